@@ -1,0 +1,37 @@
+/* spillway.conf. The copy in etc/ documents every key. */
+#ifndef SW_CONFIG_H
+#define SW_CONFIG_H
+
+#include "lib/admin/error.h"
+#include "lib/policy/tiering.h"
+
+#define SW_CONFIG_TEXT_SIZE 200
+#define SW_CONFIG_MAX_BYTES 65536
+#define SW_MAX_DEMOTERS 32
+
+struct sw_config {
+    uint64_t version;
+    char redis[SW_CONFIG_TEXT_SIZE];
+    char redis_password_file[SW_CONFIG_TEXT_SIZE];
+    char cgroup[SW_CONFIG_TEXT_SIZE];
+    uint64_t demotion_bytes_per_second; /* 0 is unlimited */
+    uint64_t trim_bytes_per_second;     /* 0 is never */
+    uint64_t demoters;
+    uint64_t period_ns;
+    struct sw_tiering tiering;
+};
+
+/* Reads $SPILLWAY_CONFIG, or else the installed file if there is one. A failure changes nothing. */
+bool sw_config_load(struct sw_config *config, GError **error);
+
+/* `name` is only for messages. */
+bool sw_config_parse(struct sw_config *config, const char *name, const char *text, size_t length,
+                     GError **error);
+
+/* Sets one key as the file would. */
+bool sw_config_set(struct sw_config *config, const char *key, const char *value, GError **error);
+
+/* Splits HOST, HOST:PORT or [IPV6]:PORT. Returns the host, which the caller frees, or NULL. */
+char *sw_config_split_address(const char *address, int *port);
+
+#endif

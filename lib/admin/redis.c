@@ -1,0 +1,83 @@
+#include "lib/admin/redis.h"
+
+#include <fcntl.h>
+
+#define TIMEOUT_SECONDS 3
+#define LIST_LIFE_SECONDS 30
+
+static bool
+expect_status(redisContext *redis, redisReply *taken, const char *address, GError **error)
+{
+    g_autoptr(redisReply) reply = taken;
+
+    if (reply && reply->type == REDIS_REPLY_STATUS)
+        return true;
+    g_autofree char *cause = sw_printable(reply && reply->str ? reply->str : redis->errstr);
+    return sw_fail(error, "Redis at %s does not accept commands: %s", address, cause);
+}
+
+static bool
+authenticate(redisContext *redis, const struct sw_config *config, GError **error)
+{
+    g_autofree char *password = NULL;
+
+    if (!config->redis_password_file[0])
+        return true;
+    if (!g_file_get_contents(config->redis_password_file, &password, NULL, error))
+        return false;
+    return expect_status(redis, redisCommand(redis, "AUTH %s", g_strstrip(password)), config->redis,
+                         error);
+}
+
+redisContext *
+sw_redis_connect(const struct sw_config *config, GError **error)
+{
+    const struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
+    int port = 0;
+    g_autofree char *host = sw_config_split_address(config->redis, &port);
+    g_autoptr(redisContext) redis = host ? redisConnectWithTimeout(host, port, timeout)
+                                         : redisConnectUnixWithTimeout(config->redis, timeout);
+
+    if (!redis || redis->err || redisSetTimeout(redis, timeout) != REDIS_OK) {
+        sw_fail(error, "Redis at %s is unreachable: %s", config->redis,
+                redis ? redis->errstr : "out of memory");
+        return NULL;
+    }
+    (void)fcntl(redis->fd, F_SETFD, FD_CLOEXEC);
+    if (!authenticate(redis, config, error) ||
+        !expect_status(redis, redisCommand(redis, "PING"), config->redis, error))
+        return NULL;
+    return g_steal_pointer(&redis);
+}
+
+redisReply *
+sw_redis_command(redisContext *redis, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autoptr(redisReply) reply = redisvCommand(redis, format, arguments);
+    va_end(arguments);
+    return reply && reply->type != REDIS_REPLY_ERROR ? g_steal_pointer(&reply) : NULL;
+}
+
+bool
+sw_redis_push(redisContext *redis, const char *list, const char *text)
+{
+    g_autoptr(redisReply) pushed = sw_redis_command(redis, "LPUSH %s %s", list, text);
+    g_autoptr(redisReply) timed = sw_redis_command(redis, "EXPIRE %s %d", list, LIST_LIFE_SECONDS);
+
+    return pushed && timed;
+}
+
+bool
+sw_redis_pop(redisContext *redis, const char *list, char **text)
+{
+    g_autoptr(redisReply) reply = sw_redis_command(redis, "BRPOP %s 1", list);
+
+    *text = NULL;
+    if (reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == 2 &&
+        reply->element[1]->type == REDIS_REPLY_STRING)
+        *text = g_strdup(reply->element[1]->str);
+    return reply != NULL;
+}

@@ -1,0 +1,40 @@
+/*
+ * Requests from `spillway` to spillwayd: one JSON object each way. The daemon on this server is
+ * reached over its socket, so a single server needs no Redis; the others through a Redis list.
+ */
+#ifndef SW_RPC_H
+#define SW_RPC_H
+
+#include "lib/admin/config.h"
+#include "lib/format/brick.h"
+
+#include <jansson.h>
+
+#define SW_RPC_VERSION 1
+#define SW_RPC_SOCKET SW_RUN_DIRECTORY "/daemon"
+#define SW_RPC_MAX_BYTES (16 << 20)
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* This server's glusterd UUID, which the caller frees; or NULL. */
+char *sw_server_id(void);
+
+/* Returns the reply. A reply with an "error" member becomes the error. */
+json_t *sw_rpc_call(const struct sw_config *config, const char *server_id, json_t *request,
+                    GError **error);
+
+/* The socket transport. A message ends where the sender shuts its side down. */
+int sw_rpc_listen(void);
+int sw_rpc_send(int fd, const json_t *message);
+json_t *sw_rpc_receive(int fd);
+
+/* A member's value, or "" or 0 if it is missing or of another type. */
+const char *sw_json_text(const json_t *object, const char *key);
+uint64_t sw_json_count(const json_t *object, const char *key);
+
+void sw_json_set_count(json_t *object, const char *key, uint64_t count);
+
+/* A JSON string from any bytes, by way of sw_printable. */
+json_t *sw_json_printable(const char *text);
+
+#endif

@@ -1,0 +1,45 @@
+/* Gluster's name for an inode, as a value type. */
+#ifndef SW_GFID_H
+#define SW_GFID_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SW_GFID_TEXT_LENGTH 36
+
+struct sw_gfid {
+    unsigned char bytes[16];
+};
+
+struct sw_gfid_text {
+    char text[SW_GFID_TEXT_LENGTH + 1];
+};
+
+/* A directory entry. It stays valid when the directory, or one above it, is renamed. */
+struct sw_place {
+    struct sw_gfid parent;
+    char name[NAME_MAX + 1];
+};
+
+#define SW_PLACE_TEXT_SIZE (SW_GFID_TEXT_LENGTH + 1 + NAME_MAX + 1)
+
+extern const struct sw_gfid sw_root_gfid;
+
+struct sw_gfid sw_gfid_from(const unsigned char bytes[16]);
+struct sw_gfid_text sw_gfid_text(struct sw_gfid gfid);
+bool sw_gfid_equal(struct sw_gfid a, struct sw_gfid b);
+uint32_t sw_gfid_hash(struct sw_gfid gfid);
+
+/* Reads the gfid at the start of text. Returns what follows it, or NULL. */
+const char *sw_gfid_parse(const char *text, struct sw_gfid *gfid);
+
+/* Refuses, with -EINVAL, a name that could lead out of its directory. */
+int sw_place_set(struct sw_place *place, struct sw_gfid parent, const char *name);
+
+/* The text form is PARENT/NAME, as in Gluster's gfid2path attributes. */
+int sw_place_parse(const char *text, struct sw_place *place);
+void sw_place_format(const struct sw_place *place, char text[SW_PLACE_TEXT_SIZE]);
+bool sw_place_equal(const struct sw_place *a, const struct sw_place *b);
+
+#endif

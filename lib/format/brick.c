@@ -1,0 +1,162 @@
+#include "lib/format/brick.h"
+
+#include "lib/base/io.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <linux/limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#define PLACE_XATTR_PREFIX "trusted.gfid2path."
+#define HANDLE_TARGET_PREFIX "../../xx/yy/"
+
+struct sw_handle
+sw_brick_handle(const char *brick, struct sw_gfid gfid)
+{
+    struct sw_handle handle;
+
+    (void)sw_format(handle.path, sizeof(handle.path), "%s/.glusterfs/%02x/%02x/%s", brick,
+                    gfid.bytes[0], gfid.bytes[1], sw_gfid_text(gfid).text);
+    return handle;
+}
+
+int
+sw_brick_gfid(const char *path, struct sw_gfid *gfid)
+{
+    int length = sw_check((int)lgetxattr(path, "trusted.gfid", gfid->bytes, sizeof(gfid->bytes)));
+
+    if (length < 0)
+        return length;
+    return length == sizeof(gfid->bytes) ? 0 : -EBADMSG;
+}
+
+int
+sw_brick_kind(const char *brick, struct sw_gfid gfid, struct stat *status)
+{
+    struct sw_handle handle = sw_brick_handle(brick, gfid);
+    struct sw_gfid own;
+    int rc = sw_check(lstat(handle.path, status));
+
+    if (rc < 0)
+        return rc == -ENOENT ? SW_KIND_GONE : rc;
+    if (S_ISLNK(status->st_mode)) {
+        rc = sw_brick_gfid(handle.path, &own);
+        if (rc == -ENOENT)
+            return SW_KIND_GONE;
+        return rc == -ENODATA ? SW_KIND_DIRECTORY : SW_KIND_SYMLINK;
+    }
+    if (!S_ISREG(status->st_mode))
+        return SW_KIND_OTHER;
+    if ((status->st_mode & ALLPERMS) == S_ISVTX &&
+        lgetxattr(handle.path, "trusted.glusterfs.dht.linkto", NULL, 0) >= 0)
+        return SW_KIND_OTHER;
+    return SW_KIND_FILE;
+}
+
+int
+sw_brick_directory_place(const char *brick, struct sw_gfid gfid, struct sw_place *place)
+{
+    char target[sizeof(HANDLE_TARGET_PREFIX) + SW_PLACE_TEXT_SIZE];
+    int rc = sw_read_link(AT_FDCWD, sw_brick_handle(brick, gfid).path, target, sizeof(target));
+
+    if (rc < 0)
+        return rc;
+    if (strlen(target) < strlen(HANDLE_TARGET_PREFIX))
+        return -EINVAL;
+    return sw_place_parse(target + strlen(HANDLE_TARGET_PREFIX), place);
+}
+
+int
+sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct sw_place *place)
+{
+    char target[sizeof(HANDLE_TARGET_PREFIX) + SW_PLACE_TEXT_SIZE];
+
+    (void)sw_format(target, sizeof(target), "../../%02x/%02x/%s/%s", place->parent.bytes[0],
+                    place->parent.bytes[1], sw_gfid_text(place->parent).text, place->name);
+    int rc = sw_check(symlink(target, sw_brick_handle(brick, gfid).path));
+    return rc == -EEXIST ? 0 : rc;
+}
+
+int
+sw_brick_each_place(const char *brick, struct sw_gfid gfid, sw_place_visitor *visit, void *context)
+{
+    struct sw_handle handle = sw_brick_handle(brick, gfid);
+    char *names = malloc(XATTR_LIST_MAX);
+    if (!names)
+        return -ENOMEM;
+
+    int length = sw_check((int)llistxattr(handle.path, names, XATTR_LIST_MAX));
+    int rc = length < 0 ? length : 0;
+    for (int at = 0; rc == 0 && at < length; at += (int)strlen(names + at) + 1) {
+        char text[SW_PLACE_TEXT_SIZE + 1] = "";
+        struct sw_place place;
+
+        if (strncmp(names + at, PLACE_XATTR_PREFIX, strlen(PLACE_XATTR_PREFIX)) == 0 &&
+            lgetxattr(handle.path, names + at, text, sizeof(text) - 1) > 0 &&
+            sw_place_parse(text, &place) == 0)
+            rc = visit(&place, context);
+    }
+    free(names);
+    return rc;
+}
+
+struct handle_walk {
+    sw_gfid_visitor *visit;
+    void *context;
+};
+
+static int
+visit_handle(int directory_fd, const char *name, void *context)
+{
+    const struct handle_walk *walk = context;
+    struct sw_gfid gfid;
+    const char *rest = sw_gfid_parse(name, &gfid);
+
+    return rest && !*rest ? walk->visit(gfid, walk->context) : 0;
+}
+
+static int
+visit_handles(int directory_fd, const char *name, void *context)
+{
+    int rc = sw_each_name(directory_fd, name, visit_handle, context);
+
+    return rc == -ENOTDIR ? 0 : rc;
+}
+
+int
+sw_brick_each_handle(const char *brick, unsigned first_byte, sw_gfid_visitor *visit, void *context)
+{
+    struct sw_handle directory;
+    struct handle_walk walk = {visit, context};
+
+    (void)sw_format(directory.path, sizeof(directory.path), "%s/.glusterfs/%02x", brick,
+                    first_byte);
+    if (access(directory.path, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    return sw_each_name(AT_FDCWD, directory.path, visit_handles, &walk);
+}
+
+void
+sw_brick_times(const char *path, const struct stat *status, struct timespec times[2])
+{
+    struct __attribute__((packed)) {
+        uint8_t version;
+        uint64_t flags;
+        uint64_t changed[2];
+        uint64_t modified[2];
+        uint64_t accessed[2];
+    } stored;
+
+    times[0] = status->st_atim;
+    times[1] = status->st_mtim;
+    if (lgetxattr(path, "trusted.glusterfs.mdata", &stored, sizeof(stored)) != sizeof(stored) ||
+        stored.version != 1)
+        return;
+    times[0].tv_sec = (time_t)be64toh(stored.accessed[0]);
+    times[0].tv_nsec = (long)(be64toh(stored.accessed[1]) % SW_SECOND_NS);
+    times[1].tv_sec = (time_t)be64toh(stored.modified[0]);
+    times[1].tv_nsec = (long)(be64toh(stored.modified[1]) % SW_SECOND_NS);
+}

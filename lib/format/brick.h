@@ -1,0 +1,60 @@
+/* Where Gluster's storage/posix, and Spillway beside it, keep things on a brick. */
+#ifndef SW_BRICK_H
+#define SW_BRICK_H
+
+#include "lib/base/gfid.h"
+
+#include <sys/stat.h>
+
+#define SW_BRICK_PATH_MAX 1024
+#define SW_BRICK_HOME ".glusterfs/spillway"
+#define SW_BRICK_JOURNAL SW_BRICK_HOME "/journal"
+
+/* Under the run directory: one symbolic link to each brick that has loaded the translator. */
+#define SW_RUN_DIRECTORY "/run/spillway"
+#define SW_RUN_BRICKS SW_RUN_DIRECTORY "/bricks"
+
+struct sw_handle {
+    char path[SW_BRICK_PATH_MAX + 64];
+};
+
+enum sw_kind {
+    SW_KIND_GONE,
+    SW_KIND_FILE,
+    SW_KIND_DIRECTORY,
+    SW_KIND_SYMLINK,
+    SW_KIND_OTHER, /* FIFOs, devices, sockets, and DHT's pointers to other bricks */
+};
+
+/* A file's handle is a hard link to it. A directory's is a symbolic link that names its place. */
+struct sw_handle sw_brick_handle(const char *brick, struct sw_gfid gfid);
+
+/* Returns an enum sw_kind. For a directory, status describes the handle. */
+int sw_brick_kind(const char *brick, struct sw_gfid gfid, struct stat *status);
+
+/* The gfid of whatever is at path. */
+int sw_brick_gfid(const char *path, struct sw_gfid *gfid);
+
+/* -ENOENT if the directory is gone, but also for a moment while it is being renamed. */
+int sw_brick_directory_place(const char *brick, struct sw_gfid gfid, struct sw_place *place);
+
+/* Puts back a directory's handle if it is missing. */
+int sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct sw_place *place);
+
+/*
+ * Visits the places of a file or symbolic link until a call returns other than zero. Gluster
+ * forgets to drop a place that another file was renamed over, so some may be out of date.
+ */
+typedef int sw_place_visitor(const struct sw_place *place, void *context);
+int sw_brick_each_place(const char *brick, struct sw_gfid gfid, sw_place_visitor *visit,
+                        void *context);
+
+/* Visits the handles whose gfid starts with the given byte. Renames cannot make it miss one. */
+typedef int sw_gfid_visitor(struct sw_gfid gfid, void *context);
+int sw_brick_each_handle(const char *brick, unsigned first_byte, sw_gfid_visitor *visit,
+                         void *context);
+
+/* The access and modification times that clients see, in the order that futimens takes. */
+void sw_brick_times(const char *path, const struct stat *status, struct timespec times[2]);
+
+#endif

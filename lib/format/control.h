@@ -1,0 +1,116 @@
+/*
+ * The protocol between spillwayd and the tier translator: one request, one reply, over a
+ * SOCK_SEQPACKET socket inside the brick that only root can reach. Both ends run on one host, so
+ * messages are plain structures. Raise the version whenever one changes.
+ */
+#ifndef SW_CONTROL_H
+#define SW_CONTROL_H
+
+#include "lib/format/brick.h"
+#include "lib/format/record.h"
+
+#define SW_CONTROL_VERSION 1
+#define SW_POLL_FILES 128
+#define SW_VOLUME_NAME_MAX 128
+
+enum sw_op {
+    SW_OP_HELLO,    /* -> hello */
+    SW_OP_POLL,     /* flag: room is being made; bytes: undrained bytes -> poll */
+    SW_OP_DESCRIBE, /* gfid -> file */
+    SW_OP_PLACE,    /* gfid of a directory -> place, read while no rename is under way */
+    SW_OP_USES,     /* gfid, copy_id -> use */
+    SW_OP_CLAIM,    /* gfid, copy_id that may be made -> file. Watches it for changes */
+    SW_OP_CHECK,    /* -ECANCELED once the claimed file has changed */
+    SW_OP_UNCLAIM,
+    SW_OP_COMMIT,  /* copy_id, sum: the claimed file, if unchanged, is durable in that copy */
+    SW_OP_EVICT,   /* the claimed file, if unchanged, gives up its blocks */
+    SW_OP_DISOWN,  /* the claimed clean file's copy is damaged: it is dirty again */
+    SW_OP_RECALL,  /* bring the claimed stub's bytes back */
+    SW_OP_RELEASE, /* gfid, flag: set or clear the record's released mark */
+    SW_OP_FREEZE,  /* flag: forbid new stubs and spills. -EAGAIN while one is under way */
+    SW_OP_COUNT
+};
+
+struct sw_request {
+    uint8_t version;
+    uint8_t op;
+    uint8_t flag;
+    uint32_t sum;
+    struct sw_gfid gfid;
+    uint64_t copy_id;
+    uint64_t bytes;
+};
+
+struct sw_hello {
+    char volume[SW_VOLUME_NAME_MAX + 1];
+    char brick[SW_BRICK_PATH_MAX];
+    char pfs[SW_BRICK_PATH_MAX];
+    struct sw_gfid volume_id;
+    uint64_t brick_id;
+    uint32_t epoch;
+};
+
+struct sw_file_info {
+    struct sw_gfid gfid;
+    enum sw_kind kind;
+    int error; /* the record could not be read */
+    struct sw_record record;
+    bool has_writers;
+    bool mid_write;      /* it has writers, and no close() has followed the last write */
+    bool sums_trusted;   /* false for a direct file whose brick restarted */
+    uint64_t generation; /* differs after a change, and may differ without one */
+    uint64_t size;
+    uint64_t ssd_bytes; /* what eviction would free */
+    int64_t modified_seconds;
+};
+
+/* Counters run from the start of the brick process. */
+struct sw_brick_stats {
+    uint64_t capacity_bytes;
+    uint64_t room_bytes;
+    uint64_t held_writes;
+    uint64_t held_bytes;
+    uint64_t requests; /* reads and writes by clients */
+    uint64_t written_bytes;
+    uint64_t direct_bytes;
+    uint64_t total_holds;
+    uint64_t read_errors;
+    uint64_t journal_end; /* every entry below it belongs to a finished operation */
+};
+
+struct sw_poll {
+    struct sw_brick_stats stats;
+    bool overflowed; /* changes were dropped: scan the brick again */
+    bool more;       /* further changes are waiting */
+    uint32_t count;
+    struct sw_file_info files[SW_POLL_FILES];
+};
+
+struct sw_use {
+    bool used;
+    uint64_t journal_end; /* no entry from here on refers to a copy that is not used */
+};
+
+struct sw_reply {
+    uint8_t version;
+    int32_t error;
+    union {
+        struct sw_use use;
+        struct sw_hello hello;
+        struct sw_file_info file;
+        struct sw_place place;
+        struct sw_poll poll;
+    };
+};
+
+/* How much of a reply to the operation is sent. */
+size_t sw_reply_size(enum sw_op op, const struct sw_reply *reply);
+
+/* Both return a socket. */
+int sw_control_listen(const char *brick);
+int sw_control_connect(const char *brick);
+
+/* Returns the reply's error; -ENOTCONN if the brick is gone; -EPROTO for another version. */
+int sw_control_call(int fd, struct sw_request request, struct sw_reply *reply);
+
+#endif

@@ -1,0 +1,55 @@
+/* Spillway's hidden directory at the top of a PFS tree. See docs/formats.md. */
+#ifndef SW_LAYOUT_H
+#define SW_LAYOUT_H
+
+#include "lib/base/gfid.h"
+
+#define SW_PFS_HOME ".spillway"
+#define SW_SUMS_SUFFIX ".sums"
+
+/* The copy id of a symbolic link, whose content never changes. */
+#define SW_SYMLINK_COPY_ID 0
+
+/* One brick's view of the PFS. Every brick owns its copies, and touches no other's. */
+struct sw_pfs {
+    const char *root;
+    struct sw_gfid volume_id;
+    uint64_t brick_id;
+};
+
+/* A path relative to the hidden directory. */
+struct sw_pfs_path {
+    char text[128];
+};
+
+/*
+ * Opens the hidden directory, after checking its marker. Nobody keeps it open for long, so that
+ * the PFS can be unmounted. Fails with -ENOMEDIUM when there is no marker (an empty mount point,
+ * say) and with -EMEDIUMTYPE when it is another volume's, of another version, or not root's.
+ */
+int sw_pfs_open(const struct sw_pfs *pfs);
+
+/* Creates the hidden directory. Only `spillway enable` does: it alone knows the PFS is mounted. */
+int sw_pfs_create(const struct sw_pfs *pfs);
+
+/* Undoes a create that nothing has used yet. */
+void sw_pfs_uncreate(const struct sw_pfs *pfs);
+
+/* strerror, with words for the errors that have a meaning of their own here. */
+const char *sw_pfs_strerror(int rc);
+
+/* Whether the PFS tree carries an extended attribute: users' own, and POSIX ACLs. */
+bool sw_xattr_is_mirrored(const char *name);
+
+struct sw_pfs_path sw_pfs_brick_directory(const struct sw_pfs *pfs);
+struct sw_pfs_path sw_pfs_bucket(const struct sw_pfs *pfs, struct sw_gfid gfid);
+struct sw_pfs_path sw_pfs_copy_path(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
+                                    const char *suffix);
+
+/* Durably creates the directory that holds the file's copies. */
+int sw_pfs_make_bucket(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid);
+
+/* Reads the name of a copy or of its checksum file. */
+int sw_pfs_parse_copy_name(const char *name, struct sw_gfid *gfid, uint64_t *copy_id);
+
+#endif

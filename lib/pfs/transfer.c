@@ -1,0 +1,150 @@
+/* Bulk work on a copy. Every job is the same walk over the chunks that are not holes. */
+#include "lib/pfs/copy.h"
+#include "lib/pfs/sums.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#define PAGE_BYTES (4 * SW_KIB) /* satisfies direct I/O on every common device */
+
+struct walk {
+    const struct sw_copy *source; /* read from this copy, or else from source_fd */
+    int source_fd;
+    struct sw_copy *summed; /* update this copy's checksums, if any */
+    int target_fd;          /* write the data here, unless it is -1 */
+    bool pad;               /* write whole pages */
+    uint64_t from;
+    uint64_t to;
+    sw_copy_progress *progress;
+    void *context;
+};
+
+static int
+write_extents(const struct walk *walk, const char *chunk, uint64_t start, uint64_t end)
+{
+    for (uint64_t offset = start;;) {
+        int64_t data = sw_next_data(walk->source_fd, offset, end);
+        if (data < 0 || (uint64_t)data == end)
+            return data < 0 ? (int)data : 0;
+        int64_t hole = sw_next_hole(walk->source_fd, (uint64_t)data, end);
+        if (hole < 0)
+            return (int)hole;
+
+        uint64_t first = sw_round_down((uint64_t)data, PAGE_BYTES);
+        offset = sw_round_up(sw_max((uint64_t)hole, first + 1), PAGE_BYTES);
+        uint64_t last = walk->pad ? offset : sw_min(offset, end);
+        int rc = sw_write_all(walk->target_fd, chunk + (first - start), last - first, first);
+        if (rc < 0)
+            return rc;
+    }
+}
+
+/* The first block with data, or with a checksum that says there should be some. */
+static int64_t
+next_block(const struct walk *walk, uint64_t offset)
+{
+    uint64_t limit = sw_round_up(walk->to, SW_BLOCK_BYTES);
+    int64_t data = sw_next_data(walk->source_fd, offset, limit);
+
+    if (data < 0)
+        return data;
+    limit = sw_round_down((uint64_t)data, SW_BLOCK_BYTES);
+    if (walk->source && walk->source->checked && limit > offset)
+        return sw_sums_next(walk->source, offset, limit);
+    return (int64_t)limit;
+}
+
+static int
+process_chunk(const struct walk *walk, char *chunk, uint64_t start, uint64_t end)
+{
+    size_t length = sw_round_up(end - start, SW_BLOCK_BYTES);
+    int rc = walk->source ? sw_copy_read(walk->source, chunk, length, start)
+                          : sw_read_padded(walk->source_fd, chunk, length, start);
+
+    if (rc == 0 && walk->summed)
+        rc = sw_sums_update(walk->summed, chunk, length, start);
+    if (rc == 0 && walk->target_fd >= 0)
+        rc = write_extents(walk, chunk, start, end);
+    return rc;
+}
+
+static int
+run(const struct walk *walk)
+{
+    char *chunk = aligned_alloc(PAGE_BYTES, SW_CHUNK_BYTES);
+    uint64_t offset = sw_round_down(walk->from, SW_BLOCK_BYTES);
+    uint64_t copied = 0;
+    int rc = chunk ? 0 : -ENOMEM;
+
+    while (rc == 0 && offset < walk->to) {
+        int64_t start = next_block(walk, offset);
+        if (start < 0 || (uint64_t)start >= walk->to) {
+            rc = start < 0 ? (int)start : 0;
+            break;
+        }
+        offset = sw_min((uint64_t)start + SW_CHUNK_BYTES, walk->to);
+        rc = walk->progress ? walk->progress(copied, walk->context) : 0;
+        rc = rc != 0 ? rc : process_chunk(walk, chunk, (uint64_t)start, offset);
+        copied += offset - (uint64_t)start;
+    }
+    free(chunk);
+    return rc;
+}
+
+int
+sw_copy_verify(const struct sw_copy *copy, uint64_t from, uint64_t to)
+{
+    if (from >= to)
+        return 0;
+    return run(&(struct walk){
+        .source = copy, .source_fd = copy->data_fd, .target_fd = -1, .from = from, .to = to});
+}
+
+int
+sw_copy_export(const struct sw_copy *copy, int target_fd, uint64_t from, uint64_t to)
+{
+    return run(&(struct walk){.source = copy,
+                              .source_fd = copy->data_fd,
+                              .target_fd = target_fd,
+                              .from = from,
+                              .to = to});
+}
+
+int
+sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
+               sw_copy_progress *progress, void *context)
+{
+    sw_set_direct(source_fd, true);
+    sw_set_direct(copy->data_fd, true);
+    int rc = run(&(struct walk){.source_fd = source_fd,
+                                .summed = copy,
+                                .target_fd = copy->data_fd,
+                                .pad = true,
+                                .from = from,
+                                .to = to,
+                                .progress = progress,
+                                .context = context});
+    sw_set_direct(copy->data_fd, false);
+    sw_set_direct(source_fd, false);
+    return rc;
+}
+
+int
+sw_copy_rehash(struct sw_copy *copy, uint64_t from, sw_copy_progress *progress, void *context)
+{
+    uint64_t length = sw_less(sw_round_up(copy->size, SW_BLOCK_BYTES), from);
+    int rc = sw_sums_clear(copy, from, length);
+    if (rc < 0)
+        return rc;
+
+    sw_set_direct(copy->data_fd, true);
+    rc = run(&(struct walk){.source_fd = copy->data_fd,
+                            .summed = copy,
+                            .target_fd = -1,
+                            .from = from,
+                            .to = copy->size,
+                            .progress = progress,
+                            .context = context});
+    sw_set_direct(copy->data_fd, false);
+    return rc;
+}

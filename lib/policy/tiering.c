@@ -1,0 +1,42 @@
+#include "lib/policy/tiering.h"
+
+#include "lib/base/io.h"
+
+static uint64_t
+share(uint64_t bytes, uint64_t percent)
+{
+    return bytes / 100 * percent + bytes % 100 * percent / 100;
+}
+
+bool
+sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *buffer, bool has_writers,
+                 uint64_t idle_ns)
+{
+    bool short_of_space =
+        buffer->held_bytes > 0 ||
+        buffer->dirty_bytes > share(buffer->capacity_bytes, tiering->demote_percent);
+
+    /* Copying a file that is being written is wasted, but one left open must not pin the buffer. */
+    if (has_writers)
+        return short_of_space && idle_ns >= sw_max(tiering->max_defer_ns, tiering->quiet_ns);
+    if (short_of_space)
+        return true;
+    return idle_ns >= tiering->quiet_ns && (!buffer->busy || idle_ns >= tiering->max_defer_ns);
+}
+
+uint64_t
+sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buffer)
+{
+    uint64_t headroom =
+        buffer->capacity_bytes - share(buffer->capacity_bytes, tiering->evict_percent);
+
+    return sw_less(sw_max(headroom, buffer->held_bytes), buffer->room_bytes);
+}
+
+uint64_t
+sw_usable_bytes(const struct sw_buffer *buffer, uint64_t pfs_free_bytes, uint64_t bricks)
+{
+    /* Not the sum: one file cannot use the room on other bricks once the PFS is full. */
+    return sw_max(buffer->room_bytes,
+                  sw_less(pfs_free_bytes / sw_max(bricks, 1), buffer->dirty_bytes));
+}

@@ -1,0 +1,33 @@
+/* When to demote and how much to evict. Pure: no I/O and no clock. */
+#ifndef SW_TIERING_H
+#define SW_TIERING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct sw_tiering {
+    uint64_t quiet_ns;       /* a closed file rests this long before it is demoted */
+    uint64_t max_defer_ns;   /* and gives way to jobs' I/O for at most this long */
+    uint64_t demote_percent; /* above this share of undrained bytes, neither applies */
+    uint64_t evict_percent;  /* above this fill, clean files are evicted */
+};
+
+struct sw_buffer {
+    uint64_t capacity_bytes;
+    uint64_t room_bytes;
+    uint64_t dirty_bytes;
+    uint64_t held_bytes; /* writes that wait for room */
+    bool busy;           /* jobs are reading or writing */
+};
+
+/* Whether an undrained file, unchanged for idle_ns, should be demoted now. */
+bool sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
+                      bool has_writers, uint64_t idle_ns);
+
+/* How many bytes of clean files should leave the buffer now. */
+uint64_t sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buffer);
+
+/* What a job can still write through one of `bricks` bricks that share the PFS. */
+uint64_t sw_usable_bytes(const struct sw_buffer *buffer, uint64_t pfs_free_bytes, uint64_t bricks);
+
+#endif
