@@ -1,0 +1,19 @@
+/* Gluster's headers, in an order that compiles, and what every translator checks about them. */
+#ifndef SW_GLUSTER_H
+#define SW_GLUSTER_H
+
+#include <glusterfs/xlator.h>
+
+#include <glusterfs/call-stub.h>
+#include <glusterfs/checksum.h>
+#include <glusterfs/defaults.h>
+#include <glusterfs/glusterfs-acl.h>
+#include <glusterfs/statedump.h>
+
+/*
+ * Gluster's structures change with its version and build options, and a mismatch corrupts memory
+ * silently. Call this first in init: it logs the cause and returns -1 on any that it can see.
+ */
+int sw_check_gluster_build(xlator_t *this);
+
+#endif

@@ -1,0 +1,172 @@
+/* The operations that set attributes. The PFS tree follows them, and none may touch the record. */
+#include "xlators/tier/changes.h"
+#include "xlators/tier/fops.h"
+#include "xlators/tier/inspect.h"
+
+#define OWNERSHIP (GF_SET_ATTR_MODE | GF_SET_ATTR_UID | GF_SET_ATTR_GID)
+
+/* Takes the names lock and journals the change, if the PFS shows it. Returns an errno, or 0. */
+static int
+begin(struct tier *tier, const inode_t *inode, bool mirrored)
+{
+    struct sw_entry entry = {.kind = SW_ENTRY_FILE, .gfid = sw_gfid_from(inode->gfid)};
+    struct sw_record record;
+
+    tier_names_share(tier);
+    if (IA_ISDIR(inode->ia_type))
+        entry.kind = SW_ENTRY_DIRECTORY;
+    else if (!IA_ISLNK(inode->ia_type))
+        mirrored = mirrored && IA_ISREG(inode->ia_type) &&
+                   tier_record_of(tier, entry.gfid, &record) == 0 && record.copy_id != 0;
+
+    int rc = mirrored ? tier_journal(tier, &entry) : 0;
+    if (rc < 0)
+        tier_names_unlock(tier);
+    return -rc;
+}
+
+static int
+on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
+           struct iatt *before, struct iatt *after, dict_t *xdata)
+{
+    tier_names_unlock(this->private);
+    if (result == 0) {
+        tier_fix_blocks(this->private, before);
+        tier_fix_blocks(this->private, after);
+        /* This is how rebalance turns a pointer into a file, and a file into a pointer. */
+        if (before->ia_prot.sticky || after->ia_prot.sticky)
+            tier_announce_gfid(this->private, sw_gfid_from(after->ia_gfid));
+    }
+    return default_setattr_cbk(frame, cookie, this, result, error, before, after,
+                               tier_shield(xdata));
+}
+
+static int
+begin_setattr(xlator_t *this, const inode_t *inode, int valid)
+{
+    return begin(this->private, inode, !IA_ISDIR(inode->ia_type) || (valid & OWNERSHIP));
+}
+
+int
+tier_setattr(call_frame_t *frame, xlator_t *this, loc_t *loc, struct iatt *status, int valid,
+             dict_t *xdata)
+{
+    int error = begin_setattr(this, loc->inode, valid);
+
+    if (error)
+        return default_setattr_failure_cbk(frame, error);
+    TIER_WIND(setattr, on_setattr, NULL, loc, status, valid, xdata);
+    return 0;
+}
+
+int
+tier_fsetattr(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iatt *status, int valid,
+              dict_t *xdata)
+{
+    int error = begin_setattr(this, fd->inode, valid);
+
+    if (error)
+        return default_fsetattr_failure_cbk(frame, error);
+    TIER_WIND(fsetattr, on_setattr, NULL, fd, status, valid, xdata);
+    return 0;
+}
+
+static int
+on_xattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, dict_t *xdata)
+{
+    static char *const keys[] = {GF_PRESTAT, GF_POSTSTAT};
+
+    tier_names_unlock(this->private);
+    for (size_t i = 0; xdata && i < SW_COUNT(keys); i++) {
+        data_t *value = dict_get(xdata, keys[i]);
+        if (value && value->len >= sizeof(struct iatt))
+            tier_fix_blocks(this->private, (struct iatt *)value->data);
+    }
+    return default_setxattr_cbk(frame, cookie, this, result, error, tier_shield(xdata));
+}
+
+static int
+note_mirrored(dict_t *dict, char *name, data_t *value, void *mirrored)
+{
+    if (sw_xattr_is_mirrored(name) || GF_POSIX_ACL_REQUEST(name))
+        *(bool *)mirrored = true;
+    return 0;
+}
+
+/* The attributes are the one with this name, or else the keys of the dictionary. */
+static int
+begin_xattr(xlator_t *this, const inode_t *inode, const char *name, dict_t *dict)
+{
+    bool mirrored = false;
+
+    if (name && *name) {
+        if (strcmp(name, SW_RECORD_XATTR) == 0)
+            return EPERM;
+        note_mirrored(NULL, (char *)name, NULL, &mirrored);
+    } else if (dict) {
+        if (dict_get_sizen(dict, SW_RECORD_XATTR) || dict_get_sizen(dict, SW_STATE_XATTR))
+            return EPERM;
+        dict_foreach(dict, note_mirrored, &mirrored);
+    }
+    return begin(this->private, inode, mirrored);
+}
+
+int
+tier_setxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *dict, int flags,
+              dict_t *xdata)
+{
+    int error = begin_xattr(this, loc->inode, NULL, dict);
+
+    if (error)
+        return default_setxattr_failure_cbk(frame, error);
+    TIER_WIND(setxattr, on_xattr, NULL, loc, dict, flags, xdata);
+    return 0;
+}
+
+int
+tier_fsetxattr(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *dict, int flags,
+               dict_t *xdata)
+{
+    int error = begin_xattr(this, fd->inode, NULL, dict);
+
+    if (error)
+        return default_fsetxattr_failure_cbk(frame, error);
+    TIER_WIND(fsetxattr, on_xattr, NULL, fd, dict, flags, xdata);
+    return 0;
+}
+
+int
+tier_removexattr(call_frame_t *frame, xlator_t *this, loc_t *loc, const char *name, dict_t *xdata)
+{
+    int error = begin_xattr(this, loc->inode, name, xdata);
+
+    if (error)
+        return default_removexattr_failure_cbk(frame, error);
+    TIER_WIND(removexattr, on_xattr, NULL, loc, name, xdata);
+    return 0;
+}
+
+int
+tier_fremovexattr(call_frame_t *frame, xlator_t *this, fd_t *fd, const char *name, dict_t *xdata)
+{
+    int error = begin_xattr(this, fd->inode, name, xdata);
+
+    if (error)
+        return default_fremovexattr_failure_cbk(frame, error);
+    TIER_WIND(fremovexattr, on_xattr, NULL, fd, name, xdata);
+    return 0;
+}
+
+int
+tier_xattrop(call_frame_t *frame, xlator_t *this, loc_t *loc, gf_xattrop_flags_t operation,
+             dict_t *dict, dict_t *xdata)
+{
+    return default_xattrop(frame, this, loc, operation, tier_shield(dict), xdata);
+}
+
+int
+tier_fxattrop(call_frame_t *frame, xlator_t *this, fd_t *fd, gf_xattrop_flags_t operation,
+              dict_t *dict, dict_t *xdata)
+{
+    return default_fxattrop(frame, this, fd, operation, tier_shield(dict), xdata);
+}

@@ -1,0 +1,142 @@
+#include "xlators/tier/backing.h"
+
+struct tier_backing {
+    struct sw_copy copy;
+    struct sw_work work; /* links it into the cache, and later into the pool that closes it */
+    struct tier_file *file;
+    bool writable;
+    unsigned users; /* the cache counts as one */
+    uint64_t used_ns;
+};
+
+struct tier_backings {
+    pthread_mutex_t lock;  /* also guards each file's `backing` */
+    struct list_head open; /* least recently used first */
+};
+
+struct tier_backings *
+tier_backings_create(void)
+{
+    struct tier_backings *backings = malloc(sizeof(*backings));
+
+    if (backings) {
+        pthread_mutex_init(&backings->lock, NULL);
+        INIT_LIST_HEAD(&backings->open);
+    }
+    return backings;
+}
+
+static void
+close_backing(struct sw_work *work)
+{
+    struct tier_backing *backing = caa_container_of(work, struct tier_backing, work);
+    struct tier_file *file = backing->file;
+
+    /* A failed write-back may be reported only to the descriptor that wrote. */
+    int rc = backing->writable ? sw_copy_sync(&backing->copy) : 0;
+    if (rc < 0) {
+        pthread_mutex_lock(&file->lock);
+        file->sync_error = rc;
+        pthread_mutex_unlock(&file->lock);
+    }
+    sw_copy_close(&backing->copy);
+    free(backing);
+    tier_file_put(file);
+}
+
+static void
+__put(struct tier_backing *backing)
+{
+    if (--backing->users == 0)
+        sw_pool_submit(backing->file->tier->remote_pool, &backing->work, close_backing);
+}
+
+static void
+__drop(struct tier_backing *backing)
+{
+    backing->file->backing = NULL;
+    list_del_init(&backing->work.link);
+    __put(backing);
+}
+
+static struct sw_copy *
+__use(struct tier_backings *backings, struct tier_backing *backing)
+{
+    backing->users++;
+    backing->used_ns = sw_now_ns();
+    list_move_tail(&backing->work.link, &backings->open);
+    return &backing->copy;
+}
+
+int
+tier_backing_acquire(struct tier_file *file, struct sw_copy **copy)
+{
+    struct tier_backings *backings = file->tier->backings;
+
+    pthread_mutex_lock(&backings->lock);
+    *copy = file->backing ? __use(backings, file->backing) : NULL;
+    pthread_mutex_unlock(&backings->lock);
+    if (*copy)
+        return 0;
+
+    struct sw_record record = tier_file_record(file);
+    struct tier_backing *backing = calloc(1, sizeof(*backing));
+    if (!backing)
+        return -ENOMEM;
+    backing->writable = record.state == SW_DIRECT;
+    int rc = sw_copy_open(&backing->copy, &file->tier->pfs, file->gfid, &record, backing->writable);
+    if (rc < 0) {
+        free(backing);
+        return rc;
+    }
+    backing->copy.checked = record.state != SW_DIRECT || record.session == file->tier->session;
+    backing->file = tier_file_ref(file);
+    backing->users = 1;
+    INIT_LIST_HEAD(&backing->work.link);
+
+    pthread_mutex_lock(&backings->lock);
+    if (file->backing)
+        __put(backing); /* another reader was faster */
+    else
+        file->backing = backing;
+    *copy = __use(backings, file->backing);
+    pthread_mutex_unlock(&backings->lock);
+    return 0;
+}
+
+void
+tier_backing_release(struct sw_copy *copy)
+{
+    if (!copy)
+        return;
+    struct tier_backing *backing = caa_container_of(copy, struct tier_backing, copy);
+    struct tier_backings *backings = backing->file->tier->backings;
+
+    pthread_mutex_lock(&backings->lock);
+    __put(backing);
+    pthread_mutex_unlock(&backings->lock);
+}
+
+void
+tier_backing_drop(struct tier_file *file)
+{
+    pthread_mutex_lock(&file->tier->backings->lock);
+    if (file->backing)
+        __drop(file->backing);
+    pthread_mutex_unlock(&file->tier->backings->lock);
+}
+
+void
+tier_backings_expire(struct tier *tier, uint64_t before_ns)
+{
+    struct tier_backing *backing;
+    struct tier_backing *next;
+
+    pthread_mutex_lock(&tier->backings->lock);
+    list_for_each_entry_safe (backing, next, &tier->backings->open, work.link) {
+        if (backing->used_ns >= before_ns)
+            break;
+        __drop(backing);
+    }
+    pthread_mutex_unlock(&tier->backings->lock);
+}

@@ -1,0 +1,217 @@
+#include "xlators/tier/commands.h"
+
+#include "xlators/tier/changes.h"
+#include "xlators/tier/space.h"
+#include "xlators/tier/state.h"
+
+static void
+unclaim(struct tier_session *session)
+{
+    struct tier_file *file = session->claim;
+
+    if (!file)
+        return;
+    pthread_mutex_lock(&file->lock);
+    file->claimed = false;
+    file->claimed_id = 0;
+    pthread_mutex_unlock(&file->lock);
+    tier_file_put(file);
+    session->claim = NULL;
+}
+
+void
+tier_session_end(struct tier_session *session)
+{
+    unclaim(session);
+    /* The daemon may be restarting: held writes wait their time for it. */
+    if (session->polls)
+        tier_space_advise(session->tier, true, 0);
+}
+
+static int
+claim(struct tier_session *session, const struct sw_request *request, struct sw_file_info *info)
+{
+    unclaim(session);
+    tier_describe(session->tier, request->gfid, info);
+    if (info->kind != SW_KIND_FILE || info->error < 0)
+        return info->kind == SW_KIND_FILE ? info->error : 0;
+
+    struct tier_file *file = tier_file_get(session->tier, request->gfid);
+    int rc = file ? tier_gate_lock(file) : -ENOMEM;
+    if (rc < 0) {
+        tier_file_put(file);
+        return rc;
+    }
+    pthread_mutex_lock(&file->lock);
+    if (file->claimed) {
+        rc = -EBUSY;
+    } else {
+        file->claimed = true;
+        file->claimed_id = request->copy_id;
+        session->generation = file->generation;
+        session->claim = file;
+    }
+    pthread_mutex_unlock(&file->lock);
+    tier_describe(session->tier, request->gfid, info);
+    tier_gate_unlock(file);
+    if (rc < 0)
+        tier_file_put(file);
+    return rc;
+}
+
+static int
+check_claim(const struct tier_session *session)
+{
+    if (!session->claim)
+        return -EINVAL;
+    pthread_mutex_lock(&session->claim->lock);
+    bool unchanged = session->claim->generation == session->generation;
+    pthread_mutex_unlock(&session->claim->lock);
+    return unchanged ? 0 : -ECANCELED;
+}
+
+/* Takes the claimed file's gate, provided that the file has not changed. */
+static int
+lock_claim(const struct tier_session *session)
+{
+    int rc = check_claim(session);
+
+    rc = rc < 0 ? rc : tier_gate_lock(session->claim);
+    if (rc == 0 && (rc = check_claim(session)) < 0)
+        tier_gate_unlock(session->claim);
+    return rc;
+}
+
+static int
+change_state(const struct tier_session *session, const struct sw_request *request)
+{
+    struct tier_file *file = session->claim;
+    int rc = lock_claim(session);
+    if (rc < 0)
+        return rc;
+
+    if (request->op == SW_OP_COMMIT)
+        rc = tier_state_commit(file, request->copy_id, request->sum);
+    else if (request->op == SW_OP_EVICT)
+        rc = tier_state_evict(file);
+    else
+        rc = tier_file_record(file).state == SW_CLEAN ? tier_state_dirty(file) : -EINVAL;
+    tier_gate_unlock(file);
+    return rc;
+}
+
+/* The gate opens between steps, so that the file's readers go on. */
+static int
+recall(const struct tier_session *session)
+{
+    uint64_t offset = 0;
+    int rc;
+
+    do {
+        rc = lock_claim(session);
+        if (rc < 0)
+            return rc;
+        rc = tier_state_recall(session->claim, &offset);
+        tier_gate_unlock(session->claim);
+    } while (rc == 0 && tier_file_record(session->claim).state == SW_STUB);
+    return rc;
+}
+
+static int
+release(struct tier *tier, struct sw_gfid gfid, bool released)
+{
+    struct stat status;
+    int kind = sw_brick_kind(tier->self.brick, gfid, &status);
+
+    if (kind == SW_KIND_DIRECTORY || kind == SW_KIND_SYMLINK)
+        return sw_record_write(sw_brick_handle(tier->self.brick, gfid).path,
+                               &(struct sw_record){.released = released});
+    if (kind != SW_KIND_FILE)
+        return kind < 0 ? kind : 0;
+
+    struct tier_file *file = tier_file_get(tier, gfid);
+    int rc = file ? tier_gate_lock(file) : -ENOMEM;
+    if (rc == 0) {
+        rc = file->error < 0 ? file->error : tier_state_release(file, released);
+        tier_gate_unlock(file);
+    }
+    tier_file_put(file);
+    return rc;
+}
+
+/* In doubt, yes: a leaked copy can be collected later, and a lost one cannot. */
+static bool
+uses(struct tier *tier, struct sw_gfid gfid, uint64_t id)
+{
+    struct stat status;
+
+    if (id == SW_SYMLINK_COPY_ID)
+        return sw_brick_kind(tier->self.brick, gfid, &status) != SW_KIND_GONE;
+
+    struct tier_file *file = tier_file_get(tier, gfid);
+    if (!file)
+        return true;
+    pthread_mutex_lock(&file->lock);
+    bool used = id == file->claimed_id || id == file->spilling_id;
+    if (!file->unlinked || file->opens > 0)
+        used = used || file->error < 0 || id == file->record.copy_id || id == file->record.spill_id;
+    pthread_mutex_unlock(&file->lock);
+    tier_file_put(file);
+    return used;
+}
+
+static int
+locate_directory(struct tier *tier, struct sw_gfid gfid, struct sw_place *place)
+{
+    tier_names_own(tier);
+    int rc = sw_brick_directory_place(tier->self.brick, gfid, place);
+    tier_names_unlock(tier);
+    return rc;
+}
+
+int
+tier_command(struct tier_session *session, const struct sw_request *request, struct sw_reply *reply)
+{
+    struct tier *tier = session->tier;
+
+    switch ((enum sw_op)request->op) {
+    case SW_OP_HELLO:
+        reply->hello = tier->self;
+        return 0;
+    case SW_OP_POLL:
+        session->polls = true;
+        tier_space_advise(tier, request->flag, request->bytes);
+        tier_space_stats(tier, &reply->poll.stats);
+        tier_changes_collect(tier, &reply->poll);
+        return 0;
+    case SW_OP_DESCRIBE:
+        tier_describe(tier, request->gfid, &reply->file);
+        return 0;
+    case SW_OP_PLACE:
+        return locate_directory(tier, request->gfid, &reply->place);
+    case SW_OP_USES:
+        reply->use.used = uses(tier, request->gfid, request->copy_id);
+        reply->use.journal_end = tier_journal_end(tier);
+        return 0;
+    case SW_OP_CLAIM:
+        return claim(session, request, &reply->file);
+    case SW_OP_CHECK:
+        return check_claim(session);
+    case SW_OP_UNCLAIM:
+        unclaim(session);
+        return 0;
+    case SW_OP_COMMIT:
+    case SW_OP_EVICT:
+    case SW_OP_DISOWN:
+        return change_state(session, request);
+    case SW_OP_RECALL:
+        return recall(session);
+    case SW_OP_RELEASE:
+        return release(tier, request->gfid, request->flag);
+    case SW_OP_FREEZE:
+        tier->frozen = request->flag;
+        return request->flag && tier->leaving > 0 ? -EAGAIN : 0;
+    default:
+        return -EPROTO;
+    }
+}

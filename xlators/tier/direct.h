@@ -1,0 +1,10 @@
+/* Changing a file whose bytes are, or are about to be, on the PFS. Runs on the remote pool. */
+#ifndef TIER_DIRECT_H
+#define TIER_DIRECT_H
+
+#include "xlators/tier/request.h"
+
+/* Needs the gate exclusively. Replies, or sends the request round again in the file's new state. */
+void tier_direct_change(struct tier_request *request);
+
+#endif

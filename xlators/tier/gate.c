@@ -1,0 +1,126 @@
+#include "xlators/tier/gate.h"
+
+#define LOCK_PATIENCE_NS (30 * SW_SECOND_NS)
+
+static bool
+__try_begin(struct tier_file *file, struct tier_turn *turn)
+{
+    if (file->exclusive)
+        return false;
+    turn->exclusive = turn->needs_exclusive(turn);
+    if (turn->exclusive && file->shared > 0)
+        return false;
+    file->exclusive = turn->exclusive;
+    file->shared += !turn->exclusive;
+    return true;
+}
+
+bool
+tier_gate_enter(struct tier_file *file, struct tier_turn *turn)
+{
+    pthread_mutex_lock(&file->lock);
+    bool begun = list_empty(&file->queue) && __try_begin(file, turn);
+    if (!begun)
+        list_add_tail(&turn->work.link, &file->queue);
+    pthread_mutex_unlock(&file->lock);
+    return begun;
+}
+
+/* Enters with the file's lock and leaves without. */
+static void
+advance_and_unlock(struct tier_file *file)
+{
+    struct tier_turn *turn;
+    struct tier_turn *next;
+    struct list_head begun;
+
+    INIT_LIST_HEAD(&begun);
+    list_for_each_entry_safe (turn, next, &file->queue, work.link) {
+        if (!__try_begin(file, turn))
+            break;
+        list_move_tail(&turn->work.link, &begun);
+    }
+    pthread_mutex_unlock(&file->lock);
+
+    list_for_each_entry_safe (turn, next, &begun, work.link) {
+        list_del_init(&turn->work.link);
+        turn->begin(turn);
+    }
+}
+
+void
+tier_gate_leave(struct tier_file *file, const struct tier_turn *turn)
+{
+    pthread_mutex_lock(&file->lock);
+    if (turn->exclusive)
+        file->exclusive = false;
+    else
+        file->shared--;
+    advance_and_unlock(file);
+}
+
+struct sleeper {
+    struct tier_turn turn;
+    struct tier_file *file;
+    pthread_cond_t woken;
+    bool begun;
+};
+
+static bool
+always(struct tier_turn *turn)
+{
+    (void)turn;
+    return true;
+}
+
+static void
+wake(struct tier_turn *turn)
+{
+    struct sleeper *sleeper = caa_container_of(turn, struct sleeper, turn);
+    struct tier_file *file = sleeper->file;
+
+    pthread_mutex_lock(&file->lock);
+    sleeper->begun = true;
+    pthread_cond_signal(&sleeper->woken);
+    pthread_mutex_unlock(&file->lock);
+}
+
+static bool
+__is_queued(struct tier_file *file, const struct tier_turn *wanted)
+{
+    struct tier_turn *turn;
+
+    list_for_each_entry (turn, &file->queue, work.link) {
+        if (turn == wanted)
+            return true;
+    }
+    return false;
+}
+
+int
+tier_gate_lock(struct tier_file *file)
+{
+    struct sleeper sleeper = {.turn = {.needs_exclusive = always, .begin = wake}, .file = file};
+    int rc = 0;
+
+    sw_cond_init(&sleeper.woken);
+    if (!tier_gate_enter(file, &sleeper.turn)) {
+        pthread_mutex_lock(&file->lock);
+        while (!sleeper.begun && rc == 0) {
+            if (!sw_cond_wait_until(&sleeper.woken, &file->lock, sw_now_ns() + LOCK_PATIENCE_NS) &&
+                __is_queued(file, &sleeper.turn)) {
+                list_del(&sleeper.turn.work.link);
+                rc = -EBUSY;
+            }
+        }
+        advance_and_unlock(file);
+    }
+    pthread_cond_destroy(&sleeper.woken);
+    return rc;
+}
+
+void
+tier_gate_unlock(struct tier_file *file)
+{
+    tier_gate_leave(file, &(struct tier_turn){.exclusive = true});
+}

@@ -1,0 +1,204 @@
+#include "xlators/tier/remote.h"
+
+#include "xlators/tier/backing.h"
+
+#define STRONG_SUM_BYTES 32
+
+/* A file as its clients see it: the brick's bytes below local_bytes, and the copy's above. */
+struct view {
+    struct tier_request *request;
+    struct sw_copy *copy;
+    int local_fd;
+    uint64_t local_bytes;
+    uint64_t size;
+};
+
+/* Checksums cover whole blocks, so the vector points into a larger buffer, which iobref keeps. */
+static int
+read_range(const struct view *view, uint64_t offset, uint64_t length, struct iobref *iobref,
+           struct iovec *vector)
+{
+    length = sw_min(length, sw_less(view->size, offset));
+    uint64_t start = sw_round_down(offset, SW_BLOCK_BYTES);
+    uint64_t end = length ? sw_round_up(offset + length, SW_BLOCK_BYTES) : start;
+    uint64_t split = sw_min(sw_max(view->local_bytes, start), end);
+
+    struct iobuf *iobuf = iobuf_get2(THIS->ctx->iobuf_pool, sw_max(end - start, SW_BLOCK_BYTES));
+    if (!iobuf)
+        return -ENOMEM;
+    char *bytes = iobuf->ptr;
+    int rc = iobref_add(iobref, iobuf) == 0 ? 0 : -ENOMEM;
+    iobuf_unref(iobuf);
+
+    *vector = (struct iovec){.iov_base = bytes + (offset - start), .iov_len = length};
+    if (rc == 0 && split > start)
+        rc = sw_read_padded(view->local_fd, bytes, split - start, start);
+    if (rc == 0 && end > split)
+        rc = sw_copy_read(view->copy, bytes + (split - start), end - split, split);
+    return rc;
+}
+
+static int
+serve_read(const struct view *view, struct iobref *iobref)
+{
+    call_stub_t *stub = view->request->stub;
+    struct iovec vector;
+    int rc = read_range(view, view->request->offset, stub->args.size, iobref, &vector);
+    if (rc < 0)
+        return rc;
+
+    stub->args_cbk.vector = &vector;
+    stub->args_cbk.count = 1;
+    stub->args_cbk.iobref = iobref;
+    /* ENOENT beside a good result is how storage/posix marks the end of the file. */
+    bool at_end = view->request->offset + vector.iov_len >= view->size;
+    tier_request_reply(view->request, (int)vector.iov_len, at_end ? ENOENT : 0);
+    return 0;
+}
+
+static int
+serve_checksum(const struct view *view, struct iobref *iobref)
+{
+    call_stub_t *stub = view->request->stub;
+    unsigned char strong[STRONG_SUM_BYTES] = {0};
+    struct iovec vector;
+    int rc = read_range(view, view->request->offset, stub->args.size, iobref, &vector);
+    dict_t *xdata = rc < 0 ? NULL : dict_new();
+    if (!xdata)
+        return rc < 0 ? rc : -ENOMEM;
+
+    /* Self-heal compares this with what storage/posix computes on another brick. */
+    if (dict_get_str_boolean(FIRST_CHILD(THIS)->options, "fips-mode-rchecksum", false) > 0) {
+        gf_rsync_strong_checksum(vector.iov_base, vector.iov_len, strong);
+        rc = dict_set_int32(xdata, "fips-mode-rchecksum", 1);
+    } else {
+        gf_rsync_md5_checksum(vector.iov_base, vector.iov_len, strong);
+    }
+    if (rc == 0)
+        rc =
+            dict_set_uint32(xdata, "buf-has-zeroes", !mem_0filled(vector.iov_base, vector.iov_len));
+    if (rc == 0) {
+        stub->args_cbk.weak_checksum = gf_rsync_weak_checksum(vector.iov_base, vector.iov_len);
+        stub->args_cbk.strong_checksum = strong;
+        stub->args_cbk.xdata = xdata;
+        tier_request_reply(view->request, 0, 0);
+    }
+    dict_unref(xdata);
+    return rc == 0 ? 0 : -ENOMEM;
+}
+
+static int64_t
+seek(const struct view *view, uint64_t offset, bool for_data)
+{
+    int64_t (*next)(int, uint64_t, uint64_t) = for_data ? sw_next_data : sw_next_hole;
+    uint64_t split = sw_min(view->local_bytes, view->size);
+
+    if (offset < split) {
+        int64_t found = next(view->local_fd, offset, split);
+        if (found != (int64_t)split)
+            return found;
+        offset = split;
+    }
+    int64_t found = next(view->copy->data_fd, offset, view->size);
+    if (found < 0)
+        return found;
+
+    /* A caller takes a hole for zeros without reading it, so check that it is one. */
+    int64_t hole = for_data ? (int64_t)offset : found;
+    int64_t data =
+        for_data ? found : sw_next_data(view->copy->data_fd, (uint64_t)found, view->size);
+    int rc = data < 0 ? (int)data : sw_copy_verify(view->copy, (uint64_t)hole, (uint64_t)data);
+    return rc < 0 ? rc : found;
+}
+
+static int
+serve_seek(const struct view *view)
+{
+    struct tier_request *request = view->request;
+    bool for_data = request->stub->args.what == GF_SEEK_DATA;
+    bool inside = request->offset < view->size;
+    int64_t found = inside ? seek(view, request->offset, for_data) : 0;
+
+    if (found < 0)
+        return (int)found;
+    bool missed = !inside || (for_data && (uint64_t)found == view->size);
+    request->stub->args_cbk.offset = missed ? -1 : found;
+    tier_request_reply(request, missed ? -1 : 0, missed ? ENXIO : 0);
+    return 0;
+}
+
+static int
+serve_sync(const struct view *view)
+{
+    struct tier_file *file = view->request->file;
+    int rc = sw_copy_sync(view->copy);
+
+    pthread_mutex_lock(&file->lock);
+    rc = rc < 0 ? rc : file->sync_error;
+    file->sync_error = 0;
+    pthread_mutex_unlock(&file->lock);
+    if (rc == 0)
+        tier_request_wind(view->request);
+    return rc;
+}
+
+/* Returns 0 if it has replied. */
+static int
+serve(const struct view *view)
+{
+    glusterfs_fop_t fop = view->request->stub->fop;
+
+    if (fop == GF_FOP_SEEK)
+        return serve_seek(view);
+    if (fop == GF_FOP_FSYNC)
+        return serve_sync(view);
+
+    struct iobref *iobref = iobref_new();
+    if (!iobref)
+        return -ENOMEM;
+    int rc = fop == GF_FOP_READ ? serve_read(view, iobref) : serve_checksum(view, iobref);
+    iobref_unref(iobref);
+    return rc;
+}
+
+static int
+on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
+        struct iatt *status, dict_t *xdata)
+{
+    struct tier_request *request = cookie;
+    if (result < 0) {
+        tier_request_reply(request, -1, error);
+        return 0;
+    }
+
+    struct view view = {.request = request,
+                        .local_fd = -1,
+                        .local_bytes = tier_file_record(request->file).local_bytes,
+                        .size = status->ia_size};
+    int rc = tier_backing_acquire(request->file, &view.copy);
+    if (rc == 0 && request->offset < view.local_bytes) {
+        view.local_fd = tier_file_open(request->file);
+        rc = view.local_fd < 0 ? view.local_fd : 0;
+    }
+    request->stub->args_cbk.stat = *status;
+    rc = rc < 0 ? rc : serve(&view);
+    sw_close(&view.local_fd);
+    tier_backing_release(view.copy);
+    if (rc < 0) {
+        /* If the PFS was remounted or the copy repaired, the next attempt finds it. */
+        tier_backing_drop(request->file);
+        tier_request_fail(request, rc);
+    }
+    return 0;
+}
+
+void
+tier_remote_serve(struct tier_request *request)
+{
+    call_frame_t *frame = request->stub->frame;
+    xlator_t *child = FIRST_CHILD(frame->this);
+
+    /* The size and attributes are the brick's. The answer comes on this thread. */
+    STACK_WIND_COOKIE(frame, on_stat, request, child, child->fops->fstat, request->stub->args.fd,
+                      NULL);
+}

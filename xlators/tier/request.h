@@ -1,0 +1,67 @@
+/*
+ * An operation on a regular file's bytes, held in a call stub from arrival to reply.
+ *
+ *            +------------------------------------------------+
+ *            v                                                |
+ *   submit -> gate -> route -+- brick ---- room? -- no --> held (space.c)
+ *            ^               |               +---- yes --> storage/posix -> reply
+ *            +---------------+- restate (state.c)
+ *                            +- PFS read (remote.c), PFS change (direct.c) -> reply
+ */
+#ifndef TIER_REQUEST_H
+#define TIER_REQUEST_H
+
+#include "xlators/tier/gate.h"
+
+/* Far enough below the largest offset that rounding up never overflows. */
+#define TIER_MAX_FILE_BYTES (UINT64_C(1) << 62)
+
+enum tier_route {
+    ROUTE_BRICK,      /* storage/posix can do it */
+    ROUTE_MAKE_DIRTY, /* it can, once the record has stopped vouching for the PFS copy */
+    ROUTE_PFS_READ,
+    ROUTE_PFS_CHANGE,
+};
+
+struct tier_request {
+    struct tier_turn turn;
+    struct tier_file *file;
+    call_stub_t *stub; /* args holds the arguments; args_cbk borrows the results */
+    _Atomic unsigned references;
+    enum tier_route route;
+    uint64_t deadline_ns;
+
+    bool changes;    /* may change the bytes or the size */
+    bool empties;    /* truncates to nothing */
+    uint64_t offset; /* the range that may need new blocks */
+    uint64_t length;
+
+    uint64_t reserved_bytes; /* the rest belongs to space.c */
+    uint64_t held_since_ns;
+    uint64_t spill_after_ns;
+    bool spill;          /* has waited enough: go to the PFS */
+    bool met_full_brick; /* storage/posix has answered it with ENOSPC */
+
+    uint64_t size_before; /* of a change to a direct file */
+};
+
+/* Takes the stub, and always replies in the end. */
+int tier_submit(inode_t *inode, call_stub_t *stub);
+
+/* For the holder of the request's turn. Each of the four ends the turn. */
+void tier_request_reply(struct tier_request *request, int result, int error);
+void tier_request_fail(struct tier_request *request, int rc);
+void tier_request_retry(struct tier_request *request);
+void tier_request_hold(struct tier_request *request);
+
+/* Passes the operation on to storage/posix, and replies with its answer. */
+void tier_request_wind(struct tier_request *request);
+
+/* For a change made on the PFS: has storage/posix set the times and report the attributes. */
+void tier_request_touch(struct tier_request *request);
+
+/* For a held request, which has no turn. */
+void tier_request_resume(struct tier_request *request);
+void tier_request_abandon(struct tier_request *request, int error);
+
+#endif

@@ -1,0 +1,430 @@
+#include "xlators/tier/state.h"
+
+#include "xlators/tier/backing.h"
+#include "xlators/tier/changes.h"
+#include "xlators/tier/space.h"
+
+#include <sys/file.h>
+#include <sys/xattr.h>
+
+#define SHIFT_STEP_BYTES (16 * SW_MIB)
+#define CAPABILITY_XATTR "security.capability"
+
+/* The brick's file, with what moving its blocks would disturb. */
+struct local {
+    int fd;
+    struct stat status;
+    uint64_t size;
+    char capability[64];
+    ssize_t capability_length;
+};
+
+#define AUTO_LOCAL __attribute__((cleanup(local_close))) struct local
+
+static void
+local_close(struct local *local)
+{
+    sw_close(&local->fd);
+}
+
+static int
+local_open(struct tier_file *file, struct local *local)
+{
+    *local = (struct local){.fd = tier_file_open(file)};
+    int rc = local->fd < 0 ? local->fd : sw_check(fstat(local->fd, &local->status));
+    if (rc < 0)
+        return rc;
+    local->size = (uint64_t)local->status.st_size;
+    local->capability_length =
+        fgetxattr(local->fd, CAPABILITY_XATTR, local->capability, sizeof(local->capability));
+    return 0;
+}
+
+static void
+local_restore(const struct local *local)
+{
+    const struct timespec times[2] = {local->status.st_atim, local->status.st_mtim};
+
+    if (local->capability_length > 0)
+        (void)fsetxattr(local->fd, CAPABILITY_XATTR, local->capability,
+                        (size_t)local->capability_length, 0);
+    (void)futimens(local->fd, times);
+}
+
+/* Frees the blocks from `offset` on, those set aside past the end included. */
+static int
+local_free(struct tier_file *file, const struct local *local, uint64_t offset)
+{
+    int rc = sw_punch(local->fd, offset, sw_less(sw_round_up(local->size, SW_BLOCK_BYTES), offset));
+
+    rc = rc < 0 ? rc : sw_check(ftruncate(local->fd, (off_t)local->size));
+    local_restore(local);
+    tier_space_freed(file->tier);
+    return rc;
+}
+
+/* Puts the record on the disk and into effect. It is durable after the next fsync. */
+static int
+set_record(struct tier_file *file, const struct local *local, const struct sw_record *record)
+{
+    int rc = sw_record_write_fd(local->fd, record);
+    if (rc < 0)
+        return rc;
+
+    struct sw_record old = tier_file_record(file);
+    if (sw_is_resident(record) && !sw_is_resident(&old))
+        file->tier->counters.returns++;
+    pthread_mutex_lock(&file->lock);
+    file->record = *record;
+    pthread_mutex_unlock(&file->lock);
+    if (record->state != old.state)
+        tier_backing_drop(file);
+    tier_announce(file);
+    return 0;
+}
+
+static int
+set_record_durably(struct tier_file *file, const struct local *local,
+                   const struct sw_record *record)
+{
+    int rc = set_record(file, local, record);
+
+    return rc < 0 ? rc : sw_check(fsync(local->fd));
+}
+
+static struct sw_record
+dirty_record(const struct sw_record *old)
+{
+    return (struct sw_record){.released = old->released, .copy_id = old->copy_id};
+}
+
+int
+tier_state_dirty(struct tier_file *file)
+{
+    struct sw_record old = tier_file_record(file);
+    struct sw_record record = dirty_record(&old);
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    /* The size goes first: a dirty file must never have holes of our making. */
+    if (rc == 0 && !sw_is_resident(&old))
+        rc = sw_check(ftruncate(local.fd, 0));
+    if (rc < 0)
+        return rc;
+
+    tier_names_share(file->tier);
+    (void)tier_journal_garbage(file->tier, file->gfid,
+                               &(struct sw_record){.spill_id = old.spill_id});
+    rc = set_record(file, &local, &record);
+    tier_names_unlock(file->tier);
+    return rc < 0 ? rc : sw_check(fsync(local.fd));
+}
+
+struct replacement {
+    struct tier *tier;
+    struct sw_entry entry;
+};
+
+static int
+journal_place(const struct sw_place *place, void *context)
+{
+    struct replacement *replacement = context;
+
+    replacement->entry.place = *place;
+    return tier_journal(replacement->tier, &replacement->entry);
+}
+
+/* With no rename under way, so that every name which shows the old copy gets an entry. */
+static int
+replace_copy(struct tier_file *file, const struct local *local, const struct sw_record *record)
+{
+    struct tier *tier = file->tier;
+    uint64_t old_id = tier_file_record(file).copy_id;
+    struct replacement replacement = {
+        tier, {.kind = SW_ENTRY_NAME, .gfid = file->gfid, .copy_id = old_id}};
+
+    tier_names_own(tier);
+    int rc = sw_brick_each_place(tier->self.brick, file->gfid, journal_place, &replacement);
+    if (rc == 0 && old_id != record->copy_id)
+        rc = tier_journal_garbage(tier, file->gfid, &(struct sw_record){.copy_id = old_id});
+    rc = rc < 0 ? rc : set_record(file, local, record);
+    tier_names_unlock(tier);
+    return rc == -ENOENT ? -ECANCELED : rc;
+}
+
+static int
+seal(struct tier_file *file, const struct local *local, struct sw_record *record)
+{
+    struct stat status;
+    struct sw_copy *copy;
+    int rc = tier_backing_acquire(file, &copy);
+    if (rc < 0)
+        return rc;
+
+    rc = sw_copy_resize(copy, local->size);
+    rc = rc < 0 ? rc : sw_copy_sync(copy);
+    rc = rc < 0 ? rc : sw_check(fstat(copy->data_fd, &status));
+    tier_backing_release(copy);
+    if (rc < 0)
+        return rc;
+
+    record->state = SW_STUB;
+    record->blocks = (uint64_t)status.st_blocks;
+    rc = replace_copy(file, local, record);
+    rc = rc < 0 ? rc : sw_check(fsync(local->fd));
+    return rc < 0 ? rc : local_free(file, local, 0);
+}
+
+int
+tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
+{
+    struct sw_record old = tier_file_record(file);
+    struct sw_record record = {.released = old.released, .copy_id = copy_id};
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    if (rc < 0)
+        return rc == -ENOENT ? -ECANCELED : rc;
+    if (old.state == SW_DIRECT && copy_id == sw_backing_id(&old))
+        return seal(file, &local, &record);
+    if (old.state != SW_DIRTY || copy_id == 0)
+        return -EINVAL;
+
+    /* No sync: were this record lost, the file would only be demoted again. */
+    record.state = SW_CLEAN;
+    record.epoch = file->tier->self.epoch;
+    record.sum_is_inline = local.size <= SW_BLOCK_BYTES;
+    record.inline_sum = inline_sum;
+    return replace_copy(file, &local, &record);
+}
+
+/* Brackets a change after which the file is not resident. See SW_OP_FREEZE. */
+static int
+begin_leaving(struct tier *tier)
+{
+    tier->leaving++;
+    return tier->frozen ? -EPERM : 0;
+}
+
+int
+tier_state_evict(struct tier_file *file)
+{
+    struct sw_record record = tier_file_record(file);
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    if (rc < 0 || !sw_is_drained(&record))
+        return rc < 0 ? rc : -ECANCELED;
+    if (record.state == SW_CLEAN)
+        record.blocks = (uint64_t)local.status.st_blocks;
+    record.state = SW_STUB;
+    rc = begin_leaving(file->tier);
+    rc = rc < 0 ? rc : set_record_durably(file, &local, &record);
+    file->tier->leaving--;
+
+    pthread_mutex_lock(&file->lock);
+    file->generation++; /* a recall that is half done has to start again */
+    pthread_mutex_unlock(&file->lock);
+    rc = rc < 0 ? rc : local_free(file, &local, 0);
+    tier_announce(file);
+    return rc;
+}
+
+static int
+fetch_step(struct tier_file *file, const struct local *local, uint64_t *offset)
+{
+    struct sw_copy *copy;
+    uint64_t reserved = sw_min(TIER_RECALL_STEP_BYTES, local->size);
+    if (!tier_space_reserve(file->tier, reserved))
+        return -ENOSPC;
+
+    int rc = tier_backing_acquire(file, &copy);
+    int64_t data = rc < 0 ? rc : sw_next_data(copy->data_fd, *offset, local->size);
+    if (data >= 0) {
+        uint64_t end = sw_min(
+            sw_round_down((uint64_t)data, SW_BLOCK_BYTES) + TIER_RECALL_STEP_BYTES, local->size);
+        rc = sw_copy_export(copy, local->fd, *offset, end);
+        *offset = end;
+    }
+    tier_backing_release(copy);
+    tier_space_return(file->tier, &reserved);
+    local_restore(local);
+    return data < 0 ? (int)data : rc;
+}
+
+int
+tier_state_recall(struct tier_file *file, uint64_t *offset)
+{
+    struct sw_record record = tier_file_record(file);
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    if (rc < 0 || record.state != SW_STUB)
+        return rc < 0 ? rc : -ECANCELED;
+    rc = *offset == 0 ? local_free(file, &local, 0) : 0;
+    rc = rc < 0 ? rc : fetch_step(file, &local, offset);
+    if (rc < 0)
+        (void)local_free(file, &local, 0);
+    if (rc < 0 || *offset < local.size)
+        return rc;
+
+    record.state = SW_CLEAN;
+    record.epoch = file->tier->self.epoch;
+    record.blocks = 0;
+    rc = sw_check(fsync(local.fd));
+    return rc < 0 ? rc : set_record_durably(file, &local, &record);
+}
+
+/* Where the last data below `limit` ends. */
+static int64_t
+end_of_data(int fd, uint64_t limit)
+{
+    uint64_t low = 0; /* all data ends in [low, high] */
+    uint64_t high = limit;
+
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        int64_t data = sw_next_data(fd, middle, limit);
+        if (data < 0)
+            return data;
+        if ((uint64_t)data == limit)
+            high = middle;
+        else
+            low = (uint64_t)data + 1;
+    }
+    return (int64_t)low;
+}
+
+static int
+create_spill(struct tier_file *file, const struct local *local, const struct sw_record *record,
+             uint64_t incoming_bytes)
+{
+    struct statvfs fs;
+    struct sw_copy copy;
+    int rc = sw_copy_create(&copy, &file->tier->pfs, file->gfid, record->spill_id, true);
+    if (rc < 0)
+        return rc;
+
+    /* A file that stays dirty can go on as soon as either tier has room. */
+    if (fstatvfs(copy.data_fd, &fs) == 0 &&
+        (uint64_t)fs.f_bavail * fs.f_frsize < incoming_bytes + SW_MIB)
+        rc = -ENOSPC;
+    rc = rc < 0 ? rc : sw_check(fchown(copy.data_fd, local->status.st_uid, local->status.st_gid));
+    rc = rc < 0 ? rc : sw_copy_resize(&copy, sw_max(local->size, record->local_bytes));
+    rc = rc < 0 ? rc : sw_copy_sync(&copy);
+    sw_copy_close(&copy);
+    return rc;
+}
+
+static void
+set_spilling_id(struct tier_file *file, uint64_t id)
+{
+    pthread_mutex_lock(&file->lock);
+    file->spilling_id = id;
+    pthread_mutex_unlock(&file->lock);
+}
+
+int
+tier_state_spill(struct tier_file *file, uint64_t incoming_bytes)
+{
+    struct tier *tier = file->tier;
+    struct sw_record record = tier_file_record(file);
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+    int64_t end = rc < 0 ? rc : end_of_data(local.fd, local.size);
+    if (end < 0)
+        return (int)end;
+
+    record.state = SW_DIRECT;
+    record.session = tier->session;
+    record.sum_is_inline = false;
+    record.spill_id = sw_random_id();
+    record.local_bytes = sw_round_up((uint64_t)end, SW_BLOCK_BYTES);
+    set_spilling_id(file, record.spill_id);
+    rc = begin_leaving(tier);
+    rc = rc < 0 ? rc : create_spill(file, &local, &record, incoming_bytes);
+    rc = rc < 0 ? rc : set_record_durably(file, &local, &record);
+    tier->leaving--;
+    set_spilling_id(file, 0);
+
+    if (rc == 0)
+        return local_free(file, &local, record.local_bytes);
+    if (rc != -ENOMEDIUM) {
+        tier_names_share(tier);
+        (void)tier_journal_garbage(tier, file->gfid,
+                                   &(struct sw_record){.spill_id = record.spill_id});
+        tier_names_unlock(tier);
+    }
+    return rc;
+}
+
+int
+tier_state_bypass(struct tier_file *file)
+{
+    struct sw_record record = tier_file_record(file);
+    struct sw_copy copy;
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    rc = rc < 0 ? rc : sw_copy_open(&copy, &file->tier->pfs, file->gfid, &record, true);
+    if (rc < 0)
+        return rc;
+    sw_copy_close(&copy);
+
+    record.state = SW_DIRECT;
+    record.session = file->tier->session;
+    record.sum_is_inline = false;
+    rc = set_record_durably(file, &local, &record);
+    return rc < 0 ? rc : local_free(file, &local, 0);
+}
+
+int
+tier_state_shift(struct tier_file *file, struct sw_copy *copy)
+{
+    struct sw_record record = tier_file_record(file);
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+    if (rc < 0)
+        return rc;
+
+    /* A worker writes below local_bytes while it has this lock, even if the brick restarts. */
+    if (flock(local.fd, LOCK_EX | LOCK_NB) < 0)
+        return -EBUSY;
+    int64_t end = end_of_data(local.fd, record.local_bytes);
+    if (end < 0)
+        return (int)end;
+    uint64_t to = sw_round_up((uint64_t)end, SW_BLOCK_BYTES);
+    uint64_t from = sw_less(to, SHIFT_STEP_BYTES);
+
+    rc = sw_copy_zero(copy, from, record.local_bytes - from);
+    rc = rc < 0 ? rc : sw_copy_import(copy, local.fd, from, to, NULL, NULL);
+    rc = rc < 0 ? rc : sw_copy_sync(copy);
+    record.local_bytes = from;
+    rc = rc < 0 ? rc : set_record_durably(file, &local, &record);
+    return rc < 0 ? rc : local_free(file, &local, from);
+}
+
+void
+tier_state_distrust(struct tier_file *file, struct sw_copy *copy)
+{
+    /* In memory only: after a restart no direct file is trusted. */
+    copy->checked = false;
+    pthread_mutex_lock(&file->lock);
+    file->record.session = 0;
+    pthread_mutex_unlock(&file->lock);
+}
+
+int
+tier_state_release(struct tier_file *file, bool released)
+{
+    struct sw_record record = tier_file_record(file);
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    if (rc < 0 || record.released == released)
+        return rc;
+    if (released && !sw_is_drained(&record))
+        return -ECANCELED;
+    record.released = released;
+    return set_record(file, &local, &record);
+}

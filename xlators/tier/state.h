@@ -1,0 +1,47 @@
+/*
+ * Every change of a file's state. Each needs the file's gate, exclusively.
+ *
+ *             commit            evict
+ *    dirty ----------> clean ----------> stub
+ *     | ^ <----------        <----------  | ^
+ *     | |    dirty              recall    | |
+ *     | +--------- dirty (emptied) -------+ |
+ *     |                    |       bypass | | commit
+ *     +----- spill ----> direct <---------+ |
+ *                        |  ^ +-------------+
+ *                        +--+ shift
+ *
+ * The rule for all: copy, sync, record, and only then free.
+ */
+#ifndef TIER_STATE_H
+#define TIER_STATE_H
+
+#include "xlators/tier/file.h"
+
+/* A clean file is about to change; any other is about to be truncated to nothing. */
+int tier_state_dirty(struct tier_file *file);
+
+/* The daemon has made the whole file durable: in a new copy, or a direct file in its backing. */
+int tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum);
+
+int tier_state_evict(struct tier_file *file);
+
+/* Brings back a stub's bytes from *offset on, a step at a time. The last step makes it clean. */
+int tier_state_recall(struct tier_file *file, uint64_t *offset);
+#define TIER_RECALL_STEP_BYTES (8 * SW_MIB)
+
+/* From now on, all that lies past a dirty file's last data goes to the PFS. Copies nothing. */
+int tier_state_spill(struct tier_file *file, uint64_t incoming_bytes);
+
+/* From now on, changes to a stub are made in its copy. */
+int tier_state_bypass(struct tier_file *file);
+
+/* Moves the last of a direct file's local bytes to the PFS. -EBUSY while the daemon copies them. */
+int tier_state_shift(struct tier_file *file, struct sw_copy *copy);
+
+/* A failed change may have left a direct file's checksums behind its data. */
+void tier_state_distrust(struct tier_file *file, struct sw_copy *copy);
+
+int tier_state_release(struct tier_file *file, bool released);
+
+#endif

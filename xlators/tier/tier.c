@@ -1,0 +1,263 @@
+/* The translator's options, start and end. tier.h explains the rest. */
+#include "lib/base/units.h"
+#include "xlators/tier/backing.h"
+#include "xlators/tier/changes.h"
+#include "xlators/tier/control.h"
+#include "xlators/tier/fops.h"
+#include "xlators/tier/space.h"
+
+#define LOCAL_THREADS 8
+#define REMOTE_THREADS 16
+
+/* glusterd passes these through unchecked, and reconfigure keeps the old value of a bad one. */
+static struct volume_options options[] = {
+    {.key = {"pfs"},
+     .type = GF_OPTION_TYPE_STR,
+     .description = "The directory that mirrors the volume's root. Read when the brick starts."},
+    {.key = {"epoch"},
+     .type = GF_OPTION_TYPE_STR,
+     .description = "Chosen afresh by each `spillway enable`. Read when the brick starts."},
+    {.key = {"bricks"},
+     .type = GF_OPTION_TYPE_STR,
+     .default_value = "1",
+     .description = "How many bricks share the PFS, for df."},
+    {.key = {"hold-time"},
+     .type = GF_OPTION_TYPE_STR,
+     .default_value = "10s",
+     .description = "How long a write waits for room before its file spills to the PFS."},
+    {.key = {"give-up-time"},
+     .type = GF_OPTION_TYPE_STR,
+     .default_value = "300s",
+     .description = "How long a request may wait in all before it fails with EIO."},
+    {.key = {NULL}},
+};
+
+static const char *
+option_text(dict_t *dict, const char *key)
+{
+    const data_t *value = dict ? dict_get(dict, (char *)key) : NULL;
+    const struct volume_options *option = options;
+
+    while (option->key[0] && strcmp(option->key[0], key) != 0)
+        option++;
+    if (value)
+        return value->data;
+    return option->default_value ? option->default_value : "";
+}
+
+static int
+reconfigure_tier(xlator_t *this, dict_t *dict)
+{
+    struct tier *tier = this->private;
+    /* Clients give up on a call after 1800 s, and must not be overtaken by it later. */
+    const struct {
+        const char *key;
+        int (*parse)(const char *text, uint64_t *value);
+        uint64_t low;
+        uint64_t high;
+        _Atomic uint64_t *value;
+    } settings[] = {
+        {"bricks", sw_parse_count, 1, 1000000, &tier->brick_count},
+        {"hold-time", sw_parse_duration, 1, 1200 * SW_SECOND_NS, &tier->hold_ns},
+        {"give-up-time", sw_parse_duration, SW_SECOND_NS, 1200 * SW_SECOND_NS, &tier->give_up_ns},
+    };
+
+    for (size_t i = 0; i < SW_COUNT(settings); i++) {
+        const char *text = option_text(dict, settings[i].key);
+        uint64_t value;
+
+        if (settings[i].parse(text, &value) == 0 && value >= settings[i].low &&
+            value <= settings[i].high) {
+            *settings[i].value = value;
+            continue;
+        }
+        tier_log(tier, ERROR, "ignoring option %s: \"%s\" is not a valid value", settings[i].key,
+                 text);
+        if (*settings[i].value == 0 &&
+            settings[i].parse(option_text(NULL, settings[i].key), &value) == 0)
+            *settings[i].value = value;
+    }
+    return 0;
+}
+
+static int
+read_identity(struct tier *tier)
+{
+    struct sw_hello *self = &tier->self;
+    const xlator_t *this = tier->xlator;
+    dict_t *posix = FIRST_CHILD(this)->options;
+    uint64_t epoch = 0;
+    int name_length = (int)sw_less(strlen(this->name), strlen("-tier"));
+
+    if (strcmp(FIRST_CHILD(this)->type, "storage/posix") != 0 ||
+        sw_format(self->volume, sizeof(self->volume), "%.*s", name_length, this->name) < 0 ||
+        sw_format(self->brick, sizeof(self->brick), "%s", option_text(posix, "directory")) < 0 ||
+        sw_format(self->pfs, sizeof(self->pfs), "%s", option_text(this->options, "pfs")) < 0 ||
+        !sw_gfid_parse(option_text(posix, "volume-id"), &self->volume_id) || self->pfs[0] != '/' ||
+        sw_parse_count(option_text(this->options, "epoch"), &epoch) < 0)
+        return -EINVAL;
+    self->epoch = (uint32_t)epoch;
+    return 0;
+}
+
+/* The id names the brick's copies on the PFS. A wiped brick gets a new one, and leaves them be. */
+static int
+load_brick_id(struct tier *tier, int home_fd)
+{
+    char text[32];
+    int rc = sw_read_link(home_fd, "id", text, sizeof(text));
+
+    if (rc == -ENOENT) {
+        (void)sw_format(text, sizeof(text), "1 %016" PRIx64, sw_random_id());
+        rc = sw_check(symlinkat(text, home_fd, "id"));
+        rc = rc < 0 ? rc : sw_check(fsync(home_fd));
+    }
+    if (rc == 0 && (strncmp(text, "1 ", 2) != 0 || !sw_id_parse(text + 2, &tier->self.brick_id)))
+        rc = -EPROTONOSUPPORT;
+    return rc;
+}
+
+static int
+open_home(struct tier *tier)
+{
+    char path[PATH_MAX];
+
+    (void)sw_format(path, sizeof(path), "%s/" SW_BRICK_HOME, tier->self.brick);
+    int rc = sw_ensure_directory(AT_FDCWD, path, S_IRWXU);
+    SW_AUTO_FD home_fd = rc < 0 ? rc : sw_check(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    return home_fd < 0 ? home_fd : load_brick_id(tier, home_fd);
+}
+
+static int
+register_brick(const struct tier *tier)
+{
+    char path[PATH_MAX];
+    int rc = sw_ensure_directory(AT_FDCWD, SW_RUN_DIRECTORY, S_IRWXU);
+
+    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, SW_RUN_BRICKS, S_IRWXU);
+    (void)sw_format(path, sizeof(path), SW_RUN_BRICKS "/%016" PRIx64, tier->self.brick_id);
+    return rc < 0 ? rc : sw_replace_link(AT_FDCWD, path, tier->self.brick);
+}
+
+static int
+start(struct tier *tier)
+{
+    int rc = open_home(tier);
+    if (rc < 0)
+        return rc;
+
+    tier->pfs = (struct sw_pfs){tier->self.pfs, tier->self.volume_id, tier->self.brick_id};
+    tier->session = (uint32_t)sw_random_id();
+    tier->table = tier_table_create();
+    tier->backings = tier_backings_create();
+    tier->local_pool = sw_pool_create(tier->xlator, "swlocal", LOCAL_THREADS);
+    tier->remote_pool = sw_pool_create(tier->xlator, "swremote", REMOTE_THREADS);
+    if (!tier->table || !tier->backings || !tier->local_pool || !tier->remote_pool)
+        return -ENOMEM;
+    rc = tier_changes_start(tier);
+    rc = rc < 0 ? rc : tier_space_start(tier);
+    rc = rc < 0 ? rc : tier_control_start(tier);
+    return rc < 0 ? rc : register_brick(tier);
+}
+
+static void
+fini_tier(xlator_t *this)
+{
+    struct tier *tier = this->private;
+
+    if (!tier)
+        return;
+    tier_control_stop(tier);
+    tier_space_stop(tier);
+    /* Each pool hands work to the other. */
+    for (bool busy = true; busy;) {
+        if (tier->backings)
+            tier_backings_expire(tier, UINT64_MAX);
+        busy = sw_pool_settle(tier->local_pool);
+        busy = sw_pool_settle(tier->remote_pool) || busy;
+    }
+    this->private = NULL;
+    sw_pool_destroy(tier->local_pool);
+    sw_pool_destroy(tier->remote_pool);
+    tier_changes_stop(tier);
+    tier_table_destroy(tier->table);
+    free(tier->backings);
+    free(tier->space);
+    free(tier);
+}
+
+static int
+init_tier(xlator_t *this)
+{
+    if (sw_check_gluster_build(this) < 0)
+        return -1;
+    struct tier *tier = calloc(1, sizeof(*tier));
+    if (!tier)
+        return -1;
+
+    tier->xlator = this;
+    this->private = tier;
+    reconfigure_tier(this, this->options);
+    int rc = read_identity(tier);
+    if (rc < 0)
+        tier_log(tier, CRITICAL,
+                 "the translator needs the position posix and the options pfs and epoch: "
+                 "load it with `spillway enable`");
+    else if ((rc = start(tier)) < 0)
+        tier_log(tier, CRITICAL, "cannot start in %s/" SW_BRICK_HOME " or " SW_RUN_DIRECTORY ": %s",
+                 tier->self.brick, sw_pfs_strerror(rc));
+    if (rc < 0)
+        fini_tier(this);
+    return rc < 0 ? -1 : 0;
+}
+
+/* Gluster's own allocations on our behalf are accounted to us. */
+static int
+init_accounting(xlator_t *this)
+{
+    return xlator_mem_acct_init(this, gf_common_mt_end + 1);
+}
+
+static int
+dump_state(xlator_t *this)
+{
+    struct tier *tier = this->private;
+    struct sw_brick_stats stats;
+
+    if (!tier)
+        return 0;
+    tier_space_stats(tier, &stats);
+    gf_proc_dump_add_section("xlator.user.tier.priv");
+    gf_proc_dump_write("pfs", "%s", tier->self.pfs);
+    gf_proc_dump_write("capacity_bytes", "%" PRIu64, stats.capacity_bytes);
+    gf_proc_dump_write("room_bytes", "%" PRIu64, stats.room_bytes);
+    gf_proc_dump_write("held_writes", "%" PRIu64, stats.held_writes);
+    gf_proc_dump_write("held_bytes", "%" PRIu64, stats.held_bytes);
+    return 0;
+}
+
+#define FOP_ENTRY(fop) .fop = tier_##fop,
+
+static struct xlator_fops fops = {TIER_EACH_FOP(FOP_ENTRY)};
+
+static struct xlator_cbks cbks = {
+    .forget = tier_forget,
+    .release = tier_release,
+    .client_disconnect = tier_disconnect,
+};
+
+static struct xlator_dumpops dumpops = {.priv = dump_state};
+
+xlator_api_t xlator_api = {
+    .init = init_tier,
+    .fini = fini_tier,
+    .reconfigure = reconfigure_tier,
+    .mem_acct_init = init_accounting,
+    .op_version = {1},
+    .fops = &fops,
+    .cbks = &cbks,
+    .dumpops = &dumpops,
+    .options = options,
+    .identifier = "tier",
+    .category = GF_EXPERIMENTAL,
+};

@@ -1,0 +1,62 @@
+/*
+ * The tier translator: mechanism for a brick whose files' bytes may live on a PFS.
+ *
+ * It sits directly above storage/posix. spillwayd decides what to demote and evict and does the
+ * copying; the translator tells it what changed, commits each change of state with the file's
+ * I/O drained, and serves every state by itself, so that I/O goes on without the daemon.
+ *
+ *   data.c, names.c, inspect.c,     the file operations
+ *   attributes.c
+ *   request.c, gate.c, space.c      a data operation's way: its turn on the file, then room
+ *   state.c                         every change of state
+ *   remote.c, direct.c, backing.c   reading and changing bytes that are on the PFS
+ *   file.c, changes.c               per-file state, and what the daemon sees of it
+ *   control.c, commands.c           the daemon's requests
+ *
+ * Gluster's threads do local I/O only. Whatever touches the PFS runs on the remote pool.
+ * Lock order: a file's gate, the names lock, the table lock, the file's lock.
+ */
+#ifndef TIER_H
+#define TIER_H
+
+#include "lib/format/control.h"
+#include "lib/pfs/copy.h"
+#include "xlators/common/pool.h"
+
+#include <stdatomic.h>
+
+#define tier_log(tier, level, ...) gf_log((tier)->xlator->name, GF_LOG_##level, __VA_ARGS__)
+
+struct tier_counters {
+    _Atomic uint64_t requests;
+    _Atomic uint64_t written_bytes;
+    _Atomic uint64_t direct_bytes;
+    _Atomic uint64_t read_errors;
+    _Atomic uint64_t returns; /* times that a file became resident again */
+};
+
+struct tier {
+    xlator_t *xlator;
+    struct sw_hello self;
+    struct sw_pfs pfs;
+    uint32_t session; /* random, for this run of the brick */
+
+    /* Options that change at run time. */
+    _Atomic uint64_t brick_count;
+    _Atomic uint64_t hold_ns;
+    _Atomic uint64_t give_up_ns;
+
+    _Atomic bool frozen;      /* no file may stop being resident */
+    _Atomic unsigned leaving; /* files that passed that check and have not finished */
+    struct tier_counters counters;
+
+    struct sw_pool *local_pool;
+    struct sw_pool *remote_pool;
+    struct tier_table *table;
+    struct tier_changes *changes;
+    struct tier_space *space;
+    struct tier_backings *backings;
+    struct tier_control *control;
+};
+
+#endif
