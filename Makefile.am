@@ -1,0 +1,163 @@
+ACLOCAL_AMFLAGS = -I build-aux
+
+AM_CPPFLAGS = -include config.h -I$(srcdir) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
+	-DSW_CONFIG_PATH='"$(sysconfdir)/spillway/spillway.conf"' \
+	-DSW_XLATOR_DIRECTORY='"$(xlatordir)"' -DSW_GLUSTER_VERSION='"$(GLUSTER_VERSION)"' \
+	$(CORE_CFLAGS) $(ADMIN_CFLAGS) $(CGROUP_CFLAGS) $(XML_CFLAGS)
+
+# Callbacks have their signatures from Gluster and GLib, and tables leave defaults out.
+AM_CFLAGS = -std=c11 -pthread -fstack-protector-strong -Wall -Wextra -Werror -Wshadow -Wformat=2 \
+	-Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers $(SANITIZER_FLAGS)
+
+noinst_LTLIBRARIES = libcore.la libadmin.la
+
+libcore_la_LIBADD = $(CORE_LIBS)
+libcore_la_SOURCES = \
+	lib/base/gfid.c \
+	lib/base/gfid.h \
+	lib/base/io.c \
+	lib/base/io.h \
+	lib/base/units.c \
+	lib/base/units.h \
+	lib/format/brick.c \
+	lib/format/brick.h \
+	lib/format/control.c \
+	lib/format/control.h \
+	lib/format/journal.c \
+	lib/format/journal.h \
+	lib/format/record.c \
+	lib/format/record.h \
+	lib/pfs/copy.c \
+	lib/pfs/copy.h \
+	lib/pfs/layout.c \
+	lib/pfs/layout.h \
+	lib/pfs/sums.c \
+	lib/pfs/sums.h \
+	lib/pfs/transfer.c \
+	lib/policy/tiering.c \
+	lib/policy/tiering.h
+
+libadmin_la_LIBADD = libcore.la $(ADMIN_LIBS)
+libadmin_la_SOURCES = \
+	lib/admin/config.c \
+	lib/admin/config.h \
+	lib/admin/error.c \
+	lib/admin/error.h \
+	lib/admin/redis.c \
+	lib/admin/redis.h \
+	lib/admin/rpc.c \
+	lib/admin/rpc.h
+
+# Gluster's macros are written in the GNU dialect.
+xlator_LTLIBRARIES = tier.la
+tier_la_CPPFLAGS = $(AM_CPPFLAGS) $(GLUSTER_CFLAGS) -Dtypeof=__typeof__ -Dasm=__asm__
+tier_la_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^xlator_api$$'
+tier_la_LIBADD = libcore.la -lglusterfs -luuid -ldl
+tier_la_SOURCES = \
+	xlators/common/gluster.c \
+	xlators/common/gluster.h \
+	xlators/common/pool.c \
+	xlators/common/pool.h \
+	xlators/tier/attributes.c \
+	xlators/tier/backing.c \
+	xlators/tier/backing.h \
+	xlators/tier/changes.c \
+	xlators/tier/changes.h \
+	xlators/tier/commands.c \
+	xlators/tier/commands.h \
+	xlators/tier/control.c \
+	xlators/tier/control.h \
+	xlators/tier/data.c \
+	xlators/tier/direct.c \
+	xlators/tier/direct.h \
+	xlators/tier/file.c \
+	xlators/tier/file.h \
+	xlators/tier/fops.h \
+	xlators/tier/gate.c \
+	xlators/tier/gate.h \
+	xlators/tier/inspect.c \
+	xlators/tier/inspect.h \
+	xlators/tier/names.c \
+	xlators/tier/remote.c \
+	xlators/tier/remote.h \
+	xlators/tier/request.c \
+	xlators/tier/request.h \
+	xlators/tier/space.c \
+	xlators/tier/space.h \
+	xlators/tier/state.c \
+	xlators/tier/state.h \
+	xlators/tier/tier.c \
+	xlators/tier/tier.h
+
+sbin_PROGRAMS = spillwayd
+spillwayd_LDADD = libadmin.la $(CGROUP_LIBS)
+spillwayd_SOURCES = \
+	daemons/spillwayd/brick.c \
+	daemons/spillwayd/brick.h \
+	daemons/spillwayd/crew.c \
+	daemons/spillwayd/crew.h \
+	daemons/spillwayd/daemon.c \
+	daemons/spillwayd/daemon.h \
+	daemons/spillwayd/hand.c \
+	daemons/spillwayd/hand.h \
+	daemons/spillwayd/index.c \
+	daemons/spillwayd/index.h \
+	daemons/spillwayd/listener.c \
+	daemons/spillwayd/listener.h \
+	daemons/spillwayd/main.c \
+	daemons/spillwayd/mirror.c \
+	daemons/spillwayd/mirror.h \
+	daemons/spillwayd/probe.c \
+	daemons/spillwayd/probe.h \
+	daemons/spillwayd/service.c \
+	daemons/spillwayd/service.h \
+	daemons/spillwayd/survey.c \
+	daemons/spillwayd/survey.h \
+	daemons/spillwayd/task.c \
+	daemons/spillwayd/task.h \
+	daemons/spillwayd/throttle.c \
+	daemons/spillwayd/throttle.h \
+	daemons/spillwayd/trim.c \
+	daemons/spillwayd/trim.h \
+	daemons/spillwayd/tree/attributes.c \
+	daemons/spillwayd/tree/directories.c \
+	daemons/spillwayd/tree/map.c \
+	daemons/spillwayd/tree/names.c \
+	daemons/spillwayd/tree/replay.c \
+	daemons/spillwayd/tree/replay.h \
+	daemons/spillwayd/tree/source.c \
+	daemons/spillwayd/tree/tree.c \
+	daemons/spillwayd/tree/tree.h \
+	daemons/spillwayd/worker/demote.c \
+	daemons/spillwayd/worker/job.h \
+	daemons/spillwayd/worker/worker.c \
+	daemons/spillwayd/worker/worker.h
+
+bin_PROGRAMS = spillway
+spillway_LDADD = libadmin.la $(XML_LIBS)
+spillway_SOURCES = \
+	daemons/cli/checks.c \
+	daemons/cli/checks.h \
+	daemons/cli/cli.h \
+	daemons/cli/cluster.c \
+	daemons/cli/cluster.h \
+	daemons/cli/enable.c \
+	daemons/cli/main.c \
+	daemons/cli/mount.c \
+	daemons/cli/mount.h \
+	daemons/cli/move.c \
+	daemons/cli/status.c \
+	daemons/cli/volume.c \
+	daemons/cli/volume.h \
+	daemons/cli/where.c
+
+# An example, so that installing never overwrites a site's settings.
+dist_doc_DATA = etc/spillway.conf
+
+install-data-hook:
+	rm -f '$(DESTDIR)$(xlatordir)/tier.la'
+
+uninstall-hook:
+	rm -f '$(DESTDIR)$(xlatordir)/tier.so'
+
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-xlatordir="$$dc_install_base/xlator"

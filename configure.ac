@@ -1,0 +1,53 @@
+AC_PREREQ([2.69])
+AC_INIT([spillway], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+
+PKG_CHECK_MODULES([GLUSTER], [glusterfs-api libtirpc liburcu-bp])
+PKG_CHECK_MODULES([CORE], [libisal uuid])
+PKG_CHECK_MODULES([ADMIN], [glib-2.0 >= 2.68 hiredis inih jansson])
+PKG_CHECK_MODULES([CGROUP], [libcgroup >= 2.0])
+PKG_CHECK_MODULES([XML], [libxml-2.0])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
+
+dnl Our warnings are not for other projects' headers.
+for package in GLUSTER CORE ADMIN CGROUP XML; do
+    eval "flags=\$${package}_CFLAGS"
+    flags=$(echo " $flags" | sed 's/ -I/ -isystem /g')
+    eval "${package}_CFLAGS=\$flags"
+done
+
+dnl glusterfs-api's version is the API's, then Gluster's own.
+gluster_version=$($PKG_CONFIG --modversion glusterfs-api | cut -d. -f2-)
+AC_SUBST([GLUSTER_VERSION], [$gluster_version])
+AC_ARG_WITH([xlatordir],
+    [AS_HELP_STRING([--with-xlatordir=DIR], [where Gluster loads user translators from])],
+    [xlatordir=$withval],
+    [xlatordir=$($PKG_CONFIG --variable=libdir glusterfs-api)/glusterfs/$gluster_version/xlator/user])
+AC_SUBST([xlatordir])
+
+dnl Gluster installs no config.h, yet its structures depend on these. The translator checks the
+dnl result against the running brick.
+AC_CHECK_SIZEOF([short])
+AC_CHECK_SIZEOF([int])
+AC_CHECK_SIZEOF([long])
+AC_CHECK_SIZEOF([long long])
+GLUSTER_CFLAGS="$GLUSTER_CFLAGS -DGF_LINUX_HOST_OS -DHAVE_ATOMIC_BUILTINS -DHAVE_SYNC_BUILTINS"
+AC_CHECK_LIB([glusterfs], [mem_get_calloc], [:],
+    [GLUSTER_CFLAGS="$GLUSTER_CFLAGS -DGF_DISABLE_MEMPOOL"])
+
+AC_ARG_ENABLE([sanitizers],
+    [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+    [SANITIZER_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([SANITIZER_FLAGS])
+
+AC_CONFIG_HEADERS([config.h])
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

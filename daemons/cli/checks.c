@@ -1,0 +1,139 @@
+#include "daemons/cli/checks.h"
+
+#include "lib/base/io.h"
+#include "lib/pfs/layout.h"
+
+const struct setting required_settings[] = {
+    {"features.ctime", "on", "on", "eviction would change files' times"},
+    {"storage.gfid2path", "on", "on", "demoted files would have no name on the PFS"},
+    {"storage.reserve", "0", "1", "a full brick would answer ENOSPC instead of waiting"},
+    {"performance.flush-behind", "off", "on", "a file could be closed before its writes arrive"},
+    {NULL},
+};
+
+/* Features that the admin chose, which `spillway enable` will not turn off for them. */
+static const struct setting conflicts[] = {
+    {"features.shard", "off", "off", "the PFS would hold shards, not files"},
+    {"features.bitrot", "off", "off", "it has not been made safe with stubs"},
+    {"features.quota", "off", "off", "it would miscount evicted files"},
+    {"features.trash", "off", "off", "it has not been made safe with stubs"},
+    {"features.cloudsync", "off", "off", "it makes stubs of its own"},
+    {"storage.linux-io_uring", "off", "off", "it has not been made safe with stubs"},
+    {"cluster.brick-multiplex", "off", "off", "it has not been made safe with stubs"},
+    {NULL},
+};
+
+/* Gluster has many words for on and off. */
+static const char *
+plain_value(const char *value)
+{
+    static const char *const yes[] = {"on", "yes", "true", "enable", "1", NULL};
+    static const char *const no[] = {"off", "no", "false", "disable", "0", "0%", NULL};
+    g_autofree char *lower = g_ascii_strdown(value, -1);
+
+    if (g_strv_contains(yes, lower))
+        return "on";
+    return g_strv_contains(no, lower) ? "off" : value;
+}
+
+bool
+setting_holds(const struct volume *volume, const struct setting *setting)
+{
+    const char *value = volume_option(volume, setting->key);
+
+    return strcmp(plain_value(value ? value : setting->preset), plain_value(setting->value)) == 0;
+}
+
+static void
+check_each(const struct volume *volume, const struct setting *settings, json_t *problems)
+{
+    for (; settings->key; settings++) {
+        if (!setting_holds(volume, settings))
+            json_array_append_new(problems, json_sprintf("set %s to %s on volume %s: otherwise %s",
+                                                         settings->key, settings->value,
+                                                         volume->name, settings->reason));
+    }
+}
+
+void
+check_volume(const struct volume *volume, json_t *problems)
+{
+    if (volume->dispersed || volume->has_arbiter)
+        json_array_append_new(
+            problems,
+            json_sprintf("volume %s %s, so not all its bricks hold whole files: use a "
+                         "distributed or replicated volume",
+                         volume->name, volume->dispersed ? "is dispersed" : "has an arbiter"));
+    check_each(volume, conflicts, problems);
+}
+
+void
+check_settings(const struct volume *volume, json_t *problems)
+{
+    g_autofree char *count = g_strdup_printf("%u", volume->bricks->len);
+
+    check_each(volume, required_settings, problems);
+    if (g_strcmp0(volume_option(volume, TIER_OPTION ".bricks"), count) != 0)
+        json_array_append_new(
+            problems,
+            json_string("the number of bricks has changed, so df is wrong: run `spillway enable`"));
+}
+
+static bool
+is_within(const char *path, const char *directory)
+{
+    return g_str_has_prefix(path, directory) &&
+           (!path[strlen(directory)] || path[strlen(directory)] == '/' || !directory[1]);
+}
+
+static void
+check_brick(const struct volume_brick *brick, const char *own_id, const char *pfs, json_t *problems)
+{
+    g_autofree char *reserved = g_build_filename(brick->path, SW_PFS_HOME, NULL);
+    g_autofree char *shown = sw_printable(brick->path);
+
+    if (is_within(pfs, brick->path) || is_within(brick->path, pfs))
+        json_array_append_new(problems,
+                              json_sprintf("the PFS directory and brick %s overlap", shown));
+    else if (g_strcmp0(brick->server_id, own_id) == 0 && g_file_test(reserved, G_FILE_TEST_EXISTS))
+        json_array_append_new(
+            problems, json_sprintf("brick %s has " SW_PFS_HOME " at its top: rename it in the "
+                                   "volume, since Spillway needs that name on the PFS",
+                                   shown));
+}
+
+void
+check_servers(const struct invocation *call, const struct volume *volume, const char *pfs,
+              bool prepared, json_t *problems)
+{
+    g_autofree char *own_id = sw_server_id();
+    g_autofree char *escaped = g_uri_escape_string(pfs, "/", FALSE);
+    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    g_autoptr(json_t) request =
+        json_pack("{ss ss ss sb}", "op", "probe", "pfs", escaped, "volume_id",
+                  sw_gfid_text(volume->id).text, "prepared", prepared);
+    size_t before = json_array_size(problems);
+
+    for (guint i = 0; i < volume->bricks->len; i++)
+        check_brick(&g_array_index(volume->bricks, struct volume_brick, i), own_id, pfs, problems);
+    if (json_array_size(problems) > before)
+        return; /* probing would write into a brick */
+    for (guint i = 0; i < servers->len; i++) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(json_t) reply = cluster_ask(call, volume, servers->pdata[i], request, &error);
+        if (!reply)
+            json_array_append_new(problems, json_string(error->message));
+    }
+}
+
+char *
+list_problems(const json_t *problems)
+{
+    GString *text = g_string_new(NULL);
+    const json_t *problem;
+    size_t i;
+
+    json_array_foreach (problems, i, problem)
+        g_string_append_printf(text, "\n  - %s", json_string_value(problem));
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,31 @@
+/* Asking the daemon on each of a volume's servers. */
+#ifndef SW_CLUSTER_H
+#define SW_CLUSTER_H
+
+#include "daemons/cli/cli.h"
+#include "daemons/cli/volume.h"
+
+/* One brick for each server, to stand for it. The array borrows them. */
+GPtrArray *cluster_servers(const struct volume *volume);
+
+/* Adds the volume to the request, and the server to an error. */
+json_t *cluster_ask(const struct invocation *call, const struct volume *volume,
+                    const struct volume_brick *server, json_t *request, GError **error);
+
+/* Asks every server, even after one has failed. Takes the request's reference. */
+bool cluster_tell(const struct invocation *call, const struct volume *volume, json_t *request,
+                  GError **error);
+
+/*
+ * Appends to `found` what the reply says of each of the server's bricks, with its host. Fails if
+ * it leaves one out: that brick is down, and an answer without it would be wrong.
+ */
+bool cluster_collect(const struct volume *volume, const struct volume_brick *server,
+                     const json_t *reply, json_t *found, GError **error);
+
+uint64_t cluster_sum(const json_t *bricks, const char *key);
+
+/* The object that `spillway status --json` prints. */
+json_t *cluster_status(const struct invocation *call, const struct volume *volume);
+
+#endif

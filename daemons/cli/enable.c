@@ -1,0 +1,199 @@
+/* spillway enable and disable. */
+#include "daemons/cli/checks.h"
+#include "daemons/cli/mount.h"
+#include "lib/admin/redis.h"
+#include "lib/base/io.h"
+#include "lib/base/units.h"
+#include "lib/pfs/layout.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define ATTACH_PATIENCE_NS (30 * SW_SECOND_NS)
+
+static bool
+confirm_restart(const struct invocation *call, const struct volume *volume, GError **error)
+{
+    char answer[16];
+
+    if (!volume->started || call->yes || !isatty(STDIN_FILENO))
+        return true;
+    g_printerr("Volume %s will restart, and I/O under way on it will fail. Go on? [y/N] ",
+               volume->name);
+    return (fgets(answer, sizeof(answer), stdin) && g_ascii_tolower(answer[0]) == 'y') ||
+           sw_fail(error, "nothing was changed");
+}
+
+/* A translator cannot come or go in a running brick. The volume is started again in any case. */
+static bool
+switch_translator(const struct volume *volume, bool on, GError **error)
+{
+    if (volume->started && !volume_run(volume, "stop", NULL, NULL, error))
+        return false;
+    bool switched =
+        volume_run(volume, on ? "set" : "reset", TIER_OPTION, on ? "posix" : NULL, error);
+    return (!volume->started || volume_run(volume, "start", NULL, NULL, switched ? error : NULL)) &&
+           switched;
+}
+
+static char *
+choose_pfs(const struct invocation *call, const struct volume *volume, GError **error)
+{
+    const char *known = volume_option(volume, TIER_OPTION ".pfs");
+    const char *given = call->pfs ? call->pfs : known;
+    if (!given) {
+        sw_fail(error, "name the directory that will mirror the volume, with --pfs");
+        return NULL;
+    }
+
+    g_autofree char *pfs = realpath(given, NULL);
+    int cause = errno;
+    g_autofree char *shown = sw_printable(given);
+    g_autofree char *holder = pfs ? mount_volume_of(pfs) : NULL;
+    if (!pfs)
+        sw_fail(error, "cannot use %s as the PFS: %s", shown, g_strerror(cause));
+    else if (!g_regex_match_simple("^[\\w/.+@:,=-]{1,1000}\\z", pfs, G_REGEX_RAW, 0))
+        sw_fail(error,
+                "%s cannot go into a Gluster volume file: use a path of up to 1000 "
+                "letters, digits and / . _ + @ : , = -",
+                shown);
+    else if (g_strcmp0(holder, volume->name) == 0)
+        sw_fail(error, "%s is inside the volume itself", shown);
+    else if (volume_is_enabled(volume) && g_strcmp0(known, pfs) != 0)
+        sw_fail(error, "the volume already uses the PFS at %s: disable it first", known);
+    else
+        return g_steal_pointer(&pfs);
+    return NULL;
+}
+
+static bool
+pass_checks(const struct invocation *call, const struct volume *volume, const char *pfs,
+            GError **error)
+{
+    g_autoptr(json_t) problems = json_array();
+    g_autoptr(GError) redis_error = NULL;
+    g_autoptr(redisContext) redis = sw_redis_connect(&call->config, &redis_error);
+
+    if (!redis)
+        json_array_append_new(problems, sw_json_printable(redis_error->message));
+    check_volume(volume, problems);
+    check_servers(call, volume, pfs, volume_is_enabled(volume), problems);
+
+    g_autofree char *listed = list_problems(problems);
+    return !*listed || sw_fail(error, "nothing was changed, because:%s", listed);
+}
+
+/* Every server sees the marker only if they all see the same PFS. */
+static bool
+prepare_pfs(const struct invocation *call, const struct volume *volume, const char *pfs,
+            GError **error)
+{
+    const struct sw_pfs target = {.root = pfs, .volume_id = volume->id};
+    g_autoptr(json_t) problems = json_array();
+    SW_AUTO_FD existing = sw_pfs_open(&target);
+    int rc = sw_pfs_create(&target);
+
+    if (rc < 0)
+        return sw_fail(error, "cannot prepare %s: %s", pfs, sw_pfs_strerror(rc));
+    check_servers(call, volume, pfs, true, problems);
+    g_autofree char *listed = list_problems(problems);
+    if (*listed && existing < 0)
+        sw_pfs_uncreate(&target);
+    return !*listed || sw_fail(error, "the servers do not share %s:%s", pfs, listed);
+}
+
+static bool
+set_options(const struct volume *volume, const char *pfs, GError **error)
+{
+    g_autofree char *bricks = g_strdup_printf("%u", volume->bricks->len);
+    g_autofree char *epoch = g_strdup_printf("%u", (unsigned)sw_random_id());
+
+    for (const struct setting *setting = required_settings; setting->key; setting++) {
+        if (!setting_holds(volume, setting) &&
+            !volume_run(volume, "set", setting->key, setting->value, error))
+            return false;
+    }
+    return volume_run(volume, "set", TIER_OPTION ".bricks", bricks, error) &&
+           (volume_is_enabled(volume) ||
+            (volume_run(volume, "set", TIER_OPTION ".pfs", pfs, error) &&
+             volume_run(volume, "set", TIER_OPTION ".epoch", epoch, error)));
+}
+
+static bool
+await_bricks(const struct invocation *call, const struct volume *volume, GError **error)
+{
+    for (uint64_t start = sw_now_ns();; g_usleep(G_USEC_PER_SEC / 10)) {
+        g_autoptr(json_t) status = cluster_status(call, volume);
+        g_autofree char *listed = list_problems(json_object_get(status, "problems"));
+
+        if (json_array_size(json_object_get(status, "bricks")) == volume->bricks->len)
+            return true;
+        if (sw_now_ns() - start > ATTACH_PATIENCE_NS)
+            return sw_fail(error, "not every brick came back; see their logs:%s", listed);
+    }
+}
+
+bool
+command_enable(struct invocation *call, GError **error)
+{
+    g_autoptr(volume_t) volume = volume_load(call->volume, error);
+    g_autofree char *pfs = volume ? choose_pfs(call, volume, error) : NULL;
+    if (!pfs || !pass_checks(call, volume, pfs, error))
+        return false;
+
+    bool loads = !volume_is_enabled(volume);
+    if ((loads && !confirm_restart(call, volume, error)) ||
+        !prepare_pfs(call, volume, pfs, error) || !set_options(volume, pfs, error) ||
+        (loads && !switch_translator(volume, true, error)) ||
+        (volume->started && !await_bricks(call, volume, error)))
+        return false;
+    print_result(call, json_pack("{ss ss sb}", "volume", volume->name, "pfs", pfs, "enabled", true),
+                 "Volume %s is a burst buffer over %s.", volume->name, pfs);
+    return true;
+}
+
+static json_t *
+freeze(bool frozen)
+{
+    return json_pack("{ss sb}", "op", "freeze", "frozen", frozen);
+}
+
+static bool
+is_all_resident(const struct invocation *call, const struct volume *volume, GError **error)
+{
+    g_autoptr(json_t) status = cluster_status(call, volume);
+    g_autofree char *listed = list_problems(json_object_get(status, "problems"));
+    uint64_t away = sw_json_count(status, "stub_files") + sw_json_count(status, "direct_files");
+
+    if (away > 0)
+        return sw_fail(
+            error,
+            "%" G_GUINT64_FORMAT " files are stubs or have spilled (%s evicted), and "
+            "would read as zeros. Bring them back with `spillway recall MOUNT`, or leave "
+            "them on the PFS with `spillway release PATH`; then run this again",
+            away, sw_size_text(sw_json_count(status, "stub_bytes")).text);
+    if (!json_is_true(json_object_get(status, "complete")) ||
+        sw_json_count(status, "unreadable_files") > 0)
+        return sw_fail(error, "cannot rule out stubs: %s%s",
+                       *listed ? "first mend this:" : "a brick is still being scanned; try again",
+                       listed);
+    return true;
+}
+
+bool
+command_disable(struct invocation *call, GError **error)
+{
+    g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
+    if (!volume || !is_all_resident(call, volume, error) || !confirm_restart(call, volume, error))
+        return false;
+
+    /* Counted again once no new stub can appear. */
+    if (!cluster_tell(call, volume, freeze(true), error) || !is_all_resident(call, volume, error) ||
+        !switch_translator(volume, false, error)) {
+        cluster_tell(call, volume, freeze(false), NULL);
+        return false;
+    }
+    print_result(call, json_pack("{ss sb}", "volume", volume->name, "enabled", false),
+                 "Volume %s is stock Gluster again. The PFS keeps what was demoted.", volume->name);
+    return true;
+}

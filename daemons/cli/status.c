@@ -1,0 +1,125 @@
+/* spillway status, doctor and throttle. */
+#include "daemons/cli/checks.h"
+#include "lib/base/units.h"
+
+static struct sw_size_text
+size_of(const json_t *object, const char *key)
+{
+    return sw_size_text(sw_json_count(object, key));
+}
+
+static void
+print_row(const char *name, const json_t *figures)
+{
+    g_print("%10s %10s %10s %10s %6" G_GUINT64_FORMAT "  %s\n",
+            size_of(figures, "capacity_bytes").text, size_of(figures, "used_bytes").text,
+            size_of(figures, "dirty_bytes").text, size_of(figures, "stub_bytes").text,
+            sw_json_count(figures, "held_writes"), name);
+}
+
+static void
+print_status(const json_t *status)
+{
+    g_autofree char *problems = list_problems(json_object_get(status, "problems"));
+    const json_t *brick;
+    size_t i;
+
+    g_print("Volume %s, over %s: %s%s\n\n", sw_json_text(status, "volume"),
+            sw_json_text(status, "pfs"), *problems ? "NOT HEALTHY" : "healthy", problems);
+    g_print("%10s %10s %10s %10s %6s  %s\n", "capacity", "used", "undrained", "evicted", "held",
+            "brick");
+    json_array_foreach (json_object_get(status, "bricks"), i, brick) {
+        g_autofree char *name =
+            g_strconcat(sw_json_text(brick, "host"), ":", sw_json_text(brick, "path"), NULL);
+        print_row(name, brick);
+    }
+    print_row(json_is_true(json_object_get(status, "complete")) ? "all" : "all (incomplete)",
+              status);
+    g_print("\nFiles: %" G_GUINT64_FORMAT " dirty, %" G_GUINT64_FORMAT " clean, %" G_GUINT64_FORMAT
+            " stub, %" G_GUINT64_FORMAT " direct\n",
+            sw_json_count(status, "dirty_files"), sw_json_count(status, "clean_files"),
+            sw_json_count(status, "stub_files"), sw_json_count(status, "direct_files"));
+}
+
+bool
+command_status(struct invocation *call, GError **error)
+{
+    g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
+    if (!volume)
+        return false;
+
+    g_autoptr(json_t) status = cluster_status(call, volume);
+    if (call->json)
+        print_json(json_incref(status));
+    else
+        print_status(status);
+    return true;
+}
+
+static void
+add_new(json_t *problems, const json_t *more)
+{
+    g_autofree char *listed = list_problems(problems);
+    json_t *problem;
+    size_t i;
+
+    json_array_foreach (more, i, problem) {
+        if (!strstr(listed, json_string_value(problem)))
+            json_array_append(problems, problem);
+    }
+}
+
+bool
+command_doctor(struct invocation *call, GError **error)
+{
+    g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
+    if (!volume)
+        return false;
+
+    const char *pfs = volume_option(volume, TIER_OPTION ".pfs");
+    g_autoptr(json_t) problems = json_array();
+    check_volume(volume, problems);
+    check_settings(volume, problems);
+    check_servers(call, volume, pfs ? pfs : "", true, problems);
+    g_autoptr(json_t) status = cluster_status(call, volume);
+    add_new(problems, json_object_get(status, "problems"));
+
+    bool healthy = json_array_size(problems) == 0;
+    g_autofree char *listed = list_problems(problems);
+    if (healthy || call->json)
+        print_result(call,
+                     json_pack("{ss sb sO}", "volume", volume->name, "healthy", healthy, "problems",
+                               problems),
+                     "Volume %s passes every check.", volume->name);
+    return healthy || sw_fail(error, "volume %s has problems:%s", volume->name, listed);
+}
+
+bool
+command_throttle(struct invocation *call, GError **error)
+{
+    const char *rate = call->arguments[0];
+
+    call->misused = rate && !sw_config_set(&call->config, "demotion-rate", rate, error);
+    g_autoptr(volume_t) volume = call->misused ? NULL : volume_load_enabled(call->volume, error);
+    if (!volume)
+        return false;
+
+    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    g_autoptr(json_t) request = json_pack("{ss ss*}", "op", "throttle", "rate", rate);
+    g_autoptr(json_t) rates = json_object();
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < servers->len; i++) {
+        const struct volume_brick *server = servers->pdata[i];
+        g_autoptr(json_t) reply = cluster_ask(call, volume, server, request, error);
+        if (!reply)
+            return false;
+
+        uint64_t bytes = sw_json_count(reply, "bytes_per_second");
+        sw_json_set_count(rates, server->host, bytes);
+        g_string_append_printf(text, "%s%s: %s%s", i ? "\n" : "", server->host,
+                               bytes ? sw_size_text(bytes).text : "unlimited",
+                               bytes ? "/s for each device" : "");
+    }
+    print_result(call, json_pack("{sO}", "bytes_per_second", rates), "%s", text->str);
+    return true;
+}

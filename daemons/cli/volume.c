@@ -1,0 +1,180 @@
+#include "daemons/cli/volume.h"
+
+#include <libxml/parser.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
+
+static char *
+run_gluster(const char *const *arguments, GError **error)
+{
+    g_autofree char *output = NULL;
+    g_autofree char *errors = NULL;
+    int status;
+
+    if (!g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output,
+                      &errors, &status, error)) {
+        g_prefix_error(error, "run this on a Gluster server: ");
+        return NULL;
+    }
+    if (status == 0)
+        return g_steal_pointer(&output);
+    g_autofree char *cause = sw_printable(g_strstrip(*errors ? errors : output));
+    sw_fail(error, "gluster failed: %s", cause);
+    return NULL;
+}
+
+bool
+volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,
+           GError **error)
+{
+    g_autofree char *output = run_gluster((const char *[]){"gluster", "--mode=script", "volume",
+                                                           verb, volume->name, key, value, NULL},
+                                          error);
+
+    return output != NULL;
+}
+
+static const xmlNode *
+next_named(const xmlNode *node, const char *name)
+{
+    while (node && (node->type != XML_ELEMENT_NODE || strcmp((const char *)node->name, name) != 0))
+        node = node->next;
+    return node;
+}
+
+static const xmlNode *
+child(const xmlNode *parent, const char *name)
+{
+    return parent ? next_named(parent->children, name) : NULL;
+}
+
+static const char *
+text(const xmlNode *parent, const char *name)
+{
+    const xmlNode *node = child(parent, name);
+
+    return node && node->children && node->children->content ? (const char *)node->children->content
+                                                             : "";
+}
+
+static void
+clear_brick(gpointer item)
+{
+    struct volume_brick *brick = item;
+
+    g_free(brick->host);
+    g_free(brick->path);
+    g_free(brick->server_id);
+}
+
+static struct volume *
+read_volume(const xmlNode *node)
+{
+    struct volume *volume = g_new0(struct volume, 1);
+
+    volume->name = g_strdup(text(node, "name"));
+    sw_gfid_parse(text(node, "id"), &volume->id);
+    volume->started = strcmp(text(node, "statusStr"), "Started") == 0;
+    volume->dispersed = g_ascii_strtoull(text(node, "disperseCount"), NULL, 10) > 0;
+    volume->has_arbiter = g_ascii_strtoull(text(node, "arbiterCount"), NULL, 10) > 0;
+    volume->bricks = g_array_new(FALSE, FALSE, sizeof(struct volume_brick));
+    g_array_set_clear_func(volume->bricks, clear_brick);
+    volume->options = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+    for (const xmlNode *item = child(child(node, "bricks"), "brick"); item;
+         item = next_named(item->next, "brick")) {
+        const char *name = text(item, "name");
+        const char *colon = strstr(name, ":/");
+        struct volume_brick brick = {g_strndup(name, colon ? (size_t)(colon - name) : 0),
+                                     g_strdup(colon ? colon + 1 : name),
+                                     g_strdup(text(item, "hostUuid"))};
+        g_array_append_val(volume->bricks, brick);
+    }
+    for (const xmlNode *item = child(child(node, "options"), "option"); item;
+         item = next_named(item->next, "option"))
+        g_hash_table_replace(volume->options, g_strdup(text(item, "name")),
+                             g_strdup(text(item, "value")));
+    return volume;
+}
+
+void
+volume_free(struct volume *volume)
+{
+    g_free(volume->name);
+    g_array_unref(volume->bricks);
+    g_hash_table_unref(volume->options);
+    g_free(volume);
+}
+
+const char *
+volume_option(const struct volume *volume, const char *key)
+{
+    return g_hash_table_lookup(volume->options, key);
+}
+
+bool
+volume_is_enabled(const struct volume *volume)
+{
+    return volume_option(volume, TIER_OPTION) != NULL;
+}
+
+/* How well the volume answers to the name, or to none. */
+static int
+rank(const struct volume *volume, const char *name)
+{
+    if (name)
+        return strcmp(volume->name, name) == 0;
+    return 1 + volume_is_enabled(volume) + (volume_option(volume, TIER_OPTION ".pfs") != NULL);
+}
+
+struct volume *
+volume_load(const char *name, GError **error)
+{
+    g_autofree char *output = run_gluster(
+        (const char *[]){"gluster", "--mode=script", "--xml", "volume", "info", NULL}, error);
+    if (!output)
+        return NULL;
+
+    g_autoptr(xmlDoc) document =
+        xmlReadMemory(output, (int)strlen(output), NULL, NULL, XML_PARSE_NONET | XML_PARSE_NOERROR);
+    const xmlNode *volumes = child(child(xmlDocGetRootElement(document), "volInfo"), "volumes");
+    g_autoptr(volume_t) best = NULL;
+    int best_rank = 0;
+    bool tied = false;
+
+    for (const xmlNode *node = child(volumes, "volume"); node;
+         node = next_named(node->next, "volume")) {
+        g_autoptr(volume_t) volume = read_volume(node);
+        int own_rank = rank(volume, name);
+
+        tied = own_rank == best_rank || (tied && own_rank < best_rank);
+        if (own_rank > best_rank) {
+            best_rank = own_rank;
+            g_clear_pointer(&best, volume_free);
+            best = g_steal_pointer(&volume);
+        }
+    }
+    if (best && !tied)
+        return g_steal_pointer(&best);
+
+    g_autofree char *shown = sw_printable(name ? name : "");
+    if (best)
+        sw_fail(error, "there are several volumes: name one with --volume");
+    else
+        sw_fail(error, "glusterd knows no volume%s%s: see `gluster volume list`", name ? " " : "",
+                shown);
+    return NULL;
+}
+
+struct volume *
+volume_load_enabled(const char *name, GError **error)
+{
+    g_autoptr(volume_t) volume = volume_load(name, error);
+
+    if (volume && !volume_is_enabled(volume)) {
+        sw_fail(error, "Spillway is not enabled on volume %s: see `spillway enable --help`",
+                volume->name);
+        return NULL;
+    }
+    return g_steal_pointer(&volume);
+}

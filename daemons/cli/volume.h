@@ -1,0 +1,41 @@
+/* A Gluster volume, as glusterd describes it, and changes to it through the gluster command. */
+#ifndef SW_VOLUME_H
+#define SW_VOLUME_H
+
+#include "lib/admin/error.h"
+#include "lib/base/gfid.h"
+
+#define TIER_OPTION "user.xlator.tier"
+
+struct volume_brick {
+    char *host;
+    char *path;
+    char *server_id;
+};
+
+typedef struct volume {
+    char *name;
+    struct sw_gfid id;
+    bool started;
+    bool dispersed;
+    bool has_arbiter;
+    GArray *bricks;      /* of struct volume_brick */
+    GHashTable *options; /* those that were set */
+} volume_t;
+
+void volume_free(struct volume *volume);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(volume_t, volume_free)
+
+/* Without a name: the only volume that has Spillway, or else the only one that had it or exists. */
+struct volume *volume_load(const char *name, GError **error);
+struct volume *volume_load_enabled(const char *name, GError **error);
+
+/* NULL if the option has its default. */
+const char *volume_option(const struct volume *volume, const char *key);
+bool volume_is_enabled(const struct volume *volume);
+
+/* Runs `gluster volume VERB NAME [KEY [VALUE]]`. */
+bool volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,
+                GError **error);
+
+#endif

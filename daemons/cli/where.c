@@ -1,0 +1,56 @@
+/* spillway where. It asks the brick through the mount, so it needs no daemon and no privilege. */
+#include "daemons/cli/cli.h"
+#include "daemons/cli/mount.h"
+#include "lib/base/io.h"
+#include "lib/format/record.h"
+#include "lib/pfs/layout.h"
+
+static const char *
+explain(const char *state)
+{
+    static const char *const meanings[SW_STATE_COUNT] = {
+        [SW_DIRTY] = "on the SSD, not yet on the PFS",
+        [SW_CLEAN] = "on the SSD and on the PFS",
+        [SW_STUB] = "on the PFS, and read from there",
+        [SW_DIRECT] = "being written through to the PFS",
+    };
+
+    for (enum sw_state i = 0; i < SW_STATE_COUNT; i++) {
+        if (strcmp(sw_state_name(i), state) == 0)
+            return meanings[i];
+    }
+    return "a state of a newer Spillway";
+}
+
+static bool
+show(const struct invocation *call, const char *argument, GError **error)
+{
+    struct file_state state;
+    struct mounted_path *path = mount_resolve(argument, true, error);
+    if (!path)
+        return false;
+
+    g_autofree char *shown = sw_printable(argument);
+    bool regular = g_file_test(path->absolute, G_FILE_TEST_IS_REGULAR);
+    int rc = regular ? mount_state(path->absolute, &state) : 0;
+    mounted_path_free(path);
+    if (!regular)
+        return sw_fail(error, "%s is not a regular file: name the files in it", shown);
+    if (rc == -ENODATA || rc == -EOPNOTSUPP)
+        return sw_fail(error, "%s is on a volume without Spillway", shown);
+    if (rc < 0)
+        return sw_fail(error, "%s: %s", shown, sw_pfs_strerror(rc));
+    print_result(call, json_pack("{ss ss}", "path", shown, "state", state.name), "%s: %s (%s)",
+                 shown, state.name, explain(state.name));
+    return true;
+}
+
+bool
+command_where(struct invocation *call, GError **error)
+{
+    for (char **argument = call->arguments; *argument; argument++) {
+        if (!show(call, *argument, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,82 @@
+/* One attached brick. It lives as long as the connection to the translator does. */
+#ifndef SW_DAEMON_BRICK_H
+#define SW_DAEMON_BRICK_H
+
+#include "daemons/spillwayd/daemon.h"
+#include "daemons/spillwayd/index.h"
+#include "daemons/spillwayd/worker/job.h"
+#include "lib/base/io.h"
+#include "lib/pfs/layout.h"
+
+/* Bytes since the brick was attached. */
+struct totals {
+    uint64_t written;
+    uint64_t direct;
+    uint64_t demoted;
+    uint64_t freed;
+    uint64_t trimmed;
+};
+
+/* Files that a command wants worked on, ahead of all that policy would choose. */
+struct order {
+    enum goal goal;
+    GQueue waiting; /* of struct sw_gfid */
+    unsigned running;
+    uint64_t finished;
+    uint64_t being_written;
+    uint64_t failed;
+    int first_error;
+    struct sw_gfid first_failure;
+};
+
+/* Counts a thread's passes, so that others can wait for one that began after they asked. */
+struct passes {
+    uint64_t begun;
+    uint64_t finished;
+};
+
+struct brick {
+    struct sw_hello self; /* these do not change */
+    struct sw_pfs pfs;
+    int control_fd;
+    int wake_fd;
+    GThread *watcher;
+
+    GMutex lock; /* guards the rest */
+    GCond changed;
+    bool alive;
+    struct index index;
+    struct sw_brick_stats stats;
+    struct totals totals;
+    GQueue orders;
+    struct passes polls; /* a pass finishes only when the index is complete */
+    int work_error;      /* why work on a file last failed, until work succeeds */
+
+    struct passes replays;
+    bool replay_wanted;
+    uint64_t replayed; /* the journal before this has been tried */
+    int replay_error;  /* why part of it, or all, is still undone */
+
+    struct totals mirrored; /* these two belong to mirror.c */
+    uint64_t mirror_token;
+};
+
+/* NULL if the brick is not running. */
+struct brick *brick_attach(const char *path);
+
+/* Stops the brick's threads and workers, and drops the reference that attaching gave. */
+void brick_detach(struct brick *brick);
+
+struct brick *brick_ref(struct brick *brick);
+void brick_put(struct brick *brick);
+
+bool brick_is_alive(struct brick *brick);
+void brick_wake(const struct brick *brick);
+
+/* With the lock: waits for a change, for at most a quarter of a second. */
+void brick_wait(struct brick *brick);
+
+/* With the lock: waits until the index holds every change made before the call. */
+bool brick_settle(struct brick *brick, uint64_t patience_ns);
+
+#endif

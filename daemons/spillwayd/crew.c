@@ -1,0 +1,269 @@
+#include "daemons/spillwayd/crew.h"
+
+#include "daemons/spillwayd/hand.h"
+#include "daemons/spillwayd/trim.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#define DELETER 0 /* the hands after it are demoters */
+#define HANDS (1 + SW_MAX_DEMOTERS)
+#define BUSY_NS (500 * SW_MILLISECOND_NS) /* a brick is busy for this long after a job's I/O */
+#define REST_NS (3 * SW_SECOND_NS)        /* a file, after work on it failed */
+#define PAUSE_NS SW_SECOND_NS             /* all demotion: the cause is usually the PFS */
+
+struct crew {
+    struct brick *brick;
+    struct hand hands[HANDS];
+    struct sw_config config;
+    struct sw_buffer buffer;
+    struct trim trim;
+    uint64_t now_ns;
+    uint64_t requests;
+    uint64_t busy_until_ns;
+    uint64_t paused_until_ns[2]; /* the deleter, the demoters */
+};
+
+struct crew *
+crew_create(struct brick *brick)
+{
+    struct crew *crew = g_new0(struct crew, 1);
+
+    crew->brick = brick;
+    return crew;
+}
+
+void
+crew_destroy(struct crew *crew)
+{
+    for (size_t i = 0; i < HANDS; i++)
+        hand_stop(&crew->hands[i]);
+    g_free(crew);
+}
+
+bool
+crew_can_make_room(const struct crew *crew)
+{
+    const struct index *index = &crew->brick->index;
+
+    if (index_first(index, LINE_COLD) && crew->now_ns >= crew->paused_until_ns[0])
+        return true;
+    if (index_first(index, LINE_CLOSED) && crew->now_ns >= crew->paused_until_ns[1])
+        return true;
+    for (size_t i = 0; i < HANDS; i++) {
+        if (crew->hands[i].busy && crew->hands[i].job.goal != GOAL_TRIM)
+            return true;
+    }
+    return false;
+}
+
+/* Orders take turns. A file that a worker already has goes to the back of its order. */
+static bool
+choose_ordered(struct brick *brick, struct hand *hand)
+{
+    for (guint i = 0; i < brick->orders.length; i++) {
+        struct order *order = g_queue_pop_head(&brick->orders);
+
+        g_queue_push_tail(&brick->orders, order);
+        for (guint j = 0; j < MIN(order->waiting.length, HANDS + 1); j++) {
+            g_autofree struct sw_gfid *gfid = g_queue_pop_head(&order->waiting);
+            const struct entry *entry = index_find(&brick->index, *gfid);
+
+            if (entry && entry->busy) {
+                g_queue_push_tail(&order->waiting, g_steal_pointer(&gfid));
+                continue;
+            }
+            hand->job = (struct job){.goal = order->goal, .gfid = *gfid};
+            hand->order = order;
+            order->running++;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool
+choose_demotion(const struct crew *crew, struct hand *hand)
+{
+    static const enum line lines[] = {LINE_CLOSED, LINE_OPEN};
+
+    for (size_t i = 0; i < SW_COUNT(lines) && crew->now_ns >= crew->paused_until_ns[1]; i++) {
+        const struct entry *entry = index_first(&crew->brick->index, lines[i]);
+
+        if (entry && sw_should_demote(&crew->config.tiering, &crew->buffer, entry->has_writers,
+                                      sw_less(crew->now_ns, entry->since_ns))) {
+            hand->job = (struct job){.goal = GOAL_DEMOTE, .gfid = entry->gfid};
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool
+choose_deletion(const struct crew *crew, struct hand *hand)
+{
+    const struct entry *coldest = index_first(&crew->brick->index, LINE_COLD);
+
+    if (coldest && crew->now_ns >= crew->paused_until_ns[0] &&
+        sw_bytes_to_evict(&crew->config.tiering, &crew->buffer) > 0) {
+        hand->job = (struct job){.goal = GOAL_FREE, .gfid = coldest->gfid};
+        return true;
+    }
+    hand->job = (struct job){
+        .goal = GOAL_TRIM,
+        .offset = crew->trim.offset,
+        .length = trim_due(&crew->trim, crew->config.trim_bytes_per_second, crew->now_ns)};
+    return hand->job.length > 0 && !crew->buffer.busy;
+}
+
+static void
+observe(struct crew *crew)
+{
+    struct brick *brick = crew->brick;
+    struct entry *rested;
+
+    crew->now_ns = sw_now_ns();
+    if (brick->stats.requests != crew->requests)
+        crew->busy_until_ns = crew->now_ns + BUSY_NS;
+    crew->requests = brick->stats.requests;
+    crew->buffer = (struct sw_buffer){.capacity_bytes = brick->stats.capacity_bytes,
+                                      .room_bytes = brick->stats.room_bytes,
+                                      .dirty_bytes = brick->index.dirty_bytes,
+                                      .held_bytes = brick->stats.held_bytes,
+                                      .busy = crew->now_ns < crew->busy_until_ns};
+    trim_observe(&crew->trim, brick->stats.capacity_bytes, brick->stats.room_bytes);
+    while ((rested = index_first(&brick->index, LINE_RESTING)) &&
+           crew->now_ns - rested->since_ns >= REST_NS)
+        index_finish_work(&brick->index, rested, false, crew->now_ns);
+}
+
+static bool
+assign(struct crew *crew, struct hand *hand)
+{
+    struct brick *brick = crew->brick;
+
+    LOCK_SCOPE(&brick->lock);
+    hand->order = NULL;
+    if (hand == &crew->hands[DELETER])
+        hand->busy = choose_deletion(crew, hand);
+    else
+        hand->busy = choose_ordered(brick, hand) || choose_demotion(crew, hand);
+
+    struct entry *entry = hand->busy ? index_find(&brick->index, hand->job.gfid) : NULL;
+    if (entry)
+        index_begin_work(&brick->index, entry);
+    return hand->busy;
+}
+
+static void
+settle_order(struct order *order, const struct job *job, int error)
+{
+    order->running--;
+    order->finished++;
+    if (error == -ECANCELED) {
+        order->being_written++;
+    } else if (error < 0 && order->failed++ == 0) {
+        order->first_error = error;
+        order->first_failure = job->gfid;
+    }
+}
+
+static void
+note_outcome(struct crew *crew, const struct hand *hand, int error)
+{
+    struct brick *brick = crew->brick;
+    bool needed = hand->job.goal == GOAL_DEMOTE || hand->job.goal == GOAL_FREE;
+
+    if (error == 0) {
+        brick->work_error = 0;
+    } else if (needed && error != -ECANCELED && error != -EBUSY && error != -EPERM) {
+        if (error != brick->work_error)
+            g_warning("%s: cannot %s %s: %s", brick->self.brick,
+                      hand->job.goal == GOAL_FREE ? "evict" : "demote",
+                      sw_gfid_text(hand->job.gfid).text, sw_pfs_strerror(error));
+        brick->work_error = error;
+        crew->paused_until_ns[hand != &crew->hands[DELETER]] = sw_now_ns() + PAUSE_NS;
+    }
+}
+
+static int
+finish(struct crew *crew, struct hand *hand, int error)
+{
+    struct brick *brick = crew->brick;
+    g_autofree struct sw_reply *reply = g_new(struct sw_reply, 1);
+
+    /* The entry must be up to date before it joins a line, or it would be chosen again. */
+    hand->busy = false;
+    int rc =
+        sw_control_call(brick->control_fd,
+                        (struct sw_request){.op = SW_OP_DESCRIBE, .gfid = hand->job.gfid}, reply);
+    if (rc < 0)
+        return rc;
+
+    LOCK_SCOPE(&brick->lock);
+    index_update(&brick->index, &reply->file, sw_now_ns(), g_get_real_time() / G_USEC_PER_SEC);
+    struct entry *entry = index_find(&brick->index, hand->job.gfid);
+    if (entry)
+        index_finish_work(&brick->index, entry, error < 0 && error != -ECANCELED, sw_now_ns());
+    note_outcome(crew, hand, error);
+    if (hand->order)
+        settle_order(hand->order, &hand->job, error);
+    g_cond_broadcast(&brick->changed);
+    return 0;
+}
+
+static int
+take_report(struct crew *crew, struct hand *hand, struct report report)
+{
+    struct brick *brick = crew->brick;
+
+    g_mutex_lock(&brick->lock);
+    brick->totals.demoted += report.demoted_bytes;
+    brick->totals.freed += report.freed_bytes;
+    brick->totals.trimmed += report.trimmed_bytes;
+    g_mutex_unlock(&brick->lock);
+    if (!report.done)
+        return 0;
+    if (hand->job.goal != GOAL_TRIM)
+        return finish(crew, hand, report.error);
+
+    hand->busy = false;
+    trim_finished(&crew->trim, hand->job.length, report.error, report.trimmed_bytes,
+                  crew->config.trim_bytes_per_second, sw_now_ns());
+    return 0;
+}
+
+int
+crew_run(struct crew *crew, int timeout_ms)
+{
+    struct brick *brick = crew->brick;
+    struct pollfd sources[HANDS + 1];
+    eventfd_t wakes;
+    int rc = 0;
+
+    crew->config = daemon_config();
+    g_mutex_lock(&brick->lock);
+    observe(crew);
+    g_mutex_unlock(&brick->lock);
+
+    for (size_t i = 0; i < HANDS; i++) {
+        struct hand *hand = &crew->hands[i];
+
+        if (rc == 0 && !hand->busy && i <= crew->config.demoters && assign(crew, hand)) {
+            int error = hand_start(hand, brick->self.brick);
+            if (error < 0)
+                rc = take_report(crew, hand, (struct report){.done = true, .error = error});
+        }
+        sources[i] = (struct pollfd){.fd = hand->busy ? hand->fd : -1, .events = POLLIN};
+    }
+    sources[HANDS] = (struct pollfd){.fd = brick->wake_fd, .events = POLLIN};
+
+    if (poll(sources, SW_COUNT(sources), timeout_ms) <= 0)
+        return rc;
+    (void)eventfd_read(brick->wake_fd, &wakes);
+    for (size_t i = 0; rc == 0 && i < HANDS; i++) {
+        if (sources[i].revents)
+            rc = take_report(crew, &crew->hands[i], hand_read(&crew->hands[i]));
+    }
+    return rc;
+}

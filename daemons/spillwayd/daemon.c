@@ -1,0 +1,116 @@
+#include "daemons/spillwayd/daemon.h"
+
+#include "daemons/spillwayd/brick.h"
+#include "daemons/spillwayd/throttle.h"
+
+#include <fcntl.h>
+
+static GMutex lock;
+static GCond stopped;
+static bool stopping;
+static struct sw_config current;
+static GSList *bricks;
+
+/* Held while attaching, which may wait on a brick, so that `lock` never does. */
+static GMutex finding;
+
+struct sw_config
+daemon_config(void)
+{
+    LOCK_SCOPE(&lock);
+    return current;
+}
+
+void
+daemon_configure(const struct sw_config *config)
+{
+    LOCK_SCOPE(&lock);
+    current = *config;
+    throttle_set_rate(config->demotion_bytes_per_second);
+}
+
+bool
+daemon_pause(uint64_t ns)
+{
+    gint64 deadline = g_get_monotonic_time() + (gint64)(ns / 1000);
+
+    LOCK_SCOPE(&lock);
+    while (!stopping && g_cond_wait_until(&stopped, &lock, deadline))
+        continue;
+    return !stopping;
+}
+
+void
+daemon_stop(void)
+{
+    LOCK_SCOPE(&lock);
+    stopping = true;
+    g_cond_broadcast(&stopped);
+}
+
+GPtrArray *
+daemon_bricks(const char *volume)
+{
+    GPtrArray *found = g_ptr_array_new_with_free_func((GDestroyNotify)brick_put);
+
+    LOCK_SCOPE(&lock);
+    for (const GSList *item = bricks; item; item = item->next) {
+        struct brick *brick = item->data;
+        if (!volume || strcmp(volume, brick->self.volume) == 0)
+            g_ptr_array_add(found, brick_ref(brick));
+    }
+    return found;
+}
+
+static int
+consider(int directory_fd, const char *name, void *context)
+{
+    char path[SW_BRICK_PATH_MAX];
+    g_autoptr(GPtrArray) known = daemon_bricks(NULL);
+
+    if (sw_read_link(directory_fd, name, path, sizeof(path)) < 0)
+        return 0;
+    for (guint i = 0; i < known->len; i++) {
+        if (strcmp(((struct brick *)known->pdata[i])->self.brick, path) == 0)
+            return 0;
+    }
+
+    struct brick *brick = brick_attach(path);
+    LOCK_SCOPE(&lock);
+    if (brick)
+        bricks = g_slist_append(bricks, brick);
+    return 0;
+}
+
+static void
+drop(bool all)
+{
+    g_autoptr(GPtrArray) known = daemon_bricks(NULL);
+
+    for (guint i = 0; i < known->len; i++) {
+        struct brick *brick = known->pdata[i];
+
+        if (!all && brick_is_alive(brick))
+            continue;
+        g_mutex_lock(&lock);
+        bricks = g_slist_remove(bricks, brick);
+        g_mutex_unlock(&lock);
+        brick_detach(brick);
+    }
+}
+
+void
+daemon_find_bricks(void)
+{
+    LOCK_SCOPE(&finding);
+    drop(false);
+    if (daemon_pause(0))
+        (void)sw_each_name(AT_FDCWD, SW_RUN_BRICKS, consider, NULL);
+}
+
+void
+daemon_drop_bricks(void)
+{
+    LOCK_SCOPE(&finding);
+    drop(true);
+}

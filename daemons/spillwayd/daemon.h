@@ -1,0 +1,34 @@
+/*
+ * spillwayd decides what moves between this server's bricks and the PFS, and has it moved. It
+ * keeps no state of its own: after a restart it learns everything again from the bricks.
+ *
+ *   brick.c, index.c, crew.c   per brick: watch the translator, pick files, hand them to workers
+ *   worker/                    the processes that copy, evict and trim, inside throttle.c's cgroup
+ *   tree/                      per brick: replay the namespace journal onto the PFS
+ *   mirror.c                   publish the index to Redis
+ *   listener.c, service.c      answer `spillway`; task.c runs its long commands
+ */
+#ifndef SW_DAEMON_H
+#define SW_DAEMON_H
+
+#include "lib/admin/config.h"
+
+/* Holds the mutex until the end of the enclosing block. */
+#define LOCK_SCOPE(mutex) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(mutex)
+
+/* The settings in force. They change on SIGHUP and with `spillway throttle`. */
+struct sw_config daemon_config(void);
+void daemon_configure(const struct sw_config *config);
+
+/* Sleeps, unless the daemon is stopping. Returns whether to go on. */
+bool daemon_pause(uint64_t ns);
+void daemon_stop(void);
+
+/* The attached bricks of one volume, or of all. The array holds a reference to each. */
+GPtrArray *daemon_bricks(const char *volume);
+
+/* Attaches bricks that have started and lets go of those that have stopped. */
+void daemon_find_bricks(void);
+void daemon_drop_bricks(void);
+
+#endif

@@ -1,0 +1,13 @@
+/* Takes requests from the local socket and from this server's list in Redis. */
+#ifndef SW_LISTENER_H
+#define SW_LISTENER_H
+
+#include "lib/admin/error.h"
+
+/* The socket is served from the default main loop. */
+bool listener_start(GError **error);
+
+/* After daemon_stop. */
+void listener_stop(void);
+
+#endif

@@ -1,0 +1,153 @@
+#include "daemons/spillwayd/daemon.h"
+#include "daemons/spillwayd/listener.h"
+#include "daemons/spillwayd/mirror.h"
+#include "daemons/spillwayd/task.h"
+#include "daemons/spillwayd/throttle.h"
+#include "lib/base/io.h"
+
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <locale.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+
+#define HOUSEKEEPING_NS (250 * SW_MILLISECOND_NS)
+#define EXIT_USAGE 2
+
+static void
+write_log(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *time = g_date_time_format(now, "%FT%T.%fZ");
+
+    if (level & (G_LOG_LEVEL_INFO | G_LOG_LEVEL_DEBUG))
+        return;
+    (void)fprintf(stderr, "%s %s%s\n", time,
+                  level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", message);
+}
+
+static gboolean
+on_reload(gpointer unused)
+{
+    struct sw_config config;
+    g_autoptr(GError) error = NULL;
+
+    if (sw_config_load(&config, &error)) {
+        daemon_configure(&config);
+        g_message("configuration reloaded");
+    } else {
+        g_warning("keeping the old configuration: %s", error->message);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean
+on_stop(gpointer loop)
+{
+    g_main_loop_quit(loop);
+    return G_SOURCE_CONTINUE;
+}
+
+static gpointer
+keep_house(gpointer unused)
+{
+    do {
+        daemon_find_bricks();
+        task_expire();
+    } while (daemon_pause(HOUSEKEEPING_NS));
+    return NULL;
+}
+
+/* The lock lasts as long as the process. */
+static bool
+become_the_only_one(GError **error)
+{
+    int rc = sw_ensure_directory(AT_FDCWD, SW_RUN_DIRECTORY, S_IRWXU);
+    int fd = rc < 0 ? rc : sw_check(open(SW_RUN_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+
+    if (fd < 0)
+        return sw_fail(error, "cannot use " SW_RUN_DIRECTORY ": %s. Run spillwayd as root",
+                       g_strerror(-fd));
+    return flock(fd, LOCK_EX | LOCK_NB) == 0 || sw_fail(error, "spillwayd is already running");
+}
+
+/* Walking a deep tree holds a descriptor for each level. */
+static void
+raise_file_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static bool
+serve(GError **error)
+{
+    struct sw_config config;
+
+    if (!sw_config_load(&config, error) || !become_the_only_one(error))
+        return false;
+    raise_file_limit();
+    daemon_configure(&config);
+    if (!listener_start(error))
+        return false;
+    throttle_start(config.cgroup);
+
+    g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
+    g_unix_signal_add(SIGHUP, on_reload, NULL);
+    g_unix_signal_add(SIGINT, on_stop, loop);
+    g_unix_signal_add(SIGTERM, on_stop, loop);
+    GThread *housekeeper = g_thread_new("housekeeper", keep_house, NULL);
+    GThread *mirror = g_thread_new("mirror", mirror_main, NULL);
+    g_message("spillwayd " PACKAGE_VERSION " started");
+    g_main_loop_run(loop);
+
+    daemon_stop();
+    g_thread_join(housekeeper);
+    daemon_drop_bricks();
+    g_thread_join(mirror);
+    listener_stop();
+    throttle_stop();
+    return true;
+}
+
+int
+main(int argc, char **argv)
+{
+    g_autofree char *brick = NULL;
+    gboolean version = FALSE;
+    const GOptionEntry options[] = {
+        {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL},
+        {"worker", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &brick, NULL, NULL},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_autoptr(GError) error = NULL;
+
+    (void)setlocale(LC_CTYPE, "");
+    (void)signal(SIGPIPE, SIG_IGN);
+    g_log_set_default_handler(write_log, NULL);
+    g_option_context_set_summary(
+        context,
+        "Moves files between this server's Spillway bricks and the PFS. Stays in the\n"
+        "foreground and logs to standard error. Reads $SPILLWAY_CONFIG, or else\n" SW_CONFIG_PATH
+        ", and again on SIGHUP.");
+    g_option_context_add_main_entries(context, options, NULL);
+    if (!g_option_context_parse(context, &argc, &argv, &error) || argc > 1) {
+        g_printerr("spillwayd: %s. See --help\n", error ? error->message : "It takes no arguments");
+        return EXIT_USAGE;
+    }
+    if (version) {
+        g_print("spillwayd " PACKAGE_VERSION "\n");
+        return EXIT_SUCCESS;
+    }
+    if (brick)
+        return worker_main(brick);
+    if (serve(&error))
+        return EXIT_SUCCESS;
+    g_printerr("spillwayd: %s\n", error->message);
+    return EXIT_FAILURE;
+}

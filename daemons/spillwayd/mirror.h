@@ -1,0 +1,14 @@
+/*
+ * Publishes each brick's index to Redis, in batches, from a thread that nothing waits for. A token
+ * that changes with every batch shows whether Redis still has what was last written; if not, as
+ * after a flush or a restart from an old dump, the brick's keys are written again from scratch.
+ */
+#ifndef SW_MIRROR_H
+#define SW_MIRROR_H
+
+#include <glib.h>
+
+/* A thread's main function. Ends when the daemon stops. */
+gpointer mirror_main(gpointer unused);
+
+#endif

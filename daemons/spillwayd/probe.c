@@ -1,0 +1,60 @@
+#include "daemons/spillwayd/probe.h"
+
+#include "lib/base/io.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define TRANSLATOR SW_XLATOR_DIRECTORY "/tier.so"
+
+bool
+probe_translator(GError **error)
+{
+    if (access(TRANSLATOR, R_OK) == 0)
+        return true;
+    return sw_fail(error, TRANSLATOR " is missing: run `make install`");
+}
+
+/* Returns what the PFS cannot do, with errno set; or NULL. */
+static const char *
+try_operations(int directory_fd, const char *name, const char *second_name)
+{
+    struct flock range = {.l_type = F_WRLCK, .l_len = 1};
+    SW_AUTO_FD fd =
+        openat(directory_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    if (fd < 0)
+        return "create a file";
+    if (fchown(fd, 1, 1) < 0)
+        return "give a file to another user (is root squashed?)";
+    if (linkat(directory_fd, name, directory_fd, second_name, 0) < 0)
+        return "make a hard link";
+    if (fcntl(fd, F_OFD_SETLK, &range) < 0)
+        return "lock a file (Lustre needs the mount option flock)";
+    return NULL;
+}
+
+bool
+probe_pfs(const struct sw_pfs *pfs, bool prepared, GError **error)
+{
+    g_autofree char *shown = sw_printable(pfs->root);
+    SW_AUTO_FD root_fd = sw_check(open(pfs->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    SW_AUTO_FD home_fd = root_fd < 0 ? root_fd : sw_pfs_open(pfs);
+
+    if (home_fd < 0 && (prepared || home_fd != -ENOMEDIUM))
+        return sw_fail(error, "cannot use the PFS at %s: %s", shown, sw_pfs_strerror(home_fd));
+
+    int fd = home_fd < 0 ? root_fd : home_fd;
+    g_autofree char *name = g_strdup_printf(SW_PFS_HOME "-probe-%016" PRIx64, sw_random_id());
+    g_autofree char *second_name = g_strconcat(name, "-link", NULL);
+    const char *failure = try_operations(fd, name, second_name);
+    int cause = errno;
+
+    (void)unlinkat(fd, name, 0);
+    (void)unlinkat(fd, second_name, 0);
+    if (failure)
+        return sw_fail(error, "cannot %s on the PFS at %s: %s", failure, shown, g_strerror(cause));
+    return true;
+}

@@ -1,0 +1,10 @@
+/* What spillwayd answers to each request of `spillway`. */
+#ifndef SW_SERVICE_H
+#define SW_SERVICE_H
+
+#include "lib/admin/rpc.h"
+
+/* The request may be NULL or malformed: it can come from Redis. There is always a reply. */
+json_t *service_answer(const json_t *request);
+
+#endif

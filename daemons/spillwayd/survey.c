@@ -1,0 +1,80 @@
+#include "daemons/spillwayd/survey.h"
+
+#include "daemons/spillwayd/tree/tree.h"
+#include "lib/admin/error.h"
+
+#include <fcntl.h>
+
+struct walk {
+    bool everything;
+    GQueue *gfids;
+    unsigned depth; /* 0 in the brick's root */
+};
+
+static int
+visit(int directory_fd, const char *name, void *context)
+{
+    struct walk *walk = context;
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", directory_fd, name);
+    struct sw_gfid gfid;
+    struct stat status;
+
+    if (walk->depth == 0 && strcmp(name, ".glusterfs") == 0)
+        return 0;
+    int rc = sw_check(lstat(path, &status));
+    if (rc == 0 && (walk->everything || S_ISREG(status.st_mode)) &&
+        (rc = sw_brick_gfid(path, &gfid)) == 0)
+        g_queue_push_tail(walk->gfids, g_memdup2(&gfid, sizeof(gfid)));
+    if (rc == 0 && S_ISDIR(status.st_mode)) {
+        rc =
+            ++walk->depth > TREE_MAX_DEPTH ? -ELOOP : sw_each_name(directory_fd, name, visit, walk);
+        walk->depth--;
+    }
+    /* Just removed, or not finished being created. */
+    return rc == -ENOENT || rc == -ENODATA || rc == -ENOTDIR ? 0 : rc;
+}
+
+int
+survey(const char *brick, const char *path, bool everything, GQueue *gfids)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    struct walk walk = {everything, gfids, 0};
+    struct sw_place checked;
+    SW_AUTO_FD fd = sw_check(open(brick, O_PATH | O_DIRECTORY | O_CLOEXEC));
+
+    if (fd >= 0 && !names[0])
+        return sw_each_name(fd, ".", visit, &walk);
+    for (char **name = names; fd >= 0; name++, walk.depth++) {
+        if (sw_place_set(&checked, sw_root_gfid, *name) < 0 ||
+            (walk.depth == 0 && strcmp(*name, ".glusterfs") == 0))
+            return -EINVAL;
+        if (!name[1])
+            return visit(fd, *name, &walk);
+        SW_AUTO_FD parent_fd = sw_steal(&fd);
+        fd = sw_check(openat(parent_fd, *name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    }
+    return fd == -ENOENT || fd == -ENOTDIR ? 0 : fd;
+}
+
+static int
+take_first(const struct sw_place *place, void *first)
+{
+    *(struct sw_place *)first = *place;
+    return 1;
+}
+
+char *
+survey_name(const char *brick, struct sw_gfid gfid)
+{
+    g_autoptr(GString) path = g_string_new(NULL);
+    struct sw_place place;
+    bool known = sw_brick_each_place(brick, gfid, take_first, &place) == 1;
+
+    for (unsigned depth = 0; known && depth <= TREE_MAX_DEPTH; depth++) {
+        g_string_prepend_c(g_string_prepend(path, place.name), '/');
+        if (sw_gfid_equal(place.parent, sw_root_gfid))
+            return sw_printable(path->str);
+        known = sw_brick_directory_place(brick, place.parent, &place) == 0;
+    }
+    return g_strconcat("gfid ", sw_gfid_text(gfid).text, NULL);
+}

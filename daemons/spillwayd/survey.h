@@ -1,0 +1,18 @@
+/* Between paths in a volume and the gfids on one of its bricks. */
+#ifndef SW_SURVEY_H
+#define SW_SURVEY_H
+
+#include "lib/base/gfid.h"
+
+#include <glib.h>
+
+/*
+ * Adds the gfids of the regular files, or of everything, at and below a path. No symbolic link is
+ * followed. A path that this brick does not have adds nothing; one with ".." is -EINVAL.
+ */
+int survey(const char *brick, const char *path, bool everything, GQueue *gfids);
+
+/* One of the file's paths, printable, for a message. The caller frees it. */
+char *survey_name(const char *brick, struct sw_gfid gfid);
+
+#endif

@@ -1,0 +1,248 @@
+#include "daemons/spillwayd/task.h"
+
+#include "daemons/spillwayd/brick.h"
+#include "daemons/spillwayd/survey.h"
+
+#define ABANDONED_NS (60 * SW_SECOND_NS)
+#define REPORT_PATIENCE_US (G_USEC_PER_SEC / 4)
+
+/* A task's share on one brick, run by a thread of its own. The brick's lock guards it. */
+struct part {
+    struct brick *brick;
+    GPtrArray *paths;
+    struct order order;
+    uint64_t total;
+    uint64_t demoted_before;
+    bool cancelled;
+    bool done;
+    char *error;
+};
+
+struct task {
+    uint64_t id;
+    uint64_t polled_ns;
+    GPtrArray *parts;
+};
+
+static GMutex lock;
+static GSList *tasks;
+
+static void
+clear_part(gpointer argument)
+{
+    struct part *part = argument;
+
+    g_queue_clear_full(&part->order.waiting, g_free);
+    g_ptr_array_unref(part->paths);
+    g_free(part->error);
+    brick_put(part->brick);
+}
+
+static void
+put_part(gpointer part)
+{
+    g_atomic_rc_box_release_full(part, clear_part);
+}
+
+static void
+add_if_undrained(gpointer gfid, gpointer item, gpointer waiting)
+{
+    const struct entry *entry = item;
+
+    if (entry->state == SW_DIRTY || entry->state == SW_DIRECT)
+        g_queue_push_tail(waiting, g_memdup2(gfid, sizeof(struct sw_gfid)));
+}
+
+/* These run with the brick's lock, and return a message if they fail. */
+
+static char *
+gather(struct part *part)
+{
+    struct brick *brick = part->brick;
+    GQueue found = G_QUEUE_INIT;
+    int rc = 0;
+
+    if (part->paths->len == 0) {
+        g_hash_table_foreach(brick->index.entries, add_if_undrained, &part->order.waiting);
+        return NULL;
+    }
+    /* Only marks are put on directories and links. */
+    bool everything = part->order.goal == GOAL_RELEASE || part->order.goal == GOAL_RETAIN;
+    g_mutex_unlock(&brick->lock);
+    for (guint i = 0; rc == 0 && i < part->paths->len; i++)
+        rc = survey(brick->self.brick, part->paths->pdata[i], everything, &found);
+    g_mutex_lock(&brick->lock);
+    part->order.waiting = found;
+    return rc < 0 ? g_strdup_printf("cannot list the files: %s", g_strerror(-rc)) : NULL;
+}
+
+static char *
+carry_out(struct part *part)
+{
+    struct brick *brick = part->brick;
+    struct order *order = &part->order;
+
+    part->total = order->waiting.length;
+    g_queue_push_tail(&brick->orders, order);
+    brick_wake(brick);
+    while (brick->alive && (order->running > 0 || (order->waiting.length > 0 && !part->cancelled)))
+        brick_wait(brick);
+    g_queue_remove(&brick->orders, order);
+    if (order->failed == 0)
+        return NULL;
+
+    g_mutex_unlock(&brick->lock);
+    g_autofree char *path = survey_name(brick->self.brick, order->first_failure);
+    g_mutex_lock(&brick->lock);
+    const char *cause = sw_pfs_strerror(order->first_error);
+    if (order->first_error == -ENOSPC)
+        cause = order->goal == GOAL_RECALL ? "the buffer is full" : "the PFS is full";
+    return g_strdup_printf("%" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
+                           " files failed, first %s: %s",
+                           order->failed, part->total, path, cause);
+}
+
+static char *
+await_tree(struct part *part)
+{
+    struct brick *brick = part->brick;
+
+    if (!brick_settle(brick, UINT64_MAX))
+        return NULL;
+    uint64_t end = brick->stats.journal_end;
+    uint64_t asked = brick->replays.begun;
+    brick->replay_wanted = true;
+    g_cond_broadcast(&brick->changed);
+    while (
+        brick->alive && !part->cancelled &&
+        (brick->replays.finished <= asked || (brick->replayed < end && brick->replay_error == 0)))
+        brick_wait(brick);
+    if (brick->replay_error == 0)
+        return NULL;
+    return g_strdup_printf("the PFS tree cannot follow the volume: %s",
+                           sw_pfs_strerror(brick->replay_error));
+}
+
+static gpointer
+run_part(gpointer argument)
+{
+    struct part *part = argument;
+    struct brick *brick = part->brick;
+    char *error = NULL;
+
+    g_mutex_lock(&brick->lock);
+    part->demoted_before = brick->totals.demoted;
+    if (brick_settle(brick, UINT64_MAX)) {
+        error = gather(part);
+        error = error ? error : carry_out(part);
+        error = error ? error : await_tree(part);
+    }
+    if (!error && !brick->alive)
+        error = g_strdup("the brick stopped: run the command again once it is back");
+    part->error = error;
+    part->done = true;
+    g_cond_broadcast(&brick->changed);
+    g_mutex_unlock(&brick->lock);
+    put_part(part);
+    return NULL;
+}
+
+uint64_t
+task_start(GPtrArray *bricks, enum goal goal, GPtrArray *paths)
+{
+    struct task *task = g_new(struct task, 1);
+
+    *task = (struct task){.id = sw_random_id() >> 1,
+                          .polled_ns = sw_now_ns(),
+                          .parts = g_ptr_array_new_with_free_func(put_part)};
+    for (guint i = 0; i < bricks->len; i++) {
+        struct part *part = g_atomic_rc_box_new0(struct part);
+
+        part->brick = brick_ref(bricks->pdata[i]);
+        part->paths = g_ptr_array_ref(paths);
+        part->order.goal = goal;
+        g_ptr_array_add(task->parts, part);
+        g_thread_unref(g_thread_new("task", run_part, g_atomic_rc_box_acquire(part)));
+    }
+    LOCK_SCOPE(&lock);
+    tasks = g_slist_prepend(tasks, task);
+    return task->id;
+}
+
+static json_t *
+report_part(struct part *part, gint64 deadline)
+{
+    struct brick *brick = part->brick;
+    json_t *report = json_object();
+
+    LOCK_SCOPE(&brick->lock);
+    while (!part->done && g_cond_wait_until(&brick->changed, &brick->lock, deadline))
+        continue;
+    json_object_set_new(report, "path", sw_json_printable(brick->self.brick));
+    json_object_set_new(report, "done", json_boolean(part->done));
+    sw_json_set_count(report, "files", part->total);
+    sw_json_set_count(report, "finished_files", part->order.finished);
+    sw_json_set_count(report, "open_files", part->order.being_written);
+    sw_json_set_count(report, "demoted_bytes", brick->totals.demoted - part->demoted_before);
+    if (part->error)
+        json_object_set_new(report, "failure", json_string(part->error));
+    return report;
+}
+
+static GPtrArray *
+find_parts(uint64_t id)
+{
+    LOCK_SCOPE(&lock);
+    for (const GSList *item = tasks; item; item = item->next) {
+        struct task *task = item->data;
+
+        if (task->id == id) {
+            task->polled_ns = sw_now_ns();
+            return g_ptr_array_ref(task->parts);
+        }
+    }
+    return NULL;
+}
+
+json_t *
+task_report(uint64_t id, GError **error)
+{
+    gint64 deadline = g_get_monotonic_time() + REPORT_PATIENCE_US;
+    g_autoptr(GPtrArray) parts = find_parts(id);
+    if (!parts) {
+        sw_fail(error, "spillwayd restarted during the command: run it again");
+        return NULL;
+    }
+
+    json_t *reports = json_array();
+    for (guint i = 0; i < parts->len; i++)
+        json_array_append_new(reports, report_part(parts->pdata[i], deadline));
+    return reports;
+}
+
+static void
+cancel(gpointer item, gpointer unused)
+{
+    struct part *part = item;
+
+    LOCK_SCOPE(&part->brick->lock);
+    part->cancelled = true;
+}
+
+void
+task_expire(void)
+{
+    LOCK_SCOPE(&lock);
+    for (GSList **link = &tasks; *link;) {
+        struct task *task = (*link)->data;
+
+        if (sw_now_ns() - task->polled_ns < ABANDONED_NS) {
+            link = &(*link)->next;
+            continue;
+        }
+        *link = g_slist_delete_link(*link, *link);
+        g_ptr_array_foreach(task->parts, cancel, NULL);
+        g_ptr_array_unref(task->parts);
+        g_free(task);
+    }
+}

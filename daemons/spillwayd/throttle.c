@@ -1,0 +1,158 @@
+#include "daemons/spillwayd/throttle.h"
+
+#include "daemons/spillwayd/daemon.h"
+
+#include <inttypes.h>
+#include <libcgroup.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+static GMutex lock; /* libcgroup is not thread-safe */
+static char *name;
+static const char *controller; /* NULL if there is no cgroup */
+static GSList *devices;        /* each as MAJOR:MINOR */
+static uint64_t rate;
+static char *problem;
+
+static void
+complain(const char *action, int code)
+{
+    g_free(problem);
+    problem = g_strdup_printf("demotion is not throttled: cannot %s in cgroup %s: %s", action, name,
+                              cgroup_strerror(code));
+    g_warning("%s", problem);
+}
+
+/* libcgroup writes back every value that a handle holds, so each use gets a fresh one. */
+static struct cgroup *
+new_handle(struct cgroup_controller **settings)
+{
+    struct cgroup *group = cgroup_new_cgroup(name);
+
+    *settings = group ? cgroup_add_controller(group, controller) : NULL;
+    if (!*settings)
+        g_error("out of memory");
+    return group;
+}
+
+static bool
+is_mounted(const char *candidate)
+{
+    g_autofree char *mount_point = NULL;
+
+    return cgroup_get_subsys_mount_point(candidate, &mount_point) == 0;
+}
+
+void
+throttle_start(const char *cgroup)
+{
+    struct cgroup_controller *settings;
+
+    LOCK_SCOPE(&lock);
+    name = g_strdup(cgroup);
+    int code = cgroup_init();
+    if (code == 0) {
+        controller = is_mounted("blkio") ? "blkio" : "io";
+        struct cgroup *group = new_handle(&settings);
+        code = is_mounted(controller) ? cgroup_create_cgroup(group, 1) : ECGROUPSUBSYSNOTMOUNTED;
+        cgroup_free(&group);
+    }
+    if (code != 0) {
+        controller = NULL;
+        complain("use the blkio or io controller", code);
+    }
+}
+
+void
+throttle_stop(void)
+{
+    struct cgroup_controller *settings;
+
+    LOCK_SCOPE(&lock);
+    if (controller) {
+        struct cgroup *group = new_handle(&settings);
+        (void)cgroup_delete_cgroup_ext(group, CGFLAG_DELETE_EMPTY_ONLY);
+        cgroup_free(&group);
+    }
+    controller = NULL;
+}
+
+static void
+limit(gpointer device, gpointer unused)
+{
+    struct cgroup_controller *settings;
+    struct cgroup *group = new_handle(&settings);
+    bool v1 = strcmp(controller, "blkio") == 0;
+    g_autofree char *number = v1 || rate ? g_strdup_printf("%" PRIu64, rate) : g_strdup("max");
+    g_autofree char *value = g_strconcat(device, v1 ? " " : " rbps=", number, NULL);
+
+    int code =
+        cgroup_add_value_string(settings, v1 ? "blkio.throttle.read_bps_device" : "io.max", value);
+    code = code != 0 ? code : cgroup_modify_cgroup(group);
+    cgroup_free(&group);
+    if (code != 0) {
+        g_autofree char *action = g_strconcat("limit device ", device, NULL);
+        complain(action, code);
+    }
+}
+
+/* The kernel throttles whole disks, not partitions. */
+static char *
+disk_of(dev_t device)
+{
+    g_autofree char *number = g_strdup_printf("%u:%u", major(device), minor(device));
+    g_autofree char *partition = g_strdup_printf("/sys/dev/block/%s/partition", number);
+    g_autofree char *parent = g_strdup_printf("/sys/dev/block/%s/../dev", number);
+    char *disk = NULL;
+
+    if (g_file_test(partition, G_FILE_TEST_EXISTS) &&
+        g_file_get_contents(parent, &disk, NULL, NULL))
+        return g_strstrip(disk);
+    return g_steal_pointer(&number);
+}
+
+void
+throttle_add_device(const char *path)
+{
+    struct stat status;
+
+    LOCK_SCOPE(&lock);
+    if (!controller || stat(path, &status) < 0)
+        return;
+    g_autofree char *disk = disk_of(status.st_dev);
+    limit(disk, NULL);
+    if (!g_slist_find_custom(devices, disk, (GCompareFunc)strcmp))
+        devices = g_slist_prepend(devices, g_steal_pointer(&disk));
+}
+
+void
+throttle_set_rate(uint64_t bytes_per_second)
+{
+    LOCK_SCOPE(&lock);
+    rate = bytes_per_second;
+    if (controller)
+        g_slist_foreach(devices, limit, NULL);
+}
+
+void
+throttle_add_process(pid_t pid)
+{
+    struct cgroup_controller *settings;
+
+    LOCK_SCOPE(&lock);
+    if (!controller)
+        return;
+    struct cgroup *group = new_handle(&settings);
+    int code = cgroup_attach_task_pid(group, pid);
+    cgroup_free(&group);
+    if (code != 0)
+        complain("place a worker", code);
+}
+
+char *
+throttle_problem(void)
+{
+    LOCK_SCOPE(&lock);
+    return rate > 0 ? g_strdup(problem) : NULL;
+}

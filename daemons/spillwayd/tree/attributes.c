@@ -1,0 +1,65 @@
+#include "daemons/spillwayd/tree/tree.h"
+
+#include <linux/limits.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#define ACCESS_ACL "system.posix_acl_access"
+
+/* Calls visit for each attribute of fd that the PFS tree carries. */
+static int
+each_mirrored(int fd, int (*visit)(const char *name, int source_fd, int target_fd), int source_fd,
+              int target_fd)
+{
+    g_autofree char *names = g_malloc(XATTR_LIST_MAX);
+    int length = sw_check((int)flistxattr(fd, names, XATTR_LIST_MAX));
+    int rc = length < 0 && length != -EOPNOTSUPP ? length : 0;
+
+    for (int at = 0; rc == 0 && at < length; at += (int)strlen(names + at) + 1) {
+        if (sw_xattr_is_mirrored(names + at))
+            rc = visit(names + at, source_fd, target_fd);
+    }
+    return rc;
+}
+
+static int
+remove_if_absent(const char *name, int source_fd, int target_fd)
+{
+    if (fgetxattr(source_fd, name, NULL, 0) >= 0 || errno != ENODATA)
+        return 0;
+    int rc = sw_check(fremovexattr(target_fd, name));
+    return rc == -ENODATA ? 0 : rc;
+}
+
+/* The brick keeps the original, so one that the PFS cannot hold is no reason to stop. */
+static int
+copy_one(const char *name, int source_fd, int target_fd)
+{
+    g_autofree char *value = g_malloc(XATTR_SIZE_MAX);
+    int rc = sw_check((int)fgetxattr(source_fd, name, value, XATTR_SIZE_MAX));
+
+    rc = rc < 0 ? rc : sw_check(fsetxattr(target_fd, name, value, (size_t)rc, 0));
+    return rc == -ENODATA || rc == -EOPNOTSUPP || rc == -E2BIG || rc == -ERANGE ? 0 : rc;
+}
+
+int
+attributes_copy(int source_fd, int target_fd)
+{
+    struct stat source;
+    struct stat target;
+
+    if (fstat(source_fd, &source) < 0 || fstat(target_fd, &target) < 0)
+        return sw_check(-1);
+    int rc = 0;
+    if (source.st_uid != target.st_uid || source.st_gid != target.st_gid)
+        rc = sw_check(fchown(target_fd, source.st_uid, source.st_gid));
+    rc = rc < 0 ? rc : each_mirrored(target_fd, remove_if_absent, source_fd, target_fd);
+    rc = rc < 0 ? rc : each_mirrored(source_fd, copy_one, source_fd, target_fd);
+
+    mode_t mode = source.st_mode & ALLPERMS;
+    /* Without its ACL, the mode alone could let in those whom the ACL keeps out. */
+    if (fgetxattr(source_fd, ACCESS_ACL, NULL, 0) > 0 &&
+        fgetxattr(target_fd, ACCESS_ACL, NULL, 0) < 0)
+        mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
+    return rc < 0 ? rc : sw_check(fchmod(target_fd, mode));
+}

@@ -1,0 +1,202 @@
+/*
+ * The map is made of symbolic links, so that each change is atomic:
+ *
+ *   directories/XX/GFID -> "1 PARENT/NAME"   where it is
+ *                          "1 =HEIR"         it is gone, and another took over what it left
+ *   inodes/XX/INODE     -> "1 GFID"          a hint, believed only if the first agrees
+ *   moving              -> "1 GFID PARENT/NAME"   a rename that the first may not know of yet
+ */
+#include "daemons/spillwayd/tree/tree.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define MOVING "moving"
+#define TEXT_SIZE (2 + SW_GFID_TEXT_LENGTH + 1 + SW_PLACE_TEXT_SIZE)
+
+static struct sw_pfs_path
+forward_path(struct sw_gfid directory)
+{
+    struct sw_pfs_path path;
+
+    (void)sw_format(path.text, sizeof(path.text), "directories/%02x/%s", directory.bytes[0],
+                    sw_gfid_text(directory).text);
+    return path;
+}
+
+static struct sw_pfs_path
+reverse_path(ino_t inode)
+{
+    struct sw_pfs_path path;
+
+    (void)sw_format(path.text, sizeof(path.text), "inodes/%02x/%jx", (unsigned)(inode % 251),
+                    (uintmax_t)inode);
+    return path;
+}
+
+/* Leaves what follows the version in text. */
+static int
+get(const struct tree *tree, const char *path, char text[TEXT_SIZE])
+{
+    char stored[TEXT_SIZE];
+    int rc = sw_read_link(tree->home_fd, path, stored, sizeof(stored));
+
+    if (rc < 0)
+        return rc;
+    if (!g_str_has_prefix(stored, "1 "))
+        return -EPROTONOSUPPORT;
+    g_strlcpy(text, stored + 2, TEXT_SIZE);
+    return 0;
+}
+
+static int
+put(struct tree *tree, const char *path, const char *text)
+{
+    g_autofree char *stored = g_strconcat("1 ", text, NULL);
+    g_autofree char *bucket = g_path_get_dirname(path);
+    int rc = sw_ensure_directory(tree->home_fd, bucket, S_IRWXU);
+
+    rc = rc < 0 ? rc : sw_replace_link(tree->home_fd, path, stored);
+    SW_AUTO_FD fd = rc < 0 ? rc : sw_check(openat(tree->home_fd, bucket, O_RDONLY | O_CLOEXEC));
+    if (fd >= 0)
+        tree_touch(tree, fd);
+    return fd < 0 ? fd : 0;
+}
+
+static int
+open_child(int parent_fd, const char *name)
+{
+    int fd = sw_check(openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+
+    return fd == -ENOTDIR || fd == -ELOOP ? -ENOENT : fd;
+}
+
+/* With a place to fill in, an alias counts as absent. */
+static int
+resolve(const struct tree *tree, struct sw_gfid directory, struct sw_place *own, unsigned depth)
+{
+    char text[TEXT_SIZE];
+    struct sw_place place;
+
+    if (sw_gfid_equal(directory, sw_root_gfid))
+        return open_child(tree->root_fd, ".");
+    int rc = depth > 2 * TREE_MAX_DEPTH ? -ENOENT : get(tree, forward_path(directory).text, text);
+    if (rc < 0)
+        return rc;
+    if (text[0] == '=' && sw_gfid_parse(text + 1, &place.parent))
+        return own ? -ENOENT : resolve(tree, place.parent, NULL, depth + 1);
+    if (sw_place_parse(text, &place) < 0)
+        return -EBADMSG;
+    if (own)
+        *own = place;
+
+    SW_AUTO_FD parent_fd = resolve(tree, place.parent, NULL, depth + 1);
+    return parent_fd < 0 ? parent_fd : open_child(parent_fd, place.name);
+}
+
+int
+map_open(const struct tree *tree, struct sw_gfid directory)
+{
+    return resolve(tree, directory, NULL, 0);
+}
+
+int
+map_open_own(const struct tree *tree, struct sw_gfid directory, struct sw_place *place)
+{
+    return resolve(tree, directory, place, 0);
+}
+
+int
+map_owner(const struct tree *tree, ino_t inode, struct sw_gfid *directory)
+{
+    char text[TEXT_SIZE];
+    struct sw_place place;
+    struct stat status;
+    int rc = get(tree, reverse_path(inode).text, text);
+
+    if (rc < 0 || !sw_gfid_parse(text, directory))
+        return rc < 0 ? rc : -ENOENT;
+    SW_AUTO_FD fd = map_open_own(tree, *directory, &place);
+    if (fd < 0)
+        return fd;
+    return fstat(fd, &status) == 0 && status.st_ino == inode ? 0 : -ENOENT;
+}
+
+static int
+put_place(struct tree *tree, struct sw_gfid directory, const struct sw_place *place)
+{
+    char text[SW_PLACE_TEXT_SIZE];
+
+    sw_place_format(place, text);
+    return put(tree, forward_path(directory).text, text);
+}
+
+int
+map_record(struct tree *tree, struct sw_gfid directory, const struct sw_place *place, int fd)
+{
+    struct stat status;
+    int rc = sw_check(fstat(fd, &status));
+
+    rc = rc < 0 ? rc : put(tree, reverse_path(status.st_ino).text, sw_gfid_text(directory).text);
+    return rc < 0 ? rc : put_place(tree, directory, place);
+}
+
+int
+map_alias(struct tree *tree, struct sw_gfid dead, struct sw_gfid heir)
+{
+    g_autofree char *text = g_strconcat("=", sw_gfid_text(heir).text, NULL);
+
+    return put(tree, forward_path(dead).text, text);
+}
+
+int
+map_forget(struct tree *tree, struct sw_gfid directory, ino_t inode)
+{
+    (void)unlinkat(tree->home_fd, reverse_path(inode).text, 0);
+    int rc = sw_check(unlinkat(tree->home_fd, forward_path(directory).text, 0));
+    return rc == -ENOENT ? 0 : rc;
+}
+
+/* The destination was vacant when the move began, so it exists only if the rename happened. */
+int
+map_recover(struct tree *tree)
+{
+    char text[TEXT_SIZE];
+    struct sw_gfid directory;
+    struct sw_place to;
+    int rc = get(tree, MOVING, text);
+
+    if (rc < 0)
+        return rc == -ENOENT ? 0 : rc;
+    if (!tree->exclusive)
+        return TREE_NEEDS_EXCLUSIVE;
+    const char *rest = sw_gfid_parse(text, &directory);
+    if (!rest || *rest != ' ' || sw_place_parse(rest + 1, &to) < 0)
+        return -EBADMSG;
+
+    SW_AUTO_FD parent_fd = map_open(tree, to.parent);
+    SW_AUTO_FD fd = parent_fd < 0 ? parent_fd : open_child(parent_fd, to.name);
+    rc = fd >= 0 ? put_place(tree, directory, &to) : fd;
+    return rc < 0 && rc != -ENOENT ? rc : sw_check(unlinkat(tree->home_fd, MOVING, 0));
+}
+
+int
+map_move(struct tree *tree, struct sw_gfid directory, const struct sw_place *from,
+         const struct sw_place *to)
+{
+    char destination[SW_PLACE_TEXT_SIZE];
+    SW_AUTO_FD from_fd = map_open(tree, from->parent);
+    SW_AUTO_FD to_fd = map_open(tree, to->parent);
+    if (from_fd < 0 || to_fd < 0)
+        return from_fd < 0 ? from_fd : to_fd;
+
+    sw_place_format(to, destination);
+    g_autofree char *intent = g_strconcat(sw_gfid_text(directory).text, " ", destination, NULL);
+    int rc = put(tree, MOVING, intent);
+    rc = rc < 0 ? rc : sw_check(renameat(from_fd, from->name, to_fd, to->name));
+    tree_touch(tree, from_fd);
+    tree_touch(tree, to_fd);
+    int recovered = map_recover(tree);
+    return rc < 0 ? rc : recovered;
+}

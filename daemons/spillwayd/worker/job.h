@@ -1,0 +1,36 @@
+/* What the daemon and a worker process say to each other, over the worker's standard input. */
+#ifndef SW_JOB_H
+#define SW_JOB_H
+
+#include "lib/base/gfid.h"
+
+enum goal {
+    GOAL_DEMOTE,  /* one attempt, even if the file is open */
+    GOAL_FREE,    /* evict the file if it is drained */
+    GOAL_TRIM,    /* discard the free blocks in a range of the brick's file system */
+    GOAL_DRAIN,   /* the rest are what `spillway` asks for. They pass over a file in mid-write */
+    GOAL_EVICT,   /* drain, then free */
+    GOAL_RECALL,  /* drain, then make resident */
+    GOAL_RELEASE, /* drain, then mark as released */
+    GOAL_RETAIN,  /* take that mark off */
+};
+
+struct job {
+    enum goal goal;
+    struct sw_gfid gfid;
+    uint64_t offset;
+    uint64_t length;
+};
+
+struct report {
+    bool done;              /* otherwise it only tells of progress */
+    int error;              /* -ECANCELED if the file is being written */
+    uint64_t demoted_bytes; /* each since the last report */
+    uint64_t freed_bytes;
+    uint64_t trimmed_bytes;
+};
+
+/* The main function of `spillwayd --worker BRICK`. */
+int worker_main(const char *brick);
+
+#endif

@@ -1,0 +1,31 @@
+/* A worker process. It acts on one claimed file at a time, and the translator has the last word. */
+#ifndef SW_WORKER_H
+#define SW_WORKER_H
+
+#include "daemons/spillwayd/worker/job.h"
+#include "lib/format/control.h"
+#include "lib/pfs/copy.h"
+
+struct worker {
+    int control_fd;
+    struct sw_hello self;
+    struct sw_pfs pfs;
+    struct sw_file_info file; /* as it was when claimed */
+    uint64_t claimed_id;      /* the copy that the claim allows us to create */
+    struct report report;
+    uint64_t reported_ns;
+};
+
+/* A request that has no answer but its error. */
+int worker_ask(const struct worker *worker, struct sw_request request);
+
+/* Tells the daemon of progress now and then. Fails once the claimed file has changed. */
+int worker_progress(struct worker *worker, uint64_t demoted_bytes);
+
+/* Makes the claimed file, dirty or direct, durable on the PFS and commits that. */
+int worker_demote(struct worker *worker);
+
+/* Whether the claimed file's copy is still what was written: 0, -EBADMSG if not, or an error. */
+int worker_check_copy(const struct worker *worker);
+
+#endif

@@ -1,0 +1,180 @@
+# shellcheck shell=bash
+# The parts of a lab: how each starts and stops. Runs only inside the lab's namespaces.
+
+# shellcheck source=scripts/lib/common.sh
+source "$LAB_SOURCE/scripts/lib/common.sh"
+
+LAB=/run/lab
+HOST=spillway-lab
+VOLUME=burst
+
+# Not a child of the caller, and holding none of its descriptors: a test runner would wait for it.
+detached() {
+    local log=$LAB/log/$1.log
+    shift
+    (
+        for fd in /proc/self/fd/*; do
+            fd=${fd##*/}
+            ((fd <= 2)) || exec {fd}>&-
+        done
+        exec setsid --fork "$@"
+    ) </dev/null >>"$log" 2>&1
+}
+
+# service NAME COMMAND...: also records its process id.
+service() {
+    rm -f "$LAB/$1.pid"
+    # shellcheck disable=SC2016
+    detached "$1" sh -c 'echo $$ >"$0" && exec "$@"' "$LAB/$1.pid" "${@:2}"
+    wait_for 30 test -s "$LAB/$1.pid"
+}
+
+is_gone() {
+    [[ ! -d /proc/$1 ]]
+}
+
+# is_running PID-FILE
+is_running() {
+    [[ -s $1 ]] && ! is_gone "$(<"$1")"
+}
+
+# end_process SIGNAL PID-FILE: also waits for the process's children.
+end_process() {
+    is_running "$2" || return 0
+    local pid family
+    pid=$(<"$2")
+    family=$(pgrep --parent "$pid" || true)
+    kill "-$1" "$pid"
+    for pid in "$pid" $family; do
+        wait_for 60 is_gone "$pid" || die "process $pid does not end"
+    done
+}
+
+fail_with_log() {
+    tail -n 20 "$2" >&2
+    die "$1 did not start"
+}
+
+gluster_volume() {
+    local output
+    output=$(gluster --mode=script volume "$@" 2>&1) && return
+    grep -hs ' [CE] \[' /var/log/glusterfs/bricks/*.log | tail -n 10 >&2 || true
+    die "gluster volume $*: $output"
+}
+
+# make_device NAME SIZE BYTES-PER-SECOND IOPS: an XFS in memory, mounted at $LAB/NAME.
+make_device() {
+    local image=$LAB/images/$LAB_ID.$1 device
+    truncate --size "$2" "$image"
+    # The default log would take 64 MiB of even the smallest brick.
+    mkfs.xfs -q --unsupported -l size=$(($2 < 1 << 30 ? 8 : 64))m "$image" >"$LAB/log/mkfs.log" 2>&1 ||
+        fail_with_log mkfs.xfs "$LAB/log/mkfs.log"
+
+    if (($3 || $4)); then
+        # Unlike blkio, qemu's filter has one budget for both directions and for everyone.
+        touch "$image.throttled"
+        service "$1" qemu-storage-daemon \
+            --object "throttle-group,id=budget,x-bps-total=$3,x-iops-total=$4" \
+            --blockdev "driver=file,node-name=file,filename=$image" \
+            --blockdev driver=throttle,node-name=throttled,throttle-group=budget,file=file \
+            --export "type=fuse,id=export,node-name=throttled,mountpoint=$image.throttled,writable=on"
+        wait_for 30 test -s "$image.throttled" || fail_with_log "$1's throttle" "$LAB/log/$1.log"
+        device=$(losetup --find --show --direct-io=on "$image.throttled")
+    else
+        device=$(losetup --find --show "$image")
+    fi
+    mkdir "$LAB/$1"
+    mount "$device" "$LAB/$1"
+    losetup --detach "$device" # takes effect when the file system goes
+}
+
+start_redis() {
+    is_running $LAB/redis.pid ||
+        service redis redis-server --bind 127.0.0.1 --save '' --dir $LAB --unixsocket $LAB/redis.sock
+    wait_for 30 redis-cli ping &>/dev/null || fail_with_log Redis $LAB/log/redis.log
+}
+
+start_daemon() {
+    if ! is_running $LAB/spillwayd.pid; then
+        rm -f /run/spillway/daemon
+        service spillwayd spillwayd
+    fi
+    wait_for 30 daemon_has_settled
+    [[ -S /run/spillway/daemon ]] || fail_with_log spillwayd $LAB/log/spillwayd.log
+}
+
+daemon_has_settled() {
+    [[ -S /run/spillway/daemon ]] || ! is_running $LAB/spillwayd.pid
+}
+
+start_glusterd() {
+    local environment=()
+    if [[ $LAB_VARIANT == sanitize ]]; then
+        # The bricks inherit this. Gluster itself leaks, and switches stacks behind ASan's back.
+        environment=("LD_PRELOAD=$(gcc -print-file-name=libasan.so)"
+            "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0:detect_odr_violation=0:suppressions=$LAB_SOURCE/scripts/lib/lab/gluster.supp")
+    fi
+    cat >$LAB/glusterd.vol <<-END
+		volume management
+		    type mgmt/glusterd
+		    option working-directory /var/lib/glusterd
+		    option transport-type socket
+		    option ping-timeout 0
+		end-volume
+	END
+    service glusterd env "${environment[@]}" glusterd --no-daemon --volfile $LAB/glusterd.vol
+    wait_for 60 gluster --mode=script volume list &>/dev/null ||
+        fail_with_log glusterd /var/log/glusterfs/glusterd.log
+}
+
+# create_volume NAME DEVICE-PREFIX
+create_volume() {
+    local i layout=()
+    ((LAB_REPLICAS == 1)) || layout=(replica "$LAB_REPLICAS")
+    for ((i = 0; i < LAB_BRICKS; i++)); do
+        make_device "$2$i" "$LAB_BRICK_SIZE" "$LAB_BRICK_BANDWIDTH" "$LAB_BRICK_IOPS"
+        layout+=("$HOST:$LAB/$2$i/data")
+    done
+    gluster_volume create "$1" "${layout[@]}" force
+}
+
+brick_pid_file() {
+    echo "/run/gluster/vols/$VOLUME/$HOST-run-lab-brick$1-data.pid"
+}
+
+# bricks_connected MOUNT: how many of its bricks the client has.
+bricks_connected() {
+    cat "$1"/.meta/graphs/active/*-client-*/private 2>/dev/null | grep -c '^connected = 1' || true
+}
+
+# sees_bricks MOUNT N
+sees_bricks() {
+    (($(bricks_connected "$1") == $2))
+}
+
+running_bricks() {
+    local i count=0
+    for ((i = 0; i < LAB_BRICKS; i++)); do
+        if is_running "$(brick_pid_file $i)"; then count=$((count + 1)); fi
+    done
+    echo $count
+}
+
+# mount_volume VOLUME NAME BRICKS-UP
+mount_volume() {
+    mkdir -p "$LAB/$2"
+    service "$2" glusterfs --no-daemon --acl --volfile-server $HOST --volfile-id "$1" \
+        --log-file "$LAB/log/$2.log" "$LAB/$2"
+    wait_for 60 sees_bricks "$LAB/$2" "$3" || fail_with_log "the mount" "$LAB/log/$2.log"
+    wait_for 60 grep -q " $LAB/$2 " /proc/self/mounts
+}
+
+mount_clients() {
+    mount_volume $VOLUME mount "$(running_bricks)"
+    mount_volume $VOLUME mount2 "$(running_bricks)"
+    ((LAB_TWIN == 0)) || mount_volume stock stock-mount "$LAB_BRICKS"
+}
+
+start_pfs() {
+    mountpoint -q $LAB/pfs || mount --bind $LAB/pfs-device/root $LAB/pfs
+}
