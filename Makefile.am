@@ -151,6 +151,22 @@ spillway_SOURCES = \
 	daemons/cli/volume.h \
 	daemons/cli/where.c
 
+check_PROGRAMS = \
+	tests/unit/test_config \
+	tests/unit/test_copy \
+	tests/unit/test_decisions \
+	tests/unit/test_formats
+TESTS = $(check_PROGRAMS)
+AM_TESTS_ENVIRONMENT = CMOCKA_MESSAGE_OUTPUT=TAP; export CMOCKA_MESSAGE_OUTPUT;
+LDADD = libadmin.la $(CMOCKA_LIBS)
+tests_unit_test_config_CPPFLAGS = $(AM_CPPFLAGS) -DEXAMPLE_CONFIG='"$(srcdir)/etc/spillway.conf"'
+tests_unit_test_decisions_SOURCES = \
+	tests/unit/test_decisions.c \
+	daemons/spillwayd/index.c \
+	daemons/spillwayd/trim.c
+
+EXTRA_DIST = README.md docs scripts tests/fio tests/fuzz tests/integration tests/unit/unit.h
+
 # An example, so that installing never overwrites a site's settings.
 dist_doc_DATA = etc/spillway.conf
 

@@ -24,16 +24,24 @@ confirm_restart(const struct invocation *call, const struct volume *volume, GErr
            sw_fail(error, "nothing was changed");
 }
 
-/* A translator cannot come or go in a running brick. The volume is started again in any case. */
+/* A translator cannot come or go in a running brick. */
 static bool
-switch_translator(const struct volume *volume, bool on, GError **error)
+load_translator(const struct volume *volume, GError **error)
 {
     if (volume->started && !volume_run(volume, "stop", NULL, NULL, error))
         return false;
-    bool switched =
-        volume_run(volume, on ? "set" : "reset", TIER_OPTION, on ? "posix" : NULL, error);
-    return (!volume->started || volume_run(volume, "start", NULL, NULL, switched ? error : NULL)) &&
-           switched;
+    bool loaded = volume_run(volume, "set", TIER_OPTION, "posix", error);
+    return (!volume->started || volume_run(volume, "start", NULL, NULL, loaded ? error : NULL)) &&
+           loaded;
+}
+
+/* If it fails the volume stays stopped: it may have lost options that guard it. */
+static bool
+unload_translator(const struct volume *volume, GError **error)
+{
+    return volume_run(volume, "stop", NULL, NULL, error) &&
+           volume_remove_option(volume, TIER_OPTION, error) &&
+           volume_run(volume, "start", NULL, NULL, error);
 }
 
 static char *
@@ -144,7 +152,7 @@ command_enable(struct invocation *call, GError **error)
     bool loads = !volume_is_enabled(volume);
     if ((loads && !confirm_restart(call, volume, error)) ||
         !prepare_pfs(call, volume, pfs, error) || !set_options(volume, pfs, error) ||
-        (loads && !switch_translator(volume, true, error)) ||
+        (loads && !load_translator(volume, error)) ||
         (volume->started && !await_bricks(call, volume, error)))
         return false;
     print_result(call, json_pack("{ss ss sb}", "volume", volume->name, "pfs", pfs, "enabled", true),
@@ -189,7 +197,7 @@ command_disable(struct invocation *call, GError **error)
 
     /* Counted again once no new stub can appear. */
     if (!cluster_tell(call, volume, freeze(true), error) || !is_all_resident(call, volume, error) ||
-        !switch_translator(volume, false, error)) {
+        !unload_translator(volume, error)) {
         cluster_tell(call, volume, freeze(false), NULL);
         return false;
     }

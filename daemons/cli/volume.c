@@ -1,6 +1,10 @@
 #include "daemons/cli/volume.h"
 
 #include <libxml/parser.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SAVED_OPTIONS "/var/lib/glusterd/spillway-%s.options"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
 
@@ -177,4 +181,60 @@ volume_load_enabled(const char *name, GError **error)
         return NULL;
     }
     return g_steal_pointer(&volume);
+}
+
+/* The options in `before` that `now` lacks, but for one, as KEY, VALUE, KEY, VALUE... */
+static GStrv
+lost_options(const struct volume *before, const struct volume *now, const char *except)
+{
+    g_autoptr(GStrvBuilder) pairs = g_strv_builder_new();
+    GHashTableIter iterator;
+    gpointer key;
+    gpointer value;
+
+    g_hash_table_iter_init(&iterator, before->options);
+    while (g_hash_table_iter_next(&iterator, &key, &value)) {
+        if (strcmp(key, except) != 0 && (!now || g_strcmp0(volume_option(now, key), value) != 0)) {
+            g_strv_builder_add(pairs, key);
+            g_strv_builder_add(pairs, value);
+        }
+    }
+    return g_strv_builder_end(pairs);
+}
+
+static bool
+reset_and_restore(const struct volume *volume, const char *key, GError **error)
+{
+    g_autoptr(volume_t) bare =
+        volume_run(volume, "reset", NULL, NULL, error) ? volume_load(volume->name, error) : NULL;
+    if (!bare)
+        return false;
+
+    g_auto(GStrv) pairs = lost_options(volume, bare, key);
+    for (char **pair = pairs; *pair; pair += 2) {
+        if (!volume_run(volume, "set", pair[0], pair[1], error))
+            return false;
+    }
+    return true;
+}
+
+bool
+volume_remove_option(const struct volume *volume, const char *key, GError **error)
+{
+    g_autofree char *path = g_strdup_printf(SAVED_OPTIONS, volume->name);
+    g_auto(GStrv) pairs = lost_options(volume, NULL, key);
+    g_autoptr(GString) saved = g_string_new(NULL);
+
+    for (char **pair = pairs; *pair; pair += 2)
+        g_string_append_printf(saved, "%s %s\n", pair[0], pair[1]);
+    if (!g_file_set_contents_full(path, saved->str, -1,
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                  S_IRUSR | S_IWUSR, error))
+        return false;
+    if (!reset_and_restore(volume, key, error)) {
+        g_prefix_error(error, "set the options listed in %s, then start the volume: ", path);
+        return false;
+    }
+    (void)unlink(path);
+    return true;
 }

@@ -38,4 +38,7 @@ bool volume_is_enabled(const struct volume *volume);
 bool volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,
                 GError **error);
 
+/* For a user.* option, which Gluster can only reset together with all others. */
+bool volume_remove_option(const struct volume *volume, const char *key, GError **error);
+
 #endif

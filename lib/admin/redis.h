@@ -7,8 +7,9 @@
 #include <hiredis/hiredis.h>
 
 #define SW_REDIS_PREFIX "spillway:1:"
-#define SW_REDIS_REQUESTS SW_REDIS_PREFIX "requests:%s" /* of the server with this glusterd UUID   \
-                                                         */
+#define SW_REDIS_REQUESTS                                                                          \
+    SW_REDIS_PREFIX "requests:%s" /* of the server with this glusterd UUID                         \
+                                   */
 #define SW_REDIS_REPLY SW_REDIS_PREFIX "reply:%s"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(redisContext, redisFree)

@@ -73,9 +73,3 @@ sw_place_format(const struct sw_place *place, char text[SW_PLACE_TEXT_SIZE])
     (void)sw_format(text, SW_PLACE_TEXT_SIZE, "%s/%s", sw_gfid_text(place->parent).text,
                     place->name);
 }
-
-bool
-sw_place_equal(const struct sw_place *a, const struct sw_place *b)
-{
-    return sw_gfid_equal(a->parent, b->parent) && strcmp(a->name, b->name) == 0;
-}

@@ -44,7 +44,7 @@ end_process() {
     local pid family
     pid=$(<"$2")
     family=$(pgrep --parent "$pid" || true)
-    kill "-$1" "$pid"
+    kill "-$1" "$pid" 2>/dev/null || true # it may have just ended by itself
     for pid in "$pid" $family; do
         wait_for 60 is_gone "$pid" || die "process $pid does not end"
     done
@@ -112,7 +112,7 @@ start_glusterd() {
     if [[ $LAB_VARIANT == sanitize ]]; then
         # The bricks inherit this. Gluster itself leaks, and switches stacks behind ASan's back.
         environment=("LD_PRELOAD=$(gcc -print-file-name=libasan.so)"
-            "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0:detect_odr_violation=0:suppressions=$LAB_SOURCE/scripts/lib/lab/gluster.supp")
+            "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0:suppressions=$LAB_SOURCE/scripts/lib/lab/gluster.supp")
     fi
     cat >$LAB/glusterd.vol <<-END
 		volume management

@@ -1,0 +1,1 @@
+"""The demo and the benchmarks. They use the standard library only."""

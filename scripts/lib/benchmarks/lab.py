@@ -1,0 +1,53 @@
+"""What a program that runs inside a lab can see and do."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+MIB = 1 << 20
+SOURCE_ROOT = Path(__file__).resolve().parents[3]
+
+
+def place(name: str) -> Path:
+    """One of the lab's directories: MOUNT, MOUNT2, STOCK_MOUNT or PFS."""
+    return Path(os.environ[f"SPILLWAY_{name}"])
+
+
+def run(*command: str | Path) -> str:
+    return subprocess.check_output(command, text=True)
+
+
+def status() -> dict[str, Any]:
+    result: dict[str, Any] = json.loads(run("spillway", "status", "--json"))
+    return result
+
+
+def fio(*arguments: str | Path) -> dict[str, Any]:
+    """Runs fio, which fails on any I/O or verification error, and returns its jobs as one."""
+    output = run("fio", "--output-format=json", "--group_reporting", *arguments)
+    job: dict[str, Any] = json.loads(output[output.index("{") :])["jobs"][0]
+    return job
+
+
+def drop_caches(*directories: Path) -> None:
+    """Drops files' cached pages one by one: the host's other caches are not ours to drop."""
+    for directory in directories:
+        for path in directory.rglob("*"):
+            if ".glusterfs" not in path.parts and path.is_file():
+                with path.open("rb") as file:
+                    os.fsync(file.fileno())
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def backing_directories(name: str) -> list[Path]:
+    """Where a top-level directory is stored: on either volume's bricks, and on the PFS."""
+    return [*place("MOUNT").parent.glob(f"*brick*/data/{name}"), place("PFS") / name]
+
+
+def bytes_read_from(path: Path) -> int:
+    """The device's own count."""
+    device = path.stat().st_dev
+    counters = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat").read_text()
+    return int(counters.split()[2]) * 512

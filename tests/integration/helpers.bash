@@ -1,0 +1,116 @@
+# Shared by the tests that run inside a lab. The line "# lab:" in each file gives the lab's options.
+# shellcheck shell=bash
+bats_require_minimum_version 1.5.0
+# shellcheck source=scripts/lib/common.sh
+source "$BATS_TEST_DIRNAME/../../scripts/lib/common.sh"
+
+# Each test works in a new directory: M and M2 through the two clients, P on the PFS, and REF for
+# reference copies. The second client has nothing cached of a file until it first looks.
+setup() {
+    local name=t$BATS_TEST_NUMBER
+    M=$SPILLWAY_MOUNT/$name M2=$SPILLWAY_MOUNT2/$name P=$SPILLWAY_PFS/$name REF=/run/reference/$name
+    export M M2 P REF
+    mkdir -p "$M" "$REF"
+}
+
+teardown() {
+    local part
+    if [[ -z ${BATS_TEST_COMPLETED-} ]]; then
+        tail -n 3 /run/lab/log/spillwayd.log
+        grep -h ' [CE] \[.*-tier:' /var/log/glusterfs/bricks/*.log | tail -n 3
+    fi
+    for part in pfs redis daemon; do
+        lab start $part
+    done
+    spillway throttle unlimited >/dev/null
+    rm -rf "$M" "$REF"
+    spillway drain >/dev/null
+}
+
+# put NAME SIZE: random bytes, in the volume and in REF.
+put() {
+    head -c "$2" /dev/urandom >"$REF/$1"
+    cp -- "$REF/$1" "$M/$1"
+}
+
+state_of() {
+    spillway where --json -- "$1" | jq -r .state
+}
+
+# is STATE PATH...
+is() {
+    local path
+    for path in "${@:2}"; do
+        [[ $(state_of "$path") == "$1" ]] || return 1
+    done
+}
+
+figure() {
+    spillway status --json | jq -r ".$1"
+}
+
+# holds JQ-CONDITION, of the status.
+holds() {
+    spillway status --json | jq -e "$1" >/dev/null
+}
+
+eventually() {
+    wait_for 90 "$@"
+}
+
+# on_brick PATH: where a file of the volume is stored.
+on_brick() {
+    local brick
+    for brick in $SPILLWAY_BRICKS; do
+        find "$brick/${1#"$SPILLWAY_MOUNT"/}" -maxdepth 0 ! -perm -1000 2>/dev/null || true
+    done
+}
+
+gfid_of() {
+    getfattr --absolute-names --only-values -n glusterfs.gfid.string "$1"
+}
+
+# The hidden copies on the PFS, without their checksum files.
+copies() {
+    find "$SPILLWAY_PFS/.spillway/copies" ! -type d ! -name '*.sums' -name "${1-}*"
+}
+
+has_copy() {
+    [[ -n $(copies "$1") ]]
+}
+
+listing() {
+    (cd "$1" && find . \( -type f -printf '%p %m %U:%G %s %T@\0' \) -o -printf '%p %y %m %U:%G %l\0' |
+        sort -z | tr '\0' '\n')
+}
+
+# After a drain, the PFS shows exactly what a new client does.
+assert_mirrored() {
+    spillway drain
+    lab remount
+    diff -a <(listing "$M") <(listing "$P")
+    diff -r --no-dereference "$M" "$P"
+}
+
+# flip FILE OFFSET: changes one byte, and keeps the time.
+flip() {
+    python3 - "$@" <<-'END'
+		import os, sys
+		before = os.stat(sys.argv[1])
+		fd = os.open(sys.argv[1], os.O_RDWR)
+		os.pwrite(fd, bytes([os.pread(fd, 1, int(sys.argv[2]))[0] ^ 1]), int(sys.argv[2]))
+		os.utime(fd, ns=(before.st_atime_ns, before.st_mtime_ns))
+	END
+}
+
+as_user() {
+    setpriv --reuid 1234 --regid 1234 --clear-groups "$@"
+}
+
+workers() {
+    pgrep -x spillway-worker
+}
+
+volume_set() {
+    gluster --mode=script volume set "$SPILLWAY_VOLUME" "$@" >/dev/null
+}

@@ -1,0 +1,114 @@
+#!/usr/bin/env bats
+# lab: --brick-size 96M --pfs-size 900M --set quiet-time=200ms
+# A buffer that is too small, left to the daemon's own decisions.
+load helpers
+
+checkpoint() {
+    DIRECTORY=$1 SIZE=$2 JOBS=$3 VERSIONS=$4 fio --output=/dev/null "${@:5}" "$SOURCE_ROOT/tests/fio/checkpoints.fio"
+}
+
+# Fills the brick that NAME hashes to with closed files, which cannot leave while the daemon is down.
+fill_with_closed_files() {
+    local i
+    head -c 4M /dev/urandom >"$REF/part"
+    for i in {1..50}; do cp "$REF/part" "$M/part$i"; done
+}
+
+@test "a closed file is demoted by itself, and stays cached while there is room" {
+    put f 5M
+    eventually is clean "$M/f"
+    eventually cmp "$REF/f" "$P/f"
+}
+
+@test "checkpoints of three times the capacity verify, through a new client and on the PFS" {
+    checkpoint "$M" 16M 4 8
+    eventually holds '.stub_files > 0'
+    spillway drain
+    lab remount
+    checkpoint "$M" 16M 4 8 --verify_only
+    checkpoint "$P" 16M 4 8 --verify_only
+}
+
+@test "a file larger than the whole buffer spills" {
+    put f 300M
+    cmp "$REF/f" "$M2/f"
+    eventually is stub "$M/f"
+    eventually cmp "$REF/f" "$P/f"
+}
+
+@test "open files that together exceed the buffer spill, whatever the order of their writes" {
+    local job=(--output=/dev/null --name=j --size=64M --numjobs=5 --bs=128k --rw=randwrite --verify=crc32c --verify_state_save=0)
+    fio "${job[@]}" --directory="$M" --fallocate=none --do_verify=0 --end_fsync=1
+    fio "${job[@]}" --directory="$M2" --verify_only
+    spillway drain
+    fio "${job[@]}" --directory="$P" --verify_only
+}
+
+@test "fallocate of more than the buffer succeeds" {
+    fallocate -l 400M "$M/f"
+    echo end >>"$M/f"
+    [ "$(tail -c 4 "$M2/f")" = end ]
+    cmp -n 400M "$M2/f" /dev/zero
+}
+
+@test "writes wait for room, other I/O goes on, and they finish when it comes" {
+    volume_set user.xlator.tier.hold-time 200s
+    put other 1M
+    spillway throttle 1M
+    fill_with_closed_files 3>&- &
+    eventually holds '.held_writes > 0'
+    cmp "$REF/other" "$M2/other"
+    spillway throttle unlimited
+    wait $!
+    volume_set user.xlator.tier.hold-time 10s
+    cmp "$REF/part" "$M2/part50"
+}
+
+@test "a killed client's held writes are dropped" {
+    volume_set user.xlator.tier.hold-time 200s
+    spillway drain
+    spillway throttle 1M
+    put a 50M
+    put b 50M
+    sync "$M/a" "$M/b"
+    fill_with_closed_files 3>&- 2>/dev/null &
+    eventually holds '.held_writes > 0'
+    lab remount
+    kill $! || true
+    wait $! || true
+    holds '.held_writes == 0'
+    volume_set user.xlator.tier.hold-time 10s
+}
+
+@test "with the daemon down, a full buffer spills" {
+    volume_set user.xlator.tier.hold-time 200ms
+    lab kill daemon
+    fill_with_closed_files
+    is direct "$M/part50"
+    lab start daemon
+    volume_set user.xlator.tier.hold-time 10s
+    assert_mirrored
+    cmp "$REF/part" "$P/part50"
+}
+
+@test "ENOSPC comes only when the PFS is full too, as df foretold, and ends with rm" {
+    local promised written i
+    avail() { df --output=avail -B1M "$1" | tail -n 1; }
+    roomy() { (($(avail "$M") > 700)); }
+    eventually roomy
+    promised=$(avail "$M")
+    head -c 8M /dev/urandom >"$REF/part"
+    for ((i = 0; i < 200; i++)); do
+        cp "$REF/part" "$M/part$i" 2>"$REF/error" || break
+    done
+    grep -q 'No space left' "$REF/error"
+    written=$((i * 8))
+    ((written >= promised * 95 / 100))
+    (($(avail "$SPILLWAY_PFS") < 40))
+    for ((i--; i >= 0; i--)); do cmp "$REF/part" "$M2/part$i"; done
+
+    rm "$M"/part*
+    spillway drain
+    put f 200M
+    cmp "$REF/f" "$M2/f"
+}

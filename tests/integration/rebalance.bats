@@ -1,0 +1,25 @@
+#!/usr/bin/env bats
+# lab: --bricks 3 --brick-size 128M --set quiet-time=1d --set demote-above=100%
+# Gluster moves stubs between bricks.
+load helpers
+
+@test "remove-brick carries stubs' real bytes to the other bricks" {
+    local i brick=$HOSTNAME:/run/lab/brick2/data
+    for i in {1..20}; do put "f$i" $((i * 30001)); done
+    truncate -s 9M "$M"/f1? "$REF"/f1?
+    spillway evict "$M"
+    [ -n "$(ls /run/lab/brick2/data/t1)" ]
+    gluster --mode=script volume remove-brick "$SPILLWAY_VOLUME" "$brick" start
+    moved() { gluster volume remove-brick "$SPILLWAY_VOLUME" "$brick" status | grep -q completed; }
+    eventually moved
+    diff -r "$REF" "$P"
+    gluster --mode=script volume remove-brick "$SPILLWAY_VOLUME" "$brick" commit
+    run -1 spillway doctor
+    [[ $output == *"number of bricks"* ]]
+    eventually diff -r "$REF" "$M2"
+
+    spillway evict "$M"
+    rm "$M"/f? "$REF"/f?
+    assert_mirrored
+    diff -r "$REF" "$M"
+}

@@ -1,0 +1,46 @@
+#!/usr/bin/env bats
+# lab: --replicas 2 --brick-size 128M --set quiet-time=1d --set demote-above=100%
+# A replicated volume, and self-heal.
+load helpers
+
+healed() {
+    gluster volume heal "$SPILLWAY_VOLUME" >/dev/null
+    [[ $(gluster volume heal "$SPILLWAY_VOLUME" info | grep -c 'entries: 0') == 2 ]]
+}
+
+@test "either replica alone serves an evicted file, and the tree follows" {
+    local brick
+    mkdir "$M/d" "$REF/d"
+    put d/f 2M
+    put gone 1M
+    spillway evict "$M"
+    mv "$M/d" "$M/e"
+    rm "$M/gone"
+    assert_mirrored
+    for brick in 0 1; do
+        lab kill brick $brick
+        lab remount
+        cmp "$REF/d/f" "$M/e/f"
+        lab start brick $brick
+    done
+}
+
+@test "self-heal compares and copies a stub's real bytes" {
+    volume_set cluster.data-self-heal-algorithm diff
+    put changed 12M
+    spillway evict "$M"
+    lab kill brick 1
+    echo new | tee >(dd of="$REF/changed" bs=1 seek=5M conv=notrunc) |
+        dd of="$M/changed" bs=1 seek=5M conv=notrunc,fsync
+    put added 1M
+    # With a brick down this fails, but only after the running brick has taken it on.
+    run -1 spillway evict "$M"
+    eventually is stub "$M/changed" "$M/added"
+    lab start brick 1
+    eventually healed
+    lab kill brick 0
+    lab remount
+    diff -r "$REF" "$M"
+    lab start brick 0
+    assert_mirrored
+}
