@@ -3,7 +3,7 @@ ACLOCAL_AMFLAGS = -I build-aux
 AM_CPPFLAGS = -include config.h -I$(srcdir) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	-DSW_CONFIG_PATH='"$(sysconfdir)/spillway/spillway.conf"' \
 	-DSW_XLATOR_DIRECTORY='"$(xlatordir)"' -DSW_GLUSTER_VERSION='"$(GLUSTER_VERSION)"' \
-	$(CORE_CFLAGS) $(ADMIN_CFLAGS) $(CGROUP_CFLAGS) $(XML_CFLAGS)
+	$(CORE_CFLAGS) $(ADMIN_CFLAGS) $(CGROUP_CFLAGS) $(XML_CFLAGS) $(FUSE_CFLAGS)
 
 # Callbacks have their signatures from Gluster and GLib, and tables leave defaults out.
 AM_CFLAGS = -std=c11 -pthread -fstack-protector-strong -Wall -Wextra -Werror -Wshadow -Wformat=2 \
@@ -150,6 +150,12 @@ spillway_SOURCES = \
 	daemons/cli/volume.c \
 	daemons/cli/volume.h \
 	daemons/cli/where.c
+
+if LAB
+noinst_PROGRAMS = slowdev
+slowdev_LDADD = libcore.la $(FUSE_LIBS)
+slowdev_SOURCES = scripts/lib/lab/slowdev.c
+endif
 
 check_PROGRAMS = \
 	tests/unit/test_config \

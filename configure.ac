@@ -14,10 +14,12 @@ PKG_CHECK_MODULES([CORE], [libisal uuid])
 PKG_CHECK_MODULES([ADMIN], [glib-2.0 >= 2.68 hiredis inih jansson])
 PKG_CHECK_MODULES([CGROUP], [libcgroup >= 2.0])
 PKG_CHECK_MODULES([XML], [libxml-2.0])
+PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.12], [have_fuse=yes], [AC_MSG_WARN([the lab needs fuse3])])
+AM_CONDITIONAL([LAB], [test "$have_fuse" = yes])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
 
 dnl Our warnings are not for other projects' headers.
-for package in GLUSTER CORE ADMIN CGROUP XML; do
+for package in GLUSTER CORE ADMIN CGROUP XML FUSE; do
     eval "flags=\$${package}_CFLAGS"
     flags=$(echo " $flags" | sed 's/ -I/ -isystem /g')
     eval "${package}_CFLAGS=\$flags"

@@ -50,8 +50,10 @@ sw_sums_open(int home_fd, const char *path, bool writable)
 
     if (rc < 0)
         return rc;
+    if (found[0] > header[0] && memcmp(found + 1, header + 1, strlen("swsums")) == 0)
+        return -EPROTONOSUPPORT;
     if (memcmp(found, header, sizeof(header)) != 0)
-        return found[0] > header[0] ? -EPROTONOSUPPORT : -EBADMSG;
+        return -EBADMSG;
     return sw_steal(&fd);
 }
 

@@ -106,6 +106,7 @@ is_limited_to() {
     # Under another identity, the command takes this server for a remote one.
     echo UUID=00000000-0000-4000-8000-000000000001 >"$REF/identity"
     elsewhere() {
+        # shellcheck disable=SC2016
         unshare --mount sh -c 'mount --bind "$0" /var/lib/glusterd/glusterd.info && exec "$@"' \
             "$REF/identity" spillway "$@"
     }

@@ -53,6 +53,13 @@ start_busy_lab() {
     wait_for 60 is_gone
 }
 
+@test "a throttled device keeps concurrent writes apart" {
+    # shellcheck disable=SC2016
+    "$LAB" --features none --bricks 1 --pfs-bandwidth 80M -- sh -c 'fio --name=f --numjobs=4 \
+        --directory=$SPILLWAY_PFS --size=16M --rw=write --bs=1M --direct=1 --verify=crc32c \
+        --verify_state_save=0 --output=/dev/null'
+}
+
 @test "a wiped brick comes back empty, and the PFS keeps its files" {
     # shellcheck disable=SC2016
     "$LAB" --bricks 1 --brick-size 64M -- bash -ec '

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# lab: --brick-size 96M --pfs-size 900M --set quiet-time=200ms
+# lab: --brick-size 96M --pfs-size 900M --pfs-bandwidth 300M --set quiet-time=200ms
 # A buffer that is too small, left to the daemon's own decisions.
 load helpers
 

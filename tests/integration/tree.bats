@@ -42,7 +42,7 @@ start_slow_demotion() {
 }
 
 @test "odd names are only text" {
-    local name names=('a b' $'new\nline' $'\xff\xfe' -rf '%s%n' '$(reboot)' '*' "$(printf 'x%.0s' {1..255})")
+    local name names=('a b' $'new\nline' $'\xff\xfe' -rf '%s%n' "\$(false)" '*' "$(printf 'x%.0s' {1..255})")
     for name in "${names[@]}"; do
         mkdir -- "$M/$name"
         echo "$name" >"$M/$name/$name"

@@ -195,6 +195,10 @@ the_checksum_file_is_version_1(void **state)
     assert_int_equal(
         sw_copy_open(&newer, &f->pfs, sw_root_gfid, &(struct sw_record){.copy_id = COPY_ID}, false),
         -EPROTONOSUPPORT);
+    assert_int_equal(sw_write_all(f->copy.sums_fd, "garbage", 7, 0), 0);
+    assert_int_equal(
+        sw_copy_open(&newer, &f->pfs, sw_root_gfid, &(struct sw_record){.copy_id = COPY_ID}, false),
+        -EBADMSG);
 }
 
 static void

@@ -154,13 +154,16 @@ tier_file_of(struct tier *tier, inode_t *inode, const unsigned char *gfid)
     if (!file)
         return NULL;
     LOCK(&inode->lock);
-    bool present = __inode_ctx_get0(inode, tier->xlator, &value) == 0;
-    value = (uintptr_t)file;
-    bool stored = !present && __inode_ctx_set0(inode, tier->xlator, &value) == 0;
+    bool stored = false;
+    if (__inode_ctx_get0(inode, tier->xlator, &value) != 0) {
+        value = (uintptr_t)file;
+        stored = __inode_ctx_set0(inode, tier->xlator, &value) == 0;
+        value = stored ? value : 0;
+    }
     UNLOCK(&inode->lock);
     if (!stored)
         tier_file_put(file);
-    return present || stored ? file : NULL;
+    return (struct tier_file *)(uintptr_t)value;
 }
 
 int
@@ -268,12 +271,11 @@ tier_release(xlator_t *this, fd_t *fd)
     if (fd_ctx_del(fd, this, &value) != 0 || !this->private)
         return 0;
     struct tier_file *file = (void *)(uintptr_t)(value & ~(uint64_t)(FD_READER | FD_WRITER));
-    SW_AUTO_FD pinned_fd = -1;
 
     pthread_mutex_lock(&file->lock);
     file->writers -= (value & FD_WRITER) != 0;
     if (--file->opens == 0)
-        pinned_fd = sw_steal(&file->pinned_fd);
+        sw_close(&file->pinned_fd);
     bool orphan = file->opens == 0 && file->unlinked;
     struct sw_record record = file->record;
     pthread_mutex_unlock(&file->lock);

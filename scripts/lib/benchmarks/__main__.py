@@ -13,18 +13,20 @@ from .measure import Figure
 
 PAIRED = "--stock-twin --bricks 1 --brick-size 1G"
 
-# Throttled devices show what a job sees when the device is the limit; bare ones, the CPU's cost.
+# Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
+# cost, and vary so much from run to run that they need many rounds.
 LABS = (
-    ("overhead", "150 MiB/s bricks", f"{PAIRED} --brick-bandwidth 150M"),
-    ("overhead", "bricks in memory", PAIRED),
-    ("throttle", "brick in memory", "--bricks 1 --brick-size 2G --set quiet-time=1d"),
+    ("overhead", "150 MiB/s bricks", 9, f"{PAIRED} --brick-bandwidth 150M"),
+    ("overhead", "bricks in memory", 31, PAIRED),
+    ("throttle", "brick in memory", 3, "--bricks 1 --brick-size 2G --set quiet-time=1d"),
     (
         "capacity",
         "150 MiB/s bricks, 80 MiB/s PFS",
+        1,
         "--stock-twin --brick-bandwidth 150M --pfs-bandwidth 80M",
     ),
-    ("evicted", "100 MiB/s PFS", f"{PAIRED} --pfs-bandwidth 100M"),
-    ("evicted", "PFS in memory", PAIRED),
+    ("evicted", "100 MiB/s PFS", 5, f"{PAIRED} --pfs-bandwidth 100M"),
+    ("evicted", "PFS in memory", 31, PAIRED),
 )
 
 
@@ -44,21 +46,28 @@ def describe(figure: Figure) -> str:
 
 
 def main() -> int:
-    names = list(dict.fromkeys(name for name, _, _ in LABS))
+    names = list(dict.fromkeys(lab[0] for lab in LABS))
     parser = argparse.ArgumentParser(prog="scripts/bench")
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int)
     parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
-    if not set(arguments.names) <= set(names) or not 1 <= arguments.rounds <= 1000:
+    if not set(arguments.names) <= set(names) or arguments.rounds not in (None, *range(1, 1001)):
         parser.error(f"the benchmarks are {', '.join(names)}, with 1 to 1000 rounds")
 
     results = []
-    for name, setting, options in LABS:
+    for name, setting, rounds, options in LABS:
         if arguments.names and name not in arguments.names:
             continue
         print(f"{name}, {setting}", flush=True)
-        body = (sys.executable, "-B", "-m", "benchmarks.measure", name, str(arguments.rounds))
+        body = (
+            sys.executable,
+            "-B",
+            "-m",
+            "benchmarks.measure",
+            name,
+            str(arguments.rounds or rounds),
+        )
         try:
             output = run(SOURCE_ROOT / "scripts/lab", *options.split(), "--", *body)
         except subprocess.CalledProcessError:

@@ -26,7 +26,11 @@ def status() -> dict[str, Any]:
 
 def fio(*arguments: str | Path) -> dict[str, Any]:
     """Runs fio, which fails on any I/O or verification error, and returns its jobs as one."""
-    output = run("fio", "--output-format=json", "--group_reporting", *arguments)
+    command = ("fio", "--output-format=json", "--group_reporting", *arguments)
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise OSError(result.stderr.strip() or f"fio exited with {result.returncode}")
+    output = result.stdout
     job: dict[str, Any] = json.loads(output[output.index("{") :])["jobs"][0]
     return job
 

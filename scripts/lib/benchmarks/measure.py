@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -64,7 +64,7 @@ def create_small_files(directory: Path) -> float:
     return SMALL_FILES / (time.perf_counter() - start)
 
 
-def interleave(rounds: int, contenders: dict[str, Callable[[], float]]) -> Samples:
+def interleave(rounds: int, contenders: Mapping[str, Callable[[], float]]) -> Samples:
     """The first round warms memory up and is dropped. The order turns round each time."""
     samples: Samples = {name: [] for name in contenders}
     for number in range(rounds + 1):
@@ -142,7 +142,7 @@ def demotion_rate(rate: int) -> float:
 def throttle(rounds: int) -> Iterator[Figure]:
     for rate in (10, 40, 120):
         run("spillway", "throttle", f"{rate}M")
-        rates = [demotion_rate(rate) for _ in range(min(rounds, 3))]
+        rates = [demotion_rate(rate) for _ in range(rounds)]
         ratios = [value / rate for value in rates]
         yield Figure(f"demotion at {rate} MiB/s", ratios, 0.9, 1.1, samples={"measured": rates})
 
@@ -156,7 +156,7 @@ def capacity(_rounds: int) -> Iterator[Figure]:
     for name, mount in (("stock", "STOCK_MOUNT"), ("spillway", "MOUNT")):
         try:
             workload.write(place(mount))
-        except (subprocess.CalledProcessError, OSError):
+        except OSError:
             if name == "spillway":
                 raise
         files = place(mount).glob("job*/*")

@@ -71,13 +71,8 @@ make_device() {
         fail_with_log mkfs.xfs "$LAB/log/mkfs.log"
 
     if (($3 || $4)); then
-        # Unlike blkio, qemu's filter has one budget for both directions and for everyone.
         touch "$image.throttled"
-        service "$1" qemu-storage-daemon \
-            --object "throttle-group,id=budget,x-bps-total=$3,x-iops-total=$4" \
-            --blockdev "driver=file,node-name=file,filename=$image" \
-            --blockdev driver=throttle,node-name=throttled,throttle-group=budget,file=file \
-            --export "type=fuse,id=export,node-name=throttled,mountpoint=$image.throttled,writable=on"
+        service "$1" slowdev "$image" "$image.throttled" "$3" "$4"
         wait_for 30 test -s "$image.throttled" || fail_with_log "$1's throttle" "$LAB/log/$1.log"
         device=$(losetup --find --show --direct-io=on "$image.throttled")
     else
