@@ -20,7 +20,7 @@ struct crew {
     struct trim trim;
     uint64_t now_ns;
     uint64_t requests;
-    uint64_t busy_until_ns;
+    uint64_t used_ns;            /* when jobs last read or wrote */
     uint64_t paused_until_ns[2]; /* the deleter, the demoters */
 };
 
@@ -109,11 +109,11 @@ choose_deletion(const struct crew *crew, struct hand *hand)
         hand->job = (struct job){.goal = GOAL_FREE, .gfid = coldest->gfid};
         return true;
     }
-    hand->job = (struct job){
-        .goal = GOAL_TRIM,
-        .offset = crew->trim.offset,
-        .length = trim_due(&crew->trim, crew->config.trim_bytes_per_second, crew->now_ns)};
-    return hand->job.length > 0 && !crew->buffer.busy;
+    hand->job = (struct job){.goal = GOAL_TRIM,
+                             .offset = crew->trim.offset,
+                             .length = trim_due(&crew->trim, crew->config.trim_bytes_per_second,
+                                                crew->now_ns - crew->used_ns, crew->now_ns)};
+    return hand->job.length > 0;
 }
 
 static void
@@ -124,14 +124,14 @@ observe(struct crew *crew)
 
     crew->now_ns = sw_now_ns();
     if (brick->stats.requests != crew->requests)
-        crew->busy_until_ns = crew->now_ns + BUSY_NS;
+        crew->used_ns = crew->now_ns;
     crew->requests = brick->stats.requests;
     crew->buffer = (struct sw_buffer){.capacity_bytes = brick->stats.capacity_bytes,
                                       .room_bytes = brick->stats.room_bytes,
                                       .dirty_bytes = brick->index.dirty_bytes,
                                       .held_bytes = brick->stats.held_bytes,
-                                      .busy = crew->now_ns < crew->busy_until_ns};
-    trim_observe(&crew->trim, brick->stats.capacity_bytes, brick->stats.room_bytes);
+                                      .busy = crew->now_ns - crew->used_ns < BUSY_NS};
+    trim_observe(&crew->trim, brick->stats.capacity_bytes, brick->stats.room_bytes, crew->now_ns);
     while ((rested = index_first(&brick->index, LINE_RESTING)) &&
            crew->now_ns - rested->since_ns >= REST_NS)
         index_finish_work(&brick->index, rested, false, crew->now_ns);

@@ -199,7 +199,10 @@ sw_config_parse(struct sw_config *config, const char *name, const char *text, si
     if (memchr(text, '\0', length))
         return sw_fail(error, "%s: the file is UTF-16 or not text: save it as UTF-8", name);
 
-    g_autofree char *copy = g_strndup(text, length);
+    /* Text pasted from a web page has no-break spaces. */
+    g_autoptr(GString) plain = g_string_new_len(text, (gssize)length);
+    g_string_replace(plain, "\xc2\xa0", " ", 0);
+    const char *copy = plain->str;
     struct reader reader = {.next = copy + (g_str_has_prefix(copy, "\xef\xbb\xbf") ? 3 : 0)};
     for (size_t i = 0; i < SW_COUNT(keys); i++)
         store(&reader.config, &keys[i], keys[i].preset);

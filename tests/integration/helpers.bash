@@ -19,6 +19,7 @@ teardown() {
         tail -n 3 /run/lab/log/spillwayd.log
         grep -h ' [CE] \[.*-tier:' /var/log/glusterfs/bricks/*.log | tail -n 3
     fi
+    [[ ! -f /run/lab/pfs-device.pid ]] || kill -CONT "$(</run/lab/pfs-device.pid)"
     for part in pfs redis daemon; do
         lab start $part
     done

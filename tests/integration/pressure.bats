@@ -7,7 +7,7 @@ checkpoint() {
     DIRECTORY=$1 SIZE=$2 JOBS=$3 VERSIONS=$4 fio --output=/dev/null "${@:5}" "$SOURCE_ROOT/tests/fio/checkpoints.fio"
 }
 
-# Fills the brick that NAME hashes to with closed files, which cannot leave while the daemon is down.
+# More than both bricks hold.
 fill_with_closed_files() {
     local i
     head -c 4M /dev/urandom >"$REF/part"
@@ -80,11 +80,32 @@ fill_with_closed_files() {
     volume_set user.xlator.tier.hold-time 10s
 }
 
+@test "a hung PFS stalls only the I/O that needs it" {
+    local device readers=() i
+    put stub 40M
+    spillway evict "$M/stub"
+    put cached 1M
+    device=$(cat /run/lab/pfs-device.pid)
+    kill -STOP "$device"
+    for i in {0..19}; do
+        cmp -i $((i * 2))M -n 1M "$REF/stub" "$M2/stub" 3>&- &
+        readers+=($!)
+    done
+    stuck() {
+        ps -eLo state=,comm= | awk '/^D .*swremote/ { found = 1 } END { exit !found }'
+    }
+    eventually stuck
+    cmp "$REF/cached" <(dd if="$M/cached" bs=1M iflag=direct status=none)
+    for i in {1..9}; do dd if="$REF/cached" of="$M/$i" bs=1M conv=fsync status=none; done
+    kill -CONT "$device"
+    for i in "${readers[@]}"; do wait "$i"; done
+}
+
 @test "with the daemon down, a full buffer spills" {
     volume_set user.xlator.tier.hold-time 200ms
     lab kill daemon
     fill_with_closed_files
-    is direct "$M/part50"
+    spillway where "$M"/part* | grep -q ': direct'
     lab start daemon
     volume_set user.xlator.tier.hold-time 10s
     assert_mirrored

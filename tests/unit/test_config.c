@@ -42,7 +42,7 @@ clean_and_untidy_files_agree(void **state)
         "\xef\xbb\xbf"
         "demotion-rate = 200M\r\nquiet-time = 90s\r\nredis = db:7000\r\n",
         "\n\n  Demotion_Rate=200 MiB/s\n\tQUIET-TIME = 1.5 min # why\nredis = \"db:7000\"",
-        "; note\rdemotion-rate: 200mb\rquiet-time = 90\rredis = 'db:7000'\r",
+        "; note\rdemotion-rate:\302\240200mb\rquiet-time = 90\rredis = 'db:7000'\r",
     };
     struct sw_config clean = parsed("demotion-rate = 200M\nquiet-time = 90s\nredis = db:7000\n");
 

@@ -62,21 +62,24 @@ a_trim_sweep_keeps_to_its_rate_and_ends(void **state)
     const uint64_t size = 4 * SW_GIB;
     const uint64_t rate = 100 * SW_MIB;
     struct trim trim = {.offset = SW_GIB, .room_bytes = SW_GIB};
+    const uint64_t idle = 5 * SW_SECOND_NS;
     uint64_t now = 1;
     uint64_t trimmed = 0;
     uint64_t length;
 
-    trim_observe(&trim, size, SW_GIB - 1);
-    assert_int_equal(trim_due(&trim, rate, now), 0);
-    trim_observe(&trim, size, 2 * SW_GIB);
-    assert_int_equal(trim_due(&trim, 0, now), 0);
-    for (; (length = trim_due(&trim, rate, now)) > 0; now = trim.next_ns) {
+    trim_observe(&trim, size, SW_GIB - 1, now);
+    assert_int_equal(trim_due(&trim, rate, idle, now), 0);
+    trim_observe(&trim, size, 2 * SW_GIB, now);
+    assert_int_equal(trim_due(&trim, rate, 0, now + 599 * SW_SECOND_NS), 0);
+    assert_int_equal(trim_due(&trim, rate, 0, now + 600 * SW_SECOND_NS), rate / 4);
+    assert_int_equal(trim_due(&trim, 0, idle, now), 0);
+    for (; (length = trim_due(&trim, rate, idle, now)) > 0; now = trim.next_ns) {
         uint64_t freed = sw_min(length, sw_less(size, trim.offset));
 
         assert_true((double)trimmed <= (double)rate * (double)now / 1e9 + 1);
         trim_finished(&trim, length, freed ? 0 : -EINVAL, freed, rate, now);
         trimmed += freed;
-        assert_true(freed == 0 || trim_due(&trim, rate, now) == 0);
+        assert_true(freed == 0 || trim_due(&trim, rate, idle, now) == 0);
     }
     assert_in_range(trimmed, size, size + size / 3);
 }

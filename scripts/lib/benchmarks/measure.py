@@ -1,5 +1,6 @@
 """The benchmarks' bodies. Each runs inside a lab, and prints its figures as JSON."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -148,24 +149,24 @@ def throttle(rounds: int) -> Iterator[Figure]:
 
 
 def capacity(_rounds: int) -> Iterator[Figure]:
-    """Any error or wrong byte ends the benchmark. Stock Gluster is shown to need the tier."""
+    """Any error or wrong byte ends the benchmark. Stock Gluster writes what it can."""
     capacity_bytes = status()["capacity_bytes"]
     size = -(-int(2.1 * capacity_bytes) // (32 * MIB)) * MIB
     workload = Workload(jobs=4, versions=8, checkpoint_bytes=size, compute_seconds=0)
-    written = {}
-    for name, mount in (("stock", "STOCK_MOUNT"), ("spillway", "MOUNT")):
-        try:
-            workload.write(place(mount))
-        except OSError:
-            if name == "spillway":
-                raise
-        files = place(mount).glob("job*/*")
-        written[name] = [sum(path.stat().st_size for path in files) / MIB]
-
+    workload.write(place("MOUNT"))
     run("spillway", "drain", "--json")
     run("lab", "remount")
     workload.verify(place("MOUNT"))
     workload.verify(place("PFS"))
+
+    # Last, because a stock brick that fills up may fail its health check and stop.
+    with contextlib.suppress(OSError):
+        workload.write(place("STOCK_MOUNT"))
+    stock_files = place("MOUNT").parent.glob("stock-brick*/data/job*/*")
+    written = {
+        "spillway": [workload.total_bytes / MIB],
+        "stock": [sum(path.stat().st_size for path in stock_files) / MIB],
+    }
     ratio = written["spillway"][0] * MIB / capacity_bytes
     yield Figure("written and verified, over capacity", [ratio], 2.1, unit="MiB", samples=written)
 
