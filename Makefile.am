@@ -171,7 +171,24 @@ tests_unit_test_decisions_SOURCES = \
 	daemons/spillwayd/index.c \
 	daemons/spillwayd/trim.c
 
-EXTRA_DIST = README.md docs scripts tests/fio tests/fuzz tests/integration tests/unit/unit.h
+EXTRA_DIST = \
+	README.md \
+	docs \
+	scripts/bench \
+	scripts/build \
+	scripts/demo \
+	scripts/lab \
+	scripts/setup \
+	scripts/test \
+	scripts/lib/benchmarks \
+	scripts/lib/common.sh \
+	scripts/lib/lab/cluster.sh \
+	scripts/lib/lab/faults \
+	scripts/lib/lab/gluster.supp \
+	scripts/lib/lab/init \
+	tests/fio \
+	tests/integration \
+	tests/unit/unit.h
 
 # An example, so that installing never overwrites a site's settings.
 dist_doc_DATA = etc/spillway.conf

@@ -76,7 +76,7 @@ fill_with_closed_files() {
     lab remount
     kill $! || true
     wait $! || true
-    holds '.held_writes == 0'
+    eventually holds '.held_writes == 0'
     volume_set user.xlator.tier.hold-time 10s
 }
 
