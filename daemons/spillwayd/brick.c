@@ -149,7 +149,7 @@ brick_attach(const char *path)
 
     struct brick *brick = g_atomic_rc_box_new0(struct brick);
     brick->self = reply->hello;
-    brick->pfs = (struct sw_pfs){brick->self.pfs, brick->self.volume_id, brick->self.brick_id};
+    brick->pfs = sw_pfs_of(&brick->self);
     brick->control_fd = sw_steal(&control_fd);
     brick->wake_fd = wake_fd;
     brick->alive = true;

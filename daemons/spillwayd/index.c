@@ -53,18 +53,12 @@ index_first(const struct index *index, enum line line)
     return index->lines[line].head ? index->lines[line].head->data : NULL;
 }
 
-static bool
-is_drained(const struct entry *entry)
-{
-    return sw_is_drained(&(struct sw_record){.state = entry->state});
-}
-
 static enum line
 natural_line(const struct entry *entry)
 {
     if (entry->busy)
         return LINE_NONE;
-    if (!is_drained(entry))
+    if (!sw_is_drained(entry->state))
         return entry->has_writers ? LINE_OPEN : LINE_CLOSED;
     return entry->ssd_bytes > 0 && entry->size > 0 ? LINE_COLD : LINE_NONE;
 }
@@ -86,7 +80,7 @@ account(struct index *index, const struct entry *entry, uint64_t sign)
 {
     index->files[entry->state] += sign;
     index->bytes[entry->state] += sign * entry->size;
-    if (!is_drained(entry))
+    if (!sw_is_drained(entry->state))
         index->dirty_bytes += sign * sw_min(entry->ssd_bytes, entry->size);
 }
 
@@ -119,7 +113,7 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     }
 
     /* Reading warms a drained file, but must not put off an undrained one. */
-    bool moves = entry->generation != info->generation || sw_is_drained(&info->record);
+    bool moves = entry->generation != info->generation || sw_is_drained(info->record.state);
     entry->state = info->record.state;
     entry->has_writers = info->has_writers;
     entry->generation = info->generation;

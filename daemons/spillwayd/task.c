@@ -49,7 +49,7 @@ add_if_undrained(gpointer gfid, gpointer item, gpointer waiting)
 {
     const struct entry *entry = item;
 
-    if (entry->state == SW_DIRTY || entry->state == SW_DIRECT)
+    if (!sw_is_drained(entry->state))
         g_queue_push_tail(waiting, g_memdup2(gfid, sizeof(struct sw_gfid)));
 }
 

@@ -10,6 +10,7 @@
 #define SW_KIB UINT64_C(1024)
 #define SW_MIB (1024 * SW_KIB)
 #define SW_GIB (1024 * SW_MIB)
+#define SW_PAGE_BYTES (4 * SW_KIB) /* the usual unit of allocation, and enough for direct I/O */
 #define SW_MILLISECOND_NS UINT64_C(1000000)
 #define SW_SECOND_NS (1000 * SW_MILLISECOND_NS)
 

@@ -37,16 +37,16 @@ const char *sw_state_name(enum sw_state state);
 
 /* Whether the brick's file holds all the bytes. */
 static inline bool
-sw_is_resident(const struct sw_record *record)
+sw_is_resident(enum sw_state state)
 {
-    return record->state == SW_DIRTY || record->state == SW_CLEAN;
+    return state == SW_DIRTY || state == SW_CLEAN;
 }
 
 /* Whether the PFS holds all the bytes, durably. */
 static inline bool
-sw_is_drained(const struct sw_record *record)
+sw_is_drained(enum sw_state state)
 {
-    return record->state == SW_CLEAN || record->state == SW_STUB;
+    return state == SW_CLEAN || state == SW_STUB;
 }
 
 /* The copy that holds the bytes which the brick's file lacks. */

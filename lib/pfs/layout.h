@@ -2,7 +2,7 @@
 #ifndef SW_LAYOUT_H
 #define SW_LAYOUT_H
 
-#include "lib/base/gfid.h"
+#include "lib/format/control.h"
 
 #define SW_PFS_HOME ".spillway"
 #define SW_SUMS_SUFFIX ".sums"
@@ -16,6 +16,13 @@ struct sw_pfs {
     struct sw_gfid volume_id;
     uint64_t brick_id;
 };
+
+/* Borrows the path from `brick`, which must outlive the result. */
+static inline struct sw_pfs
+sw_pfs_of(const struct sw_hello *brick)
+{
+    return (struct sw_pfs){brick->pfs, brick->volume_id, brick->brick_id};
+}
 
 /* A path relative to the hidden directory. */
 struct sw_pfs_path {

@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#define PAGE_BYTES (4 * SW_KIB) /* satisfies direct I/O on every common device */
-
 struct walk {
     const struct sw_copy *source; /* read from this copy, or else from source_fd */
     int source_fd;
@@ -30,8 +28,8 @@ write_extents(const struct walk *walk, const char *chunk, uint64_t start, uint64
         if (hole < 0)
             return (int)hole;
 
-        uint64_t first = sw_round_down((uint64_t)data, PAGE_BYTES);
-        offset = sw_round_up(sw_max((uint64_t)hole, first + 1), PAGE_BYTES);
+        uint64_t first = sw_round_down((uint64_t)data, SW_PAGE_BYTES);
+        offset = sw_round_up(sw_max((uint64_t)hole, first + 1), SW_PAGE_BYTES);
         uint64_t last = walk->pad ? offset : sw_min(offset, end);
         int rc = sw_write_all(walk->target_fd, chunk + (first - start), last - first, first);
         if (rc < 0)
@@ -71,7 +69,7 @@ process_chunk(const struct walk *walk, char *chunk, uint64_t start, uint64_t end
 static int
 run(const struct walk *walk)
 {
-    char *chunk = aligned_alloc(PAGE_BYTES, SW_CHUNK_BYTES);
+    char *chunk = aligned_alloc(SW_PAGE_BYTES, SW_CHUNK_BYTES);
     uint64_t offset = sw_round_down(walk->from, SW_BLOCK_BYTES);
     uint64_t copied = 0;
     int rc = chunk ? 0 : -ENOMEM;

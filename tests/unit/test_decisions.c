@@ -112,7 +112,7 @@ the_index_agrees_with_its_entries(void **state)
         uint64_t dirty = 0;
         unsigned waiting[LINE_COUNT] = {0};
         for (const struct sw_file_info *file = model; file < model + FILES; file++) {
-            if (file->kind == SW_KIND_FILE && !sw_is_drained(&file->record)) {
+            if (file->kind == SW_KIND_FILE && !sw_is_drained(file->record.state)) {
                 dirty += file->size;
                 waiting[file->has_writers ? LINE_OPEN : LINE_CLOSED]++;
             }

@@ -8,7 +8,7 @@
 void
 tier_count_blocks(const struct sw_record *record, struct iatt *status)
 {
-    if (sw_is_resident(record))
+    if (sw_is_resident(record->state))
         return;
     uint64_t local = record->state == SW_DIRECT ? status->ia_blocks : 0;
     /* Gluster itself reports no more blocks than the size needs. */
@@ -46,7 +46,7 @@ on_lookup(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
      */
     if (result == 0 && xdata && dict_get_sizen(xdata, GF_CONTENT_KEY) &&
         (tier_record_of(tier, sw_gfid_from(status->ia_gfid), &record) < 0 ||
-         !sw_is_resident(&record) || (uintptr_t)cookie != (uintptr_t)tier->counters.returns))
+         !sw_is_resident(record.state) || (uintptr_t)cookie != (uintptr_t)tier->counters.returns))
         dict_del_sizen(xdata, GF_CONTENT_KEY);
     if (result == 0)
         tier_fix_blocks(tier, status);

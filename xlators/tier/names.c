@@ -109,7 +109,7 @@ begin_unlink(call_frame_t *frame, struct tier *tier, const loc_t *loc)
     struct sw_record record = record_of(tier, loc->inode);
 
     /* It was written after `spillway release` drained it: the PFS lacks those bytes. */
-    if (record.released && IA_ISREG(loc->inode->ia_type) && !sw_is_drained(&record))
+    if (record.released && IA_ISREG(loc->inode->ia_type) && !sw_is_drained(record.state))
         return -EBUSY;
     /* Rebalance removes a file that lives on, on another brick. */
     return begin_removal(tier, loc->inode, &record, loc,

@@ -229,8 +229,8 @@ choose_route(struct tier_turn *turn)
     enum sw_state state = request->file->record.state;
 
     if (!request->changes) {
-        bool local = sw_is_resident(&request->file->record) ||
-                     (request->stub->fop == GF_FOP_FSYNC && state == SW_STUB);
+        bool local =
+            sw_is_resident(state) || (request->stub->fop == GF_FOP_FSYNC && state == SW_STUB);
         request->route = local ? ROUTE_BRICK : ROUTE_PFS_READ;
         return false;
     }

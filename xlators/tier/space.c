@@ -10,7 +10,6 @@
 #define IDLE_TICK_NS (250 * SW_MILLISECOND_NS)
 #define BACKING_IDLE_NS SW_SECOND_NS
 #define PFS_MEASURE_NS SW_SECOND_NS
-#define PAGE_BYTES (4 * SW_KIB)
 
 struct tier_space {
     struct tier *tier;
@@ -113,7 +112,7 @@ is_allocated(struct tier_file *file, uint64_t offset, uint64_t length)
 static uint64_t
 footprint(uint64_t offset, uint64_t length)
 {
-    return sw_round_up(offset + length, PAGE_BYTES) - sw_round_down(offset, PAGE_BYTES);
+    return sw_round_up(offset + length, SW_PAGE_BYTES) - sw_round_down(offset, SW_PAGE_BYTES);
 }
 
 bool

@@ -72,7 +72,7 @@ set_record(struct tier_file *file, const struct local *local, const struct sw_re
         return rc;
 
     struct sw_record old = tier_file_record(file);
-    if (sw_is_resident(record) && !sw_is_resident(&old))
+    if (sw_is_resident(record->state) && !sw_is_resident(old.state))
         file->tier->counters.returns++;
     pthread_mutex_lock(&file->lock);
     file->record = *record;
@@ -107,7 +107,7 @@ tier_state_dirty(struct tier_file *file)
     int rc = local_open(file, &local);
 
     /* The size goes first: a dirty file must never have holes of our making. */
-    if (rc == 0 && !sw_is_resident(&old))
+    if (rc == 0 && !sw_is_resident(old.state))
         rc = sw_check(ftruncate(local.fd, 0));
     if (rc < 0)
         return rc;
@@ -213,7 +213,7 @@ tier_state_evict(struct tier_file *file)
     AUTO_LOCAL local;
     int rc = local_open(file, &local);
 
-    if (rc < 0 || !sw_is_drained(&record))
+    if (rc < 0 || !sw_is_drained(record.state))
         return rc < 0 ? rc : -ECANCELED;
     if (record.state == SW_CLEAN)
         record.blocks = (uint64_t)local.status.st_blocks;
@@ -423,7 +423,7 @@ tier_state_release(struct tier_file *file, bool released)
 
     if (rc < 0 || record.released == released)
         return rc;
-    if (released && !sw_is_drained(&record))
+    if (released && !sw_is_drained(record.state))
         return -ECANCELED;
     record.released = released;
     return set_record(file, &local, &record);

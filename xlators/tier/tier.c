@@ -146,7 +146,7 @@ start(struct tier *tier)
     if (rc < 0)
         return rc;
 
-    tier->pfs = (struct sw_pfs){tier->self.pfs, tier->self.volume_id, tier->self.brick_id};
+    tier->pfs = sw_pfs_of(&tier->self);
     tier->session = (uint32_t)sw_random_id();
     tier->table = tier_table_create();
     tier->backings = tier_backings_create();

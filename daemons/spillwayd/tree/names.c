@@ -44,7 +44,7 @@ refresh_file(struct tree *tree, const char *source, const struct sw_record *reco
     tree_touch(tree, fd);
     int rc = attributes_copy(source_fd, fd);
     /* An older copy of a file that has changed since keeps its older time. */
-    if (rc < 0 || !sw_is_drained(record) || (rc = sw_check(fstat(source_fd, &status))) < 0)
+    if (rc < 0 || !sw_is_drained(record->state) || (rc = sw_check(fstat(source_fd, &status))) < 0)
         return rc;
     sw_brick_times(source, &status, times);
     return sw_check(futimens(fd, times));

@@ -108,7 +108,7 @@ step(struct worker *worker, enum goal goal)
         return mark(worker, goal == GOAL_RELEASE);
     if (file->kind != SW_KIND_FILE)
         return FINISHED;
-    if (sw_is_drained(&file->record))
+    if (sw_is_drained(file->record.state))
         return step_on_drained(worker, goal);
     if (goal == GOAL_FREE || (goal == GOAL_RECALL && file->record.state == SW_DIRTY))
         return FINISHED;
@@ -162,7 +162,7 @@ worker_main(const char *brick)
         sw_control_call(worker.control_fd, (struct sw_request){.op = SW_OP_HELLO}, &reply) < 0)
         return 1;
     worker.self = reply.hello;
-    worker.pfs = (struct sw_pfs){worker.self.pfs, worker.self.volume_id, worker.self.brick_id};
+    worker.pfs = sw_pfs_of(&worker.self);
 
     while (recv(STDIN_FILENO, &job, sizeof(job), 0) == sizeof(job)) {
         worker.reported_ns = sw_now_ns();
