@@ -9,12 +9,13 @@ AM_CPPFLAGS = -include config.h -I$(srcdir) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 AM_CFLAGS = -std=c11 -pthread -fstack-protector-strong -Wall -Wextra -Werror -Wshadow -Wformat=2 \
 	-Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers $(SANITIZER_FLAGS)
 
-noinst_LTLIBRARIES = libcore.la libadmin.la
+noinst_LTLIBRARIES = libcore.la libadmin.la libxlator.la
 
-libcore_la_LIBADD = $(CORE_LIBS)
+libcore_la_LIBADD = $(CORE_LIBS) -lm
 libcore_la_SOURCES = \
 	lib/base/gfid.c \
 	lib/base/gfid.h \
+	lib/base/hash.h \
 	lib/base/io.c \
 	lib/base/io.h \
 	lib/base/units.c \
@@ -23,10 +24,15 @@ libcore_la_SOURCES = \
 	lib/format/brick.h \
 	lib/format/control.c \
 	lib/format/control.h \
+	lib/format/job.c \
+	lib/format/job.h \
 	lib/format/journal.c \
 	lib/format/journal.h \
 	lib/format/record.c \
 	lib/format/record.h \
+	lib/format/schedule.h \
+	lib/format/socket.c \
+	lib/format/socket.h \
 	lib/pfs/copy.c \
 	lib/pfs/copy.h \
 	lib/pfs/layout.c \
@@ -34,8 +40,11 @@ libcore_la_SOURCES = \
 	lib/pfs/sums.c \
 	lib/pfs/sums.h \
 	lib/pfs/transfer.c \
+	lib/policy/hosts.c \
+	lib/policy/hosts.h \
 	lib/policy/tiering.c \
-	lib/policy/tiering.h
+	lib/policy/tiering.h \
+	lib/policy/turns.h
 
 libadmin_la_LIBADD = libcore.la $(ADMIN_LIBS)
 libadmin_la_SOURCES = \
@@ -49,15 +58,40 @@ libadmin_la_SOURCES = \
 	lib/admin/rpc.h
 
 # Gluster's macros are written in the GNU dialect.
-xlator_LTLIBRARIES = tier.la
-tier_la_CPPFLAGS = $(AM_CPPFLAGS) $(GLUSTER_CFLAGS) -Dtypeof=__typeof__ -Dasm=__asm__
-tier_la_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^xlator_api$$'
-tier_la_LIBADD = libcore.la -lglusterfs -luuid -ldl
-tier_la_SOURCES = \
+XLATOR_CPPFLAGS = $(AM_CPPFLAGS) $(GLUSTER_CFLAGS) -Dtypeof=__typeof__ -Dasm=__asm__
+XLATOR_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^xlator_api$$'
+
+libxlator_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
+libxlator_la_LIBADD = libcore.la -lglusterfs -luuid -ldl
+libxlator_la_SOURCES = \
 	xlators/common/gluster.c \
 	xlators/common/gluster.h \
+	xlators/common/options.c \
+	xlators/common/options.h \
 	xlators/common/pool.c \
 	xlators/common/pool.h \
+	xlators/common/server.c \
+	xlators/common/server.h
+
+xlator_LTLIBRARIES = scheduler.la tier.la
+
+scheduler_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
+scheduler_la_LDFLAGS = $(XLATOR_LDFLAGS)
+scheduler_la_LIBADD = libxlator.la
+scheduler_la_SOURCES = \
+	xlators/scheduler/fops.c \
+	xlators/scheduler/fops.h \
+	xlators/scheduler/queue.c \
+	xlators/scheduler/queue.h \
+	xlators/scheduler/scheduler.c \
+	xlators/scheduler/scheduler.h \
+	xlators/scheduler/writeback.c \
+	xlators/scheduler/writeback.h
+
+tier_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
+tier_la_LDFLAGS = $(XLATOR_LDFLAGS)
+tier_la_LIBADD = libxlator.la
+tier_la_SOURCES = \
 	xlators/tier/attributes.c \
 	xlators/tier/backing.c \
 	xlators/tier/backing.h \
@@ -65,8 +99,6 @@ tier_la_SOURCES = \
 	xlators/tier/changes.h \
 	xlators/tier/commands.c \
 	xlators/tier/commands.h \
-	xlators/tier/control.c \
-	xlators/tier/control.h \
 	xlators/tier/data.c \
 	xlators/tier/direct.c \
 	xlators/tier/direct.h \
@@ -194,9 +226,9 @@ EXTRA_DIST = \
 dist_doc_DATA = etc/spillway.conf
 
 install-data-hook:
-	rm -f '$(DESTDIR)$(xlatordir)/tier.la'
+	cd '$(DESTDIR)$(xlatordir)' && rm -f $(xlator_LTLIBRARIES)
 
 uninstall-hook:
-	rm -f '$(DESTDIR)$(xlatordir)/tier.so'
+	rm -f '$(DESTDIR)$(xlatordir)/scheduler.so' '$(DESTDIR)$(xlatordir)/tier.so'
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-xlatordir="$$dc_install_base/xlator"

@@ -73,6 +73,9 @@ check_settings(const struct volume *volume, json_t *problems)
     g_autofree char *count = g_strdup_printf("%u", volume->bricks->len);
 
     check_each(volume, required_settings, problems);
+    if (!volume_option(volume, SCHEDULER_OPTION))
+        json_array_append_new(problems,
+                              json_string("jobs are not scheduled: run `spillway enable`"));
     if (g_strcmp0(volume_option(volume, TIER_OPTION ".bricks"), count) != 0)
         json_array_append_new(
             problems,

@@ -26,21 +26,23 @@ confirm_restart(const struct invocation *call, const struct volume *volume, GErr
 
 /* A translator cannot come or go in a running brick. */
 static bool
-load_translator(const struct volume *volume, GError **error)
+load_translators(const struct volume *volume, GError **error)
 {
     if (volume->started && !volume_run(volume, "stop", NULL, NULL, error))
         return false;
-    bool loaded = volume_run(volume, "set", TIER_OPTION, "posix", error);
+    bool loaded = volume_run(volume, "set", TIER_OPTION, "posix", error) &&
+                  volume_run(volume, "set", SCHEDULER_OPTION, "io-threads", error);
     return (!volume->started || volume_run(volume, "start", NULL, NULL, loaded ? error : NULL)) &&
            loaded;
 }
 
 /* If it fails the volume stays stopped: it may have lost options that guard it. */
 static bool
-unload_translator(const struct volume *volume, GError **error)
+unload_translators(const struct volume *volume, GError **error)
 {
     return volume_run(volume, "stop", NULL, NULL, error) &&
-           volume_remove_option(volume, TIER_OPTION, error) &&
+           volume_remove_options(volume, (const char *[]){TIER_OPTION, SCHEDULER_OPTION, NULL},
+                                 error) &&
            volume_run(volume, "start", NULL, NULL, error);
 }
 
@@ -149,10 +151,10 @@ command_enable(struct invocation *call, GError **error)
     if (!pfs || !pass_checks(call, volume, pfs, error))
         return false;
 
-    bool loads = !volume_is_enabled(volume);
+    bool loads = !volume_is_enabled(volume) || !volume_option(volume, SCHEDULER_OPTION);
     if ((loads && !confirm_restart(call, volume, error)) ||
         !prepare_pfs(call, volume, pfs, error) || !set_options(volume, pfs, error) ||
-        (loads && !load_translator(volume, error)) ||
+        (loads && !load_translators(volume, error)) ||
         (volume->started && !await_bricks(call, volume, error)))
         return false;
     print_result(call, json_pack("{ss ss sb}", "volume", volume->name, "pfs", pfs, "enabled", true),
@@ -197,7 +199,7 @@ command_disable(struct invocation *call, GError **error)
 
     /* Counted again once no new stub can appear. */
     if (!cluster_tell(call, volume, freeze(true), error) || !is_all_resident(call, volume, error) ||
-        !unload_translator(volume, error)) {
+        !unload_translators(volume, error)) {
         cluster_tell(call, volume, freeze(false), NULL);
         return false;
     }

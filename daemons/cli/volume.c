@@ -183,9 +183,9 @@ volume_load_enabled(const char *name, GError **error)
     return g_steal_pointer(&volume);
 }
 
-/* The options in `before` that `now` lacks, but for one, as KEY, VALUE, KEY, VALUE... */
+/* The options in `before` that `now` lacks, but for some, as KEY, VALUE, KEY, VALUE... */
 static GStrv
-lost_options(const struct volume *before, const struct volume *now, const char *except)
+lost_options(const struct volume *before, const struct volume *now, const char *const *except)
 {
     g_autoptr(GStrvBuilder) pairs = g_strv_builder_new();
     GHashTableIter iterator;
@@ -194,7 +194,8 @@ lost_options(const struct volume *before, const struct volume *now, const char *
 
     g_hash_table_iter_init(&iterator, before->options);
     while (g_hash_table_iter_next(&iterator, &key, &value)) {
-        if (strcmp(key, except) != 0 && (!now || g_strcmp0(volume_option(now, key), value) != 0)) {
+        if (!g_strv_contains(except, key) &&
+            (!now || g_strcmp0(volume_option(now, key), value) != 0)) {
             g_strv_builder_add(pairs, key);
             g_strv_builder_add(pairs, value);
         }
@@ -203,14 +204,14 @@ lost_options(const struct volume *before, const struct volume *now, const char *
 }
 
 static bool
-reset_and_restore(const struct volume *volume, const char *key, GError **error)
+reset_and_restore(const struct volume *volume, const char *const *keys, GError **error)
 {
     g_autoptr(volume_t) bare =
         volume_run(volume, "reset", NULL, NULL, error) ? volume_load(volume->name, error) : NULL;
     if (!bare)
         return false;
 
-    g_auto(GStrv) pairs = lost_options(volume, bare, key);
+    g_auto(GStrv) pairs = lost_options(volume, bare, keys);
     for (char **pair = pairs; *pair; pair += 2) {
         if (!volume_run(volume, "set", pair[0], pair[1], error))
             return false;
@@ -219,10 +220,10 @@ reset_and_restore(const struct volume *volume, const char *key, GError **error)
 }
 
 bool
-volume_remove_option(const struct volume *volume, const char *key, GError **error)
+volume_remove_options(const struct volume *volume, const char *const *keys, GError **error)
 {
     g_autofree char *path = g_strdup_printf(SAVED_OPTIONS, volume->name);
-    g_auto(GStrv) pairs = lost_options(volume, NULL, key);
+    g_auto(GStrv) pairs = lost_options(volume, NULL, keys);
     g_autoptr(GString) saved = g_string_new(NULL);
 
     for (char **pair = pairs; *pair; pair += 2)
@@ -231,7 +232,7 @@ volume_remove_option(const struct volume *volume, const char *key, GError **erro
                                   G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
                                   S_IRUSR | S_IWUSR, error))
         return false;
-    if (!reset_and_restore(volume, key, error)) {
+    if (!reset_and_restore(volume, keys, error)) {
         g_prefix_error(error, "set the options listed in %s, then start the volume: ", path);
         return false;
     }

@@ -6,6 +6,7 @@
 #include "lib/base/gfid.h"
 
 #define TIER_OPTION "user.xlator.tier"
+#define SCHEDULER_OPTION "user.xlator.scheduler"
 
 struct volume_brick {
     char *host;
@@ -38,7 +39,7 @@ bool volume_is_enabled(const struct volume *volume);
 bool volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,
                 GError **error);
 
-/* For a user.* option, which Gluster can only reset together with all others. */
-bool volume_remove_option(const struct volume *volume, const char *key, GError **error);
+/* For user.* options, which Gluster can only reset together with all others. Ends with NULL. */
+bool volume_remove_options(const struct volume *volume, const char *const *keys, GError **error);
 
 #endif

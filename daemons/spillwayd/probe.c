@@ -7,14 +7,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define TRANSLATOR SW_XLATOR_DIRECTORY "/tier.so"
-
 bool
-probe_translator(GError **error)
+probe_translators(GError **error)
 {
-    if (access(TRANSLATOR, R_OK) == 0)
-        return true;
-    return sw_fail(error, TRANSLATOR " is missing: run `make install`");
+    static const char *const paths[] = {SW_XLATOR_DIRECTORY "/tier.so",
+                                        SW_XLATOR_DIRECTORY "/scheduler.so"};
+
+    for (size_t i = 0; i < SW_COUNT(paths); i++) {
+        if (access(paths[i], R_OK) < 0)
+            return sw_fail(error, "%s is missing: run `make install`", paths[i]);
+    }
+    return true;
 }
 
 /* Returns what the PFS cannot do, with errno set; or NULL. */

@@ -5,7 +5,7 @@
 #include "lib/admin/error.h"
 #include "lib/pfs/layout.h"
 
-bool probe_translator(GError **error);
+bool probe_translators(GError **error);
 
 /* `prepared`: the hidden directory must be there already. */
 bool probe_pfs(const struct sw_pfs *pfs, bool prepared, GError **error);

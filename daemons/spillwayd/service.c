@@ -124,7 +124,7 @@ answer_probe(const json_t *request, json_t *reply, GError **error)
     if (!root || root[0] != '/' ||
         !sw_gfid_parse(sw_json_text(request, "volume_id"), &pfs.volume_id))
         return sw_fail(error, "the request names no PFS or no volume");
-    return probe_translator(error) &&
+    return probe_translators(error) &&
            probe_pfs(&pfs, json_is_true(json_object_get(request, "prepared")), error);
 }
 

@@ -56,19 +56,12 @@ survey(const char *brick, const char *path, bool everything, GQueue *gfids)
     return fd == -ENOENT || fd == -ENOTDIR ? 0 : fd;
 }
 
-static int
-take_first(const struct sw_place *place, void *first)
-{
-    *(struct sw_place *)first = *place;
-    return 1;
-}
-
 char *
 survey_name(const char *brick, struct sw_gfid gfid)
 {
     g_autoptr(GString) path = g_string_new(NULL);
     struct sw_place place;
-    bool known = sw_brick_each_place(brick, gfid, take_first, &place) == 1;
+    bool known = sw_brick_first_place(brick, gfid, &place) == 0;
 
     for (unsigned depth = 0; known && depth <= TREE_MAX_DEPTH; depth++) {
         g_string_prepend_c(g_string_prepend(path, place.name), '/');

@@ -226,6 +226,15 @@ sw_now_ns(void)
 }
 
 uint64_t
+sw_unix_ns(void)
+{
+    struct timespec now;
+
+    (void)clock_gettime(CLOCK_REALTIME, &now);
+    return sw_timespec_ns(now);
+}
+
+uint64_t
 sw_random_id(void)
 {
     uint64_t id = 0;

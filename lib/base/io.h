@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 #define SW_KIB UINT64_C(1024)
 #define SW_MIB (1024 * SW_KIB)
@@ -60,6 +61,22 @@ sw_round_up(uint64_t value, uint64_t unit)
     return sw_round_down(value + unit - 1, unit);
 }
 
+/* Zero for a time before 1970, and no later than 2262. */
+static inline uint64_t
+sw_timespec_ns(struct timespec time)
+{
+    return time.tv_sec < 0
+               ? 0
+               : sw_min((uint64_t)time.tv_sec, INT64_MAX / SW_SECOND_NS - 1) * SW_SECOND_NS +
+                     (uint64_t)time.tv_nsec;
+}
+
+static inline double
+sw_seconds(uint64_t ns)
+{
+    return (double)ns / (double)SW_SECOND_NS;
+}
+
 /* Closes *fd if it is open, and marks it closed. Keeps errno. */
 void sw_close(int *fd);
 
@@ -106,7 +123,8 @@ int sw_replace_link(int parent_fd, const char *path, const char *target);
 int sw_format(char *buffer, size_t size, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-uint64_t sw_now_ns(void); /* monotonic */
+uint64_t sw_now_ns(void);  /* monotonic */
+uint64_t sw_unix_ns(void); /* for times that servers compare, or that are stored */
 
 /* A random number that is not zero in either half. */
 uint64_t sw_random_id(void);

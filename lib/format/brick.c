@@ -13,6 +13,16 @@
 #define PLACE_XATTR_PREFIX "trusted.gfid2path."
 #define HANDLE_TARGET_PREFIX "../../xx/yy/"
 
+int
+sw_brick_open_home(const char *brick)
+{
+    struct sw_handle home;
+    int rc = sw_format(home.path, sizeof(home.path), "%s/" SW_BRICK_HOME, brick);
+
+    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, home.path, S_IRWXU);
+    return rc < 0 ? rc : sw_check(open(home.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
 struct sw_handle
 sw_brick_handle(const char *brick, struct sw_gfid gfid)
 {
@@ -101,6 +111,23 @@ sw_brick_each_place(const char *brick, struct sw_gfid gfid, sw_place_visitor *vi
     }
     free(names);
     return rc;
+}
+
+static int
+take_first(const struct sw_place *place, void *first)
+{
+    *(struct sw_place *)first = *place;
+    return 1;
+}
+
+int
+sw_brick_first_place(const char *brick, struct sw_gfid gfid, struct sw_place *place)
+{
+    int rc = sw_brick_each_place(brick, gfid, take_first, place);
+
+    if (rc == 1)
+        return 0;
+    return rc < 0 ? rc : -ENOENT;
 }
 
 struct handle_walk {

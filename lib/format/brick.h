@@ -26,6 +26,9 @@ enum sw_kind {
     SW_KIND_OTHER, /* FIFOs, devices, sockets, and DHT's pointers to other bricks */
 };
 
+/* Opens Spillway's own directory on the brick, creating it if need be. */
+int sw_brick_open_home(const char *brick);
+
 /* A file's handle is a hard link to it. A directory's is a symbolic link that names its place. */
 struct sw_handle sw_brick_handle(const char *brick, struct sw_gfid gfid);
 
@@ -48,6 +51,9 @@ int sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct
 typedef int sw_place_visitor(const struct sw_place *place, void *context);
 int sw_brick_each_place(const char *brick, struct sw_gfid gfid, sw_place_visitor *visit,
                         void *context);
+
+/* Any one of them; -ENOENT if there is none. */
+int sw_brick_first_place(const char *brick, struct sw_gfid gfid, struct sw_place *place);
 
 /* Visits the handles whose gfid starts with the given byte. Renames cannot make it miss one. */
 typedef int sw_gfid_visitor(struct sw_gfid gfid, void *context);

@@ -10,6 +10,7 @@
 #include "lib/format/record.h"
 
 #define SW_CONTROL_VERSION 1
+#define SW_CONTROL_SOCKET "control"
 #define SW_POLL_FILES 128
 #define SW_VOLUME_NAME_MAX 128
 
@@ -106,8 +107,7 @@ struct sw_reply {
 /* How much of a reply to the operation is sent. */
 size_t sw_reply_size(enum sw_op op, const struct sw_reply *reply);
 
-/* Both return a socket. */
-int sw_control_listen(const char *brick);
+/* Returns a socket. */
 int sw_control_connect(const char *brick);
 
 /* Returns the reply's error; -ENOTCONN if the brick is gone; -EPROTO for another version. */

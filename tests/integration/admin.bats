@@ -156,7 +156,7 @@ is_limited_to() {
     volume_set auth.allow '192.0.2.*,127.0.0.1'
     volume_set user.note 'two words'
     local before
-    before=$(options "$SPILLWAY_VOLUME" | grep -vx 'user.xlator.tier: posix')
+    before=$(options "$SPILLWAY_VOLUME" | grep -vx -e 'user.xlator.tier: posix' -e 'user.xlator.scheduler: io-threads')
     spillway disable
     diff <(echo "$before") <(options "$SPILLWAY_VOLUME")
     lab remount

@@ -43,3 +43,9 @@ sw_check_gluster_build(xlator_t *this)
     }
     return 0;
 }
+
+int
+sw_init_accounting(xlator_t *this)
+{
+    return xlator_mem_acct_init(this, gf_common_mt_end + 1);
+}

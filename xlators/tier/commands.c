@@ -4,6 +4,14 @@
 #include "xlators/tier/space.h"
 #include "xlators/tier/state.h"
 
+/* One of the daemon's connections. */
+struct tier_session {
+    struct tier *tier;
+    struct tier_file *claim;
+    uint64_t generation; /* of the claimed file, when it was claimed */
+    bool polls;
+};
+
 static void
 unclaim(struct tier_session *session)
 {
@@ -19,9 +27,11 @@ unclaim(struct tier_session *session)
     session->claim = NULL;
 }
 
-void
-tier_session_end(struct tier_session *session)
+static void
+end_session(void *argument)
 {
+    struct tier_session *session = argument;
+
     unclaim(session);
     /* The daemon may be restarting: held writes wait their time for it. */
     if (session->polls)
@@ -169,8 +179,8 @@ locate_directory(struct tier *tier, struct sw_gfid gfid, struct sw_place *place)
     return rc;
 }
 
-int
-tier_command(struct tier_session *session, const struct sw_request *request, struct sw_reply *reply)
+static int
+carry_out(struct tier_session *session, const struct sw_request *request, struct sw_reply *reply)
 {
     struct tier *tier = session->tier;
 
@@ -215,3 +225,26 @@ tier_command(struct tier_session *session, const struct sw_request *request, str
         return -EPROTO;
     }
 }
+
+static size_t
+answer(xlator_t *this, void *session, const void *message, size_t length, void *buffer)
+{
+    const struct sw_request *request = message;
+    struct sw_reply *reply = buffer;
+    bool known = length == sizeof(*request) && request->version == SW_CONTROL_VERSION &&
+                 request->op < SW_OP_COUNT;
+
+    ((struct tier_session *)session)->tier = this->private;
+    reply->version = SW_CONTROL_VERSION;
+    reply->error = known ? carry_out(session, request, reply) : -EPROTO;
+    return sw_reply_size(known ? request->op : SW_OP_HELLO, reply);
+}
+
+const struct sw_protocol tier_protocol = {
+    .socket = SW_CONTROL_SOCKET,
+    .session_size = sizeof(struct tier_session),
+    .request_size = sizeof(struct sw_request),
+    .reply_size = sizeof(struct sw_reply),
+    .answer = answer,
+    .end = end_session,
+};

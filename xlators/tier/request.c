@@ -80,9 +80,11 @@ on_attributes(call_frame_t *frame, void *cookie, xlator_t *this, int result, int
 {
     struct tier_request *request = cookie;
     default_args_cbk_t *results = &request->stub->args_cbk;
+    dict_t *marked = NULL;
 
     /* Something else filled the file system since it was last measured. */
-    if (result < 0 && error == ENOSPC && request->route == ROUTE_BRICK && request->length > 0) {
+    if (result < 0 && error == ENOSPC && request->route != ROUTE_PFS_CHANGE &&
+        request->length > 0) {
         request->met_full_brick = true;
         tier_request_hold(request);
         return 0;
@@ -94,9 +96,14 @@ on_attributes(call_frame_t *frame, void *cookie, xlator_t *this, int result, int
     if (result >= 0 && request->route == ROUTE_PFS_CHANGE) {
         results->prestat.ia_size = request->size_before;
         result = request->stub->fop == GF_FOP_WRITE ? (int)request->length : 0;
+        marked = xdata ? dict_ref(xdata) : dict_new();
+        if (marked && dict_set_int8(marked, SW_ELSEWHERE_KEY, 1) == 0)
+            xdata = marked;
     }
     results->xdata = xdata;
     tier_request_reply(request, result, error);
+    if (marked)
+        dict_unref(marked);
     return 0;
 }
 

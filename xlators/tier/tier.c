@@ -1,8 +1,9 @@
 /* The translator's options, start and end. tier.h explains the rest. */
 #include "lib/base/units.h"
+#include "xlators/common/options.h"
 #include "xlators/tier/backing.h"
 #include "xlators/tier/changes.h"
-#include "xlators/tier/control.h"
+#include "xlators/tier/commands.h"
 #include "xlators/tier/fops.h"
 #include "xlators/tier/space.h"
 
@@ -32,51 +33,24 @@ static struct volume_options options[] = {
     {.key = {NULL}},
 };
 
-static const char *
-option_text(dict_t *dict, const char *key)
-{
-    const data_t *value = dict ? dict_get(dict, (char *)key) : NULL;
-    const struct volume_options *option = options;
-
-    while (option->key[0] && strcmp(option->key[0], key) != 0)
-        option++;
-    if (value)
-        return value->data;
-    return option->default_value ? option->default_value : "";
-}
-
-static int
-reconfigure_tier(xlator_t *this, dict_t *dict)
+static void
+configure(xlator_t *this, dict_t *dict, bool starting)
 {
     struct tier *tier = this->private;
     /* Clients give up on a call after 1800 s, and must not be overtaken by it later. */
-    const struct {
-        const char *key;
-        int (*parse)(const char *text, uint64_t *value);
-        uint64_t low;
-        uint64_t high;
-        _Atomic uint64_t *value;
-    } settings[] = {
+    const struct sw_setting settings[] = {
         {"bricks", sw_parse_count, 1, 1000000, &tier->brick_count},
         {"hold-time", sw_parse_duration, 1, 1200 * SW_SECOND_NS, &tier->hold_ns},
         {"give-up-time", sw_parse_duration, SW_SECOND_NS, 1200 * SW_SECOND_NS, &tier->give_up_ns},
     };
 
-    for (size_t i = 0; i < SW_COUNT(settings); i++) {
-        const char *text = option_text(dict, settings[i].key);
-        uint64_t value;
+    sw_options_apply(this, options, dict, settings, SW_COUNT(settings), starting);
+}
 
-        if (settings[i].parse(text, &value) == 0 && value >= settings[i].low &&
-            value <= settings[i].high) {
-            *settings[i].value = value;
-            continue;
-        }
-        tier_log(tier, ERROR, "ignoring option %s: \"%s\" is not a valid value", settings[i].key,
-                 text);
-        if (*settings[i].value == 0 &&
-            settings[i].parse(option_text(NULL, settings[i].key), &value) == 0)
-            *settings[i].value = value;
-    }
+static int
+reconfigure_tier(xlator_t *this, dict_t *dict)
+{
+    configure(this, dict, false);
     return 0;
 }
 
@@ -84,17 +58,18 @@ static int
 read_identity(struct tier *tier)
 {
     struct sw_hello *self = &tier->self;
-    const xlator_t *this = tier->xlator;
-    dict_t *posix = FIRST_CHILD(this)->options;
+    xlator_t *this = tier->xlator;
     uint64_t epoch = 0;
     int name_length = (int)sw_less(strlen(this->name), strlen("-tier"));
 
     if (strcmp(FIRST_CHILD(this)->type, "storage/posix") != 0 ||
         sw_format(self->volume, sizeof(self->volume), "%.*s", name_length, this->name) < 0 ||
-        sw_format(self->brick, sizeof(self->brick), "%s", option_text(posix, "directory")) < 0 ||
-        sw_format(self->pfs, sizeof(self->pfs), "%s", option_text(this->options, "pfs")) < 0 ||
-        !sw_gfid_parse(option_text(posix, "volume-id"), &self->volume_id) || self->pfs[0] != '/' ||
-        sw_parse_count(option_text(this->options, "epoch"), &epoch) < 0)
+        sw_format(self->brick, sizeof(self->brick), "%s", sw_posix_option(this, "directory")) < 0 ||
+        sw_format(self->pfs, sizeof(self->pfs), "%s",
+                  sw_option_text(options, this->options, "pfs")) < 0 ||
+        !sw_gfid_parse(sw_posix_option(this, "volume-id"), &self->volume_id) ||
+        self->pfs[0] != '/' ||
+        sw_parse_count(sw_option_text(options, this->options, "epoch"), &epoch) < 0)
         return -EINVAL;
     self->epoch = (uint32_t)epoch;
     return 0;
@@ -120,11 +95,8 @@ load_brick_id(struct tier *tier, int home_fd)
 static int
 open_home(struct tier *tier)
 {
-    char path[PATH_MAX];
+    SW_AUTO_FD home_fd = sw_brick_open_home(tier->self.brick);
 
-    (void)sw_format(path, sizeof(path), "%s/" SW_BRICK_HOME, tier->self.brick);
-    int rc = sw_ensure_directory(AT_FDCWD, path, S_IRWXU);
-    SW_AUTO_FD home_fd = rc < 0 ? rc : sw_check(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     return home_fd < 0 ? home_fd : load_brick_id(tier, home_fd);
 }
 
@@ -156,7 +128,8 @@ start(struct tier *tier)
         return -ENOMEM;
     rc = tier_changes_start(tier);
     rc = rc < 0 ? rc : tier_space_start(tier);
-    rc = rc < 0 ? rc : tier_control_start(tier);
+    rc = rc < 0 ? rc
+                : sw_server_start(tier->xlator, tier->self.brick, &tier_protocol, &tier->server);
     return rc < 0 ? rc : register_brick(tier);
 }
 
@@ -167,7 +140,7 @@ fini_tier(xlator_t *this)
 
     if (!tier)
         return;
-    tier_control_stop(tier);
+    sw_server_stop(tier->server);
     tier_space_stop(tier);
     /* Each pool hands work to the other. */
     for (bool busy = true; busy;) {
@@ -197,7 +170,7 @@ init_tier(xlator_t *this)
 
     tier->xlator = this;
     this->private = tier;
-    reconfigure_tier(this, this->options);
+    configure(this, this->options, true);
     int rc = read_identity(tier);
     if (rc < 0)
         tier_log(tier, CRITICAL,
@@ -209,13 +182,6 @@ init_tier(xlator_t *this)
     if (rc < 0)
         fini_tier(this);
     return rc < 0 ? -1 : 0;
-}
-
-/* Gluster's own allocations on our behalf are accounted to us. */
-static int
-init_accounting(xlator_t *this)
-{
-    return xlator_mem_acct_init(this, gf_common_mt_end + 1);
 }
 
 static int
@@ -252,7 +218,7 @@ xlator_api_t xlator_api = {
     .init = init_tier,
     .fini = fini_tier,
     .reconfigure = reconfigure_tier,
-    .mem_acct_init = init_accounting,
+    .mem_acct_init = sw_init_accounting,
     .op_version = {1},
     .fops = &fops,
     .cbks = &cbks,

@@ -11,7 +11,7 @@
  *   state.c                         every change of state
  *   remote.c, direct.c, backing.c   reading and changing bytes that are on the PFS
  *   file.c, changes.c               per-file state, and what the daemon sees of it
- *   control.c, commands.c           the daemon's requests
+ *   commands.c                      the daemon's requests
  *
  * Gluster's threads do local I/O only. Whatever touches the PFS runs on the remote pool.
  * Lock order: a file's gate, the names lock, the table lock, the file's lock.
@@ -56,7 +56,7 @@ struct tier {
     struct tier_changes *changes;
     struct tier_space *space;
     struct tier_backings *backings;
-    struct tier_control *control;
+    struct sw_server *server;
 };
 
 #endif

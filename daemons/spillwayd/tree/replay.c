@@ -208,11 +208,10 @@ static int
 open_brick(struct replayer *replayer)
 {
     struct brick *brick = replayer->brick;
-    g_autofree char *home = g_build_filename(brick->self.brick, SW_BRICK_HOME, NULL);
     uint64_t end;
 
     replayer->control_fd = sw_control_connect(brick->self.brick);
-    replayer->home_fd = sw_check(open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    replayer->home_fd = sw_brick_open_home(brick->self.brick);
     replayer->journal_fd =
         sw_check(openat(replayer->home_fd, "journal", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (replayer->control_fd < 0 || replayer->journal_fd < 0)

@@ -1,0 +1,142 @@
+#include "lib/format/job.h"
+
+#include "lib/base/hash.h"
+#include "lib/base/io.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+#define MAX_STEPS 4096 /* renames under way can make the handles form a loop */
+
+void
+sw_job_format(const struct sw_job *job, char text[SW_JOB_TEXT_SIZE])
+{
+    (void)sw_format(text, SW_JOB_TEXT_SIZE,
+                    "1 %s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64
+                    " %" PRIu64 "\n%s\n%s",
+                    sw_gfid_text(job->directory).text, job->nodes, job->node_mtbf_ns,
+                    job->period_ns, job->keep, job->added_seconds, job->failures,
+                    job->failed_seconds, job->name, job->pattern);
+}
+
+/* These two return what follows, or NULL; and pass NULL on. */
+static const char *
+parse_number(const char *text, uint64_t most, uint64_t *value)
+{
+    char *end;
+
+    if (!text || text[0] != ' ' || !isdigit((unsigned char)text[1]))
+        return NULL;
+    *value = strtoull(text + 1, &end, 10);
+    return *value <= most ? end : NULL;
+}
+
+static const char *
+parse_line(const char *text, char *line, size_t size)
+{
+    if (!text || *text++ != '\n')
+        return NULL;
+    size_t length = strcspn(text, "\n");
+    return sw_format(line, size, "%.*s", (int)length, text) < 0 ? NULL : text + length;
+}
+
+int
+sw_job_parse(const char *text, struct sw_job *job)
+{
+    struct sw_job found = {0};
+
+    if (strncmp(text, "1 ", 2) != 0)
+        return isdigit((unsigned char)text[0]) ? -EPROTONOSUPPORT : -EBADMSG;
+    text = sw_gfid_parse(text + 2, &found.directory);
+    text = parse_number(text, SW_JOB_MAX_NODES, &found.nodes);
+    text = parse_number(text, INT64_MAX, &found.node_mtbf_ns);
+    text = parse_number(text, INT64_MAX, &found.period_ns);
+    text = parse_number(text, SW_JOB_MAX_KEEP, &found.keep);
+    text = parse_number(text, INT64_MAX, &found.added_seconds);
+    text = parse_number(text, INT64_MAX, &found.failures);
+    text = parse_number(text, INT64_MAX, &found.failed_seconds);
+    text = parse_line(text, found.name, sizeof(found.name));
+    text = parse_line(text, found.pattern, sizeof(found.pattern));
+    if (!text || *text || !found.name[0])
+        return -EBADMSG;
+    *job = found;
+    return 0;
+}
+
+int
+sw_job_read(const char *path, struct sw_gfid directory, struct sw_job *job)
+{
+    char text[SW_JOB_TEXT_SIZE] = "";
+    int rc = sw_check((int)getxattr(path, SW_JOB_XATTR, text, sizeof(text) - 1));
+
+    rc = rc < 0 ? rc : sw_job_parse(text, job);
+    return rc == 0 && !sw_gfid_equal(job->directory, directory) ? -ENODATA : rc;
+}
+
+struct sw_pin_text
+sw_pin_text(struct sw_gfid file)
+{
+    struct sw_pin_text pin;
+
+    (void)sw_format(pin.text, sizeof(pin.text), "1 %s", sw_gfid_text(file).text);
+    return pin;
+}
+
+bool
+sw_is_pinned(const char *path, struct sw_gfid file)
+{
+    struct sw_pin_text found = {""};
+
+    return lgetxattr(path, SW_PIN_XATTR, found.text, sizeof(found.text) - 1) > 0 &&
+           strcmp(found.text, sw_pin_text(file).text) == 0;
+}
+
+uint64_t
+sw_job_id(struct sw_job_key key)
+{
+    return sw_hash(key.owner, key.directory.bytes, sizeof(key.directory.bytes));
+}
+
+static void
+prepend(char *path, const char *name)
+{
+    size_t length = strlen(name);
+
+    if (!path || length + 1 + strlen(path) >= PATH_MAX)
+        return;
+    memmove(path + length + 1, path, strlen(path) + 1);
+    memcpy(path, name, length + 1);
+    path[length] = '/';
+}
+
+int
+sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_job_key *key,
+          char path[PATH_MAX])
+{
+    struct sw_place place;
+    struct sw_job job;
+    char top[NAME_MAX + 1] = ""; /* joins the path only once it is known not to be the job's own */
+    int rc = sw_brick_first_place(brick, file, &place);
+
+    if (rc == 0 && path)
+        memcpy(path, place.name, sizeof(place.name));
+    *key = (struct sw_job_key){sw_root_gfid, owner};
+    for (unsigned step = 0; rc == 0 && step < MAX_STEPS; step++) {
+        struct sw_gfid directory = place.parent;
+        bool registered = sw_job_read(sw_brick_handle(brick, directory).path, directory, &job) == 0;
+
+        if (!registered && sw_gfid_equal(directory, sw_root_gfid))
+            return 0;
+        if (top[0])
+            prepend(path, top);
+        *key = (struct sw_job_key){directory, registered ? SW_ANY_OWNER : owner};
+        if (registered)
+            return 0;
+        rc = sw_brick_directory_place(brick, directory, &place);
+        memcpy(top, place.name, sizeof(top));
+    }
+    return rc < 0 ? rc : -ELOOP;
+}

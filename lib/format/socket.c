@@ -1,0 +1,56 @@
+#include "lib/format/socket.h"
+
+#include "lib/base/io.h"
+#include "lib/format/brick.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+static int
+open_socket(const char *brick, const char *name, bool listening)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int rc;
+    SW_AUTO_FD home_fd = sw_brick_open_home(brick);
+    if (home_fd < 0)
+        return home_fd;
+    SW_AUTO_FD fd = sw_check(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+    if (fd < 0)
+        return fd;
+
+    /* A brick's path can be longer than a socket address. */
+    (void)sw_format(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", home_fd,
+                    name);
+    if (listening) {
+        (void)unlink(address.sun_path);
+        rc = sw_check(bind(fd, (struct sockaddr *)&address, sizeof(address)));
+        rc = rc < 0 ? rc : sw_check(listen(fd, SOMAXCONN));
+    } else {
+        rc = sw_check(connect(fd, (struct sockaddr *)&address, sizeof(address)));
+    }
+    return rc < 0 ? rc : sw_steal(&fd);
+}
+
+int
+sw_socket_listen(const char *brick, const char *name)
+{
+    return open_socket(brick, name, true);
+}
+
+int
+sw_socket_connect(const char *brick, const char *name)
+{
+    return open_socket(brick, name, false);
+}
+
+ssize_t
+sw_socket_call(int fd, const void *request, size_t length, void *reply, size_t size)
+{
+    if (TEMP_FAILURE_RETRY(send(fd, request, length, MSG_NOSIGNAL)) < 0)
+        return -ENOTCONN;
+
+    ssize_t received = TEMP_FAILURE_RETRY(recv(fd, reply, size, 0));
+    return received > 0 ? received : -ENOTCONN;
+}

@@ -1,0 +1,28 @@
+/* A translator's end of its socket: one thread for each of the daemon's connections. */
+#ifndef SW_SERVER_H
+#define SW_SERVER_H
+
+#include "xlators/common/gluster.h"
+
+/* Each connection has a zeroed session, and buffers, of these sizes. */
+struct sw_protocol {
+    const char *socket;
+    size_t session_size;
+    size_t request_size;
+    size_t reply_size;
+
+    /* May block. Returns the length of the reply. */
+    size_t (*answer)(xlator_t *this, void *session, const void *request, size_t length,
+                     void *reply);
+    void (*end)(void *session); /* or NULL */
+};
+
+struct sw_server;
+
+int sw_server_start(xlator_t *this, const char *brick, const struct sw_protocol *protocol,
+                    struct sw_server **started);
+
+/* Closes the connections and waits for their threads. Takes NULL too. */
+void sw_server_stop(struct sw_server *server);
+
+#endif

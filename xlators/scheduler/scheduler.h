@@ -1,0 +1,57 @@
+/*
+ * The scheduler translator: colliding checkpoints go one after another, instead of all slowly.
+ *
+ * It sits directly above io-threads and keeps one queue for each job. Only a few milliseconds'
+ * worth of writes are at the device at a time, and whenever there is room for more, the job whose
+ * turn is earliest fills it. What that job leaves unused goes to the next, so nothing idles.
+ *
+ *   fops.c        whose write it is, and which operations queue at all
+ *   queue.c       who goes when
+ *   writeback.c   sends buffered writes on to the device, where the page cache would hide them
+ *
+ * spillwayd adds the order that all bricks share, and the pace that leaves room for demotion.
+ * Without it each brick serves jobs in the order in which it saw them begin.
+ */
+#ifndef SCHEDULER_H
+#define SCHEDULER_H
+
+#include "lib/base/io.h"
+#include "lib/format/schedule.h"
+#include "xlators/common/pool.h"
+
+#include <stdatomic.h>
+
+struct scheduler {
+    xlator_t *xlator;
+    char brick[SW_BRICK_PATH_MAX];
+
+    /* Options, which change at run time. */
+    _Atomic uint64_t enabled;
+    _Atomic uint64_t small_bytes;
+    _Atomic uint64_t max_wait_ns;
+    _Atomic uint64_t max_memory_bytes;
+    _Atomic uint64_t turn_ns;
+
+    pthread_mutex_t lock; /* guards the queue, and every file */
+    struct queue *queue;
+    struct sw_pool *pool;
+    struct sw_server *server;
+};
+
+/* An inode's context. */
+struct file {
+    struct sw_job_key job;
+    uint64_t resolved_ns; /* 0 until the job is known */
+    bool elsewhere;       /* its last write went to the PFS */
+
+    struct burst *burst; /* these two belong to queue.c */
+    unsigned queued;
+
+    uint64_t dirty_from; /* the rest belongs to writeback.c */
+    uint64_t dirty_to;
+    uint64_t dirty_bytes;
+    unsigned flushes;
+    int error;
+};
+
+#endif

@@ -1,0 +1,21 @@
+/*
+ * A buffered write ends in the page cache, where there is no queue to schedule: every job's would
+ * finish at once, and their fsyncs would then collide. So each is sent on to the device straight
+ * away, and counts against the window until it is there. The client has its reply meanwhile.
+ */
+#ifndef SCHEDULER_WRITEBACK_H
+#define SCHEDULER_WRITEBACK_H
+
+#include "xlators/scheduler/scheduler.h"
+
+/* Reports the bytes to queue_landed in the end. */
+void writeback_add(struct scheduler *scheduler, inode_t *inode, struct file *file, uint64_t offset,
+                   uint64_t bytes);
+
+/*
+ * The errno of a failed writeback, once; or 0. The kernel tells descriptors that are opened later
+ * nothing of an error that we have seen, so the next fsync must hear of it from us.
+ */
+int writeback_take_error(struct scheduler *scheduler, struct file *file);
+
+#endif
