@@ -40,11 +40,23 @@ libcore_la_SOURCES = \
 	lib/pfs/sums.c \
 	lib/pfs/sums.h \
 	lib/pfs/transfer.c \
+	lib/policy/forecast.c \
+	lib/policy/forecast.h \
 	lib/policy/hosts.c \
 	lib/policy/hosts.h \
+	lib/policy/names.c \
+	lib/policy/names.h \
+	lib/policy/pace.c \
+	lib/policy/pace.h \
+	lib/policy/placement.c \
+	lib/policy/placement.h \
+	lib/policy/plan.c \
+	lib/policy/plan.h \
 	lib/policy/tiering.c \
 	lib/policy/tiering.h \
-	lib/policy/turns.h
+	lib/policy/turns.h \
+	lib/policy/versions.c \
+	lib/policy/versions.h
 
 libadmin_la_LIBADD = libcore.la $(ADMIN_LIBS)
 libadmin_la_SOURCES = \
@@ -55,7 +67,9 @@ libadmin_la_SOURCES = \
 	lib/admin/redis.c \
 	lib/admin/redis.h \
 	lib/admin/rpc.c \
-	lib/admin/rpc.h
+	lib/admin/rpc.h \
+	lib/admin/settings.c \
+	lib/admin/settings.h
 
 # Gluster's macros are written in the GNU dialect.
 XLATOR_CPPFLAGS = $(AM_CPPFLAGS) $(GLUSTER_CFLAGS) -Dtypeof=__typeof__ -Dasm=__asm__

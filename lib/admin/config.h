@@ -2,11 +2,9 @@
 #ifndef SW_CONFIG_H
 #define SW_CONFIG_H
 
-#include "lib/admin/error.h"
+#include "lib/admin/settings.h"
 #include "lib/policy/tiering.h"
 
-#define SW_CONFIG_TEXT_SIZE 200
-#define SW_CONFIG_MAX_BYTES 65536
 #define SW_MAX_DEMOTERS 32
 
 struct sw_config {

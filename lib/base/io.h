@@ -14,6 +14,7 @@
 #define SW_PAGE_BYTES (4 * SW_KIB) /* the usual unit of allocation, and enough for direct I/O */
 #define SW_MILLISECOND_NS UINT64_C(1000000)
 #define SW_SECOND_NS (1000 * SW_MILLISECOND_NS)
+#define SW_DAY_NS (86400 * SW_SECOND_NS)
 
 #define SW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -40,6 +41,19 @@ static inline uint64_t
 sw_max(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
+}
+
+/* For sorting: -1, 0 or 1. */
+static inline int
+sw_order(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static inline int
+sw_order_real(double a, double b)
+{
+    return (a > b) - (a < b);
 }
 
 /* a - b, or zero. */

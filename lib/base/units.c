@@ -28,7 +28,9 @@ static const struct unit duration_units[] = {
     {"||s|sec|secs|second|seconds|", SW_SECOND_NS},
     {"|m|min|mins|minute|minutes|", 60 * SW_SECOND_NS},
     {"|h|hr|hrs|hour|hours|", 3600 * SW_SECOND_NS},
-    {"|d|day|days|", 86400 * SW_SECOND_NS},
+    {"|d|day|days|", SW_DAY_NS},
+    {"|w|week|weeks|", 7 * SW_DAY_NS},
+    {"|y|yr|yrs|year|years|", 365 * SW_DAY_NS},
     {NULL, 0},
 };
 
@@ -131,5 +133,22 @@ sw_size_text(uint64_t bytes)
     for (; value >= 1024; unit++)
         value /= 1024;
     (void)sw_format(result.text, sizeof(result.text), "%.*f %s", unit > 0, value, names[unit]);
+    return result;
+}
+
+struct sw_size_text
+sw_duration_text(double seconds)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"y", 365 * 86400}, {"d", 86400}, {"h", 3600}, {"min", 60}, {"s", 1}};
+    struct sw_size_text result;
+    size_t unit = 0;
+
+    while (unit + 1 < SW_COUNT(units) && seconds < 2 * units[unit].seconds)
+        unit++;
+    (void)sw_format(result.text, sizeof(result.text), "%.1f %s", seconds / units[unit].seconds,
+                    units[unit].name);
     return result;
 }

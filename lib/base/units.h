@@ -21,4 +21,7 @@ struct sw_size_text {
 /* "1.5 GiB". Returned by value, so that several fit in one printf. */
 struct sw_size_text sw_size_text(uint64_t bytes);
 
+/* "1.5 h", in a unit that sw_parse_duration reads. */
+struct sw_size_text sw_duration_text(double seconds);
+
 #endif

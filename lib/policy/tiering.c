@@ -9,12 +9,17 @@ share(uint64_t bytes, uint64_t percent)
 }
 
 bool
+sw_is_short(const struct sw_tiering *tiering, const struct sw_buffer *buffer)
+{
+    return buffer->held_bytes > 0 ||
+           buffer->dirty_bytes > share(buffer->capacity_bytes, tiering->demote_percent);
+}
+
+bool
 sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *buffer, bool has_writers,
                  uint64_t idle_ns)
 {
-    bool short_of_space =
-        buffer->held_bytes > 0 ||
-        buffer->dirty_bytes > share(buffer->capacity_bytes, tiering->demote_percent);
+    bool short_of_space = sw_is_short(tiering, buffer);
 
     /* Copying a file that is being written is wasted, but one left open must not pin the buffer. */
     if (has_writers)
@@ -30,7 +35,8 @@ sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buff
     uint64_t headroom =
         buffer->capacity_bytes - share(buffer->capacity_bytes, tiering->evict_percent);
 
-    return sw_less(sw_max(headroom, buffer->held_bytes), buffer->room_bytes);
+    return sw_less(sw_max(headroom, sw_max(buffer->held_bytes, buffer->due_bytes)),
+                   buffer->room_bytes);
 }
 
 uint64_t

@@ -17,8 +17,12 @@ struct sw_buffer {
     uint64_t room_bytes;
     uint64_t dirty_bytes;
     uint64_t held_bytes; /* writes that wait for room */
+    uint64_t due_bytes;  /* checkpoints that are about to arrive */
     bool busy;           /* jobs are reading or writing */
 };
+
+/* Whether writes wait, or too much is undrained. */
+bool sw_is_short(const struct sw_tiering *tiering, const struct sw_buffer *buffer);
 
 /* Whether an undrained file, unchanged for idle_ns, should be demoted now. */
 bool sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
