@@ -24,6 +24,8 @@ libcore_la_SOURCES = \
 	lib/format/brick.h \
 	lib/format/control.c \
 	lib/format/control.h \
+	lib/format/device.c \
+	lib/format/device.h \
 	lib/format/job.c \
 	lib/format/job.h \
 	lib/format/journal.c \
@@ -124,6 +126,8 @@ tier_la_SOURCES = \
 	xlators/tier/inspect.c \
 	xlators/tier/inspect.h \
 	xlators/tier/names.c \
+	xlators/tier/questions.c \
+	xlators/tier/questions.h \
 	xlators/tier/remote.c \
 	xlators/tier/remote.h \
 	xlators/tier/request.c \
@@ -136,10 +140,12 @@ tier_la_SOURCES = \
 	xlators/tier/tier.h
 
 sbin_PROGRAMS = spillwayd
-spillwayd_LDADD = libadmin.la $(CGROUP_LIBS)
+spillwayd_LDADD = libadmin.la $(CGROUP_LIBS) -lgfapi
 spillwayd_SOURCES = \
 	daemons/spillwayd/brick.c \
 	daemons/spillwayd/brick.h \
+	daemons/spillwayd/control.c \
+	daemons/spillwayd/control.h \
 	daemons/spillwayd/crew.c \
 	daemons/spillwayd/crew.h \
 	daemons/spillwayd/daemon.c \
@@ -148,6 +154,22 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/hand.h \
 	daemons/spillwayd/index.c \
 	daemons/spillwayd/index.h \
+	daemons/spillwayd/jobs/answers.c \
+	daemons/spillwayd/jobs/answers.h \
+	daemons/spillwayd/jobs/catalog.c \
+	daemons/spillwayd/jobs/catalog.h \
+	daemons/spillwayd/jobs/digest.c \
+	daemons/spillwayd/jobs/digest.h \
+	daemons/spillwayd/jobs/exchange.c \
+	daemons/spillwayd/jobs/exchange.h \
+	daemons/spillwayd/jobs/pointers.c \
+	daemons/spillwayd/jobs/pointers.h \
+	daemons/spillwayd/jobs/review.c \
+	daemons/spillwayd/jobs/review.h \
+	daemons/spillwayd/jobs/roster.c \
+	daemons/spillwayd/jobs/roster.h \
+	daemons/spillwayd/liaison.c \
+	daemons/spillwayd/liaison.h \
 	daemons/spillwayd/listener.c \
 	daemons/spillwayd/listener.h \
 	daemons/spillwayd/main.c \
@@ -157,14 +179,14 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/probe.h \
 	daemons/spillwayd/service.c \
 	daemons/spillwayd/service.h \
+	daemons/spillwayd/status.c \
+	daemons/spillwayd/status.h \
 	daemons/spillwayd/survey.c \
 	daemons/spillwayd/survey.h \
 	daemons/spillwayd/task.c \
 	daemons/spillwayd/task.h \
 	daemons/spillwayd/throttle.c \
 	daemons/spillwayd/throttle.h \
-	daemons/spillwayd/trim.c \
-	daemons/spillwayd/trim.h \
 	daemons/spillwayd/tree/attributes.c \
 	daemons/spillwayd/tree/directories.c \
 	daemons/spillwayd/tree/map.c \
@@ -174,25 +196,44 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/tree/source.c \
 	daemons/spillwayd/tree/tree.c \
 	daemons/spillwayd/tree/tree.h \
+	daemons/spillwayd/trim.c \
+	daemons/spillwayd/trim.h \
+	daemons/spillwayd/watcher.c \
+	daemons/spillwayd/watcher.h \
+	daemons/spillwayd/worker/calibrate.c \
+	daemons/spillwayd/worker/chore.h \
 	daemons/spillwayd/worker/demote.c \
-	daemons/spillwayd/worker/job.h \
+	daemons/spillwayd/worker/remove.c \
 	daemons/spillwayd/worker/worker.c \
 	daemons/spillwayd/worker/worker.h
 
 bin_PROGRAMS = spillway
 spillway_LDADD = libadmin.la $(XML_LIBS)
 spillway_SOURCES = \
+	daemons/cli/ask.c \
+	daemons/cli/ask.h \
 	daemons/cli/checks.c \
 	daemons/cli/checks.h \
 	daemons/cli/cli.h \
 	daemons/cli/cluster.c \
 	daemons/cli/cluster.h \
 	daemons/cli/enable.c \
+	daemons/cli/job.c \
 	daemons/cli/main.c \
 	daemons/cli/mount.c \
 	daemons/cli/mount.h \
 	daemons/cli/move.c \
+	daemons/cli/pin.c \
+	daemons/cli/plan.c \
+	daemons/cli/simulate.c \
+	daemons/cli/simulator/scenario.c \
+	daemons/cli/simulator/scenario.h \
+	daemons/cli/simulator/server.c \
+	daemons/cli/simulator/world.c \
+	daemons/cli/simulator/world.h \
 	daemons/cli/status.c \
+	daemons/cli/task.c \
+	daemons/cli/task.h \
 	daemons/cli/volume.c \
 	daemons/cli/volume.h \
 	daemons/cli/where.c
@@ -207,7 +248,10 @@ check_PROGRAMS = \
 	tests/unit/test_config \
 	tests/unit/test_copy \
 	tests/unit/test_decisions \
-	tests/unit/test_formats
+	tests/unit/test_formats \
+	tests/unit/test_policy \
+	tests/unit/test_simulator \
+	tests/unit/test_versions
 TESTS = $(check_PROGRAMS)
 AM_TESTS_ENVIRONMENT = CMOCKA_MESSAGE_OUTPUT=TAP; export CMOCKA_MESSAGE_OUTPUT;
 LDADD = libadmin.la $(CMOCKA_LIBS)
@@ -216,10 +260,16 @@ tests_unit_test_decisions_SOURCES = \
 	tests/unit/test_decisions.c \
 	daemons/spillwayd/index.c \
 	daemons/spillwayd/trim.c
+tests_unit_test_simulator_SOURCES = \
+	tests/unit/test_simulator.c \
+	daemons/cli/simulator/scenario.c \
+	daemons/cli/simulator/server.c \
+	daemons/cli/simulator/world.c
 
 EXTRA_DIST = \
 	README.md \
 	docs \
+	scenarios \
 	scripts/bench \
 	scripts/build \
 	scripts/demo \

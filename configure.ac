@@ -11,7 +11,7 @@ LT_INIT([disable-static])
 
 PKG_CHECK_MODULES([GLUSTER], [glusterfs-api libtirpc liburcu-bp])
 PKG_CHECK_MODULES([CORE], [libisal uuid])
-PKG_CHECK_MODULES([ADMIN], [glib-2.0 >= 2.68 hiredis inih jansson])
+PKG_CHECK_MODULES([ADMIN], [glib-2.0 >= 2.72 hiredis inih jansson])
 PKG_CHECK_MODULES([CGROUP], [libcgroup >= 2.0])
 PKG_CHECK_MODULES([XML], [libxml-2.0])
 PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.12], [have_fuse=yes], [AC_MSG_WARN([the lab needs fuse3])])

@@ -4,11 +4,21 @@
 
 #include "lib/admin/rpc.h"
 
+#define MAX_OPTIONS 8
+
+/* A command's option that takes a value. Tables end with a NULL argument. */
+struct option_row {
+    const char *argument;
+    const char *help;
+    struct sw_key key; /* with only a name, the value is left as it was typed */
+};
+
 struct invocation {
     struct sw_config config;
     char **arguments; /* what is left after the options; never NULL */
     char *volume;     /* --volume, or NULL */
-    char *pfs;
+    const struct option_row *options;
+    char *values[MAX_OPTIONS];
     gboolean json;
     gboolean yes;
     bool misused; /* set by a command whose error is one of usage */
@@ -27,6 +37,31 @@ command_function command_evict;
 command_function command_recall;
 command_function command_release;
 command_function command_throttle;
+command_function command_calibrate;
+command_function command_plan;
+command_function command_simulate;
+command_function command_job_add;
+command_function command_job_list;
+command_function command_job_remove;
+command_function command_job_fail;
+command_function command_pin;
+command_function command_unpin;
+command_function command_prefetch;
+
+extern const struct option_row enable_options[];
+extern const struct option_row plan_options[];
+extern const struct option_row job_add_options[];
+extern const struct option_row job_name_options[];
+
+/* An option's value, or NULL. */
+const char *option_text(const struct invocation *call, const char *name);
+
+/* Parses the options that were given into the structure that their table describes. */
+bool read_options(const struct invocation *call, void *settings, GError **error);
+
+/* Checks for root and loads the configuration, as is done for all commands that are not for users.
+ */
+bool become_admin(struct invocation *call, GError **error);
 
 /* Prints a result for --json: one object on one line. Takes the reference. */
 void print_json(json_t *result);

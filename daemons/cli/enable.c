@@ -11,6 +11,11 @@
 
 #define ATTACH_PATIENCE_NS (30 * SW_SECOND_NS)
 
+const struct option_row enable_options[] = {
+    {"DIRECTORY", "The PFS directory that will mirror the volume; remembered", {"pfs"}},
+    {NULL},
+};
+
 static bool
 confirm_restart(const struct invocation *call, const struct volume *volume, GError **error)
 {
@@ -50,7 +55,7 @@ static char *
 choose_pfs(const struct invocation *call, const struct volume *volume, GError **error)
 {
     const char *known = volume_option(volume, TIER_OPTION ".pfs");
-    const char *given = call->pfs ? call->pfs : known;
+    const char *given = option_text(call, "pfs") ? option_text(call, "pfs") : known;
     if (!given) {
         sw_fail(error, "name the directory that will mirror the volume, with --pfs");
         return NULL;

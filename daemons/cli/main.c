@@ -7,12 +7,14 @@
 #include <unistd.h>
 
 #define EXIT_USAGE 2
+#define ANY_USER "Works for any user, on any client."
+#define ANY_OWNER "Works for the owner and for root, on any client."
 
 enum trait {
     FOR_USERS = 1,    /* needs neither root nor the configuration */
     NAMES_VOLUME = 2, /* its argument is a volume */
     RESTARTS = 4,     /* takes --yes */
-    TAKES_PFS = 8,    /* takes --pfs */
+    NO_VOLUME = 8,    /* does not take --volume */
 };
 
 static const struct command {
@@ -24,11 +26,13 @@ static const struct command {
     command_function *run;
     const char *summary;
     const char *details;
+    const struct option_row *options;
 } commands[] = {
-    {"enable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS | TAKES_PFS, command_enable,
+    {"enable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_enable,
      "Turn a volume into a burst buffer",
      "Checks every server first, and changes nothing if a check fails. A started volume is\n"
-     "restarted. Run it again after adding or removing bricks."},
+     "restarted. Run it again after adding or removing bricks.",
+     enable_options},
     {"disable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_disable,
      "Return a volume to stock Gluster",
      "Refuses while any file has its bytes only on the PFS. Restarts the volume."},
@@ -36,8 +40,28 @@ static const struct command {
      "Succeeds even when the volume is unhealthy; `spillway doctor` does not."},
     {"doctor", "[VOLUME]", 0, 1, NAMES_VOLUME, command_doctor, "Check the whole set-up",
      "Repeats the checks of `spillway enable`, and fails if they or the status show a problem."},
-    {"where", "PATH...", 1, UINT_MAX, FOR_USERS, command_where, "Show where a file's bytes are",
-     "Works for any user, on any client."},
+    {"where", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_where,
+     "Show where a file's bytes are, and why", ANY_USER},
+    {"job add", "NAME", 1, 1, FOR_USERS | NO_VOLUME, command_job_add,
+     "Register a job on its directory",
+     "Nodes and period are learned from its writes unless given. Adding it again changes "
+     "its\nsettings. " ANY_OWNER,
+     job_add_options},
+    {"job list", "", 0, 0, FOR_USERS, command_job_list, "Show your jobs, or as root all",
+     "A figure after ~ was learned from the job's writes. " ANY_USER},
+    {"job remove", "NAME", 1, 1, FOR_USERS, command_job_remove, "Forget a job, and leave its files",
+     ANY_OWNER, job_name_options},
+    {"job fail", "NAME", 1, 1, FOR_USERS, command_job_fail, "Report that a job has failed",
+     "Its failure rate is corrected by the reports. " ANY_OWNER, job_name_options},
+    {"pin", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_pin, "Keep files on the SSD",
+     "Returns once they are there. A directory stands for the files that are in it "
+     "now.\n" ANY_OWNER},
+    {"unpin", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_unpin,
+     "Let pinned files be evicted again", ANY_OWNER},
+    {"prefetch", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_prefetch,
+     "Bring files to the SSD ahead of a restart",
+     "Makes room for them, and returns once they are there. For one period they are the last\nto "
+     "leave. " ANY_OWNER},
     {"drain", "[PATH...]", 0, UINT_MAX, 0, command_drain, "Make closed files durable on the PFS",
      "Returns once they are, and the PFS tree has caught up with renames, removals and\n"
      "attributes. Without a path, drains the whole volume."},
@@ -52,6 +76,17 @@ static const struct command {
      "RATE is per brick device, such as 200M, or unlimited. It holds on the volume's servers "
      "until\n"
      "spillwayd restarts or reloads; demotion-rate in spillway.conf is the lasting setting."},
+    {"calibrate", "[VOLUME]", 0, 1, NAMES_VOLUME, command_calibrate,
+     "Measure what demotion costs writes",
+     "Loads every brick and the PFS fully for about ten seconds, so run it on an idle volume.\nThe "
+     "result is kept on each brick."},
+    {"plan", "", 0, 0, FOR_USERS, command_plan, "Show how much load a buffer can take",
+     "With --capacity, --write-max, --write-min and --demote-max, anyone can run it "
+     "anywhere.\nOtherwise what is not given is the calibrated volume's.",
+     plan_options},
+    {"simulate", "SCENARIO", 1, 1, FOR_USERS | NO_VOLUME, command_simulate,
+     "Run the policies on a simulated system",
+     "Needs no volume. docs/simulator.md describes the file."},
 };
 
 void
@@ -84,7 +119,7 @@ print_commands(void (*print)(const char *, ...))
 {
     print("Usage: spillway COMMAND [OPTION...] [ARGUMENT...]\n\n");
     for (size_t i = 0; i < SW_COUNT(commands); i++)
-        print("  %-8s %-10s %s\n", commands[i].name, commands[i].arguments, commands[i].summary);
+        print("  %-10s %-9s %s\n", commands[i].name, commands[i].arguments, commands[i].summary);
     print(
         "\nEvery command takes --help and --json. Exit status: 0 done, 1 failed, 2 wrong usage.\n");
 }
@@ -99,12 +134,9 @@ parse(const struct command *command, int argc, char **argv, struct invocation *c
         {true, {{"json", 0, 0, G_OPTION_ARG_NONE, &call->json, "Print JSON", NULL}}},
         {true,
          {{G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &call->arguments, NULL, NULL}}},
-        {!(command->traits & FOR_USERS),
+        {!(command->traits & NO_VOLUME),
          {{"volume", 0, 0, G_OPTION_ARG_FILENAME, &call->volume,
            "The volume, if more than one has Spillway", "NAME"}}},
-        {command->traits & TAKES_PFS,
-         {{"pfs", 0, 0, G_OPTION_ARG_FILENAME, &call->pfs,
-           "The PFS directory that will mirror the volume; remembered", "DIRECTORY"}}},
         {command->traits & RESTARTS,
          {{"yes", 'y', 0, G_OPTION_ARG_NONE, &call->yes, "Do not ask before the restart", NULL}}},
     };
@@ -116,6 +148,14 @@ parse(const struct command *command, int argc, char **argv, struct invocation *c
         if (options[i].applies)
             g_option_context_add_main_entries(context, options[i].entry, NULL);
     }
+    call->options = command->options;
+    for (size_t i = 0; call->options && call->options[i].argument; i++) {
+        const struct option_row *row = &call->options[i];
+        const GOptionEntry entry[2] = {{row->key.name, 0, 0, G_OPTION_ARG_FILENAME,
+                                        &call->values[i], row->help, row->argument}};
+
+        g_option_context_add_main_entries(context, entry, NULL);
+    }
     if (!g_option_context_parse(context, &argc, &argv, error))
         return false;
     if (!call->arguments)
@@ -123,7 +163,8 @@ parse(const struct command *command, int argc, char **argv, struct invocation *c
 
     unsigned count = g_strv_length(call->arguments);
     if (count < command->least || count > command->most)
-        return sw_fail(error, "the arguments are %s", command->arguments);
+        return sw_fail(error, "the arguments are %s",
+                       command->most ? command->arguments : "options only");
     if ((command->traits & NAMES_VOLUME) && count == 1) {
         if (call->volume)
             return sw_fail(error, "the volume is named twice");
@@ -132,16 +173,44 @@ parse(const struct command *command, int argc, char **argv, struct invocation *c
     return true;
 }
 
+const char *
+option_text(const struct invocation *call, const char *name)
+{
+    for (size_t i = 0; call->options[i].argument; i++) {
+        if (strcmp(call->options[i].key.name, name) == 0)
+            return call->values[i];
+    }
+    return NULL;
+}
+
+bool
+read_options(const struct invocation *call, void *settings, GError **error)
+{
+    for (size_t i = 0; call->options[i].argument; i++) {
+        const struct sw_key *key = &call->options[i].key;
+
+        if (call->values[i] && key->parse &&
+            !sw_settings_set(key, settings, call->values[i], error)) {
+            g_prefix_error(error, "--");
+            return false;
+        }
+    }
+    return true;
+}
+
+bool
+become_admin(struct invocation *call, GError **error)
+{
+    if (geteuid() != 0)
+        return sw_fail(error, "only root can do this, on one of the volume's servers");
+    return sw_config_load(&call->config, error);
+}
+
 static bool
 execute(const struct command *command, struct invocation *call, GError **error)
 {
-    if (!(command->traits & FOR_USERS)) {
-        if (geteuid() != 0)
-            return sw_fail(error, "only root can do this, on one of the volume's servers");
-        if (!sw_config_load(&call->config, error))
-            return false;
-    }
-    return command->run(call, error);
+    return ((command->traits & FOR_USERS) || become_admin(call, error)) &&
+           command->run(call, error);
 }
 
 static int
@@ -162,18 +231,21 @@ run(const struct command *command, int argc, char **argv)
         g_printerr("See `%s --help`.\n", name);
     g_strfreev(call.arguments);
     g_free(call.volume);
-    g_free(call.pfs);
+    for (size_t i = 0; i < MAX_OPTIONS; i++)
+        g_free(call.values[i]);
     return status;
 }
 
 int
 main(int argc, char **argv)
 {
-    const char *name = argc > 1 ? argv[1] : NULL;
+    int words = argc > 2 && strcmp(argv[1], "job") == 0 ? 2 : 1;
+    g_autofree char *name =
+        argc > 1 ? g_strjoin(" ", argv[1], words > 1 ? argv[2] : NULL, NULL) : NULL;
 
     (void)setlocale(LC_CTYPE, "C.UTF-8");
     (void)signal(SIGPIPE, SIG_IGN);
-    if (name && g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, name)) {
+    if (name && g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[words])) {
         print_commands(g_print);
         return EXIT_SUCCESS;
     }
@@ -183,7 +255,7 @@ main(int argc, char **argv)
     }
     for (size_t i = 0; name && i < SW_COUNT(commands); i++) {
         if (strcmp(commands[i].name, name) == 0)
-            return run(&commands[i], argc - 1, argv + 1);
+            return run(&commands[i], argc - words, argv + words);
     }
 
     g_autofree char *shown = name ? sw_printable(name) : NULL;

@@ -7,12 +7,16 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
+#include <unistd.h>
+
+#define MOUNT_TABLE "/proc/self/mounts"
+#define MOUNT_TYPE "fuse.glusterfs"
 
 /* The source of the mount that holds the path, if it is Gluster's, and the length of its prefix. */
 static char *
 find_source(const char *absolute, size_t *prefix)
 {
-    FILE *table = setmntent("/proc/self/mounts", "re");
+    FILE *table = setmntent(MOUNT_TABLE, "re");
     const struct mntent *entry;
     char *source = NULL;
 
@@ -25,8 +29,7 @@ find_source(const char *absolute, size_t *prefix)
             continue;
         *prefix = length;
         g_free(source);
-        source =
-            strcmp(entry->mnt_type, "fuse.glusterfs") == 0 ? g_strdup(entry->mnt_fsname) : NULL;
+        source = strcmp(entry->mnt_type, MOUNT_TYPE) == 0 ? g_strdup(entry->mnt_fsname) : NULL;
     }
     if (table)
         endmntent(table);
@@ -100,6 +103,61 @@ mount_resolve(const char *path, bool follow, GError **error)
     return result;
 }
 
+static GPtrArray *
+list_mount_points(void)
+{
+    GPtrArray *points = g_ptr_array_new_with_free_func(g_free);
+    FILE *table = setmntent(MOUNT_TABLE, "re");
+    const struct mntent *entry;
+
+    while (table && (entry = getmntent(table))) {
+        if (strcmp(entry->mnt_type, MOUNT_TYPE) == 0)
+            g_ptr_array_add(points, g_strdup(entry->mnt_dir));
+    }
+    if (table)
+        endmntent(table);
+    return points;
+}
+
+struct mounted_path *
+mount_find(const char *volume, GError **error)
+{
+    g_autoptr(GPtrArray) points = list_mount_points();
+    g_autoptr(mounted_path_t) best = NULL;
+
+    for (guint i = 0; i < points->len; i++) {
+        g_autoptr(mounted_path_t) path = mount_resolve(points->pdata[i], true, NULL);
+        struct file_state state;
+
+        if (!path || (volume && strcmp(volume, path->volume) != 0) ||
+            mount_state(path->absolute, &state) < 0)
+            continue;
+        if (best && strcmp(best->volume, path->volume) != 0) {
+            sw_fail(error, "several volumes with Spillway are mounted: name one with --volume");
+            return NULL;
+        }
+        if (!best || strlen(path->inside) < strlen(best->inside)) {
+            g_clear_pointer(&best, mounted_path_free);
+            best = g_steal_pointer(&path);
+        }
+    }
+    if (!best)
+        sw_fail(error, "%s volume with Spillway is mounted here: mount it",
+                volume ? "no such" : "no");
+    return g_steal_pointer(&best);
+}
+
+char *
+mount_locate(const struct mounted_path *base, const char *path)
+{
+    size_t length = strlen(base->inside);
+
+    if (path[0] != '/' || strncmp(path + 1, base->inside, length) != 0 ||
+        (length > 0 && path[1 + length] && path[1 + length] != '/'))
+        return NULL;
+    return g_build_filename(base->absolute, path + 1 + length, NULL);
+}
+
 void
 mounted_path_free(gpointer argument)
 {
@@ -125,4 +183,36 @@ mount_state(const char *path, struct file_state *state)
     g_strlcpy(state->name, words[1], sizeof(state->name));
     state->released = g_strv_contains((const char *const *)words, "released");
     return 0;
+}
+
+bool
+mount_gfid(const char *path, struct sw_gfid *gfid, GError **error)
+{
+    char text[SW_GFID_TEXT_LENGTH + 2] = "";
+    int rc = sw_check((int)getxattr(path, "glusterfs.gfid.string", text, sizeof(text) - 1));
+    g_autofree char *shown = sw_printable(path);
+
+    return (rc >= 0 && sw_gfid_parse(text, gfid)) ||
+           sw_fail(error, "%s: %s", shown, g_strerror(rc < 0 ? -rc : EBADMSG));
+}
+
+bool
+mount_is_own(const char *path, const struct stat *status, GError **error)
+{
+    g_autofree char *shown = sw_printable(path);
+
+    return geteuid() == 0 || geteuid() == status->st_uid ||
+           sw_fail(error, "%s is not yours: only its owner or root can do this", shown);
+}
+
+bool
+mount_mark(const char *path, const char *name, const char *value, GError **error)
+{
+    g_autofree char *shown = sw_printable(path);
+    int rc =
+        sw_check(value ? setxattr(path, name, value, strlen(value), 0) : removexattr(path, name));
+
+    return rc == 0 || rc == -ENODATA ||
+           sw_fail(error, "%s: %s%s", shown, g_strerror(-rc),
+                   rc == -EACCES ? ": its owner needs write permission" : "");
 }

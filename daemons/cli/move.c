@@ -1,14 +1,10 @@
 /* spillway drain, evict, recall and release: tasks that the daemons carry out. */
-#include "daemons/cli/cluster.h"
 #include "daemons/cli/mount.h"
+#include "daemons/cli/task.h"
 #include "lib/base/io.h"
-#include "lib/base/units.h"
 
 #include <fts.h>
 #include <unistd.h>
-
-#define TERMINAL_PROGRESS_NS (SW_SECOND_NS / 2)
-#define LOG_PROGRESS_NS (5 * SW_SECOND_NS)
 
 struct move {
     const struct invocation *call;
@@ -46,8 +42,8 @@ move_init(struct move *move, const struct invocation *call, bool follow, GError 
     return move->volume != NULL;
 }
 
-static json_t *
-start_request(const struct move *move, const char *goal)
+static bool
+run_task(struct move *move, const char *goal, GError **error)
 {
     json_t *paths = json_array();
 
@@ -56,84 +52,10 @@ start_request(const struct move *move, const char *goal)
         g_autofree char *escaped = g_uri_escape_string(path->inside, "/", FALSE);
         json_array_append_new(paths, json_string(escaped));
     }
-    return json_pack("{ss ss so}", "op", "start", "goal", goal, "paths", paths);
-}
-
-static bool
-poll_servers(struct move *move, const GPtrArray *servers, const json_t *tasks, GError **error)
-{
+    g_autoptr(json_t) request = json_pack("{ss so}", "goal", goal, "paths", paths);
     json_decref(move->bricks);
-    move->bricks = json_array();
-    for (guint i = 0; i < servers->len; i++) {
-        g_autoptr(json_t) reply = cluster_ask(move->call, move->volume, servers->pdata[i],
-                                              json_array_get(tasks, i), error);
-        if (!reply || !cluster_collect(move->volume, servers->pdata[i], reply, move->bricks, error))
-            return false;
-    }
-    return true;
-}
-
-static bool
-is_done(const json_t *bricks)
-{
-    const json_t *brick;
-    size_t i;
-
-    json_array_foreach (bricks, i, brick) {
-        if (!json_is_true(json_object_get(brick, "done")))
-            return false;
-    }
-    return true;
-}
-
-static bool
-await_tasks(struct move *move, const char *goal, const GPtrArray *servers, const json_t *tasks,
-            GError **error)
-{
-    bool terminal = isatty(STDERR_FILENO);
-    uint64_t shown_ns = sw_now_ns();
-    bool answered;
-
-    while ((answered = poll_servers(move, servers, tasks, error)) && !is_done(move->bricks)) {
-        if (sw_now_ns() - shown_ns < (terminal ? TERMINAL_PROGRESS_NS : LOG_PROGRESS_NS) ||
-            (move->call->json && !terminal))
-            continue;
-        shown_ns = sw_now_ns();
-        g_printerr("%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " files, %s demoted%s", goal,
-                   cluster_sum(move->bricks, "finished_files"), cluster_sum(move->bricks, "files"),
-                   sw_size_text(cluster_sum(move->bricks, "demoted_bytes")).text,
-                   terminal ? "\033[K\r" : "\n");
-    }
-    if (terminal)
-        g_printerr("\033[K");
-    return answered;
-}
-
-static bool
-run_task(struct move *move, const char *goal, GError **error)
-{
-    g_autoptr(GPtrArray) servers = cluster_servers(move->volume);
-    g_autoptr(json_t) request = start_request(move, goal);
-    g_autoptr(json_t) tasks = json_array();
-    const json_t *brick;
-    size_t index;
-
-    for (guint i = 0; i < servers->len; i++) {
-        g_autoptr(json_t) reply =
-            cluster_ask(move->call, move->volume, servers->pdata[i], request, error);
-        if (!reply)
-            return false;
-        json_array_append_new(tasks, json_pack("{ss sI}", "op", "progress", "task",
-                                               (json_int_t)sw_json_count(reply, "task")));
-    }
-    if (!await_tasks(move, goal, servers, tasks, error))
-        return false;
-    json_array_foreach (move->bricks, index, brick) {
-        if (json_object_get(brick, "failure"))
-            return sw_fail(error, "%s:%s: %s. See `spillway doctor`", sw_json_text(brick, "host"),
-                           sw_json_text(brick, "path"), sw_json_text(brick, "failure"));
-    }
-    return true;
+    move->bricks = task_run(move->call, move->volume, request, error);
+    return move->bricks != NULL;
 }
 
 /* Only drain may pass over a file that is being written. */

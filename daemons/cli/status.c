@@ -11,10 +11,10 @@ size_of(const json_t *object, const char *key)
 static void
 print_row(const char *name, const json_t *figures)
 {
-    g_print("%10s %10s %10s %10s %6" G_GUINT64_FORMAT "  %s\n",
+    g_print("%10s %10s %10s %10s %6" G_GUINT64_FORMAT " %6" G_GUINT64_FORMAT "  %s\n",
             size_of(figures, "capacity_bytes").text, size_of(figures, "used_bytes").text,
             size_of(figures, "dirty_bytes").text, size_of(figures, "stub_bytes").text,
-            sw_json_count(figures, "held_writes"), name);
+            sw_json_count(figures, "held_writes"), sw_json_count(figures, "queued_writes"), name);
 }
 
 static void
@@ -26,8 +26,8 @@ print_status(const json_t *status)
 
     g_print("Volume %s, over %s: %s%s\n\n", sw_json_text(status, "volume"),
             sw_json_text(status, "pfs"), *problems ? "NOT HEALTHY" : "healthy", problems);
-    g_print("%10s %10s %10s %10s %6s  %s\n", "capacity", "used", "undrained", "evicted", "held",
-            "brick");
+    g_print("%10s %10s %10s %10s %6s %6s  %s\n", "capacity", "used", "undrained", "evicted", "held",
+            "queued", "brick");
     json_array_foreach (json_object_get(status, "bricks"), i, brick) {
         g_autofree char *name =
             g_strconcat(sw_json_text(brick, "host"), ":", sw_json_text(brick, "path"), NULL);

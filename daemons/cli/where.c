@@ -1,4 +1,5 @@
-/* spillway where. It asks the brick through the mount, so it needs no daemon and no privilege. */
+/* spillway where. The state comes from the brick, through the mount; the reason from its daemon. */
+#include "daemons/cli/ask.h"
 #include "daemons/cli/cli.h"
 #include "daemons/cli/mount.h"
 #include "lib/base/io.h"
@@ -26,22 +27,30 @@ static bool
 show(const struct invocation *call, const char *argument, GError **error)
 {
     struct file_state state;
-    struct mounted_path *path = mount_resolve(argument, true, error);
+    g_autoptr(mounted_path_t) path = mount_resolve(argument, true, error);
     if (!path)
         return false;
 
     g_autofree char *shown = sw_printable(argument);
     bool regular = g_file_test(path->absolute, G_FILE_TEST_IS_REGULAR);
     int rc = regular ? mount_state(path->absolute, &state) : 0;
-    mounted_path_free(path);
     if (!regular)
         return sw_fail(error, "%s is not a regular file: name the files in it", shown);
     if (rc == -ENODATA || rc == -EOPNOTSUPP)
         return sw_fail(error, "%s is on a volume without Spillway", shown);
     if (rc < 0)
         return sw_fail(error, "%s: %s", shown, sw_pfs_strerror(rc));
-    print_result(call, json_pack("{ss ss}", "path", shown, "state", state.name), "%s: %s (%s)",
-                 shown, state.name, explain(state.name));
+
+    g_autoptr(GError) silence = NULL;
+    g_autoptr(json_t) answer = ask(path->absolute, "where", &silence);
+    g_autofree char *why = answer ? g_strdup(sw_json_text(answer, "why"))
+                                  : g_strconcat("not known: ", silence->message, NULL);
+    json_t *result = json_pack("{ss ss ss sO* sO* sO*}", "path", shown, "state", state.name, "why",
+                               why, "job", json_object_get(answer, "job"), "superseded",
+                               json_object_get(answer, "superseded"), "pinned",
+                               json_object_get(answer, "pinned"));
+    print_result(call, result, "%s: %s (%s)\n  why: %s", shown, state.name, explain(state.name),
+                 why);
     return true;
 }
 

@@ -1,125 +1,14 @@
-/* Attaching a brick, and the watcher: the one thread that writes its index. */
 #include "daemons/spillwayd/brick.h"
 
-#include "daemons/spillwayd/crew.h"
-#include "daemons/spillwayd/throttle.h"
 #include "daemons/spillwayd/tree/replay.h"
+#include "daemons/spillwayd/watcher.h"
+#include "lib/format/device.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#define POLL_MS 50
-#define SCAN_PARTS 256
 #define HELLO_PATIENCE_SECONDS 2
-
-struct watcher {
-    struct brick *brick;
-    struct crew *crew;
-    unsigned scanned_parts;
-    bool has_stats;
-    struct sw_reply reply;
-};
-
-static int
-scan_file(struct sw_gfid gfid, void *context)
-{
-    struct watcher *watcher = context;
-    struct brick *brick = watcher->brick;
-    const struct sw_file_info *info = &watcher->reply.file;
-    int rc =
-        sw_control_call(brick->control_fd, (struct sw_request){.op = SW_OP_DESCRIBE, .gfid = gfid},
-                        &watcher->reply);
-
-    LOCK_SCOPE(&brick->lock);
-    if (rc == 0)
-        index_update(&brick->index, info, sw_now_ns(), info->modified_seconds);
-    return rc;
-}
-
-/* A part at a time, so that a large brick's writers do not wait for the whole. */
-static int
-scan_some(struct watcher *watcher)
-{
-    struct brick *brick = watcher->brick;
-
-    if (watcher->scanned_parts == SCAN_PARTS)
-        return 0;
-    int rc = sw_brick_each_handle(brick->self.brick, watcher->scanned_parts++, scan_file, watcher);
-
-    LOCK_SCOPE(&brick->lock);
-    if (watcher->scanned_parts == SCAN_PARTS)
-        index_sort_cold(&brick->index);
-    return rc;
-}
-
-static void
-take_poll(struct watcher *watcher, const struct sw_poll *poll)
-{
-    struct brick *brick = watcher->brick;
-    int64_t now_seconds = g_get_real_time() / G_USEC_PER_SEC;
-
-    if (watcher->has_stats) {
-        brick->totals.written += poll->stats.written_bytes - brick->stats.written_bytes;
-        brick->totals.direct += poll->stats.direct_bytes - brick->stats.direct_bytes;
-    }
-    watcher->has_stats = true;
-    brick->stats = poll->stats;
-    for (uint32_t i = 0; i < poll->count; i++)
-        index_update(&brick->index, &poll->files[i], sw_now_ns(), now_seconds);
-}
-
-static int
-watch_once(struct watcher *watcher)
-{
-    struct brick *brick = watcher->brick;
-    const struct sw_poll *poll = &watcher->reply.poll;
-    int rc = scan_some(watcher);
-
-    g_mutex_lock(&brick->lock);
-    uint64_t pass = ++brick->polls.begun;
-    struct sw_request request = {.op = SW_OP_POLL,
-                                 .flag = crew_can_make_room(watcher->crew) ||
-                                         watcher->scanned_parts < SCAN_PARTS,
-                                 .bytes = brick->index.dirty_bytes};
-    g_mutex_unlock(&brick->lock);
-    rc = rc < 0 ? rc : sw_control_call(brick->control_fd, request, &watcher->reply);
-    if (rc < 0 || poll->overflowed)
-        return rc < 0 ? rc : -EOVERFLOW;
-
-    g_mutex_lock(&brick->lock);
-    take_poll(watcher, poll);
-    bool complete = !poll->more && watcher->scanned_parts == SCAN_PARTS;
-    if (complete)
-        brick->polls.finished = pass;
-    g_cond_broadcast(&brick->changed);
-    g_mutex_unlock(&brick->lock);
-    return crew_run(watcher->crew, complete ? POLL_MS : 0);
-}
-
-static gpointer
-watch(gpointer argument)
-{
-    struct brick *brick = argument;
-    g_autofree struct watcher *watcher = g_new0(struct watcher, 1);
-
-    watcher->brick = brick;
-    watcher->crew = crew_create(brick);
-    /* What was announced so far is covered by the scan that follows. */
-    int rc = sw_control_call(brick->control_fd, (struct sw_request){.op = SW_OP_POLL, .flag = true},
-                             &watcher->reply);
-    while (rc == 0)
-        rc = watch_once(watcher);
-    g_message("%s: detached: %s", brick->self.brick,
-              rc == -EOVERFLOW ? "fell behind its changes, and will scan it again"
-                               : g_strerror(-rc));
-    crew_destroy(watcher->crew);
-
-    LOCK_SCOPE(&brick->lock);
-    brick->alive = false;
-    g_cond_broadcast(&brick->changed);
-    return NULL;
-}
 
 static int
 greet(const char *path, struct sw_reply *reply)
@@ -156,9 +45,10 @@ brick_attach(const char *path)
     g_mutex_init(&brick->lock);
     g_cond_init(&brick->changed);
     index_init(&brick->index);
-    throttle_add_device(path);
+    roster_init(&brick->roster);
+    brick_load_device(brick);
     g_message("%s: attached, volume %s", path, brick->self.volume);
-    brick->watcher = g_thread_new("watcher", watch, brick);
+    brick->watcher = g_thread_new("watcher", watcher_main, brick);
     /* It may be stuck on a hung PFS when the brick goes, so nobody waits for it. */
     g_thread_unref(g_thread_new("replayer", replay_main, brick_ref(brick)));
     return brick;
@@ -186,6 +76,7 @@ clear(gpointer argument)
 
     sw_close(&brick->control_fd);
     sw_close(&brick->wake_fd);
+    roster_clear(&brick->roster);
     index_clear(&brick->index);
     g_cond_clear(&brick->changed);
     g_mutex_clear(&brick->lock);
@@ -195,6 +86,19 @@ void
 brick_put(struct brick *brick)
 {
     g_atomic_rc_box_release_full(brick, clear);
+}
+
+void
+brick_load_device(struct brick *brick)
+{
+    struct sw_device device = {0};
+    SW_AUTO_FD home_fd = sw_brick_open_home(brick->self.brick);
+    int rc = home_fd < 0 ? home_fd : sw_device_read(home_fd, &device);
+
+    if (rc < 0 && rc != -ENOENT)
+        g_warning("%s: cannot read its calibration: run `spillway calibrate`", brick->self.brick);
+    LOCK_SCOPE(&brick->lock);
+    brick->device = device;
 }
 
 bool

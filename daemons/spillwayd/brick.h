@@ -3,8 +3,8 @@
 #define SW_DAEMON_BRICK_H
 
 #include "daemons/spillwayd/daemon.h"
-#include "daemons/spillwayd/index.h"
-#include "daemons/spillwayd/worker/job.h"
+#include "daemons/spillwayd/jobs/roster.h"
+#include "daemons/spillwayd/worker/chore.h"
 #include "lib/base/io.h"
 #include "lib/pfs/layout.h"
 
@@ -46,13 +46,26 @@ struct brick {
     GCond changed;
     bool alive;
     struct index index;
+    struct roster roster;
     struct sw_brick_stats stats;
     struct totals totals;
     GQueue orders;
     struct passes polls; /* a pass finishes only when the index is complete */
     int work_error;      /* why work on a file last failed, until work succeeds */
+    int recall_error;    /* likewise, for pinned and prefetched files */
+    int remove_error;    /* likewise, for retention */
+    unsigned demoting;   /* workers */
+
+    struct sw_device device; /* zero until it is calibrated */
+    struct sw_load load;     /* the next five are set by control.c */
+    struct sw_buffer buffer;
+    struct sw_pace pace;
+    uint64_t used_ns; /* when jobs last read or wrote */
+    struct sw_schedule_reply queues;
+    struct sw_schedule_request word; /* for the scheduler: the tickets, from exchange.c */
 
     struct passes replays;
+    uint64_t retried; /* the last pass that tried what had failed or had to wait */
     bool replay_wanted;
     uint64_t replayed; /* the journal before this has been tried */
     int replay_error;  /* why part of it, or all, is still undone */
@@ -69,6 +82,9 @@ void brick_detach(struct brick *brick);
 
 struct brick *brick_ref(struct brick *brick);
 void brick_put(struct brick *brick);
+
+/* Without the lock. */
+void brick_load_device(struct brick *brick);
 
 bool brick_is_alive(struct brick *brick);
 void brick_wake(const struct brick *brick);

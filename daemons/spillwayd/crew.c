@@ -1,26 +1,26 @@
 #include "daemons/spillwayd/crew.h"
 
 #include "daemons/spillwayd/hand.h"
+#include "daemons/spillwayd/jobs/catalog.h"
+#include "daemons/spillwayd/jobs/review.h"
 #include "daemons/spillwayd/trim.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#define DELETER 0 /* the hands after it are demoters */
-#define HANDS (1 + SW_MAX_DEMOTERS)
-#define BUSY_NS (500 * SW_MILLISECOND_NS) /* a brick is busy for this long after a job's I/O */
-#define REST_NS (3 * SW_SECOND_NS)        /* a file, after work on it failed */
-#define PAUSE_NS SW_SECOND_NS             /* all demotion: the cause is usually the PFS */
+#define DELETER 0
+#define KEEPER 1 /* brings wanted files back, and removes expired ones */
+#define FIRST_DEMOTER 2
+#define HANDS (FIRST_DEMOTER + SW_MAX_DEMOTERS)
+#define REST_NS (3 * SW_SECOND_NS) /* a file, after work on it failed */
+#define PAUSE_NS SW_SECOND_NS      /* all demotion: the cause is usually the PFS */
 
 struct crew {
     struct brick *brick;
     struct hand hands[HANDS];
     struct sw_config config;
-    struct sw_buffer buffer;
     struct trim trim;
     uint64_t now_ns;
-    uint64_t requests;
-    uint64_t used_ns;            /* when jobs last read or wrote */
     uint64_t paused_until_ns[2]; /* the deleter, the demoters */
 };
 
@@ -51,7 +51,7 @@ crew_can_make_room(const struct crew *crew)
     if (index_first(index, LINE_CLOSED) && crew->now_ns >= crew->paused_until_ns[1])
         return true;
     for (size_t i = 0; i < HANDS; i++) {
-        if (crew->hands[i].busy && crew->hands[i].job.goal != GOAL_TRIM)
+        if (crew->hands[i].busy && crew->hands[i].chore.goal != GOAL_TRIM && i != KEEPER)
             return true;
     }
     return false;
@@ -73,7 +73,7 @@ choose_ordered(struct brick *brick, struct hand *hand)
                 g_queue_push_tail(&order->waiting, g_steal_pointer(&gfid));
                 continue;
             }
-            hand->job = (struct job){.goal = order->goal, .gfid = *gfid};
+            hand->chore = (struct chore){.goal = order->goal, .gfid = *gfid};
             hand->order = order;
             order->running++;
             return true;
@@ -82,17 +82,60 @@ choose_ordered(struct brick *brick, struct hand *hand)
     return false;
 }
 
+static const struct entry *
+next_to_demote(const struct crew *crew)
+{
+    static const enum line lines[] = {LINE_CLOSED, LINE_OPEN};
+    const struct brick *brick = crew->brick;
+    const struct entry *coldest = index_coldest(&brick->index, LINE_CLOSED);
+
+    if (brick->pace.urge == SW_NOT_NOW || crew->now_ns < crew->paused_until_ns[1])
+        return NULL;
+    if (coldest &&
+        (brick->pace.urge == SW_AT_ONCE || sw_is_short(&crew->config.tiering, &brick->buffer)))
+        return coldest;
+    for (size_t i = 0; i < SW_COUNT(lines); i++) {
+        const struct entry *entry = index_first(&brick->index, lines[i]);
+
+        if (entry && sw_should_demote(&crew->config.tiering, &brick->buffer, entry->has_writers,
+                                      sw_less(crew->now_ns, entry->since_ns)))
+            return entry;
+    }
+    return NULL;
+}
+
 static bool
 choose_demotion(const struct crew *crew, struct hand *hand)
 {
-    static const enum line lines[] = {LINE_CLOSED, LINE_OPEN};
+    const struct entry *entry = next_to_demote(crew);
 
-    for (size_t i = 0; i < SW_COUNT(lines) && crew->now_ns >= crew->paused_until_ns[1]; i++) {
-        const struct entry *entry = index_first(&crew->brick->index, lines[i]);
+    if (entry)
+        hand->chore = (struct chore){.goal = GOAL_DEMOTE, .gfid = entry->gfid};
+    return entry != NULL;
+}
 
-        if (entry && sw_should_demote(&crew->config.tiering, &crew->buffer, entry->has_writers,
-                                      sw_less(crew->now_ns, entry->since_ns))) {
-            hand->job = (struct job){.goal = GOAL_DEMOTE, .gfid = entry->gfid};
+static bool
+choose_keeping(const struct crew *crew, struct hand *hand)
+{
+    struct brick *brick = crew->brick;
+    struct entry *entry = index_first(&brick->index, LINE_WANTED);
+
+    if (entry)
+        catalog_warm(brick, entry); /* it may be wanted no longer */
+    if (entry && entry->line == LINE_WANTED && entry->size < brick->buffer.room_bytes) {
+        hand->chore = (struct chore){.goal = GOAL_FETCH, .gfid = entry->gfid};
+        return true;
+    }
+    /* A file that is passed over is offered again by its job's next review. */
+    while (brick->roster.doomed.length > 0) {
+        g_autofree struct sw_gfid *gfid = g_queue_pop_head(&brick->roster.doomed);
+
+        if (!(entry = index_find(&brick->index, *gfid)))
+            continue;
+        entry->doomed = false;
+        if (!entry->busy && entry->line != LINE_RESTING && review_lets_go(entry)) {
+            hand->chore = (struct chore){GOAL_REMOVE, *gfid, .job = entry->piece->job->id,
+                                         .modified_ns = entry->heat.written_ns};
             return true;
         }
     }
@@ -102,18 +145,20 @@ choose_demotion(const struct crew *crew, struct hand *hand)
 static bool
 choose_deletion(const struct crew *crew, struct hand *hand)
 {
-    const struct entry *coldest = index_first(&crew->brick->index, LINE_COLD);
+    struct brick *brick = crew->brick;
+    struct entry *coldest = index_coldest(&brick->index, LINE_COLD);
 
     if (coldest && crew->now_ns >= crew->paused_until_ns[0] &&
-        sw_bytes_to_evict(&crew->config.tiering, &crew->buffer) > 0) {
-        hand->job = (struct job){.goal = GOAL_FREE, .gfid = coldest->gfid};
+        sw_bytes_to_evict(&crew->config.tiering, &brick->buffer) > 0) {
+        coldest->cause = coldest->rank.standing == SW_SUPERSEDED ? CAUSE_SUPERSEDED : CAUSE_COLDEST;
+        hand->chore = (struct chore){.goal = GOAL_FREE, .gfid = coldest->gfid};
         return true;
     }
-    hand->job = (struct job){.goal = GOAL_TRIM,
-                             .offset = crew->trim.offset,
-                             .length = trim_due(&crew->trim, crew->config.trim_bytes_per_second,
-                                                crew->now_ns - crew->used_ns, crew->now_ns)};
-    return hand->job.length > 0;
+    hand->chore = (struct chore){.goal = GOAL_TRIM,
+                                 .offset = crew->trim.offset,
+                                 .length = trim_due(&crew->trim, crew->config.trim_bytes_per_second,
+                                                    crew->now_ns - brick->used_ns, crew->now_ns)};
+    return hand->chore.length > 0;
 }
 
 static void
@@ -123,14 +168,9 @@ observe(struct crew *crew)
     struct entry *rested;
 
     crew->now_ns = sw_now_ns();
-    if (brick->stats.requests != crew->requests)
-        crew->used_ns = crew->now_ns;
-    crew->requests = brick->stats.requests;
-    crew->buffer = (struct sw_buffer){.capacity_bytes = brick->stats.capacity_bytes,
-                                      .room_bytes = brick->stats.room_bytes,
-                                      .dirty_bytes = brick->index.dirty_bytes,
-                                      .held_bytes = brick->stats.held_bytes,
-                                      .busy = crew->now_ns - crew->used_ns < BUSY_NS};
+    brick->demoting = 0;
+    for (size_t i = FIRST_DEMOTER; i < HANDS; i++)
+        brick->demoting += crew->hands[i].busy;
     trim_observe(&crew->trim, brick->stats.capacity_bytes, brick->stats.room_bytes, crew->now_ns);
     while ((rested = index_first(&brick->index, LINE_RESTING)) &&
            crew->now_ns - rested->since_ns >= REST_NS)
@@ -146,17 +186,23 @@ assign(struct crew *crew, struct hand *hand)
     hand->order = NULL;
     if (hand == &crew->hands[DELETER])
         hand->busy = choose_deletion(crew, hand);
+    else if (hand == &crew->hands[KEEPER])
+        hand->busy = choose_keeping(crew, hand);
     else
         hand->busy = choose_ordered(brick, hand) || choose_demotion(crew, hand);
 
-    struct entry *entry = hand->busy ? index_find(&brick->index, hand->job.gfid) : NULL;
+    struct entry *entry = hand->busy ? index_find(&brick->index, hand->chore.gfid) : NULL;
+    if (entry && hand->chore.goal == GOAL_EVICT) {
+        entry->cause = sw_is_resident(entry->state) ? CAUSE_COMMAND : entry->cause;
+        entry->wanted_until_ns = 0;
+    }
     if (entry)
         index_begin_work(&brick->index, entry);
     return hand->busy;
 }
 
 static void
-settle_order(struct order *order, const struct job *job, int error)
+settle_order(struct order *order, const struct chore *chore, int error)
 {
     order->running--;
     order->finished++;
@@ -164,7 +210,7 @@ settle_order(struct order *order, const struct job *job, int error)
         order->being_written++;
     } else if (error < 0 && order->failed++ == 0) {
         order->first_error = error;
-        order->first_failure = job->gfid;
+        order->first_failure = chore->gfid;
     }
 }
 
@@ -172,15 +218,19 @@ static void
 note_outcome(struct crew *crew, const struct hand *hand, int error)
 {
     struct brick *brick = crew->brick;
-    bool needed = hand->job.goal == GOAL_DEMOTE || hand->job.goal == GOAL_FREE;
+    bool needed = hand->chore.goal == GOAL_DEMOTE || hand->chore.goal == GOAL_FREE;
 
-    if (error == 0) {
+    if (hand->chore.goal == GOAL_FETCH) {
+        brick->recall_error = error == -ECANCELED || error == -EBUSY ? 0 : error;
+    } else if (hand->chore.goal == GOAL_REMOVE) {
+        brick->remove_error = error == -ECANCELED || error == -EBUSY ? 0 : error;
+    } else if (error == 0) {
         brick->work_error = 0;
     } else if (needed && error != -ECANCELED && error != -EBUSY && error != -EPERM) {
         if (error != brick->work_error)
             g_warning("%s: cannot %s %s: %s", brick->self.brick,
-                      hand->job.goal == GOAL_FREE ? "evict" : "demote",
-                      sw_gfid_text(hand->job.gfid).text, sw_pfs_strerror(error));
+                      hand->chore.goal == GOAL_FREE ? "evict" : "demote",
+                      sw_gfid_text(hand->chore.gfid).text, sw_pfs_strerror(error));
         brick->work_error = error;
         crew->paused_until_ns[hand != &crew->hands[DELETER]] = sw_now_ns() + PAUSE_NS;
     }
@@ -196,18 +246,21 @@ finish(struct crew *crew, struct hand *hand, int error)
     hand->busy = false;
     int rc =
         sw_control_call(brick->control_fd,
-                        (struct sw_request){.op = SW_OP_DESCRIBE, .gfid = hand->job.gfid}, reply);
+                        (struct sw_request){.op = SW_OP_DESCRIBE, .gfid = hand->chore.gfid}, reply);
     if (rc < 0)
         return rc;
 
+    catalog_update(brick, &reply->file, hand->chore.goal == GOAL_RECALL);
+    if (hand->chore.goal == GOAL_CALIBRATE)
+        brick_load_device(brick);
+
     LOCK_SCOPE(&brick->lock);
-    index_update(&brick->index, &reply->file, sw_now_ns(), g_get_real_time() / G_USEC_PER_SEC);
-    struct entry *entry = index_find(&brick->index, hand->job.gfid);
+    struct entry *entry = index_find(&brick->index, hand->chore.gfid);
     if (entry)
         index_finish_work(&brick->index, entry, error < 0 && error != -ECANCELED, sw_now_ns());
     note_outcome(crew, hand, error);
     if (hand->order)
-        settle_order(hand->order, &hand->job, error);
+        settle_order(hand->order, &hand->chore, error);
     g_cond_broadcast(&brick->changed);
     return 0;
 }
@@ -224,11 +277,11 @@ take_report(struct crew *crew, struct hand *hand, struct report report)
     g_mutex_unlock(&brick->lock);
     if (!report.done)
         return 0;
-    if (hand->job.goal != GOAL_TRIM)
+    if (hand->chore.goal != GOAL_TRIM)
         return finish(crew, hand, report.error);
 
     hand->busy = false;
-    trim_finished(&crew->trim, hand->job.length, report.error, report.trimmed_bytes,
+    trim_finished(&crew->trim, hand->chore.length, report.error, report.trimmed_bytes,
                   crew->config.trim_bytes_per_second, sw_now_ns());
     return 0;
 }
@@ -249,7 +302,8 @@ crew_run(struct crew *crew, int timeout_ms)
     for (size_t i = 0; i < HANDS; i++) {
         struct hand *hand = &crew->hands[i];
 
-        if (rc == 0 && !hand->busy && i <= crew->config.demoters && assign(crew, hand)) {
+        if (rc == 0 && !hand->busy && i < FIRST_DEMOTER + crew->config.demoters &&
+            assign(crew, hand)) {
             int error = hand_start(hand, brick->self.brick);
             if (error < 0)
                 rc = take_report(crew, hand, (struct report){.done = true, .error = error});

@@ -1,4 +1,4 @@
-/* A brick's worker processes, several demoters and one deleter, and the choice of their jobs. */
+/* A brick's worker processes, several demoters and one deleter, and the choice of their chores. */
 #ifndef SW_CREW_H
 #define SW_CREW_H
 
@@ -9,7 +9,7 @@ struct crew;
 struct crew *crew_create(struct brick *brick);
 void crew_destroy(struct crew *crew);
 
-/* Gives idle workers jobs, then waits for a report or a wake-up. Without the brick's lock. */
+/* Gives idle workers chores, then waits for a report or a wake-up. Without the brick's lock. */
 int crew_run(struct crew *crew, int timeout_ms);
 
 /* With the brick's lock: whether a write that waits for room can expect some. */

@@ -2,10 +2,13 @@
  * spillwayd decides what moves between this server's bricks and the PFS, and has it moved. It
  * keeps no state of its own: after a restart it learns everything again from the bricks.
  *
- *   brick.c, index.c, crew.c   per brick: watch the translator, pick files, hand them to workers
+ *   watcher.c, index.c         per brick: watch the translators, and keep its files in order
+ *   jobs/                      per brick: whose files they are, and which versions still matter
+ *   control.c                  per brick: the demotion rate, and the pace of writes
+ *   crew.c                     per brick: pick files, and hand them to workers
  *   worker/                    the processes that copy, evict and trim, inside throttle.c's cgroup
  *   tree/                      per brick: replay the namespace journal onto the PFS
- *   mirror.c                   publish the index to Redis
+ *   liaison.c, mirror.c        threads that talk to Redis; publishing the index there
  *   listener.c, service.c      answer `spillway`; task.c runs its long commands
  */
 #ifndef SW_DAEMON_H

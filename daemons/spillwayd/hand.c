@@ -33,11 +33,11 @@ spawn(struct hand *hand, const char *brick)
 int
 hand_start(struct hand *hand, const char *brick)
 {
-    if (hand->pid && send(hand->fd, &hand->job, sizeof(hand->job), MSG_NOSIGNAL) >= 0)
+    if (hand->pid && send(hand->fd, &hand->chore, sizeof(hand->chore), MSG_NOSIGNAL) >= 0)
         return 0;
     hand_stop(hand);
     int rc = spawn(hand, brick);
-    if (rc == 0 && send(hand->fd, &hand->job, sizeof(hand->job), MSG_NOSIGNAL) < 0)
+    if (rc == 0 && send(hand->fd, &hand->chore, sizeof(hand->chore), MSG_NOSIGNAL) < 0)
         rc = -ECHILD;
     return rc;
 }

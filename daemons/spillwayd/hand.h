@@ -1,4 +1,5 @@
-/* The daemon's end of one worker process. It is started on its first job, and again if it dies. */
+/* The daemon's end of one worker process. It is started on its first chore, and again if it dies.
+ */
 #ifndef SW_HAND_H
 #define SW_HAND_H
 
@@ -8,14 +9,14 @@ struct hand {
     GPid pid; /* 0 while there is no process */
     int fd;
     bool busy;
-    struct job job;
-    struct order *order; /* that the job belongs to, if any */
+    struct chore chore;
+    struct order *order; /* that the chore belongs to, if any */
 };
 
-/* Sends hand->job. */
+/* Sends hand->chore. */
 int hand_start(struct hand *hand, const char *brick);
 
-/* Reads the report that has arrived. A worker's death reads as a job that failed. */
+/* Reads the report that has arrived. A worker's death reads as a chore that failed. */
 struct report hand_read(struct hand *hand);
 
 void hand_stop(struct hand *hand);

@@ -31,11 +31,15 @@ void
 index_init(struct index *index)
 {
     *index = (struct index){.entries = gfid_set_new(), .unreadable = gfid_set_new()};
+    for (size_t i = 0; i < RANKED_LINES; i++)
+        index->ranked[i] = g_sequence_new(NULL);
 }
 
 void
 index_clear(struct index *index)
 {
+    for (size_t i = 0; i < RANKED_LINES; i++)
+        g_sequence_free(index->ranked[i]);
     g_hash_table_unref(index->entries);
     g_hash_table_unref(index->unreadable);
     g_clear_pointer(&index->changed, g_hash_table_unref);
@@ -53,6 +57,26 @@ index_first(const struct index *index, enum line line)
     return index->lines[line].head ? index->lines[line].head->data : NULL;
 }
 
+struct entry *
+index_coldest(const struct index *index, enum line line)
+{
+    GSequenceIter *first = g_sequence_get_begin_iter(index->ranked[line]);
+
+    return g_sequence_iter_is_end(first) ? NULL : g_sequence_get(first);
+}
+
+uint64_t
+entry_dirty_bytes(const struct entry *entry)
+{
+    return sw_is_drained(entry->state) ? 0 : sw_min(entry->ssd_bytes, entry->size);
+}
+
+static int
+compare_ranks(gconstpointer a, gconstpointer b, gpointer unused)
+{
+    return sw_rank_compare(&((const struct entry *)a)->rank, &((const struct entry *)b)->rank);
+}
+
 static enum line
 natural_line(const struct entry *entry)
 {
@@ -60,7 +84,9 @@ natural_line(const struct entry *entry)
         return LINE_NONE;
     if (!sw_is_drained(entry->state))
         return entry->has_writers ? LINE_OPEN : LINE_CLOSED;
-    return entry->ssd_bytes > 0 && entry->size > 0 ? LINE_COLD : LINE_NONE;
+    if (entry->state == SW_STUB && (entry->pinned || entry->heat.standing == SW_WANTED))
+        return LINE_WANTED;
+    return entry->ssd_bytes > 0 && entry->size > 0 && !entry->pinned ? LINE_COLD : LINE_NONE;
 }
 
 static void
@@ -68,6 +94,9 @@ join(struct index *index, struct entry *entry, enum line line, uint64_t now_ns)
 {
     if (entry->line != LINE_NONE)
         g_queue_unlink(&index->lines[entry->line], &entry->link);
+    g_clear_pointer(&entry->ranked, g_sequence_remove);
+    if (line < RANKED_LINES)
+        entry->ranked = g_sequence_insert_sorted(index->ranked[line], entry, compare_ranks, NULL);
     entry->line = line;
     entry->since_ns = now_ns;
     if (line != LINE_NONE)
@@ -80,13 +109,11 @@ account(struct index *index, const struct entry *entry, uint64_t sign)
 {
     index->files[entry->state] += sign;
     index->bytes[entry->state] += sign * entry->size;
-    if (!sw_is_drained(entry->state))
-        index->dirty_bytes += sign * sw_min(entry->ssd_bytes, entry->size);
+    index->dirty_bytes += sign * entry_dirty_bytes(entry);
 }
 
-void
-index_update(struct index *index, const struct sw_file_info *info, uint64_t now_ns,
-             int64_t used_seconds)
+struct entry *
+index_update(struct index *index, const struct sw_file_info *info, uint64_t now_ns)
 {
     struct entry *entry = index_find(index, info->gfid);
     bool is_file = info->kind == SW_KIND_FILE;
@@ -104,7 +131,7 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
         if (entry)
             join(index, entry, LINE_NONE, now_ns);
         g_hash_table_remove(index->entries, &info->gfid);
-        return;
+        return NULL;
     }
     if (!entry) {
         entry = g_new(struct entry, 1);
@@ -112,18 +139,29 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
         g_hash_table_add(index->entries, entry);
     }
 
-    /* Reading warms a drained file, but must not put off an undrained one. */
-    bool moves = entry->generation != info->generation || sw_is_drained(info->record.state);
+    /* Reading must not put an undrained file off. */
+    bool moves = entry->generation != info->generation;
     entry->state = info->record.state;
     entry->has_writers = info->has_writers;
     entry->generation = info->generation;
     entry->copy_id = sw_backing_id(&info->record);
     entry->size = info->size;
     entry->ssd_bytes = info->ssd_bytes;
-    entry->used_seconds = used_seconds;
+    entry->owner = info->owner;
     account(index, entry, 1);
     if (entry->line != LINE_RESTING && (moves || entry->line != natural_line(entry)))
         join(index, entry, natural_line(entry), now_ns);
+    return entry;
+}
+
+void
+index_rank(struct index *index, struct entry *entry, enum sw_placement_policy policy)
+{
+    entry->rank = sw_rank(policy, &entry->heat);
+    if (entry->line != LINE_RESTING && entry->line != natural_line(entry))
+        join(index, entry, natural_line(entry), entry->since_ns);
+    else if (entry->ranked)
+        g_sequence_sort_changed(entry->ranked, compare_ranks, NULL);
 }
 
 void
@@ -138,19 +176,4 @@ index_finish_work(struct index *index, struct entry *entry, bool rest, uint64_t 
 {
     entry->busy = false;
     join(index, entry, rest ? LINE_RESTING : natural_line(entry), now_ns);
-}
-
-static int
-compare_use(gconstpointer a, gconstpointer b, gpointer unused)
-{
-    int64_t first = ((const struct entry *)a)->used_seconds;
-    int64_t second = ((const struct entry *)b)->used_seconds;
-
-    return (first > second) - (first < second);
-}
-
-void
-index_sort_cold(struct index *index)
-{
-    g_queue_sort(&index->lines[LINE_COLD], compare_use, NULL);
 }

@@ -3,37 +3,68 @@
 #define SW_INDEX_H
 
 #include "lib/format/control.h"
+#include "lib/policy/placement.h"
 
 #include <glib.h>
 
 /* A file waits in at most one line, behind those that joined earlier. */
 enum line {
     LINE_CLOSED,  /* undrained */
-    LINE_OPEN,    /* undrained, with a writer */
     LINE_COLD,    /* drained, with blocks to free */
+    LINE_OPEN,    /* undrained, with a writer */
+    LINE_WANTED,  /* a stub that is pinned or prefetched */
     LINE_RESTING, /* work on it failed a moment ago */
     LINE_COUNT,
     LINE_NONE = LINE_COUNT
 };
 
+/* The first two are also kept in order of rank, in balanced trees. */
+#define RANKED_LINES 2
+
+/* Why a file's bytes last went to the PFS. */
+enum cause {
+    CAUSE_UNKNOWN,
+    CAUSE_COMMAND,
+    CAUSE_SUPERSEDED,
+    CAUSE_COLDEST,
+    CAUSE_ARRIVED_COLD,
+    CAUSE_BYPASSED,
+    CAUSE_SHARE,
+    CAUSE_CAP,
+    CAUSE_NO_ROOM,
+};
+
 struct entry {
     struct sw_gfid gfid;
     GList link;
+    GSequenceIter *ranked;
     enum line line;
     enum sw_state state;
+    enum cause cause;
+    uint32_t owner;
     bool has_writers;
-    bool busy; /* a worker has it */
+    bool busy;   /* a worker has it */
+    bool pinned; /* and within the limits */
     uint64_t generation;
     uint64_t copy_id;
     uint64_t size;
     uint64_t ssd_bytes;
     uint64_t since_ns; /* when it joined its line */
-    int64_t used_seconds;
+    struct sw_heat heat;
+    struct sw_rank rank;
+
+    struct piece *piece; /* the rest belongs to jobs/ */
+    GList in_piece;
+    uint64_t began_ns;
+    uint64_t wanted_until_ns;
+    bool diverted;
+    bool doomed;
 };
 
 struct index {
     GHashTable *entries;
     GQueue lines[LINE_COUNT];
+    GSequence *ranked[RANKED_LINES];
     uint64_t files[SW_STATE_COUNT];
     uint64_t bytes[SW_STATE_COUNT];
     uint64_t dirty_bytes;   /* on the SSD and nowhere else */
@@ -49,16 +80,18 @@ void gfid_set_add(GHashTable *set, struct sw_gfid gfid);
 
 struct entry *index_find(const struct index *index, struct sw_gfid gfid);
 struct entry *index_first(const struct index *index, enum line line);
+struct entry *index_coldest(const struct index *index, enum line line);
 
-/* Adds, changes or removes the file's entry. */
-void index_update(struct index *index, const struct sw_file_info *info, uint64_t now_ns,
-                  int64_t used_seconds);
+uint64_t entry_dirty_bytes(const struct entry *entry);
+
+/* Adds, changes or removes the file's entry, and returns it or NULL. */
+struct entry *index_update(struct index *index, const struct sw_file_info *info, uint64_t now_ns);
+
+/* After a change to the entry's heat or pin. */
+void index_rank(struct index *index, struct entry *entry, enum sw_placement_policy policy);
 
 /* A busy entry is in no line. Finishing puts it at the end of its own, or of the resting line. */
 void index_begin_work(struct index *index, struct entry *entry);
 void index_finish_work(struct index *index, struct entry *entry, bool rest, uint64_t now_ns);
-
-/* After a scan, which meets files in no useful order. */
-void index_sort_cold(struct index *index);
 
 #endif

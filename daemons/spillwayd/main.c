@@ -1,4 +1,5 @@
 #include "daemons/spillwayd/daemon.h"
+#include "daemons/spillwayd/jobs/exchange.h"
 #include "daemons/spillwayd/listener.h"
 #include "daemons/spillwayd/mirror.h"
 #include "daemons/spillwayd/task.h"
@@ -101,7 +102,8 @@ serve(GError **error)
     g_unix_signal_add(SIGINT, on_stop, loop);
     g_unix_signal_add(SIGTERM, on_stop, loop);
     GThread *housekeeper = g_thread_new("housekeeper", keep_house, NULL);
-    GThread *mirror = g_thread_new("mirror", mirror_main, NULL);
+    GThread *mirror = g_thread_new("mirror", liaison_main, (gpointer)&mirror_liaison);
+    GThread *exchange = g_thread_new("exchange", liaison_main, (gpointer)&exchange_liaison);
     g_message("spillwayd " PACKAGE_VERSION " started");
     g_main_loop_run(loop);
 
@@ -109,6 +111,7 @@ serve(GError **error)
     g_thread_join(housekeeper);
     daemon_drop_bricks();
     g_thread_join(mirror);
+    g_thread_join(exchange);
     listener_stop();
     throttle_stop();
     return true;

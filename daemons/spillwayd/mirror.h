@@ -6,9 +6,8 @@
 #ifndef SW_MIRROR_H
 #define SW_MIRROR_H
 
-#include <glib.h>
+#include "daemons/spillwayd/liaison.h"
 
-/* A thread's main function. Ends when the daemon stops. */
-gpointer mirror_main(gpointer unused);
+extern const struct liaison mirror_liaison;
 
 #endif

@@ -56,18 +56,38 @@ survey(const char *brick, const char *path, bool everything, GQueue *gfids)
     return fd == -ENOENT || fd == -ENOTDIR ? 0 : fd;
 }
 
+int
+survey_below(const char *brick, struct sw_gfid directory, GQueue *gfids)
+{
+    struct walk walk = {false, gfids, !sw_gfid_equal(directory, sw_root_gfid)};
+    g_autofree char *path = g_strconcat(sw_brick_handle(brick, directory).path, "/.", NULL);
+
+    return sw_each_name(AT_FDCWD, path, visit, &walk);
+}
+
 char *
-survey_name(const char *brick, struct sw_gfid gfid)
+survey_path(const char *brick, struct sw_gfid gfid)
 {
     g_autoptr(GString) path = g_string_new(NULL);
     struct sw_place place;
-    bool known = sw_brick_first_place(brick, gfid, &place) == 0;
 
+    if (sw_gfid_equal(gfid, sw_root_gfid))
+        return g_strdup("/");
+    bool known = sw_brick_first_place(brick, gfid, &place) == 0 ||
+                 sw_brick_directory_place(brick, gfid, &place) == 0;
     for (unsigned depth = 0; known && depth <= TREE_MAX_DEPTH; depth++) {
         g_string_prepend_c(g_string_prepend(path, place.name), '/');
         if (sw_gfid_equal(place.parent, sw_root_gfid))
-            return sw_printable(path->str);
+            return g_strdup(path->str);
         known = sw_brick_directory_place(brick, place.parent, &place) == 0;
     }
-    return g_strconcat("gfid ", sw_gfid_text(gfid).text, NULL);
+    return NULL;
+}
+
+char *
+survey_name(const char *brick, struct sw_gfid gfid)
+{
+    g_autofree char *path = survey_path(brick, gfid);
+
+    return path ? sw_printable(path) : g_strconcat("gfid ", sw_gfid_text(gfid).text, NULL);
 }

@@ -12,7 +12,13 @@
  */
 int survey(const char *brick, const char *path, bool everything, GQueue *gfids);
 
-/* One of the file's paths, printable, for a message. The caller frees it. */
+/* The regular files at any depth in a directory. */
+int survey_below(const char *brick, struct sw_gfid directory, GQueue *gfids);
+
+/* A path of the file or directory from the volume's root, or NULL. The caller frees it. */
+char *survey_path(const char *brick, struct sw_gfid gfid);
+
+/* The same, but printable and never NULL, for a message. The caller frees it. */
 char *survey_name(const char *brick, struct sw_gfid gfid);
 
 #endif

@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/task.h"
 
 #include "daemons/spillwayd/brick.h"
+#include "daemons/spillwayd/jobs/pointers.h"
 #include "daemons/spillwayd/survey.h"
 
 #define ABANDONED_NS (60 * SW_SECOND_NS)
@@ -9,7 +10,7 @@
 /* A task's share on one brick, run by a thread of its own. The brick's lock guards it. */
 struct part {
     struct brick *brick;
-    GPtrArray *paths;
+    struct scope scope;
     struct order order;
     uint64_t total;
     uint64_t demoted_before;
@@ -33,7 +34,8 @@ clear_part(gpointer argument)
     struct part *part = argument;
 
     g_queue_clear_full(&part->order.waiting, g_free);
-    g_ptr_array_unref(part->paths);
+    g_ptr_array_unref(part->scope.paths);
+    g_array_unref(part->scope.jobs);
     g_free(part->error);
     brick_put(part->brick);
 }
@@ -53,6 +55,19 @@ add_if_undrained(gpointer gfid, gpointer item, gpointer waiting)
         g_queue_push_tail(waiting, g_memdup2(gfid, sizeof(struct sw_gfid)));
 }
 
+static void
+gather_job(struct part *part, struct job *job)
+{
+    job->cleared_ns = sw_max(job->cleared_ns, part->scope.cleared_ns);
+    for (GSequenceIter *at = g_sequence_get_begin_iter(job->pieces); !g_sequence_iter_is_end(at);
+         at = g_sequence_iter_next(at)) {
+        const struct piece *piece = g_sequence_get(at);
+
+        for (const GList *link = piece->entries.head; link; link = link->next)
+            add_if_undrained(link->data, link->data, &part->order.waiting);
+    }
+}
+
 /* These run with the brick's lock, and return a message if they fail. */
 
 static char *
@@ -62,15 +77,26 @@ gather(struct part *part)
     GQueue found = G_QUEUE_INIT;
     int rc = 0;
 
-    if (part->paths->len == 0) {
+    if (part->order.goal == GOAL_CALIBRATE) {
+        g_queue_push_tail(&part->order.waiting, g_memdup2(&sw_root_gfid, sizeof(sw_root_gfid)));
+        return NULL;
+    }
+    for (guint i = 0; i < part->scope.jobs->len; i++) {
+        struct job *job = roster_find(&brick->roster, g_array_index(part->scope.jobs, uint64_t, i));
+        if (job)
+            gather_job(part, job);
+    }
+    if (part->scope.jobs->len > 0)
+        return NULL;
+    if (part->scope.paths->len == 0) {
         g_hash_table_foreach(brick->index.entries, add_if_undrained, &part->order.waiting);
         return NULL;
     }
     /* Only marks are put on directories and links. */
     bool everything = part->order.goal == GOAL_RELEASE || part->order.goal == GOAL_RETAIN;
     g_mutex_unlock(&brick->lock);
-    for (guint i = 0; rc == 0 && i < part->paths->len; i++)
-        rc = survey(brick->self.brick, part->paths->pdata[i], everything, &found);
+    for (guint i = 0; rc == 0 && i < part->scope.paths->len; i++)
+        rc = survey(brick->self.brick, part->scope.paths->pdata[i], everything, &found);
     g_mutex_lock(&brick->lock);
     part->order.waiting = found;
     return rc < 0 ? g_strdup_printf("cannot list the files: %s", g_strerror(-rc)) : NULL;
@@ -97,6 +123,13 @@ carry_out(struct part *part)
     const char *cause = sw_pfs_strerror(order->first_error);
     if (order->first_error == -ENOSPC)
         cause = order->goal == GOAL_RECALL ? "the buffer is full" : "the PFS is full";
+    if (order->first_error == -ETXTBSY)
+        cause = "it is pinned: unpin it first";
+    if (order->goal == GOAL_CALIBRATE)
+        return g_strconcat(
+            "cannot calibrate: ",
+            order->first_error == -ENOBUFS ? "less than 32 MiB is free: evict some files" : cause,
+            NULL);
     return g_strdup_printf("%" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
                            " files failed, first %s: %s",
                            order->failed, part->total, path, cause);
@@ -113,9 +146,8 @@ await_tree(struct part *part)
     uint64_t asked = brick->replays.begun;
     brick->replay_wanted = true;
     g_cond_broadcast(&brick->changed);
-    while (
-        brick->alive && !part->cancelled &&
-        (brick->replays.finished <= asked || (brick->replayed < end && brick->replay_error == 0)))
+    while (brick->alive && !part->cancelled &&
+           (brick->retried <= asked || (brick->replayed < end && brick->replay_error == 0)))
         brick_wait(brick);
     if (brick->replay_error == 0)
         return NULL;
@@ -148,7 +180,7 @@ run_part(gpointer argument)
 }
 
 uint64_t
-task_start(GPtrArray *bricks, enum goal goal, GPtrArray *paths)
+task_start(GPtrArray *bricks, const struct scope *scope)
 {
     struct task *task = g_new(struct task, 1);
 
@@ -159,14 +191,32 @@ task_start(GPtrArray *bricks, enum goal goal, GPtrArray *paths)
         struct part *part = g_atomic_rc_box_new0(struct part);
 
         part->brick = brick_ref(bricks->pdata[i]);
-        part->paths = g_ptr_array_ref(paths);
-        part->order.goal = goal;
+        part->scope = *scope;
+        g_ptr_array_ref(scope->paths);
+        g_array_ref(scope->jobs);
+        part->order.goal = scope->goal;
         g_ptr_array_add(task->parts, part);
         g_thread_unref(g_thread_new("task", run_part, g_atomic_rc_box_acquire(part)));
     }
     LOCK_SCOPE(&lock);
     tasks = g_slist_prepend(tasks, task);
     return task->id;
+}
+
+/* The jobs with a pointer that waits for data which this task did not cover. */
+static json_t *
+waiting_jobs(const struct brick *brick)
+{
+    json_t *ids = json_array();
+    GHashTableIter iterator;
+    gpointer job;
+
+    g_hash_table_iter_init(&iterator, brick->roster.jobs);
+    while (g_hash_table_iter_next(&iterator, NULL, &job)) {
+        if (pointer_is_waiting(brick, job))
+            json_array_append_new(ids, json_integer((json_int_t)((struct job *)job)->id));
+    }
+    return ids;
 }
 
 static json_t *
@@ -184,6 +234,8 @@ report_part(struct part *part, gint64 deadline)
     sw_json_set_count(report, "finished_files", part->order.finished);
     sw_json_set_count(report, "open_files", part->order.being_written);
     sw_json_set_count(report, "demoted_bytes", brick->totals.demoted - part->demoted_before);
+    if (part->done)
+        json_object_set_new(report, "waiting_jobs", waiting_jobs(brick));
     if (part->error)
         json_object_set_new(report, "failure", json_string(part->error));
     return report;

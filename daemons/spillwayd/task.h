@@ -5,11 +5,19 @@
 #ifndef SW_TASK_H
 #define SW_TASK_H
 
-#include "daemons/spillwayd/worker/job.h"
+#include "daemons/spillwayd/worker/chore.h"
 #include "lib/admin/rpc.h"
 
-/* Paths are relative to the volume's root. None means every undrained file. Returns the id. */
-uint64_t task_start(GPtrArray *bricks, enum goal goal, GPtrArray *paths);
+/* What a task works on. With neither paths nor jobs, it is every undrained file. */
+struct scope {
+    enum goal goal;
+    GPtrArray *paths;    /* relative to the volume's root */
+    GArray *jobs;        /* ids, as uint64_t: their undrained files */
+    uint64_t cleared_ns; /* all bricks have drained what those jobs wrote before this Unix time */
+};
+
+/* Returns the id. */
+uint64_t task_start(GPtrArray *bricks, const struct scope *scope);
 
 /* Waits briefly for the task to finish, and returns one object for each brick. */
 json_t *task_report(uint64_t id, GError **error);

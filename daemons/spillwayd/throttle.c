@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/throttle.h"
 
 #include "daemons/spillwayd/daemon.h"
+#include "lib/base/io.h"
 
 #include <inttypes.h>
 #include <libcgroup.h>
@@ -8,10 +9,17 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#define LEAST_RATE SW_MIB /* a worker holds locks on its file while it waits for a read */
+
+struct device {
+    char *number;  /* MAJOR:MINOR */
+    uint64_t rate; /* the controller's, or 0 */
+};
+
 static GMutex lock; /* libcgroup is not thread-safe */
 static char *name;
 static const char *controller; /* NULL if there is no cgroup */
-static GSList *devices;        /* each as MAJOR:MINOR */
+static GSList *devices;
 static uint64_t rate;
 static char *problem;
 
@@ -79,20 +87,22 @@ throttle_stop(void)
 }
 
 static void
-limit(gpointer device, gpointer unused)
+limit(gpointer item, gpointer unused)
 {
+    const struct device *device = item;
+    uint64_t least = rate && device->rate ? sw_min(rate, device->rate) : sw_max(rate, device->rate);
     struct cgroup_controller *settings;
     struct cgroup *group = new_handle(&settings);
     bool v1 = strcmp(controller, "blkio") == 0;
-    g_autofree char *number = v1 || rate ? g_strdup_printf("%" PRIu64, rate) : g_strdup("max");
-    g_autofree char *value = g_strconcat(device, v1 ? " " : " rbps=", number, NULL);
+    g_autofree char *number = v1 || least ? g_strdup_printf("%" PRIu64, least) : g_strdup("max");
+    g_autofree char *value = g_strconcat(device->number, v1 ? " " : " rbps=", number, NULL);
 
     int code =
         cgroup_add_value_string(settings, v1 ? "blkio.throttle.read_bps_device" : "io.max", value);
     code = code != 0 ? code : cgroup_modify_cgroup(group);
     cgroup_free(&group);
     if (code != 0) {
-        g_autofree char *action = g_strconcat("limit device ", device, NULL);
+        g_autofree char *action = g_strconcat("limit device ", device->number, NULL);
         complain(action, code);
     }
 }
@@ -112,8 +122,14 @@ disk_of(dev_t device)
     return g_steal_pointer(&number);
 }
 
+static int
+compare_number(gconstpointer device, gconstpointer number)
+{
+    return strcmp(((const struct device *)device)->number, number);
+}
+
 void
-throttle_add_device(const char *path)
+throttle_set_device(const char *path, uint64_t bytes_per_second)
 {
     struct stat status;
 
@@ -121,9 +137,15 @@ throttle_add_device(const char *path)
     if (!controller || stat(path, &status) < 0)
         return;
     g_autofree char *disk = disk_of(status.st_dev);
-    limit(disk, NULL);
-    if (!g_slist_find_custom(devices, disk, (GCompareFunc)strcmp))
-        devices = g_slist_prepend(devices, g_steal_pointer(&disk));
+    const GSList *known = g_slist_find_custom(devices, disk, compare_number);
+    struct device *device = known ? known->data : g_new0(struct device, 1);
+
+    if (!known) {
+        device->number = g_steal_pointer(&disk);
+        devices = g_slist_prepend(devices, device);
+    }
+    device->rate = bytes_per_second ? sw_max(bytes_per_second, LEAST_RATE) : 0;
+    limit(device, NULL);
 }
 
 void

@@ -12,10 +12,11 @@
 void throttle_start(const char *cgroup);
 void throttle_stop(void);
 
-/* Brings the device beneath the path under the limit. */
-void throttle_add_device(const char *path);
+/* Brings the device beneath the path under the admin's limit, and under this one. 0 is unlimited.
+ */
+void throttle_set_device(const char *path, uint64_t bytes_per_second);
 
-/* Per device. 0 is unlimited. */
+/* The admin's limit, for each device. */
 void throttle_set_rate(uint64_t bytes_per_second);
 
 void throttle_add_process(pid_t pid);

@@ -3,6 +3,7 @@
 #include "lib/base/io.h"
 #include "lib/base/units.h"
 
+#include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,6 +47,62 @@ is_cgroup(const char *text)
     return g_regex_match_simple("^[\\w-][\\w.-]*(/[\\w-][\\w.-]*)*$", text, G_REGEX_RAW, 0);
 }
 
+static bool
+is_user(const char *name, uint32_t uid)
+{
+    char buffer[4096];
+    struct passwd entry;
+    struct passwd *found = NULL;
+    uint64_t number;
+
+    if (sw_parse_count(name, &number) == 0)
+        return number == uid;
+    return getpwnam_r(name, &entry, buffer, sizeof(buffer), &found) == 0 && found &&
+           found->pw_uid == uid;
+}
+
+/* Without a uid, only checks the list. */
+static bool
+find_limit(const char *limits, const uint32_t *uid, uint64_t *limit)
+{
+    g_auto(GStrv) items = g_strsplit(limits, ",", -1);
+    bool named = false;
+
+    *limit = UINT64_MAX;
+    for (char **item = items; *item; item++) {
+        g_auto(GStrv) parts = g_strsplit(*item, "=", 2);
+        bool has_user = parts[0] && parts[1];
+        const char *size = parts[0] ? g_strstrip(parts[has_user]) : "";
+        uint64_t bytes = UINT64_MAX;
+
+        if ((g_ascii_strcasecmp(size, "unlimited") != 0 && sw_parse_size(size, &bytes) < 0) ||
+            (has_user && !*g_strstrip(parts[0])))
+            return false;
+        if (has_user ? uid && is_user(parts[0], *uid) : !named) {
+            named = has_user;
+            *limit = bytes;
+        }
+    }
+    return true;
+}
+
+static bool
+is_limits(const char *text)
+{
+    uint64_t limit;
+
+    return find_limit(text, NULL, &limit);
+}
+
+uint64_t
+sw_config_limit(const char *limits, uint32_t uid)
+{
+    uint64_t limit;
+
+    return find_limit(limits, &uid, &limit) ? limit : UINT64_MAX;
+}
+
+#define LIMITS "a size or unlimited, perhaps with exceptions, as in 10G, alice=50G"
 #define AT(member) offsetof(struct sw_config, member)
 
 static const struct sw_key keys[] = {
@@ -71,6 +128,16 @@ static const struct sw_key keys[] = {
      .parse = sw_parse_percent, 1, 100},
     {"period", "1h", AT(period_ns), "a time from 1s to 30d, such as 1h", .parse = sw_parse_duration,
      SW_SECOND_NS, 30 * SW_DAY_NS},
+    {"demotion-policy", "adaptive", AT(demotion_policy), SW_DEMOTION_POLICY_HELP,
+     .choices = SW_DEMOTION_POLICIES},
+    {"placement-policy", "risk", AT(placement_policy), SW_PLACEMENT_POLICY_HELP,
+     .choices = SW_PLACEMENT_POLICIES},
+    {"node-mtbf", "5y", AT(node_mtbf_ns), "a time of at least 1s, such as 5y",
+     .parse = sw_parse_duration, SW_SECOND_NS, INT64_MAX},
+    {"version-gap", "750ms", AT(version_gap_ns), "a time from 10ms to a day, such as 750ms",
+     .parse = sw_parse_duration, 10 * SW_MILLISECOND_NS, SW_DAY_NS},
+    {"user-pinned-limit", "unlimited", AT(pinned_limits), LIMITS, is_limits},
+    {"user-undrained-limit", "unlimited", AT(undrained_limits), LIMITS, is_limits},
     {NULL},
 };
 

@@ -3,7 +3,7 @@
 #define SW_CONFIG_H
 
 #include "lib/admin/settings.h"
-#include "lib/policy/tiering.h"
+#include "lib/policy/placement.h"
 
 #define SW_MAX_DEMOTERS 32
 
@@ -17,6 +17,12 @@ struct sw_config {
     uint64_t demoters;
     uint64_t period_ns;
     struct sw_tiering tiering;
+    uint64_t demotion_policy;  /* an enum sw_demotion_policy */
+    uint64_t placement_policy; /* an enum sw_placement_policy */
+    uint64_t node_mtbf_ns;
+    uint64_t version_gap_ns;
+    char pinned_limits[SW_CONFIG_TEXT_SIZE]; /* both for sw_config_limit */
+    char undrained_limits[SW_CONFIG_TEXT_SIZE];
 };
 
 /* Reads $SPILLWAY_CONFIG, or else the installed file if there is one. A failure changes nothing. */
@@ -28,6 +34,9 @@ bool sw_config_parse(struct sw_config *config, const char *name, const char *tex
 
 /* Sets one key as the file would. */
 bool sw_config_set(struct sw_config *config, const char *key, const char *value, GError **error);
+
+/* A user's limit in a list such as "10G, alice=50G, 1234=unlimited"; UINT64_MAX for none. */
+uint64_t sw_config_limit(const char *limits, uint32_t uid);
 
 /* Splits HOST, HOST:PORT or [IPV6]:PORT. Returns the host, which the caller frees, or NULL. */
 char *sw_config_split_address(const char *address, int *port);

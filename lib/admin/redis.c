@@ -61,6 +61,41 @@ sw_redis_command(redisContext *redis, const char *format, ...)
     return reply && reply->type != REDIS_REPLY_ERROR ? g_steal_pointer(&reply) : NULL;
 }
 
+void
+sw_batch_add(struct sw_batch *batch, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    batch->commands += redisvAppendCommand(batch->redis, format, arguments) == REDIS_OK;
+    va_end(arguments);
+}
+
+redisReply *
+sw_batch_next(struct sw_batch *batch)
+{
+    g_autoptr(redisReply) reply = NULL;
+
+    if (batch->commands == 0)
+        return NULL;
+    batch->commands--;
+    if (redisGetReply(batch->redis, (void **)&reply) != REDIS_OK ||
+        reply->type == REDIS_REPLY_ERROR)
+        return NULL;
+    return g_steal_pointer(&reply);
+}
+
+bool
+sw_batch_send(struct sw_batch *batch)
+{
+    while (batch->commands > 0) {
+        g_autoptr(redisReply) reply = sw_batch_next(batch);
+        if (!reply)
+            return false;
+    }
+    return true;
+}
+
 bool
 sw_redis_push(redisContext *redis, const char *list, const char *text)
 {

@@ -7,9 +7,9 @@
 #include <hiredis/hiredis.h>
 
 #define SW_REDIS_PREFIX "spillway:1:"
-#define SW_REDIS_REQUESTS                                                                          \
-    SW_REDIS_PREFIX "requests:%s" /* of the server with this glusterd UUID                         \
-                                   */
+#define SW_REDIS_BRICKS SW_REDIS_PREFIX "volume:%s:bricks"
+#define SW_REDIS_TICKET SW_REDIS_PREFIX "volume:%s:ticket:%s"
+#define SW_REDIS_REQUESTS SW_REDIS_PREFIX "requests:%s" /* by glusterd's UUID */
 #define SW_REDIS_REPLY SW_REDIS_PREFIX "reply:%s"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(redisContext, redisFree)
@@ -20,6 +20,21 @@ redisContext *sw_redis_connect(const struct sw_config *config, GError **error);
 
 /* redisCommand, but an error from the server also gives NULL. */
 redisReply *sw_redis_command(redisContext *redis, const char *format, ...);
+
+/* Commands that are sent together. Adding only buffers, so it may be done under a lock. */
+struct sw_batch {
+    redisContext *redis;
+    const char *prefix; /* of its keys, for the caller's use */
+    unsigned commands;
+};
+
+void sw_batch_add(struct sw_batch *batch, const char *format, ...);
+
+/* The reply to the oldest command, or NULL for an error: the connection is then of no more use. */
+redisReply *sw_batch_next(struct sw_batch *batch);
+
+/* Whether all the commands that are left succeed. */
+bool sw_batch_send(struct sw_batch *batch);
 
 /* Pushes onto a list that expires if nobody collects it. */
 bool sw_redis_push(redisContext *redis, const char *list, const char *text);

@@ -167,3 +167,23 @@ sw_json_printable(const char *text)
 
     return json_string(shown);
 }
+
+json_t *
+sw_json_device(const struct sw_device *device)
+{
+    json_t *object = json_object();
+
+    sw_json_set_count(object, "write_max", device->write_max);
+    sw_json_set_count(object, "write_min", device->write_min);
+    sw_json_set_count(object, "demote_max", device->demote_max);
+    sw_json_set_count(object, "demote_min", device->demote_min);
+    return object;
+}
+
+struct sw_device
+sw_device_from_json(const json_t *object)
+{
+    return (struct sw_device){
+        sw_json_count(object, "write_max"), sw_json_count(object, "write_min"),
+        sw_json_count(object, "demote_max"), sw_json_count(object, "demote_min")};
+}

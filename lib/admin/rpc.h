@@ -34,6 +34,9 @@ uint64_t sw_json_count(const json_t *object, const char *key);
 
 void sw_json_set_count(json_t *object, const char *key, uint64_t count);
 
+json_t *sw_json_device(const struct sw_device *device);
+struct sw_device sw_device_from_json(const json_t *object);
+
 /* A JSON string from any bytes, by way of sw_printable. */
 json_t *sw_json_printable(const char *text);
 

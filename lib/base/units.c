@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define UNIT_MAX 16
@@ -120,6 +121,17 @@ int
 sw_parse_count(const char *text, uint64_t *count)
 {
     return parse(text, no_units, false, count);
+}
+
+const char *
+sw_parse_field(const char *text, uint64_t most, uint64_t *value)
+{
+    char *end;
+
+    if (!text || text[0] != ' ' || !isdigit((unsigned char)text[1]))
+        return NULL;
+    *value = strtoull(text + 1, &end, 10);
+    return *value <= most ? end : NULL;
 }
 
 struct sw_size_text

@@ -14,6 +14,9 @@ int sw_parse_duration(const char *text, uint64_t *ns);           /* bare numbers
 int sw_parse_percent(const char *text, uint64_t *percent);
 int sw_parse_count(const char *text, uint64_t *count);
 
+/* For stored text: a space and then digits. Returns what follows, or NULL; and passes NULL on. */
+const char *sw_parse_field(const char *text, uint64_t most, uint64_t *value);
+
 struct sw_size_text {
     char text[16];
 };

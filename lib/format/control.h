@@ -9,10 +9,16 @@
 #include "lib/format/brick.h"
 #include "lib/format/record.h"
 
-#define SW_CONTROL_VERSION 1
+#define SW_CONTROL_VERSION 2
 #define SW_CONTROL_SOCKET "control"
 #define SW_POLL_FILES 128
+#define SW_POLL_QUESTIONS 16
 #define SW_VOLUME_NAME_MAX 128
+#define SW_MAX_CAPPED_OWNERS 256
+
+/* Virtual, on any mount: reading this and a question gives the daemon's answer, in JSON. */
+#define SW_ASK_PREFIX "glusterfs.spillway.ask."
+#define SW_ANSWER_MAX_BYTES 60000
 
 enum sw_op {
     SW_OP_HELLO,    /* -> hello */
@@ -29,6 +35,9 @@ enum sw_op {
     SW_OP_RECALL,  /* bring the claimed stub's bytes back */
     SW_OP_RELEASE, /* gfid, flag: set or clear the record's released mark */
     SW_OP_FREEZE,  /* flag: forbid new stubs and spills. -EAGAIN while one is under way */
+    SW_OP_DIVERT,  /* gfid: the file spills with its next write */
+    SW_OP_CAP, /* followed by owners, as uint32_t: so does each file that they open from now on */
+    SW_OP_ANSWER, /* bytes: the id of a question. Followed by the text */
     SW_OP_COUNT
 };
 
@@ -62,7 +71,10 @@ struct sw_file_info {
     uint64_t generation; /* differs after a change, and may differ without one */
     uint64_t size;
     uint64_t ssd_bytes; /* what eviction would free */
-    int64_t modified_seconds;
+    uint32_t owner;
+    bool pinned;
+    uint64_t modified_ns; /* Unix times */
+    uint64_t began_ns;    /* when it was opened for its last writes; 0 if that is not known */
 };
 
 /* Counters run from the start of the brick process. */
@@ -75,14 +87,25 @@ struct sw_brick_stats {
     uint64_t written_bytes;
     uint64_t direct_bytes;
     uint64_t total_holds;
+    uint64_t stalled_ns;  /* during which any write was held */
+    uint64_t brick_count; /* in the volume */
     uint64_t read_errors;
     uint64_t journal_end; /* every entry below it belongs to a finished operation */
 };
 
+struct sw_question {
+    uint64_t id;
+    struct sw_gfid gfid;
+    uint32_t uid;
+    char text[48];
+};
+
 struct sw_poll {
     struct sw_brick_stats stats;
-    bool overflowed; /* changes were dropped: scan the brick again */
-    bool more;       /* further changes are waiting */
+    bool overflowed;         /* changes were dropped: scan the brick again */
+    bool more;               /* further changes are waiting */
+    uint32_t question_count; /* changes from before each are in this poll, or in `more` */
+    struct sw_question questions[SW_POLL_QUESTIONS];
     uint32_t count;
     struct sw_file_info files[SW_POLL_FILES];
 };
@@ -112,5 +135,8 @@ int sw_control_connect(const char *brick);
 
 /* Returns the reply's error; -ENOTCONN if the brick is gone; -EPROTO for another version. */
 int sw_control_call(int fd, struct sw_request request, struct sw_reply *reply);
+
+/* For the requests that are followed by something, of up to SW_ANSWER_MAX_BYTES. */
+int sw_control_send(int fd, struct sw_request request, const void *payload, size_t length);
 
 #endif

@@ -2,13 +2,14 @@
 
 #include "lib/base/hash.h"
 #include "lib/base/io.h"
+#include "lib/base/units.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/xattr.h>
 
+#define MAX_SECONDS (INT64_MAX / SW_SECOND_NS)
 #define MAX_STEPS 4096 /* renames under way can make the handles form a loop */
 
 void
@@ -22,18 +23,7 @@ sw_job_format(const struct sw_job *job, char text[SW_JOB_TEXT_SIZE])
                     job->failed_seconds, job->name, job->pattern);
 }
 
-/* These two return what follows, or NULL; and pass NULL on. */
-static const char *
-parse_number(const char *text, uint64_t most, uint64_t *value)
-{
-    char *end;
-
-    if (!text || text[0] != ' ' || !isdigit((unsigned char)text[1]))
-        return NULL;
-    *value = strtoull(text + 1, &end, 10);
-    return *value <= most ? end : NULL;
-}
-
+/* Like sw_parse_field. */
 static const char *
 parse_line(const char *text, char *line, size_t size)
 {
@@ -51,13 +41,13 @@ sw_job_parse(const char *text, struct sw_job *job)
     if (strncmp(text, "1 ", 2) != 0)
         return isdigit((unsigned char)text[0]) ? -EPROTONOSUPPORT : -EBADMSG;
     text = sw_gfid_parse(text + 2, &found.directory);
-    text = parse_number(text, SW_JOB_MAX_NODES, &found.nodes);
-    text = parse_number(text, INT64_MAX, &found.node_mtbf_ns);
-    text = parse_number(text, INT64_MAX, &found.period_ns);
-    text = parse_number(text, SW_JOB_MAX_KEEP, &found.keep);
-    text = parse_number(text, INT64_MAX, &found.added_seconds);
-    text = parse_number(text, INT64_MAX, &found.failures);
-    text = parse_number(text, INT64_MAX, &found.failed_seconds);
+    text = sw_parse_field(text, SW_JOB_MAX_NODES, &found.nodes);
+    text = sw_parse_field(text, INT64_MAX, &found.node_mtbf_ns);
+    text = sw_parse_field(text, INT64_MAX, &found.period_ns);
+    text = sw_parse_field(text, SW_JOB_MAX_KEEP, &found.keep);
+    text = sw_parse_field(text, MAX_SECONDS, &found.added_seconds);
+    text = sw_parse_field(text, UINT32_MAX, &found.failures);
+    text = sw_parse_field(text, MAX_SECONDS, &found.failed_seconds);
     text = parse_line(text, found.name, sizeof(found.name));
     text = parse_line(text, found.pattern, sizeof(found.pattern));
     if (!text || *text || !found.name[0])

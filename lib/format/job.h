@@ -8,9 +8,17 @@
 
 #include "lib/format/brick.h"
 
+#include <string.h>
+
 #define SW_MARK_PREFIX "user.spillway."
 #define SW_JOB_XATTR SW_MARK_PREFIX "job"
 #define SW_PIN_XATTR SW_MARK_PREFIX "pin"
+
+static inline bool
+sw_is_mark(const char *xattr)
+{
+    return strncmp(xattr, SW_MARK_PREFIX, strlen(SW_MARK_PREFIX)) == 0;
+}
 
 #define SW_JOB_NAME_MAX 128
 #define SW_JOB_PATTERN_MAX 200

@@ -33,6 +33,7 @@ struct sw_ticket {
 struct sw_schedule_request {
     uint8_t version;
     uint64_t write_bytes_per_second; /* 0 is unlimited. It lapses unless it is repeated */
+    uint64_t bypassing_job; /* its writes go to the PFS, and need not wait for the device; or 0 */
     uint32_t count;
     struct sw_ticket tickets[SW_MAX_BURSTS];
 };
@@ -41,7 +42,7 @@ struct sw_schedule_request {
 struct sw_queue_stats {
     uint64_t queued_writes;
     uint64_t queued_bytes;
-    uint64_t total_queued_writes;
+    uint64_t device_bytes;         /* let through, and not yet on the device */
     uint64_t total_overdue_writes; /* let through by max-wait or max-memory */
     uint64_t total_wait_ns;        /* that jobs have spent queued behind another */
     uint64_t total_bytes;          /* that have reached the device */

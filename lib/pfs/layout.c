@@ -1,6 +1,7 @@
 #include "lib/pfs/layout.h"
 
 #include "lib/base/io.h"
+#include "lib/format/job.h"
 #include "lib/format/journal.h"
 
 #include <fcntl.h>
@@ -113,7 +114,7 @@ sw_pfs_strerror(int rc)
 bool
 sw_xattr_is_mirrored(const char *name)
 {
-    return strncmp(name, "user.", strlen("user.")) == 0 ||
+    return (strncmp(name, "user.", strlen("user.")) == 0 && !sw_is_mark(name)) ||
            strncmp(name, "system.posix_acl_", strlen("system.posix_acl_")) == 0;
 }
 

@@ -83,8 +83,9 @@ sw_rhythm_expect(const struct sw_rhythm *rhythm, uint64_t period_ns, bool writin
     double period = sw_seconds(period_ns);
     if (writing)
         arrivals[count++] = (struct sw_arrival){-age, (double)sw_less(bytes, last->bytes)};
-    if (age < 1.5 * period)
-        arrivals[count++] = (struct sw_arrival){fmax(period - age, 0), (double)bytes};
+    for (int ahead = 0; ahead < SW_ARRIVALS_PER_JOB - 1 && age < 1.5 * period; ahead++)
+        arrivals[count++] =
+            (struct sw_arrival){fmax(period - age, 0) + ahead * period, (double)bytes};
     return count;
 }
 

@@ -44,10 +44,10 @@ struct sw_arrival {
     double bytes;
 };
 
-#define SW_ARRIVALS_PER_JOB 2
+#define SW_ARRIVALS_PER_JOB 3
 
 /*
- * The rest of the checkpoint that the job is writing, if it is, and its next one. A job that is
+ * The rest of the checkpoint that the job is writing, if it is, and its next two. A job that is
  * half a period late is no longer expected. Returns how many there are.
  */
 size_t sw_rhythm_expect(const struct sw_rhythm *rhythm, uint64_t period_ns, bool writing,

@@ -5,9 +5,11 @@
 #include <math.h>
 
 #define STATIC_THRESHOLD 0.9
-#define USABLE 0.9        /* room comes back a whole file at a time, so plan for less than all */
-#define KNOWN_ENOUGH 0.75 /* the share of the predicted load that known jobs must account for */
-#define LEAD_SECONDS 0.5  /* eviction only punches holes */
+#define USABLE 0.9 /* room comes back a whole file at a time, so plan for less than all */
+#define KNOWN_ENOUGH                                                                               \
+    1.5                  /* of two periods' predicted load, how much known jobs must account for   \
+                          */
+#define LEAD_SECONDS 0.5 /* eviction only punches holes */
 
 /* A fluid model of the buffer, run forward over the expected checkpoints. */
 struct model {
@@ -101,10 +103,18 @@ bytes_within(const struct sw_outlook *outlook, double seconds)
 }
 
 static bool
-will_overflow(const struct sw_outlook *outlook)
+knows_jobs(const struct sw_outlook *outlook)
+{
+    return outlook->load.predicted_bytes > 0 &&
+           bytes_within(outlook, INFINITY) >= KNOWN_ENOUGH * (double)outlook->load.predicted_bytes;
+}
+
+/* Whether the coming period's writes could fill the buffer, if they left no pause. */
+static bool
+may_overflow(const struct sw_outlook *outlook)
 {
     double coming =
-        fmax(bytes_within(outlook, INFINITY),
+        fmax(bytes_within(outlook, INFINITY) / 2,
              (double)sw_less(outlook->load.predicted_bytes, outlook->load.written_bytes));
 
     return (double)outlook->buffer.dirty_bytes + coming > (double)outlook->buffer.capacity_bytes;
@@ -122,15 +132,19 @@ static double
 adaptive_effort(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
                 const struct sw_outlook *outlook)
 {
-    double predicted = (double)outlook->load.predicted_bytes;
+    const struct sw_buffer *buffer = &outlook->buffer;
 
-    if (policy == SW_ADAPTIVE && outlook->arrival_count > 0 && predicted > 0 &&
-        bytes_within(outlook, INFINITY) >= KNOWN_ENOUGH * predicted)
+    if (policy == SW_ADAPTIVE &&
+        (double)buffer->dirty_bytes >= USABLE * (double)buffer->capacity_bytes)
+        return 1;
+    if (policy == SW_ADAPTIVE && outlook->writing_direct)
+        return 0; /* the PFS is busy, and to better effect */
+    if (policy == SW_ADAPTIVE && knows_jobs(outlook))
         return pays_to_demote_now(outlook);
-    if (predicted == 0)
-        return sw_is_short(tiering, &outlook->buffer);
+    if (outlook->load.predicted_bytes == 0)
+        return sw_is_short(tiering, buffer);
     /* The plan allows for no pauses; those that there were may have made it needless. */
-    if (policy == SW_ADAPTIVE && !will_overflow(outlook))
+    if (policy == SW_ADAPTIVE && !may_overflow(outlook))
         return 0;
 
     struct sw_plan plan = plan_of(outlook);
@@ -165,7 +179,7 @@ sw_pace(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
 {
     const struct sw_buffer *buffer = &outlook->buffer;
     bool adapts = policy == SW_ADAPTIVE || policy == SW_PATTERNS;
-    bool presses = !adapts || will_overflow(outlook);
+    bool presses = !adapts || may_overflow(outlook);
     struct sw_pace pace = {.urge = presses ? SW_AT_ONCE : SW_AT_LEISURE};
 
     if (buffer->held_bytes > 0) {
@@ -184,6 +198,32 @@ sw_pace(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
     if (outlook->device && outlook->load.predicted_bytes > 0)
         pace.pattern = plan_of(outlook).pattern;
     return pace;
+}
+
+size_t
+sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *outlook,
+                 const struct sw_contender *contenders, size_t count)
+{
+    size_t arrivals = outlook->arrival_count;
+    size_t chosen = count;
+    bool overflows = false;
+    double ahead = 0;
+
+    if (policy == SW_ADAPTIVE && outlook->device && count > 1 && !outlook->writing_direct &&
+        knows_jobs(outlook))
+        roll_out(outlook, arrivals, &arrivals, &overflows);
+    for (size_t i = 0; overflows && i < count; i++) {
+        const struct sw_contender *contender = &contenders[i];
+
+        ahead += contender->bytes;
+        if (i > 0 && contender->bytes > 0 &&
+            contender->bytes / (double)outlook->device->demote_max <
+                ahead / (double)outlook->device->write_min &&
+            (chosen == count ||
+             contender->failures_per_second < contenders[chosen].failures_per_second))
+            chosen = i;
+    }
+    return chosen;
 }
 
 uint64_t

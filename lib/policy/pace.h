@@ -18,12 +18,14 @@ enum sw_demotion_policy {
 
 /* In that order, each between two bars. */
 #define SW_DEMOTION_POLICIES "|adaptive|patterns|static|maxbw|maxeff|dedicated|"
+#define SW_DEMOTION_POLICY_HELP "adaptive, patterns, static, maxbw, maxeff or dedicated"
 
 struct sw_outlook {
     const struct sw_device *device; /* NULL until it has been measured */
     struct sw_buffer buffer;
     struct sw_load load;
     bool writing;                      /* jobs are using much of the device */
+    bool writing_direct;               /* a job is writing straight to the PFS */
     bool can_demote;                   /* there is a closed, undrained file */
     const struct sw_arrival *arrivals; /* sorted */
     size_t arrival_count;
@@ -44,6 +46,21 @@ struct sw_pace {
 
 struct sw_pace sw_pace(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
                        const struct sw_outlook *outlook);
+
+/* A job that is writing, or queued to. */
+struct sw_contender {
+    double bytes; /* that it has left, or 0 if that is not known */
+    double failures_per_second;
+};
+
+/*
+ * When the buffer is going to overflow, the PFS has to take those bytes anyway. It is cheaper that
+ * it takes them from a job that is only queueing than from the device, which the queue waits for.
+ * Returns the coldest contender that would finish sooner that way, or `count`. They are in turn
+ * order.
+ */
+size_t sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *outlook,
+                        const struct sw_contender *contenders, size_t count);
 
 /* The room that checkpoints will need within the next few seconds. */
 uint64_t sw_bytes_due(enum sw_demotion_policy policy, const struct sw_outlook *outlook);

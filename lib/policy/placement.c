@@ -24,6 +24,12 @@ sw_rank_compare(const struct sw_rank *a, const struct sw_rank *b)
     return order ? order : sw_order(a->ns, b->ns);
 }
 
+const struct sw_rank *
+sw_rank_colder(const struct sw_rank *a, const struct sw_rank *b)
+{
+    return !b || (a && sw_rank_compare(a, b) < 0) ? a : b;
+}
+
 double
 sw_failure_rate(uint64_t nodes, uint64_t node_mtbf_ns, uint64_t failures, uint64_t observed_ns)
 {
@@ -39,7 +45,8 @@ bool
 sw_is_too_cold(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
                const struct sw_rank *arrival, const struct sw_rank *coldest_held)
 {
-    return sw_bytes_to_evict(tiering, buffer) > 0 && coldest_held->standing == SW_CURRENT &&
+    return sw_bytes_to_evict(tiering, buffer) > 0 && coldest_held &&
+           coldest_held->standing == SW_CURRENT &&
            arrival->failures_per_second < coldest_held->failures_per_second;
 }
 

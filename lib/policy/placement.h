@@ -13,6 +13,7 @@ enum sw_placement_policy {
 
 /* In that order, each between two bars. */
 #define SW_PLACEMENT_POLICIES "|risk|failure-rate|lru|fifo|"
+#define SW_PLACEMENT_POLICY_HELP "risk, failure-rate, lru or fifo"
 
 /* In the order of leaving. */
 enum sw_standing {
@@ -40,6 +41,9 @@ struct sw_rank sw_rank(enum sw_placement_policy policy, const struct sw_heat *he
 
 /* Negative if `a` leaves before `b`. */
 int sw_rank_compare(const struct sw_rank *a, const struct sw_rank *b);
+
+/* The one that leaves first. Either may be NULL. */
+const struct sw_rank *sw_rank_colder(const struct sw_rank *a, const struct sw_rank *b);
 
 /*
  * Nodes over their MTBF, corrected by the failures reported in the job's first `observed_ns`. The

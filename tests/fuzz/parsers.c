@@ -1,7 +1,10 @@
 /* A libFuzzer target that hands each input to every parser. What parses must survive a round trip.
  */
+#include "daemons/cli/simulator/scenario.h"
+#include "daemons/spillwayd/jobs/digest.h"
 #include "lib/admin/config.h"
 #include "lib/base/units.h"
+#include "lib/format/device.h"
 #include "lib/format/journal.h"
 #include "lib/format/record.h"
 #include "lib/pfs/layout.h"
@@ -32,6 +35,54 @@ fuzz_entry(const char *text)
     }
 }
 
+static void
+fuzz_job(const char *text)
+{
+    char again[SW_JOB_TEXT_SIZE];
+    struct sw_job job;
+    struct sw_job copy;
+
+    if (sw_job_parse(text, &job) == 0) {
+        sw_job_format(&job, again);
+        g_assert(sw_job_parse(again, &copy) == 0 &&
+                 memcmp(&job, &copy, offsetof(struct sw_job, name)) == 0);
+        g_assert(strcmp(job.name, copy.name) == 0 && strcmp(job.pattern, copy.pattern) == 0);
+    }
+}
+
+static void
+fuzz_digest(const char *text)
+{
+    static const struct sw_version_rules rules = {.gap_ns = 10, .keep = 1};
+    struct sw_verdict verdicts[DIGEST_PIECES];
+    struct digest *digest = digest_parse(text);
+    bool settled;
+
+    if (digest) {
+        g_autofree char *again = digest_format(digest);
+        struct digest *copy = digest_parse(again);
+
+        g_assert(copy && copy->piece_count == digest->piece_count);
+        g_assert(sw_judge(digest->pieces, digest->piece_count, &rules, 1000, verdicts, &settled) ==
+                 0);
+        digest_free(copy);
+    }
+    digest_free(digest);
+}
+
+/* The first line is a pattern, and the rest a path. */
+static void
+fuzz_name(const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", 2);
+
+    g_assert(sw_name_of(text, "").series != 0);
+    if (lines[0] && lines[1] && !sw_pattern_problem(lines[0])) {
+        struct sw_name name = sw_name_of(lines[1], lines[0]);
+        g_assert(name.series == 0 || name.label != 0);
+    }
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -52,5 +103,13 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     (void)sw_pfs_parse_copy_name(text, &gfid, &value);
     fuzz_record(data, size);
     fuzz_entry(text);
+    fuzz_job(text);
+    fuzz_digest(text);
+    fuzz_name(text);
+
+    struct sw_device device;
+    g_autoptr(GArray) runs = scenario_parse("f", text, strlen(text), NULL);
+    g_assert(!runs || sw_device_is_valid(&g_array_index(runs, struct scenario, 0).device));
+    g_assert(sw_device_parse(text, &device) < 0 || sw_device_is_valid(&device));
     return 0;
 }

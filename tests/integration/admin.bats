@@ -18,11 +18,13 @@ is_limited_to() {
 }
 
 @test "every command has help, and wrong usage exits with 2" {
-    local command
-    for command in enable disable status doctor where drain evict recall release throttle; do
+    local command words
+    for command in enable disable status doctor where drain evict recall release throttle \
+        'job '{add,list,remove,fail} pin unpin prefetch calibrate plan simulate; do
         spillway --help | grep -q "^  $command "
-        spillway $command --help | grep -q -- --json
-        run -2 spillway $command --bogus
+        read -ra words <<<"$command"
+        spillway "${words[@]}" --help | grep -q -- --json
+        run -2 spillway "${words[@]}" --bogus
     done
     run -2 spillway
     run -2 spillway bogus

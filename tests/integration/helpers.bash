@@ -19,10 +19,14 @@ teardown() {
         tail -n 3 /run/lab/log/spillwayd.log
         grep -h ' [CE] \[.*-tier:' /var/log/glusterfs/bricks/*.log | tail -n 3
     fi
-    [[ ! -f /run/lab/pfs-device.pid ]] || kill -CONT "$(</run/lab/pfs-device.pid)"
+    touch "$REF/stop"
+    for part in /run/lab/{pfs-device,brick0}.pid; do
+        [[ ! -f $part ]] || kill -CONT "$(<"$part")"
+    done
     for part in pfs redis daemon; do
         lab start $part
     done
+    [[ ! -f $REF.conf ]] || { cp "$REF.conf" "$SPILLWAY_CONFIG" && reload; }
     spillway throttle unlimited >/dev/null
     rm -rf "$M" "$REF"
     spillway drain >/dev/null
@@ -114,4 +118,55 @@ workers() {
 
 volume_set() {
     gluster --mode=script volume set "$SPILLWAY_VOLUME" "$@" >/dev/null
+}
+
+# configure KEY=VALUE...: until the end of the test.
+configure() {
+    [[ -f $REF.conf ]] || cp "$SPILLWAY_CONFIG" "$REF.conf"
+    printf '%s\n' "$@" | cat "$REF.conf" - >"$SPILLWAY_CONFIG"
+    reload
+}
+
+reload() {
+    local log=/run/lab/log/spillwayd.log before
+    before=$(grep -c 'configuration reloaded' $log || true)
+    has_reloaded() { (($(grep -c 'configuration reloaded' $log) > before)); }
+    kill -HUP "$(</run/lab/spillwayd.pid)"
+    eventually has_reloaded
+}
+
+# job NAME [OPTION...]: registers a new directory of that name.
+job() {
+    mkdir -p "$M/$1" "$REF/$1"
+    spillway job add "$1" --dir "$M/$1" "${@:2}" >/dev/null
+}
+
+# job_is NAME JQ-CONDITION
+job_is() {
+    spillway job list --json | jq -e --arg name "$1" ".jobs[] | select(.name == \$name) | $2" >/dev/null
+}
+
+# explains PATH JQ-CONDITION
+explains() {
+    spillway where --json -- "$1" | jq -e "$2" >/dev/null
+}
+
+# name_on BRICK DIRECTORY PREFIX: a path there that Gluster puts on that brick, counting from 0.
+name_on() {
+    local i
+    for ((i = 0; ; i++)); do
+        touch "$2/$3$i"
+        if [[ $(on_brick "$2/$3$i") == /run/lab/brick$1/* ]]; then break; fi
+        rm "$2/$3$i"
+    done
+    rm "$2/$3$i"
+    echo "$2/$3$i"
+}
+
+# Lets more than version-gap pass: the pause itself is what separates two versions.
+age() {
+    local now_ms
+    now_ms=$(($(date +%s%N) / 1000000))
+    has_passed() { (($(date +%s%N) / 1000000 > now_ms + 900)); }
+    eventually has_passed
 }

@@ -107,7 +107,7 @@ the_index_agrees_with_its_entries(void **state)
                                          .generation = now,
                                          .size = size,
                                          .ssd_bytes = file_state == SW_STUB ? 0 : size};
-        index_update(&index, &model[n], now, 0);
+        index_update(&index, &model[n], now);
 
         uint64_t dirty = 0;
         unsigned waiting[LINE_COUNT] = {0};
@@ -126,21 +126,54 @@ the_index_agrees_with_its_entries(void **state)
 }
 
 static void
-reading_warms_a_clean_file_but_delays_no_demotion(void **state)
+reading_delays_no_demotion(void **state)
 {
-    for (enum sw_state file_state = SW_DIRTY; file_state <= SW_CLEAN; file_state++) {
-        struct sw_file_info file = {
-            .kind = SW_KIND_FILE, .record.state = file_state, .size = 1, .ssd_bytes = 1};
+    struct sw_file_info file = {.kind = SW_KIND_FILE, .size = 1, .ssd_bytes = 1};
+    struct index index;
+
+    index_init(&index);
+    for (uint64_t now = 0; now < 3; now++) {
+        file.gfid.bytes[0] = now % 2;
+        index_update(&index, &file, now);
+    }
+    assert_int_equal(index_first(&index, LINE_CLOSED)->gfid.bytes[0], 0);
+    index_clear(&index);
+}
+
+static void
+the_coldest_file_is_first_whatever_changes(void **state)
+{
+    enum {
+        FILES = 40
+    };
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+
+    for (enum sw_placement_policy policy = SW_BY_RISK; policy <= SW_BY_AGE; policy++) {
+        struct entry *entries[FILES] = {0};
         struct index index;
 
         index_init(&index);
-        for (uint64_t now = 0; now < 3; now++) {
-            file.gfid.bytes[0] = now % 2;
-            index_update(&index, &file, now, 0);
+        for (uint64_t now = 1; now < 1000; now++) {
+            size_t n = below(random, FILES);
+            struct sw_file_info file = {.gfid.bytes[15] = (unsigned char)n,
+                                        .kind = SW_KIND_FILE,
+                                        .record.state = SW_CLEAN,
+                                        .size = 1,
+                                        .ssd_bytes = 1};
+
+            entries[n] = index_update(&index, &file, now);
+            entries[n]->heat = (struct sw_heat){(enum sw_standing)below(random, SW_WANTED + 1),
+                                                (double)below(random, 3), below(random, now), now};
+            entries[n]->pinned = below(random, 5) == 0;
+            index_rank(&index, entries[n], policy);
+
+            const struct entry *coldest = index_coldest(&index, LINE_COLD);
+            assert_true(!coldest || !coldest->pinned);
+            for (size_t i = 0; i < FILES; i++) {
+                if (entries[i] && !entries[i]->pinned)
+                    assert_true(coldest && sw_rank_compare(&coldest->rank, &entries[i]->rank) <= 0);
+            }
         }
-        const struct entry *first =
-            index_first(&index, file_state == SW_CLEAN ? LINE_COLD : LINE_CLOSED);
-        assert_int_equal(first->gfid.bytes[0], file_state == SW_CLEAN);
         index_clear(&index);
     }
 }
@@ -155,7 +188,8 @@ main(void)
         cmocka_unit_test(usable_space_is_a_share_of_the_pfs),
         cmocka_unit_test(a_trim_sweep_keeps_to_its_rate_and_ends),
         cmocka_unit_test(the_index_agrees_with_its_entries),
-        cmocka_unit_test(reading_warms_a_clean_file_but_delays_no_demotion),
+        cmocka_unit_test(reading_delays_no_demotion),
+        cmocka_unit_test(the_coldest_file_is_first_whatever_changes),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

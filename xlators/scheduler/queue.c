@@ -21,7 +21,8 @@ struct burst {
     struct list_head requests;
     unsigned under_way;
     uint64_t active_ns;
-    uint64_t led_ns; /* of this lap */
+    uint64_t elsewhere_ns; /* when it last wrote past the device */
+    uint64_t led_ns;       /* of this lap */
 };
 
 struct queue {
@@ -38,7 +39,6 @@ struct queue {
     struct sw_queue_stats stats;
     uint64_t ticked_ns;
 
-    uint64_t device_bytes; /* under way or cached */
     uint64_t window_bytes;
     uint64_t sample_ns;
     uint64_t sample_bytes;
@@ -46,6 +46,7 @@ struct queue {
     uint64_t pace_bytes_per_second;
     uint64_t pace_until_ns;
     uint64_t next_write_ns;
+    uint64_t bypassing_job; /* lapses with the pace */
 };
 
 static bool
@@ -131,10 +132,11 @@ __begin(struct queue *queue, struct request *request, uint64_t now, struct list_
     request->burst->active_ns = now;
     if (request->bytes == 0)
         return;
+    request->burst->elsewhere_ns = 0;
     request->since_ns = now;
     request->burst->under_way++;
     list_add_tail(&request->by_age, &queue->under_way);
-    queue->device_bytes += request->bytes;
+    queue->stats.device_bytes += request->bytes;
     if (__is_paced(queue, now)) {
         /* Overdue writes run up a debt, which must not outlast them by much. */
         uint64_t from = sw_min(sw_max(queue->next_write_ns, now - PACE_CREDIT_NS), now + STALL_NS);
@@ -151,7 +153,7 @@ __leader(struct queue *queue, uint64_t now, bool *contested)
 
     *contested = false;
     list_for_each_entry (burst, &queue->bursts, link) {
-        if (is_idle(burst, WRITING_NS, now))
+        if (is_idle(burst, WRITING_NS, now) || now - burst->elsewhere_ns < WRITING_NS)
             continue;
         *contested = leader != NULL;
         if (leader)
@@ -159,6 +161,22 @@ __leader(struct queue *queue, uint64_t now, bool *contested)
         leader = burst;
     }
     return leader;
+}
+
+static void
+__begin_bypassing(struct queue *queue, uint64_t now, struct list_head *begun)
+{
+    struct burst *burst;
+
+    list_for_each_entry (burst, &queue->bursts, link) {
+        while (burst->turn.job == queue->bypassing_job && !list_empty(&burst->requests)) {
+            struct request *request = list_first_entry(&burst->requests, struct request, in_burst);
+
+            __dequeue(queue, request, begun);
+            request->bytes = 0;
+            burst->elsewhere_ns = now;
+        }
+    }
 }
 
 static void
@@ -174,7 +192,7 @@ __begin_in_turn(struct queue *queue, uint64_t now, struct list_head *begun)
 
         while (!list_empty(&burst->requests)) {
             struct request *request = list_first_entry(&burst->requests, struct request, in_burst);
-            bool full = (contested || paced) && queue->device_bytes >= window;
+            bool full = (contested || paced) && queue->stats.device_bytes >= window;
 
             if (request->bytes > 0 && (full || (paced && now < queue->next_write_ns)))
                 return;
@@ -220,6 +238,8 @@ advance_and_unlock(struct queue *queue, uint64_t now)
     struct list_head begun;
 
     INIT_LIST_HEAD(&begun);
+    if (queue->bypassing_job && now < queue->pace_until_ns)
+        __begin_bypassing(queue, now, &begun);
     __begin_in_turn(queue, now, &begun);
     __begin_overdue(queue, now, &begun);
     if (queue->dozing && !list_empty(&queue->queued)) {
@@ -248,6 +268,7 @@ queue_submit(struct scheduler *scheduler, struct request *request)
     if (burst && request->bytes > 0) {
         burst->shown.bytes += request->bytes;
         burst->active_ns = now;
+        burst->elsewhere_ns = file->elsewhere ? now : burst->elsewhere_ns;
         sw_hosts_add(&burst->shown.hosts, request->host);
     }
     if (!burst || (file->queued == 0 && (file->elsewhere || !scheduler->enabled))) {
@@ -263,7 +284,6 @@ queue_submit(struct scheduler *scheduler, struct request *request)
     file->queued++;
     queue->stats.queued_writes++;
     queue->stats.queued_bytes += request->bytes;
-    queue->stats.total_queued_writes++;
     advance_and_unlock(queue, now);
 }
 
@@ -273,7 +293,7 @@ __land(struct queue *queue, uint64_t bytes, uint64_t now)
 {
     uint64_t elapsed = now - queue->sample_ns;
 
-    queue->device_bytes -= bytes;
+    queue->stats.device_bytes -= bytes;
     queue->stats.total_bytes += bytes;
     if (elapsed < SAMPLE_NS)
         return;
@@ -291,7 +311,7 @@ queue_finish(struct scheduler *scheduler, struct request *request, uint64_t cach
     pthread_mutex_lock(&scheduler->lock);
     uint64_t now = sw_now_ns();
     if (request->stalled)
-        queue->device_bytes += request->bytes;
+        queue->stats.device_bytes += request->bytes;
     __land(queue, request->bytes - cached_bytes, now);
     list_del(&request->by_age);
     request->burst->under_way--;
@@ -320,7 +340,7 @@ __write_off_stalled(struct queue *queue, uint64_t now)
         if (now - request->since_ns < STALL_NS)
             break;
         request->stalled = true;
-        queue->device_bytes -= request->bytes;
+        queue->stats.device_bytes -= request->bytes;
         list_del_init(&request->by_age);
     }
 }
@@ -418,6 +438,7 @@ queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *wo
     __forget_ended(queue, now);
     if (word) {
         queue->pace_bytes_per_second = word->write_bytes_per_second;
+        queue->bypassing_job = word->bypassing_job;
         queue->pace_until_ns = now + PACE_LEASE_NS;
         for (uint32_t i = 0; i < word->count; i++)
             __take_ticket(queue, &word->tickets[i]);

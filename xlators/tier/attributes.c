@@ -1,4 +1,5 @@
 /* The operations that set attributes. The PFS tree follows them, and none may touch the record. */
+#include "lib/format/job.h"
 #include "xlators/tier/changes.h"
 #include "xlators/tier/fops.h"
 #include "xlators/tier/inspect.h"
@@ -33,8 +34,9 @@ on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int er
     if (result == 0) {
         tier_fix_blocks(this->private, before);
         tier_fix_blocks(this->private, after);
-        /* This is how rebalance turns a pointer into a file, and a file into a pointer. */
-        if (before->ia_prot.sticky || after->ia_prot.sticky)
+        /* The sticky bit is how rebalance turns a pointer into a file, and back. */
+        if (before->ia_prot.sticky || after->ia_prot.sticky ||
+            (IA_ISREG(after->ia_type) && before->ia_uid != after->ia_uid))
             tier_announce_gfid(this->private, sw_gfid_from(after->ia_gfid));
     }
     return default_setattr_cbk(frame, cookie, this, result, error, before, after,
@@ -75,8 +77,11 @@ static int
 on_xattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, dict_t *xdata)
 {
     static char *const keys[] = {GF_PRESTAT, GF_POSTSTAT};
+    const inode_t *marked = cookie;
 
     tier_names_unlock(this->private);
+    if (marked && result == 0)
+        tier_announce_gfid(this->private, sw_gfid_from(marked->gfid));
     for (size_t i = 0; xdata && i < SW_COUNT(keys); i++) {
         data_t *value = dict_get(xdata, keys[i]);
         if (value && value->len >= sizeof(struct iatt))
@@ -85,41 +90,67 @@ on_xattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
     return default_setxattr_cbk(frame, cookie, this, result, error, tier_shield(xdata));
 }
 
+struct xattrs {
+    bool mirrored;
+    bool marks;
+};
+
 static int
-note_mirrored(dict_t *dict, char *name, data_t *value, void *mirrored)
+note_xattr(dict_t *dict, char *name, data_t *value, void *context)
 {
-    if (sw_xattr_is_mirrored(name) || GF_POSIX_ACL_REQUEST(name))
-        *(bool *)mirrored = true;
+    struct xattrs *xattrs = context;
+
+    xattrs->mirrored = xattrs->mirrored || sw_xattr_is_mirrored(name) || GF_POSIX_ACL_REQUEST(name);
+    xattrs->marks = xattrs->marks || sw_is_mark(name);
     return 0;
 }
 
-/* The attributes are the one with this name, or else the keys of the dictionary. */
-static int
-begin_xattr(xlator_t *this, const inode_t *inode, const char *name, dict_t *dict)
+/* Write permission is enough for other user.* attributes, but a job can delete files. */
+static bool
+may_mark(const call_frame_t *frame, const inode_t *inode)
 {
-    bool mirrored = false;
+    const struct tier *tier = frame->this->private;
+    struct stat status;
+
+    return frame->root->uid == 0 ||
+           (stat(sw_brick_handle(tier->self.brick, sw_gfid_from(inode->gfid)).path, &status) == 0 &&
+            status.st_uid == frame->root->uid);
+}
+
+/*
+ * The attributes are the one with this name, or else the keys of the dictionary. *marked becomes
+ * the inode if the daemon must hear of the change.
+ */
+static int
+begin_xattr(call_frame_t *frame, inode_t *inode, const char *name, dict_t *dict, inode_t **marked)
+{
+    struct xattrs xattrs = {0};
 
     if (name && *name) {
         if (strcmp(name, SW_RECORD_XATTR) == 0)
             return EPERM;
-        note_mirrored(NULL, (char *)name, NULL, &mirrored);
+        note_xattr(NULL, (char *)name, NULL, &xattrs);
     } else if (dict) {
         if (dict_get_sizen(dict, SW_RECORD_XATTR) || dict_get_sizen(dict, SW_STATE_XATTR))
             return EPERM;
-        dict_foreach(dict, note_mirrored, &mirrored);
+        dict_foreach(dict, note_xattr, &xattrs);
     }
-    return begin(this->private, inode, mirrored);
+    if (xattrs.marks && !may_mark(frame, inode))
+        return EPERM;
+    *marked = xattrs.marks ? inode : NULL;
+    return begin(frame->this->private, inode, xattrs.mirrored);
 }
 
 int
 tier_setxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *dict, int flags,
               dict_t *xdata)
 {
-    int error = begin_xattr(this, loc->inode, NULL, dict);
+    inode_t *marked;
+    int error = begin_xattr(frame, loc->inode, NULL, dict, &marked);
 
     if (error)
         return default_setxattr_failure_cbk(frame, error);
-    TIER_WIND(setxattr, on_xattr, NULL, loc, dict, flags, xdata);
+    TIER_WIND(setxattr, on_xattr, marked, loc, dict, flags, xdata);
     return 0;
 }
 
@@ -127,33 +158,36 @@ int
 tier_fsetxattr(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *dict, int flags,
                dict_t *xdata)
 {
-    int error = begin_xattr(this, fd->inode, NULL, dict);
+    inode_t *marked;
+    int error = begin_xattr(frame, fd->inode, NULL, dict, &marked);
 
     if (error)
         return default_fsetxattr_failure_cbk(frame, error);
-    TIER_WIND(fsetxattr, on_xattr, NULL, fd, dict, flags, xdata);
+    TIER_WIND(fsetxattr, on_xattr, marked, fd, dict, flags, xdata);
     return 0;
 }
 
 int
 tier_removexattr(call_frame_t *frame, xlator_t *this, loc_t *loc, const char *name, dict_t *xdata)
 {
-    int error = begin_xattr(this, loc->inode, name, xdata);
+    inode_t *marked;
+    int error = begin_xattr(frame, loc->inode, name, xdata, &marked);
 
     if (error)
         return default_removexattr_failure_cbk(frame, error);
-    TIER_WIND(removexattr, on_xattr, NULL, loc, name, xdata);
+    TIER_WIND(removexattr, on_xattr, marked, loc, name, xdata);
     return 0;
 }
 
 int
 tier_fremovexattr(call_frame_t *frame, xlator_t *this, fd_t *fd, const char *name, dict_t *xdata)
 {
-    int error = begin_xattr(this, fd->inode, name, xdata);
+    inode_t *marked;
+    int error = begin_xattr(frame, fd->inode, name, xdata, &marked);
 
     if (error)
         return default_fremovexattr_failure_cbk(frame, error);
-    TIER_WIND(fremovexattr, on_xattr, NULL, fd, name, xdata);
+    TIER_WIND(fremovexattr, on_xattr, marked, fd, name, xdata);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "xlators/tier/commands.h"
 
 #include "xlators/tier/changes.h"
+#include "xlators/tier/questions.h"
 #include "xlators/tier/space.h"
 #include "xlators/tier/state.h"
 
@@ -34,8 +35,11 @@ end_session(void *argument)
 
     unclaim(session);
     /* The daemon may be restarting: held writes wait their time for it. */
-    if (session->polls)
+    if (session->polls) {
         tier_space_advise(session->tier, true, 0);
+        tier_questions_close(session->tier);
+        session->tier->capped_count = 0;
+    }
 }
 
 static int
@@ -180,7 +184,33 @@ locate_directory(struct tier *tier, struct sw_gfid gfid, struct sw_place *place)
 }
 
 static int
-carry_out(struct tier_session *session, const struct sw_request *request, struct sw_reply *reply)
+divert(struct tier *tier, struct sw_gfid gfid)
+{
+    struct tier_file *file = tier_file_find(tier, gfid);
+
+    if (file) {
+        pthread_mutex_lock(&file->lock);
+        file->diverted = file->writers > 0;
+        pthread_mutex_unlock(&file->lock);
+    }
+    tier_file_put(file);
+    return 0;
+}
+
+static int
+cap(struct tier *tier, const uint32_t *owners, size_t count)
+{
+    count = sw_min(count, SW_MAX_CAPPED_OWNERS);
+    for (size_t i = 0; i < count; i++)
+        tier->capped[i] = owners[i];
+    tier->capped_count = (unsigned)count;
+    return 0;
+}
+
+/* `extra` bytes follow the request. */
+static int
+carry_out(struct tier_session *session, const struct sw_request *request, size_t extra,
+          struct sw_reply *reply)
 {
     struct tier *tier = session->tier;
 
@@ -192,6 +222,7 @@ carry_out(struct tier_session *session, const struct sw_request *request, struct
         session->polls = true;
         tier_space_advise(tier, request->flag, request->bytes);
         tier_space_stats(tier, &reply->poll.stats);
+        tier_questions_collect(tier, &reply->poll);
         tier_changes_collect(tier, &reply->poll);
         return 0;
     case SW_OP_DESCRIBE:
@@ -221,6 +252,13 @@ carry_out(struct tier_session *session, const struct sw_request *request, struct
     case SW_OP_FREEZE:
         tier->frozen = request->flag;
         return request->flag && tier->leaving > 0 ? -EAGAIN : 0;
+    case SW_OP_DIVERT:
+        return divert(tier, request->gfid);
+    case SW_OP_CAP:
+        return cap(tier, (const uint32_t *)(request + 1), extra / sizeof(uint32_t));
+    case SW_OP_ANSWER:
+        tier_question_answer(tier, request->bytes, (const char *)(request + 1), extra);
+        return 0;
     default:
         return -EPROTO;
     }
@@ -231,19 +269,19 @@ answer(xlator_t *this, void *session, const void *message, size_t length, void *
 {
     const struct sw_request *request = message;
     struct sw_reply *reply = buffer;
-    bool known = length == sizeof(*request) && request->version == SW_CONTROL_VERSION &&
+    bool known = length >= sizeof(*request) && request->version == SW_CONTROL_VERSION &&
                  request->op < SW_OP_COUNT;
 
     ((struct tier_session *)session)->tier = this->private;
     reply->version = SW_CONTROL_VERSION;
-    reply->error = known ? carry_out(session, request, reply) : -EPROTO;
+    reply->error = known ? carry_out(session, request, length - sizeof(*request), reply) : -EPROTO;
     return sw_reply_size(known ? request->op : SW_OP_HELLO, reply);
 }
 
 const struct sw_protocol tier_protocol = {
     .socket = SW_CONTROL_SOCKET,
     .session_size = sizeof(struct tier_session),
-    .request_size = sizeof(struct sw_request),
+    .request_size = sizeof(struct sw_request) + SW_ANSWER_MAX_BYTES,
     .reply_size = sizeof(struct sw_reply),
     .answer = answer,
     .end = end_session,

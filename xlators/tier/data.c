@@ -108,7 +108,7 @@ on_open(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
         result < 0 ? NULL : tier_file_of(this->private, fd->inode, fd->inode->gfid);
 
     if (file)
-        tier_file_opened(file, fd, (int)(intptr_t)cookie);
+        tier_file_opened(file, fd, (int)(intptr_t)cookie, frame->root->uid);
     return default_open_cbk(frame, cookie, this, result, error, fd, xdata);
 }
 
@@ -156,7 +156,7 @@ on_create(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
         struct tier_file *file = tier_file_of(this->private, fd->inode, status->ia_gfid);
         if (!file)
             return default_create_failure_cbk(frame, ENOMEM);
-        tier_file_opened(file, fd, flags);
+        tier_file_opened(file, fd, flags, frame->root->uid);
         tier_file_created(file);
         tier_fix_blocks(this->private, status);
     }

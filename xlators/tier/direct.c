@@ -222,12 +222,26 @@ change_stub(struct tier_request *request)
         tier_request_retry(request);
 }
 
+/* There may be room, so if the PFS will not have the file, it goes on as if nobody had asked. */
+static void
+divert(struct tier_request *request)
+{
+    pthread_mutex_lock(&request->file->lock);
+    request->file->diverted = false;
+    pthread_mutex_unlock(&request->file->lock);
+    (void)tier_state_spill(request->file, request->length);
+    tier_request_retry(request);
+}
+
 void
 tier_direct_change(struct tier_request *request)
 {
     switch (tier_file_record(request->file).state) {
     case SW_DIRTY:
-        continue_after(request, tier_state_spill(request->file, request->length));
+        if (request->spill)
+            continue_after(request, tier_state_spill(request->file, request->length));
+        else
+            divert(request);
         break;
     case SW_STUB:
         change_stub(request);

@@ -1,5 +1,6 @@
 #include "xlators/tier/file.h"
 
+#include "lib/format/job.h"
 #include "xlators/tier/backing.h"
 #include "xlators/tier/changes.h"
 
@@ -247,8 +248,18 @@ tier_file_pin(struct tier_file *file)
     pthread_mutex_unlock(&file->lock);
 }
 
+static bool
+is_capped(struct tier *tier, uid_t uid)
+{
+    for (unsigned i = tier->capped_count; i-- > 0;) {
+        if (tier->capped[i] == uid)
+            return true;
+    }
+    return false;
+}
+
 void
-tier_file_opened(struct tier_file *file, fd_t *fd, int flags)
+tier_file_opened(struct tier_file *file, fd_t *fd, int flags, uid_t uid)
 {
     bool writer = (flags & O_ACCMODE) != O_RDONLY;
 
@@ -258,7 +269,10 @@ tier_file_opened(struct tier_file *file, fd_t *fd, int flags)
     tier_file_ref(file);
     pthread_mutex_lock(&file->lock);
     file->opens++;
-    file->writers += writer;
+    if (writer && file->writers++ == 0) {
+        file->opened_ns = sw_unix_ns();
+        file->diverted = is_capped(file->tier, uid);
+    }
     pthread_mutex_unlock(&file->lock);
     tier_announce(file);
 }
@@ -273,7 +287,8 @@ tier_release(xlator_t *this, fd_t *fd)
     struct tier_file *file = (void *)(uintptr_t)(value & ~(uint64_t)(FD_READER | FD_WRITER));
 
     pthread_mutex_lock(&file->lock);
-    file->writers -= (value & FD_WRITER) != 0;
+    if ((value & FD_WRITER) && --file->writers == 0)
+        file->diverted = false;
     if (--file->opens == 0)
         sw_close(&file->pinned_fd);
     bool orphan = file->opens == 0 && file->unlinked;
@@ -317,7 +332,9 @@ tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
     if (info->error == -ENOENT)
         info->kind = SW_KIND_GONE;
     info->size = (uint64_t)status.st_size;
-    info->modified_seconds = status.st_mtime;
+    info->owner = status.st_uid;
+    info->pinned = sw_is_pinned(sw_brick_handle(tier->self.brick, gfid).path, gfid);
+    info->modified_ns = sw_timespec_ns(status.st_mtim);
     info->sums_trusted = info->record.state != SW_DIRECT || info->record.session == tier->session;
     if (info->record.state != SW_STUB || (status.st_blocks > 0 && has_data(tier, gfid)))
         info->ssd_bytes = (uint64_t)status.st_blocks * 512;
@@ -326,6 +343,7 @@ tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
     if (file) {
         pthread_mutex_lock(&file->lock);
         info->generation = file->generation;
+        info->began_ns = file->began_ns;
         info->has_writers = file->writers > 0;
         info->mid_write = file->writers > 0 && file->written_since_close;
         pthread_mutex_unlock(&file->lock);

@@ -18,6 +18,9 @@ struct tier_file {
     unsigned opens;
     unsigned writers;
     bool written_since_close;
+    uint64_t opened_ns; /* Unix time: by the first of its writers */
+    uint64_t began_ns;  /* the same, as of the last write */
+    bool diverted;      /* its next write is to spill, room or no room */
     bool unlinked;
     int pinned_fd; /* the brick's file, kept reachable while it is unlinked but open */
 
@@ -61,7 +64,7 @@ int tier_file_open(struct tier_file *file);
 /* Keeps tier_file_open working after the last name has gone. */
 void tier_file_pin(struct tier_file *file);
 
-void tier_file_opened(struct tier_file *file, fd_t *fd, int flags);
+void tier_file_opened(struct tier_file *file, fd_t *fd, int flags, uid_t uid);
 int tier_release(xlator_t *this, fd_t *fd);
 
 void tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info);

@@ -1,6 +1,7 @@
 /* The operations that report attributes, and so could give a stub away or leak its zeros. */
 #include "xlators/tier/inspect.h"
 #include "xlators/tier/fops.h"
+#include "xlators/tier/questions.h"
 #include "xlators/tier/space.h"
 
 #define STATE_XATTR_VERSION 1
@@ -142,6 +143,10 @@ format_state(struct tier *tier, const inode_t *inode, dict_t *dict)
 static bool
 answer_getxattr(call_frame_t *frame, const inode_t *inode, const char *name)
 {
+    if (name && strncmp(name, SW_ASK_PREFIX, strlen(SW_ASK_PREFIX)) == 0) {
+        tier_question_ask(frame, inode, name);
+        return true;
+    }
     bool is_state = name && strcmp(name, SW_STATE_XATTR) == 0;
     if (!is_state && !(name && strcmp(name, SW_RECORD_XATTR) == 0))
         return false;

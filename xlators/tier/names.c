@@ -75,7 +75,7 @@ begin_removal(struct tier *tier, const inode_t *inode, const struct sw_record *r
 static void
 end_removal(struct tier *tier, const inode_t *inode)
 {
-    if (!inode || !IA_ISREG(inode->ia_type))
+    if (!inode || gf_uuid_is_null((unsigned char *)inode->gfid))
         return;
     struct sw_gfid gfid = sw_gfid_from(inode->gfid);
     struct tier_file *file = tier_file_find(tier, gfid);
@@ -134,7 +134,7 @@ tier_rmdir(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, dict_t *x
 
     if (rc < 0)
         return on_removed(frame, NULL, this, -1, -rc, NULL, NULL, NULL);
-    TIER_WIND(rmdir, on_removed, NULL, loc, flags, xdata);
+    TIER_WIND(rmdir, on_removed, loc->inode, loc, flags, xdata);
     return 0;
 }
 
@@ -154,6 +154,7 @@ on_rename(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
 
     if (result == 0) {
         end_removal(tier, move->to->inode);
+        tier_announce_gfid(tier, sw_gfid_from(move->from->inode->gfid));
         tier_fix_blocks(tier, status);
     } else if (move && error != ENOENT && error != ESTALE && IA_ISDIR(move->from->inode->ia_type) &&
                place_of(move->from, &place) == 0) {

@@ -130,7 +130,7 @@ on_open(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
     struct tier_request *request = cookie;
 
     if (result >= 0)
-        tier_file_opened(request->file, fd, request->stub->args.flags);
+        tier_file_opened(request->file, fd, request->stub->args.flags, frame->root->uid);
     request->stub->args_cbk.fd = fd;
     request->stub->args_cbk.xdata = xdata;
     tier_request_reply(request, result, error);
@@ -244,8 +244,10 @@ choose_route(struct tier_turn *turn)
 
     request->file->generation++;
     request->file->written_since_close = true;
+    request->file->began_ns = request->file->writers > 0 ? request->file->opened_ns : 0;
+    bool diverted = request->file->diverted && request->length > 0;
     if (state == SW_DIRTY)
-        request->route = request->spill ? ROUTE_PFS_CHANGE : ROUTE_BRICK;
+        request->route = request->spill || diverted ? ROUTE_PFS_CHANGE : ROUTE_BRICK;
     else
         request->route =
             state == SW_CLEAN || request->empties ? ROUTE_MAKE_DIRTY : ROUTE_PFS_CHANGE;

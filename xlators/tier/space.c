@@ -1,6 +1,7 @@
 #include "xlators/tier/space.h"
 
 #include "xlators/tier/backing.h"
+#include "xlators/tier/questions.h"
 
 #include <linux/fiemap.h>
 #include <linux/fs.h>
@@ -9,6 +10,7 @@
 #define BUSY_TICK_NS (20 * SW_MILLISECOND_NS)
 #define IDLE_TICK_NS (250 * SW_MILLISECOND_NS)
 #define BACKING_IDLE_NS SW_SECOND_NS
+#define QUESTION_NS (10 * SW_SECOND_NS)
 #define PFS_MEASURE_NS SW_SECOND_NS
 
 struct tier_space {
@@ -23,6 +25,7 @@ struct tier_space {
     uint64_t reserved_bytes; /* by requests in flight */
     struct list_head held;
     uint64_t total_holds;
+    uint64_t stalled_ns;
     uint64_t starved_since_ns; /* when a request was first held, with none let in since; or 0 */
 
     bool no_room_coming;
@@ -167,7 +170,7 @@ __should_spill(const struct tier_space *space, const struct tier_request *reques
             sw_less(now, since) >= space->tier->hold_ns);
 }
 
-/* Enters with the lock and leaves with it; resumes requests without it. */
+/* Enters with the lock and leaves with it; replies and resumes without it. */
 static void
 release_held(struct tier_space *space, uint64_t now)
 {
@@ -192,6 +195,7 @@ release_held(struct tier_space *space, uint64_t now)
         list_move_tail(&request->turn.work.link, &ready);
     }
     pthread_mutex_unlock(&space->lock);
+    tier_questions_expire(space->tier, sw_less(now, QUESTION_NS));
     list_for_each_entry_safe (request, next, &ready, turn.work.link) {
         list_del_init(&request->turn.work.link);
         tier_request_resume(request);
@@ -232,8 +236,10 @@ tick(void *argument)
             space->measured_ns = now;
             sw_pool_submit(space->tier->remote_pool, &space->measure_pfs, measure_pfs);
         }
+        bool stalled = !list_empty(&space->held);
         sw_cond_wait_until(&space->wake, &space->lock,
-                           now + (list_empty(&space->held) ? IDLE_TICK_NS : BUSY_TICK_NS));
+                           now + (stalled ? BUSY_TICK_NS : IDLE_TICK_NS));
+        space->stalled_ns += stalled ? sw_now_ns() - now : 0;
     }
     pthread_mutex_unlock(&space->lock);
     return NULL;
@@ -338,12 +344,14 @@ tier_space_stats(struct tier *tier, struct sw_brick_stats *stats)
     *stats = (struct sw_brick_stats){.requests = tier->counters.requests,
                                      .written_bytes = tier->counters.written_bytes,
                                      .direct_bytes = tier->counters.direct_bytes,
-                                     .read_errors = tier->counters.read_errors};
+                                     .read_errors = tier->counters.read_errors,
+                                     .brick_count = tier->brick_count};
     pthread_mutex_lock(&space->lock);
     __measure(space);
     stats->capacity_bytes = space->capacity_bytes;
     stats->room_bytes = space->room_bytes;
     stats->total_holds = space->total_holds;
+    stats->stalled_ns = space->stalled_ns;
     list_for_each_entry (request, &space->held, turn.work.link) {
         stats->held_writes++;
         stats->held_bytes += footprint(request->offset, request->length);

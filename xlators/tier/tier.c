@@ -5,6 +5,7 @@
 #include "xlators/tier/changes.h"
 #include "xlators/tier/commands.h"
 #include "xlators/tier/fops.h"
+#include "xlators/tier/questions.h"
 #include "xlators/tier/space.h"
 
 #define LOCAL_THREADS 8
@@ -127,6 +128,7 @@ start(struct tier *tier)
     if (!tier->table || !tier->backings || !tier->local_pool || !tier->remote_pool)
         return -ENOMEM;
     rc = tier_changes_start(tier);
+    rc = rc < 0 ? rc : tier_questions_start(tier);
     rc = rc < 0 ? rc : tier_space_start(tier);
     rc = rc < 0 ? rc
                 : sw_server_start(tier->xlator, tier->self.brick, &tier_protocol, &tier->server);
@@ -156,6 +158,7 @@ fini_tier(xlator_t *this)
     tier_table_destroy(tier->table);
     free(tier->backings);
     free(tier->space);
+    free(tier->questions);
     free(tier);
 }
 

@@ -11,7 +11,7 @@
  *   state.c                         every change of state
  *   remote.c, direct.c, backing.c   reading and changing bytes that are on the PFS
  *   file.c, changes.c               per-file state, and what the daemon sees of it
- *   commands.c                      the daemon's requests
+ *   commands.c, questions.c         the daemon's requests, and users' requests to the daemon
  *
  * Gluster's threads do local I/O only. Whatever touches the PFS runs on the remote pool.
  * Lock order: a file's gate, the names lock, the table lock, the file's lock.
@@ -50,12 +50,17 @@ struct tier {
     _Atomic unsigned leaving; /* files that passed that check and have not finished */
     struct tier_counters counters;
 
+    /* Users with too much undrained. Read without a lock: a torn list only misplaces a file. */
+    _Atomic unsigned capped_count;
+    _Atomic uint32_t capped[SW_MAX_CAPPED_OWNERS];
+
     struct sw_pool *local_pool;
     struct sw_pool *remote_pool;
     struct tier_table *table;
     struct tier_changes *changes;
     struct tier_space *space;
     struct tier_backings *backings;
+    struct tier_questions *questions;
     struct sw_server *server;
 };
 

@@ -1,4 +1,5 @@
 /* Showing and hiding files. A visible name is one more hard link to the file's hidden copy. */
+#include "lib/policy/names.h"
 #include "daemons/spillwayd/tree/tree.h"
 
 #include <fcntl.h>
@@ -111,6 +112,12 @@ follow(struct tree *tree, const struct sw_entry *entry)
         return holds < 0 || entry->keep ? holds : hide(tree, entry);
     if (kind != SW_KIND_SYMLINK && record.copy_id == 0)
         return 0;
+
+    /* Its time is read after its record, and so is no earlier than that of the copy. */
+    if (tree->must_wait && sw_name_of(entry->place.name, "").pointer &&
+        lstat(source.path, &status) == 0 && status.st_size <= SW_POINTER_MAX_BYTES &&
+        tree->must_wait(tree->context, entry->gfid, &status))
+        return TREE_MUST_WAIT;
 
     struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, entry->gfid, record.copy_id, "");
     rc = kind == SW_KIND_SYMLINK

@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/tree/replay.h"
 
 #include "daemons/spillwayd/brick.h"
+#include "daemons/spillwayd/jobs/pointers.h"
 #include "daemons/spillwayd/tree/tree.h"
 #include "lib/pfs/copy.h"
 
@@ -31,7 +32,7 @@ struct replayer {
     uint64_t next;
     GArray *failed; /* sequence numbers, to try again without holding up the rest */
     GHashTable *failed_gfids;
-    int failure;
+    int failure; /* why, unless all of them only have to wait */
     uint64_t retry_ns;
     GArray *garbage;
 };
@@ -154,7 +155,7 @@ replay_one(struct replayer *replayer, uint64_t sequence, GArray *done)
                                             : tree_apply(&replayer->tree, &entry);
     g_array_append_val(rc == 0 ? done : replayer->failed, sequence);
     if (rc < 0) {
-        replayer->failure = rc;
+        replayer->failure = rc == TREE_MUST_WAIT ? replayer->failure : rc;
         gfid_set_add(replayer->failed_gfids, entry.gfid);
     }
 }
@@ -172,6 +173,7 @@ replay_batch(struct replayer *replayer, uint64_t end, bool retry)
         g_autoptr(GArray) again = replayer->failed;
         replayer->failed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
         g_hash_table_remove_all(replayer->failed_gfids);
+        replayer->failure = 0;
         for (guint i = 0; i < again->len; i++)
             replay_one(replayer, g_array_index(again, uint64_t, i), done);
     }
@@ -196,6 +198,8 @@ replay(struct replayer *replayer, uint64_t end, bool retry)
     int rc = tree_open(&replayer->tree, brick->self.brick, &brick->pfs, replayer->control_fd);
     int start_rc = rc == 0 && !replayer->started && retry ? start(replayer) : 0;
 
+    replayer->tree.must_wait = pointer_must_wait;
+    replayer->tree.context = brick;
     rc = rc < 0 ? rc : replay_batch(replayer, end, retry);
     rc = rc < 0 ? rc : collect_garbage(replayer);
     tree_close(&replayer->tree);
@@ -251,6 +255,7 @@ run_pass(struct replayer *replayer, bool retry)
         g_warning("%s: the PFS tree cannot follow: %s", brick->self.brick, sw_pfs_strerror(rc));
     brick->replay_error = rc;
     brick->replayed = replayer->next;
+    brick->retried = retry ? pass : brick->retried;
     brick->replays.finished = pass;
     g_cond_broadcast(&brick->changed);
 }
@@ -270,7 +275,8 @@ replay_main(gpointer argument)
     g_mutex_lock(&brick->lock);
     brick->replay_error = rc;
     while (rc == 0 && brick->alive) {
-        bool unfinished = brick->replay_error < 0 || !replayer->started;
+        bool unfinished =
+            brick->replay_error < 0 || !replayer->started || replayer->failed->len > 0;
         bool retry = brick->replay_wanted || (unfinished && sw_now_ns() >= replayer->retry_ns);
 
         if (retry || (!replayer->stalled && brick->stats.journal_end > replayer->next))

@@ -23,6 +23,9 @@
 /* Returned under the shared lock by whatever has to change directories. */
 #define TREE_NEEDS_EXCLUSIVE (-EDEADLK)
 
+/* The entry is for a pointer, such as `latest`, whose data is not on the PFS yet. */
+#define TREE_MUST_WAIT (-EINPROGRESS)
+
 /* Open for one batch of entries. */
 struct tree {
     const char *brick;
@@ -34,6 +37,10 @@ struct tree {
     bool exclusive;
     GHashTable *touched; /* inode number -> descriptor to sync */
     int sync_error;
+
+    /* Asked before a pointer is shown, unless it is NULL. */
+    bool (*must_wait)(void *context, struct sw_gfid pointer, const struct stat *status);
+    void *context;
 };
 
 /* tree.c */

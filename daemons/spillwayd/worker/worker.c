@@ -100,14 +100,19 @@ step_on_drained(struct worker *worker, enum goal goal)
 
 /* Takes the claimed file one step towards the goal. Returns FINISHED, 0 for more, or an error. */
 static int
-step(struct worker *worker, enum goal goal)
+step(struct worker *worker, const struct chore *chore)
 {
+    enum goal goal = chore->goal == GOAL_FETCH ? GOAL_RECALL : chore->goal;
     const struct sw_file_info *file = &worker->file;
 
     if (goal == GOAL_RETAIN || (goal == GOAL_RELEASE && file->kind != SW_KIND_FILE))
         return mark(worker, goal == GOAL_RELEASE);
     if (file->kind != SW_KIND_FILE)
         return FINISHED;
+    if (goal == GOAL_REMOVE)
+        return finish(worker_remove(worker, chore));
+    if (goal == GOAL_EVICT && file->pinned)
+        return -ETXTBSY;
     if (sw_is_drained(file->record.state))
         return step_on_drained(worker, goal);
     if (goal == GOAL_FREE || (goal == GOAL_RECALL && file->record.state == SW_DIRTY))
@@ -124,13 +129,13 @@ step(struct worker *worker, enum goal goal)
 }
 
 static int
-pursue(struct worker *worker, const struct job *job)
+pursue(struct worker *worker, const struct chore *chore)
 {
     int rc = 0;
 
     for (int i = 0; rc == 0 && i < MAX_STEPS; i++) {
-        rc = claim(worker, job->gfid);
-        rc = rc < 0 ? rc : step(worker, job->goal);
+        rc = claim(worker, chore->gfid);
+        rc = rc < 0 ? rc : step(worker, chore);
     }
     (void)worker_ask(worker, (struct sw_request){.op = SW_OP_UNCLAIM});
     if (rc == 0)
@@ -139,9 +144,9 @@ pursue(struct worker *worker, const struct job *job)
 }
 
 static int
-trim(struct worker *worker, const struct job *job)
+trim(struct worker *worker, const struct chore *chore)
 {
-    struct fstrim_range range = {.start = job->offset, .len = job->length};
+    struct fstrim_range range = {.start = chore->offset, .len = chore->length};
     SW_AUTO_FD fd = sw_check(open(worker->self.brick, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     int rc = fd < 0 ? fd : sw_check(ioctl(fd, FITRIM, &range));
 
@@ -149,12 +154,20 @@ trim(struct worker *worker, const struct job *job)
     return rc;
 }
 
+static int
+perform(struct worker *worker, const struct chore *chore)
+{
+    if (chore->goal == GOAL_TRIM)
+        return trim(worker, chore);
+    return chore->goal == GOAL_CALIBRATE ? worker_calibrate(worker) : pursue(worker, chore);
+}
+
 int
 worker_main(const char *brick)
 {
     struct worker worker = {.control_fd = sw_control_connect(brick)};
     struct sw_reply reply;
-    struct job job;
+    struct chore chore;
 
     (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
     (void)prctl(PR_SET_NAME, "spillway-worker");
@@ -164,13 +177,13 @@ worker_main(const char *brick)
     worker.self = reply.hello;
     worker.pfs = sw_pfs_of(&worker.self);
 
-    while (recv(STDIN_FILENO, &job, sizeof(job), 0) == sizeof(job)) {
+    while (recv(STDIN_FILENO, &chore, sizeof(chore), 0) == sizeof(chore)) {
         worker.reported_ns = sw_now_ns();
-        int rc = job.goal == GOAL_TRIM ? trim(&worker, &job) : pursue(&worker, &job);
+        int rc = perform(&worker, &chore);
         worker.report.done = true;
         worker.report.error = rc;
         if (send_report(&worker) < 0)
             break;
     }
-    return 0;
+    _exit(0); /* a client of the volume has threads that exit handlers would pull the ground from */
 }

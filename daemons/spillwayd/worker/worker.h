@@ -2,7 +2,7 @@
 #ifndef SW_WORKER_H
 #define SW_WORKER_H
 
-#include "daemons/spillwayd/worker/job.h"
+#include "daemons/spillwayd/worker/chore.h"
 #include "lib/format/control.h"
 #include "lib/pfs/copy.h"
 
@@ -14,6 +14,7 @@ struct worker {
     uint64_t claimed_id;      /* the copy that the claim allows us to create */
     struct report report;
     uint64_t reported_ns;
+    struct glfs *volume; /* connected on first use */
 };
 
 /* A request that has no answer but its error. */
@@ -27,5 +28,11 @@ int worker_demote(struct worker *worker);
 
 /* Whether the claimed file's copy is still what was written: 0, -EBADMSG if not, or an error. */
 int worker_check_copy(const struct worker *worker);
+
+/* Deletes the claimed file, and the version's directories once they are empty. */
+int worker_remove(struct worker *worker, const struct chore *chore);
+
+/* -ENOBUFS if the brick is too full for it. */
+int worker_calibrate(const struct worker *worker);
 
 #endif

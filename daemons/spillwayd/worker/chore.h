@@ -1,6 +1,6 @@
 /* What the daemon and a worker process say to each other, over the worker's standard input. */
-#ifndef SW_JOB_H
-#define SW_JOB_H
+#ifndef SW_CHORE_H
+#define SW_CHORE_H
 
 #include "lib/base/gfid.h"
 
@@ -8,18 +8,23 @@ enum goal {
     GOAL_DEMOTE,  /* one attempt, even if the file is open */
     GOAL_FREE,    /* evict the file if it is drained */
     GOAL_TRIM,    /* discard the free blocks in a range of the brick's file system */
+    GOAL_FETCH,   /* make the file resident, for a pin or a prefetch */
+    GOAL_REMOVE,  /* delete it from the volume, for retention */
     GOAL_DRAIN,   /* the rest are what `spillway` asks for. They pass over a file in mid-write */
     GOAL_EVICT,   /* drain, then free */
     GOAL_RECALL,  /* drain, then make resident */
     GOAL_RELEASE, /* drain, then mark as released */
     GOAL_RETAIN,  /* take that mark off */
+    GOAL_CALIBRATE,
 };
 
-struct job {
+struct chore {
     enum goal goal;
     struct sw_gfid gfid;
-    uint64_t offset;
+    uint64_t offset; /* of a trim */
     uint64_t length;
+    uint64_t job; /* of a removal: it is off if the file has moved or changed */
+    uint64_t modified_ns;
 };
 
 struct report {

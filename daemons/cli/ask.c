@@ -1,0 +1,28 @@
+#include "daemons/cli/ask.h"
+
+#include "lib/base/io.h"
+#include "lib/format/control.h"
+
+#include <sys/xattr.h>
+
+json_t *
+ask(const char *path, const char *question, GError **error)
+{
+    g_autofree char *name = g_strconcat(SW_ASK_PREFIX, question, NULL);
+    g_autofree char *text = g_malloc0(SW_ANSWER_MAX_BYTES + 2);
+    g_autofree char *shown = sw_printable(path);
+    int rc = sw_check((int)getxattr(path, name, text, SW_ANSWER_MAX_BYTES + 1));
+    g_autoptr(json_t) answer = rc < 0 ? NULL : json_loads(text, 0, NULL);
+
+    if (rc == -ESRCH)
+        sw_fail(error, "%s: spillwayd is not running on its server, or is still scanning", shown);
+    else if (rc == -ENODATA || rc == -EOPNOTSUPP)
+        sw_fail(error, "%s is on a volume without Spillway", shown);
+    else if (!json_is_object(answer))
+        sw_fail(error, "%s: %s", shown, g_strerror(rc < 0 ? -rc : EBADMSG));
+    else if (json_object_get(answer, "error"))
+        sw_fail(error, "%s: %s", shown, sw_json_text(answer, "error"));
+    else
+        return g_steal_pointer(&answer);
+    return NULL;
+}

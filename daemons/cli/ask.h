@@ -1,0 +1,10 @@
+/* Asking spillwayd through a mount, which any user can do on any client. */
+#ifndef SW_ASK_H
+#define SW_ASK_H
+
+#include "lib/admin/rpc.h"
+
+/* The daemon of the brick that has the path answers. A refusal becomes the error. */
+json_t *ask(const char *path, const char *question, GError **error);
+
+#endif

@@ -1,0 +1,82 @@
+/* spillway simulate. */
+#include "daemons/cli/cli.h"
+#include "daemons/cli/simulator/world.h"
+
+static double
+ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+static json_t *
+run(const struct scenario *scenario)
+{
+    struct outcome sum = {0};
+    json_t *settings = json_object();
+
+    for (uint64_t i = 0; i < scenario->repeats; i++)
+        world_run(scenario, scenario->seed + i, &sum);
+    for (char **choice = scenario->choices; *choice; choice += 2)
+        json_object_set_new(settings, choice[0], sw_json_printable(choice[1]));
+
+    double count = (double)sum.checkpoints;
+    return json_pack(
+        "{so sI sI sI sf sf sf sf sf sf sI so}", "settings", settings, "jobs",
+        (json_int_t)scenario->jobs, "checkpoints", (json_int_t)sum.checkpoints,
+        "stalled_checkpoints", (json_int_t)sum.stalled_checkpoints, "latency_seconds",
+        ratio(sum.latency_seconds, count), "wait_seconds", ratio(sum.wait_seconds, count),
+        "stall_seconds", ratio(sum.stall_seconds, count), "transfer_seconds",
+        ratio(sum.latency_seconds - sum.wait_seconds - sum.stall_seconds, count), "worst_seconds",
+        sum.worst_seconds, "direct_ratio", ratio(sum.direct_bytes, sum.written_bytes), "restarts",
+        (json_int_t)sum.restarts, "hit_ratio",
+        sum.restarts ? json_real(ratio((double)sum.hits, (double)sum.restarts)) : json_null());
+}
+
+static double
+figure(const json_t *result, const char *key)
+{
+    return json_number_value(json_object_get(result, key));
+}
+
+static void
+print_run(const struct scenario *scenario, const json_t *result)
+{
+    g_autofree char *hits = figure(result, "restarts") > 0
+                                ? g_strdup_printf("%.1f%%", 100 * figure(result, "hit_ratio"))
+                                : g_strdup("-");
+
+    g_print("%6.0f %9.2f %9.2f %8.2f %10.2f %9.2f %6.1f%% %6s ", figure(result, "jobs"),
+            figure(result, "latency_seconds"), figure(result, "wait_seconds"),
+            figure(result, "stall_seconds"), figure(result, "transfer_seconds"),
+            figure(result, "worst_seconds"), 100 * figure(result, "direct_ratio"), hits);
+    for (char **choice = scenario->choices; *choice; choice += 2)
+        g_print(" %s=%s", choice[0], sw_json_text(json_object_get(result, "settings"), choice[0]));
+    g_print("\n");
+}
+
+bool
+command_simulate(struct invocation *call, GError **error)
+{
+    size_t length;
+    g_autofree char *name = sw_printable(call->arguments[0]);
+    g_autofree char *text = sw_settings_read(call->arguments[0], &length, error);
+    g_autoptr(GArray) scenarios = text ? scenario_parse(name, text, length, error) : NULL;
+    if (!scenarios)
+        return false;
+
+    g_autoptr(json_t) results = json_array();
+    if (!call->json)
+        g_print(
+            "Simulated. Times are a checkpoint's, in seconds.\n%6s %9s %9s %8s %10s %9s %7s %6s\n",
+            "jobs", "latency", "= wait", "+ stall", "+ transfer", "worst", "direct", "hits");
+    for (guint i = 0; i < scenarios->len; i++) {
+        const struct scenario *scenario = &g_array_index(scenarios, struct scenario, i);
+
+        json_array_append_new(results, run(scenario));
+        if (!call->json)
+            print_run(scenario, json_array_get(results, i));
+    }
+    if (call->json)
+        print_json(json_pack("{sb sO}", "simulated", true, "runs", results));
+    return true;
+}

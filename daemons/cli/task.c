@@ -1,0 +1,130 @@
+#include "daemons/cli/task.h"
+
+#include "lib/base/io.h"
+#include "lib/base/units.h"
+
+#include <unistd.h>
+
+#define TERMINAL_PROGRESS_NS (SW_SECOND_NS / 2)
+#define LOG_PROGRESS_NS (5 * SW_SECOND_NS)
+
+struct task {
+    const struct invocation *call;
+    const struct volume *volume;
+    const char *goal;
+    GPtrArray *servers;
+    json_t *polls; /* the request for each one's progress */
+};
+
+static json_t *
+poll_servers(const struct task *task, GError **error)
+{
+    g_autoptr(json_t) bricks = json_array();
+
+    for (guint i = 0; i < task->servers->len; i++) {
+        const struct volume_brick *server = task->servers->pdata[i];
+        g_autoptr(json_t) reply =
+            cluster_ask(task->call, task->volume, server, json_array_get(task->polls, i), error);
+        if (!reply || !cluster_collect(task->volume, server, reply, bricks, error))
+            return NULL;
+    }
+    return g_steal_pointer(&bricks);
+}
+
+static bool
+is_done(const json_t *bricks)
+{
+    const json_t *brick;
+    size_t i;
+
+    json_array_foreach (bricks, i, brick) {
+        if (!json_is_true(json_object_get(brick, "done")))
+            return false;
+    }
+    return true;
+}
+
+static json_t *
+await(const struct task *task, GError **error)
+{
+    bool terminal = isatty(STDERR_FILENO);
+    bool quiet = (task->call->json && !terminal) || strcmp(task->goal, "calibrate") == 0;
+    uint64_t shown_ns = sw_now_ns();
+    json_t *bricks;
+
+    for (; (bricks = poll_servers(task, error)) && !is_done(bricks); json_decref(bricks)) {
+        if (quiet || sw_now_ns() - shown_ns < (terminal ? TERMINAL_PROGRESS_NS : LOG_PROGRESS_NS))
+            continue;
+        shown_ns = sw_now_ns();
+        g_printerr("%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " files, %s demoted%s",
+                   task->goal, cluster_sum(bricks, "finished_files"), cluster_sum(bricks, "files"),
+                   sw_size_text(cluster_sum(bricks, "demoted_bytes")).text,
+                   terminal ? "\033[K\r" : "\n");
+    }
+    if (terminal)
+        g_printerr("\033[K");
+    return bricks;
+}
+
+static json_t *
+run_once(const struct invocation *call, const struct volume *volume, json_t *request,
+         GError **error)
+{
+    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    g_autoptr(json_t) polls = json_array();
+    const json_t *brick;
+    size_t index;
+
+    json_object_set_new(request, "op", json_string("start"));
+    for (guint i = 0; i < servers->len; i++) {
+        g_autoptr(json_t) reply = cluster_ask(call, volume, servers->pdata[i], request, error);
+        if (!reply)
+            return NULL;
+        json_array_append_new(polls, json_pack("{ss sI}", "op", "progress", "task",
+                                               (json_int_t)sw_json_count(reply, "task")));
+    }
+    g_autoptr(json_t) bricks =
+        await(&(struct task){call, volume, sw_json_text(request, "goal"), servers, polls}, error);
+    json_array_foreach (bricks, index, brick) {
+        if (json_object_get(brick, "failure")) {
+            sw_fail(error, "%s:%s: %s. See `spillway doctor`", sw_json_text(brick, "host"),
+                    sw_json_text(brick, "path"), sw_json_text(brick, "failure"));
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&bricks);
+}
+
+/*
+ * The PFS tree has not caught up while a pointer waits. So drain its job on every server, and then
+ * tell them all that this is done. That needs no Redis where the drain itself needs none.
+ */
+static bool
+release_pointers(const struct invocation *call, const struct volume *volume, const json_t *bricks,
+                 GError **error)
+{
+    json_t *jobs = json_array();
+    g_autoptr(json_t) request = json_pack("{ss so}", "goal", "drain", "jobs", jobs);
+    uint64_t began_ns = sw_unix_ns();
+    const json_t *brick;
+    size_t i;
+
+    json_array_foreach (bricks, i, brick)
+        json_array_extend(jobs, json_object_get(brick, "waiting_jobs"));
+    if (json_array_size(jobs) == 0)
+        return true;
+    g_autoptr(json_t) drained = run_once(call, volume, request, error);
+    sw_json_set_count(request, "cleared_ns", began_ns);
+    g_autoptr(json_t) shown = drained ? run_once(call, volume, request, error) : NULL;
+    return shown != NULL;
+}
+
+json_t *
+task_run(const struct invocation *call, const struct volume *volume, json_t *request,
+         GError **error)
+{
+    g_autoptr(json_t) bricks = run_once(call, volume, request, error);
+
+    return bricks && release_pointers(call, volume, bricks, error) ? g_steal_pointer(&bricks)
+                                                                   : NULL;
+}

@@ -1,0 +1,11 @@
+/* Having the daemons carry out a long command, and showing its progress. */
+#ifndef SW_CLI_TASK_H
+#define SW_CLI_TASK_H
+
+#include "daemons/cli/cluster.h"
+
+/* The request has a "goal", and perhaps "paths". Returns each brick's last report. */
+json_t *task_run(const struct invocation *call, const struct volume *volume, json_t *request,
+                 GError **error);
+
+#endif

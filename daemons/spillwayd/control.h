@@ -1,0 +1,18 @@
+/*
+ * The demotion controller of one brick: gathers what lib/policy needs, and carries out its word,
+ * through the blkio throttle, the scheduler's pace, and the files that are sent past the buffer.
+ */
+#ifndef SW_DAEMON_CONTROL_H
+#define SW_DAEMON_CONTROL_H
+
+#include "daemons/spillwayd/brick.h"
+
+struct control;
+
+struct control *control_create(struct brick *brick);
+void control_destroy(struct control *control);
+
+/* After each poll, without the lock. Sets the brick's buffer and pace. */
+int control_run(struct control *control);
+
+#endif

@@ -1,0 +1,17 @@
+/*
+ * What the daemon answers users, who ask through their mounts. Each answer is a JSON object, with
+ * an "error" member if the request is refused.
+ *
+ *   where         of a file: why it is where it is, and how much its owner may still pin
+ *   prefetch      of a file: the same, after starting to bring it back
+ *   jobs.AFTER    of any directory: the user's jobs whose ids follow AFTER, as many as fit
+ */
+#ifndef SW_ANSWERS_H
+#define SW_ANSWERS_H
+
+#include "daemons/spillwayd/brick.h"
+
+/* With the lock. The caller frees the text. */
+char *answer_question(struct brick *brick, const struct sw_question *question);
+
+#endif

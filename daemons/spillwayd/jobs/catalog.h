@@ -1,0 +1,24 @@
+/* Takes the translator's word on a file into the index, and into its job's and user's accounts. */
+#ifndef SW_CATALOG_H
+#define SW_CATALOG_H
+
+#include "daemons/spillwayd/brick.h"
+
+/*
+ * Reads the disk, and then takes the brick's lock. `used` says that a client has just used it.
+ *
+ * A drained file is not in the PFS tree until the replayer has been there. So the file's start is
+ * noted in its job's unshown_ns[0]; the review moves that to [1], with the journal's end at the
+ * time, and drops it once the replayer has come that far.
+ */
+void catalog_update(struct brick *brick, const struct sw_file_info *info, bool used);
+
+/* The rest need the lock. */
+
+/* Gives the entry the heat that follows from its job and version. */
+void catalog_warm(struct brick *brick, struct entry *entry);
+
+/* How much all users together may pin, or prefetch at once. */
+uint64_t catalog_pinnable_bytes(const struct brick *brick);
+
+#endif

@@ -1,0 +1,35 @@
+/* What one brick tells the others about a job, through Redis. See docs/formats.md. */
+#ifndef SW_DIGEST_H
+#define SW_DIGEST_H
+
+#include "lib/format/job.h"
+#include "lib/policy/forecast.h"
+#include "lib/policy/hosts.h"
+#include "lib/policy/versions.h"
+
+#define DIGEST_PIECES 1024
+#define DIGEST_MAX_BYTES (1 << 20)
+
+/* Times are Unix times. */
+struct digest {
+    struct sw_job_key job;
+    uint64_t active_ns;  /* when it last wrote */
+    uint64_t pending_ns; /* all that it wrote before this is in the PFS tree; INT64_MAX for all */
+    uint64_t horizon_ns; /* numbered pieces that ended by then may have been left out */
+    uint64_t lagging;    /* not 0 while the PFS tree has yet to show a drained file or a pointer */
+    uint64_t ssd_bytes;
+    uint64_t dirty_bytes;
+    struct sw_hosts hosts;
+    struct sw_rhythm rhythm;
+    size_t piece_count;
+    struct sw_piece *pieces;
+};
+
+/* The caller frees the text. */
+char *digest_format(const struct digest *digest);
+
+/* NULL if it is malformed or of another version. */
+struct digest *digest_parse(const char *text);
+void digest_free(void *digest);
+
+#endif
