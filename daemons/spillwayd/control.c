@@ -6,6 +6,7 @@
 #include "lib/policy/turns.h"
 
 #define BUSY_NS (500 * SW_MILLISECOND_NS) /* a brick is busy for this long after a job's I/O */
+#define CLOSING_NS (3 * SW_SECOND_NS)
 #define SAMPLE_NS (40 * SW_MILLISECOND_NS)
 #define WRITING_SHARE 10      /* jobs are writing when they use a tenth of the device */
 #define RATE_STEPS 20         /* a smaller change of the rate is not worth writing */
@@ -146,6 +147,34 @@ bypass(struct brick *brick, struct sw_outlook *outlook)
     }
 }
 
+/*
+ * XFS sets aside up to a growing file's size again, and gives it back just after the close. That
+ * is no reason to evict anything, unless writes are waiting.
+ */
+static uint64_t
+room_of(struct brick *brick)
+{
+    uint64_t spare = 0;
+    GHashTableIter iterator;
+    gpointer gfid;
+
+    g_hash_table_iter_init(&iterator, brick->index.swollen);
+    while (g_hash_table_iter_next(&iterator, &gfid, NULL)) {
+        const struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)gfid);
+        struct stat status;
+
+        if (entry && entry->has_writers)
+            spare += sw_less(entry->ssd_bytes, entry->size);
+        else if (entry && sw_less(sw_unix_ns(), entry->heat.used_ns) < CLOSING_NS &&
+                 lstat(sw_brick_handle(brick->self.brick, entry->gfid).path, &status) == 0)
+            spare += sw_less((uint64_t)status.st_blocks * 512, entry->size);
+        else
+            g_hash_table_iter_remove(&iterator);
+    }
+    return sw_min(brick->stats.room_bytes + (brick->stats.held_bytes ? 0 : spare),
+                  brick->stats.capacity_bytes);
+}
+
 static void
 decide(struct control *control, bool anyone_capped)
 {
@@ -166,7 +195,7 @@ decide(struct control *control, bool anyone_capped)
     struct sw_outlook outlook = {
         .device = sw_device_is_valid(&brick->device) ? &brick->device : NULL,
         .buffer = {.capacity_bytes = brick->stats.capacity_bytes,
-                   .room_bytes = brick->stats.room_bytes,
+                   .room_bytes = room_of(brick),
                    .dirty_bytes = brick->index.dirty_bytes,
                    .held_bytes = brick->stats.held_bytes,
                    .busy = now - brick->used_ns < BUSY_NS},
@@ -253,6 +282,16 @@ choose_diverted(struct brick *brick)
         if (entry->diverted)
             g_array_append_val(gfids, entry->gfid);
     }
+
+    /* Only now, or the first of a job's files would make room seem enough for the next. */
+    brick->buffer.leaving_bytes = brick->index.direct_bytes;
+    for (const GList *link = brick->index.lines[LINE_OPEN].head; link; link = link->next) {
+        const struct entry *entry = link->data;
+        brick->buffer.leaving_bytes +=
+            entry->diverted && entry->state == SW_DIRTY ? entry->ssd_bytes : 0;
+    }
+    if (gfids->len > 0)
+        brick->buffer.held_bytes = 0; /* they may be those files' writes: look again */
     return gfids;
 }
 

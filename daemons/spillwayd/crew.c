@@ -122,7 +122,7 @@ choose_keeping(const struct crew *crew, struct hand *hand)
 
     if (entry)
         catalog_warm(brick, entry); /* it may be wanted no longer */
-    if (entry && entry->line == LINE_WANTED && entry->size < brick->buffer.room_bytes) {
+    if (entry && entry->line == LINE_WANTED && entry->size < brick->stats.room_bytes) {
         hand->chore = (struct chore){.goal = GOAL_FETCH, .gfid = entry->gfid};
         return true;
     }

@@ -30,7 +30,8 @@ gfid_set_add(GHashTable *set, struct sw_gfid gfid)
 void
 index_init(struct index *index)
 {
-    *index = (struct index){.entries = gfid_set_new(), .unreadable = gfid_set_new()};
+    *index = (struct index){
+        .entries = gfid_set_new(), .swollen = gfid_set_new(), .unreadable = gfid_set_new()};
     for (size_t i = 0; i < RANKED_LINES; i++)
         index->ranked[i] = g_sequence_new(NULL);
 }
@@ -41,6 +42,7 @@ index_clear(struct index *index)
     for (size_t i = 0; i < RANKED_LINES; i++)
         g_sequence_free(index->ranked[i]);
     g_hash_table_unref(index->entries);
+    g_hash_table_unref(index->swollen);
     g_hash_table_unref(index->unreadable);
     g_clear_pointer(&index->changed, g_hash_table_unref);
 }
@@ -110,6 +112,7 @@ account(struct index *index, const struct entry *entry, uint64_t sign)
     index->files[entry->state] += sign;
     index->bytes[entry->state] += sign * entry->size;
     index->dirty_bytes += sign * entry_dirty_bytes(entry);
+    index->direct_bytes += entry->state == SW_DIRECT ? sign * entry_dirty_bytes(entry) : 0;
 }
 
 struct entry *
@@ -149,6 +152,8 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     entry->ssd_bytes = info->ssd_bytes;
     entry->owner = info->owner;
     account(index, entry, 1);
+    if (sw_less(info->ssd_bytes, info->size) > SW_MIB)
+        gfid_set_add(index->swollen, info->gfid);
     if (entry->line != LINE_RESTING && (moves || entry->line != natural_line(entry)))
         join(index, entry, natural_line(entry), now_ns);
     return entry;

@@ -35,6 +35,8 @@ sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buff
     uint64_t headroom =
         buffer->capacity_bytes - share(buffer->capacity_bytes, tiering->evict_percent);
 
+    /* A file that was too cold to stay must not push a hotter one out as it goes. */
+    headroom = sw_less(headroom, buffer->leaving_bytes);
     return sw_less(sw_max(headroom, sw_max(buffer->held_bytes, buffer->due_bytes)),
                    buffer->room_bytes);
 }

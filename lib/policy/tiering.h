@@ -16,9 +16,10 @@ struct sw_buffer {
     uint64_t capacity_bytes;
     uint64_t room_bytes;
     uint64_t dirty_bytes;
-    uint64_t held_bytes; /* writes that wait for room */
-    uint64_t due_bytes;  /* checkpoints that are about to arrive */
-    bool busy;           /* jobs are reading or writing */
+    uint64_t held_bytes;    /* writes that wait for room */
+    uint64_t due_bytes;     /* checkpoints that are about to arrive */
+    uint64_t leaving_bytes; /* of files that are going to the PFS for good */
+    bool busy;              /* jobs are reading or writing */
 };
 
 /* Whether writes wait, or too much is undrained. */

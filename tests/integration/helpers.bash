@@ -123,16 +123,19 @@ volume_set() {
 # configure KEY=VALUE...: until the end of the test.
 configure() {
     [[ -f $REF.conf ]] || cp "$SPILLWAY_CONFIG" "$REF.conf"
-    printf '%s\n' "$@" | cat "$REF.conf" - >"$SPILLWAY_CONFIG"
+    { printf '%s\n' "$@" && cat "$REF.conf"; } | awk -F ' *=' '!seen[$1]++' >"$SPILLWAY_CONFIG"
     reload
 }
 
+reloads_exceed() {
+    (($(grep -c 'configuration reloaded' /run/lab/log/spillwayd.log) > $1))
+}
+
 reload() {
-    local log=/run/lab/log/spillwayd.log before
-    before=$(grep -c 'configuration reloaded' $log || true)
-    has_reloaded() { (($(grep -c 'configuration reloaded' $log) > before)); }
+    local count=0
+    while reloads_exceed $count; do count=$((count + 1)); done
     kill -HUP "$(</run/lab/spillwayd.pid)"
-    eventually has_reloaded
+    eventually reloads_exceed $count
 }
 
 # job NAME [OPTION...]: registers a new directory of that name.
@@ -163,10 +166,11 @@ name_on() {
     echo "$2/$3$i"
 }
 
+is_after() {
+    (($(date +%s%N) > $1))
+}
+
 # Lets more than version-gap pass: the pause itself is what separates two versions.
 age() {
-    local now_ms
-    now_ms=$(($(date +%s%N) / 1000000))
-    has_passed() { (($(date +%s%N) / 1000000 > now_ms + 900)); }
-    eventually has_passed
+    eventually is_after $(($(date +%s%N) + 900000000))
 }

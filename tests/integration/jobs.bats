@@ -60,7 +60,7 @@ version() {
 }
 
 @test "writes belong to the nearest registered directory, else to their owner and top directory" {
-    mkdir -p "$M/a/b/c"
+    mkdir -p {"$M","$REF"}/a/b/c
     chmod 777 "$M/a"
     put a/b/c/f 1M
     as_user sh -c "echo mine >'$M/a/mine'"

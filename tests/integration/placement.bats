@@ -1,12 +1,22 @@
 #!/usr/bin/env bats
-# lab: --bricks 1 --brick-size 128M --set quiet-time=100ms --set max-defer-time=100ms
-# What stays in a buffer of about 95 MiB, and what goes past it.
+# lab: --bricks 1 --brick-size 128M --set quiet-time=100ms --set max-defer-time=100ms --set demotion-policy=patterns
+# What stays in a buffer of about 100 MiB, and what goes past it.
 load helpers
 
 # checkpoint NAME SIZE: written, and demoted.
 checkpoint() {
     put "$1" "$2"
     spillway drain >/dev/null
+}
+
+is_diverted() {
+    explains "$1" '.state != "dirty" or (.why | contains("next write"))'
+}
+
+@test "a closed file keeps no blocks beyond its end" {
+    put f 35M
+    is_trim() { (($(stat -c %b "$(on_brick "$M/f")") < 36 * 2048)); }
+    eventually is_trim
 }
 
 @test "superseded versions leave first, then the job least likely to fail" {
@@ -60,11 +70,11 @@ checkpoint() {
     checkpoint hot/b 40M
     spillway pin "$M/hot/a"
     head -c 60M /dev/urandom >"$REF/cold/f"
-    {
-        head -c 8M
-        eventually explains "$M/cold/f" '.state != "dirty" or (.why | contains("next write"))' >&2
-        cat
-    } <"$REF/cold/f" >"$M/cold/f"
+    exec 4>"$M/cold/f"
+    head -c 30M "$REF/cold/f" >&4
+    eventually is_diverted "$M/cold/f"
+    tail -c 30M "$REF/cold/f" >&4
+    exec 4>&-
     explains "$M/cold/f" '(.state == "direct" or .state == "stub") and (.why | contains("space was short"))'
     is clean "$M"/hot/{a,b}
     cmp "$REF/cold/f" "$M2/cold/f"
@@ -143,11 +153,11 @@ checkpoint() {
     job a
     job b
     checkpoint a/f 2M
-    {
-        head -c 60M /dev/zero
-        eventually explains "$M/b/f" '.state != "dirty" or (.why | contains("next write"))' >&2
-        head -c 1M /dev/zero
-    } >"$M/b/f"
+    exec 4>"$M/b/f"
+    head -c 60M /dev/zero >&4
+    eventually is_diverted "$M/b/f"
+    head -c 1M /dev/zero >&4
+    exec 4>&-
     explains "$M/b/f" '.state != "dirty" and (.why | contains("its share"))'
     cmp -n 61M "$M2/b/f" /dev/zero
 }

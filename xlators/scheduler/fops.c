@@ -19,6 +19,8 @@ file_of(xlator_t *this, inode_t *inode, bool create)
     if (__inode_ctx_get0(inode, this, &value) != 0 && create) {
         struct file *file = calloc(1, sizeof(*file));
 
+        if (file)
+            file->fd = -1;
         value = (uintptr_t)file;
         if (file && __inode_ctx_set0(inode, this, &value) != 0) {
             free(file);
@@ -103,7 +105,7 @@ on_write(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
 
         queue_finish(scheduler, request, bytes);
         if (cached)
-            writeback_add(scheduler, fd->inode, file, offset, bytes);
+            writeback_add(scheduler, fd, file, offset, bytes);
     }
     if (result > 0)
         resolve(scheduler, file, after, elsewhere);
@@ -242,4 +244,5 @@ struct xlator_fops scheduler_fops = {
     .zerofill = zerofill,
 };
 
-struct xlator_cbks scheduler_cbks = {.forget = forget, .client_disconnect = disconnect};
+struct xlator_cbks scheduler_cbks = {
+    .forget = forget, .release = writeback_release, .client_disconnect = disconnect};

@@ -51,6 +51,8 @@ struct file {
     uint64_t dirty_to;
     uint64_t dirty_bytes;
     unsigned flushes;
+    unsigned writers; /* descriptors that have had a buffered write */
+    int fd;           /* ours, or -1 */
     int error;
 };
 

@@ -12,17 +12,67 @@ struct flush {
 };
 
 static int
-write_out(const struct flush *flush, uint64_t from, uint64_t to)
+write_out(const struct file *file)
 {
-    struct sw_handle handle =
-        sw_brick_handle(flush->scheduler->brick, sw_gfid_from(flush->inode->gfid));
-    SW_AUTO_FD fd = open(handle.path, O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC);
-
-    /* A file that has been removed is left to the kernel. */
-    if (fd < 0 || sync_file_range(fd, (off_t)from, (off_t)(to - from),
-                                  SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) == 0)
+    /* A file that could not be opened, having been removed, is left to the kernel. */
+    if (file->dirty_bytes == 0 || file->fd < 0 ||
+        sync_file_range(file->fd, (off_t)file->dirty_from,
+                        (off_t)(file->dirty_to - file->dirty_from),
+                        SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) == 0)
         return 0;
     return errno == EIO || errno == ENOSPC ? errno : 0;
+}
+
+/*
+ * Our descriptor lasts as long as the writers' do. If a file is closed while it has dirty pages,
+ * XFS expects more, and from then on keeps the space that it has set aside past the end.
+ */
+static int
+__take_unused_fd(struct file *file)
+{
+    return file->writers == 0 && file->flushes == 0 ? sw_steal(&file->fd) : -1;
+}
+
+static void
+adopt(struct scheduler *scheduler, fd_t *fd, struct file *file)
+{
+    uint64_t known = 0;
+
+    LOCK(&fd->lock);
+    bool is_new = __fd_ctx_get(fd, scheduler->xlator, &known) != 0 &&
+                  __fd_ctx_set(fd, scheduler->xlator, (uintptr_t)file) == 0;
+    UNLOCK(&fd->lock);
+    if (!is_new)
+        return;
+
+    pthread_mutex_lock(&scheduler->lock);
+    bool opens = file->writers++ == 0 && file->fd < 0;
+    pthread_mutex_unlock(&scheduler->lock);
+    if (!opens)
+        return;
+    int own = open(sw_brick_handle(scheduler->brick, sw_gfid_from(fd->inode->gfid)).path,
+                   O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC);
+    pthread_mutex_lock(&scheduler->lock);
+    file->fd = own;
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+int
+writeback_release(xlator_t *this, fd_t *fd)
+{
+    struct scheduler *scheduler = this->private;
+    uint64_t value = 0;
+
+    if (fd_ctx_del(fd, this, &value) != 0 || !scheduler)
+        return 0;
+    struct file *file = (struct file *)(uintptr_t)value;
+
+    pthread_mutex_lock(&scheduler->lock);
+    file->writers--;
+    int unused = __take_unused_fd(file);
+    pthread_mutex_unlock(&scheduler->lock);
+    sw_close(&unused);
+    return 0;
 }
 
 static void
@@ -37,13 +87,15 @@ run(struct sw_work *work)
     file->dirty_bytes = 0;
     pthread_mutex_unlock(&scheduler->lock);
 
-    int error = taken.dirty_bytes ? write_out(flush, taken.dirty_from, taken.dirty_to) : 0;
+    int error = write_out(&taken);
 
     pthread_mutex_lock(&scheduler->lock);
     file->error = error ? error : file->error;
     bool again = file->dirty_bytes > 0;
     file->flushes -= !again;
+    int unused = __take_unused_fd(file);
     pthread_mutex_unlock(&scheduler->lock);
+    sw_close(&unused);
     queue_landed(scheduler, taken.dirty_bytes);
     if (again) {
         sw_pool_submit(scheduler->pool, work, run);
@@ -54,7 +106,7 @@ run(struct sw_work *work)
 }
 
 void
-writeback_add(struct scheduler *scheduler, inode_t *inode, struct file *file, uint64_t offset,
+writeback_add(struct scheduler *scheduler, fd_t *fd, struct file *file, uint64_t offset,
               uint64_t bytes)
 {
     struct flush *flush = malloc(sizeof(*flush));
@@ -63,6 +115,7 @@ writeback_add(struct scheduler *scheduler, inode_t *inode, struct file *file, ui
         return;
     }
 
+    adopt(scheduler, fd, file);
     pthread_mutex_lock(&scheduler->lock);
     file->dirty_from = file->dirty_bytes ? sw_min(file->dirty_from, offset) : offset;
     file->dirty_to = sw_max(file->dirty_bytes ? file->dirty_to : 0, offset + bytes);
@@ -75,7 +128,7 @@ writeback_add(struct scheduler *scheduler, inode_t *inode, struct file *file, ui
         free(flush);
         return;
     }
-    *flush = (struct flush){.scheduler = scheduler, .inode = inode_ref(inode), .file = file};
+    *flush = (struct flush){.scheduler = scheduler, .inode = inode_ref(fd->inode), .file = file};
     sw_pool_submit(scheduler->pool, &flush->work, run);
 }
 

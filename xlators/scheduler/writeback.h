@@ -9,8 +9,11 @@
 #include "xlators/scheduler/scheduler.h"
 
 /* Reports the bytes to queue_landed in the end. */
-void writeback_add(struct scheduler *scheduler, inode_t *inode, struct file *file, uint64_t offset,
+void writeback_add(struct scheduler *scheduler, fd_t *fd, struct file *file, uint64_t offset,
                    uint64_t bytes);
+
+/* For each descriptor that is closed. */
+int writeback_release(xlator_t *this, fd_t *fd);
 
 /*
  * The errno of a failed writeback, once; or 0. The kernel tells descriptors that are opened later

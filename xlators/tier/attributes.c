@@ -35,8 +35,7 @@ on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int er
         tier_fix_blocks(this->private, before);
         tier_fix_blocks(this->private, after);
         /* The sticky bit is how rebalance turns a pointer into a file, and back. */
-        if (before->ia_prot.sticky || after->ia_prot.sticky ||
-            (IA_ISREG(after->ia_type) && before->ia_uid != after->ia_uid))
+        if (before->ia_prot.sticky || after->ia_prot.sticky || before->ia_uid != after->ia_uid)
             tier_announce_gfid(this->private, sw_gfid_from(after->ia_gfid));
     }
     return default_setattr_cbk(frame, cookie, this, result, error, before, after,

@@ -192,6 +192,7 @@ divert(struct tier *tier, struct sw_gfid gfid)
         pthread_mutex_lock(&file->lock);
         file->diverted = file->writers > 0;
         pthread_mutex_unlock(&file->lock);
+        tier_space_freed(tier); /* it may have a write that waits for room */
     }
     tier_file_put(file);
     return 0;

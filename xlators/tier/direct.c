@@ -226,9 +226,7 @@ change_stub(struct tier_request *request)
 static void
 divert(struct tier_request *request)
 {
-    pthread_mutex_lock(&request->file->lock);
     request->file->diverted = false;
-    pthread_mutex_unlock(&request->file->lock);
     (void)tier_state_spill(request->file, request->length);
     tier_request_retry(request);
 }

@@ -18,9 +18,9 @@ struct tier_file {
     unsigned opens;
     unsigned writers;
     bool written_since_close;
-    uint64_t opened_ns; /* Unix time: by the first of its writers */
-    uint64_t began_ns;  /* the same, as of the last write */
-    bool diverted;      /* its next write is to spill, room or no room */
+    uint64_t opened_ns;    /* Unix time: by the first of its writers */
+    uint64_t began_ns;     /* the same, as of the last write */
+    _Atomic bool diverted; /* its next write is to spill, room or no room */
     bool unlinked;
     int pinned_fd; /* the brick's file, kept reachable while it is unlinked but open */
 

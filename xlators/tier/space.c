@@ -165,9 +165,9 @@ __should_spill(const struct tier_space *space, const struct tier_request *reques
     /* On a buffer that is stuck, each new file does not wait its own full time. */
     if (space->starved_since_ns != 0)
         since = sw_min(since, space->starved_since_ns);
-    return now >= request->spill_after_ns &&
-           (space->no_room_coming || request->length > space->capacity_bytes / 2 ||
-            sw_less(now, since) >= space->tier->hold_ns);
+    return now >= request->spill_after_ns && (space->no_room_coming || request->file->diverted ||
+                                              request->length > space->capacity_bytes / 2 ||
+                                              sw_less(now, since) >= space->tier->hold_ns);
 }
 
 /* Enters with the lock and leaves with it; replies and resumes without it. */
