@@ -354,11 +354,13 @@ __keep_time(struct queue *queue, uint64_t now)
     struct burst *burst;
 
     queue->ticked_ns = now;
+    if (!leader || !contested)
+        return;
     list_for_each_entry (burst, &queue->bursts, link) {
         if (burst != leader && !list_empty(&burst->requests))
             queue->stats.total_wait_ns += elapsed;
     }
-    if (contested && (leader->led_ns += elapsed) >= queue->scheduler->turn_ns) {
+    if ((leader->led_ns += elapsed) >= queue->scheduler->turn_ns) {
         leader->led_ns = 0;
         leader->turn.laps++;
         __line_up(queue, leader);
