@@ -238,8 +238,13 @@ spillway_SOURCES = \
 	daemons/cli/volume.h \
 	daemons/cli/where.c
 
+noinst_PROGRAMS = placement
+placement_LDADD = libadmin.la
+placement_LDFLAGS = -Wl,--wrap=sw_rank_compare
+placement_SOURCES = daemons/spillwayd/index.c scripts/lib/benchmarks/placement.c
+
 if LAB
-noinst_PROGRAMS = slowdev
+noinst_PROGRAMS += slowdev
 slowdev_LDADD = libcore.la $(FUSE_LIBS)
 slowdev_SOURCES = scripts/lib/lab/slowdev.c
 endif

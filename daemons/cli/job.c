@@ -186,6 +186,8 @@ find_job(const struct invocation *call, GError **error)
     const json_t *job;
     size_t i;
 
+    if (!jobs)
+        return NULL;
     json_array_foreach (jobs, i, job) {
         if (!is_named(job, call->arguments[0]) || (given && !is_at(job, path)))
             continue;
@@ -196,7 +198,7 @@ find_job(const struct invocation *call, GError **error)
         g_autofree char *directory = directory_of(job);
         found = mount_locate(path, directory);
     }
-    if (jobs && !found)
+    if (!found)
         sw_fail(error, "%s no job named %s here: see `spillway job list`",
                 geteuid() == 0 ? "there is" : "you have", name);
     return g_steal_pointer(&found);

@@ -66,13 +66,13 @@ struct sw_file_info {
     int error; /* the record could not be read */
     struct sw_record record;
     bool has_writers;
-    bool mid_write;      /* it has writers, and no close() has followed the last write */
-    bool sums_trusted;   /* false for a direct file whose brick restarted */
+    bool mid_write;    /* it has writers, and no close() has followed the last write */
+    bool sums_trusted; /* false for a direct file whose brick restarted */
+    bool pinned;
+    uint32_t owner;
     uint64_t generation; /* differs after a change, and may differ without one */
     uint64_t size;
-    uint64_t ssd_bytes; /* what eviction would free */
-    uint32_t owner;
-    bool pinned;
+    uint64_t ssd_bytes;   /* what eviction would free */
     uint64_t modified_ns; /* Unix times */
     uint64_t began_ns;    /* when it was opened for its last writes; 0 if that is not known */
 };

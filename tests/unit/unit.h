@@ -15,7 +15,7 @@
 static inline uint64_t
 below(GRand *random, uint64_t limit)
 {
-    return ((uint64_t)g_rand_int(random) << 32 | g_rand_int(random)) % limit;
+    return ((uint64_t)g_rand_int(random) << 32 | g_rand_int(random)) % MAX(limit, 1);
 }
 
 static inline void

@@ -2,19 +2,20 @@
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from .figure import Figure
 from .lab import SOURCE_ROOT, run
-from .measure import Figure
+from .plots import draw_all
 
 PAIRED = "--stock-twin --bricks 1 --brick-size 1G"
+COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
 
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
-# cost, and vary so much from run to run that they need many rounds.
+# cost, and vary so much from run to run that they need many rounds. No options means no lab.
 LABS = (
     ("overhead", "150 MiB/s bricks", 9, f"{PAIRED} --brick-bandwidth 150M"),
     ("overhead", "bricks in memory", 31, PAIRED),
@@ -27,22 +28,23 @@ LABS = (
     ),
     ("evicted", "100 MiB/s PFS", 5, f"{PAIRED} --pfs-bandwidth 100M"),
     ("evicted", "PFS in memory", 31, PAIRED),
+    ("collisions", "one 100 MiB/s brick", 5, f"{COLLIDING} --bricks 1 --brick-bandwidth 100M"),
+    ("collisions", "two 50 MiB/s bricks", 3, f"{COLLIDING} --bricks 2 --brick-bandwidth 50M"),
+    (
+        "loads",
+        "100 MiB/s brick, 45 MiB/s PFS",
+        2,
+        "--bricks 1 --brick-size 256M --brick-bandwidth 100M --pfs-bandwidth 45M",
+    ),
+    ("placement", "the index alone", 5, ""),
+    ("simulated", "the files in scenarios/", 1, ""),
 )
 
 
-def is_met(figure: Figure) -> bool:
-    ratio = statistics.median(figure.ratios)
-    return ratio >= figure.low and (figure.high is None or ratio <= figure.high)
-
-
-def describe(figure: Figure) -> str:
-    target = f"{figure.low} to {figure.high}" if figure.high else f"at least {figure.low}"
-    medians = ", ".join(f"{name} {statistics.median(v):.1f}" for name, v in figure.samples.items())
-    return (
-        f"  {figure.name:36} {statistics.median(figure.ratios):.2f}x"
-        f" ({min(figure.ratios):.2f} to {max(figure.ratios):.2f}), target {target}:"
-        f" {'met' if is_met(figure) else 'MISSED'}\n  {'':36} {medians} {figure.unit}"
-    )
+def measure(name: str, rounds: int, options: str) -> list[Figure]:
+    lab = [f"{SOURCE_ROOT}/scripts/lab", *options.split(), "--"] if options else []
+    output = run(*lab, sys.executable, "-B", "-m", "benchmarks.measure", name, str(rounds))
+    return [Figure(**fields) for fields in json.loads(output)]
 
 
 def main() -> int:
@@ -51,6 +53,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*")
     parser.add_argument("--rounds", type=int)
     parser.add_argument("--json", type=Path)
+    parser.add_argument("--plots", type=Path, default=SOURCE_ROOT / "build/plots")
     arguments = parser.parse_args()
     if not set(arguments.names) <= set(names) or arguments.rounds not in (None, *range(1, 1001)):
         parser.error(f"the benchmarks are {', '.join(names)}, with 1 to 1000 rounds")
@@ -60,24 +63,17 @@ def main() -> int:
         if arguments.names and name not in arguments.names:
             continue
         print(f"{name}, {setting}", flush=True)
-        body = (
-            sys.executable,
-            "-B",
-            "-m",
-            "benchmarks.measure",
-            name,
-            str(arguments.rounds or rounds),
-        )
         try:
-            output = run(SOURCE_ROOT / "scripts/lab", *options.split(), "--", *body)
+            figures = measure(name, arguments.rounds or rounds, options)
         except subprocess.CalledProcessError:
             print(f"bench: {name} failed", file=sys.stderr)
             return 1
-        for figure in (Figure(**fields) for fields in json.loads(output)):
-            print(describe(figure), flush=True)
-            results.append({**asdict(figure), "lab": options, "met": is_met(figure)})
-    if arguments.json:
-        arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+        for figure in figures:
+            print(figure.describe(), flush=True)
+            results.append({**asdict(figure), "lab": options, "met": figure.is_met})
+        if arguments.json:
+            arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+        draw_all(figures, arguments.plots)
     return 0 if all(result["met"] for result in results) else 1
 
 

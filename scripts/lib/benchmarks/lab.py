@@ -1,5 +1,6 @@
 """What a program that runs inside a lab can see and do."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ from typing import Any
 
 MIB = 1 << 20
 SOURCE_ROOT = Path(__file__).resolve().parents[3]
+BUILD = SOURCE_ROOT / "build/release"
 
 
 def place(name: str) -> Path:
@@ -24,15 +26,44 @@ def status() -> dict[str, Any]:
     return result
 
 
-def fio(*arguments: str | Path) -> dict[str, Any]:
-    """Runs fio, which fails on any I/O or verification error, and returns its jobs as one."""
-    command = ("fio", "--output-format=json", "--group_reporting", *arguments)
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+def simulate(scenario: Path) -> list[dict[str, Any]]:
+    runs: list[dict[str, Any]] = json.loads(
+        run(BUILD / "spillway", "simulate", "--json", scenario)
+    )["runs"]
+    return runs
+
+
+def bricks() -> list[Path]:
+    return [Path(brick) for brick in os.environ["SPILLWAY_BRICKS"].split()]
+
+
+def path_on_brick(directory: Path, brick: int) -> Path:
+    """A new name in the directory, of a file that Gluster would put on that brick."""
+    for number in itertools.count():
+        path = directory / f"rank{brick}.{number}"
+        path.touch()
+        where = os.getxattr(path, "trusted.glusterfs.pathinfo")
+        path.unlink()
+        if f"brick{brick}/".encode() in where:
+            break
+    return path
+
+
+def fio_jobs(*arguments: str | Path) -> list[dict[str, Any]]:
+    """Runs fio, which fails on any I/O or verification error."""
+    result = subprocess.run(
+        ("fio", "--output-format=json", *arguments), capture_output=True, text=True, check=False
+    )
     if result.returncode:
         raise OSError(result.stderr.strip() or f"fio exited with {result.returncode}")
     output = result.stdout
-    job: dict[str, Any] = json.loads(output[output.index("{") :])["jobs"][0]
-    return job
+    jobs: list[dict[str, Any]] = json.loads(output[output.index("{") :])["jobs"]
+    return jobs
+
+
+def fio(*arguments: str | Path) -> dict[str, Any]:
+    """Its jobs, reported as one."""
+    return fio_jobs("--group_reporting", *arguments)[0]
 
 
 def drop_caches(*directories: Path) -> None:

@@ -1,4 +1,4 @@
-"""The benchmarks' bodies. Each runs inside a lab, and prints its figures as JSON."""
+"""The benchmarks' bodies. Each runs in its lab, if any, and prints its figures as JSON."""
 
 import contextlib
 import json
@@ -8,31 +8,31 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 from .checkpoints import Workload
-from .lab import MIB, backing_directories, bytes_read_from, drop_caches, fio, place, run, status
+from .collisions import collisions
+from .figure import Figure, Samples, interleave, paired
+from .lab import (
+    MIB,
+    backing_directories,
+    bricks,
+    bytes_read_from,
+    drop_caches,
+    fio,
+    place,
+    run,
+    status,
+)
+from .loads import loads
+from .offline import placement, simulated
 
 STREAMS = 2
 STREAM_BYTES = 128 * MIB
 SMALL_FILES = 1500
-
-Samples = dict[str, list[float]]
-
-
-@dataclass
-class Figure:
-    """Ratios that should lie in [low, high], and the measurements behind them."""
-
-    name: str
-    ratios: list[float]
-    low: float
-    high: float | None = None
-    unit: str = "MiB/s"
-    samples: Samples = field(default_factory=dict)
 
 
 def stream(directory: Path, direction: str) -> float:
@@ -65,21 +65,11 @@ def create_small_files(directory: Path) -> float:
     return SMALL_FILES / (time.perf_counter() - start)
 
 
-def interleave(rounds: int, contenders: Mapping[str, Callable[[], float]]) -> Samples:
-    """The first round warms memory up and is dropped. The order turns round each time."""
-    samples: Samples = {name: [] for name in contenders}
-    for number in range(rounds + 1):
-        for name in list(contenders)[:: 1 if number % 2 else -1]:
-            samples[name].append(contenders[name]())
-    return {name: values[1:] for name, values in samples.items()}
-
-
 def against_slowest(name: str, samples: Samples, low: float, unit: str = "MiB/s") -> Figure:
     """Each round's Spillway figure over the same round's of the slowest other contender."""
     others = [values for contender, values in samples.items() if contender != "spillway"]
     slowest = min(others, key=statistics.median)
-    ratios = [ours / theirs for ours, theirs in zip(samples["spillway"], slowest, strict=True)]
-    return Figure(name, ratios, low, unit=unit, samples=samples)
+    return Figure(name, paired(samples["spillway"], slowest), low, unit=unit, samples=samples)
 
 
 def on_both_volumes(rounds: int, action: Callable[[Path], float], *, keep: bool = False) -> Samples:
@@ -121,7 +111,7 @@ def evicted(rounds: int) -> Iterator[Figure]:
 
 def demotion_rate(rate: int) -> float:
     """From the command's start to its end, by the brick device's count of bytes read."""
-    brick = Path(os.environ["SPILLWAY_BRICKS"])
+    brick = bricks()[0]
     directory = place("MOUNT") / "work"
     directory.mkdir()
     fio(
@@ -172,5 +162,8 @@ def capacity(_rounds: int) -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    bodies = {body.__name__: body for body in (overhead, throttle, capacity, evicted)}
+    bodies = {
+        body.__name__: body
+        for body in (overhead, throttle, capacity, evicted, collisions, loads, placement, simulated)
+    }
     json.dump([asdict(figure) for figure in bodies[sys.argv[1]](int(sys.argv[2]))], sys.stdout)

@@ -1,0 +1,65 @@
+"""What a benchmark reports, and how rounds are taken."""
+
+import statistics
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+Samples = dict[str, list[float]]
+Result = TypeVar("Result")
+
+
+@dataclass
+class Figure:
+    """Ratios whose median should lie in [low, high], and the measurements behind them."""
+
+    name: str
+    ratios: list[float]
+    low: float | None = None
+    high: float | None = None
+    unit: str = "MiB/s"
+    samples: Samples = field(default_factory=dict)
+    plot: str = ""  # figures with the same title here are drawn together
+    note: str = ""
+
+    @property
+    def is_met(self) -> bool:
+        ratio = statistics.median(self.ratios)
+        return (self.low is None or ratio >= self.low) and (self.high is None or ratio <= self.high)
+
+    def describe(self) -> str:
+        bounds = [
+            f"{word} {bound}"
+            for word, bound in (("at least", self.low), ("at most", self.high))
+            if bound
+        ]
+        verdict = (
+            f", target {' and '.join(bounds)}: {'met' if self.is_met else 'MISSED'}"
+            if bounds
+            else ""
+        )
+        medians = ", ".join(
+            f"{name} {statistics.median(v):.4g}" for name, v in self.samples.items()
+        )
+        lines = [
+            f"  {self.name:36} {statistics.median(self.ratios):.2f}x"
+            f" ({min(self.ratios):.2f} to {max(self.ratios):.2f}){verdict}",
+            f"{medians} {self.unit}",
+            *self.note.splitlines(),
+        ]
+        return f"\n  {'':36} ".join(lines)
+
+
+def interleave(
+    rounds: int, contenders: Mapping[str, Callable[[], Result]]
+) -> dict[str, list[Result]]:
+    """The first round warms memory up and is dropped. The order turns round each time."""
+    samples: dict[str, list[Result]] = {name: [] for name in contenders}
+    for number in range(rounds + 1):
+        for name in list(contenders)[:: 1 if number % 2 else -1]:
+            samples[name].append(contenders[name]())
+    return {name: values[1:] for name, values in samples.items()}
+
+
+def paired(ours: list[float], theirs: list[float]) -> list[float]:
+    return [a / b for a, b in zip(ours, theirs, strict=True)]
