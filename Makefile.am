@@ -241,7 +241,7 @@ spillway_SOURCES = \
 noinst_PROGRAMS = placement
 placement_LDADD = libadmin.la
 placement_LDFLAGS = -Wl,--wrap=sw_rank_compare
-placement_SOURCES = daemons/spillwayd/index.c scripts/lib/benchmarks/placement.c
+placement_SOURCES = daemons/spillwayd/index.c scripts/lib/placement.c
 
 if LAB
 noinst_PROGRAMS += slowdev
