@@ -19,6 +19,7 @@ struct control {
     struct sw_schedule_reply queues;
 
     uint64_t requests;
+    uint64_t room_bytes;
     uint64_t buffered_bytes; /* the brick's count of them, when last added to the load */
     uint64_t sample_ns;
     uint64_t sample_bytes;
@@ -152,8 +153,10 @@ bypass(struct brick *brick, struct sw_outlook *outlook)
  * is no reason to evict anything, unless writes are waiting.
  */
 static uint64_t
-room_of(struct brick *brick)
+room_of(struct control *control)
 {
+    struct brick *brick = control->brick;
+    uint64_t earlier = control->room_bytes;
     uint64_t spare = 0;
     GHashTableIter iterator;
     gpointer gfid;
@@ -171,8 +174,9 @@ room_of(struct brick *brick)
         else
             g_hash_table_iter_remove(&iterator);
     }
-    return sw_min(brick->stats.room_bytes + (brick->stats.held_bytes ? 0 : spare),
-                  brick->stats.capacity_bytes);
+    control->room_bytes = sw_min(brick->stats.room_bytes + spare, brick->stats.capacity_bytes);
+    /* The room and the files are not read at one instant, so a shortage counts when seen twice. */
+    return brick->stats.held_bytes ? brick->stats.room_bytes : sw_max(control->room_bytes, earlier);
 }
 
 static void
@@ -195,7 +199,7 @@ decide(struct control *control, bool anyone_capped)
     struct sw_outlook outlook = {
         .device = sw_device_is_valid(&brick->device) ? &brick->device : NULL,
         .buffer = {.capacity_bytes = brick->stats.capacity_bytes,
-                   .room_bytes = room_of(brick),
+                   .room_bytes = room_of(control),
                    .dirty_bytes = brick->index.dirty_bytes,
                    .held_bytes = brick->stats.held_bytes,
                    .busy = now - brick->used_ns < BUSY_NS},

@@ -77,7 +77,8 @@ version() {
 @test "a job's period and nodes are learned from its writes" {
     job learner
     unshare --uts sh -c "hostname elsewhere && mkdir -p /run/third && glusterfs --volfile-server $HOSTNAME --volfile-id $SPILLWAY_VOLUME /run/third" 3>&-
-    head -c 2M /dev/zero | tee "$M/learner/1a" >"/run/third/${M##*/}/learner/1b"
+    fio --output=/dev/null --size=2M --bs=1M --rw=write --fallocate=none --name=a "--directory=$M/learner" \
+        --name=b "--directory=/run/third/${M##*/}/learner"
     umount /run/third
     eventually job_is learner '.nodes == 2 and .period_seconds == 0'
     eventually holds 'all(.bricks[]; .control.turns == [])'
