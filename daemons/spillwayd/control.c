@@ -19,7 +19,8 @@ struct control {
     struct sw_schedule_reply queues;
 
     uint64_t requests;
-    uint64_t room_bytes;
+    uint64_t room_bytes; /* these two as of the last pass */
+    uint64_t leaving_bytes;
     uint64_t buffered_bytes; /* the brick's count of them, when last added to the load */
     uint64_t sample_ns;
     uint64_t sample_bytes;
@@ -286,17 +287,26 @@ choose_diverted(struct brick *brick)
         if (entry->diverted)
             g_array_append_val(gfids, entry->gfid);
     }
+    return gfids;
+}
 
-    /* Only now, or the first of a job's files would make room seem enough for the next. */
-    brick->buffer.leaving_bytes = brick->index.direct_bytes;
+/* After files have been diverted, or the first of a job's would make room seem enough for the next.
+ */
+static void
+count_leaving(struct control *control, bool newly_diverted)
+{
+    struct brick *brick = control->brick;
+    uint64_t earlier = control->leaving_bytes;
+
+    control->leaving_bytes = brick->index.leaving_bytes;
     for (const GList *link = brick->index.lines[LINE_OPEN].head; link; link = link->next) {
         const struct entry *entry = link->data;
-        brick->buffer.leaving_bytes +=
+        control->leaving_bytes +=
             entry->diverted && entry->state == SW_DIRTY ? entry->ssd_bytes : 0;
     }
-    if (gfids->len > 0)
+    brick->buffer.leaving_bytes = sw_max(control->leaving_bytes, earlier); /* see room_of */
+    if (newly_diverted)
         brick->buffer.held_bytes = 0; /* they may be those files' writes: look again */
-    return gfids;
 }
 
 static GArray *
@@ -349,6 +359,7 @@ control_run(struct control *control)
     g_autoptr(GArray) capped = choose_capped(&brick->roster);
     decide(control, capped->len > 0);
     g_autoptr(GArray) diverted = choose_diverted(brick);
+    count_leaving(control, diverted->len > 0);
     uint64_t rate = brick->pace.demote_bytes_per_second;
     g_mutex_unlock(&brick->lock);
 

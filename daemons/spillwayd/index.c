@@ -112,7 +112,7 @@ account(struct index *index, const struct entry *entry, uint64_t sign)
     index->files[entry->state] += sign;
     index->bytes[entry->state] += sign * entry->size;
     index->dirty_bytes += sign * entry_dirty_bytes(entry);
-    index->direct_bytes += entry->state == SW_DIRECT ? sign * entry_dirty_bytes(entry) : 0;
+    index->leaving_bytes += sw_is_resident(entry->state) ? 0 : sign * entry->ssd_bytes;
 }
 
 struct entry *

@@ -68,7 +68,7 @@ struct index {
     uint64_t files[SW_STATE_COUNT];
     uint64_t bytes[SW_STATE_COUNT];
     uint64_t dirty_bytes;   /* on the SSD and nowhere else */
-    uint64_t direct_bytes;  /* those of direct files, which demotion will free */
+    uint64_t leaving_bytes; /* on the SSD, of files that are not resident */
     GHashTable *swollen;    /* gfids that have lately had many more blocks than bytes */
     GHashTable *unreadable; /* gfids whose record cannot be read */
     GHashTable *changed;    /* gfids, for mirror.c; NULL while it is not listening */

@@ -175,6 +175,15 @@ seal(struct tier_file *file, const struct local *local, struct sw_record *record
     return rc < 0 ? rc : local_free(file, local, 0);
 }
 
+static bool
+has_writers(struct tier_file *file)
+{
+    pthread_mutex_lock(&file->lock);
+    bool any = file->writers > 0;
+    pthread_mutex_unlock(&file->lock);
+    return any;
+}
+
 int
 tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
 {
@@ -189,6 +198,10 @@ tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
         return seal(file, &local, &record);
     if (old.state != SW_DIRTY || copy_id == 0)
         return -EINVAL;
+
+    /* XFS may have kept what it set aside while the file grew. */
+    if ((uint64_t)local.status.st_blocks * 512 > local.size + SW_MIB && !has_writers(file))
+        (void)local_free(file, &local, sw_round_up(local.size, SW_BLOCK_BYTES));
 
     /* No sync: were this record lost, the file would only be demoted again. */
     record.state = SW_CLEAN;
