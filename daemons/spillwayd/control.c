@@ -36,7 +36,7 @@ control_create(struct brick *brick)
     struct control *control = g_new0(struct control, 1);
 
     control->brick = brick;
-    control->scheduler_fd = sw_socket_connect(brick->self.brick, SW_SCHEDULE_SOCKET);
+    control->scheduler_fd = -1;
     control->capped = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     throttle_set_device(brick->self.brick, 0);
     return control;
@@ -243,13 +243,12 @@ count_running(const struct roster *roster)
 
 /* Why a file that is being written should go past the buffer, if it should. */
 static enum cause
-reason_to_divert(struct brick *brick, const struct entry *entry, uint64_t share_bytes)
+reason_to_divert(struct brick *brick, const struct entry *entry, uint64_t share_bytes,
+                 const struct sw_rank *coldest)
 {
-    const struct user *user = roster_user(&brick->roster, entry->owner);
-    const struct sw_rank *coldest = coldest_held(&brick->index);
     struct job *job = entry->piece ? entry->piece->job : NULL;
 
-    if (user->dirty_bytes >= user->dirty_limit)
+    if (user_is_capped(roster_user(&brick->roster, entry->owner)))
         return CAUSE_CAP;
     if (!job || !job->reviewed_ns || entry->pinned)
         return CAUSE_UNKNOWN;
@@ -273,6 +272,7 @@ static GArray *
 choose_diverted(struct brick *brick)
 {
     GArray *gfids = g_array_new(FALSE, FALSE, sizeof(struct sw_gfid));
+    const struct sw_rank *coldest = coldest_held(&brick->index);
     uint64_t share_bytes = sw_job_share(brick->roster.config.demotion_policy,
                                         brick->stats.capacity_bytes, count_running(&brick->roster));
 
@@ -282,7 +282,7 @@ choose_diverted(struct brick *brick)
         if (entry->state != SW_DIRTY || entry->diverted)
             continue;
 
-        entry->cause = reason_to_divert(brick, entry, share_bytes);
+        entry->cause = reason_to_divert(brick, entry, share_bytes, coldest);
         entry->diverted = entry->cause != CAUSE_UNKNOWN;
         if (entry->diverted)
             g_array_append_val(gfids, entry->gfid);
@@ -290,8 +290,7 @@ choose_diverted(struct brick *brick)
     return gfids;
 }
 
-/* After files have been diverted, or the first of a job's would make room seem enough for the next.
- */
+/* After diverting, or a job's first file would make room seem enough for its next. */
 static void
 count_leaving(struct control *control, bool newly_diverted)
 {
@@ -320,7 +319,7 @@ choose_capped(const struct roster *roster)
     while (uids->len < SW_MAX_CAPPED_OWNERS && g_hash_table_iter_next(&iterator, NULL, &item)) {
         const struct user *user = item;
 
-        if (user->dirty_bytes >= user->dirty_limit)
+        if (user_is_capped(user))
             g_array_append_vals(uids, &(uint32_t){(uint32_t)user->uid}, 1);
     }
     return uids;

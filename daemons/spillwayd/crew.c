@@ -18,7 +18,7 @@
 struct crew {
     struct brick *brick;
     struct hand hands[HANDS];
-    struct sw_config config;
+    const struct sw_config *config; /* the roster's, which this thread keeps current */
     struct trim trim;
     uint64_t now_ns;
     uint64_t paused_until_ns[2]; /* the deleter, the demoters */
@@ -30,6 +30,7 @@ crew_create(struct brick *brick)
     struct crew *crew = g_new0(struct crew, 1);
 
     crew->brick = brick;
+    crew->config = &brick->roster.config;
     return crew;
 }
 
@@ -92,12 +93,12 @@ next_to_demote(const struct crew *crew)
     if (brick->pace.urge == SW_NOT_NOW || crew->now_ns < crew->paused_until_ns[1])
         return NULL;
     if (coldest &&
-        (brick->pace.urge == SW_AT_ONCE || sw_is_short(&crew->config.tiering, &brick->buffer)))
+        (brick->pace.urge == SW_AT_ONCE || sw_is_short(&crew->config->tiering, &brick->buffer)))
         return coldest;
     for (size_t i = 0; i < SW_COUNT(lines); i++) {
         const struct entry *entry = index_first(&brick->index, lines[i]);
 
-        if (entry && sw_should_demote(&crew->config.tiering, &brick->buffer, entry->has_writers,
+        if (entry && sw_should_demote(&crew->config->tiering, &brick->buffer, entry->has_writers,
                                       sw_less(crew->now_ns, entry->since_ns)))
             return entry;
     }
@@ -149,15 +150,16 @@ choose_deletion(const struct crew *crew, struct hand *hand)
     struct entry *coldest = index_coldest(&brick->index, LINE_COLD);
 
     if (coldest && crew->now_ns >= crew->paused_until_ns[0] &&
-        sw_bytes_to_evict(&crew->config.tiering, &brick->buffer) > 0) {
+        sw_bytes_to_evict(&crew->config->tiering, &brick->buffer) > 0) {
         coldest->cause = coldest->rank.standing == SW_SUPERSEDED ? CAUSE_SUPERSEDED : CAUSE_COLDEST;
         hand->chore = (struct chore){.goal = GOAL_FREE, .gfid = coldest->gfid};
         return true;
     }
-    hand->chore = (struct chore){.goal = GOAL_TRIM,
-                                 .offset = crew->trim.offset,
-                                 .length = trim_due(&crew->trim, crew->config.trim_bytes_per_second,
-                                                    crew->now_ns - brick->used_ns, crew->now_ns)};
+    hand->chore =
+        (struct chore){.goal = GOAL_TRIM,
+                       .offset = crew->trim.offset,
+                       .length = trim_due(&crew->trim, crew->config->trim_bytes_per_second,
+                                          crew->now_ns - brick->used_ns, crew->now_ns)};
     return hand->chore.length > 0;
 }
 
@@ -282,7 +284,7 @@ take_report(struct crew *crew, struct hand *hand, struct report report)
 
     hand->busy = false;
     trim_finished(&crew->trim, hand->chore.length, report.error, report.trimmed_bytes,
-                  crew->config.trim_bytes_per_second, sw_now_ns());
+                  crew->config->trim_bytes_per_second, sw_now_ns());
     return 0;
 }
 
@@ -294,7 +296,6 @@ crew_run(struct crew *crew, int timeout_ms)
     eventfd_t wakes;
     int rc = 0;
 
-    crew->config = daemon_config();
     g_mutex_lock(&brick->lock);
     observe(crew);
     g_mutex_unlock(&brick->lock);
@@ -302,7 +303,7 @@ crew_run(struct crew *crew, int timeout_ms)
     for (size_t i = 0; i < HANDS; i++) {
         struct hand *hand = &crew->hands[i];
 
-        if (rc == 0 && !hand->busy && i < FIRST_DEMOTER + crew->config.demoters &&
+        if (rc == 0 && !hand->busy && i < FIRST_DEMOTER + crew->config->demoters &&
             assign(crew, hand)) {
             int error = hand_start(hand, brick->self.brick);
             if (error < 0)

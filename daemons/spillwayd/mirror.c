@@ -43,7 +43,7 @@ queue_counters(struct sw_batch *batch, const struct totals *now, const struct to
         {"freed_bytes", now->freed - sent->freed},
     };
     uint64_t seconds = period_ns / SW_SECOND_NS;
-    unsigned long long start = sw_round_down((uint64_t)g_get_real_time() / G_USEC_PER_SEC, seconds);
+    unsigned long long start = sw_round_down(sw_unix_ns() / SW_SECOND_NS, seconds);
     unsigned before = batch->commands;
 
     for (size_t i = 0; i < SW_COUNT(counters); i++) {

@@ -5,10 +5,8 @@
 #include <math.h>
 
 #define STATIC_THRESHOLD 0.9
-#define USABLE 0.9 /* room comes back a whole file at a time, so plan for less than all */
-#define KNOWN_ENOUGH                                                                               \
-    1.5                  /* of two periods' predicted load, how much known jobs must account for   \
-                          */
+#define USABLE 0.9       /* room comes back a whole file at a time, so plan for less than all */
+#define KNOWN_ENOUGH 1.5 /* periods' worth of load, of the two that are foreseen */
 #define LEAD_SECONDS 0.5 /* eviction only punches holes */
 
 /* A fluid model of the buffer, run forward over the expected checkpoints. */
@@ -127,28 +125,32 @@ plan_of(const struct sw_outlook *outlook)
                    (double)sw_max(outlook->load.predicted_bytes, outlook->load.written_bytes));
 }
 
-/* From 0, for writes at full speed, to 1 for demotion at full speed. */
+/* Effort runs from 0, for writes at full speed, to 1 for demotion at full speed. */
 static double
-adaptive_effort(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
-                const struct sw_outlook *outlook)
+patterns_effort(const struct sw_tiering *tiering, const struct sw_outlook *outlook)
 {
-    const struct sw_buffer *buffer = &outlook->buffer;
-
-    if (policy == SW_ADAPTIVE &&
-        (double)buffer->dirty_bytes >= USABLE * (double)buffer->capacity_bytes)
-        return 1;
-    if (policy == SW_ADAPTIVE && outlook->writing_direct)
-        return 0; /* the PFS is busy, and to better effect */
-    if (policy == SW_ADAPTIVE && knows_jobs(outlook))
-        return pays_to_demote_now(outlook);
     if (outlook->load.predicted_bytes == 0)
-        return sw_is_short(tiering, buffer);
-    /* The plan allows for no pauses; those that there were may have made it needless. */
-    if (policy == SW_ADAPTIVE && !may_overflow(outlook))
-        return 0;
+        return sw_is_short(tiering, &outlook->buffer);
 
     struct sw_plan plan = plan_of(outlook);
     return sw_plan_effort(outlook->device, &plan, (double)outlook->load.written_bytes);
+}
+
+static double
+adaptive_effort(const struct sw_tiering *tiering, const struct sw_outlook *outlook)
+{
+    const struct sw_buffer *buffer = &outlook->buffer;
+
+    if ((double)buffer->dirty_bytes >= USABLE * (double)buffer->capacity_bytes)
+        return 1;
+    if (outlook->writing_direct)
+        return 0; /* the PFS is busy, and to better effect */
+    if (knows_jobs(outlook))
+        return pays_to_demote_now(outlook);
+    /* The plan allows for no pauses; those that there were may have made it needless. */
+    if (outlook->load.predicted_bytes > 0 && !may_overflow(outlook))
+        return 0;
+    return patterns_effort(tiering, outlook);
 }
 
 static uint64_t
@@ -188,7 +190,9 @@ sw_pace(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
         /* There is nothing to share out, or no way to know how. */
         pace.urge = outlook->writing && adapts ? SW_AT_LEISURE : pace.urge;
     } else if (adapts) {
-        pace = with_effort(outlook->device, adaptive_effort(policy, tiering, outlook), pace.urge);
+        double effort = policy == SW_ADAPTIVE ? adaptive_effort(tiering, outlook)
+                                              : patterns_effort(tiering, outlook);
+        pace = with_effort(outlook->device, effort, pace.urge);
     } else {
         bool full =
             (double)buffer->dirty_bytes >= STATIC_THRESHOLD * (double)buffer->capacity_bytes;

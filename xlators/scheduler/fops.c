@@ -160,14 +160,14 @@ submit(struct file *file, call_stub_t *stub, uint64_t bytes)
     }
     *request = (struct request){.stub = stub,
                                 .file = file,
-                                .host = host_of(stub->frame->root->client),
+                                .host = bytes > 0 ? host_of(stub->frame->root->client) : 0,
                                 .offset = (uint64_t)stub->args.offset,
                                 .bytes = bytes};
     queue_submit(stub->frame->this->private, request);
     return 0;
 }
 
-/* For a file that has had no large write there is nothing to wait behind. */
+/* A file without a context has had no large write, so there is nothing to wait behind. */
 #define SUBMIT(fop, resume, inode, bytes, ...)                                                     \
     ({                                                                                             \
         struct file *file = frame->root->pid < 0 ? NULL : file_of(this, inode, (bytes) > 0);       \

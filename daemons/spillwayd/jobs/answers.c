@@ -143,8 +143,7 @@ describe_file(struct brick *brick, const struct entry *entry, uint32_t uid)
     if (uid == 0 || uid == entry->owner) {
         sw_json_set_count(answer, "brick", brick->self.brick_id >> 1);
         sw_json_set_count(answer, "user_may_pin", sw_less(user->pinned_limit, user->pinned_bytes));
-        sw_json_set_count(answer, "brick_may_pin",
-                          sw_less(catalog_pinnable_bytes(brick), brick->roster.pinned_bytes));
+        sw_json_set_count(answer, "brick_may_pin", catalog_pinnable_bytes(brick));
     }
     return answer;
 }
@@ -157,8 +156,7 @@ prefetch(struct brick *brick, struct entry *entry, uint32_t uid)
     if (entry->line == LINE_RESTING && entry->state == SW_STUB && brick->recall_error < 0 &&
         brick->recall_error != -ENOSPC)
         return sw_pfs_strerror(brick->recall_error);
-    if (!entry->pinned &&
-        entry->size > sw_less(catalog_pinnable_bytes(brick), brick->roster.pinned_bytes))
+    if (!entry->pinned && entry->size > catalog_pinnable_bytes(brick))
         return "it is too large for its brick, beside the files that are pinned there";
     entry->wanted_until_ns = sw_unix_ns() + brick->roster.config.period_ns;
     entry->heat.used_ns = sw_unix_ns();

@@ -7,7 +7,8 @@
 uint64_t
 catalog_pinnable_bytes(const struct brick *brick)
 {
-    return brick->stats.capacity_bytes / 100 * PINNABLE_PERCENT;
+    return sw_less(brick->stats.capacity_bytes / 100 * PINNABLE_PERCENT,
+                   brick->roster.pinned_bytes);
 }
 
 void
@@ -164,7 +165,7 @@ may_pin(struct brick *brick, const struct entry *entry)
     const struct user *user = roster_user(&brick->roster, entry->owner);
 
     return entry->size <= sw_less(user->pinned_limit, user->pinned_bytes) &&
-           entry->size <= sw_less(catalog_pinnable_bytes(brick), brick->roster.pinned_bytes);
+           entry->size <= catalog_pinnable_bytes(brick);
 }
 
 static void
@@ -177,7 +178,7 @@ note_cause(struct brick *brick, struct entry *entry, const struct entry *before)
     if (sw_is_resident(entry->state) && !entry->diverted && !entry->busy)
         entry->cause = CAUSE_UNKNOWN;
     else if (entry->state == SW_DIRECT && entry->cause == CAUSE_UNKNOWN && before->state != SW_STUB)
-        entry->cause = user->dirty_bytes >= user->dirty_limit ? CAUSE_CAP : CAUSE_NO_ROOM;
+        entry->cause = user_is_capped(user) ? CAUSE_CAP : CAUSE_NO_ROOM;
 }
 
 static void

@@ -18,7 +18,7 @@ void catalog_update(struct brick *brick, const struct sw_file_info *info, bool u
 /* Gives the entry the heat that follows from its job and version. */
 void catalog_warm(struct brick *brick, struct entry *entry);
 
-/* How much all users together may pin, or prefetch at once. */
+/* How much more all users together may pin, or one file may take by a prefetch. */
 uint64_t catalog_pinnable_bytes(const struct brick *brick);
 
 #endif

@@ -81,6 +81,13 @@ struct user {
     uint64_t dirty_limit;
 };
 
+/* Whether the user has as much undrained as they may. */
+static inline bool
+user_is_capped(const struct user *user)
+{
+    return user->dirty_bytes >= user->dirty_limit;
+}
+
 /* Another brick of the volume. */
 struct peer {
     uint64_t id; /* first, for hashing */
