@@ -150,6 +150,8 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/crew.h \
 	daemons/spillwayd/daemon.c \
 	daemons/spillwayd/daemon.h \
+	daemons/spillwayd/divert.c \
+	daemons/spillwayd/divert.h \
 	daemons/spillwayd/hand.c \
 	daemons/spillwayd/hand.h \
 	daemons/spillwayd/index.c \
@@ -177,6 +179,8 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/mirror.h \
 	daemons/spillwayd/probe.c \
 	daemons/spillwayd/probe.h \
+	daemons/spillwayd/room.c \
+	daemons/spillwayd/room.h \
 	daemons/spillwayd/service.c \
 	daemons/spillwayd/service.h \
 	daemons/spillwayd/status.c \

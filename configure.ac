@@ -18,6 +18,8 @@ PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.12], [have_fuse=yes], [AC_MSG_WARN([the la
 AM_CONDITIONAL([LAB], [test "$have_fuse" = yes])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
 
+AC_CHECK_HEADER([xfs/xfs.h], [], [AC_MSG_ERROR([XFS headers are missing])], [#define _GNU_SOURCE])
+
 dnl Our warnings are not for other projects' headers.
 for package in GLUSTER CORE ADMIN CGROUP XML FUSE; do
     eval "flags=\$${package}_CFLAGS"

@@ -1,16 +1,14 @@
 #include "daemons/spillwayd/control.h"
 
-#include "daemons/spillwayd/jobs/catalog.h"
+#include "daemons/spillwayd/divert.h"
+#include "daemons/spillwayd/room.h"
 #include "daemons/spillwayd/throttle.h"
 #include "lib/format/socket.h"
-#include "lib/policy/turns.h"
 
 #define BUSY_NS (500 * SW_MILLISECOND_NS) /* a brick is busy for this long after a job's I/O */
-#define CLOSING_NS (3 * SW_SECOND_NS)
 #define SAMPLE_NS (40 * SW_MILLISECOND_NS)
-#define WRITING_SHARE 10      /* jobs are writing when they use a tenth of the device */
-#define RATE_STEPS 20         /* a smaller change of the rate is not worth writing */
-#define DIVERTED_LEAST SW_MIB /* a smaller file takes no room worth a trip to the PFS */
+#define WRITING_SHARE 10 /* jobs are writing when they use a tenth of the device */
+#define RATE_STEPS 20    /* a smaller change of the rate is not worth writing */
 
 struct control {
     struct brick *brick;
@@ -18,9 +16,8 @@ struct control {
     struct sw_schedule_request word;
     struct sw_schedule_reply queues;
 
+    struct room room;
     uint64_t requests;
-    uint64_t room_bytes; /* these two as of the last pass */
-    uint64_t leaving_bytes;
     uint64_t buffered_bytes; /* the brick's count of them, when last added to the load */
     uint64_t sample_ns;
     uint64_t sample_bytes;
@@ -116,70 +113,6 @@ expect_checkpoints(const struct roster *roster)
     return arrivals;
 }
 
-/* Notes whether a job is writing straight to the PFS, and perhaps sends one there. */
-static void
-bypass(struct brick *brick, struct sw_outlook *outlook)
-{
-    struct sw_contender contenders[SW_MAX_BURSTS] = {0};
-    struct job *jobs[SW_MAX_BURSTS];
-    size_t count = 0;
-
-    brick->word.bypassing_job = 0;
-    for (uint32_t i = 0; i < brick->queues.count; i++) {
-        const struct sw_burst *burst = &brick->queues.bursts[i];
-        struct job *job = roster_find(&brick->roster, sw_job_id(burst->job));
-        uint64_t left = sw_less(sw_rhythm_bytes(&job->rhythm, true), burst->bytes);
-
-        if (job->diverted) {
-            /* What it has sent may still be in the PFS's cache, until its fsync returns. */
-            bool busy = burst->writing || job->open_files > 0;
-            outlook->writing_direct = outlook->writing_direct || busy;
-            brick->word.bypassing_job = busy ? job->id : brick->word.bypassing_job;
-        } else if (burst->writing) {
-            contenders[count] = (struct sw_contender){(double)left, job->failures_per_second};
-            jobs[count++] = job;
-        }
-    }
-    size_t chosen =
-        sw_choose_bypass(brick->roster.config.demotion_policy, outlook, contenders, count);
-    if (chosen < count && brick->work_error == 0) {
-        jobs[chosen]->diverted = CAUSE_BYPASSED;
-        brick->word.bypassing_job = jobs[chosen]->id;
-        outlook->writing_direct = true;
-    }
-}
-
-/*
- * XFS sets aside up to a growing file's size again, and gives it back just after the close. That
- * is no reason to evict anything, unless writes are waiting.
- */
-static uint64_t
-room_of(struct control *control)
-{
-    struct brick *brick = control->brick;
-    uint64_t earlier = control->room_bytes;
-    uint64_t spare = 0;
-    GHashTableIter iterator;
-    gpointer gfid;
-
-    g_hash_table_iter_init(&iterator, brick->index.swollen);
-    while (g_hash_table_iter_next(&iterator, &gfid, NULL)) {
-        const struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)gfid);
-        struct stat status;
-
-        if (entry && entry->has_writers)
-            spare += sw_less(entry->ssd_bytes, entry->size);
-        else if (entry && sw_less(sw_unix_ns(), entry->heat.used_ns) < CLOSING_NS &&
-                 lstat(sw_brick_handle(brick->self.brick, entry->gfid).path, &status) == 0)
-            spare += sw_less((uint64_t)status.st_blocks * 512, entry->size);
-        else
-            g_hash_table_iter_remove(&iterator);
-    }
-    control->room_bytes = sw_min(brick->stats.room_bytes + spare, brick->stats.capacity_bytes);
-    /* The room and the files are not read at one instant, so a shortage counts when seen twice. */
-    return brick->stats.held_bytes ? brick->stats.room_bytes : sw_max(control->room_bytes, earlier);
-}
-
 static void
 decide(struct control *control, bool anyone_capped)
 {
@@ -200,129 +133,24 @@ decide(struct control *control, bool anyone_capped)
     struct sw_outlook outlook = {
         .device = sw_device_is_valid(&brick->device) ? &brick->device : NULL,
         .buffer = {.capacity_bytes = brick->stats.capacity_bytes,
-                   .room_bytes = room_of(control),
+                   .room_bytes = room_measure(&control->room, brick),
                    .dirty_bytes = brick->index.dirty_bytes,
                    .held_bytes = brick->stats.held_bytes,
                    .busy = now - brick->used_ns < BUSY_NS},
+        .fixed_bytes = room_fixed_bytes(brick),
         .load = brick->load,
         .writing = is_writing(control, now) && brick->orders.length == 0,
         .can_demote = brick->demoting > 0 || index_first(&brick->index, LINE_CLOSED),
         .arrivals = (const struct sw_arrival *)arrivals->data,
         .arrival_count = arrivals->len};
 
-    bypass(brick, &outlook);
+    divert_job(brick, &outlook);
     brick->pace = sw_pace(config->demotion_policy, &config->tiering, &outlook);
     brick->buffer = outlook.buffer;
     brick->buffer.due_bytes =
         sw_max(sw_bytes_due(config->demotion_policy, &outlook), wanted ? wanted->size + SW_MIB : 0);
     if (anyone_capped || (wanted && !index_first(&brick->index, LINE_COLD)))
         brick->pace.urge = SW_AT_ONCE;
-}
-
-static const struct sw_rank *
-coldest_held(const struct index *index)
-{
-    const struct entry *clean = index_coldest(index, LINE_COLD);
-    const struct entry *dirty = index_coldest(index, LINE_CLOSED);
-
-    return sw_rank_colder(clean ? &clean->rank : NULL, dirty ? &dirty->rank : NULL);
-}
-
-static uint64_t
-count_running(const struct roster *roster)
-{
-    GHashTableIter iterator;
-    gpointer job;
-    uint64_t count = 0;
-
-    g_hash_table_iter_init(&iterator, roster->jobs);
-    while (g_hash_table_iter_next(&iterator, NULL, &job))
-        count += !((struct job *)job)->ended && ((struct job *)job)->rhythm.count > 0;
-    return count;
-}
-
-/* Why a file that is being written should go past the buffer, if it should. */
-static enum cause
-reason_to_divert(struct brick *brick, const struct entry *entry, uint64_t share_bytes,
-                 const struct sw_rank *coldest)
-{
-    struct job *job = entry->piece ? entry->piece->job : NULL;
-
-    if (user_is_capped(roster_user(&brick->roster, entry->owner)))
-        return CAUSE_CAP;
-    if (!job || !job->reviewed_ns || entry->pinned)
-        return CAUSE_UNKNOWN;
-    /* Not the job's log, which has been open all along. */
-    if (job->diverted == CAUSE_BYPASSED && entry->began_ns + SW_BURST_GAP_NS >= job->burst.began_ns)
-        return CAUSE_BYPASSED;
-    if (entry->size < DIVERTED_LEAST)
-        return CAUSE_UNKNOWN;
-    if (job->dirty_bytes > share_bytes)
-        return CAUSE_SHARE;
-    /* It holds for the whole burst: the job's first file would make the next look no colder. */
-    if (job->diverted == CAUSE_ARRIVED_COLD ||
-        sw_is_too_cold(&brick->roster.config.tiering, &brick->buffer, &entry->rank, coldest)) {
-        job->diverted = job->burst.began_ns ? CAUSE_ARRIVED_COLD : CAUSE_UNKNOWN;
-        return CAUSE_ARRIVED_COLD;
-    }
-    return CAUSE_UNKNOWN;
-}
-
-static GArray *
-choose_diverted(struct brick *brick)
-{
-    GArray *gfids = g_array_new(FALSE, FALSE, sizeof(struct sw_gfid));
-    const struct sw_rank *coldest = coldest_held(&brick->index);
-    uint64_t share_bytes = sw_job_share(brick->roster.config.demotion_policy,
-                                        brick->stats.capacity_bytes, count_running(&brick->roster));
-
-    for (const GList *link = brick->index.lines[LINE_OPEN].head; link && brick->work_error == 0;
-         link = link->next) {
-        struct entry *entry = link->data;
-        if (entry->state != SW_DIRTY || entry->diverted)
-            continue;
-
-        entry->cause = reason_to_divert(brick, entry, share_bytes, coldest);
-        entry->diverted = entry->cause != CAUSE_UNKNOWN;
-        if (entry->diverted)
-            g_array_append_val(gfids, entry->gfid);
-    }
-    return gfids;
-}
-
-/* After diverting, or a job's first file would make room seem enough for its next. */
-static void
-count_leaving(struct control *control, bool newly_diverted)
-{
-    struct brick *brick = control->brick;
-    uint64_t earlier = control->leaving_bytes;
-
-    control->leaving_bytes = brick->index.leaving_bytes;
-    for (const GList *link = brick->index.lines[LINE_OPEN].head; link; link = link->next) {
-        const struct entry *entry = link->data;
-        control->leaving_bytes +=
-            entry->diverted && entry->state == SW_DIRTY ? entry->ssd_bytes : 0;
-    }
-    brick->buffer.leaving_bytes = sw_max(control->leaving_bytes, earlier); /* see room_of */
-    if (newly_diverted)
-        brick->buffer.held_bytes = 0; /* they may be those files' writes: look again */
-}
-
-static GArray *
-choose_capped(const struct roster *roster)
-{
-    GArray *uids = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 1);
-    GHashTableIter iterator;
-    gpointer item;
-
-    g_hash_table_iter_init(&iterator, roster->users);
-    while (uids->len < SW_MAX_CAPPED_OWNERS && g_hash_table_iter_next(&iterator, NULL, &item)) {
-        const struct user *user = item;
-
-        if (user_is_capped(user))
-            g_array_append_vals(uids, &(uint32_t){(uint32_t)user->uid}, 1);
-    }
-    return uids;
 }
 
 static int
@@ -355,13 +183,14 @@ control_run(struct control *control)
     g_mutex_lock(&brick->lock);
     memcpy(&brick->queues, &control->queues, sw_schedule_reply_size(&control->queues));
     roster_observe(&brick->roster, brick->self.brick, &brick->queues);
-    g_autoptr(GArray) capped = choose_capped(&brick->roster);
+    g_autoptr(GArray) capped = divert_users(&brick->roster);
     decide(control, capped->len > 0);
-    g_autoptr(GArray) diverted = choose_diverted(brick);
-    count_leaving(control, diverted->len > 0);
+    g_autoptr(GArray) diverted = divert_files(brick);
+    room_count_leaving(&control->room, brick, diverted->len > 0);
     uint64_t rate = brick->pace.demote_bytes_per_second;
     g_mutex_unlock(&brick->lock);
 
+    room_reclaim(&control->room, brick->self.brick);
     if (sw_less(sw_max(rate, control->rate), sw_min(rate, control->rate)) > rate / RATE_STEPS) {
         control->rate = rate;
         throttle_set_device(brick->self.brick, rate);

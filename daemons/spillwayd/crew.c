@@ -109,10 +109,16 @@ static bool
 choose_demotion(const struct crew *crew, struct hand *hand)
 {
     const struct entry *entry = next_to_demote(crew);
+    uint64_t under_way = 0;
 
-    if (entry)
-        hand->chore = (struct chore){.goal = GOAL_DEMOTE, .gfid = entry->gfid};
-    return entry != NULL;
+    for (size_t i = FIRST_DEMOTER; i < HANDS; i++) {
+        if (crew->hands[i].busy && crew->hands[i].chore.goal == GOAL_DEMOTE)
+            under_way += crew->hands[i].chore.length;
+    }
+    if (!entry || !sw_may_demote_beside(&crew->brick->buffer, under_way, entry_dirty_bytes(entry)))
+        return false;
+    hand->chore = (struct chore){GOAL_DEMOTE, entry->gfid, .length = entry_dirty_bytes(entry)};
+    return true;
 }
 
 static bool
@@ -121,9 +127,7 @@ choose_keeping(const struct crew *crew, struct hand *hand)
     struct brick *brick = crew->brick;
     struct entry *entry = index_first(&brick->index, LINE_WANTED);
 
-    if (entry)
-        catalog_warm(brick, entry); /* it may be wanted no longer */
-    if (entry && entry->line == LINE_WANTED && entry->size < brick->stats.room_bytes) {
+    if (entry && entry->size < brick->stats.room_bytes) {
         hand->chore = (struct chore){.goal = GOAL_FETCH, .gfid = entry->gfid};
         return true;
     }

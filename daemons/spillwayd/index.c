@@ -111,6 +111,7 @@ account(struct index *index, const struct entry *entry, uint64_t sign)
 {
     index->files[entry->state] += sign;
     index->bytes[entry->state] += sign * entry->size;
+    index->ssd_bytes += sign * entry->ssd_bytes;
     index->dirty_bytes += sign * entry_dirty_bytes(entry);
     index->leaving_bytes += sw_is_resident(entry->state) ? 0 : sign * entry->ssd_bytes;
 }

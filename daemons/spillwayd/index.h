@@ -67,6 +67,7 @@ struct index {
     GSequence *ranked[RANKED_LINES];
     uint64_t files[SW_STATE_COUNT];
     uint64_t bytes[SW_STATE_COUNT];
+    uint64_t ssd_bytes;
     uint64_t dirty_bytes;   /* on the SSD and nowhere else */
     uint64_t leaving_bytes; /* on the SSD, of files that are not resident */
     GHashTable *swollen;    /* gfids that have lately had many more blocks than bytes */

@@ -90,6 +90,7 @@ take_poll(struct watcher *watcher, const struct sw_poll *poll)
     brick->stats = poll->stats;
     roster_configure(&brick->roster, &config);
     review_follow_tree(brick);
+    catalog_cool(brick);
     g_mutex_unlock(&brick->lock);
 
     for (uint32_t i = 0; i < poll->count; i++)

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #define STATIC_THRESHOLD 0.9
-#define USABLE 0.9       /* room comes back a whole file at a time, so plan for less than all */
+#define USABLE 0.9
 #define KNOWN_ENOUGH 1.5 /* periods' worth of load, of the two that are foreseen */
 #define LEAD_SECONDS 0.5 /* eviction only punches holes */
 
@@ -19,6 +19,18 @@ struct model {
     double now;
     bool stalled;
 };
+
+/* Room comes back a whole file at a time, so plan for a checkpoint less than there is. */
+static double
+usable_bytes(const struct sw_outlook *outlook)
+{
+    double bytes = (double)sw_less(outlook->buffer.capacity_bytes, outlook->fixed_bytes);
+    double largest = 0;
+
+    for (size_t i = 0; i < outlook->arrival_count; i++)
+        largest = fmax(largest, outlook->arrivals[i].bytes);
+    return fmin(USABLE * bytes, fmax(bytes - largest, bytes / 2));
+}
 
 static void
 model_write(struct model *model, double bytes, bool demoting)
@@ -50,7 +62,7 @@ roll_out(const struct sw_outlook *outlook, size_t first, size_t *count, bool *st
     struct model model = {.write_max = (double)outlook->device->write_max,
                           .write_min = (double)outlook->device->write_min,
                           .demote = (double)outlook->device->demote_max,
-                          .capacity = USABLE * (double)outlook->buffer.capacity_bytes,
+                          .capacity = usable_bytes(outlook),
                           .dirty = (double)outlook->buffer.dirty_bytes};
     double total = 0;
 
@@ -139,9 +151,7 @@ patterns_effort(const struct sw_tiering *tiering, const struct sw_outlook *outlo
 static double
 adaptive_effort(const struct sw_tiering *tiering, const struct sw_outlook *outlook)
 {
-    const struct sw_buffer *buffer = &outlook->buffer;
-
-    if ((double)buffer->dirty_bytes >= USABLE * (double)buffer->capacity_bytes)
+    if ((double)outlook->buffer.dirty_bytes >= usable_bytes(outlook))
         return 1;
     if (outlook->writing_direct)
         return 0; /* the PFS is busy, and to better effect */

@@ -23,6 +23,7 @@ enum sw_demotion_policy {
 struct sw_outlook {
     const struct sw_device *device; /* NULL until it has been measured */
     struct sw_buffer buffer;
+    uint64_t fixed_bytes; /* of the buffer, which neither demotion nor eviction frees */
     struct sw_load load;
     bool writing;                      /* jobs are using much of the device */
     bool writing_direct;               /* a job is writing straight to the PFS */

@@ -29,6 +29,13 @@ sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *buffe
     return idle_ns >= tiering->quiet_ns && (!buffer->busy || idle_ns >= tiering->max_defer_ns);
 }
 
+bool
+sw_may_demote_beside(const struct sw_buffer *buffer, uint64_t under_way_bytes, uint64_t bytes)
+{
+    return sw_min(under_way_bytes, bytes) <= buffer->capacity_bytes / 100 ||
+           under_way_bytes + bytes <= buffer->capacity_bytes / 8;
+}
+
 uint64_t
 sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buffer)
 {

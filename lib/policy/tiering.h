@@ -29,6 +29,12 @@ bool sw_is_short(const struct sw_tiering *tiering, const struct sw_buffer *buffe
 bool sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
                       bool has_writers, uint64_t idle_ns);
 
+/*
+ * Whether a demotion may start beside those under way. Files that share the PFS all finish late,
+ * and free no room until they do, so those that are large for the buffer go one after another.
+ */
+bool sw_may_demote_beside(const struct sw_buffer *buffer, uint64_t under_way_bytes, uint64_t bytes);
+
 /* How many bytes of clean files should leave the buffer now. */
 uint64_t sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buffer);
 

@@ -14,9 +14,20 @@ is_diverted() {
 }
 
 @test "a closed file keeps no blocks beyond its end" {
+    is_trim() { (($(stat -c %b "$(on_brick "$1")") < 36 * 2048)); }
     put f 35M
-    is_trim() { (($(stat -c %b "$(on_brick "$M/f")") < 36 * 2048)); }
-    eventually is_trim
+    eventually is_trim "$M/f"
+    rm "$M/f"
+    # XFS expects more of a file that was closed with dirty pages.
+    volume_set user.xlator.scheduler.small-write 16M
+    exec 4>"$M/g"
+    head -c 5M /dev/zero >&4
+    head -c 5M /dev/zero >>"$(on_brick "$M/g")"
+    head -c 30M /dev/zero >&4
+    sync "$M/g"
+    exec 4>&-
+    volume_set user.xlator.scheduler.small-write 64K
+    eventually is_trim "$M/g"
 }
 
 @test "superseded versions leave first, then the job least likely to fail" {
@@ -111,6 +122,18 @@ is_diverted() {
     [[ $output == *"too large"* ]]
     run -1 spillway pin "$M/huge"
     [[ $output == *"nothing was pinned"* ]]
+}
+
+@test "a prefetched file is ranked like any other once its period is over" {
+    configure period=1s
+    checkpoint old 30M
+    spillway evict "$M/old"
+    spillway prefetch "$M/old"
+    eventually is_after $(($(date +%s%N) + 1500000000))
+    checkpoint a 30M
+    checkpoint b 35M
+    eventually is stub "$M/old"
+    is clean "$M"/{a,b}
 }
 
 @test "prefetch fails with the cause when the PFS is away" {

@@ -158,9 +158,7 @@ prefetch(struct brick *brick, struct entry *entry, uint32_t uid)
         return sw_pfs_strerror(brick->recall_error);
     if (!entry->pinned && entry->size > catalog_pinnable_bytes(brick))
         return "it is too large for its brick, beside the files that are pinned there";
-    entry->wanted_until_ns = sw_unix_ns() + brick->roster.config.period_ns;
-    entry->heat.used_ns = sw_unix_ns();
-    catalog_warm(brick, entry);
+    catalog_want(brick, entry);
     return NULL;
 }
 

@@ -26,6 +26,50 @@ catalog_warm(struct brick *brick, struct entry *entry)
     index_rank(&brick->index, entry, brick->roster.config.placement_policy);
 }
 
+struct wish {
+    uint64_t until_ns;
+    struct sw_gfid gfid;
+};
+
+void
+catalog_want(struct brick *brick, struct entry *entry)
+{
+    bool listed = entry->wanted_until_ns > sw_unix_ns();
+
+    entry->heat.used_ns = sw_unix_ns();
+    entry->wanted_until_ns = entry->heat.used_ns + brick->roster.config.period_ns;
+    if (!listed)
+        g_queue_push_tail(
+            &brick->roster.wishes,
+            g_memdup2(&(struct wish){entry->wanted_until_ns, entry->gfid}, sizeof(struct wish)));
+    catalog_warm(brick, entry);
+}
+
+void
+catalog_cool(struct brick *brick)
+{
+    GQueue *wishes = &brick->roster.wishes;
+    uint64_t now = sw_unix_ns();
+    uint64_t latest = now + brick->roster.config.period_ns; /* the period may have been shortened */
+
+    for (guint left = wishes->length; left > 0; left--) {
+        struct wish *wish = g_queue_peek_head(wishes);
+        if (wish->until_ns > now && wish->until_ns <= latest)
+            break;
+
+        struct entry *entry = index_find(&brick->index, wish->gfid);
+        g_queue_pop_head(wishes);
+        if (entry) {
+            wish->until_ns = entry->wanted_until_ns = sw_min(entry->wanted_until_ns, latest);
+            catalog_warm(brick, entry);
+        }
+        if (entry && wish->until_ns > now)
+            g_queue_push_tail(wishes, wish);
+        else
+            g_free(wish);
+    }
+}
+
 /* The sign is 1 or -1; unsigned arithmetic wraps to the right total. */
 static void
 account(struct roster *roster, const struct entry *entry, uint64_t sign)

@@ -45,6 +45,7 @@ roster_clear(struct roster *roster)
     g_hash_table_unref(roster->users);
     g_hash_table_unref(roster->peers);
     g_hash_table_unref(roster->published);
+    g_queue_clear_full(&roster->wishes, g_free);
     g_queue_clear_full(&roster->doomed, g_free);
 }
 

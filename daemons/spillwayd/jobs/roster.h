@@ -102,6 +102,7 @@ struct roster {
     GHashTable *users;
     GHashTable *peers;
     uint64_t pinned_bytes;
+    GQueue wishes; /* prefetched files, about in the order in which their time ends */
     GQueue doomed; /* gfids that retention has let go */
 
     uint64_t known_ns;       /* our digests hold every change up to then */

@@ -22,8 +22,8 @@ struct chore {
     enum goal goal;
     struct sw_gfid gfid;
     uint64_t offset; /* of a trim */
-    uint64_t length;
-    uint64_t job; /* of a removal: it is off if the file has moved or changed */
+    uint64_t length; /* of that, or of a demotion */
+    uint64_t job;    /* of a removal: it is off if the file has moved or changed */
     uint64_t modified_ns;
 };
 
