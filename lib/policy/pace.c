@@ -224,7 +224,7 @@ sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *outloo
     double ahead = 0;
 
     if (policy == SW_ADAPTIVE && outlook->device && count > 1 && !outlook->writing_direct &&
-        knows_jobs(outlook))
+        (double)outlook->buffer.dirty_bytes < usable_bytes(outlook) && knows_jobs(outlook))
         roll_out(outlook, arrivals, &arrivals, &overflows);
     for (size_t i = 0; overflows && i < count; i++) {
         const struct sw_contender *contender = &contenders[i];
