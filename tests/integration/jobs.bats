@@ -35,6 +35,17 @@ version() {
     run ! job_is 'a "b" é;%s' true
 }
 
+@test "a list of jobs that takes several answers is whole" {
+    local i deep
+    deep=$(printf '%0200d/' {1..9})
+    for i in {1..40}; do
+        mkdir -p "$M/$deep$i"
+        spillway job add "many$i" --dir "$M/$deep$i"
+    done
+    all_listed() { [[ $(spillway job list --json | jq '[.jobs[].name | select(startswith("many"))] | unique | length') == 40 ]]; }
+    eventually all_listed
+}
+
 @test "a bad registration is refused with the cause, and changes nothing" {
     job one
     mkdir "$M/two"

@@ -44,3 +44,22 @@ healed() {
     lab start brick 0
     assert_mirrored
 }
+
+@test "jobs, pins and retention hold on every replica" {
+    local step
+    job run --nodes 8 --keep 1
+    put run/input 1M
+    spillway evict "$M/run/input"
+    spillway pin "$M/run/input"
+    holds 'all(.bricks[]; .pinned_bytes == 1048576 and .stub_files == 0)'
+    for step in 1 2 3; do
+        put run/step$step 1M
+        age
+    done
+    spillway drain
+    is_pruned() { [[ -z $(on_brick "$M/run/step1") && ! -e $P/run/step1 ]]; }
+    eventually is_pruned
+    [ "$(spillway job list --json | jq -c '[.jobs[].name]')" = '["run"]' ]
+    cmp "$REF/run/step3" "$M2/run/step3"
+    cmp "$REF/run/input" "$M2/run/input"
+}

@@ -153,3 +153,27 @@ stop_all() {
     run ! is_throttled
     stop_all
 }
+
+# This needs the calibration above.
+@test "adaptive sends a queued checkpoint past a buffer that is going to overflow" {
+    local name paths=()
+    configure period=4s
+    for name in a b c d; do
+        job $name --period 10s
+        paths+=("$(name_on 0 "$M/$name" f)")
+    done
+    head -c 55M /dev/urandom >"$REF/f"
+    collide() {
+        local path writers=()
+        rm -f "${paths[@]}"
+        eventually has_turns ', '
+        for path in "${paths[@]}"; do
+            dd if="$REF/f" of="$path" bs=1M conv=fsync status=none 3>&- &
+            writers+=($!)
+        done
+        wait "${writers[@]}"
+        spillway where "${paths[@]}" | grep 'overflow' >/dev/null
+    }
+    eventually collide
+    for name in "${paths[@]}"; do cmp "$REF/f" "${name/$M/$M2}"; done
+}

@@ -182,12 +182,26 @@ known_checkpoints_are_slowed_only_if_it_pays(void **state)
     assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &outlook, queue, 5), 2);
     assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &outlook, queue, 1), 1);
     assert_int_equal(sw_choose_bypass(SW_PATTERNS, &outlook, queue, 5), 5);
+    outlook.fixed_bytes = CAPACITY / 5; /* now it is full, and demotion needs the PFS */
+    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &outlook, queue, 5), 5);
+    outlook.fixed_bytes = 0;
     outlook.writing_direct = true;
     assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &outlook, queue, 5), 5);
 
     outlook = with_arrivals(arrivals, 1, 0);
     outlook.buffer.capacity_bytes *= 4;
     assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &outlook, queue, 5), 5);
+}
+
+static void
+only_small_files_are_demoted_side_by_side(void **state)
+{
+    const struct sw_buffer buffer = {.capacity_bytes = 1000};
+
+    assert_true(sw_may_demote_beside(&buffer, 0, 900));
+    assert_true(sw_may_demote_beside(&buffer, 60, 60));
+    assert_true(sw_may_demote_beside(&buffer, 900, 5));
+    assert_false(sw_may_demote_beside(&buffer, 200, 200));
 }
 
 static void
@@ -272,6 +286,7 @@ main(void)
         cmocka_unit_test(a_jobs_next_checkpoint_is_foreseen),
         cmocka_unit_test(each_policy_shares_the_device_in_its_own_way),
         cmocka_unit_test(known_checkpoints_are_slowed_only_if_it_pays),
+        cmocka_unit_test(only_small_files_are_demoted_side_by_side),
         cmocka_unit_test(each_placement_has_its_order),
         cmocka_unit_test(only_an_arrival_colder_than_all_goes_past_a_full_buffer),
         cmocka_unit_test(reported_failures_correct_the_rate),
