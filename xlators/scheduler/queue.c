@@ -196,6 +196,7 @@ __begin_in_turn(struct queue *queue, uint64_t now, struct list_head *begun)
 
             if (request->bytes > 0 && (full || (paced && now < queue->next_write_ns)))
                 return;
+            request->alone = !contested && !paced;
             __begin(queue, request, now, begun);
         }
     }

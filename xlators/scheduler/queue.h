@@ -23,6 +23,7 @@ struct request {
     uint64_t bytes;    /* 0 for an operation that only keeps its place behind its file's writes */
     uint64_t since_ns; /* when it was queued, and then when it got under way */
     bool stalled;      /* so long under way that it must be waiting for something else */
+    bool alone;        /* it began with no other job writing, and no pace */
 };
 
 int queue_start(struct scheduler *scheduler);

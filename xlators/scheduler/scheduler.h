@@ -21,6 +21,13 @@
 
 #include <stdatomic.h>
 
+struct sibling {
+    struct sw_gfid parent;
+    uint32_t owner;
+    struct sw_job_key job;
+    uint64_t resolved_ns;
+};
+
 struct scheduler {
     xlator_t *xlator;
     char brick[SW_BRICK_PATH_MAX];
@@ -32,7 +39,8 @@ struct scheduler {
     _Atomic uint64_t max_memory_bytes;
     _Atomic uint64_t turn_ns;
 
-    pthread_mutex_t lock; /* guards the queue, and every file */
+    pthread_mutex_t lock; /* guards the next two, and every file */
+    struct sibling last_created;
     struct queue *queue;
     struct sw_pool *pool;
     struct sw_server *server;
@@ -45,11 +53,12 @@ struct file {
     bool elsewhere;       /* its last write went to the PFS */
 
     struct burst *burst; /* these two belong to queue.c */
-    unsigned queued;
+    _Atomic unsigned queued;
 
     uint64_t dirty_from; /* the rest belongs to writeback.c */
     uint64_t dirty_to;
     uint64_t dirty_bytes;
+    uint64_t deferred_bytes; /* in that range too, but not counted as on their way */
     unsigned flushes;
     unsigned writers; /* descriptors that have had a buffered write */
     int fd;           /* ours, or -1 */

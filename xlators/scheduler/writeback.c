@@ -4,6 +4,8 @@
 
 #define FLUSHES_PER_FILE 2 /* so that the device has the next while one finishes */
 
+#define BATCH_BYTES (4 * SW_MIB)
+
 struct flush {
     struct sw_work work;
     struct scheduler *scheduler;
@@ -84,6 +86,7 @@ run(struct sw_work *work)
 
     pthread_mutex_lock(&scheduler->lock);
     struct file taken = *file;
+    file->deferred_bytes = file->dirty_bytes ? 0 : file->deferred_bytes;
     file->dirty_bytes = 0;
     pthread_mutex_unlock(&scheduler->lock);
 
@@ -105,6 +108,28 @@ run(struct sw_work *work)
     }
 }
 
+static void
+__add_range(struct file *file, uint64_t offset, uint64_t bytes)
+{
+    bool has_range = file->dirty_bytes + file->deferred_bytes > 0;
+
+    file->dirty_from = has_range ? sw_min(file->dirty_from, offset) : offset;
+    file->dirty_to = sw_max(has_range ? file->dirty_to : 0, offset + bytes);
+}
+
+bool
+writeback_defer(struct scheduler *scheduler, struct file *file, uint64_t offset, uint64_t bytes)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    bool defers = file->dirty_bytes == 0 && file->deferred_bytes + bytes < BATCH_BYTES;
+    if (defers) {
+        __add_range(file, offset, bytes);
+        file->deferred_bytes += bytes;
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+    return defers;
+}
+
 void
 writeback_add(struct scheduler *scheduler, fd_t *fd, struct file *file, uint64_t offset,
               uint64_t bytes)
@@ -117,8 +142,7 @@ writeback_add(struct scheduler *scheduler, fd_t *fd, struct file *file, uint64_t
 
     adopt(scheduler, fd, file);
     pthread_mutex_lock(&scheduler->lock);
-    file->dirty_from = file->dirty_bytes ? sw_min(file->dirty_from, offset) : offset;
-    file->dirty_to = sw_max(file->dirty_bytes ? file->dirty_to : 0, offset + bytes);
+    __add_range(file, offset, bytes);
     file->dirty_bytes += bytes;
     bool starts = file->flushes < FLUSHES_PER_FILE;
     file->flushes += starts;

@@ -21,4 +21,11 @@ int writeback_release(xlator_t *this, fd_t *fd);
  */
 int writeback_take_error(struct scheduler *scheduler, struct file *file);
 
+/*
+ * For a job that is alone, and so has nobody to be fair to: takes the write into the file's next
+ * batch, unless it is time to send that. Sending each write by itself costs a tenth of the speed.
+ */
+bool writeback_defer(struct scheduler *scheduler, struct file *file, uint64_t offset,
+                     uint64_t bytes);
+
 #endif
