@@ -57,12 +57,13 @@ model_write(struct model *model, double bytes, bool demoting)
  * the first pause that empties the buffer even without that, as nothing after depends on it.
  */
 static double
-roll_out(const struct sw_outlook *outlook, size_t first, size_t *count, bool *stalled)
+roll_out(const struct sw_outlook *outlook, double usable, size_t first, size_t *count,
+         bool *stalled)
 {
     struct model model = {.write_max = (double)outlook->device->write_max,
                           .write_min = (double)outlook->device->write_min,
                           .demote = (double)outlook->device->demote_max,
-                          .capacity = usable_bytes(outlook),
+                          .capacity = usable,
                           .dirty = (double)outlook->buffer.dirty_bytes};
     double total = 0;
 
@@ -88,17 +89,17 @@ roll_out(const struct sw_outlook *outlook, size_t first, size_t *count, bool *st
  * that come last, but by more. So demote now only if no later start would cost less in all.
  */
 static bool
-pays_to_demote_now(const struct sw_outlook *outlook)
+pays_to_demote_now(const struct sw_outlook *outlook, double usable)
 {
     size_t count = outlook->arrival_count;
     bool stalled;
-    double best = roll_out(outlook, count, &count, &stalled);
+    double best = roll_out(outlook, usable, count, &count, &stalled);
 
     if (!stalled)
         return false;
     for (size_t first = 1; first < count; first += (first + 1) / 2)
-        best = fmin(best, roll_out(outlook, first, &count, &stalled));
-    return roll_out(outlook, 0, &count, &stalled) < best;
+        best = fmin(best, roll_out(outlook, usable, first, &count, &stalled));
+    return roll_out(outlook, usable, 0, &count, &stalled) < best;
 }
 
 static double
@@ -151,12 +152,14 @@ patterns_effort(const struct sw_tiering *tiering, const struct sw_outlook *outlo
 static double
 adaptive_effort(const struct sw_tiering *tiering, const struct sw_outlook *outlook)
 {
-    if ((double)outlook->buffer.dirty_bytes >= usable_bytes(outlook))
+    double usable = usable_bytes(outlook);
+
+    if ((double)outlook->buffer.dirty_bytes >= usable)
         return 1;
     if (outlook->writing_direct)
         return 0; /* the PFS is busy, and to better effect */
     if (knows_jobs(outlook))
-        return pays_to_demote_now(outlook);
+        return pays_to_demote_now(outlook, usable);
     /* The plan allows for no pauses; those that there were may have made it needless. */
     if (outlook->load.predicted_bytes > 0 && !may_overflow(outlook))
         return 0;
@@ -224,8 +227,12 @@ sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *outloo
     double ahead = 0;
 
     if (policy == SW_ADAPTIVE && outlook->device && count > 1 && !outlook->writing_direct &&
-        (double)outlook->buffer.dirty_bytes < usable_bytes(outlook) && knows_jobs(outlook))
-        roll_out(outlook, arrivals, &arrivals, &overflows);
+        knows_jobs(outlook)) {
+        double usable = usable_bytes(outlook);
+
+        if ((double)outlook->buffer.dirty_bytes < usable)
+            roll_out(outlook, usable, arrivals, &arrivals, &overflows);
+    }
     for (size_t i = 0; overflows && i < count; i++) {
         const struct sw_contender *contender = &contenders[i];
 

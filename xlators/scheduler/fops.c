@@ -9,7 +9,6 @@
 #include "xlators/scheduler/writeback.h"
 
 #define RESOLVE_NS SW_SECOND_NS /* a file may be moved, or its directory registered */
-#define SIBLING_NS (100 * SW_MILLISECOND_NS)
 
 static struct file *
 file_of(xlator_t *this, inode_t *inode, bool create)
@@ -65,30 +64,6 @@ resolve(struct scheduler *scheduler, struct file *file, const struct iatt *statu
     pthread_mutex_unlock(&scheduler->lock);
 }
 
-/* Many small files are usually made in one directory, and are then of one job. */
-static void
-resolve_new(struct scheduler *scheduler, struct file *file, const struct iatt *status,
-            struct sw_gfid parent)
-{
-    struct sibling *last = &scheduler->last_created;
-
-    pthread_mutex_lock(&scheduler->lock);
-    bool known = sw_gfid_equal(last->parent, parent) && last->owner == status->ia_uid &&
-                 sw_now_ns() - last->resolved_ns < SIBLING_NS;
-    if (known) {
-        file->job = last->job;
-        file->resolved_ns = last->resolved_ns;
-    }
-    pthread_mutex_unlock(&scheduler->lock);
-    if (known)
-        return;
-
-    resolve(scheduler, file, status, false);
-    pthread_mutex_lock(&scheduler->lock);
-    *last = (struct sibling){parent, status->ia_uid, file->job, file->resolved_ns};
-    pthread_mutex_unlock(&scheduler->lock);
-}
-
 static int
 on_create(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, fd_t *fd,
           inode_t *inode, struct iatt *status, struct iatt *parent_before,
@@ -97,7 +72,7 @@ on_create(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
     struct file *file = result < 0 ? NULL : file_of(this, fd->inode, true);
 
     if (file)
-        resolve_new(this->private, file, status, sw_gfid_from(parent_after->ia_gfid));
+        resolve(this->private, file, status, false);
     return default_create_cbk(frame, cookie, this, result, error, fd, inode, status, parent_before,
                               parent_after, xdata);
 }
@@ -208,10 +183,7 @@ write_vector(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iovec *vector
     const struct scheduler *scheduler = this->private;
     uint64_t length = iov_length(vector, count);
     uint64_t bytes = length < scheduler->small_bytes ? 0 : length;
-    const struct file *known = bytes == 0 ? file_of(this, fd->inode, false) : NULL;
 
-    if (known && known->queued == 0)
-        return default_writev(frame, this, fd, vector, count, offset, flags, iobref, xdata);
     return SUBMIT(writev, resume_write, fd->inode, bytes, fd, vector, count, offset, flags, iobref,
                   xdata);
 }

@@ -21,13 +21,6 @@
 
 #include <stdatomic.h>
 
-struct sibling {
-    struct sw_gfid parent;
-    uint32_t owner;
-    struct sw_job_key job;
-    uint64_t resolved_ns;
-};
-
 struct scheduler {
     xlator_t *xlator;
     char brick[SW_BRICK_PATH_MAX];
@@ -39,8 +32,7 @@ struct scheduler {
     _Atomic uint64_t max_memory_bytes;
     _Atomic uint64_t turn_ns;
 
-    pthread_mutex_t lock; /* guards the next two, and every file */
-    struct sibling last_created;
+    pthread_mutex_t lock; /* guards the queue, and every file */
     struct queue *queue;
     struct sw_pool *pool;
     struct sw_server *server;
@@ -53,7 +45,7 @@ struct file {
     bool elsewhere;       /* its last write went to the PFS */
 
     struct burst *burst; /* these two belong to queue.c */
-    _Atomic unsigned queued;
+    unsigned queued;
 
     uint64_t dirty_from; /* the rest belongs to writeback.c */
     uint64_t dirty_to;

@@ -21,9 +21,10 @@ void catalog_warm(struct brick *brick, struct entry *entry);
 /* How much more all users together may pin, or one file may take by a prefetch. */
 uint64_t catalog_pinnable_bytes(const struct brick *brick);
 
-/* With the lock: makes the file the last to leave, for one period; and ends that where it is due.
- */
+/* With the lock: makes the file the last to leave, for one period. */
 void catalog_want(struct brick *brick, struct entry *entry);
+
+/* With the lock: ends that for the files whose period is over. */
 void catalog_cool(struct brick *brick);
 
 #endif
