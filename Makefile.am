@@ -1,23 +1,28 @@
 ACLOCAL_AMFLAGS = -I build-aux
 
 AM_CPPFLAGS = -include config.h -I$(srcdir) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
-	-DSW_CONFIG_PATH='"$(sysconfdir)/spillway/spillway.conf"' \
+	-DSW_CONFIG_DIRECTORY='"$(sysconfdir)/spillway"' \
 	-DSW_XLATOR_DIRECTORY='"$(xlatordir)"' -DSW_GLUSTER_VERSION='"$(GLUSTER_VERSION)"' \
-	$(CORE_CFLAGS) $(ADMIN_CFLAGS) $(CGROUP_CFLAGS) $(XML_CFLAGS) $(FUSE_CFLAGS)
+	-DSW_FILTER_DIRECTORY='"$(filterdir)"' \
+	$(CORE_CFLAGS) $(ADMIN_CFLAGS) $(RECOVERY_CFLAGS) $(CGROUP_CFLAGS) $(XML_CFLAGS) $(FUSE_CFLAGS)
 
 # Callbacks have their signatures from Gluster and GLib, and tables leave defaults out.
 AM_CFLAGS = -std=c11 -pthread -fstack-protector-strong -Wall -Wextra -Werror -Wshadow -Wformat=2 \
 	-Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers $(SANITIZER_FLAGS)
 
-noinst_LTLIBRARIES = libcore.la libadmin.la libxlator.la
+noinst_LTLIBRARIES = libcore.la libadmin.la libchannel.la libsource.la libvolume.la libxlator.la
 
 libcore_la_LIBADD = $(CORE_LIBS) -lm
 libcore_la_SOURCES = \
 	lib/base/gfid.c \
 	lib/base/gfid.h \
 	lib/base/hash.h \
+	lib/base/hex.c \
+	lib/base/hex.h \
 	lib/base/io.c \
 	lib/base/io.h \
+	lib/base/json.c \
+	lib/base/json.h \
 	lib/base/units.c \
 	lib/base/units.h \
 	lib/format/brick.c \
@@ -48,6 +53,8 @@ libcore_la_SOURCES = \
 	lib/policy/hosts.h \
 	lib/policy/names.c \
 	lib/policy/names.h \
+	lib/policy/order.c \
+	lib/policy/order.h \
 	lib/policy/pace.c \
 	lib/policy/pace.h \
 	lib/policy/placement.c \
@@ -66,16 +73,53 @@ libadmin_la_SOURCES = \
 	lib/admin/config.h \
 	lib/admin/error.c \
 	lib/admin/error.h \
+	lib/admin/process.c \
+	lib/admin/process.h \
 	lib/admin/redis.c \
 	lib/admin/redis.h \
 	lib/admin/rpc.c \
 	lib/admin/rpc.h \
 	lib/admin/settings.c \
-	lib/admin/settings.h
+	lib/admin/settings.h \
+	lib/admin/text.c \
+	lib/admin/text.h
+
+libchannel_la_LIBADD = -lcrypto
+libchannel_la_SOURCES = \
+	lib/recovery/channel.c \
+	lib/recovery/channel.h \
+	lib/recovery/protocol.h \
+	lib/recovery/stamp.c \
+	lib/recovery/stamp.h
+
+libsource_la_LIBADD = -lcurl -lcrypto
+libsource_la_SOURCES = \
+	lib/source/command.c \
+	lib/source/local.c \
+	lib/source/record.c \
+	lib/source/record.h \
+	lib/source/remote.c \
+	lib/source/rules.c \
+	lib/source/rules.h \
+	lib/source/session.c \
+	lib/source/session.h \
+	lib/source/transport.h \
+	lib/source/uri.c \
+	lib/source/uri.h
 
 # Gluster's macros are written in the GNU dialect.
 XLATOR_CPPFLAGS = $(AM_CPPFLAGS) $(GLUSTER_CFLAGS) -Dtypeof=__typeof__ -Dasm=__asm__
 XLATOR_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^xlator_api$$'
+
+libvolume_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
+libvolume_la_LIBADD = libchannel.la -lglusterfs -luuid
+libvolume_la_SOURCES = \
+	lib/gluster/calls.c \
+	lib/gluster/calls.h \
+	lib/gluster/inode.c \
+	lib/gluster/inode.h \
+	lib/gluster/stamps.c \
+	lib/gluster/stamps.h
 
 libxlator_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 libxlator_la_LIBADD = libcore.la -lglusterfs -luuid -ldl
@@ -89,7 +133,27 @@ libxlator_la_SOURCES = \
 	xlators/common/server.c \
 	xlators/common/server.h
 
-xlator_LTLIBRARIES = scheduler.la tier.la
+xlator_LTLIBRARIES = recovery.la scheduler.la tier.la
+dist_filter_SCRIPTS = xlators/recovery/spillway-recovery
+
+recovery_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
+recovery_la_LDFLAGS = $(XLATOR_LDFLAGS)
+recovery_la_LIBADD = libvolume.la libxlator.la
+recovery_la_SOURCES = \
+	xlators/recovery/changes.c \
+	xlators/recovery/coordinator.c \
+	xlators/recovery/coordinator.h \
+	xlators/recovery/fops.c \
+	xlators/recovery/fops.h \
+	xlators/recovery/guard.c \
+	xlators/recovery/listing.c \
+	xlators/recovery/lost.c \
+	xlators/recovery/node.c \
+	xlators/recovery/node.h \
+	xlators/recovery/questions.c \
+	xlators/recovery/recovery.c \
+	xlators/recovery/recovery.h \
+	xlators/recovery/tasks.h
 
 scheduler_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 scheduler_la_LDFLAGS = $(XLATOR_LDFLAGS)
@@ -139,7 +203,46 @@ tier_la_SOURCES = \
 	xlators/tier/tier.c \
 	xlators/tier/tier.h
 
-sbin_PROGRAMS = spillwayd
+sbin_PROGRAMS = spillway-recoverd spillwayd
+
+spillway_recoverd_CPPFLAGS = $(XLATOR_CPPFLAGS)
+spillway_recoverd_LDADD = libvolume.la libsource.la libadmin.la -lgfapi -lsqlite3
+spillway_recoverd_SOURCES = \
+	daemons/recoverd/backend.h \
+	daemons/recoverd/catalog.c \
+	daemons/recoverd/catalog.h \
+	daemons/recoverd/crew.c \
+	daemons/recoverd/crew.h \
+	daemons/recoverd/fetcher.c \
+	daemons/recoverd/fetcher.h \
+	daemons/recoverd/fetcher_main.c \
+	daemons/recoverd/gluster/gluster.c \
+	daemons/recoverd/gluster/gluster.h \
+	daemons/recoverd/gluster/layout.c \
+	daemons/recoverd/gluster/restore.c \
+	daemons/recoverd/gluster/stand_in.c \
+	daemons/recoverd/helper.c \
+	daemons/recoverd/helper.h \
+	daemons/recoverd/hook.c \
+	daemons/recoverd/hook.h \
+	daemons/recoverd/inputs.c \
+	daemons/recoverd/inputs.h \
+	daemons/recoverd/main.c \
+	daemons/recoverd/patch.c \
+	daemons/recoverd/patch.h \
+	daemons/recoverd/patrol.c \
+	daemons/recoverd/patrol.h \
+	daemons/recoverd/recoverd.c \
+	daemons/recoverd/recoverd.h \
+	daemons/recoverd/recovery.c \
+	daemons/recoverd/recovery.h \
+	daemons/recoverd/reports.c \
+	daemons/recoverd/requests.c \
+	daemons/recoverd/requests.h \
+	daemons/recoverd/server.c \
+	daemons/recoverd/server.h \
+	daemons/recoverd/wire.h
+
 spillwayd_LDADD = libadmin.la $(CGROUP_LIBS) -lgfapi
 spillwayd_SOURCES = \
 	daemons/spillwayd/brick.c \
@@ -212,7 +315,7 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/worker/worker.h
 
 bin_PROGRAMS = spillway
-spillway_LDADD = libadmin.la $(XML_LIBS)
+spillway_LDADD = libsource.la libadmin.la $(XML_LIBS)
 spillway_SOURCES = \
 	daemons/cli/ask.c \
 	daemons/cli/ask.h \
@@ -222,6 +325,20 @@ spillway_SOURCES = \
 	daemons/cli/cluster.c \
 	daemons/cli/cluster.h \
 	daemons/cli/enable.c \
+	daemons/cli/input/copier.c \
+	daemons/cli/input/copier.h \
+	daemons/cli/input/feature.c \
+	daemons/cli/input/feature.h \
+	daemons/cli/input/input.c \
+	daemons/cli/input/input.h \
+	daemons/cli/input/recover.c \
+	daemons/cli/input/scan.c \
+	daemons/cli/input/script.c \
+	daemons/cli/input/script.h \
+	daemons/cli/input/source.c \
+	daemons/cli/input/stage.c \
+	daemons/cli/input/transfers.c \
+	daemons/cli/input/transfers.h \
 	daemons/cli/job.c \
 	daemons/cli/main.c \
 	daemons/cli/mount.c \
@@ -230,9 +347,17 @@ spillway_SOURCES = \
 	daemons/cli/pin.c \
 	daemons/cli/plan.c \
 	daemons/cli/simulate.c \
+	daemons/cli/simulate.h \
+	daemons/cli/simulate_queue.c \
+	daemons/cli/simulator/queue.c \
+	daemons/cli/simulator/queue.h \
+	daemons/cli/simulator/runs.c \
+	daemons/cli/simulator/runs.h \
 	daemons/cli/simulator/scenario.c \
 	daemons/cli/simulator/scenario.h \
 	daemons/cli/simulator/server.c \
+	daemons/cli/simulator/trace.c \
+	daemons/cli/simulator/trace.h \
 	daemons/cli/simulator/world.c \
 	daemons/cli/simulator/world.h \
 	daemons/cli/status.c \
@@ -259,7 +384,11 @@ check_PROGRAMS = \
 	tests/unit/test_decisions \
 	tests/unit/test_formats \
 	tests/unit/test_policy \
+	tests/unit/test_queue \
+	tests/unit/test_recovery \
+	tests/unit/test_scan \
 	tests/unit/test_simulator \
+	tests/unit/test_sources \
 	tests/unit/test_versions
 TESTS = $(check_PROGRAMS)
 AM_TESTS_ENVIRONMENT = CMOCKA_MESSAGE_OUTPUT=TAP; export CMOCKA_MESSAGE_OUTPUT;
@@ -269,11 +398,24 @@ tests_unit_test_decisions_SOURCES = \
 	tests/unit/test_decisions.c \
 	daemons/spillwayd/index.c \
 	daemons/spillwayd/trim.c
+tests_unit_test_queue_SOURCES = \
+	daemons/cli/simulator/queue.c \
+	daemons/cli/simulator/runs.c \
+	daemons/cli/simulator/trace.c \
+	tests/unit/test_queue.c
+tests_unit_test_recovery_LDADD = libchannel.la $(LDADD)
+tests_unit_test_scan_LDADD = libsource.la $(LDADD)
+tests_unit_test_scan_SOURCES = \
+	daemons/cli/input/script.c \
+	daemons/cli/input/transfers.c \
+	tests/unit/test_scan.c
+tests_unit_test_sources_LDADD = libsource.la $(LDADD)
 tests_unit_test_simulator_SOURCES = \
-	tests/unit/test_simulator.c \
+	daemons/cli/simulator/runs.c \
 	daemons/cli/simulator/scenario.c \
 	daemons/cli/simulator/server.c \
-	daemons/cli/simulator/world.c
+	daemons/cli/simulator/world.c \
+	tests/unit/test_simulator.c
 
 EXTRA_DIST = \
 	README.md \
@@ -295,13 +437,13 @@ EXTRA_DIST = \
 	tests/integration \
 	tests/unit/unit.h
 
-# An example, so that installing never overwrites a site's settings.
-dist_doc_DATA = etc/spillway.conf
+# Examples, so that installing never overwrites a site's settings.
+dist_doc_DATA = etc/sources etc/spillway.conf
 
 install-data-hook:
 	cd '$(DESTDIR)$(xlatordir)' && rm -f $(xlator_LTLIBRARIES)
 
 uninstall-hook:
-	rm -f '$(DESTDIR)$(xlatordir)/scheduler.so' '$(DESTDIR)$(xlatordir)/tier.so'
+	cd '$(DESTDIR)$(xlatordir)' && rm -f $(xlator_LTLIBRARIES:.la=.so)
 
-AM_DISTCHECK_CONFIGURE_FLAGS = --with-xlatordir="$$dc_install_base/xlator"
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-xlatordir="$$dc_install_base/xlator/user"

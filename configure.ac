@@ -10,8 +10,9 @@ AM_PROG_AR
 LT_INIT([disable-static])
 
 PKG_CHECK_MODULES([GLUSTER], [glusterfs-api libtirpc liburcu-bp])
-PKG_CHECK_MODULES([CORE], [libisal uuid])
-PKG_CHECK_MODULES([ADMIN], [glib-2.0 >= 2.72 hiredis inih jansson])
+PKG_CHECK_MODULES([CORE], [jansson libisal uuid])
+PKG_CHECK_MODULES([ADMIN], [glib-2.0 >= 2.72 hiredis inih])
+PKG_CHECK_MODULES([RECOVERY], [libcrypto libcurl >= 7.85 sqlite3])
 PKG_CHECK_MODULES([CGROUP], [libcgroup >= 2.0])
 PKG_CHECK_MODULES([XML], [libxml-2.0])
 PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.12], [have_fuse=yes], [AC_MSG_WARN([the lab needs fuse3])])
@@ -21,7 +22,7 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka]
 AC_CHECK_HEADER([xfs/xfs.h], [], [AC_MSG_ERROR([XFS headers are missing])], [#define _GNU_SOURCE])
 
 dnl Our warnings are not for other projects' headers.
-for package in GLUSTER CORE ADMIN CGROUP XML FUSE; do
+for package in GLUSTER CORE ADMIN RECOVERY CGROUP XML FUSE; do
     eval "flags=\$${package}_CFLAGS"
     flags=$(echo " $flags" | sed 's/ -I/ -isystem /g')
     eval "${package}_CFLAGS=\$flags"
@@ -35,6 +36,7 @@ AC_ARG_WITH([xlatordir],
     [xlatordir=$withval],
     [xlatordir=$($PKG_CONFIG --variable=libdir glusterfs-api)/glusterfs/$gluster_version/xlator/user])
 AC_SUBST([xlatordir])
+AC_SUBST([filterdir], ["${xlatordir%/xlator/*}/filter"])
 
 dnl Gluster installs no config.h, yet its structures depend on these. The translator checks the
 dnl result against the running brick.

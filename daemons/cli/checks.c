@@ -44,8 +44,8 @@ setting_holds(const struct volume *volume, const struct setting *setting)
     return strcmp(plain_value(value ? value : setting->preset), plain_value(setting->value)) == 0;
 }
 
-static void
-check_each(const struct volume *volume, const struct setting *settings, json_t *problems)
+void
+check_each_setting(const struct volume *volume, const struct setting *settings, json_t *problems)
 {
     for (; settings->key; settings++) {
         if (!setting_holds(volume, settings))
@@ -64,7 +64,7 @@ check_volume(const struct volume *volume, json_t *problems)
             json_sprintf("volume %s %s, so not all its bricks hold whole files: use a "
                          "distributed or replicated volume",
                          volume->name, volume->dispersed ? "is dispersed" : "has an arbiter"));
-    check_each(volume, conflicts, problems);
+    check_each_setting(volume, conflicts, problems);
 }
 
 void
@@ -72,7 +72,7 @@ check_settings(const struct volume *volume, json_t *problems)
 {
     g_autofree char *count = g_strdup_printf("%u", volume->bricks->len);
 
-    check_each(volume, required_settings, problems);
+    check_each_setting(volume, required_settings, problems);
     if (!volume_option(volume, SCHEDULER_OPTION))
         json_array_append_new(problems,
                               json_string("jobs are not scheduled: run `spillway enable`"));

@@ -14,6 +14,8 @@ struct setting {
 /* The options that `spillway enable` sets. Ends with a NULL key. */
 extern const struct setting required_settings[];
 
+void check_each_setting(const struct volume *volume, const struct setting *settings,
+                        json_t *problems);
 bool setting_holds(const struct volume *volume, const struct setting *setting);
 
 /* Each appends a sentence for every problem that it finds. */

@@ -6,7 +6,7 @@
 
 #define MAX_OPTIONS 8
 
-/* A command's option that takes a value. Tables end with a NULL argument. */
+/* A command's option. A flag has "" for its argument. Tables end with a NULL argument. */
 struct option_row {
     const char *argument;
     const char *help;
@@ -18,7 +18,8 @@ struct invocation {
     char **arguments; /* what is left after the options; never NULL */
     char *volume;     /* --volume, or NULL */
     const struct option_row *options;
-    char *values[MAX_OPTIONS];
+    char **values[MAX_OPTIONS];
+    gboolean flags[MAX_OPTIONS];
     gboolean json;
     gboolean yes;
     bool misused; /* set by a command whose error is one of usage */
@@ -47,14 +48,26 @@ command_function command_job_fail;
 command_function command_pin;
 command_function command_unpin;
 command_function command_prefetch;
+command_function command_stage_in;
+command_function command_source_set;
+command_function command_source_show;
+command_function command_source_scan;
+command_function command_recover;
 
 extern const struct option_row enable_options[];
+extern const struct option_row disable_options[];
 extern const struct option_row plan_options[];
+extern const struct option_row stage_in_options[];
+extern const struct option_row source_set_options[];
+extern const struct option_row source_scan_options[];
+extern const struct option_row recover_options[];
 extern const struct option_row job_add_options[];
 extern const struct option_row job_name_options[];
 
-/* An option's value, or NULL. */
+/* An option's last value, or all of them; or NULL. */
 const char *option_text(const struct invocation *call, const char *name);
+char **option_list(const struct invocation *call, const char *name);
+bool option_flag(const struct invocation *call, const char *name);
 
 /* Parses the options that were given into the structure that their table describes. */
 bool read_options(const struct invocation *call, void *settings, GError **error);

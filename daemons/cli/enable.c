@@ -1,5 +1,6 @@
 /* spillway enable and disable. */
 #include "daemons/cli/checks.h"
+#include "daemons/cli/input/feature.h"
 #include "daemons/cli/mount.h"
 #include "lib/admin/redis.h"
 #include "lib/base/io.h"
@@ -13,6 +14,12 @@
 
 const struct option_row enable_options[] = {
     {"DIRECTORY", "The PFS directory that will mirror the volume; remembered", {"pfs"}},
+    {"", "Recover lost job input. Without --pfs, only that; no restart is needed", {"recovery"}},
+    {NULL},
+};
+
+const struct option_row disable_options[] = {
+    {"", "Only stop recovering job input", {"recovery"}},
     {NULL},
 };
 
@@ -148,11 +155,10 @@ await_bricks(const struct invocation *call, const struct volume *volume, GError 
     }
 }
 
-bool
-command_enable(struct invocation *call, GError **error)
+static bool
+enable_buffer(struct invocation *call, const struct volume *volume, GError **error)
 {
-    g_autoptr(volume_t) volume = volume_load(call->volume, error);
-    g_autofree char *pfs = volume ? choose_pfs(call, volume, error) : NULL;
+    g_autofree char *pfs = choose_pfs(call, volume, error);
     if (!pfs || !pass_checks(call, volume, pfs, error))
         return false;
 
@@ -164,6 +170,36 @@ command_enable(struct invocation *call, GError **error)
         return false;
     print_result(call, json_pack("{ss ss sb}", "volume", volume->name, "pfs", pfs, "enabled", true),
                  "Volume %s is a burst buffer over %s.", volume->name, pfs);
+    return true;
+}
+
+static bool
+may_recover(struct volume *volume, GError **error)
+{
+    g_autoptr(json_t) problems = json_array();
+
+    g_hash_table_remove(volume->options, RECOVERY_OPTION); /* it is about to be set up again */
+    recovery_check(volume, problems);
+    g_autofree char *listed = list_problems(problems);
+    return !*listed || sw_fail(error, "nothing was changed, because:%s", listed);
+}
+
+bool
+command_enable(struct invocation *call, GError **error)
+{
+    bool recovers = option_flag(call, "recovery");
+    g_autoptr(volume_t) volume = volume_load(call->volume, error);
+
+    if (!volume || (recovers && !may_recover(volume, error)))
+        return false;
+    if (!recovers || option_text(call, "pfs"))
+        return enable_buffer(call, volume, error) &&
+               (!recovers || recovery_switch(volume, true, error));
+    if (!recovery_switch(volume, true, error))
+        return false;
+    print_result(call, json_pack("{ss sb}", "volume", volume->name, "recovery", true),
+                 "Volume %s recovers job input, while spillway-recoverd runs for it.",
+                 volume->name);
     return true;
 }
 
@@ -198,7 +234,14 @@ is_all_resident(const struct invocation *call, const struct volume *volume, GErr
 bool
 command_disable(struct invocation *call, GError **error)
 {
-    g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
+    g_autoptr(volume_t) volume = volume_load_in_use(call->volume, error);
+    if (volume && (option_flag(call, "recovery") || !volume_is_enabled(volume))) {
+        if (!recovery_switch(volume, false, error))
+            return false;
+        print_result(call, json_pack("{ss sb}", "volume", volume->name, "recovery", false),
+                     "Volume %s no longer recovers job input.", volume->name);
+        return true;
+    }
     if (!volume || !is_all_resident(call, volume, error) || !confirm_restart(call, volume, error))
         return false;
 
@@ -208,6 +251,8 @@ command_disable(struct invocation *call, GError **error)
         cluster_tell(call, volume, freeze(false), NULL);
         return false;
     }
+    if (volume_recovers(volume) && !recovery_switch(volume, false, error))
+        return false;
     print_result(call, json_pack("{ss sb}", "volume", volume->name, "enabled", false),
                  "Volume %s is stock Gluster again. The PFS keeps what was demoted.", volume->name);
     return true;

@@ -1,12 +1,12 @@
 #include "daemons/cli/cli.h"
 
+#include "lib/admin/process.h"
 #include "lib/base/io.h"
 
 #include <locale.h>
 #include <signal.h>
 #include <unistd.h>
 
-#define EXIT_USAGE 2
 #define ANY_USER "Works for any user, on any client."
 #define ANY_OWNER "Works for the owner and for root, on any client."
 
@@ -29,13 +29,14 @@ static const struct command {
     const struct option_row *options;
 } commands[] = {
     {"enable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_enable,
-     "Turn a volume into a burst buffer",
+     "Turn a volume into a burst buffer, or protect its job input",
      "Checks every server first, and changes nothing if a check fails. A started volume is\n"
      "restarted. Run it again after adding or removing bricks.",
      enable_options},
     {"disable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_disable,
      "Return a volume to stock Gluster",
-     "Refuses while any file has its bytes only on the PFS. Restarts the volume."},
+     "Refuses while any file has its bytes only on the PFS. Restarts a burst buffer.",
+     disable_options},
     {"status", "[VOLUME]", 0, 1, NAMES_VOLUME, command_status, "Show the buffer's fill and health",
      "Succeeds even when the volume is unhealthy; `spillway doctor` does not."},
     {"doctor", "[VOLUME]", 0, 1, NAMES_VOLUME, command_doctor, "Check the whole set-up",
@@ -84,6 +85,23 @@ static const struct command {
      "With --capacity, --write-max, --write-min and --demote-max, anyone can run it "
      "anywhere.\nOtherwise what is not given is the calibrated volume's.",
      plan_options},
+    {"stage-in", "URI DEST", 2, 2, FOR_USERS | NO_VOLUME, command_stage_in,
+     "Copy job input into a volume, and record its source",
+     "URI may be a path, and a local directory is copied whole. Run it again to go on after an\n"
+     "interruption. Returns once the files can be recovered, or warns. " ANY_USER,
+     stage_in_options},
+    {"source set", "PATH URI", 2, 2, FOR_USERS | NO_VOLUME, command_source_set,
+     "Record the source of input that is already there",
+     "A directory's files have their sources below URI. " ANY_OWNER, source_set_options},
+    {"source show", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_source_show,
+     "Show files' sources, and whether they can be recovered", ANY_USER},
+    {"source scan", "JOBSCRIPT", 1, 1, FOR_USERS | NO_VOLUME, command_source_scan,
+     "Find the staging commands in a job script",
+     "Knows cp, scp, rsync, curl, wget, globus-url-copy and #DW stage_in. Runs none of the script.",
+     source_scan_options},
+    {"recover", "[PATH...]", 0, UINT_MAX, FOR_USERS, command_recover,
+     "Check job input, and fetch what is lost of it",
+     "Returns once all of it can be read, as a job's prolog needs. " ANY_USER, recover_options},
     {"simulate", "SCENARIO", 1, 1, FOR_USERS | NO_VOLUME, command_simulate,
      "Run the policies on a simulated system",
      "Needs no volume. docs/simulator.md describes the file."},
@@ -119,7 +137,7 @@ print_commands(void (*print)(const char *, ...))
 {
     print("Usage: spillway COMMAND [OPTION...] [ARGUMENT...]\n\n");
     for (size_t i = 0; i < SW_COUNT(commands); i++)
-        print("  %-10s %-9s %s\n", commands[i].name, commands[i].arguments, commands[i].summary);
+        print("  %-11s %-9s %s\n", commands[i].name, commands[i].arguments, commands[i].summary);
     print(
         "\nEvery command takes --help and --json. Exit status: 0 done, 1 failed, 2 wrong usage.\n");
 }
@@ -151,8 +169,12 @@ parse(const struct command *command, int argc, char **argv, struct invocation *c
     call->options = command->options;
     for (size_t i = 0; call->options && call->options[i].argument; i++) {
         const struct option_row *row = &call->options[i];
-        const GOptionEntry entry[2] = {{row->key.name, 0, 0, G_OPTION_ARG_FILENAME,
-                                        &call->values[i], row->help, row->argument}};
+        const GOptionEntry valued = {
+            row->key.name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &call->values[i], row->help,
+            row->argument};
+        const GOptionEntry flag = {row->key.name,   0,        0, G_OPTION_ARG_NONE,
+                                   &call->flags[i], row->help};
+        const GOptionEntry entry[2] = {*row->argument ? valued : flag};
 
         g_option_context_add_main_entries(context, entry, NULL);
     }
@@ -173,14 +195,34 @@ parse(const struct command *command, int argc, char **argv, struct invocation *c
     return true;
 }
 
+static int
+option_index(const struct invocation *call, const char *name)
+{
+    for (int i = 0; call->options[i].argument; i++) {
+        if (strcmp(call->options[i].key.name, name) == 0)
+            return i;
+    }
+    return -1;
+}
+
+char **
+option_list(const struct invocation *call, const char *name)
+{
+    return option_index(call, name) < 0 ? NULL : call->values[option_index(call, name)];
+}
+
 const char *
 option_text(const struct invocation *call, const char *name)
 {
-    for (size_t i = 0; call->options[i].argument; i++) {
-        if (strcmp(call->options[i].key.name, name) == 0)
-            return call->values[i];
-    }
-    return NULL;
+    char **values = option_list(call, name);
+
+    return values ? values[g_strv_length(values) - 1] : NULL;
+}
+
+bool
+option_flag(const struct invocation *call, const char *name)
+{
+    return option_index(call, name) >= 0 && call->flags[option_index(call, name)];
 }
 
 bool
@@ -190,7 +232,7 @@ read_options(const struct invocation *call, void *settings, GError **error)
         const struct sw_key *key = &call->options[i].key;
 
         if (call->values[i] && key->parse &&
-            !sw_settings_set(key, settings, call->values[i], error)) {
+            !sw_settings_set(key, settings, option_text(call, key->name), error)) {
             g_prefix_error(error, "--");
             return false;
         }
@@ -225,21 +267,22 @@ run(const struct command *command, int argc, char **argv)
     call.misused = !parse(command, argc, argv, &call, &error);
     if (call.misused || !execute(command, &call, &error)) {
         g_printerr("%s: %s\n", name, error->message);
-        status = call.misused ? EXIT_USAGE : EXIT_FAILURE;
+        status = call.misused ? SW_EXIT_USAGE : EXIT_FAILURE;
     }
     if (call.misused)
         g_printerr("See `%s --help`.\n", name);
     g_strfreev(call.arguments);
     g_free(call.volume);
     for (size_t i = 0; i < MAX_OPTIONS; i++)
-        g_free(call.values[i]);
+        g_strfreev(call.values[i]);
     return status;
 }
 
 int
 main(int argc, char **argv)
 {
-    int words = argc > 2 && strcmp(argv[1], "job") == 0 ? 2 : 1;
+    int words =
+        argc > 2 && g_strv_contains((const char *[]){"job", "source", NULL}, argv[1]) ? 2 : 1;
     g_autofree char *name =
         argc > 1 ? g_strjoin(" ", argv[1], words > 1 ? argv[2] : NULL, NULL) : NULL;
 
@@ -262,5 +305,5 @@ main(int argc, char **argv)
     if (shown)
         g_printerr("spillway: there is no command \"%s\"\n", shown);
     print_commands(g_printerr);
-    return EXIT_USAGE;
+    return SW_EXIT_USAGE;
 }

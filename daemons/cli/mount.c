@@ -2,7 +2,9 @@
 
 #include "lib/base/io.h"
 #include "lib/format/record.h"
+#include "lib/recovery/protocol.h"
 
+#include <fts.h>
 #include <mntent.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 #define MOUNT_TABLE "/proc/self/mounts"
+#define MAX_FILES 1000000
 #define MOUNT_TYPE "fuse.glusterfs"
 
 /* The source of the mount that holds the path, if it is Gluster's, and the length of its prefix. */
@@ -130,7 +133,8 @@ mount_find(const char *volume, GError **error)
         struct file_state state;
 
         if (!path || (volume && strcmp(volume, path->volume) != 0) ||
-            mount_state(path->absolute, &state) < 0)
+            (mount_state(path->absolute, &state) < 0 &&
+             getxattr(path->absolute, SW_RECOVERY_ASK_PREFIX "enabled", NULL, 0) < 0))
             continue;
         if (best && strcmp(best->volume, path->volume) != 0) {
             sw_fail(error, "several volumes with Spillway are mounted: name one with --volume");
@@ -215,4 +219,40 @@ mount_mark(const char *path, const char *name, const char *value, GError **error
     return rc == 0 || rc == -ENODATA ||
            sw_fail(error, "%s: %s%s", shown, g_strerror(-rc),
                    rc == -EACCES ? ": its owner needs write permission" : "");
+}
+
+static bool
+add_tree(char *root, GPtrArray *paths, GError **error)
+{
+    FTS *tree = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
+    bool listed = tree || sw_fail(error, "%s", g_strerror(errno));
+    const FTSENT *item;
+
+    while (listed && (item = fts_read(tree))) {
+        g_autofree char *shown = sw_printable(item->fts_path);
+
+        if (item->fts_errno != 0)
+            listed = sw_fail(error, "%s: %s", shown, g_strerror(item->fts_errno));
+        else if (paths->len == MAX_FILES)
+            listed =
+                sw_fail(error, "there are more than %d files: name fewer at a time", MAX_FILES);
+        else if (item->fts_info == FTS_F)
+            g_ptr_array_add(paths, g_strdup(item->fts_path));
+    }
+    if (tree)
+        fts_close(tree);
+    return listed;
+}
+
+GPtrArray *
+mount_list_files(char **roots, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+
+    for (; *roots; roots++) {
+        g_autoptr(mounted_path_t) root = mount_resolve(*roots, true, error);
+        if (!root || !add_tree(root->absolute, paths, error))
+            return NULL;
+    }
+    return g_steal_pointer(&paths);
 }

@@ -22,6 +22,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mounted_path_t, mounted_path_free)
 /* A mount point of the named volume; or without a name, of the only one that has Spillway. */
 struct mounted_path *mount_find(const char *volume, GError **error);
 
+/* The absolute paths of the regular files at and below some paths, of at most a million. */
+GPtrArray *mount_list_files(char **roots, GError **error);
+
 /* Where a path of the volume is, if it is at or below `base`; or NULL. The caller frees it. */
 char *mount_locate(const struct mounted_path *base, const char *path);
 

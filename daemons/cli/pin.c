@@ -6,10 +6,7 @@
 #include "lib/base/units.h"
 #include "lib/format/job.h"
 
-#include <fts.h>
-
 #define RETRY_US (G_USEC_PER_SEC / 10)
-#define MAX_FILES 1000000
 
 struct file {
     char *path;
@@ -22,45 +19,26 @@ clear_file(gpointer file)
     g_free(((struct file *)file)->path);
 }
 
-static bool
-add_tree(const char *root, GArray *files, GError **error)
-{
-    FTS *tree =
-        fts_open((char *[]){(char *)root, NULL}, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
-    bool listed = tree || sw_fail(error, "%s", g_strerror(errno));
-    const FTSENT *item;
-
-    while (listed && (item = fts_read(tree))) {
-        g_autofree char *shown = sw_printable(item->fts_path);
-
-        if (item->fts_errno != 0)
-            listed = sw_fail(error, "%s: %s", shown, g_strerror(item->fts_errno));
-        else if (files->len == MAX_FILES)
-            listed =
-                sw_fail(error, "there are more than %d files: name fewer at a time", MAX_FILES);
-        else if (item->fts_info == FTS_F &&
-                 (listed = mount_is_own(item->fts_path, item->fts_statp, error)))
-            g_array_append_vals(files, &(struct file){g_strdup(item->fts_path), *item->fts_statp},
-                                1);
-    }
-    if (tree)
-        fts_close(tree);
-    return listed;
-}
-
 /* The regular files at and below the arguments, provided that all are the caller's. */
 static GArray *
 list_files(const struct invocation *call, GError **error)
 {
     g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct file));
 
+    g_autoptr(GPtrArray) paths = mount_list_files(call->arguments, error);
+
     g_array_set_clear_func(files, clear_file);
-    for (char **argument = call->arguments; *argument; argument++) {
-        g_autoptr(mounted_path_t) path = mount_resolve(*argument, true, error);
-        if (!path || !add_tree(path->absolute, files, error))
+    for (guint i = 0; paths && i < paths->len; i++) {
+        struct file file = {paths->pdata[i]};
+
+        if (lstat(file.path, &file.status) < 0)
+            continue; /* removed since it was listed */
+        if (!mount_is_own(file.path, &file.status, error))
             return NULL;
+        file.path = g_steal_pointer(&paths->pdata[i]);
+        g_array_append_val(files, file);
     }
-    return g_steal_pointer(&files);
+    return paths ? g_steal_pointer(&files) : NULL;
 }
 
 static bool

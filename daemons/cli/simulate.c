@@ -1,6 +1,29 @@
 /* spillway simulate. */
-#include "daemons/cli/cli.h"
+#include "daemons/cli/simulate.h"
+
+#include "daemons/cli/simulator/queue.h"
 #include "daemons/cli/simulator/world.h"
+
+json_t *
+simulate_settings(char **choices)
+{
+    json_t *settings = json_object();
+
+    for (; *choices; choices += 2)
+        json_object_set_new(settings, choices[0], sw_json_printable(choices[1]));
+    return settings;
+}
+
+void
+simulate_print_settings(const json_t *result)
+{
+    const char *key;
+    const json_t *value;
+
+    json_object_foreach (json_object_get(result, "settings"), key, value)
+        g_print(" %s=%s", key, json_string_value(value));
+    g_print("\n");
+}
 
 static double
 ratio(double part, double whole)
@@ -12,12 +35,10 @@ static json_t *
 run(const struct scenario *scenario)
 {
     struct outcome sum = {0};
-    json_t *settings = json_object();
+    json_t *settings = simulate_settings(scenario->choices);
 
     for (uint64_t i = 0; i < scenario->repeats; i++)
         world_run(scenario, scenario->seed + i, &sum);
-    for (char **choice = scenario->choices; *choice; choice += 2)
-        json_object_set_new(settings, choice[0], sw_json_printable(choice[1]));
 
     double count = (double)sum.checkpoints;
     return json_pack(
@@ -39,7 +60,7 @@ figure(const json_t *result, const char *key)
 }
 
 static void
-print_run(const struct scenario *scenario, const json_t *result)
+print_run(const json_t *result)
 {
     g_autofree char *hits = figure(result, "restarts") > 0
                                 ? g_strdup_printf("%.1f%%", 100 * figure(result, "hit_ratio"))
@@ -49,9 +70,7 @@ print_run(const struct scenario *scenario, const json_t *result)
             figure(result, "latency_seconds"), figure(result, "wait_seconds"),
             figure(result, "stall_seconds"), figure(result, "transfer_seconds"),
             figure(result, "worst_seconds"), 100 * figure(result, "direct_ratio"), hits);
-    for (char **choice = scenario->choices; *choice; choice += 2)
-        g_print(" %s=%s", choice[0], sw_json_text(json_object_get(result, "settings"), choice[0]));
-    g_print("\n");
+    simulate_print_settings(result);
 }
 
 bool
@@ -59,7 +78,10 @@ command_simulate(struct invocation *call, GError **error)
 {
     size_t length;
     g_autofree char *name = sw_printable(call->arguments[0]);
-    g_autofree char *text = sw_settings_read(call->arguments[0], &length, error);
+    g_autofree char *text = sw_text_read(call->arguments[0], SW_CONFIG_MAX_BYTES, &length, error);
+    if (text && queue_is_studied(text, length))
+        return simulate_queue(call, name, text, length, error);
+
     g_autoptr(GArray) scenarios = text ? scenario_parse(name, text, length, error) : NULL;
     if (!scenarios)
         return false;
@@ -74,7 +96,7 @@ command_simulate(struct invocation *call, GError **error)
 
         json_array_append_new(results, run(scenario));
         if (!call->json)
-            print_run(scenario, json_array_get(results, i));
+            print_run(json_array_get(results, i));
     }
     if (call->json)
         print_json(json_pack("{sb sO}", "simulated", true, "runs", results));

@@ -1,5 +1,7 @@
 /* spillway status, doctor and throttle. */
 #include "daemons/cli/checks.h"
+#include "daemons/cli/input/feature.h"
+#include "daemons/cli/input/input.h"
 #include "lib/base/units.h"
 
 static struct sw_size_text
@@ -18,14 +20,11 @@ print_row(const char *name, const json_t *figures)
 }
 
 static void
-print_status(const json_t *status)
+print_buffer(const json_t *status)
 {
-    g_autofree char *problems = list_problems(json_object_get(status, "problems"));
     const json_t *brick;
     size_t i;
 
-    g_print("Volume %s, over %s: %s%s\n\n", sw_json_text(status, "volume"),
-            sw_json_text(status, "pfs"), *problems ? "NOT HEALTHY" : "healthy", problems);
     g_print("%10s %10s %10s %10s %6s %6s  %s\n", "capacity", "used", "undrained", "evicted", "held",
             "queued", "brick");
     json_array_foreach (json_object_get(status, "bricks"), i, brick) {
@@ -41,14 +40,41 @@ print_status(const json_t *status)
             sw_json_count(status, "stub_files"), sw_json_count(status, "direct_files"));
 }
 
+static void
+print_status(const json_t *status)
+{
+    g_autofree char *problems = list_problems(json_object_get(status, "problems"));
+    bool buffers = json_object_get(status, "pfs");
+
+    g_print("Volume %s%s%s: %s%s\n\n", sw_json_text(status, "volume"), buffers ? ", over " : "",
+            sw_json_text(status, "pfs"), *problems ? "NOT HEALTHY" : "healthy", problems);
+    if (buffers)
+        print_buffer(status);
+    if (json_object_get(status, "recovery"))
+        recovery_print_status(json_object_get(status, "recovery"));
+}
+
+static json_t *
+gather_status(const struct invocation *call, const struct volume *volume)
+{
+    json_t *status = volume_is_enabled(volume)
+                         ? cluster_status(call, volume)
+                         : json_pack("{ss si si si s[]}", "volume", volume->name, "capacity_bytes",
+                                     0, "used_bytes", 0, "dirty_bytes", 0, "problems");
+
+    if (volume_recovers(volume))
+        recovery_add_status(volume, status);
+    return status;
+}
+
 bool
 command_status(struct invocation *call, GError **error)
 {
-    g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
+    g_autoptr(volume_t) volume = volume_load_in_use(call->volume, error);
     if (!volume)
         return false;
 
-    g_autoptr(json_t) status = cluster_status(call, volume);
+    g_autoptr(json_t) status = gather_status(call, volume);
     if (call->json)
         print_json(json_incref(status));
     else
@@ -72,16 +98,20 @@ add_new(json_t *problems, const json_t *more)
 bool
 command_doctor(struct invocation *call, GError **error)
 {
-    g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
+    g_autoptr(volume_t) volume = volume_load_in_use(call->volume, error);
     if (!volume)
         return false;
 
     const char *pfs = volume_option(volume, TIER_OPTION ".pfs");
     g_autoptr(json_t) problems = json_array();
-    check_volume(volume, problems);
-    check_settings(volume, problems);
-    check_servers(call, volume, pfs ? pfs : "", true, problems);
-    g_autoptr(json_t) status = cluster_status(call, volume);
+    if (volume_is_enabled(volume)) {
+        check_volume(volume, problems);
+        check_settings(volume, problems);
+        check_servers(call, volume, pfs ? pfs : "", true, problems);
+    }
+    if (volume_recovers(volume))
+        recovery_check(volume, problems);
+    g_autoptr(json_t) status = gather_status(call, volume);
     add_new(problems, json_object_get(status, "problems"));
 
     bool healthy = json_array_size(problems) == 0;

@@ -80,6 +80,7 @@ read_volume(const xmlNode *node)
     sw_gfid_parse(text(node, "id"), &volume->id);
     volume->started = strcmp(text(node, "statusStr"), "Started") == 0;
     volume->dispersed = g_ascii_strtoull(text(node, "disperseCount"), NULL, 10) > 0;
+    volume->replicated = g_ascii_strtoull(text(node, "replicaCount"), NULL, 10) > 1;
     volume->has_arbiter = g_ascii_strtoull(text(node, "arbiterCount"), NULL, 10) > 0;
     volume->bricks = g_array_new(FALSE, FALSE, sizeof(struct volume_brick));
     g_array_set_clear_func(volume->bricks, clear_brick);
@@ -122,13 +123,21 @@ volume_is_enabled(const struct volume *volume)
     return volume_option(volume, TIER_OPTION) != NULL;
 }
 
+bool
+volume_recovers(const struct volume *volume)
+{
+    return g_strcmp0(volume_option(volume, RECOVERY_OPTION), "on") == 0;
+}
+
 /* How well the volume answers to the name, or to none. */
 static int
 rank(const struct volume *volume, const char *name)
 {
     if (name)
         return strcmp(volume->name, name) == 0;
-    return 1 + volume_is_enabled(volume) + (volume_option(volume, TIER_OPTION ".pfs") != NULL);
+    if (volume_is_enabled(volume) || volume_recovers(volume))
+        return 3;
+    return 1 + (volume_option(volume, TIER_OPTION ".pfs") != NULL);
 }
 
 struct volume *
@@ -171,13 +180,25 @@ volume_load(const char *name, GError **error)
 }
 
 struct volume *
-volume_load_enabled(const char *name, GError **error)
+volume_load_in_use(const char *name, GError **error)
 {
     g_autoptr(volume_t) volume = volume_load(name, error);
 
-    if (volume && !volume_is_enabled(volume)) {
+    if (volume && !volume_is_enabled(volume) && !volume_recovers(volume)) {
         sw_fail(error, "Spillway is not enabled on volume %s: see `spillway enable --help`",
                 volume->name);
+        return NULL;
+    }
+    return g_steal_pointer(&volume);
+}
+
+struct volume *
+volume_load_enabled(const char *name, GError **error)
+{
+    g_autoptr(volume_t) volume = volume_load_in_use(name, error);
+
+    if (volume && !volume_is_enabled(volume)) {
+        sw_fail(error, "volume %s is no burst buffer: see `spillway enable --help`", volume->name);
         return NULL;
     }
     return g_steal_pointer(&volume);

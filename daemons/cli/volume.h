@@ -7,6 +7,7 @@
 
 #define TIER_OPTION "user.xlator.tier"
 #define SCHEDULER_OPTION "user.xlator.scheduler"
+#define RECOVERY_OPTION "user.spillway.recovery"
 
 struct volume_brick {
     char *host;
@@ -19,6 +20,7 @@ typedef struct volume {
     struct sw_gfid id;
     bool started;
     bool dispersed;
+    bool replicated;
     bool has_arbiter;
     GArray *bricks;      /* of struct volume_brick */
     GHashTable *options; /* those that were set */
@@ -29,11 +31,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(volume_t, volume_free)
 
 /* Without a name: the only volume that has Spillway, or else the only one that had it or exists. */
 struct volume *volume_load(const char *name, GError **error);
-struct volume *volume_load_enabled(const char *name, GError **error);
+struct volume *volume_load_enabled(const char *name, GError **error); /* as a burst buffer */
+struct volume *volume_load_in_use(const char *name, GError **error);  /* with any feature */
 
 /* NULL if the option has its default. */
 const char *volume_option(const struct volume *volume, const char *key);
 bool volume_is_enabled(const struct volume *volume);
+bool volume_recovers(const struct volume *volume);
 
 /* Runs `gluster volume VERB NAME [KEY [VALUE]]`. */
 bool volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,

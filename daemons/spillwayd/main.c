@@ -4,28 +4,14 @@
 #include "daemons/spillwayd/mirror.h"
 #include "daemons/spillwayd/task.h"
 #include "daemons/spillwayd/throttle.h"
+#include "lib/admin/process.h"
 #include "lib/base/io.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>
-#include <locale.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 
 #define HOUSEKEEPING_NS (250 * SW_MILLISECOND_NS)
-#define EXIT_USAGE 2
-
-static void
-write_log(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
-{
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *time = g_date_time_format(now, "%FT%T.%fZ");
-
-    if (level & (G_LOG_LEVEL_INFO | G_LOG_LEVEL_DEBUG))
-        return;
-    (void)fprintf(stderr, "%s %s%s\n", time,
-                  level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", message);
-}
 
 static gboolean
 on_reload(gpointer unused)
@@ -72,18 +58,6 @@ become_the_only_one(GError **error)
     return flock(fd, LOCK_EX | LOCK_NB) == 0 || sw_fail(error, "spillwayd is already running");
 }
 
-/* Walking a deep tree holds a descriptor for each level. */
-static void
-raise_file_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        (void)setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static bool
 serve(GError **error)
 {
@@ -91,7 +65,6 @@ serve(GError **error)
 
     if (!sw_config_load(&config, error) || !become_the_only_one(error))
         return false;
-    raise_file_limit();
     daemon_configure(&config);
     if (!listener_start(error))
         return false;
@@ -130,9 +103,7 @@ main(int argc, char **argv)
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_autoptr(GError) error = NULL;
 
-    (void)setlocale(LC_CTYPE, "");
-    (void)signal(SIGPIPE, SIG_IGN);
-    g_log_set_default_handler(write_log, NULL);
+    sw_become_daemon();
     g_option_context_set_summary(
         context,
         "Moves files between this server's Spillway bricks and the PFS. Stays in the\n"
@@ -141,7 +112,7 @@ main(int argc, char **argv)
     g_option_context_add_main_entries(context, options, NULL);
     if (!g_option_context_parse(context, &argc, &argv, &error) || argc > 1) {
         g_printerr("spillwayd: %s. See --help\n", error ? error->message : "It takes no arguments");
-        return EXIT_USAGE;
+        return SW_EXIT_USAGE;
     }
     if (version) {
         g_print("spillwayd " PACKAGE_VERSION "\n");

@@ -7,16 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#define DEFAULT_REDIS_PORT 6379
-
 char *
-sw_config_split_address(const char *address, int *port)
+sw_config_split_address(const char *address, int usual_port, int *port)
 {
     bool bracketed = address[0] == '[';
     const char *host = address + bracketed;
     size_t length = strcspn(host, bracketed ? "]" : ":");
     const char *rest = host + length + (bracketed && host[length]);
-    guint64 number = DEFAULT_REDIS_PORT;
+    guint64 number = (guint64)usual_port;
 
     if (length == 0 || strpbrk(address, " \t/@") || (bracketed && !host[length]) ||
         (*rest &&
@@ -30,9 +28,33 @@ static bool
 is_address(const char *text)
 {
     int port;
-    g_autofree char *host = sw_config_split_address(text, &port);
+    g_autofree char *host = sw_config_split_address(text, SW_REDIS_PORT, &port);
 
     return text[0] == '/' || host;
+}
+
+static bool
+is_optional_host(const char *text)
+{
+    return !text[0] || (text[0] != '/' && !strchr(text, ',') && is_address(text));
+}
+
+static bool
+is_hosts(const char *text)
+{
+    g_auto(GStrv) hosts = g_strsplit(text, ",", -1);
+
+    for (char **host = hosts; *host; host++) {
+        if (!*g_strstrip(*host) || !is_optional_host(*host))
+            return false;
+    }
+    return true;
+}
+
+static bool
+is_path(const char *text)
+{
+    return text[0] == '/';
 }
 
 static bool
@@ -138,6 +160,17 @@ static const struct sw_key keys[] = {
      .parse = sw_parse_duration, 10 * SW_MILLISECOND_NS, SW_DAY_NS},
     {"user-pinned-limit", "unlimited", AT(pinned_limits), LIMITS, is_limits},
     {"user-undrained-limit", "unlimited", AT(undrained_limits), LIMITS, is_limits},
+    {"recovery-address", "", AT(recovery_address), "HOST or HOST:PORT", is_optional_host},
+    {"recovery-helpers", "", AT(recovery_helpers), "a list of HOST or HOST:PORT", is_hosts},
+    {"recovery-sources", "", AT(recovery_sources), "an absolute path", is_optional_path},
+    {"recovery-state", "/var/lib/spillway", AT(recovery_state), "an absolute path", is_path},
+    {"recovery-hook", "", AT(recovery_hook), "an absolute path", is_optional_path},
+    {"recovery-streams", "1", AT(recovery_streams), "a number from 1 to 16",
+     .parse = sw_parse_count, 1, 16},
+    {"recovery-retry-time", "20s", AT(recovery_retry_ns), "a time of up to a day, such as 20s",
+     .parse = sw_parse_duration, 0, SW_DAY_NS},
+    {"recovery-patience", "2min", AT(recovery_patience_ns), "a time from 1s to a day, such as 2min",
+     .parse = sw_parse_duration, SW_SECOND_NS, SW_DAY_NS},
     {NULL},
 };
 
@@ -164,6 +197,9 @@ sw_config_parse(struct sw_config *config, const char *name, const char *text, si
     sw_settings_preset(keys, &parsed);
     if (!sw_settings_parse(keys, name, text, length, accept_setting, &parsed, error))
         return false;
+    if (!parsed.recovery_sources[0])
+        g_strlcpy(parsed.recovery_sources, SW_CONFIG_DIRECTORY "/sources",
+                  sizeof(parsed.recovery_sources));
     *config = parsed;
     return true;
 }
@@ -177,6 +213,6 @@ sw_config_load(struct sw_config *config, GError **error)
 
     if (!chosen && access(path, F_OK) < 0 && errno == ENOENT)
         return sw_config_parse(config, path, "", 0, error);
-    g_autofree char *text = sw_settings_read(path, &length, error);
+    g_autofree char *text = sw_text_read(path, SW_CONFIG_MAX_BYTES, &length, error);
     return text && sw_config_parse(config, path, text, length, error);
 }

@@ -5,7 +5,11 @@
 #include "lib/admin/settings.h"
 #include "lib/policy/placement.h"
 
+#define SW_CONFIG_PATH SW_CONFIG_DIRECTORY "/spillway.conf"
 #define SW_MAX_DEMOTERS 32
+#define SW_REDIS_PORT 6379
+#define SW_RECOVERY_PORT 24020
+#define SW_HELPER_PORT 24021
 
 struct sw_config {
     uint64_t version;
@@ -23,6 +27,15 @@ struct sw_config {
     uint64_t version_gap_ns;
     char pinned_limits[SW_CONFIG_TEXT_SIZE]; /* both for sw_config_limit */
     char undrained_limits[SW_CONFIG_TEXT_SIZE];
+
+    char recovery_address[SW_CONFIG_TEXT_SIZE];
+    char recovery_helpers[SW_CONFIG_TEXT_SIZE];
+    char recovery_sources[SW_CONFIG_TEXT_SIZE];
+    char recovery_state[SW_CONFIG_TEXT_SIZE];
+    char recovery_hook[SW_CONFIG_TEXT_SIZE];
+    uint64_t recovery_streams;
+    uint64_t recovery_retry_ns;
+    uint64_t recovery_patience_ns;
 };
 
 /* Reads $SPILLWAY_CONFIG, or else the installed file if there is one. A failure changes nothing. */
@@ -39,6 +52,6 @@ bool sw_config_set(struct sw_config *config, const char *key, const char *value,
 uint64_t sw_config_limit(const char *limits, uint32_t uid);
 
 /* Splits HOST, HOST:PORT or [IPV6]:PORT. Returns the host, which the caller frees, or NULL. */
-char *sw_config_split_address(const char *address, int *port);
+char *sw_config_split_address(const char *address, int usual_port, int *port);
 
 #endif

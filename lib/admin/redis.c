@@ -34,7 +34,7 @@ sw_redis_connect(const struct sw_config *config, GError **error)
 {
     const struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
     int port = 0;
-    g_autofree char *host = sw_config_split_address(config->redis, &port);
+    g_autofree char *host = sw_config_split_address(config->redis, SW_REDIS_PORT, &port);
     g_autoptr(redisContext) redis = host ? redisConnectWithTimeout(host, port, timeout)
                                          : redisConnectUnixWithTimeout(config->redis, timeout);
 

@@ -138,28 +138,6 @@ sw_rpc_call(const struct sw_config *config, const char *server_id, json_t *reque
     return g_steal_pointer(&reply);
 }
 
-const char *
-sw_json_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
-uint64_t
-sw_json_count(const json_t *object, const char *key)
-{
-    json_int_t value = json_integer_value(json_object_get(object, key));
-
-    return value > 0 ? (uint64_t)value : 0;
-}
-
-void
-sw_json_set_count(json_t *object, const char *key, uint64_t count)
-{
-    json_object_set_new(object, key, json_integer((json_int_t)sw_min(count, INT64_MAX)));
-}
-
 json_t *
 sw_json_printable(const char *text)
 {

@@ -6,9 +6,8 @@
 #define SW_RPC_H
 
 #include "lib/admin/config.h"
+#include "lib/base/json.h"
 #include "lib/format/brick.h"
-
-#include <jansson.h>
 
 #define SW_RPC_VERSION 1
 #define SW_RPC_SOCKET SW_RUN_DIRECTORY "/daemon"
@@ -27,12 +26,6 @@ json_t *sw_rpc_call(const struct sw_config *config, const char *server_id, json_
 int sw_rpc_listen(void);
 int sw_rpc_send(int fd, const json_t *message);
 json_t *sw_rpc_receive(int fd);
-
-/* A member's value, or "" or 0 if it is missing or of another type. */
-const char *sw_json_text(const json_t *object, const char *key);
-uint64_t sw_json_count(const json_t *object, const char *key);
-
-void sw_json_set_count(json_t *object, const char *key, uint64_t count);
 
 json_t *sw_json_device(const struct sw_device *device);
 struct sw_device sw_device_from_json(const json_t *object);

@@ -2,10 +2,8 @@
 
 #include "lib/base/io.h"
 
-#include <fcntl.h>
 #include <ini.h>
 #include <string.h>
-#include <unistd.h>
 
 const struct sw_key *
 sw_settings_find(const struct sw_key *keys, const char *name, GError **error)
@@ -102,9 +100,8 @@ next_line(char *buffer, int size, void *context)
         return NULL;
     reader->line++;
     const char *start = reader->next + strspn(reader->next, " \t");
-    size_t length = strcspn(start, "\r\n");
+    size_t length = strcspn(start, "\n");
     reader->next = start + length;
-    reader->next += *reader->next == '\r';
     reader->next += *reader->next == '\n';
 
     for (size_t i = 0; i < length; i++) {
@@ -144,18 +141,12 @@ bool
 sw_settings_parse(const struct sw_key *keys, const char *name, const char *text, size_t length,
                   sw_setting_visitor *accept, void *context, GError **error)
 {
-    if (length > SW_CONFIG_MAX_BYTES)
-        return sw_fail(error, "%s: the file is larger than %d bytes", name, SW_CONFIG_MAX_BYTES);
-    if (memchr(text, '\0', length))
-        return sw_fail(error, "%s: the file is UTF-16 or not text: save it as UTF-8", name);
+    g_autofree char *plain = sw_text_plain(name, text, length, SW_CONFIG_MAX_BYTES, error);
+    if (!plain)
+        return false;
 
-    /* Text pasted from a web page has no-break spaces. */
-    g_autoptr(GString) plain = g_string_new_len(text, (gssize)length);
-    g_string_replace(plain, "\xc2\xa0", " ", 0);
-    const char *copy = plain->str;
     g_autoptr(GHashTable) set_on_line = g_hash_table_new(NULL, NULL);
-    struct reader reader = {keys, accept, context, .set_on_line = set_on_line,
-                            .next = copy + (g_str_has_prefix(copy, "\xef\xbb\xbf") ? 3 : 0)};
+    struct reader reader = {keys, accept, context, .set_on_line = set_on_line, .next = plain};
 
     int bad_line = ini_parse_stream(next_line, &reader, accept_pair, &reader);
     g_autoptr(GError) cause = reader.error;
@@ -164,22 +155,4 @@ sw_settings_parse(const struct sw_key *keys, const char *name, const char *text,
     if (cause)
         return sw_fail(error, "%s:%d: %s", name, reader.line, cause->message);
     return true;
-}
-
-char *
-sw_settings_read(const char *path, size_t *length, GError **error)
-{
-    g_autofree char *text = g_malloc(SW_CONFIG_MAX_BYTES + 1);
-    g_autofree char *shown = sw_printable(path);
-    SW_AUTO_FD fd = sw_check(open(path, O_RDONLY | O_CLOEXEC));
-    int count = fd;
-
-    *length = 0;
-    while (fd >= 0 &&
-           (count = sw_check((int)read(fd, text + *length, SW_CONFIG_MAX_BYTES + 1 - *length))) > 0)
-        *length += (size_t)count;
-    if (count == 0)
-        return g_steal_pointer(&text);
-    sw_fail(error, "%s: %s", shown, g_strerror(-count));
-    return NULL;
 }

@@ -2,7 +2,7 @@
 #ifndef SW_SETTINGS_H
 #define SW_SETTINGS_H
 
-#include "lib/admin/error.h"
+#include "lib/admin/text.h"
 
 #include <stdint.h>
 
@@ -36,8 +36,5 @@ typedef bool sw_setting_visitor(const struct sw_key *key, const char *value, voi
                                 GError **error);
 bool sw_settings_parse(const struct sw_key *keys, const char *name, const char *text, size_t length,
                        sw_setting_visitor *accept, void *context, GError **error);
-
-/* Reads enough of a file to parse it, or to find it too large. The caller frees the text. */
-char *sw_settings_read(const char *path, size_t *length, GError **error);
 
 #endif

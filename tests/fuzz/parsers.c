@@ -1,5 +1,7 @@
 /* A libFuzzer target that hands each input to every parser. What parses must survive a round trip.
  */
+#include "daemons/cli/input/transfers.h"
+#include "daemons/cli/simulator/queue.h"
 #include "daemons/cli/simulator/scenario.h"
 #include "daemons/spillwayd/jobs/digest.h"
 #include "lib/admin/config.h"
@@ -8,6 +10,10 @@
 #include "lib/format/journal.h"
 #include "lib/format/record.h"
 #include "lib/pfs/layout.h"
+#include "lib/recovery/stamp.h"
+#include "lib/source/record.h"
+#include "lib/source/rules.h"
+#include "lib/source/uri.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -83,6 +89,52 @@ fuzz_name(const char *text)
     }
 }
 
+static void
+fuzz_sources(const char *text)
+{
+    g_auto(sw_source_t) source = {0};
+    g_auto(sw_source_t) copy = {0};
+    g_autofree char *record =
+        sw_source_parse(text, &source, NULL) ? sw_source_format(&source, NULL) : NULL;
+    g_autofree char *uri = sw_uri_normalize(text, NULL);
+    g_autoptr(GArray) rules = sw_rules_parse("f", text, strlen(text), NULL);
+    char again[SW_STAMP_TEXT_SIZE];
+    struct sw_stamp stamps[2];
+
+    g_assert(!record || (sw_source_parse(record, &copy, NULL) && copy.size == source.size));
+    g_assert(!uri || (g_str_is_ascii(uri) && !strpbrk(uri, " \r\n")));
+    g_assert(!rules || !sw_rules_match(rules, "https://example.org/a/%2e%2e%2fb"));
+    if (sw_stamp_parse(text, &stamps[0]) == 0) {
+        sw_stamp_format(&stamps[0], again);
+        g_assert(sw_stamp_parse(again, &stamps[1]) == 0 &&
+                 memcmp(&stamps[0], &stamps[1], sizeof(*stamps)) == 0);
+    }
+}
+
+/* Without patterns, which would have it search this machine. */
+static void
+fuzz_script(const char *text)
+{
+    g_autofree char *plain = g_strdelimit(g_strdup(text), "*?[", '_');
+    g_autoptr(GArray) transfers =
+        transfers_find("f", plain, strlen(plain), (char *[]){"HOME=/h", NULL}, "/w", NULL);
+
+    for (guint i = 0; transfers && i < transfers->len; i++) {
+        const struct transfer *transfer = &g_array_index(transfers, struct transfer, i);
+        g_assert(transfer->problem || (transfer->uri && transfer->destination[0] == '/'));
+    }
+}
+
+static void
+fuzz_queue(const char *text)
+{
+    g_autoptr(GArray) runs = queue_parse("f", text, strlen(text), NULL);
+    g_autoptr(GArray) trace = trace_parse("f", text, strlen(text), NULL);
+
+    g_assert(!runs || g_array_index(runs, struct queue_scenario, 0).nodes > 0);
+    g_assert(!trace || g_array_index(trace, struct trace_job, 0).runs > 0);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -106,6 +158,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_job(text);
     fuzz_digest(text);
     fuzz_name(text);
+    fuzz_sources(text);
+    fuzz_script(text);
+    fuzz_queue(text);
 
     struct sw_device device;
     g_autoptr(GArray) runs = scenario_parse("f", text, strlen(text), NULL);

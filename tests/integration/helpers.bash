@@ -6,11 +6,15 @@ source "$BATS_TEST_DIRNAME/../../scripts/lib/common.sh"
 
 # Each test works in a new directory: M and M2 through the two clients, P on the PFS, and REF for
 # reference copies. The second client has nothing cached of a file until it first looks.
-setup() {
+enter_test_directory() {
     local name=t$BATS_TEST_NUMBER
     M=$SPILLWAY_MOUNT/$name M2=$SPILLWAY_MOUNT2/$name P=$SPILLWAY_PFS/$name REF=/run/reference/$name
     export M M2 P REF
     mkdir -p "$M" "$REF"
+}
+
+setup() {
+    enter_test_directory
 }
 
 teardown() {
@@ -30,6 +34,13 @@ teardown() {
     spillway throttle unlimited >/dev/null
     rm -rf "$M" "$REF"
     spillway drain >/dev/null
+}
+
+# `jq -e` succeeds on empty input, which is what a failed command gives it.
+jq() {
+    local input
+    input=$(cat)
+    [[ -n $input ]] && command jq "$@" <<<"$input"
 }
 
 # put NAME SIZE: random bytes, in the volume and in REF.

@@ -29,9 +29,20 @@ setup() {
     local file small=$BATS_TEST_TMPDIR/small
     for file in scenarios/*; do
         sed -E '/^(periods|warm-up|repeats) =/d; s/^(servers|jobs) = (.*)00$/\1 = \2/' "$file" >"$small"
-        printf 'periods = 1\nwarm-up = 0\n' >>"$small"
+        grep -q '^study = queue' "$small" || printf 'periods = 1\nwarm-up = 0\n' >>"$small"
         { printf '\xef\xbb\xbf' && sed 's/$/\r/; s/^capacity/  CAPACITY/' "$small"; } >"$small.dos"
         spillway simulate "$small" >"$small.out"
         spillway simulate "$small.dos" | cmp - "$small.out"
     done
+}
+
+@test "the queue study reads a trace beside its scenario" {
+    cd "$BATS_TEST_TMPDIR"
+    mkdir study
+    printf '%s -1 100 1024 -1 -1 -1 100 -1 1 1 1 1 1 1 -1 -1\n' '1 0' '2 40' >study/jobs.swf
+    printf 'study = queue\ntrace = jobs.swf\non-failure = ignore\n' >study/scenario
+    [[ $(spillway simulate --json study/scenario | jq -c '[.simulated, .runs[0].all.wait_seconds]') == '[true,30]' ]]
+    rm study/jobs.swf
+    run -1 spillway simulate study/scenario
+    [[ $output == *jobs.swf*'No such file'* ]]
 }

@@ -22,7 +22,7 @@ is_writing() {
 
 # turns: the jobs in each brick's order, as in "a b, a b".
 turns() {
-    jq -rn --slurpfile jobs <(spillway job list --json) --slurpfile status <(spillway status --json) '
+    command jq -rn --slurpfile jobs <(spillway job list --json) --slurpfile status <(spillway status --json) '
         ($jobs[0].jobs | map({(.id): .name}) | add) as $names |
         [$status[0].bricks[].control.turns | map($names[.]) | join(" ")] | join(", ")'
 }

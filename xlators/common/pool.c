@@ -10,6 +10,8 @@ struct sw_pool {
     struct list_head queue;
     unsigned unfinished;
     bool stopping;
+    const char *name;
+    unsigned most;
     unsigned thread_count;
     pthread_t threads[];
 };
@@ -38,25 +40,49 @@ serve(void *argument)
     return NULL;
 }
 
-struct sw_pool *
-sw_pool_create(xlator_t *this, const char *name, unsigned threads)
+static bool
+grow(struct sw_pool *pool)
 {
-    struct sw_pool *pool = calloc(1, sizeof(*pool) + threads * sizeof(pthread_t));
+    bool grown = gf_thread_create(&pool->threads[pool->thread_count], NULL, serve, pool, "%s",
+                                  pool->name) == 0;
+
+    pool->thread_count += grown;
+    return grown;
+}
+
+static struct sw_pool *
+create(xlator_t *this, const char *name, unsigned least, unsigned most)
+{
+    struct sw_pool *pool = calloc(1, sizeof(*pool) + most * sizeof(pthread_t));
     if (!pool)
         return NULL;
 
     pool->xlator = this;
+    pool->name = name;
+    pool->most = most;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_work, NULL);
     pthread_cond_init(&pool->settled, NULL);
     INIT_LIST_HEAD(&pool->queue);
-    for (; pool->thread_count < threads; pool->thread_count++) {
-        if (gf_thread_create(&pool->threads[pool->thread_count], NULL, serve, pool, "%s", name)) {
+    while (pool->thread_count < least) {
+        if (!grow(pool)) {
             sw_pool_destroy(pool);
             return NULL;
         }
     }
     return pool;
+}
+
+struct sw_pool *
+sw_pool_create(xlator_t *this, const char *name, unsigned threads)
+{
+    return create(this, name, threads, threads);
+}
+
+struct sw_pool *
+sw_pool_create_growing(xlator_t *this, const char *name, unsigned most)
+{
+    return create(this, name, 1, most);
 }
 
 void
@@ -79,7 +105,9 @@ sw_pool_submit(struct sw_pool *pool, struct sw_work *work, void (*run)(struct sw
     work->run = run;
     pthread_mutex_lock(&pool->lock);
     list_add_tail(&work->link, &pool->queue);
-    pool->unfinished++;
+    if (++pool->unfinished > pool->thread_count && pool->thread_count < pool->most &&
+        !pool->stopping)
+        (void)grow(pool);
     pthread_cond_signal(&pool->has_work);
     pthread_mutex_unlock(&pool->lock);
 }

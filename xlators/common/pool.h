@@ -1,4 +1,4 @@
-/* A fixed set of threads that run work in order of arrival. */
+/* A set of threads that run work in order of arrival. */
 #ifndef SW_POOL_H
 #define SW_POOL_H
 
@@ -13,6 +13,9 @@ struct sw_pool;
 
 /* Threads run with THIS set to the translator. Returns NULL if they cannot be started. */
 struct sw_pool *sw_pool_create(xlator_t *this, const char *name, unsigned threads);
+
+/* Likewise, but a thread is added whenever all are busy. */
+struct sw_pool *sw_pool_create_growing(xlator_t *this, const char *name, unsigned most);
 
 /* Runs what is queued, then joins the threads. */
 void sw_pool_destroy(struct sw_pool *pool);

@@ -1,11 +1,9 @@
 #include "daemons/cli/simulator/scenario.h"
 
-#include "lib/base/io.h"
-#include "lib/base/units.h"
+#include "daemons/cli/simulator/runs.h"
 
 #include <math.h>
 
-#define MAX_RUNS 1000
 #define MAX_JOBS 100000
 #define MAX_SHARE 1000
 #define MAX_STEPS 1e9                 /* a few minutes */
@@ -48,16 +46,6 @@ scenario_frequency(const struct scenario *scenario, uint64_t job)
 }
 
 #define AT(member) offsetof(struct scenario, member)
-#define COUNT(name, preset, member, low, high)                                                     \
-    {                                                                                              \
-        name, preset, AT(member), "a number from " #low " to " #high, .parse = sw_parse_count,     \
-                                                                      low, high                    \
-    }
-#define PERCENT(name, preset, member, low, high)                                                   \
-    {                                                                                              \
-        name, preset, AT(member), "a whole percentage from " #low "% to " #high "%",               \
-            .parse = sw_parse_percent, low, high                                                   \
-    }
 #define SIZE(name, member)                                                                         \
     {                                                                                              \
         name, NULL, AT(member), "a size from 1M to 4P", .parse = sw_parse_size, SW_MIB, MAX_BYTES  \
@@ -67,17 +55,9 @@ scenario_frequency(const struct scenario *scenario, uint64_t job)
         name, NULL, AT(device.member), "a rate such as 3G, of up to 4P", .parse = sw_parse_rate,   \
                                                                          low, MAX_BYTES            \
     }
-#define TIME(name, preset, member, low)                                                            \
-    {                                                                                              \
-        name, preset, AT(member), "a time from " #low "s to 10y",                                  \
-            .parse = sw_parse_duration, (low)*SW_SECOND_NS, 3650 * SW_DAY_NS                       \
-    }
 
 static const struct sw_key keys[] = {
-    {"version", "1", AT(version), "1, the only version that this Spillway reads",
-     .parse = sw_parse_count, 1, 1},
-    COUNT("seed", "1", seed, 0, 1000000000),
-    COUNT("repeats", "1", repeats, 1, 1000),
+    COMMON_KEYS,
     COUNT("servers", "1", servers, 1, 10000),
     SIZE("capacity", capacity_bytes),
     RATE("write-max", write_max, SW_KIB),
@@ -107,55 +87,6 @@ static const struct sw_key keys[] = {
     PERCENT("evict-above", "90%", tiering.evict_percent, 1, 100),
     {NULL},
 };
-
-static void
-clear_scenario(gpointer scenario)
-{
-    g_strfreev(((struct scenario *)scenario)->choices);
-}
-
-static GArray *
-new_runs(void)
-{
-    GArray *runs = g_array_new(FALSE, FALSE, sizeof(struct scenario));
-
-    g_array_set_clear_func(runs, clear_scenario);
-    return runs;
-}
-
-/* Replaces each run by one for each value. */
-static bool
-multiply(const struct sw_key *key, const char *list, void *context, GError **error)
-{
-    GArray **runs = context;
-    g_auto(GStrv) values = g_strsplit(*list ? list : " ", ",", -1);
-    g_autoptr(GArray) more = new_runs();
-
-    if (g_regex_match_simple("\\d,\\d", list, G_REGEX_RAW, 0))
-        return sw_fail(
-            error, "%s has a comma between digits: write numbers as 1000 or 3.5, and lists as 1, 2",
-            key->name);
-    if ((*runs)->len * g_strv_length(values) > MAX_RUNS)
-        return sw_fail(error, "the lists make more than %d runs", MAX_RUNS);
-    for (guint i = 0; i < (*runs)->len; i++) {
-        for (char **value = values; *value; value++) {
-            struct scenario run = g_array_index(*runs, struct scenario, i);
-            g_autoptr(GStrvBuilder) choices = g_strv_builder_new();
-
-            if (!sw_settings_set(key, &run, g_strstrip(*value), error))
-                return false;
-            if (run.choices)
-                g_strv_builder_addv(choices, (const char **)run.choices);
-            if (values[1])
-                g_strv_builder_add_many(choices, key->name, *value, NULL);
-            run.choices = g_strv_builder_end(choices);
-            g_array_append_val(more, run);
-        }
-    }
-    g_array_unref(*runs);
-    *runs = g_steal_pointer(&more);
-    return true;
-}
 
 static double
 mean_frequency(const struct scenario *run)
@@ -210,13 +141,10 @@ complete(struct scenario *run)
 GArray *
 scenario_parse(const char *name, const char *text, size_t length, GError **error)
 {
-    g_autoptr(GArray) runs = new_runs();
-    struct scenario first = {0};
+    g_autoptr(GArray) runs = runs_parse(keys, sizeof(struct scenario), name, text, length, error);
     double steps = 0;
 
-    sw_settings_preset(keys, &first);
-    g_array_append_val(runs, first);
-    if (!sw_settings_parse(keys, name, text, length, multiply, &runs, error))
+    if (!runs)
         return NULL;
     for (guint i = 0; i < runs->len; i++) {
         struct scenario *run = &g_array_index(runs, struct scenario, i);

@@ -1,4 +1,4 @@
-/* A scenario file: settings like spillway.conf's, where a list of values means a run for each. */
+/* A scenario for the burst buffer. */
 #ifndef SW_SCENARIO_H
 #define SW_SCENARIO_H
 
@@ -9,7 +9,9 @@
 
 /* One run. Capacity and rates are one server's. docs/simulator.md describes each key. */
 struct scenario {
+    char **choices; /* first: see runs.h */
     uint64_t version;
+    uint64_t study;
     uint64_t seed;
     uint64_t repeats;
     uint64_t servers;
@@ -32,8 +34,6 @@ struct scenario {
     uint64_t demotion_policy;
     uint64_t placement_policy;
     struct sw_tiering tiering;
-
-    char **choices; /* KEY, VALUE, KEY, VALUE... for the keys that have lists */
 };
 
 /* Returns an array of struct scenario, all checked. `name` is only for messages. */

@@ -102,13 +102,31 @@ daemon_has_settled() {
     [[ -S /run/spillway/daemon ]] || ! is_running $LAB/spillwayd.pid
 }
 
-start_glusterd() {
+start_recoverd() {
+    local log=$LAB/log/recoverd.log
+    if [[ $LAB_FEATURES != *recovery* ]] || is_running $LAB/recoverd.pid; then return; fi
+    echo >>$log
+    local -r lines=$(wc -l <$log)
+    gluster_service recoverd spillway-recoverd $HOST:/$VOLUME
+    wait_for 60 recoverd_has_settled "$lines"
+    is_running $LAB/recoverd.pid || fail_with_log spillway-recoverd $log
+}
+
+recoverd_has_settled() {
+    [[ $(tail -n "+$1" $LAB/log/recoverd.log) == *' started'* ]] || ! is_running $LAB/recoverd.pid
+}
+
+# A service that has Gluster in it, which leaks, and switches stacks behind ASan's back.
+gluster_service() {
     local environment=()
     if [[ $LAB_VARIANT == sanitize ]]; then
-        # The bricks inherit this. Gluster itself leaks, and switches stacks behind ASan's back.
         environment=("LD_PRELOAD=$(gcc -print-file-name=libasan.so)"
             "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0:suppressions=$LAB_SOURCE/scripts/lib/lab/gluster.supp")
     fi
+    service "$1" env "${environment[@]}" "${@:2}"
+}
+
+start_glusterd() {
     cat >$LAB/glusterd.vol <<-END
 		volume management
 		    type mgmt/glusterd
@@ -117,7 +135,7 @@ start_glusterd() {
 		    option ping-timeout 0
 		end-volume
 	END
-    service glusterd env "${environment[@]}" glusterd --no-daemon --volfile $LAB/glusterd.vol
+    gluster_service glusterd glusterd --no-daemon --volfile $LAB/glusterd.vol
     wait_for 60 gluster --mode=script volume list &>/dev/null ||
         fail_with_log glusterd /var/log/glusterfs/glusterd.log
 }
@@ -158,7 +176,9 @@ running_bricks() {
 # mount_volume VOLUME NAME BRICKS-UP
 mount_volume() {
     mkdir -p "$LAB/$2"
-    service "$2" glusterfs --no-daemon --acl --volfile-server $HOST --volfile-id "$1" \
+    local start=service
+    [[ $LAB_FEATURES != *recovery* ]] || start=gluster_service
+    $start "$2" glusterfs --no-daemon --acl --volfile-server $HOST --volfile-id "$1" \
         --log-file "$LAB/log/$2.log" "$LAB/$2"
     wait_for 60 sees_bricks "$LAB/$2" "$3" || fail_with_log "the mount" "$LAB/log/$2.log"
     wait_for 60 grep -q " $LAB/$2 " /proc/self/mounts

@@ -1,0 +1,19 @@
+/* The transfers that a job script's staging commands would make. */
+#ifndef SW_TRANSFERS_H
+#define SW_TRANSFERS_H
+
+#include "daemons/cli/input/script.h"
+
+struct transfer {
+    unsigned line;
+    char *uri;         /* these two are NULL if there is a problem */
+    char *destination; /* of the file, or of the tree's root */
+    char *problem;
+};
+
+/* An array of struct transfer. It looks at the file system only to tell directories, and for
+ * patterns. */
+GArray *transfers_find(const char *name, const char *text, size_t length, char **environment,
+                       const char *directory, GError **error);
+
+#endif

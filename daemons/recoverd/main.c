@@ -1,0 +1,150 @@
+#include "daemons/recoverd/crew.h"
+#include "daemons/recoverd/fetcher.h"
+#include "daemons/recoverd/helper.h"
+#include "daemons/recoverd/hook.h"
+#include "daemons/recoverd/inputs.h"
+#include "daemons/recoverd/patrol.h"
+#include "daemons/recoverd/recovery.h"
+#include "daemons/recoverd/requests.h"
+#include "daemons/recoverd/server.h"
+#include "lib/admin/process.h"
+#include "lib/source/rules.h"
+
+#include <sys/stat.h>
+
+static void
+await_signal(const sigset_t *signals)
+{
+    int number;
+
+    g_message("spillway-recoverd " PACKAGE_VERSION " started");
+    (void)sigwait(signals, &number);
+    recoverd_stop();
+    server_stop();
+    patrol_stop();
+}
+
+static bool
+open_catalog(const char *volume, bool *is_new, GError **error)
+{
+    const char *directory = recoverd.config.recovery_state;
+    const char *name = volume + strlen(volume);
+
+    while (name > volume && !strchr(":/", name[-1]))
+        name--;
+    g_autofree char *path = g_strdup_printf("%s/%s.catalog", directory, name);
+    if (g_mkdir_with_parents(directory, S_IRWXU) < 0)
+        return sw_fail(error, "cannot make %s: %s", directory, g_strerror(errno));
+    return catalog_open(path, is_new, error);
+}
+
+static bool
+coordinate(const char *volume, const struct sw_stamp *stamp, const sigset_t *signals,
+           GError **error)
+{
+    bool is_new = false;
+
+    if (!open_catalog(volume, &is_new, error))
+        return false;
+    board_start();
+    inputs_start();
+    hook_start();
+    patrol_start(stamp);
+    if (is_new)
+        inputs_crawl();
+    crew_start();
+    server_start(requests_answer);
+    await_signal(signals);
+    crew_stop();
+    hook_stop();
+    inputs_stop();
+    board_stop();
+    catalog_close();
+    return true;
+}
+
+static bool
+serve(const char *volume, const char *helper_address, GError **error)
+{
+    const struct sw_config *config = &recoverd.config;
+    sigset_t signals;
+    int port;
+
+    if (geteuid() != 0)
+        return sw_fail(error, "only root can read sources as their owners");
+    if (!sw_config_load(&recoverd.config, error))
+        return false;
+    g_autofree char *rules = sw_rules_read(config->recovery_sources, error);
+    if (!rules)
+        return false;
+    if (!*rules)
+        g_warning("%s allows no source, so nothing can be recovered", config->recovery_sources);
+
+    const char *address = helper_address ? helper_address : config->recovery_address;
+    g_autofree char *host =
+        sw_config_split_address(*address ? address : g_get_host_name(),
+                                helper_address ? SW_HELPER_PORT : SW_RECOVERY_PORT, &port);
+    if (!host)
+        return sw_fail(error, "the address must be HOST or HOST:PORT");
+    struct sw_stamp stamp = {.patience_ns = config->recovery_patience_ns, .port = (uint64_t)port};
+    g_strlcpy(stamp.host, host, sizeof(stamp.host));
+
+    /* Before Gluster starts its threads. */
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    (void)umask(S_IRWXG | S_IRWXO);
+    recoverd.backend = &gluster_backend;
+    if (!recoverd.backend->start(volume, error) || !server_bind(host, port, error))
+        return false;
+    if (helper_address) {
+        patrol_start(NULL);
+        server_start(helper_answer);
+        await_signal(&signals);
+    } else if (!coordinate(volume, &stamp, &signals, error)) {
+        return false;
+    }
+    fetchers_stop();
+    return true;
+}
+
+int
+main(int argc, char **argv)
+{
+    g_autofree char *helper_address = NULL;
+    gboolean version = FALSE;
+    gboolean fetcher = FALSE;
+    const GOptionEntry options[] = {
+        {"helper", 0, 0, G_OPTION_ARG_FILENAME, &helper_address,
+         "Only take transfers from the coordinator, at this address", "HOST[:PORT]"},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL},
+        {"fetcher", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &fetcher, NULL, NULL},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("SERVER:/VOLUME");
+    g_autoptr(GError) error = NULL;
+
+    sw_become_daemon();
+    g_option_context_set_summary(
+        context,
+        "Fetches the lost stripes of a volume's job input again. Stays in the foreground and\n"
+        "logs to standard error. Reads $SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ".");
+    g_option_context_add_main_entries(context, options, NULL);
+    if (!g_option_context_parse(context, &argc, &argv, &error) ||
+        argc != 2 - (version || fetcher)) {
+        g_printerr("spillway-recoverd: %s. See --help\n",
+                   error ? error->message : "Name one volume");
+        return SW_EXIT_USAGE;
+    }
+    if (version) {
+        g_print("spillway-recoverd " PACKAGE_VERSION "\n");
+        return EXIT_SUCCESS;
+    }
+    if (fetcher)
+        return fetcher_main();
+    if (serve(argv[1], helper_address, &error))
+        return EXIT_SUCCESS;
+    g_printerr("spillway-recoverd: %s\n", error->message);
+    return EXIT_FAILURE;
+}

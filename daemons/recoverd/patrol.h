@@ -1,0 +1,17 @@
+/* Watches the targets, keeps their stamps, and has every input put back after a target was emptied.
+ */
+#ifndef SW_PATROL_H
+#define SW_PATROL_H
+
+#include "daemons/recoverd/backend.h"
+
+/* Its first round is over when this returns. A helper passes NULL, and only follows the key. */
+void patrol_start(const struct sw_stamp *own);
+void patrol_stop(void);
+
+/* Asks the targets now, and acts on any change. */
+struct sw_census patrol_look(void);
+
+struct sw_key_bytes patrol_key(void);
+
+#endif

@@ -1,0 +1,40 @@
+#include "lib/admin/process.h"
+
+#include <glib.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+static void
+write_log(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *time = g_date_time_format(now, "%FT%T.%fZ");
+
+    if (level & (G_LOG_LEVEL_INFO | G_LOG_LEVEL_DEBUG))
+        return;
+    (void)fprintf(stderr, "%s %s%s\n", time,
+                  level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", message);
+}
+
+/* Walking a deep tree holds a descriptor for each level, and so does each client. */
+static void
+raise_file_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+void
+sw_become_daemon(void)
+{
+    (void)setlocale(LC_CTYPE, "");
+    (void)signal(SIGPIPE, SIG_IGN);
+    g_log_set_default_handler(write_log, NULL);
+    raise_file_limit();
+}

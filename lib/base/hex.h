@@ -1,0 +1,14 @@
+/* Bytes as lower-case hexadecimal text. */
+#ifndef SW_HEX_H
+#define SW_HEX_H
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* The text needs room for twice the length, and one. */
+void sw_hex(const void *bytes, size_t length, char *text);
+
+/* Reads `digits` characters. Returns the number of bytes, or -EINVAL, also if they do not fit. */
+ssize_t sw_unhex(const char *text, size_t digits, void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,179 @@
+#include "lib/recovery/channel.h"
+
+#include "lib/base/io.h"
+
+#include <endian.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <openssl/hmac.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/random.h>
+
+#define CHANNEL_VERSION 1
+#define PROMPT_NS (3 * SW_SECOND_NS) /* for what the other side need not think about */
+
+struct hello {
+    unsigned char version;
+    unsigned char nonce[16];
+};
+
+/* The position is not sent, and the code covers all that follows it. Numbers are big-endian. */
+struct frame {
+    struct sw_key_bytes code;
+    uint64_t position;
+    char text[];
+};
+
+struct header {
+    uint32_t length;
+    struct sw_key_bytes code;
+};
+
+static int
+await(int fd, short events, uint64_t deadline_ns)
+{
+    uint64_t left_ms = sw_less(deadline_ns, sw_now_ns()) / SW_MILLISECOND_NS;
+    int rc = sw_check(poll(&(struct pollfd){fd, events}, 1, (int)sw_min(left_ms, INT_MAX)));
+
+    return rc == 0 ? -ETIMEDOUT : rc > 0 || rc == -EINTR ? 0 : rc;
+}
+
+static int
+move_all(int fd, char *bytes, size_t length, bool sending, uint64_t deadline_ns)
+{
+    int rc = 0;
+
+    while (rc == 0 && length > 0) {
+        ssize_t count = sending ? send(fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL)
+                                : recv(fd, bytes, length, MSG_DONTWAIT);
+        if (count > 0) {
+            bytes += count;
+            length -= (size_t)count;
+        } else if (count < 0 && (errno == EAGAIN || errno == EINTR)) {
+            rc = await(fd, sending ? POLLOUT : POLLIN, deadline_ns);
+        } else {
+            rc = count == 0 ? -ECONNRESET : sw_check(-1);
+        }
+    }
+    return rc;
+}
+
+int
+sw_send_all(int fd, const void *bytes, size_t length, uint64_t deadline_ns)
+{
+    return move_all(fd, (char *)bytes, length, true, deadline_ns);
+}
+
+int
+sw_receive_all(int fd, void *bytes, size_t length, uint64_t deadline_ns)
+{
+    return move_all(fd, bytes, length, false, deadline_ns);
+}
+
+static int
+sign(const struct sw_key_bytes *key, const void *bytes, size_t length, struct sw_key_bytes *code)
+{
+    return HMAC(EVP_sha256(), key->bytes, SW_KEY_BYTES, bytes, length, code->bytes, NULL) ? 0
+                                                                                          : -ENOMEM;
+}
+
+static int
+greet(struct sw_channel *channel, const struct sw_key_bytes *key)
+{
+    struct hello hellos[2] = {{CHANNEL_VERSION}, {CHANNEL_VERSION}};
+    struct hello *own = &hellos[channel->accepted];
+    struct hello *other = &hellos[!channel->accepted];
+    uint64_t deadline_ns = sw_now_ns() + PROMPT_NS;
+    int rc = sw_check((int)getrandom(own->nonce, sizeof(own->nonce), 0));
+
+    (void)setsockopt(channel->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    rc = rc < 0 ? rc : sw_send_all(channel->fd, own, sizeof(*own), deadline_ns);
+    rc = rc < 0 ? rc : sw_receive_all(channel->fd, other, sizeof(*other), deadline_ns);
+    if (rc == 0 && other->version != CHANNEL_VERSION)
+        return -EPROTONOSUPPORT;
+    return rc < 0 ? rc : sign(key, hellos, sizeof(hellos), &channel->key);
+}
+
+int
+sw_channel_connect(struct sw_channel *channel, const char *host, unsigned port,
+                   const struct sw_key_bytes *key)
+{
+    struct addrinfo *addresses = NULL;
+    char service[16];
+    int rc = -EHOSTUNREACH;
+
+    *channel = (struct sw_channel){.fd = -1};
+    (void)sw_format(service, sizeof(service), "%u", port);
+    if (getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses) != 0)
+        return rc;
+    for (const struct addrinfo *at = addresses; at && rc < 0; at = at->ai_next) {
+        sw_close(&channel->fd);
+        channel->fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        rc = sw_check(channel->fd < 0 ? -1 : connect(channel->fd, at->ai_addr, at->ai_addrlen));
+        rc = rc == 0 || rc == -EINPROGRESS ? greet(channel, key) : rc;
+    }
+    freeaddrinfo(addresses);
+    return rc;
+}
+
+int
+sw_channel_accept(struct sw_channel *channel, int fd, const struct sw_key_bytes *key)
+{
+    *channel = (struct sw_channel){.fd = fd, .accepted = true};
+    return greet(channel, key);
+}
+
+static int
+sign_frame(const struct sw_channel *channel, struct frame *frame, size_t length, uint64_t position)
+{
+    frame->position = htobe64(position);
+    return sign(&channel->key, &frame->position, sizeof(frame->position) + length, &frame->code);
+}
+
+int
+sw_channel_send(struct sw_channel *channel, const json_t *message)
+{
+    size_t length = json_dumpb(message, NULL, 0, JSON_COMPACT);
+    if (length == 0 || length > SW_MESSAGE_MAX_BYTES)
+        return -EMSGSIZE;
+    struct frame *frame = malloc(sizeof(*frame) + length);
+    if (!frame)
+        return -ENOMEM;
+
+    json_dumpb(message, frame->text, length, JSON_COMPACT);
+    int rc = sign_frame(channel, frame, length, 2 * channel->sent++ + channel->accepted);
+    struct header header = {htobe32((uint32_t)length), frame->code};
+    char *start = frame->text - sizeof(header);
+
+    memcpy(start, &header, sizeof(header));
+    if (rc == 0)
+        rc = sw_send_all(channel->fd, start, sizeof(header) + length, sw_now_ns() + PROMPT_NS);
+    free(frame);
+    return rc;
+}
+
+int
+sw_channel_receive(struct sw_channel *channel, uint64_t timeout_ns, json_t **message)
+{
+    struct header header;
+    int rc = sw_receive_all(channel->fd, &header, sizeof(header), sw_now_ns() + timeout_ns);
+    if (rc < 0)
+        return rc;
+    size_t length = be32toh(header.length);
+    if (length > SW_MESSAGE_MAX_BYTES)
+        return -EACCES;
+    struct frame *frame = malloc(sizeof(*frame) + length);
+    if (!frame)
+        return -ENOMEM;
+
+    rc = sw_receive_all(channel->fd, frame->text, length, sw_now_ns() + PROMPT_NS);
+    if (rc == 0)
+        rc = sign_frame(channel, frame, length, 2 * channel->received++ + !channel->accepted);
+    if (rc == 0 && CRYPTO_memcmp(&frame->code, &header.code, sizeof(header.code)) != 0)
+        rc = -EACCES;
+    if (rc == 0 && !(*message = json_loadb(frame->text, length, 0, NULL)))
+        rc = -EBADMSG;
+    free(frame);
+    return rc;
+}

@@ -1,0 +1,39 @@
+/*
+ * JSON messages over TCP between holders of a volume's key. Each side opens with the version and a
+ * random number, and every message carries an HMAC over both, its direction and its position, so
+ * neither side can be impersonated or replayed. Nothing is encrypted.
+ */
+#ifndef SW_CHANNEL_H
+#define SW_CHANNEL_H
+
+#include "lib/base/json.h"
+
+#define SW_KEY_BYTES 32
+#define SW_MESSAGE_MAX_BYTES (1 << 20)
+
+struct sw_key_bytes {
+    unsigned char bytes[SW_KEY_BYTES];
+};
+
+struct sw_channel {
+    int fd; /* the owner closes it, also after a failure */
+    bool accepted;
+    uint64_t sent;
+    uint64_t received;
+    struct sw_key_bytes key;
+};
+
+int sw_channel_connect(struct sw_channel *channel, const char *host, unsigned port,
+                       const struct sw_key_bytes *key);
+int sw_channel_accept(struct sw_channel *channel, int fd, const struct sw_key_bytes *key);
+
+int sw_channel_send(struct sw_channel *channel, const json_t *message);
+
+/* -EACCES if the sender does not have the key. */
+int sw_channel_receive(struct sw_channel *channel, uint64_t timeout_ns, json_t **message);
+
+/* Moves all the bytes over any socket, or fails by the deadline. */
+int sw_send_all(int fd, const void *bytes, size_t length, uint64_t deadline_ns);
+int sw_receive_all(int fd, void *bytes, size_t length, uint64_t deadline_ns);
+
+#endif

@@ -1,0 +1,45 @@
+#!/usr/bin/env bats
+# lab: --features burst,recovery
+# Job input on a burst buffer, where a file is lost whole.
+load inputs
+
+@test "a lost file is fetched from where it is being read, before its beginning" {
+    use_tape
+    stage f 24M tape://lab/f
+    close_tape
+    lose_home_of f
+    let_pass f 17
+    read_stripe f 17
+    [[ $(head -n 1 "$S/asked") == 'f 17' ]]
+    eventually was_asked f 18
+    open_tape
+    python3 "$BATS_TEST_DIRNAME/reader.py" "$M2/f" "$S/f" 1
+    (($(fetched) == 24 << 20))
+}
+
+@test "a file that is open when its brick is emptied reads on, is put back, and reaches the PFS" {
+    local brick
+    stage f 24M
+    brick=$(home_of f)
+    exec 5<"$M2/f"
+    cmp -n 1000000 - "$S/f" <&5
+    lab wipe brick "$brick"
+    lab start brick "$brick"
+    cmp /proc/self/fd/5 "$S/f"
+    eventually is_restored
+    cmp - "$S/f" -i 0:1000000 <&5
+    exec 5<&-
+    spillway drain
+    cmp "$P/f" "$S/f"
+    is clean "$M/f"
+}
+
+@test "an input that was evicted is still an input" {
+    stage f 8M
+    spillway drain
+    spillway evict "$M/f"
+    is stub "$M/f"
+    spillway source show "$M/f" | grep ': recoverable'
+    lose_home_of f
+    intact f
+}

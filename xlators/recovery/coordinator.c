@@ -1,0 +1,130 @@
+#include "xlators/recovery/coordinator.h"
+
+#define REPLY_NS (5 * SW_REPLY_NS)
+#define IDLE_NS (10 * SW_SECOND_NS)
+#define RETRY_NS (50 * SW_MILLISECOND_NS)
+
+json_t *
+coordinator_request(const char *op, struct sw_gfid file)
+{
+    return json_pack("{ss ss}", "op", op, "file", sw_gfid_text(file).text);
+}
+
+static bool
+take_idle(struct recovery *recovery, struct sw_channel *channel)
+{
+    pthread_mutex_lock(&recovery->lock);
+    *channel = (struct sw_channel){.fd = -1};
+    while (channel->fd < 0 && recovery->idle_count > 0) {
+        *channel = recovery->idle[--recovery->idle_count].channel;
+        if (sw_now_ns() - recovery->idle[recovery->idle_count].since_ns > IDLE_NS)
+            sw_close(&channel->fd);
+    }
+    pthread_mutex_unlock(&recovery->lock);
+    return channel->fd >= 0;
+}
+
+static void
+put_idle(struct recovery *recovery, struct sw_channel *channel)
+{
+    pthread_mutex_lock(&recovery->lock);
+    recovery->silent_since_ns = 0;
+    if (recovery->idle_count < RECOVERY_IDLE_CHANNELS) {
+        recovery->idle[recovery->idle_count].channel = *channel;
+        recovery->idle[recovery->idle_count++].since_ns = sw_now_ns();
+        channel->fd = -1;
+    }
+    pthread_mutex_unlock(&recovery->lock);
+}
+
+static int
+exchange(struct recovery *recovery, const struct sw_stamp *stamp, const json_t *request,
+         json_t **reply)
+{
+    struct sw_channel channel;
+    bool reused;
+    int rc;
+
+    do {
+        reused = take_idle(recovery, &channel);
+        rc = reused ? 0 : sw_channel_connect(&channel, stamp->host, stamp->port, &stamp->key);
+        rc = rc < 0 ? rc : sw_channel_send(&channel, request);
+        rc = rc < 0 ? rc : sw_channel_receive(&channel, REPLY_NS, reply);
+        if (rc == 0)
+            put_idle(recovery, &channel);
+        sw_close(&channel.fd);
+    } while (rc < 0 && rc != -ETIMEDOUT && reused);
+    return rc;
+}
+
+/* How long the coordinator has been silent. All tasks share that, so they do not wait in turn. */
+static uint64_t
+note_silence(struct recovery *recovery, const struct sw_stamp *stamp, uint64_t asked_ns, int rc)
+{
+    pthread_mutex_lock(&recovery->lock);
+    bool is_new = !recovery->silent_since_ns || asked_ns > recovery->silent_until_ns + SW_SECOND_NS;
+    recovery->silent_since_ns = is_new ? asked_ns : recovery->silent_since_ns;
+    recovery->silent_until_ns = sw_now_ns();
+    uint64_t silence_ns = recovery->silent_until_ns - recovery->silent_since_ns;
+    pthread_mutex_unlock(&recovery->lock);
+    if (is_new)
+        gf_log(recovery->xlator->name, GF_LOG_WARNING,
+               "spillway-recoverd at %s:%" PRIu64 " does not answer: %s", stamp->host, stamp->port,
+               strerror(-rc));
+    return silence_ns;
+}
+
+static int
+converse(const struct task *task, const json_t *request, bool waits, json_t **reply)
+{
+    struct recovery *recovery = task->recovery;
+    struct sw_stamp stamp = census_recent(task).stamp;
+
+    while (stamp.port > 0 && !recovery->stopping) {
+        uint64_t asked_ns = sw_now_ns();
+
+        json_decref(*reply);
+        *reply = NULL;
+        int rc = exchange(recovery, &stamp, request, reply);
+        if (rc == 0 && !json_object_get(*reply, "again"))
+            return -(int)sw_json_count(*reply, "error");
+        if (rc == 0)
+            continue;
+
+        uint64_t silence_ns = note_silence(recovery, &stamp, asked_ns, rc);
+        struct sw_stamp now = census_get(task, sw_less(asked_ns, SW_SECOND_NS)).stamp;
+        bool moved = now.port != stamp.port || strcmp(now.host, stamp.host) != 0;
+        if (!moved && (!waits || silence_ns >= stamp.patience_ns))
+            return waits ? -EIO : -ESRCH;
+        stamp = now;
+        (void)nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
+    }
+    return waits ? -ENOENT : -ESRCH;
+}
+
+static int
+call(const struct task *task, json_t *request, bool waits, json_t **reply)
+{
+    SW_AUTO_JSON *unwanted = NULL;
+    json_t **answer = reply ? reply : &unwanted;
+    int rc = request ? converse(task, request, waits, answer) : -ENOMEM;
+
+    if (rc == -EIO)
+        gf_log(task->recovery->xlator->name, GF_LOG_ERROR, "cannot recover %s: %s",
+               sw_json_text(request, "file"),
+               *answer ? sw_json_text(*answer, "message") : "spillway-recoverd is not running");
+    json_decref(request);
+    return rc;
+}
+
+int
+coordinator_try(const struct task *task, json_t *request, json_t **reply)
+{
+    return call(task, request, false, reply);
+}
+
+int
+coordinator_ask(const struct task *task, json_t *request, json_t **reply)
+{
+    return call(task, request, true, reply);
+}
