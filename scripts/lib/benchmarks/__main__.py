@@ -13,6 +13,7 @@ from .plots import draw_all
 
 PAIRED = "--stock-twin --bricks 1 --brick-size 1G"
 COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
+RECOVERING = "--features recovery --brick-size 1G"
 
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
 # cost, and vary so much from run to run that they need many rounds. No options means no lab.
@@ -36,6 +37,11 @@ LABS = (
         2,
         "--bricks 1 --brick-size 256M --brick-bandwidth 100M --pfs-bandwidth 45M",
     ),
+    ("input-reading", "four bricks, 1 MiB stripes", 1, RECOVERING),
+    ("input-computing", "four bricks, 1 MiB stripes", 3, RECOVERING),
+    ("input-detection", "four bricks, 1 MiB stripes", 3, RECOVERING),
+    ("input-blast", "four bricks, 1 MiB stripes", 1, RECOVERING),
+    ("input-undisturbed", "four bricks, 1 MiB stripes", 61, f"{RECOVERING} --stock-twin"),
     ("placement", "the index alone", 5, ""),
     ("simulated", "the files in scenarios/", 1, ""),
 )

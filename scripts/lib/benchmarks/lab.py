@@ -13,7 +13,7 @@ BUILD = SOURCE_ROOT / "build/release"
 
 
 def place(name: str) -> Path:
-    """One of the lab's directories: MOUNT, MOUNT2, STOCK_MOUNT or PFS."""
+    """One of the lab's directories: MOUNT, MOUNT2, STOCK_MOUNT, PFS or SOURCE."""
     return Path(os.environ[f"SPILLWAY_{name}"])
 
 

@@ -13,6 +13,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+from . import recovery
 from .checkpoints import Workload
 from .collisions import collisions
 from .figure import Figure, Samples, interleave, paired
@@ -166,4 +167,5 @@ if __name__ == "__main__":
         body.__name__: body
         for body in (overhead, throttle, capacity, evicted, collisions, loads, placement, simulated)
     }
+    bodies |= {f"input-{body.__name__}": body for body in recovery.BENCHMARKS}
     json.dump([asdict(figure) for figure in bodies[sys.argv[1]](int(sys.argv[2]))], sys.stdout)
