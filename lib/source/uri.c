@@ -98,6 +98,8 @@ sw_uri_normalize(const char *text, GError **error)
     g_autofree char *escaped = g_uri_escape_string(text, "%:/?#[]@!$&'()*+,;=", FALSE);
     if (!sw_uri_split(escaped, &parts)) {
         sw_fail(error, "the source is neither a path nor a valid URI");
+    } else if (matches("[^!-~]", parts.host)) { /* libcurl has decoded it */
+        sw_fail(error, "the source's host must be written in ASCII");
     } else if (parts.has_password || (parts.query && matches(SECRET_PARAMETER, parts.query))) {
         sw_fail(error, "the source's URI holds a password or token, which must not be stored: put "
                        "it in ~/.netrc, or in a file named by --credentials");

@@ -45,9 +45,12 @@ any_path_survives_as_a_uri(void **state)
 static void
 secrets_are_refused_and_not_repeated(void **state)
 {
-    static const char *const uris[] = {"https://alice:hush@host/f", "ftp://:hush@host/f",
+    static const char *const uris[] = {"https://alice:hush@host/f",
+                                       "ftp://:hush@host/f",
                                        "https://host/f?a=1&X-Amz-Signature=hush",
-                                       "https://host/f?sig=hush", "http://[hush/f"};
+                                       "https://host/f?sig=hush",
+                                       "http://[hush/f",
+                                       "http://hush%a4/f"};
 
     for (size_t i = 0; i < SW_COUNT(uris); i++) {
         g_autoptr(GError) error = NULL;
