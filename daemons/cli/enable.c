@@ -89,6 +89,14 @@ choose_pfs(const struct invocation *call, const struct volume *volume, GError **
 }
 
 static bool
+has_no_problem(const json_t *problems, GError **error)
+{
+    g_autofree char *listed = list_problems(problems);
+
+    return !*listed || sw_fail(error, "nothing was changed, because:%s", listed);
+}
+
+static bool
 pass_checks(const struct invocation *call, const struct volume *volume, const char *pfs,
             GError **error)
 {
@@ -101,8 +109,7 @@ pass_checks(const struct invocation *call, const struct volume *volume, const ch
     check_volume(volume, problems);
     check_servers(call, volume, pfs, volume_is_enabled(volume), problems);
 
-    g_autofree char *listed = list_problems(problems);
-    return !*listed || sw_fail(error, "nothing was changed, because:%s", listed);
+    return has_no_problem(problems, error);
 }
 
 /* Every server sees the marker only if they all see the same PFS. */
@@ -180,8 +187,7 @@ may_recover(struct volume *volume, GError **error)
 
     g_hash_table_remove(volume->options, RECOVERY_OPTION); /* it is about to be set up again */
     recovery_check(volume, problems);
-    g_autofree char *listed = list_problems(problems);
-    return !*listed || sw_fail(error, "nothing was changed, because:%s", listed);
+    return has_no_problem(problems, error);
 }
 
 bool

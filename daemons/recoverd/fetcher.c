@@ -85,8 +85,17 @@ take(uint32_t owner, const char *rules, GError **error)
     }
     g_queue_remove(&idle, found);
     g_mutex_unlock(&lock);
-    found = found ? found : spawn(error);
-    if (found && !found->rules) {
+    if (found && found->rules)
+        return found;
+
+    /* Only a text that no fetcher has yet needs checking. */
+    g_autoptr(GArray) checked =
+        sw_rules_parse(recoverd.config.recovery_sources, rules, strlen(rules), error);
+    if (!checked)
+        g_clear_pointer(&found, end);
+    else if (!found)
+        found = spawn(error);
+    if (found) {
         found->owner = owner;
         found->rules = g_strdup(rules);
     }

@@ -74,10 +74,10 @@ serve(const char *volume, const char *helper_address, GError **error)
         return sw_fail(error, "only root can read sources as their owners");
     if (!sw_config_load(&recoverd.config, error))
         return false;
-    g_autofree char *rules = sw_rules_read(config->recovery_sources, error);
+    g_autoptr(GArray) rules = sw_rules_load(config->recovery_sources, error);
     if (!rules)
         return false;
-    if (!*rules)
+    if (rules->len == 0)
         g_warning("%s allows no source, so nothing can be recovered", config->recovery_sources);
 
     const char *address = helper_address ? helper_address : config->recovery_address;

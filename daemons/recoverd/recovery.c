@@ -8,18 +8,6 @@
 
 struct board board;
 
-static guint
-hash_file(gconstpointer file)
-{
-    return sw_gfid_hash(*(const struct sw_gfid *)file);
-}
-
-static gboolean
-same_file(gconstpointer a, gconstpointer b)
-{
-    return sw_gfid_equal(*(const struct sw_gfid *)a, *(const struct sw_gfid *)b);
-}
-
 struct recovery *
 recovery_ref(struct recovery *recovery)
 {
@@ -60,7 +48,8 @@ take_off_board(gpointer item)
 void
 board_start(void)
 {
-    board.recoveries = g_hash_table_new_full(hash_file, same_file, take_off_board, NULL);
+    board.recoveries =
+        g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, take_off_board, NULL);
 }
 
 void

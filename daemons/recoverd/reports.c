@@ -25,10 +25,8 @@ find_input(const json_t *request)
 static char *
 why_not_allowed(const struct input *input)
 {
-    const char *path = recoverd.config.recovery_sources;
     g_autoptr(GError) error = NULL;
-    g_autofree char *text = sw_rules_read(path, &error);
-    g_autoptr(GArray) rules = text ? sw_rules_parse(path, text, strlen(text), &error) : NULL;
+    g_autoptr(GArray) rules = sw_rules_load(recoverd.config.recovery_sources, &error);
 
     for (size_t i = 0; rules && i < input->source.mirror_count; i++) {
         if (sw_rules_match(rules, input->source.mirrors[i].uri))

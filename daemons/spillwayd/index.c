@@ -2,23 +2,11 @@
 
 #include "lib/base/io.h"
 
-static guint
-hash_gfid(gconstpointer gfid)
-{
-    return sw_gfid_hash(*(const struct sw_gfid *)gfid);
-}
-
-static gboolean
-equal_gfids(gconstpointer a, gconstpointer b)
-{
-    return sw_gfid_equal(*(const struct sw_gfid *)a, *(const struct sw_gfid *)b);
-}
-
 /* Also serves for entries, which begin with their gfid. */
 GHashTable *
 gfid_set_new(void)
 {
-    return g_hash_table_new_full(hash_gfid, equal_gfids, g_free, NULL);
+    return g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
 }
 
 void

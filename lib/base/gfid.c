@@ -73,3 +73,15 @@ sw_place_format(const struct sw_place *place, char text[SW_PLACE_TEXT_SIZE])
     (void)sw_format(text, SW_PLACE_TEXT_SIZE, "%s/%s", sw_gfid_text(place->parent).text,
                     place->name);
 }
+
+unsigned
+sw_gfid_key_hash(const void *key)
+{
+    return sw_gfid_hash(*(const struct sw_gfid *)key);
+}
+
+int
+sw_gfid_key_equal(const void *a, const void *b)
+{
+    return sw_gfid_equal(*(const struct sw_gfid *)a, *(const struct sw_gfid *)b);
+}

@@ -31,6 +31,10 @@ struct sw_gfid_text sw_gfid_text(struct sw_gfid gfid);
 bool sw_gfid_equal(struct sw_gfid a, struct sw_gfid b);
 uint32_t sw_gfid_hash(struct sw_gfid gfid);
 
+/* For hash tables whose keys point to gfids. */
+unsigned sw_gfid_key_hash(const void *key);
+int sw_gfid_key_equal(const void *a, const void *b);
+
 /* Reads the gfid at the start of text. Returns what follows it, or NULL. */
 const char *sw_gfid_parse(const char *text, struct sw_gfid *gfid);
 

@@ -56,6 +56,12 @@ uint64_t sw_file_size(const struct sw_found *found);
 uint64_t sw_piece_bytes(const struct sw_found *found);
 
 static inline bool
+sw_looks_unfinished(const struct iatt *stat)
+{
+    return stat && st_mode_from_ia(stat->ia_prot, stat->ia_type) == (S_IFREG | SW_UNFINISHED_MODE);
+}
+
+static inline bool
 sw_is_dot_entry(const gf_dirent_t *entry)
 {
     return strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;

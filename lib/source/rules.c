@@ -97,8 +97,15 @@ sw_rules_read(const char *path, GError **error)
     if (access(path, F_OK) < 0 && errno == ENOENT)
         return g_strdup("");
     g_autofree char *text = sw_text_read(path, SW_CONFIG_MAX_BYTES, &length, error);
-    g_autoptr(GArray) rules = text ? sw_rules_parse(path, text, length, error) : NULL;
-    return rules ? g_strndup(text, length) : NULL;
+    return text ? sw_text_plain(path, text, length, SW_CONFIG_MAX_BYTES, error) : NULL;
+}
+
+GArray *
+sw_rules_load(const char *path, GError **error)
+{
+    g_autofree char *text = sw_rules_read(path, error);
+
+    return text ? sw_rules_parse(path, text, strlen(text), error) : NULL;
 }
 
 static bool

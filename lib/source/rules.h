@@ -15,8 +15,9 @@ struct sw_rule {
 /* An array of struct sw_rule. `name` is only for messages. */
 GArray *sw_rules_parse(const char *name, const char *text, size_t length, GError **error);
 
-/* The file's text, checked. A missing file reads as an empty one, which allows nothing. */
+/* The file's text, or its rules. A missing file reads as an empty one, which allows nothing. */
 char *sw_rules_read(const char *path, GError **error);
+GArray *sw_rules_load(const char *path, GError **error);
 
 /* The first rule that allows the URI, or NULL. */
 const struct sw_rule *sw_rules_match(const GArray *rules, const char *uri);

@@ -3,6 +3,7 @@
 bats_require_minimum_version 1.5.0
 # shellcheck source=scripts/lib/common.sh
 source "$BATS_TEST_DIRNAME/../../scripts/lib/common.sh"
+load jq
 
 # Each test works in a new directory: M and M2 through the two clients, P on the PFS, and REF for
 # reference copies. The second client has nothing cached of a file until it first looks.
@@ -34,13 +35,6 @@ teardown() {
     spillway throttle unlimited >/dev/null
     rm -rf "$M" "$REF"
     spillway drain >/dev/null
-}
-
-# `jq -e` succeeds on empty input, which is what a failed command gives it.
-jq() {
-    local input
-    input=$(cat)
-    [[ -n $input ]] && command jq "$@" <<<"$input"
 }
 
 # put NAME SIZE: random bytes, in the volume and in REF.

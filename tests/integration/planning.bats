@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The commands that need no volume.
 bats_require_minimum_version 1.5.0
+load jq
 
 setup() {
     cd "$BATS_TEST_DIRNAME/../.." || return

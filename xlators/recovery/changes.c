@@ -98,10 +98,7 @@ changes_before_data(struct task *task)
 
     if (rc == 0 && node_of(inode).lost && !node_is_home(task, inode))
         rc = -EIO;
-    if (rc < 0)
-        call_unwind_error(task->stub, -1, -rc);
-    else
-        call_resume(task->stub);
+    task_conclude(task, rc);
 }
 
 bool
@@ -187,10 +184,7 @@ changes_before_names(struct task *task)
     struct news *kept = rc == 0 && news.count > 0 ? malloc(sizeof(news)) : NULL;
     if (kept)
         task->stub->frame->local = memcpy(kept, &news, sizeof(news));
-    if (rc < 0 || (news.count > 0 && !kept))
-        call_unwind_error(task->stub, -1, rc < 0 ? -rc : ENOMEM);
-    else
-        call_resume(task->stub);
+    task_conclude(task, rc == 0 && news.count > 0 && !kept ? -ENOMEM : rc);
 }
 
 void

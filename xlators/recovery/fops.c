@@ -18,18 +18,12 @@
                   : default_##fop##_failure_cbk(frame, ENOMEM);                                    \
     })
 
-static bool
-looks_unfinished(const struct iatt *stat)
-{
-    return stat && st_mode_from_ia(stat->ia_prot, stat->ia_type) == (S_IFREG | SW_UNFINISHED_MODE);
-}
-
 /* In a reply whose cookie is the call's stub: starts the task, or else frees the stub. */
 static bool
 trapped(call_stub_t *stub, bool suspect, void (*run)(struct task *task))
 {
     if (suspect)
-        task_start(stub, stub->args.fd ? stub->args.fd->inode : stub->args.loc.inode, run);
+        task_start(stub, stub_inode(stub), run);
     else
         call_stub_destroy(stub);
     return suspect;
@@ -39,11 +33,18 @@ trapped(call_stub_t *stub, bool suspect, void (*run)(struct task *task))
 static bool
 is_suspect(const call_stub_t *stub, int result, int error)
 {
-    inode_t *inode = stub->args.fd ? stub->args.fd->inode : stub->args.loc.inode;
+    inode_t *inode = stub_inode(stub);
 
     return result < 0 && IA_ISREG(inode->ia_type) &&
            (sw_is_absence(-error) || (error == EPERM && stub->args.fd) ||
             (error == EACCES && node_of(inode).input));
+}
+
+static int
+answer_for_lost(call_stub_t *stub)
+{
+    return stub->fop == GF_FOP_READ ? lost_read_quickly(stub)
+                                    : task_start(stub, stub_inode(stub), lost_inspect);
 }
 
 /* A call that only looks goes down first, unless the piece is known to be lost. */
@@ -60,7 +61,7 @@ is_suspect(const call_stub_t *stub, int result, int error)
         call_stub_t *stub = fop_##fop##_stub(frame, default_##fop##_resume, LIST arguments);       \
         if (!stub)                                                                                 \
             return default_##fop##_failure_cbk(frame, ENOMEM);                                     \
-        return node_of(inode).lost ? task_start(stub, inode, run)                                  \
+        return node_of(inode).lost ? answer_for_lost(stub)                                         \
                                    : WIND(fop, on_##fop, stub, LIST arguments);                    \
     }
 
@@ -115,9 +116,9 @@ reply_stub(call_frame_t *frame, glusterfs_fop_t fop)
 
 /* clang-format off */
 LOOKS(stat, lost_inspect, loc->inode, (loc_t *loc, dict_t *xdata), (loc, xdata),
-      (struct iatt *stat, dict_t *xdata), (stat, xdata), looks_unfinished(stat))
+      (struct iatt *stat, dict_t *xdata), (stat, xdata), sw_looks_unfinished(stat))
 LOOKS(fstat, lost_inspect, fd->inode, (fd_t *fd, dict_t *xdata), (fd, xdata),
-      (struct iatt *stat, dict_t *xdata), (stat, xdata), looks_unfinished(stat))
+      (struct iatt *stat, dict_t *xdata), (stat, xdata), sw_looks_unfinished(stat))
 LOOKS(access, lost_inspect, loc->inode, (loc_t *loc, int mask, dict_t *xdata), (loc, mask, xdata),
       (dict_t *xdata), (xdata), false)
 LOOKS(open, lost_inspect, loc->inode, (loc_t *loc, int flags, fd_t *fd, dict_t *xdata),
@@ -134,7 +135,7 @@ LOOKS(readv, lost_read, fd->inode, (fd_t *fd, size_t size, off_t offset, uint32_
       (fd, size, offset, flags, xdata),
       (struct iovec *vector, int count, struct iatt *stat, struct iobref *buffers, dict_t *xdata),
       (vector, count, stat, buffers, xdata),
-      looks_unfinished(stat) || ((size_t)result < stub->args.size && stat &&
+      sw_looks_unfinished(stat) || ((size_t)result < stub->args.size && stat &&
                                  (uint64_t)(stub->args.offset + result) < stat->ia_size))
 
 WRITES(writev, fd->inode, true,
@@ -182,17 +183,6 @@ ALTERS(removexattr, REMOVEXATTR, loc->inode, changes_record(name, NULL),
 ALTERS(fremovexattr, FREMOVEXATTR, fd->inode, changes_record(name, NULL),
        (fd_t *fd, const char *name, dict_t *xdata), (fd, name, xdata), (dict_t *xdata), (xdata))
 /* clang-format on */
-
-static int
-read_file(call_frame_t *frame, xlator_t *this, fd_t *fd, size_t size, off_t offset, uint32_t flags,
-          dict_t *xdata)
-{
-    call_stub_t *stub = node_of(fd->inode).lost ? fop_readv_stub(frame, default_readv_resume, fd,
-                                                                 size, offset, flags, xdata)
-                                                : NULL;
-
-    return stub ? lost_read_quickly(stub) : trap_readv(frame, this, fd, size, offset, flags, xdata);
-}
 
 static int
 open_file(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, fd_t *fd, dict_t *xdata)
@@ -259,7 +249,7 @@ on_lookup(REPLY, inode_t *inode, struct iatt *stat, dict_t *xdata, struct iatt *
         call_resume(stub);
         return 0;
     }
-    if (result == 0 ? sw_dict_has(xdata, SW_UNFINISHED_XATTR) || looks_unfinished(stat)
+    if (result == 0 ? sw_dict_has(xdata, SW_UNFINISHED_XATTR) || sw_looks_unfinished(stat)
                     : sw_is_absence(-error) && may_be_lost(this->private, &stub->args.loc))
         return task_start(stub, stub->args.loc.inode, lost_look_up);
     return on_plain_lookup(frame, stub, this, result, error, inode, stat, xdata, parent);
@@ -407,7 +397,7 @@ struct xlator_fops recovery_fops = {
     .getxattr = get_xattr,
     .fgetxattr = trap_fgetxattr,
     .seek = trap_seek,
-    .readv = read_file,
+    .readv = trap_readv,
     .readdir = list,
     .readdirp = list_fully,
     .flush = flush,

@@ -119,8 +119,5 @@ guard_create(struct task *task)
         rc = judge(task, &census, file, piece);
     else
         rc = add_epoch(args->xdata, census.stamp.epoch);
-    if (rc < 0)
-        call_unwind_error(task->stub, -1, -rc);
-    else
-        call_resume(task->stub);
+    task_conclude(task, rc);
 }

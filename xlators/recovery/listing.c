@@ -76,8 +76,7 @@ read_bricks(const struct task *task, gf_dirent_t *entries, json_t *seen)
                 gf_dirent_entry_free(entry);
                 continue;
             }
-            if (st_mode_from_ia(entry->d_stat.ia_prot, entry->d_stat.ia_type) ==
-                (S_IFREG | SW_UNFINISHED_MODE))
+            if (sw_looks_unfinished(&entry->d_stat))
                 sw_inode_put(&entry->inode); /* so that it is looked up */
             json_object_set_new_nocheck(seen, entry->d_name, json_true());
             kept++;

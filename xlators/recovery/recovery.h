@@ -54,9 +54,25 @@ struct task {
 int task_start(call_stub_t *stub, inode_t *inode, void (*run)(struct task *task));
 
 static inline inode_t *
+stub_inode(const call_stub_t *stub)
+{
+    return stub->args.fd ? stub->args.fd->inode : stub->args.loc.inode;
+}
+
+static inline inode_t *
 task_inode(const struct task *task)
 {
-    return task->stub->args.fd ? task->stub->args.fd->inode : task->stub->args.loc.inode;
+    return stub_inode(task->stub);
+}
+
+/* Sends the call down, or fails it with a negative errno. */
+static inline void
+task_conclude(struct task *task, int rc)
+{
+    if (rc < 0)
+        call_unwind_error(task->stub, -1, -rc);
+    else
+        call_resume(task->stub);
 }
 
 /* Replies to the task's call. */

@@ -17,11 +17,9 @@ origin_init(struct origin *origin, struct invocation *call, const char *source, 
 
     if (!sw_config_load(&call->config, error))
         return false;
-    const char *path = call->config.recovery_sources;
-    g_autofree char *text = sw_rules_read(path, error);
     *origin = (struct origin){g_ptr_array_new_with_free_func(g_free),
                               credentials ? g_canonicalize_filename(credentials, NULL) : NULL,
-                              text ? sw_rules_parse(path, text, strlen(text), error) : NULL,
+                              sw_rules_load(call->config.recovery_sources, error),
                               call->config.recovery_retry_ns};
     if (!origin->rules)
         return false;
@@ -194,8 +192,8 @@ input_ask(const char *path, const char *question, GError **error)
     return NULL;
 }
 
-static char *
-why_unprotected(const char *path)
+char *
+input_why_unprotected(const char *path, bool waits)
 {
     for (;; g_usleep(POLL_US)) {
         g_autoptr(GError) error = NULL;
@@ -206,8 +204,10 @@ why_unprotected(const char *path)
             return g_strdup(error ? error->message : "recovery is not enabled on its volume");
         if (strcmp(state, "checking") != 0)
             return strcmp(state, "protected") == 0 ? NULL
-                   : strcmp(state, "none") == 0    ? g_strdup("it has been modified")
+                   : strcmp(state, "none") == 0    ? g_strdup("it was modified after staging")
                                                    : g_strdup(sw_json_text(answer, "cause"));
+        if (!waits)
+            return g_strdup("its checksums are still being read");
     }
 }
 
@@ -217,7 +217,7 @@ input_await_protection(const GPtrArray *paths)
     unsigned count = 0;
 
     for (guint i = 0; i < paths->len; i++) {
-        g_autofree char *cause = why_unprotected(paths->pdata[i]);
+        g_autofree char *cause = input_why_unprotected(paths->pdata[i], true);
         g_autofree char *shown = sw_printable(paths->pdata[i]);
 
         if (cause && count == i)

@@ -37,6 +37,9 @@ bool input_sum_stripes(int fd, uint64_t size, uint64_t count, struct sw_sum *sum
  * error. */
 json_t *input_ask(const char *path, const char *question, GError **error);
 
+/* NULL if the file is protected. It can wait for its checksums to be read. */
+char *input_why_unprotected(const char *path, bool waits);
+
 /* Waits until each file is protected, and warns of those that are not. Returns how many are. */
 unsigned input_await_protection(const GPtrArray *paths);
 

@@ -95,22 +95,6 @@ command_source_set(struct invocation *call, GError **error)
     return true;
 }
 
-static char *
-why_not_recoverable(const char *path)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) answer = input_ask(path, "show", &error);
-    const char *state = sw_json_text(answer, "state");
-
-    if (!answer)
-        return g_strdup(error ? error->message : "recovery is not enabled on its volume");
-    if (strcmp(state, "checking") == 0)
-        return g_strdup("its checksums are still being read");
-    return strcmp(state, "protected") == 0 ? NULL
-           : strcmp(state, "none") == 0    ? g_strdup("it was modified after staging")
-                                           : g_strdup(sw_json_text(answer, "cause"));
-}
-
 static void
 describe_source(const struct sw_source *source, json_t *result, GString *text)
 {
@@ -152,7 +136,7 @@ show(const struct invocation *call, const char *path, GError **error)
     g_autofree char *cause = rc < 0     ? g_strdup("it has no source")
                              : damage   ? g_strdup(damage->message)
                              : modified ? g_strdup("it was modified after staging")
-                                        : why_not_recoverable(path);
+                                        : input_why_unprotected(path, false);
     json_t *result = json_pack("{ss sb ss*}", "path", shown, "recoverable", !cause, "cause", cause);
     g_autoptr(GString) text = g_string_new(NULL);
     if (parsed)
