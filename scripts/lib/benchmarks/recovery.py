@@ -24,7 +24,10 @@ SIZES = {64: ALL_PATTERNS, 256: ALL_PATTERNS, 1024: ("sequential",)}
 UNLIMITED = float("inf")
 
 
-def disturb(source: Source, job: Job, midway: bool, usual: float) -> dict[str, float]:
+def disturb(source: Source, job: Job, midway: bool) -> dict[str, float]:
+    """A delay is over the undisturbed runs on either side, less detection."""
+    hurried = Job(job.name, job.orders, min(job.compute_seconds, MIB / max(RATES)))
+    before, _ = hurried.run()
     victim = Victim(job.name)
     source.reset(source.bytes_per_second.value)
     seconds, late = job.run(victim, midway)
@@ -32,21 +35,23 @@ def disturb(source: Source, job: Job, midway: bool, usual: float) -> dict[str, f
     wait_until(all_is_patched)
     source.bytes_per_second.value = rate
     victim.revive()
+    after, _ = hurried.run()
+    lost = [late[stripe] for stripe in late.keys() & victim.stripes]
+    others = [late[stripe] for stripe in late.keys() - victim.stripes]
     return {
-        "delay": seconds - usual - victim.dying_seconds,
+        "delay": seconds - (before + after) / 2 - victim.dying_seconds,
+        "noise": abs(before - after),
+        "waiting": sum(lost) - len(lost) * statistics.mean(others) - victim.dying_seconds,
         "detection": victim.dying_seconds,
-        "transfer": len(late & victim.stripes) * MIB / rate,
+        "transfer": len(lost) * MIB / rate,
         "fetched": source.sent_bytes.value / MIB,
         "lost": len(victim.stripes),
     }
 
 
 def trials(source: Source, job: Job, rounds: int) -> Iterator[tuple[str, Samples]]:
-    """For each moment of failure. A delay is over the median undisturbed run, less detection."""
-    hurried = Job(job.name, job.orders, min(job.compute_seconds, MIB / max(RATES)))
-    usual = statistics.median(hurried.run()[0] for _ in range(3))
     for moment, midway in MOMENTS.items():
-        results = [disturb(source, job, midway, usual) for _ in range(rounds)]
+        results = [disturb(source, job, midway) for _ in range(rounds)]
         yield moment, {key: [result[key] for result in results] for key in results[0]}
 
 
@@ -89,8 +94,7 @@ def computing(rounds: int) -> Iterator[Figure]:
                 high=1.5,
                 unit="s",
                 samples={
-                    "delay": samples["delay"],
-                    "detection": samples["detection"],
+                    **{key: samples[key] for key in ("delay", "noise", "waiting", "detection")},
                     "one stripe": [MIB / rate],
                     "staging again and restarting": [staging + repeated],
                 },
