@@ -43,7 +43,8 @@ def disturb(source: Source, job: Job, midway: bool) -> dict[str, float]:
         "noise": abs(before - after),
         "waiting": sum(lost) - len(lost) * statistics.mean(others) - victim.dying_seconds,
         "detection": victim.dying_seconds,
-        "transfer": len(lost) * MIB / rate,
+        "transfer": len(victim.stripes) * MIB / rate,
+        "transfer of the unread": len(lost) * MIB / rate,
         "fetched": source.sent_bytes.value / MIB,
         "lost": len(victim.stripes),
     }
