@@ -98,7 +98,9 @@ class Job:
     orders: list[list[int]]
     compute_seconds: float = 0.0  # after each stripe
 
-    def run(self, victim: Victim | None = None, midway: bool = False) -> tuple[float, dict[int, float]]:
+    def run(
+        self, victim: Victim | None = None, midway: bool = False
+    ) -> tuple[float, dict[int, float]]:
         """Returns the longest time that a reader did not compute, and what each stripe took that
         was read after the failure."""
         late: dict[int, float] = {}
