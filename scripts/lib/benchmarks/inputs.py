@@ -98,16 +98,13 @@ class Job:
     orders: list[list[int]]
     compute_seconds: float = 0.0  # after each stripe
 
-    def run(
-        self, victim: Victim | None = None, midway: bool = False
-    ) -> tuple[float, dict[int, float]]:
-        """Returns the longest time that a reader did not compute, and what each stripe took that
-        was read after the failure."""
-        late: dict[int, float] = {}
+    def run(self, victim: Victim | None = None, midway: bool = False) -> tuple[float, set[int]]:
+        """Returns the longest time that a reader did not compute, and the stripes read too late."""
+        late: set[int] = set()
 
         def read(number: int) -> float:
             order = self.orders[number]
-            spent, resumed = 0.0, time.monotonic()
+            spent = -time.monotonic()
             with (
                 (place("MOUNT2" if number % 2 else "MOUNT") / self.name).open("rb", 0) as ours,
                 (place("SOURCE") / self.name).open("rb", 0) as theirs,
@@ -116,15 +113,14 @@ class Job:
                     if victim and midway and number == 0 and step == len(order) // 2:
                         victim.strike()
                     block = os.pread(ours.fileno(), MIB, stripe * MIB)
-                    took = time.monotonic() - resumed
                     if victim and victim.struck_at:
-                        late[stripe] = took
-                    spent += took
+                        late.add(stripe)
+                    spent += time.monotonic()
                     if block != os.pread(theirs.fileno(), MIB, stripe * MIB):
                         raise ValueError(f"stripe {stripe} of {self.name} is wrong")
                     time.sleep(self.compute_seconds)
-                    resumed = time.monotonic()
-            return spent + time.monotonic() - resumed
+                    spent -= time.monotonic()
+            return spent + time.monotonic()
 
         run("lab", "remount")
         if victim and not midway:

@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import signal
-import statistics
 import threading
 import time
 from collections.abc import Iterator
@@ -36,15 +35,12 @@ def disturb(source: Source, job: Job, midway: bool) -> dict[str, float]:
     source.bytes_per_second.value = rate
     victim.revive()
     after, _ = hurried.run()
-    lost = [late[stripe] for stripe in late.keys() & victim.stripes]
-    others = [late[stripe] for stripe in late.keys() - victim.stripes]
     return {
         "delay": seconds - (before + after) / 2 - victim.dying_seconds,
         "noise": abs(before - after),
-        "waiting": sum(lost) - len(lost) * statistics.mean(others) - victim.dying_seconds,
         "detection": victim.dying_seconds,
         "transfer": len(victim.stripes) * MIB / rate,
-        "transfer of the unread": len(lost) * MIB / rate,
+        "transfer of the unread": len(late & victim.stripes) * MIB / rate,
         "fetched": source.sent_bytes.value / MIB,
         "lost": len(victim.stripes),
     }
@@ -95,7 +91,7 @@ def computing(rounds: int) -> Iterator[Figure]:
                 high=1.5,
                 unit="s",
                 samples={
-                    **{key: samples[key] for key in ("delay", "noise", "waiting", "detection")},
+                    **{key: samples[key] for key in ("delay", "noise", "detection")},
                     "one stripe": [MIB / rate],
                     "staging again and restarting": [staging + repeated],
                 },
