@@ -86,6 +86,12 @@ libadmin_la_SOURCES = \
 
 libchannel_la_LIBADD = -lcrypto
 libchannel_la_SOURCES = \
+	lib/lustre/fid.c \
+	lib/lustre/fid.h \
+	lib/lustre/office.c \
+	lib/lustre/office.h \
+	lib/lustre/striping.c \
+	lib/lustre/striping.h \
 	lib/recovery/channel.c \
 	lib/recovery/channel.h \
 	lib/recovery/protocol.h \
@@ -203,10 +209,13 @@ tier_la_SOURCES = \
 	xlators/tier/tier.c \
 	xlators/tier/tier.h
 
-sbin_PROGRAMS = spillway-recoverd spillwayd
+sbin_PROGRAMS = spillway-recoverd spillway-upcall spillwayd
+
+spillway_upcall_LDADD = libchannel.la libcore.la
+spillway_upcall_SOURCES = daemons/upcall/main.c
 
 spillway_recoverd_CPPFLAGS = $(XLATOR_CPPFLAGS)
-spillway_recoverd_LDADD = libvolume.la libsource.la libadmin.la -lgfapi -lsqlite3
+spillway_recoverd_LDADD = libvolume.la libsource.la libadmin.la -lgfapi -lsqlite3 -ldl
 spillway_recoverd_SOURCES = \
 	daemons/recoverd/backend.h \
 	daemons/recoverd/catalog.c \
@@ -227,6 +236,17 @@ spillway_recoverd_SOURCES = \
 	daemons/recoverd/hook.h \
 	daemons/recoverd/inputs.c \
 	daemons/recoverd/inputs.h \
+	daemons/recoverd/lustre/api.c \
+	daemons/recoverd/lustre/api.h \
+	daemons/recoverd/lustre/file.c \
+	daemons/recoverd/lustre/look.c \
+	daemons/recoverd/lustre/lustre.c \
+	daemons/recoverd/lustre/lustre.h \
+	daemons/recoverd/lustre/rebuild.c \
+	daemons/recoverd/lustre/renewal.c \
+	daemons/recoverd/lustre/requests.c \
+	daemons/recoverd/lustre/store.c \
+	daemons/recoverd/lustre/watch.c \
 	daemons/recoverd/main.c \
 	daemons/recoverd/patch.c \
 	daemons/recoverd/patch.h \
@@ -315,7 +335,7 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/worker/worker.h
 
 bin_PROGRAMS = spillway
-spillway_LDADD = libsource.la libadmin.la $(XML_LIBS)
+spillway_LDADD = libchannel.la libsource.la libadmin.la $(XML_LIBS)
 spillway_SOURCES = \
 	daemons/cli/ask.c \
 	daemons/cli/ask.h \
@@ -383,6 +403,8 @@ check_PROGRAMS = \
 	tests/unit/test_copy \
 	tests/unit/test_decisions \
 	tests/unit/test_formats \
+	tests/unit/test_lustre \
+	tests/unit/test_patch_map \
 	tests/unit/test_policy \
 	tests/unit/test_queue \
 	tests/unit/test_recovery \
@@ -398,6 +420,8 @@ tests_unit_test_decisions_SOURCES = \
 	tests/unit/test_decisions.c \
 	daemons/spillwayd/index.c \
 	daemons/spillwayd/trim.c
+tests_unit_test_lustre_LDADD = libchannel.la $(LDADD)
+tests_unit_test_patch_map_CPPFLAGS = $(AM_CPPFLAGS) -isystem .
 tests_unit_test_queue_SOURCES = \
 	daemons/cli/simulator/queue.c \
 	daemons/cli/simulator/runs.c \
@@ -417,14 +441,22 @@ tests_unit_test_simulator_SOURCES = \
 	daemons/cli/simulator/world.c \
 	tests/unit/test_simulator.c
 
+# The one new file of the first patch, for its test.
+BUILT_SOURCES = lustre_renew.h
+CLEANFILES = $(BUILT_SOURCES)
+lustre_renew.h: lustre-patches/0001-uapi-describe-renewed-objects-and-their-patch-maps.patch
+	sed -n '/^+++ .*lustre_renew.h/,$$ { /^+++\|lustre_user.h/!s/^+//p; }' $< >$@
+
 EXTRA_DIST = \
 	README.md \
 	docs \
+	lustre-patches \
 	scenarios \
 	scripts/bench \
 	scripts/build \
 	scripts/demo \
 	scripts/lab \
+	scripts/lustre-lab \
 	scripts/setup \
 	scripts/test \
 	scripts/lib/benchmarks \
@@ -433,6 +465,7 @@ EXTRA_DIST = \
 	scripts/lib/lab/faults \
 	scripts/lib/lab/gluster.supp \
 	scripts/lib/lab/init \
+	scripts/lib/lustre \
 	tests/fio \
 	tests/integration \
 	tests/unit/unit.h

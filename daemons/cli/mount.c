@@ -2,8 +2,10 @@
 
 #include "lib/base/io.h"
 #include "lib/format/record.h"
+#include "lib/lustre/office.h"
 #include "lib/recovery/protocol.h"
 
+#include <fcntl.h>
 #include <fts.h>
 #include <mntent.h>
 #include <stdlib.h>
@@ -104,6 +106,15 @@ mount_resolve(const char *path, bool follow, GError **error)
     result->is_mount_point = !absolute[prefix];
     result->absolute = g_steal_pointer(&absolute);
     return result;
+}
+
+char *
+mount_resolve_input(const char *path, GError **error)
+{
+    char *absolute = sw_is_on_lustre(path) ? realpath(path, NULL) : NULL;
+    g_autoptr(mounted_path_t) mounted = absolute ? NULL : mount_resolve(path, true, error);
+
+    return mounted ? g_strdup(mounted->absolute) : absolute;
 }
 
 static GPtrArray *
@@ -221,23 +232,47 @@ mount_mark(const char *path, const char *name, const char *value, GError **error
                    rc == -EACCES ? ": its owner needs write permission" : "");
 }
 
+/* A full stat of a Lustre file needs all its OSTs. */
+static int
+type_of(const char *path)
+{
+    struct statx status;
+    int rc = sw_check(statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status));
+
+    return rc < 0 ? rc : status.stx_mode & S_IFMT;
+}
+
+static bool
+add_if_file(const char *path, int type, GPtrArray *paths, GError **error)
+{
+    g_autofree char *shown = type < 0 ? sw_printable(path) : NULL;
+
+    if (type < 0)
+        return sw_fail(error, "%s: %s", shown, g_strerror(-type));
+    if (paths->len == MAX_FILES)
+        return sw_fail(error, "there are more than %d files: name fewer at a time", MAX_FILES);
+    if (type == S_IFREG)
+        g_ptr_array_add(paths, g_strdup(path));
+    return true;
+}
+
 static bool
 add_tree(char *root, GPtrArray *paths, GError **error)
 {
-    FTS *tree = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
+    int type = type_of(root);
+    if (type != S_IFDIR)
+        return add_if_file(root, type, paths, error);
+
+    FTS *tree =
+        fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     bool listed = tree || sw_fail(error, "%s", g_strerror(errno));
     const FTSENT *item;
 
     while (listed && (item = fts_read(tree))) {
-        g_autofree char *shown = sw_printable(item->fts_path);
-
-        if (item->fts_errno != 0)
-            listed = sw_fail(error, "%s: %s", shown, g_strerror(item->fts_errno));
-        else if (paths->len == MAX_FILES)
-            listed =
-                sw_fail(error, "there are more than %d files: name fewer at a time", MAX_FILES);
-        else if (item->fts_info == FTS_F)
-            g_ptr_array_add(paths, g_strdup(item->fts_path));
+        type = item->fts_info == FTS_DNR || item->fts_info == FTS_ERR ? -item->fts_errno
+               : item->fts_info == FTS_D || item->fts_info == FTS_DP  ? S_IFDIR
+                                                                      : type_of(item->fts_path);
+        listed = add_if_file(item->fts_path, type, paths, error);
     }
     if (tree)
         fts_close(tree);
@@ -245,13 +280,17 @@ add_tree(char *root, GPtrArray *paths, GError **error)
 }
 
 GPtrArray *
-mount_list_files(char **roots, GError **error)
+mount_list_files(char **roots, bool on_lustre_too, GError **error)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 
     for (; *roots; roots++) {
-        g_autoptr(mounted_path_t) root = mount_resolve(*roots, true, error);
-        if (!root || !add_tree(root->absolute, paths, error))
+        g_autoptr(mounted_path_t) mounted =
+            on_lustre_too ? NULL : mount_resolve(*roots, true, error);
+        g_autofree char *root =
+            on_lustre_too || mounted ? mount_resolve_input(*roots, error) : NULL;
+
+        if (!root || !add_tree(root, paths, error))
             return NULL;
     }
     return g_steal_pointer(&paths);

@@ -19,11 +19,14 @@ struct mounted_path *mount_resolve(const char *path, bool follow, GError **error
 void mounted_path_free(gpointer path);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mounted_path_t, mounted_path_free)
 
+/* The absolute form of a path where job input can be: in a volume, or on Lustre. */
+char *mount_resolve_input(const char *path, GError **error);
+
 /* A mount point of the named volume; or without a name, of the only one that has Spillway. */
 struct mounted_path *mount_find(const char *volume, GError **error);
 
 /* The absolute paths of the regular files at and below some paths, of at most a million. */
-GPtrArray *mount_list_files(char **roots, GError **error);
+GPtrArray *mount_list_files(char **roots, bool on_lustre_too, GError **error);
 
 /* Where a path of the volume is, if it is at or below `base`; or NULL. The caller frees it. */
 char *mount_locate(const struct mounted_path *base, const char *path);

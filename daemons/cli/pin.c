@@ -25,7 +25,7 @@ list_files(const struct invocation *call, GError **error)
 {
     g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct file));
 
-    g_autoptr(GPtrArray) paths = mount_list_files(call->arguments, error);
+    g_autoptr(GPtrArray) paths = mount_list_files(call->arguments, false, error);
 
     g_array_set_clear_func(files, clear_file);
     for (guint i = 0; paths && i < paths->len; i++) {

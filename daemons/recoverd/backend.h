@@ -9,17 +9,26 @@
 #include "daemons/recoverd/catalog.h"
 #include "lib/recovery/stamp.h"
 
-/* A part of a file that is lost as a whole. */
+/* Bytes of a file. */
 struct extent {
     uint64_t offset;
     uint64_t length;
 };
 
+/* Also what has no bytes yet, such as the last objects of a small file. */
+#define ALL_OBJECTS ((struct extent){0, UINT64_MAX})
+
 typedef void input_visitor(struct sw_gfid file, const struct sw_place *place);
-typedef void stand_in_visitor(struct sw_gfid file, struct sw_gfid stand_in, void *context);
 
 struct backend {
-    bool (*start)(const char *volume, GError **error);
+    const char *targets; /* what it calls them */
+    json_t *(*answer)(const json_t *request);
+    char *(*name_of)(struct sw_gfid file);
+
+    /* Returns a name for the catalog. A thread of its own runs from `begin` to `end`, if any. */
+    char *(*start)(const char *volume, GError **error);
+    void (*begin)(void);
+    void (*end)(void);
     int (*count)(struct sw_census *census);
     int (*announce)(const struct sw_stamp *stamp);
 
@@ -27,25 +36,33 @@ struct backend {
     int (*look)(struct input *input, const struct sw_place *hint);
     int (*survey)(struct input *input); /* adds the pieces; -EIO if one is lost */
     int (*read)(const struct input *input, uint64_t stripe, void *bytes);
-    struct extent (*extent)(const struct input *input, uint64_t piece);
     int (*is_lost)(const struct input *input, struct extent extent); /* 1 if any of it is */
 
-    /* Renew and patch. */
-    int (*renew)(struct sw_gfid file, struct sw_gfid *stand_in);
-    int (*patch)(struct sw_gfid stand_in, uint64_t stripe, const void *bytes, size_t length);
-    int (*read_back)(struct sw_gfid stand_in, uint64_t stripe, void *bytes, size_t length);
+    /* Renew and patch. -ESTALE if the stand-in is lost in its turn, -ESRCH if the file is gone. */
+    int (*renew)(const struct input *input, struct sw_gfid *stand_in);
+    int (*patch)(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe, const void *bytes,
+                 size_t length);
+    int (*read_back)(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe, void *bytes,
+                     size_t length);
+    int (*list_stand_ins)(GArray *pairs); /* appends gfids: a file's, then its stand-in's */
+    int (*discard)(struct sw_gfid file, struct sw_gfid stand_in);
 
-    /* Release: what a client needs to answer for a piece. */
+    /*
+     * Release. Either a complete stand-in takes over for good, and the lost target is not waited
+     * for; or clients read from it until all targets are up, and each piece is then restored to
+     * where it belongs. -EBADMSG if the stand-in turns out to lack something.
+     */
+    int (*take_over)(const struct input *input, struct sw_gfid stand_in);
+    struct extent (*extent)(const struct input *input, uint64_t piece);
     json_t *(*describe)(const struct input *input, uint64_t piece);
-
-    /* With all targets up: gives a lost piece its bytes back, where they belong. */
     int (*restore)(const struct input *input, uint64_t piece, struct sw_gfid stand_in);
     void (*abandon)(const struct input *input);     /* removes what that left unfinished */
     int (*restore_path)(const struct input *input); /* the directories that lead to it */
-    int (*each_stand_in)(stand_in_visitor *visit, void *context);
-    int (*discard)(struct sw_gfid file, struct sw_gfid stand_in);
 
-    /* Changes that clients could not report, as groups of files; and finding all inputs. */
+    /*
+     * Where clients report changes: those that they could not, as groups of files; and finding all
+     * inputs. Elsewhere these are NULL, and the inputs are looked at again from time to time.
+     */
     uint64_t (*untold)(void);
     void (*clear_untold)(uint64_t groups);
     bool (*is_untold)(uint64_t groups, struct sw_gfid file);
@@ -53,5 +70,6 @@ struct backend {
 };
 
 extern const struct backend gluster_backend;
+extern const struct backend lustre_backend;
 
 #endif

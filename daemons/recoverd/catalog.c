@@ -1,5 +1,7 @@
 #include "daemons/recoverd/catalog.h"
 
+#include "daemons/recoverd/backend.h"
+
 #include <sqlite3.h>
 
 #define CATALOG_VERSION 1
@@ -68,8 +70,9 @@ input_name(const struct input *input)
 {
     g_autofree char *name = sw_printable(
         input->places->len ? g_array_index(input->places, struct sw_place, 0).name : "a file");
+    g_autofree char *id = recoverd.backend->name_of(input->file);
 
-    return g_strdup_printf("%s (%s)", name, sw_gfid_text(input->file).text);
+    return g_strdup_printf("%s (%s)", name, id);
 }
 
 static int

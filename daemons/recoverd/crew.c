@@ -63,7 +63,7 @@ choose_other(struct duty *duty)
 
     if (stripe != SW_NO_STRIPE)
         return choose_stripe(duty, stripe, recoverd.config.recovery_streams);
-    if (!board.all_up || recovery->whole || recovery->settling ||
+    if (!board.may_settle || recovery->whole || recovery->settling ||
         !sw_map_is_complete(&recovery->map))
         return false;
     duty->action = SETTLE;
@@ -118,31 +118,53 @@ put_back(struct recovery *recovery, uint64_t piece)
     return rc == -EBADMSG ? -EAGAIN : rc;
 }
 
-static void
-settle(struct recovery *recovery, const struct input *input)
+static int
+put_all_back(struct recovery *recovery, const struct input *input)
 {
     int rc = 0;
 
     for (uint64_t piece = 0;
          rc == 0 && (piece == 0 || recoverd.backend->extent(input, piece).length); piece++)
         rc = recoverd_is_stopping() || recovery->gone ? -EAGAIN : put_back(recovery, piece);
+    if (rc != -ESRCH && recovery->gone)
+        recoverd.backend->abandon(input);
+    return rc;
+}
+
+static int
+take_over(struct recovery *recovery, const struct input *input)
+{
+    struct sw_gfid stand_in;
+    int rc = recoverd.backend->is_lost(input, ALL_OBJECTS);
+
+    if (rc <= 0)
+        return rc;
+    rc = recovery_stand_in(recovery, &stand_in);
+    rc = rc < 0 ? rc : recoverd.backend->take_over(input, stand_in);
+    if (rc == -EBADMSG)
+        recovery_lose_stand_in(recovery, stand_in);
+    return rc == -EBADMSG ? -EAGAIN : rc;
+}
+
+static void
+settle(struct recovery *recovery, const struct input *input)
+{
+    int rc = (recoverd.backend->take_over ? take_over : put_all_back)(recovery, input);
+
     if (rc == -ESRCH)
         inputs_forget(input->file);
-    else if (recovery->gone)
-        recoverd.backend->abandon(input);
 
     LOCK_BOARD();
     g_autofree char *name = input_name(input);
-    g_autofree char *cause = g_strdup_printf("cannot put it back: %s", g_strerror(-rc));
     recovery->settling = false;
     recovery->whole = rc == 0;
     recovery->used_ns = sw_now_ns();
     if (rc == 0 && recovery->has_stand_in)
         g_message("%s is whole again", name);
     else if (rc == -ENOTCONN)
-        board.all_up = false; /* until the patrol has looked */
+        board.may_settle = false; /* until the patrol has looked */
     else if (rc < 0 && rc != -EAGAIN)
-        recovery_fail(recovery, cause);
+        recovery_fail_with(recovery, "cannot put it back", rc);
 }
 
 static void

@@ -49,7 +49,7 @@ take(uint64_t stripe, const void *bytes, size_t length, void *context, GError **
         return sw_source_fail(error, SW_SOURCE_STOPPED, "the source ignores ranges");
     if (!patch_verify(errand->sum, stripe, bytes, length, error))
         return false;
-    int rc = recoverd.backend->patch(errand->stand_in, stripe, bytes, length);
+    int rc = recoverd.backend->patch((struct sw_gfid){0}, errand->stand_in, stripe, bytes, length);
     return rc == 0 || sw_source_fail(error, SW_SOURCE_STOPPED, "%s", g_strerror(-rc));
 }
 

@@ -9,6 +9,15 @@
 /* A client that was already writing the file learns within a second that it is an input. */
 #define SECOND_LOOK_NS (2 * SW_SECOND_NS)
 
+#define REVIEW_NS (3600 * SW_SECOND_NS)
+
+/* What the crawler looks at. */
+enum reach {
+    UNCHECKED = 1,
+    CATALOG,
+    VOLUME,
+};
+
 struct look {
     struct sw_gfid file;
     uint64_t due_ns;
@@ -37,7 +46,8 @@ forget(const struct input *input)
 {
     catalog_drop(input->file);
     recovery_cancel(input->file);
-    recoverd.backend->abandon(input);
+    if (recoverd.backend->abandon)
+        recoverd.backend->abandon(input);
 }
 
 void
@@ -73,6 +83,8 @@ judge(struct input *input, const struct input *old, bool changed)
 {
     g_autoptr(GError) error = NULL;
 
+    if (input->problem)
+        return;
     if (!sw_source_parse(input->record, &input->source, &error)) {
         input->problem = g_strdup(error->message);
     } else if (input->size != input->source.size) {
@@ -80,7 +92,7 @@ judge(struct input *input, const struct input *old, bool changed)
     } else if (old && old->sums && strcmp(old->record, input->record) == 0 &&
                (changed || strcmp(old->version, input->version) == 0)) {
         input->sums = g_bytes_ref(old->sums);
-        input->pieces = g_bytes_ref(old->pieces);
+        input->pieces = old->pieces ? g_bytes_ref(old->pieces) : NULL;
     }
 }
 
@@ -145,7 +157,7 @@ check(gpointer item, gpointer unused)
     input->pieces = g_steal_pointer(&read->pieces);
     input->problem = g_steal_pointer(&read->problem);
     store(input);
-    if (input->sums)
+    if (input->sums && recoverd.backend->untold)
         g_async_queue_push(
             second_looks,
             g_memdup2(&(struct look){*file, sw_now_ns() + SECOND_LOOK_NS}, sizeof(struct look)));
@@ -161,13 +173,15 @@ visit(struct sw_gfid file, const struct sw_place *place)
 }
 
 static void
-crawl(gpointer whole_volume, gpointer unused)
+crawl(gpointer item, gpointer unused)
 {
-    g_autoptr(GArray) files = catalog_files(true);
+    enum reach reach = GPOINTER_TO_INT(item);
+    g_autoptr(GArray) files = catalog_files(reach != CATALOG);
 
     for (guint i = 0; i < files->len && !recoverd_is_stopping(); i++)
         inputs_refresh(g_array_index(files, struct sw_gfid, i), NULL, false);
-    int rc = whole_volume == &crawler ? recoverd.backend->each_input(visit) : 0;
+    int rc =
+        reach == VOLUME && recoverd.backend->each_input ? recoverd.backend->each_input(visit) : 0;
     if (rc < 0 && !recoverd_is_stopping())
         g_warning("some inputs may not be protected: cannot search the volume: %s",
                   g_strerror(-rc));
@@ -177,14 +191,14 @@ void
 inputs_crawl(void)
 {
     if (g_thread_pool_unprocessed(crawler) < 2)
-        g_thread_pool_push(crawler, &crawler, NULL);
+        g_thread_pool_push(crawler, GINT_TO_POINTER(VOLUME), NULL);
 }
 
 void
 inputs_check_all(void)
 {
     if (g_thread_pool_unprocessed(crawler) == 0)
-        g_thread_pool_push(crawler, &checkers, NULL);
+        g_thread_pool_push(crawler, GINT_TO_POINTER(UNCHECKED), NULL);
 }
 
 static void
@@ -201,9 +215,14 @@ refresh_untold(uint64_t groups)
 void
 inputs_tend(void)
 {
-    uint64_t groups = recoverd.backend->untold();
+    static uint64_t reviewed_ns;
+    uint64_t groups = recoverd.backend->untold ? recoverd.backend->untold() : 0;
     struct look *look;
 
+    if (!recoverd.backend->untold && (!reviewed_ns || sw_now_ns() - reviewed_ns > REVIEW_NS)) {
+        reviewed_ns = sw_now_ns();
+        g_thread_pool_push(crawler, GINT_TO_POINTER(CATALOG), NULL);
+    }
     /* Before clearing, in case of a crash; and after, in case a flag was set again meanwhile. */
     if (groups) {
         refresh_untold(groups);

@@ -5,9 +5,9 @@
 #include "daemons/recoverd/inputs.h"
 #include "daemons/recoverd/patrol.h"
 #include "daemons/recoverd/recovery.h"
-#include "daemons/recoverd/requests.h"
 #include "daemons/recoverd/server.h"
 #include "lib/admin/process.h"
+#include "lib/lustre/office.h"
 #include "lib/source/rules.h"
 
 #include <sys/stat.h>
@@ -25,37 +25,37 @@ await_signal(const sigset_t *signals)
 }
 
 static bool
-open_catalog(const char *volume, bool *is_new, GError **error)
+open_catalog(const char *name, bool *is_new, GError **error)
 {
     const char *directory = recoverd.config.recovery_state;
-    const char *name = volume + strlen(volume);
-
-    while (name > volume && !strchr(":/", name[-1]))
-        name--;
     g_autofree char *path = g_strdup_printf("%s/%s.catalog", directory, name);
+
     if (g_mkdir_with_parents(directory, S_IRWXU) < 0)
         return sw_fail(error, "cannot make %s: %s", directory, g_strerror(errno));
     return catalog_open(path, is_new, error);
 }
 
 static bool
-coordinate(const char *volume, const struct sw_stamp *stamp, const sigset_t *signals,
-           GError **error)
+coordinate(const char *name, const struct sw_stamp *stamp, const sigset_t *signals, GError **error)
 {
     bool is_new = false;
 
-    if (!open_catalog(volume, &is_new, error))
+    if (!open_catalog(name, &is_new, error))
         return false;
     board_start();
     inputs_start();
     hook_start();
+    if (recoverd.backend->begin)
+        recoverd.backend->begin();
     patrol_start(stamp);
     if (is_new)
         inputs_crawl();
     crew_start();
-    server_start(requests_answer);
+    server_start(recoverd.backend->answer);
     await_signal(signals);
     crew_stop();
+    if (recoverd.backend->end)
+        recoverd.backend->end();
     hook_stop();
     inputs_stop();
     board_stop();
@@ -95,14 +95,18 @@ serve(const char *volume, const char *helper_address, GError **error)
     sigaddset(&signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     (void)umask(S_IRWXG | S_IRWXO);
-    recoverd.backend = &gluster_backend;
-    if (!recoverd.backend->start(volume, error) || !server_bind(host, port, error))
+    bool is_lustre = volume[0] == '/' && sw_is_on_lustre(volume);
+    if (is_lustre && (helper_address || config->recovery_helpers[0]))
+        return sw_fail(error, "helpers are only for Gluster");
+    recoverd.backend = is_lustre ? &lustre_backend : &gluster_backend;
+    g_autofree char *name = recoverd.backend->start(volume, error);
+    if (!name || !server_bind(host, port, error))
         return false;
     if (helper_address) {
         patrol_start(NULL);
         server_start(helper_answer);
         await_signal(&signals);
-    } else if (!coordinate(volume, &stamp, &signals, error)) {
+    } else if (!coordinate(name, &stamp, &signals, error)) {
         return false;
     }
     fetchers_stop();
@@ -122,7 +126,7 @@ main(int argc, char **argv)
         {"fetcher", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &fetcher, NULL, NULL},
         {0},
     };
-    g_autoptr(GOptionContext) context = g_option_context_new("SERVER:/VOLUME");
+    g_autoptr(GOptionContext) context = g_option_context_new("SERVER:/VOLUME | LUSTRE-MOUNT-POINT");
     g_autoptr(GError) error = NULL;
 
     sw_become_daemon();

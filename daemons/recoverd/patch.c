@@ -4,6 +4,7 @@
 #include "daemons/recoverd/fetcher.h"
 #include "daemons/recoverd/helper.h"
 #include "daemons/recoverd/hook.h"
+#include "daemons/recoverd/inputs.h"
 
 struct patch {
     struct recovery *recovery;
@@ -62,15 +63,16 @@ write_stripe(const struct patch *patch, uint64_t stripe, const void *bytes)
          tries++) {
         rc = recovery_stand_in(recovery, &stand_in);
         rc = rc < 0 ? rc
-                    : recoverd.backend->patch(stand_in, stripe, bytes,
+                    : recoverd.backend->patch(recovery->file, stand_in, stripe, bytes,
                                               sw_stripe_length(patch->input->size, stripe));
         if (rc == -ESTALE || rc == -ENOTCONN)
             recovery_lose_stand_in(recovery, stand_in);
     }
-    if (rc < 0) {
-        g_autofree char *cause = g_strdup_printf("no target takes its bytes: %s", g_strerror(-rc));
+    if (rc == -ESRCH) {
+        inputs_forget(recovery->file);
+    } else if (rc < 0) {
         LOCK_BOARD();
-        recovery_fail(recovery, cause);
+        recovery_fail_with(recovery, "no target takes its bytes", rc);
     }
     release(patch, stripe, rc == 0 ? &stand_in : NULL, true);
 }
@@ -134,7 +136,8 @@ is_there_already(const struct patch *patch, struct sw_gfid *stand_in)
     g_autofree char *bytes = g_malloc(length);
 
     return recovery_stand_in(patch->recovery, stand_in) == 0 &&
-           recoverd.backend->read_back(*stand_in, patch->stripe, bytes, length) == 0 &&
+           recoverd.backend->read_back(patch->input->file, *stand_in, patch->stripe, bytes,
+                                       length) == 0 &&
            patch_verify(input_sum(patch->input, patch->stripe), patch->stripe, bytes, length, NULL);
 }
 

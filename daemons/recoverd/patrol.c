@@ -67,18 +67,19 @@ patrol_look(void)
 
     rc = rc < 0 ? rc : announce(&last);
     if (rc < 0 && rc != last_error)
-        g_warning("cannot stamp the bricks: %s", g_strerror(-rc));
+        g_warning("cannot stamp the %s: %s", recoverd.backend->targets, g_strerror(-rc));
     last_error = rc;
     if (before.bricks > 0 && now->stamp.epoch != before.stamp.epoch && before.stamped > 0)
         g_message("a brick has lost its data");
     if (now->down != before.down)
-        g_message("%u of %u bricks are down", now->down, now->bricks);
+        g_message("%u of %u %s are down", now->down, now->bricks, recoverd.backend->targets);
 
+    bool may_settle = now->down == 0 || recoverd.backend->take_over;
     g_mutex_lock(&board.lock);
-    bool stale = board.all_up != (now->down == 0);
+    bool stale = board.may_settle != may_settle;
     g_mutex_unlock(&board.lock);
     if (stale || now->down != before.down || now->stamp.epoch != before.stamp.epoch) {
-        board_reconsider(now->down == 0);
+        board_reconsider(may_settle);
         if (now->down == 0)
             inputs_check_all();
     }
@@ -86,10 +87,17 @@ patrol_look(void)
 }
 
 static void
-consider_stand_in(struct sw_gfid file, struct sw_gfid stand_in, void *unused)
+sweep(void)
 {
-    if (!recovery_adopt(file, stand_in))
-        (void)recoverd.backend->discard(file, stand_in);
+    g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(struct sw_gfid));
+
+    (void)recoverd.backend->list_stand_ins(pairs);
+    for (guint i = 0; i < pairs->len; i += 2) {
+        const struct sw_gfid *pair = &g_array_index(pairs, struct sw_gfid, i);
+
+        if (!recovery_adopt(pair[0], pair[1]))
+            (void)recoverd.backend->discard(pair[0], pair[1]);
+    }
 }
 
 /* Returns whether it began a recovery. */
@@ -149,10 +157,11 @@ make_round(void)
     inputs_tend();
     if (!swept_ns || sw_now_ns() - swept_ns > SWEEP_NS) {
         swept_ns = sw_now_ns();
-        (void)recoverd.backend->each_stand_in(consider_stand_in, NULL);
+        sweep();
     }
     board_tend(&working, &failed);
-    return census.down == 0 && census.stamp.pending && restore_all(&census, working, failed);
+    return census.down == 0 && census.stamp.pending && recoverd.backend->restore_path &&
+           restore_all(&census, working, failed);
 }
 
 static gpointer

@@ -1,6 +1,7 @@
 #include "daemons/recoverd/recovery.h"
 
 #include "daemons/recoverd/backend.h"
+#include "lib/base/hash.h"
 
 #define FAILURE_NS (3 * SW_SECOND_NS) /* the kernel and the job repeat a read that fails */
 #define LONGEST_RETRY_NS (300 * SW_SECOND_NS)
@@ -136,6 +137,16 @@ recovery_fail(struct recovery *recovery, const char *cause)
 }
 
 void
+recovery_fail_with(struct recovery *recovery, const char *what, int rc)
+{
+    g_autofree char *cause = g_strdup_printf("%s: %s", what, g_strerror(-rc));
+
+    recovery_fail(recovery, rc == -EKEYREVOKED ? "it was modified after staging"
+                            : rc == -EBUSY     ? "it cannot be repaired while it is open somewhere"
+                                               : cause);
+}
+
+void
 recovery_activate(struct recovery *recovery)
 {
     const struct input *input = recovery->input;
@@ -150,6 +161,30 @@ recovery_activate(struct recovery *recovery)
     else if (sw_now_ns() - recovery->error_ns > FAILURE_NS)
         g_clear_pointer(&recovery->error, g_free);
     g_cond_signal(&board.work);
+}
+
+void
+recovery_note_reader(struct recovery *recovery, const json_t *reader, uint64_t stripe)
+{
+    const char *host = sw_json_text(reader, "host");
+
+    sw_map_note_read(&recovery->map, sw_hash(sw_json_count(reader, "pid"), host, strlen(host)),
+                     stripe);
+    if (!recovery->reader)
+        recovery->reader = json_deep_copy(reader);
+}
+
+void
+recovery_want(struct recovery *recovery, uint64_t first, uint64_t end)
+{
+    recovery->whole = false;
+    recovery_activate(recovery);
+    for (uint64_t stripe = first; stripe < end && !recovery->error; stripe++) {
+        if (recovery->map.states[stripe] < SW_STRIPE_FETCHED) {
+            sw_map_set(&recovery->map, stripe, SW_STRIPE_LOST);
+            g_array_append_val(recovery->wanted, stripe);
+        }
+    }
 }
 
 void
@@ -189,7 +224,8 @@ recovery_stand_in(struct recovery *recovery, struct sw_gfid *stand_in)
     *stand_in = recovery->stand_in;
     if (recovery->has_stand_in)
         return 0;
-    int rc = recoverd.backend->renew(recovery->file, stand_in);
+    g_autoptr(input_t) input = recovery_input(recovery);
+    int rc = recoverd.backend->renew(input, stand_in);
 
     LOCK_BOARD();
     g_autofree char *name = input_name(recovery->input);
@@ -210,29 +246,34 @@ recovery_lose_stand_in(struct recovery *recovery, struct sw_gfid stand_in)
     if (recovery->has_stand_in && sw_gfid_equal(recovery->stand_in, stand_in)) {
         recovery->has_stand_in = recovery->resumed = false;
         sw_map_replace(&recovery->map, SW_STRIPE_PATCHED, SW_STRIPE_UNKNOWN);
+        sw_map_replace(&recovery->map, SW_STRIPE_PRESENT, SW_STRIPE_UNKNOWN);
         g_cond_signal(&board.work);
     }
 }
 
 void
-board_reconsider(bool all_up)
+recovery_reconsider(struct recovery *recovery)
+{
+    recovery->whole = false;
+    if (recovery->input->sums && board.may_settle)
+        g_clear_pointer(&recovery->error, g_free);
+    sw_map_replace(&recovery->map, SW_STRIPE_PRESENT, SW_STRIPE_UNKNOWN);
+    if (board.may_settle)
+        sw_map_replace(&recovery->map, SW_STRIPE_LOST, SW_STRIPE_UNKNOWN);
+    g_cond_signal(&board.work);
+}
+
+void
+board_reconsider(bool may_settle)
 {
     GHashTableIter iterator;
     gpointer item;
 
     LOCK_BOARD();
-    board.all_up = all_up;
+    board.may_settle = may_settle;
     g_hash_table_iter_init(&iterator, board.recoveries);
-    while (g_hash_table_iter_next(&iterator, &item, NULL)) {
-        struct recovery *recovery = item;
-
-        recovery->whole = false;
-        if (recovery->input->sums && all_up)
-            g_clear_pointer(&recovery->error, g_free);
-        sw_map_replace(&recovery->map, SW_STRIPE_PRESENT, SW_STRIPE_UNKNOWN);
-        if (all_up)
-            sw_map_replace(&recovery->map, SW_STRIPE_LOST, SW_STRIPE_UNKNOWN);
-    }
+    while (g_hash_table_iter_next(&iterator, &item, NULL))
+        recovery_reconsider(item);
     g_cond_broadcast(&board.work);
 }
 
@@ -240,7 +281,7 @@ static bool
 is_done_with(const struct recovery *recovery)
 {
     bool undamaged = recovery->map.totals[SW_STRIPE_PRESENT] == recovery->map.count &&
-                     !recovery->has_stand_in && !board.all_up;
+                     !recovery->has_stand_in && !board.may_settle;
 
     return (!recovery->active || recovery->whole || undamaged) &&
            sw_now_ns() - recovery->used_ns > LINGER_NS;
@@ -294,10 +335,11 @@ recovery_describe(const struct recovery *recovery)
 {
     const struct sw_stripe_map *map = &recovery->map;
     const struct input *input = recovery->input;
-    bool readable = recovery->whole || (sw_map_is_complete(map) && !board.all_up);
+    bool readable = recovery->whole || (sw_map_is_complete(map) && !board.may_settle);
     double seconds = readable ? 0 : recovery_seconds_left(recovery);
+    g_autofree char *id = recoverd.backend->name_of(input->file);
     json_t *result = json_pack(
-        "{ss so ss ss* so}", "file", sw_gfid_text(input->file).text, "name",
+        "{ss so ss ss* so}", "file", id, "name",
         sw_json_printable(input->places->len ? g_array_index(input->places, struct sw_place, 0).name
                                              : ""),
         "state",

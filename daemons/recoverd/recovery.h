@@ -3,7 +3,7 @@
  * on disk: after a crash the stand-in is found again, and the checksums say what it already has.
  *
  *   dormant --(a read, a command, or a brick that came back empty)--> active
- *   active  --(all stripes present or patched, and all targets up)--> whole --> gone
+ *   active  --(all stripes present or patched, and it may settle)--> whole --> gone
  */
 #ifndef SW_RECOVERY_STATE_H
 #define SW_RECOVERY_STATE_H
@@ -50,8 +50,8 @@ struct board {
     GCond work;
     GCond progress;
     GHashTable *recoveries;
-    GQueue turns; /* the active ones */
-    bool all_up;
+    GQueue turns;    /* the active ones */
+    bool may_settle; /* all targets are up, or need not be */
     uint64_t total_fetched_bytes;
     uint64_t total_patched_bytes;
     uint64_t total_recoveries;
@@ -65,7 +65,7 @@ void board_start(void);
 void board_stop(void);
 
 /* A target came or went, so what was known of the stripes may be wrong. */
-void board_reconsider(bool all_up);
+void board_reconsider(bool may_settle);
 
 /* Ends those that are done with. Returns how many are at work, and how many have failed. */
 void board_tend(unsigned *working, unsigned *failed);
@@ -88,7 +88,11 @@ void recovery_lose_stand_in(struct recovery *recovery, struct sw_gfid stand_in);
 
 /* These need the lock. Activating also tries again after a failure that is some seconds old. */
 void recovery_activate(struct recovery *recovery);
+void recovery_reconsider(struct recovery *recovery);
+void recovery_note_reader(struct recovery *recovery, const json_t *reader, uint64_t stripe);
+void recovery_want(struct recovery *recovery, uint64_t first, uint64_t end);
 void recovery_fail(struct recovery *recovery, const char *cause);
+void recovery_fail_with(struct recovery *recovery, const char *what, int rc);
 void recovery_wait(uint64_t deadline_ns);
 double recovery_seconds_left(const struct recovery *recovery);
 json_t *recovery_describe(const struct recovery *recovery);

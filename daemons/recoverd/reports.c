@@ -79,7 +79,7 @@ report_recover(const json_t *request)
     LOCK_BOARD();
     recovery_activate(recovery);
     while (!recovery->whole && !recovery->error && sw_now_ns() < deadline_ns &&
-           (board.all_up || !sw_map_is_complete(&recovery->map)))
+           (board.may_settle || !sw_map_is_complete(&recovery->map)))
         recovery_wait(deadline_ns);
     return recovery_describe(recovery);
 }
@@ -104,8 +104,8 @@ report_status(const json_t *request)
     struct sw_census census = patrol_look();
     uint64_t uid = sw_json_count(request, "uid");
     json_t *listed = json_array();
-    json_t *status =
-        json_pack("{so sb}", "recoveries", listed, "restoring", census.stamp.pending != 0);
+    json_t *status = json_pack("{so sb ss}", "recoveries", listed, "restoring",
+                               census.stamp.pending != 0, "targets", recoverd.backend->targets);
     uint64_t active = 0;
     uint64_t failed = 0;
 

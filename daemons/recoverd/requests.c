@@ -3,7 +3,6 @@
 #include "daemons/recoverd/inputs.h"
 #include "daemons/recoverd/patrol.h"
 #include "daemons/recoverd/recovery.h"
-#include "lib/base/hash.h"
 
 #define WINDOW_STRIPES 32 /* so that a reader shows where it is now and then */
 
@@ -19,38 +18,6 @@ list(const json_t *request)
     return json_pack(
         "{so}", "names",
         catalog_list(sw_json_gfid(request, "directory"), sw_json_count(request, "after")));
-}
-
-static bool
-all_are(const struct recovery *recovery, uint64_t first, uint64_t end, enum sw_stripe_state state)
-{
-    while (first < end && recovery->map.states[first] == state)
-        first++;
-    return first == end;
-}
-
-static void
-note_reader(struct recovery *recovery, const json_t *reader, uint64_t stripe)
-{
-    const char *host = sw_json_text(reader, "host");
-
-    sw_map_note_read(&recovery->map, sw_hash(sw_json_count(reader, "pid"), host, strlen(host)),
-                     stripe);
-    if (!recovery->reader)
-        recovery->reader = json_deep_copy(reader);
-}
-
-static void
-want(struct recovery *recovery, uint64_t first, uint64_t end)
-{
-    recovery->whole = false;
-    recovery_activate(recovery);
-    for (uint64_t stripe = first; stripe < end && !recovery->error; stripe++) {
-        if (recovery->map.states[stripe] < SW_STRIPE_FETCHED) {
-            sw_map_set(&recovery->map, stripe, SW_STRIPE_LOST);
-            g_array_append_val(recovery->wanted, stripe);
-        }
-    }
 }
 
 static void
@@ -76,7 +43,7 @@ offer_window(struct recovery *recovery, const json_t *reader, struct extent exte
 
     if (reader && extent.length > 0 && !recovery->whole &&
         recovery->map.states[first] == SW_STRIPE_PATCHED) {
-        note_reader(recovery, reader, first);
+        recovery_note_reader(recovery, reader, first);
         add_window(recovery, first, first + 1, reply);
     }
 }
@@ -108,7 +75,7 @@ await_window(struct recovery *recovery, uint64_t first, uint64_t end, json_t *re
     const unsigned char *states = recovery->map.states;
 
     LOCK_BOARD();
-    while (!all_are(recovery, first, end, SW_STRIPE_PATCHED)) {
+    while (!sw_map_all_are(&recovery->map, first, end, SW_STRIPE_PATCHED)) {
         if (recovery->error)
             return reply_error(EIO, "%s", recovery->error);
         if (recovery->gone || sw_now_ns() > deadline_ns || recoverd_is_stopping() ||
@@ -126,7 +93,7 @@ doubt_stand_in(struct recovery *recovery, struct sw_gfid stand_in, uint64_t stri
     char byte;
 
     if (!sw_gfid_equal(stand_in, (struct sw_gfid){0}) &&
-        recoverd.backend->read_back(stand_in, stripe, &byte, 1) < 0)
+        recoverd.backend->read_back(recovery->file, stand_in, stripe, &byte, 1) < 0)
         recovery_lose_stand_in(recovery, stand_in);
 }
 
@@ -153,14 +120,14 @@ read_range(const json_t *request)
     doubt_stand_in(recovery, sw_json_gfid(request, "failed"), first);
 
     g_mutex_lock(&board.lock);
-    note_reader(recovery, json_object_get(request, "reader"), first);
-    bool ready = !recovery->whole && all_are(recovery, first, end, SW_STRIPE_PATCHED);
+    recovery_note_reader(recovery, json_object_get(request, "reader"), first);
+    bool ready = !recovery->whole && sw_map_all_are(&recovery->map, first, end, SW_STRIPE_PATCHED);
     g_mutex_unlock(&board.lock);
     if (!ready) {
         if (recoverd.backend->is_lost(input, extent) == 0)
             return json_incref(reply);
         g_mutex_lock(&board.lock);
-        want(recovery, first, end);
+        recovery_want(recovery, first, end);
         bool hopeful = !recovery->error;
         g_mutex_unlock(&board.lock);
         if (hopeful)

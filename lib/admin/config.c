@@ -124,6 +124,12 @@ sw_config_limit(const char *limits, uint32_t uid)
     return find_limit(limits, &uid, &limit) ? limit : UINT64_MAX;
 }
 
+static bool
+is_optional_command(const char *text)
+{
+    return !*text || g_shell_parse_argv(text, NULL, NULL, NULL);
+}
+
 #define LIMITS "a size or unlimited, perhaps with exceptions, as in 10G, alice=50G"
 #define AT(member) offsetof(struct sw_config, member)
 
@@ -171,6 +177,13 @@ static const struct sw_key keys[] = {
      .parse = sw_parse_duration, 0, SW_DAY_NS},
     {"recovery-patience", "2min", AT(recovery_patience_ns), "a time from 1s to a day, such as 2min",
      .parse = sw_parse_duration, SW_SECOND_NS, SW_DAY_NS},
+    {"recovery-lustre-patched", "no", AT(recovery_lustre_patched), "yes or no",
+     .choices = "|no|yes|"},
+    {"recovery-lustre-mgs", "", AT(recovery_lustre_mgs), "a command such as ssh mgs1",
+     is_optional_command},
+    {"recovery-ost-timeout", "10min", AT(recovery_ost_timeout_ns),
+     "a time from 1s to a day, such as 10min, or never", .parse = sw_parse_duration, SW_SECOND_NS,
+     SW_DAY_NS, "|never|off|none|"},
     {NULL},
 };
 

@@ -36,6 +36,9 @@ struct sw_config {
     uint64_t recovery_streams;
     uint64_t recovery_retry_ns;
     uint64_t recovery_patience_ns;
+    uint64_t recovery_lustre_patched;
+    uint64_t recovery_ost_timeout_ns;
+    char recovery_lustre_mgs[SW_CONFIG_TEXT_SIZE];
 };
 
 /* Reads $SPILLWAY_CONFIG, or else the installed file if there is one. A failure changes nothing. */

@@ -36,6 +36,15 @@ sw_map_replace(struct sw_stripe_map *map, enum sw_stripe_state from, enum sw_str
 }
 
 bool
+sw_map_all_are(const struct sw_stripe_map *map, uint64_t first, uint64_t end,
+               enum sw_stripe_state state)
+{
+    while (first < end && map->states[first] == state)
+        first++;
+    return first == end;
+}
+
+bool
 sw_map_is_complete(const struct sw_stripe_map *map)
 {
     return map->totals[SW_STRIPE_PRESENT] + map->totals[SW_STRIPE_PATCHED] == map->count;

@@ -46,6 +46,9 @@ void sw_map_init(struct sw_stripe_map *map, unsigned char *states, uint64_t coun
 void sw_map_set(struct sw_stripe_map *map, uint64_t stripe, enum sw_stripe_state state);
 void sw_map_replace(struct sw_stripe_map *map, enum sw_stripe_state from, enum sw_stripe_state to);
 
+bool sw_map_all_are(const struct sw_stripe_map *map, uint64_t first, uint64_t end,
+                    enum sw_stripe_state state);
+
 /* Whether every stripe is present or patched. */
 bool sw_map_is_complete(const struct sw_stripe_map *map);
 

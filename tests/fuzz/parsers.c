@@ -9,6 +9,7 @@
 #include "lib/format/device.h"
 #include "lib/format/journal.h"
 #include "lib/format/record.h"
+#include "lib/lustre/fid.h"
 #include "lib/pfs/layout.h"
 #include "lib/recovery/stamp.h"
 #include "lib/source/record.h"
@@ -153,6 +154,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (sw_parse_rate(text, &value) == 0 || sw_parse_duration(text, &value) == 0)
         g_assert(value <= INT64_MAX);
     (void)sw_pfs_parse_copy_name(text, &gfid, &value);
+    struct sw_gfid same;
+    g_assert(!sw_fid_parse(text, &gfid) ||
+             (sw_fid_parse(sw_fid_text(gfid).text, &same) && sw_gfid_equal(gfid, same)));
     fuzz_record(data, size);
     fuzz_entry(text);
     fuzz_job(text);

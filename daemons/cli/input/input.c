@@ -1,10 +1,13 @@
 #include "daemons/cli/input/input.h"
 
 #include "daemons/cli/mount.h"
+#include "lib/lustre/fid.h"
+#include "lib/lustre/office.h"
 #include "lib/source/rules.h"
 #include "lib/source/uri.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <sys/xattr.h>
 
 #define POLL_US 20000
@@ -171,13 +174,35 @@ input_sum_stripes(int fd, uint64_t size, uint64_t count, struct sw_sum *sums, GE
     return true;
 }
 
-json_t *
-input_ask(const char *path, const char *question, GError **error)
+static int
+ask_translator(const char *path, const char *question, json_t **answer)
 {
     g_autofree char *name = g_strconcat(SW_RECOVERY_ASK_PREFIX, question, NULL);
     g_autofree char *text = g_malloc0(XATTR_SIZE_MAX + 1);
     int rc = sw_check((int)getxattr(path, name, text, XATTR_SIZE_MAX));
-    g_autoptr(json_t) answer = rc < 0 ? NULL : json_loads(text, 0, NULL);
+
+    *answer = rc < 0 ? NULL : json_loads(text, 0, NULL);
+    return rc;
+}
+
+static int
+ask_office(const char *path, struct sw_gfid file, const char *question, json_t **answer)
+{
+    SW_AUTO_FD office_fd = sw_office_open(path, NULL);
+    g_autoptr(json_t) request =
+        json_pack("{ss ss}", "op", question, "file", sw_gfid_text(file).text);
+    int rc = office_fd < 0 ? office_fd : sw_office_ask(office_fd, request, answer);
+
+    return rc == -ENODATA ? -ESRCH : rc;
+}
+
+json_t *
+input_ask(const char *path, const char *question, GError **error)
+{
+    g_autoptr(json_t) answer = NULL;
+    struct sw_gfid file;
+    int rc = sw_fid_of(AT_FDCWD, path, &file) == 0 ? ask_office(path, file, question, &answer)
+                                                   : ask_translator(path, question, &answer);
 
     if (rc == -ENODATA || rc == -EOPNOTSUPP)
         return NULL;

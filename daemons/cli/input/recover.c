@@ -2,6 +2,7 @@
 #include "daemons/cli/input/input.h"
 #include "daemons/cli/mount.h"
 #include "lib/base/units.h"
+#include "lib/lustre/office.h"
 
 #define AT_ONCE 16
 #define NOT_ENABLED "recovery is not enabled on the volume: see `spillway enable --help`"
@@ -46,12 +47,13 @@ recovery_print_status(const json_t *status)
     const json_t *recovery;
     size_t i;
 
-    g_print("Inputs: %" G_GUINT64_FORMAT ". Bricks down: %" G_GUINT64_FORMAT
-            " of %" G_GUINT64_FORMAT ". Recoveries: %" G_GUINT64_FORMAT
-            " active, %" G_GUINT64_FORMAT " failed. Fetched: %s.\n",
-            sw_json_count(status, "inputs"), sw_json_count(status, "bricks_down"),
-            sw_json_count(status, "bricks"), sw_json_count(status, "active_recoveries"),
-            sw_json_count(status, "failed_recoveries"),
+    g_print("Inputs: %" G_GUINT64_FORMAT ". %s down: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
+            ". Recoveries: %" G_GUINT64_FORMAT " active, %" G_GUINT64_FORMAT
+            " failed. Fetched: %s.\n",
+            sw_json_count(status, "inputs"),
+            strcmp(sw_json_text(status, "targets"), "OSTs") == 0 ? "OSTs" : "Bricks",
+            sw_json_count(status, "bricks_down"), sw_json_count(status, "bricks"),
+            sw_json_count(status, "active_recoveries"), sw_json_count(status, "failed_recoveries"),
             sw_size_text(sw_json_count(status, "total_fetched_bytes")).text);
     json_array_foreach (json_object_get(status, "recoveries"), i, recovery) {
         g_autofree char *text = progress_text(recovery);
@@ -59,13 +61,28 @@ recovery_print_status(const json_t *status)
     }
 }
 
+static char *
+find_mount(const char *volume, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(mounted_path_t) mount = mount_find(volume, &cause);
+    SW_AUTO_FD office_fd = mount ? -1 : sw_office_open(NULL, volume);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", office_fd);
+
+    if (mount || office_fd >= 0)
+        return mount ? g_strdup(mount->absolute) : g_file_read_link(link, error);
+    sw_fail(error, "%s",
+            office_fd == -ENOTUNIQ ? "several Lustre file systems have Spillway: give a path"
+                                   : cause->message);
+    return NULL;
+}
+
 static bool
 show_status(struct invocation *call, GError **error)
 {
-    g_autoptr(mounted_path_t) mount = call->arguments[0]
-                                          ? mount_resolve(call->arguments[0], true, error)
-                                          : mount_find(call->volume, error);
-    g_autoptr(json_t) status = mount ? recovery_status(mount->absolute, error) : NULL;
+    g_autofree char *mount = call->arguments[0] ? mount_resolve_input(call->arguments[0], error)
+                                                : find_mount(call->volume, error);
+    g_autoptr(json_t) status = mount ? recovery_status(mount, error) : NULL;
 
     if (status && call->json)
         print_json(json_incref(status));
@@ -128,7 +145,7 @@ command_recover(struct invocation *call, GError **error)
     call->misused = !call->arguments[0];
     if (call->misused)
         return sw_fail(error, "name the files or directories to check, or give --status");
-    g_autoptr(GPtrArray) paths = mount_list_files(call->arguments, error);
+    g_autoptr(GPtrArray) paths = mount_list_files(call->arguments, true, error);
     if (!paths)
         return false;
 

@@ -12,7 +12,7 @@ static bool
 record(struct invocation *call, const struct transfer *transfer, GPtrArray *done, GError **error)
 {
     g_auto(origin_t) origin = {0};
-    g_autoptr(mounted_path_t) path = mount_resolve(transfer->destination, true, NULL);
+    g_autofree char *path = mount_resolve_input(transfer->destination, NULL);
 
     return !path || (origin_init(&origin, call, transfer->uri, error) &&
                      source_set(&origin, transfer->destination, done, error));

@@ -49,9 +49,9 @@ describe_file(const struct origin *origin, struct sw_session *session, const cha
 bool
 source_set(const struct origin *origin, const char *given, GPtrArray *done, GError **error)
 {
-    g_autoptr(mounted_path_t) root = mount_resolve(given, true, error);
+    g_autofree char *root = mount_resolve_input(given, error);
     g_autoptr(GPtrArray) paths =
-        root ? mount_list_files((char *[]){root->absolute, NULL}, error) : NULL;
+        root ? mount_list_files((char *[]){root, NULL}, true, error) : NULL;
     if (!paths)
         return false;
 
@@ -61,7 +61,7 @@ source_set(const struct origin *origin, const char *given, GPtrArray *done, GErr
     g_array_set_size(sources, paths->len);
     for (guint i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
-        const char *below = path + strlen(root->absolute);
+        const char *below = path + strlen(root);
         g_autofree char *shown = sw_printable(path);
 
         if (!describe_file(origin, session, path, below + (*below == '/'),
@@ -149,7 +149,7 @@ show(const struct invocation *call, const char *path, GError **error)
 bool
 command_source_show(struct invocation *call, GError **error)
 {
-    g_autoptr(GPtrArray) paths = mount_list_files(call->arguments, error);
+    g_autoptr(GPtrArray) paths = mount_list_files(call->arguments, true, error);
 
     for (guint i = 0; paths && i < paths->len; i++) {
         if (!show(call, paths->pdata[i], error))

@@ -94,7 +94,7 @@ choose_destination(const char *given, const char *uri, bool is_tree, GError **er
     g_autofree char *path = g_canonicalize_filename(given, NULL);
 
     parent = parent ? parent : g_path_get_dirname(path);
-    g_autoptr(mounted_path_t) place = mount_resolve(parent, true, error);
+    g_autofree char *place = mount_resolve_input(parent, error);
     if (!place || !sw_uri_split(uri, &parts))
         return NULL;
     if (!is_tree && g_str_has_suffix(parts.path, "/")) {
@@ -103,7 +103,7 @@ choose_destination(const char *given, const char *uri, bool is_tree, GError **er
     }
     g_autofree char *name = g_path_get_basename(is_directory ? parts.path : path);
     g_autofree char *destination =
-        g_build_filename(place->absolute, is_directory && is_tree ? NULL : name, NULL);
+        g_build_filename(place, is_directory && is_tree ? NULL : name, NULL);
     g_autofree char *source = *parts.host ? NULL : realpath(parts.path, NULL);
     if (source && g_str_has_prefix(destination, source) &&
         strchr("/", destination[strlen(source)])) {

@@ -1,5 +1,7 @@
 #include "daemons/recoverd/gluster/gluster.h"
 
+#include "daemons/recoverd/requests.h"
+
 #include <glusterfs/api/glfs.h>
 
 #define GLUSTERD_PORT 24007
@@ -71,17 +73,13 @@ gluster_each_entry(const struct sw_volume *volume, struct sw_gfid directory, ent
 }
 
 static bool
-start(const char *name, GError **error)
+connect_to(const char *server, const char *volume, GError **error)
 {
-    const char *colon = strrchr(name, ':');
-    g_autofree char *server =
-        colon ? g_strndup(name, (size_t)(colon - name)) : g_strdup("localhost");
-    const char *volume = colon ? colon + 1 + (colon[1] == '/') : name;
     g_autofree char *log = g_strdup_printf("/var/log/glusterfs/spillway-recoverd-%s.log", volume);
 
     client = *volume && !strchr(volume, '/') ? glfs_new(volume) : NULL;
     if (!client)
-        return sw_fail(error, "name the volume as SERVER:/VOLUME");
+        return sw_fail(error, "name the volume as SERVER:/VOLUME, or where Lustre is mounted");
     if (glfs_set_volfile_server(client, "tcp", server, GLUSTERD_PORT) < 0 ||
         glfs_set_logging(client, log, GF_LOG_ERROR) < 0 || glfs_init(client) < 0)
         return sw_fail(error, "cannot reach volume %s on %s: is it started? See %s", volume, server,
@@ -91,6 +89,23 @@ start(const char *name, GError **error)
     outside = graph->ctx->root;
     glfs_subvol_done(client, graph);
     return true;
+}
+
+static char *
+start(const char *name, GError **error)
+{
+    const char *colon = strrchr(name, ':');
+    g_autofree char *server =
+        colon ? g_strndup(name, (size_t)(colon - name)) : g_strdup("localhost");
+    const char *volume = colon ? colon + 1 + (colon[1] == '/') : name;
+
+    return connect_to(server, volume, error) ? g_strdup(volume) : NULL;
+}
+
+static char *
+name_of(struct sw_gfid file)
+{
+    return g_strdup(sw_gfid_text(file).text);
 }
 
 static int
@@ -128,6 +143,9 @@ is_untold(uint64_t groups, struct sw_gfid file)
 }
 
 const struct backend gluster_backend = {
+    .targets = "bricks",
+    .answer = requests_answer,
+    .name_of = name_of,
     .start = start,
     .count = count,
     .announce = announce,
@@ -143,7 +161,7 @@ const struct backend gluster_backend = {
     .restore = restore_piece,
     .restore_path = restore_directories,
     .abandon = restore_abandon,
-    .each_stand_in = stand_in_each,
+    .list_stand_ins = stand_in_list,
     .discard = stand_in_discard,
     .untold = untold,
     .clear_untold = clear_untold,

@@ -38,10 +38,12 @@ json_t *layout_describe(const struct input *input, uint64_t piece);
 int layout_each_input(input_visitor *visit);
 
 /* stand_in.c */
-int stand_in_renew(struct sw_gfid file, struct sw_gfid *stand_in);
-int stand_in_patch(struct sw_gfid stand_in, uint64_t stripe, const void *bytes, size_t length);
-int stand_in_read(struct sw_gfid stand_in, uint64_t stripe, void *bytes, size_t length);
-int stand_in_each(stand_in_visitor *visit, void *context);
+int stand_in_renew(const struct input *input, struct sw_gfid *stand_in);
+int stand_in_patch(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe, const void *bytes,
+                   size_t length);
+int stand_in_read(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe, void *bytes,
+                  size_t length);
+int stand_in_list(GArray *pairs);
 int stand_in_discard(struct sw_gfid file, struct sw_gfid stand_in);
 
 /* restore.c */

@@ -13,7 +13,7 @@ name_of(struct sw_gfid file, struct sw_gfid stand_in)
 }
 
 int
-stand_in_renew(struct sw_gfid file, struct sw_gfid *stand_in)
+stand_in_renew(const struct input *input, struct sw_gfid *stand_in)
 {
     VISIT_VOLUME();
     SW_AUTO_FOUND hidden = {0};
@@ -21,7 +21,7 @@ stand_in_renew(struct sw_gfid file, struct sw_gfid *stand_in)
 
     for (int i = 0; hidden.inode && i < TRIES && (i == 0 || rc < 0); i++) {
         gf_uuid_generate(stand_in->bytes);
-        g_autofree char *name = name_of(file, *stand_in);
+        g_autofree char *name = name_of(input->file, *stand_in);
         rc = sw_create(volume, hidden.inode, name, S_IFREG | S_IRUSR | S_IWUSR, *stand_in, NULL);
     }
     return MIN(rc, 0);
@@ -34,7 +34,8 @@ lost_as_stale(int rc)
 }
 
 int
-stand_in_patch(struct sw_gfid stand_in, uint64_t stripe, const void *bytes, size_t length)
+stand_in_patch(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe, const void *bytes,
+               size_t length)
 {
     VISIT_VOLUME();
     SW_AUTO_FOUND found = {0};
@@ -45,7 +46,8 @@ stand_in_patch(struct sw_gfid stand_in, uint64_t stripe, const void *bytes, size
 }
 
 int
-stand_in_read(struct sw_gfid stand_in, uint64_t stripe, void *bytes, size_t length)
+stand_in_read(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe, void *bytes,
+              size_t length)
 {
     VISIT_VOLUME();
     SW_AUTO_FOUND found = {0};
@@ -67,16 +69,10 @@ collect(const struct sw_volume *volume, inode_t *directory, const gf_dirent_t *e
 }
 
 int
-stand_in_each(stand_in_visitor *visit, void *context)
+stand_in_list(GArray *pairs)
 {
     VISIT_VOLUME();
-    g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(struct sw_gfid));
-    int rc = gluster_each_entry(volume, sw_hidden_directory, collect, pairs);
-
-    for (guint i = 0; i < pairs->len; i += 2)
-        visit(g_array_index(pairs, struct sw_gfid, i), g_array_index(pairs, struct sw_gfid, i + 1),
-              context);
-    return rc;
+    return gluster_each_entry(volume, sw_hidden_directory, collect, pairs);
 }
 
 int
