@@ -56,6 +56,18 @@ clean_and_untidy_files_agree(void **state)
 }
 
 static void
+lustre_settings_read_as_typed(void **state)
+{
+    struct sw_config config = parsed("Recovery_Lustre_Patched = YES\r\n"
+                                     "recovery-ost-timeout = Never\r\n"
+                                     "recovery-lustre-mgs = ssh -l 'an admin' mgs1\r\n");
+
+    assert_true(config.recovery_lustre_patched);
+    assert_int_equal(config.recovery_ost_timeout_ns, 0);
+    assert_string_equal(config.recovery_lustre_mgs, "ssh -l 'an admin' mgs1");
+}
+
+static void
 mistakes_are_named_and_change_nothing(void **state)
 {
     static const char *const cases[][2] = {
@@ -67,6 +79,9 @@ mistakes_are_named_and_change_nothing(void **state)
         {"version = 2", "f:1: version is \"2\""},
         {"[main]\nperiod = 1h", "f:2: the file has no sections"},
         {"cgroup = ../x", "f:1: cgroup is"},
+        {"recovery-lustre-mgs = ssh 'mgs1", "f:1: recovery-lustre-mgs is"},
+        {"recovery-lustre-patched = some", "f:1: recovery-lustre-patched is"},
+        {"recovery-ost-timeout = 2 days", "f:1: recovery-ost-timeout is"},
         {"redis = db:70000", "f:1: redis is"},
     };
     struct sw_config config = parsed("demoters = 7");
@@ -124,6 +139,7 @@ main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_read_as_people_type_them),
         cmocka_unit_test(clean_and_untidy_files_agree),
+        cmocka_unit_test(lustre_settings_read_as_typed),
         cmocka_unit_test(mistakes_are_named_and_change_nothing),
         cmocka_unit_test(limits_are_enforced),
         cmocka_unit_test(the_example_shows_the_defaults),
