@@ -107,7 +107,3 @@ reader() {
 has_ended() {
     ! kill -0 "$1" 2>/dev/null
 }
-
-is_waiting() {
-    pgrep -x spillway-upcall >/dev/null
-}
