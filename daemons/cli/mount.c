@@ -108,13 +108,19 @@ mount_resolve(const char *path, bool follow, GError **error)
     return result;
 }
 
-char *
-mount_resolve_input(const char *path, GError **error)
+static char *
+absolute_path(const char *path, bool on_lustre_too, GError **error)
 {
-    char *absolute = sw_is_on_lustre(path) ? realpath(path, NULL) : NULL;
+    char *absolute = on_lustre_too && sw_is_on_lustre(path) ? realpath(path, NULL) : NULL;
     g_autoptr(mounted_path_t) mounted = absolute ? NULL : mount_resolve(path, true, error);
 
     return mounted ? g_strdup(mounted->absolute) : absolute;
+}
+
+char *
+mount_resolve_input(const char *path, GError **error)
+{
+    return absolute_path(path, true, error);
 }
 
 static GPtrArray *
@@ -285,10 +291,7 @@ mount_list_files(char **roots, bool on_lustre_too, GError **error)
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 
     for (; *roots; roots++) {
-        g_autoptr(mounted_path_t) mounted =
-            on_lustre_too ? NULL : mount_resolve(*roots, true, error);
-        g_autofree char *root =
-            on_lustre_too || mounted ? mount_resolve_input(*roots, error) : NULL;
+        g_autofree char *root = absolute_path(*roots, on_lustre_too, error);
 
         if (!root || !add_tree(root, paths, error))
             return NULL;

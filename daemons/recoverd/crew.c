@@ -100,6 +100,16 @@ is_patched(struct recovery *recovery, struct extent extent)
     return patched;
 }
 
+/* A stand-in whose bytes are wrong is given up, and the work begins again. */
+static int
+check_stand_in(struct recovery *recovery, struct sw_gfid stand_in, int rc)
+{
+    if (rc != -EBADMSG)
+        return rc;
+    recovery_lose_stand_in(recovery, stand_in);
+    return -EAGAIN;
+}
+
 /* -EAGAIN if more turns out to be lost. */
 static int
 put_back(struct recovery *recovery, uint64_t piece)
@@ -113,9 +123,7 @@ put_back(struct recovery *recovery, uint64_t piece)
         return rc <= 0 ? rc : -EAGAIN;
     rc = recovery_stand_in(recovery, &stand_in);
     rc = rc < 0 ? rc : recoverd.backend->restore(input, piece, stand_in);
-    if (rc == -EBADMSG)
-        recovery_lose_stand_in(recovery, stand_in);
-    return rc == -EBADMSG ? -EAGAIN : rc;
+    return check_stand_in(recovery, stand_in, rc);
 }
 
 static int
@@ -141,9 +149,7 @@ take_over(struct recovery *recovery, const struct input *input)
         return rc;
     rc = recovery_stand_in(recovery, &stand_in);
     rc = rc < 0 ? rc : recoverd.backend->take_over(input, stand_in);
-    if (rc == -EBADMSG)
-        recovery_lose_stand_in(recovery, stand_in);
-    return rc == -EBADMSG ? -EAGAIN : rc;
+    return check_stand_in(recovery, stand_in, rc);
 }
 
 static void

@@ -303,6 +303,7 @@ board_tend(unsigned *working, unsigned *failed)
         if (recovery->error && recovery->input->sums &&
             sw_now_ns() - recovery->error_ns > recovery->retry_ns) {
             recovery->retry_ns = sw_min(2 * recovery->retry_ns, LONGEST_RETRY_NS);
+            recovery_reconsider(recovery); /* what was lost may have come back during the fetch */
             recovery_activate(recovery);
         }
         if (is_done_with(recovery)) {

@@ -277,8 +277,11 @@ pausing() {
     logged 'cannot recover f .*the source has changed'
     [[ $(objects_of f) != "$before" ]]
 
+    close_tape # so that a fetch begins before the return, and fails after it
+    eventually was_asked f 5
     lab activate ost "${OST[1]}"
     eventually logged 'has its own object back'
+    open_tape
     cmp "$M2/f" "$REF/f"
     [[ $(objects_of f) == "$before" ]]
     eventually is_whole
