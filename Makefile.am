@@ -10,7 +10,8 @@ AM_CPPFLAGS = -include config.h -I$(srcdir) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 AM_CFLAGS = -std=c11 -pthread -fstack-protector-strong -Wall -Wextra -Werror -Wshadow -Wformat=2 \
 	-Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers $(SANITIZER_FLAGS)
 
-noinst_LTLIBRARIES = libcore.la libadmin.la libchannel.la libsource.la libvolume.la libxlator.la
+noinst_LTLIBRARIES = libcore.la libadmin.la libchannel.la libsource.la libstubs.la libvolume.la \
+	libxlator.la
 
 libcore_la_LIBADD = $(CORE_LIBS) -lm
 libcore_la_SOURCES = \
@@ -136,8 +137,23 @@ libxlator_la_SOURCES = \
 	xlators/common/options.h \
 	xlators/common/pool.c \
 	xlators/common/pool.h \
+	xlators/common/questions.c \
+	xlators/common/questions.h \
 	xlators/common/server.c \
 	xlators/common/server.h
+
+libstubs_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
+libstubs_la_LIBADD = libxlator.la
+libstubs_la_SOURCES = \
+	xlators/stubs/data.c \
+	xlators/stubs/file.c \
+	xlators/stubs/file.h \
+	xlators/stubs/gate.c \
+	xlators/stubs/gate.h \
+	xlators/stubs/keeper.h \
+	xlators/stubs/relay.c \
+	xlators/stubs/relay.h \
+	xlators/stubs/veil.c
 
 xlator_LTLIBRARIES = recovery.la scheduler.la tier.la
 dist_filter_SCRIPTS = xlators/recovery/spillway-recovery
@@ -176,7 +192,7 @@ scheduler_la_SOURCES = \
 
 tier_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 tier_la_LDFLAGS = $(XLATOR_LDFLAGS)
-tier_la_LIBADD = libxlator.la
+tier_la_LIBADD = libstubs.la
 tier_la_SOURCES = \
 	xlators/tier/attributes.c \
 	xlators/tier/backing.c \
@@ -185,19 +201,15 @@ tier_la_SOURCES = \
 	xlators/tier/changes.h \
 	xlators/tier/commands.c \
 	xlators/tier/commands.h \
-	xlators/tier/data.c \
 	xlators/tier/direct.c \
 	xlators/tier/direct.h \
 	xlators/tier/file.c \
 	xlators/tier/file.h \
 	xlators/tier/fops.h \
-	xlators/tier/gate.c \
-	xlators/tier/gate.h \
 	xlators/tier/inspect.c \
 	xlators/tier/inspect.h \
 	xlators/tier/names.c \
-	xlators/tier/questions.c \
-	xlators/tier/questions.h \
+	xlators/tier/opening.c \
 	xlators/tier/remote.c \
 	xlators/tier/remote.h \
 	xlators/tier/request.c \

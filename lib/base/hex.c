@@ -30,3 +30,16 @@ sw_unhex(const char *text, size_t digits, void *bytes, size_t size)
     }
     return (ssize_t)(digits / 2);
 }
+
+const char *
+sw_id_parse(const char *text, uint64_t *id)
+{
+    *id = 0;
+    for (int i = 0; i < 16; i++) {
+        const char *digit = memchr(alphabet, text[i], sizeof(alphabet));
+        if (!digit)
+            return NULL;
+        *id = *id << 4 | (uint64_t)(digit - alphabet);
+    }
+    return text + 16;
+}

@@ -1,9 +1,11 @@
 #include "lib/format/brick.h"
 
+#include "lib/base/hex.h"
 #include "lib/base/io.h"
 
 #include <endian.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +23,36 @@ sw_brick_open_home(const char *brick)
 
     rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, home.path, S_IRWXU);
     return rc < 0 ? rc : sw_check(open(home.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+int
+sw_brick_id(const char *brick, uint64_t *id)
+{
+    char text[32];
+    SW_AUTO_FD home_fd = sw_brick_open_home(brick);
+    if (home_fd < 0)
+        return home_fd;
+
+    int rc = sw_read_link(home_fd, "id", text, sizeof(text));
+    if (rc == -ENOENT) {
+        (void)sw_format(text, sizeof(text), "1 %016" PRIx64, sw_random_id());
+        rc = sw_check(symlinkat(text, home_fd, "id"));
+        rc = rc < 0 ? rc : sw_check(fsync(home_fd));
+    }
+    if (rc == 0 && (strncmp(text, "1 ", 2) != 0 || !sw_id_parse(text + 2, id)))
+        rc = -EPROTONOSUPPORT;
+    return rc;
+}
+
+int
+sw_brick_register(const char *brick, uint64_t id, const char *directory)
+{
+    char path[PATH_MAX];
+    int rc = sw_ensure_directory(AT_FDCWD, SW_RUN_DIRECTORY, S_IRWXU);
+
+    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, directory, S_IRWXU);
+    (void)sw_format(path, sizeof(path), "%s/%016" PRIx64, directory, id);
+    return rc < 0 ? rc : sw_replace_link(AT_FDCWD, path, brick);
 }
 
 struct sw_handle

@@ -29,6 +29,12 @@ enum sw_kind {
 /* Opens Spillway's own directory on the brick, creating it if need be. */
 int sw_brick_open_home(const char *brick);
 
+/* Made on first use. A wiped brick gets a new one, and leaves what it stored elsewhere be. */
+int sw_brick_id(const char *brick, uint64_t *id);
+
+/* Lets the daemon find the brick, through a link in a directory under the run directory. */
+int sw_brick_register(const char *brick, uint64_t id, const char *directory);
+
 /* A file's handle is a hard link to it. A directory's is a symbolic link that names its place. */
 struct sw_handle sw_brick_handle(const char *brick, struct sw_gfid gfid);
 

@@ -1,5 +1,6 @@
 #include "lib/format/journal.h"
 
+#include "lib/base/hex.h"
 #include "lib/base/io.h"
 
 #include <fcntl.h>
@@ -20,21 +21,6 @@ entry_name(uint64_t sequence)
 
     (void)sw_format(name.text, sizeof(name.text), "%016" PRIx64, sequence);
     return name;
-}
-
-const char *
-sw_id_parse(const char *text, uint64_t *id)
-{
-    static const char digits[] = "0123456789abcdef";
-
-    *id = 0;
-    for (int i = 0; i < 16; i++) {
-        const char *digit = text[i] ? strchr(digits, text[i]) : NULL;
-        if (!digit)
-            return NULL;
-        *id = *id << 4 | (uint64_t)(digit - digits);
-    }
-    return text + 16;
 }
 
 void

@@ -40,7 +40,4 @@ int sw_journal_remove(int journal_fd, uint64_t sequence);
 /* The range [first, end) that holds all entries. Both are 0 if there is none. */
 int sw_journal_bounds(int journal_fd, uint64_t *first, uint64_t *end);
 
-/* Reads exactly 16 lower-case hexadecimal digits. Returns what follows them, or NULL. */
-const char *sw_id_parse(const char *text, uint64_t *id);
-
 #endif

@@ -1,5 +1,6 @@
 #include "lib/pfs/layout.h"
 
+#include "lib/base/hex.h"
 #include "lib/base/io.h"
 #include "lib/format/job.h"
 #include "lib/format/journal.h"

@@ -2,7 +2,6 @@
 #include "lib/format/job.h"
 #include "xlators/tier/changes.h"
 #include "xlators/tier/fops.h"
-#include "xlators/tier/inspect.h"
 
 #define OWNERSHIP (GF_SET_ATTR_MODE | GF_SET_ATTR_UID | GF_SET_ATTR_GID)
 
@@ -31,15 +30,11 @@ on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int er
            struct iatt *before, struct iatt *after, dict_t *xdata)
 {
     tier_names_unlock(this->private);
-    if (result == 0) {
-        tier_fix_blocks(this->private, before);
-        tier_fix_blocks(this->private, after);
-        /* The sticky bit is how rebalance turns a pointer into a file, and back. */
-        if (before->ia_prot.sticky || after->ia_prot.sticky || before->ia_uid != after->ia_uid)
-            tier_announce_gfid(this->private, sw_gfid_from(after->ia_gfid));
-    }
-    return default_setattr_cbk(frame, cookie, this, result, error, before, after,
-                               tier_shield(xdata));
+    /* The sticky bit is how rebalance turns a pointer into a file, and back. */
+    if (result == 0 &&
+        (before->ia_prot.sticky || after->ia_prot.sticky || before->ia_uid != after->ia_uid))
+        tier_announce_gfid(this->private, sw_gfid_from(after->ia_gfid));
+    return sw_setattr_cbk(frame, cookie, this, result, error, before, after, xdata);
 }
 
 static int
@@ -56,7 +51,7 @@ tier_setattr(call_frame_t *frame, xlator_t *this, loc_t *loc, struct iatt *statu
 
     if (error)
         return default_setattr_failure_cbk(frame, error);
-    TIER_WIND(setattr, on_setattr, NULL, loc, status, valid, xdata);
+    SW_WIND(setattr, on_setattr, NULL, loc, status, valid, xdata);
     return 0;
 }
 
@@ -68,25 +63,19 @@ tier_fsetattr(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iatt *status
 
     if (error)
         return default_fsetattr_failure_cbk(frame, error);
-    TIER_WIND(fsetattr, on_setattr, NULL, fd, status, valid, xdata);
+    SW_WIND(fsetattr, on_setattr, NULL, fd, status, valid, xdata);
     return 0;
 }
 
 static int
 on_xattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, dict_t *xdata)
 {
-    static char *const keys[] = {GF_PRESTAT, GF_POSTSTAT};
     const inode_t *marked = cookie;
 
     tier_names_unlock(this->private);
     if (marked && result == 0)
         tier_announce_gfid(this->private, sw_gfid_from(marked->gfid));
-    for (size_t i = 0; xdata && i < SW_COUNT(keys); i++) {
-        data_t *value = dict_get(xdata, keys[i]);
-        if (value && value->len >= sizeof(struct iatt))
-            tier_fix_blocks(this->private, (struct iatt *)value->data);
-    }
-    return default_setxattr_cbk(frame, cookie, this, result, error, tier_shield(xdata));
+    return sw_xattr_cbk(frame, cookie, this, result, error, xdata);
 }
 
 struct xattrs {
@@ -125,15 +114,12 @@ begin_xattr(call_frame_t *frame, inode_t *inode, const char *name, dict_t *dict,
 {
     struct xattrs xattrs = {0};
 
-    if (name && *name) {
-        if (strcmp(name, SW_RECORD_XATTR) == 0)
-            return EPERM;
+    if (sw_touches_record(name, dict) || (dict && dict_get_sizen(dict, SW_STATE_XATTR)))
+        return EPERM;
+    if (name && *name)
         note_xattr(NULL, (char *)name, NULL, &xattrs);
-    } else if (dict) {
-        if (dict_get_sizen(dict, SW_RECORD_XATTR) || dict_get_sizen(dict, SW_STATE_XATTR))
-            return EPERM;
+    else if (dict)
         dict_foreach(dict, note_xattr, &xattrs);
-    }
     if (xattrs.marks && !may_mark(frame, inode))
         return EPERM;
     *marked = xattrs.marks ? inode : NULL;
@@ -149,7 +135,7 @@ tier_setxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *dict, int
 
     if (error)
         return default_setxattr_failure_cbk(frame, error);
-    TIER_WIND(setxattr, on_xattr, marked, loc, dict, flags, xdata);
+    SW_WIND(setxattr, on_xattr, marked, loc, dict, flags, xdata);
     return 0;
 }
 
@@ -162,7 +148,7 @@ tier_fsetxattr(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *dict, int 
 
     if (error)
         return default_fsetxattr_failure_cbk(frame, error);
-    TIER_WIND(fsetxattr, on_xattr, marked, fd, dict, flags, xdata);
+    SW_WIND(fsetxattr, on_xattr, marked, fd, dict, flags, xdata);
     return 0;
 }
 
@@ -174,7 +160,7 @@ tier_removexattr(call_frame_t *frame, xlator_t *this, loc_t *loc, const char *na
 
     if (error)
         return default_removexattr_failure_cbk(frame, error);
-    TIER_WIND(removexattr, on_xattr, marked, loc, name, xdata);
+    SW_WIND(removexattr, on_xattr, marked, loc, name, xdata);
     return 0;
 }
 
@@ -186,20 +172,6 @@ tier_fremovexattr(call_frame_t *frame, xlator_t *this, fd_t *fd, const char *nam
 
     if (error)
         return default_fremovexattr_failure_cbk(frame, error);
-    TIER_WIND(fremovexattr, on_xattr, marked, fd, name, xdata);
+    SW_WIND(fremovexattr, on_xattr, marked, fd, name, xdata);
     return 0;
-}
-
-int
-tier_xattrop(call_frame_t *frame, xlator_t *this, loc_t *loc, gf_xattrop_flags_t operation,
-             dict_t *dict, dict_t *xdata)
-{
-    return default_xattrop(frame, this, loc, operation, tier_shield(dict), xdata);
-}
-
-int
-tier_fxattrop(call_frame_t *frame, xlator_t *this, fd_t *fd, gf_xattrop_flags_t operation,
-              dict_t *dict, dict_t *xdata)
-{
-    return default_fxattrop(frame, this, fd, operation, tier_shield(dict), xdata);
 }

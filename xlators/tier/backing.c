@@ -35,13 +35,13 @@ close_backing(struct sw_work *work)
     /* A failed write-back may be reported only to the descriptor that wrote. */
     int rc = backing->writable ? sw_copy_sync(&backing->copy) : 0;
     if (rc < 0) {
-        pthread_mutex_lock(&file->lock);
+        pthread_mutex_lock(&file->base.lock);
         file->sync_error = rc;
-        pthread_mutex_unlock(&file->lock);
+        pthread_mutex_unlock(&file->base.lock);
     }
     sw_copy_close(&backing->copy);
     free(backing);
-    tier_file_put(file);
+    sw_file_put(file);
 }
 
 static void
@@ -84,13 +84,14 @@ tier_backing_acquire(struct tier_file *file, struct sw_copy **copy)
     if (!backing)
         return -ENOMEM;
     backing->writable = record.state == SW_DIRECT;
-    int rc = sw_copy_open(&backing->copy, &file->tier->pfs, file->gfid, &record, backing->writable);
+    int rc =
+        sw_copy_open(&backing->copy, &file->tier->pfs, file->base.gfid, &record, backing->writable);
     if (rc < 0) {
         free(backing);
         return rc;
     }
     backing->copy.checked = record.state != SW_DIRECT || record.session == file->tier->session;
-    backing->file = tier_file_ref(file);
+    backing->file = sw_file_ref(file);
     backing->users = 1;
     INIT_LIST_HEAD(&backing->work.link);
 

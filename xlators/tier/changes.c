@@ -68,7 +68,7 @@ tier_announce(struct tier_file *file)
 
     pthread_mutex_lock(&changes->ring_lock);
     if (file->announced <= changes->consumed) {
-        __announce(changes, file->gfid);
+        __announce(changes, file->base.gfid);
         file->announced = changes->produced;
     }
     pthread_mutex_unlock(&changes->ring_lock);

@@ -1,7 +1,7 @@
 #include "xlators/tier/commands.h"
 
+#include "xlators/common/questions.h"
 #include "xlators/tier/changes.h"
-#include "xlators/tier/questions.h"
 #include "xlators/tier/space.h"
 #include "xlators/tier/state.h"
 
@@ -20,11 +20,11 @@ unclaim(struct tier_session *session)
 
     if (!file)
         return;
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     file->claimed = false;
     file->claimed_id = 0;
-    pthread_mutex_unlock(&file->lock);
-    tier_file_put(file);
+    pthread_mutex_unlock(&file->base.lock);
+    sw_file_put(file);
     session->claim = NULL;
 }
 
@@ -37,7 +37,7 @@ end_session(void *argument)
     /* The daemon may be restarting: held writes wait their time for it. */
     if (session->polls) {
         tier_space_advise(session->tier, true, 0);
-        tier_questions_close(session->tier);
+        sw_questions_close(session->tier->questions);
         session->tier->capped_count = 0;
     }
 }
@@ -50,13 +50,13 @@ claim(struct tier_session *session, const struct sw_request *request, struct sw_
     if (info->kind != SW_KIND_FILE || info->error < 0)
         return info->kind == SW_KIND_FILE ? info->error : 0;
 
-    struct tier_file *file = tier_file_get(session->tier, request->gfid);
-    int rc = file ? tier_gate_lock(file) : -ENOMEM;
+    struct tier_file *file = sw_file_get(session->tier->table, request->gfid);
+    int rc = file ? sw_gate_lock(&file->base) : -ENOMEM;
     if (rc < 0) {
-        tier_file_put(file);
+        sw_file_put(file);
         return rc;
     }
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     if (file->claimed) {
         rc = -EBUSY;
     } else {
@@ -65,11 +65,11 @@ claim(struct tier_session *session, const struct sw_request *request, struct sw_
         session->generation = file->generation;
         session->claim = file;
     }
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
     tier_describe(session->tier, request->gfid, info);
-    tier_gate_unlock(file);
+    sw_gate_unlock(&file->base);
     if (rc < 0)
-        tier_file_put(file);
+        sw_file_put(file);
     return rc;
 }
 
@@ -78,9 +78,9 @@ check_claim(const struct tier_session *session)
 {
     if (!session->claim)
         return -EINVAL;
-    pthread_mutex_lock(&session->claim->lock);
+    pthread_mutex_lock(&session->claim->base.lock);
     bool unchanged = session->claim->generation == session->generation;
-    pthread_mutex_unlock(&session->claim->lock);
+    pthread_mutex_unlock(&session->claim->base.lock);
     return unchanged ? 0 : -ECANCELED;
 }
 
@@ -90,9 +90,9 @@ lock_claim(const struct tier_session *session)
 {
     int rc = check_claim(session);
 
-    rc = rc < 0 ? rc : tier_gate_lock(session->claim);
+    rc = rc < 0 ? rc : sw_gate_lock(&session->claim->base);
     if (rc == 0 && (rc = check_claim(session)) < 0)
-        tier_gate_unlock(session->claim);
+        sw_gate_unlock(&session->claim->base);
     return rc;
 }
 
@@ -110,7 +110,7 @@ change_state(const struct tier_session *session, const struct sw_request *reques
         rc = tier_state_evict(file);
     else
         rc = tier_file_record(file).state == SW_CLEAN ? tier_state_dirty(file) : -EINVAL;
-    tier_gate_unlock(file);
+    sw_gate_unlock(&file->base);
     return rc;
 }
 
@@ -126,7 +126,7 @@ recall(const struct tier_session *session)
         if (rc < 0)
             return rc;
         rc = tier_state_recall(session->claim, &offset);
-        tier_gate_unlock(session->claim);
+        sw_gate_unlock(&session->claim->base);
     } while (rc == 0 && tier_file_record(session->claim).state == SW_STUB);
     return rc;
 }
@@ -143,13 +143,13 @@ release(struct tier *tier, struct sw_gfid gfid, bool released)
     if (kind != SW_KIND_FILE)
         return kind < 0 ? kind : 0;
 
-    struct tier_file *file = tier_file_get(tier, gfid);
-    int rc = file ? tier_gate_lock(file) : -ENOMEM;
+    struct tier_file *file = sw_file_get(tier->table, gfid);
+    int rc = file ? sw_gate_lock(&file->base) : -ENOMEM;
     if (rc == 0) {
         rc = file->error < 0 ? file->error : tier_state_release(file, released);
-        tier_gate_unlock(file);
+        sw_gate_unlock(&file->base);
     }
-    tier_file_put(file);
+    sw_file_put(file);
     return rc;
 }
 
@@ -162,15 +162,15 @@ uses(struct tier *tier, struct sw_gfid gfid, uint64_t id)
     if (id == SW_SYMLINK_COPY_ID)
         return sw_brick_kind(tier->self.brick, gfid, &status) != SW_KIND_GONE;
 
-    struct tier_file *file = tier_file_get(tier, gfid);
+    struct tier_file *file = sw_file_get(tier->table, gfid);
     if (!file)
         return true;
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     bool used = id == file->claimed_id || id == file->spilling_id;
     if (!file->unlinked || file->opens > 0)
         used = used || file->error < 0 || id == file->record.copy_id || id == file->record.spill_id;
-    pthread_mutex_unlock(&file->lock);
-    tier_file_put(file);
+    pthread_mutex_unlock(&file->base.lock);
+    sw_file_put(file);
     return used;
 }
 
@@ -186,15 +186,15 @@ locate_directory(struct tier *tier, struct sw_gfid gfid, struct sw_place *place)
 static int
 divert(struct tier *tier, struct sw_gfid gfid)
 {
-    struct tier_file *file = tier_file_find(tier, gfid);
+    struct tier_file *file = sw_file_find(tier->table, gfid);
 
     if (file) {
-        pthread_mutex_lock(&file->lock);
+        pthread_mutex_lock(&file->base.lock);
         file->diverted = file->writers > 0;
-        pthread_mutex_unlock(&file->lock);
+        pthread_mutex_unlock(&file->base.lock);
         tier_space_freed(tier); /* it may have a write that waits for room */
     }
-    tier_file_put(file);
+    sw_file_put(file);
     return 0;
 }
 
@@ -223,7 +223,7 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
         session->polls = true;
         tier_space_advise(tier, request->flag, request->bytes);
         tier_space_stats(tier, &reply->poll.stats);
-        tier_questions_collect(tier, &reply->poll);
+        reply->poll.question_count = sw_questions_collect(tier->questions, reply->poll.questions);
         tier_changes_collect(tier, &reply->poll);
         return 0;
     case SW_OP_DESCRIBE:
@@ -258,7 +258,7 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
     case SW_OP_CAP:
         return cap(tier, (const uint32_t *)(request + 1), extra / sizeof(uint32_t));
     case SW_OP_ANSWER:
-        tier_question_answer(tier, request->bytes, (const char *)(request + 1), extra);
+        sw_question_answer(tier->questions, request->bytes, (const char *)(request + 1), extra);
         return 0;
     default:
         return -EPROTO;

@@ -47,7 +47,7 @@ set_size(struct change *change, uint64_t size)
 static int
 write_vector(const struct change *change)
 {
-    const default_args_t *a = &change->request->stub->args;
+    const default_args_t *a = &change->request->relay.stub->args;
     uint64_t offset = change->offset;
     int rc = 0;
 
@@ -87,7 +87,7 @@ zero(const struct change *change)
 static int
 apply(struct change *change)
 {
-    const call_stub_t *stub = change->request->stub;
+    const call_stub_t *stub = change->request->relay.stub;
     bool grows = change->end > change->size && change->end > change->offset;
     int rc;
 
@@ -121,7 +121,7 @@ apply(struct change *change)
 static int
 prepare(struct change *change)
 {
-    const call_stub_t *stub = change->request->stub;
+    const call_stub_t *stub = change->request->relay.stub;
     struct stat status;
 
     change->fd = tier_file_open(change->request->file);
@@ -148,9 +148,9 @@ note_blocks(const struct change *change)
     struct stat status;
 
     if (fstat(change->copy->data_fd, &status) == 0) {
-        pthread_mutex_lock(&file->lock);
+        pthread_mutex_lock(&file->base.lock);
         file->record.blocks = (uint64_t)status.st_blocks;
-        pthread_mutex_unlock(&file->lock);
+        pthread_mutex_unlock(&file->base.lock);
     }
 }
 
@@ -187,7 +187,7 @@ change_direct_file(struct tier_request *request)
     } else {
         request->size_before = change.size;
         rc = apply(&change);
-        if (rc < 0 && rc != -EBADMSG && request->stub->fop != GF_FOP_FALLOCATE)
+        if (rc < 0 && rc != -EBADMSG && request->relay.stub->fop != GF_FOP_FALLOCATE)
             tier_state_distrust(request->file, change.copy);
         if (rc < 0)
             (void)fit_copy(&change);
@@ -195,7 +195,7 @@ change_direct_file(struct tier_request *request)
         if (rc < 0)
             tier_request_fail(request, rc);
         else
-            tier_request_touch(request);
+            sw_relay_touch(&request->relay);
     }
     sw_close(&change.fd);
     tier_backing_release(change.copy);

@@ -4,51 +4,10 @@
 #include "xlators/tier/backing.h"
 #include "xlators/tier/changes.h"
 
-#define BUCKETS 16384 /* as many as the inodes that a brick keeps by default */
-
 enum {
     FD_READER = 1,
     FD_WRITER
 };
-
-struct tier_table {
-    pthread_mutex_t lock;
-    struct list_head buckets[BUCKETS];
-};
-
-struct tier_table *
-tier_table_create(void)
-{
-    struct tier_table *table = malloc(sizeof(*table));
-
-    if (table) {
-        pthread_mutex_init(&table->lock, NULL);
-        for (size_t i = 0; i < BUCKETS; i++)
-            INIT_LIST_HEAD(&table->buckets[i]);
-    }
-    return table;
-}
-
-static void
-destroy(struct tier_file *file)
-{
-    sw_close(&file->pinned_fd);
-    pthread_mutex_destroy(&file->lock);
-    free(file);
-}
-
-void
-tier_table_destroy(struct tier_table *table)
-{
-    struct tier_file *file;
-    struct tier_file *next;
-
-    for (size_t i = 0; table && i < BUCKETS; i++) {
-        list_for_each_entry_safe (file, next, &table->buckets[i], bucket)
-            destroy(file);
-    }
-    free(table);
-}
 
 static int
 read_record(struct tier *tier, struct sw_gfid gfid, struct sw_record *record)
@@ -64,130 +23,42 @@ read_record(struct tier *tier, struct sw_gfid gfid, struct sw_record *record)
 static void
 __load(struct tier_file *file)
 {
-    int rc = read_record(file->tier, file->gfid, &file->record);
+    int rc = read_record(file->tier, file->base.gfid, &file->record);
 
     file->unlinked = rc == -ENOENT;
     file->error = rc;
     if (rc < 0 && rc != -ENOENT)
         tier_log(file->tier, ERROR, "cannot read the tier record of %s: %s",
-                 sw_gfid_text(file->gfid).text, sw_pfs_strerror(rc));
-}
-
-static struct tier_file *
-__find(struct tier_table *table, struct sw_gfid gfid)
-{
-    struct tier_file *file;
-
-    list_for_each_entry (file, &table->buckets[sw_gfid_hash(gfid) % BUCKETS], bucket) {
-        if (sw_gfid_equal(file->gfid, gfid)) {
-            file->references++;
-            return file;
-        }
-    }
-    return NULL;
-}
-
-struct tier_file *
-tier_file_find(struct tier *tier, struct sw_gfid gfid)
-{
-    pthread_mutex_lock(&tier->table->lock);
-    struct tier_file *file = __find(tier->table, gfid);
-    pthread_mutex_unlock(&tier->table->lock);
-    return file;
-}
-
-struct tier_file *
-tier_file_get(struct tier *tier, struct sw_gfid gfid)
-{
-    struct tier_table *table = tier->table;
-
-    pthread_mutex_lock(&table->lock);
-    struct tier_file *file = __find(table, gfid);
-    if (file || !(file = malloc(sizeof(*file)))) {
-        pthread_mutex_unlock(&table->lock);
-        return file;
-    }
-    *file = (struct tier_file){.tier = tier, .gfid = gfid, .references = 1, .pinned_fd = -1};
-    pthread_mutex_init(&file->lock, NULL);
-    INIT_LIST_HEAD(&file->queue);
-    list_add(&file->bucket, &table->buckets[sw_gfid_hash(gfid) % BUCKETS]);
-
-    /* Others can find the file from here on, but wait on its lock for the record. */
-    pthread_mutex_lock(&file->lock);
-    pthread_mutex_unlock(&table->lock);
-    __load(file);
-    pthread_mutex_unlock(&file->lock);
-    return file;
-}
-
-struct tier_file *
-tier_file_ref(struct tier_file *file)
-{
-    pthread_mutex_lock(&file->tier->table->lock);
-    file->references++;
-    pthread_mutex_unlock(&file->tier->table->lock);
-    return file;
+                 sw_gfid_text(file->base.gfid).text, sw_pfs_strerror(rc));
 }
 
 void
-tier_file_put(struct tier_file *file)
+tier_file_load(xlator_t *this, struct sw_file *base)
 {
-    if (!file)
-        return;
-    pthread_mutex_lock(&file->tier->table->lock);
-    bool last = --file->references == 0;
-    if (last)
-        list_del(&file->bucket);
-    pthread_mutex_unlock(&file->tier->table->lock);
-    if (last)
-        destroy(file);
+    struct tier_file *file = (struct tier_file *)base;
+
+    file->tier = this->private;
+    file->pinned_fd = -1;
+    __load(file);
 }
 
-struct tier_file *
-tier_file_of(struct tier *tier, inode_t *inode, const unsigned char *gfid)
+void
+tier_file_unload(struct sw_file *base)
 {
-    uint64_t value = 0;
-
-    if (inode_ctx_get0(inode, tier->xlator, &value) == 0)
-        return (struct tier_file *)(uintptr_t)value;
-
-    struct tier_file *file = tier_file_get(tier, sw_gfid_from(gfid));
-    if (!file)
-        return NULL;
-    LOCK(&inode->lock);
-    bool stored = false;
-    if (__inode_ctx_get0(inode, tier->xlator, &value) != 0) {
-        value = (uintptr_t)file;
-        stored = __inode_ctx_set0(inode, tier->xlator, &value) == 0;
-        value = stored ? value : 0;
-    }
-    UNLOCK(&inode->lock);
-    if (!stored)
-        tier_file_put(file);
-    return (struct tier_file *)(uintptr_t)value;
-}
-
-int
-tier_forget(xlator_t *this, inode_t *inode)
-{
-    uint64_t value = 0;
-
-    if (inode_ctx_del(inode, this, &value) == 0 && this->private)
-        tier_file_put((struct tier_file *)(uintptr_t)value);
-    return 0;
+    sw_close(&((struct tier_file *)base)->pinned_fd);
 }
 
 void
 tier_file_created(struct tier_file *file)
 {
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     bool reborn = file->unlinked;
     if (reborn) {
         file->generation++;
         sw_close(&file->pinned_fd);
         __load(file);
     }
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
     if (reborn)
         tier_backing_drop(file);
     tier_announce(file);
@@ -196,24 +67,24 @@ tier_file_created(struct tier_file *file)
 struct sw_record
 tier_file_record(struct tier_file *file)
 {
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     struct sw_record record = file->record;
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
     return record;
 }
 
 int
 tier_record_of(struct tier *tier, struct sw_gfid gfid, struct sw_record *record)
 {
-    struct tier_file *file = tier_file_find(tier, gfid);
+    struct tier_file *file = sw_file_find(tier->table, gfid);
     if (!file)
         return read_record(tier, gfid, record);
 
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     *record = file->record;
     int rc = file->error;
-    pthread_mutex_unlock(&file->lock);
-    tier_file_put(file);
+    pthread_mutex_unlock(&file->base.lock);
+    sw_file_put(file);
     return rc;
 }
 
@@ -221,31 +92,31 @@ int
 tier_file_open(struct tier_file *file)
 {
     const int flags = O_RDWR | O_NOATIME | O_CLOEXEC;
-    struct sw_handle handle = sw_brick_handle(file->tier->self.brick, file->gfid);
+    struct sw_handle handle = sw_brick_handle(file->tier->self.brick, file->base.gfid);
     int fd = sw_check(open(handle.path, flags | O_NOFOLLOW));
     if (fd != -ENOENT)
         return fd;
 
     /* Reopened, not duplicated: callers lock the file and change its flags. */
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     if (file->pinned_fd >= 0)
         (void)sw_format(handle.path, sizeof(handle.path), "/proc/self/fd/%d", file->pinned_fd);
     else
         (void)sw_format(handle.path, sizeof(handle.path), "%s/" GF_UNLINK_PATH "/%s",
-                        file->tier->self.brick, sw_gfid_text(file->gfid).text);
+                        file->tier->self.brick, sw_gfid_text(file->base.gfid).text);
     fd = sw_check(open(handle.path, flags));
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
     return fd;
 }
 
 void
 tier_file_pin(struct tier_file *file)
 {
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     if (file->opens > 0 && file->pinned_fd < 0)
         file->pinned_fd =
-            open(sw_brick_handle(file->tier->self.brick, file->gfid).path, O_PATH | O_CLOEXEC);
-    pthread_mutex_unlock(&file->lock);
+            open(sw_brick_handle(file->tier->self.brick, file->base.gfid).path, O_PATH | O_CLOEXEC);
+    pthread_mutex_unlock(&file->base.lock);
 }
 
 static bool
@@ -266,14 +137,14 @@ tier_file_opened(struct tier_file *file, fd_t *fd, int flags, uid_t uid)
     /* The descriptor carries the reference, and its kind in the pointer's low bits. */
     if (fd_ctx_set(fd, file->tier->xlator, (uintptr_t)file | (writer ? FD_WRITER : FD_READER)) != 0)
         return;
-    tier_file_ref(file);
-    pthread_mutex_lock(&file->lock);
+    sw_file_ref(file);
+    pthread_mutex_lock(&file->base.lock);
     file->opens++;
     if (writer && file->writers++ == 0) {
         file->opened_ns = sw_unix_ns();
         file->diverted = is_capped(file->tier, uid);
     }
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
     tier_announce(file);
 }
 
@@ -286,24 +157,24 @@ tier_release(xlator_t *this, fd_t *fd)
         return 0;
     struct tier_file *file = (void *)(uintptr_t)(value & ~(uint64_t)(FD_READER | FD_WRITER));
 
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     if ((value & FD_WRITER) && --file->writers == 0)
         file->diverted = false;
     if (--file->opens == 0)
         sw_close(&file->pinned_fd);
     bool orphan = file->opens == 0 && file->unlinked;
     struct sw_record record = file->record;
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
 
     if (orphan) {
         tier_backing_drop(file);
         tier_names_share(file->tier);
-        (void)tier_journal_garbage(file->tier, file->gfid, &record);
+        (void)tier_journal_garbage(file->tier, file->base.gfid, &record);
         tier_names_unlock(file->tier);
     }
     if (value & FD_WRITER)
         tier_announce(file);
-    tier_file_put(file);
+    sw_file_put(file);
     return 0;
 }
 
@@ -339,14 +210,14 @@ tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
     if (info->record.state != SW_STUB || (status.st_blocks > 0 && has_data(tier, gfid)))
         info->ssd_bytes = (uint64_t)status.st_blocks * 512;
 
-    struct tier_file *file = tier_file_find(tier, gfid);
+    struct tier_file *file = sw_file_find(tier->table, gfid);
     if (file) {
-        pthread_mutex_lock(&file->lock);
+        pthread_mutex_lock(&file->base.lock);
         info->generation = file->generation;
         info->began_ns = file->began_ns;
         info->has_writers = file->writers > 0;
         info->mid_write = file->writers > 0 && file->written_since_close;
-        pthread_mutex_unlock(&file->lock);
-        tier_file_put(file);
+        pthread_mutex_unlock(&file->base.lock);
+        sw_file_put(file);
     }
 }

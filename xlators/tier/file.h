@@ -2,15 +2,13 @@
 #ifndef TIER_FILE_H
 #define TIER_FILE_H
 
+#include "xlators/stubs/keeper.h"
 #include "xlators/tier/tier.h"
 
 struct tier_file {
+    struct sw_file base; /* its lock guards the rest */
     struct tier *tier;
-    struct sw_gfid gfid;
-    struct list_head bucket; /* under the table lock, with references */
-    unsigned references;
 
-    pthread_mutex_t lock;    /* guards the rest */
     struct sw_record record; /* changes only while the gate is held exclusively */
     int error;               /* the record is unreadable, so no byte can be trusted */
     uint64_t generation;     /* grows whenever the bytes may change or move */
@@ -30,25 +28,11 @@ struct tier_file {
     int sync_error;     /* from closing the backing copy; the next fsync reports it */
     uint64_t announced; /* belongs to changes.c */
 
-    struct list_head queue; /* these three belong to gate.c */
-    unsigned shared;
-    bool exclusive;
-
     struct tier_backing *backing; /* belongs to backing.c */
 };
 
-struct tier_table *tier_table_create(void);
-void tier_table_destroy(struct tier_table *table);
-
-/* These return a reference, or NULL. `find` does not load a file that is not in memory. */
-struct tier_file *tier_file_get(struct tier *tier, struct sw_gfid gfid);
-struct tier_file *tier_file_find(struct tier *tier, struct sw_gfid gfid);
-struct tier_file *tier_file_ref(struct tier_file *file);
-void tier_file_put(struct tier_file *file);
-
-/* The inode keeps the reference. The gfid is separate because a new inode has none yet. */
-struct tier_file *tier_file_of(struct tier *tier, inode_t *inode, const unsigned char *gfid);
-int tier_forget(xlator_t *this, inode_t *inode);
+void tier_file_load(xlator_t *this, struct sw_file *base);
+void tier_file_unload(struct sw_file *base);
 
 /* Forgets an earlier file of the same gfid: rebalance and self-heal bring gfids back. */
 void tier_file_created(struct tier_file *file);

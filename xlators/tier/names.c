@@ -5,7 +5,6 @@
  */
 #include "xlators/tier/changes.h"
 #include "xlators/tier/fops.h"
-#include "xlators/tier/inspect.h"
 
 bool
 tier_is_reserved(const loc_t *loc)
@@ -56,11 +55,11 @@ begin_removal(struct tier *tier, const inode_t *inode, const struct sw_record *r
               const loc_t *loc, bool keep)
 {
     struct sw_gfid gfid = sw_gfid_from(inode->gfid);
-    struct tier_file *file = tier_file_find(tier, gfid);
+    struct tier_file *file = sw_file_find(tier->table, gfid);
 
     if (file)
         tier_file_pin(file);
-    tier_file_put(file);
+    sw_file_put(file);
 
     int rc = journal_name(tier, inode, record, loc, keep);
     if (rc == 0 && IA_ISLNK(inode->ia_type))
@@ -78,15 +77,15 @@ end_removal(struct tier *tier, const inode_t *inode)
     if (!inode || gf_uuid_is_null((unsigned char *)inode->gfid))
         return;
     struct sw_gfid gfid = sw_gfid_from(inode->gfid);
-    struct tier_file *file = tier_file_find(tier, gfid);
+    struct tier_file *file = sw_file_find(tier->table, gfid);
 
     if (file && access(sw_brick_handle(tier->self.brick, gfid).path, F_OK) < 0 && errno == ENOENT) {
-        pthread_mutex_lock(&file->lock);
+        pthread_mutex_lock(&file->base.lock);
         file->unlinked = true;
         file->generation++;
-        pthread_mutex_unlock(&file->lock);
+        pthread_mutex_unlock(&file->base.lock);
     }
-    tier_file_put(file);
+    sw_file_put(file);
     tier_announce_gfid(tier, gfid);
 }
 
@@ -123,7 +122,7 @@ tier_unlink(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, dict_t *
 
     if (rc < 0)
         return on_removed(frame, NULL, this, -1, -rc, NULL, NULL, NULL);
-    TIER_WIND(unlink, on_removed, loc->inode, loc, flags, xdata);
+    SW_WIND(unlink, on_removed, loc->inode, loc, flags, xdata);
     return 0;
 }
 
@@ -134,7 +133,7 @@ tier_rmdir(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, dict_t *x
 
     if (rc < 0)
         return on_removed(frame, NULL, this, -1, -rc, NULL, NULL, NULL);
-    TIER_WIND(rmdir, on_removed, loc->inode, loc, flags, xdata);
+    SW_WIND(rmdir, on_removed, loc->inode, loc, flags, xdata);
     return 0;
 }
 
@@ -155,7 +154,6 @@ on_rename(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
     if (result == 0) {
         end_removal(tier, move->to->inode);
         tier_announce_gfid(tier, sw_gfid_from(move->from->inode->gfid));
-        tier_fix_blocks(tier, status);
     } else if (move && error != ENOENT && error != ESTALE && IA_ISDIR(move->from->inode->ia_type) &&
                place_of(move->from, &place) == 0) {
         /* storage/posix drops the handle before it tries, and the daemon would see a removal. */
@@ -163,8 +161,8 @@ on_rename(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
                                       &place);
     }
     tier_names_unlock(tier);
-    return default_rename_cbk(frame, cookie, this, result, error, status, old_before, old_after,
-                              new_before, new_after, xdata);
+    return sw_rename_cbk(frame, cookie, this, result, error, status, old_before, old_after,
+                         new_before, new_after, xdata);
 }
 
 static int
@@ -192,7 +190,7 @@ tier_rename(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, dict_t 
     int rc = begin_rename(this->private, from, to);
     if (rc < 0)
         return on_rename(frame, NULL, this, -1, -rc, NULL, NULL, NULL, NULL, NULL, NULL);
-    TIER_WIND(rename, on_rename, &move, from, to, xdata);
+    SW_WIND(rename, on_rename, &move, from, to, xdata);
     return 0;
 }
 
@@ -204,14 +202,13 @@ on_added(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
 
     tier_names_unlock(tier);
     if (result == 0 && IA_ISREG(status->ia_type)) {
-        struct tier_file *file = tier_file_get(tier, sw_gfid_from(status->ia_gfid));
+        struct tier_file *file = sw_file_get(tier->table, sw_gfid_from(status->ia_gfid));
         if (file)
             tier_file_created(file);
-        tier_file_put(file);
-        tier_fix_blocks(tier, status);
+        sw_file_put(file);
     }
-    return default_link_cbk(frame, cookie, this, result, error, inode, status, parent_before,
-                            parent_after, xdata);
+    return sw_entry_cbk(frame, cookie, this, result, error, inode, status, parent_before,
+                        parent_after, xdata);
 }
 
 static int
@@ -248,7 +245,7 @@ tier_link(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, dict_t *x
     rc = rc < 0 ? rc : journal_name(this->private, from->inode, &record, to, false);
     if (rc < 0)
         return refuse_addition(frame, rc);
-    TIER_WIND(link, on_added, NULL, from, to, xdata);
+    SW_WIND(link, on_added, NULL, from, to, xdata);
     return 0;
 }
 
@@ -261,7 +258,7 @@ tier_mkdir(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, mode_t 
     rc = rc < 0 ? rc : journal_creation(this->private, SW_ENTRY_DIRECTORY, xdata);
     if (rc < 0)
         return refuse_addition(frame, rc);
-    TIER_WIND(mkdir, on_added, NULL, loc, mode, umask, tier_shield(xdata));
+    SW_WIND(mkdir, on_added, NULL, loc, mode, umask, sw_shield(xdata));
     return 0;
 }
 
@@ -274,7 +271,7 @@ tier_symlink(call_frame_t *frame, xlator_t *this, const char *target, loc_t *loc
     rc = rc < 0 ? rc : journal_creation(this->private, SW_ENTRY_FILE, xdata);
     if (rc < 0)
         return refuse_addition(frame, rc);
-    TIER_WIND(symlink, on_added, NULL, target, loc, umask, tier_shield(xdata));
+    SW_WIND(symlink, on_added, NULL, target, loc, umask, sw_shield(xdata));
     return 0;
 }
 
@@ -286,6 +283,6 @@ tier_mknod(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, dev_t d
 
     if (rc < 0)
         return refuse_addition(frame, rc);
-    TIER_WIND(mknod, on_added, NULL, loc, mode, device, umask, tier_shield(xdata));
+    SW_WIND(mknod, on_added, NULL, loc, mode, device, umask, sw_shield(xdata));
     return 0;
 }

@@ -2,8 +2,6 @@
 
 #include "xlators/tier/backing.h"
 
-#define STRONG_SUM_BYTES 32
-
 /* A file as its clients see it: the brick's bytes below local_bytes, and the copy's above. */
 struct view {
     struct tier_request *request;
@@ -23,68 +21,17 @@ read_range(const struct view *view, uint64_t offset, uint64_t length, struct iob
     uint64_t end = length ? sw_round_up(offset + length, SW_BLOCK_BYTES) : start;
     uint64_t split = sw_min(sw_max(view->local_bytes, start), end);
 
-    struct iobuf *iobuf = iobuf_get2(THIS->ctx->iobuf_pool, sw_max(end - start, SW_BLOCK_BYTES));
-    if (!iobuf)
-        return -ENOMEM;
-    char *bytes = iobuf->ptr;
-    int rc = iobref_add(iobref, iobuf) == 0 ? 0 : -ENOMEM;
-    iobuf_unref(iobuf);
+    char *bytes = sw_iobref_allocate(iobref, end - start);
+    int rc = bytes ? 0 : -ENOMEM;
+    if (rc < 0)
+        return rc;
 
     *vector = (struct iovec){.iov_base = bytes + (offset - start), .iov_len = length};
-    if (rc == 0 && split > start)
+    if (split > start)
         rc = sw_read_padded(view->local_fd, bytes, split - start, start);
     if (rc == 0 && end > split)
         rc = sw_copy_read(view->copy, bytes + (split - start), end - split, split);
     return rc;
-}
-
-static int
-serve_read(const struct view *view, struct iobref *iobref)
-{
-    call_stub_t *stub = view->request->stub;
-    struct iovec vector;
-    int rc = read_range(view, view->request->offset, stub->args.size, iobref, &vector);
-    if (rc < 0)
-        return rc;
-
-    stub->args_cbk.vector = &vector;
-    stub->args_cbk.count = 1;
-    stub->args_cbk.iobref = iobref;
-    /* ENOENT beside a good result is how storage/posix marks the end of the file. */
-    bool at_end = view->request->offset + vector.iov_len >= view->size;
-    tier_request_reply(view->request, (int)vector.iov_len, at_end ? ENOENT : 0);
-    return 0;
-}
-
-static int
-serve_checksum(const struct view *view, struct iobref *iobref)
-{
-    call_stub_t *stub = view->request->stub;
-    unsigned char strong[STRONG_SUM_BYTES] = {0};
-    struct iovec vector;
-    int rc = read_range(view, view->request->offset, stub->args.size, iobref, &vector);
-    dict_t *xdata = rc < 0 ? NULL : dict_new();
-    if (!xdata)
-        return rc < 0 ? rc : -ENOMEM;
-
-    /* Self-heal compares this with what storage/posix computes on another brick. */
-    if (dict_get_str_boolean(FIRST_CHILD(THIS)->options, "fips-mode-rchecksum", false) > 0) {
-        gf_rsync_strong_checksum(vector.iov_base, vector.iov_len, strong);
-        rc = dict_set_int32(xdata, "fips-mode-rchecksum", 1);
-    } else {
-        gf_rsync_md5_checksum(vector.iov_base, vector.iov_len, strong);
-    }
-    if (rc == 0)
-        rc =
-            dict_set_uint32(xdata, "buf-has-zeroes", !mem_0filled(vector.iov_base, vector.iov_len));
-    if (rc == 0) {
-        stub->args_cbk.weak_checksum = gf_rsync_weak_checksum(vector.iov_base, vector.iov_len);
-        stub->args_cbk.strong_checksum = strong;
-        stub->args_cbk.xdata = xdata;
-        tier_request_reply(view->request, 0, 0);
-    }
-    dict_unref(xdata);
-    return rc == 0 ? 0 : -ENOMEM;
 }
 
 static int64_t
@@ -115,15 +62,13 @@ static int
 serve_seek(const struct view *view)
 {
     struct tier_request *request = view->request;
-    bool for_data = request->stub->args.what == GF_SEEK_DATA;
+    bool for_data = request->relay.stub->args.what == GF_SEEK_DATA;
     bool inside = request->offset < view->size;
     int64_t found = inside ? seek(view, request->offset, for_data) : 0;
 
     if (found < 0)
         return (int)found;
-    bool missed = !inside || (for_data && (uint64_t)found == view->size);
-    request->stub->args_cbk.offset = missed ? -1 : found;
-    tier_request_reply(request, missed ? -1 : 0, missed ? ENXIO : 0);
+    sw_relay_serve_seek(&request->relay, (uint64_t)found, view->size);
     return 0;
 }
 
@@ -133,12 +78,12 @@ serve_sync(const struct view *view)
     struct tier_file *file = view->request->file;
     int rc = sw_copy_sync(view->copy);
 
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     rc = rc < 0 ? rc : file->sync_error;
     file->sync_error = 0;
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
     if (rc == 0)
-        tier_request_wind(view->request);
+        sw_relay_wind(&view->request->relay);
     return rc;
 }
 
@@ -146,7 +91,7 @@ serve_sync(const struct view *view)
 static int
 serve(const struct view *view)
 {
-    glusterfs_fop_t fop = view->request->stub->fop;
+    glusterfs_fop_t fop = view->request->relay.stub->fop;
 
     if (fop == GF_FOP_SEEK)
         return serve_seek(view);
@@ -156,7 +101,11 @@ serve(const struct view *view)
     struct iobref *iobref = iobref_new();
     if (!iobref)
         return -ENOMEM;
-    int rc = fop == GF_FOP_READ ? serve_read(view, iobref) : serve_checksum(view, iobref);
+    struct iovec bytes;
+    int rc = read_range(view, view->request->offset, view->request->relay.stub->args.size, iobref,
+                        &bytes);
+    if (rc == 0)
+        sw_relay_serve(&view->request->relay, bytes, iobref);
     iobref_unref(iobref);
     return rc;
 }
@@ -180,7 +129,7 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
         view.local_fd = tier_file_open(request->file);
         rc = view.local_fd < 0 ? view.local_fd : 0;
     }
-    request->stub->args_cbk.stat = *status;
+    request->relay.stub->args_cbk.stat = *status;
     rc = rc < 0 ? rc : serve(&view);
     sw_close(&view.local_fd);
     tier_backing_release(view.copy);
@@ -195,10 +144,10 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
 void
 tier_remote_serve(struct tier_request *request)
 {
-    call_frame_t *frame = request->stub->frame;
+    call_frame_t *frame = request->relay.stub->frame;
     xlator_t *child = FIRST_CHILD(frame->this);
 
     /* The size and attributes are the brick's. The answer comes on this thread. */
-    STACK_WIND_COOKIE(frame, on_stat, request, child, child->fops->fstat, request->stub->args.fd,
-                      NULL);
+    STACK_WIND_COOKIE(frame, on_stat, request, child, child->fops->fstat,
+                      request->relay.stub->args.fd, NULL);
 }

@@ -11,10 +11,9 @@
 #ifndef TIER_REQUEST_H
 #define TIER_REQUEST_H
 
-#include "xlators/tier/gate.h"
-
-/* Far enough below the largest offset that rounding up never overflows. */
-#define TIER_MAX_FILE_BYTES (UINT64_C(1) << 62)
+#include "xlators/stubs/gate.h"
+#include "xlators/stubs/relay.h"
+#include "xlators/tier/file.h"
 
 enum tier_route {
     ROUTE_BRICK,      /* storage/posix can do it */
@@ -24,10 +23,9 @@ enum tier_route {
 };
 
 struct tier_request {
-    struct tier_turn turn;
+    struct sw_turn turn;
     struct tier_file *file;
-    call_stub_t *stub; /* args holds the arguments; args_cbk borrows the results */
-    _Atomic unsigned references;
+    struct sw_relay relay;
     enum tier_route route;
     uint64_t deadline_ns;
 
@@ -53,12 +51,6 @@ void tier_request_reply(struct tier_request *request, int result, int error);
 void tier_request_fail(struct tier_request *request, int rc);
 void tier_request_retry(struct tier_request *request);
 void tier_request_hold(struct tier_request *request);
-
-/* Passes the operation on to storage/posix, and replies with its answer. */
-void tier_request_wind(struct tier_request *request);
-
-/* For a change made on the PFS: has storage/posix set the times and report the attributes. */
-void tier_request_touch(struct tier_request *request);
 
 /* For a held request, which has no turn. */
 void tier_request_resume(struct tier_request *request);

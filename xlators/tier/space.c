@@ -1,7 +1,7 @@
 #include "xlators/tier/space.h"
 
+#include "xlators/common/questions.h"
 #include "xlators/tier/backing.h"
-#include "xlators/tier/questions.h"
 
 #include <linux/fiemap.h>
 #include <linux/fs.h>
@@ -128,7 +128,7 @@ tier_space_admit(struct tier_request *request, uint64_t offset, uint64_t length)
         return true;
     }
     /* Where an append lands is not the offset that it carries. */
-    return !(request->stub->args.fd->flags & O_APPEND) &&
+    return !(request->relay.stub->args.fd->flags & O_APPEND) &&
            is_allocated(request->file, offset, length);
 }
 
@@ -195,7 +195,7 @@ release_held(struct tier_space *space, uint64_t now)
         list_move_tail(&request->turn.work.link, &ready);
     }
     pthread_mutex_unlock(&space->lock);
-    tier_questions_expire(space->tier, sw_less(now, QUESTION_NS));
+    sw_questions_expire(space->tier->questions, sw_less(now, QUESTION_NS));
     list_for_each_entry_safe (request, next, &ready, turn.work.link) {
         list_del_init(&request->turn.work.link);
         tier_request_resume(request);
@@ -276,7 +276,7 @@ abandon_held(struct tier_space *space, const client_t *client)
     INIT_LIST_HEAD(&abandoned);
     pthread_mutex_lock(&space->lock);
     list_for_each_entry_safe (request, next, &space->held, turn.work.link) {
-        if (!client || request->stub->frame->root->client == client)
+        if (!client || request->relay.stub->frame->root->client == client)
             list_move_tail(&request->turn.work.link, &abandoned);
     }
     pthread_mutex_unlock(&space->lock);

@@ -73,10 +73,10 @@ set_record(struct tier_file *file, const struct local *local, const struct sw_re
 
     struct sw_record old = tier_file_record(file);
     if (sw_is_resident(record->state) && !sw_is_resident(old.state))
-        file->tier->counters.returns++;
-    pthread_mutex_lock(&file->lock);
+        sw_veil_note_return();
+    pthread_mutex_lock(&file->base.lock);
     file->record = *record;
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
     if (record->state != old.state)
         tier_backing_drop(file);
     tier_announce(file);
@@ -113,7 +113,7 @@ tier_state_dirty(struct tier_file *file)
         return rc;
 
     tier_names_share(file->tier);
-    (void)tier_journal_garbage(file->tier, file->gfid,
+    (void)tier_journal_garbage(file->tier, file->base.gfid,
                                &(struct sw_record){.spill_id = old.spill_id});
     rc = set_record(file, &local, &record);
     tier_names_unlock(file->tier);
@@ -141,12 +141,12 @@ replace_copy(struct tier_file *file, const struct local *local, const struct sw_
     struct tier *tier = file->tier;
     uint64_t old_id = tier_file_record(file).copy_id;
     struct replacement replacement = {
-        tier, {.kind = SW_ENTRY_NAME, .gfid = file->gfid, .copy_id = old_id}};
+        tier, {.kind = SW_ENTRY_NAME, .gfid = file->base.gfid, .copy_id = old_id}};
 
     tier_names_own(tier);
-    int rc = sw_brick_each_place(tier->self.brick, file->gfid, journal_place, &replacement);
+    int rc = sw_brick_each_place(tier->self.brick, file->base.gfid, journal_place, &replacement);
     if (rc == 0 && old_id != record->copy_id)
-        rc = tier_journal_garbage(tier, file->gfid, &(struct sw_record){.copy_id = old_id});
+        rc = tier_journal_garbage(tier, file->base.gfid, &(struct sw_record){.copy_id = old_id});
     rc = rc < 0 ? rc : set_record(file, local, record);
     tier_names_unlock(tier);
     return rc == -ENOENT ? -ECANCELED : rc;
@@ -178,9 +178,9 @@ seal(struct tier_file *file, const struct local *local, struct sw_record *record
 static bool
 has_writers(struct tier_file *file)
 {
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     bool any = file->writers > 0;
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
     return any;
 }
 
@@ -235,9 +235,9 @@ tier_state_evict(struct tier_file *file)
     rc = rc < 0 ? rc : set_record_durably(file, &local, &record);
     file->tier->leaving--;
 
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     file->generation++; /* a recall that is half done has to start again */
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
     rc = rc < 0 ? rc : local_free(file, &local, 0);
     tier_announce(file);
     return rc;
@@ -314,7 +314,7 @@ create_spill(struct tier_file *file, const struct local *local, const struct sw_
 {
     struct statvfs fs;
     struct sw_copy copy;
-    int rc = sw_copy_create(&copy, &file->tier->pfs, file->gfid, record->spill_id, true);
+    int rc = sw_copy_create(&copy, &file->tier->pfs, file->base.gfid, record->spill_id, true);
     if (rc < 0)
         return rc;
 
@@ -332,9 +332,9 @@ create_spill(struct tier_file *file, const struct local *local, const struct sw_
 static void
 set_spilling_id(struct tier_file *file, uint64_t id)
 {
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     file->spilling_id = id;
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
 }
 
 int
@@ -364,7 +364,7 @@ tier_state_spill(struct tier_file *file, uint64_t incoming_bytes)
         return local_free(file, &local, record.local_bytes);
     if (rc != -ENOMEDIUM) {
         tier_names_share(tier);
-        (void)tier_journal_garbage(tier, file->gfid,
+        (void)tier_journal_garbage(tier, file->base.gfid,
                                    &(struct sw_record){.spill_id = record.spill_id});
         tier_names_unlock(tier);
     }
@@ -379,7 +379,7 @@ tier_state_bypass(struct tier_file *file)
     AUTO_LOCAL local;
     int rc = local_open(file, &local);
 
-    rc = rc < 0 ? rc : sw_copy_open(&copy, &file->tier->pfs, file->gfid, &record, true);
+    rc = rc < 0 ? rc : sw_copy_open(&copy, &file->tier->pfs, file->base.gfid, &record, true);
     if (rc < 0)
         return rc;
     sw_copy_close(&copy);
@@ -422,9 +422,9 @@ tier_state_distrust(struct tier_file *file, struct sw_copy *copy)
 {
     /* In memory only: after a restart no direct file is trusted. */
     copy->checked = false;
-    pthread_mutex_lock(&file->lock);
+    pthread_mutex_lock(&file->base.lock);
     file->record.session = 0;
-    pthread_mutex_unlock(&file->lock);
+    pthread_mutex_unlock(&file->base.lock);
 }
 
 int

@@ -1,11 +1,12 @@
 /* The translator's options, start and end. tier.h explains the rest. */
 #include "lib/base/units.h"
 #include "xlators/common/options.h"
+#include "xlators/common/questions.h"
 #include "xlators/tier/backing.h"
 #include "xlators/tier/changes.h"
 #include "xlators/tier/commands.h"
 #include "xlators/tier/fops.h"
-#include "xlators/tier/questions.h"
+#include "xlators/tier/inspect.h"
 #include "xlators/tier/space.h"
 
 #define LOCAL_THREADS 8
@@ -76,63 +77,28 @@ read_identity(struct tier *tier)
     return 0;
 }
 
-/* The id names the brick's copies on the PFS. A wiped brick gets a new one, and leaves them be. */
-static int
-load_brick_id(struct tier *tier, int home_fd)
-{
-    char text[32];
-    int rc = sw_read_link(home_fd, "id", text, sizeof(text));
-
-    if (rc == -ENOENT) {
-        (void)sw_format(text, sizeof(text), "1 %016" PRIx64, sw_random_id());
-        rc = sw_check(symlinkat(text, home_fd, "id"));
-        rc = rc < 0 ? rc : sw_check(fsync(home_fd));
-    }
-    if (rc == 0 && (strncmp(text, "1 ", 2) != 0 || !sw_id_parse(text + 2, &tier->self.brick_id)))
-        rc = -EPROTONOSUPPORT;
-    return rc;
-}
-
-static int
-open_home(struct tier *tier)
-{
-    SW_AUTO_FD home_fd = sw_brick_open_home(tier->self.brick);
-
-    return home_fd < 0 ? home_fd : load_brick_id(tier, home_fd);
-}
-
-static int
-register_brick(const struct tier *tier)
-{
-    char path[PATH_MAX];
-    int rc = sw_ensure_directory(AT_FDCWD, SW_RUN_DIRECTORY, S_IRWXU);
-
-    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, SW_RUN_BRICKS, S_IRWXU);
-    (void)sw_format(path, sizeof(path), SW_RUN_BRICKS "/%016" PRIx64, tier->self.brick_id);
-    return rc < 0 ? rc : sw_replace_link(AT_FDCWD, path, tier->self.brick);
-}
-
 static int
 start(struct tier *tier)
 {
-    int rc = open_home(tier);
+    int rc = sw_brick_id(tier->self.brick, &tier->self.brick_id);
     if (rc < 0)
         return rc;
 
     tier->pfs = sw_pfs_of(&tier->self);
     tier->session = (uint32_t)sw_random_id();
-    tier->table = tier_table_create();
+    tier->table = sw_files_create(tier->xlator);
+    tier->questions = sw_questions_create(SW_ASK_PREFIX);
     tier->backings = tier_backings_create();
     tier->local_pool = sw_pool_create(tier->xlator, "swlocal", LOCAL_THREADS);
     tier->remote_pool = sw_pool_create(tier->xlator, "swremote", REMOTE_THREADS);
-    if (!tier->table || !tier->backings || !tier->local_pool || !tier->remote_pool)
+    if (!tier->table || !tier->questions || !tier->backings || !tier->local_pool ||
+        !tier->remote_pool)
         return -ENOMEM;
     rc = tier_changes_start(tier);
-    rc = rc < 0 ? rc : tier_questions_start(tier);
     rc = rc < 0 ? rc : tier_space_start(tier);
     rc = rc < 0 ? rc
                 : sw_server_start(tier->xlator, tier->self.brick, &tier_protocol, &tier->server);
-    return rc < 0 ? rc : register_brick(tier);
+    return rc < 0 ? rc : sw_brick_register(tier->self.brick, tier->self.brick_id, SW_RUN_BRICKS);
 }
 
 static void
@@ -155,7 +121,7 @@ fini_tier(xlator_t *this)
     sw_pool_destroy(tier->local_pool);
     sw_pool_destroy(tier->remote_pool);
     tier_changes_stop(tier);
-    tier_table_destroy(tier->table);
+    sw_files_destroy(tier->table);
     free(tier->backings);
     free(tier->space);
     free(tier->questions);
@@ -205,12 +171,23 @@ dump_state(xlator_t *this)
     return 0;
 }
 
+const struct sw_keeper sw_keeper = {
+    .xattr = SW_RECORD_XATTR,
+    .file_size = sizeof(struct tier_file),
+    .load = tier_file_load,
+    .unload = tier_file_unload,
+    .submit = tier_submit,
+    .add_blocks = tier_add_blocks,
+    .is_whole = tier_is_whole,
+    .answer = tier_answer,
+};
+
 #define FOP_ENTRY(fop) .fop = tier_##fop,
 
-static struct xlator_fops fops = {TIER_EACH_FOP(FOP_ENTRY)};
+static struct xlator_fops fops = {SW_EACH_KEEPER_FOP(SW_KEEPER_FOP_ENTRY) TIER_EACH_FOP(FOP_ENTRY)};
 
 static struct xlator_cbks cbks = {
-    .forget = tier_forget,
+    .forget = sw_file_forget,
     .release = tier_release,
     .client_disconnect = tier_disconnect,
 };

@@ -5,13 +5,13 @@
  * copying; the translator tells it what changed, commits each change of state with the file's
  * I/O drained, and serves every state by itself, so that I/O goes on without the daemon.
  *
- *   data.c, names.c, inspect.c,     the file operations
+ *   opening.c, names.c, inspect.c,  the file operations, beside those in xlators/stubs
  *   attributes.c
- *   request.c, gate.c, space.c      a data operation's way: its turn on the file, then room
+ *   request.c, space.c              a data operation's way: its turn on the file, then room
  *   state.c                         every change of state
  *   remote.c, direct.c, backing.c   reading and changing bytes that are on the PFS
  *   file.c, changes.c               per-file state, and what the daemon sees of it
- *   commands.c, questions.c         the daemon's requests, and users' requests to the daemon
+ *   commands.c                      the daemon's requests
  *
  * Gluster's threads do local I/O only. Whatever touches the PFS runs on the remote pool.
  * Lock order: a file's gate, the names lock, the table lock, the file's lock.
@@ -32,7 +32,6 @@ struct tier_counters {
     _Atomic uint64_t written_bytes;
     _Atomic uint64_t direct_bytes;
     _Atomic uint64_t read_errors;
-    _Atomic uint64_t returns; /* times that a file became resident again */
 };
 
 struct tier {
@@ -56,11 +55,11 @@ struct tier {
 
     struct sw_pool *local_pool;
     struct sw_pool *remote_pool;
-    struct tier_table *table;
+    struct sw_files *table;
     struct tier_changes *changes;
     struct tier_space *space;
     struct tier_backings *backings;
-    struct tier_questions *questions;
+    struct sw_questions *questions;
     struct sw_server *server;
 };
 

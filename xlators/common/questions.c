@@ -1,4 +1,6 @@
-#include "xlators/tier/questions.h"
+#include "xlators/common/questions.h"
+
+#include "lib/base/io.h"
 
 #define MAX_WAITING 256
 #define SILENCE_NS (5 * SW_SECOND_NS) /* after this, the daemon counts as stuck */
@@ -11,7 +13,8 @@ struct question {
     struct sw_question asked;
 };
 
-struct tier_questions {
+struct sw_questions {
+    const char *prefix;
     pthread_mutex_t lock;
     struct list_head waiting;
     unsigned count;
@@ -19,24 +22,29 @@ struct tier_questions {
     uint64_t open_until_ns;
 };
 
-int
-tier_questions_start(struct tier *tier)
+struct sw_questions *
+sw_questions_create(const char *prefix)
 {
-    tier->questions = calloc(1, sizeof(*tier->questions));
-    if (!tier->questions)
-        return -ENOMEM;
-    pthread_mutex_init(&tier->questions->lock, NULL);
-    INIT_LIST_HEAD(&tier->questions->waiting);
-    return 0;
+    struct sw_questions *questions = calloc(1, sizeof(*questions));
+
+    if (questions) {
+        questions->prefix = prefix;
+        pthread_mutex_init(&questions->lock, NULL);
+        INIT_LIST_HEAD(&questions->waiting);
+    }
+    return questions;
 }
 
-void
-tier_question_ask(call_frame_t *frame, const inode_t *inode, const char *name)
+bool
+sw_question_ask(struct sw_questions *questions, call_frame_t *frame, const inode_t *inode,
+                const char *name)
 {
-    struct tier_questions *questions = ((struct tier *)frame->this->private)->questions;
+    if (strncmp(name, questions->prefix, strlen(questions->prefix)) != 0)
+        return false;
+
     struct question *question = calloc(1, sizeof(*question));
     int rc = question ? sw_format(question->asked.text, sizeof(question->asked.text), "%s",
-                                  name + strlen(SW_ASK_PREFIX))
+                                  name + strlen(questions->prefix))
                       : -ENOMEM;
 
     pthread_mutex_lock(&questions->lock);
@@ -58,29 +66,30 @@ tier_question_ask(call_frame_t *frame, const inode_t *inode, const char *name)
         free(question);
         default_getxattr_failure_cbk(frame, -rc);
     }
+    return true;
 }
 
-void
-tier_questions_collect(struct tier *tier, struct sw_poll *poll)
+uint32_t
+sw_questions_collect(struct sw_questions *questions, struct sw_question taken[SW_POLL_QUESTIONS])
 {
-    struct tier_questions *questions = tier->questions;
+    uint32_t count = 0;
     struct question *question;
 
-    poll->question_count = 0;
     pthread_mutex_lock(&questions->lock);
     questions->open_until_ns = sw_now_ns() + SILENCE_NS;
     list_for_each_entry (question, &questions->waiting, link) {
-        if (!question->seen && poll->question_count < SW_POLL_QUESTIONS) {
+        if (!question->seen && count < SW_POLL_QUESTIONS) {
             question->seen = true;
-            poll->questions[poll->question_count++] = question->asked;
+            taken[count++] = question->asked;
         }
     }
     pthread_mutex_unlock(&questions->lock);
+    return count;
 }
 
 /* The question with the id, or any that is older than the time. */
 static struct question *
-take(struct tier_questions *questions, uint64_t id, uint64_t before_ns)
+take(struct sw_questions *questions, uint64_t id, uint64_t before_ns)
 {
     struct question *question;
     struct question *found = NULL;
@@ -99,19 +108,20 @@ take(struct tier_questions *questions, uint64_t id, uint64_t before_ns)
 }
 
 void
-tier_question_answer(struct tier *tier, uint64_t id, const char *text, size_t length)
+sw_question_answer(struct sw_questions *questions, uint64_t id, const char *text, size_t length)
 {
-    struct question *question = take(tier->questions, id, 0);
+    struct question *question = take(questions, id, 0);
     if (!question)
         return;
 
-    char name[sizeof(SW_ASK_PREFIX) + sizeof(question->asked.text)];
+    char name[XATTR_NAME_MAX + 1];
     char *copy = strndup(text, length);
     dict_t *dict = copy ? dict_new() : NULL;
-    (void)sw_format(name, sizeof(name), SW_ASK_PREFIX "%s", question->asked.text);
+    (void)sw_format(name, sizeof(name), "%s%s", questions->prefix, question->asked.text);
     int error = dict && dict_set_dynstr_with_alloc(dict, name, copy) == 0 ? 0 : ENOMEM;
 
-    default_getxattr_cbk(question->frame, NULL, tier->xlator, error ? -1 : 0, error, dict, NULL);
+    default_getxattr_cbk(question->frame, NULL, question->frame->this, error ? -1 : 0, error, dict,
+                         NULL);
     if (dict)
         dict_unref(dict);
     free(copy);
@@ -119,21 +129,21 @@ tier_question_answer(struct tier *tier, uint64_t id, const char *text, size_t le
 }
 
 void
-tier_questions_expire(struct tier *tier, uint64_t before_ns)
+sw_questions_expire(struct sw_questions *questions, uint64_t before_ns)
 {
     struct question *question;
 
-    while ((question = take(tier->questions, 0, before_ns))) {
+    while ((question = take(questions, 0, before_ns))) {
         default_getxattr_failure_cbk(question->frame, ESRCH);
         free(question);
     }
 }
 
 void
-tier_questions_close(struct tier *tier)
+sw_questions_close(struct sw_questions *questions)
 {
-    pthread_mutex_lock(&tier->questions->lock);
-    tier->questions->open_until_ns = 0;
-    pthread_mutex_unlock(&tier->questions->lock);
-    tier_questions_expire(tier, UINT64_MAX);
+    pthread_mutex_lock(&questions->lock);
+    questions->open_until_ns = 0;
+    pthread_mutex_unlock(&questions->lock);
+    sw_questions_expire(questions, UINT64_MAX);
 }

@@ -1,9 +1,9 @@
-#include "xlators/tier/gate.h"
+#include "xlators/stubs/gate.h"
 
 #define LOCK_PATIENCE_NS (30 * SW_SECOND_NS)
 
 static bool
-__try_begin(struct tier_file *file, struct tier_turn *turn)
+__try_begin(struct sw_file *file, struct sw_turn *turn)
 {
     if (file->exclusive)
         return false;
@@ -16,7 +16,7 @@ __try_begin(struct tier_file *file, struct tier_turn *turn)
 }
 
 bool
-tier_gate_enter(struct tier_file *file, struct tier_turn *turn)
+sw_gate_enter(struct sw_file *file, struct sw_turn *turn)
 {
     pthread_mutex_lock(&file->lock);
     bool begun = list_empty(&file->queue) && __try_begin(file, turn);
@@ -28,10 +28,10 @@ tier_gate_enter(struct tier_file *file, struct tier_turn *turn)
 
 /* Enters with the file's lock and leaves without. */
 static void
-advance_and_unlock(struct tier_file *file)
+advance_and_unlock(struct sw_file *file)
 {
-    struct tier_turn *turn;
-    struct tier_turn *next;
+    struct sw_turn *turn;
+    struct sw_turn *next;
     struct list_head begun;
 
     INIT_LIST_HEAD(&begun);
@@ -49,7 +49,7 @@ advance_and_unlock(struct tier_file *file)
 }
 
 void
-tier_gate_leave(struct tier_file *file, const struct tier_turn *turn)
+sw_gate_leave(struct sw_file *file, const struct sw_turn *turn)
 {
     pthread_mutex_lock(&file->lock);
     if (turn->exclusive)
@@ -60,24 +60,24 @@ tier_gate_leave(struct tier_file *file, const struct tier_turn *turn)
 }
 
 struct sleeper {
-    struct tier_turn turn;
-    struct tier_file *file;
+    struct sw_turn turn;
+    struct sw_file *file;
     pthread_cond_t woken;
     bool begun;
 };
 
 static bool
-always(struct tier_turn *turn)
+always(struct sw_turn *turn)
 {
     (void)turn;
     return true;
 }
 
 static void
-wake(struct tier_turn *turn)
+wake(struct sw_turn *turn)
 {
     struct sleeper *sleeper = caa_container_of(turn, struct sleeper, turn);
-    struct tier_file *file = sleeper->file;
+    struct sw_file *file = sleeper->file;
 
     pthread_mutex_lock(&file->lock);
     sleeper->begun = true;
@@ -86,9 +86,9 @@ wake(struct tier_turn *turn)
 }
 
 static bool
-__is_queued(struct tier_file *file, const struct tier_turn *wanted)
+__is_queued(struct sw_file *file, const struct sw_turn *wanted)
 {
-    struct tier_turn *turn;
+    struct sw_turn *turn;
 
     list_for_each_entry (turn, &file->queue, work.link) {
         if (turn == wanted)
@@ -98,13 +98,13 @@ __is_queued(struct tier_file *file, const struct tier_turn *wanted)
 }
 
 int
-tier_gate_lock(struct tier_file *file)
+sw_gate_lock(struct sw_file *file)
 {
     struct sleeper sleeper = {.turn = {.needs_exclusive = always, .begin = wake}, .file = file};
     int rc = 0;
 
     sw_cond_init(&sleeper.woken);
-    if (!tier_gate_enter(file, &sleeper.turn)) {
+    if (!sw_gate_enter(file, &sleeper.turn)) {
         pthread_mutex_lock(&file->lock);
         while (!sleeper.begun && rc == 0) {
             if (!sw_cond_wait_until(&sleeper.woken, &file->lock, sw_now_ns() + LOCK_PATIENCE_NS) &&
@@ -120,7 +120,7 @@ tier_gate_lock(struct tier_file *file)
 }
 
 void
-tier_gate_unlock(struct tier_file *file)
+sw_gate_unlock(struct sw_file *file)
 {
-    tier_gate_leave(file, &(struct tier_turn){.exclusive = true});
+    sw_gate_leave(file, &(struct sw_turn){.exclusive = true});
 }

@@ -1,0 +1,135 @@
+/* The operations on a regular file's bytes. Each goes to the keeper in a call stub. */
+#include "xlators/stubs/keeper.h"
+
+int
+sw_fop_readv(call_frame_t *frame, xlator_t *this, fd_t *fd, size_t size, off_t offset,
+             uint32_t flags, dict_t *xdata)
+{
+    return SW_SUBMIT(readv, fd->inode, fd, size, offset, flags, xdata);
+}
+
+int
+sw_fop_writev(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iovec *vector, int count,
+              off_t offset, uint32_t flags, struct iobref *iobref, dict_t *xdata)
+{
+    return SW_SUBMIT(writev, fd->inode, fd, vector, count, offset, flags, iobref, xdata);
+}
+
+int
+sw_fop_fsync(call_frame_t *frame, xlator_t *this, fd_t *fd, int datasync, dict_t *xdata)
+{
+    return SW_SUBMIT(fsync, fd->inode, fd, datasync, xdata);
+}
+
+int
+sw_fop_truncate(call_frame_t *frame, xlator_t *this, loc_t *loc, off_t offset, dict_t *xdata)
+{
+    if (!IA_ISREG(loc->inode->ia_type))
+        return default_truncate(frame, this, loc, offset, xdata);
+    return SW_SUBMIT(truncate, loc->inode, loc, offset, xdata);
+}
+
+int
+sw_fop_ftruncate(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, dict_t *xdata)
+{
+    return SW_SUBMIT(ftruncate, fd->inode, fd, offset, xdata);
+}
+
+int
+sw_fop_fallocate(call_frame_t *frame, xlator_t *this, fd_t *fd, int keep_size, off_t offset,
+                 size_t length, dict_t *xdata)
+{
+    return SW_SUBMIT(fallocate, fd->inode, fd, keep_size, offset, length, xdata);
+}
+
+int
+sw_fop_discard(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, size_t length,
+               dict_t *xdata)
+{
+    return SW_SUBMIT(discard, fd->inode, fd, offset, length, xdata);
+}
+
+int
+sw_fop_zerofill(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, off_t length,
+                dict_t *xdata)
+{
+    return SW_SUBMIT(zerofill, fd->inode, fd, offset, length, xdata);
+}
+
+int
+sw_fop_seek(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, gf_seek_what_t what,
+            dict_t *xdata)
+{
+    if (!IA_ISREG(fd->inode->ia_type))
+        return default_seek(frame, this, fd, offset, what, xdata);
+    return SW_SUBMIT(seek, fd->inode, fd, offset, what, xdata);
+}
+
+int
+sw_fop_rchecksum(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, int length,
+                 dict_t *xdata)
+{
+    return SW_SUBMIT(rchecksum, fd->inode, fd, offset, length, xdata);
+}
+
+/* storage/posix would do these two behind the record's back. Callers fall back to read and write.
+ */
+int
+sw_fop_put(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, mode_t umask,
+           uint32_t flags, struct iovec *vector, int count, off_t offset, struct iobref *iobref,
+           dict_t *xattr, dict_t *xdata)
+{
+    return default_put_failure_cbk(frame, EOPNOTSUPP);
+}
+
+int
+sw_fop_copy_file_range(call_frame_t *frame, xlator_t *this, fd_t *in, off64_t in_offset, fd_t *out,
+                       off64_t out_offset, size_t length, uint32_t flags, dict_t *xdata)
+{
+    STACK_UNWIND_STRICT(copy_file_range, frame, -1, EOPNOTSUPP, NULL, NULL, NULL, NULL);
+    return 0;
+}
+
+/* The answer to a create, kept while the file that it found is truncated. */
+struct creation {
+    fd_t *fd;
+    struct iatt parent_before;
+    struct iatt parent_after;
+    dict_t *xdata;
+};
+
+static int
+on_emptied(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
+           struct iatt *before, struct iatt *after, dict_t *xdata)
+{
+    struct creation *creation = cookie;
+
+    default_create_cbk(frame, NULL, this, result, error, creation->fd, creation->fd->inode, after,
+                       &creation->parent_before, &creation->parent_after, creation->xdata);
+    if (creation->xdata)
+        dict_unref(creation->xdata);
+    free(creation);
+    return 0;
+}
+
+int
+sw_create_cbk(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, fd_t *fd,
+              inode_t *inode, struct iatt *status, struct iatt *parent_before,
+              struct iatt *parent_after, dict_t *xdata)
+{
+    int flags = (int)(intptr_t)cookie;
+
+    if (result >= 0)
+        sw_veil_blocks(this, status);
+    if (result < 0 || !(flags & O_TRUNC) || status->ia_size == 0)
+        return default_create_cbk(frame, cookie, this, result, error, fd, inode, status,
+                                  parent_before, parent_after, xdata);
+
+    struct creation *creation = malloc(sizeof(*creation));
+    if (!creation)
+        return default_create_failure_cbk(frame, ENOMEM);
+    *creation =
+        (struct creation){fd, *parent_before, *parent_after, xdata ? dict_ref(xdata) : NULL};
+    STACK_WIND_COOKIE(frame, on_emptied, creation, this, this->fops->ftruncate, fd, 0, NULL);
+    return 0;
+}

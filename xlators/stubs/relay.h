@@ -1,0 +1,38 @@
+/* An operation on a file's bytes that is held in a call stub: passing it down, or answering it. */
+#ifndef SW_RELAY_H
+#define SW_RELAY_H
+
+#include "xlators/common/gluster.h"
+
+/* Far enough below the largest offset that rounding up never overflows. */
+#define SW_MAX_FILE_BYTES (UINT64_C(1) << 62)
+
+struct sw_relay {
+    call_stub_t *stub;           /* args holds the arguments; args_cbk borrows the results */
+    _Atomic unsigned references; /* the reply may come while the arguments are still in use below */
+
+    /* Borrowed results last until this returns. */
+    void (*answered)(struct sw_relay *relay, int result, int error);
+};
+
+void sw_relay_wind(struct sw_relay *relay);
+
+/* In its place, a write of nothing: that sets the times and reports the attributes. */
+void sw_relay_touch(struct sw_relay *relay);
+
+/* Answers a read or an rchecksum with these bytes, of the file that args_cbk.stat describes. */
+void sw_relay_serve(struct sw_relay *relay, struct iovec bytes, struct iobref *iobref);
+
+/* Answers a seek with what was found, or with the file's size if nothing was. */
+void sw_relay_serve_seek(struct sw_relay *relay, uint64_t found, uint64_t size);
+
+/* A buffer that lasts as long as the iobref; or NULL. */
+void *sw_iobref_allocate(struct iobref *iobref, size_t bytes);
+
+/* The error for a change that lies out of all bounds, or 0. */
+int sw_relay_check_range(const struct sw_relay *relay);
+
+/* What a client may hear of a failure. Others would mislead: ENOENT sends DHT to other bricks. */
+int sw_honest_error(int rc);
+
+#endif
