@@ -10,8 +10,8 @@ AM_CPPFLAGS = -include config.h -I$(srcdir) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 AM_CFLAGS = -std=c11 -pthread -fstack-protector-strong -Wall -Wextra -Werror -Wshadow -Wformat=2 \
 	-Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers $(SANITIZER_FLAGS)
 
-noinst_LTLIBRARIES = libcore.la libadmin.la libchannel.la libsource.la libstubs.la libvolume.la \
-	libxlator.la
+noinst_LTLIBRARIES = libcore.la libadmin.la libchannel.la libpeers.la libsource.la libstubs.la \
+	libvolume.la libxlator.la
 
 libcore_la_LIBADD = $(CORE_LIBS) -lm
 libcore_la_SOURCES = \
@@ -26,6 +26,16 @@ libcore_la_SOURCES = \
 	lib/base/json.h \
 	lib/base/units.c \
 	lib/base/units.h \
+	lib/coding/code.c \
+	lib/coding/code.h \
+	lib/coding/message.c \
+	lib/coding/message.h \
+	lib/coding/roster.c \
+	lib/coding/roster.h \
+	lib/coding/shard.c \
+	lib/coding/shard.h \
+	lib/coding/slots.c \
+	lib/coding/slots.h \
 	lib/format/brick.c \
 	lib/format/brick.h \
 	lib/format/control.c \
@@ -48,8 +58,12 @@ libcore_la_SOURCES = \
 	lib/pfs/sums.c \
 	lib/pfs/sums.h \
 	lib/pfs/transfer.c \
+	lib/policy/domains.c \
+	lib/policy/domains.h \
 	lib/policy/forecast.c \
 	lib/policy/forecast.h \
+	lib/policy/heat.c \
+	lib/policy/heat.h \
 	lib/policy/hosts.c \
 	lib/policy/hosts.h \
 	lib/policy/names.c \
@@ -118,6 +132,18 @@ libsource_la_SOURCES = \
 XLATOR_CPPFLAGS = $(AM_CPPFLAGS) $(GLUSTER_CFLAGS) -Dtypeof=__typeof__ -Dasm=__asm__
 XLATOR_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^xlator_api$$'
 
+libpeers_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
+libpeers_la_LIBADD = -lglusterfs
+libpeers_la_SOURCES = \
+	lib/coding/peers.c \
+	lib/coding/peers.h \
+	lib/coding/remote.c \
+	lib/coding/remote.h \
+	lib/gluster/parcel.c \
+	lib/gluster/parcel.h \
+	lib/gluster/volfile.c \
+	lib/gluster/volfile.h
+
 libvolume_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 libvolume_la_LIBADD = libchannel.la -lglusterfs -luuid
 libvolume_la_SOURCES = \
@@ -155,7 +181,7 @@ libstubs_la_SOURCES = \
 	xlators/stubs/relay.h \
 	xlators/stubs/veil.c
 
-xlator_LTLIBRARIES = recovery.la scheduler.la tier.la
+xlator_LTLIBRARIES = recovery.la resilience.la scheduler.la tier.la
 dist_filter_SCRIPTS = xlators/recovery/spillway-recovery
 
 recovery_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
@@ -176,6 +202,35 @@ recovery_la_SOURCES = \
 	xlators/recovery/recovery.c \
 	xlators/recovery/recovery.h \
 	xlators/recovery/tasks.h
+
+resilience_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
+resilience_la_LDFLAGS = $(XLATOR_LDFLAGS)
+resilience_la_LIBADD = libpeers.la libstubs.la
+resilience_la_SOURCES = \
+	xlators/resilience/company.c \
+	xlators/resilience/company.h \
+	xlators/resilience/events.c \
+	xlators/resilience/events.h \
+	xlators/resilience/fops.c \
+	xlators/resilience/fops.h \
+	xlators/resilience/forms.c \
+	xlators/resilience/forms.h \
+	xlators/resilience/janitor.c \
+	xlators/resilience/janitor.h \
+	xlators/resilience/map.c \
+	xlators/resilience/map.h \
+	xlators/resilience/messages.c \
+	xlators/resilience/messages.h \
+	xlators/resilience/request.c \
+	xlators/resilience/request.h \
+	xlators/resilience/resilience.c \
+	xlators/resilience/resilience.h \
+	xlators/resilience/save.c \
+	xlators/resilience/save.h \
+	xlators/resilience/store.c \
+	xlators/resilience/store.h \
+	xlators/resilience/view.c \
+	xlators/resilience/view.h
 
 scheduler_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 scheduler_la_LDFLAGS = $(XLATOR_LDFLAGS)
@@ -275,10 +330,32 @@ spillway_recoverd_SOURCES = \
 	daemons/recoverd/server.h \
 	daemons/recoverd/wire.h
 
-spillwayd_LDADD = libadmin.la $(CGROUP_LIBS) -lgfapi
+spillwayd_CPPFLAGS = $(XLATOR_CPPFLAGS)
+spillwayd_LDADD = libpeers.la libadmin.la $(CGROUP_LIBS) -lgfapi
 spillwayd_SOURCES = \
 	daemons/spillwayd/brick.c \
 	daemons/spillwayd/brick.h \
+	daemons/spillwayd/coder/answers.c \
+	daemons/spillwayd/coder/answers.h \
+	daemons/spillwayd/coder/classes.c \
+	daemons/spillwayd/coder/classes.h \
+	daemons/spillwayd/coder/coder.h \
+	daemons/spillwayd/coder/labour.c \
+	daemons/spillwayd/coder/labour.h \
+	daemons/spillwayd/coder/ledger.c \
+	daemons/spillwayd/coder/ledger.h \
+	daemons/spillwayd/coder/main.c \
+	daemons/spillwayd/coder/patrol.c \
+	daemons/spillwayd/coder/patrol.h \
+	daemons/spillwayd/coder/plan.c \
+	daemons/spillwayd/coder/plan.h \
+	daemons/spillwayd/coder/recode.c \
+	daemons/spillwayd/coder/recode.h \
+	daemons/spillwayd/coder/scene.c \
+	daemons/spillwayd/coder/shift.c \
+	daemons/spillwayd/coder/shift.h \
+	daemons/spillwayd/coders.c \
+	daemons/spillwayd/coders.h \
 	daemons/spillwayd/control.c \
 	daemons/spillwayd/control.h \
 	daemons/spillwayd/crew.c \
@@ -341,10 +418,13 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/watcher.h \
 	daemons/spillwayd/worker/calibrate.c \
 	daemons/spillwayd/worker/chore.h \
+	daemons/spillwayd/worker/coded.c \
 	daemons/spillwayd/worker/demote.c \
 	daemons/spillwayd/worker/remove.c \
 	daemons/spillwayd/worker/worker.c \
-	daemons/spillwayd/worker/worker.h
+	daemons/spillwayd/worker/worker.h \
+	lib/gluster/context.c \
+	lib/gluster/context.h
 
 bin_PROGRAMS = spillway
 spillway_LDADD = libchannel.la libsource.la libadmin.la $(XML_LIBS)
@@ -378,6 +458,14 @@ spillway_SOURCES = \
 	daemons/cli/move.c \
 	daemons/cli/pin.c \
 	daemons/cli/plan.c \
+	daemons/cli/protect/coders.c \
+	daemons/cli/protect/coders.h \
+	daemons/cli/protect/feature.c \
+	daemons/cli/protect/feature.h \
+	daemons/cli/protect/inquiry.c \
+	daemons/cli/protect/inquiry.h \
+	daemons/cli/protect/protect.c \
+	daemons/cli/protect/scrub.c \
 	daemons/cli/simulate.c \
 	daemons/cli/simulate.h \
 	daemons/cli/simulate_queue.c \

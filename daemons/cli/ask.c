@@ -8,7 +8,14 @@
 json_t *
 ask(const char *path, const char *question, GError **error)
 {
-    g_autofree char *name = g_strconcat(SW_ASK_PREFIX, question, NULL);
+    return ask_feature(path, SW_ASK_PREFIX, "Spillway", question, error);
+}
+
+json_t *
+ask_feature(const char *path, const char *prefix, const char *feature, const char *question,
+            GError **error)
+{
+    g_autofree char *name = g_strconcat(prefix, question, NULL);
     g_autofree char *text = g_malloc0(SW_ANSWER_MAX_BYTES + 2);
     g_autofree char *shown = sw_printable(path);
     int rc = sw_check((int)getxattr(path, name, text, SW_ANSWER_MAX_BYTES + 1));
@@ -17,7 +24,7 @@ ask(const char *path, const char *question, GError **error)
     if (rc == -ESRCH)
         sw_fail(error, "%s: spillwayd is not running on its server, or is still scanning", shown);
     else if (rc == -ENODATA || rc == -EOPNOTSUPP)
-        sw_fail(error, "%s is on a volume without Spillway", shown);
+        sw_fail(error, "%s is on a volume without %s", shown, feature);
     else if (!json_is_object(answer))
         sw_fail(error, "%s: %s", shown, g_strerror(rc < 0 ? -rc : EBADMSG));
     else if (json_object_get(answer, "error"))

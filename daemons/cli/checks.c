@@ -13,7 +13,7 @@ const struct setting required_settings[] = {
 
 /* Features that the admin chose, which `spillway enable` will not turn off for them. */
 static const struct setting conflicts[] = {
-    {"features.shard", "off", "off", "the PFS would hold shards, not files"},
+    {"features.shard", "off", "off", "Spillway would see shards, not files"},
     {"features.bitrot", "off", "off", "it has not been made safe with stubs"},
     {"features.quota", "off", "off", "it would miscount evicted files"},
     {"features.trash", "off", "off", "it has not been made safe with stubs"},
@@ -42,6 +42,17 @@ setting_holds(const struct volume *volume, const struct setting *setting)
     const char *value = volume_option(volume, setting->key);
 
     return strcmp(plain_value(value ? value : setting->preset), plain_value(setting->value)) == 0;
+}
+
+bool
+apply_settings(const struct volume *volume, const struct setting *settings, GError **error)
+{
+    for (; settings->key; settings++) {
+        if (!setting_holds(volume, settings) &&
+            !volume_run(volume, "set", settings->key, settings->value, error))
+            return false;
+    }
+    return true;
 }
 
 void

@@ -16,6 +16,7 @@ extern const struct setting required_settings[];
 
 void check_each_setting(const struct volume *volume, const struct setting *settings,
                         json_t *problems);
+bool apply_settings(const struct volume *volume, const struct setting *settings, GError **error);
 bool setting_holds(const struct volume *volume, const struct setting *setting);
 
 /* Each appends a sentence for every problem that it finds. */

@@ -4,7 +4,7 @@
 
 #include "lib/admin/rpc.h"
 
-#define MAX_OPTIONS 8
+#define MAX_OPTIONS 12
 
 /* A command's option. A flag has "" for its argument. Tables end with a NULL argument. */
 struct option_row {
@@ -53,6 +53,8 @@ command_function command_source_set;
 command_function command_source_show;
 command_function command_source_scan;
 command_function command_recover;
+command_function command_protect;
+command_function command_scrub;
 
 extern const struct option_row enable_options[];
 extern const struct option_row disable_options[];
@@ -61,6 +63,7 @@ extern const struct option_row stage_in_options[];
 extern const struct option_row source_set_options[];
 extern const struct option_row source_scan_options[];
 extern const struct option_row recover_options[];
+extern const struct option_row protect_options[];
 extern const struct option_row job_add_options[];
 extern const struct option_row job_name_options[];
 

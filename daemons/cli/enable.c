@@ -2,6 +2,8 @@
 #include "daemons/cli/checks.h"
 #include "daemons/cli/input/feature.h"
 #include "daemons/cli/mount.h"
+#include "daemons/cli/protect/coders.h"
+#include "daemons/cli/protect/feature.h"
 #include "lib/admin/redis.h"
 #include "lib/base/io.h"
 #include "lib/base/units.h"
@@ -15,11 +17,23 @@
 const struct option_row enable_options[] = {
     {"DIRECTORY", "The PFS directory that will mirror the volume; remembered", {"pfs"}},
     {"", "Recover lost job input. Without --pfs, only that; no restart is needed", {"recovery"}},
+    {"", "Erasure-code a replicated volume's cold data. Without --pfs, only that", {"resilience"}},
+    {"CODE",
+     "For files without a class, such as RS(4,3); by default the widest up to 8 shards",
+     {"code"}},
+    {"PERCENT", "The least storage efficiency; by default nine tenths of the code's", {"bound"}},
+    {"DOMAINS", "What fails together: host (the default), brick, or HOST=RACK,...", {"domains"}},
+    {"TIME", "Code what is not expected to be written for this long; 30s", {"cold-after"}},
+    {"lazy|eager",
+     "Repair on access and within a quarter of --mtbf (the default), or at once",
+     {"repair"}},
+    {"TIME", "The mean time between failures of any of the volume's servers; 24h", {"mtbf"}},
     {NULL},
 };
 
 const struct option_row disable_options[] = {
     {"", "Only stop recovering job input", {"recovery"}},
+    {"", "Only stop erasure coding", {"resilience"}},
     {NULL},
 };
 
@@ -38,23 +52,25 @@ confirm_restart(const struct invocation *call, const struct volume *volume, GErr
 
 /* A translator cannot come or go in a running brick. */
 static bool
-load_translators(const struct volume *volume, GError **error)
+load_translators(const struct volume *volume, bool buffer, bool resilience, GError **error)
 {
     if (volume->started && !volume_run(volume, "stop", NULL, NULL, error))
         return false;
-    bool loaded = volume_run(volume, "set", TIER_OPTION, "posix", error) &&
-                  volume_run(volume, "set", SCHEDULER_OPTION, "io-threads", error);
+    bool loaded = (!buffer || (volume_run(volume, "set", TIER_OPTION, "posix", error) &&
+                               volume_run(volume, "set", SCHEDULER_OPTION, "io-threads", error))) &&
+                  (!resilience || volume_run(volume, "set", RESILIENCE_OPTION, "changelog", error));
     return (!volume->started || volume_run(volume, "start", NULL, NULL, loaded ? error : NULL)) &&
            loaded;
 }
 
 /* If it fails the volume stays stopped: it may have lost options that guard it. */
 static bool
-unload_translators(const struct volume *volume, GError **error)
+unload_translators(const struct volume *volume, bool buffer, GError **error)
 {
+    const char *keys[] = {RESILIENCE_OPTION, buffer ? TIER_OPTION : NULL, SCHEDULER_OPTION, NULL};
+
     return volume_run(volume, "stop", NULL, NULL, error) &&
-           volume_remove_options(volume, (const char *[]){TIER_OPTION, SCHEDULER_OPTION, NULL},
-                                 error) &&
+           volume_remove_options(volume, keys, error) &&
            volume_run(volume, "start", NULL, NULL, error);
 }
 
@@ -137,12 +153,8 @@ set_options(const struct volume *volume, const char *pfs, GError **error)
     g_autofree char *bricks = g_strdup_printf("%u", volume->bricks->len);
     g_autofree char *epoch = g_strdup_printf("%u", (unsigned)sw_random_id());
 
-    for (const struct setting *setting = required_settings; setting->key; setting++) {
-        if (!setting_holds(volume, setting) &&
-            !volume_run(volume, "set", setting->key, setting->value, error))
-            return false;
-    }
-    return volume_run(volume, "set", TIER_OPTION ".bricks", bricks, error) &&
+    return apply_settings(volume, required_settings, error) &&
+           volume_run(volume, "set", TIER_OPTION ".bricks", bricks, error) &&
            (volume_is_enabled(volume) ||
             (volume_run(volume, "set", TIER_OPTION ".pfs", pfs, error) &&
              volume_run(volume, "set", TIER_OPTION ".epoch", epoch, error)));
@@ -163,20 +175,44 @@ await_bricks(const struct invocation *call, const struct volume *volume, GError 
 }
 
 static bool
-enable_buffer(struct invocation *call, const struct volume *volume, GError **error)
+may_code(struct invocation *call, const struct volume *volume, struct resilience_setup *setup,
+         GError **error)
 {
-    g_autofree char *pfs = choose_pfs(call, volume, error);
-    if (!pfs || !pass_checks(call, volume, pfs, error))
+    g_autoptr(json_t) problems = json_array();
+
+    if (!resilience_prepare(call, volume, setup, error))
+        return false;
+    resilience_check(call, volume, setup, problems);
+    return has_no_problem(problems, error);
+}
+
+/* Both are checked before either is begun, and share one restart. */
+static bool
+enable_on_bricks(struct invocation *call, const struct volume *volume, bool buffers, bool codes,
+                 GError **error)
+{
+    g_auto(resilience_setup_t) setup = {0};
+    g_autofree char *pfs = buffers ? choose_pfs(call, volume, error) : NULL;
+    if ((buffers && (!pfs || !pass_checks(call, volume, pfs, error))) ||
+        (codes && !may_code(call, volume, &setup, error)))
         return false;
 
-    bool loads = !volume_is_enabled(volume) || !volume_option(volume, SCHEDULER_OPTION);
+    bool loads =
+        (buffers && (!volume_is_enabled(volume) || !volume_option(volume, SCHEDULER_OPTION))) ||
+        (codes && !volume_is_resilient(volume));
     if ((loads && !confirm_restart(call, volume, error)) ||
-        !prepare_pfs(call, volume, pfs, error) || !set_options(volume, pfs, error) ||
-        (loads && !load_translators(volume, error)) ||
-        (volume->started && !await_bricks(call, volume, error)))
+        (buffers && (!prepare_pfs(call, volume, pfs, error) || !set_options(volume, pfs, error))) ||
+        (codes && !resilience_configure(volume, &setup, error)) ||
+        (loads && !load_translators(volume, buffers, codes, error)) ||
+        (volume->started && buffers && !await_bricks(call, volume, error)) ||
+        (volume->started && codes && loads && !coders_await(call, volume, error)))
         return false;
-    print_result(call, json_pack("{ss ss sb}", "volume", volume->name, "pfs", pfs, "enabled", true),
-                 "Volume %s is a burst buffer over %s.", volume->name, pfs);
+    print_result(call,
+                 json_pack("{ss ss* sb sb}", "volume", volume->name, "pfs", pfs, "enabled", true,
+                           "resilience", codes || volume_is_resilient(volume)),
+                 "Volume %s%s%s%s%s.", volume->name, buffers ? " is a burst buffer over " : "",
+                 buffers ? pfs : "", buffers && codes ? ", and" : "",
+                 codes ? " erasure-codes its cold data" : "");
     return true;
 }
 
@@ -198,8 +234,13 @@ command_enable(struct invocation *call, GError **error)
 
     if (!volume || (recovers && !may_recover(volume, error)))
         return false;
-    if (!recovers || option_text(call, "pfs"))
-        return enable_buffer(call, volume, error) &&
+    bool codes = resilience_is_asked(call);
+    bool buffers =
+        option_text(call, "pfs") ||
+        (!recovers && !codes && (volume_is_enabled(volume) || !volume_is_resilient(volume)));
+    codes = codes || (!recovers && !buffers);
+    if (buffers || codes)
+        return enable_on_bricks(call, volume, buffers, codes, error) &&
                (!recovers || recovery_switch(volume, true, error));
     if (!recovery_switch(volume, true, error))
         return false;
@@ -237,23 +278,48 @@ is_all_resident(const struct invocation *call, const struct volume *volume, GErr
     return true;
 }
 
+static bool
+disable_recovery(const struct invocation *call, const struct volume *volume, GError **error)
+{
+    if (!recovery_switch(volume, false, error))
+        return false;
+    print_result(call, json_pack("{ss sb}", "volume", volume->name, "recovery", false),
+                 "Volume %s no longer recovers job input.", volume->name);
+    return true;
+}
+
+static bool
+disable_resilience(const struct invocation *call, const struct volume *volume, GError **error)
+{
+    if (!volume_is_resilient(volume))
+        return sw_fail(error, "volume %s has no resilience", volume->name);
+    if (!confirm_restart(call, volume, error) || !coders_decode_all(call, volume, error) ||
+        !unload_translators(volume, false, error))
+        return false;
+    print_result(call, json_pack("{ss sb}", "volume", volume->name, "resilience", false),
+                 "Volume %s keeps all its data replicated again.", volume->name);
+    return true;
+}
+
 bool
 command_disable(struct invocation *call, GError **error)
 {
     g_autoptr(volume_t) volume = volume_load_in_use(call->volume, error);
-    if (volume && (option_flag(call, "recovery") || !volume_is_enabled(volume))) {
-        if (!recovery_switch(volume, false, error))
-            return false;
-        print_result(call, json_pack("{ss sb}", "volume", volume->name, "recovery", false),
-                     "Volume %s no longer recovers job input.", volume->name);
-        return true;
-    }
-    if (!volume || !is_all_resident(call, volume, error) || !confirm_restart(call, volume, error))
+    if (!volume)
+        return false;
+    if (option_flag(call, "resilience") ||
+        (volume_is_resilient(volume) && !volume_is_enabled(volume) &&
+         !option_flag(call, "recovery")))
+        return disable_resilience(call, volume, error);
+    if (option_flag(call, "recovery") || !volume_is_enabled(volume))
+        return disable_recovery(call, volume, error);
+    if (!is_all_resident(call, volume, error) || !confirm_restart(call, volume, error) ||
+        (volume_is_resilient(volume) && !coders_decode_all(call, volume, error)))
         return false;
 
     /* Counted again once no new stub can appear. */
     if (!cluster_tell(call, volume, freeze(true), error) || !is_all_resident(call, volume, error) ||
-        !unload_translators(volume, error)) {
+        !unload_translators(volume, true, error)) {
         cluster_tell(call, volume, freeze(false), NULL);
         return false;
     }

@@ -29,13 +29,15 @@ static const struct command {
     const struct option_row *options;
 } commands[] = {
     {"enable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_enable,
-     "Turn a volume into a burst buffer, or protect its job input",
+     "Give a volume a burst buffer, resilience, or recovery of job input",
      "Checks every server first, and changes nothing if a check fails. A started volume is\n"
-     "restarted. Run it again after adding or removing bricks.",
+     "restarted if it gains a translator. Run it again to change settings, and after adding or\n"
+     "removing bricks.",
      enable_options},
     {"disable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_disable,
      "Return a volume to stock Gluster",
-     "Refuses while any file has its bytes only on the PFS. Restarts a burst buffer.",
+     "Refuses while any file has its bytes only on the PFS, and first brings coded data back "
+     "to\nthe replicas. Restarts the volume, unless it had only recovery.",
      disable_options},
     {"status", "[VOLUME]", 0, 1, NAMES_VOLUME, command_status, "Show the buffer's fill and health",
      "Succeeds even when the volume is unhealthy; `spillway doctor` does not."},
@@ -73,7 +75,7 @@ static const struct command {
     {"release", "PATH...", 1, UINT_MAX, 0, command_release,
      "Drain files, then remove them from the volume",
      "Their copies stay on the PFS as ordinary files. Directories are released whole."},
-    {"throttle", "[RATE]", 0, 1, 0, command_throttle, "Show or set the demotion rate",
+    {"throttle", "[RATE]", 0, 1, 0, command_throttle, "Show or set the rate of demotion and coding",
      "RATE is per brick device, such as 200M, or unlimited. It holds on the volume's servers "
      "until\n"
      "spillwayd restarts or reloads; demotion-rate in spillway.conf is the lasting setting."},
@@ -102,6 +104,14 @@ static const struct command {
     {"recover", "[PATH...]", 0, UINT_MAX, FOR_USERS, command_recover,
      "Check job input, and fetch what is lost of it",
      "Returns once all of it can be read, as a job's prolog needs. " ANY_USER, recover_options},
+    {"protect", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_protect,
+     "Show how many failures files survive, or set their class",
+     "A directory's class holds for all below it. Anyone can look; the owner and root can change.",
+     protect_options},
+    {"scrub", "[PATH...]", 0, UINT_MAX, FOR_USERS, command_scrub,
+     "Verify erasure-coded data, and repair it",
+     "Fails if anything could not be repaired. Without a path it covers the volume, and needs "
+     "root\non a server."},
     {"simulate", "SCENARIO", 1, 1, FOR_USERS | NO_VOLUME, command_simulate,
      "Run the policies on a simulated system",
      "Needs no volume. docs/simulator.md describes the file."},

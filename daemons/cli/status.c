@@ -2,6 +2,8 @@
 #include "daemons/cli/checks.h"
 #include "daemons/cli/input/feature.h"
 #include "daemons/cli/input/input.h"
+#include "daemons/cli/protect/coders.h"
+#include "daemons/cli/protect/feature.h"
 #include "lib/base/units.h"
 
 static struct sw_size_text
@@ -50,6 +52,8 @@ print_status(const json_t *status)
             sw_json_text(status, "pfs"), *problems ? "NOT HEALTHY" : "healthy", problems);
     if (buffers)
         print_buffer(status);
+    if (json_object_get(status, "resilience"))
+        resilience_print_status(json_object_get(status, "resilience"));
     if (json_object_get(status, "recovery"))
         recovery_print_status(json_object_get(status, "recovery"));
 }
@@ -62,6 +66,8 @@ gather_status(const struct invocation *call, const struct volume *volume)
                          : json_pack("{ss si si si s[]}", "volume", volume->name, "capacity_bytes",
                                      0, "used_bytes", 0, "dirty_bytes", 0, "problems");
 
+    if (volume_is_resilient(volume))
+        resilience_add_status(call, volume, status);
     if (volume_recovers(volume))
         recovery_add_status(volume, status);
     return status;
@@ -109,6 +115,12 @@ command_doctor(struct invocation *call, GError **error)
         check_settings(volume, problems);
         check_servers(call, volume, pfs ? pfs : "", true, problems);
     }
+    if (volume_is_resilient(volume)) {
+        g_autoptr(json_t) more = json_array();
+
+        resilience_check(call, volume, NULL, more);
+        add_new(problems, more);
+    }
     if (volume_recovers(volume))
         recovery_check(volume, problems);
     g_autoptr(json_t) status = gather_status(call, volume);
@@ -130,9 +142,12 @@ command_throttle(struct invocation *call, GError **error)
     const char *rate = call->arguments[0];
 
     call->misused = rate && !sw_config_set(&call->config, "demotion-rate", rate, error);
-    g_autoptr(volume_t) volume = call->misused ? NULL : volume_load_enabled(call->volume, error);
+    g_autoptr(volume_t) volume = call->misused ? NULL : volume_load_in_use(call->volume, error);
     if (!volume)
         return false;
+    if (!volume_is_enabled(volume) && !volume_is_resilient(volume))
+        return sw_fail(error, "volume %s is no burst buffer: see `spillway enable --help`",
+                       volume->name);
 
     g_autoptr(GPtrArray) servers = cluster_servers(volume);
     g_autoptr(json_t) request = json_pack("{ss ss*}", "op", "throttle", "rate", rate);

@@ -80,7 +80,8 @@ read_volume(const xmlNode *node)
     sw_gfid_parse(text(node, "id"), &volume->id);
     volume->started = strcmp(text(node, "statusStr"), "Started") == 0;
     volume->dispersed = g_ascii_strtoull(text(node, "disperseCount"), NULL, 10) > 0;
-    volume->replicated = g_ascii_strtoull(text(node, "replicaCount"), NULL, 10) > 1;
+    volume->replicas = (unsigned)MAX(g_ascii_strtoull(text(node, "replicaCount"), NULL, 10), 1);
+    volume->replicated = volume->replicas > 1;
     volume->has_arbiter = g_ascii_strtoull(text(node, "arbiterCount"), NULL, 10) > 0;
     volume->bricks = g_array_new(FALSE, FALSE, sizeof(struct volume_brick));
     g_array_set_clear_func(volume->bricks, clear_brick);
@@ -124,9 +125,21 @@ volume_is_enabled(const struct volume *volume)
 }
 
 bool
+volume_is_resilient(const struct volume *volume)
+{
+    return volume_option(volume, RESILIENCE_OPTION) != NULL;
+}
+
+bool
 volume_recovers(const struct volume *volume)
 {
     return g_strcmp0(volume_option(volume, RECOVERY_OPTION), "on") == 0;
+}
+
+static bool
+is_in_use(const struct volume *volume)
+{
+    return volume_is_enabled(volume) || volume_is_resilient(volume) || volume_recovers(volume);
 }
 
 /* How well the volume answers to the name, or to none. */
@@ -135,7 +148,7 @@ rank(const struct volume *volume, const char *name)
 {
     if (name)
         return strcmp(volume->name, name) == 0;
-    if (volume_is_enabled(volume) || volume_recovers(volume))
+    if (is_in_use(volume))
         return 3;
     return 1 + (volume_option(volume, TIER_OPTION ".pfs") != NULL);
 }
@@ -184,7 +197,7 @@ volume_load_in_use(const char *name, GError **error)
 {
     g_autoptr(volume_t) volume = volume_load(name, error);
 
-    if (volume && !volume_is_enabled(volume) && !volume_recovers(volume)) {
+    if (volume && !is_in_use(volume)) {
         sw_fail(error, "Spillway is not enabled on volume %s: see `spillway enable --help`",
                 volume->name);
         return NULL;

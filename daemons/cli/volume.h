@@ -7,6 +7,8 @@
 
 #define TIER_OPTION "user.xlator.tier"
 #define SCHEDULER_OPTION "user.xlator.scheduler"
+#define RESILIENCE_OPTION "user.xlator.resilience"
+#define DECODE_OPTION RESILIENCE_OPTION ".decode"
 #define RECOVERY_OPTION "user.spillway.recovery"
 
 struct volume_brick {
@@ -22,6 +24,7 @@ typedef struct volume {
     bool dispersed;
     bool replicated;
     bool has_arbiter;
+    unsigned replicas;
     GArray *bricks;      /* of struct volume_brick */
     GHashTable *options; /* those that were set */
 } volume_t;
@@ -37,6 +40,7 @@ struct volume *volume_load_in_use(const char *name, GError **error);  /* with an
 /* NULL if the option has its default. */
 const char *volume_option(const struct volume *volume, const char *key);
 bool volume_is_enabled(const struct volume *volume);
+bool volume_is_resilient(const struct volume *volume);
 bool volume_recovers(const struct volume *volume);
 
 /* Runs `gluster volume VERB NAME [KEY [VALUE]]`. */

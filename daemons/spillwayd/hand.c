@@ -5,11 +5,11 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-static int
-spawn(struct hand *hand, const char *brick)
+int
+hand_spawn(struct hand *hand, const char *role, const char *brick)
 {
     /* This very binary, even if an upgrade has replaced the file. */
-    char *arguments[] = {"/proc/self/exe", "spillwayd", "--worker", (char *)brick, NULL};
+    char *arguments[] = {"/proc/self/exe", "spillwayd", (char *)role, (char *)brick, NULL};
     g_autoptr(GError) error = NULL;
     int ends[2];
     int rc = sw_check(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
@@ -36,7 +36,7 @@ hand_start(struct hand *hand, const char *brick)
     if (hand->pid && send(hand->fd, &hand->chore, sizeof(hand->chore), MSG_NOSIGNAL) >= 0)
         return 0;
     hand_stop(hand);
-    int rc = spawn(hand, brick);
+    int rc = hand_spawn(hand, "--worker", brick);
     if (rc == 0 && send(hand->fd, &hand->chore, sizeof(hand->chore), MSG_NOSIGNAL) < 0)
         rc = -ECHILD;
     return rc;

@@ -21,4 +21,7 @@ struct report hand_read(struct hand *hand);
 
 void hand_stop(struct hand *hand);
 
+/* Starts this program anew, in the cgroup, with the role's option. */
+int hand_spawn(struct hand *hand, const char *role, const char *brick);
+
 #endif

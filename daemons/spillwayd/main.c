@@ -1,4 +1,5 @@
-#include "daemons/spillwayd/daemon.h"
+#include "daemons/spillwayd/coder/coder.h"
+#include "daemons/spillwayd/coders.h"
 #include "daemons/spillwayd/jobs/exchange.h"
 #include "daemons/spillwayd/listener.h"
 #include "daemons/spillwayd/mirror.h"
@@ -40,6 +41,7 @@ keep_house(gpointer unused)
 {
     do {
         daemon_find_bricks();
+        coders_tend();
         task_expire();
     } while (daemon_pause(HOUSEKEEPING_NS));
     return NULL;
@@ -94,10 +96,12 @@ int
 main(int argc, char **argv)
 {
     g_autofree char *brick = NULL;
+    g_autofree char *coded_brick = NULL;
     gboolean version = FALSE;
     const GOptionEntry options[] = {
         {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL},
         {"worker", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &brick, NULL, NULL},
+        {"coder", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &coded_brick, NULL, NULL},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -106,9 +110,9 @@ main(int argc, char **argv)
     sw_become_daemon();
     g_option_context_set_summary(
         context,
-        "Moves files between this server's Spillway bricks and the PFS. Stays in the\n"
-        "foreground and logs to standard error. Reads $SPILLWAY_CONFIG, or else\n" SW_CONFIG_PATH
-        ", and again on SIGHUP.");
+        "Moves files between this server's Spillway bricks and the PFS, and erasure-codes\n"
+        "their cold data. Stays in the foreground and logs to standard error. "
+        "Reads\n$SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ", and again on SIGHUP.");
     g_option_context_add_main_entries(context, options, NULL);
     if (!g_option_context_parse(context, &argc, &argv, &error) || argc > 1) {
         g_printerr("spillwayd: %s. See --help\n", error ? error->message : "It takes no arguments");
@@ -120,6 +124,8 @@ main(int argc, char **argv)
     }
     if (brick)
         return worker_main(brick);
+    if (coded_brick)
+        return coder_main(coded_brick);
     if (serve(&error))
         return EXIT_SUCCESS;
     g_printerr("spillwayd: %s\n", error->message);

@@ -11,6 +11,7 @@ bool
 probe_translators(GError **error)
 {
     static const char *const paths[] = {SW_XLATOR_DIRECTORY "/tier.so",
+                                        SW_XLATOR_DIRECTORY "/resilience.so",
                                         SW_XLATOR_DIRECTORY "/scheduler.so"};
 
     for (size_t i = 0; i < SW_COUNT(paths); i++) {

@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/service.h"
 
 #include "daemons/spillwayd/brick.h"
+#include "daemons/spillwayd/coders.h"
 #include "daemons/spillwayd/probe.h"
 #include "daemons/spillwayd/status.h"
 #include "daemons/spillwayd/task.h"
@@ -109,6 +110,13 @@ answer_throttle(const json_t *request, json_t *reply, GError **error)
 }
 
 static bool
+answer_coders(const json_t *request, json_t *reply, GError **error)
+{
+    return probe_translators(error) &&
+           json_object_set_new(reply, "bricks", coders_ask(request)) == 0;
+}
+
+static bool
 answer(const json_t *request, json_t *reply, GError **error)
 {
     static const struct {
@@ -117,6 +125,7 @@ answer(const json_t *request, json_t *reply, GError **error)
     } operations[] = {
         {"status", answer_status},     {"probe", answer_probe},   {"start", answer_start},
         {"progress", answer_progress}, {"freeze", answer_freeze}, {"throttle", answer_throttle},
+        {"coders", answer_coders},
     };
 
     if (sw_json_count(request, "version") != SW_RPC_VERSION)

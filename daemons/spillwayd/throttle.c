@@ -128,24 +128,45 @@ compare_number(gconstpointer device, gconstpointer number)
     return strcmp(((const struct device *)device)->number, number);
 }
 
-void
-throttle_set_device(const char *path, uint64_t bytes_per_second)
+/* With the lock. NULL if nothing can be limited. */
+static struct device *
+device_of(const char *path)
 {
     struct stat status;
 
-    LOCK_SCOPE(&lock);
     if (!controller || stat(path, &status) < 0)
-        return;
+        return NULL;
     g_autofree char *disk = disk_of(status.st_dev);
     const GSList *known = g_slist_find_custom(devices, disk, compare_number);
-    struct device *device = known ? known->data : g_new0(struct device, 1);
+    if (known)
+        return known->data;
 
-    if (!known) {
-        device->number = g_steal_pointer(&disk);
-        devices = g_slist_prepend(devices, device);
+    struct device *device = g_new0(struct device, 1);
+    device->number = g_steal_pointer(&disk);
+    devices = g_slist_prepend(devices, device);
+    return device;
+}
+
+void
+throttle_add_device(const char *path)
+{
+    LOCK_SCOPE(&lock);
+    struct device *device = device_of(path);
+
+    if (device)
+        limit(device, NULL);
+}
+
+void
+throttle_set_device(const char *path, uint64_t bytes_per_second)
+{
+    LOCK_SCOPE(&lock);
+    struct device *device = device_of(path);
+
+    if (device) {
+        device->rate = bytes_per_second ? sw_max(bytes_per_second, LEAST_RATE) : 0;
+        limit(device, NULL);
     }
-    device->rate = bytes_per_second ? sw_max(bytes_per_second, LEAST_RATE) : 0;
-    limit(device, NULL);
 }
 
 void

@@ -12,8 +12,10 @@
 void throttle_start(const char *cgroup);
 void throttle_stop(void);
 
-/* Brings the device beneath the path under the admin's limit, and under this one. 0 is unlimited.
- */
+/* Brings the device beneath the path under the admin's limit. */
+void throttle_add_device(const char *path);
+
+/* And under this one too. 0 is unlimited. */
 void throttle_set_device(const char *path, uint64_t bytes_per_second);
 
 /* The admin's limit, for each device. */

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define PLACE_XATTR_PREFIX "trusted.gfid2path."
+#define BLAME_XATTR_PREFIX "trusted.afr."
 #define HANDLE_TARGET_PREFIX "../../xx/yy/"
 
 int
@@ -196,6 +197,26 @@ sw_brick_each_handle(const char *brick, unsigned first_byte, sw_gfid_visitor *vi
     if (access(directory.path, F_OK) < 0 && errno == ENOENT)
         return 0;
     return sw_each_name(AT_FDCWD, directory.path, visit_handles, &walk);
+}
+
+unsigned
+sw_brick_unhealed(const char *brick, struct sw_gfid gfid)
+{
+    struct sw_handle handle = sw_brick_handle(brick, gfid);
+    char *names = malloc(XATTR_LIST_MAX);
+    ssize_t length = names ? llistxattr(handle.path, names, XATTR_LIST_MAX) : 0;
+    unsigned count = 0;
+
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(names + at) + 1) {
+        uint32_t pending[3]; /* data, metadata, entries */
+
+        count += strncmp(names + at, BLAME_XATTR_PREFIX, strlen(BLAME_XATTR_PREFIX)) == 0 &&
+                 strstr(names + at, "-client-") &&
+                 lgetxattr(handle.path, names + at, pending, sizeof(pending)) == sizeof(pending) &&
+                 pending[0] != 0;
+    }
+    free(names);
+    return count;
 }
 
 void

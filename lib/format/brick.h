@@ -66,6 +66,9 @@ typedef int sw_gfid_visitor(struct sw_gfid gfid, void *context);
 int sw_brick_each_handle(const char *brick, unsigned first_byte, sw_gfid_visitor *visit,
                          void *context);
 
+/* How many other replicas of a file this one knows to lack some of its bytes. */
+unsigned sw_brick_unhealed(const char *brick, struct sw_gfid gfid);
+
 /* The access and modification times that clients see, in the order that futimens takes. */
 void sw_brick_times(const char *path, const struct stat *status, struct timespec times[2]);
 

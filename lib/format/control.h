@@ -9,7 +9,7 @@
 #include "lib/format/brick.h"
 #include "lib/format/record.h"
 
-#define SW_CONTROL_VERSION 2
+#define SW_CONTROL_VERSION 3
 #define SW_CONTROL_SOCKET "control"
 #define SW_POLL_FILES 128
 #define SW_POLL_QUESTIONS 16
@@ -73,6 +73,7 @@ struct sw_file_info {
     uint64_t generation; /* differs after a change, and may differ without one */
     uint64_t size;
     uint64_t ssd_bytes;   /* what eviction would free */
+    uint64_t coded_bytes; /* the part of that which is in stripes, on any brick */
     uint64_t modified_ns; /* Unix times */
     uint64_t began_ns;    /* when it was opened for its last writes; 0 if that is not known */
 };

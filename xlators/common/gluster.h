@@ -22,4 +22,7 @@ int sw_init_accounting(xlator_t *this);
 /* In a reply's xdata: the write went past the brick's device, so there is no need to queue more. */
 #define SW_ELSEWHERE_KEY "spillway.elsewhere"
 
+/* In a discard's xdata: a layer above keeps those bytes now, so the file has not changed. */
+#define SW_VACATE_KEY "spillway.vacate"
+
 #endif

@@ -1,5 +1,6 @@
 #include "xlators/tier/file.h"
 
+#include "lib/coding/slots.h"
 #include "lib/format/job.h"
 #include "xlators/tier/backing.h"
 #include "xlators/tier/changes.h"
@@ -187,6 +188,17 @@ has_data(const struct tier *tier, struct sw_gfid gfid)
     return fd >= 0 && lseek(fd, 0, SEEK_DATA) >= 0;
 }
 
+uint64_t
+tier_coded_bytes(const struct tier *tier, struct sw_gfid gfid, const struct stat *status)
+{
+    uint64_t missing = sw_less((uint64_t)status->st_size, (uint64_t)status->st_blocks * 512);
+    struct sw_mark mark;
+
+    return missing > 0 && sw_mark_read(tier->self.brick, gfid, &mark) == 0
+               ? sw_min(mark.coded_bytes, missing)
+               : 0;
+}
+
 void
 tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
 {
@@ -209,6 +221,9 @@ tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
     info->sums_trusted = info->record.state != SW_DIRECT || info->record.session == tier->session;
     if (info->record.state != SW_STUB || (status.st_blocks > 0 && has_data(tier, gfid)))
         info->ssd_bytes = (uint64_t)status.st_blocks * 512;
+    if (info->record.state != SW_STUB)
+        info->coded_bytes = tier_coded_bytes(tier, gfid, &status);
+    info->ssd_bytes += info->coded_bytes;
 
     struct tier_file *file = sw_file_find(tier->table, gfid);
     if (file) {

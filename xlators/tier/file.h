@@ -51,6 +51,9 @@ void tier_file_pin(struct tier_file *file);
 void tier_file_opened(struct tier_file *file, fd_t *fd, int flags, uid_t uid);
 int tier_release(xlator_t *this, fd_t *fd);
 
+/* How much of what the brick's file lacks the resilience translator keeps in stripes. */
+uint64_t tier_coded_bytes(const struct tier *tier, struct sw_gfid gfid, const struct stat *status);
+
 void tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info);
 
 #endif

@@ -118,7 +118,9 @@ choose_route(struct sw_turn *turn)
     if (!request->changes) {
         bool local =
             sw_is_resident(state) || (request->relay.stub->fop == GF_FOP_FSYNC && state == SW_STUB);
-        request->route = local ? ROUTE_BRICK : ROUTE_PFS_READ;
+        request->route = local                                        ? ROUTE_BRICK
+                         : request->relay.stub->fop == GF_FOP_DISCARD ? ROUTE_NOWHERE
+                                                                      : ROUTE_PFS_READ;
         return false;
     }
 
@@ -166,6 +168,8 @@ run(struct sw_work *work)
         tier_request_fail(request, -ETIMEDOUT); /* the client may have moved on */
     else if (request->route == ROUTE_BRICK)
         run_on_brick(request);
+    else if (request->route == ROUTE_NOWHERE)
+        tier_request_reply(request, 0, 0);
     else if (request->route == ROUTE_MAKE_DIRTY)
         make_dirty(request);
     else if (request->route == ROUTE_PFS_READ)
@@ -232,6 +236,7 @@ classify(struct tier_request *request)
         request->empties = a->offset == 0;
         break;
     case GF_FOP_DISCARD:
+        request->changes = !(a->xdata && dict_get_sizen(a->xdata, SW_VACATE_KEY));
         break;
     default:
         request->changes = false;

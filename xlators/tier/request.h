@@ -20,6 +20,7 @@ enum tier_route {
     ROUTE_MAKE_DIRTY, /* it can, once the record has stopped vouching for the PFS copy */
     ROUTE_PFS_READ,
     ROUTE_PFS_CHANGE,
+    ROUTE_NOWHERE, /* a punch that was only to save space, of a file that is not resident */
 };
 
 struct tier_request {

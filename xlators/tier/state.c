@@ -229,7 +229,9 @@ tier_state_evict(struct tier_file *file)
     if (rc < 0 || !sw_is_drained(record.state))
         return rc < 0 ? rc : -ECANCELED;
     if (record.state == SW_CLEAN)
-        record.blocks = (uint64_t)local.status.st_blocks;
+        record.blocks =
+            (uint64_t)local.status.st_blocks +
+            sw_round_up(tier_coded_bytes(file->tier, file->base.gfid, &local.status), 512) / 512;
     record.state = SW_STUB;
     rc = begin_leaving(file->tier);
     rc = rc < 0 ? rc : set_record_durably(file, &local, &record);

@@ -35,7 +35,8 @@ import(struct worker *worker, struct sw_copy *copy, int source_fd, uint64_t leng
 
     if (rc == 0)
         worker->report.demoted_bytes +=
-            sw_less(sw_min(length, worker->file.ssd_bytes), transfer.counted_bytes);
+            sw_less(sw_min(length, worker->file.ssd_bytes - worker->file.coded_bytes),
+                    transfer.counted_bytes);
     return rc;
 }
 
@@ -60,6 +61,7 @@ fill_new_copy(struct worker *worker, struct sw_copy *copy, int source_fd, const 
     rc = sw_check(fchown(copy->data_fd, status.st_uid, status.st_gid));
     rc = rc < 0 ? rc : import(worker, copy, source_fd, file->size);
     rc = rc < 0 ? rc : sw_copy_resize(copy, file->size);
+    rc = rc < 0 ? rc : worker_copy_coded(worker, copy);
     rc = rc < 0 ? rc : sw_check(futimens(copy->data_fd, times));
     return rc < 0 ? rc : sw_copy_sync(copy);
 }
@@ -100,10 +102,14 @@ demote_direct(struct worker *worker, int source_fd)
     uint64_t local_bytes = file->record.local_bytes;
     struct sw_copy copy;
 
+    int rc = worker_thaw_coded(worker);
+    if (rc < 0)
+        return rc;
+
     /* The lock keeps the translator from lowering local_bytes, once the claim is seen to hold. */
     if (flock(source_fd, LOCK_EX | LOCK_NB) < 0)
         return -EBUSY;
-    int rc = worker_ask(worker, (struct sw_request){.op = SW_OP_CHECK});
+    rc = worker_ask(worker, (struct sw_request){.op = SW_OP_CHECK});
     rc = rc < 0 ? rc : sw_copy_open(&copy, &worker->pfs, file->gfid, &file->record, true);
     if (rc < 0)
         return rc;

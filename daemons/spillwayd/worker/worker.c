@@ -93,8 +93,10 @@ step_on_drained(struct worker *worker, enum goal goal)
 
     if (is_clean || file->ssd_bytes > 0)
         rc = worker_ask(worker, (struct sw_request){.op = SW_OP_EVICT});
-    if (rc == 0)
+    if (rc == 0) {
         worker->report.freed_bytes += file->ssd_bytes;
+        worker_tidy_coded(worker);
+    }
     return finish(rc);
 }
 
@@ -121,8 +123,10 @@ step(struct worker *worker, const struct chore *chore)
         return -ECANCELED;
 
     int rc = worker_demote(worker);
-    if (rc == 0 && file->record.state == SW_DIRECT)
+    if (rc == 0 && file->record.state == SW_DIRECT) {
         worker->report.freed_bytes += file->ssd_bytes;
+        worker_tidy_coded(worker);
+    }
     if (goal == GOAL_DEMOTE || (goal == GOAL_DRAIN && rc == 0))
         return finish(rc);
     return rc == -ECANCELED ? 0 : rc;

@@ -29,6 +29,15 @@ int worker_demote(struct worker *worker);
 /* Whether the claimed file's copy is still what was written: 0, -EBADMSG if not, or an error. */
 int worker_check_copy(const struct worker *worker);
 
+/* Writes the claimed file's erasure-coded chunks into a copy that has the rest. */
+int worker_copy_coded(struct worker *worker, struct sw_copy *copy);
+
+/* Has them written back into the file instead, which counts as a change to it. */
+int worker_thaw_coded(struct worker *worker);
+
+/* After a file has become a stub: its stripes are of no more use. */
+void worker_tidy_coded(const struct worker *worker);
+
 /* Deletes the claimed file, and the version's directories once they are empty. */
 int worker_remove(struct worker *worker, const struct chore *chore);
 

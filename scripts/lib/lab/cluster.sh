@@ -190,6 +190,16 @@ mount_clients() {
     ((LAB_TWIN == 0)) || mount_volume stock stock-mount "$LAB_BRICKS"
 }
 
+coders_see_bricks() {
+    spillway status --json $VOLUME | jq -e --argjson up "$(running_bricks)" \
+        '.resilience.bricks | length == $up and all(.bricks_up == $up)' >/dev/null
+}
+
+await_coders() {
+    if [[ $LAB_FEATURES != *resilience* ]] || ! is_running $LAB/spillwayd.pid; then return; fi
+    wait_for 60 coders_see_bricks || fail_with_log "a coder" $LAB/log/spillwayd.log
+}
+
 start_pfs() {
     mountpoint -q $LAB/pfs || mount --bind $LAB/pfs-device/root $LAB/pfs
 }

@@ -1,0 +1,46 @@
+#include "daemons/spillwayd/coder/coder.h"
+
+#include "lib/base/hash.h"
+
+#define LEAST_FREE_BYTES (16 * SW_MIB)
+#define LEAST_FREE_SHARE 50 /* a brick takes no shard into its last fiftieth */
+
+struct coder coder;
+
+struct scene *
+scene_now(void)
+{
+    struct scene *scene = g_new0(struct scene, 1);
+
+    g_mutex_lock(&coder.lock);
+    scene->settings = coder.settings;
+    g_mutex_unlock(&coder.lock);
+    sw_peers_roster(coder.peers, &scene->roster);
+    scene->set = sw_roster_set_of(&scene->roster, coder.id);
+    for (unsigned i = 0; i < scene->roster.count; i++) {
+        const struct sw_member *member = &scene->roster.members[i];
+        bool stays = member->up && !member->leaving;
+        uint64_t least =
+            sw_max(LEAST_FREE_BYTES, member->standing.capacity_bytes / LEAST_FREE_SHARE);
+
+        scene->sites[i] = (struct sw_site){member->host, member->path, member->standing.id, stays,
+                                           stays && member->standing.free_bytes > least};
+    }
+    sw_sites_locate(scene->sites, scene->roster.count, scene->settings.domains);
+    return scene;
+}
+
+uint64_t
+scene_digest(const struct scene *scene)
+{
+    uint64_t digest =
+        sw_hash(scene->settings.decoding, &scene->settings.code, sizeof(scene->settings.code));
+
+    for (unsigned i = 0; i < scene->roster.count; i++) {
+        const struct sw_site *site = &scene->sites[i];
+        uint64_t facts[] = {site->id, site->may_keep, site->domain, scene->roster.members[i].up};
+
+        digest = sw_hash(digest, facts, sizeof(facts));
+    }
+    return digest;
+}

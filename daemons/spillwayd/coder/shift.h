@@ -1,0 +1,31 @@
+/* A shift: a run of work on chunks under the replica set's token, with one sync of each file at its
+ * end. */
+#ifndef SW_SHIFT_H
+#define SW_SHIFT_H
+
+#include "daemons/spillwayd/coder/coder.h"
+
+struct shift {
+    struct scene *scene;
+    GArray *changed; /* of struct sw_message: the chunks that are yet to be vacated */
+    uint64_t began_ns;
+};
+
+enum shift_claim {
+    SHIFT_IF_LEAST_LOADED,
+    SHIFT_IF_UNUSED, /* a less loaded replica has had its chance */
+    SHIFT_ANYWAY,    /* someone is waiting */
+};
+
+/* Returns false if the token is not to be had. */
+bool shift_begin(struct shift *shift, enum shift_claim claim);
+bool shift_is_over(const struct shift *shift);
+
+/* Makes the changes durable and frees the blocks. Returns the first error. */
+int shift_end(struct shift *shift);
+
+/* Sends the message to each replica that is up, ours first. Returns how many calls there are. */
+unsigned ask_replicas(const struct scene *scene, const struct sw_message *message,
+                      struct sw_call calls[SW_MAX_REPLICAS]);
+
+#endif

@@ -1,0 +1,8 @@
+/* Gluster's threads and pools, for a program that makes connections of its own. */
+#ifndef SW_CONTEXT_H
+#define SW_CONTEXT_H
+
+/* A translator to act for, which lasts as long as the process; or NULL. */
+struct _xlator *sw_gluster_context(void);
+
+#endif

@@ -1,0 +1,20 @@
+/* The file operations that the translator adds to those of every keeper. */
+#ifndef RES_FOPS_H
+#define RES_FOPS_H
+
+#include "xlators/resilience/resilience.h"
+
+#define RES_DECLARE(fop) SW_FOP(fop) res_##fop;
+
+/* clang-format off */
+#define RES_EACH_FOP(X) \
+    /* fops.c */ \
+    X(open) X(create) X(mknod) X(link) X(unlink) X(rename) X(setattr) X(fsetattr) \
+    X(setxattr) X(fsetxattr) X(removexattr) X(fremovexattr) \
+    /* messages.c */ \
+    X(ipc)
+/* clang-format on */
+
+RES_EACH_FOP(RES_DECLARE)
+
+#endif
