@@ -487,7 +487,9 @@ spillway_SOURCES = \
 	daemons/cli/volume.h \
 	daemons/cli/where.c
 
-noinst_PROGRAMS = placement
+noinst_PROGRAMS = encoding placement
+encoding_LDADD = libcore.la
+encoding_SOURCES = scripts/lib/encoding.c
 placement_LDADD = libadmin.la
 placement_LDFLAGS = -Wl,--wrap=sw_rank_compare
 placement_SOURCES = daemons/spillwayd/index.c scripts/lib/placement.c
@@ -499,10 +501,12 @@ slowdev_SOURCES = scripts/lib/lab/slowdev.c
 endif
 
 check_PROGRAMS = \
+	tests/unit/test_coding \
 	tests/unit/test_config \
 	tests/unit/test_copy \
 	tests/unit/test_decisions \
 	tests/unit/test_formats \
+	tests/unit/test_heat \
 	tests/unit/test_lustre \
 	tests/unit/test_patch_map \
 	tests/unit/test_policy \

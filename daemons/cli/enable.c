@@ -70,8 +70,7 @@ unload_translators(const struct volume *volume, bool buffer, GError **error)
     const char *keys[] = {RESILIENCE_OPTION, buffer ? TIER_OPTION : NULL, SCHEDULER_OPTION, NULL};
 
     return volume_run(volume, "stop", NULL, NULL, error) &&
-           volume_remove_options(volume, keys, error) &&
-           volume_run(volume, "start", NULL, NULL, error);
+           volume_remove_options(volume, keys, error);
 }
 
 static char *

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define SAVED_OPTIONS "/var/lib/glusterd/spillway-%s.options"
+#define GRANULAR_OPTION "cluster.granular-entry-heal"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
 
@@ -247,10 +248,24 @@ reset_and_restore(const struct volume *volume, const char *const *keys, GError *
 
     g_auto(GStrv) pairs = lost_options(volume, bare, keys);
     for (char **pair = pairs; *pair; pair += 2) {
-        if (!volume_run(volume, "set", pair[0], pair[1], error))
+        if (strcmp(pair[0], GRANULAR_OPTION) != 0 &&
+            !volume_run(volume, "set", pair[0], pair[1], error))
             return false;
     }
     return true;
+}
+
+/* This one has a command of its own, which needs a started volume with nothing to heal. */
+static void
+restore_granular_heal(const struct volume *volume)
+{
+    g_autoptr(GError) error = NULL;
+    const char *value = volume_option(volume, GRANULAR_OPTION);
+
+    if (value && (strcmp(value, "on") == 0 || strcmp(value, "enable") == 0) &&
+        !volume_run(volume, "heal", "granular-entry-heal", "enable", &error))
+        g_printerr("warning: run `gluster volume heal %s granular-entry-heal enable` later: %s\n",
+                   volume->name, error->message);
 }
 
 bool
@@ -271,5 +286,8 @@ volume_remove_options(const struct volume *volume, const char *const *keys, GErr
         return false;
     }
     (void)unlink(path);
+    if (!volume_run(volume, "start", NULL, NULL, error))
+        return false;
+    restore_granular_heal(volume);
     return true;
 }

@@ -47,7 +47,10 @@ bool volume_recovers(const struct volume *volume);
 bool volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,
                 GError **error);
 
-/* For user.* options, which Gluster can only reset together with all others. Ends with NULL. */
+/*
+ * For user.* options, which Gluster can only reset together with all others. The keys end with
+ * NULL. The volume must be stopped, and is started if all goes well.
+ */
 bool volume_remove_options(const struct volume *volume, const char *const *keys, GError **error);
 
 #endif

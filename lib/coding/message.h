@@ -90,6 +90,7 @@ struct sw_message {
 
 enum sw_event_kind {
     SW_EVENT_WRITE,    /* a client has written to the chunk */
+    SW_EVENT_COPY,     /* self-heal or rebalance has */
     SW_EVENT_CHUNK,    /* its form has changed */
     SW_EVENT_DEGRADED, /* a read of it found a shard missing or damaged */
     SW_EVENT_FILE,     /* anything about the file may have changed */

@@ -6,11 +6,13 @@
 #include "daemons/spillwayd/jobs/digest.h"
 #include "lib/admin/config.h"
 #include "lib/base/units.h"
+#include "lib/coding/shard.h"
 #include "lib/format/device.h"
 #include "lib/format/journal.h"
 #include "lib/format/record.h"
 #include "lib/lustre/fid.h"
 #include "lib/pfs/layout.h"
+#include "lib/policy/domains.h"
 #include "lib/recovery/stamp.h"
 #include "lib/source/record.h"
 #include "lib/source/rules.h"
@@ -136,6 +138,27 @@ fuzz_queue(const char *text)
     g_assert(!trace || g_array_index(trace, struct trace_job, 0).runs > 0);
 }
 
+static void
+fuzz_coding(const char *text)
+{
+    struct sw_site sites[] = {{"a", "/b", .may_keep = true}, {"A", "/c", .may_keep = true}};
+    struct sw_shard_name name;
+    struct sw_code codes[2];
+    char unknown[8];
+
+    if (sw_code_parse(text, &codes[0]) == 0) {
+        g_assert(codes[0].n == 0 || sw_code_is_valid(codes[0]));
+        g_assert(sw_code_parse(sw_code_text(codes[0]).text, &codes[1]) == 0 &&
+                 sw_code_equal(codes[0], codes[1]));
+    }
+    if (sw_domains_are_valid(text)) {
+        sw_sites_locate(sites, SW_COUNT(sites), text);
+        g_assert(sites[0].machine == sites[1].machine);
+        (void)sw_domains_are_known(text, sites, SW_COUNT(sites), unknown, sizeof(unknown));
+    }
+    (void)sw_shard_name_parse(text, &name);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -165,6 +188,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_sources(text);
     fuzz_script(text);
     fuzz_queue(text);
+    fuzz_coding(text);
 
     struct sw_device device;
     g_autoptr(GArray) runs = scenario_parse("f", text, strlen(text), NULL);

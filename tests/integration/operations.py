@@ -16,7 +16,7 @@ M, M2, P, REF = (Path(os.environ[name]) for name in ("M", "M2", "P", "REF"))
 LIBC = ctypes.CDLL(None, use_errno=True)
 KEEP_SIZE, PUNCH_HOLE = 1, 2
 HOLD_TIME = "user.xlator.tier.hold-time"
-BALLAST = Path(os.environ["SPILLWAY_BRICKS"]).parent / "ballast"
+BALLAST = Path(os.environ["SPILLWAY_BRICKS"].split()[0]).parent / "ballast"
 
 
 def noise(seed, length):
@@ -85,7 +85,7 @@ def unlinked_while_open(path, size, remove):
     with opened(path) as fd:
         os.pread(fd, 1, 0)
         remove(path)
-        if M in path.parents and not BALLAST.exists():
+        if M in path.parents and not BALLAST.exists() and (P.parent / ".spillway").exists():
             spillway("drain", M / "nothing")  # gives the daemon its chance to collect the copy
         os.pwrite(fd, b"after the name has gone", size - 5)
         os.fsync(fd)
@@ -229,6 +229,21 @@ def prepare(state):
     return tail + 300007
 
 
+def prepare_coded(state):
+    """A chunk of data, a chunk of hole, then data that ends inside a page. Returns the size."""
+    both(Path.touch)
+    both(write, 0, 4 * MIB)
+    both(write, 8 * MIB, MIB + 300007)
+    for line in spillway("protect", "--encode-now", "--json", M).splitlines()[1:]:
+        assert json.loads(line)["coded_bytes"] == 5 * MIB + 300007
+    if state == "mixed":
+        both(write, 61441, 5000)
+        both(write, 8 * MIB, 8192)
+    if state == "coded-clean":
+        spillway("drain")
+    return 9 * MIB + 300007
+
+
 def compare(directory, stage):
     assert sorted(os.listdir(directory)) == sorted(os.listdir(REF)), stage
     for path in REF.iterdir():
@@ -237,7 +252,8 @@ def compare(directory, stage):
 
 
 def main(state):
-    size = prepare(state)
+    is_coded = state in ("coded", "mixed", "coded-clean")
+    size = (prepare_coded if is_coded else prepare)(state)
     for name, operation in OPERATIONS.items():
         if state == "spilled":
             fill_buffer()
@@ -247,6 +263,16 @@ def main(state):
         same = operation(M / name, size) == operation(REF / name, size)
         assert same, f"{name} answers differently"
     compare(M2, "after the operation")
+
+    if is_coded:
+        for replica in "01":
+            mount = subprocess.check_output(["lab", "replica", replica], text=True).strip()
+            compare(Path(mount, M.name), f"on replica {replica}")
+    if state in ("coded", "mixed"):
+        spillway("protect", "--encode-now", M)
+        subprocess.run(["lab", "remount"], check=True)
+        compare(M, "after coding again")
+        return
 
     BALLAST.unlink(missing_ok=True)
     subprocess.run(["lab", "start", "daemon"], check=True)

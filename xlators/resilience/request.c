@@ -50,6 +50,8 @@ static void
 announce(const struct request *request)
 {
     struct res_file *file = request->file;
+    pid_t pid = request->relay.stub->frame->root->pid;
+    bool is_copy = pid == GF_CLIENT_PID_SELF_HEALD || pid == GF_CLIENT_PID_DEFRAG;
 
     if (request->relay.stub->fop != GF_FOP_WRITE) {
         res_event(file->res, SW_EVENT_FILE, file->base.gfid, 0);
@@ -57,7 +59,7 @@ announce(const struct request *request)
     }
     for (uint64_t chunk = request->offset / SW_CODING_CHUNK_BYTES;
          sw_chunk_start(chunk) < request->end; chunk++)
-        res_event(file->res, SW_EVENT_WRITE, file->base.gfid, chunk);
+        res_event(file->res, is_copy ? SW_EVENT_COPY : SW_EVENT_WRITE, file->base.gfid, chunk);
 }
 
 static void

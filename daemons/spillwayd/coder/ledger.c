@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 
+#define LONG_AGO 1                /* the start of the server */
 #define SMALL_BYTES (16 * SW_KIB) /* no code pays below this */
 
 static void
@@ -97,7 +98,11 @@ ledger_note(struct ledger *ledger, const struct timed_event *timed)
     if (event->chunk >= account->count)
         resize(account, event->chunk + 1);
     account->partly_stale = account->chunks[event->chunk].stale = true;
-    if (event->kind == SW_EVENT_WRITE) {
+    if (event->kind == SW_EVENT_WRITE || event->kind == SW_EVENT_COPY)
+        account->chunks[event->chunk].touched_ns = timed->when_ns;
+    if (event->kind == SW_EVENT_COPY && account->heats[event->chunk].references == 0) {
+        account->heats[event->chunk] = sw_heat_since(LONG_AGO);
+    } else if (event->kind == SW_EVENT_WRITE) {
         sw_heat_note(&account->heats[event->chunk], timed->when_ns);
         ledger->written_ns = timed->when_ns;
     } else if (event->kind == SW_EVENT_DEGRADED) {

@@ -14,7 +14,8 @@ struct chunk {
     bool unreadable; /* its slot is */
     bool missed;     /* a read found a shard missing or damaged */
     bool stale;
-    uint64_t mixed_ns; /* since when it has had both a stripe and local bytes */
+    uint64_t mixed_ns;   /* since when it has had both a stripe and local bytes */
+    uint64_t touched_ns; /* by any write */
     uint64_t retry_ns;
 };
 

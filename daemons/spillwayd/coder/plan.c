@@ -139,7 +139,7 @@ divide_prospects(struct draft *draft)
 
         if (i < hot && mixed_ns != 0 && mixed_ns + MIXED_NS <= draft->now_ns)
             assign(draft, draft->duties, DUTY_THAW, account, index, -prospects[i].wait_seconds);
-        else if (i >= hot && account->heats[index].written_ns + QUIET_NS <= draft->now_ns &&
+        else if (i >= hot && account->chunks[index].touched_ns + QUIET_NS <= draft->now_ns &&
                  has_room(draft, account->code))
             assign(draft, draft->duties, DUTY_ENCODE, account, index, prospects[i].wait_seconds);
     }
@@ -198,6 +198,8 @@ figures_of(const struct draft *draft, const struct episode *episode)
         {"set", (uint64_t)(draft->scene->set - draft->scene->roster.members) /
                     draft->scene->roster.replicas},
         {"bricks_up", sw_roster_up(&draft->scene->roster)},
+        {"requests_per_second",
+         sw_roster_find(&draft->scene->roster, coder.id)->standing.requests_per_second},
         {"user_bytes", draft->user_bytes},
         {"stored_bytes", draft->stored_bytes},
         {"coded_bytes", draft->coded_bytes},

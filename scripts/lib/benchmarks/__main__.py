@@ -14,6 +14,7 @@ from .plots import draw_all
 PAIRED = "--stock-twin --bricks 1 --brick-size 1G"
 COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
 RECOVERING = "--features recovery --brick-size 1G"
+CODING = "--features resilience --brick-size 1G"
 
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
 # cost, and vary so much from run to run that they need many rounds. No options means no lab.
@@ -42,6 +43,18 @@ LABS = (
     ("input-detection", "four bricks, 1 MiB stripes", 3, RECOVERING),
     ("input-blast", "four bricks, 1 MiB stripes", 1, RECOVERING),
     ("input-undisturbed", "four bricks, 1 MiB stripes", 61, f"{RECOVERING} --stock-twin"),
+    ("coded-writes", "two copies, RS(4,3)", 3, f"{CODING} --stock-twin --dispersed-twin"),
+    ("coded-reads", "two copies, RS(4,3)", 3, f"{CODING} --stock-twin --dispersed-twin"),
+    (
+        "coded-reads",
+        "three copies, RS(6,4)",
+        3,
+        f"{CODING} --replicas 3 --stock-twin --dispersed-twin",
+    ),
+    ("coded-encoding", "no volume", 9, ""),
+    ("coded-wipes", "two copies, RS(4,3)", 1, CODING),
+    ("coded-wipes", "three copies, RS(6,4)", 1, f"{CODING} --replicas 3"),
+    ("coded-kills", "two copies, RS(4,3)", 200, CODING),
     ("placement", "the index alone", 5, ""),
     ("simulated", "the files in scenarios/", 1, ""),
 )

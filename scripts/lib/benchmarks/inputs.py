@@ -8,21 +8,12 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from .lab import MIB, bricks, place, run
+from .lab import MIB, bricks, place, run, wait_until
 from .source import Source
-
-
-def wait_until(condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + 600
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError("the lab did not get there in ten minutes")
-        time.sleep(0.1)
 
 
 def make_source(name: str, stripes: int) -> None:

@@ -4,6 +4,8 @@ import itertools
 import json
 import os
 import subprocess
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ BUILD = SOURCE_ROOT / "build/release"
 
 
 def place(name: str) -> Path:
-    """One of the lab's directories: MOUNT, MOUNT2, STOCK_MOUNT, PFS or SOURCE."""
+    """One of the lab's directories: MOUNT, MOUNT2, STOCK_MOUNT, DISPERSED_MOUNT, PFS or SOURCE."""
     return Path(os.environ[f"SPILLWAY_{name}"])
 
 
@@ -86,3 +88,11 @@ def bytes_read_from(path: Path) -> int:
     device = path.stat().st_dev
     counters = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat").read_text()
     return int(counters.split()[2]) * 512
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 300
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"the lab did not get there in five minutes: {status()}")
+        time.sleep(0.1)

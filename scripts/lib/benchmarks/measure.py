@@ -13,7 +13,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import recovery
+from . import losses, recovery, resilience
 from .checkpoints import Workload
 from .collisions import collisions
 from .figure import Figure, Samples, interleave, paired
@@ -29,7 +29,7 @@ from .lab import (
     status,
 )
 from .loads import loads
-from .offline import placement, simulated
+from .offline import encoding, placement, simulated
 
 STREAMS = 2
 STREAM_BYTES = 128 * MIB
@@ -168,4 +168,8 @@ if __name__ == "__main__":
         for body in (overhead, throttle, capacity, evicted, collisions, loads, placement, simulated)
     }
     bodies |= {f"input-{body.__name__}": body for body in recovery.BENCHMARKS}
+    bodies |= {
+        f"coded-{body.__name__}": body
+        for body in (*resilience.BENCHMARKS, *losses.BENCHMARKS, encoding)
+    }
     json.dump([asdict(figure) for figure in bodies[sys.argv[1]](int(sys.argv[2]))], sys.stdout)

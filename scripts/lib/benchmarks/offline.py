@@ -32,6 +32,17 @@ def placement(rounds: int) -> Iterator[Figure]:
     )
 
 
+def encoding(rounds: int) -> Iterator[Figure]:
+    """One chunk's buffers, over and over, on one processor."""
+    for code in ("RS(4,3)", "RS(6,4)", "RS(6,5)"):
+        rows = [run(BUILD / "encoding", code).split() for _ in range(rounds)]
+        samples = {
+            name: [float(row[i]) for row in rows]
+            for i, name in enumerate(("spillway", "ISA-L", "with checksums"))
+        }
+        yield Figure(code, paired(samples["spillway"], samples["ISA-L"]), 0.9, samples=samples)
+
+
 def compare(scenario: str, member: str, unit: str, scale: float, plot: str) -> Iterator[Figure]:
     """One figure for each run of the scenario's last list: its first value over its last."""
     runs = simulate(SOURCE_ROOT / f"scenarios/{scenario}.scenario")

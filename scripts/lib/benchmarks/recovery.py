@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 from .figure import Figure, Samples, interleave, paired
-from .inputs import Job, Victim, all_is_patched, make_source, orders, stage, wait_until
-from .lab import MIB, place, run
+from .inputs import Job, Victim, all_is_patched, make_source, orders, stage
+from .lab import MIB, place, run, wait_until
 from .source import Source
 
 RATES = (34e6, 6e6)

@@ -140,10 +140,10 @@ start_glusterd() {
         fail_with_log glusterd /var/log/glusterfs/glusterd.log
 }
 
-# create_volume NAME DEVICE-PREFIX
+# create_volume NAME DEVICE-PREFIX [LAYOUT...]
 create_volume() {
-    local i layout=()
-    ((LAB_REPLICAS == 1)) || layout=(replica "$LAB_REPLICAS")
+    local i layout=("${@:3}")
+    (($# > 2 || LAB_REPLICAS == 1)) || layout=(replica "$LAB_REPLICAS")
     for ((i = 0; i < LAB_BRICKS; i++)); do
         make_device "$2$i" "$LAB_BRICK_SIZE" "$LAB_BRICK_BANDWIDTH" "$LAB_BRICK_IOPS"
         layout+=("$HOST:$LAB/$2$i/data")
@@ -173,13 +173,13 @@ running_bricks() {
     echo $count
 }
 
-# mount_volume VOLUME NAME BRICKS-UP
+# mount_volume VOLUME NAME BRICKS-UP [OPTION...]
 mount_volume() {
     mkdir -p "$LAB/$2"
     local start=service
     [[ $LAB_FEATURES != *recovery* ]] || start=gluster_service
     $start "$2" glusterfs --no-daemon --acl --volfile-server $HOST --volfile-id "$1" \
-        --log-file "$LAB/log/$2.log" "$LAB/$2"
+        --log-file "$LAB/log/$2.log" "${@:4}" "$LAB/$2"
     wait_for 60 sees_bricks "$LAB/$2" "$3" || fail_with_log "the mount" "$LAB/log/$2.log"
     wait_for 60 grep -q " $LAB/$2 " /proc/self/mounts
 }
@@ -188,6 +188,7 @@ mount_clients() {
     mount_volume $VOLUME mount "$(running_bricks)"
     mount_volume $VOLUME mount2 "$(running_bricks)"
     ((LAB_TWIN == 0)) || mount_volume stock stock-mount "$LAB_BRICKS"
+    ((LAB_DISPERSED == 0)) || mount_volume dispersed dispersed-mount "$LAB_BRICKS"
 }
 
 coders_see_bricks() {
