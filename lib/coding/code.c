@@ -104,9 +104,9 @@ sw_decode(struct sw_code code, const uint8_t *indexes, uint8_t **sources, unsign
 }
 
 uint64_t
-sw_content_hash(const void *bytes, size_t length)
+sw_content_hash(uint64_t so_far, const void *bytes, size_t length)
 {
-    return crc64_ecma_refl(0, bytes, length);
+    return crc64_ecma_refl(so_far, bytes, length);
 }
 
 uint32_t

@@ -73,7 +73,7 @@ int sw_decode(struct sw_code code, const uint8_t *indexes, uint8_t **sources, un
               void *result, uint32_t length);
 
 /* Names a chunk's content, so that replicas can tell whether a stripe has their bytes. */
-uint64_t sw_content_hash(const void *bytes, size_t length);
+uint64_t sw_content_hash(uint64_t so_far, const void *bytes, size_t length);
 
 uint32_t sw_crc(uint32_t seed, const void *bytes, size_t length);
 

@@ -45,7 +45,7 @@ main(int argc, char **argv)
         else
             sw_encode(code, shards, length);
         if (turn % WAYS == 2) {
-            (void)sw_content_hash(shards, SW_CODING_CHUNK_BYTES);
+            (void)sw_content_hash(0, shards, SW_CODING_CHUNK_BYTES);
             (void)sw_crc(0, shards, sw_stripe_buffer_bytes(code));
         }
         spent_ns[turn % WAYS] += sw_now_ns() - start_ns;

@@ -66,7 +66,7 @@ the_arithmetic_is_fixed(void **state)
     assert_memory_equal(shards + 2 * SW_PAGE_BYTES, "\x8e\xf4", 2);
     assert_memory_equal(shards + 3 * SW_PAGE_BYTES, "\xf4\x8e", 2);
     assert_int_equal(~sw_crc(UINT32_MAX, "123456789", 9), 0xe3069283);
-    assert_int_equal(sw_content_hash("123456789", 9), 0x995dc9bbdf1939fa);
+    assert_int_equal(sw_content_hash(0, "123456789", 9), 0x995dc9bbdf1939fa);
 }
 
 static void

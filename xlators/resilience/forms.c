@@ -7,6 +7,8 @@
 #include "xlators/stubs/gate.h"
 
 #define MAX_CLAIMS 64
+#define PIECE_BYTES                                                                                \
+    (512 * SW_KIB) /* Gluster has such buffers at hand, and must clear larger ones */
 
 /*
  * The ids of stripes that are being made. A holder that finds a shard of one asks whether it is
@@ -84,24 +86,34 @@ res_claim(struct res_file *file, fd_t *fd, struct sw_message *message)
 }
 
 static int
+hash_piece(struct res_file *file, fd_t *fd, uint64_t offset, uint64_t length, uint64_t *hash)
+{
+    struct iovec bytes;
+    struct iatt status;
+    struct iobref *iobref = iobref_new();
+    if (!iobref)
+        return -ENOMEM;
+
+    int rc = res_view_read(file, fd, offset, length, iobref, &bytes, &status);
+    if (rc == 0)
+        *hash = sw_content_hash(*hash, bytes.iov_base, bytes.iov_len);
+    iobref_unref(iobref);
+    return rc == 0 && bytes.iov_len != length ? -ECANCELED : rc;
+}
+
+static int
 compare(struct res_file *file, fd_t *fd, uint64_t chunk, const struct sw_stripe *stripe)
 {
     struct sw_slot slot;
-    struct iovec bytes;
-    struct iatt status;
+    uint64_t hash = 0;
     int rc = res_map_slot(file, chunk, &slot);
 
     if (rc < 0 || (sw_slot_is_pure(&slot, stripe->length) && slot.stripe.hash == stripe->hash))
         return rc;
-    struct iobref *iobref = iobref_new();
-    if (!iobref)
-        return -ENOMEM;
-    rc = res_view_read(file, fd, sw_chunk_start(chunk), stripe->length, iobref, &bytes, &status);
-    if (rc == 0 && (bytes.iov_len != stripe->length ||
-                    sw_content_hash(bytes.iov_base, bytes.iov_len) != stripe->hash))
-        rc = -ECANCELED;
-    iobref_unref(iobref);
-    return rc;
+    for (uint64_t done = 0; rc == 0 && done < stripe->length; done += PIECE_BYTES)
+        rc = hash_piece(file, fd, sw_chunk_start(chunk) + done,
+                        sw_min(PIECE_BYTES, stripe->length - done), &hash);
+    return rc == 0 && hash != stripe->hash ? -ECANCELED : rc;
 }
 
 /* With the gate. `decoding` is read after the map exists, so that whoever counts maps misses none.

@@ -4,6 +4,7 @@
 #include "xlators/resilience/save.h"
 
 #define QUIET_NS (3 * SW_SECOND_NS) /* replication itself syncs a second after the last write */
+#define MANY_CHUNKS 64 /* a long rewrite keeps its old stripes until their slots are saved */
 #define QUESTION_NS (300 * SW_SECOND_NS)
 
 struct chore {
@@ -85,7 +86,8 @@ static bool
 look_after(struct res_file *file, bool stopping)
 {
     pthread_mutex_lock(&file->base.lock);
-    bool due = !file->unlinked && (stopping || sw_now_ns() - file->changed_ns > QUIET_NS);
+    bool due = !file->unlinked && (stopping || file->unsaved_count >= MANY_CHUNKS ||
+                                   sw_now_ns() - file->changed_ns > QUIET_NS);
     pthread_mutex_unlock(&file->base.lock);
     if (due)
         save(file, res_save);

@@ -7,7 +7,8 @@
 int res_janitor_start(struct resilience *res);
 void res_janitor_stop(struct resilience *res);
 
-/* Keeps the file in memory until its map is saved, and saves it once it has gone quiet. */
+/* Keeps the file in memory until its map is saved, and saves it once it is quiet or has changed
+ * much. */
 void res_janitor_remind(struct res_file *file);
 
 /* The file has gone, and left its map behind. */

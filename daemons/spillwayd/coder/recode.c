@@ -80,7 +80,7 @@ read_chunk(struct job *job, int fd)
         return rc;
     memset(job->shards + stripe->length, 0,
            (size_t)stripe->code.k * sw_shard_bytes(stripe->code, stripe->length) - stripe->length);
-    stripe->hash = sw_content_hash(job->shards, stripe->length);
+    stripe->hash = sw_content_hash(0, job->shards, stripe->length);
     return sw_slot_is_pure(&own.slot, stripe->length) && own.slot.stripe.hash != stripe->hash
                ? -ENODATA
                : 0;

@@ -51,14 +51,14 @@ class Figure:
 
 
 def interleave(
-    rounds: int, contenders: Mapping[str, Callable[[], Result]]
+    rounds: int, contenders: Mapping[str, Callable[[], Result]], warm_up: bool = True
 ) -> dict[str, list[Result]]:
-    """The first round warms memory up and is dropped. The order turns round each time."""
+    """A first round warms memory up and is dropped. The order turns round each time."""
     samples: dict[str, list[Result]] = {name: [] for name in contenders}
-    for number in range(rounds + 1):
+    for number in range(rounds + warm_up):
         for name in list(contenders)[:: 1 if number % 2 else -1]:
             samples[name].append(contenders[name]())
-    return {name: values[1:] for name, values in samples.items()}
+    return {name: values[warm_up:] for name, values in samples.items()}
 
 
 def paired(ours: list[float], theirs: list[float]) -> list[float]:

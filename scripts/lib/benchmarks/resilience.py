@@ -82,9 +82,11 @@ class Domain:
         self.empty_bytes = used_bytes(volume)
         self.files = []
         for rank in range(FILES):
-            (self.directory / str(rank)).mkdir()
+            home = self.directory / str(rank)
+            home.mkdir()
+            brick = rank % 2 * (len(bricks()) - 1)
             self.files.append(
-                path_on_brick(self.directory / str(rank), rank % 2 * (len(bricks()) - 1))
+                home / "rank" if volume == "dispersed" else path_on_brick(home, brick)
             )
         step_seconds(self.files, WORKLOADS["whole domain"](0))
         self.settle()
@@ -139,7 +141,9 @@ def describe_space(volume: str, outcomes: list[Outcome]) -> str:
 def writes(rounds: int) -> Iterator[Figure]:
     for workload in WORKLOADS:
         outcomes = interleave(
-            rounds, {volume: partial(write_steps, volume, workload) for volume in VOLUMES}
+            rounds,
+            {volume: partial(write_steps, volume, workload) for volume in VOLUMES},
+            warm_up=False,
         )
         seconds = {
             volume: [outcome.seconds for outcome in each] for volume, each in outcomes.items()
