@@ -8,12 +8,22 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+/* Looking for a brick that has stopped must leave nothing in it. */
+static int
+find_home(const char *brick)
+{
+    struct sw_handle home;
+    int rc = sw_format(home.path, sizeof(home.path), "%s/" SW_BRICK_HOME, brick);
+
+    return rc < 0 ? rc : sw_check(open(home.path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
 static int
 open_socket(const char *brick, const char *name, bool listening)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int rc;
-    SW_AUTO_FD home_fd = sw_brick_open_home(brick);
+    SW_AUTO_FD home_fd = listening ? sw_brick_open_home(brick) : find_home(brick);
     if (home_fd < 0)
         return home_fd;
     SW_AUTO_FD fd = sw_check(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));

@@ -154,10 +154,10 @@ answer_ipc(struct sw_work *work)
 {
     struct visit *visit = caa_container_of(work, struct visit, work);
     struct sw_message *message = &visit->message;
-    void *fetched = message->op == SW_MSG_GET ? malloc(message->length + 1) : NULL;
+    void *fetched = malloc((message->op == SW_MSG_GET ? message->length : 0) + 1);
     dict_t *xdata = NULL;
 
-    if (fetched || message->op != SW_MSG_GET) {
+    if (fetched) {
         res_handle(visit->frame->this->private, message,
                    visit->payload ? visit->payload->data : fetched);
         xdata = sw_parcel_pack(message, sw_reply_has_payload(message) ? fetched : NULL);

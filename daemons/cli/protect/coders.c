@@ -92,6 +92,11 @@ add_problems(const json_t *resilience, json_t *problems)
                                            " chunks have shards that must move to other bricks: "
                                            "commit no remove-brick until they have",
                                            sw_json_count(resilience, "misplaced_chunks")));
+    if (!all_say(json_object_get(resilience, "bricks"), "current"))
+        json_array_append_new(
+            problems,
+            json_string(
+                "the coded chunks are being counted again, after a start or a change of bricks"));
     if (!all_say(json_object_get(resilience, "bricks"), "healed"))
         json_array_append_new(
             problems,

@@ -133,7 +133,7 @@ resilience_prepare(struct invocation *call, const struct volume *volume,
     static const char *const expected[RESILIENCE_SETTINGS] = {
         SW_CODE_EXPECTED,
         "a percentage below 100",
-        SW_DOMAINS_EXPECTED ", of at most 4000 bytes",
+        (SW_DOMAINS_EXPECTED ", of at most 4000 bytes"),
         "a time from 1s to 10y",
         "lazy or eager",
         "a time from 1s to 10y"};

@@ -44,8 +44,9 @@ struct coder {
     uint64_t failed_reads;
     uint64_t encoded_bytes; /* by this coder, since it started */
     uint64_t repaired_chunks;
-    json_t *figures; /* from the last plan */
-    json_t *scrub;   /* from the last scrub of the whole brick */
+    json_t *figures;         /* from the last plan */
+    uint64_t figures_digest; /* of the scene that they are for */
+    json_t *scrub;           /* from the last scrub of the whole brick */
     uint64_t scrubs_wanted;
     uint64_t scrubs_begun;
 };

@@ -74,6 +74,7 @@ make_plan(struct labour *labour)
     LOCK_SCOPE(&coder.lock);
     json_decref(coder.figures);
     coder.figures = plan.figures;
+    coder.figures_digest = labour->scene_digest;
 }
 
 /* Coding waits for a gap between clients' bursts of writes, though not for ever. Repair does not.

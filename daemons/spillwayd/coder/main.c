@@ -58,14 +58,16 @@ is_empty(const char *directory)
 static json_t *
 describe(bool begin_scrub)
 {
+    g_autofree struct scene *scene = scene_now();
     struct statvfs fs = {0};
 
     (void)statvfs(coder.brick, &fs);
     LOCK_SCOPE(&coder.lock);
-    json_t *result = json_pack("{so sb sb sb so*}", "path", sw_json_printable(coder.brick),
-                               "current", coder.figures != NULL, "decoded",
-                               coder.settings.decoding && is_empty(SW_BRICK_MAPS), "healed",
-                               is_empty(HEAL_INDEX), "scrub", json_deep_copy(coder.scrub));
+    json_t *result =
+        json_pack("{so sb sb sb so*}", "path", sw_json_printable(coder.brick), "current",
+                  coder.figures && coder.figures_digest == scene_digest(scene), "decoded",
+                  coder.settings.decoding && is_empty(SW_BRICK_MAPS), "healed",
+                  is_empty(HEAL_INDEX), "scrub", json_deep_copy(coder.scrub));
     json_object_update_new(result, json_deep_copy(coder.figures));
     sw_json_set_count(result, "run", (uint64_t)getpid());
     sw_json_set_count(result, "capacity_bytes", fs.f_blocks * fs.f_frsize);
@@ -87,7 +89,11 @@ serve_daemon(gpointer volume)
 {
     int listen_fd = sw_socket_listen(coder.brick, CODER_SOCKET);
 
-    while (listen_fd >= 0) {
+    if (listen_fd < 0) {
+        g_warning("%s: its coder cannot listen: %s", coder.brick, g_strerror(-listen_fd));
+        return NULL;
+    }
+    for (;;) {
         SW_AUTO_FD fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC);
         g_autoptr(json_t) request = fd < 0 ? NULL : sw_rpc_receive(fd);
         bool ours = strcmp(sw_json_text(request, "volume"), volume) == 0;
@@ -97,7 +103,6 @@ serve_daemon(gpointer volume)
         if (request)
             (void)sw_rpc_send(fd, reply);
     }
-    g_warning("%s: its coder cannot listen: %s", coder.brick, g_strerror(-listen_fd));
     return NULL;
 }
 

@@ -38,9 +38,10 @@ scene_digest(const struct scene *scene)
 
     for (unsigned i = 0; i < scene->roster.count; i++) {
         const struct sw_site *site = &scene->sites[i];
-        uint64_t facts[] = {site->id, site->may_keep, site->domain, scene->roster.members[i].up};
 
-        digest = sw_hash(digest, facts, sizeof(facts));
+        digest = sw_hash(digest + site->may_keep + 2 * (uint64_t)scene->roster.members[i].up,
+                         &site->id, sizeof(site->id));
+        digest = sw_hash(digest, &site->domain, sizeof(site->domain));
     }
     return digest;
 }

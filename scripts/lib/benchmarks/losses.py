@@ -118,7 +118,7 @@ def wipes(_rounds: int) -> Iterator[Figure]:
         for victims in itertools.combinations(range(len(bricks())), count)
     ]
     if files.replicas > 2:  # or two failures in one set would stop its clients
-        for key, value in (("quorum-type", "fixed"), ("quorum-count", "1")):
+        for key, value in (("cluster.quorum-type", "fixed"), ("cluster.quorum-count", "1")):
             run("gluster", "volume", "set", os.environ["SPILLWAY_VOLUME"], key, value)
     for victims in combinations:
         files.encode()

@@ -193,7 +193,7 @@ mount_clients() {
 
 coders_see_bricks() {
     spillway status --json $VOLUME | jq -e --argjson up "$(running_bricks)" \
-        '.resilience.bricks | length == $up and all(.bricks_up == $up)' >/dev/null
+        '.resilience.bricks | length == $up and all(.current and .bricks_up == $up)' >/dev/null
 }
 
 await_coders() {
