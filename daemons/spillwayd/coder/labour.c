@@ -113,7 +113,8 @@ perform(struct labour *labour, struct shift *shift, const struct duty *duty)
     bool passing = rc >= 0 || rc == -ECANCELED || rc == -ENOENT || rc == -ENOTCONN ||
                    rc == -EREMOTE || rc == -EAGAIN;
     account->partly_stale = chunk->stale = true;
-    chunk->missed = false;
+    chunk->missed =
+        chunk->missed && rc < 0 && passing; /* a reader's request stands until it is met */
     chunk->retry_ns = rc == 0 && duty->kind != DUTY_MEND_NOW
                           ? 0
                           : sw_now_ns() + (passing ? RETRY_NS : LONG_RETRY_NS);
