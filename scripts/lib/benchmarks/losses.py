@@ -140,12 +140,23 @@ def wipes(_rounds: int) -> Iterator[Figure]:
     )
 
 
-def pid_files(victim: str, chance: random.Random) -> list[Path]:
+def pids_of(victim: str, spared: int | None, chance: random.Random) -> list[int]:
     every = sorted(Path("/run/gluster/vols", os.environ["SPILLWAY_VOLUME"]).glob("*.pid"))
     daemon = [place("MOUNT").parent / "spillwayd.pid"]
-    return {"a brick": [chance.choice(every)], "the daemon": daemon, "everything": every + daemon}[
-        victim
-    ]
+    one = chance.choice([path for number, path in enumerate(every) if number != spared])
+    paths = {"a brick": [one], "the daemon": daemon, "everything": every + daemon}[victim]
+    return [int(path.read_text()) for path in paths]
+
+
+def wipe_one(files: Files, victim: str, chance: random.Random) -> int | None:
+    """Returns a brick that must live: with two copies, losing the only good one while the other is
+    being healed is a second failure in the set, and leaves Gluster itself in split brain."""
+    wiped = chance.randrange(len(bricks()))
+    run("lab", "wipe", "brick", str(wiped))
+    run("lab", "start", "bricks")
+    if victim == "everything":
+        wait_until(is_healed)
+    return wiped ^ 1 if files.replicas == 2 else None
 
 
 def kill_during(files: Files, activity: str, victim: str, chance: random.Random) -> None:
@@ -163,10 +174,8 @@ def kill_during(files: Files, activity: str, victim: str, chance: random.Random)
 
     if activity != "encoding":
         files.encode()
-    if activity == "recovery":
-        run("lab", "wipe", "brick", str(chance.randrange(len(bricks()))))
-        run("lab", "start", "bricks")
-    pids = [int(path.read_text()) for path in pid_files(victim, chance)]
+    spared = wipe_one(files, victim, chance) if activity == "recovery" else None
+    pids = pids_of(victim, spared, chance)
     worker = threading.Thread(target=keep_busy)
     worker.start()
     time.sleep(chance.uniform(0.02, 0.5))
