@@ -27,6 +27,7 @@ class Files:
         self.directory.mkdir()
         self.replicas = status()["resilience"]["replicas"]
         self.contents = {}
+        self.rereads = 0
         self.doubts: list[tuple[str, int, bytes]] = []  # writes that were not acknowledged
         for first in range(0, len(bricks()), self.replicas):
             path = path_on_brick(self.directory, first)
@@ -70,16 +71,31 @@ class Files:
             if found != expected:
                 raise AssertionError(f"{name} differs through {mount}")
 
+    def check_each(self) -> None:
+        for replica in range(self.replicas):
+            self.check(Path(run("lab", "replica", str(replica)).strip()))
+
+    def await_repair(self) -> None:
+        """Lazy repair follows a read by that very replica, which a mount can only prefer."""
+        for _ in range(3):
+            deadline = time.monotonic() + 20
+            while time.monotonic() < deadline:
+                if status()["healthy"]:
+                    return
+                time.sleep(0.1)
+            self.rereads += 1
+            self.check_each()
+        wait_until(lambda: status()["healthy"])
+
     def check_replicas(self) -> None:
         """Gluster hides one replica's EIO behind the next, so the count of those is checked too."""
         wait_until(is_healed)
         failed = status()["resilience"]["failed_reads"]
-        for replica in range(self.replicas):
-            self.check(Path(run("lab", "replica", str(replica)).strip()))
+        self.check_each()
         for doubt in self.doubts:
             self.write(*doubt)
         self.doubts.clear()
-        wait_until(lambda: status()["healthy"])
+        self.await_repair()
         if status()["resilience"]["failed_reads"] != failed:
             raise AssertionError("a replica could not read its stripes")
 
@@ -211,7 +227,8 @@ def kills(rounds: int) -> Iterator[Figure]:
         1,
         unit="kills",
         samples={"whole": [rounds], "tried": [rounds]},
-        note=", ".join(f"{name} {count}" for name, count in done.items()),
+        note=", ".join(f"{name} {count}" for name, count in done.items())
+        + f"; read again to start a repair {files.rereads}",
     )
 
 
