@@ -10,18 +10,18 @@ AM_CPPFLAGS = -include config.h -I$(srcdir) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 AM_CFLAGS = -std=c11 -pthread -fstack-protector-strong -Wall -Wextra -Werror -Wshadow -Wformat=2 \
 	-Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers $(SANITIZER_FLAGS)
 
-noinst_LTLIBRARIES = libcore.la libadmin.la libchannel.la libpeers.la libsource.la libstubs.la \
-	libvolume.la libxlator.la
+noinst_LTLIBRARIES = libio.la libcore.la libadmin.la libarrays.la libchannel.la libclient.la \
+	libpeers.la libsource.la libstubs.la libvolume.la libxlator.la
 
-libcore_la_LIBADD = $(CORE_LIBS) -lm
+libio_la_SOURCES = lib/base/io.c lib/base/io.h
+
+libcore_la_LIBADD = libio.la $(CORE_LIBS) -lm
 libcore_la_SOURCES = \
 	lib/base/gfid.c \
 	lib/base/gfid.h \
 	lib/base/hash.h \
 	lib/base/hex.c \
 	lib/base/hex.h \
-	lib/base/io.c \
-	lib/base/io.h \
 	lib/base/json.c \
 	lib/base/json.h \
 	lib/base/units.c \
@@ -88,6 +88,8 @@ libadmin_la_SOURCES = \
 	lib/admin/config.h \
 	lib/admin/error.c \
 	lib/admin/error.h \
+	lib/admin/mount_table.c \
+	lib/admin/mount_table.h \
 	lib/admin/process.c \
 	lib/admin/process.h \
 	lib/admin/redis.c \
@@ -127,6 +129,34 @@ libsource_la_SOURCES = \
 	lib/source/transport.h \
 	lib/source/uri.c \
 	lib/source/uri.h
+
+libarrays_la_SOURCES = \
+	lib/staging/box.c \
+	lib/staging/box.h \
+	lib/staging/npy.c \
+	lib/staging/npy.h \
+	lib/staging/protocol.c \
+	lib/staging/protocol.h
+
+libclient_la_LIBADD = libarrays.la
+libclient_la_SOURCES = \
+	lib/staging/client/client.h \
+	lib/staging/client/connection.c \
+	lib/staging/client/export.c \
+	lib/staging/client/export.h \
+	lib/staging/client/get.c \
+	lib/staging/client/put.c \
+	lib/staging/client/variables.c
+
+# Only its age and current version ever rise, so that the soname stays.
+lib_LTLIBRARIES = libspillway-staging.la
+libspillway_staging_la_SOURCES =
+libspillway_staging_la_LIBADD = libclient.la libio.la
+libspillway_staging_la_LDFLAGS = -version-info 1:0:0 -Wl,-z,defs \
+	-Wl,--version-script=$(srcdir)/lib/staging/spillway-staging.map
+include_HEADERS = lib/staging/spillway-staging.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = lib/staging/spillway-staging.pc
 
 # Gluster's macros are written in the GNU dialect.
 XLATOR_CPPFLAGS = $(AM_CPPFLAGS) $(GLUSTER_CFLAGS) -Dtypeof=__typeof__ -Dasm=__asm__
@@ -276,7 +306,53 @@ tier_la_SOURCES = \
 	xlators/tier/tier.c \
 	xlators/tier/tier.h
 
-sbin_PROGRAMS = spillway-recoverd spillway-upcall spillwayd
+sbin_PROGRAMS = spillway-recoverd spillway-staged spillway-upcall spillwayd
+
+spillway_staged_LDADD = libarrays.la libadmin.la
+spillway_staged_SOURCES = \
+	daemons/staged/admin.h \
+	daemons/staged/arena.c \
+	daemons/staged/arena.h \
+	daemons/staged/catalog.c \
+	daemons/staged/catalog.h \
+	daemons/staged/directories.c \
+	daemons/staged/directories.h \
+	daemons/staged/events.c \
+	daemons/staged/events.h \
+	daemons/staged/finding.c \
+	daemons/staged/finding.h \
+	daemons/staged/habits.c \
+	daemons/staged/habits.h \
+	daemons/staged/index.c \
+	daemons/staged/index.h \
+	daemons/staged/main.c \
+	daemons/staged/nearest.c \
+	daemons/staged/nearest.h \
+	daemons/staged/publisher.c \
+	daemons/staged/publisher.h \
+	daemons/staged/reading.c \
+	daemons/staged/reading.h \
+	daemons/staged/roll_call.c \
+	daemons/staged/roll_call.h \
+	daemons/staged/room.c \
+	daemons/staged/room.h \
+	daemons/staged/scan.c \
+	daemons/staged/service.c \
+	daemons/staged/session.c \
+	daemons/staged/session.h \
+	daemons/staged/staged.c \
+	daemons/staged/staged.h \
+	daemons/staged/store.c \
+	daemons/staged/store.h \
+	daemons/staged/variables.c \
+	daemons/staged/waiting.c \
+	daemons/staged/waiting.h \
+	daemons/staged/writing.c \
+	daemons/staged/writing.h \
+	lib/staging/cover.c \
+	lib/staging/cover.h \
+	lib/staging/grid.c \
+	lib/staging/grid.h
 
 spillway_upcall_LDADD = libchannel.la libcore.la
 spillway_upcall_SOURCES = daemons/upcall/main.c
@@ -427,7 +503,7 @@ spillwayd_SOURCES = \
 	lib/gluster/context.h
 
 bin_PROGRAMS = spillway
-spillway_LDADD = libchannel.la libsource.la libadmin.la $(XML_LIBS)
+spillway_LDADD = libchannel.la libclient.la libsource.la libadmin.la $(XML_LIBS)
 spillway_SOURCES = \
 	daemons/cli/ask.c \
 	daemons/cli/ask.h \
@@ -480,6 +556,11 @@ spillway_SOURCES = \
 	daemons/cli/simulator/trace.h \
 	daemons/cli/simulator/world.c \
 	daemons/cli/simulator/world.h \
+	daemons/cli/staging/arrays.c \
+	daemons/cli/staging/common.c \
+	daemons/cli/staging/common.h \
+	daemons/cli/staging/service.c \
+	daemons/cli/staging/variables.c \
 	daemons/cli/status.c \
 	daemons/cli/task.c \
 	daemons/cli/task.h \
@@ -487,7 +568,9 @@ spillway_SOURCES = \
 	daemons/cli/volume.h \
 	daemons/cli/where.c
 
-noinst_PROGRAMS = encoding placement
+noinst_PROGRAMS = encoding exchange placement
+exchange_LDADD = libspillway-staging.la libio.la
+exchange_SOURCES = scripts/lib/exchange.c
 encoding_LDADD = libcore.la
 encoding_SOURCES = scripts/lib/encoding.c
 placement_LDADD = libadmin.la
@@ -501,6 +584,7 @@ slowdev_SOURCES = scripts/lib/lab/slowdev.c
 endif
 
 check_PROGRAMS = \
+	tests/unit/test_boxes \
 	tests/unit/test_coding \
 	tests/unit/test_config \
 	tests/unit/test_copy \
@@ -519,6 +603,8 @@ check_PROGRAMS = \
 TESTS = $(check_PROGRAMS)
 AM_TESTS_ENVIRONMENT = CMOCKA_MESSAGE_OUTPUT=TAP; export CMOCKA_MESSAGE_OUTPUT;
 LDADD = libadmin.la $(CMOCKA_LIBS)
+tests_unit_test_boxes_LDADD = libarrays.la $(LDADD)
+tests_unit_test_boxes_SOURCES = lib/staging/cover.c lib/staging/grid.c tests/unit/test_boxes.c
 tests_unit_test_config_CPPFLAGS = $(AM_CPPFLAGS) -DEXAMPLE_CONFIG='"$(srcdir)/etc/spillway.conf"'
 tests_unit_test_decisions_SOURCES = \
 	tests/unit/test_decisions.c \
@@ -545,6 +631,9 @@ tests_unit_test_simulator_SOURCES = \
 	daemons/cli/simulator/world.c \
 	tests/unit/test_simulator.c
 
+# For the linter. The example is built by its test, as a user would build it.
+EXAMPLE_CPPFLAGS = -I$(srcdir)/lib/staging $$(pkg-config --cflags mpich | sed 's/-I/-isystem /g')
+
 # The one new file of the first patch, for its test.
 BUILT_SOURCES = lustre_renew.h
 CLEANFILES = $(BUILT_SOURCES)
@@ -554,7 +643,10 @@ lustre_renew.h: lustre-patches/0001-uapi-describe-renewed-objects-and-their-patc
 EXTRA_DIST = \
 	README.md \
 	docs \
+	examples \
+	lib/staging/spillway-staging.map \
 	lustre-patches \
+	python \
 	scenarios \
 	scripts/bench \
 	scripts/build \

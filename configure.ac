@@ -55,5 +55,5 @@ AS_IF([test "$enable_sanitizers" = yes],
 AC_SUBST([SANITIZER_FLAGS])
 
 AC_CONFIG_HEADERS([config.h])
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile lib/staging/spillway-staging.pc])
 AC_OUTPUT

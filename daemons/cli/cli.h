@@ -55,6 +55,15 @@ command_function command_source_scan;
 command_function command_recover;
 command_function command_protect;
 command_function command_scrub;
+command_function command_staging_ls;
+command_function command_staging_put;
+command_function command_staging_get;
+command_function command_staging_rm;
+command_function command_staging_set;
+command_function command_staging_persist;
+command_function command_staging_status;
+command_function command_staging_backup;
+command_function command_staging_restore;
 
 extern const struct option_row enable_options[];
 extern const struct option_row disable_options[];
@@ -64,6 +73,9 @@ extern const struct option_row source_set_options[];
 extern const struct option_row source_scan_options[];
 extern const struct option_row recover_options[];
 extern const struct option_row protect_options[];
+extern const struct option_row staging_put_options[];
+extern const struct option_row staging_get_options[];
+extern const struct option_row staging_set_options[];
 extern const struct option_row job_add_options[];
 extern const struct option_row job_name_options[];
 

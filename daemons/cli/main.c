@@ -9,6 +9,9 @@
 
 #define ANY_USER "Works for any user, on any client."
 #define ANY_OWNER "Works for the owner and for root, on any client."
+#define ON_NODE "Works on any node that runs spillway-staged."
+#define OF_GROUP                                                                                   \
+    ON_NODE "\nVariables are those of your group, or of the one in $SPILLWAY_STAGING_GROUP."
 
 enum trait {
     FOR_USERS = 1,    /* needs neither root nor the configuration */
@@ -112,6 +115,26 @@ static const struct command {
      "Verify erasure-coded data, and repair it",
      "Fails if anything could not be repaired. Without a path it covers the volume, and needs "
      "root\non a server."},
+    {"staging ls", "[NAME]", 0, 1, FOR_USERS | NO_VOLUME, command_staging_ls, "List staged arrays",
+     OF_GROUP},
+    {"staging put", "NAME VERSION FILE", 3, 3, FOR_USERS | NO_VOLUME, command_staging_put,
+     "Stage the array in an .npy file", OF_GROUP, staging_put_options},
+    {"staging get", "NAME VERSION FILE", 3, 3, FOR_USERS | NO_VOLUME, command_staging_get,
+     "Write a staged array to an .npy file",
+     "VERSION may be latest, and FILE - for standard output. " OF_GROUP, staging_get_options},
+    {"staging persist", "NAME VERSION", 2, 2, FOR_USERS | NO_VOLUME, command_staging_persist,
+     "Make a version durable, and one .npy file in the volume",
+     "Prints the file's path. " OF_GROUP},
+    {"staging rm", "NAME [VERSION]", 1, 2, FOR_USERS | NO_VOLUME, command_staging_rm,
+     "Delete a version, or a whole variable", OF_GROUP},
+    {"staging set", "NAME", 1, 1, FOR_USERS | NO_VOLUME, command_staging_set,
+     "Set a variable's retention or redundancy class", OF_GROUP, staging_set_options},
+    {"staging status", "", 0, 0, FOR_USERS | NO_VOLUME, command_staging_status,
+     "Show the staging nodes and their applications", ON_NODE},
+    {"staging backup", "", 0, 0, FOR_USERS | NO_VOLUME, command_staging_backup,
+     "Write all nodes' staged arrays to the volume", "Needs root. " ON_NODE},
+    {"staging restore", "", 0, 0, FOR_USERS | NO_VOLUME, command_staging_restore,
+     "Index all the staged arrays that the volume has", "Needs root. " ON_NODE},
     {"simulate", "SCENARIO", 1, 1, FOR_USERS | NO_VOLUME, command_simulate,
      "Run the policies on a simulated system",
      "Needs no volume. docs/simulator.md describes the file."},
@@ -147,7 +170,7 @@ print_commands(void (*print)(const char *, ...))
 {
     print("Usage: spillway COMMAND [OPTION...] [ARGUMENT...]\n\n");
     for (size_t i = 0; i < SW_COUNT(commands); i++)
-        print("  %-11s %-9s %s\n", commands[i].name, commands[i].arguments, commands[i].summary);
+        print("  %-15s %-17s %s\n", commands[i].name, commands[i].arguments, commands[i].summary);
     print(
         "\nEvery command takes --help and --json. Exit status: 0 done, 1 failed, 2 wrong usage.\n");
 }
@@ -292,7 +315,9 @@ int
 main(int argc, char **argv)
 {
     int words =
-        argc > 2 && g_strv_contains((const char *[]){"job", "source", NULL}, argv[1]) ? 2 : 1;
+        argc > 2 && g_strv_contains((const char *[]){"job", "source", "staging", NULL}, argv[1])
+            ? 2
+            : 1;
     g_autofree char *name =
         argc > 1 ? g_strjoin(" ", argv[1], words > 1 ? argv[2] : NULL, NULL) : NULL;
 

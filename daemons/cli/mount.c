@@ -7,106 +7,12 @@
 
 #include <fcntl.h>
 #include <fts.h>
-#include <mntent.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define MOUNT_TABLE "/proc/self/mounts"
 #define MAX_FILES 1000000
-#define MOUNT_TYPE "fuse.glusterfs"
-
-/* The source of the mount that holds the path, if it is Gluster's, and the length of its prefix. */
-static char *
-find_source(const char *absolute, size_t *prefix)
-{
-    FILE *table = setmntent(MOUNT_TABLE, "re");
-    const struct mntent *entry;
-    char *source = NULL;
-
-    *prefix = 0;
-    while (table && (entry = getmntent(table))) {
-        size_t length = strcmp(entry->mnt_dir, "/") == 0 ? 0 : strlen(entry->mnt_dir);
-
-        if (length < *prefix || strncmp(absolute, entry->mnt_dir, length) != 0 ||
-            (absolute[length] && absolute[length] != '/'))
-            continue;
-        *prefix = length;
-        g_free(source);
-        source = strcmp(entry->mnt_type, MOUNT_TYPE) == 0 ? g_strdup(entry->mnt_fsname) : NULL;
-    }
-    if (table)
-        endmntent(table);
-    return source;
-}
-
-/* A source is HOST:VOLUME or HOST:/VOLUME, perhaps with /SUBDIRECTORY. Returns the subdirectory. */
-static const char *
-split_source(const char *source, char **volume)
-{
-    const char *start = source;
-
-    for (const char *at = source; *at && *at != '/'; at++) {
-        if (*at == ':')
-            start = at + 1;
-    }
-    start += strspn(start, "/");
-    *volume = g_strndup(start, strcspn(start, "/"));
-    return start + strlen(*volume);
-}
-
-char *
-mount_volume_of(const char *absolute)
-{
-    size_t prefix;
-    g_autofree char *source = find_source(absolute, &prefix);
-    char *volume = NULL;
-
-    if (source)
-        split_source(source, &volume);
-    return volume;
-}
-
-static char *
-make_absolute(const char *path, bool follow)
-{
-    struct stat status;
-
-    if (follow || lstat(path, &status) < 0 || !S_ISLNK(status.st_mode))
-        return realpath(path, NULL);
-    g_autofree char *directory = g_path_get_dirname(path);
-    g_autofree char *name = g_path_get_basename(path);
-    g_autofree char *parent = realpath(directory, NULL);
-    return parent ? g_build_filename(parent, name, NULL) : NULL;
-}
-
-struct mounted_path *
-mount_resolve(const char *path, bool follow, GError **error)
-{
-    g_autofree char *shown = sw_printable(path);
-    g_autofree char *absolute = make_absolute(path, follow);
-    if (!absolute) {
-        sw_fail(error, "%s: %s", shown, g_strerror(errno));
-        return NULL;
-    }
-    size_t prefix;
-    g_autofree char *source = find_source(absolute, &prefix);
-    if (!source) {
-        sw_fail(error, "%s is not under a Gluster mount: give its path in the mounted volume",
-                shown);
-        return NULL;
-    }
-
-    struct mounted_path *result = g_new0(struct mounted_path, 1);
-    g_autofree char *joined =
-        g_strconcat("/", split_source(source, &result->volume), absolute + prefix, NULL);
-    g_autofree char *inside = g_canonicalize_filename(joined, NULL);
-    result->inside = g_strdup(inside + strspn(inside, "/"));
-    result->is_mount_point = !absolute[prefix];
-    result->absolute = g_steal_pointer(&absolute);
-    return result;
-}
 
 static char *
 absolute_path(const char *path, bool on_lustre_too, GError **error)
@@ -123,26 +29,10 @@ mount_resolve_input(const char *path, GError **error)
     return absolute_path(path, true, error);
 }
 
-static GPtrArray *
-list_mount_points(void)
-{
-    GPtrArray *points = g_ptr_array_new_with_free_func(g_free);
-    FILE *table = setmntent(MOUNT_TABLE, "re");
-    const struct mntent *entry;
-
-    while (table && (entry = getmntent(table))) {
-        if (strcmp(entry->mnt_type, MOUNT_TYPE) == 0)
-            g_ptr_array_add(points, g_strdup(entry->mnt_dir));
-    }
-    if (table)
-        endmntent(table);
-    return points;
-}
-
 struct mounted_path *
 mount_find(const char *volume, GError **error)
 {
-    g_autoptr(GPtrArray) points = list_mount_points();
+    g_autoptr(GPtrArray) points = mount_list_points();
     g_autoptr(mounted_path_t) best = NULL;
 
     for (guint i = 0; i < points->len; i++) {
@@ -177,17 +67,6 @@ mount_locate(const struct mounted_path *base, const char *path)
         (length > 0 && path[1 + length] && path[1 + length] != '/'))
         return NULL;
     return g_build_filename(base->absolute, path + 1 + length, NULL);
-}
-
-void
-mounted_path_free(gpointer argument)
-{
-    struct mounted_path *path = argument;
-
-    g_free(path->absolute);
-    g_free(path->volume);
-    g_free(path->inside);
-    g_free(path);
 }
 
 int

@@ -1,23 +1,11 @@
-/* Paths under a FUSE mount of a volume. */
+/* Files under a FUSE mount of a volume. */
 #ifndef SW_MOUNT_H
 #define SW_MOUNT_H
 
-#include "lib/admin/error.h"
+#include "lib/admin/mount_table.h"
 #include "lib/base/gfid.h"
 
 #include <sys/stat.h>
-
-typedef struct mounted_path {
-    char *absolute;
-    char *volume;
-    char *inside; /* relative to the volume's root; "" is the root */
-    bool is_mount_point;
-} mounted_path_t;
-
-/* With `follow` false, a symbolic link at the end of the path stands for itself. */
-struct mounted_path *mount_resolve(const char *path, bool follow, GError **error);
-void mounted_path_free(gpointer path);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(mounted_path_t, mounted_path_free)
 
 /* The absolute form of a path where job input can be: in a volume, or on Lustre. */
 char *mount_resolve_input(const char *path, GError **error);
@@ -30,9 +18,6 @@ GPtrArray *mount_list_files(char **roots, bool on_lustre_too, GError **error);
 
 /* Where a path of the volume is, if it is at or below `base`; or NULL. The caller frees it. */
 char *mount_locate(const struct mounted_path *base, const char *path);
-
-/* The volume that a resolved path lies in, which the caller frees; or NULL. */
-char *mount_volume_of(const char *absolute);
 
 struct file_state {
     char name[16];

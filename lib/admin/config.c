@@ -2,6 +2,7 @@
 
 #include "lib/base/io.h"
 #include "lib/base/units.h"
+#include "lib/staging/protocol.h"
 
 #include <pwd.h>
 #include <string.h>
@@ -49,6 +50,12 @@ is_hosts(const char *text)
             return false;
     }
     return true;
+}
+
+static bool
+is_servers(const char *text)
+{
+    return !*text || g_regex_match_simple("^[^\\s,]+(\\s*,\\s*[^\\s,]+)*$", text, G_REGEX_RAW, 0);
 }
 
 static bool
@@ -184,6 +191,12 @@ static const struct sw_key keys[] = {
     {"recovery-ost-timeout", "10min", AT(recovery_ost_timeout_ns),
      "a time from 1s to a day, such as 10min, or never", .parse = sw_parse_duration, SW_SECOND_NS,
      SW_DAY_NS, "|never|off|none|"},
+    {"staging-socket", SW_STAGING_SOCKET, AT(staging_socket), "an absolute path", is_path},
+    {"staging-servers", "", AT(staging_servers), "a list of HOST or HOST:/BRICK", is_servers},
+    {"staging-memory", "auto", AT(staging_memory_bytes), "a size from 1M to 16T, or auto",
+     .parse = sw_parse_size, SW_MIB, 16 * SW_KIB *SW_GIB, "|auto|"},
+    {"staging-piece-size", "16M", AT(staging_piece_bytes), "a size from 4K to 1G",
+     .parse = sw_parse_size, SW_PAGE_BYTES, SW_GIB},
     {NULL},
 };
 

@@ -39,6 +39,11 @@ struct sw_config {
     uint64_t recovery_lustre_patched;
     uint64_t recovery_ost_timeout_ns;
     char recovery_lustre_mgs[SW_CONFIG_TEXT_SIZE];
+
+    char staging_socket[SW_CONFIG_TEXT_SIZE];
+    char staging_servers[SW_CONFIG_TEXT_SIZE];
+    uint64_t staging_memory_bytes; /* 0 is a share of the node's */
+    uint64_t staging_piece_bytes;
 };
 
 /* Reads $SPILLWAY_CONFIG, or else the installed file if there is one. A failure changes nothing. */

@@ -17,6 +17,7 @@
 #include "lib/source/record.h"
 #include "lib/source/rules.h"
 #include "lib/source/uri.h"
+#include "lib/staging/npy.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -159,6 +160,27 @@ fuzz_coding(const char *text)
     (void)sw_shard_name_parse(text, &name);
 }
 
+static void
+fuzz_arrays(const uint8_t *data, size_t size, const char *text)
+{
+    char cause[SW_CAUSE_SIZE];
+    struct spillway_box boxes[2];
+    struct sw_npy npy[2];
+    uint64_t stamp;
+
+    if (sw_box_parse(text, NULL, &boxes[0]) == 0 && sw_box_check(&boxes[0], 8, cause) == 0)
+        g_assert(sw_box_parse(sw_box_text(&boxes[0]).text, NULL, &boxes[1]) == 0 &&
+                 memcmp(&boxes[0], &boxes[1], sizeof(*boxes)) == 0);
+    (void)sw_piece_name_parse(text, &stamp, &boxes[0]);
+    if (!sw_npy_parse((const char *)data, size, &npy[0]) &&
+        sw_box_check(&npy[0].box, 1, cause) == 0) {
+        struct sw_npy_header header = sw_npy_header(npy[0].type, &npy[0].box);
+
+        g_assert(!sw_npy_parse(header.bytes, header.length, &npy[1]) &&
+                 npy[1].type == npy[0].type && sw_box_contains(&npy[1].box, &npy[0].box));
+    }
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -189,6 +211,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_script(text);
     fuzz_queue(text);
     fuzz_coding(text);
+    fuzz_arrays(data, size, text);
 
     struct sw_device device;
     g_autoptr(GArray) runs = scenario_parse("f", text, strlen(text), NULL);

@@ -201,6 +201,28 @@ await_coders() {
     wait_for 60 coders_see_bricks || fail_with_log "a coder" $LAB/log/spillwayd.log
 }
 
+staged_answers() {
+    SPILLWAY_STAGING_SOCKET=$1 spillway staging status &>/dev/null
+}
+
+# Two nodes: the second has the other mount, and a socket of its own.
+start_staged() {
+    [[ $LAB_FEATURES == *staging* ]] || return 0
+    is_running $LAB/staged.pid || service staged spillway-staged "$SPILLWAY_MOUNT"
+    if ! is_running $LAB/staged2.pid; then
+        { cat "$SPILLWAY_CONFIG" && echo "staging-socket = $SPILLWAY_STAGING_SOCKET2"; } >$LAB/staged2.conf
+        SPILLWAY_CONFIG=$LAB/staged2.conf service staged2 spillway-staged "$SPILLWAY_MOUNT2"
+    fi
+    wait_for 30 staged_answers '' || fail_with_log spillway-staged $LAB/log/staged.log
+    wait_for 30 staged_answers "$SPILLWAY_STAGING_SOCKET2" || fail_with_log spillway-staged $LAB/log/staged2.log
+}
+
+# end_staged SIGNAL
+end_staged() {
+    end_process "$1" $LAB/staged.pid
+    end_process "$1" $LAB/staged2.pid
+}
+
 start_pfs() {
     mountpoint -q $LAB/pfs || mount --bind $LAB/pfs-device/root $LAB/pfs
 }

@@ -1,0 +1,35 @@
+/* Finding out where a box is. Called without staged.lock. */
+#ifndef SW_FINDING_H
+#define SW_FINDING_H
+
+#include "daemons/staged/catalog.h"
+#include "daemons/staged/store.h"
+
+typedef struct finding {
+    GArray *fragments; /* of struct sw_fragment: what is in this node's memory, or in files */
+    GPtrArray *held;   /* the pieces in memory, with a reference each */
+    GArray *files;     /* of struct record */
+    GArray *elsewhere; /* of struct record: what only another node's memory has */
+    struct spillway_box missing; /* around all that nobody has; of no dimensions if there is none */
+    uint64_t missing_elements;
+    bool is_partial_view; /* Redis is unreachable, so other nodes' memory was not considered */
+} finding_t;
+
+void finding_clear(struct finding *finding);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(finding_t, finding_clear)
+
+void find_box(const struct shelf *shelf, const struct spillway_box *box, struct finding *finding);
+
+/* Asks the other nodes to write what is elsewhere to the volume. */
+void finding_request(const struct shelf *shelf, const struct finding *finding);
+
+/* A variable's traits, from wherever they are known. Makes it with the offered ones if it is new.
+ */
+bool find_variable(const struct key *key, const struct traits *offered, struct traits *traits);
+
+/* From all nodes: a version's records; and the numbers, in order, of a variable's versions in a
+ * range. */
+GArray *find_records(const struct shelf *shelf);
+GArray *find_versions(const struct key *key, uint64_t first, uint64_t last);
+
+#endif

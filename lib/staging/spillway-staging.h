@@ -1,0 +1,180 @@
+/*
+ * Spillway's staging service: applications exchange n-dimensional arrays by name, version and box.
+ * Link with `pkg-config --libs spillway-staging`. A node needs spillway-staged running.
+ *
+ * Functions return 0, or a negative errno and a sentence in spillway_staging_error():
+ *
+ *   -EINVAL     a bad argument, such as an inverted box or another type than the variable's
+ *   -EOVERFLOW  a box that is too large
+ *   -ENOENT     what was asked for is not there, or not all of it, once the time limit has passed
+ *   -EPERM      the variable is someone else's
+ *   -ESTALE     the version is older than those that are kept
+ *   -ENOTCONN   the service is not running, or has stopped: attach again
+ *
+ * Arrays are dense, in C's order. A handle is for one thread at a time, and does not survive fork.
+ * The structures here will never change; later releases only add functions.
+ */
+#ifndef SPILLWAY_STAGING_H
+#define SPILLWAY_STAGING_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SPILLWAY_MAX_DIMENSIONS 8
+#define SPILLWAY_MAX_NAME 80 /* bytes, of any value but 0 */
+#define SPILLWAY_MAX_INDEX                                                                         \
+    (UINT64_C(1) << 62)       /* of an element in any dimension, and of a version */
+#define SPILLWAY_FOREVER (-1) /* as a time limit */
+#define SPILLWAY_ALL_VERSIONS UINT64_MAX
+
+enum spillway_type {
+    SPILLWAY_BOOL = 1,
+    SPILLWAY_INT8,
+    SPILLWAY_UINT8,
+    SPILLWAY_INT16,
+    SPILLWAY_UINT16,
+    SPILLWAY_INT32,
+    SPILLWAY_UINT32,
+    SPILLWAY_INT64,
+    SPILLWAY_UINT64,
+    SPILLWAY_FLOAT16,
+    SPILLWAY_FLOAT32,
+    SPILLWAY_FLOAT64,
+    SPILLWAY_COMPLEX64,
+    SPILLWAY_COMPLEX128,
+};
+
+/* The elements from lower up to, but not including, upper. It cannot be empty. */
+struct spillway_box {
+    uint64_t dimensions;
+    uint64_t lower[SPILLWAY_MAX_DIMENSIONS];
+    uint64_t upper[SPILLWAY_MAX_DIMENSIONS];
+};
+
+/* Why this thread's last call failed. */
+const char *spillway_staging_error(void);
+
+/* Attaching */
+
+typedef struct spillway_staging spillway_staging;
+
+/*
+ * Registers an application and attaches this process. Variables belong to a group: the process's
+ * own, or the one named in $SPILLWAY_STAGING_GROUP. Its members can read them, and only the user
+ * who made one can change it. $SPILLWAY_STAGING_SOCKET names the node's daemon, if it is not the
+ * usual.
+ */
+int spillway_staging_attach(const char *application, spillway_staging **staging);
+
+/* The application's other processes join with this text, which costs no traffic beyond their node.
+ */
+#define SPILLWAY_TOKEN_SIZE 128
+void spillway_staging_token(const spillway_staging *staging, char token[SPILLWAY_TOKEN_SIZE]);
+int spillway_staging_join(const char *token, spillway_staging **staging);
+
+/* Ends all its buffers and views, as a crash would. What it has put stays. Takes NULL too. */
+void spillway_staging_detach(spillway_staging *staging);
+
+/* Writing */
+
+/* For put: straight to the volume, and durable on return. Otherwise only the node's memory has it.
+ */
+#define SPILLWAY_DURABLE 1U
+
+/*
+ * Adds a piece to a version, all at once. The first put fixes the variable's type and dimensions.
+ * Where pieces overlap the later one counts, except that a node prefers what was put on it.
+ */
+int spillway_staging_put(spillway_staging *staging, const char *name, uint64_t version,
+                         enum spillway_type type, const struct spillway_box *box, const void *data,
+                         unsigned flags);
+
+/* The same without a copy: fill *data, which is not cleared, and then commit or cancel. Either ends
+ * the buffer. */
+typedef struct spillway_buffer spillway_buffer;
+int spillway_staging_reserve(spillway_staging *staging, const char *name, uint64_t version,
+                             enum spillway_type type, const struct spillway_box *box,
+                             spillway_buffer **buffer, void **data);
+int spillway_staging_commit(spillway_buffer *buffer);
+void spillway_staging_cancel(spillway_buffer *buffer);
+
+/* Reading. A time limit bounds the wait for puts, not the moving of data that has been put. */
+
+/* Assembles the box from any pieces. */
+int spillway_staging_get(spillway_staging *staging, const char *name, uint64_t version,
+                         enum spillway_type type, const struct spillway_box *box, void *data,
+                         int64_t timeout_ms);
+
+struct spillway_view {
+    const void *data;                          /* the box's first element */
+    uint64_t strides[SPILLWAY_MAX_DIMENSIONS]; /* in bytes */
+    uint64_t is_copy;
+};
+
+/*
+ * Shows the box in place if one piece in this node's memory has all of it, and else makes a copy.
+ * It stays as it is until it is released, even if the version is deleted.
+ */
+int spillway_staging_view(spillway_staging *staging, const char *name, uint64_t version,
+                          enum spillway_type type, const struct spillway_box *box,
+                          int64_t timeout_ms, const struct spillway_view **view);
+void spillway_staging_release(const struct spillway_view *view);
+
+/* Follows a variable from a version on. With a box, a version counts once that is whole; with NULL,
+ * once it exists. */
+typedef struct spillway_subscription spillway_subscription;
+int spillway_staging_subscribe(spillway_staging *staging, const char *name,
+                               const struct spillway_box *box, uint64_t first_version,
+                               spillway_subscription **subscription);
+int spillway_staging_next(spillway_subscription *subscription, int64_t timeout_ms,
+                          uint64_t *version);
+void spillway_staging_unsubscribe(spillway_subscription *subscription);
+
+/* Looking after variables */
+
+/* Waits for the variable's first put. */
+int spillway_staging_describe(spillway_staging *staging, const char *name, int64_t timeout_ms,
+                              enum spillway_type *type, unsigned *dimensions);
+
+struct spillway_entry {
+    char name[SPILLWAY_MAX_NAME + 8];
+    uint64_t version;
+    uint32_t type;
+    uint32_t owner;
+    struct spillway_box bounds; /* around all its pieces */
+    uint64_t pieces;
+    uint64_t bytes;
+    uint64_t durable_bytes; /* in the volume */
+};
+
+/* One version, or all; of one variable, or with NULL of all. Sorted. The caller frees the entries.
+ */
+int spillway_staging_list(spillway_staging *staging, const char *name, uint64_t version,
+                          struct spillway_entry **entries, size_t *count);
+
+/* With SPILLWAY_ALL_VERSIONS the variable goes too. */
+int spillway_staging_delete(spillway_staging *staging, const char *name, uint64_t version);
+
+/* Keeps only the newest versions from now on; 0 keeps all. Their memory is used again, which makes
+ * puts faster. */
+int spillway_staging_retain(spillway_staging *staging, const char *name, uint64_t versions);
+
+/* The redundancy class of what goes to the volume: as for `spillway protect --class`. */
+int spillway_staging_protect(spillway_staging *staging, const char *name, const char *redundancy);
+
+/*
+ * Makes the version durable, and writes it as it is now to one .npy file in the volume. Its pieces
+ * must fill their bounds. The caller frees the path.
+ */
+int spillway_staging_persist(spillway_staging *staging, const char *name, uint64_t version,
+                             char **path);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
