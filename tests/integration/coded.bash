@@ -77,6 +77,6 @@ healed() {
 
 # losses wipes|kills ROUNDS
 losses() {
-    PYTHONPATH=$BATS_TEST_DIRNAME/../../scripts/lib python3 -B -m benchmarks.measure "coded-$1" "$2" |
+    PYTHONPATH=$LAB_SOURCE/scripts/lib:$LAB_SOURCE/python /usr/bin/python3 -B -m benchmarks.measure "coded-$1" "$2" |
         jq -e '.[0].samples.whole[0] > 0'
 }

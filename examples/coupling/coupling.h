@@ -1,0 +1,25 @@
+/* What the two programs share. */
+#ifndef COUPLING_H
+#define COUPLING_H
+
+#include <spillway-staging.h>
+
+#define ROWS 96
+#define COLUMNS 120
+#define PATIENCE_MS 120000
+
+struct program {
+    spillway_staging *staging;
+    uint64_t steps;
+    struct spillway_box own; /* this rank's part of the grid */
+};
+
+/* Starts MPI, attaches, and divides the grid along a dimension. The one argument is the number of
+ * steps. */
+struct program begin(int argc, char **argv, const char *name, int dimension);
+void end(struct program *program);
+
+/* Ends all ranks if a call has failed. */
+void check(int result);
+
+#endif

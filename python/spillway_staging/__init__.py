@@ -1,0 +1,418 @@
+"""Exchange NumPy arrays between applications through Spillway's staging service.
+
+    with spillway_staging.attach("analysis") as staging:
+        staging.put("pressure", 7, tile, origin=(128, 0))
+        corner = staging.get("pressure", 7, np.s_[0:64, 0:64], timeout=30)
+
+Time limits are in seconds; None waits for ever. Threads may share a handle, and take turns.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import errno
+import math
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Sequence
+from ctypes import POINTER, byref, c_void_p
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from ._arguments import (
+    DTYPES,
+    Box,
+    box_at,
+    c_box,
+    index,
+    invalid,
+    milliseconds,
+    ranges_of,
+    shape_of,
+    text,
+    type_number,
+)
+from ._library import (
+    ALL_VERSIONS,
+    TOKEN_SIZE,
+    CBox,
+    CEntry,
+    CView,
+    InvalidError,
+    MissingError,
+    StagingError,
+    call,
+    free,
+)
+
+__all__ = [
+    "Box",
+    "Entry",
+    "InvalidError",
+    "MissingError",
+    "Staging",
+    "StagingError",
+    "attach",
+    "join",
+]
+
+Array = npt.NDArray[Any]
+SLICE_SECONDS = 0.25  # of a wait: between them, Ctrl-C and other threads get their turn
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One version of a variable. Its box is around all its pieces."""
+
+    name: str
+    version: int
+    dtype: np.dtype[Any]
+    box: tuple[slice, ...]
+    owner: int
+    pieces: int
+    bytes: int
+    durable_bytes: int
+
+
+class _Connection:
+    """Lasts as long as the handle is open, or any array shows its memory."""
+
+    def __init__(self, function: str, argument: str) -> None:
+        self.handle = c_void_p()
+        self.lock = threading.RLock()
+        self.is_busy = False
+        self.dropped_views: list[object] = []
+        call(function, text(argument), byref(self.handle))
+        weakref.finalize(self, call, "detach", self.handle).atexit = False  # type: ignore[misc]
+
+    def call(self, name: str, *arguments: object) -> None:
+        with self.lock:
+            self.is_busy = True
+            try:
+                call(name, *arguments)
+            finally:
+                self.is_busy = False
+                self._release_dropped()
+
+    def wait(
+        self, timeout: float | None, name: str, before: Sequence[object], *after: object
+    ) -> None:
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while True:
+            left = deadline - time.monotonic()
+            try:
+                return self.call(name, *before, milliseconds(min(left, SLICE_SECONDS)), *after)
+            except MissingError:
+                if left <= SLICE_SECONDS:
+                    raise
+
+    def drop(self, view: object) -> None:
+        """The collector can call this in any thread, also in the middle of a call."""
+        self.dropped_views.append(view)
+        if self.lock.acquire(blocking=False):
+            try:
+                if not self.is_busy:
+                    self._release_dropped()
+            finally:
+                self.lock.release()
+
+    def _release_dropped(self) -> None:
+        while self.dropped_views:
+            call("release", self.dropped_views.pop())
+
+
+class _Memory:
+    """The base of an array that the library owns."""
+
+    def __init__(
+        self,
+        connection: _Connection,
+        address: int | None,
+        dtype: np.dtype[Any],
+        box: CBox,
+        strides: tuple[int, ...] | None,
+    ) -> None:
+        self.connection = connection
+        is_view = strides is not None
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, is_view),
+            "typestr": dtype.str,
+            "shape": shape_of(box),
+            "strides": strides,
+        }
+
+
+class Staging:
+    """A process's handle, from `attach` or `join`."""
+
+    def __init__(self, connection: _Connection) -> None:
+        self._open: _Connection | None = connection
+
+    def __enter__(self) -> Staging:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.detach()
+
+    def detach(self) -> None:
+        """What it has put stays, and so do the views that it has given."""
+        self._open = None
+
+    @property
+    def _connection(self) -> _Connection:
+        if self._open is None:
+            raise StagingError(errno.ENOTCONN, "the handle has been detached")
+        return self._open
+
+    def _named(self, name: str, *version: int) -> tuple[object, ...]:
+        return (
+            self._connection.handle,
+            text(name),
+            *(index(each, "a version") for each in version),
+        )
+
+    @property
+    def token(self) -> str:
+        """For the application's other processes to `join` with."""
+        buffer = ctypes.create_string_buffer(TOKEN_SIZE)
+        self._connection.call("token", self._connection.handle, buffer)
+        return buffer.value.decode(errors="surrogateescape")
+
+    def put(
+        self,
+        name: str,
+        version: int,
+        array: npt.ArrayLike,
+        origin: Sequence[int] | None = None,
+        *,
+        durable: bool = False,
+    ) -> None:
+        """Adds a piece. With `durable` it goes straight to the volume."""
+        given = np.asarray(array)
+        number, box = type_number(given.dtype), box_at(origin, given.shape)
+        dense = np.ascontiguousarray(given, DTYPES[number - 1])
+        self._connection.call(
+            "put", *self._named(name, version), number, box, dense.ctypes.data, durable
+        )
+
+    @contextlib.contextmanager
+    def reserve(
+        self,
+        name: str,
+        version: int,
+        shape: Sequence[int],
+        dtype: npt.DTypeLike,
+        origin: Sequence[int] | None = None,
+    ) -> Iterator[Array]:
+        """An array to fill in place, inside the block only. It is put if that ends well."""
+        connection, buffer, data = self._connection, c_void_p(), c_void_p()
+        number, box = type_number(dtype), box_at(origin, shape)
+        connection.call(
+            "reserve", *self._named(name, version), number, box, byref(buffer), byref(data)
+        )
+        array = np.asarray(_Memory(connection, data.value, DTYPES[number - 1], box, None))
+        ending = "cancel"
+        try:
+            yield array
+            ending = "commit"
+        finally:
+            array.flags.writeable = False
+            connection.call(ending, buffer)
+
+    def describe(self, name: str, timeout: float | None = 0) -> tuple[np.dtype[Any], int]:
+        """The variable's type, and its number of dimensions."""
+        number, dimensions = ctypes.c_int(), ctypes.c_uint()
+        self._connection.wait(
+            timeout, "describe", self._named(name), byref(number), byref(dimensions)
+        )
+        return DTYPES[number.value - 1], dimensions.value
+
+    def _box(self, name: str, version: int, box: Box | None, timeout: float | None) -> CBox:
+        ranges = [] if box is None else ranges_of(box)
+        if box is not None and not any(None in ends for ends in ranges):
+            return c_box(ranges)
+
+        next(self.subscribe(name, first=version, timeout=timeout))
+        entries = self.entries(name, version)
+        if not entries:
+            raise MissingError(errno.ENOENT, f"{name} has no version {version}")
+        bounds = entries[0].box
+        if len(ranges) not in (0, len(bounds)):
+            raise invalid(f"{name} has {len(bounds)} dimensions, not {len(ranges)}")
+        return c_box(
+            [
+                (
+                    bounds[d].start if start is None else start,
+                    bounds[d].stop if stop is None else stop,
+                )
+                for d, (start, stop) in enumerate(ranges or [(None, None)] * len(bounds))
+            ]
+        )
+
+    def _request(
+        self, name: str, version: int, box: Box | None, dtype: npt.DTypeLike, timeout: float | None
+    ) -> tuple[int, CBox, float | None]:
+        """The type and the box, and the time that is left after waiting to learn them."""
+        start = time.monotonic()
+
+        def left() -> float | None:
+            return None if timeout is None else timeout - (time.monotonic() - start)
+
+        found = self._box(name, version, box, timeout)
+        return (
+            type_number(self.describe(name, left())[0] if dtype is None else dtype),
+            found,
+            left(),
+        )
+
+    def get(
+        self,
+        name: str,
+        version: int,
+        box: Box | None = None,
+        *,
+        dtype: npt.DTypeLike = None,
+        timeout: float | None = 0,
+        out: Array | None = None,
+    ) -> Array:
+        """A copy of the box, in `out` if that is given. A type is checked, never converted to.
+
+        Without a box, or where an end is left out, the bounds of what has been put so far count.
+        """
+        number, found, timeout = self._request(
+            name, version, box, dtype if out is None else out.dtype, timeout
+        )
+        if out is None:
+            try:
+                out = np.empty(shape_of(found), DTYPES[number - 1])
+            except (ValueError, MemoryError) as error:
+                raise InvalidError(errno.EOVERFLOW, f"the box overflows: {error}") from None
+        if out.shape != shape_of(found) or not (
+            out.flags.c_contiguous and out.flags.writeable and out.dtype.isnative
+        ):
+            raise invalid(
+                f"out must be a writable, native, C-contiguous array of shape {shape_of(found)}"
+            )
+        self._connection.wait(
+            timeout, "get", (*self._named(name, version), number, found, out.ctypes.data)
+        )
+        return out
+
+    def view(
+        self,
+        name: str,
+        version: int,
+        box: Box | None = None,
+        *,
+        dtype: npt.DTypeLike = None,
+        timeout: float | None = 0,
+    ) -> Array:
+        """Like `get`, but read-only, and with no copy if one piece on this node has all of it."""
+        number, found, timeout = self._request(name, version, box, dtype, timeout)
+        connection, view = self._connection, POINTER(CView)()
+        connection.wait(timeout, "view", (*self._named(name, version), number, found), byref(view))
+        memory = _Memory(
+            connection,
+            view.contents.data,
+            DTYPES[number - 1],
+            found,
+            tuple(view.contents.strides[: found.dimensions]),
+        )
+        weakref.finalize(memory, connection.drop, view).atexit = False  # type: ignore[misc]
+        return np.asarray(memory)
+
+    def subscribe(
+        self, name: str, box: Box | None = None, *, first: int = 0, timeout: float | None = None
+    ) -> Iterator[int]:
+        """Versions in order, each once its box is whole. MissingError if none comes in time."""
+        connection, subscription, version = self._connection, c_void_p(), ctypes.c_uint64()
+        ranges = None if box is None else ranges_of(box)
+        if ranges and any(None in ends for ends in ranges):
+            raise invalid("a subscription's box must have all its ends")
+        connection.call(
+            "subscribe",
+            *self._named(name),
+            None if ranges is None else c_box(ranges),
+            index(first, "a version"),
+            byref(subscription),
+        )
+        try:
+            while True:
+                connection.wait(timeout, "next", (subscription,), byref(version))
+                yield version.value
+        finally:
+            connection.call("unsubscribe", subscription)
+
+    def entries(self, name: str | None = None, version: int | None = None) -> list[Entry]:
+        """What the group has staged, by name and version."""
+        found, count = POINTER(CEntry)(), ctypes.c_size_t()
+        wanted = ALL_VERSIONS if version is None else index(version, "a version")
+        self._connection.call(
+            "list",
+            self._connection.handle,
+            None if name is None else text(name),
+            wanted,
+            byref(found),
+            byref(count),
+        )
+        try:
+            return [
+                Entry(
+                    entry.name.decode(errors="surrogateescape"),
+                    entry.version,
+                    DTYPES[entry.type - 1],
+                    tuple(
+                        slice(entry.bounds.lower[d], entry.bounds.upper[d])
+                        for d in range(entry.bounds.dimensions)
+                    ),
+                    entry.owner,
+                    entry.pieces,
+                    entry.bytes,
+                    entry.durable_bytes,
+                )
+                for entry in found[: count.value]
+            ]
+        finally:
+            free(found)
+
+    def delete(self, name: str, version: int | None = None) -> None:
+        """Without a version, the whole variable."""
+        self._connection.call(
+            "delete",
+            *self._named(name),
+            ALL_VERSIONS if version is None else index(version, "a version"),
+        )
+
+    def retain(self, name: str, versions: int) -> None:
+        """Keeps only the newest versions from now on; 0 keeps all."""
+        self._connection.call("retain", *self._named(name), index(versions, "a number of versions"))
+
+    def protect(self, name: str, redundancy: str) -> None:
+        """Sets the redundancy class of what goes to the volume, such as "RS(6,4)"."""
+        self._connection.call("protect", *self._named(name), text(redundancy))
+
+    def persist(self, name: str, version: int) -> Path:
+        """Makes the version durable, and one .npy file in the volume."""
+        path = ctypes.c_char_p()
+        self._connection.call("persist", *self._named(name, version), byref(path))
+        try:
+            return Path((path.value or b"").decode(errors="surrogateescape"))
+        finally:
+            free(path)
+
+
+def attach(application: str) -> Staging:
+    """Registers an application, and attaches this process."""
+    return Staging(_Connection("attach", application))
+
+
+def join(token: str) -> Staging:
+    """Attaches another process of the application that `token` is from."""
+    return Staging(_Connection("join", token))
