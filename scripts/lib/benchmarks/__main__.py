@@ -15,6 +15,7 @@ PAIRED = "--stock-twin --bricks 1 --brick-size 1G"
 COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
 RECOVERING = "--features recovery --brick-size 1G"
 CODING = "--features resilience --brick-size 1G"
+STAGING = "--features staging --brick-size 3G --pfs-size 4G --set staging-memory=8G"
 
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
 # cost, and vary so much from run to run that they need many rounds. No options means no lab.
@@ -55,6 +56,9 @@ LABS = (
     ("coded-wipes", "two copies, RS(4,3)", 1, CODING),
     ("coded-wipes", "three copies, RS(6,4)", 1, f"{CODING} --replicas 3"),
     ("coded-kills", "two copies, RS(4,3)", 200, CODING),
+    ("staging-memory", "one node", 3, STAGING),
+    ("staging-exchange", "bricks and PFS in memory", 3, STAGING),
+    ("staging-lookup", "one node, and another", 3, STAGING),
     ("placement", "the index alone", 5, ""),
     ("simulated", "the files in scenarios/", 1, ""),
 )
