@@ -12,6 +12,7 @@ from pathlib import Path
 
 from .figure import Figure, Samples, interleave, paired
 from .lab import MIB, bricks, fio_jobs, path_on_brick, place, run, status, wait_until
+from .losses import is_healed
 
 FILES = 4
 FILE_BYTES = 64 * MIB
@@ -172,6 +173,7 @@ def read_steps(domain: Domain) -> list[float]:
 
 
 def recode(domain: Domain) -> None:
+    wait_until(is_healed)
     wait_until(lambda: status()["healthy"])
     run("spillway", "protect", "--encode-now", domain.directory)
 
