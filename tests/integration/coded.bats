@@ -121,23 +121,35 @@ load coded
     reads_right f
 }
 
+# brick_says N JQ-EXPRESSION
+brick_says() {
+    spillway status --json | jq -e ".resilience.bricks[] | select(.path == \"/run/lab/brick$1/data\") | $2"
+}
+
+# A busy replica waits only so long for its sibling, so one round proves nothing on a slow machine.
+coded_without() {
+    local before
+    spillway protect --class never "$M"
+    eventually protection "$M/f" '.coded_chunks == 0'
+    before=$(brick_says "$1" .encoded_bytes)
+    spillway protect --class inherit "$M"
+    eventually protection "$M/f" '.coded_chunks == 2'
+    [[ $(brick_says "$1" .encoded_bytes) == "$before" ]]
+}
+
 @test "the less loaded replica codes, inside the cgroup" {
-    local busy before pid
-    # shellcheck disable=SC2016
-    local -r encoded='.resilience.bricks[] | select(.path == "/run/lab/brick\($n)/data") | .encoded_bytes'
+    local replicas pid
     for pid in $(pgrep -x spillway-coder); do grep -q "$LAB_ID" "/proc/$pid/cgroup"; done
     spillway protect --class never "$M"
     put f 8M
-    busy=$(replicas_of "$M/f" | head -n 1)
-    before=$(spillway status --json | jq --arg n "$busy" "$encoded")
+    mapfile -t replicas < <(replicas_of "$M/f")
     lab replica 0
     (until [[ -f $REF/stop ]]; do dd if="/run/lab/replica/${M##*/}/f" of=/dev/null bs=4k iflag=direct status=none; done) &
-    eventually holds '[.resilience.bricks[].requests_per_second] | sort | .[3] > 4 * .[2] + 100'
-    spillway protect --class inherit "$M"
-    eventually protection "$M/f" '.coded_chunks == 2'
+    eventually brick_says "${replicas[0]}" '.least_loaded == false'
+    eventually brick_says "${replicas[1]}" .least_loaded
+    eventually coded_without "${replicas[0]}"
     touch "$REF/stop"
     wait $!
-    [[ $(spillway status --json | jq --arg n "$busy" "$encoded") == "$before" ]]
 }
 
 @test "disable brings everything back to the replicas" {

@@ -20,8 +20,8 @@ load coded
     overwrite rest/f 5000000 70000
     lab kill brick $second
     reads_right vital/f
-    overwrite vital/f 4190000 1M
     protection "$M/vital/f" '.survives == 0'
+    overwrite vital/f 4190000 1M
     protection "$M/rest/f" '.lost_chunks > 0'
     run -1 dd if="$M2/rest/f" of=/dev/null bs=1M count=1 iflag=direct
     [[ $output == *'Input/output error'* ]]

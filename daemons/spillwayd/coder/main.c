@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/coder/answers.h"
 #include "daemons/spillwayd/coder/labour.h"
 #include "daemons/spillwayd/coder/patrol.h"
+#include "daemons/spillwayd/coder/shift.h"
 #include "lib/format/socket.h"
 #include "lib/gluster/context.h"
 
@@ -69,6 +70,7 @@ describe(bool begin_scrub)
                   coder.settings.decoding && is_empty(SW_BRICK_MAPS), "healed",
                   is_empty(HEAL_INDEX), "scrub", json_deep_copy(coder.scrub));
     json_object_update_new(result, json_deep_copy(coder.figures));
+    json_object_set_new(result, "least_loaded", json_boolean(is_least_loaded(scene)));
     sw_json_set_count(result, "run", (uint64_t)getpid());
     sw_json_set_count(result, "capacity_bytes", fs.f_blocks * fs.f_frsize);
     sw_json_set_count(result, "used_bytes", (fs.f_blocks - fs.f_bfree) * fs.f_frsize);

@@ -34,7 +34,7 @@ ask_token(const struct scene *scene, enum sw_token_wish wish)
     return false;
 }
 
-static bool
+bool
 is_least_loaded(const struct scene *scene)
 {
     const struct sw_member *own = sw_roster_find(&scene->roster, coder.id);

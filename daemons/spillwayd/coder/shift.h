@@ -17,6 +17,9 @@ enum shift_claim {
     SHIFT_ANYWAY,    /* someone is waiting */
 };
 
+/* Whether no other replica that could code is clearly less busy than ours. */
+bool is_least_loaded(const struct scene *scene);
+
 /* Returns false if the token is not to be had. */
 bool shift_begin(struct shift *shift, enum shift_claim claim);
 bool shift_is_over(const struct shift *shift);
