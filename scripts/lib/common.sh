@@ -27,13 +27,13 @@ print_help() {
     sed -n '2,/^[^#]/s/^# \?//p' "$0"
 }
 
-# wait_for SECONDS COMMAND...: runs COMMAND until it succeeds.
+# wait_for SECONDS COMMAND...: runs COMMAND until it succeeds, less and less often.
 wait_for() {
-    local deadline=$((SECONDS + $1))
+    local deadline=$((SECONDS + $1)) tries=0
     shift
     until "$@"; do
         ((SECONDS < deadline)) || return 1
-        sleep 0.05
+        if ((++tries < 8)); then sleep 0.05; else sleep 0.25; fi
     done
 }
 
