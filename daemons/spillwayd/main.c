@@ -29,13 +29,6 @@ on_reload(gpointer unused)
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean
-on_stop(gpointer loop)
-{
-    g_main_loop_quit(loop);
-    return G_SOURCE_CONTINUE;
-}
-
 static gpointer
 keep_house(gpointer unused)
 {
@@ -72,10 +65,8 @@ serve(GError **error)
         return false;
     throttle_start(config.cgroup);
 
-    g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
+    g_autoptr(GMainLoop) loop = sw_main_loop_new();
     g_unix_signal_add(SIGHUP, on_reload, NULL);
-    g_unix_signal_add(SIGINT, on_stop, loop);
-    g_unix_signal_add(SIGTERM, on_stop, loop);
     GThread *housekeeper = g_thread_new("housekeeper", keep_house, NULL);
     GThread *mirror = g_thread_new("mirror", liaison_main, (gpointer)&mirror_liaison);
     GThread *exchange = g_thread_new("exchange", liaison_main, (gpointer)&exchange_liaison);

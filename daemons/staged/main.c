@@ -5,13 +5,13 @@
 #include "daemons/staged/session.h"
 #include "lib/admin/mount_table.h"
 #include "lib/admin/process.h"
+#include "lib/format/socket.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <inttypes.h>
 #include <sys/file.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #define MEMORY_SHARE 4 /* the budget's default is this part of the node's memory */
 
@@ -27,35 +27,21 @@ on_connection(gint listen_fd, GIOCondition condition, gpointer unused)
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean
-on_stop(gpointer loop)
-{
-    g_main_loop_quit(loop);
-    return G_SOURCE_CONTINUE;
-}
-
 /* Any user may connect. The lock lasts as long as the process. */
 static bool
 listen_to_clients(const char *path, GError **error)
 {
     g_autofree char *directory = g_path_get_dirname(path);
     g_autofree char *lock_path = g_strconcat(path, ".lock", NULL);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int rc = sw_format(address.sun_path, sizeof(address.sun_path), "%s", path);
+    int rc =
+        sw_ensure_directory(AT_FDCWD, directory, S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH);
 
-    rc = rc < 0 ? rc
-                : sw_ensure_directory(AT_FDCWD, directory,
-                                      S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH);
     rc = rc < 0 ? rc : sw_check(open(lock_path, O_RDONLY | O_CREAT | O_CLOEXEC, S_IRUSR));
     if (rc >= 0 && flock(rc, LOCK_EX | LOCK_NB) < 0)
         return sw_fail(error, "spillway-staged is already running at %s", path);
 
-    int fd = rc < 0 ? rc : sw_check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    if (fd >= 0)
-        (void)unlink(path);
-    rc = fd < 0 ? fd : sw_check(bind(fd, (struct sockaddr *)&address, sizeof(address)));
-    rc = rc < 0 ? rc : sw_check(chmod(path, DEFFILEMODE));
-    rc = rc < 0 ? rc : sw_check(listen(fd, SOMAXCONN));
+    int fd = rc < 0 ? rc : sw_socket_listen_at(path, SOCK_STREAM);
+    rc = fd < 0 ? fd : sw_check(chmod(path, DEFFILEMODE));
     if (rc < 0)
         return sw_fail(error, "cannot listen at %s: %s", path, g_strerror(-rc));
     g_unix_fd_add(fd, G_IO_IN, on_connection, NULL);
@@ -93,13 +79,11 @@ prepare(const char *argument, GError **error)
 static bool
 serve(GError **error)
 {
-    g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
+    g_autoptr(GMainLoop) loop = sw_main_loop_new();
     GThread *publisher = g_thread_new("publisher", publisher_main, NULL);
     GThread *events = g_thread_new("events", events_main, NULL);
     uint64_t pieces;
 
-    g_unix_signal_add(SIGINT, on_stop, loop);
-    g_unix_signal_add(SIGTERM, on_stop, loop);
     g_message("spillway-staged " PACKAGE_VERSION " started");
     g_main_loop_run(loop);
 

@@ -1,6 +1,6 @@
 #include "lib/admin/process.h"
 
-#include <glib.h>
+#include <glib-unix.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
@@ -37,4 +37,21 @@ sw_become_daemon(void)
     (void)signal(SIGPIPE, SIG_IGN);
     g_log_set_default_handler(write_log, NULL);
     raise_file_limit();
+}
+
+static gboolean
+on_stop(gpointer loop)
+{
+    g_main_loop_quit(loop);
+    return G_SOURCE_CONTINUE;
+}
+
+GMainLoop *
+sw_main_loop_new(void)
+{
+    GMainLoop *loop = g_main_loop_new(NULL, FALSE);
+
+    g_unix_signal_add(SIGINT, on_stop, loop);
+    g_unix_signal_add(SIGTERM, on_stop, loop);
+    return loop;
 }

@@ -2,6 +2,7 @@
 
 #include "lib/admin/redis.h"
 #include "lib/base/io.h"
+#include "lib/format/socket.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -27,14 +28,7 @@ sw_server_id(void)
 int
 sw_rpc_listen(void)
 {
-    SW_AUTO_FD fd = sw_check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    if (fd < 0)
-        return fd;
-
-    (void)unlink(address.sun_path);
-    int rc = sw_check(bind(fd, (const struct sockaddr *)&address, sizeof(address)));
-    rc = rc < 0 ? rc : sw_check(listen(fd, SOMAXCONN));
-    return rc < 0 ? rc : sw_steal(&fd);
+    return sw_socket_listen_at(address.sun_path, SOCK_STREAM);
 }
 
 static void

@@ -19,22 +19,16 @@ find_home(const char *brick)
 }
 
 static int
-open_socket(const char *brick, const char *name, bool listening)
+open_socket(const char *path, int type, bool listening)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int rc;
-    SW_AUTO_FD home_fd = listening ? sw_brick_open_home(brick) : find_home(brick);
-    if (home_fd < 0)
-        return home_fd;
-    SW_AUTO_FD fd = sw_check(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+    int rc = sw_format(address.sun_path, sizeof(address.sun_path), "%s", path);
+    SW_AUTO_FD fd = rc < 0 ? rc : sw_check(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
     if (fd < 0)
         return fd;
 
-    /* A brick's path can be longer than a socket address. */
-    (void)sw_format(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", home_fd,
-                    name);
     if (listening) {
-        (void)unlink(address.sun_path);
+        (void)unlink(path);
         rc = sw_check(bind(fd, (struct sockaddr *)&address, sizeof(address)));
         rc = rc < 0 ? rc : sw_check(listen(fd, SOMAXCONN));
     } else {
@@ -43,16 +37,34 @@ open_socket(const char *brick, const char *name, bool listening)
     return rc < 0 ? rc : sw_steal(&fd);
 }
 
+/* A brick's path can be longer than a socket address. */
+static int
+open_in_brick(const char *brick, const char *name, bool listening)
+{
+    SW_AUTO_FD home_fd = listening ? sw_brick_open_home(brick) : find_home(brick);
+    char path[64];
+    int rc =
+        home_fd < 0 ? home_fd : sw_format(path, sizeof(path), "/proc/self/fd/%d/%s", home_fd, name);
+
+    return rc < 0 ? rc : open_socket(path, SOCK_SEQPACKET, listening);
+}
+
 int
 sw_socket_listen(const char *brick, const char *name)
 {
-    return open_socket(brick, name, true);
+    return open_in_brick(brick, name, true);
 }
 
 int
 sw_socket_connect(const char *brick, const char *name)
 {
-    return open_socket(brick, name, false);
+    return open_in_brick(brick, name, false);
+}
+
+int
+sw_socket_listen_at(const char *path, int type)
+{
+    return open_socket(path, type, true);
 }
 
 ssize_t

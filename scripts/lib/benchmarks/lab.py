@@ -96,3 +96,14 @@ def wait_until(condition: Callable[[], object]) -> None:
         if time.monotonic() > deadline:
             raise TimeoutError(f"the lab did not get there in five minutes: {status()}")
         time.sleep(0.1)
+
+
+def is_healed() -> bool:
+    if all(brick["healed"] for brick in status()["resilience"]["bricks"]):
+        return True
+    subprocess.run(
+        ("gluster", "volume", "heal", os.environ["SPILLWAY_VOLUME"]),
+        capture_output=True,
+        check=False,
+    )
+    return False

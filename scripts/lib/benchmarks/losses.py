@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .figure import Figure
-from .lab import MIB, bricks, path_on_brick, place, run, status, wait_until
+from .lab import MIB, bricks, is_healed, path_on_brick, place, run, status, wait_until
 
 FILE_BYTES = 14 * MIB + 1234
 PAGE = 4096
@@ -113,17 +113,6 @@ class Files:
                 if path.parent.name in ("maps", "shards")
             ]
         )
-
-
-def is_healed() -> bool:
-    if all(brick["healed"] for brick in status()["resilience"]["bricks"]):
-        return True
-    subprocess.run(
-        ("gluster", "volume", "heal", os.environ["SPILLWAY_VOLUME"]),
-        capture_output=True,
-        check=False,
-    )
-    return False
 
 
 def wipes(_rounds: int) -> Iterator[Figure]:

@@ -11,8 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from .figure import Figure, Samples, interleave, paired
-from .lab import MIB, bricks, fio_jobs, path_on_brick, place, run, status, wait_until
-from .losses import is_healed
+from .lab import MIB, bricks, fio_jobs, is_healed, path_on_brick, place, run, status, wait_until
 
 FILES = 4
 FILE_BYTES = 64 * MIB
