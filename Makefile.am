@@ -51,6 +51,15 @@ libcore_la_SOURCES = \
 	lib/format/schedule.h \
 	lib/format/socket.c \
 	lib/format/socket.h \
+	lib/layout/lookup.c \
+	lib/layout/lookup.h \
+	lib/layout/note.c \
+	lib/layout/note.h \
+	lib/layout/pattern.c \
+	lib/layout/pattern.h \
+	lib/layout/protocol.h \
+	lib/layout/replica.c \
+	lib/layout/replica.h \
 	lib/pfs/copy.c \
 	lib/pfs/copy.h \
 	lib/pfs/layout.c \
@@ -58,6 +67,8 @@ libcore_la_SOURCES = \
 	lib/pfs/sums.c \
 	lib/pfs/sums.h \
 	lib/pfs/transfer.c \
+	lib/policy/cost.c \
+	lib/policy/cost.h \
 	lib/policy/domains.c \
 	lib/policy/domains.h \
 	lib/policy/forecast.c \
@@ -158,6 +169,23 @@ include_HEADERS = lib/staging/spillway-staging.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = lib/staging/spillway-staging.pc
 
+if MPI
+lib_LTLIBRARIES += libspillway-mpiio.la
+libspillway_mpiio_la_CPPFLAGS = $(MPI_CPPFLAGS)
+libspillway_mpiio_la_LDFLAGS = -avoid-version -Wl,-z,defs -export-symbols-regex '^MPI_File_'
+libspillway_mpiio_la_LIBADD = libio.la $(MPI_LIBS) -lm
+libspillway_mpiio_la_SOURCES = \
+	lib/base/units.c \
+	lib/layout/note.c \
+	lib/layout/pattern.c \
+	lib/mpiio/interposer.c \
+	lib/mpiio/shape.c \
+	lib/mpiio/shape.h \
+	lib/mpiio/source.c \
+	lib/mpiio/source.h
+endif
+MPI_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+
 # Gluster's macros are written in the GNU dialect.
 XLATOR_CPPFLAGS = $(AM_CPPFLAGS) $(GLUSTER_CFLAGS) -Dtypeof=__typeof__ -Dasm=__asm__
 XLATOR_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^xlator_api$$'
@@ -187,6 +215,8 @@ libvolume_la_SOURCES = \
 libxlator_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 libxlator_la_LIBADD = libcore.la -lglusterfs -luuid -ldl
 libxlator_la_SOURCES = \
+	xlators/common/calls.c \
+	xlators/common/calls.h \
 	xlators/common/gluster.c \
 	xlators/common/gluster.h \
 	xlators/common/options.c \
@@ -211,8 +241,26 @@ libstubs_la_SOURCES = \
 	xlators/stubs/relay.h \
 	xlators/stubs/veil.c
 
-xlator_LTLIBRARIES = recovery.la resilience.la scheduler.la tier.la
+xlator_LTLIBRARIES = layout.la recovery.la resilience.la scheduler.la tier.la
 dist_filter_SCRIPTS = xlators/recovery/spillway-recovery
+
+layout_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
+layout_la_LDFLAGS = $(XLATOR_LDFLAGS)
+layout_la_LIBADD = libxlator.la
+layout_la_SOURCES = \
+	xlators/layout/changes.c \
+	xlators/layout/commands.c \
+	xlators/layout/draft.c \
+	xlators/layout/draft.h \
+	xlators/layout/fops.h \
+	xlators/layout/layout.c \
+	xlators/layout/layout.h \
+	xlators/layout/probe.c \
+	xlators/layout/reads.c \
+	xlators/layout/store.c \
+	xlators/layout/store.h \
+	xlators/layout/trace.c \
+	xlators/layout/trace.h
 
 recovery_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 recovery_la_LDFLAGS = $(XLATOR_LDFLAGS)
@@ -409,6 +457,18 @@ spillway_recoverd_SOURCES = \
 spillwayd_CPPFLAGS = $(XLATOR_CPPFLAGS)
 spillwayd_LDADD = libpeers.la libadmin.la $(CGROUP_LIBS) -lgfapi
 spillwayd_SOURCES = \
+	daemons/spillwayd/aides.c \
+	daemons/spillwayd/aides.h \
+	daemons/spillwayd/arranger/analysis.c \
+	daemons/spillwayd/arranger/analysis.h \
+	daemons/spillwayd/arranger/answers.c \
+	daemons/spillwayd/arranger/arranger.h \
+	daemons/spillwayd/arranger/building.c \
+	daemons/spillwayd/arranger/calls.c \
+	daemons/spillwayd/arranger/costs.c \
+	daemons/spillwayd/arranger/main.c \
+	daemons/spillwayd/arranger/parts.c \
+	daemons/spillwayd/arranger/upkeep.c \
 	daemons/spillwayd/brick.c \
 	daemons/spillwayd/brick.h \
 	daemons/spillwayd/coder/answers.c \
@@ -430,8 +490,6 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/coder/scene.c \
 	daemons/spillwayd/coder/shift.c \
 	daemons/spillwayd/coder/shift.h \
-	daemons/spillwayd/coders.c \
-	daemons/spillwayd/coders.h \
 	daemons/spillwayd/control.c \
 	daemons/spillwayd/control.h \
 	daemons/spillwayd/crew.c \
@@ -528,6 +586,9 @@ spillway_SOURCES = \
 	daemons/cli/input/transfers.c \
 	daemons/cli/input/transfers.h \
 	daemons/cli/job.c \
+	daemons/cli/layout/commands.c \
+	daemons/cli/layout/feature.c \
+	daemons/cli/layout/feature.h \
 	daemons/cli/main.c \
 	daemons/cli/mount.c \
 	daemons/cli/mount.h \
@@ -568,7 +629,9 @@ spillway_SOURCES = \
 	daemons/cli/volume.h \
 	daemons/cli/where.c
 
-noinst_PROGRAMS = encoding exchange placement
+noinst_PROGRAMS = encoding exchange lookup placement
+lookup_LDADD = libcore.la
+lookup_SOURCES = scripts/lib/lookup.c
 exchange_LDADD = libspillway-staging.la libio.la
 exchange_SOURCES = scripts/lib/exchange.c
 encoding_LDADD = libcore.la
@@ -576,6 +639,13 @@ encoding_SOURCES = scripts/lib/encoding.c
 placement_LDADD = libadmin.la
 placement_LDFLAGS = -Wl,--wrap=sw_rank_compare
 placement_SOURCES = daemons/spillwayd/index.c scripts/lib/placement.c
+
+if MPI
+noinst_PROGRAMS += hyperslabs
+hyperslabs_CPPFLAGS = $(MPI_CPPFLAGS)
+hyperslabs_LDADD = $(MPI_LIBS)
+hyperslabs_SOURCES = scripts/lib/hyperslabs.c
+endif
 
 if LAB
 noinst_PROGRAMS += slowdev
@@ -591,6 +661,7 @@ check_PROGRAMS = \
 	tests/unit/test_decisions \
 	tests/unit/test_formats \
 	tests/unit/test_heat \
+	tests/unit/test_layout \
 	tests/unit/test_lustre \
 	tests/unit/test_patch_map \
 	tests/unit/test_policy \
@@ -610,6 +681,7 @@ tests_unit_test_decisions_SOURCES = \
 	tests/unit/test_decisions.c \
 	daemons/spillwayd/index.c \
 	daemons/spillwayd/trim.c
+tests_unit_test_layout_SOURCES = daemons/spillwayd/arranger/analysis.c tests/unit/test_layout.c
 tests_unit_test_lustre_LDADD = libchannel.la $(LDADD)
 tests_unit_test_patch_map_CPPFLAGS = $(AM_CPPFLAGS) -isystem .
 tests_unit_test_queue_SOURCES = \
@@ -632,7 +704,7 @@ tests_unit_test_simulator_SOURCES = \
 	tests/unit/test_simulator.c
 
 # For the linter. The example is built by its test, as a user would build it.
-EXAMPLE_CPPFLAGS = -I$(srcdir)/lib/staging $$(pkg-config --cflags mpich | sed 's/-I/-isystem /g')
+EXAMPLE_CPPFLAGS = $(MPI_CPPFLAGS) -I$(srcdir)/lib/staging
 
 # The one new file of the first patch, for its test.
 BUILT_SOURCES = lustre_renew.h

@@ -17,12 +17,17 @@ PKG_CHECK_MODULES([CGROUP], [libcgroup >= 2.0])
 PKG_CHECK_MODULES([XML], [libxml-2.0])
 PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.12], [have_fuse=yes], [AC_MSG_WARN([the lab needs fuse3])])
 AM_CONDITIONAL([LAB], [test "$have_fuse" = yes])
+AC_ARG_WITH([mpi],
+    [AS_HELP_STRING([--with-mpi=NAME], [the MPI-IO interposer's library, by its pkg-config name (mpich)])],
+    [], [with_mpi=mpich])
+PKG_CHECK_MODULES([MPI], [$with_mpi], [have_mpi=yes], [AC_MSG_WARN([the MPI-IO interposer needs MPI])])
+AM_CONDITIONAL([MPI], [test "$have_mpi" = yes])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
 
 AC_CHECK_HEADER([xfs/xfs.h], [], [AC_MSG_ERROR([XFS headers are missing])], [#define _GNU_SOURCE])
 
 dnl Our warnings are not for other projects' headers.
-for package in GLUSTER CORE ADMIN RECOVERY CGROUP XML FUSE; do
+for package in GLUSTER CORE ADMIN RECOVERY CGROUP XML FUSE MPI; do
     eval "flags=\$${package}_CFLAGS"
     flags=$(echo " $flags" | sed 's/ -I/ -isystem /g')
     eval "${package}_CFLAGS=\$flags"

@@ -4,7 +4,7 @@
 
 #include "lib/admin/rpc.h"
 
-#define MAX_OPTIONS 12
+#define MAX_OPTIONS 20
 
 /* A command's option. A flag has "" for its argument. Tables end with a NULL argument. */
 struct option_row {
@@ -55,6 +55,10 @@ command_function command_source_scan;
 command_function command_recover;
 command_function command_protect;
 command_function command_scrub;
+command_function command_layout_show;
+command_function command_layout_advise;
+command_function command_layout_build;
+command_function command_layout_drop;
 command_function command_staging_ls;
 command_function command_staging_put;
 command_function command_staging_get;

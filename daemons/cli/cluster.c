@@ -84,6 +84,45 @@ cluster_collect(const struct volume *volume, const struct volume_brick *server, 
     return complete;
 }
 
+json_t *
+cluster_report(const struct invocation *call, const struct volume *volume, json_t *request,
+               GError **error)
+{
+    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    json_t *bricks = json_array();
+    bool whole = true;
+
+    for (guint i = 0; i < servers->len; i++) {
+        g_autoptr(json_t) reply =
+            cluster_ask(call, volume, servers->pdata[i], request, whole ? error : NULL);
+
+        whole = reply &&
+                cluster_collect(volume, servers->pdata[i], reply, bricks, whole ? error : NULL) &&
+                whole;
+    }
+    json_decref(request);
+    return bricks;
+}
+
+bool
+cluster_all_say(const json_t *bricks, const char *key)
+{
+    const json_t *brick;
+    size_t i;
+
+    json_array_foreach (bricks, i, brick) {
+        if (!json_is_true(json_object_get(brick, key)))
+            return false;
+    }
+    return true;
+}
+
+char *
+cluster_brick_name(const json_t *brick)
+{
+    return g_strconcat(sw_json_text(brick, "host"), ":", sw_json_text(brick, "path"), NULL);
+}
+
 uint64_t
 cluster_sum(const json_t *bricks, const char *key)
 {

@@ -23,6 +23,13 @@ bool cluster_tell(const struct invocation *call, const struct volume *volume, js
 bool cluster_collect(const struct volume *volume, const struct volume_brick *server,
                      const json_t *reply, json_t *found, GError **error);
 
+/* One object for each brick that answers; the error is about the first that does not. Takes the
+ * request's reference. */
+json_t *cluster_report(const struct invocation *call, const struct volume *volume, json_t *request,
+                       GError **error);
+
+char *cluster_brick_name(const json_t *brick); /* HOST:PATH; the caller frees it */
+bool cluster_all_say(const json_t *bricks, const char *key);
 uint64_t cluster_sum(const json_t *bricks, const char *key);
 
 /* The object that `spillway status --json` prints. */

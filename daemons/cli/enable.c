@@ -1,6 +1,7 @@
 /* spillway enable and disable. */
 #include "daemons/cli/checks.h"
 #include "daemons/cli/input/feature.h"
+#include "daemons/cli/layout/feature.h"
 #include "daemons/cli/mount.h"
 #include "daemons/cli/protect/coders.h"
 #include "daemons/cli/protect/feature.h"
@@ -28,14 +29,41 @@ const struct option_row enable_options[] = {
      "Repair on access and within a quarter of --mtbf (the default), or at once",
      {"repair"}},
     {"TIME", "The mean time between failures of any of the volume's servers; 24h", {"mtbf"}},
+    {"", "Build partial replicas for strided reads. Without --pfs, only that", {"layout"}},
+    {"SIZE|PERCENT", "The most of each brick that they may take; 10%", {"layout-budget"}},
+    {"MODE",
+     "automatic (the default); or manual, for `spillway layout build` alone",
+     {"layout-mode"}},
+    {"TIME", "Remove a replica that has not been read for this long; 7d", {"layout-unused-after"}},
     {NULL},
 };
 
 const struct option_row disable_options[] = {
     {"", "Only stop recovering job input", {"recovery"}},
     {"", "Only stop erasure coding", {"resilience"}},
+    {"", "Only give up partial replicas", {"layout"}},
     {NULL},
 };
+
+/* Those that are translators on the bricks. */
+struct features {
+    bool buffer;
+    bool resilience;
+    bool layout;
+};
+
+static struct features
+features_of(const struct volume *volume)
+{
+    return (struct features){volume_is_enabled(volume), volume_is_resilient(volume),
+                             volume_has_layouts(volume)};
+}
+
+static bool
+is_any(struct features features)
+{
+    return features.buffer || features.resilience || features.layout;
+}
 
 static bool
 confirm_restart(const struct invocation *call, const struct volume *volume, GError **error)
@@ -52,23 +80,35 @@ confirm_restart(const struct invocation *call, const struct volume *volume, GErr
 
 /* A translator cannot come or go in a running brick. */
 static bool
-load_translators(const struct volume *volume, bool buffer, bool resilience, GError **error)
+load_translators(const struct volume *volume, struct features features, GError **error)
 {
     if (volume->started && !volume_run(volume, "stop", NULL, NULL, error))
         return false;
-    bool loaded = (!buffer || (volume_run(volume, "set", TIER_OPTION, "posix", error) &&
-                               volume_run(volume, "set", SCHEDULER_OPTION, "io-threads", error))) &&
-                  (!resilience || volume_run(volume, "set", RESILIENCE_OPTION, "changelog", error));
+    bool loaded =
+        (!features.buffer || (volume_run(volume, "set", TIER_OPTION, "posix", error) &&
+                              volume_run(volume, "set", SCHEDULER_OPTION, "io-threads", error))) &&
+        (!features.resilience ||
+         volume_run(volume, "set", RESILIENCE_OPTION, "changelog", error)) &&
+        (!features.layout || volume_run(volume, "set", LAYOUT_OPTION, "bitrot-stub", error));
     return (!volume->started || volume_run(volume, "start", NULL, NULL, loaded ? error : NULL)) &&
            loaded;
 }
 
 /* If it fails the volume stays stopped: it may have lost options that guard it. */
 static bool
-unload_translators(const struct volume *volume, bool buffer, GError **error)
+unload_translators(const struct volume *volume, struct features features, GError **error)
 {
-    const char *keys[] = {RESILIENCE_OPTION, buffer ? TIER_OPTION : NULL, SCHEDULER_OPTION, NULL};
+    const char *keys[5] = {0};
+    size_t count = 0;
 
+    if (features.buffer) {
+        keys[count++] = TIER_OPTION;
+        keys[count++] = SCHEDULER_OPTION;
+    }
+    if (features.resilience)
+        keys[count++] = RESILIENCE_OPTION;
+    if (features.layout)
+        keys[count] = LAYOUT_OPTION;
     return volume_run(volume, "stop", NULL, NULL, error) &&
            volume_remove_options(volume, keys, error);
 }
@@ -185,33 +225,63 @@ may_code(struct invocation *call, const struct volume *volume, struct resilience
     return has_no_problem(problems, error);
 }
 
-/* Both are checked before either is begun, and share one restart. */
 static bool
-enable_on_bricks(struct invocation *call, const struct volume *volume, bool buffers, bool codes,
+may_arrange(struct invocation *call, const struct volume *volume, struct layout_setup *setup,
+            GError **error)
+{
+    g_autoptr(json_t) problems = json_array();
+
+    return layout_prepare(call, volume, setup, problems, error) && has_no_problem(problems, error);
+}
+
+static void
+print_enabled(const struct invocation *call, const struct volume *volume, struct features asked,
+              const char *pfs)
+{
+    g_autofree char *buffers = g_strconcat("is a burst buffer over ", pfs, NULL);
+    const char *phrases[] = {asked.buffer ? buffers : NULL,
+                             asked.resilience ? "erasure-codes its cold data" : NULL,
+                             asked.layout ? "keeps partial replicas for strided reads" : NULL};
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (size_t i = 0; i < SW_COUNT(phrases); i++) {
+        if (phrases[i])
+            g_string_append_printf(text, "%s%s", text->len ? ", and " : "", phrases[i]);
+    }
+    print_result(call,
+                 json_pack("{ss ss* sb sb sb}", "volume", volume->name, "pfs", pfs, "enabled", true,
+                           "resilience", asked.resilience || volume_is_resilient(volume), "layout",
+                           asked.layout || volume_has_layouts(volume)),
+                 "Volume %s %s.", volume->name, text->str);
+}
+
+/* All are checked before any is begun, and share one restart. */
+static bool
+enable_on_bricks(struct invocation *call, const struct volume *volume, struct features asked,
                  GError **error)
 {
-    g_auto(resilience_setup_t) setup = {0};
-    g_autofree char *pfs = buffers ? choose_pfs(call, volume, error) : NULL;
-    if ((buffers && (!pfs || !pass_checks(call, volume, pfs, error))) ||
-        (codes && !may_code(call, volume, &setup, error)))
+    g_auto(resilience_setup_t) coding = {0};
+    g_auto(layout_setup_t) arranging = {0};
+    g_autofree char *pfs = asked.buffer ? choose_pfs(call, volume, error) : NULL;
+    if ((asked.buffer && (!pfs || !pass_checks(call, volume, pfs, error))) ||
+        (asked.resilience && !may_code(call, volume, &coding, error)) ||
+        (asked.layout && !may_arrange(call, volume, &arranging, error)))
         return false;
 
-    bool loads =
-        (buffers && (!volume_is_enabled(volume) || !volume_option(volume, SCHEDULER_OPTION))) ||
-        (codes && !volume_is_resilient(volume));
+    struct features had = features_of(volume);
+    bool loads = (asked.buffer && (!had.buffer || !volume_option(volume, SCHEDULER_OPTION))) ||
+                 (asked.resilience && !had.resilience) || (asked.layout && !had.layout);
     if ((loads && !confirm_restart(call, volume, error)) ||
-        (buffers && (!prepare_pfs(call, volume, pfs, error) || !set_options(volume, pfs, error))) ||
-        (codes && !resilience_configure(volume, &setup, error)) ||
-        (loads && !load_translators(volume, buffers, codes, error)) ||
-        (volume->started && buffers && !await_bricks(call, volume, error)) ||
-        (volume->started && codes && loads && !coders_await(call, volume, error)))
+        (asked.buffer &&
+         (!prepare_pfs(call, volume, pfs, error) || !set_options(volume, pfs, error))) ||
+        (asked.resilience && !resilience_configure(volume, &coding, error)) ||
+        (asked.layout && !layout_configure(volume, &arranging, error)) ||
+        (loads && !load_translators(volume, asked, error)) ||
+        (volume->started && asked.buffer && !await_bricks(call, volume, error)) ||
+        (volume->started && asked.resilience && loads && !coders_await(call, volume, error)) ||
+        (volume->started && asked.layout && loads && !layout_await(call, volume, error)))
         return false;
-    print_result(call,
-                 json_pack("{ss ss* sb sb}", "volume", volume->name, "pfs", pfs, "enabled", true,
-                           "resilience", codes || volume_is_resilient(volume)),
-                 "Volume %s%s%s%s%s.", volume->name, buffers ? " is a burst buffer over " : "",
-                 buffers ? pfs : "", buffers && codes ? ", and" : "",
-                 codes ? " erasure-codes its cold data" : "");
+    print_enabled(call, volume, asked, pfs);
     return true;
 }
 
@@ -233,13 +303,14 @@ command_enable(struct invocation *call, GError **error)
 
     if (!volume || (recovers && !may_recover(volume, error)))
         return false;
-    bool codes = resilience_is_asked(call);
-    bool buffers =
-        option_text(call, "pfs") ||
-        (!recovers && !codes && (volume_is_enabled(volume) || !volume_is_resilient(volume)));
-    codes = codes || (!recovers && !buffers);
-    if (buffers || codes)
-        return enable_on_bricks(call, volume, buffers, codes, error) &&
+    struct features asked = {option_text(call, "pfs"), resilience_is_asked(call),
+                             layout_is_asked(call)};
+    if (!recovers && !is_any(asked)) {
+        asked = features_of(volume);
+        asked.buffer = asked.buffer || !is_any(asked);
+    }
+    if (is_any(asked))
+        return enable_on_bricks(call, volume, asked, error) &&
                (!recovers || recovery_switch(volume, true, error));
     if (!recovery_switch(volume, true, error))
         return false;
@@ -277,27 +348,25 @@ is_all_resident(const struct invocation *call, const struct volume *volume, GErr
     return true;
 }
 
+/* Stubs are counted again once no new one can appear. */
 static bool
-disable_recovery(const struct invocation *call, const struct volume *volume, GError **error)
+disable_on_bricks(const struct invocation *call, const struct volume *volume, struct features going,
+                  GError **error)
 {
-    if (!recovery_switch(volume, false, error))
+    if ((going.buffer && !is_all_resident(call, volume, error)) ||
+        !confirm_restart(call, volume, error))
         return false;
-    print_result(call, json_pack("{ss sb}", "volume", volume->name, "recovery", false),
-                 "Volume %s no longer recovers job input.", volume->name);
-    return true;
-}
-
-static bool
-disable_resilience(const struct invocation *call, const struct volume *volume, GError **error)
-{
-    if (!volume_is_resilient(volume))
-        return sw_fail(error, "volume %s has no resilience", volume->name);
-    if (!confirm_restart(call, volume, error) || !coders_decode_all(call, volume, error) ||
-        !unload_translators(volume, false, error))
-        return false;
-    print_result(call, json_pack("{ss sb}", "volume", volume->name, "resilience", false),
-                 "Volume %s keeps all its data replicated again.", volume->name);
-    return true;
+    if ((!going.layout || layout_clear(call, volume, error)) &&
+        (!going.resilience || coders_decode_all(call, volume, error)) &&
+        (!going.buffer || (cluster_tell(call, volume, freeze(true), error) &&
+                           is_all_resident(call, volume, error))) &&
+        unload_translators(volume, going, error))
+        return true;
+    if (going.buffer)
+        cluster_tell(call, volume, freeze(false), NULL);
+    if (going.layout)
+        layout_resume(call, volume);
+    return false;
 }
 
 bool
@@ -306,25 +375,28 @@ command_disable(struct invocation *call, GError **error)
     g_autoptr(volume_t) volume = volume_load_in_use(call->volume, error);
     if (!volume)
         return false;
-    if (option_flag(call, "resilience") ||
-        (volume_is_resilient(volume) && !volume_is_enabled(volume) &&
-         !option_flag(call, "recovery")))
-        return disable_resilience(call, volume, error);
-    if (option_flag(call, "recovery") || !volume_is_enabled(volume))
-        return disable_recovery(call, volume, error);
-    if (!is_all_resident(call, volume, error) || !confirm_restart(call, volume, error) ||
-        (volume_is_resilient(volume) && !coders_decode_all(call, volume, error)))
+
+    struct features had = features_of(volume);
+    struct features going = {false, option_flag(call, "resilience"), option_flag(call, "layout")};
+    bool recovery = option_flag(call, "recovery");
+    bool all = !recovery && !is_any(going);
+    if (all) {
+        going = had;
+        recovery = volume_recovers(volume);
+    }
+    if (going.resilience > had.resilience || going.layout > had.layout)
+        return sw_fail(error, "volume %s has no %s", volume->name,
+                       going.layout > had.layout ? "partial replicas" : "resilience");
+    if ((is_any(going) && !disable_on_bricks(call, volume, going, error)) ||
+        (recovery && !recovery_switch(volume, false, error)))
         return false;
 
-    /* Counted again once no new stub can appear. */
-    if (!cluster_tell(call, volume, freeze(true), error) || !is_all_resident(call, volume, error) ||
-        !unload_translators(volume, true, error)) {
-        cluster_tell(call, volume, freeze(false), NULL);
-        return false;
-    }
-    if (volume_recovers(volume) && !recovery_switch(volume, false, error))
-        return false;
-    print_result(call, json_pack("{ss sb}", "volume", volume->name, "enabled", false),
-                 "Volume %s is stock Gluster again. The PFS keeps what was demoted.", volume->name);
+    print_result(
+        call,
+        json_pack("{ss sb sb sb sb}", "volume", volume->name, "enabled", had.buffer > going.buffer,
+                  "resilience", had.resilience > going.resilience, "layout",
+                  had.layout > going.layout, "recovery", volume_recovers(volume) > recovery),
+        "Volume %s %s.%s", volume->name, all ? "is stock Gluster again" : "has given that up",
+        going.buffer ? " The PFS keeps what was demoted." : "");
     return true;
 }

@@ -32,7 +32,7 @@ static const struct command {
     const struct option_row *options;
 } commands[] = {
     {"enable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_enable,
-     "Give a volume a burst buffer, resilience, or recovery of job input",
+     "Add a burst buffer or another feature to a volume",
      "Checks every server first, and changes nothing if a check fails. A started volume is\n"
      "restarted if it gains a translator. Run it again to change settings, and after adding or\n"
      "removing bricks.",
@@ -78,12 +78,12 @@ static const struct command {
     {"release", "PATH...", 1, UINT_MAX, 0, command_release,
      "Drain files, then remove them from the volume",
      "Their copies stay on the PFS as ordinary files. Directories are released whole."},
-    {"throttle", "[RATE]", 0, 1, 0, command_throttle, "Show or set the rate of demotion and coding",
+    {"throttle", "[RATE]", 0, 1, 0, command_throttle, "Show or set the rate of background copying",
      "RATE is per brick device, such as 200M, or unlimited. It holds on the volume's servers "
      "until\n"
      "spillwayd restarts or reloads; demotion-rate in spillway.conf is the lasting setting."},
     {"calibrate", "[VOLUME]", 0, 1, NAMES_VOLUME, command_calibrate,
-     "Measure what demotion costs writes",
+     "Measure what demotion costs writes, and what reads cost",
      "Loads every brick and the PFS fully for about ten seconds, so run it on an idle volume.\nThe "
      "result is kept on each brick."},
     {"plan", "", 0, 0, FOR_USERS, command_plan, "Show how much load a buffer can take",
@@ -115,6 +115,15 @@ static const struct command {
      "Verify erasure-coded data, and repair it",
      "Fails if anything could not be repaired. Without a path it covers the volume, and needs "
      "root\non a server."},
+    {"layout show", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_layout_show,
+     "Draw how files are read, and list their replicas",
+     "Gives each replica's predicted and measured gain. " ANY_USER},
+    {"layout advise", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_layout_advise,
+     "Say which partial replicas would pay", "Changes nothing. " ANY_USER},
+    {"layout build", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_layout_build,
+     "Build the advised replicas", "Returns once they exist. " ANY_USER},
+    {"layout drop", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_layout_drop,
+     "Remove files' replicas, and forget their reads", ANY_OWNER},
     {"staging ls", "[NAME]", 0, 1, FOR_USERS | NO_VOLUME, command_staging_ls, "List staged arrays",
      OF_GROUP},
     {"staging put", "NAME VERSION FILE", 3, 3, FOR_USERS | NO_VOLUME, command_staging_put,
@@ -315,7 +324,8 @@ int
 main(int argc, char **argv)
 {
     int words =
-        argc > 2 && g_strv_contains((const char *[]){"job", "source", "staging", NULL}, argv[1])
+        argc > 2 && g_strv_contains((const char *[]){"job", "layout", "source", "staging", NULL},
+                                    argv[1])
             ? 2
             : 1;
     g_autofree char *name =

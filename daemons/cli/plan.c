@@ -1,5 +1,6 @@
 /* spillway calibrate and plan. */
 #include "daemons/cli/cluster.h"
+#include "daemons/cli/layout/feature.h"
 #include "daemons/cli/task.h"
 #include "lib/base/io.h"
 #include "lib/base/units.h"
@@ -37,29 +38,22 @@ const struct option_row plan_options[] = {
     {NULL},
 };
 
-static char *
-brick_name(const json_t *brick)
-{
-    return g_strconcat(sw_json_text(brick, "host"), ":", sw_json_text(brick, "path"), NULL);
-}
-
 static struct sw_device
 device_of(const json_t *brick)
 {
     return sw_device_from_json(json_object_get(json_object_get(brick, "control"), "device"));
 }
 
-bool
-command_calibrate(struct invocation *call, GError **error)
+static bool
+calibrate_demotion(const struct invocation *call, const struct volume *volume, json_t *result,
+                   GString *text, GError **error)
 {
-    g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
     g_autoptr(json_t) request = json_pack("{ss}", "goal", "calibrate");
-    g_autoptr(json_t) reports = volume ? task_run(call, volume, request, error) : NULL;
+    g_autoptr(json_t) reports = task_run(call, volume, request, error);
     if (!reports)
         return false;
 
     g_autoptr(json_t) status = cluster_status(call, volume);
-    g_autoptr(GString) text = g_string_new(NULL);
     json_t *devices = json_object();
     const json_t *brick;
     size_t i;
@@ -67,7 +61,7 @@ command_calibrate(struct invocation *call, GError **error)
     g_string_printf(text, "%10s %10s %10s %10s  per second", "write-max", "write-min", "demote-max",
                     "demote-min");
     json_array_foreach (json_object_get(status, "bricks"), i, brick) {
-        g_autofree char *name = brick_name(brick);
+        g_autofree char *name = cluster_brick_name(brick);
         struct sw_device device = device_of(brick);
 
         json_object_set_new(devices, name, sw_json_device(&device));
@@ -76,7 +70,29 @@ command_calibrate(struct invocation *call, GError **error)
             sw_size_text(device.write_min).text, sw_size_text(device.demote_max).text,
             sw_size_text(device.demote_min).text, name);
     }
-    print_result(call, json_pack("{so}", "bricks", devices), "%s", text->str);
+    g_string_append(text, volume_has_layouts(volume) ? "\n\n" : "");
+    json_object_set_new(result, "bricks", devices);
+    return true;
+}
+
+bool
+command_calibrate(struct invocation *call, GError **error)
+{
+    g_autoptr(volume_t) volume = volume_load_in_use(call->volume, error);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(json_t) result = json_object();
+    if (!volume)
+        return false;
+
+    if (!volume_is_enabled(volume) && !volume_has_layouts(volume))
+        return sw_fail(error,
+                       "volume %s is no burst buffer, and has no partial replicas: see `spillway "
+                       "enable --help`",
+                       volume->name);
+    if ((volume_is_enabled(volume) && !calibrate_demotion(call, volume, result, text, error)) ||
+        (volume_has_layouts(volume) && !layout_calibrate(call, volume, result, text, error)))
+        return false;
+    print_result(call, json_incref(result), "%s", text->str);
     return true;
 }
 
@@ -106,7 +122,7 @@ measure_volume(struct invocation *call, struct sizing *sizing, GError **error)
                               call->config.period_ns};
     json_array_foreach (bricks, i, brick) {
         struct sw_device device = device_of(brick);
-        g_autofree char *name = brick_name(brick);
+        g_autofree char *name = cluster_brick_name(brick);
 
         if (!sw_device_is_valid(&device))
             return sw_fail(error, "%s has not been measured: run `spillway calibrate`", name);

@@ -2,6 +2,7 @@
 #include "daemons/cli/checks.h"
 #include "daemons/cli/input/feature.h"
 #include "daemons/cli/input/input.h"
+#include "daemons/cli/layout/feature.h"
 #include "daemons/cli/protect/coders.h"
 #include "daemons/cli/protect/feature.h"
 #include "lib/base/units.h"
@@ -30,8 +31,7 @@ print_buffer(const json_t *status)
     g_print("%10s %10s %10s %10s %6s %6s  %s\n", "capacity", "used", "undrained", "evicted", "held",
             "queued", "brick");
     json_array_foreach (json_object_get(status, "bricks"), i, brick) {
-        g_autofree char *name =
-            g_strconcat(sw_json_text(brick, "host"), ":", sw_json_text(brick, "path"), NULL);
+        g_autofree char *name = cluster_brick_name(brick);
         print_row(name, brick);
     }
     print_row(json_is_true(json_object_get(status, "complete")) ? "all" : "all (incomplete)",
@@ -54,6 +54,8 @@ print_status(const json_t *status)
         print_buffer(status);
     if (json_object_get(status, "resilience"))
         resilience_print_status(json_object_get(status, "resilience"));
+    if (json_object_get(status, "layout"))
+        layout_print_status(json_object_get(status, "layout"));
     if (json_object_get(status, "recovery"))
         recovery_print_status(json_object_get(status, "recovery"));
 }
@@ -68,6 +70,8 @@ gather_status(const struct invocation *call, const struct volume *volume)
 
     if (volume_is_resilient(volume))
         resilience_add_status(call, volume, status);
+    if (volume_has_layouts(volume))
+        layout_add_status(call, volume, status);
     if (volume_recovers(volume))
         recovery_add_status(volume, status);
     return status;
@@ -121,6 +125,8 @@ command_doctor(struct invocation *call, GError **error)
         resilience_check(call, volume, NULL, more);
         add_new(problems, more);
     }
+    if (volume_has_layouts(volume) && !volume_is_enabled(volume) && !volume_is_resilient(volume))
+        check_volume(volume, problems);
     if (volume_recovers(volume))
         recovery_check(volume, problems);
     g_autoptr(json_t) status = gather_status(call, volume);
@@ -145,7 +151,7 @@ command_throttle(struct invocation *call, GError **error)
     g_autoptr(volume_t) volume = call->misused ? NULL : volume_load_in_use(call->volume, error);
     if (!volume)
         return false;
-    if (!volume_is_enabled(volume) && !volume_is_resilient(volume))
+    if (!volume_is_enabled(volume) && !volume_is_resilient(volume) && !volume_has_layouts(volume))
         return sw_fail(error, "volume %s is no burst buffer: see `spillway enable --help`",
                        volume->name);
 

@@ -132,6 +132,12 @@ volume_is_resilient(const struct volume *volume)
 }
 
 bool
+volume_has_layouts(const struct volume *volume)
+{
+    return volume_option(volume, LAYOUT_OPTION) != NULL;
+}
+
+bool
 volume_recovers(const struct volume *volume)
 {
     return g_strcmp0(volume_option(volume, RECOVERY_OPTION), "on") == 0;
@@ -140,7 +146,8 @@ volume_recovers(const struct volume *volume)
 static bool
 is_in_use(const struct volume *volume)
 {
-    return volume_is_enabled(volume) || volume_is_resilient(volume) || volume_recovers(volume);
+    return volume_is_enabled(volume) || volume_is_resilient(volume) || volume_has_layouts(volume) ||
+           volume_recovers(volume);
 }
 
 /* How well the volume answers to the name, or to none. */

@@ -9,6 +9,7 @@
 #define SCHEDULER_OPTION "user.xlator.scheduler"
 #define RESILIENCE_OPTION "user.xlator.resilience"
 #define DECODE_OPTION RESILIENCE_OPTION ".decode"
+#define LAYOUT_OPTION "user.xlator.layout"
 #define RECOVERY_OPTION "user.spillway.recovery"
 
 struct volume_brick {
@@ -41,6 +42,7 @@ struct volume *volume_load_in_use(const char *name, GError **error);  /* with an
 const char *volume_option(const struct volume *volume, const char *key);
 bool volume_is_enabled(const struct volume *volume);
 bool volume_is_resilient(const struct volume *volume);
+bool volume_has_layouts(const struct volume *volume);
 bool volume_recovers(const struct volume *volume);
 
 /* Runs `gluster volume VERB NAME [KEY [VALUE]]`. */

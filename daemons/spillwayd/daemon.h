@@ -7,7 +7,8 @@
  *   control.c                  per brick: the demotion rate, and the pace of writes
  *   crew.c                     per brick: pick files, and hand them to workers
  *   worker/                    the processes that copy, evict and trim, inside throttle.c's cgroup
- *   coders.c, coder/           per brick: the process that erasure-codes, in the same cgroup
+ *   aides.c                    keeps the next two running, in the same cgroup
+ *   coder/, arranger/          per brick: the processes that erasure-code, and build replicas
  *   tree/                      per brick: replay the namespace journal onto the PFS
  *   liaison.c, mirror.c        threads that talk to Redis; publishing the index there
  *   listener.c, service.c      answer `spillway`; task.c runs its long commands

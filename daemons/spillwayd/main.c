@@ -1,5 +1,6 @@
+#include "daemons/spillwayd/aides.h"
+#include "daemons/spillwayd/arranger/arranger.h"
 #include "daemons/spillwayd/coder/coder.h"
-#include "daemons/spillwayd/coders.h"
 #include "daemons/spillwayd/jobs/exchange.h"
 #include "daemons/spillwayd/listener.h"
 #include "daemons/spillwayd/mirror.h"
@@ -34,7 +35,7 @@ keep_house(gpointer unused)
 {
     do {
         daemon_find_bricks();
-        coders_tend();
+        aides_tend();
         task_expire();
     } while (daemon_pause(HOUSEKEEPING_NS));
     return NULL;
@@ -88,11 +89,13 @@ main(int argc, char **argv)
 {
     g_autofree char *brick = NULL;
     g_autofree char *coded_brick = NULL;
+    g_autofree char *arranged_brick = NULL;
     gboolean version = FALSE;
     const GOptionEntry options[] = {
         {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL},
         {"worker", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &brick, NULL, NULL},
         {"coder", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &coded_brick, NULL, NULL},
+        {"arranger", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &arranged_brick, NULL, NULL},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -101,8 +104,9 @@ main(int argc, char **argv)
     sw_become_daemon();
     g_option_context_set_summary(
         context,
-        "Moves files between this server's Spillway bricks and the PFS, and erasure-codes\n"
-        "their cold data. Stays in the foreground and logs to standard error. "
+        "Moves files between this server's Spillway bricks and the PFS, erasure-codes their cold\n"
+        "data, and builds their partial replicas. Stays in the foreground and logs to standard "
+        "error. "
         "Reads\n$SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ", and again on SIGHUP.");
     g_option_context_add_main_entries(context, options, NULL);
     if (!g_option_context_parse(context, &argc, &argv, &error) || argc > 1) {
@@ -117,6 +121,8 @@ main(int argc, char **argv)
         return worker_main(brick);
     if (coded_brick)
         return coder_main(coded_brick);
+    if (arranged_brick)
+        return arranger_main(arranged_brick);
     if (serve(&error))
         return EXIT_SUCCESS;
     g_printerr("spillwayd: %s\n", error->message);

@@ -1,7 +1,7 @@
 #include "daemons/spillwayd/service.h"
 
+#include "daemons/spillwayd/aides.h"
 #include "daemons/spillwayd/brick.h"
-#include "daemons/spillwayd/coders.h"
 #include "daemons/spillwayd/probe.h"
 #include "daemons/spillwayd/status.h"
 #include "daemons/spillwayd/task.h"
@@ -113,7 +113,14 @@ static bool
 answer_coders(const json_t *request, json_t *reply, GError **error)
 {
     return probe_translators(error) &&
-           json_object_set_new(reply, "bricks", coders_ask(request)) == 0;
+           json_object_set_new(reply, "bricks", aides_ask(AIDE_CODER, request)) == 0;
+}
+
+static bool
+answer_arrangers(const json_t *request, json_t *reply, GError **error)
+{
+    return probe_translators(error) &&
+           json_object_set_new(reply, "bricks", aides_ask(AIDE_ARRANGER, request)) == 0;
 }
 
 static bool
@@ -123,9 +130,10 @@ answer(const json_t *request, json_t *reply, GError **error)
         const char *name;
         bool (*answer)(const json_t *request, json_t *reply, GError **error);
     } operations[] = {
-        {"status", answer_status},     {"probe", answer_probe},   {"start", answer_start},
-        {"progress", answer_progress}, {"freeze", answer_freeze}, {"throttle", answer_throttle},
-        {"coders", answer_coders},
+        {"status", answer_status}, {"probe", answer_probe},
+        {"start", answer_start},   {"progress", answer_progress},
+        {"freeze", answer_freeze}, {"throttle", answer_throttle},
+        {"coders", answer_coders}, {"arrangers", answer_arrangers},
     };
 
     if (sw_json_count(request, "version") != SW_RPC_VERSION)

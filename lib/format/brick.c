@@ -27,6 +27,19 @@ sw_brick_open_home(const char *brick)
 }
 
 int
+sw_brick_open_directory(const char *brick, const char *path)
+{
+    struct sw_handle directory;
+    int rc = sw_format(directory.path, sizeof(directory.path), "%s/%s", brick, path);
+
+    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, directory.path, S_IRWXU);
+    SW_AUTO_FD fd =
+        rc < 0 ? rc : sw_check(open(directory.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    rc = fd < 0 ? fd : sw_sync_directory(fd, "..");
+    return rc < 0 ? rc : sw_steal(&fd);
+}
+
+int
 sw_brick_id(const char *brick, uint64_t *id)
 {
     char text[32];

@@ -29,6 +29,9 @@ enum sw_kind {
 /* Opens Spillway's own directory on the brick, creating it if need be. */
 int sw_brick_open_home(const char *brick);
 
+/* Likewise for a directory in that, given by its path in the brick. */
+int sw_brick_open_directory(const char *brick, const char *path);
+
 /* Made on first use. A wiped brick gets a new one, and leaves what it stored elsewhere be. */
 int sw_brick_id(const char *brick, uint64_t *id);
 

@@ -7,6 +7,8 @@
 #include <glusterfs/api/glfs.h>
 #include <sys/mman.h>
 
+#define GLUSTERD_SOCKET "/var/run/glusterd.socket"
+
 /* libgfapi exports this for Gluster's own tools, and installs no header for it. */
 xlator_t *glfs_active_subvol(glfs_t *fs);
 
@@ -29,4 +31,17 @@ sw_gluster_context(void)
         glfs_set_logging(fs, "/dev/stderr", GF_LOG_CRITICAL) < 0 || glfs_init(fs) < 0)
         return NULL;
     return glfs_active_subvol(fs);
+}
+
+glfs_t *
+sw_gluster_connect(const char *volume)
+{
+    glfs_t *fs = glfs_new(volume);
+
+    if (fs && glfs_set_volfile_server(fs, "unix", GLUSTERD_SOCKET, 0) == 0 &&
+        glfs_set_logging(fs, "/dev/null", 0) == 0 && glfs_init(fs) == 0)
+        return fs;
+    if (fs)
+        (void)glfs_fini(fs);
+    return NULL;
 }

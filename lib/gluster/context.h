@@ -5,4 +5,7 @@
 /* A translator to act for, which lasts as long as the process; or NULL. */
 struct _xlator *sw_gluster_context(void);
 
+/* A client of the volume, by way of this server's glusterd; or NULL. */
+struct glfs *sw_gluster_connect(const char *volume);
+
 #endif

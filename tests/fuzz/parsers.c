@@ -10,6 +10,8 @@
 #include "lib/format/device.h"
 #include "lib/format/journal.h"
 #include "lib/format/record.h"
+#include "lib/layout/note.h"
+#include "lib/layout/replica.h"
 #include "lib/lustre/fid.h"
 #include "lib/pfs/layout.h"
 #include "lib/policy/domains.h"
@@ -181,6 +183,27 @@ fuzz_arrays(const uint8_t *data, size_t size, const char *text)
     }
 }
 
+static void
+fuzz_layouts(const char *text)
+{
+    char name[XATTR_NAME_MAX + 1];
+    struct sw_note notes[2];
+    struct sw_gfid gfid;
+    uint64_t ids[2];
+
+    if (sw_note_parse(text, &notes[0]) == 0) {
+        const struct sw_pattern *pattern = &notes[0].pattern;
+        uint64_t last = sw_pattern_block(pattern, sw_pattern_blocks(pattern) - 1);
+
+        g_assert(last >= sw_pattern_start(pattern) &&
+                 last + pattern->length <= sw_pattern_end(pattern));
+        g_assert(sw_note_format(&notes[0], name) == 0 && sw_note_parse(name, &notes[1]) == 0 &&
+                 memcmp(&notes[0], &notes[1], sizeof(*notes)) == 0);
+    }
+    (void)sw_replica_name_parse(text, &gfid, &ids[0]);
+    (void)sw_part_name_parse(text, &ids[0], &ids[1]);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -211,6 +234,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_script(text);
     fuzz_queue(text);
     fuzz_coding(text);
+    fuzz_layouts(text);
     fuzz_arrays(data, size, text);
 
     struct sw_device device;

@@ -19,6 +19,9 @@ int sw_check_gluster_build(xlator_t *this);
 /* For mem_acct_init: Gluster's own allocations on our behalf are accounted to us. */
 int sw_init_accounting(xlator_t *this);
 
+/* The pid of calls that a translator makes for itself. Gluster's own internal ones are above it. */
+#define SW_OWN_PID (-64)
+
 /* In a reply's xdata: the write went past the brick's device, so there is no need to queue more. */
 #define SW_ELSEWHERE_KEY "spillway.elsewhere"
 

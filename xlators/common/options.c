@@ -38,3 +38,13 @@ sw_posix_option(xlator_t *this, const char *key)
         this = FIRST_CHILD(this);
     return strcmp(this->type, "storage/posix") == 0 ? sw_option_text(NULL, this->options, key) : "";
 }
+
+int
+sw_parse_switch(const char *text, uint64_t *value)
+{
+    gf_boolean_t on = false;
+    int rc = gf_string2boolean(text, &on);
+
+    *value = on;
+    return rc;
+}

@@ -20,6 +20,9 @@ const char *sw_option_text(const struct volume_options *table, dict_t *dict, con
 void sw_options_apply(xlator_t *this, const struct volume_options *table, dict_t *dict,
                       const struct sw_setting *settings, size_t count, bool starting);
 
+/* Any of Gluster's words for on and off. */
+int sw_parse_switch(const char *text, uint64_t *value);
+
 /* An option of the storage/posix at the bottom of the graph, or "". */
 const char *sw_posix_option(xlator_t *this, const char *key);
 

@@ -1,6 +1,7 @@
 #include "xlators/common/questions.h"
 
 #include "lib/base/io.h"
+#include "xlators/common/calls.h"
 
 #define MAX_WAITING 256
 #define SILENCE_NS (5 * SW_SECOND_NS) /* after this, the daemon counts as stuck */
@@ -116,14 +117,8 @@ sw_question_answer(struct sw_questions *questions, uint64_t id, const char *text
 
     char name[XATTR_NAME_MAX + 1];
     char *copy = strndup(text, length);
-    dict_t *dict = copy ? dict_new() : NULL;
     (void)sw_format(name, sizeof(name), "%s%s", questions->prefix, question->asked.text);
-    int error = dict && dict_set_dynstr_with_alloc(dict, name, copy) == 0 ? 0 : ENOMEM;
-
-    default_getxattr_cbk(question->frame, NULL, question->frame->this, error ? -1 : 0, error, dict,
-                         NULL);
-    if (dict)
-        dict_unref(dict);
+    sw_reply_with_text(question->frame, name, copy);
     free(copy);
     free(question);
 }

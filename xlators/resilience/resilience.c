@@ -120,17 +120,6 @@ reconfigure_resilience(xlator_t *this, dict_t *dict)
 }
 
 static int
-open_directory(const char *brick, const char *name, int *fd)
-{
-    struct sw_handle directory;
-    int rc = sw_format(directory.path, sizeof(directory.path), "%s/%s", brick, name);
-
-    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, directory.path, S_IRWXU);
-    *fd = rc < 0 ? rc : sw_check(open(directory.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    return *fd < 0 ? *fd : sw_sync_directory(*fd, "..");
-}
-
-static int
 start(struct resilience *res)
 {
     xlator_t *this = res->xlator;
@@ -140,8 +129,8 @@ start(struct resilience *res)
 
     res->brick = strdup(sw_posix_option(this, "directory"));
     rc = rc < 0 || !res->brick || res->brick[0] != '/' ? -EINVAL : sw_brick_id(res->brick, &id);
-    rc = rc < 0 ? rc : open_directory(res->brick, SW_BRICK_MAPS, &res->maps_fd);
-    rc = rc < 0 ? rc : open_directory(res->brick, SW_BRICK_SHARDS, &res->shards_fd);
+    rc = rc < 0 ? rc : (res->maps_fd = sw_brick_open_directory(res->brick, SW_BRICK_MAPS));
+    rc = rc < 0 ? rc : (res->shards_fd = sw_brick_open_directory(res->brick, SW_BRICK_SHARDS));
     if (rc < 0)
         return rc;
 
@@ -250,7 +239,7 @@ const struct sw_keeper sw_keeper = {
 
 #define FOP_ENTRY(fop) .fop = res_##fop,
 
-static struct xlator_fops fops = {SW_EACH_KEEPER_FOP(SW_KEEPER_FOP_ENTRY) RES_EACH_FOP(FOP_ENTRY)};
+static struct xlator_fops fops = {SW_KEEPER_FOPS RES_EACH_FOP(FOP_ENTRY)};
 static struct xlator_cbks cbks = {.forget = sw_file_forget};
 static struct xlator_dumpops dumpops = {.priv = dump_state};
 

@@ -31,22 +31,12 @@ static struct volume_options options[] = {
     {.key = {NULL}},
 };
 
-static int
-parse_switch(const char *text, uint64_t *value)
-{
-    gf_boolean_t on = false;
-    int rc = gf_string2boolean(text, &on);
-
-    *value = on;
-    return rc;
-}
-
 static void
 configure(xlator_t *this, dict_t *dict, bool starting)
 {
     struct scheduler *scheduler = this->private;
     const struct sw_setting settings[] = {
-        {"queues", parse_switch, 0, 1, &scheduler->enabled},
+        {"queues", sw_parse_switch, 0, 1, &scheduler->enabled},
         {"small-write", sw_parse_size, 1, SW_GIB, &scheduler->small_bytes},
         {"max-wait", sw_parse_duration, SW_MILLISECOND_NS, 300 * SW_SECOND_NS,
          &scheduler->max_wait_ns},

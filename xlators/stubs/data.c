@@ -72,64 +72,13 @@ sw_fop_rchecksum(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, in
     return SW_SUBMIT(rchecksum, fd->inode, fd, offset, length, xdata);
 }
 
-/* storage/posix would do these two behind the record's back. Callers fall back to read and write.
- */
-int
-sw_fop_put(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, mode_t umask,
-           uint32_t flags, struct iovec *vector, int count, off_t offset, struct iobref *iobref,
-           dict_t *xattr, dict_t *xdata)
-{
-    return default_put_failure_cbk(frame, EOPNOTSUPP);
-}
-
-int
-sw_fop_copy_file_range(call_frame_t *frame, xlator_t *this, fd_t *in, off64_t in_offset, fd_t *out,
-                       off64_t out_offset, size_t length, uint32_t flags, dict_t *xdata)
-{
-    STACK_UNWIND_STRICT(copy_file_range, frame, -1, EOPNOTSUPP, NULL, NULL, NULL, NULL);
-    return 0;
-}
-
-/* The answer to a create, kept while the file that it found is truncated. */
-struct creation {
-    fd_t *fd;
-    struct iatt parent_before;
-    struct iatt parent_after;
-    dict_t *xdata;
-};
-
-static int
-on_emptied(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
-           struct iatt *before, struct iatt *after, dict_t *xdata)
-{
-    struct creation *creation = cookie;
-
-    default_create_cbk(frame, NULL, this, result, error, creation->fd, creation->fd->inode, after,
-                       &creation->parent_before, &creation->parent_after, creation->xdata);
-    if (creation->xdata)
-        dict_unref(creation->xdata);
-    free(creation);
-    return 0;
-}
-
 int
 sw_create_cbk(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, fd_t *fd,
               inode_t *inode, struct iatt *status, struct iatt *parent_before,
               struct iatt *parent_after, dict_t *xdata)
 {
-    int flags = (int)(intptr_t)cookie;
-
     if (result >= 0)
         sw_veil_blocks(this, status);
-    if (result < 0 || !(flags & O_TRUNC) || status->ia_size == 0)
-        return default_create_cbk(frame, cookie, this, result, error, fd, inode, status,
-                                  parent_before, parent_after, xdata);
-
-    struct creation *creation = malloc(sizeof(*creation));
-    if (!creation)
-        return default_create_failure_cbk(frame, ENOMEM);
-    *creation =
-        (struct creation){fd, *parent_before, *parent_after, xdata ? dict_ref(xdata) : NULL};
-    STACK_WIND_COOKIE(frame, on_emptied, creation, this, this->fops->ftruncate, fd, 0, NULL);
-    return 0;
+    return sw_truncate_created(frame, cookie, this, result, error, fd, inode, status, parent_before,
+                               parent_after, xdata);
 }

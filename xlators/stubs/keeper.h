@@ -9,6 +9,7 @@
 #ifndef SW_KEEPER_H
 #define SW_KEEPER_H
 
+#include "xlators/common/calls.h"
 #include "xlators/stubs/file.h"
 
 struct sw_keeper {
@@ -34,11 +35,6 @@ struct sw_keeper {
 /* Each translator that links with this defines it. */
 extern const struct sw_keeper sw_keeper;
 
-/* Passes an operation down. Uses the caller's `frame` and `this`. */
-#define SW_WIND(fop, callback, cookie, ...)                                                        \
-    STACK_WIND_COOKIE(frame, callback, cookie, FIRST_CHILD(this), FIRST_CHILD(this)->fops->fop,    \
-                      __VA_ARGS__)
-
 /* The stub's own resume function is never called. */
 #define SW_SUBMIT(fop, inode, ...)                                                                 \
     ({                                                                                             \
@@ -46,32 +42,24 @@ extern const struct sw_keeper sw_keeper;
         stub ? sw_keeper.submit(inode, stub) : default_##fop##_failure_cbk(frame, ENOMEM);         \
     })
 
-/* The types that Gluster gives an operation and its callback, for declaring them. */
-#define SW_FOP(fop) __typeof__(*(fop_##fop##_t)NULL)
-#define SW_CALLBACK(fop) __typeof__(*(fop_##fop##_cbk_t)NULL)
-
 /* The operations that are the same in every keeper, as sw_fop_NAME. */
 /* clang-format off */
 #define SW_EACH_KEEPER_FOP(X) \
     /* data.c */ \
     X(readv) X(writev) X(fsync) X(truncate) X(ftruncate) X(fallocate) X(discard) X(zerofill) \
-    X(seek) X(rchecksum) X(put) X(copy_file_range) \
+    X(seek) X(rchecksum) \
     /* veil.c */ \
     X(lookup) X(stat) X(fstat) X(readdirp) X(getxattr) X(fgetxattr) X(xattrop) X(fxattrop)
 /* clang-format on */
 
 #define SW_DECLARE_KEEPER_FOP(fop) SW_FOP(fop) sw_fop_##fop;
 #define SW_KEEPER_FOP_ENTRY(fop) .fop = sw_fop_##fop,
+#define SW_KEEPER_FOPS                                                                             \
+    .put = sw_fop_put, .copy_file_range = sw_fop_copy_file_range,                                  \
+    SW_EACH_KEEPER_FOP(SW_KEEPER_FOP_ENTRY)
 SW_EACH_KEEPER_FOP(SW_DECLARE_KEEPER_FOP)
 
-/* Another client may have made the file first, so a create truncates only once it is known. */
-static inline int
-sw_create_flags(int flags)
-{
-    return (flags & ~O_TRUNC) | (flags ? O_CREAT : 0);
-}
-
-/* Ends such a create. The cookie is the flags that it came with. */
+/* As sw_truncate_created. */
 SW_CALLBACK(create) sw_create_cbk;
 
 /* These end other operations that report attributes. */

@@ -190,18 +190,6 @@ sw_relay_serve_seek(struct sw_relay *relay, uint64_t found, uint64_t size)
     answer(relay, missed ? -1 : 0, missed ? ENXIO : 0, NULL);
 }
 
-void *
-sw_iobref_allocate(struct iobref *iobref, size_t bytes)
-{
-    struct iobuf *iobuf = iobuf_get2(THIS->ctx->iobuf_pool, sw_max(bytes, SW_PAGE_BYTES));
-    if (!iobuf)
-        return NULL;
-
-    void *buffer = iobref_add(iobref, iobuf) == 0 ? iobuf->ptr : NULL;
-    iobuf_unref(iobuf);
-    return buffer;
-}
-
 int
 sw_relay_check_range(const struct sw_relay *relay)
 {

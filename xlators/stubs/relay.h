@@ -2,7 +2,7 @@
 #ifndef SW_RELAY_H
 #define SW_RELAY_H
 
-#include "xlators/common/gluster.h"
+#include "xlators/common/calls.h"
 
 /* Far enough below the largest offset that rounding up never overflows. */
 #define SW_MAX_FILE_BYTES (UINT64_C(1) << 62)
@@ -25,9 +25,6 @@ void sw_relay_serve(struct sw_relay *relay, struct iovec bytes, struct iobref *i
 
 /* Answers a seek with what was found, or with the file's size if nothing was. */
 void sw_relay_serve_seek(struct sw_relay *relay, uint64_t found, uint64_t size);
-
-/* A buffer that lasts as long as the iobref; or NULL. */
-void *sw_iobref_allocate(struct iobref *iobref, size_t bytes);
 
 /* The error for a change that lies out of all bounds, or 0. */
 int sw_relay_check_range(const struct sw_relay *relay);

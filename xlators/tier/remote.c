@@ -80,7 +80,8 @@ serve_sync(const struct view *view)
 
     pthread_mutex_lock(&file->base.lock);
     rc = rc < 0 ? rc : file->sync_error;
-    file->sync_error = 0;
+    if (view->request->relay.stub->frame->root->pid != SW_OWN_PID)
+        file->sync_error = 0; /* a writer has heard of it */
     pthread_mutex_unlock(&file->base.lock);
     if (rc == 0)
         sw_relay_wind(&view->request->relay);

@@ -184,7 +184,7 @@ const struct sw_keeper sw_keeper = {
 
 #define FOP_ENTRY(fop) .fop = tier_##fop,
 
-static struct xlator_fops fops = {SW_EACH_KEEPER_FOP(SW_KEEPER_FOP_ENTRY) TIER_EACH_FOP(FOP_ENTRY)};
+static struct xlator_fops fops = {SW_KEEPER_FOPS TIER_EACH_FOP(FOP_ENTRY)};
 
 static struct xlator_cbks cbks = {
     .forget = sw_file_forget,

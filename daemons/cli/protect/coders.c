@@ -11,33 +11,8 @@ json_t *
 coders_report(const struct invocation *call, const struct volume *volume, bool begin_scrub,
               GError **error)
 {
-    g_autoptr(GPtrArray) servers = cluster_servers(volume);
-    g_autoptr(json_t) request = json_pack("{ss sb}", "op", "coders", "scrub", begin_scrub);
-    json_t *bricks = json_array();
-    bool whole = true;
-
-    for (guint i = 0; i < servers->len; i++) {
-        g_autoptr(json_t) reply =
-            cluster_ask(call, volume, servers->pdata[i], request, whole ? error : NULL);
-
-        whole = reply &&
-                cluster_collect(volume, servers->pdata[i], reply, bricks, whole ? error : NULL) &&
-                whole;
-    }
-    return bricks;
-}
-
-static bool
-all_say(const json_t *bricks, const char *key)
-{
-    const json_t *brick;
-    size_t i;
-
-    json_array_foreach (bricks, i, brick) {
-        if (!json_is_true(json_object_get(brick, key)))
-            return false;
-    }
-    return true;
+    return cluster_report(call, volume, json_pack("{ss sb}", "op", "coders", "scrub", begin_scrub),
+                          error);
 }
 
 /* Replicas count the same chunks, so each set is represented by the one that counts the most. */
@@ -92,12 +67,12 @@ add_problems(const json_t *resilience, json_t *problems)
                                            " chunks have shards that must move to other bricks: "
                                            "commit no remove-brick until they have",
                                            sw_json_count(resilience, "misplaced_chunks")));
-    if (!all_say(json_object_get(resilience, "bricks"), "current"))
+    if (!cluster_all_say(json_object_get(resilience, "bricks"), "current"))
         json_array_append_new(
             problems,
             json_string(
                 "the coded chunks are being counted again, after a start or a change of bricks"));
-    if (!all_say(json_object_get(resilience, "bricks"), "healed"))
+    if (!cluster_all_say(json_object_get(resilience, "bricks"), "healed"))
         json_array_append_new(
             problems,
             json_string("some replicas await healing: see `gluster volume heal VOLUME info`"));
@@ -128,10 +103,10 @@ summarize(const struct volume *volume, json_t *bricks)
 
     (void)sw_code_parse(code_text ? code_text : "", &code);
     (void)sw_parse_percent(bound_text ? bound_text : "", &bound);
-    json_t *result =
-        json_pack("{ss si si sb}", "code", sw_code_text(code).text, "replicas", volume->replicas,
-                  "bound_percent", (int)bound, "complete",
-                  json_array_size(bricks) == volume->bricks->len && all_say(bricks, "current"));
+    json_t *result = json_pack("{ss si si sb}", "code", sw_code_text(code).text, "replicas",
+                               volume->replicas, "bound_percent", (int)bound, "complete",
+                               json_array_size(bricks) == volume->bricks->len &&
+                                   cluster_all_say(bricks, "current"));
     for (i = 0; i < SW_COUNT(shared); i++)
         sw_json_set_count(result, shared[i], sum_of_sets(volume, bricks, shared[i]));
     for (i = 0; i < SW_COUNT(own); i++)
@@ -192,7 +167,7 @@ coders_await(const struct invocation *call, const struct volume *volume, GError 
         g_autoptr(GError) absence = NULL;
         g_autoptr(json_t) bricks = coders_report(call, volume, false, &absence);
 
-        if (!absence && all_say(bricks, "current"))
+        if (!absence && cluster_all_say(bricks, "current"))
             return true;
         if (absence && sw_now_ns() - start > START_PATIENCE_NS)
             return sw_fail(error, "%s", absence->message);
@@ -245,7 +220,7 @@ await_decoding(const struct invocation *call, const struct volume *volume, GErro
             return sw_fail(error, "%s",
                            absence ? absence->message
                                    : "some chunks cannot be read: see `spillway status`");
-        if (all_say(bricks, "decoded"))
+        if (cluster_all_say(bricks, "decoded"))
             return true;
         if (cluster_sum(bricks, "coded_chunks") < least)
             progress_ns = sw_now_ns();

@@ -4,23 +4,17 @@
  */
 #include "daemons/spillwayd/worker/worker.h"
 #include "lib/format/job.h"
+#include "lib/gluster/context.h"
 
 #include <glusterfs/api/glfs.h>
 
 #include <glusterfs/api/glfs-handles.h>
 
-#define GLUSTERD_SOCKET "/var/run/glusterd.socket"
-
 static int
 connect_to_volume(struct worker *worker)
 {
-    glfs_t *volume = worker->volume ? NULL : glfs_new(worker->self.volume);
-
-    if (volume && glfs_set_volfile_server(volume, "unix", GLUSTERD_SOCKET, 0) == 0 &&
-        glfs_set_logging(volume, "/dev/null", 0) == 0 && glfs_init(volume) == 0)
-        worker->volume = volume;
-    else if (volume)
-        (void)glfs_fini(volume);
+    if (!worker->volume)
+        worker->volume = sw_gluster_connect(worker->self.volume);
     return worker->volume ? 0 : -ENOTCONN;
 }
 

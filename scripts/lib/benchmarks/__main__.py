@@ -15,6 +15,8 @@ PAIRED = "--stock-twin --bricks 1 --brick-size 1G"
 COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
 RECOVERING = "--features recovery --brick-size 1G"
 CODING = "--features resilience --brick-size 1G"
+ARRANGING = "--features layout --stock-twin --brick-size 2G"
+DISKS = f"{ARRANGING} --brick-iops 150 --brick-bandwidth 150M"
 STAGING = "--features staging --brick-size 3G --pfs-size 4G --set staging-memory=8G"
 
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
@@ -59,6 +61,11 @@ LABS = (
     ("staging-memory", "one node", 3, STAGING),
     ("staging-exchange", "bricks and PFS in memory", 3, STAGING),
     ("staging-lookup", "one node, and another", 3, STAGING),
+    ("layout-reads", "150 IOPS and 150 MiB/s", 2, DISKS),
+    ("layout-tuned", "150 IOPS and 150 MiB/s, with 2 MiB of read-ahead", 3, DISKS),
+    ("layout-reads", "bricks in memory", 3, ARRANGING),
+    ("layout-tracing", "bricks in memory", 41, ARRANGING),
+    ("layout-lookup", "the index alone", 5, ""),
     ("placement", "the index alone", 5, ""),
     ("simulated", "the files in scenarios/", 1, ""),
 )

@@ -72,7 +72,7 @@ def drop_caches(*directories: Path) -> None:
     """Drops files' cached pages one by one: the host's other caches are not ours to drop."""
     for directory in directories:
         for path in directory.rglob("*"):
-            if ".glusterfs" not in path.parts and path.is_file():
+            if ".glusterfs" not in path.relative_to(directory).parts and path.is_file():
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

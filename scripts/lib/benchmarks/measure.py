@@ -13,7 +13,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import losses, recovery, resilience, staging
+from . import layouts, losses, recovery, resilience, staging
 from .checkpoints import Workload
 from .collisions import collisions
 from .figure import Figure, Samples, interleave, paired
@@ -173,4 +173,5 @@ if __name__ == "__main__":
         for body in (*resilience.BENCHMARKS, *losses.BENCHMARKS, encoding)
     }
     bodies |= {f"staging-{body.__name__}": body for body in staging.BENCHMARKS}
+    bodies |= {f"layout-{body.__name__}": body for body in layouts.BENCHMARKS}
     json.dump([asdict(figure) for figure in bodies[sys.argv[1]](int(sys.argv[2]))], sys.stdout)

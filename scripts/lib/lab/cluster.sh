@@ -196,9 +196,14 @@ coders_see_bricks() {
         '.resilience.bricks | length == $up and all(.current and .bricks_up == $up)' >/dev/null
 }
 
-await_coders() {
-    if [[ $LAB_FEATURES != *resilience* ]] || ! is_running $LAB/spillwayd.pid; then return; fi
-    wait_for 60 coders_see_bricks || fail_with_log "a coder" $LAB/log/spillwayd.log
+arrangers_answer() {
+    (($(spillway status --json $VOLUME | jq '.layout.bricks | length') == $(running_bricks)))
+}
+
+await_aides() {
+    is_running $LAB/spillwayd.pid || return 0
+    [[ $LAB_FEATURES != *resilience* ]] || wait_for 60 coders_see_bricks || fail_with_log "a coder" $LAB/log/spillwayd.log
+    [[ $LAB_FEATURES != *layout* ]] || wait_for 60 arrangers_answer || fail_with_log "an arranger" $LAB/log/spillwayd.log
 }
 
 staged_answers() {

@@ -1,0 +1,37 @@
+/* What translators on a brick share in handling operations. */
+#ifndef SW_XLATOR_CALLS_H
+#define SW_XLATOR_CALLS_H
+
+#include "xlators/common/gluster.h"
+
+/* Passes an operation down. Uses the caller's `frame` and `this`. */
+#define SW_WIND(fop, callback, cookie, ...)                                                        \
+    STACK_WIND_COOKIE(frame, callback, cookie, FIRST_CHILD(this), FIRST_CHILD(this)->fops->fop,    \
+                      __VA_ARGS__)
+
+/* The types that Gluster gives an operation and its callback, for declaring them. */
+#define SW_FOP(fop) __typeof__(*(fop_##fop##_t)NULL)
+#define SW_CALLBACK(fop) __typeof__(*(fop_##fop##_cbk_t)NULL)
+
+/* Another client may have made the file first, so a create truncates only once it is known. */
+static inline int
+sw_create_flags(int flags)
+{
+    return (flags & ~O_TRUNC) | (flags ? O_CREAT : 0);
+}
+
+/* Ends such a create. The cookie is the flags that it came with. */
+SW_CALLBACK(create) sw_truncate_created;
+
+/* storage/posix would do these two behind our back. They are refused, and callers fall back to read
+ * and write. */
+SW_FOP(put) sw_fop_put;
+SW_FOP(copy_file_range) sw_fop_copy_file_range;
+
+/* A buffer that lasts as long as the iobref; or NULL. */
+void *sw_iobref_allocate(struct iobref *iobref, size_t bytes);
+
+/* Answers a getxattr or an fgetxattr. */
+void sw_reply_with_text(call_frame_t *frame, const char *name, const char *text);
+
+#endif
