@@ -176,6 +176,8 @@ views() {
     find "$SPILLWAY_MOUNT2/.spillway-layout" -type f | sed -n '1~2p' | xargs rm
     views 1
     put f 16M
+    shows f '.replica_count == 0'
+    lab remount # a stock client keeps what it has read for a second
     views 1
     rm "$M/f"
     eventually nothing_is_stored
