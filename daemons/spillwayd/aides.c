@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 static struct kind {
     const char *register_directory;
@@ -89,4 +90,24 @@ aides_ask(enum aide kind, const json_t *request)
             json_array_append(answers, answer);
     }
     return answers;
+}
+
+void
+aide_serve(enum aide kind, const char *brick, json_t *(*answer)(const json_t *request))
+{
+    int listen_fd = sw_socket_listen(brick, kinds[kind].own_socket);
+
+    if (listen_fd < 0) {
+        g_warning("%s: its %s cannot listen: %s", brick, kinds[kind].own_socket,
+                  g_strerror(-listen_fd));
+        return;
+    }
+    for (;;) {
+        SW_AUTO_FD fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC);
+        g_autoptr(json_t) request = fd < 0 ? NULL : sw_rpc_receive(fd);
+        g_autoptr(json_t) reply = request ? answer(request) : NULL;
+
+        if (reply)
+            (void)sw_rpc_send(fd, reply);
+    }
 }

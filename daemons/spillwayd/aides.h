@@ -16,4 +16,7 @@ void aides_tend(void);
 /* What those of the request's volume say of their bricks. */
 json_t *aides_ask(enum aide kind, const json_t *request);
 
+/* In an aide: answers those requests, for ever. An empty object is no answer. */
+void aide_serve(enum aide kind, const char *brick, json_t *(*answer)(const json_t *request));
+
 #endif

@@ -83,19 +83,6 @@ version_text(const struct key *key, uint64_t version)
     return result;
 }
 
-struct hex {
-    char text[17];
-};
-
-static struct hex
-hex(uint64_t number)
-{
-    struct hex result;
-
-    (void)sw_format(result.text, sizeof(result.text), "%016" PRIx64, number);
-    return result;
-}
-
 static char *
 member_of(const struct record *record)
 {
@@ -115,7 +102,8 @@ index_add(struct sw_batch *batch, const struct key *key, uint64_t version,
                  member);
     sw_batch_add(batch, "SADD %slevels:%s %b", batch->prefix, version_text(key, version).text,
                  member, (size_t)16);
-    sw_batch_add(batch, "ZADD %sversions:%s 0 %s", batch->prefix, key->text, hex(version).text);
+    sw_batch_add(batch, "ZADD %sversions:%s 0 %s", batch->prefix, key->text,
+                 sw_id_text(version).text);
 }
 
 void
@@ -245,8 +233,8 @@ drop_dead(struct sw_batch *batch, GArray *records, guint from)
         if (node == 0 || node == staged.node)
             continue;
         if (!g_hash_table_contains(alive, &node)) {
-            g_autoptr(redisReply) reply =
-                sw_redis_command(batch->redis, "EXISTS %snode:%s", batch->prefix, hex(node).text);
+            g_autoptr(redisReply) reply = sw_redis_command(batch->redis, "EXISTS %snode:%s",
+                                                           batch->prefix, sw_id_text(node).text);
             if (!reply)
                 return false;
             g_hash_table_insert(alive, g_memdup2(&node, sizeof(node)),
@@ -292,9 +280,10 @@ list_versions(struct sw_batch *batch, const struct key *key, uint64_t first, uin
               GArray *numbers)
 {
     g_autoptr(redisReply) reply =
-        batch->redis ? sw_redis_command(batch->redis, "ZRANGEBYLEX %sversions:%s [%s [%s",
-                                        batch->prefix, key->text, hex(first).text, hex(last).text)
-                     : NULL;
+        batch->redis
+            ? sw_redis_command(batch->redis, "ZRANGEBYLEX %sversions:%s [%s [%s", batch->prefix,
+                               key->text, sw_id_text(first).text, sw_id_text(last).text)
+            : NULL;
     uint64_t number;
 
     for (size_t i = 0; reply && i < reply->elements; i++) {
@@ -344,7 +333,8 @@ index_forget(const struct key *key, uint64_t first, uint64_t last, uint64_t unti
 
         sw_batch_add(&batch, "UNLINK %spieces:%s %slevels:%s", batch.prefix, version.text,
                      batch.prefix, version.text);
-        sw_batch_add(&batch, "ZREM %sversions:%s %s", batch.prefix, key->text, hex(number).text);
+        sw_batch_add(&batch, "ZREM %sversions:%s %s", batch.prefix, key->text,
+                     sw_id_text(number).text);
     }
     if (first == 0 && last == SPILLWAY_ALL_VERSIONS) {
         sw_batch_add(&batch, "DEL %svariable:%s", batch.prefix, key->text);

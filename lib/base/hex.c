@@ -1,6 +1,8 @@
 #include "lib/base/hex.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 static const char alphabet[16] = "0123456789abcdef";
@@ -42,4 +44,13 @@ sw_id_parse(const char *text, uint64_t *id)
         *id = *id << 4 | (uint64_t)(digit - alphabet);
     }
     return text + 16;
+}
+
+struct sw_id_text
+sw_id_text(uint64_t id)
+{
+    struct sw_id_text result;
+
+    (void)snprintf(result.text, sizeof(result.text), "%016" PRIx64, id);
+    return result;
 }

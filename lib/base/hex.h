@@ -15,4 +15,9 @@ ssize_t sw_unhex(const char *text, size_t digits, void *bytes, size_t size);
 /* Reads exactly 16 lower-case hexadecimal digits. Returns what follows them, or NULL. */
 const char *sw_id_parse(const char *text, uint64_t *id);
 
+struct sw_id_text {
+    char text[17];
+};
+struct sw_id_text sw_id_text(uint64_t id);
+
 #endif

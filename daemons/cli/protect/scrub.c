@@ -52,8 +52,7 @@ scrub_volume(struct invocation *call, json_t *total, GError **error)
 
     g_autoptr(json_t) bricks = coders_scrub(call, volume, &absence);
     json_array_foreach (bricks, i, brick) {
-        g_autofree char *name =
-            g_strconcat(sw_json_text(brick, "host"), ":", sw_json_text(brick, "path"), NULL);
+        g_autofree char *name = cluster_brick_name(brick);
         add_findings(total, json_object_get(brick, "scrub"), name);
     }
     if (absence)

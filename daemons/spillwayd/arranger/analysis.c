@@ -319,13 +319,18 @@ judge(const GPtrArray *set, const struct outlook *outlook)
     }
 }
 
+double
+replica_worth(const struct sw_replica_header *header, uint64_t footprint_bytes)
+{
+    return (double)header->predicted_saving_ns / (double)footprint_bytes;
+}
+
 static double
 worth(const struct reading *reading)
 {
     return reading->verdict != VERDICT_ADVISED
                ? -1
-               : (double)reading->replica.header.predicted_saving_ns /
-                     (double)sw_replica_footprint(&reading->replica);
+               : replica_worth(&reading->replica.header, sw_replica_footprint(&reading->replica));
 }
 
 static int

@@ -37,6 +37,9 @@ struct outlook {
         *failures; /* replicas' keys, to the double of nanoseconds that a byte took in them */
 };
 
+/* The time that it saves for each byte. */
+double replica_worth(const struct sw_replica_header *header, uint64_t footprint_bytes);
+
 /* Of struct reading: the advised first, by their saving for each byte. */
 GPtrArray *analyse(const struct sw_access *accesses, size_t count, const struct outlook *outlook);
 

@@ -4,20 +4,14 @@
 
 #define BATCH_BYTES (4 * SW_MIB)
 
-static double
-worth(const struct sw_replica_header *header, uint64_t footprint_bytes)
-{
-    return (double)header->predicted_saving_ns / (double)footprint_bytes;
-}
-
 static int
 by_worth(gconstpointer first, gconstpointer second)
 {
     const struct sw_replica_state *a = first;
     const struct sw_replica_state *b = second;
 
-    return sw_order_real(worth(&a->header, a->footprint_bytes),
-                         worth(&b->header, b->footprint_bytes));
+    return sw_order_real(replica_worth(&a->header, a->footprint_bytes),
+                         replica_worth(&b->header, b->footprint_bytes));
 }
 
 /* Drops replicas that save clearly less for each byte, but only if that makes enough room. */
@@ -40,8 +34,8 @@ make_room(const struct sw_replica *replica)
     g_mutex_unlock(&arranger.lock);
 
     while (needed > 0 && losers < all->len &&
-           1.25 * worth(&states[losers].header, states[losers].footprint_bytes) <
-               worth(&replica->header, bytes))
+           1.25 * replica_worth(&states[losers].header, states[losers].footprint_bytes) <
+               replica_worth(&replica->header, bytes))
         needed = sw_less(needed, states[losers++].footprint_bytes);
     for (guint i = 0; needed == 0 && i < losers; i++)
         (void)layout_call(SW_LAYOUT_DROP, states[i].gfid, states[i].id, NULL);

@@ -1,10 +1,9 @@
+#include "daemons/spillwayd/aides.h"
 #include "daemons/spillwayd/arranger/arranger.h"
-#include "lib/format/socket.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/statvfs.h>
 
 #define POLL_US 50000
@@ -164,20 +163,7 @@ describe(const json_t *request)
 static gpointer
 serve_daemon(gpointer unused)
 {
-    int listen_fd = sw_socket_listen(arranger.brick, ARRANGER_SOCKET);
-
-    if (listen_fd < 0) {
-        g_warning("%s: its arranger cannot listen: %s", arranger.brick, g_strerror(-listen_fd));
-        return NULL;
-    }
-    for (;;) {
-        SW_AUTO_FD fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC);
-        g_autoptr(json_t) request = fd < 0 ? NULL : sw_rpc_receive(fd);
-        g_autoptr(json_t) reply = request ? describe(request) : NULL;
-
-        if (reply)
-            (void)sw_rpc_send(fd, reply);
-    }
+    aide_serve(AIDE_ARRANGER, arranger.brick, describe);
     return NULL;
 }
 

@@ -1,3 +1,4 @@
+#include "daemons/spillwayd/aides.h"
 #include "daemons/spillwayd/coder/answers.h"
 #include "daemons/spillwayd/coder/labour.h"
 #include "daemons/spillwayd/coder/patrol.h"
@@ -9,7 +10,6 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/statvfs.h>
 
 #define HEAL_INDEX ".glusterfs/indices/xattrop"
@@ -20,6 +20,7 @@
 #define ANSWERERS 8
 #define NICENESS 10
 
+static char *volume;
 static _Atomic uint64_t answered_ns;
 
 static void
@@ -86,25 +87,18 @@ describe(bool begin_scrub)
     return result;
 }
 
-static gpointer
-serve_daemon(gpointer volume)
+static json_t *
+answer_daemon(const json_t *request)
 {
-    int listen_fd = sw_socket_listen(coder.brick, CODER_SOCKET);
+    return strcmp(sw_json_text(request, "volume"), volume) == 0
+               ? describe(json_is_true(json_object_get(request, "scrub")))
+               : json_object();
+}
 
-    if (listen_fd < 0) {
-        g_warning("%s: its coder cannot listen: %s", coder.brick, g_strerror(-listen_fd));
-        return NULL;
-    }
-    for (;;) {
-        SW_AUTO_FD fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC);
-        g_autoptr(json_t) request = fd < 0 ? NULL : sw_rpc_receive(fd);
-        bool ours = strcmp(sw_json_text(request, "volume"), volume) == 0;
-        g_autoptr(json_t) reply =
-            ours ? describe(json_is_true(json_object_get(request, "scrub"))) : json_object();
-
-        if (request)
-            (void)sw_rpc_send(fd, reply);
-    }
+static gpointer
+serve_daemon(gpointer unused)
+{
+    aide_serve(AIDE_CODER, coder.brick, answer_daemon);
     return NULL;
 }
 
@@ -129,19 +123,18 @@ take_news(int fd, struct sw_news *news)
 static bool
 start(const struct sw_news *news)
 {
-    char *volume = g_strdup(news->volume);
     struct _xlator *context = sw_gluster_context();
 
+    volume = g_strdup(news->volume);
     coder.id = news->id;
     coder.peers = context ? sw_peers_start(&(struct sw_peers_setup){context, volume}) : NULL;
     if (!coder.peers) {
         g_warning("%s: its coder cannot start Gluster's client library", coder.brick);
-        g_free(volume);
         return false;
     }
     g_thread_unref(g_thread_new("labour", labour_main, NULL));
     g_thread_unref(g_thread_new("patrol", patrol_main, NULL));
-    g_thread_unref(g_thread_new("daemon", serve_daemon, volume));
+    g_thread_unref(g_thread_new("daemon", serve_daemon, NULL));
     return true;
 }
 

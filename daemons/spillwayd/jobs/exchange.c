@@ -1,5 +1,6 @@
 #include "daemons/spillwayd/jobs/exchange.h"
 
+#include "lib/base/hex.h"
 #include "lib/policy/turns.h"
 
 #include <inttypes.h>
@@ -15,20 +16,6 @@ struct heartbeat {
     uint64_t known_ns;
     uint64_t revision;
 };
-
-struct id_text {
-    char text[17];
-};
-
-/* Ids are in hexadecimal everywhere, and other numbers in decimal. */
-static struct id_text
-id_text(uint64_t id)
-{
-    struct id_text result;
-
-    (void)sw_format(result.text, sizeof(result.text), "%016" PRIx64, id);
-    return result;
-}
 
 static uint64_t
 number_in(const redisReply *reply, guint base)
@@ -48,7 +35,7 @@ trade_tickets(redisContext *redis, struct brick *brick)
     g_mutex_lock(&brick->lock);
     for (uint32_t i = 0; i < brick->queues.count; i++) {
         const struct sw_burst *burst = &brick->queues.bursts[i];
-        struct id_text job = id_text(sw_job_id(burst->job));
+        struct sw_id_text job = sw_id_text(sw_job_id(burst->job));
         if (!burst->writing)
             continue;
 
@@ -133,8 +120,8 @@ queue_digests(struct sw_batch *batch, struct roster *roster)
         const struct job *job = roster_find(roster, id);
 
         if (!job || !job->digest) {
-            sw_batch_add(batch, "HDEL %s:revisions %s", batch->prefix, id_text(id).text);
-            sw_batch_add(batch, "HDEL %s:jobs %s", batch->prefix, id_text(id).text);
+            sw_batch_add(batch, "HDEL %s:revisions %s", batch->prefix, sw_id_text(id).text);
+            sw_batch_add(batch, "HDEL %s:jobs %s", batch->prefix, sw_id_text(id).text);
             g_hash_table_iter_remove(&iterator);
         }
     }
@@ -143,10 +130,10 @@ queue_digests(struct sw_batch *batch, struct roster *roster)
         const struct job *job = item;
 
         if (job->digest && !has_id(roster->published, job->id, job->revision)) {
-            sw_batch_add(batch, "HSET %s:jobs %s %s", batch->prefix, id_text(job->id).text,
+            sw_batch_add(batch, "HSET %s:jobs %s %s", batch->prefix, sw_id_text(job->id).text,
                          job->digest);
-            sw_batch_add(batch, "HSET %s:revisions %s %s", batch->prefix, id_text(job->id).text,
-                         id_text(job->revision).text);
+            sw_batch_add(batch, "HSET %s:revisions %s %s", batch->prefix, sw_id_text(job->id).text,
+                         sw_id_text(job->revision).text);
             set_id(roster->published, job->id, job->revision);
         }
     }
@@ -172,7 +159,7 @@ publish(redisContext *redis, struct brick *brick, uint64_t revision_found)
     g_mutex_unlock(&brick->lock);
 
     sw_batch_add(&batch, "HSET " SW_REDIS_BRICKS " %s %s", brick->self.volume,
-                 id_text(brick->self.brick_id).text, beat);
+                 sw_id_text(brick->self.brick_id).text, beat);
     sw_batch_add(&batch, "EXPIRE %s:jobs %d", prefix, LIFE_SECONDS);
     sw_batch_add(&batch, "EXPIRE %s:revisions %d", prefix, LIFE_SECONDS);
     sw_batch_add(&batch, "EXEC");
@@ -220,7 +207,7 @@ read_peer(redisContext *redis, struct brick *brick, struct peer *peer, bool *who
 
         set_id(revisions, id, revision);
         if (!has_id(peer->revisions, id, revision)) {
-            sw_batch_add(&batch, "HGET %s:jobs %s", prefix, id_text(id).text);
+            sw_batch_add(&batch, "HGET %s:jobs %s", prefix, sw_id_text(id).text);
             g_array_append_val(asked, id);
         }
     }
