@@ -110,7 +110,9 @@ libadmin_la_SOURCES = \
 	lib/admin/settings.c \
 	lib/admin/settings.h \
 	lib/admin/text.c \
-	lib/admin/text.h
+	lib/admin/text.h \
+	lib/pfs/attributes.c \
+	lib/pfs/attributes.h
 
 libchannel_la_LIBADD = -lcrypto
 libchannel_la_SOURCES = \
@@ -242,7 +244,7 @@ libstubs_la_SOURCES = \
 	xlators/stubs/veil.c
 
 xlator_LTLIBRARIES = layout.la recovery.la resilience.la scheduler.la tier.la
-dist_filter_SCRIPTS = xlators/recovery/spillway-recovery
+dist_filter_SCRIPTS = xlators/recovery/spillway-recovery xlators/stubs/spillway-guard
 
 layout_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 layout_la_LDFLAGS = $(XLATOR_LDFLAGS)
@@ -352,7 +354,9 @@ tier_la_SOURCES = \
 	xlators/tier/state.c \
 	xlators/tier/state.h \
 	xlators/tier/tier.c \
-	xlators/tier/tier.h
+	xlators/tier/tier.h \
+	xlators/tier/watch.c \
+	xlators/tier/watch.h
 
 sbin_PROGRAMS = spillway-recoverd spillway-staged spillway-upcall spillwayd
 
@@ -469,6 +473,8 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/arranger/main.c \
 	daemons/spillwayd/arranger/parts.c \
 	daemons/spillwayd/arranger/upkeep.c \
+	daemons/spillwayd/audit.c \
+	daemons/spillwayd/audit.h \
 	daemons/spillwayd/brick.c \
 	daemons/spillwayd/brick.h \
 	daemons/spillwayd/coder/answers.c \
@@ -502,6 +508,8 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/hand.h \
 	daemons/spillwayd/index.c \
 	daemons/spillwayd/index.h \
+	daemons/spillwayd/inspect.c \
+	daemons/spillwayd/inspect.h \
 	daemons/spillwayd/jobs/answers.c \
 	daemons/spillwayd/jobs/answers.h \
 	daemons/spillwayd/jobs/catalog.c \
@@ -537,7 +545,6 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/task.h \
 	daemons/spillwayd/throttle.c \
 	daemons/spillwayd/throttle.h \
-	daemons/spillwayd/tree/attributes.c \
 	daemons/spillwayd/tree/directories.c \
 	daemons/spillwayd/tree/map.c \
 	daemons/spillwayd/tree/names.c \
@@ -554,6 +561,7 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/worker/chore.h \
 	daemons/spillwayd/worker/coded.c \
 	daemons/spillwayd/worker/demote.c \
+	daemons/spillwayd/worker/mend.c \
 	daemons/spillwayd/worker/remove.c \
 	daemons/spillwayd/worker/worker.c \
 	daemons/spillwayd/worker/worker.h \
@@ -603,6 +611,11 @@ spillway_SOURCES = \
 	daemons/cli/protect/inquiry.h \
 	daemons/cli/protect/protect.c \
 	daemons/cli/protect/scrub.c \
+	daemons/cli/repair/exempt.c \
+	daemons/cli/repair/fsck.c \
+	daemons/cli/repair/orphans.c \
+	daemons/cli/repair/orphans.h \
+	daemons/cli/repair/restore.c \
 	daemons/cli/simulate.c \
 	daemons/cli/simulate.h \
 	daemons/cli/simulate_queue.c \
@@ -646,6 +659,13 @@ hyperslabs_CPPFLAGS = $(MPI_CPPFLAGS)
 hyperslabs_LDADD = $(MPI_LIBS)
 hyperslabs_SOURCES = scripts/lib/hyperslabs.c
 endif
+
+# The rpath is what makes libtool build it shared. It runs before the sanitizers are set up.
+noinst_LTLIBRARIES += tripwire.la
+tripwire_la_CFLAGS = $(AM_CFLAGS) -fno-sanitize=all
+tripwire_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+tripwire_la_LIBADD = -ldl
+tripwire_la_SOURCES = scripts/lib/lab/tripwire.c
 
 if LAB
 noinst_PROGRAMS += slowdev
@@ -727,6 +747,7 @@ EXTRA_DIST = \
 	scripts/lustre-lab \
 	scripts/setup \
 	scripts/test \
+	scripts/trial \
 	scripts/lib/benchmarks \
 	scripts/lib/common.sh \
 	scripts/lib/lab/cluster.sh \
@@ -734,6 +755,7 @@ EXTRA_DIST = \
 	scripts/lib/lab/gluster.supp \
 	scripts/lib/lab/init \
 	scripts/lib/lustre \
+	scripts/lib/trials \
 	tests/fio \
 	tests/integration \
 	tests/unit/unit.h

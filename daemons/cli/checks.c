@@ -1,5 +1,6 @@
 #include "daemons/cli/checks.h"
 
+#include "lib/admin/mount_table.h"
 #include "lib/base/io.h"
 #include "lib/pfs/layout.h"
 
@@ -116,6 +117,30 @@ check_brick(const struct volume_brick *brick, const char *own_id, const char *pf
                                    shown));
 }
 
+/* A PFS of the servers' own disks is a Gluster volume, and its replica sets are the replication
+ * groups. */
+static void
+check_local_pfs(const struct volume *volume, const char *pfs, json_t *problems)
+{
+    g_autofree char *name = mount_volume_of(pfs);
+    g_autoptr(volume_t) holder = name ? volume_load(name, NULL) : NULL;
+    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    bool shares = false;
+
+    for (guint i = 0; holder && i < holder->bricks->len; i++) {
+        for (guint j = 0; j < servers->len; j++)
+            shares =
+                shares || strcmp(g_array_index(holder->bricks, struct volume_brick, i).server_id,
+                                 ((struct volume_brick *)servers->pdata[j])->server_id) == 0;
+    }
+    if (shares && !holder->replicated && !holder->dispersed)
+        json_array_append_new(
+            problems,
+            json_sprintf("the PFS is volume %s, on the same servers and with one copy, so a lost "
+                         "server would take drained files with it: make that volume replicated",
+                         name));
+}
+
 void
 check_servers(const struct invocation *call, const struct volume *volume, const char *pfs,
               bool prepared, json_t *problems)
@@ -130,6 +155,7 @@ check_servers(const struct invocation *call, const struct volume *volume, const 
 
     for (guint i = 0; i < volume->bricks->len; i++)
         check_brick(&g_array_index(volume->bricks, struct volume_brick, i), own_id, pfs, problems);
+    check_local_pfs(volume, pfs, problems);
     if (json_array_size(problems) > before)
         return; /* probing would write into a brick */
     for (guint i = 0; i < servers->len; i++) {

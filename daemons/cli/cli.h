@@ -37,6 +37,9 @@ command_function command_drain;
 command_function command_evict;
 command_function command_recall;
 command_function command_release;
+command_function command_fsck;
+command_function command_restore;
+command_function command_exempt;
 command_function command_throttle;
 command_function command_calibrate;
 command_function command_plan;
@@ -71,6 +74,8 @@ command_function command_staging_restore;
 
 extern const struct option_row enable_options[];
 extern const struct option_row disable_options[];
+extern const struct option_row fsck_options[];
+extern const struct option_row exempt_options[];
 extern const struct option_row plan_options[];
 extern const struct option_row stage_in_options[];
 extern const struct option_row source_set_options[];

@@ -5,6 +5,7 @@
 #include "daemons/cli/mount.h"
 #include "daemons/cli/protect/coders.h"
 #include "daemons/cli/protect/feature.h"
+#include "daemons/cli/task.h"
 #include "lib/admin/redis.h"
 #include "lib/base/io.h"
 #include "lib/base/units.h"
@@ -17,6 +18,7 @@
 
 const struct option_row enable_options[] = {
     {"DIRECTORY", "The PFS directory that will mirror the volume; remembered", {"pfs"}},
+    {"", "Use a PFS directory whose own volume is lost", {"take-over"}},
     {"", "Recover lost job input. Without --pfs, only that; no restart is needed", {"recovery"}},
     {"", "Erasure-code a replicated volume's cold data. Without --pfs, only that", {"resilience"}},
     {"CODE",
@@ -39,6 +41,7 @@ const struct option_row enable_options[] = {
 };
 
 const struct option_row disable_options[] = {
+    {"", "First bring every evicted file back to the SSDs", {"recall"}},
     {"", "Only stop recovering job input", {"recovery"}},
     {"", "Only stop erasure coding", {"resilience"}},
     {"", "Only give up partial replicas", {"layout"}},
@@ -94,9 +97,27 @@ load_translators(const struct volume *volume, struct features features, GError *
            loaded;
 }
 
+static bool
+lift_guards(const struct invocation *call, const struct volume *volume, const char *translator,
+            GError **error)
+{
+    for (guint i = 0; i < volume->bricks->len; i++) {
+        const struct volume_brick *brick = &g_array_index(volume->bricks, struct volume_brick, i);
+        g_autofree char *path = g_uri_escape_string(brick->path, "/", FALSE);
+        g_autoptr(json_t) request =
+            json_pack("{ss ss ss}", "op", "unload", "brick", path, "translator", translator);
+        g_autoptr(json_t) reply = cluster_ask(call, volume, brick, request, error);
+
+        if (!reply)
+            return false;
+    }
+    return true;
+}
+
 /* If it fails the volume stays stopped: it may have lost options that guard it. */
 static bool
-unload_translators(const struct volume *volume, struct features features, GError **error)
+unload_translators(const struct invocation *call, const struct volume *volume,
+                   struct features features, GError **error)
 {
     const char *keys[5] = {0};
     size_t count = 0;
@@ -110,6 +131,8 @@ unload_translators(const struct volume *volume, struct features features, GError
     if (features.layout)
         keys[count] = LAYOUT_OPTION;
     return volume_run(volume, "stop", NULL, NULL, error) &&
+           (!features.buffer || lift_guards(call, volume, "tier", error)) &&
+           (!features.resilience || lift_guards(call, volume, "resilience", error)) &&
            volume_remove_options(volume, keys, error);
 }
 
@@ -149,6 +172,24 @@ has_no_problem(const json_t *problems, GError **error)
     g_autofree char *listed = list_problems(problems);
 
     return !*listed || sw_fail(error, "nothing was changed, because:%s", listed);
+}
+
+/* It is done before the other checks, since they need it. */
+static bool
+take_over(const struct volume *volume, const char *pfs, GError **error)
+{
+    struct sw_gfid owner;
+    int rc = sw_pfs_owner(pfs, &owner);
+
+    if (rc == 0 && !sw_gfid_equal(owner, volume->id)) {
+        g_autoptr(volume_t) other = volume_load(sw_gfid_text(owner).text, NULL);
+
+        if (other)
+            return sw_fail(error, "%s belongs to volume %s, which still exists", pfs, other->name);
+        rc = sw_pfs_take_over(&(struct sw_pfs){pfs, volume->id});
+    }
+    return rc == 0 || rc == -ENOMEDIUM ||
+           sw_fail(error, "cannot take over %s: %s", pfs, sw_pfs_strerror(rc));
 }
 
 static bool
@@ -263,7 +304,9 @@ enable_on_bricks(struct invocation *call, const struct volume *volume, struct fe
     g_auto(resilience_setup_t) coding = {0};
     g_auto(layout_setup_t) arranging = {0};
     g_autofree char *pfs = asked.buffer ? choose_pfs(call, volume, error) : NULL;
-    if ((asked.buffer && (!pfs || !pass_checks(call, volume, pfs, error))) ||
+    if ((asked.buffer &&
+         (!pfs || (option_flag(call, "take-over") && !take_over(volume, pfs, error)) ||
+          !pass_checks(call, volume, pfs, error))) ||
         (asked.resilience && !may_code(call, volume, &coding, error)) ||
         (asked.layout && !may_arrange(call, volume, &arranging, error)))
         return false;
@@ -334,12 +377,11 @@ is_all_resident(const struct invocation *call, const struct volume *volume, GErr
     uint64_t away = sw_json_count(status, "stub_files") + sw_json_count(status, "direct_files");
 
     if (away > 0)
-        return sw_fail(
-            error,
-            "%" G_GUINT64_FORMAT " files are stubs or have spilled (%s evicted), and "
-            "would read as zeros. Bring them back with `spillway recall MOUNT`, or leave "
-            "them on the PFS with `spillway release PATH`; then run this again",
-            away, sw_size_text(sw_json_count(status, "stub_bytes")).text);
+        return sw_fail(error,
+                       "%" G_GUINT64_FORMAT " files are stubs or have spilled (%s evicted), and "
+                       "would read as zeros. Bring them back with --recall, or leave "
+                       "them on the PFS with `spillway release PATH`; then run this again",
+                       away, sw_size_text(sw_json_count(status, "stub_bytes")).text);
     if (!json_is_true(json_object_get(status, "complete")) ||
         sw_json_count(status, "unreadable_files") > 0)
         return sw_fail(error, "cannot rule out stubs: %s%s",
@@ -348,19 +390,34 @@ is_all_resident(const struct invocation *call, const struct volume *volume, GErr
     return true;
 }
 
+/* Frozen first, or what has come back could be evicted again. */
+static bool
+recall_all(const struct invocation *call, const struct volume *volume, GError **error)
+{
+    g_autoptr(json_t) request = json_pack("{ss s[s]}", "goal", "recall", "paths", "");
+    g_autoptr(json_t) bricks = cluster_tell(call, volume, freeze(true), error)
+                                   ? task_run(call, volume, request, error)
+                                   : NULL;
+
+    return bricks;
+}
+
 /* Stubs are counted again once no new one can appear. */
 static bool
 disable_on_bricks(const struct invocation *call, const struct volume *volume, struct features going,
                   GError **error)
 {
-    if ((going.buffer && !is_all_resident(call, volume, error)) ||
+    bool recalls = going.buffer && option_flag(call, "recall");
+
+    if ((going.buffer && !recalls && !is_all_resident(call, volume, error)) ||
         !confirm_restart(call, volume, error))
         return false;
     if ((!going.layout || layout_clear(call, volume, error)) &&
+        (!recalls || recall_all(call, volume, error)) &&
         (!going.resilience || coders_decode_all(call, volume, error)) &&
         (!going.buffer || (cluster_tell(call, volume, freeze(true), error) &&
                            is_all_resident(call, volume, error))) &&
-        unload_translators(volume, going, error))
+        unload_translators(call, volume, going, error))
         return true;
     if (going.buffer)
         cluster_tell(call, volume, freeze(false), NULL);

@@ -39,8 +39,8 @@ static const struct command {
      enable_options},
     {"disable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_disable,
      "Return a volume to stock Gluster",
-     "Refuses while any file has its bytes only on the PFS, and first brings coded data back "
-     "to\nthe replicas. Restarts the volume, unless it had only recovery.",
+     "Without --recall, refuses while any file has its bytes only on the PFS. First brings coded "
+     "data\nback to the replicas. Restarts the volume, unless it had only recovery.",
      disable_options},
     {"status", "[VOLUME]", 0, 1, NAMES_VOLUME, command_status, "Show the buffer's fill and health",
      "Succeeds even when the volume is unhealthy; `spillway doctor` does not."},
@@ -78,6 +78,17 @@ static const struct command {
     {"release", "PATH...", 1, UINT_MAX, 0, command_release,
      "Drain files, then remove them from the volume",
      "Their copies stay on the PFS as ordinary files. Directories are released whole."},
+    {"fsck", "[VOLUME]", 0, 1, NAMES_VOLUME, command_fsck,
+     "Compare the bricks with the PFS and Redis",
+     "The volume can stay in use. Fails unless all is consistent, or has been made so.",
+     fsck_options},
+    {"restore", "[DIRECTORY]", 0, 1, 0, command_restore,
+     "Add what the PFS has and the volume lacks, as stubs",
+     "For the whole of a mounted volume, or below one of its directories. Returns once the "
+     "files\nhave been read for their checksums. Run it again to go on after an interruption."},
+    {"exempt", "[VOLUME]", 0, 1, NAMES_VOLUME, command_exempt,
+     "List what a purge of the PFS must leave alone", "The hidden directory comes first.",
+     exempt_options},
     {"throttle", "[RATE]", 0, 1, 0, command_throttle, "Show or set the rate of background copying",
      "RATE is per brick device, such as 200M, or unlimited. It holds on the volume's servers "
      "until\n"

@@ -47,11 +47,8 @@ run_task(struct move *move, const char *goal, GError **error)
 {
     json_t *paths = json_array();
 
-    for (guint i = 0; i < move->paths->len; i++) {
-        const struct mounted_path *path = move->paths->pdata[i];
-        g_autofree char *escaped = g_uri_escape_string(path->inside, "/", FALSE);
-        json_array_append_new(paths, json_string(escaped));
-    }
+    for (guint i = 0; i < move->paths->len; i++)
+        task_add_path(paths, ((struct mounted_path *)move->paths->pdata[i])->inside);
     g_autoptr(json_t) request = json_pack("{ss so}", "goal", goal, "paths", paths);
     json_decref(move->bricks);
     move->bricks = task_run(move->call, move->volume, request, error);

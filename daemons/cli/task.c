@@ -48,7 +48,8 @@ static json_t *
 await(const struct task *task, GError **error)
 {
     bool terminal = isatty(STDERR_FILENO);
-    bool quiet = (task->call->json && !terminal) || strcmp(task->goal, "calibrate") == 0;
+    bool quiet = (task->call->json && !terminal) ||
+                 g_strv_contains((const char *[]){"calibrate", "check", NULL}, task->goal);
     uint64_t shown_ns = sw_now_ns();
     json_t *bricks;
 
@@ -127,4 +128,12 @@ task_run(const struct invocation *call, const struct volume *volume, json_t *req
 
     return bricks && release_pointers(call, volume, bricks, error) ? g_steal_pointer(&bricks)
                                                                    : NULL;
+}
+
+void
+task_add_path(json_t *paths, const char *path)
+{
+    g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
+
+    json_array_append_new(paths, json_string(escaped));
 }

@@ -8,4 +8,7 @@
 json_t *task_run(const struct invocation *call, const struct volume *volume, json_t *request,
                  GError **error);
 
+/* Appends a path from the volume's root to a request's list. */
+void task_add_path(json_t *paths, const char *path);
+
 #endif

@@ -155,7 +155,7 @@ static int
 rank(const struct volume *volume, const char *name)
 {
     if (name)
-        return strcmp(volume->name, name) == 0;
+        return strcmp(volume->name, name) == 0 || strcmp(sw_gfid_text(volume->id).text, name) == 0;
     if (is_in_use(volume))
         return 3;
     return 1 + (volume_option(volume, TIER_OPTION ".pfs") != NULL);

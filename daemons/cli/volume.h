@@ -33,7 +33,8 @@ typedef struct volume {
 void volume_free(struct volume *volume);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(volume_t, volume_free)
 
-/* Without a name: the only volume that has Spillway, or else the only one that had it or exists. */
+/* By name or id. Without either: the only volume that has Spillway, or else the only one that had
+ * it or exists. */
 struct volume *volume_load(const char *name, GError **error);
 struct volume *volume_load_enabled(const char *name, GError **error); /* as a burst buffer */
 struct volume *volume_load_in_use(const char *name, GError **error);  /* with any feature */

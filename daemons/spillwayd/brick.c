@@ -43,6 +43,7 @@ brick_attach(const char *path)
     brick->wake_fd = wake_fd;
     brick->alive = true;
     g_mutex_init(&brick->lock);
+    g_mutex_init(&brick->mirror_lock);
     g_cond_init(&brick->changed);
     index_init(&brick->index);
     roster_init(&brick->roster);
@@ -80,6 +81,7 @@ clear(gpointer argument)
     index_clear(&brick->index);
     g_cond_clear(&brick->changed);
     g_mutex_clear(&brick->lock);
+    g_mutex_clear(&brick->mirror_lock);
 }
 
 void

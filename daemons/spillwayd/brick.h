@@ -50,11 +50,17 @@ struct brick {
     struct sw_brick_stats stats;
     struct totals totals;
     GQueue orders;
-    struct passes polls; /* a pass finishes only when the index is complete */
-    int work_error;      /* why work on a file last failed, until work succeeds */
-    int recall_error;    /* likewise, for pinned and prefetched files */
-    int remove_error;    /* likewise, for retention */
-    unsigned demoting;   /* workers */
+    struct passes polls;       /* a pass finishes only when the index is complete */
+    int work_error;            /* why work on a file last failed, until work succeeds */
+    int recall_error;          /* likewise, for pinned and prefetched files */
+    int remove_error;          /* likewise, for retention */
+    unsigned demoting;         /* workers */
+    uint64_t silence_ns;       /* of the one that has not reported for longest */
+    struct sw_gfid over_quota; /* the last file that its owner's quota kept off the PFS */
+    bool probing;              /* these two belong to status.c */
+    int probe_error;
+    uint64_t audit_due_ns; /* and this to task.c */
+    uint64_t lost_files;   /* by the last audit */
 
     struct sw_device device; /* zero until it is calibrated */
     struct sw_load load;     /* the next five are set by control.c */
@@ -67,10 +73,12 @@ struct brick {
     struct passes replays;
     uint64_t retried; /* the last pass that tried what had failed or had to wait */
     bool replay_wanted;
+    bool sweep_wanted; /* a worker has died, perhaps in the middle of a copy */
     uint64_t replayed; /* the journal before this has been tried */
     int replay_error;  /* why part of it, or all, is still undone */
 
-    struct totals mirrored; /* these two belong to mirror.c */
+    GMutex mirror_lock; /* taken before the other; it and these two belong to mirror.c */
+    struct totals mirrored;
     uint64_t mirror_token;
 };
 

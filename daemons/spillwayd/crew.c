@@ -175,8 +175,14 @@ observe(struct crew *crew)
 
     crew->now_ns = sw_now_ns();
     brick->demoting = 0;
-    for (size_t i = FIRST_DEMOTER; i < HANDS; i++)
-        brick->demoting += crew->hands[i].busy;
+    brick->silence_ns = 0;
+    for (size_t i = FIRST_DEMOTER; i < HANDS; i++) {
+        const struct hand *hand = &crew->hands[i];
+
+        brick->demoting += hand->busy;
+        if (hand->busy && hand->chore.goal == GOAL_DEMOTE)
+            brick->silence_ns = sw_max(brick->silence_ns, sw_less(crew->now_ns, hand->heard_ns));
+    }
     trim_observe(&crew->trim, brick->stats.capacity_bytes, brick->stats.room_bytes, crew->now_ns);
     while ((rested = index_first(&brick->index, LINE_RESTING)) &&
            crew->now_ns - rested->since_ns >= REST_NS)
@@ -190,6 +196,7 @@ assign(struct crew *crew, struct hand *hand)
 
     LOCK_SCOPE(&brick->lock);
     hand->order = NULL;
+    hand->heard_ns = sw_now_ns();
     if (hand == &crew->hands[DELETER])
         hand->busy = choose_deletion(crew, hand);
     else if (hand == &crew->hands[KEEPER])
@@ -232,7 +239,9 @@ note_outcome(struct crew *crew, const struct hand *hand, int error)
         brick->remove_error = error == -ECANCELED || error == -EBUSY ? 0 : error;
     } else if (error == 0) {
         brick->work_error = 0;
-    } else if (needed && error != -ECANCELED && error != -EBUSY && error != -EPERM) {
+    } else if (error == -EDQUOT) {
+        brick->over_quota = hand->chore.gfid; /* which is no reason to hold up other users' files */
+    } else if (needed && error != -ECANCELED && error != -EBUSY && error != -ESHUTDOWN) {
         if (error != brick->work_error)
             g_warning("%s: cannot %s %s: %s", brick->self.brick,
                       hand->chore.goal == GOAL_FREE ? "evict" : "demote",
@@ -264,6 +273,7 @@ finish(struct crew *crew, struct hand *hand, int error)
     struct entry *entry = index_find(&brick->index, hand->chore.gfid);
     if (entry)
         index_finish_work(&brick->index, entry, error < 0 && error != -ECANCELED, sw_now_ns());
+    brick->sweep_wanted = brick->sweep_wanted || error == -ECHILD;
     note_outcome(crew, hand, error);
     if (hand->order)
         settle_order(hand->order, &hand->chore, error);
@@ -276,6 +286,7 @@ take_report(struct crew *crew, struct hand *hand, struct report report)
 {
     struct brick *brick = crew->brick;
 
+    hand->heard_ns = sw_now_ns();
     g_mutex_lock(&brick->lock);
     brick->totals.demoted += report.demoted_bytes;
     brick->totals.freed += report.freed_bytes;

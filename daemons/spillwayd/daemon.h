@@ -10,6 +10,7 @@
  *   aides.c                    keeps the next two running, in the same cgroup
  *   coder/, arranger/          per brick: the processes that erasure-code, and build replicas
  *   tree/                      per brick: replay the namespace journal onto the PFS
+ *   audit.c, inspect.c         per brick: compare it with the PFS and with Redis
  *   liaison.c, mirror.c        threads that talk to Redis; publishing the index there
  *   listener.c, service.c      answer `spillway`; task.c runs its long commands
  */

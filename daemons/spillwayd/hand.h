@@ -8,6 +8,7 @@
 struct hand {
     GPid pid; /* 0 while there is no process */
     int fd;
+    uint64_t heard_ns;
     bool busy;
     struct chore chore;
     struct order *order; /* that the chore belongs to, if any */

@@ -8,7 +8,7 @@
 char *
 liaison_prefix(const struct brick *brick, uint64_t brick_id)
 {
-    return g_strdup_printf(SW_REDIS_PREFIX "brick:%s:%016" PRIx64, brick->self.volume, brick_id);
+    return g_strdup_printf(SW_REDIS_BRICK, brick->self.volume, brick_id);
 }
 
 gpointer

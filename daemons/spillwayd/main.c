@@ -37,6 +37,7 @@ keep_house(gpointer unused)
         daemon_find_bricks();
         aides_tend();
         task_expire();
+        task_patrol();
     } while (daemon_pause(HOUSEKEEPING_NS));
     return NULL;
 }

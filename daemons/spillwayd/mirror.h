@@ -10,4 +10,10 @@
 
 extern const struct liaison mirror_liaison;
 
+/* Publishes what is due, and reads it all back: 0, -EBADMSG if it differs, or -ENOTCONN. */
+int mirror_compare(struct brick *brick);
+
+/* Has the brick's keys written again from scratch. */
+void mirror_distrust(struct brick *brick);
+
 #endif

@@ -12,7 +12,8 @@ probe_translators(GError **error)
 {
     static const char *const paths[] = {
         SW_XLATOR_DIRECTORY "/tier.so", SW_XLATOR_DIRECTORY "/layout.so",
-        SW_XLATOR_DIRECTORY "/resilience.so", SW_XLATOR_DIRECTORY "/scheduler.so"};
+        SW_XLATOR_DIRECTORY "/resilience.so", SW_XLATOR_DIRECTORY "/scheduler.so",
+        SW_FILTER_DIRECTORY "/spillway-guard"};
 
     for (size_t i = 0; i < SW_COUNT(paths); i++) {
         if (access(paths[i], R_OK) < 0)

@@ -42,7 +42,8 @@ answer_start(const json_t *request, json_t *reply, GError **error)
 {
     static const char *const goals[] = {
         [GOAL_DRAIN] = "drain",     [GOAL_EVICT] = "evict",   [GOAL_RECALL] = "recall",
-        [GOAL_RELEASE] = "release", [GOAL_RETAIN] = "retain", [GOAL_CALIBRATE] = "calibrate"};
+        [GOAL_RELEASE] = "release", [GOAL_RETAIN] = "retain", [GOAL_CALIBRATE] = "calibrate",
+        [GOAL_ADOPT] = "adopt",     [GOAL_MEND] = "repair",   [GOAL_CHECK] = "check"};
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     const json_t *item;
@@ -64,7 +65,8 @@ answer_start(const json_t *request, json_t *reply, GError **error)
         g_array_append_vals(jobs, &(uint64_t){(uint64_t)json_integer_value(item)}, 1);
 
     g_autoptr(GPtrArray) bricks = bricks_of(request);
-    struct scope scope = {(enum goal)goal, paths, jobs, sw_json_count(request, "cleared_ns")};
+    struct scope scope = {(enum goal)goal, paths, jobs, sw_json_count(request, "cleared_ns"),
+                          json_is_true(json_object_get(request, "deep"))};
     sw_json_set_count(reply, "task", task_start(bricks, &scope));
     return true;
 }
@@ -92,6 +94,19 @@ answer_freeze(const json_t *request, json_t *reply, GError **error)
             return sw_fail(error, "a brick is moving files (%s): try again", g_strerror(-rc));
     }
     return true;
+}
+
+/* The bricks are stopped, so the request has to name them. */
+static bool
+answer_unload(const json_t *request, json_t *reply, GError **error)
+{
+    g_autofree char *brick = g_uri_unescape_string(sw_json_text(request, "brick"), NULL);
+    bool is_tier = strcmp(sw_json_text(request, "translator"), "tier") == 0;
+    int rc = brick && brick[0] == '/'
+                 ? sw_brick_require(brick, is_tier ? "tier" : "resilience", false)
+                 : -EINVAL;
+
+    return rc == 0 || sw_fail(error, "cannot write to a brick: %s", g_strerror(-rc));
 }
 
 static bool
@@ -130,10 +145,9 @@ answer(const json_t *request, json_t *reply, GError **error)
         const char *name;
         bool (*answer)(const json_t *request, json_t *reply, GError **error);
     } operations[] = {
-        {"status", answer_status}, {"probe", answer_probe},
-        {"start", answer_start},   {"progress", answer_progress},
-        {"freeze", answer_freeze}, {"throttle", answer_throttle},
-        {"coders", answer_coders}, {"arrangers", answer_arrangers},
+        {"status", answer_status},     {"probe", answer_probe},   {"start", answer_start},
+        {"progress", answer_progress}, {"freeze", answer_freeze}, {"throttle", answer_throttle},
+        {"unload", answer_unload},     {"coders", answer_coders}, {"arrangers", answer_arrangers},
     };
 
     if (sw_json_count(request, "version") != SW_RPC_VERSION)

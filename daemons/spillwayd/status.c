@@ -7,6 +7,9 @@
 
 #include <inttypes.h>
 
+#define SLOW_REQUEST_NS (5 * SW_SECOND_NS)
+#define SLOW_WORKER_NS (60 * SW_SECOND_NS)
+#define MOST_SKEW_SECONDS 5
 #define STATUS_PATIENCE_NS (2 * SW_SECOND_NS)
 
 static void G_GNUC_PRINTF(2, 3) add_problem(json_t *problems, const char *format, ...)
@@ -19,6 +22,39 @@ static void G_GNUC_PRINTF(2, 3) add_problem(json_t *problems, const char *format
 }
 
 static void
+add_pfs_problem(json_t *problems, const char *brick, const char *effect, int rc)
+{
+    add_problem(problems, "%s: %s: %s. %s", brick, effect, sw_pfs_strerror(rc), sw_pfs_remedy(rc));
+}
+
+static gpointer
+probe(gpointer argument)
+{
+    struct brick *brick = argument;
+    SW_AUTO_FD home_fd = sw_pfs_open(&brick->pfs);
+
+    g_mutex_lock(&brick->lock);
+    brick->probing = false;
+    brick->probe_error = MIN(home_fd, 0);
+    g_cond_broadcast(&brick->changed);
+    g_mutex_unlock(&brick->lock);
+    brick_put(brick);
+    return NULL;
+}
+
+/* On another thread, and on only one, since a PFS that hangs would keep it. */
+static void
+begin_probe(gpointer item, gpointer unused)
+{
+    struct brick *brick = item;
+
+    LOCK_SCOPE(&brick->lock);
+    if (!brick->probing)
+        g_thread_unref(g_thread_new("probe", probe, brick_ref(brick)));
+    brick->probing = true;
+}
+
+static void
 add_brick_problems(struct brick *brick, int pfs_error, json_t *problems)
 {
     g_autofree char *name = sw_printable(brick->self.brick);
@@ -26,15 +62,32 @@ add_brick_problems(struct brick *brick, int pfs_error, json_t *problems)
     GHashTableIter iterator;
     gpointer gfid;
 
-    if (pfs_error < 0)
-        add_problem(problems, "%s: stubs are unreadable and nothing is demoted: %s", name,
-                    sw_pfs_strerror(pfs_error));
+    const struct entry *refused = index_find(&brick->index, brick->over_quota);
+
+    if (pfs_error == -ETIMEDOUT || brick->stats.pfs_wait_ns > SLOW_REQUEST_NS ||
+        brick->silence_ns > SLOW_WORKER_NS)
+        add_problem(problems,
+                    "%s: the PFS does not answer, so I/O to evicted files waits, and fails after "
+                    "give-up-time. Check its servers and its mount",
+                    name);
+    else if (pfs_error < 0)
+        add_pfs_problem(problems, name, "stubs are unreadable and nothing is demoted", pfs_error);
     else if (brick->work_error < 0 && (undrained > 0 || index_first(&brick->index, LINE_RESTING)))
-        add_problem(problems, "%s: files cannot be moved to the PFS: %s", name,
-                    sw_pfs_strerror(brick->work_error));
+        add_pfs_problem(problems, name, "files cannot be moved to the PFS", brick->work_error);
     else if (brick->replay_error < 0 && brick->replay_error != -ENOMEDIUM)
-        add_problem(problems, "%s: the PFS tree cannot follow the volume: %s", name,
-                    sw_pfs_strerror(brick->replay_error));
+        add_pfs_problem(problems, name, "the PFS tree cannot follow the volume",
+                        brick->replay_error);
+    if (refused && !sw_is_drained(refused->state)) {
+        g_autofree char *what =
+            g_strdup_printf("files of user %u cannot be moved to the PFS", refused->owner);
+        add_pfs_problem(problems, name, what, -EDQUOT);
+    }
+    if (brick->lost_files > 0)
+        add_problem(problems,
+                    "%s: the only copies of %" PRIu64
+                    " files were removed or changed on the PFS. `spillway fsck --repair` names "
+                    "them, and `spillway exempt` keeps a purge away",
+                    name, brick->lost_files);
     if (brick->remove_error < 0)
         add_problem(problems, "%s: old versions cannot be deleted: %s", name,
                     g_strerror(-brick->remove_error));
@@ -69,15 +122,17 @@ describe_control(const struct brick *brick)
 }
 
 static json_t *
-describe_brick(struct brick *brick, json_t *problems)
+describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
 {
     json_t *result = json_object();
-    SW_AUTO_FD home_fd = sw_pfs_open(&brick->pfs);
     const struct sw_brick_stats *stats = &brick->stats;
     const struct index *index = &brick->index;
 
     LOCK_SCOPE(&brick->lock);
     json_object_set_new(result, "current", json_boolean(brick_settle(brick, STATUS_PATIENCE_NS)));
+    while (brick->probing && sw_now_ns() < deadline_ns)
+        brick_wait(brick);
+    json_object_set_new(result, "id", json_sprintf("%016" PRIx64, brick->self.brick_id));
     json_object_set_new(result, "path", sw_json_printable(brick->self.brick));
     const struct {
         const char *name;
@@ -93,6 +148,7 @@ describe_brick(struct brick *brick, json_t *problems)
         {"stub_files", index->files[SW_STUB]},
         {"direct_files", index->files[SW_DIRECT]},
         {"unreadable_files", g_hash_table_size(index->unreadable)},
+        {"lost_files", brick->lost_files},
         {"held_writes", stats->held_writes},
         {"queued_writes", brick->queues.stats.queued_writes},
         {"queued_bytes", brick->queues.stats.queued_bytes},
@@ -114,8 +170,26 @@ describe_brick(struct brick *brick, json_t *problems)
     for (size_t i = 0; i < SW_COUNT(figures); i++)
         sw_json_set_count(result, figures[i].name, figures[i].value);
     json_object_set_new(result, "control", describe_control(brick));
-    add_brick_problems(brick, MIN(home_fd, 0), problems);
+    add_brick_problems(brick, brick->probing ? -ETIMEDOUT : brick->probe_error, problems);
     return result;
+}
+
+/* Redis's is the one clock that all the servers can see. */
+static void
+check_clock(redisContext *redis, json_t *problems)
+{
+    int64_t before = (int64_t)(sw_unix_ns() / SW_SECOND_NS);
+    g_autoptr(redisReply) reply = sw_redis_command(redis, "TIME");
+    int64_t after = (int64_t)(sw_unix_ns() / SW_SECOND_NS);
+    int64_t time = reply && reply->elements == 2 && reply->element[0]->str
+                       ? g_ascii_strtoll(reply->element[0]->str, NULL, 10)
+                       : before;
+
+    if (time < before - MOST_SKEW_SECONDS || time > after + MOST_SKEW_SECONDS)
+        add_problem(problems,
+                    "its clock is %s that of Redis's host, so pointers and retention may wait. "
+                    "Synchronise them",
+                    time < before ? "ahead of" : "behind");
 }
 
 void
@@ -127,13 +201,19 @@ status_describe(GPtrArray *bricks, json_t *reply)
     g_autofree char *throttle = throttle_problem();
     json_t *described = json_array();
     json_t *problems = json_array();
+    uint64_t deadline_ns = sw_now_ns() + STATUS_PATIENCE_NS;
 
-    if (!redis)
-        add_problem(problems, "%s. I/O and demotion go on without it", redis_error->message);
+    g_ptr_array_foreach(bricks, begin_probe, NULL);
+    if (redis)
+        check_clock(redis, problems);
+    else
+        add_problem(problems,
+                    "%s. I/O and demotion go on without it. Check it, and the redis settings",
+                    redis_error->message);
     if (throttle)
         add_problem(problems, "%s", throttle);
     for (guint i = 0; i < bricks->len; i++)
-        json_array_append_new(described, describe_brick(bricks->pdata[i], problems));
+        json_array_append_new(described, describe_brick(bricks->pdata[i], deadline_ns, problems));
     json_object_set_new(reply, "bricks", described);
     json_object_set_new(reply, "problems", problems);
 }

@@ -1,10 +1,11 @@
 #include "daemons/spillwayd/task.h"
 
-#include "daemons/spillwayd/brick.h"
+#include "daemons/spillwayd/audit.h"
 #include "daemons/spillwayd/jobs/pointers.h"
 #include "daemons/spillwayd/survey.h"
 
 #define ABANDONED_NS (60 * SW_SECOND_NS)
+#define FIRST_AUDIT_NS (600 * SW_SECOND_NS) /* so that restarts cannot put it off for ever */
 #define REPORT_PATIENCE_US (G_USEC_PER_SEC / 4)
 
 /* A task's share on one brick, run by a thread of its own. The brick's lock guards it. */
@@ -14,14 +15,16 @@ struct part {
     struct order order;
     uint64_t total;
     uint64_t demoted_before;
-    bool cancelled;
+    _Atomic bool cancelled;
     bool done;
     char *error;
+    json_t *findings;
 };
 
 struct task {
     uint64_t id;
     uint64_t polled_ns;
+    bool unattended;
     GPtrArray *parts;
 };
 
@@ -37,6 +40,7 @@ clear_part(gpointer argument)
     g_ptr_array_unref(part->scope.paths);
     g_array_unref(part->scope.jobs);
     g_free(part->error);
+    json_decref(part->findings);
     brick_put(part->brick);
 }
 
@@ -155,6 +159,46 @@ await_tree(struct part *part)
                            sw_pfs_strerror(brick->replay_error));
 }
 
+static char *
+audit_step(struct part *part, struct audit *audit, int (*step)(struct audit *audit))
+{
+    char *error = await_tree(part);
+
+    g_mutex_unlock(&part->brick->lock);
+    int rc = error ? 0 : step(audit);
+    g_mutex_lock(&part->brick->lock);
+    return rc < 0 ? g_strdup_printf("cannot check the brick: %s", sw_pfs_strerror(rc)) : error;
+}
+
+/* The review after the repairs is what says whether they worked. */
+static char *
+mend(struct part *part, struct audit *audit)
+{
+    GQueue gfids = G_QUEUE_INIT;
+
+    g_mutex_unlock(&part->brick->lock);
+    (void)audit_mend(audit, &gfids);
+    g_mutex_lock(&part->brick->lock);
+    part->order.waiting = gfids;
+    g_free(carry_out(part));
+    return audit_step(part, audit, audit_review);
+}
+
+static char *
+check(struct part *part)
+{
+    g_autoptr(audit_t) audit = audit_create(part->brick, part->scope.deep, &part->cancelled);
+    char *error = audit_step(part, audit, audit_scan);
+
+    error = error ? error : audit_step(part, audit, audit_review);
+    error = error || part->order.goal == GOAL_CHECK ? error : mend(part, audit);
+    g_mutex_unlock(&part->brick->lock);
+    json_t *findings = error ? NULL : audit_report(audit);
+    g_mutex_lock(&part->brick->lock);
+    part->findings = findings;
+    return error;
+}
+
 static gpointer
 run_part(gpointer argument)
 {
@@ -164,7 +208,9 @@ run_part(gpointer argument)
 
     g_mutex_lock(&brick->lock);
     part->demoted_before = brick->totals.demoted;
-    if (brick_settle(brick, UINT64_MAX)) {
+    if (part->order.goal == GOAL_CHECK || part->order.goal == GOAL_MEND) {
+        error = check(part);
+    } else if (brick_settle(brick, UINT64_MAX)) {
         error = gather(part);
         error = error ? error : carry_out(part);
         error = error ? error : await_tree(part);
@@ -184,9 +230,8 @@ task_start(GPtrArray *bricks, const struct scope *scope)
 {
     struct task *task = g_new(struct task, 1);
 
-    *task = (struct task){.id = sw_random_id() >> 1,
-                          .polled_ns = sw_now_ns(),
-                          .parts = g_ptr_array_new_with_free_func(put_part)};
+    *task = (struct task){sw_random_id() >> 1, sw_now_ns(), scope->unattended,
+                          g_ptr_array_new_with_free_func(put_part)};
     for (guint i = 0; i < bricks->len; i++) {
         struct part *part = g_atomic_rc_box_new0(struct part);
 
@@ -236,6 +281,8 @@ report_part(struct part *part, gint64 deadline)
     sw_json_set_count(report, "demoted_bytes", brick->totals.demoted - part->demoted_before);
     if (part->done)
         json_object_set_new(report, "waiting_jobs", waiting_jobs(brick));
+    if (part->findings)
+        json_object_update_new(report, json_deep_copy(part->findings));
     if (part->error)
         json_object_set_new(report, "failure", json_string(part->error));
     return report;
@@ -281,6 +328,15 @@ cancel(gpointer item, gpointer unused)
     part->cancelled = true;
 }
 
+static bool
+is_running(const struct task *task)
+{
+    struct part *part = task->parts->pdata[0];
+
+    LOCK_SCOPE(&part->brick->lock);
+    return !part->done;
+}
+
 void
 task_expire(void)
 {
@@ -288,7 +344,8 @@ task_expire(void)
     for (GSList **link = &tasks; *link;) {
         struct task *task = (*link)->data;
 
-        if (sw_now_ns() - task->polled_ns < ABANDONED_NS) {
+        if (sw_now_ns() - task->polled_ns < ABANDONED_NS ||
+            (task->unattended && is_running(task))) {
             link = &(*link)->next;
             continue;
         }
@@ -296,5 +353,43 @@ task_expire(void)
         g_ptr_array_foreach(task->parts, cancel, NULL);
         g_ptr_array_unref(task->parts);
         g_free(task);
+    }
+}
+
+static bool
+is_audited(const struct brick *brick)
+{
+    LOCK_SCOPE(&lock);
+    for (const GSList *item = tasks; item; item = item->next) {
+        const struct task *task = item->data;
+
+        if (task->unattended && ((struct part *)task->parts->pdata[0])->brick == brick &&
+            is_running(task))
+            return true;
+    }
+    return false;
+}
+
+void
+task_patrol(void)
+{
+    g_autoptr(GPtrArray) bricks = daemon_bricks(NULL);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    uint64_t interval_ns = daemon_config().fsck_interval_ns;
+    uint64_t now_ns = sw_now_ns();
+
+    for (guint i = 0; interval_ns > 0 && i < bricks->len; i++) {
+        struct brick *brick = bricks->pdata[i];
+        g_autoptr(GPtrArray) one = g_ptr_array_new();
+
+        brick->audit_due_ns =
+            sw_min(brick->audit_due_ns ? brick->audit_due_ns : now_ns + FIRST_AUDIT_NS,
+                   now_ns + interval_ns);
+        if (now_ns < brick->audit_due_ns || is_audited(brick))
+            continue;
+        brick->audit_due_ns = now_ns + interval_ns;
+        g_ptr_array_add(one, brick);
+        (void)task_start(one, &(struct scope){GOAL_CHECK, paths, jobs, .unattended = true});
     }
 }

@@ -14,6 +14,8 @@ struct scope {
     GPtrArray *paths;    /* relative to the volume's root */
     GArray *jobs;        /* ids, as uint64_t: their undrained files */
     uint64_t cleared_ns; /* all bricks have drained what those jobs wrote before this Unix time */
+    bool deep;           /* an audit reads every copy */
+    bool unattended;     /* of one brick, and polled by nobody */
 };
 
 /* Returns the id. */
@@ -22,6 +24,8 @@ uint64_t task_start(GPtrArray *bricks, const struct scope *scope);
 /* Waits briefly for the task to finish, and returns one object for each brick. */
 json_t *task_report(uint64_t id, GError **error);
 
+/* These two are for one thread. The second starts the audits that are due. */
 void task_expire(void);
+void task_patrol(void);
 
 #endif

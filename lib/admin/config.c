@@ -59,6 +59,12 @@ is_servers(const char *text)
 }
 
 static bool
+is_optional_word(const char *text)
+{
+    return !strpbrk(text, " \t");
+}
+
+static bool
 is_path(const char *text)
 {
     return text[0] == '/';
@@ -144,6 +150,7 @@ static const struct sw_key keys[] = {
     {"version", "1", AT(version), "1, the only version that this Spillway reads",
      .parse = sw_parse_count, 1, 1},
     {"redis", "127.0.0.1:6379", AT(redis), "HOST:PORT or the path of a socket", is_address},
+    {"redis-user", "", AT(redis_user), "a name without spaces", is_optional_word},
     {"redis-password-file", "", AT(redis_password_file), "an absolute path", is_optional_path},
     {"cgroup", "spillway", AT(cgroup), "a relative name such as spillway", is_cgroup},
     {"demotion-rate", "unlimited", AT(demotion_bytes_per_second),
@@ -151,6 +158,8 @@ static const struct sw_key keys[] = {
      "|0|unlimited|none|off|"},
     {"trim-rate", "256M", AT(trim_bytes_per_second), "a rate of at least 1M, such as 256M, or off",
      .parse = sw_parse_rate, SW_MIB, INT64_MAX, "|0|off|none|never|"},
+    {"fsck-interval", "1d", AT(fsck_interval_ns), "a time from 1s to a year, such as 1d, or never",
+     .parse = sw_parse_duration, SW_SECOND_NS, 366 * SW_DAY_NS, "|0|never|off|none|"},
     {"demoters", "4", AT(demoters), "a number from 1 to 32", .parse = sw_parse_count, 1,
      SW_MAX_DEMOTERS},
     {"quiet-time", "2s", AT(tiering.quiet_ns), "a time of up to a day, such as 2s",

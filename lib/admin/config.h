@@ -14,10 +14,12 @@
 struct sw_config {
     uint64_t version;
     char redis[SW_CONFIG_TEXT_SIZE];
+    char redis_user[SW_CONFIG_TEXT_SIZE];
     char redis_password_file[SW_CONFIG_TEXT_SIZE];
     char cgroup[SW_CONFIG_TEXT_SIZE];
     uint64_t demotion_bytes_per_second; /* 0 is unlimited */
     uint64_t trim_bytes_per_second;     /* 0 is never */
+    uint64_t fsck_interval_ns;          /* 0 is never */
     uint64_t demoters;
     uint64_t period_ns;
     struct sw_tiering tiering;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #define TIMEOUT_SECONDS 3
+#define PASSWORD_MAX_BYTES 4096
 #define LIST_LIFE_SECONDS 30
 
 static bool
@@ -19,14 +20,22 @@ expect_status(redisContext *redis, redisReply *taken, const char *address, GErro
 static bool
 authenticate(redisContext *redis, const struct sw_config *config, GError **error)
 {
-    g_autofree char *password = NULL;
-
     if (!config->redis_password_file[0])
-        return true;
-    if (!g_file_get_contents(config->redis_password_file, &password, NULL, error))
+        return !config->redis_user[0] || sw_fail(error, "redis-user needs a redis-password-file");
+    size_t length;
+    g_autofree char *text =
+        sw_text_read(config->redis_password_file, PASSWORD_MAX_BYTES, &length, error);
+    g_autofree char *password =
+        text ? sw_text_plain(config->redis_password_file, text, length, PASSWORD_MAX_BYTES, error)
+             : NULL;
+    if (!password)
         return false;
-    return expect_status(redis, redisCommand(redis, "AUTH %s", g_strstrip(password)), config->redis,
-                         error);
+    g_strstrip(password);
+    return expect_status(redis,
+                         config->redis_user[0]
+                             ? redisCommand(redis, "AUTH %s %s", config->redis_user, password)
+                             : redisCommand(redis, "AUTH %s", password),
+                         config->redis, error);
 }
 
 redisContext *

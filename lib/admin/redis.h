@@ -7,6 +7,7 @@
 #include <hiredis/hiredis.h>
 
 #define SW_REDIS_PREFIX "spillway:1:"
+#define SW_REDIS_BRICK SW_REDIS_PREFIX "brick:%s:%016" PRIx64 /* its volume and id */
 #define SW_REDIS_BRICKS SW_REDIS_PREFIX "volume:%s:bricks"
 #define SW_REDIS_TICKET SW_REDIS_PREFIX "volume:%s:ticket:%s"
 #define SW_REDIS_REQUESTS SW_REDIS_PREFIX "requests:%s" /* by glusterd's UUID */

@@ -253,3 +253,16 @@ sw_brick_times(const char *path, const struct stat *status, struct timespec time
     times[1].tv_sec = (time_t)be64toh(stored.modified[0]);
     times[1].tv_nsec = (long)(be64toh(stored.modified[1]) % SW_SECOND_NS);
 }
+
+int
+sw_brick_require(const char *brick, const char *translator, bool required)
+{
+    char name[32];
+    int rc = sw_format(name, sizeof(name), "needs-%s", translator);
+    SW_AUTO_FD home_fd = rc < 0 ? rc : sw_brick_open_home(brick);
+    if (home_fd < 0)
+        return home_fd;
+
+    rc = sw_check(required ? symlinkat("1", home_fd, name) : unlinkat(home_fd, name, 0));
+    return rc == 0 ? sw_check(fsync(home_fd)) : rc == -EEXIST || rc == -ENOENT ? 0 : rc;
+}

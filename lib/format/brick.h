@@ -35,6 +35,9 @@ int sw_brick_open_directory(const char *brick, const char *path);
 /* Made on first use. A wiped brick gets a new one, and leaves what it stored elsewhere be. */
 int sw_brick_id(const char *brick, uint64_t *id);
 
+/* Says whether the brick may have holes that only that translator can read. See spillway-guard. */
+int sw_brick_require(const char *brick, const char *translator, bool required);
+
 /* Lets the daemon find the brick, through a link in a directory under the run directory. */
 int sw_brick_register(const char *brick, uint64_t id, const char *directory);
 

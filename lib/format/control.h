@@ -9,7 +9,7 @@
 #include "lib/format/brick.h"
 #include "lib/format/record.h"
 
-#define SW_CONTROL_VERSION 3
+#define SW_CONTROL_VERSION 4
 #define SW_CONTROL_SOCKET "control"
 #define SW_POLL_FILES 128
 #define SW_POLL_QUESTIONS 16
@@ -37,7 +37,11 @@ enum sw_op {
     SW_OP_FREEZE,  /* flag: forbid new stubs and spills. -EAGAIN while one is under way */
     SW_OP_DIVERT,  /* gfid: the file spills with its next write */
     SW_OP_CAP, /* followed by owners, as uint32_t: so does each file that they open from now on */
-    SW_OP_ANSWER, /* bytes: the id of a question. Followed by the text */
+    SW_OP_ANSWER,  /* bytes: the id of a question. Followed by the text */
+    SW_OP_ADOPT,   /* copy_id, bytes: its blocks. The claimed file has no data: it is direct in that
+                      copy */
+    SW_OP_SHOW,    /* gfid: journal it, so that the PFS tree gets it again */
+    SW_OP_COLLECT, /* gfid, copy_id: journal that copy as possible garbage */
     SW_OP_COUNT
 };
 
@@ -91,6 +95,7 @@ struct sw_brick_stats {
     uint64_t stalled_ns;  /* during which any write was held */
     uint64_t brick_count; /* in the volume */
     uint64_t read_errors;
+    uint64_t pfs_wait_ns; /* of the request that has been waiting longest for the PFS */
     uint64_t journal_end; /* every entry below it belongs to a finished operation */
 };
 

@@ -4,6 +4,7 @@
 #include "lib/pfs/sums.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -85,6 +86,48 @@ sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid
     }
     if (rc < 0)
         sw_copy_close(copy);
+    return rc;
+}
+
+int
+sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, uint64_t size,
+              uint64_t *blocks)
+{
+    struct sw_pfs_path incoming = sw_pfs_incoming_path(gfid);
+    struct stat status;
+    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    int rc = home_fd < 0 ? home_fd
+                         : sw_check(fstatat(home_fd, incoming.text, &status, AT_SYMLINK_NOFOLLOW));
+
+    if (rc < 0 || status.st_nlink != 2 || (uint64_t)status.st_size != size)
+        return rc < 0 ? rc : -EMLINK;
+    *blocks = (uint64_t)status.st_blocks;
+    rc = sw_pfs_make_bucket(pfs, home_fd, gfid);
+    SW_AUTO_FD sums_fd =
+        rc < 0
+            ? rc
+            : sw_sums_create(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_SUMS_SUFFIX).text, 0);
+    rc = sums_fd < 0 ? sums_fd : sw_check(fsync(sums_fd));
+    rc = rc < 0 ? rc
+                : sw_check(renameat(home_fd, incoming.text, home_fd,
+                                    sw_pfs_copy_path(pfs, gfid, copy_id, "").text));
+    return rc < 0 ? rc : sw_sync_directory(home_fd, sw_pfs_bucket(pfs, gfid).text);
+}
+
+int
+sw_copy_vouch(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record, int fd)
+{
+    struct sw_copy copy = {.data_fd = fd, .sums_fd = -1, .checked = true};
+    struct stat status;
+    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    int rc = home_fd < 0 ? home_fd : sw_check(fstat(fd, &status));
+
+    rc = rc < 0 ? rc : open_sums(&copy, pfs, home_fd, gfid, record, false);
+    if (rc == 0) {
+        copy.size = (uint64_t)status.st_size;
+        rc = sw_copy_verify(&copy, 0, copy.size);
+    }
+    sw_close(&copy.sums_fd);
     return rc;
 }
 

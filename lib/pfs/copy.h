@@ -34,6 +34,17 @@ int sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfi
 int sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
                  const struct sw_record *record, bool writable);
 
+/*
+ * Makes a copy, without checksums as yet, of the link that waits for the gfid. -EMLINK if the file
+ * has more than one other name, or another size; -ENOENT if no link waits.
+ */
+int sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, uint64_t size,
+                  uint64_t *blocks);
+
+/* Checks any file against the checksums of the record's copy. -ENOENT if those are gone. */
+int sw_copy_vouch(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record,
+                  int fd);
+
 void sw_copy_close(struct sw_copy *copy);
 int sw_copy_sync(const struct sw_copy *copy);
 int sw_copy_remove(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid, uint64_t copy_id);

@@ -82,6 +82,35 @@ sw_pfs_create(const struct sw_pfs *pfs)
     return rc < 0 ? rc : sw_check(fsync(root_fd));
 }
 
+int
+sw_pfs_owner(const char *root, struct sw_gfid *volume_id)
+{
+    char found[MARKER_SIZE];
+    SW_AUTO_FD fd = open_home(&(struct sw_pfs){root});
+    int rc = fd < 0 ? fd : sw_read_link(fd, MARKER, found, sizeof(found));
+
+    return rc < 0                                                                ? rc
+           : strncmp(found, "1 ", 2) == 0 && sw_gfid_parse(found + 2, volume_id) ? 0
+                                                                                 : -EMEDIUMTYPE;
+}
+
+int
+sw_pfs_take_over(const struct sw_pfs *pfs)
+{
+    char marker[MARKER_SIZE];
+    SW_AUTO_FD fd = open_home(pfs);
+
+    format_marker(pfs, marker);
+    int rc = fd < 0 ? fd : sw_replace_link(fd, MARKER, marker);
+    return rc < 0 ? rc : sw_check(fsync(fd));
+}
+
+int
+sw_pfs_open_lock(int home_fd)
+{
+    return sw_check(openat(home_fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+}
+
 void
 sw_pfs_uncreate(const struct sw_pfs *pfs)
 {
@@ -109,6 +138,32 @@ sw_pfs_strerror(int rc)
         return "it was written by a newer Spillway";
     default:
         return strerror(-rc);
+    }
+}
+
+const char *
+sw_pfs_remedy(int rc)
+{
+    switch (-rc) {
+    case ENOMEDIUM:
+    case ENOTCONN:
+    case ESTALE:
+        return "Mount it again";
+    case EMEDIUMTYPE:
+        return "Mount the right one, with root squashing off";
+    case ENOSPC:
+        return "Make room on it";
+    case EDQUOT:
+        return "Raise the owner's quota on it, or have them remove files";
+    case EROFS:
+        return "Mount it for writing";
+    case EACCES:
+    case EPERM:
+        return "Turn its root squashing off for this server";
+    case EBADMSG:
+        return "Run `spillway fsck --repair`";
+    default:
+        return "See spillwayd's log";
     }
 }
 
@@ -149,12 +204,22 @@ sw_pfs_copy_path(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id
     return path;
 }
 
+struct sw_pfs_path
+sw_pfs_incoming_path(struct sw_gfid gfid)
+{
+    struct sw_pfs_path path;
+
+    (void)sw_format(path.text, sizeof(path.text), SW_PFS_INCOMING "/%s", sw_gfid_text(gfid).text);
+    return path;
+}
+
 int
 sw_pfs_make_bucket(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid)
 {
     struct sw_pfs_path brick = sw_pfs_brick_directory(pfs);
-    int rc = sw_ensure_directory(home_fd, brick.text, S_IRWXU);
+    int rc = sw_ensure_directory(home_fd, "copies", S_IRWXU); /* a purge takes empty directories */
 
+    rc = rc < 0 ? rc : sw_ensure_directory(home_fd, brick.text, S_IRWXU);
     rc = rc < 0 ? rc : sw_ensure_directory(home_fd, sw_pfs_bucket(pfs, gfid).text, S_IRWXU);
     rc = rc < 0 ? rc : sw_sync_directory(home_fd, brick.text);
     return rc < 0 ? rc : sw_sync_directory(home_fd, "copies");
@@ -167,4 +232,42 @@ sw_pfs_parse_copy_name(const char *name, struct sw_gfid *gfid, uint64_t *copy_id
 
     rest = rest && *rest == '.' ? sw_id_parse(rest + 1, copy_id) : NULL;
     return rest && (!*rest || strcmp(rest, SW_SUMS_SUFFIX) == 0) ? 0 : -EINVAL;
+}
+
+struct visitor {
+    sw_copy_visitor *visit;
+    void *context;
+};
+
+static int
+visit_copy(int directory_fd, const char *name, void *context)
+{
+    const struct visitor *visitor = context;
+    const char *suffix = strstr(name, SW_SUMS_SUFFIX);
+    char data[NAME_MAX + 1];
+    struct sw_gfid gfid;
+    struct stat status;
+    uint64_t copy_id;
+
+    if (sw_pfs_parse_copy_name(name, &gfid, &copy_id) < 0 ||
+        (suffix && sw_format(data, sizeof(data), "%.*s", (int)(suffix - name), name) == 0 &&
+         fstatat(directory_fd, data, &status, AT_SYMLINK_NOFOLLOW) == 0))
+        return 0;
+    return visitor->visit(gfid, copy_id, visitor->context);
+}
+
+static int
+visit_bucket(int directory_fd, const char *name, void *visitor)
+{
+    return strlen(name) == 2 ? sw_each_name(directory_fd, name, visit_copy, visitor) : 0;
+}
+
+int
+sw_pfs_each_copy(const struct sw_pfs *pfs, int home_fd, sw_copy_visitor *visit, void *context)
+{
+    struct sw_pfs_path directory = sw_pfs_brick_directory(pfs);
+
+    if (faccessat(home_fd, directory.text, F_OK, 0) < 0 && errno == ENOENT)
+        return 0;
+    return sw_each_name(home_fd, directory.text, visit_bucket, &(struct visitor){visit, context});
 }

@@ -5,7 +5,14 @@
 #include "lib/format/control.h"
 
 #define SW_PFS_HOME ".spillway"
+#define SW_PFS_INCOMING "incoming"
+#define SW_PFS_LOST "lost"
 #define SW_SUMS_SUFFIX ".sums"
+
+/* In the lock file, byte 0 guards directories, so many guard names, and the next is for a restore.
+ */
+#define SW_PFS_NAME_LOCKS 4096
+#define SW_PFS_RESTORE_LOCK (1 + SW_PFS_NAME_LOCKS)
 
 /* The copy id of a symbolic link, whose content never changes. */
 #define SW_SYMLINK_COPY_ID 0
@@ -39,11 +46,22 @@ int sw_pfs_open(const struct sw_pfs *pfs);
 /* Creates the hidden directory. Only `spillway enable` does: it alone knows the PFS is mounted. */
 int sw_pfs_create(const struct sw_pfs *pfs);
 
+/* The volume that the marker names. */
+int sw_pfs_owner(const char *root, struct sw_gfid *volume_id);
+
+/* Puts this volume in its place. */
+int sw_pfs_take_over(const struct sw_pfs *pfs);
+
+int sw_pfs_open_lock(int home_fd);
+
 /* Undoes a create that nothing has used yet. */
 void sw_pfs_uncreate(const struct sw_pfs *pfs);
 
 /* strerror, with words for the errors that have a meaning of their own here. */
 const char *sw_pfs_strerror(int rc);
+
+/* What an admin can do about it. */
+const char *sw_pfs_remedy(int rc);
 
 /* Whether the PFS tree carries an extended attribute: users' own, and POSIX ACLs. */
 bool sw_xattr_is_mirrored(const char *name);
@@ -53,10 +71,18 @@ struct sw_pfs_path sw_pfs_bucket(const struct sw_pfs *pfs, struct sw_gfid gfid);
 struct sw_pfs_path sw_pfs_copy_path(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
                                     const char *suffix);
 
+/* Where `spillway restore` puts a link to the file that is to become the copy. */
+struct sw_pfs_path sw_pfs_incoming_path(struct sw_gfid gfid);
+
 /* Durably creates the directory that holds the file's copies. */
 int sw_pfs_make_bucket(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid);
 
 /* Reads the name of a copy or of its checksum file. */
 int sw_pfs_parse_copy_name(const char *name, struct sw_gfid *gfid, uint64_t *copy_id);
+
+/* Visits the brick's copies, and checksum files that have none, until a call returns other than
+ * zero. */
+typedef int sw_copy_visitor(struct sw_gfid gfid, uint64_t copy_id, void *context);
+int sw_pfs_each_copy(const struct sw_pfs *pfs, int home_fd, sw_copy_visitor *visit, void *context);
 
 #endif

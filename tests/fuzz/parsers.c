@@ -13,13 +13,15 @@
 #include "lib/layout/note.h"
 #include "lib/layout/replica.h"
 #include "lib/lustre/fid.h"
-#include "lib/pfs/layout.h"
+#include "lib/pfs/copy.h"
 #include "lib/policy/domains.h"
 #include "lib/recovery/stamp.h"
 #include "lib/source/record.h"
 #include "lib/source/rules.h"
 #include "lib/source/uri.h"
 #include "lib/staging/npy.h"
+
+#include <sys/mman.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -204,6 +206,48 @@ fuzz_layouts(const char *text)
     (void)sw_part_name_parse(text, &ids[0], &ids[1]);
 }
 
+/* A fuzzer would never guess a checksum, so these are also written by the product, from the input's
+ * fields. */
+static void
+fuzz_sealed(int fd, const uint8_t *data, size_t size)
+{
+    struct sw_pattern pattern = {0};
+    struct sw_replica replica = {{.patterns = 1}, &pattern};
+    struct sw_slot slot = {0};
+    unsigned first = 0;
+    unsigned end;
+
+    memcpy(&slot.stripe, data, MIN(size, sizeof(slot.stripe)));
+    memcpy(slot.local, data, MIN(size, sizeof(slot.local)));
+    if (sw_slot_write(fd, sw_root_gfid, 0, slot) == 0 &&
+        sw_slot_read(fd, sw_root_gfid, 0, &slot) == 0) {
+        g_assert(slot.stripe.id == 0 || sw_stripe_is_valid(&slot.stripe));
+        for (; sw_slot_next_run(&slot, &first, &end, SW_CHUNK_PAGES); first = end)
+            g_assert(first < end && end <= SW_CHUNK_PAGES);
+    }
+    memcpy(&pattern, data, MIN(size, sizeof(pattern)));
+    if (sw_replica_write(fd, &replica) == 0 && sw_replica_read(fd, &replica) == 0) {
+        g_assert(sw_replica_data_bytes(&replica) <= SW_REPLICA_MAX_BYTES);
+        free(replica.patterns);
+    }
+}
+
+static void
+fuzz_files(const uint8_t *data, size_t size)
+{
+    SW_AUTO_FD fd = memfd_create("input", 0);
+    struct sw_replica replica;
+    struct sw_slot slot;
+
+    g_assert(sw_write_all(fd, data, size, 0) == 0);
+    (void)sw_slot_read(fd, sw_root_gfid, 0, &slot);
+    if (sw_replica_read(fd, &replica) == 0)
+        free(replica.patterns);
+    (void)sw_copy_verify(&(struct sw_copy){fd, fd, .size = size, .checked = true}, 0, size);
+    if (size > 0)
+        fuzz_sealed(fd, data, size);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -235,6 +279,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_queue(text);
     fuzz_coding(text);
     fuzz_layouts(text);
+    fuzz_files(data, size);
     fuzz_arrays(data, size, text);
 
     struct sw_device device;

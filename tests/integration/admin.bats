@@ -153,7 +153,7 @@ is_limited_to() {
     put changed 1M
     spillway evict "$M"
     run -1 spillway disable
-    [[ $output == *"spillway recall"* ]]
+    [[ $output == *--recall* ]]
     spillway recall "$SPILLWAY_MOUNT"
     volume_set auth.allow '192.0.2.*,127.0.0.1'
     volume_set user.note 'two words'

@@ -129,6 +129,7 @@ start(struct resilience *res)
 
     res->brick = strdup(sw_posix_option(this, "directory"));
     rc = rc < 0 || !res->brick || res->brick[0] != '/' ? -EINVAL : sw_brick_id(res->brick, &id);
+    rc = rc < 0 ? rc : sw_brick_require(res->brick, "resilience", true);
     rc = rc < 0 ? rc : (res->maps_fd = sw_brick_open_directory(res->brick, SW_BRICK_MAPS));
     rc = rc < 0 ? rc : (res->shards_fd = sw_brick_open_directory(res->brick, SW_BRICK_SHARDS));
     if (rc < 0)

@@ -22,6 +22,8 @@ sw_gate_enter(struct sw_file *file, struct sw_turn *turn)
     bool begun = list_empty(&file->queue) && __try_begin(file, turn);
     if (!begun)
         list_add_tail(&turn->work.link, &file->queue);
+    if (!begun && turn->queued)
+        turn->queued(turn);
     pthread_mutex_unlock(&file->lock);
     return begun;
 }

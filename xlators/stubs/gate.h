@@ -16,6 +16,9 @@ struct sw_turn {
      */
     bool (*needs_exclusive)(struct sw_turn *turn);
 
+    /* If it is set: called with the file's lock when the turn has to wait. */
+    void (*queued)(struct sw_turn *turn);
+
     /* Called without the lock when a turn that had to wait begins. It must not block. */
     void (*begin)(struct sw_turn *turn);
 };

@@ -106,6 +106,8 @@ change_state(const struct tier_session *session, const struct sw_request *reques
 
     if (request->op == SW_OP_COMMIT)
         rc = tier_state_commit(file, request->copy_id, request->sum);
+    else if (request->op == SW_OP_ADOPT)
+        rc = tier_state_adopt(file, request->copy_id, request->bytes);
     else if (request->op == SW_OP_EVICT)
         rc = tier_state_evict(file);
     else
@@ -132,11 +134,34 @@ recall(const struct tier_session *session)
 }
 
 static int
+journal(struct tier *tier, enum sw_entry_kind kind, struct sw_gfid gfid, uint64_t copy_id)
+{
+    tier_names_share(tier);
+    int rc = tier_journal(tier, &(struct sw_entry){.kind = kind, .gfid = gfid, .copy_id = copy_id});
+    tier_names_unlock(tier);
+    return rc;
+}
+
+static int
+show(struct tier *tier, struct sw_gfid gfid)
+{
+    struct stat status;
+
+    return journal(tier,
+                   sw_brick_kind(tier->self.brick, gfid, &status) == SW_KIND_DIRECTORY
+                       ? SW_ENTRY_DIRECTORY
+                       : SW_ENTRY_FILE,
+                   gfid, 0);
+}
+
+static int
 release(struct tier *tier, struct sw_gfid gfid, bool released)
 {
     struct stat status;
-    int kind = sw_brick_kind(tier->self.brick, gfid, &status);
+    /* Its name on the PFS is about to be its only one, and a purge may have taken that. */
+    int kind = released ? show(tier, gfid) : 0;
 
+    kind = kind < 0 ? kind : sw_brick_kind(tier->self.brick, gfid, &status);
     if (kind == SW_KIND_DIRECTORY || kind == SW_KIND_SYMLINK)
         return sw_record_write(sw_brick_handle(tier->self.brick, gfid).path,
                                &(struct sw_record){.released = released});
@@ -243,6 +268,7 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
         unclaim(session);
         return 0;
     case SW_OP_COMMIT:
+    case SW_OP_ADOPT:
     case SW_OP_EVICT:
     case SW_OP_DISOWN:
         return change_state(session, request);
@@ -250,6 +276,10 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
         return recall(session);
     case SW_OP_RELEASE:
         return release(tier, request->gfid, request->flag);
+    case SW_OP_SHOW:
+        return show(tier, request->gfid);
+    case SW_OP_COLLECT:
+        return journal(tier, SW_ENTRY_GARBAGE, request->gfid, request->copy_id);
     case SW_OP_FREEZE:
         tier->frozen = request->flag;
         return request->flag && tier->leaving > 0 ? -EAGAIN : 0;

@@ -6,6 +6,7 @@
 #include "xlators/tier/remote.h"
 #include "xlators/tier/space.h"
 #include "xlators/tier/state.h"
+#include "xlators/tier/watch.h"
 
 static struct tier_request *
 request_of(struct sw_work *work)
@@ -18,6 +19,8 @@ put(struct tier_request *request)
 {
     if (--request->relay.references == 0) {
         call_stub_destroy(request->relay.stub);
+        if (request->own_frame)
+            STACK_DESTROY(request->own_frame->root);
         free(request);
     }
 }
@@ -26,6 +29,7 @@ put(struct tier_request *request)
 static void
 leave(struct tier_request *request)
 {
+    request->remote_since_ns = UINT64_MAX;
     tier_space_return(request->file->tier, &request->reserved_bytes);
     sw_gate_leave(&request->file->base, &request->turn);
     if (request->changes)
@@ -35,7 +39,8 @@ leave(struct tier_request *request)
 static void
 unwind(struct tier_request *request, int result, int error)
 {
-    call_unwind_error_keep_stub(request->relay.stub, result, error);
+    if (tier_watch_end(request))
+        call_unwind_error_keep_stub(request->relay.stub, result, error);
     put(request);
 }
 
@@ -191,7 +196,17 @@ dispatch(struct sw_turn *turn)
     struct tier_request *request = request_of(&turn->work);
     struct tier *tier = request->file->tier;
 
+    if (needs_pfs(request)) {
+        request->remote_since_ns = sw_now_ns();
+        tier_watch_begin(request);
+    }
     sw_pool_submit(needs_pfs(request) ? tier->remote_pool : tier->local_pool, &turn->work, run);
+}
+
+static void
+on_queued(struct sw_turn *turn)
+{
+    tier_watch_begin(request_of(&turn->work));
 }
 
 void
@@ -255,10 +270,12 @@ tier_submit(inode_t *inode, call_stub_t *stub)
         call_unwind_error(stub, -1, ENOMEM);
         return 0;
     }
-    request->turn = (struct sw_turn){.needs_exclusive = choose_route, .begin = dispatch};
+    request->turn =
+        (struct sw_turn){.needs_exclusive = choose_route, .begin = dispatch, .queued = on_queued};
     request->file = file;
     request->relay = (struct sw_relay){stub, 1, on_answer};
     request->deadline_ns = sw_now_ns() + tier->give_up_ns;
+    request->remote_since_ns = UINT64_MAX;
     classify(request);
     tier->counters.requests++;
 

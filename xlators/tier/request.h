@@ -42,6 +42,11 @@ struct tier_request {
     bool met_full_brick; /* storage/posix has answered it with ENOSPC */
 
     uint64_t size_before; /* of a change to a direct file */
+
+    struct list_head watched; /* the rest belongs to watch.c */
+    call_frame_t *own_frame;
+    call_frame_t *caller;             /* NULL once it has been answered */
+    _Atomic uint64_t remote_since_ns; /* UINT64_MAX while it is not on the remote pool */
 };
 
 /* Takes the stub, and always replies in the end. */

@@ -2,6 +2,7 @@
 
 #include "xlators/common/questions.h"
 #include "xlators/tier/backing.h"
+#include "xlators/tier/watch.h"
 
 #include <linux/fiemap.h>
 #include <linux/fs.h>
@@ -195,6 +196,7 @@ release_held(struct tier_space *space, uint64_t now)
         list_move_tail(&request->turn.work.link, &ready);
     }
     pthread_mutex_unlock(&space->lock);
+    tier_watch_expire(space->tier, now);
     sw_questions_expire(space->tier->questions, sw_less(now, QUESTION_NS));
     list_for_each_entry_safe (request, next, &ready, turn.work.link) {
         list_del_init(&request->turn.work.link);
@@ -345,6 +347,7 @@ tier_space_stats(struct tier *tier, struct sw_brick_stats *stats)
                                      .written_bytes = tier->counters.written_bytes,
                                      .direct_bytes = tier->counters.direct_bytes,
                                      .read_errors = tier->counters.read_errors,
+                                     .pfs_wait_ns = tier_watch_longest_ns(tier),
                                      .brick_count = tier->brick_count};
     pthread_mutex_lock(&space->lock);
     __measure(space);

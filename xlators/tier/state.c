@@ -196,8 +196,18 @@ tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
         return rc == -ENOENT ? -ECANCELED : rc;
     if (old.state == SW_DIRECT && copy_id == sw_backing_id(&old))
         return seal(file, &local, &record);
-    if (old.state != SW_DIRTY || copy_id == 0)
+    if ((old.state != SW_DIRTY && old.state != SW_STUB) || copy_id == 0)
         return -EINVAL;
+
+    record.sum_is_inline = local.size <= SW_BLOCK_BYTES;
+    record.inline_sum = inline_sum;
+    if (old.state == SW_STUB) {
+        record.state = SW_STUB;
+        record.blocks = old.blocks;
+        tier_backing_drop(file);
+        rc = replace_copy(file, &local, &record);
+        return rc < 0 ? rc : sw_check(fsync(local.fd));
+    }
 
     /* XFS may have kept what it set aside while the file grew. */
     if ((uint64_t)local.status.st_blocks * 512 > local.size + SW_MIB && !has_writers(file))
@@ -206,8 +216,6 @@ tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
     /* No sync: were this record lost, the file would only be demoted again. */
     record.state = SW_CLEAN;
     record.epoch = file->tier->self.epoch;
-    record.sum_is_inline = local.size <= SW_BLOCK_BYTES;
-    record.inline_sum = inline_sum;
     return replace_copy(file, &local, &record);
 }
 
@@ -216,7 +224,7 @@ static int
 begin_leaving(struct tier *tier)
 {
     tier->leaving++;
-    return tier->frozen ? -EPERM : 0;
+    return tier->frozen ? -ESHUTDOWN : 0;
 }
 
 int
@@ -243,6 +251,27 @@ tier_state_evict(struct tier_file *file)
     rc = rc < 0 ? rc : local_free(file, &local, 0);
     tier_announce(file);
     return rc;
+}
+
+int
+tier_state_adopt(struct tier_file *file, uint64_t copy_id, uint64_t blocks)
+{
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    if (rc < 0 || copy_id == 0)
+        return rc < 0 ? rc : -EINVAL;
+    if (!sw_is_resident(tier_file_record(file).state) ||
+        sw_next_data(local.fd, 0, local.size) != (int64_t)local.size ||
+        tier_coded_bytes(file->tier, file->base.gfid, &local.status) > 0)
+        return -ECANCELED;
+    rc = begin_leaving(file->tier);
+    rc = rc < 0
+             ? rc
+             : replace_copy(file, &local,
+                            &(struct sw_record){SW_DIRECT, .copy_id = copy_id, .blocks = blocks});
+    file->tier->leaving--;
+    return rc < 0 ? rc : sw_check(fsync(local.fd));
 }
 
 static int

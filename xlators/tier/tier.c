@@ -8,6 +8,7 @@
 #include "xlators/tier/fops.h"
 #include "xlators/tier/inspect.h"
 #include "xlators/tier/space.h"
+#include "xlators/tier/watch.h"
 
 #define LOCAL_THREADS 8
 #define REMOTE_THREADS 16
@@ -81,6 +82,8 @@ static int
 start(struct tier *tier)
 {
     int rc = sw_brick_id(tier->self.brick, &tier->self.brick_id);
+
+    rc = rc < 0 ? rc : sw_brick_require(tier->self.brick, "tier", true);
     if (rc < 0)
         return rc;
 
@@ -89,9 +92,10 @@ start(struct tier *tier)
     tier->table = sw_files_create(tier->xlator);
     tier->questions = sw_questions_create(SW_ASK_PREFIX);
     tier->backings = tier_backings_create();
+    tier->watch = tier_watch_create();
     tier->local_pool = sw_pool_create(tier->xlator, "swlocal", LOCAL_THREADS);
     tier->remote_pool = sw_pool_create(tier->xlator, "swremote", REMOTE_THREADS);
-    if (!tier->table || !tier->questions || !tier->backings || !tier->local_pool ||
+    if (!tier->table || !tier->questions || !tier->backings || !tier->watch || !tier->local_pool ||
         !tier->remote_pool)
         return -ENOMEM;
     rc = tier_changes_start(tier);
@@ -123,6 +127,7 @@ fini_tier(xlator_t *this)
     tier_changes_stop(tier);
     sw_files_destroy(tier->table);
     free(tier->backings);
+    free(tier->watch);
     free(tier->space);
     free(tier->questions);
     free(tier);

@@ -8,6 +8,7 @@
  *   opening.c, names.c, inspect.c,  the file operations, beside those in xlators/stubs
  *   attributes.c
  *   request.c, space.c              a data operation's way: its turn on the file, then room
+ *   watch.c                         and its answer, should the PFS hang
  *   state.c                         every change of state
  *   remote.c, direct.c, backing.c   reading and changing bytes that are on the PFS
  *   file.c, changes.c               per-file state, and what the daemon sees of it
@@ -59,6 +60,7 @@ struct tier {
     struct tier_changes *changes;
     struct tier_space *space;
     struct tier_backings *backings;
+    struct tier_watch *watch;
     struct sw_questions *questions;
     struct sw_server *server;
 };

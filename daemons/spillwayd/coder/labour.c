@@ -25,7 +25,8 @@ struct labour {
     uint64_t next_plan_ns;
     uint64_t lull_ns; /* when clients were last not writing */
     uint64_t idle_ns; /* when there was last nothing to do */
-    int error;        /* why work last failed, until it succeeds */
+    int error;        /* why work last failed, until it succeeds or that file is gone */
+    struct sw_gfid failed;
 };
 
 static void
@@ -68,6 +69,8 @@ make_plan(struct labour *labour)
     labour->duties = plan.duties;
     labour->done = 0;
     labour->next_plan_ns = sw_now_ns() + sw_max(PLAN_NS, PLAN_SHARE * (sw_now_ns() - surveyed_ns));
+    if (!ledger_find(&labour->ledger, labour->failed))
+        labour->error = 0;
     if (labour->error < 0)
         json_object_set_new(plan.figures, "error", json_string(recode_strerror(labour->error)));
 
@@ -121,8 +124,10 @@ perform(struct labour *labour, struct shift *shift, const struct duty *duty)
     if (!passing && rc != labour->error)
         g_warning("%s: cannot change chunk %u of %s: %s", coder.brick, duty->chunk,
                   sw_gfid_text(duty->gfid).text, recode_strerror(rc));
-    if (rc == 0 || !passing)
+    if (rc == 0 || !passing) {
         labour->error = rc;
+        labour->failed = duty->gfid;
+    }
 }
 
 /* Returns whether it got the token. */

@@ -59,7 +59,7 @@ copy_attributes(struct tree *tree, struct sw_gfid directory, int fd)
     SW_AUTO_FD source_fd = source_open_directory(tree, directory);
 
     tree_touch(tree, fd);
-    return source_fd < 0 ? source_fd : attributes_copy(source_fd, fd);
+    return source_fd < 0 ? source_fd : sw_attributes_copy(source_fd, fd);
 }
 
 /* A directory that is there already, with released files in it perhaps, is taken over. */

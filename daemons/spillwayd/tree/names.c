@@ -43,7 +43,7 @@ refresh_file(struct tree *tree, const char *source, const struct sw_record *reco
         return fd;
 
     tree_touch(tree, fd);
-    int rc = attributes_copy(source_fd, fd);
+    int rc = sw_attributes_copy(source_fd, fd);
     /* An older copy of a file that has changed since keeps its older time. */
     if (rc < 0 || !sw_is_drained(record->state) || (rc = sw_check(fstat(source_fd, &status))) < 0)
         return rc;
@@ -133,4 +133,44 @@ name_follow(struct tree *tree, const struct sw_entry *entry)
 
     /* What has just gone has an entry of its own; a copy that has gone cannot be shown. */
     return rc == -ENOENT ? 0 : rc;
+}
+
+struct inquiry {
+    const struct tree *tree;
+    const struct sw_file_info *file;
+};
+
+/* Any replica's copy will do. A pointer may have to wait. */
+static int
+is_missing(const struct sw_place *place, void *context)
+{
+    const struct inquiry *inquiry = context;
+    const struct sw_file_info *file = inquiry->file;
+    SW_AUTO_FD parent_fd = map_open(inquiry->tree, place->parent);
+    struct stat status;
+    int rc = parent_fd < 0
+                 ? parent_fd
+                 : sw_check(fstatat(parent_fd, place->name, &status, AT_SYMLINK_NOFOLLOW));
+
+    if (rc < 0 && rc != -ENOENT)
+        return rc;
+    if ((rc == 0 &&
+         (file->kind == SW_KIND_SYMLINK ? S_ISLNK(status.st_mode)
+                                        : S_ISREG(status.st_mode) && status.st_nlink > 1 &&
+                                              (uint64_t)status.st_size == file->size)) ||
+        (sw_name_of(place->name, "").pointer && file->size <= SW_POINTER_MAX_BYTES))
+        return false;
+    return source_holds(inquiry->tree, file->gfid, place) > 0;
+}
+
+int
+name_is_shown(const struct tree *tree, const struct sw_file_info *file)
+{
+    if (file->kind == SW_KIND_DIRECTORY) {
+        SW_AUTO_FD fd = map_open(tree, file->gfid);
+        return fd >= 0 ? true : fd == -ENOENT ? false : fd;
+    }
+    int rc =
+        sw_brick_each_place(tree->brick, file->gfid, is_missing, &(struct inquiry){tree, file});
+    return rc == -ENOENT ? true : rc < 0 ? rc : !rc;
 }

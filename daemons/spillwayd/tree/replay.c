@@ -49,8 +49,9 @@ sync_brick(const struct replayer *replayer)
 }
 
 static int
-consider_copy(struct replayer *replayer, struct sw_gfid gfid, uint64_t copy_id)
+consider_copy(struct sw_gfid gfid, uint64_t copy_id, void *context)
 {
+    struct replayer *replayer = context;
     int rc = sw_control_call(
         replayer->control_fd,
         (struct sw_request){.op = SW_OP_USES, .gfid = gfid, .copy_id = copy_id}, &replayer->reply);
@@ -79,23 +80,6 @@ collect_garbage(struct replayer *replayer)
             g_array_remove_index_fast(list, i);
     }
     return rc;
-}
-
-static int
-sweep_copy(int directory_fd, const char *name, void *replayer)
-{
-    struct sw_gfid gfid;
-    uint64_t copy_id;
-
-    return sw_pfs_parse_copy_name(name, &gfid, &copy_id) < 0
-               ? 0
-               : consider_copy(replayer, gfid, copy_id);
-}
-
-static int
-sweep_bucket(int directory_fd, const char *name, void *replayer)
-{
-    return strlen(name) == 2 ? sw_each_name(directory_fd, name, sweep_copy, replayer) : 0;
 }
 
 static int
@@ -134,10 +118,9 @@ static int
 start(struct replayer *replayer)
 {
     int rc =
-        sw_each_name(replayer->tree.home_fd, sw_pfs_brick_directory(&replayer->brick->pfs).text,
-                     sweep_bucket, replayer);
+        sw_pfs_each_copy(&replayer->brick->pfs, replayer->tree.home_fd, consider_copy, replayer);
 
-    rc = rc < 0 && rc != -ENOENT ? rc : adopt(replayer);
+    rc = rc < 0 ? rc : adopt(replayer);
     replayer->started = rc == 0;
     return rc;
 }
@@ -151,7 +134,7 @@ replay_one(struct replayer *replayer, uint64_t sequence, GArray *done)
         return;
 
     if (rc == 0)
-        rc = entry.kind == SW_ENTRY_GARBAGE ? consider_copy(replayer, entry.gfid, entry.copy_id)
+        rc = entry.kind == SW_ENTRY_GARBAGE ? consider_copy(entry.gfid, entry.copy_id, replayer)
                                             : tree_apply(&replayer->tree, &entry);
     g_array_append_val(rc == 0 ? done : replayer->failed, sequence);
     if (rc < 0) {
@@ -275,6 +258,9 @@ replay_main(gpointer argument)
     g_mutex_lock(&brick->lock);
     brick->replay_error = rc;
     while (rc == 0 && brick->alive) {
+        replayer->started = replayer->started && !brick->sweep_wanted;
+        brick->sweep_wanted = false;
+
         bool unfinished =
             brick->replay_error < 0 || !replayer->started || replayer->failed->len > 0;
         bool retry = brick->replay_wanted || (unfinished && sw_now_ns() >= replayer->retry_ns);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define LOCK_STRIPES 4096
 #define MAX_TOUCHED 128
 
 static void
@@ -27,8 +26,7 @@ tree_open(struct tree *tree, const char *brick, const struct sw_pfs *pfs, int co
     tree->root_fd = sw_check(openat(tree->home_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (tree->root_fd < 0)
         return tree->root_fd;
-    tree->lock_fd =
-        sw_check(openat(tree->home_fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    tree->lock_fd = sw_pfs_open_lock(tree->home_fd);
     return tree->lock_fd < 0 ? tree->lock_fd : 0;
 }
 
@@ -88,7 +86,8 @@ follow_locked(struct tree *tree, const struct sw_entry *entry, bool exclusive)
 
     tree->exclusive = exclusive;
     if (rc == 0 && !exclusive)
-        rc = lock_bytes(tree, F_WRLCK, 1 + sw_gfid_hash(entry->place.parent) % LOCK_STRIPES, 1);
+        rc =
+            lock_bytes(tree, F_WRLCK, 1 + sw_gfid_hash(entry->place.parent) % SW_PFS_NAME_LOCKS, 1);
     rc = rc < 0 ? rc : map_recover(tree);
     if (rc == 0)
         rc = entry->kind == SW_ENTRY_DIRECTORY ? directory_follow(tree, entry)

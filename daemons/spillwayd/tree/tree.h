@@ -14,6 +14,7 @@
 #include "lib/base/io.h"
 #include "lib/format/control.h"
 #include "lib/format/journal.h"
+#include "lib/pfs/attributes.h"
 #include "lib/pfs/layout.h"
 
 #include <glib.h>
@@ -74,7 +75,8 @@ int directory_follow(struct tree *tree, const struct sw_entry *entry);
 /* names.c */
 int name_follow(struct tree *tree, const struct sw_entry *entry);
 
-/* attributes.c: owner, mode, ACLs and users' attributes. */
-int attributes_copy(int source_fd, int target_fd);
+/* Whether the PFS has one like this drained file, link or directory under each of its names; or an
+ * error. */
+int name_is_shown(const struct tree *tree, const struct sw_file_info *file);
 
 #endif

@@ -16,6 +16,9 @@ enum goal {
     GOAL_RELEASE, /* drain, then mark as released */
     GOAL_RETAIN,  /* take that mark off */
     GOAL_CALIBRATE,
+    GOAL_ADOPT, /* take the copy that waits for it, if one does */
+    GOAL_MEND,  /* read its copy, and replace that if it is bad */
+    GOAL_CHECK, /* a task's only: the audit that GOAL_MEND would follow */
 };
 
 struct chore {

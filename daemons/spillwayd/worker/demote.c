@@ -1,4 +1,4 @@
-/* Copying one file to the PFS, and checking later that the copy is still there. */
+/* Copying one file to the PFS. */
 #include "daemons/spillwayd/worker/worker.h"
 
 #include <fcntl.h>
@@ -41,8 +41,9 @@ import(struct worker *worker, struct sw_copy *copy, int source_fd, uint64_t leng
 }
 
 static int
-fill_new_copy(struct worker *worker, struct sw_copy *copy, int source_fd, const char *source)
+fill_new_copy(struct worker *worker, struct sw_copy *copy, int source_fd)
 {
+    struct sw_handle original = sw_brick_handle(worker->self.brick, worker->file.gfid);
     struct statvfs fs;
     struct stat status;
     struct timespec times[2];
@@ -52,12 +53,12 @@ fill_new_copy(struct worker *worker, struct sw_copy *copy, int source_fd, const 
     if (fstatvfs(copy->data_fd, &fs) == 0 &&
         (uint64_t)fs.f_bavail * fs.f_frsize < sw_min(file->size, file->ssd_bytes))
         return -ENOSPC;
-    int rc = sw_check(fstat(source_fd, &status));
+    int rc = sw_check(lstat(original.path, &status));
     if (rc < 0)
         return rc;
 
     /* The owner comes first, so that the owner's quota applies. */
-    sw_brick_times(source, &status, times);
+    sw_brick_times(original.path, &status, times);
     rc = sw_check(fchown(copy->data_fd, status.st_uid, status.st_gid));
     rc = rc < 0 ? rc : import(worker, copy, source_fd, file->size);
     rc = rc < 0 ? rc : sw_copy_resize(copy, file->size);
@@ -66,8 +67,8 @@ fill_new_copy(struct worker *worker, struct sw_copy *copy, int source_fd, const 
     return rc < 0 ? rc : sw_copy_sync(copy);
 }
 
-static int
-demote_dirty(struct worker *worker, int source_fd, const char *source)
+int
+worker_copy_from(struct worker *worker, int source_fd)
 {
     const struct sw_file_info *file = &worker->file;
     struct sw_copy copy;
@@ -76,7 +77,7 @@ demote_dirty(struct worker *worker, int source_fd, const char *source)
     if (rc < 0)
         return rc;
 
-    rc = fill_new_copy(worker, &copy, source_fd, source);
+    rc = fill_new_copy(worker, &copy, source_fd);
     sw_copy_close(&copy);
     /* A clean file's blocks on the SSD must not differ from the copy after a power failure. */
     rc = rc < 0 ? rc : sw_check(fsync(source_fd));
@@ -136,44 +137,9 @@ worker_demote(struct worker *worker)
 
     if (fd >= 0)
         rc = worker->file.record.state == SW_DIRECT ? demote_direct(worker, fd)
-                                                    : demote_dirty(worker, fd, source.path);
+                                                    : worker_copy_from(worker, fd);
     /* An error that a write or removal caused is not one. */
     if (rc < 0 && worker_ask(worker, (struct sw_request){.op = SW_OP_CHECK}) == -ECANCELED)
         return -ECANCELED;
-    return rc;
-}
-
-static bool
-looks_untouched(const struct worker *worker, const struct sw_copy *copy)
-{
-    struct sw_handle source = sw_brick_handle(worker->self.brick, worker->file.gfid);
-    struct stat original;
-    struct stat found;
-    struct timespec times[2];
-
-    if (lstat(source.path, &original) < 0 || fstat(copy->data_fd, &found) < 0)
-        return false;
-    sw_brick_times(source.path, &original, times);
-    /* Lustre keeps whole seconds. */
-    return found.st_mtim.tv_sec == times[1].tv_sec &&
-           (found.st_mtim.tv_nsec == 0 || found.st_mtim.tv_nsec == times[1].tv_nsec);
-}
-
-int
-worker_check_copy(const struct worker *worker)
-{
-    const struct sw_file_info *file = &worker->file;
-    struct sw_copy copy;
-    int rc = sw_copy_open(&copy, &worker->pfs, file->gfid, &file->record, false);
-    if (rc < 0)
-        return rc == -ENOENT ? -EBADMSG : rc;
-
-    if (copy.size != file->size) {
-        rc = -EBADMSG;
-    } else if (!looks_untouched(worker, &copy)) {
-        sw_set_direct(copy.data_fd, true);
-        rc = sw_copy_verify(&copy, 0, file->size);
-    }
-    sw_copy_close(&copy);
     return rc;
 }

@@ -1,5 +1,7 @@
 #include "daemons/spillwayd/worker/worker.h"
 
+#include "daemons/spillwayd/inspect.h"
+
 #include <fcntl.h>
 #include <glib.h>
 #include <linux/fs.h>
@@ -78,13 +80,15 @@ step_on_drained(struct worker *worker, enum goal goal)
         return FINISHED;
 
     /* The PFS is a shared file system, and its copy is about to be relied on. */
-    int rc = worker_check_copy(worker);
+    int rc = inspect_copy(&worker->self, file, goal == GOAL_MEND);
     if (rc == -EBADMSG && is_clean) {
         g_warning("the PFS copy of %s was changed or removed: it will be demoted again",
                   sw_gfid_text(file->gfid).text);
         return worker_ask(worker, (struct sw_request){.op = SW_OP_DISOWN});
     }
-    if (rc < 0 || goal == GOAL_DRAIN)
+    if (rc == -EBADMSG && goal == GOAL_MEND)
+        rc = worker_replace_copy(worker);
+    if (rc < 0 || goal == GOAL_DRAIN || goal == GOAL_MEND)
         return finish(rc);
     if (goal == GOAL_RELEASE)
         return mark(worker, true);
@@ -111,6 +115,8 @@ step(struct worker *worker, const struct chore *chore)
         return mark(worker, goal == GOAL_RELEASE);
     if (file->kind != SW_KIND_FILE)
         return FINISHED;
+    if (goal == GOAL_ADOPT)
+        return finish(worker_adopt(worker));
     if (goal == GOAL_REMOVE)
         return finish(worker_remove(worker, chore));
     if (goal == GOAL_EVICT && file->pinned)

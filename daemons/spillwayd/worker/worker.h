@@ -26,8 +26,14 @@ int worker_progress(struct worker *worker, uint64_t demoted_bytes);
 /* Makes the claimed file, dirty or direct, durable on the PFS and commits that. */
 int worker_demote(struct worker *worker);
 
-/* Whether the claimed file's copy is still what was written: 0, -EBADMSG if not, or an error. */
-int worker_check_copy(const struct worker *worker);
+/* Commits a new copy with those bytes. */
+int worker_copy_from(struct worker *worker, int source_fd);
+
+/* For a stub whose copy is bad: makes another from the PFS tree. -EBADMSG if that has none. */
+int worker_replace_copy(struct worker *worker);
+
+/* Gives the file the copy that `spillway restore` has for it. It is no error if that cannot be. */
+int worker_adopt(struct worker *worker);
 
 /* Writes the claimed file's erasure-coded chunks into a copy that has the rest. */
 int worker_copy_coded(struct worker *worker, struct sw_copy *copy);

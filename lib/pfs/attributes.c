@@ -1,5 +1,9 @@
-#include "daemons/spillwayd/tree/tree.h"
+#include "lib/pfs/attributes.h"
 
+#include "lib/base/io.h"
+#include "lib/pfs/layout.h"
+
+#include <glib.h>
 #include <linux/limits.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -43,23 +47,28 @@ copy_one(const char *name, int source_fd, int target_fd)
 }
 
 int
-attributes_copy(int source_fd, int target_fd)
+sw_attributes_copy(int source_fd, int target_fd)
 {
     struct stat source;
     struct stat target;
 
     if (fstat(source_fd, &source) < 0 || fstat(target_fd, &target) < 0)
         return sw_check(-1);
+    bool changes_hands = source.st_uid != target.st_uid || source.st_gid != target.st_gid;
+    bool has_acl = fgetxattr(source_fd, ACCESS_ACL, NULL, 0) > 0;
     int rc = 0;
-    if (source.st_uid != target.st_uid || source.st_gid != target.st_gid)
+
+    /* The old mode would otherwise hold for the new group, or the old ACL's mask for the old. */
+    if (changes_hands || (!has_acl && fgetxattr(target_fd, ACCESS_ACL, NULL, 0) > 0))
+        rc = sw_check(fchmod(target_fd, source.st_mode & target.st_mode & S_IRWXU));
+    if (rc == 0 && changes_hands)
         rc = sw_check(fchown(target_fd, source.st_uid, source.st_gid));
     rc = rc < 0 ? rc : each_mirrored(target_fd, remove_if_absent, source_fd, target_fd);
     rc = rc < 0 ? rc : each_mirrored(source_fd, copy_one, source_fd, target_fd);
 
     mode_t mode = source.st_mode & ALLPERMS;
     /* Without its ACL, the mode alone could let in those whom the ACL keeps out. */
-    if (fgetxattr(source_fd, ACCESS_ACL, NULL, 0) > 0 &&
-        fgetxattr(target_fd, ACCESS_ACL, NULL, 0) < 0)
+    if (has_acl && fgetxattr(target_fd, ACCESS_ACL, NULL, 0) < 0)
         mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
     return rc < 0 ? rc : sw_check(fchmod(target_fd, mode));
 }

@@ -1,0 +1,67 @@
+/* Giving a file a copy from the PFS tree: for `spillway fsck --repair` and `spillway restore`. */
+#include "daemons/spillwayd/inspect.h"
+#include "daemons/spillwayd/tree/tree.h"
+#include "daemons/spillwayd/worker/worker.h"
+
+#include <fcntl.h>
+
+struct search {
+    struct worker *worker;
+    struct tree tree;
+    int fd;
+};
+
+/* By the checksums if they are left, and otherwise by size and time. */
+static int
+try_place(const struct sw_place *place, void *context)
+{
+    struct search *search = context;
+    const struct worker *worker = search->worker;
+    SW_AUTO_FD parent_fd = map_open(&search->tree, place->parent);
+    SW_AUTO_FD fd = parent_fd < 0
+                        ? parent_fd
+                        : sw_check(openat(parent_fd, place->name,
+                                          O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        status.st_uid != worker->file.owner || (uint64_t)status.st_size != worker->file.size)
+        return 0;
+    int rc = sw_copy_vouch(&worker->pfs, worker->file.gfid, &worker->file.record, fd);
+    if (rc == 0 || (rc == -ENOENT && inspect_looks_same(&worker->self, &worker->file, fd)))
+        search->fd = sw_steal(&fd);
+    return search->fd >= 0;
+}
+
+/* Copied and not linked: the name may show another replica's copy, which that one may write to. */
+int
+worker_replace_copy(struct worker *worker)
+{
+    struct search search = {worker, .fd = -1};
+    int rc = tree_open(&search.tree, worker->self.brick, &worker->pfs, worker->control_fd);
+
+    rc = rc < 0 ? rc
+                : sw_brick_each_place(worker->self.brick, worker->file.gfid, try_place, &search);
+    tree_close(&search.tree);
+    SW_AUTO_FD fd = search.fd;
+    return rc < 0 ? rc : fd < 0 ? -EBADMSG : worker_copy_from(worker, fd);
+}
+
+int
+worker_adopt(struct worker *worker)
+{
+    uint64_t blocks;
+    int rc = sw_copy_adopt(&worker->pfs, worker->file.gfid, worker->claimed_id, worker->file.size,
+                           &blocks);
+
+    if (rc < 0)
+        return rc == -ENOENT || rc == -EMLINK ? 0 : rc;
+    rc = worker_ask(worker, (struct sw_request){
+                                .op = SW_OP_ADOPT, .copy_id = worker->claimed_id, .bytes = blocks});
+    (void)worker_ask(worker, (struct sw_request){.op = SW_OP_UNCLAIM});
+    if (rc < 0)
+        (void)worker_ask(worker, (struct sw_request){.op = SW_OP_COLLECT,
+                                                     .gfid = worker->file.gfid,
+                                                     .copy_id = worker->claimed_id});
+    return rc == -ECANCELED ? 0 : rc;
+}
