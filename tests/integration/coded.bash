@@ -63,13 +63,6 @@ reads_right() {
     cmp <(dd if="${2-$M2}/$1" iflag=direct bs=1M status=none) "$REF/$1"
 }
 
-# overwrite NAME OFFSET LENGTH
-overwrite() {
-    head -c "$3" /dev/urandom >"$REF/.new"
-    dd if="$REF/.new" of="$REF/$1" bs=1M seek="$2" oflag=seek_bytes conv=notrunc status=none
-    dd if="$REF/.new" of="$M/$1" bs=1M seek="$2" oflag=seek_bytes conv=notrunc,fsync status=none
-}
-
 healed() {
     gluster volume heal "$SPILLWAY_VOLUME" >/dev/null
     holds '.resilience.bricks | all(.healed)'

@@ -106,6 +106,8 @@ load coded
     [[ $output == *'too many of its shards are lost'* ]]
     overwrite f 4M 4M
     reads_right f
+    rm "$M/f"
+    eventually holds .healthy
 }
 
 @test "a damaged or missing map gives EIO, never the hole's zeros" {

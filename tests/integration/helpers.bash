@@ -25,9 +25,10 @@ teardown() {
         grep -h ' [CE] \[.*-tier:' /var/log/glusterfs/bricks/*.log | tail -n 3
     fi
     touch "$REF/stop"
-    for part in /run/lab/{pfs-device,brick0}.pid; do
-        [[ ! -f $part ]] || kill -CONT "$(<"$part")"
+    for part in /run/lab/{pfs-device,brick0,redis,spillwayd}.pid; do
+        [[ ! -f $part ]] || kill -CONT "$(<"$part")" 2>/dev/null || true
     done
+    xfs_freeze -u /run/lab/pfs-device 2>/dev/null || true
     for part in pfs redis daemon; do
         lab start $part
     done
@@ -41,6 +42,13 @@ teardown() {
 put() {
     head -c "$2" /dev/urandom >"$REF/$1"
     cp -- "$REF/$1" "$M/$1"
+}
+
+# overwrite NAME OFFSET LENGTH
+overwrite() {
+    head -c "$3" /dev/urandom >"$REF/.new"
+    dd if="$REF/.new" of="$REF/$1" bs=1M seek="$2" oflag=seek_bytes conv=notrunc status=none
+    dd if="$REF/.new" of="$M/$1" bs=1M seek="$2" oflag=seek_bytes conv=notrunc,fsync status=none
 }
 
 state_of() {
@@ -65,7 +73,7 @@ holds() {
 }
 
 eventually() {
-    wait_for 90 "$@"
+    wait_for "${PATIENCE-90}" "$@"
 }
 
 # on_brick PATH: where a file of the volume is stored.

@@ -13,7 +13,3 @@ operations() {
 @test "operations on large stubs" { operations large-stub; }
 @test "operations on direct files" { operations direct; }
 @test "operations on spilled files, in a full buffer" { operations spilled; }
-
-@test "random operations race with demotion, eviction and recall" {
-    python3 "$BATS_TEST_DIRNAME/races.py" 1 2500
-}

@@ -64,7 +64,7 @@ gluster_volume() {
 
 # make_device NAME SIZE BYTES-PER-SECOND IOPS: an XFS in memory, mounted at $LAB/NAME.
 make_device() {
-    local image=$LAB/images/$LAB_ID.$1 device
+    local image=$LAB/images/$LAB_ID.$1
     truncate --size "$2" "$image"
     # The default log would take 64 MiB of even the smallest brick.
     mkfs.xfs -q --unsupported -l size=$(($2 < 1 << 30 ? 8 : 64))m "$image" >"$LAB/log/mkfs.log" 2>&1 ||
@@ -74,13 +74,21 @@ make_device() {
         touch "$image.throttled"
         service "$1" slowdev "$image" "$image.throttled" "$3" "$4"
         wait_for 30 test -s "$image.throttled" || fail_with_log "$1's throttle" "$LAB/log/$1.log"
+    fi
+    mkdir "$LAB/$1"
+    mount_device "$1"
+}
+
+mount_device() {
+    local image=$LAB/images/$LAB_ID.$1 device status=0
+    if [[ -e $image.throttled ]]; then
         device=$(losetup --find --show --direct-io=on "$image.throttled")
     else
         device=$(losetup --find --show "$image")
     fi
-    mkdir "$LAB/$1"
-    mount "$device" "$LAB/$1"
+    mount "$device" "$LAB/$1" || status=$?
     losetup --detach "$device" # takes effect when the file system goes
+    return $status
 }
 
 start_redis() {
@@ -92,7 +100,7 @@ start_redis() {
 start_daemon() {
     if ! is_running $LAB/spillwayd.pid; then
         rm -f /run/spillway/daemon
-        service spillwayd spillwayd
+        wired_service spillwayd "" "" spillwayd
     fi
     wait_for 30 daemon_has_settled
     [[ -S /run/spillway/daemon ]] || fail_with_log spillwayd $LAB/log/spillwayd.log
@@ -118,12 +126,19 @@ recoverd_has_settled() {
 
 # A service that has Gluster in it, which leaks, and switches stacks behind ASan's back.
 gluster_service() {
-    local environment=()
     if [[ $LAB_VARIANT == sanitize ]]; then
-        environment=("LD_PRELOAD=$(gcc -print-file-name=libasan.so)"
-            "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0:suppressions=$LAB_SOURCE/scripts/lib/lab/gluster.supp")
+        wired_service "$1" "$(gcc -print-file-name=libasan.so)" \
+            "detect_leaks=0:suppressions=$LAB_SOURCE/scripts/lib/lab/gluster.supp" "${@:2}"
+    else
+        wired_service "$1" '' '' "${@:2}"
     fi
-    service "$1" env "${environment[@]}" "${@:2}"
+}
+
+# wired_service NAME PRELOAD ASAN-OPTIONS COMMAND...: the tripwire has to come first to see its callers.
+wired_service() {
+    local preload=$2
+    ((LAB_TRIPWIRE == 0)) || preload="$LAB/tripwire.so $2"
+    service "$1" env "LD_PRELOAD=$preload" "ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0:$3" "${@:4}"
 }
 
 start_glusterd() {
@@ -166,9 +181,9 @@ sees_bricks() {
 }
 
 running_bricks() {
-    local i count=0
-    for ((i = 0; i < LAB_BRICKS; i++)); do
-        if is_running "$(brick_pid_file $i)"; then count=$((count + 1)); fi
+    local file count=0
+    for file in /run/gluster/vols/"$VOLUME"/*-data.pid; do
+        if is_running "$file"; then count=$((count + 1)); fi
     done
     echo $count
 }
@@ -185,8 +200,10 @@ mount_volume() {
 }
 
 mount_clients() {
-    mount_volume $VOLUME mount "$(running_bricks)"
-    mount_volume $VOLUME mount2 "$(running_bricks)"
+    local options=()
+    [[ ! -e $LAB/uncached ]] || options=(--attribute-timeout=0 --entry-timeout=0 --fopen-keep-cache=off)
+    mount_volume $VOLUME mount "$(running_bricks)" "${options[@]}"
+    mount_volume $VOLUME mount2 "$(running_bricks)" "${options[@]}"
     ((LAB_TWIN == 0)) || mount_volume stock stock-mount "$LAB_BRICKS"
     ((LAB_DISPERSED == 0)) || mount_volume dispersed dispersed-mount "$LAB_BRICKS"
 }

@@ -1,0 +1,149 @@
+/*
+ * Preloaded into a lab's bricks and daemons, this injects the faults that have to come from inside:
+ * a crash just before the Nth call that changes a file system, a clock that is off, and a full
+ * quota. It needs nothing of the product, so no step can be left without a crash point.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <time.h>
+#include <unistd.h>
+#include <xfs/xfs.h>
+
+enum blow {
+    KILL_CALLER,
+    CUT_BRICKS,
+    CUT_PFS_TOO,
+    KILL_OTHER,
+};
+
+/* Shared with `lab` and with trials/tripwire.py. */
+static struct wire {
+    _Atomic int64_t clock_seconds;
+    _Atomic int64_t full_uid;
+    _Atomic int64_t countdown; /* 0 while it is not armed */
+    int64_t blow;
+    int64_t other_pid;
+    int64_t counts_gluster; /* its calls too, and not only Spillway's */
+    char site[208];         /* filled in when it fires */
+} * wire;
+
+__attribute__((constructor)) static void
+attach(void)
+{
+    const char *name = program_invocation_short_name;
+    int fd = strcmp(name, "glusterfsd") == 0 || strstr(name, "spillway")
+                 ? open("/run/lab/tripwire", O_RDWR | O_CLOEXEC)
+                 : -1;
+    void *mapped =
+        fd < 0 ? MAP_FAILED : mmap(NULL, sizeof(*wire), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    wire = mapped == MAP_FAILED ? NULL : mapped;
+    if (fd >= 0)
+        close(fd);
+}
+
+static bool
+is_spillway(const void *caller, Dl_info *module)
+{
+    return dladdr(caller, module) && (strstr(module->dli_fname, "/xlator/user/") ||
+                                      strstr(basename(module->dli_fname), "spillway"));
+}
+
+/* As after a loss of power, nothing that is not on the device yet will get there. */
+static void
+cut_power(const char *pattern)
+{
+    glob_t found = {0};
+    uint32_t how = XFS_FSOP_GOING_FLAGS_NOLOGFLUSH;
+
+    (void)glob(pattern, GLOB_ONLYDIR, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        (void)ioctl(open(found.gl_pathv[i], O_RDONLY | O_CLOEXEC), XFS_IOC_GOINGDOWN, &how);
+}
+
+static void
+step(const char *call, const void *caller)
+{
+    Dl_info module = {""};
+
+    if (!wire || wire->countdown <= 0 || !(is_spillway(caller, &module) || wire->counts_gluster) ||
+        --wire->countdown != 0)
+        return;
+    if (wire->blow == CUT_BRICKS || wire->blow == CUT_PFS_TOO)
+        cut_power("/run/lab/brick[0-9]");
+    if (wire->blow == CUT_PFS_TOO)
+        cut_power("/run/lab/pfs-device");
+    (void)snprintf(wire->site, sizeof(wire->site), "%s at %s+%#tx", call,
+                   basename(module.dli_fname),
+                   (const char *)caller - (const char *)module.dli_fbase);
+    (void)kill(wire->blow == KILL_OTHER ? (pid_t)wire->other_pid : getpid(), SIGKILL);
+}
+
+#define NEXT(name)                                                                                 \
+    ({                                                                                             \
+        static __typeof__(name) *next;                                                             \
+        next ? next : (next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name));                        \
+    })
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define STEP(type, name, parameters, arguments)                                                    \
+    type name parameters                                                                           \
+    {                                                                                              \
+        step(#name, __builtin_return_address(0));                                                  \
+        return NEXT(name) arguments;                                                               \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* clang-format off */
+STEP(ssize_t, pwrite64, (int a, const void *b, size_t c, off64_t d), (a, b, c, d))
+STEP(int, ftruncate64, (int a, off64_t b), (a, b))
+STEP(int, fallocate64, (int a, int b, off64_t c, off64_t d), (a, b, c, d))
+STEP(int, fsync, (int a), (a))
+STEP(int, fdatasync, (int a), (a))
+STEP(int, fchmod, (int a, mode_t b), (a, b))
+STEP(int, futimens, (int a, const struct timespec b[2]), (a, b))
+STEP(int, fsetxattr, (int a, const char *b, const void *c, size_t d, int e), (a, b, c, d, e))
+STEP(int, setxattr, (const char *a, const char *b, const void *c, size_t d, int e), (a, b, c, d, e))
+STEP(int, lsetxattr, (const char *a, const char *b, const void *c, size_t d, int e), (a, b, c, d, e))
+STEP(int, lremovexattr, (const char *a, const char *b), (a, b))
+STEP(int, mkdirat, (int a, const char *b, mode_t c), (a, b, c))
+STEP(int, linkat, (int a, const char *b, int c, const char *d, int e), (a, b, c, d, e))
+STEP(int, symlinkat, (const char *a, int b, const char *c), (a, b, c))
+STEP(int, rename, (const char *a, const char *b), (a, b))
+STEP(int, renameat, (int a, const char *b, int c, const char *d), (a, b, c, d))
+STEP(int, unlink, (const char *a), (a))
+STEP(int, unlinkat, (int a, const char *b, int c), (a, b, c))
+/* clang-format on */
+
+int
+fchown(int fd, uid_t owner, gid_t group)
+{
+    step("fchown", __builtin_return_address(0));
+    if (!wire || wire->full_uid == 0 || wire->full_uid != owner ||
+        !is_spillway(__builtin_return_address(0), &(Dl_info){0}))
+        return NEXT(fchown)(fd, owner, group);
+    errno = EDQUOT;
+    return -1;
+}
+
+int
+clock_gettime(clockid_t clock, struct timespec *time)
+{
+    int rc = NEXT(clock_gettime)(clock, time);
+
+    if (wire && wire->clock_seconds != 0 && clock == CLOCK_REALTIME &&
+        is_spillway(__builtin_return_address(0), &(Dl_info){0}))
+        time->tv_sec += wire->clock_seconds;
+    return rc;
+}

@@ -1,0 +1,31 @@
+"""The program behind scripts/trial."""
+
+import argparse
+import sys
+
+from . import crashes, model, programs, scale
+
+parser = argparse.ArgumentParser(prog="scripts/trial")
+trials = parser.add_subparsers(dest="trial", required=True)
+of_model = trials.add_parser("model", help=model.__doc__)
+of_model.add_argument("--seed", type=int, default=1)
+of_model.add_argument("--operations", type=int, default=100_000)
+of_model.add_argument("--seconds", type=float, default=0)
+of_crashes = trials.add_parser("crashes", help=crashes.__doc__)
+of_crashes.add_argument("--seed", type=int, default=1)
+of_crashes.add_argument(
+    "--sample", type=int, default=0, help="one crash in each of so many changes"
+)
+of_crashes.add_argument("--change", action="append", default=[], choices=list(crashes.CHANGES))
+of_scale = trials.add_parser("scale", help="start, memory and fsck, as the files grow in number")
+of_scale.add_argument("counts", type=int, nargs="*", default=[100_000, 1_000_000])
+trials.add_parser("programs", help=programs.__doc__)
+
+given = parser.parse_args()
+runners = {
+    "model": lambda: model.main(given.seed, given.operations, given.seconds),
+    "crashes": lambda: crashes.main(given.seed, given.sample, given.change),
+    "scale": lambda: scale.main(given.counts),
+    "programs": programs.main,
+}
+sys.exit(0 if runners[given.trial]() else 1)

@@ -1,0 +1,225 @@
+"""POSIX operations that can be drawn from a seed, and applied to any tree.
+
+Every list of them is a valid program, so a failing one can be shrunk by leaving steps out.
+"""
+
+import ctypes
+import errno
+import hashlib
+import os
+import random
+import stat
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+DIRECTORIES = ("a", "b", "a/a", "a/b", "b/a")
+FILES = tuple(f"{parent}/{name}" for parent in (".", *DIRECTORIES) for name in "xy")
+HANDLES = 3
+KEEP_SIZE, PUNCH = 1, 3
+NOISE = random.Random(0).randbytes(1 << 20)
+LIBC = ctypes.CDLL(None, use_errno=True)
+ALIASES = {errno.EEXIST: errno.ENOTEMPTY, errno.ESTALE: errno.ENOENT}
+
+Step = tuple[Any, ...]  # the name of one of Tree's methods, and its arguments
+
+
+def digest(data: bytes) -> tuple[int, str]:
+    return len(data), hashlib.sha1(data).hexdigest()
+
+
+def facts(status: os.stat_result) -> tuple[object, ...]:
+    of_file = () if stat.S_ISDIR(status.st_mode) else (status.st_size,)
+    return oct(status.st_mode), status.st_uid, status.st_gid, *of_file
+
+
+def user_attributes(path: Path) -> dict[str, bytes]:
+    names = os.listxattr(path, follow_symlinks=False)
+    return {name: os.getxattr(path, name) for name in names if name.startswith("user.")}
+
+
+def snapshot(root: Path) -> dict[str, object]:
+    """All that two trees must have in common."""
+    found: dict[str, object] = {}
+    for parent, directories, files in os.walk(root):
+        for path in (Path(parent, name) for name in directories + files):
+            status = path.lstat()
+            content = (
+                os.readlink(path)
+                if stat.S_ISLNK(status.st_mode)
+                else stat.S_ISREG(status.st_mode) and digest(path.read_bytes())
+            )
+            found[str(path.relative_to(root))] = (*facts(status), user_attributes(path), content)
+    return found
+
+
+class Tree:
+    """Several roots stand for clients. One is used at a time, as close-to-open consistency asks."""
+
+    def __init__(self, *roots: Path) -> None:
+        self.roots = list(roots)
+        self.handles: dict[int, int] = {}
+
+    def apply(self, step: Step) -> object:
+        try:
+            return getattr(self, step[0])(*step[1:])
+        except OSError as error:
+            return errno.errorcode[ALIASES.get(error.errno or 0, error.errno or 0)]
+
+    def at(self, name: str) -> Path:
+        return self.roots[0] / name
+
+    def can(self, step: Step) -> bool:
+        return step[0] not in ON_HANDLE or step[1] in self.handles
+
+    def switch(self) -> None:
+        for handle in list(self.handles):
+            self.close(handle)
+        self.roots.reverse()
+
+    def open(self, handle: int, name: str, flags: int) -> None:
+        if handle in self.handles:
+            self.close(handle)
+        self.handles[handle] = os.open(self.at(name), os.O_RDWR | os.O_NOFOLLOW | flags, 0o644)
+
+    def close(self, handle: int) -> None:
+        os.close(self.handles.pop(handle))
+
+    def write(self, handle: int, offset: int, length: int, start: int) -> int:
+        return os.pwrite(self.handles[handle], NOISE[start : start + length], offset)
+
+    def read(self, handle: int, offset: int, length: int) -> object:
+        os.posix_fadvise(self.handles[handle], 0, 0, os.POSIX_FADV_DONTNEED)
+        return digest(os.pread(self.handles[handle], length, offset))
+
+    def column(self, handle: int, offset: int) -> object:
+        os.posix_fadvise(self.handles[handle], 0, 0, os.POSIX_FADV_DONTNEED)
+        return digest(
+            b"".join(os.pread(self.handles[handle], 4096, offset + (i << 16)) for i in range(18))
+        )
+
+    def ftruncate(self, handle: int, size: int) -> None:
+        os.ftruncate(self.handles[handle], size)
+
+    def fallocate(self, handle: int, mode: int, offset: int, length: int) -> None:
+        if LIBC.fallocate(
+            self.handles[handle], mode, ctypes.c_int64(offset), ctypes.c_int64(length)
+        ):
+            raise OSError(ctypes.get_errno(), "fallocate")
+
+    def fsync(self, handle: int) -> None:
+        os.fsync(self.handles[handle])
+
+    def fstat(self, handle: int) -> object:
+        return facts(os.fstat(self.handles[handle]))
+
+    def stat(self, name: str) -> object:
+        return facts(self.at(name).lstat())
+
+    def listdir(self, name: str) -> object:
+        return sorted(os.listdir(self.at(name)))
+
+    def truncate(self, name: str, size: int) -> None:
+        os.truncate(self.at(name), size)
+
+    def mkdir(self, name: str) -> None:
+        self.at(name).mkdir()
+
+    def rmdir(self, name: str) -> None:
+        self.at(name).rmdir()
+
+    def unlink(self, name: str) -> None:
+        self.at(name).unlink()
+
+    def rename(self, old: str, new: str) -> None:
+        self.at(old).rename(self.at(new))
+
+    def link(self, old: str, new: str) -> None:
+        os.link(self.at(old), self.at(new), follow_symlinks=False)
+
+    def symlink(self, name: str) -> None:
+        self.at(name).symlink_to("nowhere")
+
+    def chmod(self, name: str, mode: int) -> None:
+        self.at(name).chmod(mode)
+
+    def chown(self, name: str, owner: int) -> None:
+        os.lchown(self.at(name), owner, owner + 1)
+
+    def setxattr(self, name: str, value: int) -> object:
+        os.setxattr(self.at(name), "user.model", b"%d" % value)
+        return user_attributes(self.at(name))
+
+
+ON_HANDLE = {"close", "write", "read", "column", "ftruncate", "fallocate", "fsync", "fstat"}
+
+
+def draw(chance: random.Random, count: int) -> list[Step]:
+    """Sizes cluster around limits: a checksum's block, a coded chunk, a stub that is recalled."""
+
+    def handle() -> int:
+        return chance.randrange(HANDLES)
+
+    def file() -> str:
+        return chance.choice(FILES[: chance.choice((2, 6, len(FILES)))])
+
+    def directory() -> str:
+        return chance.choice(DIRECTORIES)
+
+    def name() -> str:
+        return chance.choice((file, file, directory))()
+
+    def offset() -> int:
+        near = chance.choice((0, 0, 1 << 16, 1 << 20, 4 << 20, 8 << 20))
+        return max(
+            near + chance.randint(-1, 1) * chance.choice((0, 4096, chance.randrange(300_000))), 0
+        )
+
+    def length() -> int:
+        return chance.choice((1, 4096, chance.randint(1, 9000), chance.randint(1, 200_000)))
+
+    flags = (
+        0,
+        os.O_CREAT,
+        os.O_CREAT,
+        os.O_CREAT,
+        os.O_CREAT,
+        os.O_CREAT | os.O_EXCL,
+        os.O_CREAT | os.O_TRUNC,
+    )
+    makers: list[tuple[float, Callable[[], Step]]] = [
+        (26, lambda: ("write", handle(), offset(), length(), chance.randrange(1 << 19))),
+        (34, lambda: ("read", handle(), offset(), length())),
+        (1, lambda: ("column", handle(), chance.choice((0, 8192)))),
+        (2, lambda: ("ftruncate", handle(), offset())),
+        (
+            3,
+            lambda: (
+                "fallocate",
+                handle(),
+                chance.choice((0, KEEP_SIZE, PUNCH)),
+                offset(),
+                length(),
+            ),
+        ),
+        (2, lambda: ("fsync", handle())),
+        (6, lambda: ("fstat", handle())),
+        (1, lambda: ("close", handle())),
+        (7, lambda: ("open", handle(), file(), chance.choice(flags))),
+        (1, lambda: ("switch",)),
+        (2, lambda: ("stat", name())),
+        (0.5, lambda: ("listdir", directory())),
+        (0.5, lambda: ("truncate", file(), offset())),
+        (1, lambda: ("mkdir", directory())),
+        (0.5, lambda: ("rmdir", directory())),
+        (1, lambda: ("unlink", file())),
+        (1, lambda: ("rename", file(), file())),
+        (0.5, lambda: ("rename", directory(), directory())),
+        (0.3, lambda: ("link", file(), file())),
+        (0.1, lambda: ("symlink", file())),
+        (0.5, lambda: ("chmod", name(), chance.choice((0o700, 0o750, 0o755)))),
+        (0.3, lambda: ("chown", name(), chance.choice((0, 1234)))),
+        (0.3, lambda: ("setxattr", name(), chance.randrange(1000))),
+        (0.15, lambda: ("spillway", chance.randrange(60))),
+    ]
+    return [make() for _, make in chance.choices(makers, [weight for weight, _ in makers], k=count)]
