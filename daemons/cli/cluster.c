@@ -135,6 +135,18 @@ cluster_sum(const json_t *bricks, const char *key)
     return sum;
 }
 
+uint64_t
+cluster_most(const json_t *bricks, const char *key)
+{
+    const json_t *brick;
+    uint64_t most = 0;
+    size_t i;
+
+    json_array_foreach (bricks, i, brick)
+        most = MAX(most, sw_json_count(brick, key));
+    return most;
+}
+
 static void
 ask_status(const struct invocation *call, const struct volume *volume,
            const struct volume_brick *server, json_t *bricks, json_t *problems)
@@ -176,7 +188,8 @@ cluster_status(const struct invocation *call, const struct volume *volume)
 
     json_object_foreach (json_array_get(bricks, 0), key, value) {
         if (json_is_integer(value))
-            sw_json_set_count(status, key, cluster_sum(bricks, key));
+            sw_json_set_count(status, key,
+                              (g_str_has_prefix(key, "oldest_") ? cluster_most : cluster_sum)(bricks, key));
     }
     json_array_foreach (bricks, i, value) {
         if (!json_is_true(json_object_get(value, "current")))

@@ -31,8 +31,9 @@ json_t *cluster_report(const struct invocation *call, const struct volume *volum
 char *cluster_brick_name(const json_t *brick); /* HOST:PATH; the caller frees it */
 bool cluster_all_say(const json_t *bricks, const char *key);
 uint64_t cluster_sum(const json_t *bricks, const char *key);
+uint64_t cluster_most(const json_t *bricks, const char *key);
 
-/* The object that `spillway status --json` prints. */
+/* The burst buffer's part of the status. */
 json_t *cluster_status(const struct invocation *call, const struct volume *volume);
 
 #endif

@@ -1,10 +1,15 @@
-/* spillway drain, evict, recall and release: tasks that the daemons carry out. */
+/* spillway drain, resume, evict, recall and release: tasks that the daemons carry out. */
 #include "daemons/cli/mount.h"
 #include "daemons/cli/task.h"
 #include "lib/base/io.h"
 
 #include <fts.h>
 #include <unistd.h>
+
+const struct option_row drain_options[] = {
+    {"HOST", "Only that server, which then demotes every file at once until `spillway resume`", {"server"}},
+    {NULL},
+};
 
 struct move {
     const struct invocation *call;
@@ -96,10 +101,41 @@ run_command(const struct invocation *call, const char *goal, const char *verb, G
            report(&move, verb, cluster_sum(move.bricks, "files"));
 }
 
+static bool
+set_draining(struct move *move, const char *host, bool on, GError **error)
+{
+    return volume_narrow(move->volume, host, error) &&
+           cluster_tell(move->call, move->volume, json_pack("{ss sb}", "op", "draining", "on", on), error);
+}
+
 bool
 command_drain(struct invocation *call, GError **error)
 {
-    return run_command(call, "drain", "Drained", error);
+    const char *host = option_text(call, "server");
+    if (!host)
+        return run_command(call, "drain", "Drained", error);
+    if ((call->misused = call->arguments[0]))
+        return sw_fail(error, "--server drains all that the server has, so it takes no path");
+
+    AUTO_MOVE move;
+    if (!move_init(&move, call, true, error) || !set_draining(&move, host, true, error))
+        return false;
+    g_autoptr(json_t) request = json_pack("{ss}", "goal", "drain");
+    move.bricks = task_run_once(call, move.volume, request, error);
+    return move.bricks && report(&move, "Drained", cluster_sum(move.bricks, "files"));
+}
+
+bool
+command_resume(struct invocation *call, GError **error)
+{
+    AUTO_MOVE move = {call, volume_load_enabled(call->volume, error), g_ptr_array_new()};
+    const char *host = call->arguments[0];
+
+    if (!move.volume || !set_draining(&move, host, false, error))
+        return false;
+    print_result(call, json_pack("{ss sb}", "server", host, "draining", false),
+                 "%s demotes at its usual pace.", host);
+    return true;
 }
 
 bool

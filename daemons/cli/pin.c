@@ -8,6 +8,11 @@
 
 #define RETRY_US (G_USEC_PER_SEC / 10)
 
+const struct option_row prefetch_options[] = {
+    {"", "Leave out versions that a newer one has superseded", {"newest"}},
+    {NULL},
+};
+
 struct file {
     char *path;
     struct stat status;
@@ -151,5 +156,13 @@ command_prefetch(struct invocation *call, GError **error)
 {
     g_autoptr(GArray) files = list_files(call, error);
 
+    for (guint i = files && option_flag(call, "newest") ? files->len : 0; i-- > 0;) {
+        g_autoptr(json_t) answer = ask(g_array_index(files, struct file, i).path, "where", error);
+
+        if (!answer)
+            return false;
+        if (json_is_true(json_object_get(answer, "superseded")))
+            g_array_remove_index_fast(files, i);
+    }
     return files && fetch(files, error) && report(call, "Prefetched", files);
 }

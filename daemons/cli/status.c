@@ -1,4 +1,6 @@
 /* spillway status, doctor and throttle. */
+#include "daemons/cli/status.h"
+
 #include "daemons/cli/checks.h"
 #include "daemons/cli/input/feature.h"
 #include "daemons/cli/input/input.h"
@@ -22,8 +24,8 @@ print_row(const char *name, const json_t *figures)
             sw_json_count(figures, "held_writes"), sw_json_count(figures, "queued_writes"), name);
 }
 
-static void
-print_buffer(const json_t *status)
+void
+status_print_buffer(const json_t *status)
 {
     const json_t *brick;
     size_t i;
@@ -32,7 +34,9 @@ print_buffer(const json_t *status)
             "queued", "brick");
     json_array_foreach (json_object_get(status, "bricks"), i, brick) {
         g_autofree char *name = cluster_brick_name(brick);
-        print_row(name, brick);
+        g_autofree char *label =
+            g_strconcat(name, json_is_true(json_object_get(brick, "draining")) ? " (draining)" : "", NULL);
+        print_row(label, brick);
     }
     print_row(json_is_true(json_object_get(status, "complete")) ? "all" : "all (incomplete)",
               status);
@@ -51,7 +55,7 @@ print_status(const json_t *status)
     g_print("Volume %s%s%s: %s%s\n\n", sw_json_text(status, "volume"), buffers ? ", over " : "",
             sw_json_text(status, "pfs"), *problems ? "NOT HEALTHY" : "healthy", problems);
     if (buffers)
-        print_buffer(status);
+        status_print_buffer(status);
     if (json_object_get(status, "resilience"))
         resilience_print_status(json_object_get(status, "resilience"));
     if (json_object_get(status, "layout"))
@@ -60,8 +64,8 @@ print_status(const json_t *status)
         recovery_print_status(json_object_get(status, "recovery"));
 }
 
-static json_t *
-gather_status(const struct invocation *call, const struct volume *volume)
+json_t *
+status_gather(const struct invocation *call, const struct volume *volume)
 {
     json_t *status = volume_is_enabled(volume)
                          ? cluster_status(call, volume)
@@ -84,7 +88,7 @@ command_status(struct invocation *call, GError **error)
     if (!volume)
         return false;
 
-    g_autoptr(json_t) status = gather_status(call, volume);
+    g_autoptr(json_t) status = status_gather(call, volume);
     if (call->json)
         print_json(json_incref(status));
     else
@@ -129,7 +133,7 @@ command_doctor(struct invocation *call, GError **error)
         check_volume(volume, problems);
     if (volume_recovers(volume))
         recovery_check(volume, problems);
-    g_autoptr(json_t) status = gather_status(call, volume);
+    g_autoptr(json_t) status = status_gather(call, volume);
     add_new(problems, json_object_get(status, "problems"));
 
     bool healthy = json_array_size(problems) == 0;

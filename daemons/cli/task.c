@@ -67,8 +67,8 @@ await(const struct task *task, GError **error)
     return bricks;
 }
 
-static json_t *
-run_once(const struct invocation *call, const struct volume *volume, json_t *request,
+json_t *
+task_run_once(const struct invocation *call, const struct volume *volume, json_t *request,
          GError **error)
 {
     g_autoptr(GPtrArray) servers = cluster_servers(volume);
@@ -114,9 +114,9 @@ release_pointers(const struct invocation *call, const struct volume *volume, con
         json_array_extend(jobs, json_object_get(brick, "waiting_jobs"));
     if (json_array_size(jobs) == 0)
         return true;
-    g_autoptr(json_t) drained = run_once(call, volume, request, error);
+    g_autoptr(json_t) drained = task_run_once(call, volume, request, error);
     sw_json_set_count(request, "cleared_ns", began_ns);
-    g_autoptr(json_t) shown = drained ? run_once(call, volume, request, error) : NULL;
+    g_autoptr(json_t) shown = drained ? task_run_once(call, volume, request, error) : NULL;
     return shown != NULL;
 }
 
@@ -124,7 +124,7 @@ json_t *
 task_run(const struct invocation *call, const struct volume *volume, json_t *request,
          GError **error)
 {
-    g_autoptr(json_t) bricks = run_once(call, volume, request, error);
+    g_autoptr(json_t) bricks = task_run_once(call, volume, request, error);
 
     return bricks && release_pointers(call, volume, bricks, error) ? g_steal_pointer(&bricks)
                                                                    : NULL;

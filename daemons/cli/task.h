@@ -8,6 +8,10 @@
 json_t *task_run(const struct invocation *call, const struct volume *volume, json_t *request,
                  GError **error);
 
+/* The same, but a pointer that waits for other files may not be shown on the PFS yet. */
+json_t *task_run_once(const struct invocation *call, const struct volume *volume, json_t *request,
+                      GError **error);
+
 /* Appends a path from the volume's root to a request's list. */
 void task_add_path(json_t *paths, const char *path);
 

@@ -4,10 +4,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SAVED_OPTIONS "/var/lib/glusterd/spillway-%s.options"
+#define STATE_DIRECTORY "/var/lib/glusterd"
+#define SAVED_OPTIONS STATE_DIRECTORY "/spillway-%s.options"
 #define GRANULAR_OPTION "cluster.granular-entry-heal"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
+
+static char remote_option[256];
+
+void
+volume_use_server(const char *host)
+{
+    (void)g_snprintf(remote_option, sizeof(remote_option), "%s%s", *host ? "--remote-host=" : "", host);
+}
 
 static char *
 run_gluster(const char *const *arguments, GError **error)
@@ -18,13 +27,16 @@ run_gluster(const char *const *arguments, GError **error)
 
     if (!g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output,
                       &errors, &status, error)) {
-        g_prefix_error(error, "run this on a Gluster server: ");
+        g_prefix_error(error, "this needs the gluster command: ");
         return NULL;
     }
     if (status == 0)
         return g_steal_pointer(&output);
     g_autofree char *cause = sw_printable(g_strstrip(*errors ? errors : output));
-    sw_fail(error, "gluster failed: %s", cause);
+    sw_fail(error, "gluster failed: %s%s", cause,
+            *remote_option || access(STATE_DIRECTORY "/glusterd.info", F_OK) == 0
+                ? ""
+                : " If this is not one of the servers, set gluster-server in spillway.conf");
     return NULL;
 }
 
@@ -113,6 +125,26 @@ volume_free(struct volume *volume)
     g_free(volume);
 }
 
+bool
+volume_narrow(struct volume *volume, const char *host, GError **error)
+{
+    g_autofree char *shown = sw_printable(host);
+    g_autofree char *id = NULL;
+
+    for (guint i = 0; !id && i < volume->bricks->len; i++) {
+        const struct volume_brick *brick = &g_array_index(volume->bricks, struct volume_brick, i);
+
+        if (g_ascii_strcasecmp(brick->host, host) == 0)
+            id = g_strdup(brick->server_id);
+    }
+    for (guint i = volume->bricks->len; id && i-- > 0;) {
+        if (strcmp(g_array_index(volume->bricks, struct volume_brick, i).server_id, id) != 0)
+            g_array_remove_index(volume->bricks, i);
+    }
+    return id || sw_fail(error, "volume %s has no brick on %s: see `gluster volume info`",
+                         volume->name, shown);
+}
+
 const char *
 volume_option(const struct volume *volume, const char *key)
 {
@@ -165,7 +197,8 @@ struct volume *
 volume_load(const char *name, GError **error)
 {
     g_autofree char *output = run_gluster(
-        (const char *[]){"gluster", "--mode=script", "--xml", "volume", "info", NULL}, error);
+        (const char *[]){"gluster", "--mode=script", "--xml", "volume", "info",
+                         *remote_option ? remote_option : NULL, NULL}, error);
     if (!output)
         return NULL;
 

@@ -33,11 +33,17 @@ typedef struct volume {
 void volume_free(struct volume *volume);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(volume_t, volume_free)
 
+/* From now on, volumes are loaded from that server's glusterd; "" is this host's. */
+void volume_use_server(const char *host);
+
 /* By name or id. Without either: the only volume that has Spillway, or else the only one that had
  * it or exists. */
 struct volume *volume_load(const char *name, GError **error);
 struct volume *volume_load_enabled(const char *name, GError **error); /* as a burst buffer */
 struct volume *volume_load_in_use(const char *name, GError **error);  /* with any feature */
+
+/* Forgets the bricks of all other servers. */
+bool volume_narrow(struct volume *volume, const char *host, GError **error);
 
 /* NULL if the option has its default. */
 const char *volume_option(const struct volume *volume, const char *key);

@@ -47,6 +47,7 @@ brick_attach(const char *path)
     g_cond_init(&brick->changed);
     index_init(&brick->index);
     roster_init(&brick->roster);
+    history_init(&brick->history);
     brick_load_device(brick);
     g_message("%s: attached, volume %s", path, brick->self.volume);
     brick->watcher = g_thread_new("watcher", watcher_main, brick);
@@ -77,6 +78,7 @@ clear(gpointer argument)
 
     sw_close(&brick->control_fd);
     sw_close(&brick->wake_fd);
+    history_clear(&brick->history);
     roster_clear(&brick->roster);
     index_clear(&brick->index);
     g_cond_clear(&brick->changed);

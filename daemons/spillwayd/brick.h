@@ -3,6 +3,7 @@
 #define SW_DAEMON_BRICK_H
 
 #include "daemons/spillwayd/daemon.h"
+#include "daemons/spillwayd/history.h"
 #include "daemons/spillwayd/jobs/roster.h"
 #include "daemons/spillwayd/worker/chore.h"
 #include "lib/base/io.h"
@@ -49,6 +50,7 @@ struct brick {
     struct roster roster;
     struct sw_brick_stats stats;
     struct totals totals;
+    struct history history;
     GQueue orders;
     struct passes polls;       /* a pass finishes only when the index is complete */
     int work_error;            /* why work on a file last failed, until work succeeds */

@@ -151,6 +151,8 @@ decide(struct control *control, bool anyone_capped)
         sw_max(sw_bytes_due(config->demotion_policy, &outlook), wanted ? wanted->size + SW_MIB : 0);
     if (anyone_capped || (wanted && !index_first(&brick->index, LINE_COLD)))
         brick->pace.urge = SW_AT_ONCE;
+    if (daemon_is_draining())
+        brick->pace = (struct sw_pace){SW_AT_ONCE, brick->pace.pattern};
 }
 
 static int
@@ -187,6 +189,7 @@ control_run(struct control *control)
     decide(control, capped->len > 0);
     g_autoptr(GArray) diverted = divert_files(brick);
     room_count_leaving(&control->room, brick, diverted->len > 0);
+    history_record(brick);
     uint64_t rate = brick->pace.demote_bytes_per_second;
     g_mutex_unlock(&brick->lock);
 

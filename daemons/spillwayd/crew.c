@@ -203,6 +203,7 @@ assign(struct crew *crew, struct hand *hand)
         hand->busy = choose_keeping(crew, hand);
     else
         hand->busy = choose_ordered(brick, hand) || choose_demotion(crew, hand);
+    hand->chore.striping = crew->config->striping;
 
     struct entry *entry = hand->busy ? index_find(&brick->index, hand->chore.gfid) : NULL;
     if (entry && hand->chore.goal == GOAL_EVICT) {

@@ -5,9 +5,12 @@
 
 #include <fcntl.h>
 
+#define DRAINING SW_RUN_DIRECTORY "/draining"
+
 static GMutex lock;
 static GCond stopped;
 static bool stopping;
+static _Atomic bool is_draining;
 static struct sw_config current;
 static GSList *bricks;
 
@@ -26,7 +29,24 @@ daemon_configure(const struct sw_config *config)
 {
     LOCK_SCOPE(&lock);
     current = *config;
+    is_draining = g_file_test(DRAINING, G_FILE_TEST_IS_SYMLINK);
     throttle_set_rate(config->demotion_bytes_per_second);
+}
+
+bool
+daemon_is_draining(void)
+{
+    return is_draining;
+}
+
+int
+daemon_set_draining(bool draining)
+{
+    LOCK_SCOPE(&lock);
+    int rc = draining ? sw_replace_link(AT_FDCWD, DRAINING, "1") : sw_check(unlink(DRAINING));
+
+    is_draining = g_file_test(DRAINING, G_FILE_TEST_IS_SYMLINK);
+    return is_draining == draining ? 0 : rc;
 }
 
 bool

@@ -11,6 +11,7 @@
  *   coder/, arranger/          per brick: the processes that erasure-code, and build replicas
  *   tree/                      per brick: replay the namespace journal onto the PFS
  *   audit.c, inspect.c         per brick: compare it with the PFS and with Redis
+ *   history.c, activity.c      per brick: what has been going on, and what is now
  *   liaison.c, mirror.c        threads that talk to Redis; publishing the index there
  *   listener.c, service.c      answer `spillway`; task.c runs its long commands
  */
@@ -25,6 +26,10 @@
 /* The settings in force. They change on SIGHUP and with `spillway throttle`. */
 struct sw_config daemon_config(void);
 void daemon_configure(const struct sw_config *config);
+
+/* While it is, every file is demoted as soon as it is closed. That lasts until the next boot. */
+bool daemon_is_draining(void);
+int daemon_set_draining(bool draining);
 
 /* Sleeps, unless the daemon is stopping. Returns whether to go on. */
 bool daemon_pause(uint64_t ns);

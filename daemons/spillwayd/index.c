@@ -61,6 +61,24 @@ entry_dirty_bytes(const struct entry *entry)
     return sw_is_drained(entry->state) ? 0 : sw_min(entry->ssd_bytes, entry->size);
 }
 
+uint64_t
+index_oldest_undrained_ns(const struct index *index, uint64_t now_ns)
+{
+    const GList *first = index->undrained.head;
+
+    return first ? sw_less(now_ns, ((const struct entry *)first->data)->closed_ns) : 0;
+}
+
+static void
+track_age(struct index *index, struct entry *entry, bool waits, uint64_t now_ns)
+{
+    if (waits == (entry->in_undrained.data != NULL))
+        return;
+    entry->in_undrained.data = waits ? entry : NULL;
+    entry->closed_ns = now_ns;
+    (waits ? g_queue_push_tail_link : g_queue_unlink)(&index->undrained, &entry->in_undrained);
+}
+
 static int
 compare_ranks(gconstpointer a, gconstpointer b, gpointer unused)
 {
@@ -120,8 +138,10 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
         account(index, entry, UINT64_MAX);
 
     if (!is_file || info->error < 0) {
-        if (entry)
+        if (entry) {
             join(index, entry, LINE_NONE, now_ns);
+            track_age(index, entry, false, now_ns);
+        }
         g_hash_table_remove(index->entries, &info->gfid);
         return NULL;
     }
@@ -141,6 +161,7 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     entry->ssd_bytes = info->ssd_bytes;
     entry->owner = info->owner;
     account(index, entry, 1);
+    track_age(index, entry, !entry->has_writers && !sw_is_drained(entry->state), now_ns);
     if (sw_less(info->ssd_bytes, info->size) > SW_MIB)
         gfid_set_add(index->swollen, info->gfid);
     if (entry->line != LINE_RESTING && (moves || entry->line != natural_line(entry)))

@@ -50,6 +50,8 @@ struct entry {
     uint64_t size;
     uint64_t ssd_bytes;
     uint64_t since_ns; /* when it joined its line */
+    GList in_undrained;
+    uint64_t closed_ns; /* when it joined that */
     struct sw_heat heat;
     struct sw_rank rank;
 
@@ -64,6 +66,7 @@ struct entry {
 struct index {
     GHashTable *entries;
     GQueue lines[LINE_COUNT];
+    GQueue undrained; /* the closed ones, busy or not, oldest first */
     GSequence *ranked[RANKED_LINES];
     uint64_t files[SW_STATE_COUNT];
     uint64_t bytes[SW_STATE_COUNT];
@@ -86,6 +89,9 @@ struct entry *index_first(const struct index *index, enum line line);
 struct entry *index_coldest(const struct index *index, enum line line);
 
 uint64_t entry_dirty_bytes(const struct entry *entry);
+
+/* How long a closed file has been waiting to be drained, at most, since the index first had it. */
+uint64_t index_oldest_undrained_ns(const struct index *index, uint64_t now_ns);
 
 /* Adds, changes or removes the file's entry, and returns it or NULL. */
 struct entry *index_update(struct index *index, const struct sw_file_info *info, uint64_t now_ns);

@@ -17,7 +17,7 @@ liaison_main(gpointer argument)
     static atomic_bool warned; /* once for all the threads */
     const struct liaison *liaison = argument;
     g_autoptr(redisContext) redis = NULL;
-    char address[SW_CONFIG_TEXT_SIZE] = "";
+    struct sw_config connected = {0};
     uint64_t pause_ns = 0;
 
     while (daemon_pause(pause_ns)) {
@@ -26,9 +26,9 @@ liaison_main(gpointer argument)
         g_autoptr(GError) error = NULL;
         bool more = false;
 
-        if (!redis || strcmp(address, config.redis) != 0) {
+        if (!redis || !sw_redis_is_same(&connected, &config)) {
             g_clear_pointer(&redis, redisFree);
-            g_strlcpy(address, config.redis, sizeof(address));
+            connected = config;
             redis = sw_redis_connect(&config, &error);
             if (!atomic_exchange(&warned, !redis) && !redis)
                 g_warning("%s; I/O and demotion go on without it", error->message);

@@ -52,6 +52,14 @@ serve_redis(gpointer taken, gpointer unused)
         sw_redis_push(redis, list, answer);
 }
 
+static bool
+is_current(const struct sw_config *config)
+{
+    struct sw_config current = daemon_config();
+
+    return sw_redis_is_same(config, &current);
+}
+
 static gpointer
 listen_on_redis(gpointer unused)
 {
@@ -62,8 +70,7 @@ listen_on_redis(gpointer unused)
         g_autoptr(redisContext) redis = id ? sw_redis_connect(&config, NULL) : NULL;
         char *text;
 
-        while (redis && daemon_pause(0) && strcmp(config.redis, daemon_config().redis) == 0 &&
-               sw_redis_pop(redis, list, &text)) {
+        while (redis && daemon_pause(0) && is_current(&config) && sw_redis_pop(redis, list, &text)) {
             if (text)
                 g_thread_pool_push(redis_pool, text, NULL);
         }

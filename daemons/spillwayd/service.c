@@ -1,7 +1,7 @@
 #include "daemons/spillwayd/service.h"
 
+#include "daemons/spillwayd/activity.h"
 #include "daemons/spillwayd/aides.h"
-#include "daemons/spillwayd/brick.h"
 #include "daemons/spillwayd/probe.h"
 #include "daemons/spillwayd/status.h"
 #include "daemons/spillwayd/task.h"
@@ -22,6 +22,26 @@ answer_status(const json_t *request, json_t *reply, GError **error)
 
     status_describe(bricks, reply);
     return true;
+}
+
+static bool
+answer_activity(const json_t *request, json_t *reply, GError **error)
+{
+    g_autoptr(GPtrArray) bricks = bricks_of(request);
+    json_t *described = json_array();
+
+    for (guint i = 0; i < bricks->len; i++)
+        json_array_append_new(described,
+                              activity_describe(bricks->pdata[i], sw_json_count(request, "span_ns")));
+    return json_object_set_new(reply, "bricks", described) == 0;
+}
+
+static bool
+answer_draining(const json_t *request, json_t *reply, GError **error)
+{
+    int rc = daemon_set_draining(json_is_true(json_object_get(request, "on")));
+
+    return rc == 0 || sw_fail(error, "cannot write to " SW_RUN_DIRECTORY ": %s", g_strerror(-rc));
 }
 
 static bool
@@ -148,6 +168,7 @@ answer(const json_t *request, json_t *reply, GError **error)
         {"status", answer_status},     {"probe", answer_probe},   {"start", answer_start},
         {"progress", answer_progress}, {"freeze", answer_freeze}, {"throttle", answer_throttle},
         {"unload", answer_unload},     {"coders", answer_coders}, {"arrangers", answer_arrangers},
+        {"activity", answer_activity}, {"draining", answer_draining},
     };
 
     if (sw_json_count(request, "version") != SW_RPC_VERSION)

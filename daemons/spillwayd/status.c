@@ -132,6 +132,7 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
     json_object_set_new(result, "current", json_boolean(brick_settle(brick, STATUS_PATIENCE_NS)));
     while (brick->probing && sw_now_ns() < deadline_ns)
         brick_wait(brick);
+    json_object_set_new(result, "draining", json_boolean(daemon_is_draining()));
     json_object_set_new(result, "id", json_sprintf("%016" PRIx64, brick->self.brick_id));
     json_object_set_new(result, "path", sw_json_printable(brick->self.brick));
     const struct {
@@ -149,6 +150,7 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
         {"direct_files", index->files[SW_DIRECT]},
         {"unreadable_files", g_hash_table_size(index->unreadable)},
         {"lost_files", brick->lost_files},
+        {"oldest_undrained_seconds", index_oldest_undrained_ns(index, sw_now_ns()) / SW_SECOND_NS},
         {"held_writes", stats->held_writes},
         {"queued_writes", brick->queues.stats.queued_writes},
         {"queued_bytes", brick->queues.stats.queued_bytes},

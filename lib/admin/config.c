@@ -65,6 +65,12 @@ is_optional_word(const char *text)
 }
 
 static bool
+is_word(const char *text)
+{
+    return *text && is_optional_word(text);
+}
+
+static bool
 is_path(const char *text)
 {
     return text[0] == '/';
@@ -150,8 +156,17 @@ static const struct sw_key keys[] = {
     {"version", "1", AT(version), "1, the only version that this Spillway reads",
      .parse = sw_parse_count, 1, 1},
     {"redis", "127.0.0.1:6379", AT(redis), "HOST:PORT or the path of a socket", is_address},
+    {"redis-sentinels", "", AT(redis_sentinels), "a list of HOST or HOST:PORT", is_hosts},
+    {"redis-master", "spillway", AT(redis_master), "a name without spaces", is_word},
     {"redis-user", "", AT(redis_user), "a name without spaces", is_optional_word},
     {"redis-password-file", "", AT(redis_password_file), "an absolute path", is_optional_path},
+    {"gluster-server", "", AT(gluster_server), "a host's name", is_optional_word},
+    {"slurm-directory", "", AT(slurm_directory), "an absolute path", is_optional_path},
+    {"pfs-bytes-per-stripe", "1G", AT(striping.bytes_per_stripe),
+     "a size of at least 1M, such as 1G, or off", .parse = sw_parse_size, SW_MIB, INT64_MAX,
+     "|0|off|none|never|"},
+    {"pfs-max-stripes", "32", AT(striping.most), "a number from 1 to 2000", .parse = sw_parse_count,
+     1, 2000},
     {"cgroup", "spillway", AT(cgroup), "a relative name such as spillway", is_cgroup},
     {"demotion-rate", "unlimited", AT(demotion_bytes_per_second),
      "a rate of at least 1M, such as 200M, or unlimited", .parse = sw_parse_rate, SW_MIB, INT64_MAX,
@@ -239,14 +254,21 @@ sw_config_parse(struct sw_config *config, const char *name, const char *text, si
     return true;
 }
 
+const char *
+sw_config_path(void)
+{
+    const char *chosen = g_getenv("SPILLWAY_CONFIG");
+
+    return chosen ? chosen : SW_CONFIG_PATH;
+}
+
 bool
 sw_config_load(struct sw_config *config, GError **error)
 {
-    const char *chosen = g_getenv("SPILLWAY_CONFIG");
-    const char *path = chosen ? chosen : SW_CONFIG_PATH;
+    const char *path = sw_config_path();
     size_t length;
 
-    if (!chosen && access(path, F_OK) < 0 && errno == ENOENT)
+    if (!g_getenv("SPILLWAY_CONFIG") && access(path, F_OK) < 0 && errno == ENOENT)
         return sw_config_parse(config, path, "", 0, error);
     g_autofree char *text = sw_text_read(path, SW_CONFIG_MAX_BYTES, &length, error);
     return text && sw_config_parse(config, path, text, length, error);

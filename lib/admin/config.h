@@ -3,20 +3,27 @@
 #define SW_CONFIG_H
 
 #include "lib/admin/settings.h"
+#include "lib/pfs/stripes.h"
 #include "lib/policy/placement.h"
 
 #define SW_CONFIG_PATH SW_CONFIG_DIRECTORY "/spillway.conf"
 #define SW_MAX_DEMOTERS 32
 #define SW_REDIS_PORT 6379
+#define SW_SENTINEL_PORT 26379
 #define SW_RECOVERY_PORT 24020
 #define SW_HELPER_PORT 24021
 
 struct sw_config {
     uint64_t version;
     char redis[SW_CONFIG_TEXT_SIZE];
+    char redis_sentinels[SW_CONFIG_TEXT_SIZE];
+    char redis_master[SW_CONFIG_TEXT_SIZE];
     char redis_user[SW_CONFIG_TEXT_SIZE];
     char redis_password_file[SW_CONFIG_TEXT_SIZE];
+    char gluster_server[SW_CONFIG_TEXT_SIZE];
+    char slurm_directory[SW_CONFIG_TEXT_SIZE];
     char cgroup[SW_CONFIG_TEXT_SIZE];
+    struct sw_striping striping;
     uint64_t demotion_bytes_per_second; /* 0 is unlimited */
     uint64_t trim_bytes_per_second;     /* 0 is never */
     uint64_t fsck_interval_ns;          /* 0 is never */
@@ -47,6 +54,8 @@ struct sw_config {
     uint64_t staging_memory_bytes; /* 0 is a share of the node's */
     uint64_t staging_piece_bytes;
 };
+
+const char *sw_config_path(void);
 
 /* Reads $SPILLWAY_CONFIG, or else the installed file if there is one. A failure changes nothing. */
 bool sw_config_load(struct sw_config *config, GError **error);

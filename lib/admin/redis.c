@@ -18,7 +18,7 @@ expect_status(redisContext *redis, redisReply *taken, const char *address, GErro
 }
 
 static bool
-authenticate(redisContext *redis, const struct sw_config *config, GError **error)
+authenticate(redisContext *redis, const struct sw_config *config, const char *address, GError **error)
 {
     if (!config->redis_password_file[0])
         return !config->redis_user[0] || sw_fail(error, "redis-user needs a redis-password-file");
@@ -35,28 +35,97 @@ authenticate(redisContext *redis, const struct sw_config *config, GError **error
                          config->redis_user[0]
                              ? redisCommand(redis, "AUTH %s %s", config->redis_user, password)
                              : redisCommand(redis, "AUTH %s", password),
-                         config->redis, error);
+                         address, error);
+}
+
+static redisContext *
+reach(const char *address, int usual_port, GError **error)
+{
+    const struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
+    int port = 0;
+    g_autofree char *host = sw_config_split_address(address, usual_port, &port);
+    g_autoptr(redisContext) redis = host ? redisConnectWithTimeout(host, port, timeout)
+                                         : redisConnectUnixWithTimeout(address, timeout);
+
+    if (!redis || redis->err || redisSetTimeout(redis, timeout) != REDIS_OK) {
+        sw_fail(error, "Redis at %s is unreachable: %s", address,
+                redis ? redis->errstr : "out of memory");
+        return NULL;
+    }
+    (void)fcntl(redis->fd, F_SETFD, FD_CLOEXEC);
+    return g_steal_pointer(&redis);
+}
+
+static redisContext *
+log_in(const struct sw_config *config, const char *address, GError **error)
+{
+    g_autoptr(redisContext) redis = reach(address, SW_REDIS_PORT, error);
+
+    return redis && authenticate(redis, config, address, error) &&
+                   expect_status(redis, redisCommand(redis, "PING"), address, error)
+               ? g_steal_pointer(&redis)
+               : NULL;
+}
+
+/* A sentinel may or may not want the password. */
+static char *
+ask_sentinel(const struct sw_config *config, const char *address, GError **error)
+{
+    g_autoptr(redisContext) sentinel = reach(address, SW_SENTINEL_PORT, error);
+    g_autoptr(redisReply) open = sentinel ? sw_redis_command(sentinel, "PING") : NULL;
+    if (!sentinel || (!open && !sentinel->err && !authenticate(sentinel, config, address, error)))
+        return NULL;
+
+    g_autoptr(redisReply) reply =
+        sw_redis_command(sentinel, "SENTINEL get-master-addr-by-name %s", config->redis_master);
+    if (!reply || reply->elements != 2 || !reply->element[0]->str || !reply->element[1]->str) {
+        sw_fail(error, "the Redis sentinel at %s names no master for %s", address,
+                config->redis_master);
+        return NULL;
+    }
+    g_autofree char *host = sw_printable(reply->element[0]->str);
+    g_autofree char *port = sw_printable(reply->element[1]->str);
+    return g_strconcat(strchr(host, ':') ? "[" : "", host, strchr(host, ':') ? "]:" : ":", port, NULL);
+}
+
+/* During a failover, a sentinel can still name the old master. */
+static redisContext *
+follow_sentinel(const struct sw_config *config, const char *sentinel, GError **error)
+{
+    g_autofree char *address = ask_sentinel(config, sentinel, error);
+    g_autoptr(redisContext) redis = address ? log_in(config, address, error) : NULL;
+    g_autoptr(redisReply) role = redis ? sw_redis_command(redis, "INFO replication") : NULL;
+
+    if (role && role->str && strstr(role->str, "role:master"))
+        return g_steal_pointer(&redis);
+    if (redis)
+        sw_fail(error, "Redis at %s is not the master, though a sentinel says so", address);
+    return NULL;
 }
 
 redisContext *
 sw_redis_connect(const struct sw_config *config, GError **error)
 {
-    const struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
-    int port = 0;
-    g_autofree char *host = sw_config_split_address(config->redis, SW_REDIS_PORT, &port);
-    g_autoptr(redisContext) redis = host ? redisConnectWithTimeout(host, port, timeout)
-                                         : redisConnectUnixWithTimeout(config->redis, timeout);
+    static _Atomic unsigned answered; /* so that a dead sentinel delays only one connection */
+    g_auto(GStrv) sentinels = g_strsplit(config->redis_sentinels, ",", -1);
+    unsigned count = g_strv_length(sentinels);
 
-    if (!redis || redis->err || redisSetTimeout(redis, timeout) != REDIS_OK) {
-        sw_fail(error, "Redis at %s is unreachable: %s", config->redis,
-                redis ? redis->errstr : "out of memory");
-        return NULL;
+    for (unsigned i = 0, first = answered; i < count; i++) {
+        redisContext *redis = follow_sentinel(config, g_strstrip(sentinels[(first + i) % count]),
+                                              i + 1 == count ? error : NULL);
+        if (redis) {
+            answered = (first + i) % count;
+            return redis;
+        }
     }
-    (void)fcntl(redis->fd, F_SETFD, FD_CLOEXEC);
-    if (!authenticate(redis, config, error) ||
-        !expect_status(redis, redisCommand(redis, "PING"), config->redis, error))
-        return NULL;
-    return g_steal_pointer(&redis);
+    return count == 0 ? log_in(config, config->redis, error) : NULL;
+}
+
+bool
+sw_redis_is_same(const struct sw_config *a, const struct sw_config *b)
+{
+    return strcmp(a->redis, b->redis) == 0 && strcmp(a->redis_sentinels, b->redis_sentinels) == 0 &&
+           strcmp(a->redis_master, b->redis_master) == 0 && strcmp(a->redis_user, b->redis_user) == 0;
 }
 
 redisReply *

@@ -16,8 +16,11 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(redisContext, redisFree)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(redisReply, freeReplyObject)
 
-/* Connects, authenticates and pings. Every later call times out too. */
+/* Connects to the master, authenticates and pings. Every later call times out too. */
 redisContext *sw_redis_connect(const struct sw_config *config, GError **error);
+
+/* Whether a connection that was made with the one will do for the other. */
+bool sw_redis_is_same(const struct sw_config *a, const struct sw_config *b);
 
 /* redisCommand, but an error from the server also gives NULL. */
 redisReply *sw_redis_command(redisContext *redis, const char *format, ...);

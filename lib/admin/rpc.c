@@ -111,7 +111,7 @@ call_there(const struct sw_config *config, const char *server_id, json_t *reques
         /* Reported as failed, it must not be carried out when the daemon comes back. */
         freeReplyObject(sw_redis_command(redis, "LREM %s 1 %s", requests, text));
         sw_fail(error, "spillwayd does not answer through Redis at %s: start it, with that Redis",
-                config->redis);
+                *config->redis_sentinels ? config->redis_sentinels : config->redis);
     }
     return reply;
 }

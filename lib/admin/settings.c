@@ -1,5 +1,6 @@
 #include "lib/admin/settings.h"
 
+#include "lib/admin/spelling.h"
 #include "lib/base/io.h"
 
 #include <ini.h>
@@ -10,12 +11,15 @@ sw_settings_find(const struct sw_key *keys, const char *name, GError **error)
 {
     g_autofree char *plain = g_strdelimit(g_ascii_strdown(name, -1), "_", '-');
     g_autofree char *shown = sw_printable(name);
+    struct sw_spelling spelling = {plain};
 
-    for (; keys->name; keys++) {
-        if (strcmp(keys->name, plain) == 0)
-            return keys;
+    for (const struct sw_key *key = keys; key->name; key++) {
+        if (strcmp(key->name, plain) == 0)
+            return key;
     }
-    sw_fail(error, "there is no key \"%s\"", shown);
+    for (const struct sw_key *key = keys; key->name; key++)
+        sw_spelling_offer(&spelling, key->name);
+    sw_fail(error, "there is no key \"%s\"; the nearest is %s", shown, spelling.nearest);
     return NULL;
 }
 

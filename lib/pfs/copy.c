@@ -1,6 +1,7 @@
 /* A copy's life cycle, and access to it at any offset. Bulk transfers are in transfer.c. */
 #include "lib/pfs/copy.h"
 
+#include "lib/pfs/stripes.h"
 #include "lib/pfs/sums.h"
 
 #include <fcntl.h>
@@ -10,26 +11,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int
-create_data(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid, uint64_t copy_id)
-{
-    return sw_check(openat(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text,
-                           O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
-}
-
 int
 sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
-               uint64_t copy_id, bool with_sums_file)
+               uint64_t copy_id, bool with_sums_file, unsigned stripes)
 {
+    struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, copy_id, "");
+
     *copy = (struct sw_copy){.data_fd = -1, .sums_fd = -1, .checked = true};
     SW_AUTO_FD home_fd = sw_pfs_open(pfs);
     if (home_fd < 0)
         return home_fd;
 
-    int rc = create_data(pfs, home_fd, gfid, copy_id);
+    int rc = sw_create_striped(home_fd, path.text, stripes);
     if (rc == -ENOENT) {
         rc = sw_pfs_make_bucket(pfs, home_fd, gfid);
-        rc = rc < 0 ? rc : create_data(pfs, home_fd, gfid, copy_id);
+        rc = rc < 0 ? rc : sw_create_striped(home_fd, path.text, stripes);
     }
     if (rc < 0)
         return rc;

@@ -26,9 +26,12 @@ struct sw_copy {
     bool checked; /* clear it to read a copy whose checksums may lag behind its data */
 };
 
-/* Creates an empty copy, durably findable once sw_copy_sync has returned. */
+/*
+ * Creates an empty copy, durably findable once sw_copy_sync has returned. With no stripes, it has
+ * the layout that the PFS gives it.
+ */
 int sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
-                   uint64_t copy_id, bool with_sums_file);
+                   uint64_t copy_id, bool with_sums_file, unsigned stripes);
 
 /* Opens the record's backing copy. Opening for writing moves an inline checksum into a file. */
 int sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,

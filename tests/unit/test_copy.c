@@ -28,7 +28,7 @@ set_up(void **state)
     f->random = g_rand_new_with_seed(SEED);
     *state = f;
     int rc = sw_pfs_create(&f->pfs);
-    return rc < 0 ? rc : sw_copy_create(&f->copy, &f->pfs, sw_root_gfid, COPY_ID, true);
+    return rc < 0 ? rc : sw_copy_create(&f->copy, &f->pfs, sw_root_gfid, COPY_ID, true, 4);
 }
 
 static int

@@ -345,7 +345,7 @@ create_spill(struct tier_file *file, const struct local *local, const struct sw_
 {
     struct statvfs fs;
     struct sw_copy copy;
-    int rc = sw_copy_create(&copy, &file->tier->pfs, file->base.gfid, record->spill_id, true);
+    int rc = sw_copy_create(&copy, &file->tier->pfs, file->base.gfid, record->spill_id, true, 0);
     if (rc < 0)
         return rc;
 

@@ -97,8 +97,6 @@ summarize(const struct volume *volume, json_t *bricks)
     const char *bound_text = volume_option(volume, RESILIENCE_OPTION ".bound");
     struct sw_code code = {0};
     uint64_t bound = 0;
-    uint64_t within = 0;
-    const json_t *brick;
     size_t i;
 
     (void)sw_code_parse(code_text ? code_text : "", &code);
@@ -111,9 +109,7 @@ summarize(const struct volume *volume, json_t *bricks)
         sw_json_set_count(result, shared[i], sum_of_sets(volume, bricks, shared[i]));
     for (i = 0; i < SW_COUNT(own); i++)
         sw_json_set_count(result, own[i], cluster_sum(bricks, own[i]));
-    json_array_foreach (bricks, i, brick)
-        within = sw_max(within, sw_json_count(brick, "repair_within_seconds"));
-    sw_json_set_count(result, "repair_within_seconds", within);
+    sw_json_set_count(result, "repair_within_seconds", cluster_most(bricks, "repair_within_seconds"));
 
     double stored = (double)sw_json_count(result, "stored_bytes");
     json_object_set_new(result, "efficiency_percent",

@@ -10,9 +10,8 @@
 
 #define JOBS_PREFIX "jobs."
 
-/* A registered job's name, or else its owner's uid and its top directory. */
-static json_t *
-name_of(const struct brick *brick, const struct job *job)
+json_t *
+job_name(const struct brick *brick, const struct job *job)
 {
     if (job->record)
         return sw_json_printable(job->record->name);
@@ -36,7 +35,7 @@ describe_job(const struct brick *brick, const struct job *job)
     if (!stated.period_ns && job->period_ns)
         json_array_append_new(learned, json_string("period_seconds"));
     return json_pack("{ss so sb ss sI sI sf sf sI so sI sf sI sI sb so}", "id", id, "name",
-                     name_of(brick, job), "registered", job->record != NULL, "directory", escaped,
+                     job_name(brick, job), "registered", job->record != NULL, "directory", escaped,
                      "owner", (json_int_t)job->owner, "nodes", (json_int_t)job->nodes,
                      "mtbf_seconds", sw_seconds(mtbf_ns), "period_seconds",
                      sw_seconds(job->period_ns), "keep", (json_int_t)stated.keep, "pattern",
@@ -139,7 +138,7 @@ describe_file(struct brick *brick, const struct entry *entry, uint32_t uid)
                   entry->pinned, "superseded", piece && piece->verdict.superseded);
 
     if (piece)
-        json_object_set_new(answer, "job", name_of(brick, piece->job));
+        json_object_set_new(answer, "job", job_name(brick, piece->job));
     if (uid == 0 || uid == entry->owner) {
         sw_json_set_count(answer, "brick", brick->self.brick_id >> 1);
         sw_json_set_count(answer, "user_may_pin", sw_less(user->pinned_limit, user->pinned_bytes));

@@ -14,4 +14,7 @@
 /* With the lock. The caller frees the text. */
 char *answer_question(struct brick *brick, const struct sw_question *question);
 
+/* A registered job's name, or else its owner's uid and its top directory. */
+json_t *job_name(const struct brick *brick, const struct job *job);
+
 #endif

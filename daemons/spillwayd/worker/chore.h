@@ -3,6 +3,7 @@
 #define SW_CHORE_H
 
 #include "lib/base/gfid.h"
+#include "lib/pfs/stripes.h"
 
 enum goal {
     GOAL_DEMOTE,  /* one attempt, even if the file is open */
@@ -28,6 +29,7 @@ struct chore {
     uint64_t length; /* of that, or of a demotion */
     uint64_t job;    /* of a removal: it is off if the file has moved or changed */
     uint64_t modified_ns;
+    struct sw_striping striping;
 };
 
 struct report {

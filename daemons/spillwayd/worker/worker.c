@@ -189,6 +189,7 @@ worker_main(const char *brick)
 
     while (recv(STDIN_FILENO, &chore, sizeof(chore), 0) == sizeof(chore)) {
         worker.reported_ns = sw_now_ns();
+        worker.striping = chore.striping;
         int rc = perform(&worker, &chore);
         worker.report.done = true;
         worker.report.error = rc;

@@ -12,6 +12,7 @@ struct worker {
     struct sw_pfs pfs;
     struct sw_file_info file; /* as it was when claimed */
     uint64_t claimed_id;      /* the copy that the claim allows us to create */
+    struct sw_striping striping;
     struct report report;
     uint64_t reported_ns;
     struct glfs *volume; /* connected on first use */

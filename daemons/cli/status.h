@@ -1,0 +1,13 @@
+/* A volume's status, for the commands that show it in other forms. */
+#ifndef SW_CLI_STATUS_H
+#define SW_CLI_STATUS_H
+
+#include "daemons/cli/cluster.h"
+
+/* The object that `spillway status --json` prints, with all of the volume's features. */
+json_t *status_gather(const struct invocation *call, const struct volume *volume);
+
+/* The table of its bricks. */
+void status_print_buffer(const json_t *status);
+
+#endif
