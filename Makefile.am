@@ -64,6 +64,8 @@ libcore_la_SOURCES = \
 	lib/pfs/copy.h \
 	lib/pfs/layout.c \
 	lib/pfs/layout.h \
+	lib/pfs/stripes.c \
+	lib/pfs/stripes.h \
 	lib/pfs/sums.c \
 	lib/pfs/sums.h \
 	lib/pfs/transfer.c \
@@ -109,6 +111,8 @@ libadmin_la_SOURCES = \
 	lib/admin/rpc.h \
 	lib/admin/settings.c \
 	lib/admin/settings.h \
+	lib/admin/spelling.c \
+	lib/admin/spelling.h \
 	lib/admin/text.c \
 	lib/admin/text.h \
 	lib/pfs/attributes.c \
@@ -461,6 +465,8 @@ spillway_recoverd_SOURCES = \
 spillwayd_CPPFLAGS = $(XLATOR_CPPFLAGS)
 spillwayd_LDADD = libpeers.la libadmin.la $(CGROUP_LIBS) -lgfapi
 spillwayd_SOURCES = \
+	daemons/spillwayd/activity.c \
+	daemons/spillwayd/activity.h \
 	daemons/spillwayd/aides.c \
 	daemons/spillwayd/aides.h \
 	daemons/spillwayd/arranger/analysis.c \
@@ -506,6 +512,8 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/divert.h \
 	daemons/spillwayd/hand.c \
 	daemons/spillwayd/hand.h \
+	daemons/spillwayd/history.c \
+	daemons/spillwayd/history.h \
 	daemons/spillwayd/index.c \
 	daemons/spillwayd/index.h \
 	daemons/spillwayd/inspect.c \
@@ -578,6 +586,9 @@ spillway_SOURCES = \
 	daemons/cli/cli.h \
 	daemons/cli/cluster.c \
 	daemons/cli/cluster.h \
+	daemons/cli/commands.c \
+	daemons/cli/commands.h \
+	daemons/cli/config.c \
 	daemons/cli/enable.c \
 	daemons/cli/input/copier.c \
 	daemons/cli/input/copier.h \
@@ -594,15 +605,23 @@ spillway_SOURCES = \
 	daemons/cli/input/transfers.c \
 	daemons/cli/input/transfers.h \
 	daemons/cli/job.c \
+	daemons/cli/job_options.c \
+	daemons/cli/job_options.h \
 	daemons/cli/layout/commands.c \
 	daemons/cli/layout/feature.c \
 	daemons/cli/layout/feature.h \
 	daemons/cli/main.c \
+	daemons/cli/monitor/metrics.c \
+	daemons/cli/monitor/report.c \
+	daemons/cli/monitor/timeline.c \
+	daemons/cli/monitor/timeline.h \
+	daemons/cli/monitor/top.c \
 	daemons/cli/mount.c \
 	daemons/cli/mount.h \
 	daemons/cli/move.c \
 	daemons/cli/pin.c \
 	daemons/cli/plan.c \
+	daemons/cli/plan.h \
 	daemons/cli/protect/coders.c \
 	daemons/cli/protect/coders.h \
 	daemons/cli/protect/feature.c \
@@ -630,12 +649,23 @@ spillway_SOURCES = \
 	daemons/cli/simulator/trace.h \
 	daemons/cli/simulator/world.c \
 	daemons/cli/simulator/world.h \
+	daemons/cli/slurm/admission.c \
+	daemons/cli/slurm/admission.h \
+	daemons/cli/slurm/copies.c \
+	daemons/cli/slurm/copies.h \
+	daemons/cli/slurm/directives.c \
+	daemons/cli/slurm/directives.h \
+	daemons/cli/slurm/job.c \
+	daemons/cli/slurm/job.h \
+	daemons/cli/slurm/node.c \
+	daemons/cli/slurm/steps.c \
 	daemons/cli/staging/arrays.c \
 	daemons/cli/staging/common.c \
 	daemons/cli/staging/common.h \
 	daemons/cli/staging/service.c \
 	daemons/cli/staging/variables.c \
 	daemons/cli/status.c \
+	daemons/cli/status.h \
 	daemons/cli/task.c \
 	daemons/cli/task.h \
 	daemons/cli/volume.c \

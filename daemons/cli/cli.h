@@ -32,6 +32,15 @@ command_function command_enable;
 command_function command_disable;
 command_function command_status;
 command_function command_doctor;
+command_function command_top;
+command_function command_metrics;
+command_function command_report;
+command_function command_config_check;
+command_function command_slurm_check;
+command_function command_slurm_pool;
+command_function command_slurm_step;
+command_function command_slurm_node;
+command_function command_resume;
 command_function command_where;
 command_function command_drain;
 command_function command_evict;
@@ -74,6 +83,12 @@ command_function command_staging_restore;
 
 extern const struct option_row enable_options[];
 extern const struct option_row disable_options[];
+extern const struct option_row top_options[];
+extern const struct option_row metrics_options[];
+extern const struct option_row report_options[];
+extern const struct option_row drain_options[];
+extern const struct option_row prefetch_options[];
+extern const struct option_row slurm_check_options[];
 extern const struct option_row fsck_options[];
 extern const struct option_row exempt_options[];
 extern const struct option_row plan_options[];
@@ -102,6 +117,9 @@ bool become_admin(struct invocation *call, GError **error);
 
 /* Prints a result for --json: one object on one line. Takes the reference. */
 void print_json(json_t *result);
+
+/* Prints a document; or with --output, replaces that file in one step. */
+bool print_document(const struct invocation *call, const GString *text, GError **error);
 
 /* Prints the formatted text, or for --json the object. Takes the reference. */
 void print_result(const struct invocation *call, json_t *result, const char *format, ...)

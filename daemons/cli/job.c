@@ -1,38 +1,13 @@
 /* spillway job add, list, remove and fail. They work through a mount, as whoever runs them. */
 #include "lib/format/job.h"
 #include "daemons/cli/ask.h"
-#include "daemons/cli/cli.h"
+#include "daemons/cli/job_options.h"
 #include "daemons/cli/mount.h"
 #include "lib/base/io.h"
 #include "lib/base/units.h"
-#include "lib/policy/names.h"
 
 #include <sys/xattr.h>
 #include <unistd.h>
-
-#define AT(member) offsetof(struct sw_job, member)
-
-const struct option_row job_add_options[] = {
-    {"PATH", "The directory that the job writes in; required", {"dir"}},
-    {"N",
-     "How many nodes it runs on",
-     {"nodes", NULL, AT(nodes), "a number from 1 to 10000000", .parse = sw_parse_count, 1,
-      SW_JOB_MAX_NODES}},
-    {"TIME",
-     "One node's mean time between failures",
-     {"mtbf", NULL, AT(node_mtbf_ns), "a time from 1s to 292y, such as 5y",
-      .parse = sw_parse_duration, SW_SECOND_NS, INT64_MAX}},
-    {"TIME",
-     "The time from one checkpoint to the next",
-     {"period", NULL, AT(period_ns), "a time from 100ms to 1y, such as 1h",
-      .parse = sw_parse_duration, 100 * SW_MILLISECOND_NS, 365 * SW_DAY_NS}},
-    {"N",
-     "Delete all but the newest N versions, from the PFS too",
-     {"keep", NULL, AT(keep), "a number from 1 to 100, or all", .parse = sw_parse_count, 1,
-      SW_JOB_MAX_KEEP, "|all|"}},
-    {"PATTERN", "Which files are checkpoints, as in 'restart.*.{version}'", {"pattern"}},
-    {NULL},
-};
 
 const struct option_row job_name_options[] = {
     {"PATH", "The job's directory, if its name is not enough", {"dir"}},
@@ -98,17 +73,14 @@ check_name(struct invocation *call, struct sw_job *job, GError **error)
 {
     const char *name = call->arguments[0];
     const char *pattern = option_text(call, "pattern");
-    const char *problem = pattern ? sw_pattern_problem(pattern) : NULL;
 
     if (!*name || strchr(name, '\n') || sw_format(job->name, sizeof(job->name), "%s", name) < 0)
         return sw_fail(error, "a job's name is 1 to %d bytes on one line", SW_JOB_NAME_MAX);
     if (!option_text(call, "dir"))
         return sw_fail(error, "name the directory that the job writes in, with --dir");
-    if (problem)
-        return sw_fail(error, "the pattern will not do: %s", problem);
-    if (pattern &&
-        (strchr(pattern, '\n') || sw_format(job->pattern, sizeof(job->pattern), "%s", pattern) < 0))
-        return sw_fail(error, "a pattern is up to %d bytes on one line", SW_JOB_PATTERN_MAX);
+    if (pattern && !job_check_option("pattern", pattern, error))
+        return false;
+    g_strlcpy(job->pattern, pattern ? pattern : "", sizeof(job->pattern));
     return true;
 }
 

@@ -1,5 +1,6 @@
 /* spillway calibrate and plan. */
-#include "daemons/cli/cluster.h"
+#include "daemons/cli/plan.h"
+
 #include "daemons/cli/layout/feature.h"
 #include "daemons/cli/task.h"
 #include "lib/base/io.h"
@@ -98,6 +99,45 @@ command_calibrate(struct invocation *call, GError **error)
 
 /* The volume as one buffer: the sum of its bricks. */
 static bool
+add_devices(const json_t *bricks, struct sw_device *sum, GError **error)
+{
+    const json_t *brick;
+    size_t i;
+
+    json_array_foreach (bricks, i, brick) {
+        struct sw_device device = device_of(brick);
+        g_autofree char *name = cluster_brick_name(brick);
+
+        if (!sw_device_is_valid(&device))
+            return sw_fail(error, "%s has not been measured: run `spillway calibrate`", name);
+        sum->write_max += device.write_max;
+        sum->write_min += device.write_min;
+        sum->demote_max += device.demote_max;
+        sum->demote_min += device.demote_min;
+    }
+    return true;
+}
+
+bool
+plan_sustained_bytes(const struct invocation *call, const struct volume *volume, uint64_t *bytes,
+                     bool *calibrated, GError **error)
+{
+    g_autoptr(json_t) status = cluster_status(call, volume);
+    const json_t *bricks = json_object_get(status, "bricks");
+    const json_t *control = json_object_get(json_array_get(bricks, 0), "control");
+    struct sw_device device = {0};
+
+    *bytes = sw_json_count(status, "capacity_bytes");
+    if (*bytes == 0)
+        return sw_fail(error, "no brick answers: see `spillway status`");
+    *calibrated = add_devices(bricks, &device, NULL);
+    if (*calibrated)
+        *bytes = (uint64_t)sw_sustained_limit(&device, (double)*bytes,
+                                              json_number_value(json_object_get(control, "period_seconds")));
+    return true;
+}
+
+static bool
 measure_volume(struct invocation *call, struct sizing *sizing, GError **error)
 {
     g_autoptr(volume_t) volume =
@@ -111,8 +151,6 @@ measure_volume(struct invocation *call, struct sizing *sizing, GError **error)
 
     g_autoptr(json_t) status = cluster_status(call, volume);
     const json_t *bricks = json_object_get(status, "bricks");
-    const json_t *brick;
-    size_t i;
 
     if (json_array_size(bricks) < volume->bricks->len)
         return sw_fail(error, "not every brick answers: see `spillway status`");
@@ -120,18 +158,7 @@ measure_volume(struct invocation *call, struct sizing *sizing, GError **error)
                               sw_max(sw_json_count(status, "period_predicted_bytes"),
                                      sw_json_count(status, "period_written_bytes")),
                               call->config.period_ns};
-    json_array_foreach (bricks, i, brick) {
-        struct sw_device device = device_of(brick);
-        g_autofree char *name = cluster_brick_name(brick);
-
-        if (!sw_device_is_valid(&device))
-            return sw_fail(error, "%s has not been measured: run `spillway calibrate`", name);
-        sizing->device.write_max += device.write_max;
-        sizing->device.write_min += device.write_min;
-        sizing->device.demote_max += device.demote_max;
-        sizing->device.demote_min += device.demote_min;
-    }
-    return true;
+    return add_devices(bricks, &sizing->device, error);
 }
 
 static void

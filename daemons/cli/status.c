@@ -9,8 +9,8 @@
 #include "daemons/cli/protect/feature.h"
 #include "lib/base/units.h"
 
-static struct sw_size_text
-size_of(const json_t *object, const char *key)
+struct sw_size_text
+status_size(const json_t *object, const char *key)
 {
     return sw_size_text(sw_json_count(object, key));
 }
@@ -19,8 +19,8 @@ static void
 print_row(const char *name, const json_t *figures)
 {
     g_print("%10s %10s %10s %10s %6" G_GUINT64_FORMAT " %6" G_GUINT64_FORMAT "  %s\n",
-            size_of(figures, "capacity_bytes").text, size_of(figures, "used_bytes").text,
-            size_of(figures, "dirty_bytes").text, size_of(figures, "stub_bytes").text,
+            status_size(figures, "capacity_bytes").text, status_size(figures, "used_bytes").text,
+            status_size(figures, "dirty_bytes").text, status_size(figures, "stub_bytes").text,
             sw_json_count(figures, "held_writes"), sw_json_count(figures, "queued_writes"), name);
 }
 

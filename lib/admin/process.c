@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <syslog.h>
+#include <unistd.h>
 
 static void
 write_log(const char *domain, GLogLevelFlags level, const char *message, gpointer unused)
@@ -14,8 +16,10 @@ write_log(const char *domain, GLogLevelFlags level, const char *message, gpointe
 
     if (level & (G_LOG_LEVEL_INFO | G_LOG_LEVEL_DEBUG))
         return;
-    (void)fprintf(stderr, "%s %s%s\n", time,
-                  level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", message);
+    if (g_log_writer_is_journald(STDERR_FILENO))
+        (void)fprintf(stderr, "<%d>%s\n", level & G_LOG_LEVEL_MESSAGE ? LOG_INFO : LOG_WARNING, message);
+    else
+        (void)fprintf(stderr, "%s %s%s\n", time, level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", message);
 }
 
 /* Walking a deep tree holds a descriptor for each level, and so does each client. */

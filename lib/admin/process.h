@@ -6,7 +6,9 @@
 
 #define SW_EXIT_USAGE 2
 
-/* Logs to standard error with the time, ignores SIGPIPE, and allows as many open files as it may.
+/*
+ * Logs to standard error, with the time or for the journal with a priority; ignores SIGPIPE; and
+ * allows as many open files as it may.
  */
 void sw_become_daemon(void);
 

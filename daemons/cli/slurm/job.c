@@ -1,0 +1,181 @@
+#include "daemons/cli/slurm/job.h"
+
+#include "lib/admin/config.h"
+#include "lib/base/units.h"
+
+#include <inttypes.h>
+#include <pwd.h>
+
+#define OUTPUT_SHOWN 1000
+
+static char **
+environment_of(const struct slurm_job *job)
+{
+    char **environment = g_environ_setenv(NULL, "HOME", job->home, TRUE);
+    const char *const *kept = WORDS("PATH", "SPILLWAY_CONFIG", "ASAN_OPTIONS", "UBSAN_OPTIONS");
+
+    for (; *kept; kept++) {
+        if (g_getenv(*kept))
+            environment = g_environ_setenv(environment, *kept, g_getenv(*kept), TRUE);
+    }
+    return environment;
+}
+
+char *
+slurm_output(const struct slurm_job *job, const char *const *arguments, GError **error)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *uid = job ? g_strdup_printf("--reuid=%" PRIu64, job->uid) : NULL;
+    g_autofree char *gid = job ? g_strdup_printf("--regid=%" PRIu64, job->gid) : NULL;
+    g_auto(GStrv) environment = job ? environment_of(job) : NULL;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autofree char *output = NULL;
+    g_autofree char *errors = NULL;
+    int status;
+
+    if (job)
+        g_strv_builder_add_many(builder, "setpriv", uid, gid, "--init-groups", "--", NULL);
+    g_strv_builder_add(builder, self && strcmp(arguments[0], "spillway") == 0 ? self : arguments[0]);
+    g_strv_builder_addv(builder, (const char **)arguments + 1);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    if (!g_spawn_sync("/", words, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, &errors, &status, error))
+        return NULL;
+    if (status == 0)
+        return g_steal_pointer(&output);
+
+    g_autofree char *cause = sw_printable(g_strdelimit(g_strstrip(errors), "\n", ' '));
+    size_t length = strlen(cause);
+    if (length > 0)
+        sw_fail(error, "%s", length > OUTPUT_SHOWN ? g_utf8_find_next_char(cause + length - OUTPUT_SHOWN, NULL) : cause);
+    else
+        sw_fail(error, "%s failed", arguments[0]);
+    return NULL;
+}
+
+bool
+slurm_run(const struct slurm_job *job, const char *const *arguments, GError **error)
+{
+    g_autofree char *output = slurm_output(job, arguments, error);
+
+    return output != NULL;
+}
+
+/* One field, or several with no spaces in them. An array's id brings a line for each of its jobs. */
+static char *
+inquire(uint64_t id, const char *fields, GError **error)
+{
+    g_autofree char *jobs = g_strdup_printf("--jobs=%" PRIu64, id);
+    g_autofree char *format = g_strconcat("--Format=JobId:0 ,", fields, NULL);
+    g_autofree char *prefix = g_strdup_printf("%" PRIu64 " ", id);
+    g_autofree char *output =
+        slurm_output(NULL, WORDS("squeue", "--noheader", "--all", "--states=all", jobs, format), error);
+    g_auto(GStrv) lines = g_strsplit(output ? output : "", "\n", -1);
+
+    for (char **line = lines; *line; line++) {
+        if (g_str_has_prefix(*line, prefix))
+            return g_strdup(*line + strlen(prefix));
+    }
+    if (output)
+        sw_fail(error, "squeue does not list job %" PRIu64, id);
+    return NULL;
+}
+
+struct slurm_job *
+slurm_job_load(const char *root, uint64_t id, GError **error)
+{
+    g_autofree char *line = inquire(id, "UserId:0 ,GroupId:0 ,NumNodes:0 ,RestartCnt:0 ,State:0", error);
+    g_auto(GStrv) fields = g_strsplit(line ? line : "", " ", -1);
+    g_autoptr(slurm_job_t) job = g_new0(struct slurm_job, 1);
+    uint64_t *const numbers[] = {&job->uid, &job->gid, &job->nodes, &job->restarts};
+    bool valid = g_strv_length(fields) == G_N_ELEMENTS(numbers) + 1;
+
+    /* A pending job's nodes may be a range. */
+    for (size_t i = 0; valid && i < G_N_ELEMENTS(numbers); i++)
+        valid = sw_parse_size(g_strdelimit(fields[i], "-", '\0'), numbers[i]) == 0;
+    const struct passwd *user = valid ? getpwuid((uid_t)job->uid) : NULL;
+    if (line && !user)
+        sw_fail(error, valid ? "the job's user is not known on this host" : "squeue's answer is not understood");
+    if (!user)
+        return NULL;
+
+    job->id = id;
+    job->state = g_strdup(fields[G_N_ELEMENTS(numbers)]);
+    job->user = g_strdup(user->pw_name);
+    job->home = g_strdup(user->pw_dir);
+    job->user_directory = g_build_filename(root, job->user, NULL);
+    job->directory = g_strdup_printf("%s/job.%" PRIu64, job->user_directory, id);
+    return g_steal_pointer(&job);
+}
+
+void
+slurm_job_free(struct slurm_job *job)
+{
+    g_clear_pointer(&job->directives, directives_free);
+    g_free(job->state);
+    g_free(job->user);
+    g_free(job->home);
+    g_free(job->user_directory);
+    g_free(job->directory);
+    g_free(job);
+}
+
+static char **
+lines_of(char *taken)
+{
+    g_autofree char *text = taken;
+
+    return text ? g_strsplit(g_strstrip(text), "\n", -1) : NULL;
+}
+
+char **
+slurm_list_jobs(const struct slurm_job *job, GError **error)
+{
+    g_autofree char *user = g_strdup_printf("--user=%" PRIu64, job->uid);
+
+    return lines_of(slurm_output(NULL, WORDS("squeue", "--noheader", "--all", "--states=all", user, "--format=%A"), error));
+}
+
+char **
+slurm_job_nodes(const struct slurm_job *job, GError **error)
+{
+    g_autofree char *list = inquire(job->id, "NodeList:0", error);
+
+    return list ? lines_of(slurm_output(NULL, WORDS("scontrol", "show", "hostnames", list), error)) : NULL;
+}
+
+char *
+slurm_job_expand(const struct slurm_job *job, const char *text, GError **error)
+{
+    static const char letters[] = "jxdAa";
+    static const char *const fields[] = {"JobId:0", "Name:0", "WorkDir:0", "ArrayJobId:0", "ArrayTaskId:0"};
+    g_autoptr(GString) result = g_string_new(NULL);
+
+    for (; *text; text++) {
+        const char *letter = text[0] == '%' && text[1] ? strchr(letters, text[1]) : NULL;
+        g_autofree char *field = letter ? inquire(job->id, fields[letter - letters], error) : NULL;
+
+        if (letter && !field)
+            return NULL;
+        if (field || g_str_has_prefix(text, "%u") || g_str_has_prefix(text, "%%"))
+            g_string_append(result, *++text == 'u' ? job->user : field ? field : "%");
+        else
+            g_string_append_c(result, *text);
+    }
+    return g_string_free(g_steal_pointer(&result), FALSE);
+}
+
+char *
+slurm_job_space(const struct slurm_job *job, const struct space *space, const char *node)
+{
+    switch (space->kind) {
+    case SPACE_SHARED:
+        return g_strconcat(job->directory, "/", space->name, NULL);
+    case SPACE_PER_NODE:
+        return node ? g_strconcat(job->directory, "/node.", node, "/", space->name, NULL)
+                    : g_strdup_printf(SLURM_NODE_LINKS "/%" PRIu64 "/%s", job->id, space->name);
+    case SPACE_PERSISTENT:
+        return g_strconcat(job->user_directory, "/persistent.", space->name, NULL);
+    default:
+        return g_strdup(space->name);
+    }
+}
