@@ -176,7 +176,7 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = lib/staging/spillway-staging.pc
 
 if MPI
-lib_LTLIBRARIES += libspillway-mpiio.la
+pkglib_LTLIBRARIES = libspillway-mpiio.la
 libspillway_mpiio_la_CPPFLAGS = $(MPI_CPPFLAGS)
 libspillway_mpiio_la_LDFLAGS = -avoid-version -Wl,-z,defs -export-symbols-regex '^MPI_File_'
 libspillway_mpiio_la_LIBADD = libio.la $(MPI_LIBS) -lm
@@ -709,6 +709,7 @@ check_PROGRAMS = \
 	tests/unit/test_config \
 	tests/unit/test_copy \
 	tests/unit/test_decisions \
+	tests/unit/test_directives \
 	tests/unit/test_formats \
 	tests/unit/test_heat \
 	tests/unit/test_layout \
@@ -731,6 +732,10 @@ tests_unit_test_decisions_SOURCES = \
 	tests/unit/test_decisions.c \
 	daemons/spillwayd/index.c \
 	daemons/spillwayd/trim.c
+tests_unit_test_directives_SOURCES = \
+	daemons/cli/job_options.c \
+	daemons/cli/slurm/directives.c \
+	tests/unit/test_directives.c
 tests_unit_test_layout_SOURCES = daemons/spillwayd/arranger/analysis.c tests/unit/test_layout.c
 tests_unit_test_lustre_LDADD = libchannel.la $(LDADD)
 tests_unit_test_patch_map_CPPFLAGS = $(AM_CPPFLAGS) -isystem .
@@ -764,6 +769,7 @@ lustre_renew.h: lustre-patches/0001-uapi-describe-renewed-objects-and-their-patc
 
 EXTRA_DIST = \
 	README.md \
+	debian \
 	docs \
 	examples \
 	lib/staging/spillway-staging.map \
@@ -784,14 +790,15 @@ EXTRA_DIST = \
 	scripts/lib/lab/faults \
 	scripts/lib/lab/gluster.supp \
 	scripts/lib/lab/init \
+	scripts/lib/lab/server.sh \
+	scripts/lib/lab/slurm.sh \
 	scripts/lib/lustre \
 	scripts/lib/trials \
 	tests/fio \
 	tests/integration \
 	tests/unit/unit.h
 
-# Examples, so that installing never overwrites a site's settings.
-dist_doc_DATA = etc/sources etc/spillway.conf
+include $(srcdir)/site/site.am
 
 install-data-hook:
 	cd '$(DESTDIR)$(xlatordir)' && rm -f $(xlator_LTLIBRARIES)

@@ -43,6 +43,14 @@ AC_ARG_WITH([xlatordir],
 AC_SUBST([xlatordir])
 AC_SUBST([filterdir], ["${xlatordir%/xlator/*}/filter"])
 
+AC_ARG_WITH([systemdsystemunitdir],
+    [AS_HELP_STRING([--with-systemdsystemunitdir=DIR], [for the units (PREFIX/lib/systemd/system)])],
+    [unitdir=$withval], [unitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([unitdir])
+AC_PATH_PROG([HELP2MAN], [help2man])
+AS_IF([test -z "$HELP2MAN"], [AC_MSG_WARN([the programs' manual pages need help2man])])
+AM_CONDITIONAL([MANUAL], [test -n "$HELP2MAN"])
+
 dnl Gluster installs no config.h, yet its structures depend on these. The translator checks the
 dnl result against the running brick.
 AC_CHECK_SIZEOF([short])

@@ -3,6 +3,7 @@
 #include "daemons/cli/input/transfers.h"
 #include "daemons/cli/simulator/queue.h"
 #include "daemons/cli/simulator/scenario.h"
+#include "daemons/cli/slurm/directives.h"
 #include "daemons/spillwayd/jobs/digest.h"
 #include "lib/admin/config.h"
 #include "lib/base/units.h"
@@ -130,6 +131,19 @@ fuzz_script(const char *text)
     for (guint i = 0; transfers && i < transfers->len; i++) {
         const struct transfer *transfer = &g_array_index(transfers, struct transfer, i);
         g_assert(transfer->problem || (transfer->uri && transfer->destination[0] == '/'));
+    }
+}
+
+static void
+fuzz_directives(const uint8_t *data, size_t size)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(directives_t) all = directives_parse("f", (const char *)data, size, &error);
+
+    g_assert(all || (g_utf8_validate(error->message, -1, NULL) && !strchr(error->message, '\n')));
+    for (guint i = 0; all && i < all->spaces->len; i++) {
+        const struct space *space = &g_array_index(all->spaces, struct space, i);
+        g_assert(space->kind == SPACE_PFS || (space->name[0] != '.' && !strchr(space->name, '/')));
     }
 }
 
@@ -276,6 +290,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_name(text);
     fuzz_sources(text);
     fuzz_script(text);
+    fuzz_directives(data, size);
     fuzz_queue(text);
     fuzz_coding(text);
     fuzz_layouts(text);

@@ -158,6 +158,23 @@ init_recovery(xlator_t *this)
     return this->private ? 0 : -1;
 }
 
+static int
+dump_state(xlator_t *this)
+{
+    struct recovery *recovery = this->private;
+
+    if (!recovery)
+        return 0;
+    SW_LOCK_SCOPE(&recovery->lock);
+    gf_proc_dump_add_section("xlator.user.recovery.priv");
+    gf_proc_dump_write("brick_events", "%" PRIu64, recovery->events - 1);
+    gf_proc_dump_write("idle_channels", "%u", recovery->idle_count);
+    gf_proc_dump_write("coordinator_silent_ns", "%" PRIu64,
+                       sw_less(recovery->silent_until_ns, recovery->silent_since_ns));
+    return 0;
+}
+
+static struct xlator_dumpops dumpops = {.priv = dump_state};
 static struct volume_options options[] = {{.key = {NULL}}};
 
 xlator_api_t xlator_api = {
@@ -168,6 +185,7 @@ xlator_api_t xlator_api = {
     .op_version = {1},
     .fops = &recovery_fops,
     .cbks = &recovery_cbks,
+    .dumpops = &dumpops,
     .options = options,
     .identifier = "recovery",
     .category = GF_EXPERIMENTAL,

@@ -97,17 +97,20 @@ start_redis() {
     wait_for 30 redis-cli ping &>/dev/null || fail_with_log Redis $LAB/log/redis.log
 }
 
+# start_daemon [NAME]
+# shellcheck disable=SC2120
 start_daemon() {
-    if ! is_running $LAB/spillwayd.pid; then
+    local -r name=${1-spillwayd}
+    if ! is_running "$LAB/$name.pid"; then
         rm -f /run/spillway/daemon
-        wired_service spillwayd "" "" spillwayd
+        wired_service "$name" "" "" spillwayd
     fi
-    wait_for 30 daemon_has_settled
-    [[ -S /run/spillway/daemon ]] || fail_with_log spillwayd $LAB/log/spillwayd.log
+    wait_for 30 daemon_has_settled "$name"
+    [[ -S /run/spillway/daemon ]] || fail_with_log spillwayd "$LAB/log/$name.log"
 }
 
 daemon_has_settled() {
-    [[ -S /run/spillway/daemon ]] || ! is_running $LAB/spillwayd.pid
+    [[ -S /run/spillway/daemon ]] || ! is_running "$LAB/$1.pid"
 }
 
 start_recoverd() {
@@ -141,6 +144,8 @@ wired_service() {
     service "$1" env "LD_PRELOAD=$preload" "ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0:$3" "${@:4}"
 }
 
+# start_glusterd [NAME]
+# shellcheck disable=SC2120
 start_glusterd() {
     cat >$LAB/glusterd.vol <<-END
 		volume management
@@ -150,7 +155,7 @@ start_glusterd() {
 		    option ping-timeout 0
 		end-volume
 	END
-    gluster_service glusterd glusterd --no-daemon --volfile $LAB/glusterd.vol
+    gluster_service "${1-glusterd}" glusterd --no-daemon --volfile $LAB/glusterd.vol
     wait_for 60 gluster --mode=script volume list &>/dev/null ||
         fail_with_log glusterd /var/log/glusterfs/glusterd.log
 }
