@@ -188,8 +188,9 @@ cluster_status(const struct invocation *call, const struct volume *volume)
 
     json_object_foreach (json_array_get(bricks, 0), key, value) {
         if (json_is_integer(value))
-            sw_json_set_count(status, key,
-                              (g_str_has_prefix(key, "oldest_") ? cluster_most : cluster_sum)(bricks, key));
+            sw_json_set_count(
+                status, key,
+                (g_str_has_prefix(key, "oldest_") ? cluster_most : cluster_sum)(bricks, key));
     }
     json_array_foreach (bricks, i, value) {
         if (!json_is_true(json_object_get(value, "current")))

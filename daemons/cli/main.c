@@ -108,9 +108,11 @@ print_manual(void)
     for (const struct command *command = commands; command->name; command++) {
         g_autofree char *title = g_strjoin(" ", command->name, command->arguments, NULL);
 
-        g_print("\nspillway %s:\n\n%s.\n%s\n\n", g_strchomp(title), command->summary, command->details);
+        g_print("\nspillway %s:\n\n%s.\n%s\n\n", g_strchomp(title), command->summary,
+                command->details);
         for (const struct option_row *row = command->options; row && row->argument; row++)
-            g_print("  --%s%s%s  %s\n", row->key.name, *row->argument ? "=" : "", row->argument, row->help);
+            g_print("  --%s%s%s  %s\n", row->key.name, *row->argument ? "=" : "", row->argument,
+                    row->help);
     }
 }
 

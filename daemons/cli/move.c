@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 const struct option_row drain_options[] = {
-    {"HOST", "Only that server, which then demotes every file at once until `spillway resume`", {"server"}},
+    {"HOST",
+     "Only that server, which then demotes every file at once until `spillway resume`",
+     {"server"}},
     {NULL},
 };
 
@@ -105,7 +107,8 @@ static bool
 set_draining(struct move *move, const char *host, bool on, GError **error)
 {
     return volume_narrow(move->volume, host, error) &&
-           cluster_tell(move->call, move->volume, json_pack("{ss sb}", "op", "draining", "on", on), error);
+           cluster_tell(move->call, move->volume, json_pack("{ss sb}", "op", "draining", "on", on),
+                        error);
 }
 
 bool

@@ -4,8 +4,9 @@
 
 #include "daemons/cli/cluster.h"
 
-/* What the bricks that answer can take in every period; unless all are calibrated, their capacity. */
-bool plan_sustained_bytes(const struct invocation *call, const struct volume *volume, uint64_t *bytes,
-                          bool *calibrated, GError **error);
+/* What the bricks that answer can take in every period; unless all are calibrated, their capacity.
+ */
+bool plan_sustained_bytes(const struct invocation *call, const struct volume *volume,
+                          uint64_t *bytes, bool *calibrated, GError **error);
 
 #endif

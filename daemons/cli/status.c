@@ -34,8 +34,8 @@ status_print_buffer(const json_t *status)
             "queued", "brick");
     json_array_foreach (json_object_get(status, "bricks"), i, brick) {
         g_autofree char *name = cluster_brick_name(brick);
-        g_autofree char *label =
-            g_strconcat(name, json_is_true(json_object_get(brick, "draining")) ? " (draining)" : "", NULL);
+        g_autofree char *label = g_strconcat(
+            name, json_is_true(json_object_get(brick, "draining")) ? " (draining)" : "", NULL);
         print_row(label, brick);
     }
     print_row(json_is_true(json_object_get(status, "complete")) ? "all" : "all (incomplete)",

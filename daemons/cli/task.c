@@ -69,7 +69,7 @@ await(const struct task *task, GError **error)
 
 json_t *
 task_run_once(const struct invocation *call, const struct volume *volume, json_t *request,
-         GError **error)
+              GError **error)
 {
     g_autoptr(GPtrArray) servers = cluster_servers(volume);
     g_autoptr(json_t) polls = json_array();

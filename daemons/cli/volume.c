@@ -15,7 +15,8 @@ static char remote_option[256];
 void
 volume_use_server(const char *host)
 {
-    (void)g_snprintf(remote_option, sizeof(remote_option), "%s%s", *host ? "--remote-host=" : "", host);
+    (void)g_snprintf(remote_option, sizeof(remote_option), "%s%s", *host ? "--remote-host=" : "",
+                     host);
 }
 
 static char *
@@ -196,9 +197,10 @@ rank(const struct volume *volume, const char *name)
 struct volume *
 volume_load(const char *name, GError **error)
 {
-    g_autofree char *output = run_gluster(
-        (const char *[]){"gluster", "--mode=script", "--xml", "volume", "info",
-                         *remote_option ? remote_option : NULL, NULL}, error);
+    g_autofree char *output =
+        run_gluster((const char *[]){"gluster", "--mode=script", "--xml", "volume", "info",
+                                     *remote_option ? remote_option : NULL, NULL},
+                    error);
     if (!output)
         return NULL;
 

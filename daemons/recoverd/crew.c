@@ -167,6 +167,8 @@ settle(struct recovery *recovery, const struct input *input)
     recovery->used_ns = sw_now_ns();
     if (rc == 0 && recovery->has_stand_in)
         g_message("%s is whole again", name);
+    else if (rc == -ESRCH)
+        g_warning("%s is not put back: its directory is gone, or another file has its name", name);
     else if (rc == -ENOTCONN)
         board.may_settle = false; /* until the patrol has looked */
     else if (rc < 0 && rc != -EAGAIN)

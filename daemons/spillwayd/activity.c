@@ -28,7 +28,8 @@ json_t *
 activity_describe(struct brick *brick, uint64_t span_ns)
 {
     json_t *jobs = json_array();
-    json_t *result = json_pack("{so so}", "path", sw_json_printable(brick->self.brick), "jobs", jobs);
+    json_t *result =
+        json_pack("{so so}", "path", sw_json_printable(brick->self.brick), "jobs", jobs);
 
     LOCK_SCOPE(&brick->lock);
     g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(brick->roster.jobs), by_activity);
@@ -37,12 +38,12 @@ activity_describe(struct brick *brick, uint64_t span_ns)
 
         if (job->burst.writing || job->ssd_bytes > 0)
             json_array_append_new(
-                jobs, json_pack("{sI so sI si sb sI sI sI}", "job", (json_int_t)(job->id >> 1), "name",
-                                job_name(brick, job), "nodes", (json_int_t)job->nodes, "turn",
-                                turn_of(brick, job), "direct", job->diverted != CAUSE_UNKNOWN,
-                                "burst_bytes", (json_int_t)job->burst.bytes, "ssd_bytes",
-                                (json_int_t)job->ssd_bytes, "dirty_bytes",
-                                (json_int_t)job->dirty_bytes));
+                jobs,
+                json_pack("{sI so sI si sb sI sI sI}", "job", (json_int_t)(job->id >> 1), "name",
+                          job_name(brick, job), "nodes", (json_int_t)job->nodes, "turn",
+                          turn_of(brick, job), "direct", job->diverted != CAUSE_UNKNOWN,
+                          "burst_bytes", (json_int_t)job->burst.bytes, "ssd_bytes",
+                          (json_int_t)job->ssd_bytes, "dirty_bytes", (json_int_t)job->dirty_bytes));
     }
     sw_json_set_count(result, "capacity_bytes", brick->stats.capacity_bytes);
     if (span_ns > 0)

@@ -98,14 +98,14 @@ history_record(struct brick *brick)
         g_free(g_queue_pop_head(&history->samples));
 
     struct sample *last = g_queue_peek_tail(&history->samples);
-    *last = (struct sample){now_ns,
-                            sw_less(brick->stats.capacity_bytes, brick->stats.room_bytes),
-                            brick->index.dirty_bytes,
-                            brick->totals.written,
-                            brick->totals.demoted,
-                            stricter(last->limit_bytes_per_second,
-                                     stricter(brick->pace.demote_bytes_per_second,
-                                              config->demotion_bytes_per_second))};
+    *last = (struct sample){
+        now_ns,
+        sw_less(brick->stats.capacity_bytes, brick->stats.room_bytes),
+        brick->index.dirty_bytes,
+        brick->totals.written,
+        brick->totals.demoted,
+        stricter(last->limit_bytes_per_second,
+                 stricter(brick->pace.demote_bytes_per_second, config->demotion_bytes_per_second))};
 }
 
 void
@@ -119,24 +119,23 @@ history_describe(const struct history *history, uint64_t span_ns, json_t *result
         const struct sample *sample = link->data;
 
         if (sample->time_ns >= since_ns || !link->next)
-            json_array_append_new(
-                samples,
-                json_pack("{sf sI sI sI sI sI}", "time", sw_seconds(sample->time_ns), "used",
-                          (json_int_t)sample->used_bytes, "dirty", (json_int_t)sample->dirty_bytes,
-                          "written", (json_int_t)sample->written_bytes, "demoted",
-                          (json_int_t)sample->demoted_bytes, "limit",
-                          (json_int_t)sample->limit_bytes_per_second));
+            json_array_append_new(samples, json_pack("{sf sI sI sI sI sI}", "time",
+                                                     sw_seconds(sample->time_ns), "used",
+                                                     (json_int_t)sample->used_bytes, "dirty",
+                                                     (json_int_t)sample->dirty_bytes, "written",
+                                                     (json_int_t)sample->written_bytes, "demoted",
+                                                     (json_int_t)sample->demoted_bytes, "limit",
+                                                     (json_int_t)sample->limit_bytes_per_second));
     }
     for (const GList *link = history->bursts.head; link; link = link->next) {
         const struct past_burst *burst = link->data;
 
         if (burst->ended_ns >= since_ns && burst->bytes > 0)
-            json_array_append_new(bursts, json_pack("{sI so sf sf sI}", "job",
-                                                    (json_int_t)(burst->job >> 1), "name",
-                                                    json_copy(burst->name), "began",
-                                                    sw_seconds(burst->began_ns), "ended",
-                                                    sw_seconds(burst->ended_ns), "bytes",
-                                                    (json_int_t)burst->bytes));
+            json_array_append_new(
+                bursts,
+                json_pack("{sI so sf sf sI}", "job", (json_int_t)(burst->job >> 1), "name",
+                          json_copy(burst->name), "began", sw_seconds(burst->began_ns), "ended",
+                          sw_seconds(burst->ended_ns), "bytes", (json_int_t)burst->bytes));
     }
     json_object_set_new(result, "samples", samples);
     json_object_set_new(result, "bursts", bursts);

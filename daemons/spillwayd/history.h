@@ -1,4 +1,5 @@
-/* A brick's recent past, for `spillway report`. It is only in memory. The brick's lock guards it. */
+/* A brick's recent past, for `spillway report`. It is only in memory. The brick's lock guards it.
+ */
 #ifndef SW_HISTORY_H
 #define SW_HISTORY_H
 
@@ -9,7 +10,7 @@ struct brick;
 struct history {
     GQueue samples;
     GQueue bursts;
-    GHashTable *open; /* job id -> its latest in `bursts` */
+    GHashTable *open;  /* job id -> its latest in `bursts` */
     uint64_t begun_ns; /* the last sample */
 };
 

@@ -70,7 +70,8 @@ listen_on_redis(gpointer unused)
         g_autoptr(redisContext) redis = id ? sw_redis_connect(&config, NULL) : NULL;
         char *text;
 
-        while (redis && daemon_pause(0) && is_current(&config) && sw_redis_pop(redis, list, &text)) {
+        while (redis && daemon_pause(0) && is_current(&config) &&
+               sw_redis_pop(redis, list, &text)) {
             if (text)
                 g_thread_pool_push(redis_pool, text, NULL);
         }

@@ -31,8 +31,8 @@ answer_activity(const json_t *request, json_t *reply, GError **error)
     json_t *described = json_array();
 
     for (guint i = 0; i < bricks->len; i++)
-        json_array_append_new(described,
-                              activity_describe(bricks->pdata[i], sw_json_count(request, "span_ns")));
+        json_array_append_new(
+            described, activity_describe(bricks->pdata[i], sw_json_count(request, "span_ns")));
     return json_object_set_new(reply, "bricks", described) == 0;
 }
 
@@ -165,10 +165,12 @@ answer(const json_t *request, json_t *reply, GError **error)
         const char *name;
         bool (*answer)(const json_t *request, json_t *reply, GError **error);
     } operations[] = {
-        {"status", answer_status},     {"probe", answer_probe},   {"start", answer_start},
-        {"progress", answer_progress}, {"freeze", answer_freeze}, {"throttle", answer_throttle},
-        {"unload", answer_unload},     {"coders", answer_coders}, {"arrangers", answer_arrangers},
-        {"activity", answer_activity}, {"draining", answer_draining},
+        {"status", answer_status},       {"probe", answer_probe},
+        {"start", answer_start},         {"progress", answer_progress},
+        {"freeze", answer_freeze},       {"throttle", answer_throttle},
+        {"unload", answer_unload},       {"coders", answer_coders},
+        {"arrangers", answer_arrangers}, {"activity", answer_activity},
+        {"draining", answer_draining},
     };
 
     if (sw_json_count(request, "version") != SW_RPC_VERSION)

@@ -17,9 +17,11 @@ write_log(const char *domain, GLogLevelFlags level, const char *message, gpointe
     if (level & (G_LOG_LEVEL_INFO | G_LOG_LEVEL_DEBUG))
         return;
     if (g_log_writer_is_journald(STDERR_FILENO))
-        (void)fprintf(stderr, "<%d>%s\n", level & G_LOG_LEVEL_MESSAGE ? LOG_INFO : LOG_WARNING, message);
+        (void)fprintf(stderr, "<%d>%s\n", level & G_LOG_LEVEL_MESSAGE ? LOG_INFO : LOG_WARNING,
+                      message);
     else
-        (void)fprintf(stderr, "%s %s%s\n", time, level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", message);
+        (void)fprintf(stderr, "%s %s%s\n", time,
+                      level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", message);
 }
 
 /* Walking a deep tree holds a descriptor for each level, and so does each client. */

@@ -18,7 +18,8 @@ expect_status(redisContext *redis, redisReply *taken, const char *address, GErro
 }
 
 static bool
-authenticate(redisContext *redis, const struct sw_config *config, const char *address, GError **error)
+authenticate(redisContext *redis, const struct sw_config *config, const char *address,
+             GError **error)
 {
     if (!config->redis_password_file[0])
         return !config->redis_user[0] || sw_fail(error, "redis-user needs a redis-password-file");
@@ -85,7 +86,8 @@ ask_sentinel(const struct sw_config *config, const char *address, GError **error
     }
     g_autofree char *host = sw_printable(reply->element[0]->str);
     g_autofree char *port = sw_printable(reply->element[1]->str);
-    return g_strconcat(strchr(host, ':') ? "[" : "", host, strchr(host, ':') ? "]:" : ":", port, NULL);
+    return g_strconcat(strchr(host, ':') ? "[" : "", host, strchr(host, ':') ? "]:" : ":", port,
+                       NULL);
 }
 
 /* During a failover, a sentinel can still name the old master. */
@@ -125,7 +127,8 @@ bool
 sw_redis_is_same(const struct sw_config *a, const struct sw_config *b)
 {
     return strcmp(a->redis, b->redis) == 0 && strcmp(a->redis_sentinels, b->redis_sentinels) == 0 &&
-           strcmp(a->redis_master, b->redis_master) == 0 && strcmp(a->redis_user, b->redis_user) == 0;
+           strcmp(a->redis_master, b->redis_master) == 0 &&
+           strcmp(a->redis_user, b->redis_user) == 0;
 }
 
 redisReply *

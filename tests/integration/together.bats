@@ -65,6 +65,7 @@ assert shrink(list(range(100)), lambda steps: {17, 80} <= set(steps), 600) == [1
     eventually holds .healthy
     volume remove-brick "$(brick 0)" "$(brick 1)" commit
     check_and_move_again
+    spillway drain
     diff -r "$REF" "$P"
     rm -r "$M"
     spillway drain

@@ -71,7 +71,8 @@ static void
 mistakes_are_named_and_change_nothing(void **state)
 {
     static const char *const cases[][2] = {
-        {"\ndemotion-rat = 1M", "f:2: there is no key \"demotion-rat\""},
+        {"\ndemotion-rat = 1M",
+         "f:2: there is no key \"demotion-rat\"; the nearest is demotion-rate"},
         {"demoters = 33", "f:1: demoters is \"33\", but must be a number from 1 to 32"},
         {"demotion-rate = 200", "f:1: demotion-rate is \"200\", but must be a rate of at least 1M"},
         {"period = 1h\n\nperiod = 2h", "f:3: period was already set on line 1"},

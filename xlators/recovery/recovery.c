@@ -165,12 +165,13 @@ dump_state(xlator_t *this)
 
     if (!recovery)
         return 0;
-    SW_LOCK_SCOPE(&recovery->lock);
+    pthread_mutex_lock(&recovery->lock);
     gf_proc_dump_add_section("xlator.user.recovery.priv");
     gf_proc_dump_write("brick_events", "%" PRIu64, recovery->events - 1);
     gf_proc_dump_write("idle_channels", "%u", recovery->idle_count);
     gf_proc_dump_write("coordinator_silent_ns", "%" PRIu64,
                        sw_less(recovery->silent_until_ns, recovery->silent_since_ns));
+    pthread_mutex_unlock(&recovery->lock);
     return 0;
 }
 

@@ -28,13 +28,16 @@ static const struct metric {
     {"bricks", "clean_files", "clean_files", "Files that are on the SSD and the PFS."},
     {"bricks", "stub_files", "stub_files", "Files that are only on the PFS."},
     {"bricks", "direct_files", "direct_files", "Files that are being written to the PFS."},
-    {"bricks", "lost_files", "lost_files", "Stubs whose copies the last fsck found gone or changed."},
+    {"bricks", "lost_files", "lost_files",
+     "Stubs whose copies the last fsck found gone or changed."},
     {"bricks", "unreadable_files", "unreadable_files", "Files with a damaged tier record."},
     {"bricks", "held_writes", "held_writes", "Writes that wait for room."},
     {"bricks", "queued_writes", "queued_writes", "Writes that wait for their job's turn."},
-    {"bricks", "journal_entries", "journal_entries", "Changes that the PFS tree has yet to follow."},
+    {"bricks", "journal_entries", "journal_entries",
+     "Changes that the PFS tree has yet to follow."},
     {"bricks", "draining", "draining", "1 while the server is drained for maintenance."},
-    {"bricks", "period_predicted_bytes", "period_predicted_bytes", "The load expected in this period."},
+    {"bricks", "period_predicted_bytes", "period_predicted_bytes",
+     "The load expected in this period."},
     {"bricks", "limit", "demotion_limit_bytes_per_second", "The controller's limit; 0 is none."},
     {"bricks", "total_written_bytes", "written_bytes_total", "Bytes that jobs wrote."},
     {"bricks", "total_direct_bytes", "direct_bytes_total", "Those that went straight to the PFS."},
@@ -44,7 +47,8 @@ static const struct metric {
     {"bricks", "total_queue_wait_ms", "queue_wait_seconds_total", "Time that jobs spent queued."},
     {"bricks", "total_stall_ms", "stall_seconds_total", "Time that writes waited for room."},
     {"resilience", "user_bytes", "resilience_user_bytes", "Users' data."},
-    {"resilience", "stored_bytes", "resilience_stored_bytes", "The space of its replicas and shards."},
+    {"resilience", "stored_bytes", "resilience_stored_bytes",
+     "The space of its replicas and shards."},
     {"resilience", "degraded_chunks", "resilience_degraded_chunks", "Chunks that lack shards."},
     {"resilience", "lost_chunks", "resilience_lost_chunks", "Chunks that lack too many."},
     {"layout", "replica_bytes", "layout_replica_bytes", "The space of partial replicas."},
@@ -70,7 +74,8 @@ static void
 add_value(GString *text, const struct metric *metric, const char *volume, const json_t *from)
 {
     const json_t *value = json_object_get(from, metric->member);
-    g_autofree char *brick = g_strcmp0(metric->part, "bricks") == 0 ? cluster_brick_name(from) : NULL;
+    g_autofree char *brick =
+        g_strcmp0(metric->part, "bricks") == 0 ? cluster_brick_name(from) : NULL;
 
     if (!value)
         return;
@@ -97,9 +102,10 @@ add_metric(GString *text, const struct metric *metric, const json_t *status)
     json_array_foreach (part, i, brick)
         add_value(values, metric, sw_json_text(status, "volume"), brick);
     if (values->len > 0)
-        g_string_append_printf(text, "# HELP spillway_%s %s\n# TYPE spillway_%s %s\n%s", metric->name,
-                               metric->help, metric->name,
-                               g_str_has_suffix(metric->name, "_total") ? "counter" : "gauge", values->str);
+        g_string_append_printf(text, "# HELP spillway_%s %s\n# TYPE spillway_%s %s\n%s",
+                               metric->name, metric->help, metric->name,
+                               g_str_has_suffix(metric->name, "_total") ? "counter" : "gauge",
+                               values->str);
 }
 
 bool
@@ -119,8 +125,9 @@ command_metrics(struct invocation *call, GError **error)
     if (bricks)
         sw_json_set_count(status, "bricks_missing", volume->bricks->len - json_array_size(bricks));
     json_array_foreach (bricks, i, brick)
-        sw_json_set_count(brick, "limit",
-                          sw_json_count(json_object_get(brick, "control"), "demote_bytes_per_second"));
+        sw_json_set_count(
+            brick, "limit",
+            sw_json_count(json_object_get(brick, "control"), "demote_bytes_per_second"));
     for (i = 0; i < SW_COUNT(metrics); i++)
         add_metric(text, &metrics[i], status);
     return print_document(call, text, error);

@@ -18,7 +18,8 @@
 #define TICKS 5
 
 static const char style[] =
-    ":root{color-scheme:light dark;--used:#9ec5e8;--dirty:#d9730d;--written:#2171b5;--demoted:#238b45}"
+    ":root{color-scheme:light "
+    "dark;--used:#9ec5e8;--dirty:#d9730d;--written:#2171b5;--demoted:#238b45}"
     "body{font:15px/1.5 system-ui,sans-serif;max-width:1000px;margin:2em auto;padding:0 1em}"
     "h2{margin:1.4em 0 0;font-size:1.15em}p{margin:.3em 0}li,td,p{overflow-wrap:anywhere}"
     ".wide{overflow-x:auto}svg{min-width:700px;font-size:12px;fill:currentColor}"
@@ -66,7 +67,8 @@ time_text(double time, const char *format)
 static double
 x_of(const struct timeline *timeline, double time)
 {
-    return LEFT + WIDTH * fmin(fmax((time - timeline->began) / (timeline->ended - timeline->began), 0), 1);
+    return LEFT +
+           WIDTH * fmin(fmax((time - timeline->began) / (timeline->ended - timeline->began), 0), 1);
 }
 
 static void
@@ -74,14 +76,17 @@ begin_chart(GString *page, const struct timeline *timeline, const char *id, doub
 {
     double span = timeline->ended - timeline->began;
 
-    add(page, "<div class=wide><svg id=%s role=img aria-label='%s over time' viewBox='0 0 %.0f %.0f'>\n",
+    add(page,
+        "<div class=wide><svg id=%s role=img aria-label='%s over time' viewBox='0 0 %.0f %.0f'>\n",
         id, id, LEFT + WIDTH + MARGIN, TOP + height + LANE);
     for (int i = 0; i <= TICKS; i++) {
-        g_autofree char *label = time_text(timeline->began + span * i / TICKS, span < 86400 ? "%T" : "%m-%d %R");
+        g_autofree char *label =
+            time_text(timeline->began + span * i / TICKS, span < 86400 ? "%T" : "%m-%d %R");
         double x = LEFT + WIDTH * i / TICKS;
 
         add(page, "<line x1='%.0f' x2='%.0f' y1='%.0f' y2='%.0f'/>", x, x, TOP, TOP + height);
-        add(page, "<text x='%.0f' y='%.0f' text-anchor=middle>%s</text>\n", x, TOP + height + 15, label);
+        add(page, "<text x='%.0f' y='%.0f' text-anchor=middle>%s</text>\n", x, TOP + height + 15,
+            label);
     }
 }
 
@@ -106,7 +111,8 @@ add_series(GString *page, const double *values, double most, const char *class, 
 
         if (!isnan(values[i]))
             add(page, "%s%.1f %.1fH%.1f", goes_on ? "L" : "M", LEFT + WIDTH * i / TIMELINE_POINTS,
-                TOP + HEIGHT * (1 - fmin(values[i] / most, 1)), LEFT + WIDTH * (i + 1) / TIMELINE_POINTS);
+                TOP + HEIGHT * (1 - fmin(values[i] / most, 1)),
+                LEFT + WIDTH * (i + 1) / TIMELINE_POINTS);
     }
     if (filled)
         add(page, "V%.0fZ", TOP + HEIGHT);
@@ -136,8 +142,10 @@ add_rates(GString *page, const struct timeline *timeline)
         for (int i = 0; i < TIMELINE_POINTS; i++)
             most = fmax(most, timeline->series[series][i]);
     }
-    add(page, "<h2>Rates and throttle</h2><p>Over all bricks: <span class=written>jobs' writes</span> "
-              "<span class=demoted>demotion</span> <span class=limit>its limit, while every brick has one</span></p>\n");
+    add(page,
+        "<h2>Rates and throttle</h2><p>Over all bricks: <span class=written>jobs' writes</span> "
+        "<span class=demoted>demotion</span> <span class=limit>its limit, while every brick has "
+        "one</span></p>\n");
     begin_chart(page, timeline, "rates", HEIGHT);
     add_scale(page, most, "/s");
     add_series(page, timeline->series[SERIES_WRITTEN], most, "written", false);
@@ -184,16 +192,18 @@ add_lane(GString *page, const struct timeline *timeline, const struct lane *lane
 {
     const char *name = lane->first->name;
     bool is_long = g_utf8_strlen(name, -1) > LABEL_CHARACTERS;
-    g_autofree char *label = is_long ? g_utf8_substring(name, 0, LABEL_CHARACTERS - 1) : g_strdup(name);
+    g_autofree char *label =
+        is_long ? g_utf8_substring(name, 0, LABEL_CHARACTERS - 1) : g_strdup(name);
 
-    add(page, "<text x='%.0f' y='%.0f' text-anchor=end>%s%s<title>%s</title></text>\n", LEFT - 8, y + 14,
-        label, is_long ? "…" : "", name);
+    add(page, "<text x='%.0f' y='%.0f' text-anchor=end>%s%s<title>%s</title></text>\n", LEFT - 8,
+        y + 14, label, is_long ? "…" : "", name);
     for (const struct checkpoint *one = lane->first; one < lane->first + lane->count; one++) {
         g_autofree char *when = time_text(one->began, "%F %T");
         double x = x_of(timeline, one->began);
 
-        add(page, "<rect x='%.1f' y='%.0f' width='%.1f' height=14><title>%s: %s in %s</title></rect>\n", x,
-            y + 3, fmax(x_of(timeline, one->ended) - x, 2), when, sw_size_text(one->bytes).text,
+        add(page,
+            "<rect x='%.1f' y='%.0f' width='%.1f' height=14><title>%s: %s in %s</title></rect>\n",
+            x, y + 3, fmax(x_of(timeline, one->ended) - x, 2), when, sw_size_text(one->bytes).text,
             sw_duration_text(fmax(one->ended - one->began, 0)).text);
     }
 }
@@ -204,7 +214,8 @@ add_checkpoints(GString *page, const struct timeline *timeline, const GArray *la
     guint shown = MIN(lanes->len, MAX_LANES);
 
     add(page, "<h2>Checkpoints</h2><p>%s%s</p>\n",
-        shown ? "Each bar is a burst of writes; point at one for its size." : "No job has written in this time.",
+        shown ? "Each bar is a burst of writes; point at one for its size."
+              : "No job has written in this time.",
         shown < lanes->len ? " Only the jobs that wrote most are drawn." : "");
     if (shown == 0)
         return;
@@ -217,7 +228,8 @@ add_checkpoints(GString *page, const struct timeline *timeline, const GArray *la
 static void
 add_jobs(GString *page, const GArray *lanes)
 {
-    add(page, "<h2>Jobs</h2><div class=wide><table><tr><th>Job<th>Bursts<th>Written<th>Mean time\n");
+    add(page,
+        "<h2>Jobs</h2><div class=wide><table><tr><th>Job<th>Bursts<th>Written<th>Mean time\n");
     for (guint i = 0; i < lanes->len; i++) {
         const struct lane *lane = &g_array_index(lanes, struct lane, i);
 
@@ -235,15 +247,17 @@ add_heading(GString *page, const json_t *status, const struct timeline *timeline
     const json_t *problem;
     size_t i;
 
-    add(page, "<!DOCTYPE html><html lang=en><meta charset=utf-8>"
-              "<meta name=viewport content='width=device-width'><link rel=icon href='data:,'>"
-              "<title>Spillway: %s</title>\n", sw_json_text(status, "volume"));
+    add(page,
+        "<!DOCTYPE html><html lang=en><meta charset=utf-8>"
+        "<meta name=viewport content='width=device-width'><link rel=icon href='data:,'>"
+        "<title>Spillway: %s</title>\n",
+        sw_json_text(status, "volume"));
     g_string_append_printf(page, "<style>%s</style>\n", style);
-    add(page, "<h1>Volume %s</h1><p>From %s to %s.</p>\n", sw_json_text(status, "volume"), began, ended);
+    add(page, "<h1>Volume %s</h1><p>From %s to %s.</p>\n", sw_json_text(status, "volume"), began,
+        ended);
     add(page, "<p>Now %s: %s of %s in use, and %s not yet on %s.</p>\n",
         json_is_true(json_object_get(status, "healthy")) ? "healthy" : "NOT HEALTHY",
-        status_size(status, "used_bytes").text,
-        status_size(status, "capacity_bytes").text,
+        status_size(status, "used_bytes").text, status_size(status, "capacity_bytes").text,
         status_size(status, "dirty_bytes").text, sw_json_text(status, "pfs"));
     json_array_foreach (json_object_get(status, "problems"), i, problem)
         add(page, "<p class=problem>%s</p>\n", json_string_value(problem));
@@ -262,7 +276,8 @@ command_report(struct invocation *call, GError **error)
     g_autoptr(GError) cause = NULL;
     g_autoptr(json_t) status = status_gather(call, volume);
     g_autoptr(json_t) bricks = cluster_report(
-        call, volume, json_pack("{ss sI}", "op", "activity", "span_ns", (json_int_t)settings.span_ns), &cause);
+        call, volume,
+        json_pack("{ss sI}", "op", "activity", "span_ns", (json_int_t)settings.span_ns), &cause);
     if (json_array_size(bricks) == 0)
         return sw_fail(error, "no brick answers: %s", cause ? cause->message : "it has none");
 

@@ -96,7 +96,8 @@ timeline_init(struct timeline *timeline, const json_t *bricks)
     size_t i;
     size_t j;
 
-    *timeline = (struct timeline){INFINITY, .checkpoints = g_array_new(FALSE, FALSE, sizeof(struct checkpoint))};
+    *timeline = (struct timeline){
+        INFINITY, .checkpoints = g_array_new(FALSE, FALSE, sizeof(struct checkpoint))};
     json_array_foreach (bricks, i, brick) {
         timeline->capacity += number(brick, "capacity_bytes");
         json_array_foreach (json_object_get(brick, "samples"), j, item) {
@@ -105,7 +106,8 @@ timeline_init(struct timeline *timeline, const json_t *bricks)
         }
         json_array_foreach (json_object_get(brick, "bursts"), j, item)
             g_array_append_vals(timeline->checkpoints,
-                                &(struct checkpoint){sw_json_count(item, "job"), sw_json_text(item, "name"),
+                                &(struct checkpoint){sw_json_count(item, "job"),
+                                                     sw_json_text(item, "name"),
                                                      number(item, "began"), number(item, "ended"),
                                                      sw_json_count(item, "bytes")},
                                 1);

@@ -6,7 +6,14 @@
 
 #define TIMELINE_POINTS 240
 
-enum series { SERIES_USED, SERIES_DIRTY, SERIES_WRITTEN, SERIES_DEMOTED, SERIES_LIMIT, SERIES_COUNT };
+enum series {
+    SERIES_USED,
+    SERIES_DIRTY,
+    SERIES_WRITTEN,
+    SERIES_DEMOTED,
+    SERIES_LIMIT,
+    SERIES_COUNT
+};
 
 struct checkpoint {
     uint64_t job;
@@ -20,7 +27,8 @@ typedef struct timeline {
     double began;
     double ended;
     double capacity;
-    /* Bytes, or bytes per second, for equal parts of the time. The limit is NAN where any brick had none. */
+    /* Bytes, or bytes per second, for equal parts of the time. The limit is NAN where any brick had
+     * none. */
     double series[SERIES_COUNT][TIMELINE_POINTS];
     GArray *checkpoints; /* by job, and then by time */
 } timeline_t;

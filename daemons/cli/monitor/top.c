@@ -23,8 +23,8 @@ const struct option_row top_options[] = {
       .parse = sw_parse_duration, 100 * SW_MILLISECOND_NS, 3600 * SW_SECOND_NS}},
     {"N",
      "End after so many",
-     {"count", NULL, offsetof(struct settings, count), "a number above 0", .parse = sw_parse_count, 1,
-      INT64_MAX}},
+     {"count", NULL, offsetof(struct settings, count), "a number above 0", .parse = sw_parse_count,
+      1, INT64_MAX}},
     {NULL},
 };
 
@@ -59,9 +59,11 @@ add_share(GHashTable *jobs, const json_t *share)
         job = json_pack("{ss ss}", "name", sw_json_text(share, "name"), "state", "idle");
         g_hash_table_insert(jobs, g_memdup2(&id, sizeof(id)), job);
     }
-    sw_json_set_count(job, "nodes", sw_max(sw_json_count(job, "nodes"), sw_json_count(share, "nodes")));
+    sw_json_set_count(job, "nodes",
+                      sw_max(sw_json_count(job, "nodes"), sw_json_count(share, "nodes")));
     for (size_t i = 0; i < SW_COUNT(sums); i++)
-        sw_json_set_count(job, sums[i], sw_json_count(job, sums[i]) + sw_json_count(share, sums[i]));
+        sw_json_set_count(job, sums[i],
+                          sw_json_count(job, sums[i]) + sw_json_count(share, sums[i]));
     if (turn >= 0 && json_is_true(json_object_get(share, "direct")))
         json_object_set_new(job, "state", json_string("direct"));
     else if (turn == 0 || (turn > 0 && strcmp(sw_json_text(job, "state"), "idle") == 0))
@@ -74,7 +76,8 @@ busiest_first(gconstpointer a, gconstpointer b)
     int order = (strcmp(sw_json_text(a, "state"), "idle") == 0) -
                 (strcmp(sw_json_text(b, "state"), "idle") == 0);
 
-    order = order ? order : sw_order(sw_json_count(b, "dirty_bytes"), sw_json_count(a, "dirty_bytes"));
+    order =
+        order ? order : sw_order(sw_json_count(b, "dirty_bytes"), sw_json_count(a, "dirty_bytes"));
     order = order ? order : sw_order(sw_json_count(b, "ssd_bytes"), sw_json_count(a, "ssd_bytes"));
     return order ? order : strcmp(sw_json_text(a, "name"), sw_json_text(b, "name"));
 }
@@ -83,7 +86,8 @@ busiest_first(gconstpointer a, gconstpointer b)
 static json_t *
 gather_jobs(const struct invocation *call, const struct volume *volume)
 {
-    g_autoptr(json_t) bricks = cluster_report(call, volume, json_pack("{ss}", "op", "activity"), NULL);
+    g_autoptr(json_t) bricks =
+        cluster_report(call, volume, json_pack("{ss}", "op", "activity"), NULL);
     g_autoptr(GHashTable) jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     json_t *listed = json_array();
     const json_t *brick;
@@ -109,23 +113,27 @@ draw(const json_t *status)
     struct winsize window = {0};
     bool terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 0;
     uint64_t taken = OTHER_LINES + json_array_size(json_object_get(status, "bricks"));
-    size_t shown = sw_min(json_array_size(jobs), terminal ? sw_max(sw_less(window.ws_row, taken), LEAST_JOBS) : SIZE_MAX);
+    size_t shown = sw_min(json_array_size(jobs),
+                          terminal ? sw_max(sw_less(window.ws_row, taken), LEAST_JOBS) : SIZE_MAX);
 
     g_print("%sVolume %s: %s%s\n", terminal ? "\033[H\033[J" : "", sw_json_text(status, "volume"),
             *problems ? "NOT HEALTHY" : "healthy", problems);
     g_print("%.0f%% full. Writing %s/s, demoting %s/s. Longest wait for the PFS: %s\n\n",
             100.0 * (double)sw_json_count(status, "used_bytes") /
                 (double)sw_max(sw_json_count(status, "capacity_bytes"), 1),
-            status_size(status, "write_bytes_per_second").text, status_size(status, "demote_bytes_per_second").text,
+            status_size(status, "write_bytes_per_second").text,
+            status_size(status, "demote_bytes_per_second").text,
             sw_duration_text((double)sw_json_count(status, "oldest_undrained_seconds")).text);
     status_print_buffer(status);
-    g_print("\n%10s %10s %10s %10s %8s  %s\n", "state", "this burst", "undrained", "on SSD", "nodes", "job");
+    g_print("\n%10s %10s %10s %10s %8s  %s\n", "state", "this burst", "undrained", "on SSD",
+            "nodes", "job");
     for (size_t i = 0; i < shown; i++) {
         const json_t *job = json_array_get(jobs, i);
 
         g_print("%10s %10s %10s %10s %8" G_GUINT64_FORMAT "  %s\n", sw_json_text(job, "state"),
                 status_size(job, "burst_bytes").text, status_size(job, "dirty_bytes").text,
-                status_size(job, "ssd_bytes").text, sw_json_count(job, "nodes"), sw_json_text(job, "name"));
+                status_size(job, "ssd_bytes").text, sw_json_count(job, "nodes"),
+                sw_json_text(job, "name"));
     }
     if (shown < json_array_size(jobs))
         g_print("and %zu more\n", json_array_size(jobs) - shown);
@@ -149,8 +157,10 @@ command_top(struct invocation *call, GError **error)
         double seconds = sw_seconds(sw_now_ns() - then_ns);
 
         then_ns = sw_now_ns();
-        sw_json_set_count(status, "write_bytes_per_second", rate_of(before, status, "total_written_bytes", seconds));
-        sw_json_set_count(status, "demote_bytes_per_second", rate_of(before, status, "total_demoted_bytes", seconds));
+        sw_json_set_count(status, "write_bytes_per_second",
+                          rate_of(before, status, "total_written_bytes", seconds));
+        sw_json_set_count(status, "demote_bytes_per_second",
+                          rate_of(before, status, "total_demoted_bytes", seconds));
         json_object_set_new(status, "jobs", gather_jobs(call, volume));
         if (call->json)
             print_json(json_incref(status));

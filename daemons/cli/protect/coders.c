@@ -109,7 +109,8 @@ summarize(const struct volume *volume, json_t *bricks)
         sw_json_set_count(result, shared[i], sum_of_sets(volume, bricks, shared[i]));
     for (i = 0; i < SW_COUNT(own); i++)
         sw_json_set_count(result, own[i], cluster_sum(bricks, own[i]));
-    sw_json_set_count(result, "repair_within_seconds", cluster_most(bricks, "repair_within_seconds"));
+    sw_json_set_count(result, "repair_within_seconds",
+                      cluster_most(bricks, "repair_within_seconds"));
 
     double stored = (double)sw_json_count(result, "stored_bytes");
     json_object_set_new(result, "efficiency_percent",

@@ -19,7 +19,8 @@ struct settings {
 const struct option_row slurm_check_options[] = {
     {"N",
      "How many nodes the job asks for (1)",
-     {"nodes", NULL, offsetof(struct settings, nodes), "a number from 1 to 10000000", .parse = sw_parse_count, 1, 10000000}},
+     {"nodes", NULL, offsetof(struct settings, nodes), "a number from 1 to 10000000",
+      .parse = sw_parse_count, 1, 10000000}},
     {NULL},
 };
 
@@ -32,7 +33,8 @@ slurm_root(const struct invocation *call, GError **error)
 
     if (!*directory)
         sw_fail(error, "set slurm-directory in %s", sw_config_path());
-    else if (root && (stat(root->absolute, &status) < 0 || status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH))))
+    else if (root && (stat(root->absolute, &status) < 0 || status.st_uid != 0 ||
+                      (status.st_mode & (S_IWGRP | S_IWOTH))))
         sw_fail(error, "slurm-directory must be root's, and nobody else may write to it");
     else
         return g_steal_pointer(&root);
@@ -52,7 +54,8 @@ command_slurm_pool(struct invocation *call, GError **error)
     bytes /= volume->replicas;
     g_autofree char *text = g_strdup_printf("1 %" G_GUINT64_FORMAT, bytes);
     (void)sw_replace_link(AT_FDCWD, LAST_POOL, text);
-    print_result(call, json_pack("{sI sb}", "pool_bytes", (json_int_t)bytes, "calibrated", calibrated),
+    print_result(call,
+                 json_pack("{sI sb}", "pool_bytes", (json_int_t)bytes, "calibrated", calibrated),
                  "Jobs may ask for %s in all%s.", sw_size_text(bytes).text,
                  calibrated ? "" : ", and for more after `spillway calibrate`");
     return true;
@@ -67,15 +70,22 @@ command_slurm_check(struct invocation *call, GError **error)
     uint64_t pool = UINT64_MAX;
 
     call->misused = !read_options(call, &settings, error);
-    g_autoptr(directives_t) directives = call->misused ? NULL : directives_load(call->arguments[0], name, error);
+    g_autoptr(directives_t) directives =
+        call->misused ? NULL : directives_load(call->arguments[0], name, error);
     if (!directives)
         return false;
 
-    uint64_t bytes = sw_min(directives->capacity_bytes + sw_min(directives->capacity_bytes_per_node, INT64_MAX / settings.nodes) * settings.nodes, INT64_MAX);
+    uint64_t bytes = sw_min(directives->capacity_bytes + sw_min(directives->capacity_bytes_per_node,
+                                                                INT64_MAX / settings.nodes) *
+                                                             settings.nodes,
+                            INT64_MAX);
     if (last && last[0] == '1' && sw_parse_field(last + 1, INT64_MAX, &pool) && bytes > pool)
-        return sw_fail(error, "%s: the job asks for %s, but the buffer can take only %s in a period", name,
+        return sw_fail(error,
+                       "%s: the job asks for %s, but the buffer can take only %s in a period", name,
                        sw_size_text(bytes).text, sw_size_text(pool).text);
-    print_result(call, json_pack("{si sI}", "directives", (int)directives->count, "capacity_bytes", (json_int_t)bytes),
+    print_result(call,
+                 json_pack("{si sI}", "directives", (int)directives->count, "capacity_bytes",
+                           (json_int_t)bytes),
                  "%s has %u valid directive%s, and asks for %s.", name, directives->count,
                  directives->count == 1 ? "" : "s", sw_size_text(bytes).text);
     return true;

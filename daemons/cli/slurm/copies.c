@@ -18,7 +18,9 @@ resolve(const struct slurm_job *job, const char *path, const char *node, GError 
     g_autofree char *directory = space ? slurm_job_space(job, space, node) : NULL;
     g_autofree char *expanded = slurm_job_expand(job, rest, error);
 
-    return !expanded ? NULL : space ? g_build_filename(directory, *expanded ? expanded : "/", NULL) : g_steal_pointer(&expanded);
+    return !expanded ? NULL
+           : space   ? g_build_filename(directory, *expanded ? expanded : "/", NULL)
+                     : g_steal_pointer(&expanded);
 }
 
 static bool
@@ -28,11 +30,12 @@ is_so(const struct slurm_job *job, const char *test, const char *path)
 }
 
 /*
- * The name that the source will have. As with cp it goes into a directory that is there, but DataWarp's
- * type=directory, and a source that ends with /, stand for what is in them.
+ * The name that the source will have. As with cp it goes into a directory that is there, but
+ * DataWarp's type=directory, and a source that ends with /, stand for what is in them.
  */
 static char *
-final_name(const struct slurm_job *job, enum copy_kind kind, const char *source, const char *destination)
+final_name(const struct slurm_job *job, enum copy_kind kind, const char *source,
+           const char *destination)
 {
     g_autofree char *name = g_path_get_basename(source);
     bool goes_into = kind != COPY_DIRECTORY && !g_str_has_suffix(source, "/") &&
@@ -51,7 +54,8 @@ transfer(const struct pass *pass, const struct copy *copy, const char *node, GEr
         return false;
 
     /* Every node has a file of that name, so each gets a directory. */
-    g_autofree char *destination = node && !pass->inward ? g_build_filename(given, node, "/", NULL) : g_strdup(given);
+    g_autofree char *destination =
+        node && !pass->inward ? g_build_filename(given, node, "/", NULL) : g_strdup(given);
     g_autofree char *target = final_name(job, copy->kind, source, destination);
     g_autofree char *parent = g_path_get_dirname(target);
     if (!pass->inward && !is_so(job, "-e", source)) {
@@ -67,18 +71,28 @@ transfer(const struct pass *pass, const struct copy *copy, const char *node, GEr
 
     /* The directory that is there keeps its own mode. */
     bool is_tree = is_so(job, "-d", source);
-    return (is_tree ? slurm_run(job, WORDS("mkdir", "-p", "--", target), error) &&
-                          slurm_run(job, WORDS("find", "-H", source, "-mindepth", "1", "-maxdepth", "1", "-exec", "cp",
-                                               "-RP", "--preserve=mode,timestamps", "-t", target, "--", "{}", "+"), error)
-                    : slurm_run(job, WORDS("cp", "--preserve=mode,timestamps", "-T", "--", source, target), error)) &&
-           slurm_run(job, WORDS("find", "-H", target, "(", "-type", "f", "-o", "-type", "d", ")", "-readable", "-exec", "sync", "--", parent, "{}", "+"), error);
+    return (is_tree
+                ? slurm_run(job, WORDS("mkdir", "-p", "--", target), error) &&
+                      slurm_run(job,
+                                WORDS("find", "-H", source, "-mindepth", "1", "-maxdepth", "1",
+                                      "-exec", "cp", "-RP", "--preserve=mode,timestamps", "-t",
+                                      target, "--", "{}", "+"),
+                                error)
+                : slurm_run(job,
+                            WORDS("cp", "--preserve=mode,timestamps", "-T", "--", source, target),
+                            error)) &&
+           slurm_run(job,
+                     WORDS("find", "-H", target, "(", "-type", "f", "-o", "-type", "d", ")",
+                           "-readable", "-exec", "sync", "--", parent, "{}", "+"),
+                     error);
 }
 
 static bool
 copy_one(const struct pass *pass, const struct copy *copy, GError **error)
 {
     const char *rest;
-    const struct space *space = directives_find_space(pass->job->directives, pass->inward ? copy->destination : copy->source, &rest, NULL);
+    const struct space *space = directives_find_space(
+        pass->job->directives, pass->inward ? copy->destination : copy->source, &rest, NULL);
 
     if (space->kind != SPACE_PER_NODE)
         return (pass->inward && pass->nodes) || transfer(pass, copy, NULL, error);
@@ -94,9 +108,11 @@ static bool
 copy_listed(const struct pass *pass, const struct copy *list, GError **error)
 {
     g_autofree char *path = resolve(pass->job, list->source, NULL, error);
-    g_autofree char *text = path ? slurm_output(pass->job, WORDS("head", "--bytes=1048577", "--", path), error) : NULL;
+    g_autofree char *text =
+        path ? slurm_output(pass->job, WORDS("head", "--bytes=1048577", "--", path), error) : NULL;
     g_autofree char *name = text ? sw_printable(path) : NULL;
-    g_autofree char *plain = text ? sw_text_plain(name, text, strlen(text), LIST_MAX_BYTES, error) : NULL;
+    g_autofree char *plain =
+        text ? sw_text_plain(name, text, strlen(text), LIST_MAX_BYTES, error) : NULL;
     g_auto(GStrv) lines = g_strsplit(plain ? plain : "", "\n", -1);
 
     for (unsigned i = 0; lines[i]; i++) {
@@ -108,7 +124,8 @@ copy_listed(const struct pass *pass, const struct copy *list, GError **error)
             return sw_fail(error, "%s:%u: expected a source and a destination", name, i + 1);
 
         struct copy copy = {list->line, list->inward, COPY_EITHER, words[0], words[1]};
-        if (!directives_check_copy(pass->job->directives, &copy, error) || !copy_one(pass, &copy, error)) {
+        if (!directives_check_copy(pass->job->directives, &copy, error) ||
+            !copy_one(pass, &copy, error)) {
             g_prefix_error(error, "%s:%u: ", name, i + 1);
             return false;
         }
@@ -124,7 +141,8 @@ make_pass(const struct pass *pass, GError **error)
     for (guint i = 0; i < copies->len; i++) {
         const struct copy *copy = &g_array_index(copies, struct copy, i);
 
-        if (copy->inward == pass->inward && !(copy->kind == COPY_LIST ? copy_listed : copy_one)(pass, copy, error))
+        if (copy->inward == pass->inward &&
+            !(copy->kind == COPY_LIST ? copy_listed : copy_one)(pass, copy, error))
             return false;
     }
     return true;

@@ -9,7 +9,8 @@
 
 #define NAME_RULE "^[A-Za-z0-9][\\w-]{0,62}\\z"
 #define TYPES "scratch cache lustre xfs gfs2 raw"
-#define TUNING "pool profile requires optimization_strategy max_mds client_cache read_ahead write_window"
+#define TUNING                                                                                     \
+    "pool profile requires optimization_strategy max_mds client_cache read_ahead write_window"
 
 struct directive {
     struct directives *all;
@@ -52,9 +53,11 @@ read_capacity(const char *text, uint64_t *bytes, GError **error)
     const char *prefix = *unit ? strchr(prefixes, *unit) : NULL;
 
     if (sw_parse_size(text, bytes) < 0 || *bytes == 0)
-        return sw_fail(error, "capacity is \"%s\", but must be a size such as 100GiB or 3.5TB", shown);
+        return sw_fail(error, "capacity is \"%s\", but must be a size such as 100GiB or 3.5TB",
+                       shown);
     if (prefix && unit[1] == 'B')
-        *bytes = (uint64_t)llround(g_ascii_strtod(upper, NULL) * pow(1000, (double)(prefix - prefixes + 1)));
+        *bytes = (uint64_t)llround(g_ascii_strtod(upper, NULL) *
+                                   pow(1000, (double)(prefix - prefixes + 1)));
     return true;
 }
 
@@ -65,7 +68,8 @@ check_name(const char *name, GError **error)
 
     return g_regex_match_simple(NAME_RULE, name, G_REGEX_RAW, 0) && g_str_is_ascii(name)
                ? true
-               : sw_fail(error, "name is \"%s\", but must be up to 63 letters, digits, - and _", shown);
+               : sw_fail(error, "name is \"%s\", but must be up to 63 letters, digits, - and _",
+                         shown);
 }
 
 static bool
@@ -80,7 +84,8 @@ add_space(struct directives *all, enum space_kind kind, const char *prefix, cons
     }
     /* DataWarp's values end with one, and scripts count on it. */
     bool slash = !*suffix || g_str_has_suffix(prefix, "STRIPED_");
-    g_array_append_vals(all->spaces, &(struct space){kind, g_steal_pointer(&variable), g_strdup(name), slash}, 1);
+    g_array_append_vals(
+        all->spaces, &(struct space){kind, g_steal_pointer(&variable), g_strdup(name), slash}, 1);
     return true;
 }
 
@@ -93,7 +98,8 @@ add_datawarp_spaces(const struct directive *directive, bool is_cache, GError **e
     static const char *const names[] = {"striped.dw", "private.dw", "ldbalance.dw"};
     const char *given = value(directive, "access_mode");
     const char *pfs = value(directive, "pfs");
-    g_auto(GStrv) modes = g_regex_split_simple("\\([^)]*\\),?|,", given ? given : "striped", G_REGEX_RAW, 0);
+    g_auto(GStrv) modes =
+        g_regex_split_simple("\\([^)]*\\),?|,", given ? given : "striped", G_REGEX_RAW, 0);
 
     if (is_cache && (!pfs || pfs[0] != '/'))
         return sw_fail(error, "type=cache needs pfs=, with an absolute path");
@@ -101,7 +107,8 @@ add_datawarp_spaces(const struct directive *directive, bool is_cache, GError **e
         int mode = choose("access_mode", modes[i], "striped private ldbalance", error);
         enum space_kind kind = is_cache ? SPACE_PFS : mode == 1 ? SPACE_PER_NODE : SPACE_SHARED;
 
-        if (mode < 0 || !add_space(directive->all, kind, variables[is_cache][mode], "", is_cache ? pfs : names[mode], error))
+        if (mode < 0 || !add_space(directive->all, kind, variables[is_cache][mode], "",
+                                   is_cache ? pfs : names[mode], error))
             return false;
     }
     return true;
@@ -118,7 +125,8 @@ add_job_options(const struct directive *directive, GError **error)
         if (given && !job_check_option(keys[i], given, error))
             return false;
         if (given)
-            g_ptr_array_add(directive->all->job_options, g_strconcat("--", keys[i], "=", given, NULL));
+            g_ptr_array_add(directive->all->job_options,
+                            g_strconcat("--", keys[i], "=", given, NULL));
     }
     return true;
 }
@@ -126,7 +134,11 @@ add_job_options(const struct directive *directive, GError **error)
 static bool
 read_jobdw(const struct directive *directive, GError **error)
 {
-    enum { SCRATCH, CACHE, LUSTRE };
+    enum {
+        SCRATCH,
+        CACHE,
+        LUSTRE
+    };
     struct directives *all = directive->all;
     const char *name = value(directive, "name");
     const char *given = value(directive, "type");
@@ -134,15 +146,16 @@ read_jobdw(const struct directive *directive, GError **error)
     uint64_t *total = type > LUSTRE ? &all->capacity_bytes_per_node : &all->capacity_bytes;
     uint64_t bytes = 0;
 
-    if (type < 0 || !read_capacity(value(directive, "capacity"), &bytes, error) || !add_job_options(directive, error))
+    if (type < 0 || !read_capacity(value(directive, "capacity"), &bytes, error) ||
+        !add_job_options(directive, error))
         return false;
     *total = sw_min(*total + (type == CACHE ? 0 : bytes), INT64_MAX);
     if (type < LUSTRE)
         return add_datawarp_spaces(directive, type == CACHE, error);
     if (!name)
         return sw_fail(error, "that type needs name=");
-    return check_name(name, error) &&
-           add_space(all, type == LUSTRE ? SPACE_SHARED : SPACE_PER_NODE, "DW_JOB_", name, name, error);
+    return check_name(name, error) && add_space(all, type == LUSTRE ? SPACE_SHARED : SPACE_PER_NODE,
+                                                "DW_JOB_", name, name, error);
 }
 
 static bool
@@ -154,12 +167,14 @@ read_persistent(const struct directive *directive, GError **error)
     uint64_t bytes;
 
     if (!check_name(name, error) || (type && choose("type", type, TYPES, error) < 0) ||
-        (value(directive, "capacity") && !read_capacity(value(directive, "capacity"), &bytes, error)))
+        (value(directive, "capacity") &&
+         !read_capacity(value(directive, "capacity"), &bytes, error)))
         return false;
     if (strcmp(directive->verb, "persistentdw") == 0)
         return add_space(all, SPACE_PERSISTENT, "DW_PERSISTENT_", name, name, error) &&
                add_space(all, SPACE_PERSISTENT, "DW_PERSISTENT_STRIPED_", name, name, error);
-    g_ptr_array_add(g_str_has_prefix(directive->verb, "create") ? all->created : all->destroyed, g_strdup(name));
+    g_ptr_array_add(g_str_has_prefix(directive->verb, "create") ? all->created : all->destroyed,
+                    g_strdup(name));
     return true;
 }
 
@@ -209,7 +224,8 @@ find_verb(const char *typed, GError **error)
 }
 
 static bool
-add_value(const struct directive *directive, const struct verb *verb, const char *word, GError **error)
+add_value(const struct directive *directive, const struct verb *verb, const char *word,
+          GError **error)
 {
     g_auto(GStrv) pair = g_strsplit(word, "=", 2);
     g_autofree char *key = g_ascii_strdown(pair[0] ? pair[0] : "", -1);
@@ -220,7 +236,8 @@ add_value(const struct directive *directive, const struct verb *verb, const char
         return sw_fail(error, "expected KEY=VALUE, with no space, but found \"%s\"", shown);
     if (choose("key", key, verb->keys, error) < 0)
         return false;
-    return g_hash_table_insert(directive->values, g_strdup(key), g_strdup(has_value ? pair[1] : "")) ||
+    return g_hash_table_insert(directive->values, g_strdup(key),
+                               g_strdup(has_value ? pair[1] : "")) ||
            sw_fail(error, "%s is given twice", key);
 }
 
@@ -231,7 +248,8 @@ read_directive(struct directives *all, unsigned line, const char *text, GError *
     g_auto(GStrv) words = NULL;
 
     if (++all->count > DIRECTIVES_MAX_COUNT || strlen(text) > DIRECTIVES_MAX_LINE)
-        return sw_fail(error, "the limits are %d directives, of %d bytes each", DIRECTIVES_MAX_COUNT, DIRECTIVES_MAX_LINE);
+        return sw_fail(error, "the limits are %d directives, of %d bytes each",
+                       DIRECTIVES_MAX_COUNT, DIRECTIVES_MAX_LINE);
     if (!g_shell_parse_argv(text, NULL, &words, NULL))
         return sw_fail(error, "the directive is empty, or a quotation mark is not closed");
     const struct verb *verb = find_verb(words[0], error);
@@ -286,14 +304,16 @@ read_lines(struct directives *all, char *text, unsigned *line, GError **error)
 }
 
 const struct space *
-directives_find_space(const struct directives *all, const char *path, const char **rest, GError **error)
+directives_find_space(const struct directives *all, const char *path, const char **rest,
+                      GError **error)
 {
     if (path[0] != '$')
         return NULL;
 
     bool braced = path[1] == '{';
     const char *start = path + 1 + braced;
-    size_t length = braced ? strcspn(start, "}") : strspn(start, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-");
+    size_t length =
+        braced ? strcspn(start, "}") : strspn(start, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-");
     g_autofree char *variable = g_strdelimit(g_strndup(start, length), "-", '_');
     g_autofree char *shown = sw_printable(variable);
     struct sw_spelling spelling = {variable};
@@ -310,13 +330,15 @@ directives_find_space(const struct directives *all, const char *path, const char
             return space;
         sw_spelling_offer(&spelling, space->variable);
     }
-    sw_fail(error, "no directive defines $%s, and the shell's variables are not known here%s%s", shown,
-            spelling.nearest ? "; the nearest is $" : "", spelling.nearest ? spelling.nearest : "");
+    sw_fail(error, "no directive defines $%s, and the shell's variables are not known here%s%s",
+            shown, spelling.nearest ? "; the nearest is $" : "",
+            spelling.nearest ? spelling.nearest : "");
     return NULL;
 }
 
 static bool
-check_end(const struct directives *all, const char *path, bool must_be_space, bool may_be_uri, GError **error)
+check_end(const struct directives *all, const char *path, bool must_be_space, bool may_be_uri,
+          GError **error)
 {
     g_autofree char *shown = sw_printable(path);
     const char *rest = path;
@@ -324,11 +346,14 @@ check_end(const struct directives *all, const char *path, bool must_be_space, bo
     if (path[0] == '$' && !directives_find_space(all, path, &rest, error))
         return false;
     if (strchr(rest, '$'))
-        return sw_fail(error, "%s: the shell's variables are not known here; use %%j, %%u, %%x or %%d", shown);
+        return sw_fail(
+            error, "%s: the shell's variables are not known here; use %%j, %%u, %%x or %%d", shown);
     if (path[0] != '$' && must_be_space)
         return sw_fail(error, "%s must begin with a variable such as $DW_JOB_STRIPED", shown);
-    return strchr("$/", path[0]) || g_str_has_prefix(path, "%d") || (may_be_uri && strstr(path, "://")) ||
-           sw_fail(error, "%s must be an absolute path, or begin with %%d for the job's directory", shown);
+    return strchr("$/", path[0]) || g_str_has_prefix(path, "%d") ||
+           (may_be_uri && strstr(path, "://")) ||
+           sw_fail(error, "%s must be an absolute path, or begin with %%d for the job's directory",
+                   shown);
 }
 
 bool
@@ -357,6 +382,9 @@ clear_copy(gpointer item)
 struct directives *
 directives_parse(const char *name, const char *text, size_t length, GError **error)
 {
+    /* Slurm's copy of a script ends with a zero byte. UTF-16 has one in its first line. */
+    if (length > 0 && memchr(text, '\n', strnlen(text, length)))
+        length = strnlen(text, length);
     g_autofree char *plain = sw_text_plain(name, text, length, DIRECTIVES_MAX_BYTES, error);
     g_autoptr(directives_t) all = g_new(struct directives, 1);
     unsigned line = 0;

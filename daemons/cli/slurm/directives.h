@@ -1,4 +1,5 @@
-/* The #DW and #BB lines of a job script, in the dialects of DataWarp and Rabbit. See docs/slurm.md. */
+/* The #DW and #BB lines of a job script, in the dialects of DataWarp and Rabbit. See docs/slurm.md.
+ */
 #ifndef SW_DIRECTIVES_H
 #define SW_DIRECTIVES_H
 
@@ -25,7 +26,12 @@ struct space {
     bool ends_with_slash;
 };
 
-enum copy_kind { COPY_FILE, COPY_DIRECTORY, COPY_LIST, COPY_EITHER };
+enum copy_kind {
+    COPY_FILE,
+    COPY_DIRECTORY,
+    COPY_LIST,
+    COPY_EITHER
+};
 
 struct copy {
     unsigned line;
@@ -47,19 +53,21 @@ typedef struct directives {
 } directives_t;
 
 /* As Slurm does, it reads no further than the first command. `name` is only for messages. */
-struct directives *directives_parse(const char *name, const char *text, size_t length, GError **error);
+struct directives *directives_parse(const char *name, const char *text, size_t length,
+                                    GError **error);
 struct directives *directives_load(const char *path, const char *name, GError **error);
 void directives_free(struct directives *directives);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(directives_t, directives_free)
 
 /*
- * The space whose variable begins the path, and in *rest what follows it; or NULL. It is an error if
- * the path begins with any other variable, or leaves the space.
+ * The space whose variable begins the path, and in *rest what follows it; or NULL. It is an error
+ * if the path begins with any other variable, or leaves the space.
  */
 const struct space *directives_find_space(const struct directives *directives, const char *path,
                                           const char **rest, GError **error);
 
 /* Whether one end is in a space, and the other absolute. */
-bool directives_check_copy(const struct directives *directives, const struct copy *copy, GError **error);
+bool directives_check_copy(const struct directives *directives, const struct copy *copy,
+                           GError **error);
 
 #endif

@@ -35,10 +35,12 @@ slurm_output(const struct slurm_job *job, const char *const *arguments, GError *
 
     if (job)
         g_strv_builder_add_many(builder, "setpriv", uid, gid, "--init-groups", "--", NULL);
-    g_strv_builder_add(builder, self && strcmp(arguments[0], "spillway") == 0 ? self : arguments[0]);
+    g_strv_builder_add(builder,
+                       self && strcmp(arguments[0], "spillway") == 0 ? self : arguments[0]);
     g_strv_builder_addv(builder, (const char **)arguments + 1);
     g_auto(GStrv) words = g_strv_builder_end(builder);
-    if (!g_spawn_sync("/", words, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, &errors, &status, error))
+    if (!g_spawn_sync("/", words, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, &errors,
+                      &status, error))
         return NULL;
     if (status == 0)
         return g_steal_pointer(&output);
@@ -46,7 +48,9 @@ slurm_output(const struct slurm_job *job, const char *const *arguments, GError *
     g_autofree char *cause = sw_printable(g_strdelimit(g_strstrip(errors), "\n", ' '));
     size_t length = strlen(cause);
     if (length > 0)
-        sw_fail(error, "%s", length > OUTPUT_SHOWN ? g_utf8_find_next_char(cause + length - OUTPUT_SHOWN, NULL) : cause);
+        sw_fail(error, "%s",
+                length > OUTPUT_SHOWN ? g_utf8_find_next_char(cause + length - OUTPUT_SHOWN, NULL)
+                                      : cause);
     else
         sw_fail(error, "%s failed", arguments[0]);
     return NULL;
@@ -60,15 +64,16 @@ slurm_run(const struct slurm_job *job, const char *const *arguments, GError **er
     return output != NULL;
 }
 
-/* One field, or several with no spaces in them. An array's id brings a line for each of its jobs. */
+/* One field, or several with no spaces in them. An array's id brings a line for each of its jobs.
+ */
 static char *
 inquire(uint64_t id, const char *fields, GError **error)
 {
     g_autofree char *jobs = g_strdup_printf("--jobs=%" PRIu64, id);
     g_autofree char *format = g_strconcat("--Format=JobId:0 ,", fields, NULL);
     g_autofree char *prefix = g_strdup_printf("%" PRIu64 " ", id);
-    g_autofree char *output =
-        slurm_output(NULL, WORDS("squeue", "--noheader", "--all", "--states=all", jobs, format), error);
+    g_autofree char *output = slurm_output(
+        NULL, WORDS("squeue", "--noheader", "--all", "--states=all", jobs, format), error);
     g_auto(GStrv) lines = g_strsplit(output ? output : "", "\n", -1);
 
     for (char **line = lines; *line; line++) {
@@ -83,7 +88,8 @@ inquire(uint64_t id, const char *fields, GError **error)
 struct slurm_job *
 slurm_job_load(const char *root, uint64_t id, GError **error)
 {
-    g_autofree char *line = inquire(id, "UserId:0 ,GroupId:0 ,NumNodes:0 ,RestartCnt:0 ,State:0", error);
+    g_autofree char *line =
+        inquire(id, "UserId:0 ,GroupId:0 ,NumNodes:0 ,RestartCnt:0 ,State:0", error);
     g_auto(GStrv) fields = g_strsplit(line ? line : "", " ", -1);
     g_autoptr(slurm_job_t) job = g_new0(struct slurm_job, 1);
     uint64_t *const numbers[] = {&job->uid, &job->gid, &job->nodes, &job->restarts};
@@ -94,7 +100,8 @@ slurm_job_load(const char *root, uint64_t id, GError **error)
         valid = sw_parse_size(g_strdelimit(fields[i], "-", '\0'), numbers[i]) == 0;
     const struct passwd *user = valid ? getpwuid((uid_t)job->uid) : NULL;
     if (line && !user)
-        sw_fail(error, valid ? "the job's user is not known on this host" : "squeue's answer is not understood");
+        sw_fail(error, valid ? "the job's user is not known on this host"
+                             : "squeue's answer is not understood");
     if (!user)
         return NULL;
 
@@ -132,7 +139,8 @@ slurm_list_jobs(const struct slurm_job *job, GError **error)
 {
     g_autofree char *user = g_strdup_printf("--user=%" PRIu64, job->uid);
 
-    return lines_of(slurm_output(NULL, WORDS("squeue", "--noheader", "--all", "--states=all", user, "--format=%A"), error));
+    return lines_of(slurm_output(
+        NULL, WORDS("squeue", "--noheader", "--all", "--states=all", user, "--format=%A"), error));
 }
 
 char **
@@ -140,14 +148,16 @@ slurm_job_nodes(const struct slurm_job *job, GError **error)
 {
     g_autofree char *list = inquire(job->id, "NodeList:0", error);
 
-    return list ? lines_of(slurm_output(NULL, WORDS("scontrol", "show", "hostnames", list), error)) : NULL;
+    return list ? lines_of(slurm_output(NULL, WORDS("scontrol", "show", "hostnames", list), error))
+                : NULL;
 }
 
 char *
 slurm_job_expand(const struct slurm_job *job, const char *text, GError **error)
 {
     static const char letters[] = "jxdAa";
-    static const char *const fields[] = {"JobId:0", "Name:0", "WorkDir:0", "ArrayJobId:0", "ArrayTaskId:0"};
+    static const char *const fields[] = {"JobId:0", "Name:0", "WorkDir:0", "ArrayJobId:0",
+                                         "ArrayTaskId:0"};
     g_autoptr(GString) result = g_string_new(NULL);
 
     for (; *text; text++) {

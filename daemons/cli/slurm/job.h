@@ -49,8 +49,8 @@ char *slurm_job_expand(const struct slurm_job *job, const char *text, GError **e
 char *slurm_job_space(const struct slurm_job *job, const struct space *space, const char *node);
 
 /*
- * Runs a program, as the job's user or with NULL as the caller, and returns its output. `spillway` is
- * this one. What a program that fails has said becomes the error.
+ * Runs a program, as the job's user or with NULL as the caller, and returns its output. `spillway`
+ * is this one. What a program that fails has said becomes the error.
  */
 char *slurm_output(const struct slurm_job *job, const char *const *arguments, GError **error);
 bool slurm_run(const struct slurm_job *job, const char *const *arguments, GError **error);

@@ -1,4 +1,5 @@
-/* spillway slurm node. It never touches the volume, so it cannot hold up a job that does not use it. */
+/* spillway slurm node. It never touches the volume, so it cannot hold up a job that does not use
+ * it. */
 #include "daemons/cli/cli.h"
 #include "daemons/cli/slurm/job.h"
 #include "lib/base/io.h"
@@ -21,11 +22,13 @@ command_slurm_node(struct invocation *call, GError **error)
         return sw_fail(error, "set slurm-directory in %s", sw_config_path());
 
     g_autofree char *link = g_strconcat(SLURM_NODE_LINKS "/", id, NULL);
-    g_autofree char *target = g_strdup_printf("%s/%s/job.%s/node.%s", call->config.slurm_directory, user, id, node);
+    g_autofree char *target =
+        g_strdup_printf("%s/%s/job.%s/node.%s", call->config.slurm_directory, user, id, node);
     (void)umask(S_IWGRP | S_IWOTH);
     int rc = sw_ensure_directory(AT_FDCWD, SLURM_NODE_LINKS, ACCESSPERMS);
     if (rc == 0)
-        rc = g_strcmp0(g_getenv("SLURM_SCRIPT_CONTEXT"), "epilog_slurmd") == 0 ? sw_check(unlink(link))
-                                                                              : sw_replace_link(AT_FDCWD, link, target);
+        rc = g_strcmp0(g_getenv("SLURM_SCRIPT_CONTEXT"), "epilog_slurmd") == 0
+                 ? sw_check(unlink(link))
+                 : sw_replace_link(AT_FDCWD, link, target);
     return rc == 0 || rc == -ENOENT || sw_fail(error, "%s: %s", link, g_strerror(-rc));
 }

@@ -1,9 +1,10 @@
 /*
- * spillway slurm step. Slurm takes a job through all the steps each time that it is run, requeued or
- * not, and may repeat one. The mark on the job's directory says which run it has been set up for.
+ * spillway slurm step. Slurm takes a job through all the steps each time that it is run, requeued
+ * or not, and may repeat one. The mark on the job's directory says which run it has been set up
+ * for.
  */
-#include "daemons/cli/slurm/admission.h"
 #include "daemons/cli/mount.h"
+#include "daemons/cli/slurm/admission.h"
 #include "daemons/cli/slurm/copies.h"
 #include "daemons/cli/volume.h"
 #include "lib/base/io.h"
@@ -88,7 +89,8 @@ make_spaces(const struct slurm_job *job, const char *node, GError **error)
 
         if (space->kind == SPACE_PERSISTENT && !exists(path))
             return sw_fail(error, "%s has no persistent buffer named %s", job->user, space->name);
-        if (space->kind == (node ? SPACE_PER_NODE : SPACE_SHARED) && !slurm_run(job, WORDS("mkdir", "-p", "--", path), error))
+        if (space->kind == (node ? SPACE_PER_NODE : SPACE_SHARED) &&
+            !slurm_run(job, WORDS("mkdir", "-p", "--", path), error))
             return false;
     }
     return true;
@@ -101,7 +103,8 @@ register_job(const struct slurm_job *job, GError **error)
     g_autofree char *nodes = g_strdup_printf("--nodes=%" PRIu64, sw_max(job->nodes, 1));
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-    g_strv_builder_add_many(builder, "spillway", "job", "add", name, "--dir", job->directory, nodes, NULL);
+    g_strv_builder_add_many(builder, "spillway", "job", "add", name, "--dir", job->directory, nodes,
+                            NULL);
     for (guint i = 0; i < job->directives->job_options->len; i++)
         g_strv_builder_add(builder, job->directives->job_options->pdata[i]);
     g_auto(GStrv) words = g_strv_builder_end(builder);
@@ -124,7 +127,8 @@ print_environment(const struct slurm_job *job)
         const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
         g_autofree char *path = slurm_job_space(job, space, NULL);
 
-        (void)printf("%s=%s%s\n", space->variable, path, space->ends_with_slash && !g_str_has_suffix(path, "/") ? "/" : "");
+        (void)printf("%s=%s%s\n", space->variable, path,
+                     space->ends_with_slash && !g_str_has_suffix(path, "/") ? "/" : "");
     }
 }
 
@@ -156,8 +160,8 @@ setup(const struct slurm_job *job, GError **error)
             return false;
     }
     run.restarts = job->restarts;
-    if (!make_spaces(job, NULL, error) || !register_job(job, error) || (failed && !report_failure(job, error)) ||
-        !write_run(job, run, error))
+    if (!make_spaces(job, NULL, error) || !register_job(job, error) ||
+        (failed && !report_failure(job, error)) || !write_run(job, run, error))
         return false;
     print_environment(job);
     return true;
@@ -172,7 +176,8 @@ data_in(const struct slurm_job *job, GError **error)
     (void)read_run(job, &run);
     if (job->restarts > 0)
         try(job, WORDS("spillway", "prefetch", "--newest", job->directory));
-    return run.staged || (copies_in(job, NULL, error) && write_run(job, (struct run){run.restarts, 1}, error));
+    return run.staged ||
+           (copies_in(job, NULL, error) && write_run(job, (struct run){run.restarts, 1}, error));
 }
 
 static bool
@@ -203,7 +208,8 @@ pre_run(const struct slurm_job *job, GError **error)
     bool per_node = false;
 
     for (guint i = 0; i < job->directives->spaces->len; i++)
-        per_node = per_node || g_array_index(job->directives->spaces, struct space, i).kind == SPACE_PER_NODE;
+        per_node = per_node ||
+                   g_array_index(job->directives->spaces, struct space, i).kind == SPACE_PER_NODE;
     for (char **node = nodes; per_node && node && *node; node++) {
         g_autofree char *directory = g_strconcat(job->directory, "/node.", *node, NULL);
 
@@ -213,7 +219,8 @@ pre_run(const struct slurm_job *job, GError **error)
             return false;
     }
     g_auto(GStrv) new_nodes = g_strv_builder_end(builder);
-    return nodes && register_job(job, error) && (!per_node || copies_in(job, new_nodes, error)) && check_inputs(job, error);
+    return nodes && register_job(job, error) && (!per_node || copies_in(job, new_nodes, error)) &&
+           check_inputs(job, error);
 }
 
 static bool
@@ -228,7 +235,8 @@ data_out(const struct slurm_job *job, GError **error)
     }
     if (is_requeued(job))
         return true;
-    if (!copies_out(job, error) || !slurm_run(NULL, WORDS("spillway", "drain", job->directory), error))
+    if (!copies_out(job, error) ||
+        !slurm_run(NULL, WORDS("spillway", "drain", job->directory), error))
         return false;
     for (guint i = 0; i < job->directives->destroyed->len; i++) {
         g_autofree char *path = persistent_directory(job, job->directives->destroyed->pdata[i]);
@@ -294,8 +302,9 @@ command_slurm_step(struct invocation *call, GError **error)
         const char *name;
         bool (*run)(const struct slurm_job *job, GError **error);
         bool reads_script;
-    } steps[] = {{"setup", setup, true},       {"data_in", data_in, true}, {"pre_run", pre_run, true},
-                 {"data_out", data_out, true}, {"teardown", teardown},     {"hurry", hurry}};
+    } steps[] = {{"setup", setup, true},     {"data_in", data_in, true},
+                 {"pre_run", pre_run, true}, {"data_out", data_out, true},
+                 {"teardown", teardown},     {"hurry", hurry}};
     size_t step = 0;
     uint64_t id;
 
@@ -306,7 +315,8 @@ command_slurm_step(struct invocation *call, GError **error)
 
     g_autoptr(mounted_path_t) root = slurm_root(call, error);
     g_autoptr(slurm_job_t) job = root ? slurm_job_load(root->absolute, id, error) : NULL;
-    if (!job || (steps[step].reads_script && !(job->directives = directives_load(call->arguments[2], "script", error))))
+    if (!job || (steps[step].reads_script &&
+                 !(job->directives = directives_load(call->arguments[2], "script", error))))
         return false;
     (void)umask(S_IWGRP | S_IWOTH);
     if (!isatty(STDOUT_FILENO) && setpgid(0, 0) == 0)

@@ -50,7 +50,7 @@ check_places(const struct sw_volume *volume, struct input *input, const struct s
         rc = rc < 0 ? rc : sw_find_in(volume, parent.inode, place->name, &found);
         if (rc == 0 && sw_gfid_equal(sw_gfid_from(found.stat.ia_gfid), input->file))
             (void)sw_mark_directory(volume, parent.inode, SW_INPUTS_XATTR);
-        else if (rc != -ENOTCONN)
+        else if (rc == 0 || rc == -ENOENT || rc == -ESTALE)
             g_array_remove_index(input->places, i);
     }
 }
@@ -88,7 +88,8 @@ layout_look(struct input *input, const struct sw_place *hint)
     input->layout = json_pack("{so so sI}", "stat", sw_json_stat(&found.stat), "xattrs", xattrs,
                               "piece_bytes", (json_int_t)sw_piece_bytes(&found));
     check_places(volume, input, hint);
-    return 0;
+    /* If its brick has died meanwhile, its names have seemed to be gone. */
+    return sw_find(volume, input->file, &found) < 0 ? -ENOTCONN : 0;
 }
 
 /* As the translator's guard has it. */

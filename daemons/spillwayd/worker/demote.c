@@ -72,8 +72,9 @@ worker_copy_from(struct worker *worker, int source_fd)
 {
     const struct sw_file_info *file = &worker->file;
     struct sw_copy copy;
-    int rc = sw_copy_create(&copy, &worker->pfs, file->gfid, worker->claimed_id,
-                            file->size > SW_BLOCK_BYTES, sw_stripes_for(worker->striping, file->size));
+    int rc =
+        sw_copy_create(&copy, &worker->pfs, file->gfid, worker->claimed_id,
+                       file->size > SW_BLOCK_BYTES, sw_stripes_for(worker->striping, file->size));
     if (rc < 0)
         return rc;
 

@@ -153,6 +153,9 @@ start_glusterd() {
 		    option working-directory /var/lib/glusterd
 		    option transport-type socket
 		    option ping-timeout 0
+		    option transport.socket.listen-port 24007
+		    option transport.socket.keepalive-time 10
+		    option transport.socket.keepalive-interval 2
 		end-volume
 	END
     gluster_service "${1-glusterd}" glusterd --no-daemon --volfile $LAB/glusterd.vol
@@ -187,7 +190,7 @@ sees_bricks() {
 
 running_bricks() {
     local file count=0
-    for file in /run/gluster/vols/"$VOLUME"/*-data.pid; do
+    for file in {,"$LAB/server-root"}/run/gluster/vols/"$VOLUME"/*-data.pid; do
         if is_running "$file"; then count=$((count + 1)); fi
     done
     echo $count

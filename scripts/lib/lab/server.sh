@@ -14,7 +14,7 @@ boot_server() {
     mount -t tmpfs -o mode=755 tmpfs /mnt
     mkdir /mnt/lab
     mount --rbind "$LAB" /mnt/lab
-    mount --move /mnt /run
+    mount --no-mtab --move /mnt /run
     mount -t tmpfs tmpfs /var/lib/glusterd
     mount -t tmpfs tmpfs /var/log/glusterfs
     ip link set lo up
@@ -40,6 +40,7 @@ add_server() {
     echo "198.51.100.2 $SERVER" >>"$LAB/hosts"
     service server unshare --net --mount --uts sleep infinity
     wait_for 30 has_own_network "$(<"$LAB/server.pid")"
+    ln -s "/proc/$(<"$LAB/server.pid")/root" "$LAB/server-root"
     ip link add lab type veth peer name server netns "$(<"$LAB/server.pid")"
     ip address add 198.51.100.1/24 dev lab
     ip link set lab up
