@@ -66,7 +66,7 @@ find %{buildroot} -name '*.la' -delete
 %{?systemd_post:%systemd_post spillwayd.service}
 
 %preun server
-if [ "$1" = 0 ] && grep -Eqs '^user\.xlator\.(tier|scheduler|resilience|layout)=' /var/lib/glusterd/vols/*/info; then
+if [ "$1" = 0 ] && grep -Eqs '^user\.xlator\.(tier|scheduler|resilience|layout)=|^user\.spillway\.recovery=on' /var/lib/glusterd/vols/*/info; then
     echo "A volume still uses Spillway. First run: spillway disable VOLUME --recall" >&2
     exit 1
 fi

@@ -119,12 +119,13 @@ static bool
 unload_translators(const struct invocation *call, const struct volume *volume,
                    struct features features, GError **error)
 {
-    const char *keys[5] = {0};
+    const char *keys[6] = {0};
     size_t count = 0;
 
     if (features.buffer) {
         keys[count++] = TIER_OPTION;
         keys[count++] = SCHEDULER_OPTION;
+        keys[count++] = "storage.reserve"; /* the tier's own took its place */
     }
     if (features.resilience)
         keys[count++] = RESILIENCE_OPTION;
@@ -174,9 +175,9 @@ has_no_problem(const json_t *problems, GError **error)
     return !*listed || sw_fail(error, "nothing was changed, because:%s", listed);
 }
 
-/* It is done before the other checks, since they need it. */
+/* It is done before the other checks, since they need it, and undone if they fail. */
 static bool
-take_over(const struct volume *volume, const char *pfs, GError **error)
+take_over(const struct volume *volume, const char *pfs, struct sw_gfid *former, GError **error)
 {
     struct sw_gfid owner;
     int rc = sw_pfs_owner(pfs, &owner);
@@ -186,6 +187,7 @@ take_over(const struct volume *volume, const char *pfs, GError **error)
 
         if (other)
             return sw_fail(error, "%s belongs to volume %s, which still exists", pfs, other->name);
+        *former = owner;
         rc = sw_pfs_take_over(&(struct sw_pfs){pfs, volume->id});
     }
     return rc == 0 || rc == -ENOMEDIUM ||
@@ -304,18 +306,22 @@ enable_on_bricks(struct invocation *call, const struct volume *volume, struct fe
     g_auto(resilience_setup_t) coding = {0};
     g_auto(layout_setup_t) arranging = {0};
     g_autofree char *pfs = asked.buffer ? choose_pfs(call, volume, error) : NULL;
-    if ((asked.buffer &&
-         (!pfs || (option_flag(call, "take-over") && !take_over(volume, pfs, error)) ||
-          !pass_checks(call, volume, pfs, error))) ||
-        (asked.resilience && !may_code(call, volume, &coding, error)) ||
-        (asked.layout && !may_arrange(call, volume, &arranging, error)))
-        return false;
-
+    struct sw_gfid former = volume->id;
     struct features had = features_of(volume);
     bool loads = (asked.buffer && (!had.buffer || !volume_option(volume, SCHEDULER_OPTION))) ||
                  (asked.resilience && !had.resilience) || (asked.layout && !had.layout);
-    if ((loads && !confirm_restart(call, volume, error)) ||
-        (asked.buffer &&
+
+    if ((asked.buffer &&
+         (!pfs || (option_flag(call, "take-over") && !take_over(volume, pfs, &former, error)) ||
+          !pass_checks(call, volume, pfs, error))) ||
+        (asked.resilience && !may_code(call, volume, &coding, error)) ||
+        (asked.layout && !may_arrange(call, volume, &arranging, error)) ||
+        (loads && !confirm_restart(call, volume, error))) {
+        if (!sw_gfid_equal(former, volume->id))
+            (void)sw_pfs_take_over(&(struct sw_pfs){pfs, former});
+        return false;
+    }
+    if ((asked.buffer &&
          (!prepare_pfs(call, volume, pfs, error) || !set_options(volume, pfs, error))) ||
         (asked.resilience && !resilience_configure(volume, &coding, error)) ||
         (asked.layout && !layout_configure(volume, &arranging, error)) ||
@@ -344,7 +350,8 @@ command_enable(struct invocation *call, GError **error)
     bool recovers = option_flag(call, "recovery");
     g_autoptr(volume_t) volume = volume_load(call->volume, error);
 
-    if (!volume || (recovers && !may_recover(volume, error)))
+    if (!volume || !volume_is_served_here(volume, error) ||
+        (recovers && !may_recover(volume, error)))
         return false;
     struct features asked = {option_text(call, "pfs"), resilience_is_asked(call),
                              layout_is_asked(call)};
@@ -430,7 +437,7 @@ bool
 command_disable(struct invocation *call, GError **error)
 {
     g_autoptr(volume_t) volume = volume_load_in_use(call->volume, error);
-    if (!volume)
+    if (!volume || !volume_is_served_here(volume, error))
         return false;
 
     struct features had = features_of(volume);
@@ -444,6 +451,8 @@ command_disable(struct invocation *call, GError **error)
     if (going.resilience > had.resilience || going.layout > had.layout)
         return sw_fail(error, "volume %s has no %s", volume->name,
                        going.layout > had.layout ? "partial replicas" : "resilience");
+    if (recovery && !volume_recovers(volume))
+        return sw_fail(error, "volume %s has no recovery", volume->name);
     if ((is_any(going) && !disable_on_bricks(call, volume, going, error)) ||
         (recovery && !recovery_switch(volume, false, error)))
         return false;

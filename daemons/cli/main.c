@@ -6,6 +6,8 @@
 
 #include <locale.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void
@@ -38,7 +40,11 @@ print_document(const struct invocation *call, const GString *text, GError **erro
 {
     const char *path = option_text(call, "output");
     g_autofree char *shown = sw_printable(path ? path : "");
+    struct stat status;
 
+    /* A new file is renamed into place, which would replace a device or a link. */
+    if (path && lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return sw_fail(error, "%s is not a regular file: leave --output out, and redirect", shown);
     if (path && !g_file_set_contents(path, text->str, (gssize)text->len, error))
         return false;
     if (path && call->json)
@@ -201,6 +207,17 @@ execute(const struct command *command, struct invocation *call, GError **error)
            command->run(call, error);
 }
 
+/* A pipe's reader may stop when it has seen enough. */
+static bool
+is_all_printed(GError **error)
+{
+    struct stat status;
+
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           (fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode)) ||
+           sw_fail(error, "the output is not complete: it could not be written");
+}
+
 static int
 run(const struct command *command, int argc, char **argv)
 {
@@ -211,7 +228,7 @@ run(const struct command *command, int argc, char **argv)
 
     g_set_prgname(name);
     call.misused = !parse(command, argc, argv, &call, &error);
-    if (call.misused || !execute(command, &call, &error)) {
+    if (call.misused || !execute(command, &call, &error) || !is_all_printed(&error)) {
         g_printerr("%s: %s\n", name, error->message);
         status = call.misused ? SW_EXIT_USAGE : EXIT_FAILURE;
     }

@@ -42,6 +42,15 @@ run_gluster(const char *const *arguments, GError **error)
 }
 
 bool
+volume_is_served_here(const struct volume *volume, GError **error)
+{
+    g_autofree char *path = g_strconcat(STATE_DIRECTORY "/vols/", volume->name, NULL);
+
+    return access(path, F_OK) == 0 ||
+           sw_fail(error, "run this on one of the servers of volume %s", volume->name);
+}
+
+bool
 volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,
            GError **error)
 {

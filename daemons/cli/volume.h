@@ -52,6 +52,9 @@ bool volume_is_resilient(const struct volume *volume);
 bool volume_has_layouts(const struct volume *volume);
 bool volume_recovers(const struct volume *volume);
 
+/* Whether this host's glusterd has it. From elsewhere a volume can be read, but not changed. */
+bool volume_is_served_here(const struct volume *volume, GError **error);
+
 /* Runs `gluster volume VERB NAME [KEY [VALUE]]`. */
 bool volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,
                 GError **error);

@@ -68,7 +68,7 @@ end
 function spillway_job_submit(job_desc)
     local given = job_desc.burst_buffer and job_desc.burst_buffer .. "\n" or ""
     local text = given .. (job_desc.script or "")
-    if not (("\n" .. text):find("\n%s*#[Dd][Ww]%s") or ("\n" .. text):find("\n%s*#[Bb][Bb]%s")) then
+    if not (("\n" .. text):find("\n[ \t]*#[Dd][Ww]%s") or ("\n" .. text):find("\n[ \t]*#[Bb][Bb]%s")) then
         return slurm.SUCCESS
     end
 

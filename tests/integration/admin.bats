@@ -158,7 +158,7 @@ is_limited_to() {
     volume_set auth.allow '192.0.2.*,127.0.0.1'
     volume_set user.note 'two words'
     local before
-    before=$(options "$SPILLWAY_VOLUME" | grep -vx -e 'user.xlator.tier: posix' -e 'user.xlator.scheduler: io-threads')
+    before=$(options "$SPILLWAY_VOLUME" | grep -vx -e 'user.xlator.tier: posix' -e 'user.xlator.scheduler: io-threads' -e 'storage.reserve: 0')
     spillway disable
     diff <(echo "$before") <(options "$SPILLWAY_VOLUME")
     lab remount

@@ -115,6 +115,19 @@ indexed() {
     holds .healthy
 }
 
+@test "a write-back that failed on the PFS fails the next fsync, even once the file is a stub again" {
+    put stub 1M
+    spillway evict "$M/stub"
+    exec 5<"$M/stub"
+    lab set bad-sync 1
+    dd if=/dev/zero of="$M/stub" count=1 conv=notrunc
+    eventually is stub "$M/stub"
+    run -1 sync "$M/stub"
+    [[ $output == *'Input/output error'* ]]
+    sync "$M/stub"
+    exec 5<&-
+}
+
 @test "the PFS hangs, and what needs it fails after give-up-time" {
     put stub 20M
     spillway evict "$M/stub"

@@ -57,6 +57,14 @@ reports() {
     done < <(grep -oh 'spillway_[a-z_]*' "$SOURCE_ROOT"/site/monitoring/* | sort -u)
 }
 
+@test "output that cannot be written is a failure, and a link is not replaced" {
+    run -1 bash -c 'spillway metrics >/dev/full'
+    [[ $output == *'could not be written'* ]]
+    ln -s elsewhere "$REF/link"
+    run -1 spillway metrics --output "$REF/link"
+    [[ $output == *'not a regular file'* && -L $REF/link ]]
+}
+
 @test "promtool passes the metrics, the alerts and the dashboard's queries" {
     needs_site_tools promtool
     spillway metrics | promtool check metrics

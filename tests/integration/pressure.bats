@@ -106,6 +106,11 @@ fill_with_closed_files() {
     lab kill daemon
     fill_with_closed_files
     spillway where "$M"/part* | grep -q ': direct'
+    head -c 3M /dev/urandom | tee "$REF/late" | dd of="$M/late" bs=1M conv=fsync status=none
+    for brick in 0 1; do lab kill brick $brick; done
+    for brick in 0 1; do lab start brick $brick; done
+    eventually cmp "$REF/late" "$M2/late"
+    (($(stat --cached=never -c %b "$M2/late") > 0)) # or tar would take it for a hole
     lab start daemon
     volume_set user.xlator.tier.hold-time 10s
     assert_mirrored

@@ -123,6 +123,7 @@ finds() {
     gluster --mode=script volume delete burst
     rm -rf /run/lab/brick?/data
     gluster --mode=script volume create burst "$HOSTNAME":/run/lab/brick{0,1}/data force
+    run -1 spillway enable --pfs "$SPILLWAY_PFS" --take-over --resilience
     run -1 spillway enable --pfs "$SPILLWAY_PFS"
     spillway enable --pfs "$SPILLWAY_PFS" --take-over
     lab restart

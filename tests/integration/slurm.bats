@@ -70,12 +70,12 @@ is_over() {
     submit <<-'END'
 		#DW jobdw type=xfs capacity=1MiB name=local
 		#DW persistentdw name=my-db
-		#DW copy_out source=$DW_JOB_local/file destination=%d/out
+		#DW copy_out source=$DW_JOB_local/file destination=%d/out.%a
 		#DW destroy_persistent name=my-db
 		cp $DW_PERSISTENT_my_db/file $DW_JOB_local
 	END
     eventually is_over
-    [[ $(cat out/node?/file) == kept && ! -e $SPILLWAY_MOUNT/slurm/alice/persistent.my-db ]]
+    [[ $(cat out.4294967294/node?/file) == kept && ! -e $SPILLWAY_MOUNT/slurm/alice/persistent.my-db ]]
 }
 
 @test "a job cannot stage in what its user cannot read, and is held with the reason" {

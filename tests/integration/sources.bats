@@ -258,6 +258,7 @@ stage_on_first() {
     stage f 9M
     spillway doctor
     spillway disable "$SPILLWAY_VOLUME" --recovery
+    run -1 spillway disable "$SPILLWAY_VOLUME" --recovery
     eventually lacks_translator
     gluster volume get "$SPILLWAY_VOLUME" cluster.lookup-optimize | grep -w on
     intact f

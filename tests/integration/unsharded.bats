@@ -43,3 +43,16 @@ load inputs
     lose_home_of f
     intact f
 }
+
+@test "a file that is open and unlinked is written and read for longer than the client trusts its cache" {
+    python3 - "$M/scratch" <<'PYTHON'
+import os, sys, time
+fd = os.open(sys.argv[1], os.O_RDWR | os.O_CREAT | os.O_SYNC)
+os.unlink(sys.argv[1])
+end, size = time.monotonic() + 2.5, 0
+while time.monotonic() < end:
+    size += os.pwrite(fd, b"0123456789", size)
+    os.ftruncate(fd, size)
+    assert os.pread(fd, 100, size - 10) == b"0123456789"
+PYTHON
+}

@@ -41,7 +41,13 @@ configure(xlator_t *this, dict_t *dict, bool starting)
         {"epoch", sw_parse_count, 0, UINT32_MAX, &layout->epoch},
     };
 
-    if (is_share)
+    uint64_t percent;
+
+    /* A budget that is not valid changes nothing, whichever of its two forms it has. */
+    if (starting && sw_parse_percent(sw_option_text(options, NULL, "budget"), &percent) == 0)
+        layout->budget_percent = percent;
+    if (is_share && sw_parse_percent(sw_option_text(options, dict, "budget"), &percent) == 0 &&
+        percent <= 100)
         layout->budget_bytes = 0;
     sw_options_apply(this, options, dict, settings, SW_COUNT(settings) - !starting, starting);
     if (layout->epoch == 0)

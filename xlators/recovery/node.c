@@ -209,5 +209,5 @@ node_may_be_input(const struct task *task, struct sw_gfid file)
     if (node_is_home(task, inode))
         return node_of(inode).input;
     SW_AUTO_INODE *parent = inode_parent(inode, NULL, NULL);
-    return !parent || node_has_inputs(task, parent);
+    return parent ? node_has_inputs(task, parent) : !census_is_settled(task->recovery);
 }

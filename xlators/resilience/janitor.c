@@ -21,7 +21,7 @@ struct res_janitor {
     pthread_cond_t woken;
     struct list_head urgent;
     struct list_head reminders;
-    bool stopping;
+    _Atomic bool stopping;
 };
 
 static bool
@@ -107,8 +107,9 @@ perform(struct resilience *res, struct chore *chore, bool stopping)
     } else if (chore->file) {
         sw_file_put(chore->file);
     } else if (chore->stripe.id != 0) {
-        sw_remote_drop(&(struct sw_remote){res->peers, res->id, chore->gfid, chore->chunk,
-                                           .slot.stripe = chore->stripe});
+        if (!res->janitor->stopping) /* the holders' sweep collects what is left */
+            sw_remote_drop(&(struct sw_remote){res->peers, res->id, chore->gfid, chore->chunk,
+                                               .slot.stripe = chore->stripe});
     } else {
         struct res_file *file = sw_file_get(res->files, chore->gfid);
         if (file)

@@ -26,19 +26,28 @@ tier_backings_create(void)
     return backings;
 }
 
+int
+tier_backing_sync(struct sw_copy *copy)
+{
+    struct tier_file *file = caa_container_of(copy, struct tier_backing, copy)->file;
+    int rc = sw_copy_sync(copy);
+
+    if (rc < 0) {
+        pthread_mutex_lock(&file->base.lock);
+        file->sync_error = rc;
+        pthread_mutex_unlock(&file->base.lock);
+    }
+    return rc;
+}
+
 static void
 close_backing(struct sw_work *work)
 {
     struct tier_backing *backing = caa_container_of(work, struct tier_backing, work);
     struct tier_file *file = backing->file;
 
-    /* A failed write-back may be reported only to the descriptor that wrote. */
-    int rc = backing->writable ? sw_copy_sync(&backing->copy) : 0;
-    if (rc < 0) {
-        pthread_mutex_lock(&file->base.lock);
-        file->sync_error = rc;
-        pthread_mutex_unlock(&file->base.lock);
-    }
+    if (backing->writable)
+        (void)tier_backing_sync(&backing->copy);
     sw_copy_close(&backing->copy);
     free(backing);
     sw_file_put(file);

@@ -14,6 +14,9 @@ struct tier_backings *tier_backings_create(void);
 int tier_backing_acquire(struct tier_file *file, struct sw_copy **copy);
 void tier_backing_release(struct sw_copy *copy);
 
+/* The kernel reports a failed write-back once, so a failure is kept for the next client's fsync. */
+int tier_backing_sync(struct sw_copy *copy);
+
 /* Makes the next acquire open the copy afresh. Never blocks on the PFS. */
 void tier_backing_drop(struct tier_file *file);
 

@@ -112,7 +112,7 @@ apply(struct change *change)
         rc = set_size(change, change->end);
     if (rc == 0 && stub->fop == GF_FOP_WRITE &&
         ((stub->args.flags | stub->args.fd->flags) & (O_SYNC | O_DSYNC))) {
-        rc = sw_copy_sync(change->copy);
+        rc = tier_backing_sync(change->copy);
         rc = rc < 0 ? rc : sw_check(fsync(change->fd));
     }
     return rc;

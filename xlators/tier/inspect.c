@@ -11,7 +11,9 @@ tier_count_blocks(const struct sw_record *record, struct iatt *status)
 {
     if (sw_is_resident(record->state))
         return;
-    uint64_t local = record->state == SW_DIRECT ? status->ia_blocks : 0;
+    /* A direct file's count is lost with a restart, and tar takes no blocks for one large hole. */
+    uint64_t local =
+        record->state == SW_DIRECT ? sw_max(status->ia_blocks, record->blocks == 0) : 0;
     /* Gluster itself reports no more blocks than the size needs. */
     status->ia_blocks = sw_min(local + record->blocks, sw_round_up(status->ia_size, 512) / 512);
 }

@@ -75,14 +75,8 @@ serve_seek(const struct view *view)
 static int
 serve_sync(const struct view *view)
 {
-    struct tier_file *file = view->request->file;
-    int rc = sw_copy_sync(view->copy);
+    int rc = tier_backing_sync(view->copy);
 
-    pthread_mutex_lock(&file->base.lock);
-    rc = rc < 0 ? rc : file->sync_error;
-    if (view->request->relay.stub->frame->root->pid != SW_OWN_PID)
-        file->sync_error = 0; /* a writer has heard of it */
-    pthread_mutex_unlock(&file->base.lock);
     if (rc == 0)
         sw_relay_wind(&view->request->relay);
     return rc;

@@ -44,12 +44,31 @@ unwind(struct tier_request *request, int result, int error)
     put(request);
 }
 
+/* It is due even if the file has since been sealed, and the fsync went to the brick alone. */
+static int
+take_sync_error(const struct tier_request *request)
+{
+    struct tier_file *file = request->file;
+
+    pthread_mutex_lock(&file->base.lock);
+    int rc = file->sync_error;
+    if (request->relay.stub->frame->root->pid != SW_OWN_PID)
+        file->sync_error = 0; /* a writer hears of it */
+    pthread_mutex_unlock(&file->base.lock);
+    return rc;
+}
+
 void
 tier_request_reply(struct tier_request *request, int result, int error)
 {
     default_args_cbk_t *results = &request->relay.stub->args_cbk;
     struct sw_record record = tier_file_record(request->file);
+    int unsynced = request->relay.stub->fop == GF_FOP_FSYNC ? take_sync_error(request) : 0;
 
+    if (unsynced < 0 && result >= 0) {
+        result = -1;
+        error = sw_honest_error(unsynced);
+    }
     tier_count_blocks(&record, &results->stat);
     tier_count_blocks(&record, &results->prestat);
     tier_count_blocks(&record, &results->poststat);

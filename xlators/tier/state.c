@@ -162,7 +162,7 @@ seal(struct tier_file *file, const struct local *local, struct sw_record *record
         return rc;
 
     rc = sw_copy_resize(copy, local->size);
-    rc = rc < 0 ? rc : sw_copy_sync(copy);
+    rc = rc < 0 ? rc : tier_backing_sync(copy);
     rc = rc < 0 ? rc : sw_check(fstat(copy->data_fd, &status));
     tier_backing_release(copy);
     if (rc < 0)
@@ -393,7 +393,7 @@ tier_state_spill(struct tier_file *file, uint64_t incoming_bytes)
 
     if (rc == 0)
         return local_free(file, &local, record.local_bytes);
-    if (rc != -ENOMEDIUM) {
+    if (rc != -ENOMEDIUM && rc != -EROFS && rc != -ESHUTDOWN) { /* or nothing was made */
         tier_names_share(tier);
         (void)tier_journal_garbage(tier, file->base.gfid,
                                    &(struct sw_record){.spill_id = record.spill_id});
@@ -442,7 +442,7 @@ tier_state_shift(struct tier_file *file, struct sw_copy *copy)
 
     rc = sw_copy_zero(copy, from, record.local_bytes - from);
     rc = rc < 0 ? rc : sw_copy_import(copy, local.fd, from, to, NULL, NULL);
-    rc = rc < 0 ? rc : sw_copy_sync(copy);
+    rc = rc < 0 ? rc : tier_backing_sync(copy);
     record.local_bytes = from;
     rc = rc < 0 ? rc : set_record_durably(file, &local, &record);
     return rc < 0 ? rc : local_free(file, &local, from);

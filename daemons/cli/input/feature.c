@@ -41,6 +41,8 @@ recovery_check(const struct volume *volume, json_t *problems)
             json_sprintf("volume %s has redundancy of its own: recovery is for distributed volumes",
                          volume->name));
     check_each_setting(volume, conflicts, problems);
+    if (!volume_is_served_here(volume, NULL))
+        return;
     for (size_t i = 0; i < SW_COUNT(parts); i++) {
         if (access(parts[i], R_OK) < 0)
             json_array_append_new(problems,
@@ -57,14 +59,24 @@ recovery_check(const struct volume *volume, json_t *problems)
  * Setting a user option writes no volfile, so another is set after it. That one must not stay off
  * without the translator: stock clients then loop for ever on a shard that is being created.
  */
-bool
-recovery_switch(const struct volume *volume, bool on, GError **error)
+static bool
+set_options(const struct volume *volume, bool on, GError **error)
 {
     return volume_run(volume, "set", RECOVERY_OPTION, on ? "on" : "off", error) &&
            volume_run(volume, "set", searching.key, on ? searching.value : "on", error) &&
            (clients_load_translator(volume) == on ||
             sw_fail(error,
                     "glusterd did not run " SW_FILTER_DIRECTORY "/spillway-recovery: see its log"));
+}
+
+bool
+recovery_switch(const struct volume *volume, bool on, GError **error)
+{
+    bool done = set_options(volume, on, error);
+
+    if (!done && on)
+        (void)set_options(volume, false, NULL);
+    return done;
 }
 
 void

@@ -65,7 +65,5 @@ command_exempt(struct invocation *call, GError **error)
     g_autofree char *root = g_strdup(pfs_of_volume(volume).root);
     g_autofree char *home = g_build_filename(root, SW_PFS_HOME, NULL);
     struct listing listing = {call, inodes};
-    return list(&listing, home, true, error) && list(&listing, root, false, error) &&
-           ((fflush(stdout) == 0 && !ferror(stdout)) ||
-            sw_fail(error, "the list is not complete: it could not be written"));
+    return list(&listing, home, true, error) && list(&listing, root, false, error);
 }

@@ -353,8 +353,8 @@ begin(struct restoration *restoration)
     int rc = sw_ensure_directory(restoration->home_fd, SW_PFS_INCOMING, S_IRWXU);
 
     if (rc == 0 && fcntl(restoration->lock_fd, F_OFD_SETLK, &range) < 0) {
-        sw_fail(restoration->error, "another `spillway restore` is running");
-        return -EBUSY;
+        g_printerr("Waiting for another `spillway restore`\n");
+        rc = sw_check(fcntl(restoration->lock_fd, F_OFD_SETLKW, &range));
     }
     return rc < 0 ? rc : sw_each_name(restoration->home_fd, SW_PFS_INCOMING, remove_link, NULL);
 }

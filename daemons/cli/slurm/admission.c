@@ -5,6 +5,7 @@
 #include "daemons/cli/slurm/directives.h"
 #include "lib/base/io.h"
 #include "lib/base/units.h"
+#include "lib/format/job.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -20,7 +21,7 @@ const struct option_row slurm_check_options[] = {
     {"N",
      "How many nodes the job asks for (1)",
      {"nodes", NULL, offsetof(struct settings, nodes), "a number from 1 to 10000000",
-      .parse = sw_parse_count, 1, 10000000}},
+      .parse = sw_parse_count, 1, SW_JOB_MAX_NODES}},
     {NULL},
 };
 

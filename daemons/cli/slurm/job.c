@@ -159,13 +159,20 @@ slurm_job_expand(const struct slurm_job *job, const char *text, GError **error)
     static const char *const fields[] = {"JobId:0", "Name:0", "WorkDir:0", "ArrayJobId:0",
                                          "ArrayTaskId:0"};
     g_autoptr(GString) result = g_string_new(NULL);
+    bool is_uri = g_uri_peek_scheme(text);
 
     for (; *text; text++) {
-        const char *letter = text[0] == '%' && text[1] ? strchr(letters, text[1]) : NULL;
+        bool is_escape = is_uri && g_ascii_isxdigit(text[1]) && g_ascii_isxdigit(text[2]);
+        const char *letter =
+            text[0] == '%' && text[1] && !is_escape ? strchr(letters, text[1]) : NULL;
         g_autofree char *field = letter ? inquire(job->id, fields[letter - letters], error) : NULL;
 
         if (letter && !field)
             return NULL;
+        if (field && *letter == 'a' && strcmp(field, "N/A") == 0) {
+            g_free(field);
+            field = g_strdup("4294967294"); /* as in Slurm's own file names */
+        }
         if (field || g_str_has_prefix(text, "%u") || g_str_has_prefix(text, "%%"))
             g_string_append(result, *++text == 'u' ? job->user : field ? field : "%");
         else

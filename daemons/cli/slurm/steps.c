@@ -151,8 +151,9 @@ setup(const struct slurm_job *job, GError **error)
     if (!make_users_own(job, job->directory, error))
         return false;
     /* It was requeued after it had ended, so its files have been released. */
-    if (!read_run(job, &run) && job->restarts > 0)
-        try(NULL, WORDS("spillway", "restore", job->directory));
+    if (!read_run(job, &run) && job->restarts > 0 &&
+        !slurm_run(NULL, WORDS("spillway", "restore", job->directory), error))
+        return false;
     for (guint i = 0; i < job->directives->created->len; i++) {
         g_autofree char *path = persistent_directory(job, job->directives->created->pdata[i]);
 
@@ -200,6 +201,26 @@ check_inputs(const struct slurm_job *job, GError **error)
     return slurm_run(job, WORDS("spillway", "recover", job->directory), error);
 }
 
+static char *
+node_directory(const struct slurm_job *job, const char *node)
+{
+    return g_strconcat(job->directory, "/node.", node, NULL);
+}
+
+/* The marks come last, so that a copy which failed is made again. */
+static bool
+stage_nodes(const struct slurm_job *job, char **nodes, GError **error)
+{
+    bool staged = copies_in(job, nodes, error);
+
+    for (; staged && *nodes; nodes++) {
+        g_autofree char *directory = node_directory(job, *nodes);
+
+        staged = mount_mark(directory, RUN_XATTR, "1 0 1", error);
+    }
+    return staged;
+}
+
 static bool
 pre_run(const struct slurm_job *job, GError **error)
 {
@@ -211,15 +232,15 @@ pre_run(const struct slurm_job *job, GError **error)
         per_node = per_node ||
                    g_array_index(job->directives->spaces, struct space, i).kind == SPACE_PER_NODE;
     for (char **node = nodes; per_node && node && *node; node++) {
-        g_autofree char *directory = g_strconcat(job->directory, "/node.", *node, NULL);
+        g_autofree char *directory = node_directory(job, *node);
 
-        if (!exists(directory))
+        if (lgetxattr(directory, RUN_XATTR, NULL, 0) < 0)
             g_strv_builder_add(builder, *node);
         if (!make_spaces(job, *node, error))
             return false;
     }
     g_auto(GStrv) new_nodes = g_strv_builder_end(builder);
-    return nodes && register_job(job, error) && (!per_node || copies_in(job, new_nodes, error)) &&
+    return nodes && register_job(job, error) && (!per_node || stage_nodes(job, new_nodes, error)) &&
            check_inputs(job, error);
 }
 

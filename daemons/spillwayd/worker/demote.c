@@ -86,8 +86,12 @@ worker_copy_from(struct worker *worker, int source_fd)
         rc = worker_ask(worker, (struct sw_request){.op = SW_OP_COMMIT,
                                                     .copy_id = worker->claimed_id,
                                                     .sum = copy.inline_sum});
-        /* With no answer the commit may have happened. The next sweep decides. */
-        if (rc == 0 || rc == -ENOTCONN || rc == -EPROTO)
+        /* One that failed half way may have happened. The replayer asks before it removes. */
+        if (rc < 0 && rc != -ECANCELED)
+            (void)worker_ask(worker, (struct sw_request){.op = SW_OP_COLLECT,
+                                                         .gfid = file->gfid,
+                                                         .copy_id = worker->claimed_id});
+        if (rc != -ECANCELED)
             return rc;
     }
     SW_AUTO_FD home_fd = sw_pfs_open(&worker->pfs);

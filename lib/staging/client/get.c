@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#define ATTEMPTS 3
+
 struct answer {
     struct sw_staging_request request;
     struct sw_staging_reply reply; /* its ticket keeps the pieces in memory */
@@ -100,15 +102,18 @@ spillway_staging_get(spillway_staging *staging, const char *name, uint64_t versi
                      enum spillway_type type, const struct spillway_box *box, void *data,
                      int64_t timeout_ms)
 {
-    struct answer answer = {0};
-    int rc = data ? ask(staging, name, version, type, box, timeout_ms, &answer)
-                  : sw_client_fail(-EINVAL, "the data is NULL");
-    if (rc < 0)
-        return rc;
+    int rc = data ? -ENOENT : sw_client_fail(-EINVAL, "the data is NULL");
 
-    rc = assemble(staging, &answer, data);
-    sw_client_end(staging, answer.reply.ticket);
-    free(answer.payload);
+    /* A ticket does not hold a piece in the volume, which an overwrite may take away. */
+    for (int attempt = 0; rc == -ENOENT && attempt < ATTEMPTS; attempt++) {
+        struct answer answer = {0};
+
+        if ((rc = ask(staging, name, version, type, box, timeout_ms, &answer)) < 0)
+            return rc;
+        rc = assemble(staging, &answer, data);
+        sw_client_end(staging, answer.reply.ticket);
+        free(answer.payload);
+    }
     return rc;
 }
 

@@ -1,7 +1,8 @@
 /*
  * Preloaded into a lab's bricks and daemons, this injects the faults that have to come from inside:
- * a crash just before the Nth call that changes a file system, a clock that is off, and a full
- * quota. It needs nothing of the product, so no step can be left without a crash point.
+ * a crash just before the Nth call that changes a file system, a clock that is off, a full
+ * quota, and a write-back that fails. It needs nothing of the product, so no step can be left
+ * without a crash point.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -31,11 +32,12 @@ enum blow {
 static struct wire {
     _Atomic int64_t clock_seconds;
     _Atomic int64_t full_uid;
+    _Atomic int64_t bad_sync;
     _Atomic int64_t countdown; /* 0 while it is not armed */
     int64_t blow;
     int64_t other_pid;
     int64_t counts_gluster; /* its calls too, and not only Spillway's */
-    char site[208];         /* filled in when it fires */
+    char site[200];         /* filled in when it fires */
 } * wire;
 
 __attribute__((constructor)) static void
@@ -109,7 +111,6 @@ step(const char *call, const void *caller)
 STEP(ssize_t, pwrite64, (int a, const void *b, size_t c, off64_t d), (a, b, c, d))
 STEP(int, ftruncate64, (int a, off64_t b), (a, b))
 STEP(int, fallocate64, (int a, int b, off64_t c, off64_t d), (a, b, c, d))
-STEP(int, fsync, (int a), (a))
 STEP(int, fdatasync, (int a), (a))
 STEP(int, fchmod, (int a, mode_t b), (a, b))
 STEP(int, futimens, (int a, const struct timespec b[2]), (a, b))
@@ -134,6 +135,28 @@ fchown(int fd, uid_t owner, gid_t group)
         !is_spillway(__builtin_return_address(0), &(Dl_info){0}))
         return NEXT(fchown)(fd, owner, group);
     errno = EDQUOT;
+    return -1;
+}
+
+static bool
+is_on_pfs(int fd)
+{
+    struct stat file;
+    struct stat pfs;
+
+    return fstat(fd, &file) == 0 && stat("/run/lab/pfs-device", &pfs) == 0 &&
+           file.st_dev == pfs.st_dev;
+}
+
+int
+fsync(int fd)
+{
+    step("fsync", __builtin_return_address(0));
+    if (!wire || !wire->bad_sync || strcmp(program_invocation_short_name, "glusterfsd") != 0 ||
+        !is_on_pfs(fd))
+        return NEXT(fsync)(fd);
+    wire->bad_sync = 0;
+    errno = EIO;
     return -1;
 }
 

@@ -5,7 +5,8 @@ import mmap
 import struct
 from pathlib import Path
 
-NUMBERS = struct.Struct("6q")
+NUMBERS = struct.Struct("7q")
+COUNTDOWN = 24
 
 
 class Blow(enum.IntEnum):
@@ -22,15 +23,15 @@ class Tripwire:
 
     def arm(self, step: int, blow: Blow, counts_gluster: bool) -> None:
         other = Path("/run/lab/recoverd.pid").read_text() if blow == Blow.KILL_COORDINATOR else 0
-        self._wire[:] = NUMBERS.pack(0, 0, 0, blow, int(other), counts_gluster).ljust(
+        self._wire[:] = NUMBERS.pack(0, 0, 0, 0, blow, int(other), counts_gluster).ljust(
             len(self._wire), b"\0"
         )
-        struct.pack_into("q", self._wire, 16, step)
+        struct.pack_into("q", self._wire, COUNTDOWN, step)
 
     def disarm(self) -> bool:
         """Returns whether it was too late."""
-        left: int = struct.unpack_from("q", self._wire, 16)[0]
-        struct.pack_into("q", self._wire, 16, 0)
+        left: int = struct.unpack_from("q", self._wire, COUNTDOWN)[0]
+        struct.pack_into("q", self._wire, COUNTDOWN, 0)
         return left <= 0
 
     @property
