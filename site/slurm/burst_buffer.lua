@@ -85,7 +85,8 @@ function spillway_job_submit(job_desc)
     end
     local bytes = output:match('"capacity_bytes": (%d+)')
     if output:match('"directives": (%d+)') ~= "0" then
-        job_desc.burst_buffer = given .. "#BB_LUA " .. (bytes == "0" and POOL or "capacity=" .. bytes .. " pool=" .. POOL)
+        local request = bytes == "0" and POOL or "capacity=" .. bytes .. " pool=" .. POOL
+        job_desc.burst_buffer = given .. "#BB_LUA " .. request
     end
     return slurm.SUCCESS
 end

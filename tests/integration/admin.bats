@@ -149,6 +149,7 @@ is_limited_to() {
 }
 
 @test "disable refuses while there are stubs, and enable notices what changed meanwhile" {
+    is_slow
     put stub 1M
     put changed 1M
     spillway evict "$M"

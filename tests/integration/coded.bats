@@ -31,7 +31,10 @@ load coded
 }
 
 @test "operations on coded files" { python3 "$BATS_TEST_DIRNAME/operations.py" coded; }
-@test "operations on partly rewritten files" { python3 "$BATS_TEST_DIRNAME/operations.py" mixed; }
+@test "operations on partly rewritten files" {
+    is_slow
+    python3 "$BATS_TEST_DIRNAME/operations.py" mixed
+}
 
 @test "the bound is held by coding the coldest, a write warms a chunk, and cold data is coded" {
     set_up --cold-after 1h
@@ -155,6 +158,7 @@ coded_without() {
 }
 
 @test "disable brings everything back to the replicas" {
+    is_slow
     local replica
     put f 9M
     encode "$M/f"

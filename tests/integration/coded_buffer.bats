@@ -30,6 +30,7 @@ load coded
 }
 
 @test "operations on coded files that are clean" {
+    is_slow
     python3 "$BATS_TEST_DIRNAME/operations.py" coded-clean
 }
 

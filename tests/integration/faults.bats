@@ -116,7 +116,7 @@ indexed() {
 }
 
 @test "a write-back that failed on the PFS fails the next fsync, even once the file is a stub again" {
-    put stub 1M
+    put stub 9M
     spillway evict "$M/stub"
     exec 5<"$M/stub"
     lab set bad-sync 1

@@ -4,6 +4,7 @@ bats_require_minimum_version 1.5.0
 # shellcheck source=scripts/lib/common.sh
 source "$BATS_TEST_DIRNAME/../../scripts/lib/common.sh"
 load jq
+load skips
 
 # Each test works in a new directory: M and M2 through the two clients, P on the PFS, and REF for
 # reference copies. The second client has nothing cached of a file until it first looks.

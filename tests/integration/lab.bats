@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The lab itself, from outside.
 bats_require_minimum_version 1.5.0
+load skips
 
 setup() {
     # shellcheck source=scripts/lib/common.sh
@@ -37,6 +38,7 @@ start_busy_lab() {
 }
 
 @test "two labs run at once, and Ctrl-C leaves nothing" {
+    is_slow
     start_busy_lab
     # shellcheck disable=SC2016
     "${LAB[@]}" --brick-size 64M -- sh -c 'test ! -e $SPILLWAY_MOUNT/f && spillway doctor'

@@ -201,6 +201,7 @@ views() {
 }
 
 @test "disable leaves no replica, and calibrate times each brick" {
+    is_slow
     with_replica f
     spillway disable --layout
     nothing_is_stored

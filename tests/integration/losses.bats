@@ -81,5 +81,6 @@ load coded
 }
 
 @test "seeded kills during encoding, rewriting and recovery onto a wiped brick" {
+    is_slow
     losses kills 3
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # lab: --brick-size 128M --set quiet-time=1d --set period=2min
 # top, metrics, the report, statedumps and completion.
-load site
+load helpers
 
 NAME='<img src=x onerror="alert(1)"> & é'
 
@@ -29,11 +29,11 @@ reports() {
     eventually top_has '.jobs[] | select(.name == $name) | .nodes == 7 and .dirty_bytes >= 8388608'
     run -0 spillway top --count 1 --interval 100ms
     [[ $output == *'% full. Writing '* && $output == *" 7  $NAME"* ]]
-    spillway throttle 1M
-    spillway drain >/dev/null 3>&- &
-    eventually top_has '.demote_bytes_per_second > 0'
-    spillway throttle unlimited
-    wait $!
+    spillway top --json --interval 100ms >"$REF/frames" 3>&- &
+    eventually test -s "$REF/frames"
+    spillway drain
+    eventually grep -q '"demote_bytes_per_second": [1-9]' "$REF/frames"
+    kill $!
 }
 
 @test "metrics follow the oldest undrained file, and say so when the daemon is down" {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Spillway as a site installs it. Each test builds it anew, on a private copy of the host's system.
-load site
+load helpers
 
 setup() {
     needs_site_tools 'the packaging tools and some minutes'

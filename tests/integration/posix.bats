@@ -10,6 +10,9 @@ operations() {
 @test "operations on dirty files" { operations dirty; }
 @test "operations on clean files" { operations clean; }
 @test "operations on small stubs" { operations small-stub; }
-@test "operations on large stubs" { operations large-stub; }
+@test "operations on large stubs" {
+    is_slow
+    operations large-stub
+}
 @test "operations on direct files" { operations direct; }
 @test "operations on spilled files, in a full buffer" { operations spilled; }

@@ -65,6 +65,7 @@ fill_with_closed_files() {
 }
 
 @test "a killed client's held writes are dropped" {
+    is_slow
     volume_set user.xlator.tier.hold-time 200s
     spillway drain
     spillway throttle 1M
@@ -118,6 +119,7 @@ fill_with_closed_files() {
 }
 
 @test "ENOSPC comes only when the PFS is full too, as df foretold, and ends with rm" {
+    is_slow
     local promised written i
     avail() { df --output=avail -B1M "$1" | tail -n 1; }
     roomy() { (($(avail "$M") > 700)); }

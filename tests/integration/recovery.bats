@@ -166,6 +166,7 @@ piece_count() {
 }
 
 @test "the coordinator is killed again and again while it refills a brick under a reader" {
+    is_slow
     local brick reader
     stage f 96M
     brick=$(home_of f)

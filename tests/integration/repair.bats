@@ -145,6 +145,7 @@ finds() {
 }
 
 @test "after gluster volume reset, no brick serves a stub's zeros" {
+    is_slow
     put f 1M
     spillway evict "$M/f"
     gluster --mode=script volume reset burst

@@ -156,6 +156,7 @@ stop_all() {
 
 # This needs the calibration above.
 @test "adaptive sends a queued checkpoint past a buffer that is going to overflow" {
+    is_slow
     local name paths=()
     configure period=4s
     for name in a b c d; do

@@ -2,7 +2,7 @@
 # lab: --slurm --features burst,recovery --bricks 2 --brick-size 64M --set quiet-time=200ms
 # Job scripts with #DW lines, through real slurmctld and slurmd.
 # shellcheck disable=SC2016
-load site
+load helpers
 
 setup() {
     IN=$SPILLWAY_SOURCE/t$BATS_TEST_NUMBER OUT=/run/lab/alice/t$BATS_TEST_NUMBER
@@ -48,14 +48,14 @@ is_over() {
 		#DW stage_in type=directory source=$IN/tree destination=\$DW_JOB_STRIPED/in
 		#DW stage_out type=directory source=\$DW_JOB_STRIPED/out destination=%d/out.%j
 		spillway source show "\$DW_JOB_STRIPED"in/* >source
-		spillway job list --json --volume $SPILLWAY_VOLUME >jobs
+		spillway job list --json --volume $SPILLWAY_VOLUME >listed
 		cp -r "\$DW_JOB_STRIPED"in "\$DW_JOB_STRIPED"out
 		srun sh -c 'echo \$SLURMD_NODENAME >\$DW_JOB_PRIVATE/name'
 	END
     eventually is_over
     diff -r "$IN/tree" "out.$ID"
     [[ $(stat -c %U "out.$ID"/*) == alice && $(<source) == *"file://$IN/tree/"* ]]
-    jq -e ".jobs[] | select(.name == \"slurm-$ID\") | .nodes == 2" <jobs
+    jq -e ".jobs[] | select(.name == \"slurm-$ID\") | .nodes == 2" <listed
     [[ ! -e $DIR && $(cat "$ON_PFS"/node.*/private.dw/name) == $'node1\nnode2' ]]
     diff -r "$IN/tree" "$ON_PFS/striped.dw/out"
 }
@@ -92,7 +92,7 @@ is_over() {
 		cd $DW_JOB_STRIPED
 		if [[ -n $SLURM_RESTART_COUNT ]]; then
 		    spillway where --json ckpt.1 ckpt.2 | jq -r .state >$SLURM_SUBMIT_DIR/states
-		    spillway job list --json --volume $SPILLWAY_VOLUME >$SLURM_SUBMIT_DIR/jobs
+		    spillway job list --json --volume $SPILLWAY_VOLUME >$SLURM_SUBMIT_DIR/listed
 		    exit
 		fi
 		for i in 1 2; do head -c 2M /dev/urandom >ckpt.$i; done
@@ -107,10 +107,11 @@ is_over() {
     scontrol update NodeName="$node" State=RESUME
     eventually is_over
     [[ $(<states) == $'stub\nclean' ]]
-    jq -e ".jobs[] | select(.name == \"slurm-$ID\") | .failures == 1" <jobs
+    jq -e ".jobs[] | select(.name == \"slurm-$ID\") | .failures == 1" <listed
 }
 
 @test "once calibrated, jobs are admitted up to the sustained bound, and not by capacity" {
+    is_slow
     local -r capacity=$(figure capacity_bytes)
     spillway calibrate
     local -r pool=$(spillway slurm pool --json | jq .pool_bytes)

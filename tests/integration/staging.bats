@@ -46,7 +46,10 @@ has() {
 }
 
 @test "boxes of 1 to 5 dimensions are assembled as NumPy slices them" { arrays overlapping_puts; }
-@test "so they are from two nodes" { arrays two_nodes; }
+@test "so they are from two nodes" {
+    is_slow
+    arrays two_nodes
+}
 @test "inverted, overflowing and mistyped boxes get a clear error, and change nothing" { arrays bad_requests; }
 @test "a view has no copy, and outlives its version" { arrays views; }
 @test "gets and subscriptions wait for puts on either node" { arrays waiting; }

@@ -42,6 +42,7 @@ assert shrink(list(range(100)), lambda steps: {17, 80} <= set(steps), 600) == [1
 }
 
 @test "add-brick, rebalance, replace-brick and remove-brick keep stubs and shards whole" {
+    is_slow
     local i
     for i in {1..8}; do
         put "stub$i" $((i * 70000))
