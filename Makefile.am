@@ -28,6 +28,8 @@ libcore_la_SOURCES = \
 	lib/base/units.h \
 	lib/coding/code.c \
 	lib/coding/code.h \
+	lib/coding/domains.c \
+	lib/coding/domains.h \
 	lib/coding/message.c \
 	lib/coding/message.h \
 	lib/coding/roster.c \
@@ -51,6 +53,8 @@ libcore_la_SOURCES = \
 	lib/format/schedule.h \
 	lib/format/socket.c \
 	lib/format/socket.h \
+	lib/layout/cost.c \
+	lib/layout/cost.h \
 	lib/layout/lookup.c \
 	lib/layout/lookup.h \
 	lib/layout/note.c \
@@ -69,10 +73,6 @@ libcore_la_SOURCES = \
 	lib/pfs/sums.c \
 	lib/pfs/sums.h \
 	lib/pfs/transfer.c \
-	lib/policy/cost.c \
-	lib/policy/cost.h \
-	lib/policy/domains.c \
-	lib/policy/domains.h \
 	lib/policy/forecast.c \
 	lib/policy/forecast.h \
 	lib/policy/heat.c \
@@ -175,8 +175,23 @@ include_HEADERS = lib/staging/spillway-staging.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = lib/staging/spillway-staging.pc
 
+pkglib_LTLIBRARIES = libspillway-preload.la
+libspillway_preload_la_LDFLAGS = -avoid-version -Wl,-z,defs \
+	-export-symbols-regex '^(p?(read|write)|fwrite|mmap)(64)?$$'
+libspillway_preload_la_LIBADD = libio.la -ldl -lm
+libspillway_preload_la_CPPFLAGS = $(AM_CPPFLAGS)
+libspillway_preload_la_SOURCES = \
+	lib/base/units.c \
+	lib/preload/bypass.c \
+	lib/preload/bypass.h \
+	lib/preload/gfapi.c \
+	lib/preload/gfapi.h \
+	lib/preload/interposer.c \
+	lib/preload/route.c \
+	lib/preload/route.h
+
 if MPI
-pkglib_LTLIBRARIES = libspillway-mpiio.la
+pkglib_LTLIBRARIES += libspillway-mpiio.la
 libspillway_mpiio_la_CPPFLAGS = $(MPI_CPPFLAGS)
 libspillway_mpiio_la_LDFLAGS = -avoid-version -Wl,-z,defs -export-symbols-regex '^MPI_File_'
 libspillway_mpiio_la_LIBADD = libio.la $(MPI_LIBS) -lm
@@ -199,14 +214,14 @@ XLATOR_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^xlat
 libpeers_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 libpeers_la_LIBADD = -lglusterfs
 libpeers_la_SOURCES = \
-	lib/coding/peers.c \
-	lib/coding/peers.h \
-	lib/coding/remote.c \
-	lib/coding/remote.h \
-	lib/gluster/parcel.c \
-	lib/gluster/parcel.h \
-	lib/gluster/volfile.c \
-	lib/gluster/volfile.h
+	lib/peers/parcel.c \
+	lib/peers/parcel.h \
+	lib/peers/peers.c \
+	lib/peers/peers.h \
+	lib/peers/remote.c \
+	lib/peers/remote.h \
+	lib/peers/volfile.c \
+	lib/peers/volfile.h
 
 libvolume_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 libvolume_la_LIBADD = libchannel.la -lglusterfs -luuid
@@ -622,6 +637,8 @@ spillway_SOURCES = \
 	daemons/cli/pin.c \
 	daemons/cli/plan.c \
 	daemons/cli/plan.h \
+	daemons/cli/profile.c \
+	daemons/cli/profile.h \
 	daemons/cli/protect/coders.c \
 	daemons/cli/protect/coders.h \
 	daemons/cli/protect/feature.c \

@@ -92,6 +92,7 @@ fi
 %dir %{_sysconfdir}/spillway
 %config(noreplace) %{_sysconfdir}/spillway/*
 %{_bindir}/spillway
+%{_libdir}/spillway
 %{_sbindir}/spillway-*
 %{_mandir}/man1/*
 %{_mandir}/man5/*

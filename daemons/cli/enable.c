@@ -3,6 +3,7 @@
 #include "daemons/cli/input/feature.h"
 #include "daemons/cli/layout/feature.h"
 #include "daemons/cli/mount.h"
+#include "daemons/cli/profile.h"
 #include "daemons/cli/protect/coders.h"
 #include "daemons/cli/protect/feature.h"
 #include "daemons/cli/task.h"
@@ -19,6 +20,7 @@
 const struct option_row enable_options[] = {
     {"DIRECTORY", "The PFS directory that will mirror the volume; remembered", {"pfs"}},
     {"", "Use a PFS directory whose own volume is lost", {"take-over"}},
+    {"checkpoint", "Also set the Gluster options that speed up large writes", {"profile"}},
     {"", "Recover lost job input. Without --pfs, only that; no restart is needed", {"recovery"}},
     {"", "Erasure-code a replicated volume's cold data. Without --pfs, only that", {"resilience"}},
     {"CODE",
@@ -323,6 +325,7 @@ enable_on_bricks(struct invocation *call, const struct volume *volume, struct fe
     }
     if ((asked.buffer &&
          (!prepare_pfs(call, volume, pfs, error) || !set_options(volume, pfs, error))) ||
+        !apply_profile(call, volume, error) ||
         (asked.resilience && !resilience_configure(volume, &coding, error)) ||
         (asked.layout && !layout_configure(volume, &arranging, error)) ||
         (loads && !load_translators(volume, asked, error)) ||
@@ -350,7 +353,7 @@ command_enable(struct invocation *call, GError **error)
     bool recovers = option_flag(call, "recovery");
     g_autoptr(volume_t) volume = volume_load(call->volume, error);
 
-    if (!volume || !volume_is_served_here(volume, error) ||
+    if (!volume || !volume_is_served_here(volume, error) || !may_use_profile(call, error) ||
         (recovers && !may_recover(volume, error)))
         return false;
     struct features asked = {option_text(call, "pfs"), resilience_is_asked(call),
@@ -362,7 +365,7 @@ command_enable(struct invocation *call, GError **error)
     if (is_any(asked))
         return enable_on_bricks(call, volume, asked, error) &&
                (!recovers || recovery_switch(volume, true, error));
-    if (!recovery_switch(volume, true, error))
+    if (!apply_profile(call, volume, error) || !recovery_switch(volume, true, error))
         return false;
     print_result(call, json_pack("{ss sb}", "volume", volume->name, "recovery", true),
                  "Volume %s recovers job input, while spillway-recoverd runs for it.",

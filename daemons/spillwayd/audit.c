@@ -13,6 +13,7 @@ enum fault {
     FAULT_NONE,
     FAULT_LOST,
     FAULT_RECORD,
+    FAULT_UNREADABLE,
     FAULT_COPY,
     FAULT_NAME,
     FAULT_LEAK,
@@ -26,6 +27,7 @@ static const struct {
 } faults[] = {
     [FAULT_LOST] = {"lost", "its only copy, on the PFS, was removed or changed"},
     [FAULT_RECORD] = {"record", "its tier record is damaged, or of a newer Spillway"},
+    [FAULT_UNREADABLE] = {"unreadable", "its PFS copy gives an I/O error"},
     [FAULT_COPY] = {"copy", "its PFS copy was removed or changed; the SSD has the bytes"},
     [FAULT_NAME] = {"name", "the PFS tree does not show it"},
     [FAULT_LEAK] = {"leak", "the PFS has a copy that it does not use"},
@@ -105,6 +107,8 @@ examine_file(struct audit *audit, struct sw_gfid gfid)
             return FAULT_NONE; /* it was written meanwhile */
         if (rc == -EBADMSG)
             return file.record.state == SW_CLEAN ? FAULT_COPY : FAULT_LOST;
+        if (rc == -EIO)
+            return FAULT_UNREADABLE;
         if (rc < 0 || file.record.state == SW_DIRECT)
             return rc;
     }

@@ -22,6 +22,7 @@ struct crew {
     struct trim trim;
     uint64_t now_ns;
     uint64_t paused_until_ns[2]; /* the deleter, the demoters */
+    uint64_t succeeded_ns;
 };
 
 struct crew *
@@ -228,8 +229,9 @@ settle_order(struct order *order, const struct chore *chore, int error)
     }
 }
 
+/* A file that fails twice, while others succeed in between, is no reason to pause for them. */
 static void
-note_outcome(struct crew *crew, const struct hand *hand, int error)
+note_outcome(struct crew *crew, const struct hand *hand, uint64_t failed_ns, int error)
 {
     struct brick *brick = crew->brick;
     bool needed = hand->chore.goal == GOAL_DEMOTE || hand->chore.goal == GOAL_FREE;
@@ -240,6 +242,7 @@ note_outcome(struct crew *crew, const struct hand *hand, int error)
         brick->remove_error = error == -ECANCELED || error == -EBUSY ? 0 : error;
     } else if (error == 0) {
         brick->work_error = 0;
+        crew->succeeded_ns = hand->chore.goal == GOAL_DEMOTE ? sw_now_ns() : crew->succeeded_ns;
     } else if (error == -EDQUOT) {
         brick->over_quota = hand->chore.gfid; /* which is no reason to hold up other users' files */
     } else if (needed && error != -ECANCELED && error != -EBUSY && error != -ESHUTDOWN) {
@@ -248,7 +251,8 @@ note_outcome(struct crew *crew, const struct hand *hand, int error)
                       hand->chore.goal == GOAL_FREE ? "evict" : "demote",
                       sw_gfid_text(hand->chore.gfid).text, sw_pfs_strerror(error));
         brick->work_error = error;
-        crew->paused_until_ns[hand != &crew->hands[DELETER]] = sw_now_ns() + PAUSE_NS;
+        if (failed_ns == 0 || failed_ns > crew->succeeded_ns)
+            crew->paused_until_ns[hand != &crew->hands[DELETER]] = sw_now_ns() + PAUSE_NS;
     }
 }
 
@@ -272,10 +276,13 @@ finish(struct crew *crew, struct hand *hand, int error)
 
     LOCK_SCOPE(&brick->lock);
     struct entry *entry = index_find(&brick->index, hand->chore.gfid);
-    if (entry)
-        index_finish_work(&brick->index, entry, error < 0 && error != -ECANCELED, sw_now_ns());
+    bool failed = error < 0 && error != -ECANCELED;
+    note_outcome(crew, hand, entry ? entry->failed_ns : 0, error);
+    if (entry) {
+        entry->failed_ns = failed ? sw_now_ns() : 0;
+        index_finish_work(&brick->index, entry, failed, sw_now_ns());
+    }
     brick->sweep_wanted = brick->sweep_wanted || error == -ECHILD;
-    note_outcome(crew, hand, error);
     if (hand->order)
         settle_order(hand->order, &hand->chore, error);
     g_cond_broadcast(&brick->changed);

@@ -49,7 +49,8 @@ struct entry {
     uint64_t copy_id;
     uint64_t size;
     uint64_t ssd_bytes;
-    uint64_t since_ns; /* when it joined its line */
+    uint64_t since_ns;  /* when it joined its line */
+    uint64_t failed_ns; /* when work on it last failed, unless some has succeeded since */
     GList in_undrained;
     uint64_t closed_ns; /* when it joined that */
     struct sw_heat heat;

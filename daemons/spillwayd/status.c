@@ -10,7 +10,8 @@
 #define SLOW_REQUEST_NS (5 * SW_SECOND_NS)
 #define SLOW_WORKER_NS (60 * SW_SECOND_NS)
 #define MOST_SKEW_SECONDS 5
-#define STATUS_PATIENCE_NS (2 * SW_SECOND_NS)
+#define STATUS_PATIENCE_NS (2 * SW_SECOND_NS) /* for all of a server's bricks together */
+#define LEAST_PATIENCE_NS (250 * SW_MILLISECOND_NS)
 
 static void G_GNUC_PRINTF(2, 3) add_problem(json_t *problems, const char *format, ...)
 {
@@ -129,7 +130,8 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
     const struct index *index = &brick->index;
 
     LOCK_SCOPE(&brick->lock);
-    json_object_set_new(result, "current", json_boolean(brick_settle(brick, STATUS_PATIENCE_NS)));
+    uint64_t patience_ns = sw_max(sw_less(deadline_ns, sw_now_ns()), LEAST_PATIENCE_NS);
+    json_object_set_new(result, "current", json_boolean(brick_settle(brick, patience_ns)));
     while (brick->probing && sw_now_ns() < deadline_ns)
         brick_wait(brick);
     json_object_set_new(result, "draining", json_boolean(daemon_is_draining()));

@@ -115,9 +115,11 @@ carry_out(struct part *part)
     part->total = order->waiting.length;
     g_queue_push_tail(&brick->orders, order);
     brick_wake(brick);
-    while (brick->alive && (order->running > 0 || (order->waiting.length > 0 && !part->cancelled)))
+    while (brick->alive && order->waiting.length > 0 && !part->cancelled)
         brick_wait(brick);
     g_queue_remove(&brick->orders, order);
+    while (brick->alive && order->running > 0)
+        brick_wait(brick);
     if (order->failed == 0)
         return NULL;
 
@@ -217,6 +219,8 @@ run_part(gpointer argument)
     }
     if (!error && !brick->alive)
         error = g_strdup("the brick stopped: run the command again once it is back");
+    if (error && part->scope.unattended)
+        g_warning("%s: the periodic check failed: %s", brick->self.brick, error);
     part->error = error;
     part->done = true;
     g_cond_broadcast(&brick->changed);

@@ -22,10 +22,12 @@ static const char *controller; /* NULL if there is no cgroup */
 static GSList *devices;
 static uint64_t rate;
 static char *problem;
+static const struct device *troubled; /* the one that the problem is about, if any */
 
 static void
 complain(const char *action, int code)
 {
+    troubled = NULL;
     g_free(problem);
     problem = g_strdup_printf("demotion is not throttled: cannot %s in cgroup %s: %s", action, name,
                               cgroup_strerror(code));
@@ -104,6 +106,9 @@ limit(gpointer item, gpointer unused)
     if (code != 0) {
         g_autofree char *action = g_strconcat("limit device ", device->number, NULL);
         complain(action, code);
+        troubled = device;
+    } else if (troubled == device) {
+        g_clear_pointer(&problem, g_free);
     }
 }
 

@@ -141,7 +141,7 @@ watch_once(struct watcher *watcher)
 
     bool more = poll->more;
     take_poll(watcher, poll);
-    rc = scan_some(watcher);
+    rc = more ? 0 : scan_some(watcher); /* changes first, or a long scan would let them overflow */
     bool complete = !more && watcher->scanned_parts == SCAN_PARTS && watcher->revisits.length == 0;
 
     g_mutex_lock(&brick->lock);

@@ -5,7 +5,7 @@ GQueue catalog_unread;
 
 static GHashTable *variables;
 
-static int
+int
 compare_numbers(gconstpointer a, gconstpointer b)
 {
     return sw_order(*(const uint64_t *)a, *(const uint64_t *)b);

@@ -65,4 +65,6 @@ void piece_note_read(struct piece *piece);
 struct piece *piece_ref(struct piece *piece);
 void piece_unref(gpointer piece);
 
+int compare_numbers(gconstpointer a, gconstpointer b); /* of versions */
+
 #endif

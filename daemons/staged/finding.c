@@ -233,12 +233,6 @@ collect_version(const struct shelf *shelf, const struct record *record, void *nu
     g_array_append_vals(numbers, &shelf->version, 1);
 }
 
-static int
-compare_numbers(gconstpointer a, gconstpointer b)
-{
-    return sw_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 GArray *
 find_versions(const struct key *key, uint64_t first, uint64_t last)
 {

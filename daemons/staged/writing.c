@@ -19,12 +19,6 @@ struct spool {
     bool is_export;
 };
 
-static uint64_t
-bytes_of(const struct sw_staging_request *request)
-{
-    return sw_box_elements(&request->box) * sw_type_of(request->type)->bytes;
-}
-
 /* With staged.lock. */
 static uint64_t
 next_stamp(void)
@@ -159,7 +153,7 @@ write_reserve(struct call *call, GError **error)
 
     struct arena *arena = arena_of(call->session->user, call->session->group, NULL);
     struct extent *extent =
-        arena ? room_allocate(arena, bytes_of(call->request), call->session->number) : NULL;
+        arena ? room_allocate(arena, sw_request_bytes(call->request), call->session->number) : NULL;
     if (extent)
         offer(call, extent);
     g_mutex_unlock(&staged.lock);
@@ -172,7 +166,7 @@ commit_memory(struct call *call, struct ticket *ticket, GError **error)
     const struct sw_staging_request *request = call->request;
     struct arena *arena = ticket->extent->arena;
 
-    if (bytes_of(request) > ticket->extent->bytes)
+    if (sw_request_bytes(request) > ticket->extent->bytes)
         return refuse(error, EINVAL, "the box is larger than its buffer");
     struct variable *variable = admit(call, error);
     if (!variable)
@@ -181,7 +175,7 @@ commit_memory(struct call *call, struct ticket *ticket, GError **error)
     add_piece(variable, request->version, &(struct record){request->box, next_stamp(), staged.node},
               g_steal_pointer(&ticket->extent));
     struct extent *spare =
-        request->flag ? arena_reuse(arena, bytes_of(request), call->session->number) : NULL;
+        request->flag ? arena_reuse(arena, sw_request_bytes(request), call->session->number) : NULL;
     if (spare)
         offer(call, spare);
     g_mutex_unlock(&staged.lock);
@@ -193,7 +187,7 @@ write_spool(struct call *call, GError **error)
 {
     const struct sw_staging_request *request = call->request;
 
-    if (bytes_of(request) / staged.config.staging_piece_bytes > MAX_PARTS)
+    if (sw_request_bytes(request) / staged.config.staging_piece_bytes > MAX_PARTS)
         return refuse(error, EFBIG, "one put can make %d files of staging-piece-size", MAX_PARTS);
     const struct variable *variable = admit(call, error);
     if (!variable)
@@ -277,7 +271,7 @@ commit_spool(struct call *call, struct spool *spool, GError **error)
         add_piece(variable, spool->shelf.version, part_of(spool, i), NULL);
     supersede(&call->key, spool->shelf.version, &spool->whole);
     g_mutex_unlock(&staged.lock);
-    staged.counters.stored_bytes += bytes_of(call->request);
+    staged.counters.stored_bytes += sw_request_bytes(call->request);
     spool->begun = 0; /* the files are no longer its own */
     return true;
 }

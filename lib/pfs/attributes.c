@@ -5,6 +5,7 @@
 
 #include <glib.h>
 #include <linux/limits.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -40,9 +41,12 @@ static int
 copy_one(const char *name, int source_fd, int target_fd)
 {
     g_autofree char *value = g_malloc(XATTR_SIZE_MAX);
+    struct statvfs fs;
     int rc = sw_check((int)fgetxattr(source_fd, name, value, XATTR_SIZE_MAX));
 
     rc = rc < 0 ? rc : sw_check(fsetxattr(target_fd, name, value, (size_t)rc, 0));
+    if (rc == -ENOSPC && fstatvfs(target_fd, &fs) == 0 && fs.f_bavail > 0)
+        rc = -E2BIG; /* as ext4 and ldiskfs put it */
     return rc == -ENODATA || rc == -EOPNOTSUPP || rc == -E2BIG || rc == -ERANGE ? 0 : rc;
 }
 

@@ -1,5 +1,5 @@
+#include "lib/coding/domains.h"
 #include "lib/coding/roster.h"
-#include "lib/policy/domains.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "xlators/layout/draft.h"
 
-#include "lib/policy/cost.h"
+#include "lib/layout/cost.h"
 #include "xlators/layout/store.h"
 
 #include <glusterfs/syncop.h>

@@ -56,7 +56,7 @@ res_file_created(struct resilience *res, struct sw_gfid gfid)
 }
 
 static int
-mark_of(xlator_t *this, struct sw_gfid gfid, struct sw_mark *mark)
+find_mark(xlator_t *this, struct sw_gfid gfid, struct sw_mark *mark)
 {
     struct resilience *res = this->private;
     struct res_file *file = sw_file_find(res->files, gfid);
@@ -75,7 +75,7 @@ void
 res_add_blocks(xlator_t *this, struct iatt *status)
 {
     struct sw_mark mark;
-    int rc = mark_of(this, sw_gfid_from(status->ia_gfid), &mark);
+    int rc = find_mark(this, sw_gfid_from(status->ia_gfid), &mark);
     uint64_t coded_bytes = rc < 0 && rc != -ENOENT ? status->ia_size : mark.coded_bytes;
 
     if (coded_bytes > 0)
@@ -88,7 +88,7 @@ res_is_whole(xlator_t *this, struct sw_gfid gfid)
 {
     struct sw_mark mark;
 
-    return mark_of(this, gfid, &mark) == 0 && mark.slots == 0;
+    return find_mark(this, gfid, &mark) == 0 && mark.slots == 0;
 }
 
 fd_t *

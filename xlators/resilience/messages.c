@@ -1,6 +1,6 @@
 #include "xlators/resilience/messages.h"
 
-#include "lib/gluster/parcel.h"
+#include "lib/peers/parcel.h"
 #include "xlators/common/questions.h"
 #include "xlators/resilience/company.h"
 #include "xlators/resilience/events.h"

@@ -16,7 +16,7 @@ enum kind {
 };
 
 struct request {
-    struct sw_turn turn;
+    struct sw_entrant turn;
     struct sw_relay relay;
     struct res_file *file;
     inode_t *inode;
@@ -175,7 +175,7 @@ __cuts_coded_page(struct res_file *file, uint64_t offset)
 
 /* Called with the file's lock. Returns whether the turn must be exclusive. */
 static bool
-choose_way(struct sw_turn *turn)
+choose_way(struct sw_entrant *turn)
 {
     struct request *request = request_of(&turn->work);
     struct res_file *file = request->file;
@@ -294,7 +294,7 @@ run(struct sw_work *work)
 }
 
 static void
-dispatch(struct sw_turn *turn)
+dispatch(struct sw_entrant *turn)
 {
     sw_pool_submit(request_of(&turn->work)->file->res->request_pool, &turn->work, run);
 }

@@ -1,6 +1,6 @@
 /* The translator's options, start and end. resilience.h explains the rest. */
 #include "lib/base/units.h"
-#include "lib/policy/domains.h"
+#include "lib/coding/domains.h"
 #include "xlators/common/options.h"
 #include "xlators/common/questions.h"
 #include "xlators/resilience/company.h"

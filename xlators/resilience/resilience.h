@@ -22,7 +22,7 @@
 #ifndef RESILIENCE_H
 #define RESILIENCE_H
 
-#include "lib/coding/remote.h"
+#include "lib/peers/remote.h"
 #include "xlators/stubs/keeper.h"
 
 #include <glusterfs/syncop.h>

@@ -5,6 +5,7 @@
 #include "xlators/scheduler/fops.h"
 
 #include "lib/base/hash.h"
+#include "xlators/common/calls.h"
 #include "xlators/scheduler/queue.h"
 #include "xlators/scheduler/writeback.h"
 
@@ -64,6 +65,25 @@ resolve(struct scheduler *scheduler, struct file *file, const struct iatt *statu
     pthread_mutex_unlock(&scheduler->lock);
 }
 
+static void
+resolve_new(struct scheduler *scheduler, struct file *file, const struct iatt *status,
+            struct sw_job_key parent)
+{
+    struct sibling *sibling =
+        &scheduler->siblings[sw_job_id(parent) % SW_COUNT(scheduler->siblings)];
+
+    pthread_mutex_lock(&scheduler->lock);
+    if (sw_job_id(sibling->parent) == sw_job_id(parent)) {
+        file->job = sibling->job;
+        file->resolved_ns = sibling->resolved_ns;
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+    resolve(scheduler, file, status, false);
+    pthread_mutex_lock(&scheduler->lock);
+    *sibling = (struct sibling){parent, file->job, file->resolved_ns};
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
 static int
 on_create(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, fd_t *fd,
           inode_t *inode, struct iatt *status, struct iatt *parent_before,
@@ -72,7 +92,8 @@ on_create(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
     struct file *file = result < 0 ? NULL : file_of(this, fd->inode, true);
 
     if (file)
-        resolve(this->private, file, status, false);
+        resolve_new(this->private, file, status,
+                    (struct sw_job_key){sw_gfid_from(((inode_t *)cookie)->gfid), status->ia_uid});
     return default_create_cbk(frame, cookie, this, result, error, fd, inode, status, parent_before,
                               parent_after, xdata);
 }
@@ -81,8 +102,9 @@ static int
 create(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t mode, mode_t umask,
        fd_t *fd, dict_t *xdata)
 {
-    STACK_WIND(frame, on_create, FIRST_CHILD(this), FIRST_CHILD(this)->fops->create, loc, flags,
-               mode, umask, fd, xdata);
+    if (!loc->parent)
+        return default_create(frame, this, loc, flags, mode, umask, fd, xdata);
+    SW_WIND(create, on_create, loc->parent, loc, flags, mode, umask, fd, xdata);
     return 0;
 }
 

@@ -21,6 +21,13 @@
 
 #include <stdatomic.h>
 
+/* The job of a file that was just created, which its owner's next ones in that directory share. */
+struct sibling {
+    struct sw_job_key parent; /* with the owner */
+    struct sw_job_key job;
+    uint64_t resolved_ns;
+};
+
 struct scheduler {
     xlator_t *xlator;
     char brick[SW_BRICK_PATH_MAX];
@@ -32,7 +39,8 @@ struct scheduler {
     _Atomic uint64_t max_memory_bytes;
     _Atomic uint64_t turn_ns;
 
-    pthread_mutex_t lock; /* guards the queue, and every file */
+    pthread_mutex_t lock; /* guards the queue, the siblings, and every file */
+    struct sibling siblings[64];
     struct queue *queue;
     struct sw_pool *pool;
     struct sw_server *server;

@@ -3,7 +3,7 @@
 #define LOCK_PATIENCE_NS (30 * SW_SECOND_NS)
 
 static bool
-__try_begin(struct sw_file *file, struct sw_turn *turn)
+__try_begin(struct sw_file *file, struct sw_entrant *turn)
 {
     if (file->exclusive)
         return false;
@@ -16,7 +16,7 @@ __try_begin(struct sw_file *file, struct sw_turn *turn)
 }
 
 bool
-sw_gate_enter(struct sw_file *file, struct sw_turn *turn)
+sw_gate_enter(struct sw_file *file, struct sw_entrant *turn)
 {
     pthread_mutex_lock(&file->lock);
     bool begun = list_empty(&file->queue) && __try_begin(file, turn);
@@ -32,8 +32,8 @@ sw_gate_enter(struct sw_file *file, struct sw_turn *turn)
 static void
 advance_and_unlock(struct sw_file *file)
 {
-    struct sw_turn *turn;
-    struct sw_turn *next;
+    struct sw_entrant *turn;
+    struct sw_entrant *next;
     struct list_head begun;
 
     INIT_LIST_HEAD(&begun);
@@ -51,7 +51,7 @@ advance_and_unlock(struct sw_file *file)
 }
 
 void
-sw_gate_leave(struct sw_file *file, const struct sw_turn *turn)
+sw_gate_leave(struct sw_file *file, const struct sw_entrant *turn)
 {
     pthread_mutex_lock(&file->lock);
     if (turn->exclusive)
@@ -62,21 +62,21 @@ sw_gate_leave(struct sw_file *file, const struct sw_turn *turn)
 }
 
 struct sleeper {
-    struct sw_turn turn;
+    struct sw_entrant turn;
     struct sw_file *file;
     pthread_cond_t woken;
     bool begun;
 };
 
 static bool
-always(struct sw_turn *turn)
+always(struct sw_entrant *turn)
 {
     (void)turn;
     return true;
 }
 
 static void
-wake(struct sw_turn *turn)
+wake(struct sw_entrant *turn)
 {
     struct sleeper *sleeper = caa_container_of(turn, struct sleeper, turn);
     struct sw_file *file = sleeper->file;
@@ -88,9 +88,9 @@ wake(struct sw_turn *turn)
 }
 
 static bool
-__is_queued(struct sw_file *file, const struct sw_turn *wanted)
+__is_queued(struct sw_file *file, const struct sw_entrant *wanted)
 {
-    struct sw_turn *turn;
+    struct sw_entrant *turn;
 
     list_for_each_entry (turn, &file->queue, work.link) {
         if (turn == wanted)
@@ -124,5 +124,5 @@ sw_gate_lock(struct sw_file *file)
 void
 sw_gate_unlock(struct sw_file *file)
 {
-    sw_gate_leave(file, &(struct sw_turn){.exclusive = true});
+    sw_gate_leave(file, &(struct sw_entrant){.exclusive = true});
 }

@@ -8,24 +8,24 @@
 
 #include "xlators/stubs/file.h"
 
-struct sw_turn {
+struct sw_entrant {
     struct sw_work work;
     bool exclusive;
 
     /* Called with the file's lock whenever the turn is next: must it be exclusive, as things are?
      */
-    bool (*needs_exclusive)(struct sw_turn *turn);
+    bool (*needs_exclusive)(struct sw_entrant *turn);
 
     /* If it is set: called with the file's lock when the turn has to wait. */
-    void (*queued)(struct sw_turn *turn);
+    void (*queued)(struct sw_entrant *turn);
 
     /* Called without the lock when a turn that had to wait begins. It must not block. */
-    void (*begin)(struct sw_turn *turn);
+    void (*begin)(struct sw_entrant *turn);
 };
 
 /* Returns true if the turn has begun; otherwise `begin` will be called. */
-bool sw_gate_enter(struct sw_file *file, struct sw_turn *turn);
-void sw_gate_leave(struct sw_file *file, const struct sw_turn *turn);
+bool sw_gate_enter(struct sw_file *file, struct sw_entrant *turn);
+void sw_gate_leave(struct sw_file *file, const struct sw_entrant *turn);
 
 /* For the daemon's connections, which may block. Fails with -EBUSY behind I/O that is stuck. */
 int sw_gate_lock(struct sw_file *file);

@@ -18,7 +18,6 @@ struct tier_changes {
 int
 tier_changes_start(struct tier *tier)
 {
-    char path[PATH_MAX];
     pthread_rwlockattr_t attributes;
     uint64_t first;
     uint64_t end = 0;
@@ -33,12 +32,10 @@ tier_changes_start(struct tier *tier)
     pthread_rwlock_init(&changes->names_lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
 
-    (void)sw_format(path, sizeof(path), "%s/" SW_BRICK_JOURNAL, tier->self.brick);
-    int rc = sw_ensure_directory(AT_FDCWD, path, S_IRWXU);
-    changes->journal_fd = rc < 0 ? rc : sw_check(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    changes->journal_fd = sw_brick_open_directory(tier->self.brick, SW_BRICK_JOURNAL);
     if (changes->journal_fd < 0)
         return changes->journal_fd;
-    rc = sw_journal_bounds(changes->journal_fd, &first, &end);
+    int rc = sw_journal_bounds(changes->journal_fd, &first, &end);
     changes->next_sequence = end;
     return rc;
 }

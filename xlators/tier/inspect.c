@@ -35,32 +35,22 @@ tier_is_whole(xlator_t *this, struct sw_gfid gfid)
     return tier_record_of(this->private, gfid, &record) == 0 && sw_is_resident(record.state);
 }
 
-static int
-format_state(struct tier *tier, const inode_t *inode, dict_t *dict)
-{
-    char text[32];
-    struct sw_record record;
-
-    if (tier_record_of(tier, sw_gfid_from(inode->gfid), &record) < 0)
-        return EIO;
-    (void)sw_format(text, sizeof(text), "%d %s%s", STATE_XATTR_VERSION, sw_state_name(record.state),
-                    record.released ? " released" : "");
-    return dict_set_dynstr_with_alloc(dict, SW_STATE_XATTR, text) == 0 ? 0 : ENOMEM;
-}
-
 bool
 tier_answer(call_frame_t *frame, const inode_t *inode, const char *name)
 {
     struct tier *tier = frame->this->private;
+    struct sw_record record;
+    char text[32];
 
     if (strcmp(name, SW_STATE_XATTR) != 0)
         return sw_question_ask(tier->questions, frame, inode, name);
-
-    dict_t *dict = dict_new();
-    int error = dict ? format_state(tier, inode, dict) : ENOMEM;
-    default_getxattr_cbk(frame, NULL, frame->this, error ? -1 : 0, error, dict, NULL);
-    if (dict)
-        dict_unref(dict);
+    if (tier_record_of(tier, sw_gfid_from(inode->gfid), &record) < 0) {
+        default_getxattr_failure_cbk(frame, EIO);
+        return true;
+    }
+    (void)sw_format(text, sizeof(text), "%d %s%s", STATE_XATTR_VERSION, sw_state_name(record.state),
+                    record.released ? " released" : "");
+    sw_reply_with_text(frame, SW_STATE_XATTR, text);
     return true;
 }
 

@@ -134,7 +134,7 @@ on_answer(struct sw_relay *relay, int result, int error)
 
 /* Called with the file's lock. */
 static bool
-choose_route(struct sw_turn *turn)
+choose_route(struct sw_entrant *turn)
 {
     struct tier_request *request = request_of(&turn->work);
     enum sw_state state = request->file->record.state;
@@ -210,7 +210,7 @@ needs_pfs(const struct tier_request *request)
 }
 
 static void
-dispatch(struct sw_turn *turn)
+dispatch(struct sw_entrant *turn)
 {
     struct tier_request *request = request_of(&turn->work);
     struct tier *tier = request->file->tier;
@@ -223,7 +223,7 @@ dispatch(struct sw_turn *turn)
 }
 
 static void
-on_queued(struct sw_turn *turn)
+on_queued(struct sw_entrant *turn)
 {
     tier_watch_begin(request_of(&turn->work));
 }
@@ -289,8 +289,8 @@ tier_submit(inode_t *inode, call_stub_t *stub)
         call_unwind_error(stub, -1, ENOMEM);
         return 0;
     }
-    request->turn =
-        (struct sw_turn){.needs_exclusive = choose_route, .begin = dispatch, .queued = on_queued};
+    request->turn = (struct sw_entrant){
+        .needs_exclusive = choose_route, .begin = dispatch, .queued = on_queued};
     request->file = file;
     request->relay = (struct sw_relay){stub, 1, on_answer};
     request->deadline_ns = sw_now_ns() + tier->give_up_ns;

@@ -24,7 +24,7 @@ enum tier_route {
 };
 
 struct tier_request {
-    struct sw_turn turn;
+    struct sw_entrant turn;
     struct tier_file *file;
     struct sw_relay relay;
     enum tier_route route;

@@ -2,8 +2,8 @@
 
 #include "daemons/cli/checks.h"
 #include "lib/base/units.h"
+#include "lib/coding/domains.h"
 #include "lib/coding/roster.h"
-#include "lib/policy/domains.h"
 
 #define WIDEST_DEFAULT 8 /* a degraded read needs k shards, so wider is for the admin to choose */
 #define DEFAULT_BOUND_SHARE 0.9 /* of the code's efficiency */

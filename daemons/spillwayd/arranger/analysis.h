@@ -2,9 +2,9 @@
 #ifndef SW_ANALYSIS_H
 #define SW_ANALYSIS_H
 
+#include "lib/layout/cost.h"
 #include "lib/layout/lookup.h"
 #include "lib/layout/protocol.h"
-#include "lib/policy/cost.h"
 
 #include <glib.h>
 

@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 
 #define POLL_US 50000
+#define POLLS_PER_RELOAD 100
 #define UPKEEP_NS SW_SECOND_NS
 #define FIRST_PAUSE_NS                                                                             \
     (5 * SW_SECOND_NS) /* after an automatic build of a file; it doubles, up to: */
@@ -227,8 +228,10 @@ arranger_main(const char *brick)
         g_thread_unref(g_thread_new("labour", labour, NULL));
         g_thread_unref(g_thread_new("daemon", serve_daemon, NULL));
     }
-    for (; rc == 0; rc = poll_brick(percent, answerers))
+    for (unsigned polls = 1; rc == 0; rc = poll_brick(percent, answerers)) {
         g_usleep(POLL_US);
+        percent = polls++ % POLLS_PER_RELOAD == 0 ? free_percent() : percent;
+    }
     if (rc == -EPROTO) {
         g_warning("%s: its translator is of another Spillway version: restart the brick", brick);
         sleep(10); /* its successor will fare no better */

@@ -18,8 +18,8 @@
 
 #include "daemons/spillwayd/daemon.h"
 #include "lib/admin/rpc.h"
-#include "lib/coding/remote.h"
-#include "lib/policy/domains.h"
+#include "lib/coding/domains.h"
+#include "lib/peers/remote.h"
 
 #define CODER_SOCKET "coder"
 

@@ -44,12 +44,6 @@ int sw_client_request(struct sw_staging_request *request, enum sw_staging_op op,
 int sw_client_array(struct sw_staging_request *request, uint32_t type,
                     const struct spillway_box *box);
 
-static inline uint64_t
-sw_request_bytes(const struct sw_staging_request *request)
-{
-    return sw_box_elements(&request->box) * sw_type_of(request->type)->bytes;
-}
-
 /* On success the caller frees the payload, which is followed by a 0, and closes the descriptor.
  * Either may be NULL. */
 int sw_client_call(spillway_staging *staging, const struct sw_staging_request *request,

@@ -10,7 +10,7 @@ import time
 import uuid
 from pathlib import Path
 
-from benchmarks.lab import bricks, place, run, status, wait_until
+from benchmarks.lab import bricks, place, processor_seconds, run, status, wait_until
 
 PER_DIRECTORY = 1000
 
@@ -52,15 +52,6 @@ def clone(model: Path, directory: str, count: int) -> None:
             file.write(data)
         os.utime(copy, ns=(shown.st_atime_ns, shown.st_mtime_ns))
         os.link(copy, f"{place('PFS')}/{directory}/{number}")
-
-
-def processor_seconds() -> float:
-    """Of the daemon and the brick, which a busy host disturbs less than it does the clock."""
-    pids = run("pgrep", "-x", "spillwayd|glusterfsd").split()
-    ticks = (
-        Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13] for pid in pids
-    )
-    return sum(int(value) for pair in ticks for value in pair) / os.sysconf("SC_CLK_TCK")
 
 
 def resident_mib(name: str) -> float:

@@ -1,4 +1,4 @@
-#include "lib/policy/domains.h"
+#include "lib/coding/domains.h"
 
 #include "lib/base/hash.h"
 

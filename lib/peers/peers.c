@@ -1,7 +1,7 @@
-#include "lib/coding/peers.h"
+#include "lib/peers/peers.h"
 
-#include "lib/gluster/parcel.h"
-#include "lib/gluster/volfile.h"
+#include "lib/peers/parcel.h"
+#include "lib/peers/volfile.h"
 
 #include <semaphore.h>
 

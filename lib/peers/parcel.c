@@ -1,4 +1,4 @@
-#include "lib/gluster/parcel.h"
+#include "lib/peers/parcel.h"
 
 #define MESSAGE_KEY "spillway.message"
 #define PAYLOAD_KEY "spillway.payload"

@@ -1,4 +1,4 @@
-#include "lib/policy/cost.h"
+#include "lib/layout/cost.h"
 
 #include "lib/base/io.h"
 

@@ -1,4 +1,4 @@
-#include "lib/gluster/volfile.h"
+#include "lib/peers/volfile.h"
 
 #include "lib/base/hash.h"
 

@@ -2,7 +2,7 @@
 #ifndef SW_REMOTE_STRIPE_H
 #define SW_REMOTE_STRIPE_H
 
-#include "lib/coding/peers.h"
+#include "lib/peers/peers.h"
 
 /* One replica's hold on one chunk's stripe. */
 struct sw_remote {

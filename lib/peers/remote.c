@@ -1,4 +1,4 @@
-#include "lib/coding/remote.h"
+#include "lib/peers/remote.h"
 
 #include <stdlib.h>
 
