@@ -12,6 +12,8 @@ from .lab import SOURCE_ROOT, run
 from .plots import draw_all
 
 PAIRED = "--stock-twin --bricks 1 --brick-size 1G"
+RESTING = "--set quiet-time=1d --set demote-above=100%"
+FAST = f"--stock-twin --bricks 1 --brick-size 2G {RESTING}"
 COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
 RECOVERING = "--features recovery --brick-size 1G"
 CODING = "--features resilience --brick-size 1G"
@@ -22,6 +24,24 @@ STAGING = "--features staging --brick-size 3G --pfs-size 4G --set staging-memory
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
 # cost, and vary so much from run to run that they need many rounds. No options means no lab.
 LABS = (
+    ("idle", "distributed", 21, f"{PAIRED} --features burst,recovery,layout {RESTING}"),
+    ("idle", "replicated", 21, f"--stock-twin --features burst,resilience,layout {RESTING}"),
+    ("checkpoints", "brick in memory", 7, FAST),
+    *(
+        ("checkpoints", f"{rate} MiB/s brick", 5, f"{FAST} --brick-bandwidth {rate}M")
+        for rate in (500, 750)
+    ),
+    (
+        "peers",
+        "100 MiB/s SSD, 45 MiB/s PFS",
+        3,
+        "--stock-twin --bricks 1 --brick-size 256M --brick-bandwidth 100M --pfs-bandwidth 45M",
+    ),
+    ("demotion", "devices in memory", 5, f"--bricks 1 --brick-size 3G {RESTING}"),
+    *(
+        ("scaling", f"{count} bricks", 3, f"--bricks {count} --set quiet-time=0")
+        for count in (1, 8)
+    ),
     ("overhead", "150 MiB/s bricks", 9, f"{PAIRED} --brick-bandwidth 150M"),
     ("overhead", "bricks in memory", 31, PAIRED),
     ("throttle", "brick in memory", 3, "--bricks 1 --brick-size 2G --set quiet-time=1d"),

@@ -15,7 +15,7 @@ BUILD = SOURCE_ROOT / "build/release"
 
 
 def place(name: str) -> Path:
-    """One of the lab's directories: MOUNT, MOUNT2, STOCK_MOUNT, DISPERSED_MOUNT, PFS or SOURCE."""
+    """One of the lab's paths, such as MOUNT, STOCK_MOUNT or PFS."""
     return Path(os.environ[f"SPILLWAY_{name}"])
 
 
@@ -51,10 +51,14 @@ def path_on_brick(directory: Path, brick: int) -> Path:
     return path
 
 
-def fio_jobs(*arguments: str | Path) -> list[dict[str, Any]]:
+def fio_jobs(*arguments: str | Path, preload: bool = False) -> list[dict[str, Any]]:
     """Runs fio, which fails on any I/O or verification error."""
+    prefix = ("env", f"LD_PRELOAD={place('PRELOAD')}") if preload else ()
     result = subprocess.run(
-        ("fio", "--output-format=json", *arguments), capture_output=True, text=True, check=False
+        (*prefix, "fio", "--output-format=json", *arguments),
+        capture_output=True,
+        text=True,
+        check=False,
     )
     if result.returncode:
         raise OSError(result.stderr.strip() or f"fio exited with {result.returncode}")
@@ -63,9 +67,9 @@ def fio_jobs(*arguments: str | Path) -> list[dict[str, Any]]:
     return jobs
 
 
-def fio(*arguments: str | Path) -> dict[str, Any]:
+def fio(*arguments: str | Path, preload: bool = False) -> dict[str, Any]:
     """Its jobs, reported as one."""
-    return fio_jobs("--group_reporting", *arguments)[0]
+    return fio_jobs("--group_reporting", *arguments, preload=preload)[0]
 
 
 def drop_caches(*directories: Path) -> None:
@@ -88,6 +92,15 @@ def bytes_read_from(path: Path) -> int:
     device = path.stat().st_dev
     counters = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat").read_text()
     return int(counters.split()[2]) * 512
+
+
+def processor_seconds() -> float:
+    """Of the daemon, the bricks and Redis. A busy host disturbs that less than the clock."""
+    pids = run("pgrep", "-x", "spillwayd|spillway-worker|glusterfsd|redis-server").split()
+    ticks = (
+        Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13] for pid in pids
+    )
+    return sum(int(value) for pair in ticks for value in pair) / os.sysconf("SC_CLK_TCK")
 
 
 def wait_until(condition: Callable[[], object]) -> None:

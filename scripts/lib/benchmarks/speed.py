@@ -1,0 +1,211 @@
+"""What the data path costs: idle translators, checkpoints, demotion, and more bricks and jobs."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from .figure import Figure, Samples, interleave, paired
+from .lab import (
+    MIB,
+    backing_directories,
+    bricks,
+    drop_caches,
+    fio,
+    place,
+    processor_seconds,
+    run,
+    status,
+    wait_until,
+)
+
+WRITERS = 4
+WRITER_BYTES = 128 * MIB
+SMALL_FILES = 500
+LARGE_FILE_BYTES = 1024 * MIB
+
+
+def timed(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def against(name: str, samples: Samples, other: str, low: float | None, unit: str) -> Figure:
+    """The first contender over another, round by round."""
+    ours = next(iter(samples.values()))
+    return Figure(name, paired(ours, samples[other]), low, unit=unit, samples=samples)
+
+
+def use_files(directory: Path) -> dict[str, float]:
+    """MiB, operations or files a second. The client that looks has not seen the files."""
+    directory.mkdir()
+    rates = {}
+    for pattern in ("write", "read", "randwrite", "randread"):
+        drop_caches(*backing_directories(directory.name))
+        is_random = pattern.startswith("rand")
+        job = fio(
+            *("--name=f", f"--directory={directory}", "--size=64M", "--fallocate=none"),
+            *(f"--rw={pattern}", "--create_on_open=1", "--end_fsync=1"),
+            *(("--bs=4k", "--direct=1", "--number_ios=1500") if is_random else ("--bs=1M",)),
+        )[pattern.removeprefix("rand")]
+        rates[pattern] = job["iops"]
+
+    paths = [directory / str(number) for number in range(SMALL_FILES)]
+    data = os.urandom(4096)
+    rates["create"] = SMALL_FILES / timed(lambda: [path.write_bytes(data) for path in paths])
+    time.sleep(1.1)  # for the client's caches to lapse
+    rates["stat"] = SMALL_FILES / timed(lambda: [path.stat() for path in paths])
+    start = time.perf_counter()
+    for path in paths:
+        path.unlink()
+    rates["unlink"] = SMALL_FILES / (time.perf_counter() - start)
+    shutil.rmtree(directory)
+    return rates
+
+
+def idle(rounds: int) -> Iterator[Figure]:
+    results = interleave(
+        rounds,
+        {
+            "spillway": partial(use_files, place("MOUNT") / "work"),
+            "stock": partial(use_files, place("STOCK_MOUNT") / "work"),
+        },
+    )
+    for kind in results["stock"][0]:
+        samples = {name: [rates[kind] for rates in values] for name, values in results.items()}
+        on_data = kind.endswith(("read", "write"))
+        unit = "MiB/s" if kind in ("read", "write") else "a second"
+        yield against(kind, samples, "stock", 0.97 if on_data else 0.95, unit)
+
+
+def checkpoint(root: Path, shared: bool, *, preload: bool = False, direct: bool = False) -> float:
+    """MiB/s, from the first open to the last fsync. A shared file has a region for each writer."""
+    directory = root / "work"
+    directory.mkdir()
+    if shared:
+        with (directory / "all").open("wb") as file:
+            file.truncate(WRITERS * WRITER_BYTES)
+    job = fio(
+        *("--name=rank", f"--directory={directory}", f"--numjobs={WRITERS}", "--rw=write"),
+        *(f"--size={WRITER_BYTES}", "--bs=1M", "--fallocate=none", "--create_on_open=1"),
+        *("--end_fsync=1", f"--direct={direct:d}", "--zero_buffers"),
+        *(("--filename=all", f"--offset_increment={WRITER_BYTES}") if shared else ()),
+        preload=preload,
+    )
+    shutil.rmtree(directory)
+    run("spillway", "drain")
+    return float(job["write"]["bw_bytes"]) / MIB
+
+
+def checkpoints(rounds: int) -> Iterator[Figure]:
+    """The stock volume is reset to Gluster's defaults. Its brick's file system is the device."""
+    run("gluster", "--mode=script", "volume", "reset", "stock")
+    run("spillway", "enable", "--profile", "checkpoint")
+    run("lab", "remount")
+    device = place("MOUNT").with_name("stock-brick0")
+    is_throttled = os.environ["LAB_BRICK_BANDWIDTH"] != "0"
+    for shared, name in ((False, "file per process"), (True, "shared file")):
+        samples = interleave(
+            rounds,
+            {
+                "preload": partial(checkpoint, place("MOUNT"), shared, preload=True),
+                "mount": partial(checkpoint, place("MOUNT"), shared),
+                "stock": partial(checkpoint, place("STOCK_MOUNT"), shared),
+                "device": partial(checkpoint, device, shared, direct=True),
+                "pfs": partial(checkpoint, place("PFS").with_name("pfs-device"), shared),
+            },
+        )
+        targets = {"device": 0.9} if is_throttled else {"stock": 1.5, "mount": 1.3}
+        for other in ("stock", "mount", "device"):
+            yield against(f"{name}, over {other}", samples, other, targets.get(other), "MiB/s")
+
+
+def demotion(rounds: int) -> Iterator[Figure]:
+    """The other tool copies the brick's files to the same device, and syncs them."""
+    directory, source = place("MOUNT") / "work", bricks()[0] / "work"
+    copy = place("PFS").with_name("pfs-device") / "copy"
+
+    def drain() -> None:
+        run("spillway", "drain", "--json")
+
+    def direct_copy() -> None:
+        options = ("bs=1M", "iflag=direct", "oflag=direct", "conv=fsync", "status=none")
+        run("dd", f"if={source}/0", f"of={copy}/0", *options)
+
+    def rsync() -> None:
+        run("rsync", "--archive", "--fsync", f"{source}/", copy)
+
+    def once(files: int, size: int, other: Callable[[], None], order: list[int]) -> list[float]:
+        directory.mkdir()
+        copy.mkdir()
+        block = os.urandom(min(size, MIB))
+        for number in range(files):
+            with (directory / str(number)).open("wb") as file:
+                for _ in range(size // len(block)):
+                    file.write(block)
+        seconds = [0.0, 0.0]
+        order.reverse()
+        for index in order:
+            drop_caches(source)
+            seconds[index] = timed((drain, other)[index])
+        shutil.rmtree(directory)
+        shutil.rmtree(copy)
+        drain()
+        return seconds
+
+    for name, files, size, other, amount, low, unit in (
+        ("a large file", 1, LARGE_FILE_BYTES, direct_copy, LARGE_FILE_BYTES / MIB, 0.9, "MiB/s"),
+        ("4 KiB files", 2000, 4096, rsync, 2000, None, "files/s"),
+    ):
+        pairs = interleave(rounds, {"": partial(once, files, size, other, [0, 1])})[""]
+        samples = {
+            contender: [amount / pair[index] for pair in pairs]
+            for index, contender in enumerate(("spillway", other.__name__))
+        }
+        yield against(name, samples, other.__name__, low, unit)
+
+
+def redis_counts() -> tuple[int, int]:
+    lines = dict(line.partition(":")[::2] for line in run("redis-cli", "info", "stats").split())
+    sent = int(lines["total_net_input_bytes"]) + int(lines["total_net_output_bytes"])
+    return int(lines["total_commands_processed"]), sent
+
+
+def scaling(rounds: int) -> Iterator[Figure]:
+    """400 checkpoints of 256 KiB, shared among the jobs. The cost is in processor time."""
+    data = os.urandom(256 << 10)
+
+    def once(jobs: int) -> tuple[float, float, float]:
+        directories = [place("MOUNT") / f"job{number}" for number in range(jobs)]
+        for directory in directories:
+            directory.mkdir()
+        run("spillway", "drain")
+        start, used, counts = time.monotonic(), processor_seconds(), redis_counts()
+        for number in range(400):
+            (directories[number % jobs] / f"step{number // jobs}").write_bytes(data)
+        wait_until(lambda: status()["clean_files"] == 400)
+        cost_ms = (processor_seconds() - used) / 400 * 1000
+        per_brick = len(bricks()) * (time.monotonic() - start)
+        commands, sent = (
+            after - before for before, after in zip(counts, redis_counts(), strict=True)
+        )
+        for directory in directories:
+            shutil.rmtree(directory)
+        return cost_ms, commands / per_brick, sent / 1024 / per_brick
+
+    results = interleave(rounds, {f"{jobs} jobs": partial(once, jobs) for jobs in (400, 4)})
+    for index, (name, unit) in enumerate(
+        (
+            ("processor time", "ms a file"),
+            ("Redis commands", "a second and brick"),
+            ("Redis traffic", "KiB/s a brick"),
+        )
+    ):
+        samples = {jobs: [row[index] for row in rows] for jobs, rows in results.items()}
+        yield against(name, samples, "4 jobs", None, unit)
+
+
+BENCHMARKS = (idle, checkpoints, demotion, scaling)
