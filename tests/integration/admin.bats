@@ -73,6 +73,18 @@ is_limited_to() {
     [ "$(spillway doctor --json | jq .healthy)" = true ]
 }
 
+@test "the checkpoint profile sets its options, and one that does not exist changes nothing" {
+    local -r before=$(gluster volume info "$SPILLWAY_VOLUME")
+    run -1 spillway enable --profile fastest
+    [[ $output == *'no profile fastest'* && $(gluster volume info "$SPILLWAY_VOLUME") == "$before" ]]
+    spillway enable --profile Checkpoint
+    gluster volume info "$SPILLWAY_VOLUME" | grep -x 'performance.aggregate-size: 1MB'
+    spillway doctor
+    lab remount
+    put f 9M
+    cmp "$REF/f" "$M2/f"
+}
+
 @test "workers run in the cgroup, whose limit changes at run time" {
     local pid
     put f 1M
