@@ -60,6 +60,8 @@ serve(GError **error)
 {
     struct sw_config config;
 
+    /* First, since a reload may follow the start at once. It runs when the loop does. */
+    g_unix_signal_add(SIGHUP, on_reload, NULL);
     if (!sw_config_load(&config, error) || !become_the_only_one(error))
         return false;
     daemon_configure(&config);
@@ -68,7 +70,6 @@ serve(GError **error)
     throttle_start(config.cgroup);
 
     g_autoptr(GMainLoop) loop = sw_main_loop_new();
-    g_unix_signal_add(SIGHUP, on_reload, NULL);
     GThread *housekeeper = g_thread_new("housekeeper", keep_house, NULL);
     GThread *mirror = g_thread_new("mirror", liaison_main, (gpointer)&mirror_liaison);
     GThread *exchange = g_thread_new("exchange", liaison_main, (gpointer)&exchange_liaison);
