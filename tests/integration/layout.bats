@@ -200,6 +200,18 @@ views() {
     [[ $output == *'spillwayd is not running'* ]]
 }
 
+@test "a question to a stopped arranger fails in the end" {
+    is_slow
+    local arrangers
+    put f 1M
+    wait_for 30 spillway layout show "$M/f"
+    mapfile -t arrangers < <(pgrep -x spillway-layout)
+    kill -STOP "${arrangers[@]}"
+    run timeout 300 spillway layout show "$M/f"
+    kill -CONT "${arrangers[@]}"
+    [[ $status == 1 && $output == *'spillwayd is not running'* ]]
+}
+
 @test "disable leaves no replica, and calibrate times each brick" {
     is_slow
     with_replica f

@@ -7,6 +7,8 @@
 
 #define MAX_CONNECTIONS 128
 
+static const struct timeval idle_time = {.tv_sec = 5};
+
 struct sw_server {
     xlator_t *xlator;
     const struct sw_protocol *protocol;
@@ -48,9 +50,15 @@ serve(void *argument)
     void *reply = calloc(1, protocol->reply_size);
 
     THIS = connection->server->xlator;
+    if (protocol->idle)
+        (void)setsockopt(connection->fd, SOL_SOCKET, SO_RCVTIMEO, &idle_time, sizeof(idle_time));
     while (session && request && reply) {
         ssize_t length =
             TEMP_FAILURE_RETRY(recv(connection->fd, request, protocol->request_size, 0));
+        if (length < 0 && errno == EAGAIN && protocol->idle) {
+            protocol->idle(session);
+            continue;
+        }
         if (length <= 0)
             break;
         size_t size = protocol->answer(THIS, session, request, (size_t)length, reply);

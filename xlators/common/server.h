@@ -14,7 +14,8 @@ struct sw_protocol {
     /* May block. Returns the length of the reply. */
     size_t (*answer)(xlator_t *this, void *session, const void *request, size_t length,
                      void *reply);
-    void (*end)(void *session); /* or NULL */
+    void (*idle)(void *session); /* every few seconds without a request; or NULL */
+    void (*end)(void *session);  /* or NULL */
 };
 
 struct sw_server;

@@ -14,6 +14,12 @@ struct session {
 };
 
 static void
+expire_questions(const struct layout *layout)
+{
+    sw_questions_expire(layout->questions, sw_less(sw_now_ns(), QUESTION_NS));
+}
+
+static void
 report(struct layout *layout, struct sw_layout_news *news)
 {
     *news = (struct sw_layout_news){.brick_id = layout->brick_id,
@@ -24,7 +30,7 @@ report(struct layout *layout, struct sw_layout_news *news)
     memcpy(news->volume, layout->volume, sizeof(news->volume));
     store_report(layout, news);
     trace_report(layout->trace, news);
-    sw_questions_expire(layout->questions, sw_less(sw_now_ns(), QUESTION_NS));
+    expire_questions(layout);
     news->question_count = sw_questions_collect(layout->questions, news->questions);
 }
 
@@ -100,6 +106,15 @@ answer(xlator_t *this, void *session, const void *message, size_t length, void *
 }
 
 static void
+idle(void *any)
+{
+    const struct session *session = any;
+
+    if (session->polled)
+        expire_questions(session->polled);
+}
+
+static void
 end(void *any)
 {
     struct session *session = any;
@@ -116,5 +131,6 @@ const struct sw_protocol layout_protocol = {
     .request_size = sizeof(struct sw_layout_request) + SW_ANSWER_MAX_BYTES,
     .reply_size = sizeof(struct sw_layout_reply),
     .answer = answer,
+    .idle = idle,
     .end = end,
 };
