@@ -5,6 +5,7 @@
 #include "lib/preload/bypass.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <sys/mman.h>
@@ -20,7 +21,7 @@ _Static_assert(sizeof(off_t) == sizeof(off64_t),
         static _Atomic(__typeof__(name) *) next;                                                   \
         if (!next)                                                                                 \
             next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);                                    \
-        next;                                                                                      \
+        atomic_load(&next);                                                                        \
     })
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
