@@ -2,7 +2,6 @@
 
 #include "daemons/cli/checks.h"
 
-/* docs/performance.md has what each gains, and what was tried and left out. */
 static const struct setting checkpoint[] = {
     {"performance.write-behind-window-size", "16MB", "1MB"},
     {"performance.aggregate-size", "1MB", "128KB"},
