@@ -27,7 +27,7 @@ configure_slurm() {
 		SelectTypeParameters=CR_CPU
 		SchedulerParameters=sched_interval=1,batch_sched_delay=0
 		AuthInfo=cred_expire=5
-		ReturnToService=2
+		ReturnToService=0
 		KillWait=1
 		MailProg=/bin/true
 		BurstBufferType=burst_buffer/lua
