@@ -201,6 +201,16 @@ piece_count() {
     intact f
 }
 
+@test "a file whose creation was cut short is found, whichever brick has it" {
+    local brick i
+    for brick in 0 1 2 3; do
+        for i in a b; do
+            echo "$i$brick" >"/run/lab/brick$brick/data/${M##*/}/$i$brick"
+            eventually grep -qsx "$i$brick" "$M2/$i$brick"
+        done
+    done
+}
+
 @test "lost bytes without a source are an error, never zeros" {
     local brick
     make_source f 24M

@@ -199,12 +199,44 @@ get_xattr(call_frame_t *frame, xlator_t *this, loc_t *loc, const char *name, dic
     return trap_getxattr(frame, this, loc, name, xdata);
 }
 
-/* The second attempt, after the coordinator has turned out not to know the name. */
+/*
+ * When distribute searches all bricks and meets a file that has no gfid, as in mid-creation, it
+ * searches again for ever if it has a gfid to offer. Without one it answers ENODATA.
+ */
+static dict_t *
+without_gfid(dict_t *xdata)
+{
+    dict_t *request = xdata ? dict_copy_with_ref(xdata, NULL) : dict_new();
+
+    if (request)
+        dict_del(request, "gfid-req");
+    return request;
+}
+
+/* So the gfid is offered to each brick from here, for a file whose creation was cut short. */
+static void
+offer_gfid(struct task *task)
+{
+    default_args_t *args = &task->stub->args;
+    int outcome = -ENOENT;
+
+    for (const xlator_list_t *brick = task->volume.dht->children; brick; brick = brick->next) {
+        int rc = syncop_lookup(brick->xlator, &args->loc, NULL, NULL, args->xdata, NULL);
+
+        if (!sw_is_absence(rc) && (outcome == 0 || outcome == -ENOENT))
+            outcome = rc;
+    }
+    task_conclude(task, outcome);
+}
+
+/* A later attempt: the coordinator does not know the name, or the file had no gfid. */
 static int
 on_plain_lookup(REPLY, inode_t *inode, struct iatt *stat, dict_t *xdata, struct iatt *parent)
 {
     call_stub_t *stub = cookie;
 
+    if (result < 0 && error == ENODATA)
+        return task_start(stub, stub->args.loc.inode, offer_gfid);
     if (result == 0 && sw_dict_has(xdata, SW_UNFINISHED_XATTR)) {
         result = -1;
         error = EIO;
@@ -219,9 +251,9 @@ on_plain_lookup(REPLY, inode_t *inode, struct iatt *stat, dict_t *xdata, struct 
 static int
 look_up_plainly(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
 {
-    SW_AUTO_DICT *request = xdata ? dict_copy_with_ref(xdata, NULL) : dict_new();
+    SW_AUTO_DICT *request = without_gfid(xdata);
     call_stub_t *stub =
-        sw_want_xattrs(request) < 0 ? NULL : fop_lookup_stub(frame, look_up_plainly, loc, request);
+        sw_want_xattrs(request) < 0 ? NULL : fop_lookup_stub(frame, look_up_plainly, loc, xdata);
 
     return stub ? WIND(lookup, on_plain_lookup, stub, loc, request)
                 : default_lookup_failure_cbk(frame, ENOMEM);
@@ -265,18 +297,12 @@ look_up(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
      */
     struct sw_gfid file;
     uint64_t piece;
-    SW_AUTO_DICT *first = xdata ? dict_copy_with_ref(xdata, NULL) : dict_new();
+    SW_AUTO_DICT *first = without_gfid(xdata);
     bool ready = first && (node_parse_piece(loc, &file, &piece) || sw_want_xattrs(first) == 0);
     call_stub_t *stub = ready ? fop_lookup_stub(frame, look_up_plainly, loc, xdata) : NULL;
-    if (!stub)
-        return default_lookup_failure_cbk(frame, ENOMEM);
 
-    /*
-     * When distribute searches all bricks and meets a file in mid-creation, it searches again for
-     * ever if it has a gfid to offer. Without one it answers ENODATA, and the file is done by then.
-     */
-    dict_del(first, "gfid-req");
-    return WIND(lookup, on_lookup, stub, loc, first);
+    return stub ? WIND(lookup, on_lookup, stub, loc, first)
+                : default_lookup_failure_cbk(frame, ENOMEM);
 }
 
 static int
