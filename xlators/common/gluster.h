@@ -19,6 +19,17 @@ int sw_check_gluster_build(xlator_t *this);
 /* For mem_acct_init: Gluster's own allocations on our behalf are accounted to us. */
 int sw_init_accounting(xlator_t *this);
 
+/* What fd_ctx_get or a relative finds, or 0. Gluster 11 returns that, and brought the macro. */
+#ifdef fd_ctx_get_ptr
+#define SW_FD_CONTEXT(call, fd, xlator) call(fd, xlator)
+#else
+#define SW_FD_CONTEXT(call, fd, xlator)                                                            \
+    ({                                                                                             \
+        uint64_t found_context = 0;                                                                \
+        call(fd, xlator, &found_context) == 0 ? found_context : 0;                                 \
+    })
+#endif
+
 /* The pid of calls that a translator makes for itself. Gluster's own internal ones are above it. */
 #define SW_OWN_PID (-64)
 

@@ -10,24 +10,20 @@
 static json_t *
 seen_names(fd_t *fd, bool begins)
 {
-    uint64_t value = 0;
-
     if (begins) {
+        json_t *names = json_object();
+
         listing_release(THIS, fd);
-        value = (uintptr_t)json_object();
-        if (value && fd_ctx_set(fd, THIS, value) != 0)
-            json_decref((json_t *)(uintptr_t)value);
+        if (names && fd_ctx_set(fd, THIS, (uintptr_t)names) != 0)
+            json_decref(names);
     }
-    return fd_ctx_get(fd, THIS, &value) == 0 ? (json_t *)(uintptr_t)value : NULL;
+    return (json_t *)(uintptr_t)SW_FD_CONTEXT(fd_ctx_get, fd, THIS);
 }
 
 int
 listing_release(xlator_t *this, fd_t *fd)
 {
-    uint64_t value = 0;
-
-    if (fd_ctx_del(fd, this, &value) == 0)
-        json_decref((json_t *)(uintptr_t)value);
+    json_decref((json_t *)(uintptr_t)SW_FD_CONTEXT(fd_ctx_del, fd, this));
     return 0;
 }
 
@@ -160,8 +156,6 @@ listing_read(struct task *task)
 bool
 listing_is_plain(struct recovery *recovery, fd_t *fd)
 {
-    uint64_t value;
-
     return census_is_settled(recovery) && !__is_root_gfid(fd->inode->gfid) &&
-           fd_ctx_get(fd, recovery->xlator, &value) != 0;
+           !SW_FD_CONTEXT(fd_ctx_get, fd, recovery->xlator);
 }

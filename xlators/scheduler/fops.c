@@ -166,7 +166,8 @@ resume_fsync(call_frame_t *frame, xlator_t *this, fd_t *fd, int datasync, dict_t
 static uint64_t
 host_of(const client_t *client)
 {
-    const char *host = client && client->client_uid ? strstr(client->client_uid, "-HOST:") : NULL;
+    const char *id = client ? client->client_uid : NULL;
+    const char *host = id ? strstr(id, "-HOST:") : NULL;
     const char *end = host ? strstr(host, "-PC_NAME:") : NULL;
 
     return sw_hash(0, host, end ? (size_t)(end - host) : 0);

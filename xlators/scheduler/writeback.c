@@ -38,10 +38,8 @@ __take_unused_fd(struct file *file)
 static void
 adopt(struct scheduler *scheduler, fd_t *fd, struct file *file)
 {
-    uint64_t known = 0;
-
     LOCK(&fd->lock);
-    bool is_new = __fd_ctx_get(fd, scheduler->xlator, &known) != 0 &&
+    bool is_new = !SW_FD_CONTEXT(__fd_ctx_get, fd, scheduler->xlator) &&
                   __fd_ctx_set(fd, scheduler->xlator, (uintptr_t)file) == 0;
     UNLOCK(&fd->lock);
     if (!is_new)
@@ -63,11 +61,10 @@ int
 writeback_release(xlator_t *this, fd_t *fd)
 {
     struct scheduler *scheduler = this->private;
-    uint64_t value = 0;
+    struct file *file = (struct file *)(uintptr_t)SW_FD_CONTEXT(fd_ctx_del, fd, this);
 
-    if (fd_ctx_del(fd, this, &value) != 0 || !scheduler)
+    if (!file || !scheduler)
         return 0;
-    struct file *file = (struct file *)(uintptr_t)value;
 
     pthread_mutex_lock(&scheduler->lock);
     file->writers--;

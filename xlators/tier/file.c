@@ -152,9 +152,9 @@ tier_file_opened(struct tier_file *file, fd_t *fd, int flags, uid_t uid)
 int
 tier_release(xlator_t *this, fd_t *fd)
 {
-    uint64_t value = 0;
+    uint64_t value = SW_FD_CONTEXT(fd_ctx_del, fd, this);
 
-    if (fd_ctx_del(fd, this, &value) != 0 || !this->private)
+    if (!value || !this->private)
         return 0;
     struct tier_file *file = (void *)(uintptr_t)(value & ~(uint64_t)(FD_READER | FD_WRITER));
 
