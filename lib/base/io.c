@@ -32,6 +32,20 @@ sw_steal(int *fd)
     return taken;
 }
 
+/* XFS fails a direct read that runs into blocks which it has reserved past the end of the file. */
+static ssize_t
+read_some(int fd, void *buffer, size_t length, uint64_t offset)
+{
+    ssize_t count = pread(fd, buffer, length, (off_t)offset);
+    int flags = count < 0 && errno == EIO ? fcntl(fd, F_GETFL) : -1;
+
+    if (flags >= 0 && (flags & O_DIRECT)) {
+        sw_set_direct(fd, false);
+        count = pread(fd, buffer, length, (off_t)offset);
+    }
+    return count;
+}
+
 int
 sw_read_padded(int fd, void *buffer, size_t length, uint64_t offset)
 {
@@ -39,7 +53,7 @@ sw_read_padded(int fd, void *buffer, size_t length, uint64_t offset)
     size_t done = 0;
 
     while (done < length) {
-        ssize_t count = pread(fd, bytes + done, length - done, (off_t)(offset + done));
+        ssize_t count = read_some(fd, bytes + done, length - done, offset + done);
         if (count < 0 && errno == EINTR)
             continue;
         /* Direct I/O refuses to go on from the unaligned end of a file. */

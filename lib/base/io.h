@@ -97,7 +97,10 @@ void sw_close(int *fd);
 /* Takes a descriptor out of an SW_AUTO_FD variable. */
 int sw_steal(int *fd);
 
-/* Fills the buffer; what lies past the end of the file reads as zeros. Safe with O_DIRECT. */
+/*
+ * Fills the buffer; what lies past the end of the file reads as zeros. Safe with O_DIRECT, which
+ * it may turn off.
+ */
 int sw_read_padded(int fd, void *buffer, size_t length, uint64_t offset);
 
 int sw_write_all(int fd, const void *buffer, size_t length, uint64_t offset);

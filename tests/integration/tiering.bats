@@ -67,6 +67,15 @@ load helpers
     cmp -i 0:20000M -n 4M "$REF/data" "$M2/f"
 }
 
+@test "a file is demoted though XFS has reserved blocks past its end" {
+    # The reserve outlives the close of a file that has been appended to before.
+    xfs_io -f -c 'pwrite -q 0 100k' "$M/f"
+    xfs_io -c 'pwrite -q 100k 28k' "$M/f"
+    xfs_io -c 'truncate 8m' -c 'pwrite -q 8m 8k' -c 'falloc -k 8204k 16k' -c fsync "$M/f"
+    spillway evict "$M/f"
+    cmp -i 8M:0 "$M/f" <(head -c 8K /dev/zero | tr '\0' '\315')
+}
+
 @test "a damaged block gives EIO, and the others still read" {
     put f 4M
     put small 100
