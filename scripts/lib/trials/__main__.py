@@ -11,6 +11,7 @@ of_model = trials.add_parser("model", help=model.__doc__)
 of_model.add_argument("--seed", type=int, default=1)
 of_model.add_argument("--operations", type=int, default=100_000)
 of_model.add_argument("--seconds", type=float, default=0)
+of_model.add_argument("--episode", type=int, default=2000, help="steps drawn from each seed")
 of_crashes = trials.add_parser("crashes", help=crashes.__doc__)
 of_crashes.add_argument("--seed", type=int, default=1)
 of_crashes.add_argument(
@@ -23,7 +24,7 @@ trials.add_parser("programs", help=programs.__doc__)
 
 given = parser.parse_args()
 runners = {
-    "model": lambda: model.main(given.seed, given.operations, given.seconds),
+    "model": lambda: model.main(given.seed, given.operations, given.seconds, given.episode),
     "crashes": lambda: crashes.main(given.seed, given.sample, given.change),
     "scale": lambda: scale.main(given.counts),
     "programs": programs.main,

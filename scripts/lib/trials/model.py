@@ -16,7 +16,6 @@ from benchmarks.lab import place, run
 
 from .operations import Step, Tree, draw, snapshot
 
-EPISODE = 2000
 SHRINKING_SECONDS = 180
 COMMANDS = {
     "burst": ("drain", "evict", "recall"),
@@ -118,12 +117,12 @@ def memory() -> str:
     return ", ".join(f"{name} {size / 1024:.1f}" for name, size in sorted(sizes.items()))
 
 
-def main(first_seed: int, operations: int, seconds: float) -> bool:
+def main(first_seed: int, operations: int, seconds: float, episode: int) -> bool:
     """Each episode has the next seed. It ends once both the count and the time are reached."""
     run("lab", "uncache")
     model, start = Model(), time.monotonic()
     for seed in itertools.count(first_seed):
-        steps = draw(random.Random(seed), EPISODE)
+        steps = draw(random.Random(seed), episode)
         if failure := model.attempt(steps):
             print(f"seed {seed}: {failure[1]}", flush=True)
             print(*shrink(steps[: failure[0] + 1], model.attempt, SHRINKING_SECONDS), sep="\n")
