@@ -18,6 +18,9 @@ of_crashes.add_argument(
     "--sample", type=int, default=0, help="one crash in each of so many changes"
 )
 of_crashes.add_argument("--change", action="append", default=[], choices=list(crashes.CHANGES))
+of_crashes.add_argument(
+    "--blow", action="append", default=[], choices=[blow.name.lower() for blow in crashes.BLOWS]
+)
 of_scale = trials.add_parser("scale", help="start, memory and fsck, as the files grow in number")
 of_scale.add_argument("counts", type=int, nargs="*", default=[100_000, 1_000_000])
 trials.add_parser("programs", help=programs.__doc__)
@@ -25,7 +28,7 @@ trials.add_parser("programs", help=programs.__doc__)
 given = parser.parse_args()
 runners = {
     "model": lambda: model.main(given.seed, given.operations, given.seconds, given.episode),
-    "crashes": lambda: crashes.main(given.seed, given.sample, given.change),
+    "crashes": lambda: crashes.main(given.seed, given.sample, given.change, given.blow),
     "scale": lambda: scale.main(given.counts),
     "programs": programs.main,
 }

@@ -130,7 +130,7 @@ class Crashes:
         return struck
 
 
-def main(seed: int, sample: int, names: list[str]) -> bool:
+def main(seed: int, sample: int, names: list[str], blow_names: list[str]) -> bool:
     """Every step with every blow, or a sample of the early steps."""
     if "burst" in FEATURES:
         run(
@@ -143,9 +143,10 @@ def main(seed: int, sample: int, names: list[str]) -> bool:
         )
     crashes, chance = Crashes(seed), random.Random(seed)
     changes = [CHANGES[name] for name in names or CHANGES]
+    blows = [Blow[name.upper()] for name in blow_names] or BLOWS
     for change in chance.sample(changes, min(sample, len(changes))):
-        crashes.crash(change, chance.randint(1, SAMPLED_STEPS), chance.choice(BLOWS))
-    for change, blow in itertools.product(changes if not sample else (), BLOWS):
+        crashes.crash(change, chance.randint(1, SAMPLED_STEPS), chance.choice(blows))
+    for change, blow in itertools.product(changes if not sample else (), blows):
         for step in itertools.count(1):
             if not crashes.crash(change, step, blow):
                 break
