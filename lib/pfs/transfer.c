@@ -69,10 +69,15 @@ process_chunk(const struct walk *walk, char *chunk, uint64_t start, uint64_t end
 static int
 run(const struct walk *walk)
 {
-    char *chunk = aligned_alloc(SW_PAGE_BYTES, SW_CHUNK_BYTES);
+    /* glibc's aligned_alloc cannot reuse what it freed, so a brick's heap would grow with use. */
+    char *memory = malloc(SW_CHUNK_BYTES + SW_PAGE_BYTES);
+    if (!memory)
+        return -ENOMEM;
+
+    char *chunk = memory + (-(uintptr_t)memory & (SW_PAGE_BYTES - 1));
     uint64_t offset = sw_round_down(walk->from, SW_BLOCK_BYTES);
     uint64_t copied = 0;
-    int rc = chunk ? 0 : -ENOMEM;
+    int rc = 0;
 
     while (rc == 0 && offset < walk->to) {
         int64_t start = next_block(walk, offset);
@@ -85,7 +90,7 @@ run(const struct walk *walk)
         rc = rc != 0 ? rc : process_chunk(walk, chunk, (uint64_t)start, offset);
         copied += offset - (uint64_t)start;
     }
-    free(chunk);
+    free(memory);
     return rc;
 }
 
