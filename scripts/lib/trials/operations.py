@@ -132,6 +132,9 @@ class Tree:
         self.at(name).unlink()
 
     def rename(self, old: str, new: str) -> None:
+        """Within rename, the kernel cannot follow a directory that another client has moved."""
+        for name in (old, new):
+            os.path.lexists(self.at(name))
         self.at(old).rename(self.at(new))
 
     def link(self, old: str, new: str) -> None:
