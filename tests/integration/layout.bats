@@ -88,6 +88,19 @@ note() {
     nothing_is_stored
 }
 
+@test "a create that finds another client's file drops its replicas" {
+    mkdir /run/third
+    glusterfs --volfile-server "$HOSTNAME" --volfile-id "$SPILLWAY_VOLUME" --negative-timeout=600 \
+        /run/third 3>&-
+    local third=/run/third/${M##*/}
+    [ ! -e "$third/f" ]
+    with_replica f
+    : >"$third/f"
+    umount /run/third
+    [[ $(stat -c %s "$(on_brick "$M/f")") == 0 ]]
+    nothing_is_stored
+}
+
 @test "replicas outlive a crash, unless their file was changed or they are damaged" {
     local name
     for name in kept changed damaged short; do with_replica $name; done
