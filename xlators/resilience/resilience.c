@@ -65,16 +65,6 @@ parse_repair(const char *text, uint64_t *eager)
     return *eager || strcasecmp(text, "lazy") == 0 ? 0 : -EINVAL;
 }
 
-static int
-parse_switch(const char *text, uint64_t *value)
-{
-    gf_boolean_t on = false;
-    int rc = gf_string2boolean(text, &on);
-
-    *value = on;
-    return rc;
-}
-
 static void
 configure(xlator_t *this, dict_t *dict, bool starting)
 {
@@ -92,7 +82,7 @@ configure(xlator_t *this, dict_t *dict, bool starting)
         {"cold-after", sw_parse_duration, SW_SECOND_NS, SW_LONGEST_SETTING_NS, &cold_after},
         {"repair", parse_repair, 0, 1, &eager},
         {"mtbf", sw_parse_duration, SW_SECOND_NS, SW_LONGEST_SETTING_NS, &mtbf},
-        {"decode", parse_switch, 0, 1, &decoding},
+        {"decode", sw_parse_switch, 0, 1, &decoding},
     };
     const char *domains = sw_option_text(options, dict, "domains");
 

@@ -61,7 +61,9 @@ int layout_call(enum sw_layout_op op, struct sw_gfid gfid, uint64_t number,
 int layout_answer(uint64_t question, const char *text);
 void layout_hang_up(void);                    /* which ends a draft */
 GArray *layout_replicas(struct sw_gfid gfid); /* of struct sw_replica_state */
-int layout_open(struct sw_gfid gfid, uint64_t id, bool is_draft, int flags);
+
+/* The caller frees it. */
+char *replica_path(struct sw_gfid gfid, uint64_t id, bool is_draft);
 
 typedef struct advice {
     GArray *accesses;

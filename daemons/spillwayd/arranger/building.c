@@ -76,8 +76,11 @@ build(struct sw_gfid gfid, struct reading *reading)
 {
     struct sw_replica *replica = &reading->replica;
     uint64_t id = sw_random_id();
+    g_autofree char *path = replica_path(gfid, id, true);
     int rc = replica->header.parts ? parts_name(reading, id) : 0;
-    SW_AUTO_FD fd = rc < 0 ? rc : layout_open(gfid, id, true, O_RDWR | O_CREAT | O_EXCL);
+    SW_AUTO_FD fd =
+        rc < 0 ? rc
+               : sw_check(open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
 
     g_mutex_lock(&arranger.lock);
     replica->header.epoch = (uint32_t)arranger.news.epoch;
@@ -90,9 +93,6 @@ build(struct sw_gfid gfid, struct reading *reading)
     rc = rc < 0 || replica->header.parts == 0 ? rc : parts_write(replica, id, fd);
     rc = rc < 0 ? rc : layout_call(SW_LAYOUT_COMMIT, gfid, id, NULL);
     if (rc < 0) {
-        g_autofree char *path = g_build_filename(arranger.brick, SW_BRICK_LAYOUTS,
-                                                 sw_replica_name(gfid, id, true).text, NULL);
-
         layout_hang_up();
         (void)unlink(path);
     }

@@ -67,13 +67,11 @@ layout_replicas(struct sw_gfid gfid)
     return fetch(SW_LAYOUT_LIST, gfid, sizeof(struct sw_replica_state));
 }
 
-int
-layout_open(struct sw_gfid gfid, uint64_t id, bool is_draft, int flags)
+char *
+replica_path(struct sw_gfid gfid, uint64_t id, bool is_draft)
 {
-    g_autofree char *path = g_build_filename(arranger.brick, SW_BRICK_LAYOUTS,
-                                             sw_replica_name(gfid, id, is_draft).text, NULL);
-
-    return sw_check(open(path, flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    return g_build_filename(arranger.brick, SW_BRICK_LAYOUTS,
+                            sw_replica_name(gfid, id, is_draft).text, NULL);
 }
 
 double
@@ -91,7 +89,8 @@ measured_gain(const struct sw_replica_state *state)
 static struct sw_indexed *
 index_replica(struct sw_lookup *lookup, const struct sw_replica_state *state)
 {
-    SW_AUTO_FD fd = layout_open(state->gfid, state->id, false, O_RDONLY);
+    g_autofree char *path = replica_path(state->gfid, state->id, false);
+    SW_AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
     struct sw_replica replica;
 
     if (fd < 0 || sw_replica_read(fd, &replica) < 0)

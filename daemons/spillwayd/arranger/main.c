@@ -1,7 +1,7 @@
 #include "daemons/spillwayd/aides.h"
 #include "daemons/spillwayd/arranger/arranger.h"
+#include "lib/base/hex.h"
 
-#include <inttypes.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/statvfs.h>
@@ -138,20 +138,20 @@ describe(const json_t *request)
 
     (void)statvfs(arranger.brick, &fs);
     LOCK_SCOPE(&arranger.lock);
-    g_autofree char *id = g_strdup_printf("%016" PRIx64, news->brick_id);
+    struct sw_id_text id = sw_id_text(news->brick_id);
     if (strcmp(sw_json_text(request, "volume"), news->volume) != 0)
         return json_object();
-    if (strcmp(sw_json_text(request, "calibrate"), id) == 0)
+    if (strcmp(sw_json_text(request, "calibrate"), id.text) == 0)
         arranger.calibrating = true;
     if (json_object_get(request, "clear"))
         arranger.clearing = json_is_true(json_object_get(request, "clear"));
 
-    json_t *result =
-        json_pack("{ss so so sb sb sb sb ss*}", "id", id, "path", sw_json_printable(arranger.brick),
-                  "costs", costs_json(), "calibrated", arranger.is_calibrated, "automatic",
-                  news->automatic != 0, "settled", !arranger.calibrating, "clear",
-                  arranger.clearing && arranger.is_clear, "calibration_error",
-                  arranger.calibration_error ? g_strerror(-arranger.calibration_error) : NULL);
+    json_t *result = json_pack(
+        "{ss so so sb sb sb sb ss*}", "id", id.text, "path", sw_json_printable(arranger.brick),
+        "costs", costs_json(), "calibrated", arranger.is_calibrated, "automatic",
+        news->automatic != 0, "settled", !arranger.calibrating, "clear",
+        arranger.clearing && arranger.is_clear, "calibration_error",
+        arranger.calibration_error ? g_strerror(-arranger.calibration_error) : NULL);
     sw_json_set_count(result, "capacity_bytes", fs.f_blocks * fs.f_frsize);
     sw_json_set_count(result, "used_bytes", (fs.f_blocks - fs.f_bfree) * fs.f_frsize);
     sw_json_set_count(result, "budget_bytes", news->budget_bytes);
