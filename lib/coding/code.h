@@ -58,6 +58,14 @@ sw_stripe_cost(struct sw_code code, uint64_t chunk_bytes)
     return code.n * (sw_shard_bytes(code, chunk_bytes) + SW_PAGE_BYTES);
 }
 
+/* Whether a chunk with this much data takes less space coded than replicated. */
+static inline bool
+sw_coding_pays(struct sw_code code, unsigned replicas, uint32_t chunk_bytes, uint64_t data_bytes)
+{
+    return code.n > 0 &&
+           sw_stripe_cost(code, chunk_bytes) + replicas * SW_PAGE_BYTES < replicas * data_bytes;
+}
+
 /* Enough for all the shards of any chunk. */
 static inline size_t
 sw_stripe_buffer_bytes(struct sw_code code)

@@ -70,6 +70,18 @@ the_arithmetic_is_fixed(void **state)
 }
 
 static void
+small_and_sparse_chunks_are_not_worth_coding(void **state)
+{
+    const struct sw_code code = {4, 3};
+
+    assert_true(sw_coding_pays(code, 2, 56 * SW_KIB, 56 * SW_KIB));
+    assert_false(sw_coding_pays(code, 2, 40 * SW_KIB, 40 * SW_KIB));
+    assert_true(sw_coding_pays(code, 2, SW_CODING_CHUNK_BYTES, SW_CODING_CHUNK_BYTES / 4 * 3));
+    assert_false(sw_coding_pays(code, 2, SW_CODING_CHUNK_BYTES, SW_CODING_CHUNK_BYTES / 3 * 2));
+    assert_false(sw_coding_pays((struct sw_code){0}, 2, SW_MIB, SW_MIB));
+}
+
+static void
 a_slot_is_plain_once_all_its_pages_are_local(void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
@@ -251,6 +263,7 @@ main(void)
         cmocka_unit_test(codes_read_as_people_type_them),
         cmocka_unit_test(any_k_shards_give_back_the_data),
         cmocka_unit_test(the_arithmetic_is_fixed),
+        cmocka_unit_test(small_and_sparse_chunks_are_not_worth_coding),
         cmocka_unit_test(a_slot_is_plain_once_all_its_pages_are_local),
         cmocka_unit_test(no_damage_to_a_slot_passes),
         cmocka_unit_test(no_damage_to_a_shard_passes),

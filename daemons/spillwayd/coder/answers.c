@@ -11,7 +11,7 @@
 struct inquiry {
     struct sw_gfid gfid;
     const struct scene *scene;
-    struct class class;
+    struct redundancy_class class;
     uint32_t chunk;
     uint32_t end;
     uint64_t began_ns;

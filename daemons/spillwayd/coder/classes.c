@@ -30,7 +30,7 @@ parent_of(struct sw_gfid gfid, bool is_directory, struct sw_gfid *parent)
 }
 
 static int
-find(struct sw_gfid gfid, struct class *class)
+find(struct sw_gfid gfid, struct redundancy_class *class)
 {
     struct stat status;
     bool is_directory = sw_brick_kind(coder.brick, gfid, &status) == SW_KIND_DIRECTORY;
@@ -48,9 +48,10 @@ find(struct sw_gfid gfid, struct class *class)
     return 0;
 }
 
-struct class class_of(const struct scene *scene, struct sw_gfid gfid)
+struct redundancy_class
+class_of(const struct scene *scene, struct sw_gfid gfid)
 {
-    struct class class = {.asked = scene->settings.code, .origin = "volume"};
+    struct redundancy_class class = {.asked = scene->settings.code, .origin = "volume"};
     const char *objection = NULL;
 
     if (find(gfid, &class) < 0)

@@ -5,15 +5,14 @@
 
 #include "daemons/spillwayd/coder/coder.h"
 
-struct class
-{
+struct redundancy_class {
     struct sw_code code; /* none if there is an objection */
     struct sw_code asked;
     const char *origin; /* "own", "directory" or "volume" */
     char objection[SW_REASON_SIZE];
 };
 
-struct class class_of(const struct scene *scene, struct sw_gfid gfid);
+struct redundancy_class class_of(const struct scene *scene, struct sw_gfid gfid);
 
 /* Whether the volume could use the code with all its bricks up. */
 bool class_is_possible(const struct scene *scene, struct sw_code code, char reason[SW_REASON_SIZE]);

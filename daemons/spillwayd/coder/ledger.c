@@ -128,13 +128,6 @@ data_bytes(int fd, uint64_t from, uint64_t to)
     return bytes;
 }
 
-bool
-coding_pays(struct sw_code code, unsigned replicas, uint32_t length, uint64_t data_bytes)
-{
-    return code.n > 0 &&
-           sw_stripe_cost(code, length) + replicas * SW_PAGE_BYTES < replicas * data_bytes;
-}
-
 static void
 judge_holders(struct chunk *chunk, const struct scene *scene, struct sw_stripe stripe)
 {
@@ -198,22 +191,20 @@ survey_file(struct account *account, const struct scene *scene)
         return false;
     struct survey survey = {scene};
     survey.mark_error = sw_mark_read(coder.brick, account->gfid, &survey.mark);
-    account->has_map = survey.mark.slots > 0 || survey.mark_error < 0;
-    if (!sw_is_resident(record.state) && !account->has_map)
+    bool has_map = survey.mark.slots > 0 || survey.mark_error < 0;
+    if (!sw_is_resident(record.state) && !has_map)
         return false;
 
     SW_AUTO_FD fd = survey.fd = open(handle.path, O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC);
     SW_AUTO_FD map_fd = survey.map_fd =
-        account->has_map
-            ? open(sw_slots_path(coder.brick, account->gfid).path, O_RDONLY | O_CLOEXEC)
-            : -1;
+        has_map ? open(sw_slots_path(coder.brick, account->gfid).path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return false;
     survey.modified_ns =
         sw_max(sw_less(sw_now_ns(), sw_less(sw_unix_ns(), sw_timespec_ns(status.st_mtim))), 1);
     account->size = (uint64_t)status.st_size;
     uint64_t count =
-        account->size < SMALL_BYTES && !account->has_map
+        account->size < SMALL_BYTES && !has_map
             ? 0
             : sw_round_up(account->size, SW_CODING_CHUNK_BYTES) / SW_CODING_CHUNK_BYTES;
     resize(account, (uint32_t)sw_min(count, SW_MAX_CODED_CHUNKS));

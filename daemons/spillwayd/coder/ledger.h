@@ -23,7 +23,6 @@ struct account {
     struct sw_gfid gfid;
     uint64_t size;
     struct sw_code code;
-    bool has_map;
     bool stale; /* all of it */
     bool partly_stale;
     uint64_t rest_bytes; /* of data outside the chunks: a small file has none */
@@ -52,8 +51,5 @@ struct account *ledger_find(const struct ledger *ledger, struct sw_gfid gfid);
 
 /* How much of [from, to) of a file is not a hole. */
 uint64_t data_bytes(int fd, uint64_t from, uint64_t to);
-
-/* Whether a chunk with this much data takes less space coded than replicated. */
-bool coding_pays(struct sw_code code, unsigned replicas, uint32_t length, uint64_t data_bytes);
 
 #endif

@@ -20,6 +20,8 @@
 #define ANSWERERS 8
 #define NICENESS 10
 
+struct coder coder;
+
 static char *volume;
 static _Atomic uint64_t answered_ns;
 

@@ -85,7 +85,7 @@ consider_chunk(struct draft *draft, struct account *account, uint32_t index, flo
     uint64_t user = sw_max(chunk->local_bytes, sw_min(chunk->coded_bytes, length));
     uint64_t stored = (uint64_t)replicas * chunk->local_bytes +
                       (chunk->coded_bytes ? sw_stripe_cost(chunk->code, chunk->coded_bytes) : 0);
-    bool pays = coding_pays(account->code, replicas, length, user);
+    bool pays = sw_coding_pays(account->code, replicas, length, user);
     uint64_t floor = pays ? sw_stripe_cost(account->code, length) : replicas * user;
 
     draft->user_bytes += user;

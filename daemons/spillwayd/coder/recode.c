@@ -204,7 +204,7 @@ make_stripe(struct job *job)
 
     uint64_t data = sw_max(data_bytes(fd, start, start + stripe->length),
                            sw_min(job->replicas[0].message.slot.stripe.length, stripe->length));
-    if (!coding_pays(stripe->code, job->scene->roster.replicas, stripe->length, data))
+    if (!sw_coding_pays(stripe->code, job->scene->roster.replicas, stripe->length, data))
         return RECODE_NOT_WORTH_IT;
     if (sw_sites_room(job->scene->sites, job->scene->roster.count, stripe->code) < stripe->code.n)
         return -EHOSTDOWN;

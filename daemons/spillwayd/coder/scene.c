@@ -5,8 +5,6 @@
 #define LEAST_FREE_BYTES (16 * SW_MIB)
 #define LEAST_FREE_SHARE 50 /* a brick takes no shard into its last fiftieth */
 
-struct coder coder;
-
 struct scene *
 scene_now(void)
 {
