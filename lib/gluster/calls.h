@@ -33,7 +33,7 @@ struct sw_volume {
 struct sw_found {
     inode_t *inode;
     struct iatt stat;
-    dict_t *xattrs; /* those that sw_want_xattrs asks for */
+    dict_t *xattrs; /* those that sw_want_xattrs asks for, and the shard translator's */
 };
 
 void sw_dict_put(dict_t **dict);
@@ -44,7 +44,7 @@ void sw_found_clear(struct sw_found *found);
 int sw_dict_set(dict_t *dict, const char *key, const void *bytes, size_t length);
 bool sw_dict_has(dict_t *dict, const char *key);
 
-/* Asks a lookup for Spillway's attributes and the shard translator's. */
+/* Asks a lookup for Spillway's attributes. */
 int sw_want_xattrs(dict_t *request);
 
 /* Whether those say that the file has a source, and has not been modified. */

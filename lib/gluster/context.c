@@ -12,8 +12,7 @@
 /* libgfapi exports this for Gluster's own tools, and installs no header for it. */
 xlator_t *glfs_active_subvol(glfs_t *fs);
 
-/* libgfapi sets all that up for any graph, and this one needs no server. The parser
- * insists on an option. */
+/* Any graph starts the threads, and this one needs no server. The parser insists on an option. */
 xlator_t *
 sw_gluster_context(void)
 {

@@ -1,4 +1,4 @@
-/* Gluster's threads and pools, for a program that makes connections of its own. */
+/* Starting Gluster's client library: only its threads and pools, or a whole client. */
 #ifndef SW_CONTEXT_H
 #define SW_CONTEXT_H
 

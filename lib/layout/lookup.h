@@ -26,7 +26,7 @@ struct sw_hit {
 /* The entries that it would take, of about 32 bytes each. */
 uint64_t sw_lookup_entries(const struct sw_replica *replica);
 
-/* The replica must stay until it is removed by the result, which is NULL for want of memory. */
+/* Copies the patterns. The result is for removing them again, or NULL for want of memory. */
 struct sw_indexed *sw_lookup_add(struct sw_lookup *lookup, const struct sw_replica *replica,
                                  void *owner);
 void sw_lookup_remove(struct sw_lookup *lookup, struct sw_indexed *indexed);

@@ -1,8 +1,7 @@
 /*
  * What the MPI-IO interposer tells a file's brick before and after a read. A note is the name of a
  * virtual attribute, so it takes leave to read the file, and no more. The answer to SW_NOTE_BEGIN
- * is
- * "-" and then the names of a replica's parts, each after a space; any other answer is "-".
+ * is "-" and then the names of a replica's parts, each after a space; any other answer is "-".
  */
 #ifndef SW_NOTE_H
 #define SW_NOTE_H

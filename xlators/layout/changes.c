@@ -3,13 +3,13 @@
 #include "xlators/layout/fops.h"
 #include "xlators/layout/store.h"
 
+/* All the operations that end here reply as a write does. */
 static int
 on_changed(call_frame_t *frame, void *change, xlator_t *this, int result, int error,
            struct iatt *before, struct iatt *after, dict_t *xdata)
 {
     store_end_change(change);
-    return default_writev_cbk(frame, NULL, this, result, error, before, after,
-                              xdata); /* as for all of them */
+    return default_writev_cbk(frame, NULL, this, result, error, before, after, xdata);
 }
 
 static int

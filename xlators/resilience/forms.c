@@ -7,8 +7,7 @@
 #include "xlators/stubs/gate.h"
 
 #define MAX_CLAIMS 64
-#define PIECE_BYTES                                                                                \
-    (512 * SW_KIB) /* Gluster has such buffers at hand, and must clear larger ones */
+#define PIECE_BYTES (512 * SW_KIB) /* Gluster keeps such buffers, and must clear larger ones */
 
 /*
  * The ids of stripes that are being made. A holder that finds a shard of one asks whether it is

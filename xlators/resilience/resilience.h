@@ -9,6 +9,7 @@
  *   forms.c             coding a chunk, and bringing it back
  *   store.c             the shards that this brick holds, for any replica
  *   messages.c          requests from coders and from other bricks
+ *   company.c           greeting those, and the token of the replica set
  *   events.c            what the coder hears of
  *   janitor.c           saving maps that nobody syncs, and dropping dead stripes
  *

@@ -1,7 +1,7 @@
 /*
  * A file's map on disk. The order is always: the bytes that a slot points to, then the slot, and
- * only then is what it pointed to before given up. All of these block, and take the file's
- * `saving`.
+ * only then is what it pointed to before given up. All of these block, and those that are not
+ * called with the file's `saving` take it.
  */
 #ifndef RES_SAVE_H
 #define RES_SAVE_H

@@ -33,8 +33,7 @@ struct outlook {
     unsigned servers;
     uint64_t file_bytes;
     struct sw_lookup *existing;
-    GHashTable
-        *failures; /* replicas' keys, to the double of nanoseconds that a byte took in them */
+    GHashTable *failures; /* replicas' keys, to their nanoseconds for each byte, as a double */
 };
 
 /* The time that it saves for each byte. */

@@ -9,9 +9,8 @@
 #define POLL_US 50000
 #define POLLS_PER_RELOAD 100
 #define UPKEEP_NS SW_SECOND_NS
-#define FIRST_PAUSE_NS                                                                             \
-    (5 * SW_SECOND_NS) /* after an automatic build of a file; it doubles, up to: */
-#define LAST_PAUSE_NS (3600 * SW_SECOND_NS)
+#define FIRST_PAUSE_NS (5 * SW_SECOND_NS)   /* after an automatic build of a file */
+#define LAST_PAUSE_NS (3600 * SW_SECOND_NS) /* up to which that doubles */
 #define MAX_DOSSIERS 16384
 #define ANSWERERS 4
 #define MARGIN_PERCENT 3 /* by which replicas give way before a burst buffer evicts */

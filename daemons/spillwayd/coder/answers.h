@@ -1,9 +1,11 @@
 /*
  * Users' questions about a file or directory:
  *
- *   class        its class            check.CODE   whether the volume can use the code
- *   show.N       its protection       encode.N     code it now        scrub.N   verify and repair
- * it
+ *   class        its class
+ *   check.CODE   whether the volume can use the code
+ *   show.N       its protection
+ *   encode.N     code it now
+ *   scrub.N      verify and repair it
  *
  * N is the first chunk. An answer covers a few seconds' work, and has `next` if more is left.
  */

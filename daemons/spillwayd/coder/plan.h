@@ -6,7 +6,7 @@
 
 /* The most pressing first. */
 enum duty_kind {
-    DUTY_MEND_NOW, /* a reader met the damage, or its brick is leaving */
+    DUTY_MEND_NOW, /* a reader met the damage */
     DUTY_MEND,
     DUTY_THAW,
     DUTY_ENCODE,
@@ -22,8 +22,7 @@ struct duty {
 /* From the first damaged chunk until there is none. */
 struct episode {
     bool is_known;
-    uint64_t
-        began_ns; /* Unix time, kept on the brick so that a restart does not put the deadline off */
+    uint64_t began_ns; /* Unix time, kept on the brick: a restart must not move the deadline */
     uint64_t most_chunks;
 };
 
