@@ -58,6 +58,12 @@ has() {
 @test "the command takes .npy files as NumPy saves them, and names the fault of others" { arrays npy_files; }
 @test "a persisted version is an .npy file in the volume" { arrays persisting; }
 
+@test "the command writes into a pipe that is named by its descriptor" {
+    array a.npy 10 10
+    spillway staging put a 0 "$REF/a.npy"
+    cmp <(spillway staging get a 0 /dev/fd/7 7>&1 >/dev/null | tail -c +129) <(tail -c +129 "$REF/a.npy")
+}
+
 @test "past the budget, the least needed goes to the volume, and on to the PFS" {
     arrays over_budget
     spillway staging get b 6 "$REF/before.npy"

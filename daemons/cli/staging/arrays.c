@@ -199,7 +199,9 @@ write_file(spillway_staging *staging, const struct sw_staging_request *request, 
     g_autofree char *shown = sw_printable(path);
     g_autofree char *real = realpath(path, NULL);
     const char *target = real ? real : path;
-    bool is_special = real && !g_file_test(real, G_FILE_TEST_IS_REGULAR);
+    /* By the path as given: a pipe in /dev/fd has no real one. */
+    bool is_special =
+        g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
     g_autofree char *directory = g_path_get_dirname(target);
     g_autofree char *draft = g_build_filename(directory, ".spillway-XXXXXX", NULL);
     SW_AUTO_FD fd = sw_check(is_special ? open(path, O_WRONLY | O_CLOEXEC)
