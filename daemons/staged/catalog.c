@@ -49,7 +49,6 @@ catalog_declare(const struct key *key, const struct traits *traits)
     }
     if (variable->traits.type == 0)
         variable->traits = *traits;
-    variable->traits.keep = traits->keep;
     return variable;
 }
 

@@ -40,8 +40,10 @@ void catalog_start(void);
 
 /* A variable is only valid until the lock is let go. */
 struct variable *catalog_find(const struct key *key);
-struct variable *catalog_declare(const struct key *key, const struct traits *traits);
 GList *catalog_variables(void); /* the caller frees the list */
+
+/* One that has a type keeps its own traits, which may be newer than the caller's. */
+struct variable *catalog_declare(const struct key *key, const struct traits *traits);
 
 struct version *catalog_version(const struct variable *variable, uint64_t number);
 

@@ -112,7 +112,9 @@ admin_retain(struct call *call, GError **error)
 
     bool told = index_set_keep(&call->key, traits.keep);
     g_mutex_lock(&staged.lock);
-    apply_retention(catalog_declare(&call->key, &traits));
+    struct variable *variable = catalog_declare(&call->key, &traits);
+    variable->traits.keep = traits.keep;
+    apply_retention(variable);
     g_mutex_unlock(&staged.lock);
     (void)publisher_flush();
     return told || refuse(error, EHOSTUNREACH, UNTOLD);

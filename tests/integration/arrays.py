@@ -187,6 +187,20 @@ def views():
     assert not NEAR.entries("v", 10)
 
 
+def retention():
+    """It can be set and raised once the variable has versions."""
+    for version in range(3):
+        NEAR.put("r", version, [version])
+    NEAR.retain("r", 2)
+    assert [entry.version for entry in NEAR.entries("r")] == [1, 2]
+    NEAR.put("r", 3, [3])
+    assert [entry.version for entry in NEAR.entries("r")] == [2, 3]
+    NEAR.retain("r", 10)
+    for version in (4, 5):
+        NEAR.put("r", version, [version])
+    assert [entry.version for entry in NEAR.entries("r")] == [2, 3, 4, 5]
+
+
 def waiting():
     far = attach_far()
     for writer in (sw.attach("near"), far):

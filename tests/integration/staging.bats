@@ -52,6 +52,7 @@ has() {
 }
 @test "inverted, overflowing and mistyped boxes get a clear error, and change nothing" { arrays bad_requests; }
 @test "a view has no copy, and outlives its version" { arrays views; }
+@test "a retention can be changed between puts" { arrays retention; }
 @test "gets and subscriptions wait for puts on either node" { arrays waiting; }
 @test "a dead application's buffers and leases are reclaimed" { arrays crashes; }
 @test "the next version moves to its reader ahead of time" { arrays prefetching; }
