@@ -167,10 +167,8 @@ arena_take(struct arena *arena, uint64_t bytes, uint64_t writer)
 int
 arena_furnish(const struct extent *extent)
 {
-    return extent->writer != 0
-               ? 0
-               : sw_check(TEMP_FAILURE_RETRY(
-                     fallocate(extent->arena->fd, 0, (off_t)extent->offset, (off_t)extent->bytes)));
+    return sw_check(TEMP_FAILURE_RETRY(
+        fallocate(extent->arena->fd, 0, (off_t)extent->offset, (off_t)extent->bytes)));
 }
 
 void

@@ -44,7 +44,6 @@ catalog_declare(const struct key *key, const struct traits *traits)
         variable = g_new(struct variable, 1);
         *variable =
             (struct variable){*key, .traits = *traits, .versions = g_tree_new(compare_numbers)};
-        (void)key_split(key->text, &variable->group, NULL);
         g_hash_table_add(variables, variable);
     }
     if (variable->traits.type == 0)

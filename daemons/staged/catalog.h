@@ -8,7 +8,6 @@
 
 struct variable {
     struct key key;
-    uint32_t group;
     struct traits traits;
     GTree *versions; /* by number */
 };

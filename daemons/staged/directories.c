@@ -103,10 +103,7 @@ int
 directory_of(const struct key *key, const struct traits *traits)
 {
     struct traits stored = {0};
-    uint32_t group = 0;
-
-    (void)key_split(key->text, &group, NULL);
-    SW_AUTO_FD group_fd = directory_of_group(group, traits != NULL);
+    SW_AUTO_FD group_fd = directory_of_group(key_group(key), traits != NULL);
     SW_AUTO_FD fd = directory_enter(group_fd, strchr(key->text, '/') + 1, traits != NULL);
     int rc = fd < 0 || !traits ? MIN(fd, 0) : traits_read(fd, &stored);
 

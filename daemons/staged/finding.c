@@ -176,7 +176,7 @@ find_box(const struct shelf *shelf, const struct spillway_box *box, struct findi
     g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(struct record));
     bool answered = search_everywhere(shelf, box, records);
     cover(shelf, box, records, finding);
-    finding->is_partial_view = !answered;
+    finding->lacks_index = !answered;
 }
 
 void

@@ -12,7 +12,7 @@ typedef struct finding {
     GArray *elsewhere; /* of struct record: what only another node's memory has */
     struct spillway_box missing; /* around all that nobody has; of no dimensions if there is none */
     uint64_t missing_elements;
-    bool is_partial_view; /* Redis is unreachable, so other nodes' memory was not considered */
+    bool lacks_index; /* Redis is unreachable, so other nodes' memory was not considered */
 } finding_t;
 
 void finding_clear(struct finding *finding);

@@ -82,12 +82,12 @@ queue_fetch(struct habit *habit)
 }
 
 void
-habits_note_read(const struct shelf *shelf, const struct spillway_box *box, bool was_far)
+habits_note_read(const struct shelf *shelf, const struct spillway_box *box)
 {
     GList *link;
-    struct habit *habit = was_far ? find_habit(&shelf->key, box, &link) : NULL;
+    struct habit *habit = find_habit(&shelf->key, box, &link);
 
-    if (!was_far || (habit && habit->shelf.version == shelf->version))
+    if (habit && habit->shelf.version == shelf->version)
         return;
     if (habit) {
         habit->stride = sw_less(shelf->version, habit->shelf.version);

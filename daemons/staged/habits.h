@@ -7,8 +7,8 @@
 
 #include "daemons/staged/store.h"
 
-/* A habit begins with a read that was not served from this node's own puts in memory. */
-void habits_note_read(const struct shelf *shelf, const struct spillway_box *box, bool was_far);
+/* For a read that was not served from this node's own puts in memory. */
+void habits_note_read(const struct shelf *shelf, const struct spillway_box *box);
 
 void habits_note_put(const struct key *key, uint64_t version, const struct spillway_box *box);
 

@@ -75,8 +75,7 @@ refuse_missing(const struct shelf *shelf, const struct finding *finding, GError 
 
     return refuse(error, ENOENT, "version %" PRIu64 " of %s is missing %s[%s]%s", shelf->version,
                   name, amount, sw_box_text(&finding->missing).text,
-                  finding->is_partial_view ? ", or it is on another node: Redis is unreachable"
-                                           : "");
+                  finding->lacks_index ? ", or it is on another node: Redis is unreachable" : "");
 }
 
 /* Waits until all of the box is in this node's memory or in the volume. */
@@ -150,7 +149,8 @@ read_get(struct call *call, GError **error)
         piece_note_read(finding.held->pdata[i]);
         was_far = was_far || !((const struct piece *)finding.held->pdata[i])->is_own;
     }
-    habits_note_read(&shelf, &call->request->box, was_far);
+    if (was_far)
+        habits_note_read(&shelf, &call->request->box);
     ticket_issue(call)->held = g_steal_pointer(&finding.held);
     return true;
 }

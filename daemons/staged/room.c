@@ -8,6 +8,8 @@
 
 #define LOADER 1 /* as an extent's writer: no session has that number */
 
+static GCond store_ended;
+
 static int
 add_part(const struct spillway_box *box, void *parts)
 {
@@ -44,7 +46,7 @@ gather_run(uint64_t to_offset, uint64_t from_offset, uint64_t bytes, void *conte
 }
 
 static bool
-write_part(const struct shelf *shelf, int directory_fd, const struct piece *piece,
+write_file(const struct shelf *shelf, int directory_fd, const struct piece *piece,
            const struct record *part, GError **error)
 {
     size_t element_bytes = sw_type_of(shelf->traits.type)->bytes;
@@ -65,7 +67,7 @@ write_part(const struct shelf *shelf, int directory_fd, const struct piece *piec
 }
 
 static bool
-write_parts(const struct shelf *shelf, const struct piece *piece, const GArray *parts,
+write_files(const struct shelf *shelf, const struct piece *piece, const GArray *parts,
             GError **error)
 {
     SW_AUTO_FD directory_fd = store_open(shelf, error);
@@ -73,7 +75,7 @@ write_parts(const struct shelf *shelf, const struct piece *piece, const GArray *
 
     while (
         directory_fd >= 0 && done < parts->len &&
-        write_part(shelf, directory_fd, piece, &g_array_index(parts, struct record, done), error))
+        write_file(shelf, directory_fd, piece, &g_array_index(parts, struct record, done), error))
         done++;
     for (guint i = 0; directory_fd >= 0 && done < parts->len && i <= done; i++)
         store_unlink(directory_fd, &g_array_index(parts, struct record, i));
@@ -84,7 +86,7 @@ bool
 room_store(struct piece *piece, GError **error)
 {
     while (piece->is_storing)
-        g_cond_wait(&staged.changed, &staged.lock);
+        g_cond_wait(&store_ended, &staged.lock);
     if (piece->is_stored || !piece->version)
         return true;
 
@@ -93,11 +95,11 @@ room_store(struct piece *piece, GError **error)
     g_autoptr(GArray) parts = room_parts(&piece->record, shelf.traits.type);
     piece->is_storing = true;
     g_mutex_unlock(&staged.lock);
-    bool written = write_parts(&shelf, piece, parts, error);
+    bool written = write_files(&shelf, piece, parts, error);
     g_mutex_lock(&staged.lock);
     piece->is_storing = false;
     piece->is_stored = written;
-    g_cond_broadcast(&staged.changed);
+    g_cond_broadcast(&store_ended);
 
     for (guint i = 0; written && i < parts->len; i++) {
         const struct record *part = &g_array_index(parts, struct record, i);
@@ -210,7 +212,8 @@ room_load(const struct shelf *shelf, const struct record *record)
 {
     uint64_t bytes = sw_box_elements(&record->box) * sw_type_of(shelf->traits.type)->bytes;
     const struct variable *known = catalog_find(&shelf->key);
-    struct arena *arena = known ? arena_of(shelf->traits.owner, known->group, NULL) : NULL;
+    struct arena *arena =
+        known ? arena_of(shelf->traits.owner, key_group(&shelf->key), NULL) : NULL;
     struct extent *extent = arena ? room_allocate(arena, bytes, LOADER) : NULL;
     if (!extent)
         return;

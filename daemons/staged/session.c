@@ -257,7 +257,7 @@ serve(gpointer argument)
 void
 session_start(int fd)
 {
-    static uint64_t last_number = 1;
+    static uint64_t last_number = 1; /* which is room.c's LOADER */
     struct ucred peer = {0};
     unsigned count = 0;
 

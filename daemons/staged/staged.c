@@ -16,6 +16,12 @@ key_of(uint32_t group, const char *name)
     return key;
 }
 
+uint32_t
+key_group(const struct key *key)
+{
+    return (uint32_t)strtoul(key->text, NULL, 10);
+}
+
 bool
 key_split(const char *text, uint32_t *group, char name[SPILLWAY_MAX_NAME + 1])
 {

@@ -30,6 +30,7 @@ struct key {
 };
 
 struct key key_of(uint32_t group, const char *name);
+uint32_t key_group(const struct key *key);
 
 /* Returns false unless the text is a key. `name` may be NULL. */
 bool key_split(const char *text, uint32_t *group, char name[SPILLWAY_MAX_NAME + 1]);
@@ -48,9 +49,8 @@ struct traits {
 /* A piece, wherever it is. */
 struct record {
     struct spillway_box box;
-    uint64_t
-        stamp; /* the Unix time of its put, in nanoseconds; its parts and copies have the same */
-    uint64_t node; /* that has it in memory; 0 for a file in the volume */
+    uint64_t stamp; /* its put's Unix time in nanoseconds, which its parts and copies share */
+    uint64_t node;  /* that has it in memory; 0 for a file in the volume */
 };
 
 struct counters {
@@ -70,9 +70,8 @@ struct staged {
     char node_text[17];
     struct counters counters;
 
-    GMutex
-        lock; /* guards the catalog, the arenas, the habits and the waiters. Never held over I/O */
-    GCond changed;
+    /* Guards the catalog, the arenas, the habits and the waiters. Never held over I/O. */
+    GMutex lock;
     _Atomic bool stopping;
 };
 

@@ -51,11 +51,9 @@ store_create(const struct shelf *shelf, int directory_fd, const struct record *r
              GError **error)
 {
     struct sw_npy_header header = sw_npy_header(shelf->traits.type, &record->box);
-    uint32_t group = 0;
     SW_AUTO_FD fd = create_near(directory_fd, sw_piece_name(record->stamp, &record->box).text);
 
-    (void)key_split(shelf->key.text, &group, NULL);
-    int rc = fd < 0 ? fd : sw_check(fchown(fd, shelf->traits.owner, group));
+    int rc = fd < 0 ? fd : sw_check(fchown(fd, shelf->traits.owner, key_group(&shelf->key)));
     rc = rc < 0 ? rc : sw_write_all(fd, header.bytes, header.length, 0);
     if (rc == 0)
         return sw_steal(&fd);

@@ -38,8 +38,8 @@ def index(value: SupportsIndex, what: str) -> int:
     return number
 
 
-def milliseconds(timeout: float | None) -> int:
-    return -1 if timeout is None or timeout > 1e9 else math.ceil(max(timeout, 0) * 1000)
+def milliseconds(seconds: float) -> int:
+    return math.ceil(max(seconds, 0) * 1000)
 
 
 def type_number(dtype: npt.DTypeLike) -> int:
