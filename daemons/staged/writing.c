@@ -104,7 +104,7 @@ supersede(const struct key *key, uint64_t version, const struct record *record)
         if (piece->record.stamp >= record->stamp ||
             !sw_box_contains(&record->box, &piece->record.box))
             continue;
-        /* A file stays in the volume until what replaces it is there too. */
+        /* Only a durable piece takes a file away. Otherwise that stays until its version goes. */
         if (piece->is_own && (is_file ? record->node == 0 : !piece->is_stored))
             publish_removal(key, version, &piece->record, is_file);
         catalog_remove(piece);

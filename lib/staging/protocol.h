@@ -13,10 +13,10 @@
 #define SW_OWN_GROUP UINT32_MAX
 
 enum sw_staging_op {
-    SW_STAGE_ATTACH, /* name, number: the group; ticket: the application, or 0 to register it -> the
-                        same two */
-    SW_STAGE_MAP, /* number: an owner -> that one's shared memory, as a descriptor; number: its size
-                   */
+    /* name; number: the group; ticket: the application, or 0 -> the same two; owner: the user */
+    SW_STAGE_ATTACH,
+    /* number: an owner -> that one's shared memory, as a descriptor; number: its size */
+    SW_STAGE_MAP,
 
     /* These have the piece's name, version, type and box. */
     SW_STAGE_RESERVE, /* -> ticket, offset, flag: the pages are new to this client. -ENOMEM: spool

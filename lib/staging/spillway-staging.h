@@ -11,6 +11,10 @@
  *   -ESTALE     the version is older than those that are kept
  *   -ENOTCONN   the service is not running, or has stopped: attach again
  *
+ * Others are passed on, or name a limit: -EHOSTUNREACH if the call needs Redis and that is down,
+ * -ETIMEDOUT if another node does not hand over a piece, -EIO, -ENOSPC or -EDQUOT from the volume,
+ * and -ENOMEM, -EMFILE, -E2BIG or -EFBIG.
+ *
  * Arrays are dense, in C's order. A handle is for one thread at a time, and does not survive fork.
  * The structures here will never change; later releases only add functions.
  */
@@ -168,7 +172,7 @@ int spillway_staging_protect(spillway_staging *staging, const char *name, const 
 
 /*
  * Makes the version durable, and writes it as it is now to one .npy file in the volume. Its pieces
- * must fill their bounds. The caller frees the path.
+ * must fill their bounds, and only its owner can do this. The caller frees the path.
  */
 int spillway_staging_persist(spillway_staging *staging, const char *name, uint64_t version,
                              char **path);
