@@ -35,6 +35,20 @@ check_and_move_again() {
     "$SOURCE_ROOT/scripts/trial" model --operations 1
 }
 
+@test "a create that finds another client's coded file leaves none of its bytes" {
+    mkdir /run/third
+    glusterfs --volfile-server "$HOSTNAME" --volfile-id "$SPILLWAY_VOLUME" --negative-timeout=600 \
+        /run/third 3>&-
+    local third=/run/third/${M##*/}
+    [ ! -e "$third/f" ]
+    put f 1M
+    encode "$M/f"
+    : >"$third/f"
+    truncate -s 1M "$third/f"
+    umount /run/third
+    cmp -n 1M "$M2/f" /dev/zero
+}
+
 @test "a failing list of operations is shrunk to those that matter" {
     PYTHONPATH=$SOURCE_ROOT/scripts/lib /usr/bin/python3 -B -c '
 from trials.model import shrink

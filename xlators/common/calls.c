@@ -56,6 +56,9 @@ sw_truncate_created(call_frame_t *frame, void *cookie, xlator_t *this, int resul
         return default_create_failure_cbk(frame, ENOMEM);
     *creation =
         (struct creation){fd, *parent_before, *parent_after, xdata ? dict_ref(xdata) : NULL};
+    /* Translators know a file by its inode's gfid, which the server fills in after the reply. */
+    if (gf_uuid_is_null(fd->inode->gfid))
+        gf_uuid_copy(fd->inode->gfid, status->ia_gfid);
     STACK_WIND_COOKIE(frame, on_emptied, creation, this, this->fops->ftruncate, fd, 0, NULL);
     return 0;
 }

@@ -81,26 +81,11 @@ layout_open(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, fd_t *fd
     return CHANGE(open, on_opened, loc->inode, loc, flags, fd, xdata);
 }
 
-/*
- * The truncate that may follow finds the file by its inode, here and below. The server gives a
- * create a new inode, and would fill in its gfid only after the reply.
- */
-static int
-on_created(call_frame_t *frame, void *flags, xlator_t *this, int result, int error, fd_t *fd,
-           inode_t *inode, struct iatt *status, struct iatt *parent_before,
-           struct iatt *parent_after, dict_t *xdata)
-{
-    if (result >= 0 && status->ia_size > 0 && gf_uuid_is_null(fd->inode->gfid))
-        gf_uuid_copy(fd->inode->gfid, status->ia_gfid);
-    return sw_truncate_created(frame, flags, this, result, error, fd, inode, status, parent_before,
-                               parent_after, xdata);
-}
-
 int
 layout_create(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t mode, mode_t umask,
               fd_t *fd, dict_t *xdata)
 {
-    SW_WIND(create, on_created, (void *)(intptr_t)flags, loc, sw_create_flags(flags), mode, umask,
+    SW_WIND(create, sw_truncate_created, (void *)(intptr_t)flags, loc, sw_create_flags(flags), mode, umask,
             fd, xdata);
     return 0;
 }
