@@ -360,6 +360,8 @@ tier_la_SOURCES = \
 	xlators/tier/file.c \
 	xlators/tier/file.h \
 	xlators/tier/fops.h \
+	xlators/tier/handles.c \
+	xlators/tier/handles.h \
 	xlators/tier/inspect.c \
 	xlators/tier/inspect.h \
 	xlators/tier/names.c \

@@ -165,6 +165,22 @@ load helpers
     diff -r "$REF" "$M"
 }
 
+@test "a stub survives a crash that took its handle and left its name" {
+    put old 100K
+    spillway evict "$M/old"
+    lab kill daemon
+    mv "$M/old" "$M/f"
+    local gfid brick
+    gfid=$(gfid_of "$M/f") brick=$(on_brick "$M/f" | sed -n 's|/run/lab/brick\([01]\)/.*|\1|p')
+    lab kill brick "$brick"
+    rm "/run/lab/brick$brick/data/.glusterfs/${gfid:0:2}/${gfid:2:2}/$gfid"
+    lab unmount
+    lab restart
+    spillway drain
+    cmp "$M2/f" "$REF/old"
+    cmp "$P/f" "$REF/old"
+}
+
 @test "clients cannot see, set or remove the record" {
     put f 1000
     spillway evict "$M/f"

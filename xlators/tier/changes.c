@@ -1,5 +1,7 @@
 #include "xlators/tier/changes.h"
 
+#include "xlators/tier/handles.h"
+
 #define RING_SIZE 65536
 
 struct tier_changes {
@@ -19,7 +21,7 @@ int
 tier_changes_start(struct tier *tier)
 {
     pthread_rwlockattr_t attributes;
-    uint64_t first;
+    uint64_t first = 0;
     uint64_t end = 0;
     struct tier_changes *changes = calloc(1, sizeof(*changes));
     if (!changes)
@@ -37,7 +39,7 @@ tier_changes_start(struct tier *tier)
         return changes->journal_fd;
     int rc = sw_journal_bounds(changes->journal_fd, &first, &end);
     changes->next_sequence = end;
-    return rc;
+    return rc < 0 ? rc : tier_restore_handles(tier->self.brick, changes->journal_fd, first, end);
 }
 
 void

@@ -40,13 +40,15 @@ journal_name(struct tier *tier, const inode_t *inode, const struct sw_record *re
                              .keep = keep,
                              .gfid = sw_gfid_from(inode->gfid),
                              .copy_id = record->copy_id};
+    bool is_directory = IA_ISDIR(inode->ia_type);
 
-    if (IA_ISDIR(inode->ia_type))
-        entry.kind = SW_ENTRY_DIRECTORY;
-    else if (!IA_ISLNK(inode->ia_type) && record->copy_id == 0)
+    if (!is_directory && !IA_ISLNK(inode->ia_type) && record->copy_id == 0 && record->spill_id == 0)
         return 0;
+    /* For a directory, only tier_restore_handles needs the place. */
     int rc = place_of(loc, &entry.place);
-    return rc < 0 ? rc : tier_journal(tier, &entry);
+    rc = rc < 0 ? rc : tier_journal(tier, &entry);
+    entry.kind = SW_ENTRY_DIRECTORY;
+    return rc < 0 || !is_directory ? rc : tier_journal(tier, &entry);
 }
 
 /* The inode is about to lose the location's name, perhaps its last. */

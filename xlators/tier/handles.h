@@ -1,0 +1,14 @@
+/*
+ * storage/posix removes a handle before it removes or moves the name, and a later lookup of a name
+ * that is still there puts the handle back. After a crash in between, the daemon would take a
+ * living file for a removed one, and collect its only copy.
+ */
+#ifndef TIER_HANDLES_H
+#define TIER_HANDLES_H
+
+#include <stdint.h>
+
+/* Puts back the handles of the names in the entries [first, end). For a brick's start. */
+int tier_restore_handles(const char *brick, int journal_fd, uint64_t first, uint64_t end);
+
+#endif
