@@ -14,6 +14,11 @@ fill_with_closed_files() {
     for i in {1..50}; do cp "$REF/part" "$M/part$i"; done
 }
 
+# is_stuck NAME: a brick's thread of that name is waiting for a device.
+is_stuck() {
+    ps -eLo state=,comm= | awk -v name="$1" '$1 == "D" && $2 ~ name { found = 1 } END { exit !found }'
+}
+
 @test "a closed file is demoted by itself, and stays cached while there is room" {
     put f 5M
     eventually is clean "$M/f"
@@ -92,14 +97,31 @@ fill_with_closed_files() {
         cmp -i $((i * 2))M -n 1M "$REF/stub" "$M2/stub" 3>&- &
         readers+=($!)
     done
-    stuck() {
-        ps -eLo state=,comm= | awk '/^D .*swremote/ { found = 1 } END { exit !found }'
-    }
-    eventually stuck
+    eventually is_stuck swremote
     cmp "$REF/cached" <(dd if="$M/cached" bs=1M iflag=direct status=none)
     for i in {1..9}; do dd if="$REF/cached" of="$M/$i" bs=1M conv=fsync status=none; done
     kill -CONT "$device"
     for i in "${readers[@]}"; do wait "$i"; done
+}
+
+@test "a recall does not undo a change of times or capabilities that it overlaps" {
+    local device stored
+    put stub 20M
+    stored=$(on_brick "$M/stub")
+    setfattr -n security.capability -v 0x0100000200200000000000000000000000000000 "$stored"
+    spillway evict "$M/stub"
+    device=$(</run/lab/pfs-device.pid)
+    kill -STOP "$device"
+    spillway recall "$M/stub" 3>&- &
+    eventually is_stuck swctl
+    chown 1234 "$M/stub" # which drops the capability
+    touch -c -h -d @1000000000 "$M/stub"
+    kill -CONT "$device"
+    wait $!
+    is clean "$M/stub"
+    [ "$(stat -c %Y "$stored")" = 1000000000 ]
+    run ! getfattr -n security.capability "$stored"
+    cmp "$REF/stub" "$stored"
 }
 
 @test "with the daemon down, a full buffer spills" {

@@ -40,13 +40,17 @@ tier_file_load(xlator_t *this, struct sw_file *base)
 
     file->tier = this->private;
     file->pinned_fd = -1;
+    pthread_mutex_init(&file->attributes_lock, NULL);
     __load(file);
 }
 
 void
 tier_file_unload(struct sw_file *base)
 {
-    sw_close(&((struct tier_file *)base)->pinned_fd);
+    struct tier_file *file = (struct tier_file *)base;
+
+    sw_close(&file->pinned_fd);
+    pthread_mutex_destroy(&file->attributes_lock);
 }
 
 void

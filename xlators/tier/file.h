@@ -29,6 +29,9 @@ struct tier_file {
     uint64_t announced; /* belongs to changes.c */
 
     struct tier_backing *backing; /* belongs to backing.c */
+
+    /* Keeps a client's change of attributes apart from state.c's saving and restoring of them. */
+    pthread_mutex_t attributes_lock;
 };
 
 void tier_file_load(xlator_t *this, struct sw_file *base);

@@ -5,16 +5,22 @@
 #include "xlators/tier/space.h"
 
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/xattr.h>
 
 #define SHIFT_STEP_BYTES (16 * SW_MIB)
 #define CAPABILITY_XATTR "security.capability"
 
-/* The brick's file, with what moving its blocks would disturb. */
+/* The brick's file. */
 struct local {
     int fd;
     struct stat status;
     uint64_t size;
+};
+
+/* What moving its blocks disturbs. */
+struct looks {
+    struct timespec times[2];
     char capability[64];
     ssize_t capability_length;
 };
@@ -35,30 +41,43 @@ local_open(struct tier_file *file, struct local *local)
     if (rc < 0)
         return rc;
     local->size = (uint64_t)local->status.st_size;
-    local->capability_length =
-        fgetxattr(local->fd, CAPABILITY_XATTR, local->capability, sizeof(local->capability));
     return 0;
 }
 
-static void
-local_restore(const struct local *local)
+/* Clients' changes of attributes wait until end_moving, so the PFS must not be touched between. */
+static struct looks
+begin_moving(struct tier_file *file, const struct local *local)
 {
-    const struct timespec times[2] = {local->status.st_atim, local->status.st_mtim};
+    struct stat status = local->status;
 
-    if (local->capability_length > 0)
-        (void)fsetxattr(local->fd, CAPABILITY_XATTR, local->capability,
-                        (size_t)local->capability_length, 0);
-    (void)futimens(local->fd, times);
+    pthread_mutex_lock(&file->attributes_lock);
+    (void)fstat(local->fd, &status);
+
+    struct looks looks = {.times = {status.st_atim, status.st_mtim}};
+    looks.capability_length =
+        fgetxattr(local->fd, CAPABILITY_XATTR, looks.capability, sizeof(looks.capability));
+    return looks;
+}
+
+static void
+end_moving(struct tier_file *file, const struct local *local, const struct looks *looks)
+{
+    if (looks->capability_length > 0)
+        (void)fsetxattr(local->fd, CAPABILITY_XATTR, looks->capability,
+                        (size_t)looks->capability_length, 0);
+    (void)futimens(local->fd, looks->times);
+    pthread_mutex_unlock(&file->attributes_lock);
 }
 
 /* Frees the blocks from `offset` on, those set aside past the end included. */
 static int
 local_free(struct tier_file *file, const struct local *local, uint64_t offset)
 {
+    struct looks looks = begin_moving(file, local);
     int rc = sw_punch(local->fd, offset, sw_less(sw_round_up(local->size, SW_BLOCK_BYTES), offset));
 
     rc = rc < 0 ? rc : sw_check(ftruncate(local->fd, (off_t)local->size));
-    local_restore(local);
+    end_moving(file, local, &looks);
     tier_space_freed(file->tier);
     return rc;
 }
@@ -274,6 +293,23 @@ tier_state_adopt(struct tier_file *file, uint64_t copy_id, uint64_t blocks)
     return rc < 0 ? rc : sw_check(fsync(local.fd));
 }
 
+/* By way of memory, so that the wait for the PFS is over before the brick's file is touched. */
+static int
+fetch_range(struct tier_file *file, const struct local *local, const struct sw_copy *copy,
+            uint64_t from, uint64_t to)
+{
+    SW_AUTO_FD memory_fd = sw_check(memfd_create("spillway-recall", MFD_CLOEXEC));
+    int rc = memory_fd < 0 ? memory_fd : sw_copy_export(copy, memory_fd, from, to);
+    if (rc < 0)
+        return rc;
+
+    struct looks looks = begin_moving(file, local);
+    rc = sw_copy_export(&(struct sw_copy){.data_fd = memory_fd, .checked = false}, local->fd, from,
+                        to);
+    end_moving(file, local, &looks);
+    return rc;
+}
+
 static int
 fetch_step(struct tier_file *file, const struct local *local, uint64_t *offset)
 {
@@ -287,12 +323,11 @@ fetch_step(struct tier_file *file, const struct local *local, uint64_t *offset)
     if (data >= 0) {
         uint64_t end = sw_min(
             sw_round_down((uint64_t)data, SW_BLOCK_BYTES) + TIER_RECALL_STEP_BYTES, local->size);
-        rc = sw_copy_export(copy, local->fd, *offset, end);
+        rc = fetch_range(file, local, copy, *offset, end);
         *offset = end;
     }
     tier_backing_release(copy);
     tier_space_return(file->tier, &reserved);
-    local_restore(local);
     return data < 0 ? (int)data : rc;
 }
 

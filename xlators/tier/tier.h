@@ -15,7 +15,7 @@
  *   commands.c                      the daemon's requests
  *
  * Gluster's threads do local I/O only. Whatever touches the PFS runs on the remote pool.
- * Lock order: a file's gate, the names lock, the table lock, the file's lock.
+ * Lock order: a file's gate, its attributes lock, the names lock, the table lock, the file's lock.
  */
 #ifndef TIER_H
 #define TIER_H
