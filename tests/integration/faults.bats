@@ -148,6 +148,25 @@ indexed() {
     eventually holds .healthy
 }
 
+@test "requests that were given up behind a hung PFS are not kept" {
+    local i
+    put stub 20M
+    spillway evict "$M/stub"
+    volume_set user.xlator.tier.give-up-time 1s
+    descriptors() {
+        pgrep -x glusterfsd | xargs -I{} find -L /proc/{}/fd -maxdepth 1 -samefile "$(on_brick "$M/stub")" | wc -l
+    }
+    xfs_freeze -f /run/lab/pfs-device
+    for i in {1..5}; do run -1 dd if=/dev/zero of="$M/stub" count=1 conv=notrunc,fsync; done
+    # The write that is stuck has the client's and one of its own.
+    only_one_is_left() { (($(descriptors) >= 1 && $(descriptors) <= 3)); }
+    PATIENCE=20 eventually only_one_is_left
+    xfs_freeze -u /run/lab/pfs-device
+    volume_set user.xlator.tier.give-up-time 300s
+    overwrite stub 0 4096
+    cmp "$REF/stub" "$M2/stub"
+}
+
 @test "the clock steps forward and back" {
     local seconds step=0
     job run --keep 1

@@ -16,6 +16,20 @@ struct sw_pool {
     pthread_t threads[];
 };
 
+bool
+sw_work_unlink(struct list_head *list, struct sw_work *work)
+{
+    const struct sw_work *listed;
+
+    list_for_each_entry (listed, list, link) {
+        if (listed == work) {
+            list_del_init(&work->link);
+            return true;
+        }
+    }
+    return false;
+}
+
 static void *
 serve(void *argument)
 {
@@ -110,6 +124,17 @@ sw_pool_submit(struct sw_pool *pool, struct sw_work *work, void (*run)(struct sw
         (void)grow(pool);
     pthread_cond_signal(&pool->has_work);
     pthread_mutex_unlock(&pool->lock);
+}
+
+bool
+sw_pool_withdraw(struct sw_pool *pool, struct sw_work *work)
+{
+    pthread_mutex_lock(&pool->lock);
+    bool queued = sw_work_unlink(&pool->queue, work);
+    if (queued && --pool->unfinished == 0)
+        pthread_cond_broadcast(&pool->settled);
+    pthread_mutex_unlock(&pool->lock);
+    return queued;
 }
 
 bool

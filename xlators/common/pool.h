@@ -9,6 +9,9 @@ struct sw_work {
     void (*run)(struct sw_work *work);
 };
 
+/* Takes the work out of a list of such, if it is there. The caller has the list's lock. */
+bool sw_work_unlink(struct list_head *list, struct sw_work *work);
+
 struct sw_pool;
 
 /* Threads run with THIS set to the translator. Returns NULL if they cannot be started. */
@@ -21,6 +24,9 @@ struct sw_pool *sw_pool_create_growing(xlator_t *this, const char *name, unsigne
 void sw_pool_destroy(struct sw_pool *pool);
 
 void sw_pool_submit(struct sw_pool *pool, struct sw_work *work, void (*run)(struct sw_work *));
+
+/* Takes back work that no thread has begun. Returns whether it was still queued. */
+bool sw_pool_withdraw(struct sw_pool *pool, struct sw_work *work);
 
 /* Waits until nothing is queued or running. Returns whether there was anything to wait for. */
 bool sw_pool_settle(struct sw_pool *pool);

@@ -61,6 +61,15 @@ sw_gate_leave(struct sw_file *file, const struct sw_entrant *turn)
     advance_and_unlock(file);
 }
 
+bool
+sw_gate_withdraw(struct sw_file *file, struct sw_entrant *turn)
+{
+    pthread_mutex_lock(&file->lock);
+    bool queued = sw_work_unlink(&file->queue, &turn->work);
+    advance_and_unlock(file);
+    return queued;
+}
+
 struct sleeper {
     struct sw_entrant turn;
     struct sw_file *file;
@@ -87,18 +96,6 @@ wake(struct sw_entrant *turn)
     pthread_mutex_unlock(&file->lock);
 }
 
-static bool
-__is_queued(struct sw_file *file, const struct sw_entrant *wanted)
-{
-    struct sw_entrant *turn;
-
-    list_for_each_entry (turn, &file->queue, work.link) {
-        if (turn == wanted)
-            return true;
-    }
-    return false;
-}
-
 int
 sw_gate_lock(struct sw_file *file)
 {
@@ -110,10 +107,8 @@ sw_gate_lock(struct sw_file *file)
         pthread_mutex_lock(&file->lock);
         while (!sleeper.begun && rc == 0) {
             if (!sw_cond_wait_until(&sleeper.woken, &file->lock, sw_now_ns() + LOCK_PATIENCE_NS) &&
-                __is_queued(file, &sleeper.turn)) {
-                list_del(&sleeper.turn.work.link);
+                sw_work_unlink(&file->queue, &sleeper.turn.work))
                 rc = -EBUSY;
-            }
         }
         advance_and_unlock(file);
     }

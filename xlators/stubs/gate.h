@@ -12,8 +12,7 @@ struct sw_entrant {
     struct sw_work work;
     bool exclusive;
 
-    /* Called with the file's lock whenever the turn is next: must it be exclusive, as things are?
-     */
+    /* Called with the file's lock whenever the turn is next: must it be exclusive now? */
     bool (*needs_exclusive)(struct sw_entrant *turn);
 
     /* If it is set: called with the file's lock when the turn has to wait. */
@@ -26,6 +25,9 @@ struct sw_entrant {
 /* Returns true if the turn has begun; otherwise `begin` will be called. */
 bool sw_gate_enter(struct sw_file *file, struct sw_entrant *turn);
 void sw_gate_leave(struct sw_file *file, const struct sw_entrant *turn);
+
+/* Takes back a turn that has not begun. Returns whether it was still waiting. */
+bool sw_gate_withdraw(struct sw_file *file, struct sw_entrant *turn);
 
 /* For the daemon's connections, which may block. Fails with -EBUSY behind I/O that is stuck. */
 int sw_gate_lock(struct sw_file *file);

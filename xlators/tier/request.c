@@ -96,6 +96,21 @@ tier_request_abandon(struct tier_request *request, int error)
     unwind(request, -1, error);
 }
 
+void
+tier_request_withdraw(struct tier_request *request)
+{
+    struct tier *tier = request->file->tier;
+
+    if (sw_gate_withdraw(&request->file->base, &request->turn)) {
+        tier_space_return(tier, &request->reserved_bytes);
+        tier->counters.read_errors += !request->changes;
+        tier_request_abandon(request, EIO);
+    } else if (sw_pool_withdraw(tier->remote_pool, &request->turn.work)) {
+        tier_request_fail(request, -ETIMEDOUT);
+    }
+    put(request);
+}
+
 static void
 answer_elsewhere(struct tier_request *request)
 {

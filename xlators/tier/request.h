@@ -62,4 +62,7 @@ void tier_request_hold(struct tier_request *request);
 void tier_request_resume(struct tier_request *request);
 void tier_request_abandon(struct tier_request *request, int error);
 
+/* Ends a request that nobody waits for, if it is only queued. Drops the caller's reference. */
+void tier_request_withdraw(struct tier_request *request);
+
 #endif

@@ -55,38 +55,40 @@ tier_watch_end(struct tier_request *request)
     return caller;
 }
 
-static bool
-take_overdue(struct tier_watch *watch, uint64_t now_ns, call_stub_t *answer, struct sw_gfid *gfid)
+/* Returns a reference, and moves the request's caller into the answer. */
+static struct tier_request *
+take_overdue(struct tier_watch *watch, uint64_t now_ns, call_stub_t *answer)
 {
     struct tier_request *request;
+    struct tier_request *found = NULL;
 
-    *answer = (call_stub_t){0};
     pthread_mutex_lock(&watch->lock);
     list_for_each_entry (request, &watch->waiting, watched) {
         if (request->deadline_ns + GRACE_NS < now_ns) {
-            answer->frame = request->caller;
-            answer->fop = request->relay.stub->fop;
-            *gfid = request->file->base.gfid;
+            *answer = (call_stub_t){.frame = request->caller, .fop = request->relay.stub->fop};
+            INIT_LIST_HEAD(&answer->list);
             request->caller = NULL;
+            request->relay.references++;
             list_move_tail(&request->watched, &watch->overdue);
+            found = request;
             break;
         }
     }
     pthread_mutex_unlock(&watch->lock);
-    INIT_LIST_HEAD(&answer->list);
-    return answer->frame;
+    return found;
 }
 
 void
 tier_watch_expire(struct tier *tier, uint64_t now_ns)
 {
+    struct tier_request *request;
     call_stub_t answer;
-    struct sw_gfid gfid;
 
-    while (take_overdue(tier->watch, now_ns, &answer, &gfid)) {
+    while ((request = take_overdue(tier->watch, now_ns, &answer))) {
         tier_log(tier, ERROR, "%s of %s failed: the PFS did not answer within give-up-time",
-                 gf_fop_list[answer.fop], sw_gfid_text(gfid).text);
+                 gf_fop_list[answer.fop], sw_gfid_text(request->file->base.gfid).text);
         call_unwind_error_keep_stub(&answer, -1, EIO);
+        tier_request_withdraw(request);
     }
 }
 

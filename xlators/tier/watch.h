@@ -1,7 +1,8 @@
 /*
  * Requests that wait for the PFS, or for their turn on a file. A thread that is stuck in the PFS
  * cannot be called back, so such a request works on a frame of its own, and its caller is answered
- * without it when the time is up. It keeps its turn, so nothing that comes later can overtake it.
+ * without it when the time is up. If a thread has begun it, it keeps its turn, so nothing that
+ * comes later can overtake it. If it is only queued, it is dropped.
  */
 #ifndef TIER_WATCH_H
 #define TIER_WATCH_H
