@@ -4,6 +4,7 @@
 #include "daemons/spillwayd/survey.h"
 #include "daemons/spillwayd/throttle.h"
 #include "lib/admin/redis.h"
+#include "lib/base/hex.h"
 
 #include <inttypes.h>
 
@@ -116,7 +117,7 @@ describe_control(const struct brick *brick)
     sw_json_set_count(control, "write_bytes_per_second", brick->pace.write_bytes_per_second);
     for (uint32_t i = 0; i < brick->queues.count; i++)
         json_array_append_new(turns,
-                              json_sprintf("%016" PRIx64, sw_job_id(brick->queues.bursts[i].job)));
+                              json_string(sw_id_text(sw_job_id(brick->queues.bursts[i].job)).text));
     if (sw_device_is_valid(device))
         json_object_set_new(control, "device", sw_json_device(device));
     return control;
@@ -135,7 +136,7 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
     while (brick->probing && sw_now_ns() < deadline_ns)
         brick_wait(brick);
     json_object_set_new(result, "draining", json_boolean(daemon_is_draining()));
-    json_object_set_new(result, "id", json_sprintf("%016" PRIx64, brick->self.brick_id));
+    json_object_set_new(result, "id", json_string(sw_id_text(brick->self.brick_id).text));
     json_object_set_new(result, "path", sw_json_printable(brick->self.brick));
     const struct {
         const char *name;

@@ -10,19 +10,6 @@
 
 #define ENTRY_VERSION '1'
 
-struct entry_name {
-    char text[17];
-};
-
-static struct entry_name
-entry_name(uint64_t sequence)
-{
-    struct entry_name name;
-
-    (void)sw_format(name.text, sizeof(name.text), "%016" PRIx64, sequence);
-    return name;
-}
-
 void
 sw_entry_format(const struct sw_entry *entry, char text[SW_ENTRY_TEXT_SIZE])
 {
@@ -62,14 +49,14 @@ sw_journal_put(int journal_fd, uint64_t sequence, const struct sw_entry *entry)
     char text[SW_ENTRY_TEXT_SIZE];
 
     sw_entry_format(entry, text);
-    return sw_check(symlinkat(text, journal_fd, entry_name(sequence).text));
+    return sw_check(symlinkat(text, journal_fd, sw_id_text(sequence).text));
 }
 
 int
 sw_journal_get(int journal_fd, uint64_t sequence, struct sw_entry *entry)
 {
     char text[SW_ENTRY_TEXT_SIZE];
-    int rc = sw_read_link(journal_fd, entry_name(sequence).text, text, sizeof(text));
+    int rc = sw_read_link(journal_fd, sw_id_text(sequence).text, text, sizeof(text));
 
     return rc < 0 ? rc : sw_entry_parse(text, entry);
 }
@@ -77,7 +64,7 @@ sw_journal_get(int journal_fd, uint64_t sequence, struct sw_entry *entry)
 int
 sw_journal_remove(int journal_fd, uint64_t sequence)
 {
-    return sw_check(unlinkat(journal_fd, entry_name(sequence).text, 0));
+    return sw_check(unlinkat(journal_fd, sw_id_text(sequence).text, 0));
 }
 
 struct bounds {

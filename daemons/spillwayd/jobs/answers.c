@@ -4,6 +4,7 @@
 #include "daemons/spillwayd/jobs/pointers.h"
 #include "daemons/spillwayd/survey.h"
 #include "lib/admin/rpc.h"
+#include "lib/base/hex.h"
 #include "lib/base/units.h"
 
 #include <inttypes.h>
@@ -25,7 +26,6 @@ describe_job(const struct brick *brick, const struct job *job)
     const struct sw_job stated = job->record ? *job->record : (struct sw_job){0};
     g_autofree char *path = survey_path(brick->self.brick, job->key.directory);
     g_autofree char *escaped = g_uri_escape_string(path ? path : "", "/", FALSE);
-    g_autofree char *id = g_strdup_printf("%016" PRIx64, job->id);
     uint64_t mtbf_ns =
         stated.node_mtbf_ns ? stated.node_mtbf_ns : brick->roster.config.node_mtbf_ns;
     json_t *learned = json_array();
@@ -34,15 +34,15 @@ describe_job(const struct brick *brick, const struct job *job)
         json_array_append_new(learned, json_string("nodes"));
     if (!stated.period_ns && job->period_ns)
         json_array_append_new(learned, json_string("period_seconds"));
-    return json_pack("{ss so sb ss sI sI sf sf sI so sI sf sI sI sb so}", "id", id, "name",
-                     job_name(brick, job), "registered", job->record != NULL, "directory", escaped,
-                     "owner", (json_int_t)job->owner, "nodes", (json_int_t)job->nodes,
-                     "mtbf_seconds", sw_seconds(mtbf_ns), "period_seconds",
-                     sw_seconds(job->period_ns), "keep", (json_int_t)stated.keep, "pattern",
-                     sw_json_printable(stated.pattern), "failures", (json_int_t)stated.failures,
-                     "seconds_between_failures", 1 / job->failures_per_second, "ssd_bytes",
-                     (json_int_t)job->all_ssd_bytes, "dirty_bytes",
-                     (json_int_t)job->all_dirty_bytes, "ended", job->ended, "learned", learned);
+    return json_pack(
+        "{ss so sb ss sI sI sf sf sI so sI sf sI sI sb so}", "id", sw_id_text(job->id).text, "name",
+        job_name(brick, job), "registered", job->record != NULL, "directory", escaped, "owner",
+        (json_int_t)job->owner, "nodes", (json_int_t)job->nodes, "mtbf_seconds",
+        sw_seconds(mtbf_ns), "period_seconds", sw_seconds(job->period_ns), "keep",
+        (json_int_t)stated.keep, "pattern", sw_json_printable(stated.pattern), "failures",
+        (json_int_t)stated.failures, "seconds_between_failures", 1 / job->failures_per_second,
+        "ssd_bytes", (json_int_t)job->all_ssd_bytes, "dirty_bytes",
+        (json_int_t)job->all_dirty_bytes, "ended", job->ended, "learned", learned);
 }
 
 static int
