@@ -9,7 +9,7 @@
 #include <sys/eventfd.h>
 
 #define DELETER 0
-#define KEEPER 1 /* brings wanted files back, and removes expired ones */
+#define STEWARD 1 /* brings wanted files back, and removes expired ones */
 #define FIRST_DEMOTER 2
 #define HANDS (FIRST_DEMOTER + SW_MAX_DEMOTERS)
 #define REST_NS (3 * SW_SECOND_NS) /* a file, after work on it failed */
@@ -53,7 +53,7 @@ crew_can_make_room(const struct crew *crew)
     if (index_first(index, LINE_CLOSED) && crew->now_ns >= crew->paused_until_ns[1])
         return true;
     for (size_t i = 0; i < HANDS; i++) {
-        if (crew->hands[i].busy && crew->hands[i].chore.goal != GOAL_TRIM && i != KEEPER)
+        if (crew->hands[i].busy && crew->hands[i].chore.goal != GOAL_TRIM && i != STEWARD)
             return true;
     }
     return false;
@@ -123,7 +123,7 @@ choose_demotion(const struct crew *crew, struct hand *hand)
 }
 
 static bool
-choose_keeping(const struct crew *crew, struct hand *hand)
+choose_fetch_or_removal(const struct crew *crew, struct hand *hand)
 {
     struct brick *brick = crew->brick;
     struct entry *entry = index_first(&brick->index, LINE_WANTED);
@@ -149,7 +149,7 @@ choose_keeping(const struct crew *crew, struct hand *hand)
 }
 
 static bool
-choose_deletion(const struct crew *crew, struct hand *hand)
+choose_eviction_or_trim(const struct crew *crew, struct hand *hand)
 {
     struct brick *brick = crew->brick;
     struct entry *coldest = index_coldest(&brick->index, LINE_COLD);
@@ -199,9 +199,9 @@ assign(struct crew *crew, struct hand *hand)
     hand->order = NULL;
     hand->heard_ns = sw_now_ns();
     if (hand == &crew->hands[DELETER])
-        hand->busy = choose_deletion(crew, hand);
-    else if (hand == &crew->hands[KEEPER])
-        hand->busy = choose_keeping(crew, hand);
+        hand->busy = choose_eviction_or_trim(crew, hand);
+    else if (hand == &crew->hands[STEWARD])
+        hand->busy = choose_fetch_or_removal(crew, hand);
     else
         hand->busy = choose_ordered(brick, hand) || choose_demotion(crew, hand);
     hand->chore.striping = crew->config->striping;

@@ -1,4 +1,5 @@
-/* A brick's worker processes, several demoters and one deleter, and the choice of their chores. */
+/* A brick's worker processes (a deleter, a steward and demoters), and the choice of their chores.
+ */
 #ifndef SW_CREW_H
 #define SW_CREW_H
 
