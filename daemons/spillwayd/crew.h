@@ -1,5 +1,4 @@
-/* A brick's worker processes (a deleter, a steward and demoters), and the choice of their chores.
- */
+/* A brick's workers (a deleter, a steward and the demoters), and the choice of their chores. */
 #ifndef SW_CREW_H
 #define SW_CREW_H
 

@@ -63,7 +63,7 @@ struct sw_contender {
 size_t sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *outlook,
                         const struct sw_contender *contenders, size_t count);
 
-/* The room that checkpoints will need within the next few seconds. */
+/* The room that checkpoints will need before eviction could catch up with them. */
 uint64_t sw_bytes_due(enum sw_demotion_policy policy, const struct sw_outlook *outlook);
 
 #endif

@@ -1,7 +1,7 @@
 /*
  * Users' questions to the daemon. They cannot reach a server, but they can read an attribute
- * through their mount, and the brick then knows who asks. The call waits here, in a stub, for the
- * daemon's next poll and its answer.
+ * through their mount, and the brick then knows who asks. The call waits here for the daemon's next
+ * poll and its answer.
  */
 #ifndef SW_QUESTIONS_H
 #define SW_QUESTIONS_H

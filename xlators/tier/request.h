@@ -5,7 +5,7 @@
  *            v                                                |
  *   submit -> gate -> route -+- brick ---- room? -- no --> held (space.c)
  *            ^               |               +---- yes --> storage/posix -> reply
- *            +---------------+- restate (state.c)
+ *            +---------------+- make dirty (state.c)
  *                            +- PFS read (remote.c), PFS change (direct.c) -> reply
  */
 #ifndef TIER_REQUEST_H

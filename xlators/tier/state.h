@@ -21,8 +21,7 @@
 /* A clean file is about to change; any other is about to be truncated to nothing. */
 int tier_state_dirty(struct tier_file *file);
 
-/* The daemon has made the whole file durable: a dirty one or a stub in a new copy, or a direct one
- * in its backing. */
+/* The whole file is durable: a dirty one or a stub in a new copy, a direct one in its backing. */
 int tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum);
 
 /* A file without data becomes direct, in a copy whose checksums are yet to be made. */

@@ -48,7 +48,7 @@ struct job {
 
     /* The start of the earliest file that the PFS tree may lag behind: see catalog.h. */
     uint64_t unshown_ns[2];
-    uint64_t shown_at; /* the journal's end, when the first of those was set */
+    uint64_t shown_at; /* the journal's end, when the second of those was set */
 
     uint64_t pointer_pass; /* the replayer's, when a pointer last had to wait */
     uint64_t cleared_ns;   /* `spillway drain` has seen to all that was written before */
