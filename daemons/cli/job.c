@@ -228,7 +228,7 @@ mark_if_learned(const json_t *job, const char *member)
 static void
 print_job(const json_t *job)
 {
-    double period = json_number_value(json_object_get(job, "period_seconds"));
+    double period = sw_json_number(job, "period_seconds");
     uint64_t count = sw_json_count(job, "keep");
     g_autofree char *nodes = g_strdup_printf("%s%" G_GUINT64_FORMAT, mark_if_learned(job, "nodes"),
                                              sw_json_count(job, "nodes"));
@@ -236,14 +236,13 @@ print_job(const json_t *job)
                                          period > 0 ? sw_duration_text(period).text : "-", NULL);
     g_autofree char *keep = count ? g_strdup_printf("%" G_GUINT64_FORMAT, count) : g_strdup("all");
 
-    g_print(
-        "%7s %10s %11s %4s %10s %10s  %s in %s\n", nodes, every,
-        sw_duration_text(json_number_value(json_object_get(job, "seconds_between_failures"))).text,
-        keep, sw_size_text(sw_json_count(job, "ssd_bytes")).text,
-        sw_size_text(sw_json_count(job, "dirty_bytes")).text,
-        json_is_true(json_object_get(job, "registered")) ? sw_json_text(job, "name")
-                                                         : "(not registered)",
-        sw_json_text(job, "directory"));
+    g_print("%7s %10s %11s %4s %10s %10s  %s in %s\n", nodes, every,
+            sw_duration_text(sw_json_number(job, "seconds_between_failures")).text, keep,
+            sw_size_text(sw_json_count(job, "ssd_bytes")).text,
+            sw_size_text(sw_json_count(job, "dirty_bytes")).text,
+            json_is_true(json_object_get(job, "registered")) ? sw_json_text(job, "name")
+                                                             : "(not registered)",
+            sw_json_text(job, "directory"));
 }
 
 bool

@@ -132,8 +132,8 @@ plan_sustained_bytes(const struct invocation *call, const struct volume *volume,
         return sw_fail(error, "no brick answers: see `spillway status`");
     *calibrated = add_devices(bricks, &device, NULL);
     if (*calibrated)
-        *bytes = (uint64_t)sw_sustained_limit(
-            &device, (double)*bytes, json_number_value(json_object_get(control, "period_seconds")));
+        *bytes = (uint64_t)sw_sustained_limit(&device, (double)*bytes,
+                                              sw_json_number(control, "period_seconds"));
     return true;
 }
 

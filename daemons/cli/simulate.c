@@ -53,23 +53,19 @@ run(const struct scenario *scenario)
         sum.restarts ? json_real(ratio((double)sum.hits, (double)sum.restarts)) : json_null());
 }
 
-static double
-figure(const json_t *result, const char *key)
-{
-    return json_number_value(json_object_get(result, key));
-}
-
 static void
 print_run(const json_t *result)
 {
-    g_autofree char *hits = figure(result, "restarts") > 0
-                                ? g_strdup_printf("%.1f%%", 100 * figure(result, "hit_ratio"))
-                                : g_strdup("-");
+    g_autofree char *hits =
+        sw_json_number(result, "restarts") > 0
+            ? g_strdup_printf("%.1f%%", 100 * sw_json_number(result, "hit_ratio"))
+            : g_strdup("-");
 
-    g_print("%6.0f %9.2f %9.2f %8.2f %10.2f %9.2f %6.1f%% %6s ", figure(result, "jobs"),
-            figure(result, "latency_seconds"), figure(result, "wait_seconds"),
-            figure(result, "stall_seconds"), figure(result, "transfer_seconds"),
-            figure(result, "worst_seconds"), 100 * figure(result, "direct_ratio"), hits);
+    g_print("%6.0f %9.2f %9.2f %8.2f %10.2f %9.2f %6.1f%% %6s ", sw_json_number(result, "jobs"),
+            sw_json_number(result, "latency_seconds"), sw_json_number(result, "wait_seconds"),
+            sw_json_number(result, "stall_seconds"), sw_json_number(result, "transfer_seconds"),
+            sw_json_number(result, "worst_seconds"), 100 * sw_json_number(result, "direct_ratio"),
+            hits);
     simulate_print_settings(result);
 }
 

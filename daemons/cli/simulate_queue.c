@@ -31,8 +31,7 @@ static void
 print_waits(const json_t *waits)
 {
     g_print("%9" G_GUINT64_FORMAT " %10.0f %10.0f ", sw_json_count(waits, "jobs"),
-            json_number_value(json_object_get(waits, "wait_seconds")),
-            json_number_value(json_object_get(waits, "deviation_seconds")));
+            sw_json_number(waits, "wait_seconds"), sw_json_number(waits, "deviation_seconds"));
 }
 
 static void

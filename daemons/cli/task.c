@@ -31,19 +31,6 @@ poll_servers(const struct task *task, GError **error)
     return g_steal_pointer(&bricks);
 }
 
-static bool
-is_done(const json_t *bricks)
-{
-    const json_t *brick;
-    size_t i;
-
-    json_array_foreach (bricks, i, brick) {
-        if (!json_is_true(json_object_get(brick, "done")))
-            return false;
-    }
-    return true;
-}
-
 static json_t *
 await(const struct task *task, GError **error)
 {
@@ -53,7 +40,8 @@ await(const struct task *task, GError **error)
     uint64_t shown_ns = sw_now_ns();
     json_t *bricks;
 
-    for (; (bricks = poll_servers(task, error)) && !is_done(bricks); json_decref(bricks)) {
+    for (; (bricks = poll_servers(task, error)) && !cluster_all_say(bricks, "done");
+         json_decref(bricks)) {
         if (quiet || sw_now_ns() - shown_ns < (terminal ? TERMINAL_PROGRESS_NS : LOG_PROGRESS_NS))
             continue;
         shown_ns = sw_now_ns();

@@ -13,6 +13,12 @@ sw_json_text(const json_t *object, const char *key)
     return text ? text : "";
 }
 
+double
+sw_json_number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
 uint64_t
 sw_json_count(const json_t *object, const char *key)
 {

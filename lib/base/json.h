@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 const char *sw_json_text(const json_t *object, const char *key);
+double sw_json_number(const json_t *object, const char *key);
 uint64_t sw_json_count(const json_t *object, const char *key);
 void sw_json_set_count(json_t *object, const char *key, uint64_t count);
 

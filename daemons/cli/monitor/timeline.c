@@ -4,12 +4,6 @@
 
 #include <math.h>
 
-static double
-number(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 /* The first sample that is not before the time, or else the last. */
 static size_t
 sample_at(const json_t *samples, double time)
@@ -20,7 +14,7 @@ sample_at(const json_t *samples, double time)
     while (low < high) {
         size_t middle = (low + high) / 2;
 
-        if (number(json_array_get(samples, middle), "time") < time)
+        if (sw_json_number(json_array_get(samples, middle), "time") < time)
             low = middle + 1;
         else
             high = middle;
@@ -34,10 +28,11 @@ value_at(const json_t *samples, const char *key, double time)
     size_t index = sample_at(samples, time);
     const json_t *after = json_array_get(samples, index);
     const json_t *before = json_array_get(samples, sw_less(index, 1));
-    double gap = number(after, "time") - number(before, "time");
-    double share = gap > 0 ? fmin((time - number(before, "time")) / gap, 1) : 1;
+    double gap = sw_json_number(after, "time") - sw_json_number(before, "time");
+    double share = gap > 0 ? fmin((time - sw_json_number(before, "time")) / gap, 1) : 1;
 
-    return number(before, key) + share * (number(after, key) - number(before, key));
+    return sw_json_number(before, key) +
+           share * (sw_json_number(after, key) - sw_json_number(before, key));
 }
 
 static void
@@ -48,7 +43,7 @@ add_samples(struct timeline *timeline, const json_t *samples)
     for (int i = 0; i < TIMELINE_POINTS; i++) {
         double from = timeline->began + i * step;
         double to = from + step;
-        double limit = number(json_array_get(samples, sample_at(samples, to)), "limit");
+        double limit = sw_json_number(json_array_get(samples, sample_at(samples, to)), "limit");
 
         timeline->series[SERIES_USED][i] += value_at(samples, "used", to);
         timeline->series[SERIES_DIRTY][i] += value_at(samples, "dirty", to);
@@ -99,18 +94,18 @@ timeline_init(struct timeline *timeline, const json_t *bricks)
     *timeline = (struct timeline){
         INFINITY, .checkpoints = g_array_new(FALSE, FALSE, sizeof(struct checkpoint))};
     json_array_foreach (bricks, i, brick) {
-        timeline->capacity += number(brick, "capacity_bytes");
+        timeline->capacity += sw_json_number(brick, "capacity_bytes");
         json_array_foreach (json_object_get(brick, "samples"), j, item) {
-            timeline->began = fmin(timeline->began, number(item, "time"));
-            timeline->ended = fmax(timeline->ended, number(item, "time"));
+            timeline->began = fmin(timeline->began, sw_json_number(item, "time"));
+            timeline->ended = fmax(timeline->ended, sw_json_number(item, "time"));
         }
         json_array_foreach (json_object_get(brick, "bursts"), j, item)
-            g_array_append_vals(timeline->checkpoints,
-                                &(struct checkpoint){sw_json_count(item, "job"),
-                                                     sw_json_text(item, "name"),
-                                                     number(item, "began"), number(item, "ended"),
-                                                     sw_json_count(item, "bytes")},
-                                1);
+            g_array_append_vals(
+                timeline->checkpoints,
+                &(struct checkpoint){sw_json_count(item, "job"), sw_json_text(item, "name"),
+                                     sw_json_number(item, "began"), sw_json_number(item, "ended"),
+                                     sw_json_count(item, "bytes")},
+                1);
     }
     timeline->began = fmin(timeline->began, timeline->ended - 1);
     json_array_foreach (bricks, i, brick)

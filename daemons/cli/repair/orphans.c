@@ -50,12 +50,11 @@ add_id(int directory_fd, const char *name, void *ids)
 static bool
 is_live(const json_t *status, uint64_t id)
 {
-    g_autofree char *text = g_strdup_printf("%016" PRIx64, id);
     const json_t *brick;
     size_t i;
 
     json_array_foreach (json_object_get(status, "bricks"), i, brick) {
-        if (strcmp(sw_json_text(brick, "id"), text) == 0)
+        if (strcmp(sw_json_text(brick, "id"), sw_id_text(id).text) == 0)
             return true;
     }
     return false;

@@ -107,9 +107,10 @@ copy_one(const struct pass *pass, const struct copy *copy, GError **error)
 static bool
 copy_listed(const struct pass *pass, const struct copy *list, GError **error)
 {
+    g_autofree char *most = g_strdup_printf("--bytes=%d", LIST_MAX_BYTES + 1);
     g_autofree char *path = resolve(pass->job, list->source, NULL, error);
     g_autofree char *text =
-        path ? slurm_output(pass->job, WORDS("head", "--bytes=1048577", "--", path), error) : NULL;
+        path ? slurm_output(pass->job, WORDS("head", most, "--", path), error) : NULL;
     g_autofree char *name = text ? sw_printable(path) : NULL;
     g_autofree char *plain =
         text ? sw_text_plain(name, text, strlen(text), LIST_MAX_BYTES, error) : NULL;
