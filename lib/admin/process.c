@@ -24,9 +24,8 @@ write_log(const char *domain, GLogLevelFlags level, const char *message, gpointe
                       level & G_LOG_LEVEL_MESSAGE ? "" : "warning: ", message);
 }
 
-/* Walking a deep tree holds a descriptor for each level, and so does each client. */
-static void
-raise_file_limit(void)
+void
+sw_raise_file_limit(void)
 {
     struct rlimit limit;
 
@@ -42,7 +41,7 @@ sw_become_daemon(void)
     (void)setlocale(LC_CTYPE, "");
     (void)signal(SIGPIPE, SIG_IGN);
     g_log_set_default_handler(write_log, NULL);
-    raise_file_limit();
+    sw_raise_file_limit();
 }
 
 static gboolean

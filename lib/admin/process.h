@@ -6,9 +6,12 @@
 
 #define SW_EXIT_USAGE 2
 
+/* To the hard limit: a walk holds a descriptor for each level, and a daemon one for each client. */
+void sw_raise_file_limit(void);
+
 /*
  * Logs to standard error, with the time or for the journal with a priority; ignores SIGPIPE; and
- * allows as many open files as it may.
+ * raises the limit on open files.
  */
 void sw_become_daemon(void);
 

@@ -99,6 +99,15 @@ finds() {
     spillway fsck --deep
 }
 
+@test "restore is not held to the shell's limit on open files" {
+    local i
+    spillway drain
+    for i in {1..40}; do echo "$i" >"$REF/f$i"; done
+    cp "$REF"/* "$P"
+    (ulimit -Sn 64 && spillway restore --json "$M") | jq -e '.files == 40'
+    diff -r "$REF" "$M2"
+}
+
 @test "a lost brick's files come back from the PFS, and so does a whole lost volume" {
     local i
     mkdir "$M/d" "$REF/d"

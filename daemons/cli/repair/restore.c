@@ -10,6 +10,7 @@
 #include "daemons/cli/mount.h"
 #include "daemons/cli/repair/orphans.h"
 #include "daemons/cli/task.h"
+#include "lib/admin/process.h"
 #include "lib/base/io.h"
 #include "lib/pfs/attributes.h"
 
@@ -393,6 +394,7 @@ command_restore(struct invocation *call, GError **error)
                                       top_fd, linked, pending, .error = error};
     struct orphans orphans;
 
+    sw_raise_file_limit();
     /* The first drain takes names off the PFS that the volume has given up. The last sums the new
      * copies. */
     if (!run_task(&restoration, "drain", json_array()) ||
