@@ -32,10 +32,11 @@ void
 sw_spelling_offer(struct sw_spelling *spelling, const char *word)
 {
     g_autofree char *typed = g_ascii_strdown(spelling->typed, -1);
-    size_t distance = edits(typed, word);
+    g_autofree char *lower = g_ascii_strdown(word, -1);
+    size_t distance = edits(typed, lower);
 
     /* As with "rate" for "demotion-rate": a part that was left out is one mistake, not many. */
-    if (strlen(typed) > 3 && (strstr(word, typed) || strstr(typed, word)))
+    if (strlen(typed) > 3 && (strstr(lower, typed) || strstr(typed, lower)))
         distance = MIN(distance, 2 + distance / 8);
     if (!spelling->nearest || distance < spelling->distance) {
         spelling->nearest = word;

@@ -79,6 +79,10 @@ mistakes_are_named(void **state)
          "f:2: a path in $DW_JOB_STRIPED cannot have .."},
         {JOBDW "#DW stage_in source=/a destination=/b",
          "f:2: /b must begin with a variable such as $DW_JOB_STRIPED"},
+        {"#DW jobdw capacity=1G access_mode=striped,private\n"
+         "#DW stage_in source=/a destination=$DW_JOB_PRIVAT/a",
+         "f:2: no directive defines $DW_JOB_PRIVAT, and the shell's variables are not known here; "
+         "the nearest is $DW_JOB_PRIVATE"},
         {"#DW jobdw \\\ntrue", "f:1: it ends with \\, but no directive follows"},
     };
 
