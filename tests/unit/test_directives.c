@@ -43,6 +43,7 @@ both_dialects_are_understood(void **state)
         {"#!/bin/sh\ntrue\n" JOBDW, "0 0"},
         {"#DW jobdw type=scratch capacity=3.5TB access_mode=striped",
          "3500000000000 0 DW_JOB_STRIPED"},
+        {"#DW jobdw capacity='3.5 TB'", "3500000000000 0 DW_JOB_STRIPED"},
         {"#DW jobdw capacity=2K access_mode=striped(MFS=1G,MFC=9),private",
          "2048 0 DW_JOB_STRIPED DW_JOB_PRIVATE"},
         {"#DW jobdw type=cache capacity=1GB pfs=/p", "0 0 DW_JOB_STRIPED_CACHE"},

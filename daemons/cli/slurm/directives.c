@@ -49,7 +49,7 @@ read_capacity(const char *text, uint64_t *bytes, GError **error)
     static const char prefixes[] = "KMGTP";
     g_autofree char *upper = g_ascii_strup(text, -1);
     g_autofree char *shown = sw_printable(text);
-    char *unit = upper + strspn(upper, "0123456789.");
+    char *unit = upper + strspn(upper, "0123456789. \t");
     const char *prefix = *unit ? strchr(prefixes, *unit) : NULL;
 
     if (sw_parse_size(text, bytes) < 0 || *bytes == 0)
