@@ -67,6 +67,16 @@ a_bad_trace_is_refused_with_the_cause(void **state)
     }
 }
 
+static void
+a_comment_does_not_choose_the_study(void **state)
+{
+    const char *buffer = "study = buffer # or queue\njobs = 1";
+    const char *queue = "jobs = 1\r\n Study = 'queue' # or buffer";
+
+    assert_false(queue_is_studied(buffer, strlen(buffer)));
+    assert_true(queue_is_studied(queue, strlen(queue)));
+}
+
 int
 main(void)
 {
@@ -74,6 +84,7 @@ main(void)
         cmocka_unit_test(a_job_goes_ahead_only_if_that_cannot_delay_the_first),
         cmocka_unit_test(requeueing_costs_more_than_recovering_and_no_job_is_lost),
         cmocka_unit_test(a_bad_trace_is_refused_with_the_cause),
+        cmocka_unit_test(a_comment_does_not_choose_the_study),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -37,7 +37,7 @@ queue_is_studied(const char *text, size_t length)
 {
     g_autofree char *plain = sw_text_plain("", text, length, SW_CONFIG_MAX_BYTES, NULL);
 
-    return plain && g_regex_match_simple("^\\h*study\\h*[=:].*queue", plain,
+    return plain && g_regex_match_simple("^\\h*study\\h*[=:][^#;\\n]*queue", plain,
                                          G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_MULTILINE, 0);
 }
 
