@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define YES_HELP "Do not ask before the restart"
+
 void
 print_json(json_t *result)
 {
@@ -78,7 +80,7 @@ describe(const struct command *command, struct invocation *call)
          {{"volume", 0, 0, G_OPTION_ARG_FILENAME, &call->volume,
            "The volume, if more than one has Spillway", "NAME"}}},
         {command->traits & RESTARTS,
-         {{"yes", 'y', 0, G_OPTION_ARG_NONE, &call->yes, "Do not ask before the restart", NULL}}},
+         {{"yes", 'y', 0, G_OPTION_ARG_NONE, &call->yes, YES_HELP, NULL}}},
     };
     GOptionContext *context = g_option_context_new(command->arguments);
     g_autofree char *summary = g_strconcat(command->summary, ".\n", command->details, NULL);
@@ -119,6 +121,8 @@ print_manual(void)
         for (const struct option_row *row = command->options; row && row->argument; row++)
             g_print("  --%s%s%s  %s\n", row->key.name, *row->argument ? "=" : "", row->argument,
                     row->help);
+        if (command->traits & RESTARTS)
+            g_print("  -y, --yes  " YES_HELP "\n");
     }
 }
 

@@ -17,15 +17,19 @@ is_limited_to() {
     [[ $(limits | grep -cw "$1") == 2 ]]
 }
 
-@test "every command has help, and wrong usage exits with 2" {
-    local command words
-    for command in enable disable status doctor where drain evict recall release throttle \
-        'job '{add,list,remove,fail} pin unpin prefetch calibrate plan simulate; do
-        spillway --help | grep -q "^  $command "
-        read -ra words <<<"$command"
-        spillway "${words[@]}" --help | grep -q -- --json
+@test "every command has help, the manual has every option, and wrong usage exits with 2" {
+    local words option
+    spillway --help | sed -n 's/^  \([a-z-]*\( [a-z]\+\)\?\) .*/\1/p' >"$REF/commands"
+    grep -qx 'job add' "$REF/commands"
+    while read -ra words; do
+        spillway "${words[@]}" --help >>"$REF/help"
         run -2 spillway "${words[@]}" --bogus
-    done
+    done <"$REF/commands"
+    [[ $(grep -c '^  --json ' "$REF/help") == $(wc -l <"$REF/commands") ]]
+    spillway --help-all >"$REF/manual"
+    while read -r option; do
+        grep -qw -- "$option" "$REF/manual"
+    done < <(sed -n 's/^  \(-., \)\?\(--[a-z-]*\).*/\2/p' "$REF/help" | sort -u)
     run -2 spillway
     run -2 spillway bogus
     run -2 spillway evict
