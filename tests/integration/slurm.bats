@@ -86,6 +86,18 @@ is_over() {
     [[ -z $(find "$DIR" -type f -size +0) ]]
 }
 
+@test "a job's end releases the directory of one that Slurm has forgotten, but not of a waiting array task" {
+    submit --array 1-3 --hold <<<true
+    scontrol update JobId="${ID}_1" Comment=apart # which gives it an id of its own, as staging in does
+    local -r task=$(squeue --noheader --array --jobs "${ID}_1" --format=%A) home=$SPILLWAY_MOUNT/slurm/alice
+    ((task != ID))
+    install -d "$home" "$home"/job.{"$task",999999}
+    submit <<<'#DW jobdw capacity=1MiB'
+    eventually is_over
+    [[ ! -e $home/job.999999 ]]
+    [[ -d $home/job.$task ]]
+}
+
 @test "after a node fails, the job has a failure to its name, and its newest checkpoint on the SSD" {
     submit --requeue <<-'END'
 		#DW jobdw capacity=8MiB pattern=*/ckpt.{version}

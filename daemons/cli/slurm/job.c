@@ -134,13 +134,16 @@ lines_of(char *taken)
     return text ? g_strsplit(g_strstrip(text), "\n", -1) : NULL;
 }
 
+/* Without --array, a waiting task is folded into its array's line, even if it has its own id. */
 char **
 slurm_list_jobs(const struct slurm_job *job, GError **error)
 {
     g_autofree char *user = g_strdup_printf("--user=%" PRIu64, job->uid);
 
     return lines_of(slurm_output(
-        NULL, WORDS("squeue", "--noheader", "--all", "--states=all", user, "--format=%A"), error));
+        NULL,
+        WORDS("squeue", "--noheader", "--all", "--array", "--states=all", user, "--format=%A"),
+        error));
 }
 
 char **
