@@ -56,3 +56,25 @@ while time.monotonic() < end:
     assert os.pread(fd, 100, size - 10) == b"0123456789"
 PYTHON
 }
+
+@test "a file that is open and unlinked is read to its end while another client lengthens it" {
+    python3 - "$M/scratch" "$M2/scratch" <<'PYTHON'
+import mmap, os, sys, time
+writing = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT | os.O_DSYNC)
+os.write(writing, b"x")
+reading = os.open(sys.argv[2], os.O_RDONLY | os.O_DIRECT)
+os.fsync(reading)  # so that the client really opens it
+buffer = mmap.mmap(-1, 128 << 10)
+assert os.preadv(reading, [buffer], 0) == 1
+os.unlink(sys.argv[1])
+end = time.monotonic() + 3
+if os.fork() == 0:
+    while time.monotonic() < end:
+        os.write(writing, b"x")
+    os._exit(0)
+while time.monotonic() < end:
+    count = os.preadv(reading, [buffer], 0)
+    assert count > 0 and buffer[:count] == b"x" * count
+assert os.wait()[1] == 0
+PYTHON
+}

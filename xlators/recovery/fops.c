@@ -47,6 +47,21 @@ answer_for_lost(call_stub_t *stub)
                                     : task_start(stub, stub_inode(stub), lost_inspect);
 }
 
+/* A file may grow, or a piece be finished, between the brick's read and its stat. */
+static bool
+is_cut_short(const call_stub_t *stub, int result, const struct iatt *stat)
+{
+    return result >= 0 && (size_t)result < stub->args.size && stat && !sw_looks_unfinished(stat) &&
+           (uint64_t)(stub->args.offset + result) < stat->ia_size;
+}
+
+/* Nothing is lost then, and a file that has been unlinked could not be looked for. */
+static void
+read_again(struct task *task)
+{
+    call_resume(task->stub);
+}
+
 /* A call that only looks goes down first, unless the piece is known to be lost. */
 #define LOOKS(fop, run, inode, parameters, arguments, results, result_names, doubt)                \
     static int on_##fop(REPLY, LIST results)                                                       \
@@ -129,14 +144,11 @@ LOOKS(fgetxattr, lost_inspect, fd->inode, (fd_t *fd, const char *name, dict_t *x
       (fd, name, xdata), (dict_t *values, dict_t *xdata), (values, xdata), false)
 LOOKS(seek, lost_inspect, fd->inode, (fd_t *fd, off_t offset, gf_seek_what_t what, dict_t *xdata),
       (fd, offset, what, xdata), (off_t offset, dict_t *xdata), (offset, xdata), false)
-
-/* A piece may be finished between the brick's read and its stat. The read is then short. */
-LOOKS(readv, lost_read, fd->inode, (fd_t *fd, size_t size, off_t offset, uint32_t flags, dict_t *xdata),
+LOOKS(readv, is_cut_short(stub, result, stat) ? read_again : lost_read, fd->inode,
+      (fd_t *fd, size_t size, off_t offset, uint32_t flags, dict_t *xdata),
       (fd, size, offset, flags, xdata),
       (struct iovec *vector, int count, struct iatt *stat, struct iobref *buffers, dict_t *xdata),
-      (vector, count, stat, buffers, xdata),
-      sw_looks_unfinished(stat) || ((size_t)result < stub->args.size && stat &&
-                                 (uint64_t)(stub->args.offset + result) < stat->ia_size))
+      (vector, count, stat, buffers, xdata), sw_looks_unfinished(stat) || is_cut_short(stub, result, stat))
 
 WRITES(writev, fd->inode, true,
        (fd_t *fd, struct iovec *vector, int count, off_t offset, uint32_t flags,
