@@ -96,13 +96,20 @@ judge(struct input *input, const struct input *old, bool changed)
     }
 }
 
+static bool
+is_settled(void)
+{
+    struct sw_census census;
+
+    return recoverd.backend->count(&census) == 0 && sw_census_is_settled(&census);
+}
+
 void
 inputs_refresh(struct sw_gfid file, const struct sw_place *hint, bool changed)
 {
     g_autoptr(GMutexLocker) locker = lock_file(file);
     g_autoptr(input_t) old = catalog_get(file);
     g_autoptr(input_t) input = input_new(file);
-    struct sw_census census;
 
     if (old)
         g_array_append_vals(input->places, old->places->data, old->places->len);
@@ -112,9 +119,7 @@ inputs_refresh(struct sw_gfid file, const struct sw_place *hint, bool changed)
         store(input);
         if (!input->sums && !input->problem)
             g_thread_pool_push(checkers, g_memdup2(&file, sizeof(file)), NULL);
-    } else if (old && (rc == -ENODATA || changed ||
-                       (recoverd.backend->count(&census) == 0 && sw_census_is_settled(&census) &&
-                        rc != -ENOTCONN))) {
+    } else if (old && (rc == -ENODATA || changed || (rc != -ENOTCONN && is_settled()))) {
         forget(old);
     }
 }
@@ -201,21 +206,32 @@ inputs_check_all(void)
         g_thread_pool_push(crawler, GINT_TO_POINTER(UNCHECKED), NULL);
 }
 
+/* A flag does not say which file of its group changed, so one that is lost cannot be trusted. */
 static void
 refresh_untold(uint64_t groups)
 {
     g_autoptr(GArray) files = catalog_files(false);
 
     for (guint i = 0; i < files->len; i++) {
-        if (recoverd.backend->is_untold(groups, g_array_index(files, struct sw_gfid, i)))
-            inputs_refresh(g_array_index(files, struct sw_gfid, i), NULL, true);
+        struct sw_gfid file = g_array_index(files, struct sw_gfid, i);
+        g_autoptr(input_t) old =
+            recoverd.backend->is_untold(groups, file) ? catalog_get(file) : NULL;
+        if (!old)
+            continue;
+
+        inputs_refresh(file, NULL, true);
+        g_autoptr(input_t) kept = catalog_get(file);
+        g_autofree char *name = input_name(old);
+        if (!kept)
+            g_message("giving up %s, which may have changed unreported", name);
     }
 }
 
 void
-inputs_tend(void)
+inputs_tend(bool all_up)
 {
     static uint64_t reviewed_ns;
+    static bool searched_in_part; /* without the targets that were down */
     uint64_t groups = recoverd.backend->untold ? recoverd.backend->untold() : 0;
     struct look *look;
 
@@ -228,6 +244,9 @@ inputs_tend(void)
         refresh_untold(groups);
         recoverd.backend->clear_untold(groups);
         refresh_untold(groups);
+    }
+    if (groups || (searched_in_part && all_up)) {
+        searched_in_part = !all_up;
         inputs_crawl();
     }
     while ((look = g_async_queue_try_pop(second_looks)) && look->due_ns <= sw_now_ns()) {

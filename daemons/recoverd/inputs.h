@@ -22,6 +22,6 @@ void inputs_crawl(void);
 void inputs_check_all(void);
 
 /* From the patrol: acts on the clients' flags, and takes the second look at new inputs. */
-void inputs_tend(void);
+void inputs_tend(bool all_up);
 
 #endif

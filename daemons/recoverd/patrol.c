@@ -154,7 +154,7 @@ make_round(void)
     fetchers_tend();
     if (!coordinates)
         return false;
-    inputs_tend();
+    inputs_tend(census.down == 0);
     if (!swept_ns || sw_now_ns() - swept_ns > SWEEP_NS) {
         swept_ns = sw_now_ns();
         sweep();

@@ -314,6 +314,23 @@ piece_count() {
     eventually holds '.recovery.inputs == 1'
 }
 
+@test "a lost input that may have changed unheard is given up until its brick is back" {
+    local brick gfid
+    stage f 3M
+    brick=$(home_of f)
+    gfid=$(gfid_of "$M2/f")
+    lab kill recoverd
+    lab kill brick "$brick"
+    # As a client flags a change to another file of its group.
+    setfattr -n "trusted.spillway.untold.$((16#${gfid: -2} % 64))" -v 1 \
+        "/run/lab/brick$(((brick + 1) % 4))/data/.spillway-recovery"
+    lab start recoverd
+    eventually logged ' f .* may have changed'
+    holds '.recovery.inputs == 0'
+    lab start brick "$brick"
+    eventually holds '.recovery.inputs == 1'
+}
+
 @test "without a coordinator, a read fails when its patience ends" {
     restart_with recovery-patience=1s
     stage f 16M
