@@ -18,6 +18,12 @@ struct extent {
 /* Also what has no bytes yet, such as the last objects of a small file. */
 #define ALL_OBJECTS ((struct extent){0, UINT64_MAX})
 
+static inline struct extent
+stripe_extent(const struct input *input, uint64_t stripe)
+{
+    return (struct extent){stripe * SW_STRIPE_BYTES, sw_stripe_length(input->size, stripe)};
+}
+
 typedef void input_visitor(struct sw_gfid file, const struct sw_place *place);
 
 struct backend {

@@ -65,6 +65,25 @@ input_sum(const struct input *input, uint64_t stripe)
     return ((const struct sw_sum *)g_bytes_get_data(input->sums, NULL))[stripe];
 }
 
+bool
+input_matches(const struct input *input, uint64_t stripe, const void *bytes)
+{
+    return sw_sum_equal(sw_sum_of(bytes, sw_stripe_length(input->size, stripe)),
+                        input_sum(input, stripe));
+}
+
+int
+input_find_place(const struct input *input, const struct sw_place *place)
+{
+    for (guint i = 0; i < input->places->len; i++) {
+        const struct sw_place *own = &g_array_index(input->places, struct sw_place, i);
+
+        if (sw_gfid_equal(own->parent, place->parent) && strcmp(own->name, place->name) == 0)
+            return (int)i;
+    }
+    return -1;
+}
+
 char *
 input_name(const struct input *input)
 {

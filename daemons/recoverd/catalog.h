@@ -26,6 +26,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(input_t, input_unref)
 
 struct sw_sum input_sum(const struct input *input, uint64_t stripe);
 
+/* Whether those are the stripe's bytes, by its checksum. */
+bool input_matches(const struct input *input, uint64_t stripe, const void *bytes);
+
+/* The index of that name among its places, or -1. */
+int input_find_place(const struct input *input, const struct sw_place *place);
+
 /* For messages. The caller frees it. */
 char *input_name(const struct input *input);
 

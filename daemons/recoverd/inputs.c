@@ -65,13 +65,10 @@ inputs_unname(struct sw_gfid file, const struct sw_place *place)
 {
     g_autoptr(GMutexLocker) locker = lock_file(file);
     g_autoptr(input_t) input = catalog_get(file);
+    int index = input ? input_find_place(input, place) : -1;
 
-    for (guint i = input ? input->places->len : 0; i-- > 0;) {
-        const struct sw_place *own = &g_array_index(input->places, struct sw_place, i);
-
-        if (sw_gfid_equal(own->parent, place->parent) && strcmp(own->name, place->name) == 0)
-            g_array_remove_index(input->places, i);
-    }
+    if (index >= 0)
+        g_array_remove_index(input->places, (guint)index);
     if (input && input->places->len > 0)
         store(input);
     else if (input)
@@ -88,7 +85,7 @@ judge(struct input *input, const struct input *old, bool changed)
     if (!sw_source_parse(input->record, &input->source, &error)) {
         input->problem = g_strdup(error->message);
     } else if (input->size != input->source.size) {
-        input->problem = g_strdup("it was modified after staging");
+        input->problem = g_strdup(SW_CAUSE_MODIFIED);
     } else if (old && old->sums && strcmp(old->record, input->record) == 0 &&
                (changed || strcmp(old->version, input->version) == 0)) {
         input->sums = g_bytes_ref(old->sums);
@@ -138,8 +135,8 @@ read_sums(struct input *input, char **problem)
     }
     if (rc < 0)
         *problem = g_strdup_printf("it could not be read for its checksums: %s", g_strerror(-rc));
-    else if (!sw_sum_equal(sw_sum_of(sums, count * sizeof(*sums)), input->source.sums))
-        *problem = g_strdup("it was modified after staging");
+    else if (!sw_sum_equal(sw_sum_of_file(sums, input->size), input->source.sums))
+        *problem = g_strdup(SW_CAUSE_MODIFIED);
     return *problem ? NULL : g_bytes_new_take(g_steal_pointer(&sums), count * sizeof(*sums));
 }
 

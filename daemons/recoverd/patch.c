@@ -18,8 +18,7 @@ struct patch {
 void
 patch_probe(struct recovery *recovery, const struct input *input, uint64_t stripe)
 {
-    int lost = recoverd.backend->is_lost(
-        input, (struct extent){stripe * SW_STRIPE_BYTES, sw_stripe_length(input->size, stripe)});
+    int lost = recoverd.backend->is_lost(input, stripe_extent(input, stripe));
 
     LOCK_BOARD();
     if (recovery->map.states[stripe] == SW_STRIPE_PROBED ||
@@ -138,7 +137,7 @@ is_there_already(const struct patch *patch, struct sw_gfid *stand_in)
     return recovery_stand_in(patch->recovery, stand_in) == 0 &&
            recoverd.backend->read_back(patch->input->file, *stand_in, patch->stripe, bytes,
                                        length) == 0 &&
-           patch_verify(input_sum(patch->input, patch->stripe), patch->stripe, bytes, length, NULL);
+           input_matches(patch->input, patch->stripe, bytes);
 }
 
 static bool

@@ -49,3 +49,9 @@ reply_again(void)
 {
     return json_pack("{sb}", "again", true);
 }
+
+json_t *
+reply_unsupported(void)
+{
+    return reply_error(EOPNOTSUPP, "spillway-recoverd does not know this request: upgrade it");
+}

@@ -32,5 +32,6 @@ void recoverd_stop(void);
 /* Replies. The message, and the cause that it may end with, are for logs and users. */
 json_t *reply_error(int error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 json_t *reply_again(void);
+json_t *reply_unsupported(void);
 
 #endif

@@ -141,7 +141,7 @@ recovery_fail_with(struct recovery *recovery, const char *what, int rc)
 {
     g_autofree char *cause = g_strdup_printf("%s: %s", what, g_strerror(-rc));
 
-    recovery_fail(recovery, rc == -EKEYREVOKED ? "it was modified after staging"
+    recovery_fail(recovery, rc == -EKEYREVOKED ? SW_CAUSE_MODIFIED
                             : rc == -EBUSY     ? "it cannot be repaired while it is open somewhere"
                                                : cause);
 }
@@ -156,8 +156,7 @@ recovery_activate(struct recovery *recovery)
         g_queue_push_head_link(&board.turns, &recovery->link);
     }
     if (!input->sums)
-        recovery_fail(recovery, input->problem ? input->problem
-                                               : "it was damaged before its checksums were read");
+        recovery_fail(recovery, input->problem ? input->problem : SW_CAUSE_UNCHECKED);
     else if (sw_now_ns() - recovery->error_ns > FAILURE_NS)
         g_clear_pointer(&recovery->error, g_free);
     g_cond_signal(&board.work);

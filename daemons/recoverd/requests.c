@@ -226,5 +226,5 @@ requests_answer(const json_t *request)
         if (strcmp(ops[i].op, sw_json_text(request, "op")) == 0)
             return ops[i].answer(request);
     }
-    return reply_error(EOPNOTSUPP, "spillway-recoverd does not know this request: upgrade it");
+    return reply_unsupported();
 }

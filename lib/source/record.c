@@ -91,6 +91,12 @@ sw_sum_of(const void *bytes, size_t length)
     return sum;
 }
 
+struct sw_sum
+sw_sum_of_file(const struct sw_sum *stripe_sums, uint64_t size)
+{
+    return sw_sum_of(stripe_sums, sw_stripes(size) * sizeof(*stripe_sums));
+}
+
 bool
 sw_sum_equal(struct sw_sum a, struct sw_sum b)
 {

@@ -1,14 +1,14 @@
 /* Which calls become tasks, and when. Calls of one shape are defined by one macro. */
 #include "xlators/recovery/fops.h"
 
+#include "xlators/common/calls.h"
 #include "xlators/recovery/tasks.h"
 
 #define LIST(...) __VA_ARGS__
 #define REPLY call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
-#define WIND(fop, callback, cookie, ...)                                                           \
+#define WIND(...)                                                                                  \
     ({                                                                                             \
-        STACK_WIND_COOKIE(frame, callback, cookie, FIRST_CHILD(this),                              \
-                          FIRST_CHILD(this)->fops->fop, __VA_ARGS__);                              \
+        SW_WIND(__VA_ARGS__);                                                                      \
         0;                                                                                         \
     })
 #define AS_TASK(fop, resume, inode, run, ...)                                                      \

@@ -215,7 +215,7 @@ finish(struct copy *copy, GError **error)
 {
     struct stat status;
 
-    copy->source.sums = sw_sum_of(copy->sums, sw_stripes(copy->source.size) * sizeof(*copy->sums));
+    copy->source.sums = sw_sum_of_file(copy->sums, copy->source.size);
     if (sw_stripes(copy->source.size) > SEGMENT_STRIPES)
         (void)fremovexattr(copy->fd, PROGRESS_XATTR);
     if (fsync(copy->fd) < 0 || fstat(copy->fd, &status) < 0 ||

@@ -229,7 +229,7 @@ input_why_unprotected(const char *path, bool waits)
             return g_strdup(error ? error->message : "recovery is not enabled on its volume");
         if (strcmp(state, "checking") != 0)
             return strcmp(state, "protected") == 0 ? NULL
-                   : strcmp(state, "none") == 0    ? g_strdup("it was modified after staging")
+                   : strcmp(state, "none") == 0    ? g_strdup(SW_CAUSE_MODIFIED)
                                                    : g_strdup(sw_json_text(answer, "cause"));
         if (!waits)
             return g_strdup("its checksums are still being read");

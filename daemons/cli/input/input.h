@@ -13,6 +13,12 @@ typedef struct origin {
     uint64_t retry_ns;
 } origin_t;
 
+/* clang-format off */
+#define ORIGIN_OPTIONS                                                                             \
+    {"URI", "Another place with the same bytes; may be repeated", {"mirror"}},                     \
+    {"FILE", "A netrc file, or for sftp a private key. Only its path is kept", {"credentials"}}
+/* clang-format on */
+
 bool origin_init(struct origin *origin, struct invocation *call, const char *source,
                  GError **error);
 void origin_clear(struct origin *origin);

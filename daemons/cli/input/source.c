@@ -6,8 +6,7 @@
 #include <fcntl.h>
 
 const struct option_row source_set_options[] = {
-    {"URI", "Another place with the same bytes; may be repeated", {"mirror"}},
-    {"FILE", "A netrc file, or for sftp a private key. Only its path is kept", {"credentials"}},
+    ORIGIN_OPTIONS,
     {NULL},
 };
 
@@ -41,7 +40,7 @@ describe_file(const struct origin *origin, struct sw_session *session, const cha
     struct sw_request_range last = {source, 0, sw_less(count, 1), 1, compare, sums};
     if (!input_sum_stripes(fd, source->size, count, sums, error))
         return false;
-    source->sums = sw_sum_of(sums, count * sizeof(*sums));
+    source->sums = sw_sum_of_file(sums, source->size);
     return origin_read(origin, session, &first, error) &&
            (count < 2 || origin_read(origin, session, &last, error));
 }
@@ -135,7 +134,7 @@ show(const struct invocation *call, const char *path, GError **error)
     bool parsed = rc == 0 && sw_source_parse(record, &source, &damage);
     g_autofree char *cause = rc < 0     ? g_strdup("it has no source")
                              : damage   ? g_strdup(damage->message)
-                             : modified ? g_strdup("it was modified after staging")
+                             : modified ? g_strdup(SW_CAUSE_MODIFIED)
                                         : input_why_unprotected(path, false);
     json_t *result = json_pack("{ss sb ss*}", "path", shown, "recoverable", !cause, "cause", cause);
     g_autoptr(GString) text = g_string_new(NULL);

@@ -14,8 +14,7 @@ struct settings {
 };
 
 const struct option_row stage_in_options[] = {
-    {"URI", "Another place with the same bytes; may be repeated", {"mirror"}},
-    {"FILE", "A netrc file, or for sftp a private key. Only its path is kept", {"credentials"}},
+    ORIGIN_OPTIONS,
     {"N",
      "Transfers at a time (4)",
      {"streams", NULL, offsetof(struct settings, streams), "a number from 1 to 64",

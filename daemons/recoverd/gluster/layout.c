@@ -33,13 +33,7 @@ layout_piece_gfid(const struct input *input, uint64_t piece)
 static void
 check_places(const struct sw_volume *volume, struct input *input, const struct sw_place *hint)
 {
-    for (guint i = 0; hint && i < input->places->len; i++) {
-        const struct sw_place *place = &g_array_index(input->places, struct sw_place, i);
-
-        if (sw_gfid_equal(place->parent, hint->parent) && strcmp(place->name, hint->name) == 0)
-            hint = NULL;
-    }
-    if (hint)
+    if (hint && input_find_place(input, hint) < 0)
         g_array_append_vals(input->places, hint, 1);
     for (guint i = input->places->len; i-- > 0;) {
         const struct sw_place *place = &g_array_index(input->places, struct sw_place, i);

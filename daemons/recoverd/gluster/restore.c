@@ -82,7 +82,7 @@ copy_bytes(const struct sw_volume *volume, const struct input *input, struct ext
         if (recoverd_is_stopping())
             return -EAGAIN;
         if (stand_in_read(input->file, stand_in, stripe, bytes, length) < 0 ||
-            !sw_sum_equal(sw_sum_of(bytes, length), input_sum(input, stripe)))
+            !input_matches(input, stripe, bytes))
             return -EBADMSG;
         rc = sw_write(volume, inode, bytes + offset % SW_STRIPE_BYTES, end - offset,
                       offset - extent.offset);

@@ -82,10 +82,9 @@ recall(struct input *input, const struct lustre_file *file, const struct statx *
     input->version = g_strdup(same ? old->version : "");
     input->layout = same ? json_incref(old->layout) : json_object();
     if (!same)
-        input->problem =
-            g_strdup(known                 ? "it was modified after staging"
-                     : old && old->problem ? old->problem
-                                           : "it was damaged before its checksums were read");
+        input->problem = g_strdup(known                 ? SW_CAUSE_MODIFIED
+                                  : old && old->problem ? old->problem
+                                                        : SW_CAUSE_UNCHECKED);
 }
 
 static void

@@ -1,6 +1,5 @@
 /* Needs only stock Lustre. The new file is FID.new in the store, and the input keeps its FID. */
 #include "daemons/recoverd/lustre/lustre.h"
-#include "daemons/recoverd/patch.h"
 
 #include <linux/fs.h>
 #include <sys/ioctl.h>
@@ -52,12 +51,6 @@ rebuild_begin(const struct input *input, const struct lustre_file *file, struct 
     return rc < 0 ? rc : open_rebuilt(path, &rebuilt, stand_in);
 }
 
-static struct extent
-extent_of(const struct input *input, uint64_t stripe)
-{
-    return (struct extent){stripe * SW_STRIPE_BYTES, sw_stripe_length(input->size, stripe)};
-}
-
 /*
  * A read past the size that the client knows of asks every OST for the true one, and so fails. A
  * lock on the last surviving byte tells it enough.
@@ -67,7 +60,7 @@ learn_size(const struct input *input, const struct lustre_file *file)
 {
     uint64_t stripe = sw_stripes(input->size);
 
-    while (stripe > 0 && file_is_lost(file, extent_of(input, stripe - 1)))
+    while (stripe > 0 && file_is_lost(file, stripe_extent(input, stripe - 1)))
         stripe--;
     uint64_t end = sw_min(stripe * SW_STRIPE_BYTES, input->size);
     if (end > 0)
@@ -86,12 +79,12 @@ complete(const struct input *input, const struct lustre_file *file,
 
     learn_size(input, file);
     for (uint64_t i = 0; rc == 0 && i < sw_stripes(input->size); i++) {
-        struct extent extent = extent_of(input, i);
+        struct extent extent = stripe_extent(input, i);
         bool lost = file_is_lost(file, extent);
 
         rc = recoverd_is_stopping() ? -EAGAIN
                                     : file_read(lost ? rebuilt : file, bytes, extent.length, i);
-        if (rc == 0 && !patch_verify(input_sum(input, i), i, bytes, extent.length, NULL))
+        if (rc == 0 && !input_matches(input, i, bytes))
             rc = -EKEYREVOKED;
         if (rc == 0 && !lost)
             rc = sw_write_all(rebuilt->fd, bytes, extent.length, extent.offset);

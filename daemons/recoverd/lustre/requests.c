@@ -182,5 +182,5 @@ lustre_answer(const json_t *signed_request)
         return about_file(request, report_show);
     if (strcmp(op, "recover") == 0)
         return about_file(request, report_recover);
-    return reply_error(EOPNOTSUPP, "spillway-recoverd does not know this request: upgrade it");
+    return reply_unsupported();
 }
