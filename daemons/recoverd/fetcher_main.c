@@ -2,7 +2,6 @@
 #include "daemons/recoverd/wire.h"
 #include "lib/recovery/channel.h"
 #include "lib/source/rules.h"
-
 #include "lib/source/uri.h"
 
 #include <curl/curl.h>

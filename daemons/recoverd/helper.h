@@ -1,5 +1,4 @@
-/* Handing a stripe's transfer to a storage server, so that its bytes need not pass the head node.
- */
+/* Handing a stripe's transfer to a storage server, so that its bytes bypass the head node. */
 #ifndef SW_HELPER_H
 #define SW_HELPER_H
 

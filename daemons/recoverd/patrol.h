@@ -1,5 +1,4 @@
-/* Watches the targets, keeps their stamps, and has every input put back after a target was emptied.
- */
+/* Watches the targets, keeps their stamps, and has every input put back on an emptied one. */
 #ifndef SW_PATROL_H
 #define SW_PATROL_H
 

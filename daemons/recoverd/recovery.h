@@ -41,7 +41,7 @@ typedef struct recovery {
     uint64_t patched_bytes;
     uint64_t busy_ns; /* with a fetch under way */
     uint64_t busy_since_ns;
-    json_t *reader; /* the first, until the hook has been told */
+    json_t *reader; /* the first, for the hook */
     bool advised;
 } recovery_t;
 

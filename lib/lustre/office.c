@@ -1,6 +1,8 @@
 #include "lib/lustre/office.h"
 
+#include "lib/base/hex.h"
 #include "lib/base/io.h"
+#include "lib/lustre/fid.h"
 
 #include <fcntl.h>
 #include <mntent.h>
@@ -9,9 +11,6 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
-
-#include "lib/base/hex.h"
-#include "lib/lustre/fid.h"
 
 #define ANSWER_NS (60 * SW_SECOND_NS)
 #define PROOF_BYTES 16

@@ -15,6 +15,8 @@
  *   remove    {file, place}: a name of a lost file is being removed
  *   changed   {file, place}: its names, attributes or record have changed
  *   show, recover, status   {file, uid}: users' questions
+ *   lost      {file, ost, out, offset, length, reader, waited_ns}: from spillway-upcall. The reply
+ *             comes once those bytes can be read. Lustre's clients have only this and the questions
  *   patch     to a helper: fetch one stripe, and write it
  */
 #ifndef SW_RECOVERY_PROTOCOL_H

@@ -1,5 +1,4 @@
-/* Local and NFS files. Not through libcurl, since the file that was really opened must be checked.
- */
+/* Local and NFS files. Not through libcurl: the file that was really opened must be checked. */
 #include "lib/source/transport.h"
 #include "lib/source/uri.h"
 

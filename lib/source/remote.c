@@ -2,8 +2,6 @@
 #include "lib/source/transport.h"
 #include "lib/source/uri.h"
 
-#include <pwd.h>
-
 #define MAX_REDIRECTS 5
 #define CONNECT_SECONDS 10L
 #define STALL_SECONDS 20L

@@ -12,7 +12,7 @@ struct sw_session {
     bool enforced;
     CURL *curl; /* keeps connections open */
     char *stripe;
-    char *checked; /* the URI that sw_transport.checks_itself did not cover, and when it was */
+    char *checked; /* the URI that last had a stat before a read, and when */
     uint64_t checked_ns;
 };
 

@@ -305,8 +305,7 @@ look_up(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
     if (loc->name && __is_root_gfid(loc->pargfid) && strcmp(loc->name, SW_HIDDEN_NAME) == 0)
         return default_lookup_failure_cbk(frame, EPERM);
 
-    /* A later piece has no attribute of interest that its mode does not show, and each one costs.
-     */
+    /* A later piece's mode shows all that is of interest, and each attribute costs. */
     struct sw_gfid file;
     uint64_t piece;
     SW_AUTO_DICT *first = without_gfid(xdata);

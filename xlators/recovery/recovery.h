@@ -9,6 +9,7 @@
  *   listing.c   adds lost inputs to their directory
  *   guard.c     keeps shard from taking a lost piece for a hole
  *   changes.c   tells the coordinator when an input changes
+ *   questions.c passes users' questions on to it
  *
  * It has no options. The bricks' stamps say where the coordinator is.
  */
@@ -86,8 +87,10 @@ task_conclude(struct task *task, int rc)
 bool census_peek(struct recovery *recovery, struct sw_census *census);
 bool census_is_settled(struct recovery *recovery);
 
-/* Reads them again, unless they are settled or were read after `since_ns`. */
+/* Reads them again if a brick has come or gone, or they were last read before `since_ns`. */
 struct sw_census census_get(const struct task *task, uint64_t since_ns);
+
+/* Settled stamps are trusted until a brick comes or goes, and others for a moment. */
 struct sw_census census_recent(const struct task *task);
 
 #endif

@@ -24,8 +24,7 @@ bool origin_init(struct origin *origin, struct invocation *call, const char *sou
 void origin_clear(struct origin *origin);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(origin_t, origin_clear)
 
-/* Fills in all but the sums, for the file at `below` ("" if it is no tree). Dead mirrors are left
- * out. */
+/* Fills in all but the sums, for the file at `below` ("" if no tree). Leaves dead mirrors out. */
 bool origin_stat(const struct origin *origin, struct sw_session *session, const char *below,
                  struct sw_source *source, GError **error);
 
@@ -39,8 +38,7 @@ bool input_write_record(const char *path, const struct sw_source *source, GError
 
 bool input_sum_stripes(int fd, uint64_t size, uint64_t count, struct sw_sum *sums, GError **error);
 
-/* Asks spillway-recoverd. A question for which the volume has no translator gives NULL and no
- * error. */
+/* Asks spillway-recoverd. A volume without the translator gives NULL and no error. */
 json_t *input_ask(const char *path, const char *question, GError **error);
 
 /* NULL if the file is protected. It can wait for its checksums to be read. */

@@ -17,8 +17,7 @@ compare(uint64_t stripe, const void *bytes, size_t length, void *sums, GError **
            sw_source_fail(error, SW_SOURCE_CHANGED, "its bytes are not the file's");
 }
 
-/* Only the ends are compared, which costs little. A difference elsewhere is caught by the
- * checksums. */
+/* Only the ends are compared, which costs little. The checksums catch a difference elsewhere. */
 static bool
 describe_file(const struct origin *origin, struct sw_session *session, const char *path,
               const char *below, struct sw_source *source, GError **error)

@@ -260,9 +260,8 @@ static const struct program {
     {"cp", copies, "tS", " target-directory suffix "},
     {"scp", copies, "cDFiJloPSX", ""},
     {"rsync", copies, "eBfMT",
-     " rsh exclude include filter exclude-from include-from files-from rsync-path bwlimit timeout "
-     "port"
-     " chmod chown log-file password-file partial-dir temp-dir link-dest max-size min-size "},
+     " rsh exclude include filter exclude-from include-from files-from rsync-path bwlimit timeout"
+     " port chmod chown log-file password-file partial-dir temp-dir link-dest max-size min-size "},
     {"curl", curl, "AbcCdDeEFHKmoPQrtTuUwxXyYz",
      " output output-dir url user header retry retry-delay retry-max-time max-time connect-timeout"
      " continue-at limit-rate netrc-file key pubkey cert cacert capath config proxy request data"

@@ -11,8 +11,7 @@ struct transfer {
     char *problem;
 };
 
-/* An array of struct transfer. It looks at the file system only to tell directories, and for
- * patterns. */
+/* An array of struct transfer. The file system is used only for directories and patterns. */
 GArray *transfers_find(const char *name, const char *text, size_t length, char **environment,
                        const char *directory, GError **error);
 

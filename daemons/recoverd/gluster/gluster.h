@@ -12,8 +12,7 @@ struct visit {
     xlator_t *graph;
 };
 
-/* Declares `volume`, which is valid until the end of the scope even if the volume is reconfigured.
- */
+/* Declares `volume`, valid until the end of the scope even if the volume is reconfigured. */
 #define VISIT_VOLUME()                                                                             \
     __attribute__((cleanup(gluster_leave))) struct visit own_visit = gluster_enter();              \
     const struct sw_volume *volume = &own_visit.volume

@@ -39,8 +39,7 @@ find_directory(const struct sw_volume *volume, struct sw_gfid gfid, struct sw_fo
     return rc < 0 || sw_gfid_equal(sw_gfid_from(found->stat.ia_gfid), gfid) ? rc : -EAGAIN;
 }
 
-/* Gives the file that name, unless it has it. -ESRCH if the name or its directory is not to be had.
- */
+/* Gives the file that name, unless it has it. -ESRCH if the name or its directory cannot be had. */
 static int
 give_name(const struct sw_volume *volume, const struct sw_place *place, struct sw_gfid gfid,
           dict_t *xattrs, struct sw_found *file)

@@ -72,7 +72,7 @@ measure(struct input *input, const struct lustre_file *file, const struct statx 
 }
 
 static void
-recall(struct input *input, const struct lustre_file *file, const struct statx *on_mdt)
+remember(struct input *input, const struct lustre_file *file, const struct statx *on_mdt)
 {
     g_autoptr(input_t) old = catalog_get(input->file);
     bool known = old && old->sums && strcmp(old->record, input->record) == 0;
@@ -119,7 +119,7 @@ look_at(struct input *input, const struct sw_place *hint)
     name(input, &file);
     if (!file_is_lost(&file, ALL_OBJECTS))
         return measure(input, &file, &on_mdt);
-    recall(input, &file, &on_mdt);
+    remember(input, &file, &on_mdt);
     return 0;
 }
 
