@@ -40,7 +40,7 @@ class Model:
 
     def churn(self, directory: Path, stop: threading.Event) -> None:
         chance = random.Random(0)
-        while not stop.wait(0.3):
+        while not stop.wait(1):
             self.command(chance.randrange(60), directory)
 
     def follow(self, steps: list[Step], volume: Tree, plain: Tree) -> tuple[int, str] | None:

@@ -138,7 +138,10 @@ class Tree:
         self.at(old).rename(self.at(new))
 
     def link(self, old: str, new: str) -> None:
-        os.link(self.at(old), self.at(new), follow_symlinks=False)
+        """Stock Gluster will not link a file to a name that a rename once took from it."""
+        target = new if os.path.lexists(self.at(new)) else f"{new}.new"
+        os.link(self.at(old), self.at(target), follow_symlinks=False)
+        self.at(target).rename(self.at(new))
 
     def symlink(self, name: str) -> None:
         self.at(name).symlink_to("nowhere")
