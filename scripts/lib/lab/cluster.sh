@@ -227,8 +227,13 @@ arrangers_answer() {
 
 await_aides() {
     is_running $LAB/spillwayd.pid || return 0
-    [[ $LAB_FEATURES != *resilience* ]] || wait_for 60 coders_see_bricks || fail_with_log "a coder" $LAB/log/spillwayd.log
-    [[ $LAB_FEATURES != *layout* ]] || wait_for 60 arrangers_answer || fail_with_log "an arranger" $LAB/log/spillwayd.log
+    [[ $LAB_FEATURES != *resilience* ]] || wait_for 60 unless_daemon_died coders_see_bricks || fail_with_log "a coder" $LAB/log/spillwayd.log
+    [[ $LAB_FEATURES != *layout* ]] || wait_for 60 unless_daemon_died arrangers_answer || fail_with_log "an arranger" $LAB/log/spillwayd.log
+}
+
+# A tripwire may end it at any moment.
+unless_daemon_died() {
+    ((LAB_TRIPWIRE)) && ! is_running $LAB/spillwayd.pid || "$@"
 }
 
 staged_answers() {

@@ -167,6 +167,18 @@ def rename_directory(scene: Scene) -> Action:
     return scene.then_drain(try_to_start("daemon"))
 
 
+def move_directory(scene: Scene) -> Action:
+    """Gluster's own part too, which it survives if there is only one brick."""
+    (scene.directory / "d").mkdir()
+    promise = scene.file(100_000, "evict", name="d/f")
+
+    def action() -> None:
+        promise.names.append("e/f")
+        (scene.directory / "d").rename(scene.directory / "e")
+
+    return scene.then_drain(action)
+
+
 def remove(scene: Scene) -> Action:
     promise = scene.file(100_000, "evict")
     promise.may_be_gone = True
@@ -225,6 +237,7 @@ BY_FEATURES: dict[frozenset[str], tuple[Callable[[Scene], Action], ...]] = {
         spill,
         rename,
         rename_directory,
+        *([move_directory] if len(bricks()) == 1 else []),
         remove,
     ),
     frozenset({"layout"}): (arrange,),

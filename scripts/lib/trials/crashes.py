@@ -28,7 +28,7 @@ BLOWS = (
     Blow.POWER,
     Blow.KILL_COORDINATOR if "recovery" in FEATURES else Blow.POWER_WITH_PFS,
 )
-IN_GLUSTER_TOO = ("rename", "rename_directory", "remove", "patch")
+IN_GLUSTER_TOO = ("rename", "move_directory", "remove", "patch")
 SAMPLED_STEPS = 12
 
 
