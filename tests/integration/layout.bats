@@ -101,6 +101,14 @@ note() {
     nothing_is_stored
 }
 
+@test "a draft that a killed arranger left is removed" {
+    local draft=/run/lab/brick0/data/.glusterfs/spillway/layouts/left.new
+    lab kill daemon
+    touch "$draft"
+    lab start daemon
+    [ ! -e "$draft" ]
+}
+
 @test "replicas outlive a crash, unless their file was changed or they are damaged" {
     local name
     for name in kept changed damaged short; do with_replica $name; done

@@ -40,15 +40,24 @@ journal_name(struct tier *tier, const inode_t *inode, const struct sw_record *re
                              .keep = keep,
                              .gfid = sw_gfid_from(inode->gfid),
                              .copy_id = record->copy_id};
-    bool is_directory = IA_ISDIR(inode->ia_type);
 
-    if (!is_directory && !IA_ISLNK(inode->ia_type) && record->copy_id == 0 && record->spill_id == 0)
+    if (!IA_ISDIR(inode->ia_type) && !IA_ISLNK(inode->ia_type) && record->copy_id == 0 &&
+        record->spill_id == 0)
         return 0;
-    /* For a directory, only tier_restore_handles needs the place. */
     int rc = place_of(loc, &entry.place);
-    rc = rc < 0 ? rc : tier_journal(tier, &entry);
-    entry.kind = SW_ENTRY_DIRECTORY;
-    return rc < 0 || !is_directory ? rc : tier_journal(tier, &entry);
+    return rc < 0 ? rc : tier_journal(tier, &entry);
+}
+
+/* The replayer follows a directory by a second entry. Its name is for tier_restore_handles. */
+static int
+journal_loss(struct tier *tier, const inode_t *inode, const struct sw_record *record,
+             const loc_t *loc, bool keep)
+{
+    struct sw_entry entry = {
+        .kind = SW_ENTRY_DIRECTORY, .keep = keep, .gfid = sw_gfid_from(inode->gfid)};
+    int rc = journal_name(tier, inode, record, loc, keep);
+
+    return rc < 0 || !IA_ISDIR(inode->ia_type) ? rc : tier_journal(tier, &entry);
 }
 
 /* The inode is about to lose the location's name, perhaps its last. */
@@ -63,7 +72,7 @@ begin_removal(struct tier *tier, const inode_t *inode, const struct sw_record *r
         tier_file_pin(file);
     sw_file_put(file);
 
-    int rc = journal_name(tier, inode, record, loc, keep);
+    int rc = journal_loss(tier, inode, record, loc, keep);
     if (rc == 0 && IA_ISLNK(inode->ia_type))
         rc = tier_journal(tier, &(struct sw_entry){.kind = SW_ENTRY_GARBAGE,
                                                    .gfid = gfid,
@@ -174,13 +183,13 @@ begin_rename(struct tier *tier, const loc_t *from, const loc_t *to)
     int rc = tier_is_reserved(to) ? -EPERM : 0;
 
     /* The new name first, so that a name which is replaced is never missing from the PFS. */
-    if (rc == 0 && !IA_ISDIR(from->inode->ia_type))
+    if (rc == 0)
         rc = journal_name(tier, from->inode, &record, to, false);
     if (rc == 0 && to->inode && !gf_uuid_is_null(to->inode->gfid)) {
         struct sw_record replaced = record_of(tier, to->inode);
         rc = begin_removal(tier, to->inode, &replaced, to, false);
     }
-    return rc < 0 ? rc : journal_name(tier, from->inode, &record, from, false);
+    return rc < 0 ? rc : journal_loss(tier, from->inode, &record, from, false);
 }
 
 int

@@ -79,6 +79,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(advice_t, advice_clear)
 /* The time of its bytes without it over the time with it; 0 while that is not known. */
 double measured_gain(const struct sw_replica_state *state);
 
+/* Removes what an arranger that was killed had begun. Call it before anything is built. */
+void discard_drafts(void);
+
 /* The rest of these are for the labour's thread alone. */
 int build_advised(struct sw_gfid gfid, uint64_t *built);
 void upkeep(void);

@@ -99,6 +99,22 @@ build(struct sw_gfid gfid, struct reading *reading)
     return rc;
 }
 
+static int
+discard_draft(int directory_fd, const char *name, void *unused)
+{
+    if (g_str_has_suffix(name, SW_DRAFT_SUFFIX))
+        (void)unlinkat(directory_fd, name, 0);
+    return 0;
+}
+
+void
+discard_drafts(void)
+{
+    g_autofree char *directory = g_build_filename(arranger.brick, SW_BRICK_LAYOUTS, NULL);
+
+    (void)sw_each_name(AT_FDCWD, directory, discard_draft, NULL);
+}
+
 int
 build_advised(struct sw_gfid gfid, uint64_t *built)
 {

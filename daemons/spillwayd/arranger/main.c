@@ -220,6 +220,7 @@ arranger_main(const char *brick)
     arranger.dossiers =
         g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, free_dossier, NULL);
     costs_load();
+    discard_drafts();
 
     uint64_t percent = free_percent();
     int rc = poll_brick(percent, answerers);
