@@ -318,14 +318,13 @@ enable_on_bricks(struct invocation *call, const struct volume *volume, struct fe
           !pass_checks(call, volume, pfs, error))) ||
         (asked.resilience && !may_code(call, volume, &coding, error)) ||
         (asked.layout && !may_arrange(call, volume, &arranging, error)) ||
-        (loads && !confirm_restart(call, volume, error))) {
+        (loads && !confirm_restart(call, volume, error)) ||
+        (asked.buffer && !prepare_pfs(call, volume, pfs, error))) {
         if (!sw_gfid_equal(former, volume->id))
             (void)sw_pfs_take_over(&(struct sw_pfs){pfs, former});
         return false;
     }
-    if ((asked.buffer &&
-         (!prepare_pfs(call, volume, pfs, error) || !set_options(volume, pfs, error))) ||
-        !apply_profile(call, volume, error) ||
+    if ((asked.buffer && !set_options(volume, pfs, error)) || !apply_profile(call, volume, error) ||
         (asked.resilience && !resilience_configure(volume, &coding, error)) ||
         (asked.layout && !layout_configure(volume, &arranging, error)) ||
         (loads && !load_translators(volume, asked, error)) ||

@@ -121,10 +121,10 @@ static bool
 answer_unload(const json_t *request, json_t *reply, GError **error)
 {
     g_autofree char *brick = g_uri_unescape_string(sw_json_text(request, "brick"), NULL);
-    bool is_tier = strcmp(sw_json_text(request, "translator"), "tier") == 0;
-    int rc = brick && brick[0] == '/'
-                 ? sw_brick_require(brick, is_tier ? "tier" : "resilience", false)
-                 : -EINVAL;
+    const char *translator = sw_json_text(request, "translator");
+    bool is_guarded = strcmp(translator, "tier") == 0 || strcmp(translator, "resilience") == 0;
+    int rc = brick && brick[0] == '/' && is_guarded ? sw_brick_require(brick, translator, false)
+                                                    : -EINVAL;
 
     return rc == 0 || sw_fail(error, "cannot write to a brick: %s", g_strerror(-rc));
 }

@@ -121,8 +121,10 @@ open_partial(struct copy *copy, GError **error)
                     copy->mode | S_IRUSR | S_IWUSR);
     if (copy->fd < 0 || fstat(copy->fd, &status) < 0)
         return fail_with_errno(error);
-    if (status.st_uid != geteuid() || flock(copy->fd, LOCK_EX | LOCK_NB) < 0)
+    if (status.st_uid != geteuid() || flock(copy->fd, LOCK_EX | LOCK_NB) < 0) {
+        sw_close(&copy->fd); /* so that it is not ours to remove */
         return sw_fail(error, "someone else is staging it in");
+    }
 
     copy->next = copy->durable = status.st_size > 0 ? stripes_kept(copy) : 0;
     memset(copy->has, true, copy->next);

@@ -52,7 +52,7 @@ add_problems(const json_t *resilience, json_t *problems)
                               json_sprintf("%" G_GUINT64_FORMAT
                                            " chunks lack shards, and no brick can take them: start "
                                            "or replace the bricks that are down",
-                                           degraded));
+                                           sw_json_count(resilience, "stranded_chunks")));
     else if (degraded > 0)
         json_array_append_new(
             problems,

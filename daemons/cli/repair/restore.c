@@ -119,15 +119,17 @@ finish_file(struct restoration *restoration, struct pending *pending, bool is_ad
 {
     struct stat status;
     int rc = is_adopted ? 0 : make_file(pending, true);
+    int found =
+        sw_check(fstatat(pending->directory_fd, pending->name, &status, AT_SYMLINK_NOFOLLOW));
 
-    if (rc == 0 &&
-        fstatat(pending->directory_fd, pending->name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+    if (rc == 0 && found == -ENOENT) {
         rc = sw_check(renameat(pending->directory_fd, pending->temporary, pending->directory_fd,
                                pending->name));
         restoration->files += rc == 0;
         restoration->copied_files += rc == 0 && !is_adopted;
     } else {
         (void)unlinkat(pending->directory_fd, pending->temporary, 0);
+        rc = rc < 0 ? rc : found;
     }
     return rc;
 }

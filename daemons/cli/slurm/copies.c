@@ -29,6 +29,16 @@ is_so(const struct slurm_job *job, const char *test, const char *path)
     return slurm_run(job, WORDS("test", test, path), NULL);
 }
 
+/* Not if it merely cannot be reached. A job's commands speak the C locale. */
+static bool
+is_absent(const struct slurm_job *job, const char *path)
+{
+    g_autoptr(GError) error = NULL;
+
+    return !slurm_run(job, WORDS("stat", "-L", "--", path), &error) &&
+           g_str_has_suffix(error->message, ": No such file or directory");
+}
+
 /*
  * The name that the source will have. As with cp it goes into a directory that is there, but
  * DataWarp's type=directory, and a source that ends with /, stand for what is in them.
@@ -58,7 +68,7 @@ transfer(const struct pass *pass, const struct copy *copy, const char *node, GEr
         node && !pass->inward ? g_build_filename(given, node, "/", NULL) : g_strdup(given);
     g_autofree char *target = final_name(job, copy->kind, source, destination);
     g_autofree char *parent = g_path_get_dirname(target);
-    if (!pass->inward && !is_so(job, "-e", source)) {
+    if (!pass->inward && is_absent(job, source)) {
         g_autofree char *shown = sw_printable(source);
 
         g_printerr("warning: %s does not exist, so it is not staged out\n", shown);

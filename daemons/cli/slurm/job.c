@@ -7,6 +7,7 @@
 #include <pwd.h>
 
 #define OUTPUT_SHOWN 1000
+#define REPLACED " (deleted)" /* what the kernel adds to our name after an upgrade */
 
 static char **
 environment_of(const struct slurm_job *job)
@@ -33,6 +34,8 @@ slurm_output(const struct slurm_job *job, const char *const *arguments, GError *
     g_autofree char *errors = NULL;
     int status;
 
+    if (self && g_str_has_suffix(self, REPLACED))
+        self[strlen(self) - strlen(REPLACED)] = '\0';
     if (job)
         g_strv_builder_add_many(builder, "setpriv", uid, gid, "--init-groups", "--", NULL);
     g_strv_builder_add(builder,
