@@ -798,6 +798,7 @@ EXTRA_DIST = \
 	scripts/bench \
 	scripts/build \
 	scripts/demo \
+	scripts/fuzz \
 	scripts/lab \
 	scripts/lustre-lab \
 	scripts/setup \
@@ -814,6 +815,7 @@ EXTRA_DIST = \
 	scripts/lib/lustre \
 	scripts/lib/trials \
 	tests/fio \
+	tests/fuzz \
 	tests/integration \
 	tests/unit/unit.h
 

@@ -94,20 +94,13 @@ check_settings(const struct volume *volume, json_t *problems)
             json_string("the number of bricks has changed, so df is wrong: run `spillway enable`"));
 }
 
-static bool
-is_within(const char *path, const char *directory)
-{
-    return g_str_has_prefix(path, directory) &&
-           (!path[strlen(directory)] || path[strlen(directory)] == '/' || !directory[1]);
-}
-
 static void
 check_brick(const struct volume_brick *brick, const char *own_id, const char *pfs, json_t *problems)
 {
     g_autofree char *reserved = g_build_filename(brick->path, SW_PFS_HOME, NULL);
     g_autofree char *shown = sw_printable(brick->path);
 
-    if (is_within(pfs, brick->path) || is_within(brick->path, pfs))
+    if (sw_is_within(pfs, brick->path) || sw_is_within(brick->path, pfs))
         json_array_append_new(problems,
                               json_sprintf("the PFS directory and brick %s overlap", shown));
     else if (g_strcmp0(brick->server_id, own_id) == 0 && g_file_test(reserved, G_FILE_TEST_EXISTS))

@@ -78,6 +78,8 @@ status_gather(const struct invocation *call, const struct volume *volume)
         layout_add_status(call, volume, status);
     if (volume_recovers(volume))
         recovery_add_status(volume, status);
+    json_object_set_new(status, "healthy",
+                        json_boolean(json_array_size(json_object_get(status, "problems")) == 0));
     return status;
 }
 

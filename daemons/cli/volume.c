@@ -1,11 +1,12 @@
 #include "daemons/cli/volume.h"
 
+#include "lib/format/brick.h"
+
 #include <libxml/parser.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define STATE_DIRECTORY "/var/lib/glusterd"
-#define SAVED_OPTIONS STATE_DIRECTORY "/spillway-%s.options"
+#define SAVED_OPTIONS SW_GLUSTERD_DIRECTORY "/spillway-%s.options"
 #define GRANULAR_OPTION "cluster.granular-entry-heal"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
@@ -35,7 +36,7 @@ run_gluster(const char *const *arguments, GError **error)
         return g_steal_pointer(&output);
     g_autofree char *cause = sw_printable(g_strstrip(*errors ? errors : output));
     sw_fail(error, "gluster failed: %s%s", cause,
-            *remote_option || access(STATE_DIRECTORY "/glusterd.info", F_OK) == 0
+            *remote_option || access(SW_GLUSTERD_DIRECTORY "/glusterd.info", F_OK) == 0
                 ? ""
                 : " If this is not one of the servers, set gluster-server in spillway.conf");
     return NULL;
@@ -44,7 +45,7 @@ run_gluster(const char *const *arguments, GError **error)
 bool
 volume_is_served_here(const struct volume *volume, GError **error)
 {
-    g_autofree char *path = g_strconcat(STATE_DIRECTORY "/vols/", volume->name, NULL);
+    g_autofree char *path = g_strconcat(SW_GLUSTERD_DIRECTORY "/vols/", volume->name, NULL);
 
     return access(path, F_OK) == 0 ||
            sw_fail(error, "run this on one of the servers of volume %s", volume->name);

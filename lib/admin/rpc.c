@@ -2,13 +2,14 @@
 
 #include "lib/admin/redis.h"
 #include "lib/base/io.h"
+#include "lib/format/brick.h"
 #include "lib/format/socket.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#define GLUSTERD_INFO "/var/lib/glusterd/glusterd.info"
+#define GLUSTERD_INFO SW_GLUSTERD_DIRECTORY "/glusterd.info"
 #define TIMEOUT_SECONDS 15
 
 static const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = SW_RPC_SOCKET};

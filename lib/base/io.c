@@ -230,6 +230,14 @@ sw_format(char *buffer, size_t size, const char *format, ...)
     return length < 0 || (size_t)length >= size ? -ENAMETOOLONG : 0;
 }
 
+bool
+sw_is_within(const char *path, const char *directory)
+{
+    size_t length = strcmp(directory, "/") == 0 ? 0 : strlen(directory);
+
+    return strncmp(path, directory, length) == 0 && (path[length] == '/' || !path[length]);
+}
+
 uint64_t
 sw_now_ns(void)
 {

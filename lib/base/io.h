@@ -140,6 +140,9 @@ int sw_replace_link(int parent_fd, const char *path, const char *target);
 int sw_format(char *buffer, size_t size, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Whether the path is the directory or below it, by their text alone. */
+bool sw_is_within(const char *path, const char *directory);
+
 uint64_t sw_now_ns(void);  /* monotonic */
 uint64_t sw_unix_ns(void); /* for times that servers compare, or that are stored */
 

@@ -11,6 +11,7 @@
 #define SW_BRICK_JOURNAL SW_BRICK_HOME "/journal"
 
 /* Under the run directory: one symbolic link to each brick that has loaded the translator. */
+#define SW_GLUSTERD_DIRECTORY "/var/lib/glusterd"
 #define SW_RUN_DIRECTORY "/run/spillway"
 #define SW_RUN_BRICKS SW_RUN_DIRECTORY "/bricks"
 

@@ -1,8 +1,9 @@
 #include "lib/peers/volfile.h"
 
 #include "lib/base/hash.h"
+#include "lib/format/brick.h"
 
-#define VOLFILE "/var/lib/glusterd/vols/%s/trusted-%s.tcp-fuse.vol"
+#define VOLFILE SW_GLUSTERD_DIRECTORY "/vols/%s/trusted-%s.tcp-fuse.vol"
 #define FIRST_GRAPH_ID 1000 /* servers tell a process's connections apart by it */
 
 static const char *

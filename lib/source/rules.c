@@ -1,6 +1,7 @@
 #include "lib/source/rules.h"
 
 #include "lib/admin/settings.h"
+#include "lib/base/io.h"
 #include "lib/source/uri.h"
 
 #include <unistd.h>
@@ -109,13 +110,6 @@ sw_rules_load(const char *path, GError **error)
 }
 
 static bool
-is_within(const char *path, const char *directory)
-{
-    return g_str_has_prefix(path, directory) &&
-           (path[strlen(directory)] == '/' || !path[strlen(directory)]);
-}
-
-static bool
 allows(const struct sw_rule *rule, const struct sw_uri *uri)
 {
     bool local = !*uri->host;
@@ -125,7 +119,7 @@ allows(const struct sw_rule *rule, const struct sw_uri *uri)
            (*rule->host == '*' ? g_str_has_suffix(uri->host, rule->host + 1)
                                : strcmp(uri->host, rule->host) == 0) &&
            (g_strcmp0(rule->port, "*") == 0 || g_strcmp0(rule->port, uri->port) == 0) &&
-           (is_within(uri->path, rule->path) || (resolved && is_within(uri->path, resolved)));
+           (sw_is_within(uri->path, rule->path) || (resolved && sw_is_within(uri->path, resolved)));
 }
 
 const struct sw_rule *

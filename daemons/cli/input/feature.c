@@ -3,10 +3,11 @@
 #include "daemons/cli/checks.h"
 #include "daemons/cli/input/input.h"
 #include "daemons/cli/mount.h"
+#include "lib/format/brick.h"
 
 #include <sys/statvfs.h>
 
-#define CLIENT_VOLFILE "/var/lib/glusterd/vols/%s/%s.tcp-fuse.vol"
+#define CLIENT_VOLFILE SW_GLUSTERD_DIRECTORY "/vols/%s/%s.tcp-fuse.vol"
 
 static const struct setting searching = {
     "cluster.lookup-optimize", "off", "on",
@@ -103,5 +104,4 @@ recovery_add_status(const struct volume *volume, json_t *status)
             problems,
             json_string("some input cannot be recovered: see `spillway recover --status`"));
     json_object_set_new(status, "recovery", recovery);
-    json_object_set_new(status, "healthy", json_boolean(json_array_size(problems) == 0));
 }

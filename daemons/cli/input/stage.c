@@ -104,8 +104,7 @@ choose_destination(const char *given, const char *uri, bool is_tree, GError **er
     g_autofree char *destination =
         g_build_filename(place, is_directory && is_tree ? NULL : name, NULL);
     g_autofree char *source = *parts.host ? NULL : realpath(parts.path, NULL);
-    if (source && g_str_has_prefix(destination, source) &&
-        strchr("/", destination[strlen(source)])) {
+    if (source && sw_is_within(destination, source)) {
         sw_fail(error, "the destination is the source, or lies within it");
         return NULL;
     }

@@ -18,18 +18,12 @@ ask_arranger(const char *path, const char *question, GError **error)
     return answer;
 }
 
-static double
-real_of(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 static void
 print_prediction(const json_t *item)
 {
     uint64_t parts = sw_json_count(item, "parts");
-    double before = real_of(item, "predicted_before_seconds");
-    double after = real_of(item, "predicted_after_seconds");
+    double before = sw_json_number(item, "predicted_before_seconds");
+    double after = sw_json_number(item, "predicted_after_seconds");
 
     g_print("%s", sw_size_text(sw_json_count(item, "replica_bytes")).text);
     if (parts > 0)
@@ -67,8 +61,8 @@ print_replica(const json_t *replica)
 {
     g_print("  ");
     print_prediction(replica);
-    if (real_of(replica, "measured_gain") > 0)
-        g_print(", measured %.1fx", real_of(replica, "measured_gain"));
+    if (sw_json_number(replica, "measured_gain") > 0)
+        g_print(", measured %.1fx", sw_json_number(replica, "measured_gain"));
     else
         g_print(", not measured yet");
     g_print("; %s read from it\n", sw_size_text(sw_json_count(replica, "served_bytes")).text);
@@ -105,7 +99,7 @@ print_plot(const json_t *answer)
     }
     g_autofree char *axis = g_strnfill(json_string_length(json_array_get(rows, 0)), '-');
     g_print("%10s +%s %.3g s\n%10s  * from the file, o from a replica\n", "", axis,
-            real_of(answer, "plot_seconds"), "");
+            sw_json_number(answer, "plot_seconds"), "");
 }
 
 static void

@@ -235,7 +235,6 @@ layout_add_status(const struct invocation *call, const struct volume *volume, js
             json_array_append_new(problems, json_string(error->message));
     }
     json_object_set_new(status, "layout", layout);
-    json_object_set_new(status, "healthy", json_boolean(json_array_size(problems) == 0));
 }
 
 void

@@ -140,7 +140,6 @@ resilience_add_status(const struct invocation *call, const struct volume *volume
                                                     "again, or `spillway enable --resilience`"));
     add_problems(resilience, problems);
     json_object_set_new(status, "resilience", resilience);
-    json_object_set_new(status, "healthy", json_boolean(json_array_size(problems) == 0));
 }
 
 void
