@@ -86,6 +86,16 @@ is_over() {
     [[ -z $(find "$DIR" -type f -size +0) ]]
 }
 
+@test "an output that cannot be reached fails staging out, where a missing one is passed over" {
+    submit <<-'END'
+		#DW jobdw capacity=1MiB
+		#DW stage_out source=$DW_JOB_STRIPED/missing destination=%d/
+		#DW stage_out source=$DW_JOB_STRIPED/shut/result destination=%d/
+		mkdir -m 0 $DW_JOB_STRIPED/shut
+	END
+    eventually grep -q 'shut/result.*Permission denied' /run/lab/log/slurmctld.log
+}
+
 @test "a job's end releases the directory of one that Slurm has forgotten, but not of a waiting array task" {
     submit --array 1-3 --hold <<<true
     scontrol update JobId="${ID}_1" Comment=apart # which gives it an id of its own, as staging in does

@@ -103,6 +103,16 @@ no_name_leads_out_of_its_directory(void **state)
         assert_int_equal(sw_place_parse(texts[i], &place), -EINVAL);
 }
 
+static void
+a_path_is_within_whole_names_only(void **state)
+{
+    assert_true(sw_is_within("/a/b", "/a"));
+    assert_true(sw_is_within("/a", "/a"));
+    assert_true(sw_is_within("/a", "/"));
+    assert_false(sw_is_within("/ab", "/a"));
+    assert_false(sw_is_within("/a", "/a/b"));
+}
+
 int
 main(void)
 {
@@ -112,6 +122,7 @@ main(void)
         cmocka_unit_test(a_version_1_entry_reads_back),
         cmocka_unit_test(entries_carry_any_name),
         cmocka_unit_test(no_name_leads_out_of_its_directory),
+        cmocka_unit_test(a_path_is_within_whole_names_only),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
