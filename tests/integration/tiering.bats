@@ -181,6 +181,20 @@ load helpers
     cmp "$P/f" "$REF/old"
 }
 
+@test "a stub that a crash left emptied is dirty, and the PFS follows" {
+    put f 100K
+    spillway evict "$M/f"
+    local -r stub=$(on_brick "$M/f")
+    lab kill brick 0
+    lab kill brick 1
+    truncate -s 0 "$stub"
+    lab unmount
+    lab restart
+    spillway drain
+    [[ -f $P/f && ! -s $P/f ]]
+    spillway fsck
+}
+
 @test "clients cannot see, set or remove the record" {
     put f 1000
     spillway evict "$M/f"

@@ -21,11 +21,33 @@ read_record(struct tier *tier, struct sw_gfid gfid, struct sw_record *record)
     return rc;
 }
 
+/* An empty stub with a copy that is not: the brick died in the middle of tier_state_dirty. */
+static bool
+is_half_emptied(const struct sw_record *record, const struct stat *status)
+{
+    return record->state == SW_STUB && status->st_size == 0 &&
+           !(record->sum_is_inline && record->inline_sum == 0);
+}
+
+static void
+__finish_emptying(struct tier_file *file)
+{
+    struct sw_handle handle = sw_brick_handle(file->tier->self.brick, file->base.gfid);
+    struct sw_record dirty = tier_dirty_record(&file->record);
+    struct stat status;
+
+    if (lstat(handle.path, &status) == 0 && is_half_emptied(&file->record, &status) &&
+        sw_record_write(handle.path, &dirty) == 0)
+        file->record = dirty;
+}
+
 static void
 __load(struct tier_file *file)
 {
     int rc = read_record(file->tier, file->base.gfid, &file->record);
 
+    if (rc == 0 && file->record.state == SW_STUB)
+        __finish_emptying(file);
     file->unlinked = rc == -ENOENT;
     file->error = rc;
     if (rc < 0 && rc != -ENOENT)
@@ -76,6 +98,12 @@ tier_file_record(struct tier_file *file)
     struct sw_record record = file->record;
     pthread_mutex_unlock(&file->base.lock);
     return record;
+}
+
+struct sw_record
+tier_dirty_record(const struct sw_record *old)
+{
+    return (struct sw_record){.released = old->released, .copy_id = old->copy_id};
 }
 
 int
@@ -216,6 +244,10 @@ tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
         return;
 
     info->error = tier_record_of(tier, gfid, &info->record);
+    if (info->error == 0 && is_half_emptied(&info->record, &status)) {
+        sw_file_put(sw_file_get(tier->table, gfid)); /* loading it finishes that */
+        info->error = tier_record_of(tier, gfid, &info->record);
+    }
     if (info->error == -ENOENT)
         info->kind = SW_KIND_GONE;
     info->size = (uint64_t)status.st_size;

@@ -42,6 +42,9 @@ void tier_file_created(struct tier_file *file);
 
 struct sw_record tier_file_record(struct tier_file *file);
 
+/* It still names the old copy, which the PFS shows until there is a new one. */
+struct sw_record tier_dirty_record(const struct sw_record *old);
+
 /* The record of any gfid, from memory if it is there. */
 int tier_record_of(struct tier *tier, struct sw_gfid gfid, struct sw_record *record);
 

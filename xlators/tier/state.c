@@ -111,17 +111,11 @@ set_record_durably(struct tier_file *file, const struct local *local,
     return rc < 0 ? rc : sw_check(fsync(local->fd));
 }
 
-static struct sw_record
-dirty_record(const struct sw_record *old)
-{
-    return (struct sw_record){.released = old->released, .copy_id = old->copy_id};
-}
-
 int
 tier_state_dirty(struct tier_file *file)
 {
     struct sw_record old = tier_file_record(file);
-    struct sw_record record = dirty_record(&old);
+    struct sw_record record = tier_dirty_record(&old);
     AUTO_LOCAL local;
     int rc = local_open(file, &local);
 
