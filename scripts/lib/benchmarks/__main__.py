@@ -12,7 +12,8 @@ from .lab import SOURCE_ROOT, run
 from .plots import draw_all
 
 PAIRED = "--stock-twin --bricks 1 --brick-size 1G"
-RESTING = "--set quiet-time=1d --set demote-above=100%"
+# A trim would free the memory that stands for a device, which a stock volume keeps.
+RESTING = "--set quiet-time=1d --set demote-above=100% --set trim-rate=off"
 FAST = f"--stock-twin --bricks 1 --brick-size 2G {RESTING}"
 COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
 RECOVERING = "--features recovery --brick-size 1G"
