@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import random
 import shutil
@@ -57,6 +58,12 @@ def leftovers() -> list[Path]:
     return [path for path in found if path.is_file() and path.name != "lock"]
 
 
+def drains_all() -> bool:
+    """Drain passes over a file that self-heal has open for writing."""
+    open_files: int = json.loads(run("spillway", "drain", "--json"))["open_files"]
+    return open_files == 0
+
+
 def check_aftermath(scene: Scene) -> None:
     for brick in bricks():
         (brick.parent / "ballast").unlink(missing_ok=True)
@@ -64,7 +71,7 @@ def check_aftermath(scene: Scene) -> None:
         wait_until(is_healed)
     names = check_promises(scene, place("MOUNT2") / scene.name)
     if "burst" in FEATURES:
-        spillway("drain")
+        wait_until(drains_all)
         if (shown := check_promises(scene, place("PFS") / scene.name)) != names:
             raise AssertionError(f"the PFS shows {shown}, and the volume {names}")
         spillway("fsck")
