@@ -85,8 +85,8 @@ int
 layout_create(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t mode, mode_t umask,
               fd_t *fd, dict_t *xdata)
 {
-    SW_WIND(create, sw_truncate_created, (void *)(intptr_t)flags, loc, sw_create_flags(flags), mode, umask,
-            fd, xdata);
+    SW_WIND(create, sw_truncate_created, (void *)(intptr_t)flags, loc, sw_create_flags(flags), mode,
+            umask, fd, xdata);
     return 0;
 }
 
