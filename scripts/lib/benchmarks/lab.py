@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import mmap
 import os
 import subprocess
 import time
@@ -81,11 +80,6 @@ def drop_caches(*directories: Path) -> None:
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-def warm_memory(size: int) -> None:
-    """A virtual machine hands free pages back to its host, and is slow to touch them again."""
-    mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
 def backing_directories(name: str) -> list[Path]:

@@ -19,7 +19,6 @@ from .lab import (
     run,
     status,
     wait_until,
-    warm_memory,
 )
 
 WRITERS = 4
@@ -46,7 +45,6 @@ def use_files(directory: Path) -> dict[str, float]:
     rates = {}
     for pattern in ("write", "read", "randwrite", "randread"):
         drop_caches(*backing_directories(directory.name))
-        warm_memory(256 * MIB)
         is_random = pattern.startswith("rand")
         job = fio(
             *("--name=f", f"--directory={directory}", "--size=64M", "--fallocate=none"),
@@ -90,7 +88,6 @@ def checkpoint(root: Path, shared: bool, *, preload: bool = False, direct: bool 
     if shared:
         with (directory / "all").open("wb") as file:
             file.truncate(WRITERS * WRITER_BYTES)
-    warm_memory(3 * WRITERS * WRITER_BYTES)
     job = fio(
         *("--name=rank", f"--directory={directory}", f"--numjobs={WRITERS}", "--rw=write"),
         *(f"--size={WRITER_BYTES}", "--bs=1M", "--fallocate=none", "--create_on_open=1"),
@@ -153,7 +150,6 @@ def demotion(rounds: int) -> Iterator[Figure]:
         order.reverse()
         for index in order:
             drop_caches(source)
-            warm_memory(2 * files * size)
             seconds[index] = timed((drain, other)[index])
         shutil.rmtree(directory)
         shutil.rmtree(copy)
