@@ -3,9 +3,8 @@
 #include "daemons/cli/checks.h"
 
 static const struct setting checkpoint[] = {
-    {"performance.write-behind-window-size", "16MB", "1MB"},
-    {"performance.aggregate-size", "1MB", "128KB"},
-    {"performance.write-behind-trickling-writes", "off", "on"},
+    {"performance.write-behind-window-size", "4MB", "1MB"},
+    {"performance.client-io-threads", "off", "on"},
     {NULL},
 };
 

@@ -82,7 +82,7 @@ is_limited_to() {
     run -1 spillway enable --profile fastest
     [[ $output == *'no profile fastest'* && $(gluster volume info "$SPILLWAY_VOLUME") == "$before" ]]
     spillway enable --profile Checkpoint
-    gluster volume info "$SPILLWAY_VOLUME" | grep -x 'performance.aggregate-size: 1MB'
+    gluster volume info "$SPILLWAY_VOLUME" | grep -x 'performance.client-io-threads: off'
     spillway doctor
     lab remount
     put f 9M
