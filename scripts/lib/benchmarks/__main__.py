@@ -14,7 +14,8 @@ from .plots import draw_all
 PAIRED = "--stock-twin --bricks 1 --brick-size 1G"
 # A trim would free the memory that stands for a device, which a stock volume keeps.
 RESTING = "--set quiet-time=1d --set demote-above=100% --set trim-rate=off"
-FAST = f"--stock-twin --bricks 1 --brick-size 2G {RESTING}"
+FAST = f"--stock-twin --bricks 1 --brick-size 1G --pfs-size 1G {RESTING}"
+IDLE = f"--stock-twin --brick-size 384M --pfs-size 64M {RESTING}"
 COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
 RECOVERING = "--features recovery --brick-size 1G"
 CODING = "--features resilience --brick-size 1G"
@@ -25,8 +26,8 @@ STAGING = "--features staging --brick-size 3G --pfs-size 4G --set staging-memory
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
 # cost, and vary so much from run to run that they need many rounds. No options means no lab.
 LABS = (
-    ("idle", "distributed", 21, f"{PAIRED} --features burst,recovery,layout {RESTING}"),
-    ("idle", "replicated", 21, f"--stock-twin --features burst,resilience,layout {RESTING}"),
+    ("idle", "distributed", 21, f"{IDLE} --bricks 1 --features burst,recovery,layout"),
+    ("idle", "replicated", 21, f"{IDLE} --bricks 2 --features burst,resilience,layout"),
     ("checkpoints", "brick in memory", 7, FAST),
     *(
         ("checkpoints", f"{rate} MiB/s brick", 5, f"{FAST} --brick-bandwidth {rate}M")
@@ -38,7 +39,7 @@ LABS = (
         3,
         "--stock-twin --bricks 1 --brick-size 256M --brick-bandwidth 100M --pfs-bandwidth 45M",
     ),
-    ("demotion", "devices in memory", 5, f"--bricks 1 --brick-size 3G {RESTING}"),
+    ("demotion", "devices in memory", 5, f"--bricks 1 --brick-size 1536M --pfs-size 3G {RESTING}"),
     *(
         ("scaling", f"{count} bricks", 3, f"--bricks {count} --set quiet-time=0")
         for count in (1, 8)

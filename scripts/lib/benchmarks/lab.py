@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Callable
@@ -80,6 +81,19 @@ def drop_caches(*directories: Path) -> None:
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def break_in_devices() -> None:
+    """Writes each device in full once: the memory behind it is slow when first touched."""
+    for device in (path for path in place("MOUNT").parent.iterdir() if is_device(path)):
+        filler = device / "filler"
+        options = ("bs=4M", "oflag=direct", f"count={shutil.disk_usage(device).free >> 22}")
+        subprocess.run(("dd", "if=/dev/zero", f"of={filler}", *options), capture_output=True, check=False)
+        filler.unlink()
+
+
+def is_device(path: Path) -> bool:
+    return path.is_mount() and ("brick" in path.name or path.name == "pfs-device")
 
 
 def backing_directories(name: str) -> list[Path]:

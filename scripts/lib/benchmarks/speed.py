@@ -11,6 +11,7 @@ from .figure import Figure, Samples, interleave, paired
 from .lab import (
     MIB,
     backing_directories,
+    break_in_devices,
     bricks,
     drop_caches,
     fio,
@@ -67,6 +68,7 @@ def use_files(directory: Path) -> dict[str, float]:
 
 
 def idle(rounds: int) -> Iterator[Figure]:
+    break_in_devices()
     results = interleave(
         rounds,
         {
@@ -105,6 +107,7 @@ def checkpoints(rounds: int) -> Iterator[Figure]:
     run("gluster", "--mode=script", "volume", "reset", "stock")
     run("spillway", "enable", "--profile", "checkpoint")
     run("lab", "remount")
+    break_in_devices()
     device = place("MOUNT").with_name("stock-brick0")
     is_throttled = os.environ["LAB_BRICK_BANDWIDTH"] != "0"
     for shared, name in ((False, "file per process"), (True, "shared file")):
@@ -125,6 +128,7 @@ def checkpoints(rounds: int) -> Iterator[Figure]:
 
 def demotion(rounds: int) -> Iterator[Figure]:
     """The other tool copies the brick's files to the same device, and syncs them."""
+    break_in_devices()
     directory, source = place("MOUNT") / "work", bricks()[0] / "work"
     copy = place("PFS").with_name("pfs-device") / "copy"
 
