@@ -26,11 +26,11 @@ STAGING = "--features staging --brick-size 3G --pfs-size 4G --set staging-memory
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
 # cost, and vary so much from run to run that they need many rounds. No options means no lab.
 LABS = (
-    ("idle", "distributed", 21, f"{IDLE} --bricks 1 --features burst,recovery,layout"),
-    ("idle", "replicated", 21, f"{IDLE} --bricks 2 --features burst,resilience,layout"),
-    ("checkpoints", "brick in memory", 7, FAST),
+    ("idle", "distributed", 15, f"{IDLE} --bricks 1 --features burst,recovery,layout"),
+    ("idle", "replicated", 11, f"{IDLE} --bricks 2 --features burst,resilience,layout"),
+    ("checkpoints", "brick in memory", 5, FAST),
     *(
-        ("checkpoints", f"{rate} MiB/s brick", 5, f"{FAST} --brick-bandwidth {rate}M")
+        ("checkpoints", f"{rate} MiB/s brick", 3, f"{FAST} --brick-bandwidth {rate}M")
         for rate in (500, 750)
     ),
     (

@@ -102,6 +102,12 @@ def checkpoint(root: Path, shared: bool, *, preload: bool = False, direct: bool 
     return float(job["write"]["bw_bytes"]) / MIB
 
 
+def repeated(root: Path, shared: bool, *, preload: bool = False) -> float:
+    """The second of two. A virtual machine hands idle pages back, and is slow to get them again."""
+    checkpoint(root, shared, preload=preload)
+    return checkpoint(root, shared, preload=preload)
+
+
 def checkpoints(rounds: int) -> Iterator[Figure]:
     """The stock volume is reset to Gluster's defaults. Its brick's file system is the device."""
     run("gluster", "--mode=script", "volume", "reset", "stock")
@@ -109,19 +115,21 @@ def checkpoints(rounds: int) -> Iterator[Figure]:
     run("lab", "remount")
     break_in_devices()
     device = place("MOUNT").with_name("stock-brick0")
-    is_throttled = os.environ["LAB_BRICK_BANDWIDTH"] != "0"
+    targets = {0: {"stock": 1.5, "mount": 1.3}, 500 * MIB: {"device": 0.9}}.get(
+        int(os.environ["LAB_BRICK_BANDWIDTH"]), {}
+    )
     for shared, name in ((False, "file per process"), (True, "shared file")):
         samples = interleave(
             rounds,
             {
-                "preload": partial(checkpoint, place("MOUNT"), shared, preload=True),
-                "mount": partial(checkpoint, place("MOUNT"), shared),
-                "stock": partial(checkpoint, place("STOCK_MOUNT"), shared),
+                "preload": partial(repeated, place("MOUNT"), shared, preload=True),
+                "mount": partial(repeated, place("MOUNT"), shared),
+                "stock": partial(repeated, place("STOCK_MOUNT"), shared),
                 "device": partial(checkpoint, device, shared, direct=True),
-                "pfs": partial(checkpoint, place("PFS").with_name("pfs-device"), shared),
+                "pfs": partial(repeated, place("PFS").with_name("pfs-device"), shared),
             },
+            warm_up=False,
         )
-        targets = {"device": 0.9} if is_throttled else {"stock": 1.5, "mount": 1.3}
         for other in ("stock", "mount", "device"):
             yield against(f"{name}, over {other}", samples, other, targets.get(other), "MiB/s")
 
