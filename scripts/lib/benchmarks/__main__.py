@@ -27,7 +27,7 @@ STAGING = "--features staging --brick-size 3G --pfs-size 4G --set staging-memory
 # cost, and vary so much from run to run that they need many rounds. No options means no lab.
 LABS = (
     ("idle", "distributed", 15, f"{IDLE} --bricks 1 --features burst,recovery,layout"),
-    ("idle", "replicated", 11, f"{IDLE} --bricks 2 --features burst,resilience,layout"),
+    ("idle", "replicated", 11, f"{IDLE} --features burst,resilience,layout"),
     ("checkpoints", "brick in memory", 5, FAST),
     *(
         ("checkpoints", f"{rate} MiB/s brick", 3, f"{FAST} --brick-bandwidth {rate}M")
