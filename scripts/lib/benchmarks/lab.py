@@ -88,7 +88,9 @@ def break_in_devices() -> None:
     for device in (path for path in place("MOUNT").parent.iterdir() if is_device(path)):
         filler = device / "filler"
         options = ("bs=4M", "oflag=direct", f"count={shutil.disk_usage(device).free >> 22}")
-        subprocess.run(("dd", "if=/dev/zero", f"of={filler}", *options), capture_output=True, check=False)
+        subprocess.run(
+            ("dd", "if=/dev/zero", f"of={filler}", *options), capture_output=True, check=False
+        )
         filler.unlink()
 
 
