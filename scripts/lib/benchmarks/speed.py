@@ -68,6 +68,8 @@ def use_files(directory: Path) -> dict[str, float]:
 
 
 def idle(rounds: int) -> Iterator[Figure]:
+    if "resilience" in os.environ["LAB_FEATURES"]:
+        run("spillway", "enable", "--resilience", "--code", "never")
     break_in_devices()
     results = interleave(
         rounds,
