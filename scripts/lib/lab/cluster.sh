@@ -233,7 +233,8 @@ await_aides() {
 
 # A tripwire may end it at any moment.
 unless_daemon_died() {
-    ((LAB_TRIPWIRE)) && ! is_running $LAB/spillwayd.pid || "$@"
+    ((LAB_TRIPWIRE == 0)) || is_running $LAB/spillwayd.pid || return 0
+    "$@"
 }
 
 staged_answers() {
