@@ -52,6 +52,16 @@ overwrite() {
     dd if="$REF/.new" of="$M/$1" bs=1M seek="$2" oflag=seek_bytes conv=notrunc,fsync status=none
 }
 
+# mount_unaware_of NAME: a client at /run/third that goes on believing that there is no such file.
+# Sets M3 to the test's directory through it.
+mount_unaware_of() {
+    mkdir /run/third
+    glusterfs --volfile-server "$HOSTNAME" --volfile-id "$SPILLWAY_VOLUME" --negative-timeout=600 \
+        /run/third 3>&-
+    export M3=/run/third/${M##*/}
+    [ ! -e "$M3/$1" ]
+}
+
 state_of() {
     spillway where --json -- "$1" | jq -r .state
 }

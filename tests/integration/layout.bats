@@ -89,13 +89,9 @@ note() {
 }
 
 @test "a create that finds another client's file drops its replicas" {
-    mkdir /run/third
-    glusterfs --volfile-server "$HOSTNAME" --volfile-id "$SPILLWAY_VOLUME" --negative-timeout=600 \
-        /run/third 3>&-
-    local third=/run/third/${M##*/}
-    [ ! -e "$third/f" ]
+    mount_unaware_of f
     with_replica f
-    : >"$third/f"
+    : >"$M3/f"
     umount /run/third
     [[ $(stat -c %s "$(on_brick "$M/f")") == 0 ]]
     nothing_is_stored

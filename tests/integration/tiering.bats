@@ -223,14 +223,10 @@ load helpers
 }
 
 @test "a create that finds another client's stub truncates it properly" {
-    mkdir /run/third
-    glusterfs --volfile-server "$HOSTNAME" --volfile-id "$SPILLWAY_VOLUME" --negative-timeout=600 \
-        /run/third 3>&-
-    local third=/run/third/${M##*/}
-    [ ! -e "$third/f" ]
+    mount_unaware_of f
     put f 1M
     spillway evict "$M/f"
-    echo short >"$third/f"
+    echo short >"$M3/f"
     umount /run/third
     truncate -s 100 "$M2/f"
     cmp "$M2/f" <(echo short && head -c 94 /dev/zero)

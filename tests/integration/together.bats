@@ -36,15 +36,11 @@ check_and_move_again() {
 }
 
 @test "a create that finds another client's coded file leaves none of its bytes" {
-    mkdir /run/third
-    glusterfs --volfile-server "$HOSTNAME" --volfile-id "$SPILLWAY_VOLUME" --negative-timeout=600 \
-        /run/third 3>&-
-    local third=/run/third/${M##*/}
-    [ ! -e "$third/f" ]
+    mount_unaware_of f
     put f 1M
     encode "$M/f"
-    : >"$third/f"
-    truncate -s 1M "$third/f"
+    : >"$M3/f"
+    truncate -s 1M "$M3/f"
     umount /run/third
     cmp -n 1M "$M2/f" /dev/zero
 }
