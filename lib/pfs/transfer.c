@@ -2,6 +2,7 @@
 #include "lib/pfs/copy.h"
 #include "lib/pfs/sums.h"
 
+#include <aio.h>
 #include <fcntl.h>
 #include <stdlib.h>
 
@@ -11,6 +12,7 @@ struct walk {
     struct sw_copy *summed; /* update this copy's checksums, if any */
     int target_fd;          /* write the data here, unless it is -1 */
     bool pad;               /* write whole pages */
+    bool reads_ahead;       /* from source_fd, on a thread of the C library's */
     uint64_t from;
     uint64_t to;
     sw_copy_progress *progress;
@@ -52,17 +54,57 @@ next_block(const struct walk *walk, uint64_t offset)
     return (int64_t)limit;
 }
 
+/* Two chunks, so that the source can fill one while the other is summed and written. */
+struct buffers {
+    char *current;
+    char *next;
+    struct aiocb ahead; /* under way, if it has a buffer */
+};
+
+static void
+read_ahead(struct buffers *buffers, int fd, uint64_t offset)
+{
+    buffers->ahead = (struct aiocb){.aio_fildes = fd,
+                                    .aio_offset = (off_t)offset,
+                                    .aio_buf = buffers->next,
+                                    .aio_nbytes = SW_CHUNK_BYTES,
+                                    .aio_sigevent.sigev_notify = SIGEV_NONE};
+    if (aio_read(&buffers->ahead) < 0)
+        buffers->ahead.aio_buf = NULL;
+}
+
+/* Returns whether all of that chunk came. Errors and short reads are left to a plain read. */
+static bool
+await_chunk(struct buffers *buffers, uint64_t start)
+{
+    char *filled = buffers->next;
+
+    if (!buffers->ahead.aio_buf)
+        return false;
+    while (aio_error(&buffers->ahead) == EINPROGRESS)
+        (void)aio_suspend((const struct aiocb *[]){&buffers->ahead}, 1, NULL);
+    buffers->ahead.aio_buf = NULL;
+    buffers->next = buffers->current;
+    buffers->current = filled;
+    return aio_return(&buffers->ahead) == SW_CHUNK_BYTES &&
+           (uint64_t)buffers->ahead.aio_offset == start;
+}
+
 static int
-process_chunk(const struct walk *walk, char *chunk, uint64_t start, uint64_t end)
+process_chunk(const struct walk *walk, struct buffers *buffers, uint64_t start, uint64_t end)
 {
     size_t length = sw_round_up(end - start, SW_BLOCK_BYTES);
-    int rc = walk->source ? sw_copy_read(walk->source, chunk, length, start)
-                          : sw_read_padded(walk->source_fd, chunk, length, start);
+    int rc = 0;
 
+    if (!await_chunk(buffers, start))
+        rc = walk->source ? sw_copy_read(walk->source, buffers->current, length, start)
+                          : sw_read_padded(walk->source_fd, buffers->current, length, start);
+    if (rc == 0 && buffers->next && end + SW_CHUNK_BYTES <= walk->to)
+        read_ahead(buffers, walk->source_fd, end);
     if (rc == 0 && walk->summed)
-        rc = sw_sums_update(walk->summed, chunk, length, start);
+        rc = sw_sums_update(walk->summed, buffers->current, length, start);
     if (rc == 0 && walk->target_fd >= 0)
-        rc = write_extents(walk, chunk, start, end);
+        rc = write_extents(walk, buffers->current, start, end);
     return rc;
 }
 
@@ -70,11 +112,12 @@ static int
 run(const struct walk *walk)
 {
     /* glibc's aligned_alloc cannot reuse what it freed, so a brick's heap would grow with use. */
-    char *memory = malloc(SW_CHUNK_BYTES + SW_PAGE_BYTES);
+    char *memory = malloc((walk->reads_ahead ? 2 : 1) * SW_CHUNK_BYTES + SW_PAGE_BYTES);
     if (!memory)
         return -ENOMEM;
 
     char *chunk = memory + (-(uintptr_t)memory & (SW_PAGE_BYTES - 1));
+    struct buffers buffers = {chunk, walk->reads_ahead ? chunk + SW_CHUNK_BYTES : NULL};
     uint64_t offset = sw_round_down(walk->from, SW_BLOCK_BYTES);
     uint64_t copied = 0;
     int rc = 0;
@@ -87,9 +130,10 @@ run(const struct walk *walk)
         }
         offset = sw_min((uint64_t)start + SW_CHUNK_BYTES, walk->to);
         rc = walk->progress ? walk->progress(copied, walk->context) : 0;
-        rc = rc != 0 ? rc : process_chunk(walk, chunk, (uint64_t)start, offset);
+        rc = rc != 0 ? rc : process_chunk(walk, &buffers, (uint64_t)start, offset);
         copied += offset - (uint64_t)start;
     }
+    (void)await_chunk(&buffers, offset);
     free(memory);
     return rc;
 }
@@ -123,6 +167,7 @@ sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
                                 .summed = copy,
                                 .target_fd = copy->data_fd,
                                 .pad = true,
+                                .reads_ahead = to - from >= 2 * SW_CHUNK_BYTES,
                                 .from = from,
                                 .to = to,
                                 .progress = progress,

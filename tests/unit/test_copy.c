@@ -155,6 +155,26 @@ import_and_export_keep_bytes_and_holes(void **state)
         assert_int_equal(sw_next_data(target, offset, size), sw_next_data(source, offset, size));
 }
 
+static void
+reading_ahead_past_holes_copies_each_chunk_to_its_place(void **state)
+{
+    struct fixture *f = *state;
+    const uint64_t size = 20 * SPAN;
+    SW_AUTO_FD source = scratch_file(f, "source");
+
+    for (uint64_t at = 0; at < size; at += SPAN) {
+        fill(f->random, f->model, SPAN);
+        if (g_rand_boolean(f->random))
+            assert_int_equal(sw_write_all(source, f->model, SPAN, at), 0);
+    }
+    assert_int_equal(sw_copy_import(&f->copy, source, 0, size, NULL, NULL), 0);
+    for (uint64_t at = 0; at < size; at += SPAN) {
+        assert_int_equal(sw_read_padded(source, f->model, SPAN, at), 0);
+        assert_int_equal(sw_copy_read(&f->copy, f->found, SPAN, at), 0);
+        assert_int_equal(memcmp(f->found, f->model, SPAN), 0);
+    }
+}
+
 static int
 count_chunk(uint64_t copied_bytes, void *chunks)
 {
@@ -220,9 +240,13 @@ int
 main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(any_changes_keep_checksums_true),        TEST(damage_is_found_in_its_block_only),
-        TEST(import_and_export_keep_bytes_and_holes), TEST(a_huge_hole_costs_nothing),
-        TEST(the_checksum_file_is_version_1),         TEST(only_the_volumes_own_pfs_opens),
+        TEST(any_changes_keep_checksums_true),
+        TEST(damage_is_found_in_its_block_only),
+        TEST(import_and_export_keep_bytes_and_holes),
+        TEST(a_huge_hole_costs_nothing),
+        TEST(reading_ahead_past_holes_copies_each_chunk_to_its_place),
+        TEST(the_checksum_file_is_version_1),
+        TEST(only_the_volumes_own_pfs_opens),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
