@@ -63,3 +63,9 @@ def interleave(
 
 def paired(ours: list[float], theirs: list[float]) -> list[float]:
     return [a / b for a, b in zip(ours, theirs, strict=True)]
+
+
+def against(name: str, samples: Samples, other: str, low: float | None, unit: str) -> Figure:
+    """The first contender over another, round by round."""
+    ours = next(iter(samples.values()))
+    return Figure(name, paired(ours, samples[other]), low, unit=unit, samples=samples)

@@ -1,4 +1,4 @@
-"""What the data path costs: idle translators, checkpoints, demotion, and more bricks and jobs."""
+"""What the data path costs: checkpoints, demotion, and more bricks and jobs."""
 
 import os
 import shutil
@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from .figure import Figure, Samples, interleave, paired
+from .figure import Figure, against, interleave
 from .lab import (
     MIB,
-    backing_directories,
     break_in_devices,
     bricks,
     drop_caches,
@@ -24,7 +23,6 @@ from .lab import (
 
 WRITERS = 4
 WRITER_BYTES = 128 * MIB
-SMALL_FILES = 500
 LARGE_FILE_BYTES = 1024 * MIB
 
 
@@ -32,57 +30,6 @@ def timed(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
-
-
-def against(name: str, samples: Samples, other: str, low: float | None, unit: str) -> Figure:
-    """The first contender over another, round by round."""
-    ours = next(iter(samples.values()))
-    return Figure(name, paired(ours, samples[other]), low, unit=unit, samples=samples)
-
-
-def use_files(directory: Path) -> dict[str, float]:
-    """MiB, operations or files a second. The client that looks has not seen the files."""
-    directory.mkdir()
-    rates = {}
-    for pattern in ("write", "read", "randwrite", "randread"):
-        drop_caches(*backing_directories(directory.name))
-        is_random = pattern.startswith("rand")
-        job = fio(
-            *("--name=f", f"--directory={directory}", "--size=64M", "--fallocate=none"),
-            *(f"--rw={pattern}", "--create_on_open=1", "--end_fsync=1"),
-            *(("--bs=4k", "--direct=1", "--number_ios=1500") if is_random else ("--bs=1M",)),
-        )[pattern.removeprefix("rand")]
-        rates[pattern] = job["iops"]
-
-    paths = [directory / str(number) for number in range(SMALL_FILES)]
-    data = os.urandom(4096)
-    rates["create"] = SMALL_FILES / timed(lambda: [path.write_bytes(data) for path in paths])
-    time.sleep(1.1)  # for the client's caches to lapse
-    rates["stat"] = SMALL_FILES / timed(lambda: [path.stat() for path in paths])
-    start = time.perf_counter()
-    for path in paths:
-        path.unlink()
-    rates["unlink"] = SMALL_FILES / (time.perf_counter() - start)
-    shutil.rmtree(directory)
-    return rates
-
-
-def idle(rounds: int) -> Iterator[Figure]:
-    if "resilience" in os.environ["LAB_FEATURES"]:
-        run("spillway", "enable", "--resilience", "--code", "never")
-    break_in_devices()
-    results = interleave(
-        rounds,
-        {
-            "spillway": partial(use_files, place("MOUNT") / "work"),
-            "stock": partial(use_files, place("STOCK_MOUNT") / "work"),
-        },
-    )
-    for kind in results["stock"][0]:
-        samples = {name: [rates[kind] for rates in values] for name, values in results.items()}
-        on_data = kind.endswith(("read", "write"))
-        unit = "MiB/s" if kind in ("read", "write") else "a second"
-        yield against(kind, samples, "stock", 0.97 if on_data else 0.95, unit)
 
 
 def checkpoint(root: Path, shared: bool, *, preload: bool = False, direct: bool = False) -> float:
@@ -222,4 +169,4 @@ def scaling(rounds: int) -> Iterator[Figure]:
         yield against(name, samples, "4 jobs", None, unit)
 
 
-BENCHMARKS = (idle, checkpoints, demotion, scaling)
+BENCHMARKS = (checkpoints, demotion, scaling)
