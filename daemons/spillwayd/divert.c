@@ -89,6 +89,9 @@ GArray *
 divert_files(struct brick *brick)
 {
     GArray *gfids = g_array_new(FALSE, FALSE, sizeof(struct sw_gfid));
+    if (brick->index.lines[LINE_OPEN].length == 0)
+        return gfids;
+
     const struct sw_rank *coldest = coldest_held(&brick->index);
     uint64_t share_bytes = sw_job_share(brick->roster.config.demotion_policy,
                                         brick->stats.capacity_bytes, count_running(&brick->roster));

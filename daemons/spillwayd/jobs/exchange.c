@@ -7,6 +7,7 @@
 
 #define TICKET_INTERVAL_NS (25 * SW_MILLISECOND_NS)
 #define DIGEST_INTERVAL_NS (150 * SW_MILLISECOND_NS)
+#define RENEWAL_INTERVAL_NS (60 * SW_SECOND_NS)
 #define ALIVE_NS (10 * SW_SECOND_NS)
 #define LIFE_SECONDS (7 * 86400) /* of the keys of a brick that has gone */
 
@@ -21,6 +22,29 @@ static uint64_t
 number_in(const redisReply *reply, guint base)
 {
     return reply->type == REDIS_REPLY_STRING ? g_ascii_strtoull(reply->str, NULL, base) : 0;
+}
+
+static bool
+has_ticket(const struct sw_schedule_request *word, const struct sw_burst *burst)
+{
+    for (uint32_t i = 0; i < word->count; i++) {
+        if (word->tickets[i].job == sw_job_id(burst->job) &&
+            word->tickets[i].began_ns == burst->began_ns)
+            return true;
+    }
+    return false;
+}
+
+/* A ticket stays the same throughout its burst, so only a new burst is in a hurry. */
+static bool
+lacks_ticket(struct brick *brick)
+{
+    LOCK_SCOPE(&brick->lock);
+    for (uint32_t i = 0; i < brick->queues.count; i++) {
+        if (brick->queues.bursts[i].writing && !has_ticket(&brick->word, &brick->queues.bursts[i]))
+            return true;
+    }
+    return false;
 }
 
 static bool
@@ -153,15 +177,19 @@ publish(redisContext *redis, struct brick *brick, uint64_t revision_found)
         g_hash_table_remove_all(roster->published);
     }
     queue_digests(&batch, roster);
-    roster->revision = batch.commands > 1 ? sw_random_id() : roster->revision;
+    bool changed = batch.commands > 1;
+    roster->revision = changed ? sw_random_id() : roster->revision;
     g_autofree char *beat = g_strdup_printf("%" PRIu64 " %" PRIu64 " %016" PRIx64, sw_unix_ns(),
                                             roster->known_ns, roster->revision);
     g_mutex_unlock(&brick->lock);
 
     sw_batch_add(&batch, "HSET " SW_REDIS_BRICKS " %s %s", brick->self.volume,
                  sw_id_text(brick->self.brick_id).text, beat);
-    sw_batch_add(&batch, "EXPIRE %s:jobs %d", prefix, LIFE_SECONDS);
-    sw_batch_add(&batch, "EXPIRE %s:revisions %d", prefix, LIFE_SECONDS);
+    if (changed || sw_now_ns() - roster->renewed_ns >= RENEWAL_INTERVAL_NS) {
+        sw_batch_add(&batch, "EXPIRE %s:jobs %d", prefix, LIFE_SECONDS);
+        sw_batch_add(&batch, "EXPIRE %s:revisions %d", prefix, LIFE_SECONDS);
+        roster->renewed_ns = sw_now_ns();
+    }
     sw_batch_add(&batch, "EXEC");
     return sw_batch_send(&batch);
 }
@@ -175,15 +203,49 @@ drop_digests(struct roster *roster, struct peer *peer, GHashTable *kept)
 
     g_hash_table_iter_init(&iterator, peer->revisions);
     while (g_hash_table_iter_next(&iterator, &id, NULL)) {
-        struct job *job = roster_find(roster, *(uint64_t *)id);
         if (kept && g_hash_table_contains(kept, id))
             continue;
 
+        struct job *job = roster_find(roster, *(uint64_t *)id);
         if (job)
             job_touch(job);
         g_hash_table_remove(peer->digests, id);
         g_hash_table_iter_remove(&iterator);
     }
+}
+
+/* `changed` has a job's id and then its revision, for each digest. */
+static bool
+read_digests(redisContext *redis, struct brick *brick, struct peer *peer, const GPtrArray *changed,
+             bool *whole)
+{
+    g_autofree char *prefix = liaison_prefix(brick, peer->id);
+    g_autofree char *key = g_strconcat(prefix, ":jobs", NULL);
+    g_autofree const char **words = g_new(const char *, 2 + changed->len / 2);
+    int count = 0;
+
+    words[count++] = "HMGET";
+    words[count++] = key;
+    for (guint i = 0; i < changed->len; i += 2)
+        words[count++] = ((const redisReply *)changed->pdata[i])->str;
+    g_autoptr(redisReply) texts = redisCommandArgv(redis, count, words, NULL);
+    if (!texts || texts->type != REDIS_REPLY_ARRAY || texts->elements != changed->len / 2)
+        return false;
+
+    for (size_t i = 0; i < texts->elements; i++) {
+        const redisReply *text = texts->element[i];
+        struct digest *digest = text->type == REDIS_REPLY_STRING ? digest_parse(text->str) : NULL;
+        uint64_t id = number_in(changed->pdata[2 * i], 16);
+
+        *whole = *whole && digest;
+        if (!digest)
+            continue;
+        LOCK_SCOPE(&brick->lock);
+        job_touch(roster_job(&brick->roster, brick->self.brick, digest->job));
+        g_hash_table_replace(peer->digests, g_memdup2(&id, sizeof(id)), digest);
+        set_id(peer->revisions, id, number_in(changed->pdata[2 * i + 1], 16));
+    }
+    return true;
 }
 
 /*
@@ -195,39 +257,28 @@ read_peer(redisContext *redis, struct brick *brick, struct peer *peer, bool *who
 {
     g_autofree char *prefix = liaison_prefix(brick, peer->id);
     g_autoptr(redisReply) listed = sw_redis_command(redis, "HGETALL %s:revisions", prefix);
-    g_autoptr(GHashTable) revisions = id_table_new(g_free, g_free);
-    g_autoptr(GArray) asked = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    struct sw_batch batch = {redis, prefix, 0};
     if (!listed)
         return false;
 
-    for (size_t i = 0; i + 1 < listed->elements; i += 2) {
-        uint64_t id = number_in(listed->element[i], 16);
-        uint64_t revision = number_in(listed->element[i + 1], 16);
-
-        set_id(revisions, id, revision);
-        if (!has_id(peer->revisions, id, revision)) {
-            sw_batch_add(&batch, "HGET %s:jobs %s", prefix, sw_id_text(id).text);
-            g_array_append_val(asked, id);
-        }
-    }
-    for (guint i = 0; i < asked->len; i++) {
-        uint64_t id = g_array_index(asked, uint64_t, i);
-        g_autoptr(redisReply) reply = sw_batch_next(&batch);
-        if (!reply)
+    g_autofree uint64_t *ids = g_new(uint64_t, listed->elements / 2 + 1);
+    g_autoptr(GHashTable) kept = id_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) changed = g_ptr_array_new();
+    for (size_t i = 0; i < listed->elements / 2; i++) {
+        redisReply **pair = &listed->element[2 * i];
+        if (pair[0]->type != REDIS_REPLY_STRING)
             return false;
 
-        struct digest *digest = reply->type == REDIS_REPLY_STRING ? digest_parse(reply->str) : NULL;
-        *whole = *whole && digest;
-        if (!digest)
-            continue;
-        LOCK_SCOPE(&brick->lock);
-        job_touch(roster_job(&brick->roster, brick->self.brick, digest->job));
-        g_hash_table_replace(peer->digests, g_memdup2(&id, sizeof(id)), digest);
-        set_id(peer->revisions, id, *(uint64_t *)g_hash_table_lookup(revisions, &id));
+        ids[i] = number_in(pair[0], 16);
+        g_hash_table_add(kept, &ids[i]);
+        if (!has_id(peer->revisions, ids[i], number_in(pair[1], 16))) {
+            g_ptr_array_add(changed, pair[0]);
+            g_ptr_array_add(changed, pair[1]);
+        }
     }
+    if (changed->len > 0 && !read_digests(redis, brick, peer, changed, whole))
+        return false;
     LOCK_SCOPE(&brick->lock);
-    drop_digests(&brick->roster, peer, revisions);
+    drop_digests(&brick->roster, peer, kept);
     return true;
 }
 
@@ -278,10 +329,10 @@ exchange(redisContext *redis, struct brick *brick, bool *more)
 {
     uint64_t revision = 0;
 
+    if (sw_now_ns() - brick->roster.exchanged_ns < DIGEST_INTERVAL_NS)
+        return !lacks_ticket(brick) || trade_tickets(redis, brick);
     if (!trade_tickets(redis, brick))
         return false;
-    if (sw_now_ns() - brick->roster.exchanged_ns < DIGEST_INTERVAL_NS)
-        return true;
     brick->roster.exchanged_ns = sw_now_ns();
 
     /* Heartbeats before digests, so that the digests are at least as current as those say. */

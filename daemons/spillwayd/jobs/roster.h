@@ -109,9 +109,10 @@ struct roster {
     uint64_t peers_known_ns; /* and so do all other bricks', as we have them */
     uint64_t ranked_by;      /* the placement policy */
 
-    GHashTable *published; /* these three belong to exchange.c */
+    GHashTable *published; /* these four belong to exchange.c */
     uint64_t revision;
     uint64_t exchanged_ns;
+    uint64_t renewed_ns;
 };
 
 /* A table whose keys are uint64_t. With `free_key` NULL, each key is the start of its value. */
