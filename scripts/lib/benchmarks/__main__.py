@@ -26,8 +26,8 @@ STAGING = "--features staging --brick-size 3G --pfs-size 4G --set staging-memory
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
 # cost, and vary so much from run to run that they need many rounds. No options means no lab.
 LABS = (
-    ("idle", "distributed", 15, f"{IDLE} --bricks 1 --features burst,recovery,layout"),
-    ("idle", "replicated", 11, f"{IDLE} --features burst,resilience,layout"),
+    ("idle", "distributed", 5, f"{IDLE} --bricks 1 --features burst,recovery,layout"),
+    ("idle", "replicated", 5, f"{IDLE} --features burst,resilience,layout"),
     ("checkpoints", "brick in memory", 5, FAST),
     *(
         ("checkpoints", f"{rate} MiB/s brick", 3, f"{FAST} --brick-bandwidth {rate}M")
@@ -41,7 +41,7 @@ LABS = (
     ),
     ("demotion", "devices in memory", 5, f"--bricks 1 --brick-size 1536M --pfs-size 3G {RESTING}"),
     *(
-        ("scaling", f"{count} bricks", 3, f"--bricks {count} --set quiet-time=0")
+        ("scaling", f"{count} bricks", 3, f"--stock-twin --bricks {count} --set quiet-time=0")
         for count in (1, 8)
     ),
     ("overhead", "150 MiB/s bricks", 9, f"{PAIRED} --brick-bandwidth 150M"),

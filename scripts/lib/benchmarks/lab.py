@@ -13,6 +13,8 @@ from typing import Any
 MIB = 1 << 20
 SOURCE_ROOT = Path(__file__).resolve().parents[3]
 BUILD = SOURCE_ROOT / "build/release"
+DAEMONS = "spillwayd|spillway-worker|redis-server"
+BRICK = "glusterfsd"
 
 
 def place(name: str) -> Path:
@@ -110,9 +112,9 @@ def bytes_read_from(path: Path) -> int:
     return int(counters.split()[2]) * 512
 
 
-def processor_seconds() -> float:
-    """Of the daemon, the bricks and Redis. A busy host disturbs that less than the clock."""
-    pids = run("pgrep", "-x", "spillwayd|spillway-worker|glusterfsd|redis-server").split()
+def processor_seconds(commands: str = f"{DAEMONS}|{BRICK}") -> float:
+    """Of those whose command line matches. A busy host disturbs that less than the clock."""
+    pids = run("pgrep", "--full", f"^[^ ]*({commands})").split()
     ticks = (
         Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13] for pid in pids
     )

@@ -31,6 +31,7 @@ from .lab import (
 from .loads import loads
 from .offline import encoding, placement, simulated
 from .peers import peers
+from .scaling import scaling
 
 STREAMS = 2
 STREAM_BYTES = 128 * MIB
@@ -175,5 +176,5 @@ if __name__ == "__main__":
     }
     bodies |= {f"staging-{body.__name__}": body for body in staging.BENCHMARKS}
     bodies |= {f"layout-{body.__name__}": body for body in layouts.BENCHMARKS}
-    bodies |= {body.__name__: body for body in (*idle.BENCHMARKS, *speed.BENCHMARKS, peers)}
+    bodies |= {body.__name__: body for body in (*idle.BENCHMARKS, *speed.BENCHMARKS, peers, scaling)}
     json.dump([asdict(figure) for figure in bodies[sys.argv[1]](int(sys.argv[2]))], sys.stdout)

@@ -1,4 +1,4 @@
-"""What the data path costs: checkpoints, demotion, and more bricks and jobs."""
+"""What the data path costs: checkpoints and demotion."""
 
 import os
 import shutil
@@ -8,18 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from .figure import Figure, against, interleave
-from .lab import (
-    MIB,
-    break_in_devices,
-    bricks,
-    drop_caches,
-    fio,
-    place,
-    processor_seconds,
-    run,
-    status,
-    wait_until,
-)
+from .lab import MIB, break_in_devices, bricks, drop_caches, fio, place, run
 
 WRITERS = 4
 WRITER_BYTES = 128 * MIB
@@ -129,44 +118,4 @@ def demotion(rounds: int) -> Iterator[Figure]:
         yield against(name, samples, other.__name__, low, unit)
 
 
-def redis_counts() -> tuple[int, int]:
-    lines = dict(line.partition(":")[::2] for line in run("redis-cli", "info", "stats").split())
-    sent = int(lines["total_net_input_bytes"]) + int(lines["total_net_output_bytes"])
-    return int(lines["total_commands_processed"]), sent
-
-
-def scaling(rounds: int) -> Iterator[Figure]:
-    """400 checkpoints of 256 KiB, shared among the jobs. The cost is in processor time."""
-    data = os.urandom(256 << 10)
-
-    def once(jobs: int) -> tuple[float, float, float]:
-        directories = [place("MOUNT") / f"job{number}" for number in range(jobs)]
-        for directory in directories:
-            directory.mkdir()
-        run("spillway", "drain")
-        start, used, counts = time.monotonic(), processor_seconds(), redis_counts()
-        for number in range(400):
-            (directories[number % jobs] / f"step{number // jobs}").write_bytes(data)
-        wait_until(lambda: status()["clean_files"] == 400)
-        cost_ms = (processor_seconds() - used) / 400 * 1000
-        per_brick = len(bricks()) * (time.monotonic() - start)
-        commands, sent = (
-            after - before for before, after in zip(counts, redis_counts(), strict=True)
-        )
-        for directory in directories:
-            shutil.rmtree(directory)
-        return cost_ms, commands / per_brick, sent / 1024 / per_brick
-
-    results = interleave(rounds, {f"{jobs} jobs": partial(once, jobs) for jobs in (400, 4)})
-    for index, (name, unit) in enumerate(
-        (
-            ("processor time", "ms a file"),
-            ("Redis commands", "a second and brick"),
-            ("Redis traffic", "KiB/s a brick"),
-        )
-    ):
-        samples = {jobs: [row[index] for row in rows] for jobs, rows in results.items()}
-        yield against(name, samples, "4 jobs", None, unit)
-
-
-BENCHMARKS = (checkpoints, demotion, scaling)
+BENCHMARKS = (checkpoints, demotion)
