@@ -19,6 +19,7 @@ FILE_BYTES = 64 * MIB
 TURN_BYTES = 8 * MIB
 PAGE_BYTES = 4096
 TURNS = 50
+SCATTERED_TURNS = 200
 TURN_OPERATIONS = 20
 
 # Each yields what it has just done, and how much of it. Time spent on SETTING_UP is not counted.
@@ -49,9 +50,11 @@ def scatter(path: Path) -> Turns:
         drop_caches(*backing_directories(path.parent.name))
         fd = os.open(path, os.O_RDWR | os.O_DIRECT)
         yield SETTING_UP
-        for _ in range(TURNS):
+        for _ in range(SCATTERED_TURNS):
             for _ in range(TURN_OPERATIONS):
                 move(fd, [page], offsets.randrange(0, FILE_BYTES, PAGE_BYTES))
+            if move is os.pwritev:
+                os.close(os.dup(fd))  # or write-behind would finish in the other volume's turn
             yield kind, TURN_OPERATIONS
         os.fsync(fd)
         os.close(fd)
