@@ -53,8 +53,10 @@ def mounted(point: Path, *command: str | Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def spillway() -> Iterator[Path]:
-    with fresh(place("MOUNT") / "work"):
-        yield place("MOUNT") / "work"
+    """Directories at the top, because all below one would count as a single job."""
+    yield place("MOUNT")
+    for directory in place("MOUNT").glob("job*"):
+        shutil.rmtree(directory)
     run("spillway", "drain")
 
 
