@@ -9,9 +9,9 @@ write() {
     echo "${1#"$M"/}" >>"$REF/finished"
 }
 
-# endlessly PATH: rewrites it until $REF/stop exists.
+# endlessly PATH [DD-FLAG]: rewrites it until $REF/stop exists.
 endlessly() {
-    until [[ -e $REF/stop ]]; do dd if=/dev/zero of="$1" bs=1M count=30 conv=notrunc oflag=direct status=none; done
+    until [[ -e $REF/stop ]]; do dd if=/dev/zero of="$1" bs=1M count=30 conv=notrunc "${2-oflag=direct}" status=none; done
 }
 
 is_writing() {
@@ -114,6 +114,30 @@ stop_all() {
     kill -CONT "$device"
     wait $!
     lab remount
+    volume_set user.xlator.scheduler.max-wait 1s
+}
+
+@test "a job that waits for its fsync keeps the next from filling the device's queue" {
+    local device writers
+    start_two
+    volume_set user.xlator.scheduler.max-wait 300s
+    eventually has_turns ', '
+    touch "$A0" "$B0"
+    device=$(</run/lab/brick0.pid)
+    kill -STOP "$device"
+    python3 -c 'import os, sys
+os.write(1, bytes(8 << 20))
+os.close(os.dup(1))
+open(sys.argv[1], "w").close()
+os.fsync(1)' "$REF/written" >>"$A0" 3>&- &
+    writers=($!)
+    eventually test -e "$REF/written"
+    endlessly "$B0" oflag=noatime 3>&- &
+    writers+=($!)
+    eventually has_turns 'a b, '
+    eventually holds '.queued_writes > 0'
+    kill -CONT "$device"
+    stop_all
     volume_set user.xlator.scheduler.max-wait 1s
 }
 

@@ -150,6 +150,9 @@ on_fsync(call_frame_t *frame, void *file, xlator_t *this, int result, int error,
 {
     int lost = result < 0 ? 0 : writeback_take_error(this->private, file);
 
+    if (frame->local)
+        queue_end_sync(this->private, frame->local);
+    frame->local = NULL;
     return default_fsync_cbk(frame, NULL, this, lost ? -1 : result, lost ? lost : error, before,
                              after, xdata);
 }
@@ -157,8 +160,10 @@ on_fsync(call_frame_t *frame, void *file, xlator_t *this, int result, int error,
 static int
 resume_fsync(call_frame_t *frame, xlator_t *this, fd_t *fd, int datasync, dict_t *xdata)
 {
-    STACK_WIND_COOKIE(frame, on_fsync, file_of(this, fd->inode, false), FIRST_CHILD(this),
-                      FIRST_CHILD(this)->fops->fsync, fd, datasync, xdata);
+    struct file *file = file_of(this, fd->inode, false);
+
+    frame->local = queue_begin_sync(this->private, file);
+    SW_WIND(fsync, on_fsync, file, fd, datasync, xdata);
     return 0;
 }
 

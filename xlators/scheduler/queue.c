@@ -20,6 +20,7 @@ struct burst {
     struct sw_turn turn;
     struct list_head requests;
     unsigned under_way;
+    unsigned syncing;
     uint64_t active_ns;
     uint64_t elsewhere_ns; /* when it last wrote past the device */
     uint64_t led_ns;       /* of this lap */
@@ -78,7 +79,7 @@ __forget_ended(struct queue *queue, uint64_t now)
     struct burst *next;
 
     list_for_each_entry_safe (burst, next, &queue->bursts, link) {
-        if (is_idle(burst, SW_BURST_GAP_NS, now)) {
+        if (is_idle(burst, SW_BURST_GAP_NS, now) && burst->syncing == 0) {
             list_del(&burst->link);
             queue->burst_count--;
             free(burst);
@@ -86,18 +87,28 @@ __forget_ended(struct queue *queue, uint64_t now)
     }
 }
 
+static struct burst *
+__current_burst(struct queue *queue, uint64_t job, uint64_t now)
+{
+    struct burst *burst;
+
+    __forget_ended(queue, now);
+    list_for_each_entry (burst, &queue->bursts, link) {
+        if (burst->turn.job == job)
+            return burst;
+    }
+    return NULL;
+}
+
 /* NULL if there are too many. */
 static struct burst *
 __burst_of(struct queue *queue, struct sw_job_key job, uint64_t now)
 {
     uint64_t id = sw_job_id(job);
-    struct burst *burst;
+    struct burst *burst = __current_burst(queue, id, now);
 
-    __forget_ended(queue, now);
-    list_for_each_entry (burst, &queue->bursts, link) {
-        if (burst->turn.job == id)
-            return burst;
-    }
+    if (burst)
+        return burst;
     if (queue->burst_count == SW_MAX_BURSTS || !(burst = calloc(1, sizeof(*burst))))
         return NULL;
     burst->shown = (struct sw_burst){.job = job, .began_ns = sw_unix_ns()};
@@ -144,7 +155,7 @@ __begin(struct queue *queue, struct request *request, uint64_t now, struct list_
     }
 }
 
-/* The first job in line that is writing, and whether any other is. */
+/* The first job in line that is writing, and whether any other is, or waits for an fsync. */
 static struct burst *
 __leader(struct queue *queue, uint64_t now, bool *contested)
 {
@@ -153,12 +164,14 @@ __leader(struct queue *queue, uint64_t now, bool *contested)
 
     *contested = false;
     list_for_each_entry (burst, &queue->bursts, link) {
-        if (is_idle(burst, WRITING_NS, now) || now - burst->elsewhere_ns < WRITING_NS)
-            continue;
-        *contested = leader != NULL;
-        if (leader)
+        bool writing = !is_idle(burst, WRITING_NS, now) && now - burst->elsewhere_ns >= WRITING_NS;
+
+        if (writing && !leader)
+            leader = burst;
+        else if (writing || burst->syncing > 0)
+            *contested = true;
+        if (leader && *contested)
             break;
-        leader = burst;
     }
     return leader;
 }
@@ -328,6 +341,30 @@ queue_landed(struct scheduler *scheduler, uint64_t bytes)
     uint64_t now = sw_now_ns();
     __land(scheduler->queue, bytes, now);
     advance_and_unlock(scheduler->queue, now);
+}
+
+struct burst *
+queue_begin_sync(struct scheduler *scheduler, const struct file *file)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    uint64_t now = sw_now_ns();
+    struct burst *burst =
+        file->elsewhere ? NULL : __current_burst(scheduler->queue, sw_job_id(file->job), now);
+
+    /* Or fsyncs that overlap would keep a burst going for ever. */
+    burst = burst && !is_idle(burst, SW_BURST_GAP_NS, now) ? burst : NULL;
+    if (burst)
+        burst->syncing++;
+    pthread_mutex_unlock(&scheduler->lock);
+    return burst;
+}
+
+void
+queue_end_sync(struct scheduler *scheduler, struct burst *burst)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    burst->syncing--;
+    advance_and_unlock(scheduler->queue, sw_now_ns());
 }
 
 /* A write that waits for room, or for a hung PFS, must not keep others from the device. */

@@ -41,6 +41,13 @@ void queue_submit(struct scheduler *scheduler, struct request *request);
 void queue_finish(struct scheduler *scheduler, struct request *request, uint64_t cached_bytes);
 void queue_landed(struct scheduler *scheduler, uint64_t bytes);
 
+/*
+ * Until its fsync has ended, a job keeps others from filling the device's own queue, where each of
+ * the fsync's steps would wait behind all that they wrote. NULL if there is nothing to end.
+ */
+struct burst *queue_begin_sync(struct scheduler *scheduler, const struct file *file);
+void queue_end_sync(struct scheduler *scheduler, struct burst *burst);
+
 /* Fails the queued requests of one client, or of all. */
 void queue_abandon(struct scheduler *scheduler, const client_t *client);
 
