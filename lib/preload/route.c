@@ -37,6 +37,7 @@ struct route {
     bool writes;
     unsigned char gfid[GFAPI_HANDLE_LENGTH];
     glfs_fd_t *fd;
+    glfs_fd_t *direct_fd; /* for writes of whole pages, unless the brick refused it */
     unsigned users;
     uint64_t used_ns;
 };
@@ -80,6 +81,9 @@ __open_route(struct route *route)
     if (object) {
         route->fd =
             crew.gfapi.glfs_h_open(crew.gfapi.volume, object, route->writes ? O_WRONLY : O_RDONLY);
+        if (route->fd && route->writes)
+            route->direct_fd =
+                crew.gfapi.glfs_h_open(crew.gfapi.volume, object, O_WRONLY | O_DIRECT);
         (void)crew.gfapi.glfs_h_close(object);
     }
     pthread_mutex_lock(&crew.lock);
@@ -94,7 +98,7 @@ __close_idle_routes(void)
     bool remain = false;
 
     for (struct route *route = crew.routes; route < crew.routes + ROUTES; route++) {
-        glfs_fd_t *fd = route->fd;
+        glfs_fd_t *fds[] = {route->fd, route->direct_fd};
 
         if (route->state == FREE || route->users > 0 || sw_now_ns() - route->used_ns < IDLE_NS) {
             remain = remain || route->state != FREE;
@@ -102,11 +106,22 @@ __close_idle_routes(void)
         }
         *route = (struct route){FREE};
         pthread_mutex_unlock(&crew.lock);
-        if (fd)
-            (void)crew.gfapi.glfs_close(fd);
+        for (size_t i = 0; i < SW_COUNT(fds) && fds[i]; i++)
+            (void)crew.gfapi.glfs_close(fds[i]);
         pthread_mutex_lock(&crew.lock);
     }
     return remain;
+}
+
+/* A checkpoint is seldom read again, and filling the brick's page cache takes time. */
+static glfs_fd_t *
+__fd_for(const struct route *route, off_t offset, size_t length)
+{
+    bool whole_pages = (uint64_t)offset % SW_PAGE_BYTES == 0 && length % SW_PAGE_BYTES == 0;
+
+    if (route->state != OPEN)
+        return NULL;
+    return whole_pages && route->direct_fd ? route->direct_fd : route->fd;
 }
 
 static void
@@ -116,7 +131,7 @@ __move_piece(struct job *job)
     size_t from = job->taken;
     size_t length = sw_min(PIECE_BYTES, transfer->length - from);
     off_t offset = (off_t)(transfer->offset + from);
-    glfs_fd_t *fd = job->route->state == OPEN ? job->route->fd : NULL;
+    glfs_fd_t *fd = __fd_for(job->route, offset, length);
 
     job->taken = fd ? from + length : transfer->length;
     job->under_way++;
