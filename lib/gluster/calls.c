@@ -59,7 +59,13 @@ sw_dict_has(dict_t *dict, const char *key)
 int
 sw_want_xattrs(dict_t *request)
 {
-    return request ? dict_set_uint32(request, SW_WANTED_XATTRS, 0) : -ENOMEM;
+    static const char *const keys[] = {SW_SOURCE_XATTR, SW_MODIFIED_XATTR, SW_EPOCH_XATTR,
+                                       SW_INPUTS_XATTR, SW_UNFINISHED_XATTR};
+    int rc = request ? 0 : -ENOMEM;
+
+    for (size_t i = 0; rc == 0 && i < SW_COUNT(keys); i++)
+        rc = dict_set_uint32(request, (char *)keys[i], 0);
+    return rc;
 }
 
 bool

@@ -18,12 +18,6 @@
 #define SW_UNFINISHED_XATTR "trusted.spillway.unfinished" /* on a piece that is being put back */
 #define SW_UNFINISHED_MODE S_ISGID                        /* and this, which every reply shows */
 
-/*
- * Matches those three, SW_SOURCE_XATTR and SW_MODIFIED_XATTR by the start of their last words.
- * storage/posix takes a pattern, and five keys would make a lookup 7% slower.
- */
-#define SW_WANTED_XATTRS "*.spillway.[eiusm][pno]*"
-
 #define SW_AUTO_DICT __attribute__((cleanup(sw_dict_put))) dict_t
 #define SW_AUTO_INODE __attribute__((cleanup(sw_inode_put))) inode_t
 #define SW_AUTO_LOC __attribute__((cleanup(loc_wipe))) loc_t

@@ -225,6 +225,16 @@ without_gfid(dict_t *xdata)
     return request;
 }
 
+/*
+ * As sw_want_xattrs, in one key, because five make every lookup 7% slower. storage/posix takes a
+ * pattern: this one is for epoch, inputs, unfinished, source and modified, and may match others.
+ */
+static int
+want_xattrs_quickly(dict_t *request)
+{
+    return request ? dict_set_uint32(request, "*.spillway.[eiusm][pno]*", 0) : -ENOMEM;
+}
+
 /* So the gfid is offered to each brick from here, for a file whose creation was cut short. */
 static void
 offer_gfid(struct task *task)
@@ -264,8 +274,9 @@ static int
 look_up_plainly(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
 {
     SW_AUTO_DICT *request = without_gfid(xdata);
-    call_stub_t *stub =
-        sw_want_xattrs(request) < 0 ? NULL : fop_lookup_stub(frame, look_up_plainly, loc, xdata);
+    call_stub_t *stub = want_xattrs_quickly(request) < 0
+                            ? NULL
+                            : fop_lookup_stub(frame, look_up_plainly, loc, xdata);
 
     return stub ? WIND(lookup, on_plain_lookup, stub, loc, request)
                 : default_lookup_failure_cbk(frame, ENOMEM);
@@ -309,7 +320,7 @@ look_up(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
     struct sw_gfid file;
     uint64_t piece;
     SW_AUTO_DICT *first = without_gfid(xdata);
-    bool ready = first && (node_parse_piece(loc, &file, &piece) || sw_want_xattrs(first) == 0);
+    bool ready = first && (node_parse_piece(loc, &file, &piece) || want_xattrs_quickly(first) == 0);
     call_stub_t *stub = ready ? fop_lookup_stub(frame, look_up_plainly, loc, xdata) : NULL;
 
     return stub ? WIND(lookup, on_lookup, stub, loc, first)
