@@ -28,6 +28,15 @@ assert len(os.read(fd, len(A))) == 10
 assert os.read(fd, len(A)) == b""
 os.write(fd, B)
 
+fd = create("paged")
+choices = random.Random(3)
+for _ in range(60):
+    unit = choices.choice((1, 4096))
+    offset, length = (choices.randrange(unit, len(A), unit) for _ in range(2))
+    data = choices.choice((A, B, C))[:length]
+    os.pwrite(fd, data, offset)
+    assert os.pread(fd, 5000, offset)[:length] == data[:5000]
+
 fd = create("mapped")
 os.write(fd, A)
 with mmap.mmap(fd, len(A)) as view:

@@ -176,5 +176,7 @@ if __name__ == "__main__":
     }
     bodies |= {f"staging-{body.__name__}": body for body in staging.BENCHMARKS}
     bodies |= {f"layout-{body.__name__}": body for body in layouts.BENCHMARKS}
-    bodies |= {body.__name__: body for body in (*idle.BENCHMARKS, *speed.BENCHMARKS, peers, scaling)}
+    bodies |= {
+        body.__name__: body for body in (*idle.BENCHMARKS, *speed.BENCHMARKS, peers, scaling)
+    }
     json.dump([asdict(figure) for figure in bodies[sys.argv[1]](int(sys.argv[2]))], sys.stdout)
