@@ -211,10 +211,7 @@ write_vector(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iovec *vector
     const struct scheduler *scheduler = this->private;
     uint64_t length = iov_length(vector, count);
     uint64_t bytes = length < scheduler->small_bytes ? 0 : length;
-    const struct file *known = bytes == 0 ? file_of(this, fd->inode, false) : NULL;
 
-    if (known && known->queued == 0)
-        return resume_write(frame, this, fd, vector, count, offset, flags, iobref, xdata);
     return SUBMIT(writev, resume_write, fd->inode, bytes, fd, vector, count, offset, flags, iobref,
                   xdata);
 }

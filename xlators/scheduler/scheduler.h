@@ -53,7 +53,7 @@ struct file {
     bool elsewhere;       /* its last write went to the PFS */
 
     struct burst *burst; /* these two belong to queue.c */
-    _Atomic unsigned queued;
+    unsigned queued;
 
     uint64_t dirty_from; /* the rest belongs to writeback.c */
     uint64_t dirty_to;

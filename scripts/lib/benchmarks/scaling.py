@@ -1,6 +1,6 @@
 """What a file costs in processor time, with more bricks and more jobs.
 
-Gluster's own cost grows too, since every directory is on every brick. The stock twin shows how much.
+Gluster's own cost grows too, as every directory is on every brick. The stock twin shows how much.
 """
 
 import os
