@@ -5,6 +5,7 @@
 #include <aio.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct walk {
     const struct sw_copy *source; /* read from this copy, or else from source_fd */
@@ -19,24 +20,27 @@ struct walk {
     void *context;
 };
 
+/* Leaves in the chunk what the target has: coding may have punched a hole since it was read. */
 static int
-write_extents(const struct walk *walk, const char *chunk, uint64_t start, uint64_t end)
+write_extents(const struct walk *walk, char *chunk, uint64_t start, uint64_t end)
 {
-    for (uint64_t offset = start;;) {
+    for (uint64_t offset = start; offset < end;) {
         int64_t data = sw_next_data(walk->source_fd, offset, end);
-        if (data < 0 || (uint64_t)data == end)
-            return data < 0 ? (int)data : 0;
-        int64_t hole = sw_next_hole(walk->source_fd, (uint64_t)data, end);
+        int64_t hole = data < 0 ? data : sw_next_hole(walk->source_fd, (uint64_t)data, end);
         if (hole < 0)
             return (int)hole;
 
-        uint64_t first = sw_round_down((uint64_t)data, SW_PAGE_BYTES);
+        uint64_t first = (uint64_t)data == end ? end : sw_round_down((uint64_t)data, SW_PAGE_BYTES);
+        memset(chunk + (offset - start), 0, first - offset);
+        if (first == end)
+            break;
         offset = sw_round_up(sw_max((uint64_t)hole, first + 1), SW_PAGE_BYTES);
         uint64_t last = walk->pad ? offset : sw_min(offset, end);
         int rc = sw_write_all(walk->target_fd, chunk + (first - start), last - first, first);
         if (rc < 0)
             return rc;
     }
+    return 0;
 }
 
 /* The first block with data, or with a checksum that says there should be some. */
@@ -101,10 +105,10 @@ process_chunk(const struct walk *walk, struct buffers *buffers, uint64_t start, 
                           : sw_read_padded(walk->source_fd, buffers->current, length, start);
     if (rc == 0 && buffers->next && end + SW_CHUNK_BYTES <= walk->to)
         read_ahead(buffers, walk->source_fd, end);
-    if (rc == 0 && walk->summed)
-        rc = sw_sums_update(walk->summed, buffers->current, length, start);
     if (rc == 0 && walk->target_fd >= 0)
         rc = write_extents(walk, buffers->current, start, end);
+    if (rc == 0 && walk->summed)
+        rc = sw_sums_update(walk->summed, buffers->current, length, start);
     return rc;
 }
 

@@ -175,6 +175,27 @@ reading_ahead_past_holes_copies_each_chunk_to_its_place(void **state)
     }
 }
 
+/* As coding does. The chunk that is next has been read by now, or is being read. */
+static int
+punch_next_chunk(uint64_t copied_bytes, void *source)
+{
+    return copied_bytes == 0 ? 0 : sw_punch(*(int *)source, copied_bytes + 4096, 3 * 4096);
+}
+
+static void
+holes_that_appear_during_an_import_leave_checksums_true(void **state)
+{
+    struct fixture *f = *state;
+    const uint64_t size = 20 * SPAN;
+    SW_AUTO_FD source = scratch_file(f, "source");
+
+    fill(f->random, f->model, SPAN);
+    for (uint64_t at = 0; at < size; at += SPAN)
+        assert_int_equal(sw_write_all(source, f->model, SPAN, at), 0);
+    assert_int_equal(sw_copy_import(&f->copy, source, 0, size, punch_next_chunk, &source), 0);
+    assert_int_equal(sw_copy_verify(&f->copy, 0, size), 0);
+}
+
 static int
 count_chunk(uint64_t copied_bytes, void *chunks)
 {
@@ -245,6 +266,7 @@ main(void)
         TEST(import_and_export_keep_bytes_and_holes),
         TEST(a_huge_hole_costs_nothing),
         TEST(reading_ahead_past_holes_copies_each_chunk_to_its_place),
+        TEST(holes_that_appear_during_an_import_leave_checksums_true),
         TEST(the_checksum_file_is_version_1),
         TEST(only_the_volumes_own_pfs_opens),
     };

@@ -26,6 +26,10 @@ each_coded_chunk(struct worker *worker, chunk_visitor *visit, void *context)
         if (rc == 0 && slot.stripe.id != 0)
             rc = visit(worker, fd, chunk, context);
     }
+    /* A map with no stripe can be tidied away at any time. */
+    if (rc == -EBADMSG && sw_mark_read(worker->self.brick, worker->file.gfid, &mark) == 0 &&
+        mark.slots == 0)
+        return -ECANCELED;
     return rc == -ENODATA ? -EIO : rc;
 }
 
