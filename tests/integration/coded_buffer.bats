@@ -29,6 +29,17 @@ load coded
     reads_right f
 }
 
+@test "files that are coded while they are demoted reach the PFS whole" {
+    local i encoder
+    for i in {1..12}; do put "f$i" $((2500000 + i)); done
+    encode "$M"/f* 2>/dev/null 3>&- &
+    encoder=$!
+    spillway evict "$M"
+    wait $encoder || true # it may find stubs
+    for i in {1..12}; do cmp "$P/f$i" "$REF/f$i"; done
+    eventually nothing_is_coded
+}
+
 @test "operations on coded files that are clean" {
     is_slow
     python3 "$BATS_TEST_DIRNAME/operations.py" coded-clean

@@ -129,6 +129,9 @@ install(struct res_file *file, fd_t *fd, const struct res_watch *watch,
         return rc < 0 ? rc : -ECANCELED;
     pthread_mutex_lock(&file->saving);
     rc = res_reserve_slot(file, watch->chunk);
+    /* Whoever evicts the file after this look finds the map, and tidies it. */
+    if (rc == 0 && !sw_is_resident(tier_state(file)))
+        rc = -EREMOTE;
     if (rc == 0 && (file->res->decoding || !end_claim(file->res->claims, stripe->id)))
         rc = -ECANCELED;
     if (rc == 0) {
@@ -166,6 +169,8 @@ res_commit(struct res_file *file, fd_t *fd, struct sw_message *message)
         res_janitor_remind(file);
     else
         (void)end_claim(file->res->claims, stripe->id);
+    if (rc < 0 && !sw_is_resident(tier_state(file)))
+        (void)res_tidy(file, fd, message);
     return rc;
 }
 

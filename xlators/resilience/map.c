@@ -219,6 +219,20 @@ __res_map_forget(struct res_file *file, uint64_t chunk)
     file->unsaved[chunk] = NULL;
 }
 
+struct res_orphan *
+res_map_abandon(struct res_file *file)
+{
+    pthread_mutex_lock(&file->base.lock);
+    for (uint64_t chunk = 0; chunk < file->unsaved_room; chunk++) {
+        if (file->unsaved[chunk])
+            __abandon(file, chunk);
+    }
+    struct res_orphan *orphans = file->orphans;
+    file->orphans = NULL;
+    pthread_mutex_unlock(&file->base.lock);
+    return orphans;
+}
+
 void
 res_orphans_free(struct res_file *file, struct res_orphan *orphans, bool drop)
 {

@@ -62,6 +62,8 @@ int __res_map_set(struct res_file *file, uint64_t chunk, const struct sw_slot *s
 void __res_map_forget(struct res_file *file, uint64_t chunk);
 void __res_map_clear(struct res_file *file);
 
+/* Takes all the stripes that no saved slot names, for a map that is about to be discarded. */
+struct res_orphan *res_map_abandon(struct res_file *file);
 void res_orphans_free(struct res_file *file, struct res_orphan *orphans, bool drop);
 
 /* The pages that lie wholly in [offset, end) are on the replica now. */

@@ -97,10 +97,13 @@ remove_map(struct res_file *file)
 static int
 discard(struct res_file *file)
 {
+    struct res_orphan *orphans = res_map_abandon(file);
     int rc = set_mark(file, (struct sw_mark){0});
 
     res_event(file->res, SW_EVENT_FILE, file->base.gfid, 0);
-    return rc < 0 ? rc : remove_map(file);
+    rc = rc < 0 ? rc : remove_map(file);
+    res_orphans_free(file, orphans, rc == 0);
+    return rc;
 }
 
 /* A slot that cannot be read counts as full. */
