@@ -179,7 +179,7 @@ reading_ahead_past_holes_copies_each_chunk_to_its_place(void **state)
 static int
 punch_next_chunk(uint64_t copied_bytes, void *source)
 {
-    return copied_bytes == 0 ? 0 : sw_punch(*(int *)source, copied_bytes + 4096, 3 * 4096);
+    return copied_bytes == 0 ? 0 : sw_punch(*(int *)source, copied_bytes + 4096, 12288);
 }
 
 static void
