@@ -95,43 +95,6 @@ libcore_la_SOURCES = \
 	lib/policy/versions.c \
 	lib/policy/versions.h
 
-libadmin_la_LIBADD = libcore.la $(ADMIN_LIBS)
-libadmin_la_SOURCES = \
-	lib/admin/config.c \
-	lib/admin/config.h \
-	lib/admin/error.c \
-	lib/admin/error.h \
-	lib/admin/mount_table.c \
-	lib/admin/mount_table.h \
-	lib/admin/process.c \
-	lib/admin/process.h \
-	lib/admin/redis.c \
-	lib/admin/redis.h \
-	lib/admin/rpc.c \
-	lib/admin/rpc.h \
-	lib/admin/settings.c \
-	lib/admin/settings.h \
-	lib/admin/spelling.c \
-	lib/admin/spelling.h \
-	lib/admin/text.c \
-	lib/admin/text.h \
-	lib/pfs/attributes.c \
-	lib/pfs/attributes.h
-
-libchannel_la_LIBADD = -lcrypto
-libchannel_la_SOURCES = \
-	lib/lustre/fid.c \
-	lib/lustre/fid.h \
-	lib/lustre/office.c \
-	lib/lustre/office.h \
-	lib/lustre/striping.c \
-	lib/lustre/striping.h \
-	lib/recovery/channel.c \
-	lib/recovery/channel.h \
-	lib/recovery/protocol.h \
-	lib/recovery/stamp.c \
-	lib/recovery/stamp.h
-
 libsource_la_LIBADD = -lcurl -lcrypto
 libsource_la_SOURCES = \
 	lib/source/command.c \
@@ -147,24 +110,6 @@ libsource_la_SOURCES = \
 	lib/source/uri.c \
 	lib/source/uri.h
 
-libarrays_la_SOURCES = \
-	lib/staging/box.c \
-	lib/staging/box.h \
-	lib/staging/npy.c \
-	lib/staging/npy.h \
-	lib/staging/protocol.c \
-	lib/staging/protocol.h
-
-libclient_la_LIBADD = libarrays.la
-libclient_la_SOURCES = \
-	lib/staging/client/client.h \
-	lib/staging/client/connection.c \
-	lib/staging/client/export.c \
-	lib/staging/client/export.h \
-	lib/staging/client/get.c \
-	lib/staging/client/put.c \
-	lib/staging/client/variables.c
-
 # Only its age and current version ever rise, so that the soname stays.
 lib_LTLIBRARIES = libspillway-staging.la
 libspillway_staging_la_SOURCES =
@@ -176,19 +121,6 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = lib/staging/spillway-staging.pc
 
 pkglib_LTLIBRARIES = libspillway-preload.la
-libspillway_preload_la_LDFLAGS = -avoid-version -Wl,-z,defs \
-	-export-symbols-regex '^(p?(read|write)|fwrite|mmap)(64)?$$'
-libspillway_preload_la_LIBADD = libio.la -ldl -lm
-libspillway_preload_la_CPPFLAGS = $(AM_CPPFLAGS)
-libspillway_preload_la_SOURCES = \
-	lib/base/units.c \
-	lib/preload/bypass.c \
-	lib/preload/bypass.h \
-	lib/preload/gfapi.c \
-	lib/preload/gfapi.h \
-	lib/preload/interposer.c \
-	lib/preload/route.c \
-	lib/preload/route.h
 
 if MPI
 pkglib_LTLIBRARIES += libspillway-mpiio.la
@@ -210,28 +142,6 @@ MPI_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 # Gluster's macros are written in the GNU dialect.
 XLATOR_CPPFLAGS = $(AM_CPPFLAGS) $(GLUSTER_CFLAGS) -Dtypeof=__typeof__ -Dasm=__asm__
 XLATOR_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^xlator_api$$'
-
-libpeers_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
-libpeers_la_LIBADD = -lglusterfs
-libpeers_la_SOURCES = \
-	lib/peers/parcel.c \
-	lib/peers/parcel.h \
-	lib/peers/peers.c \
-	lib/peers/peers.h \
-	lib/peers/remote.c \
-	lib/peers/remote.h \
-	lib/peers/volfile.c \
-	lib/peers/volfile.h
-
-libvolume_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
-libvolume_la_LIBADD = libchannel.la -lglusterfs -luuid
-libvolume_la_SOURCES = \
-	lib/gluster/calls.c \
-	lib/gluster/calls.h \
-	lib/gluster/inode.c \
-	lib/gluster/inode.h \
-	lib/gluster/stamps.c \
-	lib/gluster/stamps.h
 
 libxlator_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 libxlator_la_LIBADD = libcore.la -lglusterfs -luuid -ldl
@@ -283,54 +193,6 @@ layout_la_SOURCES = \
 	xlators/layout/trace.c \
 	xlators/layout/trace.h
 
-recovery_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
-recovery_la_LDFLAGS = $(XLATOR_LDFLAGS)
-recovery_la_LIBADD = libvolume.la libxlator.la
-recovery_la_SOURCES = \
-	xlators/recovery/changes.c \
-	xlators/recovery/coordinator.c \
-	xlators/recovery/coordinator.h \
-	xlators/recovery/fops.c \
-	xlators/recovery/fops.h \
-	xlators/recovery/guard.c \
-	xlators/recovery/listing.c \
-	xlators/recovery/lost.c \
-	xlators/recovery/node.c \
-	xlators/recovery/node.h \
-	xlators/recovery/questions.c \
-	xlators/recovery/recovery.c \
-	xlators/recovery/recovery.h \
-	xlators/recovery/tasks.h
-
-resilience_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
-resilience_la_LDFLAGS = $(XLATOR_LDFLAGS)
-resilience_la_LIBADD = libpeers.la libstubs.la
-resilience_la_SOURCES = \
-	xlators/resilience/company.c \
-	xlators/resilience/company.h \
-	xlators/resilience/events.c \
-	xlators/resilience/events.h \
-	xlators/resilience/fops.c \
-	xlators/resilience/fops.h \
-	xlators/resilience/forms.c \
-	xlators/resilience/forms.h \
-	xlators/resilience/janitor.c \
-	xlators/resilience/janitor.h \
-	xlators/resilience/map.c \
-	xlators/resilience/map.h \
-	xlators/resilience/messages.c \
-	xlators/resilience/messages.h \
-	xlators/resilience/request.c \
-	xlators/resilience/request.h \
-	xlators/resilience/resilience.c \
-	xlators/resilience/resilience.h \
-	xlators/resilience/save.c \
-	xlators/resilience/save.h \
-	xlators/resilience/store.c \
-	xlators/resilience/store.h \
-	xlators/resilience/view.c \
-	xlators/resilience/view.h
-
 scheduler_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 scheduler_la_LDFLAGS = $(XLATOR_LDFLAGS)
 scheduler_la_LIBADD = libxlator.la
@@ -381,103 +243,8 @@ tier_la_SOURCES = \
 
 sbin_PROGRAMS = spillway-recoverd spillway-staged spillway-upcall spillwayd
 
-spillway_staged_LDADD = libarrays.la libadmin.la
-spillway_staged_SOURCES = \
-	daemons/staged/admin.h \
-	daemons/staged/arena.c \
-	daemons/staged/arena.h \
-	daemons/staged/catalog.c \
-	daemons/staged/catalog.h \
-	daemons/staged/directories.c \
-	daemons/staged/directories.h \
-	daemons/staged/events.c \
-	daemons/staged/events.h \
-	daemons/staged/finding.c \
-	daemons/staged/finding.h \
-	daemons/staged/habits.c \
-	daemons/staged/habits.h \
-	daemons/staged/index.c \
-	daemons/staged/index.h \
-	daemons/staged/main.c \
-	daemons/staged/nearest.c \
-	daemons/staged/nearest.h \
-	daemons/staged/publisher.c \
-	daemons/staged/publisher.h \
-	daemons/staged/reading.c \
-	daemons/staged/reading.h \
-	daemons/staged/roll_call.c \
-	daemons/staged/roll_call.h \
-	daemons/staged/room.c \
-	daemons/staged/room.h \
-	daemons/staged/scan.c \
-	daemons/staged/service.c \
-	daemons/staged/session.c \
-	daemons/staged/session.h \
-	daemons/staged/staged.c \
-	daemons/staged/staged.h \
-	daemons/staged/store.c \
-	daemons/staged/store.h \
-	daemons/staged/variables.c \
-	daemons/staged/waiting.c \
-	daemons/staged/waiting.h \
-	daemons/staged/writing.c \
-	daemons/staged/writing.h \
-	lib/staging/cover.c \
-	lib/staging/cover.h \
-	lib/staging/grid.c \
-	lib/staging/grid.h
-
 spillway_upcall_LDADD = libchannel.la libcore.la
 spillway_upcall_SOURCES = daemons/upcall/main.c
-
-spillway_recoverd_CPPFLAGS = $(XLATOR_CPPFLAGS)
-spillway_recoverd_LDADD = libvolume.la libsource.la libadmin.la -lgfapi -lsqlite3 -ldl
-spillway_recoverd_SOURCES = \
-	daemons/recoverd/backend.h \
-	daemons/recoverd/catalog.c \
-	daemons/recoverd/catalog.h \
-	daemons/recoverd/crew.c \
-	daemons/recoverd/crew.h \
-	daemons/recoverd/fetcher.c \
-	daemons/recoverd/fetcher.h \
-	daemons/recoverd/fetcher_main.c \
-	daemons/recoverd/gluster/gluster.c \
-	daemons/recoverd/gluster/gluster.h \
-	daemons/recoverd/gluster/layout.c \
-	daemons/recoverd/gluster/restore.c \
-	daemons/recoverd/gluster/stand_in.c \
-	daemons/recoverd/helper.c \
-	daemons/recoverd/helper.h \
-	daemons/recoverd/hook.c \
-	daemons/recoverd/hook.h \
-	daemons/recoverd/inputs.c \
-	daemons/recoverd/inputs.h \
-	daemons/recoverd/lustre/api.c \
-	daemons/recoverd/lustre/api.h \
-	daemons/recoverd/lustre/file.c \
-	daemons/recoverd/lustre/look.c \
-	daemons/recoverd/lustre/lustre.c \
-	daemons/recoverd/lustre/lustre.h \
-	daemons/recoverd/lustre/rebuild.c \
-	daemons/recoverd/lustre/renewal.c \
-	daemons/recoverd/lustre/requests.c \
-	daemons/recoverd/lustre/store.c \
-	daemons/recoverd/lustre/watch.c \
-	daemons/recoverd/main.c \
-	daemons/recoverd/patch.c \
-	daemons/recoverd/patch.h \
-	daemons/recoverd/patrol.c \
-	daemons/recoverd/patrol.h \
-	daemons/recoverd/recoverd.c \
-	daemons/recoverd/recoverd.h \
-	daemons/recoverd/recovery.c \
-	daemons/recoverd/recovery.h \
-	daemons/recoverd/reports.c \
-	daemons/recoverd/requests.c \
-	daemons/recoverd/requests.h \
-	daemons/recoverd/server.c \
-	daemons/recoverd/server.h \
-	daemons/recoverd/wire.h
 
 spillwayd_CPPFLAGS = $(XLATOR_CPPFLAGS)
 spillwayd_LDADD = libpeers.la libadmin.la $(CGROUP_LIBS) -lgfapi
@@ -819,6 +586,11 @@ EXTRA_DIST = \
 	tests/integration \
 	tests/unit/unit.h
 
+include $(srcdir)/daemons/recoverd/recoverd.am
+include $(srcdir)/daemons/staged/staged.am
+include $(srcdir)/lib/admin/admin.am
+include $(srcdir)/lib/preload/preload.am
+include $(srcdir)/xlators/resilience/resilience.am
 include $(srcdir)/site/site.am
 
 install-data-hook:
