@@ -66,6 +66,8 @@ libcore_la_SOURCES = \
 	lib/layout/replica.h \
 	lib/pfs/copy.c \
 	lib/pfs/copy.h \
+	lib/pfs/fingerprint.c \
+	lib/pfs/fingerprint.h \
 	lib/pfs/layout.c \
 	lib/pfs/layout.h \
 	lib/pfs/stripes.c \
@@ -73,6 +75,8 @@ libcore_la_SOURCES = \
 	lib/pfs/sums.c \
 	lib/pfs/sums.h \
 	lib/pfs/transfer.c \
+	lib/pfs/visible.c \
+	lib/pfs/visible.h \
 	lib/policy/forecast.c \
 	lib/policy/forecast.h \
 	lib/policy/heat.c \
@@ -210,6 +214,7 @@ tier_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 tier_la_LDFLAGS = $(XLATOR_LDFLAGS)
 tier_la_LIBADD = libstubs.la
 tier_la_SOURCES = \
+	lib/pfs/attributes.c \
 	xlators/tier/attributes.c \
 	xlators/tier/backing.c \
 	xlators/tier/backing.h \
@@ -226,12 +231,18 @@ tier_la_SOURCES = \
 	xlators/tier/handles.h \
 	xlators/tier/inspect.c \
 	xlators/tier/inspect.h \
+	xlators/tier/jobs.c \
+	xlators/tier/jobs.h \
 	xlators/tier/names.c \
 	xlators/tier/opening.c \
 	xlators/tier/remote.c \
 	xlators/tier/remote.h \
 	xlators/tier/request.c \
 	xlators/tier/request.h \
+	xlators/tier/revision.c \
+	xlators/tier/revision.h \
+	xlators/tier/snapshots.c \
+	xlators/tier/snapshots.h \
 	xlators/tier/space.c \
 	xlators/tier/space.h \
 	xlators/tier/state.c \
@@ -337,22 +348,43 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/task.h \
 	daemons/spillwayd/throttle.c \
 	daemons/spillwayd/throttle.h \
+	daemons/spillwayd/tree/backlog.c \
+	daemons/spillwayd/tree/backlog.h \
+	daemons/spillwayd/tree/conflicts.c \
+	daemons/spillwayd/tree/conflicts.h \
+	daemons/spillwayd/tree/copies.c \
 	daemons/spillwayd/tree/directories.c \
+	daemons/spillwayd/tree/garbage.c \
+	daemons/spillwayd/tree/garbage.h \
 	daemons/spillwayd/tree/map.c \
 	daemons/spillwayd/tree/names.c \
+	daemons/spillwayd/tree/occupant.c \
+	daemons/spillwayd/tree/plan.c \
+	daemons/spillwayd/tree/plan.h \
+	daemons/spillwayd/tree/point.c \
+	daemons/spillwayd/tree/point.h \
+	daemons/spillwayd/tree/publication.c \
+	daemons/spillwayd/tree/publication.h \
 	daemons/spillwayd/tree/replay.c \
 	daemons/spillwayd/tree/replay.h \
+	daemons/spillwayd/tree/reports.c \
+	daemons/spillwayd/tree/reports.h \
+	daemons/spillwayd/tree/revisions.c \
+	daemons/spillwayd/tree/revisions.h \
 	daemons/spillwayd/tree/source.c \
 	daemons/spillwayd/tree/tree.c \
 	daemons/spillwayd/tree/tree.h \
 	daemons/spillwayd/trim.c \
 	daemons/spillwayd/trim.h \
+	daemons/spillwayd/volume_layout.c \
+	daemons/spillwayd/volume_layout.h \
 	daemons/spillwayd/watcher.c \
 	daemons/spillwayd/watcher.h \
 	daemons/spillwayd/worker/calibrate.c \
 	daemons/spillwayd/worker/chore.h \
 	daemons/spillwayd/worker/coded.c \
 	daemons/spillwayd/worker/demote.c \
+	daemons/spillwayd/worker/edit.c \
 	daemons/spillwayd/worker/mend.c \
 	daemons/spillwayd/worker/remove.c \
 	daemons/spillwayd/worker/worker.c \

@@ -116,6 +116,26 @@ lift_guards(const struct invocation *call, const struct volume *volume, const ch
     return true;
 }
 
+/* Otherwise a file that is removed from the PFS would keep its space. */
+static bool
+unlink_copies(const struct invocation *call, const struct volume *volume, GError **error)
+{
+    for (guint i = 0; i < volume->bricks->len; i++) {
+        const struct volume_brick *brick = &g_array_index(volume->bricks, struct volume_brick, i);
+        g_autofree char *path = g_uri_escape_string(brick->path, "/", FALSE);
+        g_autoptr(json_t) request = json_pack("{ss ss ss ss}", "op", "unlink_copies", "brick", path,
+                                              "pfs", volume_option(volume, TIER_OPTION ".pfs"),
+                                              "volume_id", sw_gfid_text(volume->id).text);
+        g_autoptr(json_t) reply = cluster_ask(call, volume, brick, request, error);
+
+        if (!reply) {
+            g_prefix_error(error, "the volume has been disabled, but ");
+            return false;
+        }
+    }
+    return true;
+}
+
 /* If it fails the volume stays stopped: it may have lost options that guard it. */
 static bool
 unload_translators(const struct invocation *call, const struct volume *volume,
@@ -411,6 +431,18 @@ recall_all(const struct invocation *call, const struct volume *volume, GError **
     return bricks;
 }
 
+/* The SSDs have every file, so a PFS that cannot follow is no reason to keep the translator. */
+static void
+publish_all(const struct invocation *call, const struct volume *volume)
+{
+    g_autoptr(json_t) request = json_pack("{ss}", "goal", "publish");
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) bricks = task_run_once(call, volume, request, &error);
+
+    if (!bricks)
+        g_printerr("The PFS tree stays as it is: %s\n", error->message);
+}
+
 /* Stubs are counted again once no new one can appear. */
 static bool
 disable_on_bricks(const struct invocation *call, const struct volume *volume, struct features going,
@@ -421,6 +453,8 @@ disable_on_bricks(const struct invocation *call, const struct volume *volume, st
     if ((going.buffer && !recalls && !is_all_resident(call, volume, error)) ||
         !confirm_restart(call, volume, error))
         return false;
+    if (going.buffer)
+        publish_all(call, volume);
     if ((!going.layout || layout_clear(call, volume, error)) &&
         (!recalls || recall_all(call, volume, error)) &&
         (!going.resilience || coders_decode_all(call, volume, error)) &&
@@ -456,7 +490,8 @@ command_disable(struct invocation *call, GError **error)
     if (recovery && !volume_recovers(volume))
         return sw_fail(error, "volume %s has no recovery", volume->name);
     if ((is_any(going) && !disable_on_bricks(call, volume, going, error)) ||
-        (recovery && !recovery_switch(volume, false, error)))
+        (recovery && !recovery_switch(volume, false, error)) ||
+        (going.buffer && !unlink_copies(call, volume, error)))
         return false;
 
     print_result(

@@ -62,7 +62,20 @@ run_task(struct move *move, const char *goal, GError **error)
     return move->bricks != NULL;
 }
 
-/* Only drain may pass over a file that is being written. */
+static const char *
+an_open_file(const struct move *move)
+{
+    const json_t *brick;
+    size_t i;
+
+    json_array_foreach (move->bricks, i, brick) {
+        if (json_object_get(brick, "open_file"))
+            return sw_json_text(brick, "open_file");
+    }
+    return "";
+}
+
+/* Only drain is content with what has been synced of a file that is being written. */
 static bool
 run_to_the_end(struct move *move, const char *goal, GError **error)
 {
@@ -71,9 +84,9 @@ run_to_the_end(struct move *move, const char *goal, GError **error)
     uint64_t open_files = cluster_sum(move->bricks, "open_files");
     return open_files == 0 ||
            sw_fail(error,
-                   "%" G_GUINT64_FORMAT " files are being written: run it again once they "
-                   "are closed",
-                   open_files);
+                   "%" G_GUINT64_FORMAT " files are being written, among them %s: run it again "
+                   "once they are closed",
+                   open_files, an_open_file(move));
 }
 
 static bool
@@ -81,9 +94,10 @@ report(const struct move *move, const char *verb, uint64_t files)
 {
     uint64_t open_files = cluster_sum(move->bricks, "open_files");
     g_autofree char *note =
-        open_files
-            ? g_strdup_printf(" Left %" G_GUINT64_FORMAT " that are being written.", open_files)
-            : g_strdup("");
+        open_files ? g_strdup_printf(" %" G_GUINT64_FORMAT " more are being written, among them "
+                                     "%s: the PFS has what was synced of those.",
+                                     open_files, an_open_file(move))
+                   : g_strdup("");
 
     files -= open_files;
     print_result(
@@ -124,7 +138,7 @@ command_drain(struct invocation *call, GError **error)
     if (!move_init(&move, call, true, error) || !set_draining(&move, host, true, error))
         return false;
     g_autoptr(json_t) request = json_pack("{ss}", "goal", "drain");
-    move.bricks = task_run_once(call, move.volume, request, error);
+    move.bricks = task_run(call, move.volume, request, error);
     return move.bricks && report(&move, "Drained", cluster_sum(move.bricks, "files"));
 }
 

@@ -50,7 +50,7 @@ calibrate_demotion(const struct invocation *call, const struct volume *volume, j
                    GString *text, GError **error)
 {
     g_autoptr(json_t) request = json_pack("{ss}", "goal", "calibrate");
-    g_autoptr(json_t) reports = task_run(call, volume, request, error);
+    g_autoptr(json_t) reports = task_run_once(call, volume, request, error);
     if (!reports)
         return false;
 

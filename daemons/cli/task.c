@@ -55,14 +55,13 @@ await(const struct task *task, GError **error)
     return bricks;
 }
 
-json_t *
-task_run_once(const struct invocation *call, const struct volume *volume, json_t *request,
-              GError **error)
+/* Returns the last report of each brick, whether or not it has failed. */
+static json_t *
+run_everywhere(const struct invocation *call, const struct volume *volume, json_t *request,
+               GError **error)
 {
     g_autoptr(GPtrArray) servers = cluster_servers(volume);
     g_autoptr(json_t) polls = json_array();
-    const json_t *brick;
-    size_t index;
 
     json_object_set_new(request, "op", json_string("start"));
     for (guint i = 0; i < servers->len; i++) {
@@ -72,8 +71,18 @@ task_run_once(const struct invocation *call, const struct volume *volume, json_t
         json_array_append_new(polls, json_pack("{ss sI}", "op", "progress", "task",
                                                (json_int_t)sw_json_count(reply, "task")));
     }
-    g_autoptr(json_t) bricks =
-        await(&(struct task){call, volume, sw_json_text(request, "goal"), servers, polls}, error);
+    return await(&(struct task){call, volume, sw_json_text(request, "goal"), servers, polls},
+                 error);
+}
+
+/* Takes the reports, and gives them back unless one has a failure. */
+static json_t *
+unless_failed(json_t *reports, GError **error)
+{
+    g_autoptr(json_t) bricks = reports;
+    const json_t *brick;
+    size_t index;
+
     json_array_foreach (bricks, index, brick) {
         if (json_object_get(brick, "failure")) {
             sw_fail(error, "%s:%s: %s. See `spillway doctor`", sw_json_text(brick, "host"),
@@ -84,38 +93,63 @@ task_run_once(const struct invocation *call, const struct volume *volume, json_t
     return g_steal_pointer(&bricks);
 }
 
-/*
- * The PFS tree has not caught up while a pointer waits. So drain its job on every server, and then
- * tell them all that this is done. That needs no Redis where the drain itself needs none.
- */
-static bool
-release_pointers(const struct invocation *call, const struct volume *volume, const json_t *bricks,
-                 GError **error)
+json_t *
+task_run_once(const struct invocation *call, const struct volume *volume, json_t *request,
+              GError **error)
 {
-    json_t *jobs = json_array();
-    g_autoptr(json_t) request = json_pack("{ss so}", "goal", "drain", "jobs", jobs);
-    uint64_t began_ns = sw_unix_ns();
-    const json_t *brick;
-    size_t i;
-
-    json_array_foreach (bricks, i, brick)
-        json_array_extend(jobs, json_object_get(brick, "waiting_jobs"));
-    if (json_array_size(jobs) == 0)
-        return true;
-    g_autoptr(json_t) drained = task_run_once(call, volume, request, error);
-    sw_json_set_count(request, "cleared_ns", began_ns);
-    g_autoptr(json_t) shown = drained ? task_run_once(call, volume, request, error) : NULL;
-    return shown != NULL;
+    return unless_failed(run_everywhere(call, volume, request, error), error);
 }
 
+static json_t *
+publish(const struct invocation *call, const struct volume *volume, json_t *paths, GError **error)
+{
+    g_autoptr(json_t) request = json_pack("{ss sO*}", "goal", "publish", "paths", paths);
+
+    return run_everywhere(call, volume, request, error);
+}
+
+static bool
+found_pfs_full(const json_t *bricks)
+{
+    const json_t *brick;
+    size_t index;
+
+    json_array_foreach (bricks, index, brick) {
+        if (json_object_get(brick, "pfs_is_full"))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Removed files stay on the PFS until their successors are there. Once it is found to be too full
+ * for those, they go, a few at a time, so the task is tried again for as long as some do.
+ */
+static json_t *
+run_with_room(const struct invocation *call, const struct volume *volume, json_t *request,
+              GError **error)
+{
+    for (;;) {
+        g_autoptr(json_t) bricks = run_everywhere(call, volume, request, error);
+        g_autoptr(json_t) after = found_pfs_full(bricks) ? publish(call, volume, NULL, NULL) : NULL;
+
+        if (!after || cluster_sum(after, "freed_copies") <= cluster_sum(bricks, "freed_before"))
+            return unless_failed(g_steal_pointer(&bricks), error);
+    }
+}
+
+/* In two rounds, so that no brick shows a file before the others have the data that it may name. */
 json_t *
 task_run(const struct invocation *call, const struct volume *volume, json_t *request,
          GError **error)
 {
-    g_autoptr(json_t) bricks = task_run_once(call, volume, request, error);
+    g_autoptr(json_t) bricks = run_with_room(call, volume, request, error);
+    g_autoptr(json_t) shown =
+        bricks
+            ? unless_failed(publish(call, volume, json_object_get(request, "paths"), error), error)
+            : NULL;
 
-    return bricks && release_pointers(call, volume, bricks, error) ? g_steal_pointer(&bricks)
-                                                                   : NULL;
+    return shown ? g_steal_pointer(&bricks) : NULL;
 }
 
 void

@@ -8,7 +8,7 @@
 json_t *task_run(const struct invocation *call, const struct volume *volume, json_t *request,
                  GError **error);
 
-/* The same, but a pointer that waits for other files may not be shown on the PFS yet. */
+/* The same, without then waiting for the PFS tree to show those paths as the volume has them. */
 json_t *task_run_once(const struct invocation *call, const struct volume *volume, json_t *request,
                       GError **error);
 

@@ -50,6 +50,7 @@ struct audit {
     struct tree tree;
     struct sw_reply reply;
     GArray *findings;
+    GHashTable *journalled; /* gfids with changes that the PFS tree has yet to follow */
     uint64_t files;
     bool mended;
 };
@@ -64,7 +65,8 @@ audit_create(struct brick *brick, bool deep, const _Atomic bool *cancelled)
                             cancelled,
                             sw_control_connect(brick->self.brick),
                             .tree = {.home_fd = -1, .root_fd = -1, .lock_fd = -1},
-                            .findings = g_array_new(FALSE, FALSE, sizeof(struct finding))};
+                            .findings = g_array_new(FALSE, FALSE, sizeof(struct finding)),
+                            .journalled = gfid_set_new()};
     return audit;
 }
 
@@ -74,6 +76,7 @@ audit_free(struct audit *audit)
     tree_close(&audit->tree);
     sw_close(&audit->control_fd);
     g_array_unref(audit->findings);
+    g_hash_table_unref(audit->journalled);
     g_free(audit);
 }
 
@@ -85,6 +88,27 @@ ask(struct audit *audit, enum sw_op op, struct sw_gfid gfid, uint64_t copy_id)
                : sw_control_call(audit->control_fd,
                                  (struct sw_request){.op = op, .gfid = gfid, .copy_id = copy_id},
                                  &audit->reply);
+}
+
+static int
+note_journalled(int directory_fd, const char *name, void *gfids)
+{
+    char text[SW_ENTRY_TEXT_SIZE];
+    struct sw_entry entry;
+
+    if (sw_read_link(directory_fd, name, text, sizeof(text)) == 0 &&
+        sw_entry_parse(text, &entry) == 0)
+        gfid_set_add(gfids, entry.gfid);
+    return 0;
+}
+
+static int
+read_journal(struct audit *audit)
+{
+    SW_AUTO_FD fd = sw_brick_open_directory(audit->brick->self.brick, SW_BRICK_JOURNAL);
+
+    g_hash_table_remove_all(audit->journalled);
+    return fd < 0 ? fd : sw_each_name(fd, ".", note_journalled, audit->journalled);
 }
 
 /* These return an enum fault, or an error. */
@@ -102,6 +126,7 @@ examine_file(struct audit *audit, struct sw_gfid gfid)
         if (file.error < 0 || file.record.state == SW_DIRTY)
             return file.error < 0 ? FAULT_RECORD : FAULT_NONE;
         rc = inspect_copy(&audit->brick->self, &file, audit->deep);
+        rc = rc == -ESTALE ? -EBADMSG : rc;
         if (rc == -EBADMSG && ask(audit, SW_OP_DESCRIBE, gfid, 0) == 0 &&
             audit->reply.file.generation != file.generation)
             return FAULT_NONE; /* it was written meanwhile */
@@ -112,7 +137,8 @@ examine_file(struct audit *audit, struct sw_gfid gfid)
         if (rc < 0 || file.record.state == SW_DIRECT)
             return rc;
     }
-    rc = name_is_shown(&audit->tree, &file);
+    rc =
+        g_hash_table_contains(audit->journalled, &gfid) ? true : name_is_shown(&audit->tree, &file);
     return rc < 0 ? rc : rc ? FAULT_NONE : FAULT_NAME;
 }
 
@@ -121,6 +147,8 @@ examine_copy(struct audit *audit, struct sw_gfid gfid, uint64_t copy_id)
 {
     static const char *const suffixes[] = {"", SW_SUMS_SUFFIX};
     struct stat status;
+    if (g_hash_table_contains(audit->journalled, &gfid))
+        return FAULT_NONE;
     int rc = ask(audit, SW_OP_USES, gfid, copy_id);
 
     for (size_t i = 0; rc == 0 && !audit->reply.use.used && i < SW_COUNT(suffixes); i++) {
@@ -179,6 +207,9 @@ int
 audit_review(struct audit *audit)
 {
     uint64_t files = audit->files;
+    int rc = read_journal(audit);
+    if (rc < 0)
+        return rc;
 
     for (guint i = audit->findings->len; i-- > 0;) {
         struct finding *finding = &g_array_index(audit->findings, struct finding, i);

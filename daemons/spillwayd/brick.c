@@ -48,6 +48,10 @@ brick_attach(const char *path)
     index_init(&brick->index);
     roster_init(&brick->roster);
     history_init(&brick->history);
+    brick->outrun_jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    brick->conflicts = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, g_free);
+    brick->waiting_jobs = id_table_new(g_free, NULL);
+    volume_layout_update(&brick->layout, &brick->self);
     brick_load_device(brick);
     g_message("%s: attached, volume %s", path, brick->self.volume);
     brick->watcher = g_thread_new("watcher", watcher_main, brick);
@@ -78,6 +82,11 @@ clear(gpointer argument)
 
     sw_close(&brick->control_fd);
     sw_close(&brick->wake_fd);
+    g_array_unref(brick->outrun_jobs);
+    g_clear_pointer(&brick->remote_members, g_array_unref);
+    g_clear_pointer(&brick->reports, g_array_unref);
+    g_hash_table_unref(brick->conflicts);
+    g_hash_table_unref(brick->waiting_jobs);
     history_clear(&brick->history);
     roster_clear(&brick->roster);
     index_clear(&brick->index);
@@ -118,6 +127,14 @@ void
 brick_wake(const struct brick *brick)
 {
     (void)eventfd_write(brick->wake_fd, 1);
+}
+
+void
+brick_wake_replayer(struct brick *brick)
+{
+    LOCK_SCOPE(&brick->lock);
+    brick->is_replayer_woken = true;
+    g_cond_broadcast(&brick->changed);
 }
 
 void

@@ -5,6 +5,7 @@
 #include "daemons/spillwayd/daemon.h"
 #include "daemons/spillwayd/history.h"
 #include "daemons/spillwayd/jobs/roster.h"
+#include "daemons/spillwayd/volume_layout.h"
 #include "daemons/spillwayd/worker/chore.h"
 #include "lib/base/io.h"
 #include "lib/pfs/layout.h"
@@ -28,6 +29,7 @@ struct order {
     uint64_t failed;
     int first_error;
     struct sw_gfid first_failure;
+    struct sw_gfid first_open;
 };
 
 /* Counts a thread's passes, so that others can wait for one that began after they asked. */
@@ -72,12 +74,23 @@ struct brick {
     struct sw_schedule_reply queues;
     struct sw_schedule_request word; /* for the scheduler: the tickets, from exchange.c */
 
-    struct passes replays;
-    uint64_t retried; /* the last pass that tried what had failed or had to wait */
-    bool replay_wanted;
-    bool sweep_wanted; /* a worker has died, perhaps in the middle of a copy */
-    uint64_t replayed; /* the journal before this has been tried */
-    int replay_error;  /* why part of it, or all, is still undone */
+    /* For the replayer, in tree/. */
+    bool is_replayer_woken;
+    bool sweep_wanted;      /* a worker has died, perhaps in the middle of a copy */
+    GArray *outrun_jobs;    /* ids of those that have just destroyed undrained revisions */
+    GQueue publications;    /* that it has not seen yet */
+    GArray *remote_members; /* of struct member: other servers' bricks */
+
+    /* From the replayer. */
+    struct volume_layout layout;
+    GArray *reports;          /* of struct point_report; NULL until its first pass */
+    GHashTable *conflicts;    /* gfid -> the place that someone else's file has */
+    GHashTable *waiting_jobs; /* ids of those with changes that the PFS tree has yet to show */
+    uint64_t replayed;        /* the journal before this has been read */
+    uint64_t freed_copies;    /* that it has removed from the PFS */
+    uint64_t backlog_length;  /* of that, what is still to be followed */
+    int replay_error;         /* why part of it, or all, cannot be */
+    struct sw_gfid replay_culprit;
 
     GMutex mirror_lock; /* taken before the other; it and these two belong to mirror.c */
     struct totals mirrored;
@@ -98,6 +111,7 @@ void brick_load_device(struct brick *brick);
 
 bool brick_is_alive(struct brick *brick);
 void brick_wake(const struct brick *brick);
+void brick_wake_replayer(struct brick *brick);
 
 /* With the lock: waits for a change, for at most a quarter of a second. */
 void brick_wait(struct brick *brick);

@@ -23,6 +23,7 @@ struct crew {
     uint64_t now_ns;
     uint64_t paused_until_ns[2]; /* the deleter, the demoters */
     uint64_t succeeded_ns;
+    uint64_t looked_ns; /* for files that are overdue */
 };
 
 struct crew *
@@ -75,13 +76,88 @@ choose_ordered(struct brick *brick, struct hand *hand)
                 g_queue_push_tail(&order->waiting, g_steal_pointer(&gfid));
                 continue;
             }
-            hand->chore = (struct chore){.goal = order->goal, .gfid = *gfid};
+            hand->chore = (struct chore){.goal = order->goal,
+                                         .gfid = *gfid,
+                                         .completion = SW_COMPLETE_IF_SYNCED,
+                                         .snapshots = order->goal == GOAL_DRAIN};
             hand->order = order;
             order->running++;
             return true;
         }
     }
     return false;
+}
+
+static struct chore
+demotion_of(const struct crew *crew, const struct entry *entry)
+{
+    return (struct chore){
+        GOAL_DEMOTE, entry->gfid, .length = entry_dirty_bytes(entry),
+        .completion = sw_completion_for(&crew->config->tiering, &entry->revision, entry->size,
+                                        sw_less(crew->now_ns, entry->since_ns), sw_unix_ns())};
+}
+
+static struct entry *
+pop_entry(const struct index *index, GQueue *gfids)
+{
+    g_autofree struct sw_gfid *gfid = g_queue_pop_head(gfids);
+
+    return index_find(index, *gfid);
+}
+
+/* A file that is passed over is offered again by whoever waits for it. */
+static bool
+choose_due(const struct crew *crew, struct hand *hand)
+{
+    struct brick *brick = crew->brick;
+    struct index *index = &brick->index;
+    struct entry *entry;
+
+    if (brick->stats.due_snapshots > 0) {
+        brick->stats.due_snapshots--;
+        hand->chore = (struct chore){.goal = GOAL_SNAPSHOT};
+        return true;
+    }
+    while (index->suspects.length > 0) {
+        if (!(entry = pop_entry(index, &index->suspects)))
+            continue;
+        entry->is_suspect = false;
+        hand->chore = (struct chore){GOAL_INSPECT, entry->gfid};
+        if (!entry->busy && entry->line != LINE_RESTING && sw_is_drained(entry->state))
+            return true;
+    }
+    while (index->due.length > 0 && crew->now_ns >= crew->paused_until_ns[1]) {
+        if (!(entry = pop_entry(index, &index->due)))
+            continue;
+        entry->is_due = false;
+        hand->chore = demotion_of(crew, entry);
+        hand->chore.snapshots = true;
+        if (!entry->busy && entry->line != LINE_RESTING && !sw_is_drained(entry->state))
+            return true;
+    }
+    return false;
+}
+
+/* Files that stay open or keep changing never get to the front of their line. */
+static void
+find_overdue(struct crew *crew)
+{
+    struct index *index = &crew->brick->index;
+    uint64_t patience_ns = sw_open_file_patience_ns(&crew->config->tiering);
+
+    if (crew->now_ns - crew->looked_ns < SW_SECOND_NS || crew->brick->pace.urge == SW_NOT_NOW)
+        return;
+    crew->looked_ns = crew->now_ns;
+    for (const GList *link = index->undrained.head; link; link = link->next) {
+        struct entry *entry = link->data;
+        bool is_restless = entry->has_writers || crew->now_ns - entry->since_ns < patience_ns;
+
+        if (sw_less(crew->now_ns, entry->behind_ns) < patience_ns)
+            break;
+        if (is_restless && (entry->revision.complete_ns != 0 ||
+                            demotion_of(crew, entry).completion == SW_COMPLETE_ALWAYS))
+            index_make_due(index, entry);
+    }
 }
 
 static const struct entry *
@@ -118,7 +194,7 @@ choose_demotion(const struct crew *crew, struct hand *hand)
     }
     if (!entry || !sw_may_demote_beside(&crew->brick->buffer, under_way, entry_dirty_bytes(entry)))
         return false;
-    hand->chore = (struct chore){GOAL_DEMOTE, entry->gfid, .length = entry_dirty_bytes(entry)};
+    hand->chore = demotion_of(crew, entry);
     return true;
 }
 
@@ -188,6 +264,7 @@ observe(struct crew *crew)
     while ((rested = index_first(&brick->index, LINE_RESTING)) &&
            crew->now_ns - rested->since_ns >= REST_NS)
         index_finish_work(&brick->index, rested, false, crew->now_ns);
+    find_overdue(crew);
 }
 
 static bool
@@ -203,8 +280,10 @@ assign(struct crew *crew, struct hand *hand)
     else if (hand == &crew->hands[STEWARD])
         hand->busy = choose_fetch_or_removal(crew, hand);
     else
-        hand->busy = choose_ordered(brick, hand) || choose_demotion(crew, hand);
+        hand->busy =
+            choose_ordered(brick, hand) || choose_due(crew, hand) || choose_demotion(crew, hand);
     hand->chore.striping = crew->config->striping;
+    hand->chore.is_replicated = brick->layout.replica_count > 1;
 
     struct entry *entry = hand->busy ? index_find(&brick->index, hand->chore.gfid) : NULL;
     if (entry && hand->chore.goal == GOAL_EVICT) {
@@ -222,7 +301,7 @@ settle_order(struct order *order, const struct chore *chore, int error)
     order->running--;
     order->finished++;
     if (error == -ECANCELED) {
-        order->being_written++;
+        order->first_open = order->being_written++ ? order->first_open : chore->gfid;
     } else if (error < 0 && order->failed++ == 0) {
         order->first_error = error;
         order->first_failure = chore->gfid;
@@ -280,6 +359,7 @@ finish(struct crew *crew, struct hand *hand, int error)
     note_outcome(crew, hand, entry ? entry->failed_ns : 0, error);
     if (entry) {
         entry->failed_ns = failed ? sw_now_ns() : 0;
+        entry->error = failed ? error : 0;
         index_finish_work(&brick->index, entry, failed, sw_now_ns());
     }
     brick->sweep_wanted = brick->sweep_wanted || error == -ECHILD;

@@ -29,6 +29,8 @@ index_clear(struct index *index)
 {
     for (size_t i = 0; i < RANKED_LINES; i++)
         g_sequence_free(index->ranked[i]);
+    g_queue_clear_full(&index->due, g_free);
+    g_queue_clear_full(&index->suspects, g_free);
     g_hash_table_unref(index->entries);
     g_hash_table_unref(index->swollen);
     g_hash_table_unref(index->unreadable);
@@ -61,12 +63,28 @@ entry_dirty_bytes(const struct entry *entry)
     return sw_is_drained(entry->state) ? 0 : sw_min(entry->ssd_bytes, entry->size);
 }
 
+void
+index_make_due(struct index *index, struct entry *entry)
+{
+    if (!entry->is_due)
+        g_queue_push_tail(&index->due, g_memdup2(&entry->gfid, sizeof(entry->gfid)));
+    entry->is_due = true;
+}
+
+void
+index_suspect(struct index *index, struct entry *entry)
+{
+    if (!entry->is_suspect)
+        g_queue_push_tail(&index->suspects, g_memdup2(&entry->gfid, sizeof(entry->gfid)));
+    entry->is_suspect = true;
+}
+
 uint64_t
 index_oldest_undrained_ns(const struct index *index, uint64_t now_ns)
 {
     const GList *first = index->undrained.head;
 
-    return first ? sw_less(now_ns, ((const struct entry *)first->data)->closed_ns) : 0;
+    return first ? sw_less(now_ns, ((const struct entry *)first->data)->behind_ns) : 0;
 }
 
 static void
@@ -75,7 +93,7 @@ track_age(struct index *index, struct entry *entry, bool waits, uint64_t now_ns)
     if (waits == (entry->in_undrained.data != NULL))
         return;
     entry->in_undrained.data = waits ? entry : NULL;
-    entry->closed_ns = now_ns;
+    entry->behind_ns = now_ns;
     (waits ? g_queue_push_tail_link : g_queue_unlink)(&index->undrained, &entry->in_undrained);
 }
 
@@ -153,6 +171,9 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
 
     /* Reading must not put an undrained file off. */
     bool moves = entry->generation != info->generation;
+    if (entry->revision.copied_ns != info->revision.copied_ns)
+        track_age(index, entry, false, now_ns);
+    entry->revision = info->revision;
     entry->state = info->record.state;
     entry->has_writers = info->has_writers;
     entry->generation = info->generation;
@@ -161,7 +182,11 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     entry->ssd_bytes = info->ssd_bytes;
     entry->owner = info->owner;
     account(index, entry, 1);
-    track_age(index, entry, !entry->has_writers && !sw_is_drained(entry->state), now_ns);
+    bool has_news =
+        !entry->has_writers || entry->revision.complete_ns || entry->revision.changing_ns;
+    track_age(index, entry, has_news && !sw_is_drained(entry->state), now_ns);
+    if (info->copy_failed && !entry->busy)
+        index_suspect(index, entry);
     if (sw_less(info->ssd_bytes, info->size) > SW_MIB)
         gfid_set_add(index->swollen, info->gfid);
     if (entry->line != LINE_RESTING && (moves || entry->line != natural_line(entry)))

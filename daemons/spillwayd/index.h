@@ -51,8 +51,12 @@ struct entry {
     uint64_t ssd_bytes;
     uint64_t since_ns;  /* when it joined its line */
     uint64_t failed_ns; /* when work on it last failed, unless some has succeeded since */
+    int error;          /* why it failed */
+    bool is_due;        /* it is in the index's queue of those */
+    bool is_suspect;    /* likewise */
+    struct sw_revision_info revision;
     GList in_undrained;
-    uint64_t closed_ns; /* when it joined that */
+    uint64_t behind_ns; /* when it joined that */
     struct sw_heat heat;
     struct sw_rank rank;
 
@@ -67,7 +71,9 @@ struct entry {
 struct index {
     GHashTable *entries;
     GQueue lines[LINE_COUNT];
-    GQueue undrained; /* the closed ones, busy or not, oldest first */
+    GQueue undrained; /* open or closed, busy or not, oldest first */
+    GQueue due;       /* gfids to demote now, whatever their line */
+    GQueue suspects;  /* gfids whose copies someone else may have changed */
     GSequence *ranked[RANKED_LINES];
     uint64_t files[SW_STATE_COUNT];
     uint64_t bytes[SW_STATE_COUNT];
@@ -91,7 +97,10 @@ struct entry *index_coldest(const struct index *index, enum line line);
 
 uint64_t entry_dirty_bytes(const struct entry *entry);
 
-/* How long a closed file has been waiting to be drained, at most, since the index first had it. */
+void index_make_due(struct index *index, struct entry *entry);
+void index_suspect(struct index *index, struct entry *entry);
+
+/* How long changes to a file have been waiting to be drained, at most, since the index had them. */
 uint64_t index_oldest_undrained_ns(const struct index *index, uint64_t now_ns);
 
 /* Adds, changes or removes the file's entry, and returns it or NULL. */

@@ -1,23 +1,7 @@
 #include "daemons/spillwayd/inspect.h"
 
-#include "lib/pfs/copy.h"
-
-bool
-inspect_looks_same(const struct sw_hello *brick, const struct sw_file_info *file, int fd)
-{
-    struct sw_handle source = sw_brick_handle(brick->brick, file->gfid);
-    struct stat original;
-    struct stat found;
-    struct timespec times[2];
-
-    if (lstat(source.path, &original) < 0 || fstat(fd, &found) < 0 ||
-        (uint64_t)found.st_size != file->size)
-        return false;
-    sw_brick_times(source.path, &original, times);
-    /* Lustre keeps whole seconds. */
-    return found.st_mtim.tv_sec == times[1].tv_sec &&
-           (found.st_mtim.tv_nsec == 0 || found.st_mtim.tv_nsec == times[1].tv_nsec);
-}
+#include "lib/pfs/fingerprint.h"
+#include "lib/pfs/visible.h"
 
 int
 inspect_copy(const struct sw_hello *brick, const struct sw_file_info *file, bool deep)
@@ -28,10 +12,25 @@ inspect_copy(const struct sw_hello *brick, const struct sw_file_info *file, bool
     if (rc < 0)
         return rc == -ENOENT ? -EBADMSG : rc;
 
-    if (file->record.state != SW_DIRECT &&
-        (deep || !inspect_looks_same(brick, file, copy.data_fd))) {
+    struct stat status;
+    rc = sw_check(fstat(copy.data_fd, &status));
+    if (rc == 0 && file->record.state != SW_DIRECT &&
+        (deep || !sw_looks_like_original(brick->brick, file->gfid, &status))) {
         sw_set_direct(copy.data_fd, true);
         rc = copy.size == file->size ? sw_copy_verify(&copy, 0, file->size) : -EBADMSG;
+    }
+    if ((rc == 0 || rc == -EBADMSG) && file->record.state != SW_DIRECT) {
+        SW_AUTO_FD lock_fd = sw_fingerprint_lock(brick->brick, file->gfid);
+        bool edited = sw_copy_was_edited(&pfs, file->gfid, file->record.copy_id, copy.data_fd) > 0;
+        struct stat after;
+
+        if (edited && rc == -EBADMSG)
+            rc = -ESTALE;
+        /* Only its time was changed, as users do against a purge. */
+        else if (edited && !sw_looks_like_original(brick->brick, file->gfid, &status) &&
+                 fstat(copy.data_fd, &after) == 0 &&
+                 sw_fingerprint_time(after.st_mtim) == sw_fingerprint_time(status.st_mtim))
+            rc = sw_copy_end_change(&pfs, file->gfid, file->record.copy_id, copy.data_fd);
     }
     sw_copy_close(&copy);
     return rc;

@@ -6,6 +6,7 @@
 #include "daemons/spillwayd/status.h"
 #include "daemons/spillwayd/task.h"
 #include "daemons/spillwayd/throttle.h"
+#include "daemons/spillwayd/tree/garbage.h"
 
 static GPtrArray *
 bricks_of(const json_t *request)
@@ -63,9 +64,9 @@ answer_start(const json_t *request, json_t *reply, GError **error)
     static const char *const goals[] = {
         [GOAL_DRAIN] = "drain",     [GOAL_EVICT] = "evict",   [GOAL_RECALL] = "recall",
         [GOAL_RELEASE] = "release", [GOAL_RETAIN] = "retain", [GOAL_CALIBRATE] = "calibrate",
-        [GOAL_ADOPT] = "adopt",     [GOAL_MEND] = "repair",   [GOAL_CHECK] = "check"};
+        [GOAL_ADOPT] = "adopt",     [GOAL_MEND] = "repair",   [GOAL_CHECK] = "check",
+        [GOAL_PUBLISH] = "publish"};
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     const json_t *item;
     size_t goal = GOAL_DRAIN;
     size_t i;
@@ -81,12 +82,8 @@ answer_start(const json_t *request, json_t *reply, GError **error)
         g_ptr_array_add(paths, path);
     }
 
-    json_array_foreach (json_object_get(request, "jobs"), i, item)
-        g_array_append_vals(jobs, &(uint64_t){(uint64_t)json_integer_value(item)}, 1);
-
     g_autoptr(GPtrArray) bricks = bricks_of(request);
-    struct scope scope = {(enum goal)goal, paths, jobs, sw_json_count(request, "cleared_ns"),
-                          json_is_true(json_object_get(request, "deep"))};
+    struct scope scope = {(enum goal)goal, paths, json_is_true(json_object_get(request, "deep"))};
     sw_json_set_count(reply, "task", task_start(bricks, &scope));
     return true;
 }
@@ -127,6 +124,24 @@ answer_unload(const json_t *request, json_t *reply, GError **error)
                                                     : -EINVAL;
 
     return rc == 0 || sw_fail(error, "cannot write to a brick: %s", g_strerror(-rc));
+}
+
+/* After the tier has been unloaded. The brick's files are all on its SSD. */
+static bool
+answer_unlink_copies(const json_t *request, json_t *reply, GError **error)
+{
+    g_autofree char *brick = g_uri_unescape_string(sw_json_text(request, "brick"), NULL);
+    g_autofree char *guard =
+        g_build_filename(brick ? brick : "", SW_BRICK_HOME, "needs-tier", NULL);
+    struct sw_pfs pfs = {sw_json_text(request, "pfs")};
+
+    if (!brick || brick[0] != '/' || pfs.root[0] != '/' ||
+        !sw_gfid_parse(sw_json_text(request, "volume_id"), &pfs.volume_id) ||
+        g_file_test(guard, G_FILE_TEST_IS_SYMLINK))
+        return sw_fail(error, "the request names no brick that has given up the burst buffer");
+    int rc = sw_brick_id(brick, &pfs.brick_id);
+    rc = rc < 0 ? rc : garbage_remove_all(&pfs);
+    return rc == 0 || sw_fail(error, "cannot remove the hidden links: %s", sw_pfs_strerror(rc));
 }
 
 static bool
@@ -170,7 +185,7 @@ answer(const json_t *request, json_t *reply, GError **error)
         {"freeze", answer_freeze},       {"throttle", answer_throttle},
         {"unload", answer_unload},       {"coders", answer_coders},
         {"arrangers", answer_arrangers}, {"activity", answer_activity},
-        {"draining", answer_draining},
+        {"draining", answer_draining},   {"unlink_copies", answer_unlink_copies},
     };
 
     if (sw_json_count(request, "version") != SW_RPC_VERSION)

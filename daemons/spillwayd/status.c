@@ -57,6 +57,32 @@ begin_probe(gpointer item, gpointer unused)
 }
 
 static void
+add_replay_problem(const struct brick *brick, const char *name, json_t *problems)
+{
+    g_autofree char *path = survey_name(brick->self.brick, brick->replay_culprit);
+    g_autofree char *effect = g_strconcat("the PFS tree cannot follow the volume at ", path, NULL);
+
+    add_pfs_problem(problems, name, effect, brick->replay_error);
+}
+
+static void
+add_conflicts(const struct brick *brick, const char *name, json_t *problems)
+{
+    GHashTableIter iterator;
+    gpointer gfid;
+
+    g_hash_table_iter_init(&iterator, brick->conflicts);
+    if (!g_hash_table_iter_next(&iterator, &gfid, NULL))
+        return;
+    g_autofree char *path = survey_name(brick->self.brick, *(struct sw_gfid *)gfid);
+    add_problem(problems,
+                "%s: %u files are in conflict with what someone else has made or changed on the "
+                "PFS, among them %s. The volume's version is beside theirs, as NAME" SW_PFS_HOME
+                "-conflict-ID: remove or rename one of the two there",
+                name, g_hash_table_size(brick->conflicts), path);
+}
+
+static void
 add_brick_problems(struct brick *brick, int pfs_error, json_t *problems)
 {
     g_autofree char *name = sw_printable(brick->self.brick);
@@ -77,8 +103,8 @@ add_brick_problems(struct brick *brick, int pfs_error, json_t *problems)
     else if (brick->work_error < 0 && (undrained > 0 || index_first(&brick->index, LINE_RESTING)))
         add_pfs_problem(problems, name, "files cannot be moved to the PFS", brick->work_error);
     else if (brick->replay_error < 0 && brick->replay_error != -ENOMEDIUM)
-        add_pfs_problem(problems, name, "the PFS tree cannot follow the volume",
-                        brick->replay_error);
+        add_replay_problem(brick, name, problems);
+    add_conflicts(brick, name, problems);
     if (refused && !sw_is_drained(refused->state)) {
         g_autofree char *what =
             g_strdup_printf("files of user %u cannot be moved to the PFS", refused->owner);
@@ -153,6 +179,7 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
         {"direct_files", index->files[SW_DIRECT]},
         {"unreadable_files", g_hash_table_size(index->unreadable)},
         {"lost_files", brick->lost_files},
+        {"conflicting_files", g_hash_table_size(brick->conflicts)},
         {"oldest_undrained_seconds", index_oldest_undrained_ns(index, sw_now_ns()) / SW_SECOND_NS},
         {"held_writes", stats->held_writes},
         {"queued_writes", brick->queues.stats.queued_writes},
@@ -160,7 +187,7 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
         {"pinned_bytes", brick->roster.pinned_bytes},
         {"period_written_bytes", brick->load.written_bytes},
         {"period_predicted_bytes", brick->load.predicted_bytes},
-        {"journal_entries", sw_less(stats->journal_end, brick->replayed)},
+        {"journal_entries", sw_less(stats->journal_end, brick->replayed) + brick->backlog_length},
         {"total_held_writes", stats->total_holds},
         {"total_overdue_writes", brick->queues.stats.total_overdue_writes},
         {"total_queue_wait_ms", brick->queues.stats.total_wait_ns / SW_MILLISECOND_NS},

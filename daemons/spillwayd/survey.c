@@ -4,6 +4,7 @@
 #include "lib/admin/error.h"
 
 #include <fcntl.h>
+#include <sys/xattr.h>
 
 struct walk {
     bool everything;
@@ -26,8 +27,7 @@ visit(int directory_fd, const char *name, void *context)
         (rc = sw_brick_gfid(path, &gfid)) == 0)
         g_queue_push_tail(walk->gfids, g_memdup2(&gfid, sizeof(gfid)));
     if (rc == 0 && S_ISDIR(status.st_mode)) {
-        rc =
-            ++walk->depth > TREE_MAX_DEPTH ? -ELOOP : sw_each_name(directory_fd, name, visit, walk);
+        rc = ++walk->depth > SW_MAX_DEPTH ? -ELOOP : sw_each_name(directory_fd, name, visit, walk);
         walk->depth--;
     }
     /* Just removed, or not finished being created. */
@@ -56,6 +56,22 @@ survey(const char *brick, const char *path, bool everything, GQueue *gfids)
     return fd == -ENOENT || fd == -ENOTDIR ? 0 : fd;
 }
 
+void
+survey_above(const char *brick, const char *path, GHashTable *directories)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    SW_AUTO_FD fd = open(brick, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct sw_gfid gfid;
+
+    for (char **name = names; fd >= 0 && name[0] && name[1]; name++) {
+        SW_AUTO_FD parent_fd = sw_steal(&fd);
+
+        fd = openat(parent_fd, *name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (fgetxattr(fd, "trusted.gfid", gfid.bytes, sizeof(gfid.bytes)) == sizeof(gfid.bytes))
+            g_hash_table_add(directories, g_memdup2(&gfid, sizeof(gfid)));
+    }
+}
+
 int
 survey_below(const char *brick, struct sw_gfid directory, GQueue *gfids)
 {
@@ -75,7 +91,7 @@ survey_path(const char *brick, struct sw_gfid gfid)
         return g_strdup("/");
     bool known = sw_brick_first_place(brick, gfid, &place) == 0 ||
                  sw_brick_directory_place(brick, gfid, &place) == 0;
-    for (unsigned depth = 0; known && depth <= TREE_MAX_DEPTH; depth++) {
+    for (unsigned depth = 0; known && depth <= SW_MAX_DEPTH; depth++) {
         g_string_prepend_c(g_string_prepend(path, place.name), '/');
         if (sw_gfid_equal(place.parent, sw_root_gfid))
             return g_strdup(path->str);

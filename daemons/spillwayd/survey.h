@@ -21,4 +21,7 @@ char *survey_path(const char *brick, struct sw_gfid gfid);
 /* The same, but printable and never NULL, for a message. The caller frees it. */
 char *survey_name(const char *brick, struct sw_gfid gfid);
 
+/* Adds the gfids of the directories that lead to a path which `survey` accepts. */
+void survey_above(const char *brick, const char *path, GHashTable *directories);
+
 #endif

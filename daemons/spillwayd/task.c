@@ -1,8 +1,8 @@
 #include "daemons/spillwayd/task.h"
 
 #include "daemons/spillwayd/audit.h"
-#include "daemons/spillwayd/jobs/pointers.h"
 #include "daemons/spillwayd/survey.h"
+#include "daemons/spillwayd/tree/publication.h"
 
 #define ABANDONED_NS (60 * SW_SECOND_NS)
 #define FIRST_AUDIT_NS (600 * SW_SECOND_NS) /* so that restarts cannot put it off for ever */
@@ -15,9 +15,11 @@ struct part {
     struct order order;
     uint64_t total;
     uint64_t demoted_before;
+    uint64_t freed_before;
     _Atomic bool cancelled;
     bool done;
     char *error;
+    char *open_file; /* one of those that are being written */
     json_t *findings;
 };
 
@@ -38,8 +40,8 @@ clear_part(gpointer argument)
 
     g_queue_clear_full(&part->order.waiting, g_free);
     g_ptr_array_unref(part->scope.paths);
-    g_array_unref(part->scope.jobs);
     g_free(part->error);
+    g_free(part->open_file);
     json_decref(part->findings);
     brick_put(part->brick);
 }
@@ -59,19 +61,6 @@ add_if_undrained(gpointer gfid, gpointer item, gpointer waiting)
         g_queue_push_tail(waiting, g_memdup2(gfid, sizeof(struct sw_gfid)));
 }
 
-static void
-gather_job(struct part *part, struct job *job)
-{
-    job->cleared_ns = sw_max(job->cleared_ns, part->scope.cleared_ns);
-    for (GSequenceIter *at = g_sequence_get_begin_iter(job->pieces); !g_sequence_iter_is_end(at);
-         at = g_sequence_iter_next(at)) {
-        const struct piece *piece = g_sequence_get(at);
-
-        for (const GList *link = piece->entries.head; link; link = link->next)
-            add_if_undrained(link->data, link->data, &part->order.waiting);
-    }
-}
-
 /* These run with the brick's lock, and return a message if they fail. */
 
 static char *
@@ -85,13 +74,6 @@ gather(struct part *part)
         g_queue_push_tail(&part->order.waiting, g_memdup2(&sw_root_gfid, sizeof(sw_root_gfid)));
         return NULL;
     }
-    for (guint i = 0; i < part->scope.jobs->len; i++) {
-        struct job *job = roster_find(&brick->roster, g_array_index(part->scope.jobs, uint64_t, i));
-        if (job)
-            gather_job(part, job);
-    }
-    if (part->scope.jobs->len > 0)
-        return NULL;
     if (part->scope.paths->len == 0) {
         g_hash_table_foreach(brick->index.entries, add_if_undrained, &part->order.waiting);
         return NULL;
@@ -120,6 +102,8 @@ carry_out(struct part *part)
     g_queue_remove(&brick->orders, order);
     while (brick->alive && order->running > 0)
         brick_wait(brick);
+    if (order->being_written > 0 && !part->open_file)
+        part->open_file = survey_name(brick->self.brick, order->first_open);
     if (order->failed == 0)
         return NULL;
 
@@ -129,6 +113,8 @@ carry_out(struct part *part)
     const char *cause = sw_pfs_strerror(order->first_error);
     if (order->first_error == -ENOSPC)
         cause = order->goal == GOAL_RECALL ? "the buffer is full" : "the PFS is full";
+    if (order->first_error == -EAGAIN)
+        cause = "it is rewritten faster than it can be copied";
     if (order->first_error == -ETXTBSY)
         cause = "it is pinned: unpin it first";
     if (order->goal == GOAL_CALIBRATE)
@@ -142,29 +128,63 @@ carry_out(struct part *part)
 }
 
 static char *
-await_tree(struct part *part)
+await_tree(struct part *part, struct publication publication)
 {
     struct brick *brick = part->brick;
 
-    if (!brick_settle(brick, UINT64_MAX))
+    publication_await(brick, &publication, &part->cancelled);
+    int rc = publication.failure.error;
+    if (rc == 0)
         return NULL;
-    uint64_t end = brick->stats.journal_end;
-    uint64_t asked = brick->replays.begun;
-    brick->replay_wanted = true;
-    g_cond_broadcast(&brick->changed);
-    while (brick->alive && !part->cancelled &&
-           (brick->retried <= asked || (brick->replayed < end && brick->replay_error == 0)))
-        brick_wait(brick);
-    if (brick->replay_error == 0)
-        return NULL;
-    return g_strdup_printf("the PFS tree cannot follow the volume: %s",
-                           sw_pfs_strerror(brick->replay_error));
+    if (rc == -EHOSTDOWN)
+        return g_strdup("the PFS tree cannot follow the volume while another brick is down, or "
+                        "cannot be heard through Redis");
+
+    bool is_own = !sw_gfid_equal(publication.failure.culprit, sw_root_gfid);
+    g_autofree char *path =
+        is_own ? survey_name(brick->self.brick, publication.failure.culprit) : NULL;
+    if (rc == -ETXTBSY)
+        return g_strdup_printf(
+            "%s is being rewritten, and its job's renames and removals wait for it",
+            path ? path : "a file on another brick");
+    return g_strdup_printf("the PFS tree cannot follow the volume%s%s: %s", path ? " at " : "",
+                           path ? path : "", sw_pfs_strerror(rc));
+}
+
+static char *
+publish(struct part *part)
+{
+    struct brick *brick = part->brick;
+    g_autoptr(GHashTable) below = gfid_set_new();
+    g_autoptr(GHashTable) above = gfid_set_new();
+    bool is_all = part->scope.paths->len == 0;
+    GQueue found = G_QUEUE_INIT;
+    int rc = 0;
+
+    g_mutex_unlock(&brick->lock);
+    for (guint i = 0; rc == 0 && !is_all && i < part->scope.paths->len; i++) {
+        const char *path = part->scope.paths->pdata[i];
+
+        is_all = !*path;
+        rc = is_all ? 0 : survey(brick->self.brick, path, true, &found);
+        survey_above(brick->self.brick, path, above);
+    }
+    while (found.length > 0)
+        g_hash_table_add(below, g_queue_pop_head(&found));
+    g_mutex_lock(&brick->lock);
+    if (rc < 0)
+        return g_strdup_printf("cannot list the files: %s", g_strerror(-rc));
+    return await_tree(part, (struct publication){is_all ? NULL : below, above});
 }
 
 static char *
 audit_step(struct part *part, struct audit *audit, int (*step)(struct audit *audit))
 {
-    char *error = await_tree(part);
+    /* The changes that wait for their job's data are no faults, and are left waiting. */
+    g_autoptr(GHashTable) nothing = gfid_set_new();
+    char *error = brick_settle(part->brick, UINT64_MAX)
+                      ? await_tree(part, (struct publication){nothing, nothing})
+                      : NULL;
 
     g_mutex_unlock(&part->brick->lock);
     int rc = error ? 0 : step(audit);
@@ -210,12 +230,14 @@ run_part(gpointer argument)
 
     g_mutex_lock(&brick->lock);
     part->demoted_before = brick->totals.demoted;
+    part->freed_before = brick->freed_copies;
     if (part->order.goal == GOAL_CHECK || part->order.goal == GOAL_MEND) {
         error = check(part);
+    } else if (part->order.goal == GOAL_PUBLISH) {
+        error = publish(part);
     } else if (brick_settle(brick, UINT64_MAX)) {
         error = gather(part);
         error = error ? error : carry_out(part);
-        error = error ? error : await_tree(part);
     }
     if (!error && !brick->alive)
         error = g_strdup("the brick stopped: run the command again once it is back");
@@ -242,7 +264,6 @@ task_start(GPtrArray *bricks, const struct scope *scope)
         part->brick = brick_ref(bricks->pdata[i]);
         part->scope = *scope;
         g_ptr_array_ref(scope->paths);
-        g_array_ref(scope->jobs);
         part->order.goal = scope->goal;
         g_ptr_array_add(task->parts, part);
         g_thread_unref(g_thread_new("task", run_part, g_atomic_rc_box_acquire(part)));
@@ -250,22 +271,6 @@ task_start(GPtrArray *bricks, const struct scope *scope)
     LOCK_SCOPE(&lock);
     tasks = g_slist_prepend(tasks, task);
     return task->id;
-}
-
-/* The jobs with a pointer that waits for data which this task did not cover. */
-static json_t *
-waiting_jobs(const struct brick *brick)
-{
-    json_t *ids = json_array();
-    GHashTableIter iterator;
-    gpointer job;
-
-    g_hash_table_iter_init(&iterator, brick->roster.jobs);
-    while (g_hash_table_iter_next(&iterator, NULL, &job)) {
-        if (pointer_is_waiting(brick, job))
-            json_array_append_new(ids, json_integer((json_int_t)((struct job *)job)->id));
-    }
-    return ids;
 }
 
 static json_t *
@@ -283,8 +288,13 @@ report_part(struct part *part, gint64 deadline)
     sw_json_set_count(report, "finished_files", part->order.finished);
     sw_json_set_count(report, "open_files", part->order.being_written);
     sw_json_set_count(report, "demoted_bytes", brick->totals.demoted - part->demoted_before);
-    if (part->done)
-        json_object_set_new(report, "waiting_jobs", waiting_jobs(brick));
+    int rc = part->order.first_error;
+    if ((rc == -ENOSPC || rc == -EDQUOT) && part->order.goal != GOAL_RECALL)
+        json_object_set_new(report, "pfs_is_full", json_true());
+    sw_json_set_count(report, "freed_before", part->freed_before);
+    sw_json_set_count(report, "freed_copies", brick->freed_copies);
+    if (part->open_file)
+        json_object_set_new(report, "open_file", json_string(part->open_file));
     if (part->findings)
         json_object_update_new(report, json_deep_copy(part->findings));
     if (part->error)
@@ -379,7 +389,6 @@ task_patrol(void)
 {
     g_autoptr(GPtrArray) bricks = daemon_bricks(NULL);
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
-    g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     uint64_t interval_ns = daemon_config().fsck_interval_ns;
     uint64_t now_ns = sw_now_ns();
 
@@ -394,6 +403,6 @@ task_patrol(void)
             continue;
         brick->audit_due_ns = now_ns + interval_ns;
         g_ptr_array_add(one, brick);
-        (void)task_start(one, &(struct scope){GOAL_CHECK, paths, jobs, .unattended = true});
+        (void)task_start(one, &(struct scope){GOAL_CHECK, paths, .unattended = true});
     }
 }

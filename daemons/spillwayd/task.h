@@ -8,14 +8,12 @@
 #include "daemons/spillwayd/worker/chore.h"
 #include "lib/admin/rpc.h"
 
-/* What a task works on. With neither paths nor jobs, it is every undrained file. */
+/* What a task works on. Without paths, it is every undrained file. */
 struct scope {
     enum goal goal;
-    GPtrArray *paths;    /* relative to the volume's root */
-    GArray *jobs;        /* ids, as uint64_t: their undrained files */
-    uint64_t cleared_ns; /* all bricks have drained what those jobs wrote before this Unix time */
-    bool deep;           /* an audit reads every copy */
-    bool unattended;     /* of one brick, and polled by nobody */
+    GPtrArray *paths; /* relative to the volume's root */
+    bool deep;        /* an audit reads every copy */
+    bool unattended;  /* of one brick, and polled by nobody */
 };
 
 /* Returns the id. */

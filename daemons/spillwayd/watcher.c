@@ -13,6 +13,7 @@
 #define SCAN_PARTS 256
 #define REVISITS 256 /* in one pass */
 #define MAX_QUESTIONS 1024
+#define MAX_OUTRUN_JOBS 4096 /* while the replayer is stuck */
 
 struct watcher {
     struct brick *brick;
@@ -88,6 +89,8 @@ take_poll(struct watcher *watcher, const struct sw_poll *poll)
         brick->totals.direct += poll->stats.direct_bytes - brick->stats.direct_bytes;
     }
     brick->stats = poll->stats;
+    if (brick->outrun_jobs->len < MAX_OUTRUN_JOBS)
+        g_array_append_vals(brick->outrun_jobs, poll->jobs, poll->job_count);
     roster_configure(&brick->roster, &config);
     review_follow_tree(brick);
     catalog_cool(brick);

@@ -58,6 +58,12 @@ sw_place_set(struct sw_place *place, struct sw_gfid parent, const char *name)
     return sw_format(place->name, sizeof(place->name), "%s", name);
 }
 
+bool
+sw_place_equal(const struct sw_place *a, const struct sw_place *b)
+{
+    return sw_gfid_equal(a->parent, b->parent) && strcmp(a->name, b->name) == 0;
+}
+
 int
 sw_place_parse(const char *text, struct sw_place *place)
 {

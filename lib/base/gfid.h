@@ -41,6 +41,8 @@ const char *sw_gfid_parse(const char *text, struct sw_gfid *gfid);
 /* Refuses, with -EINVAL, a name that could lead out of its directory. */
 int sw_place_set(struct sw_place *place, struct sw_gfid parent, const char *name);
 
+bool sw_place_equal(const struct sw_place *a, const struct sw_place *b);
+
 /* The text form is PARENT/NAME, as in Gluster's gfid2path attributes. */
 int sw_place_parse(const char *text, struct sw_place *place);
 void sw_place_format(const struct sw_place *place, char text[SW_PLACE_TEXT_SIZE]);

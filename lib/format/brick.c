@@ -79,6 +79,16 @@ sw_brick_handle(const char *brick, struct sw_gfid gfid)
     return handle;
 }
 
+struct sw_handle
+sw_brick_snapshot(const char *brick, struct sw_gfid gfid, uint64_t revision_ns)
+{
+    struct sw_handle handle;
+
+    (void)sw_format(handle.path, sizeof(handle.path), "%s/" SW_BRICK_SNAPSHOTS "/%s.%s", brick,
+                    sw_gfid_text(gfid).text, sw_id_text(revision_ns).text);
+    return handle;
+}
+
 int
 sw_brick_gfid(const char *path, struct sw_gfid *gfid)
 {
@@ -232,26 +242,44 @@ sw_brick_unhealed(const char *brick, struct sw_gfid gfid)
     return count;
 }
 
+#define TIMES_XATTR "trusted.glusterfs.mdata"
+
+struct __attribute__((packed)) stored_times {
+    uint8_t version;
+    uint64_t flags;
+    uint64_t changed[2];
+    uint64_t modified[2];
+    uint64_t accessed[2];
+};
+
+static void
+choose_times(const struct stored_times *stored, ssize_t length, const struct stat *status,
+             struct timespec times[2])
+{
+    times[0] = status->st_atim;
+    times[1] = status->st_mtim;
+    if (length != sizeof(*stored) || stored->version != 1)
+        return;
+    times[0].tv_sec = (time_t)be64toh(stored->accessed[0]);
+    times[0].tv_nsec = (long)(be64toh(stored->accessed[1]) % SW_SECOND_NS);
+    times[1].tv_sec = (time_t)be64toh(stored->modified[0]);
+    times[1].tv_nsec = (long)(be64toh(stored->modified[1]) % SW_SECOND_NS);
+}
+
 void
 sw_brick_times(const char *path, const struct stat *status, struct timespec times[2])
 {
-    struct __attribute__((packed)) {
-        uint8_t version;
-        uint64_t flags;
-        uint64_t changed[2];
-        uint64_t modified[2];
-        uint64_t accessed[2];
-    } stored;
+    struct stored_times stored;
 
-    times[0] = status->st_atim;
-    times[1] = status->st_mtim;
-    if (lgetxattr(path, "trusted.glusterfs.mdata", &stored, sizeof(stored)) != sizeof(stored) ||
-        stored.version != 1)
-        return;
-    times[0].tv_sec = (time_t)be64toh(stored.accessed[0]);
-    times[0].tv_nsec = (long)(be64toh(stored.accessed[1]) % SW_SECOND_NS);
-    times[1].tv_sec = (time_t)be64toh(stored.modified[0]);
-    times[1].tv_nsec = (long)(be64toh(stored.modified[1]) % SW_SECOND_NS);
+    choose_times(&stored, lgetxattr(path, TIMES_XATTR, &stored, sizeof(stored)), status, times);
+}
+
+void
+sw_brick_times_fd(int fd, const struct stat *status, struct timespec times[2])
+{
+    struct stored_times stored;
+
+    choose_times(&stored, fgetxattr(fd, TIMES_XATTR, &stored, sizeof(stored)), status, times);
 }
 
 int

@@ -9,6 +9,8 @@
 #define SW_BRICK_PATH_MAX 1024
 #define SW_BRICK_HOME ".glusterfs/spillway"
 #define SW_BRICK_JOURNAL SW_BRICK_HOME "/journal"
+#define SW_BRICK_SNAPSHOTS SW_BRICK_HOME "/snapshots"
+#define SW_MAX_DEPTH 2048 /* of directories */
 
 /* Under the run directory: one symbolic link to each brick that has loaded the translator. */
 #define SW_GLUSTERD_DIRECTORY "/var/lib/glusterd"
@@ -16,7 +18,7 @@
 #define SW_RUN_BRICKS SW_RUN_DIRECTORY "/bricks"
 
 struct sw_handle {
-    char path[SW_BRICK_PATH_MAX + 64];
+    char path[SW_BRICK_PATH_MAX + 96];
 };
 
 enum sw_kind {
@@ -44,6 +46,9 @@ int sw_brick_register(const char *brick, uint64_t id, const char *directory);
 
 /* A file's handle is a hard link to it. A directory's is a symbolic link that names its place. */
 struct sw_handle sw_brick_handle(const char *brick, struct sw_gfid gfid);
+
+/* Where the tier keeps a file's revision that is gone; or with time 0, a directory or a link. */
+struct sw_handle sw_brick_snapshot(const char *brick, struct sw_gfid gfid, uint64_t revision_ns);
 
 /* Returns an enum sw_kind. For a directory, status describes the handle. */
 int sw_brick_kind(const char *brick, struct sw_gfid gfid, struct stat *status);
@@ -78,5 +83,6 @@ unsigned sw_brick_unhealed(const char *brick, struct sw_gfid gfid);
 
 /* The access and modification times that clients see, in the order that futimens takes. */
 void sw_brick_times(const char *path, const struct stat *status, struct timespec times[2]);
+void sw_brick_times_fd(int fd, const struct stat *status, struct timespec times[2]);
 
 #endif

@@ -9,10 +9,11 @@
 #include "lib/format/brick.h"
 #include "lib/format/record.h"
 
-#define SW_CONTROL_VERSION 4
+#define SW_CONTROL_VERSION 5
 #define SW_CONTROL_SOCKET "control"
 #define SW_POLL_FILES 128
 #define SW_POLL_QUESTIONS 16
+#define SW_POLL_JOBS 32
 #define SW_VOLUME_NAME_MAX 128
 #define SW_MAX_CAPPED_OWNERS 256
 
@@ -26,13 +27,23 @@ enum sw_op {
     SW_OP_DESCRIBE, /* gfid -> file */
     SW_OP_PLACE,    /* gfid of a directory -> place, read while no rename is under way */
     SW_OP_USES,     /* gfid, copy_id -> use */
-    SW_OP_CLAIM,    /* gfid, copy_id that may be made -> file. Watches it for changes */
-    SW_OP_CHECK,    /* -ECANCELED once the claimed file has changed */
-    SW_OP_UNCLAIM,
-    SW_OP_COMMIT,  /* copy_id, sum: the claimed file, if unchanged, is durable in that copy */
-    SW_OP_EVICT,   /* the claimed file, if unchanged, gives up its blocks */
-    SW_OP_DISOWN,  /* the claimed clean file's copy is damaged: it is dirty again */
-    SW_OP_RECALL,  /* bring the claimed stub's bytes back */
+    SW_OP_JOURNAL,  /* -> use.journal_end, read while no operation is under way */
+    SW_OP_CLAIM, /* gfid, copy_id that may be made, flag: an enum sw_completion, snapshots -> file.
+                    Watches it for changes */
+    SW_OP_CLAIM_SNAPSHOT, /* copy_id that may be made; gfid, or the root's for any that is due ->
+                             file. -ENOENT if there is none */
+    SW_OP_CHECK,          /* -ECANCELED once what was claimed has changed */
+    SW_OP_UNCLAIM,        /* error: why the work failed */
+    SW_OP_COMMIT,   /* copy_id, sum: what was claimed, if unchanged, is durable in that copy */
+    SW_OP_FOLLOW,   /* copy_id, bytes: the claimed stub has that copy, and its size, from now on */
+    SW_OP_EXPOSE,   /* the claimed direct file gets all its bytes on the PFS, and stays direct */
+    SW_OP_COMPLETE, /* gfid: a revision ends at the file's last fsync, if nothing has followed that
+                     */
+    SW_OP_POINT,  /* job, time_ns, snapshots -> point. Watches a consistency point; time 0 ends that
+                   */
+    SW_OP_EVICT,  /* the claimed file, if unchanged, gives up its blocks */
+    SW_OP_DISOWN, /* the claimed clean file's copy is damaged: it is dirty again */
+    SW_OP_RECALL, /* bring the claimed stub's bytes back */
     SW_OP_RELEASE, /* gfid, flag: set or clear the record's released mark */
     SW_OP_FREEZE,  /* flag: forbid new stubs and spills. -EAGAIN while one is under way */
     SW_OP_DIVERT,  /* gfid: the file spills with its next write */
@@ -45,14 +56,31 @@ enum sw_op {
     SW_OP_COUNT
 };
 
+/*
+ * A revision is what a file holds when its last writer closes it, and is what demotion copies. A
+ * claim can also end one in a file that is still open.
+ */
+enum sw_completion {
+    SW_COMPLETE_IF_CLOSED,
+    SW_COMPLETE_IF_SYNCED, /* by an fsync, or by the close of one of several descriptors */
+    SW_COMPLETE_ALWAYS,
+};
+
+/* The time of a consistency point that is yet to be chosen. */
+#define SW_POINT_TO_COME ((uint64_t)INT64_MAX)
+
 struct sw_request {
     uint8_t version;
     uint8_t op;
     uint8_t flag;
+    bool snapshots; /* take one of a revision that is needed, before it is overwritten or removed */
     uint32_t sum;
+    int32_t error;
     struct sw_gfid gfid;
     uint64_t copy_id;
     uint64_t bytes;
+    uint64_t job;
+    uint64_t time_ns;
 };
 
 struct sw_hello {
@@ -64,6 +92,18 @@ struct sw_hello {
     uint32_t epoch;
 };
 
+/* What the PFS lacks of a file. Times are Unix times, and 0 stands for none. */
+struct sw_revision_info {
+    uint64_t complete_ns;  /* of the earliest revision that is whole in the file and undrained */
+    uint64_t changing_ns;  /* of the first change since the last revision */
+    uint64_t closed_ns;    /* of a close that has followed all those changes */
+    uint64_t synced_ns;    /* likewise, of an fsync */
+    uint64_t copied_ns;    /* when a copy was last committed */
+    uint64_t copied_bytes; /* the file has only grown since its copy, which is this long */
+    bool was_synced;       /* some of those changes were followed by an fsync */
+    bool replaces;         /* the file's earlier bytes have been overwritten */
+};
+
 struct sw_file_info {
     struct sw_gfid gfid;
     enum sw_kind kind;
@@ -73,9 +113,11 @@ struct sw_file_info {
     bool mid_write;    /* it has writers, and no close() has followed the last write */
     bool sums_trusted; /* false for a direct file whose brick restarted */
     bool pinned;
+    bool copy_failed; /* its copy could not be read, or someone else has changed it */
+    struct sw_revision_info revision;
     uint32_t owner;
-    uint64_t generation; /* differs after a change, and may differ without one */
-    uint64_t size;
+    uint64_t generation;  /* differs after a change, and may differ without one */
+    uint64_t size;        /* in a claim of a dirty file, that of its last revision */
     uint64_t ssd_bytes;   /* what eviction would free */
     uint64_t coded_bytes; /* the part of that which is in stripes, on any brick */
     uint64_t modified_ns; /* Unix times */
@@ -95,8 +137,9 @@ struct sw_brick_stats {
     uint64_t stalled_ns;  /* during which any write was held */
     uint64_t brick_count; /* in the volume */
     uint64_t read_errors;
-    uint64_t pfs_wait_ns; /* of the request that has been waiting longest for the PFS */
-    uint64_t journal_end; /* every entry below it belongs to a finished operation */
+    uint64_t pfs_wait_ns;   /* of the request that has been waiting longest for the PFS */
+    uint64_t journal_end;   /* every entry below it belongs to a finished operation */
+    uint64_t due_snapshots; /* that no worker has claimed */
 };
 
 struct sw_question {
@@ -112,13 +155,26 @@ struct sw_poll {
     bool more;               /* further changes are waiting */
     uint32_t question_count; /* changes from before each are in this poll, or in `more` */
     struct sw_question questions[SW_POLL_QUESTIONS];
+    uint32_t job_count; /* jobs that have overwritten or removed undrained revisions */
+    uint64_t jobs[SW_POLL_JOBS];
     uint32_t count;
     struct sw_file_info files[SW_POLL_FILES];
 };
 
 struct sw_use {
     bool used;
+    bool for_now; /* by work that is under way, or by a removed file that is open: ask again */
     uint64_t journal_end; /* no entry from here on refers to a copy that is not used */
+};
+
+/* A job's files on this brick, as they were at the time of a consistency point. */
+struct sw_point_status {
+    /* -ESTALE: an undrained revision is gone. -ETXTBSY: so is one whose successor is still being
+     * written. Otherwise, why a snapshot could not be demoted. */
+    int error;
+    struct sw_gfid culprit; /* unless the error is -ESTALE */
+    uint64_t snapshots;     /* that are not on the PFS yet */
+    bool took_snapshots;
 };
 
 struct sw_reply {
@@ -126,6 +182,7 @@ struct sw_reply {
     int32_t error;
     union {
         struct sw_use use;
+        struct sw_point_status point;
         struct sw_hello hello;
         struct sw_file_info file;
         struct sw_place place;

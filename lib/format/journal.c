@@ -4,11 +4,8 @@
 #include "lib/base/io.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
-
-#define ENTRY_VERSION '1'
 
 void
 sw_entry_format(const struct sw_entry *entry, char text[SW_ENTRY_TEXT_SIZE])
@@ -17,25 +14,41 @@ sw_entry_format(const struct sw_entry *entry, char text[SW_ENTRY_TEXT_SIZE])
 
     if (entry->kind == SW_ENTRY_NAME)
         sw_place_format(&entry->place, place);
-    (void)sw_format(text, SW_ENTRY_TEXT_SIZE, "%c%c%c %s %016" PRIx64 " %s", ENTRY_VERSION,
-                    entry->kind, entry->keep ? 'k' : '-', sw_gfid_text(entry->gfid).text,
-                    entry->copy_id, place);
+    (void)sw_format(text, SW_ENTRY_TEXT_SIZE, "2%c%c%c%c%c %s %s %s %s %s %s", entry->kind,
+                    entry->keep ? 'k' : '-', entry->is_directory ? 'd' : '-',
+                    entry->existed ? 'e' : '-', entry->is_replaced ? 'r' : '-',
+                    sw_gfid_text(entry->gfid).text, sw_id_text(entry->copy_id).text,
+                    sw_id_text(entry->old_copy_id).text, sw_id_text(entry->time_ns).text,
+                    sw_id_text(entry->job).text, place);
 }
 
+/* Each version has the flags and the numbers of the one before, and more. */
 int
 sw_entry_parse(const char *text, struct sw_entry *entry)
 {
-    *entry = (struct sw_entry){0};
-    if (text[0] && text[0] != ENTRY_VERSION)
-        return -EPROTONOSUPPORT;
-    if (strnlen(text, 4) < 4 || !strchr("NFDG", text[1]) || !strchr("k-", text[2]) ||
-        text[3] != ' ')
-        return -EBADMSG;
-    entry->kind = (enum sw_entry_kind)text[1];
-    entry->keep = text[2] == 'k';
+    bool *const flags[] = {&entry->keep, &entry->is_directory, &entry->existed,
+                           &entry->is_replaced};
+    uint64_t *const numbers[] = {&entry->copy_id, &entry->old_copy_id, &entry->time_ns,
+                                 &entry->job};
+    bool is_first = text[0] == '1';
 
-    const char *rest = sw_gfid_parse(text + 4, &entry->gfid);
-    rest = rest && *rest == ' ' ? sw_id_parse(rest + 1, &entry->copy_id) : NULL;
+    *entry = (struct sw_entry){.existed = true};
+    if (text[0] && !is_first && text[0] != '2')
+        return -EPROTONOSUPPORT;
+    if (!text[0] || !text[1] || !strchr(is_first ? "NFDG" : "NCDASG", text[1]))
+        return -EBADMSG;
+    /* F stood for a new link as well as for new attributes. A copy of id 0 is the present one. */
+    entry->kind = text[1] == 'F' ? SW_ENTRY_COPY : (enum sw_entry_kind)text[1];
+
+    const char *rest = text + 2;
+    for (size_t i = 0; i < (is_first ? 1 : SW_COUNT(flags)); i++, rest++) {
+        if (*rest != "kder"[i] && *rest != '-')
+            return -EBADMSG;
+        *flags[i] = *rest != '-';
+    }
+    rest = *rest == ' ' ? sw_gfid_parse(rest + 1, &entry->gfid) : NULL;
+    for (size_t i = 0; i < (is_first ? 1 : SW_COUNT(numbers)); i++)
+        rest = rest && *rest == ' ' ? sw_id_parse(rest + 1, numbers[i]) : NULL;
     if (!rest || *rest++ != ' ')
         return -EBADMSG;
     if (entry->kind != SW_ENTRY_NAME)

@@ -3,8 +3,9 @@
 #include "lib/base/io.h"
 #include "lib/pfs/layout.h"
 
-#include <glib.h>
 #include <linux/limits.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -16,14 +17,15 @@ static int
 each_mirrored(int fd, int (*visit)(const char *name, int source_fd, int target_fd), int source_fd,
               int target_fd)
 {
-    g_autofree char *names = g_malloc(XATTR_LIST_MAX);
-    int length = sw_check((int)flistxattr(fd, names, XATTR_LIST_MAX));
+    char *names = malloc(XATTR_LIST_MAX);
+    int length = names ? sw_check((int)flistxattr(fd, names, XATTR_LIST_MAX)) : -ENOMEM;
     int rc = length < 0 && length != -EOPNOTSUPP ? length : 0;
 
     for (int at = 0; rc == 0 && at < length; at += (int)strlen(names + at) + 1) {
         if (sw_xattr_is_mirrored(names + at))
             rc = visit(names + at, source_fd, target_fd);
     }
+    free(names);
     return rc;
 }
 
@@ -40,11 +42,12 @@ remove_if_absent(const char *name, int source_fd, int target_fd)
 static int
 copy_one(const char *name, int source_fd, int target_fd)
 {
-    g_autofree char *value = g_malloc(XATTR_SIZE_MAX);
+    char *value = malloc(XATTR_SIZE_MAX);
     struct statvfs fs;
-    int rc = sw_check((int)fgetxattr(source_fd, name, value, XATTR_SIZE_MAX));
+    int rc = value ? sw_check((int)fgetxattr(source_fd, name, value, XATTR_SIZE_MAX)) : -ENOMEM;
 
     rc = rc < 0 ? rc : sw_check(fsetxattr(target_fd, name, value, (size_t)rc, 0));
+    free(value);
     if (rc == -ENOSPC && fstatvfs(target_fd, &fs) == 0 && fs.f_bavail > 0)
         rc = -E2BIG; /* as ext4 and ldiskfs put it */
     return rc == -ENODATA || rc == -EOPNOTSUPP || rc == -E2BIG || rc == -ERANGE ? 0 : rc;

@@ -111,6 +111,23 @@ sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, u
 }
 
 int
+sw_copy_alias(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
+              uint64_t new_id)
+{
+    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    int rc = home_fd < 0
+                 ? home_fd
+                 : sw_check(linkat(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text, home_fd,
+                                   sw_pfs_copy_path(pfs, gfid, new_id, "").text, 0));
+
+    /* An inline checksum is moved into a new file. */
+    return rc < 0
+               ? rc
+               : sw_copy_open(copy, pfs, gfid,
+                              &(struct sw_record){.sum_is_inline = true, .copy_id = new_id}, true);
+}
+
+int
 sw_copy_vouch(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record, int fd)
 {
     struct sw_copy copy = {.data_fd = fd, .sums_fd = -1, .checked = true};

@@ -44,6 +44,10 @@ int sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid 
 int sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, uint64_t size,
                   uint64_t *blocks);
 
+/* Gives a copy's file a second id, without checksums as yet, and opens it under that. */
+int sw_copy_alias(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
+                  uint64_t copy_id, uint64_t new_id);
+
 /* Checks any file against the checksums of the record's copy. -ENOENT if those are gone. */
 int sw_copy_vouch(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record,
                   int fd);
@@ -73,6 +77,10 @@ typedef int sw_copy_progress(uint64_t copied_bytes, void *context);
  */
 int sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
                    sw_copy_progress *progress, void *context);
+
+/* Appends what the source has between the copy's end and `to`. Readers never see other bytes. */
+int sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_progress *progress,
+                   void *context);
 
 /* Computes the checksums of [from, end of the copy) afresh. `from` starts a block. */
 int sw_copy_rehash(struct sw_copy *copy, uint64_t from, sw_copy_progress *progress, void *context);

@@ -7,8 +7,10 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MARKER "marker"
@@ -103,6 +105,17 @@ sw_pfs_take_over(const struct sw_pfs *pfs)
     format_marker(pfs, marker);
     int rc = fd < 0 ? fd : sw_replace_link(fd, MARKER, marker);
     return rc < 0 ? rc : sw_check(fsync(fd));
+}
+
+int
+sw_pfs_obey_quotas(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    int rc = sw_check((int)syscall(SYS_capget, &header, sets));
+
+    sets[CAP_TO_INDEX(CAP_SYS_RESOURCE)].effective &= ~CAP_TO_MASK(CAP_SYS_RESOURCE);
+    return rc < 0 ? rc : sw_check((int)syscall(SYS_capset, &header, sets));
 }
 
 int

@@ -52,6 +52,9 @@ int sw_pfs_owner(const char *root, struct sw_gfid *volume_id);
 /* Puts this volume in its place. */
 int sw_pfs_take_over(const struct sw_pfs *pfs);
 
+/* Lustre, ext4 and others let a thread with CAP_SYS_RESOURCE exceed quotas. The caller drops it. */
+int sw_pfs_obey_quotas(void);
+
 int sw_pfs_open_lock(int home_fd);
 
 /* Undoes a create that nothing has used yet. */

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct walk {
     const struct sw_copy *source; /* read from this copy, or else from source_fd */
@@ -103,6 +104,8 @@ process_chunk(const struct walk *walk, struct buffers *buffers, uint64_t start, 
     if (!await_chunk(buffers, start))
         rc = walk->source ? sw_copy_read(walk->source, buffers->current, length, start)
                           : sw_read_padded(walk->source_fd, buffers->current, length, start);
+    if (walk->summed) /* the source may have grown */
+        memset(buffers->current + (end - start), 0, length - (end - start));
     if (rc == 0 && buffers->next && end + SW_CHUNK_BYTES <= walk->to)
         read_ahead(buffers, walk->source_fd, end);
     if (rc == 0 && walk->target_fd >= 0)
@@ -179,6 +182,23 @@ sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
     sw_set_direct(copy->data_fd, false);
     sw_set_direct(source_fd, false);
     return rc;
+}
+
+int
+sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_progress *progress,
+               void *context)
+{
+    uint64_t from = copy->size;
+
+    copy->size = to;
+    int rc = run(&(struct walk){.source_fd = source_fd,
+                                .summed = copy,
+                                .target_fd = copy->data_fd,
+                                .from = from,
+                                .to = to,
+                                .progress = progress,
+                                .context = context});
+    return rc < 0 ? rc : sw_check(ftruncate(copy->data_fd, (off_t)to));
 }
 
 int

@@ -29,6 +29,36 @@ sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *buffe
     return idle_ns >= tiering->quiet_ns && (!buffer->busy || idle_ns >= tiering->max_defer_ns);
 }
 
+uint64_t
+sw_open_file_patience_ns(const struct sw_tiering *tiering)
+{
+    return sw_max(tiering->max_defer_ns, tiering->quiet_ns);
+}
+
+uint64_t
+sw_rewrite_patience_ns(const struct sw_tiering *tiering)
+{
+    return sw_max(sw_open_file_patience_ns(tiering), 600 * SW_SECOND_NS);
+}
+
+enum sw_completion
+sw_completion_for(const struct sw_tiering *tiering, const struct sw_revision_info *revision,
+                  uint64_t size, uint64_t idle_ns, uint64_t now_ns)
+{
+    uint64_t patience_ns = sw_open_file_patience_ns(tiering);
+    uint64_t changing_ns = revision->changing_ns ? sw_less(now_ns, revision->changing_ns) : 0;
+    bool is_cheap = revision->copied_bytes > 0 || size <= SW_MIB;
+
+    if (changing_ns >= sw_rewrite_patience_ns(tiering))
+        return SW_COMPLETE_ALWAYS;
+    if (changing_ns < patience_ns)
+        return SW_COMPLETE_IF_CLOSED;
+    /* A large checkpoint takes a while to write, and half of one is of no use. */
+    if (revision->was_synced || (!revision->replaces && (is_cheap || idle_ns >= patience_ns)))
+        return SW_COMPLETE_ALWAYS;
+    return SW_COMPLETE_IF_CLOSED;
+}
+
 bool
 sw_may_demote_beside(const struct sw_buffer *buffer, uint64_t under_way_bytes, uint64_t bytes)
 {

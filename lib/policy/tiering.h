@@ -2,8 +2,7 @@
 #ifndef SW_TIERING_H
 #define SW_TIERING_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "lib/format/control.h"
 
 struct sw_tiering {
     uint64_t quiet_ns;       /* a closed file rests this long before it is demoted */
@@ -28,6 +27,17 @@ bool sw_is_short(const struct sw_tiering *tiering, const struct sw_buffer *buffe
 /* Whether an undrained file, unchanged for idle_ns, should be demoted now. */
 bool sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
                       bool has_writers, uint64_t idle_ns);
+
+/* How long a file may keep changing, or stay open, before what it has so far is demoted. */
+uint64_t sw_open_file_patience_ns(const struct sw_tiering *tiering);
+
+/* Likewise, if the changes have not been synced and would replace a whole revision on the PFS. */
+uint64_t sw_rewrite_patience_ns(const struct sw_tiering *tiering);
+
+/* Which of an open file's changes are to be demoted, at that Unix time. */
+enum sw_completion sw_completion_for(const struct sw_tiering *tiering,
+                                     const struct sw_revision_info *revision, uint64_t size,
+                                     uint64_t idle_ns, uint64_t now_ns);
 
 /*
  * Whether a demotion may start beside those under way. Files that share the PFS all finish late,

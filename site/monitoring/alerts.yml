@@ -16,6 +16,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Volume {{ $labels.volume }} has files that cannot be read. Run spillway fsck."
+      - alert: SpillwayConflicts
+        expr: max by (volume) (spillway_conflicting_files) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Files of volume {{ $labels.volume }} were also changed on the PFS. Run spillway status."
       - alert: SpillwayUnhealthy
         expr: spillway_healthy == 0
         for: 5m

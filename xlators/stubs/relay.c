@@ -197,6 +197,9 @@ sw_relay_check_range(const struct sw_relay *relay)
     uint64_t span =
         relay->stub->fop == GF_FOP_WRITE ? (uint64_t)iov_length(a->vector, a->count) : a->size;
 
+    /* storage/posix leaves this to the kernel, which a keeper's own descriptors would get round. */
+    if (a->fd && relay->stub->fop != GF_FOP_OPEN && (a->fd->flags & O_ACCMODE) == O_RDONLY)
+        return relay->stub->fop == GF_FOP_FTRUNCATE ? EINVAL : EBADF;
     if (a->offset < 0)
         return EINVAL;
     return (uint64_t)a->offset > SW_MAX_FILE_BYTES || span > SW_MAX_FILE_BYTES - (uint64_t)a->offset

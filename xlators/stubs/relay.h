@@ -26,7 +26,7 @@ void sw_relay_serve(struct sw_relay *relay, struct iovec bytes, struct iobref *i
 /* Answers a seek with what was found, or with the file's size if nothing was. */
 void sw_relay_serve_seek(struct sw_relay *relay, uint64_t found, uint64_t size);
 
-/* The error for a change that lies out of all bounds, or 0. */
+/* The error for a change that its descriptor may not make, or that is out of all bounds; or 0. */
 int sw_relay_check_range(const struct sw_relay *relay);
 
 /* What a client may hear of a failure. Others would mislead: ENOENT sends DHT to other bricks. */

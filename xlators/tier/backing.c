@@ -1,5 +1,7 @@
 #include "xlators/tier/backing.h"
 
+#include "lib/pfs/visible.h"
+
 struct tier_backing {
     struct sw_copy copy;
     struct sw_work work; /* links it into the cache, and later into the pool that closes it */
@@ -93,13 +95,17 @@ tier_backing_acquire(struct tier_file *file, struct sw_copy **copy)
     if (!backing)
         return -ENOMEM;
     backing->writable = record.state == SW_DIRECT;
-    int rc =
-        sw_copy_open(&backing->copy, &file->tier->pfs, file->base.gfid, &record, backing->writable);
+    const struct tier *tier = file->tier;
+    int rc = backing->writable
+                 ? sw_copy_open(&backing->copy, &tier->pfs, file->base.gfid, &record, true)
+                 : sw_stub_open(&backing->copy, &tier->pfs, tier->self.brick, file->base.gfid,
+                                &record, false);
     if (rc < 0) {
         free(backing);
         return rc;
     }
-    backing->copy.checked = record.state != SW_DIRECT || record.session == file->tier->session;
+    if (record.state == SW_DIRECT && record.session != tier->session)
+        backing->copy.checked = false;
     backing->file = sw_file_ref(file);
     backing->users = 1;
     INIT_LIST_HEAD(&backing->work.link);

@@ -39,7 +39,8 @@ tier_changes_start(struct tier *tier)
         return changes->journal_fd;
     int rc = sw_journal_bounds(changes->journal_fd, &first, &end);
     changes->next_sequence = end;
-    return rc < 0 ? rc : tier_restore_handles(tier->self.brick, changes->journal_fd, first, end);
+    tier_restore_handles(tier, changes->journal_fd, first, end);
+    return rc;
 }
 
 void
@@ -81,8 +82,8 @@ tier_announce_gfid(struct tier *tier, struct sw_gfid gfid)
     pthread_mutex_unlock(&tier->changes->ring_lock);
 }
 
-void
-tier_changes_collect(struct tier *tier, struct sw_poll *poll)
+uint64_t
+tier_journal_settle(struct tier *tier)
 {
     struct tier_changes *changes = tier->changes;
 
@@ -91,8 +92,15 @@ tier_changes_collect(struct tier *tier, struct sw_poll *poll)
         changes->settled_sequence = changes->next_sequence;
         tier_names_unlock(tier);
     }
-    poll->stats.journal_end = changes->settled_sequence;
+    return changes->settled_sequence;
+}
 
+void
+tier_changes_collect(struct tier *tier, struct sw_poll *poll)
+{
+    struct tier_changes *changes = tier->changes;
+
+    poll->stats.journal_end = tier_journal_settle(tier);
     pthread_mutex_lock(&changes->ring_lock);
     poll->count = 0;
     while (poll->count < SW_POLL_FILES && changes->consumed < changes->produced)
@@ -133,8 +141,10 @@ tier_journal_end(struct tier *tier)
 int
 tier_journal(struct tier *tier, const struct sw_entry *entry)
 {
-    int rc = sw_journal_put(tier->changes->journal_fd, tier->changes->next_sequence++, entry);
+    struct sw_entry timed = *entry;
 
+    timed.time_ns = entry->time_ns ? entry->time_ns : sw_unix_ns();
+    int rc = sw_journal_put(tier->changes->journal_fd, tier->changes->next_sequence++, &timed);
     if (rc < 0)
         tier_log(tier, ERROR, "cannot journal a change to %s: %s", sw_gfid_text(entry->gfid).text,
                  strerror(-rc));

@@ -30,7 +30,13 @@ void tier_names_unlock(struct tier *tier);
 /* One past the last entry, whether or not its operation has finished. */
 uint64_t tier_journal_end(struct tier *tier);
 
-/* Both need the names lock. The second offers each of the record's copies for collection. */
+/* The same, once all operations that are under way have finished. Takes the names lock. */
+uint64_t tier_journal_settle(struct tier *tier);
+
+/*
+ * Both need the names lock. An entry without a time gets the present one. The second offers each of
+ * the record's copies for collection.
+ */
 int tier_journal(struct tier *tier, const struct sw_entry *entry);
 int tier_journal_garbage(struct tier *tier, struct sw_gfid gfid, const struct sw_record *record);
 

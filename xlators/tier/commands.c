@@ -1,7 +1,9 @@
 #include "xlators/tier/commands.h"
 
 #include "xlators/common/questions.h"
+#include "xlators/tier/backing.h"
 #include "xlators/tier/changes.h"
+#include "xlators/tier/snapshots.h"
 #include "xlators/tier/space.h"
 #include "xlators/tier/state.h"
 
@@ -9,20 +11,25 @@
 struct tier_session {
     struct tier *tier;
     struct tier_file *claim;
-    uint64_t generation; /* of the claimed file, when it was claimed */
+    struct tier_snapshot *snapshot; /* claimed instead of a file */
+    struct sw_file_info claimed;    /* the file, when it was claimed */
     bool polls;
 };
 
 static void
-unclaim(struct tier_session *session)
+unclaim(struct tier_session *session, int error)
 {
     struct tier_file *file = session->claim;
 
+    if (session->snapshot)
+        tier_snapshot_unclaim(session->tier, session->snapshot, error);
+    session->snapshot = NULL;
     if (!file)
         return;
     pthread_mutex_lock(&file->base.lock);
     file->claimed = false;
     file->claimed_id = 0;
+    file->revision.is_claimed_with_snapshots = false;
     pthread_mutex_unlock(&file->base.lock);
     sw_file_put(file);
     session->claim = NULL;
@@ -33,7 +40,10 @@ end_session(void *argument)
 {
     struct tier_session *session = argument;
 
-    unclaim(session);
+    if (!session->tier)
+        return;
+    unclaim(session, -ECHILD);
+    tier_snapshots_unwatch_all(session->tier, session);
     /* The daemon may be restarting: held writes wait their time for it. */
     if (session->polls) {
         tier_space_advise(session->tier, true, 0);
@@ -45,7 +55,7 @@ end_session(void *argument)
 static int
 claim(struct tier_session *session, const struct sw_request *request, struct sw_file_info *info)
 {
-    unclaim(session);
+    unclaim(session, 0);
     tier_describe(session->tier, request->gfid, info);
     if (info->kind != SW_KIND_FILE || info->error < 0)
         return info->kind == SW_KIND_FILE ? info->error : 0;
@@ -56,39 +66,70 @@ claim(struct tier_session *session, const struct sw_request *request, struct sw_
         sw_file_put(file);
         return rc;
     }
+    tier_describe(session->tier, request->gfid, info);
+    tier_revision_complete(file, request->flag);
     pthread_mutex_lock(&file->base.lock);
     if (file->claimed) {
         rc = -EBUSY;
     } else {
         file->claimed = true;
         file->claimed_id = request->copy_id;
-        session->generation = file->generation;
+        file->claimed_serial = file->revision.serial;
+        file->revision.next_ns = 0;
+        file->revision.is_claimed_with_snapshots = request->snapshots;
+        file->copy_failed = false;
+        info->revision = file->revision.info;
+        if (info->record.state == SW_DIRTY && info->revision.changing_ns != 0)
+            info->size = file->revision.size;
+        session->claimed = *info;
         session->claim = file;
     }
     pthread_mutex_unlock(&file->base.lock);
-    tier_describe(session->tier, request->gfid, info);
     sw_gate_unlock(&file->base);
     if (rc < 0)
         sw_file_put(file);
     return rc;
 }
 
+enum claim_state {
+    CLAIM_UNCHANGED,
+    CLAIM_GROWN, /* the file is dirty, and has only been appended to since the claimed revision */
+    CLAIM_VOID,
+};
+
+static enum claim_state
+state_of_claim(const struct tier_session *session)
+{
+    const struct sw_file_info *claimed = &session->claimed;
+    struct tier_file *file = session->claim;
+
+    pthread_mutex_lock(&file->base.lock);
+    bool unchanged = file->generation == claimed->generation;
+    bool was_changing = claimed->revision.changing_ns != 0;
+    bool is_whole = claimed->record.state == SW_DIRTY && file->record.state == SW_DIRTY &&
+                    claimed->revision.complete_ns != 0 &&
+                    file->revision.serial == file->claimed_serial;
+    pthread_mutex_unlock(&file->base.lock);
+    return unchanged && !(was_changing && claimed->record.state == SW_DIRTY) ? CLAIM_UNCHANGED
+           : is_whole                                                        ? CLAIM_GROWN
+                                                                             : CLAIM_VOID;
+}
+
 static int
 check_claim(const struct tier_session *session)
 {
+    if (session->snapshot)
+        return tier_snapshot_check(session->tier, session->snapshot);
     if (!session->claim)
         return -EINVAL;
-    pthread_mutex_lock(&session->claim->base.lock);
-    bool unchanged = session->claim->generation == session->generation;
-    pthread_mutex_unlock(&session->claim->base.lock);
-    return unchanged ? 0 : -ECANCELED;
+    return state_of_claim(session) == CLAIM_VOID ? -ECANCELED : 0;
 }
 
-/* Takes the claimed file's gate, provided that the file has not changed. */
+/* Takes the claimed file's gate, provided that the claim holds. */
 static int
 lock_claim(const struct tier_session *session)
 {
-    int rc = check_claim(session);
+    int rc = session->claim ? check_claim(session) : -EINVAL;
 
     rc = rc < 0 ? rc : sw_gate_lock(&session->claim->base);
     if (rc == 0 && (rc = check_claim(session)) < 0)
@@ -100,20 +141,81 @@ static int
 change_state(const struct tier_session *session, const struct sw_request *request)
 {
     struct tier_file *file = session->claim;
+
+    if (session->snapshot && request->op == SW_OP_COMMIT)
+        return tier_snapshot_commit(session->tier, session->snapshot, request->copy_id);
     int rc = lock_claim(session);
     if (rc < 0)
         return rc;
 
-    if (request->op == SW_OP_COMMIT)
+    if (state_of_claim(session) == CLAIM_GROWN)
+        rc = request->op == SW_OP_COMMIT
+                 ? tier_state_commit_prefix(file, request->copy_id, session->claimed.size)
+                 : -ECANCELED;
+    else if (request->op == SW_OP_COMMIT)
         rc = tier_state_commit(file, request->copy_id, request->sum);
+    else if (request->op == SW_OP_FOLLOW)
+        rc = tier_state_follow(file, request->copy_id, request->bytes);
     else if (request->op == SW_OP_ADOPT)
         rc = tier_state_adopt(file, request->copy_id, request->bytes);
     else if (request->op == SW_OP_EVICT)
         rc = tier_state_evict(file);
     else
-        rc = tier_file_record(file).state == SW_CLEAN ? tier_state_dirty(file) : -EINVAL;
+        rc = tier_file_record(file).state == SW_CLEAN ? tier_state_disown(file) : -EINVAL;
     sw_gate_unlock(&file->base);
     return rc;
+}
+
+/* Returns 1 while there is more to move. */
+static int
+expose_step(const struct tier_session *session)
+{
+    struct tier_file *file = session->claim;
+    struct sw_record record = tier_file_record(file);
+    struct sw_copy *copy;
+
+    if (record.state != SW_DIRECT ||
+        sw_backing_id(&record) != sw_backing_id(&session->claimed.record))
+        return -ECANCELED;
+    int rc = tier_backing_acquire(file, &copy);
+    if (rc < 0)
+        return rc;
+    if (record.local_bytes > 0) {
+        rc = tier_state_shift(file, copy);
+        rc = rc < 0 ? rc : 1;
+    } else {
+        tier_revision_complete(file, SW_COMPLETE_ALWAYS);
+        pthread_mutex_lock(&file->base.lock);
+        file->revision.next_ns = 0;
+        pthread_mutex_unlock(&file->base.lock);
+        rc = tier_state_expose(file, copy);
+    }
+    tier_backing_release(copy);
+    return rc;
+}
+
+/* The gate opens between steps, so that the file's writers go on. */
+static int
+expose(const struct tier_session *session)
+{
+    int rc = session->claim && sw_pfs_obey_quotas() == 0 ? 1 : -EINVAL;
+
+    while (rc > 0 && (rc = sw_gate_lock(&session->claim->base)) == 0) {
+        rc = expose_step(session);
+        sw_gate_unlock(&session->claim->base);
+    }
+    return rc;
+}
+
+static int
+complete_synced(struct tier *tier, struct sw_gfid gfid)
+{
+    struct tier_file *file = sw_file_find(tier->table, gfid);
+
+    if (file)
+        tier_revision_complete_synced(file);
+    sw_file_put(file);
+    return 0;
 }
 
 /* The gate opens between steps, so that the file's readers go on. */
@@ -143,23 +245,11 @@ journal(struct tier *tier, enum sw_entry_kind kind, struct sw_gfid gfid, uint64_
 }
 
 static int
-show(struct tier *tier, struct sw_gfid gfid)
-{
-    struct stat status;
-
-    return journal(tier,
-                   sw_brick_kind(tier->self.brick, gfid, &status) == SW_KIND_DIRECTORY
-                       ? SW_ENTRY_DIRECTORY
-                       : SW_ENTRY_FILE,
-                   gfid, 0);
-}
-
-static int
 release(struct tier *tier, struct sw_gfid gfid, bool released)
 {
     struct stat status;
     /* Its name on the PFS is about to be its only one, and a purge may have taken that. */
-    int kind = released ? show(tier, gfid) : 0;
+    int kind = released ? journal(tier, SW_ENTRY_SHOW, gfid, 0) : 0;
 
     kind = kind < 0 ? kind : sw_brick_kind(tier->self.brick, gfid, &status);
     if (kind == SW_KIND_DIRECTORY || kind == SW_KIND_SYMLINK)
@@ -179,24 +269,29 @@ release(struct tier *tier, struct sw_gfid gfid, bool released)
 }
 
 /* In doubt, yes: a leaked copy can be collected later, and a lost one cannot. */
-static bool
-uses(struct tier *tier, struct sw_gfid gfid, uint64_t id)
+static struct sw_use
+use_of(struct tier *tier, struct sw_gfid gfid, uint64_t id)
 {
+    struct sw_use use = {.for_now = tier_snapshots_use(tier, gfid, id)};
+    struct tier_file *file = id == SW_SYMLINK_COPY_ID ? NULL : sw_file_get(tier->table, gfid);
     struct stat status;
 
-    if (id == SW_SYMLINK_COPY_ID)
-        return sw_brick_kind(tier->self.brick, gfid, &status) != SW_KIND_GONE;
-
-    struct tier_file *file = sw_file_get(tier->table, gfid);
-    if (!file)
-        return true;
-    pthread_mutex_lock(&file->base.lock);
-    bool used = id == file->claimed_id || id == file->spilling_id;
-    if (!file->unlinked || file->opens > 0)
-        used = used || file->error < 0 || id == file->record.copy_id || id == file->record.spill_id;
-    pthread_mutex_unlock(&file->base.lock);
+    if (file) {
+        pthread_mutex_lock(&file->base.lock);
+        bool is_recorded =
+            file->error < 0 || id == file->record.copy_id || id == file->record.spill_id;
+        use.used = is_recorded && !file->unlinked;
+        use.for_now = use.for_now || id == file->claimed_id || id == file->spilling_id ||
+                      (is_recorded && file->unlinked && file->opens > 0);
+        pthread_mutex_unlock(&file->base.lock);
+    } else {
+        use.used = id != SW_SYMLINK_COPY_ID ||
+                   sw_brick_kind(tier->self.brick, gfid, &status) != SW_KIND_GONE;
+    }
     sw_file_put(file);
-    return used;
+    use.used = use.used || use.for_now;
+    use.journal_end = tier_journal_end(tier);
+    return use;
 }
 
 static int
@@ -250,6 +345,7 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
         tier_space_stats(tier, &reply->poll.stats);
         reply->poll.question_count = sw_questions_collect(tier->questions, reply->poll.questions);
         tier_changes_collect(tier, &reply->poll);
+        tier_snapshots_collect(tier, &reply->poll);
         return 0;
     case SW_OP_DESCRIBE:
         tier_describe(tier, request->gfid, &reply->file);
@@ -257,17 +353,30 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
     case SW_OP_PLACE:
         return locate_directory(tier, request->gfid, &reply->place);
     case SW_OP_USES:
-        reply->use.used = uses(tier, request->gfid, request->copy_id);
-        reply->use.journal_end = tier_journal_end(tier);
+        reply->use = use_of(tier, request->gfid, request->copy_id);
+        return 0;
+    case SW_OP_JOURNAL:
+        reply->use.journal_end = tier_journal_settle(tier);
         return 0;
     case SW_OP_CLAIM:
         return claim(session, request, &reply->file);
+    case SW_OP_CLAIM_SNAPSHOT:
+        unclaim(session, 0);
+        session->snapshot = tier_snapshot_claim(tier, request, &reply->file);
+        return session->snapshot ? 0 : -ENOENT;
     case SW_OP_CHECK:
         return check_claim(session);
     case SW_OP_UNCLAIM:
-        unclaim(session);
+        unclaim(session, request->error);
         return 0;
+    case SW_OP_EXPOSE:
+        return expose(session);
+    case SW_OP_COMPLETE:
+        return complete_synced(tier, request->gfid);
+    case SW_OP_POINT:
+        return tier_snapshots_watch(tier, session, request, &reply->point);
     case SW_OP_COMMIT:
+    case SW_OP_FOLLOW:
     case SW_OP_ADOPT:
     case SW_OP_EVICT:
     case SW_OP_DISOWN:
@@ -277,7 +386,7 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
     case SW_OP_RELEASE:
         return release(tier, request->gfid, request->flag);
     case SW_OP_SHOW:
-        return show(tier, request->gfid);
+        return journal(tier, SW_ENTRY_SHOW, request->gfid, 0);
     case SW_OP_COLLECT:
         return journal(tier, SW_ENTRY_GARBAGE, request->gfid, request->copy_id);
     case SW_OP_FREEZE:

@@ -44,11 +44,16 @@ __finish_emptying(struct tier_file *file)
 static void
 __load(struct tier_file *file)
 {
+    struct stat status;
     int rc = read_record(file->tier, file->base.gfid, &file->record);
 
     if (rc == 0 && file->record.state == SW_STUB)
         __finish_emptying(file);
-    file->unlinked = rc == -ENOENT;
+    file->revision = (struct tier_revision){.serial = file->revision.serial + 1};
+    if (rc == 0 && !sw_is_drained(file->record.state) &&
+        lstat(sw_brick_handle(file->tier->self.brick, file->base.gfid).path, &status) == 0)
+        file->revision.info = tier_revision_at_rest(&status);
+    file->unlinked = rc == -ENOENT && !file->stays_loaded;
     file->error = rc;
     if (rc < 0 && rc != -ENOENT)
         tier_log(file->tier, ERROR, "cannot read the tier record of %s: %s",
@@ -63,6 +68,7 @@ tier_file_load(xlator_t *this, struct sw_file *base)
     file->tier = this->private;
     file->pinned_fd = -1;
     pthread_mutex_init(&file->attributes_lock, NULL);
+    pthread_mutex_init(&file->snapshot_lock, NULL);
     __load(file);
 }
 
@@ -73,10 +79,11 @@ tier_file_unload(struct sw_file *base)
 
     sw_close(&file->pinned_fd);
     pthread_mutex_destroy(&file->attributes_lock);
+    pthread_mutex_destroy(&file->snapshot_lock);
 }
 
 void
-tier_file_created(struct tier_file *file)
+tier_file_created(struct tier_file *file, bool is_empty)
 {
     pthread_mutex_lock(&file->base.lock);
     bool reborn = file->unlinked;
@@ -85,10 +92,33 @@ tier_file_created(struct tier_file *file)
         sw_close(&file->pinned_fd);
         __load(file);
     }
+    /* A new file has no revision until it is closed. */
+    if (is_empty && file->record.state == SW_DIRTY && file->record.copy_id == 0 && !file->claimed) {
+        file->revision.info.complete_ns = 0;
+        __tier_revision_note_change(file, 0);
+    }
     pthread_mutex_unlock(&file->base.lock);
     if (reborn)
         tier_backing_drop(file);
     tier_announce(file);
+}
+
+int
+tier_file_error(struct tier_file *file)
+{
+    pthread_mutex_lock(&file->base.lock);
+    if (file->error == -ENOENT)
+        __load(file);
+    int rc = file->error;
+    pthread_mutex_unlock(&file->base.lock);
+    return rc;
+}
+
+void
+tier_file_keep_loaded(struct tier_file *file)
+{
+    if (!atomic_exchange(&file->stays_loaded, true))
+        sw_file_ref(file);
 }
 
 struct sw_record
@@ -113,10 +143,8 @@ tier_record_of(struct tier *tier, struct sw_gfid gfid, struct sw_record *record)
     if (!file)
         return read_record(tier, gfid, record);
 
-    pthread_mutex_lock(&file->base.lock);
-    *record = file->record;
-    int rc = file->error;
-    pthread_mutex_unlock(&file->base.lock);
+    int rc = tier_file_error(file);
+    *record = tier_file_record(file);
     sw_file_put(file);
     return rc;
 }
@@ -146,10 +174,58 @@ void
 tier_file_pin(struct tier_file *file)
 {
     pthread_mutex_lock(&file->base.lock);
-    if (file->opens > 0 && file->pinned_fd < 0)
+    file->opens++;
+    if (file->pinned_fd < 0)
         file->pinned_fd =
             open(sw_brick_handle(file->tier->self.brick, file->base.gfid).path, O_PATH | O_CLOEXEC);
     pthread_mutex_unlock(&file->base.lock);
+}
+
+/* Returns whether the file is now neither named nor open. */
+static bool
+drop_open(struct tier_file *file)
+{
+    SW_AUTO_FD pinned_fd = -1;
+
+    pthread_mutex_lock(&file->base.lock);
+    if (--file->opens == 0)
+        pinned_fd = sw_steal(&file->pinned_fd);
+    bool orphan = file->opens == 0 && file->unlinked;
+    pthread_mutex_unlock(&file->base.lock);
+    return orphan;
+}
+
+void
+tier_file_unpin(struct tier_file *file)
+{
+    if (drop_open(file))
+        tier_backing_drop(file);
+}
+
+int
+tier_file_begin_open(struct tier_file *file, int flags)
+{
+    (void)tier_file_error(file);
+    pthread_mutex_lock(&file->base.lock);
+    bool is_gone = file->error == -ENOENT || (file->unlinked && file->opens == 0);
+    file->opens += !is_gone;
+    pthread_mutex_unlock(&file->base.lock);
+    if (!is_gone && (flags & O_ACCMODE) != O_RDONLY)
+        tier_revision_complete_closed(file);
+    return is_gone ? -ESTALE : 0;
+}
+
+void
+tier_file_end_open(struct tier_file *file)
+{
+    if (!drop_open(file))
+        return;
+
+    struct sw_record record = tier_file_record(file);
+    tier_backing_drop(file);
+    tier_names_share(file->tier);
+    (void)tier_journal_garbage(file->tier, file->base.gfid, &record);
+    tier_names_unlock(file->tier);
 }
 
 static bool
@@ -175,6 +251,7 @@ tier_file_opened(struct tier_file *file, fd_t *fd, int flags, uid_t uid)
     file->opens++;
     if (writer && file->writers++ == 0) {
         file->opened_ns = sw_unix_ns();
+        file->has_written = false;
         file->diverted = is_capped(file->tier, uid);
     }
     pthread_mutex_unlock(&file->base.lock);
@@ -193,18 +270,10 @@ tier_release(xlator_t *this, fd_t *fd)
     pthread_mutex_lock(&file->base.lock);
     if ((value & FD_WRITER) && --file->writers == 0)
         file->diverted = false;
-    if (--file->opens == 0)
-        sw_close(&file->pinned_fd);
-    bool orphan = file->opens == 0 && file->unlinked;
-    struct sw_record record = file->record;
     pthread_mutex_unlock(&file->base.lock);
-
-    if (orphan) {
-        tier_backing_drop(file);
-        tier_names_share(file->tier);
-        (void)tier_journal_garbage(file->tier, file->base.gfid, &record);
-        tier_names_unlock(file->tier);
-    }
+    if (value & FD_WRITER)
+        tier_revision_complete(file, SW_COMPLETE_IF_CLOSED);
+    tier_file_end_open(file);
     if (value & FD_WRITER)
         tier_announce(file);
     sw_file_put(file);
@@ -262,8 +331,12 @@ tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
     info->ssd_bytes += info->coded_bytes;
 
     struct tier_file *file = sw_file_find(tier->table, gfid);
+    if (!file && !sw_is_drained(info->record.state))
+        info->revision = tier_revision_at_rest(&status);
     if (file) {
         pthread_mutex_lock(&file->base.lock);
+        info->revision = file->revision.info;
+        info->copy_failed = file->copy_failed;
         info->generation = file->generation;
         info->began_ns = file->began_ns;
         info->has_writers = file->writers > 0;

@@ -30,16 +30,31 @@ restore(const char *brick, const struct sw_entry *entry)
                                    : sw_check(linkat(AT_FDCWD, path, AT_FDCWD, handle.path, 0));
 }
 
-int
-tier_restore_handles(const char *brick, int journal_fd, uint64_t first, uint64_t end)
+/* The file counts as alive, so that its copies stay, until a lookup puts the handle back. */
+static void
+give_up(struct tier *tier, struct sw_gfid gfid, int rc)
 {
-    int rc = 0;
+    struct tier_file *file = sw_file_get(tier->table, gfid);
 
-    for (uint64_t at = sw_max(first, sw_less(end, RECENT_ENTRIES)); rc == 0 && at < end; at++) {
-        struct sw_entry entry;
-
-        if (sw_journal_get(journal_fd, at, &entry) == 0 && entry.kind == SW_ENTRY_NAME)
-            rc = restore(brick, &entry);
+    tier_log(tier, ERROR, "cannot put back the handle of %s: %s", sw_gfid_text(gfid).text,
+             strerror(-rc));
+    if (file) {
+        tier_file_keep_loaded(file);
+        (void)tier_file_error(file);
     }
-    return rc;
+    sw_file_put(file);
+}
+
+void
+tier_restore_handles(struct tier *tier, int journal_fd, uint64_t first, uint64_t end)
+{
+    for (uint64_t at = sw_max(first, sw_less(end, RECENT_ENTRIES)); at < end; at++) {
+        struct sw_entry entry;
+        int rc = sw_journal_get(journal_fd, at, &entry) == 0 && entry.kind == SW_ENTRY_NAME
+                     ? restore(tier->self.brick, &entry)
+                     : 0;
+
+        if (rc < 0)
+            give_up(tier, entry.gfid, rc);
+    }
 }

@@ -6,9 +6,9 @@
 #ifndef TIER_HANDLES_H
 #define TIER_HANDLES_H
 
-#include <stdint.h>
+#include "xlators/tier/file.h"
 
 /* Puts back the handles of the names in the entries [first, end). For a brick's start. */
-int tier_restore_handles(const char *brick, int journal_fd, uint64_t first, uint64_t end);
+void tier_restore_handles(struct tier *tier, int journal_fd, uint64_t first, uint64_t end);
 
 #endif

@@ -58,6 +58,29 @@ take_sync_error(const struct tier_request *request)
     return rc;
 }
 
+static bool
+is_sync(const call_stub_t *stub)
+{
+    if (stub->frame->root->pid == SW_OWN_PID)
+        return false;
+    return stub->fop == GF_FOP_FSYNC ||
+           (stub->fop == GF_FOP_WRITE && ((stub->args.flags | stub->args.fd->flags) & O_DSYNC));
+}
+
+/* A revision may have been completed while the change was under way, and lack it. */
+static void
+note_change(const struct tier_request *request)
+{
+    struct tier_file *file = request->file;
+
+    pthread_mutex_lock(&file->base.lock);
+    if (file->revision.info.changing_ns == 0)
+        file->revision.size =
+            sw_max(request->relay.stub->args_cbk.poststat.ia_size, file->revision.size);
+    __tier_revision_note_change(file, request->first_byte);
+    pthread_mutex_unlock(&file->base.lock);
+}
+
 void
 tier_request_reply(struct tier_request *request, int result, int error)
 {
@@ -72,6 +95,10 @@ tier_request_reply(struct tier_request *request, int result, int error)
     tier_count_blocks(&record, &results->stat);
     tier_count_blocks(&record, &results->prestat);
     tier_count_blocks(&record, &results->poststat);
+    if (result >= 0 && request->changes)
+        note_change(request);
+    if (result >= 0 && is_sync(request->relay.stub))
+        tier_revision_note_sync(request->file);
     if (result > 0 && request->relay.stub->fop == GF_FOP_WRITE)
         request->file->tier->counters.written_bytes += (uint64_t)result;
     leave(request);
@@ -87,6 +114,12 @@ tier_request_fail(struct tier_request *request, int rc)
              sw_gfid_text(request->file->base.gfid).text, sw_pfs_strerror(rc));
     if (!request->changes)
         tier->counters.read_errors++;
+    if (rc == -EBADMSG || rc == -ESTALE) { /* the daemon finds out whether the copy was edited */
+        pthread_mutex_lock(&request->file->base.lock);
+        request->file->copy_failed = true;
+        pthread_mutex_unlock(&request->file->base.lock);
+        tier_announce(request->file);
+    }
     tier_request_reply(request, -1, sw_honest_error(rc));
 }
 
@@ -164,7 +197,14 @@ choose_route(struct sw_entrant *turn)
     }
 
     request->file->generation++;
+    if (__tier_revision_is_at_risk(request->file, request->first_byte)) {
+        request->route = ROUTE_PROTECT;
+        return true;
+    }
+    if (state != SW_CLEAN && state != SW_STUB)
+        __tier_revision_note_change(request->file, request->first_byte);
     request->file->written_since_close = true;
+    request->file->has_written = request->file->has_written || request->length > 0;
     request->file->began_ns = request->file->writers > 0 ? request->file->opened_ns : 0;
     bool diverted = request->file->diverted && request->length > 0;
     if (state == SW_DIRTY)
@@ -187,7 +227,7 @@ run_on_brick(struct tier_request *request)
 static void
 make_dirty(struct tier_request *request)
 {
-    int rc = tier_state_dirty(request->file);
+    int rc = tier_state_dirty(request->file, request->first_byte);
 
     if (rc < 0)
         tier_request_fail(request, rc);
@@ -196,12 +236,21 @@ make_dirty(struct tier_request *request)
 }
 
 static void
+protect(struct tier_request *request)
+{
+    tier_revision_protect(request->file, request->first_byte, request->empties);
+    tier_request_retry(request);
+}
+
+static void
 run(struct sw_work *work)
 {
     struct tier_request *request = request_of(work);
 
     request->relay.references++;
-    if (request->file->error < 0)
+    if (request->file->error == -ENOENT)
+        tier_request_reply(request, -1, ESTALE); /* as storage/posix answers for a removed file */
+    else if (request->file->error < 0)
         tier_request_fail(request, request->file->error);
     else if (sw_now_ns() > request->deadline_ns)
         tier_request_fail(request, -ETIMEDOUT); /* the client may have moved on */
@@ -209,10 +258,14 @@ run(struct sw_work *work)
         run_on_brick(request);
     else if (request->route == ROUTE_NOWHERE)
         tier_request_reply(request, 0, 0);
+    else if (request->route == ROUTE_PROTECT)
+        protect(request);
     else if (request->route == ROUTE_MAKE_DIRTY)
         make_dirty(request);
     else if (request->route == ROUTE_PFS_READ)
         tier_remote_serve(request);
+    else if (sw_pfs_obey_quotas() < 0) /* it is on a thread of the remote pool */
+        tier_request_fail(request, -EPERM);
     else
         tier_direct_change(request);
     put(request);
@@ -271,11 +324,16 @@ classify(struct tier_request *request)
 
     request->changes = true;
     request->offset = (uint64_t)a->offset;
+    request->first_byte = request->offset;
     switch (request->relay.stub->fop) {
     case GF_FOP_WRITE:
         request->length = iov_length(a->vector, a->count);
+        request->first_byte = a->fd->flags & O_APPEND ? TIER_APPENDS : request->offset;
         break;
     case GF_FOP_FALLOCATE:
+        request->length = a->size;
+        request->first_byte = TIER_APPENDS;
+        break;
     case GF_FOP_ZEROFILL:
         request->length = a->size;
         break;
@@ -286,6 +344,8 @@ classify(struct tier_request *request)
         break;
     case GF_FOP_DISCARD:
         request->changes = !(a->xdata && dict_get_sizen(a->xdata, SW_VACATE_KEY));
+        if (!request->changes)
+            request->file->was_vacated = true;
         break;
     default:
         request->changes = false;
@@ -313,6 +373,8 @@ tier_submit(inode_t *inode, call_stub_t *stub)
     classify(request);
     tier->counters.requests++;
 
+    if (file->error == -ENOENT)
+        (void)tier_file_error(file);
     int error = request->changes ? sw_relay_check_range(&request->relay) : 0;
     if (error)
         tier_request_abandon(request, error);

@@ -5,7 +5,7 @@
  *            v                                                |
  *   submit -> gate -> route -+- brick ---- room? -- no --> held (space.c)
  *            ^               |               +---- yes --> storage/posix -> reply
- *            +---------------+- make dirty (state.c)
+ *            +---------------+- protect (revision.c), make dirty (state.c)
  *                            +- PFS read (remote.c), PFS change (direct.c) -> reply
  */
 #ifndef TIER_REQUEST_H
@@ -17,6 +17,7 @@
 
 enum tier_route {
     ROUTE_BRICK,      /* storage/posix can do it */
+    ROUTE_PROTECT,    /* it may destroy an undrained revision: revision.c comes first */
     ROUTE_MAKE_DIRTY, /* it can, once the record has stopped vouching for the PFS copy */
     ROUTE_PFS_READ,
     ROUTE_PFS_CHANGE,
@@ -34,6 +35,7 @@ struct tier_request {
     bool empties;    /* truncates to nothing */
     uint64_t offset; /* the range that may need new blocks */
     uint64_t length;
+    uint64_t first_byte; /* that it overwrites, or TIER_APPENDS */
 
     uint64_t reserved_bytes; /* the rest belongs to space.c */
     uint64_t held_since_ns;

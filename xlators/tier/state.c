@@ -1,7 +1,10 @@
 #include "xlators/tier/state.h"
 
+#include "lib/pfs/fingerprint.h"
+#include "lib/pfs/visible.h"
 #include "xlators/tier/backing.h"
 #include "xlators/tier/changes.h"
+#include "xlators/tier/jobs.h"
 #include "xlators/tier/space.h"
 
 #include <sys/file.h>
@@ -95,6 +98,7 @@ set_record(struct tier_file *file, const struct local *local, const struct sw_re
         sw_veil_note_return();
     pthread_mutex_lock(&file->base.lock);
     file->record = *record;
+    file->copy_failed = false;
     pthread_mutex_unlock(&file->base.lock);
     if (record->state != old.state)
         tier_backing_drop(file);
@@ -111,8 +115,18 @@ set_record_durably(struct tier_file *file, const struct local *local,
     return rc < 0 ? rc : sw_check(fsync(local->fd));
 }
 
+/* The drained file, of that size, is about to change. */
+static void
+begin_changing(struct tier_file *file, uint64_t size, uint64_t first_byte)
+{
+    pthread_mutex_lock(&file->base.lock);
+    file->revision.info.copied_bytes = size;
+    __tier_revision_note_change(file, first_byte);
+    pthread_mutex_unlock(&file->base.lock);
+}
+
 int
-tier_state_dirty(struct tier_file *file)
+tier_state_dirty(struct tier_file *file, uint64_t first_byte)
 {
     struct sw_record old = tier_file_record(file);
     struct sw_record record = tier_dirty_record(&old);
@@ -130,39 +144,123 @@ tier_state_dirty(struct tier_file *file)
                                &(struct sw_record){.spill_id = old.spill_id});
     rc = set_record(file, &local, &record);
     tier_names_unlock(file->tier);
+    if (rc == 0)
+        begin_changing(file, local.size, first_byte);
     return rc < 0 ? rc : sw_check(fsync(local.fd));
 }
 
-struct replacement {
-    struct tier *tier;
-    struct sw_entry entry;
-};
-
-static int
-journal_place(const struct sw_place *place, void *context)
+int
+tier_state_disown(struct tier_file *file)
 {
-    struct replacement *replacement = context;
+    int rc = tier_state_dirty(file, 0);
 
-    replacement->entry.place = *place;
-    return tier_journal(replacement->tier, &replacement->entry);
+    if (rc == 0)
+        tier_revision_complete(file, SW_COMPLETE_ALWAYS);
+    return rc;
 }
 
-/* With no rename under way, so that every name which shows the old copy gets an entry. */
+static int
+journal_copy(struct tier_file *file, uint64_t copy_id, uint64_t job, uint64_t revision_ns)
+{
+    return tier_journal(file->tier,
+                        &(struct sw_entry){SW_ENTRY_COPY, .time_ns = revision_ns, .job = job,
+                                           .gfid = file->base.gfid, .copy_id = copy_id,
+                                           .old_copy_id = tier_file_record(file).copy_id});
+}
+
+static int
+journal_unused(struct tier_file *file, uint64_t copy_id)
+{
+    return tier_journal_garbage(file->tier, file->base.gfid,
+                                &(struct sw_record){.copy_id = copy_id});
+}
+
+/* With no removal under way, which would miss the new copy. */
 static int
 replace_copy(struct tier_file *file, const struct local *local, const struct sw_record *record)
 {
     struct tier *tier = file->tier;
     uint64_t old_id = tier_file_record(file).copy_id;
-    struct replacement replacement = {
-        tier, {.kind = SW_ENTRY_NAME, .gfid = file->base.gfid, .copy_id = old_id}};
 
     tier_names_own(tier);
-    int rc = sw_brick_each_place(tier->self.brick, file->base.gfid, journal_place, &replacement);
+    pthread_mutex_lock(&file->base.lock);
+    uint64_t revision_ns = file->revision.info.complete_ns;
+    int rc = file->unlinked ? -ECANCELED : 0;
+    pthread_mutex_unlock(&file->base.lock);
+    rc = rc < 0 ? rc
+                : journal_copy(file, record->copy_id, tier_job_of_file(tier, file->base.gfid),
+                               revision_ns);
     if (rc == 0 && old_id != record->copy_id)
-        rc = tier_journal_garbage(tier, file->base.gfid, &(struct sw_record){.copy_id = old_id});
+        rc = journal_unused(file, old_id);
     rc = rc < 0 ? rc : set_record(file, local, record);
     tier_names_unlock(tier);
+    return rc;
+}
+
+int
+tier_state_commit_prefix(struct tier_file *file, uint64_t copy_id, uint64_t size)
+{
+    struct sw_record record = tier_file_record(file);
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    record.copy_id = copy_id;
+    rc = rc < 0 ? rc : replace_copy(file, &local, &record);
+    if (rc == 0)
+        tier_revision_note_copy(file, size, false);
     return rc == -ENOENT ? -ECANCELED : rc;
+}
+
+int
+tier_state_commit_earlier(struct tier_file *file, uint64_t copy_id, uint64_t job,
+                          uint64_t revision_ns)
+{
+    struct sw_record record = tier_file_record(file);
+    uint64_t present_id = record.copy_id;
+    AUTO_LOCAL local;
+
+    tier_names_own(file->tier);
+    pthread_mutex_lock(&file->base.lock);
+    bool is_gone = file->unlinked;
+    uint64_t present_ns = file->revision.copy_ns;
+    pthread_mutex_unlock(&file->base.lock);
+    bool is_latest = local_open(file, &local) == 0 && !is_gone && present_ns < revision_ns &&
+                     (record.state == SW_DIRTY || record.spill_id != 0);
+
+    int rc = journal_copy(file, copy_id, job, revision_ns);
+    rc = rc < 0 ? rc : journal_unused(file, is_latest ? present_id : copy_id);
+    record.copy_id = copy_id;
+    if (rc == 0 && is_latest)
+        rc = set_record(file, &local, &record);
+    else if (rc == 0 && !is_gone) /* the later copy may have been shown already */
+        rc = journal_copy(file, present_id, job, present_ns);
+    tier_names_unlock(file->tier);
+
+    pthread_mutex_lock(&file->base.lock);
+    if (rc == 0 && is_latest) {
+        file->revision.copy_ns = revision_ns;
+        file->revision.info.copied_ns = sw_unix_ns();
+        file->revision.info.copied_bytes = 0;
+    }
+    pthread_mutex_unlock(&file->base.lock);
+    return rc;
+}
+
+int
+tier_state_expose(struct tier_file *file, struct sw_copy *copy)
+{
+    struct sw_record record = tier_file_record(file);
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    record.copy_id = sw_backing_id(&record);
+    record.spill_id = 0;
+    rc = rc < 0 ? rc : sw_copy_resize(copy, local.size);
+    rc = rc < 0 ? rc : tier_backing_sync(copy);
+    rc = rc < 0 ? rc : replace_copy(file, &local, &record);
+    if (rc == 0)
+        tier_revision_note_copy(file, local.size, false);
+    return rc < 0 ? rc : sw_check(fsync(local.fd));
 }
 
 static int
@@ -184,6 +282,8 @@ seal(struct tier_file *file, const struct local *local, struct sw_record *record
     record->state = SW_STUB;
     record->blocks = (uint64_t)status.st_blocks;
     rc = replace_copy(file, local, record);
+    if (rc == 0)
+        tier_revision_note_copy(file, local->size, true);
     rc = rc < 0 ? rc : sw_check(fsync(local->fd));
     return rc < 0 ? rc : local_free(file, local, 0);
 }
@@ -229,7 +329,10 @@ tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
     /* No sync: were this record lost, the file would only be demoted again. */
     record.state = SW_CLEAN;
     record.epoch = file->tier->self.epoch;
-    return replace_copy(file, &local, &record);
+    rc = replace_copy(file, &local, &record);
+    if (rc == 0)
+        tier_revision_note_copy(file, local.size, true);
+    return rc;
 }
 
 /* Brackets a change after which the file is not resident. See SW_OP_FREEZE. */
@@ -284,6 +387,29 @@ tier_state_adopt(struct tier_file *file, uint64_t copy_id, uint64_t blocks)
              : replace_copy(file, &local,
                             &(struct sw_record){SW_DIRECT, .copy_id = copy_id, .blocks = blocks});
     file->tier->leaving--;
+    if (rc == 0) {
+        begin_changing(file, 0, 0); /* its checksums are yet to be made */
+        tier_revision_complete(file, SW_COMPLETE_ALWAYS);
+    }
+    return rc < 0 ? rc : sw_check(fsync(local.fd));
+}
+
+int
+tier_state_follow(struct tier_file *file, uint64_t copy_id, uint64_t size)
+{
+    struct sw_record old = tier_file_record(file);
+    struct sw_record record = {SW_STUB, old.released, .sum_is_inline = size == 0,
+                               .copy_id = copy_id, .blocks = sw_round_up(size, 512) / 512};
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    if (rc < 0 || old.state != SW_STUB || copy_id == 0)
+        return rc < 0 ? rc : -EINVAL;
+    /* After a crash in between, the old copy still looks edited, and this is done again. */
+    local.size = size;
+    rc = local_free(file, &local, 0);
+    rc = rc < 0 ? rc : replace_copy(file, &local, &record);
+    tier_backing_drop(file);
     return rc < 0 ? rc : sw_check(fsync(local.fd));
 }
 
@@ -434,20 +560,29 @@ tier_state_spill(struct tier_file *file, uint64_t incoming_bytes)
 int
 tier_state_bypass(struct tier_file *file)
 {
+    struct tier *tier = file->tier;
     struct sw_record record = tier_file_record(file);
     struct sw_copy copy;
     AUTO_LOCAL local;
     int rc = local_open(file, &local);
 
-    rc = rc < 0 ? rc : sw_copy_open(&copy, &file->tier->pfs, file->base.gfid, &record, true);
+    SW_AUTO_FD lock_fd = rc < 0 ? rc : sw_fingerprint_lock(tier->self.brick, file->base.gfid);
+    rc = lock_fd < 0
+             ? lock_fd
+             : sw_stub_open(&copy, &tier->pfs, tier->self.brick, file->base.gfid, &record, true);
     if (rc < 0)
         return rc;
+    rc = sw_copy_begin_change(&tier->pfs, file->base.gfid, record.copy_id, copy.data_fd);
     sw_copy_close(&copy);
+    if (rc < 0)
+        return rc;
 
     record.state = SW_DIRECT;
     record.session = file->tier->session;
     record.sum_is_inline = false;
     rc = set_record_durably(file, &local, &record);
+    if (rc == 0)
+        begin_changing(file, local.size, TIER_APPENDS);
     return rc < 0 ? rc : local_free(file, &local, 0);
 }
 
@@ -480,8 +615,15 @@ tier_state_shift(struct tier_file *file, struct sw_copy *copy)
 void
 tier_state_distrust(struct tier_file *file, struct sw_copy *copy)
 {
-    /* In memory only: after a restart no direct file is trusted. */
+    struct sw_record record = tier_file_record(file);
+    AUTO_LOCAL local;
+
     copy->checked = false;
+    record.session = 0;
+    /* No sync: after a restart no direct file is trusted. */
+    if (local_open(file, &local) == 0 && set_record(file, &local, &record) == 0)
+        return;
+    tier_file_keep_loaded(file);
     pthread_mutex_lock(&file->base.lock);
     file->record.session = 0;
     pthread_mutex_unlock(&file->base.lock);

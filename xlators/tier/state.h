@@ -19,13 +19,29 @@
 #include "xlators/tier/file.h"
 
 /* A clean file is about to change; any other is about to be truncated to nothing. */
-int tier_state_dirty(struct tier_file *file);
+int tier_state_dirty(struct tier_file *file, uint64_t first_byte);
+
+/* A clean file's copy is no longer its own. */
+int tier_state_disown(struct tier_file *file);
 
 /* The whole file is durable: a dirty one or a stub in a new copy, a direct one in its backing. */
 int tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum);
 
+/* A dirty file that has grown since is durable up to that size. It stays dirty. */
+int tier_state_commit_prefix(struct tier_file *file, uint64_t copy_id, uint64_t size);
+
+/* A revision that the file no longer has is durable. The file may be gone. */
+int tier_state_commit_earlier(struct tier_file *file, uint64_t copy_id, uint64_t job,
+                              uint64_t revision_ns);
+
+/* A direct file without local bytes stays direct, in the copy that the PFS tree shows. */
+int tier_state_expose(struct tier_file *file, struct sw_copy *copy);
+
 /* A file without data becomes direct, in a copy whose checksums are yet to be made. */
 int tier_state_adopt(struct tier_file *file, uint64_t copy_id, uint64_t blocks);
+
+/* A stub takes the bytes that someone has given its copy on the PFS, under a new id. */
+int tier_state_follow(struct tier_file *file, uint64_t copy_id, uint64_t size);
 
 int tier_state_evict(struct tier_file *file);
 

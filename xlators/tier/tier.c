@@ -7,6 +7,7 @@
 #include "xlators/tier/commands.h"
 #include "xlators/tier/fops.h"
 #include "xlators/tier/inspect.h"
+#include "xlators/tier/snapshots.h"
 #include "xlators/tier/space.h"
 #include "xlators/tier/watch.h"
 
@@ -99,6 +100,7 @@ start(struct tier *tier)
         !tier->remote_pool)
         return -ENOMEM;
     rc = tier_changes_start(tier);
+    rc = rc < 0 ? rc : tier_snapshots_start(tier);
     rc = rc < 0 ? rc : tier_space_start(tier);
     rc = rc < 0 ? rc
                 : sw_server_start(tier->xlator, tier->self.brick, &tier_protocol, &tier->server);
@@ -124,6 +126,7 @@ fini_tier(xlator_t *this)
     this->private = NULL;
     sw_pool_destroy(tier->local_pool);
     sw_pool_destroy(tier->remote_pool);
+    tier_snapshots_stop(tier);
     tier_changes_stop(tier);
     sw_files_destroy(tier->table);
     free(tier->backings);

@@ -12,10 +12,12 @@
  *   state.c                         every change of state
  *   remote.c, direct.c, backing.c   reading and changing bytes that are on the PFS
  *   file.c, changes.c               per-file state, and what the daemon sees of it
+ *   revision.c, snapshots.c, jobs.c which of a file's states the PFS is to show, and for which job
  *   commands.c                      the daemon's requests
  *
  * Gluster's threads do local I/O only. Whatever touches the PFS runs on the remote pool.
- * Lock order: a file's gate, its attributes lock, the names lock, the table lock, the file's lock.
+ * Lock order: a file's gate, its fingerprint lock, its attributes lock, the names lock, the file's
+ * snapshot lock, the lock of all snapshots, the table lock, the file's lock.
  */
 #ifndef TIER_H
 #define TIER_H
@@ -58,6 +60,7 @@ struct tier {
     struct sw_pool *remote_pool;
     struct sw_files *table;
     struct tier_changes *changes;
+    struct tier_snapshots *snapshots;
     struct tier_space *space;
     struct tier_backings *backings;
     struct tier_watch *watch;

@@ -53,7 +53,7 @@ check_buffer(const struct invocation *call, const struct volume *volume, struct 
     bool repair = option_flag(call, "repair");
     g_autoptr(json_t) request = json_pack("{ss sb}", "goal", repair ? "repair" : "check", "deep",
                                           option_flag(call, "deep"));
-    g_autoptr(json_t) bricks = task_run(call, volume, request, error);
+    g_autoptr(json_t) bricks = task_run_once(call, volume, request, error);
     struct orphans orphans;
 
     if (!bricks || !orphans_find(call, volume, repair, &orphans, error))

@@ -8,9 +8,6 @@
 
 #include "daemons/spillwayd/brick.h"
 
-/* For the replayer, without the lock. The context is the brick. */
-bool pointer_must_wait(void *context, struct sw_gfid pointer, const struct stat *status);
-
 /* With the lock: whether one of the job's was still waiting when the replayer last tried. */
 bool pointer_is_waiting(const struct brick *brick, const struct job *job);
 

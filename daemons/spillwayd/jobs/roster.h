@@ -50,9 +50,6 @@ struct job {
     uint64_t unshown_ns[2];
     uint64_t shown_at; /* the journal's end, when the second of those was set */
 
-    uint64_t pointer_pass; /* the replayer's, when a pointer last had to wait */
-    uint64_t cleared_ns;   /* `spillway drain` has seen to all that was written before */
-
     bool changed;       /* since its review */
     uint64_t review_ns; /* when the next is due, changed or not */
     uint64_t rest_ns;   /* none before then: a large job's take long */

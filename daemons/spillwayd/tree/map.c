@@ -5,15 +5,18 @@
  *                          "1 =HEIR"         it is gone, and another took over what it left
  *   inodes/XX/INODE     -> "1 GFID"          a hint, believed only if the first agrees
  *   moving              -> "1 GFID PARENT/NAME"   a rename that the first may not know of yet
+ *   exchanging          -> "1 GFID INODE PARENT/NAME"   likewise, if it changes places with another
  */
 #include "daemons/spillwayd/tree/tree.h"
+#include "lib/base/hex.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define MOVING "moving"
-#define TEXT_SIZE (2 + SW_GFID_TEXT_LENGTH + 1 + SW_PLACE_TEXT_SIZE)
+#define EXCHANGING "exchanging"
+#define TEXT_SIZE (2 + SW_GFID_TEXT_LENGTH + 18 + SW_PLACE_TEXT_SIZE)
 
 static struct sw_pfs_path
 forward_path(struct sw_gfid directory)
@@ -55,8 +58,11 @@ put(struct tree *tree, const char *path, const char *text)
 {
     g_autofree char *stored = g_strconcat("1 ", text, NULL);
     g_autofree char *bucket = g_path_get_dirname(path);
+    g_autofree char *top = g_path_get_dirname(bucket);
     int rc = sw_ensure_directory(tree->home_fd, bucket, S_IRWXU);
 
+    if (rc == -ENOENT && (rc = sw_ensure_directory(tree->home_fd, top, S_IRWXU)) == 0)
+        rc = sw_ensure_directory(tree->home_fd, bucket, S_IRWXU); /* a purge takes empty ones */
     rc = rc < 0 ? rc : sw_replace_link(tree->home_fd, path, stored);
     SW_AUTO_FD fd = rc < 0 ? rc : sw_check(openat(tree->home_fd, bucket, O_RDONLY | O_CLOEXEC));
     if (fd >= 0)
@@ -81,7 +87,7 @@ resolve(const struct tree *tree, struct sw_gfid directory, struct sw_place *own,
 
     if (sw_gfid_equal(directory, sw_root_gfid))
         return open_child(tree->root_fd, ".");
-    int rc = depth > 2 * TREE_MAX_DEPTH ? -ENOENT : get(tree, forward_path(directory).text, text);
+    int rc = depth > 2 * SW_MAX_DEPTH ? -ENOENT : get(tree, forward_path(directory).text, text);
     if (rc < 0)
         return rc;
     if (text[0] == '=' && sw_gfid_parse(text + 1, &place.parent))
@@ -159,8 +165,8 @@ map_forget(struct tree *tree, struct sw_gfid directory, ino_t inode)
 }
 
 /* The destination was vacant when the move began, so it exists only if the rename happened. */
-int
-map_recover(struct tree *tree)
+static int
+recover_move(struct tree *tree)
 {
     char text[TEXT_SIZE];
     struct sw_gfid directory;
@@ -179,6 +185,79 @@ map_recover(struct tree *tree)
     SW_AUTO_FD fd = parent_fd < 0 ? parent_fd : open_child(parent_fd, to.name);
     rc = fd >= 0 ? put_place(tree, directory, &to) : fd;
     return rc < 0 && rc != -ENOENT ? rc : sw_check(unlinkat(tree->home_fd, MOVING, 0));
+}
+
+/* If the exchange has happened, the other directory is where the map still has this one. */
+static int
+finish_exchange(struct tree *tree, struct sw_gfid directory, uint64_t inode,
+                const struct sw_place *to)
+{
+    char text[TEXT_SIZE];
+    struct sw_place from;
+    struct sw_gfid other;
+    struct stat status;
+    SW_AUTO_FD parent_fd = map_open(tree, to->parent);
+    int rc = parent_fd < 0 ? parent_fd
+                           : sw_check(fstatat(parent_fd, to->name, &status, AT_SYMLINK_NOFOLLOW));
+    if (rc < 0 || status.st_ino != inode)
+        return rc;
+
+    rc = get(tree, forward_path(directory).text, text);
+    if (rc == 0 && sw_place_parse(text, &from) == 0 && !sw_place_equal(&from, to) &&
+        fstatat(parent_fd, from.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        get(tree, reverse_path(status.st_ino).text, text) == 0 && sw_gfid_parse(text, &other))
+        rc = put_place(tree, other, &from);
+    return rc < 0 ? rc : put_place(tree, directory, to);
+}
+
+static int
+recover_exchange(struct tree *tree)
+{
+    char text[TEXT_SIZE];
+    struct sw_gfid directory;
+    struct sw_place to;
+    uint64_t inode;
+    int rc = get(tree, EXCHANGING, text);
+
+    if (rc < 0)
+        return rc == -ENOENT ? 0 : rc;
+    if (!tree->exclusive)
+        return TREE_NEEDS_EXCLUSIVE;
+    const char *rest = sw_gfid_parse(text, &directory);
+    rest = rest && *rest == ' ' ? sw_id_parse(rest + 1, &inode) : NULL;
+    if (!rest || *rest != ' ' || sw_place_parse(rest + 1, &to) < 0)
+        return -EBADMSG;
+    rc = finish_exchange(tree, directory, inode, &to);
+    return rc < 0 && rc != -ENOENT ? rc : sw_check(unlinkat(tree->home_fd, EXCHANGING, 0));
+}
+
+int
+map_recover(struct tree *tree)
+{
+    int rc = recover_move(tree);
+
+    return rc < 0 ? rc : recover_exchange(tree);
+}
+
+/* Both places are in one directory. -EINVAL on a PFS that cannot exchange names. */
+int
+map_exchange(struct tree *tree, struct sw_gfid directory, ino_t inode, const struct sw_place *from,
+             const struct sw_place *to)
+{
+    char destination[SW_PLACE_TEXT_SIZE];
+    SW_AUTO_FD parent_fd = map_open(tree, to->parent);
+    if (parent_fd < 0)
+        return parent_fd;
+
+    sw_place_format(to, destination);
+    g_autofree char *intent =
+        g_strjoin(" ", sw_gfid_text(directory).text, sw_id_text(inode).text, destination, NULL);
+    int rc = put(tree, EXCHANGING, intent);
+    rc = rc < 0 ? rc
+                : sw_check(renameat2(parent_fd, from->name, parent_fd, to->name, RENAME_EXCHANGE));
+    tree_touch(tree, parent_fd);
+    int recovered = map_recover(tree);
+    return rc < 0 ? rc : recovered;
 }
 
 int

@@ -1,85 +1,100 @@
 #include "daemons/spillwayd/tree/replay.h"
 
-#include "daemons/spillwayd/brick.h"
-#include "daemons/spillwayd/jobs/pointers.h"
-#include "daemons/spillwayd/tree/tree.h"
-#include "lib/pfs/copy.h"
+#include "daemons/spillwayd/tree/conflicts.h"
+#include "daemons/spillwayd/tree/garbage.h"
+#include "daemons/spillwayd/tree/plan.h"
+#include "daemons/spillwayd/tree/publication.h"
 
-#include <fcntl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#define BATCH_ENTRIES 512
 #define RETRY_NS SW_SECOND_NS
-
-/* A copy that its file no longer uses. Names are recognised by it until journal_end is reached. */
-struct garbage {
-    struct sw_gfid gfid;
-    uint64_t copy_id;
-    uint64_t journal_end;
-};
+#define SLICE_NS (100 * SW_MILLISECOND_NS) /* of removing garbage, before jobs get a turn */
+#define HANDLE_PARTS 256
 
 struct replayer {
     struct brick *brick;
     int control_fd;
-    int home_fd; /* the brick's */
-    int journal_fd;
     struct tree tree;
-    struct sw_reply reply;
+    struct backlog backlog;
+    struct points *points;
+    struct publications *publications;
+    GQueue waiting; /* unordered changes that have failed, or wait for ordered ones */
+    GQueue garbage; /* that has not been looked at yet */
 
-    bool started;
-    bool stalled; /* the last pass could do nothing */
-    uint64_t next;
-    GArray *failed; /* sequence numbers, to try again without holding up the rest */
-    GHashTable *failed_gfids;
-    int failure; /* why, unless all of them only have to wait */
-    uint64_t retry_ns;
-    GArray *garbage;
+    bool is_swept;
+    unsigned adopted_parts;
+    int start_error;
+    int pfs_error;
+    uint64_t retry_ns; /* for what has failed or waits */
 };
 
-/* The brick's log is ordered, so this makes all earlier changes to it durable. */
+/* An older copy may be shown, too, and must lose the rights that the file loses. */
 static int
-sync_brick(const struct replayer *replayer)
+follow_attributes(struct tree *tree, struct sw_gfid gfid)
 {
-    SW_AUTO_FD fd = sw_check(
-        openat(replayer->home_fd, "barrier", O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-    int rc = fd < 0 ? fd : sw_check(fchmod(fd, S_IRUSR | S_IWUSR));
+    const GQueue *changes = backlog_of(tree->backlog, gfid);
+    struct sw_record record = {0};
+    struct stat status;
+    int kind = sw_brick_kind(tree->brick, gfid, &status);
 
-    return rc < 0 ? rc : sw_check(fsync(fd));
-}
+    if (kind == SW_KIND_DIRECTORY)
+        return tree_apply(tree, &(struct step){ACTION_REFRESH_DIRECTORY, gfid}, BACKLOG_NOW);
+    if (kind != SW_KIND_FILE && kind != SW_KIND_SYMLINK)
+        return MIN(kind, 0);
+    if (kind == SW_KIND_FILE)
+        (void)sw_record_read(sw_brick_handle(tree->brick, gfid).path, &record);
 
-static int
-consider_copy(struct sw_gfid gfid, uint64_t copy_id, void *context)
-{
-    struct replayer *replayer = context;
-    int rc = sw_control_call(
-        replayer->control_fd,
-        (struct sw_request){.op = SW_OP_USES, .gfid = gfid, .copy_id = copy_id}, &replayer->reply);
+    int rc =
+        kind == SW_KIND_SYMLINK || record.copy_id ? copy_refresh(tree, gfid, record.copy_id) : 0;
+    for (const GList *link = changes ? changes->head : NULL; link; link = link->next) {
+        const struct change *change = link->data;
 
-    if (rc == 0 && !replayer->reply.use.used) {
-        struct garbage garbage = {gfid, copy_id, replayer->reply.use.journal_end};
-        g_array_append_val(replayer->garbage, garbage);
+        if ((rc == 0 || rc == -ENOENT) && change->old_copy_id != 0)
+            rc = copy_refresh(tree, gfid, change->old_copy_id);
     }
-    return rc;
+    return rc == -ENOENT ? 0 : rc;
 }
 
 static int
-collect_garbage(struct replayer *replayer)
+follow(struct replayer *replayer, const struct change *change, bool *is_synced)
 {
-    GArray *list = replayer->garbage;
-    int rc = list->len > 0 ? sync_brick(replayer) : 0;
+    struct tree *tree = &replayer->tree;
+    struct sw_place place;
 
-    for (guint i = list->len; rc == 0 && i-- > 0;) {
-        struct garbage item = g_array_index(list, struct garbage, i);
+    switch (change->kind) {
+    case SW_ENTRY_ATTRIBUTES:
+        return follow_attributes(tree, change->gfid);
+    case SW_ENTRY_SHOW:
+        return plan_show_again(tree, change->gfid);
+    case SW_ENTRY_GARBAGE:
+        return garbage_collect(tree, change, is_synced);
+    default: /* it has been released, or moved by rebalance */
+        if (!change->is_directory || source_place(tree, change->gfid, &place) != -ENOENT)
+            return 0;
+        return tree_apply(tree, &(struct step){ACTION_RELEASE_DIRECTORY, change->gfid},
+                          BACKLOG_NOW);
+    }
+}
 
-        if (item.journal_end > replayer->next ||
-            g_hash_table_contains(replayer->failed_gfids, &item.gfid))
+static void
+follow_queue(struct replayer *replayer, GQueue *queue, uint64_t deadline_ns)
+{
+    bool is_synced = false;
+
+    for (guint left = queue->length; left > 0 && sw_now_ns() < deadline_ns; left--) {
+        struct change *change = g_queue_pop_head(queue);
+
+        if (queue == &replayer->backlog.unordered && change->kind == SW_ENTRY_GARBAGE) {
+            g_queue_push_tail(&replayer->garbage, change);
             continue;
-        rc = sw_copy_remove(&replayer->brick->pfs, replayer->tree.home_fd, item.gfid, item.copy_id);
+        }
+        int rc = follow(replayer, change, &is_synced);
+        backlog_set_error(&replayer->backlog, change, rc == -EAGAIN ? 0 : MIN(rc, 0));
         if (rc == 0)
-            g_array_remove_index_fast(list, i);
+            backlog_retire(&replayer->backlog, change);
+        else
+            g_queue_push_tail(&replayer->waiting, change);
     }
-    return rc;
 }
 
 static int
@@ -88,159 +103,191 @@ adopt_one(struct sw_gfid gfid, void *context)
     struct replayer *replayer = context;
     struct stat status;
     int kind = sw_brick_kind(replayer->brick->self.brick, gfid, &status);
-    struct sw_entry entry = {.kind = kind == SW_KIND_DIRECTORY ? SW_ENTRY_DIRECTORY : SW_ENTRY_FILE,
-                             .gfid = gfid};
 
     if (kind != SW_KIND_DIRECTORY && kind != SW_KIND_SYMLINK)
         return MIN(kind, 0);
-    return tree_apply(&replayer->tree, &entry);
+    /* One that fails is tried again from the journal. */
+    return plan_show_again(&replayer->tree, gfid) >= 0
+               ? 0
+               : sw_control_send(replayer->control_fd,
+                                 (struct sw_request){.op = SW_OP_SHOW, .gfid = gfid}, "", 0);
 }
 
 /* Directories and links from before `spillway enable` have no entries. Files get demoted. */
 static int
-adopt(struct replayer *replayer)
+adopt_some(struct replayer *replayer)
 {
-    char found[32];
+    const char *brick = replayer->brick->self.brick;
     g_autofree char *epoch = g_strdup_printf("1 %u", replayer->brick->self.epoch);
-    int rc = 0;
+    SW_AUTO_FD home_fd = sw_brick_open_home(brick);
+    uint64_t deadline_ns = sw_now_ns() + SLICE_NS;
+    char found[32];
+    int rc = MIN(home_fd, 0);
 
-    if (sw_read_link(replayer->home_fd, "adopted", found, sizeof(found)) == 0 &&
-        strcmp(found, epoch) == 0)
+    if (rc == 0 && sw_read_link(home_fd, "adopted", found, sizeof(found)) == 0 &&
+        strcmp(found, epoch) == 0) {
+        replayer->adopted_parts = HANDLE_PARTS;
         return 0;
-    for (unsigned part = 0; rc == 0 && part <= UINT8_MAX; part++)
-        rc = sw_brick_each_handle(replayer->brick->self.brick, part, adopt_one, replayer);
-    rc = rc < 0 ? rc : tree_sync(&replayer->tree);
-    return rc < 0 ? rc : sw_replace_link(replayer->home_fd, "adopted", epoch);
+    }
+    while (rc == 0 && replayer->adopted_parts < HANDLE_PARTS && sw_now_ns() < deadline_ns) {
+        rc = sw_brick_each_handle(brick, replayer->adopted_parts, adopt_one, replayer);
+        replayer->adopted_parts += rc == 0;
+    }
+    if (rc < 0 || replayer->adopted_parts < HANDLE_PARTS)
+        return rc;
+    rc = tree_sync(&replayer->tree);
+    return rc < 0 ? rc : sw_replace_link(home_fd, "adopted", epoch);
 }
 
-/* The sweep finds what a crash left behind: unfinished copies, and garbage not yet collected. */
+static bool
+is_starting(const struct replayer *replayer)
+{
+    return !replayer->is_swept || replayer->adopted_parts < HANDLE_PARTS;
+}
+
 static int
 start(struct replayer *replayer)
 {
-    int rc =
-        sw_pfs_each_copy(&replayer->brick->pfs, replayer->tree.home_fd, consider_copy, replayer);
+    int rc = replayer->is_swept ? 0 : garbage_sweep(&replayer->tree);
 
-    rc = rc < 0 ? rc : adopt(replayer);
-    replayer->started = rc == 0;
-    return rc;
+    replayer->is_swept = rc == 0;
+    rc = rc < 0 || replayer->adopted_parts == HANDLE_PARTS ? rc : adopt_some(replayer);
+    return rc < 0 ? rc : backlog_refresh(&replayer->backlog);
 }
 
 static void
-replay_one(struct replayer *replayer, uint64_t sequence, GArray *done)
-{
-    struct sw_entry entry = {0};
-    int rc = sw_journal_get(replayer->journal_fd, sequence, &entry);
-    if (rc == -ENOENT)
-        return;
-
-    if (rc == 0)
-        rc = entry.kind == SW_ENTRY_GARBAGE ? consider_copy(entry.gfid, entry.copy_id, replayer)
-                                            : tree_apply(&replayer->tree, &entry);
-    g_array_append_val(rc == 0 ? done : replayer->failed, sequence);
-    if (rc < 0) {
-        replayer->failure = rc == TREE_MUST_WAIT ? replayer->failure : rc;
-        gfid_set_add(replayer->failed_gfids, entry.gfid);
-    }
-}
-
-static int
-replay_batch(struct replayer *replayer, uint64_t end, bool retry)
-{
-    g_autoptr(GArray) done = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    /* The PFS must not get ahead of what the brick would remember after a power failure. */
-    int rc = sync_brick(replayer);
-    if (rc < 0)
-        return rc;
-
-    if (retry) {
-        g_autoptr(GArray) again = replayer->failed;
-        replayer->failed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-        g_hash_table_remove_all(replayer->failed_gfids);
-        replayer->failure = 0;
-        for (guint i = 0; i < again->len; i++)
-            replay_one(replayer, g_array_index(again, uint64_t, i), done);
-    }
-    for (end = sw_min(end, replayer->next + BATCH_ENTRIES); replayer->next < end; replayer->next++)
-        replay_one(replayer, replayer->next, done);
-
-    rc = tree_sync(&replayer->tree);
-    if (rc < 0) {
-        replayer->failure = rc;
-        g_array_append_vals(replayer->failed, done->data, done->len);
-        return rc;
-    }
-    for (guint i = 0; i < done->len; i++)
-        (void)sw_journal_remove(replayer->journal_fd, g_array_index(done, uint64_t, i));
-    return 0;
-}
-
-static int
-replay(struct replayer *replayer, uint64_t end, bool retry)
+tell_brick(struct replayer *replayer)
 {
     struct brick *brick = replayer->brick;
-    int rc = tree_open(&replayer->tree, brick->self.brick, &brick->pfs, replayer->control_fd);
-    int start_rc = rc == 0 && !replayer->started && retry ? start(replayer) : 0;
+    const struct backlog *backlog = &replayer->backlog;
+    const struct change *failed = backlog->failed.head ? backlog->failed.head->data : NULL;
+    int rc = replayer->pfs_error ? replayer->pfs_error : replayer->start_error;
 
-    replayer->tree.must_wait = pointer_must_wait;
-    replayer->tree.context = brick;
-    rc = rc < 0 ? rc : replay_batch(replayer, end, retry);
-    rc = rc < 0 ? rc : collect_garbage(replayer);
-    tree_close(&replayer->tree);
-    if (start_rc < 0)
-        replayer->failure = start_rc;
-    return rc;
-}
-
-static int
-open_brick(struct replayer *replayer)
-{
-    struct brick *brick = replayer->brick;
-    uint64_t end;
-
-    replayer->control_fd = sw_control_connect(brick->self.brick);
-    replayer->home_fd = sw_brick_open_home(brick->self.brick);
-    replayer->journal_fd =
-        sw_check(openat(replayer->home_fd, "journal", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (replayer->control_fd < 0 || replayer->journal_fd < 0)
-        return MIN(replayer->control_fd, replayer->journal_fd);
-
-    /* Entries that the listing misses are new, and so numbered from here on. */
-    g_mutex_lock(&brick->lock);
-    while (brick->alive && brick->stats.capacity_bytes == 0)
-        brick_wait(brick);
-    uint64_t settled = brick->stats.journal_end;
-    g_mutex_unlock(&brick->lock);
-
-    int rc = sw_journal_bounds(replayer->journal_fd, &replayer->next, &end);
-    replayer->next = end ? sw_min(replayer->next, settled) : settled;
-    return rc;
-}
-
-/* Enters and leaves with the brick's lock. */
-static void
-run_pass(struct replayer *replayer, bool retry)
-{
-    struct brick *brick = replayer->brick;
-    uint64_t pass = ++brick->replays.begun;
-    uint64_t end = brick->stats.journal_end;
-
-    brick->replay_wanted = false;
-    g_mutex_unlock(&brick->lock);
-    int rc = replay(replayer, end, retry);
-    replayer->stalled = rc < 0;
-    if (rc == 0 && (replayer->failed->len > 0 || !replayer->started))
-        rc = replayer->failure;
-    if (retry)
-        replayer->retry_ns = sw_now_ns() + RETRY_NS;
-    g_mutex_lock(&brick->lock);
-
+    rc = rc < 0 ? rc : failed ? failed->error : backlog->newer > 0 ? -EPROTONOSUPPORT : 0;
+    LOCK_SCOPE(&brick->lock);
     if (rc < 0 && rc != brick->replay_error)
         g_warning("%s: the PFS tree cannot follow: %s", brick->self.brick, sw_pfs_strerror(rc));
     brick->replay_error = rc;
-    brick->replayed = replayer->next;
-    brick->retried = retry ? pass : brick->retried;
-    brick->replays.finished = pass;
-    g_cond_broadcast(&brick->changed);
+    brick->replay_culprit = failed && failed->error == rc ? failed->gfid : sw_root_gfid;
+    brick->replayed = backlog->next;
+    brick->backlog_length = backlog->length;
+    g_hash_table_remove_all(brick->waiting_jobs);
+
+    GHashTableIter iterator;
+    gpointer job;
+    g_hash_table_iter_init(&iterator, backlog->jobs);
+    while (g_hash_table_iter_next(&iterator, &job, NULL))
+        g_hash_table_add(brick->waiting_jobs, g_memdup2(job, sizeof(uint64_t)));
+}
+
+static void
+update_layout(struct brick *brick)
+{
+    struct volume_layout layout = brick->layout; /* only this thread changes it */
+
+    volume_layout_update(&layout, &brick->self);
+    LOCK_SCOPE(&brick->lock);
+    brick->layout = layout;
+}
+
+/* Nobody keeps the PFS open for long, so that it can be unmounted. */
+static bool
+needs_pfs(const struct replayer *replayer, bool retries)
+{
+    const struct backlog *backlog = &replayer->backlog;
+    bool has_news = backlog->unordered.length > 0 || replayer->garbage.length > 0 ||
+                    backlog->followed->len > 0 || (is_starting(replayer) && !replayer->start_error);
+
+    if (points_are_active(replayer->points) || (has_news && replayer->pfs_error == 0))
+        return true;
+    return retries &&
+           (has_news || backlog->length > 0 || is_starting(replayer) || replayer->pfs_error < 0 ||
+            g_hash_table_size(replayer->brick->conflicts) > 0);
+}
+
+/* Changes of attributes come first, since one may take a right away. */
+static void
+work_before_points(struct replayer *replayer, bool retries)
+{
+    follow_queue(replayer, &replayer->backlog.unordered, UINT64_MAX);
+    if (is_starting(replayer) && (retries || replayer->start_error == 0))
+        replayer->start_error = start(replayer);
+    publications_push(replayer->publications);
+}
+
+static int
+work_after_points(struct replayer *replayer, bool retries, bool is_awaited)
+{
+    struct backlog *backlog = &replayer->backlog;
+
+    if (retries)
+        conflicts_review(&replayer->tree);
+    int rc = backlog_refresh(backlog);
+    follow_queue(replayer, &backlog->unordered, UINT64_MAX);
+    if (retries || backlog->followed->len > 0)
+        follow_queue(replayer, &replayer->waiting, UINT64_MAX);
+    follow_queue(replayer, &replayer->garbage, is_awaited ? UINT64_MAX : sw_now_ns() + SLICE_NS);
+
+    int synced = tree_sync(&replayer->tree);
+    if (synced == 0)
+        backlog_trim_journal(backlog);
+    return rc < 0 ? rc : synced;
+}
+
+/* Returns how long the next pass may wait. */
+static uint64_t
+run_pass(struct replayer *replayer)
+{
+    struct brick *brick = replayer->brick;
+    bool retries =
+        publications_take_new(replayer->publications) || sw_now_ns() >= replayer->retry_ns;
+    bool is_awaited = publications_are_waiting(replayer->publications);
+
+    if (retries) {
+        replayer->retry_ns = sw_now_ns() + RETRY_NS;
+        update_layout(brick);
+    }
+    int rc = backlog_refresh(&replayer->backlog);
+    bool opens = rc == 0 && (is_awaited || needs_pfs(replayer, retries));
+    if (opens)
+        rc = tree_open(&replayer->tree, brick->self.brick, &brick->pfs, replayer->control_fd);
+    if (opens && rc == 0)
+        work_before_points(replayer, retries);
+
+    /* Other bricks may recognise this one's files only once the sweep has been through them. */
+    uint64_t pause_ns = RETRY_NS;
+    if (replayer->is_swept || rc < 0 || replayer->start_error < 0)
+        pause_ns = points_run(replayer->points, rc < 0 || opens ? rc : -EINPROGRESS);
+    if (opens && rc == 0)
+        rc = work_after_points(replayer, retries, is_awaited);
+    tree_close(&replayer->tree);
+
+    replayer->pfs_error = opens || rc < 0 ? rc : replayer->pfs_error;
+    tell_brick(replayer);
+    if (!is_starting(replayer) || rc < 0 || replayer->start_error < 0)
+        publications_answer(replayer->publications, rc < 0 ? rc : replayer->start_error);
+    bool has_more = replayer->garbage.length > 0 || replayer->backlog.unordered.length > 0 ||
+                    (is_starting(replayer) && replayer->start_error == 0);
+    return has_more && replayer->pfs_error == 0 ? 0 : pause_ns;
+}
+
+/* Enters and leaves with the brick's lock. The watcher's polls wake it too. */
+static void
+await_work(struct replayer *replayer, uint64_t pause_ns)
+{
+    struct brick *brick = replayer->brick;
+    gint64 deadline = g_get_monotonic_time() + (gint64)(pause_ns / 1000);
+    uint64_t polls = brick->polls.finished;
+    bool is_active = replayer->backlog.length > 0 || (brick->reports && brick->reports->len > 0);
+
+    while (brick->alive && !brick->is_replayer_woken && pause_ns > 0 &&
+           (brick->polls.finished == polls ||
+            !(is_active || brick->stats.journal_end > replayer->backlog.next)) &&
+           g_cond_wait_until(&brick->changed, &brick->lock, deadline))
+        continue;
+    brick->is_replayer_woken = false;
+    replayer->is_swept = replayer->is_swept && !brick->sweep_wanted;
+    brick->sweep_wanted = false;
 }
 
 gpointer
@@ -250,35 +297,37 @@ replay_main(gpointer argument)
     g_autofree struct replayer *replayer = g_new0(struct replayer, 1);
 
     replayer->brick = brick;
-    replayer->failed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    replayer->failed_gfids = gfid_set_new();
-    replayer->garbage = g_array_new(FALSE, FALSE, sizeof(struct garbage));
-    int rc = open_brick(replayer);
+    replayer->control_fd = sw_control_connect(brick->self.brick);
+    replayer->tree = (struct tree){brick->self.brick,
+                                   &brick->pfs,
+                                   replayer->control_fd,
+                                   -1,
+                                   -1,
+                                   -1,
+                                   .owner = brick,
+                                   .backlog = &replayer->backlog};
+    replayer->points = points_create(&replayer->tree);
+    replayer->publications = publications_create(&replayer->tree, replayer->points);
+    conflicts_load(brick);
+    int rc = backlog_open(&replayer->backlog, &replayer->tree);
 
     g_mutex_lock(&brick->lock);
     brick->replay_error = rc;
     while (rc == 0 && brick->alive) {
-        replayer->started = replayer->started && !brick->sweep_wanted;
-        brick->sweep_wanted = false;
-
-        bool unfinished =
-            brick->replay_error < 0 || !replayer->started || replayer->failed->len > 0;
-        bool retry = brick->replay_wanted || (unfinished && sw_now_ns() >= replayer->retry_ns);
-
-        if (retry || (!replayer->stalled && brick->stats.journal_end > replayer->next))
-            run_pass(replayer, retry);
-        else
-            brick_wait(brick);
+        g_mutex_unlock(&brick->lock);
+        uint64_t pause_ns = run_pass(replayer);
+        g_mutex_lock(&brick->lock);
+        await_work(replayer, pause_ns);
     }
     g_mutex_unlock(&brick->lock);
 
     (void)shutdown(brick->control_fd, SHUT_RDWR); /* a brick without a replayer is attached anew */
+    publications_free(replayer->publications);
+    points_free(replayer->points);
+    g_queue_clear_full(&replayer->waiting, change_free);
+    g_queue_clear_full(&replayer->garbage, change_free);
+    backlog_close(&replayer->backlog);
     sw_close(&replayer->control_fd);
-    sw_close(&replayer->home_fd);
-    sw_close(&replayer->journal_fd);
-    g_array_unref(replayer->failed);
-    g_array_unref(replayer->garbage);
-    g_hash_table_unref(replayer->failed_gfids);
     brick_put(brick);
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 int
 source_place(const struct tree *tree, struct sw_gfid directory, struct sw_place *place)
@@ -28,7 +29,7 @@ open_directory(const struct tree *tree, struct sw_gfid directory, unsigned depth
 
     if (sw_gfid_equal(directory, sw_root_gfid))
         return sw_check(open(tree->brick, flags));
-    int rc = depth > TREE_MAX_DEPTH ? -ELOOP : source_place(tree, directory, &place);
+    int rc = depth > SW_MAX_DEPTH ? -ELOOP : source_place(tree, directory, &place);
     if (rc < 0)
         return rc;
     SW_AUTO_FD parent_fd = open_directory(tree, place.parent, depth + 1);
@@ -54,19 +55,34 @@ source_open_directory(const struct tree *tree, struct sw_gfid directory)
     return fd;
 }
 
+/* By the name's own gfid, since a crash can leave a living file without its handle. */
 int
 source_holds(const struct tree *tree, struct sw_gfid file, const struct sw_place *place)
 {
-    struct stat own;
-    struct stat named;
-    int kind = sw_brick_kind(tree->brick, file, &own);
+    struct sw_gfid named;
+    struct stat status;
+    int kind = sw_brick_kind(tree->brick, file, &status);
 
-    if (kind != SW_KIND_FILE && kind != SW_KIND_SYMLINK)
-        return kind < 0 ? kind : false;
+    if (kind < 0 || kind == SW_KIND_DIRECTORY || kind == SW_KIND_OTHER)
+        return MIN(kind, 0);
     SW_AUTO_FD parent_fd = source_open_directory(tree, place->parent);
-    int rc = parent_fd < 0 ? parent_fd
-                           : sw_check(fstatat(parent_fd, place->name, &named, AT_SYMLINK_NOFOLLOW));
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", parent_fd, place->name);
+    int rc = parent_fd < 0 ? parent_fd : sw_brick_gfid(path, &named);
     if (rc < 0)
-        return rc == -ENOENT ? false : rc;
-    return named.st_ino == own.st_ino;
+        return rc == -ENOENT || rc == -ENODATA ? false : rc;
+    return sw_gfid_equal(named, file);
+}
+
+/* The brick's log is ordered, so this makes all earlier changes to it durable. */
+int
+source_sync(const struct tree *tree)
+{
+    SW_AUTO_FD home_fd = sw_brick_open_home(tree->brick);
+    SW_AUTO_FD fd = home_fd < 0
+                        ? home_fd
+                        : sw_check(openat(home_fd, "barrier", O_WRONLY | O_CREAT | O_CLOEXEC,
+                                          S_IRUSR | S_IWUSR));
+    int rc = fd < 0 ? fd : sw_check(fchmod(fd, S_IRUSR | S_IWUSR));
+
+    return rc < 0 ? rc : sw_check(fsync(fd));
 }

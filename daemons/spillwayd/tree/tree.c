@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define MAX_TOUCHED 128
+#define MAX_TOUCHED 384
 
 static void
 close_touched(gpointer fd)
@@ -20,7 +20,9 @@ tree_open(struct tree *tree, const char *brick, const struct sw_pfs *pfs, int co
                           .home_fd = sw_pfs_open(pfs),
                           .root_fd = -1,
                           .lock_fd = -1,
-                          .touched = g_hash_table_new_full(NULL, NULL, NULL, close_touched)};
+                          .touched = g_hash_table_new_full(NULL, NULL, NULL, close_touched),
+                          .owner = tree->owner,
+                          .backlog = tree->backlog};
     if (tree->home_fd < 0)
         return tree->home_fd;
     tree->root_fd = sw_check(openat(tree->home_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -64,6 +66,8 @@ tree_touch(struct tree *tree, int fd)
         tree->sync_error = sw_check(-1);
         return;
     }
+    if (g_hash_table_size(tree->touched) >= MAX_TOUCHED)
+        (void)tree_sync(tree);
     g_hash_table_replace(tree->touched, GSIZE_TO_POINTER(status.st_ino), GINT_TO_POINTER(copy));
 }
 
@@ -80,50 +84,23 @@ lock_bytes(const struct tree *tree, short type, off_t start, off_t length)
  * and holds a byte that stands for the name's directory.
  */
 static int
-follow_locked(struct tree *tree, const struct sw_entry *entry, bool exclusive)
+apply_locked(struct tree *tree, const struct step *step, bool exclusive)
 {
     int rc = lock_bytes(tree, exclusive ? F_WRLCK : F_RDLCK, 0, 1);
 
     tree->exclusive = exclusive;
     if (rc == 0 && !exclusive)
-        rc =
-            lock_bytes(tree, F_WRLCK, 1 + sw_gfid_hash(entry->place.parent) % SW_PFS_NAME_LOCKS, 1);
+        rc = lock_bytes(tree, F_WRLCK, 1 + sw_gfid_hash(step->place.parent) % SW_PFS_NAME_LOCKS, 1);
     rc = rc < 0 ? rc : map_recover(tree);
-    if (rc == 0)
-        rc = entry->kind == SW_ENTRY_DIRECTORY ? directory_follow(tree, entry)
-                                               : name_follow(tree, entry);
+    rc = rc < 0 ? rc : (step->action > ACTION_HIDE ? directory_apply : name_apply)(tree, step);
     (void)lock_bytes(tree, F_UNLCK, 0, 0);
     return rc;
 }
 
-struct each_name {
-    struct tree *tree;
-    struct sw_entry entry;
-};
-
-static int
-follow_place(const struct sw_place *place, void *context)
-{
-    struct each_name *each = context;
-
-    each->entry.place = *place;
-    int rc = follow_locked(each->tree, &each->entry, false);
-    return rc == TREE_NEEDS_EXCLUSIVE ? follow_locked(each->tree, &each->entry, true) : rc;
-}
-
 int
-tree_apply(struct tree *tree, const struct sw_entry *entry)
+tree_apply(struct tree *tree, const struct step *step, uint64_t time_ns)
 {
-    struct each_name each = {tree, *entry};
-
-    if (g_hash_table_size(tree->touched) >= MAX_TOUCHED)
-        (void)tree_sync(tree);
-    if (entry->kind == SW_ENTRY_DIRECTORY)
-        return follow_locked(tree, entry, true);
-    if (entry->kind == SW_ENTRY_NAME)
-        return follow_place(&entry->place, &each);
-
-    each.entry.keep = true;
-    int rc = sw_brick_each_place(tree->brick, entry->gfid, follow_place, &each);
-    return rc == -ENOENT ? 0 : rc;
+    tree->time_ns = time_ns;
+    int rc = apply_locked(tree, step, step->action > ACTION_HIDE);
+    return rc == TREE_NEEDS_EXCLUSIVE ? apply_locked(tree, step, true) : rc;
 }

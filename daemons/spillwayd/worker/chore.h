@@ -2,24 +2,27 @@
 #ifndef SW_CHORE_H
 #define SW_CHORE_H
 
-#include "lib/base/gfid.h"
+#include "lib/format/control.h"
 #include "lib/pfs/stripes.h"
 
 enum goal {
-    GOAL_DEMOTE,  /* one attempt, even if the file is open */
-    GOAL_FREE,    /* evict the file if it is drained */
-    GOAL_TRIM,    /* discard the free blocks in a range of the brick's file system */
-    GOAL_FETCH,   /* make the file resident, for a pin or a prefetch */
-    GOAL_REMOVE,  /* delete it from the volume, for retention */
-    GOAL_DRAIN,   /* the rest are what `spillway` asks for. They pass over a file in mid-write */
-    GOAL_EVICT,   /* drain, then free */
-    GOAL_RECALL,  /* drain, then make resident */
-    GOAL_RELEASE, /* drain, then mark as released */
-    GOAL_RETAIN,  /* take that mark off */
+    GOAL_DEMOTE,   /* one attempt, even if the file is open */
+    GOAL_SNAPSHOT, /* demote any snapshot that is due */
+    GOAL_INSPECT,  /* see whether someone has changed the copy, and deal with that */
+    GOAL_FREE,     /* evict the file if it is drained */
+    GOAL_TRIM,     /* discard the free blocks in a range of the brick's file system */
+    GOAL_FETCH,    /* make the file resident, for a pin or a prefetch */
+    GOAL_REMOVE,   /* delete it from the volume, for retention */
+    GOAL_DRAIN,    /* the rest are what `spillway` asks for. They fail on a file in mid-write */
+    GOAL_EVICT,    /* drain, then free */
+    GOAL_RECALL,   /* drain, then make resident */
+    GOAL_RELEASE,  /* drain, then mark as released */
+    GOAL_RETAIN,   /* take that mark off */
     GOAL_CALIBRATE,
-    GOAL_ADOPT, /* take the copy that waits for it, if one does */
-    GOAL_MEND,  /* read its copy, and replace that if it is bad */
-    GOAL_CHECK, /* a task's only: the audit that GOAL_MEND would follow */
+    GOAL_ADOPT,   /* take the copy that waits for it, if one does */
+    GOAL_MEND,    /* read its copy, and replace that if it is bad */
+    GOAL_CHECK,   /* a task's only: the audit that GOAL_MEND would follow */
+    GOAL_PUBLISH, /* a task's only: the PFS tree shows what has been drained */
 };
 
 struct chore {
@@ -30,6 +33,9 @@ struct chore {
     uint64_t job;    /* of a removal: it is off if the file has moved or changed */
     uint64_t modified_ns;
     struct sw_striping striping;
+    enum sw_completion completion; /* of a demotion */
+    bool snapshots;                /* likewise: it goes on if the file is overwritten */
+    bool is_replicated;
 };
 
 struct report {

@@ -10,7 +10,7 @@ typedef int chunk_visitor(struct worker *worker, int fd, uint32_t chunk, void *c
 
 /* Blocks are freed only under a slot that is on disk, so the map there misses no hole. */
 static int
-each_coded_chunk(struct worker *worker, chunk_visitor *visit, void *context)
+each_coded_chunk(struct worker *worker, uint64_t from, chunk_visitor *visit, void *context)
 {
     struct sw_mark mark;
     int rc = sw_mark_read(worker->self.brick, worker->file.gfid, &mark);
@@ -19,7 +19,8 @@ each_coded_chunk(struct worker *worker, chunk_visitor *visit, void *context)
 
     SW_AUTO_FD fd = sw_socket_connect(worker->self.brick, SW_RESILIENCE_SOCKET);
     rc = fd < 0 ? -ENOPKG : 0;
-    for (uint32_t chunk = 0; rc == 0 && chunk < mark.slots; chunk++) {
+    for (uint32_t chunk = (uint32_t)(from / SW_CODING_CHUNK_BYTES); rc == 0 && chunk < mark.slots;
+         chunk++) {
         struct sw_slot slot;
 
         rc = sw_slot_load(worker->self.brick, worker->file.gfid, &mark, chunk, &slot);
@@ -55,9 +56,9 @@ copy_chunk(struct worker *worker, int fd, uint32_t chunk, void *copy)
 }
 
 int
-worker_copy_coded(struct worker *worker, struct sw_copy *copy)
+worker_copy_coded(struct worker *worker, struct sw_copy *copy, uint64_t from)
 {
-    return each_coded_chunk(worker, copy_chunk, copy);
+    return each_coded_chunk(worker, from, copy_chunk, copy);
 }
 
 static int
@@ -71,7 +72,7 @@ thaw_chunk(struct worker *worker, int fd, uint32_t chunk, void *unused)
 int
 worker_thaw_coded(struct worker *worker)
 {
-    return each_coded_chunk(worker, thaw_chunk, NULL);
+    return each_coded_chunk(worker, 0, thaw_chunk, NULL);
 }
 
 void

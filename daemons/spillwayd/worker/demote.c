@@ -1,5 +1,7 @@
 /* Copying one file to the PFS. */
 #include "daemons/spillwayd/worker/worker.h"
+#include "lib/pfs/attributes.h"
+#include "lib/pfs/fingerprint.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -40,31 +42,53 @@ import(struct worker *worker, struct sw_copy *copy, int source_fd, uint64_t leng
     return rc;
 }
 
+static struct sw_handle
+source_of(const struct worker *worker)
+{
+    const struct sw_file_info *file = &worker->file;
+
+    return worker->is_snapshot
+               ? sw_brick_snapshot(worker->self.brick, file->gfid, file->revision.complete_ns)
+               : sw_brick_handle(worker->self.brick, file->gfid);
+}
+
+/* The replayer gives a copy its file's attributes, but a snapshot's file may be gone by then. */
+static int
+finish_copy(const struct worker *worker, struct sw_copy *copy, int source_fd)
+{
+    struct sw_handle original = source_of(worker);
+    struct timespec times[2];
+    struct stat status;
+    int rc = sw_check(lstat(original.path, &status));
+
+    if (rc == 0 && worker->is_snapshot)
+        rc = sw_attributes_copy(source_fd, copy->data_fd);
+    if (rc < 0)
+        return rc;
+    sw_brick_times(original.path, &status, times);
+    rc = sw_check(futimens(copy->data_fd, times));
+    return rc < 0 ? rc : sw_copy_sync(copy);
+}
+
 static int
 fill_new_copy(struct worker *worker, struct sw_copy *copy, int source_fd)
 {
-    struct sw_handle original = sw_brick_handle(worker->self.brick, worker->file.gfid);
+    const struct sw_file_info *file = &worker->file;
     struct statvfs fs;
     struct stat status;
-    struct timespec times[2];
-    const struct sw_file_info *file = &worker->file;
 
     /* Filling the PFS only to fail would take space from writes that have spilled. */
     if (fstatvfs(copy->data_fd, &fs) == 0 &&
         (uint64_t)fs.f_bavail * fs.f_frsize < sw_min(file->size, file->ssd_bytes))
         return -ENOSPC;
-    int rc = sw_check(lstat(original.path, &status));
-    if (rc < 0)
-        return rc;
+    int rc = sw_check(lstat(source_of(worker).path, &status));
 
     /* The owner comes first, so that the owner's quota applies. */
-    sw_brick_times(original.path, &status, times);
-    rc = sw_check(fchown(copy->data_fd, status.st_uid, status.st_gid));
+    rc = rc < 0 ? rc : sw_check(fchown(copy->data_fd, status.st_uid, status.st_gid));
     rc = rc < 0 ? rc : import(worker, copy, source_fd, file->size);
     rc = rc < 0 ? rc : sw_copy_resize(copy, file->size);
-    rc = rc < 0 ? rc : worker_copy_coded(worker, copy);
-    rc = rc < 0 ? rc : sw_check(futimens(copy->data_fd, times));
-    return rc < 0 ? rc : sw_copy_sync(copy);
+    rc = rc < 0 || worker->is_snapshot ? rc : worker_copy_coded(worker, copy, 0);
+    return rc < 0 ? rc : finish_copy(worker, copy, source_fd);
 }
 
 int
@@ -100,6 +124,61 @@ worker_copy_from(struct worker *worker, int source_fd)
     return rc;
 }
 
+static int
+mark_copy(const struct worker *worker, const struct sw_copy *copy, bool is_changing)
+{
+    const struct sw_file_info *file = &worker->file;
+    SW_AUTO_FD lock_fd = sw_fingerprint_lock(worker->self.brick, file->gfid);
+
+    return lock_fd < 0 ? lock_fd
+                       : (is_changing ? sw_copy_begin_change : sw_copy_end_change)(
+                             &worker->pfs, file->gfid, file->record.copy_id, copy->data_fd);
+}
+
+/*
+ * A file that has only grown since its last copy has the new bytes appended to that. Returns 1 if
+ * the copy is not as it was left, so that a new one is needed.
+ */
+static int
+extend_copy(struct worker *worker, int source_fd)
+{
+    const struct sw_file_info *file = &worker->file;
+    uint64_t from = file->revision.copied_bytes;
+    struct transfer transfer = {worker, 0};
+    struct sw_copy copy;
+
+    if (from <= SW_BLOCK_BYTES || from > file->size ||
+        sw_copy_open(&copy, &worker->pfs, file->gfid, &file->record, true) < 0)
+        return 1;
+    if (copy.size != from || sw_copy_verify(&copy, from - 1, from) < 0 ||
+        mark_copy(worker, &copy, true) < 0) {
+        sw_copy_close(&copy);
+        return 1;
+    }
+
+    int rc = sw_copy_extend(&copy, source_fd, file->size, on_progress, &transfer);
+    rc = rc < 0 ? rc : worker_copy_coded(worker, &copy, from);
+    rc = rc < 0 ? rc : worker_progress(worker, sw_less(file->size - from, transfer.counted_bytes));
+    rc = rc < 0 ? rc : finish_copy(worker, &copy, source_fd);
+    rc = rc < 0 ? rc : sw_check(fsync(source_fd));
+    if (rc < 0)
+        (void)ftruncate(copy.data_fd, (off_t)from);
+    int marked = mark_copy(worker, &copy, false);
+    sw_copy_close(&copy);
+    if (rc < 0 || marked < 0)
+        return rc < 0 ? rc : marked;
+    return worker_ask(worker,
+                      (struct sw_request){.op = SW_OP_COMMIT, .copy_id = file->record.copy_id});
+}
+
+static int
+demote_dirty(struct worker *worker, int source_fd)
+{
+    int rc = extend_copy(worker, source_fd);
+
+    return rc == 1 ? worker_copy_from(worker, source_fd) : rc;
+}
+
 /* Completes the backing copy. Until the commit, nobody reads its part below local_bytes. */
 static int
 demote_direct(struct worker *worker, int source_fd)
@@ -108,9 +187,12 @@ demote_direct(struct worker *worker, int source_fd)
     uint64_t local_bytes = file->record.local_bytes;
     struct sw_copy copy;
 
-    int rc = worker_thaw_coded(worker);
+    int rc = worker->is_snapshot ? 0 : worker_thaw_coded(worker);
     if (rc < 0)
         return rc;
+    /* Only the translator can move the bytes of a file that is being written. */
+    if (file->revision.changing_ns != 0 || worker->is_restless)
+        return worker_ask(worker, (struct sw_request){.op = SW_OP_EXPOSE});
 
     /* The lock keeps the translator from lowering local_bytes, once the claim is seen to hold. */
     if (flock(source_fd, LOCK_EX | LOCK_NB) < 0)
@@ -125,6 +207,10 @@ demote_direct(struct worker *worker, int source_fd)
     rc = rc < 0 ? rc : import(worker, &copy, source_fd, sw_min(local_bytes, file->size));
     if (rc == 0 && !file->sums_trusted)
         rc = sw_copy_rehash(&copy, local_bytes, on_rehash, worker);
+    if (rc == 0 && worker->is_snapshot) {
+        rc = sw_copy_resize(&copy, file->size);
+        rc = rc < 0 ? rc : finish_copy(worker, &copy, source_fd);
+    }
     rc = rc < 0 ? rc : sw_copy_sync(&copy);
     sw_copy_close(&copy);
     return rc < 0
@@ -136,13 +222,15 @@ demote_direct(struct worker *worker, int source_fd)
 int
 worker_demote(struct worker *worker)
 {
-    struct sw_handle source = sw_brick_handle(worker->self.brick, worker->file.gfid);
-    SW_AUTO_FD fd = sw_check(open(source.path, O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC));
-    int rc = fd;
+    SW_AUTO_FD fd =
+        sw_check(open(source_of(worker).path, O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC));
+    struct stat status;
+    int rc = fd < 0 ? fd : sw_check(fstat(fd, &status));
 
-    if (fd >= 0)
-        rc = worker->file.record.state == SW_DIRECT ? demote_direct(worker, fd)
-                                                    : worker_copy_from(worker, fd);
+    if (rc == 0 && worker->is_snapshot)
+        worker->file.ssd_bytes = (uint64_t)status.st_blocks * 512;
+    if (rc == 0)
+        rc = (worker->file.record.state == SW_DIRECT ? demote_direct : demote_dirty)(worker, fd);
     /* An error that a write or removal caused is not one. */
     if (rc < 0 && worker_ask(worker, (struct sw_request){.op = SW_OP_CHECK}) == -ECANCELED)
         return -ECANCELED;

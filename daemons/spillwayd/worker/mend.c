@@ -1,7 +1,8 @@
 /* Giving a file a copy from the PFS tree: for `spillway fsck --repair` and `spillway restore`. */
-#include "daemons/spillwayd/inspect.h"
 #include "daemons/spillwayd/tree/tree.h"
 #include "daemons/spillwayd/worker/worker.h"
+#include "lib/base/hex.h"
+#include "lib/pfs/visible.h"
 
 #include <fcntl.h>
 
@@ -13,24 +14,51 @@ struct search {
 
 /* By the checksums if they are left, and otherwise by size and time. */
 static int
-try_place(const struct sw_place *place, void *context)
+try_file(int directory_fd, const char *name, void *context)
 {
     struct search *search = context;
     const struct worker *worker = search->worker;
-    SW_AUTO_FD parent_fd = map_open(&search->tree, place->parent);
-    SW_AUTO_FD fd = parent_fd < 0
-                        ? parent_fd
-                        : sw_check(openat(parent_fd, place->name,
-                                          O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    SW_AUTO_FD fd = openat(directory_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
         status.st_uid != worker->file.owner || (uint64_t)status.st_size != worker->file.size)
         return 0;
     int rc = sw_copy_vouch(&worker->pfs, worker->file.gfid, &worker->file.record, fd);
-    if (rc == 0 || (rc == -ENOENT && inspect_looks_same(&worker->self, &worker->file, fd)))
+    if (rc == 0 ||
+        (rc == -ENOENT && sw_looks_like_original(worker->self.brick, worker->file.gfid, &status)))
         search->fd = sw_steal(&fd);
     return search->fd >= 0;
+}
+
+static int
+try_place(const struct sw_place *place, void *context)
+{
+    SW_AUTO_FD parent_fd = map_open(&((struct search *)context)->tree, place->parent);
+
+    return parent_fd >= 0 && try_file(parent_fd, place->name, context);
+}
+
+static int
+try_copy(int directory_fd, const char *name, void *context)
+{
+    const struct search *search = context;
+
+    return g_str_has_prefix(name, sw_gfid_text(search->worker->file.gfid).text) &&
+           !g_str_has_suffix(name, SW_SUMS_SUFFIX) && try_file(directory_fd, name, context);
+}
+
+static int
+try_replica(int directory_fd, const char *name, void *context)
+{
+    const struct search *search = context;
+    struct sw_pfs replica = search->worker->pfs;
+
+    return sw_id_parse(name, &replica.brick_id) &&
+           replica.brick_id != search->worker->pfs.brick_id &&
+           sw_each_name(search->tree.home_fd,
+                        sw_pfs_bucket(&replica, search->worker->file.gfid).text, try_copy,
+                        context) > 0;
 }
 
 /* Copied and not linked: the name may show another replica's copy, which that one may write to. */
@@ -42,6 +70,7 @@ worker_replace_copy(struct worker *worker)
 
     rc = rc < 0 ? rc
                 : sw_brick_each_place(worker->self.brick, worker->file.gfid, try_place, &search);
+    rc = rc != 0 ? rc : sw_each_name(search.tree.home_fd, "copies", try_replica, &search);
     tree_close(&search.tree);
     SW_AUTO_FD fd = search.fd;
     return rc < 0 ? rc : fd < 0 ? -EBADMSG : worker_copy_from(worker, fd);

@@ -42,17 +42,36 @@ worker_progress(struct worker *worker, uint64_t demoted_bytes)
 }
 
 static int
-claim(struct worker *worker, struct sw_gfid gfid)
+claim(struct worker *worker, struct sw_request request)
 {
     struct sw_reply reply;
 
-    worker->claimed_id = sw_random_id();
-    int rc = sw_control_call(
-        worker->control_fd,
-        (struct sw_request){.op = SW_OP_CLAIM, .gfid = gfid, .copy_id = worker->claimed_id},
-        &reply);
+    request.copy_id = worker->claimed_id = sw_random_id();
+    worker->is_snapshot = request.op == SW_OP_CLAIM_SNAPSHOT;
+    int rc = sw_control_call(worker->control_fd, request, &reply);
     if (rc == 0)
         worker->file = reply.file;
+    return rc;
+}
+
+int
+worker_claim(struct worker *worker, const struct chore *chore)
+{
+    return claim(worker, (struct sw_request){.op = SW_OP_CLAIM,
+                                             .flag = (uint8_t)chore->completion,
+                                             .snapshots = chore->snapshots,
+                                             .gfid = chore->gfid});
+}
+
+/* -ENOENT if none is due. */
+static int
+demote_snapshot(struct worker *worker, struct sw_gfid gfid)
+{
+    int rc = claim(worker, (struct sw_request){.op = SW_OP_CLAIM_SNAPSHOT, .gfid = gfid});
+
+    worker->is_restless = false;
+    rc = rc < 0 ? rc : worker_demote(worker);
+    (void)worker_ask(worker, (struct sw_request){.op = SW_OP_UNCLAIM, .error = rc});
     return rc;
 }
 
@@ -71,7 +90,7 @@ mark(const struct worker *worker, bool released)
 }
 
 static int
-step_on_drained(struct worker *worker, enum goal goal)
+step_on_drained(struct worker *worker, const struct chore *chore, enum goal goal)
 {
     const struct sw_file_info *file = &worker->file;
     bool is_clean = file->record.state == SW_CLEAN;
@@ -81,14 +100,17 @@ step_on_drained(struct worker *worker, enum goal goal)
 
     /* The PFS is a shared file system, and its copy is about to be relied on. */
     int rc = inspect_copy(&worker->self, file, goal == GOAL_MEND);
-    if (rc == -EBADMSG && is_clean) {
+    if ((rc == -EBADMSG || rc == -ESTALE) && is_clean) {
         g_warning("the PFS copy of %s was changed or removed: it will be demoted again",
                   sw_gfid_text(file->gfid).text);
         return worker_ask(worker, (struct sw_request){.op = SW_OP_DISOWN});
     }
-    if (rc == -EBADMSG && goal == GOAL_MEND)
+    /* On a replicated volume, the other replicas still have the file as it was. */
+    if (rc == -ESTALE && !chore->is_replicated)
+        return worker_follow_edit(worker);
+    if (rc == -ESTALE || (rc == -EBADMSG && goal == GOAL_MEND))
         rc = worker_replace_copy(worker);
-    if (rc < 0 || goal == GOAL_DRAIN || goal == GOAL_MEND)
+    if (rc < 0 || goal == GOAL_DRAIN || goal == GOAL_MEND || goal == GOAL_INSPECT)
         return finish(rc);
     if (goal == GOAL_RELEASE)
         return mark(worker, true);
@@ -122,19 +144,30 @@ step(struct worker *worker, const struct chore *chore)
     if (goal == GOAL_EVICT && file->pinned)
         return -ETXTBSY;
     if (sw_is_drained(file->record.state))
-        return step_on_drained(worker, goal);
+        return step_on_drained(worker, chore, goal);
     if (goal == GOAL_FREE || (goal == GOAL_RECALL && file->record.state == SW_DIRTY))
         return FINISHED;
-    if (goal != GOAL_DEMOTE && file->mid_write)
+
+    bool is_open = file->mid_write;
+    bool takes_part = goal == GOAL_DEMOTE || goal == GOAL_DRAIN;
+    if ((is_open && !takes_part) || (file->revision.changing_ns && !file->revision.complete_ns))
         return -ECANCELED;
 
+    worker->is_restless = takes_part && (worker->is_restless || is_open);
     int rc = worker_demote(worker);
-    if (rc == 0 && file->record.state == SW_DIRECT) {
+    if (rc == 0 && file->record.state == SW_DIRECT && !worker->is_restless) {
         worker->report.freed_bytes += file->ssd_bytes;
         worker_tidy_coded(worker);
     }
+    if (rc == -ECANCELED && chore->snapshots) {
+        rc = demote_snapshot(worker, file->gfid);
+        is_open = true;
+        worker->is_restless = true;
+        if (rc == -ENOENT)
+            return 0;
+    }
     if (goal == GOAL_DEMOTE || (goal == GOAL_DRAIN && rc == 0))
-        return finish(rc);
+        return rc == 0 && is_open && goal == GOAL_DRAIN ? -ECANCELED : finish(rc);
     return rc == -ECANCELED ? 0 : rc;
 }
 
@@ -143,13 +176,14 @@ pursue(struct worker *worker, const struct chore *chore)
 {
     int rc = 0;
 
+    worker->is_restless = false;
     for (int i = 0; rc == 0 && i < MAX_STEPS; i++) {
-        rc = claim(worker, chore->gfid);
+        rc = worker_claim(worker, chore);
         rc = rc < 0 ? rc : step(worker, chore);
     }
     (void)worker_ask(worker, (struct sw_request){.op = SW_OP_UNCLAIM});
     if (rc == 0)
-        return -ECANCELED;
+        return chore->goal == GOAL_DRAIN ? -EAGAIN : -ECANCELED;
     return rc < 0 ? rc : 0;
 }
 
@@ -169,6 +203,10 @@ perform(struct worker *worker, const struct chore *chore)
 {
     if (chore->goal == GOAL_TRIM)
         return trim(worker, chore);
+    if (chore->goal == GOAL_SNAPSHOT) {
+        int rc = demote_snapshot(worker, sw_root_gfid);
+        return rc == -ENOENT ? -ECANCELED : rc;
+    }
     return chore->goal == GOAL_CALIBRATE ? worker_calibrate(worker) : pursue(worker, chore);
 }
 
@@ -181,7 +219,7 @@ worker_main(const char *brick)
 
     (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
     (void)prctl(PR_SET_NAME, "spillway-worker");
-    if (worker.control_fd < 0 ||
+    if (worker.control_fd < 0 || sw_pfs_obey_quotas() < 0 ||
         sw_control_call(worker.control_fd, (struct sw_request){.op = SW_OP_HELLO}, &reply) < 0)
         return 1;
     worker.self = reply.hello;

@@ -123,6 +123,7 @@ STEP(int, linkat, (int a, const char *b, int c, const char *d, int e), (a, b, c,
 STEP(int, symlinkat, (const char *a, int b, const char *c), (a, b, c))
 STEP(int, rename, (const char *a, const char *b), (a, b))
 STEP(int, renameat, (int a, const char *b, int c, const char *d), (a, b, c, d))
+STEP(int, renameat2, (int a, const char *b, int c, const char *d, unsigned e), (a, b, c, d, e))
 STEP(int, unlink, (const char *a), (a))
 STEP(int, unlinkat, (int a, const char *b, int c), (a, b, c))
 /* clang-format on */
