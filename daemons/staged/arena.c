@@ -65,8 +65,8 @@ arena_share(const struct arena *arena, bool writable)
 uint64_t
 arena_size_class(uint64_t bytes)
 {
-    return sw_round_up(bytes,
-                       sw_max(SW_PAGE_BYTES, UINT64_C(1) << (63 - __builtin_clzll(bytes)) >> 4));
+    return sw_round_up(
+        bytes, sw_max((uint64_t)getpagesize(), UINT64_C(1) << (63 - __builtin_clzll(bytes)) >> 4));
 }
 
 struct extent *

@@ -9,6 +9,7 @@
 #include "daemons/staged/staged.h"
 
 #define ARENA_IDLE_NS (60 * SW_SECOND_NS)
+#define NO_SESSION 1 /* as an extent's writer: no session has that number */
 
 struct arena {
     uint32_t owner;

@@ -1,15 +1,11 @@
 #include "daemons/staged/catalog.h"
 
+#include "daemons/staged/traits.h"
+
 GQueue catalog_read;
 GQueue catalog_unread;
 
 static GHashTable *variables;
-
-int
-compare_numbers(gconstpointer a, gconstpointer b)
-{
-    return sw_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
 
 static int
 compare_pieces(gconstpointer a, gconstpointer b)
@@ -40,14 +36,17 @@ catalog_declare(const struct key *key, const struct traits *traits)
 {
     struct variable *variable = catalog_find(key);
 
+    if (variable && !traits_match(&variable->traits, traits)) {
+        catalog_forget(key, 0, SPILLWAY_ALL_VERSIONS, UINT64_MAX, NULL);
+        variable = NULL;
+    }
     if (!variable) {
         variable = g_new(struct variable, 1);
         *variable =
             (struct variable){*key, .traits = *traits, .versions = g_tree_new(compare_numbers)};
         g_hash_table_add(variables, variable);
     }
-    if (variable->traits.type == 0)
-        variable->traits = *traits;
+    variable->traits = *traits;
     return variable;
 }
 
@@ -63,6 +62,18 @@ catalog_version(const struct variable *variable, uint64_t number)
     return variable ? g_tree_lookup(variable->versions, &number) : NULL;
 }
 
+/* With several writers, only the index can tell whether the newest version has all its pieces. */
+static bool
+needs_previous(const struct variable *variable, GTreeNode *newest)
+{
+    const struct version *version = g_tree_node_key(newest);
+    GTreeNode *previous = g_tree_node_previous(newest);
+
+    return previous && (variable->traits.writer == SEVERAL_WRITERS ||
+                        version->put_elements <
+                            ((const struct version *)g_tree_node_key(previous))->put_elements);
+}
+
 uint64_t
 catalog_oldest_kept(const struct variable *variable)
 {
@@ -74,6 +85,8 @@ catalog_oldest_kept(const struct variable *variable)
     GTreeNode *node = g_tree_node_first(variable->versions);
     for (; count > variable->traits.keep; count--)
         node = g_tree_node_next(node);
+    if (variable->traits.keep == 1 && needs_previous(variable, node))
+        node = g_tree_node_previous(node);
     return *(const uint64_t *)g_tree_node_key(node);
 }
 
@@ -167,7 +180,8 @@ catalog_remove(struct piece *piece)
 }
 
 void
-catalog_forget(const struct key *key, uint64_t first, uint64_t last, uint64_t until_ns)
+catalog_forget(const struct key *key, uint64_t first, uint64_t last, uint64_t until_ns,
+               void (*note)(const struct piece *piece))
 {
     struct variable *variable = catalog_find(key);
     bool all = first == 0 && last == SPILLWAY_ALL_VERSIONS;
@@ -181,8 +195,11 @@ catalog_forget(const struct key *key, uint64_t first, uint64_t last, uint64_t un
         g_autoptr(GPtrArray) pieces = catalog_search(version, NULL);
         first = version->number + 1;
         for (guint i = 0; i < pieces->len; i++) {
-            if (((struct piece *)pieces->pdata[i])->record.stamp <= until_ns)
-                catalog_remove(pieces->pdata[i]);
+            if (((struct piece *)pieces->pdata[i])->record.stamp > until_ns)
+                continue;
+            if (note)
+                note(pieces->pdata[i]);
+            catalog_remove(pieces->pdata[i]);
         }
     }
     if (variable && all && g_tree_nnodes(variable->versions) == 0) {

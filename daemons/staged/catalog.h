@@ -15,7 +15,9 @@ struct variable {
 struct version {
     uint64_t number;
     struct variable *variable;
-    GTree *pieces; /* in the order of the grid */
+    GTree *pieces;          /* in the order of the grid */
+    uint64_t put_elements;  /* of all its puts on this node */
+    bool may_be_overlapped; /* by a later put on another node, so a get must ask the index */
 };
 
 struct piece {
@@ -27,7 +29,8 @@ struct piece {
     bool is_own;           /* put on this node */
     bool is_stored;        /* the volume has it: it is a file, or in memory it is only a copy */
     bool is_storing;
-    GList link; /* in one of the two queues, if it is in memory */
+    bool is_overwritten; /* that is why it has been removed */
+    GList link;          /* in one of the two queues, if it is in memory */
     GQueue *queue;
 };
 
@@ -41,7 +44,7 @@ void catalog_start(void);
 struct variable *catalog_find(const struct key *key);
 GList *catalog_variables(void); /* the caller frees the list */
 
-/* One that has a type keeps its own traits, which may be newer than the caller's. */
+/* Takes the volume's traits. If they are another variable's, the old one's pieces go. */
 struct variable *catalog_declare(const struct key *key, const struct traits *traits);
 
 struct version *catalog_version(const struct variable *variable, uint64_t number);
@@ -58,14 +61,15 @@ GPtrArray *catalog_search(const struct version *version, const struct spillway_b
 
 void catalog_remove(struct piece *piece);
 
-/* Removes what was put in these versions up to the time. With all versions, the variable goes too.
+/*
+ * Removes what was put in these versions up to the time. With all versions, the variable goes too.
+ * Unless it is NULL, `note` sees each piece first.
  */
-void catalog_forget(const struct key *key, uint64_t first, uint64_t last, uint64_t until_ns);
+void catalog_forget(const struct key *key, uint64_t first, uint64_t last, uint64_t until_ns,
+                    void (*note)(const struct piece *piece));
 
 void piece_note_read(struct piece *piece);
 struct piece *piece_ref(struct piece *piece);
 void piece_unref(gpointer piece);
-
-int compare_numbers(gconstpointer a, gconstpointer b); /* of versions */
 
 #endif

@@ -1,9 +1,8 @@
 #include "daemons/staged/directories.h"
 
-#include "lib/base/units.h"
-
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/file.h>
 
 #define GROUP_MODE (S_IRWXU | S_IRGRP | S_IXGRP)
 #define OPEN_MODE (GROUP_MODE | S_IROTH | S_IXOTH)
@@ -56,7 +55,7 @@ directory_of_all(bool create)
     return rc < 0 ? rc : sw_steal(&fd);
 }
 
-static int
+int
 directory_of_group(uint32_t group, bool create)
 {
     g_autofree char *name = g_strdup_printf("%" PRIu32, group);
@@ -71,43 +70,43 @@ directory_of_group(uint32_t group, bool create)
 }
 
 int
-traits_write(int directory_fd, const struct traits *traits)
+directory_of(const struct key *key, bool create)
 {
-    g_autofree char *text =
-        g_strdup_printf("1 %" PRIu32 " %" PRIu32 " %" PRIu32 " %" PRIu64, traits->owner,
-                        traits->type, traits->dimensions, traits->keep);
-    g_autofree char *draft = g_strdup_printf(TRAITS_LINK ".%016" PRIx64, sw_random_id());
-    int rc = sw_check(symlinkat(text, directory_fd, draft));
+    SW_AUTO_FD group_fd = directory_of_group(key_group(key), create);
 
-    return rc < 0 ? rc : sw_check(renameat(directory_fd, draft, directory_fd, TRAITS_LINK));
+    return directory_enter(group_fd, strchr(key->text, '/') + 1, create);
 }
 
+/* FUSE keeps a lock on a directory to one node, so the lock is on a file in it. */
 int
-traits_read(int directory_fd, struct traits *traits)
+directory_lock(int directory_fd)
 {
-    char text[96];
-    uint64_t fields[4] = {0};
-    int rc = sw_read_link(directory_fd, TRAITS_LINK, text, sizeof(text));
-    if (rc < 0)
-        return rc;
+    const int flags = O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
+    SW_AUTO_FD fd = sw_check(openat(directory_fd, ".lock", flags, S_IRUSR | S_IWUSR));
 
-    const char *rest = text[0] == '1' ? text + 1 : NULL;
-    for (size_t i = 0; i < SW_COUNT(fields); i++)
-        rest = sw_parse_field(rest, i < 3 ? UINT32_MAX : UINT64_MAX, &fields[i]);
-    *traits =
-        (struct traits){(uint32_t)fields[0], (uint32_t)fields[1], (uint32_t)fields[2], fields[3]};
-    return rest && !*rest && (traits->type == 0 || sw_type_of(traits->type)) ? 0 : -EBADMSG;
-}
-
-int
-directory_of(const struct key *key, const struct traits *traits)
-{
-    struct traits stored = {0};
-    SW_AUTO_FD group_fd = directory_of_group(key_group(key), traits != NULL);
-    SW_AUTO_FD fd = directory_enter(group_fd, strchr(key->text, '/') + 1, traits != NULL);
-    int rc = fd < 0 || !traits ? MIN(fd, 0) : traits_read(fd, &stored);
-
-    if (fd >= 0 && traits && (rc == -ENOENT || (rc == 0 && stored.type == 0 && traits->type != 0)))
-        rc = traits_write(fd, traits);
+    if (fd == -EEXIST || fd == -ESTALE) /* another node made it at the same time */
+        fd = sw_check(openat(directory_fd, ".lock", flags, S_IRUSR | S_IWUSR));
+    int rc = fd < 0 ? fd : sw_check(TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)));
     return rc < 0 ? rc : sw_steal(&fd);
+}
+
+char *
+version_name(uint64_t version)
+{
+    return g_strdup_printf("%" PRIu64, version);
+}
+
+bool
+version_parse(const char *name, const char *suffix, uint64_t *version)
+{
+    char *end;
+
+    *version = strtoull(name, &end, 10);
+    return g_ascii_isdigit(*name) && strcmp(end, suffix) == 0;
+}
+
+int
+unless_gone(int rc)
+{
+    return rc == -ENOENT || rc == -ESTALE ? 0 : rc;
 }

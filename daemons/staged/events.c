@@ -2,11 +2,15 @@
  *   put KEY VERSION RECORD          a piece is in the index
  *   store KEY VERSION RECORD        its node is to write it to the volume
  *   forget KEY FIRST LAST UNTIL     versions have been deleted
- *   keep KEY COUNT                  a variable's retention has changed
+ *   keep KEY                        a variable's retention has changed
  *   sync ID, backup ID              see roll_call.c
+ *   flush NODE NUMBER               a node checks that it has handled all earlier events
+ *
+ * Redis keeps no event for a node that is not subscribed, so that node catches up from the volume.
  */
 #include "daemons/staged/events.h"
 
+#include "daemons/staged/catch_up.h"
 #include "daemons/staged/habits.h"
 #include "daemons/staged/index.h"
 #include "daemons/staged/publisher.h"
@@ -16,10 +20,20 @@
 #include "daemons/staged/writing.h"
 #include "lib/base/units.h"
 
+#include <inttypes.h>
 #include <poll.h>
 
 #define WORKERS 4
 #define PAUSE_MS 200
+#define CATCH_UP_NS (2 * SW_SECOND_NS) /* between looks at the volume, while events are missed */
+
+static GCond flushed; /* these are under staged.lock */
+static uint64_t last_flush;
+static bool is_subscribed;
+
+static uint64_t missed_since_ns; /* a Unix time, or 0 if this node has caught up */
+static uint64_t next_catch_up_ns;
+static uint64_t next_secret_check_ns;
 
 static void
 store_piece(gpointer item, gpointer unused)
@@ -50,7 +64,7 @@ on_store(const struct key *key, uint64_t version, const struct record *record)
             return;
         }
     }
-    publish_removal(key, version, record, false); /* the index is out of date */
+    publish_removal(key, version, record); /* the index is out of date */
 }
 
 static void
@@ -61,46 +75,102 @@ on_piece(const char *verb, const struct key *key, uint64_t version, const struct
         on_store(key, version, record);
     if (strcmp(verb, "put") != 0 || record->node == staged.node)
         return;
+
+    struct variable *variable = catalog_find(key);
+    if (variable && variable->traits.writer == staged.node && record->node != 0)
+        variable->traits.writer = SEVERAL_WRITERS;
+    stamp_observe(record->stamp);
     supersede(key, version, record);
     waiters_wake(key, version, &record->box);
     habits_note_put(key, version, &record->box);
 }
 
 static void
-on_change(const char *verb, const struct key *key, uint64_t number, const char *rest)
+on_flush(const char *text)
 {
-    uint64_t last;
-    uint64_t until_ns;
+    uint64_t number;
 
     LOCK_STAGED();
-    if (strcmp(verb, "keep") == 0 && catalog_find(key))
-        catalog_find(key)->traits.keep = number;
-    else if (strcmp(verb, "forget") == 0 &&
-             sw_parse_field(sw_parse_field(rest, UINT64_MAX, &last), UINT64_MAX, &until_ns))
-        catalog_forget(key, number, last, until_ns);
+    if (g_str_has_prefix(text, staged.node_text) &&
+        sw_parse_field(text + strlen(staged.node_text), UINT64_MAX, &number)) {
+        last_flush = sw_max(last_flush, number);
+        g_cond_broadcast(&flushed);
+    }
+}
+
+void
+events_flush(uint64_t deadline_ns)
+{
+    static _Atomic uint64_t count;
+    uint64_t number = ++count;
+    g_autofree char *event = g_strdup_printf("flush %s %" PRIu64, staged.node_text, number);
+
+    if (!index_send(event))
+        return;
+    LOCK_STAGED();
+    while (is_subscribed && last_flush < number &&
+           g_cond_wait_until(&flushed, &staged.lock, (gint64)(deadline_ns / 1000)))
+        continue;
+}
+
+static void
+note_missed(void)
+{
+    if (missed_since_ns == 0)
+        missed_since_ns = sw_unix_ns();
 }
 
 static void
 handle(const char *event)
 {
-    g_auto(GStrv) words = g_strsplit(event, " ", 3);
+    g_autofree char *verb = g_strndup(event, strcspn(event, " "));
+    const char *arguments = event + strlen(verb) + (event[strlen(verb)] != '\0');
+    struct deletion deletion;
     struct record record;
-    struct key key = {""};
-    uint64_t number;
-    uint32_t group;
+    struct key key;
+    uint64_t version;
+    const char *after_key = key_parse(arguments, &key);
+    const char *after_version = sw_parse_field(after_key, UINT64_MAX, &version);
 
-    if (g_strv_length(words) == 2)
+    if (strcmp(verb, "sync") == 0 || strcmp(verb, "backup") == 0)
         roll_call_answer(event);
-    if (g_strv_length(words) < 3 || !key_split(words[1], &group, NULL))
-        return;
-    g_strlcpy(key.text, words[1], sizeof(key.text));
+    else if (strcmp(verb, "flush") == 0)
+        on_flush(arguments);
+    else if (strcmp(verb, "forget") == 0 && deletion_parse(arguments, &deletion))
+        catch_up_on_deletion(&deletion);
+    else if (strcmp(verb, "keep") == 0 && after_key && !catch_up_on_variable(&key))
+        note_missed();
+    else if (after_version && *after_version && record_parse(after_version + 1, &record))
+        on_piece(verb, &key, version, &record);
+}
 
-    const char *rest =
-        sw_parse_field(event + strlen(words[0]) + 1 + strlen(words[1]), UINT64_MAX, &number);
-    if (rest && *rest && record_parse(rest + 1, &record))
-        on_piece(words[0], &key, number, &record);
-    else if (rest)
-        on_change(words[0], &key, number, rest);
+/* The secret changes when staging/ is replaced, as from a backup. */
+static void
+receive(const char *message)
+{
+    const char *event = index_verify_event(message);
+
+    if (!event && sw_now_ns() >= next_secret_check_ns) {
+        next_secret_check_ns = sw_now_ns() + SW_SECOND_NS;
+        if (publisher_reload_secret())
+            note_missed();
+        event = index_verify_event(message);
+    }
+    if (event)
+        handle(event);
+}
+
+/* Only this thread changes is_subscribed. */
+static void
+catch_up_if_due(void)
+{
+    uint64_t start_ns = sw_unix_ns();
+
+    if (missed_since_ns == 0 || sw_now_ns() < next_catch_up_ns)
+        return;
+    if (catch_up_since(missed_since_ns))
+        missed_since_ns = is_subscribed ? 0 : start_ns;
+    next_catch_up_ns = sw_now_ns() + CATCH_UP_NS;
 }
 
 static void
@@ -109,28 +179,44 @@ listen_to(redisContext *redis)
     while (!staged.stopping) {
         g_autoptr(redisReply) reply = NULL;
 
+        catch_up_if_due();
         if (redisGetReplyFromReader(redis, (void **)&reply) != REDIS_OK)
             return;
         if (reply && reply->elements == 3 && reply->element[2]->str)
-            handle(reply->element[2]->str);
+            receive(reply->element[2]->str);
         if (!reply && poll(&(struct pollfd){redis->fd, POLLIN}, 1, PAUSE_MS) > 0 &&
             redisBufferRead(redis) != REDIS_OK)
             return;
     }
 }
 
+static void
+set_subscribed(bool value)
+{
+    note_missed();
+    next_catch_up_ns = 0;
+    LOCK_STAGED();
+    is_subscribed = value;
+    g_cond_broadcast(&flushed);
+}
+
 gpointer
 events_main(gpointer unused)
 {
+    note_missed();
     while (!staged.stopping) {
         g_autoptr(redisContext) redis = sw_redis_connect(&staged.config, NULL);
         g_autoptr(redisReply) reply =
             redis ? sw_redis_command(redis, "SUBSCRIBE %sevents", index_prefix()) : NULL;
 
-        if (reply && redisEnableKeepAlive(redis) == REDIS_OK)
+        if (reply && redisEnableKeepAlive(redis) == REDIS_OK) {
+            set_subscribed(true);
             listen_to(redis);
-        else
+            set_subscribed(false);
+        } else {
+            catch_up_if_due();
             (void)poll(NULL, 0, PAUSE_MS);
+        }
     }
     return NULL;
 }

@@ -6,4 +6,7 @@
 
 gpointer events_main(gpointer unused);
 
+/* Without staged.lock: returns once the events published so far are handled, or at the deadline. */
+void events_flush(uint64_t deadline_ns);
+
 #endif

@@ -1,63 +1,74 @@
 #include "daemons/staged/finding.h"
 
+#include "daemons/staged/directories.h"
 #include "daemons/staged/index.h"
+#include "daemons/staged/traits.h"
 #include "lib/staging/cover.h"
 
 #include <inttypes.h>
 
-bool
-find_variable(const struct key *key, const struct traits *offered, struct traits *traits)
-{
-    g_mutex_lock(&staged.lock);
-    const struct variable *known = catalog_find(key);
-    bool exists = known != NULL;
-    *traits = known ? known->traits : (struct traits){0};
-    g_mutex_unlock(&staged.lock);
-    if (exists && traits->type != 0)
-        return true;
+/* Keeps an older reading of the volume from replacing a newer one in the catalog. */
+static GMutex reloading;
 
-    /* Nobody but its owner may give it a type, and what the volume has comes before what is new. */
-    struct traits shared;
-    bool is_shared = false;
-    (void)index_traits(key, NULL, &shared, &is_shared);
-    if (is_shared)
-        *traits = shared;
-    exists = exists || is_shared || store_get_traits(key, traits);
-    if (offered && (!exists || (traits->type == 0 && traits->owner == offered->owner)))
-        *traits = (struct traits){offered->owner, offered->type, offered->dimensions,
-                                  exists ? traits->keep : 0};
-    if (!exists && !offered)
-        return false;
-    if ((offered || !is_shared) && index_traits(key, traits, &shared, &is_shared) && is_shared)
-        *traits = shared;
+int
+reload_variable(const struct key *key, struct traits *traits)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) in_turn = g_mutex_locker_new(&reloading);
+    int rc = traits_get(key, traits);
 
     LOCK_STAGED();
-    *traits = catalog_declare(key, traits)->traits;
+    if (rc == 0)
+        catalog_declare(key, traits);
+    return rc;
+}
+
+bool
+claim_variable(const struct key *key, const struct traits *offered, bool sets_keep,
+               struct traits *traits, GError **error)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) in_turn = g_mutex_locker_new(&reloading);
+    struct traits result;
+    int rc = traits_claim(key, offered, sets_keep, &result);
+    if (rc < 0)
+        return refuse_store(error, rc, "record a variable");
+
+    LOCK_STAGED();
+    *traits = catalog_declare(key, &result)->traits;
     return true;
 }
 
-static void
-collect_record(const struct shelf *shelf, const struct record *record, void *records)
+bool
+find_variable(const struct key *key, struct traits *traits)
 {
-    g_array_append_vals(records, record, 1);
+    g_mutex_lock(&staged.lock);
+    const struct variable *known = catalog_find(key);
+    *traits = known ? known->traits : (struct traits){0};
+    g_mutex_unlock(&staged.lock);
+    return traits->type != 0 || reload_variable(key, traits) == 0;
 }
 
-/* Returns whether Redis answered. If not, the volume's own directory does, in part. */
+/* Returns whether Redis answered. Unless the index is complete, the volume says what files there
+ * are. */
 static bool
 search_everywhere(const struct shelf *shelf, const struct spillway_box *box, GArray *records)
 {
-    if (index_search(&shelf->key, shelf->version, box, records))
-        return true;
-    g_array_set_size(records, 0);
-    (void)store_scan(&shelf->key, shelf->version, shelf->version, collect_record, records, NULL);
-    return false;
+    enum index_state state = index_search(&shelf->key, shelf->version, box, records);
+    g_autoptr(GArray) files = state == INDEX_COMPLETE ? NULL : store_pieces(shelf, NULL);
+
+    for (guint i = records->len; i-- > 0;) {
+        if (state == INDEX_UNREACHABLE ||
+            (files && g_array_index(records, struct record, i).node == 0))
+            g_array_remove_index_fast(records, i);
+    }
+    if (files)
+        g_array_append_vals(records, files->data, files->len);
+    return state != INDEX_UNREACHABLE;
 }
 
 /* A place to take elements from. */
 struct source {
     struct record record; /* first, as the cover knows only its box */
     struct piece *piece;  /* if it is in this node's memory */
-    bool is_own;
 };
 
 static int
@@ -66,8 +77,6 @@ compare_sources(gconstpointer first, gconstpointer second)
     const struct source *a = first;
     const struct source *b = second;
 
-    if (a->is_own != b->is_own)
-        return a->is_own ? -1 : 1;
     if (a->record.stamp != b->record.stamp)
         return sw_order(b->record.stamp, a->record.stamp);
     return !a->piece != !b->piece ? (a->piece ? -1 : 1) : sw_order(a->record.node, b->record.node);
@@ -87,23 +96,21 @@ list_sources(const struct shelf *shelf, const struct spillway_box *box, const GA
 
         if (record->node != staged.node && record->box.dimensions == box->dimensions) {
             g_array_append_vals(sources, &(struct source){*record}, 1);
-            g_hash_table_insert(stamps, &record->stamp, NULL);
+            g_hash_table_add(stamps, &record->stamp);
         }
     }
     for (guint i = 0; i < pieces->len; i++) {
         struct piece *piece = pieces->pdata[i];
 
         if (piece->is_own)
-            g_hash_table_insert(stamps, &piece->record.stamp, piece);
+            g_hash_table_add(stamps, &piece->record.stamp);
     }
     for (guint i = 0; i < pieces->len; i++) {
         struct piece *piece = pieces->pdata[i];
-        gpointer own;
 
-        if (g_hash_table_lookup_extended(stamps, &piece->record.stamp, NULL, &own))
-            g_array_append_vals(
-                sources, &(struct source){piece->record, piece->extent ? piece : NULL, own != NULL},
-                1);
+        if (g_hash_table_contains(stamps, &piece->record.stamp))
+            g_array_append_vals(sources,
+                                &(struct source){piece->record, piece->extent ? piece : NULL}, 1);
     }
     g_array_sort(sources, compare_sources);
     return sources;
@@ -166,11 +173,20 @@ cover(const struct shelf *shelf, const struct spillway_box *box, const GArray *r
              &(struct covering){finding, shelf->traits.type, used});
 }
 
+static bool
+may_be_overlapped(const struct shelf *shelf)
+{
+    LOCK_STAGED();
+    const struct version *version = catalog_version(catalog_find(&shelf->key), shelf->version);
+
+    return version && version->may_be_overlapped;
+}
+
 void
 find_box(const struct shelf *shelf, const struct spillway_box *box, struct finding *finding)
 {
     cover(shelf, box, NULL, finding);
-    if (finding->missing_elements == 0)
+    if (finding->missing_elements == 0 && finding->files->len == 0 && !may_be_overlapped(shelf))
         return;
 
     g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(struct record));
@@ -193,14 +209,14 @@ finding_clear(struct finding *finding)
 }
 
 void
-finding_request(const struct shelf *shelf, const struct finding *finding)
+request_storing(const struct shelf *shelf, const GArray *records)
 {
     g_auto(index_batch) batch = index_begin();
 
-    for (guint i = 0; batch.redis && i < finding->elsewhere->len; i++) {
+    for (guint i = 0; batch.redis && i < records->len; i++) {
         g_autofree char *event =
             g_strdup_printf("store %s %" PRIu64 " %s", shelf->key.text, shelf->version,
-                            record_text(&g_array_index(finding->elsewhere, struct record, i)).text);
+                            record_text(&g_array_index(records, struct record, i)).text);
         index_tell(&batch, event);
     }
     (void)sw_batch_send(&batch);
@@ -227,20 +243,21 @@ find_records(const struct shelf *shelf)
     return records;
 }
 
-static void
-collect_version(const struct shelf *shelf, const struct record *record, void *numbers)
-{
-    g_array_append_vals(numbers, &shelf->version, 1);
-}
-
 GArray *
 find_versions(const struct key *key, uint64_t first, uint64_t last)
 {
     GArray *numbers = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     guint kept = 0;
 
-    if (!index_versions(key, first, last, numbers))
-        (void)store_scan(key, first, last, collect_version, numbers, NULL);
+    bool is_complete = index_state() == INDEX_COMPLETE;
+    is_complete = index_versions(key, first, last, numbers) && is_complete;
+    g_autoptr(GArray) stored = is_complete ? NULL : store_versions(key, NULL);
+    for (guint i = 0; stored && i < stored->len; i++) {
+        uint64_t number = g_array_index(stored, uint64_t, i);
+
+        if (number >= first && number <= last)
+            g_array_append_val(numbers, number);
+    }
 
     g_mutex_lock(&staged.lock);
     const struct variable *variable = catalog_find(key);

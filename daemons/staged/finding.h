@@ -20,12 +20,18 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(finding_t, finding_clear)
 
 void find_box(const struct shelf *shelf, const struct spillway_box *box, struct finding *finding);
 
-/* Asks the other nodes to write what is elsewhere to the volume. */
-void finding_request(const struct shelf *shelf, const struct finding *finding);
+/* Asks the nodes that have these records in memory to write them to the volume. */
+void request_storing(const struct shelf *shelf, const GArray *records);
 
-/* A variable's traits, from wherever they are known. Makes it with the offered ones if it is new.
- */
-bool find_variable(const struct key *key, const struct traits *offered, struct traits *traits);
+/* A variable's traits, from the catalog or else the volume. */
+bool find_variable(const struct key *key, struct traits *traits);
+
+/* The same from the volume, for the catalog too. Returns 0 or a negative errno. */
+int reload_variable(const struct key *key, struct traits *traits);
+
+/* As traits_claim, for the catalog too. */
+bool claim_variable(const struct key *key, const struct traits *offered, bool sets_keep,
+                    struct traits *traits, GError **error);
 
 /* From all nodes: a version's records; and the numbers, in order, of a variable's versions in a
  * range. */

@@ -56,12 +56,12 @@ fetch(gpointer item, gpointer unused)
     }
     g_mutex_unlock(&staged.lock);
     if (!current || !foresee(habit, &habit->shelf.version) ||
-        !find_variable(&habit->shelf.key, NULL, &habit->shelf.traits) ||
+        !find_variable(&habit->shelf.key, &habit->shelf.traits) ||
         habit->shelf.traits.dimensions != habit->box.dimensions)
         return;
 
     find_box(&habit->shelf, &habit->box, &finding);
-    finding_request(&habit->shelf, &finding);
+    request_storing(&habit->shelf, finding.elsewhere);
     for (guint i = 0; i < finding.files->len && !staged.stopping; i++) {
         LOCK_STAGED();
         room_load(&habit->shelf, &g_array_index(finding.files, struct record, i));

@@ -1,5 +1,6 @@
 #include "daemons/staged/index.h"
 
+#include "daemons/staged/signature.h"
 #include "lib/base/hex.h"
 #include "lib/staging/grid.h"
 
@@ -7,11 +8,17 @@
 #include <poll.h>
 
 #define SLOW_RETRY_NS                                                                              \
-    (10 * SW_SECOND_NS) /* after an attempt that hung, so that clients seldom do */
+    (10 * SW_SECOND_NS)              /* after an attempt that hung, so that clients seldom do */
+#define REJOIN_NS (2 * SW_SECOND_NS) /* four heartbeats */
+#define EVENT_CONTEXT "event"
+#define HAS_FILES "files" /* a member of a version's levels */
+#define MAX_SEARCHES 16
 
 static GMutex lock;
 static redisContext *connection;
 static uint64_t retry_ns;
+static bool has_hung; /* since the last connection was made */
+static uint64_t settled_ns;
 
 const char *
 index_prefix(void)
@@ -20,7 +27,7 @@ index_prefix(void)
 
     if (g_once_init_enter(&prefix))
         g_once_init_leave(&prefix,
-                          g_strconcat(SW_REDIS_PREFIX "staging:", staged.volume, ":", NULL));
+                          g_strconcat(SW_REDIS_PREFIX "staging:", staged.volume, ":2:", NULL));
     return prefix;
 }
 
@@ -35,7 +42,10 @@ index_begin(void)
         uint64_t start_ns = sw_now_ns();
 
         connection = sw_redis_connect(&staged.config, NULL);
-        retry_ns = sw_now_ns() + (sw_now_ns() - start_ns > SW_SECOND_NS ? SLOW_RETRY_NS : 0);
+        bool is_slow = sw_now_ns() - start_ns > SW_SECOND_NS;
+        retry_ns = sw_now_ns() + (is_slow ? SLOW_RETRY_NS : 0);
+        settled_ns = sw_now_ns() + REJOIN_NS + (has_hung ? SLOW_RETRY_NS + REJOIN_NS : 0);
+        has_hung = !connection && (has_hung || is_slow);
     }
     return (index_batch){connection, index_prefix()};
 }
@@ -46,6 +56,20 @@ index_end(index_batch *batch)
     if (connection && (batch->commands > 0 || connection->err))
         g_clear_pointer(&connection, redisFree);
     g_mutex_unlock(&lock);
+}
+
+void
+index_unsettle(void)
+{
+    settled_ns = sw_max(settled_ns, sw_now_ns() + REJOIN_NS);
+}
+
+bool
+index_is_settled(void)
+{
+    g_auto(index_batch) batch = index_begin();
+
+    return batch.redis && sw_now_ns() >= settled_ns;
 }
 
 struct record_text
@@ -84,24 +108,28 @@ version_text(const struct key *key, uint64_t version)
 }
 
 static char *
-member_of(const struct record *record)
+member_of(const struct key *key, uint64_t version, const struct record *record)
 {
     struct sw_grid_key place = sw_grid_key(&record->box);
+    g_autofree char *text =
+        signature_add(version_text(key, version).text, record_text(record).text);
 
-    return g_strconcat(sw_grid_text(&place, record->box.dimensions).text, " ",
-                       record_text(record).text, NULL);
+    return g_strconcat(sw_grid_text(&place, record->box.dimensions).text, " ", text, NULL);
 }
 
 void
 index_add(struct sw_batch *batch, const struct key *key, uint64_t version,
           const struct record *record)
 {
-    g_autofree char *member = member_of(record);
+    g_autofree char *member = member_of(key, version, record);
 
     sw_batch_add(batch, "ZADD %spieces:%s 0 %s", batch->prefix, version_text(key, version).text,
                  member);
     sw_batch_add(batch, "SADD %slevels:%s %b", batch->prefix, version_text(key, version).text,
                  member, (size_t)16);
+    if (record->node == 0)
+        sw_batch_add(batch, "SADD %slevels:%s " HAS_FILES, batch->prefix,
+                     version_text(key, version).text);
     sw_batch_add(batch, "ZADD %sversions:%s 0 %s", batch->prefix, key->text,
                  sw_id_text(version).text);
 }
@@ -110,30 +138,34 @@ void
 index_remove(struct sw_batch *batch, const struct key *key, uint64_t version,
              const struct record *record)
 {
-    g_autofree char *member = member_of(record);
+    g_autofree char *member = member_of(key, version, record);
 
     sw_batch_add(batch, "ZREM %spieces:%s %s", batch->prefix, version_text(key, version).text,
                  member);
 }
 
-void
-index_offer_traits(struct sw_batch *batch, const struct key *key, const struct traits *traits)
+bool
+index_remove_all(const struct key *key, uint64_t version, const GArray *records)
 {
-    sw_batch_add(batch, "SADD %svariables:%b %s", batch->prefix, key->text, strcspn(key->text, "/"),
-                 key->text);
-    sw_batch_add(batch, "HSETNX %svariable:%s owner %u", batch->prefix, key->text, traits->owner);
-    if (traits->type != 0)
-        sw_batch_add(batch, "HSETNX %svariable:%s shape %u", batch->prefix, key->text,
-                     traits->type * 100 + traits->dimensions);
-    if (traits->keep != 0)
-        sw_batch_add(batch, "HSETNX %svariable:%s keep %llu", batch->prefix, key->text,
-                     (unsigned long long)traits->keep);
+    g_auto(index_batch) batch = index_begin();
+
+    for (guint i = 0; batch.redis && i < records->len; i++)
+        index_remove(&batch, key, version, &g_array_index(records, struct record, i));
+    return batch.redis && sw_batch_send(&batch);
 }
 
 void
 index_tell(struct sw_batch *batch, const char *event)
 {
-    sw_batch_add(batch, "PUBLISH %sevents %s", batch->prefix, event);
+    g_autofree char *message = signature_add(EVENT_CONTEXT, event);
+
+    sw_batch_add(batch, "PUBLISH %sevents %s", batch->prefix, message);
+}
+
+const char *
+index_verify_event(const char *message)
+{
+    return signature_verify(EVENT_CONTEXT, message);
 }
 
 bool
@@ -146,48 +178,45 @@ index_send(const char *event)
     return batch.redis && sw_batch_send(&batch);
 }
 
-static uint64_t
-number_in(const redisReply *reply, size_t i)
+static enum index_state
+state_of(const redisReply *restored)
 {
-    return i < reply->elements && reply->element[i]->str
-               ? strtoull(reply->element[i]->str, NULL, 10)
-               : 0;
+    if (!restored)
+        return INDEX_UNREACHABLE;
+    return g_strcmp0(restored->str, "1") == 0 ? INDEX_COMPLETE : INDEX_REBUILDING;
+}
+
+enum index_state
+index_state(void)
+{
+    g_auto(index_batch) batch = index_begin();
+    g_autoptr(redisReply) reply =
+        batch.redis ? sw_redis_command(batch.redis, "GET %srestored", batch.prefix) : NULL;
+
+    return state_of(reply);
+}
+
+void
+index_request_rebuild(void)
+{
+    if (index_state() != INDEX_COMPLETE)
+        return;
+
+    g_auto(index_batch) batch = index_begin();
+    if (batch.redis)
+        freeReplyObject(sw_redis_command(batch.redis, "DEL %srestored", batch.prefix));
 }
 
 bool
-index_traits(const struct key *key, const struct traits *offered, struct traits *found,
-             bool *exists)
+index_has_files(const struct key *key, uint64_t version)
 {
     g_auto(index_batch) batch = index_begin();
+    g_autoptr(redisReply) reply =
+        batch.redis ? sw_redis_command(batch.redis, "SISMEMBER %slevels:%s " HAS_FILES,
+                                       batch.prefix, version_text(key, version).text)
+                    : NULL;
 
-    if (batch.redis && offered)
-        index_offer_traits(&batch, key, offered);
-    if (!batch.redis || !sw_batch_send(&batch))
-        return false;
-
-    g_autoptr(redisReply) reply = sw_redis_command(
-        batch.redis, "HMGET %svariable:%s owner shape keep", batch.prefix, key->text);
-    if (!reply)
-        return false;
-    *found = (struct traits){(uint32_t)number_in(reply, 0), (uint32_t)(number_in(reply, 1) / 100),
-                             (uint32_t)(number_in(reply, 1) % 100), number_in(reply, 2)};
-    *exists = reply->elements > 0 && reply->element[0]->str &&
-              (found->type == 0 || sw_type_of(found->type));
-    return true;
-}
-
-bool
-index_set_keep(const struct key *key, uint64_t keep)
-{
-    g_auto(index_batch) batch = index_begin();
-    g_autofree char *event = g_strdup_printf("keep %s %" PRIu64, key->text, keep);
-
-    if (!batch.redis)
-        return false;
-    sw_batch_add(&batch, "HSET %svariable:%s keep %llu", batch.prefix, key->text,
-                 (unsigned long long)keep);
-    index_tell(&batch, event);
-    return sw_batch_send(&batch);
+    return reply && reply->integer > 0;
 }
 
 struct search {
@@ -207,19 +236,57 @@ ask_range(const struct sw_grid_key *first, const struct sw_grid_key *last, void 
                  sw_grid_text(last, search->dimensions).text);
 }
 
-static bool
-ask_ranges(struct sw_batch *batch, const char *version, const struct spillway_box *box)
+enum {
+    RESTORED_REPLY,
+    LEVELS_REPLY,
+    FIRST_RANGE_REPLY
+};
+
+/* Returns the replies of one transaction, or NULL. *is_whole unless it has missed a new level. */
+static redisReply *
+ask_ranges(struct sw_batch *batch, const char *version, const struct spillway_box *box,
+           bool *is_whole)
 {
     g_autoptr(redisReply) levels =
-        sw_redis_command(batch->redis, "SMEMBERS %slevels:%s", batch->prefix, version);
+        box ? sw_redis_command(batch->redis, "SMEMBERS %slevels:%s", batch->prefix, version) : NULL;
+    g_autoptr(redisReply) reply = NULL;
     uint64_t level;
 
-    for (size_t i = 0; levels && i < levels->elements; i++) {
+    if (box && !levels)
+        return NULL;
+    sw_batch_add(batch, "MULTI");
+    sw_batch_add(batch, "GET %srestored", batch->prefix);
+    sw_batch_add(batch, "SCARD %slevels:%s", batch->prefix, version);
+    if (!box)
+        sw_batch_add(batch, "ZRANGE %spieces:%s 0 -1", batch->prefix, version);
+    for (size_t i = 0; box && i < levels->elements; i++) {
         if (levels->element[i]->str && sw_id_parse(levels->element[i]->str, &level))
             sw_grid_each_range(level, box, ask_range,
                                &(struct search){batch, version, box->dimensions});
     }
-    return levels != NULL;
+    sw_batch_add(batch, "EXEC");
+    do {
+        freeReplyObject(reply);
+        reply = sw_batch_next(batch);
+    } while (reply && batch->commands > 0);
+    if (!reply || reply->elements < FIRST_RANGE_REPLY)
+        return NULL;
+    *is_whole = !box || reply->element[LEVELS_REPLY]->integer <= (long long)levels->elements;
+    return g_steal_pointer(&reply);
+}
+
+static void
+add_records(const redisReply *members, const char *version, const struct spillway_box *box,
+            GArray *records)
+{
+    for (size_t i = 0; i < members->elements; i++) {
+        const char *space = members->element[i]->str ? strchr(members->element[i]->str, ' ') : NULL;
+        struct record record;
+
+        if (space && record_parse(signature_verify(version, space + 1), &record) &&
+            (!box || sw_box_overlaps(&record.box, box)))
+            g_array_append_val(records, record);
+    }
 }
 
 static bool
@@ -246,33 +313,30 @@ drop_dead(struct sw_batch *batch, GArray *records, guint from)
     return true;
 }
 
-bool
+enum index_state
 index_search(const struct key *key, uint64_t version, const struct spillway_box *box,
              GArray *records)
 {
+    struct version_text name = version_text(key, version);
     g_auto(index_batch) batch = index_begin();
     guint from = records->len;
 
-    if (!batch.redis || (box && !ask_ranges(&batch, version_text(key, version).text, box)))
-        return false;
-    if (!box)
-        sw_batch_add(&batch, "ZRANGE %spieces:%s 0 -1", batch.prefix,
-                     version_text(key, version).text);
-    while (batch.commands > 0) {
-        g_autoptr(redisReply) reply = sw_batch_next(&batch);
-        if (!reply)
-            return false;
+    /* With no box, the search needs no levels, and so always ends. */
+    for (int i = 1; batch.redis; i++) {
+        bool is_whole = false;
+        g_autoptr(redisReply) replies =
+            ask_ranges(&batch, name.text, i < MAX_SEARCHES ? box : NULL, &is_whole);
 
-        for (size_t i = 0; i < reply->elements; i++) {
-            const char *space = reply->element[i]->str ? strchr(reply->element[i]->str, ' ') : NULL;
-            struct record record;
-
-            if (space && record_parse(space + 1, &record) &&
-                (!box || sw_box_overlaps(&record.box, box)))
-                g_array_append_val(records, record);
-        }
+        if (!replies)
+            break;
+        if (!is_whole)
+            continue;
+        for (size_t j = FIRST_RANGE_REPLY; j < replies->elements; j++)
+            add_records(replies->element[j], name.text, box, records);
+        return drop_dead(&batch, records, from) ? state_of(replies->element[RESTORED_REPLY])
+                                                : INDEX_UNREACHABLE;
     }
-    return drop_dead(&batch, records, from);
+    return INDEX_UNREACHABLE;
 }
 
 static bool
@@ -302,22 +366,6 @@ index_versions(const struct key *key, uint64_t first, uint64_t last, GArray *num
 }
 
 bool
-index_variables(uint32_t group, GPtrArray *keys)
-{
-    g_auto(index_batch) batch = index_begin();
-    g_autoptr(redisReply) reply =
-        batch.redis ? sw_redis_command(batch.redis, "SMEMBERS %svariables:%u", batch.prefix, group)
-                    : NULL;
-    uint32_t own;
-
-    for (size_t i = 0; reply && i < reply->elements; i++) {
-        if (reply->element[i]->str && key_split(reply->element[i]->str, &own, NULL) && own == group)
-            g_ptr_array_add(keys, g_strdup(reply->element[i]->str));
-    }
-    return reply != NULL;
-}
-
-bool
 index_forget(const struct key *key, uint64_t first, uint64_t last, uint64_t until_ns)
 {
     g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -335,11 +383,6 @@ index_forget(const struct key *key, uint64_t first, uint64_t last, uint64_t unti
                      batch.prefix, version.text);
         sw_batch_add(&batch, "ZREM %sversions:%s %s", batch.prefix, key->text,
                      sw_id_text(number).text);
-    }
-    if (first == 0 && last == SPILLWAY_ALL_VERSIONS) {
-        sw_batch_add(&batch, "DEL %svariable:%s", batch.prefix, key->text);
-        sw_batch_add(&batch, "SREM %svariables:%b %s", batch.prefix, key->text,
-                     strcspn(key->text, "/"), key->text);
     }
     index_tell(&batch, event);
     return sw_batch_send(&batch);

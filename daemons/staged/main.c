@@ -1,8 +1,8 @@
-#include "daemons/staged/directories.h"
 #include "daemons/staged/events.h"
 #include "daemons/staged/publisher.h"
 #include "daemons/staged/room.h"
 #include "daemons/staged/session.h"
+#include "daemons/staged/signature.h"
 #include "lib/admin/mount_table.h"
 #include "lib/admin/process.h"
 #include "lib/format/socket.h"
@@ -70,8 +70,8 @@ prepare(const char *argument, GError **error)
     (void)umask(S_IWGRP | S_IWOTH);
     catalog_start();
 
-    SW_AUTO_FD fd = directory_of_all(false);
-    return (fd >= 0 || fd == -ENOENT || refuse_store(error, fd, "work")) &&
+    bool is_new;
+    return signature_load_secret(&is_new, error) &&
            listen_to_clients(staged.config.staging_socket, error);
 }
 

@@ -1,9 +1,13 @@
 #include "daemons/staged/publisher.h"
 
 #include "daemons/staged/admin.h"
+#include "daemons/staged/directories.h"
 #include "daemons/staged/index.h"
+#include "daemons/staged/overwritten.h"
+#include "daemons/staged/retention.h"
+#include "daemons/staged/signature.h"
+#include "daemons/staged/traits.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 
 #define GATHER_US 2000
@@ -15,7 +19,6 @@
 enum kind {
     ADDED,
     REMOVED,
-    UNLINKED, /* removed, and its file is to go too */
     RETAINED, /* `version` is the oldest that this node keeps */
 };
 
@@ -38,9 +41,13 @@ enqueue(const struct change *change)
         changes = g_array_new(FALSE, FALSE, sizeof(*change));
     if (changes->len == 0)
         g_cond_signal(&queued);
-    is_behind = is_behind || changes->len == MAX_CHANGES;
-    if (changes->len < MAX_CHANGES)
+    /* The queue is not cut in the middle of a put's parts. */
+    if (changes->len < MAX_CHANGES ||
+        g_array_index(changes, struct change, changes->len - 1).record.stamp ==
+            change->record.stamp)
         g_array_append_vals(changes, change, 1);
+    else
+        is_behind = true;
 }
 
 void
@@ -53,9 +60,22 @@ publish_piece(const struct piece *piece)
 }
 
 void
-publish_removal(const struct key *key, uint64_t version, const struct record *record, bool and_file)
+publish_record(const struct shelf *shelf, const struct record *record)
 {
-    enqueue(&(struct change){and_file ? UNLINKED : REMOVED, {*key, .version = version}, *record});
+    enqueue(&(struct change){ADDED, *shelf, *record});
+}
+
+void
+publish_removal(const struct key *key, uint64_t version, const struct record *record)
+{
+    enqueue(&(struct change){REMOVED, {*key, .version = version}, *record});
+}
+
+void
+publish_piece_removal(const struct piece *piece)
+{
+    if (piece->is_own)
+        publish_removal(&piece->version->variable->key, piece->version->number, &piece->record);
 }
 
 void
@@ -63,7 +83,7 @@ publish_retention(const struct variable *variable)
 {
     enqueue(&(struct change){RETAINED,
                              {variable->key, variable->traits, catalog_oldest_kept(variable)},
-                             {.stamp = sw_unix_ns()}});
+                             {.stamp = stamp_next()}});
 }
 
 static void
@@ -82,63 +102,34 @@ add_change(struct sw_batch *batch, const struct change *change)
     }
 }
 
+/* In transactions that keep a put's parts together, so that the index has all of them or none. */
 static bool
 send_changes(const GArray *taken)
 {
     g_auto(index_batch) batch = index_begin();
 
     for (guint i = 0; batch.redis && i < taken->len; i++) {
-        add_change(&batch, &g_array_index(taken, struct change, i));
-        if (batch.commands >= BATCH_COMMANDS && !sw_batch_send(&batch))
+        const struct change *change = &g_array_index(taken, struct change, i);
+
+        if (batch.commands == 0)
+            sw_batch_add(&batch, "MULTI");
+        add_change(&batch, change);
+        if (i + 1 < taken->len &&
+            (batch.commands < BATCH_COMMANDS || change[1].record.stamp == change->record.stamp))
+            continue;
+        sw_batch_add(&batch, "EXEC");
+        if (!sw_batch_send(&batch))
             return false;
     }
-    return batch.redis && sw_batch_send(&batch);
+    return batch.redis != NULL;
 }
 
-/* Work in the volume, which can be slow. */
-static void
-remove_files(gpointer item, gpointer unused)
+/* By the time of their puts, which keeps the parts of each together. */
+static int
+compare_changes(gconstpointer a, gconstpointer b)
 {
-    g_autofree struct change *change = item;
-    g_autoptr(GError) error = NULL;
-
-    if (change->kind == UNLINKED) {
-        g_autofree char *path = store_path(&change->shelf);
-        SW_AUTO_FD fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-        store_unlink(fd, &change->record);
-    } else if (!store_forget(&change->shelf.key, 0, change->shelf.version - 1, change->record.stamp,
-                             &error)) {
-        g_warning("%s", error->message);
-    }
-}
-
-static void
-remove_later(const struct change *change)
-{
-    static GThreadPool *pool;
-
-    if (!pool)
-        pool = g_thread_pool_new(remove_files, NULL, 1, FALSE, NULL);
-    g_thread_pool_push(pool, g_memdup2(change, sizeof(*change)), NULL);
-}
-
-/* Other nodes may have newer versions than this one has. */
-static void
-retain(struct change *change)
-{
-    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    struct shelf *shelf = &change->shelf;
-
-    if (index_versions(&shelf->key, 0, SPILLWAY_ALL_VERSIONS, numbers) &&
-        numbers->len >= shelf->traits.keep)
-        shelf->version = sw_max(
-            shelf->version, g_array_index(numbers, uint64_t, numbers->len - shelf->traits.keep));
-    if (shelf->version == 0 ||
-        (numbers->len > 0 && g_array_index(numbers, uint64_t, 0) >= shelf->version))
-        return;
-    (void)index_forget(&shelf->key, 0, shelf->version - 1, change->record.stamp);
-    remove_later(change);
+    return sw_order(((const struct change *)a)->record.stamp,
+                    ((const struct change *)b)->record.stamp);
 }
 
 static void
@@ -149,10 +140,10 @@ finish_changes(GArray *taken)
     for (guint i = taken->len; i-- > 0;) {
         struct change *change = &g_array_index(taken, struct change, i);
 
-        if (change->kind == UNLINKED)
-            remove_later(change);
+        if (change->kind == ADDED)
+            overwritten_free_later(&change->shelf, &change->record.box);
         else if (change->kind == RETAINED && g_hash_table_add(retained, change->shelf.key.text))
-            retain(change);
+            retention_apply_everywhere(&change->shelf, change->record.stamp);
     }
 }
 
@@ -170,34 +161,20 @@ publish_version(gpointer version, gpointer same, gpointer unused)
     return FALSE;
 }
 
-/* Returns the variables, as shelves. */
-static GArray *
+static bool
 publish_all(void)
 {
-    GArray *shelves = g_array_new(FALSE, FALSE, sizeof(struct shelf));
+    if (index_state() == INDEX_UNREACHABLE)
+        return false;
 
     LOCK_STAGED();
     g_autoptr(GList) variables = catalog_variables();
     is_behind = false;
-    for (const GList *item = variables; item; item = item->next) {
-        const struct variable *variable = item->data;
-
-        g_array_append_vals(shelves, &(struct shelf){variable->key, variable->traits}, 1);
-        g_tree_foreach(variable->versions, publish_version, NULL);
-    }
-    return shelves;
-}
-
-static bool
-catch_up(void)
-{
-    g_auto(index_batch) batch = index_begin();
-    g_autoptr(GArray) shelves = batch.redis ? publish_all() : NULL;
-
-    for (guint i = 0; shelves && i < shelves->len; i++)
-        index_offer_traits(&batch, &g_array_index(shelves, struct shelf, i).key,
-                           &g_array_index(shelves, struct shelf, i).traits);
-    return batch.redis && sw_batch_send(&batch);
+    for (const GList *item = variables; item; item = item->next)
+        g_tree_foreach(((const struct variable *)item->data)->versions, publish_version, NULL);
+    if (changes)
+        g_array_sort(changes, compare_changes);
+    return true;
 }
 
 static bool
@@ -237,6 +214,8 @@ beat(void)
     g_autoptr(redisReply) joined = sw_batch_next(&batch);
     g_autoptr(redisReply) claimed = sw_batch_next(&batch);
     (void)check_behind(!sw_batch_send(&batch) || !joined || joined->integer > 0);
+    if (joined && joined->integer > 0)
+        index_unsettle();
     if (claimed && claimed->type == REDIS_REPLY_STATUS)
         g_thread_unref(g_thread_new("restore", restore_in_background, NULL));
 }
@@ -249,7 +228,7 @@ publisher_flush(void)
 
     if (!sent) {
         beat(); /* or its pieces would be taken for a dead node's */
-        sent = catch_up();
+        sent = publish_all();
     }
     g_mutex_lock(&staged.lock);
     g_autoptr(GArray) taken = g_steal_pointer(&changes);
@@ -261,43 +240,79 @@ publisher_flush(void)
     return !check_behind(!sent);
 }
 
-struct restoration {
-    uint64_t pieces;
-    bool failed;
-};
-
-static void
-restore_piece(const struct shelf *shelf, const struct record *record, void *context)
+bool
+publisher_reload_secret(void)
 {
-    struct restoration *restoration = context;
-    g_auto(index_batch) batch = index_begin();
+    bool has_changed = false;
 
-    if (batch.redis) {
-        index_offer_traits(&batch, &shelf->key, &shelf->traits);
-        add_change(&batch, &(struct change){ADDED, *shelf, *record});
+    if (signature_load_secret(&has_changed, NULL) && has_changed) {
+        (void)check_behind(true);
+        index_request_rebuild();
     }
-    restoration->failed = restoration->failed || !batch.redis || !sw_batch_send(&batch);
-    restoration->pieces++;
+    return has_changed;
+}
+
+static bool
+restore_version(const struct shelf *shelf, uint64_t *pieces, GError **error)
+{
+    g_autoptr(GArray) records = store_pieces(shelf, error);
+    g_autoptr(GArray) added = g_array_new(FALSE, FALSE, sizeof(struct change));
+    if (!records)
+        return false;
+
+    for (guint i = 0; i < records->len; i++)
+        g_array_append_vals(
+            added, &(struct change){ADDED, *shelf, g_array_index(records, struct record, i)}, 1);
+    g_array_sort(added, compare_changes);
+    if (!send_changes(added))
+        return refuse(error, EHOSTUNREACH, "Redis is unreachable");
+    finish_changes(added);
+    *pieces += records->len;
+    return true;
+}
+
+static bool
+restore_variable(const struct key *key, uint64_t *pieces, GError **error)
+{
+    struct shelf shelf = {*key};
+    int rc = traits_get(key, &shelf.traits);
+
+    if (rc == -EBADMSG)
+        g_warning("passing over %s: it is damaged, or from a newer Spillway", key->text);
+    if (rc < 0)
+        return rc == -EBADMSG || rc == -ENOENT || refuse_store(error, rc, "look");
+
+    g_autoptr(GArray) numbers = store_versions(key, error);
+    bool restored = numbers != NULL;
+    for (guint i = 0; restored && i < numbers->len; i++) {
+        shelf.version = g_array_index(numbers, uint64_t, i);
+        restored = restore_version(&shelf, pieces, error);
+    }
+    return restored;
 }
 
 bool
 publisher_restore(uint64_t *pieces, GError **error)
 {
-    struct restoration restoration = {0};
+    (void)publisher_reload_secret();
+    g_autoptr(GArray) keys = store_variables(ALL_GROUPS, error);
+    bool restored = keys != NULL;
 
-    if (!store_scan(NULL, 0, SPILLWAY_ALL_VERSIONS, restore_piece, &restoration, error))
+    *pieces = 0;
+    for (guint i = 0; restored && i < keys->len; i++)
+        restored = restore_variable(&g_array_index(keys, struct key, i), pieces, error);
+    if (!restored)
         return false;
-    *pieces = restoration.pieces;
 
     g_auto(index_batch) batch = index_begin();
-    if (batch.redis && !restoration.failed)
+    if (batch.redis)
         sw_batch_add(&batch, "SET %srestored 1", batch.prefix);
     return (batch.commands > 0 && sw_batch_send(&batch)) ||
            refuse(error, EHOSTUNREACH, "Redis is unreachable");
 }
 
-json_t *
-publisher_nodes(void)
+static json_t *
+list_nodes(bool *has_dead)
 {
     g_auto(index_batch) batch = index_begin();
     g_autoptr(redisReply) members =
@@ -308,6 +323,7 @@ publisher_nodes(void)
         g_autoptr(redisReply) reply =
             sw_redis_command(batch.redis, "GET %snode:%s", batch.prefix, members->element[i]->str);
 
+        *has_dead = *has_dead || (reply && !reply->str);
         if (reply && reply->str)
             json_array_append_new(nodes, json_loads(reply->str, 0, NULL));
         else if (reply)
@@ -317,20 +333,39 @@ publisher_nodes(void)
     return nodes;
 }
 
+/* A node that has died may have written files that it did not publish. */
+json_t *
+publisher_nodes(void)
+{
+    bool has_dead = false;
+    json_t *nodes = list_nodes(&has_dead);
+
+    if (has_dead)
+        index_request_rebuild();
+    return nodes;
+}
+
 void
 publisher_leave(void)
 {
     g_auto(index_batch) batch = index_begin();
+    if (!batch.redis)
+        return;
 
-    if (batch.redis)
-        freeReplyObject(
-            sw_redis_command(batch.redis, "DEL %snode:%s", batch.prefix, staged.node_text));
+    sw_batch_add(&batch, "SREM %snodes %s", batch.prefix, staged.node_text);
+    sw_batch_add(&batch, "DEL %snode:%s", batch.prefix, staged.node_text);
+    (void)sw_batch_send(&batch);
 }
 
 gpointer
 publisher_main(gpointer unused)
 {
+    bool has_joined = false;
+
     for (uint64_t beat_ns = 0; !staged.stopping;) {
+        /* This node's previous daemon may have written files that it did not publish. */
+        if (!has_joined && (has_joined = index_state() != INDEX_UNREACHABLE))
+            index_request_rebuild();
         if (sw_now_ns() >= beat_ns) {
             beat();
             beat_ns = sw_now_ns() + BEAT_NS;

@@ -6,18 +6,23 @@
 #define SW_PUBLISHER_H
 
 #include "daemons/staged/catalog.h"
+#include "daemons/staged/store.h"
 
 gpointer publisher_main(gpointer unused);
 
 /* With staged.lock. */
 void publish_piece(const struct piece *piece);
-void publish_removal(const struct key *key, uint64_t version, const struct record *record,
-                     bool and_file);
+void publish_record(const struct shelf *shelf, const struct record *record);
+void publish_piece_removal(const struct piece *piece);
+void publish_removal(const struct key *key, uint64_t version, const struct record *record);
 void publish_retention(const struct variable *variable);
 
 /* Without it. Returns once all that came before has been tried, and says whether the index is
  * whole. */
 bool publisher_flush(void);
+
+/* Returns whether the volume has a new secret. All is then published again. */
+bool publisher_reload_secret(void);
 
 /* Adds all that the volume has to the index. */
 bool publisher_restore(uint64_t *pieces, GError **error);

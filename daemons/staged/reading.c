@@ -2,8 +2,10 @@
 
 #include "daemons/staged/finding.h"
 #include "daemons/staged/habits.h"
+#include "daemons/staged/index.h"
 #include "daemons/staged/roll_call.h"
 #include "daemons/staged/room.h"
+#include "daemons/staged/traits.h"
 #include "daemons/staged/waiting.h"
 #include "daemons/staged/writing.h"
 
@@ -13,6 +15,8 @@
 #define SETTLING_MS 200                  /* a longer wait has seen all that was put before it */
 #define TRANSFER_NS (300 * SW_SECOND_NS) /* for another node to store a piece, */
 #define SLOWEST_BYTES_PER_SECOND SW_MIB  /* and the time that its size takes at this rate */
+#define REJOIN_PATIENCE_NS (30 * SW_SECOND_NS) /* for all nodes to be in the index, or dead */
+#define REJOIN_POLL_US 50000
 
 static uint64_t
 deadline_of(const struct call *call)
@@ -32,7 +36,7 @@ await(struct call *call, struct waiter *waiter, uint64_t deadline_ns)
         return !session_has_hung_up(call->session);
     if (call->has_synced || call->request->timeout_ms >= SETTLING_MS)
         return false;
-    roll_call_sync(call->session);
+    (void)roll_call_sync(call->session);
     return call->has_synced = true;
 }
 
@@ -42,7 +46,7 @@ await_variable(struct call *call, uint64_t deadline_ns, struct traits *traits, G
     g_auto(waiter_t) waiter = {.key = &call->key, .last = SPILLWAY_ALL_VERSIONS};
 
     waiter_begin(&waiter);
-    while (!find_variable(&call->key, NULL, traits) || traits->type == 0) {
+    while (!find_variable(&call->key, traits) || traits->type == 0) {
         if (!await(call, &waiter, deadline_ns)) {
             g_autofree char *name = key_shown(&call->key);
             return refuse(error, ENOENT, "group %" PRIu32 " has no variable %s",
@@ -108,7 +112,7 @@ obtain(struct call *call, struct shelf *shelf, struct finding *finding, GError *
         }
         if (finding->elsewhere->len > 0 && (is_whole || deadline_ns > sw_now_ns()) &&
             sw_now_ns() - requested_ns >= SW_SECOND_NS) {
-            finding_request(shelf, finding);
+            request_storing(shelf, finding->elsewhere);
             requested_ns = sw_now_ns();
         }
         g_mutex_lock(&staged.lock);
@@ -169,12 +173,23 @@ read_flush(struct call *call, GError **error)
 }
 
 static bool
+has_pieces(const struct shelf *shelf)
+{
+    g_mutex_lock(&staged.lock);
+    bool is_here = catalog_version(catalog_find(&shelf->key), shelf->version) != NULL;
+    g_mutex_unlock(&staged.lock);
+
+    g_autoptr(GArray) records = is_here ? NULL : find_records(shelf);
+    return is_here || records->len > 0;
+}
+
+static bool
 is_ready(const struct call *call, const struct shelf *shelf)
 {
     g_auto(finding_t) finding = {0};
 
     if (call->request->box.dimensions == 0)
-        return true;
+        return has_pieces(shelf);
     find_box(shelf, &call->request->box, &finding);
     return finding.missing_elements == 0;
 }
@@ -204,6 +219,48 @@ find_ready(const struct call *call, struct shelf *shelf, uint64_t *found)
     }
 }
 
+/* Returns once this node can know of all the variable's puts so far; false if it cannot. */
+static bool
+await_all_writers(const struct call *call, bool *needs_index)
+{
+    uint64_t deadline_ns = sw_now_ns() + REJOIN_PATIENCE_NS;
+    struct traits traits;
+    uint64_t writer = traits_get(&call->key, &traits) == 0 ? traits.writer : SEVERAL_WRITERS;
+
+    *needs_index = writer != staged.node;
+    if (!*needs_index)
+        return true;
+    while (index_state() != INDEX_UNREACHABLE && sw_now_ns() < deadline_ns && !staged.stopping &&
+           !session_has_hung_up(call->session)) {
+        /* One node publishes its puts in order. */
+        if (index_is_settled() && (writer != SEVERAL_WRITERS || roll_call_sync(call->session)))
+            return true;
+        g_usleep(REJOIN_POLL_US);
+    }
+    return false;
+}
+
+/* A subscription never goes back, so it skips a number only if no node can have that version ready.
+ */
+static bool
+find_next(const struct call *call, struct shelf *shelf, uint64_t *found, bool *is_held_back)
+{
+    bool needs_index = true;
+
+    *is_held_back = false;
+    for (uint64_t checked = call->request->version; find_ready(call, shelf, found);
+         checked = *found) {
+        if (*found == call->request->version)
+            return true;
+        if (*found <= checked && (!needs_index || index_is_settled()))
+            return true;
+        *is_held_back = !await_all_writers(call, &needs_index);
+        if (*is_held_back)
+            break;
+    }
+    return false;
+}
+
 bool
 read_next(struct call *call, GError **error)
 {
@@ -212,17 +269,24 @@ read_next(struct call *call, GError **error)
         waiter = {.key = &call->key, call->request->version, SPILLWAY_ALL_VERSIONS, box};
     struct shelf shelf = {call->key};
     uint64_t deadline_ns = deadline_of(call);
+    bool is_held_back = false;
 
     waiter_begin(&waiter);
     do {
         if (!await_variable(call, deadline_ns, &shelf.traits, error) ||
             (box && !check_shape(call, &shelf.traits, error)))
             return false;
-        if (find_ready(call, &shelf, &call->reply.number))
+        if (find_next(call, &shelf, &call->reply.number, &is_held_back))
             return true;
     } while (await(call, &waiter, deadline_ns));
 
     g_autofree char *name = key_shown(&call->key);
+    if (is_held_back)
+        return refuse(error, ENOENT,
+                      "version %" PRIu64
+                      " of %s is ready, but another node may have an earlier one: "
+                      "Redis is unreachable, or a node does not answer",
+                      call->reply.number, name);
     return refuse(error, ENOENT, "no version of %s from %" PRIu64 " on is ready", name,
                   call->request->version);
 }

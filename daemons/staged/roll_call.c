@@ -1,5 +1,6 @@
 #include "daemons/staged/roll_call.h"
 
+#include "daemons/staged/events.h"
 #include "daemons/staged/index.h"
 #include "daemons/staged/publisher.h"
 #include "daemons/staged/room.h"
@@ -22,7 +23,7 @@ obey(const char *event)
 
     if (g_str_has_prefix(event, "backup ")) {
         LOCK_STAGED();
-        (void)room_store_all(&pieces, &error);
+        (void)(room_store_all(&pieces, &error) && room_mark_durable(&error));
     }
     (void)publisher_flush();
     return json_pack("{ss sI ss*}", "id", staged.node_text, "pieces", (json_int_t)pieces, "error",
@@ -110,18 +111,22 @@ call_roll(const struct session *session, const char *verb, uint64_t deadline_ns)
 }
 
 /* One call serves all who asked before it began. */
-void
+bool
 roll_call_sync(const struct session *session)
 {
     static GMutex lock;
     static uint64_t begun_ns;
+    static bool all_answered;
     uint64_t asked_ns = sw_now_ns();
 
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (begun_ns <= asked_ns) {
         begun_ns = sw_now_ns();
-        json_decref(call_roll(session, "sync", begun_ns + SYNC_PATIENCE_NS));
+        g_autoptr(json_t) reports = call_roll(session, "sync", begun_ns + SYNC_PATIENCE_NS);
+        all_answered = reports != NULL;
+        events_flush(begun_ns + SYNC_PATIENCE_NS);
     }
+    return all_answered;
 }
 
 bool

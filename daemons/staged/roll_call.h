@@ -6,9 +6,10 @@
 
 /*
  * Nodes publish their puts a moment late. This returns once the index has all that came before it,
- * or after two seconds; so nothing is called missing that an application knows has been put.
+ * or after two seconds; so nothing is called missing that an application knows has been put. It
+ * returns whether all nodes have answered.
  */
-void roll_call_sync(const struct session *session);
+bool roll_call_sync(const struct session *session);
 
 /* Returns once all nodes have written their memory to the volume. */
 bool roll_call_backup(const struct session *session, uint64_t *nodes, uint64_t *pieces,

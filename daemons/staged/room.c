@@ -2,32 +2,12 @@
 
 #include "daemons/staged/directories.h"
 #include "daemons/staged/publisher.h"
+#include "daemons/staged/spool.h"
 #include "lib/staging/npy.h"
 
 #include <fcntl.h>
 
-#define LOADER 1 /* as an extent's writer: no session has that number */
-
 static GCond store_ended;
-
-static int
-add_part(const struct spillway_box *box, void *parts)
-{
-    g_array_append_vals(parts, &(struct record){*box}, 1);
-    return 0;
-}
-
-GArray *
-room_parts(const struct record *record, uint32_t type)
-{
-    GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct record));
-
-    (void)sw_box_each_part(
-        &record->box, staged.config.staging_piece_bytes / sw_type_of(type)->bytes, add_part, parts);
-    for (guint i = 0; i < parts->len; i++)
-        g_array_index(parts, struct record, i).stamp = record->stamp;
-    return parts;
-}
 
 struct gathering {
     const struct extent *extent;
@@ -46,40 +26,48 @@ gather_run(uint64_t to_offset, uint64_t from_offset, uint64_t bytes, void *conte
 }
 
 static bool
-write_file(const struct shelf *shelf, int directory_fd, const struct piece *piece,
-           const struct record *part, GError **error)
+write_next_part(struct spool *spool, const struct piece *piece, GError **error)
 {
-    size_t element_bytes = sw_type_of(shelf->traits.type)->bytes;
-    size_t bytes = sw_box_elements(&part->box) * element_bytes;
+    const struct spillway_box *box = &spool_part(spool, spool->begun)->box;
+    uint32_t type = spool->shelf.traits.type;
+    size_t bytes = sw_box_elements(box) * sw_type_of(type)->bytes;
     g_autofree char *buffer = g_malloc(bytes);
-    SW_AUTO_FD fd = store_create(shelf, directory_fd, part, error);
+    int fd = spool_begin_part(spool, error);
     if (fd < 0)
         return false;
 
-    int rc = sw_box_each_run(&part->box, &piece->record.box, &part->box, element_bytes, gather_run,
+    int rc = sw_box_each_run(box, &piece->record.box, box, sw_type_of(type)->bytes, gather_run,
                              &(struct gathering){piece->extent, buffer});
-    rc =
-        rc < 0 ? rc : sw_write_all(fd, buffer, bytes, store_offset(shelf->traits.type, &part->box));
+    rc = rc < 0 ? rc : sw_write_all(fd, buffer, bytes, store_offset(type, box));
     if (rc < 0)
         return refuse_store(error, rc, "write a file");
     staged.counters.stored_bytes += bytes;
-    return store_seal(shelf, fd, &part->box, error);
+    return true;
 }
 
 static bool
-write_files(const struct shelf *shelf, const struct piece *piece, const GArray *parts,
-            GError **error)
+write_parts(struct spool *spool, const struct piece *piece, GError **error)
 {
-    SW_AUTO_FD directory_fd = store_open(shelf, error);
-    guint done = 0;
+    while (spool->begun < spool->parts->len) {
+        if (!write_next_part(spool, piece, error))
+            return false;
+    }
+    return spool_commit(spool, error);
+}
 
-    while (
-        directory_fd >= 0 && done < parts->len &&
-        write_file(shelf, directory_fd, piece, &g_array_index(parts, struct record, done), error))
-        done++;
-    for (guint i = 0; directory_fd >= 0 && done < parts->len && i <= done; i++)
-        store_unlink(directory_fd, &g_array_index(parts, struct record, i));
-    return done == parts->len;
+/* The files of a piece that was overwritten meanwhile stay for now: older ones may be gone already.
+ */
+static void
+publish_parts(struct spool *spool, const struct piece *piece)
+{
+    spool->is_kept = piece->version || piece->is_overwritten;
+    for (guint i = 0; spool->is_kept && i < spool->parts->len; i++) {
+        if (piece->version)
+            catalog_add(piece->version->variable, spool->shelf.version, spool_part(spool, i), NULL,
+                        true, true);
+        publish_record(&spool->shelf, spool_part(spool, i));
+    }
+    publish_removal(&spool->shelf.key, spool->shelf.version, &piece->record);
 }
 
 bool
@@ -92,27 +80,26 @@ room_store(struct piece *piece, GError **error)
 
     struct shelf shelf = {piece->version->variable->key, piece->version->variable->traits,
                           piece->version->number};
-    g_autoptr(GArray) parts = room_parts(&piece->record, shelf.traits.type);
+    g_autoptr(GError) failure = NULL;
     piece->is_storing = true;
     g_mutex_unlock(&staged.lock);
-    bool written = write_files(&shelf, piece, parts, error);
+    struct spool *spool = spool_create(&shelf, &piece->record, false, &failure);
+    bool written = spool && write_parts(spool, piece, &failure);
+
+    g_mutex_lock(&staged.lock);
+    piece->is_stored = written;
+    if (written)
+        publish_parts(spool, piece);
+    g_mutex_unlock(&staged.lock);
+    spool_destroy(spool);
+
     g_mutex_lock(&staged.lock);
     piece->is_storing = false;
-    piece->is_stored = written;
     g_cond_broadcast(&store_ended);
-
-    for (guint i = 0; written && i < parts->len; i++) {
-        const struct record *part = &g_array_index(parts, struct record, i);
-
-        if (piece->version)
-            publish_piece(
-                catalog_add(piece->version->variable, shelf.version, part, NULL, true, true));
-        else
-            publish_removal(&shelf.key, shelf.version, part, true);
-    }
-    if (written)
-        publish_removal(&shelf.key, shelf.version, &piece->record, false);
-    return written || !piece->version;
+    if (written || !piece->version)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
 }
 
 bool
@@ -132,6 +119,31 @@ room_store_all(uint64_t *count, GError **error)
     for (guint i = 0; i < pieces->len; i++)
         stored = room_store(pieces->pdata[i], stored ? error : NULL) && stored;
     return stored;
+}
+
+/* The one before the newest too, as the newest may still be getting pieces. */
+bool
+room_mark_durable(GError **error)
+{
+    g_autoptr(GArray) shelves = g_array_new(FALSE, FALSE, sizeof(struct shelf));
+    g_autoptr(GList) variables = catalog_variables();
+    bool marked = true;
+
+    for (const GList *item = variables; item; item = item->next) {
+        const struct variable *variable = item->data;
+        GTreeNode *node = g_tree_node_last(variable->versions);
+
+        for (int i = 0; node && i < 2; i++, node = g_tree_node_previous(node)) {
+            struct shelf shelf = {variable->key, variable->traits,
+                                  *(const uint64_t *)g_tree_node_key(node)};
+            g_array_append_val(shelves, shelf);
+        }
+    }
+    g_mutex_unlock(&staged.lock);
+    for (guint i = 0; marked && i < shelves->len; i++)
+        marked = store_mark_durable(&g_array_index(shelves, struct shelf, i), error);
+    g_mutex_lock(&staged.lock);
+    return marked;
 }
 
 /* One that nobody holds would free its memory. Failing that, one that is being stored soon may. */
@@ -174,7 +186,7 @@ room_allocate(struct arena *arena, uint64_t bytes, uint64_t writer)
     if (arena_size_class(bytes) > staged.config.staging_memory_bytes)
         return NULL;
     while (!(extent = arena_take(arena, bytes, writer))) {
-        if (!(victim = least_needed(writer != LOADER)) || !evict(victim))
+        if (!(victim = least_needed(writer != NO_SESSION)) || !evict(victim))
             return NULL;
     }
     if (extent->writer != 0)
@@ -184,7 +196,7 @@ room_allocate(struct arena *arena, uint64_t bytes, uint64_t writer)
     int rc = arena_furnish(extent);
     g_mutex_lock(&staged.lock);
     if (rc == 0)
-        extent->writer = LOADER;
+        extent->writer = NO_SESSION;
     else
         arena_give(g_steal_pointer(&extent));
     return extent;
@@ -214,7 +226,7 @@ room_load(const struct shelf *shelf, const struct record *record)
     const struct variable *known = catalog_find(&shelf->key);
     struct arena *arena =
         known ? arena_of(shelf->traits.owner, key_group(&shelf->key), NULL) : NULL;
-    struct extent *extent = arena ? room_allocate(arena, bytes, LOADER) : NULL;
+    struct extent *extent = arena ? room_allocate(arena, bytes, NO_SESSION) : NULL;
     if (!extent)
         return;
 

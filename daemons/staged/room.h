@@ -19,10 +19,10 @@ bool room_store(struct piece *piece, GError **error);
 /* Stores all that is in memory now. */
 bool room_store_all(uint64_t *pieces, GError **error);
 
+/* After that: marks each variable's newest versions as durable, so that retention spares them. */
+bool room_mark_durable(GError **error);
+
 /* Copies a file into memory, if there is room. */
 void room_load(const struct shelf *shelf, const struct record *record);
-
-/* The parts that a piece has in the volume, as records. */
-GArray *room_parts(const struct record *record, uint32_t type);
 
 #endif

@@ -19,7 +19,7 @@ free_ticket(gpointer item)
 {
     g_autofree struct ticket *ticket = item;
 
-    spool_abandon(ticket->spool);
+    spool_destroy(ticket->spool);
     LOCK_STAGED();
     if (ticket->extent)
         arena_give(ticket->extent);
@@ -198,6 +198,7 @@ dispatch(struct call *call, GError **error)
         [SW_STAGE_STATUS] = {admin_status},
         [SW_STAGE_BACKUP] = {admin_backup},
         [SW_STAGE_RESTORE] = {admin_restore},
+        [SW_STAGE_COMMIT_AND_KEEP] = {write_commit_and_keep, ARRAY},
     };
     const struct sw_staging_request *request = call->request;
 
@@ -257,7 +258,7 @@ serve(gpointer argument)
 void
 session_start(int fd)
 {
-    static uint64_t last_number = 1; /* which is room.c's LOADER */
+    static uint64_t last_number = NO_SESSION;
     struct ucred peer = {0};
     unsigned count = 0;
 

@@ -3,13 +3,14 @@
 #define SW_STAGED_SESSION_H
 
 #include "daemons/staged/catalog.h"
-#include "daemons/staged/store.h"
+#include "daemons/staged/spool.h"
 
 /* One of: memory that is being filled, files that are, or pieces that are being read. */
 struct ticket {
     uint64_t number;
     struct extent *extent;
     struct spool *spool;
+    bool is_spill; /* it is spooled only for lack of memory */
     GPtrArray *held;
 };
 

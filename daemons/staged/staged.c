@@ -4,6 +4,8 @@
 
 struct staged staged;
 
+static uint64_t last_stamp;
+
 /* A leading dot is escaped too, so that no name is "." or "..", or hidden. */
 struct key
 key_of(uint32_t group, const char *name)
@@ -37,6 +39,19 @@ key_split(const char *text, uint32_t *group, char name[SPILLWAY_MAX_NAME + 1])
     return true;
 }
 
+const char *
+key_parse(const char *text, struct key *key)
+{
+    size_t length = strcspn(text, " ");
+    uint32_t group;
+
+    *key = (struct key){""};
+    if (length >= sizeof(key->text))
+        return NULL;
+    memcpy(key->text, text, length);
+    return key_split(key->text, &group, NULL) ? text + length : NULL;
+}
+
 char *
 key_shown(const struct key *key)
 {
@@ -45,6 +60,24 @@ key_shown(const struct key *key)
 
     (void)key_split(key->text, &group, name);
     return sw_printable(name);
+}
+
+uint64_t
+stamp_next(void)
+{
+    return last_stamp = sw_max(sw_unix_ns(), last_stamp + 1);
+}
+
+void
+stamp_observe(uint64_t stamp)
+{
+    last_stamp = sw_max(last_stamp, stamp);
+}
+
+int
+compare_numbers(gconstpointer a, gconstpointer b)
+{
+    return sw_order(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 static GQuark

@@ -8,14 +8,19 @@
  *   finding.c, waiting.c      where a box is, and waiting until it is somewhere
  *   catalog.c, arena.c        the pieces that this node has, and their memory
  *   room.c                    moving pieces between memory and the volume
- *   store.c, scan.c,          the files in the volume, and the servers that get them
- *   directories.c, nearest.c
- *   index.c, publisher.c      every node's pieces, in Redis
+ *   store.c, scan.c, spool.c, the files in the volume, and the servers that get them
+ *   traits.c, directories.c,
+ *   nearest.c
+ *   retention.c,              removing old versions, and files that have been overwritten
+ *   overwritten.c
+ *   index.c, publisher.c,     every node's pieces, in Redis
+ *   signature.c
  *   events.c, roll_call.c     what other nodes say, and ask
+ *   catch_up.c, deletions.c   making up for events that were missed
  *   habits.c                  fetching what will be read next
  *
- * A box that this node's own puts cover is served without Redis. The volume has the truth about all
- * that is durable, and the index is rebuilt from it and from the nodes.
+ * A box that this node's own puts cover is served without Redis. The volume has the truth about
+ * variables and all that is durable, and the index is rebuilt from it and from the nodes.
  */
 #ifndef SW_STAGED_H
 #define SW_STAGED_H
@@ -35,6 +40,9 @@ uint32_t key_group(const struct key *key);
 /* Returns false unless the text is a key. `name` may be NULL. */
 bool key_split(const char *text, uint32_t *group, char name[SPILLWAY_MAX_NAME + 1]);
 
+/* Reads a key up to a space. Returns what follows it, or NULL. */
+const char *key_parse(const char *text, struct key *key);
+
 /* Its name for messages, which the caller frees. */
 char *key_shown(const struct key *key);
 
@@ -44,7 +52,10 @@ struct traits {
     uint32_t type; /* 0 until the first put */
     uint32_t dimensions;
     uint64_t keep;
+    uint64_t writer; /* the only node that has put to it; 0 for none, or SEVERAL_WRITERS */
 };
+
+#define SEVERAL_WRITERS 1 /* no node has that number */
 
 /* A piece, wherever it is. */
 struct record {
@@ -79,6 +90,15 @@ extern struct staged staged;
 
 #define LOCK_STAGED()                                                                              \
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&staged.lock)
+
+/*
+ * With staged.lock. A stamp is the Unix time in nanoseconds, but later than all that this node has
+ * given or seen, so that a slow clock does not make a later put lose.
+ */
+uint64_t stamp_next(void);
+void stamp_observe(uint64_t stamp);
+
+int compare_numbers(gconstpointer a, gconstpointer b); /* of versions */
 
 /* Like sw_fail, with the errno that the client is to get. */
 bool refuse(GError **error, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);

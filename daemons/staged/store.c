@@ -1,13 +1,15 @@
 #include "daemons/staged/store.h"
 
 #include "daemons/staged/directories.h"
-#include "daemons/staged/nearest.h"
+#include "daemons/staged/traits.h"
 #include "lib/coding/message.h"
 #include "lib/staging/npy.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/xattr.h>
+
+#define DURABLE_LINK ".durable"
 
 char *
 store_path(const struct shelf *shelf)
@@ -19,10 +21,16 @@ store_path(const struct shelf *shelf)
 int
 store_open(const struct shelf *shelf, GError **error)
 {
-    g_autofree char *name = g_strdup_printf("%" PRIu64, shelf->version);
-    SW_AUTO_FD variable_fd = directory_of(&shelf->key, &shelf->traits);
-    int fd = directory_enter(variable_fd, name, true);
+    g_autofree char *name = version_name(shelf->version);
+    struct traits traits;
+    int rc = traits_claim(&shelf->key, &shelf->traits, false, &traits);
 
+    if (rc == 0 && !traits_match(&traits, &shelf->traits)) {
+        refuse(error, EAGAIN, "the variable was made anew meanwhile");
+        return -EAGAIN;
+    }
+    SW_AUTO_FD variable_fd = rc < 0 ? rc : directory_of(&shelf->key, false);
+    int fd = directory_enter(variable_fd, name, true);
     if (fd < 0)
         refuse_store(error, fd, "make a directory");
     return fd;
@@ -34,85 +42,100 @@ store_offset(uint32_t type, const struct spillway_box *box)
     return sw_npy_header(type, box).length;
 }
 
-/* Gluster takes a suffix that names a subvolume off the name, and makes the file there. */
-static int
-create_near(int directory_fd, const char *name)
+static char *
+path_in(const struct shelf *shelf, const char *name)
 {
-    const int flags = O_WRONLY | O_CREAT | O_CLOEXEC;
-    g_autofree char *suffix = nearest_suffix();
-    g_autofree char *addressed = g_strconcat(name, suffix, NULL);
-    int fd = *suffix ? openat(directory_fd, addressed, flags | O_EXCL, 0) : -1;
+    g_autofree char *directory = store_path(shelf);
 
-    return fd >= 0 ? fd : sw_check(openat(directory_fd, name, flags | O_TRUNC | O_NOFOLLOW, 0));
+    return g_build_filename(directory, name, NULL);
+}
+
+void
+store_unlink(const struct shelf *shelf, const struct record *record)
+{
+    g_autofree char *path = path_in(shelf, sw_piece_name(record->stamp, &record->box).text);
+
+    (void)unlink(path);
 }
 
 int
-store_create(const struct shelf *shelf, int directory_fd, const struct record *record,
-             GError **error)
+store_remove_unfinished(int directory_fd, const char *name)
 {
-    struct sw_npy_header header = sw_npy_header(shelf->traits.type, &record->box);
-    SW_AUTO_FD fd = create_near(directory_fd, sw_piece_name(record->stamp, &record->box).text);
+    SW_AUTO_FD fd = sw_check(openat(directory_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
 
-    int rc = fd < 0 ? fd : sw_check(fchown(fd, shelf->traits.owner, key_group(&shelf->key)));
-    rc = rc < 0 ? rc : sw_write_all(fd, header.bytes, header.length, 0);
-    if (rc == 0)
-        return sw_steal(&fd);
-    refuse_store(error, rc, "make a file");
+    if (fd >= 0 && fchmod(fd, 0) == 0)
+        (void)fsync(fd);
+    sw_close(&fd);
+    return unless_gone(sw_check(unlinkat(directory_fd, name, 0)));
+}
+
+bool
+store_mark_durable(const struct shelf *shelf, GError **error)
+{
+    g_autofree char *path = path_in(shelf, DURABLE_LINK);
+    int rc = unless_gone(sw_check(symlink("1", path)));
+
+    return rc == 0 || rc == -EEXIST || refuse_store(error, rc, "mark a version as durable");
+}
+
+bool
+store_is_durable(const struct shelf *shelf)
+{
+    g_autofree char *path = path_in(shelf, DURABLE_LINK);
+    struct stat status;
+    int rc = sw_check(lstat(path, &status));
+
+    return rc == 0 || unless_gone(rc) < 0; /* in doubt, it is */
+}
+
+struct removal {
+    const struct key *key;
+    uint64_t first;
+    uint64_t last;
+    uint64_t until_ns;
+};
+
+static int
+remove_piece(int directory_fd, const char *name, void *context)
+{
+    struct record record;
+
+    if (sw_piece_name_parse(name, &record.stamp, &record.box) == 0 &&
+        record.stamp > ((const struct removal *)context)->until_ns)
+        return 0;
+    return unless_gone(sw_check(unlinkat(directory_fd, name, 0)));
+}
+
+static int
+remove_version(int directory_fd, const char *name, void *context)
+{
+    const struct removal *removal = context;
+    uint64_t version;
+    bool is_export = version_parse(name, ".npy", &version);
+
+    if ((!is_export && !version_parse(name, "", &version)) || version < removal->first ||
+        version > removal->last)
+        return 0;
+    g_message("deleting " STAGING_DIRECTORY "/%s/%s", removal->key->text, name);
+    if (is_export)
+        return unless_gone(sw_check(unlinkat(directory_fd, name, 0)));
+
+    int rc = unless_gone(sw_each_name(directory_fd, name, remove_piece, context));
+    (void)unlinkat(directory_fd, name, AT_REMOVEDIR);
     return rc;
 }
 
 bool
-store_seal(const struct shelf *shelf, int fd, const struct spillway_box *box, GError **error)
-{
-    struct stat status;
-    int rc = sw_check(fsync(fd));
-
-    rc = rc < 0 ? rc : sw_check(fstat(fd, &status));
-    if (rc == 0 && (uint64_t)status.st_size !=
-                       store_offset(shelf->traits.type, box) +
-                           sw_box_elements(box) * sw_type_of(shelf->traits.type)->bytes)
-        return refuse(error, EIO, "a file in the volume was not written whole");
-    rc = rc < 0 ? rc : sw_check(fchmod(fd, S_IRUSR | S_IRGRP));
-    rc = rc < 0 ? rc : sw_check(fsync(fd));
-    return rc == 0 || refuse_store(error, rc, "write a file");
-}
-
-void
-store_unlink(int directory_fd, const struct record *record)
-{
-    (void)unlinkat(directory_fd, sw_piece_name(record->stamp, &record->box).text, 0);
-}
-
-char *
-store_export(const struct shelf *shelf, int directory_fd, const struct record *record,
+store_forget(const struct key *key, uint64_t first, uint64_t last, uint64_t until_ns,
              GError **error)
 {
-    g_autofree char *name = g_strdup_printf("../%" PRIu64 ".npy", shelf->version);
-    g_autofree char *directory = store_path(shelf);
-    int rc = sw_check(renameat(directory_fd, sw_piece_name(record->stamp, &record->box).text,
-                               directory_fd, name));
+    struct removal removal = {key, first, last, until_ns};
+    SW_AUTO_FD fd = directory_of(key, false);
+    int rc = fd < 0 ? fd : sw_each_name(fd, ".", remove_version, &removal);
 
-    if (rc == 0)
-        return g_strconcat(directory, ".npy", NULL);
-    refuse_store(error, rc, "rename a file");
-    return NULL;
-}
-
-bool
-store_set_traits(const struct key *key, const struct traits *traits, GError **error)
-{
-    SW_AUTO_FD fd = directory_of(key, NULL);
-    int rc = fd < 0 ? fd : traits_write(fd, traits);
-
-    return rc == 0 || fd == -ENOENT || refuse_store(error, rc, "record a variable");
-}
-
-bool
-store_get_traits(const struct key *key, struct traits *traits)
-{
-    SW_AUTO_FD fd = directory_of(key, NULL);
-
-    return fd >= 0 && traits_read(fd, traits) == 0;
+    if (rc == 0 && first == 0 && last == SPILLWAY_ALL_VERSIONS)
+        rc = traits_remove(key);
+    return unless_gone(rc) == 0 || refuse_store(error, rc, "remove a version");
 }
 
 /* The volume's own coders say whether it can use the code. */
@@ -134,8 +157,7 @@ check_class(struct sw_code code, GError **error)
 }
 
 bool
-store_set_class(const struct key *key, const struct traits *traits, const char *text,
-                GError **error)
+store_set_class(const struct key *key, const char *text, GError **error)
 {
     bool inherits = g_ascii_strcasecmp(text, "inherit") == 0;
     struct sw_code code = {0};
@@ -146,7 +168,7 @@ store_set_class(const struct key *key, const struct traits *traits, const char *
         return false;
 
     struct sw_class_text class = sw_class_text(code);
-    SW_AUTO_FD fd = directory_of(key, traits);
+    SW_AUTO_FD fd = directory_of(key, false);
     int rc =
         fd < 0
             ? fd

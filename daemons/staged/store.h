@@ -1,7 +1,7 @@
 /*
  * The staging directory in the volume; see docs/formats.md. Its directories are root's, so no user
- * can lead the daemon elsewhere. A file counts once it is readable, which it becomes when it is
- * durable. Nothing here may be called with staged.lock.
+ * can lead the daemon elsewhere. spool.h says when a file counts. Nothing here may be called with
+ * staged.lock.
  */
 #ifndef SW_STAGED_STORE_H
 #define SW_STAGED_STORE_H
@@ -18,35 +18,32 @@ struct shelf {
 /* As clients reach it. The caller frees it. */
 char *store_path(const struct shelf *shelf);
 
-/* The version's directory, made if need be. */
+/* The version's directory, made if need be. Fails if the variable is no longer the shelf's. */
 int store_open(const struct shelf *shelf, GError **error);
 
-/* Makes a piece's file with its header, and returns a descriptor. Its elements go at store_offset.
- */
-int store_create(const struct shelf *shelf, int directory_fd, const struct record *record,
-                 GError **error);
+/* Where the elements begin in a piece's file. */
 uint64_t store_offset(uint32_t type, const struct spillway_box *box);
-bool store_seal(const struct shelf *shelf, int fd, const struct spillway_box *box, GError **error);
-void store_unlink(int directory_fd, const struct record *record);
 
-/* Makes a sealed file the version's .npy. Returns its path, which the caller frees; or NULL. */
-char *store_export(const struct shelf *shelf, int directory_fd, const struct record *record,
-                   GError **error);
+void store_unlink(const struct shelf *shelf, const struct record *record);
 
-/* Only if the variable is in the volume: it gets them when it first goes there. */
-bool store_set_traits(const struct key *key, const struct traits *traits, GError **error);
-bool store_get_traits(const struct key *key, struct traits *traits);
-bool store_set_class(const struct key *key, const struct traits *traits, const char *text,
-                     GError **error);
+/* Removes a file of a put that did not finish, so that no power failure brings it back readable. */
+int store_remove_unfinished(int directory_fd, const char *name);
+
+/* Whether a user has asked for the version to be durable, as opposed to its having spilled. */
+bool store_mark_durable(const struct shelf *shelf, GError **error);
+bool store_is_durable(const struct shelf *shelf);
+
+bool store_set_class(const struct key *key, const char *text, GError **error);
 
 /* Removes what was put in these versions up to the time. With all versions, the variable goes too.
  */
 bool store_forget(const struct key *key, uint64_t first, uint64_t last, uint64_t until_ns,
                   GError **error);
 
-/* Visits the pieces of these versions of one variable, or with a NULL key of all. */
-typedef void store_visitor(const struct shelf *shelf, const struct record *record, void *context);
-bool store_scan(const struct key *key, uint64_t first, uint64_t last, store_visitor *visit,
-                void *context, GError **error);
+/* These return NULL if the volume fails. */
+#define ALL_GROUPS UINT32_MAX
+GArray *store_variables(uint32_t group, GError **error);         /* of struct key, in order */
+GArray *store_versions(const struct key *key, GError **error);   /* of uint64_t, in order */
+GArray *store_pieces(const struct shelf *shelf, GError **error); /* of struct record */
 
 #endif

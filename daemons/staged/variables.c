@@ -1,15 +1,17 @@
 /* Listing variables, deleting them, and their settings. */
 #include "daemons/staged/admin.h"
 
+#include "daemons/staged/deletions.h"
+#include "daemons/staged/directories.h"
 #include "daemons/staged/finding.h"
 #include "daemons/staged/index.h"
 #include "daemons/staged/publisher.h"
+#include "daemons/staged/retention.h"
 #include "daemons/staged/roll_call.h"
 #include "daemons/staged/writing.h"
 
 #define UNTOLD                                                                                     \
-    "it is done here and in the volume, but Redis is unreachable, so other nodes have not heard: " \
-    "do it again later"
+    "it is done in the volume, but Redis is unreachable and may still list it: do it again later"
 
 static void
 list_version(struct call *call, const struct shelf *shelf)
@@ -36,13 +38,12 @@ list_version(struct call *call, const struct shelf *shelf)
 }
 
 static void
-list_variable(struct call *call, const char *key)
+list_variable(struct call *call, const struct key *key)
 {
     uint64_t wanted = call->request->version;
-    struct shelf shelf = {0};
+    struct shelf shelf = {*key};
 
-    g_strlcpy(shelf.key.text, key, sizeof(shelf.key.text));
-    if (!find_variable(&shelf.key, NULL, &shelf.traits) || shelf.traits.type == 0)
+    if (!find_variable(key, &shelf.traits) || shelf.traits.type == 0)
         return;
 
     g_autoptr(GArray) numbers =
@@ -53,71 +54,81 @@ list_variable(struct call *call, const char *key)
     }
 }
 
-static int
-compare_keys(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 bool
 admin_list(struct call *call, GError **error)
 {
-    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
-
-    roll_call_sync(call->session);
-    if (call->request->name[0])
-        g_ptr_array_add(keys, g_strdup(call->key.text));
-    else if (!index_variables(call->session->group, keys))
+    (void)roll_call_sync(call->session);
+    if (call->request->name[0]) {
+        list_variable(call, &call->key);
+        return true;
+    }
+    if (index_state() == INDEX_UNREACHABLE)
         return refuse(error, EHOSTUNREACH,
                       "Redis is unreachable, so only a variable that is named can be listed");
-    g_ptr_array_sort(keys, compare_keys);
-    for (guint i = 0; i < keys->len; i++)
-        list_variable(call, keys->pdata[i]);
-    return true;
+
+    g_autoptr(GArray) keys = store_variables(call->session->group, error);
+    for (guint i = 0; keys && i < keys->len; i++)
+        list_variable(call, &g_array_index(keys, struct key, i));
+    return keys != NULL;
 }
 
 bool
 admin_delete(struct call *call, GError **error)
 {
     uint64_t last = call->request->version;
-    uint64_t first = last == SPILLWAY_ALL_VERSIONS ? 0 : last;
-    uint64_t until_ns = sw_unix_ns();
+    struct deletion deletion = {call->key, last == SPILLWAY_ALL_VERSIONS ? 0 : last, last};
     struct traits traits;
 
-    roll_call_sync(call->session); /* or a put could reach the index after its deletion */
-    if (!find_variable(&call->key, NULL, &traits))
+    (void)roll_call_sync(call->session); /* or a put could reach the index after its deletion */
+    g_mutex_lock(&staged.lock);
+    deletion.until_ns = stamp_next();
+    g_mutex_unlock(&staged.lock);
+
+    int rc = reload_variable(&call->key, &traits);
+    if (rc == -ENOENT) { /* an earlier deletion may not have reached the index */
+        (void)index_forget(&call->key, deletion.first, last, deletion.until_ns);
         return true;
-    if (call->session->user != 0 && !write_claim(call, &traits, error))
+    }
+    if (rc < 0)
+        return refuse_store(error, rc, "look");
+    if ((call->session->user != 0 && !check_owner(call, &traits, error)) ||
+        !deletions_add(&deletion, error))
         return false;
 
     g_mutex_lock(&staged.lock);
-    catalog_forget(&call->key, first, last, UINT64_MAX);
+    catalog_forget(&call->key, deletion.first, last, deletion.until_ns, NULL);
     g_mutex_unlock(&staged.lock);
     (void)publisher_flush();
     /* The files first: the index could be made again from them. */
-    return store_forget(&call->key, first, last, until_ns, error) &&
-           (index_forget(&call->key, first, last, until_ns) || refuse(error, EHOSTUNREACH, UNTOLD));
+    if (!store_forget(&call->key, deletion.first, last, deletion.until_ns, error))
+        return false;
+    if (!index_forget(&call->key, deletion.first, last, deletion.until_ns))
+        return refuse(error, EHOSTUNREACH, UNTOLD);
+    if (last == SPILLWAY_ALL_VERSIONS) /* so that any node can make it anew at once */
+        (void)roll_call_sync(call->session);
+    return true;
 }
 
 bool
 admin_retain(struct call *call, GError **error)
 {
+    struct traits offered = {call->session->user, .keep = call->request->number};
+    g_autofree char *event = g_strconcat("keep ", call->key.text, NULL);
     struct traits traits;
+    bool is_change = reload_variable(&call->key, &traits) < 0 || traits.keep != offered.keep;
 
-    if (!write_claim(call, &traits, error))
+    if (!write_claim(call, &offered, true, &traits, error))
         return false;
-    traits.keep = call->request->number;
-    if (!store_set_traits(&call->key, &traits, error))
-        return false;
+    if (is_change && index_send(event) && traits.type != 0)
+        (void)roll_call_sync(call->session); /* so that no node goes on deleting by the old one */
 
-    bool told = index_set_keep(&call->key, traits.keep);
     g_mutex_lock(&staged.lock);
-    struct variable *variable = catalog_declare(&call->key, &traits);
-    variable->traits.keep = traits.keep;
-    apply_retention(variable);
+    const struct variable *variable = catalog_find(&call->key);
+    if (variable)
+        retention_apply(variable);
     g_mutex_unlock(&staged.lock);
     (void)publisher_flush();
-    return told || refuse(error, EHOSTUNREACH, UNTOLD);
+    return true;
 }
 
 bool
@@ -125,6 +136,6 @@ admin_protect(struct call *call, GError **error)
 {
     struct traits traits;
 
-    return write_claim(call, &traits, error) &&
-           store_set_class(&call->key, &traits, call->request->text, error);
+    return write_claim(call, &(struct traits){call->session->user}, false, &traits, error) &&
+           store_set_class(&call->key, call->request->text, error);
 }

@@ -2,31 +2,14 @@
 
 #include "daemons/staged/finding.h"
 #include "daemons/staged/publisher.h"
+#include "daemons/staged/retention.h"
 #include "daemons/staged/room.h"
+#include "daemons/staged/traits.h"
 #include "daemons/staged/waiting.h"
 
 #include <inttypes.h>
 
 #define MAX_PARTS 1000000
-
-struct spool {
-    struct shelf shelf;
-    struct record whole;
-    GArray *parts; /* of struct record */
-    guint begun;
-    int directory_fd;
-    int part_fd; /* of the last that was begun, until it is sealed */
-    bool is_export;
-};
-
-/* With staged.lock. */
-static uint64_t
-next_stamp(void)
-{
-    static uint64_t last;
-
-    return last = sw_max(sw_unix_ns(), last + 1);
-}
 
 bool
 check_shape(const struct call *call, const struct traits *traits, GError **error)
@@ -46,14 +29,8 @@ check_shape(const struct call *call, const struct traits *traits, GError **error
 }
 
 bool
-write_claim(const struct call *call, struct traits *traits, GError **error)
+check_owner(const struct call *call, const struct traits *traits, GError **error)
 {
-    struct traits offered = {call->session->user, call->request->type,
-                             (uint32_t)call->request->box.dimensions};
-
-    if (!sw_type_of(offered.type) || offered.dimensions == 0)
-        offered = (struct traits){offered.owner};
-    (void)find_variable(&call->key, &offered, traits);
     if (traits->owner == call->session->user)
         return true;
 
@@ -62,18 +39,47 @@ write_claim(const struct call *call, struct traits *traits, GError **error)
                   traits->owner);
 }
 
+bool
+write_claim(const struct call *call, const struct traits *offered, bool sets_keep,
+            struct traits *traits, GError **error)
+{
+    return claim_variable(&call->key, offered, sets_keep, traits, error) &&
+           check_owner(call, traits, error);
+}
+
+/* With staged.lock: the variable, if the volume has recorded this node's puts of that kind. */
+static struct variable *
+find_claimed(const struct key *key, const struct traits *offered)
+{
+    struct variable *variable = catalog_find(key);
+
+    return variable && traits_match(&variable->traits, offered) &&
+                   (variable->traits.writer == staged.node ||
+                    variable->traits.writer == SEVERAL_WRITERS)
+               ? variable
+               : NULL;
+}
+
 /* Returns with staged.lock if it returns the variable. */
 static struct variable *
 admit(const struct call *call, GError **error)
 {
+    struct traits offered = {call->session->user, call->request->type,
+                             (uint32_t)call->request->box.dimensions, .writer = staged.node};
     struct traits traits;
 
-    if (!write_claim(call, &traits, error) || !check_shape(call, &traits, error))
-        return NULL;
     g_mutex_lock(&staged.lock);
-    struct variable *variable = catalog_declare(&call->key, &traits);
-    bool is_same = variable->traits.owner == traits.owner && variable->traits.type == traits.type &&
-                   variable->traits.dimensions == traits.dimensions;
+    struct variable *variable = find_claimed(&call->key, &offered);
+    if (!variable) {
+        g_mutex_unlock(&staged.lock);
+        if (!write_claim(call, &offered, false, &traits, error) ||
+            !check_shape(call, &traits, error))
+            return NULL;
+        g_mutex_lock(&staged.lock);
+        variable = find_claimed(&call->key, &offered);
+    }
+    bool is_same = variable != NULL;
+    traits = variable ? variable->traits : offered;
     if (is_same && call->request->version >= catalog_oldest_kept(variable) && !staged.stopping)
         return variable;
     g_mutex_unlock(&staged.lock);
@@ -99,41 +105,33 @@ supersede(const struct key *key, uint64_t version, const struct record *record)
 
     for (guint i = 0; i < pieces->len; i++) {
         struct piece *piece = pieces->pdata[i];
-        bool is_file = !piece->extent;
 
-        if (piece->record.stamp >= record->stamp ||
-            !sw_box_contains(&record->box, &piece->record.box))
+        if (piece->record.stamp >= record->stamp)
             continue;
-        /* Only a durable piece takes a file away. Otherwise that stays until its version goes. */
-        if (piece->is_own && (is_file ? record->node == 0 : !piece->is_stored))
-            publish_removal(key, version, &piece->record, is_file);
+        if (!sw_box_contains(&record->box, &piece->record.box)) {
+            piece->version->may_be_overlapped |= piece->is_own && record->node != staged.node;
+            continue;
+        }
+        /* Files stay in the index until overwritten.c removes them. */
+        if (!piece->is_stored)
+            publish_piece_removal(piece);
+        piece->is_overwritten = true;
         catalog_remove(piece);
     }
 }
 
-void
-apply_retention(const struct variable *variable)
-{
-    uint64_t oldest = catalog_oldest_kept(variable);
-
-    if (variable->traits.keep != 0)
-        publish_retention(variable);
-    if (oldest > 0)
-        catalog_forget(&variable->key, 0, oldest - 1, UINT64_MAX);
-}
-
-/* With staged.lock. Takes the extent. */
+/* With staged.lock: follows the adding of a put's pieces to the version. */
 static void
-add_piece(struct variable *variable, uint64_t version, const struct record *record,
-          struct extent *extent)
+finish_put(struct version *version, const struct record *record)
 {
-    bool is_new = !catalog_version(variable, version);
+    const struct variable *variable = version->variable;
+    bool is_new = version->put_elements == 0;
 
-    publish_piece(catalog_add(variable, version, record, extent, true, !extent));
-    supersede(&variable->key, version, record);
-    waiters_wake(&variable->key, version, &record->box);
-    if (is_new)
-        apply_retention(variable);
+    version->put_elements += sw_box_elements(&record->box);
+    supersede(&variable->key, version->number, record);
+    waiters_wake(&variable->key, version->number, &record->box);
+    if (is_new || (variable->traits.keep == 1 && g_tree_nnodes(variable->versions) > 1))
+        retention_apply(variable);
 }
 
 static void
@@ -172,8 +170,17 @@ commit_memory(struct call *call, struct ticket *ticket, GError **error)
     if (!variable)
         return false;
 
-    add_piece(variable, request->version, &(struct record){request->box, next_stamp(), staged.node},
-              g_steal_pointer(&ticket->extent));
+    struct record record = {request->box, stamp_next(), staged.node};
+    struct piece *piece = catalog_add(variable, request->version, &record,
+                                      g_steal_pointer(&ticket->extent), true, false);
+    if (request->op == SW_STAGE_COMMIT_AND_KEEP) {
+        piece->extent->writer = NO_SESSION; /* the client has mapped the pages anew */
+        ticket->held = g_ptr_array_new_with_free_func(piece_unref);
+        g_ptr_array_add(ticket->held, piece_ref(piece));
+    }
+    publish_piece(piece);
+    finish_put(piece->version, &record);
+
     struct extent *spare =
         request->flag ? arena_reuse(arena, sw_request_bytes(request), call->session->number) : NULL;
     if (spare)
@@ -193,36 +200,17 @@ write_spool(struct call *call, GError **error)
     if (!variable)
         return false;
 
-    struct spool spool = {{call->key, variable->traits, request->version},
-                          {request->box, next_stamp()},
-                          .part_fd = -1,
-                          .is_export = request->flag};
+    struct shelf shelf = {call->key, variable->traits, request->version};
+    struct record whole = {request->box, stamp_next()};
     g_mutex_unlock(&staged.lock);
-    spool.directory_fd = store_open(&spool.shelf, error);
-    if (spool.directory_fd < 0)
+    struct spool *spool = spool_create(&shelf, &whole, request->flag, error);
+    if (!spool)
         return false;
-    spool.parts =
-        spool.is_export
-            ? g_array_append_val(g_array_new(FALSE, FALSE, sizeof(struct record)), spool.whole)
-            : room_parts(&spool.whole, request->type);
-    call->reply.number = spool.parts->len;
-    ticket_issue(call)->spool = g_memdup2(&spool, sizeof(spool));
-    return true;
-}
 
-static const struct record *
-part_of(const struct spool *spool, guint index)
-{
-    return &g_array_index(spool->parts, struct record, index);
-}
-
-static bool
-seal_part(struct spool *spool, GError **error)
-{
-    if (spool->part_fd >= 0 &&
-        !store_seal(&spool->shelf, spool->part_fd, &part_of(spool, spool->begun - 1)->box, error))
-        return false;
-    sw_close(&spool->part_fd);
+    struct ticket *ticket = ticket_issue(call);
+    ticket->spool = spool;
+    ticket->is_spill = request->number != 0;
+    call->reply.number = spool->parts->len;
     return true;
 }
 
@@ -234,46 +222,60 @@ write_part(struct call *call, GError **error)
 
     if (!spool || call->request->number != spool->begun || spool->begun == spool->parts->len)
         return ticket && refuse(error, EINVAL, "there is no such part");
-    if (!seal_part(spool, error))
-        return false;
 
-    const struct record *part = part_of(spool, spool->begun);
-    spool->part_fd = store_create(&spool->shelf, spool->directory_fd, part, error);
-    if (spool->part_fd < 0) {
-        store_unlink(spool->directory_fd, part);
+    const struct record *part = spool_part(spool, spool->begun);
+    int fd = spool_begin_part(spool, error);
+    if (fd < 0)
         return false;
-    }
-    spool->begun++;
     call->reply.box = part->box;
     call->reply.offset = store_offset(spool->shelf.traits.type, &part->box);
-    call->fd = dup(spool->part_fd);
+    call->fd = dup(fd);
     return true;
 }
 
-static bool
-commit_spool(struct call *call, struct spool *spool, GError **error)
+static void
+add_files(const struct spool *spool)
 {
+    const struct shelf *shelf = &spool->shelf;
+
+    LOCK_STAGED();
+    struct variable *variable = catalog_find(&shelf->key);
+    if (!variable || !traits_match(&variable->traits, &shelf->traits))
+        return; /* it has been deleted meanwhile */
+    for (guint i = 0; i < spool->parts->len; i++)
+        publish_piece(
+            catalog_add(variable, shelf->version, spool_part(spool, i), NULL, true, true));
+    finish_put(catalog_version(variable, shelf->version), &spool->whole);
+}
+
+/* A committed put is never taken back, since the files that it overwrites may go at once. */
+static bool
+commit_spool(struct call *call, const struct ticket *ticket, GError **error)
+{
+    struct spool *spool = ticket->spool;
+
     if (spool->begun < spool->parts->len || strcmp(call->key.text, spool->shelf.key.text) != 0 ||
         call->request->version != spool->shelf.version)
         return refuse(error, EINVAL, "not all its parts have been written");
-    if (!seal_part(spool, error))
-        return false;
-    if (spool->is_export) {
-        g_autofree char *path =
-            store_export(&spool->shelf, spool->directory_fd, &spool->whole, error);
-        return path && g_byte_array_append(call->payload, (guint8 *)path, (guint)strlen(path));
+    if (!spool->is_export) {
+        if (!admit(call, error))
+            return false;
+        g_mutex_unlock(&staged.lock);
     }
-
-    struct variable *variable = admit(call, error);
-    if (!variable)
+    if (!spool_commit(spool, error))
         return false;
-    for (guint i = 0; i < spool->parts->len; i++)
-        add_piece(variable, spool->shelf.version, part_of(spool, i), NULL);
-    supersede(&call->key, spool->shelf.version, &spool->whole);
-    g_mutex_unlock(&staged.lock);
-    staged.counters.stored_bytes += sw_request_bytes(call->request);
-    spool->begun = 0; /* the files are no longer its own */
-    return true;
+
+    bool marked = ticket->is_spill || store_mark_durable(&spool->shelf, error);
+    if (spool->is_export) {
+        g_autofree char *directory = store_path(&spool->shelf);
+        g_autofree char *path = g_strconcat(directory, ".npy", NULL);
+
+        g_byte_array_append(call->payload, (guint8 *)path, (guint)strlen(path));
+    } else {
+        add_files(spool);
+        staged.counters.stored_bytes += sw_request_bytes(call->request);
+    }
+    return marked;
 }
 
 bool
@@ -283,7 +285,7 @@ write_commit(struct call *call, GError **error)
     if (!ticket)
         return false;
 
-    bool done = ticket->spool    ? commit_spool(call, ticket->spool, error)
+    bool done = ticket->spool    ? commit_spool(call, ticket, error)
                 : ticket->extent ? commit_memory(call, ticket, error)
                                  : refuse(error, EINVAL, "that is no buffer");
     staged.counters.puts += done;
@@ -291,15 +293,15 @@ write_commit(struct call *call, GError **error)
     return done;
 }
 
-void
-spool_abandon(struct spool *spool)
+bool
+write_commit_and_keep(struct call *call, GError **error)
 {
-    if (!spool)
-        return;
-    sw_close(&spool->part_fd);
-    for (guint i = 0; i < spool->begun; i++)
-        store_unlink(spool->directory_fd, part_of(spool, i));
-    sw_close(&spool->directory_fd);
-    g_array_unref(spool->parts);
-    g_free(spool);
+    struct ticket *ticket = ticket_find(call, error);
+    if (!ticket)
+        return false;
+
+    bool done = ticket->extent ? commit_memory(call, ticket, error)
+                               : refuse(error, EINVAL, "that is no buffer");
+    staged.counters.puts += done;
+    return done;
 }

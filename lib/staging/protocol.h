@@ -21,7 +21,8 @@ enum sw_staging_op {
     /* These have the piece's name, version, type and box. */
     SW_STAGE_RESERVE, /* -> ticket, offset, flag: the pages are new to this client. -ENOMEM: spool
                          it */
-    SW_STAGE_SPOOL,   /* -> ticket, number: of parts. With flag, it is the version's .npy file */
+    SW_STAGE_SPOOL,   /* -> ticket, number: of parts. With flag, it is the version's .npy file.
+                         With a number, it is spooled only for lack of memory */
     SW_STAGE_PART,    /* ticket, number -> box; a descriptor to write its elements to, at offset */
     SW_STAGE_COMMIT,  /* ticket. With flag -> perhaps another, as for RESERVE. A file's -> its path
                        */
@@ -41,6 +42,8 @@ enum sw_staging_op {
     SW_STAGE_STATUS, /* -> JSON, as for the next two */
     SW_STAGE_BACKUP,
     SW_STAGE_RESTORE,
+
+    SW_STAGE_COMMIT_AND_KEEP, /* as COMMIT, but the ticket and its memory last until END */
     SW_STAGE_OP_COUNT
 };
 

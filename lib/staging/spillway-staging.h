@@ -8,7 +8,7 @@
  *   -EOVERFLOW  a box that is too large
  *   -ENOENT     what was asked for is not there, or not all of it, once the time limit has passed
  *   -EPERM      the variable is someone else's
- *   -ESTALE     the version is older than those that are kept
+ *   -ESTALE     the version is older than those that are kept, or was deleted during the put
  *   -ENOTCONN   the service is not running, or has stopped: attach again
  *
  * Others are passed on, or name a limit: -EHOSTUNREACH if the call needs Redis and that is down,
@@ -91,7 +91,7 @@ void spillway_staging_detach(spillway_staging *staging);
 
 /*
  * Adds a piece to a version, all at once. The first put fixes the variable's type and dimensions.
- * Where pieces overlap the later one counts, except that a node prefers what was put on it.
+ * Where pieces overlap the later one counts.
  */
 int spillway_staging_put(spillway_staging *staging, const char *name, uint64_t version,
                          enum spillway_type type, const struct spillway_box *box, const void *data,
@@ -105,6 +105,13 @@ int spillway_staging_reserve(spillway_staging *staging, const char *name, uint64
                              spillway_buffer **buffer, void **data);
 int spillway_staging_commit(spillway_buffer *buffer);
 void spillway_staging_cancel(spillway_buffer *buffer);
+
+/*
+ * Commits, for callers that cannot tell when the last pointer to the data goes. Whatever the
+ * result, the data stays valid until the buffer is cancelled, which is all that can still be done
+ * with it. What is written to it from now on is private, and does not change the put.
+ */
+int spillway_staging_commit_and_keep(spillway_buffer *buffer);
 
 /* Reading. A time limit bounds the wait for puts, not the moving of data that has been put. */
 
@@ -129,7 +136,7 @@ int spillway_staging_view(spillway_staging *staging, const char *name, uint64_t 
 void spillway_staging_release(const struct spillway_view *view);
 
 /* Follows a variable from a version on. With a box, a version counts once that is whole; with NULL,
- * once it exists. */
+ * once it exists. No version that is ready is skipped, also while Redis is down. */
 typedef struct spillway_subscription spillway_subscription;
 int spillway_staging_subscribe(spillway_staging *staging, const char *name,
                                const struct spillway_box *box, uint64_t first_version,
@@ -163,8 +170,11 @@ int spillway_staging_list(spillway_staging *staging, const char *name, uint64_t 
 /* With SPILLWAY_ALL_VERSIONS the variable goes too. */
 int spillway_staging_delete(spillway_staging *staging, const char *name, uint64_t version);
 
-/* Keeps only the newest versions from now on; 0 keeps all. Their memory is used again, which makes
- * puts faster. */
+/*
+ * Keeps only the newest versions from now on; 0 keeps all. Their memory is used again, which makes
+ * puts faster. The last durable version stays until a newer durable one is as large. With a
+ * retention of one, so does the previous version until the new one is as large.
+ */
 int spillway_staging_retain(spillway_staging *staging, const char *name, uint64_t versions);
 
 /* The redundancy class of what goes to the volume: as for `spillway protect --class`. */

@@ -12,6 +12,7 @@ struct mapping {
     bool writable;
     char *base;
     size_t size;
+    int fd;
 };
 
 /* What every buffer, view and subscription begins with, so that detaching can free them. */
@@ -25,6 +26,7 @@ struct belonging {
 
 struct spillway_staging {
     int fd;
+    bool is_broken; /* the stream is out of step */
     uint32_t user;
     uint32_t group;
     uint64_t application;
@@ -51,6 +53,9 @@ int sw_client_call(spillway_staging *staging, const struct sw_staging_request *r
 
 void sw_client_end(spillway_staging *staging, uint64_t ticket);
 int sw_client_map(spillway_staging *staging, uint32_t owner, bool writable, char **base);
+
+/* Maps a part of the user's own memory again in place: as a private copy, or shared as before. */
+int sw_client_remap(spillway_staging *staging, char *data, size_t bytes, bool is_private);
 
 /* Zeroed, and `size` bytes long; or NULL. Disowning ends its ticket and frees it. */
 void *sw_client_own(spillway_staging *staging, size_t size);

@@ -56,11 +56,11 @@ sw_client_array(struct sw_staging_request *request, uint32_t type, const struct 
     return 0;
 }
 
-/* After a failure, the stream is out of step for good. */
+/* The socket stays open, or the daemon would give the memory of the views and buffers to others. */
 static int
 hang_up(spillway_staging *staging, int error)
 {
-    (void)shutdown(staging->fd, SHUT_RDWR);
+    staging->is_broken = true;
     return sw_client_fail(error, error == -ENOMEM ? "out of memory"
                                                   : "spillway-staged has stopped: attach again");
 }
@@ -72,6 +72,8 @@ sw_client_call(spillway_staging *staging, const struct sw_staging_request *reque
     SW_AUTO_FD passed = -1;
 
     *reply = (struct sw_staging_reply){0};
+    if (staging->is_broken)
+        return hang_up(staging, -ENOTCONN);
     /* A daemon that refuses the connection says why before it has read anything. */
     (void)sw_staging_send(staging->fd, request, sizeof(*request), NULL, 0, -1);
     if (sw_staging_receive(staging->fd, reply, sizeof(*reply), &passed) < 0)
@@ -101,7 +103,7 @@ sw_client_end(spillway_staging *staging, uint64_t ticket)
 {
     struct sw_staging_request request = {SW_STAGING_PROTOCOL, SW_STAGE_END, .ticket = ticket};
 
-    if (ticket != 0)
+    if (ticket != 0 && !staging->is_broken)
         (void)sw_staging_send(staging->fd, &request, sizeof(request), NULL, 0, -1);
 }
 
@@ -131,10 +133,26 @@ sw_client_map(spillway_staging *staging, uint32_t owner, bool writable, char **b
                                   reply.number / SW_MIB);
         }
         (void)madvise(memory, reply.number, MADV_DONTDUMP);
-        *mapping = (struct mapping){staging->mappings, owner, writable, memory, reply.number};
+        *mapping = (struct mapping){staging->mappings, owner,        writable, memory,
+                                    reply.number,      sw_steal(&fd)};
         staging->mappings = mapping;
     }
     *base = mapping->base;
+    return 0;
+}
+
+int
+sw_client_remap(spillway_staging *staging, char *data, size_t bytes, bool is_private)
+{
+    const struct mapping *mapping = staging->mappings;
+
+    while (!mapping->writable)
+        mapping = mapping->next;
+    if (mmap(data, bytes, PROT_READ | PROT_WRITE,
+             MAP_FIXED | (is_private ? MAP_PRIVATE | MAP_NORESERVE : MAP_SHARED), mapping->fd,
+             data - mapping->base) == MAP_FAILED)
+        return sw_client_fail(-ENOMEM, "cannot map shared memory: %s", strerror(errno));
+    (void)madvise(data, bytes, MADV_DONTDUMP);
     return 0;
 }
 
@@ -263,6 +281,7 @@ spillway_staging_detach(spillway_staging *staging)
     for (struct mapping *next, *mapping = staging->mappings; mapping; mapping = next) {
         next = mapping->next;
         (void)munmap(mapping->base, mapping->size);
+        sw_close(&mapping->fd);
         free(mapping);
     }
     free(staging);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define ATTEMPTS 3
+#define ATTEMPTS 16 /* a ticket does not hold a file, which an overwrite may take away */
 
 struct answer {
     struct sw_staging_request request;
@@ -73,9 +73,9 @@ copy_from_file(const struct answer *answer, const struct sw_fragment *fragment, 
                 : read_rows(fd, fragment, &answer->request.box,
                             sw_type_of(answer->request.type)->bytes, data);
     if (rc < 0)
-        return sw_client_fail(rc == -ENOENT ? rc : -EIO, "cannot read [%s] from %s: %s",
-                              sw_box_text(&fragment->region).text, path,
-                              rc == -EBADMSG ? "its size has changed" : strerror(-rc));
+        return sw_client_fail(rc == -ENOENT || rc == -ESTALE ? -ENOENT : -EIO,
+                              "cannot read [%s] from %s: %s", sw_box_text(&fragment->region).text,
+                              path, rc == -EBADMSG ? "its size has changed" : strerror(-rc));
     return 0;
 }
 
@@ -104,7 +104,6 @@ spillway_staging_get(spillway_staging *staging, const char *name, uint64_t versi
 {
     int rc = data ? -ENOENT : sw_client_fail(-EINVAL, "the data is NULL");
 
-    /* A ticket does not hold a piece in the volume, which an overwrite may take away. */
     for (int attempt = 0; rc == -ENOENT && attempt < ATTEMPTS; attempt++) {
         struct answer answer = {0};
 
@@ -151,20 +150,23 @@ spillway_staging_view(spillway_staging *staging, const char *name, uint64_t vers
                       enum spillway_type type, const struct spillway_box *box, int64_t timeout_ms,
                       const struct spillway_view **result)
 {
-    struct answer answer = {0};
-    int rc = ask(staging, name, version, type, box, timeout_ms, &answer);
-    if (rc < 0)
-        return rc;
+    int rc = -ENOENT;
 
-    struct view *view = sw_client_own(staging, sizeof(*view));
-    rc = view ? show(staging, &answer, view) : sw_client_fail(-ENOMEM, "out of memory");
-    if (!view || view->belonging.ticket == 0)
-        sw_client_end(staging, answer.reply.ticket);
-    free(answer.payload);
-    if (view && rc == 0)
-        *result = &view->shown;
-    else if (view)
-        sw_client_disown(&view->belonging);
+    for (int attempt = 0; rc == -ENOENT && attempt < ATTEMPTS; attempt++) {
+        struct answer answer = {0};
+
+        if ((rc = ask(staging, name, version, type, box, timeout_ms, &answer)) < 0)
+            return rc;
+        struct view *view = sw_client_own(staging, sizeof(*view));
+        rc = view ? show(staging, &answer, view) : sw_client_fail(-ENOMEM, "out of memory");
+        if (!view || view->belonging.ticket == 0)
+            sw_client_end(staging, answer.reply.ticket);
+        free(answer.payload);
+        if (view && rc == 0)
+            *result = &view->shown;
+        else if (view)
+            sw_client_disown(&view->belonging);
+    }
     return rc;
 }
 

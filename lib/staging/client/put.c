@@ -10,6 +10,8 @@
 struct spillway_buffer {
     struct belonging belonging;
     struct sw_staging_request request;
+    char *data;
+    bool is_kept; /* after its commit */
 };
 
 static int
@@ -34,11 +36,12 @@ write_part(spillway_staging *staging, struct sw_staging_request *request, const 
 
 /* Past the node's memory, straight into files that the daemon makes. */
 static int
-spool(spillway_staging *staging, struct sw_staging_request request, const void *data)
+spool(spillway_staging *staging, struct sw_staging_request request, const void *data, bool is_spill)
 {
     struct sw_staging_reply reply;
 
     request.op = SW_STAGE_SPOOL;
+    request.number = is_spill;
     int rc = sw_client_call(staging, &request, &reply, NULL, NULL);
     if (rc < 0)
         return rc;
@@ -114,7 +117,7 @@ spillway_staging_put(spillway_staging *staging, const char *name, uint64_t versi
 
     rc = flags ? -ENOMEM : reserve(staging, &request, true, &room);
     if (rc < 0)
-        return rc == -ENOMEM ? spool(staging, request, data) : rc;
+        return rc == -ENOMEM ? spool(staging, request, data, !flags) : rc;
     memcpy(room, data, sw_request_bytes(&request));
     return commit(staging, &request, sw_request_bytes(&request) <= SPARE_MAX_BYTES);
 }
@@ -147,6 +150,7 @@ spillway_staging_reserve(spillway_staging *staging, const char *name, uint64_t v
     }
     buffer->belonging.ticket = request.ticket;
     buffer->request = request;
+    buffer->data = *data;
     *result = buffer;
     return 0;
 }
@@ -155,7 +159,7 @@ int
 spillway_staging_commit(spillway_buffer *buffer)
 {
     struct belonging *belonging = &buffer->belonging;
-    int rc = belonging->copy ? spool(belonging->staging, buffer->request, belonging->copy)
+    int rc = belonging->copy ? spool(belonging->staging, buffer->request, belonging->copy, true)
                              : commit(belonging->staging, &buffer->request, false);
 
     belonging->ticket = 0;
@@ -163,9 +167,32 @@ spillway_staging_commit(spillway_buffer *buffer)
     return rc;
 }
 
+int
+spillway_staging_commit_and_keep(spillway_buffer *buffer)
+{
+    spillway_staging *staging = buffer->belonging.staging;
+    struct sw_staging_reply reply;
+
+    if (buffer->is_kept)
+        return sw_client_fail(-EINVAL, "the buffer has been committed already");
+    buffer->is_kept = true;
+    if (buffer->belonging.copy)
+        return spool(staging, buffer->request, buffer->data, true);
+
+    int rc = sw_client_remap(staging, buffer->data, sw_request_bytes(&buffer->request), true);
+    buffer->request.op = SW_STAGE_COMMIT_AND_KEEP;
+    return rc < 0 ? rc : sw_client_call(staging, &buffer->request, &reply, NULL, NULL);
+}
+
 void
 spillway_staging_cancel(spillway_buffer *buffer)
 {
-    if (buffer)
-        sw_client_disown(&buffer->belonging);
+    if (!buffer)
+        return;
+    /* Memory that stays private must not be given to this process again, so it keeps its ticket. */
+    if (buffer->is_kept && !buffer->belonging.copy &&
+        sw_client_remap(buffer->belonging.staging, buffer->data, sw_request_bytes(&buffer->request),
+                        false) < 0)
+        buffer->belonging.ticket = 0;
+    sw_client_disown(&buffer->belonging);
 }
