@@ -12,10 +12,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import errno
-import math
-import threading
 import time
-import weakref
 from collections.abc import Iterator, Sequence
 from ctypes import POINTER, byref, c_void_p
 from dataclasses import dataclass
@@ -32,12 +29,12 @@ from ._arguments import (
     c_box,
     index,
     invalid,
-    milliseconds,
     ranges_of,
     shape_of,
     text,
     type_number,
 )
+from ._connection import Connection
 from ._library import (
     ALL_VERSIONS,
     TOKEN_SIZE,
@@ -47,7 +44,6 @@ from ._library import (
     InvalidError,
     MissingError,
     StagingError,
-    call,
     free,
 )
 
@@ -63,7 +59,6 @@ __all__ = [
 ]
 
 Array = npt.NDArray[Any]
-SLICE_SECONDS = 0.25  # of a wait: between them, Ctrl-C and other threads get their turn
 
 
 @dataclass(frozen=True)
@@ -80,59 +75,12 @@ class Entry:
     durable_bytes: int
 
 
-class _Connection:
-    """Lasts as long as the handle is open, or any array shows its memory."""
-
-    def __init__(self, function: str, argument: str) -> None:
-        self.handle = c_void_p()
-        self.lock = threading.RLock()
-        self.is_busy = False
-        self.dropped_views: list[object] = []
-        call(function, text(argument), byref(self.handle))
-        weakref.finalize(self, call, "detach", self.handle).atexit = False  # type: ignore[misc]
-
-    def call(self, name: str, *arguments: object) -> None:
-        with self.lock:
-            self.is_busy = True
-            try:
-                call(name, *arguments)
-            finally:
-                self.is_busy = False
-                self._release_dropped()
-
-    def wait(
-        self, timeout: float | None, name: str, before: Sequence[object], *after: object
-    ) -> None:
-        deadline = math.inf if timeout is None else time.monotonic() + timeout
-        while True:
-            left = deadline - time.monotonic()
-            try:
-                return self.call(name, *before, milliseconds(min(left, SLICE_SECONDS)), *after)
-            except MissingError:
-                if left <= SLICE_SECONDS:
-                    raise
-
-    def drop(self, view: object) -> None:
-        """The collector can call this in any thread, also in the middle of a call."""
-        self.dropped_views.append(view)
-        if self.lock.acquire(blocking=False):
-            try:
-                if not self.is_busy:
-                    self._release_dropped()
-            finally:
-                self.lock.release()
-
-    def _release_dropped(self) -> None:
-        while self.dropped_views:
-            call("release", self.dropped_views.pop())
-
-
 class _Memory:
     """The base of an array that the library owns."""
 
     def __init__(
         self,
-        connection: _Connection,
+        connection: Connection,
         address: int | None,
         dtype: np.dtype[Any],
         box: CBox,
@@ -152,8 +100,8 @@ class _Memory:
 class Staging:
     """A process's handle, from `attach` or `join`."""
 
-    def __init__(self, connection: _Connection) -> None:
-        self._open: _Connection | None = connection
+    def __init__(self, connection: Connection) -> None:
+        self._open: Connection | None = connection
 
     def __enter__(self) -> Staging:
         return self
@@ -166,7 +114,7 @@ class Staging:
         self._open = None
 
     @property
-    def _connection(self) -> _Connection:
+    def _connection(self) -> Connection:
         if self._open is None:
             raise StagingError(errno.ENOTCONN, "the handle has been detached")
         return self._open
@@ -211,20 +159,23 @@ class Staging:
         dtype: npt.DTypeLike,
         origin: Sequence[int] | None = None,
     ) -> Iterator[Array]:
-        """An array to fill in place, inside the block only. It is put if that ends well."""
+        """An array to fill in place. It is put if the block ends well.
+
+        Afterwards it is read-only, and keeps its elements and its memory for as long as it lives.
+        """
         connection, buffer, data = self._connection, c_void_p(), c_void_p()
         number, box = type_number(dtype), box_at(origin, shape)
         connection.call(
             "reserve", *self._named(name, version), number, box, byref(buffer), byref(data)
         )
-        array = np.asarray(_Memory(connection, data.value, DTYPES[number - 1], box, None))
-        ending = "cancel"
+        memory = _Memory(connection, data.value, DTYPES[number - 1], box, None)
+        connection.end_with(memory, "cancel", buffer)
+        array = np.asarray(memory)
         try:
             yield array
-            ending = "commit"
         finally:
             array.flags.writeable = False
-            connection.call(ending, buffer)
+        connection.call("commit_and_keep", buffer)
 
     def describe(self, name: str, timeout: float | None = 0) -> tuple[np.dtype[Any], int]:
         """The variable's type, and its number of dimensions."""
@@ -325,7 +276,7 @@ class Staging:
             found,
             tuple(view.contents.strides[: found.dimensions]),
         )
-        weakref.finalize(memory, connection.drop, view).atexit = False  # type: ignore[misc]
+        connection.end_with(memory, "release", view)
         return np.asarray(memory)
 
     def subscribe(
@@ -348,7 +299,7 @@ class Staging:
                 connection.wait(timeout, "next", (subscription,), byref(version))
                 yield version.value
         finally:
-            connection.call("unsubscribe", subscription)
+            connection.end("unsubscribe", subscription)
 
     def entries(self, name: str | None = None, version: int | None = None) -> list[Entry]:
         """What the group has staged, by name and version."""
@@ -410,9 +361,9 @@ class Staging:
 
 def attach(application: str) -> Staging:
     """Registers an application, and attaches this process."""
-    return Staging(_Connection("attach", application))
+    return Staging(Connection("attach", application))
 
 
 def join(token: str) -> Staging:
     """Attaches another process of the application that `token` is from."""
-    return Staging(_Connection("join", token))
+    return Staging(Connection("join", token))

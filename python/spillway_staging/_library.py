@@ -59,7 +59,7 @@ FAILING: dict[str, tuple[Any, ...]] = {
     "join": (c_char_p, OUT),
     "put": (*PIECE, c_void_p, c_uint),
     "reserve": (*PIECE, OUT, OUT),
-    "commit": (c_void_p,),
+    "commit_and_keep": (c_void_p,),
     "get": (*PIECE, c_void_p, c_int64),
     "view": (*PIECE, c_int64, OUT),
     "subscribe": (c_void_p, c_char_p, POINTER(CBox), c_uint64, OUT),
