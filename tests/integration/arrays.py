@@ -95,7 +95,7 @@ def check_box(reader, name, version, box, base, model, known):
 def overlapping_puts():
     """On one node, the later put counts."""
     for seed in range(150):
-        chance = random.Random(seed)
+        chance, name = random.Random(seed), f"v{seed % 70}"  # one for each type and dimensions
         dimensions, base = 1 + seed % 5, chance.choice((0, 1021, (1 << 62) - 300))
         shape = [chance.randint(1, (250, 30, 10, 6, 4)[dimensions - 1]) for _ in range(dimensions)]
         model, known = np.zeros(shape, TYPES[seed % len(TYPES)]), np.zeros(shape, bool)
@@ -108,13 +108,13 @@ def overlapping_puts():
             model[box], known[box] = noise((seed, number), model[box].shape, model.dtype), True
             origin = [part.start + base for part in box]
             if number % 2:
-                NEAR.put(f"v{seed}", seed, model[box], origin, durable=chance.random() < 0.03)
+                NEAR.put(name, seed, model[box], origin, durable=chance.random() < 0.03)
             else:
-                with NEAR.reserve(f"v{seed}", seed, model[box].shape, model.dtype, origin) as array:
+                with NEAR.reserve(name, seed, model[box].shape, model.dtype, origin) as array:
                     array[...] = model[box]
         for _ in range(10):
-            check_box(NEAR, f"v{seed}", seed, random_box(chance, shape), base, model, known)
-        NEAR.delete(f"v{seed}")
+            check_box(NEAR, name, seed, random_box(chance, shape), base, model, known)
+        NEAR.delete(name, seed)
 
 
 def two_nodes():
@@ -368,4 +368,5 @@ def persisting():
 
 
 NEAR = sw.attach("near")
-globals()[sys.argv[1]]()
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

@@ -2,30 +2,7 @@
 # lab: --features burst,resilience,staging --set staging-memory=32M --set staging-piece-size=4M --set quiet-time=1d
 # Two staging nodes on a volume that has a burst buffer and resilience.
 load helpers
-
-# A group of its own gives each test its own variables.
-setup() {
-    enter_test_directory
-    export SPILLWAY_STAGING_GROUP=$((2000 + BATS_TEST_NUMBER))
-    V=$SPILLWAY_MOUNT/staging/$SPILLWAY_STAGING_GROUP
-}
-
-teardown() {
-    local name
-    [[ -n ${BATS_TEST_COMPLETED-} ]] || tail -n 5 /run/lab/log/staged*.log
-    lab start redis
-    lab start staged
-    for name in $(spillway staging ls --json | jq -r '[.versions[].name] | unique[]'); do
-        spillway staging rm "$name" >/dev/null
-    done
-}
-
-# A program that is not built with the sanitizers needs their library first. Its own leaks are its own.
-with_library() {
-    if [[ $LAB_VARIANT != sanitize ]]; then "$@"; else
-        LD_PRELOAD=$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0:allocator_may_return_null=1 "$@"
-    fi
-}
+load staging
 
 arrays() {
     with_library /usr/bin/python3 "$BATS_TEST_DIRNAME/arrays.py" "$1"
@@ -165,7 +142,7 @@ has() {
 
 @test "the library exports its header's functions, and needs only the C library" {
     local -r library=/run/lab/usr/lib/libspillway-staging.so.1
-    diff <(nm -D --defined-only $library | sed -n 's/.* T \(.*\)@@SPILLWAY_STAGING_1/\1/p' | sort) \
-        <(grep -o 'spillway_staging_[a-z]*(' /run/lab/usr/include/spillway-staging.h | tr -d '(' | sort -u)
+    diff <(nm -D --defined-only $library | sed -n 's/.* T \(.*\)@@SPILLWAY_STAGING_[0-9]*/\1/p' | sort) \
+        <(grep -o 'spillway_staging_[a-z_]*(' /run/lab/usr/include/spillway-staging.h | tr -d '(' | sort -u)
     run ! grep -vE 'lib(c|asan|ubsan)\.so|ld-linux' <(readelf -d $library | grep NEEDED)
 }
