@@ -2,25 +2,27 @@
 
 #include "lib/base/io.h"
 #include "lib/base/units.h"
+#include "lib/preload/pagecache.h"
+#include "lib/preload/position.h"
+#include "lib/preload/rangelock.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#include <linux/magic.h>
-
 #define USUAL_LEAST_BYTES (512 * SW_KIB)
-#define MOST_BYTES (2 * SW_GIB - SW_PAGE_BYTES) /* as in the kernel */
-#define WANTED (STATX_TYPE | STATX_INO | STATX_SIZE)
+#define MOST_BYTES (2 * SW_GIB - page_bytes) /* as in the kernel */
+#define WANTED (STATX_TYPE | STATX_MODE | STATX_INO | STATX_SIZE)
 
 static uint64_t least_bytes = UINT64_MAX;
+static uint64_t page_bytes;
 static bool patient;
-static _Atomic bool mapped[4096]; /* by inode number */
 static _Thread_local bool inside; /* against a signal's handler */
 
 void
@@ -28,6 +30,7 @@ bypass_configure(void)
 {
     const char *given = getenv("SPILLWAY_PRELOAD_FROM");
 
+    page_bytes = (uint64_t)getpagesize();
     patient = given && *given;
     if (!patient)
         least_bytes = USUAL_LEAST_BYTES;
@@ -45,105 +48,217 @@ bypass_is_large(size_t length)
     return length >= least_bytes;
 }
 
-/* What the kernel has cached, which costs no request. Every FUSE device has the major number 0. */
-static bool
-may_be_ours(int fd, struct statx *status)
-{
-    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, WANTED, status) == 0 &&
-           S_ISREG(status->stx_mode) && status->stx_dev_major == 0;
-}
-
-void
-bypass_exclude(int fd)
-{
-    int error = errno;
-    struct statx status;
-    struct statfs fs;
-
-    if (may_be_ours(fd, &status) && fstatfs(fd, &fs) == 0 && fs.f_type == FUSE_SUPER_MAGIC)
-        mapped[status.stx_ino % SW_COUNT(mapped)] = true;
-    errno = error;
-}
-
 /* What the kernel would refuse, or do more for, is left to it. */
 static bool
-is_plain(const struct transfer *transfer)
+is_plain(const struct transfer *transfer, const struct statx *status)
 {
     int flags = fcntl(transfer->fd, F_GETFL);
     struct rlimit limit;
 
     if (flags < 0 || (flags & O_PATH) ||
-        (flags & O_ACCMODE) == (transfer->writes ? O_RDONLY : O_WRONLY))
+        ((flags & O_ACCMODE) != O_RDWR &&
+         (flags & O_ACCMODE) != (transfer->writes ? O_WRONLY : O_RDONLY)))
         return false;
+    if (flags & O_DIRECT) {
+        uint64_t offset = transfer->offset == AT_POSITION
+                              ? (uint64_t)lseek(transfer->fd, 0, SEEK_CUR)
+                              : transfer->offset;
+
+        if (offset % page_bytes != 0 || transfer->length % page_bytes != 0)
+            return false;
+    }
     return !transfer->writes ||
-           (!(flags & (O_APPEND | O_DSYNC)) && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-            limit.rlim_cur == RLIM_INFINITY);
+           (!(flags & (O_APPEND | O_DSYNC)) && !(status->stx_mode & (S_ISUID | S_ISGID)) &&
+            getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY);
 }
 
-static ssize_t
-move(struct route *route, const struct transfer *transfer, uint64_t known_size)
+/* Goes by what the kernel knows, which costs no request. FUSE devices have the major number 0. */
+static bool
+is_eligible(const struct transfer *transfer, struct statx *status)
 {
-    struct statx status;
-
-    if (transfer->offset > INT64_MAX - transfer->length ||
-        (transfer->offset < known_size &&
-         statx(transfer->fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, WANTED, &status) < 0))
-        return -1;
-    ssize_t count = route_move(route, transfer);
-    if (count < 0 || !transfer->writes)
-        return count;
-
-    uint64_t first = sw_round_down(transfer->offset, SW_PAGE_BYTES);
-    uint64_t end = transfer->offset + transfer->length;
-    size_t tail = sw_min(transfer->length, SW_PAGE_BYTES);
-    (void)posix_fadvise(transfer->fd, (off_t)first,
-                        (off_t)(sw_round_up(end, SW_PAGE_BYTES) - first), POSIX_FADV_DONTNEED);
-    return syscall(SYS_pwrite64, transfer->fd, transfer->buffer + transfer->length - tail, tail,
-                   end - tail) == (long)tail
-               ? count
-               : -1;
+    return statx(transfer->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, WANTED, status) == 0 &&
+           S_ISREG(status->stx_mode) && status->stx_dev_major == 0 && is_plain(transfer, status) &&
+           (transfer->offset != AT_POSITION || !position_may_be_shared(status));
 }
 
-/* Seeking first claims the range, should others share the position. */
-static ssize_t
-move_at_position(struct route *route, struct transfer *transfer, uint64_t known_size)
-{
-    off_t length = (off_t)transfer->length;
-    off_t end = lseek(transfer->fd, length, SEEK_CUR);
-    if (end < 0)
-        return -1;
-
-    transfer->offset = (uint64_t)(end - length);
-    ssize_t count = move(route, transfer, known_size);
-    if (count < length)
-        (void)lseek(transfer->fd, (count < 0 ? 0 : count) - length, SEEK_CUR);
-    return count;
-}
-
-ssize_t
-bypass(struct transfer transfer)
+bool
+bypass_is_possible(const struct transfer *transfer)
 {
     int error = errno;
     struct statx status;
-    struct route *route = NULL;
-    ssize_t count = -1;
+    bool possible = is_eligible(transfer, &status);
+
+    errno = error;
+    return possible;
+}
+
+/* The kernel answers a bad address with EFAULT, where libgfapi would crash. */
+static bool
+is_addressable(const struct transfer *transfer)
+{
+    uintptr_t first = sw_round_down((uintptr_t)transfer->buffer, page_bytes);
+
+    return madvise((void *)first, (uintptr_t)transfer->buffer - first + transfer->length,
+                   transfer->writes ? MADV_POPULATE_READ : MADV_POPULATE_WRITE) == 0;
+}
+
+/* Asking the mount for the size makes it send the writes that it still holds back. */
+static bool
+flush_mount(int fd, struct statx *status)
+{
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, WANTED, status) == 0;
+}
+
+static struct transfer
+part_of(const struct transfer *whole, uint64_t from, uint64_t to)
+{
+    return (struct transfer){whole->fd, whole->writes, whole->buffer + (from - whole->offset),
+                             to - from, from};
+}
+
+static ssize_t
+through_mount(struct transfer part)
+{
+    return part.length == 0 ? 0
+                            : syscall(part.writes ? SYS_pwrite64 : SYS_pread64, part.fd,
+                                      part.buffer, part.length, part.offset);
+}
+
+/* As in the kernel, an error after some bytes gives a short count. */
+static ssize_t
+add_counts(ssize_t first, ssize_t second)
+{
+    return second >= 0 ? first + second : first > 0 ? first : -1;
+}
+
+static ssize_t
+read_range(struct route *route, const struct transfer *transfer)
+{
+    uint64_t start = transfer->offset;
+    uint64_t end = start + transfer->length;
+    uint64_t middle = pagecache_end(transfer->fd, start, end);
+    struct transfer rest = part_of(transfer, middle, end);
+    struct statx status;
+
+    ssize_t head = through_mount(part_of(transfer, start, middle));
+    if (head != (ssize_t)(middle - start) || middle == end)
+        return head;
+    ssize_t count = flush_mount(transfer->fd, &status) ? route_move(route, &rest) : -1;
+    return add_counts(head, count >= 0 ? count : through_mount(rest));
+}
+
+static ssize_t
+write_range(struct route *route, const struct transfer *transfer)
+{
+    int fd = transfer->fd;
+    uint64_t start = transfer->offset;
+    uint64_t end = start + transfer->length;
+    uint64_t tail = sw_round_down(end - 1, page_bytes);
+    struct statx status;
+
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, WANTED, &status) < 0)
+        return through_mount(*transfer);
+    /* The mount may still hold earlier writes to these bytes, and may answer a stat from its cache
+     * without sending them. A write empties that cache, so an overwrite always has a head. */
+    bool overwrites = start < status.stx_size;
+    uint64_t middle = sw_round_up(
+        sw_max(pagecache_end(fd, start, sw_max(start, tail)), start + overwrites), page_bytes);
+    if (middle >= tail)
+        return through_mount(*transfer);
+
+    ssize_t head = through_mount(part_of(transfer, start, middle));
+    if (head != (ssize_t)(middle - start))
+        return head;
+    struct transfer pages = part_of(transfer, middle, sw_round_down(end, page_bytes));
+    if ((overwrites && !flush_mount(fd, &status)) || route_move(route, &pages) < 0 ||
+        pagecache_end(fd, middle, tail) > middle)
+        return through_mount(*transfer);
+
+    ssize_t count = through_mount(part_of(transfer, tail, end));
+    if (count < 0)
+        return -1;
+    if (pagecache_is_seen_to_hold(fd, middle, tail))
+        return through_mount(*transfer);
+    /* Or it would keep the next write of these bytes from going around. */
+    if (end % page_bytes == 0)
+        (void)posix_fadvise(fd, (off_t)tail, (off_t)page_bytes, POSIX_FADV_DONTNEED);
+    return (ssize_t)(tail - start) + count;
+}
+
+static ssize_t
+move_range(struct route *route, const struct transfer *transfer, const struct statx *status)
+{
+    if (transfer->offset > INT64_MAX - transfer->length)
+        return through_mount(*transfer);
+    if (!transfer->writes)
+        return read_range(route, transfer);
+
+    int lock = rangelock_take(status, transfer->offset, transfer->length);
+    ssize_t count = lock >= 0 ? write_range(route, transfer) : through_mount(*transfer);
+    rangelock_release(lock);
+    return count;
+}
+
+/* A read is cut to the file's size, so that it neither claims nor touches more than it fills. */
+static bool
+trim_read(struct transfer *transfer)
+{
+    uint64_t offset = transfer->offset == AT_POSITION ? (uint64_t)lseek(transfer->fd, 0, SEEK_CUR)
+                                                      : transfer->offset;
+    struct statx status;
+
+    if (offset > INT64_MAX - transfer->length || !flush_mount(transfer->fd, &status))
+        return false;
+    /* With O_DIRECT the mount may refuse a part of a page. */
+    if (offset + transfer->length > status.stx_size && (fcntl(transfer->fd, F_GETFL) & O_DIRECT))
+        return false;
+    transfer->length = sw_min(transfer->length, sw_less(status.stx_size, offset));
+    return transfer->length > 0;
+}
+
+static bool
+make_call(struct route *route, struct transfer *transfer, const struct statx *status,
+          ssize_t *result)
+{
+    bool at_position = transfer->offset == AT_POSITION;
+
+    if ((!transfer->writes && !trim_read(transfer)) || !is_addressable(transfer) ||
+        (at_position && !position_claim(transfer)))
+        return false;
+    *result = move_range(route, transfer, status);
+    if (at_position)
+        position_settle(transfer, *result < 0 ? 0 : (size_t)*result);
+    return true;
+}
+
+bool
+bypass(struct transfer transfer, ssize_t *result)
+{
+    bool at_position = transfer.offset == AT_POSITION;
+    int error = errno;
+    struct statx status;
+    bool made = false;
     int cancellation;
 
-    if (inside)
-        return -1;
+    if (inside || transfer.length > SSIZE_MAX)
+        return false;
+    transfer.length = sw_min(transfer.length, MOST_BYTES);
+    pthread_testcancel();
     inside = true;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    transfer.length = sw_min(transfer.length, MOST_BYTES);
-    if (may_be_ours(transfer.fd, &status) && !mapped[status.stx_ino % SW_COUNT(mapped)] &&
-        is_plain(&transfer))
-        route = route_get(&transfer, &status, patient);
+    struct route *route =
+        is_eligible(&transfer, &status) ? route_get(&transfer, &status, patient) : NULL;
     if (route) {
-        count = transfer.offset == AT_POSITION ? move_at_position(route, &transfer, status.stx_size)
-                                               : move(route, &transfer, status.stx_size);
+        if (at_position)
+            position_lock(&status);
+        made = make_call(route, &transfer, &status, result);
+        error = made && *result < 0 ? errno : error;
+        if (at_position)
+            position_unlock(&status);
         route_put(route);
     }
     pthread_setcancelstate(cancellation, NULL);
     inside = false;
     errno = error;
-    return count;
+    return made;
 }

@@ -1,13 +1,17 @@
 /*
  * Whether a call can go around the mount, and how the two are kept in agreement.
  *
- * The program's descriptors are the mount's, and this keeps no data: when a write returns, the
- * brick has it. So fsync, locks, dup, fork, exec and a crash need nothing from us. Two things
- * remain:
+ * The program's descriptors are the mount's, and this keeps no data. So fsync, locks, dup, fork,
+ * exec and a crash need nothing from us. Only pages that the kernel does not hold go around, since
+ * any process may have one that it holds mapped. A write has three parts, which are made in order:
  *
- *   before   the mount may still hold writes to these bytes. Asking it for the size waits for them.
- *   after    the mount must learn of the write. Its cached pages are dropped, and the last page is
- *            written once more through it, which corrects the size in the kernel and in Gluster.
+ *   head     through the mount: up to a page boundary, and past the last page that the kernel holds
+ *   middle   around it: whole pages
+ *   tail     through the mount: the last page, even if the middle had it. That gives the kernel
+ *            and Gluster's client the new size and times, and reports an earlier write's failure
+ *
+ * If a page of the middle has come into the kernel's cache by then, another process has used it
+ * meanwhile, and the whole write is made again through the mount. A read has a head and a middle.
  */
 #ifndef SW_BYPASS_H
 #define SW_BYPASS_H
@@ -20,10 +24,13 @@
 void bypass_configure(void);
 bool bypass_is_large(size_t length);
 
-/* The count; or -1, and the call is then to be made through the mount. Keeps errno. */
-ssize_t bypass(struct transfer transfer);
+/* False if the call will certainly be declined. Has no effect, and keeps errno. */
+bool bypass_is_possible(const struct transfer *transfer);
 
-/* Mapped pages cannot be dropped, so such a file stays with the mount. */
-void bypass_exclude(int fd);
+/*
+ * Makes the whole call, and gives its result and errno as the kernel would. Returns false if it
+ * declines; nothing has changed then, and the caller makes the call itself.
+ */
+bool bypass(struct transfer transfer, ssize_t *result);
 
 #endif

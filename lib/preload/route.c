@@ -135,7 +135,7 @@ __move_piece(struct job *job)
 
     job->taken = fd ? from + length : transfer->length;
     job->under_way++;
-    if (job->taken < transfer->length)
+    if (job->taken < transfer->length && !transfer->writes)
         pthread_cond_signal(&crew.work);
     pthread_mutex_unlock(&crew.lock);
     ssize_t count =
@@ -155,12 +155,20 @@ __move_piece(struct job *job)
         pthread_cond_signal(&job->done);
 }
 
+/* A write's pieces go one by one, so that a reader or a kill never finds a gap between them. */
+static bool
+__has_piece_ready(const struct job *job)
+{
+    return job->taken < job->transfer->length && job->route->state != BUSY &&
+           !(job->transfer->writes && job->under_way > 0);
+}
+
 static struct job *
 __next_job(void)
 {
     struct job *job = crew.jobs;
 
-    while (job && (job->taken == job->transfer->length || job->route->state == BUSY))
+    while (job && !__has_piece_ready(job))
         job = job->next;
     return job;
 }
