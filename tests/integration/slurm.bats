@@ -35,6 +35,10 @@ is_over() {
     [[ $output == *'line 2: there is no key "acces_mode"; the nearest is access_mode'* ]]
     run ! submit <<<$'#DW jobdw capacity=1MiB\n#DW stage_in source=/a destination=$DW_JOB_STRIPE/a'
     [[ $output == *'line 3: '*'the nearest is $DW_JOB_STRIPED'* ]]
+    run ! submit <<<$'#DW jobdw capacity=1MiB\ncd /\n#DW stage_out source=$DW_JOB_STRIPED/a destination=/a'
+    [[ $output == *"line 4: a directive must come before the script's first command"* ]]
+    printf '%s\n' 'cat <<END' '#DW jobdw capacity=1MiB' END >nested.sh
+    spillway slurm check nested.sh
     run ! submit <<<'#DW jobdw capacity=3.5TB'
     [[ $output == *'the buffer can take only'* ]]
     [[ -z $(squeue --noheader --states=all) ]]
@@ -94,6 +98,75 @@ is_over() {
 		mkdir -m 0 $DW_JOB_STRIPED/shut
 	END
     eventually grep -q 'shut/result.*Permission denied' /run/lab/log/slurmctld.log
+    grep -q '^spillway: .*/missing does not exist' "slurm-$ID.out"
+}
+
+@test "staging out replaces files whole, and leaves their other links and the files beside them" {
+    runuser -u alice -- sh -c 'mkdir -p out/tree/both && cd out && echo old | tee real tree/both/a tree/kept &&
+        ln -s real file && cp -al . ../backup'
+    submit <<-'END'
+		#DW jobdw capacity=1MiB
+		#DW stage_out source=$DW_JOB_STRIPED/file destination=%d/out/
+		#DW stage_out type=directory source=$DW_JOB_STRIPED/tree destination=%d/out/tree
+		cd $DW_JOB_STRIPED
+		mkdir -p tree/{both,added}
+		echo new | tee file tree/{both,added}/a
+		chmod 500 tree/{both,added}
+		touch -d @1000 tree/both tree/both/a
+	END
+    eventually is_over
+    [[ $(cat out/{real,tree/{both/a,added/a,kept}} backup/{real,tree/both/a} | xargs) == 'new new new old old old' ]]
+    [[ $(stat -c %a:%U out/tree/{both,added} | xargs) == '500:alice 500:alice' ]]
+    [[ $(stat -c %Y out/tree/both{,/a} | xargs) == '1000 1000' ]]
+    [[ -L out/file && -z $(find out -name '.*') ]]
+}
+
+@test "staging out that meets a write-protected file changes nothing" {
+    runuser -u alice -- sh -c 'mkdir out && echo earlier | tee out/a out/m out/z && chmod 444 out/m'
+    submit <<-'END'
+		#DW jobdw capacity=1MiB
+		#DW stage_out type=directory source=$DW_JOB_STRIPED destination=%d/out
+		cd $DW_JOB_STRIPED && echo new | tee a b m z
+	END
+    eventually grep -q "cannot replace $OUT/out/m: Permission denied" /run/lab/log/slurmctld.log
+    [[ $(ls -A out) == $'a\nm\nz' && $(sort -u out/*) == earlier ]]
+}
+
+holds_only() {
+    [[ $(ls -A out) == "$1" ]]
+}
+
+is_copying() {
+    compgen -G 'out/.spillway-stage-out.*/result'
+}
+
+@test "staging out that is killed leaves the earlier result, and its partial copy is removed" {
+    runuser -u alice -- sh -c 'mkdir out && echo earlier >out/result && mkfifo pipe'
+    local pipe
+    exec {pipe}<>pipe # so that the copy begins, and never ends
+    submit <<-'END'
+		#DW jobdw capacity=1MiB
+		#DW stage_out source=$DW_JOB_STRIPED/result destination=%d/out/
+		ln -s $PWD/pipe $DW_JOB_STRIPED/result
+	END
+    echo new >&"$pipe"
+    eventually is_copying
+    scancel --hurry "$ID"
+    eventually holds_only result
+    [[ $(<out/result) == earlier ]]
+}
+
+@test "staging in writes to no partial file that has another name, and leaves none behind" {
+    local -r in=$SPILLWAY_MOUNT/partial
+    mkdir "$in"
+    echo new >"$IN/f"
+    echo linked >"$in/backup"
+    ln "$in/backup" "$in/.f.spillway"
+    spillway stage-in "$IN/f" "$in"
+    [[ $(<"$in/f") == new && $(<"$in/backup") == linked ]]
+    echo stale >"$in/.f.spillway"
+    spillway stage-in "$IN/f" "$in"
+    [[ $(ls -A "$in") == $'backup\nf' ]]
 }
 
 @test "a job's end releases the directory of one that Slurm has forgotten, but not of a waiting array task" {
@@ -102,9 +175,14 @@ is_over() {
     local -r task=$(squeue --noheader --array --jobs "${ID}_1" --format=%A) home=$SPILLWAY_MOUNT/slurm/alice
     ((task != ID))
     install -d "$home" "$home"/job.{"$task",999999}
+    # It was cancelled while it was staged in.
+    chown alice "$home/job.999999"
+    setfattr -n user.spillway.run -v '1 0 0' "$home/job.999999"
+    touch "$home"/job.999999/{.cut-short.spillway,whole}
     submit <<<'#DW jobdw capacity=1MiB'
     eventually is_over
     [[ ! -e $home/job.999999 ]]
+    [[ $(ls -A "$SPILLWAY_PFS/slurm/alice/job.999999") == whole ]]
     [[ -d $home/job.$task ]]
 }
 

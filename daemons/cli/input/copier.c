@@ -102,6 +102,52 @@ stripes_kept(struct copy *copy)
     return 0;
 }
 
+/* Only one that has no other name may be written to: another copier may have just put it in place,
+ * or a backup may have linked to it. */
+static bool
+lock_partial(struct copy *copy, struct stat *status, GError **error)
+{
+    for (int attempt = 0; attempt < 2; attempt++) {
+        SW_AUTO_FD fd = open(copy->partial, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+                             copy->mode | S_IRUSR | S_IWUSR);
+        struct statx named;
+
+        if (fd < 0 || fstat(fd, status) < 0)
+            return fail_with_errno(error);
+        if (status->st_uid != geteuid() || flock(fd, LOCK_EX | LOCK_NB) < 0)
+            break;
+        if (statx(AT_FDCWD, copy->partial, AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC,
+                  STATX_INO | STATX_NLINK, &named) < 0 ||
+            named.stx_ino != status->st_ino)
+            continue;
+        if (named.stx_nlink == 1) {
+            copy->fd = sw_steal(&fd);
+            return true;
+        }
+        if (unlink(copy->partial) < 0)
+            return fail_with_errno(error);
+    }
+    return sw_fail(error, "someone else is staging it in");
+}
+
+/* The destination is current, so no copy will go on from one that was cut short. */
+static void
+remove_stale_partial(struct copy *copy)
+{
+    struct stat status;
+
+    if (lstat(copy->partial, &status) == 0 && lock_partial(copy, &status, NULL))
+        (void)unlink(copy->partial);
+    sw_close(&copy->fd);
+}
+
+static bool
+can_be_resumed(const struct copy *copy)
+{
+    return copy->durable > 0 && copy->source.mirrors[0].validator[0] &&
+           fgetxattr(copy->fd, PROGRESS_XATTR, NULL, 0) > 0;
+}
+
 static bool
 open_partial(struct copy *copy, GError **error)
 {
@@ -110,21 +156,18 @@ open_partial(struct copy *copy, GError **error)
     g_autofree char *source = g_strdup_printf("%s %s %" G_GUINT64_FORMAT, mirror->uri,
                                               mirror->validator, copy->source.size);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, source, -1);
-    struct stat status;
+    struct stat status = {0};
 
     copy->identity = g_strconcat("1 ", hash, NULL);
-    copy->partial = partial_name(copy->destination);
     copy->sums = g_new(struct sw_sum, stripes + 1);
     copy->has = g_new0(bool, stripes + 1);
     copy->synced = g_new0(bool, stripes / SEGMENT_STRIPES + 2);
-    copy->fd = open(copy->partial, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
-                    copy->mode | S_IRUSR | S_IWUSR);
-    if (copy->fd < 0 || fstat(copy->fd, &status) < 0)
+    if (!lock_partial(copy, &status, error))
+        return false;
+    /* The source may have been made private since an earlier attempt. */
+    mode_t allowed = status.st_mode & (copy->mode | S_IRUSR | S_IWUSR);
+    if (allowed != (status.st_mode & ALLPERMS) && fchmod(copy->fd, allowed) < 0)
         return fail_with_errno(error);
-    if (status.st_uid != geteuid() || flock(copy->fd, LOCK_EX | LOCK_NB) < 0) {
-        sw_close(&copy->fd); /* so that it is not ours to remove */
-        return sw_fail(error, "someone else is staging it in");
-    }
 
     copy->next = copy->durable = status.st_size > 0 ? stripes_kept(copy) : 0;
     memset(copy->has, true, copy->next);
@@ -195,7 +238,9 @@ begin(struct copy *copy, struct sw_session *session, GError **error)
         return false;
     g_autofree char *fits = sw_source_format(&copy->source, error);
     count(copier, &copier->totals.bytes, copy->source.size);
+    copy->partial = partial_name(copy->destination);
     if (fits && is_current(copy)) {
+        remove_stale_partial(copy);
         count(copier, &copier->totals.present_bytes, copy->source.size);
         return false;
     }
@@ -236,7 +281,7 @@ end(struct copy *copy)
 
     if (!copy->error && copy->fd >= 0)
         finish(copy, &copy->error);
-    if (copy->error && copy->fd >= 0 && copy->durable == 0 &&
+    if (copy->error && copy->fd >= 0 && !can_be_resumed(copy) &&
         flock(copy->fd, LOCK_EX | LOCK_NB) == 0)
         (void)unlink(copy->partial);
 

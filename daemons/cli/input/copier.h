@@ -7,6 +7,8 @@
 
 #include "daemons/cli/input/input.h"
 
+#define COPIER_PARTIAL_NAMES ".*.spillway" /* as a shell's pattern */
+
 struct copy_totals {
     uint64_t files; /* finished, whether or not they had to be copied */
     uint64_t bytes; /* of all the files that have been looked at */

@@ -1,5 +1,6 @@
 #include "daemons/cli/slurm/copies.h"
 
+#include "daemons/cli/slurm/output.h"
 #include "lib/admin/text.h"
 
 #define LIST_MAX_BYTES 1048576
@@ -39,6 +40,17 @@ is_absent(const struct slurm_job *job, const char *path)
            g_str_has_suffix(error->message, ": No such file or directory");
 }
 
+/* The user cannot read slurmctld's log, and might take an earlier result for this job's. */
+static void
+report_absent(const struct slurm_job *job, const char *source)
+{
+    g_autofree char *shown = sw_printable(source);
+    g_autofree char *text = g_strdup_printf("%s does not exist, so it is not staged out", shown);
+
+    g_printerr("warning: %s\n", text);
+    slurm_job_tell_user(job, text);
+}
+
 /*
  * The name that the source will have. As with cp it goes into a directory that is there, but
  * DataWarp's type=directory, and a source that ends with /, stand for what is in them.
@@ -69,32 +81,13 @@ transfer(const struct pass *pass, const struct copy *copy, const char *node, GEr
     g_autofree char *target = final_name(job, copy->kind, source, destination);
     g_autofree char *parent = g_path_get_dirname(target);
     if (!pass->inward && is_absent(job, source)) {
-        g_autofree char *shown = sw_printable(source);
-
-        g_printerr("warning: %s does not exist, so it is not staged out\n", shown);
+        report_absent(job, source);
         return true;
     }
     if (!slurm_run(job, WORDS("mkdir", "-p", "--", parent), error))
         return false;
-    if (pass->inward)
-        return slurm_run(job, WORDS("spillway", "stage-in", "--", source, target), error);
-
-    /* The directory that is there keeps its own mode. */
-    bool is_tree = is_so(job, "-d", source);
-    return (is_tree
-                ? slurm_run(job, WORDS("mkdir", "-p", "--", target), error) &&
-                      slurm_run(job,
-                                WORDS("find", "-H", source, "-mindepth", "1", "-maxdepth", "1",
-                                      "-exec", "cp", "-RP", "--preserve=mode,timestamps", "-t",
-                                      target, "--", "{}", "+"),
-                                error)
-                : slurm_run(job,
-                            WORDS("cp", "--preserve=mode,timestamps", "-T", "--", source, target),
-                            error)) &&
-           slurm_run(job,
-                     WORDS("find", "-H", target, "(", "-type", "f", "-o", "-type", "d", ")",
-                           "-readable", "-exec", "sync", "--", parent, "{}", "+"),
-                     error);
+    return pass->inward ? slurm_run(job, WORDS("spillway", "stage-in", "--", source, target), error)
+                        : output_copy(job, source, target, error);
 }
 
 static bool

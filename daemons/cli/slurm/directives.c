@@ -276,6 +276,23 @@ body_of(const char *line)
                : NULL;
 }
 
+/* One that came after a command would be passed over, and its output never copied. A here-document
+ * may hold another job's script, so the search ends at the first. */
+static bool
+check_commands(char *command, char *text, unsigned number, unsigned *line, GError **error)
+{
+    for (; command && !strstr(command, "<<"); command = strsep(&text, "\n"), number++) {
+        const char *body = body_of(g_strstrip(command));
+        g_auto(GStrv) words = g_strsplit_set(body ? body + strspn(body, " \t") : "", " \t", 2);
+
+        if (words[0] && find_verb(words[0], NULL)) {
+            *line = number;
+            return sw_fail(error, "a directive must come before the script's first command");
+        }
+    }
+    return true;
+}
+
 /* Leaves *line at the one that is wrong. A backslash joins a directive to the next. */
 static bool
 read_lines(struct directives *all, char *text, unsigned *line, GError **error)
@@ -286,8 +303,10 @@ read_lines(struct directives *all, char *text, unsigned *line, GError **error)
     for (unsigned number = 1; (start = strsep(&text, "\n")); number++) {
         const char *body = body_of(g_strstrip(start));
 
-        if (!body && (joined->len > 0 || (*start && *start != '#')))
+        if (!body && joined->len > 0)
             break;
+        if (!body && *start && *start != '#')
+            return check_commands(start, text, number, line, error);
         if (!body)
             continue;
         *line = joined->len > 0 ? *line : number;

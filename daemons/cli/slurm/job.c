@@ -1,10 +1,15 @@
 #include "daemons/cli/slurm/job.h"
 
 #include "lib/admin/config.h"
+#include "lib/base/io.h"
 #include "lib/base/units.h"
 
+#include <fcntl.h>
+#include <grp.h>
 #include <inttypes.h>
 #include <pwd.h>
+#include <stdio.h>
+#include <sys/wait.h>
 
 #define OUTPUT_SHOWN 1000
 #define REPLACED " (deleted)" /* what the kernel adds to our name after an upgrade */
@@ -65,6 +70,44 @@ slurm_run(const struct slurm_job *job, const char *const *arguments, GError **er
     g_autofree char *output = slurm_output(job, arguments, error);
 
     return output != NULL;
+}
+
+static bool
+become_user(const struct slurm_job *job, GError **error)
+{
+    return (initgroups(job->user, (gid_t)job->gid) == 0 && setgid((gid_t)job->gid) == 0 &&
+            setuid((uid_t)job->uid) == 0) ||
+           sw_fail(error, "cannot become %s: %s", job->user, g_strerror(errno));
+}
+
+bool
+slurm_call(const struct slurm_job *job, slurm_function *function, const char *argument,
+           GError **error)
+{
+    char cause[OUTPUT_SHOWN + 1] = "";
+    int ends[2];
+    int status = -1;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return sw_fail(error, "%s", g_strerror(errno));
+    pid_t child = fork();
+    if (child == 0) {
+        GError *failure = NULL;
+
+        if (become_user(job, &failure) && function(argument, &failure))
+            _exit(0);
+        size_t skipped = sw_less(strlen(failure->message), OUTPUT_SHOWN);
+        (void)dprintf(ends[1], "%s", failure->message + skipped);
+        _exit(1);
+    }
+    sw_close(&ends[1]);
+    if (child > 0)
+        (void)TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    bool has_cause = read(ends[0], cause, OUTPUT_SHOWN) > 0;
+    sw_close(&ends[0]);
+    g_autofree char *shown = sw_printable(cause);
+    return status == 0 ||
+           sw_fail(error, "%s", has_cause ? shown : "a process was killed, or could not start");
 }
 
 /* One field, or several with no spaces in them. An array's id brings a line for each of its jobs.
@@ -156,6 +199,28 @@ slurm_job_nodes(const struct slurm_job *job, GError **error)
 
     return list ? lines_of(slurm_output(NULL, WORDS("scontrol", "show", "hostnames", list), error))
                 : NULL;
+}
+
+/* Slurm takes no comment for a job that has ended, and squeue leaves the %j in the file's name. */
+void
+slurm_job_tell_user(const struct slurm_job *job, const char *text)
+{
+    static const char field[] = "\n   StdErr=";
+    g_autofree char *id = g_strdup_printf("%" PRIu64, job->id);
+    g_autofree char *heading = g_strconcat("\nJobId=", id, " ", NULL);
+    g_autofree char *shown = slurm_output(NULL, WORDS("scontrol", "show", "job", id), NULL);
+    g_autofree char *jobs = g_strconcat("\n", shown, NULL);
+    const char *record = strstr(jobs, heading);
+    const char *value = record ? strstr(record, field) : NULL;
+
+    if (!value)
+        return;
+    value += strlen(field);
+    g_autofree char *path = g_strndup(value, strcspn(value, "\n"));
+    (void)slurm_run(job,
+                    WORDS("sh", "-c", "test -f \"$1\" && printf 'spillway: %s\\n' \"$2\" >>\"$1\"",
+                          "sh", path, text),
+                    NULL);
 }
 
 char *

@@ -42,6 +42,9 @@ char **slurm_list_jobs(const struct slurm_job *job, GError **error);
 /* The nodes that it has been given. */
 char **slurm_job_nodes(const struct slurm_job *job, GError **error);
 
+/* Adds a line to the job's standard error, if that is a file that this host can reach. */
+void slurm_job_tell_user(const struct slurm_job *job, const char *text);
+
 /* With %j, %u, %x, %d, %A, %a and %% replaced, as Slurm does. The caller frees it. */
 char *slurm_job_expand(const struct slurm_job *job, const char *text, GError **error);
 
@@ -54,6 +57,11 @@ char *slurm_job_space(const struct slurm_job *job, const struct space *space, co
  */
 char *slurm_output(const struct slurm_job *job, const char *const *arguments, GError **error);
 bool slurm_run(const struct slurm_job *job, const char *const *arguments, GError **error);
+
+/* Calls a function in a child process that has the rights of the job's user. */
+typedef bool slurm_function(const char *argument, GError **error);
+bool slurm_call(const struct slurm_job *job, slurm_function *function, const char *argument,
+                GError **error);
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 

@@ -3,9 +3,11 @@
  * or not, and may repeat one. The mark on the job's directory says which run it has been set up
  * for.
  */
+#include "daemons/cli/input/copier.h"
 #include "daemons/cli/mount.h"
 #include "daemons/cli/slurm/admission.h"
 #include "daemons/cli/slurm/copies.h"
+#include "daemons/cli/slurm/output.h"
 #include "daemons/cli/volume.h"
 #include "lib/base/io.h"
 #include "lib/base/units.h"
@@ -27,12 +29,12 @@ struct run {
 };
 
 static bool
-read_run(const struct slurm_job *job, struct run *run)
+read_run(const char *job_directory, struct run *run)
 {
     char text[64] = "";
 
     *run = (struct run){0};
-    return lgetxattr(job->directory, RUN_XATTR, text, sizeof(text) - 1) > 0 && text[0] == '1' &&
+    return lgetxattr(job_directory, RUN_XATTR, text, sizeof(text) - 1) > 0 && text[0] == '1' &&
            sw_parse_field(sw_parse_field(text + 1, UINT32_MAX, &run->restarts), 1, &run->staged);
 }
 
@@ -50,7 +52,7 @@ is_requeued(const struct slurm_job *job)
 {
     struct run run;
 
-    return read_run(job, &run) && job->restarts > run.restarts;
+    return read_run(job->directory, &run) && job->restarts > run.restarts;
 }
 
 static bool
@@ -151,7 +153,7 @@ setup(const struct slurm_job *job, GError **error)
     if (!make_users_own(job, job->directory, error))
         return false;
     /* It was requeued after it had ended, so its files have been released. */
-    if (!read_run(job, &run) && job->restarts > 0 &&
+    if (!read_run(job->directory, &run) && job->restarts > 0 &&
         !slurm_run(NULL, WORDS("spillway", "restore", job->directory), error))
         return false;
     for (guint i = 0; i < job->directives->created->len; i++) {
@@ -174,7 +176,7 @@ data_in(const struct slurm_job *job, GError **error)
 {
     struct run run;
 
-    (void)read_run(job, &run);
+    (void)read_run(job->directory, &run);
     if (job->restarts > 0)
         try(job, WORDS("spillway", "prefetch", "--newest", job->directory));
     return run.staged ||
@@ -268,6 +270,28 @@ data_out(const struct slurm_job *job, GError **error)
     return true;
 }
 
+/* Slurm would repeat a teardown that fails, for ever. */
+static void
+remove_partial_output(const struct slurm_job *job, const char *directory)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!output_remove_partial(job, directory, &error))
+        g_printerr("warning: %s\n", error->message);
+}
+
+/* Once a job's directory is released, no step goes on with the copies that were cut short. */
+static void
+remove_partial_copies(const struct slurm_job *job, const char *directory)
+{
+    struct run run;
+
+    remove_partial_output(job, directory);
+    /* The job has never run, so these are not its own files. */
+    if (read_run(directory, &run) && !run.staged && run.restarts == 0)
+        try(job, WORDS("find", directory, "-type", "f", "-name", COPIER_PARTIAL_NAMES, "-delete"));
+}
+
 /* Slurm has no step for a job that is cancelled while it waits to run again. */
 static void
 release_forgotten(const struct slurm_job *job)
@@ -285,8 +309,11 @@ release_forgotten(const struct slurm_job *job)
     for (guint i = 0; known && i < names->len; i++) {
         g_autofree char *path = g_build_filename(job->user_directory, names->pdata[i], NULL);
 
-        if (!g_strv_contains((const char *const *)known, (char *)names->pdata[i] + strlen("job.")))
+        if (!g_strv_contains((const char *const *)known,
+                             (char *)names->pdata[i] + strlen("job."))) {
+            remove_partial_copies(job, path);
             try(NULL, WORDS("spillway", "release", path));
+        }
     }
 }
 
@@ -294,15 +321,20 @@ static bool
 teardown(const struct slurm_job *job, GError **error)
 {
     release_forgotten(job);
-    return is_requeued(job) || !exists(job->directory) ||
-           slurm_run(NULL, WORDS("spillway", "release", job->directory), error);
+    if (is_requeued(job) || !exists(job->directory))
+        return true;
+    remove_partial_copies(job, job->directory);
+    return slurm_run(NULL, WORDS("spillway", "release", job->directory), error);
 }
 
-/* Unless it was cancelled, a step has failed, and the job may be tried again. */
+/* Unless it was cancelled, a step has failed or was cut short, and the job may be tried again. */
 static bool
 hurry(const struct slurm_job *job, GError **error)
 {
-    return strcmp(job->state, "CANCELLED") != 0 || teardown(job, error);
+    if (strcmp(job->state, "CANCELLED") == 0)
+        return teardown(job, error);
+    remove_partial_output(job, job->directory);
+    return true;
 }
 
 /* Slurm cannot kill what runs through sudo, but it does stop reading. */
