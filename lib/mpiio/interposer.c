@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
+
 /* One that is open for reading alone. */
 struct file {
     struct file *next;
@@ -62,22 +64,52 @@ free_file(struct file *file)
     free(file);
 }
 
+/*
+ * A number that the ranks of a communicator agree on without a message, since a rank that has not
+ * preloaded this library would take such a message for one of the program's.
+ */
+static uint64_t
+first_group(MPI_Comm comm)
+{
+    static const char *const launch[] = {"SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE",
+                                         "PMI_JOBID",    "FLUX_JOB_ID",   "PALS_APID"};
+    MPI_Group ours;
+    MPI_Group world;
+    int leader = 0;
+    int size = 0;
+    int has_world = 0;
+
+    (void)PMPI_Comm_size(comm, &size);
+    if (PMPI_Initialized(&has_world) == MPI_SUCCESS && has_world &&
+        PMPI_Comm_group(comm, &ours) == MPI_SUCCESS) {
+        if (PMPI_Comm_group(MPI_COMM_WORLD, &world) == MPI_SUCCESS) {
+            (void)PMPI_Group_translate_ranks(ours, 1, (int[]){0}, world, &leader);
+            (void)PMPI_Group_free(&world);
+        }
+        (void)PMPI_Group_free(&ours);
+    }
+    uint64_t hash = ((uint64_t)size << 32 | (uint32_t)leader) * HASH_MULTIPLIER;
+    for (size_t i = 0; i < SW_COUNT(launch); i++) {
+        for (const char *text = getenv(launch[i]); text && *text; text++)
+            hash = (hash + (unsigned char)*text) * HASH_MULTIPLIER;
+    }
+    return hash >> 2;
+}
+
 int
 MPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI_File *fh)
 {
+    struct file *file = filename && (amode & MPI_MODE_RDONLY) ? calloc(1, sizeof(*file)) : NULL;
+    bool opened = file && sw_source_open(&file->source, filename);
     int rc = PMPI_File_open(comm, filename, amode, info, fh);
-    uint64_t group = sw_random_id() >> 2;
 
-    if (rc != MPI_SUCCESS || !(amode & MPI_MODE_RDONLY) ||
-        PMPI_Bcast(&group, 1, MPI_UINT64_T, 0, comm) != MPI_SUCCESS)
-        return rc;
-    struct file *file = calloc(1, sizeof(*file));
-    if (!file || !sw_source_open(&file->source, filename)) {
+    /* If another file has taken the name meanwhile, the MPI library may have opened that one. */
+    if (rc != MPI_SUCCESS || !opened || !sw_source_has_name(&file->source, filename)) {
         free_file(file);
         return rc;
     }
     file->handle = *fh;
-    file->group = group;
+    file->group = first_group(comm);
     pthread_mutex_lock(&files_lock);
     file->next = files;
     files = file;

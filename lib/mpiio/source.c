@@ -43,6 +43,13 @@ find_parts_directory(const char *path, dev_t device)
     return directory;
 }
 
+/* A prefix such as ufs: only names the library's driver. */
+static const char *
+without_driver(const char *path)
+{
+    return strchr(path, ':') && access(path, F_OK) < 0 ? strchr(path, ':') + 1 : path;
+}
+
 bool
 sw_source_open(struct sw_source *source, const char *path)
 {
@@ -50,15 +57,23 @@ sw_source_open(struct sw_source *source, const char *path)
     struct stat status;
 
     *source = (struct sw_source){-1};
-    /* A prefix such as ufs: only names the library's driver. */
-    if (strchr(path, ':') && access(path, F_OK) < 0)
-        path = strchr(path, ':') + 1;
+    path = without_driver(path);
     if (statfs(path, &fs) < 0 || fs.f_type != FUSE_SUPER_MAGIC || stat(path, &status) < 0 ||
         !S_ISREG(status.st_mode))
         return false;
     *source = (struct sw_source){open(path, O_RDONLY | O_CLOEXEC),
                                  find_parts_directory(path, status.st_dev)};
     return source->fd >= 0 && source->parts_directory;
+}
+
+bool
+sw_source_has_name(const struct sw_source *source, const char *path)
+{
+    struct stat opened;
+    struct stat named;
+
+    return fstat(source->fd, &opened) == 0 && stat(without_driver(path), &named) == 0 &&
+           opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
 void

@@ -14,6 +14,8 @@ struct sw_source {
 bool sw_source_open(struct sw_source *source, const char *path);
 void sw_source_close(struct sw_source *source);
 
+bool sw_source_has_name(const struct sw_source *source, const char *path);
+
 /* The answer is wanted for SW_NOTE_BEGIN. False if the volume takes no notes. */
 bool sw_source_tell(const struct sw_source *source, const struct sw_note *note,
                     char answer[SW_NOTE_ANSWER_BYTES]);

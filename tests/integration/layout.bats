@@ -172,12 +172,14 @@ note() {
     shows f '.unpaid_count == 1 and .replica_count == 0 and any(.readings[]; .verdict == "did not pay")'
 }
 
-# views SEED
+# views SEED [plain]: with "plain", the second of the two ranks does not preload the interposer.
 views() {
-    local preload=$SPILLWAY_MPIIO
+    local preload=$SPILLWAY_MPIIO second
+    local -r rank=(setpriv --reuid 1234 --regid 1234 --clear-groups "$REF/views" "$M2/f" "$REF/f" "$1" 16)
     [[ $LAB_VARIANT != sanitize ]] || preload="$(gcc -print-file-name=libasan.so) $preload"
-    mpiexec.mpich -genv LD_PRELOAD "$preload" -genv ASAN_OPTIONS "${ASAN_OPTIONS-}:detect_leaks=0" -n 2 \
-        setpriv --reuid 1234 --regid 1234 --clear-groups "$REF/views" "$M2/f" "$REF/f" "$1" 16
+    [[ ${2-} == plain ]] || second=$preload
+    mpiexec.mpich -genv ASAN_OPTIONS "${ASAN_OPTIONS-}:detect_leaks=0" \
+        -n 1 env LD_PRELOAD="$preload" "${rank[@]}" : -n 1 env LD_PRELOAD="${second-}" "${rank[@]}"
 }
 
 @test "MPI-IO reads through random views are served from parts, and are never stale" {
@@ -188,6 +190,7 @@ views() {
     build "$M/f"
     shows f '.replica_count >= 8'
     is_served views 1
+    is_served views 1 plain
     run ! as_user ls "$SPILLWAY_MOUNT/.spillway-layout"
 
     find "$SPILLWAY_MOUNT2/.spillway-layout" -type f | sed -n '1~2p' | xargs rm

@@ -177,7 +177,11 @@ main(int argc, char **argv)
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
     MPI_File_open(MPI_COMM_WORLD, argv[1], MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
     MPI_File_open(MPI_COMM_WORLD, argv[2], MPI_MODE_RDONLY, MPI_INFO_NULL, &copy);
-    seed[1] = (unsigned short)strtoul(argv[3], NULL, 10);
+    /* Any message that the interposer had sent would be taken for this one. */
+    seed[1] = rank == 0 ? (unsigned short)strtoul(argv[3], NULL, 10) : 0;
+    MPI_Bcast(&seed[1], 1, MPI_UNSIGNED_SHORT, 0, MPI_COMM_WORLD);
+    if (seed[1] != strtoul(argv[3], NULL, 10))
+        MPI_Abort(MPI_COMM_WORLD, 1);
     for (unsigned long round = 0; round < strtoul(argv[4], NULL, 10); round++) {
         if (!agree(file, copy, rank)) {
             (void)fprintf(stderr, "rank %d differs in round %lu of seed %s\n", rank, round,

@@ -4,6 +4,7 @@
 #include "lib/base/io.h"
 #include "lib/layout/note.h"
 
+#define CALL_GAP_NS (10 * SW_SECOND_NS)
 #define BUCKET_NS SW_SECOND_NS
 #define OVERTAKING 8     /* how far back a part of a read may find the rest */
 #define REGULAR_BLOCKS 4 /* in a pattern, on average */
@@ -158,7 +159,8 @@ by_time(gconstpointer a, gconstpointer b)
                     (*(struct reading *const *)b)->whole.began_ns);
 }
 
-/* Readings that share a bucket of time are one set. A collective call is one wherever it falls. */
+/* Readings that share a bucket of time are one set, and so are those of a collective call. A later
+ * run may give its calls the same numbers, so one that follows after a pause is another call. */
 static unsigned
 form_sets(GPtrArray *readings)
 {
@@ -172,6 +174,8 @@ form_sets(GPtrArray *readings)
         const struct reading *fellow =
             reading->whole.group ? g_hash_table_lookup(calls, &reading->whole.group) : NULL;
 
+        if (fellow && reading->whole.began_ns > fellow->whole.ended_ns + CALL_GAP_NS)
+            fellow = NULL;
         sets += sets == 0 || (!fellow && reading->whole.began_ns / BUCKET_NS > last_bucket);
         reading->set = fellow ? fellow->set : sets - 1;
         last_bucket = sw_max(last_bucket, reading->whole.ended_ns / BUCKET_NS);
