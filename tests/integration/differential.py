@@ -172,7 +172,6 @@ class Process:
     def fread(self):
         if libc.fwide(self.stream, 0) > 0:
             return None
-        libc.fflush(self.stream)
         buffer = ctypes.create_string_buffer(self.amount())
         count = libc.fread(buffer, 1, len(buffer), self.stream)
         return summary(buffer.raw[:count]), libc.fseek(self.stream, 0, os.SEEK_CUR)
@@ -187,6 +186,8 @@ class Process:
         self.slot = self.random.randrange(len(self.fds))
         [name] = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
         # If a read overtakes a write that it holds back, stock Gluster caches the old size.
+        if name in ("fread", "fseek"):
+            libc.fflush(self.stream)
         if name in READING:
             for path in NAMES:
                 os.stat(path)
