@@ -76,6 +76,12 @@ check_volume(const struct volume *volume, json_t *problems)
             json_sprintf("volume %s %s, so not all its bricks hold whole files: use a "
                          "distributed or replicated volume",
                          volume->name, volume->dispersed ? "is dispersed" : "has an arbiter"));
+    if (volume->snapshots > 0)
+        json_array_append_new(
+            problems,
+            json_sprintf("volume %s has snapshots, and restoring one would discard the stubs and "
+                         "maps that lead to its data: run `gluster snapshot delete volume %s`",
+                         volume->name, volume->name));
     check_each_setting(volume, conflicts, problems);
 }
 

@@ -106,6 +106,7 @@ read_volume(const xmlNode *node)
     volume->dispersed = g_ascii_strtoull(text(node, "disperseCount"), NULL, 10) > 0;
     volume->replicas = (unsigned)MAX(g_ascii_strtoull(text(node, "replicaCount"), NULL, 10), 1);
     volume->replicated = volume->replicas > 1;
+    volume->snapshots = (unsigned)g_ascii_strtoull(text(node, "snapshotCount"), NULL, 10);
     volume->has_arbiter = g_ascii_strtoull(text(node, "arbiterCount"), NULL, 10) > 0;
     volume->bricks = g_array_new(FALSE, FALSE, sizeof(struct volume_brick));
     g_array_set_clear_func(volume->bricks, clear_brick);

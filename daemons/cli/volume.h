@@ -26,6 +26,7 @@ typedef struct volume {
     bool replicated;
     bool has_arbiter;
     unsigned replicas;
+    unsigned snapshots;
     GArray *bricks;      /* of struct volume_brick */
     GHashTable *options; /* those that were set */
 } volume_t;

@@ -42,11 +42,15 @@ enum sw_message_op {
     SW_MSG_THAW,     /* brings the chunk's bytes back to the replica */
     SW_MSG_USES,     /* the stripe's id -> flag. A no is for ever */
     SW_MSG_TIDY,     /* the file's map is saved, or removed if it is of no more use */
+    SW_MSG_READ,     /* offset, length of the file -> payload, as clients would read it */
 
     /* Only on the socket: */
-    SW_MSG_READ,   /* offset, length of the file -> payload, as clients would read it */
     SW_MSG_NEWS,   /* -> an sw_news as payload */
     SW_MSG_ANSWER, /* offset: the id of a question; payload: the text */
+
+    SW_MSG_RESTORE,   /* to a replica: if the chunk's slot is damaged, takes another replica's bytes
+                       */
+    SW_MSG_EVACUATED, /* -> flag: the brick is leaving, and holds no shards any more */
     SW_MSG_COUNT
 };
 

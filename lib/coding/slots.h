@@ -62,6 +62,13 @@ sw_chunk_length(uint64_t size, uint64_t chunk)
     return (uint32_t)sw_min(sw_less(size, sw_chunk_start(chunk)), SW_CODING_CHUNK_BYTES);
 }
 
+/* A map has a slot for every chunk before the last coded one, which a sparse file may not repay. */
+static inline bool
+sw_slot_pays(uint64_t chunk, uint64_t file_data_bytes)
+{
+    return chunk * sizeof(struct sw_slot) < sw_max(SW_MIB, file_data_bytes / 16);
+}
+
 bool sw_stripe_is_valid(const struct sw_stripe *stripe);
 
 /* Whether the page's bytes are to be taken from the stripe. */

@@ -1,20 +1,26 @@
 #include "lib/peers/peers.h"
 
-#include "lib/peers/parcel.h"
+#include "lib/peers/flight.h"
 #include "lib/peers/volfile.h"
-
-#include <semaphore.h>
 
 #define ROUND_NS SW_SECOND_NS
 #define HURRIED_ROUND_NS (50 * SW_MILLISECOND_NS)
+#define READ_DEADLINE_NS (10 * SW_SECOND_NS)
+#define WORK_DEADLINE_NS                                                                           \
+    (60 * SW_SECOND_NS) /* for calls that sync, or that call others in turn                        \
+                         */
+#define RECHECK_NS (250 * SW_MILLISECOND_NS)
 
 struct sw_peers {
     struct sw_peers_setup setup;
     pthread_t greeter;
 
-    pthread_mutex_t lock; /* guards the rest, which only the greeter changes */
+    pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     struct sw_connections connections;
+    /* By member: a call that is past its deadline. The brick counts as down until it ends. */
+    struct sw_flight *overdue[SW_MAX_BRICKS];
+    unsigned overdue_count;
     uint64_t connected_ns;
     uint64_t rounds_begun;
     uint64_t rounds_ended;
@@ -22,57 +28,79 @@ struct sw_peers {
     bool stopping;
 };
 
-struct flight {
-    struct sw_call *call;
-    sem_t *landed;
-};
-
+/* Its place in the roster, or -1 if the connections have been replaced since. */
 static int
-take_reply(struct sw_call *call, dict_t *xdata)
+__member_of(const struct sw_peers *peers, const xlator_t *client)
 {
-    uint32_t length = call->message.length;
-    data_t *payload;
+    int i = (int)peers->connections.roster.count - 1;
 
-    if (!sw_parcel_unpack(xdata, &call->message, &payload))
-        return -EPROTO;
-    if (sw_reply_has_payload(&call->message)) {
-        if (!payload || payload->len != length)
-            return -EPROTO;
-        memcpy(call->payload, payload->data, length);
-    }
-    return call->message.error;
+    while (i >= 0 && peers->connections.clients[i] != client)
+        i--;
+    return i;
 }
 
-static int
-on_reply(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, dict_t *xdata)
-{
-    const struct flight *flight = cookie;
-    struct sw_call *call = flight->call;
-
-    call->message.error = result < 0 ? -ENOTCONN : take_reply(call, xdata);
-    sem_post(flight->landed);
-    STACK_DESTROY(frame->root);
-    return 0;
-}
-
-/* Returns whether the flight will land. */
 static bool
-launch(const struct sw_peers *peers, xlator_t *client, struct flight *flight)
+is_hung(struct sw_peers *peers, const xlator_t *client)
 {
-    struct sw_call *call = flight->call;
-    dict_t *xdata =
-        sw_parcel_pack(&call->message, call->message.op == SW_MSG_PUT ? call->payload : NULL);
-    call_frame_t *frame = xdata ? create_frame(peers->setup.xlator, client->ctx->pool) : NULL;
-    bool launched = frame != NULL;
+    pthread_mutex_lock(&peers->lock);
+    int i = __member_of(peers, client);
+    bool hung = i >= 0 && peers->overdue[i];
+    pthread_mutex_unlock(&peers->lock);
+    return hung;
+}
 
-    if (frame)
-        STACK_WIND_COOKIE(frame, on_reply, flight, client, client->fops->ipc, SW_MESSAGE_IPC,
-                          xdata);
+/* Takes the flight. */
+static void
+note_overdue(struct sw_peers *peers, const xlator_t *client, struct sw_flight *flight)
+{
+    pthread_mutex_lock(&peers->lock);
+    int i = __member_of(peers, client);
+    if (i >= 0 && !peers->overdue[i] && !peers->stopping) {
+        struct sw_member *member = &peers->connections.roster.members[i];
+
+        gf_log("spillway", GF_LOG_WARNING,
+               "%s:%s has not answered in time, and counts as down until it does", member->host,
+               member->path);
+        member->up = false;
+        peers->overdue[i] = flight;
+        peers->overdue_count++;
+        flight = NULL;
+    }
+    pthread_mutex_unlock(&peers->lock);
+    sw_flight_release(flight);
+}
+
+/* Forgets the overdue calls that have ended, or all of them. */
+static void
+__forget_overdue(struct sw_peers *peers, bool all)
+{
+    for (size_t i = 0; i < SW_MAX_BRICKS; i++) {
+        if (peers->overdue[i] && (all || sw_flight_await(peers->overdue[i], 0))) {
+            sw_flight_release(peers->overdue[i]);
+            peers->overdue[i] = NULL;
+            peers->overdue_count--;
+        }
+    }
+}
+
+/*
+ * Waits until the deadline, or until another call has found the brick hung. A replica that is late
+ * may only be waiting for a holder, so that says nothing of the replica.
+ */
+static void
+finish(struct sw_peers *peers, const xlator_t *client, struct sw_flight *flight,
+       enum sw_message_op op, uint64_t start_ns)
+{
+    bool only_reads = op == SW_MSG_HELLO || op == SW_MSG_TOKEN || op == SW_MSG_GET;
+    uint64_t deadline_ns = start_ns + (only_reads ? READ_DEADLINE_NS : WORK_DEADLINE_NS);
+
+    while (!sw_flight_await(flight, sw_min(deadline_ns, sw_now_ns() + RECHECK_NS)) &&
+           sw_now_ns() < deadline_ns && !is_hung(peers, client))
+        continue;
+    if (!sw_flight_detach(flight) && op <= SW_MSG_DROP)
+        note_overdue(peers, client, flight);
     else
-        call->message.error = -ENOMEM;
-    if (xdata)
-        dict_unref(xdata);
-    return launched;
+        sw_flight_release(flight);
 }
 
 static bool
@@ -85,26 +113,28 @@ is_local(const struct sw_peers *peers, const struct sw_call *call)
 static void
 call_through(struct sw_peers *peers, xlator_t *const *clients, struct sw_call *calls, size_t count)
 {
-    struct flight flights[SW_MAX_BRICKS];
+    struct sw_flight *flights[SW_MAX_BRICKS];
+    enum sw_message_op ops[SW_MAX_BRICKS]; /* a reply may overwrite its message at any moment */
     xlator_t *caller = THIS;
-    size_t launched = 0;
-    sem_t landed;
+    uint64_t start_ns = sw_now_ns();
 
     THIS = peers->setup.xlator;
-    sem_init(&landed, 0, 0);
     for (size_t i = 0; i < count; i++) {
         calls[i].message.version = SW_MESSAGE_VERSION;
         calls[i].message.error = -ENOTCONN;
-        flights[i] = (struct flight){&calls[i], &landed};
-        launched += clients[i] && launch(peers, clients[i], &flights[i]);
+        ops[i] = calls[i].message.op;
+        flights[i] = clients[i] ? sw_flight_start(THIS, clients[i], &calls[i]) : NULL;
+        if (clients[i] && !flights[i])
+            calls[i].message.error = -ENOMEM;
     }
     for (size_t i = 0; i < count; i++) {
         if (is_local(peers, &calls[i]))
             peers->setup.local(peers->setup.context, &calls[i].message, calls[i].payload);
     }
-    while (launched > 0)
-        launched -= sem_wait(&landed) == 0;
-    sem_destroy(&landed);
+    for (size_t i = 0; i < count; i++) {
+        if (flights[i])
+            finish(peers, clients[i], flights[i], ops[i], start_ns);
+    }
     THIS = caller;
 }
 
@@ -153,38 +183,60 @@ take_standings(struct sw_roster *roster, const struct sw_call *calls)
     }
 }
 
-/* Works on a copy, so that calls go on meanwhile. */
+/* Others read the connections meanwhile, and mark bricks as down, so this works on a copy. */
 static void
-make_round(struct sw_peers *peers)
+update_connections(struct sw_peers *peers, struct sw_connections *now)
 {
-    struct sw_connections now = peers->connections;
-    int rc = sw_connections_update(&now, peers->setup.xlator->ctx, peers->setup.volume);
-    struct sw_call *calls = calloc(now.roster.count + 1, sizeof(*calls));
+    pthread_mutex_lock(&peers->lock);
+    *now = peers->connections;
+    pthread_mutex_unlock(&peers->lock);
 
+    int rc = sw_connections_update(now, peers->setup.xlator->ctx, peers->setup.volume);
     if (rc < 0)
         gf_log("spillway", GF_LOG_ERROR, "cannot take the bricks of %s from glusterd's volfile: %s",
                peers->setup.volume, strerror(-rc));
-    for (unsigned i = 0; calls && i < now.roster.count; i++)
+
+    pthread_mutex_lock(&peers->lock);
+    __forget_overdue(peers, rc == 1);
+    if (rc == 1) {
+        peers->connections = *now;
+        peers->connected_ns = sw_now_ns();
+    }
+    pthread_mutex_unlock(&peers->lock);
+}
+
+static void
+make_round(struct sw_peers *peers)
+{
+    struct sw_connections now;
+    xlator_t *clients[SW_MAX_BRICKS];
+
+    update_connections(peers, &now);
+    struct sw_call *calls = calloc(now.roster.count + 1, sizeof(*calls));
+    for (unsigned i = 0; calls && i < now.roster.count; i++) {
         calls[i].message = (struct sw_message){.op = SW_MSG_HELLO, .sender = peers->setup.own_id};
+        clients[i] = is_hung(peers, now.clients[i]) ? NULL : now.clients[i];
+    }
     if (calls) {
-        call_through(peers, now.clients, calls, now.roster.count);
+        call_through(peers, clients, calls, now.roster.count);
         take_standings(&now.roster, calls);
     }
     free(calls);
 
     pthread_mutex_lock(&peers->lock);
+    for (unsigned i = 0; i < now.roster.count; i++)
+        now.roster.members[i].up = now.roster.members[i].up && !peers->overdue[i];
     peers->connections = now;
-    if (rc == 1)
-        peers->connected_ns = sw_now_ns();
     pthread_mutex_unlock(&peers->lock);
 }
 
+/* A hung brick may go on greeting the others, which must not make anyone wait for it. */
 static bool
 __expects_more(const struct sw_peers *peers)
 {
     const struct sw_roster *roster = &peers->connections.roster;
 
-    return !peers->stopping && sw_roster_up(roster) < roster->count &&
+    return !peers->stopping && peers->overdue_count == 0 && sw_roster_up(roster) < roster->count &&
            (sw_roster_expects_more(roster) || sw_now_ns() - peers->connected_ns < SW_SECOND_NS);
 }
 
@@ -255,6 +307,16 @@ sw_peers_are_up(struct sw_peers *peers, const uint32_t *ids, size_t count)
     return count == 0;
 }
 
+bool
+sw_peers_is_leaving(struct sw_peers *peers, uint32_t id)
+{
+    pthread_mutex_lock(&peers->lock);
+    const struct sw_member *member = sw_roster_find(&peers->connections.roster, id);
+    bool leaving = member && member->leaving;
+    pthread_mutex_unlock(&peers->lock);
+    return leaving;
+}
+
 void
 sw_peers_roster(struct sw_peers *peers, struct sw_roster *roster)
 {
@@ -299,4 +361,7 @@ sw_peers_stop(struct sw_peers *peers)
     pthread_mutex_unlock(&peers->lock);
     pthread_join(peers->greeter, NULL);
     sw_connections_close(&peers->connections);
+    pthread_mutex_lock(&peers->lock);
+    __forget_overdue(peers, true);
+    pthread_mutex_unlock(&peers->lock);
 }

@@ -15,7 +15,7 @@ struct _xlator;
 struct sw_call {
     uint32_t to;
     struct sw_message message; /* becomes the reply. Its error is -ENOTCONN if there was none */
-    void *payload;             /* sent with a PUT, and filled by a GET */
+    void *payload;             /* sent with a PUT, and filled by a GET or a READ */
 };
 
 /* Lets a brick answer its own calls without the network. */
@@ -34,13 +34,17 @@ struct sw_peers *sw_peers_start(const struct sw_peers_setup *setup);
 /* Takes NULL too. Calls fail from then on, and the caller frees it once there are none. */
 void sw_peers_stop(struct sw_peers *peers);
 
-/* Makes the calls side by side, and returns when all have ended. */
+/*
+ * Makes the calls side by side, and returns when each has ended or is past its deadline. Such a
+ * call fails with -ENOTCONN, but may yet be carried out.
+ */
 void sw_peers_call(struct sw_peers *peers, struct sw_call *calls, size_t count);
 
 /* One call without a payload. Returns its error. */
 int sw_peers_ask(struct sw_peers *peers, uint32_t to, struct sw_message *message);
 
 bool sw_peers_are_up(struct sw_peers *peers, const uint32_t *ids, size_t count);
+bool sw_peers_is_leaving(struct sw_peers *peers, uint32_t id);
 void sw_peers_roster(struct sw_peers *peers, struct sw_roster *roster);
 uint64_t sw_peers_digest(struct sw_peers *peers);
 

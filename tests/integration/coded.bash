@@ -3,6 +3,7 @@
 load helpers
 
 teardown() {
+    xfs_freeze -u /run/lab/brick2 2>/dev/null || true
     if [[ -z ${BATS_TEST_COMPLETED-} ]]; then
         tail -n 3 /run/lab/log/spillwayd.log
         grep -h ' [CE] \[.*-resilience:' /var/log/glusterfs/bricks/*.log | tail -n 3

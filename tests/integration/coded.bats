@@ -118,6 +118,7 @@ load coded
     put f 4M
     encode "$M/f"
     mapfile -t maps < <(stored maps "$M/f")
+    lab kill daemon # which would have it repaired
     flip "${maps[0]}" 200
     reads_right f "$(lab replica 0)/${M##*/}"
     rm "${maps[1]}"

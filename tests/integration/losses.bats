@@ -84,3 +84,29 @@ load coded
     is_slow
     losses kills 3
 }
+
+@test "a remove-brick that gives up waiting for the shards fails, and can be started again" {
+    is_slow
+    local name bricks=("$HOSTNAME":/run/lab/brick{3,4,5}/data)
+    remove() { gluster --mode=script volume remove-brick "$SPILLWAY_VOLUME" "${bricks[@]}" "$1"; }
+    has_failed() { remove status | grep -q failed; }
+    spillway protect --class 'RS(3,2)' "$M"
+    for name in "$(name_on 0 "$M" stays)" "$(name_on 3 "$M" moves)"; do put "${name##*/}" 16M; done
+    encode "$M"
+    volume_set network.frame-timeout 5
+    lab kill daemon
+    remove start
+    eventually has_failed
+    run -1 remove commit
+
+    volume_set network.frame-timeout 1800
+    lab start daemon
+    eventually holds .healthy
+    remove stop
+    remove start
+    eventually remove commit
+    lab remount
+    diff -r "$REF" "$M2"
+    eventually protection "$M"/stays* '.coded_chunks == 4 and .degraded_chunks == 0'
+    gluster --mode=script volume add-brick "$SPILLWAY_VOLUME" "${bricks[@]}" force # for the teardown
+}

@@ -1,7 +1,14 @@
 #!/usr/bin/env bats
 # lab: --brick-size 128M --set quiet-time=1d --set demote-above=100%
-# Gluster moves stubs between bricks.
+# Gluster moves stubs between bricks, and may not copy them.
 load helpers
+load snapshots
+
+@test "a snapshot is refused, and a copy of a brick does not start" {
+    barrier_is_refused
+    clone_is_refused tier
+    enable_refuses_snapshots
+}
 
 @test "add-brick, rebalance and remove-brick carry stubs' real bytes to the other bricks" {
     local i brick=$HOSTNAME:/run/lab/brick2/data
@@ -15,7 +22,7 @@ load helpers
     eventually balanced
     spillway enable
     spillway evict "$M"
-    [ -n "$(find /run/lab/brick2/data/t1 -type f -size +0)" ]
+    [ -n "$(find /run/lab/brick2/data/"${M##*/}" -type f -size +0)" ]
     gluster --mode=script volume remove-brick "$SPILLWAY_VOLUME" "$brick" start
     moved() { gluster volume remove-brick "$SPILLWAY_VOLUME" "$brick" status | grep -q completed; }
     eventually moved

@@ -45,9 +45,8 @@ end_claim(struct res_claims *claims, uint64_t id)
     return found;
 }
 
-/* The burst buffer's state, which is dirty on a volume that has none. */
-static enum sw_state
-tier_state(const struct res_file *file)
+enum sw_state
+res_tier_state(const struct res_file *file)
 {
     struct sw_record record;
 
@@ -76,7 +75,7 @@ res_claim(struct res_file *file, fd_t *fd, struct sw_message *message)
     uint64_t id = message->slot.stripe.id;
     int rc = res_describe(file, fd, message);
 
-    if (rc < 0 || !sw_is_resident(tier_state(file)))
+    if (rc < 0 || !sw_is_resident(res_tier_state(file)))
         return rc < 0 ? rc : -EREMOTE;
     pthread_mutex_lock(&claims->lock);
     claims->ids[claims->next++ % MAX_CLAIMS] = id;
@@ -130,7 +129,7 @@ install(struct res_file *file, fd_t *fd, const struct res_watch *watch,
     pthread_mutex_lock(&file->saving);
     rc = res_reserve_slot(file, watch->chunk);
     /* Whoever evicts the file after this look finds the map, and tidies it. */
-    if (rc == 0 && !sw_is_resident(tier_state(file)))
+    if (rc == 0 && !sw_is_resident(res_tier_state(file)))
         rc = -EREMOTE;
     if (rc == 0 && (file->res->decoding || !end_claim(file->res->claims, stripe->id)))
         rc = -ECANCELED;
@@ -169,15 +168,14 @@ res_commit(struct res_file *file, fd_t *fd, struct sw_message *message)
         res_janitor_remind(file);
     else
         (void)end_claim(file->res->claims, stripe->id);
-    if (rc < 0 && !sw_is_resident(tier_state(file)))
+    if (rc < 0 && !sw_is_resident(res_tier_state(file)))
         (void)res_tidy(file, fd, message);
     return rc;
 }
 
-/* Runs the step with the gate, and hides from the burst buffer that it has touched the file. */
-static int
-move_blocks(struct res_file *file, fd_t *fd, uint64_t chunk,
-            int (*step)(struct res_file *, fd_t *, uint64_t chunk, uint64_t size))
+int
+res_move_blocks(struct res_file *file, fd_t *fd, uint64_t chunk, res_block_step *step,
+                void *context)
 {
     struct sw_handle handle = sw_brick_handle(file->res->brick, file->base.gfid);
     struct stat status;
@@ -187,7 +185,7 @@ move_blocks(struct res_file *file, fd_t *fd, uint64_t chunk,
 
     rc = sw_check(lstat(handle.path, &status));
     if (rc == 0) {
-        rc = step(file, fd, chunk, (uint64_t)status.st_size);
+        rc = step(file, fd, chunk, (uint64_t)status.st_size, context);
         (void)utimensat(AT_FDCWD, handle.path, (struct timespec[]){status.st_atim, status.st_mtim},
                         AT_SYMLINK_NOFOLLOW);
     }
@@ -197,7 +195,7 @@ move_blocks(struct res_file *file, fd_t *fd, uint64_t chunk,
 }
 
 static int
-punch(struct res_file *file, fd_t *fd, uint64_t chunk, uint64_t size)
+punch(struct res_file *file, fd_t *fd, uint64_t chunk, uint64_t size, void *unused)
 {
     struct sw_slot slot;
     dict_t *xdata = dict_new();
@@ -228,11 +226,11 @@ res_vacate(struct res_file *file, fd_t *fd, struct sw_message *message)
 {
     int rc = res_save(file, fd);
 
-    return rc < 0 ? rc : move_blocks(file, fd, message->chunk, punch);
+    return rc < 0 ? rc : res_move_blocks(file, fd, message->chunk, punch, NULL);
 }
 
 static int
-bring_back(struct res_file *file, fd_t *fd, uint64_t chunk, uint64_t size)
+bring_back(struct res_file *file, fd_t *fd, uint64_t chunk, uint64_t size, void *unused)
 {
     return res_view_fill(file, fd, sw_chunk_start(chunk), sw_chunk_start(chunk + 1), size);
 }
@@ -240,9 +238,9 @@ bring_back(struct res_file *file, fd_t *fd, uint64_t chunk, uint64_t size)
 int
 res_thaw(struct res_file *file, fd_t *fd, struct sw_message *message)
 {
-    if (tier_state(file) == SW_STUB)
+    if (res_tier_state(file) == SW_STUB)
         return res_tidy(file, fd, message);
-    return move_blocks(file, fd, message->chunk, bring_back);
+    return res_move_blocks(file, fd, message->chunk, bring_back, NULL);
 }
 
 int
@@ -265,12 +263,12 @@ int
 res_tidy(struct res_file *file, fd_t *fd, struct sw_message *message)
 {
     res_event(file->res, SW_EVENT_FILE, file->base.gfid, 0);
-    if (res_map_extent(file) == 0 || tier_state(file) != SW_STUB)
+    if (res_map_extent(file) == 0 || res_tier_state(file) != SW_STUB)
         return res_save_and_count(file, fd);
 
     int rc = sw_gate_lock(&file->base);
     if (rc == 0) {
-        rc = tier_state(file) == SW_STUB ? res_trim(file, fd, 0) : 0;
+        rc = res_tier_state(file) == SW_STUB ? res_trim(file, fd, 0) : 0;
         sw_gate_unlock(&file->base);
     }
     return rc;

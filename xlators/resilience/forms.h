@@ -26,4 +26,13 @@ res_form_change res_thaw;
 res_form_change res_uses;
 res_form_change res_tidy;
 
+/* The burst buffer's state, which is dirty on a volume that has none. */
+enum sw_state res_tier_state(const struct res_file *file);
+
+/* Runs the step with the gate, and hides from the burst buffer that it has touched the file. */
+typedef int res_block_step(struct res_file *file, fd_t *fd, uint64_t chunk, uint64_t size,
+                           void *context);
+int res_move_blocks(struct res_file *file, fd_t *fd, uint64_t chunk, res_block_step *step,
+                    void *context);
+
 #endif

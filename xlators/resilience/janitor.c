@@ -9,7 +9,13 @@
 
 struct chore {
     struct list_head link;
-    struct res_file *file; /* to be saved; otherwise a stripe to drop, or else a map to remove */
+    struct res_file *file; /* to be saved; otherwise there is a map to remove */
+    struct sw_gfid gfid;
+};
+
+struct drop {
+    struct sw_work work;
+    struct resilience *res;
     struct sw_gfid gfid;
     uint32_t chunk;
     struct sw_stripe stripe;
@@ -17,6 +23,7 @@ struct chore {
 
 struct res_janitor {
     pthread_t thread;
+    struct sw_pool *drop_pool; /* apart from the thread, since a holder may hang */
     pthread_mutex_t lock;
     pthread_cond_t woken;
     struct list_head urgent;
@@ -59,13 +66,29 @@ res_janitor_bury(struct resilience *res, struct sw_gfid gfid)
     (void)add(res, (struct chore){.gfid = gfid});
 }
 
+static void
+drop_stripe(struct sw_work *work)
+{
+    struct drop *drop = caa_container_of(work, struct drop, work);
+    const struct resilience *res = drop->res;
+
+    if (!res->stopping) /* the holders' sweep collects what is left */
+        sw_remote_drop(&(struct sw_remote){res->peers, res->id, drop->gfid, drop->chunk,
+                                           .slot.stripe = drop->stripe});
+    free(drop);
+}
+
 void
 res_janitor_drop(struct res_file *file, uint64_t chunk, const struct sw_stripe *stripe)
 {
-    if (stripe->id != 0)
-        (void)add(
-            file->res,
-            (struct chore){.gfid = file->base.gfid, .chunk = (uint32_t)chunk, .stripe = *stripe});
+    struct res_janitor *janitor = file->res->janitor;
+    struct drop *drop = janitor && stripe->id != 0 ? malloc(sizeof(*drop)) : NULL;
+
+    if (drop) {
+        *drop = (struct drop){
+            .res = file->res, .gfid = file->base.gfid, .chunk = (uint32_t)chunk, .stripe = *stripe};
+        sw_pool_submit(janitor->drop_pool, &drop->work, drop_stripe);
+    }
 }
 
 static void
@@ -106,10 +129,6 @@ perform(struct resilience *res, struct chore *chore, bool stopping)
         (void)add(res, *chore);
     } else if (chore->file) {
         sw_file_put(chore->file);
-    } else if (chore->stripe.id != 0) {
-        if (!res->janitor->stopping) /* the holders' sweep collects what is left */
-            sw_remote_drop(&(struct sw_remote){res->peers, res->id, chore->gfid, chore->chunk,
-                                               .slot.stripe = chore->stripe});
     } else {
         struct res_file *file = sw_file_get(res->files, chore->gfid);
         if (file)
@@ -175,9 +194,11 @@ res_janitor_start(struct resilience *res)
     INIT_LIST_HEAD(&janitor->urgent);
     INIT_LIST_HEAD(&janitor->reminders);
     res->janitor = janitor;
-    if (gf_thread_create(&janitor->thread, NULL, work, res, "swjanitor") == 0)
+    janitor->drop_pool = sw_pool_create(res->xlator, "swdrop", 1);
+    if (janitor->drop_pool && gf_thread_create(&janitor->thread, NULL, work, res, "swjanitor") == 0)
         return 0;
     res->janitor = NULL;
+    sw_pool_destroy(janitor->drop_pool);
     free(janitor);
     return -EAGAIN;
 }
@@ -197,6 +218,7 @@ res_janitor_stop(struct resilience *res)
     pthread_mutex_unlock(&janitor->lock);
     pthread_join(janitor->thread, NULL);
     res->janitor = NULL;
+    sw_pool_destroy(janitor->drop_pool);
     list_splice(&janitor->reminders, &janitor->urgent);
     list_for_each_entry_safe (chore, next, &janitor->urgent, link)
         free(chore);

@@ -277,6 +277,23 @@ __localize(struct res_file *file, uint64_t chunk, unsigned first, unsigned end)
 }
 
 int
+res_map_check(struct res_file *file, uint64_t offset, uint64_t end)
+{
+    pthread_mutex_lock(&file->base.lock);
+    int rc = file->error;
+    for (uint64_t chunk = offset / SW_CODING_CHUNK_BYTES;
+         rc == 0 && chunk < file->mark.slots && sw_chunk_start(chunk) < end; chunk++) {
+        struct sw_slot slot;
+
+        rc = __slot(file, chunk, &slot);
+        if (rc == -EBADMSG && offset <= sw_chunk_start(chunk) && end >= sw_chunk_start(chunk + 1))
+            rc = 0;
+    }
+    pthread_mutex_unlock(&file->base.lock);
+    return rc;
+}
+
+int
 res_map_localize(struct res_file *file, uint64_t offset, uint64_t end)
 {
     offset = sw_round_up(offset, SW_PAGE_BYTES);

@@ -66,6 +66,9 @@ void __res_map_clear(struct res_file *file);
 struct res_orphan *res_map_abandon(struct res_file *file);
 void res_orphans_free(struct res_file *file, struct res_orphan *orphans, bool drop);
 
+/* The error that res_map_localize would give for [offset, end), or 0. */
+int res_map_check(struct res_file *file, uint64_t offset, uint64_t end);
+
 /* The pages that lie wholly in [offset, end) are on the replica now. */
 int res_map_localize(struct res_file *file, uint64_t offset, uint64_t end);
 

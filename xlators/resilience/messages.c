@@ -6,6 +6,8 @@
 #include "xlators/resilience/events.h"
 #include "xlators/resilience/fops.h"
 #include "xlators/resilience/forms.h"
+#include "xlators/resilience/migration.h"
+#include "xlators/resilience/restore.h"
 #include "xlators/resilience/store.h"
 #include "xlators/resilience/view.h"
 #include "xlators/stubs/gate.h"
@@ -36,9 +38,10 @@ static int
 work_on_file(struct resilience *res, struct sw_message *message, void *payload)
 {
     static res_form_change *const changes[SW_MSG_COUNT] = {
-        [SW_MSG_DESCRIBE] = res_describe, [SW_MSG_CLAIM] = res_claim, [SW_MSG_COMMIT] = res_commit,
-        [SW_MSG_VACATE] = res_vacate,     [SW_MSG_THAW] = res_thaw,   [SW_MSG_USES] = res_uses,
-        [SW_MSG_TIDY] = res_tidy};
+        [SW_MSG_DESCRIBE] = res_describe, [SW_MSG_CLAIM] = res_claim,
+        [SW_MSG_COMMIT] = res_commit,     [SW_MSG_VACATE] = res_vacate,
+        [SW_MSG_THAW] = res_thaw,         [SW_MSG_USES] = res_uses,
+        [SW_MSG_TIDY] = res_tidy,         [SW_MSG_RESTORE] = res_restore};
     struct res_file *file = sw_file_get(res->files, message->gfid);
     fd_t *fd = file ? res_file_open(file, NULL) : NULL;
     int rc = -EAGAIN;
@@ -85,6 +88,9 @@ carry_out(struct resilience *res, struct sw_message *message, void *payload)
         return res_hello(res, message);
     case SW_MSG_TOKEN:
         return res_token(res, message);
+    case SW_MSG_EVACUATED:
+        message->flag = res_is_evacuated(res);
+        return 0;
     case SW_MSG_NEWS:
         return tell_news(res, message, payload);
     case SW_MSG_ANSWER:
@@ -154,7 +160,8 @@ answer_ipc(struct sw_work *work)
 {
     struct visit *visit = caa_container_of(work, struct visit, work);
     struct sw_message *message = &visit->message;
-    void *fetched = malloc((message->op == SW_MSG_GET ? message->length : 0) + 1);
+    bool fetches = message->op == SW_MSG_GET || message->op == SW_MSG_READ;
+    void *fetched = malloc((fetches ? message->length : 0) + 1);
     dict_t *xdata = NULL;
 
     if (fetched) {
@@ -179,7 +186,8 @@ unpack(dict_t *xdata, struct visit *visit)
     if (!sw_parcel_unpack(xdata, &visit->message, &payload))
         return false;
     if (visit->message.op != SW_MSG_PUT)
-        return visit->message.op < SW_MSG_READ && visit->message.length <= SW_CODING_CHUNK_BYTES;
+        return visit->message.op != SW_MSG_NEWS && visit->message.op != SW_MSG_ANSWER &&
+               visit->message.length <= SW_CODING_CHUNK_BYTES;
     visit->payload = payload ? data_ref(payload) : NULL;
     return visit->payload != NULL;
 }

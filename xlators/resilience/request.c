@@ -91,6 +91,8 @@ fail(struct request *request, int rc)
             rc == -ENODATA   ? "too many of its shards are lost"
             : rc == -EBADMSG ? "its map is damaged"
                              : strerror(-rc));
+    if (rc == -EBADMSG) /* the coder has it repaired */
+        res_event(request->file->res, SW_EVENT_FILE, request->file->base.gfid, 0);
     reply(request, -1, sw_honest_error(rc));
 }
 
@@ -161,7 +163,7 @@ on_answer(struct sw_relay *relay, int result, int error)
         request->result = result;
         if (results->xdata)
             dict_ref(results->xdata);
-        sw_pool_submit(file->res->request_pool, &request->turn.work, conclude);
+        sw_pool_submit(file->res->save_pool, &request->turn.work, conclude);
     } else {
         reply(request, result, error);
     }
@@ -180,7 +182,7 @@ choose_way(struct sw_entrant *turn)
     struct request *request = request_of(&turn->work);
     struct res_file *file = request->file;
 
-    request->blocks = false;
+    request->blocks = request->kind == ALLOCATES;
     if (file->mark.slots == 0 && file->error == 0)
         return false;
     switch (request->kind) {
@@ -196,7 +198,7 @@ choose_way(struct sw_entrant *turn)
                           __cuts_coded_page(file, request->end);
         break;
     default:
-        request->blocks = request->kind == TRUNCATES;
+        request->blocks = true;
     }
     request->blocks = request->blocks || !file->trimmed;
     return request->blocks;
@@ -216,7 +218,7 @@ prepare_change(struct request *request)
     struct res_file *file = request->file;
     struct iatt status;
 
-    if (request->kind == TRUNCATES && request->offset == 0)
+    if ((request->kind == TRUNCATES && request->offset == 0) || res_map_extent(file) == 0)
         return 0;
     int rc = res_view_stat(file, request->fd, &status);
     rc = rc < 0 || file->trimmed ? rc : res_trim(file, request->fd, status.ia_size);
@@ -262,13 +264,43 @@ serve_seek(struct request *request)
     return found < 0 ? (int)found : 0;
 }
 
+/* Nothing goes down that the map could not record afterwards, or a failure would change bytes. */
+static int
+check_map(struct request *request)
+{
+    if (request->kind < OVERWRITES || request->appends ||
+        (request->kind == TRUNCATES && request->offset == 0))
+        return 0;
+    return res_map_check(request->file, request->offset, request->end);
+}
+
+/*
+ * Gluster's FUSE client drops FALLOC_FL_ZERO_RANGE, so a brick cannot tell it from an allocation.
+ * The call goes ahead only where both have the same result. posix_fallocate falls back by itself.
+ */
+static int
+check_allocation(struct request *request)
+{
+    fd_t *fd = res_file_open(request->file, request->inode); /* the client's may be write-only */
+    if (!fd)
+        return -ENOMEM;
+
+    int rc = res_view_is_zero(request->file, fd, request->offset, request->end);
+    fd_unref(fd);
+    return rc < 0 ? rc : rc == 0 ? -EOPNOTSUPP : 0;
+}
+
 /* Returns 0 if it has replied, or passed the operation down. */
 static int
 carry_out(struct request *request)
 {
-    int rc = 0;
+    int rc = request->kind == ALLOCATES ? check_allocation(request) : check_map(request);
 
-    if (request->blocks) {
+    if (rc == -EOPNOTSUPP) {
+        reply(request, -1, EOPNOTSUPP);
+        return 0;
+    }
+    if (rc == 0 && request->blocks) {
         if (!descriptor(request))
             return -ENOMEM;
         if (request->kind == READS || request->kind == SEEKS)
@@ -296,7 +328,11 @@ run(struct sw_work *work)
 static void
 dispatch(struct sw_entrant *turn)
 {
-    sw_pool_submit(request_of(&turn->work)->file->res->request_pool, &turn->work, run);
+    const struct request *request = request_of(&turn->work);
+    const struct resilience *res = request->file->res;
+
+    sw_pool_submit(request->kind == SYNCS || !request->blocks ? res->save_pool : res->request_pool,
+                   &turn->work, run);
 }
 
 static void
@@ -334,6 +370,17 @@ classify(struct request *request)
     }
 }
 
+/* The layers below would refuse it too, but only after its edges had been filled. */
+static int
+check_change(const struct request *request)
+{
+    const call_stub_t *stub = request->relay.stub;
+
+    if (stub->fop != GF_FOP_OPEN && stub->args.fd && (stub->args.fd->flags & O_ACCMODE) == O_RDONLY)
+        return stub->fop == GF_FOP_FTRUNCATE ? EINVAL : EBADF;
+    return sw_relay_check_range(&request->relay);
+}
+
 int
 res_submit(inode_t *inode, call_stub_t *stub)
 {
@@ -348,7 +395,7 @@ res_submit(inode_t *inode, call_stub_t *stub)
                                     .file = file,
                                     .inode = inode};
         classify(request);
-        error = request->kind >= ALLOCATES ? sw_relay_check_range(&request->relay) : 0;
+        error = request->kind >= ALLOCATES ? check_change(request) : 0;
     }
     if (error) {
         free(request);

@@ -3,17 +3,21 @@
 #include "lib/coding/domains.h"
 #include "xlators/common/options.h"
 #include "xlators/common/questions.h"
+#include "xlators/common/snapshots.h"
 #include "xlators/resilience/company.h"
 #include "xlators/resilience/events.h"
 #include "xlators/resilience/fops.h"
 #include "xlators/resilience/forms.h"
 #include "xlators/resilience/janitor.h"
 #include "xlators/resilience/messages.h"
+#include "xlators/resilience/migration.h"
 #include "xlators/resilience/request.h"
 
 #define COMMAND_THREADS 16
 #define REQUEST_THREADS 64
 #define STORE_THREADS 32
+#define SAVE_THREADS 32
+#define MIGRATION_THREADS 16
 
 /* glusterd passes these through unchecked, and reconfigure keeps the old value of a bad one. */
 static struct volume_options options[] = {
@@ -134,10 +138,13 @@ start(struct resilience *res)
     res->command_pool = sw_pool_create_growing(this, "swcommand", COMMAND_THREADS);
     res->request_pool = sw_pool_create_growing(this, "swrequest", REQUEST_THREADS);
     res->store_pool = sw_pool_create_growing(this, "swstore", STORE_THREADS);
+    res->save_pool = sw_pool_create_growing(this, "swsave", SAVE_THREADS);
+    res->migration_pool = sw_pool_create_growing(this, "swmigrate", MIGRATION_THREADS);
     res->peers =
         sw_peers_start(&(struct sw_peers_setup){this, res->volume, res->id, res_handle, res});
     if (!res->files || !res->questions || !res->events || !res->claims || !res->company ||
-        !res->command_pool || !res->request_pool || !res->store_pool || !res->peers)
+        !res->command_pool || !res->request_pool || !res->store_pool || !res->save_pool ||
+        !res->migration_pool || !res->peers)
         return -ENOMEM;
     rc = res_janitor_start(res);
     rc = rc < 0 ? rc : sw_server_start(this, res->brick, &res_protocol, &res->server);
@@ -151,12 +158,16 @@ fini_resilience(xlator_t *this)
 
     if (!res)
         return;
+    res->stopping = true;
     sw_peers_stop(res->peers);
+    sw_pool_destroy(res->migration_pool);
     sw_server_stop(res->server);
     sw_pool_destroy(res->command_pool);
-    (void)sw_pool_settle(res->request_pool);
+    while (sw_pool_settle(res->request_pool) || sw_pool_settle(res->save_pool))
+        continue;
     res_janitor_stop(res);
     sw_pool_destroy(res->request_pool);
+    sw_pool_destroy(res->save_pool);
     sw_pool_destroy(res->store_pool);
     this->private = NULL;
     sw_files_destroy(res->files);
@@ -174,8 +185,9 @@ fini_resilience(xlator_t *this)
 static int
 init_resilience(xlator_t *this)
 {
-    if (sw_check_gluster_build(this) < 0)
+    if (sw_check_gluster_build(this) < 0 || sw_check_brick_origin(this) < 0)
         return -1;
+    sw_refuse_snapshots(this);
     struct resilience *res = calloc(1, sizeof(*res));
     if (!res)
         return -1;
@@ -213,7 +225,8 @@ dump_state(xlator_t *this)
 static bool
 answer(call_frame_t *frame, const inode_t *inode, const char *name)
 {
-    return sw_question_ask(((struct resilience *)frame->this->private)->questions, frame, inode,
+    return res_migration_hold(frame, inode, name) ||
+           sw_question_ask(((struct resilience *)frame->this->private)->questions, frame, inode,
                            name);
 }
 

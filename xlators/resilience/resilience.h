@@ -7,6 +7,8 @@
  *   view.c              a file's bytes, put together from the replica and the stripes
  *   map.c, save.c       which pages are where: in memory, and on disk
  *   forms.c             coding a chunk, and bringing it back
+ *   restore.c           repairing a damaged map from another replica
+ *   migration.c         holding up remove-brick until the shards have moved
  *   store.c             the shards that this brick holds, for any replica
  *   messages.c          requests from coders and from other bricks
  *   company.c           greeting those, and the token of the replica set
@@ -42,6 +44,7 @@ struct resilience {
     pthread_mutex_t settings_lock;
     struct sw_coding_settings settings;
     _Atomic bool decoding;
+    _Atomic bool stopping;
 
     _Atomic uint64_t requests;
     _Atomic uint64_t requests_per_second;
@@ -53,6 +56,9 @@ struct resilience {
     struct sw_pool *command_pool;
     struct sw_pool *request_pool;
     struct sw_pool *store_pool;
+
+    struct sw_pool *save_pool; /* never waits for another brick */
+    struct sw_pool *migration_pool;
 
     struct sw_files *files;
     struct sw_peers *peers;

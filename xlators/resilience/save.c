@@ -74,6 +74,31 @@ res_reserve_slot(struct res_file *file, uint64_t chunk)
     return rc < 0 ? rc : set_mark(file, mark);
 }
 
+int
+res_rebuild_mark(struct res_file *file, uint64_t size)
+{
+    struct stat status;
+
+    pthread_mutex_lock(&file->saving);
+    int rc = file->error;
+    if (rc == -EBADMSG) {
+        SW_AUTO_FD fd = open_map(file, O_CREAT);
+        rc = fd < 0 ? fd : sw_check(fstat(fd, &status));
+        uint64_t slots = rc < 0 ? 0
+                                : sw_max((uint64_t)status.st_size / sizeof(struct sw_slot),
+                                         size / SW_CODING_CHUNK_BYTES + 1);
+
+        rc = rc < 0 ? rc
+                    : set_mark(file, (struct sw_mark){.slots = sw_min(slots, SW_MAX_CODED_CHUNKS),
+                                                      .coded_bytes = size});
+        pthread_mutex_lock(&file->base.lock);
+        file->error = rc < 0 ? file->error : 0;
+        pthread_mutex_unlock(&file->base.lock);
+    }
+    pthread_mutex_unlock(&file->saving);
+    return rc;
+}
+
 /* For a map that no mark refers to. */
 static int
 remove_map(struct res_file *file)
@@ -174,7 +199,8 @@ apply(struct res_file *file, fd_t *fd, struct change *changes, size_t count, boo
 {
     struct sw_mark mark = mark_of(file);
     uint64_t coded_before = mark.coded_bytes;
-    SW_AUTO_FD map_fd = open_map(file, 0);
+    /* In a map that had gone, the slots that are not written here still read as damaged. */
+    SW_AUTO_FD map_fd = open_map(file, O_CREAT);
     int rc = map_fd < 0 ? map_fd : 0;
 
     if (rc == 0 && count > 0) {

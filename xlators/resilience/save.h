@@ -17,6 +17,9 @@ int res_save_and_count(struct res_file *file, fd_t *fd);
 /* With the gate to itself, since it may discard the map: nothing from `size` on is coded. */
 int res_trim(struct res_file *file, fd_t *fd, uint64_t size);
 
+/* Replaces a damaged mark by one that covers the map and the file. Each slot has its own check. */
+int res_rebuild_mark(struct res_file *file, uint64_t size);
+
 /* With `saving`: gives the chunk a slot, so that saving it later needs no space. */
 int res_reserve_slot(struct res_file *file, uint64_t chunk);
 

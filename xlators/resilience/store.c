@@ -1,5 +1,7 @@
 #include "xlators/resilience/store.h"
 
+#include "xlators/resilience/migration.h"
+
 /* The source is the shard of the first owner, or of a donor. */
 static int
 link_owners(const struct sw_shard *source, const struct sw_message *message, size_t first)
@@ -35,6 +37,13 @@ share(struct sw_shard *shard, const struct sw_message *message)
     return rc < 0 ? rc : link_owners(shard, message, 0);
 }
 
+/* A leaving brick takes no shards. It looks last: see res_is_evacuated. The coder drops them. */
+static int
+unless_leaving(struct resilience *res, int rc)
+{
+    return rc == 0 && res_is_leaving(res) ? -EHOSTDOWN : rc;
+}
+
 int
 res_store(struct resilience *res, const struct sw_message *message, void *payload)
 {
@@ -49,9 +58,9 @@ res_store(struct resilience *res, const struct sw_message *message, void *payloa
         return -EINVAL;
     switch (message->op) {
     case SW_MSG_PUT:
-        return put(&shard, message, payload);
+        return unless_leaving(res, put(&shard, message, payload));
     case SW_MSG_LINK:
-        return share(&shard, message);
+        return unless_leaving(res, share(&shard, message));
     case SW_MSG_GET:
         return sw_shard_read(&shard, payload, message->length, (uint32_t)message->offset);
     case SW_MSG_VERIFY:

@@ -98,8 +98,7 @@ static void
 perform(struct labour *labour, struct shift *shift, const struct duty *duty)
 {
     struct account *account = ledger_find(&labour->ledger, duty->gfid);
-    struct chunk *chunk =
-        account && duty->chunk < account->count ? &account->chunks[duty->chunk] : NULL;
+    struct chunk *chunk = account ? account_chunk(account, duty->chunk) : NULL;
     int rc;
 
     /* Another replica's coder may have done it, or a client may have come back to it. */
@@ -108,6 +107,8 @@ perform(struct labour *labour, struct shift *shift, const struct duty *duty)
         return;
     if (duty->kind == DUTY_ENCODE)
         rc = recode(shift, duty->gfid, duty->chunk, account->code, false);
+    else if (duty->kind == DUTY_RESTORE)
+        rc = restore(coder.id, duty->gfid, duty->chunk);
     else if (duty->kind == DUTY_THAW)
         rc = thaw(shift, duty->gfid, duty->chunk);
     else

@@ -12,8 +12,8 @@ free_account(gpointer item)
 {
     struct account *account = item;
 
-    g_free(account->chunks);
-    g_free(account->heats);
+    g_array_unref(account->chunks);
+    g_array_unref(account->heats);
     g_free(account);
 }
 
@@ -37,7 +37,9 @@ open_account(struct ledger *ledger, struct sw_gfid gfid)
 
     if (!account) {
         account = g_new(struct account, 1);
-        *account = (struct account){gfid, .stale = true};
+        *account = (struct account){gfid, .stale = true,
+                                    .chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk)),
+                                    .heats = g_array_new(FALSE, FALSE, sizeof(struct sw_writes))};
         g_hash_table_add(ledger->accounts, account);
     }
     return account;
@@ -69,16 +71,54 @@ ledger_doubt_all(struct ledger *ledger)
         ((struct account *)account)->stale = true;
 }
 
-static void
-resize(struct account *account, uint32_t count)
+static struct chunk *
+chunk_at(const struct account *account, guint place)
 {
-    account->chunks = g_renew(struct chunk, account->chunks, count);
-    account->heats = g_renew(struct sw_writes, account->heats, count);
-    for (uint32_t i = account->count; i < count; i++) {
-        account->chunks[i] = (struct chunk){.stale = true};
-        account->heats[i] = (struct sw_writes){0};
+    return &g_array_index(account->chunks, struct chunk, place);
+}
+
+static struct sw_writes *
+heat_at(const struct account *account, guint place)
+{
+    return &g_array_index(account->heats, struct sw_writes, place);
+}
+
+/* Returns whether the account has the chunk. The place is where it is, or would be. */
+static bool
+locate(const struct account *account, uint32_t number, guint *place)
+{
+    guint end = account->chunks->len;
+
+    for (*place = 0; *place < end;) {
+        guint middle = *place + (end - *place) / 2;
+
+        if (chunk_at(account, middle)->number < number)
+            *place = middle + 1;
+        else
+            end = middle;
     }
-    account->count = count;
+    return *place < account->chunks->len && chunk_at(account, *place)->number == number;
+}
+
+struct chunk *
+account_chunk(const struct account *account, uint32_t number)
+{
+    guint place;
+
+    return locate(account, number, &place) ? chunk_at(account, place) : NULL;
+}
+
+/* Returns its place. */
+static guint
+add_chunk(struct account *account, uint32_t number)
+{
+    guint place;
+
+    if (!locate(account, number, &place)) {
+        g_array_insert_vals(account->chunks, place, &(struct chunk){number, .stale = true}, 1);
+        g_array_insert_vals(account->heats, place, &(struct sw_writes){0}, 1);
+    }
+    return place;
 }
 
 void
@@ -95,18 +135,20 @@ ledger_note(struct ledger *ledger, const struct timed_event *timed)
         account->stale = true;
         return;
     }
-    if (event->chunk >= account->count)
-        resize(account, event->chunk + 1);
-    account->partly_stale = account->chunks[event->chunk].stale = true;
+    guint place = add_chunk(account, event->chunk);
+    struct chunk *chunk = chunk_at(account, place);
+    struct sw_writes *heat = heat_at(account, place);
+
+    account->partly_stale = chunk->stale = true;
     if (event->kind == SW_EVENT_WRITE || event->kind == SW_EVENT_COPY)
-        account->chunks[event->chunk].touched_ns = timed->when_ns;
-    if (event->kind == SW_EVENT_COPY && account->heats[event->chunk].references == 0) {
-        account->heats[event->chunk] = sw_heat_since(LONG_AGO);
+        chunk->touched_ns = timed->when_ns;
+    if (event->kind == SW_EVENT_COPY && heat->references == 0) {
+        *heat = sw_heat_since(LONG_AGO);
     } else if (event->kind == SW_EVENT_WRITE) {
-        sw_heat_note(&account->heats[event->chunk], timed->when_ns);
+        sw_heat_note(heat, timed->when_ns);
         ledger->written_ns = timed->when_ns;
     } else if (event->kind == SW_EVENT_DEGRADED) {
-        account->chunks[event->chunk].missed = true;
+        chunk->missed = true;
     }
 }
 
@@ -132,8 +174,12 @@ static void
 judge_holders(struct chunk *chunk, const struct scene *scene, struct sw_stripe stripe)
 {
     chunk->absent = 0;
-    for (unsigned i = 0; i < stripe.code.n; i++)
+    chunk->replaced = false;
+    for (unsigned i = 0; i < stripe.code.n; i++) {
         chunk->absent += !sw_roster_is_up(&scene->roster, stripe.holders[i]);
+        chunk->replaced = chunk->replaced || (!sw_roster_find(&scene->roster, stripe.holders[i]) &&
+                                              sw_roster_is_complete(&scene->roster));
+    }
     chunk->misplaced =
         __builtin_popcount(sw_holders_prune(scene->sites, scene->roster.count, stripe.code,
                                             stripe.holders)) > chunk->absent;
@@ -150,9 +196,10 @@ struct survey {
 };
 
 static void
-survey_chunk(struct survey *survey, struct account *account, uint32_t index)
+survey_chunk(struct survey *survey, struct account *account, guint place)
 {
-    struct chunk *chunk = &account->chunks[index];
+    struct chunk *chunk = chunk_at(account, place);
+    uint32_t index = chunk->number;
     uint64_t start = sw_chunk_start(index);
     struct sw_slot slot = {0};
 
@@ -173,9 +220,35 @@ survey_chunk(struct survey *survey, struct account *account, uint32_t index)
         chunk->mixed_ns = sw_now_ns();
     if (account->stale)
         chunk->retry_ns = 0;
-    if (account->heats[index].written_ns == 0)
-        account->heats[index] = sw_heat_since(survey->modified_ns);
+    if (heat_at(account, place)->written_ns == 0)
+        *heat_at(account, place) = sw_heat_since(survey->modified_ns);
     chunk->stale = false;
+}
+
+/* Adds those of the first `count` chunks that have data or a stripe, or whose slot is damaged. */
+static void
+find_chunks(const struct survey *survey, struct account *account, uint32_t count)
+{
+    uint64_t next_data = 0;
+
+    for (uint32_t number = 0; number < count; number++) {
+        struct sw_slot slot;
+
+        if (next_data <= sw_chunk_start(number))
+            next_data =
+                (uint64_t)MAX(sw_next_data(survey->fd, sw_chunk_start(number), account->size), 0);
+        if (number >= survey->mark.slots && (number > 0 || survey->mark_error == 0)) {
+            if (next_data >= account->size)
+                return;
+            number = (uint32_t)CLAMP(next_data / SW_CODING_CHUNK_BYTES, number, count - 1);
+        }
+        if ((next_data < account->size && next_data < sw_chunk_start(number + 1)) ||
+            survey->mark_error < 0 ||
+            (number < survey->mark.slots &&
+             (sw_slot_read(survey->map_fd, account->gfid, number, &slot) < 0 ||
+              slot.stripe.id != 0)))
+            add_chunk(account, number);
+    }
 }
 
 /* Returns whether the file is one that takes space on the volume's bricks. */
@@ -202,17 +275,25 @@ survey_file(struct account *account, const struct scene *scene)
         return false;
     survey.modified_ns =
         sw_max(sw_less(sw_now_ns(), sw_less(sw_unix_ns(), sw_timespec_ns(status.st_mtim))), 1);
+    bool was_small = account->size < SMALL_BYTES;
     account->size = (uint64_t)status.st_size;
     uint64_t count =
         account->size < SMALL_BYTES && !has_map
             ? 0
             : sw_round_up(account->size, SW_CODING_CHUNK_BYTES) / SW_CODING_CHUNK_BYTES;
-    resize(account, (uint32_t)sw_min(count, SW_MAX_CODED_CHUNKS));
-    account->rest_bytes = data_bytes(fd, sw_chunk_start(account->count), account->size);
+    guint kept;
+
+    count = sw_min(count, SW_MAX_CODED_CHUNKS);
+    (void)locate(account, (uint32_t)count, &kept);
+    g_array_set_size(account->chunks, kept);
+    g_array_set_size(account->heats, kept);
+    if (account->stale || was_small)
+        find_chunks(&survey, account, (uint32_t)count);
+    account->rest_bytes = data_bytes(fd, sw_chunk_start(count), account->size);
     account->code = count > 0 && sw_is_resident(record.state) ? class_of(scene, account->gfid).code
                                                               : (struct sw_code){0};
-    for (uint32_t i = 0; i < account->count; i++) {
-        if (account->stale || account->chunks[i].stale)
+    for (guint i = 0; i < account->chunks->len; i++) {
+        if (account->stale || chunk_at(account, i)->stale)
             survey_chunk(&survey, account, i);
     }
     return account->size > 0;

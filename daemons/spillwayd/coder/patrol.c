@@ -2,14 +2,44 @@
 
 #include "daemons/spillwayd/coder/classes.h"
 #include "daemons/spillwayd/coder/recode.h"
+#include "lib/base/units.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
 #define SWEEP_NS (3600 * SW_SECOND_NS)
+#define LEAVING_SWEEP_NS (10 * SW_SECOND_NS) /* remove-brick waits for unused shards too */
+#define SCRUB_NS (14 * SW_DAY_NS)
+#define SCRUBBED_LINK "scrubbed"
+
+/* On every replica, since one whose map has gone does not come across the file. */
+static void
+scrub_slots(const struct shift *shift, struct sw_gfid gfid, uint32_t chunk,
+            struct findings *findings)
+{
+    struct sw_call calls[SW_MAX_REPLICAS];
+    unsigned count = ask_replicas(
+        shift->scene, &(struct sw_message){.op = SW_MSG_DESCRIBE, .gfid = gfid, .chunk = chunk},
+        calls);
+
+    for (unsigned i = 0; i < count; i++) {
+        if (calls[i].message.error != -EBADMSG)
+            continue;
+        int rc = restore(calls[i].to, gfid, chunk);
+
+        findings->repaired_chunks += rc == 0;
+        if (rc < 0 && calls[i].to != coder.id) { /* our own is counted with its shards */
+            findings->unrepaired_chunks++;
+            findings->error = rc;
+        }
+    }
+}
 
 void
 scrub_chunk(struct shift *shift, struct sw_gfid gfid, uint32_t chunk, struct findings *findings)
 {
+    scrub_slots(shift, gfid, chunk, findings);
+
     struct sw_message own = {.op = SW_MSG_DESCRIBE, .gfid = gfid, .chunk = chunk};
     int rc = sw_peers_ask(coder.peers, coder.id, &own);
     if (rc == -ENOENT || (rc == 0 && own.slot.stripe.id == 0))
@@ -63,7 +93,11 @@ scrub_file(int directory_fd, const char *name, void *findings)
     struct sw_gfid gfid;
     struct sw_mark mark = {0};
 
-    if (sw_gfid_parse(name, &gfid) && sw_mark_read(coder.brick, gfid, &mark) < 0)
+    if (!sw_gfid_parse(name, &gfid))
+        return 0;
+    if (sw_mark_read(coder.brick, gfid, &mark) == -EBADMSG)
+        (void)restore(coder.id, gfid, 0);
+    if (sw_mark_read(coder.brick, gfid, &mark) < 0)
         mark.slots = 1; /* to be told what is wrong */
     for (uint32_t chunk = 0; chunk < mark.slots;) {
         struct shift shift;
@@ -140,6 +174,33 @@ sweep_up(void)
 }
 
 static void
+note_scrub(void)
+{
+    char text[32];
+    SW_AUTO_FD home_fd = sw_brick_open_home(coder.brick);
+
+    (void)sw_format(text, sizeof(text), "1 %" PRIu64, sw_unix_ns());
+    (void)sw_replace_link(home_fd, SCRUBBED_LINK, text);
+}
+
+/* Damage to shards that nobody reads would otherwise add up until the stripe is lost. */
+static void
+schedule_scrub(void)
+{
+    char text[32];
+    uint64_t scrubbed_ns;
+    SW_AUTO_FD home_fd = sw_brick_open_home(coder.brick);
+
+    if (sw_read_link(home_fd, SCRUBBED_LINK, text, sizeof(text)) < 0 || text[0] != '1' ||
+        !sw_parse_field(text + 1, sw_unix_ns(), &scrubbed_ns)) {
+        note_scrub();
+    } else if (sw_less(sw_unix_ns(), scrubbed_ns) > SCRUB_NS) {
+        LOCK_SCOPE(&coder.lock);
+        coder.scrubs_wanted = coder.scrubs_begun + 1;
+    }
+}
+
+static void
 scrub_brick(uint64_t number)
 {
     struct findings findings = {0};
@@ -150,6 +211,7 @@ scrub_brick(uint64_t number)
     json_t *result = findings_json(&findings);
     sw_json_set_count(result, "unused_shards", sweep_up());
     sw_json_set_count(result, "number", number);
+    note_scrub();
     LOCK_SCOPE(&coder.lock);
     json_decref(coder.scrub);
     coder.scrub = result;
@@ -176,12 +238,15 @@ patrol_main(gpointer unused)
         uint64_t number = await_scrub();
         g_autofree struct scene *scene = scene_now();
         bool complete = sw_roster_is_complete(&scene->roster);
+        uint64_t period_ns =
+            sw_peers_is_leaving(coder.peers, coder.id) ? LEAVING_SWEEP_NS : SWEEP_NS;
 
         if (number > 0) {
             scrub_brick(number);
         } else if ((complete && scene_digest(scene) != swept_digest) ||
-                   (swept_ns && sw_now_ns() - swept_ns > SWEEP_NS)) {
+                   (swept_ns && sw_now_ns() - swept_ns > period_ns)) {
             (void)sweep_up();
+            schedule_scrub();
             swept_ns = sw_now_ns();
         }
         if (number == 0)

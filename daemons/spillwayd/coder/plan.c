@@ -15,6 +15,7 @@ struct draft {
     GArray *wounded;              /* of struct duty */
     GArray *prospects;            /* of struct sw_prospect */
     GArray *waits;                /* of float, for one file */
+    uint64_t file_data_bytes;     /* of that file */
     unsigned room[SW_MAX_SHARDS]; /* by parity, plus one; 0 until it is known */
 
     uint64_t user_bytes;
@@ -40,22 +41,22 @@ has_room(struct draft *draft, struct sw_code code)
 
 static void
 assign(struct draft *draft, GArray *duties, enum duty_kind kind, const struct account *account,
-       uint32_t index, float rank)
+       const struct chunk *chunk, float rank)
 {
-    struct duty duty = {kind, account->gfid, index, rank};
+    struct duty duty = {kind, account->gfid, chunk->number, rank};
 
-    if (account->chunks[index].retry_ns <= draft->now_ns)
+    if (chunk->retry_ns <= draft->now_ns)
         g_array_append_val(duties, duty);
 }
 
 /* Returns whether the chunk needs nothing else until it has been mended. */
 static bool
-consider_damage(struct draft *draft, const struct account *account, uint32_t index)
+consider_damage(struct draft *draft, const struct account *account, const struct chunk *chunk)
 {
-    const struct chunk *chunk = &account->chunks[index];
-
     if (chunk->unreadable || chunk->absent > sw_parity(chunk->code)) {
         draft->lost_chunks++;
+        if (chunk->unreadable)
+            assign(draft, draft->duties, DUTY_RESTORE, account, chunk, 0);
         return true;
     }
     if (chunk->absent == 0 && !chunk->misplaced && !chunk->missed)
@@ -67,25 +68,27 @@ consider_damage(struct draft *draft, const struct account *account, uint32_t ind
     draft->degraded_chunks += chunk->absent > 0;
     draft->misplaced_chunks += chunk->misplaced;
     draft->stranded_chunks += chunk->absent > 0 && !can_mend;
-    if (can_mend &&
-        (chunk->missed || chunk->misplaced || draft->scene->settings.eager || account->code.n == 0))
-        assign(draft, draft->duties, chunk->missed ? DUTY_MEND_NOW : DUTY_MEND, account, index,
+    /* Gluster calls a new brick healed without its shards, so the next may be replaced soon. */
+    bool at_risk = chunk->replaced && chunk->absent == sw_parity(chunk->code);
+    if (can_mend && (at_risk || chunk->missed || chunk->misplaced || draft->scene->settings.eager ||
+                     account->code.n == 0))
+        assign(draft, draft->duties, chunk->missed ? DUTY_MEND_NOW : DUTY_MEND, account, chunk,
                exposure);
     else if (can_mend)
-        assign(draft, draft->wounded, DUTY_MEND, account, index, exposure);
+        assign(draft, draft->wounded, DUTY_MEND, account, chunk, exposure);
     return true;
 }
 
 static void
-consider_chunk(struct draft *draft, struct account *account, uint32_t index, float wait)
+consider_chunk(struct draft *draft, struct account *account, const struct chunk *chunk, float wait)
 {
-    const struct chunk *chunk = &account->chunks[index];
     unsigned replicas = draft->scene->roster.replicas;
-    uint32_t length = sw_chunk_length(account->size, index);
+    uint32_t length = sw_chunk_length(account->size, chunk->number);
     uint64_t user = sw_max(chunk->local_bytes, sw_min(chunk->coded_bytes, length));
     uint64_t stored = (uint64_t)replicas * chunk->local_bytes +
                       (chunk->coded_bytes ? sw_stripe_cost(chunk->code, chunk->coded_bytes) : 0);
-    bool pays = sw_coding_pays(account->code, replicas, length, user);
+    bool pays = sw_coding_pays(account->code, replicas, length, user) &&
+                (chunk->coded_bytes > 0 || sw_slot_pays(chunk->number, draft->file_data_bytes));
     uint64_t floor = pays ? sw_stripe_cost(account->code, length) : replicas * user;
 
     draft->user_bytes += user;
@@ -93,16 +96,33 @@ consider_chunk(struct draft *draft, struct account *account, uint32_t index, flo
     draft->floor_bytes += floor;
     draft->coded_bytes += sw_min(chunk->coded_bytes, sw_less(length, chunk->local_bytes));
     draft->coded_chunks += chunk->coded_bytes > 0;
-    if (consider_damage(draft, account, index))
+    if (consider_damage(draft, account, chunk))
         return;
     if (!pays && chunk->coded_bytes > 0) {
-        assign(draft, draft->duties, DUTY_THAW, account, index, 0);
+        assign(draft, draft->duties, DUTY_THAW, account, chunk, 0);
     } else if (pays && chunk->local_bytes > 0) {
-        struct sw_prospect prospect = {wait, (uint32_t)(replicas * user - floor), account, index};
+        struct sw_prospect prospect = {wait, (uint32_t)(replicas * user - floor), account,
+                                       chunk->number};
         g_array_append_val(draft->prospects, prospect);
     } else if (pays && !sw_code_equal(chunk->code, account->code) &&
                has_room(draft, account->code)) {
-        assign(draft, draft->duties, DUTY_ENCODE, account, index, 0);
+        assign(draft, draft->duties, DUTY_ENCODE, account, chunk, 0);
+    }
+}
+
+/* Heat spreads between neighbours, so each run of consecutive chunks is forecast by itself. */
+static void
+forecast(struct draft *draft, const struct account *account)
+{
+    const struct chunk *chunks = (const struct chunk *)(void *)account->chunks->data;
+    guint count = account->chunks->len;
+
+    g_array_set_size(draft->waits, count);
+    for (guint first = 0, end = 1; first < count; first = end++) {
+        while (end < count && chunks[end].number == chunks[end - 1].number + 1)
+            end++;
+        sw_heat_forecast(&g_array_index(account->heats, struct sw_writes, first), end - first,
+                         draft->now_ns, &g_array_index(draft->waits, float, first));
     }
 }
 
@@ -116,11 +136,15 @@ consider_file(gpointer item, gpointer unused, gpointer context)
     draft->user_bytes += account->rest_bytes;
     draft->stored_bytes += rest;
     draft->floor_bytes += rest;
-    g_array_set_size(draft->waits, account->count);
-    sw_heat_forecast(account->heats, account->count, draft->now_ns,
-                     (float *)(void *)draft->waits->data);
-    for (uint32_t i = 0; i < account->count; i++)
-        consider_chunk(draft, account, i, g_array_index(draft->waits, float, i));
+    draft->file_data_bytes = 0;
+    for (guint i = 0; i < account->chunks->len; i++) {
+        const struct chunk *chunk = &g_array_index(account->chunks, struct chunk, i);
+        draft->file_data_bytes += sw_max(chunk->local_bytes, chunk->coded_bytes);
+    }
+    forecast(draft, account);
+    for (guint i = 0; i < account->chunks->len; i++)
+        consider_chunk(draft, account, &g_array_index(account->chunks, struct chunk, i),
+                       g_array_index(draft->waits, float, i));
 }
 
 static void
@@ -134,14 +158,14 @@ divide_prospects(struct draft *draft)
 
     for (size_t i = 0; i < draft->prospects->len; i++) {
         const struct account *account = prospects[i].file;
-        uint32_t index = prospects[i].chunk;
-        uint64_t mixed_ns = account->chunks[index].mixed_ns;
+        const struct chunk *chunk = account_chunk(account, prospects[i].chunk);
+        uint64_t mixed_ns = chunk->mixed_ns;
 
         if (i < hot && mixed_ns != 0 && mixed_ns + MIXED_NS <= draft->now_ns)
-            assign(draft, draft->duties, DUTY_THAW, account, index, -prospects[i].wait_seconds);
-        else if (i >= hot && account->chunks[index].touched_ns + QUIET_NS <= draft->now_ns &&
+            assign(draft, draft->duties, DUTY_THAW, account, chunk, -prospects[i].wait_seconds);
+        else if (i >= hot && chunk->touched_ns + QUIET_NS <= draft->now_ns &&
                  has_room(draft, account->code))
-            assign(draft, draft->duties, DUTY_ENCODE, account, index, prospects[i].wait_seconds);
+            assign(draft, draft->duties, DUTY_ENCODE, account, chunk, prospects[i].wait_seconds);
     }
 }
 

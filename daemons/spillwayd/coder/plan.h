@@ -6,6 +6,7 @@
 
 /* The most pressing first. */
 enum duty_kind {
+    DUTY_RESTORE,  /* its slot is damaged */
     DUTY_MEND_NOW, /* a reader met the damage */
     DUTY_MEND,
     DUTY_THAW,

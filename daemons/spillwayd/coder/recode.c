@@ -192,6 +192,18 @@ commit(struct job *job, int stored)
     return rc;
 }
 
+static bool
+slot_pays(const struct job *job, int fd)
+{
+    struct stat status = {0};
+    struct sw_mark mark;
+
+    (void)fstat(fd, &status);
+    (void)sw_mark_read(coder.brick, job->fresh.gfid, &mark);
+    return job->fresh.chunk < mark.slots ||
+           sw_slot_pays(job->fresh.chunk, (uint64_t)status.st_blocks * 512 + mark.coded_bytes);
+}
+
 static int
 make_stripe(struct job *job)
 {
@@ -204,7 +216,8 @@ make_stripe(struct job *job)
 
     uint64_t data = sw_max(data_bytes(fd, start, start + stripe->length),
                            sw_min(job->replicas[0].message.slot.stripe.length, stripe->length));
-    if (!sw_coding_pays(stripe->code, job->scene->roster.replicas, stripe->length, data))
+    if (!sw_coding_pays(stripe->code, job->scene->roster.replicas, stripe->length, data) ||
+        !slot_pays(job, fd))
         return RECODE_NOT_WORTH_IT;
     if (sw_sites_room(job->scene->sites, job->scene->roster.count, stripe->code) < stripe->code.n)
         return -EHOSTDOWN;
@@ -260,6 +273,13 @@ mend(struct shift *shift, struct sw_gfid gfid, uint32_t chunk, struct sw_code co
         own.slot.stripe.id != 0 && !sw_slot_is_pure(&own.slot, sw_chunk_length(own.size, chunk));
     rc = code.n == 0 || rewritten ? RECODE_NOT_WORTH_IT : recode(shift, gfid, chunk, code, true);
     return rc == RECODE_NOT_WORTH_IT || rc == -EREMOTE ? thaw(shift, gfid, chunk) : rc;
+}
+
+int
+restore(uint32_t replica, struct sw_gfid gfid, uint32_t chunk)
+{
+    return sw_peers_ask(coder.peers, replica,
+                        &(struct sw_message){.op = SW_MSG_RESTORE, .gfid = gfid, .chunk = chunk});
 }
 
 const char *

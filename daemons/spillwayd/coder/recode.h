@@ -20,6 +20,9 @@ int thaw(struct shift *shift, struct sw_gfid gfid, uint32_t chunk);
 /* Restores a damaged chunk's redundancy: by thawing if it is partly rewritten or has no code. */
 int mend(struct shift *shift, struct sw_gfid gfid, uint32_t chunk, struct sw_code code);
 
+/* Has the replica repair the chunk's damaged slot from another replica. */
+int restore(uint32_t replica, struct sw_gfid gfid, uint32_t chunk);
+
 const char *recode_strerror(int rc);
 
 #endif

@@ -32,7 +32,8 @@ uint64_t
 scene_digest(const struct scene *scene)
 {
     uint64_t digest =
-        sw_hash(scene->settings.decoding, &scene->settings.code, sizeof(scene->settings.code));
+        sw_hash(scene->settings.decoding + 2 * (uint64_t)sw_roster_is_complete(&scene->roster),
+                &scene->settings.code, sizeof(scene->settings.code));
 
     for (unsigned i = 0; i < scene->roster.count; i++) {
         const struct sw_site *site = &scene->sites[i];
