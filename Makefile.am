@@ -118,7 +118,7 @@ libsource_la_SOURCES = \
 lib_LTLIBRARIES = libspillway-staging.la
 libspillway_staging_la_SOURCES =
 libspillway_staging_la_LIBADD = libclient.la libio.la
-libspillway_staging_la_LDFLAGS = -version-info 1:0:0 -Wl,-z,defs \
+libspillway_staging_la_LDFLAGS = -version-info 2:0:1 -Wl,-z,defs \
 	-Wl,--version-script=$(srcdir)/lib/staging/spillway-staging.map
 include_HEADERS = lib/staging/spillway-staging.h
 pkgconfigdir = $(libdir)/pkgconfig
@@ -166,6 +166,7 @@ libxlator_la_SOURCES = \
 libstubs_la_CPPFLAGS = $(XLATOR_CPPFLAGS)
 libstubs_la_LIBADD = libxlator.la
 libstubs_la_SOURCES = \
+	xlators/stubs/allocate.c \
 	xlators/stubs/data.c \
 	xlators/stubs/file.c \
 	xlators/stubs/file.h \
@@ -475,7 +476,11 @@ spillway_SOURCES = \
 	daemons/cli/slurm/directives.h \
 	daemons/cli/slurm/job.c \
 	daemons/cli/slurm/job.h \
+	daemons/cli/slurm/merge.c \
+	daemons/cli/slurm/merge.h \
 	daemons/cli/slurm/node.c \
+	daemons/cli/slurm/output.c \
+	daemons/cli/slurm/output.h \
 	daemons/cli/slurm/steps.c \
 	daemons/cli/staging/arrays.c \
 	daemons/cli/staging/common.c \

@@ -44,7 +44,13 @@ def write(path, offset, length, flags=0):
 
 def allocate(path, *arguments):
     with opened(path) as fd:
-        fallocate(fd, *arguments)
+        try:
+            fallocate(fd, *arguments)
+        except OSError as error:  # a range that has data cannot be told from one to be zeroed
+            if error.errno != errno.EOPNOTSUPP or arguments[0] & PUNCH_HOLE:
+                raise
+            if arguments[0] == 0:
+                os.posix_fallocate(fd, *arguments[1:])
 
 
 def shrink_and_grow(path, size):

@@ -40,7 +40,7 @@ static void
 both_dialects_are_understood(void **state)
 {
     static const char *const cases[][2] = {
-        {"#!/bin/sh\ntrue\n" JOBDW, "0 0"},
+        {"#!/bin/sh\ntrue\n" JOBDW, "f:3: a directive must come before the script's first command"},
         {"#DW jobdw type=scratch capacity=3.5TB access_mode=striped",
          "3500000000000 0 DW_JOB_STRIPED"},
         {"#DW jobdw capacity='3.5 TB'", "3500000000000 0 DW_JOB_STRIPED"},

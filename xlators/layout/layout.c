@@ -2,6 +2,7 @@
 #include "lib/base/units.h"
 #include "xlators/common/options.h"
 #include "xlators/common/questions.h"
+#include "xlators/common/snapshots.h"
 #include "xlators/layout/fops.h"
 #include "xlators/layout/store.h"
 #include "xlators/layout/trace.h"
@@ -106,7 +107,9 @@ fini_layout(xlator_t *this)
 static int
 init_layout(xlator_t *this)
 {
-    struct layout *layout = sw_check_gluster_build(this) < 0 ? NULL : calloc(1, sizeof(*layout));
+    struct layout *layout = sw_check_gluster_build(this) < 0 || sw_check_brick_origin(this) < 0
+                                ? NULL
+                                : calloc(1, sizeof(*layout));
     if (!layout)
         return -1;
 

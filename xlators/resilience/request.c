@@ -182,7 +182,7 @@ choose_way(struct sw_entrant *turn)
     struct request *request = request_of(&turn->work);
     struct res_file *file = request->file;
 
-    request->blocks = request->kind == ALLOCATES;
+    request->blocks = false;
     if (file->mark.slots == 0 && file->error == 0)
         return false;
     switch (request->kind) {
@@ -198,7 +198,7 @@ choose_way(struct sw_entrant *turn)
                           __cuts_coded_page(file, request->end);
         break;
     default:
-        request->blocks = true;
+        request->blocks = request->kind == TRUNCATES;
     }
     request->blocks = request->blocks || !file->trimmed;
     return request->blocks;
@@ -274,32 +274,12 @@ check_map(struct request *request)
     return res_map_check(request->file, request->offset, request->end);
 }
 
-/*
- * Gluster's FUSE client drops FALLOC_FL_ZERO_RANGE, so a brick cannot tell it from an allocation.
- * The call goes ahead only where both have the same result. posix_fallocate falls back by itself.
- */
-static int
-check_allocation(struct request *request)
-{
-    fd_t *fd = res_file_open(request->file, request->inode); /* the client's may be write-only */
-    if (!fd)
-        return -ENOMEM;
-
-    int rc = res_view_is_zero(request->file, fd, request->offset, request->end);
-    fd_unref(fd);
-    return rc < 0 ? rc : rc == 0 ? -EOPNOTSUPP : 0;
-}
-
 /* Returns 0 if it has replied, or passed the operation down. */
 static int
 carry_out(struct request *request)
 {
-    int rc = request->kind == ALLOCATES ? check_allocation(request) : check_map(request);
+    int rc = check_map(request);
 
-    if (rc == -EOPNOTSUPP) {
-        reply(request, -1, EOPNOTSUPP);
-        return 0;
-    }
     if (rc == 0 && request->blocks) {
         if (!descriptor(request))
             return -ENOMEM;
@@ -370,17 +350,6 @@ classify(struct request *request)
     }
 }
 
-/* The layers below would refuse it too, but only after its edges had been filled. */
-static int
-check_change(const struct request *request)
-{
-    const call_stub_t *stub = request->relay.stub;
-
-    if (stub->fop != GF_FOP_OPEN && stub->args.fd && (stub->args.fd->flags & O_ACCMODE) == O_RDONLY)
-        return stub->fop == GF_FOP_FTRUNCATE ? EINVAL : EBADF;
-    return sw_relay_check_range(&request->relay);
-}
-
 int
 res_submit(inode_t *inode, call_stub_t *stub)
 {
@@ -395,7 +364,7 @@ res_submit(inode_t *inode, call_stub_t *stub)
                                     .file = file,
                                     .inode = inode};
         classify(request);
-        error = request->kind >= ALLOCATES ? check_change(request) : 0;
+        error = request->kind >= ALLOCATES ? sw_relay_check_range(&request->relay) : 0;
     }
     if (error) {
         free(request);

@@ -3,8 +3,6 @@
 #include "xlators/resilience/events.h"
 #include "xlators/stubs/relay.h"
 
-#define PROBE_BYTES (128 * SW_KIB)
-
 static xlator_t *
 below(const struct res_file *file)
 {
@@ -186,32 +184,6 @@ fill(struct res_file *file, fd_t *fd, struct sw_remote *remote, unsigned first, 
     rc = rc < 0 ? rc : res_view_write(file, fd, bytes, start, iobref);
     iobref_unref(iobref);
     return rc < 0 ? rc : res_map_localize(file, start, start + length);
-}
-
-int
-res_view_is_zero(struct res_file *file, fd_t *fd, uint64_t offset, uint64_t end)
-{
-    struct iatt status = {0};
-    int rc = res_view_stat(file, fd, &status);
-
-    for (end = sw_min(end, status.ia_size); rc == 0 && offset < end; offset += PROBE_BYTES) {
-        int64_t data = res_view_seek(file, fd, offset, true, status.ia_size);
-        if (data < 0 || (uint64_t)data >= end)
-            return data < 0 ? (int)data : 1;
-
-        struct iobref *iobref = iobref_new();
-        struct iovec bytes;
-        if (!iobref)
-            return -ENOMEM;
-        offset = (uint64_t)data;
-        rc = res_view_read(file, fd, offset, sw_min(PROBE_BYTES, end - offset), iobref, &bytes,
-                           &status);
-        bool found = rc == 0 && mem_0filled(bytes.iov_base, bytes.iov_len) != 0;
-        iobref_unref(iobref);
-        if (found)
-            return 0;
-    }
-    return rc < 0 ? rc : 1;
 }
 
 int

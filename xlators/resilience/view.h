@@ -15,9 +15,6 @@ int64_t res_view_seek(struct res_file *file, fd_t *fd, uint64_t offset, bool for
 /* With the gate to itself: makes the pages of one chunk that overlap [offset, end) local. */
 int res_view_fill(struct res_file *file, fd_t *fd, uint64_t offset, uint64_t end, uint64_t size);
 
-/* Returns 1 if all that the file has of [offset, end) reads as zeros, and 0 if not. */
-int res_view_is_zero(struct res_file *file, fd_t *fd, uint64_t offset, uint64_t end);
-
 /* To the replica, with no change to the map. */
 int res_view_write(struct res_file *file, fd_t *fd, struct iovec bytes, uint64_t offset,
                    struct iobref *iobref);

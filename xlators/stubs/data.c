@@ -36,13 +36,6 @@ sw_fop_ftruncate(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, di
 }
 
 int
-sw_fop_fallocate(call_frame_t *frame, xlator_t *this, fd_t *fd, int keep_size, off_t offset,
-                 size_t length, dict_t *xdata)
-{
-    return SW_SUBMIT(fallocate, fd->inode, fd, keep_size, offset, length, xdata);
-}
-
-int
 sw_fop_discard(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, size_t length,
                dict_t *xdata)
 {

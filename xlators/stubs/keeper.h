@@ -3,6 +3,7 @@
  * leaves holes on the brick in their place. Such a translator is a keeper.
  *
  *   data.c, relay.c    operations on bytes, held in call stubs until the keeper is done with them
+ *   allocate.c         the one of those that may have been meant to zero its range
  *   veil.c             operations that could give the holes away, or leak their zeros
  *   file.c, gate.c     state for each file, and turns on it
  */
@@ -45,7 +46,7 @@ extern const struct sw_keeper sw_keeper;
 /* The operations that are the same in every keeper, as sw_fop_NAME. */
 /* clang-format off */
 #define SW_EACH_KEEPER_FOP(X) \
-    /* data.c */ \
+    /* data.c, allocate.c */ \
     X(readv) X(writev) X(fsync) X(truncate) X(ftruncate) X(fallocate) X(discard) X(zerofill) \
     X(seek) X(rchecksum) \
     /* veil.c */ \

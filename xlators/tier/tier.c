@@ -2,6 +2,7 @@
 #include "lib/base/units.h"
 #include "xlators/common/options.h"
 #include "xlators/common/questions.h"
+#include "xlators/common/snapshots.h"
 #include "xlators/tier/backing.h"
 #include "xlators/tier/changes.h"
 #include "xlators/tier/commands.h"
@@ -139,8 +140,9 @@ fini_tier(xlator_t *this)
 static int
 init_tier(xlator_t *this)
 {
-    if (sw_check_gluster_build(this) < 0)
+    if (sw_check_gluster_build(this) < 0 || sw_check_brick_origin(this) < 0)
         return -1;
+    sw_refuse_snapshots(this);
     struct tier *tier = calloc(1, sizeof(*tier));
     if (!tier)
         return -1;

@@ -14,7 +14,7 @@
 
 /*
  * Through a client, so that the translators above the tier hear of a change and drop what they have
- * of the old bytes. The tier refuses the first call, as it does any change of such a file.
+ * of the old bytes. The first call changes no byte, and the tier refuses it.
  */
 static int
 tell_volume(struct worker *worker, const struct stat *edited)

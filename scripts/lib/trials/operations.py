@@ -102,10 +102,14 @@ class Tree:
         os.ftruncate(self.handles[handle], size)
 
     def fallocate(self, handle: int, mode: int, offset: int, length: int) -> None:
-        if LIBC.fallocate(
-            self.handles[handle], mode, ctypes.c_int64(offset), ctypes.c_int64(length)
-        ):
+        """A volume refuses to allocate a range that has data."""
+        descriptor = self.handles[handle]
+        if not LIBC.fallocate(descriptor, mode, ctypes.c_int64(offset), ctypes.c_int64(length)):
+            return
+        if ctypes.get_errno() != errno.EOPNOTSUPP or mode == PUNCH:
             raise OSError(ctypes.get_errno(), "fallocate")
+        if mode != KEEP_SIZE and offset + length > os.fstat(descriptor).st_size:
+            os.ftruncate(descriptor, offset + length)
 
     def fsync(self, handle: int) -> None:
         os.fsync(self.handles[handle])
