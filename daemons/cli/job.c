@@ -80,6 +80,8 @@ check_name(struct invocation *call, struct sw_job *job, GError **error)
         return sw_fail(error, "name the directory that the job writes in, with --dir");
     if (pattern && !job_check_option("pattern", pattern, error))
         return false;
+    if (!job_check_retention(option_text(call, "keep"), pattern, "--pattern ", error))
+        return false;
     g_strlcpy(job->pattern, pattern ? pattern : "", sizeof(job->pattern));
     return true;
 }
@@ -243,6 +245,10 @@ print_job(const json_t *job)
             json_is_true(json_object_get(job, "registered")) ? sw_json_text(job, "name")
                                                              : "(not registered)",
             sw_json_text(job, "directory"));
+    if (sw_json_count(job, "ignored_keep"))
+        g_print("%7s Nothing is deleted, as it has --keep %" G_GUINT64_FORMAT " but no pattern: "
+                "add it again with --pattern.\n",
+                "", sw_json_count(job, "ignored_keep"));
 }
 
 bool

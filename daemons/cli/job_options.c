@@ -22,25 +22,47 @@ const struct option_row job_add_options[] = {
      {"period", NULL, AT(period_ns), "a time from 100ms to 1y, such as 1h",
       .parse = sw_parse_duration, 100 * SW_MILLISECOND_NS, 365 * SW_DAY_NS}},
     {"N",
-     "Delete all but the newest N versions, from the PFS too",
+     "Delete all but the newest N versions that --pattern names, from the PFS too",
      {"keep", NULL, AT(keep), "a number from 1 to 100, or all", .parse = sw_parse_count, 1,
       SW_JOB_MAX_KEEP, "|all|"}},
     {"PATTERN", "Which files are checkpoints, as in 'restart.*.{version}'", {"pattern"}},
     {NULL},
 };
 
-bool
-job_check_option(const char *name, const char *value, GError **error)
+static const struct sw_key *
+key_named(const char *name)
 {
     const struct option_row *row = job_add_options;
-    struct sw_job job;
 
     while (strcmp(row->key.name, name) != 0)
         row++;
-    if (row->key.parse)
-        return sw_settings_set(&row->key, &job, value, error);
+    return &row->key;
+}
+
+bool
+job_check_option(const char *name, const char *value, GError **error)
+{
+    const struct sw_key *key = key_named(name);
+    struct sw_job job;
+
+    if (key->parse)
+        return sw_settings_set(key, &job, value, error);
     if (sw_pattern_problem(value))
         return sw_fail(error, "the pattern will not do: %s", sw_pattern_problem(value));
     return (!strchr(value, '\n') && strlen(value) <= SW_JOB_PATTERN_MAX) ||
            sw_fail(error, "a pattern is up to %d bytes on one line", SW_JOB_PATTERN_MAX);
+}
+
+bool
+job_check_retention(const char *keep, const char *pattern, const char *syntax, GError **error)
+{
+    struct sw_job job = {0};
+
+    if (keep && !sw_settings_set(key_named("keep"), &job, keep, error))
+        return false;
+    return job.keep == 0 || pattern ||
+           sw_fail(error,
+                   "keep deletes files, so it needs a pattern that names the checkpoints: for "
+                   "restart.100, restart.200 and so on, add %s'restart.{version}'",
+                   syntax);
 }

@@ -41,6 +41,13 @@ struct sw_job {
     char pattern[SW_JOB_PATTERN_MAX + 1];
 };
 
+/* How many versions retention keeps, or 0 for all: it deletes only what a pattern names. */
+static inline uint64_t
+sw_job_keep(const struct sw_job *job)
+{
+    return job && job->pattern[0] ? job->keep : 0;
+}
+
 void sw_job_format(const struct sw_job *job, char text[SW_JOB_TEXT_SIZE]);
 
 /* -EPROTONOSUPPORT for an unknown version, -EBADMSG for damage. */

@@ -257,3 +257,13 @@ sw_pattern_problem(const char *pattern)
         return "it must be a plain path below the job's directory";
     return strpbrk(pattern, "?[") ? "its only wildcard is *" : NULL;
 }
+
+unsigned
+sw_pattern_version_depth(const char *pattern)
+{
+    unsigned depth = 0;
+
+    for (const char *field = strstr(pattern, VERSION_FIELD); field && pattern < field; pattern++)
+        depth += *pattern == '/';
+    return depth;
+}

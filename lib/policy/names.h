@@ -29,4 +29,7 @@ struct sw_name sw_name_of(const char *path, const char *pattern);
  */
 const char *sw_pattern_problem(const char *pattern);
 
+/* How many directories of a valid pattern come before the name that has {version} in it. */
+unsigned sw_pattern_version_depth(const char *pattern);
+
 #endif

@@ -167,15 +167,14 @@ judge_first(struct version *const *versions, size_t count, const struct sw_versi
             continue;
         version->successors++;
 
-        /* With only time to go by, files much less than a period apart may be slow ranks. */
-        uint64_t apart_ns = own->name.label ? 0 : rules->period_ns / 4;
-        if (other->drained && later->began_ns >= last_kept->ended_ns &&
-            later->began_ns - last_kept->began_ns >= apart_ns) {
+        if (other->drained && later->began_ns >= last_kept->ended_ns) {
             last_kept = later;
             kept++;
         }
     }
-    version->verdict.expired = own->name.numbered && rules->keep > 0 && kept >= rules->keep;
+    /* Without a label, what looks like a version may be a rank that was written after a pause. */
+    version->verdict.expired =
+        own->name.numbered && own->name.label && rules->keep > 0 && kept >= rules->keep;
 }
 
 /* If a job died between two series, the company before is still the last whole checkpoint. */

@@ -26,9 +26,8 @@ int sw_piece_compare(const struct sw_piece *a, const struct sw_piece *b);
 bool sw_pieces_belong_together(const struct sw_piece *a, const struct sw_piece *b, uint64_t gap_ns);
 
 struct sw_version_rules {
-    uint64_t gap_ns;    /* a pause in writing that separates versions */
-    uint64_t period_ns; /* if the job stated it, else 0 */
-    uint64_t keep;      /* 0 keeps all */
+    uint64_t gap_ns; /* a pause in writing that separates versions */
+    uint64_t keep;   /* 0 keeps all */
 };
 
 struct sw_verdict {

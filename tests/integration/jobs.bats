@@ -19,7 +19,7 @@ version() {
 }
 
 @test "a job is registered, listed, changed and removed, and survives restarts" {
-    job 'a "b" é;%s' --nodes 100 --mtbf 1000H --period '30 min' --keep 3
+    job 'a "b" é;%s' --nodes 100 --mtbf 1000H --period '30 min' --keep 3 --pattern 'c.{version}'
     job_is 'a "b" é;%s' '.registered and .nodes == 100 and .period_seconds == 1800 and .keep == 3 and .seconds_between_failures == 36000 and .learned == []'
     spillway job list | grep -F "10.0 h    3" | grep -qF "in $M/a \"b\""
     job 'a "b" é;%s' --nodes 200 --mtbf 1000h
@@ -58,6 +58,7 @@ version() {
     refused 2 '--nodes is "0"' two --dir "$M/two" --nodes 0
     refused 2 'such as 5y' two --dir "$M/two" --mtbf often
     refused 2 '{version}' two --dir "$M/two" --pattern 'ckpt.*'
+    refused 2 "add --pattern 'restart.{version}'" two --dir "$M/two" --keep 2
     refused 2 'one line' $'t\nwo' --dir "$M/two"
     refused 1 'No such file' two --dir "$M/missing"
     refused 1 'not a directory' two --dir "$M/file"
@@ -142,7 +143,7 @@ version() {
 
 @test "a retention count deletes old versions once enough newer ones are whole and on the PFS" {
     local step
-    job j --keep 2
+    job j --keep 2 --pattern 'chk{version}'
     version "$M/j" input.dat
     for step in 9 10 11; do
         version "$M/j/chk$step.temp" rank_{0..3}
@@ -155,6 +156,29 @@ version() {
     eventually test ! -e "$M2/j/chk9"
     assert_mirrored
     has_names "$P/j" "$(echo chk10{,/rank_{0..3}} chk11{,/rank_{0..3}} chk12{,/rank_{0..2}} input.dat)"
+}
+
+@test "each deletion is logged, and a stored count without a pattern deletes nothing" {
+    local step name=$'%s\e[1m'
+    mkdir "$M/old" "$M/new"
+    setfattr -n user.spillway.job -v "1 $(gfid_of "$M/old") 0 0 0 1 $(date +%s) 0 0"$'\nold\n' "$M/old"
+    spillway job add "$name" --dir "$M/new" --keep 1 --pattern 'run*/step{version}'
+    for step in 1 2; do
+        version "$M/old" "step$step"
+        version "$M/new/run$step/step$step" $'a\nb'
+    done
+    spillway drain
+    eventually explains "$M/old/step1" .superseded
+    logged() {
+        grep -qF "retention of job %s\\x1b[1m deleted /${M##*/}/new/$1: the job keeps 1 of run*/step{version}" /run/lab/log/spillwayd.log
+    }
+    eventually logged 'run1/step1/a\x0ab'
+    eventually logged run1/step1
+    assert_mirrored
+    has_names "$P/old" 'step1 step2'
+    [[ -d $P/new/run1 && ! -e $P/new/run1/step1 ]]
+    job_is old '.keep == 0 and .ignored_keep == 1'
+    spillway job list | grep -A 1 " old in " | grep -F 'Nothing is deleted'
 }
 
 @test "retention spares pinned files, other users' and those outside the pattern, and waits for every brick" {

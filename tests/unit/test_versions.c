@@ -19,7 +19,7 @@ struct job {
     {                                                                                              \
         "",                                                                                        \
         {                                                                                          \
-            GAP, 0, keep                                                                           \
+            GAP, keep                                                                              \
         }                                                                                          \
     }
 
@@ -55,14 +55,14 @@ static void
 applications_versions_are_recognised(void **state)
 {
     static const char *const cases[][3] = {
-        {"melt.restart.500", "melt.restart.1000", "x."}, /* LAMMPS */
-        {"restart.3.500", "restart.3.1000", "x."},
+        {"melt.restart.500", "melt.restart.1000", "s."}, /* LAMMPS */
+        {"restart.3.500", "restart.3.1000", "s."},
         {"save.b", "save.a", "s."},
         {"md_prev.cpt", "md.cpt", "s."},                                            /* GROMACS */
         {"wrfrst_d02_2019-07-01_18:00:00", "wrfrst_d02_2019-07-02_00:00:00", "x."}, /* WRF */
         {"wrfrst_d02_2019-07-01_18:00:00_0007", "wrfrst_d02_2019-07-02_00:00:00_0007", "x."},
         {"b1850.cam.r.0002-01-01-00000.nc", "b1850.cam.r.0003-01-01-00000.nc", "x."}, /* CESM */
-        {"blast_hdf5_chk_0009", "blast_hdf5_chk_0010", "x."},                         /* FLASH */
+        {"blast_hdf5_chk_0009", "blast_hdf5_chk_0010", "s."},                         /* FLASH */
         {"chk00050/Level_1/Cell_D_00012", "chk00100/Level_1/Cell_D_00012", "x."},     /* AMReX */
         {"processor12/0.25/p", "processor12/1/p", "x."},                              /* OpenFOAM */
         {"processor12/5e-05/p", "processor12/0.0001/p", "x."},
@@ -75,8 +75,8 @@ applications_versions_are_recognised(void **state)
         {"checkpoint-9500/optimizer.pt", "checkpoint-10000/optimizer.pt", "x."}, /* Transformers */
         {"ckpt-9.data-00001-of-00004", "ckpt-10.data-00001-of-00004", "x."},     /* TensorFlow */
         {"timestep.9/rank_3.ckpt", "timestep.10/rank_3.ckpt", "x."},             /* SCR */
-        {"state.9", "state.2", "x."}, /* the time decides, not the number */
-        {"temp.100", "temp.200", "x."},
+        {"state.9", "state.2", "s."}, /* the time decides, not the number */
+        {"temp.100", "temp.200", "s."},
 
         /* No versions of each other. */
         {"rank_0.ckpt", "rank_1.ckpt", ".."},
@@ -140,6 +140,7 @@ a_successor_counts_only_once_it_is_complete(void **state)
 {
     struct job job = JOB(1);
 
+    job.pattern = "restart.*.{version}";
     add(&job, "restart.0.10", 100, 110);
     add(&job, "restart.1.10", 100, 110);
     add(&job, "restart.0.20", 200, 210);
@@ -184,18 +185,17 @@ an_open_log_holds_nothing_up(void **state)
         struct sw_piece *log = add(&job, "slurm-123.out", 1, last_line);
 
         log->open_files = log->undrained_files = 1;
-        add(&job, "ckpt.1", 100, 110);
-        add(&job, "ckpt.2", 200, 210);
+        add(&job, "step.1", 100, 110);
+        add(&job, "step.2", 200, 210);
         expect(&job, ".x.");
     }
 }
 
 static void
-a_stated_period_keeps_slow_ranks_from_deletion(void **state)
+ranks_written_with_pauses_never_expire(void **state)
 {
     struct job job = JOB(1);
 
-    job.rules.period_ns = 1000;
     add(&job, "ckpt.0", 100, 110);
     add(&job, "ckpt.1", 200, 210);
     expect(&job, "s.");
@@ -219,6 +219,7 @@ a_pattern_overrides_the_guess(void **state)
     assert_int_not_equal(sw_name_of("v7/x", "v{version}").label,
                          sw_name_of("v70/x", "v{version}").label);
 
+    assert_int_equal(sw_pattern_version_depth("a/*/v{version}/b"), 2);
     assert_null(sw_pattern_problem(job.pattern));
     static const char *const bad[] = {
         "", "*", "{version}{version}", "/{version}", "../{version}", "?{version}"};
@@ -283,7 +284,7 @@ the_newest_whole_checkpoints_never_expire(void **state)
         for (size_t i = 0; i < job.count; i++) {
             if (whole[version_of[i]])
                 assert_int_equal(job.verdicts[i].expired,
-                                 whole_after[version_of[i]] >= job.rules.keep);
+                                 labelled && whole_after[version_of[i]] >= job.rules.keep);
             expired += job.verdicts[i].expired;
         }
     }
@@ -301,7 +302,7 @@ main(void)
         cmocka_unit_test(a_successor_counts_only_once_it_is_complete),
         cmocka_unit_test(half_a_checkpoint_supersedes_nothing),
         cmocka_unit_test(an_open_log_holds_nothing_up),
-        cmocka_unit_test(a_stated_period_keeps_slow_ranks_from_deletion),
+        cmocka_unit_test(ranks_written_with_pauses_never_expire),
         cmocka_unit_test(a_pattern_overrides_the_guess),
         cmocka_unit_test(pointers_are_known_by_name),
         cmocka_unit_test(the_newest_whole_checkpoints_never_expire),

@@ -28,21 +28,23 @@ describe_job(const struct brick *brick, const struct job *job)
     g_autofree char *escaped = g_uri_escape_string(path ? path : "", "/", FALSE);
     uint64_t mtbf_ns =
         stated.node_mtbf_ns ? stated.node_mtbf_ns : brick->roster.config.node_mtbf_ns;
+    uint64_t keep = sw_job_keep(&stated);
     json_t *learned = json_array();
 
     if (!stated.nodes)
         json_array_append_new(learned, json_string("nodes"));
     if (!stated.period_ns && job->period_ns)
         json_array_append_new(learned, json_string("period_seconds"));
-    return json_pack(
-        "{ss so sb ss sI sI sf sf sI so sI sf sI sI sb so}", "id", sw_id_text(job->id).text, "name",
-        job_name(brick, job), "registered", job->record != NULL, "directory", escaped, "owner",
-        (json_int_t)job->owner, "nodes", (json_int_t)job->nodes, "mtbf_seconds",
-        sw_seconds(mtbf_ns), "period_seconds", sw_seconds(job->period_ns), "keep",
-        (json_int_t)stated.keep, "pattern", sw_json_printable(stated.pattern), "failures",
-        (json_int_t)stated.failures, "seconds_between_failures", 1 / job->failures_per_second,
-        "ssd_bytes", (json_int_t)job->all_ssd_bytes, "dirty_bytes",
-        (json_int_t)job->all_dirty_bytes, "ended", job->ended, "learned", learned);
+    return json_pack("{ss so sb ss sI sI sf sf sI sI so sI sf sI sI sb so}", "id",
+                     sw_id_text(job->id).text, "name", job_name(brick, job), "registered",
+                     job->record != NULL, "directory", escaped, "owner", (json_int_t)job->owner,
+                     "nodes", (json_int_t)job->nodes, "mtbf_seconds", sw_seconds(mtbf_ns),
+                     "period_seconds", sw_seconds(job->period_ns), "keep", (json_int_t)keep,
+                     "ignored_keep", (json_int_t)(stated.keep - keep), "pattern",
+                     sw_json_printable(stated.pattern), "failures", (json_int_t)stated.failures,
+                     "seconds_between_failures", 1 / job->failures_per_second, "ssd_bytes",
+                     (json_int_t)job->all_ssd_bytes, "dirty_bytes",
+                     (json_int_t)job->all_dirty_bytes, "ended", job->ended, "learned", learned);
 }
 
 static int

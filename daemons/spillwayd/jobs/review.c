@@ -195,9 +195,9 @@ judge(struct brick *brick, struct job *job, const struct view *view, uint64_t kn
       bool all_change)
 {
     bool fresh = sw_less(job->reviewed_ns, known_ns) < FRESH_NS;
-    struct sw_version_rules rules = {
-        job_gap_ns(&brick->roster, job), job->record ? job->record->period_ns : 0,
-        job->record && fresh && !view->all.lagging ? job->record->keep : 0};
+    struct sw_version_rules rules = {job_gap_ns(&brick->roster, job),
+
+                                     fresh && !view->all.lagging ? sw_job_keep(job->record) : 0};
     g_autofree struct sw_verdict *verdicts = g_new0(struct sw_verdict, view->pieces->len + 1);
     const struct sw_verdict *verdict = verdicts;
     bool settled = false;
@@ -213,7 +213,7 @@ judge(struct brick *brick, struct job *job, const struct view *view, uint64_t kn
                       (struct sw_verdict){verdict->superseded, verdict->expired && seen_whole},
                       all_change);
     }
-    return settled && (!job->record || rules.keep == job->record->keep);
+    return settled && rules.keep == sw_job_keep(job->record);
 }
 
 /* Returns whether the job is worth remembering. */

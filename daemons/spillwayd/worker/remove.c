@@ -2,13 +2,17 @@
  * Deleting a version that its job's retention count has let go. That takes a client: the file has
  * pointers and replicas on other bricks. It works on gfids, so no link can lead it elsewhere.
  */
+#include "daemons/spillwayd/survey.h"
 #include "daemons/spillwayd/worker/worker.h"
+#include "lib/admin/error.h"
 #include "lib/format/job.h"
 #include "lib/gluster/context.h"
+#include "lib/policy/names.h"
 
 #include <glusterfs/api/glfs.h>
 
 #include <glusterfs/api/glfs-handles.h>
+#include <inttypes.h>
 
 static int
 connect_to_volume(struct worker *worker)
@@ -43,29 +47,67 @@ remove_name(const struct worker *worker, const struct sw_place *place, struct sw
     return rc;
 }
 
+/* The same, with a line in the log. */
+static int
+remove_and_log(const struct worker *worker, const struct sw_job *job, const struct sw_place *place,
+               struct sw_gfid gfid)
+{
+    g_autofree char *path = survey_name(worker->self.brick, gfid);
+    g_autofree char *name = sw_printable(job->name);
+    g_autofree char *pattern = sw_printable(job->pattern);
+    int rc = remove_name(worker, place, gfid);
+
+    if (rc == 0)
+        g_message("%s: retention of job %s deleted %s: the job keeps %" PRIu64
+                  " of %s, and that many later versions are on the PFS",
+                  worker->self.volume, name, path, job->keep, pattern);
+    return rc;
+}
+
+/* Reads the job as it is now, since its owner may have changed it after the review. */
+static bool
+is_still_named(const struct worker *worker, const struct chore *chore, struct sw_job *job,
+               char path[PATH_MAX])
+{
+    const char *brick = worker->self.brick;
+    struct sw_job_key key;
+
+    return sw_job_of(brick, worker->file.gfid, worker->file.owner, &key, path) == 0 &&
+           sw_job_id(key) == chore->job &&
+           sw_job_read(sw_brick_handle(brick, key.directory).path, key.directory, job) == 0 &&
+           sw_job_keep(job) > 0 && !sw_pattern_problem(job->pattern) &&
+           sw_name_of(path, job->pattern).numbered;
+}
+
 int
 worker_remove(struct worker *worker, const struct chore *chore)
 {
     const struct sw_file_info *file = &worker->file;
     const char *brick = worker->self.brick;
-    struct sw_job_key job;
+    struct sw_job job;
     struct sw_place place;
     char path[PATH_MAX];
 
-    if (file->has_writers || file->pinned || file->modified_ns != chore->modified_ns ||
-        sw_job_of(brick, file->gfid, file->owner, &job, path) < 0 || sw_job_id(job) != chore->job)
+    if (file->has_writers || file->pinned || file->modified_ns != chore->modified_ns)
         return -ECANCELED;
     int rc = connect_to_volume(worker);
-    rc = rc < 0 ? rc : sw_brick_first_place(brick, file->gfid, &place);
-    rc = rc < 0 ? rc : remove_name(worker, &place, file->gfid);
+    if (rc < 0)
+        return rc;
+    if (!is_still_named(worker, chore, &job, path))
+        return -ECANCELED;
+    rc = sw_brick_first_place(brick, file->gfid, &place);
+    rc = rc < 0 ? rc : remove_and_log(worker, &job, &place, file->gfid);
 
-    /* Then the directories that this has emptied, up to the outermost that has a number. */
-    const char *numbered = strpbrk(path, "0123456789");
-    for (const char *at = numbered; rc == 0 && at && (at = strchr(at + 1, '/'));) {
+    /* Then the directories that this has emptied, up to the one that has the version in its name.
+     */
+    unsigned depth = 0;
+    for (const char *at = path; *at; at++)
+        depth += *at == '/';
+    for (; rc == 0 && depth > sw_pattern_version_depth(job.pattern); depth--) {
         struct sw_gfid directory = place.parent;
 
         if (sw_brick_directory_place(brick, directory, &place) < 0 ||
-            remove_name(worker, &place, directory) < 0)
+            remove_and_log(worker, &job, &place, directory) < 0)
             break;
     }
     return rc == -ENOENT || rc == -ESTALE ? 0 : rc;
