@@ -1,18 +1,30 @@
 #include "daemons/spillwayd/listener.h"
 
+#include "daemons/spillwayd/challenges.h"
 #include "daemons/spillwayd/daemon.h"
+#include "daemons/spillwayd/secret_sender.h"
 #include "daemons/spillwayd/service.h"
 #include "lib/admin/redis.h"
+#include "lib/admin/signature.h"
 #include "lib/base/io.h"
 
 #include <glib-unix.h>
 #include <sys/socket.h>
 
 #define MAX_REQUESTS 32 /* of each transport at a time; the rest wait */
+#define CHALLENGE_INTERVAL_NS SW_SECOND_NS
+#define WARNING_INTERVAL_NS (60 * SW_SECOND_NS)
+
+/* A request from Redis that has passed the checks, and the secret that its reply is signed with. */
+struct remote_request {
+    json_t *request;
+    struct sw_secret secret;
+};
 
 static GThreadPool *socket_pool;
 static GThreadPool *redis_pool;
 static GThread *redis_thread;
+static GThread *secret_thread;
 
 static void
 serve_socket(gpointer fd_plus_one, gpointer unused)
@@ -37,19 +49,79 @@ on_connection(gint listen_fd, GIOCondition condition, gpointer unused)
 static void
 serve_redis(gpointer taken, gpointer unused)
 {
-    g_autofree char *text = taken;
-    g_autoptr(json_t) request = strlen(text) > SW_RPC_MAX_BYTES ? NULL : json_loads(text, 0, NULL);
-    const char *id = sw_json_text(request, "reply");
-    if (!g_uuid_string_is_valid(id))
-        return;
-
+    g_autofree struct remote_request *remote = taken;
+    g_autoptr(json_t) request = remote->request;
     struct sw_config config = daemon_config();
     g_autoptr(json_t) reply = service_answer(request);
     g_autofree char *answer = json_dumps(reply, JSON_COMPACT);
-    g_autofree char *list = g_strdup_printf(SW_REDIS_REPLY, id);
+    g_autofree char *list = g_strdup_printf(SW_REDIS_REPLY, sw_json_text(request, "reply"));
+    g_autofree char *value = answer ? sw_sign(&remote->secret, list, answer) : NULL;
     g_autoptr(redisContext) redis = sw_redis_connect(&config, NULL);
-    if (redis && answer)
-        sw_redis_push(redis, list, answer);
+
+    if (redis && value)
+        sw_redis_push(redis, list, value);
+}
+
+/* Why the request that was read from a value must not be carried out, or NULL. */
+static const char *
+check_request(struct challenges *challenges, const char *list, const char *value,
+              const json_t *request, struct sw_secret *secret)
+{
+    if (!sw_verify_any(secret, list, value))
+        return "it is not signed with a secret that this server has";
+    if (!challenges_is_recent(challenges, sw_json_text(request, "challenge"), sw_now_ns()))
+        return "it is too old";
+    return NULL;
+}
+
+static void
+warn_of_refusal(const char *cause)
+{
+    static uint64_t quiet_until_ns;
+
+    if (sw_now_ns() < quiet_until_ns)
+        return;
+    quiet_until_ns = sw_now_ns() + WARNING_INTERVAL_NS;
+    g_warning("refused a request from Redis: %s", cause);
+}
+
+static void
+take_request(redisContext *redis, struct challenges *challenges, const char *list,
+             const char *value)
+{
+    struct sw_gfid sender;
+    const char *text = sw_signed_text(value, &sender);
+    g_autoptr(json_t) request =
+        text && strlen(text) <= SW_RPC_MAX_BYTES ? json_loads(text, 0, NULL) : NULL;
+    const char *id = sw_json_text(request, "reply");
+    struct remote_request remote = {request};
+
+    if (!g_uuid_string_is_valid(id)) {
+        warn_of_refusal("it is unsigned or malformed");
+        return;
+    }
+    const char *refusal = check_request(challenges, list, value, request, &remote.secret);
+    if (refusal) {
+        g_autofree char *replies = g_strdup_printf(SW_REDIS_REPLY, id);
+
+        warn_of_refusal(refusal);
+        sw_redis_push(redis, replies, SW_RPC_REFUSED);
+    } else if (challenges_note_request(challenges, id, sw_now_ns())) {
+        json_incref(request);
+        g_thread_pool_push(redis_pool, g_memdup2(&remote, sizeof(remote)), NULL);
+    } else {
+        warn_of_refusal("it has been carried out before");
+    }
+}
+
+static bool
+publish_challenge(redisContext *redis, struct challenges *challenges, const char *server_id)
+{
+    g_autoptr(redisReply) reply = sw_redis_command(
+        redis, "SET " SW_REDIS_CHALLENGE " %s EX %d", server_id,
+        challenges_issue(challenges, sw_now_ns()), (int)(CHALLENGE_LIFE_NS / SW_SECOND_NS));
+
+    return reply != NULL;
 }
 
 static bool
@@ -60,21 +132,41 @@ is_current(const struct sw_config *config)
     return sw_redis_is_same(config, &current);
 }
 
+/* Until the connection fails or is no longer wanted. */
+static void
+take_requests(redisContext *redis, const struct sw_config *config, struct challenges *challenges,
+              const char *server_id)
+{
+    g_autofree char *list = g_strdup_printf(SW_REDIS_REQUESTS, server_id);
+    uint64_t challenge_due_ns = 0;
+
+    while (daemon_pause(0) && is_current(config)) {
+        g_autofree char *value = NULL;
+
+        if (sw_now_ns() >= challenge_due_ns) {
+            challenge_due_ns = sw_now_ns() + CHALLENGE_INTERVAL_NS;
+            if (!publish_challenge(redis, challenges, server_id))
+                return;
+        }
+        if (!sw_redis_pop(redis, list, &value))
+            return;
+        if (value)
+            take_request(redis, challenges, list, value);
+    }
+}
+
 static gpointer
 listen_on_redis(gpointer unused)
 {
+    g_autoptr(challenges_t) challenges = challenges_create();
+
     do {
         struct sw_config config = daemon_config();
         g_autofree char *id = sw_server_id();
-        g_autofree char *list = id ? g_strdup_printf(SW_REDIS_REQUESTS, id) : NULL;
         g_autoptr(redisContext) redis = id ? sw_redis_connect(&config, NULL) : NULL;
-        char *text;
 
-        while (redis && daemon_pause(0) && is_current(&config) &&
-               sw_redis_pop(redis, list, &text)) {
-            if (text)
-                g_thread_pool_push(redis_pool, text, NULL);
-        }
+        if (redis)
+            take_requests(redis, &config, challenges, id);
     } while (daemon_pause(SW_SECOND_NS / 2));
     return NULL;
 }
@@ -90,6 +182,7 @@ listener_start(GError **error)
     redis_pool = g_thread_pool_new(serve_redis, NULL, MAX_REQUESTS, FALSE, NULL);
     g_unix_fd_add(fd, G_IO_IN, on_connection, NULL);
     redis_thread = g_thread_new("requests", listen_on_redis, NULL);
+    secret_thread = g_thread_new("secret", secret_sender_main, NULL);
     return true;
 }
 
@@ -98,4 +191,5 @@ listener_stop(void)
 {
     (void)unlink(SW_RPC_SOCKET);
     g_thread_join(redis_thread);
+    g_thread_join(secret_thread);
 }

@@ -1,4 +1,4 @@
-/* Takes requests from the local socket and from this server's list in Redis. */
+/* Takes requests from the local socket and from this server's list in Redis, if they are signed. */
 #ifndef SW_LISTENER_H
 #define SW_LISTENER_H
 

@@ -160,6 +160,12 @@ static const struct sw_key keys[] = {
     {"redis-master", "spillway", AT(redis_master), "a name without spaces", is_word},
     {"redis-user", "", AT(redis_user), "a name without spaces", is_optional_word},
     {"redis-password-file", "", AT(redis_password_file), "an absolute path", is_optional_path},
+    {"redis-tls", "no", AT(redis_tls), "yes or no", .choices = "|no|yes|"},
+    {"redis-tls-ca-file", "", AT(redis_tls_ca_file), "an absolute path", is_optional_path},
+    {"redis-tls-cert-file", "", AT(redis_tls_cert_file), "an absolute path", is_optional_path},
+    {"redis-tls-key-file", "", AT(redis_tls_key_file), "an absolute path", is_optional_path},
+    {"redis-tls-server-name", "", AT(redis_tls_server_name), "a host's name", is_optional_word},
+    {"secret-file", "", AT(secret_file), "an absolute path", is_optional_path},
     {"gluster-server", "", AT(gluster_server), "a host's name", is_optional_word},
     {"slurm-directory", "", AT(slurm_directory), "an absolute path", is_optional_path},
     {"pfs-bytes-per-stripe", "1G", AT(striping.bytes_per_stripe),
@@ -238,6 +244,20 @@ accept_setting(const struct sw_key *key, const char *value, void *config, GError
     return sw_settings_set(key, config, value, error);
 }
 
+/* Settings that suggest TLS must never end in a connection without it. */
+static bool
+check_tls(const struct sw_config *config, const char *name, GError **error)
+{
+    if (!config->redis_tls && (*config->redis_tls_ca_file || *config->redis_tls_cert_file ||
+                               *config->redis_tls_key_file || *config->redis_tls_server_name))
+        return sw_fail(error, "%s: the redis-tls-* settings need redis-tls = yes", name);
+    if (*config->redis_tls_key_file && !*config->redis_tls_cert_file)
+        return sw_fail(error, "%s: redis-tls-key-file needs a redis-tls-cert-file", name);
+    if (config->redis_tls && is_path(config->redis) && !*config->redis_sentinels)
+        return sw_fail(error, "%s: redis-tls needs redis to be HOST:PORT, not a socket", name);
+    return true;
+}
+
 bool
 sw_config_parse(struct sw_config *config, const char *name, const char *text, size_t length,
                 GError **error)
@@ -245,7 +265,8 @@ sw_config_parse(struct sw_config *config, const char *name, const char *text, si
     struct sw_config parsed = {0};
 
     sw_settings_preset(keys, &parsed);
-    if (!sw_settings_parse(keys, name, text, length, accept_setting, &parsed, error))
+    if (!sw_settings_parse(keys, name, text, length, accept_setting, &parsed, error) ||
+        !check_tls(&parsed, name, error))
         return false;
     if (!parsed.recovery_sources[0])
         g_strlcpy(parsed.recovery_sources, SW_CONFIG_DIRECTORY "/sources",

@@ -20,6 +20,12 @@ struct sw_config {
     char redis_master[SW_CONFIG_TEXT_SIZE];
     char redis_user[SW_CONFIG_TEXT_SIZE];
     char redis_password_file[SW_CONFIG_TEXT_SIZE];
+    uint64_t redis_tls;
+    char redis_tls_ca_file[SW_CONFIG_TEXT_SIZE];
+    char redis_tls_cert_file[SW_CONFIG_TEXT_SIZE];
+    char redis_tls_key_file[SW_CONFIG_TEXT_SIZE];
+    char redis_tls_server_name[SW_CONFIG_TEXT_SIZE];
+    char secret_file[SW_CONFIG_TEXT_SIZE];
     char gluster_server[SW_CONFIG_TEXT_SIZE];
     char slurm_directory[SW_CONFIG_TEXT_SIZE];
     char cgroup[SW_CONFIG_TEXT_SIZE];

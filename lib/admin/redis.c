@@ -1,5 +1,7 @@
 #include "lib/admin/redis.h"
 
+#include "lib/admin/tls.h"
+
 #include <fcntl.h>
 
 #define TIMEOUT_SECONDS 3
@@ -9,12 +11,16 @@
 static bool
 expect_status(redisContext *redis, redisReply *taken, const char *address, GError **error)
 {
+    bool hung_up =
+        redis->err == REDIS_ERR_EOF || (redis->err == REDIS_ERR_IO && errno == ECONNRESET);
     g_autoptr(redisReply) reply = taken;
 
     if (reply && reply->type == REDIS_REPLY_STATUS)
         return true;
     g_autofree char *cause = sw_printable(reply && reply->str ? reply->str : redis->errstr);
-    return sw_fail(error, "Redis at %s does not accept commands: %s", address, cause);
+    return sw_fail(error, "Redis at %s does not accept commands: %s%s", address, cause,
+                   hung_up ? ". It may want redis-tls, or a redis-tls-cert-file that it trusts"
+                           : "");
 }
 
 static bool
@@ -40,7 +46,7 @@ authenticate(redisContext *redis, const struct sw_config *config, const char *ad
 }
 
 static redisContext *
-reach(const char *address, int usual_port, GError **error)
+reach(const struct sw_config *config, const char *address, int usual_port, GError **error)
 {
     const struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
     int port = 0;
@@ -54,13 +60,28 @@ reach(const char *address, int usual_port, GError **error)
         return NULL;
     }
     (void)fcntl(redis->fd, F_SETFD, FD_CLOEXEC);
+    if (!config->redis_tls)
+        return g_steal_pointer(&redis);
+
+    /* Keep-alive probes end the relay, and so the caller's connection, if the server vanishes. */
+    (void)redisEnableKeepAlive(redis);
+    int fd = sw_tls_wrap(redisFreeKeepFd(g_steal_pointer(&redis)), config, host, error);
+    if (fd < 0) {
+        g_prefix_error(error, "Redis at %s is unreachable through TLS: ", address);
+        return NULL;
+    }
+    redis = redisConnectFd(fd);
+    if (!redis || redisSetTimeout(redis, timeout) != REDIS_OK) {
+        sw_fail(error, "Redis at %s is unreachable: out of memory", address);
+        return NULL;
+    }
     return g_steal_pointer(&redis);
 }
 
 static redisContext *
 log_in(const struct sw_config *config, const char *address, GError **error)
 {
-    g_autoptr(redisContext) redis = reach(address, SW_REDIS_PORT, error);
+    g_autoptr(redisContext) redis = reach(config, address, SW_REDIS_PORT, error);
 
     return redis && authenticate(redis, config, address, error) &&
                    expect_status(redis, redisCommand(redis, "PING"), address, error)
@@ -72,14 +93,20 @@ log_in(const struct sw_config *config, const char *address, GError **error)
 static char *
 ask_sentinel(const struct sw_config *config, const char *address, GError **error)
 {
-    g_autoptr(redisContext) sentinel = reach(address, SW_SENTINEL_PORT, error);
+    g_autoptr(redisContext) sentinel = reach(config, address, SW_SENTINEL_PORT, error);
     g_autoptr(redisReply) open = sentinel ? sw_redis_command(sentinel, "PING") : NULL;
     if (!sentinel || (!open && !sentinel->err && !authenticate(sentinel, config, address, error)))
         return NULL;
 
     g_autoptr(redisReply) reply =
-        sw_redis_command(sentinel, "SENTINEL get-master-addr-by-name %s", config->redis_master);
-    if (!reply || reply->elements != 2 || !reply->element[0]->str || !reply->element[1]->str) {
+        redisCommand(sentinel, "SENTINEL get-master-addr-by-name %s", config->redis_master);
+    if (!reply || reply->type == REDIS_REPLY_ERROR) {
+        g_autofree char *cause = sw_printable(reply ? reply->str : sentinel->errstr);
+        sw_fail(error, "the Redis sentinel at %s cannot be asked for the master: %s", address,
+                cause);
+        return NULL;
+    }
+    if (reply->elements != 2 || !reply->element[0]->str || !reply->element[1]->str) {
         sw_fail(error, "the Redis sentinel at %s names no master for %s", address,
                 config->redis_master);
         return NULL;
@@ -128,7 +155,11 @@ sw_redis_is_same(const struct sw_config *a, const struct sw_config *b)
 {
     return strcmp(a->redis, b->redis) == 0 && strcmp(a->redis_sentinels, b->redis_sentinels) == 0 &&
            strcmp(a->redis_master, b->redis_master) == 0 &&
-           strcmp(a->redis_user, b->redis_user) == 0;
+           strcmp(a->redis_user, b->redis_user) == 0 && a->redis_tls == b->redis_tls &&
+           strcmp(a->redis_tls_ca_file, b->redis_tls_ca_file) == 0 &&
+           strcmp(a->redis_tls_cert_file, b->redis_tls_cert_file) == 0 &&
+           strcmp(a->redis_tls_key_file, b->redis_tls_key_file) == 0 &&
+           strcmp(a->redis_tls_server_name, b->redis_tls_server_name) == 0;
 }
 
 redisReply *

@@ -10,7 +10,8 @@
 #define SW_REDIS_BRICK SW_REDIS_PREFIX "brick:%s:%016" PRIx64 /* its volume and id */
 #define SW_REDIS_BRICKS SW_REDIS_PREFIX "volume:%s:bricks"
 #define SW_REDIS_TICKET SW_REDIS_PREFIX "volume:%s:ticket:%s"
-#define SW_REDIS_REQUESTS SW_REDIS_PREFIX "requests:%s" /* by glusterd's UUID */
+#define SW_REDIS_REQUESTS SW_REDIS_PREFIX "requests:%s"   /* by glusterd's UUID */
+#define SW_REDIS_CHALLENGE SW_REDIS_PREFIX "challenge:%s" /* likewise */
 #define SW_REDIS_REPLY SW_REDIS_PREFIX "reply:%s"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(redisContext, redisFree)

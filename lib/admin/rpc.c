@@ -1,6 +1,7 @@
 #include "lib/admin/rpc.h"
 
 #include "lib/admin/redis.h"
+#include "lib/admin/signature.h"
 #include "lib/base/io.h"
 #include "lib/format/brick.h"
 #include "lib/format/socket.h"
@@ -9,22 +10,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define GLUSTERD_INFO SW_GLUSTERD_DIRECTORY "/glusterd.info"
 #define TIMEOUT_SECONDS 15
+#define MAX_REFUSALS 3
+#define CHALLENGE_POLL_MICROSECONDS 50000
 
 static const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = SW_RPC_SOCKET};
-
-char *
-sw_server_id(void)
-{
-    g_autofree char *text = NULL;
-    struct sw_gfid id;
-    const char *found =
-        g_file_get_contents(GLUSTERD_INFO, &text, NULL, NULL) ? strstr(text, "UUID=") : NULL;
-
-    return found && sw_gfid_parse(found + strlen("UUID="), &id) ? g_strdup(sw_gfid_text(id).text)
-                                                                : NULL;
-}
 
 int
 sw_rpc_listen(void)
@@ -90,30 +80,91 @@ call_here(const json_t *request, GError **error)
     return reply;
 }
 
+/* A request on its way through Redis. */
+struct remote_call {
+    redisContext *redis;
+    const char *server_id;
+    const char *replies;
+    struct sw_secret secret;
+    uint64_t deadline_ns;
+    bool refused; /* when it was last sent */
+};
+
+/* There is none while the daemon is starting, or just after Redis has come back. */
+static json_t *
+await_challenge(const struct remote_call *call)
+{
+    while (sw_now_ns() < call->deadline_ns) {
+        g_autoptr(redisReply) reply =
+            sw_redis_command(call->redis, "GET " SW_REDIS_CHALLENGE, call->server_id);
+
+        if (!reply)
+            break;
+        if (reply->type == REDIS_REPLY_STRING && g_uuid_string_is_valid(reply->str))
+            return json_string(reply->str);
+        g_usleep(CHALLENGE_POLL_MICROSECONDS);
+    }
+    return NULL;
+}
+
+/* Replies that lack the signature are passed over. */
+static json_t *
+send_and_await(struct remote_call *call, json_t *request)
+{
+    call->refused = false;
+    if (json_object_set_new(request, "challenge", await_challenge(call)) < 0)
+        return NULL;
+
+    g_autofree char *requests = g_strdup_printf(SW_REDIS_REQUESTS, call->server_id);
+    g_autofree char *plain = json_dumps(request, JSON_COMPACT);
+    g_autofree char *text = sw_sign(&call->secret, requests, plain);
+    bool connected = sw_redis_push(call->redis, requests, text);
+
+    while (connected && !call->refused && sw_now_ns() < call->deadline_ns) {
+        g_autofree char *answer = NULL;
+
+        connected = sw_redis_pop(call->redis, call->replies, &answer);
+        const char *verified = sw_verify(&call->secret, call->replies, answer);
+        if (verified)
+            return json_loads(verified, 0, NULL);
+        call->refused = g_strcmp0(answer, SW_RPC_REFUSED) == 0;
+    }
+    /* Reported as failed, it must not be carried out when the daemon comes back. */
+    freeReplyObject(sw_redis_command(call->redis, "LREM %s 1 %s", requests, text));
+    return NULL;
+}
+
+/* A server that has just joined refuses until it has this one's secret. */
 static json_t *
 call_there(const struct sw_config *config, const char *server_id, json_t *request, GError **error)
 {
-    g_autoptr(redisContext) redis = sw_redis_connect(config, error);
+    g_autofree char *id = g_uuid_string_random();
+    g_autofree char *replies = g_strdup_printf(SW_REDIS_REPLY, id);
+    struct remote_call call = {.server_id = server_id, .replies = replies};
+    bool is_copy = config->secret_file[0];
+
+    if (!(is_copy ? sw_secret_read(config->secret_file, &call.secret, error)
+                  : sw_secret_own(&call.secret, error)))
+        return NULL;
+    g_autoptr(redisContext) redis = call.redis = sw_redis_connect(config, error);
     if (!redis)
         return NULL;
 
-    g_autofree char *id = g_uuid_string_random();
-    g_autofree char *requests = g_strdup_printf(SW_REDIS_REQUESTS, server_id);
-    g_autofree char *replies = g_strdup_printf(SW_REDIS_REPLY, id);
     json_object_set_new(request, "reply", json_string(id));
-    g_autofree char *text = json_dumps(request, JSON_COMPACT);
-    g_autofree char *answer = NULL;
-
-    bool connected = sw_redis_push(redis, requests, text);
-    for (int i = 0; connected && !answer && i < TIMEOUT_SECONDS; i++)
-        connected = sw_redis_pop(redis, replies, &answer);
-    json_t *reply = answer ? json_loads(answer, 0, NULL) : NULL;
-    if (!reply) {
-        /* Reported as failed, it must not be carried out when the daemon comes back. */
-        freeReplyObject(sw_redis_command(redis, "LREM %s 1 %s", requests, text));
-        sw_fail(error, "spillwayd does not answer through Redis at %s: start it, with that Redis",
-                *config->redis_sentinels ? config->redis_sentinels : config->redis);
+    call.deadline_ns = sw_now_ns() + TIMEOUT_SECONDS * SW_SECOND_NS;
+    json_t *reply = send_and_await(&call, request);
+    for (int refusals = 1; call.refused && refusals < MAX_REFUSALS; refusals++) {
+        if (!is_copy && !sw_secret_send(&call.secret, error))
+            return NULL;
+        reply = send_and_await(&call, request);
     }
+    if (call.refused)
+        sw_fail(error, "spillwayd does not know this host's secret. " SW_SECRET_ADVICE);
+    else if (!reply)
+        sw_fail(error,
+                "spillwayd does not answer through Redis at %s: start it, in this version and with "
+                "that Redis",
+                *config->redis_sentinels ? config->redis_sentinels : config->redis);
     return reply;
 }
 

@@ -1,22 +1,25 @@
 /*
  * Requests from `spillway` to spillwayd: one JSON object each way. The daemon on this server is
  * reached over its socket, so a single server needs no Redis; the others through a Redis list.
+ * There, a request and its reply are signed with the sender's secret, and the request has an id and
+ * a challenge from the daemon, so that it is carried out only once, and only while it is new.
  */
 #ifndef SW_RPC_H
 #define SW_RPC_H
 
 #include "lib/admin/config.h"
+#include "lib/admin/secret.h"
 #include "lib/base/json.h"
 #include "lib/format/brick.h"
 
 #define SW_RPC_VERSION 1
 #define SW_RPC_SOCKET SW_RUN_DIRECTORY "/daemon"
 #define SW_RPC_MAX_BYTES (16 << 20)
+#define SW_RPC_REFUSED                                                                             \
+    "1 refused" /* unsigned, so it is only a reason to send the request again                      \
+                 */
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
-
-/* This server's glusterd UUID, which the caller frees; or NULL. */
-char *sw_server_id(void);
 
 /* Returns the reply. A reply with an "error" member becomes the error. */
 json_t *sw_rpc_call(const struct sw_config *config, const char *server_id, json_t *request,

@@ -5,7 +5,9 @@
 #include "daemons/cli/simulator/scenario.h"
 #include "daemons/cli/slurm/directives.h"
 #include "daemons/spillwayd/jobs/digest.h"
+#include "daemons/spillwayd/jobs/heartbeat.h"
 #include "lib/admin/config.h"
+#include "lib/admin/signature.h"
 #include "lib/base/units.h"
 #include "lib/coding/domains.h"
 #include "lib/coding/shard.h"
@@ -83,6 +85,23 @@ fuzz_digest(const char *text)
         digest_free(copy);
     }
     digest_free(digest);
+}
+
+static void
+fuzz_signed(const char *text)
+{
+    struct sw_secret secret = {0};
+    struct heartbeat beats[2] = {0};
+
+    (void)sw_secret_parse(text, &secret);
+    g_autofree char *value = sw_sign(&secret, "here", text);
+    g_assert(g_strcmp0(sw_verify(&secret, "here", value), text) == 0);
+    g_assert(!sw_signed_text(text, &secret.server) || !sw_verify(&secret, "here", text));
+    if (heartbeat_parse(text, &beats[0])) {
+        g_autofree char *again = heartbeat_format(&beats[0]);
+        g_assert(heartbeat_parse(again, &beats[1]) &&
+                 memcmp(&beats[0], &beats[1], sizeof(*beats)) == 0);
+    }
 }
 
 /* The first line is a pattern, and the rest a path. */
@@ -287,6 +306,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_entry(text);
     fuzz_job(text);
     fuzz_digest(text);
+    fuzz_signed(text);
     fuzz_name(text);
     fuzz_sources(text);
     fuzz_script(text);

@@ -84,6 +84,9 @@ mistakes_are_named_and_change_nothing(void **state)
         {"recovery-lustre-patched = some", "f:1: recovery-lustre-patched is"},
         {"recovery-ost-timeout = 2 days", "f:1: recovery-ost-timeout is"},
         {"redis = db:70000", "f:1: redis is"},
+        {"redis-tls-ca-file = /ca", "f: the redis-tls-* settings need redis-tls = yes"},
+        {"redis-tls = yes\nredis-tls-key-file = /key", "f: redis-tls-key-file needs"},
+        {"redis-tls = yes\nredis = /socket", "f: redis-tls needs redis to be HOST:PORT"},
     };
     struct sw_config config = parsed("demoters = 7");
 

@@ -1,5 +1,7 @@
 #include "daemons/spillwayd/jobs/exchange.h"
 
+#include "daemons/spillwayd/jobs/heartbeat.h"
+#include "lib/admin/signature.h"
 #include "lib/base/hex.h"
 #include "lib/policy/turns.h"
 
@@ -10,18 +12,45 @@
 #define RENEWAL_INTERVAL_NS (60 * SW_SECOND_NS)
 #define ALIVE_NS (10 * SW_SECOND_NS)
 #define LIFE_SECONDS (7 * 86400) /* of the keys of a brick that has gone */
+#define READ_ATTEMPTS 3          /* a brick may publish while its digests are being read */
 
-struct heartbeat {
-    uint64_t brick;
-    uint64_t sent_ns;
-    uint64_t known_ns;
-    uint64_t revision;
-};
+/* What their signatures are for. The caller frees these. */
+
+static char *
+heartbeat_context(const struct brick *brick, uint64_t brick_id)
+{
+    return g_strdup_printf("heartbeat %s %s", sw_gfid_text(brick->self.volume_id).text,
+                           sw_id_text(brick_id).text);
+}
+
+static char *
+digest_context(const struct brick *brick, uint64_t brick_id, uint64_t job_id, uint64_t revision)
+{
+    return g_strdup_printf("digest %s %s %s %s", sw_gfid_text(brick->self.volume_id).text,
+                           sw_id_text(brick_id).text, sw_id_text(job_id).text,
+                           sw_id_text(revision).text);
+}
+
+static const char *
+verified_text(const redisReply *value, const char *context)
+{
+    struct sw_secret secret;
+
+    return value->type == REDIS_REPLY_STRING ? sw_verify_any(&secret, context, value->str) : NULL;
+}
+
+static bool
+id_in(const redisReply *reply, uint64_t *id)
+{
+    const char *rest = reply->type == REDIS_REPLY_STRING ? sw_id_parse(reply->str, id) : NULL;
+
+    return rest && !*rest;
+}
 
 static uint64_t
-number_in(const redisReply *reply, guint base)
+number_in(const redisReply *reply)
 {
-    return reply->type == REDIS_REPLY_STRING ? g_ascii_strtoull(reply->str, NULL, base) : 0;
+    return reply->type == REDIS_REPLY_STRING ? g_ascii_strtoull(reply->str, NULL, 10) : 0;
 }
 
 static bool
@@ -76,8 +105,8 @@ trade_tickets(redisContext *redis, struct brick *brick)
         g_autoptr(redisReply) reply = sw_batch_next(&batch);
         if (!reply)
             return false;
-        if (i % 3 == 2 && number_in(reply, 10))
-            tickets[i / 3].ticket_ns = sw_min(number_in(reply, 10), INT64_MAX);
+        if (i % 3 == 2 && number_in(reply))
+            tickets[i / 3].ticket_ns = sw_min(number_in(reply), INT64_MAX);
     }
     LOCK_SCOPE(&brick->lock);
     memcpy(brick->word.tickets, tickets, count * sizeof(*tickets));
@@ -91,6 +120,18 @@ latest_first(gconstpointer a, gconstpointer b)
     return sw_order(((const struct heartbeat *)b)->sent_ns, ((const struct heartbeat *)a)->sent_ns);
 }
 
+/* An old one vouches only for its own time. One from the future would vouch for too much. */
+static bool
+read_heartbeat(const struct brick *brick, uint64_t brick_id, const redisReply *value,
+               struct heartbeat *beat)
+{
+    g_autofree char *context = heartbeat_context(brick, brick_id);
+    const char *text = verified_text(value, context);
+
+    beat->brick = brick_id;
+    return text && heartbeat_parse(text, beat) && beat->sent_ns < sw_unix_ns() + ALIVE_NS;
+}
+
 /* The other bricks', latest first. *own_revision stays 0 if ours is missing. */
 static GArray *
 read_heartbeats(redisContext *redis, const struct brick *brick, uint64_t *own_revision)
@@ -102,13 +143,11 @@ read_heartbeats(redisContext *redis, const struct brick *brick, uint64_t *own_re
 
     GArray *beats = g_array_new(FALSE, FALSE, sizeof(struct heartbeat));
     for (size_t i = 0; i + 1 < all->elements; i += 2) {
-        g_auto(GStrv) words = g_strsplit(all->element[i + 1]->str, " ", 4);
-        if (g_strv_length(words) != 3)
-            continue;
+        struct heartbeat beat;
+        uint64_t id;
 
-        struct heartbeat beat = {
-            number_in(all->element[i], 16), g_ascii_strtoull(words[0], NULL, 10),
-            g_ascii_strtoull(words[1], NULL, 10), g_ascii_strtoull(words[2], NULL, 16)};
+        if (!id_in(all->element[i], &id) || !read_heartbeat(brick, id, all->element[i + 1], &beat))
+            continue;
         if (beat.brick == brick->self.brick_id)
             *own_revision = beat.revision;
         else
@@ -133,8 +172,9 @@ has_id(GHashTable *table, uint64_t id, uint64_t value)
 }
 
 static void
-queue_digests(struct sw_batch *batch, struct roster *roster)
+queue_digests(struct sw_batch *batch, struct brick *brick, const struct sw_secret *secret)
 {
+    struct roster *roster = &brick->roster;
     GHashTableIter iterator;
     gpointer item;
 
@@ -154,8 +194,12 @@ queue_digests(struct sw_batch *batch, struct roster *roster)
         const struct job *job = item;
 
         if (job->digest && !has_id(roster->published, job->id, job->revision)) {
+            g_autofree char *context =
+                digest_context(brick, brick->self.brick_id, job->id, job->revision);
+            g_autofree char *value = sw_sign(secret, context, job->digest);
+
             sw_batch_add(batch, "HSET %s:jobs %s %s", batch->prefix, sw_id_text(job->id).text,
-                         job->digest);
+                         value);
             sw_batch_add(batch, "HSET %s:revisions %s %s", batch->prefix, sw_id_text(job->id).text,
                          sw_id_text(job->revision).text);
             set_id(roster->published, job->id, job->revision);
@@ -164,7 +208,8 @@ queue_digests(struct sw_batch *batch, struct roster *roster)
 }
 
 static bool
-publish(redisContext *redis, struct brick *brick, uint64_t revision_found)
+publish(redisContext *redis, struct brick *brick, const struct sw_secret *secret,
+        uint64_t revision_found)
 {
     g_autofree char *prefix = liaison_prefix(brick, brick->self.brick_id);
     struct roster *roster = &brick->roster;
@@ -176,15 +221,19 @@ publish(redisContext *redis, struct brick *brick, uint64_t revision_found)
         sw_batch_add(&batch, "UNLINK %s:jobs %s:revisions", prefix, prefix);
         g_hash_table_remove_all(roster->published);
     }
-    queue_digests(&batch, roster);
+    queue_digests(&batch, brick, secret);
     bool changed = batch.commands > 1;
     roster->revision = changed ? sw_random_id() : roster->revision;
-    g_autofree char *beat = g_strdup_printf("%" PRIu64 " %" PRIu64 " %016" PRIx64, sw_unix_ns(),
-                                            roster->known_ns, roster->revision);
+    struct heartbeat beat = {brick->self.brick_id, sw_unix_ns(), roster->known_ns,
+                             roster->revision};
     g_mutex_unlock(&brick->lock);
 
+    beat.digests = digest_list_hash(roster->published);
+    g_autofree char *context = heartbeat_context(brick, beat.brick);
+    g_autofree char *text = heartbeat_format(&beat);
+    g_autofree char *value = sw_sign(secret, context, text);
     sw_batch_add(&batch, "HSET " SW_REDIS_BRICKS " %s %s", brick->self.volume,
-                 sw_id_text(brick->self.brick_id).text, beat);
+                 sw_id_text(beat.brick).text, value);
     if (changed || sw_now_ns() - roster->renewed_ns >= RENEWAL_INTERVAL_NS) {
         sw_batch_add(&batch, "EXPIRE %s:jobs %d", prefix, LIFE_SECONDS);
         sw_batch_add(&batch, "EXPIRE %s:revisions %d", prefix, LIFE_SECONDS);
@@ -214,77 +263,109 @@ drop_digests(struct roster *roster, struct peer *peer, GHashTable *kept)
     }
 }
 
-/* `changed` has a job's id and then its revision, for each digest. */
-static bool
-read_digests(redisContext *redis, struct brick *brick, struct peer *peer, const GPtrArray *changed,
-             bool *whole)
+/*
+ * Reads the digests in `listed` that have changed. The result of this and the next is 0, -ENOTCONN
+ * if Redis failed, or -EBADMSG if something is missing or fails its check.
+ */
+static int
+read_digests(redisContext *redis, struct brick *brick, struct peer *peer, GHashTable *listed)
 {
     g_autofree char *prefix = liaison_prefix(brick, peer->id);
-    g_autofree char *key = g_strconcat(prefix, ":jobs", NULL);
-    g_autofree const char **words = g_new(const char *, 2 + changed->len / 2);
-    int count = 0;
+    g_autoptr(GList) ids = g_hash_table_get_keys(listed);
+    g_autoptr(GArray) changed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+    int rc = 0;
 
-    words[count++] = "HMGET";
-    words[count++] = key;
-    for (guint i = 0; i < changed->len; i += 2)
-        words[count++] = ((const redisReply *)changed->pdata[i])->str;
-    g_autoptr(redisReply) texts = redisCommandArgv(redis, count, words, NULL);
-    if (!texts || texts->type != REDIS_REPLY_ARRAY || texts->elements != changed->len / 2)
-        return false;
+    g_ptr_array_add(words, g_strdup("HMGET"));
+    g_ptr_array_add(words, g_strconcat(prefix, ":jobs", NULL));
+    for (const GList *item = ids; item; item = item->next) {
+        uint64_t id = *(uint64_t *)item->data;
 
-    for (size_t i = 0; i < texts->elements; i++) {
-        const redisReply *text = texts->element[i];
-        struct digest *digest = text->type == REDIS_REPLY_STRING ? digest_parse(text->str) : NULL;
-        uint64_t id = number_in(changed->pdata[2 * i], 16);
+        if (!has_id(peer->revisions, id, *(uint64_t *)g_hash_table_lookup(listed, &id))) {
+            g_array_append_val(changed, id);
+            g_ptr_array_add(words, g_strdup(sw_id_text(id).text));
+        }
+    }
+    if (changed->len == 0)
+        return 0;
+    g_autoptr(redisReply) values =
+        redisCommandArgv(redis, (int)words->len, (const char **)words->pdata, NULL);
+    if (!values || values->type != REDIS_REPLY_ARRAY || values->elements != changed->len)
+        return -ENOTCONN;
 
-        *whole = *whole && digest;
-        if (!digest)
+    for (guint i = 0; i < changed->len; i++) {
+        uint64_t id = g_array_index(changed, uint64_t, i);
+        uint64_t revision = *(uint64_t *)g_hash_table_lookup(listed, &id);
+        g_autofree char *context = digest_context(brick, peer->id, id, revision);
+        const char *text = verified_text(values->element[i], context);
+        struct digest *digest = text ? digest_parse(text) : NULL;
+
+        if (!digest) {
+            rc = -EBADMSG;
             continue;
+        }
         LOCK_SCOPE(&brick->lock);
         job_touch(roster_job(&brick->roster, brick->self.brick, digest->job));
         g_hash_table_replace(peer->digests, g_memdup2(&id, sizeof(id)), digest);
-        set_id(peer->revisions, id, number_in(changed->pdata[2 * i + 1], 16));
+        set_id(peer->revisions, id, revision);
     }
-    return true;
+    return rc;
 }
 
 /*
- * Only this thread changes peers, so it may read them without the lock. *whole becomes false if a
- * digest is missing or unreadable: what that brick holds is then not known.
+ * Reads the peer's heartbeat again, together with the list of digests that it vouches for, and then
+ * those. Only this thread changes peers, so it may read them without the lock.
  */
-static bool
-read_peer(redisContext *redis, struct brick *brick, struct peer *peer, bool *whole)
+static int
+read_peer(redisContext *redis, struct brick *brick, struct peer *peer, struct heartbeat *beat)
 {
     g_autofree char *prefix = liaison_prefix(brick, peer->id);
-    g_autoptr(redisReply) listed = sw_redis_command(redis, "HGETALL %s:revisions", prefix);
-    if (!listed)
-        return false;
+    g_autoptr(GHashTable) listed = id_table_new(g_free, g_free);
+    struct sw_batch batch = {.redis = redis};
 
-    g_autofree uint64_t *ids = g_new(uint64_t, listed->elements / 2 + 1);
-    g_autoptr(GHashTable) kept = id_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) changed = g_ptr_array_new();
-    for (size_t i = 0; i < listed->elements / 2; i++) {
-        redisReply **pair = &listed->element[2 * i];
-        if (pair[0]->type != REDIS_REPLY_STRING)
-            return false;
+    sw_batch_add(&batch, "HGET " SW_REDIS_BRICKS " %s", brick->self.volume,
+                 sw_id_text(peer->id).text);
+    sw_batch_add(&batch, "HGETALL %s:revisions", prefix);
+    g_autoptr(redisReply) value = sw_batch_next(&batch);
+    g_autoptr(redisReply) list = value ? sw_batch_next(&batch) : NULL;
+    if (!list)
+        return -ENOTCONN;
 
-        ids[i] = number_in(pair[0], 16);
-        g_hash_table_add(kept, &ids[i]);
-        if (!has_id(peer->revisions, ids[i], number_in(pair[1], 16))) {
-            g_ptr_array_add(changed, pair[0]);
-            g_ptr_array_add(changed, pair[1]);
-        }
+    for (size_t i = 0; i + 1 < list->elements; i += 2) {
+        uint64_t id;
+        uint64_t revision;
+
+        if (id_in(list->element[i], &id) && id_in(list->element[i + 1], &revision))
+            set_id(listed, id, revision);
     }
-    if (changed->len > 0 && !read_digests(redis, brick, peer, changed, whole))
-        return false;
-    LOCK_SCOPE(&brick->lock);
-    drop_digests(&brick->roster, peer, kept);
-    return true;
+    struct digest_list_hash hash = digest_list_hash(listed);
+    if (!read_heartbeat(brick, peer->id, value, beat) ||
+        memcmp(&hash, &beat->digests, sizeof(hash)) != 0)
+        return -EBADMSG;
+
+    /* Redis may have gone back in time, and no review may take old digests for current ones. */
+    g_mutex_lock(&brick->lock);
+    brick->roster.peers_known_ns = sw_min(brick->roster.peers_known_ns, beat->known_ns);
+    drop_digests(&brick->roster, peer, listed);
+    g_mutex_unlock(&brick->lock);
+    return read_digests(redis, brick, peer, listed);
+}
+
+/* Brings the peer's digests up to the heartbeat, or to a later one, which then replaces it. */
+static int
+follow_peer(redisContext *redis, struct brick *brick, struct peer *peer, struct heartbeat *beat)
+{
+    int rc = peer->revision == beat->revision ? 0 : -EBADMSG;
+
+    for (int attempt = 0; rc == -EBADMSG && attempt < READ_ATTEMPTS; attempt++)
+        rc = read_peer(redis, brick, peer, beat);
+    peer->revision = rc == 0 ? beat->revision : 0;
+    return rc;
 }
 
 /* A brick that was wiped or replaced leaves a heartbeat behind: the volume has the latest ones. */
 static bool
-read_peers(redisContext *redis, struct brick *brick, const GArray *beats)
+read_peers(redisContext *redis, struct brick *brick, GArray *beats)
 {
     g_autoptr(GHashTable) members = g_hash_table_new(NULL, NULL);
     struct roster *roster = &brick->roster;
@@ -297,18 +378,21 @@ read_peers(redisContext *redis, struct brick *brick, const GArray *beats)
 
     uint64_t known_ns = beats->len >= others ? NEVER_NS : 0;
     for (guint i = 0; i < beats->len; i++) {
-        const struct heartbeat *beat = &g_array_index(beats, struct heartbeat, i);
-        bool whole = true;
+        struct heartbeat *beat = &g_array_index(beats, struct heartbeat, i);
         if (i >= others && sw_less(sw_unix_ns(), beat->sent_ns) > ALIVE_NS)
             break;
 
         g_mutex_lock(&brick->lock);
         struct peer *peer = roster_peer(roster, beat->brick);
         g_mutex_unlock(&brick->lock);
-        if (peer->revision != beat->revision && !read_peer(redis, brick, peer, &whole))
+        if (g_hash_table_contains(members, peer)) {
+            known_ns = 0; /* one brick's heartbeat must not stand in for another's */
+            continue;
+        }
+        int rc = follow_peer(redis, brick, peer, beat);
+        if (rc == -ENOTCONN)
             return false;
-        peer->revision = whole ? beat->revision : 0;
-        known_ns = sw_min(known_ns, whole ? beat->known_ns : 0);
+        known_ns = sw_min(known_ns, rc == 0 ? beat->known_ns : 0);
         g_hash_table_add(members, peer);
     }
 
@@ -327,6 +411,7 @@ read_peers(redisContext *redis, struct brick *brick, const GArray *beats)
 static bool
 exchange(redisContext *redis, struct brick *brick, bool *more)
 {
+    struct sw_secret secret;
     uint64_t revision = 0;
 
     if (sw_now_ns() - brick->roster.exchanged_ns < DIGEST_INTERVAL_NS)
@@ -335,9 +420,11 @@ exchange(redisContext *redis, struct brick *brick, bool *more)
         return false;
     brick->roster.exchanged_ns = sw_now_ns();
 
-    /* Heartbeats before digests, so that the digests are at least as current as those say. */
+    /* If the secret is new, our own heartbeat fails its check, and so all is signed anew. */
+    if (!sw_secret_own(&secret, NULL))
+        return true; /* secret_sender.c logs the cause */
     g_autoptr(GArray) beats = read_heartbeats(redis, brick, &revision);
-    return beats && publish(redis, brick, revision) && read_peers(redis, brick, beats);
+    return beats && publish(redis, brick, &secret, revision) && read_peers(redis, brick, beats);
 }
 
 const struct liaison exchange_liaison = {TICKET_INTERVAL_NS, exchange, NULL};

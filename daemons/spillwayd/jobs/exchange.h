@@ -4,6 +4,7 @@
  * Tickets: the first brick to see a job's burst names its time, and all order their queues by that.
  * Digests: each brick publishes one for each job, and a heartbeat that says how current they are.
  * If its heartbeat is not the last that it wrote, Redis has lost something, and it writes all anew.
+ * Both are signed. One that fails its check counts as absent, so pointers and retention wait.
  */
 #ifndef SW_EXCHANGE_H
 #define SW_EXCHANGE_H
