@@ -224,11 +224,16 @@ has_problem() {
     spillway drain
     # From here on, the test speaks for the second brick.
     kill -KILL "$(</run/lab/spillwayd2.pid)"
+    eventually test ! -d "/proc/$(</run/lab/spillwayd2.pid)"
     redis-cli del "$bricks"
     echo old >"$old"
     echo new >"$new"
     spillway drain --server "$HOSTNAME"
-    own=$(redis-cli hkeys "$bricks")
+    has_published() {
+        own=$(redis-cli hkeys "$bricks")
+        [[ $(redis-cli hlen "spillway:1:brick:$SPILLWAY_VOLUME:$own:jobs") != 0 ]]
+    }
+    eventually has_published
     text=$(redis-cli hvals "spillway:1:brick:$SPILLWAY_VOLUME:$own:jobs" | head -n 1 | cut -d ' ' -f 4- | jq -c '{version, directory, owner, hosts}')
 
     # put_digest SIGNED-BRICK SIGNED-REVISION
