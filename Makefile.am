@@ -279,6 +279,8 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/audit.h \
 	daemons/spillwayd/brick.c \
 	daemons/spillwayd/brick.h \
+	daemons/spillwayd/challenges.c \
+	daemons/spillwayd/challenges.h \
 	daemons/spillwayd/coder/answers.c \
 	daemons/spillwayd/coder/answers.h \
 	daemons/spillwayd/coder/classes.c \
@@ -322,8 +324,8 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/jobs/digest.h \
 	daemons/spillwayd/jobs/exchange.c \
 	daemons/spillwayd/jobs/exchange.h \
-	daemons/spillwayd/jobs/pointers.c \
-	daemons/spillwayd/jobs/pointers.h \
+	daemons/spillwayd/jobs/heartbeat.c \
+	daemons/spillwayd/jobs/heartbeat.h \
 	daemons/spillwayd/jobs/review.c \
 	daemons/spillwayd/jobs/review.h \
 	daemons/spillwayd/jobs/roster.c \
@@ -339,6 +341,8 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/probe.h \
 	daemons/spillwayd/room.c \
 	daemons/spillwayd/room.h \
+	daemons/spillwayd/secret_sender.c \
+	daemons/spillwayd/secret_sender.h \
 	daemons/spillwayd/service.c \
 	daemons/spillwayd/service.h \
 	daemons/spillwayd/status.c \
@@ -357,6 +361,8 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/tree/directories.c \
 	daemons/spillwayd/tree/garbage.c \
 	daemons/spillwayd/tree/garbage.h \
+	daemons/spillwayd/tree/lost_bricks.c \
+	daemons/spillwayd/tree/lost_bricks.h \
 	daemons/spillwayd/tree/map.c \
 	daemons/spillwayd/tree/names.c \
 	daemons/spillwayd/tree/occupant.c \
@@ -364,10 +370,14 @@ spillwayd_SOURCES = \
 	daemons/spillwayd/tree/plan.h \
 	daemons/spillwayd/tree/point.c \
 	daemons/spillwayd/tree/point.h \
+	daemons/spillwayd/tree/point_report.c \
+	daemons/spillwayd/tree/point_report.h \
 	daemons/spillwayd/tree/publication.c \
 	daemons/spillwayd/tree/publication.h \
 	daemons/spillwayd/tree/replay.c \
 	daemons/spillwayd/tree/replay.h \
+	daemons/spillwayd/tree/report_exchange.c \
+	daemons/spillwayd/tree/report_exchange.h \
 	daemons/spillwayd/tree/reports.c \
 	daemons/spillwayd/tree/reports.h \
 	daemons/spillwayd/tree/revisions.c \

@@ -216,6 +216,17 @@ take_over(const struct volume *volume, const char *pfs, struct sw_gfid *former, 
            sw_fail(error, "cannot take over %s: %s", pfs, sw_pfs_strerror(rc));
 }
 
+/* A purge has taken the marker. A mount point without its PFS would be empty. */
+static bool
+was_purged(const char *pfs)
+{
+    g_autoptr(GDir) directory = g_dir_open(pfs, 0, NULL);
+    struct sw_gfid owner;
+    int rc = sw_pfs_owner(pfs, &owner);
+
+    return (rc == -ENOMEDIUM || rc == -ENOENT) && directory && g_dir_read_name(directory);
+}
+
 static bool
 pass_checks(const struct invocation *call, const struct volume *volume, const char *pfs,
             GError **error)
@@ -227,7 +238,7 @@ pass_checks(const struct invocation *call, const struct volume *volume, const ch
     if (!redis)
         json_array_append_new(problems, sw_json_printable(redis_error->message));
     check_volume(volume, problems);
-    check_servers(call, volume, pfs, volume_is_enabled(volume), problems);
+    check_servers(call, volume, pfs, volume_is_enabled(volume) && !was_purged(pfs), problems);
 
     return has_no_problem(problems, error);
 }

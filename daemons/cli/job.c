@@ -80,8 +80,6 @@ check_name(struct invocation *call, struct sw_job *job, GError **error)
         return sw_fail(error, "name the directory that the job writes in, with --dir");
     if (pattern && !job_check_option("pattern", pattern, error))
         return false;
-    if (!job_check_retention(option_text(call, "keep"), pattern, "--pattern ", error))
-        return false;
     g_strlcpy(job->pattern, pattern ? pattern : "", sizeof(job->pattern));
     return true;
 }
@@ -142,6 +140,9 @@ command_job_add(struct invocation *call, GError **error)
     g_autofree char *shown = sw_printable(path->absolute);
     if (!write_record(path->absolute, &job, error))
         return false;
+    if (job.keep > 0 && !job.pattern[0])
+        g_printerr("Nothing is deleted until a pattern names the checkpoints: for restart.100, "
+                   "restart.200 and so on, add --pattern 'restart.{version}'\n");
     print_result(call, json_pack("{ss ss}", "name", name, "directory", shown),
                  "Job %s writes in %s.", name, shown);
     return true;

@@ -52,17 +52,3 @@ job_check_option(const char *name, const char *value, GError **error)
     return (!strchr(value, '\n') && strlen(value) <= SW_JOB_PATTERN_MAX) ||
            sw_fail(error, "a pattern is up to %d bytes on one line", SW_JOB_PATTERN_MAX);
 }
-
-bool
-job_check_retention(const char *keep, const char *pattern, const char *syntax, GError **error)
-{
-    struct sw_job job = {0};
-
-    if (keep && !sw_settings_set(key_named("keep"), &job, keep, error))
-        return false;
-    return job.keep == 0 || pattern ||
-           sw_fail(error,
-                   "keep deletes files, so it needs a pattern that names the checkpoints: for "
-                   "restart.100, restart.200 and so on, add %s'restart.{version}'",
-                   syntax);
-}

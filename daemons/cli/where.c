@@ -45,10 +45,11 @@ show(const struct invocation *call, const char *argument, GError **error)
     g_autoptr(json_t) answer = ask(path->absolute, "where", &silence);
     g_autofree char *why = answer ? g_strdup(sw_json_text(answer, "why"))
                                   : g_strconcat("not known: ", silence->message, NULL);
-    json_t *result = json_pack("{ss ss ss sO* sO* sO*}", "path", shown, "state", state.name, "why",
-                               why, "job", json_object_get(answer, "job"), "superseded",
+    json_t *result = json_pack("{ss ss ss sO* sO* sO* sO*}", "path", shown, "state", state.name,
+                               "why", why, "job", json_object_get(answer, "job"), "superseded",
                                json_object_get(answer, "superseded"), "pinned",
-                               json_object_get(answer, "pinned"));
+                               json_object_get(answer, "pinned"), "conflict",
+                               json_object_get(answer, "conflict"));
     print_result(call, result, "%s: %s (%s)\n  why: %s", shown, state.name, explain(state.name),
                  why);
     return true;

@@ -85,6 +85,7 @@ clear(gpointer argument)
     g_array_unref(brick->outrun_jobs);
     g_clear_pointer(&brick->remote_members, g_array_unref);
     g_clear_pointer(&brick->reports, g_array_unref);
+    g_clear_pointer(&brick->report_exchange.sent, g_array_unref);
     g_hash_table_unref(brick->conflicts);
     g_hash_table_unref(brick->waiting_jobs);
     history_clear(&brick->history);

@@ -38,6 +38,12 @@ struct passes {
     uint64_t finished;
 };
 
+struct report_exchange {
+    GArray *sent;
+    uint64_t sent_ns;
+    uint64_t read_ns;
+};
+
 struct brick {
     struct sw_hello self; /* these do not change */
     struct sw_pfs pfs;
@@ -76,10 +82,11 @@ struct brick {
 
     /* For the replayer, in tree/. */
     bool is_replayer_woken;
-    bool sweep_wanted;      /* a worker has died, perhaps in the middle of a copy */
-    GArray *outrun_jobs;    /* ids of those that have just destroyed undrained revisions */
-    GQueue publications;    /* that it has not seen yet */
-    GArray *remote_members; /* of struct member: other servers' bricks */
+    bool sweep_wanted;       /* a worker has died, perhaps in the middle of a copy */
+    GArray *outrun_jobs;     /* ids of those that have just destroyed undrained revisions */
+    GQueue publications;     /* that it has not seen yet */
+    GArray *remote_members;  /* of struct member: other servers' bricks */
+    int64_t clock_offset_ns; /* of Redis's clock from this server's */
 
     /* From the replayer. */
     struct volume_layout layout;
@@ -91,6 +98,8 @@ struct brick {
     uint64_t backlog_length;  /* of that, what is still to be followed */
     int replay_error;         /* why part of it, or all, cannot be */
     struct sw_gfid replay_culprit;
+
+    struct report_exchange report_exchange; /* belongs to that file's thread */
 
     GMutex mirror_lock; /* taken before the other; it and these two belong to mirror.c */
     struct totals mirrored;

@@ -6,6 +6,7 @@
 #include "daemons/spillwayd/mirror.h"
 #include "daemons/spillwayd/task.h"
 #include "daemons/spillwayd/throttle.h"
+#include "daemons/spillwayd/tree/report_exchange.h"
 #include "lib/admin/process.h"
 #include "lib/base/io.h"
 
@@ -73,6 +74,7 @@ serve(GError **error)
     GThread *housekeeper = g_thread_new("housekeeper", keep_house, NULL);
     GThread *mirror = g_thread_new("mirror", liaison_main, (gpointer)&mirror_liaison);
     GThread *exchange = g_thread_new("exchange", liaison_main, (gpointer)&exchange_liaison);
+    GThread *reports = g_thread_new("reports", liaison_main, (gpointer)&report_liaison);
     g_message("spillwayd " PACKAGE_VERSION " started");
     g_main_loop_run(loop);
 
@@ -81,6 +83,7 @@ serve(GError **error)
     daemon_drop_bricks();
     g_thread_join(mirror);
     g_thread_join(exchange);
+    g_thread_join(reports);
     listener_stop();
     throttle_stop();
     return true;

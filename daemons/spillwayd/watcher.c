@@ -92,7 +92,6 @@ take_poll(struct watcher *watcher, const struct sw_poll *poll)
     if (brick->outrun_jobs->len < MAX_OUTRUN_JOBS)
         g_array_append_vals(brick->outrun_jobs, poll->jobs, poll->job_count);
     roster_configure(&brick->roster, &config);
-    review_follow_tree(brick);
     catalog_cool(brick);
     g_mutex_unlock(&brick->lock);
 

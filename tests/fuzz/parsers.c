@@ -6,6 +6,7 @@
 #include "daemons/cli/slurm/directives.h"
 #include "daemons/spillwayd/jobs/digest.h"
 #include "daemons/spillwayd/jobs/heartbeat.h"
+#include "daemons/spillwayd/tree/point_report.h"
 #include "lib/admin/config.h"
 #include "lib/admin/signature.h"
 #include "lib/base/units.h"
@@ -18,6 +19,7 @@
 #include "lib/layout/replica.h"
 #include "lib/lustre/fid.h"
 #include "lib/pfs/copy.h"
+#include "lib/pfs/fingerprint.h"
 #include "lib/recovery/stamp.h"
 #include "lib/source/record.h"
 #include "lib/source/rules.h"
@@ -48,8 +50,33 @@ fuzz_entry(const char *text)
 
     if (sw_entry_parse(text, &entry) == 0) {
         sw_entry_format(&entry, again);
+        g_assert(text[0] == '1' ? sw_entry_parse(again, &entry) == 0
+                                : g_ascii_strcasecmp(again, text) == 0);
+    }
+}
+
+static void
+fuzz_fingerprint(const char *text)
+{
+    char again[SW_FINGERPRINT_TEXT_SIZE];
+    struct sw_fingerprint print;
+
+    if (sw_fingerprint_parse(text, &print) == 0) {
+        sw_fingerprint_format(&print, again);
         g_assert(g_ascii_strcasecmp(again, text) == 0);
     }
+}
+
+static void
+fuzz_point_reports(const char *text)
+{
+    uint64_t brick_id;
+    uint64_t sent_ns;
+    g_autoptr(GArray) reports = point_reports_parse(text, &brick_id, &sent_ns);
+    g_autofree char *again = reports ? point_reports_format(reports, brick_id, sent_ns) : NULL;
+    g_autoptr(GArray) copy = again ? point_reports_parse(again, &brick_id, &sent_ns) : NULL;
+
+    g_assert(!reports || (copy && copy->len == reports->len));
 }
 
 static void
@@ -304,6 +331,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
              (sw_fid_parse(sw_fid_text(gfid).text, &same) && sw_gfid_equal(gfid, same)));
     fuzz_record(data, size);
     fuzz_entry(text);
+    fuzz_fingerprint(text);
+    fuzz_point_reports(text);
     fuzz_job(text);
     fuzz_digest(text);
     fuzz_signed(text);

@@ -169,7 +169,7 @@ indexed() {
 
 @test "the clock steps forward and back" {
     local seconds step=0
-    job run --keep 1
+    job run --keep 1 --pattern 'step{version}'
     for seconds in 86400 -86400 0; do
         lab set clock $seconds
         goes_on run/step$((++step))

@@ -29,6 +29,7 @@ teardown() {
     for part in /run/lab/{pfs-device,brick0,redis,spillwayd}.pid; do
         [[ ! -f $part ]] || kill -CONT "$(<"$part")" 2>/dev/null || true
     done
+    rm -f /run/lab/pfs-device/ballast
     xfs_freeze -u /run/lab/pfs-device 2>/dev/null || true
     for part in pfs redis daemon; do
         lab start $part
@@ -130,6 +131,21 @@ flip() {
 		os.pwrite(fd, bytes([os.pread(fd, 1, int(sys.argv[2]))[0] ^ 1]), int(sys.argv[2]))
 		os.utime(fd, ns=(before.st_atime_ns, before.st_mtime_ns))
 	END
+}
+
+# forget PATH: returns once the file's brick has nothing of it in memory.
+forget() {
+    local stored
+    stored=$(on_brick "$1")
+    volume_set network.inode-lru-limit 8
+    lab remount
+    is_closed() { [[ -z $(pgrep -x glusterfsd | xargs -I{} find -L /proc/{}/fd -maxdepth 1 -samefile "$stored") ]] && ! is_copy_open; }
+    is_copy_open() { pgrep -x glusterfsd | xargs -I{} find /proc/{}/fd -lname '*/.spillway/copies/*' | grep -q .; }
+    eventually is_closed
+    mkdir "$M/.others"
+    touch "$M"/.others/{1..100}
+    rm -r "$M/.others"
+    volume_set network.inode-lru-limit 16384
 }
 
 as_user() {

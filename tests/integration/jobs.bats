@@ -58,7 +58,6 @@ version() {
     refused 2 '--nodes is "0"' two --dir "$M/two" --nodes 0
     refused 2 'such as 5y' two --dir "$M/two" --mtbf often
     refused 2 '{version}' two --dir "$M/two" --pattern 'ckpt.*'
-    refused 2 "add --pattern 'restart.{version}'" two --dir "$M/two" --keep 2
     refused 2 'one line' $'t\nwo' --dir "$M/two"
     refused 1 'No such file' two --dir "$M/missing"
     refused 1 'not a directory' two --dir "$M/file"
@@ -158,10 +157,10 @@ version() {
     has_names "$P/j" "$(echo chk10{,/rank_{0..3}} chk11{,/rank_{0..3}} chk12{,/rank_{0..2}} input.dat)"
 }
 
-@test "each deletion is logged, and a stored count without a pattern deletes nothing" {
+@test "each deletion is logged, and a count without a pattern deletes nothing" {
     local step name=$'%s\e[1m'
     mkdir "$M/old" "$M/new"
-    setfattr -n user.spillway.job -v "1 $(gfid_of "$M/old") 0 0 0 1 $(date +%s) 0 0"$'\nold\n' "$M/old"
+    spillway job add old --dir "$M/old" --keep 1 2>&1 | grep -F "add --pattern 'restart.{version}'"
     spillway job add "$name" --dir "$M/new" --keep 1 --pattern 'run*/step{version}'
     for step in 1 2; do
         version "$M/old" "step$step"

@@ -47,7 +47,7 @@ healed() {
 
 @test "jobs, pins and retention hold on every replica" {
     local step
-    job run --nodes 8 --keep 1
+    job run --nodes 8 --keep 1 --pattern 'step{version}'
     put run/input 1M
     spillway evict "$M/run/input"
     spillway pin "$M/run/input"

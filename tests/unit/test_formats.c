@@ -64,7 +64,7 @@ a_version_1_entry_reads_back(void **state)
     assert_string_equal(sw_gfid_text(entry.gfid).text, GFID_A);
     assert_string_equal(sw_gfid_text(entry.place.parent).text, GFID_B);
     assert_string_equal(entry.place.name, "a b");
-    assert_int_equal(sw_entry_parse("2N", &entry), -EPROTONOSUPPORT);
+    assert_int_equal(sw_entry_parse("3N", &entry), -EPROTONOSUPPORT);
 }
 
 static void

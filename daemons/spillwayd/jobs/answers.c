@@ -1,8 +1,8 @@
 #include "daemons/spillwayd/jobs/answers.h"
 
 #include "daemons/spillwayd/jobs/catalog.h"
-#include "daemons/spillwayd/jobs/pointers.h"
 #include "daemons/spillwayd/survey.h"
+#include "daemons/spillwayd/tree/conflicts.h"
 #include "lib/admin/rpc.h"
 #include "lib/base/hex.h"
 #include "lib/base/units.h"
@@ -126,18 +126,35 @@ why_present(const struct brick *brick, const struct entry *entry)
         sw_duration_text(1 / entry->rank.failures_per_second).text);
 }
 
+static char *
+why_unnamed(const struct brick *brick, const struct entry *entry, const struct sw_place *conflict)
+{
+    if (conflict) {
+        g_autofree char *beside = sw_printable(conflict_place(conflict, entry->gfid, 1).name);
+
+        return g_strconcat("; someone else's file has its name on the PFS, where it is ", beside,
+                           NULL);
+    }
+    if (!entry->piece || !g_hash_table_contains(brick->waiting_jobs, &entry->piece->job->id))
+        return g_strdup("");
+    return g_strdup(
+        entry->piece->shown.name.pointer
+            ? "; its PFS name waits for the data that it points to"
+            : "; the PFS shows its job's latest changes once the earlier data is there");
+}
+
 static json_t *
 describe_file(struct brick *brick, const struct entry *entry, uint32_t uid)
 {
     const struct piece *piece = entry->piece;
     const struct user *user = roster_user(&brick->roster, entry->owner);
-    bool waits = piece && piece->shown.name.pointer && pointer_is_waiting(brick, piece->job);
+    const struct sw_place *conflict = g_hash_table_lookup(brick->conflicts, &entry->gfid);
+    g_autofree char *name = why_unnamed(brick, entry, conflict);
     g_autofree char *why =
         sw_is_resident(entry->state) ? why_present(brick, entry) : why_absent(entry);
     json_t *answer =
-        json_pack("{ss+ sb sb}", "why", why,
-                  waits ? "; its PFS name waits for the data that it points to" : "", "pinned",
-                  entry->pinned, "superseded", piece && piece->verdict.superseded);
+        json_pack("{ss+ sb sb sb}", "why", why, name, "pinned", entry->pinned, "superseded",
+                  piece && piece->verdict.superseded, "conflict", conflict != NULL);
 
     if (piece)
         json_object_set_new(answer, "job", job_name(brick, piece->job));

@@ -235,9 +235,6 @@ note_change(const struct entry *entry, const struct entry *before)
         entry->has_writers != before->has_writers ||
         entry->heat.written_ns != before->heat.written_ns)
         job_touch(piece->job);
-    if (!piece->shown.name.pointer && sw_is_drained(entry->state) &&
-        (moved || !sw_is_drained(before->state)))
-        piece->job->unshown_ns[0] = sw_min(piece->job->unshown_ns[0], entry->began_ns);
 }
 
 void

@@ -4,13 +4,7 @@
 
 #include "daemons/spillwayd/brick.h"
 
-/*
- * Reads the disk, and then takes the brick's lock. `used` says that a client has just used it.
- *
- * A drained file is not in the PFS tree until the replayer has been there. So the file's start is
- * noted in its job's unshown_ns[0]; the review moves that to [1], with the journal's end at the
- * time, and drops it once the replayer has come that far.
- */
+/* Reads the disk, and then takes the brick's lock. `used` says that a client has just used it. */
 void catalog_update(struct brick *brick, const struct sw_file_info *info, bool used);
 
 /* The rest need the lock. */

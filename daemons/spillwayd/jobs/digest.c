@@ -19,9 +19,7 @@ static const struct {
     size_t offset;
 } members[] = {
     {"active_ns", offsetof(struct digest, active_ns)},
-    {"pending_ns", offsetof(struct digest, pending_ns)},
     {"horizon_ns", offsetof(struct digest, horizon_ns)},
-    {"lagging", offsetof(struct digest, lagging)},
     {"ssd_bytes", offsetof(struct digest, ssd_bytes)},
     {"dirty_bytes", offsetof(struct digest, dirty_bytes)},
 };

@@ -14,9 +14,7 @@
 struct digest {
     struct sw_job_key job;
     uint64_t active_ns;  /* when it last wrote */
-    uint64_t pending_ns; /* all that it wrote before this is in the PFS tree; INT64_MAX for all */
     uint64_t horizon_ns; /* numbered pieces that ended by then may have been left out */
-    uint64_t lagging;    /* not 0 while the PFS tree has yet to show a drained file or a pointer */
     uint64_t ssd_bytes;
     uint64_t dirty_bytes;
     struct sw_hosts hosts;

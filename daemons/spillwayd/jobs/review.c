@@ -1,7 +1,6 @@
 #include "daemons/spillwayd/jobs/review.h"
 
 #include "daemons/spillwayd/jobs/catalog.h"
-#include "daemons/spillwayd/jobs/pointers.h"
 #include "lib/policy/turns.h"
 
 #define REST_NS (100 * SW_MILLISECOND_NS)
@@ -18,64 +17,22 @@ struct view {
     bool from_peers;
 };
 
-static void
-follow_tree(gpointer id, gpointer item, gpointer context)
-{
-    const struct brick *brick = context;
-    struct job *job = item;
-
-    if (job->unshown_ns[1] != NEVER_NS && brick->replayed >= job->shown_at &&
-        brick->replay_error == 0) {
-        job->unshown_ns[1] = NEVER_NS;
-        job_touch(job);
-    }
-    if (job->unshown_ns[1] == NEVER_NS) {
-        job->unshown_ns[1] = job->unshown_ns[0];
-        job->unshown_ns[0] = NEVER_NS;
-        job->shown_at = brick->stats.journal_end;
-    }
-}
-
-void
-review_follow_tree(struct brick *brick)
-{
-    g_hash_table_foreach(brick->roster.jobs, follow_tree, brick);
-}
-
-/* A file that is still open counts for a while: a log would hold pointers up for ever. */
-static uint64_t
-pending_since(const struct sw_piece *piece, uint64_t patience_ns, uint64_t now)
-{
-    if (piece->name.pointer || piece->undrained_files == 0)
-        return NEVER_NS;
-    if (piece->undrained_files > piece->open_files)
-        return piece->began_ns;
-    return sw_less(now, piece->ended_ns) < patience_ns ? piece->ended_ns : NEVER_NS;
-}
-
 static struct digest
-own_digest(const struct brick *brick, const struct job *job, GArray *pieces, uint64_t now)
+own_digest(const struct job *job, GArray *pieces)
 {
     struct digest own = {.job = job->key,
                          .active_ns = job->active_ns,
-                         .pending_ns = sw_min(job->unshown_ns[0], job->unshown_ns[1]),
                          .ssd_bytes = job->ssd_bytes,
                          .dirty_bytes = job->dirty_bytes,
                          .hosts = job->hosts,
                          .rhythm = job->past};
 
-    own.lagging = own.pending_ns != NEVER_NS || pointer_is_waiting(brick, job);
     sw_hosts_merge(&own.hosts, &job->burst.hosts);
     if (job->burst.began_ns)
         sw_rhythm_add(&own.rhythm, (struct sw_beat){job->burst.ticket_ns, job->burst.bytes}, 0);
     for (GSequenceIter *at = g_sequence_get_begin_iter(job->pieces); !g_sequence_iter_is_end(at);
-         at = g_sequence_iter_next(at)) {
-        const struct sw_piece *piece = g_sequence_get(at);
-
-        g_array_append_vals(pieces, piece, 1);
-        own.pending_ns = sw_min(
-            own.pending_ns, pending_since(piece, brick->roster.config.tiering.max_defer_ns, now));
-    }
+         at = g_sequence_iter_next(at))
+        g_array_append_vals(pieces, g_sequence_get(at), 1);
     return own;
 }
 
@@ -102,8 +59,8 @@ publish(struct job *job, struct digest own, GArray *pieces, guint count)
     own.pieces = (struct sw_piece *)pieces->data;
     own.piece_count = MIN(count, DIGEST_PIECES);
 
-    bool is_history = job->ended && !job->record && job->ssd_bytes == 0 && !own.lagging;
-    bool is_empty = count == 0 && own.rhythm.count == 0 && !own.lagging;
+    bool is_history = job->ended && !job->record && job->ssd_bytes == 0;
+    bool is_empty = count == 0 && own.rhythm.count == 0;
     g_autofree char *text = is_history || is_empty ? NULL : digest_format(&own);
     if (g_strcmp0(text, job->digest) != 0) {
         g_free(job->digest);
@@ -127,9 +84,7 @@ add_peers(const struct roster *roster, const struct job *job, struct view *view)
 
         view->from_peers = true;
         all->active_ns = sw_max(all->active_ns, digest->active_ns);
-        all->pending_ns = sw_min(all->pending_ns, digest->pending_ns);
         all->horizon_ns = sw_max(all->horizon_ns, digest->horizon_ns);
-        all->lagging |= digest->lagging;
         all->ssd_bytes += digest->ssd_bytes;
         all->dirty_bytes += digest->dirty_bytes;
         sw_hosts_merge(&all->hosts, &digest->hosts);
@@ -148,7 +103,6 @@ take_figures(const struct sw_config *config, struct job *job, const struct diges
     uint64_t active_ns = sw_max(all->active_ns, stated.added_seconds * SW_SECOND_NS);
 
     job->rhythm = all->rhythm;
-    job->pending_ns = all->pending_ns;
     job->all_ssd_bytes = all->ssd_bytes;
     job->all_dirty_bytes = all->dirty_bytes;
     job->nodes = stated.nodes ? stated.nodes : sw_max(sw_hosts_count(&all->hosts), 1);
@@ -197,7 +151,7 @@ judge(struct brick *brick, struct job *job, const struct view *view, uint64_t kn
     bool fresh = sw_less(job->reviewed_ns, known_ns) < FRESH_NS;
     struct sw_version_rules rules = {job_gap_ns(&brick->roster, job),
 
-                                     fresh && !view->all.lagging ? sw_job_keep(job->record) : 0};
+                                     fresh ? sw_job_keep(job->record) : 0};
     g_autofree struct sw_verdict *verdicts = g_new0(struct sw_verdict, view->pieces->len + 1);
     const struct sw_verdict *verdict = verdicts;
     bool settled = false;
@@ -222,7 +176,7 @@ review(struct brick *brick, struct job *job, uint64_t known_ns, bool all_change)
 {
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(struct sw_piece));
     uint64_t now = sw_unix_ns();
-    struct digest own = own_digest(brick, job, pieces, now);
+    struct digest own = own_digest(job, pieces);
     struct view view = {own, pieces, false};
     guint own_count = pieces->len;
     const struct job before = *job;
@@ -237,7 +191,7 @@ review(struct brick *brick, struct job *job, uint64_t known_ns, bool all_change)
 
     job->changed = false;
     job->rest_ns = now + sw_max(REST_NS, REST_FACTOR * sw_less(sw_unix_ns(), now));
-    job->review_ns = now + (settled && !own.lagging ? LATER_NS : SOON_NS);
+    job->review_ns = now + (settled ? LATER_NS : SOON_NS);
     return own_count > 0 || job->digest || job->record || view.from_peers;
 }
 
@@ -265,10 +219,8 @@ review_jobs(struct brick *brick, uint64_t known_ns)
             g_hash_table_iter_remove(&iterator);
             continue;
         }
-        if (!job->changed) {
+        if (!job->changed)
             job->known_ns = known_ns;
-            job->all_known_ns = all_known_ns;
-        }
         roster->known_ns = sw_min(roster->known_ns, job->known_ns);
     }
 }

@@ -4,10 +4,7 @@
 
 #include "daemons/spillwayd/brick.h"
 
-/* All with the brick's lock. */
-
-/* Right after a poll, before its files are taken in: follows the replayer. See catalog.h. */
-void review_follow_tree(struct brick *brick);
+/* Both need the brick's lock. */
 
 /* Reviews the jobs that are due. The index holds every change up to `known_ns`, a Unix time. */
 void review_jobs(struct brick *brick, uint64_t known_ns);

@@ -140,8 +140,7 @@ roster_job(struct roster *roster, const char *brick, struct sw_job_key key)
                             .key = key,
                             .owner = key.owner,
                             .pieces = g_sequence_new(g_free),
-                            .known_ns = roster->known_ns,
-                            .unshown_ns = {NEVER_NS, NEVER_NS}};
+                            .known_ns = roster->known_ns};
         if (key.owner == SW_ANY_OWNER)
             job->record = read_record(brick, key.directory, &job->owner);
         job_touch(job);

@@ -6,7 +6,6 @@
  *   catalog.c    puts each file with its job and version
  *   review.c     joins all bricks' digests of a job, and gives its files their heat
  *   exchange.c   digests and tickets, through Redis
- *   pointers.c   whether `latest` may be shown on the PFS yet
  *   answers.c    users' questions
  */
 #ifndef SW_ROSTER_H
@@ -46,10 +45,6 @@ struct job {
     struct sw_hosts hosts; /* of the one before */
     enum cause diverted;   /* why this burst is going to the PFS, if it is */
 
-    /* The start of the earliest file that the PFS tree may lag behind: see catalog.h. */
-    uint64_t unshown_ns[2];
-    uint64_t shown_at; /* the journal's end, when the second of those was set */
-
     bool changed;       /* since its review */
     uint64_t review_ns; /* when the next is due, changed or not */
     uint64_t rest_ns;   /* none before then: a large job's take long */
@@ -62,10 +57,8 @@ struct job {
     struct sw_rhythm rhythm; /* the bytes are this brick's */
     uint64_t nodes;
     uint64_t period_ns;
-    uint64_t pending_ns;
     uint64_t all_ssd_bytes;
     uint64_t all_dirty_bytes;
-    uint64_t all_known_ns; /* that holds every change up to then, on any brick */
     double failures_per_second;
     bool ended;
 };

@@ -18,8 +18,8 @@ ask_use(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct s
     return rc;
 }
 
-static void
-remove_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
+void
+garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
 {
     struct sw_fingerprint print;
     struct stat status;
@@ -53,7 +53,7 @@ garbage_collect(struct tree *tree, const struct change *change, bool *is_synced)
         return rc;
     *is_synced = true;
     if (!change->keep)
-        remove_fingerprint(tree, change->gfid, change->copy_id);
+        garbage_forget_fingerprint(tree, change->gfid, change->copy_id);
     rc = sw_copy_remove(tree->pfs, tree->home_fd, change->gfid, change->copy_id);
 
     LOCK_SCOPE(&tree->owner->lock);

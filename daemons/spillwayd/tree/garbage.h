@@ -10,6 +10,9 @@
  */
 int garbage_collect(struct tree *tree, const struct change *change, bool *is_synced);
 
+/* From now on, a visible name of the copy counts as someone else's file. */
+void garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id);
+
 /*
  * Goes through all of the brick's copies. Journals those that a crash has left behind, and gives a
  * fingerprint to those of a Spillway that made none.

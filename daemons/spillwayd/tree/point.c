@@ -1,5 +1,6 @@
 #include "daemons/spillwayd/tree/point.h"
 
+#include "daemons/spillwayd/tree/lost_bricks.h"
 #include "daemons/spillwayd/tree/plan.h"
 #include "daemons/spillwayd/tree/revisions.h"
 
@@ -24,7 +25,7 @@ struct point {
     struct point_report report; /* first, for hashing. Its number is 0 before the first point */
     bool took_part;             /* and has yet to act on the outcome */
     enum stage stage;
-    uint64_t time_ns; /* the report's, unless that is far ahead of this server's clock */
+    uint64_t time_ns; /* the report's, by this server's clock */
     uint64_t joined_ns;
     struct revisions revisions;
     struct plan *plan;
@@ -45,6 +46,7 @@ struct point {
 struct points {
     struct tree *tree;
     GHashTable *all;
+    struct lost_bricks lost_bricks;
     struct others others; /* these are of the pass under way */
     struct sw_config config;
     int pfs_error;
@@ -80,6 +82,7 @@ void
 points_free(struct points *points)
 {
     g_hash_table_unref(points->all);
+    lost_bricks_clear(&points->lost_bricks);
     g_free(points);
 }
 
@@ -93,12 +96,6 @@ point_of(struct points *points, uint64_t job)
         g_hash_table_add(points->all, point);
     }
     return point;
-}
-
-static bool
-is_under_way(const struct point_report *report)
-{
-    return report->phase != PHASE_DONE && report->error == 0;
 }
 
 static int
@@ -116,7 +113,8 @@ report_at(const struct points *points, const struct point *point, guint index)
 
     return index == members->len
                ? &point->report
-               : report_of(&g_array_index(members, struct member, index), point->report.job);
+               : point_report_of(g_array_index(members, struct member, index).reports,
+                                 point->report.job);
 }
 
 static struct tally
@@ -139,7 +137,7 @@ count(const struct points *points, const struct point *point)
             continue;
         }
         tally.slowest = MIN(tally.slowest, report->phase);
-        tally.is_under_way |= is_under_way(report);
+        tally.is_under_way |= point_is_under_way(report);
         tally.is_anything_undrained |= report->has_undrained_files;
         tally.point.took_snapshots |= report->took_snapshots;
         tally.point.error = tally.point.error ? tally.point.error : report->error;
@@ -195,7 +193,8 @@ join(struct points *points, struct point *point, const struct point_report *prop
                                           proposal->snapshots, .has_undrained_files = true};
     point->took_part = true;
     point->stage = STAGE_BEFORE_TIME;
-    point->time_ns = sw_min(proposal->time_ns, sw_unix_ns() + 2 * REMOTE_LEAD_NS);
+    point->time_ns = sw_min(proposal->time_ns - (uint64_t)points->others.clock_offset_ns,
+                            sw_unix_ns() + 2 * REMOTE_LEAD_NS);
     point->joined_ns = point->undrained_ns = points->now_ns;
     point->culprit = sw_root_gfid;
     point->report.error = watch(points, point, point->time_ns, proposal->snapshots, NULL);
@@ -421,7 +420,8 @@ propose(struct points *points, struct point *point, const struct tally *tally)
     snapshots = snapshots && (insistence != INSIST_AND_HURRY || last->insistence == insistence);
     uint64_t lead_ns = !snapshots ? 0 : points->others.are_local ? LOCAL_LEAD_NS : REMOTE_LEAD_NS;
     join(points, point,
-         &(struct point_report){point->report.job, last->number + 1, sw_unix_ns() + lead_ns,
+         &(struct point_report){point->report.job, last->number + 1,
+                                sw_unix_ns() + (uint64_t)points->others.clock_offset_ns + lead_ns,
                                 insistence, snapshots});
     wake_within(points, 0);
 }
@@ -470,7 +470,7 @@ run_point(gpointer key, gpointer item, gpointer context)
     point->report.has_undrained_files =
         point->took_part && revisions_are_undrained(points->tree, point->report.job);
     tally = count(points, point);
-    if (tally.is_under_way && is_under_way(&point->report)) {
+    if (tally.is_under_way && point_is_under_way(&point->report)) {
         point->report.error = advance(points, point, &tally);
         tally = count(points, point);
     }
@@ -504,7 +504,7 @@ find_jobs(struct points *points)
         const GArray *reports = g_array_index(points->others.members, struct member, i).reports;
 
         for (guint j = 0; j < reports->len; j++) {
-            if (is_under_way(&g_array_index(reports, struct point_report, j)))
+            if (point_is_under_way(&g_array_index(reports, struct point_report, j)))
                 (void)point_of(points, g_array_index(reports, struct point_report, j).job);
         }
     }
@@ -534,6 +534,10 @@ points_run(struct points *points, int pfs_error)
     points->pfs_error = pfs_error;
     points->now_ns = sw_now_ns();
     points->pause_ns = IDLE_NS;
+    /* A point would take the PFS past what the volume has lost. */
+    if (points->others.is_complete &&
+        lost_bricks_check(&points->lost_bricks, points->tree, &points->others, pfs_error) < 0)
+        points->others.is_complete = false;
     find_jobs(points);
     g_hash_table_foreach_remove(points->all, run_point, points);
     g_hash_table_foreach(points->all, add_report, reports);

@@ -17,46 +17,15 @@ members_new(void)
     return members;
 }
 
-static int
-by_job(gconstpointer a, gconstpointer b)
-{
-    return sw_order(((const struct point_report *)a)->job, ((const struct point_report *)b)->job);
-}
-
-const struct point_report *
-report_of(const struct member *member, uint64_t job)
-{
-    return member->reports->len == 0
-               ? NULL
-               : bsearch(&(struct point_report){job}, member->reports->data, member->reports->len,
-                         sizeof(struct point_report), by_job);
-}
-
-bool
-reports_are_equal(const GArray *a, const GArray *b)
-{
-    for (guint i = 0; a && b && a->len == b->len && i < a->len; i++) {
-        const struct point_report *x = &g_array_index(a, struct point_report, i);
-        const struct point_report *y = &g_array_index(b, struct point_report, i);
-
-        if (x->job != y->job || x->number != y->number || x->time_ns != y->time_ns ||
-            x->phase != y->phase || x->error != y->error ||
-            x->took_snapshots != y->took_snapshots ||
-            x->has_undrained_files != y->has_undrained_files)
-            return false;
-    }
-    return a && b && a->len == b->len;
-}
-
 void
 reports_post(struct brick *brick, GArray *reports)
 {
-    g_array_sort(reports, by_job);
+    point_reports_sort(reports);
     g_mutex_lock(&brick->lock);
     g_autoptr(GArray) earlier = brick->reports;
     brick->reports = reports;
     g_mutex_unlock(&brick->lock);
-    if (reports_are_equal(earlier, reports))
+    if (point_reports_are_equal(earlier, reports))
         return;
 
     g_autoptr(GPtrArray) bricks = daemon_bricks(brick->self.volume);
@@ -82,7 +51,8 @@ reports_gather(struct brick *brick)
 
         LOCK_SCOPE(&local->lock);
         if (local != brick && local->alive && local->reports && local->layout.brick_count > 0)
-            add_member(others.members, (struct member){local->layout.position, 0, local->reports});
+            add_member(others.members, (struct member){local->layout.position, local->self.brick_id,
+                                                       0, local->reports});
     }
     guint local_count = others.members->len;
 
@@ -95,6 +65,7 @@ reports_gather(struct brick *brick)
             add_member(others.members, *member);
     }
     others.are_local = others.members->len == local_count;
+    others.clock_offset_ns = others.are_local ? 0 : brick->clock_offset_ns;
     if (layout->brick_count == 0)
         return others;
 

@@ -4,6 +4,8 @@
  *   replay.c        the thread, and the changes that wait for nothing
  *   backlog.c       the journal in memory, and the brick as it was at an earlier time
  *   point.c         a job's consistency points, on which all bricks agree through reports.c
+ *   revisions.c     the data that a point waits for
+ *   lost_bricks.c   the data that it will never get
  *   plan.c          the steps that take the PFS tree to a point
  *   publication.c   what `spillway drain` waits for
  *   garbage.c       copies that nothing uses

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from . import crashes, model, programs, scale
+from . import crashes, model, programs, restarts, scale, sharing
 
 parser = argparse.ArgumentParser(prog="scripts/trial")
 trials = parser.add_subparsers(dest="trial", required=True)
@@ -21,6 +21,16 @@ of_crashes.add_argument("--change", action="append", default=[], choices=list(cr
 of_crashes.add_argument(
     "--blow", action="append", default=[], choices=[blow.name.lower() for blow in crashes.BLOWS]
 )
+of_sharing = trials.add_parser("sharing", help="a second actor on a PFS that fails now and then")
+of_sharing.add_argument("--seed", type=int, default=1)
+of_sharing.add_argument("--operations", type=int, default=200_000)
+of_sharing.add_argument("--episode", type=int, default=1000, help="steps drawn from each seed")
+of_restarts = trials.add_parser("restarts", help=restarts.__doc__)
+of_restarts.add_argument("--seed", type=int, default=1)
+of_restarts.add_argument("--wipes", type=int, default=100)
+of_restarts.add_argument(
+    "--advances", type=int, default=0, help="first wait for so many, under jobs that are too fast"
+)
 of_scale = trials.add_parser("scale", help="start, memory and fsck, as the files grow in number")
 of_scale.add_argument("counts", type=int, nargs="*", default=[100_000, 1_000_000])
 trials.add_parser("programs", help=programs.__doc__)
@@ -29,6 +39,8 @@ given = parser.parse_args()
 runners = {
     "model": lambda: model.main(given.seed, given.operations, given.seconds, given.episode),
     "crashes": lambda: crashes.main(given.seed, given.sample, given.change, given.blow),
+    "sharing": lambda: sharing.main(given.seed, given.operations, given.episode),
+    "restarts": lambda: restarts.main(given.seed, given.wipes, given.advances),
     "scale": lambda: scale.main(given.counts),
     "programs": programs.main,
 }
