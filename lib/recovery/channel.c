@@ -5,12 +5,13 @@
 #include <endian.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/random.h>
 
-#define CHANNEL_VERSION 1
+#define CHANNEL_VERSION 2
 #define PROMPT_NS (3 * SW_SECOND_NS) /* for what the other side need not think about */
 
 struct hello {
@@ -18,16 +19,11 @@ struct hello {
     unsigned char nonce[16];
 };
 
-/* The position is not sent, and the code covers all that follows it. Numbers are big-endian. */
+/* A message, encrypted with AES-256-GCM. The length is big-endian. */
 struct frame {
-    struct sw_key_bytes code;
-    uint64_t position;
-    char text[];
-};
-
-struct header {
     uint32_t length;
-    struct sw_key_bytes code;
+    unsigned char tag[16];
+    unsigned char text[];
 };
 
 static int
@@ -72,10 +68,11 @@ sw_receive_all(int fd, void *bytes, size_t length, uint64_t deadline_ns)
 }
 
 static int
-sign(const struct sw_key_bytes *key, const void *bytes, size_t length, struct sw_key_bytes *code)
+derive_key(const struct sw_key_bytes *key, const void *salt, size_t length,
+           struct sw_key_bytes *new)
 {
-    return HMAC(EVP_sha256(), key->bytes, SW_KEY_BYTES, bytes, length, code->bytes, NULL) ? 0
-                                                                                          : -ENOMEM;
+    return HMAC(EVP_sha256(), key->bytes, SW_KEY_BYTES, salt, length, new->bytes, NULL) ? 0
+                                                                                        : -ENOMEM;
 }
 
 static int
@@ -92,7 +89,7 @@ greet(struct sw_channel *channel, const struct sw_key_bytes *key)
     rc = rc < 0 ? rc : sw_receive_all(channel->fd, other, sizeof(*other), deadline_ns);
     if (rc == 0 && other->version != CHANNEL_VERSION)
         return -EPROTONOSUPPORT;
-    return rc < 0 ? rc : sign(key, hellos, sizeof(hellos), &channel->key);
+    return rc < 0 ? rc : derive_key(key, hellos, sizeof(hellos), &channel->key);
 }
 
 int
@@ -124,11 +121,27 @@ sw_channel_accept(struct sw_channel *channel, int fd, const struct sw_key_bytes 
     return greet(channel, key);
 }
 
+/* In place. The position is not sent: it is the nonce, and no two frames of a channel share one. */
 static int
-sign_frame(const struct sw_channel *channel, struct frame *frame, size_t length, uint64_t position)
+apply_cipher(const struct sw_channel *channel, struct frame *frame, uint64_t position,
+             bool encrypting)
 {
-    frame->position = htobe64(position);
-    return sign(&channel->key, &frame->position, sizeof(frame->position) + length, &frame->code);
+    const uint64_t nonce[2] = {htobe64(position)}; /* of which GCM takes 12 bytes */
+    EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
+    int count;
+    bool done =
+        cipher &&
+        EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), NULL, channel->key.bytes,
+                          (const unsigned char *)nonce, encrypting) &&
+        EVP_CipherUpdate(cipher, frame->text, &count, frame->text, (int)be32toh(frame->length)) &&
+        (encrypting ||
+         EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, sizeof(frame->tag), frame->tag) > 0) &&
+        EVP_CipherFinal_ex(cipher, frame->text + count, &count) > 0 &&
+        (!encrypting ||
+         EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, sizeof(frame->tag), frame->tag) > 0);
+
+    EVP_CIPHER_CTX_free(cipher);
+    return done ? 0 : cipher && !encrypting ? -EACCES : -ENOMEM;
 }
 
 int
@@ -141,14 +154,11 @@ sw_channel_send(struct sw_channel *channel, const json_t *message)
     if (!frame)
         return -ENOMEM;
 
-    json_dumpb(message, frame->text, length, JSON_COMPACT);
-    int rc = sign_frame(channel, frame, length, 2 * channel->sent++ + channel->accepted);
-    struct header header = {htobe32((uint32_t)length), frame->code};
-    char *start = frame->text - sizeof(header);
-
-    memcpy(start, &header, sizeof(header));
+    frame->length = htobe32((uint32_t)length);
+    json_dumpb(message, (char *)frame->text, length, JSON_COMPACT);
+    int rc = apply_cipher(channel, frame, 2 * channel->sent++ + channel->accepted, true);
     if (rc == 0)
-        rc = sw_send_all(channel->fd, start, sizeof(header) + length, sw_now_ns() + PROMPT_NS);
+        rc = sw_send_all(channel->fd, frame, sizeof(*frame) + length, sw_now_ns() + PROMPT_NS);
     free(frame);
     return rc;
 }
@@ -156,7 +166,7 @@ sw_channel_send(struct sw_channel *channel, const json_t *message)
 int
 sw_channel_receive(struct sw_channel *channel, uint64_t timeout_ns, json_t **message)
 {
-    struct header header;
+    struct frame header;
     int rc = sw_receive_all(channel->fd, &header, sizeof(header), sw_now_ns() + timeout_ns);
     if (rc < 0)
         return rc;
@@ -167,12 +177,11 @@ sw_channel_receive(struct sw_channel *channel, uint64_t timeout_ns, json_t **mes
     if (!frame)
         return -ENOMEM;
 
+    *frame = header;
     rc = sw_receive_all(channel->fd, frame->text, length, sw_now_ns() + PROMPT_NS);
     if (rc == 0)
-        rc = sign_frame(channel, frame, length, 2 * channel->received++ + !channel->accepted);
-    if (rc == 0 && CRYPTO_memcmp(&frame->code, &header.code, sizeof(header.code)) != 0)
-        rc = -EACCES;
-    if (rc == 0 && !(*message = json_loadb(frame->text, length, 0, NULL)))
+        rc = apply_cipher(channel, frame, 2 * channel->received++ + !channel->accepted, false);
+    if (rc == 0 && !(*message = json_loadb((const char *)frame->text, length, 0, NULL)))
         rc = -EBADMSG;
     free(frame);
     return rc;

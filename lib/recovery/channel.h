@@ -1,7 +1,8 @@
 /*
  * JSON messages over TCP between holders of a volume's key. Each side opens with the version and a
- * random number, and every message carries an HMAC over both, its direction and its position, so
- * neither side can be impersonated or replayed. Nothing is encrypted.
+ * random number, from which and the volume's key both derive the channel's key. Every message is
+ * encrypted and authenticated with that key, its direction and its position, so it cannot be read,
+ * forged or replayed.
  */
 #ifndef SW_CHANNEL_H
 #define SW_CHANNEL_H
