@@ -162,14 +162,21 @@ sw_piece_place(struct sw_gfid file, uint64_t piece, struct sw_place *place)
 }
 
 static int
+want_xattrs_and_sizes(dict_t *request)
+{
+    int rc = sw_want_xattrs(request);
+
+    rc = rc < 0 ? rc : dict_set_uint64(request, SW_SHARD_BLOCK_XATTR, 0);
+    return rc < 0 ? rc : dict_set_uint64(request, GF_XATTR_SHARD_FILE_SIZE, 0);
+}
+
+static int
 look_up(const struct sw_volume *volume, loc_t *loc, struct sw_found *found)
 {
     SW_AUTO_DICT *request = dict_new();
-    int rc = loc->inode ? sw_want_xattrs(request) : -ENOMEM;
+    int rc = loc->inode ? want_xattrs_and_sizes(request) : -ENOMEM;
 
     sw_found_clear(found);
-    rc = rc < 0 ? rc : dict_set_uint64(request, SW_SHARD_BLOCK_XATTR, 0);
-    rc = rc < 0 ? rc : dict_set_uint64(request, GF_XATTR_SHARD_FILE_SIZE, 0);
     rc = rc < 0 ? rc : syncop_lookup(volume->dht, loc, &found->stat, NULL, request, &found->xattrs);
     if (rc < 0)
         return rc;
@@ -194,6 +201,26 @@ sw_find(const struct sw_volume *volume, struct sw_gfid gfid, struct sw_found *fo
         if (rc < 0 || found->inode == loc.inode)
             return rc;
     }
+}
+
+int
+sw_find_even_unlinked(const struct sw_volume *volume, struct sw_gfid gfid, struct sw_found *found)
+{
+    int rc = sw_find(volume, gfid, found);
+    SW_AUTO_INODE *inode = sw_is_absence(rc) ? inode_find(volume->table, gfid.bytes) : NULL;
+    AUTO_FD *fd = inode ? fd_lookup(inode, 0) : NULL;
+    SW_AUTO_DICT *request = fd ? dict_new() : NULL;
+
+    if (want_xattrs_and_sizes(request) < 0)
+        return rc;
+    sw_found_clear(found);
+    if (syncop_fstat(volume->dht, fd, &found->stat, request, &found->xattrs) < 0 ||
+        found->stat.ia_nlink > 0)
+        return rc;
+    if (found->xattrs)
+        dict_del(found->xattrs, SW_SOURCE_XATTR);
+    found->inode = inode_ref(inode);
+    return 0;
 }
 
 int

@@ -84,6 +84,10 @@ int sw_find_in(const struct sw_volume *volume, inode_t *parent, const char *name
 int sw_find_place(const struct sw_volume *volume, const struct sw_place *place,
                   struct sw_found *found);
 
+/* Also finds a file that has no name but is open on this client. That one is no input any more. */
+int sw_find_even_unlinked(const struct sw_volume *volume, struct sw_gfid gfid,
+                          struct sw_found *found);
+
 /* Makes a file or directory with that gfid. The attributes are set in the same step. */
 int sw_create(const struct sw_volume *volume, inode_t *parent, const char *name, mode_t mode,
               struct sw_gfid gfid, dict_t *xattrs);

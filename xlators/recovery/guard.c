@@ -85,7 +85,7 @@ judge(const struct task *task, const struct sw_census *census, struct sw_gfid fi
         if (rc != -ENOENT) /* on EEXIST, shard looks the piece up again */
             return rc < 0 ? rc : json_object_get(known, "hole") ? 0 : -EEXIST;
     }
-    int rc = sw_find(&task->volume, file, &first);
+    int rc = sw_find_even_unlinked(&task->volume, file, &first);
     if (rc < 0)
         return -EIO;
 

@@ -180,7 +180,7 @@ node_is_home(const struct task *task, inode_t *inode)
 {
     SW_AUTO_FOUND found = {0};
 
-    if (sw_find(&task->volume, sw_gfid_from(inode->gfid), &found) < 0)
+    if (sw_find_even_unlinked(&task->volume, sw_gfid_from(inode->gfid), &found) < 0)
         return false;
     node_note_found(&found);
     return !sw_dict_has(found.xattrs, SW_UNFINISHED_XATTR);
