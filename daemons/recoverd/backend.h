@@ -7,6 +7,7 @@
 #define SW_BACKEND_H
 
 #include "daemons/recoverd/catalog.h"
+#include "lib/recovery/report.h"
 #include "lib/recovery/stamp.h"
 
 /* Bytes of a file. */
@@ -25,6 +26,9 @@ stripe_extent(const struct input *input, uint64_t stripe)
 }
 
 typedef void input_visitor(struct sw_gfid file, const struct sw_place *place);
+
+/* Returns whether the report has served, and is to be removed. */
+typedef bool report_visitor(const struct sw_report *report);
 
 struct backend {
     const char *targets; /* what it calls them */
@@ -66,12 +70,11 @@ struct backend {
     int (*restore_path)(const struct input *input); /* the directories that lead to it */
 
     /*
-     * Where clients report changes: those that they could not, as groups of files; and finding all
-     * inputs. Elsewhere these are NULL, and the inputs are looked at again from time to time.
+     * Where clients report changes: the reports that they have stored, of which each copy is
+     * visited; and finding all inputs. Both fail if they missed a target. Elsewhere these are NULL,
+     * and the inputs are looked at again from time to time.
      */
-    uint64_t (*untold)(void);
-    void (*clear_untold)(uint64_t groups);
-    bool (*is_untold)(uint64_t groups, struct sw_gfid file);
+    int (*each_report)(report_visitor *visit);
     int (*each_input)(input_visitor *visit);
 };
 

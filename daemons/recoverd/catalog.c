@@ -4,11 +4,10 @@
 
 #include <sqlite3.h>
 
-#define CATALOG_VERSION 1
-
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
-static const char schema[] =
+/* Each takes the catalog from the version that is its index to the next. */
+static const char *const upgrades[] = {
     "BEGIN;"
     "CREATE TABLE inputs (file BLOB PRIMARY KEY, record TEXT, owner INTEGER, size INTEGER,"
     " version TEXT, layout TEXT, problem TEXT, pieces BLOB, sums BLOB);"
@@ -16,8 +15,15 @@ static const char schema[] =
     " UNIQUE (parent, name));"
     "CREATE INDEX names_by_file ON names (file);"
     "CREATE INDEX names_by_parent ON names (parent, position);"
-    "PRAGMA user_version = " G_STRINGIFY(CATALOG_VERSION) ";"
-                                                          "COMMIT";
+    "PRAGMA user_version = 1;"
+    "COMMIT",
+
+    "BEGIN;"
+    "CREATE TABLE searches (wanted INTEGER);"
+    "INSERT INTO searches VALUES (1);"
+    "PRAGMA user_version = 2;"
+    "COMMIT",
+};
 
 static sqlite3 *database;
 static GMutex lock;
@@ -130,7 +136,7 @@ run(const char *sql, const struct sw_gfid *gfid)
 }
 
 bool
-catalog_open(const char *path, bool *is_new, GError **error)
+catalog_open(const char *path, GError **error)
 {
     /* The exclusive lock lasts, and keeps a second daemon out. */
     if (sqlite3_open(path, &database) != SQLITE_OK ||
@@ -143,10 +149,9 @@ catalog_open(const char *path, bool *is_new, GError **error)
                            ? "another spillway-recoverd is using it"
                            : sqlite3_errmsg(database));
     uint64_t version = run("PRAGMA user_version", NULL);
-    *is_new = version == 0;
-    if (*is_new)
-        check(sqlite3_exec(database, schema, NULL, NULL, NULL));
-    return version <= CATALOG_VERSION || sw_fail(error, "%s is of a newer Spillway", path);
+    for (uint64_t i = version; i < SW_COUNT(upgrades); i++)
+        check(sqlite3_exec(database, upgrades[i], NULL, NULL, NULL));
+    return version <= SW_COUNT(upgrades) || sw_fail(error, "%s is of a newer Spillway", path);
 }
 
 void
@@ -334,4 +339,30 @@ catalog_count(void)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
     return run("SELECT count(*) FROM inputs", NULL);
+}
+
+uint64_t
+catalog_searches_wanted(void)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    return run("SELECT wanted FROM searches", NULL);
+}
+
+void
+catalog_want_search(void)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    run("UPDATE searches SET wanted = wanted + 1", NULL);
+}
+
+void
+catalog_note_search(uint64_t settled)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    g_autoptr(sqlite3_stmt) statement = prepare("UPDATE searches SET wanted = wanted - ?", NULL);
+
+    check(sqlite3_bind_int64(statement, 1, (sqlite3_int64)settled));
+    step(statement);
 }

@@ -35,8 +35,7 @@ int input_find_place(const struct input *input, const struct sw_place *place);
 /* For messages. The caller frees it. */
 char *input_name(const struct input *input);
 
-/* `is_new` is set if there was no catalog. */
-bool catalog_open(const char *path, bool *is_new, GError **error);
+bool catalog_open(const char *path, GError **error);
 void catalog_close(void);
 
 /* A failure of the database ends the daemon: clients then wait, rather than get a wrong answer. */
@@ -52,5 +51,13 @@ json_t *catalog_list(struct sw_gfid directory, uint64_t after);
 /* The gfids of all inputs, or of those that still have to be read back. */
 GArray *catalog_files(bool unchecked);
 uint64_t catalog_count(void);
+
+/*
+ * How often a search of the volume has been asked for; a new catalog asks for one. A complete
+ * search settles the number that it began with, and leaves those that came meanwhile.
+ */
+uint64_t catalog_searches_wanted(void);
+void catalog_want_search(void);
+void catalog_note_search(uint64_t settled);
 
 #endif

@@ -10,6 +10,7 @@
 #define SECOND_LOOK_NS (2 * SW_SECOND_NS)
 
 #define REVIEW_NS (3600 * SW_SECOND_NS)
+#define FAILED_SEARCH_NS (60 * SW_SECOND_NS) /* until it is tried again */
 
 /* What the crawler looks at. */
 enum reach {
@@ -27,6 +28,7 @@ static GMutex locks[LOCKS];
 static GThreadPool *checkers;
 static GThreadPool *crawler;
 static GAsyncQueue *second_looks;
+static _Atomic uint64_t next_search_ns; /* never, while one is under way */
 
 static GMutexLocker *
 lock_file(struct sw_gfid file)
@@ -101,8 +103,8 @@ is_settled(void)
     return recoverd.backend->count(&census) == 0 && sw_census_is_settled(&census);
 }
 
-void
-inputs_refresh(struct sw_gfid file, const struct sw_place *hint, bool changed)
+bool
+inputs_refresh(struct sw_gfid file, const struct sw_place *hint, enum input_news news)
 {
     g_autoptr(GMutexLocker) locker = lock_file(file);
     g_autoptr(input_t) old = catalog_get(file);
@@ -112,13 +114,24 @@ inputs_refresh(struct sw_gfid file, const struct sw_place *hint, bool changed)
         g_array_append_vals(input->places, old->places->data, old->places->len);
     int rc = recoverd.backend->look(input, hint);
     if (rc == 0) {
-        judge(input, old, changed);
+        judge(input, old, news != INPUT_NO_NEWS);
         store(input);
         if (!input->sums && !input->problem)
             g_thread_pool_push(checkers, g_memdup2(&file, sizeof(file)), NULL);
-    } else if (old && (rc == -ENODATA || changed || (rc != -ENOTCONN && is_settled()))) {
-        forget(old);
+        return true;
     }
+
+    bool gone = rc == -ENODATA || ((old || news) && rc != -ENOTCONN && is_settled());
+    if (!gone && news == INPUT_CHANGED) {
+        g_autofree char *name = old ? input_name(old) : NULL;
+
+        inputs_want_search();
+        if (name)
+            g_message("giving up %s, which may have changed and cannot be found", name);
+    }
+    if (old && (gone || news == INPUT_CHANGED))
+        forget(old);
+    return gone;
 }
 
 static GBytes *
@@ -159,7 +172,7 @@ check(gpointer item, gpointer unused)
     input->pieces = g_steal_pointer(&read->pieces);
     input->problem = g_steal_pointer(&read->problem);
     store(input);
-    if (input->sums && recoverd.backend->untold)
+    if (input->sums && recoverd.backend->each_report)
         g_async_queue_push(
             second_looks,
             g_memdup2(&(struct look){*file, sw_now_ns() + SECOND_LOOK_NS}, sizeof(struct look)));
@@ -171,7 +184,30 @@ visit(struct sw_gfid file, const struct sw_place *place)
     struct sw_gfid known;
 
     if (!catalog_find(place, &known) || !sw_gfid_equal(known, file))
-        inputs_refresh(file, place, false);
+        inputs_refresh(file, place, INPUT_NO_NEWS);
+}
+
+static bool
+has_all_targets(void)
+{
+    struct sw_census census;
+
+    return recoverd.backend->count(&census) == 0 && census.down == 0;
+}
+
+static void
+search(void)
+{
+    uint64_t wanted = catalog_searches_wanted();
+    bool complete = has_all_targets();
+    int rc = recoverd.backend->each_input(visit);
+
+    if (rc < 0 && !recoverd_is_stopping())
+        g_warning("some inputs may not be protected: cannot search the volume: %s",
+                  g_strerror(-rc));
+    if (rc == 0 && complete && has_all_targets())
+        catalog_note_search(wanted);
+    next_search_ns = sw_now_ns() + (rc < 0 ? FAILED_SEARCH_NS : 0);
 }
 
 static void
@@ -181,19 +217,16 @@ crawl(gpointer item, gpointer unused)
     g_autoptr(GArray) files = catalog_files(reach != CATALOG);
 
     for (guint i = 0; i < files->len && !recoverd_is_stopping(); i++)
-        inputs_refresh(g_array_index(files, struct sw_gfid, i), NULL, false);
-    int rc =
-        reach == VOLUME && recoverd.backend->each_input ? recoverd.backend->each_input(visit) : 0;
-    if (rc < 0 && !recoverd_is_stopping())
-        g_warning("some inputs may not be protected: cannot search the volume: %s",
-                  g_strerror(-rc));
+        inputs_refresh(g_array_index(files, struct sw_gfid, i), NULL, INPUT_NO_NEWS);
+    if (reach == VOLUME)
+        search();
 }
 
 void
-inputs_crawl(void)
+inputs_want_search(void)
 {
-    if (g_thread_pool_unprocessed(crawler) < 2)
-        g_thread_pool_push(crawler, GINT_TO_POINTER(VOLUME), NULL);
+    if (recoverd.backend->each_input)
+        catalog_want_search();
 }
 
 void
@@ -203,51 +236,34 @@ inputs_check_all(void)
         g_thread_pool_push(crawler, GINT_TO_POINTER(UNCHECKED), NULL);
 }
 
-/* A flag does not say which file of its group changed, so one that is lost cannot be trusted. */
+/* While a target is down, one search finds what it can, and the next waits for all of them. */
 static void
-refresh_untold(uint64_t groups)
+tend_search(bool all_up)
 {
-    g_autoptr(GArray) files = catalog_files(false);
+    static bool searched_in_part;
 
-    for (guint i = 0; i < files->len; i++) {
-        struct sw_gfid file = g_array_index(files, struct sw_gfid, i);
-        g_autoptr(input_t) old =
-            recoverd.backend->is_untold(groups, file) ? catalog_get(file) : NULL;
-        if (!old)
-            continue;
-
-        inputs_refresh(file, NULL, true);
-        g_autoptr(input_t) kept = catalog_get(file);
-        g_autofree char *name = input_name(old);
-        if (!kept)
-            g_message("giving up %s, which may have changed unreported", name);
-    }
+    if (sw_now_ns() < next_search_ns || (searched_in_part && !all_up) ||
+        catalog_searches_wanted() == 0)
+        return;
+    searched_in_part = !all_up;
+    next_search_ns = UINT64_MAX;
+    g_thread_pool_push(crawler, GINT_TO_POINTER(VOLUME), NULL);
 }
 
 void
 inputs_tend(bool all_up)
 {
     static uint64_t reviewed_ns;
-    static bool searched_in_part; /* without the targets that were down */
-    uint64_t groups = recoverd.backend->untold ? recoverd.backend->untold() : 0;
     struct look *look;
 
-    if (!recoverd.backend->untold && (!reviewed_ns || sw_now_ns() - reviewed_ns > REVIEW_NS)) {
+    if (recoverd.backend->each_input) {
+        tend_search(all_up);
+    } else if (!reviewed_ns || sw_now_ns() - reviewed_ns > REVIEW_NS) {
         reviewed_ns = sw_now_ns();
         g_thread_pool_push(crawler, GINT_TO_POINTER(CATALOG), NULL);
     }
-    /* Before clearing, in case of a crash; and after, in case a flag was set again meanwhile. */
-    if (groups) {
-        refresh_untold(groups);
-        recoverd.backend->clear_untold(groups);
-        refresh_untold(groups);
-    }
-    if (groups || (searched_in_part && all_up)) {
-        searched_in_part = !all_up;
-        inputs_crawl();
-    }
     while ((look = g_async_queue_try_pop(second_looks)) && look->due_ns <= sw_now_ns()) {
-        inputs_refresh(look->file, NULL, false);
+        inputs_refresh(look->file, NULL, INPUT_NO_NEWS);
         g_free(look);
     }
     if (look)

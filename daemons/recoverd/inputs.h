@@ -7,21 +7,30 @@
 void inputs_start(void);
 void inputs_stop(void);
 
+/* What a client has said of a file. It has vouched for the bytes unless it marked the file. */
+enum input_news {
+    INPUT_NO_NEWS,
+    INPUT_CHANGING, /* the caller has no answer yet, so the old state is still a true one */
+    INPUT_CHANGED,  /* if the file cannot be seen, what is known of it is no longer of use */
+};
+
 /*
- * Looks at the file again. `changed` says that a client has altered it, so that if it cannot be
- * seen, what is known of it is no longer of use. The hint, or NULL, may be a new name of it.
+ * Looks at the file again. The hint, or NULL, may be a new name of it. Returns false if the file is
+ * out of reach, and so may or may not exist.
  */
-void inputs_refresh(struct sw_gfid file, const struct sw_place *hint, bool changed);
+bool inputs_refresh(struct sw_gfid file, const struct sw_place *hint, enum input_news news);
 void inputs_forget(struct sw_gfid file);
 
 /* Takes a name from a lost file, and with the last one forgets it. */
 void inputs_unname(struct sw_gfid file, const struct sw_place *place);
 
-/* In the background: finds the inputs that are not in the catalog, or have no checksums. */
-void inputs_crawl(void);
+/* Has the volume searched for inputs that are not in the catalog, even after a restart. */
+void inputs_want_search(void);
+
+/* In the background: reads the inputs that have no checksums. */
 void inputs_check_all(void);
 
-/* From the patrol: acts on the clients' flags, and takes the second look at new inputs. */
+/* From the patrol: starts searches, and takes the second look at new inputs. */
 void inputs_tend(bool all_up);
 
 #endif

@@ -25,22 +25,20 @@ await_signal(const sigset_t *signals)
 }
 
 static bool
-open_catalog(const char *name, bool *is_new, GError **error)
+open_catalog(const char *name, GError **error)
 {
     const char *directory = recoverd.config.recovery_state;
     g_autofree char *path = g_strdup_printf("%s/%s.catalog", directory, name);
 
     if (g_mkdir_with_parents(directory, S_IRWXU) < 0)
         return sw_fail(error, "cannot make %s: %s", directory, g_strerror(errno));
-    return catalog_open(path, is_new, error);
+    return catalog_open(path, error);
 }
 
 static bool
 coordinate(const char *name, const struct sw_stamp *stamp, const sigset_t *signals, GError **error)
 {
-    bool is_new = false;
-
-    if (!open_catalog(name, &is_new, error))
+    if (!open_catalog(name, error))
         return false;
     board_start();
     inputs_start();
@@ -48,8 +46,6 @@ coordinate(const char *name, const struct sw_stamp *stamp, const sigset_t *signa
     if (recoverd.backend->begin)
         recoverd.backend->begin();
     patrol_start(stamp);
-    if (is_new)
-        inputs_crawl();
     crew_start();
     server_start(recoverd.backend->answer);
     await_signal(signals);

@@ -1,5 +1,6 @@
 #include "daemons/recoverd/patrol.h"
 
+#include "daemons/recoverd/changes.h"
 #include "daemons/recoverd/fetcher.h"
 #include "daemons/recoverd/inputs.h"
 #include "daemons/recoverd/recovery.h"
@@ -154,6 +155,7 @@ make_round(void)
     fetchers_tend();
     if (!coordinates)
         return false;
+    changes_tend();
     inputs_tend(census.down == 0);
     if (!swept_ns || sw_now_ns() - swept_ns > SWEEP_NS) {
         swept_ns = sw_now_ns();
@@ -187,5 +189,6 @@ void
 patrol_stop(void)
 {
     g_thread_join(thread);
+    changes_stop();
     g_clear_pointer(&unseen, g_array_unref);
 }

@@ -3,6 +3,7 @@
  *
  *   catalog    what is known of each input, kept on this node so that it outlives any brick
  *   inputs     keeps the catalog true, and reads new inputs back for their checksums
+ *   changes    acts on the reports that clients have left on the bricks
  *   recovery   one for each damaged input: its stripes' states, and the readers that wait
  *   crew       threads that probe and fetch, fairly between files
  *   fetcher    processes that read sources as the files' owners

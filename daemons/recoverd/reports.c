@@ -18,7 +18,7 @@ find_input(const json_t *request)
     if (input)
         return input;
     bool named = sw_place_from_json(json_object_get(request, "place"), &place) == 0;
-    inputs_refresh(file, named ? &place : NULL, false);
+    inputs_refresh(file, named ? &place : NULL, INPUT_NO_NEWS);
     return catalog_get(file);
 }
 

@@ -199,7 +199,7 @@ changed(const json_t *request)
     struct sw_place place;
     bool named = sw_place_from_json(json_object_get(request, "place"), &place) == 0;
 
-    inputs_refresh(sw_json_gfid(request, "file"), named ? &place : NULL, true);
+    inputs_refresh(sw_json_gfid(request, "file"), named ? &place : NULL, INPUT_CHANGED);
     return json_object();
 }
 

@@ -103,7 +103,35 @@ logged() {
 }
 
 no_stand_ins() {
-    [[ -z $(find /run/lab/brick?/data/.spillway-recovery -type f) ]]
+    [[ -z $(find /run/lab/brick?/data/.spillway-recovery -type f ! -name 'report.*') ]]
+}
+
+# no_reports GFID: on the bricks that are up.
+no_reports() {
+    local brick
+    for brick in 0 1 2 3; do
+        ! is_up $brick || ! getfattr -Rd -m report "/run/lab/brick$brick/data/.spillway-recovery" 2>&1 |
+            grep "$1" || return
+    done
+}
+
+# grows_unlinked NAME COMMAND...: the file is opened and unlinked, the command is run, and the file
+# is then lengthened and read to its end a few times.
+grows_unlinked() {
+    python3 - "$M/$1" "${@:2}" <<-'END'
+		import os, subprocess, sys
+		expected = open(sys.argv[1], "rb").read()
+		fd = os.open(sys.argv[1], os.O_RDWR | os.O_SYNC)
+		os.fsync(fd)  # so that the client really opens it
+		os.unlink(sys.argv[1])
+		subprocess.run(sys.argv[2:], check=True)
+		for size in 10, 700_000, 700_000:
+		    more = os.urandom(size)
+		    assert os.pwrite(fd, more, len(expected)) == size
+		    expected += more
+		    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
+		    assert os.pread(fd, 8 << 20, 0) == expected
+	END
 }
 
 is_restored() {

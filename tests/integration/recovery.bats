@@ -235,6 +235,15 @@ piece_count() {
     cmp "$M2/sparse" <(head -c 5M /dev/zero)
 }
 
+@test "a file that is open and unlinked grows by new shards, also after another brick was emptied" {
+    local brick
+    stage input 1000
+    grows_unlinked input true
+    echo bytes >"$M/f"
+    brick=$((($(home_of f) + 1) % 4))
+    grows_unlinked f sh -c "lab wipe brick $brick && lab start brick $brick"
+}
+
 @test "a sparse input keeps its holes, and they are not fetched" {
     truncate -s 20M "$S/f" "$M/f"
     for file in "$S/f" "$M/f"; do
@@ -314,7 +323,59 @@ piece_count() {
     eventually holds '.recovery.inputs == 1'
 }
 
-@test "a lost input that may have changed unheard is given up until its brick is back" {
+@test "a change that the coordinator missed costs no other input" {
+    local changed lost brick
+    mkdir "$S/d"
+    for lost in {0..64}; do echo "$lost" >"$S/d/$lost"; done
+    spillway stage-in "$S/d" "$M/d"
+    # Two whose gfids end alike, so that nothing short of the whole gfid tells them apart.
+    read -r changed lost < <(for lost in {0..64}; do
+        echo "$((16#$(gfid_of "$M/d/$lost" | tail -c 2) % 64)) $lost"
+    done | awk '$1 in seen { print seen[$1], $2 } { seen[$1] = $2 }')
+    brick=$(home_of "d/$lost")
+    lab kill recoverd
+    chmod 600 "$M/d/$changed"
+    lab kill brick "$brick"
+    lab start recoverd
+    intact "d/$lost"
+}
+
+@test "a lost input that changed unheard is given up until its brick is back, across a restart" {
+    local brick gfid
+    stage f 3M
+    brick=$(home_of f)
+    gfid=$(gfid_of "$M2/f")
+    no_reports "$gfid"
+    lab kill recoverd
+    chmod 600 "$M/f"
+    run ! no_reports "$gfid"
+    lab kill brick "$brick"
+    lab start recoverd
+    eventually logged ' f .* may have changed'
+    holds '.recovery.inputs == 0'
+    eventually no_reports "$gfid"
+    lab kill recoverd
+    lab start recoverd
+    lab start brick "$brick"
+    eventually holds '.recovery.inputs == 1'
+}
+
+@test "a change is noticed though its client dies before it can report it" {
+    stage f 3M
+    kill -STOP "$(</run/lab/recoverd.pid)"
+    mv "$M/f" "$M/renamed-unheard" 3>&- &
+    is_renamed() { [[ -z $(on_brick "$M/f") ]]; }
+    eventually is_renamed
+    lab remount
+    wait $! || true
+    lab kill recoverd
+    lab start recoverd
+    eventually grep -qa renamed-unheard /run/lab/state/*
+    lose_home_of renamed-unheard
+    cmp "$M2/renamed-unheard" "$S/f"
+}
+
+@test "a flag for a group of files, as earlier clients left it, is honoured" {
     local brick gfid
     stage f 3M
     brick=$(home_of f)
@@ -399,7 +460,7 @@ piece_count() {
 		import socket, struct, sys
 		with socket.create_connection(("spillway-lab", int(sys.argv[1]))) as link:
 		    text = b'{"op":"status"}'
-		    link.sendall(b"\1" + bytes(16) + struct.pack("!I", len(text)) + bytes(32) + text)
+		    link.sendall(b"\2" + bytes(16) + struct.pack("!I", len(text)) + bytes(16) + text)
 		    assert len(link.makefile("rb").read()) == 17, "it sent more than its greeting"
 	END
     logged 'not signed with'

@@ -78,3 +78,13 @@ while time.monotonic() < end:
 assert os.wait()[1] == 0
 PYTHON
 }
+
+@test "an input that is open and unlinked can grow" {
+    stage f 1000
+    grows_unlinked f true
+}
+
+@test "a file that is open and unlinked can grow while another brick is down" {
+    echo bytes >"$M/f"
+    grows_unlinked f lab kill brick $((($(home_of f) + 1) % 4))
+}

@@ -1,5 +1,6 @@
 #include "lib/base/io.h"
 #include "lib/policy/order.h"
+#include "lib/recovery/report.h"
 #include "lib/recovery/stamp.h"
 #include "tests/unit/unit.h"
 
@@ -121,6 +122,31 @@ only_a_brick_that_has_lost_its_stamp_begins_an_epoch(void **state)
     }
 }
 
+static void
+a_report_reads_back_and_a_cut_or_newer_one_does_not(void **state)
+{
+    struct sw_report report = {.id = UINT64_MAX, .done = true, .file = {{7}}};
+    char text[SW_REPORT_TEXT_SIZE];
+    char name[NAME_MAX + 1] = "";
+    struct sw_report again;
+
+    sw_report_format(&report, text);
+    assert_int_equal(sw_report_parse(text, &again), 0);
+    assert_true(again.id == report.id && again.done && sw_gfid_equal(again.file, report.file));
+    assert_string_equal(again.place.name, "");
+    for (size_t length = strlen(text); length-- > 0;) {
+        text[length] = '\0';
+        assert_int_equal(sw_report_parse(text, &again), -EPROTO);
+    }
+
+    assert_int_equal(sw_place_set(&report.place, sw_root_gfid, memset(name, ' ', NAME_MAX)), 0);
+    sw_report_format(&report, text);
+    assert_int_equal(sw_report_parse(text, &again), 0);
+    assert_memory_equal(&again.place, &report.place, sizeof(report.place));
+    text[0] = '2';
+    assert_int_equal(sw_report_parse(text, &again), -EPROTO);
+}
+
 /* What a new channel makes of those bytes. */
 static int
 deliver(const struct sw_channel *receiver, const char *bytes, size_t length)
@@ -141,7 +167,7 @@ deliver(const struct sw_channel *receiver, const char *bytes, size_t length)
 }
 
 static void
-a_message_that_is_altered_replayed_or_reflected_is_refused(void **state)
+a_message_cannot_be_read_altered_replayed_or_reflected(void **state)
 {
     const struct sw_channel server = {.accepted = true, .key = {{1}}};
     json_t *message = json_pack("{ss}", "op", "find");
@@ -155,6 +181,7 @@ a_message_that_is_altered_replayed_or_reflected_is_refused(void **state)
     sw_close(&fds[0]);
     sw_close(&fds[1]);
 
+    assert_null(memmem(bytes, length, "find", 4));
     assert_int_equal(deliver(&server, bytes, length), 0);
     assert_int_equal(deliver(&(struct sw_channel){.accepted = true, .key = {{2}}}, bytes, length),
                      -EACCES);
@@ -178,7 +205,8 @@ main(void)
         cmocka_unit_test(a_job_is_requeued_only_if_waiting_is_worse),
         cmocka_unit_test(a_stamp_reads_back_and_a_cut_or_newer_one_does_not),
         cmocka_unit_test(only_a_brick_that_has_lost_its_stamp_begins_an_epoch),
-        cmocka_unit_test(a_message_that_is_altered_replayed_or_reflected_is_refused),
+        cmocka_unit_test(a_report_reads_back_and_a_cut_or_newer_one_does_not),
+        cmocka_unit_test(a_message_cannot_be_read_altered_replayed_or_reflected),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,15 +1,22 @@
 /*
  * The coordinator answers for an input once its first piece is gone, so it must hear of every
- * change before the caller does. If it cannot be reached, a flag on the bricks makes it look for
- * itself.
+ * change before the caller does. If it cannot be reached, the report is stored on the bricks for
+ * it. lib/recovery/report.h has the two kinds.
  */
+#include "lib/gluster/reports.h"
 #include "xlators/recovery/tasks.h"
+
+#define RETRY_NS (200 * SW_MILLISECOND_NS)
+
+struct change {
+    struct sw_report report;
+    struct sw_report_copy begun;
+};
 
 /* Kept in frame->local while the call is under way. */
 struct news {
-    struct sw_gfid files[2];
+    struct change changes[2];
     size_t count;
-    struct sw_place place; /* the first file's name, if that is known */
 };
 
 bool
@@ -36,34 +43,101 @@ is_input(const struct task *task, inode_t *first)
         rc == 0 && sw_get_text(task->volume.dht, first, SW_MODIFIED_XATTR, text, sizeof(text)) != 0;
 
     if (rc < 0 && rc != -ENODATA)
-        return node_may_be_input(task, sw_gfid_from(first->gfid));
+        return node_is_home(task, first) ? node_of(first).input
+                                         : node_may_be_input(task, sw_gfid_from(first->gfid));
     node_set_input(first, input, asked_ns);
     return input;
 }
 
-static int
-flag(const struct task *task, struct sw_gfid file)
+/* A coordinator that has never run begins by searching the volume. */
+static bool
+has_coordinator(const struct task *task)
 {
-    return census_recent(task).stamped == 0 ? 0 : sw_untold_flag(&task->volume, file);
+    return census_recent(task).stamp.port > 0;
 }
 
+/* Returns once the coordinator or a brick has the report, and tries for as long as readers wait. */
+static int
+report_done(const struct task *task, struct sw_report report)
+{
+    uint64_t began_ns = sw_now_ns();
+
+    report.id = sw_random_id();
+    report.done = true;
+    while (has_coordinator(task)) {
+        json_t *request = coordinator_request("changed", report.file);
+
+        json_object_set_new(request, "place", sw_json_place(&report.place));
+        if (coordinator_try(task, request, NULL) == 0 ||
+            sw_report_store_everywhere(&task->volume, &report) == 0)
+            break;
+        if (task->recovery->stopping ||
+            sw_now_ns() - began_ns > census_recent(task).stamp.patience_ns) {
+            gf_log(task->recovery->xlator->name, GF_LOG_ERROR,
+                   "neither spillway-recoverd nor a brick takes the report of a change to %s",
+                   sw_gfid_text(report.file).text);
+            return -EIO;
+        }
+        (void)nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
+    }
+    return 0;
+}
+
+/* The call goes on even if no brick takes this report, since its caller has been promised nothing.
+ */
+static struct change
+begin_change(const struct task *task, inode_t *inode, const struct sw_place *place)
+{
+    struct change change = {
+        {.id = sw_random_id(), .file = sw_gfid_from(inode->gfid), .place = *place}};
+
+    if (has_coordinator(task))
+        change.begun = sw_report_store(&task->volume, &change.report);
+    return change;
+}
+
+/* A call that lost its brick on the way may have been carried out, so its report stays. */
+static int
+end_change(const struct task *task, const struct change *change, int outcome)
+{
+    int rc = outcome < 0 ? outcome : report_done(task, change->report);
+
+    if (outcome < 0 ? outcome != -ENOTCONN : rc == 0)
+        sw_report_remove(&task->volume, &change->begun);
+    return rc;
+}
+
+/*
+ * Other clients write as soon as they see the mark, so it is reported before it is made. It is
+ * reported again afterwards, since the coordinator may have looked at the file in between.
+ */
 static int
 disown(const struct task *task, inode_t *first)
 {
-    struct sw_gfid file = sw_gfid_from(first->gfid);
-    int rc = coordinator_try(task, coordinator_request("changing", file), NULL);
-    bool untold = rc == -ESRCH;
+    struct sw_report report = {.file = sw_gfid_from(first->gfid)};
+    int rc = coordinator_try(task, coordinator_request("changing", report.file), NULL);
 
-    rc = untold ? flag(task, file) : rc;
-    if (rc == 0 && !node_is_home(task, first)) {
+    if (rc < 0 && rc != -ESRCH)
+        return rc;
+    if (!node_is_home(task, first)) {
+        struct sw_census census = census_recent(task);
+
+        if (rc < 0 && !sw_census_is_settled(&census))
+            return -ENOTCONN; /* it may be lost, and only the coordinator can give it up */
         node_set_input(first, false, sw_now_ns());
         return -ESTALE;
     }
-    rc = rc < 0 ? rc : sw_set_text(task->volume.dht, first, SW_MODIFIED_XATTR, "1");
+    node_place(first, &report.place);
+    rc = rc < 0 ? report_done(task, report) : 0;
     if (rc < 0)
         return rc;
-    node_set_input(first, false, sw_now_ns());
-    return untold ? flag(task, file) : 0; /* again: it may have looked too soon */
+
+    struct change change = begin_change(task, first, &report.place);
+    int marked = sw_set_text(task->volume.dht, first, SW_MODIFIED_XATTR, "1");
+    rc = end_change(task, &change, 0); /* without the mark, that has it taken in again */
+    if (marked == 0)
+        node_set_input(first, false, sw_now_ns());
+    return marked < 0 ? marked : rc;
 }
 
 /* Shard notes a truncated file's size before it tries. A lookup through it corrects that. */
@@ -162,45 +236,54 @@ changes_before_names(struct task *task)
         return;
     }
 
-    struct news news = {.files = {sw_gfid_from(inode->gfid)}};
+    struct sw_place place = {0};
     bool records = changes_record(args->name, args->xattr);
     const loc_t *named = args->loc2.parent ? &args->loc2 : &args->loc;
     if (named->parent && named->name)
-        (void)sw_place_set(&news.place, sw_gfid_from(named->parent->gfid), named->name);
+        (void)sw_place_set(&place, sw_gfid_from(named->parent->gfid), named->name);
     else
-        node_place(inode, &news.place);
+        node_place(inode, &place);
 
-    int rc = IA_ISREG(inode->ia_type) ? bring_home(task, inode, &news.place) : 0;
+    int rc = IA_ISREG(inode->ia_type) ? bring_home(task, inode, &place) : 0;
     if (rc > 0) {
         TASK_UNWIND(task, unlink, 0, 0, &(struct iatt){0}, &(struct iatt){0}, NULL);
         return;
     }
     rc = rc < 0 || !records ? rc : check_owner(task, inode);
-    news.count = rc == 0 && IA_ISREG(inode->ia_type) && (records || is_input(task, inode));
-    if (task->stub->fop == GF_FOP_RENAME && !changes_are_free(args->loc2.inode) &&
-        is_input(task, args->loc2.inode))
-        news.files[news.count++] = sw_gfid_from(args->loc2.inode->gfid);
+    bool concerns = rc == 0 && IA_ISREG(inode->ia_type) && (records || is_input(task, inode));
+    bool replaces = rc == 0 && task->stub->fop == GF_FOP_RENAME &&
+                    !changes_are_free(args->loc2.inode) && is_input(task, args->loc2.inode);
+    if (!concerns && !replaces) {
+        task_conclude(task, rc);
+        return;
+    }
 
-    struct news *kept = rc == 0 && news.count > 0 ? malloc(sizeof(news)) : NULL;
-    if (kept)
-        task->stub->frame->local = memcpy(kept, &news, sizeof(news));
-    task_conclude(task, rc == 0 && news.count > 0 && !kept ? -ENOMEM : rc);
+    struct news *news = calloc(1, sizeof(*news));
+    if (news && concerns)
+        news->changes[news->count++] = begin_change(task, inode, &place);
+    if (news && replaces)
+        news->changes[news->count++] = begin_change(task, args->loc2.inode, &place);
+    task->stub->frame->local = news;
+    task_conclude(task, news ? 0 : -ENOMEM);
 }
 
 void
 changes_after_names(struct task *task)
 {
     struct news *news = task->stub->frame->local;
+    default_args_cbk_t *reply = &task->stub->args_cbk;
+    int outcome = reply->op_ret < 0 ? -reply->op_errno : 0;
 
     task->stub->frame->local = NULL;
-    for (size_t i = 0; i < news->count && task->stub->args_cbk.op_ret >= 0; i++) {
-        json_t *request = coordinator_request("changed", news->files[i]);
-        SW_AUTO_INODE *inode = inode_find(task->volume.table, news->files[i].bytes);
+    for (size_t i = 0; i < news->count; i++) {
+        SW_AUTO_INODE *inode = inode_find(task->volume.table, news->changes[i].report.file.bytes);
+        int rc = end_change(task, &news->changes[i], outcome);
 
-        json_object_set_new(request, "place", sw_json_place(&news->place));
-        if (coordinator_try(task, request, NULL) < 0)
-            (void)flag(task, news->files[i]);
-        if (inode)
+        if (rc < 0) {
+            reply->op_ret = -1;
+            reply->op_errno = -rc;
+        }
+        if (inode && outcome == 0)
             (void)is_input(task, inode);
     }
     free(news);

@@ -37,19 +37,17 @@ gluster_leave(struct visit *visit)
 }
 
 int
-gluster_each_entry(const struct sw_volume *volume, struct sw_gfid directory, entry_visitor *visit,
-                   void *context)
+gluster_list(const struct sw_volume *volume, inode_t *directory, entry_visitor *visit,
+             void *context)
 {
-    SW_AUTO_FOUND found = {0};
     SW_AUTO_LOC loc = {0};
     SW_AUTO_DICT *request = dict_new();
     int rc = sw_want_xattrs(request);
 
-    rc = rc < 0 ? rc : sw_find(volume, directory, &found);
-    fd_t *fd = rc < 0 ? NULL : fd_create(found.inode, 0);
+    fd_t *fd = rc < 0 || !directory ? NULL : fd_create(directory, 0);
     if (!fd)
         return rc < 0 ? rc : -ENOMEM;
-    sw_loc_of(found.inode, &loc);
+    sw_loc_of(directory, &loc);
     rc = MIN(syncop_opendir(volume->dht, &loc, fd, NULL, NULL), 0);
     for (off_t offset = 0; rc == 0;) {
         gf_dirent_t entries;
@@ -62,7 +60,7 @@ gluster_each_entry(const struct sw_volume *volume, struct sw_gfid directory, ent
         list_for_each_entry (entry, &entries.list, list) {
             offset = (off_t)entry->d_off;
             if (rc == 0 && !sw_is_dot_entry(entry))
-                rc = visit(volume, found.inode, entry, context);
+                rc = visit(volume, directory, entry, context);
         }
         gf_dirent_free(&entries);
         if (count <= 0)
@@ -70,6 +68,16 @@ gluster_each_entry(const struct sw_volume *volume, struct sw_gfid directory, ent
     }
     fd_unref(fd);
     return rc;
+}
+
+int
+gluster_each_entry(const struct sw_volume *volume, struct sw_gfid directory, entry_visitor *visit,
+                   void *context)
+{
+    SW_AUTO_FOUND found = {0};
+    int rc = sw_find(volume, directory, &found);
+
+    return rc < 0 ? rc : gluster_list(volume, found.inode, visit, context);
 }
 
 static bool
@@ -122,26 +130,6 @@ announce(const struct sw_stamp *stamp)
     return sw_stamps_write(volume, stamp);
 }
 
-static uint64_t
-untold(void)
-{
-    VISIT_VOLUME();
-    return sw_untold_read(volume);
-}
-
-static void
-clear_untold(uint64_t groups)
-{
-    VISIT_VOLUME();
-    sw_untold_clear(volume, groups);
-}
-
-static bool
-is_untold(uint64_t groups, struct sw_gfid file)
-{
-    return groups >> sw_untold_group(file) & 1;
-}
-
 const struct backend gluster_backend = {
     .targets = "bricks",
     .answer = requests_answer,
@@ -163,8 +151,6 @@ const struct backend gluster_backend = {
     .abandon = restore_abandon,
     .list_stand_ins = stand_in_list,
     .discard = stand_in_discard,
-    .untold = untold,
-    .clear_untold = clear_untold,
-    .is_untold = is_untold,
+    .each_report = reports_each,
     .each_input = layout_each_input,
 };

@@ -23,6 +23,8 @@ void gluster_leave(struct visit *visit);
 /* Calls `visit` for each entry but . and .., until it returns other than zero. */
 typedef int entry_visitor(const struct sw_volume *volume, inode_t *directory,
                           const gf_dirent_t *entry, void *context);
+int gluster_list(const struct sw_volume *volume, inode_t *directory, entry_visitor *visit,
+                 void *context);
 int gluster_each_entry(const struct sw_volume *volume, struct sw_gfid directory,
                        entry_visitor *visit, void *context);
 
@@ -44,6 +46,9 @@ int stand_in_read(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe,
                   size_t length);
 int stand_in_list(GArray *pairs);
 int stand_in_discard(struct sw_gfid file, struct sw_gfid stand_in);
+
+/* reports.c */
+int reports_each(report_visitor *visit);
 
 /* restore.c */
 int restore_piece(const struct input *input, uint64_t piece, struct sw_gfid stand_in);

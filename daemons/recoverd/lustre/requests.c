@@ -152,7 +152,7 @@ catch_up(struct sw_gfid file)
     g_mutex_unlock(&board.lock);
     if (under_way)
         return;
-    inputs_refresh(file, NULL, false);
+    inputs_refresh(file, NULL, INPUT_NO_NEWS);
 
     g_autoptr(input_t) input = was_whole ? recovery_input(recovery) : NULL;
     if (input && recoverd.backend->is_lost(input, ALL_OBJECTS) != 0) {
