@@ -214,8 +214,11 @@ sw_find_even_unlinked(const struct sw_volume *volume, struct sw_gfid gfid, struc
     if (want_xattrs_and_sizes(request) < 0)
         return rc;
     sw_found_clear(found);
+    found->stat = (struct iatt){0};
+    /* When distribute cannot open the file again, it fails with no errno, which looks like success.
+     */
     if (syncop_fstat(volume->dht, fd, &found->stat, request, &found->xattrs) < 0 ||
-        found->stat.ia_nlink > 0)
+        !IA_ISREG(found->stat.ia_type) || found->stat.ia_nlink > 0)
         return rc;
     if (found->xattrs)
         dict_del(found->xattrs, SW_SOURCE_XATTR);
