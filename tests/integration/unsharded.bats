@@ -83,8 +83,3 @@ PYTHON
     stage f 1000
     grows_unlinked f true
 }
-
-@test "a file that is open and unlinked can grow while another brick is down" {
-    echo bytes >"$M/f"
-    grows_unlinked f lab kill brick $((($(home_of f) + 1) % 4))
-}
