@@ -146,7 +146,9 @@ read_sums(struct input *input, char **problem)
         rc = recoverd_is_stopping() ? -ECANCELED : recoverd.backend->read(input, i, bytes);
         sums[i] = sw_sum_of(bytes, rc < 0 ? 0 : sw_stripe_length(input->size, i));
     }
-    if (rc < 0)
+    if (rc == -ETXTBSY)
+        *problem = g_strdup("it is open for writing");
+    else if (rc < 0)
         *problem = g_strdup_printf("it could not be read for its checksums: %s", g_strerror(-rc));
     else if (!sw_sum_equal(sw_sum_of_file(sums, input->size), input->source.sums))
         *problem = g_strdup(SW_CAUSE_MODIFIED);

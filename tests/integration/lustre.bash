@@ -33,7 +33,17 @@ teardown() {
     fi
     lab start recoverd
     cp "$REF.sources" /run/lab/sources
+    ! mountpoint -q /run/lab/stock || umount --lazy /run/lab/stock
     rm -rf "$M" "$S" "$REF"
+}
+
+# Sets M3 to the test's directory through a client that the MDS takes for one without the patches.
+mount_stock_client() {
+    mkdir -p /run/lab/stock
+    lctl set_param fail_loc=0x14ff # OBD_FAIL_LLITE_NO_RENEW
+    mount -t lustre -o user_xattr "$OSD_WBC_MGS_NID:/lab" /run/lab/stock
+    lctl set_param fail_loc=0 'llite.*.xattr_cache=0'
+    export M3=/run/lab/stock/${M##*/}
 }
 
 add_ost() {

@@ -265,6 +265,62 @@ pausing() {
     cmp "$M/later" <(cat "$S/later" "$S/expected")
 }
 
+@test "a client without the patches gets no layout while an object is incomplete" {
+    mount_stock_client
+    stage f 8M
+    exec 5<"$M3/f"
+    cmp -n 4096 - "$S/f" <&5
+    close_tape
+    lose 1
+    intact f 5<&- &
+    local pid=$!
+    eventually was_asked f 1
+    let_pass f 1
+    read_stripe f 1
+
+    # These bytes are on a healthy OST, so only the MDS can be what refuses them.
+    run ! dd of=/dev/null bs=4096 count=1 <&5
+    [[ $output == *'Input/output error'* ]]
+    run ! dd if="$M3/f" of=/dev/null bs=4096 count=1
+    [[ $output == *'Input/output error'* ]]
+    run ! lfs getstripe "$M3/f"
+
+    open_tape
+    wait $pid
+    eventually is_whole
+    cmp - "$S/f" -i 0:4096 <&5
+    exec 5<&-
+    cmp "$M3/f" "$S/f"
+}
+
+@test "a file is not repaired while a client without the patches has it open for writing" {
+    local name
+    mount_stock_client
+    stage plain 4M
+    lfs setstripe -E 1M -S 1M --ost "${OST[0]}" -E eof -S 1M --ost "${OST[0]},${OST[1]}" "$M"
+    stage composite 4M
+    exec 5<>"$M3/plain" 6<>"$M3/composite"
+    lose 1
+    eventually is_out 1
+    for name in plain composite; do
+        run -1 spillway recover "$M/$name" 5>&- 6>&-
+        [[ $output == *'while it is open'* ]]
+    done
+    exec 5>&- 6>&-
+    eventually spillway recover "$M"
+    intact plain composite
+}
+
+@test "a file that gets its source under a writer is protected only once that has closed it" {
+    make_source f 2M
+    exec 5>"$M2/f"
+    cat "$S/f" >&5
+    spillway source set --json "$M/f" "$S/f" | jq -e '.protected_files == 0'
+    exec 5>&-
+    is_protected() { spillway source show --json "$M/f" | jq -e .recoverable; }
+    eventually is_protected
+}
+
 @test "a changed source gives EIO, and the old object is put back when its OST returns" {
     local before
     stage f 8M

@@ -34,6 +34,8 @@ static const struct {
     {AT(layout_stripe_count_get)},
     {AT(layout_ost_index_get)},
     {AT(renew_supported), true},
+    {AT(writers_watch), true},
+    {AT(writers_absent), true},
     {AT(object_renew), true},
     {AT(object_revert), true},
     {AT(patch_missing), true},
@@ -51,7 +53,8 @@ lustre_api_load(GError **error)
     for (size_t i = 0; i < SW_COUNT(symbols); i++) {
         if ((is_patched || !symbols[i].is_ours) &&
             !(*symbols[i].function = dlsym(library, symbols[i].name)))
-            return sw_fail(error, LIBRARY " has no %s: use Lustre 2.17", symbols[i].name);
+            return sw_fail(error, LIBRARY " has no %s: %s", symbols[i].name,
+                           symbols[i].is_ours ? "apply all of lustre-patches" : "use Lustre 2.17");
     }
     return true;
 }

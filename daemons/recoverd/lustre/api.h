@@ -59,6 +59,8 @@ struct lustre_api {
 
     /* From lustre-patches/. Without them these are all NULL. */
     int (*renew_supported)(int fd);
+    int (*writers_watch)(int fd);
+    int (*writers_absent)(int fd);
     int (*object_renew)(int fd, unsigned slot, uint64_t file_size, int ost, const char *directory,
                         const char *keep);
     int (*object_revert)(int fd, unsigned slot, int kept_fd);

@@ -134,5 +134,9 @@ look_survey(struct input *input)
     if (wait_ns <= 2 * SW_SECOND_NS)
         recoverd_pause(wait_ns);
     int rc = file_open(&file, input->file, O_RDONLY);
+
+    /* A writer from before the file had a source would not mark it. */
+    if (rc == 0 && recoverd.config.recovery_lustre_patched)
+        rc = llapi.writers_absent(file.fd);
     return rc < 0 ? rc : file_is_lost(&file, ALL_OBJECTS) ? -EIO : 0;
 }

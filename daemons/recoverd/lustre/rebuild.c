@@ -110,9 +110,10 @@ make_alike(const struct input *input, const struct lustre_file *file,
 }
 
 /*
- * A write to the old objects would be lost. Patched clients hold theirs back; against the others
- * there is the lease, which takes a file that nobody has open, and ends if anybody opens it.
- * Lustre's other guards, the group lock and the data version, need the lost OST.
+ * A write to the old objects would be lost. Patched clients hold theirs back, and a patched MDS
+ * refuses the swap if any other client may have written. Without the patches there is the lease,
+ * which takes a file that nobody has open, and ends if anybody opens it. Lustre's other guards, the
+ * group lock and the data version, need the lost OST.
  */
 int
 rebuild_finish(const struct input *input, struct sw_gfid stand_in)
@@ -128,7 +129,8 @@ rebuild_finish(const struct input *input, struct sw_gfid stand_in)
     bool leases = !recoverd.config.recovery_lustre_patched;
     if (leases && llapi.lease_acquire(file.fd, LUSTRE_READ_LEASE) < 0)
         return -EBUSY;
-    rc = complete(input, &file, &rebuilt);
+    rc = leases ? 0 : llapi.writers_watch(file.fd);
+    rc = rc < 0 ? rc : complete(input, &file, &rebuilt);
     rc = rc < 0 ? rc : make_alike(input, &file, &rebuilt);
     rc = rc < 0 ? rc : look_confirm(input, &file);
     if (rc < 0)

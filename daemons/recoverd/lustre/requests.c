@@ -161,6 +161,29 @@ catch_up(struct sw_gfid file)
     }
 }
 
+static bool
+is_checked_anew(const struct input *before, const struct input *after)
+{
+    return before && before->problem && after && !after->problem && !after->sums &&
+           strcmp(before->record, after->record) == 0 &&
+           strcmp(before->version, after->version) == 0;
+}
+
+/*
+ * Each question has an unprotected file checked anew. The last check's finding stands meanwhile, or
+ * whoever waits for a finding would never be given one.
+ */
+static json_t *
+show(const json_t *request, const struct input *before)
+{
+    g_autoptr(input_t) after = catalog_get(sw_json_gfid(request, "file"));
+    uint64_t uid = sw_json_count(request, "uid");
+
+    if (!is_checked_anew(before, after) || (uid != 0 && uid != after->owner))
+        return about_file(request, report_show);
+    return json_pack("{ss ss}", "state", "unprotected", "cause", before->problem);
+}
+
 json_t *
 lustre_answer(const json_t *signed_request)
 {
@@ -175,11 +198,12 @@ lustre_answer(const json_t *signed_request)
     if (strcmp(op, "status") == 0)
         return report_status(request);
 
+    g_autoptr(input_t) before = catalog_get(file);
     catch_up(file);
     if (strcmp(op, "lost") == 0)
         return lost(request);
     if (strcmp(op, "show") == 0)
-        return about_file(request, report_show);
+        return show(request, before);
     if (strcmp(op, "recover") == 0)
         return about_file(request, report_recover);
     return reply_unsupported();
