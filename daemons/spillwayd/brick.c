@@ -50,6 +50,7 @@ brick_attach(const char *path)
     history_init(&brick->history);
     brick->outrun_jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     brick->conflicts = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, g_free);
+    brick->to_publish = gfid_set_new();
     brick->waiting_jobs = id_table_new(g_free, NULL);
     volume_layout_update(&brick->layout, &brick->self);
     brick_load_device(brick);
@@ -88,6 +89,7 @@ clear(gpointer argument)
     g_clear_pointer(&brick->report_exchange.sent, g_array_unref);
     g_hash_table_unref(brick->conflicts);
     g_hash_table_unref(brick->waiting_jobs);
+    g_hash_table_unref(brick->to_publish);
     history_clear(&brick->history);
     roster_clear(&brick->roster);
     index_clear(&brick->index);

@@ -60,12 +60,13 @@ struct brick {
     struct totals totals;
     struct history history;
     GQueue orders;
-    struct passes polls;       /* a pass finishes only when the index is complete */
-    int work_error;            /* why work on a file last failed, until work succeeds */
-    int recall_error;          /* likewise, for pinned and prefetched files */
-    int remove_error;          /* likewise, for retention */
-    unsigned demoting;         /* workers */
-    uint64_t silence_ns;       /* of the one that has not reported for longest */
+    GHashTable *to_publish; /* gfids that commands have drained, until the next asks for the tree */
+    struct passes polls;    /* a pass finishes only when the index is complete */
+    int work_error;         /* why work on a file last failed, until work succeeds */
+    int recall_error;       /* likewise, for pinned and prefetched files */
+    int remove_error;       /* likewise, for retention */
+    unsigned demoting;      /* workers */
+    uint64_t silence_ns;    /* of the one that has not reported for longest */
     struct sw_gfid over_quota; /* the last file that its owner's quota kept off the PFS */
     bool probing;              /* these two belong to status.c */
     int probe_error;

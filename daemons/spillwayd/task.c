@@ -57,7 +57,7 @@ add_if_undrained(gpointer gfid, gpointer item, gpointer waiting)
 {
     const struct entry *entry = item;
 
-    if (!sw_is_drained(entry->state))
+    if (!sw_is_drained(entry->state) || entry->has_writers)
         g_queue_push_tail(waiting, g_memdup2(gfid, sizeof(struct sw_gfid)));
 }
 
@@ -85,6 +85,12 @@ gather(struct part *part)
         rc = survey(brick->self.brick, part->scope.paths->pdata[i], everything, &found);
     g_mutex_lock(&brick->lock);
     part->order.waiting = found;
+    for (const GList *link = found.head; link; link = link->next) {
+        const struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)link->data);
+
+        if (entry && !sw_is_drained(entry->state))
+            gfid_set_add(brick->to_publish, entry->gfid);
+    }
     return rc < 0 ? g_strdup_printf("cannot list the files: %s", g_strerror(-rc)) : NULL;
 }
 
@@ -174,6 +180,17 @@ publish(struct part *part)
     g_mutex_lock(&brick->lock);
     if (rc < 0)
         return g_strdup_printf("cannot list the files: %s", g_strerror(-rc));
+
+    /* The paths may have been renamed since the command's first round. */
+    g_autoptr(GList) drained = g_hash_table_get_keys(brick->to_publish);
+    for (const GList *link = drained; link; link = link->next) {
+        const struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)link->data);
+
+        if (entry && sw_is_drained(entry->state))
+            gfid_set_add(below, entry->gfid);
+        if (!entry || sw_is_drained(entry->state))
+            g_hash_table_remove(brick->to_publish, link->data);
+    }
     return await_tree(part, (struct publication){is_all ? NULL : below, above});
 }
 

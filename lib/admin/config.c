@@ -218,7 +218,7 @@ static const struct sw_key keys[] = {
      .choices = "|no|yes|"},
     {"recovery-lustre-mgs", "", AT(recovery_lustre_mgs), "a command such as ssh mgs1",
      is_optional_command},
-    {"recovery-ost-timeout", "10min", AT(recovery_ost_timeout_ns),
+    {"recovery-ost-timeout", "never", AT(recovery_ost_timeout_ns),
      "a time from 1s to a day, such as 10min, or never", .parse = sw_parse_duration, SW_SECOND_NS,
      SW_DAY_NS, "|never|off|none|"},
     {"staging-socket", SW_STAGING_SOCKET, AT(staging_socket), "an absolute path", is_path},

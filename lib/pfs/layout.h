@@ -7,6 +7,8 @@
 #define SW_PFS_HOME ".spillway"
 #define SW_PFS_INCOMING "incoming"
 #define SW_PFS_LOST "lost"
+#define SW_PFS_CONFLICT SW_PFS_HOME "-conflict-" /* between a name and the start of its gfid */
+#define SW_PFS_CONFLICT_DIGITS 8
 #define SW_SUMS_SUFFIX ".sums"
 
 /* In the lock file, byte 0 guards directories, so many guard names, and the next is for a restore.

@@ -38,6 +38,7 @@ teardown() {
     spillway throttle unlimited >/dev/null
     rm -rf "$M" "$REF"
     spillway drain >/dev/null
+    rm -rf "$P" # what the test itself put there
 }
 
 # put NAME SIZE: random bytes, in the volume and in REF.

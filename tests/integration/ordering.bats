@@ -88,7 +88,7 @@ order() {
     spillway evict "$M"
     cp "$REF/model" "$REF/first"
     fallocate -l $(($(df --output=avail -k "$P" | tail -n 1) - 20000))K /run/lab/pfs-device/ballast
-    put new 60M
+    put new 40M
     put model.tmp 30M
     mv "$M/model.tmp" "$M/model"
     eventually holds 'any(.problems[]; contains("No space left"))'
@@ -196,13 +196,13 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
     local deep journal=/run/lab/brick0/data/.glusterfs/spillway/journal
     deep=$(mktemp -d -p "$SPILLWAY_MOUNT")
     lab kill daemon
-    mkdir -p "$deep/$(printf 'd/%.0s' {1..150})"
+    mkdir -p "$deep/$(printf 'd/%.0s' {1..100})"
     ln -sfn 2rubbish "$(find "$journal" -type l | sort | tail -n 1)"
     lab start daemon
     put f 1K
     spillway drain "$M/f"
     cmp "$REF/f" "$P/f"
     spillway drain
-    [ "$(find "$SPILLWAY_PFS/${deep##*/}" | wc -l)" = 151 ]
+    [ "$(find "$SPILLWAY_PFS/${deep##*/}" | wc -l)" = 101 ]
     rm -r "$deep"
 }

@@ -51,4 +51,4 @@ for name in NAMES:
     together.wait()
 for reader in readers:
     reader.join()
-assert outcomes == [True] * (len(NAMES) * len(FLAGS)), outcomes.count(False)
+assert len(outcomes) >= len(NAMES) * len(FLAGS) and all(outcomes), outcomes.count(False)

@@ -29,6 +29,10 @@ finds() {
     finds 'kinds == ["copy", "leak", "lost", "lost", "name", "name", "name", "redis"]'
     finds '.consistent and any(.findings[]; .path | endswith("rotten"))' --repair --deep
     finds '.faults == 0' --deep
+    spillway drain
+    cmp "$REF/clean" "$P"/clean.spillway-conflict-*
+    rm "$P/clean"
+    eventually cmp "$REF/clean" "$P/clean"
     assert_mirrored
     diff -r -x link "$REF" "$M"
 
@@ -87,6 +91,9 @@ finds() {
 
     spillway restore --json "$M" | jq -e '.files == 7 and .copied_files == 1'
     is stub "$M/d/large" "$M/empty"
+    [ "$(<"$P/own")" = older ]
+    rm "$P/own"
+    eventually holds '.conflicting_files == 0'
     [[ $(stat -c %i "$P/d/large") == "$inode" && $M/linked -ef $M/d/linked ]]
     lab remount
     diff -a <(listing "$REF") <(listing "$M")

@@ -86,10 +86,12 @@ beside() {
     lab kill daemon
     rm -r "$M/again" "$M/gone"
     mkdir "$M/again"
-    echo 2 | tee "$M/again/f" >"$M/gone"
+    echo 2 >"$M/again/f"
     lab start daemon
     spillway drain
-    [ "$(cat "$P"/{again/f,again/theirs,gone/theirs} "$(beside gone)" | xargs)" = '2 theirs theirs 2' ]
+    echo 3 >"$M/gone"
+    spillway drain
+    [ "$(cat "$P"/{again/f,again/theirs,gone/theirs} "$(beside gone)" | xargs)" = '2 theirs theirs 3' ]
 }
 
 @test "stubs outlast a purge of the hidden links, and of all of .spillway" {
@@ -149,7 +151,8 @@ beside() {
     lab kill daemon
     overwrite f 0 4096
     touch /run/lab/pfs-device/ballast
-    for size in 64M 1M 4K; do
+    xfs_freeze -f /run/lab/pfs-device && xfs_freeze -u /run/lab/pfs-device # frees removed files' blocks
+    for size in 64M 1M 64K 4K; do
         while fallocate -o "$(stat -c %s /run/lab/pfs-device/ballast)" -l $size /run/lab/pfs-device/ballast; do :; done
     done
     run ! dd if=/dev/urandom of="$M/f" bs=128K seek=32 count=1 iflag=fullblock conv=notrunc,fsync

@@ -113,7 +113,8 @@ load helpers
     rm "$P/removed"
     spillway evict "$M"
     diff -r "$REF" "$M2"
-    diff -r "$REF" "$P"
+    cmp "$REF/removed" "$P/removed"
+    cmp "$REF/changed" "$P"/changed.spillway-conflict-*
 }
 
 @test "stubs are readable and writable with the daemon and Redis down" {

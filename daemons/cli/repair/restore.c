@@ -308,6 +308,21 @@ make_other(const struct level *level, int directory_fd, const char *name, const 
     return rc;
 }
 
+/* The volume's version of a name that someone else's file has on the PFS. */
+static bool
+is_volumes_own(const struct level *level, const char *name)
+{
+    const char *suffix = strstr(name, SW_PFS_CONFLICT);
+    g_autofree char *plain = suffix ? g_strndup(name, (size_t)(suffix - name)) : NULL;
+    g_autofree char *path =
+        plain ? g_strdup_printf("/proc/self/fd/%d/%s", level->target_fd, plain) : NULL;
+    struct sw_gfid gfid;
+
+    return path && mount_gfid(path, &gfid, NULL) &&
+           strncmp(suffix + strlen(SW_PFS_CONFLICT), sw_gfid_text(gfid).text,
+                   SW_PFS_CONFLICT_DIGITS) == 0;
+}
+
 static int
 visit(int directory_fd, const char *name, void *context)
 {
@@ -318,7 +333,7 @@ visit(int directory_fd, const char *name, void *context)
     struct stat present;
 
     if ((at_root && (g_str_has_prefix(name, SW_PFS_HOME) || strcmp(name, ".glusterfs") == 0)) ||
-        g_str_has_suffix(name, SUFFIX))
+        g_str_has_suffix(name, SUFFIX) || is_volumes_own(level, name))
         return 0;
     int rc = sw_check(fstatat(directory_fd, name, &original, AT_SYMLINK_NOFOLLOW));
     if (rc < 0)

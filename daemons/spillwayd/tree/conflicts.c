@@ -17,7 +17,7 @@ conflict_place(const struct sw_place *place, struct sw_gfid gfid, unsigned numbe
 
     if (number == 0)
         return beside;
-    (void)sw_format(suffix, sizeof(suffix), SW_PFS_HOME "-conflict-%.8s%s%.0u",
+    (void)sw_format(suffix, sizeof(suffix), SW_PFS_CONFLICT "%.*s%s%.0u", SW_PFS_CONFLICT_DIGITS,
                     sw_gfid_text(gfid).text, number > 1 ? "-" : "", number > 1 ? number : 0);
     (void)sw_format(beside.name, sizeof(beside.name), "%.*s%s", (int)(NAME_MAX - strlen(suffix)),
                     place->name, suffix);

@@ -31,12 +31,25 @@ garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_
         sw_fingerprint_remove(tree->home_fd, status.st_ino);
 }
 
+/* One that is shown has to be recognised by the change that replaces or removes it. */
+static bool
+is_needed(const struct tree *tree, const struct change *change)
+{
+    struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, change->gfid, change->copy_id, "");
+    struct stat status;
+
+    return backlog_of(tree->backlog, change->gfid) &&
+           (backlog_needs_copy(tree->backlog, change->gfid, change->copy_id) ||
+            (fstatat(tree->home_fd, copy.text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+             status.st_nlink > 1));
+}
+
 int
 garbage_collect(struct tree *tree, const struct change *change, bool *is_synced)
 {
     struct sw_use use;
 
-    if (backlog_needs_copy(tree->backlog, change->gfid, change->copy_id))
+    if (is_needed(tree, change))
         return TREE_NOT_IN_PLACE;
     int rc = ask_use(tree, change->gfid, change->copy_id, &use);
     if (rc < 0 || use.used)
@@ -46,7 +59,7 @@ garbage_collect(struct tree *tree, const struct change *change, bool *is_synced)
         rc = backlog_refresh(tree->backlog);
         *is_synced = *is_synced && !backlog_of(tree->backlog, change->gfid);
     }
-    if (rc < 0 || backlog_needs_copy(tree->backlog, change->gfid, change->copy_id))
+    if (rc < 0 || is_needed(tree, change))
         return rc < 0 ? rc : TREE_NOT_IN_PLACE;
     /* A power failure must not bring back a file that uses the copy, or the PFS's name for it. */
     if (!*is_synced && ((rc = source_sync(tree)) < 0 || (rc = tree_sync(tree)) < 0))
@@ -124,14 +137,13 @@ sweep_one(struct sw_gfid gfid, uint64_t copy_id, void *context)
 int
 garbage_sweep(struct tree *tree)
 {
-    g_autofree char *marker = g_strconcat(sw_pfs_brick_directory(tree->pfs).text, "/format", NULL);
-    char version[8];
-    struct sweep sweep = {tree, sw_read_link(tree->home_fd, marker, version, sizeof(version)) < 0};
+    g_autofree char *marker = g_build_filename(tree->brick, SW_BRICK_HOME, "fingerprinted", NULL);
+    struct sweep sweep = {tree, !g_file_test(marker, G_FILE_TEST_IS_SYMLINK)};
     int rc = sw_pfs_each_copy(tree->pfs, tree->home_fd, sweep_one, &sweep);
 
     rc = rc < 0 ? rc : tree_sync(tree);
     if (rc == 0 && sweep.adds_fingerprints)
-        (void)symlinkat("2", tree->home_fd, marker);
+        (void)symlink("1", marker);
     return rc;
 }
 

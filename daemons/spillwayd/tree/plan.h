@@ -34,8 +34,8 @@ int plan_show_early(struct tree *tree, struct sw_gfid gfid, enum action how);
 int plan_show_again(struct tree *tree, struct sw_gfid gfid);
 
 /*
- * For a PFS that has no room for what a job's point needs. Lets go of the removed files that it
- * never showed; or if there are none, of up to `count` that it does, oldest first.
+ * After a point has failed: lets go of the job's removed files that the PFS never showed; or if
+ * there are none, of up to `count` that it does, oldest first. Those are for a PFS that is full.
  */
 void plan_free_space(struct tree *tree, uint64_t job, uint64_t count);
 

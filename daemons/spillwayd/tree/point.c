@@ -234,10 +234,11 @@ conclude(struct points *points, struct point *point, int error)
     else if (error == -EAGAIN || error == -ETXTBSY)
         point->retry_ns = points->now_ns + IDLE_NS;
 
-    if ((error == -ENOSPC || error == -EDQUOT) && points->pfs_error == 0) {
+    bool is_full = error == -ENOSPC || error == -EDQUOT;
+    if (is_full)
         point->removals = sw_min(sw_max(2 * point->removals, 1), UINT32_MAX);
-        plan_free_space(points->tree, point->report.job, point->removals);
-    }
+    if (error < 0 && points->pfs_error == 0)
+        plan_free_space(points->tree, point->report.job, is_full ? point->removals : 0);
 }
 
 static const struct job_changes *
@@ -547,15 +548,15 @@ points_run(struct points *points, int pfs_error)
 }
 
 static gboolean
-is_planned(gpointer key, gpointer point, gpointer unused)
+takes_part(gpointer key, gpointer point, gpointer unused)
 {
-    return ((const struct point *)point)->plan != NULL;
+    return ((const struct point *)point)->took_part;
 }
 
 bool
 points_are_active(const struct points *points)
 {
-    return g_hash_table_find(points->all, is_planned, NULL) != NULL;
+    return g_hash_table_find(points->all, takes_part, NULL) != NULL;
 }
 
 struct point_failure

@@ -143,6 +143,9 @@ step(struct worker *worker, const struct chore *chore)
         return finish(worker_remove(worker, chore));
     if (goal == GOAL_EVICT && file->pinned)
         return -ETXTBSY;
+    if (sw_is_drained(file->record.state) && file->mid_write &&
+        (goal == GOAL_DRAIN || goal == GOAL_RELEASE))
+        return -ECANCELED;
     if (sw_is_drained(file->record.state))
         return step_on_drained(worker, chore, goal);
     if (goal == GOAL_FREE || (goal == GOAL_RECALL && file->record.state == SW_DIRTY))

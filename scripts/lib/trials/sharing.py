@@ -54,6 +54,12 @@ def write(path: Path, flags: int, offset: int, data: bytes) -> int:
         os.close(descriptor)
 
 
+def gfid_of_copy(inode: int) -> str:
+    """Empty for a PFS file that is no copy of the volume's."""
+    link = place("PFS") / f".spillway/fingerprints/{inode % 251:02x}/{inode:x}"
+    return os.readlink(link).split()[1] if link.is_symlink() else ""
+
+
 def files_in(root: Path) -> Iterator[Path]:
     return (Path(parent, name) for parent, _, names in os.walk(root) for name in names)
 
@@ -125,8 +131,10 @@ class Episode:
 
     def volume_read(self) -> None:
         file = self.ours.get(name := self.name())
-        if file and file.content is not None and (self.volume / name).read_bytes() != file.content:
-            raise AssertionError(f"the volume has other bytes in {name}")
+        if file and (wanted := file.content) is not None:
+            found = (self.volume / name).read_bytes()
+            if found != wanted:
+                raise AssertionError(f"{name} ({file.gfid}) has {len(found)} wrong bytes")
 
     def volume_rename(self) -> None:
         if (old := self.name()) in self.ours and (new := self.name()) != old:
@@ -161,8 +169,7 @@ class Episode:
         """In place. If that is the only copy of a stub, the actor itself has replaced those bytes."""
         with (self.pfs / self.name()).open("r+b", buffering=0) as file:
             inode = os.fstat(file.fileno()).st_ino
-            copies = (place("PFS") / ".spillway/fingerprints").glob(f"{inode % 251:02x}/{inode:x}")
-            gfid = next((os.readlink(link).split()[1] for link in copies), "")
+            gfid = gfid_of_copy(inode)
             for ours in self.ours.values():
                 ours.content = None if ours.gfid == gfid else ours.content
             self.theirs.pop(inode, None)
