@@ -410,6 +410,8 @@ spillway_SOURCES = \
 	daemons/cli/ask.h \
 	daemons/cli/checks.c \
 	daemons/cli/checks.h \
+	daemons/cli/coherence.c \
+	daemons/cli/coherence.h \
 	daemons/cli/cli.h \
 	daemons/cli/cluster.c \
 	daemons/cli/cluster.h \

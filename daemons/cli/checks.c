@@ -1,5 +1,6 @@
 #include "daemons/cli/checks.h"
 
+#include "daemons/cli/coherence.h"
 #include "lib/admin/mount_table.h"
 #include "lib/base/io.h"
 #include "lib/pfs/layout.h"
@@ -163,6 +164,8 @@ check_servers(const struct invocation *call, const struct volume *volume, const 
         if (!reply)
             json_array_append_new(problems, json_string(error->message));
     }
+    if (prepared && json_array_size(problems) == before)
+        coherence_check(call, volume, pfs, problems);
 }
 
 char *

@@ -1,5 +1,6 @@
 #include "daemons/spillwayd/probe.h"
 
+#include "lib/admin/mount_table.h"
 #include "lib/base/io.h"
 
 #include <fcntl.h>
@@ -62,4 +63,26 @@ probe_pfs(const struct sw_pfs *pfs, bool prepared, GError **error)
     if (failure)
         return sw_fail(error, "cannot %s on the PFS at %s: %s", failure, shown, g_strerror(cause));
     return true;
+}
+
+bool
+probe_observe(const struct sw_pfs *pfs, uint64_t id, const char *answer, json_t *reply,
+              GError **error)
+{
+    struct flock range = {.l_type = F_WRLCK, .l_len = 1};
+    char target[32];
+    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    if (home_fd < 0)
+        return sw_fail(error, "cannot use the PFS: %s", sw_pfs_strerror(home_fd));
+
+    g_autofree char *type = mount_type_of(pfs->root);
+    SW_AUTO_FD fd = openat(home_fd, sw_pfs_probe_path(id, "lock").text, O_RDWR | O_CLOEXEC);
+    if (fd >= 0)
+        json_object_set_new(reply, "locked", json_boolean(fcntl(fd, F_OFD_SETLK, &range) < 0));
+    if (sw_read_link(home_fd, sw_pfs_probe_path(id, "link").text, target, sizeof(target)) == 0)
+        json_object_set_new(reply, "target", json_string(target));
+    json_object_set_new(reply, "type", json_string(type));
+
+    int rc = *answer ? sw_replace_link(home_fd, sw_pfs_probe_path(id, "answer").text, answer) : 0;
+    return rc == 0 || sw_fail(error, "cannot write to the PFS: %s", sw_pfs_strerror(rc));
 }

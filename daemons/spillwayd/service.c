@@ -7,6 +7,7 @@
 #include "daemons/spillwayd/task.h"
 #include "daemons/spillwayd/throttle.h"
 #include "daemons/spillwayd/tree/garbage.h"
+#include "lib/base/hex.h"
 
 static GPtrArray *
 bricks_of(const json_t *request)
@@ -45,17 +46,40 @@ answer_draining(const json_t *request, json_t *reply, GError **error)
     return rc == 0 || sw_fail(error, "cannot write to " SW_RUN_DIRECTORY ": %s", g_strerror(-rc));
 }
 
+/* Returns the root, which the caller frees. */
+static char *
+pfs_of(const json_t *request, struct sw_pfs *pfs, GError **error)
+{
+    g_autofree char *root = g_uri_unescape_string(sw_json_text(request, "pfs"), NULL);
+
+    *pfs = (struct sw_pfs){.root = root};
+    if (root && root[0] == '/' &&
+        sw_gfid_parse(sw_json_text(request, "volume_id"), &pfs->volume_id))
+        return g_steal_pointer(&root);
+    sw_fail(error, "the request names no PFS or no volume");
+    return NULL;
+}
+
 static bool
 answer_probe(const json_t *request, json_t *reply, GError **error)
 {
-    g_autofree char *root = g_uri_unescape_string(sw_json_text(request, "pfs"), NULL);
-    struct sw_pfs pfs = {.root = root};
+    struct sw_pfs pfs;
+    g_autofree char *root = pfs_of(request, &pfs, error);
 
-    if (!root || root[0] != '/' ||
-        !sw_gfid_parse(sw_json_text(request, "volume_id"), &pfs.volume_id))
-        return sw_fail(error, "the request names no PFS or no volume");
-    return probe_translators(error) &&
+    return root && probe_translators(error) &&
            probe_pfs(&pfs, json_is_true(json_object_get(request, "prepared")), error);
+}
+
+static bool
+answer_observe(const json_t *request, json_t *reply, GError **error)
+{
+    struct sw_pfs pfs;
+    uint64_t id;
+
+    if (!sw_id_parse(sw_json_text(request, "id"), &id))
+        return sw_fail(error, "the request names no trial");
+    g_autofree char *root = pfs_of(request, &pfs, error);
+    return root && probe_observe(&pfs, id, sw_json_text(request, "target"), reply, error);
 }
 
 static bool
@@ -186,6 +210,7 @@ answer(const json_t *request, json_t *reply, GError **error)
         {"unload", answer_unload},       {"coders", answer_coders},
         {"arrangers", answer_arrangers}, {"activity", answer_activity},
         {"draining", answer_draining},   {"unlink_copies", answer_unlink_copies},
+        {"observe", answer_observe},
     };
 
     if (sw_json_count(request, "version") != SW_RPC_VERSION)

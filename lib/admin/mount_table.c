@@ -7,13 +7,13 @@
 #define MOUNT_TABLE "/proc/self/mounts"
 #define MOUNT_TYPE "fuse.glusterfs"
 
-/* The source of the mount that holds the path, if it is Gluster's, and the length of its prefix. */
+/* The type and source of the mount that holds the path, and the length of its prefix. */
 static char *
-find_source(const char *absolute, size_t *prefix)
+find_mount(const char *absolute, char **source, size_t *prefix)
 {
     FILE *table = setmntent(MOUNT_TABLE, "re");
     const struct mntent *entry;
-    char *source = NULL;
+    char *type = NULL;
 
     *prefix = 0;
     while (table && (entry = getmntent(table))) {
@@ -23,12 +23,33 @@ find_source(const char *absolute, size_t *prefix)
             (absolute[length] && absolute[length] != '/'))
             continue;
         *prefix = length;
-        g_free(source);
-        source = strcmp(entry->mnt_type, MOUNT_TYPE) == 0 ? g_strdup(entry->mnt_fsname) : NULL;
+        g_free(type);
+        g_free(*source);
+        type = g_strdup(entry->mnt_type);
+        *source = g_strdup(entry->mnt_fsname);
     }
     if (table)
         endmntent(table);
-    return source;
+    return type;
+}
+
+/* NULL unless the mount is Gluster's. */
+static char *
+find_source(const char *absolute, size_t *prefix)
+{
+    g_autofree char *source = NULL;
+    g_autofree char *type = find_mount(absolute, &source, prefix);
+
+    return g_strcmp0(type, MOUNT_TYPE) == 0 ? g_steal_pointer(&source) : NULL;
+}
+
+char *
+mount_type_of(const char *absolute)
+{
+    g_autofree char *source = NULL;
+    size_t prefix;
+
+    return find_mount(absolute, &source, &prefix);
 }
 
 /* A source is HOST:VOLUME or HOST:/VOLUME, perhaps with /SUBDIRECTORY. Returns the subdirectory. */

@@ -19,6 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mounted_path_t, mounted_path_free)
 /* The volume that a resolved path lies in, which the caller frees; or NULL. */
 char *mount_volume_of(const char *absolute);
 
+/* The type of the file system that a resolved path lies in, which the caller frees; or NULL. */
+char *mount_type_of(const char *absolute);
+
 GPtrArray *mount_list_points(void);
 
 #endif

@@ -111,7 +111,7 @@ struct sw_file_info {
     struct sw_record record;
     bool has_writers;
     bool mid_write;    /* it has writers, and no close() has followed the last write */
-    bool sums_trusted; /* false for a direct file whose brick restarted */
+    bool sums_trusted; /* false if a direct file's unsynced span is in doubt */
     bool pinned;
     bool copy_failed; /* its copy could not be read, or someone else has changed it */
     struct sw_revision_info revision;

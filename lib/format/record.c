@@ -5,10 +5,9 @@
 #include <isa-l/crc.h>
 #include <sys/xattr.h>
 
-#define RECORD_VERSION 1
 #define FLAG_RELEASED 1U
 #define FLAG_INLINE_SUM 2U
-#define CHECKED_SIZE (SW_RECORD_SIZE - 4)
+#define SHORT_SIZE 51 /* of version 1, which lacks the unsynced span */
 
 const char *
 sw_state_name(enum sw_state state)
@@ -36,17 +35,27 @@ get(const unsigned char **cursor, size_t size)
 }
 
 static uint32_t
-checksum(const unsigned char *bytes)
+checksum(const unsigned char *bytes, size_t length)
 {
-    return crc32_iscsi((unsigned char *)bytes, CHECKED_SIZE, UINT32_MAX);
+    return crc32_iscsi((unsigned char *)bytes, (int)length - 4, UINT32_MAX);
 }
 
-void
-sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_SIZE])
+static size_t
+size_of(const struct sw_record *record)
 {
+    bool has_span = record->state == SW_DIRECT &&
+                    (record->unsynced.from > 0 || record->unsynced.to < SW_SPAN_END);
+
+    return has_span ? SW_RECORD_MAX_SIZE : SHORT_SIZE;
+}
+
+size_t
+sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_MAX_SIZE])
+{
+    size_t length = size_of(record);
     unsigned char *cursor = bytes;
 
-    put(&cursor, RECORD_VERSION, 1);
+    put(&cursor, length == SHORT_SIZE ? 1 : 2, 1);
     put(&cursor, record->state, 1);
     put(&cursor,
         (record->released ? FLAG_RELEASED : 0) | (record->sum_is_inline ? FLAG_INLINE_SUM : 0), 1);
@@ -57,14 +66,20 @@ sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_S
     put(&cursor, record->spill_id, 8);
     put(&cursor, record->local_bytes, 8);
     put(&cursor, record->blocks, 8);
-    put(&cursor, checksum(bytes), 4);
+    if (length > SHORT_SIZE) {
+        put(&cursor, record->unsynced.from, 8);
+        put(&cursor, record->unsynced.to, 8);
+    }
+    put(&cursor, checksum(bytes, length), 4);
+    return length;
 }
 
 static bool
 is_coherent(const struct sw_record *record)
 {
     if (record->state == SW_DIRECT)
-        return sw_backing_id(record) != 0 && record->local_bytes <= INT64_MAX;
+        return sw_backing_id(record) != 0 && record->local_bytes <= INT64_MAX &&
+               record->unsynced.from <= record->unsynced.to && record->unsynced.to <= SW_SPAN_END;
     return record->state < SW_STATE_COUNT && record->spill_id == 0 && record->local_bytes == 0 &&
            (record->state == SW_DIRTY || record->copy_id != 0);
 }
@@ -73,11 +88,12 @@ int
 sw_record_decode(const unsigned char *bytes, size_t length, struct sw_record *record)
 {
     const unsigned char *cursor = bytes;
-    struct sw_record decoded;
+    struct sw_record decoded = {0};
+    uint64_t version = length > 0 ? get(&cursor, 1) : 1;
 
-    if (length > 0 && get(&cursor, 1) != RECORD_VERSION)
+    if (version != 1 && version != 2)
         return -EPROTONOSUPPORT;
-    if (length != SW_RECORD_SIZE)
+    if (length != (version == 1 ? SHORT_SIZE : SW_RECORD_MAX_SIZE))
         return -EBADMSG;
     decoded.state = (enum sw_state)get(&cursor, 1);
     uint64_t flags = get(&cursor, 1);
@@ -90,8 +106,14 @@ sw_record_decode(const unsigned char *bytes, size_t length, struct sw_record *re
     decoded.spill_id = get(&cursor, 8);
     decoded.local_bytes = get(&cursor, 8);
     decoded.blocks = get(&cursor, 8);
-    if (get(&cursor, 4) != checksum(bytes) || flags > (FLAG_RELEASED | FLAG_INLINE_SUM) ||
-        !is_coherent(&decoded))
+    if (decoded.state == SW_DIRECT)
+        decoded.unsynced.to = SW_SPAN_END;
+    if (version == 2) {
+        decoded.unsynced.from = get(&cursor, 8);
+        decoded.unsynced.to = get(&cursor, 8);
+    }
+    if (get(&cursor, 4) != checksum(bytes, length) || length != size_of(&decoded) ||
+        flags > (FLAG_RELEASED | FLAG_INLINE_SUM) || !is_coherent(&decoded))
         return -EBADMSG;
     *record = decoded;
     return 0;
@@ -112,17 +134,17 @@ sw_record_read(const char *path, struct sw_record *record)
 int
 sw_record_write(const char *path, const struct sw_record *record)
 {
-    unsigned char bytes[SW_RECORD_SIZE];
+    unsigned char bytes[SW_RECORD_MAX_SIZE];
+    size_t length = sw_record_encode(record, bytes);
 
-    sw_record_encode(record, bytes);
-    return sw_check(lsetxattr(path, SW_RECORD_XATTR, bytes, sizeof(bytes), 0));
+    return sw_check(lsetxattr(path, SW_RECORD_XATTR, bytes, length, 0));
 }
 
 int
 sw_record_write_fd(int fd, const struct sw_record *record)
 {
-    unsigned char bytes[SW_RECORD_SIZE];
+    unsigned char bytes[SW_RECORD_MAX_SIZE];
+    size_t length = sw_record_encode(record, bytes);
 
-    sw_record_encode(record, bytes);
-    return sw_check(fsetxattr(fd, SW_RECORD_XATTR, bytes, sizeof(bytes), 0));
+    return sw_check(fsetxattr(fd, SW_RECORD_XATTR, bytes, length, 0));
 }

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define SW_RECORD_XATTR "trusted.spillway.tier"
-#define SW_RECORD_SIZE 51
+#define SW_RECORD_MAX_SIZE 67
 
 /* Virtual and read-only, on any mount: "VERSION STATE" and, if it applies, " released". */
 #define SW_STATE_XATTR "glusterfs.spillway.state"
@@ -20,6 +20,14 @@ enum sw_state {
     SW_STATE_COUNT
 };
 
+/* [from, to), in whole blocks of a copy. SW_SPAN_END stands for no end. */
+struct sw_span {
+    uint64_t from;
+    uint64_t to;
+};
+
+#define SW_SPAN_END (UINT64_C(1) << 63)
+
 struct sw_record {
     enum sw_state state;
     bool released;        /* removing the file from the volume leaves it on the PFS */
@@ -31,6 +39,9 @@ struct sw_record {
     uint64_t spill_id;    /* the incomplete copy behind a direct file; or 0 */
     uint64_t local_bytes; /* see SW_DIRECT */
     uint64_t blocks;      /* 512-byte blocks to report on top of the brick file's own */
+    /* Of a direct file: where the copy may have been changed since it was synced. Only there can
+     * a crash leave checksums that lag behind the data. */
+    struct sw_span unsynced;
 };
 
 const char *sw_state_name(enum sw_state state);
@@ -56,7 +67,8 @@ sw_backing_id(const struct sw_record *record)
     return record->spill_id ? record->spill_id : record->copy_id;
 }
 
-void sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_SIZE]);
+/* Returns the length. */
+size_t sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_MAX_SIZE]);
 
 /* -EPROTONOSUPPORT for an unknown version, -EBADMSG for damage. */
 int sw_record_decode(const unsigned char *bytes, size_t length, struct sw_record *record);

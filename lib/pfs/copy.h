@@ -23,7 +23,8 @@ struct sw_copy {
     int sums_fd;         /* -1 while the only checksum is inline_sum */
     uint32_t inline_sum; /* of the first block */
     uint64_t size;
-    bool checked; /* clear it to read a copy whose checksums may lag behind its data */
+    bool checked;           /* false for a file that has no checksums */
+    struct sw_span doubted; /* where the checksums may lag behind the data, and are ignored */
 };
 
 /*
@@ -82,8 +83,9 @@ int sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t 
 int sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_progress *progress,
                    void *context);
 
-/* Computes the checksums of [from, end of the copy) afresh. `from` starts a block. */
-int sw_copy_rehash(struct sw_copy *copy, uint64_t from, sw_copy_progress *progress, void *context);
+/* Computes the checksums of a span afresh. */
+int sw_copy_rehash(struct sw_copy *copy, struct sw_span span, sw_copy_progress *progress,
+                   void *context);
 
 /* The reverse of import: verifies [from, to) and writes its data, not its holes, to target_fd. */
 int sw_copy_export(const struct sw_copy *copy, int target_fd, uint64_t from, uint64_t to);

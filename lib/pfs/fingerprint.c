@@ -152,7 +152,7 @@ sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_
     struct sw_fingerprint print;
     struct stat status;
     SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    int rc = home_fd < 0 ? home_fd : sw_check(fstat(fd, &status));
+    int rc = home_fd < 0 ? home_fd : sw_pfs_stat(fd, "", &status);
 
     rc = rc < 0 ? rc : sw_fingerprint_get(home_fd, status.st_ino, &print);
     if (rc < 0)

@@ -284,3 +284,23 @@ sw_pfs_each_copy(const struct sw_pfs *pfs, int home_fd, sw_copy_visitor *visit, 
         return 0;
     return sw_each_name(home_fd, directory.text, visit_bucket, &(struct visitor){visit, context});
 }
+
+struct sw_pfs_path
+sw_pfs_probe_path(uint64_t id, const char *part)
+{
+    struct sw_pfs_path path;
+
+    (void)sw_format(path.text, sizeof(path.text), "probe-%s-%s", sw_id_text(id).text, part);
+    return path;
+}
+
+int
+sw_pfs_stat(int parent_fd, const char *name, struct stat *status)
+{
+    const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
+    struct statx fresh;
+    int rc =
+        sw_check(statx(parent_fd, name, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &fresh));
+
+    return rc < 0 ? rc : sw_check(fstatat(parent_fd, name, status, flags));
+}

@@ -75,7 +75,10 @@ sw_sums_check(const struct sw_copy *copy, const void *blocks, size_t length, uin
             sums[0] = htole32(copy->inline_sum);
         }
         for (size_t i = 0; i < count; i++) {
-            if (le32toh(sums[i]) != block_sum(blocks, first + i))
+            uint64_t start = offset + (first + i) * SW_BLOCK_BYTES;
+
+            if (le32toh(sums[i]) != block_sum(blocks, first + i) &&
+                (start < copy->doubted.from || start >= copy->doubted.to))
                 return -EBADMSG;
         }
     }

@@ -202,10 +202,14 @@ sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_progres
 }
 
 int
-sw_copy_rehash(struct sw_copy *copy, uint64_t from, sw_copy_progress *progress, void *context)
+sw_copy_rehash(struct sw_copy *copy, struct sw_span span, sw_copy_progress *progress, void *context)
 {
-    uint64_t length = sw_less(sw_round_up(copy->size, SW_BLOCK_BYTES), from);
-    int rc = sw_sums_clear(copy, from, length);
+    uint64_t to = sw_min(span.to, copy->size);
+    int rc = sw_sums_clear(copy, span.from, sw_less(sw_round_up(to, SW_BLOCK_BYTES), span.from));
+
+    /* A crash may have kept the checksums of bytes by which the copy was to grow. */
+    if (rc == 0 && span.to == SW_SPAN_END && copy->sums_fd >= 0)
+        rc = sw_sums_truncate(copy, sw_max(span.from, sw_round_up(copy->size, SW_BLOCK_BYTES)));
     if (rc < 0)
         return rc;
 
@@ -213,8 +217,8 @@ sw_copy_rehash(struct sw_copy *copy, uint64_t from, sw_copy_progress *progress, 
     rc = run(&(struct walk){.source_fd = copy->data_fd,
                             .summed = copy,
                             .target_fd = -1,
-                            .from = from,
-                            .to = copy->size,
+                            .from = span.from,
+                            .to = to,
                             .progress = progress,
                             .context = context});
     sw_set_direct(copy->data_fd, false);

@@ -33,13 +33,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void
 fuzz_record(const uint8_t *data, size_t size)
 {
-    unsigned char bytes[SW_RECORD_SIZE];
+    unsigned char bytes[SW_RECORD_MAX_SIZE];
     struct sw_record record;
 
-    if (sw_record_decode(data, size, &record) == 0) {
-        sw_record_encode(&record, bytes);
-        g_assert(size == sizeof(bytes) && memcmp(bytes, data, size) == 0);
-    }
+    if (sw_record_decode(data, size, &record) == 0)
+        g_assert(sw_record_encode(&record, bytes) == size && memcmp(bytes, data, size) == 0);
 }
 
 static void

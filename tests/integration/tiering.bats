@@ -166,6 +166,33 @@ load helpers
     diff -r "$REF" "$M"
 }
 
+@test "after a killed brick, all that was synced of a direct file is still checked" {
+    put f 20M
+    spillway evict "$M/f"
+    overwrite f 10M 1M
+    # Not synced, and as if the kill had come between the bytes and their checksum.
+    printf x | dd of="$M/f" bs=1M seek=15 conv=notrunc status=none
+    printf y | dd of="$REF/f" bs=1M seek=15 conv=notrunc status=none
+    is direct "$M/f"
+    for brick in 0 1; do lab kill brick $brick; done
+    printf y | dd of="$P/f" bs=1M seek=15 conv=notrunc status=none
+    for megabyte in 3 10; do flip "$P/f" $((megabyte << 20)); done
+    lab start bricks
+
+    read_megabyte() { dd if="$M2/f" bs=1M skip="$1" count=1 iflag=direct status=none; }
+    for state in direct stub; do
+        is $state "$M/f"
+        cmp <(read_megabyte 15) <(tail -c +$(((15 << 20) + 1)) "$REF/f" | head -c 1M)
+        for megabyte in 3 10; do
+            run -1 read_megabyte $megabyte
+            [[ $output == *"Input/output error"* ]]
+        done
+        spillway drain
+    done
+    for megabyte in 3 10; do flip "$P/f" $((megabyte << 20)); done
+    cmp "$REF/f" "$M2/f"
+}
+
 @test "a stub survives a crash that took its handle and left its name" {
     put old 100K
     spillway evict "$M/old"
@@ -212,7 +239,7 @@ load helpers
 @test "a record of an unknown version gives EIO, and the file can still be removed" {
     put f 1000
     spillway evict "$M/f"
-    setfattr -n trusted.spillway.tier -v 0x02 "$(on_brick "$M/f")"
+    setfattr -n trusted.spillway.tier -v 0x7f "$(on_brick "$M/f")"
     local brick
     for brick in 0 1; do lab kill brick $brick; done
     for brick in 0 1; do lab start brick $brick; done

@@ -125,7 +125,15 @@ damage_is_found_in_its_block_only(void **state)
         assert_int_equal(sw_copy_verify(&f->copy, at, at + 1), expected);
         assert_int_equal(sw_copy_write(&f->copy, "x", 1, at), expected);
     }
-    assert_int_equal(sw_copy_rehash(&f->copy, 0, NULL, NULL), 0);
+    const struct sw_span middle = {20 * SW_BLOCK_BYTES, 22 * SW_BLOCK_BYTES};
+    f->copy.doubted = middle;
+    assert_int_equal(sw_copy_verify(&f->copy, middle.from, middle.to), 0);
+    assert_int_equal(sw_copy_verify(&f->copy, 0, middle.to), -EBADMSG);
+    f->copy.doubted = (struct sw_span){0};
+    assert_int_equal(sw_copy_rehash(&f->copy, middle, NULL, NULL), 0);
+    assert_int_equal(sw_copy_verify(&f->copy, middle.from, middle.to), 0);
+    assert_int_equal(sw_copy_verify(&f->copy, middle.from, SPAN), -EBADMSG);
+    assert_int_equal(sw_copy_rehash(&f->copy, (struct sw_span){0, SW_SPAN_END}, NULL, NULL), 0);
     assert_int_equal(sw_copy_verify(&f->copy, 0, SPAN), 0);
 }
 

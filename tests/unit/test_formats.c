@@ -9,14 +9,14 @@
 #define GFID_B "0a1b2c3d-0000-4000-8000-00000000000b"
 
 /* What version 1 stores. These bytes must stay readable for ever. */
-static const unsigned char version_1[SW_RECORD_SIZE] = {
+static const unsigned char version_1[] = {
     1, 3, 3, 4, 3, 2, 1, 5, 0, 0, 0, 6, 0, 0, 0, 7, 0, 0, 0, 0, 0, 0,    0x80, 8,    0,   0,
     0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 9, 0, 0, 0, 0, 0, 0, 0, 0x13, 0x89, 0x35, 0x99};
 
 static void
 a_version_1_record_reads_back(void **state)
 {
-    unsigned char bytes[SW_RECORD_SIZE];
+    unsigned char bytes[SW_RECORD_MAX_SIZE];
     struct sw_record record;
 
     assert_int_equal(sw_record_decode(version_1, sizeof(version_1), &record), 0);
@@ -29,27 +29,46 @@ a_version_1_record_reads_back(void **state)
     assert_int_equal(record.spill_id, 8);
     assert_int_equal(record.local_bytes, 65536);
     assert_int_equal(record.blocks, 9);
-    sw_record_encode(&record, bytes);
-    assert_memory_equal(bytes, version_1, sizeof(bytes));
+    assert_true(record.unsynced.from == 0 && record.unsynced.to == SW_SPAN_END);
+    assert_int_equal(sw_record_encode(&record, bytes), sizeof(version_1));
+    assert_memory_equal(bytes, version_1, sizeof(version_1));
+}
+
+static void
+a_direct_record_keeps_its_unsynced_span(void **state)
+{
+    unsigned char bytes[SW_RECORD_MAX_SIZE];
+    struct sw_record record = {SW_DIRECT, .spill_id = 8, .unsynced = {65536, 196608}};
+    size_t length = sw_record_encode(&record, bytes);
+
+    record = (struct sw_record){0};
+    assert_int_equal(bytes[0], 2);
+    assert_int_equal(sw_record_decode(bytes, length, &record), 0);
+    assert_true(record.unsynced.from == 65536 && record.unsynced.to == 196608);
+    for (size_t bit = 8; bit < length * 8; bit++) {
+        bytes[bit / 8] ^= 1U << (bit % 8);
+        assert_int_equal(sw_record_decode(bytes, length, &record), -EBADMSG);
+        bytes[bit / 8] ^= 1U << (bit % 8);
+    }
 }
 
 static void
 every_damaged_record_is_refused(void **state)
 {
-    unsigned char bytes[SW_RECORD_SIZE];
+    unsigned char bytes[SW_RECORD_MAX_SIZE];
     struct sw_record record;
 
-    for (size_t bit = 0; bit < sizeof(bytes) * 8; bit++) {
-        memcpy(bytes, version_1, sizeof(bytes));
+    for (size_t bit = 0; bit < sizeof(version_1) * 8; bit++) {
+        memcpy(bytes, version_1, sizeof(version_1));
         bytes[bit / 8] ^= 1U << (bit % 8);
-        assert_int_equal(sw_record_decode(bytes, sizeof(bytes), &record),
+        assert_int_equal(sw_record_decode(bytes, sizeof(version_1), &record),
                          bit < 8 ? -EPROTONOSUPPORT : -EBADMSG);
     }
-    for (size_t length = 0; length < sizeof(bytes); length++)
+    for (size_t length = 0; length < sizeof(version_1); length++)
         assert_int_equal(sw_record_decode(version_1, length, &record), -EBADMSG);
 
-    sw_record_encode(&(struct sw_record){.state = SW_STUB}, bytes);
-    assert_int_equal(sw_record_decode(bytes, sizeof(bytes), &record), -EBADMSG);
+    size_t length = sw_record_encode(&(struct sw_record){.state = SW_STUB}, bytes);
+    assert_int_equal(sw_record_decode(bytes, length, &record), -EBADMSG);
 }
 
 static void
@@ -118,6 +137,7 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_version_1_record_reads_back),
+        cmocka_unit_test(a_direct_record_keeps_its_unsynced_span),
         cmocka_unit_test(every_damaged_record_is_refused),
         cmocka_unit_test(a_version_1_entry_reads_back),
         cmocka_unit_test(entries_carry_any_name),

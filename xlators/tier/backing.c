@@ -105,7 +105,7 @@ tier_backing_acquire(struct tier_file *file, struct sw_copy **copy)
         return rc;
     }
     if (record.state == SW_DIRECT && record.session != tier->session)
-        backing->copy.checked = false;
+        backing->copy.doubted = record.unsynced;
     backing->file = sw_file_ref(file);
     backing->users = 1;
     INIT_LIST_HEAD(&backing->work.link);

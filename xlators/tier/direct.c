@@ -84,6 +84,29 @@ zero(const struct change *change)
     return rc < 0 ? rc : sw_copy_zero(change->copy, change->split, change->end - change->split);
 }
 
+/* Past the end of the file there is nothing to doubt, so a change that reaches it covers all that.
+ */
+static int
+intend(const struct change *change)
+{
+    struct tier_file *file = change->request->file;
+
+    switch (change->request->relay.stub->fop) {
+    case GF_FOP_FALLOCATE:
+        return 0;
+    case GF_FOP_WRITE:
+    case GF_FOP_ZEROFILL:
+    case GF_FOP_DISCARD:
+        return change->split == change->end
+                   ? 0
+                   : tier_state_intend(file, change->split,
+                                       change->end >= change->size ? SW_SPAN_END : change->end);
+    default:
+        return change->offset < change->size ? tier_state_intend(file, change->offset, SW_SPAN_END)
+                                             : 0;
+    }
+}
+
 static int
 apply(struct change *change)
 {
@@ -112,7 +135,7 @@ apply(struct change *change)
         rc = set_size(change, change->end);
     if (rc == 0 && stub->fop == GF_FOP_WRITE &&
         ((stub->args.flags | stub->args.fd->flags) & (O_SYNC | O_DSYNC))) {
-        rc = tier_backing_sync(change->copy);
+        rc = tier_state_sync_copy(change->request->file, change->copy);
         rc = rc < 0 ? rc : sw_check(fsync(change->fd));
     }
     return rc;
@@ -186,7 +209,8 @@ change_direct_file(struct tier_request *request)
         continue_after(request, tier_state_shift(request->file, change.copy));
     } else {
         request->size_before = change.size;
-        rc = apply(&change);
+        rc = intend(&change);
+        rc = rc < 0 ? rc : apply(&change);
         if (rc < 0 && rc != -EBADMSG && request->relay.stub->fop != GF_FOP_FALLOCATE)
             tier_state_distrust(request->file, change.copy);
         if (rc < 0)

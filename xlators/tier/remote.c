@@ -1,6 +1,7 @@
 #include "xlators/tier/remote.h"
 
 #include "xlators/tier/backing.h"
+#include "xlators/tier/state.h"
 
 /* A file as its clients see it: the brick's bytes below local_bytes, and the copy's above. */
 struct view {
@@ -75,7 +76,7 @@ serve_seek(const struct view *view)
 static int
 serve_sync(const struct view *view)
 {
-    int rc = tier_backing_sync(view->copy);
+    int rc = tier_state_sync_copy(view->request->file, view->copy);
 
     if (rc == 0)
         sw_relay_wind(&view->request->relay);

@@ -12,6 +12,7 @@
 #include <sys/xattr.h>
 
 #define SHIFT_STEP_BYTES (16 * SW_MIB)
+#define MAX_LOOKAHEAD_BYTES (256 * SW_MIB)
 #define CAPABILITY_XATTR "security.capability"
 
 /* The brick's file. */
@@ -382,10 +383,10 @@ tier_state_adopt(struct tier_file *file, uint64_t copy_id, uint64_t blocks)
         tier_coded_bytes(file->tier, file->base.gfid, &local.status) > 0)
         return -ECANCELED;
     rc = begin_leaving(file->tier);
-    rc = rc < 0
-             ? rc
-             : replace_copy(file, &local,
-                            &(struct sw_record){SW_DIRECT, .copy_id = copy_id, .blocks = blocks});
+    rc = rc < 0 ? rc
+                : replace_copy(file, &local,
+                               &(struct sw_record){SW_DIRECT, .copy_id = copy_id, .blocks = blocks,
+                                                   .unsynced = {0, SW_SPAN_END}});
     file->tier->leaving--;
     if (rc == 0) {
         begin_changing(file, 0, 0); /* its checksums are yet to be made */
@@ -536,6 +537,7 @@ tier_state_spill(struct tier_file *file, uint64_t incoming_bytes)
 
     record.state = SW_DIRECT;
     record.session = tier->session;
+    record.unsynced = (struct sw_span){0};
     record.sum_is_inline = false;
     record.spill_id = sw_random_id();
     record.local_bytes = sw_round_up((uint64_t)end, SW_BLOCK_BYTES);
@@ -579,6 +581,7 @@ tier_state_bypass(struct tier_file *file)
 
     record.state = SW_DIRECT;
     record.session = file->tier->session;
+    record.unsynced = (struct sw_span){0};
     record.sum_is_inline = false;
     rc = set_record_durably(file, &local, &record);
     if (rc == 0)
@@ -612,15 +615,54 @@ tier_state_shift(struct tier_file *file, struct sw_copy *copy)
     return rc < 0 ? rc : local_free(file, &local, from);
 }
 
+int
+tier_state_intend(struct tier_file *file, uint64_t from, uint64_t to)
+{
+    struct sw_record record = tier_file_record(file);
+    struct sw_span *span = &record.unsynced;
+    AUTO_LOCAL local = {.fd = -1};
+
+    from = sw_round_down(from, SW_BLOCK_BYTES);
+    to = sw_round_up(to, SW_BLOCK_BYTES);
+    if (from >= to || (from >= span->from && to <= span->to))
+        return 0;
+
+    /* Each widening costs a sync, so the span at least doubles. */
+    uint64_t lookahead = sw_min(span->to - span->from, MAX_LOOKAHEAD_BYTES);
+    if (lookahead == 0)
+        *span = (struct sw_span){from, to};
+    if (from < span->from)
+        span->from = sw_less(from, lookahead);
+    if (to > span->to)
+        span->to = sw_min(to + lookahead, SW_SPAN_END);
+    int rc = local_open(file, &local);
+    return rc < 0 ? rc : set_record_durably(file, &local, &record);
+}
+
+int
+tier_state_sync_copy(struct tier_file *file, struct sw_copy *copy)
+{
+    struct sw_record record = tier_file_record(file);
+    AUTO_LOCAL local = {.fd = -1};
+    int rc = tier_backing_sync(copy);
+
+    if (rc == 0 && record.state == SW_DIRECT && record.session == file->tier->session &&
+        record.unsynced.from < record.unsynced.to && local_open(file, &local) == 0) {
+        record.unsynced = (struct sw_span){0};
+        (void)set_record(file, &local, &record);
+    }
+    return rc;
+}
+
 void
 tier_state_distrust(struct tier_file *file, struct sw_copy *copy)
 {
     struct sw_record record = tier_file_record(file);
     AUTO_LOCAL local;
 
-    copy->checked = false;
+    copy->doubted = record.unsynced;
     record.session = 0;
-    /* No sync: after a restart no direct file is trusted. */
+    /* No sync: after a restart no unsynced span is trusted. */
     if (local_open(file, &local) == 0 && set_record(file, &local, &record) == 0)
         return;
     tier_file_keep_loaded(file);

@@ -58,6 +58,12 @@ int tier_state_bypass(struct tier_file *file);
 /* Moves the last of a direct file's local bytes to the PFS. -EBUSY while the daemon copies them. */
 int tier_state_shift(struct tier_file *file, struct sw_copy *copy);
 
+/* Durably widens a direct file's unsynced span, before [from, to) of its copy is changed. */
+int tier_state_intend(struct tier_file *file, uint64_t from, uint64_t to);
+
+/* Syncs the copy, which empties that span. Needs the gate only shared. */
+int tier_state_sync_copy(struct tier_file *file, struct sw_copy *copy);
+
 /* A failed change may have left a direct file's checksums behind its data. */
 void tier_state_distrust(struct tier_file *file, struct sw_copy *copy);
 

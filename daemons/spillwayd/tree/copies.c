@@ -150,7 +150,7 @@ refresh_file(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, int fd)
     struct stat status;
     SW_AUTO_FD lock_fd = sw_fingerprint_lock(tree->brick, gfid);
     SW_AUTO_FD source_fd = open(source.path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    int rc = lock_fd < 0 ? lock_fd : sw_check(fstat(fd, &status));
+    int rc = lock_fd < 0 ? lock_fd : sw_pfs_stat(fd, "", &status);
 
     rc = rc < 0 ? rc : sw_fingerprint_get(tree->home_fd, status.st_ino, &known);
     if (rc < 0 && rc != -ENOENT)

@@ -57,7 +57,7 @@ occupant_identify(const struct tree *tree, int parent_fd, const char *name,
 
     for (int look = 0; look < MAX_LOOKS; look++) {
         *occupant = (struct occupant){OCCUPANT_NONE};
-        int rc = sw_check(fstatat(parent_fd, name, &occupant->status, AT_SYMLINK_NOFOLLOW));
+        int rc = sw_pfs_stat(parent_fd, name, &occupant->status);
         if (rc < 0)
             return rc == -ENOENT ? 0 : rc;
 

@@ -202,11 +202,14 @@ demote_direct(struct worker *worker, int source_fd)
     if (rc < 0)
         return rc;
 
+    if (!file->sums_trusted)
+        copy.doubted = (struct sw_span){sw_max(file->record.unsynced.from, local_bytes),
+                                        file->record.unsynced.to};
     rc = copy.size < file->size && file->sums_trusted ? -EBADMSG : 0;
     rc = rc < 0 ? rc : sw_copy_zero(&copy, 0, local_bytes);
     rc = rc < 0 ? rc : import(worker, &copy, source_fd, sw_min(local_bytes, file->size));
-    if (rc == 0 && !file->sums_trusted)
-        rc = sw_copy_rehash(&copy, local_bytes, on_rehash, worker);
+    if (rc == 0 && copy.doubted.from < copy.doubted.to)
+        rc = sw_copy_rehash(&copy, copy.doubted, on_rehash, worker);
     if (rc == 0 && worker->is_snapshot) {
         rc = sw_copy_resize(&copy, file->size);
         rc = rc < 0 ? rc : finish_copy(worker, &copy, source_fd);

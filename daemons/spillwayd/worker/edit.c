@@ -62,7 +62,7 @@ take_bytes(struct worker *worker, int home_fd, const struct stat *edited)
     if (rc < 0)
         return rc;
 
-    rc = sw_copy_rehash(&copy, 0, on_progress, worker);
+    rc = sw_copy_rehash(&copy, (struct sw_span){0, SW_SPAN_END}, on_progress, worker);
     rc = rc < 0 ? rc : sw_copy_sync(&copy);
     rc = rc < 0 ? rc : sw_check(fstat(copy.data_fd, &after));
     sw_copy_close(&copy);
