@@ -603,6 +603,7 @@ lustre_renew.h: lustre-patches/0001-uapi-describe-renewed-objects-and-their-patc
 	sed -n '/^+++ .*lustre_renew.h/,$$ { /^+++\|lustre_user.h/!s/^+//p; }' $< >$@
 
 EXTRA_DIST = \
+	CHANGELOG.md \
 	README.md \
 	debian \
 	docs \

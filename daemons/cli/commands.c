@@ -55,9 +55,9 @@ const struct command commands[] = {
      "Makes room for them, and returns once they are there. For one period they are the last\nto "
      "leave. " ANY_OWNER,
      prefetch_options},
-    {"drain", "[PATH...]", 0, UINT_MAX, 0, command_drain, "Make closed files durable on the PFS",
-     "Returns once they are, and the PFS tree has caught up with renames, removals and\n"
-     "attributes. Without a path, drains the whole volume.",
+    {"drain", "[PATH...]", 0, UINT_MAX, 0, command_drain, "Make files durable on the PFS",
+     "Returns once the PFS has all that was closed or synced, and has caught up with renames,\n"
+     "removals and attributes. Without a path, drains the whole volume.",
      drain_options},
     {"resume", "HOST", 1, 1, 0, command_resume, "End a server's drain",
      "After `spillway drain --server`. A reboot ends it too."},

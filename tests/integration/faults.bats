@@ -119,8 +119,11 @@ indexed() {
     put stub 9M
     spillway evict "$M/stub"
     exec 5<"$M/stub"
+    exec 6<>"$M/stub"
+    head -c 512 /dev/zero >&6
+    is direct "$M/stub"
     lab set bad-sync 1
-    dd if=/dev/zero of="$M/stub" count=1 conv=notrunc
+    exec 6>&-
     eventually is stub "$M/stub"
     run -1 sync "$M/stub"
     [[ $output == *'Input/output error'* ]]

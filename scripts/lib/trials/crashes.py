@@ -38,6 +38,9 @@ def files_in(root: Path) -> set[str]:
 
 
 def check_promises(scene: Scene, root: Path) -> set[str]:
+    # Gluster lists a directory that one brick has lost only once a lookup has healed it.
+    for name in itertools.chain.from_iterable(promise.names for promise in scene.promises):
+        (root / name).exists()
     found = files_in(root)
     for promise in scene.promises:
         present = [name for name in promise.names if name in found]
