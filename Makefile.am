@@ -75,6 +75,8 @@ libcore_la_SOURCES = \
 	lib/pfs/sums.c \
 	lib/pfs/sums.h \
 	lib/pfs/transfer.c \
+	lib/pfs/trial.c \
+	lib/pfs/trial.h \
 	lib/pfs/visible.c \
 	lib/pfs/visible.h \
 	lib/policy/forecast.c \
@@ -93,6 +95,7 @@ libcore_la_SOURCES = \
 	lib/policy/placement.h \
 	lib/policy/plan.c \
 	lib/policy/plan.h \
+	lib/policy/revision.h \
 	lib/policy/tiering.c \
 	lib/policy/tiering.h \
 	lib/policy/turns.h \

@@ -2,10 +2,9 @@
 
 #include "lib/base/hex.h"
 #include "lib/base/io.h"
-#include "lib/pfs/layout.h"
+#include "lib/pfs/trial.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #define ROUNDS 3 /* a cache may expire between two looks by chance */
 
@@ -49,7 +48,7 @@ remedy_for(const char *type)
 static bool
 compare_views(struct trial *trial, uint64_t id, const char *expected, GError **error)
 {
-    char answer[32] = "";
+    char answer[SW_TRIAL_TARGET_SIZE];
     g_autofree char *escaped = g_uri_escape_string(trial->pfs, "/", FALSE);
     g_autoptr(json_t) request = json_pack("{ss ss ss ss ss}", "op", "observe", "pfs", escaped,
                                           "volume_id", sw_gfid_text(trial->volume->id).text, "id",
@@ -59,8 +58,7 @@ compare_views(struct trial *trial, uint64_t id, const char *expected, GError **e
 
     if (!reply)
         return false;
-    (void)sw_read_link(trial->home_fd, sw_pfs_probe_path(id, "answer").text, answer,
-                       sizeof(answer));
+    sw_trial_get(trial->home_fd, id, SW_TRIAL_ANSWER, answer);
     g_free(trial->type);
     trial->type = g_strdup(sw_json_text(reply, "type"));
     trial->misses_locks |= json_is_false(json_object_get(reply, "locked"));
@@ -77,22 +75,16 @@ run_round(struct trial *trial, GError **error)
     static const char *const targets[] = {"", "1 first", "1 second"};
     struct flock range = {.l_type = F_WRLCK, .l_len = 1};
     uint64_t id = sw_random_id();
-    struct sw_pfs_path lock = sw_pfs_probe_path(id, "lock");
-    struct sw_pfs_path link = sw_pfs_probe_path(id, "link");
-    int fd = sw_check(openat(trial->home_fd, lock.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-                             S_IRUSR | S_IWUSR));
+    int fd = sw_trial_open(trial->home_fd, id, true);
     int rc = fd < 0 ? fd : sw_check(fcntl(fd, F_OFD_SETLK, &range));
     bool answered = true;
 
     for (size_t i = 0; rc == 0 && answered && i < SW_COUNT(targets); i++) {
-        rc = *targets[i] ? sw_replace_link(trial->home_fd, link.text, targets[i]) : 0;
+        rc = sw_trial_put(trial->home_fd, id, SW_TRIAL_QUESTION, targets[i]);
         answered = rc < 0 || compare_views(trial, id, targets[i], error);
     }
-    if (fd >= 0)
-        close(fd); /* before the removal, or NFS would keep it under another name */
-    (void)unlinkat(trial->home_fd, lock.text, 0);
-    (void)unlinkat(trial->home_fd, link.text, 0);
-    (void)unlinkat(trial->home_fd, sw_pfs_probe_path(id, "answer").text, 0);
+    sw_close(&fd); /* before the removal, or NFS would keep it under another name */
+    sw_trial_remove(trial->home_fd, id);
     return rc < 0 ? sw_fail(error, "cannot try the PFS: %s", sw_pfs_strerror(rc)) : answered;
 }
 

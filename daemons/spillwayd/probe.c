@@ -2,6 +2,7 @@
 
 #include "lib/admin/mount_table.h"
 #include "lib/base/io.h"
+#include "lib/pfs/trial.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -70,19 +71,19 @@ probe_observe(const struct sw_pfs *pfs, uint64_t id, const char *answer, json_t 
               GError **error)
 {
     struct flock range = {.l_type = F_WRLCK, .l_len = 1};
-    char target[32];
+    char target[SW_TRIAL_TARGET_SIZE];
     SW_AUTO_FD home_fd = sw_pfs_open(pfs);
     if (home_fd < 0)
         return sw_fail(error, "cannot use the PFS: %s", sw_pfs_strerror(home_fd));
 
     g_autofree char *type = mount_type_of(pfs->root);
-    SW_AUTO_FD fd = openat(home_fd, sw_pfs_probe_path(id, "lock").text, O_RDWR | O_CLOEXEC);
+    SW_AUTO_FD fd = sw_trial_open(home_fd, id, false);
     if (fd >= 0)
         json_object_set_new(reply, "locked", json_boolean(fcntl(fd, F_OFD_SETLK, &range) < 0));
-    if (sw_read_link(home_fd, sw_pfs_probe_path(id, "link").text, target, sizeof(target)) == 0)
-        json_object_set_new(reply, "target", json_string(target));
+    sw_trial_get(home_fd, id, SW_TRIAL_QUESTION, target);
+    json_object_set_new(reply, "target", json_string(target));
     json_object_set_new(reply, "type", json_string(type));
 
-    int rc = *answer ? sw_replace_link(home_fd, sw_pfs_probe_path(id, "answer").text, answer) : 0;
+    int rc = sw_trial_put(home_fd, id, SW_TRIAL_ANSWER, answer);
     return rc == 0 || sw_fail(error, "cannot write to the PFS: %s", sw_pfs_strerror(rc));
 }

@@ -285,15 +285,6 @@ sw_pfs_each_copy(const struct sw_pfs *pfs, int home_fd, sw_copy_visitor *visit, 
     return sw_each_name(home_fd, directory.text, visit_bucket, &(struct visitor){visit, context});
 }
 
-struct sw_pfs_path
-sw_pfs_probe_path(uint64_t id, const char *part)
-{
-    struct sw_pfs_path path;
-
-    (void)sw_format(path.text, sizeof(path.text), "probe-%s-%s", sw_id_text(id).text, part);
-    return path;
-}
-
 int
 sw_pfs_stat(int parent_fd, const char *name, struct stat *status)
 {

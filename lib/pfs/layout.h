@@ -90,9 +90,6 @@ int sw_pfs_parse_copy_name(const char *name, struct sw_gfid *gfid, uint64_t *cop
 typedef int sw_copy_visitor(struct sw_gfid gfid, uint64_t copy_id, void *context);
 int sw_pfs_each_copy(const struct sw_pfs *pfs, int home_fd, sw_copy_visitor *visit, void *context);
 
-/* A file by which one server tries whether another sees its locks and changes. */
-struct sw_pfs_path sw_pfs_probe_path(uint64_t id, const char *part);
-
 /* Like lstat, but past the client's cache of attributes. An empty name stands for the descriptor.
  */
 int sw_pfs_stat(int parent_fd, const char *name, struct stat *status);

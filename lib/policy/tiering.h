@@ -2,7 +2,7 @@
 #ifndef SW_TIERING_H
 #define SW_TIERING_H
 
-#include "lib/format/control.h"
+#include "lib/policy/revision.h"
 
 struct sw_tiering {
     uint64_t quiet_ns;       /* a closed file rests this long before it is demoted */

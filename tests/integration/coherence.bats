@@ -24,7 +24,7 @@ setup_file() {
 }
 
 @test "locks that hold on one server only are refused" {
-    lab on-server bindfs -o entry_timeout=0,attr_timeout=0 /run/lab/pfs-device/root "$SPILLWAY_PFS" 3>&-
+    lab on-server bindfs -o nonempty,entry_timeout=0,attr_timeout=0 /run/lab/pfs-device/root "$SPILLWAY_PFS" 3>&-
     run -1 spillway enable
     lab on-server umount --lazy "$SPILLWAY_PFS"
     [[ $output == *"spillway-lab2 does not see this server's locks"*'mount it with locks that hold between clients'* ]]

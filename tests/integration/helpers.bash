@@ -140,7 +140,9 @@ forget() {
     stored=$(on_brick "$1")
     volume_set network.inode-lru-limit 8
     lab remount
+    # shellcheck disable=SC2317
     is_closed() { [[ -z $(pgrep -x glusterfsd | xargs -I{} find -L /proc/{}/fd -maxdepth 1 -samefile "$stored") ]] && ! is_copy_open; }
+    # shellcheck disable=SC2317
     is_copy_open() { pgrep -x glusterfsd | xargs -I{} find /proc/{}/fd -lname '*/.spillway/copies/*' | grep -q .; }
     eventually is_closed
     mkdir "$M/.others"

@@ -31,9 +31,10 @@ diffs() {
         mkdir -p "$BATS_TEST_TMPDIR/${file%/*}"
         seq 20000 >"$BATS_TEST_TMPDIR/$file"
     done
-    cat "${PATCHES[@]}" | patch -d "$BATS_TEST_TMPDIR" -p1 --batch --fuzz=0 --silent
     mapfile -t new < <(diffs | sed -n '/^--- \/dev\/null/{n;s|^+++ b/\(.*\.[ch]\)$|\1|p}')
     ((${#new[@]} > 5))
+    rm -f "${new[@]/#/$BATS_TEST_TMPDIR/}" # which later patches change
+    cat "${PATCHES[@]}" | patch -d "$BATS_TEST_TMPDIR" -p1 --batch --fuzz=0 --silent
     cd "$BATS_TEST_TMPDIR"
     for file in "${new[@]}"; do
         head -n 1 "$file" | grep -q 'SPDX-License-Identifier: GPL-2.0'

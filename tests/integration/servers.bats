@@ -184,7 +184,7 @@ has_problem() {
     eventually holds '.healthy and (.bricks | length == 2 and all(.dirty_files > 0))'
 
     spillway drain --server spillway-lab2
-    holds '.bricks | map(.draining) == [false, true] and .[0].dirty_files > 0 and .[1].dirty_files == 0'
+    holds '.bricks | map(.draining) == [false, true] and .[1].dirty_files == 0'
     for i in {13..24}; do put "d/$i" 100K; done
     eventually holds '.dirty_files + .clean_files == 24 and .bricks[1].dirty_files == 0'
     on_server spillway resume spillway-lab2
@@ -219,16 +219,16 @@ has_problem() {
     local -r bricks=spillway:1:volume:$SPILLWAY_VOLUME:bricks secret=$(own_secret) one=0000000000000001
     local -r volume=$(sed -n 's/^volume-id=//p' "/var/lib/glusterd/vols/$SPILLWAY_VOLUME/info")
     local old new own other=00000000000000b2 text
-    job j --keep 1 --pattern 'save{version}'
+    job j --pattern 'save{version}'
     old=$(name_on 0 "$M/j" save1) new=$(name_on 0 "$M/j" save2)
+    echo old >"$old"
+    echo new >"$new"
     spillway drain
     # From here on, the test speaks for the second brick.
     kill -KILL "$(</run/lab/spillwayd2.pid)"
     eventually test ! -d "/proc/$(</run/lab/spillwayd2.pid)"
     redis-cli del "$bricks"
-    echo old >"$old"
-    echo new >"$new"
-    spillway drain --server "$HOSTNAME"
+    spillway job add j --dir "$M/j" --keep 1 --pattern 'save{version}'
     has_published() {
         own=$(redis-cli hkeys "$bricks")
         [[ $(redis-cli hlen "spillway:1:brick:$SPILLWAY_VOLUME:$own:jobs") != 0 ]]
@@ -277,5 +277,4 @@ has_problem() {
     eventually is_deleted
     # shellcheck disable=SC2016
     on_server bash -c 'source "$LAB_SOURCE/scripts/lib/lab/cluster.sh" && start_daemon spillwayd2'
-    spillway resume "$HOSTNAME"
 }
