@@ -62,17 +62,22 @@ setup_file() {
 
 @test "an old checkpoint stays on the PFS until the other server has sent the new one" {
     local old new
-    old=$(name_on 0 "$M" old) new=$(name_on 1 "$M" new)
+    old=$(name_on 0 "$M" old)
+    for new in "$M"/new{1..99}; do
+        touch "$new"
+        [[ -n $(on_brick "$new") ]] || break
+        rm "$new"
+    done
+    rm "$new"
     head -c 1M /dev/urandom >"$old"
     spillway drain
-    kill -STOP "$(</run/lab/spillwayd2.pid)"
     head -c 1M /dev/urandom | tee "$REF/new" >"$new"
     rm "$old"
     age
     age
-    ls "$P" >"$REF/listing"
-    kill -CONT "$(</run/lab/spillwayd2.pid)"
-    [[ $(<"$REF/listing") == "${old##*/}" ]]
-    eventually test ! -e "$P/${old##*/}"
+    [[ $(ls "$P") == "${old##*/}" ]]
+    spillway drain --server "$HOSTNAME"
+    spillway resume "$HOSTNAME"
+    [[ ! -e $P/${old##*/} ]]
     cmp "$REF/new" "$P/${new##*/}"
 }

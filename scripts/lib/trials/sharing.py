@@ -152,7 +152,7 @@ class Episode:
 
     @contextlib.contextmanager
     def replacing(self, path: Path) -> Iterator[None]:
-        """Spillway leaves this actor's files alone, so only the actor changes which one is there."""
+        """Spillway leaves this actor's files alone, so only it changes which one is there."""
         inode = path.stat().st_ino if path.exists() else 0
         yield
         self.theirs.pop(inode, None)
@@ -166,7 +166,7 @@ class Episode:
         self.edited.pop(inode, None)
 
     def pfs_edit(self) -> None:
-        """In place. If that is the only copy of a stub, the actor itself has replaced those bytes."""
+        """In place. If that is the only copy of a stub, the actor has replaced those bytes."""
         with (self.pfs / self.name()).open("r+b", buffering=0) as file:
             inode = os.fstat(file.fileno()).st_ino
             gfid = gfid_of_copy(inode)
