@@ -185,13 +185,11 @@ tier_file_pin(struct tier_file *file)
 static bool
 drop_open(struct tier_file *file)
 {
-    SW_AUTO_FD pinned_fd = -1;
-
     pthread_mutex_lock(&file->base.lock);
-    if (--file->opens == 0)
-        pinned_fd = sw_steal(&file->pinned_fd);
+    int pinned_fd = --file->opens == 0 ? sw_steal(&file->pinned_fd) : -1;
     bool orphan = file->opens == 0 && file->unlinked;
     pthread_mutex_unlock(&file->base.lock);
+    sw_close(&pinned_fd);
     return orphan;
 }
 
