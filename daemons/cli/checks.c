@@ -10,6 +10,7 @@ const struct setting required_settings[] = {
     {"storage.gfid2path", "on", "on", "demoted files would have no name on the PFS"},
     {"storage.reserve", "0", "1", "a full brick would answer ENOSPC instead of waiting"},
     {"performance.flush-behind", "off", "on", "a file could be closed before its writes arrive"},
+    {"performance.lazy-open", "off", "on", "a file that is being rewritten would look emptied"},
     {NULL},
 };
 

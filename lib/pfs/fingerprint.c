@@ -149,7 +149,7 @@ sw_fingerprint_lock(const char *brick, struct sw_gfid gfid)
 int
 sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd)
 {
-    struct sw_fingerprint print;
+    struct sw_fingerprint print = {0};
     struct stat status;
     SW_AUTO_FD home_fd = sw_pfs_open(pfs);
     int rc = home_fd < 0 ? home_fd : sw_pfs_stat(fd, "", &status);

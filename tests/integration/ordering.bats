@@ -158,6 +158,21 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
     assert_mirrored
 }
 
+@test "a checkpoint that has been opened to be rewritten is not emptied on the PFS" {
+    put model 2M
+    spillway drain
+    python3 -c 'import sys; file = open(sys.argv[1], "wb"); sys.stdin.read()' "$M/model" < <(
+        eventually test -e "$REF/stop"
+    ) 3>&- &
+    local -r opener=$!
+    eventually holds '.oldest_undrained_seconds >= 2'
+    spillway drain
+    cmp "$REF/model" "$P/model"
+    touch "$REF/stop"
+    wait $opener
+    eventually test ! -s "$P/model"
+}
+
 @test "a change that the PFS refuses holds up only its own file, and is named" {
     mkdir "$M/stuck" "$M/free"
     echo 1 | tee "$M/stuck/a" >"$M/free/step1"

@@ -209,7 +209,7 @@ tier_file_begin_open(struct tier_file *file, int flags)
     file->opens += !is_gone;
     pthread_mutex_unlock(&file->base.lock);
     if (!is_gone && (flags & O_ACCMODE) != O_RDONLY)
-        tier_revision_complete_closed(file);
+        tier_revision_note_open(file);
     return is_gone ? -ESTALE : 0;
 }
 
@@ -270,7 +270,7 @@ tier_release(xlator_t *this, fd_t *fd)
         file->diverted = false;
     pthread_mutex_unlock(&file->base.lock);
     if (value & FD_WRITER)
-        tier_revision_complete(file, SW_COMPLETE_IF_CLOSED);
+        tier_revision_note_release(file);
     tier_file_end_open(file);
     if (value & FD_WRITER)
         tier_announce(file);

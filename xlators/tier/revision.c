@@ -206,6 +206,44 @@ tier_revision_complete_closed(struct tier_file *file)
     complete(file, if_closed);
 }
 
+/*
+ * Emptying a file is usually the start of rewriting it: the truncation can overtake its own open,
+ * and one rank may truncate and close before all open. So it is a revision only once it is claimed.
+ */
+static bool
+is_emptied(struct tier_file *file)
+{
+    pthread_mutex_lock(&file->base.lock);
+    bool replaces = file->revision.info.replaces && file->revision.info.changing_ns != 0;
+    pthread_mutex_unlock(&file->base.lock);
+    return replaces && size_of(file) == 0;
+}
+
+void
+tier_revision_note_open(struct tier_file *file)
+{
+    if (!is_emptied(file)) {
+        complete(file, if_closed); /* the last writer's release can come after this open */
+        return;
+    }
+    pthread_mutex_lock(&file->base.lock);
+    file->revision.info.closed_ns = 0;
+    pthread_mutex_unlock(&file->base.lock);
+}
+
+void
+tier_revision_note_release(struct tier_file *file)
+{
+    if (!is_emptied(file)) {
+        complete(file, if_no_writer);
+        return;
+    }
+    pthread_mutex_lock(&file->base.lock);
+    if (file->writers == 0)
+        file->revision.info.closed_ns = always(file);
+    pthread_mutex_unlock(&file->base.lock);
+}
+
 void
 tier_revision_complete_synced(struct tier_file *file)
 {

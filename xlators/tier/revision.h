@@ -39,13 +39,17 @@ void __tier_revision_note_change(struct tier_file *file, uint64_t first_byte);
 /* With the gate, exclusively: deals with the undrained revision before a change. */
 void tier_revision_protect(struct tier_file *file, uint64_t first_byte, bool empties);
 
+/* Of a descriptor for writing. Each of its copies is closed, and then it is released. */
+void tier_revision_note_open(struct tier_file *file);
 void tier_revision_note_close(struct tier_file *file);
+void tier_revision_note_release(struct tier_file *file);
+
 void tier_revision_note_sync(struct tier_file *file);
 
 /* Makes a revision of the changes so far, if the condition holds. */
 void tier_revision_complete(struct tier_file *file, enum sw_completion condition);
 
-/* Likewise, if a close has followed them. A writer's release can come after the next open. */
+/* Likewise, if a close has followed them. */
 void tier_revision_complete_closed(struct tier_file *file);
 
 /* Likewise, if an fsync has. */

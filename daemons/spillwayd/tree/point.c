@@ -286,7 +286,7 @@ check_watch(const struct points *points, struct point *point, struct sw_point_st
 static int
 prepare(struct points *points, struct point *point)
 {
-    struct sw_point_status status;
+    struct sw_point_status status = {0};
     struct tree *tree = points->tree;
 
     if (point->stage == STAGE_BEFORE_TIME) {

@@ -34,7 +34,7 @@ def write(path: Path, step: int) -> None:
 def read(path: Path) -> int:
     """The step of a whole checkpoint file."""
     data = path.read_bytes()
-    if data != content(step := int(data[:8])):
+    if not data or data != content(step := int(data[:8])):
         raise ValueError(f"{path} is not whole")
     return step
 
