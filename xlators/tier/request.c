@@ -197,6 +197,7 @@ choose_route(struct sw_entrant *turn)
     }
 
     request->file->generation++;
+    request->file->revision.was_last_emptied = request->empties;
     if (__tier_revision_is_at_risk(request->file, request->first_byte)) {
         request->route = ROUTE_PROTECT;
         return true;

@@ -211,35 +211,42 @@ tier_revision_complete_closed(struct tier_file *file)
  * and one rank may truncate and close before all open. So it is a revision only once it is claimed.
  */
 static bool
-is_emptied(struct tier_file *file)
+__is_emptied(const struct tier_file *file)
 {
-    pthread_mutex_lock(&file->base.lock);
-    bool replaces = file->revision.info.replaces && file->revision.info.changing_ns != 0;
-    pthread_mutex_unlock(&file->base.lock);
-    return replaces && size_of(file) == 0;
+    const struct tier_revision *revision = &file->revision;
+
+    return revision->was_last_emptied && revision->info.replaces && revision->info.changing_ns != 0;
 }
 
+static uint64_t
+if_closed_with_data(const struct tier_file *file)
+{
+    return __is_emptied(file) ? 0 : if_closed(file);
+}
+
+static uint64_t
+if_released_with_data(const struct tier_file *file)
+{
+    return __is_emptied(file) ? 0 : if_no_writer(file);
+}
+
+/* The last writer's release can come after the next open. */
 void
 tier_revision_note_open(struct tier_file *file)
 {
-    if (!is_emptied(file)) {
-        complete(file, if_closed); /* the last writer's release can come after this open */
-        return;
-    }
+    complete(file, if_closed_with_data);
     pthread_mutex_lock(&file->base.lock);
-    file->revision.info.closed_ns = 0;
+    if (__is_emptied(file))
+        file->revision.info.closed_ns = 0;
     pthread_mutex_unlock(&file->base.lock);
 }
 
 void
 tier_revision_note_release(struct tier_file *file)
 {
-    if (!is_emptied(file)) {
-        complete(file, if_no_writer);
-        return;
-    }
+    complete(file, if_released_with_data);
     pthread_mutex_lock(&file->base.lock);
-    if (file->writers == 0)
+    if (__is_emptied(file) && file->writers == 0)
         file->revision.info.closed_ns = always(file);
     pthread_mutex_unlock(&file->base.lock);
 }

@@ -23,6 +23,7 @@ struct tier_revision {
     uint64_t copy_ns;    /* of the one in the record's copy, if that is known */
     uint64_t serial;     /* grows when one is destroyed */
     bool is_claimed_with_snapshots;
+    bool was_last_emptied; /* the latest change, finished or not, truncates it to nothing */
     bool was_destroyed;    /* any undrained one, which a snapshot may have */
     bool awaits_successor; /* snapshots.c waits to hear of the next complete one */
 };
