@@ -22,15 +22,12 @@ inspect_copy(const struct sw_hello *brick, const struct sw_file_info *file, bool
     if ((rc == 0 || rc == -EBADMSG) && file->record.state != SW_DIRECT) {
         SW_AUTO_FD lock_fd = sw_fingerprint_lock(brick->brick, file->gfid);
         bool edited = sw_copy_was_edited(&pfs, file->gfid, file->record.copy_id, copy.data_fd) > 0;
-        struct stat after;
 
         if (edited && rc == -EBADMSG)
             rc = -ESTALE;
         /* Only its time was changed, as users do against a purge. */
-        else if (edited && !sw_looks_like_original(brick->brick, file->gfid, &status) &&
-                 fstat(copy.data_fd, &after) == 0 &&
-                 sw_fingerprint_time(after.st_mtim) == sw_fingerprint_time(status.st_mtim))
-            rc = sw_copy_end_change(&pfs, file->gfid, file->record.copy_id, copy.data_fd);
+        else if (edited && !sw_looks_like_original(brick->brick, file->gfid, &status))
+            rc = sw_copy_end_change(&pfs, file->gfid, file->record.copy_id, &status);
     }
     sw_copy_close(&copy);
     return rc;

@@ -162,30 +162,42 @@ sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_
 }
 
 static int
-put_durably(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd, bool changing)
+put_durably(const struct sw_pfs *pfs, ino_t inode, const struct sw_fingerprint *print)
 {
-    struct stat status;
     SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    int rc = home_fd < 0 ? home_fd : sw_check(fstat(fd, &status));
-    if (rc < 0)
-        return rc;
+    SW_AUTO_FD bucket_fd = home_fd < 0 ? home_fd : sw_fingerprint_put(home_fd, inode, print);
 
-    struct sw_fingerprint print = sw_fingerprint_of(pfs, gfid, copy_id, &status);
-    print.size = changing ? SW_BEING_CHANGED : print.size;
-    SW_AUTO_FD bucket_fd = sw_fingerprint_put(home_fd, status.st_ino, &print);
     return bucket_fd < 0 ? bucket_fd : sw_check(fsync(bucket_fd));
 }
 
 int
 sw_copy_begin_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd)
 {
-    int edited = sw_copy_was_edited(pfs, gfid, copy_id, fd);
+    struct stat status;
+    int rc = sw_pfs_stat(fd, "", &status);
 
-    return edited < 0 ? edited : edited ? -ESTALE : put_durably(pfs, gfid, copy_id, fd, true);
+    rc = rc < 0 ? rc : sw_copy_was_edited(pfs, gfid, copy_id, fd);
+    if (rc != 0)
+        return rc < 0 ? rc : -ESTALE;
+
+    struct sw_fingerprint before = sw_fingerprint_of(pfs, gfid, copy_id, &status);
+    struct sw_fingerprint changing = before;
+    changing.size = SW_BEING_CHANGED;
+    rc = put_durably(pfs, status.st_ino, &changing);
+    /* Someone may have edited it during that sync. */
+    rc = rc < 0 ? rc : sw_pfs_stat(fd, "", &status);
+    if (rc == 0 && !sw_fingerprint_matches(&before, &status))
+        rc = -ESTALE;
+    if (rc < 0)
+        (void)put_durably(pfs, status.st_ino, &before);
+    return rc;
 }
 
 int
-sw_copy_end_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd)
+sw_copy_end_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
+                   const struct stat *left)
 {
-    return put_durably(pfs, gfid, copy_id, fd, false);
+    struct sw_fingerprint print = sw_fingerprint_of(pfs, gfid, copy_id, left);
+
+    return put_durably(pfs, left->st_ino, &print);
 }

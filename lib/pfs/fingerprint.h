@@ -59,10 +59,11 @@ int sw_fingerprint_lock(const char *brick, struct sw_gfid gfid);
 int sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd);
 
 /*
- * With the lock: durably marks the open copy as being changed by Spillway, or as finished. The
- * first fails with -ESTALE if someone else has changed it.
+ * With the lock: durably marks the open copy as being changed by Spillway, or records how it was
+ * left. The first fails with -ESTALE if someone else has changed it.
  */
 int sw_copy_begin_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd);
-int sw_copy_end_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd);
+int sw_copy_end_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
+                       const struct stat *left);
 
 #endif

@@ -207,6 +207,23 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
     cmp "$REF/d/secret" "$P/d/secret"
 }
 
+@test "the old checkpoint stays when the brick with the new one comes back empty" {
+    local old new
+    old=$(name_on 0 "$M" old) new=$(name_on 1 "$M" new)
+    put "${old##*/}" 1M
+    spillway drain
+    hold_demotion
+    put "${new##*/}" 60M
+    rm "$old"
+    lab wipe brick 1
+    spillway throttle unlimited || true
+    lab unmount
+    lab restart
+    eventually spillway drain
+    cmp "$REF/${old##*/}" "$P/${old##*/}"
+    spillway fsck --repair
+}
+
 @test "a deep tree and a damaged journal entry hold up nobody" {
     local deep journal=/run/lab/brick0/data/.glusterfs/spillway/journal
     deep=$(mktemp -d -p "$SPILLWAY_MOUNT")

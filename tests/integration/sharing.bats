@@ -208,6 +208,33 @@ beside() {
     "$SOURCE_ROOT/scripts/trial" sharing --operations 1500 --episode 750
 }
 
+@test "copies without fingerprints and journal entries of version 1 are taken over" {
+    local brick entry kind flags gfid copy place
+    for name in rewritten renamed removed; do put $name 100K; done
+    spillway evict "$M"
+    lab kill daemon
+    for root in "$M" "$REF"; do mv "$root/renamed" "$root/moved" && rm "$root/removed"; done
+    for brick in 0 1; do lab kill brick $brick; done
+    rm -r "$SPILLWAY_PFS/.spillway/fingerprints"
+    for brick in $SPILLWAY_BRICKS; do
+        rm -f "$brick"/.glusterfs/spillway/{fingerprinted,members,origin}
+        for entry in "$brick"/.glusterfs/spillway/journal/*; do
+            [[ -L $entry ]] || continue
+            read -r flags gfid copy _ _ _ place < <(readlink "$entry")
+            kind=$(tr CAS FFF <<<"${flags:1:1}")
+            ln -sfn "1$kind${flags:2:1} $gfid $copy $place" "$entry"
+        done
+    done
+    lab unmount
+    lab restart
+    put rewritten 50K
+    spillway drain
+    diff -r "$REF" "$P"
+    diff -r "$REF" "$M2"
+    holds '.conflicting_files == 0'
+    spillway fsck
+}
+
 @test "after disable, no hidden link keeps a removed file's space, and enable finds no conflict" {
     put removed 1M
     put changed 1M

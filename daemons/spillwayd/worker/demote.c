@@ -54,7 +54,7 @@ source_of(const struct worker *worker)
 
 /* The replayer gives a copy its file's attributes, but a snapshot's file may be gone by then. */
 static int
-finish_copy(const struct worker *worker, struct sw_copy *copy, int source_fd)
+label_copy(const struct worker *worker, struct sw_copy *copy, int source_fd)
 {
     struct sw_handle original = source_of(worker);
     struct timespec times[2];
@@ -66,7 +66,14 @@ finish_copy(const struct worker *worker, struct sw_copy *copy, int source_fd)
     if (rc < 0)
         return rc;
     sw_brick_times(original.path, &status, times);
-    rc = sw_check(futimens(copy->data_fd, times));
+    return sw_check(futimens(copy->data_fd, times));
+}
+
+static int
+finish_copy(const struct worker *worker, struct sw_copy *copy, int source_fd)
+{
+    int rc = label_copy(worker, copy, source_fd);
+
     return rc < 0 ? rc : sw_copy_sync(copy);
 }
 
@@ -124,20 +131,24 @@ worker_copy_from(struct worker *worker, int source_fd)
     return rc;
 }
 
+/* Says that the copy is about to change; or with `left`, how the change has left it. */
 static int
-mark_copy(const struct worker *worker, const struct sw_copy *copy, bool is_changing)
+mark_copy(const struct worker *worker, const struct sw_copy *copy, const struct stat *left)
 {
     const struct sw_file_info *file = &worker->file;
+    uint64_t copy_id = file->record.copy_id;
     SW_AUTO_FD lock_fd = sw_fingerprint_lock(worker->self.brick, file->gfid);
 
-    return lock_fd < 0 ? lock_fd
-                       : (is_changing ? sw_copy_begin_change : sw_copy_end_change)(
-                             &worker->pfs, file->gfid, file->record.copy_id, copy->data_fd);
+    if (lock_fd < 0)
+        return lock_fd;
+    return left ? sw_copy_end_change(&worker->pfs, file->gfid, copy_id, left)
+                : sw_copy_begin_change(&worker->pfs, file->gfid, copy_id, copy->data_fd);
 }
 
 /*
  * A file that has only grown since its last copy has the new bytes appended to that. Returns 1 if
- * the copy is not as it was left, so that a new one is needed.
+ * the copy is not as it was left, so that a new one is needed. So does a small file, since others
+ * can see and edit a copy while it grows.
  */
 static int
 extend_copy(struct worker *worker, int source_fd)
@@ -145,13 +156,14 @@ extend_copy(struct worker *worker, int source_fd)
     const struct sw_file_info *file = &worker->file;
     uint64_t from = file->revision.copied_bytes;
     struct transfer transfer = {worker, 0};
+    struct stat left = {0};
     struct sw_copy copy;
 
-    if (from <= SW_BLOCK_BYTES || from > file->size ||
+    if (from <= SW_MIB || from > file->size ||
         sw_copy_open(&copy, &worker->pfs, file->gfid, &file->record, true) < 0)
         return 1;
     if (copy.size != from || sw_copy_verify(&copy, from - 1, from) < 0 ||
-        mark_copy(worker, &copy, true) < 0) {
+        mark_copy(worker, &copy, NULL) < 0) {
         sw_copy_close(&copy);
         return 1;
     }
@@ -159,11 +171,17 @@ extend_copy(struct worker *worker, int source_fd)
     int rc = sw_copy_extend(&copy, source_fd, file->size, on_progress, &transfer);
     rc = rc < 0 ? rc : worker_copy_coded(worker, &copy, from);
     rc = rc < 0 ? rc : worker_progress(worker, sw_less(file->size - from, transfer.counted_bytes));
-    rc = rc < 0 ? rc : finish_copy(worker, &copy, source_fd);
+    rc = rc < 0 ? rc : label_copy(worker, &copy, source_fd);
+    /* An edit from here on, or one that has changed the size, will not match the fingerprint. */
+    rc = rc < 0 ? rc : sw_check(fstat(copy.data_fd, &left));
+    left.st_size = (off_t)file->size;
+    rc = rc < 0 ? rc : sw_copy_sync(&copy);
     rc = rc < 0 ? rc : sw_check(fsync(source_fd));
-    if (rc < 0)
+    if (rc < 0) {
         (void)ftruncate(copy.data_fd, (off_t)from);
-    int marked = mark_copy(worker, &copy, false);
+        (void)fstat(copy.data_fd, &left);
+    }
+    int marked = mark_copy(worker, &copy, &left);
     sw_copy_close(&copy);
     if (rc < 0 || marked < 0)
         return rc < 0 ? rc : marked;
