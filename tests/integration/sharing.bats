@@ -143,6 +143,28 @@ beside() {
     fallocate -l 10M "$M/f"
 }
 
+fill_pfs() {
+    local size
+    touch /run/lab/pfs-device/ballast
+    xfs_freeze -f /run/lab/pfs-device && xfs_freeze -u /run/lab/pfs-device # frees removed files' blocks
+    for size in 64M 1M 64K 4K; do
+        while fallocate -o "$(stat -c %s /run/lab/pfs-device/ballast)" -l $size /run/lab/pfs-device/ballast; do :; done
+    done
+}
+
+@test "a command fails, and does not try for ever, when an edit cannot be taken over on a full PFS" {
+    put stub 200K
+    put model 1K
+    spillway evict "$M"
+    fill_pfs
+    printf edit | dd of="$P/stub" conv=notrunc status=none
+    put new 200K
+    mv "$M/new" "$M/model"
+    run cat "$M2/stub"
+    run -1 timeout "${PATIENCE-60}" spillway evict "$M"
+    [[ $output == *'the PFS is full'* ]]
+}
+
 @test "a write that a full PFS refuses leaves the file readable, though the brick forgets it" {
     local size
     put f 4160K
@@ -150,11 +172,7 @@ beside() {
     spillway evict "$M/f"
     lab kill daemon
     overwrite f 0 4096
-    touch /run/lab/pfs-device/ballast
-    xfs_freeze -f /run/lab/pfs-device && xfs_freeze -u /run/lab/pfs-device # frees removed files' blocks
-    for size in 64M 1M 64K 4K; do
-        while fallocate -o "$(stat -c %s /run/lab/pfs-device/ballast)" -l $size /run/lab/pfs-device/ballast; do :; done
-    done
+    fill_pfs
     run ! dd if=/dev/urandom of="$M/f" bs=128K seek=32 count=1 iflag=fullblock conv=notrunc,fsync
     rm /run/lab/pfs-device/ballast
     forget "$M/f"

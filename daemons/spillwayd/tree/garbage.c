@@ -48,6 +48,7 @@ int
 garbage_collect(struct tree *tree, const struct change *change, bool *is_synced)
 {
     struct sw_use use;
+    struct stat status;
 
     if (is_needed(tree, change))
         return TREE_NOT_IN_PLACE;
@@ -67,10 +68,15 @@ garbage_collect(struct tree *tree, const struct change *change, bool *is_synced)
     *is_synced = true;
     if (!change->keep)
         garbage_forget_fingerprint(tree, change->gfid, change->copy_id);
+    /* Commands try again while room is being made, so what a failed attempt left must not count. */
+    bool makes_room =
+        fstatat(tree->home_fd, sw_pfs_copy_path(tree->pfs, change->gfid, change->copy_id, "").text,
+                &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        status.st_nlink == 1 && status.st_blocks > 0;
     rc = sw_copy_remove(tree->pfs, tree->home_fd, change->gfid, change->copy_id);
 
     LOCK_SCOPE(&tree->owner->lock);
-    tree->owner->freed_copies += rc == 0;
+    tree->owner->freed_copies += rc == 0 && makes_room;
     return rc;
 }
 
