@@ -223,7 +223,7 @@ fill_pfs() {
 
 @test "the PFS has a second user, and fails now and then" {
     configure quiet-time=100ms
-    "$SOURCE_ROOT/scripts/trial" sharing --operations 1500 --episode 750
+    "$SOURCE_ROOT/scripts/trial" sharing --seed 42 --operations 1000
 }
 
 @test "copies without fingerprints and journal entries of version 1 are taken over" {

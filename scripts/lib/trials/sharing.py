@@ -173,7 +173,8 @@ class Episode:
             for ours in self.ours.values():
                 ours.content = None if ours.gfid == gfid else ours.content
             self.theirs.pop(inode, None)
-            file.write(data := self.data())
+            data = self.data()
+            data = data[: file.write(data)]  # a full PFS takes only part
             file.truncate()
             os.fsync(file.fileno())
             if os.stat(file.name).st_ino == inode:
