@@ -239,8 +239,8 @@ fill_pfs() {
         for entry in "$brick"/.glusterfs/spillway/journal/*; do
             [[ -L $entry ]] || continue
             read -r flags gfid copy _ _ _ place < <(readlink "$entry")
-            kind=$(tr CAS FFF <<<"${flags:1:1}")
-            ln -sfn "1$kind${flags:2:1} $gfid $copy $place" "$entry"
+            kind=${flags:1:1}
+            ln -sfn "1${kind/[CAS]/F}${flags:2:1} $gfid $copy $place" "$entry"
         done
     done
     lab unmount
