@@ -482,3 +482,18 @@ piece_count() {
     ((status == 0))
     lab start brick 0
 }
+
+@test "writes that queue up across the ends of shards keep their bytes" {
+    # Both halves wait in write-behind for the write that they overlap.
+    python3 - "$M/f" "$REF/f" <<-'END'
+		import os, random, sys
+		for path in sys.argv[1:]:
+		    chance, fd = random.Random(1), os.open(path, os.O_WRONLY | os.O_CREAT)
+		    for end in range(1 << 20, 20 << 20, 1 << 20):
+		        parts = [(end - back, chance.randbytes(1 << 17)) for back in (1 << 16, 1 << 17, 0)]
+		        for offset, data in parts:
+		            os.pwrite(fd, data, offset)
+		        os.fsync(fd)
+	END
+    cmp "$REF/f" "$M2/f"
+}

@@ -13,6 +13,17 @@ static const struct setting searching = {
     "cluster.lookup-optimize", "off", "on",
     "a directory would vanish with the data of the brick that its name belongs to"};
 
+/*
+ * Gluster 10.3's iov_iter_init stays on the first vector when it skips one. So if write-behind has
+ * joined two writes and shard splits them, the second shard gets the first one's bytes.
+ */
+static const struct setting for_shards[] = {
+    {"performance.aggregate-size", "0", "128KB", "writes across shards could get wrong bytes"},
+    {NULL},
+};
+
+static const struct setting unsharded = {"features.shard", "off", "off"};
+
 static const struct setting conflicts[] = {
     {"server.root-squash", "off", "off", "clients could not read what has been fetched"},
     {"server.all-squash", "off", "off", "clients could not read what has been fetched"},
@@ -50,7 +61,8 @@ recovery_check(const struct volume *volume, json_t *problems)
                                   json_sprintf("%s is missing: install Spillway here", parts[i]));
     }
     if (volume_recovers(volume) &&
-        !(setting_holds(volume, &searching) && clients_load_translator(volume)))
+        !(setting_holds(volume, &searching) && clients_load_translator(volume) &&
+          (setting_holds(volume, &unsharded) || setting_holds(volume, for_shards))))
         json_array_append_new(
             problems,
             json_string("recovery is not fully set up: run `spillway enable --recovery`"));
@@ -63,7 +75,9 @@ recovery_check(const struct volume *volume, json_t *problems)
 static bool
 set_options(const struct volume *volume, bool on, GError **error)
 {
-    return volume_run(volume, "set", RECOVERY_OPTION, on ? "on" : "off", error) &&
+    return (!on || setting_holds(volume, &unsharded) ||
+            apply_settings(volume, for_shards, error)) &&
+           volume_run(volume, "set", RECOVERY_OPTION, on ? "on" : "off", error) &&
            volume_run(volume, "set", searching.key, on ? searching.value : "on", error) &&
            (clients_load_translator(volume) == on ||
             sw_fail(error,
