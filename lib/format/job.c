@@ -103,18 +103,16 @@ prepend(char *path, const char *name)
 }
 
 int
-sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_job_key *key,
-          char path[PATH_MAX])
+sw_job_above(const char *brick, struct sw_gfid parent, unsigned max_steps, struct sw_job_key *key,
+             char path[PATH_MAX])
 {
-    struct sw_place place;
+    struct sw_place place = {parent};
     struct sw_job job;
     char top[NAME_MAX + 1] = ""; /* joins the path only once it is known not to be the job's own */
-    int rc = sw_brick_first_place(brick, file, &place);
+    uint32_t owner = key->owner;
+    int rc = 0;
 
-    if (rc == 0 && path)
-        memcpy(path, place.name, sizeof(place.name));
-    *key = (struct sw_job_key){sw_root_gfid, owner};
-    for (unsigned step = 0; rc == 0 && step < MAX_STEPS; step++) {
+    for (unsigned step = 0; rc == 0 && step < max_steps; step++) {
         struct sw_gfid directory = place.parent;
         bool registered = sw_job_read(sw_brick_handle(brick, directory).path, directory, &job) == 0;
 
@@ -129,4 +127,17 @@ sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_job_
         memcpy(top, place.name, sizeof(top));
     }
     return rc < 0 ? rc : -ELOOP;
+}
+
+int
+sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_job_key *key,
+          char path[PATH_MAX])
+{
+    struct sw_place place;
+    int rc = sw_brick_first_place(brick, file, &place);
+
+    if (rc == 0 && path)
+        memcpy(path, place.name, sizeof(place.name));
+    *key = (struct sw_job_key){sw_root_gfid, owner};
+    return rc < 0 ? rc : sw_job_above(brick, place.parent, MAX_STEPS, key, path);
 }

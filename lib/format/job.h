@@ -81,4 +81,11 @@ uint64_t sw_job_id(struct sw_job_key key);
 int sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_job_key *key,
               char path[PATH_MAX]);
 
+/*
+ * The same, from the directory that an object is in. `key` and `path` come in as they would be if
+ * that were the volume's root.
+ */
+int sw_job_above(const char *brick, struct sw_gfid parent, unsigned max_steps,
+                 struct sw_job_key *key, char path[PATH_MAX]);
+
 #endif

@@ -14,33 +14,16 @@ tier_job_of_file(const struct tier *tier, struct sw_gfid file)
                : 0;
 }
 
-static bool
-is_registered(const char *brick, struct sw_gfid directory)
-{
-    struct sw_job job;
-
-    return sw_job_read(sw_brick_handle(brick, directory).path, directory, &job) == 0;
-}
-
 /* A job's own directory belongs to it, so that it is renamed or removed in step with its files. */
 uint64_t
 tier_job_in(const struct tier *tier, struct sw_gfid parent, struct sw_gfid object,
             bool is_directory, uid_t owner)
 {
     const char *brick = tier->self.brick;
-    struct sw_gfid top = is_directory ? object : sw_root_gfid;
-    struct sw_place place = {parent};
+    struct sw_job_key key = {is_directory ? object : sw_root_gfid, owner};
+    struct sw_job job;
 
-    if (is_directory && is_registered(brick, object))
+    if (is_directory && sw_job_read(sw_brick_handle(brick, object).path, object, &job) == 0)
         return sw_job_id((struct sw_job_key){object, SW_ANY_OWNER});
-    for (unsigned depth = 0; depth <= SW_MAX_DEPTH; depth++) {
-        if (is_registered(brick, place.parent))
-            return sw_job_id((struct sw_job_key){place.parent, SW_ANY_OWNER});
-        if (sw_gfid_equal(place.parent, sw_root_gfid))
-            return sw_job_id((struct sw_job_key){top, owner});
-        top = place.parent;
-        if (sw_brick_directory_place(brick, top, &place) < 0)
-            break;
-    }
-    return 0;
+    return sw_job_above(brick, parent, SW_MAX_DEPTH + 1, &key, NULL) == 0 ? sw_job_id(key) : 0;
 }

@@ -50,7 +50,7 @@ on_progress(uint64_t bytes, void *worker)
 }
 
 static int
-take_bytes(struct worker *worker, int home_fd, const struct stat *edited)
+take_bytes(struct worker *worker, const struct stat *edited)
 {
     const struct sw_file_info *file = &worker->file;
     struct sw_fingerprint print =
@@ -74,8 +74,7 @@ take_bytes(struct worker *worker, int home_fd, const struct stat *edited)
                      : worker_ask(worker, (struct sw_request){.op = SW_OP_FOLLOW,
                                                               .copy_id = worker->claimed_id,
                                                               .bytes = print.size});
-    SW_AUTO_FD bucket_fd = rc < 0 ? rc : sw_fingerprint_put(home_fd, edited->st_ino, &print);
-    return bucket_fd < 0 ? bucket_fd : sw_check(fsync(bucket_fd));
+    return rc < 0 ? rc : sw_copy_end_change(&worker->pfs, file->gfid, worker->claimed_id, edited);
 }
 
 int
@@ -94,7 +93,7 @@ worker_follow_edit(struct worker *worker)
     rc = rc < 0 ? rc : tell_volume(worker, &edited);
     if (rc == 0 && file->record.copy_id != copy_id)
         rc = -ECANCELED;
-    rc = rc < 0 ? rc : take_bytes(worker, home_fd, &edited);
+    rc = rc < 0 ? rc : take_bytes(worker, &edited);
     if (rc == 0)
         g_message("%s was edited on the PFS, and the volume now has that version",
                   sw_gfid_text(file->gfid).text);
