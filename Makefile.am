@@ -77,6 +77,8 @@ libcore_la_SOURCES = \
 	lib/pfs/transfer.c \
 	lib/pfs/trial.c \
 	lib/pfs/trial.h \
+	lib/pfs/overlay.c \
+	lib/pfs/overlay.h \
 	lib/pfs/visible.c \
 	lib/pfs/visible.h \
 	lib/policy/forecast.c \
@@ -552,6 +554,7 @@ check_PROGRAMS = \
 	tests/unit/test_heat \
 	tests/unit/test_layout \
 	tests/unit/test_lustre \
+	tests/unit/test_overlay \
 	tests/unit/test_patch_map \
 	tests/unit/test_policy \
 	tests/unit/test_queue \
@@ -637,7 +640,7 @@ EXTRA_DIST = \
 	tests/fio \
 	tests/fuzz \
 	tests/integration \
-	tests/unit/unit.h
+	tests/unit/pfs.h tests/unit/unit.h
 
 include $(srcdir)/daemons/recoverd/recoverd.am
 include $(srcdir)/daemons/staged/staged.am

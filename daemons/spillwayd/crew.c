@@ -123,7 +123,7 @@ choose_due(const struct crew *crew, struct hand *hand)
             continue;
         entry->is_suspect = false;
         hand->chore = (struct chore){GOAL_INSPECT, entry->gfid};
-        if (!entry->busy && entry->line != LINE_RESTING && sw_is_drained(entry->state))
+        if (!entry->busy && entry->line != LINE_RESTING && entry->state != SW_DIRTY)
             return true;
     }
     while (index->due.length > 0 && crew->now_ns >= crew->paused_until_ns[1]) {

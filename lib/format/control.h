@@ -37,7 +37,9 @@ enum sw_op {
     SW_OP_UNCLAIM,        /* error: why the work failed */
     SW_OP_COMMIT,   /* copy_id, sum: what was claimed, if unchanged, is durable in that copy */
     SW_OP_FOLLOW,   /* copy_id, bytes: the claimed stub has that copy, and its size, from now on */
-    SW_OP_EXPOSE,   /* the claimed direct file gets all its bytes on the PFS, and stays direct */
+    SW_OP_EXPOSE,   /* the claimed direct file gets all its bytes on the PFS, in a committed copy */
+    SW_OP_FILL,     /* flag: take what others have edited; brick_id and copy_id of a stand-in for a
+                       damaged base, or 0. The claimed file's overlay gets all that it inherits */
     SW_OP_COMPLETE, /* gfid: a revision ends at the file's last fsync, if nothing has followed that
                      */
     SW_OP_POINT,  /* job, time_ns, snapshots -> point. Watches a consistency point; time 0 ends that
@@ -68,6 +70,7 @@ struct sw_request {
     uint32_t sum;
     int32_t error;
     struct sw_gfid gfid;
+    uint64_t brick_id;
     uint64_t copy_id;
     uint64_t bytes;
     uint64_t job;
@@ -96,7 +99,7 @@ struct sw_file_info {
     struct sw_revision_info revision;
     uint32_t owner;
     uint64_t generation;  /* differs after a change, and may differ without one */
-    uint64_t size;        /* in a claim of a dirty file, that of its last revision */
+    uint64_t size;        /* in a claim of a dirty file or an overlay, that of its last revision */
     uint64_t ssd_bytes;   /* what eviction would free */
     uint64_t coded_bytes; /* the part of that which is in stripes, on any brick */
     uint64_t modified_ns; /* Unix times */

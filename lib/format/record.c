@@ -7,7 +7,7 @@
 
 #define FLAG_RELEASED 1U
 #define FLAG_INLINE_SUM 2U
-#define SHORT_SIZE 51 /* of version 1, which lacks the unsynced span */
+#define SHORT_SIZE 51 /* of version 1, which lacks the two spans */
 
 const char *
 sw_state_name(enum sw_state state)
@@ -43,8 +43,9 @@ checksum(const unsigned char *bytes, size_t length)
 static size_t
 size_of(const struct sw_record *record)
 {
-    bool has_span = record->state == SW_DIRECT &&
-                    (record->unsynced.from > 0 || record->unsynced.to < SW_SPAN_END);
+    bool has_span =
+        record->state == SW_DIRECT &&
+        (record->unsynced.from > 0 || record->unsynced.to < SW_SPAN_END || sw_has_overlay(record));
 
     return has_span ? SW_RECORD_MAX_SIZE : SHORT_SIZE;
 }
@@ -69,6 +70,8 @@ sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_M
     if (length > SHORT_SIZE) {
         put(&cursor, record->unsynced.from, 8);
         put(&cursor, record->unsynced.to, 8);
+        put(&cursor, record->inherited.from, 8);
+        put(&cursor, record->inherited.to, 8);
     }
     put(&cursor, checksum(bytes, length), 4);
     return length;
@@ -77,6 +80,9 @@ sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_M
 static bool
 is_coherent(const struct sw_record *record)
 {
+    if (sw_has_overlay(record) && (record->copy_id == 0 || record->spill_id == 0 ||
+                                   record->local_bytes > 0 || record->inherited.to > INT64_MAX))
+        return false;
     if (record->state == SW_DIRECT)
         return sw_backing_id(record) != 0 && record->local_bytes <= INT64_MAX &&
                record->unsynced.from <= record->unsynced.to && record->unsynced.to <= SW_SPAN_END;
@@ -111,6 +117,8 @@ sw_record_decode(const unsigned char *bytes, size_t length, struct sw_record *re
     if (version == 2) {
         decoded.unsynced.from = get(&cursor, 8);
         decoded.unsynced.to = get(&cursor, 8);
+        decoded.inherited.from = get(&cursor, 8);
+        decoded.inherited.to = get(&cursor, 8);
     }
     if (get(&cursor, 4) != checksum(bytes, length) || length != size_of(&decoded) ||
         flags > (FLAG_RELEASED | FLAG_INLINE_SUM) || !is_coherent(&decoded))

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define SW_RECORD_XATTR "trusted.spillway.tier"
-#define SW_RECORD_MAX_SIZE 67
+#define SW_RECORD_MAX_SIZE 83
 
 /* Virtual and read-only, on any mount: "VERSION STATE" and, if it applies, " released". */
 #define SW_STATE_XATTR "glusterfs.spillway.state"
@@ -42,6 +42,9 @@ struct sw_record {
     /* Of a direct file: where the copy may have been changed since it was synced. Only there can
      * a crash leave checksums that lag behind the data. */
     struct sw_span unsynced;
+    /* Of a direct file whose spill copy is an overlay: where unchanged blocks are still only in the
+     * last complete copy. It may end within a block. */
+    struct sw_span inherited;
 };
 
 const char *sw_state_name(enum sw_state state);
@@ -58,6 +61,12 @@ static inline bool
 sw_is_drained(enum sw_state state)
 {
     return state == SW_CLEAN || state == SW_STUB;
+}
+
+static inline bool
+sw_has_overlay(const struct sw_record *record)
+{
+    return record->inherited.from < record->inherited.to;
 }
 
 /* The copy that holds the bytes which the brick's file lacks. */

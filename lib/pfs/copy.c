@@ -162,7 +162,7 @@ sw_copy_sync(const struct sw_copy *copy)
 int
 sw_copy_remove(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid, uint64_t copy_id)
 {
-    static const char *const suffixes[] = {SW_SUMS_SUFFIX, ""};
+    static const char *const suffixes[] = {SW_MAP_SUFFIX, SW_SUMS_SUFFIX, ""};
 
     for (size_t i = 0; i < SW_COUNT(suffixes); i++) {
         struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, copy_id, suffixes[i]);

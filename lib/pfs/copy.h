@@ -60,6 +60,9 @@ int sw_copy_remove(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid, u
 /* Offset and length are multiples of the block size. Past the end come zeros. */
 int sw_copy_read(const struct sw_copy *copy, void *buffer, size_t length, uint64_t offset);
 
+/* The first block in [offset, limit) with data, or with a checksum of some; else limit. */
+int64_t sw_copy_next_block(const struct sw_copy *copy, uint64_t offset, uint64_t limit);
+
 /* Checks all blocks that overlap [from, to), skipping holes at no cost. */
 int sw_copy_verify(const struct sw_copy *copy, uint64_t from, uint64_t to);
 
@@ -78,6 +81,10 @@ typedef int sw_copy_progress(uint64_t copied_bytes, void *context);
  */
 int sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
                    sw_copy_progress *progress, void *context);
+
+/* The same from another copy, which it verifies, and within the copy's size. */
+int sw_copy_transfer(struct sw_copy *copy, const struct sw_copy *source, uint64_t from,
+                     uint64_t to);
 
 /* Appends what the source has between the copy's end and `to`. Readers never see other bytes. */
 int sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_progress *progress,

@@ -244,7 +244,9 @@ sw_pfs_parse_copy_name(const char *name, struct sw_gfid *gfid, uint64_t *copy_id
     const char *rest = sw_gfid_parse(name, gfid);
 
     rest = rest && *rest == '.' ? sw_id_parse(rest + 1, copy_id) : NULL;
-    return rest && (!*rest || strcmp(rest, SW_SUMS_SUFFIX) == 0) ? 0 : -EINVAL;
+    return rest && (!*rest || strcmp(rest, SW_SUMS_SUFFIX) == 0 || strcmp(rest, SW_MAP_SUFFIX) == 0)
+               ? 0
+               : -EINVAL;
 }
 
 struct visitor {
@@ -256,7 +258,7 @@ static int
 visit_copy(int directory_fd, const char *name, void *context)
 {
     const struct visitor *visitor = context;
-    const char *suffix = strstr(name, SW_SUMS_SUFFIX);
+    const char *suffix = strstr(name, SW_SUMS_SUFFIX) ?: strstr(name, SW_MAP_SUFFIX);
     char data[NAME_MAX + 1];
     struct sw_gfid gfid;
     struct stat status;

@@ -10,6 +10,7 @@
 #define SW_PFS_CONFLICT SW_PFS_HOME "-conflict-" /* between a name and the start of its gfid */
 #define SW_PFS_CONFLICT_DIGITS 8
 #define SW_SUMS_SUFFIX ".sums"
+#define SW_MAP_SUFFIX ".map"
 
 /* In the lock file, byte 0 guards directories, so many guard names, and the next is for a restore.
  */

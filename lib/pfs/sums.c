@@ -19,10 +19,16 @@ position(uint64_t offset)
     return sizeof(header) + offset / SW_BLOCK_BYTES * SUM_BYTES;
 }
 
+uint32_t
+sw_block_sum(const void *block)
+{
+    return crc32_iscsi((unsigned char *)block, SW_BLOCK_BYTES, 0);
+}
+
 static uint32_t
 block_sum(const void *blocks, size_t index)
 {
-    return crc32_iscsi((unsigned char *)blocks + index * SW_BLOCK_BYTES, SW_BLOCK_BYTES, 0);
+    return sw_block_sum((const char *)blocks + index * SW_BLOCK_BYTES);
 }
 
 int
@@ -58,26 +64,33 @@ sw_sums_open(int home_fd, const char *path, bool writable)
 }
 
 int
+sw_sums_get(const struct sw_copy *copy, uint32_t *sums, size_t count, uint64_t offset)
+{
+    int rc = copy->sums_fd < 0
+                 ? 0
+                 : sw_read_padded(copy->sums_fd, sums, count * SUM_BYTES, position(offset));
+
+    for (size_t i = 0; rc == 0 && i < count; i++)
+        sums[i] = copy->sums_fd >= 0 ? le32toh(sums[i]) : offset + i == 0 ? copy->inline_sum : 0;
+    return rc;
+}
+
+int
 sw_sums_check(const struct sw_copy *copy, const void *blocks, size_t length, uint64_t offset)
 {
     size_t total = length / SW_BLOCK_BYTES;
 
     for (size_t first = 0; first < total; first += BATCH_BLOCKS) {
-        uint32_t sums[BATCH_BLOCKS] = {0};
+        uint32_t sums[BATCH_BLOCKS];
         size_t count = sw_min(total - first, BATCH_BLOCKS);
+        int rc = sw_sums_get(copy, sums, count, offset + first * SW_BLOCK_BYTES);
+        if (rc < 0)
+            return rc;
 
-        if (copy->sums_fd >= 0) {
-            int rc = sw_read_padded(copy->sums_fd, sums, count * SUM_BYTES,
-                                    position(offset) + first * SUM_BYTES);
-            if (rc < 0)
-                return rc;
-        } else if (offset == 0 && first == 0) {
-            sums[0] = htole32(copy->inline_sum);
-        }
         for (size_t i = 0; i < count; i++) {
             uint64_t start = offset + (first + i) * SW_BLOCK_BYTES;
 
-            if (le32toh(sums[i]) != block_sum(blocks, first + i) &&
+            if (sums[i] != block_sum(blocks, first + i) &&
                 (start < copy->doubted.from || start >= copy->doubted.to))
                 return -EBADMSG;
         }

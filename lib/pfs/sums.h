@@ -8,7 +8,10 @@
 int sw_sums_create(int home_fd, const char *path, uint32_t first_sum);
 int sw_sums_open(int home_fd, const char *path, bool writable);
 
+uint32_t sw_block_sum(const void *block);
+
 /* Here every offset and length is in the copy's bytes, and a multiple of the block size. */
+int sw_sums_get(const struct sw_copy *copy, uint32_t *sums, size_t count, uint64_t offset);
 int sw_sums_check(const struct sw_copy *copy, const void *blocks, size_t length, uint64_t offset);
 int sw_sums_update(struct sw_copy *copy, const void *blocks, size_t length, uint64_t offset);
 int sw_sums_clear(struct sw_copy *copy, uint64_t offset, uint64_t length);

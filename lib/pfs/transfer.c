@@ -44,19 +44,24 @@ write_extents(const struct walk *walk, char *chunk, uint64_t start, uint64_t end
     return 0;
 }
 
-/* The first block with data, or with a checksum that says there should be some. */
-static int64_t
-next_block(const struct walk *walk, uint64_t offset)
+int64_t
+sw_copy_next_block(const struct sw_copy *copy, uint64_t offset, uint64_t limit)
 {
-    uint64_t limit = sw_round_up(walk->to, SW_BLOCK_BYTES);
-    int64_t data = sw_next_data(walk->source_fd, offset, limit);
+    int64_t data = sw_next_data(copy->data_fd, offset, limit);
 
     if (data < 0)
         return data;
     limit = sw_round_down((uint64_t)data, SW_BLOCK_BYTES);
-    if (walk->source && walk->source->checked && limit > offset)
-        return sw_sums_next(walk->source, offset, limit);
-    return (int64_t)limit;
+    return copy->checked && limit > offset ? sw_sums_next(copy, offset, limit) : (int64_t)limit;
+}
+
+static int64_t
+next_block(const struct walk *walk, uint64_t offset)
+{
+    struct sw_copy plain = {.data_fd = walk->source_fd, .checked = false};
+
+    return sw_copy_next_block(walk->source ? walk->source : &plain, offset,
+                              sw_round_up(walk->to, SW_BLOCK_BYTES));
 }
 
 /* Two chunks, so that the source can fill one while the other is summed and written. */
@@ -160,6 +165,17 @@ sw_copy_export(const struct sw_copy *copy, int target_fd, uint64_t from, uint64_
     return run(&(struct walk){.source = copy,
                               .source_fd = copy->data_fd,
                               .target_fd = target_fd,
+                              .from = from,
+                              .to = to});
+}
+
+int
+sw_copy_transfer(struct sw_copy *copy, const struct sw_copy *source, uint64_t from, uint64_t to)
+{
+    return run(&(struct walk){.source = source,
+                              .source_fd = source->data_fd,
+                              .summed = copy,
+                              .target_fd = copy->data_fd,
                               .from = from,
                               .to = to});
 }

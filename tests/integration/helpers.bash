@@ -101,9 +101,9 @@ gfid_of() {
     getfattr --absolute-names --only-values -n glusterfs.gfid.string "$1"
 }
 
-# The hidden copies on the PFS, without their checksum files.
+# The hidden copies on the PFS, without their checksums and block maps.
 copies() {
-    find "$SPILLWAY_PFS/.spillway/copies" ! -type d ! -name '*.sums' -name "${1-}*"
+    find "$SPILLWAY_PFS/.spillway/copies" ! -type d ! -name '*.sums' ! -name '*.map' -name "${1-}*"
 }
 
 has_copy() {
@@ -121,6 +121,14 @@ assert_mirrored() {
     lab remount
     diff -a <(listing "$M") <(listing "$P")
     diff -r --no-dereference "$M" "$P"
+}
+
+# stop_brick_device: until SIGCONT, what waits for brick 0's device waits for good. The file system
+# is flushed first, since it keeps metadata locked while it writes that.
+stop_brick_device() {
+    xfs_freeze -f /run/lab/brick0
+    xfs_freeze -u /run/lab/brick0
+    kill -STOP "$(</run/lab/brick0.pid)"
 }
 
 # flip FILE OFFSET: changes one byte, and keeps the time.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# lab: --bricks 3 --brick-size 128M --pfs-size 300M --set quiet-time=200ms --set max-defer-time=1s --set version-gap=100ms
+# lab: --bricks 3 --brick-size 128M --pfs-size 700M --set quiet-time=200ms --set max-defer-time=1s --set version-gap=100ms
 # The PFS shows a job's changes in an order that the job could have left it in, and keeps up with
 # files that stay open.
 load helpers

@@ -45,6 +45,23 @@ healed() {
     assert_mirrored
 }
 
+@test "replicas stay equal when the PFS file is edited while the volume overwrites it" {
+    put f 12M
+    spillway evict "$M"
+    overwrite f 1M 1M
+    echo theirs | dd of="$P/f" bs=1M seek=5 conv=notrunc status=none
+    cp "$P/f" "$REF/theirs"
+    spillway drain
+    cmp "$REF/theirs" "$P/f"
+    cmp "$REF/f" "$P"/f.spillway-conflict-*
+    for brick in 0 1; do
+        lab kill brick $brick
+        lab remount
+        cmp "$REF/f" "$M/f"
+        lab start brick $brick
+    done
+}
+
 @test "jobs, pins and retention hold on every replica" {
     local step
     job run --nodes 8 --keep 1 --pattern 'step{version}'

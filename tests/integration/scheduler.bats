@@ -92,7 +92,6 @@ stop_all() {
     volume_set user.xlator.scheduler.max-wait 1s
 }
 
-# With the device stopped, whatever waits for it waits for good.
 @test "reads, metadata and small writes go by the queue, and a lost client's writes leave it" {
     local device
     start_two
@@ -101,7 +100,7 @@ stop_all() {
     echo one >"$small"
     touch "$A0" "$B0"
     device=$(</run/lab/brick0.pid)
-    kill -STOP "$device"
+    stop_brick_device
     endlessly_buffered() {
         while dd if=/dev/zero of="$1" bs=1M count=20 conv=notrunc status=none; do :; done 2>/dev/null
     }
@@ -117,27 +116,32 @@ stop_all() {
     volume_set user.xlator.scheduler.max-wait 1s
 }
 
-@test "a job that waits for its fsync keeps the next from filling the device's queue" {
-    local device writers
-    start_two
-    volume_set user.xlator.scheduler.max-wait 300s
+# It fails, and can be tried again, if the machine holds up the fsync until its burst has ended.
+second_job_queues_behind_fsync() {
+    local writers failed=0
+    rm -f "$REF/stop" "$REF/written"
     eventually has_turns ', '
-    touch "$A0" "$B0"
-    device=$(</run/lab/brick0.pid)
-    kill -STOP "$device"
+    stop_brick_device
     python3 -c 'import os, sys
 os.write(1, bytes(8 << 20))
 os.close(os.dup(1))
 open(sys.argv[1], "w").close()
 os.fsync(1)' "$REF/written" >>"$A0" 3>&- &
     writers=($!)
-    eventually test -e "$REF/written"
+    wait_for 5 test -e "$REF/written" || failed=1
     endlessly "$B0" oflag=noatime 3>&- &
     writers+=($!)
-    eventually has_turns 'a b, '
-    eventually holds '.queued_writes > 0'
-    kill -CONT "$device"
+    wait_for 5 has_turns 'a b, ' && wait_for 5 holds '.queued_writes > 0' || failed=1
+    kill -CONT "$(</run/lab/brick0.pid)"
     stop_all
+    return $failed
+}
+
+@test "a job that waits for its fsync keeps the next from filling the device's queue" {
+    start_two
+    volume_set user.xlator.scheduler.max-wait 300s
+    touch "$A0" "$B0"
+    eventually second_job_queues_behind_fsync
     volume_set user.xlator.scheduler.max-wait 1s
 }
 

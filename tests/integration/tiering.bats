@@ -167,16 +167,18 @@ load helpers
 }
 
 @test "after a killed brick, all that was synced of a direct file is still checked" {
+    local overlay
     put f 20M
     spillway evict "$M/f"
-    overwrite f 10M 1M
+    overwrite f 0 20M
+    overlay=$(copies "$(gfid_of "$M/f")" | grep -vxF "$(find "$SPILLWAY_PFS/.spillway" -samefile "$P/f")")
     # Not synced, and as if the kill had come between the bytes and their checksum.
     printf x | dd of="$M/f" bs=1M seek=15 conv=notrunc status=none
     printf y | dd of="$REF/f" bs=1M seek=15 conv=notrunc status=none
     is direct "$M/f"
     for brick in 0 1; do lab kill brick $brick; done
-    printf y | dd of="$P/f" bs=1M seek=15 conv=notrunc status=none
-    for megabyte in 3 10; do flip "$P/f" $((megabyte << 20)); done
+    printf y | dd of="$overlay" bs=1M seek=15 conv=notrunc status=none
+    for megabyte in 3 10; do flip "$overlay" $((megabyte << 20)); done
     lab start bricks
 
     read_megabyte() { dd if="$M2/f" bs=1M skip="$1" count=1 iflag=direct status=none; }

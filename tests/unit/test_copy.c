@@ -1,17 +1,13 @@
-#include "lib/pfs/copy.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/pfs.h"
 
 #include <fcntl.h>
-#include <ftw.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define SPAN (40 * SW_BLOCK_BYTES)
 #define COPY_ID 7
 
 struct fixture {
-    char *root;
-    struct sw_pfs pfs;
+    struct test_pfs on;
     struct sw_copy copy;
     GRand *random;
     unsigned char model[SPAN];
@@ -23,18 +19,10 @@ set_up(void **state)
 {
     struct fixture *f = g_new0(struct fixture, 1);
 
-    f->root = g_dir_make_tmp("spillway-XXXXXX", NULL);
-    f->pfs = (struct sw_pfs){f->root, sw_root_gfid, 1};
+    test_pfs_create(&f->on);
     f->random = g_rand_new_with_seed(SEED);
     *state = f;
-    int rc = sw_pfs_create(&f->pfs);
-    return rc < 0 ? rc : sw_copy_create(&f->copy, &f->pfs, sw_root_gfid, COPY_ID, true, 4);
-}
-
-static int
-remove_one(const char *path, const struct stat *status, int type, struct FTW *position)
-{
-    return remove(path);
+    return sw_copy_create(&f->copy, &f->on.pfs, sw_root_gfid, COPY_ID, true, 4);
 }
 
 static int
@@ -43,17 +31,16 @@ tear_down(void **state)
     struct fixture *f = *state;
 
     sw_copy_close(&f->copy);
-    int rc = nftw(f->root, remove_one, 16, FTW_DEPTH | FTW_PHYS);
+    test_pfs_remove(&f->on);
     g_rand_free(f->random);
-    g_free(f->root);
     g_free(f);
-    return rc;
+    return 0;
 }
 
 static int
 scratch_file(const struct fixture *f, const char *name)
 {
-    g_autofree char *path = g_build_filename(f->root, name, NULL);
+    g_autofree char *path = g_build_filename(f->on.root, name, NULL);
 
     return open(path, O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
 }
@@ -65,17 +52,6 @@ assert_matches_model(struct fixture *f)
     assert_int_equal(memcmp(f->found, f->model, SPAN), 0);
 }
 
-/* Often on or next to a block boundary. */
-static uint64_t
-position(GRand *random, uint64_t limit)
-{
-    uint64_t value = below(random, limit);
-
-    if (g_rand_boolean(random))
-        value = sw_less(sw_round_down(value, SW_BLOCK_BYTES) + below(random, 3), 1);
-    return sw_min(value, limit);
-}
-
 static void
 any_changes_keep_checksums_true(void **state)
 {
@@ -83,8 +59,9 @@ any_changes_keep_checksums_true(void **state)
     uint64_t size = 0;
 
     for (int round = 0; round < 600; round++) {
-        uint64_t offset = position(f->random, SPAN);
-        uint64_t length = position(f->random, sw_min(SPAN - offset, 3 * SW_BLOCK_BYTES) + 1);
+        uint64_t offset = near_block_boundary(f->random, SPAN);
+        uint64_t length =
+            near_block_boundary(f->random, sw_min(SPAN - offset, 3 * SW_BLOCK_BYTES) + 1);
         uint64_t choice = below(f->random, 5);
 
         length = sw_min(length, SPAN - offset);
@@ -241,26 +218,26 @@ the_checksum_file_is_version_1(void **state)
 
     struct sw_copy newer;
     assert_int_equal(sw_write_all(f->copy.sums_fd, "\2", 1, 0), 0);
-    assert_int_equal(
-        sw_copy_open(&newer, &f->pfs, sw_root_gfid, &(struct sw_record){.copy_id = COPY_ID}, false),
-        -EPROTONOSUPPORT);
+    assert_int_equal(sw_copy_open(&newer, &f->on.pfs, sw_root_gfid,
+                                  &(struct sw_record){.copy_id = COPY_ID}, false),
+                     -EPROTONOSUPPORT);
     assert_int_equal(sw_write_all(f->copy.sums_fd, "garbage", 7, 0), 0);
-    assert_int_equal(
-        sw_copy_open(&newer, &f->pfs, sw_root_gfid, &(struct sw_record){.copy_id = COPY_ID}, false),
-        -EBADMSG);
+    assert_int_equal(sw_copy_open(&newer, &f->on.pfs, sw_root_gfid,
+                                  &(struct sw_record){.copy_id = COPY_ID}, false),
+                     -EBADMSG);
 }
 
 static void
 only_the_volumes_own_pfs_opens(void **state)
 {
     struct fixture *f = *state;
-    g_autofree char *home = g_build_filename(f->root, SW_PFS_HOME, NULL);
+    g_autofree char *home = g_build_filename(f->on.root, SW_PFS_HOME, NULL);
 
-    assert_int_equal(sw_pfs_open(&(struct sw_pfs){.root = f->root}), -EMEDIUMTYPE);
-    assert_int_equal(sw_pfs_create(&(struct sw_pfs){.root = f->root}), -EMEDIUMTYPE);
+    assert_int_equal(sw_pfs_open(&(struct sw_pfs){.root = f->on.root}), -EMEDIUMTYPE);
+    assert_int_equal(sw_pfs_create(&(struct sw_pfs){.root = f->on.root}), -EMEDIUMTYPE);
     assert_int_equal(sw_pfs_open(&(struct sw_pfs){home, sw_root_gfid}), -ENOMEDIUM);
     assert_int_equal(chmod(home, S_IRWXU | S_IRWXO), 0);
-    assert_int_equal(sw_pfs_open(&f->pfs), -EMEDIUMTYPE);
+    assert_int_equal(sw_pfs_open(&f->on.pfs), -EMEDIUMTYPE);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -35,16 +35,18 @@ a_version_1_record_reads_back(void **state)
 }
 
 static void
-a_direct_record_keeps_its_unsynced_span(void **state)
+a_direct_record_keeps_its_spans(void **state)
 {
     unsigned char bytes[SW_RECORD_MAX_SIZE];
-    struct sw_record record = {SW_DIRECT, .spill_id = 8, .unsynced = {65536, 196608}};
+    struct sw_record record = {SW_DIRECT, .copy_id = 7, .spill_id = 8, .unsynced = {65536, 196608},
+                               .inherited = {131072, 200000}};
     size_t length = sw_record_encode(&record, bytes);
 
     record = (struct sw_record){0};
     assert_int_equal(bytes[0], 2);
     assert_int_equal(sw_record_decode(bytes, length, &record), 0);
     assert_true(record.unsynced.from == 65536 && record.unsynced.to == 196608);
+    assert_true(record.inherited.from == 131072 && record.inherited.to == 200000);
     for (size_t bit = 8; bit < length * 8; bit++) {
         bytes[bit / 8] ^= 1U << (bit % 8);
         assert_int_equal(sw_record_decode(bytes, length, &record), -EBADMSG);
@@ -137,7 +139,7 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_version_1_record_reads_back),
-        cmocka_unit_test(a_direct_record_keeps_its_unsynced_span),
+        cmocka_unit_test(a_direct_record_keeps_its_spans),
         cmocka_unit_test(every_damaged_record_is_refused),
         cmocka_unit_test(a_version_1_entry_reads_back),
         cmocka_unit_test(entries_carry_any_name),

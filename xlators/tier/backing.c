@@ -3,7 +3,7 @@
 #include "lib/pfs/visible.h"
 
 struct tier_backing {
-    struct sw_copy copy;
+    struct sw_overlay overlay;
     struct sw_work work; /* links it into the cache, and later into the pool that closes it */
     struct tier_file *file;
     bool writable;
@@ -29,10 +29,10 @@ tier_backings_create(void)
 }
 
 int
-tier_backing_sync(struct sw_copy *copy)
+tier_backing_sync(struct sw_overlay *overlay)
 {
-    struct tier_file *file = caa_container_of(copy, struct tier_backing, copy)->file;
-    int rc = sw_copy_sync(copy);
+    struct tier_file *file = caa_container_of(overlay, struct tier_backing, overlay)->file;
+    int rc = sw_overlay_sync(overlay);
 
     if (rc < 0) {
         pthread_mutex_lock(&file->base.lock);
@@ -49,8 +49,8 @@ close_backing(struct sw_work *work)
     struct tier_file *file = backing->file;
 
     if (backing->writable)
-        (void)tier_backing_sync(&backing->copy);
-    sw_copy_close(&backing->copy);
+        (void)tier_backing_sync(&backing->overlay);
+    sw_overlay_close(&backing->overlay);
     free(backing);
     sw_file_put(file);
 }
@@ -70,24 +70,24 @@ __drop(struct tier_backing *backing)
     __put(backing);
 }
 
-static struct sw_copy *
+static struct sw_overlay *
 __use(struct tier_backings *backings, struct tier_backing *backing)
 {
     backing->users++;
     backing->used_ns = sw_now_ns();
     list_move_tail(&backing->work.link, &backings->open);
-    return &backing->copy;
+    return &backing->overlay;
 }
 
 int
-tier_backing_acquire(struct tier_file *file, struct sw_copy **copy)
+tier_backing_acquire(struct tier_file *file, struct sw_overlay **overlay)
 {
     struct tier_backings *backings = file->tier->backings;
 
     pthread_mutex_lock(&backings->lock);
-    *copy = file->backing ? __use(backings, file->backing) : NULL;
+    *overlay = file->backing ? __use(backings, file->backing) : NULL;
     pthread_mutex_unlock(&backings->lock);
-    if (*copy)
+    if (*overlay)
         return 0;
 
     struct sw_record record = tier_file_record(file);
@@ -96,16 +96,18 @@ tier_backing_acquire(struct tier_file *file, struct sw_copy **copy)
         return -ENOMEM;
     backing->writable = record.state == SW_DIRECT;
     const struct tier *tier = file->tier;
-    int rc = backing->writable
-                 ? sw_copy_open(&backing->copy, &tier->pfs, file->base.gfid, &record, true)
-                 : sw_stub_open(&backing->copy, &tier->pfs, tier->self.brick, file->base.gfid,
-                                &record, false);
+    struct sw_copy copy;
+    int rc = backing->writable ? sw_copy_open(&copy, &tier->pfs, file->base.gfid, &record, true)
+                               : sw_stub_open(&copy, &tier->pfs, tier->self.brick, file->base.gfid,
+                                              &record, false);
+    if (record.state == SW_DIRECT && record.session != tier->session)
+        copy.doubted = record.unsynced;
+    rc = rc < 0 ? rc
+                : sw_overlay_open(&backing->overlay, copy, &tier->pfs, file->base.gfid, &record);
     if (rc < 0) {
         free(backing);
         return rc;
     }
-    if (record.state == SW_DIRECT && record.session != tier->session)
-        backing->copy.doubted = record.unsynced;
     backing->file = sw_file_ref(file);
     backing->users = 1;
     INIT_LIST_HEAD(&backing->work.link);
@@ -115,17 +117,17 @@ tier_backing_acquire(struct tier_file *file, struct sw_copy **copy)
         __put(backing); /* another reader was faster */
     else
         file->backing = backing;
-    *copy = __use(backings, file->backing);
+    *overlay = __use(backings, file->backing);
     pthread_mutex_unlock(&backings->lock);
     return 0;
 }
 
 void
-tier_backing_release(struct sw_copy *copy)
+tier_backing_release(struct sw_overlay *overlay)
 {
-    if (!copy)
+    if (!overlay)
         return;
-    struct tier_backing *backing = caa_container_of(copy, struct tier_backing, copy);
+    struct tier_backing *backing = caa_container_of(overlay, struct tier_backing, overlay);
     struct tier_backings *backings = backing->file->tier->backings;
 
     pthread_mutex_lock(&backings->lock);

@@ -6,16 +6,17 @@
 #ifndef TIER_BACKING_H
 #define TIER_BACKING_H
 
+#include "lib/pfs/overlay.h"
 #include "xlators/tier/file.h"
 
 struct tier_backings *tier_backings_create(void);
 
 /* The file's backing copy, writable if the file is direct. Needs the gate; may block on the PFS. */
-int tier_backing_acquire(struct tier_file *file, struct sw_copy **copy);
-void tier_backing_release(struct sw_copy *copy);
+int tier_backing_acquire(struct tier_file *file, struct sw_overlay **overlay);
+void tier_backing_release(struct sw_overlay *overlay);
 
 /* The kernel reports a failed write-back once, so a failure is kept for the next client's fsync. */
-int tier_backing_sync(struct sw_copy *copy);
+int tier_backing_sync(struct sw_overlay *overlay);
 
 /* Makes the next acquire open the copy afresh. Never blocks on the PFS. */
 void tier_backing_drop(struct tier_file *file);

@@ -1,5 +1,6 @@
 #include "xlators/tier/commands.h"
 
+#include "lib/pfs/fingerprint.h"
 #include "xlators/common/questions.h"
 #include "xlators/tier/backing.h"
 #include "xlators/tier/changes.h"
@@ -52,6 +53,13 @@ end_session(void *argument)
     }
 }
 
+/* Whether a worker can copy the file's last revision while bytes are appended to it. */
+static bool
+may_grow(const struct sw_record *record)
+{
+    return record->state == SW_DIRTY || sw_has_overlay(record);
+}
+
 static int
 claim(struct tier_session *session, const struct sw_request *request, struct sw_file_info *info)
 {
@@ -79,7 +87,7 @@ claim(struct tier_session *session, const struct sw_request *request, struct sw_
         file->revision.is_claimed_with_snapshots = request->snapshots;
         file->copy_failed = false;
         info->revision = file->revision.info;
-        if (info->record.state == SW_DIRTY && info->revision.changing_ns != 0)
+        if (may_grow(&info->record) && info->revision.changing_ns != 0)
             info->size = file->revision.size;
         session->claimed = *info;
         session->claim = file;
@@ -93,7 +101,7 @@ claim(struct tier_session *session, const struct sw_request *request, struct sw_
 
 enum claim_state {
     CLAIM_UNCHANGED,
-    CLAIM_GROWN, /* the file is dirty, and has only been appended to since the claimed revision */
+    CLAIM_GROWN, /* the file has only been appended to since the claimed revision */
     CLAIM_VOID,
 };
 
@@ -106,13 +114,14 @@ state_of_claim(const struct tier_session *session)
     pthread_mutex_lock(&file->base.lock);
     bool unchanged = file->generation == claimed->generation;
     bool was_changing = claimed->revision.changing_ns != 0;
-    bool is_whole = claimed->record.state == SW_DIRTY && file->record.state == SW_DIRTY &&
+    bool is_whole = may_grow(&claimed->record) && may_grow(&file->record) &&
+                    claimed->record.spill_id == file->record.spill_id &&
                     claimed->revision.complete_ns != 0 &&
                     file->revision.serial == file->claimed_serial;
     pthread_mutex_unlock(&file->base.lock);
-    return unchanged && !(was_changing && claimed->record.state == SW_DIRTY) ? CLAIM_UNCHANGED
-           : is_whole                                                        ? CLAIM_GROWN
-                                                                             : CLAIM_VOID;
+    return unchanged && !(was_changing && may_grow(&claimed->record)) ? CLAIM_UNCHANGED
+           : is_whole                                                 ? CLAIM_GROWN
+                                                                      : CLAIM_VOID;
 }
 
 static int
@@ -166,42 +175,77 @@ change_state(const struct tier_session *session, const struct sw_request *reques
     return rc;
 }
 
-/* Returns 1 while there is more to move. */
+/* The file's own bytes keep moving while it is overwritten, so that a later attempt is short. */
 static int
-expose_step(const struct tier_session *session)
+expose_step(const struct tier_session *session, const struct sw_request *request)
 {
     struct tier_file *file = session->claim;
     struct sw_record record = tier_file_record(file);
-    struct sw_copy *copy;
 
-    if (record.state != SW_DIRECT ||
-        sw_backing_id(&record) != sw_backing_id(&session->claimed.record))
-        return -ECANCELED;
-    int rc = tier_backing_acquire(file, &copy);
-    if (rc < 0)
-        return rc;
-    if (record.local_bytes > 0) {
-        rc = tier_state_shift(file, copy);
-        rc = rc < 0 ? rc : 1;
-    } else {
-        tier_revision_complete(file, SW_COMPLETE_ALWAYS);
-        pthread_mutex_lock(&file->base.lock);
-        file->revision.next_ns = 0;
-        pthread_mutex_unlock(&file->base.lock);
-        rc = tier_state_expose(file, copy);
-    }
-    tier_backing_release(copy);
-    return rc;
+    pthread_mutex_lock(&file->base.lock);
+    bool is_whole = file->revision.serial == file->claimed_serial;
+    pthread_mutex_unlock(&file->base.lock);
+    return is_whole || record.local_bytes > 0 || sw_has_overlay(&record)
+               ? tier_state_expose_step(file)
+               : -ECANCELED;
 }
 
-/* The gate opens between steps, so that the file's writers go on. */
+/* The base's checksums tell whether another replica's copy has the same bytes. */
 static int
-expose(const struct tier_session *session)
+open_stand_in(struct tier_file *file, const struct sw_request *request)
+{
+    struct sw_pfs replica = file->tier->pfs;
+    SW_AUTO_FD home_fd = sw_pfs_open(&replica);
+
+    replica.brick_id = request->brick_id;
+    return home_fd < 0 ? home_fd
+                       : sw_check(openat(
+                             home_fd,
+                             sw_pfs_copy_path(&replica, file->base.gfid, request->copy_id, "").text,
+                             O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+static int
+fill_step(const struct tier_session *session, const struct sw_request *request)
+{
+    struct tier_file *file = session->claim;
+    struct sw_record record = tier_file_record(file);
+    struct sw_overlay *backing;
+
+    if (!sw_has_overlay(&record))
+        return 0;
+    int rc = tier_backing_acquire(file, &backing);
+    if (rc < 0)
+        return rc;
+
+    struct sw_copy source = backing->base;
+    rc = tier_state_fill(file, backing, &source);
+    if (rc == -EBADMSG && request->brick_id != 0) {
+        SW_AUTO_FD fd = source.data_fd = open_stand_in(file, request);
+        rc = fd < 0 ? rc : tier_state_fill(file, backing, &source);
+    } else if (rc == -EBADMSG && request->flag &&
+               sw_copy_was_edited(&file->tier->pfs, file->base.gfid, record.copy_id,
+                                  source.data_fd) > 0) {
+        source.checked = false;
+        rc = tier_state_fill(file, backing, &source);
+    }
+    tier_backing_release(backing);
+    return rc < 0 ? rc : 1;
+}
+
+/* Takes steps while they return 1. The gate opens between them, so that the file's users go on. */
+static int
+work_on_direct_file(const struct tier_session *session, const struct sw_request *request,
+                    int (*step)(const struct tier_session *, const struct sw_request *))
 {
     int rc = session->claim && sw_pfs_obey_quotas() == 0 ? 1 : -EINVAL;
 
     while (rc > 0 && (rc = sw_gate_lock(&session->claim->base)) == 0) {
-        rc = expose_step(session);
+        struct sw_record record = tier_file_record(session->claim);
+        bool is_same = record.state == SW_DIRECT &&
+                       sw_backing_id(&record) == sw_backing_id(&session->claimed.record);
+
+        rc = is_same ? step(session, request) : -ECANCELED;
         sw_gate_unlock(&session->claim->base);
     }
     return rc;
@@ -370,7 +414,9 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
         unclaim(session, request->error);
         return 0;
     case SW_OP_EXPOSE:
-        return expose(session);
+        return work_on_direct_file(session, request, expose_step);
+    case SW_OP_FILL:
+        return work_on_direct_file(session, request, fill_step);
     case SW_OP_COMPLETE:
         return complete_synced(tier, request->gfid);
     case SW_OP_POINT:

@@ -10,11 +10,12 @@
 
 #define SPILL_RETRY_NS SW_SECOND_NS
 #define SHIFT_RETRY_NS (50 * SW_MILLISECOND_NS)
+#define MAX_PROTECT_NS (5 * SW_SECOND_NS)
 
 /* The request's range is [offset, end). It is local up to split. */
 struct change {
     struct tier_request *request;
-    struct sw_copy *copy;
+    struct sw_overlay *backing;
     int fd;
     uint64_t local_bytes;
     uint64_t size;
@@ -26,14 +27,19 @@ struct change {
 static int
 fit_copy(const struct change *change)
 {
-    return sw_copy_resize(change->copy, sw_max(change->size, change->local_bytes));
+    int rc = tier_state_limit_inherited(change->request->file, change->backing, change->size);
+
+    return rc < 0
+               ? rc
+               : sw_copy_resize(&change->backing->copy, sw_max(change->size, change->local_bytes));
 }
 
 static int
 set_size(struct change *change, uint64_t size)
 {
     bool shrinks = size < change->size;
-    int rc = shrinks ? 0 : sw_copy_resize(change->copy, sw_max(size, change->local_bytes));
+    int rc =
+        shrinks ? 0 : sw_copy_resize(&change->backing->copy, sw_max(size, change->local_bytes));
 
     rc = rc < 0 ? rc : sw_check(ftruncate(change->fd, (off_t)size));
     if (rc < 0)
@@ -57,8 +63,9 @@ write_vector(const struct change *change)
         size_t local = sw_min(length, sw_less(change->split, offset));
 
         rc = sw_write_all(change->fd, bytes, local, offset);
-        rc = rc < 0 ? rc
-                    : sw_copy_write(change->copy, bytes + local, length - local, offset + local);
+        rc = rc < 0
+                 ? rc
+                 : sw_overlay_write(change->backing, bytes + local, length - local, offset + local);
         offset += length;
     }
     if (rc == 0)
@@ -81,7 +88,9 @@ zero(const struct change *change)
 {
     int rc = sw_punch(change->fd, change->offset, change->split - change->offset);
 
-    return rc < 0 ? rc : sw_copy_zero(change->copy, change->split, change->end - change->split);
+    return rc < 0 ? rc
+                  : sw_overlay_write(change->backing, NULL, change->end - change->split,
+                                     change->split);
 }
 
 /* Past the end of the file there is nothing to doubt, so a change that reaches it covers all that.
@@ -120,7 +129,7 @@ apply(struct change *change)
         break;
     case GF_FOP_FALLOCATE:
         rc = allocate(change->fd, change->offset, change->split);
-        rc = rc < 0 ? rc : allocate(change->copy->data_fd, change->split, change->end);
+        rc = rc < 0 ? rc : allocate(change->backing->copy.data_fd, change->split, change->end);
         grows = grows && !stub->args.flags;
         break;
     case GF_FOP_ZEROFILL:
@@ -135,7 +144,7 @@ apply(struct change *change)
         rc = set_size(change, change->end);
     if (rc == 0 && stub->fop == GF_FOP_WRITE &&
         ((stub->args.flags | stub->args.fd->flags) & (O_SYNC | O_DSYNC))) {
-        rc = tier_state_sync_copy(change->request->file, change->copy);
+        rc = tier_state_sync_copy(change->request->file, change->backing);
         rc = rc < 0 ? rc : sw_check(fsync(change->fd));
     }
     return rc;
@@ -160,7 +169,7 @@ prepare(struct change *change)
         change->offset + (stub->fop == GF_FOP_DISCARD ? stub->args.size : change->request->length);
     change->split = sw_min(sw_max(change->local_bytes, change->offset), change->end);
 
-    rc = tier_backing_acquire(change->request->file, &change->copy);
+    rc = tier_backing_acquire(change->request->file, &change->backing);
     return rc < 0 ? rc : fit_copy(change);
 }
 
@@ -169,10 +178,13 @@ note_blocks(const struct change *change)
 {
     struct tier_file *file = change->request->file;
     struct stat status;
+    struct stat base = {0};
 
-    if (fstat(change->copy->data_fd, &status) == 0) {
+    if (fstat(change->backing->copy.data_fd, &status) == 0) {
+        if (sw_has_overlay(&file->record))
+            (void)fstat(change->backing->base.data_fd, &base);
         pthread_mutex_lock(&file->base.lock);
-        file->record.blocks = (uint64_t)status.st_blocks;
+        file->record.blocks = (uint64_t)(status.st_blocks + base.st_blocks);
         pthread_mutex_unlock(&file->base.lock);
     }
 }
@@ -206,13 +218,13 @@ change_direct_file(struct tier_request *request)
     if (rc < 0) {
         tier_request_fail(request, rc);
     } else if (!tier_space_admit(request, change.offset, local_length)) {
-        continue_after(request, tier_state_shift(request->file, change.copy));
+        continue_after(request, tier_state_shift(request->file, change.backing));
     } else {
         request->size_before = change.size;
         rc = intend(&change);
         rc = rc < 0 ? rc : apply(&change);
         if (rc < 0 && rc != -EBADMSG && request->relay.stub->fop != GF_FOP_FALLOCATE)
-            tier_state_distrust(request->file, change.copy);
+            tier_state_distrust(request->file, change.backing);
         if (rc < 0)
             (void)fit_copy(&change);
         note_blocks(&change);
@@ -222,12 +234,12 @@ change_direct_file(struct tier_request *request)
             sw_relay_touch(&request->relay);
     }
     sw_close(&change.fd);
-    tier_backing_release(change.copy);
+    tier_backing_release(change.backing);
 }
 
 /* A small stub is cheaper to bring back than to write through. A large one would stall the job. */
 static void
-change_stub(struct tier_request *request)
+change_complete_copy(struct tier_request *request)
 {
     struct stat status;
     uint64_t offset = 0;
@@ -235,11 +247,12 @@ change_stub(struct tier_request *request)
     int rc = fd < 0 ? fd : sw_check(fstat(fd, &status));
 
     if (rc == 0) {
-        bool small = (uint64_t)status.st_size <= TIER_RECALL_STEP_BYTES;
+        bool small = (uint64_t)status.st_size <= TIER_RECALL_STEP_BYTES &&
+                     tier_file_record(request->file).state == SW_STUB;
         rc = small ? tier_state_recall(request->file, &offset) : -ENOSPC;
     }
     if (rc == -ENOSPC)
-        rc = tier_state_bypass(request->file);
+        rc = tier_state_overlay(request->file);
     if (rc < 0)
         tier_request_fail(request, rc);
     else
@@ -258,17 +271,30 @@ divert(struct tier_request *request)
 void
 tier_direct_change(struct tier_request *request)
 {
-    switch (tier_file_record(request->file).state) {
-    case SW_DIRTY:
-        if (request->spill)
-            continue_after(request, tier_state_spill(request->file, request->length));
-        else
-            divert(request);
-        break;
-    case SW_STUB:
-        change_stub(request);
-        break;
-    default:
+    struct sw_record record = tier_file_record(request->file);
+
+    if (record.state == SW_DIRTY && request->spill)
+        continue_after(request, tier_state_spill(request->file, request->length));
+    else if (record.state == SW_DIRTY)
+        divert(request);
+    else if (record.spill_id == 0)
+        change_complete_copy(request);
+    else
         change_direct_file(request);
-    }
+}
+
+void
+tier_direct_protect(struct tier_request *request)
+{
+    struct tier_file *file = request->file;
+    uint64_t give_up_ns = file->tier->give_up_ns;
+    uint64_t waited_ns = sw_less(sw_now_ns() + give_up_ns, request->deadline_ns);
+    int rc = waited_ns < sw_min(MAX_PROTECT_NS, give_up_ns / 2) &&
+                     tier_revision_is_needed(file, request->first_byte)
+                 ? tier_state_expose_step(file)
+                 : -ECANCELED;
+
+    if (rc < 0 && rc != -EBUSY)
+        tier_revision_protect(file, request->first_byte, request->empties);
+    continue_after(request, rc == -EBUSY ? rc : 0);
 }

@@ -23,7 +23,7 @@ struct tier_file {
     _Atomic bool diverted; /* its next write is to spill, room or no room */
     bool unlinked;
     bool copy_failed;          /* when it was last read or about to be changed */
-    _Atomic bool was_vacated;  /* the resilience translator has taken blocks */
+    _Atomic bool was_vacated;  /* the resilience translator has taken blocks since it was empty */
     _Atomic bool stays_loaded; /* it has a reference for what could not be stored */
     int pinned_fd;             /* the brick's file, kept reachable while it is unlinked but open */
 

@@ -6,7 +6,7 @@
 /* A file as its clients see it: the brick's bytes below local_bytes, and the copy's above. */
 struct view {
     struct tier_request *request;
-    struct sw_copy *copy;
+    struct sw_overlay *backing;
     int local_fd;
     uint64_t local_bytes;
     uint64_t size;
@@ -31,7 +31,7 @@ read_range(const struct view *view, uint64_t offset, uint64_t length, struct iob
     if (split > start)
         rc = sw_read_padded(view->local_fd, bytes, split - start, start);
     if (rc == 0 && end > split)
-        rc = sw_copy_read(view->copy, bytes + (split - start), end - split, split);
+        rc = sw_overlay_read(view->backing, bytes + (split - start), end - split, split);
     return rc;
 }
 
@@ -39,23 +39,30 @@ static int64_t
 seek(const struct view *view, uint64_t offset, bool for_data)
 {
     int64_t (*next)(int, uint64_t, uint64_t) = for_data ? sw_next_data : sw_next_hole;
+    const struct sw_copy *copy = &view->backing->copy;
+    struct sw_span inherited = view->backing->inherited;
     uint64_t split = sw_min(view->local_bytes, view->size);
 
+    /* POSIX lets a hole pass for data, as all do up to the end of what an overlay inherits. */
+    if (inherited.from < inherited.to && offset < inherited.to) {
+        if (for_data)
+            return (int64_t)offset;
+        offset = sw_min(sw_round_up(inherited.to, SW_BLOCK_BYTES), view->size);
+    }
     if (offset < split) {
         int64_t found = next(view->local_fd, offset, split);
         if (found != (int64_t)split)
             return found;
         offset = split;
     }
-    int64_t found = next(view->copy->data_fd, offset, view->size);
+    int64_t found = next(copy->data_fd, offset, view->size);
     if (found < 0)
         return found;
 
     /* A caller takes a hole for zeros without reading it, so check that it is one. */
     int64_t hole = for_data ? (int64_t)offset : found;
-    int64_t data =
-        for_data ? found : sw_next_data(view->copy->data_fd, (uint64_t)found, view->size);
-    int rc = data < 0 ? (int)data : sw_copy_verify(view->copy, (uint64_t)hole, (uint64_t)data);
+    int64_t data = for_data ? found : sw_next_data(copy->data_fd, (uint64_t)found, view->size);
+    int rc = data < 0 ? (int)data : sw_copy_verify(copy, (uint64_t)hole, (uint64_t)data);
     return rc < 0 ? rc : found;
 }
 
@@ -76,7 +83,7 @@ serve_seek(const struct view *view)
 static int
 serve_sync(const struct view *view)
 {
-    int rc = tier_state_sync_copy(view->request->file, view->copy);
+    int rc = tier_state_sync_copy(view->request->file, view->backing);
 
     if (rc == 0)
         sw_relay_wind(&view->request->relay);
@@ -120,7 +127,7 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
                         .local_fd = -1,
                         .local_bytes = tier_file_record(request->file).local_bytes,
                         .size = status->ia_size};
-    int rc = tier_backing_acquire(request->file, &view.copy);
+    int rc = tier_backing_acquire(request->file, &view.backing);
     if (rc == 0 && request->offset < view.local_bytes) {
         view.local_fd = tier_file_open(request->file);
         rc = view.local_fd < 0 ? view.local_fd : 0;
@@ -128,7 +135,7 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
     request->relay.stub->args_cbk.stat = *status;
     rc = rc < 0 ? rc : serve(&view);
     sw_close(&view.local_fd);
-    tier_backing_release(view.copy);
+    tier_backing_release(view.backing);
     if (rc < 0) {
         /* If the PFS was remounted or the copy repaired, the next attempt finds it. */
         tier_backing_drop(request->file);

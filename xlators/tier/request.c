@@ -73,6 +73,8 @@ note_change(const struct tier_request *request)
 {
     struct tier_file *file = request->file;
 
+    if (request->empties)
+        file->was_vacated = false;
     pthread_mutex_lock(&file->base.lock);
     if (file->revision.info.changing_ns == 0)
         file->revision.size =
@@ -199,7 +201,9 @@ choose_route(struct sw_entrant *turn)
     request->file->generation++;
     request->file->revision.was_last_emptied = request->empties;
     if (__tier_revision_is_at_risk(request->file, request->first_byte)) {
-        request->route = ROUTE_PROTECT;
+        bool has_spilled = request->file->record.spill_id != 0 && !request->empties;
+
+        request->route = has_spilled ? ROUTE_PFS_PROTECT : ROUTE_PROTECT;
         return true;
     }
     if (state != SW_CLEAN && state != SW_STUB)
@@ -267,6 +271,8 @@ run(struct sw_work *work)
         tier_remote_serve(request);
     else if (sw_pfs_obey_quotas() < 0) /* it is on a thread of the remote pool */
         tier_request_fail(request, -EPERM);
+    else if (request->route == ROUTE_PFS_PROTECT)
+        tier_direct_protect(request);
     else
         tier_direct_change(request);
     put(request);
@@ -275,7 +281,8 @@ run(struct sw_work *work)
 static bool
 needs_pfs(const struct tier_request *request)
 {
-    return request->route == ROUTE_PFS_READ || request->route == ROUTE_PFS_CHANGE;
+    return request->route == ROUTE_PFS_READ || request->route == ROUTE_PFS_CHANGE ||
+           request->route == ROUTE_PFS_PROTECT;
 }
 
 static void

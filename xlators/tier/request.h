@@ -16,9 +16,10 @@
 #include "xlators/tier/file.h"
 
 enum tier_route {
-    ROUTE_BRICK,      /* storage/posix can do it */
-    ROUTE_PROTECT,    /* it may destroy an undrained revision: revision.c comes first */
-    ROUTE_MAKE_DIRTY, /* it can, once the record has stopped vouching for the PFS copy */
+    ROUTE_BRICK,       /* storage/posix can do it */
+    ROUTE_PROTECT,     /* it may destroy an undrained revision: revision.c comes first */
+    ROUTE_MAKE_DIRTY,  /* it can, once the record has stopped vouching for the PFS copy */
+    ROUTE_PFS_PROTECT, /* the same as ROUTE_PROTECT, for a file that has spilled */
     ROUTE_PFS_READ,
     ROUTE_PFS_CHANGE,
     ROUTE_NOWHERE, /* a punch that was only to save space, of a file that is not resident */

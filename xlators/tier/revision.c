@@ -67,6 +67,23 @@ __destroy(struct tier_file *file)
     return file->record.state == SW_DIRECT && file->record.spill_id == 0 ? 0 : complete_ns;
 }
 
+bool
+tier_revision_is_needed(struct tier_file *file, uint64_t first_byte)
+{
+    const struct tier_revision *revision = &file->revision;
+    uint64_t size = size_of(file);
+    struct tier_loss loss = {.job = tier_job_of_file(file->tier, file->base.gfid),
+                             .until_ns = TIER_NO_SUCCESSOR_YET};
+
+    pthread_mutex_lock(&file->base.lock);
+    loss.since_ns = revision->info.complete_ns;
+    loss.is_due = revision->is_claimed_with_snapshots;
+    size = revision->info.changing_ns ? revision->size : size;
+    pthread_mutex_unlock(&file->base.lock);
+    return loss.since_ns != 0 && overwrites(size, first_byte) &&
+           tier_snapshots_need(file->tier, &loss);
+}
+
 void
 tier_revision_protect(struct tier_file *file, uint64_t first_byte, bool empties)
 {
@@ -81,7 +98,8 @@ tier_revision_protect(struct tier_file *file, uint64_t first_byte, bool empties)
     if (revision->info.complete_ns != 0 && overwrites(revision->size, first_byte)) {
         loss.size = revision->size;
         loss.is_due = revision->is_claimed_with_snapshots;
-        loss.may_snapshot = file->record.state == SW_DIRTY || empties;
+        loss.may_snapshot =
+            file->record.state == SW_DIRTY || (empties && !sw_has_overlay(&file->record));
         loss.since_ns = __destroy(file);
         revision->info.replaces = revision->info.replaces || first_byte < revision->size;
         revision->was_destroyed = true;
@@ -286,7 +304,8 @@ tier_revision_note_removal(struct tier_file *file, uint64_t job, bool is_journal
     revision->awaits_successor = false;
     loss.size = revision->info.changing_ns ? revision->size : UINT64_MAX;
     /* A writer would go on changing the PFS's part of a file that has spilled. */
-    loss.may_snapshot = is_journalled && (file->record.state == SW_DIRTY || file->writers == 0);
+    loss.may_snapshot = is_journalled && !sw_has_overlay(&file->record) &&
+                        (file->record.state == SW_DIRTY || file->writers == 0);
     loss.since_ns = __destroy(file);
     pthread_mutex_unlock(&file->base.lock);
     if (succeeds)

@@ -37,6 +37,9 @@ struct sw_revision_info tier_revision_at_rest(const struct stat *status);
 bool __tier_revision_is_at_risk(const struct tier_file *file, uint64_t first_byte);
 void __tier_revision_note_change(struct tier_file *file, uint64_t first_byte);
 
+/* Whether the change would destroy a revision that a consistency point or a drain waits for. */
+bool tier_revision_is_needed(struct tier_file *file, uint64_t first_byte);
+
 /* With the gate, exclusively: deals with the undrained revision before a change. */
 void tier_revision_protect(struct tier_file *file, uint64_t first_byte, bool empties);
 

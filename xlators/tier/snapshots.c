@@ -250,6 +250,15 @@ tier_snapshots_are_wanted(struct tier *tier, uint64_t job)
     return wanted;
 }
 
+bool
+tier_snapshots_need(struct tier *tier, const struct tier_loss *loss)
+{
+    pthread_mutex_lock(&tier->snapshots->lock);
+    bool is_needed = __is_needed(tier->snapshots, loss);
+    pthread_mutex_unlock(&tier->snapshots->lock);
+    return is_needed;
+}
+
 /* The shards of erasure-coded chunks go with the file, so such a file cannot be cloned. */
 static int
 clone_file(const struct tier *tier, struct tier_snapshot *snapshot)

@@ -37,6 +37,9 @@ void tier_snapshots_unwatch_all(struct tier *tier, const void *owner);
 /* Whether something that the job removes now may need a snapshot. */
 bool tier_snapshots_are_wanted(struct tier *tier, uint64_t job);
 
+/* Whether the revision would be given a snapshot. */
+bool tier_snapshots_need(struct tier *tier, const struct tier_loss *loss);
+
 /* Both need the file's snapshot lock. */
 void tier_snapshots_note_loss(const struct tier_loss *loss);
 void tier_snapshots_note_successor(struct tier_file *file, uint64_t time_ns);

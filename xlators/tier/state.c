@@ -12,6 +12,7 @@
 #include <sys/xattr.h>
 
 #define SHIFT_STEP_BYTES (16 * SW_MIB)
+#define FILL_STEP_BYTES (16 * SW_MIB)
 #define MAX_LOOKAHEAD_BYTES (256 * SW_MIB)
 #define CAPABILITY_XATTR "security.capability"
 
@@ -225,8 +226,9 @@ tier_state_commit_earlier(struct tier_file *file, uint64_t copy_id, uint64_t job
     bool is_gone = file->unlinked;
     uint64_t present_ns = file->revision.copy_ns;
     pthread_mutex_unlock(&file->base.lock);
-    bool is_latest = local_open(file, &local) == 0 && !is_gone && present_ns < revision_ns &&
-                     (record.state == SW_DIRTY || record.spill_id != 0);
+    bool is_latest =
+        local_open(file, &local) == 0 && !is_gone && present_ns < revision_ns &&
+        (record.state == SW_DIRTY || (record.spill_id != 0 && !sw_has_overlay(&record)));
 
     int rc = journal_copy(file, copy_id, job, revision_ns);
     rc = rc < 0 ? rc : journal_unused(file, is_latest ? present_id : copy_id);
@@ -247,46 +249,52 @@ tier_state_commit_earlier(struct tier_file *file, uint64_t copy_id, uint64_t job
     return rc;
 }
 
-int
-tier_state_expose(struct tier_file *file, struct sw_copy *copy)
+/* A direct file's backing copy, which has all its bytes, becomes its last complete copy. */
+static int
+commit_backing(struct tier_file *file, const struct local *local, bool has_sums)
 {
     struct sw_record record = tier_file_record(file);
-    AUTO_LOCAL local;
-    int rc = local_open(file, &local);
+    struct sw_overlay *backing;
+    struct stat status;
+    int rc = tier_backing_acquire(file, &backing);
+    if (rc < 0)
+        return rc;
+
+    rc = sw_copy_resize(&backing->copy, local->size);
+    rc = rc < 0 ? rc : tier_backing_sync(backing);
+    rc = rc < 0 ? rc : sw_check(fstat(backing->copy.data_fd, &status));
+    tier_backing_release(backing);
+    if (rc < 0)
+        return rc;
 
     record.copy_id = sw_backing_id(&record);
     record.spill_id = 0;
-    rc = rc < 0 ? rc : sw_copy_resize(copy, local.size);
-    rc = rc < 0 ? rc : tier_backing_sync(copy);
-    rc = rc < 0 ? rc : replace_copy(file, &local, &record);
+    if (has_sums) /* otherwise it stays direct until a worker has made them */
+        record = (struct sw_record){SW_STUB, record.released, .copy_id = record.copy_id,
+                                    .blocks = (uint64_t)status.st_blocks};
+    rc = replace_copy(file, local, &record);
     if (rc == 0)
-        tier_revision_note_copy(file, local.size, false);
-    return rc < 0 ? rc : sw_check(fsync(local.fd));
-}
-
-static int
-seal(struct tier_file *file, const struct local *local, struct sw_record *record)
-{
-    struct stat status;
-    struct sw_copy *copy;
-    int rc = tier_backing_acquire(file, &copy);
-    if (rc < 0)
-        return rc;
-
-    rc = sw_copy_resize(copy, local->size);
-    rc = rc < 0 ? rc : tier_backing_sync(copy);
-    rc = rc < 0 ? rc : sw_check(fstat(copy->data_fd, &status));
-    tier_backing_release(copy);
-    if (rc < 0)
-        return rc;
-
-    record->state = SW_STUB;
-    record->blocks = (uint64_t)status.st_blocks;
-    rc = replace_copy(file, local, record);
-    if (rc == 0)
-        tier_revision_note_copy(file, local->size, true);
+        tier_revision_note_copy(file, local->size, has_sums);
     rc = rc < 0 ? rc : sw_check(fsync(local->fd));
     return rc < 0 ? rc : local_free(file, local, 0);
+}
+
+/* An overlay that was only appended to has been added to its base, and is of no more use. */
+static int
+commit_base(struct tier_file *file, const struct local *local)
+{
+    struct sw_record old = tier_file_record(file);
+    int rc = replace_copy(
+        file, local,
+        &(struct sw_record){SW_STUB, old.released, .copy_id = old.copy_id, .blocks = old.blocks});
+    if (rc < 0)
+        return rc;
+
+    tier_revision_note_copy(file, local->size, true);
+    tier_names_share(file->tier);
+    (void)journal_unused(file, old.spill_id);
+    tier_names_unlock(file->tier);
+    return sw_check(fsync(local->fd));
 }
 
 static bool
@@ -308,8 +316,10 @@ tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
 
     if (rc < 0)
         return rc == -ENOENT ? -ECANCELED : rc;
+    if (sw_has_overlay(&old))
+        return copy_id == old.copy_id ? commit_base(file, &local) : -EINVAL;
     if (old.state == SW_DIRECT && copy_id == sw_backing_id(&old))
-        return seal(file, &local, &record);
+        return commit_backing(file, &local, true);
     if ((old.state != SW_DIRTY && old.state != SW_STUB) || copy_id == 0)
         return -EINVAL;
 
@@ -434,20 +444,20 @@ fetch_range(struct tier_file *file, const struct local *local, const struct sw_c
 static int
 fetch_step(struct tier_file *file, const struct local *local, uint64_t *offset)
 {
-    struct sw_copy *copy;
+    struct sw_overlay *backing;
     uint64_t reserved = sw_min(TIER_RECALL_STEP_BYTES, local->size);
     if (!tier_space_reserve(file->tier, reserved))
         return -ENOSPC;
 
-    int rc = tier_backing_acquire(file, &copy);
-    int64_t data = rc < 0 ? rc : sw_next_data(copy->data_fd, *offset, local->size);
+    int rc = tier_backing_acquire(file, &backing);
+    int64_t data = rc < 0 ? rc : sw_next_data(backing->copy.data_fd, *offset, local->size);
     if (data >= 0) {
         uint64_t end = sw_min(
             sw_round_down((uint64_t)data, SW_BLOCK_BYTES) + TIER_RECALL_STEP_BYTES, local->size);
-        rc = fetch_range(file, local, copy, *offset, end);
+        rc = fetch_range(file, local, &backing->copy, *offset, end);
         *offset = end;
     }
-    tier_backing_release(copy);
+    tier_backing_release(backing);
     tier_space_return(file->tier, &reserved);
     return data < 0 ? (int)data : rc;
 }
@@ -524,10 +534,65 @@ set_spilling_id(struct tier_file *file, uint64_t id)
     pthread_mutex_unlock(&file->base.lock);
 }
 
+/*
+ * The base's last block is changed if the file's new bytes are appended to the base. So the overlay
+ * starts with that block, unless it cannot be read. Returns 1 if it does.
+ */
+static int
+create_overlay(struct tier_file *file, const struct sw_record *record, struct sw_span doubted)
+{
+    const struct sw_pfs *pfs = &file->tier->pfs;
+    uint64_t size = record->inherited.to;
+    struct sw_overlay overlay;
+    struct sw_copy copy;
+    int rc = sw_overlay_create_map(pfs, file->base.gfid, record, doubted);
+
+    rc = rc < 0 ? rc : sw_copy_open(&copy, pfs, file->base.gfid, record, true);
+    rc = rc < 0 ? rc : sw_overlay_open(&overlay, copy, pfs, file->base.gfid, record);
+    if (rc < 0)
+        return rc;
+    rc = sw_overlay_fill(&overlay, &overlay.base, (struct sw_span){size - 1, size});
+    rc = rc < 0 ? rc : sw_overlay_sync(&overlay);
+    sw_overlay_close(&overlay);
+    return rc == -EBADMSG ? 0 : rc < 0 ? rc : 1;
+}
+
+/* Makes the file direct in a new spill copy. Returns what create_overlay does. */
+static int
+begin_spill(struct tier_file *file, const struct local *local, struct sw_record record,
+            uint64_t incoming_bytes)
+{
+    struct tier *tier = file->tier;
+    struct sw_span doubted = record.unsynced;
+    bool leaves = sw_is_resident(record.state);
+
+    record.state = SW_DIRECT;
+    record.session = tier->session;
+    record.unsynced = (struct sw_span){0};
+    record.sum_is_inline = false;
+    record.spill_id = sw_random_id();
+    set_spilling_id(file, record.spill_id);
+    int rc = leaves ? begin_leaving(tier) : 0;
+    rc = rc < 0 ? rc : create_spill(file, local, &record, incoming_bytes);
+    int created = rc == 0 && sw_has_overlay(&record) ? create_overlay(file, &record, doubted) : rc;
+    rc = created < 0 ? created : set_record_durably(file, local, &record);
+    tier->leaving -= leaves;
+    set_spilling_id(file, 0);
+
+    if (rc == 0) {
+        tier_backing_drop(file);
+        rc = local_free(file, local, record.local_bytes);
+    } else if (rc != -ENOMEDIUM && rc != -EROFS && rc != -ESHUTDOWN) { /* or nothing was made */
+        tier_names_share(tier);
+        (void)journal_unused(file, record.spill_id);
+        tier_names_unlock(tier);
+    }
+    return rc < 0 ? rc : created;
+}
+
 int
 tier_state_spill(struct tier_file *file, uint64_t incoming_bytes)
 {
-    struct tier *tier = file->tier;
     struct sw_record record = tier_file_record(file);
     AUTO_LOCAL local;
     int rc = local_open(file, &local);
@@ -535,62 +600,91 @@ tier_state_spill(struct tier_file *file, uint64_t incoming_bytes)
     if (end < 0)
         return (int)end;
 
-    record.state = SW_DIRECT;
-    record.session = tier->session;
-    record.unsynced = (struct sw_span){0};
-    record.sum_is_inline = false;
-    record.spill_id = sw_random_id();
     record.local_bytes = sw_round_up((uint64_t)end, SW_BLOCK_BYTES);
-    set_spilling_id(file, record.spill_id);
-    rc = begin_leaving(tier);
-    rc = rc < 0 ? rc : create_spill(file, &local, &record, incoming_bytes);
-    rc = rc < 0 ? rc : set_record_durably(file, &local, &record);
-    tier->leaving--;
-    set_spilling_id(file, 0);
+    return begin_spill(file, &local, record, incoming_bytes);
+}
 
-    if (rc == 0)
-        return local_free(file, &local, record.local_bytes);
-    if (rc != -ENOMEDIUM && rc != -EROFS && rc != -ESHUTDOWN) { /* or nothing was made */
-        tier_names_share(tier);
-        (void)tier_journal_garbage(tier, file->base.gfid,
-                                   &(struct sw_record){.spill_id = record.spill_id});
-        tier_names_unlock(tier);
-    }
+/* Gives it its hidden link and a checksum file. -ESTALE if someone else has changed it. */
+static int
+prepare_base(struct tier_file *file, const struct sw_record *record)
+{
+    struct tier *tier = file->tier;
+    struct sw_copy copy;
+    SW_AUTO_FD lock_fd = sw_fingerprint_lock(tier->self.brick, file->base.gfid);
+    int rc = lock_fd < 0
+                 ? lock_fd
+                 : sw_stub_open(&copy, &tier->pfs, tier->self.brick, file->base.gfid, record, true);
+    if (rc < 0)
+        return rc;
+
+    rc = sw_copy_was_edited(&tier->pfs, file->base.gfid, record->copy_id, copy.data_fd);
+    sw_copy_close(&copy);
+    return rc > 0 ? -ESTALE : rc;
+}
+
+int
+tier_state_overlay(struct tier_file *file)
+{
+    struct sw_record record = tier_file_record(file);
+    bool is_stub = record.state == SW_STUB;
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    rc = rc < 0 || !is_stub ? rc : prepare_base(file, &record);
+    record.inherited = (struct sw_span){0, local.size};
+    rc = rc < 0 ? rc : begin_spill(file, &local, record, 0);
+    if (rc >= 0)
+        begin_changing(file, is_stub && rc == 1 ? local.size : 0, TIER_APPENDS);
+    return rc < 0 ? rc : 0;
+}
+
+/* What the overlay has is synced first, so that no block of it is ever repaired from less. */
+static int
+set_inherited(struct tier_file *file, struct sw_overlay *backing, struct sw_span span)
+{
+    struct sw_record record = tier_file_record(file);
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    record.inherited = span.from < span.to ? span : (struct sw_span){0};
+    rc = rc < 0 ? rc : tier_backing_sync(backing);
+    rc = rc < 0 ? rc : set_record_durably(file, &local, &record);
+    backing->inherited = tier_file_record(file).inherited;
+    if (rc == 0 && !sw_has_overlay(&record))
+        sw_overlay_remove_map(&file->tier->pfs, file->base.gfid, record.spill_id);
     return rc;
 }
 
 int
-tier_state_bypass(struct tier_file *file)
+tier_state_limit_inherited(struct tier_file *file, struct sw_overlay *backing, uint64_t size)
 {
-    struct tier *tier = file->tier;
-    struct sw_record record = tier_file_record(file);
-    struct sw_copy copy;
-    AUTO_LOCAL local;
-    int rc = local_open(file, &local);
+    struct sw_span span = backing->inherited;
 
-    SW_AUTO_FD lock_fd = rc < 0 ? rc : sw_fingerprint_lock(tier->self.brick, file->base.gfid);
-    rc = lock_fd < 0
-             ? lock_fd
-             : sw_stub_open(&copy, &tier->pfs, tier->self.brick, file->base.gfid, &record, true);
-    if (rc < 0)
-        return rc;
-    rc = sw_copy_begin_change(&tier->pfs, file->base.gfid, record.copy_id, copy.data_fd);
-    sw_copy_close(&copy);
-    if (rc < 0)
-        return rc;
-
-    record.state = SW_DIRECT;
-    record.session = file->tier->session;
-    record.unsynced = (struct sw_span){0};
-    record.sum_is_inline = false;
-    rc = set_record_durably(file, &local, &record);
-    if (rc == 0)
-        begin_changing(file, local.size, TIER_APPENDS);
-    return rc < 0 ? rc : local_free(file, &local, 0);
+    if (span.to > size)
+        return set_inherited(file, backing, (struct sw_span){span.from, size});
+    /* Cutting the copy changes its last block, which may be an inherited one that has grown. */
+    return span.to > 0 && size < backing->copy.size ? tier_backing_sync(backing) : 0;
 }
 
 int
-tier_state_shift(struct tier_file *file, struct sw_copy *copy)
+tier_state_fill(struct tier_file *file, struct sw_overlay *backing, const struct sw_copy *source)
+{
+    struct sw_span span = backing->inherited;
+    struct sw_span step;
+    AUTO_LOCAL local;
+    int rc = local_open(file, &local);
+
+    if (rc == 0 && local.size < span.to) /* a crash has cut a truncation short */
+        return tier_state_limit_inherited(file, backing, local.size);
+    rc = rc < 0 ? rc : sw_overlay_next_fill(backing, FILL_STEP_BYTES, &step);
+    rc = rc < 0 ? rc : tier_state_intend(file, step.from, step.to);
+    rc = rc < 0 ? rc : sw_overlay_fill(backing, source, step);
+    rc = rc < 0 ? rc : tier_state_sync_copy(file, backing);
+    return rc < 0 ? rc : set_inherited(file, backing, (struct sw_span){step.to, span.to});
+}
+
+int
+tier_state_shift(struct tier_file *file, struct sw_overlay *backing)
 {
     struct sw_record record = tier_file_record(file);
     AUTO_LOCAL local;
@@ -607,12 +701,38 @@ tier_state_shift(struct tier_file *file, struct sw_copy *copy)
     uint64_t to = sw_round_up((uint64_t)end, SW_BLOCK_BYTES);
     uint64_t from = sw_less(to, SHIFT_STEP_BYTES);
 
-    rc = sw_copy_zero(copy, from, record.local_bytes - from);
-    rc = rc < 0 ? rc : sw_copy_import(copy, local.fd, from, to, NULL, NULL);
-    rc = rc < 0 ? rc : tier_backing_sync(copy);
+    rc = sw_copy_zero(&backing->copy, from, record.local_bytes - from);
+    rc = rc < 0 ? rc : sw_copy_import(&backing->copy, local.fd, from, to, NULL, NULL);
+    rc = rc < 0 ? rc : tier_backing_sync(backing);
     record.local_bytes = from;
     rc = rc < 0 ? rc : set_record_durably(file, &local, &record);
     return rc < 0 ? rc : local_free(file, &local, from);
+}
+
+int
+tier_state_expose_step(struct tier_file *file)
+{
+    struct sw_record record = tier_file_record(file);
+    bool has_sums =
+        record.session == file->tier->session || record.unsynced.from == record.unsynced.to;
+    struct sw_overlay *backing;
+    AUTO_LOCAL local = {.fd = -1};
+    int rc;
+
+    if (sw_has_overlay(&record) || record.local_bytes > 0) {
+        rc = tier_backing_acquire(file, &backing);
+        if (rc == 0)
+            rc = record.local_bytes > 0 ? tier_state_shift(file, backing)
+                                        : tier_state_fill(file, backing, &backing->base);
+        tier_backing_release(backing);
+        return rc < 0 ? rc : 1;
+    }
+    tier_revision_complete(file, SW_COMPLETE_ALWAYS);
+    pthread_mutex_lock(&file->base.lock);
+    file->revision.next_ns = 0;
+    pthread_mutex_unlock(&file->base.lock);
+    rc = local_open(file, &local);
+    return rc < 0 ? rc : commit_backing(file, &local, has_sums);
 }
 
 int
@@ -640,11 +760,11 @@ tier_state_intend(struct tier_file *file, uint64_t from, uint64_t to)
 }
 
 int
-tier_state_sync_copy(struct tier_file *file, struct sw_copy *copy)
+tier_state_sync_copy(struct tier_file *file, struct sw_overlay *backing)
 {
     struct sw_record record = tier_file_record(file);
     AUTO_LOCAL local = {.fd = -1};
-    int rc = tier_backing_sync(copy);
+    int rc = tier_backing_sync(backing);
 
     if (rc == 0 && record.state == SW_DIRECT && record.session == file->tier->session &&
         record.unsynced.from < record.unsynced.to && local_open(file, &local) == 0) {
@@ -655,12 +775,14 @@ tier_state_sync_copy(struct tier_file *file, struct sw_copy *copy)
 }
 
 void
-tier_state_distrust(struct tier_file *file, struct sw_copy *copy)
+tier_state_distrust(struct tier_file *file, struct sw_overlay *backing)
 {
     struct sw_record record = tier_file_record(file);
     AUTO_LOCAL local;
 
-    copy->doubted = record.unsynced;
+    if (sw_has_overlay(&record)) /* or the change could pass for the work of a crash */
+        (void)tier_backing_sync(backing);
+    backing->copy.doubted = record.unsynced;
     record.session = 0;
     /* No sync: after a restart no unsynced span is trusted. */
     if (local_open(file, &local) == 0 && set_record(file, &local, &record) == 0)

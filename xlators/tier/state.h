@@ -6,16 +6,17 @@
  *     | ^ <----------        <----------  | ^
  *     | |    dirty              recall    | |
  *     | +--------- dirty (emptied) -------+ |
- *     |                    |       bypass | | commit
+ *     |                    |      overlay | | commit
  *     +----- spill ----> direct <---------+ |
  *                        |  ^ +-------------+
- *                        +--+ shift
+ *                        +--+ shift, fill
  *
  * The rule for all: copy, sync, record, and only then free.
  */
 #ifndef TIER_STATE_H
 #define TIER_STATE_H
 
+#include "lib/pfs/overlay.h"
 #include "xlators/tier/file.h"
 
 /* A clean file is about to change; any other is about to be truncated to nothing. */
@@ -34,8 +35,11 @@ int tier_state_commit_prefix(struct tier_file *file, uint64_t copy_id, uint64_t 
 int tier_state_commit_earlier(struct tier_file *file, uint64_t copy_id, uint64_t job,
                               uint64_t revision_ns);
 
-/* A direct file without local bytes stays direct, in the copy that the PFS tree shows. */
-int tier_state_expose(struct tier_file *file, struct sw_copy *copy);
+/*
+ * Brings a direct file's bytes into its backing copy, a step at a time, and then commits that.
+ * Returns 1 while there is more to do.
+ */
+int tier_state_expose_step(struct tier_file *file);
 
 /* A file without data becomes direct, in a copy whose checksums are yet to be made. */
 int tier_state_adopt(struct tier_file *file, uint64_t copy_id, uint64_t blocks);
@@ -52,20 +56,27 @@ int tier_state_recall(struct tier_file *file, uint64_t *offset);
 /* From now on, all that lies past a dirty file's last data goes to the PFS. Copies nothing. */
 int tier_state_spill(struct tier_file *file, uint64_t incoming_bytes);
 
-/* From now on, changes to a stub are made in its copy. */
-int tier_state_bypass(struct tier_file *file);
+/* From now on, changes to a file that is all in its last complete copy go to an overlay. */
+int tier_state_overlay(struct tier_file *file);
+
+/* Copies the first of the blocks that an overlay lacks, from its base or a stand-in for that. */
+int tier_state_fill(struct tier_file *file, struct sw_overlay *backing,
+                    const struct sw_copy *source);
+
+/* Before the backing copy is cut to that size: an overlay inherits nothing past it. */
+int tier_state_limit_inherited(struct tier_file *file, struct sw_overlay *backing, uint64_t size);
 
 /* Moves the last of a direct file's local bytes to the PFS. -EBUSY while the daemon copies them. */
-int tier_state_shift(struct tier_file *file, struct sw_copy *copy);
+int tier_state_shift(struct tier_file *file, struct sw_overlay *backing);
 
 /* Durably widens a direct file's unsynced span, before [from, to) of its copy is changed. */
 int tier_state_intend(struct tier_file *file, uint64_t from, uint64_t to);
 
 /* Syncs the copy, which empties that span. Needs the gate only shared. */
-int tier_state_sync_copy(struct tier_file *file, struct sw_copy *copy);
+int tier_state_sync_copy(struct tier_file *file, struct sw_overlay *backing);
 
 /* A failed change may have left a direct file's checksums behind its data. */
-void tier_state_distrust(struct tier_file *file, struct sw_copy *copy);
+void tier_state_distrust(struct tier_file *file, struct sw_overlay *backing);
 
 int tier_state_release(struct tier_file *file, bool released);
 

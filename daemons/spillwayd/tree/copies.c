@@ -23,8 +23,7 @@ update_fingerprint(struct tree *tree, struct sw_fingerprint print, ino_t inode,
     if (mtime)
         print.mtimes_ns[1] = sw_fingerprint_time(*mtime);
     if (known && known->size == print.size &&
-        (print.size == SW_BEING_CHANGED || known->mtimes_ns[0] == print.mtimes_ns[1] ||
-         known->mtimes_ns[1] == print.mtimes_ns[1]) &&
+        (known->mtimes_ns[0] == print.mtimes_ns[1] || known->mtimes_ns[1] == print.mtimes_ns[1]) &&
         print.mtimes_ns[0] == print.mtimes_ns[1])
         return 0;
     return put_fingerprint(tree, inode, &print);
@@ -168,9 +167,7 @@ refresh_file(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, int fd)
     /* An older copy of a file that has changed since keeps its older time. */
     bool is_current = is_present && sw_is_drained(record.state);
     struct sw_fingerprint print = sw_fingerprint_of(tree->pfs, gfid, copy_id, &status);
-    if (is_present && record.state == SW_DIRECT && record.spill_id == 0)
-        print.size = SW_BEING_CHANGED;
-    else if (is_known && !is_current)
+    if (is_known && !is_current)
         return 0;
     if (is_current)
         sw_brick_times_fd(source_fd, &original, times);

@@ -104,9 +104,7 @@ add_fingerprint(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
     if (copy_id != SW_SYMLINK_COPY_ID && sw_record_read(source.path, &record) == 0 &&
         sw_backing_id(&record) == copy_id && lstat(source.path, &original) == 0) {
         sw_brick_times(source.path, &original, times);
-        if (record.state == SW_DIRECT)
-            print.size = SW_BEING_CHANGED;
-        else if (sw_is_drained(record.state) && !backlog_of(tree->backlog, gfid))
+        if (sw_is_drained(record.state) && !backlog_of(tree->backlog, gfid))
             print = (struct sw_fingerprint){
                 print.brick_id,
                 gfid,

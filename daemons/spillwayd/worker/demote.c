@@ -156,11 +156,12 @@ extend_copy(struct worker *worker, int source_fd)
     const struct sw_file_info *file = &worker->file;
     uint64_t from = file->revision.copied_bytes;
     struct transfer transfer = {worker, 0};
+    struct sw_record last = {.copy_id = file->record.copy_id};
     struct stat left = {0};
     struct sw_copy copy;
 
     if (from <= SW_MIB || from > file->size ||
-        sw_copy_open(&copy, &worker->pfs, file->gfid, &file->record, true) < 0)
+        sw_copy_open(&copy, &worker->pfs, file->gfid, &last, true) < 0)
         return 1;
     if (copy.size != from || sw_copy_verify(&copy, from - 1, from) < 0 ||
         mark_copy(worker, &copy, NULL) < 0) {
@@ -178,7 +179,8 @@ extend_copy(struct worker *worker, int source_fd)
     rc = rc < 0 ? rc : sw_copy_sync(&copy);
     rc = rc < 0 ? rc : sw_check(fsync(source_fd));
     if (rc < 0) {
-        (void)ftruncate(copy.data_fd, (off_t)from);
+        (void)ftruncate(copy.data_fd,
+                        (off_t)from); /* its last checksum then rules out another try */
         (void)fstat(copy.data_fd, &left);
     }
     int marked = mark_copy(worker, &copy, &left);
@@ -197,6 +199,28 @@ demote_dirty(struct worker *worker, int source_fd)
     return rc == 1 ? worker_copy_from(worker, source_fd) : rc;
 }
 
+/*
+ * New bytes alone are appended to the base, while they are fewer than it had. Otherwise this fills
+ * the overlay, which is to replace the base, and returns 1. So a growing file's cost stays linear.
+ */
+static int
+demote_overlay(struct worker *worker)
+{
+    const struct sw_file_info *file = &worker->file;
+    struct sw_copy overlay;
+    int rc = 1;
+
+    if (file->sums_trusted && file->size / 2 < file->record.inherited.to &&
+        sw_copy_open(&overlay, &worker->pfs, file->gfid, &file->record, false) == 0) {
+        rc = extend_copy(worker, overlay.data_fd);
+        sw_copy_close(&overlay);
+    }
+    if (rc != 1)
+        return rc;
+    rc = worker_fill_overlay(worker);
+    return rc < 0 ? rc : 1;
+}
+
 /* Completes the backing copy. Until the commit, nobody reads its part below local_bytes. */
 static int
 demote_direct(struct worker *worker, int source_fd)
@@ -206,7 +230,7 @@ demote_direct(struct worker *worker, int source_fd)
     struct sw_copy copy;
 
     int rc = worker->is_snapshot ? 0 : worker_thaw_coded(worker);
-    if (rc < 0)
+    if (rc < 0 || (sw_has_overlay(&file->record) && (rc = demote_overlay(worker)) != 1))
         return rc;
     /* Only the translator can move the bytes of a file that is being written. */
     if (file->revision.changing_ns != 0 || worker->is_restless)

@@ -1,4 +1,4 @@
-/* Giving a file a copy from the PFS tree: for `spillway fsck --repair` and `spillway restore`. */
+/* Giving a file its bytes from the PFS tree or from another replica's copy. */
 #include "daemons/spillwayd/tree/tree.h"
 #include "daemons/spillwayd/worker/worker.h"
 #include "lib/base/hex.h"
@@ -10,6 +10,8 @@ struct search {
     struct worker *worker;
     struct tree tree;
     int fd;
+    uint64_t replica_id;
+    int (*try)(int directory_fd, const char *name, uint64_t copy_id, struct search *search);
 };
 
 /* By the checksums if they are left, and otherwise by size and time. */
@@ -40,32 +42,43 @@ try_place(const struct sw_place *place, void *context)
 }
 
 static int
+try_whole_copy(int directory_fd, const char *name, uint64_t copy_id, struct search *search)
+{
+    return try_file(directory_fd, name, search);
+}
+
+static int
 try_copy(int directory_fd, const char *name, void *context)
 {
-    const struct search *search = context;
+    struct search *search = context;
+    struct sw_gfid gfid;
+    uint64_t copy_id;
 
-    return g_str_has_prefix(name, sw_gfid_text(search->worker->file.gfid).text) &&
-           !g_str_has_suffix(name, SW_SUMS_SUFFIX) && try_file(directory_fd, name, context);
+    return sw_pfs_parse_copy_name(name, &gfid, &copy_id) == 0 &&
+           sw_gfid_equal(gfid, search->worker->file.gfid) &&
+           strchr(name, '.') == strrchr(name, '.') &&
+           search->try(directory_fd, name, copy_id, search);
 }
 
 static int
 try_replica(int directory_fd, const char *name, void *context)
 {
-    const struct search *search = context;
+    struct search *search = context;
     struct sw_pfs replica = search->worker->pfs;
 
-    return sw_id_parse(name, &replica.brick_id) &&
-           replica.brick_id != search->worker->pfs.brick_id &&
-           sw_each_name(search->tree.home_fd,
+    if (!sw_id_parse(name, &replica.brick_id) || replica.brick_id == search->worker->pfs.brick_id)
+        return false;
+    search->replica_id = replica.brick_id;
+    return sw_each_name(search->tree.home_fd,
                         sw_pfs_bucket(&replica, search->worker->file.gfid).text, try_copy,
-                        context) > 0;
+                        search) > 0;
 }
 
 /* Copied and not linked: the name may show another replica's copy, which that one may write to. */
 int
 worker_replace_copy(struct worker *worker)
 {
-    struct search search = {worker, .fd = -1};
+    struct search search = {worker, .fd = -1, .try = try_whole_copy};
     int rc = tree_open(&search.tree, worker->self.brick, &worker->pfs, worker->control_fd);
 
     rc = rc < 0 ? rc
@@ -74,6 +87,31 @@ worker_replace_copy(struct worker *worker)
     tree_close(&search.tree);
     SW_AUTO_FD fd = search.fd;
     return rc < 0 ? rc : fd < 0 ? -EBADMSG : worker_copy_from(worker, fd);
+}
+
+static int
+try_stand_in(int directory_fd, const char *name, uint64_t copy_id, struct search *search)
+{
+    return worker_ask(search->worker, (struct sw_request){.op = SW_OP_FILL,
+                                                          .brick_id = search->replica_id,
+                                                          .copy_id = copy_id}) == 0;
+}
+
+int
+worker_fill_overlay(struct worker *worker)
+{
+    struct search search = {worker, .fd = -1, .try = try_stand_in};
+
+    if (!sw_has_overlay(&worker->file.record))
+        return 0;
+    int rc =
+        worker_ask(worker, (struct sw_request){.op = SW_OP_FILL, .flag = !worker->is_replicated});
+    if (rc != -EBADMSG)
+        return rc;
+    rc = tree_open(&search.tree, worker->self.brick, &worker->pfs, worker->control_fd);
+    rc = rc < 0 ? rc : sw_each_name(search.tree.home_fd, "copies", try_replica, &search);
+    tree_close(&search.tree);
+    return rc < 0 ? rc : rc ? 0 : -EBADMSG;
 }
 
 int

@@ -90,7 +90,7 @@ mark(const struct worker *worker, bool released)
 }
 
 static int
-step_on_drained(struct worker *worker, const struct chore *chore, enum goal goal)
+step_on_drained(struct worker *worker, enum goal goal)
 {
     const struct sw_file_info *file = &worker->file;
     bool is_clean = file->record.state == SW_CLEAN;
@@ -106,7 +106,7 @@ step_on_drained(struct worker *worker, const struct chore *chore, enum goal goal
         return worker_ask(worker, (struct sw_request){.op = SW_OP_DISOWN});
     }
     /* On a replicated volume, the other replicas still have the file as it was. */
-    if (rc == -ESTALE && !chore->is_replicated)
+    if (rc == -ESTALE && !worker->is_replicated)
         return worker_follow_edit(worker);
     if (rc == -ESTALE || (rc == -EBADMSG && goal == GOAL_MEND))
         rc = worker_replace_copy(worker);
@@ -147,7 +147,9 @@ step(struct worker *worker, const struct chore *chore)
         (goal == GOAL_DRAIN || goal == GOAL_RELEASE))
         return -ECANCELED;
     if (sw_is_drained(file->record.state))
-        return step_on_drained(worker, chore, goal);
+        return step_on_drained(worker, goal);
+    if (goal == GOAL_INSPECT)
+        return finish(worker_fill_overlay(worker));
     if (goal == GOAL_FREE || (goal == GOAL_RECALL && file->record.state == SW_DIRTY))
         return FINISHED;
 
@@ -231,6 +233,7 @@ worker_main(const char *brick)
     while (recv(STDIN_FILENO, &chore, sizeof(chore), 0) == sizeof(chore)) {
         worker.reported_ns = sw_now_ns();
         worker.striping = chore.striping;
+        worker.is_replicated = chore.is_replicated;
         int rc = perform(&worker, &chore);
         worker.report.done = true;
         worker.report.error = rc;

@@ -15,6 +15,7 @@ struct worker {
     bool is_restless;         /* it has changed under an attempt to demote it */
     uint64_t claimed_id;      /* the copy that the claim allows us to create */
     struct sw_striping striping;
+    bool is_replicated;
     struct report report;
     uint64_t reported_ns;
     struct glfs *volume; /* connected on first use */
@@ -38,6 +39,12 @@ int worker_copy_from(struct worker *worker, int source_fd);
 /* For a stub whose copy is bad: makes another from the PFS tree or from a replica's. -EBADMSG if
  * there is none. */
 int worker_replace_copy(struct worker *worker);
+
+/*
+ * Fills the claimed file's overlay, if it has one. Where its base has been edited on the PFS, the
+ * old bytes come from another replica's copy. Without replicas they are gone, and it takes the new.
+ */
+int worker_fill_overlay(struct worker *worker);
 
 /* For a stub whose copy someone has edited on the PFS: the file takes the new bytes. */
 int worker_follow_edit(struct worker *worker);

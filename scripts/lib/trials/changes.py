@@ -123,6 +123,11 @@ def write_large_stub(scene: Scene) -> Action:
     return scene.then_drain(lambda: scene.write(promise, 9 * MIB - PAGE, 3 * PAGE))
 
 
+def append_to_large_stub(scene: Scene) -> Action:
+    promise = scene.file(9 * MIB + PAGE, "evict")
+    return scene.then_drain(lambda: scene.write(promise, 9 * MIB + PAGE, 20 * PAGE))
+
+
 def rewrite_stub(scene: Scene) -> Action:
     promise = scene.file(300_000, "evict")
     return scene.then_drain(lambda: scene.write(promise, 0, 100_000, empty_first=True))
@@ -233,6 +238,7 @@ BY_FEATURES: dict[frozenset[str], tuple[Callable[[Scene], Action], ...]] = {
         recall,
         write_small_stub,
         write_large_stub,
+        append_to_large_stub,
         rewrite_stub,
         spill,
         rename,

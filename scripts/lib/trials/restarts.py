@@ -1,4 +1,4 @@
-"""Jobs checkpoint in five ways until the bricks are wiped: the PFS alone must restart each one."""
+"""Jobs checkpoint in six ways until the bricks are wiped: the PFS alone must restart each one."""
 
 import contextlib
 import itertools
@@ -16,6 +16,7 @@ from benchmarks.lab import bricks, place, run, wait_until
 
 NOISE = random.Random(0).randbytes(1 << 20)
 RANKS = 3
+LARGE = 8 << 20  # a larger stub is not recalled to be changed
 PERIOD_SECONDS = (0.0, 0.1, 0.4, 1.5)
 RATES = ("4M", "16M", "unlimited")
 
@@ -52,6 +53,26 @@ def read_ranks(directory: Path) -> int:
 
 def save_in_place(job: Path, step: int) -> None:
     write(job / "model", step)
+
+
+def save_over_evicted(job: Path, step: int) -> None:
+    """Without truncating, so that the file stays on the PFS. Its first and last MiB change."""
+    with (job / "model").open("r+b" if step > 1 else "wb") as file:
+        for offset in (0, LARGE):
+            file.seek(offset)
+            file.write(content(step).ljust(len(NOISE) + 8))
+            file.flush()
+        os.fsync(file.fileno())
+    if step == 1:
+        run("spillway", "evict", "--json", job)
+
+
+def load_overwritten(job: Path) -> int:
+    data = (job / "model").read_bytes()
+    part = content(step := int(data[:8])).ljust(len(NOISE) + 8)
+    if data != part.ljust(LARGE, b"\0") + part:
+        raise ValueError(f"{job}/model is not whole")
+    return step
 
 
 def save_by_rename(job: Path, step: int) -> None:
@@ -105,6 +126,7 @@ class Way(NamedTuple):
 
 WAYS = {
     "in-place": Way(save_in_place, load_file),
+    "overwrite": Way(save_over_evicted, load_overwritten),
     "rename": Way(save_by_rename, load_file),
     "directory": Way(save_directory, load_directory),
     "rotation": Way(save_in_rotation, load_newest),

@@ -22,7 +22,7 @@ from benchmarks.lab import place, run
 DIRECTORIES = (".", "a", "b")
 NAMES = tuple(f"{parent}/f{number}" for parent in DIRECTORIES for number in range(16))
 SIZES = (10, 10, 3000, 3000, 70_000, 200_000)
-LARGE = (8 << 20) + 5000  # a stub of this size is changed on the PFS, and not recalled
+LARGE = (8 << 20) + 5000  # a stub of this size is changed in an overlay, and not recalled
 LIMITED_USER = 1234
 PFS_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 BALLAST = Path("/run/lab/pfs-device/ballast")
