@@ -16,6 +16,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
 #define SUFFIX                                                                                     \
@@ -293,18 +294,26 @@ make_directory(int directory_fd, int target_fd, const char *name)
     return fd < 0 ? fd : sw_attributes_copy(source_fd, fd);
 }
 
-/* Until it has the original's attributes, no brick may copy its own to the original. */
+/*
+ * Until it has the original's attributes, no brick may copy its own to the original. So signals wait
+ * too, or an interrupted restore would leave it root's.
+ */
 static int
 make_other(const struct level *level, int directory_fd, const char *name, const struct stat *status)
 {
     struct flock range = {.l_type = F_WRLCK, .l_len = 1};
     int rc = sw_check(fcntl(level->restoration->lock_fd, F_OFD_SETLKW, &range));
+    sigset_t all;
+    sigset_t before;
 
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     if (rc == 0)
         rc = S_ISLNK(status->st_mode) ? make_symlink(directory_fd, level->target_fd, name, status)
                                       : make_directory(directory_fd, level->target_fd, name);
     range.l_type = F_UNLCK;
     (void)fcntl(level->restoration->lock_fd, F_OFD_SETLK, &range);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return rc;
 }
 
