@@ -11,7 +11,7 @@ LT_INIT([disable-static])
 
 PKG_CHECK_MODULES([GLUSTER], [glusterfs-api libtirpc liburcu-bp])
 PKG_CHECK_MODULES([CORE], [jansson libisal uuid])
-PKG_CHECK_MODULES([ADMIN], [glib-2.0 >= 2.72 hiredis inih openssl >= 1.1.1])
+PKG_CHECK_MODULES([PROGRAM], [glib-2.0 >= 2.72 hiredis inih openssl >= 1.1.1])
 PKG_CHECK_MODULES([RECOVERY], [libcrypto libcurl >= 7.85 sqlite3])
 PKG_CHECK_MODULES([CGROUP], [libcgroup >= 2.0])
 PKG_CHECK_MODULES([XML], [libxml-2.0])
@@ -27,7 +27,7 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka]
 AC_CHECK_HEADER([xfs/xfs.h], [], [AC_MSG_ERROR([XFS headers are missing])], [#define _GNU_SOURCE])
 
 dnl Our warnings are not for other projects' headers.
-for package in GLUSTER CORE ADMIN RECOVERY CGROUP XML FUSE MPI; do
+for package in GLUSTER CORE PROGRAM RECOVERY CGROUP XML FUSE MPI; do
     eval "flags=\$${package}_CFLAGS"
     flags=$(echo " $flags" | sed 's/ -I/ -isystem /g')
     eval "${package}_CFLAGS=\$flags"
@@ -68,5 +68,5 @@ AS_IF([test "$enable_sanitizers" = yes],
 AC_SUBST([SANITIZER_FLAGS])
 
 AC_CONFIG_HEADERS([config.h])
-AC_CONFIG_FILES([Makefile lib/staging/spillway-staging.pc])
+AC_CONFIG_FILES([Makefile client/staging/spillway-staging.pc])
 AC_OUTPUT

@@ -3,10 +3,10 @@
  * random challenges; a request must quote a recent one, and have an id that has not been seen. No
  * clocks need agree, and a restart voids all earlier requests. Times are monotonic.
  */
-#ifndef SW_CHALLENGES_H
-#define SW_CHALLENGES_H
+#ifndef SW_DAEMONS_SPILLWAYD_CHALLENGES_H
+#define SW_DAEMONS_SPILLWAYD_CHALLENGES_H
 
-#include "lib/base/io.h"
+#include "lib/common/io.h"
 
 #include <glib.h>
 #include <stdbool.h>

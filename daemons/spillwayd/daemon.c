@@ -1,6 +1,6 @@
 #include "daemons/spillwayd/daemon.h"
 
-#include "daemons/spillwayd/brick.h"
+#include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/throttle.h"
 
 #include <fcntl.h>

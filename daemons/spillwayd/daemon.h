@@ -15,13 +15,11 @@
  *   liaison.c, mirror.c        threads that talk to Redis; publishing the index there
  *   listener.c, service.c      answer `spillway`; task.c runs its long commands
  */
-#ifndef SW_DAEMON_H
-#define SW_DAEMON_H
+#ifndef SW_DAEMONS_SPILLWAYD_DAEMON_H
+#define SW_DAEMONS_SPILLWAYD_DAEMON_H
 
-#include "lib/admin/config.h"
-
-/* Holds the mutex until the end of the enclosing block. */
-#define LOCK_SCOPE(mutex) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(mutex)
+#include "lib/program/config.h"
+#include "lib/program/process.h"
 
 /* The settings in force. They change on SIGHUP and with `spillway throttle`. */
 struct sw_config daemon_config(void);

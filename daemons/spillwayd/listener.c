@@ -1,15 +1,14 @@
 #include "daemons/spillwayd/listener.h"
+#include "lib/common/ipc.h"
+#include "lib/common/server.h"
 
 #include "daemons/spillwayd/challenges.h"
 #include "daemons/spillwayd/daemon.h"
 #include "daemons/spillwayd/secret_sender.h"
 #include "daemons/spillwayd/service.h"
-#include "lib/admin/redis.h"
-#include "lib/admin/signature.h"
-#include "lib/base/io.h"
-
-#include <glib-unix.h>
-#include <sys/socket.h>
+#include "lib/common/io.h"
+#include "lib/program/redis.h"
+#include "lib/program/signature.h"
 
 #define MAX_REQUESTS 32 /* of each transport at a time; the rest wait */
 #define CHALLENGE_INTERVAL_NS SW_SECOND_NS
@@ -21,29 +20,18 @@ struct remote_request {
     struct sw_secret secret;
 };
 
-static GThreadPool *socket_pool;
+static struct sw_server *server; /* never stopped, since a request may be stuck on the PFS */
 static GThreadPool *redis_pool;
 static GThread *redis_thread;
 static GThread *secret_thread;
 
 static void
-serve_socket(gpointer fd_plus_one, gpointer unused)
+serve_socket(int fd, void *unused)
 {
-    SW_AUTO_FD fd = GPOINTER_TO_INT(fd_plus_one) - 1;
     g_autoptr(json_t) request = sw_rpc_receive(fd);
     g_autoptr(json_t) reply = service_answer(request);
 
     (void)sw_rpc_send(fd, reply);
-}
-
-static gboolean
-on_connection(gint listen_fd, GIOCondition condition, gpointer unused)
-{
-    int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC);
-
-    if (fd >= 0)
-        g_thread_pool_push(socket_pool, GINT_TO_POINTER(fd + 1), NULL);
-    return G_SOURCE_CONTINUE;
 }
 
 static void
@@ -174,13 +162,12 @@ listen_on_redis(gpointer unused)
 bool
 listener_start(GError **error)
 {
-    int fd = sw_rpc_listen();
+    int rc = sw_server_start(sw_ipc_listen(SW_RPC_SOCKET, SOCK_STREAM),
+                             (struct sw_service){"requests", MAX_REQUESTS, serve_socket}, &server);
 
-    if (fd < 0)
-        return sw_fail(error, "cannot listen on " SW_RPC_SOCKET ": %s", g_strerror(-fd));
-    socket_pool = g_thread_pool_new(serve_socket, NULL, MAX_REQUESTS, FALSE, NULL);
+    if (rc < 0)
+        return sw_fail(error, "cannot listen on " SW_RPC_SOCKET ": %s", g_strerror(-rc));
     redis_pool = g_thread_pool_new(serve_redis, NULL, MAX_REQUESTS, FALSE, NULL);
-    g_unix_fd_add(fd, G_IO_IN, on_connection, NULL);
     redis_thread = g_thread_new("requests", listen_on_redis, NULL);
     secret_thread = g_thread_new("secret", secret_sender_main, NULL);
     return true;

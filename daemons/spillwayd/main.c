@@ -1,14 +1,12 @@
-#include "daemons/spillwayd/aides.h"
-#include "daemons/spillwayd/arranger/arranger.h"
-#include "daemons/spillwayd/coder/coder.h"
-#include "daemons/spillwayd/jobs/exchange.h"
+#include "daemons/spillwayd/buffer/jobs/exchange.h"
+#include "daemons/spillwayd/buffer/redis_index.h"
+#include "daemons/spillwayd/buffer/replay/report_exchange.h"
+#include "daemons/spillwayd/buffer/task.h"
 #include "daemons/spillwayd/listener.h"
-#include "daemons/spillwayd/mirror.h"
-#include "daemons/spillwayd/task.h"
+#include "daemons/spillwayd/supervisor.h"
 #include "daemons/spillwayd/throttle.h"
-#include "daemons/spillwayd/tree/report_exchange.h"
-#include "lib/admin/process.h"
-#include "lib/base/io.h"
+#include "lib/common/io.h"
+#include "lib/program/process.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>
@@ -36,7 +34,7 @@ keep_house(gpointer unused)
 {
     do {
         daemon_find_bricks();
-        aides_tend();
+        supervisor_start_helpers();
         task_expire();
         task_patrol();
     } while (daemon_pause(HOUSEKEEPING_NS));
@@ -92,15 +90,9 @@ serve(GError **error)
 int
 main(int argc, char **argv)
 {
-    g_autofree char *brick = NULL;
-    g_autofree char *coded_brick = NULL;
-    g_autofree char *arranged_brick = NULL;
     gboolean version = FALSE;
     const GOptionEntry options[] = {
         {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL},
-        {"worker", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &brick, NULL, NULL},
-        {"coder", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &coded_brick, NULL, NULL},
-        {"arranger", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &arranged_brick, NULL, NULL},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -122,12 +114,6 @@ main(int argc, char **argv)
         g_print("spillwayd " PACKAGE_VERSION "\n");
         return EXIT_SUCCESS;
     }
-    if (brick)
-        return worker_main(brick);
-    if (coded_brick)
-        return coder_main(coded_brick);
-    if (arranged_brick)
-        return arranger_main(arranged_brick);
     if (serve(&error))
         return EXIT_SUCCESS;
     g_printerr("spillwayd: %s\n", error->message);

@@ -1,9 +1,9 @@
 #include "daemons/spillwayd/secret_sender.h"
 
 #include "daemons/spillwayd/daemon.h"
-#include "lib/admin/secret.h"
-#include "lib/base/hash.h"
-#include "lib/base/io.h"
+#include "lib/common/hash.h"
+#include "lib/common/io.h"
+#include "lib/program/secret.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -2,8 +2,8 @@
  * Makes this server's secret, and has glusterd copy it to the others: at the start, whenever a peer
  * or a peer's secret appears, and every ten minutes for any peer that was out of reach.
  */
-#ifndef SW_SECRET_SENDER_H
-#define SW_SECRET_SENDER_H
+#ifndef SW_DAEMONS_SPILLWAYD_SECRET_SENDER_H
+#define SW_DAEMONS_SPILLWAYD_SECRET_SENDER_H
 
 #include <glib.h>
 

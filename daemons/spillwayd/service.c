@@ -1,13 +1,13 @@
 #include "daemons/spillwayd/service.h"
 
-#include "daemons/spillwayd/activity.h"
-#include "daemons/spillwayd/aides.h"
-#include "daemons/spillwayd/probe.h"
-#include "daemons/spillwayd/status.h"
-#include "daemons/spillwayd/task.h"
+#include "daemons/spillwayd/buffer/activity.h"
+#include "daemons/spillwayd/buffer/pfs_check.h"
+#include "daemons/spillwayd/buffer/replay/garbage.h"
+#include "daemons/spillwayd/buffer/status.h"
+#include "daemons/spillwayd/buffer/task.h"
+#include "daemons/spillwayd/supervisor.h"
 #include "daemons/spillwayd/throttle.h"
-#include "daemons/spillwayd/tree/garbage.h"
-#include "lib/base/hex.h"
+#include "lib/common/hex.h"
 
 static GPtrArray *
 bricks_of(const json_t *request)
@@ -129,8 +129,8 @@ answer_freeze(const json_t *request, json_t *reply, GError **error)
                                 .flag = json_is_true(json_object_get(request, "frozen"))};
 
     for (guint i = 0; i < bricks->len; i++) {
-        SW_AUTO_FD fd = sw_control_connect(((struct brick *)bricks->pdata[i])->self.brick);
-        int rc = fd < 0 ? fd : sw_control_call(fd, freeze, answer);
+        SW_AUTO_FD fd = sw_tier_connect(((struct brick *)bricks->pdata[i])->self.brick);
+        int rc = fd < 0 ? fd : sw_tier_call(fd, freeze, answer);
         if (rc < 0)
             return sw_fail(error, "a brick is moving files (%s): try again", g_strerror(-rc));
     }
@@ -187,14 +187,16 @@ static bool
 answer_coders(const json_t *request, json_t *reply, GError **error)
 {
     return probe_translators(error) &&
-           json_object_set_new(reply, "bricks", aides_ask(AIDE_CODER, request)) == 0;
+           json_object_set_new(reply, "bricks",
+                               supervisor_ask_helpers(SW_HELPER_ENCODER, request)) == 0;
 }
 
 static bool
 answer_arrangers(const json_t *request, json_t *reply, GError **error)
 {
     return probe_translators(error) &&
-           json_object_set_new(reply, "bricks", aides_ask(AIDE_ARRANGER, request)) == 0;
+           json_object_set_new(reply, "bricks",
+                               supervisor_ask_helpers(SW_HELPER_LAYOUT_BUILDER, request)) == 0;
 }
 
 static bool

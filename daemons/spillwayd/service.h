@@ -1,8 +1,8 @@
 /* What spillwayd answers to each request of `spillway`. */
-#ifndef SW_SERVICE_H
-#define SW_SERVICE_H
+#ifndef SW_DAEMONS_SPILLWAYD_SERVICE_H
+#define SW_DAEMONS_SPILLWAYD_SERVICE_H
 
-#include "lib/admin/rpc.h"
+#include "lib/program/rpc.h"
 
 /* The request may be NULL or malformed: it can come from Redis. There is always a reply. */
 json_t *service_answer(const json_t *request);

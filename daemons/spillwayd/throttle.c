@@ -1,7 +1,7 @@
 #include "daemons/spillwayd/throttle.h"
 
 #include "daemons/spillwayd/daemon.h"
-#include "lib/base/io.h"
+#include "lib/common/io.h"
 
 #include <inttypes.h>
 #include <libcgroup.h>

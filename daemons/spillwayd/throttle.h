@@ -2,8 +2,8 @@
  * The cgroup that the workers run in. It limits how fast they read each brick's device: by
  * blkio.throttle.read_bps_device under cgroup v1, and by io.max under v2.
  */
-#ifndef SW_THROTTLE_H
-#define SW_THROTTLE_H
+#ifndef SW_DAEMONS_SPILLWAYD_THROTTLE_H
+#define SW_DAEMONS_SPILLWAYD_THROTTLE_H
 
 #include <stdint.h>
 #include <sys/types.h>

@@ -1,6 +1,6 @@
 /* What the two programs share. */
-#ifndef COUPLING_H
-#define COUPLING_H
+#ifndef SW_EXAMPLES_COUPLING_COUPLING_H
+#define SW_EXAMPLES_COUPLING_COUPLING_H
 
 #include <spillway-staging.h>
 

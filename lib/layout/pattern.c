@@ -1,6 +1,6 @@
 #include "lib/layout/pattern.h"
 
-#include "lib/base/io.h"
+#include "lib/common/io.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

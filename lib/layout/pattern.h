@@ -1,6 +1,6 @@
 /* Contiguous and k-dimensional strided access patterns, and finding them in a list of reads. */
-#ifndef SW_PATTERN_H
-#define SW_PATTERN_H
+#ifndef SW_LAYOUT_PATTERN_H
+#define SW_LAYOUT_PATTERN_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -5,11 +5,14 @@
 #ifndef SW_LAYOUT_PROTOCOL_H
 #define SW_LAYOUT_PROTOCOL_H
 
-#include "lib/format/control.h"
+#include "lib/common/brick.h"
+#include "lib/common/query.h"
 #include "lib/layout/replica.h"
 
 #define SW_LAYOUT_VERSION 1
+#define SW_LAYOUT_POLL_FILES 128
 #define SW_LAYOUT_SOCKET "layout"
+#define SW_LAYOUT_BUILDER_SOCKET "arranger"
 #define SW_RUN_ARRANGERS SW_RUN_DIRECTORY "/layout"
 #define SW_LAYOUT_PREFIX "glusterfs.spillway.layout." /* of users' questions */
 #define SW_LAYOUT_PAGE_BYTES 65536
@@ -73,10 +76,11 @@ struct sw_layout_news {
     uint64_t served_bytes;
     uint64_t drops;     /* so far, for any reason */
     uint64_t shortages; /* likewise, of room for writes */
-    uint32_t question_count;
-    struct sw_question questions[SW_POLL_QUESTIONS];
+    uint32_t query_count;
+    struct sw_query queries[SW_POLL_QUERIES];
     uint32_t count;
-    struct sw_gfid read_files[SW_POLL_FILES]; /* in many pieces, by a process that has finished */
+    struct sw_gfid
+        read_files[SW_LAYOUT_POLL_FILES]; /* in many pieces, by a process that has finished */
 };
 
 struct sw_layout_reply {

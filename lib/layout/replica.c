@@ -1,9 +1,9 @@
 #include "lib/layout/replica.h"
 
-#include "lib/base/hash.h"
-#include "lib/base/hex.h"
-#include "lib/base/io.h"
-#include "lib/coding/code.h"
+#include "lib/common/crc.h"
+#include "lib/common/hash.h"
+#include "lib/common/hex.h"
+#include "lib/common/io.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* A partial replica's file on a brick: a header, its patterns, and their bytes. See
- * docs/formats.md. */
-#ifndef SW_REPLICA_H
-#define SW_REPLICA_H
+ * docs/reference/formats.md. */
+#ifndef SW_LAYOUT_REPLICA_H
+#define SW_LAYOUT_REPLICA_H
 
-#include "lib/format/brick.h"
+#include "lib/common/brick.h"
 #include "lib/layout/pattern.h"
 
 #define SW_BRICK_LAYOUTS SW_BRICK_HOME "/layouts"

@@ -1,6 +1,7 @@
 #include "lib/recovery/channel.h"
+#include "lib/common/ipc.h"
 
-#include "lib/base/io.h"
+#include "lib/common/io.h"
 
 #include <endian.h>
 #include <netdb.h>
@@ -27,47 +28,6 @@ struct frame {
 };
 
 static int
-await(int fd, short events, uint64_t deadline_ns)
-{
-    uint64_t left_ms = sw_less(deadline_ns, sw_now_ns()) / SW_MILLISECOND_NS;
-    int rc = sw_check(poll(&(struct pollfd){fd, events}, 1, (int)sw_min(left_ms, INT_MAX)));
-
-    return rc == 0 ? -ETIMEDOUT : rc > 0 || rc == -EINTR ? 0 : rc;
-}
-
-static int
-move_all(int fd, char *bytes, size_t length, bool sending, uint64_t deadline_ns)
-{
-    int rc = 0;
-
-    while (rc == 0 && length > 0) {
-        ssize_t count = sending ? send(fd, bytes, length, MSG_DONTWAIT | MSG_NOSIGNAL)
-                                : recv(fd, bytes, length, MSG_DONTWAIT);
-        if (count > 0) {
-            bytes += count;
-            length -= (size_t)count;
-        } else if (count < 0 && (errno == EAGAIN || errno == EINTR)) {
-            rc = await(fd, sending ? POLLOUT : POLLIN, deadline_ns);
-        } else {
-            rc = count == 0 ? -ECONNRESET : sw_check(-1);
-        }
-    }
-    return rc;
-}
-
-int
-sw_send_all(int fd, const void *bytes, size_t length, uint64_t deadline_ns)
-{
-    return move_all(fd, (char *)bytes, length, true, deadline_ns);
-}
-
-int
-sw_receive_all(int fd, void *bytes, size_t length, uint64_t deadline_ns)
-{
-    return move_all(fd, bytes, length, false, deadline_ns);
-}
-
-static int
 derive_key(const struct sw_key_bytes *key, const void *salt, size_t length,
            struct sw_key_bytes *new)
 {
@@ -85,8 +45,8 @@ greet(struct sw_channel *channel, const struct sw_key_bytes *key)
     int rc = sw_check((int)getrandom(own->nonce, sizeof(own->nonce), 0));
 
     (void)setsockopt(channel->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    rc = rc < 0 ? rc : sw_send_all(channel->fd, own, sizeof(*own), deadline_ns);
-    rc = rc < 0 ? rc : sw_receive_all(channel->fd, other, sizeof(*other), deadline_ns);
+    rc = rc < 0 ? rc : sw_ipc_send(channel->fd, SW_IPC_BYTES(own, sizeof(*own)), deadline_ns);
+    rc = rc < 0 ? rc : sw_ipc_receive(channel->fd, other, sizeof(*other), NULL, deadline_ns);
     if (rc == 0 && other->version != CHANNEL_VERSION)
         return -EPROTONOSUPPORT;
     return rc < 0 ? rc : derive_key(key, hellos, sizeof(hellos), &channel->key);
@@ -158,7 +118,8 @@ sw_channel_send(struct sw_channel *channel, const json_t *message)
     json_dumpb(message, (char *)frame->text, length, JSON_COMPACT);
     int rc = apply_cipher(channel, frame, 2 * channel->sent++ + channel->accepted, true);
     if (rc == 0)
-        rc = sw_send_all(channel->fd, frame, sizeof(*frame) + length, sw_now_ns() + PROMPT_NS);
+        rc = sw_ipc_send(channel->fd, SW_IPC_BYTES(frame, sizeof(*frame) + length),
+                         sw_now_ns() + PROMPT_NS);
     free(frame);
     return rc;
 }
@@ -167,7 +128,7 @@ int
 sw_channel_receive(struct sw_channel *channel, uint64_t timeout_ns, json_t **message)
 {
     struct frame header;
-    int rc = sw_receive_all(channel->fd, &header, sizeof(header), sw_now_ns() + timeout_ns);
+    int rc = sw_ipc_receive(channel->fd, &header, sizeof(header), NULL, sw_now_ns() + timeout_ns);
     if (rc < 0)
         return rc;
     size_t length = be32toh(header.length);
@@ -178,7 +139,7 @@ sw_channel_receive(struct sw_channel *channel, uint64_t timeout_ns, json_t **mes
         return -ENOMEM;
 
     *frame = header;
-    rc = sw_receive_all(channel->fd, frame->text, length, sw_now_ns() + PROMPT_NS);
+    rc = sw_ipc_receive(channel->fd, frame->text, length, NULL, sw_now_ns() + PROMPT_NS);
     if (rc == 0)
         rc = apply_cipher(channel, frame, 2 * channel->received++ + !channel->accepted, false);
     if (rc == 0 && !(*message = json_loadb((const char *)frame->text, length, 0, NULL)))

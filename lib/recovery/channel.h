@@ -4,10 +4,10 @@
  * encrypted and authenticated with that key, its direction and its position, so it cannot be read,
  * forged or replayed.
  */
-#ifndef SW_CHANNEL_H
-#define SW_CHANNEL_H
+#ifndef SW_RECOVERY_CHANNEL_H
+#define SW_RECOVERY_CHANNEL_H
 
-#include "lib/base/json.h"
+#include "lib/common/json.h"
 
 #define SW_KEY_BYTES 32
 #define SW_MESSAGE_MAX_BYTES (1 << 20)
@@ -32,9 +32,5 @@ int sw_channel_send(struct sw_channel *channel, const json_t *message);
 
 /* -EACCES if the sender does not have the key. */
 int sw_channel_receive(struct sw_channel *channel, uint64_t timeout_ns, json_t **message);
-
-/* Moves all the bytes over any socket, or fails by the deadline. */
-int sw_send_all(int fd, const void *bytes, size_t length, uint64_t deadline_ns);
-int sw_receive_all(int fd, void *bytes, size_t length, uint64_t deadline_ns);
 
 #endif

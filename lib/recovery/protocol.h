@@ -1,5 +1,6 @@
 /*
- * What clients, `spillway` and spillway-recoverd agree on. docs/formats.md has the attributes.
+ * What clients, `spillway` and spillway-recoverd agree on. docs/reference/formats.md has the
+ * attributes.
  *
  * A request is a JSON object with an "op". A reply may have "error", an errno, with a "message"; or
  * "again", when the answer is still being worked on and the request should be repeated.
@@ -22,7 +23,7 @@
 #ifndef SW_RECOVERY_PROTOCOL_H
 #define SW_RECOVERY_PROTOCOL_H
 
-#include "lib/base/io.h"
+#include "lib/common/io.h"
 
 #define SW_SOURCE_XATTR "user.spillway.source"
 #define SW_MODIFIED_XATTR "user.spillway.modified"
@@ -46,7 +47,7 @@ sw_stripes(uint64_t size)
 static inline size_t
 sw_stripe_length(uint64_t size, uint64_t stripe)
 {
-    return sw_min(sw_less(size, stripe * SW_STRIPE_BYTES), SW_STRIPE_BYTES);
+    return sw_min(sw_sub_sat(size, stripe * SW_STRIPE_BYTES), SW_STRIPE_BYTES);
 }
 
 #endif

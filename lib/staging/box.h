@@ -1,9 +1,9 @@
 /* Boxes, and the dense arrays that fill them. Only sw_box_check takes a box that may not be valid.
  */
-#ifndef SW_BOX_H
-#define SW_BOX_H
+#ifndef SW_STAGING_BOX_H
+#define SW_STAGING_BOX_H
 
-#include "lib/base/io.h"
+#include "lib/common/io.h"
 #include "lib/staging/spillway-staging.h"
 
 #define SW_MAX_BOX_BYTES (UINT64_C(1) << 56)

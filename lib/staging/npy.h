@@ -1,6 +1,6 @@
 /* The header of NumPy's .npy files, and the names of those that hold pieces. */
-#ifndef SW_NPY_H
-#define SW_NPY_H
+#ifndef SW_STAGING_NPY_H
+#define SW_STAGING_NPY_H
 
 #include "lib/staging/box.h"
 

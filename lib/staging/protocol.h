@@ -87,9 +87,4 @@ sw_request_bytes(const struct sw_staging_request *request)
     return sw_box_elements(&request->box) * sw_type_of(request->type)->bytes;
 }
 
-/* Both return 0 or -ENOTCONN. `fd` may be -1, and `*fd` becomes that if none came; or NULL. */
-int sw_staging_send(int socket, const void *head, size_t head_length, const void *rest,
-                    size_t rest_length, int fd);
-int sw_staging_receive(int socket, void *buffer, size_t length, int *fd);
-
 #endif

@@ -1,29 +1,29 @@
 /* A libFuzzer target that hands each input to every parser. What parses must survive a round trip.
  */
-#include "daemons/cli/input/transfers.h"
-#include "daemons/cli/simulator/queue.h"
-#include "daemons/cli/simulator/scenario.h"
-#include "daemons/cli/slurm/directives.h"
-#include "daemons/spillwayd/jobs/digest.h"
-#include "daemons/spillwayd/jobs/heartbeat.h"
-#include "daemons/spillwayd/tree/point_report.h"
-#include "lib/admin/config.h"
-#include "lib/admin/signature.h"
-#include "lib/base/units.h"
-#include "lib/coding/domains.h"
-#include "lib/coding/shard.h"
-#include "lib/format/device.h"
-#include "lib/format/journal.h"
-#include "lib/format/record.h"
-#include "lib/layout/note.h"
+#include "cli/recovery/transfers.h"
+#include "cli/simulator/queue.h"
+#include "cli/simulator/scenario.h"
+#include "cli/slurm/directives.h"
+#include "daemons/spillwayd/buffer/jobs/digest.h"
+#include "daemons/spillwayd/buffer/jobs/heartbeat.h"
+#include "daemons/spillwayd/buffer/replay/point_report.h"
+#include "lib/buffer/calibration.h"
+#include "lib/buffer/journal.h"
+#include "lib/buffer/pfs/copy.h"
+#include "lib/buffer/pfs/fingerprint.h"
+#include "lib/buffer/record.h"
+#include "lib/common/units.h"
+#include "lib/layout/mpiio_hint.h"
 #include "lib/layout/replica.h"
-#include "lib/lustre/fid.h"
-#include "lib/pfs/copy.h"
-#include "lib/pfs/fingerprint.h"
-#include "lib/recovery/stamp.h"
-#include "lib/source/record.h"
-#include "lib/source/rules.h"
-#include "lib/source/uri.h"
+#include "lib/program/config.h"
+#include "lib/program/signature.h"
+#include "lib/recovery/label.h"
+#include "lib/recovery/lustre/fid.h"
+#include "lib/recovery/source/record.h"
+#include "lib/recovery/source/rules.h"
+#include "lib/recovery/source/uri.h"
+#include "lib/resilience/failure_domains.h"
+#include "lib/resilience/shard.h"
 #include "lib/staging/npy.h"
 
 #include <sys/mman.h>
@@ -152,14 +152,14 @@ fuzz_sources(const char *text)
     g_autofree char *uri = sw_uri_normalize(text, NULL);
     g_autoptr(GArray) rules = sw_rules_parse("f", text, strlen(text), NULL);
     char again[SW_STAMP_TEXT_SIZE];
-    struct sw_stamp stamps[2];
+    struct sw_label stamps[2];
 
     g_assert(!record || (sw_source_parse(record, &copy, NULL) && copy.size == source.size));
     g_assert(!uri || (g_str_is_ascii(uri) && !strpbrk(uri, " \r\n")));
     g_assert(!rules || !sw_rules_match(rules, "https://example.org/a/%2e%2e%2fb"));
-    if (sw_stamp_parse(text, &stamps[0]) == 0) {
-        sw_stamp_format(&stamps[0], again);
-        g_assert(sw_stamp_parse(again, &stamps[1]) == 0 &&
+    if (sw_label_parse(text, &stamps[0]) == 0) {
+        sw_label_format(&stamps[0], again);
+        g_assert(sw_label_parse(again, &stamps[1]) == 0 &&
                  memcmp(&stamps[0], &stamps[1], sizeof(*stamps)) == 0);
     }
 }
@@ -347,6 +347,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct sw_device device;
     g_autoptr(GArray) runs = scenario_parse("f", text, strlen(text), NULL);
     g_assert(!runs || sw_device_is_valid(&g_array_index(runs, struct scenario, 0).device));
-    g_assert(sw_device_parse(text, &device) < 0 || sw_device_is_valid(&device));
+    g_assert(sw_calibration_parse(text, &device) < 0 || sw_device_is_valid(&device));
     return 0;
 }

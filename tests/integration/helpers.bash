@@ -1,10 +1,10 @@
 # Shared by the tests that run inside a lab. The line "# lab:" in each file gives the lab's options.
 # shellcheck shell=bash
 bats_require_minimum_version 1.5.0
-# shellcheck source=scripts/lib/common.sh
-source "$BATS_TEST_DIRNAME/../../scripts/lib/common.sh"
-load jq
-load skips
+# shellcheck source=scripts/common.sh
+source "$BATS_TEST_DIRNAME/../../../scripts/common.sh"
+load ../jq
+load ../skips
 
 # Each test works in a new directory: M and M2 through the two clients, P on the PFS, and REF for
 # reference copies. The second client has nothing cached of a file until it first looks.
@@ -164,7 +164,7 @@ as_user() {
 }
 
 workers() {
-    pgrep -x spillway-worker
+    pgrep -x spillway-mover
 }
 
 volume_set() {

@@ -1,6 +1,6 @@
 /* cmocka, and a seeded generator so that a failing property test fails again. */
-#ifndef SW_UNIT_H
-#define SW_UNIT_H
+#ifndef SW_TESTS_UNIT_UNIT_H
+#define SW_TESTS_UNIT_UNIT_H
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "xlators/common/calls.h"
 
-#include "lib/base/io.h"
+#include "lib/common/io.h"
 
 int
 sw_fop_put(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, mode_t umask,

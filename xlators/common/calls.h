@@ -1,6 +1,6 @@
 /* What translators on a brick share in handling operations. */
-#ifndef SW_XLATOR_CALLS_H
-#define SW_XLATOR_CALLS_H
+#ifndef SW_XLATORS_COMMON_CALLS_H
+#define SW_XLATORS_COMMON_CALLS_H
 
 #include "xlators/common/gluster.h"
 

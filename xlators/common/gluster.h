@@ -1,6 +1,6 @@
 /* Gluster's headers, in an order that compiles, and what every translator checks about them. */
-#ifndef SW_GLUSTER_H
-#define SW_GLUSTER_H
+#ifndef SW_XLATORS_COMMON_GLUSTER_H
+#define SW_XLATORS_COMMON_GLUSTER_H
 
 #include <glusterfs/xlator.h>
 

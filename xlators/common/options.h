@@ -1,6 +1,6 @@
 /* Reading options, which glusterd passes through unchecked. */
-#ifndef SW_OPTIONS_H
-#define SW_OPTIONS_H
+#ifndef SW_XLATORS_COMMON_OPTIONS_H
+#define SW_XLATORS_COMMON_OPTIONS_H
 
 #include "xlators/common/gluster.h"
 

@@ -1,6 +1,6 @@
 /* The arranger's requests, each on the thread of its connection. */
-#include "xlators/common/questions.h"
-#include "xlators/layout/draft.h"
+#include "xlators/common/queries.h"
+#include "xlators/layout/builder.h"
 #include "xlators/layout/store.h"
 #include "xlators/layout/trace.h"
 
@@ -16,7 +16,7 @@ struct session {
 static void
 expire_questions(const struct layout *layout)
 {
-    sw_questions_expire(layout->questions, sw_less(sw_now_ns(), QUESTION_NS));
+    sw_queries_expire(layout->queries, sw_sub_sat(sw_now_ns(), QUESTION_NS));
 }
 
 static void
@@ -31,7 +31,7 @@ report(struct layout *layout, struct sw_layout_news *news)
     store_report(layout, news);
     trace_report(layout->trace, news);
     expire_questions(layout);
-    news->question_count = sw_questions_collect(layout->questions, news->questions);
+    news->query_count = sw_queries_collect(layout->queries, news->queries);
 }
 
 static int
@@ -67,8 +67,8 @@ obey(struct layout *layout, struct session *session, const struct sw_layout_requ
         report(layout, &reply->news);
         return 0;
     case SW_LAYOUT_ANSWER:
-        sw_question_answer(layout->questions, request->number, (const char *)(request + 1),
-                           length - sizeof(*request));
+        sw_query_answer(layout->queries, request->number, (const char *)(request + 1),
+                        length - sizeof(*request));
         return 0;
     case SW_LAYOUT_TRACE:
     case SW_LAYOUT_LIST:
@@ -120,7 +120,7 @@ end(void *any)
     struct session *session = any;
 
     if (session->polled)
-        sw_questions_close(session->polled->questions);
+        sw_queries_close(session->polled->queries);
     (void)draft_end(&session->draft, false);
     free(session->listing);
 }

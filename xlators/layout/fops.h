@@ -1,5 +1,5 @@
-#ifndef LAYOUT_FOPS_H
-#define LAYOUT_FOPS_H
+#ifndef SW_XLATORS_LAYOUT_FOPS_H
+#define SW_XLATORS_LAYOUT_FOPS_H
 
 #include "xlators/common/calls.h"
 

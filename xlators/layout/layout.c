@@ -1,8 +1,8 @@
 /* The translator's options, start and end. layout.h explains the rest. */
-#include "lib/base/units.h"
+#include "lib/common/units.h"
 #include "xlators/common/options.h"
-#include "xlators/common/questions.h"
-#include "xlators/common/snapshots.h"
+#include "xlators/common/queries.h"
+#include "xlators/common/volume_snapshots.h"
 #include "xlators/layout/fops.h"
 #include "xlators/layout/store.h"
 #include "xlators/layout/trace.h"
@@ -67,7 +67,7 @@ start(struct layout *layout)
 {
     xlator_t *this = layout->xlator;
     int rc = sw_format(layout->volume, sizeof(layout->volume), "%.*s",
-                       (int)sw_less(strlen(this->name), strlen("-layout")), this->name);
+                       (int)sw_sub_sat(strlen(this->name), strlen("-layout")), this->name);
 
     rc = rc < 0 ? rc
                 : sw_format(layout->brick, sizeof(layout->brick), "%s",
@@ -81,9 +81,9 @@ start(struct layout *layout)
         return rc;
 
     layout->trace = trace_create();
-    layout->questions = sw_questions_create(SW_LAYOUT_PREFIX);
-    rc = layout->trace && layout->questions
-             ? sw_server_start(this, layout->brick, &layout_protocol, &layout->server)
+    layout->queries = sw_queries_create(SW_LAYOUT_PREFIX);
+    rc = layout->trace && layout->queries
+             ? sw_endpoint_start(this, layout->brick, &layout_protocol, &layout->endpoint)
              : -ENOMEM;
     return rc < 0 ? rc : sw_brick_register(layout->brick, layout->brick_id, SW_RUN_ARRANGERS);
 }
@@ -95,12 +95,12 @@ fini_layout(xlator_t *this)
 
     if (!layout)
         return;
-    sw_server_stop(layout->server);
+    sw_endpoint_stop(&layout->endpoint);
     this->private = NULL;
     store_close(layout);
     trace_destroy(layout->trace);
     sw_close(&layout->directory_fd);
-    free(layout->questions);
+    free(layout->queries);
     free(layout);
 }
 

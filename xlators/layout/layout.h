@@ -9,12 +9,12 @@
  *   draft.c                filling a new one
  *   commands.c, probe.c    the arranger's requests; timing the device for it
  */
-#ifndef LAYOUT_H
-#define LAYOUT_H
+#ifndef SW_XLATORS_LAYOUT_LAYOUT_H
+#define SW_XLATORS_LAYOUT_LAYOUT_H
 
-#include "lib/base/io.h"
+#include "lib/common/io.h"
 #include "lib/layout/protocol.h"
-#include "xlators/common/server.h"
+#include "xlators/common/endpoint.h"
 
 struct layout {
     xlator_t *xlator;
@@ -26,8 +26,8 @@ struct layout {
 
     struct store *store;
     struct trace *trace;
-    struct sw_questions *questions;
-    struct sw_server *server;
+    struct sw_queries *queries;
+    struct sw_endpoint endpoint;
 
     _Atomic uint64_t epoch;
     _Atomic uint64_t automatic;

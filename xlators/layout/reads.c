@@ -1,6 +1,6 @@
 /* Reads, and the notes that announce those of MPI-IO. */
-#include "lib/layout/note.h"
-#include "xlators/common/questions.h"
+#include "lib/layout/mpiio_hint.h"
+#include "xlators/common/queries.h"
 #include "xlators/layout/fops.h"
 #include "xlators/layout/store.h"
 #include "xlators/layout/trace.h"
@@ -65,7 +65,7 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
 
     struct iobref *iobref = iobref_new();
     struct iovec bytes = {.iov_len =
-                              sw_min(range->length, sw_less(status->ia_size, range->offset))};
+                              sw_min(range->length, sw_sub_sat(status->ia_size, range->offset))};
     bytes.iov_base = iobref ? sw_iobref_allocate(iobref, bytes.iov_len) : NULL;
     int rc = bytes.iov_base ? store_read(this->private, reading->replica, bytes.iov_base,
                                          bytes.iov_len, reading->position)
@@ -129,7 +129,7 @@ take_note(struct layout *layout, const call_frame_t *frame, struct sw_gfid gfid,
             replica->failed = true;
     } else {
         access.pattern = note->pattern;
-        access.began_ns = sw_less(access.ended_ns, note->took_ns);
+        access.began_ns = sw_sub_sat(access.ended_ns, note->took_ns);
         access.took_ns = note->took_ns;
         access.group = note->group;
         access.is_mpi = true;
@@ -151,7 +151,7 @@ answer_virtual(call_frame_t *frame, struct layout *layout, const inode_t *inode,
     if (!name || !inode || !IA_ISREG(inode->ia_type))
         return false;
     if (sw_note_parse(name, &note) < 0)
-        return sw_question_ask(layout->questions, frame, inode, name);
+        return sw_query_ask(layout->queries, frame, inode, name);
     layout->inodes = inode->table;
     take_note(layout, frame, sw_gfid_from(inode->gfid), &note, answer);
     sw_reply_with_text(frame, name, answer);

@@ -1,6 +1,6 @@
 #include "xlators/layout/store.h"
 
-#include "lib/layout/lookup.h"
+#include "lib/layout/replica_index.h"
 
 #include <stdatomic.h>
 #include <sys/statvfs.h>
@@ -433,7 +433,7 @@ store_yield(struct layout *layout, uint64_t bytes)
         return;
     bytes = atomic_exchange(&store->written_bytes, 0);
     struct room room = measure(layout);
-    uint64_t lacking = sw_less(floor_bytes(room, layout->free_percent) + bytes, room.free_bytes);
+    uint64_t lacking = sw_sub_sat(floor_bytes(room, layout->free_percent) + bytes, room.free_bytes);
     if (lacking == 0)
         return;
 
@@ -446,7 +446,7 @@ store_yield(struct layout *layout, uint64_t bytes)
     lacking = sw_min(lacking, bytes);
     for (size_t i = 0; states && i < count && lacking > 0; i++) {
         if (states[i].header.parts == 0 && store_drop(layout, states[i].gfid, states[i].id) == 0)
-            lacking = sw_less(lacking, states[i].footprint_bytes);
+            lacking = sw_sub_sat(lacking, states[i].footprint_bytes);
     }
     free(states);
 }

@@ -1,6 +1,6 @@
 /* The brick's replicas. Whatever removes one has synced its directory by the time it returns. */
-#ifndef LAYOUT_STORE_H
-#define LAYOUT_STORE_H
+#ifndef SW_XLATORS_LAYOUT_STORE_H
+#define SW_XLATORS_LAYOUT_STORE_H
 
 #include "xlators/layout/layout.h"
 

@@ -1,7 +1,7 @@
 #include "xlators/layout/trace.h"
 
-#include "lib/base/hash.h"
-#include "lib/layout/note.h"
+#include "lib/common/hash.h"
+#include "lib/layout/mpiio_hint.h"
 
 #define MAX_READERS 4096
 #define MAX_OF_READER 65536
@@ -243,7 +243,7 @@ trace_report(struct trace *trace, struct sw_layout_news *news)
 
     pthread_mutex_lock(&trace->lock);
     list_for_each_entry (reader, &trace->by_age, age) {
-        if (reader->unreported_blocks >= SW_LEAST_BLOCKS && news->count < SW_POLL_FILES &&
+        if (reader->unreported_blocks >= SW_LEAST_BLOCKS && news->count < SW_LAYOUT_POLL_FILES &&
             reader->growing.ended_ns + SW_LAYOUT_QUIET_NS < now_ns) {
             reader->unreported_blocks = 0;
             news->read_files[news->count++] = reader->gfid;

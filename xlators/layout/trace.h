@@ -1,6 +1,6 @@
 /* The reads of each process in each file, as runs. The processes that read longest ago give way. */
-#ifndef LAYOUT_TRACE_H
-#define LAYOUT_TRACE_H
+#ifndef SW_XLATORS_LAYOUT_TRACE_H
+#define SW_XLATORS_LAYOUT_TRACE_H
 
 #include "xlators/layout/layout.h"
 

@@ -3,7 +3,7 @@
  * change before the caller does. If it cannot be reached, the report is stored on the bricks for
  * it. lib/recovery/report.h has the two kinds.
  */
-#include "lib/gluster/reports.h"
+#include "lib/recovery/gluster/reports.h"
 #include "xlators/recovery/tasks.h"
 
 #define RETRY_NS (200 * SW_MILLISECOND_NS)
@@ -67,7 +67,7 @@ report_done(const struct task *task, struct sw_report report)
     while (has_coordinator(task)) {
         json_t *request = coordinator_request("changed", report.file);
 
-        json_object_set_new(request, "place", sw_json_place(&report.place));
+        json_object_set_new(request, "place", sw_json_dentry(&report.place));
         if (coordinator_try(task, request, NULL) == 0 ||
             sw_report_store_everywhere(&task->volume, &report) == 0)
             break;
@@ -86,7 +86,7 @@ report_done(const struct task *task, struct sw_report report)
 /* The call goes on even if no brick takes this report, since its caller has been promised nothing.
  */
 static struct change
-begin_change(const struct task *task, inode_t *inode, const struct sw_place *place)
+begin_change(const struct task *task, inode_t *inode, const struct sw_dentry *place)
 {
     struct change change = {
         {.id = sw_random_id(), .file = sw_gfid_from(inode->gfid), .place = *place}};
@@ -196,7 +196,7 @@ check_owner(const struct task *task, inode_t *inode)
 
 /* Returns 1 if that has also removed the name. */
 static int
-bring_home(const struct task *task, inode_t *inode, const struct sw_place *place)
+bring_home(const struct task *task, inode_t *inode, const struct sw_dentry *place)
 {
     SW_AUTO_JSON *reply = NULL;
     bool removes = task->stub->fop == GF_FOP_UNLINK;
@@ -204,7 +204,7 @@ bring_home(const struct task *task, inode_t *inode, const struct sw_place *place
     if (!node_of(inode).lost || node_is_home(task, inode))
         return 0;
     json_t *request = coordinator_request(removes ? "remove" : "mend", sw_gfid_from(inode->gfid));
-    json_object_set_new(request, "place", sw_json_place(place));
+    json_object_set_new(request, "place", sw_json_dentry(place));
     int rc = coordinator_ask(task, request, &reply);
     if (rc == 0 && json_object_get(reply, "removed"))
         return 1;
@@ -236,11 +236,11 @@ changes_before_names(struct task *task)
         return;
     }
 
-    struct sw_place place = {0};
+    struct sw_dentry place = {0};
     bool records = changes_record(args->name, args->xattr);
     const loc_t *named = args->loc2.parent ? &args->loc2 : &args->loc;
     if (named->parent && named->name)
-        (void)sw_place_set(&place, sw_gfid_from(named->parent->gfid), named->name);
+        (void)sw_dentry_set(&place, sw_gfid_from(named->parent->gfid), named->name);
     else
         node_place(inode, &place);
 

@@ -38,7 +38,7 @@ put_idle(struct recovery *recovery, struct sw_channel *channel)
 }
 
 static int
-exchange(struct recovery *recovery, const struct sw_stamp *stamp, const json_t *request,
+exchange(struct recovery *recovery, const struct sw_label *stamp, const json_t *request,
          json_t **reply)
 {
     struct sw_channel channel;
@@ -59,7 +59,7 @@ exchange(struct recovery *recovery, const struct sw_stamp *stamp, const json_t *
 
 /* How long the coordinator has been silent. All tasks share that, so they do not wait in turn. */
 static uint64_t
-note_silence(struct recovery *recovery, const struct sw_stamp *stamp, uint64_t asked_ns, int rc)
+note_silence(struct recovery *recovery, const struct sw_label *stamp, uint64_t asked_ns, int rc)
 {
     pthread_mutex_lock(&recovery->lock);
     bool is_new = !recovery->silent_since_ns || asked_ns > recovery->silent_until_ns + SW_SECOND_NS;
@@ -78,7 +78,7 @@ static int
 converse(const struct task *task, const json_t *request, bool waits, json_t **reply)
 {
     struct recovery *recovery = task->recovery;
-    struct sw_stamp stamp = census_recent(task).stamp;
+    struct sw_label stamp = census_recent(task).stamp;
 
     while (stamp.port > 0 && !recovery->stopping) {
         uint64_t asked_ns = sw_now_ns();
@@ -92,7 +92,7 @@ converse(const struct task *task, const json_t *request, bool waits, json_t **re
             continue;
 
         uint64_t silence_ns = note_silence(recovery, &stamp, asked_ns, rc);
-        struct sw_stamp now = census_get(task, sw_less(asked_ns, SW_SECOND_NS)).stamp;
+        struct sw_label now = census_get(task, sw_sub_sat(asked_ns, SW_SECOND_NS)).stamp;
         bool moved = now.port != stamp.port || strcmp(now.host, stamp.host) != 0;
         if (!moved && (!waits || silence_ns >= stamp.patience_ns))
             return waits ? -EIO : -ESRCH;

@@ -1,6 +1,6 @@
 /* Asking spillway-recoverd. Each takes the request's reference, and returns a negative errno. */
-#ifndef SW_COORDINATOR_H
-#define SW_COORDINATOR_H
+#ifndef SW_XLATORS_RECOVERY_COORDINATOR_H
+#define SW_XLATORS_RECOVERY_COORDINATOR_H
 
 #include "xlators/recovery/recovery.h"
 

@@ -1,5 +1,5 @@
-#ifndef SW_RECOVERY_FOPS_H
-#define SW_RECOVERY_FOPS_H
+#ifndef SW_XLATORS_RECOVERY_FOPS_H
+#define SW_XLATORS_RECOVERY_FOPS_H
 
 #include "xlators/recovery/recovery.h"
 

@@ -86,9 +86,9 @@ add_lost(const struct task *task, gf_dirent_t *entries, const json_t *seen, cons
 {
     struct sw_gfid file = sw_json_gfid(item, "file");
     SW_AUTO_FOUND found = {0};
-    struct sw_place place;
+    struct sw_dentry place;
 
-    if (sw_place_from_json(json_object_get(item, "place"), &place) < 0 ||
+    if (sw_dentry_from_json(json_object_get(item, "place"), &place) < 0 ||
         (seen ? json_object_get(seen, place.name) != NULL
               : sw_find(&task->volume, file, &found) == 0))
         return 0;

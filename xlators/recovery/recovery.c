@@ -78,9 +78,9 @@ census_get(const struct task *task, uint64_t since_ns)
     if (!census_peek(recovery, &census) || recovery->counted_ns < since_ns) {
         uint64_t events = recovery->events;
         uint64_t began_ns = sw_now_ns();
-        struct sw_stamp known = census.stamp;
+        struct sw_label known = census.stamp;
 
-        if (sw_stamps_read(&task->volume, &census) < 0) {
+        if (sw_labels_read(&task->volume, &census) < 0) {
             gf_log(recovery->xlator->name, GF_LOG_ERROR,
                    "a brick's stamp is damaged, or of a newer Spillway");
             census.down = sw_max(census.down, 1);
@@ -103,7 +103,7 @@ struct sw_census
 census_recent(const struct task *task)
 {
     return census_get(task,
-                      census_is_settled(task->recovery) ? 0 : sw_less(sw_now_ns(), RECOUNT_NS));
+                      census_is_settled(task->recovery) ? 0 : sw_sub_sat(sw_now_ns(), RECOUNT_NS));
 }
 
 static int
@@ -170,7 +170,7 @@ dump_state(xlator_t *this)
     gf_proc_dump_write("brick_events", "%" PRIu64, recovery->events - 1);
     gf_proc_dump_write("idle_channels", "%u", recovery->idle_count);
     gf_proc_dump_write("coordinator_silent_ns", "%" PRIu64,
-                       sw_less(recovery->silent_until_ns, recovery->silent_since_ns));
+                       sw_sub_sat(recovery->silent_until_ns, recovery->silent_since_ns));
     pthread_mutex_unlock(&recovery->lock);
     return 0;
 }

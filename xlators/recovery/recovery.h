@@ -13,12 +13,12 @@
  *
  * It has no options. The bricks' stamps say where the coordinator is.
  */
-#ifndef SW_RECOVERY_H
-#define SW_RECOVERY_H
+#ifndef SW_XLATORS_RECOVERY_RECOVERY_H
+#define SW_XLATORS_RECOVERY_RECOVERY_H
 
-#include "lib/gluster/stamps.h"
+#include "lib/recovery/gluster/labels.h"
 #include "lib/recovery/protocol.h"
-#include "xlators/common/pool.h"
+#include "xlators/common/thread_pool.h"
 
 #define RECOVERY_IDLE_CHANNELS 16
 

@@ -1,9 +1,9 @@
 /* What a task can do. recovery.h says which file has what. */
-#ifndef SW_TASKS_H
-#define SW_TASKS_H
+#ifndef SW_XLATORS_RECOVERY_TASKS_H
+#define SW_XLATORS_RECOVERY_TASKS_H
 
 #include "xlators/recovery/coordinator.h"
-#include "xlators/recovery/node.h"
+#include "xlators/recovery/inode_state.h"
 
 void lost_look_up(struct task *task);
 void lost_read(struct task *task);

@@ -1,6 +1,6 @@
 /* What has happened on the brick, kept until the coder's next poll. */
-#ifndef RES_EVENTS_H
-#define RES_EVENTS_H
+#ifndef SW_XLATORS_RESILIENCE_EVENTS_H
+#define SW_XLATORS_RESILIENCE_EVENTS_H
 
 #include "xlators/resilience/resilience.h"
 

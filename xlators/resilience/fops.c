@@ -35,7 +35,7 @@ res_create(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t mo
            fd_t *fd, dict_t *xdata)
 {
     SW_WIND(create, on_create, (intptr_t)flags, loc, sw_create_flags(flags), mode, umask, fd,
-            sw_shield(xdata));
+            sw_hide_record(xdata));
     return 0;
 }
 
@@ -53,7 +53,7 @@ int
 res_mknod(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, dev_t device, mode_t umask,
           dict_t *xdata)
 {
-    SW_WIND(mknod, on_mknod, NULL, loc, mode, device, umask, sw_shield(xdata));
+    SW_WIND(mknod, on_mknod, NULL, loc, mode, device, umask, sw_hide_record(xdata));
     return 0;
 }
 

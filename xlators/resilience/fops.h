@@ -1,6 +1,6 @@
 /* The file operations that the translator adds to those of every keeper. */
-#ifndef RES_FOPS_H
-#define RES_FOPS_H
+#ifndef SW_XLATORS_RESILIENCE_FOPS_H
+#define SW_XLATORS_RESILIENCE_FOPS_H
 
 #include "xlators/resilience/resilience.h"
 

@@ -1,6 +1,6 @@
 #include "xlators/resilience/map.h"
 
-#include "xlators/resilience/janitor.h"
+#include "xlators/resilience/cleanup.h"
 
 static void
 __load(struct res_file *file)

@@ -1,6 +1,6 @@
 /* A file's map: the slots on disk, under those that have changed since they were saved. */
-#ifndef RES_MAP_H
-#define RES_MAP_H
+#ifndef SW_XLATORS_RESILIENCE_MAP_H
+#define SW_XLATORS_RESILIENCE_MAP_H
 
 #include "xlators/resilience/resilience.h"
 
@@ -38,7 +38,7 @@ struct res_file {
     struct list_head watches;
 };
 
-/* For sw_keeper. */
+/* For sw_offload_ops. */
 void res_file_load(xlator_t *this, struct sw_file *base);
 void res_file_unload(struct sw_file *base);
 void res_add_blocks(xlator_t *this, struct iatt *status);

@@ -1,16 +1,16 @@
 #include "xlators/resilience/messages.h"
 
-#include "lib/peers/parcel.h"
-#include "xlators/common/questions.h"
-#include "xlators/resilience/company.h"
+#include "lib/resilience/rpc/ipc_codec.h"
+#include "xlators/common/queries.h"
+#include "xlators/offload/file_lock.h"
+#include "xlators/resilience/chunk_state.h"
 #include "xlators/resilience/events.h"
 #include "xlators/resilience/fops.h"
-#include "xlators/resilience/forms.h"
+#include "xlators/resilience/map_repair.h"
+#include "xlators/resilience/membership.h"
 #include "xlators/resilience/migration.h"
-#include "xlators/resilience/restore.h"
-#include "xlators/resilience/store.h"
-#include "xlators/resilience/view.h"
-#include "xlators/stubs/gate.h"
+#include "xlators/resilience/read.h"
+#include "xlators/resilience/shard_store.h"
 
 /* With the gate, or the chunk could be coded and freed between a look at its slot and the read. */
 static int
@@ -19,11 +19,11 @@ read_file(struct res_file *file, fd_t *fd, struct sw_message *message, void *pay
     struct iobref *iobref = iobref_new();
     struct iovec bytes;
     struct iatt status;
-    int rc = iobref ? sw_gate_lock(&file->base) : -ENOMEM;
+    int rc = iobref ? sw_file_lock(&file->base) : -ENOMEM;
 
     if (rc == 0) {
         rc = res_view_read(file, fd, message->offset, message->length, iobref, &bytes, &status);
-        sw_gate_unlock(&file->base);
+        sw_file_unlock(&file->base);
     }
     if (rc == 0) {
         memcpy(payload, bytes.iov_base, bytes.iov_len);
@@ -68,7 +68,7 @@ tell_news(struct resilience *res, struct sw_message *message, struct sw_news *ne
     pthread_mutex_unlock(&res->settings_lock);
     news->degraded_reads = res->degraded_reads;
     news->failed_reads = res->failed_reads;
-    news->question_count = sw_questions_collect(res->questions, news->questions);
+    news->query_count = sw_queries_collect(res->queries, news->queries);
     res_events_collect(res, news);
     message->length =
         (uint32_t)(offsetof(struct sw_news, events) + news->count * sizeof(news->events[0]));
@@ -94,7 +94,7 @@ carry_out(struct resilience *res, struct sw_message *message, void *payload)
     case SW_MSG_NEWS:
         return tell_news(res, message, payload);
     case SW_MSG_ANSWER:
-        sw_question_answer(res->questions, message->offset, payload, message->length);
+        sw_query_answer(res->queries, message->offset, payload, message->length);
         return 0;
     default:
         return message->op <= SW_MSG_DROP ? res_store(res, message, payload)
@@ -134,7 +134,7 @@ end_session(void *argument)
 
     if (res) {
         res->polled_ns = 0;
-        sw_questions_close(res->questions);
+        sw_queries_close(res->queries);
     }
 }
 
@@ -167,7 +167,7 @@ answer_ipc(struct sw_work *work)
     if (fetched) {
         res_handle(visit->frame->this->private, message,
                    visit->payload ? visit->payload->data : fetched);
-        xdata = sw_parcel_pack(message, sw_reply_has_payload(message) ? fetched : NULL);
+        xdata = sw_xdata_pack(message, sw_reply_has_payload(message) ? fetched : NULL);
     }
     STACK_UNWIND_STRICT(ipc, visit->frame, xdata ? 0 : -1, xdata ? 0 : ENOMEM, xdata);
     if (xdata)
@@ -183,7 +183,7 @@ unpack(dict_t *xdata, struct visit *visit)
 {
     data_t *payload;
 
-    if (!sw_parcel_unpack(xdata, &visit->message, &payload))
+    if (!sw_xdata_unpack(xdata, &visit->message, &payload))
         return false;
     if (visit->message.op != SW_MSG_PUT)
         return visit->message.op != SW_MSG_NEWS && visit->message.op != SW_MSG_ANSWER &&

@@ -1,8 +1,8 @@
 /* Requests from coders and other bricks, by any of their three ways in. */
-#ifndef RES_MESSAGES_H
-#define RES_MESSAGES_H
+#ifndef SW_XLATORS_RESILIENCE_MESSAGES_H
+#define SW_XLATORS_RESILIENCE_MESSAGES_H
 
-#include "xlators/common/server.h"
+#include "xlators/common/endpoint.h"
 #include "xlators/resilience/resilience.h"
 
 extern const struct sw_protocol res_protocol;

@@ -33,7 +33,7 @@ res_is_evacuated(struct resilience *res)
 
 /* The first leaving brick that may still hold shards, or NULL. */
 static const struct sw_member *
-find_holder(struct resilience *res, struct sw_roster *roster)
+find_holder(struct resilience *res, struct sw_membership *roster)
 {
     (void)sw_peers_refresh(res->peers);
     sw_peers_roster(res->peers, roster);
@@ -50,7 +50,7 @@ find_holder(struct resilience *res, struct sw_roster *roster)
 
 /* Returns the error for the migration, or 0. */
 static int
-await_evacuation(struct resilience *res, uint64_t arrived_ns, struct sw_roster *roster)
+await_evacuation(struct resilience *res, uint64_t arrived_ns, struct sw_membership *roster)
 {
     for (bool logged = false; !res->stopping; usleep(PAUSE_MICROSECONDS)) {
         uint64_t waited_ns = sw_now_ns() - arrived_ns;
@@ -78,7 +78,7 @@ answer_when_evacuated(struct sw_work *work)
 {
     struct held *held = caa_container_of(work, struct held, work);
     xlator_t *this = held->frame->this;
-    struct sw_roster *roster = malloc(sizeof(*roster));
+    struct sw_membership *roster = malloc(sizeof(*roster));
     int error = roster ? await_evacuation(this->private, held->arrived_ns, roster) : ENOMEM;
     loc_t loc = {.path = "/", .inode = held->root};
 

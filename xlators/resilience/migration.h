@@ -7,8 +7,8 @@
  * brick keeps that question until the coders have moved the shards away. If that takes too long it
  * answers with an error, and the migration fails.
  */
-#ifndef RES_MIGRATION_H
-#define RES_MIGRATION_H
+#ifndef SW_XLATORS_RESILIENCE_MIGRATION_H
+#define SW_XLATORS_RESILIENCE_MIGRATION_H
 
 #include "xlators/resilience/resilience.h"
 

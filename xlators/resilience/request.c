@@ -1,10 +1,10 @@
 #include "xlators/resilience/request.h"
 
+#include "xlators/offload/file_lock.h"
+#include "xlators/offload/held_call.h"
 #include "xlators/resilience/events.h"
-#include "xlators/resilience/save.h"
-#include "xlators/resilience/view.h"
-#include "xlators/stubs/gate.h"
-#include "xlators/stubs/relay.h"
+#include "xlators/resilience/map_store.h"
+#include "xlators/resilience/read.h"
 
 enum kind {
     READS,
@@ -16,8 +16,8 @@ enum kind {
 };
 
 struct request {
-    struct sw_entrant turn;
-    struct sw_relay relay;
+    struct sw_lock_waiter turn;
+    struct sw_held_call relay;
     struct res_file *file;
     inode_t *inode;
     fd_t *fd; /* for our own calls, once there have been any */
@@ -69,15 +69,15 @@ reply(struct request *request, int result, int error)
     xlator_t *this = request->file->res->xlator;
 
     if (res_map_extent(request->file) > 0) {
-        sw_veil_blocks(this, &results->stat);
-        sw_veil_blocks(this, &results->prestat);
-        sw_veil_blocks(this, &results->poststat);
+        sw_offload_add_blocks(this, &results->stat);
+        sw_offload_add_blocks(this, &results->prestat);
+        sw_offload_add_blocks(this, &results->poststat);
     }
     if (request->kind >= ALLOCATES) {
         res_disturb(request->file, request->offset, request->end);
         announce(request);
     }
-    sw_gate_leave(&request->file->base, &request->turn);
+    sw_file_lock_leave(&request->file->base, &request->turn);
     call_unwind_error_keep_stub(request->relay.stub, result, error);
     put(request);
 }
@@ -93,7 +93,7 @@ fail(struct request *request, int rc)
                              : strerror(-rc));
     if (rc == -EBADMSG) /* the coder has it repaired */
         res_event(request->file->res, SW_EVENT_FILE, request->file->base.gfid, 0);
-    reply(request, -1, sw_honest_error(rc));
+    reply(request, -1, sw_client_errno(rc));
 }
 
 /* The client's own descriptor works even when the file has no name, but must take any write. */
@@ -138,7 +138,7 @@ must_be_stable(const struct request *request)
 }
 
 static void
-on_answer(struct sw_relay *relay, int result, int error)
+on_answer(struct sw_held_call *relay, int result, int error)
 {
     struct request *request = caa_container_of(relay, struct request, relay);
     default_args_cbk_t *results = &relay->stub->args_cbk;
@@ -177,7 +177,7 @@ __cuts_coded_page(struct res_file *file, uint64_t offset)
 
 /* Called with the file's lock. Returns whether the turn must be exclusive. */
 static bool
-choose_way(struct sw_entrant *turn)
+choose_way(struct sw_lock_waiter *turn)
 {
     struct request *request = request_of(&turn->work);
     struct res_file *file = request->file;
@@ -244,7 +244,7 @@ serve_read(struct request *request)
         res_view_read(request->file, request->fd, request->offset, request->end - request->offset,
                       iobref, &bytes, &request->relay.stub->args_cbk.stat);
     if (rc == 0)
-        sw_relay_serve(&request->relay, bytes, iobref);
+        sw_held_call_serve(&request->relay, bytes, iobref);
     iobref_unref(iobref);
     return rc;
 }
@@ -260,7 +260,7 @@ serve_seek(struct request *request)
                                request->relay.stub->args.what == GF_SEEK_DATA, status.ia_size);
 
     if (found >= 0)
-        sw_relay_serve_seek(&request->relay, (uint64_t)found, status.ia_size);
+        sw_held_call_serve_seek(&request->relay, (uint64_t)found, status.ia_size);
     return found < 0 ? (int)found : 0;
 }
 
@@ -289,7 +289,7 @@ carry_out(struct request *request)
             request->kind == SYNCS ? res_save(request->file, request->fd) : prepare_change(request);
     }
     if (rc == 0)
-        sw_relay_wind(&request->relay);
+        sw_held_call_wind(&request->relay);
     return rc;
 }
 
@@ -306,7 +306,7 @@ run(struct sw_work *work)
 }
 
 static void
-dispatch(struct sw_entrant *turn)
+dispatch(struct sw_lock_waiter *turn)
 {
     const struct request *request = request_of(&turn->work);
     const struct resilience *res = request->file->res;
@@ -364,7 +364,7 @@ res_submit(inode_t *inode, call_stub_t *stub)
                                     .file = file,
                                     .inode = inode};
         classify(request);
-        error = request->kind >= ALLOCATES ? sw_relay_check_range(&request->relay) : 0;
+        error = request->kind >= ALLOCATES ? sw_held_call_check_range(&request->relay) : 0;
     }
     if (error) {
         free(request);
@@ -372,7 +372,7 @@ res_submit(inode_t *inode, call_stub_t *stub)
         return 0;
     }
     res->requests++;
-    if (sw_gate_enter(&file->base, &request->turn)) {
+    if (sw_file_lock_enter(&file->base, &request->turn)) {
         if (request->blocks)
             dispatch(&request->turn);
         else

@@ -7,8 +7,8 @@
  *
  * Filling a page and truncating need the gate to themselves; all else shares it.
  */
-#ifndef RES_REQUEST_H
-#define RES_REQUEST_H
+#ifndef SW_XLATORS_RESILIENCE_REQUEST_H
+#define SW_XLATORS_RESILIENCE_REQUEST_H
 
 #include "xlators/resilience/resilience.h"
 

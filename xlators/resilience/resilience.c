@@ -1,14 +1,14 @@
 /* The translator's options, start and end. resilience.h explains the rest. */
-#include "lib/base/units.h"
-#include "lib/coding/domains.h"
+#include "lib/common/units.h"
+#include "lib/resilience/failure_domains.h"
 #include "xlators/common/options.h"
-#include "xlators/common/questions.h"
-#include "xlators/common/snapshots.h"
-#include "xlators/resilience/company.h"
+#include "xlators/common/queries.h"
+#include "xlators/common/volume_snapshots.h"
+#include "xlators/resilience/chunk_state.h"
+#include "xlators/resilience/cleanup.h"
 #include "xlators/resilience/events.h"
 #include "xlators/resilience/fops.h"
-#include "xlators/resilience/forms.h"
-#include "xlators/resilience/janitor.h"
+#include "xlators/resilience/membership.h"
 #include "xlators/resilience/messages.h"
 #include "xlators/resilience/migration.h"
 #include "xlators/resilience/request.h"
@@ -119,7 +119,7 @@ start(struct resilience *res)
     xlator_t *this = res->xlator;
     uint64_t id = 0;
     int rc = sw_format(res->volume, sizeof(res->volume), "%.*s",
-                       (int)sw_less(strlen(this->name), strlen("-resilience")), this->name);
+                       (int)sw_sub_sat(strlen(this->name), strlen("-resilience")), this->name);
 
     res->brick = strdup(sw_posix_option(this, "directory"));
     rc = rc < 0 || !res->brick || res->brick[0] != '/' ? -EINVAL : sw_brick_id(res->brick, &id);
@@ -131,7 +131,7 @@ start(struct resilience *res)
 
     res->id = sw_holder_id(id);
     res->files = sw_files_create(this);
-    res->questions = sw_questions_create(SW_PROTECT_PREFIX);
+    res->queries = sw_queries_create(SW_PROTECT_PREFIX);
     res->events = res_events_create();
     res->claims = res_claims_create();
     res->company = res_company_create();
@@ -142,12 +142,12 @@ start(struct resilience *res)
     res->migration_pool = sw_pool_create_growing(this, "swmigrate", MIGRATION_THREADS);
     res->peers =
         sw_peers_start(&(struct sw_peers_setup){this, res->volume, res->id, res_handle, res});
-    if (!res->files || !res->questions || !res->events || !res->claims || !res->company ||
+    if (!res->files || !res->queries || !res->events || !res->claims || !res->company ||
         !res->command_pool || !res->request_pool || !res->store_pool || !res->save_pool ||
         !res->migration_pool || !res->peers)
         return -ENOMEM;
     rc = res_janitor_start(res);
-    rc = rc < 0 ? rc : sw_server_start(this, res->brick, &res_protocol, &res->server);
+    rc = rc < 0 ? rc : sw_endpoint_start(this, res->brick, &res_protocol, &res->endpoint);
     return rc < 0 ? rc : sw_brick_register(res->brick, id, SW_RUN_CODERS);
 }
 
@@ -161,7 +161,7 @@ fini_resilience(xlator_t *this)
     res->stopping = true;
     sw_peers_stop(res->peers);
     sw_pool_destroy(res->migration_pool);
-    sw_server_stop(res->server);
+    sw_endpoint_stop(&res->endpoint);
     sw_pool_destroy(res->command_pool);
     while (sw_pool_settle(res->request_pool) || sw_pool_settle(res->save_pool))
         continue;
@@ -174,7 +174,7 @@ fini_resilience(xlator_t *this)
     sw_close(&res->maps_fd);
     sw_close(&res->shards_fd);
     free(res->peers);
-    free(res->questions);
+    free(res->queries);
     free(res->events);
     free(res->claims);
     free(res->company);
@@ -226,11 +226,10 @@ static bool
 answer(call_frame_t *frame, const inode_t *inode, const char *name)
 {
     return res_migration_hold(frame, inode, name) ||
-           sw_question_ask(((struct resilience *)frame->this->private)->questions, frame, inode,
-                           name);
+           sw_query_ask(((struct resilience *)frame->this->private)->queries, frame, inode, name);
 }
 
-const struct sw_keeper sw_keeper = {
+const struct sw_offload_ops sw_offload_ops = {
     .xattr = SW_MARK_XATTR,
     .file_size = sizeof(struct res_file),
     .load = res_file_load,
@@ -243,7 +242,7 @@ const struct sw_keeper sw_keeper = {
 
 #define FOP_ENTRY(fop) .fop = res_##fop,
 
-static struct xlator_fops fops = {SW_KEEPER_FOPS RES_EACH_FOP(FOP_ENTRY)};
+static struct xlator_fops fops = {SW_OFFLOAD_FOPS RES_EACH_FOP(FOP_ENTRY)};
 static struct xlator_cbks cbks = {.forget = sw_file_forget};
 static struct xlator_dumpops dumpops = {.priv = dump_state};
 

@@ -3,7 +3,7 @@
  * the volume's bricks. It always presents the whole file, so replication and self-heal above it
  * work as ever. spillwayd's coder decides what to code and makes the stripes.
  *
- *   fops.c, request.c   the file operations, beside those in xlators/stubs
+ *   fops.c, request.c   the file operations, beside those in xlators/offload
  *   view.c              a file's bytes, put together from the replica and the stripes
  *   map.c, save.c       which pages are where: in memory, and on disk
  *   forms.c             coding a chunk, and bringing it back
@@ -22,11 +22,13 @@
  * Gluster's threads do local I/O only. Lock order: a file's gate, its `saving`, the claims, its
  * lock.
  */
-#ifndef RESILIENCE_H
-#define RESILIENCE_H
+#ifndef SW_XLATORS_RESILIENCE_RESILIENCE_H
+#define SW_XLATORS_RESILIENCE_RESILIENCE_H
 
-#include "lib/peers/remote.h"
-#include "xlators/stubs/keeper.h"
+#include "lib/buffer/record.h"
+#include "lib/resilience/rpc/shard_io.h"
+#include "xlators/common/endpoint.h"
+#include "xlators/offload/offload_ops.h"
 
 #include <glusterfs/syncop.h>
 #include <stdatomic.h>
@@ -62,8 +64,8 @@ struct resilience {
 
     struct sw_files *files;
     struct sw_peers *peers;
-    struct sw_questions *questions;
-    struct sw_server *server;
+    struct sw_queries *queries;
+    struct sw_endpoint endpoint;
     struct res_events *events;
     struct res_claims *claims;
     struct res_company *company;

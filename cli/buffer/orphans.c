@@ -1,0 +1,157 @@
+#include "cli/buffer/orphans.h"
+
+#include "cli/checks.h"
+#include "lib/buffer/pfs/copy.h"
+#include "lib/common/hex.h"
+#include "lib/common/io.h"
+#include "lib/program/redis.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+struct sweep {
+    struct sw_pfs pfs; /* of the brick that is being looked at */
+    int home_fd;
+    GHashTable *saved; /* gfids that have a copy elsewhere */
+    uint64_t kept_files;
+};
+
+struct sw_pfs
+pfs_of_volume(const struct volume *volume)
+{
+    const char *root = volume_option(volume, TIER_OPTION ".pfs");
+
+    return (struct sw_pfs){root ? root : "", volume->id};
+}
+
+int
+pfs_open_home(const struct volume *volume, GError **error)
+{
+    struct sw_pfs pfs = pfs_of_volume(volume);
+    int fd = sw_pfs_open(&pfs);
+
+    if (fd < 0)
+        sw_fail(error, "cannot use the PFS at %s: %s", pfs.root, sw_pfs_strerror(fd));
+    return MAX(fd, -1);
+}
+
+static int
+add_id(int directory_fd, const char *name, void *ids)
+{
+    uint64_t id;
+    const char *rest = sw_id_parse(name, &id);
+
+    if (rest && !*rest)
+        g_array_append_val((GArray *)ids, id);
+    return 0;
+}
+
+static bool
+is_live(const json_t *status, uint64_t id)
+{
+    const json_t *brick;
+    size_t i;
+
+    json_array_foreach (json_object_get(status, "bricks"), i, brick) {
+        if (strcmp(sw_json_text(brick, "id"), sw_id_text(id).text) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int
+note_saved(struct sw_gfid gfid, uint64_t copy_id, void *context)
+{
+    g_hash_table_add(((struct sweep *)context)->saved, g_memdup2(&gfid, sizeof(gfid)));
+    return 0;
+}
+
+static int
+note_if_shown(struct sw_gfid gfid, uint64_t copy_id, void *context)
+{
+    const struct sweep *sweep = context;
+    struct stat status;
+
+    return fstatat(sweep->home_fd, sw_pfs_copy_path(&sweep->pfs, gfid, copy_id, "").text, &status,
+                   AT_SYMLINK_NOFOLLOW) == 0 &&
+                   status.st_nlink > 1
+               ? note_saved(gfid, copy_id, context)
+               : 0;
+}
+
+static int
+remove_copy(struct sw_gfid gfid, uint64_t copy_id, void *context)
+{
+    struct sweep *sweep = context;
+    struct sw_pfs_path path = sw_pfs_copy_path(&sweep->pfs, gfid, copy_id, "");
+    g_autofree char *kept = g_strconcat(SW_PFS_LOST, strrchr(path.text, '/'), NULL);
+    int rc = 0;
+
+    if (copy_id != SW_SYMLINK_COPY_ID && !g_hash_table_contains(sweep->saved, &gfid)) {
+        rc = sw_ensure_directory(sweep->home_fd, SW_PFS_LOST, S_IRWXU);
+        rc = rc < 0 ? rc : sw_check(renameat(sweep->home_fd, path.text, sweep->home_fd, kept));
+        sweep->kept_files += rc == 0;
+    }
+    return rc < 0 && rc != -ENOENT ? rc
+                                   : sw_copy_remove(&sweep->pfs, sweep->home_fd, gfid, copy_id);
+}
+
+static int
+remove_name(int directory_fd, const char *name, void *unused)
+{
+    return sw_check(unlinkat(directory_fd, name, strlen(name) == 2 ? AT_REMOVEDIR : 0));
+}
+
+static int
+remove_brick(struct sweep *sweep, const struct invocation *call, const struct volume *volume)
+{
+    struct sw_pfs_path directory = sw_pfs_brick_directory(&sweep->pfs);
+    g_autofree char *prefix = g_strdup_printf(SW_REDIS_BRICK, volume->name, sweep->pfs.brick_id);
+    g_autoptr(redisContext) redis = sw_redis_connect(&call->config, NULL);
+    int rc = sw_pfs_each_copy(&sweep->pfs, sweep->home_fd, remove_copy, sweep);
+
+    if (redis)
+        freeReplyObject(
+            sw_redis_command(redis, "UNLINK %s:files %s:cold %s:token", prefix, prefix, prefix));
+    rc = rc < 0 ? rc : sw_each_name(sweep->home_fd, directory.text, remove_name, NULL);
+    return rc < 0 ? rc : sw_check(unlinkat(sweep->home_fd, directory.text, AT_REMOVEDIR));
+}
+
+bool
+orphans_find(const struct invocation *call, const struct volume *volume, bool remove,
+             struct orphans *found, GError **error)
+{
+    g_autoptr(GHashTable) saved =
+        g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    SW_AUTO_FD home_fd = pfs_open_home(volume, error);
+    struct sweep sweep = {pfs_of_volume(volume), home_fd, saved};
+    if (home_fd < 0)
+        return false;
+
+    /* The listing comes first, so that a brick which is being added is not in it, or is known. */
+    int rc = sw_each_name(home_fd, "copies", add_id, ids);
+    g_autoptr(volume_t) current = volume_load(volume->name, error);
+    g_autoptr(json_t) status = current ? cluster_status(call, current) : NULL;
+    g_autofree char *listed = list_problems(json_object_get(status, "problems"));
+    if (!current || json_array_size(json_object_get(status, "bricks")) != current->bricks->len)
+        return current && sw_fail(error, "not every brick answers:%s", listed);
+
+    *found = (struct orphans){0};
+    for (guint i = 0; i < ids->len; i++)
+        found->bricks += !is_live(status, g_array_index(ids, uint64_t, i));
+    for (guint i = 0; rc == 0 && remove && found->bricks > 0 && i < ids->len; i++) {
+        sweep.pfs.brick_id = g_array_index(ids, uint64_t, i);
+        rc = sw_pfs_each_copy(&sweep.pfs, home_fd,
+                              is_live(status, sweep.pfs.brick_id) ? note_saved : note_if_shown,
+                              &sweep);
+    }
+    for (guint i = 0; rc == 0 && remove && i < ids->len; i++) {
+        sweep.pfs.brick_id = g_array_index(ids, uint64_t, i);
+        rc = is_live(status, sweep.pfs.brick_id) ? 0 : remove_brick(&sweep, call, volume);
+    }
+    found->kept_files = sweep.kept_files;
+    return rc == 0 || sw_fail(error, "cannot go through %s/" SW_PFS_HOME ": %s", sweep.pfs.root,
+                              sw_pfs_strerror(rc));
+}

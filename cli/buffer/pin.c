@@ -1,0 +1,168 @@
+/* spillway pin, unpin and prefetch. They work through a mount, as whoever runs them. */
+#include "cli/cli.h"
+#include "cli/mount.h"
+#include "cli/query.h"
+#include "lib/buffer/job.h"
+#include "lib/common/io.h"
+#include "lib/common/units.h"
+
+#define RETRY_US (G_USEC_PER_SEC / 10)
+
+const struct option_row prefetch_options[] = {
+    {"", "Leave out versions that a newer one has superseded", {"newest"}},
+    {NULL},
+};
+
+struct file {
+    char *path;
+    struct stat status;
+};
+
+static void
+clear_file(gpointer file)
+{
+    g_free(((struct file *)file)->path);
+}
+
+/* The regular files at and below the arguments, provided that all are the caller's. */
+static GArray *
+list_files(const struct invocation *call, GError **error)
+{
+    g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct file));
+
+    g_autoptr(GPtrArray) paths = mount_list_files(call->arguments, false, error);
+
+    g_array_set_clear_func(files, clear_file);
+    for (guint i = 0; paths && i < paths->len; i++) {
+        struct file file = {paths->pdata[i]};
+
+        if (lstat(file.path, &file.status) < 0)
+            continue; /* removed since it was listed */
+        if (!mount_is_own(file.path, &file.status, error))
+            return NULL;
+        file.path = g_steal_pointer(&paths->pdata[i]);
+        g_array_append_val(files, file);
+    }
+    return paths ? g_steal_pointer(&files) : NULL;
+}
+
+static bool
+report(const struct invocation *call, const char *verb, const GArray *files)
+{
+    print_result(call, json_pack("{si}", "files", (int)files->len), "%s %u file%s.", verb,
+                 files->len, files->len == 1 ? "" : "s");
+    return true;
+}
+
+/* All are asked for first, so that their bricks work side by side. */
+static bool
+fetch(const GArray *files, GError **error)
+{
+    for (int waiting = 0; waiting <= 1; waiting++) {
+        for (guint i = 0; i < files->len; i++) {
+            const char *path = g_array_index(files, struct file, i).path;
+            struct file_state state = {""};
+
+            do {
+                g_autoptr(json_t) answer = ask(path, "prefetch", error);
+                if (!answer)
+                    return false;
+                if (!waiting || mount_state(path, &state) < 0 || strcmp(state.name, "stub") != 0)
+                    break;
+                g_usleep(RETRY_US);
+            } while (true);
+        }
+    }
+    return true;
+}
+
+/* Adds the bytes to a total in the table, and says whether that is still within the limit. */
+static bool
+add_within(GHashTable *totals, char *taken_key, uint64_t bytes, uint64_t limit)
+{
+    uint64_t *known = g_hash_table_lookup(totals, taken_key);
+    uint64_t total = bytes + (known ? *known : 0);
+
+    g_hash_table_replace(totals, taken_key, g_memdup2(&total, sizeof(total)));
+    return total <= limit;
+}
+
+/* The daemon holds to the limits whatever is marked. This is so that a refusal changes nothing. */
+static bool
+check_limits(const GArray *files, GError **error)
+{
+    g_autoptr(GHashTable) totals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+    for (guint i = 0; i < files->len; i++) {
+        const struct file *file = &g_array_index(files, struct file, i);
+        g_autofree char *shown = sw_printable(file->path);
+        g_autoptr(json_t) answer = ask(file->path, "where", error);
+        if (!answer)
+            return false;
+
+        uint64_t bytes =
+            json_is_true(json_object_get(answer, "pinned")) ? 0 : (uint64_t)file->status.st_size;
+        uint64_t brick = sw_json_count(answer, "brick");
+        uint64_t user_may = sw_json_count(answer, "user_may_pin");
+        uint64_t brick_may = sw_json_count(answer, "brick_may_pin");
+        if (!add_within(totals,
+                        g_strdup_printf("%" G_GUINT64_FORMAT " %u", brick, file->status.st_uid),
+                        bytes, user_may))
+            return sw_fail(
+                error,
+                "nothing was pinned: user-pinned-limit allows only %s more on the brick of %s",
+                sw_size_text(user_may).text, shown);
+        if (!add_within(totals, g_strdup_printf("%" G_GUINT64_FORMAT, brick), bytes, brick_may))
+            return sw_fail(
+                error,
+                "nothing was pinned: the brick of %s has room for only %s more of pinned files",
+                shown, sw_size_text(brick_may).text);
+    }
+    return true;
+}
+
+bool
+command_pin(struct invocation *call, GError **error)
+{
+    g_autoptr(GArray) files = list_files(call, error);
+    if (!files || !check_limits(files, error))
+        return false;
+
+    for (guint i = 0; i < files->len; i++) {
+        const char *path = g_array_index(files, struct file, i).path;
+        struct sw_gfid gfid;
+
+        if (!mount_gfid(path, &gfid, error) ||
+            !mount_mark(path, SW_PIN_XATTR, sw_pin_text(gfid).text, error))
+            return false;
+    }
+    return fetch(files, error) && report(call, "Pinned", files);
+}
+
+bool
+command_unpin(struct invocation *call, GError **error)
+{
+    g_autoptr(GArray) files = list_files(call, error);
+
+    for (guint i = 0; files && i < files->len; i++) {
+        if (!mount_mark(g_array_index(files, struct file, i).path, SW_PIN_XATTR, NULL, error))
+            return false;
+    }
+    return files && report(call, "Unpinned", files);
+}
+
+bool
+command_prefetch(struct invocation *call, GError **error)
+{
+    g_autoptr(GArray) files = list_files(call, error);
+
+    for (guint i = files && option_flag(call, "newest") ? files->len : 0; i-- > 0;) {
+        g_autoptr(json_t) answer = ask(g_array_index(files, struct file, i).path, "where", error);
+
+        if (!answer)
+            return false;
+        if (json_is_true(json_object_get(answer, "superseded")))
+            g_array_remove_index_fast(files, i);
+    }
+    return files && fetch(files, error) && report(call, "Prefetched", files);
+}

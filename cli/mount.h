@@ -1,0 +1,38 @@
+/* Files under a FUSE mount of a volume. */
+#ifndef SW_CLI_MOUNT_H
+#define SW_CLI_MOUNT_H
+
+#include "lib/common/gfid.h"
+#include "lib/program/mount_table.h"
+
+#include <sys/stat.h>
+
+/* The absolute form of a path where job input can be: in a volume, or on Lustre. */
+char *mount_resolve_input(const char *path, GError **error);
+
+/* A mount point of the named volume; or without a name, of the only one that has Spillway. */
+struct mounted_path *mount_find(const char *volume, GError **error);
+
+/* The absolute paths of the regular files at and below some paths, of at most a million. */
+GPtrArray *mount_list_files(char **roots, bool on_lustre_too, GError **error);
+
+/* Where a path of the volume is, if it is at or below `base`; or NULL. The caller frees it. */
+char *mount_locate(const struct mounted_path *base, const char *path);
+
+struct file_state {
+    char name[16];
+    bool released;
+};
+
+/* Asks the file's brick, through the mount. Does not follow a symbolic link. */
+int mount_state(const char *path, struct file_state *state);
+
+bool mount_gfid(const char *path, struct sw_gfid *gfid, GError **error);
+
+/* Fails unless the caller is the owner, or root. The brick checks that too. */
+bool mount_is_own(const char *path, const struct stat *status, GError **error);
+
+/* Sets one of Spillway's user.* attributes, or with NULL makes sure that it is not set. */
+bool mount_mark(const char *path, const char *name, const char *value, GError **error);
+
+#endif

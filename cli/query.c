@@ -1,0 +1,35 @@
+#include "cli/query.h"
+
+#include "lib/buffer/tier_protocol.h"
+#include "lib/common/io.h"
+
+#include <sys/xattr.h>
+
+json_t *
+ask(const char *path, const char *question, GError **error)
+{
+    return ask_feature(path, SW_ASK_PREFIX, "Spillway", question, error);
+}
+
+json_t *
+ask_feature(const char *path, const char *prefix, const char *feature, const char *question,
+            GError **error)
+{
+    g_autofree char *name = g_strconcat(prefix, question, NULL);
+    g_autofree char *text = g_malloc0(SW_ANSWER_MAX_BYTES + 2);
+    g_autofree char *shown = sw_printable(path);
+    int rc = sw_check((int)getxattr(path, name, text, SW_ANSWER_MAX_BYTES + 1));
+    g_autoptr(json_t) answer = rc < 0 ? NULL : json_loads(text, 0, NULL);
+
+    if (rc == -ESRCH)
+        sw_fail(error, "%s: spillwayd is not running on its server, or is still scanning", shown);
+    else if (rc == -ENODATA || rc == -EOPNOTSUPP)
+        sw_fail(error, "%s is on a volume without %s", shown, feature);
+    else if (!json_is_object(answer))
+        sw_fail(error, "%s: %s", shown, g_strerror(rc < 0 ? -rc : EBADMSG));
+    else if (json_object_get(answer, "error"))
+        sw_fail(error, "%s: %s", shown, sw_json_text(answer, "error"));
+    else
+        return g_steal_pointer(&answer);
+    return NULL;
+}

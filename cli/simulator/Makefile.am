@@ -1,0 +1,9 @@
+libcli_la_SOURCES += \
+	%D%/queue.c %D%/queue.h \
+	%D%/runs.c %D%/runs.h \
+	%D%/scenario.c %D%/scenario.h \
+	%D%/server.c \
+	%D%/simulate.c %D%/simulate.h \
+	%D%/simulate_queue.c \
+	%D%/simulation.c %D%/simulation.h \
+	%D%/trace.c %D%/trace.h

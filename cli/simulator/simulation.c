@@ -1,0 +1,160 @@
+#include "cli/simulator/simulation.h"
+
+#include "lib/common/io.h"
+
+#include <math.h>
+
+static int
+compare_times(gconstpointer a, gconstpointer b, gpointer unused)
+{
+    return sw_order_real(((const struct event *)a)->time, ((const struct event *)b)->time);
+}
+
+void
+world_schedule(struct world *world, struct event *event, double time)
+{
+    g_clear_pointer(&event->place, g_sequence_remove);
+    event->time = time;
+    if (isfinite(time))
+        event->place = g_sequence_insert_sorted(world->events, event, compare_times, NULL);
+}
+
+uint64_t
+world_ns(const struct world *world)
+{
+    return (uint64_t)fmin(round(world->now * (double)SW_SECOND_NS), (double)INT64_MAX);
+}
+
+static double
+share_bytes(const struct scenario *scenario)
+{
+    return floor((double)scenario->checkpoint_bytes / (double)scenario->stripe);
+}
+
+static void
+begin_checkpoint(struct event *event)
+{
+    struct job *job = (struct job *)event;
+    const struct scenario *scenario = job->world->scenario;
+
+    job->began = job->world->now;
+    job->unfinished_shares = scenario->stripe;
+    sw_rhythm_add(&job->rhythm,
+                  (struct sw_beat){world_ns(job->world), (uint64_t)share_bytes(scenario)}, 0);
+    job->period_ns = sw_rhythm_period(&job->rhythm);
+    for (uint64_t i = 0; i < scenario->stripe; i++)
+        server_write(&job->shares[i], share_bytes(scenario));
+}
+
+/* The share that finishes last says where the checkpoint's time went. */
+void
+job_share_done(struct share *share)
+{
+    struct job *job = share->job;
+    struct world *world = job->world;
+    struct outcome *outcome = world->outcome;
+
+    if (--job->unfinished_shares > 0)
+        return;
+    if (job->due >= world->measured_from) {
+        outcome->checkpoints++;
+        outcome->stalled_checkpoints += share->stall_seconds > 0;
+        outcome->latency_seconds += world->now - job->began;
+        outcome->worst_seconds = fmax(outcome->worst_seconds, world->now - job->began);
+        outcome->wait_seconds += share->wait_seconds;
+        outcome->stall_seconds += share->stall_seconds;
+    }
+    for (uint64_t i = 0; i < world->scenario->stripe; i++)
+        server_promote(&job->shares[i]);
+    job->can_restart = true;
+    job->due += job->interval;
+    /* Thirds of a period may add up to a little less than one. */
+    if (job->due < world->end - job->interval * 1e-9)
+        world_schedule(world, &job->checkpoint, fmax(job->due, world->now));
+}
+
+static void
+await_failure(struct job *job)
+{
+    struct world *world = job->world;
+    double time = world->now - log(1 - g_rand_double(world->random)) / job->failures_per_second;
+
+    world_schedule(world, &job->failure, time < world->end ? time : INFINITY);
+}
+
+/* A restart takes no time and no bandwidth here: it only asks where the checkpoint is. */
+static void
+fail(struct event *event)
+{
+    struct job *job = (struct job *)((char *)event - offsetof(struct job, failure));
+    struct world *world = job->world;
+    bool hit = true;
+
+    for (uint64_t i = 0; job->can_restart && i < world->scenario->stripe; i++)
+        hit = server_read(&job->shares[i]) && hit;
+    if (job->can_restart && world->now >= world->measured_from) {
+        world->outcome->restarts++;
+        world->outcome->hits += hit;
+    }
+    await_failure(job);
+}
+
+/* Servers are dealt out in turn, so that they are equally loaded. */
+static void
+start_job(struct world *world, struct job *job, uint64_t number, struct server **servers)
+{
+    const struct scenario *scenario = world->scenario;
+    double interval =
+        sw_seconds(scenario->period_ns) / (double)scenario_frequency(scenario, number);
+    double mtbf_ns =
+        (double)scenario->mtbf_min_ns +
+        g_rand_double(world->random) * (double)(scenario->mtbf_max_ns - scenario->mtbf_min_ns);
+
+    *job = (struct job){.checkpoint.happen = begin_checkpoint,
+                        .failure.happen = fail,
+                        .world = world,
+                        .number = number,
+                        .interval = interval,
+                        .due = interval * (double)scenario->spread_percent / 100 * (double)number /
+                               (double)scenario->jobs,
+                        .failures_per_second = sw_failure_rate(1, (uint64_t)mtbf_ns, 0, 0),
+                        .shares = g_new0(struct share, scenario->stripe)};
+    for (uint64_t i = 0; i < scenario->stripe; i++) {
+        job->shares[i].job = job;
+        server_add(servers[(number * scenario->stripe + i) % scenario->servers], &job->shares[i]);
+    }
+    world_schedule(world, &job->checkpoint, job->due);
+    await_failure(job);
+}
+
+void
+world_run(const struct scenario *scenario, uint64_t seed, struct outcome *outcome)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed((guint32)seed);
+    g_autoptr(GSequence) events = g_sequence_new(NULL);
+    g_autofree struct server **servers = g_malloc_n(scenario->servers, sizeof(void *));
+    g_autofree struct job *jobs = g_new(struct job, scenario->jobs);
+    double period = sw_seconds(scenario->period_ns);
+    struct world world = {scenario,
+                          outcome,
+                          random,
+                          events,
+                          .measured_from = period * (double)scenario->warm_up_periods,
+                          .end = period * (double)(scenario->warm_up_periods + scenario->periods)};
+
+    for (uint64_t i = 0; i < scenario->servers; i++)
+        servers[i] = server_create(&world);
+    for (uint64_t i = 0; i < scenario->jobs; i++)
+        start_job(&world, &jobs[i], i, servers);
+    while (!g_sequence_is_empty(events)) {
+        struct event *event = g_sequence_get(g_sequence_get_begin_iter(events));
+
+        world.now = event->time;
+        world_schedule(&world, event, INFINITY);
+        event->happen(event);
+    }
+    for (uint64_t i = 0; i < scenario->servers; i++)
+        server_destroy(servers[i]);
+    for (uint64_t i = 0; i < scenario->jobs; i++)
+        g_free(jobs[i].shares);
+}

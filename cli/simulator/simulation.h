@@ -1,0 +1,96 @@
+/*
+ * The simulator. Data moves as a fluid, at rates that hold from one event to the next. Every
+ * decision is made by lib/buffer/policy, from the same inputs that spillwayd gives it.
+ *
+ *   world.c    jobs, their checkpoints and failures, and the queue of events
+ *   server.c   one buffer with its device and its share of the PFS
+ */
+#ifndef SW_CLI_SIMULATOR_SIMULATION_H
+#define SW_CLI_SIMULATOR_SIMULATION_H
+
+#include "cli/simulator/scenario.h"
+
+/* Sums over the measured periods. Latency is queue wait, stall for room and transfer. */
+struct outcome {
+    uint64_t checkpoints;
+    uint64_t stalled_checkpoints;
+    double latency_seconds;
+    double wait_seconds;
+    double stall_seconds;
+    double worst_seconds; /* not a sum */
+    double written_bytes;
+    double direct_bytes;
+    uint64_t restarts;
+    uint64_t hits; /* restarts that found the whole checkpoint on SSD */
+};
+
+/* Adds one run's results to the outcome. */
+void world_run(const struct scenario *scenario, uint64_t seed, struct outcome *outcome);
+
+/* The rest is for world.c and server.c. Times are in seconds. */
+
+struct event {
+    double time;
+    GSequenceIter *place; /* NULL unless it is due */
+    void (*happen)(struct event *event);
+};
+
+struct world {
+    const struct scenario *scenario;
+    struct outcome *outcome;
+    GRand *random;
+    GSequence *events;
+    double now;
+    double measured_from;
+    double end; /* no checkpoint begins after it */
+};
+
+/* Moves the event, or with INFINITY cancels it. */
+void world_schedule(struct world *world, struct event *event, double time);
+uint64_t world_ns(const struct world *world);
+
+/* A job on one of its servers. */
+struct share {
+    struct job *job;
+    struct server *server;
+    struct file *current; /* its part of the newest whole checkpoint, while that is on SSD */
+    struct file *next;    /* likewise, of the one being written */
+    double dirty_bytes;
+
+    double ssd_left; /* of that one */
+    double pfs_left;
+    double wait_seconds;
+    double stall_seconds;
+};
+
+struct job {
+    struct event checkpoint;
+    struct event failure;
+    struct world *world;
+    uint64_t number;
+    double interval;
+    double due; /* of its last checkpoint */
+    double began;
+    double failures_per_second;
+    bool can_restart;
+    uint64_t unfinished_shares;
+    struct sw_rhythm rhythm; /* the bytes are one share's */
+    uint64_t period_ns;      /* as learned */
+    struct share *shares;
+};
+
+/* The share has been written. */
+void job_share_done(struct share *share);
+
+struct server *server_create(struct world *world);
+void server_destroy(struct server *server);
+void server_add(struct server *server, struct share *share);
+void server_write(struct share *share, double bytes);
+
+/* The job's checkpoint is whole: `next` supersedes `current`. */
+void server_promote(struct share *share);
+
+/* A restart reads the share. Returns whether it is on SSD. */
+bool server_read(struct share *share);
+
+#endif

@@ -1,0 +1,93 @@
+/* spillway slurm check and pool. */
+#include "cli/slurm/admission.h"
+
+#include "cli/buffer/plan.h"
+#include "cli/slurm/directives.h"
+#include "lib/buffer/job.h"
+#include "lib/common/io.h"
+#include "lib/common/units.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* A link to "1 BYTES", so that checking a script waits for no server. */
+#define LAST_POOL "/run/spillway-pool"
+
+struct settings {
+    uint64_t nodes;
+};
+
+const struct option_row slurm_check_options[] = {
+    {"N",
+     "How many nodes the job asks for (1)",
+     {"nodes", NULL, offsetof(struct settings, nodes), "a number from 1 to 10000000",
+      .parse = sw_parse_count, 1, SW_JOB_MAX_NODES}},
+    {NULL},
+};
+
+struct mounted_path *
+slurm_root(const struct invocation *call, GError **error)
+{
+    const char *directory = call->config.slurm_directory;
+    g_autoptr(mounted_path_t) root = *directory ? mount_resolve(directory, true, error) : NULL;
+    struct stat status;
+
+    if (!*directory)
+        sw_fail(error, "set slurm-directory in %s", sw_config_path());
+    else if (root && (stat(root->absolute, &status) < 0 || status.st_uid != 0 ||
+                      (status.st_mode & (S_IWGRP | S_IWOTH))))
+        sw_fail(error, "slurm-directory must be root's, and nobody else may write to it");
+    else
+        return g_steal_pointer(&root);
+    return NULL;
+}
+
+bool
+command_slurm_pool(struct invocation *call, GError **error)
+{
+    g_autoptr(mounted_path_t) root = slurm_root(call, error);
+    g_autoptr(volume_t) volume = root ? volume_load_enabled(root->volume, error) : NULL;
+    bool calibrated = false;
+    uint64_t bytes = 0;
+
+    if (!volume || !plan_sustained_bytes(call, volume, &bytes, &calibrated, error))
+        return false;
+    bytes /= volume->replicas;
+    g_autofree char *text = g_strdup_printf("1 %" G_GUINT64_FORMAT, bytes);
+    (void)sw_replace_link(AT_FDCWD, LAST_POOL, text);
+    print_result(call,
+                 json_pack("{sI sb}", "pool_bytes", (json_int_t)bytes, "calibrated", calibrated),
+                 "Jobs may ask for %s in all%s.", sw_size_text(bytes).text,
+                 calibrated ? "" : ", and for more after `spillway calibrate`");
+    return true;
+}
+
+bool
+command_slurm_check(struct invocation *call, GError **error)
+{
+    struct settings settings = {1};
+    g_autofree char *name = sw_printable(call->arguments[0]);
+    g_autofree char *last = g_file_read_link(LAST_POOL, NULL);
+    uint64_t pool = UINT64_MAX;
+
+    call->misused = !read_options(call, &settings, error);
+    g_autoptr(directives_t) directives =
+        call->misused ? NULL : directives_load(call->arguments[0], name, error);
+    if (!directives)
+        return false;
+
+    uint64_t bytes = sw_min(directives->capacity_bytes + sw_min(directives->capacity_bytes_per_node,
+                                                                INT64_MAX / settings.nodes) *
+                                                             settings.nodes,
+                            INT64_MAX);
+    if (last && last[0] == '1' && sw_parse_field(last + 1, INT64_MAX, &pool) && bytes > pool)
+        return sw_fail(error,
+                       "%s: the job asks for %s, but the buffer can take only %s in a period", name,
+                       sw_size_text(bytes).text, sw_size_text(pool).text);
+    print_result(call,
+                 json_pack("{si sI}", "directives", (int)directives->count, "capacity_bytes",
+                           (json_int_t)bytes),
+                 "%s has %u valid directive%s, and asks for %s.", name, directives->count,
+                 directives->count == 1 ? "" : "s", sw_size_text(bytes).text);
+    return true;
+}

@@ -1,0 +1,74 @@
+/* The #DW and #BB lines of a job script, in the dialects of DataWarp and Rabbit. See
+ * docs/guide/slurm.md.
+ */
+#ifndef SW_CLI_SLURM_DIRECTIVES_H
+#define SW_CLI_SLURM_DIRECTIVES_H
+
+#include "lib/program/error.h"
+
+#include <stdint.h>
+
+#define DIRECTIVES_MAX_BYTES (16 << 20) /* of the script; Slurm's own limit is 4 MiB by default */
+#define DIRECTIVES_MAX_LINE 8192
+#define DIRECTIVES_MAX_COUNT 256
+
+enum space_kind {
+    SPACE_SHARED,
+    SPACE_PER_NODE,
+    SPACE_PERSISTENT,
+    SPACE_PFS, /* DataWarp's cache of a PFS directory: that directory itself */
+};
+
+/* A directory that a variable names. */
+struct space {
+    enum space_kind kind;
+    char *variable;
+    char *name; /* for SPACE_PFS, its path */
+    bool ends_with_slash;
+};
+
+enum copy_kind {
+    COPY_FILE,
+    COPY_DIRECTORY,
+    COPY_LIST,
+    COPY_EITHER
+};
+
+struct copy {
+    unsigned line;
+    bool inward;
+    enum copy_kind kind;
+    char *source; /* as written */
+    char *destination;
+};
+
+typedef struct directives {
+    unsigned count;
+    uint64_t capacity_bytes;          /* of shared spaces */
+    uint64_t capacity_bytes_per_node; /* Rabbit's others */
+    GArray *spaces;
+    GArray *copies;
+    GPtrArray *created; /* names of persistent spaces */
+    GPtrArray *destroyed;
+    GPtrArray *job_options; /* for `spillway job add` */
+} directives_t;
+
+/* As Slurm does, it reads no further than the first command. `name` is only for messages. */
+struct directives *directives_parse(const char *name, const char *text, size_t length,
+                                    GError **error);
+struct directives *directives_load(const char *path, const char *name, GError **error);
+void directives_free(struct directives *directives);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(directives_t, directives_free)
+
+/*
+ * The space whose variable begins the path, and in *rest what follows it; or NULL. It is an error
+ * if the path begins with any other variable, or leaves the space.
+ */
+const struct space *directives_find_space(const struct directives *directives, const char *path,
+                                          const char **rest, GError **error);
+
+/* Whether one end is in a space, and the other absolute. */
+bool directives_check_copy(const struct directives *directives, const struct copy *copy,
+                           GError **error);
+
+#endif

@@ -1,0 +1,378 @@
+/*
+ * spillway slurm step. Slurm takes a job through all the steps each time that it is run, requeued
+ * or not, and may repeat one. The mark on the job's directory says which run it has been set up
+ * for.
+ */
+#include "cli/mount.h"
+#include "cli/recovery/copier.h"
+#include "cli/slurm/admission.h"
+#include "cli/slurm/copies.h"
+#include "cli/slurm/output.h"
+#include "cli/volume.h"
+#include "lib/buffer/job.h"
+#include "lib/common/io.h"
+#include "lib/common/units.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/xattr.h>
+
+#define RUN_XATTR SW_MARK_PREFIX "run"
+#define SHARED_MODE (S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH)
+
+struct run {
+    uint64_t restarts;
+    uint64_t staged;
+};
+
+static bool
+read_run(const char *job_directory, struct run *run)
+{
+    char text[64] = "";
+
+    *run = (struct run){0};
+    return lgetxattr(job_directory, RUN_XATTR, text, sizeof(text) - 1) > 0 && text[0] == '1' &&
+           sw_parse_field(sw_parse_field(text + 1, UINT32_MAX, &run->restarts), 1, &run->staged);
+}
+
+static bool
+write_run(const struct slurm_job *job, struct run run, GError **error)
+{
+    g_autofree char *text = g_strdup_printf("1 %" PRIu64 " %" PRIu64, run.restarts, run.staged);
+
+    return mount_mark(job->directory, RUN_XATTR, text, error);
+}
+
+/* Slurm's own state for it is hidden by STAGE_OUT and the like. */
+static bool
+is_requeued(const struct slurm_job *job)
+{
+    struct run run;
+
+    return read_run(job->directory, &run) && job->restarts > run.restarts;
+}
+
+static bool
+exists(const char *path)
+{
+    return g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
+static bool
+make_users_own(const struct slurm_job *job, const char *path, GError **error)
+{
+    g_autofree char *shown = sw_printable(path);
+    struct stat status;
+    int rc = sw_ensure_directory(AT_FDCWD, job->user_directory, SHARED_MODE);
+
+    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, path, S_IRWXU);
+    rc = rc < 0 ? rc : sw_check(lstat(path, &status));
+    if (rc == 0 && status.st_uid != job->uid)
+        rc = sw_check(lchown(path, (uid_t)job->uid, (gid_t)job->gid));
+    return rc == 0 || sw_fail(error, "cannot make %s: %s", shown, g_strerror(-rc));
+}
+
+static char *
+persistent_directory(const struct slurm_job *job, char *name)
+{
+    return slurm_job_space(job, &(struct space){SPACE_PERSISTENT, .name = name}, NULL);
+}
+
+/* The spaces that the nodes share; or one node's own. */
+static bool
+make_spaces(const struct slurm_job *job, const char *node, GError **error)
+{
+    for (guint i = 0; i < job->directives->spaces->len; i++) {
+        const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
+        g_autofree char *path = slurm_job_space(job, space, node);
+
+        if (space->kind == SPACE_PERSISTENT && !exists(path))
+            return sw_fail(error, "%s has no persistent buffer named %s", job->user, space->name);
+        if (space->kind == (node ? SPACE_PER_NODE : SPACE_SHARED) &&
+            !slurm_run(job, WORDS("mkdir", "-p", "--", path), error))
+            return false;
+    }
+    return true;
+}
+
+static bool
+register_job(const struct slurm_job *job, GError **error)
+{
+    g_autofree char *name = g_strdup_printf("slurm-%" PRIu64, job->id);
+    g_autofree char *nodes = g_strdup_printf("--nodes=%" PRIu64, sw_max(job->nodes, 1));
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add_many(builder, "spillway", "job", "add", name, "--dir", job->directory, nodes,
+                            NULL);
+    for (guint i = 0; i < job->directives->job_options->len; i++)
+        g_strv_builder_add(builder, job->directives->job_options->pdata[i]);
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    return slurm_run(job, (const char *const *)words, error);
+}
+
+static bool
+report_failure(const struct slurm_job *job, GError **error)
+{
+    g_autofree char *name = g_strdup_printf("slurm-%" PRIu64, job->id);
+
+    return slurm_run(job, WORDS("spillway", "job", "fail", name, "--dir", job->directory), error);
+}
+
+static void
+print_environment(const struct slurm_job *job)
+{
+    (void)printf("SPILLWAY_JOB_DIR=%s\n", job->directory);
+    for (guint i = 0; i < job->directives->spaces->len; i++) {
+        const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
+        g_autofree char *path = slurm_job_space(job, space, NULL);
+
+        (void)printf("%s=%s%s\n", space->variable, path,
+                     space->ends_with_slash && !g_str_has_suffix(path, "/") ? "/" : "");
+    }
+}
+
+/* For what helps a job, but is not worth holding it for. */
+static void
+try(const struct slurm_job *job, const char *const *arguments)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!slurm_run(job, arguments, &error))
+        g_printerr("warning: %s\n", error->message);
+}
+
+static bool
+setup(const struct slurm_job *job, GError **error)
+{
+    bool failed = is_requeued(job);
+    struct run run;
+
+    if (!make_users_own(job, job->directory, error))
+        return false;
+    /* It was requeued after it had ended, so its files have been released. */
+    if (!read_run(job->directory, &run) && job->restarts > 0 &&
+        !slurm_run(NULL, WORDS("spillway", "restore", job->directory), error))
+        return false;
+    for (guint i = 0; i < job->directives->created->len; i++) {
+        g_autofree char *path = persistent_directory(job, job->directives->created->pdata[i]);
+
+        if (!make_users_own(job, path, error))
+            return false;
+    }
+    run.restarts = job->restarts;
+    if (!make_spaces(job, NULL, error) || !register_job(job, error) ||
+        (failed && !report_failure(job, error)) || !write_run(job, run, error))
+        return false;
+    print_environment(job);
+    return true;
+}
+
+/* A later run finds its files as the last one left them. */
+static bool
+data_in(const struct slurm_job *job, GError **error)
+{
+    struct run run;
+
+    (void)read_run(job->directory, &run);
+    if (job->restarts > 0)
+        try(job, WORDS("spillway", "prefetch", "--newest", job->directory));
+    return run.staged ||
+           (copies_in(job, NULL, error) && write_run(job, (struct run){run.restarts, 1}, error));
+}
+
+static bool
+check_inputs(const struct slurm_job *job, GError **error)
+{
+    g_autoptr(mounted_path_t) path = mount_resolve(job->directory, true, error);
+    g_autoptr(volume_t) volume = path ? volume_load(path->volume, error) : NULL;
+
+    if (!volume || !volume_recovers(volume))
+        return volume != NULL;
+    for (guint i = 0; i < job->directives->spaces->len; i++) {
+        const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
+        g_autofree char *directory = slurm_job_space(job, space, NULL);
+
+        /* Each has two variables. */
+        if (space->kind == SPACE_PERSISTENT && space->ends_with_slash &&
+            !slurm_run(job, WORDS("spillway", "recover", directory), error))
+            return false;
+    }
+    return slurm_run(job, WORDS("spillway", "recover", job->directory), error);
+}
+
+static char *
+node_directory(const struct slurm_job *job, const char *node)
+{
+    return g_strconcat(job->directory, "/node.", node, NULL);
+}
+
+/* The marks come last, so that a copy which failed is made again. */
+static bool
+stage_nodes(const struct slurm_job *job, char **nodes, GError **error)
+{
+    bool staged = copies_in(job, nodes, error);
+
+    for (; staged && *nodes; nodes++) {
+        g_autofree char *directory = node_directory(job, *nodes);
+
+        staged = mount_mark(directory, RUN_XATTR, "1 0 1", error);
+    }
+    return staged;
+}
+
+static bool
+pre_run(const struct slurm_job *job, GError **error)
+{
+    g_auto(GStrv) nodes = slurm_job_nodes(job, error);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    bool per_node = false;
+
+    for (guint i = 0; i < job->directives->spaces->len; i++)
+        per_node = per_node ||
+                   g_array_index(job->directives->spaces, struct space, i).kind == SPACE_PER_NODE;
+    for (char **node = nodes; per_node && node && *node; node++) {
+        g_autofree char *directory = node_directory(job, *node);
+
+        if (lgetxattr(directory, RUN_XATTR, NULL, 0) < 0)
+            g_strv_builder_add(builder, *node);
+        if (!make_spaces(job, *node, error))
+            return false;
+    }
+    g_auto(GStrv) new_nodes = g_strv_builder_end(builder);
+    return nodes && register_job(job, error) && (!per_node || stage_nodes(job, new_nodes, error)) &&
+           check_inputs(job, error);
+}
+
+static bool
+data_out(const struct slurm_job *job, GError **error)
+{
+    for (guint i = 0; i < job->directives->spaces->len; i++) {
+        const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
+        g_autofree char *directory = slurm_job_space(job, space, NULL);
+
+        if (space->kind == SPACE_PERSISTENT && space->ends_with_slash && exists(directory))
+            try(NULL, WORDS("spillway", "drain", directory));
+    }
+    if (is_requeued(job))
+        return true;
+    if (!copies_out(job, error) ||
+        !slurm_run(NULL, WORDS("spillway", "drain", job->directory), error))
+        return false;
+    for (guint i = 0; i < job->directives->destroyed->len; i++) {
+        g_autofree char *path = persistent_directory(job, job->directives->destroyed->pdata[i]);
+
+        if (exists(path) && !slurm_run(NULL, WORDS("spillway", "release", path), error))
+            return false;
+    }
+    return true;
+}
+
+/* Slurm would repeat a teardown that fails, for ever. */
+static void
+remove_partial_output(const struct slurm_job *job, const char *directory)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!output_remove_partial(job, directory, &error))
+        g_printerr("warning: %s\n", error->message);
+}
+
+/* Once a job's directory is released, no step goes on with the copies that were cut short. */
+static void
+remove_partial_copies(const struct slurm_job *job, const char *directory)
+{
+    struct run run;
+
+    remove_partial_output(job, directory);
+    /* The job has never run, so these are not its own files. */
+    if (read_run(directory, &run) && !run.staged && run.restarts == 0)
+        try(job, WORDS("find", directory, "-type", "f", "-name", COPIER_PARTIAL_NAMES, "-delete"));
+}
+
+/* Slurm has no step for a job that is cancelled while it waits to run again. */
+static void
+release_forgotten(const struct slurm_job *job)
+{
+    g_autoptr(GDir) directory = g_dir_open(job->user_directory, 0, NULL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    const char *name;
+
+    /* Listed first, so that none can be of a job that is newer than Slurm's answer. */
+    while (directory && (name = g_dir_read_name(directory))) {
+        if (g_str_has_prefix(name, "job."))
+            g_ptr_array_add(names, g_strdup(name));
+    }
+    g_auto(GStrv) known = names->len > 0 ? slurm_list_jobs(job, NULL) : NULL;
+    for (guint i = 0; known && i < names->len; i++) {
+        g_autofree char *path = g_build_filename(job->user_directory, names->pdata[i], NULL);
+
+        if (!g_strv_contains((const char *const *)known,
+                             (char *)names->pdata[i] + strlen("job."))) {
+            remove_partial_copies(job, path);
+            try(NULL, WORDS("spillway", "release", path));
+        }
+    }
+}
+
+static bool
+teardown(const struct slurm_job *job, GError **error)
+{
+    release_forgotten(job);
+    if (is_requeued(job) || !exists(job->directory))
+        return true;
+    remove_partial_copies(job, job->directory);
+    return slurm_run(NULL, WORDS("spillway", "release", job->directory), error);
+}
+
+/* Unless it was cancelled, a step has failed or was cut short, and the job may be tried again. */
+static bool
+hurry(const struct slurm_job *job, GError **error)
+{
+    if (strcmp(job->state, "CANCELLED") == 0)
+        return teardown(job, error);
+    remove_partial_output(job, job->directory);
+    return true;
+}
+
+/* Slurm cannot kill what runs through sudo, but it does stop reading. */
+static gpointer
+end_with_reader(gpointer unused)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+
+    if (TEMP_FAILURE_RETRY(poll(&output, 1, -1)) > 0 && (output.revents & POLLERR))
+        (void)kill(0, SIGKILL);
+    return NULL;
+}
+
+bool
+command_slurm_step(struct invocation *call, GError **error)
+{
+    static const struct {
+        const char *name;
+        bool (*run)(const struct slurm_job *job, GError **error);
+        bool reads_script;
+    } steps[] = {{"setup", setup, true},     {"data_in", data_in, true},
+                 {"pre_run", pre_run, true}, {"data_out", data_out, true},
+                 {"teardown", teardown},     {"hurry", hurry}};
+    size_t step = 0;
+    uint64_t id;
+
+    while (step < SW_COUNT(steps) && strcmp(steps[step].name, call->arguments[0]) != 0)
+        step++;
+    if ((call->misused = step == SW_COUNT(steps) || sw_parse_count(call->arguments[1], &id) < 0))
+        return sw_fail(error, "there is no such step, or the job's id is no number");
+
+    g_autoptr(mounted_path_t) root = slurm_root(call, error);
+    g_autoptr(slurm_job_t) job = root ? slurm_job_load(root->absolute, id, error) : NULL;
+    if (!job || (steps[step].reads_script &&
+                 !(job->directives = directives_load(call->arguments[2], "script", error))))
+        return false;
+    (void)umask(S_IWGRP | S_IWOTH);
+    if (!isatty(STDOUT_FILENO) && setpgid(0, 0) == 0)
+        g_thread_unref(g_thread_new("reader", end_with_reader, NULL));
+    return steps[step].run(job, error);
+}

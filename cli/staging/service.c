@@ -1,0 +1,84 @@
+/* spillway staging status, backup and restore. */
+#include "cli/staging/common.h"
+#include "lib/common/units.h"
+
+#include <inttypes.h>
+
+static json_t *
+ask_daemon(enum sw_staging_op op, GError **error)
+{
+    g_autoptr(spillway_staging) staging = staging_attach(error);
+    g_autofree char *text = NULL;
+    struct sw_staging_reply reply;
+
+    if (!staging ||
+        !staging_did(sw_client_call(staging, &(struct sw_staging_request){SW_STAGING_PROTOCOL, op},
+                                    &reply, &text, NULL),
+                     error))
+        return NULL;
+    json_t *answer = json_loads(text, 0, NULL);
+    if (!answer)
+        sw_fail(error, "spillway-staged's answer is malformed");
+    return answer;
+}
+
+static void
+print_node(const json_t *node)
+{
+    const json_t *application;
+    size_t i;
+
+    g_print("%10s %10s %10s %8" PRIu64 "  %s\n",
+            sw_size_text(sw_json_count(node, "budget_bytes")).text,
+            sw_size_text(sw_json_count(node, "used_bytes")).text,
+            sw_size_text(sw_json_count(node, "undurable_bytes")).text,
+            sw_json_count(node, "pieces"), sw_json_text(node, "host"));
+    json_array_foreach (json_object_get(node, "applications"), i, application)
+        g_print("%45s%s: %" PRIu64 " attached\n", "", sw_json_text(application, "name"),
+                sw_json_count(application, "processes"));
+}
+
+bool
+command_staging_status(struct invocation *call, GError **error)
+{
+    g_autoptr(json_t) status = ask_daemon(SW_STAGE_STATUS, error);
+    const json_t *node;
+    size_t i;
+
+    if (status && call->json) {
+        print_json(json_incref(status));
+    } else if (status) {
+        g_print("Staging on volume %s: %s\n\n%10s %10s %10s %8s  %s\n",
+                sw_json_text(status, "volume"),
+                json_is_true(json_object_get(status, "healthy"))
+                    ? "healthy"
+                    : "NOT HEALTHY: Redis is unreachable, so this node is on its own",
+                "budget", "used", "undurable", "pieces", "node");
+        json_array_foreach (json_object_get(status, "nodes"), i, node)
+            print_node(node);
+    }
+    return status != NULL;
+}
+
+bool
+command_staging_backup(struct invocation *call, GError **error)
+{
+    json_t *result = ask_daemon(SW_STAGE_BACKUP, error);
+
+    if (result)
+        print_result(call, result,
+                     "All is in the volume: %" PRIu64 " nodes wrote %" PRIu64 " pieces.",
+                     sw_json_count(result, "nodes"), sw_json_count(result, "pieces"));
+    return result != NULL;
+}
+
+bool
+command_staging_restore(struct invocation *call, GError **error)
+{
+    json_t *result = ask_daemon(SW_STAGE_RESTORE, error);
+
+    if (result)
+        print_result(call, result, "The index has all %" PRIu64 " pieces of the volume.",
+                     sw_json_count(result, "pieces"));
+    return result != NULL;
+}

@@ -1,0 +1,161 @@
+#include "cli/task.h"
+
+#include "lib/common/io.h"
+#include "lib/common/units.h"
+
+#include <unistd.h>
+
+#define TERMINAL_PROGRESS_NS (SW_SECOND_NS / 2)
+#define LOG_PROGRESS_NS (5 * SW_SECOND_NS)
+
+struct task {
+    const struct invocation *call;
+    const struct volume *volume;
+    const char *goal;
+    GPtrArray *servers;
+    json_t *polls; /* the request for each one's progress */
+};
+
+static json_t *
+poll_servers(const struct task *task, GError **error)
+{
+    g_autoptr(json_t) bricks = json_array();
+
+    for (guint i = 0; i < task->servers->len; i++) {
+        const struct volume_brick *server = task->servers->pdata[i];
+        g_autoptr(json_t) reply =
+            cluster_ask(task->call, task->volume, server, json_array_get(task->polls, i), error);
+        if (!reply || !cluster_collect(task->volume, server, reply, bricks, error))
+            return NULL;
+    }
+    return g_steal_pointer(&bricks);
+}
+
+static json_t *
+await(const struct task *task, GError **error)
+{
+    bool terminal = isatty(STDERR_FILENO);
+    bool quiet = (task->call->json && !terminal) ||
+                 g_strv_contains((const char *[]){"calibrate", "check", NULL}, task->goal);
+    uint64_t shown_ns = sw_now_ns();
+    json_t *bricks;
+
+    for (; (bricks = poll_servers(task, error)) && !cluster_all_say(bricks, "done");
+         json_decref(bricks)) {
+        if (quiet || sw_now_ns() - shown_ns < (terminal ? TERMINAL_PROGRESS_NS : LOG_PROGRESS_NS))
+            continue;
+        shown_ns = sw_now_ns();
+        g_printerr("%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " files, %s demoted%s",
+                   task->goal, cluster_sum(bricks, "finished_files"), cluster_sum(bricks, "files"),
+                   sw_size_text(cluster_sum(bricks, "demoted_bytes")).text,
+                   terminal ? "\033[K\r" : "\n");
+    }
+    if (terminal)
+        g_printerr("\033[K");
+    return bricks;
+}
+
+/* Returns the last report of each brick, whether or not it has failed. */
+static json_t *
+run_everywhere(const struct invocation *call, const struct volume *volume, json_t *request,
+               GError **error)
+{
+    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    g_autoptr(json_t) polls = json_array();
+
+    json_object_set_new(request, "op", json_string("start"));
+    for (guint i = 0; i < servers->len; i++) {
+        g_autoptr(json_t) reply = cluster_ask(call, volume, servers->pdata[i], request, error);
+        if (!reply)
+            return NULL;
+        json_array_append_new(polls, json_pack("{ss sI}", "op", "progress", "task",
+                                               (json_int_t)sw_json_count(reply, "task")));
+    }
+    return await(&(struct task){call, volume, sw_json_text(request, "goal"), servers, polls},
+                 error);
+}
+
+/* Takes the reports, and gives them back unless one has a failure. */
+static json_t *
+unless_failed(json_t *reports, GError **error)
+{
+    g_autoptr(json_t) bricks = reports;
+    const json_t *brick;
+    size_t index;
+
+    json_array_foreach (bricks, index, brick) {
+        if (json_object_get(brick, "failure")) {
+            sw_fail(error, "%s:%s: %s. See `spillway doctor`", sw_json_text(brick, "host"),
+                    sw_json_text(brick, "path"), sw_json_text(brick, "failure"));
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&bricks);
+}
+
+json_t *
+task_run_once(const struct invocation *call, const struct volume *volume, json_t *request,
+              GError **error)
+{
+    return unless_failed(run_everywhere(call, volume, request, error), error);
+}
+
+static json_t *
+publish(const struct invocation *call, const struct volume *volume, json_t *paths, GError **error)
+{
+    g_autoptr(json_t) request = json_pack("{ss sO*}", "goal", "publish", "paths", paths);
+
+    return run_everywhere(call, volume, request, error);
+}
+
+static bool
+found_pfs_full(const json_t *bricks)
+{
+    const json_t *brick;
+    size_t index;
+
+    json_array_foreach (bricks, index, brick) {
+        if (json_object_get(brick, "pfs_is_full"))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Removed files stay on the PFS until their successors are there. Once it is found to be too full
+ * for those, they go, a few at a time, so the task is tried again for as long as some do.
+ */
+static json_t *
+run_with_room(const struct invocation *call, const struct volume *volume, json_t *request,
+              GError **error)
+{
+    for (;;) {
+        g_autoptr(json_t) bricks = run_everywhere(call, volume, request, error);
+        g_autoptr(json_t) after = found_pfs_full(bricks) ? publish(call, volume, NULL, NULL) : NULL;
+
+        if (!after || cluster_sum(after, "freed_copies") <= cluster_sum(bricks, "freed_before"))
+            return unless_failed(g_steal_pointer(&bricks), error);
+    }
+}
+
+/* In two rounds, so that no brick shows a file before the others have the data that it may name. */
+json_t *
+task_run(const struct invocation *call, const struct volume *volume, json_t *request,
+         GError **error)
+{
+    g_autoptr(json_t) bricks = run_with_room(call, volume, request, error);
+    g_autoptr(json_t) shown =
+        bricks
+            ? unless_failed(publish(call, volume, json_object_get(request, "paths"), error), error)
+            : NULL;
+
+    return shown ? g_steal_pointer(&bricks) : NULL;
+}
+
+void
+task_add_path(json_t *paths, const char *path)
+{
+    g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
+
+    json_array_append_new(paths, json_string(escaped));
+}

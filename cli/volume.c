@@ -1,0 +1,346 @@
+#include "cli/volume.h"
+
+#include "lib/common/brick.h"
+
+#include <libxml/parser.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SAVED_OPTIONS SW_GLUSTERD_DIRECTORY "/spillway-%s.options"
+#define GRANULAR_OPTION "cluster.granular-entry-heal"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
+
+static char remote_option[256];
+
+void
+volume_use_server(const char *host)
+{
+    (void)g_snprintf(remote_option, sizeof(remote_option), "%s%s", *host ? "--remote-host=" : "",
+                     host);
+}
+
+static char *
+run_gluster(const char *const *arguments, GError **error)
+{
+    g_autofree char *output = NULL;
+    g_autofree char *errors = NULL;
+    int status;
+
+    if (!g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output,
+                      &errors, &status, error)) {
+        g_prefix_error(error, "this needs the gluster command: ");
+        return NULL;
+    }
+    if (status == 0)
+        return g_steal_pointer(&output);
+    g_autofree char *cause = sw_printable(g_strstrip(*errors ? errors : output));
+    sw_fail(error, "gluster failed: %s%s", cause,
+            *remote_option || access(SW_GLUSTERD_DIRECTORY "/glusterd.info", F_OK) == 0
+                ? ""
+                : " If this is not one of the servers, set gluster-server in spillway.conf");
+    return NULL;
+}
+
+bool
+volume_is_served_here(const struct volume *volume, GError **error)
+{
+    g_autofree char *path = g_strconcat(SW_GLUSTERD_DIRECTORY "/vols/", volume->name, NULL);
+
+    return access(path, F_OK) == 0 ||
+           sw_fail(error, "run this on one of the servers of volume %s", volume->name);
+}
+
+bool
+volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,
+           GError **error)
+{
+    g_autofree char *output = run_gluster((const char *[]){"gluster", "--mode=script", "volume",
+                                                           verb, volume->name, key, value, NULL},
+                                          error);
+
+    return output != NULL;
+}
+
+static const xmlNode *
+next_named(const xmlNode *node, const char *name)
+{
+    while (node && (node->type != XML_ELEMENT_NODE || strcmp((const char *)node->name, name) != 0))
+        node = node->next;
+    return node;
+}
+
+static const xmlNode *
+child(const xmlNode *parent, const char *name)
+{
+    return parent ? next_named(parent->children, name) : NULL;
+}
+
+static const char *
+text(const xmlNode *parent, const char *name)
+{
+    const xmlNode *node = child(parent, name);
+
+    return node && node->children && node->children->content ? (const char *)node->children->content
+                                                             : "";
+}
+
+static void
+clear_brick(gpointer item)
+{
+    struct volume_brick *brick = item;
+
+    g_free(brick->host);
+    g_free(brick->path);
+    g_free(brick->server_id);
+}
+
+static struct volume *
+read_volume(const xmlNode *node)
+{
+    struct volume *volume = g_new0(struct volume, 1);
+
+    volume->name = g_strdup(text(node, "name"));
+    sw_gfid_parse(text(node, "id"), &volume->id);
+    volume->started = strcmp(text(node, "statusStr"), "Started") == 0;
+    volume->dispersed = g_ascii_strtoull(text(node, "disperseCount"), NULL, 10) > 0;
+    volume->replicas = (unsigned)MAX(g_ascii_strtoull(text(node, "replicaCount"), NULL, 10), 1);
+    volume->replicated = volume->replicas > 1;
+    volume->snapshots = (unsigned)g_ascii_strtoull(text(node, "snapshotCount"), NULL, 10);
+    volume->has_arbiter = g_ascii_strtoull(text(node, "arbiterCount"), NULL, 10) > 0;
+    volume->bricks = g_array_new(FALSE, FALSE, sizeof(struct volume_brick));
+    g_array_set_clear_func(volume->bricks, clear_brick);
+    volume->options = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+    for (const xmlNode *item = child(child(node, "bricks"), "brick"); item;
+         item = next_named(item->next, "brick")) {
+        const char *name = text(item, "name");
+        const char *colon = strstr(name, ":/");
+        struct volume_brick brick = {g_strndup(name, colon ? (size_t)(colon - name) : 0),
+                                     g_strdup(colon ? colon + 1 : name),
+                                     g_strdup(text(item, "hostUuid"))};
+        g_array_append_val(volume->bricks, brick);
+    }
+    for (const xmlNode *item = child(child(node, "options"), "option"); item;
+         item = next_named(item->next, "option"))
+        g_hash_table_replace(volume->options, g_strdup(text(item, "name")),
+                             g_strdup(text(item, "value")));
+    return volume;
+}
+
+void
+volume_free(struct volume *volume)
+{
+    g_free(volume->name);
+    g_array_unref(volume->bricks);
+    g_hash_table_unref(volume->options);
+    g_free(volume);
+}
+
+bool
+volume_narrow(struct volume *volume, const char *host, GError **error)
+{
+    g_autofree char *shown = sw_printable(host);
+    g_autofree char *id = NULL;
+
+    for (guint i = 0; !id && i < volume->bricks->len; i++) {
+        const struct volume_brick *brick = &g_array_index(volume->bricks, struct volume_brick, i);
+
+        if (g_ascii_strcasecmp(brick->host, host) == 0)
+            id = g_strdup(brick->server_id);
+    }
+    for (guint i = volume->bricks->len; id && i-- > 0;) {
+        if (strcmp(g_array_index(volume->bricks, struct volume_brick, i).server_id, id) != 0)
+            g_array_remove_index(volume->bricks, i);
+    }
+    return id || sw_fail(error, "volume %s has no brick on %s: see `gluster volume info`",
+                         volume->name, shown);
+}
+
+const char *
+volume_option(const struct volume *volume, const char *key)
+{
+    return g_hash_table_lookup(volume->options, key);
+}
+
+bool
+volume_is_enabled(const struct volume *volume)
+{
+    return volume_option(volume, TIER_OPTION) != NULL;
+}
+
+bool
+volume_is_resilient(const struct volume *volume)
+{
+    return volume_option(volume, RESILIENCE_OPTION) != NULL;
+}
+
+bool
+volume_has_layouts(const struct volume *volume)
+{
+    return volume_option(volume, LAYOUT_OPTION) != NULL;
+}
+
+bool
+volume_recovers(const struct volume *volume)
+{
+    return g_strcmp0(volume_option(volume, RECOVERY_OPTION), "on") == 0;
+}
+
+static bool
+is_in_use(const struct volume *volume)
+{
+    return volume_is_enabled(volume) || volume_is_resilient(volume) || volume_has_layouts(volume) ||
+           volume_recovers(volume);
+}
+
+/* How well the volume answers to the name, or to none. */
+static int
+rank(const struct volume *volume, const char *name)
+{
+    if (name)
+        return strcmp(volume->name, name) == 0 || strcmp(sw_gfid_text(volume->id).text, name) == 0;
+    if (is_in_use(volume))
+        return 3;
+    return 1 + (volume_option(volume, TIER_OPTION ".pfs") != NULL);
+}
+
+struct volume *
+volume_load(const char *name, GError **error)
+{
+    g_autofree char *output =
+        run_gluster((const char *[]){"gluster", "--mode=script", "--xml", "volume", "info",
+                                     *remote_option ? remote_option : NULL, NULL},
+                    error);
+    if (!output)
+        return NULL;
+
+    g_autoptr(xmlDoc) document =
+        xmlReadMemory(output, (int)strlen(output), NULL, NULL, XML_PARSE_NONET | XML_PARSE_NOERROR);
+    const xmlNode *volumes = child(child(xmlDocGetRootElement(document), "volInfo"), "volumes");
+    g_autoptr(volume_t) best = NULL;
+    int best_rank = 0;
+    bool tied = false;
+
+    for (const xmlNode *node = child(volumes, "volume"); node;
+         node = next_named(node->next, "volume")) {
+        g_autoptr(volume_t) volume = read_volume(node);
+        int own_rank = rank(volume, name);
+
+        tied = own_rank == best_rank || (tied && own_rank < best_rank);
+        if (own_rank > best_rank) {
+            best_rank = own_rank;
+            g_clear_pointer(&best, volume_free);
+            best = g_steal_pointer(&volume);
+        }
+    }
+    if (best && !tied)
+        return g_steal_pointer(&best);
+
+    g_autofree char *shown = sw_printable(name ? name : "");
+    if (best)
+        sw_fail(error, "there are several volumes: name one with --volume");
+    else
+        sw_fail(error, "glusterd knows no volume%s%s: see `gluster volume list`", name ? " " : "",
+                shown);
+    return NULL;
+}
+
+struct volume *
+volume_load_in_use(const char *name, GError **error)
+{
+    g_autoptr(volume_t) volume = volume_load(name, error);
+
+    if (volume && !is_in_use(volume)) {
+        sw_fail(error, "Spillway is not enabled on volume %s: see `spillway enable --help`",
+                volume->name);
+        return NULL;
+    }
+    return g_steal_pointer(&volume);
+}
+
+struct volume *
+volume_load_enabled(const char *name, GError **error)
+{
+    g_autoptr(volume_t) volume = volume_load_in_use(name, error);
+
+    if (volume && !volume_is_enabled(volume)) {
+        sw_fail(error, "volume %s is no burst buffer: see `spillway enable --help`", volume->name);
+        return NULL;
+    }
+    return g_steal_pointer(&volume);
+}
+
+/* The options in `before` that `now` lacks, but for some, as KEY, VALUE, KEY, VALUE... */
+static GStrv
+lost_options(const struct volume *before, const struct volume *now, const char *const *except)
+{
+    g_autoptr(GStrvBuilder) pairs = g_strv_builder_new();
+    GHashTableIter iterator;
+    gpointer key;
+    gpointer value;
+
+    g_hash_table_iter_init(&iterator, before->options);
+    while (g_hash_table_iter_next(&iterator, &key, &value)) {
+        if (!g_strv_contains(except, key) &&
+            (!now || g_strcmp0(volume_option(now, key), value) != 0)) {
+            g_strv_builder_add(pairs, key);
+            g_strv_builder_add(pairs, value);
+        }
+    }
+    return g_strv_builder_end(pairs);
+}
+
+static bool
+reset_and_restore(const struct volume *volume, const char *const *keys, GError **error)
+{
+    g_autoptr(volume_t) bare =
+        volume_run(volume, "reset", NULL, NULL, error) ? volume_load(volume->name, error) : NULL;
+    if (!bare)
+        return false;
+
+    g_auto(GStrv) pairs = lost_options(volume, bare, keys);
+    for (char **pair = pairs; *pair; pair += 2) {
+        if (strcmp(pair[0], GRANULAR_OPTION) != 0 &&
+            !volume_run(volume, "set", pair[0], pair[1], error))
+            return false;
+    }
+    return true;
+}
+
+/* This one has a command of its own, which needs a started volume with nothing to heal. */
+static void
+restore_granular_heal(const struct volume *volume)
+{
+    g_autoptr(GError) error = NULL;
+    const char *value = volume_option(volume, GRANULAR_OPTION);
+
+    if (value && (strcmp(value, "on") == 0 || strcmp(value, "enable") == 0) &&
+        !volume_run(volume, "heal", "granular-entry-heal", "enable", &error))
+        g_printerr("warning: run `gluster volume heal %s granular-entry-heal enable` later: %s\n",
+                   volume->name, error->message);
+}
+
+bool
+volume_remove_options(const struct volume *volume, const char *const *keys, GError **error)
+{
+    g_autofree char *path = g_strdup_printf(SAVED_OPTIONS, volume->name);
+    g_auto(GStrv) pairs = lost_options(volume, NULL, keys);
+    g_autoptr(GString) saved = g_string_new(NULL);
+
+    for (char **pair = pairs; *pair; pair += 2)
+        g_string_append_printf(saved, "%s %s\n", pair[0], pair[1]);
+    if (!g_file_set_contents_full(path, saved->str, -1,
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                  S_IRUSR | S_IWUSR, error))
+        return false;
+    if (!reset_and_restore(volume, keys, error)) {
+        g_prefix_error(error, "set the options listed in %s, then start the volume: ", path);
+        return false;
+    }
+    (void)unlink(path);
+    if (!volume_run(volume, "start", NULL, NULL, error))
+        return false;
+    restore_granular_heal(volume);
+    return true;
+}

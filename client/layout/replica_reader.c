@@ -1,0 +1,149 @@
+#include "client/layout/replica_reader.h"
+
+#include "lib/common/io.h"
+#include "lib/layout/replica.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+struct part {
+    const char *name;
+    char *buffer;
+    uint64_t bytes;
+    pthread_t thread;
+    int directory_fd;
+    int error;
+    bool has_thread;
+};
+
+static char *
+find_parts_directory(const char *path, dev_t device)
+{
+    char *root = realpath(path, NULL);
+    char *directory = NULL;
+    struct stat status;
+
+    for (char *slash; root && (slash = strrchr(root, '/'));) {
+        *slash = '\0';
+        if (stat(*root ? root : "/", &status) < 0 || status.st_dev != device) {
+            *slash = '/';
+            break;
+        }
+    }
+    if (root && asprintf(&directory, "%s/" SW_PARTS_DIRECTORY, root) < 0)
+        directory = NULL;
+    free(root);
+    return directory;
+}
+
+/* A prefix such as ufs: only names the library's driver. */
+static const char *
+without_driver(const char *path)
+{
+    return strchr(path, ':') && access(path, F_OK) < 0 ? strchr(path, ':') + 1 : path;
+}
+
+bool
+sw_source_open(struct sw_source *source, const char *path)
+{
+    struct statfs fs;
+    struct stat status;
+
+    *source = (struct sw_source){-1};
+    path = without_driver(path);
+    if (statfs(path, &fs) < 0 || fs.f_type != FUSE_SUPER_MAGIC || stat(path, &status) < 0 ||
+        !S_ISREG(status.st_mode))
+        return false;
+    *source = (struct sw_source){open(path, O_RDONLY | O_CLOEXEC),
+                                 find_parts_directory(path, status.st_dev)};
+    return source->fd >= 0 && source->parts_directory;
+}
+
+bool
+sw_source_has_name(const struct sw_source *source, const char *path)
+{
+    struct stat opened;
+    struct stat named;
+
+    return fstat(source->fd, &opened) == 0 && stat(without_driver(path), &named) == 0 &&
+           opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+void
+sw_source_close(struct sw_source *source)
+{
+    sw_close(&source->fd);
+    free(source->parts_directory);
+}
+
+bool
+sw_source_tell(const struct sw_source *source, const struct sw_note *note,
+               char answer[SW_NOTE_ANSWER_BYTES])
+{
+    char name[XATTR_NAME_MAX + 1];
+    struct statx status;
+
+    memset(answer, 0, SW_NOTE_ANSWER_BYTES);
+    /* A stat waits for the writes that this client still holds back, and an attribute does not. */
+    if (note->kind == SW_NOTE_BEGIN &&
+        statx(source->fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &status) < 0)
+        return false;
+    return sw_note_format(note, name) == 0 &&
+           fgetxattr(source->fd, name, answer, SW_NOTE_ANSWER_BYTES - 1) > 0;
+}
+
+static void *
+read_part(void *argument)
+{
+    struct part *part = argument;
+    SW_AUTO_FD fd =
+        sw_check(openat(part->directory_fd, part->name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+
+    part->error = fd < 0 ? fd : 0;
+    for (uint64_t done = 0; part->error == 0 && done < part->bytes;) {
+        ssize_t got =
+            TEMP_FAILURE_RETRY(pread(fd, part->buffer + done, part->bytes - done, (off_t)done));
+
+        part->error = got > 0 ? 0 : -EIO;
+        done += (uint64_t)got;
+    }
+    return NULL;
+}
+
+int
+sw_source_read_parts(const struct sw_source *source, char *answer, void *buffer, uint64_t bytes)
+{
+    SW_AUTO_FD directory_fd =
+        open(source->parts_directory, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct part parts[SW_MAX_PARTS];
+    struct stat status;
+    unsigned count = 0;
+    int rc = 0;
+
+    if (directory_fd < 0 || fstat(directory_fd, &status) < 0 || status.st_uid != 0)
+        return -EXDEV;
+    for (char *rest, *name = strtok_r(answer + 1, " ", &rest); name && count < SW_MAX_PARTS;
+         name = strtok_r(NULL, " ", &rest))
+        parts[count++] = (struct part){name, .directory_fd = directory_fd};
+    for (unsigned i = 0; i < count; i++) {
+        parts[i].buffer = (char *)buffer + sw_part_start(bytes, count, i);
+        parts[i].bytes = sw_part_start(bytes, count, i + 1) - sw_part_start(bytes, count, i);
+        parts[i].has_thread =
+            i > 0 && pthread_create(&parts[i].thread, NULL, read_part, &parts[i]) == 0;
+    }
+    for (unsigned i = 0; i < count; i++) {
+        if (parts[i].has_thread)
+            (void)pthread_join(parts[i].thread, NULL);
+        else
+            (void)read_part(&parts[i]);
+        rc = rc < 0 ? rc : parts[i].error;
+    }
+    return count > 0 ? rc : -ENOENT;
+}

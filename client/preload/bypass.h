@@ -1,0 +1,36 @@
+/*
+ * Whether a call can go around the mount, and how the two are kept in agreement.
+ *
+ * The program's descriptors are the mount's, and this keeps no data. So fsync, locks, dup, fork,
+ * exec and a crash need nothing from us. Only pages that the kernel does not hold go around, since
+ * any process may have one that it holds mapped. A write has three parts, which are made in order:
+ *
+ *   head     through the mount: up to a page boundary, and past the last page that the kernel holds
+ *   middle   around it: whole pages
+ *   tail     through the mount: the last page, even if the middle had it. That gives the kernel
+ *            and Gluster's client the new size and times, and reports an earlier write's failure
+ *
+ * If a page of the middle has come into the kernel's cache by then, another process has used it
+ * meanwhile, and the whole write is made again through the mount. A read has a head and a middle.
+ */
+#ifndef SW_CLIENT_PRELOAD_BYPASS_H
+#define SW_CLIENT_PRELOAD_BYPASS_H
+
+#include "client/preload/gfapi_io.h"
+
+#define AT_POSITION UINT64_MAX /* as an offset: the descriptor's own, which then advances */
+
+/* Reads $SPILLWAY_PRELOAD_FROM. Until then no call is large. */
+void bypass_configure(void);
+bool bypass_is_large(size_t length);
+
+/* False if the call will certainly be declined. Has no effect, and keeps errno. */
+bool bypass_is_possible(const struct transfer *transfer);
+
+/*
+ * Makes the whole call, and gives its result and errno as the kernel would. Returns false if it
+ * declines; nothing has changed then, and the caller makes the call itself.
+ */
+bool bypass(struct transfer transfer, ssize_t *result);
+
+#endif

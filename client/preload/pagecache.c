@@ -1,0 +1,60 @@
+#include "client/preload/pagecache.h"
+
+#include "lib/common/io.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* It came with Linux 6.5, which is newer than some headers. */
+#ifndef SYS_cachestat
+#define SYS_cachestat (SYS_close_range + 15)
+#endif
+
+/* -1 on an older kernel, and for a user who may not write the file. */
+static int64_t
+count_pages(int fd, uint64_t from, uint64_t to)
+{
+    struct {
+        uint64_t offset, length;
+    } range = {from, to - from};
+    struct {
+        uint64_t cached, dirty, writeback, evicted, recently_evicted;
+    } pages = {0};
+
+    return from < to && syscall(SYS_cachestat, fd, &range, &pages, 0) < 0 ? -1
+                                                                          : (int64_t)pages.cached;
+}
+
+uint64_t
+pagecache_end(int fd, uint64_t from, uint64_t to)
+{
+    uint64_t page_bytes = (uint64_t)getpagesize();
+    int64_t count = count_pages(fd, from, to);
+    struct statx status;
+
+    if (count == 0)
+        return from;
+    if (count < 0) {
+        if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE, &status) < 0)
+            return to;
+        return sw_min(sw_max(from, sw_round_up(status.stx_size, page_bytes)), to);
+    }
+
+    /* There is a page at or after `held`, and none from `clear` on. */
+    uint64_t held = from / page_bytes;
+    uint64_t clear = sw_round_up(to, page_bytes) / page_bytes;
+    while (held + 1 < clear) {
+        uint64_t page = held + (clear - held) / 2;
+
+        *(count_pages(fd, page * page_bytes, to) == 0 ? &clear : &held) = page;
+    }
+    return sw_min(clear * page_bytes, to);
+}
+
+bool
+pagecache_is_seen_to_hold(int fd, uint64_t from, uint64_t to)
+{
+    return count_pages(fd, from, to) > 0;
+}

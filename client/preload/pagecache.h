@@ -1,0 +1,20 @@
+/*
+ * Which pages of a file the kernel holds, for any process on this node. A page that is mapped,
+ * dirty or being read is among them.
+ */
+#ifndef SW_CLIENT_PRELOAD_PAGECACHE_H
+#define SW_CLIENT_PRELOAD_PAGECACHE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * An offset in [from, to] such that the kernel holds nothing between it and `to`. It is the lowest
+ * such where cachestat(2) answers. Otherwise it is the file's end, beyond which nothing is cached.
+ */
+uint64_t pagecache_end(int fd, uint64_t from, uint64_t to);
+
+/* Whether cachestat(2) answers, and counts a page in [from, to). */
+bool pagecache_is_seen_to_hold(int fd, uint64_t from, uint64_t to);
+
+#endif

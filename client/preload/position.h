@@ -1,0 +1,26 @@
+/*
+ * A descriptor's position. The kernel locks it for a whole call, and we cannot. So a call at a
+ * position that another process may share is left to the kernel. Between this process's threads, a
+ * call claims its range by one seek before it moves any byte.
+ */
+#ifndef SW_CLIENT_PRELOAD_POSITION_H
+#define SW_CLIENT_PRELOAD_POSITION_H
+
+#include "client/preload/gfapi_io.h"
+
+/* Notes the files that are open now, since another process has, or will have, the descriptors. */
+void position_note_inherited(void);
+bool position_may_be_shared(const struct statx *status);
+
+/* Makes this process's large calls at a position of the file take turns. */
+void position_lock(const struct statx *status);
+void position_unlock(const struct statx *status);
+
+/* Advances the position by the transfer's length, and sets its offset to where that range begins.
+ */
+bool position_claim(struct transfer *transfer);
+
+/* Gives back what the transfer did not use. Keeps errno. */
+void position_settle(const struct transfer *transfer, size_t moved);
+
+#endif

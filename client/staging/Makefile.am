@@ -1,0 +1,19 @@
+noinst_LTLIBRARIES += libstaging-client.la
+libstaging_client_la_LIBADD = libstaging.la
+libstaging_client_la_SOURCES = \
+	%D%/client.h \
+	%D%/connection.c \
+	%D%/export.c %D%/export.h \
+	%D%/get.c \
+	%D%/put.c \
+	%D%/variables.c
+
+# Only its age and current version ever rise, so that the soname stays.
+lib_LTLIBRARIES = libspillway-staging.la
+libspillway_staging_la_SOURCES =
+libspillway_staging_la_LIBADD = libstaging-client.la libsystem.la
+libspillway_staging_la_LDFLAGS = -version-info 2:0:1 -Wl,-z,defs \
+	-Wl,--version-script=$(srcdir)/%D%/spillway-staging.map
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = %D%/spillway-staging.pc
+EXTRA_DIST += %D%/spillway-staging.map

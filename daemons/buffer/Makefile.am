@@ -1,0 +1,11 @@
+pkglibexec_PROGRAMS += spillway-mover
+spillway_mover_LDADD = libgluster-client.la libresilience.la libprogram.la
+spillway_mover_SOURCES = \
+	%D%/calibrate.c \
+	%D%/coded.c \
+	%D%/demote.c \
+	%D%/follow_edit.c \
+	%D%/main.c \
+	%D%/mover.h \
+	%D%/repair.c \
+	%D%/retention.c

@@ -1,0 +1,135 @@
+/* Giving a file its bytes from the PFS tree or from another replica's copy. */
+#include "daemons/buffer/mover.h"
+#include "lib/buffer/pfs/directory_map.h"
+#include "lib/buffer/pfs/visible_file.h"
+#include "lib/common/hex.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+struct search {
+    struct worker *worker;
+    int home_fd;
+    int fd;
+    uint64_t replica_id;
+    int (*try)(int directory_fd, const char *name, uint64_t copy_id, struct search *search);
+};
+
+/* By the checksums if they are left, and otherwise by size and time. */
+static int
+try_file(int directory_fd, const char *name, void *context)
+{
+    struct search *search = context;
+    const struct worker *worker = search->worker;
+    SW_AUTO_FD fd = openat(directory_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+        status.st_uid != worker->file.owner || (uint64_t)status.st_size != worker->file.size)
+        return 0;
+    int rc = sw_copy_vouch(&worker->pfs, worker->file.gfid, &worker->file.record, fd);
+    if (rc == 0 ||
+        (rc == -ENOENT && sw_looks_like_original(worker->self.brick, worker->file.gfid, &status)))
+        search->fd = sw_steal(&fd);
+    return search->fd >= 0;
+}
+
+static int
+try_place(const struct sw_dentry *place, void *context)
+{
+    SW_AUTO_FD parent_fd =
+        sw_directory_map_open(((struct search *)context)->home_fd, place->parent, NULL);
+
+    return parent_fd >= 0 && try_file(parent_fd, place->name, context);
+}
+
+static int
+try_whole_copy(int directory_fd, const char *name, uint64_t copy_id, struct search *search)
+{
+    return try_file(directory_fd, name, search);
+}
+
+static int
+try_copy(int directory_fd, const char *name, void *context)
+{
+    struct search *search = context;
+    struct sw_gfid gfid;
+    uint64_t copy_id;
+
+    return sw_pfs_parse_copy_name(name, &gfid, &copy_id) == 0 &&
+           sw_gfid_equal(gfid, search->worker->file.gfid) &&
+           strchr(name, '.') == strrchr(name, '.') &&
+           search->try(directory_fd, name, copy_id, search);
+}
+
+static int
+try_replica(int directory_fd, const char *name, void *context)
+{
+    struct search *search = context;
+    struct sw_pfs replica = search->worker->pfs;
+
+    if (!sw_id_parse(name, &replica.brick_id) || replica.brick_id == search->worker->pfs.brick_id)
+        return false;
+    search->replica_id = replica.brick_id;
+    return sw_each_name(search->home_fd, sw_pfs_bucket(&replica, search->worker->file.gfid).text,
+                        try_copy, search) > 0;
+}
+
+/* Copied and not linked: the name may show another replica's copy, which that one may write to. */
+int
+worker_replace_copy(struct worker *worker)
+{
+    struct search search = {worker, .fd = -1, .try = try_whole_copy};
+    SW_AUTO_FD home_fd = search.home_fd = sw_pfs_open(&worker->pfs);
+    int rc = home_fd < 0 ? home_fd : 0;
+
+    rc = rc < 0 ? rc
+                : sw_brick_each_dentry(worker->self.brick, worker->file.gfid, try_place, &search);
+    rc = rc != 0 ? rc : sw_each_name(search.home_fd, "copies", try_replica, &search);
+    SW_AUTO_FD fd = search.fd;
+    return rc < 0 ? rc : fd < 0 ? -EBADMSG : worker_copy_from(worker, fd);
+}
+
+static int
+try_stand_in(int directory_fd, const char *name, uint64_t copy_id, struct search *search)
+{
+    return worker_ask(search->worker, (struct sw_request){.op = SW_OP_FILL,
+                                                          .brick_id = search->replica_id,
+                                                          .copy_id = copy_id}) == 0;
+}
+
+int
+worker_fill_overlay(struct worker *worker)
+{
+    struct search search = {worker, .fd = -1, .try = try_stand_in};
+
+    if (!sw_has_overlay(&worker->file.record))
+        return 0;
+    int rc =
+        worker_ask(worker, (struct sw_request){.op = SW_OP_FILL, .flag = !worker->is_replicated});
+    if (rc != -EBADMSG)
+        return rc;
+    SW_AUTO_FD home_fd = search.home_fd = sw_pfs_open(&worker->pfs);
+    rc = home_fd < 0 ? home_fd : 0;
+    rc = rc < 0 ? rc : sw_each_name(search.home_fd, "copies", try_replica, &search);
+    return rc < 0 ? rc : rc ? 0 : -EBADMSG;
+}
+
+int
+worker_adopt(struct worker *worker)
+{
+    uint64_t blocks;
+    int rc = sw_copy_adopt(&worker->pfs, worker->file.gfid, worker->claimed_id, worker->file.size,
+                           &blocks);
+
+    if (rc < 0)
+        return rc == -ENOENT || rc == -EMLINK ? 0 : rc;
+    rc = worker_ask(worker, (struct sw_request){
+                                .op = SW_OP_ADOPT, .copy_id = worker->claimed_id, .bytes = blocks});
+    (void)worker_ask(worker, (struct sw_request){.op = SW_OP_UNCLAIM});
+    if (rc < 0)
+        (void)worker_ask(worker, (struct sw_request){.op = SW_OP_COLLECT,
+                                                     .gfid = worker->file.gfid,
+                                                     .copy_id = worker->claimed_id});
+    return rc == -ECANCELED ? 0 : rc;
+}

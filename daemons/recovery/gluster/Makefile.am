@@ -1,0 +1,6 @@
+librecoverd_la_SOURCES += \
+	%D%/gluster.c %D%/gluster.h \
+	%D%/layout.c \
+	%D%/reports.c \
+	%D%/restore.c \
+	%D%/substitute.c

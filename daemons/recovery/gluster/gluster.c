@@ -1,0 +1,156 @@
+#include "daemons/recovery/gluster/gluster.h"
+
+#include "daemons/recovery/requests.h"
+
+#include <glusterfs/api/glfs.h>
+
+#define GLUSTERD_PORT 24007
+#define LISTING_BYTES (128 * SW_KIB)
+
+/* libgfapi exports these for Gluster's own tools, and installs no header for them. */
+xlator_t *glfs_active_subvol(glfs_t *fs);
+void glfs_subvol_done(glfs_t *fs, xlator_t *subvol);
+
+static glfs_t *client;
+static xlator_t *outside; /* what THIS must be for libgfapi's own work */
+
+struct visit
+gluster_enter(void)
+{
+    THIS = outside;
+    xlator_t *graph = glfs_active_subvol(client);
+    xlator_t *dht = graph;
+
+    while (dht && strcmp(dht->type, "cluster/distribute") != 0)
+        dht = dht->children ? FIRST_CHILD(dht) : NULL;
+    if (!dht) {
+        g_warning("the volume's graph has no distribute translator");
+        _exit(EXIT_FAILURE);
+    }
+    return (struct visit){{dht, graph->itable}, graph};
+}
+
+void
+gluster_leave(struct visit *visit)
+{
+    glfs_subvol_done(client, visit->graph);
+}
+
+int
+gluster_list(const struct sw_volume *volume, inode_t *directory, entry_visitor *visit,
+             void *context)
+{
+    SW_AUTO_LOC loc = {0};
+    SW_AUTO_DICT *request = dict_new();
+    int rc = sw_want_xattrs(request);
+
+    fd_t *fd = rc < 0 || !directory ? NULL : fd_create(directory, 0);
+    if (!fd)
+        return rc < 0 ? rc : -ENOMEM;
+    sw_loc_of(directory, &loc);
+    rc = MIN(syncop_opendir(volume->dht, &loc, fd, NULL, NULL), 0);
+    for (off_t offset = 0; rc == 0;) {
+        gf_dirent_t entries;
+        gf_dirent_t *entry;
+
+        INIT_LIST_HEAD(&entries.list);
+        int count =
+            syncop_readdirp(volume->dht, fd, LISTING_BYTES, offset, &entries, request, NULL);
+        rc = recoverd_is_stopping() ? -ECANCELED : MIN(count, 0);
+        list_for_each_entry (entry, &entries.list, list) {
+            offset = (off_t)entry->d_off;
+            if (rc == 0 && !sw_is_dot_entry(entry))
+                rc = visit(volume, directory, entry, context);
+        }
+        gf_dirent_free(&entries);
+        if (count <= 0)
+            break;
+    }
+    fd_unref(fd);
+    return rc;
+}
+
+int
+gluster_each_entry(const struct sw_volume *volume, struct sw_gfid directory, entry_visitor *visit,
+                   void *context)
+{
+    SW_AUTO_FOUND found = {0};
+    int rc = sw_find(volume, directory, &found);
+
+    return rc < 0 ? rc : gluster_list(volume, found.inode, visit, context);
+}
+
+static bool
+connect_to(const char *server, const char *volume, GError **error)
+{
+    g_autofree char *log = g_strdup_printf("/var/log/glusterfs/spillway-recoverd-%s.log", volume);
+
+    client = *volume && !strchr(volume, '/') ? glfs_new(volume) : NULL;
+    if (!client)
+        return sw_fail(error, "name the volume as SERVER:/VOLUME, or where Lustre is mounted");
+    if (glfs_set_volfile_server(client, "tcp", server, GLUSTERD_PORT) < 0 ||
+        glfs_set_logging(client, log, GF_LOG_ERROR) < 0 || glfs_init(client) < 0)
+        return sw_fail(error, "cannot reach volume %s on %s: is it started? See %s", volume, server,
+                       log);
+
+    xlator_t *graph = glfs_active_subvol(client);
+    outside = graph->ctx->root;
+    glfs_subvol_done(client, graph);
+    return true;
+}
+
+static char *
+start(const char *name, GError **error)
+{
+    const char *colon = strrchr(name, ':');
+    g_autofree char *server =
+        colon ? g_strndup(name, (size_t)(colon - name)) : g_strdup("localhost");
+    const char *volume = colon ? colon + 1 + (colon[1] == '/') : name;
+
+    return connect_to(server, volume, error) ? g_strdup(volume) : NULL;
+}
+
+static char *
+name_of(struct sw_gfid file)
+{
+    return g_strdup(sw_gfid_text(file).text);
+}
+
+static int
+count(struct sw_census *census)
+{
+    VISIT_VOLUME();
+    return sw_labels_read(volume, census);
+}
+
+static int
+announce(const struct sw_label *stamp)
+{
+    VISIT_VOLUME();
+    return sw_labels_write(volume, stamp);
+}
+
+const struct backend gluster_backend = {
+    .targets = "bricks",
+    .answer = requests_answer,
+    .name_of = name_of,
+    .start = start,
+    .count = count,
+    .announce = announce,
+    .look = layout_look,
+    .sw_brick_list_files = layout_survey,
+    .read = layout_read,
+    .extent = layout_extent,
+    .is_lost = layout_is_lost,
+    .renew = stand_in_renew,
+    .patch = stand_in_patch,
+    .read_back = stand_in_read,
+    .describe = layout_describe,
+    .restore = restore_piece,
+    .restore_path = restore_directories,
+    .abandon = restore_abandon,
+    .list_stand_ins = stand_in_list,
+    .discard = stand_in_discard,
+    .each_report = reports_each,
+    .each_input = layout_each_input,
+};

@@ -1,0 +1,208 @@
+#include "daemons/recovery/lustre/lustre.h"
+
+#include "lib/recovery/lustre/client_auth.h"
+
+#include <sys/xattr.h>
+
+#define TIME_LIMIT "60"
+#define OFFICE_MODE (S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH)
+#define PROOFS_MODE (S_ISVTX | S_IRWXU | S_IWGRP | S_IXGRP | S_IWOTH | S_IXOTH)
+
+struct lustre lustre;
+
+bool
+lustre_run(const char *const *arguments)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autoptr(GError) error = NULL;
+    int status;
+
+    g_strv_builder_add_many(builder, "timeout", "-s", "KILL", TIME_LIMIT, NULL);
+    g_strv_builder_addv(builder, (const char **)arguments);
+    g_auto(GStrv) command = g_strv_builder_end(builder);
+    if (g_spawn_sync("/", command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, &status,
+                     &error) &&
+        g_spawn_check_wait_status(status, &error))
+        return true;
+    g_warning("%s failed: %s", arguments[0], error->message);
+    return false;
+}
+
+static bool
+open_office(const char *root, GError **error)
+{
+    lustre.office = g_build_filename(root, SW_CLIENT_AUTH, NULL);
+    if (mkdir(lustre.office, OFFICE_MODE) < 0 && errno != EEXIST)
+        return sw_fail(error, "cannot make %s: %s", lustre.office, g_strerror(errno));
+    lustre.office_fd = sw_client_auth_open(root, lustre.name);
+    if (lustre.office_fd < 0)
+        return sw_fail(error, "%s must be at the root of the file system, and be root's alone",
+                       lustre.office);
+
+    int rc = sw_ensure_directory(lustre.office_fd, SW_CLIENT_AUTH_PROOFS, PROOFS_MODE);
+    if (rc < 0 || fchmod(lustre.office_fd, OFFICE_MODE) < 0 ||
+        fchmodat(lustre.office_fd, SW_CLIENT_AUTH_PROOFS, PROOFS_MODE, 0) < 0)
+        return sw_fail(error, "cannot set up %s: %s", lustre.office,
+                       g_strerror(rc < 0 ? -rc : errno));
+    return sw_client_auth_stamp(lustre.office_fd, &(struct sw_label){0}) != -EOPNOTSUPP ||
+           sw_fail(error, "mount %s with user_xattr", root);
+}
+
+static char *
+start(const char *mount_point, GError **error)
+{
+    g_autofree char *root = realpath(mount_point, NULL);
+
+    if (!lustre_api_load(error))
+        return NULL;
+    lustre.root_fd = root ? open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (lustre.root_fd < 0 || faccessat(lustre.root_fd, ".lustre/fid", F_OK, 0) < 0 ||
+        llapi.get_fsname_instance(root, lustre.name, sizeof(lustre.name), lustre.instance,
+                                  sizeof(lustre.instance)) < 0)
+        sw_fail(error, "%s is not where a whole Lustre file system is mounted", mount_point);
+    else if (recoverd.config.recovery_lustre_patched &&
+             (!llapi.renew_supported || llapi.renew_supported(lustre.root_fd) < 0))
+        sw_fail(error, "recovery-lustre-patched is set, but this client or its MDS is not patched");
+    else if (open_office(root, error))
+        return g_strconcat(lustre.name, ".lustre", NULL);
+    return NULL;
+}
+
+static int
+count(struct sw_census *census)
+{
+    *census = (struct sw_census){0};
+    watch_count(&census->bricks, &census->down);
+    int rc = sw_client_auth_stamp(lustre.office_fd, &census->stamp);
+
+    census->stamped = rc == 0 ? census->bricks : 0;
+    return rc == -ENODATA ? 0 : rc;
+}
+
+static int
+announce(const struct sw_label *stamp)
+{
+    char text[SW_STAMP_TEXT_SIZE];
+
+    sw_label_format(stamp, text);
+    return sw_check(fsetxattr(lustre.office_fd, SW_CLIENT_AUTH_XATTR, text, strlen(text), 0));
+}
+
+static int
+read_stripe(const struct input *input, uint64_t stripe, void *bytes)
+{
+    g_auto(lustre_file_t) file = {0};
+    int rc = file_open(&file, input->file, O_RDONLY);
+
+    return rc < 0 ? rc : file_read(&file, bytes, sw_stripe_length(input->size, stripe), stripe);
+}
+
+static int
+is_lost(const struct input *input, struct extent extent)
+{
+    g_auto(lustre_file_t) file = {0};
+    int rc = file_open(&file, input->file, O_RDONLY);
+
+    return rc < 0 ? rc : file_is_lost(&file, extent);
+}
+
+static int
+renew(const struct input *input, struct sw_gfid *stand_in)
+{
+    g_auto(lustre_file_t) file = {0};
+    int rc = file_open(&file, input->file, O_RDONLY);
+
+    *stand_in = input->file;
+    rc = rc < 0 ? rc : look_confirm(input, &file);
+    if (rc < 0)
+        return rc;
+    rc = renewal_begin(input, &file);
+    return rc == -EOPNOTSUPP ? rebuild_begin(input, &file, stand_in) : rc;
+}
+
+static int
+patch(struct sw_gfid id, struct sw_gfid stand_in, uint64_t stripe, const void *bytes, size_t length)
+{
+    g_auto(lustre_file_t) file = {0};
+    bool in_place = sw_gfid_equal(id, stand_in);
+    int rc = file_open(&file, stand_in, in_place ? O_WRONLY | O_DIRECT | O_DSYNC : O_WRONLY);
+
+    if (rc < 0)
+        return rc == -ESRCH && !in_place ? -ESTALE : rc;
+    if (file_is_out(&file, ALL_OBJECTS) || (in_place && !llapi.patch_write))
+        return -ESTALE;
+    rc = in_place ? renewal_patch(&file, stripe, bytes, length)
+                  : sw_write_all(file.fd, bytes, length, stripe * SW_STRIPE_BYTES);
+    return rc < 0 && file_is_out(&file, ALL_OBJECTS) ? -ESTALE : rc;
+}
+
+/* A renewed file refuses what it lacks, and is_lost has asked already. */
+static int
+read_back(struct sw_gfid id, struct sw_gfid stand_in, uint64_t stripe, void *bytes, size_t length)
+{
+    g_auto(lustre_file_t) file = {0};
+    int rc = sw_gfid_equal(id, stand_in) ? -ENODATA : file_open(&file, stand_in, O_RDONLY);
+
+    return rc < 0 ? rc : file_read(&file, bytes, length, stripe);
+}
+
+static int
+take_over(const struct input *input, struct sw_gfid stand_in)
+{
+    if (!sw_gfid_equal(input->file, stand_in))
+        return rebuild_finish(input, stand_in);
+    int rc = is_lost(input, ALL_OBJECTS);
+    return rc > 0 ? -EBADMSG : rc;
+}
+
+static void
+collect(int directory_fd, const char *name, struct sw_gfid file, const char *suffix, void *pairs)
+{
+    struct sw_gfid pair[2] = {file, file};
+
+    if (strcmp(suffix, STORE_REBUILT) != 0 || sw_fid_of(directory_fd, name, &pair[1]) == 0)
+        g_array_append_vals(pairs, pair, 2);
+}
+
+static int
+list_stand_ins(GArray *pairs)
+{
+    return store_each(collect, pairs);
+}
+
+static int
+discard(struct sw_gfid file, struct sw_gfid stand_in)
+{
+    if (sw_gfid_equal(file, stand_in))
+        renewal_discard(file);
+    else
+        rebuild_discard(stand_in);
+    return 0;
+}
+
+static char *
+name_of(struct sw_gfid file)
+{
+    return g_strdup(sw_fid_text(file).text);
+}
+
+const struct backend lustre_backend = {
+    .targets = "OSTs",
+    .answer = lustre_answer,
+    .name_of = name_of,
+    .start = start,
+    .begin = watch_start,
+    .end = watch_stop,
+    .count = count,
+    .announce = announce,
+    .look = look_at,
+    .sw_brick_list_files = look_survey,
+    .read = read_stripe,
+    .is_lost = is_lost,
+    .renew = renew,
+    .patch = patch,
+    .read_back = read_back,
+    .take_over = take_over,
+    .list_stand_ins = list_stand_ins,
+    .discard = discard,
+};

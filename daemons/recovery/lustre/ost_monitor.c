@@ -1,0 +1,157 @@
+/*
+ * Clients wait for ever for an OST that is still active, so one that stays silent is deactivated.
+ * That fails every other job's I/O to it too, so it is not done if the fault may be on this node.
+ */
+#include "daemons/recovery/lustre/lustre.h"
+#include "lib/recovery/lustre/client_auth.h"
+
+#include <glob.h>
+
+#define DEVICES "/sys/fs/lustre/osc/"
+#define SHORTEST_ROUND_NS (500 * SW_MILLISECOND_NS)
+#define LONGEST_ROUND_NS (10 * SW_SECOND_NS)
+#define TIDY_NS (600 * SW_SECOND_NS)
+
+static GThread *thread;
+static _Atomic unsigned known_osts;
+static _Atomic unsigned known_out;
+
+/* The watching thread's own, by OST. */
+static uint64_t silent_since_ns[UINT16_MAX + 1];
+static bool was_well[UINT16_MAX + 1];
+static bool was_doubtful;
+
+bool
+watch_is_out(uint32_t ost)
+{
+    g_autofree char *path =
+        g_strdup_printf(DEVICES "%s-OST%04x-osc-%s/active", lustre.name, ost, lustre.instance);
+    g_autofree char *text = NULL;
+
+    return g_file_get_contents(path, &text, NULL, NULL) && text[0] == '0';
+}
+
+void
+watch_count(unsigned *osts, unsigned *out)
+{
+    *osts = known_osts;
+    *out = known_out;
+}
+
+static GArray *
+list_osts(void)
+{
+    g_autofree char *pattern =
+        g_strdup_printf(DEVICES "%s-OST*-osc-%s", lustre.name, lustre.instance);
+    size_t digits = (size_t)(strchr(pattern, '*') - pattern);
+    GArray *osts = g_array_new(FALSE, FALSE, sizeof(uint16_t));
+    glob_t found = {0};
+
+    (void)glob(pattern, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        uint16_t ost = (uint16_t)strtoul(found.gl_pathv[i] + digits, NULL, 16);
+        g_array_append_val(osts, ost);
+    }
+    globfree(&found);
+    return osts;
+}
+
+static bool
+answers(uint32_t type, uint32_t index)
+{
+    uint64_t space[64];
+    char uuid[64];
+
+    return llapi.obd_fstatfs(lustre.root_fd, type | LUSTRE_STATFS_NO_DELAY, index, space, uuid) ==
+           0;
+}
+
+/* The MGS passes it on to the MDS and to every client. */
+static void
+deactivate(uint16_t ost)
+{
+    g_autofree char *command =
+        g_strdup_printf("%s lctl conf_param %s-OST%04x.osc.active=0",
+                        recoverd.config.recovery_lustre_mgs, lustre.name, ost);
+    g_auto(GStrv) arguments = NULL;
+
+    g_warning("deactivating %s-OST%04x, which does not answer", lustre.name, ost);
+    if (g_shell_parse_argv(command, NULL, &arguments, NULL))
+        lustre_run((const char *const *)arguments);
+    silent_since_ns[ost] = sw_now_ns();
+}
+
+static void
+make_round(void)
+{
+    uint64_t timeout_ns = recoverd.config.recovery_ost_timeout_ns;
+    g_autoptr(GArray) osts = list_osts();
+    unsigned out = 0;
+    unsigned silent = 0;
+    bool returned = false;
+
+    for (guint i = 0; i < osts->len && !recoverd_is_stopping(); i++) {
+        uint16_t ost = g_array_index(osts, uint16_t, i);
+        uint64_t asked_ns = sw_now_ns();
+        bool is_out = watch_is_out(ost);
+        bool is_well = !is_out && answers(LUSTRE_STATFS_OST, ost);
+
+        if (is_well || is_out)
+            silent_since_ns[ost] = 0;
+        else if (!silent_since_ns[ost])
+            silent_since_ns[ost] = asked_ns;
+        returned = returned || (is_well && !was_well[ost]);
+        was_well[ost] = is_well;
+        out += is_out;
+        silent += !is_out && !is_well;
+    }
+    if (returned)
+        renewal_revert_all();
+    known_osts = osts->len;
+    known_out = out;
+
+    bool is_credible = silent > 0 && 2 * silent <= osts->len - out && answers(LUSTRE_STATFS_MDT, 0);
+    if (silent > 0 && !is_credible && !was_doubtful)
+        g_warning("%u OSTs do not answer, but the fault may be here: deactivating none", silent);
+    was_doubtful = silent > 0 && !is_credible;
+    for (guint i = 0; i < osts->len && timeout_ns > 0; i++) {
+        uint16_t ost = g_array_index(osts, uint16_t, i);
+
+        if (silent_since_ns[ost] && !is_credible)
+            silent_since_ns[ost] = sw_now_ns();
+        else if (silent_since_ns[ost] && sw_now_ns() - silent_since_ns[ost] > timeout_ns)
+            deactivate(ost);
+    }
+}
+
+static gpointer
+watch(gpointer unused)
+{
+    uint64_t round_ns =
+        CLAMP(recoverd.config.recovery_ost_timeout_ns / 10, SHORTEST_ROUND_NS, LONGEST_ROUND_NS);
+    uint64_t tidied_ns = 0;
+
+    do {
+        make_round();
+        if (!tidied_ns || sw_now_ns() - tidied_ns > TIDY_NS) {
+            tidied_ns = sw_now_ns();
+            sw_client_auth_tidy(lustre.office_fd, sw_unix_ns() - TIDY_NS);
+        }
+    } while (recoverd_pause(recoverd.config.recovery_ost_timeout_ns ? round_ns : LONGEST_ROUND_NS));
+    return NULL;
+}
+
+void
+watch_start(void)
+{
+    g_autoptr(GArray) osts = list_osts();
+
+    known_osts = osts->len;
+    thread = g_thread_new("watch", watch, NULL);
+}
+
+void
+watch_stop(void)
+{
+    g_thread_join(thread);
+}

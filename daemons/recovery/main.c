@@ -1,0 +1,145 @@
+#include "daemons/recovery/fetch_workers.h"
+#include "daemons/recovery/fetcher.h"
+#include "daemons/recovery/helper.h"
+#include "daemons/recovery/hook.h"
+#include "daemons/recovery/inputs.h"
+#include "daemons/recovery/recovery.h"
+#include "daemons/recovery/server.h"
+#include "daemons/recovery/target_monitor.h"
+#include "lib/program/process.h"
+#include "lib/recovery/lustre/client_auth.h"
+#include "lib/recovery/source/rules.h"
+
+#include <sys/stat.h>
+
+static void
+await_signal(const sigset_t *signals)
+{
+    int number;
+
+    g_message("spillway-recoverd " PACKAGE_VERSION " started");
+    (void)sigwait(signals, &number);
+    recoverd_stop();
+    server_stop();
+    patrol_stop();
+}
+
+static bool
+open_catalog(const char *name, GError **error)
+{
+    const char *directory = recoverd.config.recovery_state;
+    g_autofree char *path = g_strdup_printf("%s/%s.catalog", directory, name);
+
+    if (g_mkdir_with_parents(directory, S_IRWXU) < 0)
+        return sw_fail(error, "cannot make %s: %s", directory, g_strerror(errno));
+    return catalog_open(path, error);
+}
+
+static bool
+coordinate(const char *name, const struct sw_label *stamp, const sigset_t *signals, GError **error)
+{
+    if (!open_catalog(name, error))
+        return false;
+    board_start();
+    inputs_start();
+    hook_start();
+    if (recoverd.backend->begin)
+        recoverd.backend->begin();
+    patrol_start(stamp);
+    crew_start();
+    server_start(recoverd.backend->answer);
+    await_signal(signals);
+    crew_stop();
+    if (recoverd.backend->end)
+        recoverd.backend->end();
+    hook_stop();
+    inputs_stop();
+    board_stop();
+    catalog_close();
+    return true;
+}
+
+static bool
+serve(const char *volume, const char *helper_address, GError **error)
+{
+    const struct sw_config *config = &recoverd.config;
+    sigset_t signals;
+    int port;
+
+    if (geteuid() != 0)
+        return sw_fail(error, "only root can read sources as their owners");
+    if (!sw_config_load(&recoverd.config, error))
+        return false;
+    g_autoptr(GArray) rules = sw_rules_load(config->recovery_sources, error);
+    if (!rules)
+        return false;
+    if (rules->len == 0)
+        g_warning("%s allows no source, so nothing can be recovered", config->recovery_sources);
+
+    const char *address = helper_address ? helper_address : config->recovery_address;
+    g_autofree char *host =
+        sw_config_split_address(*address ? address : g_get_host_name(),
+                                helper_address ? SW_HELPER_PORT : SW_RECOVERY_PORT, &port);
+    if (!host)
+        return sw_fail(error, "the address must be HOST or HOST:PORT");
+    struct sw_label stamp = {.patience_ns = config->recovery_patience_ns, .port = (uint64_t)port};
+    g_strlcpy(stamp.host, host, sizeof(stamp.host));
+
+    /* Before Gluster starts its threads. */
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    (void)umask(S_IRWXG | S_IRWXO);
+    bool is_lustre = volume[0] == '/' && sw_is_on_lustre(volume);
+    if (is_lustre && (helper_address || config->recovery_helpers[0]))
+        return sw_fail(error, "helpers are only for Gluster");
+    recoverd.backend = is_lustre ? &lustre_backend : &gluster_backend;
+    g_autofree char *name = recoverd.backend->start(volume, error);
+    if (!name || !server_bind(host, port, error))
+        return false;
+    if (helper_address) {
+        patrol_start(NULL);
+        server_start(helper_answer);
+        await_signal(&signals);
+    } else if (!coordinate(name, &stamp, &signals, error)) {
+        return false;
+    }
+    fetchers_stop();
+    return true;
+}
+
+int
+main(int argc, char **argv)
+{
+    g_autofree char *helper_address = NULL;
+    gboolean version = FALSE;
+    const GOptionEntry options[] = {
+        {"helper", 0, 0, G_OPTION_ARG_FILENAME, &helper_address,
+         "Only take transfers from the coordinator, at this address", "HOST[:PORT]"},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("SERVER:/VOLUME | LUSTRE-MOUNT-POINT");
+    g_autoptr(GError) error = NULL;
+
+    sw_become_daemon();
+    g_option_context_set_summary(
+        context,
+        "Fetches the lost stripes of a volume's job input again. Stays in the foreground and\n"
+        "logs to standard error. Reads $SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ".");
+    g_option_context_add_main_entries(context, options, NULL);
+    if (!g_option_context_parse(context, &argc, &argv, &error) || argc != 2 - version) {
+        g_printerr("spillway-recoverd: %s. See --help\n",
+                   error ? error->message : "Name one volume");
+        return SW_EXIT_USAGE;
+    }
+    if (version) {
+        g_print("spillway-recoverd " PACKAGE_VERSION "\n");
+        return EXIT_SUCCESS;
+    }
+    if (serve(argv[1], helper_address, &error))
+        return EXIT_SUCCESS;
+    g_printerr("spillway-recoverd: %s\n", error->message);
+    return EXIT_FAILURE;
+}

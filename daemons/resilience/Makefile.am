@@ -1,0 +1,16 @@
+noinst_LTLIBRARIES += libencoder.la
+libencoder_la_SOURCES = \
+	%D%/chunk_table.c %D%/chunk_table.h \
+	%D%/classes.c %D%/classes.h \
+	%D%/encode_loop.c %D%/encode_loop.h \
+	%D%/encoder.h \
+	%D%/lease_batch.c %D%/lease_batch.h \
+	%D%/plan.c %D%/plan.h \
+	%D%/queries.c %D%/queries.h \
+	%D%/recode.c %D%/recode.h \
+	%D%/scrub.c %D%/scrub.h \
+	%D%/topology.c
+
+pkglibexec_PROGRAMS += spillway-encoder
+spillway_encoder_LDADD = libencoder.la libresilience-rpc.la libresilience.la libgluster-client.la libprogram.la
+spillway_encoder_SOURCES = %D%/main.c

@@ -1,0 +1,159 @@
+#include "daemons/spillwayd/buffer/brick.h"
+
+#include "daemons/spillwayd/buffer/brick_poller.h"
+#include "daemons/spillwayd/buffer/replay/replay.h"
+#include "lib/buffer/calibration.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#define HELLO_PATIENCE_SECONDS 2
+
+static int
+greet(const char *path, struct sw_reply *reply)
+{
+    struct timeval patience = {.tv_sec = HELLO_PATIENCE_SECONDS};
+    SW_AUTO_FD fd = sw_tier_connect(path);
+    if (fd < 0)
+        return fd;
+
+    (void)setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    int rc = sw_tier_call(fd, (struct sw_request){.op = SW_OP_HELLO}, reply);
+    patience.tv_sec = 0;
+    (void)setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    if (rc == -EPROTO)
+        g_warning("%s: its translator is of another Spillway version: restart the brick", path);
+    return rc < 0 ? rc : sw_steal(&fd);
+}
+
+struct brick *
+brick_attach(const char *path)
+{
+    g_autofree struct sw_reply *reply = g_new0(struct sw_reply, 1);
+    SW_AUTO_FD control_fd = greet(path, reply);
+    int wake_fd = control_fd < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_fd < 0)
+        return NULL;
+
+    struct brick *brick = g_atomic_rc_box_new0(struct brick);
+    brick->self = reply->hello;
+    brick->pfs = sw_pfs_of(&brick->self);
+    brick->control_fd = sw_steal(&control_fd);
+    brick->wake_fd = wake_fd;
+    brick->alive = true;
+    g_mutex_init(&brick->lock);
+    g_mutex_init(&brick->mirror_lock);
+    g_cond_init(&brick->changed);
+    index_init(&brick->index);
+    roster_init(&brick->roster);
+    history_init(&brick->history);
+    brick->outrun_jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    brick->conflicts = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, g_free);
+    brick->to_publish = gfid_set_new();
+    brick->waiting_jobs = id_table_new(g_free, NULL);
+    volume_layout_update(&brick->layout, &brick->self);
+    brick_load_device(brick);
+    g_message("%s: attached, volume %s", path, brick->self.volume);
+    brick->watcher = g_thread_new("watcher", watcher_main, brick);
+    /* It may be stuck on a hung PFS when the brick goes, so nobody waits for it. */
+    g_thread_unref(g_thread_new("replayer", replay_main, brick_ref(brick)));
+    return brick;
+}
+
+void
+brick_detach(struct brick *brick)
+{
+    (void)shutdown(brick->control_fd, SHUT_RDWR);
+    brick_wake(brick);
+    g_thread_join(brick->watcher);
+    brick_put(brick);
+}
+
+struct brick *
+brick_ref(struct brick *brick)
+{
+    return g_atomic_rc_box_acquire(brick);
+}
+
+static void
+clear(gpointer argument)
+{
+    struct brick *brick = argument;
+
+    sw_close(&brick->control_fd);
+    sw_close(&brick->wake_fd);
+    g_array_unref(brick->outrun_jobs);
+    g_clear_pointer(&brick->remote_members, g_array_unref);
+    g_clear_pointer(&brick->reports, g_array_unref);
+    g_clear_pointer(&brick->report_exchange.sent, g_array_unref);
+    g_hash_table_unref(brick->conflicts);
+    g_hash_table_unref(brick->waiting_jobs);
+    g_hash_table_unref(brick->to_publish);
+    history_clear(&brick->history);
+    roster_clear(&brick->roster);
+    index_clear(&brick->index);
+    g_cond_clear(&brick->changed);
+    g_mutex_clear(&brick->lock);
+    g_mutex_clear(&brick->mirror_lock);
+}
+
+void
+brick_put(struct brick *brick)
+{
+    g_atomic_rc_box_release_full(brick, clear);
+}
+
+void
+brick_load_device(struct brick *brick)
+{
+    struct sw_device device = {0};
+    SW_AUTO_FD home_fd = sw_brick_open_home(brick->self.brick);
+    int rc = home_fd < 0 ? home_fd : sw_calibration_read(home_fd, &device);
+
+    if (rc < 0 && rc != -ENOENT)
+        g_warning("%s: cannot read its calibration: run `spillway calibrate`", brick->self.brick);
+    LOCK_SCOPE(&brick->lock);
+    brick->device = device;
+}
+
+bool
+brick_is_alive(struct brick *brick)
+{
+    struct pollfd connection = {.fd = brick->control_fd};
+
+    LOCK_SCOPE(&brick->lock);
+    return brick->alive && poll(&connection, 1, 0) <= 0;
+}
+
+void
+brick_wake(const struct brick *brick)
+{
+    (void)eventfd_write(brick->wake_fd, 1);
+}
+
+void
+brick_wake_replayer(struct brick *brick)
+{
+    LOCK_SCOPE(&brick->lock);
+    brick->is_replayer_woken = true;
+    g_cond_broadcast(&brick->changed);
+}
+
+void
+brick_wait(struct brick *brick)
+{
+    g_cond_wait_until(&brick->changed, &brick->lock, g_get_monotonic_time() + G_USEC_PER_SEC / 4);
+}
+
+bool
+brick_settle(struct brick *brick, uint64_t patience_ns)
+{
+    uint64_t asked = brick->polls.begun;
+    uint64_t start = sw_now_ns();
+
+    brick_wake(brick);
+    while (brick->alive && brick->polls.finished <= asked && sw_now_ns() - start < patience_ns)
+        brick_wait(brick);
+    return brick->alive && brick->polls.finished > asked;
+}

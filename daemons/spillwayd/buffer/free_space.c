@@ -1,0 +1,69 @@
+#include "daemons/spillwayd/buffer/free_space.h"
+
+#include <fcntl.h>
+#include <xfs/xfs.h>
+
+#define CLOSING_NS (3 * SW_SECOND_NS)
+
+uint64_t
+room_measure(struct room *room, struct brick *brick)
+{
+    uint64_t earlier = room->bytes;
+    uint64_t open_spare = 0;
+    uint64_t closed_spare = 0;
+    GHashTableIter iterator;
+    gpointer gfid;
+
+    g_hash_table_iter_init(&iterator, brick->index.swollen);
+    while (g_hash_table_iter_next(&iterator, &gfid, NULL)) {
+        const struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)gfid);
+        struct stat status;
+
+        if (entry && entry->has_writers)
+            open_spare += sw_sub_sat(entry->ssd_bytes, entry->size);
+        else if (entry && sw_sub_sat(sw_unix_ns(), entry->heat.used_ns) < CLOSING_NS &&
+                 lstat(sw_brick_handle(brick->self.brick, entry->gfid).path, &status) == 0)
+            closed_spare += sw_sub_sat((uint64_t)status.st_blocks * 512, entry->size);
+        else
+            g_hash_table_iter_remove(&iterator);
+    }
+    room->reclaimable = closed_spare > SW_MIB;
+    room->bytes =
+        sw_min(brick->stats.room_bytes + open_spare + closed_spare, brick->stats.capacity_bytes);
+    /* A shortage counts when it is seen twice. */
+    return brick->stats.held_bytes ? brick->stats.room_bytes : sw_max(room->bytes, earlier);
+}
+
+uint64_t
+room_fixed_bytes(const struct brick *brick)
+{
+    return sw_sub_sat(brick->stats.capacity_bytes,
+                      brick->stats.room_bytes + brick->index.ssd_bytes) +
+           brick->roster.pinned_bytes;
+}
+
+void
+room_count_leaving(struct room *room, struct brick *brick, bool newly_diverted)
+{
+    uint64_t earlier = room->leaving_bytes;
+
+    room->leaving_bytes = brick->index.leaving_bytes;
+    for (const GList *link = brick->index.lines[LINE_OPEN].head; link; link = link->next) {
+        const struct entry *entry = link->data;
+        room->leaving_bytes += entry->diverted && entry->state == SW_DIRTY ? entry->ssd_bytes : 0;
+    }
+    brick->buffer.leaving_bytes = sw_max(room->leaving_bytes, earlier);
+    if (newly_diverted)
+        brick->buffer.held_bytes = 0; /* they may be those files' writes: look again */
+}
+
+void
+room_reclaim(const struct room *room, const char *brick)
+{
+    SW_AUTO_FD fd = room->reclaimable ? open(brick, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    struct xfs_fs_eofblocks request = {.eof_version = XFS_EOFBLOCKS_VERSION};
+
+    /* It passes over files that are busy or have dirty pages, and other file systems refuse it. */
+    if (fd >= 0)
+        (void)ioctl(fd, XFS_IOC_FREE_EOFBLOCKS, &request);
+}

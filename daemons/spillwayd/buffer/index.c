@@ -1,0 +1,219 @@
+#include "daemons/spillwayd/buffer/index.h"
+
+#include "lib/common/io.h"
+
+/* Also serves for entries, which begin with their gfid. */
+GHashTable *
+gfid_set_new(void)
+{
+    return g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
+}
+
+void
+gfid_set_add(GHashTable *set, struct sw_gfid gfid)
+{
+    g_hash_table_add(set, g_memdup2(&gfid, sizeof(gfid)));
+}
+
+void
+index_init(struct index *index)
+{
+    *index = (struct index){
+        .entries = gfid_set_new(), .swollen = gfid_set_new(), .unreadable = gfid_set_new()};
+    for (size_t i = 0; i < RANKED_LINES; i++)
+        index->ranked[i] = g_sequence_new(NULL);
+}
+
+void
+index_clear(struct index *index)
+{
+    for (size_t i = 0; i < RANKED_LINES; i++)
+        g_sequence_free(index->ranked[i]);
+    g_queue_clear_full(&index->due, g_free);
+    g_queue_clear_full(&index->suspects, g_free);
+    g_hash_table_unref(index->entries);
+    g_hash_table_unref(index->swollen);
+    g_hash_table_unref(index->unreadable);
+    g_clear_pointer(&index->changed, g_hash_table_unref);
+}
+
+struct entry *
+index_find(const struct index *index, struct sw_gfid gfid)
+{
+    return g_hash_table_lookup(index->entries, &gfid);
+}
+
+struct entry *
+index_first(const struct index *index, enum line line)
+{
+    return index->lines[line].head ? index->lines[line].head->data : NULL;
+}
+
+struct entry *
+index_coldest(const struct index *index, enum line line)
+{
+    GSequenceIter *first = g_sequence_get_begin_iter(index->ranked[line]);
+
+    return g_sequence_iter_is_end(first) ? NULL : g_sequence_get(first);
+}
+
+uint64_t
+entry_dirty_bytes(const struct entry *entry)
+{
+    return sw_is_drained(entry->state) ? 0 : sw_min(entry->ssd_bytes, entry->size);
+}
+
+void
+index_make_due(struct index *index, struct entry *entry)
+{
+    if (!entry->is_due)
+        g_queue_push_tail(&index->due, g_memdup2(&entry->gfid, sizeof(entry->gfid)));
+    entry->is_due = true;
+}
+
+void
+index_suspect(struct index *index, struct entry *entry)
+{
+    if (!entry->is_suspect)
+        g_queue_push_tail(&index->suspects, g_memdup2(&entry->gfid, sizeof(entry->gfid)));
+    entry->is_suspect = true;
+}
+
+uint64_t
+index_oldest_undrained_ns(const struct index *index, uint64_t now_ns)
+{
+    const GList *first = index->undrained.head;
+
+    return first ? sw_sub_sat(now_ns, ((const struct entry *)first->data)->behind_ns) : 0;
+}
+
+static void
+track_age(struct index *index, struct entry *entry, bool waits, uint64_t now_ns)
+{
+    if (waits == (entry->in_undrained.data != NULL))
+        return;
+    entry->in_undrained.data = waits ? entry : NULL;
+    entry->behind_ns = now_ns;
+    (waits ? g_queue_push_tail_link : g_queue_unlink)(&index->undrained, &entry->in_undrained);
+}
+
+static int
+compare_ranks(gconstpointer a, gconstpointer b, gpointer unused)
+{
+    return sw_rank_compare(&((const struct entry *)a)->rank, &((const struct entry *)b)->rank);
+}
+
+static enum line
+natural_line(const struct entry *entry)
+{
+    if (entry->busy)
+        return LINE_NONE;
+    if (!sw_is_drained(entry->state))
+        return entry->has_writers ? LINE_OPEN : LINE_CLOSED;
+    if (entry->state == SW_STUB && (entry->pinned || entry->heat.standing == SW_WANTED))
+        return LINE_WANTED;
+    return entry->ssd_bytes > 0 && entry->size > 0 && !entry->pinned ? LINE_COLD : LINE_NONE;
+}
+
+static void
+join(struct index *index, struct entry *entry, enum line line, uint64_t now_ns)
+{
+    if (entry->line != LINE_NONE)
+        g_queue_unlink(&index->lines[entry->line], &entry->link);
+    g_clear_pointer(&entry->ranked, g_sequence_remove);
+    if (line < RANKED_LINES)
+        entry->ranked = g_sequence_insert_sorted(index->ranked[line], entry, compare_ranks, NULL);
+    entry->line = line;
+    entry->since_ns = now_ns;
+    if (line != LINE_NONE)
+        g_queue_push_tail_link(&index->lines[line], &entry->link);
+}
+
+/* The sign is 1 or -1; unsigned arithmetic wraps to the right total. */
+static void
+account(struct index *index, const struct entry *entry, uint64_t sign)
+{
+    index->files[entry->state] += sign;
+    index->bytes[entry->state] += sign * entry->size;
+    index->ssd_bytes += sign * entry->ssd_bytes;
+    index->dirty_bytes += sign * entry_dirty_bytes(entry);
+    index->leaving_bytes += sw_is_resident(entry->state) ? 0 : sign * entry->ssd_bytes;
+}
+
+struct entry *
+index_update(struct index *index, const struct sw_file_info *info, uint64_t now_ns)
+{
+    struct entry *entry = index_find(index, info->gfid);
+    bool is_file = info->kind == SW_KIND_FILE;
+
+    if (is_file && info->error < 0)
+        gfid_set_add(index->unreadable, info->gfid);
+    else
+        g_hash_table_remove(index->unreadable, &info->gfid);
+    if (index->changed && (entry || is_file))
+        gfid_set_add(index->changed, info->gfid);
+    if (entry)
+        account(index, entry, UINT64_MAX);
+
+    if (!is_file || info->error < 0) {
+        if (entry) {
+            join(index, entry, LINE_NONE, now_ns);
+            track_age(index, entry, false, now_ns);
+        }
+        g_hash_table_remove(index->entries, &info->gfid);
+        return NULL;
+    }
+    if (!entry) {
+        entry = g_new(struct entry, 1);
+        *entry = (struct entry){.gfid = info->gfid, .link.data = entry, .line = LINE_NONE};
+        g_hash_table_add(index->entries, entry);
+    }
+
+    /* Reading must not put an undrained file off. */
+    bool moves = entry->generation != info->generation;
+    if (entry->revision.copied_ns != info->revision.copied_ns)
+        track_age(index, entry, false, now_ns);
+    entry->revision = info->revision;
+    entry->state = info->record.state;
+    entry->has_writers = info->has_writers;
+    entry->generation = info->generation;
+    entry->copy_id = sw_backing_id(&info->record);
+    entry->size = info->size;
+    entry->ssd_bytes = info->ssd_bytes;
+    entry->owner = info->owner;
+    account(index, entry, 1);
+    bool has_news =
+        !entry->has_writers || entry->revision.complete_ns || entry->revision.changing_ns;
+    track_age(index, entry, has_news && !sw_is_drained(entry->state), now_ns);
+    if (info->copy_failed && !entry->busy)
+        index_suspect(index, entry);
+    if (sw_sub_sat(info->ssd_bytes, info->size) > SW_MIB)
+        gfid_set_add(index->swollen, info->gfid);
+    if (entry->line != LINE_RESTING && (moves || entry->line != natural_line(entry)))
+        join(index, entry, natural_line(entry), now_ns);
+    return entry;
+}
+
+void
+index_rank(struct index *index, struct entry *entry, enum sw_placement_policy policy)
+{
+    entry->rank = sw_rank(policy, &entry->heat);
+    if (entry->line != LINE_RESTING && entry->line != natural_line(entry))
+        join(index, entry, natural_line(entry), entry->since_ns);
+    else if (entry->ranked)
+        g_sequence_sort_changed(entry->ranked, compare_ranks, NULL);
+}
+
+void
+index_begin_work(struct index *index, struct entry *entry)
+{
+    entry->busy = true;
+    join(index, entry, LINE_NONE, 0);
+}
+
+void
+index_finish_work(struct index *index, struct entry *entry, bool rest, uint64_t now_ns)
+{
+    entry->busy = false;
+    join(index, entry, rest ? LINE_RESTING : natural_line(entry), now_ns);
+}

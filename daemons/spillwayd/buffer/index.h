@@ -1,0 +1,116 @@
+/* What the daemon knows of one brick's files, and the order in which they are due for work. */
+#ifndef SW_DAEMONS_SPILLWAYD_BUFFER_INDEX_H
+#define SW_DAEMONS_SPILLWAYD_BUFFER_INDEX_H
+
+#include "lib/buffer/policy/placement.h"
+#include "lib/buffer/tier_protocol.h"
+
+#include <glib.h>
+
+/* A file waits in at most one line, behind those that joined earlier. */
+enum line {
+    LINE_CLOSED,  /* undrained */
+    LINE_COLD,    /* drained, with blocks to free */
+    LINE_OPEN,    /* undrained, with a writer */
+    LINE_WANTED,  /* a stub that is pinned or prefetched */
+    LINE_RESTING, /* work on it failed a moment ago */
+    LINE_COUNT,
+    LINE_NONE = LINE_COUNT
+};
+
+/* The first two are also kept in order of rank, in balanced trees. */
+#define RANKED_LINES 2
+
+/* Why a file's bytes last went to the PFS. */
+enum cause {
+    CAUSE_UNKNOWN,
+    CAUSE_COMMAND,
+    CAUSE_SUPERSEDED,
+    CAUSE_COLDEST,
+    CAUSE_ARRIVED_COLD,
+    CAUSE_BYPASSED,
+    CAUSE_SHARE,
+    CAUSE_CAP,
+    CAUSE_NO_ROOM,
+};
+
+struct entry {
+    struct sw_gfid gfid;
+    GList link;
+    GSequenceIter *ranked;
+    enum line line;
+    enum sw_state state;
+    enum cause cause;
+    uint32_t owner;
+    bool has_writers;
+    bool busy;   /* a worker has it */
+    bool pinned; /* and within the limits */
+    uint64_t generation;
+    uint64_t copy_id;
+    uint64_t size;
+    uint64_t ssd_bytes;
+    uint64_t since_ns;  /* when it joined its line */
+    uint64_t failed_ns; /* when work on it last failed, unless some has succeeded since */
+    int error;          /* why it failed */
+    bool is_due;        /* it is in the index's queue of those */
+    bool is_suspect;    /* likewise */
+    struct sw_revision_info revision;
+    GList in_undrained;
+    uint64_t behind_ns; /* when it joined that */
+    struct sw_heat heat;
+    struct sw_rank rank;
+
+    struct piece *piece; /* the rest belongs to jobs/ */
+    GList in_piece;
+    uint64_t began_ns;
+    uint64_t wanted_until_ns;
+    bool diverted;
+    bool doomed;
+};
+
+struct index {
+    GHashTable *entries;
+    GQueue lines[LINE_COUNT];
+    GQueue undrained; /* open or closed, busy or not, oldest first */
+    GQueue due;       /* gfids to demote now, whatever their line */
+    GQueue suspects;  /* gfids whose copies someone else may have changed */
+    GSequence *ranked[RANKED_LINES];
+    uint64_t files[SW_STATE_COUNT];
+    uint64_t bytes[SW_STATE_COUNT];
+    uint64_t ssd_bytes;
+    uint64_t dirty_bytes;   /* on the SSD and nowhere else */
+    uint64_t leaving_bytes; /* on the SSD, of files that are not resident */
+    GHashTable *swollen;    /* gfids that have lately had many more blocks than bytes */
+    GHashTable *unreadable; /* gfids whose record cannot be read */
+    GHashTable *changed;    /* gfids, for mirror.c; NULL while it is not listening */
+};
+
+void index_init(struct index *index);
+void index_clear(struct index *index);
+
+GHashTable *gfid_set_new(void);
+void gfid_set_add(GHashTable *set, struct sw_gfid gfid);
+
+struct entry *index_find(const struct index *index, struct sw_gfid gfid);
+struct entry *index_first(const struct index *index, enum line line);
+struct entry *index_coldest(const struct index *index, enum line line);
+
+uint64_t entry_dirty_bytes(const struct entry *entry);
+
+void index_make_due(struct index *index, struct entry *entry);
+void index_suspect(struct index *index, struct entry *entry);
+
+/* How long changes to a file have been waiting to be drained, at most, since the index had them. */
+uint64_t index_oldest_undrained_ns(const struct index *index, uint64_t now_ns);
+
+/* Adds, changes or removes the file's entry, and returns it or NULL. */
+struct entry *index_update(struct index *index, const struct sw_file_info *info, uint64_t now_ns);
+
+/* After a change to the entry's heat or pin. */
+void index_rank(struct index *index, struct entry *entry, enum sw_placement_policy policy);
+
+/* A busy entry is in no line. Finishing puts it at the end of its own, or of the resting line. */
+void index_begin_work(struct index *index, struct entry *entry);
+void index_finish_work(struct index *index, struct entry *entry, bool rest, uint64_t now_ns);
+
+#endif

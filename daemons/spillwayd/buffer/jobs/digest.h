@@ -1,0 +1,33 @@
+/* What one brick tells the others about a job, through Redis. See docs/reference/formats.md. */
+#ifndef SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_DIGEST_H
+#define SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_DIGEST_H
+
+#include "lib/buffer/job.h"
+#include "lib/buffer/policy/forecast.h"
+#include "lib/buffer/policy/host_count.h"
+#include "lib/buffer/policy/versions.h"
+
+#define DIGEST_PIECES 1024
+#define DIGEST_MAX_BYTES (1 << 20)
+
+/* Times are Unix times. */
+struct digest {
+    struct sw_job_key job;
+    uint64_t active_ns;  /* when it last wrote */
+    uint64_t horizon_ns; /* numbered pieces that ended by then may have been left out */
+    uint64_t ssd_bytes;
+    uint64_t dirty_bytes;
+    struct sw_hosts hosts;
+    struct sw_rhythm rhythm;
+    size_t piece_count;
+    struct sw_piece *pieces;
+};
+
+/* The caller frees the text. */
+char *digest_format(const struct digest *digest);
+
+/* NULL if it is malformed or of another version. */
+struct digest *digest_parse(const char *text);
+void digest_free(void *digest);
+
+#endif

@@ -1,0 +1,30 @@
+/* A brick's word on how current its digests are, and on which there are. See
+ * docs/reference/formats.md. */
+#ifndef SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_HEARTBEAT_H
+#define SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_HEARTBEAT_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct digest_list_hash {
+    unsigned char bytes[32];
+};
+
+/* Times are Unix times. */
+struct heartbeat {
+    uint64_t brick; /* not in the text */
+    uint64_t sent_ns;
+    uint64_t known_ns;
+    uint64_t revision;
+    struct digest_list_hash digests; /* so that none can be left out, or replaced by an older one */
+};
+
+/* The table has each digest's revision by its job's id, both as pointers to uint64_t. */
+struct digest_list_hash digest_list_hash(GHashTable *revisions);
+
+/* The caller frees the text. */
+char *heartbeat_format(const struct heartbeat *beat);
+bool heartbeat_parse(const char *text, struct heartbeat *beat);
+
+#endif

@@ -1,0 +1,223 @@
+#include "daemons/spillwayd/buffer/jobs/job_table.h"
+
+#include "lib/common/io.h"
+
+GHashTable *
+id_table_new(GDestroyNotify free_key, GDestroyNotify free_value)
+{
+    return g_hash_table_new_full(g_int64_hash, g_int64_equal, free_key, free_value);
+}
+
+static void
+free_job(gpointer item)
+{
+    struct job *job = item;
+
+    g_sequence_free(job->pieces);
+    g_free(job->record);
+    g_free(job->digest);
+    g_free(job);
+}
+
+static void
+free_peer(gpointer item)
+{
+    struct peer *peer = item;
+
+    g_hash_table_unref(peer->revisions);
+    g_hash_table_unref(peer->digests);
+    g_free(peer);
+}
+
+void
+roster_init(struct roster *roster)
+{
+    *roster = (struct roster){.jobs = id_table_new(NULL, free_job),
+                              .users = id_table_new(NULL, g_free),
+                              .peers = id_table_new(NULL, free_peer),
+                              .published = id_table_new(g_free, g_free)};
+}
+
+void
+roster_clear(struct roster *roster)
+{
+    g_hash_table_unref(roster->jobs);
+    g_hash_table_unref(roster->users);
+    g_hash_table_unref(roster->peers);
+    g_hash_table_unref(roster->published);
+    g_queue_clear_full(&roster->wishes, g_free);
+    g_queue_clear_full(&roster->doomed, g_free);
+}
+
+static void
+set_limits(gpointer uid, gpointer item, gpointer context)
+{
+    const struct sw_config *config = context;
+    struct user *user = item;
+
+    user->pinned_limit = sw_config_limit(config->pinned_limits, (uint32_t)user->uid);
+    user->dirty_limit = sw_config_limit(config->undrained_limits, (uint32_t)user->uid);
+}
+
+void
+roster_configure(struct roster *roster, const struct sw_config *config)
+{
+    bool same = strcmp(config->pinned_limits, roster->config.pinned_limits) == 0 &&
+                strcmp(config->undrained_limits, roster->config.undrained_limits) == 0;
+
+    roster->config = *config;
+    if (!same)
+        g_hash_table_foreach(roster->users, set_limits, &roster->config);
+}
+
+struct user *
+roster_user(struct roster *roster, uint32_t uid)
+{
+    struct user *user = g_hash_table_lookup(roster->users, &(uint64_t){uid});
+
+    if (!user) {
+        user = g_new0(struct user, 1);
+        user->uid = uid;
+        set_limits(NULL, user, &roster->config);
+        g_hash_table_insert(roster->users, user, user);
+    }
+    return user;
+}
+
+struct peer *
+roster_peer(struct roster *roster, uint64_t id)
+{
+    struct peer *peer = g_hash_table_lookup(roster->peers, &id);
+
+    if (!peer) {
+        peer = g_new(struct peer, 1);
+        *peer =
+            (struct peer){id, 0, id_table_new(g_free, g_free), id_table_new(g_free, digest_free)};
+        g_hash_table_insert(roster->peers, peer, peer);
+    }
+    return peer;
+}
+
+struct job *
+roster_find(const struct roster *roster, uint64_t id)
+{
+    return g_hash_table_lookup(roster->jobs, &id);
+}
+
+void
+job_touch(struct job *job)
+{
+    job->changed = true;
+}
+
+/* Users write these, so one that makes no sense counts as none. */
+static struct sw_job *
+read_record(const char *brick, struct sw_gfid directory, uint32_t *owner)
+{
+    struct sw_handle handle = sw_brick_handle(brick, directory);
+    struct sw_job record;
+    struct stat status;
+
+    if (sw_job_read(handle.path, directory, &record) < 0 || stat(handle.path, &status) < 0 ||
+        !S_ISDIR(status.st_mode))
+        return NULL;
+    if (record.pattern[0] && sw_pattern_problem(record.pattern)) {
+        record.pattern[0] = '\0';
+        record.keep = 0;
+    }
+    *owner = status.st_uid;
+    return g_memdup2(&record, sizeof(record));
+}
+
+struct job *
+roster_job(struct roster *roster, const char *brick, struct sw_job_key key)
+{
+    struct job *job = roster_find(roster, sw_job_id(key));
+
+    if (!job) {
+        job = g_new(struct job, 1);
+        *job = (struct job){.id = sw_job_id(key),
+                            .key = key,
+                            .owner = key.owner,
+                            .pieces = g_sequence_new(g_free),
+                            .known_ns = roster->known_ns};
+        if (key.owner == SW_ANY_OWNER)
+            job->record = read_record(brick, key.directory, &job->owner);
+        job_touch(job);
+        g_hash_table_insert(roster->jobs, job, job);
+    }
+    return job;
+}
+
+bool
+roster_reread(struct roster *roster, const char *brick, struct sw_gfid directory)
+{
+    struct sw_job_key key = {directory, SW_ANY_OWNER};
+    struct job *job = roster_find(roster, sw_job_id(key));
+    uint32_t owner = SW_ANY_OWNER;
+    g_autofree struct sw_job *record = read_record(brick, directory, &owner);
+
+    if (!job) {
+        if (record)
+            roster_job(roster, brick, key);
+        return false;
+    }
+    g_autofree struct sw_job *old = job->record;
+    job->record = g_steal_pointer(&record);
+    job->owner = owner;
+    job->reviewed_ns = 0; /* what retention decided no longer holds */
+    job->rest_ns = 0;
+    job_touch(job);
+    return old && job->record && old->failures != job->record->failures &&
+           strcmp(old->pattern, job->record->pattern) == 0;
+}
+
+const char *
+job_pattern(const struct job *job)
+{
+    return job->record ? job->record->pattern : "";
+}
+
+uint64_t
+job_gap_ns(const struct roster *roster, const struct job *job)
+{
+    uint64_t stated = job->record ? job->record->period_ns : 0;
+
+    return sw_min(roster->config.version_gap_ns, stated ? sw_max(stated / 4, 1) : UINT64_MAX);
+}
+
+static void
+end_burst(struct job *job)
+{
+    sw_rhythm_add(&job->past, (struct sw_beat){job->burst.ticket_ns, job->burst.bytes}, 0);
+    job->hosts = job->burst.hosts;
+    job->burst = (struct sw_burst){0};
+    job->diverted = CAUSE_UNKNOWN;
+    job_touch(job);
+}
+
+void
+roster_observe(struct roster *roster, const char *brick, const struct sw_schedule_reply *queues)
+{
+    g_autoptr(GHashTable) present = g_hash_table_new(NULL, NULL);
+    GHashTableIter iterator;
+    gpointer item;
+
+    for (const struct sw_burst *burst = queues->bursts; burst < queues->bursts + queues->count;
+         burst++) {
+        struct job *job = roster_job(roster, brick, burst->job);
+
+        if (job->burst.began_ns && job->burst.began_ns != burst->began_ns)
+            end_burst(job);
+        if (job->burst.bytes != burst->bytes || job->burst.ticket_ns != burst->ticket_ns)
+            job_touch(job);
+        job->burst = *burst;
+        job->active_ns = sw_unix_ns();
+        g_hash_table_add(present, job);
+    }
+    g_hash_table_iter_init(&iterator, roster->jobs);
+    while (g_hash_table_iter_next(&iterator, NULL, &item)) {
+        if (((struct job *)item)->burst.began_ns && !g_hash_table_contains(present, item))
+            end_burst(item);
+    }
+}

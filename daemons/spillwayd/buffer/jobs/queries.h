@@ -1,0 +1,20 @@
+/*
+ * What the daemon answers users, who ask through their mounts. Each answer is a JSON object, with
+ * an "error" member if the request is refused.
+ *
+ *   where         of a file: why it is where it is, and how much its owner may still pin
+ *   prefetch      of a file: the same, after starting to bring it back
+ *   jobs.AFTER    of any directory: the user's jobs whose ids follow AFTER, as many as fit
+ */
+#ifndef SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_QUERIES_H
+#define SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_QUERIES_H
+
+#include "daemons/spillwayd/buffer/brick.h"
+
+/* With the lock. The caller frees the text. */
+char *answer_question(struct brick *brick, const struct sw_query *question);
+
+/* A registered job's name, or else its owner's uid and its top directory. */
+json_t *job_name(const struct brick *brick, const struct job *job);
+
+#endif

@@ -1,0 +1,88 @@
+#include "daemons/spillwayd/buffer/replay/tree.h"
+
+#include <fcntl.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+int
+source_place(const struct tree *tree, struct sw_gfid directory, struct sw_dentry *place)
+{
+    int rc = sw_brick_directory_dentry(tree->brick, directory, place);
+    if (rc != -ENOENT)
+        return rc;
+
+    /* Only the translator can tell a removal from the middle of a rename. */
+    g_autofree struct sw_reply *reply = g_new(struct sw_reply, 1);
+    rc = sw_tier_call(tree->control_fd, (struct sw_request){.op = SW_OP_DENTRY, .gfid = directory},
+                      reply);
+    if (rc == 0)
+        *place = reply->place;
+    return rc;
+}
+
+static int
+open_directory(const struct tree *tree, struct sw_gfid directory, unsigned depth)
+{
+    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+    struct sw_dentry place;
+    struct sw_gfid found;
+
+    if (sw_gfid_equal(directory, sw_root_gfid))
+        return sw_check(open(tree->brick, flags));
+    int rc = depth > SW_MAX_DEPTH ? -ELOOP : source_place(tree, directory, &place);
+    if (rc < 0)
+        return rc;
+    SW_AUTO_FD parent_fd = open_directory(tree, place.parent, depth + 1);
+    if (parent_fd < 0)
+        return parent_fd;
+
+    SW_AUTO_FD fd = sw_check(openat(parent_fd, place.name, flags | O_NOFOLLOW));
+    if (fd < 0)
+        return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? -EAGAIN : fd;
+    if (fgetxattr(fd, "trusted.gfid", found.bytes, sizeof(found.bytes)) != sizeof(found.bytes) ||
+        !sw_gfid_equal(found, directory))
+        return -EAGAIN;
+    return sw_steal(&fd);
+}
+
+int
+source_open_directory(const struct tree *tree, struct sw_gfid directory)
+{
+    int fd = -EAGAIN;
+
+    for (int attempt = 0; fd == -EAGAIN && attempt < 8; attempt++)
+        fd = open_directory(tree, directory, 0);
+    return fd;
+}
+
+/* By the name's own gfid, since a crash can leave a living file without its handle. */
+int
+source_holds(const struct tree *tree, struct sw_gfid file, const struct sw_dentry *place)
+{
+    struct sw_gfid named;
+    struct stat status;
+    int kind = sw_brick_kind(tree->brick, file, &status);
+
+    if (kind < 0 || kind == SW_KIND_DIRECTORY || kind == SW_KIND_OTHER)
+        return MIN(kind, 0);
+    SW_AUTO_FD parent_fd = source_open_directory(tree, place->parent);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", parent_fd, place->name);
+    int rc = parent_fd < 0 ? parent_fd : sw_brick_gfid(path, &named);
+    if (rc < 0)
+        return rc == -ENOENT || rc == -ENODATA ? false : rc;
+    return sw_gfid_equal(named, file);
+}
+
+/* The brick's log is ordered, so this makes all earlier changes to it durable. */
+int
+source_sync(const struct tree *tree)
+{
+    SW_AUTO_FD home_fd = sw_brick_open_home(tree->brick);
+    SW_AUTO_FD fd = home_fd < 0
+                        ? home_fd
+                        : sw_check(openat(home_fd, "barrier", O_WRONLY | O_CREAT | O_CLOEXEC,
+                                          S_IRUSR | S_IWUSR));
+    int rc = fd < 0 ? fd : sw_check(fchmod(fd, S_IRUSR | S_IWUSR));
+
+    return rc < 0 ? rc : sw_check(fsync(fd));
+}

@@ -1,0 +1,25 @@
+/* Removing the hidden copies that neither their file nor the backlog needs. */
+#ifndef SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_GARBAGE_H
+#define SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_GARBAGE_H
+
+#include "daemons/spillwayd/buffer/replay/backlog.h"
+
+/*
+ * Returns TREE_NOT_IN_PLACE if the copy is needed for now. `is_synced` says whether the brick has
+ * been synced since the entry was read, and is set once it has.
+ */
+int garbage_collect(struct tree *tree, const struct change *change, bool *is_synced);
+
+/* From now on, a visible name of the copy counts as someone else's file. */
+void garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id);
+
+/*
+ * Goes through all of the brick's copies. Journals those that a crash has left behind, and gives a
+ * fingerprint to those of a Spillway that made none.
+ */
+int garbage_sweep(struct tree *tree);
+
+/* Removes all of a stopped brick's hidden links, so that the visible files are plain ones. */
+int garbage_remove_all(const struct sw_pfs *pfs);
+
+#endif

@@ -1,0 +1,141 @@
+#include "daemons/spillwayd/buffer/replay/lost_bricks.h"
+
+#include "daemons/spillwayd/buffer/replay/garbage.h"
+#include "lib/common/hex.h"
+
+static char *
+path_of(const struct tree *tree)
+{
+    return g_build_filename(tree->brick, SW_BRICK_HOME, "members", NULL);
+}
+
+static GArray *
+load(const struct tree *tree)
+{
+    GArray *ids = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    g_autofree char *path = path_of(tree);
+    g_autofree char *text = NULL;
+    const char *rest =
+        g_file_get_contents(path, &text, NULL, NULL) && text[0] == '1' ? text + 1 : NULL;
+    uint64_t id;
+
+    while (rest && *rest == ' ' && (rest = sw_id_parse(rest + 1, &id)))
+        g_array_append_val(ids, id);
+    return ids;
+}
+
+static void
+save(const struct tree *tree, const GArray *ids)
+{
+    g_autoptr(GString) text = g_string_new("1");
+    g_autofree char *path = path_of(tree);
+
+    for (guint i = 0; i < ids->len; i++)
+        g_string_append_printf(text, " %s", sw_id_text(g_array_index(ids, uint64_t, i)).text);
+    (void)g_file_set_contents(path, text->str, -1, NULL);
+}
+
+/* Whether a replica set that was known has none of its bricks left. */
+static bool
+has_lost_set(const GArray *before, const GArray *present, unsigned replica_count)
+{
+    for (guint first = 0; first + replica_count <= present->len; first += replica_count) {
+        bool was_known = false;
+        bool remains = false;
+
+        for (guint i = first; i < first + replica_count; i++) {
+            uint64_t id = g_array_index(before, uint64_t, i);
+
+            was_known = was_known || id != 0;
+            remains = remains || (id != 0 && id == g_array_index(present, uint64_t, i));
+        }
+        if (was_known && !remains)
+            return true;
+    }
+    return false;
+}
+
+/* The PFS shows the oldest copy that the changes name. */
+static int
+release(struct tree *tree, struct sw_gfid gfid, const GQueue *changes)
+{
+    const struct change *first = changes->head->data;
+    bool is_directory = backlog_is_directory(tree->backlog, gfid);
+
+    if (first->kind == SW_ENTRY_COPY && first->old_copy_id != 0)
+        garbage_forget_fingerprint(tree, gfid, first->old_copy_id);
+    for (const GList *link = changes->head; link; link = link->next) {
+        const struct change *change = link->data;
+
+        if (!change->place || !change->existed)
+            continue;
+        if (is_directory)
+            return first->kind == SW_ENTRY_DIRECTORY && !first->existed
+                       ? 0
+                       : tree_apply(tree, &(struct step){ACTION_RELEASE_DIRECTORY, gfid},
+                                    BACKLOG_NOW);
+        if (first->kind == SW_ENTRY_NAME)
+            garbage_forget_fingerprint(tree, gfid, first->copy_id);
+    }
+    return 0;
+}
+
+static int
+release_all(struct tree *tree)
+{
+    g_autoptr(GList) gfids = g_hash_table_get_keys(tree->backlog->objects);
+    int rc = 0;
+
+    g_warning("%s: another brick has lost its data, so the PFS keeps what %u waiting changes would "
+              "have removed or replaced. Run `spillway restore`",
+              tree->brick, g_hash_table_size(tree->backlog->objects));
+    for (const GList *link = gfids; rc == 0 && link; link = link->next) {
+        const struct sw_gfid *gfid = link->data;
+
+        rc = release(tree, *gfid, backlog_of(tree->backlog, *gfid));
+    }
+    return rc < 0 ? rc : tree_sync(tree);
+}
+
+int
+lost_bricks_check(struct lost_bricks *state, struct tree *tree, const struct others *others,
+                  int pfs_error)
+{
+    const struct volume_layout *layout = &tree->owner->layout; /* only this thread changes it */
+    g_autoptr(GArray) present = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+
+    g_array_set_size(present, layout->brick_count);
+    g_array_index(present, uint64_t, layout->position) = tree->pfs->brick_id;
+    for (guint i = 0; i < others->members->len; i++) {
+        const struct member *member = &g_array_index(others->members, struct member, i);
+
+        if (member->position < present->len && member->position != layout->position)
+            g_array_index(present, uint64_t, member->position) = member->brick_id;
+    }
+
+    /* Bricks that are added or removed have had their files moved. */
+    const GArray *before = state->ids = state->ids ? state->ids : load(tree);
+    bool is_comparable = before->len == present->len;
+    if (is_comparable && has_lost_set(before, present, layout->replica_count) &&
+        g_hash_table_size(tree->backlog->objects) > 0) {
+        int rc = pfs_error < 0 ? pfs_error : release_all(tree);
+        if (rc < 0)
+            return rc;
+    }
+    for (guint i = 0; is_comparable && i < present->len; i++) {
+        if (g_array_index(present, uint64_t, i) == 0)
+            g_array_index(present, uint64_t, i) = g_array_index(before, uint64_t, i);
+    }
+    if (is_comparable && memcmp(before->data, present->data, present->len * sizeof(uint64_t)) == 0)
+        return 0;
+    save(tree, present);
+    lost_bricks_clear(state);
+    state->ids = g_steal_pointer(&present);
+    return 0;
+}
+
+void
+lost_bricks_clear(struct lost_bricks *state)
+{
+    g_clear_pointer(&state->ids, g_array_unref);
+}

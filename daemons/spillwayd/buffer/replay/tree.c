@@ -1,0 +1,106 @@
+#include "daemons/spillwayd/buffer/replay/tree.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define MAX_TOUCHED 384
+
+static void
+close_touched(gpointer fd)
+{
+    close(GPOINTER_TO_INT(fd));
+}
+
+int
+tree_open(struct tree *tree, const char *brick, const struct sw_pfs *pfs, int control_fd)
+{
+    *tree = (struct tree){.brick = brick,
+                          .pfs = pfs,
+                          .control_fd = control_fd,
+                          .home_fd = sw_pfs_open(pfs),
+                          .root_fd = -1,
+                          .lock_fd = -1,
+                          .touched = g_hash_table_new_full(NULL, NULL, NULL, close_touched),
+                          .owner = tree->owner,
+                          .backlog = tree->backlog};
+    if (tree->home_fd < 0)
+        return tree->home_fd;
+    tree->root_fd = sw_check(openat(tree->home_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (tree->root_fd < 0)
+        return tree->root_fd;
+    tree->lock_fd = sw_pfs_open_lock(tree->home_fd);
+    return tree->lock_fd < 0 ? tree->lock_fd : 0;
+}
+
+void
+tree_close(struct tree *tree)
+{
+    g_clear_pointer(&tree->touched, g_hash_table_unref);
+    sw_close(&tree->lock_fd);
+    sw_close(&tree->root_fd);
+    sw_close(&tree->home_fd);
+}
+
+static gboolean
+sync_one(gpointer inode, gpointer fd, gpointer tree)
+{
+    if (fsync(GPOINTER_TO_INT(fd)) < 0)
+        ((struct tree *)tree)->sync_error = sw_check(-1);
+    return TRUE;
+}
+
+int
+tree_sync(struct tree *tree)
+{
+    g_hash_table_foreach_remove(tree->touched, sync_one, tree);
+    return tree->sync_error;
+}
+
+void
+tree_touch(struct tree *tree, int fd)
+{
+    struct stat status;
+    int copy = fstat(fd, &status) < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+    if (copy < 0) {
+        tree->sync_error = sw_check(-1);
+        return;
+    }
+    if (g_hash_table_size(tree->touched) >= MAX_TOUCHED)
+        (void)tree_sync(tree);
+    g_hash_table_replace(tree->touched, GSIZE_TO_POINTER(status.st_ino), GINT_TO_POINTER(copy));
+}
+
+static int
+lock_bytes(const struct tree *tree, short type, off_t start, off_t length)
+{
+    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length};
+
+    return sw_check((int)TEMP_FAILURE_RETRY(fcntl(tree->lock_fd, F_OFD_SETLKW, &range)));
+}
+
+/*
+ * Across all servers. Byte 0 is held exclusively to change directories. Work on a name shares it,
+ * and holds a byte that stands for the name's directory.
+ */
+static int
+apply_locked(struct tree *tree, const struct step *step, bool exclusive)
+{
+    int rc = lock_bytes(tree, exclusive ? F_WRLCK : F_RDLCK, 0, 1);
+
+    tree->exclusive = exclusive;
+    if (rc == 0 && !exclusive)
+        rc = lock_bytes(tree, F_WRLCK, 1 + sw_gfid_hash(step->place.parent) % SW_PFS_NAME_LOCKS, 1);
+    rc = rc < 0 ? rc : map_recover(tree);
+    rc = rc < 0 ? rc : (step->action > ACTION_HIDE ? directory_apply : name_apply)(tree, step);
+    (void)lock_bytes(tree, F_UNLCK, 0, 0);
+    return rc;
+}
+
+int
+tree_apply(struct tree *tree, const struct step *step, uint64_t time_ns)
+{
+    tree->time_ns = time_ns;
+    int rc = apply_locked(tree, step, step->action > ACTION_HIDE);
+    return rc == TREE_NEEDS_EXCLUSIVE ? apply_locked(tree, step, true) : rc;
+}

@@ -1,0 +1,252 @@
+#include "daemons/spillwayd/buffer/status.h"
+
+#include "daemons/spillwayd/buffer/brick.h"
+#include "daemons/spillwayd/throttle.h"
+#include "lib/common/hex.h"
+#include "lib/program/brick_paths.h"
+#include "lib/program/redis.h"
+
+#include <inttypes.h>
+
+#define SLOW_REQUEST_NS (5 * SW_SECOND_NS)
+#define SLOW_WORKER_NS (60 * SW_SECOND_NS)
+#define MOST_SKEW_SECONDS 5
+#define STATUS_PATIENCE_NS (2 * SW_SECOND_NS) /* for all of a server's bricks together */
+#define LEAST_PATIENCE_NS (250 * SW_MILLISECOND_NS)
+
+static void G_GNUC_PRINTF(2, 3) add_problem(json_t *problems, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    json_array_append_new(problems, json_vsprintf(format, arguments));
+    va_end(arguments);
+}
+
+static void
+add_pfs_problem(json_t *problems, const char *brick, const char *effect, int rc)
+{
+    add_problem(problems, "%s: %s: %s. %s", brick, effect, sw_pfs_strerror(rc), sw_pfs_remedy(rc));
+}
+
+static gpointer
+probe(gpointer argument)
+{
+    struct brick *brick = argument;
+    SW_AUTO_FD home_fd = sw_pfs_open(&brick->pfs);
+
+    g_mutex_lock(&brick->lock);
+    brick->probing = false;
+    brick->probe_error = MIN(home_fd, 0);
+    g_cond_broadcast(&brick->changed);
+    g_mutex_unlock(&brick->lock);
+    brick_put(brick);
+    return NULL;
+}
+
+/* On another thread, and on only one, since a PFS that hangs would keep it. */
+static void
+begin_probe(gpointer item, gpointer unused)
+{
+    struct brick *brick = item;
+
+    LOCK_SCOPE(&brick->lock);
+    if (!brick->probing)
+        g_thread_unref(g_thread_new("probe", probe, brick_ref(brick)));
+    brick->probing = true;
+}
+
+static void
+add_replay_problem(const struct brick *brick, const char *name, json_t *problems)
+{
+    g_autofree char *path = sw_brick_printable_path(brick->self.brick, brick->replay_culprit);
+    g_autofree char *effect = g_strconcat("the PFS tree cannot follow the volume at ", path, NULL);
+
+    add_pfs_problem(problems, name, effect, brick->replay_error);
+}
+
+static void
+add_conflicts(const struct brick *brick, const char *name, json_t *problems)
+{
+    GHashTableIter iterator;
+    gpointer gfid;
+
+    g_hash_table_iter_init(&iterator, brick->conflicts);
+    if (!g_hash_table_iter_next(&iterator, &gfid, NULL))
+        return;
+    g_autofree char *path = sw_brick_printable_path(brick->self.brick, *(struct sw_gfid *)gfid);
+    add_problem(problems,
+                "%s: %u files are in conflict with what someone else has made or changed on the "
+                "PFS, among them %s. The volume's version is beside theirs, as NAME" SW_PFS_HOME
+                "-conflict-ID: remove or rename one of the two there",
+                name, g_hash_table_size(brick->conflicts), path);
+}
+
+static void
+add_brick_problems(struct brick *brick, int pfs_error, json_t *problems)
+{
+    g_autofree char *name = sw_printable(brick->self.brick);
+    uint64_t undrained = brick->index.files[SW_DIRTY] + brick->index.files[SW_DIRECT];
+    GHashTableIter iterator;
+    gpointer gfid;
+
+    const struct entry *refused = index_find(&brick->index, brick->over_quota);
+
+    if (pfs_error == -ETIMEDOUT || brick->stats.pfs_wait_ns > SLOW_REQUEST_NS ||
+        brick->silence_ns > SLOW_WORKER_NS)
+        add_problem(problems,
+                    "%s: the PFS does not answer, so I/O to evicted files waits, and fails after "
+                    "give-up-time. Check its servers and its mount",
+                    name);
+    else if (pfs_error < 0)
+        add_pfs_problem(problems, name, "stubs are unreadable and nothing is demoted", pfs_error);
+    else if (brick->work_error < 0 && (undrained > 0 || index_first(&brick->index, LINE_RESTING)))
+        add_pfs_problem(problems, name, "files cannot be moved to the PFS", brick->work_error);
+    else if (brick->replay_error < 0 && brick->replay_error != -ENOMEDIUM)
+        add_replay_problem(brick, name, problems);
+    add_conflicts(brick, name, problems);
+    if (refused && !sw_is_drained(refused->state)) {
+        g_autofree char *what =
+            g_strdup_printf("files of user %u cannot be moved to the PFS", refused->owner);
+        add_pfs_problem(problems, name, what, -EDQUOT);
+    }
+    if (brick->lost_files > 0)
+        add_problem(problems,
+                    "%s: the only copies of %" PRIu64
+                    " files were removed or changed on the PFS. `spillway fsck --repair` names "
+                    "them, and `spillway exempt` keeps a purge away",
+                    name, brick->lost_files);
+    if (brick->remove_error < 0)
+        add_problem(problems, "%s: old versions cannot be deleted: %s", name,
+                    g_strerror(-brick->remove_error));
+
+    g_hash_table_iter_init(&iterator, brick->index.unreadable);
+    if (g_hash_table_iter_next(&iterator, &gfid, NULL)) {
+        g_autofree char *file = sw_brick_printable_path(brick->self.brick, *(struct sw_gfid *)gfid);
+        add_problem(problems, "%s: %u files have a damaged or newer tier record, among them %s",
+                    name, g_hash_table_size(brick->index.unreadable), file);
+    }
+}
+
+static json_t *
+describe_control(const struct brick *brick)
+{
+    const struct sw_device *device = &brick->device;
+    g_autofree char *policy =
+        sw_settings_word(SW_DEMOTION_POLICIES, brick->roster.config.demotion_policy);
+    json_t *turns = json_array();
+    json_t *control =
+        json_pack("{ss si sf so}", "policy", policy, "pattern", brick->pace.pattern,
+                  "period_seconds", sw_seconds(brick->roster.config.period_ns), "turns", turns);
+
+    sw_json_set_count(control, "demote_bytes_per_second", brick->pace.demote_bytes_per_second);
+    sw_json_set_count(control, "write_bytes_per_second", brick->pace.write_bytes_per_second);
+    for (uint32_t i = 0; i < brick->queues.count; i++)
+        json_array_append_new(turns,
+                              json_string(sw_id_text(sw_job_id(brick->queues.bursts[i].job)).text));
+    if (sw_device_is_valid(device))
+        json_object_set_new(control, "device", sw_json_device(device));
+    return control;
+}
+
+static json_t *
+describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
+{
+    json_t *result = json_object();
+    const struct sw_brick_stats *stats = &brick->stats;
+    const struct index *index = &brick->index;
+
+    LOCK_SCOPE(&brick->lock);
+    uint64_t patience_ns = sw_max(sw_sub_sat(deadline_ns, sw_now_ns()), LEAST_PATIENCE_NS);
+    json_object_set_new(result, "current", json_boolean(brick_settle(brick, patience_ns)));
+    while (brick->probing && sw_now_ns() < deadline_ns)
+        brick_wait(brick);
+    json_object_set_new(result, "draining", json_boolean(daemon_is_draining()));
+    json_object_set_new(result, "id", json_string(sw_id_text(brick->self.brick_id).text));
+    json_object_set_new(result, "path", sw_json_printable(brick->self.brick));
+    const struct {
+        const char *name;
+        uint64_t value;
+    } figures[] = {
+        {"capacity_bytes", stats->capacity_bytes},
+        {"used_bytes", sw_sub_sat(stats->capacity_bytes, stats->room_bytes)},
+        {"dirty_bytes", index->dirty_bytes},
+        {"clean_bytes", index->bytes[SW_CLEAN]},
+        {"stub_bytes", index->bytes[SW_STUB]},
+        {"dirty_files", index->files[SW_DIRTY]},
+        {"clean_files", index->files[SW_CLEAN]},
+        {"stub_files", index->files[SW_STUB]},
+        {"direct_files", index->files[SW_DIRECT]},
+        {"unreadable_files", g_hash_table_size(index->unreadable)},
+        {"lost_files", brick->lost_files},
+        {"conflicting_files", g_hash_table_size(brick->conflicts)},
+        {"oldest_undrained_seconds", index_oldest_undrained_ns(index, sw_now_ns()) / SW_SECOND_NS},
+        {"held_writes", stats->held_writes},
+        {"queued_writes", brick->queues.stats.queued_writes},
+        {"queued_bytes", brick->queues.stats.queued_bytes},
+        {"pinned_bytes", brick->roster.pinned_bytes},
+        {"period_written_bytes", brick->load.written_bytes},
+        {"period_predicted_bytes", brick->load.predicted_bytes},
+        {"journal_entries",
+         sw_sub_sat(stats->journal_end, brick->replayed) + brick->backlog_length},
+        {"total_held_writes", stats->total_holds},
+        {"total_overdue_writes", brick->queues.stats.total_overdue_writes},
+        {"total_queue_wait_ms", brick->queues.stats.total_wait_ns / SW_MILLISECOND_NS},
+        {"total_stall_ms", stats->stalled_ns / SW_MILLISECOND_NS},
+        {"total_read_errors", stats->read_errors},
+        {"total_written_bytes", brick->totals.written},
+        {"total_direct_bytes", brick->totals.direct},
+        {"total_demoted_bytes", brick->totals.demoted},
+        {"total_freed_bytes", brick->totals.freed},
+        {"total_trimmed_bytes", brick->totals.trimmed},
+    };
+    for (size_t i = 0; i < SW_COUNT(figures); i++)
+        sw_json_set_count(result, figures[i].name, figures[i].value);
+    json_object_set_new(result, "control", describe_control(brick));
+    add_brick_problems(brick, brick->probing ? -ETIMEDOUT : brick->probe_error, problems);
+    return result;
+}
+
+/* Redis's is the one clock that all the servers can see. */
+static void
+check_clock(redisContext *redis, json_t *problems)
+{
+    int64_t before = (int64_t)(sw_unix_ns() / SW_SECOND_NS);
+    g_autoptr(redisReply) reply = sw_redis_command(redis, "TIME");
+    int64_t after = (int64_t)(sw_unix_ns() / SW_SECOND_NS);
+    int64_t time = reply && reply->elements == 2 && reply->element[0]->str
+                       ? g_ascii_strtoll(reply->element[0]->str, NULL, 10)
+                       : before;
+
+    if (time < before - MOST_SKEW_SECONDS || time > after + MOST_SKEW_SECONDS)
+        add_problem(problems,
+                    "its clock is %s that of Redis's host, so pointers and retention may wait. "
+                    "Synchronise them",
+                    time < before ? "ahead of" : "behind");
+}
+
+void
+status_describe(GPtrArray *bricks, json_t *reply)
+{
+    struct sw_config config = daemon_config();
+    g_autoptr(GError) redis_error = NULL;
+    g_autoptr(redisContext) redis = sw_redis_connect(&config, &redis_error);
+    g_autofree char *throttle = throttle_problem();
+    json_t *described = json_array();
+    json_t *problems = json_array();
+    uint64_t deadline_ns = sw_now_ns() + STATUS_PATIENCE_NS;
+
+    g_ptr_array_foreach(bricks, begin_probe, NULL);
+    if (redis)
+        check_clock(redis, problems);
+    else
+        add_problem(problems,
+                    "%s. I/O and demotion go on without it. Check it, and the redis settings",
+                    redis_error->message);
+    if (throttle)
+        add_problem(problems, "%s", throttle);
+    for (guint i = 0; i < bricks->len; i++)
+        json_array_append_new(described, describe_brick(bricks->pdata[i], deadline_ns, problems));
+    json_object_set_new(reply, "bricks", described);
+    json_object_set_new(reply, "problems", problems);
+}

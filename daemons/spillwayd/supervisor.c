@@ -1,0 +1,96 @@
+#include "daemons/spillwayd/supervisor.h"
+#include "lib/common/io.h"
+#include "lib/layout/protocol.h"
+#include "lib/resilience/protocol.h"
+
+#include "daemons/spillwayd/subprocess.h"
+#include "daemons/spillwayd/throttle.h"
+#include "lib/common/brick_socket.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+static struct kind {
+    const char *register_directory;
+    const char *translator_socket;
+    const char *own_socket;
+    const char *program;
+    GHashTable *hands; /* by brick */
+} kinds[SW_HELPER_COUNT] = {
+    [SW_HELPER_ENCODER] = {SW_RUN_CODERS, SW_RESILIENCE_SOCKET, SW_ENCODER_SOCKET,
+                           "spillway-encoder"},
+    [SW_HELPER_LAYOUT_BUILDER] = {SW_RUN_ARRANGERS, SW_LAYOUT_SOCKET, SW_LAYOUT_BUILDER_SOCKET,
+                                  "spillway-layout"},
+};
+
+static int
+add_brick(int directory_fd, const char *name, void *paths)
+{
+    char path[SW_BRICK_PATH_MAX];
+
+    if (sw_read_link(directory_fd, name, path, sizeof(path)) == 0)
+        g_hash_table_add(paths, g_strdup(path));
+    return 0;
+}
+
+/* Those that have ever had the translator since the server started. */
+static GHashTable *
+list_bricks(const struct kind *kind)
+{
+    GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    (void)sw_each_name(AT_FDCWD, kind->register_directory, add_brick, paths);
+    return paths;
+}
+
+static void
+tend(gpointer brick, gpointer unused, gpointer context)
+{
+    const struct kind *kind = context;
+    struct hand *hand = g_hash_table_lookup(kind->hands, brick);
+
+    if (!hand)
+        g_hash_table_insert(kind->hands, g_strdup(brick), hand = g_new0(struct hand, 1));
+    if (hand->pid && poll(&(struct pollfd){.fd = hand->fd}, 1, 0) <= 0)
+        return;
+    hand_stop(hand);
+
+    SW_AUTO_FD fd = sw_brick_connect(brick, kind->translator_socket);
+    if (fd >= 0) {
+        throttle_add_device(brick);
+        (void)hand_spawn(hand, kind->program, brick);
+    }
+}
+
+void
+supervisor_start_helpers(void)
+{
+    for (struct kind *kind = kinds; kind < kinds + SW_HELPER_COUNT; kind++) {
+        g_autoptr(GHashTable) bricks = list_bricks(kind);
+
+        if (!kind->hands)
+            kind->hands = g_hash_table_new(g_str_hash, g_str_equal);
+        g_hash_table_foreach(bricks, tend, kind);
+    }
+}
+
+json_t *
+supervisor_ask_helpers(enum sw_helper kind, const json_t *request)
+{
+    g_autoptr(GHashTable) bricks = list_bricks(&kinds[kind]);
+    json_t *answers = json_array();
+    GHashTableIter iterator;
+    gpointer brick;
+
+    g_hash_table_iter_init(&iterator, bricks);
+    while (g_hash_table_iter_next(&iterator, &brick, NULL)) {
+        SW_AUTO_FD fd = sw_brick_connect(brick, kinds[kind].own_socket);
+        g_autoptr(json_t) answer =
+            fd >= 0 && sw_rpc_send(fd, request) == 0 ? sw_rpc_receive(fd) : NULL;
+
+        if (json_object_size(answer) > 0)
+            json_array_append(answers, answer);
+    }
+    return answers;
+}

@@ -1,0 +1,68 @@
+/* Cuts the box along the face of a random piece, as quicksort cuts a list, until one piece has each
+ * part. */
+#include "daemons/staging/cover.h"
+
+#include "lib/common/hash.h"
+
+#include <glib.h>
+
+struct task {
+    struct spillway_box box;
+    GPtrArray *pieces; /* those that overlap it, up to the first that has all of it */
+};
+
+static void
+add_task(GArray *tasks, const struct spillway_box *box, const struct spillway_box *const *pieces,
+         size_t count)
+{
+    struct task task = {*box, g_ptr_array_new()};
+
+    for (size_t i = 0; i < count; i++) {
+        if (!sw_box_overlaps(pieces[i], box))
+            continue;
+        g_ptr_array_add(task.pieces, (gpointer)pieces[i]);
+        if (sw_box_contains(pieces[i], box))
+            break;
+    }
+    g_array_append_val(tasks, task);
+}
+
+static void
+cut(GArray *tasks, const struct task *task, uint64_t chance)
+{
+    const struct spillway_box *const *pieces =
+        (const struct spillway_box *const *)task->pieces->pdata;
+    const struct spillway_box *box = &task->box;
+    const struct spillway_box *knife = pieces[chance % task->pieces->len];
+    struct spillway_box halves[2] = {*box, *box};
+    size_t d = 0;
+
+    if (sw_box_contains(knife, box))
+        knife = pieces[0];
+    while (knife->lower[d] <= box->lower[d] && knife->upper[d] >= box->upper[d])
+        d++;
+    halves[0].lower[d] = halves[1].upper[d] =
+        knife->lower[d] > box->lower[d] ? knife->lower[d] : knife->upper[d];
+    for (size_t i = 0; i < 2; i++)
+        add_task(tasks, &halves[i], pieces, task->pieces->len);
+}
+
+void
+sw_cover(const struct spillway_box *box, const struct spillway_box *const *pieces, size_t count,
+         sw_cover_visitor *visit, void *context)
+{
+    g_autoptr(GArray) tasks = g_array_new(FALSE, FALSE, sizeof(struct task));
+
+    add_task(tasks, box, pieces, count);
+    for (uint64_t step = 0; tasks->len > 0; step++) {
+        struct task task = g_array_index(tasks, struct task, tasks->len - 1);
+        const struct spillway_box *first = task.pieces->len > 0 ? task.pieces->pdata[0] : NULL;
+
+        g_array_set_size(tasks, tasks->len - 1);
+        if (!first || sw_box_contains(first, &task.box))
+            visit(&task.box, first, context);
+        else
+            cut(tasks, &task, sw_hash(step, "", 0));
+        g_ptr_array_unref(task.pieces);
+    }
+}

@@ -1,0 +1,102 @@
+#include "daemons/staging/signature.h"
+
+#include "daemons/staging/directories.h"
+#include "lib/common/hex.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+
+#define SECRET_FILE ".secret"
+#define SECRET_DRAFT SECRET_FILE ".new"
+#define SECRET_BYTES ((size_t)32)
+#define SECRET_TEXT_BYTES (2 + 2 * SECRET_BYTES) /* "1 " and hexadecimal digits */
+#define SIGNATURE_DIGITS 32
+
+static GMutex lock;
+static guchar secret[SECRET_BYTES];
+
+static int
+create_secret(int directory_fd)
+{
+    guchar bytes[SECRET_BYTES];
+    char text[SECRET_TEXT_BYTES + 1] = "1 ";
+
+    if (getrandom(bytes, sizeof(bytes), 0) != (ssize_t)sizeof(bytes))
+        return -EIO;
+    sw_hex(bytes, sizeof(bytes), text + 2);
+
+    SW_AUTO_FD fd =
+        sw_check(openat(directory_fd, SECRET_DRAFT,
+                        O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, S_IRUSR));
+    int rc = fd < 0 ? fd : sw_write_all(fd, text, SECRET_TEXT_BYTES, 0);
+    rc = rc < 0 ? rc : sw_check(fsync(fd));
+    return rc < 0 ? rc : sw_check(renameat(directory_fd, SECRET_DRAFT, directory_fd, SECRET_FILE));
+}
+
+static int
+read_secret(int directory_fd, guchar bytes[SECRET_BYTES])
+{
+    char text[SECRET_TEXT_BYTES + 1] = "";
+    struct stat status;
+    SW_AUTO_FD fd = sw_check(openat(directory_fd, SECRET_FILE, O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+    int rc = fd < 0 ? fd : sw_check(fstat(fd, &status));
+
+    if (rc == 0 && (status.st_uid != 0 || (status.st_mode & (S_IRWXG | S_IRWXO))))
+        return -EBADMSG;
+    rc = rc < 0 ? rc : sw_read_padded(fd, text, SECRET_TEXT_BYTES, 0);
+    if (rc == 0 && (!g_str_has_prefix(text, "1 ") ||
+                    sw_unhex(text + 2, 2 * SECRET_BYTES, bytes, SECRET_BYTES) < 0))
+        return -EBADMSG;
+    return rc;
+}
+
+bool
+signature_load_secret(bool *has_changed, GError **error)
+{
+    guchar bytes[SECRET_BYTES] = {0};
+    SW_AUTO_FD fd = directory_of_all(true);
+    int rc = fd < 0 ? fd : read_secret(fd, bytes);
+    SW_AUTO_FD lock_fd = fd >= 0 && rc == -ENOENT ? directory_lock(fd) : -1;
+
+    if (fd >= 0 && rc == -ENOENT)
+        rc = lock_fd < 0 ? lock_fd : read_secret(fd, bytes);
+    if (lock_fd >= 0 && rc == -ENOENT && (rc = create_secret(fd)) == 0)
+        rc = read_secret(fd, bytes);
+    if (rc == -EBADMSG)
+        return refuse(error, EIO,
+                      "the volume's " STAGING_DIRECTORY "/" SECRET_FILE
+                      " is damaged, from a newer Spillway, or not root's alone: remove it");
+    if (rc < 0)
+        return refuse_store(error, rc, "keep a secret");
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    *has_changed = memcmp(secret, bytes, sizeof(secret)) != 0;
+    memcpy(secret, bytes, sizeof(secret));
+    return true;
+}
+
+char *
+signature_add(const char *context, const char *text)
+{
+    g_mutex_lock(&lock);
+    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, secret, sizeof(secret));
+    g_mutex_unlock(&lock);
+
+    g_hmac_update(hmac, (const guchar *)context, (gssize)strlen(context) + 1);
+    g_hmac_update(hmac, (const guchar *)text, -1);
+    return g_strdup_printf("%.*s %s", SIGNATURE_DIGITS, g_hmac_get_string(hmac), text);
+}
+
+const char *
+signature_verify(const char *context, const char *signed_text)
+{
+    if (strnlen(signed_text, SIGNATURE_DIGITS + 1) <= SIGNATURE_DIGITS)
+        return NULL;
+
+    const char *text = signed_text + SIGNATURE_DIGITS + 1;
+    g_autofree char *expected = signature_add(context, text);
+    int difference = 0;
+    for (size_t i = 0; i <= SIGNATURE_DIGITS; i++) /* in constant time */
+        difference |= expected[i] ^ signed_text[i];
+    return difference == 0 ? text : NULL;
+}

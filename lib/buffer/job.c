@@ -1,0 +1,143 @@
+#include "lib/buffer/job.h"
+
+#include "lib/common/hash.h"
+#include "lib/common/io.h"
+#include "lib/common/units.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+#define MAX_SECONDS (INT64_MAX / SW_SECOND_NS)
+#define MAX_STEPS 4096 /* renames under way can make the handles form a loop */
+
+void
+sw_job_format(const struct sw_job *job, char text[SW_JOB_TEXT_SIZE])
+{
+    (void)sw_format(text, SW_JOB_TEXT_SIZE,
+                    "1 %s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64
+                    " %" PRIu64 "\n%s\n%s",
+                    sw_gfid_text(job->directory).text, job->nodes, job->node_mtbf_ns,
+                    job->period_ns, job->keep, job->added_seconds, job->failures,
+                    job->failed_seconds, job->name, job->pattern);
+}
+
+/* Like sw_parse_field. */
+static const char *
+parse_line(const char *text, char *line, size_t size)
+{
+    if (!text || *text++ != '\n')
+        return NULL;
+    size_t length = strcspn(text, "\n");
+    return sw_format(line, size, "%.*s", (int)length, text) < 0 ? NULL : text + length;
+}
+
+int
+sw_job_parse(const char *text, struct sw_job *job)
+{
+    struct sw_job found = {0};
+
+    if (strncmp(text, "1 ", 2) != 0)
+        return isdigit((unsigned char)text[0]) ? -EPROTONOSUPPORT : -EBADMSG;
+    text = sw_gfid_parse(text + 2, &found.directory);
+    text = sw_parse_field(text, SW_JOB_MAX_NODES, &found.nodes);
+    text = sw_parse_field(text, INT64_MAX, &found.node_mtbf_ns);
+    text = sw_parse_field(text, INT64_MAX, &found.period_ns);
+    text = sw_parse_field(text, SW_JOB_MAX_KEEP, &found.keep);
+    text = sw_parse_field(text, MAX_SECONDS, &found.added_seconds);
+    text = sw_parse_field(text, UINT32_MAX, &found.failures);
+    text = sw_parse_field(text, MAX_SECONDS, &found.failed_seconds);
+    text = parse_line(text, found.name, sizeof(found.name));
+    text = parse_line(text, found.pattern, sizeof(found.pattern));
+    if (!text || *text || !found.name[0])
+        return -EBADMSG;
+    *job = found;
+    return 0;
+}
+
+int
+sw_job_read(const char *path, struct sw_gfid directory, struct sw_job *job)
+{
+    char text[SW_JOB_TEXT_SIZE] = "";
+    int rc = sw_check((int)getxattr(path, SW_JOB_XATTR, text, sizeof(text) - 1));
+
+    rc = rc < 0 ? rc : sw_job_parse(text, job);
+    return rc == 0 && !sw_gfid_equal(job->directory, directory) ? -ENODATA : rc;
+}
+
+struct sw_pin_text
+sw_pin_text(struct sw_gfid file)
+{
+    struct sw_pin_text pin;
+
+    (void)sw_format(pin.text, sizeof(pin.text), "1 %s", sw_gfid_text(file).text);
+    return pin;
+}
+
+bool
+sw_is_pinned(const char *path, struct sw_gfid file)
+{
+    struct sw_pin_text found = {""};
+
+    return lgetxattr(path, SW_PIN_XATTR, found.text, sizeof(found.text) - 1) > 0 &&
+           strcmp(found.text, sw_pin_text(file).text) == 0;
+}
+
+uint64_t
+sw_job_id(struct sw_job_key key)
+{
+    return sw_hash(key.owner, key.directory.bytes, sizeof(key.directory.bytes));
+}
+
+static void
+prepend(char *path, const char *name)
+{
+    size_t length = strlen(name);
+
+    if (!path || length + 1 + strlen(path) >= PATH_MAX)
+        return;
+    memmove(path + length + 1, path, strlen(path) + 1);
+    memcpy(path, name, length + 1);
+    path[length] = '/';
+}
+
+int
+sw_job_above(const char *brick, struct sw_gfid parent, unsigned max_steps, struct sw_job_key *key,
+             char path[PATH_MAX])
+{
+    struct sw_dentry place = {parent};
+    struct sw_job job;
+    char top[NAME_MAX + 1] = ""; /* joins the path only once it is known not to be the job's own */
+    uint32_t owner = key->owner;
+    int rc = 0;
+
+    for (unsigned step = 0; rc == 0 && step < max_steps; step++) {
+        struct sw_gfid directory = place.parent;
+        bool registered = sw_job_read(sw_brick_handle(brick, directory).path, directory, &job) == 0;
+
+        if (!registered && sw_gfid_equal(directory, sw_root_gfid))
+            return 0;
+        if (top[0])
+            prepend(path, top);
+        *key = (struct sw_job_key){directory, registered ? SW_ANY_OWNER : owner};
+        if (registered)
+            return 0;
+        rc = sw_brick_directory_dentry(brick, directory, &place);
+        memcpy(top, place.name, sizeof(top));
+    }
+    return rc < 0 ? rc : -ELOOP;
+}
+
+int
+sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_job_key *key,
+          char path[PATH_MAX])
+{
+    struct sw_dentry place;
+    int rc = sw_brick_first_dentry(brick, file, &place);
+
+    if (rc == 0 && path)
+        memcpy(path, place.name, sizeof(place.name));
+    *key = (struct sw_job_key){sw_root_gfid, owner};
+    return rc < 0 ? rc : sw_job_above(brick, place.parent, MAX_STEPS, key, path);
+}

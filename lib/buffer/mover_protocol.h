@@ -1,0 +1,49 @@
+/* What the daemon and a worker process say to each other, over the worker's standard input. */
+#ifndef SW_BUFFER_MOVER_PROTOCOL_H
+#define SW_BUFFER_MOVER_PROTOCOL_H
+
+#include "lib/buffer/pfs/lustre_striping.h"
+#include "lib/buffer/tier_protocol.h"
+
+enum goal {
+    GOAL_DEMOTE,   /* one attempt, even if the file is open */
+    GOAL_SNAPSHOT, /* demote any snapshot that is due */
+    GOAL_INSPECT,  /* see whether someone has changed the copy, and deal with that */
+    GOAL_FREE,     /* evict the file if it is drained */
+    GOAL_TRIM,     /* discard the free blocks in a range of the brick's file system */
+    GOAL_FETCH,    /* make the file resident, for a pin or a prefetch */
+    GOAL_REMOVE,   /* delete it from the volume, for retention */
+    GOAL_DRAIN,    /* the rest are what `spillway` asks for. They fail on a file in mid-write */
+    GOAL_EVICT,    /* drain, then free */
+    GOAL_RECALL,   /* drain, then make resident */
+    GOAL_RELEASE,  /* drain, then mark as released */
+    GOAL_RETAIN,   /* take that mark off */
+    GOAL_CALIBRATE,
+    GOAL_ADOPT,   /* take the copy that waits for it, if one does */
+    GOAL_MEND,    /* read its copy, and replace that if it is bad */
+    GOAL_CHECK,   /* a task's only: the audit that GOAL_MEND would follow */
+    GOAL_PUBLISH, /* a task's only: the PFS tree shows what has been drained */
+};
+
+struct move_request {
+    enum goal goal;
+    struct sw_gfid gfid;
+    uint64_t offset; /* of a trim */
+    uint64_t length; /* of that, or of a demotion */
+    uint64_t job;    /* of a removal: it is off if the file has moved or changed */
+    uint64_t modified_ns;
+    struct sw_striping striping;
+    enum sw_completion completion; /* of a demotion */
+    bool snapshots;                /* likewise: it goes on if the file is overwritten */
+    bool is_replicated;
+};
+
+struct report {
+    bool done;              /* otherwise it only tells of progress */
+    int error;              /* -ECANCELED if the file is being written */
+    uint64_t demoted_bytes; /* each since the last report */
+    uint64_t freed_bytes;
+    uint64_t trimmed_bytes;
+};
+
+#endif

@@ -1,0 +1,56 @@
+#include "lib/buffer/pfs/coherence_probe.h"
+
+#include "lib/common/hex.h"
+#include "lib/common/io.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* The links come first, then their earlier selves. */
+static const char *const parts[] = {"question", "answer", "old-question", "old-answer", "lock"};
+enum {
+    OLD = 2,
+    LOCK = 4
+};
+
+static struct sw_pfs_path
+path_of(uint64_t id, size_t part)
+{
+    struct sw_pfs_path path;
+
+    (void)sw_format(path.text, sizeof(path.text), "probe-%s-%s", sw_id_text(id).text, parts[part]);
+    return path;
+}
+
+int
+sw_probe_open(int home_fd, uint64_t id, bool create)
+{
+    return sw_check(openat(home_fd, path_of(id, LOCK).text,
+                           O_RDWR | O_CLOEXEC | (create ? O_CREAT | O_EXCL : 0),
+                           S_IRUSR | S_IWUSR));
+}
+
+/* The old link lives on, since a client notices by itself that a cached name's inode is gone. */
+int
+sw_probe_put(int home_fd, uint64_t id, enum sw_probe_link link, const char *target)
+{
+    if (!*target)
+        return 0;
+    (void)renameat(home_fd, path_of(id, link).text, home_fd, path_of(id, OLD + link).text);
+    return sw_check(symlinkat(target, home_fd, path_of(id, link).text));
+}
+
+void
+sw_probe_get(int home_fd, uint64_t id, enum sw_probe_link link, char target[SW_TRIAL_TARGET_SIZE])
+{
+    if (sw_read_link(home_fd, path_of(id, link).text, target, SW_TRIAL_TARGET_SIZE) < 0)
+        target[0] = '\0';
+}
+
+void
+sw_probe_remove(int home_fd, uint64_t id)
+{
+    for (size_t part = 0; part < SW_COUNT(parts); part++)
+        (void)unlinkat(home_fd, path_of(id, part).text, 0);
+}

@@ -1,0 +1,26 @@
+/* The files in the hidden directory by which two servers try each other's locks and lookups. */
+#ifndef SW_BUFFER_PFS_COHERENCE_PROBE_H
+#define SW_BUFFER_PFS_COHERENCE_PROBE_H
+
+#include "lib/buffer/pfs/hidden_directory.h"
+
+#define SW_TRIAL_TARGET_SIZE 32
+
+enum sw_probe_link {
+    SW_TRIAL_QUERY,
+    SW_TRIAL_ANSWER
+};
+
+/* Returns the descriptor of the file to lock. */
+int sw_probe_open(int home_fd, uint64_t id, bool create);
+
+/* Does nothing for an empty target. */
+int sw_probe_put(int home_fd, uint64_t id, enum sw_probe_link link, const char *target);
+
+/* The target is empty if the link cannot be read. */
+void sw_probe_get(int home_fd, uint64_t id, enum sw_probe_link link,
+                  char target[SW_TRIAL_TARGET_SIZE]);
+
+void sw_probe_remove(int home_fd, uint64_t id);
+
+#endif

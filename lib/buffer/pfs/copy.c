@@ -1,0 +1,269 @@
+/* A copy's life cycle, and access to it at any offset. Bulk transfers are in transfer.c. */
+#include "lib/buffer/pfs/copy.h"
+
+#include "lib/buffer/pfs/checksums.h"
+#include "lib/buffer/pfs/lustre_striping.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int
+sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
+               uint64_t copy_id, bool with_sums_file, unsigned stripes)
+{
+    struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, copy_id, "");
+
+    *copy = (struct sw_copy){.data_fd = -1, .sums_fd = -1, .checked = true};
+    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    if (home_fd < 0)
+        return home_fd;
+
+    int rc = sw_create_striped(home_fd, path.text, stripes);
+    if (rc == -ENOENT) {
+        rc = sw_pfs_make_bucket(pfs, home_fd, gfid);
+        rc = rc < 0 ? rc : sw_create_striped(home_fd, path.text, stripes);
+    }
+    if (rc < 0)
+        return rc;
+    copy->data_fd = rc;
+
+    if (with_sums_file) {
+        rc = sw_sums_create(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_SUMS_SUFFIX).text, 0);
+        copy->sums_fd = rc;
+    }
+    rc = rc < 0 ? rc : sw_sync_directory(home_fd, sw_pfs_bucket(pfs, gfid).text);
+    if (rc < 0) {
+        sw_copy_close(copy);
+        (void)sw_copy_remove(pfs, home_fd, gfid, copy_id);
+    }
+    return rc;
+}
+
+static int
+open_sums(struct sw_copy *copy, const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid,
+          const struct sw_record *record, bool writable)
+{
+    struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, sw_backing_id(record), SW_SUMS_SUFFIX);
+
+    if (!record->sum_is_inline) {
+        copy->sums_fd = sw_sums_open(home_fd, path.text, writable);
+        return copy->sums_fd < 0 ? copy->sums_fd : 0;
+    }
+    copy->inline_sum = record->inline_sum;
+    if (!writable)
+        return 0;
+    copy->sums_fd = sw_sums_create(home_fd, path.text, record->inline_sum);
+    int rc = copy->sums_fd < 0 ? copy->sums_fd : sw_check(fsync(copy->sums_fd));
+    return rc < 0 ? rc : sw_sync_directory(home_fd, sw_pfs_bucket(pfs, gfid).text);
+}
+
+int
+sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
+             const struct sw_record *record, bool writable)
+{
+    struct stat status;
+
+    *copy = (struct sw_copy){.data_fd = -1, .sums_fd = -1, .checked = true};
+    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    if (home_fd < 0)
+        return home_fd;
+
+    copy->data_fd =
+        sw_check(openat(home_fd, sw_pfs_copy_path(pfs, gfid, sw_backing_id(record), "").text,
+                        (writable ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_CLOEXEC));
+    int rc = copy->data_fd < 0 ? copy->data_fd : sw_check(fstat(copy->data_fd, &status));
+    if (rc == 0) {
+        copy->size = (uint64_t)status.st_size;
+        rc = open_sums(copy, pfs, home_fd, gfid, record, writable);
+    }
+    if (rc < 0)
+        sw_copy_close(copy);
+    return rc;
+}
+
+int
+sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, uint64_t size,
+              uint64_t *blocks)
+{
+    struct sw_pfs_path incoming = sw_pfs_incoming_path(gfid);
+    struct stat status;
+    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    int rc = home_fd < 0 ? home_fd
+                         : sw_check(fstatat(home_fd, incoming.text, &status, AT_SYMLINK_NOFOLLOW));
+
+    if (rc < 0 || status.st_nlink != 2 || (uint64_t)status.st_size != size)
+        return rc < 0 ? rc : -EMLINK;
+    *blocks = (uint64_t)status.st_blocks;
+    rc = sw_pfs_make_bucket(pfs, home_fd, gfid);
+    SW_AUTO_FD sums_fd =
+        rc < 0
+            ? rc
+            : sw_sums_create(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_SUMS_SUFFIX).text, 0);
+    rc = sums_fd < 0 ? sums_fd : sw_check(fsync(sums_fd));
+    rc = rc < 0 ? rc
+                : sw_check(renameat(home_fd, incoming.text, home_fd,
+                                    sw_pfs_copy_path(pfs, gfid, copy_id, "").text));
+    return rc < 0 ? rc : sw_sync_directory(home_fd, sw_pfs_bucket(pfs, gfid).text);
+}
+
+int
+sw_copy_alias(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
+              uint64_t new_id)
+{
+    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    int rc = home_fd < 0
+                 ? home_fd
+                 : sw_check(linkat(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text, home_fd,
+                                   sw_pfs_copy_path(pfs, gfid, new_id, "").text, 0));
+
+    /* An inline checksum is moved into a new file. */
+    return rc < 0
+               ? rc
+               : sw_copy_open(copy, pfs, gfid,
+                              &(struct sw_record){.sum_is_inline = true, .copy_id = new_id}, true);
+}
+
+int
+sw_copy_vouch(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record, int fd)
+{
+    struct sw_copy copy = {.data_fd = fd, .sums_fd = -1, .checked = true};
+    struct stat status;
+    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    int rc = home_fd < 0 ? home_fd : sw_check(fstat(fd, &status));
+
+    rc = rc < 0 ? rc : open_sums(&copy, pfs, home_fd, gfid, record, false);
+    if (rc == 0) {
+        copy.size = (uint64_t)status.st_size;
+        rc = sw_copy_verify(&copy, 0, copy.size);
+    }
+    sw_close(&copy.sums_fd);
+    return rc;
+}
+
+void
+sw_copy_close(struct sw_copy *copy)
+{
+    sw_close(&copy->data_fd);
+    sw_close(&copy->sums_fd);
+}
+
+int
+sw_copy_sync(const struct sw_copy *copy)
+{
+    int rc = sw_check(fsync(copy->data_fd));
+
+    return rc < 0 || copy->sums_fd < 0 ? rc : sw_check(fsync(copy->sums_fd));
+}
+
+int
+sw_copy_remove(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid, uint64_t copy_id)
+{
+    static const char *const suffixes[] = {SW_MAP_SUFFIX, SW_SUMS_SUFFIX, ""};
+
+    for (size_t i = 0; i < SW_COUNT(suffixes); i++) {
+        struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, copy_id, suffixes[i]);
+        int rc = sw_check(unlinkat(home_fd, path.text, 0));
+        if (rc < 0 && rc != -ENOENT)
+            return rc;
+    }
+    return 0;
+}
+
+int
+sw_copy_read(const struct sw_copy *copy, void *buffer, size_t length, uint64_t offset)
+{
+    int rc = sw_read_padded(copy->data_fd, buffer, length, offset);
+
+    return rc < 0 || !copy->checked ? rc : sw_sums_check(copy, buffer, length, offset);
+}
+
+/* Changes part of one block: to the given bytes, or to a hole if there are none. */
+static int
+patch_block(struct sw_copy *copy, const void *bytes, size_t length, uint64_t offset)
+{
+    uint64_t start = sw_round_down(offset, SW_BLOCK_BYTES);
+    char *block = malloc(SW_BLOCK_BYTES);
+    if (!block)
+        return -ENOMEM;
+
+    /* The old bytes are checked, or the new checksum would vouch for damage. */
+    int rc = sw_copy_read(copy, block, SW_BLOCK_BYTES, start);
+    if (rc == 0 && bytes) {
+        memcpy(block + (offset - start), bytes, length);
+        rc = sw_write_all(copy->data_fd, bytes, length, offset);
+    } else if (rc == 0) {
+        memset(block + (offset - start), 0, length);
+        rc = sw_zero(copy->data_fd, offset, length);
+    }
+    rc = rc < 0 ? rc : sw_sums_update(copy, block, SW_BLOCK_BYTES, start);
+    free(block);
+    return rc;
+}
+
+static int
+replace_blocks(struct sw_copy *copy, const void *bytes, uint64_t length, uint64_t offset)
+{
+    if (!bytes) {
+        int rc = sw_zero(copy->data_fd, offset, length);
+        return rc < 0 ? rc : sw_sums_clear(copy, offset, length);
+    }
+    int rc = sw_write_all(copy->data_fd, bytes, length, offset);
+    return rc < 0 ? rc : sw_sums_update(copy, bytes, length, offset);
+}
+
+static int
+change(struct sw_copy *copy, const char *bytes, uint64_t length, uint64_t offset)
+{
+    while (length > 0) {
+        uint64_t skew = offset % SW_BLOCK_BYTES;
+        bool whole = skew == 0 && length >= SW_BLOCK_BYTES;
+        uint64_t step =
+            whole ? sw_round_down(length, SW_BLOCK_BYTES) : sw_min(length, SW_BLOCK_BYTES - skew);
+        int rc = whole ? replace_blocks(copy, bytes, step, offset)
+                       : patch_block(copy, bytes, step, offset);
+        if (rc < 0)
+            return rc;
+        bytes = bytes ? bytes + step : NULL;
+        offset += step;
+        length -= step;
+    }
+    return 0;
+}
+
+int
+sw_copy_write(struct sw_copy *copy, const void *buffer, size_t length, uint64_t offset)
+{
+    /* Even a failed write may have grown the file. */
+    copy->size = sw_max(copy->size, length ? offset + length : 0);
+    return change(copy, buffer, length, offset);
+}
+
+int
+sw_copy_zero(struct sw_copy *copy, uint64_t offset, uint64_t length)
+{
+    uint64_t end = sw_min(offset + length, sw_round_up(copy->size, SW_BLOCK_BYTES));
+
+    return change(copy, NULL, sw_sub_sat(end, offset), offset);
+}
+
+int
+sw_copy_resize(struct sw_copy *copy, uint64_t size)
+{
+    uint64_t boundary = sw_round_up(size, SW_BLOCK_BYTES);
+    int rc = 0;
+
+    if (size == copy->size)
+        return 0;
+    if (size < copy->size) {
+        rc = change(copy, NULL, boundary - size, size);
+        rc = rc < 0 ? rc : sw_sums_truncate(copy, boundary);
+    }
+    rc = rc < 0 ? rc : sw_check(ftruncate(copy->data_fd, (off_t)size));
+    if (rc == 0)
+        copy->size = size;
+    return rc;
+}

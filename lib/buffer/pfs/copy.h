@@ -1,0 +1,100 @@
+/*
+ * A file's bytes on the PFS, with a checksum for each block.
+ *
+ * A block's checksum is the CRC-32C of the block padded with zeros, with no initial or final
+ * inversion. A block of zeros therefore sums to zero: holes need no entries, and growing a file
+ * changes none.
+ *
+ * Reading functions may run concurrently on one copy; changing functions need it to themselves.
+ * All fail with -EBADMSG when bytes that they rely on do not match their checksum.
+ */
+#ifndef SW_BUFFER_PFS_COPY_H
+#define SW_BUFFER_PFS_COPY_H
+
+#include "lib/buffer/pfs/hidden_directory.h"
+#include "lib/buffer/record.h"
+#include "lib/common/io.h"
+
+#define SW_BLOCK_BYTES (64 * SW_KIB)
+#define SW_TRANSFER_BYTES SW_MIB /* the unit of bulk copying */
+
+struct sw_copy {
+    int data_fd;
+    int sums_fd;         /* -1 while the only checksum is inline_sum */
+    uint32_t inline_sum; /* of the first block */
+    uint64_t size;
+    bool checked;           /* false for a file that has no checksums */
+    struct sw_span doubted; /* where the checksums may lag behind the data, and are ignored */
+};
+
+/*
+ * Creates an empty copy, durably findable once sw_copy_sync has returned. With no stripes, it has
+ * the layout that the PFS gives it.
+ */
+int sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
+                   uint64_t copy_id, bool with_sums_file, unsigned stripes);
+
+/* Opens the record's backing copy. Opening for writing moves an inline checksum into a file. */
+int sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
+                 const struct sw_record *record, bool writable);
+
+/*
+ * Makes a copy, without checksums as yet, of the link that waits for the gfid. -EMLINK if the file
+ * has more than one other name, or another size; -ENOENT if no link waits.
+ */
+int sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, uint64_t size,
+                  uint64_t *blocks);
+
+/* Gives a copy's file a second id, without checksums as yet, and opens it under that. */
+int sw_copy_alias(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
+                  uint64_t copy_id, uint64_t new_id);
+
+/* Checks any file against the checksums of the record's copy. -ENOENT if those are gone. */
+int sw_copy_vouch(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record,
+                  int fd);
+
+void sw_copy_close(struct sw_copy *copy);
+int sw_copy_sync(const struct sw_copy *copy);
+int sw_copy_remove(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid, uint64_t copy_id);
+
+/* Offset and length are multiples of the block size. Past the end come zeros. */
+int sw_copy_read(const struct sw_copy *copy, void *buffer, size_t length, uint64_t offset);
+
+/* The first block in [offset, limit) with data, or with a checksum of some; else limit. */
+int64_t sw_copy_next_block(const struct sw_copy *copy, uint64_t offset, uint64_t limit);
+
+/* Checks all blocks that overlap [from, to), skipping holes at no cost. */
+int sw_copy_verify(const struct sw_copy *copy, uint64_t from, uint64_t to);
+
+/* After a failure of these three, checksums may lag behind the data. */
+int sw_copy_write(struct sw_copy *copy, const void *buffer, size_t length, uint64_t offset);
+int sw_copy_zero(struct sw_copy *copy, uint64_t offset, uint64_t length);
+int sw_copy_resize(struct sw_copy *copy, uint64_t size);
+
+/* Called before each chunk, with the bytes copied so far. Other than zero ends the work. */
+typedef int sw_copy_progress(uint64_t copied_bytes, void *context);
+
+/*
+ * Copies [from, to) of source_fd into the same range of the copy, which must read as zeros, and
+ * keeps the holes. The bounds are multiples of the block size, or `to` is the source's end. Uses
+ * direct I/O, and may leave the copy up to a page longer than the source.
+ */
+int sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
+                   sw_copy_progress *progress, void *context);
+
+/* The same from another copy, which it verifies, and within the copy's size. */
+int sw_copy_transfer(struct sw_copy *copy, const struct sw_copy *source, uint64_t from,
+                     uint64_t to);
+
+/* Appends what the source has between the copy's end and `to`. Readers never see other bytes. */
+int sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_progress *progress,
+                   void *context);
+
+/* Computes the checksums of a span afresh. */
+int sw_copy_rehash(struct sw_copy *copy, struct sw_span span, sw_copy_progress *progress,
+                   void *context);
+
+/* The reverse of import: verifies [from, to) and writes its data, not its holes, to target_fd. */
+int sw_copy_export(const struct sw_copy *copy, int target_fd, uint64_t from, uint64_t to);
+
+#endif

@@ -1,0 +1,23 @@
+/*
+ * Where each of the volume's directories is on the PFS now, whatever the volume calls it by then.
+ * The map is made of symbolic links in the hidden directory. spillwayd's replayer writes it.
+ */
+#ifndef SW_BUFFER_PFS_DIRECTORY_MAP_H
+#define SW_BUFFER_PFS_DIRECTORY_MAP_H
+
+#include "lib/buffer/pfs/hidden_directory.h"
+
+#define SW_DIRECTORY_MAP_TEXT_SIZE (2 + SW_GFID_TEXT_LENGTH + 18 + SW_DENTRY_TEXT_SIZE)
+
+struct sw_pfs_path sw_directory_map_path(struct sw_gfid directory);
+
+/* Reads one of the map's links, and leaves what follows its version in `text`. */
+int sw_directory_map_read(int home_fd, const char *path, char text[SW_DIRECTORY_MAP_TEXT_SIZE]);
+
+/*
+ * Opens the directory without following any link, or fails with -ENOENT. With `own`, it also gives
+ * the directory's parent and name, and one that another has taken over counts as absent.
+ */
+int sw_directory_map_open(int home_fd, struct sw_gfid directory, struct sw_dentry *own);
+
+#endif

@@ -1,0 +1,299 @@
+#include "lib/buffer/pfs/hidden_directory.h"
+
+#include "lib/buffer/job.h"
+#include "lib/buffer/journal.h"
+#include "lib/common/hex.h"
+#include "lib/common/io.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MARKER "marker"
+#define MARKER_SIZE 64
+
+static const char *const parts[] = {"copies", "directories", "inodes"};
+
+static void
+format_marker(const struct sw_pfs *pfs, char text[MARKER_SIZE])
+{
+    (void)sw_format(text, MARKER_SIZE, "1 %s", sw_gfid_text(pfs->volume_id).text);
+}
+
+static int
+open_home(const struct sw_pfs *pfs)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    int rc = sw_format(path, sizeof(path), "%s/" SW_PFS_HOME, pfs->root);
+    if (rc < 0)
+        return rc;
+
+    SW_AUTO_FD fd = sw_check(open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (fd < 0)
+        return fd == -ENOENT ? -ENOMEDIUM : fd;
+    rc = sw_check(fstat(fd, &status));
+    if (rc < 0)
+        return rc;
+    /* Users may be able to write to the tree's root, and so to plant a directory there. */
+    if (status.st_uid != geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)))
+        return -EMEDIUMTYPE;
+    return sw_steal(&fd);
+}
+
+int
+sw_pfs_open(const struct sw_pfs *pfs)
+{
+    char expected[MARKER_SIZE];
+    char found[PATH_MAX];
+    SW_AUTO_FD fd = open_home(pfs);
+    if (fd < 0)
+        return fd;
+
+    int rc = sw_read_link(fd, MARKER, found, sizeof(found));
+    if (rc < 0)
+        return rc == -ENOENT ? -ENOMEDIUM : rc;
+    format_marker(pfs, expected);
+    return strcmp(found, expected) == 0 ? sw_steal(&fd) : -EMEDIUMTYPE;
+}
+
+int
+sw_pfs_create(const struct sw_pfs *pfs)
+{
+    char marker[MARKER_SIZE];
+    SW_AUTO_FD existing = sw_pfs_open(pfs);
+    if (existing != -ENOMEDIUM)
+        return existing < 0 ? existing : 0;
+
+    SW_AUTO_FD root_fd = sw_check(open(pfs->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    int rc = root_fd < 0 ? root_fd : sw_ensure_directory(root_fd, SW_PFS_HOME, S_IRWXU);
+    if (rc < 0)
+        return rc;
+    SW_AUTO_FD fd = open_home(pfs);
+    rc = fd < 0 ? fd : 0;
+    for (size_t i = 0; rc == 0 && i < SW_COUNT(parts); i++)
+        rc = sw_ensure_directory(fd, parts[i], S_IRWXU);
+
+    format_marker(pfs, marker);
+    rc = rc < 0 ? rc : sw_replace_link(fd, MARKER, marker);
+    rc = rc < 0 ? rc : sw_check(fsync(fd));
+    return rc < 0 ? rc : sw_check(fsync(root_fd));
+}
+
+int
+sw_pfs_owner(const char *root, struct sw_gfid *volume_id)
+{
+    char found[MARKER_SIZE];
+    SW_AUTO_FD fd = open_home(&(struct sw_pfs){root});
+    int rc = fd < 0 ? fd : sw_read_link(fd, MARKER, found, sizeof(found));
+
+    return rc < 0                                                                ? rc
+           : strncmp(found, "1 ", 2) == 0 && sw_gfid_parse(found + 2, volume_id) ? 0
+                                                                                 : -EMEDIUMTYPE;
+}
+
+int
+sw_pfs_take_over(const struct sw_pfs *pfs)
+{
+    char marker[MARKER_SIZE];
+    SW_AUTO_FD fd = open_home(pfs);
+
+    format_marker(pfs, marker);
+    int rc = fd < 0 ? fd : sw_replace_link(fd, MARKER, marker);
+    return rc < 0 ? rc : sw_check(fsync(fd));
+}
+
+int
+sw_pfs_obey_quotas(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    int rc = sw_check((int)syscall(SYS_capget, &header, sets));
+
+    sets[CAP_TO_INDEX(CAP_SYS_RESOURCE)].effective &= ~CAP_TO_MASK(CAP_SYS_RESOURCE);
+    return rc < 0 ? rc : sw_check((int)syscall(SYS_capset, &header, sets));
+}
+
+int
+sw_pfs_open_lock(int home_fd)
+{
+    return sw_check(openat(home_fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+}
+
+void
+sw_pfs_uncreate(const struct sw_pfs *pfs)
+{
+    SW_AUTO_FD fd = sw_pfs_open(pfs);
+
+    for (size_t i = 0; i < SW_COUNT(parts); i++) {
+        if (unlinkat(fd, parts[i], AT_REMOVEDIR) < 0)
+            return;
+    }
+    (void)unlinkat(fd, MARKER, 0);
+    (void)unlinkat(fd, "../" SW_PFS_HOME, AT_REMOVEDIR);
+}
+
+const char *
+sw_pfs_strerror(int rc)
+{
+    switch (-rc) {
+    case ENOMEDIUM:
+        return "the PFS is not mounted (" SW_PFS_HOME "/" MARKER " is missing)";
+    case EMEDIUMTYPE:
+        return "the PFS's " SW_PFS_HOME " belongs to another volume, version or user";
+    case EBADMSG:
+        return "the data fails its checksum";
+    case EPROTONOSUPPORT:
+        return "it was written by a newer Spillway";
+    default:
+        return strerror(-rc);
+    }
+}
+
+const char *
+sw_pfs_remedy(int rc)
+{
+    switch (-rc) {
+    case ENOMEDIUM:
+    case ENOTCONN:
+    case ESTALE:
+        return "Mount it again";
+    case EMEDIUMTYPE:
+        return "Mount the right one, with root squashing off";
+    case ENOSPC:
+        return "Make room on it";
+    case EDQUOT:
+        return "Raise the owner's quota on it, or have them remove files";
+    case EROFS:
+        return "Mount it for writing";
+    case EACCES:
+    case EPERM:
+        return "Turn its root squashing off for this server";
+    case EBADMSG:
+        return "Run `spillway fsck --repair`";
+    default:
+        return "See spillwayd's log";
+    }
+}
+
+bool
+sw_xattr_is_mirrored(const char *name)
+{
+    return (strncmp(name, "user.", strlen("user.")) == 0 && !sw_is_mark(name)) ||
+           strncmp(name, "system.posix_acl_", strlen("system.posix_acl_")) == 0;
+}
+
+struct sw_pfs_path
+sw_pfs_brick_directory(const struct sw_pfs *pfs)
+{
+    struct sw_pfs_path path;
+
+    (void)sw_format(path.text, sizeof(path.text), "copies/%016" PRIx64, pfs->brick_id);
+    return path;
+}
+
+struct sw_pfs_path
+sw_pfs_bucket(const struct sw_pfs *pfs, struct sw_gfid gfid)
+{
+    struct sw_pfs_path path;
+
+    (void)sw_format(path.text, sizeof(path.text), "%s/%02x", sw_pfs_brick_directory(pfs).text,
+                    gfid.bytes[0]);
+    return path;
+}
+
+struct sw_pfs_path
+sw_pfs_copy_path(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
+                 const char *suffix)
+{
+    struct sw_pfs_path path;
+
+    (void)sw_format(path.text, sizeof(path.text), "%s/%s.%016" PRIx64 "%s",
+                    sw_pfs_bucket(pfs, gfid).text, sw_gfid_text(gfid).text, copy_id, suffix);
+    return path;
+}
+
+struct sw_pfs_path
+sw_pfs_incoming_path(struct sw_gfid gfid)
+{
+    struct sw_pfs_path path;
+
+    (void)sw_format(path.text, sizeof(path.text), SW_PFS_INCOMING "/%s", sw_gfid_text(gfid).text);
+    return path;
+}
+
+int
+sw_pfs_make_bucket(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid)
+{
+    struct sw_pfs_path brick = sw_pfs_brick_directory(pfs);
+    int rc = sw_ensure_directory(home_fd, "copies", S_IRWXU); /* a purge takes empty directories */
+
+    rc = rc < 0 ? rc : sw_ensure_directory(home_fd, brick.text, S_IRWXU);
+    rc = rc < 0 ? rc : sw_ensure_directory(home_fd, sw_pfs_bucket(pfs, gfid).text, S_IRWXU);
+    rc = rc < 0 ? rc : sw_sync_directory(home_fd, brick.text);
+    return rc < 0 ? rc : sw_sync_directory(home_fd, "copies");
+}
+
+int
+sw_pfs_parse_copy_name(const char *name, struct sw_gfid *gfid, uint64_t *copy_id)
+{
+    const char *rest = sw_gfid_parse(name, gfid);
+
+    rest = rest && *rest == '.' ? sw_id_parse(rest + 1, copy_id) : NULL;
+    return rest && (!*rest || strcmp(rest, SW_SUMS_SUFFIX) == 0 || strcmp(rest, SW_MAP_SUFFIX) == 0)
+               ? 0
+               : -EINVAL;
+}
+
+struct visitor {
+    sw_copy_visitor *visit;
+    void *context;
+};
+
+static int
+visit_copy(int directory_fd, const char *name, void *context)
+{
+    const struct visitor *visitor = context;
+    const char *suffix = strstr(name, SW_SUMS_SUFFIX) ?: strstr(name, SW_MAP_SUFFIX);
+    char data[NAME_MAX + 1];
+    struct sw_gfid gfid;
+    struct stat status;
+    uint64_t copy_id;
+
+    if (sw_pfs_parse_copy_name(name, &gfid, &copy_id) < 0 ||
+        (suffix && sw_format(data, sizeof(data), "%.*s", (int)(suffix - name), name) == 0 &&
+         fstatat(directory_fd, data, &status, AT_SYMLINK_NOFOLLOW) == 0))
+        return 0;
+    return visitor->visit(gfid, copy_id, visitor->context);
+}
+
+static int
+visit_bucket(int directory_fd, const char *name, void *visitor)
+{
+    return strlen(name) == 2 ? sw_each_name(directory_fd, name, visit_copy, visitor) : 0;
+}
+
+int
+sw_pfs_each_copy(const struct sw_pfs *pfs, int home_fd, sw_copy_visitor *visit, void *context)
+{
+    struct sw_pfs_path directory = sw_pfs_brick_directory(pfs);
+
+    if (faccessat(home_fd, directory.text, F_OK, 0) < 0 && errno == ENOENT)
+        return 0;
+    return sw_each_name(home_fd, directory.text, visit_bucket, &(struct visitor){visit, context});
+}
+
+int
+sw_pfs_stat(int parent_fd, const char *name, struct stat *status)
+{
+    const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
+    struct statx fresh;
+    int rc =
+        sw_check(statx(parent_fd, name, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &fresh));
+
+    return rc < 0 ? rc : sw_check(fstatat(parent_fd, name, status, flags));
+}

@@ -1,0 +1,34 @@
+#include "lib/buffer/pfs/inspect.h"
+
+#include "lib/buffer/pfs/fingerprint.h"
+#include "lib/buffer/pfs/visible_file.h"
+
+int
+sw_copy_inspect(const struct sw_hello *brick, const struct sw_file_info *file, bool deep)
+{
+    struct sw_pfs pfs = sw_pfs_of(brick);
+    struct sw_copy copy;
+    int rc = sw_copy_open(&copy, &pfs, file->gfid, &file->record, false);
+    if (rc < 0)
+        return rc == -ENOENT ? -EBADMSG : rc;
+
+    struct stat status;
+    rc = sw_check(fstat(copy.data_fd, &status));
+    if (rc == 0 && file->record.state != SW_DIRECT &&
+        (deep || !sw_looks_like_original(brick->brick, file->gfid, &status))) {
+        sw_set_direct(copy.data_fd, true);
+        rc = copy.size == file->size ? sw_copy_verify(&copy, 0, file->size) : -EBADMSG;
+    }
+    if ((rc == 0 || rc == -EBADMSG) && file->record.state != SW_DIRECT) {
+        SW_AUTO_FD lock_fd = sw_fingerprint_lock(brick->brick, file->gfid);
+        bool edited = sw_copy_was_edited(&pfs, file->gfid, file->record.copy_id, copy.data_fd) > 0;
+
+        if (edited && rc == -EBADMSG)
+            rc = -ESTALE;
+        /* Only its time was changed, as users do against a purge. */
+        else if (edited && !sw_looks_like_original(brick->brick, file->gfid, &status))
+            rc = sw_copy_end_change(&pfs, file->gfid, file->record.copy_id, &status);
+    }
+    sw_copy_close(&copy);
+    return rc;
+}

@@ -1,0 +1,11 @@
+libbuffer_la_SOURCES += \
+	%D%/capacity.c %D%/capacity.h \
+	%D%/checkpoint_names.c %D%/checkpoint_names.h \
+	%D%/demotion_rate.c %D%/demotion_rate.h \
+	%D%/forecast.c %D%/forecast.h \
+	%D%/host_count.c %D%/host_count.h \
+	%D%/job_order.h \
+	%D%/placement.c %D%/placement.h \
+	%D%/revision.h \
+	%D%/tiering.c %D%/tiering.h \
+	%D%/versions.c %D%/versions.h

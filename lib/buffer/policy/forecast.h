@@ -1,0 +1,58 @@
+/* What is going to be written: in all during a period, and by each job. */
+#ifndef SW_BUFFER_POLICY_FORECAST_H
+#define SW_BUFFER_POLICY_FORECAST_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Data written per period. Zeroed, it knows nothing. */
+struct sw_load {
+    uint64_t period;          /* the number of the current one */
+    uint64_t written_bytes;   /* so far in it */
+    uint64_t predicted_bytes; /* for the whole of it; 0 until a period with writes has ended */
+};
+
+void sw_load_add(struct sw_load *load, uint64_t period, uint64_t bytes);
+
+#define SW_BEATS 8
+
+/* One checkpoint of a job. */
+struct sw_beat {
+    uint64_t began_ns;
+    uint64_t bytes;
+};
+
+/* A job's latest checkpoints, oldest first. */
+struct sw_rhythm {
+    uint64_t count;
+    struct sw_beat beats[SW_BEATS];
+};
+
+/* Adds to the beat that began within `near_ns` of this one, if there is one. Any order will do. */
+void sw_rhythm_add(struct sw_rhythm *rhythm, struct sw_beat beat, uint64_t near_ns);
+
+/* The median interval, or 0 with fewer than two beats. */
+uint64_t sw_rhythm_period(const struct sw_rhythm *rhythm);
+
+/* The mean size of the beats, without the last if it is still being written; or 0. */
+uint64_t sw_rhythm_bytes(const struct sw_rhythm *rhythm, bool writing);
+
+/* Bytes that a job is expected to write, starting so long from now; at or below 0, it has begun. */
+struct sw_arrival {
+    double in_seconds;
+    double bytes;
+};
+
+#define SW_ARRIVALS_PER_JOB 3
+
+/*
+ * The rest of the checkpoint that the job is writing, if it is, and its next two. A job that is
+ * half a period late is no longer expected. Returns how many there are.
+ */
+size_t sw_rhythm_expect(const struct sw_rhythm *rhythm, uint64_t period_ns, bool writing,
+                        uint64_t now_ns, struct sw_arrival arrivals[SW_ARRIVALS_PER_JOB]);
+
+void sw_arrivals_sort(struct sw_arrival *arrivals, size_t count);
+
+#endif

@@ -1,0 +1,57 @@
+#include "lib/buffer/policy/placement.h"
+
+#include "lib/common/io.h"
+
+struct sw_rank
+sw_rank(enum sw_placement_policy policy, const struct sw_heat *heat)
+{
+    struct sw_rank rank = {heat->standing, 0,
+                           policy == SW_BY_AGE ? heat->written_ns : heat->used_ns};
+
+    if (policy != SW_BY_RISK && rank.standing != SW_WANTED)
+        rank.standing = SW_CURRENT;
+    if ((policy == SW_BY_RISK || policy == SW_BY_FAILURE) && rank.standing == SW_CURRENT)
+        rank.failures_per_second = heat->failures_per_second;
+    return rank;
+}
+
+int
+sw_rank_compare(const struct sw_rank *a, const struct sw_rank *b)
+{
+    int order = sw_order(a->standing, b->standing);
+
+    order = order ? order : sw_order_real(a->failures_per_second, b->failures_per_second);
+    return order ? order : sw_order(a->ns, b->ns);
+}
+
+const struct sw_rank *
+sw_rank_colder(const struct sw_rank *a, const struct sw_rank *b)
+{
+    return !b || (a && sw_rank_compare(a, b) < 0) ? a : b;
+}
+
+double
+sw_failure_rate(uint64_t nodes, uint64_t node_mtbf_ns, uint64_t failures, uint64_t observed_ns)
+{
+    double lifetime = sw_seconds(sw_max(node_mtbf_ns, 1)) / (double)sw_max(nodes, 1);
+
+    /* A site that reports no failures must not see its old jobs turn cold for that. */
+    if (failures == 0)
+        return 1 / lifetime;
+    return (1 + (double)failures) / (lifetime + sw_seconds(observed_ns));
+}
+
+bool
+sw_is_too_cold(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
+               const struct sw_rank *arrival, const struct sw_rank *coldest_held)
+{
+    return sw_bytes_to_evict(tiering, buffer) > 0 && coldest_held &&
+           coldest_held->standing == SW_CURRENT &&
+           arrival->failures_per_second < coldest_held->failures_per_second;
+}
+
+uint64_t
+sw_job_share(enum sw_demotion_policy policy, uint64_t capacity_bytes, uint64_t jobs)
+{
+    return policy == SW_DEDICATED ? capacity_bytes / sw_max(jobs, 1) : UINT64_MAX;
+}

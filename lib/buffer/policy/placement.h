@@ -1,0 +1,63 @@
+/* Which files leave the buffer first, and which arrivals never enter it. */
+#ifndef SW_BUFFER_POLICY_PLACEMENT_H
+#define SW_BUFFER_POLICY_PLACEMENT_H
+
+#include "lib/buffer/policy/demotion_rate.h"
+
+enum sw_placement_policy {
+    SW_BY_RISK,    /* superseded versions, then the jobs least likely to need a restart */
+    SW_BY_FAILURE, /* the same, blind to versions */
+    SW_BY_USE,
+    SW_BY_AGE,
+};
+
+/* In that order, each between two bars. */
+#define SW_PLACEMENT_POLICIES "|risk|failure-rate|lru|fifo|"
+#define SW_PLACEMENT_POLICY_HELP "risk, failure-rate, lru or fifo"
+
+/* In the order of leaving. */
+enum sw_standing {
+    SW_SUPERSEDED,
+    SW_ENDED, /* of a job that seems to be over, and so cannot fail */
+    SW_CURRENT,
+    SW_WANTED, /* prefetched */
+};
+
+struct sw_heat {
+    enum sw_standing standing;
+    double failures_per_second; /* of its job */
+    uint64_t written_ns;
+    uint64_t used_ns;
+};
+
+/* A file's place in line. It changes only when its heat does, so lines can be sorted trees. */
+struct sw_rank {
+    enum sw_standing standing;
+    double failures_per_second;
+    uint64_t ns;
+};
+
+struct sw_rank sw_rank(enum sw_placement_policy policy, const struct sw_heat *heat);
+
+/* Negative if `a` leaves before `b`. */
+int sw_rank_compare(const struct sw_rank *a, const struct sw_rank *b);
+
+/* The one that leaves first. Either may be NULL. */
+const struct sw_rank *sw_rank_colder(const struct sw_rank *a, const struct sw_rank *b);
+
+/*
+ * Nodes over their MTBF, corrected by the failures reported in the job's first `observed_ns`. The
+ * prior counts as one failure in one expected lifetime, so a few reports outweigh it.
+ */
+double sw_failure_rate(uint64_t nodes, uint64_t node_mtbf_ns, uint64_t failures,
+                       uint64_t observed_ns);
+
+/* Whether an arrival should go straight to the PFS: room for it would cost a hotter file its own.
+ */
+bool sw_is_too_cold(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
+                    const struct sw_rank *arrival, const struct sw_rank *coldest_held);
+
+/* Under SW_DEDICATED, how much each job may have undrained. What is beyond goes to the PFS. */
+uint64_t sw_job_share(enum sw_demotion_policy policy, uint64_t capacity_bytes, uint64_t jobs);
+
+#endif

@@ -1,0 +1,261 @@
+#include "lib/buffer/policy/versions.h"
+
+#include "lib/common/io.h"
+
+#include <stdlib.h>
+
+#define SEARCHED_BEYOND_KEEP 32
+#define OUTNUMBERED 3 /* so many later versions supersede even if all are smaller */
+
+struct version {
+    struct sw_piece whole;
+    uint64_t finished_ns; /* 0 while it, or anything written with it, is unfinished */
+    bool drained;         /* with everything that was written with it */
+    uint64_t successors;  /* complete ones, counted up to OUTNUMBERED */
+    uint64_t later;       /* finished ones, of any size */
+    struct sw_verdict verdict;
+};
+
+static int
+compare_versions(const struct sw_piece *a, const struct sw_piece *b)
+{
+    int order = sw_order(a->name.series, b->name.series);
+
+    order = order ? order : sw_order(b->name.backup, a->name.backup);
+    return order ? order : sw_order(a->began_ns, b->began_ns);
+}
+
+int
+sw_piece_compare(const struct sw_piece *a, const struct sw_piece *b)
+{
+    int order = sw_order(a->name.label, b->name.label);
+
+    return order ? order : compare_versions(a, b);
+}
+
+bool
+sw_pieces_belong_together(const struct sw_piece *a, const struct sw_piece *b, uint64_t gap_ns)
+{
+    return a->name.series == b->name.series && a->name.label == b->name.label &&
+           a->name.backup == b->name.backup &&
+           (a->name.label || (sw_sub_sat(a->began_ns, b->ended_ns) < gap_ns &&
+                              sw_sub_sat(b->began_ns, a->ended_ns) < gap_ns));
+}
+
+static void
+join(struct sw_piece *whole, const struct sw_piece *piece)
+{
+    whole->name.numbered = whole->name.numbered && piece->name.numbered;
+    whole->name.temporary = whole->name.temporary || piece->name.temporary;
+    whole->ended_ns = sw_max(whole->ended_ns, piece->ended_ns);
+    whole->files += piece->files;
+    whole->bytes += piece->bytes;
+    whole->open_files += piece->open_files;
+    whole->undrained_files += piece->undrained_files;
+}
+
+/* The three orders in which arrays of pointers are sorted. */
+
+static int
+by_piece(const void *a, const void *b)
+{
+    return sw_piece_compare(*(const struct sw_piece *const *)a, *(const struct sw_piece *const *)b);
+}
+
+static int
+by_series(const void *a, const void *b)
+{
+    return compare_versions(&(*(struct version *const *)a)->whole,
+                            &(*(struct version *const *)b)->whole);
+}
+
+static int
+by_end(const void *a, const void *b)
+{
+    return sw_order((*(struct version *const *)a)->whole.ended_ns,
+                    (*(struct version *const *)b)->whole.ended_ns);
+}
+
+/*
+ * One checkpoint can span several series, as with a model and its optimiser. Versions that end
+ * together are a company, up to the point where a series comes round again. `versions` is sorted by
+ * end; this returns the size of the first company.
+ */
+static size_t
+company_size(struct version *const *versions, size_t count, uint64_t gap_ns)
+{
+    size_t size = 1;
+
+    for (; size < count; size++) {
+        const struct sw_piece *next = &versions[size]->whole;
+
+        if (sw_sub_sat(next->began_ns, versions[size - 1]->whole.ended_ns) >= gap_ns)
+            break;
+        for (size_t i = sw_sub_sat(size, SEARCHED_BEYOND_KEEP); i < size; i++) {
+            if (versions[i]->whole.name.series == next->name.series &&
+                versions[i]->whole.name.backup == next->name.backup)
+                return size;
+        }
+    }
+    return size;
+}
+
+/* A log that has been open since long before is no part of the checkpoint. */
+static bool
+is_checkpoint(const struct version *version, uint64_t company_began_ns, uint64_t gap_ns)
+{
+    return sw_sub_sat(company_began_ns, version->whole.began_ns) < gap_ns;
+}
+
+static void
+finish_company(struct version *const *company, size_t size, uint64_t gap_ns)
+{
+    uint64_t began_ns = UINT64_MAX;
+    uint64_t ended_ns = 1;
+    bool finished = true;
+    bool drained = true;
+
+    for (size_t i = 0; i < size; i++) {
+        if (company[i]->whole.open_files == 0)
+            began_ns = sw_min(began_ns, company[i]->whole.began_ns);
+    }
+    for (size_t i = 0; i < size; i++) {
+        const struct sw_piece *whole = &company[i]->whole;
+
+        if (!is_checkpoint(company[i], began_ns, gap_ns))
+            continue;
+        finished = finished && whole->open_files == 0 && !whole->name.temporary;
+        drained = drained && whole->undrained_files == 0;
+        ended_ns = sw_max(ended_ns, whole->ended_ns);
+    }
+    for (size_t i = 0; i < size; i++) {
+        company[i]->finished_ns = finished && company[i]->whole.open_files == 0 ? ended_ns : 0;
+        company[i]->drained = drained;
+    }
+}
+
+/* A checkpoint that was cut short has fewer files, or fewer bytes. */
+static bool
+covers(const struct sw_piece *later, const struct sw_piece *earlier)
+{
+    return later->files >= earlier->files && later->bytes >= earlier->bytes - earlier->bytes / 10;
+}
+
+/* Judges the first of `versions`, which is sorted by series. */
+static void
+judge_first(struct version *const *versions, size_t count, const struct sw_version_rules *rules,
+            uint64_t now_ns)
+{
+    struct version *version = versions[0];
+    const struct sw_piece *own = &version->whole;
+    const struct sw_piece *last_kept = own;
+    uint64_t kept = 0;
+
+    for (size_t i = 1;
+         i < sw_min(count, rules->keep + SEARCHED_BEYOND_KEEP) && own->open_files == 0; i++) {
+        const struct version *other = versions[i];
+        const struct sw_piece *later = &other->whole;
+
+        if (later->name.series != own->name.series)
+            break;
+        /* Files that were written side by side are ranks, whatever their names suggest. */
+        bool follows = later->began_ns >= own->ended_ns || own->name.backup != later->name.backup;
+        if (!follows || !other->finished_ns ||
+            sw_sub_sat(now_ns, other->finished_ns) < rules->gap_ns)
+            continue;
+        version->later++;
+        if (!covers(later, own))
+            continue;
+        version->successors++;
+
+        if (other->drained && later->began_ns >= last_kept->ended_ns) {
+            last_kept = later;
+            kept++;
+        }
+    }
+    /* Without a label, what looks like a version may be a rank that was written after a pause. */
+    version->verdict.expired =
+        own->name.numbered && own->name.label && rules->keep > 0 && kept >= rules->keep;
+}
+
+/* If a job died between two series, the company before is still the last whole checkpoint. */
+static void
+judge_company(struct version *const *company, size_t size)
+{
+    bool superseded = true;
+    bool expired = true;
+
+    for (size_t i = 0; i < size; i++) {
+        if (company[i]->whole.name.numbered && company[i]->whole.open_files == 0) {
+            superseded = superseded && company[i]->successors > 0;
+            expired = expired && company[i]->verdict.expired;
+        }
+    }
+    for (size_t i = 0; i < size; i++) {
+        struct version *version = company[i];
+
+        version->verdict.superseded = (superseded && version->successors > 0) ||
+                                      version->successors > 1 || version->later >= OUTNUMBERED;
+        version->verdict.expired = version->verdict.expired && expired;
+    }
+}
+
+static void
+judge_versions(struct version **order, size_t count, const struct sw_version_rules *rules,
+               uint64_t now_ns)
+{
+    size_t size;
+
+    qsort(order, count, sizeof(void *), by_end);
+    for (size_t i = 0; i < count; i += size) {
+        size = company_size(order + i, count - i, rules->gap_ns);
+        finish_company(order + i, size, rules->gap_ns);
+    }
+    qsort(order, count, sizeof(void *), by_series);
+    for (size_t i = 0; i < count; i++)
+        judge_first(order + i, count - i, rules, now_ns);
+    qsort(order, count, sizeof(void *), by_end);
+    for (size_t i = 0; i < count; i += size) {
+        size = company_size(order + i, count - i, rules->gap_ns);
+        judge_company(order + i, size);
+    }
+}
+
+int
+sw_judge(const struct sw_piece *pieces, size_t count, const struct sw_version_rules *rules,
+         uint64_t now_ns, struct sw_verdict *verdicts, bool *settled)
+{
+    const struct sw_piece **sorted = calloc(count + 1, sizeof(void *));
+    struct version *versions = calloc(count + 1, sizeof(*versions));
+    struct version **order = calloc(count + 1, sizeof(void *));
+    size_t *version_of = calloc(count + 1, sizeof(*version_of));
+    int rc = sorted && versions && order && version_of ? 0 : -ENOMEM;
+    size_t found = 0;
+
+    *settled = true;
+    if (rc == 0) {
+        for (size_t i = 0; i < count; i++)
+            sorted[i] = &pieces[i];
+        qsort(sorted, count, sizeof(void *), by_piece);
+        for (size_t i = 0; i < count; i++) {
+            if (found > 0 &&
+                sw_pieces_belong_together(&versions[found - 1].whole, sorted[i], rules->gap_ns)) {
+                join(&versions[found - 1].whole, sorted[i]);
+            } else {
+                versions[found].whole = *sorted[i];
+                order[found] = &versions[found];
+                found++;
+            }
+            version_of[sorted[i] - pieces] = found - 1;
+            *settled = *settled && sw_sub_sat(now_ns, sorted[i]->ended_ns) >= rules->gap_ns;
+        }
+        judge_versions(order, found, rules, now_ns);
+        for (size_t i = 0; i < count; i++)
+            verdicts[i] = versions[version_of[i]].verdict;
+    }
+    free(sorted);
+    free(versions);
+    free(order);
+    free(version_of);
+    return rc;
+}

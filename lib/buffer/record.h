@@ -1,0 +1,93 @@
+/* A file's tier state, kept in one extended attribute on the brick. See docs/reference/formats.md.
+ */
+#ifndef SW_BUFFER_RECORD_H
+#define SW_BUFFER_RECORD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SW_RECORD_XATTR "trusted.spillway.tier"
+#define SW_RECORD_MAX_SIZE 83
+
+/* Virtual and read-only, on any mount: "VERSION STATE" and, if it applies, " released". */
+#define SW_STATE_XATTR "glusterfs.spillway.state"
+
+enum sw_state {
+    SW_DIRTY,  /* the SSD has the only current bytes; so has a file without a record */
+    SW_CLEAN,  /* the SSD and the PFS have the same bytes */
+    SW_STUB,   /* the PFS has the only bytes */
+    SW_DIRECT, /* bytes below local_bytes are on the SSD, the rest is written through */
+    SW_STATE_COUNT
+};
+
+/* [from, to), in whole blocks of a copy. SW_SPAN_END stands for no end. */
+struct sw_span {
+    uint64_t from;
+    uint64_t to;
+};
+
+#define SW_SPAN_END (UINT64_C(1) << 63)
+
+struct sw_record {
+    enum sw_state state;
+    bool released;        /* removing the file from the volume leaves it on the PFS */
+    bool sum_is_inline;   /* the copy is a single block, and has no checksum file */
+    uint32_t inline_sum;  /* that block's checksum */
+    uint32_t epoch;       /* the `spillway enable` under which the file became clean */
+    uint32_t session;     /* the run of the brick that vouches for a direct file's checksums */
+    uint64_t copy_id;     /* the last complete copy, which the PFS tree shows; or 0 */
+    uint64_t spill_id;    /* the incomplete copy behind a direct file; or 0 */
+    uint64_t local_bytes; /* see SW_DIRECT */
+    uint64_t blocks;      /* 512-byte blocks to report on top of the brick file's own */
+    /* Of a direct file: where the copy may have been changed since it was synced. Only there can
+     * a crash leave checksums that lag behind the data. */
+    struct sw_span unsynced;
+    /* Of a direct file whose spill copy is an overlay: where unchanged blocks are still only in the
+     * last complete copy. It may end within a block. */
+    struct sw_span inherited;
+};
+
+const char *sw_state_name(enum sw_state state);
+
+/* Whether the brick's file holds all the bytes. */
+static inline bool
+sw_is_resident(enum sw_state state)
+{
+    return state == SW_DIRTY || state == SW_CLEAN;
+}
+
+/* Whether the PFS holds all the bytes, durably. */
+static inline bool
+sw_is_drained(enum sw_state state)
+{
+    return state == SW_CLEAN || state == SW_STUB;
+}
+
+static inline bool
+sw_has_overlay(const struct sw_record *record)
+{
+    return record->inherited.from < record->inherited.to;
+}
+
+/* The copy that holds the bytes which the brick's file lacks. */
+static inline uint64_t
+sw_backing_id(const struct sw_record *record)
+{
+    return record->spill_id ? record->spill_id : record->copy_id;
+}
+
+/* Returns the length. */
+size_t sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_MAX_SIZE]);
+
+/* -EPROTONOSUPPORT for an unknown version, -EBADMSG for damage. */
+int sw_record_decode(const unsigned char *bytes, size_t length, struct sw_record *record);
+
+/* Neither follows a symbolic link. A file without a record reads as dirty. */
+int sw_record_read(const char *path, struct sw_record *record);
+int sw_record_write(const char *path, const struct sw_record *record);
+
+/* The same, for an open file. */
+int sw_record_write_fd(int fd, const struct sw_record *record);
+
+#endif

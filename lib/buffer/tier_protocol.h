@@ -1,0 +1,178 @@
+/*
+ * The protocol between spillwayd and the tier translator: one request, one reply, over a
+ * SOCK_SEQPACKET socket inside the brick that only root can reach. Both ends run on one host, so
+ * messages are plain structures. Raise the version whenever one changes.
+ */
+#ifndef SW_BUFFER_TIER_PROTOCOL_H
+#define SW_BUFFER_TIER_PROTOCOL_H
+
+#include "lib/buffer/policy/revision.h"
+#include "lib/buffer/record.h"
+#include "lib/common/brick.h"
+#include "lib/common/query.h"
+
+#define SW_TIER_PROTOCOL_VERSION 5
+#define SW_TIER_SOCKET "control"
+#define SW_POLL_FILES 128
+#define SW_POLL_JOBS 32
+#define SW_MAX_CAPPED_OWNERS 256
+
+/* Virtual, on any mount: reading this and a question gives the daemon's answer, in JSON. */
+#define SW_ASK_PREFIX "glusterfs.spillway.ask."
+
+enum sw_op {
+    SW_OP_HELLO,    /* -> hello */
+    SW_OP_POLL,     /* flag: room is being made; bytes: undrained bytes -> poll */
+    SW_OP_DESCRIBE, /* gfid -> file */
+    SW_OP_DENTRY,   /* gfid of a directory -> place, read while no rename is under way */
+    SW_OP_USES,     /* gfid, copy_id -> use */
+    SW_OP_JOURNAL,  /* -> use.journal_end, read while no operation is under way */
+    SW_OP_CLAIM, /* gfid, copy_id that may be made, flag: an enum sw_completion, snapshots -> file.
+                    Watches it for changes */
+    SW_OP_CLAIM_SNAPSHOT, /* copy_id that may be made; gfid, or the root's for any that is due ->
+                             file. -ENOENT if there is none */
+    SW_OP_CHECK,          /* -ECANCELED once what was claimed has changed */
+    SW_OP_UNCLAIM,        /* error: why the work failed */
+    SW_OP_COMMIT,   /* copy_id, sum: what was claimed, if unchanged, is durable in that copy */
+    SW_OP_FOLLOW,   /* copy_id, bytes: the claimed stub has that copy, and its size, from now on */
+    SW_OP_EXPOSE,   /* the claimed direct file gets all its bytes on the PFS, in a committed copy */
+    SW_OP_FILL,     /* flag: take what others have edited; brick_id and copy_id of a stand-in for a
+                       damaged base, or 0. The claimed file's overlay gets all that it inherits */
+    SW_OP_COMPLETE, /* gfid: a revision ends at the file's last fsync, if nothing has followed that
+                     */
+    SW_OP_POINT,  /* job, time_ns, snapshots -> point. Watches a consistency point; time 0 ends that
+                   */
+    SW_OP_EVICT,  /* the claimed file, if unchanged, gives up its blocks */
+    SW_OP_DISOWN, /* the claimed clean file's copy is damaged: it is dirty again */
+    SW_OP_RECALL, /* bring the claimed stub's bytes back */
+    SW_OP_RELEASE, /* gfid, flag: set or clear the record's released mark */
+    SW_OP_FREEZE,  /* flag: forbid new stubs and spills. -EAGAIN while one is under way */
+    SW_OP_DIVERT,  /* gfid: the file spills with its next write */
+    SW_OP_CAP, /* followed by owners, as uint32_t: so does each file that they open from now on */
+    SW_OP_ANSWER,  /* bytes: the id of a question. Followed by the text */
+    SW_OP_ADOPT,   /* copy_id, bytes: its blocks. The claimed file has no data: it is direct in that
+                      copy */
+    SW_OP_SHOW,    /* gfid: journal it, so that the PFS tree gets it again */
+    SW_OP_COLLECT, /* gfid, copy_id: journal that copy as possible garbage */
+    SW_OP_COUNT
+};
+
+/* The time of a consistency point that is yet to be chosen. */
+#define SW_POINT_TO_COME ((uint64_t)INT64_MAX)
+
+struct sw_request {
+    uint8_t version;
+    uint8_t op;
+    uint8_t flag;
+    bool snapshots; /* take one of a revision that is needed, before it is overwritten or removed */
+    uint32_t sum;
+    int32_t error;
+    struct sw_gfid gfid;
+    uint64_t brick_id;
+    uint64_t copy_id;
+    uint64_t bytes;
+    uint64_t job;
+    uint64_t time_ns;
+};
+
+struct sw_hello {
+    char volume[SW_VOLUME_NAME_MAX + 1];
+    char brick[SW_BRICK_PATH_MAX];
+    char pfs[SW_BRICK_PATH_MAX];
+    struct sw_gfid volume_id;
+    uint64_t brick_id;
+    uint32_t epoch;
+};
+
+struct sw_file_info {
+    struct sw_gfid gfid;
+    enum sw_kind kind;
+    int error; /* the record could not be read */
+    struct sw_record record;
+    bool has_writers;
+    bool mid_write;    /* it has writers, and no close() has followed the last write */
+    bool sums_trusted; /* false if a direct file's unsynced span is in doubt */
+    bool pinned;
+    bool copy_failed; /* its copy could not be read, or someone else has changed it */
+    struct sw_revision_info revision;
+    uint32_t owner;
+    uint64_t generation;  /* differs after a change, and may differ without one */
+    uint64_t size;        /* in a claim of a dirty file or an overlay, that of its last revision */
+    uint64_t ssd_bytes;   /* what eviction would free */
+    uint64_t coded_bytes; /* the part of that which is in stripes, on any brick */
+    uint64_t modified_ns; /* Unix times */
+    uint64_t began_ns;    /* when it was opened for its last writes; 0 if that is not known */
+};
+
+/* Counters run from the start of the brick process. */
+struct sw_brick_stats {
+    uint64_t capacity_bytes;
+    uint64_t room_bytes;
+    uint64_t held_writes;
+    uint64_t held_bytes;
+    uint64_t requests; /* reads and writes by clients */
+    uint64_t written_bytes;
+    uint64_t direct_bytes;
+    uint64_t total_holds;
+    uint64_t stalled_ns;  /* during which any write was held */
+    uint64_t brick_count; /* in the volume */
+    uint64_t read_errors;
+    uint64_t pfs_wait_ns;   /* of the request that has been waiting longest for the PFS */
+    uint64_t journal_end;   /* every entry below it belongs to a finished operation */
+    uint64_t due_snapshots; /* that no worker has claimed */
+};
+
+struct sw_poll {
+    struct sw_brick_stats stats;
+    bool overflowed;      /* changes were dropped: scan the brick again */
+    bool more;            /* further changes are waiting */
+    uint32_t query_count; /* changes from before each are in this poll, or in `more` */
+    struct sw_query queries[SW_POLL_QUERIES];
+    uint32_t job_count; /* jobs that have overwritten or removed undrained revisions */
+    uint64_t jobs[SW_POLL_JOBS];
+    uint32_t count;
+    struct sw_file_info files[SW_POLL_FILES];
+};
+
+struct sw_use {
+    bool used;
+    bool for_now; /* by work that is under way, or by a removed file that is open: ask again */
+    uint64_t journal_end; /* no entry from here on refers to a copy that is not used */
+};
+
+/* A job's files on this brick, as they were at the time of a consistency point. */
+struct sw_point_status {
+    /* -ESTALE: an undrained revision is gone. -ETXTBSY: so is one whose successor is still being
+     * written. Otherwise, why a snapshot could not be demoted. */
+    int error;
+    struct sw_gfid culprit; /* unless the error is -ESTALE */
+    uint64_t snapshots;     /* that are not on the PFS yet */
+    bool took_snapshots;
+};
+
+struct sw_reply {
+    uint8_t version;
+    int32_t error;
+    union {
+        struct sw_use use;
+        struct sw_point_status point;
+        struct sw_hello hello;
+        struct sw_file_info file;
+        struct sw_dentry place;
+        struct sw_poll poll;
+    };
+};
+
+/* How much of a reply to the operation is sent. */
+size_t sw_reply_size(enum sw_op op, const struct sw_reply *reply);
+
+/* Returns a socket. */
+int sw_tier_connect(const char *brick);
+
+/* Returns the reply's error; -ENOTCONN if the brick is gone; -EPROTO for another version. */
+int sw_tier_call(int fd, struct sw_request request, struct sw_reply *reply);
+
+/* For the requests that are followed by something, of up to SW_ANSWER_MAX_BYTES. */
+int sw_tier_send(int fd, struct sw_request request, const void *payload, size_t length);
+
+#endif

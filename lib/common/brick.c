@@ -1,0 +1,297 @@
+#include "lib/common/brick.h"
+
+#include "lib/common/hex.h"
+#include "lib/common/io.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#define PLACE_XATTR_PREFIX "trusted.gfid2path."
+#define BLAME_XATTR_PREFIX "trusted.afr."
+#define HANDLE_TARGET_PREFIX "../../xx/yy/"
+
+int
+sw_brick_open_home(const char *brick)
+{
+    struct sw_handle home;
+    int rc = sw_format(home.path, sizeof(home.path), "%s/" SW_BRICK_HOME, brick);
+
+    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, home.path, S_IRWXU);
+    return rc < 0 ? rc : sw_check(open(home.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+int
+sw_brick_open_directory(const char *brick, const char *path)
+{
+    struct sw_handle directory;
+    int rc = sw_format(directory.path, sizeof(directory.path), "%s/%s", brick, path);
+
+    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, directory.path, S_IRWXU);
+    SW_AUTO_FD fd =
+        rc < 0 ? rc : sw_check(open(directory.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    rc = fd < 0 ? fd : sw_sync_directory(fd, "..");
+    return rc < 0 ? rc : sw_steal(&fd);
+}
+
+int
+sw_brick_id(const char *brick, uint64_t *id)
+{
+    char text[32];
+    SW_AUTO_FD home_fd = sw_brick_open_home(brick);
+    if (home_fd < 0)
+        return home_fd;
+
+    int rc = sw_read_link(home_fd, "id", text, sizeof(text));
+    if (rc == -ENOENT) {
+        (void)sw_format(text, sizeof(text), "1 %016" PRIx64, sw_random_id());
+        rc = sw_check(symlinkat(text, home_fd, "id"));
+        rc = rc < 0 ? rc : sw_check(fsync(home_fd));
+    }
+    if (rc == 0 && (strncmp(text, "1 ", 2) != 0 || !sw_id_parse(text + 2, id)))
+        rc = -EPROTONOSUPPORT;
+    return rc;
+}
+
+int
+sw_brick_register(const char *brick, uint64_t id, const char *directory)
+{
+    char path[PATH_MAX];
+    int rc = sw_ensure_directory(AT_FDCWD, SW_RUN_DIRECTORY, S_IRWXU);
+
+    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, directory, S_IRWXU);
+    (void)sw_format(path, sizeof(path), "%s/%016" PRIx64, directory, id);
+    return rc < 0 ? rc : sw_replace_link(AT_FDCWD, path, brick);
+}
+
+struct sw_handle
+sw_brick_handle(const char *brick, struct sw_gfid gfid)
+{
+    struct sw_handle handle;
+
+    (void)sw_format(handle.path, sizeof(handle.path), "%s/.glusterfs/%02x/%02x/%s", brick,
+                    gfid.bytes[0], gfid.bytes[1], sw_gfid_text(gfid).text);
+    return handle;
+}
+
+struct sw_handle
+sw_brick_snapshot(const char *brick, struct sw_gfid gfid, uint64_t revision_ns)
+{
+    struct sw_handle handle;
+
+    (void)sw_format(handle.path, sizeof(handle.path), "%s/" SW_BRICK_SNAPSHOTS "/%s.%s", brick,
+                    sw_gfid_text(gfid).text, sw_id_text(revision_ns).text);
+    return handle;
+}
+
+int
+sw_brick_gfid(const char *path, struct sw_gfid *gfid)
+{
+    int length = sw_check((int)lgetxattr(path, "trusted.gfid", gfid->bytes, sizeof(gfid->bytes)));
+
+    if (length < 0)
+        return length;
+    return length == sizeof(gfid->bytes) ? 0 : -EBADMSG;
+}
+
+int
+sw_brick_kind(const char *brick, struct sw_gfid gfid, struct stat *status)
+{
+    struct sw_handle handle = sw_brick_handle(brick, gfid);
+    struct sw_gfid own;
+    int rc = sw_check(lstat(handle.path, status));
+
+    if (rc < 0)
+        return rc == -ENOENT ? SW_KIND_GONE : rc;
+    if (S_ISLNK(status->st_mode)) {
+        rc = sw_brick_gfid(handle.path, &own);
+        if (rc == -ENOENT)
+            return SW_KIND_GONE;
+        return rc == -ENODATA ? SW_KIND_DIRECTORY : SW_KIND_SYMLINK;
+    }
+    if (!S_ISREG(status->st_mode))
+        return SW_KIND_OTHER;
+    if ((status->st_mode & ALLPERMS) == S_ISVTX &&
+        lgetxattr(handle.path, "trusted.glusterfs.dht.linkto", NULL, 0) >= 0)
+        return SW_KIND_OTHER;
+    return SW_KIND_FILE;
+}
+
+int
+sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *place)
+{
+    char target[sizeof(HANDLE_TARGET_PREFIX) + SW_DENTRY_TEXT_SIZE];
+    int rc = sw_read_link(AT_FDCWD, sw_brick_handle(brick, gfid).path, target, sizeof(target));
+
+    if (rc < 0)
+        return rc;
+    if (strlen(target) < strlen(HANDLE_TARGET_PREFIX))
+        return -EINVAL;
+    return sw_dentry_parse(target + strlen(HANDLE_TARGET_PREFIX), place);
+}
+
+int
+sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct sw_dentry *place)
+{
+    char target[sizeof(HANDLE_TARGET_PREFIX) + SW_DENTRY_TEXT_SIZE];
+
+    (void)sw_format(target, sizeof(target), "../../%02x/%02x/%s/%s", place->parent.bytes[0],
+                    place->parent.bytes[1], sw_gfid_text(place->parent).text, place->name);
+    int rc = sw_check(symlink(target, sw_brick_handle(brick, gfid).path));
+    return rc == -EEXIST ? 0 : rc;
+}
+
+int
+sw_brick_each_dentry(const char *brick, struct sw_gfid gfid, sw_dentry_visitor *visit,
+                     void *context)
+{
+    struct sw_handle handle = sw_brick_handle(brick, gfid);
+    char *names = malloc(XATTR_LIST_MAX);
+    if (!names)
+        return -ENOMEM;
+
+    int length = sw_check((int)llistxattr(handle.path, names, XATTR_LIST_MAX));
+    int rc = length < 0 ? length : 0;
+    for (int at = 0; rc == 0 && at < length; at += (int)strlen(names + at) + 1) {
+        char text[SW_DENTRY_TEXT_SIZE + 1] = "";
+        struct sw_dentry place;
+
+        if (strncmp(names + at, PLACE_XATTR_PREFIX, strlen(PLACE_XATTR_PREFIX)) == 0 &&
+            lgetxattr(handle.path, names + at, text, sizeof(text) - 1) > 0 &&
+            sw_dentry_parse(text, &place) == 0)
+            rc = visit(&place, context);
+    }
+    free(names);
+    return rc;
+}
+
+static int
+take_first(const struct sw_dentry *place, void *first)
+{
+    *(struct sw_dentry *)first = *place;
+    return 1;
+}
+
+int
+sw_brick_first_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *place)
+{
+    int rc = sw_brick_each_dentry(brick, gfid, take_first, place);
+
+    if (rc == 1)
+        return 0;
+    return rc < 0 ? rc : -ENOENT;
+}
+
+struct handle_walk {
+    sw_gfid_visitor *visit;
+    void *context;
+};
+
+static int
+visit_handle(int directory_fd, const char *name, void *context)
+{
+    const struct handle_walk *walk = context;
+    struct sw_gfid gfid;
+    const char *rest = sw_gfid_parse(name, &gfid);
+
+    return rest && !*rest ? walk->visit(gfid, walk->context) : 0;
+}
+
+static int
+visit_handles(int directory_fd, const char *name, void *context)
+{
+    int rc = sw_each_name(directory_fd, name, visit_handle, context);
+
+    return rc == -ENOTDIR ? 0 : rc;
+}
+
+int
+sw_brick_each_handle(const char *brick, unsigned first_byte, sw_gfid_visitor *visit, void *context)
+{
+    struct sw_handle directory;
+    struct handle_walk walk = {visit, context};
+
+    (void)sw_format(directory.path, sizeof(directory.path), "%s/.glusterfs/%02x", brick,
+                    first_byte);
+    if (access(directory.path, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    return sw_each_name(AT_FDCWD, directory.path, visit_handles, &walk);
+}
+
+unsigned
+sw_brick_unhealed(const char *brick, struct sw_gfid gfid)
+{
+    struct sw_handle handle = sw_brick_handle(brick, gfid);
+    char *names = malloc(XATTR_LIST_MAX);
+    ssize_t length = names ? llistxattr(handle.path, names, XATTR_LIST_MAX) : 0;
+    unsigned count = 0;
+
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(names + at) + 1) {
+        uint32_t pending[3]; /* data, metadata, entries */
+
+        count += strncmp(names + at, BLAME_XATTR_PREFIX, strlen(BLAME_XATTR_PREFIX)) == 0 &&
+                 strstr(names + at, "-client-") &&
+                 lgetxattr(handle.path, names + at, pending, sizeof(pending)) == sizeof(pending) &&
+                 pending[0] != 0;
+    }
+    free(names);
+    return count;
+}
+
+#define TIMES_XATTR "trusted.glusterfs.mdata"
+
+struct __attribute__((packed)) stored_times {
+    uint8_t version;
+    uint64_t flags;
+    uint64_t changed[2];
+    uint64_t modified[2];
+    uint64_t accessed[2];
+};
+
+static void
+choose_times(const struct stored_times *stored, ssize_t length, const struct stat *status,
+             struct timespec times[2])
+{
+    times[0] = status->st_atim;
+    times[1] = status->st_mtim;
+    if (length != sizeof(*stored) || stored->version != 1)
+        return;
+    times[0].tv_sec = (time_t)be64toh(stored->accessed[0]);
+    times[0].tv_nsec = (long)(be64toh(stored->accessed[1]) % SW_SECOND_NS);
+    times[1].tv_sec = (time_t)be64toh(stored->modified[0]);
+    times[1].tv_nsec = (long)(be64toh(stored->modified[1]) % SW_SECOND_NS);
+}
+
+void
+sw_brick_times(const char *path, const struct stat *status, struct timespec times[2])
+{
+    struct stored_times stored;
+
+    choose_times(&stored, lgetxattr(path, TIMES_XATTR, &stored, sizeof(stored)), status, times);
+}
+
+void
+sw_brick_times_fd(int fd, const struct stat *status, struct timespec times[2])
+{
+    struct stored_times stored;
+
+    choose_times(&stored, fgetxattr(fd, TIMES_XATTR, &stored, sizeof(stored)), status, times);
+}
+
+int
+sw_brick_require(const char *brick, const char *translator, bool required)
+{
+    char name[32];
+    int rc = sw_format(name, sizeof(name), "needs-%s", translator);
+    SW_AUTO_FD home_fd = rc < 0 ? rc : sw_brick_open_home(brick);
+    if (home_fd < 0)
+        return home_fd;
+
+    rc = sw_check(required ? symlinkat("1", home_fd, name) : unlinkat(home_fd, name, 0));
+    return rc == 0 ? sw_check(fsync(home_fd)) : rc == -EEXIST || rc == -ENOENT ? 0 : rc;
+}

@@ -1,0 +1,90 @@
+/* Where Gluster's storage/posix, and Spillway beside it, keep things on a brick. */
+#ifndef SW_COMMON_BRICK_H
+#define SW_COMMON_BRICK_H
+
+#include "lib/common/gfid.h"
+
+#include <sys/stat.h>
+
+#define SW_BRICK_PATH_MAX 1024
+#define SW_BRICK_HOME ".glusterfs/spillway"
+#define SW_BRICK_JOURNAL SW_BRICK_HOME "/journal"
+#define SW_BRICK_SNAPSHOTS SW_BRICK_HOME "/snapshots"
+#define SW_MAX_DEPTH 2048 /* of directories */
+
+/* Under the run directory: one symbolic link to each brick that has loaded the translator. */
+#define SW_GLUSTERD_DIRECTORY "/var/lib/glusterd"
+#define SW_VOLUME_NAME_MAX 128
+
+#define SW_RUN_DIRECTORY "/run/spillway"
+#define SW_RUN_BRICKS SW_RUN_DIRECTORY "/bricks"
+
+struct sw_handle {
+    char path[SW_BRICK_PATH_MAX + 96];
+};
+
+enum sw_kind {
+    SW_KIND_GONE,
+    SW_KIND_FILE,
+    SW_KIND_DIRECTORY,
+    SW_KIND_SYMLINK,
+    SW_KIND_OTHER, /* FIFOs, devices, sockets, and DHT's pointers to other bricks */
+};
+
+/* Opens Spillway's own directory on the brick, creating it if need be. */
+int sw_brick_open_home(const char *brick);
+
+/* Likewise for a directory in that, given by its path in the brick. */
+int sw_brick_open_directory(const char *brick, const char *path);
+
+/* Made on first use. A wiped brick gets a new one, and leaves what it stored elsewhere be. */
+int sw_brick_id(const char *brick, uint64_t *id);
+
+/* Says whether the brick may have holes that only that translator can read. See spillway-guard. */
+int sw_brick_require(const char *brick, const char *translator, bool required);
+
+/* Lets the daemon find the brick, through a link in a directory under the run directory. */
+int sw_brick_register(const char *brick, uint64_t id, const char *directory);
+
+/* A file's handle is a hard link to it. A directory's is a symbolic link that names its place. */
+struct sw_handle sw_brick_handle(const char *brick, struct sw_gfid gfid);
+
+/* Where the tier keeps a file's revision that is gone; or with time 0, a directory or a link. */
+struct sw_handle sw_brick_snapshot(const char *brick, struct sw_gfid gfid, uint64_t revision_ns);
+
+/* Returns an enum sw_kind. For a directory, status describes the handle. */
+int sw_brick_kind(const char *brick, struct sw_gfid gfid, struct stat *status);
+
+/* The gfid of whatever is at path. */
+int sw_brick_gfid(const char *path, struct sw_gfid *gfid);
+
+/* -ENOENT if the directory is gone, but also for a moment while it is being renamed. */
+int sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *place);
+
+/* Puts back a directory's handle if it is missing. */
+int sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct sw_dentry *place);
+
+/*
+ * Visits the places of a file or symbolic link until a call returns other than zero. Gluster
+ * forgets to drop a place that another file was renamed over, so some may be out of date.
+ */
+typedef int sw_dentry_visitor(const struct sw_dentry *place, void *context);
+int sw_brick_each_dentry(const char *brick, struct sw_gfid gfid, sw_dentry_visitor *visit,
+                         void *context);
+
+/* Any one of them; -ENOENT if there is none. */
+int sw_brick_first_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *place);
+
+/* Visits the handles whose gfid starts with the given byte. Renames cannot make it miss one. */
+typedef int sw_gfid_visitor(struct sw_gfid gfid, void *context);
+int sw_brick_each_handle(const char *brick, unsigned first_byte, sw_gfid_visitor *visit,
+                         void *context);
+
+/* How many other replicas of a file this one knows to lack some of its bytes. */
+unsigned sw_brick_unhealed(const char *brick, struct sw_gfid gfid);
+
+/* The access and modification times that clients see, in the order that futimens takes. */
+void sw_brick_times(const char *path, const struct stat *status, struct timespec times[2]);
+void sw_brick_times_fd(int fd, const struct stat *status, struct timespec times[2]);
+
+#endif

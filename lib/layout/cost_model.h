@@ -1,0 +1,50 @@
+/* What reading costs in a given layout: RADAR's two models. Pure: no I/O and no clock. */
+#ifndef SW_LAYOUT_COST_MODEL_H
+#define SW_LAYOUT_COST_MODEL_H
+
+#include "lib/layout/pattern.h"
+
+#define SW_REQUEST_BYTES (UINT64_C(128) << 10) /* the most that FUSE asks for at once */
+
+struct sw_costs {
+    uint64_t network_ns; /* there and back */
+    uint64_t network_bytes_per_second;
+    uint64_t storage_ns;
+    uint64_t storage_bytes_per_second;
+};
+
+/* What one reader asks of one server. */
+struct sw_demand {
+    uint64_t node;
+    unsigned server;
+    double requests;
+    double seeks;
+    double bytes;
+};
+
+/* Adds the pattern, as a reader takes it that fetches at least `window` bytes at a time. */
+void sw_demand_add(struct sw_demand *load, const struct sw_pattern *pattern, uint64_t window);
+
+/* The fine model: each server works through all its load, and each node through all its messages.
+ */
+double sw_fine_seconds(const struct sw_costs *costs, const struct sw_demand *loads, size_t count);
+
+/* Readers that are all alike. */
+struct sw_crowd {
+    uint64_t bytes; /* of them all */
+    unsigned readers;
+    unsigned nodes;
+    unsigned servers;
+    uint64_t buffer_bytes; /* that a server reads for one of them before it turns to the next */
+};
+
+/* The coarse model, if each reader's bytes lie on `spread` servers; and the spread that costs
+ * least. */
+double sw_coarse_seconds(const struct sw_costs *costs, const struct sw_crowd *crowd,
+                         unsigned spread);
+unsigned sw_best_spread(const struct sw_costs *costs, const struct sw_crowd *crowd);
+
+/* A reader with more bytes than the mean gets more servers, and one with less fewer. */
+unsigned sw_own_spread(const struct sw_crowd *crowd, unsigned spread, uint64_t bytes);
+
+#endif

@@ -1,0 +1,296 @@
+#include "lib/program/config.h"
+
+#include "lib/common/io.h"
+#include "lib/common/units.h"
+#include "lib/staging/protocol.h"
+
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+char *
+sw_config_split_address(const char *address, int usual_port, int *port)
+{
+    bool bracketed = address[0] == '[';
+    const char *host = address + bracketed;
+    size_t length = strcspn(host, bracketed ? "]" : ":");
+    const char *rest = host + length + (bracketed && host[length]);
+    guint64 number = (guint64)usual_port;
+
+    if (length == 0 || strpbrk(address, " \t/@") || (bracketed && !host[length]) ||
+        (*rest &&
+         (*rest != ':' || !g_ascii_string_to_unsigned(rest + 1, 10, 1, UINT16_MAX, &number, NULL))))
+        return NULL;
+    *port = (int)number;
+    return g_strndup(host, length);
+}
+
+static bool
+is_address(const char *text)
+{
+    int port;
+    g_autofree char *host = sw_config_split_address(text, SW_REDIS_PORT, &port);
+
+    return text[0] == '/' || host;
+}
+
+static bool
+is_optional_host(const char *text)
+{
+    return !text[0] || (text[0] != '/' && !strchr(text, ',') && is_address(text));
+}
+
+static bool
+is_hosts(const char *text)
+{
+    g_auto(GStrv) hosts = g_strsplit(text, ",", -1);
+
+    for (char **host = hosts; *host; host++) {
+        if (!*g_strstrip(*host) || !is_optional_host(*host))
+            return false;
+    }
+    return true;
+}
+
+static bool
+is_servers(const char *text)
+{
+    return !*text || g_regex_match_simple("^[^\\s,]+(\\s*,\\s*[^\\s,]+)*$", text, G_REGEX_RAW, 0);
+}
+
+static bool
+is_optional_word(const char *text)
+{
+    return !strpbrk(text, " \t");
+}
+
+static bool
+is_word(const char *text)
+{
+    return *text && is_optional_word(text);
+}
+
+static bool
+is_path(const char *text)
+{
+    return text[0] == '/';
+}
+
+static bool
+is_optional_path(const char *text)
+{
+    return !text[0] || text[0] == '/';
+}
+
+static bool
+is_cgroup(const char *text)
+{
+    return g_regex_match_simple("^[\\w-][\\w.-]*(/[\\w-][\\w.-]*)*$", text, G_REGEX_RAW, 0);
+}
+
+static bool
+is_user(const char *name, uint32_t uid)
+{
+    char buffer[4096];
+    struct passwd entry;
+    struct passwd *found = NULL;
+    uint64_t number;
+
+    if (sw_parse_count(name, &number) == 0)
+        return number == uid;
+    return getpwnam_r(name, &entry, buffer, sizeof(buffer), &found) == 0 && found &&
+           found->pw_uid == uid;
+}
+
+/* Without a uid, only checks the list. */
+static bool
+find_limit(const char *limits, const uint32_t *uid, uint64_t *limit)
+{
+    g_auto(GStrv) items = g_strsplit(limits, ",", -1);
+    bool named = false;
+
+    *limit = UINT64_MAX;
+    for (char **item = items; *item; item++) {
+        g_auto(GStrv) parts = g_strsplit(*item, "=", 2);
+        bool has_user = parts[0] && parts[1];
+        const char *size = parts[0] ? g_strstrip(parts[has_user]) : "";
+        uint64_t bytes = UINT64_MAX;
+
+        if ((g_ascii_strcasecmp(size, "unlimited") != 0 && sw_parse_size(size, &bytes) < 0) ||
+            (has_user && !*g_strstrip(parts[0])))
+            return false;
+        if (has_user ? uid && is_user(parts[0], *uid) : !named) {
+            named = has_user;
+            *limit = bytes;
+        }
+    }
+    return true;
+}
+
+static bool
+is_limits(const char *text)
+{
+    uint64_t limit;
+
+    return find_limit(text, NULL, &limit);
+}
+
+uint64_t
+sw_config_limit(const char *limits, uint32_t uid)
+{
+    uint64_t limit;
+
+    return find_limit(limits, &uid, &limit) ? limit : UINT64_MAX;
+}
+
+static bool
+is_optional_command(const char *text)
+{
+    return !*text || g_shell_parse_argv(text, NULL, NULL, NULL);
+}
+
+#define LIMITS "a size or unlimited, perhaps with exceptions, as in 10G, alice=50G"
+#define AT(member) offsetof(struct sw_config, member)
+
+static const struct sw_key keys[] = {
+    {"version", "1", AT(version), "1, the only version that this Spillway reads",
+     .parse = sw_parse_count, 1, 1},
+    {"redis", "127.0.0.1:6379", AT(redis), "HOST:PORT or the path of a socket", is_address},
+    {"redis-sentinels", "", AT(redis_sentinels), "a list of HOST or HOST:PORT", is_hosts},
+    {"redis-master", "spillway", AT(redis_master), "a name without spaces", is_word},
+    {"redis-user", "", AT(redis_user), "a name without spaces", is_optional_word},
+    {"redis-password-file", "", AT(redis_password_file), "an absolute path", is_optional_path},
+    {"redis-tls", "no", AT(redis_tls), "yes or no", .choices = "|no|yes|"},
+    {"redis-tls-ca-file", "", AT(redis_tls_ca_file), "an absolute path", is_optional_path},
+    {"redis-tls-cert-file", "", AT(redis_tls_cert_file), "an absolute path", is_optional_path},
+    {"redis-tls-key-file", "", AT(redis_tls_key_file), "an absolute path", is_optional_path},
+    {"redis-tls-server-name", "", AT(redis_tls_server_name), "a host's name", is_optional_word},
+    {"secret-file", "", AT(secret_file), "an absolute path", is_optional_path},
+    {"gluster-server", "", AT(gluster_server), "a host's name", is_optional_word},
+    {"slurm-directory", "", AT(slurm_directory), "an absolute path", is_optional_path},
+    {"pfs-bytes-per-stripe", "1G", AT(striping.bytes_per_stripe),
+     "a size of at least 1M, such as 1G, or off", .parse = sw_parse_size, SW_MIB, INT64_MAX,
+     "|0|off|none|never|"},
+    {"pfs-max-stripes", "32", AT(striping.most), "a number from 1 to 2000", .parse = sw_parse_count,
+     1, 2000},
+    {"cgroup", "spillway", AT(cgroup), "a relative name such as spillway", is_cgroup},
+    {"demotion-rate", "unlimited", AT(demotion_bytes_per_second),
+     "a rate of at least 1M, such as 200M, or unlimited", .parse = sw_parse_rate, SW_MIB, INT64_MAX,
+     "|0|unlimited|none|off|"},
+    {"trim-rate", "256M", AT(trim_bytes_per_second), "a rate of at least 1M, such as 256M, or off",
+     .parse = sw_parse_rate, SW_MIB, INT64_MAX, "|0|off|none|never|"},
+    {"fsck-interval", "1d", AT(fsck_interval_ns), "a time from 1s to a year, such as 1d, or never",
+     .parse = sw_parse_duration, SW_SECOND_NS, 366 * SW_DAY_NS, "|0|never|off|none|"},
+    {"demoters", "4", AT(demoters), "a number from 1 to 32", .parse = sw_parse_count, 1,
+     SW_MAX_DEMOTERS},
+    {"quiet-time", "2s", AT(tiering.quiet_ns), "a time of up to a day, such as 2s",
+     .parse = sw_parse_duration, 0, SW_DAY_NS},
+    {"max-defer-time", "30s", AT(tiering.max_defer_ns), "a time of up to a day, such as 30s",
+     .parse = sw_parse_duration, 0, SW_DAY_NS},
+    {"demote-above", "50%", AT(tiering.demote_percent), "a whole percentage from 0% to 100%",
+     .parse = sw_parse_percent, 0, 100},
+    {"evict-above", "90%", AT(tiering.evict_percent), "a whole percentage from 1% to 100%",
+     .parse = sw_parse_percent, 1, 100},
+    {"period", "1h", AT(period_ns), "a time from 1s to 30d, such as 1h", .parse = sw_parse_duration,
+     SW_SECOND_NS, 30 * SW_DAY_NS},
+    {"demotion-policy", "adaptive", AT(demotion_policy), SW_DEMOTION_POLICY_HELP,
+     .choices = SW_DEMOTION_POLICIES},
+    {"placement-policy", "risk", AT(placement_policy), SW_PLACEMENT_POLICY_HELP,
+     .choices = SW_PLACEMENT_POLICIES},
+    {"node-mtbf", "5y", AT(node_mtbf_ns), "a time of at least 1s, such as 5y",
+     .parse = sw_parse_duration, SW_SECOND_NS, INT64_MAX},
+    {"version-gap", "750ms", AT(version_gap_ns), "a time from 10ms to a day, such as 750ms",
+     .parse = sw_parse_duration, 10 * SW_MILLISECOND_NS, SW_DAY_NS},
+    {"user-pinned-limit", "unlimited", AT(pinned_limits), LIMITS, is_limits},
+    {"user-undrained-limit", "unlimited", AT(undrained_limits), LIMITS, is_limits},
+    {"recovery-address", "", AT(recovery_address), "HOST or HOST:PORT", is_optional_host},
+    {"recovery-helpers", "", AT(recovery_helpers), "a list of HOST or HOST:PORT", is_hosts},
+    {"recovery-sources", "", AT(recovery_sources), "an absolute path", is_optional_path},
+    {"recovery-state", "/var/lib/spillway", AT(recovery_state), "an absolute path", is_path},
+    {"recovery-hook", "", AT(recovery_hook), "an absolute path", is_optional_path},
+    {"recovery-streams", "1", AT(recovery_streams), "a number from 1 to 16",
+     .parse = sw_parse_count, 1, 16},
+    {"recovery-retry-time", "20s", AT(recovery_retry_ns), "a time of up to a day, such as 20s",
+     .parse = sw_parse_duration, 0, SW_DAY_NS},
+    {"recovery-patience", "2min", AT(recovery_patience_ns), "a time from 1s to a day, such as 2min",
+     .parse = sw_parse_duration, SW_SECOND_NS, SW_DAY_NS},
+    {"recovery-lustre-patched", "no", AT(recovery_lustre_patched), "yes or no",
+     .choices = "|no|yes|"},
+    {"recovery-lustre-mgs", "", AT(recovery_lustre_mgs), "a command such as ssh mgs1",
+     is_optional_command},
+    {"recovery-ost-timeout", "never", AT(recovery_ost_timeout_ns),
+     "a time from 1s to a day, such as 10min, or never", .parse = sw_parse_duration, SW_SECOND_NS,
+     SW_DAY_NS, "|never|off|none|"},
+    {"staging-socket", SW_STAGING_SOCKET, AT(staging_socket), "an absolute path", is_path},
+    {"staging-servers", "", AT(staging_servers), "a list of HOST or HOST:/BRICK", is_servers},
+    {"staging-memory", "auto", AT(staging_memory_bytes), "a size from 1M to 16T, or auto",
+     .parse = sw_parse_size, SW_MIB, 16 * SW_KIB *SW_GIB, "|auto|"},
+    {"staging-piece-size", "16M", AT(staging_piece_bytes), "a size from 4K to 1G",
+     .parse = sw_parse_size, SW_PAGE_BYTES, SW_GIB},
+    {NULL},
+};
+
+bool
+sw_config_set(struct sw_config *config, const char *key, const char *value, GError **error)
+{
+    const struct sw_key *found = sw_settings_find(keys, key, error);
+
+    return found && sw_settings_set(found, config, value, error);
+}
+
+static bool
+accept_setting(const struct sw_key *key, const char *value, void *config, GError **error)
+{
+    return sw_settings_set(key, config, value, error);
+}
+
+/* Settings that suggest TLS must never end in a connection without it. */
+static bool
+check_tls(const struct sw_config *config, const char *name, GError **error)
+{
+    if (!config->redis_tls && (*config->redis_tls_ca_file || *config->redis_tls_cert_file ||
+                               *config->redis_tls_key_file || *config->redis_tls_server_name))
+        return sw_fail(error, "%s: the redis-tls-* settings need redis-tls = yes", name);
+    if (*config->redis_tls_key_file && !*config->redis_tls_cert_file)
+        return sw_fail(error, "%s: redis-tls-key-file needs a redis-tls-cert-file", name);
+    if (config->redis_tls && is_path(config->redis) && !*config->redis_sentinels)
+        return sw_fail(error, "%s: redis-tls needs redis to be HOST:PORT, not a socket", name);
+    return true;
+}
+
+bool
+sw_config_parse(struct sw_config *config, const char *name, const char *text, size_t length,
+                GError **error)
+{
+    struct sw_config parsed = {0};
+
+    sw_settings_preset(keys, &parsed);
+    if (!sw_settings_parse(keys, name, text, length, accept_setting, &parsed, error) ||
+        !check_tls(&parsed, name, error))
+        return false;
+    if (!parsed.recovery_sources[0])
+        g_strlcpy(parsed.recovery_sources, SW_CONFIG_DIRECTORY "/sources",
+                  sizeof(parsed.recovery_sources));
+    *config = parsed;
+    return true;
+}
+
+const char *
+sw_config_path(void)
+{
+    const char *chosen = g_getenv("SPILLWAY_CONFIG");
+
+    return chosen ? chosen : SW_CONFIG_PATH;
+}
+
+bool
+sw_config_load(struct sw_config *config, GError **error)
+{
+    const char *path = sw_config_path();
+    size_t length;
+
+    if (!g_getenv("SPILLWAY_CONFIG") && access(path, F_OK) < 0 && errno == ENOENT)
+        return sw_config_parse(config, path, "", 0, error);
+    g_autofree char *text = sw_text_read(path, SW_CONFIG_MAX_BYTES, &length, error);
+    return text && sw_config_parse(config, path, text, length, error);
+}

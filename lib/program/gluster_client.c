@@ -1,0 +1,46 @@
+#include "lib/program/gluster_client.h"
+
+#include "lib/common/io.h"
+
+#include <glusterfs/xlator.h>
+
+#include <glusterfs/api/glfs.h>
+#include <sys/mman.h>
+
+#define GLUSTERD_SOCKET "/var/run/glusterd.socket"
+
+/* libgfapi exports this for Gluster's own tools, and installs no header for it. */
+xlator_t *glfs_active_subvol(glfs_t *fs);
+
+/* Any graph starts the threads, and this one needs no server. The parser insists on an option. */
+xlator_t *
+sw_gluster_context(void)
+{
+    static const char graph[] =
+        "volume spillway\n type debug/sink\n option unused on\nend-volume\n";
+    SW_AUTO_FD fd = memfd_create("volfile", MFD_CLOEXEC);
+    char path[32];
+
+    if (fd < 0 || sw_write_all(fd, graph, strlen(graph), 0) < 0)
+        return NULL;
+    (void)sw_format(path, sizeof(path), "/proc/self/fd/%d", fd);
+
+    glfs_t *fs = glfs_new("spillway");
+    if (!fs || glfs_set_volfile(fs, path) < 0 ||
+        glfs_set_logging(fs, "/dev/stderr", GF_LOG_CRITICAL) < 0 || glfs_init(fs) < 0)
+        return NULL;
+    return glfs_active_subvol(fs);
+}
+
+glfs_t *
+sw_gluster_connect(const char *volume)
+{
+    glfs_t *fs = glfs_new(volume);
+
+    if (fs && glfs_set_volfile_server(fs, "unix", GLUSTERD_SOCKET, 0) == 0 &&
+        glfs_set_logging(fs, "/dev/null", 0) == 0 && glfs_init(fs) == 0)
+        return fs;
+    if (fs)
+        (void)glfs_fini(fs);
+    return NULL;
+}

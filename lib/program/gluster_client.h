@@ -1,0 +1,11 @@
+/* Starting Gluster's client library: only its threads and pools, or a whole client. */
+#ifndef SW_PROGRAM_GLUSTER_CLIENT_H
+#define SW_PROGRAM_GLUSTER_CLIENT_H
+
+/* A translator to act for, which lasts as long as the process; or NULL. */
+struct _xlator *sw_gluster_context(void);
+
+/* A client of the volume, by way of this server's glusterd; or NULL. */
+struct glfs *sw_gluster_connect(const char *volume);
+
+#endif

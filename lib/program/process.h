@@ -1,0 +1,24 @@
+/* What the programs do alike. */
+#ifndef SW_PROGRAM_PROCESS_H
+#define SW_PROGRAM_PROCESS_H
+
+#include <glib.h>
+
+#define SW_EXIT_USAGE 2
+
+/* Holds the mutex until the end of the enclosing block. */
+#define LOCK_SCOPE(mutex) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(mutex)
+
+/* To the hard limit: a walk holds a descriptor for each level, and a daemon one for each client. */
+void sw_raise_file_limit(void);
+
+/*
+ * Logs to standard error, with the time or for the journal with a priority; ignores SIGPIPE; and
+ * raises the limit on open files.
+ */
+void sw_become_daemon(void);
+
+/* It quits on SIGINT and SIGTERM. */
+GMainLoop *sw_main_loop_new(void);
+
+#endif

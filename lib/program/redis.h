@@ -1,0 +1,71 @@
+/* Connecting to Redis, and the names of what is kept there. See docs/reference/formats.md. */
+#ifndef SW_PROGRAM_REDIS_H
+#define SW_PROGRAM_REDIS_H
+
+#include "lib/common/io.h"
+#include "lib/program/config.h"
+
+#include <hiredis/hiredis.h>
+
+#define SW_REDIS_PREFIX "spillway:1:"
+#define SW_REDIS_BRICK SW_REDIS_PREFIX "brick:%s:%016" PRIx64 /* its volume and id */
+#define SW_REDIS_BRICKS SW_REDIS_PREFIX "volume:%s:bricks"
+#define SW_REDIS_TICKET SW_REDIS_PREFIX "volume:%s:ticket:%s"
+#define SW_REDIS_REQUESTS SW_REDIS_PREFIX "requests:%s"   /* by glusterd's UUID */
+#define SW_REDIS_CHALLENGE SW_REDIS_PREFIX "challenge:%s" /* likewise */
+#define SW_REDIS_REPLY SW_REDIS_PREFIX "reply:%s"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(redisContext, redisFree)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(redisReply, freeReplyObject)
+
+/* Connects to the master, authenticates and pings. Every later call times out too. */
+redisContext *sw_redis_connect(const struct sw_config *config, GError **error);
+
+/* A daemon's lasting connection. It starts as zeros, and one thread uses it at a time. */
+struct sw_redis_link {
+    redisContext *redis;
+    struct sw_config config; /* that it was made with */
+    uint64_t retry_ns;
+};
+
+#define SW_REDIS_RETRY_NS (250 * SW_MILLISECOND_NS)
+
+/*
+ * The connection, which is made afresh if it has failed or the settings have changed. NULL while
+ * Redis is down: it is then tried again no sooner than SW_REDIS_RETRY_NS after the last attempt,
+ * and the process warns once of each outage. Unless it is NULL, *is_new says whether it is fresh.
+ */
+redisContext *sw_redis_link_get(struct sw_redis_link *link, const struct sw_config *config,
+                                bool *is_new);
+
+/* Closes the connection: after an error that may have left replies unread, or for good. */
+void sw_redis_link_reset(struct sw_redis_link *link);
+
+/* Whether a connection that was made with the one will do for the other. */
+bool sw_redis_is_same(const struct sw_config *a, const struct sw_config *b);
+
+/* redisCommand, but an error from the server also gives NULL. */
+redisReply *sw_redis_command(redisContext *redis, const char *format, ...);
+
+/* Commands that are sent together. Adding only buffers, so it may be done under a lock. */
+struct sw_batch {
+    redisContext *redis;
+    const char *prefix; /* of its keys, for the caller's use */
+    unsigned commands;
+};
+
+void sw_batch_add(struct sw_batch *batch, const char *format, ...);
+
+/* The reply to the oldest command, or NULL for an error: the connection is then of no more use. */
+redisReply *sw_batch_next(struct sw_batch *batch);
+
+/* Whether all the commands that are left succeed. */
+bool sw_batch_send(struct sw_batch *batch);
+
+/* Pushes onto a list that expires if nobody collects it. */
+bool sw_redis_push(redisContext *redis, const char *list, const char *text);
+
+/* Waits up to a second for an item. *text stays NULL if none came; false means Redis failed. */
+bool sw_redis_pop(redisContext *redis, const char *list, char **text);
+
+#endif

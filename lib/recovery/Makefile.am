@@ -1,0 +1,12 @@
+noinst_LTLIBRARIES += librecovery.la
+librecovery_la_LIBADD = -lcrypto
+librecovery_la_SOURCES = \
+	%D%/channel.c %D%/channel.h \
+	%D%/fetch_order.c %D%/fetch_order.h \
+	%D%/label.c %D%/label.h \
+	%D%/protocol.h \
+	%D%/report.c %D%/report.h
+
+include %D%/gluster/Makefile.am
+include %D%/lustre/Makefile.am
+include %D%/source/Makefile.am

@@ -1,0 +1,366 @@
+#include "lib/recovery/gluster/sync_calls.h"
+
+#include "lib/recovery/protocol.h"
+
+#include <endian.h>
+
+#define AUTO_FD __attribute__((cleanup(put_fd))) fd_t
+
+const struct sw_gfid sw_shard_directory = {{0xbe, 0x31, 0x86, 0x38, 0xe8, 0xa0, 0x4c, 0x6d, 0x97,
+                                            0x7d, 0x7a, 0x93, 0x7a, 0xa8, 0x48, 0x06}};
+
+static void
+put_fd(fd_t **fd)
+{
+    if (*fd)
+        fd_unref(*fd);
+}
+
+void
+sw_dict_put(dict_t **dict)
+{
+    if (*dict)
+        dict_unref(*dict);
+    *dict = NULL;
+}
+
+void
+sw_inode_put(inode_t **inode)
+{
+    if (*inode)
+        inode_unref(*inode);
+    *inode = NULL;
+}
+
+void
+sw_found_clear(struct sw_found *found)
+{
+    sw_inode_put(&found->inode);
+    sw_dict_put(&found->xattrs);
+}
+
+int
+sw_dict_set(dict_t *dict, const char *key, const void *bytes, size_t length)
+{
+    char *copy = dict ? GF_CALLOC(1, length + 1, gf_common_mt_char) : NULL;
+
+    if (copy && dict_set_dynptr(dict, (char *)key, memcpy(copy, bytes, length), length) == 0)
+        return 0;
+    GF_FREE(copy);
+    return -ENOMEM;
+}
+
+bool
+sw_dict_has(dict_t *dict, const char *key)
+{
+    return dict && dict_get(dict, (char *)key);
+}
+
+int
+sw_want_xattrs(dict_t *request)
+{
+    static const char *const keys[] = {SW_SOURCE_XATTR, SW_MODIFIED_XATTR, SW_EPOCH_XATTR,
+                                       SW_INPUTS_XATTR, SW_UNFINISHED_XATTR};
+    int rc = request ? 0 : -ENOMEM;
+
+    for (size_t i = 0; rc == 0 && i < SW_COUNT(keys); i++)
+        rc = dict_set_uint32(request, (char *)keys[i], 0);
+    return rc;
+}
+
+bool
+sw_is_input(dict_t *xattrs)
+{
+    return sw_dict_has(xattrs, SW_SOURCE_XATTR) && !sw_dict_has(xattrs, SW_MODIFIED_XATTR);
+}
+
+static void
+copy_text(dict_t *dict, const char *key, char *text, size_t size)
+{
+    const data_t *value = dict ? dict_get(dict, (char *)key) : NULL;
+
+    (void)snprintf(text, size, "%.*s", value ? (int)value->len : 0, value ? value->data : "");
+}
+
+uint64_t
+sw_epoch_of(dict_t *xattrs)
+{
+    char text[32];
+
+    copy_text(xattrs, SW_EPOCH_XATTR, text, sizeof(text));
+    return strncmp(text, "1 ", 2) == 0 ? strtoull(text + 2, NULL, 10) : 0;
+}
+
+static uint64_t
+shard_number(const struct sw_found *found, const char *key, uint64_t otherwise)
+{
+    const data_t *value = found->xattrs ? dict_get(found->xattrs, (char *)key) : NULL;
+    uint64_t number;
+
+    if (!value || value->len < sizeof(number))
+        return otherwise;
+    memcpy(&number, value->data, sizeof(number));
+    return be64toh(number);
+}
+
+uint64_t
+sw_file_size(const struct sw_found *found)
+{
+    return shard_number(found, GF_XATTR_SHARD_FILE_SIZE, found->stat.ia_size);
+}
+
+uint64_t
+sw_piece_bytes(const struct sw_found *found)
+{
+    return sw_max(shard_number(found, SW_SHARD_BLOCK_XATTR, INT64_MAX), SW_PAGE_BYTES);
+}
+
+bool
+sw_is_absence(int rc)
+{
+    return rc == -ENOENT || rc == -ESTALE || rc == -ENOTCONN || rc == -EBADF || rc == -EBADFD;
+}
+
+inode_t *
+sw_bare_inode(const struct sw_volume *volume, struct sw_gfid gfid)
+{
+    inode_t *inode = inode_new(volume->table);
+
+    if (inode)
+        gf_uuid_copy(inode->gfid, gfid.bytes);
+    return inode;
+}
+
+void
+sw_loc_of(inode_t *inode, loc_t *loc)
+{
+    *loc = (loc_t){.inode = inode_ref(inode)};
+    gf_uuid_copy(loc->gfid, inode->gfid);
+    (void)loc_path(loc, NULL);
+}
+
+int
+sw_loc_in(const struct sw_volume *volume, inode_t *parent, const char *name, loc_t *loc)
+{
+    inode_t *known = inode_grep(volume->table, parent, name);
+
+    *loc = (loc_t){.parent = inode_ref(parent), .inode = known ? known : inode_new(volume->table)};
+    gf_uuid_copy(loc->pargfid, parent->gfid);
+    if (!loc->inode || inode_path(parent, name, (char **)&loc->path) < 0)
+        return -ENOMEM;
+    gf_uuid_copy(loc->gfid, loc->inode->gfid);
+    loc->name = strrchr(loc->path, '/') + 1;
+    return 0;
+}
+
+void
+sw_piece_place(struct sw_gfid file, uint64_t piece, struct sw_dentry *place)
+{
+    place->parent = sw_shard_directory;
+    (void)sw_format(place->name, sizeof(place->name), "%s.%" PRIu64, sw_gfid_text(file).text,
+                    piece);
+}
+
+static int
+want_xattrs_and_sizes(dict_t *request)
+{
+    int rc = sw_want_xattrs(request);
+
+    rc = rc < 0 ? rc : dict_set_uint64(request, SW_SHARD_BLOCK_XATTR, 0);
+    return rc < 0 ? rc : dict_set_uint64(request, GF_XATTR_SHARD_FILE_SIZE, 0);
+}
+
+static int
+look_up(const struct sw_volume *volume, loc_t *loc, struct sw_found *found)
+{
+    SW_AUTO_DICT *request = dict_new();
+    int rc = loc->inode ? want_xattrs_and_sizes(request) : -ENOMEM;
+
+    sw_found_clear(found);
+    rc = rc < 0 ? rc : syncop_lookup(volume->dht, loc, &found->stat, NULL, request, &found->xattrs);
+    if (rc < 0)
+        return rc;
+    /* A rebalance or a rename leaves pointers, which outlive the brick that they point to. */
+    if (IS_DHT_LINKFILE_MODE(&found->stat) && found->stat.ia_size == 0)
+        return -ENOENT;
+    found->inode = inode_link(loc->inode, loc->parent, loc->name, &found->stat);
+    return found->inode ? 0 : -ENOMEM;
+}
+
+int
+sw_find(const struct sw_volume *volume, struct sw_gfid gfid, struct sw_found *found)
+{
+    for (;;) {
+        inode_t *known = inode_find(volume->table, gfid.bytes);
+        SW_AUTO_LOC loc = {.inode = known ? known : inode_new(volume->table)};
+
+        gf_uuid_copy(loc.gfid, gfid.bytes);
+        (void)loc_path(&loc, NULL);
+        int rc = look_up(volume, &loc, found);
+        /* What the lookup taught Gluster is lost if the table already had another inode. */
+        if (rc < 0 || found->inode == loc.inode)
+            return rc;
+    }
+}
+
+int
+sw_find_even_unlinked(const struct sw_volume *volume, struct sw_gfid gfid, struct sw_found *found)
+{
+    int rc = sw_find(volume, gfid, found);
+    SW_AUTO_INODE *inode = sw_is_absence(rc) ? inode_find(volume->table, gfid.bytes) : NULL;
+    AUTO_FD *fd = inode ? fd_lookup(inode, 0) : NULL;
+    SW_AUTO_DICT *request = fd ? dict_new() : NULL;
+
+    if (want_xattrs_and_sizes(request) < 0)
+        return rc;
+    sw_found_clear(found);
+    found->stat = (struct iatt){0};
+    /* When distribute cannot open the file again, it fails with no errno, which looks like success.
+     */
+    if (syncop_fstat(volume->dht, fd, &found->stat, request, &found->xattrs) < 0 ||
+        !IA_ISREG(found->stat.ia_type) || found->stat.ia_nlink > 0)
+        return rc;
+    if (found->xattrs)
+        dict_del(found->xattrs, SW_SOURCE_XATTR);
+    found->inode = inode_ref(inode);
+    return 0;
+}
+
+int
+sw_find_in(const struct sw_volume *volume, inode_t *parent, const char *name,
+           struct sw_found *found)
+{
+    SW_AUTO_LOC loc = {0};
+    int rc = sw_loc_in(volume, parent, name, &loc);
+
+    rc = rc < 0 ? rc : look_up(volume, &loc, found);
+    if (sw_is_absence(rc) && !gf_uuid_is_null(loc.gfid)) {
+        inode_unlink(loc.inode, loc.parent, name);
+        inode_unref(loc.inode);
+        loc.inode = inode_new(volume->table);
+        gf_uuid_clear(loc.gfid);
+        rc = look_up(volume, &loc, found);
+    }
+    return rc < 0 || found->inode == loc.inode
+               ? rc
+               : sw_find(volume, sw_gfid_from(found->stat.ia_gfid), found);
+}
+
+int
+sw_find_place(const struct sw_volume *volume, const struct sw_dentry *place, struct sw_found *found)
+{
+    SW_AUTO_FOUND parent = {0};
+    int rc = sw_find(volume, place->parent, &parent);
+
+    return rc < 0 ? rc : sw_find_in(volume, parent.inode, place->name, found);
+}
+
+int
+sw_create(const struct sw_volume *volume, inode_t *parent, const char *name, mode_t mode,
+          struct sw_gfid gfid, dict_t *xattrs)
+{
+    SW_AUTO_LOC loc = {0};
+    SW_AUTO_DICT *request = xattrs ? dict_copy_with_ref(xattrs, NULL) : dict_new();
+    int rc = request ? sw_loc_in(volume, parent, name, &loc) : -ENOMEM;
+
+    rc = rc < 0 ? rc : dict_set_gfuuid(request, "gfid-req", gfid.bytes, true);
+    if (rc < 0)
+        return rc;
+    if (S_ISDIR(mode))
+        return syncop_mkdir(volume->dht, &loc, mode, NULL, request, NULL);
+
+    /* Not mknod, whose file a burst buffer would take for a pointer. */
+    AUTO_FD *fd = fd_create(loc.inode, 0);
+    return fd ? syncop_create(volume->dht, &loc, O_WRONLY | O_EXCL, mode, fd, NULL, request, NULL)
+              : -ENOMEM;
+}
+
+int
+sw_remove(const struct sw_volume *volume, const struct sw_dentry *place, struct sw_gfid gfid)
+{
+    SW_AUTO_FOUND parent = {0};
+    SW_AUTO_FOUND found = {0};
+    SW_AUTO_LOC loc = {0};
+    int rc = sw_find(volume, place->parent, &parent);
+
+    rc = rc < 0 ? rc : sw_find_in(volume, parent.inode, place->name, &found);
+    if (rc == 0 && !sw_gfid_equal(sw_gfid_from(found.stat.ia_gfid), gfid))
+        return -ESTALE;
+    rc = rc < 0 ? rc : sw_loc_in(volume, parent.inode, place->name, &loc);
+    return rc < 0 ? rc : syncop_unlink(volume->dht, &loc, NULL, NULL);
+}
+
+int
+sw_get_text(xlator_t *on, inode_t *inode, const char *key, char *text, size_t size)
+{
+    SW_AUTO_LOC loc = {0};
+    SW_AUTO_DICT *reply = NULL;
+
+    sw_loc_of(inode, &loc);
+    int rc = syncop_getxattr(on, &loc, &reply, key, NULL, NULL);
+    copy_text(reply, key, text, size);
+    return rc < 0 ? rc : 0;
+}
+
+int
+sw_set_text(xlator_t *on, inode_t *inode, const char *key, const char *text)
+{
+    SW_AUTO_LOC loc = {0};
+    SW_AUTO_DICT *values = dict_new();
+    int rc = sw_dict_set(values, key, text, strlen(text));
+
+    sw_loc_of(inode, &loc);
+    return rc < 0 ? rc : syncop_setxattr(on, &loc, values, 0, NULL, NULL);
+}
+
+int
+sw_mark_directory(const struct sw_volume *volume, inode_t *inode, const char *key)
+{
+    int rc = -ENOTCONN;
+
+    for (const xlator_list_t *brick = volume->dht->children; brick; brick = brick->next) {
+        int error = sw_set_text(brick->xlator, inode, key, "1");
+        rc = rc == 0 ? 0 : error;
+    }
+    return rc;
+}
+
+int
+sw_read(const struct sw_volume *volume, inode_t *inode, void *bytes, size_t length, uint64_t offset)
+{
+    AUTO_FD *fd = fd_anonymous(inode);
+    struct iovec *vector = NULL;
+    struct iobref *buffers = NULL;
+    int count = 0;
+    int rc = fd ? syncop_readv(volume->dht, fd, length, (off_t)offset, 0, &vector, &count, &buffers,
+                               NULL, NULL, NULL)
+                : -ENOMEM;
+
+    if (rc > 0 && (size_t)iov_length(vector, count) <= length)
+        iov_unload(bytes, vector, count);
+    else if (rc > 0)
+        rc = -EIO;
+    GF_FREE(vector);
+    if (buffers)
+        iobref_unref(buffers);
+    return rc;
+}
+
+int
+sw_write(const struct sw_volume *volume, inode_t *inode, const void *bytes, size_t length,
+         uint64_t offset)
+{
+    AUTO_FD *fd = fd_anonymous(inode);
+    struct iobuf *buffer = NULL;
+    struct iobref *buffers = NULL;
+    struct iovec vector;
+
+    if (!fd || iobuf_copy(volume->dht->ctx->iobuf_pool, &(struct iovec){(void *)bytes, length}, 1,
+                          &buffers, &buffer, &vector) < 0)
+        return -ENOMEM;
+    int rc = syncop_writev(volume->dht, fd, &vector, 1, (off_t)offset, buffers, O_DSYNC, NULL, NULL,
+                           NULL, NULL);
+    iobuf_unref(buffer);
+    iobref_unref(buffers);
+    return rc < 0 ? rc : (size_t)rc == length ? 0 : -ENOSPC;
+}

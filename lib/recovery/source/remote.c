@@ -1,0 +1,236 @@
+/* Sources that libcurl reads. Redirects are followed here, so that each is checked. */
+#include "lib/recovery/source/transport.h"
+#include "lib/recovery/source/uri.h"
+
+#define MAX_REDIRECTS 5
+#define CONNECT_SECONDS 10L
+#define STALL_SECONDS 20L
+
+struct exchange {
+    struct sw_transfer *transfer;
+    CURL *curl;
+    bool is_http;
+    bool begun;
+    GError *error;
+};
+
+static long
+status_of(CURL *curl)
+{
+    long status = 0;
+
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+static const char *
+header(CURL *curl, const char *name)
+{
+    struct curl_header *found;
+
+    return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value
+                                                                                  : "";
+}
+
+static bool
+describe(struct exchange *exchange, curl_off_t size, GError **error)
+{
+    const char *tag = exchange->is_http ? header(exchange->curl, "ETag") : "";
+    curl_off_t time = -1;
+
+    curl_easy_getinfo(exchange->curl, CURLINFO_FILETIME_T, &time);
+    g_autofree char *validator =
+        *tag || time < 0 ? g_strdup(tag) : g_strdup_printf("%jd", (intmax_t)time);
+    if (size < 0)
+        size = exchange->transfer->range ? (curl_off_t)exchange->transfer->range->source->size : -1;
+    return size >= 0 ? sw_transfer_found(exchange->transfer, (uint64_t)size, validator, error)
+                     : sw_source_fail(error, SW_SOURCE_REFUSED, "it does not tell the file's size");
+}
+
+static curl_off_t
+length_of(CURL *curl)
+{
+    curl_off_t length = -1;
+
+    curl_easy_getinfo(curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+    return length;
+}
+
+/* Once the headers are there. */
+static bool
+begin_http(struct exchange *exchange, GError **error)
+{
+    struct sw_transfer *transfer = exchange->transfer;
+    long status = status_of(exchange->curl);
+    const char *range = header(exchange->curl, "Content-Range");
+    const char *total = strchr(range, '/');
+    curl_off_t size =
+        total && g_ascii_isdigit(total[1]) ? g_ascii_strtoll(total + 1, NULL, 10) : -1;
+
+    exchange->begun = true;
+    if (status == 200) {
+        transfer->offset = 0;
+        transfer->end = transfer->range ? transfer->range->source->size : 0;
+        return describe(exchange, length_of(exchange->curl), error);
+    }
+    if (status == 416 && !transfer->range) /* it has not even one byte */
+        return describe(exchange, 0, error);
+    if (status == 416)
+        return sw_source_fail(error, SW_SOURCE_CHANGED, "the source has changed: it is shorter");
+    if (status != 206)
+        return sw_source_fail(error,
+                              status >= 500 || status == 408 || status == 429 ? SW_SOURCE_BUSY
+                                                                              : SW_SOURCE_REFUSED,
+                              "the server answers with status %ld", status);
+    if (g_ascii_strtoull(range + strcspn(range, "0123456789"), NULL, 10) != transfer->offset)
+        return sw_source_fail(error, SW_SOURCE_REFUSED, "it sent another range than was asked for");
+    return describe(exchange, size, error);
+}
+
+static bool
+is_redirect(const struct exchange *exchange)
+{
+    return exchange->is_http && status_of(exchange->curl) / 100 == 3;
+}
+
+static size_t
+on_data(char *bytes, size_t one, size_t length, void *context)
+{
+    struct exchange *exchange = context;
+    struct sw_transfer *transfer = exchange->transfer;
+
+    if (is_redirect(exchange))
+        return length;
+    if (exchange->is_http && !exchange->begun && !begin_http(exchange, &exchange->error))
+        return 0;
+    if (!transfer->range)
+        return exchange->is_http ? 0 : length;
+    return sw_transfer_take(transfer, bytes, length, &exchange->error) ? length : 0;
+}
+
+/* The credentials are a private key, with known_hosts beside it or else in the usual places. */
+static void
+set_up_ssh(CURL *curl, const char *uri, const char *credentials)
+{
+    g_autofree char *home = g_build_filename(g_get_home_dir(), ".ssh", NULL);
+    g_autofree char *beside = credentials ? g_path_get_dirname(credentials) : g_strdup(home);
+    g_autofree char *usual_key = g_build_filename(home, "id_ed25519", NULL);
+    g_autofree char *hosts = g_build_filename(beside, "known_hosts", NULL);
+    g_autofree char *usual_hosts = g_build_filename(home, "known_hosts", NULL);
+    g_auto(sw_uri_t) parts = {0};
+
+    if (sw_uri_split(uri, &parts) && !parts.user)
+        curl_easy_setopt(curl, CURLOPT_USERNAME, g_get_user_name());
+    if (credentials || g_file_test(usual_key, G_FILE_TEST_EXISTS))
+        curl_easy_setopt(curl, CURLOPT_SSH_PRIVATE_KEYFILE, credentials ? credentials : usual_key);
+    curl_easy_setopt(curl, CURLOPT_SSH_KNOWNHOSTS,
+                     g_file_test(hosts, G_FILE_TEST_EXISTS)         ? hosts
+                     : g_file_test(usual_hosts, G_FILE_TEST_EXISTS) ? usual_hosts
+                                                                    : "/etc/ssh/ssh_known_hosts");
+}
+
+static void
+set_up(struct exchange *exchange, const char *uri)
+{
+    const struct sw_transfer *transfer = exchange->transfer;
+    CURL *curl = exchange->curl;
+    g_autofree char *range = g_strdup_printf("%" G_GUINT64_FORMAT "-%" G_GUINT64_FORMAT,
+                                             transfer->offset, sw_sub_sat(transfer->end, 1));
+
+    curl_easy_reset(curl);
+    curl_easy_setopt(curl, CURLOPT_URL, uri);
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR,
+                     exchange->is_http ? "http,https" : "ftp,ftps,sftp");
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "spillway/" PACKAGE_VERSION);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_FILETIME, 1L);
+    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L * 1024);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1024L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
+    /* A stat is a GET of one byte, since not every server answers HEAD as it does GET. */
+    if (transfer->range || exchange->is_http)
+        curl_easy_setopt(curl, CURLOPT_RANGE, range);
+    else
+        curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    if (g_str_has_prefix(uri, "sftp:")) {
+        set_up_ssh(curl, uri, transfer->credentials);
+    } else {
+        curl_easy_setopt(curl, CURLOPT_NETRC, (long)CURL_NETRC_OPTIONAL);
+        curl_easy_setopt(curl, CURLOPT_NETRC_FILE, transfer->credentials);
+    }
+}
+
+static bool
+is_passing(CURLcode code)
+{
+    static const CURLcode codes[] = {CURLE_COULDNT_RESOLVE_HOST,
+                                     CURLE_COULDNT_CONNECT,
+                                     CURLE_OPERATION_TIMEDOUT,
+                                     CURLE_PARTIAL_FILE,
+                                     CURLE_GOT_NOTHING,
+                                     CURLE_SEND_ERROR,
+                                     CURLE_RECV_ERROR,
+                                     CURLE_HTTP2,
+                                     CURLE_HTTP2_STREAM,
+                                     CURLE_SSL_CONNECT_ERROR,
+                                     CURLE_SSH,
+                                     CURLE_WEIRD_SERVER_REPLY};
+
+    for (size_t i = 0; i < SW_COUNT(codes); i++) {
+        if (codes[i] == code)
+            return true;
+    }
+    return false;
+}
+
+/* libcurl's own detailed messages, and a redirect's target, may hold secrets. */
+static bool
+conclude(struct exchange *exchange, CURLcode code, GError **error)
+{
+    if (exchange->error) {
+        g_propagate_error(error, exchange->error);
+        return false;
+    }
+    if (exchange->begun && !exchange->transfer->range)
+        return true;
+    if (code != CURLE_OK)
+        return sw_source_fail(error, is_passing(code) ? SW_SOURCE_BUSY : SW_SOURCE_REFUSED, "%s",
+                              curl_easy_strerror(code));
+    if (exchange->is_http)
+        return exchange->begun || begin_http(exchange, error);
+    return exchange->transfer->range || describe(exchange, length_of(exchange->curl), error);
+}
+
+static bool
+run(struct sw_transfer *transfer, GError **error)
+{
+    struct sw_session *session = transfer->session;
+    g_autofree char *uri = g_strdup(transfer->uri);
+
+    if (!session->curl && !(session->curl = curl_easy_init()))
+        return sw_source_fail(error, SW_SOURCE_REFUSED, "libcurl does not start");
+    for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+        struct exchange exchange = {transfer, session->curl,
+                                    g_str_has_prefix(transfer->uri, "http")};
+        const char *target = NULL;
+
+        set_up(&exchange, uri);
+        CURLcode code = curl_easy_perform(session->curl);
+        if (code == CURLE_OK && is_redirect(&exchange))
+            curl_easy_getinfo(session->curl, CURLINFO_REDIRECT_URL, &target);
+        if (!target)
+            return conclude(&exchange, code, error);
+        if (!sw_transfer_allows(transfer, target, error))
+            return false;
+        g_free(uri);
+        uri = g_strdup(target);
+    }
+    return sw_source_fail(error, SW_SOURCE_REFUSED, "it redirects more than %d times",
+                          MAX_REDIRECTS);
+}
+
+const struct sw_transport sw_http_transport = {run, .checks_itself = true};
+const struct sw_transport sw_ftp_transport = {run};

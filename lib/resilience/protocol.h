@@ -1,0 +1,152 @@
+/*
+ * Requests to a resilience translator. Other bricks and coders send them through Gluster's own
+ * connections, as the ipc operation; programs on its server can use a socket in the brick. A reply
+ * is the request, changed. Raise the version whenever a structure changes.
+ */
+#ifndef SW_RESILIENCE_PROTOCOL_H
+#define SW_RESILIENCE_PROTOCOL_H
+
+#include "lib/common/brick.h"
+#include "lib/common/query.h"
+#include "lib/resilience/shard.h"
+
+#define SW_MESSAGE_VERSION 1
+#define SW_MESSAGE_IPC 0x53570001 /* the ipc operation's target */
+#define SW_RESILIENCE_SOCKET "resilience"
+#define SW_ENCODER_SOCKET "coder"
+#define SW_RUN_CODERS SW_RUN_DIRECTORY "/resilience"
+
+/* Virtual, on any mount: reading this and a question gives the coder's answer, in JSON. */
+#define SW_PROTECT_PREFIX "glusterfs.spillway.protect."
+
+#define SW_MAX_REPLICAS 8
+#define SW_MAX_DOMAINS_TEXT 4000
+#define SW_SOCKET_PAYLOAD_BYTES (128 * SW_KIB)
+#define SW_LONGEST_SETTING_NS (3650 * SW_DAY_NS)
+#define SW_NEWS_EVENTS 2048
+
+enum sw_message_op {
+    SW_MSG_HELLO, /* -> standing */
+    SW_MSG_TOKEN, /* flag: an sw_token_wish. -EBUSY if it is refused */
+
+    /* To the holder of shard `index` of the slot's stripe, for the first of `owners`: */
+    SW_MSG_PUT,    /* payload, check: stores it for all the owners */
+    SW_MSG_LINK,   /* likewise, but it is the shard of donor_stripe_id, which is verified first */
+    SW_MSG_GET,    /* offset, length -> payload */
+    SW_MSG_VERIFY, /* flag: all its bytes */
+    SW_MSG_DROP,
+
+    /* To a replica of the file, about a chunk: */
+    SW_MSG_DESCRIBE, /* -> slot, size; and with flag, in index how many replicas await healing */
+    SW_MSG_CLAIM,    /* -> slot, size. The stripe's id may be committed, until someone asks USES */
+    SW_MSG_COMMIT,   /* slot: the stripe is durable. -ECANCELED unless it has the replica's bytes */
+    SW_MSG_VACATE,   /* makes what was committed durable, then frees the chunk's blocks */
+    SW_MSG_THAW,     /* brings the chunk's bytes back to the replica */
+    SW_MSG_USES,     /* the stripe's id -> flag. A no is for ever */
+    SW_MSG_TIDY,     /* the file's map is saved, or removed if it is of no more use */
+    SW_MSG_READ,     /* offset, length of the file -> payload, as clients would read it */
+
+    /* Only on the socket: */
+    SW_MSG_NEWS,   /* -> an sw_news as payload */
+    SW_MSG_ANSWER, /* offset: the id of a question; payload: the text */
+
+    SW_MSG_RESTORE,   /* to a replica: if the chunk's slot is damaged, takes another replica's bytes
+                       */
+    SW_MSG_EVACUATED, /* -> flag: the brick is leaving, and holds no shards any more */
+    SW_MSG_COUNT
+};
+
+enum sw_token_wish {
+    SW_TOKEN_TAKE,
+    SW_TOKEN_TAKE_IF_UNUSED, /* for a brick that is busier than another replica */
+    SW_TOKEN_RETURN,
+};
+
+/* What a brick says of itself. */
+struct sw_greeting {
+    uint32_t id;
+    uint32_t heard; /* how many bricks have greeted it lately */
+    uint64_t roster_digest;
+    uint64_t requests_per_second;
+    uint64_t free_bytes;
+    uint64_t capacity_bytes;
+    uint64_t has_coder;
+};
+
+struct sw_message {
+    uint8_t version;
+    uint8_t op;
+    uint8_t flag;
+    uint8_t index;
+    int32_t error;
+    struct sw_gfid gfid;
+    uint32_t chunk;
+    uint32_t sender; /* its brick, in HELLO and TOKEN; a coder greets as 0 */
+    uint64_t offset;
+    uint32_t length; /* of the payload, either way */
+    uint32_t check;
+    uint64_t size;
+    uint32_t owners[SW_MAX_REPLICAS]; /* unused ones are 0 */
+    uint32_t addressee; /* if not 0, a brick with another id refuses: it has been wiped */
+    uint32_t donor;
+    uint64_t donor_stripe_id;
+    struct sw_slot slot;
+    struct sw_greeting standing;
+};
+
+enum sw_event_kind {
+    SW_EVENT_WRITE,    /* a client has written to the chunk */
+    SW_EVENT_COPY,     /* self-heal or rebalance has */
+    SW_EVENT_CHUNK,    /* its form has changed */
+    SW_EVENT_DEGRADED, /* a read of it found a shard missing or damaged */
+    SW_EVENT_FILE,     /* anything about the file may have changed */
+    SW_EVENT_CLASSES,  /* or the class of any file */
+};
+
+struct sw_event {
+    struct sw_gfid gfid;
+    uint32_t chunk;
+    uint32_t kind;
+};
+
+/* The volume's options. */
+struct sw_coding_settings {
+    struct sw_code code;
+    bool eager;
+    bool decoding; /* nothing may be coded, and all that is must be brought back */
+    uint64_t bound_percent;
+    uint64_t cold_after_ns;
+    uint64_t mtbf_ns;
+    char domains[SW_MAX_DOMAINS_TEXT + 1];
+};
+
+struct sw_news {
+    char volume[SW_VOLUME_NAME_MAX + 1];
+    uint32_t id;
+    struct sw_coding_settings settings;
+    uint64_t degraded_reads; /* since the brick started */
+    uint64_t failed_reads;
+    bool overflowed; /* events were dropped: scan the brick again */
+    bool more;
+    uint32_t query_count;
+    struct sw_query queries[SW_POLL_QUERIES];
+    uint32_t count;
+    struct sw_event events[SW_NEWS_EVENTS];
+};
+
+_Static_assert(sizeof(struct sw_news) <= SW_SOCKET_PAYLOAD_BYTES, "news must fit a reply");
+
+static inline bool
+sw_reply_has_payload(const struct sw_message *reply)
+{
+    return reply->error == 0 &&
+           (reply->op == SW_MSG_GET || reply->op == SW_MSG_READ || reply->op == SW_MSG_NEWS);
+}
+
+/*
+ * A call on the socket. `payload` is sent with an ANSWER, and otherwise receives up to `length`
+ * bytes. Returns the reply's error, -ENOTCONN if the brick is gone, or -EPROTO.
+ */
+int sw_message_call(int fd, struct sw_message *message, void *payload);
+
+#endif

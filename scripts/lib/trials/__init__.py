@@ -1,1 +1,0 @@
-"""Seeded trials of what Spillway promises. Each runs inside a lab: see docs/lab.md."""

@@ -1,0 +1,82 @@
+#!/usr/bin/env bats
+# lab: --replicas 2 --brick-size 128M --set quiet-time=1d --set demote-above=100%
+# A replicated volume, and self-heal.
+load ../helpers
+
+healed() {
+    gluster volume heal "$SPILLWAY_VOLUME" >/dev/null
+    [[ $(gluster volume heal "$SPILLWAY_VOLUME" info | grep -c 'entries: 0') == 2 ]]
+}
+
+@test "either replica alone serves an evicted file, and the tree follows" {
+    local brick
+    mkdir "$M/d" "$REF/d"
+    put d/f 2M
+    put gone 1M
+    spillway evict "$M"
+    mv "$M/d" "$M/e"
+    rm "$M/gone"
+    assert_mirrored
+    for brick in 0 1; do
+        lab kill brick $brick
+        lab remount
+        cmp "$REF/d/f" "$M/e/f"
+        lab start brick $brick
+    done
+}
+
+@test "self-heal compares and copies a stub's real bytes" {
+    volume_set cluster.data-self-heal-algorithm diff
+    put changed 12M
+    spillway evict "$M"
+    lab kill brick 1
+    echo new | tee >(dd of="$REF/changed" bs=1 seek=5M conv=notrunc) |
+        dd of="$M/changed" bs=1 seek=5M conv=notrunc,fsync
+    put added 1M
+    # With a brick down this fails, but only after the running brick has taken it on.
+    run -1 spillway evict "$M"
+    eventually is stub "$M/changed" "$M/added"
+    lab start brick 1
+    eventually healed
+    lab kill brick 0
+    lab remount
+    diff -r "$REF" "$M"
+    lab start brick 0
+    assert_mirrored
+}
+
+@test "replicas stay equal when the PFS file is edited while the volume overwrites it" {
+    put f 12M
+    spillway evict "$M"
+    overwrite f 1M 1M
+    echo theirs | dd of="$P/f" bs=1M seek=5 conv=notrunc status=none
+    cp "$P/f" "$REF/theirs"
+    spillway drain
+    cmp "$REF/theirs" "$P/f"
+    cmp "$REF/f" "$P"/f.spillway-conflict-*
+    for brick in 0 1; do
+        lab kill brick $brick
+        lab remount
+        cmp "$REF/f" "$M/f"
+        lab start brick $brick
+    done
+}
+
+@test "jobs, pins and retention hold on every replica" {
+    local step
+    job run --nodes 8 --keep 1 --pattern 'step{version}'
+    put run/input 1M
+    spillway evict "$M/run/input"
+    spillway pin "$M/run/input"
+    holds 'all(.bricks[]; .pinned_bytes == 1048576 and .stub_files == 0)'
+    for step in 1 2 3; do
+        put run/step$step 1M
+        age
+    done
+    spillway drain
+    is_pruned() { [[ -z $(on_brick "$M/run/step1") && ! -e $P/run/step1 ]]; }
+    eventually is_pruned
+    [ "$(spillway job list --json | jq -c '[.jobs[].name]')" = '["run"]' ]
+    cmp "$REF/run/step3" "$M2/run/step3"
+    cmp "$REF/run/input" "$M2/run/input"
+}

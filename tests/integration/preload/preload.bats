@@ -1,0 +1,114 @@
+#!/usr/bin/env bats
+# lab: --features burst,layout --brick-size 96M --set quiet-time=200ms
+# The way around FUSE.
+load ../helpers
+
+# ASan has to come first in a program that was not built with it. It wraps XDR, and so needs that from the start.
+setup() {
+    enter_test_directory
+    install -m 755 "$SPILLWAY_PRELOAD" "$REF.so" # where any user can load it
+    PRELOADED=(env LD_PRELOAD="$(gcc -print-file-name=libasan.so) libtirpc.so.3 $REF.so"
+        ASAN_OPTIONS="${ASAN_OPTIONS-}:detect_leaks=0")
+}
+
+preloaded() {
+    "${PRELOADED[@]}" SPILLWAY_PRELOAD_FROM="${FROM-64K}" "$@"
+}
+
+through_mount() {
+    awk '$1 == "rchar:" { print $2 }' "/proc/$(</run/lab/mount.pid)/io"
+}
+
+# goes_around COMMAND...: which moves 8 MiB or more.
+goes_around() {
+    local -r before=$(through_mount)
+    preloaded "$@"
+    (($(through_mount) - before < 2 << 20))
+}
+
+@test "a user's large writes and reads go around the mount, which sees them at once" {
+    head -c 9000001 /dev/urandom >"$REF/a"
+    chmod 777 "$M"
+    goes_around setpriv --reuid 1234 --regid 1234 --clear-groups dd if="$REF/a" of="$M/a" bs=3000K status=none
+    [[ $(stat -c %s:%u "$M/a") == 9000001:1234 ]]
+    cmp "$REF/a" "$M/a"
+    spillway drain
+    cmp "$REF/a" "$P/a"
+    spillway evict "$M/a"
+    goes_around dd if="$M/a" of="$REF/b" bs=4M status=none
+    cmp "$REF/a" "$REF/b"
+}
+
+@test "stdio, mmap, fork, exec, appending, closed descriptors and a kill change nothing" {
+    preloaded /usr/bin/python3 "$BATS_TEST_DIRNAME/preloaded.py" "$M" || (($? == 137))
+    /usr/bin/python3 "$BATS_TEST_DIRNAME/preloaded.py" "$REF" || (($? == 137))
+    [[ -s $REF/killed ]]
+    diff -r "$REF" "$M"
+    diff -r "$REF" "$M2"
+}
+
+# agrees SEED [COMMAND...]: which starts the preloaded run. Sets SHARE to the percentage of the plain run's
+# bytes that still went through the mount.
+agrees() {
+    local -r program=(/usr/bin/python3 "$BATS_TEST_DIRNAME/differential.py")
+    local start plain
+    mkdir "$M"/{plain,preloaded}
+    start=$(through_mount)
+    "${program[@]}" "$M/plain" "$1" 500 env >"$REF/plain"
+    plain=$(($(through_mount) - start)) start=$(through_mount)
+    "${@:2}" "${program[@]}" "$M/preloaded" "$1" 500 "${PRELOADED[@]}" SPILLWAY_PRELOAD_FROM=16K >"$REF/preloaded"
+    SHARE=$((100 * ($(through_mount) - start) / plain))
+    echo "seed $1: $SHARE%"
+    diff "$REF/plain" "$REF/preloaded"
+    diff -r "$M/plain" "$M/preloaded"
+    diff -r "$M/plain" "$M2/preloaded"
+    rm -r "$M"/{plain,preloaded}
+}
+
+@test "seeded programs of several processes get the same bytes, offsets and errors as without the library" {
+    local seed
+    for seed in ${SEEDS-1 2}; do
+        agrees "$seed"
+        ((SHARE < 95))
+    done
+}
+
+@test "on a kernel without cachestat they do too, and new files still go around" {
+    local -r old_kernel=(/usr/bin/python3 "$BATS_TEST_DIRNAME/without_cachestat.py")
+    agrees 3 "${old_kernel[@]}"
+    goes_around "${old_kernel[@]}" dd if=/dev/zero of="$M/a" bs=1M count=8 status=none
+}
+
+@test "writers that share an output, overlap, are followed or are threads lose and tear nothing" {
+    preloaded /usr/bin/python3 "$BATS_TEST_DIRNAME/concurrent_writers.py" "$M"
+}
+
+@test "a stream's large records go around the mount" {
+    goes_around /usr/bin/python3 -c '
+import ctypes, sys
+libc = ctypes.CDLL(None)
+libc.fopen.restype = ctypes.c_void_p
+stream = ctypes.c_void_p(libc.fopen(sys.argv[1].encode(), b"w"))
+for record in (b"head", b"a" * 5000001, b"middle", b"b" * 5000001):
+    libc.fwrite(record, len(record), 1, stream)' "$M/a"
+    [[ $(tr -s ab <"$M2/a") == headamiddleb && $(stat -c %s "$M2/a") == 10000012 ]]
+}
+
+@test "more than the buffer holds is written and verified" {
+    DIRECTORY=$M JOBS=2 VERSIONS=4 SIZE=32M goes_around fio --output=/dev/null --do_verify=0 "$SOURCE_ROOT/tests/integration/checkpoints.fio"
+    DIRECTORY=$M2 JOBS=2 VERSIONS=4 SIZE=32M fio --output=/dev/null --verify_only "$SOURCE_ROOT/tests/integration/checkpoints.fio"
+}
+
+@test "a size that is none is named, and the mount is used" {
+    FROM=big run -0 preloaded dd if=/dev/zero of="$M/a" bs=1M count=1 status=none
+    [[ $output == *'SPILLWAY_PRELOAD_FROM must be a size'* && $(stat -c %s "$M/a") == 1048576 ]]
+}
+
+@test "the model's operations agree with a plain directory" {
+    lab uncache
+    FROM=4K PYTHONPATH=$SOURCE_ROOT:$SOURCE_ROOT/tests preloaded /usr/bin/python3 -B -c '
+import random
+from stress.model import Model
+from stress.operations import draw
+assert Model().attempt(draw(random.Random(1), 600)) is None'
+}

@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# lab: --features burst,resilience --brick-size 400M --set quiet-time=1d --set demote-above=100%
+# A burst buffer whose files are erasure-coded until they leave for the PFS.
+load coded
+
+@test "a coded checkpoint reaches the PFS whole with a brick down, and eviction frees its stripes" {
+    local other
+    put f 13000001
+    encode "$M/f"
+    overwrite f 4000000 300000
+    is dirty "$M/f"
+    other=$(((($(replicas_of "$M/f" | head -n 1)) + 2) % 4))
+    lab kill brick $other
+    run -1 spillway drain # for the brick that is down
+    eventually is clean "$M/f"
+    lab start brick $other
+    spillway evict "$M/f"
+    cmp "$P/f" "$REF/f"
+    eventually nothing_is_coded
+    lab remount
+    (($(stat -c %b "$M/f") * 512 >= 13000001))
+    reads_right f
+    protection "$M/f" '.on_pfs'
+
+    spillway recall "$M/f"
+    encode "$M/f"
+    protection "$M/f" '.coded_chunks == 4'
+    is clean "$M/f"
+    reads_right f
+}
+
+@test "files that are coded while they are demoted reach the PFS whole" {
+    local i encoder
+    for i in {1..12}; do put "f$i" $((2500000 + i)); done
+    encode "$M"/f* 2>/dev/null 3>&- &
+    encoder=$!
+    spillway evict "$M"
+    wait $encoder || true # it may find stubs
+    for i in {1..12}; do cmp "$P/f$i" "$REF/f$i"; done
+    eventually nothing_is_coded
+}
+
+@test "operations on coded files that are clean" {
+    is_slow
+    python3 "$BATS_TEST_DIRNAME/../operations.py" coded-clean
+}
+
+@test "a coded file that spills is whole on the PFS" {
+    local brick
+    put f 12M
+    encode "$M/f"
+    lab kill daemon
+    volume_set user.xlator.tier.hold-time 50ms
+    for brick in $(replicas_of "$M/f"); do
+        fallocate -l $(($(df -B1 --output=avail "/run/lab/brick$brick" | tail -n 1) - 8000000)) "/run/lab/brick$brick/ballast"
+    done
+    overwrite f 5000000 12M
+    is direct "$M/f"
+    reads_right f
+    rm /run/lab/brick*/ballast
+    lab start daemon
+    spillway evict "$M/f"
+    cmp "$P/f" "$REF/f"
+    reads_right f
+    eventually nothing_is_coded
+}

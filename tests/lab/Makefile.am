@@ -1,0 +1,14 @@
+# The rpath is what makes libtool build it shared. It runs before the sanitizers are set up.
+noinst_LTLIBRARIES += tripwire.la
+tripwire_la_CFLAGS = $(AM_CFLAGS) -fno-sanitize=all
+tripwire_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+tripwire_la_LIBADD = -ldl
+tripwire_la_SOURCES = %D%/tripwire.c
+
+if LAB
+noinst_PROGRAMS += slowdev
+slowdev_LDADD = libcommon.la $(FUSE_LIBS)
+slowdev_SOURCES = %D%/slowdev.c
+endif
+
+EXTRA_DIST += %D%/cluster.sh %D%/faults %D%/gluster.supp %D%/init %D%/lustre %D%/server.sh %D%/slurm.sh

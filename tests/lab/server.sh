@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# A second server, with its own name, address, /run, glusterd and spillwayd. It shares the lab's directory.
+
+SERVER=spillway-lab2
+
+on_server() {
+    is_running "$LAB/server.pid" || die "first run: lab add server"
+    nsenter --target "$(<"$LAB/server.pid")" --net --mount --uts "$@"
+}
+
+# What runs there. Its logs and process ids have names of their own.
+boot_server() {
+    hostname $SERVER
+    mount -t tmpfs -o mode=755 tmpfs /mnt
+    mkdir /mnt/lab
+    mount --rbind "$LAB" /mnt/lab
+    mount --no-mtab --move /mnt /run
+    mount -t tmpfs tmpfs /var/lib/glusterd
+    mount -t tmpfs tmpfs /var/log/glusterfs
+    ip link set lo up
+    ip address add 198.51.100.2/24 dev server
+    ip link set server up
+    ip route add default via 198.51.100.1
+    start_glusterd glusterd2
+    sed -e '/^redis *=/d' -e "\$a redis = $LAB/redis.sock" "$SPILLWAY_CONFIG" >"$LAB/server.conf"
+    SPILLWAY_CONFIG=$LAB/server.conf start_daemon spillwayd2
+}
+
+has_own_network() {
+    [[ ! /proc/$1/ns/net -ef /proc/self/ns/net ]]
+}
+
+is_peer() {
+    [[ $(gluster peer status) == *'Peer in Cluster (Connected)'* ]]
+}
+
+add_server() {
+    ! is_running "$LAB/server.pid" || die "the lab has its second server already"
+    make_device server-brick "$LAB_BRICK_SIZE" "$LAB_BRICK_BANDWIDTH" "$LAB_BRICK_IOPS"
+    echo "198.51.100.2 $SERVER" >>"$LAB/hosts"
+    service server unshare --net --mount --uts sleep infinity
+    wait_for 30 has_own_network "$(<"$LAB/server.pid")"
+    ln -s "/proc/$(<"$LAB/server.pid")/root" "$LAB/server-root"
+    ip link add lab type veth peer name server netns "$(<"$LAB/server.pid")"
+    ip address add 198.51.100.1/24 dev lab
+    ip link set lab up
+    echo "198.51.100.1 $HOST" >>"$LAB/hosts"
+    on_server bash -ec "source '$LAB_SOURCE/tests/lab/cluster.sh'; source '${BASH_SOURCE[0]}'; boot_server"
+    gluster --mode=script peer probe $SERVER >/dev/null
+    wait_for 60 is_peer || die "$SERVER does not join"
+    echo "$SERVER:$LAB/server-brick/data"
+}

@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# The lab's Slurm, set up as docs/guide/slurm.md says: slurmctld as its own user, and two nodes.
+
+overlay_etc() {
+    mkdir -p "$LAB"/etc/{upper,work}
+    mount -t overlay -o "lowerdir=/etc,upperdir=$LAB/etc/upper,workdir=$LAB/etc/work" overlay /etc
+}
+
+configure_slurm() {
+    local -r home=$LAB/slurm
+    mkdir -p "$home"/{state,node1,node2} /run/munge /run/spillway-nodes
+    chown slurm: "$home/state"
+    mount -t tmpfs -o mode=755 tmpfs /etc/slurm
+    cp "$LAB_SOURCE"/packaging/slurm/* /etc/slurm
+    : >/etc/slurm/burst_buffer.conf
+    cat >/etc/slurm/slurm.conf <<-END
+		ClusterName=lab
+		SlurmctldHost=$HOST
+		SlurmUser=slurm
+		StateSaveLocation=$home/state
+		SlurmctldPidFile=$home/state/pid
+		SlurmdPidFile=$home/%n/pid
+		SlurmdSpoolDir=$home/%n
+		SlurmdParameters=config_overrides
+		ProctrackType=proctrack/linuxproc
+		SelectType=select/cons_tres
+		SelectTypeParameters=CR_CPU
+		SchedulerParameters=sched_interval=1,batch_sched_delay=0
+		AuthInfo=cred_expire=5
+		ReturnToService=0
+		KillWait=1
+		MailProg=/bin/true
+		BurstBufferType=burst_buffer/lua
+		JobSubmitPlugins=lua
+		Prolog=$home/node
+		Epilog=$home/node
+		NodeName=node1 NodeHostname=$HOST Port=17001 CPUs=4
+		NodeName=node2 NodeHostname=$HOST Port=17002 CPUs=4
+		PartitionName=all Nodes=ALL Default=YES
+	END
+    printf '#!/bin/sh\nPATH=%s SPILLWAY_CONFIG=%s exec /etc/slurm/spillway-node\n' "$LAB/bin" "$SPILLWAY_CONFIG" >"$home/node"
+    chmod +x "$home/node"
+    cat >/etc/sudoers.d/spillway <<-END
+		Defaults:slurm secure_path="$PATH", env_keep+="SPILLWAY_CONFIG ASAN_OPTIONS UBSAN_OPTIONS"
+		slurm ALL=(root) NOPASSWD: $(command -v spillway) slurm *
+	END
+}
+
+nodes_are_idle() {
+    [[ $(sinfo --noheader --format='%D %T' 2>/dev/null) == '2 idle' ]]
+}
+
+start_slurm() {
+    local node
+    useradd --no-log-init --create-home --home-dir "$LAB/alice" alice
+    mkdir "$SPILLWAY_MOUNT/slurm"
+    echo "slurm-directory = $SPILLWAY_MOUNT/slurm" >>"$SPILLWAY_CONFIG"
+    configure_slurm
+
+    (umask 077 && head -c 128 /dev/urandom >"$LAB/slurm/key")
+    service munged munged --foreground --force --key-file "$LAB/slurm/key" --seed-file "$LAB/slurm/seed" \
+        --pid-file "$LAB/slurm/munged.pid"
+    wait_for 30 munge --no-input &>/dev/null || fail_with_log munged "$LAB/log/munged.log"
+    service slurmctld slurmctld -D
+    for node in node1 node2; do
+        # shellcheck disable=SC2016
+        service $node unshare --mount sh -c 'mount -t tmpfs -o mode=755 tmpfs /run/spillway-nodes && exec slurmd -D -N "$0"' $node
+    done
+    wait_for 60 nodes_are_idle || fail_with_log Slurm "$LAB/log/slurmctld.log"
+}

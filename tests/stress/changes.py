@@ -1,0 +1,253 @@
+"""The changes of state that a crash can cut short. Each sets the scene, and returns the action."""
+
+import os
+import random
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench.lab import MIB, bricks, place, run
+
+PAGE = 4096
+Action = Callable[[], object]
+
+
+def spillway(*words: str | Path) -> None:
+    subprocess.run(("spillway", *words), capture_output=True, check=True)
+
+
+def in_turn(*actions: Action) -> Action:
+    return lambda: [action() for action in actions]
+
+
+def try_to_start(part: str) -> Action:
+    return lambda: subprocess.run(("lab", "start", part), capture_output=True, check=False)
+
+
+def sync_bricks() -> None:
+    run("sync", "--file-system", *bricks())
+
+
+def store(path: Path, data: bytes, offset: int = 0, flags: int = 0) -> None:
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | flags, 0o644)
+    try:
+        if os.pwrite(fd, data, offset) != len(data):
+            raise OSError(f"{path}: a short write")
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+@dataclass
+class Promise:
+    """What a file may be after a crash. Until a change is acknowledged, that is several things."""
+
+    names: list[str]
+    contents: list[bytes]
+    may_be_gone: bool = False
+
+    def allows(self, data: bytes) -> bool:
+        sizes = [len(content) for content in self.contents]
+        return min(sizes) <= len(data) <= max(sizes) and all(
+            any(
+                page == content[at : at + len(page)].ljust(len(page), b"\0")
+                for content in self.contents
+            )
+            for at in range(0, len(data), PAGE)
+            for page in (data[at : at + PAGE],)
+        )
+
+
+@dataclass
+class Scene:
+    name: str
+    chance: random.Random
+    promises: list[Promise] = field(default_factory=list)
+
+    @property
+    def directory(self) -> Path:
+        return place("MOUNT") / self.name
+
+    def file(self, size: int, *commands: str, name: str = "f") -> Promise:
+        promise = Promise([name], [self.chance.randbytes(size)])
+        store(self.directory / name, promise.contents[0])
+        self.promises.append(promise)
+        for command in commands:
+            spillway(*command.split(), self.directory / name)
+        return promise
+
+    def write(self, promise: Promise, offset: int, length: int, empty_first: bool = False) -> None:
+        data = self.chance.randbytes(length)
+        old = b"" if empty_first else promise.contents[0]
+        new = old[:offset].ljust(offset, b"\0") + data + old[offset + length :]
+        promise.contents += [old, new]
+        store(self.directory / promise.names[0], data, offset, os.O_TRUNC if empty_first else 0)
+        promise.contents = [new]
+
+    def command(self, *words: str) -> Action:
+        return lambda: spillway(*words, self.directory)
+
+    def then_drain(self, *actions: Action) -> Action:
+        return in_turn(*actions, lambda: spillway("drain"))
+
+
+def demote(scene: Scene) -> Action:
+    (scene.directory / "d").mkdir()
+    scene.file(1200_000, name="d/f")
+    return scene.command("drain")
+
+
+def demote_again(scene: Scene) -> Action:
+    promise = scene.file(200_000, "drain")
+    return scene.then_drain(lambda: scene.write(promise, 8192, PAGE))
+
+
+def evict(scene: Scene) -> Action:
+    scene.file(300_000, "drain")
+    return scene.command("evict")
+
+
+def recall(scene: Scene) -> Action:
+    scene.file(9 * MIB, "evict")
+    return scene.command("recall")
+
+
+def write_small_stub(scene: Scene) -> Action:
+    promise = scene.file(300_000, "evict")
+    return lambda: scene.write(promise, 65536, 2 * PAGE)
+
+
+def write_large_stub(scene: Scene) -> Action:
+    promise = scene.file(9 * MIB, "evict")
+    return scene.then_drain(lambda: scene.write(promise, 9 * MIB - PAGE, 3 * PAGE))
+
+
+def append_to_large_stub(scene: Scene) -> Action:
+    promise = scene.file(9 * MIB + PAGE, "evict")
+    return scene.then_drain(lambda: scene.write(promise, 9 * MIB + PAGE, 20 * PAGE))
+
+
+def rewrite_stub(scene: Scene) -> Action:
+    promise = scene.file(300_000, "evict")
+    return scene.then_drain(lambda: scene.write(promise, 0, 100_000, empty_first=True))
+
+
+def spill(scene: Scene) -> Action:
+    """The second write needs room below the boundary, which therefore moves."""
+    promise = scene.file(PAGE)
+    scene.write(promise, MIB, 16 * PAGE)
+    for brick in bricks():
+        free = os.statvfs(brick)
+        run(
+            "fallocate",
+            "-l",
+            str(free.f_bavail * free.f_frsize - 8 * MIB),
+            brick.parent / "ballast",
+        )
+    run("spillway", "status")  # which has the bricks measure their room
+    return scene.then_drain(
+        lambda: scene.write(promise, 2 * MIB, 32 * PAGE), lambda: scene.write(promise, 65536, PAGE)
+    )
+
+
+def rename(scene: Scene) -> Action:
+    promise = scene.file(100_000, "evict")
+
+    def action() -> None:
+        promise.names.append("g")
+        (scene.directory / "f").rename(scene.directory / "g")
+
+    return scene.then_drain(action)
+
+
+def rename_directory(scene: Scene) -> Action:
+    """From when the volume has it: stock Gluster does not survive a crash within its own part."""
+    (scene.directory / "d").mkdir()
+    promise = scene.file(100_000, "evict", name="d/f")
+    run("lab", "kill", "daemon")
+    (scene.directory / "d").rename(scene.directory / "e")
+    sync_bricks()
+    promise.names = ["e/f"]
+    return scene.then_drain(try_to_start("daemon"))
+
+
+def move_directory(scene: Scene) -> Action:
+    """Gluster's own part too, which it survives if there is only one brick."""
+    (scene.directory / "d").mkdir()
+    promise = scene.file(100_000, "evict", name="d/f")
+
+    def action() -> None:
+        promise.names.append("e/f")
+        (scene.directory / "d").rename(scene.directory / "e")
+
+    return scene.then_drain(action)
+
+
+def remove(scene: Scene) -> Action:
+    promise = scene.file(100_000, "evict")
+    promise.may_be_gone = True
+    return scene.then_drain((scene.directory / "f").unlink)
+
+
+def arrange(scene: Scene) -> Action:
+    promise = scene.file(2 * MIB)
+    with (scene.directory / "f").open("rb", buffering=0) as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        for offset in range(65536, 2 * MIB, 65536):
+            os.pread(file.fileno(), PAGE, offset)
+    return in_turn(scene.command("layout", "build"), lambda: scene.write(promise, 65536, PAGE))
+
+
+def encode(scene: Scene) -> Action:
+    scene.file(600_000)
+    return scene.command("protect", "--encode-now")
+
+
+def write_coded(scene: Scene) -> Action:
+    promise = scene.file(600_000, "protect --encode-now")
+    return lambda: scene.write(promise, 8192, 2 * PAGE)
+
+
+def evict_coded(scene: Scene) -> Action:
+    scene.file(600_000, "protect --encode-now")
+    return scene.command("evict")
+
+
+def patch(scene: Scene) -> Action:
+    source = place("SOURCE") / scene.name
+    source.write_bytes(scene.chance.randbytes(6 * MIB))
+    scene.promises.append(Promise(["f"], [source.read_bytes()]))
+    spillway("stage-in", source, scene.directory / "f")
+    sync_bricks()
+    victim = scene.chance.choice(
+        [n for n, brick in enumerate(bricks()) if any(brick.glob(".shard/*"))]
+    )
+    run("lab", "kill", "recoverd")
+    run("lab", "wipe", "brick", str(victim))
+    run("lab", "start", "bricks")
+    sync_bricks()
+    return in_turn(try_to_start("recoverd"), scene.command("recover"))
+
+
+BY_FEATURES: dict[frozenset[str], tuple[Callable[[Scene], Action], ...]] = {
+    frozenset({"burst"}): (
+        demote,
+        demote_again,
+        evict,
+        recall,
+        write_small_stub,
+        write_large_stub,
+        append_to_large_stub,
+        rewrite_stub,
+        spill,
+        rename,
+        rename_directory,
+        *([move_directory] if len(bricks()) == 1 else []),
+        remove,
+    ),
+    frozenset({"layout"}): (arrange,),
+    frozenset({"resilience"}): (encode, write_coded),
+    frozenset({"burst", "resilience"}): (evict_coded,),
+    frozenset({"recovery"}): (patch,),
+}

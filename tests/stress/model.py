@@ -1,0 +1,138 @@
+"""The same operations through two mounts and on a plain directory, while files are moved about."""
+
+import itertools
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from bench.lab import place, run
+
+from .operations import Step, Tree, draw, snapshot
+
+SHRINKING_SECONDS = 180
+COMMANDS = {
+    "burst": ("drain", "evict", "recall"),
+    "resilience": ("protect --encode-now",),
+    "layout": ("layout build",),
+}
+
+
+class Model:
+    def __init__(self) -> None:
+        features = os.environ["LAB_FEATURES"].split(",")
+        self.commands = [line.split() for feature in features for line in COMMANDS.get(feature, ())]
+        self.has_pfs = "burst" in features
+        self.done: Counter[str] = Counter()
+        self.names = (f"model.{os.getpid()}.{number}" for number in itertools.count())
+
+    def command(self, number: int, directory: Path) -> None:
+        """It may refuse a file that is being written, which is not what is tested."""
+        if self.commands:
+            words = self.commands[number % len(self.commands)]
+            subprocess.run(("spillway", *words, directory), capture_output=True, check=False)
+
+    def churn(self, directory: Path, stop: threading.Event) -> None:
+        chance = random.Random(0)
+        while not stop.wait(1):
+            self.command(chance.randrange(60), directory)
+
+    def follow(self, steps: list[Step], volume: Tree, plain: Tree) -> tuple[int, str] | None:
+        for number, step in enumerate(steps):
+            if step[0] == "spillway":
+                self.command(step[1], volume.roots[0])
+            elif plain.can(step):
+                expected, got = plain.apply(step), volume.apply(step)
+                self.done[step[0]] += 1
+                if got != expected:
+                    return number, f"{step} gave {got}, and not {expected}"
+        return None
+
+    def compare(self, roots: list[Path], plain: Path) -> str | None:
+        expected = snapshot(plain)
+        if self.has_pfs:
+            run("spillway", "drain", "--json")
+        for root in [*roots, *([place("PFS") / roots[0].name] if self.has_pfs else [])]:
+            found = snapshot(root)
+            for name in sorted(found.keys() | expected.keys()):
+                if found.get(name) != expected.get(name):
+                    return f"{root}/{name} is {found.get(name)}, and not {expected.get(name)}"
+        return None
+
+    def attempt(self, steps: list[Step]) -> tuple[int, str] | None:
+        """In a new directory. Returns the number of the step that failed, and how."""
+        name = next(self.names)
+        roots = [place("MOUNT") / name, place("MOUNT2") / name]
+        roots[0].mkdir()
+        stop = threading.Event()
+        mover = threading.Thread(target=self.churn, args=(roots[0], stop))
+        with tempfile.TemporaryDirectory(dir="/run") as directory:
+            volume, plain = Tree(*roots), Tree(Path(directory))
+            mover.start()
+            try:
+                failure = self.follow(steps, volume, plain)
+            finally:
+                closing = volume.apply(("switch",))
+                plain.switch()
+                stop.set()
+                mover.join()
+            if not failure and (problem := closing or self.compare(roots, Path(directory))):
+                failure = len(steps) - 1, f"at the end: {problem}"
+        if not failure:
+            shutil.rmtree(roots[0])
+        return failure
+
+
+def shrink(steps: list[Step], fails: Callable[[list[Step]], object], seconds: float) -> list[Step]:
+    """Leaves out ever shorter runs of steps, for as long as what remains still fails."""
+    deadline = time.monotonic() + seconds
+    span = len(steps) // 2
+    while span > 0:
+        start = 0
+        while start < len(steps) and time.monotonic() < deadline:
+            fewer = steps[:start] + steps[start + span :]
+            if fewer and fails(fewer):
+                steps = fewer
+            else:
+                start += span
+        span //= 2
+    return steps
+
+
+def memory() -> str:
+    """Resident anonymous MiB, summed over each kind of process."""
+    sizes: Counter[str] = Counter()
+    for line in run("ps", "-eo", "pid=,comm=").splitlines():
+        pid, name = line.split(maxsplit=1)
+        if name in ("glusterfsd", "spillwayd", "spillway-encode", "spillway-layout"):
+            sizes[name] += int(
+                Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0]
+            )
+    return ", ".join(f"{name} {size / 1024:.1f}" for name, size in sorted(sizes.items()))
+
+
+def main(first_seed: int, operations: int, seconds: float, episode: int) -> bool:
+    """Each episode has the next seed. It ends once both the count and the time are reached."""
+    run("lab", "uncache")
+    model, start = Model(), time.monotonic()
+    for seed in itertools.count(first_seed):
+        steps = draw(random.Random(seed), episode)
+        if failure := model.attempt(steps):
+            print(f"seed {seed}: {failure[1]}", flush=True)
+            print(*shrink(steps[: failure[0] + 1], model.attempt, SHRINKING_SECONDS), sep="\n")
+            return False
+        elapsed = time.monotonic() - start
+        print(
+            f"seed {seed}: {model.done.total()} operations in {elapsed:.0f} s; MiB: {memory()}",
+            flush=True,
+        )
+        if model.done.total() >= operations and elapsed >= seconds:
+            break
+    print(", ".join(f"{name} {count}" for name, count in model.done.most_common()))
+    return not model.has_pfs or subprocess.call(("spillway", "fsck")) == 0

@@ -1,0 +1,8 @@
+check_PROGRAMS += \
+	%D%/test_copy \
+	%D%/test_decisions \
+	%D%/test_formats \
+	%D%/test_overlay \
+	%D%/test_policy \
+	%D%/test_versions
+%C%_test_decisions_LDADD = libspillwayd.la $(LDADD)

@@ -1,0 +1,117 @@
+#include "cli/simulator/simulation.h"
+#include "lib/common/io.h"
+#include "tests/unit/unit.h"
+
+#include <math.h>
+
+#define DEVICE "capacity = 1000M\nwrite-max = 100M\nwrite-min = 60M\ndemote-max = 40M\n"
+
+static GArray *
+parse(const char *text, GError **error)
+{
+    return scenario_parse("f", text, strlen(text), error);
+}
+
+static struct outcome
+run(const char *text, guint index)
+{
+    g_autoptr(GArray) runs = parse(text, NULL);
+    struct outcome outcome = {0};
+
+    assert_non_null(runs);
+    world_run(&g_array_index(runs, struct scenario, index), 1, &outcome);
+    return outcome;
+}
+
+static void
+four_colliding_jobs_take_five_eighths_as_long(void **state)
+{
+    const char *text = DEVICE
+        "jobs = 4\ncheckpoint = 100M\nspread = 0\nscheduler = off, on\ndemotion-policy = maxbw";
+    struct outcome shared = run(text, 0);
+    struct outcome queued = run(text, 1);
+
+    assert_int_equal(queued.checkpoints, 20);
+    assert_true(fabs(shared.latency_seconds / 20 - 4) < 1e-3);
+    assert_true(fabs(queued.latency_seconds / 20 - 2.5) < 1e-3);
+    assert_true(fabs(queued.wait_seconds / 20 - 1.5) < 1e-3);
+}
+
+/* The equations give 1000 / (1 - 40 / 60) = 3000M, for files that are infinitely small. */
+static void
+a_burst_stalls_where_the_equations_say(void **state)
+{
+    const char *text = DEVICE "load = 290%, 310%\ncheckpoint = 10M\nspread = 0\nwarm-up = "
+                              "0\nperiods = 1\ndemotion-policy = maxeff";
+
+    assert_int_equal(run(text, 0).stalled_checkpoints, 0);
+    assert_true(run(text, 1).stalled_checkpoints > 0);
+}
+
+static void
+any_scenario_ends_with_every_byte_written(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+
+    for (int round = 0; round < 150; round++) {
+        int jobs = g_rand_int_range(random, 1, 20);
+        int mebibytes = 6 << below(random, 10);
+        g_autofree char *demotion =
+            sw_settings_word(SW_DEMOTION_POLICIES, below(random, SW_DEDICATED + 1));
+        g_autofree char *placement =
+            sw_settings_word(SW_PLACEMENT_POLICIES, below(random, SW_BY_AGE + 1));
+        g_autofree char *text = g_strdup_printf(
+            DEVICE "servers = 3\nstripe = %d\njobs = %d\ncheckpoint = %dM\nspread = %d\nperiod = "
+                   "%d\nperiods = 2\n"
+                   "mtbf-min = 5s\nmtbf-max = 100s\nscheduler = %s\nevict-above = "
+                   "%d\ndemotion-policy = %s\nplacement-policy = %s",
+            g_rand_int_range(random, 1, 4), jobs, mebibytes, g_rand_int_range(random, 0, 101),
+            g_rand_int_range(random, 5, 200), g_rand_boolean(random) ? "on" : "off",
+            g_rand_int_range(random, 5, 11) * 10, demotion, placement);
+        struct outcome outcome = run(text, 0);
+        struct outcome again = run(text, 0);
+        double bytes = 2.0 * jobs * mebibytes * SW_MIB;
+
+        assert_int_equal(outcome.checkpoints, 2 * jobs);
+        assert_true(fabs(outcome.written_bytes - bytes) < bytes / 500);
+        assert_true(outcome.hits <= outcome.restarts);
+        assert_true(outcome.latency_seconds == again.latency_seconds && outcome.hits == again.hits);
+    }
+}
+
+static void
+bad_scenarios_are_refused_with_the_cause(void **state)
+{
+    static const char *const cases[][2] = {
+        {"jobs = 1", "needs capacity"},
+        {DEVICE "checkpoint = 1M", "either jobs or load"},
+        {DEVICE "checkpoint = 3,5M", "f:5: checkpoint has a comma"},
+        {DEVICE "jobs = 1, many", "f:5: jobs is \"many\""},
+        {DEVICE "jobs =", "f:5: jobs is \"\""},
+        {DEVICE "mix = 0:0", "shares"},
+        {DEVICE "checkpoint = 1M\njobs = 1\nstripe = 2", "at most servers"},
+        {DEVICE "checkpoint = 1M\njobs = 1\ndemote-min = 40M", "below demote-max"},
+        {DEVICE "checkpoint = 1M\njobs = 100000", "too long"},
+        {"version = 2", "only version"},
+    };
+
+    for (size_t i = 0; i < SW_COUNT(cases); i++) {
+        g_autoptr(GError) error = NULL;
+
+        assert_null(parse(cases[i][0], &error));
+        assert_non_null(strstr(error->message, cases[i][1]));
+    }
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(four_colliding_jobs_take_five_eighths_as_long),
+        cmocka_unit_test(a_burst_stalls_where_the_equations_say),
+        cmocka_unit_test(any_scenario_ends_with_every_byte_written),
+        cmocka_unit_test(bad_scenarios_are_refused_with_the_cause),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

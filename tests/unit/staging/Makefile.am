@@ -1,0 +1,3 @@
+check_PROGRAMS += \
+	%D%/test_boxes
+%C%_test_boxes_LDADD = libstaged.la $(LDADD)

@@ -1,0 +1,534 @@
+#include "xlators/buffer/scheduler/queue.h"
+
+#include "lib/buffer/policy/job_order.h"
+
+/* What the device is given ahead, in its own time. The first job in line may go further. */
+#define WINDOW_NS (3 * SW_MILLISECOND_NS)
+#define MIN_WINDOW_BYTES (256 * SW_KIB)
+#define LEADER_WINDOWS 4
+
+#define WRITING_NS (50 * SW_MILLISECOND_NS) /* a job counts as writing for this long after one */
+#define STALL_NS (100 * SW_MILLISECOND_NS)
+#define SAMPLE_NS (100 * SW_MILLISECOND_NS)
+#define PACE_LEASE_NS (2 * SW_SECOND_NS)
+#define PACE_CREDIT_NS (20 * SW_MILLISECOND_NS)
+#define BUSY_TICK_NS (5 * SW_MILLISECOND_NS)
+
+struct burst {
+    struct list_head link; /* in the order of turns */
+    struct sw_burst shown;
+    struct sw_turn turn;
+    struct list_head requests;
+    unsigned under_way;
+    unsigned syncing;
+    uint64_t active_ns;
+    uint64_t elsewhere_ns; /* when it last wrote past the device */
+    uint64_t led_ns;       /* of this lap */
+};
+
+struct queue {
+    struct scheduler *scheduler;
+    pthread_cond_t wake;
+    pthread_t ticker;
+    bool ticking;
+    bool dozing; /* the ticker, because nothing is queued */
+
+    struct list_head bursts;
+    unsigned burst_count;
+    struct list_head queued;
+    struct list_head under_way;
+    struct sw_queue_stats stats;
+    uint64_t ticked_ns;
+
+    uint64_t window_bytes;
+    uint64_t sample_ns;
+    uint64_t sample_bytes;
+
+    uint64_t pace_bytes_per_second;
+    uint64_t pace_until_ns;
+    uint64_t next_write_ns;
+    uint64_t bypassing_job; /* lapses with the pace */
+};
+
+static bool
+is_idle(struct burst *burst, uint64_t for_ns, uint64_t now)
+{
+    return list_empty(&burst->requests) && burst->under_way == 0 &&
+           sw_sub_sat(now, burst->active_ns) >= for_ns;
+}
+
+static void
+__line_up(struct queue *queue, struct burst *burst)
+{
+    struct burst *other;
+
+    list_del_init(&burst->link);
+    list_for_each_entry (other, &queue->bursts, link) {
+        if (sw_turn_is_before(&burst->turn, &other->turn)) {
+            list_add_tail(&burst->link, &other->link);
+            return;
+        }
+    }
+    list_add_tail(&burst->link, &queue->bursts);
+}
+
+static void
+__forget_ended(struct queue *queue, uint64_t now)
+{
+    struct burst *burst;
+    struct burst *next;
+
+    list_for_each_entry_safe (burst, next, &queue->bursts, link) {
+        if (is_idle(burst, SW_BURST_GAP_NS, now) && burst->syncing == 0) {
+            list_del(&burst->link);
+            queue->burst_count--;
+            free(burst);
+        }
+    }
+}
+
+static struct burst *
+__current_burst(struct queue *queue, uint64_t job, uint64_t now)
+{
+    struct burst *burst;
+
+    __forget_ended(queue, now);
+    list_for_each_entry (burst, &queue->bursts, link) {
+        if (burst->turn.job == job)
+            return burst;
+    }
+    return NULL;
+}
+
+/* NULL if there are too many. */
+static struct burst *
+__burst_of(struct queue *queue, struct sw_job_key job, uint64_t now)
+{
+    uint64_t id = sw_job_id(job);
+    struct burst *burst = __current_burst(queue, id, now);
+
+    if (burst)
+        return burst;
+    if (queue->burst_count == SW_MAX_BURSTS || !(burst = calloc(1, sizeof(*burst))))
+        return NULL;
+    burst->shown = (struct sw_burst){.job = job, .began_ns = sw_unix_ns()};
+    burst->turn = (struct sw_turn){.ticket_ns = burst->shown.began_ns, .job = id};
+    INIT_LIST_HEAD(&burst->link);
+    INIT_LIST_HEAD(&burst->requests);
+    queue->burst_count++;
+    __line_up(queue, burst);
+    return burst;
+}
+
+static bool
+__is_paced(const struct queue *queue, uint64_t now)
+{
+    return queue->pace_bytes_per_second > 0 && now < queue->pace_until_ns;
+}
+
+static void
+__dequeue(struct queue *queue, struct request *request, struct list_head *taken)
+{
+    list_move_tail(&request->in_burst, taken);
+    list_del_init(&request->by_age);
+    request->file->queued--;
+    queue->stats.queued_writes--;
+    queue->stats.queued_bytes -= request->bytes;
+}
+
+static void
+__begin(struct queue *queue, struct request *request, uint64_t now, struct list_head *begun)
+{
+    __dequeue(queue, request, begun);
+    request->burst->active_ns = now;
+    if (request->bytes == 0)
+        return;
+    request->burst->elsewhere_ns = 0;
+    request->since_ns = now;
+    request->burst->under_way++;
+    list_add_tail(&request->by_age, &queue->under_way);
+    queue->stats.device_bytes += request->bytes;
+    if (__is_paced(queue, now)) {
+        /* Overdue writes run up a debt, which must not outlast them by much. */
+        uint64_t from = sw_min(sw_max(queue->next_write_ns, now - PACE_CREDIT_NS), now + STALL_NS);
+        queue->next_write_ns = from + request->bytes * SW_SECOND_NS / queue->pace_bytes_per_second;
+    }
+}
+
+/* The first job in line that is writing, and whether any other is, or waits for an fsync. */
+static struct burst *
+__leader(struct queue *queue, uint64_t now, bool *contested)
+{
+    struct burst *leader = NULL;
+    struct burst *burst;
+
+    *contested = false;
+    list_for_each_entry (burst, &queue->bursts, link) {
+        bool writing = !is_idle(burst, WRITING_NS, now) && now - burst->elsewhere_ns >= WRITING_NS;
+
+        if (writing && !leader)
+            leader = burst;
+        else if (writing || burst->syncing > 0)
+            *contested = true;
+        if (leader && *contested)
+            break;
+    }
+    return leader;
+}
+
+static void
+__begin_bypassing(struct queue *queue, uint64_t now, struct list_head *begun)
+{
+    struct burst *burst;
+
+    list_for_each_entry (burst, &queue->bursts, link) {
+        while (burst->turn.job == queue->bypassing_job && !list_empty(&burst->requests)) {
+            struct request *request = list_first_entry(&burst->requests, struct request, in_burst);
+
+            __dequeue(queue, request, begun);
+            request->bytes = 0;
+            burst->elsewhere_ns = now;
+        }
+    }
+}
+
+static void
+__begin_in_turn(struct queue *queue, uint64_t now, struct list_head *begun)
+{
+    bool contested;
+    bool paced = __is_paced(queue, now);
+    const struct burst *leader = __leader(queue, now, &contested);
+    struct burst *burst;
+
+    list_for_each_entry (burst, &queue->bursts, link) {
+        uint64_t window = queue->window_bytes * (burst == leader ? LEADER_WINDOWS : 1);
+
+        while (!list_empty(&burst->requests)) {
+            struct request *request = list_first_entry(&burst->requests, struct request, in_burst);
+            bool full = (contested || paced) && queue->stats.device_bytes >= window;
+
+            if (request->bytes > 0 && (full || (paced && now < queue->next_write_ns)))
+                return;
+            request->alone = !contested && !paced;
+            __begin(queue, request, now, begun);
+        }
+    }
+}
+
+/* The oldest request of all is the first of its burst, so no file's order is upset. */
+static void
+__begin_overdue(struct queue *queue, uint64_t now, struct list_head *begun)
+{
+    const struct scheduler *scheduler = queue->scheduler;
+
+    while (!list_empty(&queue->queued)) {
+        struct request *oldest = list_first_entry(&queue->queued, struct request, by_age);
+
+        if (scheduler->enabled && sw_sub_sat(now, oldest->since_ns) < scheduler->max_wait_ns &&
+            queue->stats.queued_bytes <= scheduler->max_memory_bytes)
+            return;
+        queue->stats.total_overdue_writes++;
+        __begin(queue, oldest, now, begun);
+    }
+}
+
+static void
+resume(struct request *request, bool scheduled)
+{
+    call_stub_t *stub = request->stub;
+
+    stub->frame->local = scheduled ? request : NULL;
+    if (!scheduled)
+        free(request);
+    call_resume(stub);
+}
+
+/* Enters with the lock and leaves without. */
+static void
+advance_and_unlock(struct queue *queue, uint64_t now)
+{
+    struct request *request;
+    struct request *next;
+    struct list_head begun;
+
+    INIT_LIST_HEAD(&begun);
+    if (queue->bypassing_job && now < queue->pace_until_ns)
+        __begin_bypassing(queue, now, &begun);
+    __begin_in_turn(queue, now, &begun);
+    __begin_overdue(queue, now, &begun);
+    if (queue->dozing && !list_empty(&queue->queued)) {
+        queue->dozing = false;
+        queue->ticked_ns = now;
+        pthread_cond_signal(&queue->wake);
+    }
+    pthread_mutex_unlock(&queue->scheduler->lock);
+    list_for_each_entry_safe (request, next, &begun, in_burst)
+        resume(request, request->bytes > 0);
+}
+
+void
+queue_submit(struct scheduler *scheduler, struct request *request)
+{
+    struct queue *queue = scheduler->queue;
+    struct file *file = request->file;
+
+    pthread_mutex_lock(&scheduler->lock);
+    uint64_t now = sw_now_ns();
+    if (file->queued == 0)
+        file->burst = request->bytes > 0 && file->resolved_ns && queue->ticking
+                          ? __burst_of(queue, file->job, now)
+                          : NULL;
+    struct burst *burst = file->burst;
+    if (burst && request->bytes > 0) {
+        burst->shown.bytes += request->bytes;
+        burst->active_ns = now;
+        burst->elsewhere_ns = file->elsewhere ? now : burst->elsewhere_ns;
+        sw_hosts_add(&burst->shown.hosts, request->host);
+    }
+    if (!burst || (file->queued == 0 && (file->elsewhere || !scheduler->enabled))) {
+        pthread_mutex_unlock(&scheduler->lock);
+        resume(request, false);
+        return;
+    }
+
+    request->burst = burst;
+    request->since_ns = now;
+    list_add_tail(&request->in_burst, &burst->requests);
+    list_add_tail(&request->by_age, &queue->queued);
+    file->queued++;
+    queue->stats.queued_writes++;
+    queue->stats.queued_bytes += request->bytes;
+    advance_and_unlock(queue, now);
+}
+
+/* The window follows the device's speed: up at once, and down slowly. */
+static void
+__land(struct queue *queue, uint64_t bytes, uint64_t now)
+{
+    uint64_t elapsed = now - queue->sample_ns;
+
+    queue->stats.device_bytes -= bytes;
+    queue->stats.total_bytes += bytes;
+    if (elapsed < SAMPLE_NS)
+        return;
+    uint64_t window = (queue->stats.total_bytes - queue->sample_bytes) / (elapsed / WINDOW_NS);
+    queue->window_bytes = sw_max(sw_max(window, MIN_WINDOW_BYTES), queue->window_bytes * 7 / 8);
+    queue->sample_ns = now;
+    queue->sample_bytes = queue->stats.total_bytes;
+}
+
+void
+queue_finish(struct scheduler *scheduler, struct request *request, uint64_t cached_bytes)
+{
+    struct queue *queue = scheduler->queue;
+
+    pthread_mutex_lock(&scheduler->lock);
+    uint64_t now = sw_now_ns();
+    if (request->stalled)
+        queue->stats.device_bytes += request->bytes;
+    __land(queue, request->bytes - cached_bytes, now);
+    list_del(&request->by_age);
+    request->burst->under_way--;
+    request->burst->active_ns = now;
+    free(request);
+    advance_and_unlock(queue, now);
+}
+
+void
+queue_landed(struct scheduler *scheduler, uint64_t bytes)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    uint64_t now = sw_now_ns();
+    __land(scheduler->queue, bytes, now);
+    advance_and_unlock(scheduler->queue, now);
+}
+
+struct burst *
+queue_begin_sync(struct scheduler *scheduler, const struct file *file)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    uint64_t now = sw_now_ns();
+    struct burst *burst =
+        file->elsewhere ? NULL : __current_burst(scheduler->queue, sw_job_id(file->job), now);
+
+    /* Or fsyncs that overlap would keep a burst going for ever. */
+    burst = burst && !is_idle(burst, SW_BURST_GAP_NS, now) ? burst : NULL;
+    if (burst)
+        burst->syncing++;
+    pthread_mutex_unlock(&scheduler->lock);
+    return burst;
+}
+
+void
+queue_end_sync(struct scheduler *scheduler, struct burst *burst)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    burst->syncing--;
+    advance_and_unlock(scheduler->queue, sw_now_ns());
+}
+
+/* A write that waits for room, or for a hung PFS, must not keep others from the device. */
+static void
+__write_off_stalled(struct queue *queue, uint64_t now)
+{
+    struct request *request;
+    struct request *next;
+
+    list_for_each_entry_safe (request, next, &queue->under_way, by_age) {
+        if (now - request->since_ns < STALL_NS)
+            break;
+        request->stalled = true;
+        queue->stats.device_bytes -= request->bytes;
+        list_del_init(&request->by_age);
+    }
+}
+
+static void
+__keep_time(struct queue *queue, uint64_t now)
+{
+    uint64_t elapsed = now - queue->ticked_ns;
+    bool contested;
+    struct burst *leader = __leader(queue, now, &contested);
+    struct burst *burst;
+
+    queue->ticked_ns = now;
+    if (!leader || !contested)
+        return;
+    list_for_each_entry (burst, &queue->bursts, link) {
+        if (burst != leader && !list_empty(&burst->requests))
+            queue->stats.total_wait_ns += elapsed;
+    }
+    if ((leader->led_ns += elapsed) >= queue->scheduler->turn_ns) {
+        leader->led_ns = 0;
+        leader->turn.laps++;
+        __line_up(queue, leader);
+    }
+}
+
+static void *
+tick(void *argument)
+{
+    struct queue *queue = argument;
+    pthread_mutex_t *lock = &queue->scheduler->lock;
+
+    THIS = queue->scheduler->xlator;
+    pthread_mutex_lock(lock);
+    while (queue->ticking) {
+        queue->dozing = list_empty(&queue->queued);
+        if (queue->dozing) {
+            pthread_cond_wait(&queue->wake, lock);
+            if (!queue->ticking)
+                break;
+        }
+        sw_cond_wait_until(&queue->wake, lock, sw_now_ns() + BUSY_TICK_NS);
+
+        uint64_t now = sw_now_ns();
+        __write_off_stalled(queue, now);
+        __keep_time(queue, now);
+        advance_and_unlock(queue, now);
+        pthread_mutex_lock(lock);
+    }
+    pthread_mutex_unlock(lock);
+    return NULL;
+}
+
+void
+queue_abandon(struct scheduler *scheduler, const client_t *client)
+{
+    struct request *request;
+    struct request *next;
+    struct list_head abandoned;
+
+    INIT_LIST_HEAD(&abandoned);
+    pthread_mutex_lock(&scheduler->lock);
+    list_for_each_entry_safe (request, next, &scheduler->queue->queued, by_age) {
+        if (!client || request->stub->frame->root->client == client)
+            __dequeue(scheduler->queue, request, &abandoned);
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+    list_for_each_entry_safe (request, next, &abandoned, in_burst) {
+        call_unwind_error(request->stub, -1, ENOTCONN);
+        free(request);
+    }
+}
+
+static void
+__take_ticket(struct queue *queue, const struct sw_ticket *ticket)
+{
+    struct burst *burst;
+
+    list_for_each_entry (burst, &queue->bursts, link) {
+        if (burst->turn.job == ticket->job && burst->shown.began_ns == ticket->began_ns) {
+            burst->turn.ticket_ns = ticket->ticket_ns;
+            __line_up(queue, burst);
+            return;
+        }
+    }
+}
+
+void
+queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *word,
+               struct sw_schedule_reply *reply)
+{
+    struct queue *queue = scheduler->queue;
+    struct burst *burst;
+
+    pthread_mutex_lock(&scheduler->lock);
+    uint64_t now = sw_now_ns();
+    __forget_ended(queue, now);
+    if (word) {
+        queue->pace_bytes_per_second = word->write_bytes_per_second;
+        queue->bypassing_job = word->bypassing_job;
+        queue->pace_until_ns = now + PACE_LEASE_NS;
+        for (uint32_t i = 0; i < word->count; i++)
+            __take_ticket(queue, &word->tickets[i]);
+    }
+    reply->stats = queue->stats;
+    reply->count = 0;
+    list_for_each_entry (burst, &queue->bursts, link) {
+        burst->shown.ticket_ns = burst->turn.ticket_ns;
+        burst->shown.writing = !is_idle(burst, WRITING_NS, now);
+        reply->bursts[reply->count++] = burst->shown;
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+int
+queue_start(struct scheduler *scheduler)
+{
+    struct queue *queue = calloc(1, sizeof(*queue));
+    if (!queue)
+        return -ENOMEM;
+
+    scheduler->queue = queue;
+    queue->scheduler = scheduler;
+    queue->window_bytes = MIN_WINDOW_BYTES;
+    sw_cond_init(&queue->wake);
+    INIT_LIST_HEAD(&queue->bursts);
+    INIT_LIST_HEAD(&queue->queued);
+    INIT_LIST_HEAD(&queue->under_way);
+    queue->ticking = true;
+    if (gf_thread_create(&queue->ticker, NULL, tick, queue, "swturn") == 0)
+        return 0;
+    queue->ticking = false;
+    return -EAGAIN;
+}
+
+void
+queue_stop(struct scheduler *scheduler)
+{
+    struct queue *queue = scheduler->queue;
+
+    if (!queue || !queue->ticking)
+        return;
+    pthread_mutex_lock(&scheduler->lock);
+    queue->ticking = false;
+    pthread_cond_signal(&queue->wake);
+    pthread_mutex_unlock(&scheduler->lock);
+    pthread_join(queue->ticker, NULL);
+    queue_abandon(scheduler, NULL);
+
+    pthread_mutex_lock(&scheduler->lock);
+    __forget_ended(queue, UINT64_MAX);
+    pthread_mutex_unlock(&scheduler->lock);
+}

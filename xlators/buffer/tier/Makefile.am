@@ -1,0 +1,28 @@
+noinst_LTLIBRARIES += libxlator-tier.la
+libxlator_tier_la_LIBADD = libxlator-offload.la libbuffer.la libresilience.la
+libxlator_tier_la_SOURCES = \
+	%D%/attribute_fops.c \
+	%D%/attribute_replies.c %D%/attribute_replies.h \
+	%D%/backing.c %D%/backing.h \
+	%D%/changes.c %D%/changes.h \
+	%D%/clones.c %D%/clones.h \
+	%D%/commands.c %D%/commands.h \
+	%D%/file.c %D%/file.h \
+	%D%/fops.h \
+	%D%/handles.c %D%/handles.h \
+	%D%/jobs.c %D%/jobs.h \
+	%D%/name_fops.c \
+	%D%/open_fops.c \
+	%D%/pfs_read.c %D%/pfs_read.h \
+	%D%/pfs_write.c %D%/pfs_write.h \
+	%D%/request.c %D%/request.h \
+	%D%/revision.c %D%/revision.h \
+	%D%/space.c %D%/space.h \
+	%D%/state.c %D%/state.h \
+	%D%/tier.c %D%/tier.h \
+	%D%/timeouts.c %D%/timeouts.h
+
+xlator_LTLIBRARIES += tier.la
+tier_la_LDFLAGS = $(XLATOR_LDFLAGS)
+tier_la_LIBADD = libxlator-tier.la
+tier_la_SOURCES =

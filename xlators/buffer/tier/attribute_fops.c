@@ -1,0 +1,188 @@
+/* The operations that set attributes. The PFS tree follows them, and none may touch the record. */
+#include "lib/buffer/job.h"
+#include "xlators/buffer/tier/changes.h"
+#include "xlators/buffer/tier/fops.h"
+
+#define OWNERSHIP (GF_SET_ATTR_MODE | GF_SET_ATTR_UID | GF_SET_ATTR_GID)
+
+/* One operation. It can be on the stack, since storage/posix answers on the calling thread. */
+struct change {
+    const inode_t *inode;
+    bool mirrored;          /* it is of a kind that the PFS tree shows */
+    bool marks;             /* a job or a pin, of which the daemon must hear */
+    struct tier_file *file; /* of a regular file, from begin to end */
+};
+
+static void
+end(struct tier *tier, const struct change *change)
+{
+    tier_names_unlock(tier);
+    if (change->file)
+        pthread_mutex_unlock(&change->file->attributes_lock);
+    sw_file_put(change->file);
+}
+
+/* Takes the locks and journals the change, if the PFS shows it. Returns an errno, or 0. */
+static int
+begin(struct tier *tier, struct change *change)
+{
+    ia_type_t type = change->inode->ia_type;
+    struct sw_entry entry = {SW_ENTRY_ATTRIBUTES, .gfid = sw_gfid_from(change->inode->gfid)};
+
+    if (IA_ISREG(type)) {
+        if (!(change->file = sw_file_get(tier->table, entry.gfid)))
+            return ENOMEM;
+        pthread_mutex_lock(&change->file->attributes_lock);
+    }
+    tier_names_share(tier);
+
+    bool shown = change->file ? tier_file_record(change->file).copy_id != 0
+                              : IA_ISDIR(type) || IA_ISLNK(type);
+    int rc = change->mirrored && shown ? tier_journal(tier, &entry) : 0;
+    if (rc < 0)
+        end(tier, change);
+    return -rc;
+}
+
+static int
+on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
+           struct iatt *before, struct iatt *after, dict_t *xdata)
+{
+    end(this->private, cookie);
+    /* The sticky bit is how rebalance turns a pointer into a file, and back. */
+    if (result == 0 &&
+        (before->ia_prot.sticky || after->ia_prot.sticky || before->ia_uid != after->ia_uid))
+        tier_announce_gfid(this->private, sw_gfid_from(after->ia_gfid));
+    return sw_setattr_cbk(frame, cookie, this, result, error, before, after, xdata);
+}
+
+static int
+begin_setattr(xlator_t *this, struct change *change, int valid)
+{
+    change->mirrored = !IA_ISDIR(change->inode->ia_type) || (valid & OWNERSHIP);
+    return begin(this->private, change);
+}
+
+int
+tier_setattr(call_frame_t *frame, xlator_t *this, loc_t *loc, struct iatt *status, int valid,
+             dict_t *xdata)
+{
+    struct change change = {.inode = loc->inode};
+    int error = begin_setattr(this, &change, valid);
+
+    if (error)
+        return default_setattr_failure_cbk(frame, error);
+    SW_WIND(setattr, on_setattr, &change, loc, status, valid, xdata);
+    return 0;
+}
+
+int
+tier_fsetattr(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iatt *status, int valid,
+              dict_t *xdata)
+{
+    struct change change = {.inode = fd->inode};
+    int error = begin_setattr(this, &change, valid);
+
+    if (error)
+        return default_fsetattr_failure_cbk(frame, error);
+    SW_WIND(fsetattr, on_setattr, &change, fd, status, valid, xdata);
+    return 0;
+}
+
+static int
+on_xattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, dict_t *xdata)
+{
+    const struct change *change = cookie;
+
+    end(this->private, change);
+    if (change->marks && result == 0)
+        tier_announce_gfid(this->private, sw_gfid_from(change->inode->gfid));
+    return sw_xattr_cbk(frame, cookie, this, result, error, xdata);
+}
+
+static int
+note_xattr(dict_t *dict, char *name, data_t *value, void *context)
+{
+    struct change *change = context;
+
+    change->mirrored = change->mirrored || sw_xattr_is_mirrored(name) || GF_POSIX_ACL_REQUEST(name);
+    change->marks = change->marks || sw_is_mark(name);
+    return 0;
+}
+
+/* Write permission is enough for other user.* attributes, but a job can delete files. */
+static bool
+may_mark(const call_frame_t *frame, const inode_t *inode)
+{
+    const struct tier *tier = frame->this->private;
+    struct stat status;
+
+    return frame->root->uid == 0 ||
+           (stat(sw_brick_handle(tier->self.brick, sw_gfid_from(inode->gfid)).path, &status) == 0 &&
+            status.st_uid == frame->root->uid);
+}
+
+/* The attributes are the one with this name, or else the keys of the dictionary. */
+static int
+begin_xattr(call_frame_t *frame, struct change *change, const char *name, dict_t *dict)
+{
+    if (sw_touches_record(name, dict) || (dict && dict_get_sizen(dict, SW_STATE_XATTR)))
+        return EPERM;
+    if (name && *name)
+        note_xattr(NULL, (char *)name, NULL, change);
+    else if (dict)
+        dict_foreach(dict, note_xattr, change);
+    if (change->marks && !may_mark(frame, change->inode))
+        return EPERM;
+    return begin(frame->this->private, change);
+}
+
+int
+tier_setxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *dict, int flags,
+              dict_t *xdata)
+{
+    struct change change = {.inode = loc->inode};
+    int error = begin_xattr(frame, &change, NULL, dict);
+
+    if (error)
+        return default_setxattr_failure_cbk(frame, error);
+    SW_WIND(setxattr, on_xattr, &change, loc, dict, flags, xdata);
+    return 0;
+}
+
+int
+tier_fsetxattr(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *dict, int flags,
+               dict_t *xdata)
+{
+    struct change change = {.inode = fd->inode};
+    int error = begin_xattr(frame, &change, NULL, dict);
+
+    if (error)
+        return default_fsetxattr_failure_cbk(frame, error);
+    SW_WIND(fsetxattr, on_xattr, &change, fd, dict, flags, xdata);
+    return 0;
+}
+
+int
+tier_removexattr(call_frame_t *frame, xlator_t *this, loc_t *loc, const char *name, dict_t *xdata)
+{
+    struct change change = {.inode = loc->inode};
+    int error = begin_xattr(frame, &change, name, xdata);
+
+    if (error)
+        return default_removexattr_failure_cbk(frame, error);
+    SW_WIND(removexattr, on_xattr, &change, loc, name, xdata);
+    return 0;
+}
+
+int
+tier_fremovexattr(call_frame_t *frame, xlator_t *this, fd_t *fd, const char *name, dict_t *xdata)
+{
+    struct change change = {.inode = fd->inode};
+    int error = begin_xattr(frame, &change, name, xdata);
+
+    if (error)
+        return default_fremovexattr_failure_cbk(frame, error);
+    SW_WIND(fremovexattr, on_xattr, &change, fd, name, xdata);
+    return 0;
+}

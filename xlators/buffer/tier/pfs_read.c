@@ -1,0 +1,156 @@
+#include "xlators/buffer/tier/pfs_read.h"
+
+#include "xlators/buffer/tier/backing.h"
+#include "xlators/buffer/tier/state.h"
+
+/* A file as its clients see it: the brick's bytes below local_bytes, and the copy's above. */
+struct view {
+    struct tier_request *request;
+    struct sw_overlay *backing;
+    int local_fd;
+    uint64_t local_bytes;
+    uint64_t size;
+};
+
+/* Checksums cover whole blocks, so the vector points into a larger buffer, which iobref keeps. */
+static int
+read_range(const struct view *view, uint64_t offset, uint64_t length, struct iobref *iobref,
+           struct iovec *vector)
+{
+    length = sw_min(length, sw_sub_sat(view->size, offset));
+    uint64_t start = sw_round_down(offset, SW_BLOCK_BYTES);
+    uint64_t end = length ? sw_round_up(offset + length, SW_BLOCK_BYTES) : start;
+    uint64_t split = sw_min(sw_max(view->local_bytes, start), end);
+
+    char *bytes = sw_iobref_allocate(iobref, end - start);
+    int rc = bytes ? 0 : -ENOMEM;
+    if (rc < 0)
+        return rc;
+
+    *vector = (struct iovec){.iov_base = bytes + (offset - start), .iov_len = length};
+    if (split > start)
+        rc = sw_read_padded(view->local_fd, bytes, split - start, start);
+    if (rc == 0 && end > split)
+        rc = sw_overlay_read(view->backing, bytes + (split - start), end - split, split);
+    return rc;
+}
+
+static int64_t
+seek(const struct view *view, uint64_t offset, bool for_data)
+{
+    int64_t (*next)(int, uint64_t, uint64_t) = for_data ? sw_next_data : sw_next_hole;
+    const struct sw_copy *copy = &view->backing->copy;
+    struct sw_span inherited = view->backing->inherited;
+    uint64_t split = sw_min(view->local_bytes, view->size);
+
+    /* POSIX lets a hole pass for data, as all do up to the end of what an overlay inherits. */
+    if (inherited.from < inherited.to && offset < inherited.to) {
+        if (for_data)
+            return (int64_t)offset;
+        offset = sw_min(sw_round_up(inherited.to, SW_BLOCK_BYTES), view->size);
+    }
+    if (offset < split) {
+        int64_t found = next(view->local_fd, offset, split);
+        if (found != (int64_t)split)
+            return found;
+        offset = split;
+    }
+    int64_t found = next(copy->data_fd, offset, view->size);
+    if (found < 0)
+        return found;
+
+    /* A caller takes a hole for zeros without reading it, so check that it is one. */
+    int64_t hole = for_data ? (int64_t)offset : found;
+    int64_t data = for_data ? found : sw_next_data(copy->data_fd, (uint64_t)found, view->size);
+    int rc = data < 0 ? (int)data : sw_copy_verify(copy, (uint64_t)hole, (uint64_t)data);
+    return rc < 0 ? rc : found;
+}
+
+static int
+serve_seek(const struct view *view)
+{
+    struct tier_request *request = view->request;
+    bool for_data = request->relay.stub->args.what == GF_SEEK_DATA;
+    bool inside = request->offset < view->size;
+    int64_t found = inside ? seek(view, request->offset, for_data) : 0;
+
+    if (found < 0)
+        return (int)found;
+    sw_held_call_serve_seek(&request->relay, (uint64_t)found, view->size);
+    return 0;
+}
+
+static int
+serve_sync(const struct view *view)
+{
+    int rc = tier_state_sync_copy(view->request->file, view->backing);
+
+    if (rc == 0)
+        sw_held_call_wind(&view->request->relay);
+    return rc;
+}
+
+/* Returns 0 if it has replied. */
+static int
+serve(const struct view *view)
+{
+    glusterfs_fop_t fop = view->request->relay.stub->fop;
+
+    if (fop == GF_FOP_SEEK)
+        return serve_seek(view);
+    if (fop == GF_FOP_FSYNC)
+        return serve_sync(view);
+
+    struct iobref *iobref = iobref_new();
+    if (!iobref)
+        return -ENOMEM;
+    struct iovec bytes;
+    int rc = read_range(view, view->request->offset, view->request->relay.stub->args.size, iobref,
+                        &bytes);
+    if (rc == 0)
+        sw_held_call_serve(&view->request->relay, bytes, iobref);
+    iobref_unref(iobref);
+    return rc;
+}
+
+static int
+on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
+        struct iatt *status, dict_t *xdata)
+{
+    struct tier_request *request = cookie;
+    if (result < 0) {
+        tier_request_reply(request, -1, error);
+        return 0;
+    }
+
+    struct view view = {.request = request,
+                        .local_fd = -1,
+                        .local_bytes = tier_file_record(request->file).local_bytes,
+                        .size = status->ia_size};
+    int rc = tier_backing_acquire(request->file, &view.backing);
+    if (rc == 0 && request->offset < view.local_bytes) {
+        view.local_fd = tier_file_open(request->file);
+        rc = view.local_fd < 0 ? view.local_fd : 0;
+    }
+    request->relay.stub->args_cbk.stat = *status;
+    rc = rc < 0 ? rc : serve(&view);
+    sw_close(&view.local_fd);
+    tier_backing_release(view.backing);
+    if (rc < 0) {
+        /* If the PFS was remounted or the copy repaired, the next attempt finds it. */
+        tier_backing_drop(request->file);
+        tier_request_fail(request, rc);
+    }
+    return 0;
+}
+
+void
+tier_remote_serve(struct tier_request *request)
+{
+    call_frame_t *frame = request->relay.stub->frame;
+    xlator_t *child = FIRST_CHILD(frame->this);
+
+    /* The size and attributes are the brick's. The answer comes on this thread. */
+    STACK_WIND_COOKIE(frame, on_stat, request, child, child->fops->fstat,
+                      request->relay.stub->args.fd, NULL);
+}

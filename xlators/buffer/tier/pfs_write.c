@@ -1,0 +1,300 @@
+/*
+ * The brick's file keeps the true size. The copy is as long as that or as local_bytes, whichever
+ * is more, so that nothing past the end of the file can come back when the file grows.
+ */
+#include "xlators/buffer/tier/pfs_write.h"
+
+#include "xlators/buffer/tier/backing.h"
+#include "xlators/buffer/tier/space.h"
+#include "xlators/buffer/tier/state.h"
+
+#define SPILL_RETRY_NS SW_SECOND_NS
+#define SHIFT_RETRY_NS (50 * SW_MILLISECOND_NS)
+#define MAX_PROTECT_NS (5 * SW_SECOND_NS)
+
+/* The request's range is [offset, end). It is local up to split. */
+struct change {
+    struct tier_request *request;
+    struct sw_overlay *backing;
+    int fd;
+    uint64_t local_bytes;
+    uint64_t size;
+    uint64_t offset;
+    uint64_t split;
+    uint64_t end;
+};
+
+static int
+fit_copy(const struct change *change)
+{
+    int rc = tier_state_limit_inherited(change->request->file, change->backing, change->size);
+
+    return rc < 0
+               ? rc
+               : sw_copy_resize(&change->backing->copy, sw_max(change->size, change->local_bytes));
+}
+
+static int
+set_size(struct change *change, uint64_t size)
+{
+    bool shrinks = size < change->size;
+    int rc =
+        shrinks ? 0 : sw_copy_resize(&change->backing->copy, sw_max(size, change->local_bytes));
+
+    rc = rc < 0 ? rc : sw_check(ftruncate(change->fd, (off_t)size));
+    if (rc < 0)
+        return rc;
+    change->size = size;
+    /* If the copy were cut first, a power failure could leave the old size over zeros. */
+    rc = shrinks ? sw_check(fsync(change->fd)) : 0;
+    return rc < 0 ? rc : fit_copy(change);
+}
+
+static int
+write_vector(const struct change *change)
+{
+    const default_args_t *a = &change->request->relay.stub->args;
+    uint64_t offset = change->offset;
+    int rc = 0;
+
+    for (int i = 0; rc == 0 && i < a->count; i++) {
+        const char *bytes = a->vector[i].iov_base;
+        size_t length = a->vector[i].iov_len;
+        size_t local = sw_min(length, sw_sub_sat(change->split, offset));
+
+        rc = sw_write_all(change->fd, bytes, local, offset);
+        rc = rc < 0
+                 ? rc
+                 : sw_overlay_write(change->backing, bytes + local, length - local, offset + local);
+        offset += length;
+    }
+    if (rc == 0)
+        change->request->file->tier->counters.direct_bytes += change->end - change->split;
+    return rc;
+}
+
+static int
+allocate(int fd, uint64_t from, uint64_t to)
+{
+    int rc = from < to
+                 ? sw_check(fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)from, (off_t)(to - from)))
+                 : 0;
+
+    return rc == -EOPNOTSUPP ? 0 : rc;
+}
+
+static int
+zero(const struct change *change)
+{
+    int rc = sw_punch(change->fd, change->offset, change->split - change->offset);
+
+    return rc < 0 ? rc
+                  : sw_overlay_write(change->backing, NULL, change->end - change->split,
+                                     change->split);
+}
+
+/* Past the end of the file there is nothing to doubt, so a change that reaches it covers all that.
+ */
+static int
+intend(const struct change *change)
+{
+    struct tier_file *file = change->request->file;
+
+    switch (change->request->relay.stub->fop) {
+    case GF_FOP_FALLOCATE:
+        return 0;
+    case GF_FOP_WRITE:
+    case GF_FOP_ZEROFILL:
+    case GF_FOP_DISCARD:
+        return change->split == change->end
+                   ? 0
+                   : tier_state_intend(file, change->split,
+                                       change->end >= change->size ? SW_SPAN_END : change->end);
+    default:
+        return change->offset < change->size ? tier_state_intend(file, change->offset, SW_SPAN_END)
+                                             : 0;
+    }
+}
+
+static int
+apply(struct change *change)
+{
+    const call_stub_t *stub = change->request->relay.stub;
+    bool grows = change->end > change->size && change->end > change->offset;
+    int rc;
+
+    switch (stub->fop) {
+    case GF_FOP_WRITE:
+        rc = write_vector(change);
+        break;
+    case GF_FOP_FALLOCATE:
+        rc = allocate(change->fd, change->offset, change->split);
+        rc = rc < 0 ? rc : allocate(change->backing->copy.data_fd, change->split, change->end);
+        grows = grows && !stub->args.flags;
+        break;
+    case GF_FOP_ZEROFILL:
+        rc = zero(change);
+        break;
+    case GF_FOP_DISCARD:
+        return zero(change);
+    default:
+        return set_size(change, change->offset);
+    }
+    if (rc == 0 && grows)
+        rc = set_size(change, change->end);
+    if (rc == 0 && stub->fop == GF_FOP_WRITE &&
+        ((stub->args.flags | stub->args.fd->flags) & (O_SYNC | O_DSYNC))) {
+        rc = tier_state_sync_copy(change->request->file, change->backing);
+        rc = rc < 0 ? rc : sw_check(fsync(change->fd));
+    }
+    return rc;
+}
+
+static int
+prepare(struct change *change)
+{
+    const call_stub_t *stub = change->request->relay.stub;
+    struct stat status;
+
+    change->fd = tier_file_open(change->request->file);
+    int rc = change->fd < 0 ? change->fd : sw_check(fstat(change->fd, &status));
+    if (rc < 0)
+        return rc;
+
+    bool appends = stub->fop == GF_FOP_WRITE && (stub->args.fd->flags & O_APPEND);
+    change->size = (uint64_t)status.st_size;
+    change->local_bytes = tier_file_record(change->request->file).local_bytes;
+    change->offset = appends ? change->size : change->request->offset;
+    change->end =
+        change->offset + (stub->fop == GF_FOP_DISCARD ? stub->args.size : change->request->length);
+    change->split = sw_min(sw_max(change->local_bytes, change->offset), change->end);
+
+    rc = tier_backing_acquire(change->request->file, &change->backing);
+    return rc < 0 ? rc : fit_copy(change);
+}
+
+static void
+note_blocks(const struct change *change)
+{
+    struct tier_file *file = change->request->file;
+    struct stat status;
+    struct stat base = {0};
+
+    if (fstat(change->backing->copy.data_fd, &status) == 0) {
+        if (sw_has_overlay(&file->record))
+            (void)fstat(change->backing->base.data_fd, &base);
+        pthread_mutex_lock(&file->base.lock);
+        file->record.blocks = (uint64_t)(status.st_blocks + base.st_blocks);
+        pthread_mutex_unlock(&file->base.lock);
+    }
+}
+
+/* After an attempt to get round a full buffer: goes on, waits, or gives up. */
+static void
+continue_after(struct tier_request *request, int rc)
+{
+    bool pfs_is_full = rc == -ENOSPC || rc == -EDQUOT;
+    bool waited = sw_now_ns() - request->held_since_ns >= request->file->tier->hold_ns;
+
+    request->spill = false;
+    if (rc == 0) {
+        tier_request_retry(request);
+    } else if (pfs_is_full && request->held_since_ns &&
+               (waited || !tier_space_is_coming(request->file->tier))) {
+        tier_request_fail(request, rc);
+    } else {
+        request->spill_after_ns = sw_now_ns() + (rc == -EBUSY ? SHIFT_RETRY_NS : SPILL_RETRY_NS);
+        tier_request_hold(request);
+    }
+}
+
+static void
+change_direct_file(struct tier_request *request)
+{
+    struct change change = {.request = request, .fd = -1};
+    int rc = prepare(&change);
+    uint64_t local_length = request->length ? change.split - change.offset : 0;
+
+    if (rc < 0) {
+        tier_request_fail(request, rc);
+    } else if (!tier_space_admit(request, change.offset, local_length)) {
+        continue_after(request, tier_state_shift(request->file, change.backing));
+    } else {
+        request->size_before = change.size;
+        rc = intend(&change);
+        rc = rc < 0 ? rc : apply(&change);
+        if (rc < 0 && rc != -EBADMSG && request->relay.stub->fop != GF_FOP_FALLOCATE)
+            tier_state_distrust(request->file, change.backing);
+        if (rc < 0)
+            (void)fit_copy(&change);
+        note_blocks(&change);
+        if (rc < 0)
+            tier_request_fail(request, rc);
+        else
+            sw_held_call_touch(&request->relay);
+    }
+    sw_close(&change.fd);
+    tier_backing_release(change.backing);
+}
+
+/* A small stub is cheaper to bring back than to write through. A large one would stall the job. */
+static void
+change_complete_copy(struct tier_request *request)
+{
+    struct stat status;
+    uint64_t offset = 0;
+    SW_AUTO_FD fd = tier_file_open(request->file);
+    int rc = fd < 0 ? fd : sw_check(fstat(fd, &status));
+
+    if (rc == 0) {
+        bool small = (uint64_t)status.st_size <= TIER_RECALL_STEP_BYTES &&
+                     tier_file_record(request->file).state == SW_STUB;
+        rc = small ? tier_state_recall(request->file, &offset) : -ENOSPC;
+    }
+    if (rc == -ENOSPC)
+        rc = tier_state_overlay(request->file);
+    if (rc < 0)
+        tier_request_fail(request, rc);
+    else
+        tier_request_retry(request);
+}
+
+/* There may be room, so if the PFS will not have the file, it goes on as if nobody had asked. */
+static void
+divert(struct tier_request *request)
+{
+    request->file->diverted = false;
+    (void)tier_state_spill(request->file, request->length);
+    tier_request_retry(request);
+}
+
+void
+tier_direct_change(struct tier_request *request)
+{
+    struct sw_record record = tier_file_record(request->file);
+
+    if (record.state == SW_DIRTY && request->spill)
+        continue_after(request, tier_state_spill(request->file, request->length));
+    else if (record.state == SW_DIRTY)
+        divert(request);
+    else if (record.spill_id == 0)
+        change_complete_copy(request);
+    else
+        change_direct_file(request);
+}
+
+void
+tier_direct_protect(struct tier_request *request)
+{
+    struct tier_file *file = request->file;
+    uint64_t give_up_ns = file->tier->give_up_ns;
+    uint64_t waited_ns = sw_sub_sat(sw_now_ns() + give_up_ns, request->deadline_ns);
+    int rc = waited_ns < sw_min(MAX_PROTECT_NS, give_up_ns / 2) &&
+                     tier_revision_is_needed(file, request->first_byte)
+                 ? tier_state_expose_step(file)
+                 : -ECANCELED;
+
+    if (rc < 0 && rc != -EBUSY)
+        tier_revision_protect(file, request->first_byte, request->empties);
+    continue_after(request, rc == -EBUSY ? rc : 0);
+}

@@ -1,0 +1,396 @@
+#include "xlators/buffer/tier/request.h"
+
+#include "xlators/buffer/tier/attribute_replies.h"
+#include "xlators/buffer/tier/changes.h"
+#include "xlators/buffer/tier/pfs_read.h"
+#include "xlators/buffer/tier/pfs_write.h"
+#include "xlators/buffer/tier/space.h"
+#include "xlators/buffer/tier/state.h"
+#include "xlators/buffer/tier/timeouts.h"
+
+static struct tier_request *
+request_of(struct sw_work *work)
+{
+    return caa_container_of(work, struct tier_request, turn.work);
+}
+
+static void
+put(struct tier_request *request)
+{
+    if (--request->relay.references == 0) {
+        call_stub_destroy(request->relay.stub);
+        if (request->own_frame)
+            STACK_DESTROY(request->own_frame->root);
+        free(request);
+    }
+}
+
+/* Ends the turn. A claim made from here on sees whatever the request did. */
+static void
+leave(struct tier_request *request)
+{
+    request->remote_since_ns = UINT64_MAX;
+    tier_space_return(request->file->tier, &request->reserved_bytes);
+    sw_file_lock_leave(&request->file->base, &request->turn);
+    if (request->changes)
+        tier_announce(request->file);
+}
+
+static void
+unwind(struct tier_request *request, int result, int error)
+{
+    if (tier_watch_end(request))
+        call_unwind_error_keep_stub(request->relay.stub, result, error);
+    put(request);
+}
+
+/* It is due even if the file has since been sealed, and the fsync went to the brick alone. */
+static int
+take_sync_error(const struct tier_request *request)
+{
+    struct tier_file *file = request->file;
+
+    pthread_mutex_lock(&file->base.lock);
+    int rc = file->sync_error;
+    if (request->relay.stub->frame->root->pid != SW_OWN_PID)
+        file->sync_error = 0; /* a writer hears of it */
+    pthread_mutex_unlock(&file->base.lock);
+    return rc;
+}
+
+static bool
+is_sync(const call_stub_t *stub)
+{
+    if (stub->frame->root->pid == SW_OWN_PID)
+        return false;
+    return stub->fop == GF_FOP_FSYNC ||
+           (stub->fop == GF_FOP_WRITE && ((stub->args.flags | stub->args.fd->flags) & O_DSYNC));
+}
+
+/* A revision may have been completed while the change was under way, and lack it. */
+static void
+note_change(const struct tier_request *request)
+{
+    struct tier_file *file = request->file;
+
+    if (request->empties)
+        file->was_vacated = false;
+    pthread_mutex_lock(&file->base.lock);
+    if (file->revision.info.changing_ns == 0)
+        file->revision.size =
+            sw_max(request->relay.stub->args_cbk.poststat.ia_size, file->revision.size);
+    __tier_revision_note_change(file, request->first_byte);
+    pthread_mutex_unlock(&file->base.lock);
+}
+
+void
+tier_request_reply(struct tier_request *request, int result, int error)
+{
+    default_args_cbk_t *results = &request->relay.stub->args_cbk;
+    struct sw_record record = tier_file_record(request->file);
+    int unsynced = request->relay.stub->fop == GF_FOP_FSYNC ? take_sync_error(request) : 0;
+
+    if (unsynced < 0 && result >= 0) {
+        result = -1;
+        error = sw_client_errno(unsynced);
+    }
+    tier_count_blocks(&record, &results->stat);
+    tier_count_blocks(&record, &results->prestat);
+    tier_count_blocks(&record, &results->poststat);
+    if (result >= 0 && request->changes)
+        note_change(request);
+    if (result >= 0 && is_sync(request->relay.stub))
+        tier_revision_note_sync(request->file);
+    if (result > 0 && request->relay.stub->fop == GF_FOP_WRITE)
+        request->file->tier->counters.written_bytes += (uint64_t)result;
+    leave(request);
+    unwind(request, result, error);
+}
+
+void
+tier_request_fail(struct tier_request *request, int rc)
+{
+    struct tier *tier = request->file->tier;
+
+    tier_log(tier, ERROR, "%s of %s failed: %s", gf_fop_list[request->relay.stub->fop],
+             sw_gfid_text(request->file->base.gfid).text, sw_pfs_strerror(rc));
+    if (!request->changes)
+        tier->counters.read_errors++;
+    if (rc == -EBADMSG || rc == -ESTALE) { /* the daemon finds out whether the copy was edited */
+        pthread_mutex_lock(&request->file->base.lock);
+        request->file->copy_failed = true;
+        pthread_mutex_unlock(&request->file->base.lock);
+        tier_announce(request->file);
+    }
+    tier_request_reply(request, -1, sw_client_errno(rc));
+}
+
+void
+tier_request_abandon(struct tier_request *request, int error)
+{
+    unwind(request, -1, error);
+}
+
+void
+tier_request_withdraw(struct tier_request *request)
+{
+    struct tier *tier = request->file->tier;
+
+    if (sw_file_lock_withdraw(&request->file->base, &request->turn)) {
+        tier_space_return(tier, &request->reserved_bytes);
+        tier->counters.read_errors += !request->changes;
+        tier_request_abandon(request, EIO);
+    } else if (sw_pool_withdraw(tier->remote_pool, &request->turn.work)) {
+        tier_request_fail(request, -ETIMEDOUT);
+    }
+    put(request);
+}
+
+static void
+answer_elsewhere(struct tier_request *request)
+{
+    call_stub_t *stub = request->relay.stub;
+    dict_t *marked = stub->args_cbk.xdata ? dict_ref(stub->args_cbk.xdata) : dict_new();
+
+    stub->args_cbk.prestat.ia_size = request->size_before;
+    if (marked && dict_set_int8(marked, SW_ELSEWHERE_KEY, 1) == 0)
+        stub->args_cbk.xdata = marked;
+    tier_request_reply(request, stub->fop == GF_FOP_WRITE ? (int)request->length : 0, 0);
+    if (marked)
+        dict_unref(marked);
+}
+
+static void
+on_answer(struct sw_held_call *relay, int result, int error)
+{
+    struct tier_request *request = caa_container_of(relay, struct tier_request, relay);
+    const call_stub_t *stub = relay->stub;
+
+    if (result >= 0 && stub->fop == GF_FOP_OPEN)
+        tier_file_opened(request->file, stub->args.fd, stub->args.flags, stub->frame->root->uid);
+
+    if (result >= 0 && request->route == ROUTE_PFS_CHANGE) {
+        answer_elsewhere(request);
+    } else if (result < 0 && error == ENOSPC && request->route != ROUTE_PFS_CHANGE &&
+               request->length > 0) {
+        /* Something else filled the file system since it was last measured. */
+        relay->stub->args_cbk.xdata = NULL;
+        request->met_full_brick = true;
+        tier_request_hold(request);
+    } else {
+        tier_request_reply(request, result, error);
+    }
+}
+
+/* Called with the file's lock. */
+static bool
+choose_route(struct sw_lock_waiter *turn)
+{
+    struct tier_request *request = request_of(&turn->work);
+    enum sw_state state = request->file->record.state;
+
+    if (!request->changes) {
+        bool local =
+            sw_is_resident(state) || (request->relay.stub->fop == GF_FOP_FSYNC && state == SW_STUB);
+        request->route = local                                        ? ROUTE_BRICK
+                         : request->relay.stub->fop == GF_FOP_DISCARD ? ROUTE_NOWHERE
+                                                                      : ROUTE_PFS_READ;
+        return false;
+    }
+
+    request->file->generation++;
+    request->file->revision.was_last_emptied = request->empties;
+    if (__tier_revision_is_at_risk(request->file, request->first_byte)) {
+        bool has_spilled = request->file->record.spill_id != 0 && !request->empties;
+
+        request->route = has_spilled ? ROUTE_PFS_PROTECT : ROUTE_PROTECT;
+        return true;
+    }
+    if (state != SW_CLEAN && state != SW_STUB)
+        __tier_revision_note_change(request->file, request->first_byte);
+    request->file->written_since_close = true;
+    request->file->has_written = request->file->has_written || request->length > 0;
+    request->file->began_ns = request->file->writers > 0 ? request->file->opened_ns : 0;
+    bool diverted = request->file->diverted && request->length > 0;
+    if (state == SW_DIRTY)
+        request->route = request->spill || diverted ? ROUTE_PFS_CHANGE : ROUTE_BRICK;
+    else
+        request->route =
+            state == SW_CLEAN || request->empties ? ROUTE_MAKE_DIRTY : ROUTE_PFS_CHANGE;
+    return request->route != ROUTE_BRICK;
+}
+
+static void
+run_on_brick(struct tier_request *request)
+{
+    if (tier_space_admit(request, request->offset, request->length))
+        sw_held_call_wind(&request->relay);
+    else
+        tier_request_hold(request);
+}
+
+static void
+make_dirty(struct tier_request *request)
+{
+    int rc = tier_state_dirty(request->file, request->first_byte);
+
+    if (rc < 0)
+        tier_request_fail(request, rc);
+    else
+        run_on_brick(request);
+}
+
+static void
+protect(struct tier_request *request)
+{
+    tier_revision_protect(request->file, request->first_byte, request->empties);
+    tier_request_retry(request);
+}
+
+static void
+run(struct sw_work *work)
+{
+    struct tier_request *request = request_of(work);
+
+    request->relay.references++;
+    if (request->file->error == -ENOENT)
+        tier_request_reply(request, -1, ESTALE); /* as storage/posix answers for a removed file */
+    else if (request->file->error < 0)
+        tier_request_fail(request, request->file->error);
+    else if (sw_now_ns() > request->deadline_ns)
+        tier_request_fail(request, -ETIMEDOUT); /* the client may have moved on */
+    else if (request->route == ROUTE_BRICK)
+        run_on_brick(request);
+    else if (request->route == ROUTE_NOWHERE)
+        tier_request_reply(request, 0, 0);
+    else if (request->route == ROUTE_PROTECT)
+        protect(request);
+    else if (request->route == ROUTE_MAKE_DIRTY)
+        make_dirty(request);
+    else if (request->route == ROUTE_PFS_READ)
+        tier_remote_serve(request);
+    else if (sw_pfs_obey_quotas() < 0) /* it is on a thread of the remote pool */
+        tier_request_fail(request, -EPERM);
+    else if (request->route == ROUTE_PFS_PROTECT)
+        tier_direct_protect(request);
+    else
+        tier_direct_change(request);
+    put(request);
+}
+
+static bool
+needs_pfs(const struct tier_request *request)
+{
+    return request->route == ROUTE_PFS_READ || request->route == ROUTE_PFS_CHANGE ||
+           request->route == ROUTE_PFS_PROTECT;
+}
+
+static void
+dispatch(struct sw_lock_waiter *turn)
+{
+    struct tier_request *request = request_of(&turn->work);
+    struct tier *tier = request->file->tier;
+
+    if (needs_pfs(request)) {
+        request->remote_since_ns = sw_now_ns();
+        tier_watch_begin(request);
+    }
+    sw_pool_submit(needs_pfs(request) ? tier->remote_pool : tier->local_pool, &turn->work, run);
+}
+
+static void
+on_queued(struct sw_lock_waiter *turn)
+{
+    tier_watch_begin(request_of(&turn->work));
+}
+
+void
+tier_request_resume(struct tier_request *request)
+{
+    if (sw_file_lock_enter(&request->file->base, &request->turn))
+        dispatch(&request->turn);
+}
+
+void
+tier_request_retry(struct tier_request *request)
+{
+    leave(request);
+    tier_request_resume(request);
+}
+
+void
+tier_request_hold(struct tier_request *request)
+{
+    leave(request);
+    tier_space_hold(request);
+}
+
+static void
+classify(struct tier_request *request)
+{
+    const default_args_t *a = &request->relay.stub->args;
+
+    request->changes = true;
+    request->offset = (uint64_t)a->offset;
+    request->first_byte = request->offset;
+    switch (request->relay.stub->fop) {
+    case GF_FOP_WRITE:
+        request->length = iov_length(a->vector, a->count);
+        request->first_byte = a->fd->flags & O_APPEND ? TIER_APPENDS : request->offset;
+        break;
+    case GF_FOP_FALLOCATE:
+        request->length = a->size;
+        request->first_byte = TIER_APPENDS;
+        break;
+    case GF_FOP_ZEROFILL:
+        request->length = a->size;
+        break;
+    case GF_FOP_OPEN:
+    case GF_FOP_TRUNCATE:
+    case GF_FOP_FTRUNCATE:
+        request->empties = a->offset == 0;
+        break;
+    case GF_FOP_DISCARD:
+        request->changes = !(a->xdata && dict_get_sizen(a->xdata, SW_VACATE_KEY));
+        if (!request->changes)
+            request->file->was_vacated = true;
+        break;
+    default:
+        request->changes = false;
+    }
+}
+
+int
+tier_submit(inode_t *inode, call_stub_t *stub)
+{
+    struct tier *tier = stub->frame->this->private;
+    struct tier_request *request = calloc(1, sizeof(*request));
+    struct tier_file *file = request ? sw_file_of(tier->table, inode, inode->gfid) : NULL;
+
+    if (!file) {
+        free(request);
+        call_unwind_error(stub, -1, ENOMEM);
+        return 0;
+    }
+    request->turn = (struct sw_lock_waiter){
+        .needs_exclusive = choose_route, .begin = dispatch, .queued = on_queued};
+    request->file = file;
+    request->relay = (struct sw_held_call){stub, 1, on_answer};
+    request->deadline_ns = sw_now_ns() + tier->give_up_ns;
+    request->remote_since_ns = UINT64_MAX;
+    classify(request);
+    tier->counters.requests++;
+
+    if (file->error == -ENOENT)
+        (void)tier_file_error(file);
+    int error = request->changes ? sw_held_call_check_range(&request->relay) : 0;
+    if (error)
+        tier_request_abandon(request, error);
+    else if (!sw_file_lock_enter(&file->base, &request->turn))
+        return 0;
+    else if (needs_pfs(request))
+        dispatch(&request->turn);
+    else
+        run(&request->turn.work);
+    return 0;
+}

@@ -1,0 +1,17 @@
+noinst_LTLIBRARIES += libxlator-layout.la
+libxlator_layout_la_LIBADD = libxlator.la liblayout.la
+libxlator_layout_la_SOURCES = \
+	%D%/builder.c %D%/builder.h \
+	%D%/calibration.c \
+	%D%/commands.c \
+	%D%/fops.h \
+	%D%/invalidation.c \
+	%D%/layout.c %D%/layout.h \
+	%D%/reads.c \
+	%D%/store.c %D%/store.h \
+	%D%/trace.c %D%/trace.h
+
+xlator_LTLIBRARIES += layout.la
+layout_la_LDFLAGS = $(XLATOR_LDFLAGS)
+layout_la_LIBADD = libxlator-layout.la
+layout_la_SOURCES =

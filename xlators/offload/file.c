@@ -1,0 +1,150 @@
+#include "xlators/offload/offload_ops.h"
+
+#define BUCKETS 16384 /* as many as the inodes that a brick keeps by default */
+
+struct sw_files {
+    xlator_t *xlator;
+    pthread_mutex_t lock;
+    struct list_head buckets[BUCKETS];
+};
+
+struct sw_files *
+sw_files_create(xlator_t *this)
+{
+    struct sw_files *table = malloc(sizeof(*table));
+
+    if (table) {
+        table->xlator = this;
+        pthread_mutex_init(&table->lock, NULL);
+        for (size_t i = 0; i < BUCKETS; i++)
+            INIT_LIST_HEAD(&table->buckets[i]);
+    }
+    return table;
+}
+
+static void
+destroy(struct sw_file *file)
+{
+    sw_offload_ops.unload(file);
+    pthread_mutex_destroy(&file->lock);
+    free(file);
+}
+
+void
+sw_files_destroy(struct sw_files *table)
+{
+    struct sw_file *file;
+    struct sw_file *next;
+
+    for (size_t i = 0; table && i < BUCKETS; i++) {
+        list_for_each_entry_safe (file, next, &table->buckets[i], bucket)
+            destroy(file);
+    }
+    free(table);
+}
+
+static struct sw_file *
+__find(struct sw_files *table, struct sw_gfid gfid)
+{
+    struct sw_file *file;
+
+    list_for_each_entry (file, &table->buckets[sw_gfid_hash(gfid) % BUCKETS], bucket) {
+        if (sw_gfid_equal(file->gfid, gfid)) {
+            file->references++;
+            return file;
+        }
+    }
+    return NULL;
+}
+
+void *
+sw_file_find(struct sw_files *table, struct sw_gfid gfid)
+{
+    pthread_mutex_lock(&table->lock);
+    struct sw_file *file = __find(table, gfid);
+    pthread_mutex_unlock(&table->lock);
+    return file;
+}
+
+void *
+sw_file_get(struct sw_files *table, struct sw_gfid gfid)
+{
+    pthread_mutex_lock(&table->lock);
+    struct sw_file *file = __find(table, gfid);
+    if (file || !(file = calloc(1, sw_offload_ops.file_size))) {
+        pthread_mutex_unlock(&table->lock);
+        return file;
+    }
+    *file = (struct sw_file){.table = table, .gfid = gfid, .references = 1};
+    pthread_mutex_init(&file->lock, NULL);
+    INIT_LIST_HEAD(&file->queue);
+    list_add(&file->bucket, &table->buckets[sw_gfid_hash(gfid) % BUCKETS]);
+
+    /* Others can find the file from here on, but wait on its lock for its state. */
+    pthread_mutex_lock(&file->lock);
+    pthread_mutex_unlock(&table->lock);
+    sw_offload_ops.load(table->xlator, file);
+    pthread_mutex_unlock(&file->lock);
+    return file;
+}
+
+void *
+sw_file_ref(void *any)
+{
+    struct sw_file *file = any;
+
+    pthread_mutex_lock(&file->table->lock);
+    file->references++;
+    pthread_mutex_unlock(&file->table->lock);
+    return file;
+}
+
+void
+sw_file_put(void *any)
+{
+    struct sw_file *file = any;
+
+    if (!file)
+        return;
+    pthread_mutex_lock(&file->table->lock);
+    bool last = --file->references == 0;
+    if (last)
+        list_del(&file->bucket);
+    pthread_mutex_unlock(&file->table->lock);
+    if (last)
+        destroy(file);
+}
+
+void *
+sw_file_of(struct sw_files *table, inode_t *inode, const unsigned char *gfid)
+{
+    uint64_t value = 0;
+
+    if (inode_ctx_get0(inode, table->xlator, &value) == 0)
+        return (void *)(uintptr_t)value;
+
+    struct sw_file *file = sw_file_get(table, sw_gfid_from(gfid));
+    if (!file)
+        return NULL;
+    LOCK(&inode->lock);
+    bool stored = false;
+    if (__inode_ctx_get0(inode, table->xlator, &value) != 0) {
+        value = (uintptr_t)file;
+        stored = __inode_ctx_set0(inode, table->xlator, &value) == 0;
+        value = stored ? value : 0;
+    }
+    UNLOCK(&inode->lock);
+    if (!stored)
+        sw_file_put(file);
+    return (void *)(uintptr_t)value;
+}
+
+int
+sw_file_forget(xlator_t *this, inode_t *inode)
+{
+    uint64_t value = 0;
+
+    if (inode_ctx_del(inode, this, &value) == 0 && this->private)
+        sw_file_put((void *)(uintptr_t)value);
+    return 0;
+}
