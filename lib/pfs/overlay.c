@@ -230,6 +230,46 @@ next_block(const struct sw_overlay *overlay, uint64_t offset, uint64_t limit)
     return in_base < 0 ? in_base : sw_copy_next_block(&overlay->copy, offset, (uint64_t)in_base);
 }
 
+/* Within a run that is all in one copy, of which the bytes from `end` on read as zeros. */
+static int64_t
+seek_in_run(const struct sw_copy *copy, struct sw_span run, uint64_t end, bool for_data)
+{
+    end = sw_max(sw_min(end, run.to), run.from);
+    int64_t found = (for_data ? sw_next_data : sw_next_hole)(copy->data_fd, run.from, end);
+    if (found < 0 || !for_data)
+        return found;
+
+    int rc = sw_copy_verify(copy, run.from, (uint64_t)found);
+    return rc < 0 ? rc : (uint64_t)found < end ? found : (int64_t)run.to;
+}
+
+int64_t
+sw_overlay_seek(const struct sw_overlay *overlay, uint64_t offset, uint64_t limit, bool for_data)
+{
+    while (offset < limit) {
+        struct sw_span run = {sw_round_down(offset, SW_BLOCK_BYTES),
+                              sw_round_up(limit, SW_BLOCK_BYTES)};
+        struct sw_span part = inherited_part(overlay, run);
+        int64_t found =
+            for_data && part.from == run.from ? next_block(overlay, part.from, part.to) : 0;
+
+        if (found > (int64_t)offset) {
+            offset = (uint64_t)found;
+            continue;
+        }
+        int rc = found < 0 ? (int)found : cut_to_run(overlay, &run);
+        if (rc < 0)
+            return rc;
+        run = (struct sw_span){offset, sw_min(run.to, limit)};
+        found = rc ? seek_in_run(&overlay->base, run, overlay->inherited.to, for_data)
+                   : seek_in_run(&overlay->copy, run, limit, for_data);
+        if (found < (int64_t)run.to)
+            return found;
+        offset = run.to;
+    }
+    return (int64_t)limit;
+}
+
 int
 sw_overlay_next_fill(const struct sw_overlay *overlay, uint64_t length, struct sw_span *span)
 {

@@ -43,6 +43,13 @@ int sw_overlay_write(struct sw_overlay *overlay, const void *buffer, uint64_t le
                      uint64_t offset);
 int sw_overlay_sync(struct sw_overlay *overlay);
 
+/*
+ * The first data, or hole, in [offset, limit); else limit. A caller takes a hole for zeros without
+ * reading it, so a search for data checks the holes that it passes against their checksums.
+ */
+int64_t sw_overlay_seek(const struct sw_overlay *overlay, uint64_t offset, uint64_t limit,
+                        bool for_data);
+
 /* Copies the unchanged blocks that overlap the span, from the base or from a stand-in for it. */
 int sw_overlay_fill(struct sw_overlay *overlay, const struct sw_copy *source, struct sw_span span);
 

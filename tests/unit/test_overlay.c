@@ -85,6 +85,15 @@ assert_matches_model(struct fixture *f)
 {
     assert_int_equal(sw_overlay_read(&f->overlay, f->found, SPAN, 0), 0);
     assert_int_equal(memcmp(f->found, f->model, SPAN), 0);
+
+    for (int64_t hole = 0, data; hole < (int64_t)SPAN;) {
+        assert_in_range(data = sw_overlay_seek(&f->overlay, (uint64_t)hole, SPAN, true), hole,
+                        SPAN);
+        while (hole < data)
+            assert_int_equal(f->model[hole++], 0);
+        hole = sw_overlay_seek(&f->overlay, (uint64_t)data, SPAN, false);
+        assert_true(hole > data || hole == SPAN);
+    }
 }
 
 static void

@@ -39,31 +39,21 @@ static int64_t
 seek(const struct view *view, uint64_t offset, bool for_data)
 {
     int64_t (*next)(int, uint64_t, uint64_t) = for_data ? sw_next_data : sw_next_hole;
-    const struct sw_copy *copy = &view->backing->copy;
-    struct sw_span inherited = view->backing->inherited;
     uint64_t split = sw_min(view->local_bytes, view->size);
 
-    /* POSIX lets a hole pass for data, as all do up to the end of what an overlay inherits. */
-    if (inherited.from < inherited.to && offset < inherited.to) {
-        if (for_data)
-            return (int64_t)offset;
-        offset = sw_min(sw_round_up(inherited.to, SW_BLOCK_BYTES), view->size);
-    }
     if (offset < split) {
         int64_t found = next(view->local_fd, offset, split);
         if (found != (int64_t)split)
             return found;
         offset = split;
     }
-    int64_t found = next(copy->data_fd, offset, view->size);
-    if (found < 0)
-        return found;
+    int64_t found = sw_overlay_seek(view->backing, offset, view->size, for_data);
 
-    /* A caller takes a hole for zeros without reading it, so check that it is one. */
-    int64_t hole = for_data ? (int64_t)offset : found;
-    int64_t data = for_data ? found : sw_next_data(copy->data_fd, (uint64_t)found, view->size);
-    int rc = data < 0 ? (int)data : sw_copy_verify(copy, (uint64_t)hole, (uint64_t)data);
-    return rc < 0 ? rc : found;
+    /* Looking for the end of a hole checks that it is one. */
+    int64_t end = found < 0 || for_data
+                      ? found
+                      : sw_overlay_seek(view->backing, (uint64_t)found, view->size, true);
+    return end < 0 ? end : found;
 }
 
 static int
