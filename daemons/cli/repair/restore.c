@@ -295,8 +295,8 @@ make_directory(int directory_fd, int target_fd, const char *name)
 }
 
 /*
- * Until it has the original's attributes, no brick may copy its own to the original. So signals wait
- * too, or an interrupted restore would leave it root's.
+ * Until it has the original's attributes, no brick may copy its own to the original. So signals
+ * wait too, or an interrupted restore would leave it root's.
  */
 static int
 make_other(const struct level *level, int directory_fd, const char *name, const struct stat *status)
