@@ -173,6 +173,20 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
     eventually test ! -s "$P/model"
 }
 
+@test "a file that goes to another job and back, and is removed, holds up neither" {
+    job a
+    job b
+    echo 1 >"$M/a/f"
+    spillway drain
+    lab kill daemon
+    mv "$M/a/f" "$M/b/f"
+    mv "$M/b/f" "$M/a/g"
+    rm "$M/a/g"
+    lab start daemon
+    eventually holds '.journal_entries == 0'
+    assert_mirrored
+}
+
 @test "a change that the PFS refuses holds up only its own file, and is named" {
     mkdir "$M/stuck" "$M/free"
     echo 1 | tee "$M/stuck/a" >"$M/free/step1"

@@ -152,21 +152,27 @@ prepare_copy(struct tree *tree, struct sw_gfid gfid, const struct file_view *vie
                : 0;
 }
 
-/* A file that has moved to another job keeps its old name until it has the new one. */
+/*
+ * A file that has moved to another job keeps its old name until it has the new one. The job that
+ * made its last change of name never waits, or two jobs could wait for each other.
+ */
 static bool
 waits_for_other_job(const struct plan *plan, struct sw_gfid gfid)
 {
     bool has_earlier = false;
+    bool waits = false;
+    uint64_t last_job = plan->job;
 
     for (const GList *link = changes_of(plan->tree, gfid); link; link = link->next) {
         const struct change *change = link->data;
 
-        if (is_in_plan(plan, change) && change->place && change->existed && has_earlier)
-            return true;
-        has_earlier =
-            has_earlier || (change->job != plan->job && change->place && !change->existed);
+        if (!change->place)
+            continue;
+        waits = waits || (is_in_plan(plan, change) && change->existed && has_earlier);
+        has_earlier = has_earlier || (change->job != plan->job && !change->existed);
+        last_job = change->job;
     }
-    return false;
+    return waits && last_job != plan->job;
 }
 
 static int

@@ -452,6 +452,20 @@ show_overdue_files(const struct points *points, const struct point *point)
                               ACTION_SHOW_IF_VACANT);
 }
 
+/*
+ * The brick that finishes last may propose the next point before the others have seen it finish.
+ * Only a command's point is proposed while another is under way.
+ */
+static bool
+has_been_succeeded(const struct point *point, const struct point_report *latest)
+{
+    const struct point_report *own = &point->report;
+
+    return point->took_part && own->phase == PHASE_DONE && own->error == 0 &&
+           latest->number > own->number &&
+           (latest->insistence != INSIST_AND_HURRY || own->insistence == INSIST_AND_HURRY);
+}
+
 /* Returns whether the job can be forgotten. */
 static gboolean
 run_point(gpointer key, gpointer item, gpointer context)
@@ -460,6 +474,8 @@ run_point(gpointer key, gpointer item, gpointer context)
     struct point *point = item;
     struct tally tally = count(points, point);
 
+    if (has_been_succeeded(point, &tally.point) && !finish(points, point))
+        return FALSE;
     if (compare(&tally.point, &point->report) > 0 && tally.is_under_way) {
         join(points, point, &tally.point);
     } else if (compare(&tally.point, &point->report) > 0) {
