@@ -11,8 +11,9 @@ struct search {
     struct worker *worker;
     int home_fd;
     int fd;
-    uint64_t replica_id;
-    int (*try)(int directory_fd, const char *name, uint64_t copy_id, struct search *search);
+    sw_name_visitor *try; /* is given each copy that another replica has of the file */
+    uint64_t replica_id;  /* of that copy */
+    uint64_t copy_id;
 };
 
 /* By the checksums if they are left, and otherwise by size and time. */
@@ -44,22 +45,14 @@ try_place(const struct sw_dentry *place, void *context)
 }
 
 static int
-try_whole_copy(int directory_fd, const char *name, uint64_t copy_id, struct search *search)
-{
-    return try_file(directory_fd, name, search);
-}
-
-static int
 try_copy(int directory_fd, const char *name, void *context)
 {
     struct search *search = context;
     struct sw_gfid gfid;
-    uint64_t copy_id;
 
-    return sw_pfs_parse_copy_name(name, &gfid, &copy_id) == 0 &&
+    return sw_pfs_parse_copy_name(name, &gfid, &search->copy_id) == 0 &&
            sw_gfid_equal(gfid, search->worker->file.gfid) &&
-           strchr(name, '.') == strrchr(name, '.') &&
-           search->try(directory_fd, name, copy_id, search);
+           strchr(name, '.') == strrchr(name, '.') && search->try(directory_fd, name, search);
 }
 
 static int
@@ -79,7 +72,7 @@ try_replica(int directory_fd, const char *name, void *context)
 int
 worker_replace_copy(struct worker *worker)
 {
-    struct search search = {worker, .fd = -1, .try = try_whole_copy};
+    struct search search = {worker, .fd = -1, .try = try_file};
     SW_AUTO_FD home_fd = search.home_fd = sw_pfs_open(&worker->pfs);
     int rc = home_fd < 0 ? home_fd : 0;
 
@@ -91,11 +84,13 @@ worker_replace_copy(struct worker *worker)
 }
 
 static int
-try_stand_in(int directory_fd, const char *name, uint64_t copy_id, struct search *search)
+try_stand_in(int directory_fd, const char *name, void *context)
 {
+    const struct search *search = context;
+
     return worker_ask(search->worker, (struct sw_request){.op = SW_OP_FILL,
                                                           .brick_id = search->replica_id,
-                                                          .copy_id = copy_id}) == 0;
+                                                          .copy_id = search->copy_id}) == 0;
 }
 
 int
