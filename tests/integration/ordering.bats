@@ -83,19 +83,24 @@ order() {
 }
 
 @test "a full PFS gets back the space of removed files, but keeps a file that was renamed over" {
+    local new
+    # On one brick, with what XFS sets aside past their ends, one could push the other out.
+    touch "$M/model.tmp"
+    if [[ $(on_brick "$M/model.tmp") == */brick0/* ]]; then new=$(name_on 1 "$M" new); else new=$(name_on 0 "$M" new); fi
+    rm "$M/model.tmp"
     put model 1M
     put old 70M
     spillway evict "$M"
     cp "$REF/model" "$REF/first"
     fallocate -l $(($(df --output=avail -k "$P" | tail -n 1) - 20000))K /run/lab/pfs-device/ballast
-    put new 40M
+    put "${new##*/}" 40M
     put model.tmp 30M
     mv "$M/model.tmp" "$M/model"
     eventually holds 'any(.problems[]; contains("No space left"))'
     cmp "$REF/first" "$P/model"
     rm "$M/old"
     eventually test ! -e "$P/old"
-    eventually is clean "$M/new"
+    eventually is clean "$new"
     rm /run/lab/pfs-device/ballast
     assert_mirrored
 }
