@@ -146,19 +146,31 @@ sw_fingerprint_lock(const char *brick, struct sw_gfid gfid)
     return rc < 0 ? rc : sw_steal(&fd);
 }
 
-int
-sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd)
+/* Also gives the looks that it has judged by. */
+static int
+was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd,
+           struct stat *status)
 {
     struct sw_fingerprint print = {0};
-    struct stat status;
     SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    int rc = home_fd < 0 ? home_fd : sw_pfs_stat(fd, "", &status);
+    int rc = home_fd < 0 ? home_fd : sw_pfs_stat(fd, "", status);
+    if (rc < 0)
+        return rc;
 
-    rc = rc < 0 ? rc : sw_fingerprint_get(home_fd, status.st_ino, &print);
+    rc = sw_fingerprint_get(home_fd, status->st_ino, &print);
     if (rc < 0)
         return rc == -ENOENT ? false : rc;
     return sw_fingerprint_is_of(&print, pfs, gfid, copy_id) &&
-           !sw_fingerprint_matches(&print, &status);
+           !sw_fingerprint_matches(&print, status);
+}
+
+int
+sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd)
+{
+    struct stat status;
+    int rc = was_edited(pfs, gfid, copy_id, fd, &status);
+
+    return rc == -ENOENT ? false : rc;
 }
 
 static int
@@ -174,9 +186,8 @@ int
 sw_copy_begin_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd)
 {
     struct stat status;
-    int rc = sw_pfs_stat(fd, "", &status);
+    int rc = was_edited(pfs, gfid, copy_id, fd, &status);
 
-    rc = rc < 0 ? rc : sw_copy_was_edited(pfs, gfid, copy_id, fd);
     if (rc != 0)
         return rc < 0 ? rc : -ESTALE;
 

@@ -72,16 +72,17 @@ tier_revision_is_needed(struct tier_file *file, uint64_t first_byte)
 {
     const struct tier_revision *revision = &file->revision;
     uint64_t size = size_of(file);
-    struct tier_loss loss = {.job = tier_job_of_file(file->tier, file->base.gfid),
-                             .until_ns = TIER_NO_SUCCESSOR_YET};
+    struct tier_loss loss = {.until_ns = TIER_NO_SUCCESSOR_YET};
 
     pthread_mutex_lock(&file->base.lock);
     loss.since_ns = revision->info.complete_ns;
     loss.is_due = revision->is_claimed_with_snapshots;
     size = revision->info.changing_ns ? revision->size : size;
     pthread_mutex_unlock(&file->base.lock);
-    return loss.since_ns != 0 && overwrites(size, first_byte) &&
-           tier_snapshots_need(file->tier, &loss);
+    if (loss.since_ns == 0 || !overwrites(size, first_byte))
+        return false;
+    loss.job = tier_job_of_file(file->tier, file->base.gfid);
+    return tier_snapshots_need(file->tier, &loss);
 }
 
 void

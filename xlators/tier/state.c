@@ -177,6 +177,14 @@ journal_unused(struct tier_file *file, uint64_t copy_id)
                                 &(struct sw_record){.copy_id = copy_id});
 }
 
+static void
+abandon_spill(struct tier_file *file, uint64_t spill_id)
+{
+    tier_names_share(file->tier);
+    (void)journal_unused(file, spill_id);
+    tier_names_unlock(file->tier);
+}
+
 /* With no removal under way, which would miss the new copy. */
 static int
 replace_copy(struct tier_file *file, const struct local *local, const struct sw_record *record)
@@ -291,9 +299,7 @@ commit_base(struct tier_file *file, const struct local *local)
         return rc;
 
     tier_revision_note_copy(file, local->size, true);
-    tier_names_share(file->tier);
-    (void)journal_unused(file, old.spill_id);
-    tier_names_unlock(file->tier);
+    abandon_spill(file, old.spill_id);
     return sw_check(fsync(local->fd));
 }
 
@@ -583,9 +589,7 @@ begin_spill(struct tier_file *file, const struct local *local, struct sw_record 
         tier_backing_drop(file);
         rc = local_free(file, local, record.local_bytes);
     } else if (rc != -ENOMEDIUM && rc != -EROFS && rc != -ESHUTDOWN) { /* or nothing was made */
-        tier_names_share(tier);
-        (void)journal_unused(file, record.spill_id);
-        tier_names_unlock(tier);
+        abandon_spill(file, record.spill_id);
     }
     return rc < 0 ? rc : created;
 }
@@ -638,7 +642,7 @@ tier_state_overlay(struct tier_file *file)
     return rc < 0 ? rc : 0;
 }
 
-/* What the overlay has is synced first, so that no block of it is ever repaired from less. */
+/* The overlay must have been synced, so that no block of it is ever repaired from less. */
 static int
 set_inherited(struct tier_file *file, struct sw_overlay *backing, struct sw_span span)
 {
@@ -647,7 +651,6 @@ set_inherited(struct tier_file *file, struct sw_overlay *backing, struct sw_span
     int rc = local_open(file, &local);
 
     record.inherited = span.from < span.to ? span : (struct sw_span){0};
-    rc = rc < 0 ? rc : tier_backing_sync(backing);
     rc = rc < 0 ? rc : set_record_durably(file, &local, &record);
     backing->inherited = tier_file_record(file).inherited;
     if (rc == 0 && !sw_has_overlay(&record))
@@ -659,11 +662,13 @@ int
 tier_state_limit_inherited(struct tier_file *file, struct sw_overlay *backing, uint64_t size)
 {
     struct sw_span span = backing->inherited;
-
-    if (span.to > size)
-        return set_inherited(file, backing, (struct sw_span){span.from, size});
     /* Cutting the copy changes its last block, which may be an inherited one that has grown. */
-    return span.to > 0 && size < backing->copy.size ? tier_backing_sync(backing) : 0;
+    bool cuts = span.to > size || (span.to > 0 && size < backing->copy.size);
+    int rc = cuts ? tier_backing_sync(backing) : 0;
+
+    return rc < 0 || span.to <= size
+               ? rc
+               : set_inherited(file, backing, (struct sw_span){span.from, size});
 }
 
 int

@@ -154,8 +154,8 @@ backlog_refresh(struct backlog *backlog)
     return rc;
 }
 
-static const GList *
-first_of(const struct backlog *backlog, struct sw_gfid gfid)
+const GList *
+backlog_first_of(const struct backlog *backlog, struct sw_gfid gfid)
 {
     const GQueue *changes = backlog_of(backlog, gfid);
 
@@ -165,7 +165,7 @@ first_of(const struct backlog *backlog, struct sw_gfid gfid)
 bool
 backlog_is_directory(const struct backlog *backlog, struct sw_gfid gfid)
 {
-    for (const GList *link = first_of(backlog, gfid); link; link = link->next) {
+    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
         if (((const struct change *)link->data)->is_directory)
             return true;
     }
@@ -175,7 +175,7 @@ backlog_is_directory(const struct backlog *backlog, struct sw_gfid gfid)
 bool
 backlog_has_renamed(const struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns)
 {
-    for (const GList *link = first_of(backlog, gfid); link; link = link->next) {
+    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
         const struct change *change = link->data;
 
         if (change->kind == SW_ENTRY_NAME && change->time_ns <= time_ns)
@@ -187,7 +187,7 @@ backlog_has_renamed(const struct backlog *backlog, struct sw_gfid gfid, uint64_t
 bool
 backlog_needs_copy(const struct backlog *backlog, struct sw_gfid gfid, uint64_t copy_id)
 {
-    for (const GList *link = first_of(backlog, gfid); link; link = link->next) {
+    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
         const struct change *change = link->data;
 
         if (change->copy_id == copy_id || change->old_copy_id == copy_id)
@@ -281,7 +281,7 @@ read_present(struct backlog *backlog, struct sw_gfid gfid, GArray *names, struct
     view->copy_id = record.copy_id;
     if (rc == 0 && !view->is_gone)
         rc = sw_brick_each_place(tree->brick, gfid, add_name, names);
-    for (const GList *link = first_of(backlog, gfid); link; link = link->next) {
+    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
         if (((const struct change *)link->data)->place)
             (void)name_at(names, ((const struct change *)link->data)->place);
     }
@@ -332,8 +332,8 @@ backlog_view_file(struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns
     if (rc < 0)
         return rc;
 
-    choose_copy(first_of(backlog, gfid), time_ns, view);
-    for (const GList *link = first_of(backlog, gfid); link; link = link->next) {
+    choose_copy(backlog_first_of(backlog, gfid), time_ns, view);
+    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
         const struct change *change = link->data;
         struct name *name = change->place ? name_at(names, change->place) : NULL;
 
@@ -362,7 +362,7 @@ backlog_view_directory(struct backlog *backlog, struct sw_gfid gfid, uint64_t ti
     if (rc < 0)
         return rc;
 
-    for (const GList *link = first_of(backlog, gfid); link; link = link->next) {
+    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
         const struct change *change = link->data;
 
         if (change->time_ns <= time_ns)

@@ -61,6 +61,9 @@ int backlog_refresh(struct backlog *backlog);
 /* The object's ordered changes, or NULL. */
 const GQueue *backlog_of(const struct backlog *backlog, struct sw_gfid gfid);
 
+/* The link of the oldest of those, or NULL. */
+const GList *backlog_first_of(const struct backlog *backlog, struct sw_gfid gfid);
+
 bool backlog_is_directory(const struct backlog *backlog, struct sw_gfid gfid);
 
 /* Whether the object has gained or lost a name, up to that time. */

@@ -115,9 +115,8 @@ static bool
 link_again(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
 {
     struct search search = {tree, gfid, copy_id};
-    const GQueue *changes = backlog_of(tree->backlog, gfid);
 
-    for (const GList *link = changes ? changes->head : NULL; link; link = link->next) {
+    for (const GList *link = backlog_first_of(tree->backlog, gfid); link; link = link->next) {
         const struct change *change = link->data;
 
         if (change->place && link_from(change->place, &search))

@@ -82,19 +82,11 @@ plan_free(struct plan *plan)
     g_free(plan);
 }
 
-static const GList *
-changes_of(const struct tree *tree, struct sw_gfid gfid)
-{
-    const GQueue *changes = backlog_of(tree->backlog, gfid);
-
-    return changes ? changes->head : NULL;
-}
-
 static void
 hold_back(struct plan *plan, struct sw_gfid gfid, int error)
 {
     gfid_set_add(plan->held_back, gfid);
-    for (const GList *link = changes_of(plan->tree, gfid); link; link = link->next) {
+    for (const GList *link = backlog_first_of(plan->tree->backlog, gfid); link; link = link->next) {
         if (is_in_plan(plan, link->data))
             backlog_set_error(plan->tree->backlog, link->data, error == -ESTALE ? 0 : error);
     }
@@ -163,7 +155,7 @@ waits_for_other_job(const struct plan *plan, struct sw_gfid gfid)
     bool waits = false;
     uint64_t last_job = plan->job;
 
-    for (const GList *link = changes_of(plan->tree, gfid); link; link = link->next) {
+    for (const GList *link = backlog_first_of(plan->tree->backlog, gfid); link; link = link->next) {
         const struct change *change = link->data;
 
         if (!change->place)
@@ -219,7 +211,7 @@ plan_directory(struct plan *plan, struct sw_gfid gfid)
         add_step(plan, PHASE_DATA, (struct step){ACTION_MAKE_DIRECTORY, gfid});
     if (rc != -ENOENT)
         return rc;
-    for (const GList *link = changes_of(plan->tree, gfid); link; link = link->next) {
+    for (const GList *link = backlog_first_of(plan->tree->backlog, gfid); link; link = link->next) {
         const struct change *change = link->data;
 
         if (change->place && change->existed && !removal.place.name[0])
@@ -308,7 +300,7 @@ plan_apply(struct plan *plan, uint64_t deadline_ns)
 static void
 retire_if(struct tree *tree, struct sw_gfid gfid, const struct plan *plan)
 {
-    for (const GList *link = changes_of(tree, gfid); link;) {
+    for (const GList *link = backlog_first_of(tree->backlog, gfid); link;) {
         struct change *change = link->data;
 
         link = link->next;
@@ -350,7 +342,7 @@ plan_finish(struct plan *plan)
 static void
 retire_all(struct tree *tree, struct sw_gfid gfid, uint64_t end)
 {
-    for (const GList *link = changes_of(tree, gfid); link;) {
+    for (const GList *link = backlog_first_of(tree->backlog, gfid); link;) {
         struct change *change = link->data;
 
         link = link->next;
@@ -420,7 +412,7 @@ plan_show_again(struct tree *tree, struct sw_gfid gfid)
 static bool
 was_never_shown(const struct tree *tree, struct sw_gfid gfid)
 {
-    for (const GList *link = changes_of(tree, gfid); link; link = link->next) {
+    for (const GList *link = backlog_first_of(tree->backlog, gfid); link; link = link->next) {
         const struct change *change = link->data;
 
         if (change->kind == SW_ENTRY_COPY)

@@ -128,9 +128,8 @@ static bool
 is_waiting(const struct publications *publications, const struct request *request,
            const struct awaited *awaited)
 {
-    const GQueue *changes = backlog_of(publications->tree->backlog, awaited->gfid);
-
-    for (const GList *link = changes ? changes->head : NULL; link; link = link->next) {
+    for (const GList *link = backlog_first_of(publications->tree->backlog, awaited->gfid); link;
+         link = link->next) {
         const struct change *change = link->data;
 
         if (change->job == awaited->job && concerns(request, change))

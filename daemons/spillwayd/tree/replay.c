@@ -32,7 +32,6 @@ struct replayer {
 static int
 follow_attributes(struct tree *tree, struct sw_gfid gfid)
 {
-    const GQueue *changes = backlog_of(tree->backlog, gfid);
     struct sw_record record = {0};
     struct stat status;
     int kind = sw_brick_kind(tree->brick, gfid, &status);
@@ -46,7 +45,7 @@ follow_attributes(struct tree *tree, struct sw_gfid gfid)
 
     int rc =
         kind == SW_KIND_SYMLINK || record.copy_id ? copy_refresh(tree, gfid, record.copy_id) : 0;
-    for (const GList *link = changes ? changes->head : NULL; link; link = link->next) {
+    for (const GList *link = backlog_first_of(tree->backlog, gfid); link; link = link->next) {
         const struct change *change = link->data;
 
         if ((rc == 0 || rc == -ENOENT) && change->old_copy_id != 0)

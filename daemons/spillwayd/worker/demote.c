@@ -179,8 +179,8 @@ extend_copy(struct worker *worker, int source_fd)
     rc = rc < 0 ? rc : sw_copy_sync(&copy);
     rc = rc < 0 ? rc : sw_check(fsync(source_fd));
     if (rc < 0) {
-        (void)ftruncate(copy.data_fd,
-                        (off_t)from); /* its last checksum then rules out another try */
+        /* Its last checksum then rules out another try. */
+        (void)ftruncate(copy.data_fd, (off_t)from);
         (void)fstat(copy.data_fd, &left);
     }
     int marked = mark_copy(worker, &copy, &left);

@@ -10,8 +10,9 @@ struct search {
     struct worker *worker;
     struct tree tree;
     int fd;
-    uint64_t replica_id;
-    int (*try)(int directory_fd, const char *name, uint64_t copy_id, struct search *search);
+    sw_name_visitor *try; /* is given each copy that another replica has of the file */
+    uint64_t replica_id;  /* of that copy */
+    uint64_t copy_id;
 };
 
 /* By the checksums if they are left, and otherwise by size and time. */
@@ -42,22 +43,14 @@ try_place(const struct sw_place *place, void *context)
 }
 
 static int
-try_whole_copy(int directory_fd, const char *name, uint64_t copy_id, struct search *search)
-{
-    return try_file(directory_fd, name, search);
-}
-
-static int
 try_copy(int directory_fd, const char *name, void *context)
 {
     struct search *search = context;
     struct sw_gfid gfid;
-    uint64_t copy_id;
 
-    return sw_pfs_parse_copy_name(name, &gfid, &copy_id) == 0 &&
+    return sw_pfs_parse_copy_name(name, &gfid, &search->copy_id) == 0 &&
            sw_gfid_equal(gfid, search->worker->file.gfid) &&
-           strchr(name, '.') == strrchr(name, '.') &&
-           search->try(directory_fd, name, copy_id, search);
+           strchr(name, '.') == strrchr(name, '.') && search->try(directory_fd, name, search);
 }
 
 static int
@@ -78,7 +71,7 @@ try_replica(int directory_fd, const char *name, void *context)
 int
 worker_replace_copy(struct worker *worker)
 {
-    struct search search = {worker, .fd = -1, .try = try_whole_copy};
+    struct search search = {worker, .fd = -1, .try = try_file};
     int rc = tree_open(&search.tree, worker->self.brick, &worker->pfs, worker->control_fd);
 
     rc = rc < 0 ? rc
@@ -90,11 +83,13 @@ worker_replace_copy(struct worker *worker)
 }
 
 static int
-try_stand_in(int directory_fd, const char *name, uint64_t copy_id, struct search *search)
+try_stand_in(int directory_fd, const char *name, void *context)
 {
+    const struct search *search = context;
+
     return worker_ask(search->worker, (struct sw_request){.op = SW_OP_FILL,
                                                           .brick_id = search->replica_id,
-                                                          .copy_id = copy_id}) == 0;
+                                                          .copy_id = search->copy_id}) == 0;
 }
 
 int
