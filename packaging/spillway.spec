@@ -14,7 +14,7 @@ Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc help2man libacl-devel make systemd-rpm-macros xfsprogs-devel
 BuildRequires:  pkgconfig(glib-2.0) >= 2.72 pkgconfig(libcgroup) >= 2.0 pkgconfig(libcurl) >= 7.85
 BuildRequires:  pkgconfig(cmocka) pkgconfig(glusterfs-api) pkgconfig(hiredis) pkgconfig(inih)
-BuildRequires:  pkgconfig(jansson) pkgconfig(openssl) pkgconfig(libisal) pkgconfig(libtirpc)
+BuildRequires:  pkgconfig(jansson) pkgconfig(openssl) pkgconfig(libisal) pkgconfig(libtirpc) pkgconfig(mount)
 BuildRequires:  pkgconfig(liburcu-bp) pkgconfig(libxml-2.0) pkgconfig(sqlite3) pkgconfig(uuid)
 
 %description

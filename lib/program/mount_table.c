@@ -1,55 +1,40 @@
 #include "lib/program/mount_table.h"
 
-#include <mntent.h>
+#include <libmount.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#define MOUNT_TABLE "/proc/self/mounts"
-#define MOUNT_TYPE "fuse.glusterfs"
+#define MOUNT_TABLE "/proc/self/mountinfo"
+#define GLUSTER_TYPE "fuse.glusterfs"
 
-/* The type and source of the mount that holds the path, and the length of its prefix. */
-static char *
-find_mount(const char *absolute, char **source, size_t *prefix)
+typedef struct libmnt_table libmnt_table;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(libmnt_table, mnt_unref_table)
+
+/*
+ * The mount that holds the path, or NULL. mnt_table_find_mountpoint would stat the path, which
+ * fails for a dangling link and can hang on a dead mount.
+ */
+static struct libmnt_fs *
+find_mount(libmnt_table *table, const char *absolute)
 {
-    FILE *table = setmntent(MOUNT_TABLE, "re");
-    const struct mntent *entry;
-    char *type = NULL;
+    struct libmnt_fs *mount = mnt_table_find_target(table, absolute, MNT_ITER_BACKWARD);
+    g_autofree char *parent = g_path_get_dirname(absolute);
 
-    *prefix = 0;
-    while (table && (entry = getmntent(table))) {
-        size_t length = strcmp(entry->mnt_dir, "/") == 0 ? 0 : strlen(entry->mnt_dir);
-
-        if (length < *prefix || strncmp(absolute, entry->mnt_dir, length) != 0 ||
-            (absolute[length] && absolute[length] != '/'))
-            continue;
-        *prefix = length;
-        g_free(type);
-        g_free(*source);
-        type = g_strdup(entry->mnt_type);
-        *source = g_strdup(entry->mnt_fsname);
-    }
-    if (table)
-        endmntent(table);
-    return type;
+    return mount || strcmp(parent, absolute) == 0 ? mount : find_mount(table, parent);
 }
 
-/* NULL unless the mount is Gluster's. */
-static char *
-find_source(const char *absolute, size_t *prefix)
+static bool
+is_gluster(struct libmnt_fs *mount)
 {
-    g_autofree char *source = NULL;
-    g_autofree char *type = find_mount(absolute, &source, prefix);
-
-    return g_strcmp0(type, MOUNT_TYPE) == 0 ? g_steal_pointer(&source) : NULL;
+    return mount && mnt_fs_match_fstype(mount, GLUSTER_TYPE);
 }
 
 char *
 mount_type_of(const char *absolute)
 {
-    g_autofree char *source = NULL;
-    size_t prefix;
+    g_autoptr(libmnt_table) table = mnt_new_table_from_file(MOUNT_TABLE);
 
-    return find_mount(absolute, &source, &prefix);
+    return g_strdup(mnt_fs_get_fstype(find_mount(table, absolute)));
 }
 
 /* A source is HOST:VOLUME or HOST:/VOLUME, perhaps with /SUBDIRECTORY. Returns the subdirectory. */
@@ -70,12 +55,12 @@ split_source(const char *source, char **volume)
 char *
 mount_volume_of(const char *absolute)
 {
-    size_t prefix;
-    g_autofree char *source = find_source(absolute, &prefix);
+    g_autoptr(libmnt_table) table = mnt_new_table_from_file(MOUNT_TABLE);
+    struct libmnt_fs *mount = find_mount(table, absolute);
     char *volume = NULL;
 
-    if (source)
-        split_source(source, &volume);
+    if (is_gluster(mount))
+        split_source(mnt_fs_get_source(mount), &volume);
     return volume;
 }
 
@@ -101,20 +86,23 @@ mount_resolve(const char *path, bool follow, GError **error)
         sw_fail(error, "%s: %s", shown, g_strerror(errno));
         return NULL;
     }
-    size_t prefix;
-    g_autofree char *source = find_source(absolute, &prefix);
-    if (!source) {
+    g_autoptr(libmnt_table) table = mnt_new_table_from_file(MOUNT_TABLE);
+    struct libmnt_fs *mount = find_mount(table, absolute);
+    if (!is_gluster(mount)) {
         sw_fail(error, "%s is not under a Gluster mount: give its path in the mounted volume",
                 shown);
         return NULL;
     }
 
     struct mounted_path *result = g_new0(struct mounted_path, 1);
+    const char *below = absolute + strlen(mnt_fs_get_target(mount));
+    /* The mount's root is not "/" if it is a bind mount of a directory in the volume. */
     g_autofree char *joined =
-        g_strconcat("/", split_source(source, &result->volume), absolute + prefix, NULL);
+        g_build_filename("/", split_source(mnt_fs_get_source(mount), &result->volume),
+                         mnt_fs_get_root(mount), below, NULL);
     g_autofree char *inside = g_canonicalize_filename(joined, NULL);
     result->inside = g_strdup(inside + strspn(inside, "/"));
-    result->is_mount_point = !absolute[prefix];
+    result->is_mount_point = !*below;
     result->absolute = g_steal_pointer(&absolute);
     return result;
 }
@@ -123,15 +111,15 @@ GPtrArray *
 mount_list_points(void)
 {
     GPtrArray *points = g_ptr_array_new_with_free_func(g_free);
-    FILE *table = setmntent(MOUNT_TABLE, "re");
-    const struct mntent *entry;
+    g_autoptr(libmnt_table) table = mnt_new_table_from_file(MOUNT_TABLE);
+    struct libmnt_iter *iterator = mnt_new_iter(MNT_ITER_FORWARD);
+    struct libmnt_fs *mount;
 
-    while (table && (entry = getmntent(table))) {
-        if (strcmp(entry->mnt_type, MOUNT_TYPE) == 0)
-            g_ptr_array_add(points, g_strdup(entry->mnt_dir));
+    while (mnt_table_next_fs(table, iterator, &mount) == 0) {
+        if (is_gluster(mount))
+            g_ptr_array_add(points, g_strdup(mnt_fs_get_target(mount)));
     }
-    if (table)
-        endmntent(table);
+    mnt_free_iter(iterator);
     return points;
 }
 
