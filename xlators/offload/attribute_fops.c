@@ -1,12 +1,12 @@
-/* The operations that report attributes, and so could give a stub away or leak its zeros. */
+/* The fops that report attributes. They must not reveal the record, the holes or their zeros. */
 #include "xlators/offload/offload_ops.h"
 
-static _Atomic uintptr_t returns;
+static _Atomic uintptr_t residency_count; /* how often any file has become resident again */
 
 void
 sw_offload_note_resident(void)
 {
-    returns++;
+    residency_count++;
 }
 
 void
@@ -36,12 +36,12 @@ on_lookup(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
           struct iatt *status, dict_t *xdata, struct iatt *parent)
 {
     /*
-     * storage/posix reads small files for quick-read. What it read is true only if the file is
-     * whole now and did not become so in the meantime.
+     * storage/posix reads small files for quick-read. What it read is valid only if the file is
+     * resident now and did not become so during the lookup.
      */
     if (result == 0 && xdata && dict_get_sizen(xdata, GF_CONTENT_KEY) &&
         (!sw_offload_ops.is_whole(this, sw_gfid_from(status->ia_gfid)) ||
-         (uintptr_t)cookie != returns))
+         (uintptr_t)cookie != residency_count))
         dict_del_sizen(xdata, GF_CONTENT_KEY);
     if (result == 0)
         sw_offload_add_blocks(this, status);
@@ -52,7 +52,7 @@ on_lookup(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
 int
 sw_fop_lookup(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
 {
-    SW_WIND(lookup, on_lookup, (uintptr_t)returns, loc, xdata);
+    SW_WIND(lookup, on_lookup, (uintptr_t)residency_count, loc, xdata);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* The operations on a regular file's bytes. Each goes to the keeper in a call stub. */
+/* The fops on a regular file's bytes. Each is submitted to the translator in a call stub. */
 #include "xlators/offload/offload_ops.h"
 
 int

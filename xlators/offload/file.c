@@ -1,3 +1,4 @@
+#include "xlators/offload/held_call.h"
 #include "xlators/offload/offload_ops.h"
 
 #define BUCKETS 16384 /* as many as the inodes that a brick keeps by default */
@@ -77,10 +78,11 @@ sw_file_get(struct sw_files *table, struct sw_gfid gfid)
     }
     *file = (struct sw_file){.table = table, .gfid = gfid, .references = 1};
     pthread_mutex_init(&file->lock, NULL);
+    INIT_LIST_HEAD(&file->calls);
     INIT_LIST_HEAD(&file->queue);
     list_add(&file->bucket, &table->buckets[sw_gfid_hash(gfid) % BUCKETS]);
 
-    /* Others can find the file from here on, but wait on its lock for its state. */
+    /* Others can find the file from here on, and wait on its mutex until it is loaded. */
     pthread_mutex_lock(&file->lock);
     pthread_mutex_unlock(&table->lock);
     sw_offload_ops.load(table->xlator, file);
@@ -147,4 +149,42 @@ sw_file_forget(xlator_t *this, inode_t *inode)
     if (inode_ctx_del(inode, this, &value) == 0 && this->private)
         sw_file_put((void *)(uintptr_t)value);
     return 0;
+}
+
+static void
+dump_calls(struct sw_file *file, const char *translator, unsigned *count)
+{
+    const struct sw_held_call *call;
+    struct timespec deadline = {.tv_sec = time(NULL) + 2};
+
+    /* The mutex is held while a file is loaded, and a hung device must not hang the statedump. */
+    if (pthread_mutex_timedlock(&file->lock, &deadline) != 0)
+        return;
+    list_for_each_entry (call, &file->calls, link) {
+        const char *reason = call->waits_for;
+        const char *holder = strcmp(reason, SW_WAITS_FOR_LOCK) == 0 ? file->locked_for : NULL;
+
+        gf_proc_dump_add_section("xlator.user.%s.held_call.%u", translator, (*count)++);
+        gf_proc_dump_write("fop", "%s", gf_fop_list[call->stub->fop]);
+        gf_proc_dump_write("gfid", "%s", sw_gfid_text(file->gfid).text);
+        gf_proc_dump_write("held_seconds", "%.3f", sw_seconds(sw_now_ns() - call->since_ns));
+        gf_proc_dump_write("waits_for", "%s", reason);
+        if (holder)
+            gf_proc_dump_write("locked_for", "%s", holder);
+    }
+    pthread_mutex_unlock(&file->lock);
+}
+
+void
+sw_files_dump(struct sw_files *table, const char *translator)
+{
+    struct sw_file *file;
+    unsigned count = 0;
+
+    for (size_t i = 0; i < BUCKETS; i++) {
+        pthread_mutex_lock(&table->lock);
+        list_for_each_entry (file, &table->buckets[i], bucket)
+            dump_calls(file, translator, &count);
+        pthread_mutex_unlock(&table->lock);
+    }
 }

@@ -1,4 +1,4 @@
-/* A keeper's state for a regular file. There is one of these per gfid, loaded on demand. */
+/* The in-memory state of a regular file: one for each gfid, loaded on demand and refcounted. */
 #ifndef SW_XLATORS_OFFLOAD_FILE_H
 #define SW_XLATORS_OFFLOAD_FILE_H
 
@@ -9,19 +9,23 @@
 struct sw_file {
     struct sw_files *table;
     struct sw_gfid gfid;
-    struct list_head bucket; /* under the table's lock, with references */
+    struct list_head bucket; /* this and `references` are guarded by the table's mutex */
     unsigned references;
 
-    pthread_mutex_t lock;   /* taken after the table's; guards the keeper's part too */
-    struct list_head queue; /* these three belong to gate.c */
+    pthread_mutex_t lock;   /* "the file's mutex": guards the rest, and the translator's part */
+    struct list_head calls; /* its held calls, for statedump */
+
+    /* The file lock: see file_lock.h. */
+    struct list_head queue;
     unsigned shared;
     bool exclusive;
+    const char *_Atomic locked_for; /* for statedump: a holder of sw_file_lock may name its work */
 };
 
 struct sw_files *sw_files_create(xlator_t *this);
 void sw_files_destroy(struct sw_files *table);
 
-/* These return a reference to the keeper's structure, or NULL. `find` loads nothing. */
+/* These return a reference to the translator's structure, or NULL. `find` loads nothing. */
 void *sw_file_get(struct sw_files *table, struct sw_gfid gfid);
 void *sw_file_find(struct sw_files *table, struct sw_gfid gfid);
 void *sw_file_ref(void *file);
@@ -30,5 +34,8 @@ void sw_file_put(void *file);
 /* The inode keeps the reference. The gfid is separate because a new inode has none yet. */
 void *sw_file_of(struct sw_files *table, inode_t *inode, const unsigned char *gfid);
 int sw_file_forget(xlator_t *this, inode_t *inode);
+
+/* Adds a statedump section, xlator.user.TRANSLATOR.held_call.N, for each held call. */
+void sw_files_dump(struct sw_files *table, const char *translator);
 
 #endif

@@ -1,7 +1,7 @@
 /*
- * A file's gate: a first-come, first-served reader-writer lock that parks requests, not threads.
- * I/O that leaves the state alone shares it. A change of state, or of bytes on the PFS, holds it
- * exclusively, and so finds the file's I/O drained.
+ * The file lock: a first-come, first-served reader-writer lock on which calls wait, not threads.
+ * I/O that leaves the file's state alone shares it. A change of state, or of offloaded bytes, holds
+ * it exclusively, and so runs with no other I/O in flight on the file.
  */
 #ifndef SW_XLATORS_OFFLOAD_FILE_LOCK_H
 #define SW_XLATORS_OFFLOAD_FILE_LOCK_H
@@ -12,24 +12,27 @@ struct sw_lock_waiter {
     struct sw_work work;
     bool exclusive;
 
-    /* Called with the file's lock whenever the turn is next: must it be exclusive now? */
-    bool (*needs_exclusive)(struct sw_lock_waiter *turn);
+    /*
+     * Called with the file's mutex each time that the waiter is first in line. The mode is decided
+     * this late because an earlier holder may have changed the file's state.
+     */
+    bool (*needs_exclusive)(struct sw_lock_waiter *waiter);
 
-    /* If it is set: called with the file's lock when the turn has to wait. */
-    void (*queued)(struct sw_lock_waiter *turn);
+    /* Called with the file's mutex when the waiter has to queue; or NULL. */
+    void (*queued)(struct sw_lock_waiter *waiter);
 
-    /* Called without the lock when a turn that had to wait begins. It must not block. */
-    void (*begin)(struct sw_lock_waiter *turn);
+    /* Called without the mutex when a queued waiter gets the lock. It must not block. */
+    void (*begin)(struct sw_lock_waiter *waiter);
 };
 
-/* Returns true if the turn has begun; otherwise `begin` will be called. */
-bool sw_file_lock_enter(struct sw_file *file, struct sw_lock_waiter *turn);
-void sw_file_lock_leave(struct sw_file *file, const struct sw_lock_waiter *turn);
+/* Returns true if the lock was granted at once; otherwise `begin` will be called. */
+bool sw_file_lock_enter(struct sw_file *file, struct sw_lock_waiter *waiter);
+void sw_file_lock_leave(struct sw_file *file, const struct sw_lock_waiter *waiter);
 
-/* Takes back a turn that has not begun. Returns whether it was still waiting. */
-bool sw_file_lock_withdraw(struct sw_file *file, struct sw_lock_waiter *turn);
+/* Takes a waiter out of the queue. Returns false if it was not there. */
+bool sw_file_lock_withdraw(struct sw_file *file, struct sw_lock_waiter *waiter);
 
-/* For the daemon's connections, which may block. Fails with -EBUSY behind I/O that is stuck. */
+/* Takes the lock exclusively, on a thread that may block. Fails with -EBUSY after 30 seconds. */
 int sw_file_lock(struct sw_file *file);
 void sw_file_unlock(struct sw_file *file);
 

@@ -1,11 +1,11 @@
 /*
- * The stub mechanism: what a translator needs that keeps some of a file's bytes elsewhere, and
- * leaves holes on the brick in their place. Such a translator is a keeper.
+ * What a translator needs that offloads some of a file's bytes and leaves holes on the brick in
+ * their place. The tier and resilience translators both do, and each defines sw_offload_ops.
  *
- *   data.c, relay.c    operations on bytes, held in call stubs until the keeper is done with them
- *   allocate.c         the one of those that may have been meant to zero its range
- *   veil.c             operations that could give the holes away, or leak their zeros
- *   file.c, gate.c     state for each file, and turns on it
+ *   data_fops.c, held_call.c   fops on a file's bytes, held in call stubs
+ *   fallocate.c                refuses a fallocate that may have been meant to zero its range
+ *   attribute_fops.c           fops that could reveal the holes, or return their zeros as data
+ *   file.c, file_lock.c        each file's state in memory, and its reader-writer lock
  */
 #ifndef SW_XLATORS_OFFLOAD_OFFLOAD_OPS_H
 #define SW_XLATORS_OFFLOAD_OFFLOAD_OPS_H
@@ -14,10 +14,10 @@
 #include "xlators/offload/file.h"
 
 struct sw_offload_ops {
-    const char *xattr; /* its record, which clients can neither see nor touch */
+    const char *xattr; /* the translator's record, which clients can neither see nor touch */
 
-    size_t file_size; /* its own structure, with an sw_file first */
-    void (*load)(xlator_t *this, struct sw_file *file); /* zeroed, and under its lock */
+    size_t file_size; /* of its per-file structure, which starts with an sw_file */
+    void (*load)(xlator_t *this, struct sw_file *file); /* zeroed, and with its mutex */
     void (*unload)(struct sw_file *file);
 
     /* Takes the stub of an operation on a regular file's bytes, and always replies in the end. */
@@ -43,13 +43,13 @@ extern const struct sw_offload_ops sw_offload_ops;
         stub ? sw_offload_ops.submit(inode, stub) : default_##fop##_failure_cbk(frame, ENOMEM);    \
     })
 
-/* The operations that are the same in every keeper, as sw_fop_NAME. */
+/* The operations that are the same in every offloading translator, as sw_fop_NAME. */
 /* clang-format off */
 #define SW_EACH_OFFLOAD_FOP(X) \
-    /* data.c, allocate.c */ \
+    /* data_fops.c, fallocate.c */ \
     X(readv) X(writev) X(fsync) X(truncate) X(ftruncate) X(fallocate) X(discard) X(zerofill) \
     X(seek) X(rchecksum) \
-    /* veil.c */ \
+    /* attribute_fops.c */ \
     X(lookup) X(stat) X(fstat) X(readdirp) X(getxattr) X(fgetxattr) X(xattrop) X(fxattrop)
 /* clang-format on */
 
@@ -60,10 +60,10 @@ extern const struct sw_offload_ops sw_offload_ops;
     SW_EACH_OFFLOAD_FOP(SW_OFFLOAD_FOP_ENTRY)
 SW_EACH_OFFLOAD_FOP(SW_DECLARE_OFFLOAD_FOP)
 
-/* As sw_truncate_created. */
+/* Ends a create, as sw_truncate_created does, and corrects the block count. */
 SW_CALLBACK(create) sw_create_cbk;
 
-/* These end other operations that report attributes. */
+/* Callbacks for the other fops that report attributes. They correct the block count. */
 SW_CALLBACK(setattr) sw_setattr_cbk;
 SW_CALLBACK(setxattr) sw_xattr_cbk;
 SW_CALLBACK(link) sw_entry_cbk;
@@ -72,13 +72,13 @@ SW_CALLBACK(rename) sw_rename_cbk;
 /* Removes the record from a dictionary, on its way in either direction. Returns the dictionary. */
 dict_t *sw_hide_record(dict_t *dict);
 
-/* Whether an operation on the attribute of this name, or else on those in `dict`, would touch it.
+/* Whether the record is the xattr of this name or, if there is no name, is among those in `dict`.
  */
 bool sw_touches_record(const char *name, dict_t *dict);
 
 void sw_offload_add_blocks(xlator_t *this, struct iatt *status);
 
-/* To be called just before a file becomes whole again. */
+/* To be called just before a file becomes resident again, so that racing lookups drop content. */
 void sw_offload_note_resident(void);
 
 #endif

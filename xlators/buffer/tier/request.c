@@ -17,8 +17,7 @@ request_of(struct sw_work *work)
 static void
 put(struct tier_request *request)
 {
-    if (--request->relay.references == 0) {
-        call_stub_destroy(request->relay.stub);
+    if (sw_held_call_put(&request->relay)) {
         if (request->own_frame)
             STACK_DESTROY(request->own_frame->root);
         free(request);
@@ -291,6 +290,7 @@ dispatch(struct sw_lock_waiter *turn)
     struct tier_request *request = request_of(&turn->work);
     struct tier *tier = request->file->tier;
 
+    request->relay.waits_for = needs_pfs(request) ? "PFS" : SW_WAITS_FOR_THREAD;
     if (needs_pfs(request)) {
         request->remote_since_ns = sw_now_ns();
         tier_watch_begin(request);
@@ -307,6 +307,7 @@ on_queued(struct sw_lock_waiter *turn)
 void
 tier_request_resume(struct tier_request *request)
 {
+    request->relay.waits_for = SW_WAITS_FOR_LOCK;
     if (sw_file_lock_enter(&request->file->base, &request->turn))
         dispatch(&request->turn);
 }
@@ -322,6 +323,7 @@ void
 tier_request_hold(struct tier_request *request)
 {
     leave(request);
+    request->relay.waits_for = "SSD space";
     tier_space_hold(request);
 }
 
@@ -375,7 +377,7 @@ tier_submit(inode_t *inode, call_stub_t *stub)
     request->turn = (struct sw_lock_waiter){
         .needs_exclusive = choose_route, .begin = dispatch, .queued = on_queued};
     request->file = file;
-    request->relay = (struct sw_held_call){stub, 1, on_answer};
+    sw_held_call_init(&request->relay, stub, &file->base, on_answer);
     request->deadline_ns = sw_now_ns() + tier->give_up_ns;
     request->remote_since_ns = UINT64_MAX;
     classify(request);

@@ -179,6 +179,7 @@ dump_state(xlator_t *this)
     gf_proc_dump_write("room_bytes", "%" PRIu64, stats.room_bytes);
     gf_proc_dump_write("held_writes", "%" PRIu64, stats.held_writes);
     gf_proc_dump_write("held_bytes", "%" PRIu64, stats.held_bytes);
+    sw_files_dump(tier->table, "tier");
     return 0;
 }
 
