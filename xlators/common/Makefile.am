@@ -1,4 +1,4 @@
-XLATOR_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^xlator_api$$'
+XLATOR_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^(xlator_api|sw_translator)$$'
 
 noinst_LTLIBRARIES += libxlator.la
 libxlator_la_LIBADD = libcommon.la -lglusterfs -ldl
@@ -9,4 +9,9 @@ libxlator_la_SOURCES = \
 	%D%/options.c %D%/options.h \
 	%D%/queries.c %D%/queries.h \
 	%D%/thread_pool.c %D%/thread_pool.h \
+	%D%/timer.c %D%/timer.h \
 	%D%/volume_snapshots.c %D%/volume_snapshots.h
+
+# Defines xlator_api, from the sw_translator of the module that links it.
+noinst_LTLIBRARIES += libtranslator.la
+libtranslator_la_SOURCES = %D%/translator.c %D%/translator.h

@@ -2,6 +2,8 @@
 
 #include "lib/common/io.h"
 
+#include "lib/common/io.h"
+
 int
 sw_fop_put(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, mode_t umask,
            uint32_t flags, struct iovec *vector, int count, off_t offset, struct iobref *iobref,
@@ -84,4 +86,15 @@ sw_reply_with_text(call_frame_t *frame, const char *name, const char *text)
     default_getxattr_cbk(frame, NULL, frame->this, error ? -1 : 0, error, dict, NULL);
     if (dict)
         dict_unref(dict);
+}
+
+void
+sw_dump_held_call(const call_stub_t *stub, uint64_t since_ns, const char *reason)
+{
+    const inode_t *inode = stub->args.fd ? stub->args.fd->inode : stub->args.loc.inode;
+
+    gf_proc_dump_write("held_call", "fop=%s gfid=%s held_ms=%" PRIu64 " reason=%s",
+                       gf_fop_list[stub->fop],
+                       uuid_utoa((unsigned char *)(inode ? inode->gfid : stub->args.loc.gfid)),
+                       sw_sub_sat(sw_now_ns(), since_ns) / SW_MILLISECOND_NS, reason);
 }

@@ -31,6 +31,9 @@ SW_FOP(copy_file_range) sw_fop_copy_file_range;
 /* A buffer that lasts as long as the iobref; or NULL. */
 void *sw_iobref_allocate(struct iobref *iobref, size_t bytes);
 
+/* Writes a statedump's line for a call that has been held since that time of sw_now_ns. */
+void sw_dump_held_call(const call_stub_t *stub, uint64_t since_ns, const char *reason);
+
 /* Answers a getxattr or an fgetxattr. */
 void sw_reply_with_text(call_frame_t *frame, const char *name, const char *text);
 

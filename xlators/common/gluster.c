@@ -19,7 +19,7 @@ sw_check_gluster_build(xlator_t *this)
     Dl_info child;
     if (!this->children || !dladdr(FIRST_CHILD(this)->fops, &child) ||
         !strstr(child.dli_fname, "/" SW_GLUSTER_VERSION "/xlator/")) {
-        gf_log("spillway", GF_LOG_CRITICAL,
+        gf_msg("spillway", GF_LOG_CRITICAL, 0, SW_MSG_WRONG_BUILD,
                "this translator was built for GlusterFS " SW_GLUSTER_VERSION
                " and is being loaded by another version: rebuild it");
         return -1;
@@ -36,7 +36,7 @@ sw_check_gluster_build(xlator_t *this)
         !pool_holds(ctx->pool->frame_mem_pool, sizeof(call_frame_t)) ||
         !pool_holds(ctx->pool->stack_mem_pool, sizeof(call_stack_t)) ||
         !pool_holds(ctx->dict_pool, sizeof(dict_t))) {
-        gf_log("spillway", GF_LOG_CRITICAL,
+        gf_msg("spillway", GF_LOG_CRITICAL, 0, SW_MSG_WRONG_BUILD,
                "GlusterFS was built with other structure layouts than this translator: "
                "rebuild it against the installed GlusterFS");
         return -1;
@@ -47,5 +47,17 @@ sw_check_gluster_build(xlator_t *this)
 int
 sw_init_accounting(xlator_t *this)
 {
-    return xlator_mem_acct_init(this, gf_common_mt_end + 1);
+    return xlator_mem_acct_init(this, sw_mt_end);
+}
+
+void *
+sw_allocate(xlator_t *this, enum sw_memory_type type, size_t bytes)
+{
+    static const char *const names[] = {"sw_mt_state", "sw_mt_file", "sw_mt_call", "sw_mt_buffer"};
+    xlator_t *current = THIS;
+
+    THIS = this;
+    void *memory = __gf_calloc(1, bytes, type, names[type - sw_mt_state]);
+    THIS = current;
+    return memory;
 }

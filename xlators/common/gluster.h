@@ -16,8 +16,40 @@
  */
 int sw_check_gluster_build(xlator_t *this);
 
-/* For mem_acct_init: Gluster's own allocations on our behalf are accounted to us. */
-int sw_init_accounting(xlator_t *this);
+int sw_init_accounting(xlator_t *this); /* UNTIL ADOPTED */
+
+/* What a statedump tells apart in a translator's memory. */
+enum sw_memory_type {
+    sw_mt_state = gf_common_mt_end + 1, /* lasts as long as the translator */
+    sw_mt_file,                         /* belongs to an inode or a descriptor */
+    sw_mt_call,                         /* belongs to a call or to background work */
+    sw_mt_buffer,
+    sw_mt_end,
+};
+
+/* GF_CALLOC, accounted to the translator whichever one is current. Release it with GF_FREE. */
+void *sw_allocate(xlator_t *this, enum sw_memory_type type, size_t bytes);
+
+/*
+ * Log messages' ids. Each translator numbers its own from its base, above all of Gluster's. Admins
+ * match on them, so add new ones at the end, and never reuse one.
+ */
+enum {
+    SW_MSG_COMMON_BASE = 200000,
+    SW_MSG_WRONG_BUILD,
+    SW_MSG_START_FAILED,
+    SW_MSG_BAD_OPTION,
+    SW_MSG_SNAPSHOT_REFUSED,
+    SW_MSG_BRICK_IS_COPY,
+
+    SW_MSG_OFFLOAD_BASE = 201000,
+    SW_MSG_TIER_BASE = 202000,
+    SW_MSG_RESILIENCE_BASE = 203000,
+    SW_MSG_RECOVERY_BASE = 204000,
+    SW_MSG_LAYOUT_BASE = 205000,
+};
+
+#define sw_log(this, level, id, ...) gf_msg((this)->name, GF_LOG_##level, 0, id, __VA_ARGS__)
 
 /* What fd_ctx_get or a relative finds, or 0. Gluster 11 returns that, and brought the macro. */
 #ifdef fd_ctx_get_ptr

@@ -67,7 +67,7 @@ grow(struct sw_pool *pool)
 static struct sw_pool *
 create(xlator_t *this, const char *name, unsigned least, unsigned most)
 {
-    struct sw_pool *pool = calloc(1, sizeof(*pool) + most * sizeof(pthread_t));
+    struct sw_pool *pool = sw_allocate(this, sw_mt_state, sizeof(*pool) + most * sizeof(pthread_t));
     if (!pool)
         return NULL;
 
@@ -110,7 +110,7 @@ sw_pool_destroy(struct sw_pool *pool)
     pthread_mutex_unlock(&pool->lock);
     for (unsigned i = 0; i < pool->thread_count; i++)
         pthread_join(pool->threads[i], NULL);
-    free(pool);
+    GF_FREE(pool);
 }
 
 void

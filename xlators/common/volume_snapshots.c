@@ -16,7 +16,7 @@ static int
 refuse_barrier(xlator_t *barrier, int event, void *data, ...)
 {
     if (event == GF_EVENT_TRANSLATOR_OP && dict_get_str_boolean(data, "barrier", 0) == 1) {
-        gf_log("spillway", GF_LOG_ERROR,
+        gf_msg("spillway", GF_LOG_ERROR, 0, SW_MSG_SNAPSHOT_REFUSED,
                "refusing the barrier for a snapshot: it would lack the data that Spillway keeps on "
                "the PFS or in shards. Run `spillway disable` first");
         return -1;
@@ -82,16 +82,12 @@ sw_check_brick_origin(xlator_t *this)
         return 0;
     if (home_fd >= 0 && has_data_elsewhere(home_fd) &&
         (rc != -ENOENT || has_registered_twin(brick, found))) {
-        gf_log(this->name, GF_LOG_CRITICAL,
+        sw_log(this, CRITICAL, SW_MSG_BRICK_IS_COPY,
                "%s is a snapshot or copy of another brick (%s), and would act on that one's data. "
                "If it is that very brick, moved, remove its " SW_BRICK_HOME "/" ORIGIN_LINK,
                brick, found);
-        return -1;
+        return -ENOTUNIQ;
     }
     rc = home_fd < 0 ? home_fd : sw_replace_link(home_fd, ORIGIN_LINK, own);
-    rc = rc < 0 ? rc : sw_check(fsync(home_fd));
-    if (rc < 0)
-        gf_log(this->name, GF_LOG_CRITICAL, "cannot record the origin of %s: %s", brick,
-               strerror(-rc));
-    return rc < 0 ? -1 : 0;
+    return rc < 0 ? rc : sw_check(fsync(home_fd));
 }

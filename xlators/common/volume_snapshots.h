@@ -12,7 +12,7 @@
 void sw_refuse_snapshots(xlator_t *this);
 
 /*
- * Call this in init before anything else touches the brick. It logs the cause and returns -1 if the
+ * Comes before anything else touches the brick. It logs the cause and returns -ENOTUNIQ if the
  * brick is a copy of one that has stubs or maps. Otherwise it records the brick's volume and path.
  */
 int sw_check_brick_origin(xlator_t *this);

@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += libxlator-scheduler.la
-libxlator_scheduler_la_LIBADD = libxlator.la libbuffer.la
+libxlator_scheduler_la_LIBADD = libtranslator.la libxlator.la libbuffer.la
 libxlator_scheduler_la_SOURCES = \
 	%D%/fops.c %D%/fops.h \
 	%D%/queue.c %D%/queue.h \

@@ -18,13 +18,13 @@ file_of(xlator_t *this, inode_t *inode, bool create)
 
     LOCK(&inode->lock);
     if (__inode_ctx_get0(inode, this, &value) != 0 && create) {
-        struct file *file = calloc(1, sizeof(*file));
+        struct file *file = sw_allocate(this, sw_mt_file, sizeof(*file));
 
         if (file)
             file->fd = -1;
         value = (uintptr_t)file;
         if (file && __inode_ctx_set0(inode, this, &value) != 0) {
-            free(file);
+            GF_FREE(file);
             value = 0;
         }
     }
@@ -38,7 +38,7 @@ forget(xlator_t *this, inode_t *inode)
     uint64_t value = 0;
 
     if (inode_ctx_del(inode, this, &value) == 0)
-        free((void *)(uintptr_t)value);
+        GF_FREE((void *)(uintptr_t)value);
     return 0;
 }
 
@@ -181,7 +181,7 @@ host_of(const client_t *client)
 static int
 submit(struct file *file, call_stub_t *stub, uint64_t bytes)
 {
-    struct request *request = calloc(1, sizeof(*request));
+    struct request *request = sw_allocate(stub->frame->this, sw_mt_call, sizeof(*request));
 
     if (!request) {
         call_unwind_error(stub, -1, ENOMEM);

@@ -1,6 +1,7 @@
 #include "xlators/buffer/scheduler/queue.h"
 
 #include "lib/buffer/policy/job_order.h"
+#include "xlators/common/calls.h"
 
 /* What the device is given ahead, in its own time. The first job in line may go further. */
 #define WINDOW_NS (3 * SW_MILLISECOND_NS)
@@ -28,10 +29,8 @@ struct burst {
 
 struct queue {
     struct scheduler *scheduler;
-    pthread_cond_t wake;
-    pthread_t ticker;
-    bool ticking;
-    bool dozing; /* the ticker, because nothing is queued */
+    bool timer_armed;
+    bool stopped;
 
     struct list_head bursts;
     unsigned burst_count;
@@ -82,7 +81,7 @@ __forget_ended(struct queue *queue, uint64_t now)
         if (is_idle(burst, SW_BURST_GAP_NS, now) && burst->syncing == 0) {
             list_del(&burst->link);
             queue->burst_count--;
-            free(burst);
+            GF_FREE(burst);
         }
     }
 }
@@ -109,7 +108,8 @@ __burst_of(struct queue *queue, struct sw_job_key job, uint64_t now)
 
     if (burst)
         return burst;
-    if (queue->burst_count == SW_MAX_BURSTS || !(burst = calloc(1, sizeof(*burst))))
+    if (queue->burst_count == SW_MAX_BURSTS ||
+        !(burst = sw_allocate(queue->scheduler->xlator, sw_mt_call, sizeof(*burst))))
         return NULL;
     burst->shown = (struct sw_burst){.job = job, .began_ns = sw_unix_ns()};
     burst->turn = (struct sw_turn){.ticket_ns = burst->shown.began_ns, .job = id};
@@ -239,7 +239,7 @@ resume(struct request *request, bool scheduled)
 
     stub->frame->local = scheduled ? request : NULL;
     if (!scheduled)
-        free(request);
+        GF_FREE(request);
     call_resume(stub);
 }
 
@@ -256,10 +256,10 @@ advance_and_unlock(struct queue *queue, uint64_t now)
         __begin_bypassing(queue, now, &begun);
     __begin_in_turn(queue, now, &begun);
     __begin_overdue(queue, now, &begun);
-    if (queue->dozing && !list_empty(&queue->queued)) {
-        queue->dozing = false;
+    if (!queue->timer_armed && !list_empty(&queue->queued)) {
+        queue->timer_armed = true;
         queue->ticked_ns = now;
-        pthread_cond_signal(&queue->wake);
+        sw_timer_arm(queue->scheduler->timer, now + BUSY_TICK_NS);
     }
     pthread_mutex_unlock(&queue->scheduler->lock);
     list_for_each_entry_safe (request, next, &begun, in_burst)
@@ -275,7 +275,7 @@ queue_submit(struct scheduler *scheduler, struct request *request)
     pthread_mutex_lock(&scheduler->lock);
     uint64_t now = sw_now_ns();
     if (file->queued == 0)
-        file->burst = request->bytes > 0 && file->resolved_ns && queue->ticking
+        file->burst = request->bytes > 0 && file->resolved_ns && !queue->stopped
                           ? __burst_of(queue, file->job, now)
                           : NULL;
     struct burst *burst = file->burst;
@@ -330,7 +330,7 @@ queue_finish(struct scheduler *scheduler, struct request *request, uint64_t cach
     list_del(&request->by_age);
     request->burst->under_way--;
     request->burst->active_ns = now;
-    free(request);
+    GF_FREE(request);
     advance_and_unlock(queue, now);
 }
 
@@ -391,7 +391,6 @@ __keep_time(struct queue *queue, uint64_t now)
     struct burst *leader = __leader(queue, now, &contested);
     struct burst *burst;
 
-    queue->ticked_ns = now;
     if (!leader || !contested)
         return;
     list_for_each_entry (burst, &queue->bursts, link) {
@@ -405,31 +404,17 @@ __keep_time(struct queue *queue, uint64_t now)
     }
 }
 
-static void *
-tick(void *argument)
+static void
+tick(void *context)
 {
-    struct queue *queue = argument;
-    pthread_mutex_t *lock = &queue->scheduler->lock;
+    struct queue *queue = context;
 
-    THIS = queue->scheduler->xlator;
-    pthread_mutex_lock(lock);
-    while (queue->ticking) {
-        queue->dozing = list_empty(&queue->queued);
-        if (queue->dozing) {
-            pthread_cond_wait(&queue->wake, lock);
-            if (!queue->ticking)
-                break;
-        }
-        sw_cond_wait_until(&queue->wake, lock, sw_now_ns() + BUSY_TICK_NS);
-
-        uint64_t now = sw_now_ns();
-        __write_off_stalled(queue, now);
-        __keep_time(queue, now);
-        advance_and_unlock(queue, now);
-        pthread_mutex_lock(lock);
-    }
-    pthread_mutex_unlock(lock);
-    return NULL;
+    pthread_mutex_lock(&queue->scheduler->lock);
+    uint64_t now = sw_now_ns();
+    queue->timer_armed = false;
+    __write_off_stalled(queue, now);
+    __keep_time(queue, now);
+    advance_and_unlock(queue, now);
 }
 
 void
@@ -448,7 +433,7 @@ queue_abandon(struct scheduler *scheduler, const client_t *client)
     pthread_mutex_unlock(&scheduler->lock);
     list_for_each_entry_safe (request, next, &abandoned, in_burst) {
         call_unwind_error(request->stub, -1, ENOTCONN);
-        free(request);
+        GF_FREE(request);
     }
 }
 
@@ -493,25 +478,55 @@ queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *wo
     pthread_mutex_unlock(&scheduler->lock);
 }
 
+static const char *
+__reason_for_waiting(struct queue *queue, const struct request *request, uint64_t now)
+{
+    bool contested;
+
+    if (request->in_burst.prev != &request->burst->requests)
+        return "behind its job's earlier writes";
+    if (__is_paced(queue, now) && now < queue->next_write_ns)
+        return "paced to leave the device time for demotion";
+    return __leader(queue, now, &contested) == request->burst ? "the device is busy"
+                                                              : "another job has the turn";
+}
+
+void
+queue_dump(struct scheduler *scheduler)
+{
+    struct queue *queue = scheduler->queue;
+    const struct burst *burst;
+    const struct request *request;
+
+    pthread_mutex_lock(&scheduler->lock);
+    uint64_t now = sw_now_ns();
+    __forget_ended(queue, now);
+    gf_proc_dump_write("queued_writes", "%" PRIu64, queue->stats.queued_writes);
+    gf_proc_dump_write("queued_bytes", "%" PRIu64, queue->stats.queued_bytes);
+    list_for_each_entry (burst, &queue->bursts, link)
+        gf_proc_dump_write("burst", "job=%016" PRIx64 " ticket=%" PRIu64 " bytes=%" PRIu64,
+                           burst->turn.job, burst->turn.ticket_ns, burst->shown.bytes);
+    list_for_each_entry (request, &queue->queued, by_age)
+        sw_dump_held_call(request->stub, request->since_ns,
+                          __reason_for_waiting(queue, request, now));
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
 int
 queue_start(struct scheduler *scheduler)
 {
-    struct queue *queue = calloc(1, sizeof(*queue));
+    struct queue *queue = sw_allocate(scheduler->xlator, sw_mt_state, sizeof(*queue));
     if (!queue)
         return -ENOMEM;
 
     scheduler->queue = queue;
     queue->scheduler = scheduler;
     queue->window_bytes = MIN_WINDOW_BYTES;
-    sw_cond_init(&queue->wake);
     INIT_LIST_HEAD(&queue->bursts);
     INIT_LIST_HEAD(&queue->queued);
     INIT_LIST_HEAD(&queue->under_way);
-    queue->ticking = true;
-    if (gf_thread_create(&queue->ticker, NULL, tick, queue, "swturn") == 0)
-        return 0;
-    queue->ticking = false;
-    return -EAGAIN;
+    scheduler->timer = sw_timer_create(scheduler->xlator, "swturn", tick, queue);
+    return scheduler->timer ? 0 : -EAGAIN;
 }
 
 void
@@ -519,16 +534,21 @@ queue_stop(struct scheduler *scheduler)
 {
     struct queue *queue = scheduler->queue;
 
-    if (!queue || !queue->ticking)
+    if (!queue)
         return;
     pthread_mutex_lock(&scheduler->lock);
-    queue->ticking = false;
-    pthread_cond_signal(&queue->wake);
+    queue->stopped = true;
     pthread_mutex_unlock(&scheduler->lock);
-    pthread_join(queue->ticker, NULL);
+    sw_timer_stop(scheduler->timer);
     queue_abandon(scheduler, NULL);
+}
 
-    pthread_mutex_lock(&scheduler->lock);
-    __forget_ended(queue, UINT64_MAX);
-    pthread_mutex_unlock(&scheduler->lock);
+void
+queue_destroy(struct scheduler *scheduler)
+{
+    if (!scheduler->queue)
+        return;
+    __forget_ended(scheduler->queue, UINT64_MAX);
+    sw_timer_destroy(scheduler->timer);
+    GF_FREE(scheduler->queue);
 }

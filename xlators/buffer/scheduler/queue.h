@@ -28,11 +28,15 @@ struct request {
 
 int queue_start(struct scheduler *scheduler);
 
-/* Fails what is queued. scheduler->queue stays valid until it is freed. */
+/* Fails what is queued. Writeback may still report to the queue until it is destroyed. */
 void queue_stop(struct scheduler *scheduler);
+void queue_destroy(struct scheduler *scheduler);
+
+/* For a statedump: the bursts, and each queued call with the reason why it waits. */
+void queue_dump(struct scheduler *scheduler);
 
 /*
- * Takes a request from calloc, and resumes its stub sooner or later. If it had bytes and was
+ * Takes a request from sw_allocate, and resumes its stub sooner or later. If it had bytes and was
  * scheduled, frame->local is then the request, which must be finished; otherwise NULL.
  */
 void queue_submit(struct scheduler *scheduler, struct request *request);

@@ -2,57 +2,24 @@
 #include "lib/common/units.h"
 #include "xlators/buffer/scheduler/fops.h"
 #include "xlators/buffer/scheduler/queue.h"
-#include "xlators/common/endpoint.h"
-#include "xlators/common/options.h"
+#include "xlators/common/translator.h"
 
 #define WRITEBACK_THREADS 16
+#define FIELD(member) SW_FIELD(struct scheduler, member)
 
-static struct volume_options options[] = {
-    {.key = {"queues"},
-     .type = GF_OPTION_TYPE_STR,
-     .default_value = "on",
-     .description = "Off lets every write by, and only observes the jobs."},
-    {.key = {"small-write"},
-     .type = GF_OPTION_TYPE_STR,
-     .default_value = "64K",
-     .description = "Writes shorter than this do not wait for their job's turn."},
-    {.key = {"max-wait"},
-     .type = GF_OPTION_TYPE_STR,
-     .default_value = "1s",
-     .description = "A write that has waited this long goes, whoever's turn it is."},
-    {.key = {"max-memory"},
-     .type = GF_OPTION_TYPE_STR,
-     .default_value = "1G",
-     .description = "When the queues hold more than this, the oldest writes go."},
-    {.key = {"turn-time"},
-     .type = GF_OPTION_TYPE_STR,
-     .default_value = "120s",
-     .description = "A job that has kept others waiting for this long goes behind them."},
-    {.key = {NULL}},
+static const struct sw_option options[] = {
+    {"queues", "on", "Off lets every write by, and only observes the jobs.", sw_parse_switch,
+     FIELD(enabled)},
+    {"small-write", "64K", "Writes shorter than this do not wait for their job's turn.",
+     sw_parse_size, FIELD(small_bytes), "1", "1G"},
+    {"max-wait", "1s", "A write that has waited this long goes, whichever job has the turn.",
+     sw_parse_duration, FIELD(max_wait_ns), "1ms", "300s"},
+    {"max-memory", "1G", "When the queues hold more than this, the oldest writes go.",
+     sw_parse_size, FIELD(max_memory_bytes)},
+    {"turn-time", "120s", "A job that has kept others waiting for this long goes behind them.",
+     sw_parse_duration, FIELD(turn_ns), "1s"},
+    {NULL},
 };
-
-static void
-configure(xlator_t *this, dict_t *dict, bool starting)
-{
-    struct scheduler *scheduler = this->private;
-    const struct sw_setting settings[] = {
-        {"queues", sw_parse_switch, 0, 1, &scheduler->enabled},
-        {"small-write", sw_parse_size, 1, SW_GIB, &scheduler->small_bytes},
-        {"max-wait", sw_parse_duration, SW_MILLISECOND_NS, 300 * SW_SECOND_NS,
-         &scheduler->max_wait_ns},
-        {"max-memory", sw_parse_size, 0, INT64_MAX, &scheduler->max_memory_bytes},
-        {"turn-time", sw_parse_duration, SW_SECOND_NS, INT64_MAX, &scheduler->turn_ns},
-    };
-
-    sw_options_apply(this, options, dict, settings, SW_COUNT(settings), starting);
-}
-
-static int
-reconfigure_scheduler(xlator_t *this, dict_t *dict)
-{
-    configure(this, dict, false);
-    return 0;
-}
 
 static size_t
 answer(xlator_t *this, void *session, const void *message, size_t length, void *buffer)
@@ -74,80 +41,45 @@ static const struct sw_protocol protocol = {
     .answer = answer,
 };
 
-static void
-fini_scheduler(xlator_t *this)
+static int
+start(xlator_t *this, const struct sw_brick_identity *brick)
 {
     struct scheduler *scheduler = this->private;
 
-    if (!scheduler)
-        return;
+    scheduler->xlator = this;
+    scheduler->brick = brick->path;
+    pthread_mutex_init(&scheduler->lock, NULL);
+    scheduler->pool = sw_pool_create(this, "swflush", WRITEBACK_THREADS);
+    int rc = scheduler->pool ? queue_start(scheduler) : -ENOMEM;
+    return rc < 0 ? rc : sw_endpoint_start(this, brick->path, &protocol, &scheduler->endpoint);
+}
+
+static void
+stop(xlator_t *this)
+{
+    struct scheduler *scheduler = this->private;
+
     sw_endpoint_stop(&scheduler->endpoint);
     queue_stop(scheduler);
     sw_pool_destroy(scheduler->pool);
     this->private = NULL;
-    free(scheduler->queue);
-    free(scheduler);
+    queue_destroy(scheduler);
 }
 
-static int
-init_scheduler(xlator_t *this)
+static void
+dump(xlator_t *this)
 {
-    if (sw_check_gluster_build(this) < 0)
-        return -1;
-    struct scheduler *scheduler = calloc(1, sizeof(*scheduler));
-    if (!scheduler)
-        return -1;
-
-    scheduler->xlator = this;
-    this->private = scheduler;
-    pthread_mutex_init(&scheduler->lock, NULL);
-    configure(this, this->options, true);
-    scheduler->pool = sw_pool_create(this, "swflush", WRITEBACK_THREADS);
-    int rc = sw_format(scheduler->brick, sizeof(scheduler->brick), "%s",
-                       sw_posix_option(this, "directory"));
-    if (rc == 0 && (!scheduler->brick[0] || !scheduler->pool))
-        rc = scheduler->pool ? -ENODEV : -ENOMEM;
-    rc = rc < 0 ? rc : queue_start(scheduler);
-    rc = rc < 0 ? rc : sw_endpoint_start(this, scheduler->brick, &protocol, &scheduler->endpoint);
-    if (rc == 0)
-        return 0;
-    gf_log(this->name, GF_LOG_CRITICAL, "cannot start on brick %s: %s", scheduler->brick,
-           strerror(-rc));
-    fini_scheduler(this);
-    return -1;
+    queue_dump(this->private);
 }
 
-static int
-dump_state(xlator_t *this)
-{
-    struct sw_schedule_reply *state = this->private ? malloc(sizeof(*state)) : NULL;
-
-    if (!state)
-        return 0;
-    queue_exchange(this->private, NULL, state);
-    gf_proc_dump_add_section("xlator.user.scheduler.priv");
-    gf_proc_dump_write("queued_writes", "%" PRIu64, state->stats.queued_writes);
-    gf_proc_dump_write("queued_bytes", "%" PRIu64, state->stats.queued_bytes);
-    for (const struct sw_burst *burst = state->bursts; burst < state->bursts + state->count;
-         burst++)
-        gf_proc_dump_write("burst", "job=%016" PRIx64 " ticket=%" PRIu64 " bytes=%" PRIu64,
-                           sw_job_id(burst->job), burst->ticket_ns, burst->bytes);
-    free(state);
-    return 0;
-}
-
-static struct xlator_dumpops dumpops = {.priv = dump_state};
-
-xlator_api_t xlator_api = {
-    .init = init_scheduler,
-    .fini = fini_scheduler,
-    .reconfigure = reconfigure_scheduler,
-    .mem_acct_init = sw_init_accounting,
-    .op_version = {1},
+const struct sw_translator sw_translator = {
+    .name = "scheduler",
+    .placement = SW_ON_BRICK,
+    .options = options,
     .fops = &scheduler_fops,
     .cbks = &scheduler_cbks,
-    .dumpops = &dumpops,
-    .options = options,
-    .identifier = "scheduler",
-    .category = GF_EXPERIMENTAL,
+    .state_bytes = sizeof(struct scheduler),
+    .start = start,
+    .stop = stop,
+    .dump = dump,
 };

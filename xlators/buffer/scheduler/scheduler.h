@@ -19,6 +19,7 @@
 #include "lib/common/io.h"
 #include "xlators/common/endpoint.h"
 #include "xlators/common/thread_pool.h"
+#include "xlators/common/timer.h"
 
 #include <stdatomic.h>
 
@@ -31,7 +32,7 @@ struct sibling {
 
 struct scheduler {
     xlator_t *xlator;
-    char brick[SW_BRICK_PATH_MAX];
+    const char *brick;
 
     /* Options, which change at run time. */
     _Atomic uint64_t enabled;
@@ -43,6 +44,7 @@ struct scheduler {
     pthread_mutex_t lock; /* guards the queue, the siblings, and every file */
     struct sibling siblings[64];
     struct queue *queue;
+    struct sw_timer *timer; /* armed while anything is queued */
     struct sw_pool *pool;
     struct sw_endpoint endpoint;
 };

@@ -101,7 +101,7 @@ run(struct sw_work *work)
         sw_pool_submit(scheduler->pool, work, run);
     } else {
         inode_unref(flush->inode);
-        free(flush);
+        GF_FREE(flush);
     }
 }
 
@@ -131,7 +131,7 @@ void
 writeback_add(struct scheduler *scheduler, fd_t *fd, struct file *file, uint64_t offset,
               uint64_t bytes)
 {
-    struct flush *flush = malloc(sizeof(*flush));
+    struct flush *flush = sw_allocate(scheduler->xlator, sw_mt_call, sizeof(*flush));
     if (!flush) {
         queue_landed(scheduler, bytes);
         return;
@@ -146,7 +146,7 @@ writeback_add(struct scheduler *scheduler, fd_t *fd, struct file *file, uint64_t
     pthread_mutex_unlock(&scheduler->lock);
 
     if (!starts) {
-        free(flush);
+        GF_FREE(flush);
         return;
     }
     *flush = (struct flush){.scheduler = scheduler, .inode = inode_ref(fd->inode), .file = file};
