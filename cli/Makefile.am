@@ -8,8 +8,14 @@ libcli_la_SOURCES = \
 	%D%/commands.c %D%/commands.h \
 	%D%/config.c \
 	%D%/enable.c \
+	%D%/feature.c %D%/feature.h \
+	%D%/feature_table.c \
+	%D%/invocation.c \
 	%D%/mount.c %D%/mount.h \
+	%D%/print.c \
+	%D%/problems.c %D%/problems.h \
 	%D%/query.c %D%/query.h \
+	%D%/rates.c \
 	%D%/status.c %D%/status.h \
 	%D%/task.c %D%/task.h \
 	%D%/volume.c %D%/volume.h

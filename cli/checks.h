@@ -1,31 +1,22 @@
-/* What a volume must be like for Spillway to be safe on it. Shared by enable and doctor. */
+/* The checks of a volume that several features share. They ask no server. */
 #ifndef SW_CLI_CHECKS_H
 #define SW_CLI_CHECKS_H
 
-#include "cli/cluster.h"
+#include "cli/problems.h"
+#include "cli/volume.h"
 
-struct setting {
-    const char *key;
-    const char *value;
-    const char *preset; /* Gluster's default */
-    const char *reason;
+enum volume_need {
+    NEEDS_WHOLE_FILES = 1, /* on every brick: not dispersed, and no arbiter */
+    NEEDS_NO_SNAPSHOTS = 2,
+    NEEDS_REPLICAS = 4,
+    NEEDS_NO_REDUNDANCY = 8,
 };
 
-/* The options that `spillway enable` sets. Ends with a NULL key. */
-extern const struct setting required_settings[];
+/* Adds a problem for each need that is not met. False if the volume is of the wrong type. */
+bool check_needs(const struct volume *volume, unsigned needs, json_t *problems);
 
-void check_each_setting(const struct volume *volume, const struct setting *settings,
-                        json_t *problems);
-bool apply_settings(const struct volume *volume, const struct setting *settings, GError **error);
-bool setting_holds(const struct volume *volume, const struct setting *setting);
-
-/* Each appends a sentence for every problem that it finds. */
-void check_volume(const struct volume *volume, json_t *problems);
-void check_settings(const struct volume *volume, json_t *problems);
-void check_servers(const struct invocation *call, const struct volume *volume, const char *pfs,
-                   bool prepared, json_t *problems);
-
-/* The problems as indented lines, each after a line break. The caller frees it. */
-char *list_problems(const json_t *problems);
+/* Adds a problem for each option that has another value. The list may be NULL. */
+void check_options(const struct volume *volume, const struct gluster_option *options,
+                   json_t *problems);
 
 #endif

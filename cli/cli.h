@@ -1,10 +1,11 @@
-/* The commands of `spillway`, and what main.c hands them. */
+/* The commands of `spillway`, and the parsed command line that each is given. */
 #ifndef SW_CLI_CLI_H
 #define SW_CLI_CLI_H
 
+#include "lib/common/units.h"
 #include "lib/program/rpc.h"
 
-#define MAX_OPTIONS 20
+#define MAX_OPTIONS 32
 
 /* A command's option. A flag has "" for its argument. Tables end with a NULL argument. */
 struct option_row {
@@ -81,8 +82,6 @@ command_function command_staging_status;
 command_function command_staging_backup;
 command_function command_staging_restore;
 
-extern const struct option_row enable_options[];
-extern const struct option_row disable_options[];
 extern const struct option_row top_options[];
 extern const struct option_row metrics_options[];
 extern const struct option_row report_options[];
@@ -111,8 +110,7 @@ bool option_flag(const struct invocation *call, const char *name);
 /* Parses the options that were given into the structure that their table describes. */
 bool read_options(const struct invocation *call, void *settings, GError **error);
 
-/* Checks for root and loads the configuration, as is done for all commands that are not for users.
- */
+/* Checks for root and loads the configuration. main.c does it unless a command is FOR_USERS. */
 bool become_admin(struct invocation *call, GError **error);
 
 /* Prints a result for --json: one object on one line. Takes the reference. */
@@ -124,5 +122,8 @@ bool print_document(const struct invocation *call, const GString *text, GError *
 /* Prints the formatted text, or for --json the object. Takes the reference. */
 void print_result(const struct invocation *call, json_t *result, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* A member that is a number of bytes, as in "1.5 GiB". */
+struct sw_size_text member_size_text(const json_t *object, const char *key);
 
 #endif

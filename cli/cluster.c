@@ -13,7 +13,7 @@ cluster_servers(const struct volume *volume)
     GPtrArray *servers = g_ptr_array_new();
 
     for (guint i = 0; i < volume->bricks->len; i++) {
-        struct volume_brick *brick = &g_array_index(volume->bricks, struct volume_brick, i);
+        struct volume_brick *brick = volume_brick(volume, i);
         if (!g_ptr_array_find_with_equal_func(servers, brick, on_same_server, NULL))
             g_ptr_array_add(servers, brick);
     }
@@ -47,14 +47,31 @@ cluster_tell(const struct invocation *call, const struct volume *volume, json_t 
     return told;
 }
 
-static json_t *
-find_brick(const json_t *reply, const char *path)
+bool
+cluster_tell_bricks(const struct invocation *call, const struct volume *volume, json_t *request,
+                    GError **error)
 {
-    json_t *brick;
-    size_t i;
+    bool told = true;
 
-    json_array_foreach (json_object_get(reply, "bricks"), i, brick) {
-        if (strcmp(sw_json_text(brick, "path"), path) == 0)
+    for (guint i = 0; told && i < volume->bricks->len; i++) {
+        g_autofree char *path = g_uri_escape_string(volume_brick(volume, i)->path, "/", FALSE);
+
+        json_object_set_new(request, "brick", json_string(path));
+        g_autoptr(json_t) reply =
+            cluster_ask(call, volume, volume_brick(volume, i), request, error);
+        told = reply;
+    }
+    json_decref(request);
+    return told;
+}
+
+json_t *
+cluster_find(const json_t *bricks, const char *key, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(bricks); i++) {
+        json_t *brick = json_array_get(bricks, i);
+
+        if (json_object_get(brick, key) && (!text || strcmp(sw_json_text(brick, key), text) == 0))
             return brick;
     }
     return NULL;
@@ -67,12 +84,12 @@ cluster_collect(const struct volume *volume, const struct volume_brick *server, 
     bool complete = true;
 
     for (guint i = 0; i < volume->bricks->len; i++) {
-        const struct volume_brick *brick = &g_array_index(volume->bricks, struct volume_brick, i);
+        const struct volume_brick *brick = volume_brick(volume, i);
         if (!on_same_server(brick, server))
             continue;
 
         g_autofree char *path = sw_printable(brick->path);
-        json_t *described = find_brick(reply, path);
+        json_t *described = cluster_find(json_object_get(reply, "bricks"), "path", path);
         if (described) {
             json_object_set_new(described, "host", json_string(brick->host));
             json_array_append(found, described);
@@ -145,58 +162,4 @@ cluster_most(const json_t *bricks, const char *key)
     json_array_foreach (bricks, i, brick)
         most = MAX(most, sw_json_count(brick, key));
     return most;
-}
-
-static void
-ask_status(const struct invocation *call, const struct volume *volume,
-           const struct volume_brick *server, json_t *bricks, json_t *problems)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) request = json_pack("{ss}", "op", "status");
-    g_autoptr(json_t) reply = cluster_ask(call, volume, server, request, &error);
-    const json_t *problem;
-    size_t i;
-
-    if (!reply || !cluster_collect(volume, server, reply, bricks, &error))
-        json_array_append_new(problems, json_string(error->message));
-    json_array_foreach (json_object_get(reply, "problems"), i, problem) {
-        if (json_is_string(problem))
-            json_array_append_new(problems,
-                                  json_sprintf("%s: %s", server->host, json_string_value(problem)));
-    }
-}
-
-json_t *
-cluster_status(const struct invocation *call, const struct volume *volume)
-{
-    g_autoptr(GPtrArray) servers = cluster_servers(volume);
-    const char *pfs = volume_option(volume, TIER_OPTION ".pfs");
-    json_t *bricks = json_array();
-    json_t *problems = json_array();
-
-    for (guint i = 0; i < servers->len; i++)
-        ask_status(call, volume, servers->pdata[i], bricks, problems);
-
-    json_t *status =
-        json_pack("{ss so sb sb si si si}", "volume", volume->name, "pfs",
-                  sw_json_printable(pfs ? pfs : ""), "healthy", json_array_size(problems) == 0,
-                  "complete", json_array_size(bricks) == volume->bricks->len, "capacity_bytes", 0,
-                  "used_bytes", 0, "dirty_bytes", 0);
-    const char *key;
-    json_t *value;
-    size_t i;
-
-    json_object_foreach (json_array_get(bricks, 0), key, value) {
-        if (json_is_integer(value))
-            sw_json_set_count(
-                status, key,
-                (g_str_has_prefix(key, "oldest_") ? cluster_most : cluster_sum)(bricks, key));
-    }
-    json_array_foreach (bricks, i, value) {
-        if (!json_is_true(json_object_get(value, "current")))
-            json_object_set_new(status, "complete", json_false());
-    }
-    json_object_set_new(status, "problems", problems);
-    json_object_set_new(status, "bricks", bricks);
-    return status;
 }

@@ -5,16 +5,20 @@
 #include "cli/cli.h"
 #include "cli/volume.h"
 
-/* One brick for each server, to stand for it. The array borrows them. */
+/* The first brick of each server, which has that server's host and id. The array borrows them. */
 GPtrArray *cluster_servers(const struct volume *volume);
 
-/* Adds the volume to the request, and the server to an error. */
+/* Adds the volume's name to the request, and the server's to an error. */
 json_t *cluster_ask(const struct invocation *call, const struct volume *volume,
                     const struct volume_brick *server, json_t *request, GError **error);
 
 /* Asks every server, even after one has failed. Takes the request's reference. */
 bool cluster_tell(const struct invocation *call, const struct volume *volume, json_t *request,
                   GError **error);
+
+/* Sends the request once for each brick, with its path, until one fails. Takes the reference. */
+bool cluster_tell_bricks(const struct invocation *call, const struct volume *volume,
+                         json_t *request, GError **error);
 
 /*
  * Appends to `found` what the reply says of each of the server's bricks, with its host. Fails if
@@ -23,17 +27,20 @@ bool cluster_tell(const struct invocation *call, const struct volume *volume, js
 bool cluster_collect(const struct volume *volume, const struct volume_brick *server,
                      const json_t *reply, json_t *found, GError **error);
 
-/* One object for each brick that answers; the error is about the first that does not. Takes the
- * request's reference. */
+/*
+ * Returns a report for each brick that answers; the error is about the first that does not. Takes
+ * the request's reference.
+ */
 json_t *cluster_report(const struct invocation *call, const struct volume *volume, json_t *request,
                        GError **error);
 
+/* These work on the bricks' reports. */
 char *cluster_brick_name(const json_t *brick); /* HOST:PATH; the caller frees it */
 bool cluster_all_say(const json_t *bricks, const char *key);
 uint64_t cluster_sum(const json_t *bricks, const char *key);
 uint64_t cluster_most(const json_t *bricks, const char *key);
 
-/* The burst buffer's part of the status. */
-json_t *cluster_status(const struct invocation *call, const struct volume *volume);
+/* The first that has the member, and unless `text` is NULL, has that text in it; or NULL. */
+json_t *cluster_find(const json_t *bricks, const char *key, const char *text);
 
 #endif

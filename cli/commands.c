@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include "cli/feature.h"
+
 #define ANY_USER "Works for any user, on any client."
 #define ANY_OWNER "Works for the owner and for root, on any client."
 #define ON_NODE "Works on any node that runs spillway-staged."
@@ -12,12 +14,12 @@ const struct command commands[] = {
      "Checks every server first, and changes nothing if a check fails. A started volume is\n"
      "restarted if it gains a translator. Run it again to change settings, and after adding or\n"
      "removing bricks.",
-     enable_options},
+     .make_options = feature_enable_options},
     {"disable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_disable,
      "Return a volume to stock Gluster",
      "Without --recall, refuses while any file has its bytes only on the PFS. First brings coded "
      "data\nback to the replicas. Restarts the volume, unless it had only recovery.",
-     disable_options},
+     .make_options = feature_disable_options},
     {"status", "[VOLUME]", 0, 1, NAMES_VOLUME, command_status, "Show the buffer's fill and health",
      "Succeeds even when the volume is unhealthy; `spillway doctor` does not."},
     {"doctor", "[VOLUME]", 0, 1, NAMES_VOLUME, command_doctor, "Check the whole set-up",

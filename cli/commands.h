@@ -4,6 +4,8 @@
 
 #include "cli/cli.h"
 
+#define YES_HELP "Do not ask before the restart"
+
 enum trait {
     FOR_USERS = 1,    /* needs neither root nor the configuration */
     NAMES_VOLUME = 2, /* its argument is a volume */
@@ -14,16 +16,28 @@ enum trait {
 struct command {
     const char *name;
     const char *arguments;
-    unsigned least;
-    unsigned most;
+    unsigned min_arguments;
+    unsigned max_arguments;
     unsigned traits;
     command_function *run;
     const char *summary;
     const char *details;
     const struct option_row *options;
+    const struct option_row *(*make_options)(void); /* for options that come from the features */
 };
 
 /* Ends with a NULL name. */
 extern const struct command commands[];
+
+static inline const struct option_row *
+command_options(const struct command *command)
+{
+    return command->make_options ? command->make_options() : command->options;
+}
+
+/* argv[0] is the command's last word. The invocation starts as zeros, and must be cleared. */
+bool invocation_parse(const struct command *command, int argc, char **argv, struct invocation *call,
+                      GError **error);
+void invocation_clear(struct invocation *call);
 
 #endif

@@ -13,7 +13,7 @@ struct task {
     const struct volume *volume;
     const char *goal;
     GPtrArray *servers;
-    json_t *polls; /* the request for each one's progress */
+    json_t *polls; /* for each server, the request that asks for its progress */
 };
 
 static json_t *
@@ -75,28 +75,26 @@ run_everywhere(const struct invocation *call, const struct volume *volume, json_
                  error);
 }
 
-/* Takes the reports, and gives them back unless one has a failure. */
+/* Returns the reports, or frees them and returns NULL if one has a failure. */
 static json_t *
 unless_failed(json_t *reports, GError **error)
 {
-    g_autoptr(json_t) bricks = reports;
-    const json_t *brick;
-    size_t index;
+    const json_t *brick = cluster_find(reports, "failure", NULL);
+    if (!brick)
+        return reports;
 
-    json_array_foreach (bricks, index, brick) {
-        if (json_object_get(brick, "failure")) {
-            sw_fail(error, "%s:%s: %s. See `spillway doctor`", sw_json_text(brick, "host"),
-                    sw_json_text(brick, "path"), sw_json_text(brick, "failure"));
-            return NULL;
-        }
-    }
-    return g_steal_pointer(&bricks);
+    sw_fail(error, "%s:%s: %s. See `spillway doctor`", sw_json_text(brick, "host"),
+            sw_json_text(brick, "path"), sw_json_text(brick, "failure"));
+    json_decref(reports);
+    return NULL;
 }
 
 json_t *
-task_run_once(const struct invocation *call, const struct volume *volume, json_t *request,
+task_run_once(const struct invocation *call, const struct volume *volume, json_t *taken,
               GError **error)
 {
+    g_autoptr(json_t) request = taken;
+
     return unless_failed(run_everywhere(call, volume, request, error), error);
 }
 
@@ -108,42 +106,34 @@ publish(const struct invocation *call, const struct volume *volume, json_t *path
     return run_everywhere(call, volume, request, error);
 }
 
-static bool
-found_pfs_full(const json_t *bricks)
-{
-    const json_t *brick;
-    size_t index;
-
-    json_array_foreach (bricks, index, brick) {
-        if (json_object_get(brick, "pfs_is_full"))
-            return true;
-    }
-    return false;
-}
-
 /*
- * Removed files stay on the PFS until their successors are there. Once it is found to be too full
- * for those, they go, a few at a time, so the task is tried again for as long as some do.
+ * A removed file stays on the PFS until the files that replace it are there. If the PFS is too full
+ * for those, the daemons free such copies a few at a time. So the task is repeated for as long as
+ * that frees some.
  */
 static json_t *
-run_with_room(const struct invocation *call, const struct volume *volume, json_t *request,
-              GError **error)
+run_while_space_is_freed(const struct invocation *call, const struct volume *volume,
+                         json_t *request, GError **error)
 {
     for (;;) {
         g_autoptr(json_t) bricks = run_everywhere(call, volume, request, error);
-        g_autoptr(json_t) after = found_pfs_full(bricks) ? publish(call, volume, NULL, NULL) : NULL;
+        g_autoptr(json_t) after =
+            cluster_find(bricks, "pfs_is_full", NULL) ? publish(call, volume, NULL, NULL) : NULL;
 
         if (!after || cluster_sum(after, "freed_copies") <= cluster_sum(bricks, "freed_before"))
             return unless_failed(g_steal_pointer(&bricks), error);
     }
 }
 
-/* In two rounds, so that no brick shows a file before the others have the data that it may name. */
+/*
+ * The PFS tree is updated in a second round, so that no brick shows a file there before the other
+ * bricks have demoted the files that it may refer to.
+ */
 json_t *
-task_run(const struct invocation *call, const struct volume *volume, json_t *request,
-         GError **error)
+task_run(const struct invocation *call, const struct volume *volume, json_t *taken, GError **error)
 {
-    g_autoptr(json_t) bricks = run_with_room(call, volume, request, error);
+    g_autoptr(json_t) request = taken;
+    g_autoptr(json_t) bricks = run_while_space_is_freed(call, volume, request, error);
     g_autoptr(json_t) shown =
         bricks
             ? unless_failed(publish(call, volume, json_object_get(request, "paths"), error), error)

@@ -1,5 +1,6 @@
 #include "cli/volume.h"
 
+#include "cli/feature.h"
 #include "lib/common/brick.h"
 
 #include <libxml/parser.h>
@@ -110,7 +111,8 @@ read_volume(const xmlNode *node)
     volume->has_arbiter = g_ascii_strtoull(text(node, "arbiterCount"), NULL, 10) > 0;
     volume->bricks = g_array_new(FALSE, FALSE, sizeof(struct volume_brick));
     g_array_set_clear_func(volume->bricks, clear_brick);
-    volume->options = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    volume->options = json_object();
+    volume->planned = json_object();
 
     for (const xmlNode *item = child(child(node, "bricks"), "brick"); item;
          item = next_named(item->next, "brick")) {
@@ -123,8 +125,7 @@ read_volume(const xmlNode *node)
     }
     for (const xmlNode *item = child(child(node, "options"), "option"); item;
          item = next_named(item->next, "option"))
-        g_hash_table_replace(volume->options, g_strdup(text(item, "name")),
-                             g_strdup(text(item, "value")));
+        json_object_set_new(volume->options, text(item, "name"), json_string(text(item, "value")));
     return volume;
 }
 
@@ -133,7 +134,8 @@ volume_free(struct volume *volume)
 {
     g_free(volume->name);
     g_array_unref(volume->bricks);
-    g_hash_table_unref(volume->options);
+    json_decref(volume->options);
+    json_decref(volume->planned);
     g_free(volume);
 }
 
@@ -144,13 +146,13 @@ volume_narrow(struct volume *volume, const char *host, GError **error)
     g_autofree char *id = NULL;
 
     for (guint i = 0; !id && i < volume->bricks->len; i++) {
-        const struct volume_brick *brick = &g_array_index(volume->bricks, struct volume_brick, i);
+        const struct volume_brick *brick = volume_brick(volume, i);
 
         if (g_ascii_strcasecmp(brick->host, host) == 0)
             id = g_strdup(brick->server_id);
     }
     for (guint i = volume->bricks->len; id && i-- > 0;) {
-        if (strcmp(g_array_index(volume->bricks, struct volume_brick, i).server_id, id) != 0)
+        if (strcmp(volume_brick(volume, i)->server_id, id) != 0)
             g_array_remove_index(volume->bricks, i);
     }
     return id || sw_fail(error, "volume %s has no brick on %s: see `gluster volume info`",
@@ -160,7 +162,65 @@ volume_narrow(struct volume *volume, const char *host, GError **error)
 const char *
 volume_option(const struct volume *volume, const char *key)
 {
-    return g_hash_table_lookup(volume->options, key);
+    const json_t *planned = json_object_get(volume->planned, key);
+
+    return json_string_value(planned ? planned : json_object_get(volume->options, key));
+}
+
+/* Gluster has many words for on and off. */
+static const char *
+normalize(const char *value)
+{
+    static const char *const yes[] = {"on", "yes", "true", "enable", "1", NULL};
+    static const char *const no[] = {"off", "no", "false", "disable", "0", "0%", NULL};
+    g_autofree char *lower = g_ascii_strdown(value, -1);
+
+    if (g_strv_contains(yes, lower))
+        return "on";
+    return g_strv_contains(no, lower) ? "off" : value;
+}
+
+bool
+volume_option_holds(const struct volume *volume, const struct gluster_option *option)
+{
+    const char *value = volume_option(volume, option->key);
+
+    return strcmp(normalize(value ? value : option->gluster_default), normalize(option->value)) ==
+           0;
+}
+
+void
+volume_plan_option(struct volume *volume, const char *key, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autoptr(json_t) value = json_vsprintf(format, arguments);
+    va_end(arguments);
+    if (g_strcmp0(volume_option(volume, key), json_string_value(value)) != 0)
+        json_object_set(volume->planned, key, value);
+}
+
+void
+volume_plan_options(struct volume *volume, const struct gluster_option *options)
+{
+    for (; options && options->key; options++) {
+        if (!volume_option_holds(volume, options))
+            volume_plan_option(volume, options->key, "%s", options->value);
+    }
+}
+
+bool
+volume_set_planned(const struct volume *volume, GError **error)
+{
+    const char *key;
+    const json_t *value;
+
+    json_object_foreach (volume->planned, key, value) {
+        if (!volume_run(volume, "set", key, json_string_value(value), error))
+            return false;
+    }
+    return true;
 }
 
 bool
@@ -175,48 +235,22 @@ volume_is_resilient(const struct volume *volume)
     return volume_option(volume, RESILIENCE_OPTION) != NULL;
 }
 
-bool
-volume_has_layouts(const struct volume *volume)
-{
-    return volume_option(volume, LAYOUT_OPTION) != NULL;
-}
-
-bool
-volume_recovers(const struct volume *volume)
-{
-    return g_strcmp0(volume_option(volume, RECOVERY_OPTION), "on") == 0;
-}
-
-static bool
-is_in_use(const struct volume *volume)
-{
-    return volume_is_enabled(volume) || volume_is_resilient(volume) || volume_has_layouts(volume) ||
-           volume_recovers(volume);
-}
-
-/* How well the volume answers to the name, or to none. */
+/* How well the volume matches the name, or the lack of one; 0 is not at all. */
 static int
 rank(const struct volume *volume, const char *name)
 {
     if (name)
         return strcmp(volume->name, name) == 0 || strcmp(sw_gfid_text(volume->id).text, name) == 0;
-    if (is_in_use(volume))
+    if (features_enabled(volume))
         return 3;
     return 1 + (volume_option(volume, TIER_OPTION ".pfs") != NULL);
 }
 
 struct volume *
-volume_load(const char *name, GError **error)
+volume_parse(const char *xml, const char *name, GError **error)
 {
-    g_autofree char *output =
-        run_gluster((const char *[]){"gluster", "--mode=script", "--xml", "volume", "info",
-                                     *remote_option ? remote_option : NULL, NULL},
-                    error);
-    if (!output)
-        return NULL;
-
     g_autoptr(xmlDoc) document =
-        xmlReadMemory(output, (int)strlen(output), NULL, NULL, XML_PARSE_NONET | XML_PARSE_NOERROR);
+        xmlReadMemory(xml, (int)strlen(xml), NULL, NULL, XML_PARSE_NONET | XML_PARSE_NOERROR);
     const xmlNode *volumes = child(child(xmlDocGetRootElement(document), "volInfo"), "volumes");
     g_autoptr(volume_t) best = NULL;
     int best_rank = 0;
@@ -247,11 +281,22 @@ volume_load(const char *name, GError **error)
 }
 
 struct volume *
+volume_load(const char *name, GError **error)
+{
+    g_autofree char *xml =
+        run_gluster((const char *[]){"gluster", "--mode=script", "--xml", "volume", "info",
+                                     *remote_option ? remote_option : NULL, NULL},
+                    error);
+
+    return xml ? volume_parse(xml, name, error) : NULL;
+}
+
+struct volume *
 volume_load_in_use(const char *name, GError **error)
 {
     g_autoptr(volume_t) volume = volume_load(name, error);
 
-    if (volume && !is_in_use(volume)) {
+    if (volume && !features_enabled(volume)) {
         sw_fail(error, "Spillway is not enabled on volume %s: see `spillway enable --help`",
                 volume->name);
         return NULL;
@@ -271,44 +316,24 @@ volume_load_enabled(const char *name, GError **error)
     return g_steal_pointer(&volume);
 }
 
-/* The options in `before` that `now` lacks, but for some, as KEY, VALUE, KEY, VALUE... */
-static GStrv
-lost_options(const struct volume *before, const struct volume *now, const char *const *except)
-{
-    g_autoptr(GStrvBuilder) pairs = g_strv_builder_new();
-    GHashTableIter iterator;
-    gpointer key;
-    gpointer value;
-
-    g_hash_table_iter_init(&iterator, before->options);
-    while (g_hash_table_iter_next(&iterator, &key, &value)) {
-        if (!g_strv_contains(except, key) &&
-            (!now || g_strcmp0(volume_option(now, key), value) != 0)) {
-            g_strv_builder_add(pairs, key);
-            g_strv_builder_add(pairs, value);
-        }
-    }
-    return g_strv_builder_end(pairs);
-}
-
 static bool
-reset_and_restore(const struct volume *volume, const char *const *keys, GError **error)
+reset_and_restore(const struct volume *volume, json_t *kept, GError **error)
 {
     g_autoptr(volume_t) bare =
         volume_run(volume, "reset", NULL, NULL, error) ? volume_load(volume->name, error) : NULL;
+    const char *key;
+    const json_t *value;
+
     if (!bare)
         return false;
-
-    g_auto(GStrv) pairs = lost_options(volume, bare, keys);
-    for (char **pair = pairs; *pair; pair += 2) {
-        if (strcmp(pair[0], GRANULAR_OPTION) != 0 &&
-            !volume_run(volume, "set", pair[0], pair[1], error))
-            return false;
+    json_object_foreach (kept, key, value) {
+        if (strcmp(key, GRANULAR_OPTION) != 0)
+            volume_plan_option(bare, key, "%s", json_string_value(value));
     }
-    return true;
+    return volume_set_planned(bare, error);
 }
 
-/* This one has a command of its own, which needs a started volume with nothing to heal. */
+/* This option is set by a command of its own, which needs a started volume with nothing to heal. */
 static void
 restore_granular_heal(const struct volume *volume)
 {
@@ -325,16 +350,20 @@ bool
 volume_remove_options(const struct volume *volume, const char *const *keys, GError **error)
 {
     g_autofree char *path = g_strdup_printf(SAVED_OPTIONS, volume->name);
-    g_auto(GStrv) pairs = lost_options(volume, NULL, keys);
+    g_autoptr(json_t) kept = json_copy(volume->options);
     g_autoptr(GString) saved = g_string_new(NULL);
+    const char *key;
+    const json_t *value;
 
-    for (char **pair = pairs; *pair; pair += 2)
-        g_string_append_printf(saved, "%s %s\n", pair[0], pair[1]);
+    for (; *keys; keys++)
+        json_object_del(kept, *keys);
+    json_object_foreach (kept, key, value)
+        g_string_append_printf(saved, "%s %s\n", key, json_string_value(value));
     if (!g_file_set_contents_full(path, saved->str, -1,
                                   G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
                                   S_IRUSR | S_IWUSR, error))
         return false;
-    if (!reset_and_restore(volume, keys, error)) {
+    if (!reset_and_restore(volume, kept, error)) {
         g_prefix_error(error, "set the options listed in %s, then start the volume: ", path);
         return false;
     }

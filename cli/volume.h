@@ -3,7 +3,7 @@
 #define SW_CLI_VOLUME_H
 
 #include "lib/common/gfid.h"
-#include "lib/program/error.h"
+#include "lib/program/rpc.h"
 
 #define TIER_OPTION "user.xlator.tier"
 #define SCHEDULER_OPTION "user.xlator.scheduler"
@@ -27,9 +27,25 @@ typedef struct volume {
     bool has_arbiter;
     unsigned replicas;
     unsigned snapshots;
-    GArray *bricks;      /* of struct volume_brick */
-    GHashTable *options; /* those that were set */
+    GArray *bricks;  /* of struct volume_brick */
+    json_t *options; /* those that were set, as strings */
+    json_t *planned; /* those that volume_set_planned will set, in order */
 } volume_t;
+
+/* A value that Spillway needs one of Gluster's options to have. Lists end with a NULL key. */
+struct gluster_option {
+    const char *key;
+    const char *value;
+    const char *gluster_default;
+    const char *reason; /* what would go wrong with another value */
+    bool reset_by_disable;
+};
+
+static inline struct volume_brick *
+volume_brick(const struct volume *volume, guint index)
+{
+    return &g_array_index(volume->bricks, struct volume_brick, index);
+}
 
 void volume_free(struct volume *volume);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(volume_t, volume_free)
@@ -37,8 +53,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(volume_t, volume_free)
 /* From now on, volumes are loaded from that server's glusterd; "" is this host's. */
 void volume_use_server(const char *host);
 
-/* By name or id. Without either: the only volume that has Spillway, or else the only one that had
- * it or exists. */
+/*
+ * By name or id. With NULL: the only volume that has Spillway, or else the only one that has been a
+ * burst buffer, or else the only one. volume_parse takes what `gluster --xml volume info` prints.
+ */
+struct volume *volume_parse(const char *xml, const char *name, GError **error);
 struct volume *volume_load(const char *name, GError **error);
 struct volume *volume_load_enabled(const char *name, GError **error); /* as a burst buffer */
 struct volume *volume_load_in_use(const char *name, GError **error);  /* with any feature */
@@ -46,12 +65,18 @@ struct volume *volume_load_in_use(const char *name, GError **error);  /* with an
 /* Forgets the bricks of all other servers. */
 bool volume_narrow(struct volume *volume, const char *host, GError **error);
 
-/* NULL if the option has its default. */
+/* The planned value if there is one, or else the volume's; NULL if the option has its default. */
 const char *volume_option(const struct volume *volume, const char *key);
+bool volume_option_holds(const struct volume *volume, const struct gluster_option *option);
+
+/* Planning changes only this structure, so that checks can see the result before it is set. */
+void volume_plan_option(struct volume *volume, const char *key, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+void volume_plan_options(struct volume *volume, const struct gluster_option *options);
+bool volume_set_planned(const struct volume *volume, GError **error);
+
 bool volume_is_enabled(const struct volume *volume);
 bool volume_is_resilient(const struct volume *volume);
-bool volume_has_layouts(const struct volume *volume);
-bool volume_recovers(const struct volume *volume);
 
 /* Whether this host's glusterd has it. From elsewhere a volume can be read, but not changed. */
 bool volume_is_served_here(const struct volume *volume, GError **error);
@@ -61,8 +86,8 @@ bool volume_run(const struct volume *volume, const char *verb, const char *key, 
                 GError **error);
 
 /*
- * For user.* options, which Gluster can only reset together with all others. The keys end with
- * NULL. The volume must be stopped, and is started if all goes well.
+ * Gluster can remove a user.* option only by resetting all options, so this resets them and sets
+ * the others again. The keys end with NULL. The volume must be stopped; on success it is started.
  */
 bool volume_remove_options(const struct volume *volume, const char *const *keys, GError **error);
 

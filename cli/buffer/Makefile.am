@@ -1,13 +1,14 @@
 libcli_la_SOURCES += \
-	%D%/coherence.c %D%/coherence.h \
 	%D%/exempt.c \
+	%D%/feature.c %D%/feature.h \
 	%D%/fsck.c \
 	%D%/job.c \
 	%D%/job_options.c %D%/job_options.h \
 	%D%/orphans.c %D%/orphans.h \
+	%D%/pfs.c %D%/pfs.h \
 	%D%/pin.c \
 	%D%/plan.c %D%/plan.h \
-	%D%/profile.c %D%/profile.h \
 	%D%/restore.c \
+	%D%/status.c %D%/status.h \
 	%D%/tiering.c \
 	%D%/where.c

@@ -1,5 +1,5 @@
 /* spillway exempt: what a purge of the PFS must leave alone. It reads only the PFS. */
-#include "cli/buffer/orphans.h"
+#include "cli/buffer/pfs.h"
 #include "lib/common/io.h"
 
 #include <fts.h>
@@ -57,7 +57,7 @@ bool
 command_exempt(struct invocation *call, GError **error)
 {
     g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
-    SW_AUTO_FD home_fd = volume ? pfs_open_home(volume, error) : -1;
+    SW_AUTO_FD home_fd = volume ? pfs_open_hidden(volume, error) : -1;
     if (home_fd < 0)
         return false;
 

@@ -11,7 +11,7 @@ const struct option_row fsck_options[] = {
     {NULL},
 };
 
-struct tally {
+struct totals {
     json_t *findings;
     uint64_t files;
     uint64_t faults;
@@ -19,18 +19,18 @@ struct tally {
     uint64_t lost_files;
 };
 
-/* One that is about the volume as a whole. Takes the problem's reference. */
+/* Adds a finding about the volume as a whole. Takes the problem's reference. */
 static void
-add_finding(struct tally *tally, const char *kind, json_t *problem, bool repaired)
+add_finding(struct totals *totals, const char *kind, json_t *problem, bool repaired)
 {
-    json_array_append_new(tally->findings, json_pack("{ss ss so sb}", "path", "/", "kind", kind,
-                                                     "problem", problem, "repaired", repaired));
-    tally->faults++;
-    tally->repaired += repaired;
+    json_array_append_new(totals->findings, json_pack("{ss ss so sb}", "path", "/", "kind", kind,
+                                                      "problem", problem, "repaired", repaired));
+    totals->faults++;
+    totals->repaired += repaired;
 }
 
 static void
-add_brick(struct tally *tally, const json_t *brick)
+add_brick(struct totals *totals, const json_t *brick)
 {
     g_autofree char *name = cluster_brick_name(brick);
     json_t *finding;
@@ -38,30 +38,30 @@ add_brick(struct tally *tally, const json_t *brick)
 
     json_array_foreach (json_object_get(brick, "findings"), i, finding) {
         json_object_set_new(finding, "brick", json_string(name));
-        json_array_append(tally->findings, finding);
+        json_array_append(totals->findings, finding);
     }
-    tally->files += sw_json_count(brick, "checked_files");
-    tally->faults += sw_json_count(brick, "faults");
-    tally->repaired += sw_json_count(brick, "repaired");
-    tally->lost_files += sw_json_count(brick, "lost_files");
+    totals->files += sw_json_count(brick, "checked_files");
+    totals->faults += sw_json_count(brick, "faults");
+    totals->repaired += sw_json_count(brick, "repaired");
+    totals->lost_files += sw_json_count(brick, "lost_files");
 }
 
 static bool
-check_buffer(const struct invocation *call, const struct volume *volume, struct tally *tally,
+check_buffer(const struct invocation *call, const struct volume *volume, struct totals *totals,
              GError **error)
 {
     bool repair = option_flag(call, "repair");
-    g_autoptr(json_t) request = json_pack("{ss sb}", "goal", repair ? "repair" : "check", "deep",
-                                          option_flag(call, "deep"));
+    json_t *request = json_pack("{ss sb}", "goal", repair ? "repair" : "check", "deep",
+                                option_flag(call, "deep"));
     g_autoptr(json_t) bricks = task_run_once(call, volume, request, error);
     struct orphans orphans;
 
     if (!bricks || !orphans_find(call, volume, repair, &orphans, error))
         return false;
     for (size_t i = 0; i < json_array_size(bricks); i++)
-        add_brick(tally, json_array_get(bricks, i));
+        add_brick(totals, json_array_get(bricks, i));
     if (orphans.bricks > 0)
-        add_finding(tally, "orphans",
+        add_finding(totals, "orphans",
                     json_sprintf("the PFS has hidden copies of %" PRIu64 " bricks that are gone%s",
                                  orphans.bricks,
                                  orphans.kept_files
@@ -73,7 +73,7 @@ check_buffer(const struct invocation *call, const struct volume *volume, struct 
 }
 
 static uint64_t
-wounded_chunks(const struct invocation *call, const struct volume *volume, GError **error)
+count_damaged_chunks(const struct invocation *call, const struct volume *volume, GError **error)
 {
     g_autoptr(json_t) bricks = coders_report(call, volume, false, error);
 
@@ -81,11 +81,12 @@ wounded_chunks(const struct invocation *call, const struct volume *volume, GErro
 }
 
 static bool
-check_shards(const struct invocation *call, const struct volume *volume, struct tally *tally,
+check_shards(const struct invocation *call, const struct volume *volume, struct totals *totals,
              GError **error)
 {
     bool repair = option_flag(call, "repair");
-    uint64_t before = coders_await(call, volume, error) ? wounded_chunks(call, volume, error) : 0;
+    uint64_t before =
+        coders_await(call, volume, error) ? count_damaged_chunks(call, volume, error) : 0;
     g_autoptr(json_t) bricks = !*error && repair ? coders_scrub(call, volume, error) : NULL;
     uint64_t after = repair ? 0 : before;
     const json_t *brick;
@@ -94,23 +95,23 @@ check_shards(const struct invocation *call, const struct volume *volume, struct 
     json_array_foreach (bricks, i, brick)
         after += sw_json_count(json_object_get(brick, "scrub"), "unrepaired_chunks");
     if (before + after > 0)
-        add_finding(tally, "shards", json_string("coded chunks lack shards: see `spillway scrub`"),
+        add_finding(totals, "shards", json_string("coded chunks lack shards: see `spillway scrub`"),
                     after == 0);
     return !*error;
 }
 
 static void
-print_findings(const struct tally *tally)
+print_findings(const struct totals *totals)
 {
     const json_t *finding;
     size_t i;
 
-    json_array_foreach (tally->findings, i, finding)
+    json_array_foreach (totals->findings, i, finding)
         g_print("%s: %s%s\n", sw_json_text(finding, "path"), sw_json_text(finding, "problem"),
                 json_is_true(json_object_get(finding, "repaired")) ? " (repaired)" : "");
-    if (tally->faults > json_array_size(tally->findings))
+    if (totals->faults > json_array_size(totals->findings))
         g_print("And %" PRIu64 " more. spillwayd's log names every lost file.\n",
-                tally->faults - json_array_size(tally->findings));
+                totals->faults - json_array_size(totals->findings));
 }
 
 bool
@@ -118,22 +119,22 @@ command_fsck(struct invocation *call, GError **error)
 {
     g_autoptr(volume_t) volume = volume_load_in_use(call->volume, error);
     g_autoptr(json_t) findings = json_array();
-    struct tally tally = {findings};
+    struct totals totals = {findings};
 
-    if (!volume || (volume_is_enabled(volume) && !check_buffer(call, volume, &tally, error)) ||
-        (volume_is_resilient(volume) && !check_shards(call, volume, &tally, error)))
+    if (!volume || (volume_is_enabled(volume) && !check_buffer(call, volume, &totals, error)) ||
+        (volume_is_resilient(volume) && !check_shards(call, volume, &totals, error)))
         return false;
     if (!call->json)
-        print_findings(&tally);
+        print_findings(&totals);
     print_result(call,
                  json_pack("{ss sb sI sI sI sI sO}", "volume", volume->name, "consistent",
-                           tally.faults == tally.repaired, "files", (json_int_t)tally.files,
-                           "faults", (json_int_t)tally.faults, "repaired",
-                           (json_int_t)tally.repaired, "lost_files", (json_int_t)tally.lost_files,
+                           totals.faults == totals.repaired, "files", (json_int_t)totals.files,
+                           "faults", (json_int_t)totals.faults, "repaired",
+                           (json_int_t)totals.repaired, "lost_files", (json_int_t)totals.lost_files,
                            "findings", findings),
                  "Checked %" PRIu64 " files: %" PRIu64 " faults, %" PRIu64 " repaired.",
-                 tally.files, tally.faults, tally.repaired);
-    return tally.faults == tally.repaired ||
+                 totals.files, totals.faults, totals.repaired);
+    return totals.faults == totals.repaired ||
            sw_fail(error, "volume %s is not consistent: %s", volume->name,
                    option_flag(call, "repair") ? "put lost files back at their PFS paths from a "
                                                  "backup and run this again, or remove them"

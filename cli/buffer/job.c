@@ -241,8 +241,7 @@ print_job(const json_t *job)
 
     g_print("%7s %10s %11s %4s %10s %10s  %s in %s\n", nodes, every,
             sw_duration_text(sw_json_number(job, "seconds_between_failures")).text, keep,
-            sw_size_text(sw_json_count(job, "ssd_bytes")).text,
-            sw_size_text(sw_json_count(job, "dirty_bytes")).text,
+            member_size_text(job, "ssd_bytes").text, member_size_text(job, "dirty_bytes").text,
             json_is_true(json_object_get(job, "registered")) ? sw_json_text(job, "name")
                                                              : "(not registered)",
             sw_json_text(job, "directory"));

@@ -1,6 +1,8 @@
 #include "cli/buffer/orphans.h"
 
-#include "cli/checks.h"
+#include "cli/buffer/pfs.h"
+#include "cli/buffer/status.h"
+#include "cli/problems.h"
 #include "lib/buffer/pfs/copy.h"
 #include "lib/common/hex.h"
 #include "lib/common/io.h"
@@ -17,25 +19,6 @@ struct sweep {
     uint64_t kept_files;
 };
 
-struct sw_pfs
-pfs_of_volume(const struct volume *volume)
-{
-    const char *root = volume_option(volume, TIER_OPTION ".pfs");
-
-    return (struct sw_pfs){root ? root : "", volume->id};
-}
-
-int
-pfs_open_home(const struct volume *volume, GError **error)
-{
-    struct sw_pfs pfs = pfs_of_volume(volume);
-    int fd = sw_pfs_open(&pfs);
-
-    if (fd < 0)
-        sw_fail(error, "cannot use the PFS at %s: %s", pfs.root, sw_pfs_strerror(fd));
-    return MAX(fd, -1);
-}
-
 static int
 add_id(int directory_fd, const char *name, void *ids)
 {
@@ -50,14 +33,7 @@ add_id(int directory_fd, const char *name, void *ids)
 static bool
 is_live(const json_t *status, uint64_t id)
 {
-    const json_t *brick;
-    size_t i;
-
-    json_array_foreach (json_object_get(status, "bricks"), i, brick) {
-        if (strcmp(sw_json_text(brick, "id"), sw_id_text(id).text) == 0)
-            return true;
-    }
-    return false;
+    return cluster_find(json_object_get(status, "bricks"), "id", sw_id_text(id).text);
 }
 
 static int
@@ -125,7 +101,7 @@ orphans_find(const struct invocation *call, const struct volume *volume, bool re
     g_autoptr(GHashTable) saved =
         g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    SW_AUTO_FD home_fd = pfs_open_home(volume, error);
+    SW_AUTO_FD home_fd = pfs_open_hidden(volume, error);
     struct sweep sweep = {pfs_of_volume(volume), home_fd, saved};
     if (home_fd < 0)
         return false;
@@ -133,7 +109,7 @@ orphans_find(const struct invocation *call, const struct volume *volume, bool re
     /* The listing comes first, so that a brick which is being added is not in it, or is known. */
     int rc = sw_each_name(home_fd, "copies", add_id, ids);
     g_autoptr(volume_t) current = volume_load(volume->name, error);
-    g_autoptr(json_t) status = current ? cluster_status(call, current) : NULL;
+    g_autoptr(json_t) status = current ? buffer_status(call, current) : NULL;
     g_autofree char *listed = list_problems(json_object_get(status, "problems"));
     if (!current || json_array_size(json_object_get(status, "bricks")) != current->bricks->len)
         return current && sw_fail(error, "not every brick answers:%s", listed);

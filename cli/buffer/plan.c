@@ -1,12 +1,12 @@
-/* spillway calibrate and plan. */
+/* spillway plan, and the measurements that it works from. */
 #include "cli/buffer/plan.h"
 
-#include "cli/layout/feature.h"
+#include "cli/buffer/status.h"
 #include "cli/task.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
 
-/* One brick, or one that is like all of them. */
+/* The volume taken as one buffer, and its load in each period. */
 struct sizing {
     uint64_t capacity_bytes;
     uint64_t load_bytes;
@@ -45,22 +45,22 @@ device_of(const json_t *brick)
     return sw_device_from_json(json_object_get(json_object_get(brick, "control"), "device"));
 }
 
-static bool
-calibrate_demotion(const struct invocation *call, const struct volume *volume, json_t *result,
-                   GString *text, GError **error)
+bool
+plan_calibrate(const struct invocation *call, const struct volume *volume, json_t *result,
+               GString *text, GError **error)
 {
-    g_autoptr(json_t) request = json_pack("{ss}", "goal", "calibrate");
-    g_autoptr(json_t) reports = task_run_once(call, volume, request, error);
+    g_autoptr(json_t) reports =
+        task_run_once(call, volume, json_pack("{ss}", "goal", "calibrate"), error);
     if (!reports)
         return false;
 
-    g_autoptr(json_t) status = cluster_status(call, volume);
+    g_autoptr(json_t) status = buffer_status(call, volume);
     json_t *devices = json_object();
     const json_t *brick;
     size_t i;
 
-    g_string_printf(text, "%10s %10s %10s %10s  per second", "write-max", "write-min", "demote-max",
-                    "demote-min");
+    g_string_append_printf(text, "%10s %10s %10s %10s  per second", "write-max", "write-min",
+                           "demote-max", "demote-min");
     json_array_foreach (json_object_get(status, "bricks"), i, brick) {
         g_autofree char *name = cluster_brick_name(brick);
         struct sw_device device = device_of(brick);
@@ -71,33 +71,11 @@ calibrate_demotion(const struct invocation *call, const struct volume *volume, j
             sw_size_text(device.write_min).text, sw_size_text(device.demote_max).text,
             sw_size_text(device.demote_min).text, name);
     }
-    g_string_append(text, volume_has_layouts(volume) ? "\n\n" : "");
     json_object_set_new(result, "bricks", devices);
     return true;
 }
 
-bool
-command_calibrate(struct invocation *call, GError **error)
-{
-    g_autoptr(volume_t) volume = volume_load_in_use(call->volume, error);
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_autoptr(json_t) result = json_object();
-    if (!volume)
-        return false;
-
-    if (!volume_is_enabled(volume) && !volume_has_layouts(volume))
-        return sw_fail(error,
-                       "volume %s is no burst buffer, and has no partial replicas: see `spillway "
-                       "enable --help`",
-                       volume->name);
-    if ((volume_is_enabled(volume) && !calibrate_demotion(call, volume, result, text, error)) ||
-        (volume_has_layouts(volume) && !layout_calibrate(call, volume, result, text, error)))
-        return false;
-    print_result(call, json_incref(result), "%s", text->str);
-    return true;
-}
-
-/* The volume as one buffer: the sum of its bricks. */
+/* Sums the bricks' rates. Fails if one has not been calibrated. */
 static bool
 add_devices(const json_t *bricks, struct sw_device *sum, GError **error)
 {
@@ -122,7 +100,7 @@ bool
 plan_sustained_bytes(const struct invocation *call, const struct volume *volume, uint64_t *bytes,
                      bool *calibrated, GError **error)
 {
-    g_autoptr(json_t) status = cluster_status(call, volume);
+    g_autoptr(json_t) status = buffer_status(call, volume);
     const json_t *bricks = json_object_get(status, "bricks");
     const json_t *control = json_object_get(json_array_get(bricks, 0), "control");
     struct sw_device device = {0};
@@ -149,7 +127,7 @@ measure_volume(struct invocation *call, struct sizing *sizing, GError **error)
         return false;
     }
 
-    g_autoptr(json_t) status = cluster_status(call, volume);
+    g_autoptr(json_t) status = buffer_status(call, volume);
     const json_t *bricks = json_object_get(status, "bricks");
 
     if (json_array_size(bricks) < volume->bricks->len)

@@ -4,7 +4,13 @@
 
 #include "cli/cluster.h"
 
-/* What the bricks that answer can take in every period; unless all are calibrated, their capacity.
+/* Measures each brick's rates of writing and demotion. See `calibrate` in cli/feature.h. */
+bool plan_calibrate(const struct invocation *call, const struct volume *volume, json_t *result,
+                    GString *text, GError **error);
+
+/*
+ * The load that the bricks which answer can take in every period. Unless all of them are
+ * calibrated, it is their capacity.
  */
 bool plan_sustained_bytes(const struct invocation *call, const struct volume *volume,
                           uint64_t *bytes, bool *calibrated, GError **error);

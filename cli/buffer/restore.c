@@ -8,6 +8,7 @@
  * Users can change both trees meanwhile, so all is done relative to open directories.
  */
 #include "cli/buffer/orphans.h"
+#include "cli/buffer/pfs.h"
 #include "cli/mount.h"
 #include "cli/task.h"
 #include "lib/buffer/pfs/attributes.h"
@@ -71,7 +72,7 @@ free_pending(gpointer item)
 static bool
 run_task(const struct restoration *restoration, const char *goal, json_t *paths)
 {
-    g_autoptr(json_t) request = json_pack("{ss so}", "goal", goal, "paths", paths);
+    json_t *request = json_pack("{ss so}", "goal", goal, "paths", paths);
     g_autoptr(json_t) bricks =
         task_run(restoration->call, restoration->volume, request, restoration->error);
 
@@ -408,7 +409,7 @@ command_restore(struct invocation *call, GError **error)
                                           ? mount_resolve(call->arguments[0], true, error)
                                           : mount_find(call->volume, error);
     g_autoptr(volume_t) volume = mount ? volume_load_enabled(mount->volume, error) : NULL;
-    SW_AUTO_FD home_fd = volume ? pfs_open_home(volume, error) : -1;
+    SW_AUTO_FD home_fd = volume ? pfs_open_hidden(volume, error) : -1;
     if (home_fd < 0)
         return false;
 

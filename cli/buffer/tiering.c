@@ -56,23 +56,16 @@ run_task(struct move *move, const char *goal, GError **error)
 
     for (guint i = 0; i < move->paths->len; i++)
         task_add_path(paths, ((struct mounted_path *)move->paths->pdata[i])->inside);
-    g_autoptr(json_t) request = json_pack("{ss so}", "goal", goal, "paths", paths);
     json_decref(move->bricks);
-    move->bricks = task_run(move->call, move->volume, request, error);
+    move->bricks = task_run(move->call, move->volume,
+                            json_pack("{ss so}", "goal", goal, "paths", paths), error);
     return move->bricks != NULL;
 }
 
 static const char *
 an_open_file(const struct move *move)
 {
-    const json_t *brick;
-    size_t i;
-
-    json_array_foreach (move->bricks, i, brick) {
-        if (json_object_get(brick, "open_file"))
-            return sw_json_text(brick, "open_file");
-    }
-    return "";
+    return sw_json_text(cluster_find(move->bricks, "open_file", NULL), "open_file");
 }
 
 /* Only drain is content with what has been synced of a file that is being written. */
@@ -137,8 +130,7 @@ command_drain(struct invocation *call, GError **error)
     AUTO_MOVE move;
     if (!move_init(&move, call, true, error) || !set_draining(&move, host, true, error))
         return false;
-    g_autoptr(json_t) request = json_pack("{ss}", "goal", "drain");
-    move.bricks = task_run(call, move.volume, request, error);
+    move.bricks = task_run(call, move.volume, json_pack("{ss}", "goal", "drain"), error);
     return move.bricks && report(&move, "Drained", cluster_sum(move.bricks, "files"));
 }
 

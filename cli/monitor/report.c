@@ -257,8 +257,9 @@ add_heading(GString *page, const json_t *status, const struct timeline *timeline
         ended);
     add(page, "<p>Now %s: %s of %s in use, and %s not yet on %s.</p>\n",
         json_is_true(json_object_get(status, "healthy")) ? "healthy" : "NOT HEALTHY",
-        status_size(status, "used_bytes").text, status_size(status, "capacity_bytes").text,
-        status_size(status, "dirty_bytes").text, sw_json_text(status, "pfs"));
+        member_size_text(status, "used_bytes").text,
+        member_size_text(status, "capacity_bytes").text,
+        member_size_text(status, "dirty_bytes").text, sw_json_text(status, "pfs"));
     json_array_foreach (json_object_get(status, "problems"), i, problem)
         add(page, "<p class=problem>%s</p>\n", json_string_value(problem));
 }

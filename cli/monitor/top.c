@@ -1,6 +1,6 @@
 /* spillway top. */
-#include "cli/checks.h"
-#include "cli/status.h"
+#include "cli/buffer/status.h"
+#include "cli/problems.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
 
@@ -122,19 +122,19 @@ draw(const json_t *status)
     g_print("%.0f%% full. Writing %s/s, demoting %s/s. Longest wait for the PFS: %s\n\n",
             100.0 * (double)sw_json_count(status, "used_bytes") /
                 (double)sw_max(sw_json_count(status, "capacity_bytes"), 1),
-            status_size(status, "write_bytes_per_second").text,
-            status_size(status, "demote_bytes_per_second").text,
+            member_size_text(status, "write_bytes_per_second").text,
+            member_size_text(status, "demote_bytes_per_second").text,
             sw_duration_text((double)sw_json_count(status, "oldest_undrained_seconds")).text);
-    status_print_buffer(status);
+    buffer_status_print(status);
     g_print("\n%10s %10s %10s %10s %8s  %s\n", "state", "this burst", "undrained", "on SSD",
             "nodes", "job");
     for (size_t i = 0; i < shown; i++) {
         const json_t *job = json_array_get(jobs, i);
 
         g_print("%10s %10s %10s %10s %8" G_GUINT64_FORMAT "  %s\n", sw_json_text(job, "state"),
-                status_size(job, "burst_bytes").text, status_size(job, "dirty_bytes").text,
-                status_size(job, "ssd_bytes").text, sw_json_count(job, "nodes"),
-                sw_json_text(job, "name"));
+                member_size_text(job, "burst_bytes").text,
+                member_size_text(job, "dirty_bytes").text, member_size_text(job, "ssd_bytes").text,
+                sw_json_count(job, "nodes"), sw_json_text(job, "name"));
     }
     if (shown < json_array_size(jobs))
         g_print("and %zu more\n", json_array_size(jobs) - shown);
@@ -151,10 +151,10 @@ command_top(struct invocation *call, GError **error)
     if (!volume)
         return false;
 
-    g_autoptr(json_t) before = cluster_status(call, volume);
+    g_autoptr(json_t) before = buffer_status(call, volume);
     for (uint64_t then_ns = sw_now_ns(); settings.count > 0 && !ferror(stdout); settings.count--) {
         g_usleep(settings.interval_ns / 1000);
-        json_t *status = cluster_status(call, volume);
+        json_t *status = buffer_status(call, volume);
         double seconds = sw_seconds(sw_now_ns() - then_ns);
 
         then_ns = sw_now_ns();

@@ -189,7 +189,7 @@ check_inputs(const struct slurm_job *job, GError **error)
     g_autoptr(mounted_path_t) path = mount_resolve(job->directory, true, error);
     g_autoptr(volume_t) volume = path ? volume_load(path->volume, error) : NULL;
 
-    if (!volume || !volume_recovers(volume))
+    if (!volume || g_strcmp0(volume_option(volume, RECOVERY_OPTION), "on") != 0)
         return volume != NULL;
     for (guint i = 0; i < job->directives->spaces->len; i++) {
         const struct space *space = &g_array_index(job->directives->spaces, struct space, i);

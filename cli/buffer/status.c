@@ -1,0 +1,86 @@
+#include "cli/buffer/status.h"
+
+#include "cli/problems.h"
+
+static void
+ask_status(const struct invocation *call, const struct volume *volume,
+           const struct volume_brick *server, json_t *bricks, json_t *problems)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) request = json_pack("{ss}", "op", "status");
+    g_autoptr(json_t) reply = cluster_ask(call, volume, server, request, &error);
+    const json_t *problem;
+    size_t i;
+
+    if (!reply || !cluster_collect(volume, server, reply, bricks, &error))
+        problems_add(problems, "%s", error->message);
+    json_array_foreach (json_object_get(reply, "problems"), i, problem) {
+        if (json_is_string(problem))
+            problems_add(problems, "%s: %s", server->host, json_string_value(problem));
+    }
+}
+
+json_t *
+buffer_status(const struct invocation *call, const struct volume *volume)
+{
+    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    const char *pfs = volume_option(volume, TIER_OPTION ".pfs");
+    json_t *bricks = json_array();
+    json_t *problems = json_array();
+
+    for (guint i = 0; i < servers->len; i++)
+        ask_status(call, volume, servers->pdata[i], bricks, problems);
+
+    json_t *status = json_pack(
+        "{ss so sb sb si si si}", "volume", volume->name, "pfs", sw_json_printable(pfs ? pfs : ""),
+        "healthy", json_array_size(problems) == 0, "complete",
+        json_array_size(bricks) == volume->bricks->len && cluster_all_say(bricks, "current"),
+        "capacity_bytes", 0, "used_bytes", 0, "dirty_bytes", 0);
+    const char *key;
+    json_t *value;
+
+    /* Every count that the bricks report gets a total. */
+    json_object_foreach (json_array_get(bricks, 0), key, value) {
+        if (json_is_integer(value))
+            sw_json_set_count(
+                status, key,
+                (g_str_has_prefix(key, "oldest_") ? cluster_most : cluster_sum)(bricks, key));
+    }
+
+    json_object_set_new(status, "problems", problems);
+    json_object_set_new(status, "bricks", bricks);
+    return status;
+}
+
+static void
+print_row(const char *name, const json_t *figures)
+{
+    g_print("%10s %10s %10s %10s %6" G_GUINT64_FORMAT " %6" G_GUINT64_FORMAT "  %s\n",
+            member_size_text(figures, "capacity_bytes").text,
+            member_size_text(figures, "used_bytes").text,
+            member_size_text(figures, "dirty_bytes").text,
+            member_size_text(figures, "stub_bytes").text, sw_json_count(figures, "held_writes"),
+            sw_json_count(figures, "queued_writes"), name);
+}
+
+void
+buffer_status_print(const json_t *status)
+{
+    const json_t *brick;
+    size_t i;
+
+    g_print("%10s %10s %10s %10s %6s %6s  %s\n", "capacity", "used", "undrained", "evicted", "held",
+            "queued", "brick");
+    json_array_foreach (json_object_get(status, "bricks"), i, brick) {
+        g_autofree char *name = cluster_brick_name(brick);
+        g_autofree char *label = g_strconcat(
+            name, json_is_true(json_object_get(brick, "draining")) ? " (draining)" : "", NULL);
+        print_row(label, brick);
+    }
+    print_row(json_is_true(json_object_get(status, "complete")) ? "all" : "all (incomplete)",
+              status);
+    g_print("\nFiles: %" G_GUINT64_FORMAT " dirty, %" G_GUINT64_FORMAT " clean, %" G_GUINT64_FORMAT
+            " stub, %" G_GUINT64_FORMAT " direct\n",
+            sw_json_count(status, "dirty_files"), sw_json_count(status, "clean_files"),
+            sw_json_count(status, "stub_files"), sw_json_count(status, "direct_files"));
+}
