@@ -1,4 +1,4 @@
-/* spillway layout show, advise, build and drop: questions to the arranger of a file's brick. */
+/* spillway layout show, advise, build and drop: queries to the layout builder of a file's brick. */
 #include "cli/cli.h"
 #include "cli/mount.h"
 #include "cli/query.h"
@@ -9,9 +9,9 @@
 #include <inttypes.h>
 
 static json_t *
-ask_arranger(const char *path, const char *question, GError **error)
+ask_builder(const char *path, const char *query, GError **error)
 {
-    json_t *answer = ask_feature(path, SW_LAYOUT_PREFIX, "partial replicas", question, error);
+    json_t *answer = ask_feature(path, SW_LAYOUT_PREFIX, "partial replicas", query, error);
 
     if (answer)
         json_object_set_new(answer, "path", sw_json_printable(path));
@@ -33,26 +33,26 @@ print_prediction(const json_t *item)
 }
 
 static void
-print_reading(const json_t *reading)
+print_reader(const json_t *reader)
 {
-    const json_t *patterns = json_object_get(reading, "patterns");
+    const json_t *patterns = json_object_get(reader, "patterns");
     const char *manner =
-        json_is_true(json_object_get(reading, "collective")) ? ", collective MPI-IO" : ", MPI-IO";
+        json_is_true(json_object_get(reader, "collective")) ? ", collective MPI-IO" : ", MPI-IO";
     const json_t *pattern;
     size_t i;
 
-    g_print("  process %" PRIu64 "%s, set %" PRIu64 ": %s", sw_json_count(reading, "pid"),
-            json_is_true(json_object_get(reading, "mpi")) ? manner : "",
-            sw_json_count(reading, "set"), sw_json_text(reading, "verdict"));
-    if (json_object_get(reading, "replica_bytes")) {
+    g_print("  process %" PRIu64 "%s, set %" PRIu64 ": %s", sw_json_count(reader, "pid"),
+            json_is_true(json_object_get(reader, "mpi")) ? manner : "",
+            sw_json_count(reader, "set"), sw_json_text(reader, "verdict"));
+    if (json_object_get(reader, "replica_bytes")) {
         g_print("; ");
-        print_prediction(reading);
+        print_prediction(reader);
     }
     json_array_foreach (patterns, i, pattern)
         g_print("\n    %s", json_string_value(pattern));
-    if (sw_json_count(reading, "pattern_count") > json_array_size(patterns))
+    if (sw_json_count(reader, "pattern_count") > json_array_size(patterns))
         g_print("\n    and %" PRIu64 " more",
-                sw_json_count(reading, "pattern_count") - json_array_size(patterns));
+                sw_json_count(reader, "pattern_count") - json_array_size(patterns));
     g_print("\n");
 }
 
@@ -107,7 +107,7 @@ print_advice(const json_t *answer)
 {
     print_list("Readers, with patterns as OFFSET+LENGTH COUNTxSTRIDE:",
                json_object_get(answer, "readings"), sw_json_count(answer, "reading_count"),
-               print_reading);
+               print_reader);
     if (!json_is_true(json_object_get(answer, "calibrated")))
         g_print("Predictions are for a disk, until an admin runs `spillway calibrate`.\n");
 }
@@ -124,22 +124,45 @@ print_all(const json_t *answer)
                 sw_json_count(answer, "unpaid_count"));
 }
 
+static void
+print_built(const json_t *answer)
+{
+    uint64_t built = sw_json_count(answer, "built");
+
+    g_print("%s: %" PRIu64 " replica%s built%s\n", sw_json_text(answer, "path"), built,
+            built == 1 ? "" : "s", built ? "" : "; see `spillway layout advise`");
+}
+
+static void
+print_dropped(const json_t *answer)
+{
+    g_print("%s: no replicas, and no trace\n", sw_json_text(answer, "path"));
+}
+
 static bool
-show(const struct invocation *call, void (*print)(const json_t *), GError **error)
+ask_each_file(const struct invocation *call, const char *query, void (*print)(const json_t *),
+              GError **error)
 {
     g_autoptr(GPtrArray) files = mount_list_files(call->arguments, false, error);
 
     for (guint i = 0; files && i < files->len; i++) {
-        g_autoptr(json_t) answer = ask_arranger(files->pdata[i], "show", error);
+        g_autoptr(json_t) answer = ask_builder(files->pdata[i], query, error);
 
+        /* This does not spin: each answer waits for the builder's next poll. */
+        while (json_is_true(json_object_get(answer, "busy"))) {
+            json_decref(answer);
+            answer = ask_builder(files->pdata[i], "state", error);
+        }
         if (!answer)
             return false;
+        json_object_del(answer, "busy");
         if (call->json) {
             print_json(json_incref(answer));
-        } else {
-            g_print("%s%s\n", i ? "\n" : "", sw_json_text(answer, "path"));
-            print(answer);
+            continue;
         }
+        if (strcmp(query, "show") == 0)
+            g_print("%s%s\n", i ? "\n" : "", sw_json_text(answer, "path"));
+        print(answer);
     }
     return files;
 }
@@ -147,50 +170,23 @@ show(const struct invocation *call, void (*print)(const json_t *), GError **erro
 bool
 command_layout_show(struct invocation *call, GError **error)
 {
-    return show(call, print_all, error);
+    return ask_each_file(call, "show", print_all, error);
 }
 
 bool
 command_layout_advise(struct invocation *call, GError **error)
 {
-    return show(call, print_advice, error);
+    return ask_each_file(call, "show", print_advice, error);
 }
 
 bool
 command_layout_build(struct invocation *call, GError **error)
 {
-    g_autoptr(GPtrArray) files = mount_list_files(call->arguments, false, error);
-
-    for (guint i = 0; files && i < files->len; i++) {
-        g_autoptr(json_t) answer = ask_arranger(files->pdata[i], "build", error);
-
-        while (json_is_true(json_object_get(answer, "busy"))) {
-            json_decref(answer);
-            answer = ask_arranger(files->pdata[i], "state", error); /* each waits for a poll */
-        }
-        if (!answer)
-            return false;
-        uint64_t built = sw_json_count(answer, "built");
-        json_object_del(answer, "busy");
-        print_result(call, json_incref(answer), "%s: %" PRIu64 " replica%s built%s",
-                     sw_json_text(answer, "path"), built, built == 1 ? "" : "s",
-                     built ? "" : "; see `spillway layout advise`");
-    }
-    return files;
+    return ask_each_file(call, "build", print_built, error);
 }
 
 bool
 command_layout_drop(struct invocation *call, GError **error)
 {
-    g_autoptr(GPtrArray) files = mount_list_files(call->arguments, false, error);
-
-    for (guint i = 0; files && i < files->len; i++) {
-        g_autoptr(json_t) answer = ask_arranger(files->pdata[i], "drop", error);
-
-        if (!answer)
-            return false;
-        print_result(call, json_incref(answer), "%s: no replicas, and no trace",
-                     sw_json_text(answer, "path"));
-    }
-    return files;
+    return ask_each_file(call, "drop", print_dropped, error);
 }

@@ -8,19 +8,19 @@
 #define MAX_NODES (1 << 20)
 #define MAX_RUNS 65536
 
-/* One block, or else `count` times its item, `stride` apart; and after it, its sequel. */
+/* One block, or else `count` times its item, `stride` apart. */
 struct node {
     int64_t offset;
-    uint64_t bytes; /* without the sequel's */
+    uint64_t bytes; /* of this node alone */
     uint64_t count;
     int64_t stride;
     const struct node *item;
     uint64_t item_bytes;
-    const struct node *sequel;
-    struct node *older; /* for freeing */
+    const struct node *next; /* what follows it in the type */
+    struct node *older;      /* the list of all nodes, for freeing */
 };
 
-struct sw_shape {
+struct datatype {
     const struct node *root; /* repeats the type for ever */
     struct node *newest;
     size_t nodes;
@@ -36,34 +36,34 @@ struct contents {
 };
 
 static struct node *
-add_node(struct sw_shape *shape, struct node value)
+add_node(struct datatype *tree, struct node value)
 {
-    struct node *node = shape->nodes++ < MAX_NODES ? malloc(sizeof(*node)) : NULL;
+    struct node *node = tree->nodes++ < MAX_NODES ? malloc(sizeof(*node)) : NULL;
 
-    shape->failed = shape->failed || !node;
+    tree->failed = tree->failed || !node;
     if (node) {
         *node = value;
-        node->older = shape->newest;
-        shape->newest = node;
+        node->older = tree->newest;
+        tree->newest = node;
     }
     return node;
 }
 
 /* Here and below, NULL stands for no bytes. */
 static struct node *
-repeat(struct sw_shape *shape, int64_t offset, int64_t count, int64_t stride,
+repeat(struct datatype *tree, int64_t offset, int64_t count, int64_t stride,
        const struct node *item)
 {
     uint64_t item_bytes = 0;
 
-    for (const struct node *node = item; node; node = node->sequel)
+    for (const struct node *node = item; node; node = node->next)
         item_bytes += node->bytes;
     if (count <= 0 || item_bytes == 0)
         return NULL;
     uint64_t bytes = (uint64_t)count * item_bytes;
-    if (!item->item && !item->sequel && (count == 1 || stride == (int64_t)item_bytes))
-        return add_node(shape, (struct node){offset + item->offset, bytes});
-    return add_node(shape, (struct node){offset, bytes, (uint64_t)count, stride, item, item_bytes});
+    if (!item->item && !item->next && (count == 1 || stride == (int64_t)item_bytes))
+        return add_node(tree, (struct node){offset + item->offset, bytes});
+    return add_node(tree, (struct node){offset, bytes, (uint64_t)count, stride, item, item_bytes});
 }
 
 static int64_t
@@ -125,26 +125,25 @@ free_contents(struct contents *contents)
 }
 
 static const struct node *
-decode_subarray(struct sw_shape *shape, const int *integers, const struct node *item,
-                int64_t stride)
+decode_subarray(struct datatype *tree, const int *integers, const struct node *item, int64_t stride)
 {
     ptrdiff_t rank = integers[0];
     const int *sizes = integers + 1;
 
-    shape->failed = shape->failed || rank > MAX_DEPTH;
+    tree->failed = tree->failed || rank > MAX_DEPTH;
     for (ptrdiff_t i = 0; i < rank; i++) {
         ptrdiff_t d = sizes[3 * rank] == MPI_ORDER_C ? rank - 1 - i : i;
 
-        item = repeat(shape, sizes[2 * rank + d] * stride, sizes[rank + d], stride, item);
+        item = repeat(tree, sizes[2 * rank + d] * stride, sizes[rank + d], stride, item);
         stride *= sizes[d];
     }
     return item;
 }
 
-static const struct node *decode(struct sw_shape *shape, MPI_Datatype type, unsigned depth);
+static const struct node *decode(struct datatype *tree, MPI_Datatype type, unsigned depth);
 
 static const struct node *
-decode_list(struct sw_shape *shape, const struct contents *contents, const struct node *item,
+decode_list(struct datatype *tree, const struct contents *contents, const struct node *item,
             unsigned depth)
 {
     int kind = contents->combiner;
@@ -154,17 +153,17 @@ decode_list(struct sw_shape *shape, const struct contents *contents, const struc
     const int *lengths = contents->integers + 1;
     const struct node *list = NULL;
 
-    for (int i = count - 1; i >= 0 && !shape->failed; i--) {
+    for (int i = count - 1; i >= 0 && !tree->failed; i--) {
         MPI_Datatype type = contents->types[kind == MPI_COMBINER_STRUCT ? i : 0];
         int64_t extent = extent_of(type);
-        struct node *node = repeat(shape,
+        struct node *node = repeat(tree,
                                    in_items ? lengths[(one_length ? 1 : count) + i] * extent
                                             : contents->addresses[i],
                                    lengths[one_length ? 0 : i], extent,
-                                   kind == MPI_COMBINER_STRUCT ? decode(shape, type, depth) : item);
+                                   kind == MPI_COMBINER_STRUCT ? decode(tree, type, depth) : item);
 
         if (node) {
-            node->sequel = list;
+            node->next = list;
             list = node;
         }
     }
@@ -172,11 +171,11 @@ decode_list(struct sw_shape *shape, const struct contents *contents, const struc
 }
 
 static const struct node *
-decode_derived(struct sw_shape *shape, const struct contents *contents, unsigned depth)
+decode_derived(struct datatype *tree, const struct contents *contents, unsigned depth)
 {
     const int *integers = contents->integers;
     const struct node *item =
-        contents->combiner == MPI_COMBINER_STRUCT ? NULL : decode(shape, contents->types[0], depth);
+        contents->combiner == MPI_COMBINER_STRUCT ? NULL : decode(tree, contents->types[0], depth);
     int64_t extent = extent_of(contents->types[0]);
 
     switch (contents->combiner) {
@@ -184,29 +183,29 @@ decode_derived(struct sw_shape *shape, const struct contents *contents, unsigned
     case MPI_COMBINER_RESIZED:
         return item;
     case MPI_COMBINER_CONTIGUOUS:
-        return repeat(shape, 0, integers[0], extent, item);
+        return repeat(tree, 0, integers[0], extent, item);
     case MPI_COMBINER_VECTOR:
-        return repeat(shape, 0, integers[0], integers[2] * extent,
-                      repeat(shape, 0, integers[1], extent, item));
+        return repeat(tree, 0, integers[0], integers[2] * extent,
+                      repeat(tree, 0, integers[1], extent, item));
     case MPI_COMBINER_HVECTOR:
-        return repeat(shape, 0, integers[0], contents->addresses[0],
-                      repeat(shape, 0, integers[1], extent, item));
+        return repeat(tree, 0, integers[0], contents->addresses[0],
+                      repeat(tree, 0, integers[1], extent, item));
     case MPI_COMBINER_SUBARRAY:
-        return decode_subarray(shape, integers, item, extent);
+        return decode_subarray(tree, integers, item, extent);
     case MPI_COMBINER_INDEXED:
     case MPI_COMBINER_HINDEXED:
     case MPI_COMBINER_INDEXED_BLOCK:
     case MPI_COMBINER_HINDEXED_BLOCK:
     case MPI_COMBINER_STRUCT:
-        return decode_list(shape, contents, item, depth);
+        return decode_list(tree, contents, item, depth);
     default:
-        shape->failed = true;
+        tree->failed = true;
         return NULL;
     }
 }
 
 static const struct node *
-decode(struct sw_shape *shape, MPI_Datatype type, unsigned depth)
+decode(struct datatype *tree, MPI_Datatype type, unsigned depth)
 {
     struct contents contents = {0};
     const struct node *node = NULL;
@@ -215,59 +214,59 @@ decode(struct sw_shape *shape, MPI_Datatype type, unsigned depth)
     if (PMPI_Type_size_x(type, &bytes) == MPI_SUCCESS && bytes == 0)
         return NULL;
     /* A few named types, such as MPI_SHORT_INT, have a gap. */
-    if (shape->failed || depth == MAX_DEPTH || !fetch_contents(type, &contents) ||
+    if (tree->failed || depth == MAX_DEPTH || !fetch_contents(type, &contents) ||
         (contents.combiner == MPI_COMBINER_NAMED && bytes != extent_of(type)))
-        shape->failed = true;
+        tree->failed = true;
     else if (contents.type_count == 0)
-        node = add_node(shape, (struct node){0, (uint64_t)bytes});
+        node = add_node(tree, (struct node){0, (uint64_t)bytes});
     else
-        node = decode_derived(shape, &contents, depth + 1);
+        node = decode_derived(tree, &contents, depth + 1);
     free_contents(&contents);
     return node;
 }
 
-struct sw_shape *
-sw_shape_of(MPI_Datatype type)
+struct datatype *
+datatype_decode(MPI_Datatype type)
 {
-    struct sw_shape *shape = type == MPI_DATATYPE_NULL ? NULL : calloc(1, sizeof(*shape));
+    struct datatype *tree = type == MPI_DATATYPE_NULL ? NULL : calloc(1, sizeof(*tree));
     MPI_Count bytes = 0;
 
-    if (shape && PMPI_Type_size_x(type, &bytes) == MPI_SUCCESS && bytes > 0)
-        shape->root = repeat(shape, 0, (int64_t)SW_PATTERN_MAX_OFFSET / bytes, extent_of(type),
-                             decode(shape, type, 0));
-    if (shape && shape->root && !shape->failed)
-        return shape;
-    sw_shape_free(shape);
+    if (tree && PMPI_Type_size_x(type, &bytes) == MPI_SUCCESS && bytes > 0)
+        tree->root = repeat(tree, 0, (int64_t)SW_PATTERN_MAX_OFFSET / bytes, extent_of(type),
+                            decode(tree, type, 0));
+    if (tree && tree->root && !tree->failed)
+        return tree;
+    datatype_free(tree);
     return NULL;
 }
 
 void
-sw_shape_free(struct sw_shape *shape)
+datatype_free(struct datatype *tree)
 {
-    for (struct node *node = shape ? shape->newest : NULL, *older; node; node = older) {
+    for (struct node *node = tree ? tree->newest : NULL, *older; node; node = older) {
         older = node->older;
         free(node);
     }
-    free(shape);
+    free(tree);
 }
 
 bool
-sw_shape_is_plain(const struct sw_shape *shape)
+datatype_is_contiguous(const struct datatype *tree)
 {
-    return !shape->root->item && shape->root->offset == 0;
+    return !tree->root->item && tree->root->offset == 0;
 }
 
 struct walk {
     uint64_t skip;
     uint64_t left;
-    sw_block_visitor *visit;
+    datatype_visitor *visit;
     void *context;
 };
 
 static bool
 walk_node(const struct node *node, int64_t origin, struct walk *walk)
 {
-    for (; node && walk->left > 0; node = node->sequel) {
+    for (; node && walk->left > 0; node = node->next) {
         if (walk->skip >= node->bytes) {
             walk->skip -= node->bytes;
         } else if (node->item) {
@@ -290,16 +289,16 @@ walk_node(const struct node *node, int64_t origin, struct walk *walk)
 }
 
 bool
-sw_shape_walk(const struct sw_shape *shape, uint64_t skip, uint64_t bytes, sw_block_visitor *visit,
+datatype_walk(const struct datatype *tree, uint64_t skip, uint64_t bytes, datatype_visitor *visit,
               void *context)
 {
     struct walk walk = {skip, bytes, visit, context};
 
-    return walk_node(shape->root, 0, &walk) && walk.left == 0;
+    return walk_node(tree->root, 0, &walk) && walk.left == 0;
 }
 
 /* Blocks that touch are joined, and then gathered into evenly spaced runs. */
-struct gathering {
+struct run_list {
     uint64_t origin;
     uint64_t blocks;
     struct sw_pattern block;
@@ -308,44 +307,42 @@ struct gathering {
 };
 
 static bool
-end_block(struct gathering *gathering)
+end_block(struct run_list *list)
 {
-    if (gathering->block.length == 0 ||
-        (gathering->count > 0 &&
-         sw_pattern_extend(&gathering->runs[gathering->count - 1], &gathering->block)))
-        return ++gathering->blocks <= SW_PATTERN_MAX_BLOCKS;
-    if (gathering->count == MAX_RUNS || !sw_pattern_is_valid(&gathering->block))
+    if (list->block.length == 0 ||
+        (list->count > 0 && sw_pattern_extend(&list->runs[list->count - 1], &list->block)))
+        return ++list->blocks <= SW_PATTERN_MAX_BLOCKS;
+    if (list->count == MAX_RUNS || !sw_pattern_is_valid(&list->block))
         return false;
-    gathering->runs[gathering->count++] = gathering->block;
+    list->runs[list->count++] = list->block;
     return true;
 }
 
 static bool
-gather(int64_t offset, uint64_t length, void *context)
+add_to_runs(int64_t offset, uint64_t length, void *context)
 {
-    struct gathering *gathering = context;
-    uint64_t start = gathering->origin + (uint64_t)offset;
+    struct run_list *list = context;
+    uint64_t start = list->origin + (uint64_t)offset;
 
-    if (gathering->block.length == 0 ||
-        start != gathering->block.offset + gathering->block.length) {
-        if (start > SW_PATTERN_MAX_OFFSET || !end_block(gathering))
+    if (list->block.length == 0 || start != list->block.offset + list->block.length) {
+        if (start > SW_PATTERN_MAX_OFFSET || !end_block(list))
             return false;
-        gathering->block = (struct sw_pattern){start};
+        list->block = (struct sw_pattern){start};
     }
-    gathering->block.length += length;
+    list->block.length += length;
     return true;
 }
 
 bool
-sw_shape_pattern(const struct sw_shape *shape, uint64_t origin, uint64_t skip, uint64_t bytes,
-                 struct sw_pattern *pattern)
+datatype_to_pattern(const struct datatype *tree, uint64_t origin, uint64_t skip, uint64_t bytes,
+                    struct sw_pattern *pattern)
 {
-    struct gathering gathering = {origin, .runs = malloc(MAX_RUNS * sizeof(*pattern))};
-    bool found = gathering.runs && sw_shape_walk(shape, skip, bytes, gather, &gathering) &&
-                 end_block(&gathering) && sw_patterns_fold(gathering.runs, gathering.count, 0) == 1;
+    struct run_list list = {origin, .runs = malloc(MAX_RUNS * sizeof(*pattern))};
+    bool found = list.runs && datatype_walk(tree, skip, bytes, add_to_runs, &list) &&
+                 end_block(&list) && sw_pattern_fold(list.runs, list.count, 0) == 1;
 
     if (found)
-        *pattern = gathering.runs[0];
-    free(gathering.runs);
+        *pattern = list.runs[0];
+    free(list.runs);
     return found && sw_pattern_is_valid(pattern);
 }

@@ -6,23 +6,22 @@
 
 #include <mpi.h>
 
-struct sw_shape;
+struct datatype;
 
-/* NULL for a distributed array, a type without bytes, or one of over 32 levels or a million parts.
- */
-struct sw_shape *sw_shape_of(MPI_Datatype type);
-void sw_shape_free(struct sw_shape *shape);
+/* NULL for a distributed array, an empty type, or one of over 32 levels or a million nodes. */
+struct datatype *datatype_decode(MPI_Datatype type);
+void datatype_free(struct datatype *tree);
 
 /* Whether the type, however often it is repeated, is one block that begins at 0. */
-bool sw_shape_is_plain(const struct sw_shape *shape);
+bool datatype_is_contiguous(const struct datatype *tree);
 
 /* Visits `bytes` of the type, repeated without end, after the first `skip`. False ends the walk. */
-typedef bool sw_block_visitor(int64_t offset, uint64_t length, void *context);
-bool sw_shape_walk(const struct sw_shape *shape, uint64_t skip, uint64_t bytes,
-                   sw_block_visitor *visit, void *context);
+typedef bool datatype_visitor(int64_t offset, uint64_t length, void *context);
+bool datatype_walk(const struct datatype *tree, uint64_t skip, uint64_t bytes,
+                   datatype_visitor *visit, void *context);
 
-/* Likewise, as offsets from `origin`; false if they are not one pattern. */
-bool sw_shape_pattern(const struct sw_shape *shape, uint64_t origin, uint64_t skip, uint64_t bytes,
-                      struct sw_pattern *pattern);
+/* Describes the same bytes as a pattern, placed at `origin`. False if they are not one pattern. */
+bool datatype_to_pattern(const struct datatype *tree, uint64_t origin, uint64_t skip,
+                         uint64_t bytes, struct sw_pattern *pattern);
 
 #endif

@@ -1,7 +1,7 @@
 /*
  * Preloaded into an MPI program, this tells the bricks each read's pattern, and serves the read
- * from a replica if there is one. Whatever it does not understand goes to the MPI library as it
- * came.
+ * from a replica if there is one. Any call that it does not support goes to the MPI library
+ * unchanged.
  */
 #include "client/layout/datatype.h"
 #include "client/layout/replica_reader.h"
@@ -13,15 +13,15 @@
 
 #define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
-/* One that is open for reading alone. */
+/* A file that is open read-only. */
 struct file {
     struct file *next;
     MPI_File handle;
-    struct sw_source source;
-    _Atomic bool is_deaf;   /* its volume takes no notes */
-    _Atomic uint64_t group; /* of the last collective call; all ranks count alike */
+    struct replica_reader reader;
+    _Atomic bool hints_unsupported; /* its volume has no layout translator */
+    _Atomic uint64_t group;         /* of the last collective call; all ranks count alike */
 
-    struct sw_shape *view; /* NULL if it is of no use */
+    struct datatype *view; /* NULL if the view is not supported */
     uint64_t displacement;
     uint64_t unit_bytes;
 };
@@ -58,8 +58,8 @@ static void
 free_file(struct file *file)
 {
     if (file) {
-        sw_source_close(&file->source);
-        sw_shape_free(file->view);
+        replica_reader_close(&file->reader);
+        datatype_free(file->view);
     }
     free(file);
 }
@@ -100,11 +100,11 @@ int
 MPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI_File *fh)
 {
     struct file *file = filename && (amode & MPI_MODE_RDONLY) ? calloc(1, sizeof(*file)) : NULL;
-    bool opened = file && sw_source_open(&file->source, filename);
+    bool opened = file && replica_reader_open(&file->reader, filename);
     int rc = PMPI_File_open(comm, filename, amode, info, fh);
 
     /* If another file has taken the name meanwhile, the MPI library may have opened that one. */
-    if (rc != MPI_SUCCESS || !opened || !sw_source_has_name(&file->source, filename)) {
+    if (rc != MPI_SUCCESS || !opened || !replica_reader_has_name(&file->reader, filename)) {
         free_file(file);
         return rc;
     }
@@ -133,11 +133,11 @@ MPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype
     MPI_Count unit_bytes = 0;
 
     if (file) {
-        bool is_of_use = rc == MPI_SUCCESS && disp >= 0 && strcmp(datarep, "native") == 0 &&
-                         PMPI_Type_size_x(etype, &unit_bytes) == MPI_SUCCESS && unit_bytes > 0;
+        bool is_supported = rc == MPI_SUCCESS && disp >= 0 && strcmp(datarep, "native") == 0 &&
+                            PMPI_Type_size_x(etype, &unit_bytes) == MPI_SUCCESS && unit_bytes > 0;
 
-        sw_shape_free(file->view);
-        file->view = is_of_use ? sw_shape_of(filetype) : NULL;
+        datatype_free(file->view);
+        file->view = is_supported ? datatype_decode(filetype) : NULL;
         file->displacement = (uint64_t)disp;
         file->unit_bytes = (uint64_t)unit_bytes;
     }
@@ -145,7 +145,7 @@ MPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype
 }
 
 static int
-pass_on(const struct call *call, int count, MPI_Status *status)
+read_with_library(const struct call *call, int count, MPI_Status *status)
 {
     if (call->offset)
         return (call->is_collective ? PMPI_File_read_at_all : PMPI_File_read_at)(
@@ -162,47 +162,48 @@ find_pattern(const struct file *file, const struct call *call, struct sw_pattern
     uint64_t bytes;
     uint64_t skip;
 
-    return file->view && !file->is_deaf && !sw_shape_is_plain(file->view) && call->count > 0 &&
-           call->type != MPI_DATATYPE_NULL &&
+    return file->view && !file->hints_unsupported && !datatype_is_contiguous(file->view) &&
+           call->count > 0 && call->type != MPI_DATATYPE_NULL &&
            (call->offset || PMPI_File_get_position(call->handle, &position) == MPI_SUCCESS) &&
            PMPI_Type_size_x(call->type, &item_bytes) == MPI_SUCCESS &&
            !__builtin_mul_overflow(item_bytes, call->count, &bytes) &&
            !__builtin_mul_overflow(position, file->unit_bytes, &skip) &&
            bytes % file->unit_bytes == 0 &&
-           sw_shape_pattern(file->view, file->displacement, skip, bytes, pattern) &&
-           sw_pattern_blocks(pattern) >= SW_LEAST_BLOCKS;
+           datatype_to_pattern(file->view, file->displacement, skip, bytes, pattern) &&
+           sw_pattern_blocks(pattern) >= SW_PATTERN_MIN_BLOCKS;
 }
 
-struct scattering {
+struct scatter_state {
     const char *from;
-    uintptr_t to; /* which is 0 for MPI_BOTTOM */
+    uintptr_t to; /* 0 for MPI_BOTTOM */
 };
 
 static bool
 scatter(int64_t offset, uint64_t length, void *context)
 {
-    struct scattering *scattering = context;
+    struct scatter_state *state = context;
 
-    memcpy((void *)(scattering->to + (uintptr_t)offset), scattering->from, length);
-    scattering->from += length;
+    memcpy((void *)(state->to + (uintptr_t)offset), state->from, length);
+    state->from += length;
     return true;
 }
 
 static int
 read_replica(const struct file *file, const struct call *call, char *answer, uint64_t bytes)
 {
-    struct sw_shape *memory = sw_shape_of(call->type);
-    bool is_plain = memory && sw_shape_is_plain(memory);
-    char *packed = memory && !is_plain ? malloc(bytes) : NULL;
-    int rc = is_plain || packed ? sw_source_read_parts(&file->source, answer,
-                                                       is_plain ? call->buffer : packed, bytes)
-                                : -EXDEV;
+    struct datatype *memory = datatype_decode(call->type);
+    bool is_contiguous = memory && datatype_is_contiguous(memory);
+    char *packed = memory && !is_contiguous ? malloc(bytes) : NULL;
+    int rc = is_contiguous || packed
+                 ? replica_reader_read_parts(&file->reader, answer,
+                                             is_contiguous ? call->buffer : packed, bytes)
+                 : -EXDEV;
 
     if (rc == 0 && packed)
-        (void)sw_shape_walk(memory, 0, bytes, scatter,
-                            &(struct scattering){packed, (uintptr_t)call->buffer});
+        (void)datatype_walk(memory, 0, bytes, scatter,
+                            &(struct scatter_state){packed, (uintptr_t)call->buffer});
     free(packed);
-    sw_shape_free(memory);
+    datatype_free(memory);
     return rc;
 }
 
@@ -210,7 +211,7 @@ read_replica(const struct file *file, const struct call *call, char *answer, uin
 static int
 finish_served(const struct file *file, const struct call *call, uint64_t bytes)
 {
-    int rc = call->is_collective ? pass_on(call, 0, MPI_STATUS_IGNORE) : MPI_SUCCESS;
+    int rc = call->is_collective ? read_with_library(call, 0, MPI_STATUS_IGNORE) : MPI_SUCCESS;
 
     if (rc == MPI_SUCCESS && !call->offset)
         rc = PMPI_File_seek(call->handle, (MPI_Offset)(bytes / file->unit_bytes), MPI_SEEK_CUR);
@@ -222,55 +223,55 @@ finish_served(const struct file *file, const struct call *call, uint64_t bytes)
 }
 
 static int
-perform(const struct call *call)
+read_view(const struct call *call)
 {
     struct file *file = find_file(call->handle, false);
-    struct sw_note note = {SW_NOTE_BEGIN, file && call->is_collective ? ++file->group : 0};
-    char answer[SW_NOTE_ANSWER_BYTES];
+    struct sw_note hint = {SW_HINT_BEGIN, file && call->is_collective ? ++file->group : 0};
+    char answer[SW_HINT_ANSWER_BYTES];
 
-    if (!file || !find_pattern(file, call, &note.pattern))
-        return pass_on(call, call->count, call->status);
-    if (!sw_source_tell(&file->source, &note, answer)) {
-        file->is_deaf = true;
-        return pass_on(call, call->count, call->status);
+    if (!file || !find_pattern(file, call, &hint.pattern))
+        return read_with_library(call, call->count, call->status);
+    if (!replica_reader_send_hint(&file->reader, &hint, answer)) {
+        file->hints_unsupported = true;
+        return read_with_library(call, call->count, call->status);
     }
 
-    uint64_t bytes = sw_pattern_bytes(&note.pattern);
+    uint64_t bytes = sw_pattern_bytes(&hint.pattern);
     uint64_t start_ns = sw_now_ns();
     int served = answer[1] == ' ' ? read_replica(file, call, answer, bytes) : -EXDEV;
     if (served < 0 && served != -EXDEV) {
-        note.kind = SW_NOTE_PARTS_FAILED;
-        (void)sw_source_tell(&file->source, &note, answer);
+        hint.kind = SW_HINT_PARTS_FAILED;
+        (void)replica_reader_send_hint(&file->reader, &hint, answer);
     }
-    int rc = served == 0 ? MPI_SUCCESS : pass_on(call, call->count, call->status);
-    note.kind = served == 0 ? SW_NOTE_READ_PARTS : SW_NOTE_READ_FILE;
-    note.took_ns = sw_min(sw_now_ns() - start_ns, SW_DAY_NS);
-    (void)sw_source_tell(&file->source, &note, answer);
+    int rc = served == 0 ? MPI_SUCCESS : read_with_library(call, call->count, call->status);
+    hint.kind = served == 0 ? SW_HINT_READ_PARTS : SW_HINT_READ_FILE;
+    hint.took_ns = sw_min(sw_now_ns() - start_ns, SW_DAY_NS);
+    (void)replica_reader_send_hint(&file->reader, &hint, answer);
     return served == 0 ? finish_served(file, call, bytes) : rc;
 }
 
 int
 MPI_File_read(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status)
 {
-    return perform(&(struct call){fh, NULL, buf, count, datatype, status, false});
+    return read_view(&(struct call){fh, NULL, buf, count, datatype, status, false});
 }
 
 int
 MPI_File_read_all(MPI_File fh, void *buf, int count, MPI_Datatype datatype, MPI_Status *status)
 {
-    return perform(&(struct call){fh, NULL, buf, count, datatype, status, true});
+    return read_view(&(struct call){fh, NULL, buf, count, datatype, status, true});
 }
 
 int
 MPI_File_read_at(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype,
                  MPI_Status *status)
 {
-    return perform(&(struct call){fh, &offset, buf, count, datatype, status, false});
+    return read_view(&(struct call){fh, &offset, buf, count, datatype, status, false});
 }
 
 int
 MPI_File_read_at_all(MPI_File fh, MPI_Offset offset, void *buf, int count, MPI_Datatype datatype,
                      MPI_Status *status)
 {
-    return perform(&(struct call){fh, &offset, buf, count, datatype, status, true});
+    return read_view(&(struct call){fh, &offset, buf, count, datatype, status, true});
 }

@@ -51,52 +51,52 @@ without_driver(const char *path)
 }
 
 bool
-sw_source_open(struct sw_source *source, const char *path)
+replica_reader_open(struct replica_reader *reader, const char *path)
 {
     struct statfs fs;
     struct stat status;
 
-    *source = (struct sw_source){-1};
+    *reader = (struct replica_reader){-1};
     path = without_driver(path);
     if (statfs(path, &fs) < 0 || fs.f_type != FUSE_SUPER_MAGIC || stat(path, &status) < 0 ||
         !S_ISREG(status.st_mode))
         return false;
-    *source = (struct sw_source){open(path, O_RDONLY | O_CLOEXEC),
-                                 find_parts_directory(path, status.st_dev)};
-    return source->fd >= 0 && source->parts_directory;
+    *reader = (struct replica_reader){open(path, O_RDONLY | O_CLOEXEC),
+                                      find_parts_directory(path, status.st_dev)};
+    return reader->fd >= 0 && reader->parts_directory;
 }
 
 bool
-sw_source_has_name(const struct sw_source *source, const char *path)
+replica_reader_has_name(const struct replica_reader *reader, const char *path)
 {
     struct stat opened;
     struct stat named;
 
-    return fstat(source->fd, &opened) == 0 && stat(without_driver(path), &named) == 0 &&
+    return fstat(reader->fd, &opened) == 0 && stat(without_driver(path), &named) == 0 &&
            opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
 void
-sw_source_close(struct sw_source *source)
+replica_reader_close(struct replica_reader *reader)
 {
-    sw_close(&source->fd);
-    free(source->parts_directory);
+    sw_close(&reader->fd);
+    free(reader->parts_directory);
 }
 
 bool
-sw_source_tell(const struct sw_source *source, const struct sw_note *note,
-               char answer[SW_NOTE_ANSWER_BYTES])
+replica_reader_send_hint(const struct replica_reader *reader, const struct sw_note *hint,
+                         char answer[SW_HINT_ANSWER_BYTES])
 {
     char name[XATTR_NAME_MAX + 1];
     struct statx status;
 
-    memset(answer, 0, SW_NOTE_ANSWER_BYTES);
-    /* A stat waits for the writes that this client still holds back, and an attribute does not. */
-    if (note->kind == SW_NOTE_BEGIN &&
-        statx(source->fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &status) < 0)
+    memset(answer, 0, SW_HINT_ANSWER_BYTES);
+    /* A stat flushes the writes that this client holds back, and a getxattr does not. */
+    if (hint->kind == SW_HINT_BEGIN &&
+        statx(reader->fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &status) < 0)
         return false;
-    return sw_note_format(note, name) == 0 &&
-           fgetxattr(source->fd, name, answer, SW_NOTE_ANSWER_BYTES - 1) > 0;
+    return sw_note_format(hint, name) == 0 &&
+           fgetxattr(reader->fd, name, answer, SW_HINT_ANSWER_BYTES - 1) > 0;
 }
 
 static void *
@@ -118,10 +118,11 @@ read_part(void *argument)
 }
 
 int
-sw_source_read_parts(const struct sw_source *source, char *answer, void *buffer, uint64_t bytes)
+replica_reader_read_parts(const struct replica_reader *reader, char *answer, void *buffer,
+                          uint64_t bytes)
 {
     SW_AUTO_FD directory_fd =
-        open(source->parts_directory, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        open(reader->parts_directory, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct part parts[SW_MAX_PARTS];
     struct stat status;
     unsigned count = 0;

@@ -1,27 +1,27 @@
-/* A file as the interposer sees it, beside the MPI library: notes to its brick, and its replicas'
- * parts. */
+/* The interposer's own handle on a file: it sends hints to the brick, and reads replicas' parts. */
 #ifndef SW_CLIENT_LAYOUT_REPLICA_READER_H
 #define SW_CLIENT_LAYOUT_REPLICA_READER_H
 
 #include "lib/layout/mpiio_hint.h"
 
-struct sw_source {
+struct replica_reader {
     int fd;
     char *parts_directory;
 };
 
 /* False unless the path is a file on a FUSE mount. Either way it must be closed. */
-bool sw_source_open(struct sw_source *source, const char *path);
-void sw_source_close(struct sw_source *source);
+bool replica_reader_open(struct replica_reader *reader, const char *path);
+void replica_reader_close(struct replica_reader *reader);
 
-bool sw_source_has_name(const struct sw_source *source, const char *path);
+/* Whether the path still names the file that was opened. */
+bool replica_reader_has_name(const struct replica_reader *reader, const char *path);
 
-/* The answer is wanted for SW_NOTE_BEGIN. False if the volume takes no notes. */
-bool sw_source_tell(const struct sw_source *source, const struct sw_note *note,
-                    char answer[SW_NOTE_ANSWER_BYTES]);
+/* Only SW_HINT_BEGIN has an answer of use. False if the volume does not take hints. */
+bool replica_reader_send_hint(const struct replica_reader *reader, const struct sw_note *hint,
+                              char answer[SW_HINT_ANSWER_BYTES]);
 
-/* Reads the parts that the answer names, side by side. -EXDEV if this mount cannot reach them. */
-int sw_source_read_parts(const struct sw_source *source, char *answer, void *buffer,
-                         uint64_t bytes);
+/* Reads the parts that the answer names, in parallel. -EXDEV if this mount cannot reach them. */
+int replica_reader_read_parts(const struct replica_reader *reader, char *answer, void *buffer,
+                              uint64_t bytes);
 
 #endif

@@ -16,14 +16,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define USUAL_LEAST_BYTES (512 * SW_KIB)
-#define MOST_BYTES (2 * SW_GIB - page_bytes) /* as in the kernel */
-#define WANTED (STATX_TYPE | STATX_MODE | STATX_INO | STATX_SIZE)
+#define DEFAULT_MIN_BYTES (512 * SW_KIB)
+#define MAX_BYTES (2 * SW_GIB - page_bytes) /* as in the kernel */
+#define STATX_FIELDS (STATX_TYPE | STATX_MODE | STATX_INO | STATX_SIZE)
 
-static uint64_t least_bytes = UINT64_MAX;
+static uint64_t min_bytes = UINT64_MAX;
 static uint64_t page_bytes;
-static bool patient;
-static _Thread_local bool inside; /* against a signal's handler */
+static bool waits_for_connection;
+static _Thread_local bool in_bypass; /* a call from a signal handler must not enter again */
 
 void
 bypass_configure(void)
@@ -31,11 +31,11 @@ bypass_configure(void)
     const char *given = getenv("SPILLWAY_PRELOAD_FROM");
 
     page_bytes = (uint64_t)getpagesize();
-    patient = given && *given;
-    if (!patient)
-        least_bytes = USUAL_LEAST_BYTES;
-    else if (sw_parse_size(given, &least_bytes) < 0 || least_bytes == 0) {
-        least_bytes = UINT64_MAX;
+    waits_for_connection = given && *given;
+    if (!waits_for_connection)
+        min_bytes = DEFAULT_MIN_BYTES;
+    else if (sw_parse_size(given, &min_bytes) < 0 || min_bytes == 0) {
+        min_bytes = UINT64_MAX;
         (void)fputs("spillway: SPILLWAY_PRELOAD_FROM must be a size such as 512K, so all I/O goes "
                     "through the mount\n",
                     stderr);
@@ -45,10 +45,10 @@ bypass_configure(void)
 bool
 bypass_is_large(size_t length)
 {
-    return length >= least_bytes;
+    return length >= min_bytes;
 }
 
-/* What the kernel would refuse, or do more for, is left to it. */
+/* False for a call that the kernel would refuse, or for which it does more than move bytes. */
 static bool
 is_plain(const struct transfer *transfer, const struct statx *status)
 {
@@ -72,11 +72,11 @@ is_plain(const struct transfer *transfer, const struct statx *status)
             getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY);
 }
 
-/* Goes by what the kernel knows, which costs no request. FUSE devices have the major number 0. */
+/* Uses cached attributes, so it sends no request. FUSE devices have the major number 0. */
 static bool
 is_eligible(const struct transfer *transfer, struct statx *status)
 {
-    return statx(transfer->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, WANTED, status) == 0 &&
+    return statx(transfer->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_FIELDS, status) == 0 &&
            S_ISREG(status->stx_mode) && status->stx_dev_major == 0 && is_plain(transfer, status) &&
            (transfer->offset != AT_POSITION || !position_may_be_shared(status));
 }
@@ -106,7 +106,7 @@ is_addressable(const struct transfer *transfer)
 static bool
 flush_mount(int fd, struct statx *status)
 {
-    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, WANTED, status) == 0;
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_FIELDS, status) == 0;
 }
 
 static struct transfer
@@ -132,7 +132,7 @@ add_counts(ssize_t first, ssize_t second)
 }
 
 static ssize_t
-read_range(struct route *route, const struct transfer *transfer)
+read_range(struct gfapi_file *file, const struct transfer *transfer)
 {
     uint64_t start = transfer->offset;
     uint64_t end = start + transfer->length;
@@ -143,12 +143,12 @@ read_range(struct route *route, const struct transfer *transfer)
     ssize_t head = through_mount(part_of(transfer, start, middle));
     if (head != (ssize_t)(middle - start) || middle == end)
         return head;
-    ssize_t count = flush_mount(transfer->fd, &status) ? route_move(route, &rest) : -1;
+    ssize_t count = flush_mount(transfer->fd, &status) ? gfapi_io_transfer(file, &rest) : -1;
     return add_counts(head, count >= 0 ? count : through_mount(rest));
 }
 
 static ssize_t
-write_range(struct route *route, const struct transfer *transfer)
+write_range(struct gfapi_file *file, const struct transfer *transfer)
 {
     int fd = transfer->fd;
     uint64_t start = transfer->offset;
@@ -156,7 +156,7 @@ write_range(struct route *route, const struct transfer *transfer)
     uint64_t tail = sw_round_down(end - 1, page_bytes);
     struct statx status;
 
-    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, WANTED, &status) < 0)
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_FIELDS, &status) < 0)
         return through_mount(*transfer);
     /* The mount may still hold earlier writes to these bytes, and may answer a stat from its cache
      * without sending them. A write empties that cache, so an overwrite always has a head. */
@@ -170,31 +170,31 @@ write_range(struct route *route, const struct transfer *transfer)
     if (head != (ssize_t)(middle - start))
         return head;
     struct transfer pages = part_of(transfer, middle, sw_round_down(end, page_bytes));
-    if ((overwrites && !flush_mount(fd, &status)) || route_move(route, &pages) < 0 ||
+    if ((overwrites && !flush_mount(fd, &status)) || gfapi_io_transfer(file, &pages) < 0 ||
         pagecache_end(fd, middle, tail) > middle)
         return through_mount(*transfer);
 
     ssize_t count = through_mount(part_of(transfer, tail, end));
     if (count < 0)
         return -1;
-    if (pagecache_is_seen_to_hold(fd, middle, tail))
+    if (pagecache_has_pages(fd, middle, tail))
         return through_mount(*transfer);
-    /* Or it would keep the next write of these bytes from going around. */
+    /* Left in the cache, the tail would keep the next write of these bytes on the mount. */
     if (end % page_bytes == 0)
         (void)posix_fadvise(fd, (off_t)tail, (off_t)page_bytes, POSIX_FADV_DONTNEED);
     return (ssize_t)(tail - start) + count;
 }
 
 static ssize_t
-move_range(struct route *route, const struct transfer *transfer, const struct statx *status)
+transfer_range(struct gfapi_file *file, const struct transfer *transfer, const struct statx *status)
 {
     if (transfer->offset > INT64_MAX - transfer->length)
         return through_mount(*transfer);
     if (!transfer->writes)
-        return read_range(route, transfer);
+        return read_range(file, transfer);
 
     int lock = rangelock_take(status, transfer->offset, transfer->length);
-    ssize_t count = lock >= 0 ? write_range(route, transfer) : through_mount(*transfer);
+    ssize_t count = lock >= 0 ? write_range(file, transfer) : through_mount(*transfer);
     rangelock_release(lock);
     return count;
 }
@@ -217,7 +217,7 @@ trim_read(struct transfer *transfer)
 }
 
 static bool
-make_call(struct route *route, struct transfer *transfer, const struct statx *status,
+make_call(struct gfapi_file *file, struct transfer *transfer, const struct statx *status,
           ssize_t *result)
 {
     bool at_position = transfer->offset == AT_POSITION;
@@ -225,9 +225,9 @@ make_call(struct route *route, struct transfer *transfer, const struct statx *st
     if ((!transfer->writes && !trim_read(transfer)) || !is_addressable(transfer) ||
         (at_position && !position_claim(transfer)))
         return false;
-    *result = move_range(route, transfer, status);
+    *result = transfer_range(file, transfer, status);
     if (at_position)
-        position_settle(transfer, *result < 0 ? 0 : (size_t)*result);
+        position_return_unused(transfer, *result < 0 ? 0 : (size_t)*result);
     return true;
 }
 
@@ -240,25 +240,26 @@ bypass(struct transfer transfer, ssize_t *result)
     bool made = false;
     int cancellation;
 
-    if (inside || transfer.length > SSIZE_MAX)
+    if (in_bypass || transfer.length > SSIZE_MAX)
         return false;
-    transfer.length = sw_min(transfer.length, MOST_BYTES);
+    transfer.length = sw_min(transfer.length, MAX_BYTES);
     pthread_testcancel();
-    inside = true;
+    in_bypass = true;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    struct route *route =
-        is_eligible(&transfer, &status) ? route_get(&transfer, &status, patient) : NULL;
-    if (route) {
+    struct gfapi_file *file = is_eligible(&transfer, &status)
+                                  ? gfapi_io_acquire(&transfer, &status, waits_for_connection)
+                                  : NULL;
+    if (file) {
         if (at_position)
             position_lock(&status);
-        made = make_call(route, &transfer, &status, result);
+        made = make_call(file, &transfer, &status, result);
         error = made && *result < 0 ? errno : error;
         if (at_position)
             position_unlock(&status);
-        route_put(route);
+        gfapi_io_release(file);
     }
     pthread_setcancelstate(cancellation, NULL);
-    inside = false;
+    in_bypass = false;
     errno = error;
     return made;
 }

@@ -1,12 +1,13 @@
 /*
- * Whether a call can go around the mount, and how the two are kept in agreement.
+ * Decides whether a call can bypass the mount, and keeps the kernel's view of the file correct.
  *
- * The program's descriptors are the mount's, and this keeps no data. So fsync, locks, dup, fork,
- * exec and a crash need nothing from us. Only pages that the kernel does not hold go around, since
- * any process may have one that it holds mapped. A write has three parts, which are made in order:
+ * The program's descriptors are the mount's, and the library buffers no data. So fsync, locks, dup,
+ * fork, exec and a crash need nothing from us. Only pages that the kernel has not cached bypass the
+ * mount, since any process may have mapped a cached one. A write has three ranges, which are made
+ * in order:
  *
- *   head     through the mount: up to a page boundary, and past the last page that the kernel holds
- *   middle   around it: whole pages
+ *   head     through the mount: up to a page boundary, and past the last cached page
+ *   middle   through libgfapi: whole pages
  *   tail     through the mount: the last page, even if the middle had it. That gives the kernel
  *            and Gluster's client the new size and times, and reports an earlier write's failure
  *

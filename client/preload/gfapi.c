@@ -11,7 +11,10 @@
 #define TYPE " - fuse.glusterfs "
 #define GLUSTERD_PORT 24007
 
-/* HOST:VOLUME or HOST:/VOLUME/SUBDIRECTORY, which the caller frees. */
+/*
+ * HOST:VOLUME or HOST:/VOLUME/SUBDIRECTORY, which the caller frees. Linking libmount for this would
+ * load it and its dependencies into every preloaded process.
+ */
 static char *
 find_source(dev_t device)
 {

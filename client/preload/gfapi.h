@@ -19,7 +19,7 @@ struct gfapi {
     GFAPI_CALLS(GFAPI_MEMBER)
 };
 
-/* The client has no caches, since the mount's would not know of them. */
+/* The client's caches are turned off, since writes through the mount would not invalidate them. */
 bool gfapi_connect(struct gfapi *gfapi, dev_t device);
 
 #endif

@@ -16,23 +16,23 @@
 
 #include <linux/magic.h>
 
-#define WORKERS 4
-#define ROUTES 64
-#define PIECE_BYTES SW_MIB /* the largest buffer that Gluster keeps a pool of */
+#define IO_THREADS 4
+#define MAX_FILES 64
+#define REQUEST_BYTES SW_MIB /* the largest buffer that Gluster keeps a pool of */
 
-/* An open file is not demoted, and a program has more ways to close one than we could see. */
+/* Idle files are closed: an open one is not demoted, and not every close can be interposed. */
 #define IDLE_NS (200 * SW_MILLISECOND_NS)
 
-enum route_state {
+enum file_state {
     FREE,
     UNOPENED,
-    BUSY,
+    OPENING,
     OPEN,
-    REFUSED
+    REFUSED /* its calls go through the mount, until it has been idle */
 };
 
-struct route {
-    enum route_state state;
+struct gfapi_file {
+    enum file_state state;
     uint64_t inode;
     bool writes;
     unsigned char gfid[GFAPI_HANDLE_LENGTH];
@@ -42,13 +42,13 @@ struct route {
     uint64_t used_ns;
 };
 
-struct job {
-    struct job *next;
-    struct route *route;
+struct queued_transfer {
+    struct queued_transfer *next;
+    struct gfapi_file *file;
     const struct transfer *transfer;
-    size_t taken;
+    size_t taken; /* bytes for which a request has been made */
     size_t moved; /* lowered by a short read */
-    unsigned under_way;
+    unsigned in_flight;
     bool failed;
     pthread_cond_t done;
 };
@@ -56,8 +56,8 @@ struct job {
 /* One volume for each process: the first that it uses. */
 static struct {
     pthread_mutex_t lock;
-    pthread_cond_t work;
-    pthread_cond_t settled;
+    pthread_cond_t work_ready;
+    pthread_cond_t connect_ended;
     enum {
         UNUSED,
         CONNECTING,
@@ -67,129 +67,129 @@ static struct {
     _Atomic pid_t owner; /* a forked child has none of the threads, so it uses the mount */
     dev_t device;
     struct gfapi gfapi;
-    struct job *jobs;
-    struct route routes[ROUTES];
-} crew = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    struct queued_transfer *queue;
+    struct gfapi_file files[MAX_FILES];
+} client = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
 static void
-__open_route(struct route *route)
+__open_file(struct gfapi_file *file)
 {
-    route->state = BUSY;
-    pthread_mutex_unlock(&crew.lock);
-    glfs_object_t *object = crew.gfapi.glfs_h_create_from_handle(crew.gfapi.volume, route->gfid,
-                                                                 sizeof(route->gfid), NULL);
+    file->state = OPENING;
+    pthread_mutex_unlock(&client.lock);
+    glfs_object_t *object = client.gfapi.glfs_h_create_from_handle(client.gfapi.volume, file->gfid,
+                                                                   sizeof(file->gfid), NULL);
     if (object) {
-        route->fd =
-            crew.gfapi.glfs_h_open(crew.gfapi.volume, object, route->writes ? O_WRONLY : O_RDONLY);
-        if (route->fd && route->writes)
-            route->direct_fd =
-                crew.gfapi.glfs_h_open(crew.gfapi.volume, object, O_WRONLY | O_DIRECT);
-        (void)crew.gfapi.glfs_h_close(object);
+        file->fd = client.gfapi.glfs_h_open(client.gfapi.volume, object,
+                                            file->writes ? O_WRONLY : O_RDONLY);
+        if (file->fd && file->writes)
+            file->direct_fd =
+                client.gfapi.glfs_h_open(client.gfapi.volume, object, O_WRONLY | O_DIRECT);
+        (void)client.gfapi.glfs_h_close(object);
     }
-    pthread_mutex_lock(&crew.lock);
-    route->state = route->fd ? OPEN : REFUSED;
-    pthread_cond_broadcast(&crew.work);
+    pthread_mutex_lock(&client.lock);
+    file->state = file->fd ? OPEN : REFUSED;
+    pthread_cond_broadcast(&client.work_ready);
 }
 
-/* Returns whether any is still in use. */
+/* Returns whether any file remains open. */
 static bool
-__close_idle_routes(void)
+__close_idle_files(void)
 {
     bool remain = false;
 
-    for (struct route *route = crew.routes; route < crew.routes + ROUTES; route++) {
-        glfs_fd_t *fds[] = {route->fd, route->direct_fd};
+    for (struct gfapi_file *file = client.files; file < client.files + MAX_FILES; file++) {
+        glfs_fd_t *fds[] = {file->fd, file->direct_fd};
 
-        if (route->state == FREE || route->users > 0 || sw_now_ns() - route->used_ns < IDLE_NS) {
-            remain = remain || route->state != FREE;
+        if (file->state == FREE || file->users > 0 || sw_now_ns() - file->used_ns < IDLE_NS) {
+            remain = remain || file->state != FREE;
             continue;
         }
-        *route = (struct route){FREE};
-        pthread_mutex_unlock(&crew.lock);
+        *file = (struct gfapi_file){FREE};
+        pthread_mutex_unlock(&client.lock);
         for (size_t i = 0; i < SW_COUNT(fds) && fds[i]; i++)
-            (void)crew.gfapi.glfs_close(fds[i]);
-        pthread_mutex_lock(&crew.lock);
+            (void)client.gfapi.glfs_close(fds[i]);
+        pthread_mutex_lock(&client.lock);
     }
     return remain;
 }
 
 /* A checkpoint is seldom read again, and filling the brick's page cache takes time. */
 static glfs_fd_t *
-__fd_for(const struct route *route, off_t offset, size_t length)
+__fd_for(const struct gfapi_file *file, off_t offset, size_t length)
 {
     bool whole_pages = (uint64_t)offset % SW_PAGE_BYTES == 0 && length % SW_PAGE_BYTES == 0;
 
-    if (route->state != OPEN)
+    if (file->state != OPEN)
         return NULL;
-    return whole_pages && route->direct_fd ? route->direct_fd : route->fd;
+    return whole_pages && file->direct_fd ? file->direct_fd : file->fd;
 }
 
 static void
-__move_piece(struct job *job)
+__make_request(struct queued_transfer *queued)
 {
-    const struct transfer *transfer = job->transfer;
-    size_t from = job->taken;
-    size_t length = sw_min(PIECE_BYTES, transfer->length - from);
+    const struct transfer *transfer = queued->transfer;
+    size_t from = queued->taken;
+    size_t length = sw_min(REQUEST_BYTES, transfer->length - from);
     off_t offset = (off_t)(transfer->offset + from);
-    glfs_fd_t *fd = __fd_for(job->route, offset, length);
+    glfs_fd_t *fd = __fd_for(queued->file, offset, length);
 
-    job->taken = fd ? from + length : transfer->length;
-    job->under_way++;
-    if (job->taken < transfer->length && !transfer->writes)
-        pthread_cond_signal(&crew.work);
-    pthread_mutex_unlock(&crew.lock);
+    queued->taken = fd ? from + length : transfer->length;
+    queued->in_flight++;
+    if (queued->taken < transfer->length && !transfer->writes)
+        pthread_cond_signal(&client.work_ready);
+    pthread_mutex_unlock(&client.lock);
     ssize_t count =
         !fd ? -1
         : transfer->writes
-            ? crew.gfapi.glfs_pwrite(fd, transfer->buffer + from, length, offset, 0, NULL, NULL)
-            : crew.gfapi.glfs_pread(fd, transfer->buffer + from, length, offset, 0, NULL);
-    pthread_mutex_lock(&crew.lock);
+            ? client.gfapi.glfs_pwrite(fd, transfer->buffer + from, length, offset, 0, NULL, NULL)
+            : client.gfapi.glfs_pread(fd, transfer->buffer + from, length, offset, 0, NULL);
+    pthread_mutex_lock(&client.lock);
 
     if (count < 0 || (transfer->writes && (size_t)count < length)) {
-        job->failed = true;
-        job->route->state = REFUSED;
+        queued->failed = true;
+        queued->file->state = REFUSED;
     } else if ((size_t)count < length) {
-        job->moved = sw_min(job->moved, from + (size_t)count);
+        queued->moved = sw_min(queued->moved, from + (size_t)count);
     }
-    if (--job->under_way == 0 && job->taken == transfer->length)
-        pthread_cond_signal(&job->done);
+    if (--queued->in_flight == 0 && queued->taken == transfer->length)
+        pthread_cond_signal(&queued->done);
 }
 
-/* A write's pieces go one by one, so that a reader or a kill never finds a gap between them. */
+/* A write's requests go one by one, so that a reader or a kill never finds a gap between them. */
 static bool
-__has_piece_ready(const struct job *job)
+__is_ready(const struct queued_transfer *queued)
 {
-    return job->taken < job->transfer->length && job->route->state != BUSY &&
-           !(job->transfer->writes && job->under_way > 0);
+    return queued->taken < queued->transfer->length && queued->file->state != OPENING &&
+           !(queued->transfer->writes && queued->in_flight > 0);
 }
 
-static struct job *
-__next_job(void)
+static struct queued_transfer *
+__next_ready(void)
 {
-    struct job *job = crew.jobs;
+    struct queued_transfer *queued = client.queue;
 
-    while (job && !__has_piece_ready(job))
-        job = job->next;
-    return job;
+    while (queued && !__is_ready(queued))
+        queued = queued->next;
+    return queued;
 }
 
 static void *
-work(void *unused)
+io_loop(void *unused)
 {
-    pthread_mutex_lock(&crew.lock);
+    pthread_mutex_lock(&client.lock);
     for (;;) {
-        struct job *job = __next_job();
+        struct queued_transfer *queued = __next_ready();
 
-        if (job && job->route->state == UNOPENED) {
-            __open_route(job->route);
-        } else if (job) {
-            __move_piece(job);
+        if (queued && queued->file->state == UNOPENED) {
+            __open_file(queued->file);
+        } else if (queued) {
+            __make_request(queued);
         } else {
-            bool remain = __close_idle_routes();
+            bool remain = __close_idle_files();
             uint64_t until_ns = sw_now_ns() + (remain ? IDLE_NS : SW_DAY_NS);
 
-            if (!__next_job())
-                (void)pthread_cond_clockwait(&crew.work, &crew.lock, CLOCK_MONOTONIC,
+            if (!__next_ready())
+                (void)pthread_cond_clockwait(&client.work_ready, &client.lock, CLOCK_MONOTONIC,
                                              &(struct timespec){(time_t)(until_ns / SW_SECOND_NS),
                                                                 (long)(until_ns % SW_SECOND_NS)});
         }
@@ -212,21 +212,21 @@ spawn(void *(*body)(void *))
 }
 
 static void *
-connect_and_work(void *unused)
+connect_and_loop(void *unused)
 {
     bool connected = close_range(0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
 
     for (int fd = 0; connected && fd <= STDERR_FILENO; fd++)
         connected = open("/dev/null", O_RDWR) == fd;
-    connected = connected && gfapi_connect(&crew.gfapi, crew.device);
-    for (int i = 1; connected && i < WORKERS; i++)
-        (void)spawn(work);
+    connected = connected && gfapi_connect(&client.gfapi, client.device);
+    for (int i = 1; connected && i < IO_THREADS; i++)
+        (void)spawn(io_loop);
 
-    pthread_mutex_lock(&crew.lock);
-    crew.state = connected ? CONNECTED : FAILED;
-    pthread_cond_broadcast(&crew.settled);
-    pthread_mutex_unlock(&crew.lock);
-    return connected ? work(NULL) : NULL;
+    pthread_mutex_lock(&client.lock);
+    client.state = connected ? CONNECTED : FAILED;
+    pthread_cond_broadcast(&client.connect_ended);
+    pthread_mutex_unlock(&client.lock);
+    return connected ? io_loop(NULL) : NULL;
 }
 
 /*
@@ -244,9 +244,9 @@ is_suitable(int fd)
 }
 
 static bool
-__is_connected(int fd, dev_t device, bool patient)
+__is_connected(int fd, dev_t device, bool waits_for_connection)
 {
-    if (crew.state == UNUSED) {
+    if (client.state == UNUSED) {
         static dev_t unsuitable;
 
         errno = 0;
@@ -256,85 +256,86 @@ __is_connected(int fd, dev_t device, bool patient)
                 errno == 0 || errno == ENODATA || errno == EOPNOTSUPP ? device : unsuitable;
             return false;
         }
-        crew.device = device;
-        crew.state = spawn(connect_and_work) ? CONNECTING : FAILED;
+        client.device = device;
+        client.state = spawn(connect_and_loop) ? CONNECTING : FAILED;
     }
-    while (patient && crew.state == CONNECTING)
-        pthread_cond_wait(&crew.settled, &crew.lock);
-    return crew.state == CONNECTED && device == crew.device;
+    while (waits_for_connection && client.state == CONNECTING)
+        pthread_cond_wait(&client.connect_ended, &client.lock);
+    return client.state == CONNECTED && device == client.device;
 }
 
-static struct route *
+static struct gfapi_file *
 __find(uint64_t inode, bool writes)
 {
-    struct route *vacant = NULL;
+    struct gfapi_file *vacant = NULL;
 
-    for (struct route *route = crew.routes; route < crew.routes + ROUTES; route++) {
-        if (route->state == FREE)
-            vacant = route;
-        else if (route->inode == inode && route->writes == writes)
-            return route;
+    for (struct gfapi_file *file = client.files; file < client.files + MAX_FILES; file++) {
+        if (file->state == FREE)
+            vacant = file;
+        else if (file->inode == inode && file->writes == writes)
+            return file;
     }
     return vacant;
 }
 
-struct route *
-route_get(const struct transfer *transfer, const struct statx *status, bool patient)
+struct gfapi_file *
+gfapi_io_acquire(const struct transfer *transfer, const struct statx *status,
+                 bool waits_for_connection)
 {
     dev_t device = makedev(status->stx_dev_major, status->stx_dev_minor);
     struct statfs fs;
     pid_t owner = 0;
 
-    if (crew.owner == 0 && (fstatfs(transfer->fd, &fs) < 0 || fs.f_type != FUSE_SUPER_MAGIC))
+    if (client.owner == 0 && (fstatfs(transfer->fd, &fs) < 0 || fs.f_type != FUSE_SUPER_MAGIC))
         return NULL;
-    if (!atomic_compare_exchange_strong(&crew.owner, &owner, getpid()) && owner != getpid())
+    if (!atomic_compare_exchange_strong(&client.owner, &owner, getpid()) && owner != getpid())
         return NULL;
 
-    pthread_mutex_lock(&crew.lock);
-    struct route *route = __is_connected(transfer->fd, device, patient)
-                              ? __find(status->stx_ino, transfer->writes)
-                              : NULL;
-    if (route && route->state == FREE) {
-        *route = (struct route){UNOPENED, status->stx_ino, transfer->writes};
-        if (fgetxattr(transfer->fd, "glusterfs.gfid", route->gfid, sizeof(route->gfid)) !=
-            sizeof(route->gfid))
-            route->state = REFUSED;
+    pthread_mutex_lock(&client.lock);
+    struct gfapi_file *file = __is_connected(transfer->fd, device, waits_for_connection)
+                                  ? __find(status->stx_ino, transfer->writes)
+                                  : NULL;
+    if (file && file->state == FREE) {
+        *file = (struct gfapi_file){UNOPENED, status->stx_ino, transfer->writes};
+        if (fgetxattr(transfer->fd, "glusterfs.gfid", file->gfid, sizeof(file->gfid)) !=
+            sizeof(file->gfid))
+            file->state = REFUSED;
     }
-    if (route)
-        route->used_ns = sw_now_ns();
-    route = route && route->state != REFUSED ? route : NULL;
-    if (route)
-        route->users++;
-    pthread_mutex_unlock(&crew.lock);
-    return route;
+    if (file)
+        file->used_ns = sw_now_ns();
+    file = file && file->state != REFUSED ? file : NULL;
+    if (file)
+        file->users++;
+    pthread_mutex_unlock(&client.lock);
+    return file;
 }
 
 void
-route_put(struct route *route)
+gfapi_io_release(struct gfapi_file *file)
 {
-    pthread_mutex_lock(&crew.lock);
-    route->users--;
-    route->used_ns = sw_now_ns();
-    pthread_mutex_unlock(&crew.lock);
+    pthread_mutex_lock(&client.lock);
+    file->users--;
+    file->used_ns = sw_now_ns();
+    pthread_mutex_unlock(&client.lock);
 }
 
 ssize_t
-route_move(struct route *route, const struct transfer *transfer)
+gfapi_io_transfer(struct gfapi_file *file, const struct transfer *transfer)
 {
-    struct job job = {
-        .route = route, transfer, .moved = transfer->length, .done = PTHREAD_COND_INITIALIZER};
-    struct job **link = &crew.jobs;
+    struct queued_transfer queued = {
+        .file = file, transfer, .moved = transfer->length, .done = PTHREAD_COND_INITIALIZER};
+    struct queued_transfer **link = &client.queue;
 
-    pthread_mutex_lock(&crew.lock);
+    pthread_mutex_lock(&client.lock);
     while (*link)
         link = &(*link)->next;
-    *link = &job;
-    pthread_cond_signal(&crew.work);
-    while (job.taken < transfer->length || job.under_way > 0)
-        pthread_cond_wait(&job.done, &crew.lock);
-    for (link = &crew.jobs; *link != &job;)
+    *link = &queued;
+    pthread_cond_signal(&client.work_ready);
+    while (queued.taken < transfer->length || queued.in_flight > 0)
+        pthread_cond_wait(&queued.done, &client.lock);
+    for (link = &client.queue; *link != &queued;)
         link = &(*link)->next;
-    *link = job.next;
-    pthread_mutex_unlock(&crew.lock);
-    return job.failed ? -1 : (ssize_t)job.moved;
+    *link = queued.next;
+    pthread_mutex_unlock(&client.lock);
+    return queued.failed ? -1 : (ssize_t)queued.moved;
 }

@@ -1,4 +1,4 @@
-/* The C library's calls that libspillway-preload stands in for. See docs/guide/preload.md. */
+/* The C library's calls that libspillway-preload interposes. See docs/guide/preload.md. */
 #undef _FILE_OFFSET_BITS /* or the headers would give two of these one name */
 #undef _FORTIFY_SOURCE
 
@@ -27,8 +27,8 @@ _Static_assert(sizeof(off_t) == sizeof(off64_t),
 __attribute__((constructor)) static void
 start(void)
 {
-    position_note_inherited();
-    if (pthread_atfork(position_note_inherited, NULL, NULL) == 0)
+    position_mark_inherited();
+    if (pthread_atfork(position_mark_inherited, NULL, NULL) == 0)
         bypass_configure();
 }
 

@@ -54,7 +54,7 @@ pagecache_end(int fd, uint64_t from, uint64_t to)
 }
 
 bool
-pagecache_is_seen_to_hold(int fd, uint64_t from, uint64_t to)
+pagecache_has_pages(int fd, uint64_t from, uint64_t to)
 {
     return count_pages(fd, from, to) > 0;
 }

@@ -14,7 +14,7 @@
  */
 uint64_t pagecache_end(int fd, uint64_t from, uint64_t to);
 
-/* Whether cachestat(2) answers, and counts a page in [from, to). */
-bool pagecache_is_seen_to_hold(int fd, uint64_t from, uint64_t to);
+/* Whether a page in [from, to) is known to be cached. False if cachestat(2) is not available. */
+bool pagecache_has_pages(int fd, uint64_t from, uint64_t to);
 
 #endif

@@ -9,14 +9,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Both go by inode number. A file that collides with another is only slower. */
+/* Both are indexed by inode number. A file that collides with another is only slower. */
 static _Atomic bool inherited[16384];
 static pthread_mutex_t locks[64] = {PTHREAD_MUTEX_INITIALIZER};
 
 static _Atomic bool all_inherited; /* the descriptors could not be listed */
 
 static void
-note(const char *number)
+mark_inherited(const char *number)
 {
     struct statx status;
 
@@ -29,7 +29,7 @@ note(const char *number)
 
 /* It runs before a fork, when the allocator may be locked, so it cannot use readdir. */
 void
-position_note_inherited(void)
+position_mark_inherited(void)
 {
     int error = errno;
     int cancellation;
@@ -42,7 +42,7 @@ position_note_inherited(void)
         for (ssize_t at = 0; at < length;) {
             const struct dirent64 *entry = (const void *)((const char *)entries + at);
 
-            note(entry->d_name);
+            mark_inherited(entry->d_name);
             at += entry->d_reclen;
         }
     }
@@ -53,8 +53,7 @@ position_note_inherited(void)
     errno = error;
 }
 
-/* posix_spawn, system, popen and vfork run no fork handler, so any child may have any descriptor.
- */
+/* posix_spawn, system, popen and vfork run no fork handler, so a child may have any descriptor. */
 static bool
 has_child(void)
 {
@@ -91,12 +90,12 @@ position_claim(struct transfer *transfer)
 }
 
 void
-position_settle(const struct transfer *transfer, size_t moved)
+position_return_unused(const struct transfer *transfer, size_t moved)
 {
     off_t end = (off_t)(transfer->offset + transfer->length);
     int error = errno;
 
-    /* If another thread has written behind the range, going back would overwrite its bytes. */
+    /* If another thread has written after the range, going back would overwrite its bytes. */
     if (moved < transfer->length && (!transfer->writes || lseek(transfer->fd, 0, SEEK_CUR) == end))
         (void)lseek(transfer->fd, (off_t)moved - (off_t)transfer->length, SEEK_CUR);
     errno = error;

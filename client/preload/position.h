@@ -8,19 +8,18 @@
 
 #include "client/preload/gfapi_io.h"
 
-/* Notes the files that are open now, since another process has, or will have, the descriptors. */
-void position_note_inherited(void);
+/* Marks the files that are open now, since another process has, or will have, the descriptors. */
+void position_mark_inherited(void);
 bool position_may_be_shared(const struct statx *status);
 
 /* Makes this process's large calls at a position of the file take turns. */
 void position_lock(const struct statx *status);
 void position_unlock(const struct statx *status);
 
-/* Advances the position by the transfer's length, and sets its offset to where that range begins.
- */
+/* Advances the position by the transfer's length, and sets its offset to the old position. */
 bool position_claim(struct transfer *transfer);
 
-/* Gives back what the transfer did not use. Keeps errno. */
-void position_settle(const struct transfer *transfer, size_t moved);
+/* Moves the position back over the bytes that were not transferred. Keeps errno. */
+void position_return_unused(const struct transfer *transfer, size_t moved);
 
 #endif

@@ -5,16 +5,16 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define STRETCH_BYTES (UINT64_C(1) << 44)
-#define STRETCHES (INT64_MAX / STRETCH_BYTES - 1)
+#define REGION_BYTES (UINT64_C(1) << 44)
+#define REGIONS (INT64_MAX / REGION_BYTES - 1)
 #define WAIT_NS (5 * SW_SECOND_NS)
 #define POLL_NS 200000
 
 int
 rangelock_take(const struct statx *status, uint64_t offset, uint64_t length)
 {
-    static _Atomic bool timed_out; /* the last time, so that one holder delays us only once */
-    uint64_t start = status->stx_ino % STRETCHES * STRETCH_BYTES + offset % STRETCH_BYTES;
+    static _Atomic bool timed_out; /* last time: a stopped holder then delays only one call */
+    uint64_t start = status->stx_ino % REGIONS * REGION_BYTES + offset % REGION_BYTES;
     struct flock range = {.l_type = F_WRLCK, .l_start = (off_t)start, .l_len = (off_t)length};
     uint64_t deadline_ns = timed_out ? 0 : sw_now_ns() + WAIT_NS;
     SW_AUTO_FD fd = open("/dev/full", O_WRONLY | O_CLOEXEC);

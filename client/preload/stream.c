@@ -8,7 +8,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#define LEAST_BLOCK_BYTES 128 /* with a smaller buffer, glibc keeps no rest in it */
+#define MIN_BLOCK_BYTES 128 /* with a smaller buffer, glibc writes the remainder too */
 
 /* A byte stream that is not line-buffered, and has nothing in its buffer that it has read. */
 static bool
@@ -41,21 +41,23 @@ write_blocks(FILE *stream, const char *bytes, size_t length)
 static bool
 write_locked(FILE *stream, const char *bytes, size_t length, size_t *taken)
 {
-    size_t room = sw_sub_sat((uintptr_t)stream->_IO_write_end, (uintptr_t)stream->_IO_write_ptr);
+    size_t free_bytes =
+        sw_sub_sat((uintptr_t)stream->_IO_write_end, (uintptr_t)stream->_IO_write_ptr);
     int error = errno;
     struct transfer transfer = {fileno_unlocked(stream), true, NULL, length, AT_POSITION};
 
     errno = error;
-    if (transfer.fd < 0 || length <= room || !is_plain(stream) || !bypass_is_possible(&transfer))
+    if (transfer.fd < 0 || length <= free_bytes || !is_plain(stream) ||
+        !bypass_is_possible(&transfer))
         return false;
-    *taken = fwrite_unlocked(bytes, 1, room, stream);
-    if (*taken < room || __overflow(stream, EOF) == EOF)
+    *taken = fwrite_unlocked(bytes, 1, free_bytes, stream);
+    if (*taken < free_bytes || __overflow(stream, EOF) == EOF)
         return true;
 
     size_t block = __fbufsize(stream);
-    size_t blocks = sw_round_down(length - room, block < LEAST_BLOCK_BYTES ? 1 : block);
-    *taken += write_blocks(stream, bytes + room, blocks);
-    if (*taken == room + blocks)
+    size_t blocks = sw_round_down(length - free_bytes, block < MIN_BLOCK_BYTES ? 1 : block);
+    *taken += write_blocks(stream, bytes + free_bytes, blocks);
+    if (*taken == free_bytes + blocks)
         *taken += fwrite_unlocked(bytes + *taken, 1, length - *taken, stream);
     return true;
 }

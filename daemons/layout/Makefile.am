@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += liblayout-builder.la
 liblayout_builder_la_SOURCES = \
+	%D%/advice.c \
 	%D%/analysis.c %D%/analysis.h \
 	%D%/builder.h \
 	%D%/building.c \

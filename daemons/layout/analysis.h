@@ -18,28 +18,29 @@ enum verdict {
 };
 
 /* What one process read, or one MPI-IO call. */
-struct reading {
-    struct sw_access whole; /* who and when; its pattern means nothing */
-    GArray *patterns;       /* all of it, of struct sw_pattern */
-    unsigned set;           /* those of one set are concurrent */
+struct reader {
+    struct sw_access origin; /* who read, and when; its pattern is not used */
+    GArray *patterns;        /* all that it read, of struct sw_pattern */
+    unsigned set;            /* readers of one set ran at the same time */
 
     enum verdict verdict;
-    struct sw_replica replica; /* the part that is worth replicating, if any */
+    struct sw_replica replica; /* the proposed one, if any */
     unsigned first_server;     /* of its parts */
 };
 
-struct outlook {
+struct analysis_input {
     struct sw_costs costs;
     unsigned servers;
     uint64_t file_bytes;
-    struct sw_lookup *existing;
-    GHashTable *failures; /* replicas' keys, to their nanoseconds for each byte, as a double */
+    struct sw_lookup *existing; /* the file's replicas */
+    GHashTable *unpaid;         /* replicas that did not pay: key -> ns per byte, as a double */
 };
 
-/* The time that it saves for each byte. */
-double replica_worth(const struct sw_replica_header *header, uint64_t footprint_bytes);
+/* The predicted nanoseconds saved, for each byte that the replica takes. */
+double analysis_saving_per_byte(const struct sw_replica_header *header, uint64_t footprint_bytes);
 
-/* Of struct reading: the advised first, by their saving for each byte. */
-GPtrArray *analyse(const struct sw_access *accesses, size_t count, const struct outlook *outlook);
+/* Returns struct reader items: the advised first, by their saving for each byte. */
+GPtrArray *analysis_run(const struct sw_access *accesses, size_t count,
+                        const struct analysis_input *input);
 
 #endif

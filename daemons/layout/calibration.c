@@ -5,36 +5,37 @@
 
 #define LINK "read-costs"
 
-/* Until a brick is calibrated it counts as the paper's disk, and measurement weeds out the rest. */
-static const struct sw_costs presumed = {100000, 867000000, 6200000, 45000000};
+/* The disk of the RADAR paper. On a faster device, replicas measure no gain and are dropped. */
+static const struct sw_costs default_costs = {100000, 867000000, 6200000, 45000000};
 
 void
-costs_load(void)
+calibration_load(void)
 {
-    SW_AUTO_FD home_fd = sw_brick_open_home(arranger.brick);
+    SW_AUTO_FD directory_fd = sw_brick_open_home(builder.brick);
     struct sw_costs costs = {0};
     char text[128] = "";
-    const char *rest =
-        sw_read_link(home_fd, LINK, text, sizeof(text)) == 0 && text[0] == '1' ? text + 1 : NULL;
+    const char *rest = sw_read_link(directory_fd, LINK, text, sizeof(text)) == 0 && text[0] == '1'
+                           ? text + 1
+                           : NULL;
 
     rest = sw_parse_field(rest, SW_DAY_NS, &costs.network_ns);
     rest = sw_parse_field(rest, INT64_MAX, &costs.network_bytes_per_second);
     rest = sw_parse_field(rest, SW_DAY_NS, &costs.storage_ns);
     rest = sw_parse_field(rest, INT64_MAX, &costs.storage_bytes_per_second);
 
-    LOCK_SCOPE(&arranger.lock);
-    arranger.is_calibrated =
+    LOCK_SCOPE(&builder.lock);
+    builder.is_calibrated =
         rest && !*rest && costs.network_bytes_per_second && costs.storage_bytes_per_second;
-    arranger.costs = arranger.is_calibrated ? costs : presumed;
+    builder.costs = builder.is_calibrated ? costs : default_costs;
 }
 
 int
-costs_calibrate(void)
+calibration_run(void)
 {
     g_autofree struct sw_layout_reply *reply = g_new(struct sw_layout_reply, 1);
-    SW_AUTO_FD home_fd = sw_brick_open_home(arranger.brick);
+    SW_AUTO_FD directory_fd = sw_brick_open_home(builder.brick);
     struct sw_costs costs = {0};
-    int rc = layout_call(SW_LAYOUT_PROBE, (struct sw_gfid){0}, 0, reply);
+    int rc = translator_call(SW_LAYOUT_CALIBRATE, (struct sw_gfid){0}, 0, reply);
 
     rc = rc < 0 ? rc : parts_time_network(&costs);
     if (rc < 0)
@@ -43,15 +44,15 @@ costs_calibrate(void)
     g_autofree char *text = g_strdup_printf(
         "1 %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, costs.network_ns,
         costs.network_bytes_per_second, reply->device.latency_ns, reply->device.bytes_per_second);
-    rc = sw_replace_link(home_fd, LINK, text);
-    costs_load();
+    rc = sw_replace_link(directory_fd, LINK, text);
+    calibration_load();
     return rc;
 }
 
 json_t *
-costs_json(void)
+calibration_json(void)
 {
-    const struct sw_costs *costs = &arranger.costs;
+    const struct sw_costs *costs = &builder.costs;
 
     return json_pack("{sf sI sf sI}", "network_seconds", sw_seconds(costs->network_ns),
                      "network_bytes_per_second", (json_int_t)costs->network_bytes_per_second,

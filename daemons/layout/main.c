@@ -7,122 +7,121 @@
 
 #define POLL_US 50000
 #define POLLS_PER_RELOAD 100
-#define UPKEEP_NS SW_SECOND_NS
-#define FIRST_PAUSE_NS (5 * SW_SECOND_NS)   /* after an automatic build of a file */
-#define LAST_PAUSE_NS (3600 * SW_SECOND_NS) /* up to which that doubles */
-#define MAX_DOSSIERS 16384
-#define ANSWERERS 4
-#define MARGIN_PERCENT 3 /* by which replicas give way before a burst buffer evicts */
+#define EXPIRY_INTERVAL_NS SW_SECOND_NS
+#define MIN_BACKOFF_NS (5 * SW_SECOND_NS)    /* between automatic builds of one file */
+#define MAX_BACKOFF_NS (3600 * SW_SECOND_NS) /* the backoff doubles up to this */
+#define MAX_FILES 16384
+#define QUERY_THREADS 4
+#define MARGIN_PERCENT 3 /* of fill: replicas are evicted this much earlier than files */
 
-struct arranger arranger;
+struct builder builder;
 
 static void
-free_dossier(gpointer item)
+free_file(gpointer item)
 {
-    g_hash_table_unref(((struct dossier *)item)->failures);
+    g_hash_table_unref(((struct file_state *)item)->unpaid);
     g_free(item);
 }
 
 static gboolean
 is_idle(gpointer item, gpointer unused, gpointer before_ns)
 {
-    const struct dossier *dossier = item;
+    const struct file_state *file = item;
 
-    return !dossier->asked && !dossier->building && dossier->touched_ns < *(uint64_t *)before_ns;
+    return !file->requested && !file->building && file->touched_ns < *(uint64_t *)before_ns;
 }
 
-struct dossier *
-arranger_dossier(struct sw_gfid gfid)
+struct file_state *
+builder_file(struct sw_gfid gfid)
 {
-    struct dossier *dossier = g_hash_table_lookup(arranger.dossiers, &gfid);
+    struct file_state *file = g_hash_table_lookup(builder.files, &gfid);
 
     for (uint64_t age_ns = SW_DAY_NS;
-         !dossier && age_ns > 0 && g_hash_table_size(arranger.dossiers) >= MAX_DOSSIERS;
-         age_ns /= 16)
-        g_hash_table_foreach_remove(arranger.dossiers, is_idle,
+         !file && age_ns > 0 && g_hash_table_size(builder.files) >= MAX_FILES; age_ns /= 16)
+        g_hash_table_foreach_remove(builder.files, is_idle,
                                     &(uint64_t){sw_sub_sat(sw_now_ns(), age_ns)});
-    if (!dossier) {
-        dossier = g_new(struct dossier, 1);
-        *dossier = (struct dossier){
-            gfid, .pause_ns = FIRST_PAUSE_NS,
-            .failures = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free)};
-        g_hash_table_add(arranger.dossiers, dossier);
+    if (!file) {
+        file = g_new(struct file_state, 1);
+        *file = (struct file_state){
+            gfid, .backoff_ns = MIN_BACKOFF_NS,
+            .unpaid = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free)};
+        g_hash_table_add(builder.files, file);
     }
-    dossier->touched_ns = sw_now_ns();
-    return dossier;
+    file->touched_ns = sw_now_ns();
+    return file;
 }
 
-static struct dossier *
-take_work(void)
+static struct file_state *
+start_next_build(void)
 {
-    struct dossier *chosen = NULL;
+    struct file_state *chosen = NULL;
     GHashTableIter iterator;
     gpointer item;
 
-    LOCK_SCOPE(&arranger.lock);
-    g_hash_table_iter_init(&iterator, arranger.dossiers);
-    while (!arranger.clearing && g_hash_table_iter_next(&iterator, &item, NULL)) {
-        struct dossier *dossier = item;
+    LOCK_SCOPE(&builder.lock);
+    g_hash_table_iter_init(&iterator, builder.files);
+    while (!builder.clearing && g_hash_table_iter_next(&iterator, &item, NULL)) {
+        struct file_state *file = item;
 
-        if (dossier->asked || (!chosen && dossier->was_read && arranger.news.automatic &&
-                               dossier->next_automatic_ns <= sw_now_ns()))
-            chosen = dossier;
+        if (file->requested || (!chosen && file->was_read && builder.report.automatic &&
+                                file->next_automatic_ns <= sw_now_ns()))
+            chosen = file;
     }
     if (chosen) {
         chosen->building = true;
-        chosen->asked = chosen->was_read = false;
+        chosen->requested = chosen->was_read = false;
     }
     return chosen;
 }
 
-/* A file that is written and read in turn would otherwise be copied for ever, and in vain. */
+/* Backs off, or a file that is written and read in turn would be copied again and again. */
 static void
-work_on(struct dossier *dossier)
+build_file(struct file_state *file)
 {
     uint64_t built = 0;
-    int rc = build_advised(dossier->gfid, &built);
+    int rc = building_run(file->gfid, &built);
 
-    LOCK_SCOPE(&arranger.lock);
-    dossier->building = false;
-    dossier->error = rc;
-    dossier->built += built;
-    if (sw_now_ns() > dossier->next_automatic_ns + LAST_PAUSE_NS)
-        dossier->pause_ns = FIRST_PAUSE_NS;
+    LOCK_SCOPE(&builder.lock);
+    file->building = false;
+    file->error = rc;
+    file->built += built;
+    if (sw_now_ns() > file->next_automatic_ns + MAX_BACKOFF_NS)
+        file->backoff_ns = MIN_BACKOFF_NS;
     if (built > 0 || rc < 0) {
-        dossier->next_automatic_ns = sw_now_ns() + dossier->pause_ns;
-        dossier->pause_ns = sw_min(2 * dossier->pause_ns, LAST_PAUSE_NS);
+        file->next_automatic_ns = sw_now_ns() + file->backoff_ns;
+        file->backoff_ns = sw_min(2 * file->backoff_ns, MAX_BACKOFF_NS);
     }
 }
 
 static void
-calibrate_if_asked(void)
+calibrate_if_requested(void)
 {
-    g_mutex_lock(&arranger.lock);
-    bool asked = arranger.calibrating;
-    g_mutex_unlock(&arranger.lock);
-    if (!asked)
+    g_mutex_lock(&builder.lock);
+    bool requested = builder.calibrating;
+    g_mutex_unlock(&builder.lock);
+    if (!requested)
         return;
 
-    int rc = costs_calibrate();
-    LOCK_SCOPE(&arranger.lock);
-    arranger.calibration_error = rc;
-    arranger.calibrating = false;
+    int rc = calibration_run();
+    LOCK_SCOPE(&builder.lock);
+    builder.calibration_error = rc;
+    builder.calibrating = false;
 }
 
 static gpointer
-labour(gpointer unused)
+build_loop(gpointer unused)
 {
-    for (uint64_t next_upkeep_ns = 0;;) {
-        struct dossier *dossier = take_work();
+    for (uint64_t next_expiry_ns = 0;;) {
+        struct file_state *file = start_next_build();
 
-        if (dossier)
-            work_on(dossier);
+        if (file)
+            build_file(file);
         else
             g_usleep(POLL_US);
-        calibrate_if_asked();
-        if (sw_now_ns() >= next_upkeep_ns) {
-            upkeep();
-            next_upkeep_ns = sw_now_ns() + UPKEEP_NS;
+        calibrate_if_requested();
+        if (sw_now_ns() >= next_expiry_ns) {
+            expiry_run();
+            next_expiry_ns = sw_now_ns() + EXPIRY_INTERVAL_NS;
         }
     }
     return NULL;
@@ -131,49 +130,50 @@ labour(gpointer unused)
 static json_t *
 describe(const json_t *request)
 {
-    const struct sw_layout_news *news = &arranger.news;
+    const struct sw_layout_report *report = &builder.report;
     struct statvfs fs = {0};
 
-    (void)statvfs(arranger.brick, &fs);
-    LOCK_SCOPE(&arranger.lock);
-    struct sw_id_text id = sw_id_text(news->brick_id);
-    if (strcmp(sw_json_text(request, "volume"), news->volume) != 0)
+    (void)statvfs(builder.brick, &fs);
+    LOCK_SCOPE(&builder.lock);
+    struct sw_id_text id = sw_id_text(report->brick_id);
+    if (strcmp(sw_json_text(request, "volume"), report->volume) != 0)
         return json_object();
     if (strcmp(sw_json_text(request, "calibrate"), id.text) == 0)
-        arranger.calibrating = true;
+        builder.calibrating = true;
     if (json_object_get(request, "clear"))
-        arranger.clearing = json_is_true(json_object_get(request, "clear"));
+        builder.clearing = json_is_true(json_object_get(request, "clear"));
 
     json_t *result = json_pack(
-        "{ss so so sb sb sb sb ss*}", "id", id.text, "path", sw_json_printable(arranger.brick),
-        "costs", costs_json(), "calibrated", arranger.is_calibrated, "automatic",
-        news->automatic != 0, "settled", !arranger.calibrating, "clear",
-        arranger.clearing && arranger.is_clear, "calibration_error",
-        arranger.calibration_error ? g_strerror(-arranger.calibration_error) : NULL);
+        "{ss so so sb sb sb sb ss*}", "id", id.text, "path", sw_json_printable(builder.brick),
+        "costs", calibration_json(), "calibrated", builder.is_calibrated, "automatic",
+        report->automatic != 0, "settled", !builder.calibrating, "clear",
+        builder.clearing && builder.is_clear, "calibration_error",
+        builder.calibration_error ? g_strerror(-builder.calibration_error) : NULL);
     sw_json_set_count(result, "capacity_bytes", fs.f_blocks * fs.f_frsize);
     sw_json_set_count(result, "used_bytes", (fs.f_blocks - fs.f_bfree) * fs.f_frsize);
-    sw_json_set_count(result, "budget_bytes", news->budget_bytes);
-    sw_json_set_count(result, "replica_bytes", news->used_bytes);
-    sw_json_set_count(result, "served_bytes", news->served_bytes);
-    sw_json_set_count(result, "replicas", arranger.replicas);
+    sw_json_set_count(result, "budget_bytes", report->budget_bytes);
+    sw_json_set_count(result, "replica_bytes", report->used_bytes);
+    sw_json_set_count(result, "served_bytes", report->served_bytes);
+    sw_json_set_count(result, "replicas", builder.replicas);
     return result;
 }
 
 static void
-answer_question(gpointer item, gpointer unused)
+answer_query(gpointer item, gpointer unused)
 {
-    g_autofree struct sw_query *question = item;
-    g_autoptr(json_t) answer = arranger_answer(question);
+    g_autofree struct sw_query *query = item;
+    g_autoptr(json_t) answer = queries_answer(query);
     g_autofree char *text = json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(4));
 
-    (void)layout_answer(question->id, text ? text : "");
-    layout_hang_up();
+    (void)translator_answer(query->id, text ? text : "");
+    translator_disconnect();
 }
 
+/* The share of the brick that replicas should leave free for a burst buffer; 0 without one. */
 static uint64_t
 free_percent(void)
 {
-    SW_AUTO_FD tier_fd = sw_tier_connect(arranger.brick);
+    SW_AUTO_FD tier_fd = sw_tier_connect(builder.brick);
     struct sw_config config;
 
     return tier_fd >= 0 && sw_config_load(&config, NULL)
@@ -182,49 +182,49 @@ free_percent(void)
 }
 
 static int
-poll_brick(uint64_t percent, GThreadPool *answerers)
+poll_brick(uint64_t percent, GThreadPool *query_pool)
 {
     static struct sw_layout_reply reply;
-    const struct sw_layout_news *news = &reply.news;
-    int rc = layout_call(SW_LAYOUT_POLL, (struct sw_gfid){0}, percent, &reply);
+    const struct sw_layout_report *report = &reply.report;
+    int rc = translator_call(SW_LAYOUT_POLL, (struct sw_gfid){0}, percent, &reply);
     if (rc < 0)
         return rc;
 
-    LOCK_SCOPE(&arranger.lock);
-    arranger.news = *news;
-    for (uint32_t i = 0; news->automatic && i < news->count; i++)
-        arranger_dossier(news->read_files[i])->was_read = true;
-    for (uint32_t i = 0; i < news->query_count; i++)
-        g_thread_pool_push(answerers, g_memdup2(&news->queries[i], sizeof(news->queries[i])), NULL);
+    LOCK_SCOPE(&builder.lock);
+    builder.report = *report;
+    for (uint32_t i = 0; report->automatic && i < report->read_file_count; i++)
+        builder_file(report->read_files[i])->was_read = true;
+    for (uint32_t i = 0; i < report->query_count; i++)
+        g_thread_pool_push(query_pool, g_memdup2(&report->queries[i], sizeof(report->queries[i])),
+                           NULL);
     return 0;
 }
 
-/* It ends with its brick. */
+/* Exits when the brick does. */
 int
 main(int argc, char **argv)
 {
     const char *brick = sw_helper_init(argc, argv);
-    GThreadPool *answerers = g_thread_pool_new(answer_question, NULL, ANSWERERS, FALSE, NULL);
+    GThreadPool *query_pool = g_thread_pool_new(answer_query, NULL, QUERY_THREADS, FALSE, NULL);
 
-    arranger.brick = brick;
-    arranger.dossiers =
-        g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, free_dossier, NULL);
-    costs_load();
-    discard_drafts();
+    builder.brick = brick;
+    builder.files = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, free_file, NULL);
+    calibration_load();
+    building_remove_unfinished();
 
     uint64_t percent = free_percent();
-    int rc = poll_brick(percent, answerers);
+    int rc = poll_brick(percent, query_pool);
     if (rc == 0) {
-        g_thread_unref(g_thread_new("labour", labour, NULL));
-        sw_helper_serve(arranger.brick, SW_LAYOUT_BUILDER_SOCKET, describe);
+        g_thread_unref(g_thread_new("build", build_loop, NULL));
+        sw_helper_serve(builder.brick, SW_LAYOUT_BUILDER_SOCKET, describe);
     }
-    for (unsigned polls = 1; rc == 0; rc = poll_brick(percent, answerers)) {
+    for (unsigned polls = 1; rc == 0; rc = poll_brick(percent, query_pool)) {
         g_usleep(POLL_US);
         percent = polls++ % POLLS_PER_RELOAD == 0 ? free_percent() : percent;
     }
     if (rc == -EPROTO) {
         g_warning("%s: its translator is of another Spillway version: restart the brick", brick);
-        sleep(10); /* its successor will fare no better */
+        sleep(10); /* spillwayd restarts this process, which would fail again at once */
     }
-    _exit(EXIT_FAILURE); /* exit handlers would pull the ground from under Gluster's threads */
+    _exit(EXIT_FAILURE); /* exit handlers would free what libgfapi's threads still use */
 }

@@ -1,7 +1,7 @@
 /*
  * A replica for MPI-IO is read as whole files, so that Gluster spreads it over the bricks and a
  * pattern takes one request. Parts never change. Anyone may read them who knows their random names,
- * and the file's brick tells those only to its readers, and only while the replica holds.
+ * and the file's brick tells those only to its readers, and only while the replica is valid.
  */
 #include "daemons/layout/builder.h"
 #include "lib/program/gluster_client.h"
@@ -10,7 +10,7 @@
 #include <glusterfs/api/glfs.h>
 
 #define DIRECTORY "/" SW_PARTS_DIRECTORY
-#define PLACE_KEY "dht.file.hashed-subvol."
+#define HASHED_SUBVOLUME_XATTR "dht.file.hashed-subvol."
 #define PROBES 512
 #define TIMED_BYTES (8 * SW_MIB)
 #define TIMED_REQUESTS 200
@@ -21,9 +21,9 @@ volume(void)
     static glfs_t *connected;
 
     if (!connected) {
-        g_mutex_lock(&arranger.lock);
-        g_autofree char *name = g_strdup(arranger.news.volume);
-        g_mutex_unlock(&arranger.lock);
+        g_mutex_lock(&builder.lock);
+        g_autofree char *name = g_strdup(builder.report.volume);
+        g_mutex_unlock(&builder.lock);
         connected = sw_gluster_connect(name);
     }
     return connected;
@@ -32,8 +32,8 @@ volume(void)
 static uint64_t
 brick_id(void)
 {
-    LOCK_SCOPE(&arranger.lock);
-    return arranger.news.brick_id;
+    LOCK_SCOPE(&builder.lock);
+    return builder.report.brick_id;
 }
 
 static char *
@@ -42,11 +42,11 @@ path_of(uint64_t id, unsigned salt)
     return g_build_filename(DIRECTORY, sw_part_name(brick_id(), id, salt).text, NULL);
 }
 
-/* The subvolume that Gluster would choose for the name, or NULL. That costs no message. */
+/* The subvolume that Gluster would choose for the name, or NULL. No request is sent. */
 static char *
 server_of(const char *directory, const char *name)
 {
-    g_autofree char *key = g_strconcat(PLACE_KEY, name, NULL);
+    g_autofree char *key = g_strconcat(HASHED_SUBVOLUME_XATTR, name, NULL);
     char server[NAME_MAX + 1] = "";
 
     return volume() && glfs_getxattr(volume(), directory, key, server, sizeof(server) - 1) > 0
@@ -85,7 +85,7 @@ parts_count_servers(void)
     return MAX(servers->len, 1);
 }
 
-/* Someone who had made the directory first could change what others read. */
+/* Refuses a directory that is not root's, since its owner could change what others read. */
 static int
 prepare_directory(void)
 {
@@ -104,9 +104,9 @@ prepare_directory(void)
 }
 
 int
-parts_name(struct reading *reading, uint64_t id)
+parts_choose_names(struct reader *reader, uint64_t id)
 {
-    struct sw_replica_header *header = &reading->replica.header;
+    struct sw_replica_header *header = &reader->replica.header;
     int rc = prepare_directory();
     g_autoptr(GPtrArray) servers = rc < 0 ? NULL : list_servers(DIRECTORY);
 
@@ -114,7 +114,7 @@ parts_name(struct reading *reading, uint64_t id)
         for (unsigned tries = 0; servers->len > 1 && tries < PROBES; tries++, salt++) {
             g_autofree char *server = server_of(DIRECTORY, sw_part_name(brick_id(), id, salt).text);
 
-            if (g_strcmp0(server, servers->pdata[(reading->first_server + part) % servers->len]) ==
+            if (g_strcmp0(server, servers->pdata[(reader->first_server + part) % servers->len]) ==
                 0)
                 break;
         }
@@ -143,7 +143,7 @@ write_part(const char *path, int source_fd, uint64_t from, uint64_t to)
 }
 
 int
-parts_write(const struct sw_replica *replica, uint64_t id, int draft_fd)
+parts_write(const struct sw_replica *replica, uint64_t id, int replica_fd)
 {
     uint64_t start = sw_replica_data_offset(replica);
     uint64_t bytes = sw_replica_data_bytes(replica);
@@ -153,7 +153,7 @@ parts_write(const struct sw_replica *replica, uint64_t id, int draft_fd)
     for (unsigned part = 0; rc == 0 && part < parts; part++) {
         g_autofree char *path = path_of(id, replica->header.salts[part]);
 
-        rc = write_part(path, draft_fd, start + sw_part_start(bytes, parts, part),
+        rc = write_part(path, replica_fd, start + sw_part_start(bytes, parts, part),
                         start + sw_part_start(bytes, parts, part + 1));
     }
     return rc;
@@ -169,9 +169,9 @@ remove_part(gpointer name, gpointer unused)
 }
 
 int
-parts_sweep(const GArray *replicas)
+parts_remove_unused(const GArray *replicas)
 {
-    g_autofree char *local = g_build_filename(arranger.brick, SW_PARTS_DIRECTORY, NULL);
+    g_autofree char *local = g_build_filename(builder.brick, SW_PARTS_DIRECTORY, NULL);
     if (!g_file_test(local, G_FILE_TEST_IS_DIR))
         return 0; /* every brick has every directory */
 
@@ -184,10 +184,10 @@ parts_sweep(const GArray *replicas)
     for (guint i = 0; i < replicas->len; i++)
         g_hash_table_add(live, &g_array_index(replicas, struct sw_replica_state, i).id);
     for (const struct dirent *entry; (entry = glfs_readdir(directory));) {
-        uint64_t home;
+        uint64_t owner;
         uint64_t id;
 
-        if (sw_part_name_parse(entry->d_name, &home, &id) == 0 && home == brick_id() &&
+        if (sw_part_name_parse(entry->d_name, &owner, &id) == 0 && owner == brick_id() &&
             !g_hash_table_contains(live, &id))
             g_ptr_array_add(dead, g_strdup(entry->d_name));
     }
@@ -200,10 +200,10 @@ static int
 evict_part(int directory_fd, const char *name, void *before_ns)
 {
     struct stat status;
-    uint64_t home;
+    uint64_t owner;
     uint64_t id;
 
-    if (sw_part_name_parse(name, &home, &id) == 0 &&
+    if (sw_part_name_parse(name, &owner, &id) == 0 &&
         fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         sw_timespec_ns(status.st_mtim) < *(uint64_t *)before_ns)
         remove_part((char *)name, NULL);
@@ -213,7 +213,7 @@ evict_part(int directory_fd, const char *name, void *before_ns)
 void
 parts_evict(uint64_t before_ns)
 {
-    g_autofree char *local = g_build_filename(arranger.brick, SW_PARTS_DIRECTORY, NULL);
+    g_autofree char *local = g_build_filename(builder.brick, SW_PARTS_DIRECTORY, NULL);
 
     (void)sw_each_name(AT_FDCWD, local, evict_part, &before_ns);
 }
@@ -230,7 +230,7 @@ time_reads(glfs_fd_t *file, size_t length, unsigned count, int *rc)
     return (sw_now_ns() - start_ns) / count;
 }
 
-/* On a file that has just been written, and so is in its brick's memory. */
+/* Reads a file that has just been written, and so is in its brick's page cache. */
 int
 parts_time_network(struct sw_costs *costs)
 {

@@ -1,11 +1,11 @@
-/* Users' questions about a file: show, build, state and drop. They have had leave to read it. */
+/* Users' queries about a file: show, build, state and drop. Gluster has checked read access. */
 #include "daemons/layout/builder.h"
 
 #define LISTED 32 /* so that an answer fits an attribute */
 #define LISTED_PATTERNS 4
 #define COLUMNS 64
 #define ROWS 16
-#define DOTS 65536 /* of one access */
+#define DOTS 65536 /* the most that are plotted for one access */
 
 static const char *const verdicts[] = {
     [VERDICT_ADVISED] = "advised",         [VERDICT_NO_GAIN] = "no gain",
@@ -13,8 +13,7 @@ static const char *const verdicts[] = {
     [VERDICT_DID_NOT_PAY] = "did not pay", [VERDICT_TOO_LARGE] = "too large",
 };
 
-/* Offset against time, the file's start at the bottom. A run's blocks are taken to be evenly paced.
- */
+/* Plots offset against time. A run's blocks are assumed to be evenly spaced in time. */
 static void
 draw(const struct advice *advice, json_t *answer)
 {
@@ -68,28 +67,28 @@ add_prediction(json_t *object, const struct sw_replica_header *header, uint64_t 
 }
 
 static json_t *
-describe_reading(const struct reading *reading)
+describe_reader(const struct reader *reader)
 {
     json_t *patterns = json_array();
 
-    for (guint i = 0; i < MIN(reading->patterns->len, LISTED_PATTERNS); i++)
+    for (guint i = 0; i < MIN(reader->patterns->len, LISTED_PATTERNS); i++)
         json_array_append_new(
             patterns,
             json_string(
-                sw_pattern_text(&g_array_index(reading->patterns, struct sw_pattern, i)).text));
-    json_t *object = json_pack("{si sb sb si so si ss}", "pid", (int)reading->whole.pid, "mpi",
-                               reading->whole.is_mpi, "collective", reading->whole.group != 0,
-                               "set", (int)reading->set, "patterns", patterns, "pattern_count",
-                               (int)reading->patterns->len, "verdict", verdicts[reading->verdict]);
-    if (reading->replica.header.predicted_after_ns > 0)
-        add_prediction(object, &reading->replica.header, sw_replica_footprint(&reading->replica));
+                sw_pattern_text(&g_array_index(reader->patterns, struct sw_pattern, i)).text));
+    json_t *object = json_pack("{si sb sb si so si ss}", "pid", (int)reader->origin.pid, "mpi",
+                               reader->origin.is_mpi, "collective", reader->origin.group != 0,
+                               "set", (int)reader->set, "patterns", patterns, "pattern_count",
+                               (int)reader->patterns->len, "verdict", verdicts[reader->verdict]);
+    if (reader->replica.header.predicted_after_ns > 0)
+        add_prediction(object, &reader->replica.header, sw_replica_footprint(&reader->replica));
     return object;
 }
 
 static json_t *
 describe_replica(const struct sw_replica_state *state)
 {
-    double gain = measured_gain(state);
+    double gain = expiry_measured_gain(state);
     json_t *object = json_pack("{sI so}", "served_bytes", (json_int_t)state->served_bytes,
                                "measured_gain", gain > 0 ? json_real(gain) : json_null());
 
@@ -105,22 +104,22 @@ show(struct sw_gfid gfid, json_t *answer)
     if (rc < 0)
         return rc;
 
-    json_t *readings = json_array();
+    json_t *readers = json_array();
     json_t *replicas = json_array();
-    for (guint i = 0; i < MIN(advice.readings->len, LISTED); i++)
-        json_array_append_new(readings, describe_reading(advice.readings->pdata[i]));
+    for (guint i = 0; i < MIN(advice.readers->len, LISTED); i++)
+        json_array_append_new(readers, describe_reader(advice.readers->pdata[i]));
     for (guint i = 0; i < MIN(advice.replicas->len, LISTED); i++)
         json_array_append_new(replicas, describe_replica(&g_array_index(
                                             advice.replicas, struct sw_replica_state, i)));
     draw(&advice, answer);
 
-    LOCK_SCOPE(&arranger.lock);
+    LOCK_SCOPE(&builder.lock);
     return json_object_update_new(
         answer, json_pack("{sI so si so si si sb}", "size_bytes", (json_int_t)advice.status.st_size,
-                          "readings", readings, "reading_count", (int)advice.readings->len,
+                          "readings", readers, "reading_count", (int)advice.readers->len,
                           "replicas", replicas, "replica_count", (int)advice.replicas->len,
-                          "unpaid_count", (int)g_hash_table_size(arranger_dossier(gfid)->failures),
-                          "calibrated", arranger.is_calibrated));
+                          "unpaid_count", (int)g_hash_table_size(builder_file(gfid)->unpaid),
+                          "calibrated", builder.is_calibrated));
 }
 
 static const char *
@@ -146,47 +145,47 @@ explain(int rc)
 static int
 follow_build(struct sw_gfid gfid, bool begin, json_t *answer)
 {
-    LOCK_SCOPE(&arranger.lock);
-    struct dossier *dossier = arranger_dossier(gfid);
+    LOCK_SCOPE(&builder.lock);
+    struct file_state *file = builder_file(gfid);
 
     if (begin) {
-        dossier->built = 0;
-        dossier->asked = true;
+        file->built = 0;
+        file->requested = true;
     }
-    bool busy = dossier->asked || dossier->building;
+    bool busy = file->requested || file->building;
     json_object_update_new(answer,
-                           json_pack("{sb sI}", "busy", busy, "built", (json_int_t)dossier->built));
-    return busy ? 0 : dossier->error;
+                           json_pack("{sb sI}", "busy", busy, "built", (json_int_t)file->built));
+    return busy ? 0 : file->error;
 }
 
 static int
-drop(const struct sw_query *question)
+drop(const struct sw_query *query)
 {
     struct stat status;
 
-    if (sw_brick_kind(arranger.brick, question->gfid, &status) != SW_KIND_FILE)
+    if (sw_brick_kind(builder.brick, query->gfid, &status) != SW_KIND_FILE)
         return -ENOENT;
-    if (question->uid != 0 && question->uid != status.st_uid)
+    if (query->uid != 0 && query->uid != status.st_uid)
         return -EPERM;
-    int rc = layout_call(SW_LAYOUT_DROP, question->gfid, 0, NULL);
-    LOCK_SCOPE(&arranger.lock);
-    g_hash_table_remove_all(arranger_dossier(question->gfid)->failures);
+    int rc = translator_call(SW_LAYOUT_DROP, query->gfid, 0, NULL);
+    LOCK_SCOPE(&builder.lock);
+    g_hash_table_remove_all(builder_file(query->gfid)->unpaid);
     return rc;
 }
 
 json_t *
-arranger_answer(const struct sw_query *question)
+queries_answer(const struct sw_query *query)
 {
     json_t *answer = json_object();
-    bool begins = strcmp(question->text, "build") == 0;
+    bool begins = strcmp(query->text, "build") == 0;
     int rc = -EOPNOTSUPP;
 
-    if (strcmp(question->text, "show") == 0)
-        rc = show(question->gfid, answer);
-    else if (begins || strcmp(question->text, "state") == 0)
-        rc = follow_build(question->gfid, begins, answer);
-    else if (strcmp(question->text, "drop") == 0)
-        rc = drop(question);
+    if (strcmp(query->text, "show") == 0)
+        rc = show(query->gfid, answer);
+    else if (begins || strcmp(query->text, "state") == 0)
+        rc = follow_build(query->gfid, begins, answer);
+    else if (strcmp(query->text, "drop") == 0)
+        rc = drop(query);
     if (rc < 0)
         json_object_set_new(answer, "error", json_string(explain(rc)));
     return answer;

@@ -5,7 +5,7 @@
 #include <math.h>
 
 void
-sw_demand_add(struct sw_demand *load, const struct sw_pattern *pattern, uint64_t window)
+sw_cost_add_pattern(struct sw_reader_load *load, const struct sw_pattern *pattern, uint64_t window)
 {
     uint64_t limit = sw_pattern_end(pattern);
     uint64_t held_from = UINT64_MAX;
@@ -41,16 +41,16 @@ storage_seconds(const struct sw_costs *costs, double seeks, double bytes)
 }
 
 double
-sw_fine_seconds(const struct sw_costs *costs, const struct sw_demand *loads, size_t count)
+sw_cost_fine_seconds(const struct sw_costs *costs, const struct sw_reader_load *loads, size_t count)
 {
     double longest = 0;
 
-    for (const struct sw_demand *own = loads; own < loads + count; own++) {
+    for (const struct sw_reader_load *own = loads; own < loads + count; own++) {
         double at_node = 0;
         double from_server = 0;
         double at_server = 0;
 
-        for (const struct sw_demand *load = loads; load < loads + count; load++) {
+        for (const struct sw_reader_load *load = loads; load < loads + count; load++) {
             at_node +=
                 load->node == own->node ? network_seconds(costs, load->requests, load->bytes) : 0;
             if (load->server == own->server) {
@@ -64,17 +64,18 @@ sw_fine_seconds(const struct sw_costs *costs, const struct sw_demand *loads, siz
 }
 
 /*
- * Two terms differ from the paper's Equation 1: a server has requests from all readers, not from
- * one node's; and a request takes its size over the buffer's in turns, not the inverse.
+ * Two terms differ from Equation 1 of the RADAR paper: a server has requests from all readers, not
+ * from one node's; and a request takes its size over the buffer's in turns, not the inverse.
  */
 double
-sw_coarse_seconds(const struct sw_costs *costs, const struct sw_crowd *crowd, unsigned spread)
+sw_cost_coarse_seconds(const struct sw_costs *costs, const struct sw_reader_group *group,
+                       unsigned spread)
 {
-    double request_bytes = (double)crowd->bytes / crowd->readers / spread;
-    double of_node = ceil((double)crowd->readers / crowd->nodes) * spread;
-    double of_server = ceil((double)crowd->readers * spread / crowd->servers);
+    double request_bytes = (double)group->bytes / group->readers / spread;
+    double of_node = ceil((double)group->readers / group->nodes) * spread;
+    double of_server = ceil((double)group->readers * spread / group->servers);
     double turns =
-        of_server > 1 ? of_server * (ceil(request_bytes / (double)crowd->buffer_bytes) - 1) : 0;
+        of_server > 1 ? of_server * (ceil(request_bytes / (double)group->buffer_bytes) - 1) : 0;
     double messages = fmax(of_node, of_server);
 
     return network_seconds(costs, messages + turns / 2, messages * request_bytes) +
@@ -82,21 +83,22 @@ sw_coarse_seconds(const struct sw_costs *costs, const struct sw_crowd *crowd, un
 }
 
 unsigned
-sw_best_spread(const struct sw_costs *costs, const struct sw_crowd *crowd)
+sw_cost_best_spread(const struct sw_costs *costs, const struct sw_reader_group *group)
 {
     unsigned best = 1;
 
-    for (unsigned spread = 2; spread <= crowd->servers; spread++) {
-        if (sw_coarse_seconds(costs, crowd, spread) < sw_coarse_seconds(costs, crowd, best))
+    for (unsigned spread = 2; spread <= group->servers; spread++) {
+        if (sw_cost_coarse_seconds(costs, group, spread) <
+            sw_cost_coarse_seconds(costs, group, best))
             best = spread;
     }
     return best;
 }
 
 unsigned
-sw_own_spread(const struct sw_crowd *crowd, unsigned spread, uint64_t bytes)
+sw_cost_reader_spread(const struct sw_reader_group *group, unsigned spread, uint64_t bytes)
 {
-    double share = (double)bytes * crowd->readers / (double)crowd->bytes;
+    double share = (double)bytes * group->readers / (double)group->bytes;
 
-    return (unsigned)fmin(fmax(round(spread * share), 1), crowd->servers);
+    return (unsigned)fmin(fmax(round(spread * share), 1), group->servers);
 }

@@ -7,14 +7,14 @@
 #define SW_REQUEST_BYTES (UINT64_C(128) << 10) /* the most that FUSE asks for at once */
 
 struct sw_costs {
-    uint64_t network_ns; /* there and back */
+    uint64_t network_ns; /* a round trip */
     uint64_t network_bytes_per_second;
-    uint64_t storage_ns;
+    uint64_t storage_ns; /* a seek */
     uint64_t storage_bytes_per_second;
 };
 
 /* What one reader asks of one server. */
-struct sw_demand {
+struct sw_reader_load {
     uint64_t node;
     unsigned server;
     double requests;
@@ -22,15 +22,16 @@ struct sw_demand {
     double bytes;
 };
 
-/* Adds the pattern, as a reader takes it that fetches at least `window` bytes at a time. */
-void sw_demand_add(struct sw_demand *load, const struct sw_pattern *pattern, uint64_t window);
+/* Adds the pattern, for a reader that fetches at least `window` bytes at a time. */
+void sw_cost_add_pattern(struct sw_reader_load *load, const struct sw_pattern *pattern,
+                         uint64_t window);
 
-/* The fine model: each server works through all its load, and each node through all its messages.
- */
-double sw_fine_seconds(const struct sw_costs *costs, const struct sw_demand *loads, size_t count);
+/* The fine model: the time until the slowest server and node have handled all their loads. */
+double sw_cost_fine_seconds(const struct sw_costs *costs, const struct sw_reader_load *loads,
+                            size_t count);
 
 /* Readers that are all alike. */
-struct sw_crowd {
+struct sw_reader_group {
     uint64_t bytes; /* of them all */
     unsigned readers;
     unsigned nodes;
@@ -38,13 +39,13 @@ struct sw_crowd {
     uint64_t buffer_bytes; /* that a server reads for one of them before it turns to the next */
 };
 
-/* The coarse model, if each reader's bytes lie on `spread` servers; and the spread that costs
- * least. */
-double sw_coarse_seconds(const struct sw_costs *costs, const struct sw_crowd *crowd,
-                         unsigned spread);
-unsigned sw_best_spread(const struct sw_costs *costs, const struct sw_crowd *crowd);
+/* The coarse model, if each reader's bytes lie on `spread` servers; and the cheapest spread. */
+double sw_cost_coarse_seconds(const struct sw_costs *costs, const struct sw_reader_group *group,
+                              unsigned spread);
+unsigned sw_cost_best_spread(const struct sw_costs *costs, const struct sw_reader_group *group);
 
 /* A reader with more bytes than the mean gets more servers, and one with less fewer. */
-unsigned sw_own_spread(const struct sw_crowd *crowd, unsigned spread, uint64_t bytes);
+unsigned sw_cost_reader_spread(const struct sw_reader_group *group, unsigned spread,
+                               uint64_t bytes);
 
 #endif

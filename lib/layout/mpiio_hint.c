@@ -7,22 +7,22 @@
 #include <string.h>
 
 int
-sw_note_format(const struct sw_note *note, char name[XATTR_NAME_MAX + 1])
+sw_note_format(const struct sw_note *hint, char name[XATTR_NAME_MAX + 1])
 {
     return sw_format(name, XATTR_NAME_MAX + 1,
-                     SW_NOTE_PREFIX " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s", note->kind,
-                     note->group, note->took_ns, sw_pattern_text(&note->pattern).text);
+                     SW_HINT_PREFIX " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s", hint->kind,
+                     hint->group, hint->took_ns, sw_pattern_text(&hint->pattern).text);
 }
 
 int
-sw_note_parse(const char *name, struct sw_note *note)
+sw_note_parse(const char *name, struct sw_note *hint)
 {
-    const char *rest = strncmp(name, SW_NOTE_PREFIX, strlen(SW_NOTE_PREFIX)) == 0
-                           ? name + strlen(SW_NOTE_PREFIX)
+    const char *rest = strncmp(name, SW_HINT_PREFIX, strlen(SW_HINT_PREFIX)) == 0
+                           ? name + strlen(SW_HINT_PREFIX)
                            : NULL;
 
-    rest = sw_parse_field(rest, SW_NOTE_PARTS_FAILED, &note->kind);
-    rest = sw_parse_field(rest, INT64_MAX, &note->group);
-    rest = sw_parse_field(rest, SW_DAY_NS, &note->took_ns);
-    return rest && *rest == ' ' ? sw_pattern_parse(rest + 1, &note->pattern) : -EINVAL;
+    rest = sw_parse_field(rest, SW_HINT_PARTS_FAILED, &hint->kind);
+    rest = sw_parse_field(rest, INT64_MAX, &hint->group);
+    rest = sw_parse_field(rest, SW_DAY_NS, &hint->took_ns);
+    return rest && *rest == ' ' ? sw_pattern_parse(rest + 1, &hint->pattern) : -EINVAL;
 }

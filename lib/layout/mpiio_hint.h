@@ -1,7 +1,8 @@
 /*
- * What the MPI-IO interposer tells a file's brick before and after a read. A note is the name of a
- * virtual attribute, so it takes leave to read the file, and no more. The answer to SW_NOTE_BEGIN
- * is "-" and then the names of a replica's parts, each after a space; any other answer is "-".
+ * What the MPI-IO interposer tells a file's brick before and after a read. A hint is the name of a
+ * virtual attribute, so sending one needs only permission to read the file. The answer to
+ * SW_HINT_BEGIN is "-" and then the names of a replica's parts, each after a space; any other
+ * answer is "-".
  */
 #ifndef SW_LAYOUT_MPIIO_HINT_H
 #define SW_LAYOUT_MPIIO_HINT_H
@@ -10,15 +11,14 @@
 
 #include <linux/limits.h>
 
-#define SW_NOTE_PREFIX "glusterfs.spillway.mpi.1"
-#define SW_NOTE_ANSWER_BYTES 1024
-#define SW_LEAST_BLOCKS 16 /* of a read that is worth a note, or a replica */
+#define SW_HINT_PREFIX "glusterfs.spillway.mpi.1"
+#define SW_HINT_ANSWER_BYTES 1024
 
-enum sw_note_kind {
-    SW_NOTE_BEGIN,
-    SW_NOTE_READ_FILE,
-    SW_NOTE_READ_PARTS,
-    SW_NOTE_PARTS_FAILED,
+enum sw_mpiio_hint_kind {
+    SW_HINT_BEGIN,
+    SW_HINT_READ_FILE,
+    SW_HINT_READ_PARTS,
+    SW_HINT_PARTS_FAILED,
 };
 
 struct sw_note {
@@ -28,7 +28,7 @@ struct sw_note {
     struct sw_pattern pattern;
 };
 
-int sw_note_format(const struct sw_note *note, char name[XATTR_NAME_MAX + 1]);
-int sw_note_parse(const char *name, struct sw_note *note);
+int sw_note_format(const struct sw_note *hint, char name[XATTR_NAME_MAX + 1]);
+int sw_note_parse(const char *name, struct sw_note *hint);
 
 #endif

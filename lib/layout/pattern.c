@@ -138,7 +138,7 @@ sw_pattern_parse(const char *text, struct sw_pattern *pattern)
         if (*end == 'x')
             pattern->dimensions[d].stride = strtoll(end + 1, &end, 10);
     }
-    /* Only the one spelling counts. */
+    /* Only the spelling that sw_pattern_text gives is accepted. */
     return sw_pattern_is_valid(pattern) && strcmp(sw_pattern_text(pattern).text, text) == 0
                ? 0
                : -EINVAL;
@@ -166,22 +166,23 @@ even_run(const struct sw_pattern *patterns, size_t count)
     return run;
 }
 
-/* Likewise of single blocks, to within a grain. */
+/* How many single blocks, from the first, are evenly spaced to within the granularity. */
 static size_t
-rough_run(const struct sw_pattern *blocks, size_t count, int64_t grain)
+approximate_run(const struct sw_pattern *blocks, size_t count, int64_t granularity)
 {
     size_t run = 1;
 
     while (run < count && run < SW_PATTERN_MAX_BLOCKS &&
-           llabs((int64_t)(blocks[run].length - blocks->length)) <= grain &&
-           llabs(distance(&blocks[run - 1], &blocks[run]) - distance(blocks, blocks + 1)) <= grain)
+           llabs((int64_t)(blocks[run].length - blocks->length)) <= granularity &&
+           llabs(distance(&blocks[run - 1], &blocks[run]) - distance(blocks, blocks + 1)) <=
+               granularity)
         run++;
     return run;
 }
 
 /* The shortest blocks at this stride that contain the given ones. */
 static struct sw_pattern
-envelop(const struct sw_pattern *blocks, size_t count, int64_t stride)
+enclosing_pattern(const struct sw_pattern *blocks, size_t count, int64_t stride)
 {
     int64_t low = INT64_MAX;
     int64_t high = INT64_MIN;
@@ -195,45 +196,47 @@ envelop(const struct sw_pattern *blocks, size_t count, int64_t stride)
     return (struct sw_pattern){(uint64_t)low, (uint64_t)(high - low), {{count, stride}}};
 }
 
-/* The envelope's length is convex in the stride, so a bisection finds the least. */
+/* The enclosing blocks' length is convex in the stride, so a bisection finds the least. */
 static bool
-fit(const struct sw_pattern *blocks, size_t count, int64_t grain, struct sw_pattern *fitted)
+fit(const struct sw_pattern *blocks, size_t count, int64_t granularity, struct sw_pattern *fitted)
 {
     int64_t mean = distance(blocks, &blocks[count - 1]) / (int64_t)(count - 1);
-    int64_t low = mean - 2 * grain / (int64_t)(count - 1) - 1;
+    int64_t low = mean - 2 * granularity / (int64_t)(count - 1) - 1;
     int64_t high = 2 * mean - low;
 
     while (low < high) {
         int64_t middle = low + (high - low) / 2;
 
-        if (envelop(blocks, count, middle).length <= envelop(blocks, count, middle + 1).length)
+        if (enclosing_pattern(blocks, count, middle).length <=
+            enclosing_pattern(blocks, count, middle + 1).length)
             high = middle;
         else
             low = middle + 1;
     }
-    *fitted = envelop(blocks, count, low);
-    return fitted->length <= blocks->length + 2 * (uint64_t)grain &&
+    *fitted = enclosing_pattern(blocks, count, low);
+    return fitted->length <= blocks->length + 2 * (uint64_t)granularity &&
            fitted->length <= (uint64_t)llabs(low) && sw_pattern_is_valid(fitted);
 }
 
 static size_t
-fold_roughly(struct sw_pattern *blocks, size_t count, int64_t grain)
+fold_approximately(struct sw_pattern *blocks, size_t count, int64_t granularity)
 {
     enum {
-        LEAST_RUN = 16,
-        LEAST_GAIN = 4
+        MIN_RUN = 16,
+        MIN_GAIN = 4
     };
     size_t kept = 0;
 
     for (size_t i = 0; i < count;) {
-        /* An envelope cannot begin before the file does. */
-        size_t run =
-            blocks[i].offset < (uint64_t)grain ? 1 : rough_run(&blocks[i], count - i, grain);
-        size_t least = sw_max(LEAST_RUN, LEAST_GAIN * even_run(&blocks[i], run));
+        /* An enclosing block cannot begin before the file does. */
+        size_t run = blocks[i].offset < (uint64_t)granularity
+                         ? 1
+                         : approximate_run(&blocks[i], count - i, granularity);
+        size_t least = sw_max(MIN_RUN, MIN_GAIN * even_run(&blocks[i], run));
         size_t tried = run;
         struct sw_pattern fitted;
 
-        while (tried >= least && !fit(&blocks[i], tried, grain, &fitted))
+        while (tried >= least && !fit(&blocks[i], tried, granularity, &fitted))
             tried /= 2;
         if (tried >= least) {
             blocks[kept++] = fitted;
@@ -256,7 +259,7 @@ fold_once(struct sw_pattern *patterns, size_t count)
         size_t rank = sw_pattern_rank(&folded);
 
         run = rank < SW_PATTERN_DIMENSIONS ? even_run(&patterns[i], count - i) : 1;
-        /* Any two make a run, which must not break up a real one. */
+        /* Any two patterns form a run, but a pair must not take the start of a longer run. */
         if (run == 2 && even_run(&patterns[i + 1], sw_min(count - i - 1, 3)) > 2)
             run = 1;
         if (run > 1)
@@ -268,10 +271,10 @@ fold_once(struct sw_pattern *patterns, size_t count)
 }
 
 size_t
-sw_patterns_fold(struct sw_pattern *patterns, size_t count, uint64_t grain)
+sw_pattern_fold(struct sw_pattern *patterns, size_t count, uint64_t granularity)
 {
-    if (grain > 0)
-        count = fold_roughly(patterns, count, (int64_t)grain);
+    if (granularity > 0)
+        count = fold_approximately(patterns, count, (int64_t)granularity);
     for (size_t d = 0; d < SW_PATTERN_DIMENSIONS; d++)
         count = fold_once(patterns, count);
     return count;

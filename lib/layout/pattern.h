@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define SW_PATTERN_DIMENSIONS 4
+#define SW_PATTERN_MIN_BLOCKS 16 /* for it to be worth a hint or a replica */
 #define SW_PATTERN_MAX_BLOCKS (UINT64_C(1) << 21)
 #define SW_PATTERN_MAX_OFFSET (UINT64_C(1) << 56)
 
@@ -20,7 +21,7 @@ struct sw_pattern {
     } dimensions[SW_PATTERN_DIMENSIONS];
 };
 
-/* Within the limits above, and with no block before the file's start. The rest assumes that. */
+/* Within the maximums, and with no block before offset 0. The other functions assume that. */
 bool sw_pattern_is_valid(const struct sw_pattern *pattern);
 
 size_t sw_pattern_rank(const struct sw_pattern *pattern);
@@ -42,10 +43,10 @@ int sw_pattern_parse(const char *text, struct sw_pattern *pattern);
 
 /*
  * Describes a list of single blocks, in place, by as few patterns as it can, and returns their
- * number. The order stays. With a grain, the blocks may have been rounded out to it, as a page
- * cache does, which hides a stride that is no multiple of it; such blocks then grow by up to two
- * grains.
+ * number. The order stays. A granularity other than 0 says that the blocks may have been rounded
+ * out to it, as a page cache does, which hides a stride that is not a multiple of it. The stride is
+ * then still found, and the blocks grow by up to twice the granularity.
  */
-size_t sw_patterns_fold(struct sw_pattern *patterns, size_t count, uint64_t grain);
+size_t sw_pattern_fold(struct sw_pattern *patterns, size_t count, uint64_t granularity);
 
 #endif

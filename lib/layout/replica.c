@@ -43,7 +43,7 @@ sw_replica_write(int fd, struct sw_replica *replica)
 }
 
 static bool
-is_sound(const struct sw_replica *replica)
+is_valid(const struct sw_replica *replica)
 {
     uint64_t bytes = 0;
 
@@ -72,7 +72,7 @@ sw_replica_read(int fd, struct sw_replica *replica)
     rc = replica->patterns
              ? sw_read_padded(fd, replica->patterns, patterns_size(replica), sizeof(*header))
              : -ENOMEM;
-    if (rc == 0 && is_sound(replica))
+    if (rc == 0 && is_valid(replica))
         return 0;
     free(replica->patterns);
     replica->patterns = NULL;
@@ -110,12 +110,12 @@ sw_replica_key(const struct sw_replica *replica)
 }
 
 struct sw_replica_name
-sw_replica_name(struct sw_gfid gfid, uint64_t id, bool is_draft)
+sw_replica_name(struct sw_gfid gfid, uint64_t id, bool is_unfinished)
 {
     struct sw_replica_name name;
 
     (void)sw_format(name.text, sizeof(name.text), "%s.%016" PRIx64 "%s", sw_gfid_text(gfid).text,
-                    id, is_draft ? SW_DRAFT_SUFFIX : "");
+                    id, is_unfinished ? SW_REPLICA_UNFINISHED_SUFFIX : "");
     return name;
 }
 

@@ -7,25 +7,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WHOLE UINT32_MAX /* as a block's number */
+#define WHOLE_PATTERN UINT32_MAX /* the block number in the one entry of a replica in parts */
 
-struct segment {
+struct indexed_pattern {
     struct sw_pattern pattern;
-    uint64_t position;
+    uint64_t position; /* of its bytes in the replica */
     void *owner;
 };
 
-struct sw_posting {
-    struct sw_posting *next;
-    const struct segment *segment;
+struct sw_index_entry {
+    struct sw_index_entry *next;
+    const struct indexed_pattern *source;
     uint32_t block;
     uint32_t hash;
 };
 
-struct sw_indexed {
-    struct segment *segments;
+struct sw_indexed_replica {
+    struct indexed_pattern *sources;
     size_t count;
-    struct sw_posting postings[]; /* in the order of reading, and then an empty one */
+    struct sw_index_entry entries[]; /* in the order of reading, and then an empty one */
 };
 
 static uint32_t
@@ -40,56 +40,57 @@ hash_pattern(const struct sw_pattern *pattern)
     return (uint32_t)sw_hash(0, pattern, sizeof(*pattern));
 }
 
-static struct sw_posting **
-bucket_of(const struct sw_lookup *lookup, uint32_t hash)
+static struct sw_index_entry **
+bucket_of(const struct sw_lookup *index, uint32_t hash)
 {
-    return &lookup->buckets[hash & (lookup->bucket_count - 1)];
+    return &index->buckets[hash & (index->bucket_count - 1)];
 }
 
 static void
-insert(struct sw_lookup *lookup, struct sw_posting *posting)
+insert(struct sw_lookup *index, struct sw_index_entry *entry)
 {
-    posting->next = *bucket_of(lookup, posting->hash);
-    *bucket_of(lookup, posting->hash) = posting;
+    entry->next = *bucket_of(index, entry->hash);
+    *bucket_of(index, entry->hash) = entry;
 }
 
 static bool
-make_room(struct sw_lookup *lookup, size_t more)
+grow_buckets(struct sw_lookup *index, size_t more)
 {
-    struct sw_posting **old = lookup->buckets;
-    size_t old_count = lookup->bucket_count;
+    struct sw_index_entry **old = index->buckets;
+    size_t old_count = index->bucket_count;
     size_t count = sw_max(old_count, 1);
 
-    while (count < lookup->count + more)
+    while (count < index->count + more)
         count *= 2;
     if (count == old_count)
         return true;
-    struct sw_posting **buckets = calloc(count, sizeof(struct sw_posting *));
+    struct sw_index_entry **buckets = calloc(count, sizeof(struct sw_index_entry *));
     if (!buckets)
         return false;
 
-    lookup->buckets = buckets;
-    lookup->bucket_count = count;
+    index->buckets = buckets;
+    index->bucket_count = count;
     for (size_t i = 0; i < old_count; i++) {
-        for (struct sw_posting *posting = old[i], *next; posting; posting = next) {
-            next = posting->next;
-            insert(lookup, posting);
+        for (struct sw_index_entry *entry = old[i], *next; entry; entry = next) {
+            next = entry->next;
+            insert(index, entry);
         }
     }
     free(old);
     return true;
 }
 
-/* Returns their number, and fills them in if it is given segments. */
+/* Returns the number of the replica's entries, and fills them in unless `sources` is NULL. */
 static size_t
-list_postings(const struct sw_replica *replica, const struct segment *segments,
-              struct sw_posting *postings)
+list_entries(const struct sw_replica *replica, const struct indexed_pattern *sources,
+             struct sw_index_entry *entries)
 {
     size_t count = 0;
 
     if (replica->header.parts > 0) {
-        if (segments)
-            *postings = (struct sw_posting){NULL, segments, WHOLE, hash_pattern(replica->patterns)};
+        if (sources)
+            *entries = (struct sw_index_entry){NULL, sources, WHOLE_PATTERN,
+                                               hash_pattern(replica->patterns)};
         return 1;
     }
     for (size_t i = 0; i < replica->header.patterns; i++) {
@@ -101,8 +102,9 @@ list_postings(const struct sw_replica *replica, const struct segment *segments,
 
             for (uint64_t bin = offset / SW_BIN_BYTES;
                  bin * SW_BIN_BYTES < offset + pattern->length; bin++, count++) {
-                if (segments)
-                    postings[count] = (struct sw_posting){NULL, &segments[i], block, hash_bin(bin)};
+                if (sources)
+                    entries[count] =
+                        (struct sw_index_entry){NULL, &sources[i], block, hash_bin(bin)};
             }
         }
     }
@@ -110,110 +112,109 @@ list_postings(const struct sw_replica *replica, const struct segment *segments,
 }
 
 uint64_t
-sw_lookup_entries(const struct sw_replica *replica)
+sw_replica_index_entries(const struct sw_replica *replica)
 {
-    return list_postings(replica, NULL, NULL);
+    return list_entries(replica, NULL, NULL);
 }
 
-struct sw_indexed *
-sw_lookup_add(struct sw_lookup *lookup, const struct sw_replica *replica, void *owner)
+struct sw_indexed_replica *
+sw_lookup_add(struct sw_lookup *index, const struct sw_replica *replica, void *owner)
 {
-    size_t count = sw_lookup_entries(replica);
-    struct sw_indexed *indexed =
-        calloc(1, sizeof(*indexed) + (count + 1) * sizeof(struct sw_posting));
-    struct segment *segments = calloc(sw_max(replica->header.patterns, 1), sizeof(*segments));
+    size_t count = sw_replica_index_entries(replica);
+    struct sw_indexed_replica *indexed =
+        calloc(1, sizeof(*indexed) + (count + 1) * sizeof(struct sw_index_entry));
+    struct indexed_pattern *sources = calloc(sw_max(replica->header.patterns, 1), sizeof(*sources));
     uint64_t position = 0;
 
-    if (!indexed || !segments || !make_room(lookup, count)) {
+    if (!indexed || !sources || !grow_buckets(index, count)) {
         free(indexed);
-        free(segments);
+        free(sources);
         return NULL;
     }
     for (size_t i = 0; i < replica->header.patterns; i++) {
-        segments[i] = (struct segment){replica->patterns[i], position, owner};
+        sources[i] = (struct indexed_pattern){replica->patterns[i], position, owner};
         position += sw_pattern_bytes(&replica->patterns[i]);
     }
-    indexed->segments = segments;
-    indexed->count = list_postings(replica, segments, indexed->postings);
+    indexed->sources = sources;
+    indexed->count = list_entries(replica, sources, indexed->entries);
     for (size_t i = 0; i < indexed->count; i++)
-        insert(lookup, &indexed->postings[i]);
-    lookup->count += indexed->count;
+        insert(index, &indexed->entries[i]);
+    index->count += indexed->count;
     return indexed;
 }
 
 void
-sw_lookup_remove(struct sw_lookup *lookup, struct sw_indexed *indexed)
+sw_replica_index_remove(struct sw_lookup *index, struct sw_indexed_replica *indexed)
 {
     for (size_t i = 0; i < indexed->count; i++) {
-        struct sw_posting **link = bucket_of(lookup, indexed->postings[i].hash);
+        struct sw_index_entry **link = bucket_of(index, indexed->entries[i].hash);
 
-        while (*link != &indexed->postings[i])
+        while (*link != &indexed->entries[i])
             link = &(*link)->next;
-        *link = indexed->postings[i].next;
+        *link = indexed->entries[i].next;
     }
-    lookup->count -= indexed->count;
-    lookup->last = NULL;
-    free(indexed->segments);
+    index->count -= indexed->count;
+    index->last = NULL;
+    free(indexed->sources);
     free(indexed);
-    if (lookup->count == 0) {
-        free(lookup->buckets);
-        *lookup = (struct sw_lookup){0};
+    if (index->count == 0) {
+        free(index->buckets);
+        *index = (struct sw_lookup){0};
     }
 }
 
-static struct sw_hit
-try_posting(const struct sw_posting *posting, uint64_t offset, uint64_t length)
+static struct sw_index_hit
+match_entry(const struct sw_index_entry *entry, uint64_t offset, uint64_t length)
 {
-    const struct segment *segment = posting->block == WHOLE ? NULL : posting->segment;
-    uint64_t start = segment ? sw_pattern_block(&segment->pattern, posting->block) : 0;
+    const struct indexed_pattern *source = entry->block == WHOLE_PATTERN ? NULL : entry->source;
+    uint64_t start = source ? sw_pattern_block(&source->pattern, entry->block) : 0;
 
-    if (!segment || offset < start || offset + length > start + segment->pattern.length)
-        return (struct sw_hit){0};
-    return (struct sw_hit){segment->owner, segment->position +
-                                               posting->block * segment->pattern.length +
-                                               (offset - start)};
+    if (!source || offset < start || offset + length > start + source->pattern.length)
+        return (struct sw_index_hit){0};
+    return (struct sw_index_hit){
+        source->owner, source->position + entry->block * source->pattern.length + (offset - start)};
 }
 
-struct sw_hit
-sw_lookup_range(struct sw_lookup *lookup, uint64_t offset, uint64_t length)
+struct sw_index_hit
+sw_lookup_range(struct sw_lookup *index, uint64_t offset, uint64_t length)
 {
-    const struct sw_posting *last = atomic_load_explicit(&lookup->last, memory_order_relaxed);
-    const struct sw_posting *best = NULL;
-    struct sw_hit hit = {0};
+    const struct sw_index_entry *last = atomic_load_explicit(&index->last, memory_order_relaxed);
+    const struct sw_index_entry *best = NULL;
+    struct sw_index_hit hit = {0};
 
-    if (lookup->count == 0 || offset > SW_PATTERN_MAX_OFFSET || length > SW_PATTERN_MAX_OFFSET)
+    if (index->count == 0 || offset > SW_PATTERN_MAX_OFFSET || length > SW_PATTERN_MAX_OFFSET)
         return hit;
     for (size_t ahead = 0; last && !best && ahead < 2; ahead++) {
-        hit = try_posting(last + ahead, offset, length);
+        hit = match_entry(last + ahead, offset, length);
         best = hit.owner ? last + ahead : NULL;
     }
 
     uint32_t hash = hash_bin(offset / SW_BIN_BYTES);
-    for (const struct sw_posting *posting = best ? NULL : *bucket_of(lookup, hash); posting;
-         posting = posting->next) {
-        if (posting->hash != hash ||
-            (best && posting->segment->pattern.length >= best->segment->pattern.length))
+    for (const struct sw_index_entry *entry = best ? NULL : *bucket_of(index, hash); entry;
+         entry = entry->next) {
+        if (entry->hash != hash ||
+            (best && entry->source->pattern.length >= best->source->pattern.length))
             continue;
-        struct sw_hit found = try_posting(posting, offset, length);
+        struct sw_index_hit found = match_entry(entry, offset, length);
         if (found.owner) {
             hit = found;
-            best = posting;
+            best = entry;
         }
     }
     if (best)
-        atomic_store_explicit(&lookup->last, best, memory_order_relaxed);
+        atomic_store_explicit(&index->last, best, memory_order_relaxed);
     return hit;
 }
 
 void *
-sw_lookup_pattern(const struct sw_lookup *lookup, const struct sw_pattern *pattern)
+sw_replica_index_find_parts(const struct sw_lookup *index, const struct sw_pattern *pattern)
 {
-    for (const struct sw_posting *posting =
-             lookup->count ? *bucket_of(lookup, hash_pattern(pattern)) : NULL;
-         posting; posting = posting->next) {
-        if (posting->block == WHOLE &&
-            memcmp(&posting->segment->pattern, pattern, sizeof(*pattern)) == 0)
-            return posting->segment->owner;
+    for (const struct sw_index_entry *entry =
+             index->count ? *bucket_of(index, hash_pattern(pattern)) : NULL;
+         entry; entry = entry->next) {
+        if (entry->block == WHOLE_PATTERN &&
+            memcmp(&entry->source->pattern, pattern, sizeof(*pattern)) == 0)
+            return entry->source->owner;
     }
     return NULL;
 }

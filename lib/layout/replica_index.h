@@ -10,31 +10,31 @@
 
 #define SW_BIN_BYTES UINT64_C(16384)
 
-/* All zeros is an empty one, and it needs no freeing once it is empty again. */
+/* All zeros is an empty index. It holds no memory once its last replica has been removed. */
 struct sw_lookup {
-    struct sw_posting **buckets;
+    struct sw_index_entry **buckets;
     size_t bucket_count;
     size_t count;
-    const struct sw_posting *_Atomic last;
+    const struct sw_index_entry *_Atomic last; /* the last hit */
 };
 
-struct sw_hit {
+struct sw_index_hit {
     void *owner;       /* NULL for a miss */
     uint64_t position; /* in the replica's bytes */
 };
 
-/* The entries that it would take, of about 32 bytes each. */
-uint64_t sw_lookup_entries(const struct sw_replica *replica);
+/* The number of entries that the replica would take, of about 32 bytes each. */
+uint64_t sw_replica_index_entries(const struct sw_replica *replica);
 
-/* Copies the patterns. The result is for removing them again, or NULL for want of memory. */
-struct sw_indexed *sw_lookup_add(struct sw_lookup *lookup, const struct sw_replica *replica,
-                                 void *owner);
-void sw_lookup_remove(struct sw_lookup *lookup, struct sw_indexed *indexed);
+/* Copies the patterns. The result is for removing them again, or NULL if memory runs out. */
+struct sw_indexed_replica *sw_lookup_add(struct sw_lookup *index, const struct sw_replica *replica,
+                                         void *owner);
+void sw_replica_index_remove(struct sw_lookup *index, struct sw_indexed_replica *indexed);
 
-/* The block of the last hit or the one after it, or else the smallest that has all of the range. */
-struct sw_hit sw_lookup_range(struct sw_lookup *lookup, uint64_t offset, uint64_t length);
+/* Finds a block that has the whole range: that of the last hit or the next, else the smallest. */
+struct sw_index_hit sw_lookup_range(struct sw_lookup *index, uint64_t offset, uint64_t length);
 
-/* A replica in parts is found only by its very pattern. Returns its owner, or NULL. */
-void *sw_lookup_pattern(const struct sw_lookup *lookup, const struct sw_pattern *pattern);
+/* A replica in parts is found only by its exact pattern. Returns its owner, or NULL. */
+void *sw_replica_index_find_parts(const struct sw_lookup *index, const struct sw_pattern *pattern);
 
 #endif

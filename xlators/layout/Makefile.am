@@ -1,13 +1,14 @@
 noinst_LTLIBRARIES += libxlator-layout.la
 libxlator_layout_la_LIBADD = libxlator.la liblayout.la
 libxlator_layout_la_SOURCES = \
-	%D%/builder.c %D%/builder.h \
+	%D%/build.c %D%/build.h \
 	%D%/calibration.c \
 	%D%/commands.c \
-	%D%/fops.h \
 	%D%/invalidation.c \
 	%D%/layout.c %D%/layout.h \
 	%D%/reads.c \
+	%D%/replica.c %D%/replica.h \
+	%D%/space.c \
 	%D%/store.c %D%/store.h \
 	%D%/trace.c %D%/trace.h
 

@@ -1,13 +1,13 @@
-/* Timing the brick's device. It is done here because the arranger's reads are throttled. */
+/* Times the brick's device. The layout builder cannot, because its reads are throttled. */
 #include "lib/common/hash.h"
 #include "xlators/layout/layout.h"
 
 #define FILE_BYTES (32 * SW_MIB)
-#define MOST_SEEKS 1000
+#define MAX_SEEKS 1000
 #define SEEKING_NS (SW_SECOND_NS / 2)
 
 static int
-time_reads(int fd, void *buffer, struct sw_storage *device)
+time_reads(int fd, void *buffer, struct sw_device_speed *device)
 {
     uint64_t start_ns = sw_now_ns();
     uint64_t seeks = 0;
@@ -21,13 +21,13 @@ time_reads(int fd, void *buffer, struct sw_storage *device)
     do {
         uint64_t page = sw_hash(0, &seeks, sizeof(seeks)) % (FILE_BYTES / SW_PAGE_BYTES);
         rc = rc < 0 ? rc : sw_read_padded(fd, buffer, SW_PAGE_BYTES, page * SW_PAGE_BYTES);
-    } while (++seeks < MOST_SEEKS && sw_now_ns() - start_ns < SEEKING_NS);
+    } while (++seeks < MAX_SEEKS && sw_now_ns() - start_ns < SEEKING_NS);
     device->latency_ns = (sw_now_ns() - start_ns) / seeks;
     return rc;
 }
 
 int
-layout_probe(const struct layout *layout, struct sw_storage *device)
+calibration_time_device(const struct layout *layout, struct sw_device_speed *device)
 {
     SW_AUTO_FD fd =
         sw_check(openat(layout->directory_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR));

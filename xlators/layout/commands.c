@@ -1,37 +1,41 @@
-/* The arranger's requests, each on the thread of its connection. */
+/* The layout builder's requests, each on the thread of its connection. */
 #include "xlators/common/queries.h"
-#include "xlators/layout/builder.h"
-#include "xlators/layout/store.h"
+#include "xlators/layout/build.h"
 #include "xlators/layout/trace.h"
 
-#define QUESTION_NS (60 * SW_SECOND_NS)
+#define QUERY_TIMEOUT_NS (60 * SW_SECOND_NS)
 
 struct session {
-    struct layout *polled;
-    struct draft draft;
-    char *listing; /* that is being sent, page by page */
+    struct layout *polled; /* set on the connection that polls */
+    struct build build;
+    char *listing; /* a copy of the trace or the replicas, sent page by page */
     size_t listing_bytes;
 };
 
 static void
-expire_questions(const struct layout *layout)
+expire_queries(const struct layout *layout)
 {
-    sw_queries_expire(layout->queries, sw_sub_sat(sw_now_ns(), QUESTION_NS));
+    sw_queries_expire(layout->queries, sw_sub_sat(sw_now_ns(), QUERY_TIMEOUT_NS));
 }
 
 static void
-report(struct layout *layout, struct sw_layout_news *news)
+make_report(struct layout *layout, struct sw_layout_report *report)
 {
-    *news = (struct sw_layout_news){.brick_id = layout->brick_id,
-                                    .epoch = layout->epoch,
-                                    .automatic = layout->automatic,
-                                    .unused_ns = layout->unused_ns,
-                                    .served_bytes = layout->served_bytes};
-    memcpy(news->volume, layout->volume, sizeof(news->volume));
-    store_report(layout, news);
-    trace_report(layout->trace, news);
-    expire_questions(layout);
-    news->query_count = sw_queries_collect(layout->queries, news->queries);
+    struct store_totals totals = store_totals(layout->store);
+
+    *report = (struct sw_layout_report){.brick_id = layout->brick_id,
+                                        .activation = layout->activation,
+                                        .automatic = layout->automatic,
+                                        .unused_ns = layout->unused_ns,
+                                        .budget_bytes = space_limits(layout).budget_bytes,
+                                        .used_bytes = totals.used_bytes,
+                                        .served_bytes = layout->served_bytes,
+                                        .drops = totals.drops,
+                                        .shortages = layout->shortages};
+    memcpy(report->volume, layout->volume, sizeof(report->volume));
+    trace_report(layout->trace, report);
+    expire_queries(layout);
+    report->query_count = sw_queries_collect(layout->queries, report->queries);
 }
 
 static int
@@ -44,7 +48,7 @@ send_page(struct layout *layout, struct session *session, const struct sw_layout
     if (request->number == 0) {
         free(session->listing);
         session->listing = of_trace ? (char *)trace_copy(layout->trace, request->gfid, &count)
-                                    : (char *)store_list(layout, request->gfid, &count);
+                                    : (char *)store_list(layout->store, request->gfid, &count);
         session->listing_bytes =
             count * (of_trace ? sizeof(struct sw_access) : sizeof(struct sw_replica_state));
     }
@@ -56,15 +60,15 @@ send_page(struct layout *layout, struct session *session, const struct sw_layout
 }
 
 static int
-obey(struct layout *layout, struct session *session, const struct sw_layout_request *request,
-     size_t length, struct sw_layout_reply *reply)
+execute(struct layout *layout, struct session *session, const struct sw_layout_request *request,
+        size_t length, struct sw_layout_reply *reply)
 {
     switch (request->op) {
     case SW_LAYOUT_POLL:
         session->polled = layout;
         layout->free_percent = request->number;
-        reply->length = sizeof(reply->news);
-        report(layout, &reply->news);
+        reply->length = sizeof(reply->report);
+        make_report(layout, &reply->report);
         return 0;
     case SW_LAYOUT_ANSWER:
         sw_query_answer(layout->queries, request->number, (const char *)(request + 1),
@@ -74,18 +78,18 @@ obey(struct layout *layout, struct session *session, const struct sw_layout_requ
     case SW_LAYOUT_LIST:
         return send_page(layout, session, request, reply);
     case SW_LAYOUT_BEGIN:
-        return draft_begin(&session->draft, layout, request->gfid, request->number);
+        return build_begin(&session->build, layout, request->gfid, request->number);
     case SW_LAYOUT_COPY:
-        return draft_copy(&session->draft, request->number);
+        return build_copy(&session->build, request->number);
     case SW_LAYOUT_COMMIT:
-        return draft_end(&session->draft, true);
+        return build_end(&session->build, true);
     case SW_LAYOUT_DROP:
         if (request->number == 0)
             trace_forget(layout->trace, request->gfid);
-        return store_drop(layout, request->gfid, request->number);
-    case SW_LAYOUT_PROBE:
+        return store_drop(layout->store, request->gfid, request->number);
+    case SW_LAYOUT_CALIBRATE:
         reply->length = sizeof(reply->device);
-        return layout_probe(layout, &reply->device);
+        return calibration_time_device(layout, &reply->device);
     default:
         return -EPROTO;
     }
@@ -100,7 +104,7 @@ answer(xlator_t *this, void *session, const void *message, size_t length, void *
     reply->version = SW_LAYOUT_VERSION;
     reply->length = 0;
     reply->error = length >= sizeof(*request) && request->version == SW_LAYOUT_VERSION
-                       ? obey(this->private, session, request, length, reply)
+                       ? execute(this->private, session, request, length, reply)
                        : -EPROTO;
     return offsetof(struct sw_layout_reply, page) + reply->length;
 }
@@ -111,7 +115,7 @@ idle(void *any)
     const struct session *session = any;
 
     if (session->polled)
-        expire_questions(session->polled);
+        expire_queries(session->polled);
 }
 
 static void
@@ -121,11 +125,11 @@ end(void *any)
 
     if (session->polled)
         sw_queries_close(session->polled->queries);
-    (void)draft_end(&session->draft, false);
+    (void)build_end(&session->build, false);
     free(session->listing);
 }
 
-const struct sw_protocol layout_protocol = {
+const struct sw_protocol commands_protocol = {
     .socket = SW_LAYOUT_SOCKET,
     .session_size = sizeof(struct session),
     .request_size = sizeof(struct sw_layout_request) + SW_ANSWER_MAX_BYTES,

@@ -1,9 +1,18 @@
-/* Whatever changes a file's bytes, or may end the file. Replicas go by gfid, so a new name is no
- * change. */
-#include "xlators/layout/fops.h"
-#include "xlators/layout/store.h"
+/*
+ * The fops that change a file's bytes, or may remove the file, first drop its replicas. Replicas
+ * are kept by gfid, so renaming a file leaves them valid.
+ */
+#include "xlators/layout/layout.h"
 
-/* All the operations that end here reply as a write does. */
+static int
+begin_change(xlator_t *this, const inode_t *inode, struct store_change **change)
+{
+    const struct layout *layout = this->private;
+
+    return store_begin_change(layout->store, sw_gfid_from(inode->gfid), change);
+}
+
+/* The callbacks of all these fops have the same arguments as that of writev. */
 static int
 on_changed(call_frame_t *frame, void *change, xlator_t *this, int result, int error,
            struct iatt *before, struct iatt *after, dict_t *xdata)
@@ -20,10 +29,10 @@ on_opened(call_frame_t *frame, void *change, xlator_t *this, int result, int err
     return default_open_cbk(frame, NULL, this, result, error, fd, xdata);
 }
 
-#define CHANGE(fop, callback, inode, ...)                                                          \
+#define WIND_CHANGE(fop, callback, inode, ...)                                                     \
     ({                                                                                             \
-        void *change;                                                                              \
-        if (store_begin_change(this->private, sw_gfid_from((inode)->gfid), &change) < 0)           \
+        struct store_change *change;                                                               \
+        if (begin_change(this, inode, &change) < 0)                                                \
             default_##fop##_failure_cbk(frame, EIO);                                               \
         else                                                                                       \
             SW_WIND(fop, callback, change, __VA_ARGS__);                                           \
@@ -34,43 +43,44 @@ int
 layout_writev(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iovec *vector, int count,
               off_t offset, uint32_t flags, struct iobref *iobref, dict_t *xdata)
 {
-    store_yield(this->private, (uint64_t)iov_length(vector, count));
-    return CHANGE(writev, on_changed, fd->inode, fd, vector, count, offset, flags, iobref, xdata);
+    space_evict_for_write(this->private, (uint64_t)iov_length(vector, count));
+    return WIND_CHANGE(writev, on_changed, fd->inode, fd, vector, count, offset, flags, iobref,
+                       xdata);
 }
 
 int
 layout_truncate(call_frame_t *frame, xlator_t *this, loc_t *loc, off_t offset, dict_t *xdata)
 {
-    return CHANGE(truncate, on_changed, loc->inode, loc, offset, xdata);
+    return WIND_CHANGE(truncate, on_changed, loc->inode, loc, offset, xdata);
 }
 
 int
 layout_ftruncate(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, dict_t *xdata)
 {
-    return CHANGE(ftruncate, on_changed, fd->inode, fd, offset, xdata);
+    return WIND_CHANGE(ftruncate, on_changed, fd->inode, fd, offset, xdata);
 }
 
 int
 layout_fallocate(call_frame_t *frame, xlator_t *this, fd_t *fd, int keep_size, off_t offset,
                  size_t length, dict_t *xdata)
 {
-    store_yield(this->private, length);
-    return CHANGE(fallocate, on_changed, fd->inode, fd, keep_size, offset, length, xdata);
+    space_evict_for_write(this->private, length);
+    return WIND_CHANGE(fallocate, on_changed, fd->inode, fd, keep_size, offset, length, xdata);
 }
 
 int
 layout_discard(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, size_t length,
                dict_t *xdata)
 {
-    return CHANGE(discard, on_changed, fd->inode, fd, offset, length, xdata);
+    return WIND_CHANGE(discard, on_changed, fd->inode, fd, offset, length, xdata);
 }
 
 int
 layout_zerofill(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, off_t length,
                 dict_t *xdata)
 {
-    store_yield(this->private, (uint64_t)length);
-    return CHANGE(zerofill, on_changed, fd->inode, fd, offset, length, xdata);
+    space_evict_for_write(this->private, (uint64_t)length);
+    return WIND_CHANGE(zerofill, on_changed, fd->inode, fd, offset, length, xdata);
 }
 
 int
@@ -78,7 +88,7 @@ layout_open(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, fd_t *fd
 {
     if (!(flags & O_TRUNC))
         return default_open(frame, this, loc, flags, fd, xdata);
-    return CHANGE(open, on_opened, loc->inode, loc, flags, fd, xdata);
+    return WIND_CHANGE(open, on_opened, loc->inode, loc, flags, fd, xdata);
 }
 
 int
@@ -91,24 +101,24 @@ layout_create(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t
 }
 
 static void
-let_go(xlator_t *this, const inode_t *inode)
+drop_replicas(xlator_t *this, const inode_t *inode)
 {
-    void *change;
+    struct store_change *change;
 
-    if (inode && store_begin_change(this->private, sw_gfid_from(inode->gfid), &change) == 0)
+    if (inode && begin_change(this, inode, &change) == 0)
         store_end_change(change);
 }
 
 int
 layout_unlink(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, dict_t *xdata)
 {
-    let_go(this, loc->inode);
+    drop_replicas(this, loc->inode);
     return default_unlink(frame, this, loc, flags, xdata);
 }
 
 int
 layout_rename(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, dict_t *xdata)
 {
-    let_go(this, to->inode);
+    drop_replicas(this, to->inode);
     return default_rename(frame, this, from, to, xdata);
 }

@@ -1,10 +1,9 @@
 /* The translator's options, start and end. layout.h explains the rest. */
+#include "xlators/layout/layout.h"
 #include "lib/common/units.h"
 #include "xlators/common/options.h"
 #include "xlators/common/queries.h"
 #include "xlators/common/volume_snapshots.h"
-#include "xlators/layout/fops.h"
-#include "xlators/layout/store.h"
 #include "xlators/layout/trace.h"
 
 static struct volume_options options[] = {
@@ -39,7 +38,7 @@ configure(xlator_t *this, dict_t *dict, bool starting)
             : (struct sw_setting){"budget", sw_parse_size, 1, INT64_MAX, &layout->budget_bytes},
         {"automatic", sw_parse_switch, 0, 1, &layout->automatic},
         {"unused-after", sw_parse_duration, SW_SECOND_NS, INT64_MAX, &layout->unused_ns},
-        {"epoch", sw_parse_count, 0, UINT32_MAX, &layout->epoch},
+        {"epoch", sw_parse_count, 0, UINT32_MAX, &layout->activation},
     };
 
     uint64_t percent;
@@ -51,8 +50,8 @@ configure(xlator_t *this, dict_t *dict, bool starting)
         percent <= 100)
         layout->budget_bytes = 0;
     sw_options_apply(this, options, dict, settings, SW_COUNT(settings) - !starting, starting);
-    if (layout->epoch == 0)
-        layout->epoch = (uint32_t)sw_random_id();
+    if (layout->activation == 0)
+        layout->activation = (uint32_t)sw_random_id();
 }
 
 static int
@@ -76,14 +75,14 @@ start(struct layout *layout)
         rc < 0 || layout->brick[0] != '/' ? -EINVAL : sw_brick_id(layout->brick, &layout->brick_id);
     rc = rc < 0 ? rc
                 : (layout->directory_fd = sw_brick_open_directory(layout->brick, SW_BRICK_LAYOUTS));
-    rc = rc < 0 ? rc : store_open(layout);
+    rc = rc < 0 ? rc : store_open(layout->directory_fd, layout->activation, &layout->store);
     if (rc < 0)
         return rc;
 
     layout->trace = trace_create();
     layout->queries = sw_queries_create(SW_LAYOUT_PREFIX);
     rc = layout->trace && layout->queries
-             ? sw_endpoint_start(this, layout->brick, &layout_protocol, &layout->endpoint)
+             ? sw_endpoint_start(this, layout->brick, &commands_protocol, &layout->endpoint)
              : -ENOMEM;
     return rc < 0 ? rc : sw_brick_register(layout->brick, layout->brick_id, SW_RUN_ARRANGERS);
 }
@@ -97,7 +96,7 @@ fini_layout(xlator_t *this)
         return;
     sw_endpoint_stop(&layout->endpoint);
     this->private = NULL;
-    store_close(layout);
+    store_close(layout->store);
     trace_destroy(layout->trace);
     sw_close(&layout->directory_fd);
     free(layout->queries);
@@ -131,13 +130,15 @@ static int
 dump_state(xlator_t *this)
 {
     struct layout *layout = this->private;
-    struct sw_layout_news news;
 
     if (!layout)
         return 0;
-    store_report(layout, &news);
+    struct store_totals totals = store_totals(layout->store);
     gf_proc_dump_add_section("xlator.user.layout.priv");
-    gf_proc_dump_write("used_bytes", "%" PRIu64, news.used_bytes);
+    gf_proc_dump_write("used_bytes", "%" PRIu64, totals.used_bytes);
+    gf_proc_dump_write("changes_waiting_for_replicas_to_be_dropped", "%" PRIu64,
+                       totals.waiting_changes);
+    gf_proc_dump_write("builds_waiting_for_changes_to_end", "%" PRIu64, totals.waiting_builds);
     gf_proc_dump_write("served_bytes", "%" PRIu64, layout->served_bytes);
     return 0;
 }

@@ -1,20 +1,23 @@
 /*
- * The layout translator records how files are read, and serves reads from partial replicas. Which
- * replicas there should be is for the brick's arranger, in spillwayd, to say. A replica is only
- * ever a copy: it is durably gone before any change to its file goes down.
+ * The layout translator records how files are read, and serves reads from partial replicas. The
+ * brick's layout builder (daemons/layout) decides which replicas there should be. A replica is only
+ * a copy: it is durably removed before any change to its file is passed down. The design and the
+ * lock order are in docs/design/layout.md.
  *
- *   reads.c, changes.c     the operations
- *   trace.c                who read what, in bounded memory
- *   store.c                the replicas, on disk and in memory
- *   draft.c                filling a new one
- *   commands.c, probe.c    the arranger's requests; timing the device for it
+ *   reads.c          reads, MPI-IO hints and users' queries
+ *   invalidation.c   the fops that change a file
+ *   trace.c          who read what, in bounded memory
+ *   store.c          the table of replicas; replica.c reads one
+ *   space.c          the budget, and eviction for writes
+ *   commands.c       the builder's requests, which build.c and calibration.c carry out
  */
 #ifndef SW_XLATORS_LAYOUT_LAYOUT_H
 #define SW_XLATORS_LAYOUT_LAYOUT_H
 
 #include "lib/common/io.h"
-#include "lib/layout/protocol.h"
+#include "xlators/common/calls.h"
 #include "xlators/common/endpoint.h"
+#include "xlators/layout/store.h"
 
 struct layout {
     xlator_t *xlator;
@@ -22,24 +25,42 @@ struct layout {
     char brick[SW_BRICK_PATH_MAX];
     uint64_t brick_id;
     int directory_fd;
-    inode_table_t *_Atomic inodes; /* the server's, once a read has shown it */
+    inode_table_t *_Atomic inodes; /* the server's table, known from the first read or hint */
 
     struct store *store;
     struct trace *trace;
     struct sw_queries *queries;
     struct sw_endpoint endpoint;
 
-    _Atomic uint64_t epoch;
+    /* Options. */
+    _Atomic uint64_t activation;
     _Atomic uint64_t automatic;
     _Atomic uint64_t unused_ns;
-    _Atomic uint64_t budget_bytes; /* or else, if that is 0: */
+    _Atomic uint64_t budget_bytes; /* 0 if the budget is a percentage */
     _Atomic uint64_t budget_percent;
-    _Atomic uint64_t free_percent;
+
+    _Atomic uint64_t free_percent;    /* of the brick that should stay free, as the builder says */
+    _Atomic uint64_t unchecked_bytes; /* written since the free space was last measured */
+    _Atomic uint64_t shortages;       /* how often that was too little */
     _Atomic uint64_t served_bytes;
 };
 
-extern const struct sw_protocol layout_protocol;
+/* clang-format off */
+#define LAYOUT_EACH_FOP(X) \
+    X(readv) X(getxattr) X(fgetxattr) X(writev) X(truncate) X(ftruncate) X(fallocate) X(discard) \
+    X(zerofill) X(open) X(create) X(unlink) X(rename)
+/* clang-format on */
 
-int layout_probe(const struct layout *layout, struct sw_storage *device);
+#define LAYOUT_DECLARE_FOP(fop) SW_FOP(fop) layout_##fop;
+LAYOUT_EACH_FOP(LAYOUT_DECLARE_FOP)
+
+extern const struct sw_protocol commands_protocol;
+
+struct store_limits space_limits(const struct layout *layout);
+
+/* Call before a write. If the brick is short of space, drops the least recently used replicas. */
+void space_evict_for_write(struct layout *layout, uint64_t bytes);
+
+int calibration_time_device(const struct layout *layout, struct sw_device_speed *device);
 
 #endif

@@ -1,67 +1,65 @@
-/* The brick's replicas. Whatever removes one has synced its directory by the time it returns. */
+/*
+ * The table of a brick's partial replicas, which keeps them in step with their files. A call that
+ * drops a replica has removed it durably by the time it returns.
+ */
 #ifndef SW_XLATORS_LAYOUT_STORE_H
 #define SW_XLATORS_LAYOUT_STORE_H
 
-#include "xlators/layout/layout.h"
+#include "lib/layout/protocol.h"
+#include "xlators/layout/replica.h"
 
-struct replica {
-    struct list_head link;
-    struct sw_gfid gfid;
-    uint64_t id;
-    struct sw_replica stored;
-    struct sw_indexed *indexed;
-    uint64_t key;
-    uint64_t footprint_bytes;
-    uint64_t entries;
-    uint64_t generation; /* of its file, while it is a draft */
+struct store;
+struct store_change;
 
-    _Atomic unsigned references;
-    _Atomic int fd; /* -1 until it is read */
-    _Atomic uint64_t window;
-    _Atomic uint64_t used_ns;
-    _Atomic uint64_t served_bytes;
-    _Atomic uint64_t served_ns;
-    _Atomic bool failed;
+struct store_limits {
+    uint64_t budget_bytes;    /* for all replicas together */
+    uint64_t available_bytes; /* on the brick, for one more */
 };
 
-/* Takes up what the directory has of this epoch, and removes the rest. */
-int store_open(struct layout *layout);
-void store_close(struct layout *layout);
+/*
+ * Loads the directory's finished replicas of this activation, and removes its other files. The
+ * store must be closed even if this fails.
+ */
+int store_open(int directory_fd, uint64_t activation, struct store **opened);
+void store_close(struct store *store); /* accepts NULL; every build must have ended */
 
 /* These return a reference, or NULL. */
-struct replica *store_find(struct layout *layout, struct sw_gfid gfid, uint64_t offset,
+struct replica *store_find(struct store *store, struct sw_gfid gfid, uint64_t offset,
                            uint64_t length, uint64_t *position);
-struct replica *store_find_parts(struct layout *layout, struct sw_gfid gfid,
+struct replica *store_find_parts(struct store *store, struct sw_gfid gfid,
                                  const struct sw_pattern *pattern);
-void store_put(struct replica *replica);
-
-int store_read(struct layout *layout, struct replica *replica, void *buffer, size_t length,
-               uint64_t position);
-void store_note_use(struct layout *layout, struct replica *replica, uint64_t bytes,
-                    uint64_t took_ns);
-
-/* Brackets anything that changes a file's bytes. If it cannot begin, the change must not be made.
- */
-int store_begin_change(struct layout *layout, struct sw_gfid gfid, void **change);
-void store_end_change(void *change);
-
-/* So many bytes are about to be written: if the brick is short of room, replicas give way. */
-void store_yield(struct layout *layout, uint64_t bytes);
-
-/* One replica, or with 0 all of the file's. */
-int store_drop(struct layout *layout, struct sw_gfid gfid, uint64_t id);
 
 /*
- * Takes on a draft within the budget (-EDQUOT), and returns once no earlier change to its file is
- * under way. It must be ended, which keeps it if that is asked and the file is unchanged.
+ * These bracket any change to a file's bytes. The first drops the file's replicas and cancels its
+ * builds. If that fails, the change must not be made.
  */
-int store_begin_draft(struct layout *layout, struct sw_gfid gfid, uint64_t id,
-                      struct replica **draft);
-bool store_is_current(struct layout *layout, const struct replica *draft);
-int store_end_draft(struct layout *layout, struct replica *draft, bool keep);
+int store_begin_change(struct store *store, struct sw_gfid gfid, struct store_change **change);
+void store_end_change(struct store_change *change);
 
-/* Those of one file, or of all if the gfid is zero. The caller frees them. */
-struct sw_replica_state *store_list(struct layout *layout, struct sw_gfid gfid, size_t *count);
-void store_report(struct layout *layout, struct sw_layout_news *news);
+/* Drops one replica; or with id 0, all of the file's, and cancels its builds. */
+int store_drop(struct store *store, struct sw_gfid gfid, uint64_t id);
+
+/*
+ * Admits an unfinished replica, and returns once no earlier change to its file is under way. Takes
+ * over the reference, even if it fails: with -EDQUOT beyond the budget, -ENOSPC on a full brick, or
+ * -ECANCELED if the changes do not pause.
+ */
+int store_begin_build(struct store *store, struct replica *replica, struct store_limits limits);
+bool store_build_is_current(struct store *store, const struct replica *replica);
+
+/* Keeps the replica if that is asked and its file is unchanged. Otherwise returns -ECANCELED. */
+int store_end_build(struct store *store, struct replica *replica, bool keep);
+
+/* The finished replicas of one file, or of all if the gfid is zero. The caller frees the list. */
+struct sw_replica_state *store_list(struct store *store, struct sw_gfid gfid, size_t *count);
+
+struct store_totals {
+    uint64_t replicas; /* this and the next include unfinished ones */
+    uint64_t used_bytes;
+    uint64_t drops;
+    uint64_t waiting_changes; /* for their files' replicas to be dropped */
+    uint64_t waiting_builds;  /* for the changes to their files to end */
+};
+struct store_totals store_totals(const struct store *store); /* takes no lock */
 
 #endif

@@ -1,22 +1,21 @@
 #include "xlators/layout/trace.h"
 
 #include "lib/common/hash.h"
-#include "lib/layout/mpiio_hint.h"
 
 #define MAX_READERS 4096
-#define MAX_OF_READER 65536
+#define MAX_READER_ACCESSES 65536
 #define MAX_ACCESSES 262144 /* 32 MiB */
 
 struct reader {
     struct list_head bucket;
     struct list_head age;
     struct sw_gfid gfid;
-    struct sw_access growing; /* the last read, which the next may extend; of no length if none */
+    struct sw_access last_read; /* which the next read may extend; of length 0 if there is none */
     struct sw_access *accesses;
     size_t count;
-    size_t room;
+    size_t capacity;
     uint64_t unreported_blocks;
-    bool muted;
+    bool ignores_reads;
 };
 
 struct trace {
@@ -24,7 +23,7 @@ struct trace {
     struct list_head buckets[MAX_READERS];
     struct list_head by_age; /* the latest first */
     size_t readers;
-    size_t room; /* of them all */
+    size_t capacity; /* of all readers together, in accesses */
 };
 
 struct trace *
@@ -47,21 +46,22 @@ __remove(struct trace *trace, struct reader *reader)
     list_del(&reader->bucket);
     list_del(&reader->age);
     trace->readers--;
-    trace->room -= reader->room;
+    trace->capacity -= reader->capacity;
     free(reader->accesses);
     free(reader);
+}
+
+static struct reader *
+__oldest(struct trace *trace)
+{
+    return list_entry(trace->by_age.prev, struct reader, age);
 }
 
 void
 trace_destroy(struct trace *trace)
 {
-    struct reader *reader;
-    struct reader *next;
-
-    if (trace) {
-        list_for_each_entry_safe (reader, next, &trace->by_age, age)
-            __remove(trace, reader);
-    }
+    while (trace && trace->readers > 0)
+        __remove(trace, __oldest(trace));
     free(trace);
 }
 
@@ -83,25 +83,20 @@ __reader_of(struct trace *trace, struct sw_gfid gfid, const struct sw_access *ca
     struct list_head *bucket =
         &trace->buckets[(sw_gfid_hash(gfid) + caller->node + caller->pid) % MAX_READERS];
     struct reader *reader;
-    struct reader *next;
 
     list_for_each_entry (reader, bucket, bucket) {
-        if (reader->growing.pid == caller->pid && reader->growing.node == caller->node &&
+        if (reader->last_read.pid == caller->pid && reader->last_read.node == caller->node &&
             sw_gfid_equal(reader->gfid, gfid)) {
             list_move(&reader->age, &trace->by_age);
             return reader;
         }
     }
-    list_for_each_entry_safe_reverse(reader, next, &trace->by_age, age)
-    {
-        if (trace->readers < MAX_READERS)
-            break;
-        __remove(trace, reader);
-    }
+    if (trace->readers == MAX_READERS)
+        __remove(trace, __oldest(trace));
     reader = calloc(1, sizeof(*reader));
     if (reader) {
         reader->gfid = gfid;
-        reader->growing = (struct sw_access){.node = caller->node, .pid = caller->pid};
+        reader->last_read = (struct sw_access){.node = caller->node, .pid = caller->pid};
         list_add(&reader->bucket, bucket);
         list_add(&reader->age, &trace->by_age);
         trace->readers++;
@@ -109,31 +104,26 @@ __reader_of(struct trace *trace, struct sw_gfid gfid, const struct sw_access *ca
     return reader;
 }
 
+/* A reader that has reached its own limit loses the older half of its accesses instead. */
 static bool
-__make_room(struct trace *trace, struct reader *reader)
+__grow_accesses(struct trace *trace, struct reader *reader)
 {
-    size_t more = sw_max(reader->room, 4);
-    struct reader *other;
-    struct reader *next;
+    size_t more = sw_max(reader->capacity, 4);
 
-    if (reader->accesses && reader->room == MAX_OF_READER) {
+    if (reader->accesses && reader->capacity == MAX_READER_ACCESSES) {
         reader->count /= 2;
         memcpy(reader->accesses, reader->accesses + reader->count,
                reader->count * sizeof(*reader->accesses));
         return true;
     }
-    list_for_each_entry_safe_reverse(other, next, &trace->by_age, age)
-    {
-        if (trace->room + more <= MAX_ACCESSES || other == reader)
-            break;
-        __remove(trace, other);
-    }
+    while (trace->capacity + more > MAX_ACCESSES && __oldest(trace) != reader)
+        __remove(trace, __oldest(trace));
     struct sw_access *accesses =
-        realloc(reader->accesses, (reader->room + more) * sizeof(*accesses));
+        realloc(reader->accesses, (reader->capacity + more) * sizeof(*accesses));
     if (accesses) {
         reader->accesses = accesses;
-        reader->room += more;
-        trace->room += more;
+        reader->capacity += more;
+        trace->capacity += more;
     }
     return accesses;
 }
@@ -150,25 +140,26 @@ __append(struct trace *trace, struct reader *reader, const struct sw_access *acc
         sw_pattern_extend(&last->pattern, &access->pattern)) {
         last->ended_ns = access->ended_ns;
         last->took_ns += access->took_ns;
-    } else if ((reader->accesses && reader->count < reader->room) || __make_room(trace, reader)) {
+    } else if ((reader->accesses && reader->count < reader->capacity) ||
+               __grow_accesses(trace, reader)) {
         reader->accesses[reader->count++] = *access;
     }
 }
 
-/* The parts of one large read can overtake each other. */
+/* Joins adjacent reads in either order, since the requests of one large read can be reordered. */
 static bool
-extend(struct sw_access *growing, const struct sw_access *read)
+extend(struct sw_access *last_read, const struct sw_access *read)
 {
-    struct sw_pattern *block = &growing->pattern;
+    struct sw_pattern *block = &last_read->pattern;
 
-    if (block->length == 0 || growing->served != read->served ||
+    if (block->length == 0 || last_read->served != read->served ||
         (read->pattern.offset != block->offset + block->length &&
          read->pattern.offset + read->pattern.length != block->offset))
         return false;
     block->offset = sw_min(block->offset, read->pattern.offset);
     block->length += read->pattern.length;
-    growing->ended_ns = read->ended_ns;
-    growing->took_ns += read->took_ns;
+    last_read->ended_ns = read->ended_ns;
+    last_read->took_ns += read->took_ns;
     return true;
 }
 
@@ -179,22 +170,22 @@ trace_add(struct trace *trace, struct sw_gfid gfid, const struct sw_access *acce
     struct reader *reader = __reader_of(trace, gfid, access);
     if (reader && access->is_mpi) {
         __append(trace, reader, access);
-        reader->growing.ended_ns = access->ended_ns;
-        reader->muted = false;
-    } else if (reader && !reader->muted && !extend(&reader->growing, access)) {
-        __append(trace, reader, &reader->growing);
-        reader->growing = *access;
+        reader->last_read.ended_ns = access->ended_ns;
+        reader->ignores_reads = false;
+    } else if (reader && !reader->ignores_reads && !extend(&reader->last_read, access)) {
+        __append(trace, reader, &reader->last_read);
+        reader->last_read = *access;
     }
     pthread_mutex_unlock(&trace->lock);
 }
 
 void
-trace_mute(struct trace *trace, struct sw_gfid gfid, const struct sw_access *caller)
+trace_ignore_reads(struct trace *trace, struct sw_gfid gfid, const struct sw_access *caller)
 {
     pthread_mutex_lock(&trace->lock);
     struct reader *reader = __reader_of(trace, gfid, caller);
     if (reader)
-        reader->muted = true;
+        reader->ignores_reads = true;
     pthread_mutex_unlock(&trace->lock);
 }
 
@@ -228,25 +219,26 @@ trace_copy(struct trace *trace, struct sw_gfid gfid, size_t *count)
             continue;
         for (size_t i = 0; i < reader->count; i++)
             copy[(*count)++] = reader->accesses[i];
-        if (reader->growing.pattern.length > 0)
-            copy[(*count)++] = reader->growing;
+        if (reader->last_read.pattern.length > 0)
+            copy[(*count)++] = reader->last_read;
     }
     pthread_mutex_unlock(&trace->lock);
     return copy;
 }
 
 void
-trace_report(struct trace *trace, struct sw_layout_news *news)
+trace_report(struct trace *trace, struct sw_layout_report *report)
 {
     uint64_t now_ns = sw_now_ns();
     struct reader *reader;
 
     pthread_mutex_lock(&trace->lock);
     list_for_each_entry (reader, &trace->by_age, age) {
-        if (reader->unreported_blocks >= SW_LEAST_BLOCKS && news->count < SW_LAYOUT_POLL_FILES &&
-            reader->growing.ended_ns + SW_LAYOUT_QUIET_NS < now_ns) {
+        if (reader->unreported_blocks >= SW_PATTERN_MIN_BLOCKS &&
+            report->read_file_count < SW_LAYOUT_POLL_FILES &&
+            reader->last_read.ended_ns + SW_LAYOUT_QUIET_NS < now_ns) {
             reader->unreported_blocks = 0;
-            news->read_files[news->count++] = reader->gfid;
+            report->read_files[report->read_file_count++] = reader->gfid;
         }
     }
     pthread_mutex_unlock(&trace->lock);

@@ -55,8 +55,8 @@ restart_bricks() {
     lab start bricks
 }
 
-# note PATH KIND NANOSECONDS: as the interposer would send it.
-note() {
+# send_hint PATH KIND NANOSECONDS: as the interposer would send it.
+send_hint() {
     getfattr --absolute-names --only-values -n "glusterfs.spillway.mpi.1 $2 0 $3 0+4096 64x65536" "$1"
 }
 
@@ -97,12 +97,12 @@ note() {
     nothing_is_stored
 }
 
-@test "a draft that a killed arranger left is removed" {
-    local draft=/run/lab/brick0/data/.glusterfs/spillway/layouts/left.new
+@test "an unfinished replica that a killed builder left is removed" {
+    local unfinished=/run/lab/brick0/data/.glusterfs/spillway/layouts/left.new
     lab kill daemon
-    touch "$draft"
+    touch "$unfinished"
     lab start daemon
-    [ ! -e "$draft" ]
+    [ ! -e "$unfinished" ]
 }
 
 @test "replicas outlive a crash, unless their file was changed or they are damaged" {
@@ -130,7 +130,7 @@ note() {
     is stub "$M/f" "$M/g"
 }
 
-@test "replicas give way before a file is evicted" {
+@test "replicas are dropped before a file is evicted" {
     local name filler
     name=$(name_on 0 "$M" f) filler=$(name_on 0 "$M" filler)
     with_replica "${name##*/}"
@@ -163,10 +163,10 @@ note() {
 
 @test "a replica that measures no faster is dropped, and is not built again" {
     put f 8M
-    note "$M/f" 1 1000000
+    send_hint "$M/f" 1 1000000
     build "$M/f"
-    [[ $(note "$M/f" 0 0) == '- '* ]]
-    note "$M/f" 2 2000000
+    [[ $(send_hint "$M/f" 0 0) == '- '* ]]
+    send_hint "$M/f" 2 2000000
     eventually nothing_is_stored
     build "$M/f"
     shows f '.unpaid_count == 1 and .replica_count == 0 and any(.readings[]; .verdict == "did not pay")'
@@ -220,15 +220,15 @@ views() {
     [[ $output == *'spillwayd is not running'* ]]
 }
 
-@test "a question to a stopped arranger fails in the end" {
+@test "a query to a stopped builder times out" {
     is_slow
-    local arrangers
+    local builders
     put f 1M
     wait_for 30 spillway layout show "$M/f"
-    mapfile -t arrangers < <(pgrep -x spillway-layout)
-    kill -STOP "${arrangers[@]}"
+    mapfile -t builders < <(pgrep -x spillway-layout)
+    kill -STOP "${builders[@]}"
     run timeout 300 spillway layout show "$M/f"
-    kill -CONT "${arrangers[@]}"
+    kill -CONT "${builders[@]}"
     [[ $status == 1 && $output == *'spillwayd is not running'* ]]
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # lab: --features burst,layout --brick-size 96M --set quiet-time=200ms
-# The way around FUSE.
+# The preload library, which bypasses the FUSE mount.
 load ../helpers
 
 # ASan has to come first in a program that was not built with it. It wraps XDR, and so needs that from the start.
@@ -19,23 +19,23 @@ through_mount() {
     awk '$1 == "rchar:" { print $2 }' "/proc/$(</run/lab/mount.pid)/io"
 }
 
-# goes_around COMMAND...: which moves 8 MiB or more.
-goes_around() {
+# bypasses_mount COMMAND...: which moves 8 MiB or more.
+bypasses_mount() {
     local -r before=$(through_mount)
     preloaded "$@"
     (($(through_mount) - before < 2 << 20))
 }
 
-@test "a user's large writes and reads go around the mount, which sees them at once" {
+@test "a user's large writes and reads bypass the mount, which sees them at once" {
     head -c 9000001 /dev/urandom >"$REF/a"
     chmod 777 "$M"
-    goes_around setpriv --reuid 1234 --regid 1234 --clear-groups dd if="$REF/a" of="$M/a" bs=3000K status=none
+    bypasses_mount setpriv --reuid 1234 --regid 1234 --clear-groups dd if="$REF/a" of="$M/a" bs=3000K status=none
     [[ $(stat -c %s:%u "$M/a") == 9000001:1234 ]]
     cmp "$REF/a" "$M/a"
     spillway drain
     cmp "$REF/a" "$P/a"
     spillway evict "$M/a"
-    goes_around dd if="$M/a" of="$REF/b" bs=4M status=none
+    bypasses_mount dd if="$M/a" of="$REF/b" bs=4M status=none
     cmp "$REF/a" "$REF/b"
 }
 
@@ -73,18 +73,18 @@ agrees() {
     done
 }
 
-@test "on a kernel without cachestat they do too, and new files still go around" {
+@test "on a kernel without cachestat they do too, and new files still bypass the mount" {
     local -r old_kernel=(/usr/bin/python3 "$BATS_TEST_DIRNAME/without_cachestat.py")
     agrees 3 "${old_kernel[@]}"
-    goes_around "${old_kernel[@]}" dd if=/dev/zero of="$M/a" bs=1M count=8 status=none
+    bypasses_mount "${old_kernel[@]}" dd if=/dev/zero of="$M/a" bs=1M count=8 status=none
 }
 
 @test "writers that share an output, overlap, are followed or are threads lose and tear nothing" {
     preloaded /usr/bin/python3 "$BATS_TEST_DIRNAME/concurrent_writers.py" "$M"
 }
 
-@test "a stream's large records go around the mount" {
-    goes_around /usr/bin/python3 -c '
+@test "a stream's large records bypass the mount" {
+    bypasses_mount /usr/bin/python3 -c '
 import ctypes, sys
 libc = ctypes.CDLL(None)
 libc.fopen.restype = ctypes.c_void_p
@@ -95,11 +95,11 @@ for record in (b"head", b"a" * 5000001, b"middle", b"b" * 5000001):
 }
 
 @test "more than the buffer holds is written and verified" {
-    DIRECTORY=$M JOBS=2 VERSIONS=4 SIZE=32M goes_around fio --output=/dev/null --do_verify=0 "$SOURCE_ROOT/tests/integration/checkpoints.fio"
+    DIRECTORY=$M JOBS=2 VERSIONS=4 SIZE=32M bypasses_mount fio --output=/dev/null --do_verify=0 "$SOURCE_ROOT/tests/integration/checkpoints.fio"
     DIRECTORY=$M2 JOBS=2 VERSIONS=4 SIZE=32M fio --output=/dev/null --verify_only "$SOURCE_ROOT/tests/integration/checkpoints.fio"
 }
 
-@test "a size that is none is named, and the mount is used" {
+@test "an invalid size is reported, and the mount is used" {
     FROM=big run -0 preloaded dd if=/dev/zero of="$M/a" bs=1M count=1 status=none
     [[ $output == *'SPILLWAY_PRELOAD_FROM must be a size'* && $(stat -c %s "$M/a") == 1048576 ]]
 }
