@@ -77,8 +77,8 @@ sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_M
     return length;
 }
 
-static bool
-is_coherent(const struct sw_record *record)
+bool
+sw_record_is_valid(const struct sw_record *record)
 {
     if (sw_has_overlay(record) && (record->copy_id == 0 || record->spill_id == 0 ||
                                    record->local_bytes > 0 || record->inherited.to > INT64_MAX))
@@ -121,7 +121,7 @@ sw_record_decode(const unsigned char *bytes, size_t length, struct sw_record *re
         decoded.inherited.to = get(&cursor, 8);
     }
     if (get(&cursor, 4) != checksum(bytes, length) || length != size_of(&decoded) ||
-        flags > (FLAG_RELEASED | FLAG_INLINE_SUM) || !is_coherent(&decoded))
+        flags > (FLAG_RELEASED | FLAG_INLINE_SUM) || !sw_record_is_valid(&decoded))
         return -EBADMSG;
     *record = decoded;
     return 0;

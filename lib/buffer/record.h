@@ -1,5 +1,4 @@
-/* A file's tier state, kept in one extended attribute on the brick. See docs/reference/formats.md.
- */
+/* The tier record: a file's state, in one xattr on the brick. See docs/reference/formats.md. */
 #ifndef SW_BUFFER_RECORD_H
 #define SW_BUFFER_RECORD_H
 
@@ -34,11 +33,11 @@ struct sw_record {
     bool released;        /* removing the file from the volume leaves it on the PFS */
     bool sum_is_inline;   /* the copy is a single block, and has no checksum file */
     uint32_t inline_sum;  /* that block's checksum */
-    uint32_t epoch;       /* the `spillway enable` under which the file became clean */
-    uint32_t session;     /* the run of the brick that vouches for a direct file's checksums */
+    uint32_t epoch;       /* the activation in which the file became clean */
+    uint32_t session;     /* the run of the brick in which the unsynced span's checksums are good */
     uint64_t copy_id;     /* the last complete copy, which the PFS tree shows; or 0 */
     uint64_t spill_id;    /* the incomplete copy behind a direct file; or 0 */
-    uint64_t local_bytes; /* see SW_DIRECT */
+    uint64_t local_bytes; /* a direct file's boundary */
     uint64_t blocks;      /* 512-byte blocks to report on top of the brick file's own */
     /* Of a direct file: where the copy may have been changed since it was synced. Only there can
      * a crash leave checksums that lag behind the data. */
@@ -76,6 +75,16 @@ sw_backing_id(const struct sw_record *record)
 {
     return record->spill_id ? record->spill_id : record->copy_id;
 }
+
+/* A record with only what outlasts every change of state: the released flag and the last copy. */
+static inline struct sw_record
+sw_record_reset(const struct sw_record *old)
+{
+    return (struct sw_record){.released = old->released, .copy_id = old->copy_id};
+}
+
+/* Whether the members agree with the state. Any other record would be read back as damaged. */
+bool sw_record_is_valid(const struct sw_record *record);
 
 /* Returns the length. */
 size_t sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_MAX_SIZE]);

@@ -20,40 +20,41 @@
 /* Virtual, on any mount: reading this and a question gives the daemon's answer, in JSON. */
 #define SW_ASK_PREFIX "glusterfs.spillway.ask."
 
+/* Each comment names the request's members that are used, and after "->" the reply's. */
 enum sw_op {
     SW_OP_HELLO,    /* -> hello */
-    SW_OP_POLL,     /* flag: room is being made; bytes: undrained bytes -> poll */
+    SW_OP_POLL,     /* flag: space is being freed; bytes: undrained bytes -> poll */
     SW_OP_DESCRIBE, /* gfid -> file */
-    SW_OP_DENTRY,   /* gfid of a directory -> place, read while no rename is under way */
+    SW_OP_DENTRY,   /* gfid of a directory -> its dentry, read while no rename is under way */
     SW_OP_USES,     /* gfid, copy_id -> use */
-    SW_OP_JOURNAL,  /* -> use.journal_end, read while no operation is under way */
-    SW_OP_CLAIM, /* gfid, copy_id that may be made, flag: an enum sw_completion, snapshots -> file.
-                    Watches it for changes */
-    SW_OP_CLAIM_SNAPSHOT, /* copy_id that may be made; gfid, or the root's for any that is due ->
-                             file. -ENOENT if there is none */
-    SW_OP_CHECK,          /* -ECANCELED once what was claimed has changed */
-    SW_OP_UNCLAIM,        /* error: why the work failed */
-    SW_OP_COMMIT,   /* copy_id, sum: what was claimed, if unchanged, is durable in that copy */
-    SW_OP_FOLLOW,   /* copy_id, bytes: the claimed stub has that copy, and its size, from now on */
-    SW_OP_EXPOSE,   /* the claimed direct file gets all its bytes on the PFS, in a committed copy */
-    SW_OP_FILL,     /* flag: take what others have edited; brick_id and copy_id of a stand-in for a
-                       damaged base, or 0. The claimed file's overlay gets all that it inherits */
-    SW_OP_COMPLETE, /* gfid: a revision ends at the file's last fsync, if nothing has followed that
-                     */
-    SW_OP_POINT,  /* job, time_ns, snapshots -> point. Watches a consistency point; time 0 ends that
-                   */
-    SW_OP_EVICT,  /* the claimed file, if unchanged, gives up its blocks */
-    SW_OP_DISOWN, /* the claimed clean file's copy is damaged: it is dirty again */
-    SW_OP_RECALL, /* bring the claimed stub's bytes back */
-    SW_OP_RELEASE, /* gfid, flag: set or clear the record's released mark */
-    SW_OP_FREEZE,  /* flag: forbid new stubs and spills. -EAGAIN while one is under way */
-    SW_OP_DIVERT,  /* gfid: the file spills with its next write */
-    SW_OP_CAP, /* followed by owners, as uint32_t: so does each file that they open from now on */
-    SW_OP_ANSWER,  /* bytes: the id of a question. Followed by the text */
-    SW_OP_ADOPT,   /* copy_id, bytes: its blocks. The claimed file has no data: it is direct in that
-                      copy */
-    SW_OP_SHOW,    /* gfid: journal it, so that the PFS tree gets it again */
-    SW_OP_COLLECT, /* gfid, copy_id: journal that copy as possible garbage */
+    SW_OP_JOURNAL,  /* -> use.journal_end, read while no fop is under way */
+    /* gfid, copy_id that may be created, flag: an enum sw_completion, whether to clone -> file */
+    SW_OP_CLAIM,
+    /* copy_id that may be created; gfid, or the root's for any due clone -> file, or -ENOENT */
+    SW_OP_CLAIM_SNAPSHOT,
+    SW_OP_CHECK,   /* -ECANCELED once what was claimed has changed */
+    SW_OP_UNCLAIM, /* error: why the work failed */
+    SW_OP_COMMIT,  /* copy_id, sum: what was claimed, if unchanged, is durable in that copy */
+    SW_OP_FOLLOW,  /* copy_id, bytes: the claimed stub has that copy, and its size, from now on */
+    SW_OP_EXPOSE,  /* the claimed direct file gets all its bytes on the PFS, in a committed copy */
+    /*
+     * The claimed file's overlay gets all that it inherits. flag: accept a base that was edited.
+     * brick_id, copy_id: another replica's copy to read if the base is damaged, or 0
+     */
+    SW_OP_FILL,
+    SW_OP_COMPLETE, /* gfid: completes a revision at the last fsync, if no change has followed */
+    SW_OP_POINT,    /* job, time_ns, whether to clone -> point. Watches it, until time_ns is 0 */
+    SW_OP_EVICT,    /* the claimed file, if unchanged, gives up its blocks */
+    SW_OP_DISOWN,   /* the claimed clean file's copy is damaged: it is dirty again */
+    SW_OP_RECALL,   /* bring the claimed stub's bytes back */
+    SW_OP_RELEASE,  /* gfid, flag: set or clear the record's released flag */
+    SW_OP_FREEZE,   /* flag: forbid new stubs and spills. -EAGAIN while one is under way */
+    SW_OP_DIVERT,   /* gfid: the file spills with its next write */
+    SW_OP_CAP,      /* followed by uids, as uint32_t: each file that they open is diverted */
+    SW_OP_ANSWER,   /* bytes: the id of a query. Followed by the text */
+    SW_OP_ADOPT,    /* copy_id, bytes: its blocks. The claimed, sparse file becomes direct in it */
+    SW_OP_SHOW,     /* gfid: journal it, so that the PFS tree gets it again */
+    SW_OP_COLLECT,  /* gfid, copy_id: journal that copy as possible garbage */
     SW_OP_COUNT
 };
 
@@ -64,7 +65,7 @@ struct sw_request {
     uint8_t version;
     uint8_t op;
     uint8_t flag;
-    bool snapshots; /* take one of a revision that is needed, before it is overwritten or removed */
+    bool snapshots; /* clone a revision that is needed, before it is overwritten or removed */
     uint32_t sum;
     int32_t error;
     struct sw_gfid gfid;
@@ -81,7 +82,7 @@ struct sw_hello {
     char pfs[SW_BRICK_PATH_MAX];
     struct sw_gfid volume_id;
     uint64_t brick_id;
-    uint32_t epoch;
+    uint32_t epoch; /* the activation */
 };
 
 struct sw_file_info {
@@ -99,7 +100,7 @@ struct sw_file_info {
     uint64_t generation;  /* differs after a change, and may differ without one */
     uint64_t size;        /* in a claim of a dirty file or an overlay, that of its last revision */
     uint64_t ssd_bytes;   /* what eviction would free */
-    uint64_t coded_bytes; /* the part of that which is in stripes, on any brick */
+    uint64_t coded_bytes; /* the part of that which is in shards, on any brick */
     uint64_t modified_ns; /* Unix times */
     uint64_t began_ns;    /* when it was opened for its last writes; 0 if that is not known */
 };
@@ -119,14 +120,14 @@ struct sw_brick_stats {
     uint64_t read_errors;
     uint64_t pfs_wait_ns;   /* of the request that has been waiting longest for the PFS */
     uint64_t journal_end;   /* every entry below it belongs to a finished operation */
-    uint64_t due_snapshots; /* that no worker has claimed */
+    uint64_t due_snapshots; /* clones that no mover has claimed */
 };
 
 struct sw_poll {
     struct sw_brick_stats stats;
     bool overflowed;      /* changes were dropped: scan the brick again */
     bool more;            /* further changes are waiting */
-    uint32_t query_count; /* changes from before each are in this poll, or in `more` */
+    uint32_t query_count; /* changes from before a query are in this poll, or `more` is set */
     struct sw_query queries[SW_POLL_QUERIES];
     uint32_t job_count; /* jobs that have overwritten or removed undrained revisions */
     uint64_t jobs[SW_POLL_JOBS];
@@ -136,17 +137,17 @@ struct sw_poll {
 
 struct sw_use {
     bool used;
-    bool for_now; /* by work that is under way, or by a removed file that is open: ask again */
+    bool for_now;         /* only by work under way, or by a removed file that is open: ask again */
     uint64_t journal_end; /* no entry from here on refers to a copy that is not used */
 };
 
 /* A job's files on this brick, as they were at the time of a consistency point. */
 struct sw_point_status {
     /* -ESTALE: an undrained revision is gone. -ETXTBSY: so is one whose successor is still being
-     * written. Otherwise, why a snapshot could not be demoted. */
+     * written. Otherwise, why a clone could not be demoted. */
     int error;
     struct sw_gfid culprit; /* unless the error is -ESTALE */
-    uint64_t snapshots;     /* that are not on the PFS yet */
+    uint64_t snapshots;     /* clones that are not on the PFS yet */
     bool took_snapshots;
 };
 
@@ -172,7 +173,7 @@ int sw_tier_connect(const char *brick);
 /* Returns the reply's error; -ENOTCONN if the brick is gone; -EPROTO for another version. */
 int sw_tier_call(int fd, struct sw_request request, struct sw_reply *reply);
 
-/* For the requests that are followed by something, of up to SW_ANSWER_MAX_BYTES. */
+/* For the requests that are followed by a payload, of up to SW_ANSWER_MAX_BYTES. */
 int sw_tier_send(int fd, struct sw_request request, const void *payload, size_t length);
 
 #endif

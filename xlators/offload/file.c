@@ -12,7 +12,7 @@ struct sw_files {
 struct sw_files *
 sw_files_create(xlator_t *this)
 {
-    struct sw_files *table = malloc(sizeof(*table));
+    struct sw_files *table = sw_allocate(this, sw_mt_state, sizeof(*table));
 
     if (table) {
         table->xlator = this;
@@ -28,7 +28,7 @@ destroy(struct sw_file *file)
 {
     sw_offload_ops.unload(file);
     pthread_mutex_destroy(&file->lock);
-    free(file);
+    GF_FREE(file);
 }
 
 void
@@ -41,7 +41,7 @@ sw_files_destroy(struct sw_files *table)
         list_for_each_entry_safe (file, next, &table->buckets[i], bucket)
             destroy(file);
     }
-    free(table);
+    GF_FREE(table);
 }
 
 static struct sw_file *
@@ -61,10 +61,8 @@ __find(struct sw_files *table, struct sw_gfid gfid)
 void *
 sw_file_find(struct sw_files *table, struct sw_gfid gfid)
 {
-    pthread_mutex_lock(&table->lock);
-    struct sw_file *file = __find(table, gfid);
-    pthread_mutex_unlock(&table->lock);
-    return file;
+    SW_LOCK_SCOPE(&table->lock);
+    return __find(table, gfid);
 }
 
 void *
@@ -72,7 +70,7 @@ sw_file_get(struct sw_files *table, struct sw_gfid gfid)
 {
     pthread_mutex_lock(&table->lock);
     struct sw_file *file = __find(table, gfid);
-    if (file || !(file = calloc(1, sw_offload_ops.file_size))) {
+    if (file || !(file = sw_allocate(table->xlator, sw_mt_file, sw_offload_ops.file_size))) {
         pthread_mutex_unlock(&table->lock);
         return file;
     }
@@ -95,9 +93,8 @@ sw_file_ref(void *any)
 {
     struct sw_file *file = any;
 
-    pthread_mutex_lock(&file->table->lock);
+    SW_LOCK_SCOPE(&file->table->lock);
     file->references++;
-    pthread_mutex_unlock(&file->table->lock);
     return file;
 }
 
@@ -152,7 +149,7 @@ sw_file_forget(xlator_t *this, inode_t *inode)
 }
 
 static void
-dump_calls(struct sw_file *file, const char *translator, unsigned *count)
+dump_calls(struct sw_file *file)
 {
     const struct sw_held_call *call;
     struct timespec deadline = {.tv_sec = time(NULL) + 2};
@@ -163,14 +160,11 @@ dump_calls(struct sw_file *file, const char *translator, unsigned *count)
     list_for_each_entry (call, &file->calls, link) {
         const char *reason = call->waits_for;
         const char *holder = strcmp(reason, SW_WAITS_FOR_LOCK) == 0 ? file->locked_for : NULL;
+        char text[64];
 
-        gf_proc_dump_add_section("xlator.user.%s.held_call.%u", translator, (*count)++);
-        gf_proc_dump_write("fop", "%s", gf_fop_list[call->stub->fop]);
-        gf_proc_dump_write("gfid", "%s", sw_gfid_text(file->gfid).text);
-        gf_proc_dump_write("held_seconds", "%.3f", sw_seconds(sw_now_ns() - call->since_ns));
-        gf_proc_dump_write("waits_for", "%s", reason);
-        if (holder)
-            gf_proc_dump_write("locked_for", "%s", holder);
+        (void)sw_format(text, sizeof(text), "%s%s%s", reason, holder ? ", held for " : "",
+                        holder ? holder : "");
+        sw_dump_held_call(call->stub, call->since_ns, text);
     }
     pthread_mutex_unlock(&file->lock);
 }
@@ -179,12 +173,12 @@ void
 sw_files_dump(struct sw_files *table, const char *translator)
 {
     struct sw_file *file;
-    unsigned count = 0;
 
+    gf_proc_dump_add_section("xlator.user.%s.held_calls", translator);
     for (size_t i = 0; i < BUCKETS; i++) {
         pthread_mutex_lock(&table->lock);
         list_for_each_entry (file, &table->buckets[i], bucket)
-            dump_calls(file, translator, &count);
+            dump_calls(file);
         pthread_mutex_unlock(&table->lock);
     }
 }

@@ -6,6 +6,17 @@
 #include "lib/common/io.h"
 #include "xlators/common/thread_pool.h"
 
+static inline void
+sw_unlock_scope(pthread_mutex_t **mutex)
+{
+    pthread_mutex_unlock(*mutex);
+}
+
+/* Holds the mutex until the end of the enclosing block. */
+#define SW_LOCK_SCOPE(mutex)                                                                       \
+    __attribute__((cleanup(sw_unlock_scope))) pthread_mutex_t *scope_mutex = (mutex);              \
+    pthread_mutex_lock(scope_mutex)
+
 struct sw_file {
     struct sw_files *table;
     struct sw_gfid gfid;
@@ -35,7 +46,7 @@ void sw_file_put(void *file);
 void *sw_file_of(struct sw_files *table, inode_t *inode, const unsigned char *gfid);
 int sw_file_forget(xlator_t *this, inode_t *inode);
 
-/* Adds a statedump section, xlator.user.TRANSLATOR.held_call.N, for each held call. */
+/* Adds the statedump section xlator.user.TRANSLATOR.held_calls, with a line for each call. */
 void sw_files_dump(struct sw_files *table, const char *translator);
 
 #endif

@@ -9,9 +9,8 @@ sw_held_call_init(struct sw_held_call *call, call_stub_t *stub, struct sw_file *
                   void (*answered)(struct sw_held_call *, int result, int error))
 {
     *call = (struct sw_held_call){stub, 1, answered, SW_WAITS_FOR_LOCK, sw_now_ns(), file};
-    pthread_mutex_lock(&file->lock);
+    SW_LOCK_SCOPE(&file->lock);
     list_add_tail(&call->link, &file->calls);
-    pthread_mutex_unlock(&file->lock);
 }
 
 bool

@@ -3,15 +3,15 @@
 # Redis, the daemon, the PFS and the clock go wrong. I/O that can go on does, and the status says why not.
 load ../helpers
 
-# says TEXT...: the status has a problem with all of them, in that order.
-says() {
+# reports_problem TEXT...: the status has a problem with all of them, in that order.
+reports_problem() {
     local IFS='*'
     # shellcheck disable=SC2053
     [[ $(spillway status --json | jq -r '.problems[]') == *$** ]]
 }
 
-# goes_on NAME: a new file is written, evicted and read.
-goes_on() {
+# io_works NAME: a new file is written, evicted and read.
+io_works() {
     put "$1" 300K
     spillway evict "$M/$1"
     cmp "$REF/$1" "$M2/$1"
@@ -22,15 +22,15 @@ indexed() {
 }
 
 @test "Redis is stopped, and then comes back from an old dump" {
-    goes_on old
+    io_works old
     eventually indexed 1
     redis-cli save
     kill -STOP "$(</run/lab/redis.pid)"
-    goes_on new
-    says 'Redis at' 'go on without it'
+    io_works new
+    reports_problem 'Redis at' 'go on without it'
     kill -CONT "$(</run/lab/redis.pid)"
     rm "$M/old"
-    goes_on newer
+    io_works newer
     lab kill redis
     lab start redis
     rm /run/lab/dump.rdb
@@ -45,7 +45,7 @@ indexed() {
     printf '\xef\xbb\xbfs3cret\r\n' >"$REF/password"
     configure redis=/run/lab/redis.sock redis-user=spillway "redis-password-file=$REF/password"
     job run
-    goes_on run/f
+    io_works run/f
     eventually holds .healthy
     redis-cli client list | grep 'user=spillway'
 
@@ -54,22 +54,22 @@ indexed() {
     done
     for key in $(redis-cli --scan --pattern 'spillway:1:*:files'); do redis-cli set "$key" text; done
     spillway fsck --repair
-    goes_on run/g
+    io_works run/g
     eventually indexed 2
 
     echo wrong >"$REF/password"
-    says 'Redis at' WRONGPASS
-    goes_on run/h
+    reports_problem 'Redis at' WRONGPASS
+    io_works run/h
 }
 
 @test "the daemon is stopped" {
-    goes_on stub
+    io_works stub
     kill -STOP "$(</run/lab/spillwayd.pid)"
     put new 1M
     sync "$M/new"
     overwrite stub 1000 10
     diff -r -x .new "$REF" "$M2"
-    says 'spillwayd does not answer' 'its log'
+    reports_problem 'spillwayd does not answer' 'its log'
     kill -CONT "$(</run/lab/spillwayd.pid)"
     eventually is clean "$M/new" "$M/stub"
 }
@@ -79,7 +79,7 @@ indexed() {
     spillway evict "$M/stub"
     eventually mount -o remount,ro /run/lab/pfs-device
     put new 1M
-    eventually says 'Read-only file system' 'Mount it for writing'
+    eventually reports_problem 'Read-only file system' 'Mount it for writing'
     cmp "$REF/stub" "$M2/stub"
     run -1 dd if=/dev/zero of="$M/stub" count=1 conv=notrunc,fsync
     [[ $output == *'Read-only file system'* ]]
@@ -88,12 +88,12 @@ indexed() {
 
     fallocate -l $(($(df --output=avail -k "$P" | tail -n 1) - 500))K /run/lab/pfs-device/ballast
     put more 2M
-    eventually says 'No space left' 'Make room'
+    eventually reports_problem 'No space left' 'Make room'
     rm /run/lab/pfs-device/ballast
     eventually is clean "$M/more"
 
     lab kill pfs
-    says 'not mounted' 'Mount it again'
+    reports_problem 'not mounted' 'Mount it again'
     run -1 spillway fsck
     lab start pfs
     diff -r "$REF" "$M2"
@@ -108,7 +108,7 @@ indexed() {
     as_user cp "$REF"/full* "$M"
     put other 1M
     eventually is clean "$M/other"
-    eventually says 'user 1234' 'quota exceeded' "Raise the owner's quota"
+    eventually reports_problem 'user 1234' 'quota exceeded' "Raise the owner's quota"
     diff -r "$REF" "$M2"
     lab set quota 0
     spillway drain
@@ -142,7 +142,7 @@ indexed() {
     [[ $output == *'Input/output error'* ]]
     put other 1M
     sync "$M/other"
-    eventually says 'the PFS does not answer' 'Check its servers'
+    eventually reports_problem 'the PFS does not answer' 'Check its servers'
     xfs_freeze -u /run/lab/pfs-device
     volume_set user.xlator.tier.give-up-time 300s
 
@@ -151,7 +151,7 @@ indexed() {
     eventually holds .healthy
 }
 
-@test "requests that were given up behind a hung PFS are not kept" {
+@test "requests that time out behind a hung PFS are freed" {
     local i
     put stub 20M
     spillway evict "$M/stub"
@@ -161,7 +161,7 @@ indexed() {
     }
     xfs_freeze -f /run/lab/pfs-device
     for i in {1..5}; do run -1 dd if=/dev/zero of="$M/stub" count=1 conv=notrunc,fsync; done
-    # The write that is stuck has the client's and one of its own.
+    # The write that is stuck keeps the client's descriptor and one of its own.
     only_one_is_left() { (($(descriptors) >= 1 && $(descriptors) <= 3)); }
     PATIENCE=20 eventually only_one_is_left
     xfs_freeze -u /run/lab/pfs-device
@@ -175,8 +175,8 @@ indexed() {
     job run --keep 1 --pattern 'step{version}'
     for seconds in 86400 -86400 0; do
         lab set clock $seconds
-        goes_on run/step$((++step))
-        ((seconds == 0)) || says 'its clock is' Synchronise
+        io_works run/step$((++step))
+        ((seconds == 0)) || reports_problem 'its clock is' Synchronise
         ln -sfn step$step "$M/run/latest"
         spillway drain
         cmp "$REF/run/step$step" "$P/run/latest"
@@ -186,7 +186,7 @@ indexed() {
     spillway fsck
 }
 
-@test "a worker that is killed leaves no half-made copy" {
+@test "a mover that is killed leaves no half-made copy" {
     spillway throttle 1M
     put f 30M
     eventually has_copy

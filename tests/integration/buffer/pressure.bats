@@ -19,7 +19,29 @@ is_stuck() {
     ps -eLo state=,comm= | awk -v name="$1" '$1 == "D" && $2 ~ name { found = 1 } END { exit !found }'
 }
 
-@test "a closed file is demoted by itself, and stays cached while there is room" {
+# Has the bricks write a statedump, and prints the calls that the tier holds.
+held_calls() {
+    local dumps='/run/gluster/run-lab-brick*-data.*.dump.*'
+    # shellcheck disable=SC2086,SC2317
+    are_dumped() { [[ $(cat $dumps 2>/dev/null | grep -c DUMP-END-TIME) == 2 ]]; }
+    find /run/gluster -name '*.dump.*' -delete
+    gluster --mode=script volume statedump "$SPILLWAY_VOLUME" >/dev/null || return
+    eventually are_dumped || return
+    # shellcheck disable=SC2086
+    sed -sn '/^\[xlator.user.tier.held_calls\]/,/^$/s/^held_call=//p' $dumps
+}
+
+# is_held FOP GFID REASON, each a regular expression.
+is_held() {
+    [[ $(held_calls | grep -cEx "fop=$1 gfid=$2 held_ms=[1-9][0-9]* reason=$3") != 0 ]]
+}
+
+holds_no_call() {
+    local calls
+    calls=$(held_calls) && [[ -z $calls ]]
+}
+
+@test "a closed file is demoted by itself, and stays cached while there is space" {
     put f 5M
     eventually is clean "$M/f"
     eventually cmp "$REF/f" "$P/f"
@@ -56,7 +78,7 @@ is_stuck() {
     cmp -n 400M "$M2/f" /dev/zero
 }
 
-@test "writes wait for room, other I/O goes on, and they finish when it comes" {
+@test "writes wait for space, other I/O goes on, and they finish when it comes" {
     volume_set user.xlator.tier.hold-time 200s
     put other 1M
     spillway throttle 1M
@@ -70,20 +92,40 @@ is_stuck() {
 }
 
 @test "a killed client's held writes are dropped" {
-    is_slow
+    # Without the daemon no space is freed, so only the disconnect can end them before hold-time.
     volume_set user.xlator.tier.hold-time 200s
-    spillway drain
-    spillway throttle 1M
-    put a 50M
-    put b 50M
-    sync "$M/a" "$M/b"
+    lab kill daemon
     fill_with_closed_files 3>&- 2>/dev/null &
-    eventually holds '.held_writes > 0'
+    eventually is_held WRITE '[0-9a-f-]{36}' 'SSD space'
+    kill $!
     lab remount
-    kill $! || true
-    wait $! || true
-    eventually holds '.held_writes == 0'
+    PATIENCE=30 eventually holds_no_call
     volume_set user.xlator.tier.hold-time 10s
+}
+
+@test "a statedump lists each held call, and why it waits" {
+    local device name pid pids=()
+    local -A gfid
+    for name in read recalled; do
+        put $name 20M
+        gfid[$name]=$(gfid_of "$M/$name")
+    done
+    spillway evict "$M"
+    eventually holds_no_call
+    device=$(</run/lab/pfs-device.pid)
+    kill -STOP "$device"
+    spillway recall "$M/recalled" 3>&- &
+    pids+=($!)
+    eventually is_stuck swctl
+    for name in read recalled; do
+        cmp "$REF/$name" "$M2/$name" 3>&- &
+        pids+=($!)
+    done
+    eventually is_held READ "${gfid[read]}" PFS
+    eventually is_held READ "${gfid[recalled]}" 'file lock, held for recall'
+    kill -CONT "$device"
+    for pid in "${pids[@]}"; do wait "$pid"; done
+    eventually holds_no_call
 }
 
 @test "a hung PFS stalls only the I/O that needs it" {
@@ -140,12 +182,12 @@ is_stuck() {
     cmp "$REF/part" "$P/part50"
 }
 
-@test "ENOSPC comes only when the PFS is full too, as df foretold, and ends with rm" {
+@test "ENOSPC comes only when the PFS is full too, as df predicted, and ends with rm" {
     is_slow
     local promised written i
     avail() { df --output=avail -B1M "$1" | tail -n 1; }
-    roomy() { (($(avail "$M") > 700)); }
-    eventually roomy
+    is_empty() { (($(avail "$M") > 700)); }
+    eventually is_empty
     promised=$(avail "$M")
     head -c 8M /dev/urandom >"$REF/part"
     for ((i = 0; i < 200; i++)); do

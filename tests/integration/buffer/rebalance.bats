@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # lab: --brick-size 128M --set quiet-time=1d --set demote-above=100%
-# Gluster moves stubs between bricks, and may not copy them.
+# Rebalance moves stubs' real bytes between bricks. Snapshots, which would not, are refused.
 load ../helpers
 load ../snapshots
 

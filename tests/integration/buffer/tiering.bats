@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # lab: --brick-size 128M --set quiet-time=1d --set demote-above=100%
-# A file's way from the SSD to the PFS and back, driven by commands.
+# Demotion, eviction and recall, driven by commands, and what each state survives.
 load ../helpers
 
 @test "a drained file is a plain file on the PFS and stays cached" {
@@ -35,7 +35,7 @@ load ../helpers
     setfattr -n user.colour -v blue "$M/f"
     setfattr -n security.capability -v 0x0100000200200000000000000000000000000000 "$(on_brick "$M/f")"
     touch -d '2001-02-03 04:05:06.789' "$M/f"
-    looks() {
+    attributes() {
         lab remount
         find "$M" -name f -printf '%s %b\n'
         stat -c '%i %s %b %a %u:%g %h %x %y %z' "$M/f"
@@ -43,10 +43,10 @@ load ../helpers
         getfattr --absolute-names -n security.capability "$(on_brick "$M/f")"
     }
     local command before
-    before=$(looks | grep .)
+    before=$(attributes | grep .)
     for command in drain evict recall; do
         spillway $command "$M/f"
-        diff <(echo "$before") <(looks | grep .)
+        diff <(echo "$before") <(attributes | grep .)
     done
     is clean "$M/f"
     cmp "$REF/f" "$M/f"
@@ -68,7 +68,7 @@ load ../helpers
 }
 
 @test "a file is demoted though XFS has reserved blocks past its end" {
-    # The reserve outlives the close of a file that has been appended to before.
+    # XFS keeps its preallocation after the close of a file that has been appended to before.
     xfs_io -f -c 'pwrite -q 0 100k' "$M/f"
     xfs_io -c 'pwrite -q 100k 28k' "$M/f"
     xfs_io -c 'truncate 8m' -c 'pwrite -q 8m 8k' -c 'falloc -k 8204k 16k' -c fsync "$M/f"

@@ -1,20 +1,23 @@
 noinst_LTLIBRARIES += libxlator-tier.la
-libxlator_tier_la_LIBADD = libxlator-offload.la libbuffer.la libresilience.la
+libxlator_tier_la_LIBADD = libtranslator.la libxlator-offload.la libbuffer.la libresilience.la
 libxlator_tier_la_SOURCES = \
 	%D%/attribute_fops.c \
-	%D%/attribute_replies.c %D%/attribute_replies.h \
+	%D%/attribute_replies.c \
 	%D%/backing.c %D%/backing.h \
+	%D%/cache.c %D%/cache.h \
 	%D%/changes.c %D%/changes.h \
 	%D%/clones.c %D%/clones.h \
-	%D%/commands.c %D%/commands.h \
+	%D%/commands.c \
+	%D%/commit.c %D%/commit.h \
+	%D%/direct.c %D%/direct.h \
 	%D%/file.c %D%/file.h \
 	%D%/fops.h \
-	%D%/handles.c %D%/handles.h \
 	%D%/jobs.c %D%/jobs.h \
+	%D%/journal.c %D%/journal.h \
 	%D%/name_fops.c \
 	%D%/open_fops.c \
-	%D%/pfs_read.c %D%/pfs_read.h \
-	%D%/pfs_write.c %D%/pfs_write.h \
+	%D%/pfs_read.c \
+	%D%/pfs_write.c \
 	%D%/request.c %D%/request.h \
 	%D%/revision.c %D%/revision.h \
 	%D%/space.c %D%/space.h \

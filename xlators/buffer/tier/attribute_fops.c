@@ -1,22 +1,34 @@
-/* The operations that set attributes. The PFS tree follows them, and none may touch the record. */
+/* The fops that set attributes. The PFS tree follows them, and none may touch the record. */
 #include "lib/buffer/job.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/fops.h"
+#include "xlators/buffer/tier/journal.h"
 
 #define OWNERSHIP (GF_SET_ATTR_MODE | GF_SET_ATTR_UID | GF_SET_ATTR_GID)
 
-/* One operation. It can be on the stack, since storage/posix answers on the calling thread. */
+/* One fop. It can be on the stack, since storage/posix answers on the calling thread. */
 struct change {
     const inode_t *inode;
     bool mirrored;          /* it is of a kind that the PFS tree shows */
-    bool marks;             /* a job or a pin, of which the daemon must hear */
+    bool sets_job_or_pin;   /* spillwayd must be told of those */
     struct tier_file *file; /* of a regular file, from begin to end */
 };
+
+/* Fails the fop if `begun`, the result of beginning `change`, is an errno. Otherwise winds it. */
+#define WIND_CHANGE(begun, fop, callback, ...)                                                     \
+    ({                                                                                             \
+        int refusal = (begun);                                                                     \
+        if (refusal)                                                                               \
+            default_##fop##_failure_cbk(frame, refusal);                                           \
+        else                                                                                       \
+            SW_WIND(fop, callback, &change, __VA_ARGS__);                                          \
+        0;                                                                                         \
+    })
 
 static void
 end(struct tier *tier, const struct change *change)
 {
-    tier_names_unlock(tier);
+    tier_journal_unlock(tier);
     if (change->file)
         pthread_mutex_unlock(&change->file->attributes_lock);
     sw_file_put(change->file);
@@ -34,11 +46,11 @@ begin(struct tier *tier, struct change *change)
             return ENOMEM;
         pthread_mutex_lock(&change->file->attributes_lock);
     }
-    tier_names_share(tier);
+    tier_journal_lock_shared(tier);
 
     bool shown = change->file ? tier_file_record(change->file).copy_id != 0
                               : IA_ISDIR(type) || IA_ISLNK(type);
-    int rc = change->mirrored && shown ? tier_journal(tier, &entry) : 0;
+    int rc = change->mirrored && shown ? tier_journal_append(tier, &entry) : 0;
     if (rc < 0)
         end(tier, change);
     return -rc;
@@ -49,10 +61,10 @@ on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int er
            struct iatt *before, struct iatt *after, dict_t *xdata)
 {
     end(this->private, cookie);
-    /* The sticky bit is how rebalance turns a pointer into a file, and back. */
+    /* The sticky bit is how rebalance turns a DHT link file into a data file, and back. */
     if (result == 0 &&
         (before->ia_prot.sticky || after->ia_prot.sticky || before->ia_uid != after->ia_uid))
-        tier_announce_gfid(this->private, sw_gfid_from(after->ia_gfid));
+        tier_changes_announce_gfid(this->private, sw_gfid_from(after->ia_gfid));
     return sw_setattr_cbk(frame, cookie, this, result, error, before, after, xdata);
 }
 
@@ -68,12 +80,9 @@ tier_setattr(call_frame_t *frame, xlator_t *this, loc_t *loc, struct iatt *statu
              dict_t *xdata)
 {
     struct change change = {.inode = loc->inode};
-    int error = begin_setattr(this, &change, valid);
 
-    if (error)
-        return default_setattr_failure_cbk(frame, error);
-    SW_WIND(setattr, on_setattr, &change, loc, status, valid, xdata);
-    return 0;
+    return WIND_CHANGE(begin_setattr(this, &change, valid), setattr, on_setattr, loc, status, valid,
+                       xdata);
 }
 
 int
@@ -81,12 +90,9 @@ tier_fsetattr(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iatt *status
               dict_t *xdata)
 {
     struct change change = {.inode = fd->inode};
-    int error = begin_setattr(this, &change, valid);
 
-    if (error)
-        return default_fsetattr_failure_cbk(frame, error);
-    SW_WIND(fsetattr, on_setattr, &change, fd, status, valid, xdata);
-    return 0;
+    return WIND_CHANGE(begin_setattr(this, &change, valid), fsetattr, on_setattr, fd, status, valid,
+                       xdata);
 }
 
 static int
@@ -95,8 +101,8 @@ on_xattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
     const struct change *change = cookie;
 
     end(this->private, change);
-    if (change->marks && result == 0)
-        tier_announce_gfid(this->private, sw_gfid_from(change->inode->gfid));
+    if (change->sets_job_or_pin && result == 0)
+        tier_changes_announce_gfid(this->private, sw_gfid_from(change->inode->gfid));
     return sw_xattr_cbk(frame, cookie, this, result, error, xdata);
 }
 
@@ -106,13 +112,13 @@ note_xattr(dict_t *dict, char *name, data_t *value, void *context)
     struct change *change = context;
 
     change->mirrored = change->mirrored || sw_xattr_is_mirrored(name) || GF_POSIX_ACL_REQUEST(name);
-    change->marks = change->marks || sw_is_mark(name);
+    change->sets_job_or_pin = change->sets_job_or_pin || sw_is_mark(name);
     return 0;
 }
 
 /* Write permission is enough for other user.* attributes, but a job can delete files. */
 static bool
-may_mark(const call_frame_t *frame, const inode_t *inode)
+may_set_job_or_pin(const call_frame_t *frame, const inode_t *inode)
 {
     const struct tier *tier = frame->this->private;
     struct stat status;
@@ -132,7 +138,7 @@ begin_xattr(call_frame_t *frame, struct change *change, const char *name, dict_t
         note_xattr(NULL, (char *)name, NULL, change);
     else if (dict)
         dict_foreach(dict, note_xattr, change);
-    if (change->marks && !may_mark(frame, change->inode))
+    if (change->sets_job_or_pin && !may_set_job_or_pin(frame, change->inode))
         return EPERM;
     return begin(frame->this->private, change);
 }
@@ -142,12 +148,9 @@ tier_setxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *dict, int
               dict_t *xdata)
 {
     struct change change = {.inode = loc->inode};
-    int error = begin_xattr(frame, &change, NULL, dict);
 
-    if (error)
-        return default_setxattr_failure_cbk(frame, error);
-    SW_WIND(setxattr, on_xattr, &change, loc, dict, flags, xdata);
-    return 0;
+    return WIND_CHANGE(begin_xattr(frame, &change, NULL, dict), setxattr, on_xattr, loc, dict,
+                       flags, xdata);
 }
 
 int
@@ -155,34 +158,25 @@ tier_fsetxattr(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *dict, int 
                dict_t *xdata)
 {
     struct change change = {.inode = fd->inode};
-    int error = begin_xattr(frame, &change, NULL, dict);
 
-    if (error)
-        return default_fsetxattr_failure_cbk(frame, error);
-    SW_WIND(fsetxattr, on_xattr, &change, fd, dict, flags, xdata);
-    return 0;
+    return WIND_CHANGE(begin_xattr(frame, &change, NULL, dict), fsetxattr, on_xattr, fd, dict,
+                       flags, xdata);
 }
 
 int
 tier_removexattr(call_frame_t *frame, xlator_t *this, loc_t *loc, const char *name, dict_t *xdata)
 {
     struct change change = {.inode = loc->inode};
-    int error = begin_xattr(frame, &change, name, xdata);
 
-    if (error)
-        return default_removexattr_failure_cbk(frame, error);
-    SW_WIND(removexattr, on_xattr, &change, loc, name, xdata);
-    return 0;
+    return WIND_CHANGE(begin_xattr(frame, &change, name, xdata), removexattr, on_xattr, loc, name,
+                       xdata);
 }
 
 int
 tier_fremovexattr(call_frame_t *frame, xlator_t *this, fd_t *fd, const char *name, dict_t *xdata)
 {
     struct change change = {.inode = fd->inode};
-    int error = begin_xattr(frame, &change, name, xdata);
 
-    if (error)
-        return default_fremovexattr_failure_cbk(frame, error);
-    SW_WIND(fremovexattr, on_xattr, &change, fd, name, xdata);
-    return 0;
+    return WIND_CHANGE(begin_xattr(frame, &change, name, xdata), fremovexattr, on_xattr, fd, name,
+                       xdata);
 }

@@ -1,5 +1,4 @@
-/* What clients learn of a file and of the brick. */
-#include "xlators/buffer/tier/attribute_replies.h"
+/* The tier's part in replies about attributes: block counts, virtual xattrs and statfs. */
 #include "xlators/buffer/tier/fops.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/common/queries.h"
@@ -7,36 +6,24 @@
 #define STATE_XATTR_VERSION 1
 
 void
-tier_count_blocks(const struct sw_record *record, struct iatt *status)
-{
-    if (sw_is_resident(record->state))
-        return;
-    /* A direct file's count is lost with a restart, and tar takes no blocks for one large hole. */
-    uint64_t local =
-        record->state == SW_DIRECT ? sw_max(status->ia_blocks, record->blocks == 0) : 0;
-    /* Gluster itself reports no more blocks than the size needs. */
-    status->ia_blocks = sw_min(local + record->blocks, sw_round_up(status->ia_size, 512) / 512);
-}
-
-void
-tier_add_blocks(xlator_t *this, struct iatt *status)
+tier_offload_add_blocks(xlator_t *this, struct iatt *status)
 {
     struct sw_record record;
 
-    if (tier_record_of(this->private, sw_gfid_from(status->ia_gfid), &record) == 0)
-        tier_count_blocks(&record, status);
+    if (tier_file_record_of(this->private, sw_gfid_from(status->ia_gfid), &record) == 0)
+        tier_file_count_blocks(&record, status);
 }
 
 bool
-tier_is_whole(xlator_t *this, struct sw_gfid gfid)
+tier_offload_is_whole(xlator_t *this, struct sw_gfid gfid)
 {
     struct sw_record record;
 
-    return tier_record_of(this->private, gfid, &record) == 0 && sw_is_resident(record.state);
+    return tier_file_record_of(this->private, gfid, &record) == 0 && sw_is_resident(record.state);
 }
 
 bool
-tier_answer(call_frame_t *frame, const inode_t *inode, const char *name)
+tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
 {
     struct tier *tier = frame->this->private;
     struct sw_record record;
@@ -44,7 +31,7 @@ tier_answer(call_frame_t *frame, const inode_t *inode, const char *name)
 
     if (strcmp(name, SW_STATE_XATTR) != 0)
         return sw_query_ask(tier->queries, frame, inode, name);
-    if (tier_record_of(tier, sw_gfid_from(inode->gfid), &record) < 0) {
+    if (tier_file_record_of(tier, sw_gfid_from(inode->gfid), &record) < 0) {
         default_getxattr_failure_cbk(frame, EIO);
         return true;
     }

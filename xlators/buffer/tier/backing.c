@@ -11,23 +11,6 @@ struct tier_backing {
     uint64_t used_ns;
 };
 
-struct tier_backings {
-    pthread_mutex_t lock;  /* also guards each file's `backing` */
-    struct list_head open; /* least recently used first */
-};
-
-struct tier_backings *
-tier_backings_create(void)
-{
-    struct tier_backings *backings = malloc(sizeof(*backings));
-
-    if (backings) {
-        pthread_mutex_init(&backings->lock, NULL);
-        INIT_LIST_HEAD(&backings->open);
-    }
-    return backings;
-}
-
 int
 tier_backing_sync(struct sw_overlay *overlay)
 {
@@ -51,7 +34,7 @@ close_backing(struct sw_work *work)
     if (backing->writable)
         (void)tier_backing_sync(&backing->overlay);
     sw_overlay_close(&backing->overlay);
-    free(backing);
+    GF_FREE(backing);
     sw_file_put(file);
 }
 
@@ -59,7 +42,7 @@ static void
 __put(struct tier_backing *backing)
 {
     if (--backing->users == 0)
-        sw_pool_submit(backing->file->tier->remote_pool, &backing->work, close_backing);
+        sw_pool_submit(backing->file->tier->pfs_pool, &backing->work, close_backing);
 }
 
 static void
@@ -71,31 +54,30 @@ __drop(struct tier_backing *backing)
 }
 
 static struct sw_overlay *
-__use(struct tier_backings *backings, struct tier_backing *backing)
+__use(struct tier_backing *backing)
 {
     backing->users++;
     backing->used_ns = sw_now_ns();
-    list_move_tail(&backing->work.link, &backings->open);
+    list_move_tail(&backing->work.link, &backing->file->tier->backings);
     return &backing->overlay;
 }
 
 int
 tier_backing_acquire(struct tier_file *file, struct sw_overlay **overlay)
 {
-    struct tier_backings *backings = file->tier->backings;
+    struct tier *tier = file->tier;
 
-    pthread_mutex_lock(&backings->lock);
-    *overlay = file->backing ? __use(backings, file->backing) : NULL;
-    pthread_mutex_unlock(&backings->lock);
+    pthread_mutex_lock(&tier->backings_lock);
+    *overlay = file->backing ? __use(file->backing) : NULL;
+    pthread_mutex_unlock(&tier->backings_lock);
     if (*overlay)
         return 0;
 
     struct sw_record record = tier_file_record(file);
-    struct tier_backing *backing = calloc(1, sizeof(*backing));
+    struct tier_backing *backing = sw_allocate(tier->xlator, sw_mt_file, sizeof(*backing));
     if (!backing)
         return -ENOMEM;
     backing->writable = record.state == SW_DIRECT;
-    const struct tier *tier = file->tier;
     struct sw_copy copy;
     int rc = backing->writable ? sw_copy_open(&copy, &tier->pfs, file->base.gfid, &record, true)
                                : sw_stub_open(&copy, &tier->pfs, tier->self.brick, file->base.gfid,
@@ -105,20 +87,19 @@ tier_backing_acquire(struct tier_file *file, struct sw_overlay **overlay)
     rc = rc < 0 ? rc
                 : sw_overlay_open(&backing->overlay, copy, &tier->pfs, file->base.gfid, &record);
     if (rc < 0) {
-        free(backing);
+        GF_FREE(backing);
         return rc;
     }
     backing->file = sw_file_ref(file);
     backing->users = 1;
     INIT_LIST_HEAD(&backing->work.link);
 
-    pthread_mutex_lock(&backings->lock);
+    SW_LOCK_SCOPE(&tier->backings_lock);
     if (file->backing)
         __put(backing); /* another reader was faster */
     else
         file->backing = backing;
-    *overlay = __use(backings, file->backing);
-    pthread_mutex_unlock(&backings->lock);
+    *overlay = __use(file->backing);
     return 0;
 }
 
@@ -128,33 +109,29 @@ tier_backing_release(struct sw_overlay *overlay)
     if (!overlay)
         return;
     struct tier_backing *backing = caa_container_of(overlay, struct tier_backing, overlay);
-    struct tier_backings *backings = backing->file->tier->backings;
 
-    pthread_mutex_lock(&backings->lock);
+    SW_LOCK_SCOPE(&backing->file->tier->backings_lock);
     __put(backing);
-    pthread_mutex_unlock(&backings->lock);
 }
 
 void
 tier_backing_drop(struct tier_file *file)
 {
-    pthread_mutex_lock(&file->tier->backings->lock);
+    SW_LOCK_SCOPE(&file->tier->backings_lock);
     if (file->backing)
         __drop(file->backing);
-    pthread_mutex_unlock(&file->tier->backings->lock);
 }
 
 void
-tier_backings_expire(struct tier *tier, uint64_t before_ns)
+tier_backing_expire(struct tier *tier, uint64_t before_ns)
 {
     struct tier_backing *backing;
     struct tier_backing *next;
 
-    pthread_mutex_lock(&tier->backings->lock);
-    list_for_each_entry_safe (backing, next, &tier->backings->open, work.link) {
+    SW_LOCK_SCOPE(&tier->backings_lock);
+    list_for_each_entry_safe (backing, next, &tier->backings, work.link) {
         if (backing->used_ns >= before_ns)
             break;
         __drop(backing);
     }
-    pthread_mutex_unlock(&tier->backings->lock);
 }

@@ -9,9 +9,8 @@
 #include "lib/buffer/pfs/overlay.h"
 #include "xlators/buffer/tier/file.h"
 
-struct tier_backings *tier_backings_create(void);
-
-/* The file's backing copy, writable if the file is direct. Needs the gate; may block on the PFS. */
+/* The file's backing copy, writable if the file is direct. Needs the file lock; may block on the
+ * PFS. */
 int tier_backing_acquire(struct tier_file *file, struct sw_overlay **overlay);
 void tier_backing_release(struct sw_overlay *overlay);
 
@@ -22,6 +21,6 @@ int tier_backing_sync(struct sw_overlay *overlay);
 void tier_backing_drop(struct tier_file *file);
 
 /* Drops the copies that were last acquired before the given time. */
-void tier_backings_expire(struct tier *tier, uint64_t before_ns);
+void tier_backing_expire(struct tier *tier, uint64_t before_ns);
 
 #endif

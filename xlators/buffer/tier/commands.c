@@ -1,59 +1,73 @@
-#include "xlators/buffer/tier/commands.h"
-
+/* Carries out spillwayd's requests: see lib/buffer/tier_protocol.h. */
 #include "lib/buffer/pfs/fingerprint.h"
 #include "xlators/buffer/tier/backing.h"
+#include "xlators/buffer/tier/cache.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/clones.h"
+#include "xlators/buffer/tier/commit.h"
+#include "xlators/buffer/tier/direct.h"
+#include "xlators/buffer/tier/journal.h"
 #include "xlators/buffer/tier/space.h"
-#include "xlators/buffer/tier/state.h"
+#include "xlators/buffer/tier/timeouts.h"
 #include "xlators/common/queries.h"
 
-/* One of the daemon's connections. */
-struct tier_session {
+/* A connection from spillwayd or from a mover. It has at most one claim. */
+struct tier_connection {
     struct tier *tier;
     struct tier_file *claim;
-    struct tier_snapshot *snapshot; /* claimed instead of a file */
-    struct sw_file_info claimed;    /* the file, when it was claimed */
+    struct tier_clone *clone;    /* claimed instead of a file */
+    struct sw_file_info claimed; /* the file, when it was claimed */
     bool polls;
 };
 
-static void
-unclaim(struct tier_session *session, int error)
+/* Takes the file lock, and says for statedumps what the calls behind it are waiting for. */
+static int
+lock_file(struct tier_file *file, const char *purpose)
 {
-    struct tier_file *file = session->claim;
+    int rc = file ? sw_file_lock(&file->base) : -ENOMEM;
 
-    if (session->snapshot)
-        tier_snapshot_unclaim(session->tier, session->snapshot, error);
-    session->snapshot = NULL;
+    if (rc == 0)
+        file->base.locked_for = purpose;
+    return rc;
+}
+
+static void
+unclaim(struct tier_connection *connection, int error)
+{
+    struct tier_file *file = connection->claim;
+
+    if (connection->clone)
+        tier_clones_unclaim(connection->tier, connection->clone, error);
+    connection->clone = NULL;
     if (!file)
         return;
     pthread_mutex_lock(&file->base.lock);
     file->claimed = false;
     file->claimed_id = 0;
-    file->revision.is_claimed_with_snapshots = false;
+    file->revision.is_claimed_with_clones = false;
     pthread_mutex_unlock(&file->base.lock);
     sw_file_put(file);
-    session->claim = NULL;
+    connection->claim = NULL;
 }
 
 static void
-end_session(void *argument)
+end_connection(void *argument)
 {
-    struct tier_session *session = argument;
+    struct tier_connection *connection = argument;
 
-    if (!session->tier)
+    if (!connection->tier)
         return;
-    unclaim(session, -ECHILD);
-    tier_snapshots_unwatch_all(session->tier, session);
-    /* The daemon may be restarting: held writes wait their time for it. */
-    if (session->polls) {
-        tier_space_advise(session->tier, true, 0);
-        sw_queries_close(session->tier->queries);
-        session->tier->capped_count = 0;
+    unclaim(connection, -ECHILD);
+    tier_clones_unwatch_points(connection->tier, connection);
+    /* spillwayd may be restarting: held writes wait for it until hold-time. */
+    if (connection->polls) {
+        tier_space_advise(connection->tier, true, 0);
+        sw_queries_close(connection->tier->queries);
+        connection->tier->capped_count = 0;
     }
 }
 
-/* Whether a worker can copy the file's last revision while bytes are appended to it. */
+/* Whether a mover can copy the file's last revision while bytes are appended to it. */
 static bool
 may_grow(const struct sw_record *record)
 {
@@ -61,20 +75,21 @@ may_grow(const struct sw_record *record)
 }
 
 static int
-claim(struct tier_session *session, const struct sw_request *request, struct sw_file_info *info)
+claim(struct tier_connection *connection, const struct sw_request *request,
+      struct sw_file_info *info)
 {
-    unclaim(session, 0);
-    tier_describe(session->tier, request->gfid, info);
+    unclaim(connection, 0);
+    tier_file_describe(connection->tier, request->gfid, info);
     if (info->kind != SW_KIND_FILE || info->error < 0)
         return info->kind == SW_KIND_FILE ? info->error : 0;
 
-    struct tier_file *file = sw_file_get(session->tier->table, request->gfid);
-    int rc = file ? sw_file_lock(&file->base) : -ENOMEM;
+    struct tier_file *file = sw_file_get(connection->tier->table, request->gfid);
+    int rc = lock_file(file, "claim");
     if (rc < 0) {
         sw_file_put(file);
         return rc;
     }
-    tier_describe(session->tier, request->gfid, info);
+    tier_file_describe(connection->tier, request->gfid, info);
     tier_revision_complete(file, request->flag);
     pthread_mutex_lock(&file->base.lock);
     if (file->claimed) {
@@ -84,13 +99,13 @@ claim(struct tier_session *session, const struct sw_request *request, struct sw_
         file->claimed_id = request->copy_id;
         file->claimed_serial = file->revision.serial;
         file->revision.next_ns = 0;
-        file->revision.is_claimed_with_snapshots = request->snapshots;
+        file->revision.is_claimed_with_clones = request->snapshots;
         file->copy_failed = false;
         info->revision = file->revision.info;
         if (may_grow(&info->record) && info->revision.changing_ns != 0)
             info->size = file->revision.size;
-        session->claimed = *info;
-        session->claim = file;
+        connection->claimed = *info;
+        connection->claim = file;
     }
     pthread_mutex_unlock(&file->base.lock);
     sw_file_unlock(&file->base);
@@ -106,10 +121,10 @@ enum claim_state {
 };
 
 static enum claim_state
-state_of_claim(const struct tier_session *session)
+state_of_claim(const struct tier_connection *connection)
 {
-    const struct sw_file_info *claimed = &session->claimed;
-    struct tier_file *file = session->claim;
+    const struct sw_file_info *claimed = &connection->claimed;
+    struct tier_file *file = connection->claim;
 
     pthread_mutex_lock(&file->base.lock);
     bool unchanged = file->generation == claimed->generation;
@@ -125,90 +140,91 @@ state_of_claim(const struct tier_session *session)
 }
 
 static int
-check_claim(const struct tier_session *session)
+check_claim(const struct tier_connection *connection)
 {
-    if (session->snapshot)
-        return tier_snapshot_check(session->tier, session->snapshot);
-    if (!session->claim)
+    if (connection->clone)
+        return tier_clones_check(connection->tier, connection->clone);
+    if (!connection->claim)
         return -EINVAL;
-    return state_of_claim(session) == CLAIM_VOID ? -ECANCELED : 0;
+    return state_of_claim(connection) == CLAIM_VOID ? -ECANCELED : 0;
 }
 
-/* Takes the claimed file's gate, provided that the claim holds. */
+/* Takes the file lock of the claimed file, provided that the claim still holds. */
 static int
-lock_claim(const struct tier_session *session)
+lock_claim(const struct tier_connection *connection, const char *purpose)
 {
-    int rc = session->claim ? check_claim(session) : -EINVAL;
+    int rc = connection->claim ? check_claim(connection) : -EINVAL;
 
-    rc = rc < 0 ? rc : sw_file_lock(&session->claim->base);
-    if (rc == 0 && (rc = check_claim(session)) < 0)
-        sw_file_unlock(&session->claim->base);
+    rc = rc < 0 ? rc : lock_file(connection->claim, purpose);
+    if (rc == 0 && (rc = check_claim(connection)) < 0)
+        sw_file_unlock(&connection->claim->base);
     return rc;
 }
 
 static int
-change_state(const struct tier_session *session, const struct sw_request *request)
+change_state(const struct tier_connection *connection, const struct sw_request *request)
 {
-    struct tier_file *file = session->claim;
+    struct tier_file *file = connection->claim;
 
-    if (session->snapshot && request->op == SW_OP_COMMIT)
-        return tier_snapshot_commit(session->tier, session->snapshot, request->copy_id);
-    int rc = lock_claim(session);
+    if (connection->clone && request->op == SW_OP_COMMIT)
+        return tier_clones_commit(connection->tier, connection->clone, request->copy_id);
+    int rc = lock_claim(connection, request->op == SW_OP_EVICT ? "eviction" : "commit");
     if (rc < 0)
         return rc;
 
-    if (state_of_claim(session) == CLAIM_GROWN)
+    if (state_of_claim(connection) == CLAIM_GROWN)
         rc = request->op == SW_OP_COMMIT
-                 ? tier_state_commit_prefix(file, request->copy_id, session->claimed.size)
+                 ? tier_commit_prefix(file, request->copy_id, connection->claimed.size)
                  : -ECANCELED;
     else if (request->op == SW_OP_COMMIT)
-        rc = tier_state_commit(file, request->copy_id, request->sum);
+        rc = tier_commit_file(file, request->copy_id, request->sum);
     else if (request->op == SW_OP_FOLLOW)
-        rc = tier_state_follow(file, request->copy_id, request->bytes);
+        rc = tier_commit_follow(file, request->copy_id, request->bytes);
     else if (request->op == SW_OP_ADOPT)
-        rc = tier_state_adopt(file, request->copy_id, request->bytes);
+        rc = tier_commit_adopt(file, request->copy_id, request->bytes);
     else if (request->op == SW_OP_EVICT)
-        rc = tier_state_evict(file);
+        rc = tier_cache_evict(file);
     else
-        rc = tier_file_record(file).state == SW_CLEAN ? tier_state_disown(file) : -EINVAL;
+        rc = tier_cache_disown(file);
     sw_file_unlock(&file->base);
     return rc;
 }
 
-/* The file's own bytes keep moving while it is overwritten, so that a later attempt is short. */
+/* If the claimed revision is overwritten, only the commit is cancelled, so a retry has less to
+ * move. */
 static int
-expose_step(const struct tier_session *session, const struct sw_request *request)
+expose_step(const struct tier_connection *connection, const struct sw_request *request)
 {
-    struct tier_file *file = session->claim;
+    struct tier_file *file = connection->claim;
     struct sw_record record = tier_file_record(file);
 
     pthread_mutex_lock(&file->base.lock);
     bool is_whole = file->revision.serial == file->claimed_serial;
     pthread_mutex_unlock(&file->base.lock);
     return is_whole || record.local_bytes > 0 || sw_has_overlay(&record)
-               ? tier_state_expose_step(file)
+               ? tier_commit_expose_step(file)
                : -ECANCELED;
 }
 
-/* The base's checksums tell whether another replica's copy has the same bytes. */
+/* Another replica's copy can replace a damaged base: the base's checksums verify what is read. */
 static int
-open_stand_in(struct tier_file *file, const struct sw_request *request)
+open_replica_copy(struct tier_file *file, const struct sw_request *request)
 {
     struct sw_pfs replica = file->tier->pfs;
-    SW_AUTO_FD home_fd = sw_pfs_open(&replica);
+    SW_AUTO_FD pfs_fd = sw_pfs_open(&replica);
 
     replica.brick_id = request->brick_id;
-    return home_fd < 0 ? home_fd
-                       : sw_check(openat(
-                             home_fd,
-                             sw_pfs_copy_path(&replica, file->base.gfid, request->copy_id, "").text,
-                             O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+    return pfs_fd < 0
+               ? pfs_fd
+               : sw_check(openat(
+                     pfs_fd, sw_pfs_copy_path(&replica, file->base.gfid, request->copy_id, "").text,
+                     O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
 }
 
 static int
-fill_step(const struct tier_session *session, const struct sw_request *request)
+fill_step(const struct tier_connection *connection, const struct sw_request *request)
 {
-    struct tier_file *file = session->claim;
+    struct tier_file *file = connection->claim;
     struct sw_record record = tier_file_record(file);
     struct sw_overlay *backing;
 
@@ -219,34 +235,34 @@ fill_step(const struct tier_session *session, const struct sw_request *request)
         return rc;
 
     struct sw_copy source = backing->base;
-    rc = tier_state_fill(file, backing, &source);
+    rc = tier_direct_fill(file, backing, &source);
     if (rc == -EBADMSG && request->brick_id != 0) {
-        SW_AUTO_FD fd = source.data_fd = open_stand_in(file, request);
-        rc = fd < 0 ? rc : tier_state_fill(file, backing, &source);
+        SW_AUTO_FD fd = source.data_fd = open_replica_copy(file, request);
+        rc = fd < 0 ? rc : tier_direct_fill(file, backing, &source);
     } else if (rc == -EBADMSG && request->flag &&
                sw_copy_was_edited(&file->tier->pfs, file->base.gfid, record.copy_id,
                                   source.data_fd) > 0) {
         source.checked = false;
-        rc = tier_state_fill(file, backing, &source);
+        rc = tier_direct_fill(file, backing, &source);
     }
     tier_backing_release(backing);
     return rc < 0 ? rc : 1;
 }
 
-/* Takes steps while they return 1. The gate opens between them, so that the file's users go on. */
+/* Takes steps while they return 1. The file lock is released between them, so that I/O goes on. */
 static int
-work_on_direct_file(const struct tier_session *session, const struct sw_request *request,
-                    int (*step)(const struct tier_session *, const struct sw_request *))
+work_on_direct_file(const struct tier_connection *connection, const struct sw_request *request,
+                    int (*step)(const struct tier_connection *, const struct sw_request *))
 {
-    int rc = session->claim && sw_pfs_obey_quotas() == 0 ? 1 : -EINVAL;
+    int rc = connection->claim && sw_pfs_obey_quotas() == 0 ? 1 : -EINVAL;
 
-    while (rc > 0 && (rc = sw_file_lock(&session->claim->base)) == 0) {
-        struct sw_record record = tier_file_record(session->claim);
+    while (rc > 0 && (rc = lock_file(connection->claim, "demotion")) == 0) {
+        struct sw_record record = tier_file_record(connection->claim);
         bool is_same = record.state == SW_DIRECT &&
-                       sw_backing_id(&record) == sw_backing_id(&session->claimed.record);
+                       sw_backing_id(&record) == sw_backing_id(&connection->claimed.record);
 
-        rc = is_same ? step(session, request) : -ECANCELED;
-        sw_file_unlock(&session->claim->base);
+        rc = is_same ? step(connection, request) : -ECANCELED;
+        sw_file_unlock(&connection->claim->base);
     }
     return rc;
 }
@@ -262,37 +278,50 @@ complete_synced(struct tier *tier, struct sw_gfid gfid)
     return 0;
 }
 
-/* The gate opens between steps, so that the file's readers go on. */
+/* The file lock is released between steps, so that the file's readers go on. */
 static int
-recall(const struct tier_session *session)
+recall(const struct tier_connection *connection)
 {
     uint64_t offset = 0;
     int rc;
 
     do {
-        rc = lock_claim(session);
+        rc = lock_claim(connection, TIER_WAITS_FOR_RECALL);
         if (rc < 0)
             return rc;
-        rc = tier_state_recall(session->claim, &offset);
-        sw_file_unlock(&session->claim->base);
-    } while (rc == 0 && tier_file_record(session->claim).state == SW_STUB);
+        rc = tier_cache_recall(connection->claim, &offset);
+        sw_file_unlock(&connection->claim->base);
+    } while (rc == 0 && tier_file_record(connection->claim).state == SW_STUB);
     return rc;
 }
 
 static int
 journal(struct tier *tier, enum sw_entry_kind kind, struct sw_gfid gfid, uint64_t copy_id)
 {
-    tier_names_share(tier);
-    int rc = tier_journal(tier, &(struct sw_entry){.kind = kind, .gfid = gfid, .copy_id = copy_id});
-    tier_names_unlock(tier);
+    tier_journal_lock_shared(tier);
+    int rc = tier_journal_append(
+        tier, &(struct sw_entry){.kind = kind, .gfid = gfid, .copy_id = copy_id});
+    tier_journal_unlock(tier);
     return rc;
+}
+
+static int
+set_released(struct tier_file *file, bool released)
+{
+    if (file->error < 0 || tier_file_record(file).released == released)
+        return file->error;
+
+    TIER_AUTO_TRANSITION step;
+    int rc = tier_state_begin(&step, file, released ? TIER_RELEASE : TIER_RETAIN);
+    step.record.released = released;
+    return rc < 0 ? rc : tier_state_apply(&step);
 }
 
 static int
 release(struct tier *tier, struct sw_gfid gfid, bool released)
 {
     struct stat status;
-    /* Its name on the PFS is about to be its only one, and a purge may have taken that. */
+    /* Its name on the PFS will be its only one. Have it shown again, in case a purge removed it. */
     int kind = released ? journal(tier, SW_ENTRY_SHOW, gfid, 0) : 0;
 
     kind = kind < 0 ? kind : sw_brick_kind(tier->self.brick, gfid, &status);
@@ -303,20 +332,20 @@ release(struct tier *tier, struct sw_gfid gfid, bool released)
         return kind < 0 ? kind : 0;
 
     struct tier_file *file = sw_file_get(tier->table, gfid);
-    int rc = file ? sw_file_lock(&file->base) : -ENOMEM;
+    int rc = lock_file(file, "release");
     if (rc == 0) {
-        rc = file->error < 0 ? file->error : tier_state_release(file, released);
+        rc = set_released(file, released);
         sw_file_unlock(&file->base);
     }
     sw_file_put(file);
     return rc;
 }
 
-/* In doubt, yes: a leaked copy can be collected later, and a lost one cannot. */
+/* In doubt a copy counts as used: a leaked copy can be collected later, and a lost one cannot. */
 static struct sw_use
 use_of(struct tier *tier, struct sw_gfid gfid, uint64_t id)
 {
-    struct sw_use use = {.for_now = tier_snapshots_use(tier, gfid, id)};
+    struct sw_use use = {.for_now = tier_clones_use(tier, gfid, id)};
     struct tier_file *file = id == SW_SYMLINK_COPY_ID ? NULL : sw_file_get(tier->table, gfid);
     struct stat status;
 
@@ -339,11 +368,11 @@ use_of(struct tier *tier, struct sw_gfid gfid, uint64_t id)
 }
 
 static int
-locate_directory(struct tier *tier, struct sw_gfid gfid, struct sw_dentry *place)
+locate_directory(struct tier *tier, struct sw_gfid gfid, struct sw_dentry *dentry)
 {
-    tier_names_own(tier);
-    int rc = sw_brick_directory_dentry(tier->self.brick, gfid, place);
-    tier_names_unlock(tier);
+    tier_journal_lock_exclusive(tier);
+    int rc = sw_brick_directory_dentry(tier->self.brick, gfid, dentry);
+    tier_journal_unlock(tier);
     return rc;
 }
 
@@ -356,7 +385,7 @@ divert(struct tier *tier, struct sw_gfid gfid)
         pthread_mutex_lock(&file->base.lock);
         file->diverted = file->writers > 0;
         pthread_mutex_unlock(&file->base.lock);
-        tier_space_freed(tier); /* it may have a write that waits for room */
+        tier_space_wake(tier); /* it may have a write that waits for space */
     }
     sw_file_put(file);
     return 0;
@@ -372,27 +401,41 @@ cap(struct tier *tier, const uint32_t *owners, size_t count)
     return 0;
 }
 
+static void
+poll_brick(struct tier *tier, struct sw_poll *poll)
+{
+    poll->stats = (struct sw_brick_stats){.requests = tier->counters.requests,
+                                          .written_bytes = tier->counters.written_bytes,
+                                          .direct_bytes = tier->counters.direct_bytes,
+                                          .read_errors = tier->counters.read_errors,
+                                          .pfs_wait_ns = tier_timeouts_longest_ns(tier),
+                                          .brick_count = tier->brick_count};
+    tier_space_stats(tier, &poll->stats);
+    /* Queries come first, so that every change from before one is in this poll or a later one. */
+    poll->query_count = sw_queries_collect(tier->queries, poll->queries);
+    poll->stats.journal_end = tier_journal_settle(tier);
+    tier_changes_collect(tier, poll);
+    tier_clones_collect(tier, poll);
+}
+
 /* `extra` bytes follow the request. */
 static int
-carry_out(struct tier_session *session, const struct sw_request *request, size_t extra,
-          struct sw_reply *reply)
+dispatch_request(struct tier_connection *connection, const struct sw_request *request, size_t extra,
+                 struct sw_reply *reply)
 {
-    struct tier *tier = session->tier;
+    struct tier *tier = connection->tier;
 
     switch ((enum sw_op)request->op) {
     case SW_OP_HELLO:
         reply->hello = tier->self;
         return 0;
     case SW_OP_POLL:
-        session->polls = true;
+        connection->polls = true;
         tier_space_advise(tier, request->flag, request->bytes);
-        tier_space_stats(tier, &reply->poll.stats);
-        reply->poll.query_count = sw_queries_collect(tier->queries, reply->poll.queries);
-        tier_changes_collect(tier, &reply->poll);
-        tier_snapshots_collect(tier, &reply->poll);
+        poll_brick(tier, &reply->poll);
         return 0;
     case SW_OP_DESCRIBE:
-        tier_describe(tier, request->gfid, &reply->file);
+        tier_file_describe(tier, request->gfid, &reply->file);
         return 0;
     case SW_OP_DENTRY:
         return locate_directory(tier, request->gfid, &reply->place);
@@ -403,32 +446,32 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
         reply->use.journal_end = tier_journal_settle(tier);
         return 0;
     case SW_OP_CLAIM:
-        return claim(session, request, &reply->file);
+        return claim(connection, request, &reply->file);
     case SW_OP_CLAIM_SNAPSHOT:
-        unclaim(session, 0);
-        session->snapshot = tier_snapshot_claim(tier, request, &reply->file);
-        return session->snapshot ? 0 : -ENOENT;
+        unclaim(connection, 0);
+        connection->clone = tier_clones_claim(tier, request, &reply->file);
+        return connection->clone ? 0 : -ENOENT;
     case SW_OP_CHECK:
-        return check_claim(session);
+        return check_claim(connection);
     case SW_OP_UNCLAIM:
-        unclaim(session, request->error);
+        unclaim(connection, request->error);
         return 0;
     case SW_OP_EXPOSE:
-        return work_on_direct_file(session, request, expose_step);
+        return work_on_direct_file(connection, request, expose_step);
     case SW_OP_FILL:
-        return work_on_direct_file(session, request, fill_step);
+        return work_on_direct_file(connection, request, fill_step);
     case SW_OP_COMPLETE:
         return complete_synced(tier, request->gfid);
     case SW_OP_POINT:
-        return tier_snapshots_watch(tier, session, request, &reply->point);
+        return tier_clones_watch_point(tier, connection, request, &reply->point);
     case SW_OP_COMMIT:
     case SW_OP_FOLLOW:
     case SW_OP_ADOPT:
     case SW_OP_EVICT:
     case SW_OP_DISOWN:
-        return change_state(session, request);
+        return change_state(connection, request);
     case SW_OP_RECALL:
-        return recall(session);
+        return recall(connection);
     case SW_OP_RELEASE:
         return release(tier, request->gfid, request->flag);
     case SW_OP_SHOW:
@@ -437,7 +480,7 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
         return journal(tier, SW_ENTRY_GARBAGE, request->gfid, request->copy_id);
     case SW_OP_FREEZE:
         tier->frozen = request->flag;
-        return request->flag && tier->leaving > 0 ? -EAGAIN : 0;
+        return request->flag && tier->offloading > 0 ? -EAGAIN : 0;
     case SW_OP_DIVERT:
         return divert(tier, request->gfid);
     case SW_OP_CAP:
@@ -451,24 +494,25 @@ carry_out(struct tier_session *session, const struct sw_request *request, size_t
 }
 
 static size_t
-answer(xlator_t *this, void *session, const void *message, size_t length, void *buffer)
+answer(xlator_t *this, void *connection, const void *message, size_t length, void *buffer)
 {
     const struct sw_request *request = message;
     struct sw_reply *reply = buffer;
     bool known = length >= sizeof(*request) && request->version == SW_TIER_PROTOCOL_VERSION &&
                  request->op < SW_OP_COUNT;
 
-    ((struct tier_session *)session)->tier = this->private;
+    ((struct tier_connection *)connection)->tier = this->private;
     reply->version = SW_TIER_PROTOCOL_VERSION;
-    reply->error = known ? carry_out(session, request, length - sizeof(*request), reply) : -EPROTO;
+    reply->error =
+        known ? dispatch_request(connection, request, length - sizeof(*request), reply) : -EPROTO;
     return sw_reply_size(known ? request->op : SW_OP_HELLO, reply);
 }
 
 const struct sw_protocol tier_protocol = {
     .socket = SW_TIER_SOCKET,
-    .session_size = sizeof(struct tier_session),
+    .session_size = sizeof(struct tier_connection),
     .request_size = sizeof(struct sw_request) + SW_ANSWER_MAX_BYTES,
     .reply_size = sizeof(struct sw_reply),
     .answer = answer,
-    .end = end_session,
+    .end = end_connection,
 };

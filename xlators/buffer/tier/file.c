@@ -4,51 +4,20 @@
 #include "lib/resilience/chunk_map.h"
 #include "xlators/buffer/tier/backing.h"
 #include "xlators/buffer/tier/changes.h"
+#include "xlators/buffer/tier/journal.h"
+#include "xlators/buffer/tier/state.h"
 
 enum {
     FD_READER = 1,
     FD_WRITER
 };
 
-static int
-read_record(struct tier *tier, struct sw_gfid gfid, struct sw_record *record)
-{
-    int rc = sw_record_read(sw_brick_handle(tier->self.brick, gfid).path, record);
-
-    /* Nobody watched the file while Spillway was disabled. */
-    if (record->state == SW_CLEAN && record->epoch != tier->self.epoch)
-        record->state = SW_DIRTY;
-    return rc;
-}
-
-/* An empty stub with a copy that is not: the brick died in the middle of tier_state_dirty. */
-static bool
-is_half_emptied(const struct sw_record *record, const struct stat *status)
-{
-    return record->state == SW_STUB && status->st_size == 0 &&
-           !(record->sum_is_inline && record->inline_sum == 0);
-}
-
-static void
-__finish_emptying(struct tier_file *file)
-{
-    struct sw_handle handle = sw_brick_handle(file->tier->self.brick, file->base.gfid);
-    struct sw_record dirty = tier_dirty_record(&file->record);
-    struct stat status;
-
-    if (lstat(handle.path, &status) == 0 && is_half_emptied(&file->record, &status) &&
-        sw_record_write(handle.path, &dirty) == 0)
-        file->record = dirty;
-}
-
 static void
 __load(struct tier_file *file)
 {
     struct stat status;
-    int rc = read_record(file->tier, file->base.gfid, &file->record);
+    int rc = __tier_state_load(file);
 
-    if (rc == 0 && file->record.state == SW_STUB)
-        __finish_emptying(file);
     file->revision = (struct tier_revision){.serial = file->revision.serial + 1};
     if (rc == 0 && !sw_is_drained(file->record.state) &&
         lstat(sw_brick_handle(file->tier->self.brick, file->base.gfid).path, &status) == 0)
@@ -56,7 +25,7 @@ __load(struct tier_file *file)
     file->unlinked = rc == -ENOENT && !file->stays_loaded;
     file->error = rc;
     if (rc < 0 && rc != -ENOENT)
-        tier_log(file->tier, ERROR, "cannot read the tier record of %s: %s",
+        tier_log(file->tier, ERROR, BAD_RECORD, "cannot read the tier record of %s: %s",
                  sw_gfid_text(file->base.gfid).text, sw_pfs_strerror(rc));
 }
 
@@ -68,7 +37,7 @@ tier_file_load(xlator_t *this, struct sw_file *base)
     file->tier = this->private;
     file->pinned_fd = -1;
     pthread_mutex_init(&file->attributes_lock, NULL);
-    pthread_mutex_init(&file->snapshot_lock, NULL);
+    pthread_mutex_init(&file->revision_lock, NULL);
     __load(file);
 }
 
@@ -79,15 +48,15 @@ tier_file_unload(struct sw_file *base)
 
     sw_close(&file->pinned_fd);
     pthread_mutex_destroy(&file->attributes_lock);
-    pthread_mutex_destroy(&file->snapshot_lock);
+    pthread_mutex_destroy(&file->revision_lock);
 }
 
 void
 tier_file_created(struct tier_file *file, bool is_empty)
 {
     pthread_mutex_lock(&file->base.lock);
-    bool reborn = file->unlinked;
-    if (reborn) {
+    bool is_recreated = file->unlinked;
+    if (is_recreated) {
         file->generation++;
         sw_close(&file->pinned_fd);
         __load(file);
@@ -98,20 +67,18 @@ tier_file_created(struct tier_file *file, bool is_empty)
         __tier_revision_note_change(file, 0);
     }
     pthread_mutex_unlock(&file->base.lock);
-    if (reborn)
+    if (is_recreated)
         tier_backing_drop(file);
-    tier_announce(file);
+    tier_changes_announce(file);
 }
 
 int
 tier_file_error(struct tier_file *file)
 {
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     if (file->error == -ENOENT)
         __load(file);
-    int rc = file->error;
-    pthread_mutex_unlock(&file->base.lock);
-    return rc;
+    return file->error;
 }
 
 void
@@ -124,24 +91,16 @@ tier_file_keep_loaded(struct tier_file *file)
 struct sw_record
 tier_file_record(struct tier_file *file)
 {
-    pthread_mutex_lock(&file->base.lock);
-    struct sw_record record = file->record;
-    pthread_mutex_unlock(&file->base.lock);
-    return record;
-}
-
-struct sw_record
-tier_dirty_record(const struct sw_record *old)
-{
-    return (struct sw_record){.released = old->released, .copy_id = old->copy_id};
+    SW_LOCK_SCOPE(&file->base.lock);
+    return file->record;
 }
 
 int
-tier_record_of(struct tier *tier, struct sw_gfid gfid, struct sw_record *record)
+tier_file_record_of(struct tier *tier, struct sw_gfid gfid, struct sw_record *record)
 {
     struct tier_file *file = sw_file_find(tier->table, gfid);
     if (!file)
-        return read_record(tier, gfid, record);
+        return tier_state_read(tier, gfid, record);
 
     int rc = tier_file_error(file);
     *record = tier_file_record(file);
@@ -159,26 +118,34 @@ tier_file_open(struct tier_file *file)
         return fd;
 
     /* Reopened, not duplicated: callers lock the file and change its flags. */
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     if (file->pinned_fd >= 0)
         (void)sw_format(handle.path, sizeof(handle.path), "/proc/self/fd/%d", file->pinned_fd);
     else
         (void)sw_format(handle.path, sizeof(handle.path), "%s/" GF_UNLINK_PATH "/%s",
                         file->tier->self.brick, sw_gfid_text(file->base.gfid).text);
     fd = sw_check(open(handle.path, flags));
-    pthread_mutex_unlock(&file->base.lock);
     return fd;
+}
+
+int64_t
+tier_file_size(struct tier_file *file)
+{
+    struct stat status;
+    SW_AUTO_FD fd = tier_file_open(file);
+    int rc = fd < 0 ? fd : sw_check(fstat(fd, &status));
+
+    return rc < 0 ? rc : status.st_size;
 }
 
 void
 tier_file_pin(struct tier_file *file)
 {
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     file->opens++;
     if (file->pinned_fd < 0)
         file->pinned_fd =
             open(sw_brick_handle(file->tier->self.brick, file->base.gfid).path, O_PATH | O_CLOEXEC);
-    pthread_mutex_unlock(&file->base.lock);
 }
 
 /* Returns whether the file is now neither named nor open. */
@@ -187,10 +154,10 @@ drop_open(struct tier_file *file)
 {
     pthread_mutex_lock(&file->base.lock);
     int pinned_fd = --file->opens == 0 ? sw_steal(&file->pinned_fd) : -1;
-    bool orphan = file->opens == 0 && file->unlinked;
+    bool is_orphan = file->opens == 0 && file->unlinked;
     pthread_mutex_unlock(&file->base.lock);
     sw_close(&pinned_fd);
-    return orphan;
+    return is_orphan;
 }
 
 void
@@ -221,9 +188,10 @@ tier_file_end_open(struct tier_file *file)
 
     struct sw_record record = tier_file_record(file);
     tier_backing_drop(file);
-    tier_names_share(file->tier);
-    (void)tier_journal_garbage(file->tier, file->base.gfid, &record);
-    tier_names_unlock(file->tier);
+    tier_journal_lock_shared(file->tier);
+    (void)tier_journal_garbage(file->tier, file->base.gfid, record.copy_id);
+    (void)tier_journal_garbage(file->tier, file->base.gfid, record.spill_id);
+    tier_journal_unlock(file->tier);
 }
 
 static bool
@@ -253,11 +221,11 @@ tier_file_opened(struct tier_file *file, fd_t *fd, int flags, uid_t uid)
         file->diverted = is_capped(file->tier, uid);
     }
     pthread_mutex_unlock(&file->base.lock);
-    tier_announce(file);
+    tier_changes_announce(file);
 }
 
 int
-tier_release(xlator_t *this, fd_t *fd)
+tier_file_release(xlator_t *this, fd_t *fd)
 {
     uint64_t value = SW_FD_CONTEXT(fd_ctx_del, fd, this);
 
@@ -273,7 +241,7 @@ tier_release(xlator_t *this, fd_t *fd)
         tier_revision_note_release(file);
     tier_file_end_open(file);
     if (value & FD_WRITER)
-        tier_announce(file);
+        tier_changes_announce(file);
     sw_file_put(file);
     return 0;
 }
@@ -287,8 +255,20 @@ has_data(const struct tier *tier, struct sw_gfid gfid)
     return fd >= 0 && lseek(fd, 0, SEEK_DATA) >= 0;
 }
 
+void
+tier_file_count_blocks(const struct sw_record *record, struct iatt *status)
+{
+    if (sw_is_resident(record->state))
+        return;
+    /* A direct file's count is lost with a restart. Report 1: tar takes 0 for one large hole. */
+    uint64_t local =
+        record->state == SW_DIRECT ? sw_max(status->ia_blocks, record->blocks == 0) : 0;
+    /* Gluster itself reports no more blocks than the size needs. */
+    status->ia_blocks = sw_min(local + record->blocks, sw_round_up(status->ia_size, 512) / 512);
+}
+
 uint64_t
-tier_coded_bytes(const struct tier *tier, struct sw_gfid gfid, const struct stat *status)
+tier_file_coded_bytes(const struct tier *tier, struct sw_gfid gfid, const struct stat *status)
 {
     uint64_t missing = sw_sub_sat((uint64_t)status->st_size, (uint64_t)status->st_blocks * 512);
     struct sw_mark mark;
@@ -299,7 +279,7 @@ tier_coded_bytes(const struct tier *tier, struct sw_gfid gfid, const struct stat
 }
 
 void
-tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
+tier_file_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
 {
     struct stat status;
     int kind = sw_brick_kind(tier->self.brick, gfid, &status);
@@ -310,10 +290,10 @@ tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
     if (kind != SW_KIND_FILE)
         return;
 
-    info->error = tier_record_of(tier, gfid, &info->record);
-    if (info->error == 0 && is_half_emptied(&info->record, &status)) {
-        sw_file_put(sw_file_get(tier->table, gfid)); /* loading it finishes that */
-        info->error = tier_record_of(tier, gfid, &info->record);
+    info->error = tier_file_record_of(tier, gfid, &info->record);
+    if (info->error == 0 && tier_state_is_half_emptied(&info->record, &status)) {
+        sw_file_put(sw_file_get(tier->table, gfid)); /* loading finishes the transition */
+        info->error = tier_file_record_of(tier, gfid, &info->record);
     }
     if (info->error == -ENOENT)
         info->kind = SW_KIND_GONE;
@@ -325,7 +305,7 @@ tier_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
     if (info->record.state != SW_STUB || (status.st_blocks > 0 && has_data(tier, gfid)))
         info->ssd_bytes = (uint64_t)status.st_blocks * 512;
     if (info->record.state != SW_STUB)
-        info->coded_bytes = tier_coded_bytes(tier, gfid, &status);
+        info->coded_bytes = tier_file_coded_bytes(tier, gfid, &status);
     info->ssd_bytes += info->coded_bytes;
 
     struct tier_file *file = sw_file_find(tier->table, gfid);

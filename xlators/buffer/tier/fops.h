@@ -1,4 +1,4 @@
-/* The file operations that the translator adds to those of every keeper. */
+/* The fops that the translator adds to those of xlators/offload. */
 #ifndef SW_XLATORS_BUFFER_TIER_FOPS_H
 #define SW_XLATORS_BUFFER_TIER_FOPS_H
 
@@ -8,19 +8,24 @@
 
 /* clang-format off */
 #define TIER_EACH_FOP(X) \
-    /* opening.c */ \
+    /* open_fops.c */ \
     X(open) X(create) X(flush) \
-    /* names.c */ \
+    /* name_fops.c */ \
     X(unlink) X(rmdir) X(rename) X(link) X(mkdir) X(symlink) X(mknod) \
-    /* attributes.c */ \
+    /* attribute_fops.c */ \
     X(setattr) X(fsetattr) X(setxattr) X(fsetxattr) X(removexattr) X(fremovexattr) \
-    /* inspect.c */ \
+    /* attribute_replies.c */ \
     X(statfs)
 /* clang-format on */
 
 TIER_EACH_FOP(TIER_DECLARE)
 
-/* Whether the entry would collide with the PFS's hidden directory. */
+/* For sw_offload_ops, in attribute_replies.c. */
+void tier_offload_add_blocks(xlator_t *this, struct iatt *status);
+bool tier_offload_is_whole(xlator_t *this, struct sw_gfid gfid);
+bool tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name);
+
+/* Whether the name would collide with the PFS's hidden directory. */
 bool tier_is_reserved(const loc_t *loc);
 
 #endif

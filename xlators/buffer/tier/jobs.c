@@ -3,7 +3,7 @@
 #include "lib/buffer/job.h"
 
 uint64_t
-tier_job_of_file(const struct tier *tier, struct sw_gfid file)
+tier_jobs_of_file(const struct tier *tier, struct sw_gfid file)
 {
     struct sw_job_key key;
     struct stat status;
@@ -16,8 +16,8 @@ tier_job_of_file(const struct tier *tier, struct sw_gfid file)
 
 /* A job's own directory belongs to it, so that it is renamed or removed in step with its files. */
 uint64_t
-tier_job_in(const struct tier *tier, struct sw_gfid parent, struct sw_gfid object,
-            bool is_directory, uid_t owner)
+tier_jobs_of_dentry(const struct tier *tier, struct sw_gfid parent, struct sw_gfid object,
+                    bool is_directory, uid_t owner)
 {
     const char *brick = tier->self.brick;
     struct sw_job_key key = {is_directory ? object : sw_root_gfid, owner};

@@ -1,15 +1,15 @@
 /*
- * The operations that add, move and remove names. Each journals what the PFS tree will have to
- * follow, under the names lock, before storage/posix acts. Creating a file costs no entry, and nor
- * does removing one that the PFS has nothing of.
+ * The fops that add, move and remove names. Each journals what the PFS tree will have to
+ * follow, under the journal lock, before storage/posix acts. Creating a file costs no entry, and
+ * nor does removing one that the PFS has nothing of.
  */
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/clones.h"
 #include "xlators/buffer/tier/fops.h"
 #include "xlators/buffer/tier/jobs.h"
+#include "xlators/buffer/tier/journal.h"
 
-/* An inode that an operation acts on. It can be on the stack: storage/posix answers on the thread.
- */
+/* An inode that a fop acts on. It can be on the stack: storage/posix answers on this thread. */
 struct object {
     struct sw_entry entry;   /* what all of its entries share */
     struct sw_record record; /* an unreadable one counts as none, so that the file can be removed */
@@ -33,12 +33,12 @@ parent_of(const loc_t *loc)
 }
 
 static int
-place_of(const loc_t *loc, struct sw_dentry *place)
+dentry_of(const loc_t *loc, struct sw_dentry *dentry)
 {
-    return sw_dentry_set(place, parent_of(loc), loc->name);
+    return sw_dentry_set(dentry, parent_of(loc), loc->name);
 }
 
-/* Its job is the one that it has, or will have, at the location. */
+/* The object's job is that of the location, even if it is yet to be moved there. */
 static struct object
 object_at(struct tier *tier, const inode_t *inode, const loc_t *loc)
 {
@@ -48,17 +48,17 @@ object_at(struct tier *tier, const inode_t *inode, const loc_t *loc)
                             .type = inode->ia_type};
     struct sw_handle handle = sw_brick_handle(tier->self.brick, object.entry.gfid);
 
-    if (tier_record_of(tier, object.entry.gfid, &object.record) < 0)
+    if (tier_file_record_of(tier, object.entry.gfid, &object.record) < 0)
         object.record = (struct sw_record){0};
     (void)fstatat(AT_FDCWD, handle.path, &object.status,
                   object.entry.is_directory ? 0 : AT_SYMLINK_NOFOLLOW);
     object.entry.copy_id = object.record.copy_id;
-    object.entry.job = tier_job_in(tier, parent_of(loc), object.entry.gfid,
-                                   object.entry.is_directory, object.status.st_uid);
+    object.entry.job = tier_jobs_of_dentry(tier, parent_of(loc), object.entry.gfid,
+                                           object.entry.is_directory, object.status.st_uid);
     return object;
 }
 
-/* Not special files, nor DHT's pointers to other bricks. */
+/* Whether the PFS tree shows the object. It has no special files, and none of DHT's link files. */
 static bool
 is_mirrored(const struct tier *tier, const struct object *object)
 {
@@ -70,7 +70,7 @@ is_mirrored(const struct tier *tier, const struct object *object)
     return IA_ISREG(object->type) || IA_ISDIR(object->type) || IA_ISLNK(object->type);
 }
 
-/* The object is about to gain the location's name, or to lose it if it has it. */
+/* The object is about to gain the location's name; or with has_it, to lose it. */
 static int
 journal_name(struct tier *tier, const struct object *object, const loc_t *loc, bool has_it)
 {
@@ -78,13 +78,13 @@ journal_name(struct tier *tier, const struct object *object, const loc_t *loc, b
 
     entry.kind = SW_ENTRY_NAME;
     entry.existed = has_it;
-    int rc = place_of(loc, &entry.place);
-    return rc < 0 || !is_mirrored(tier, object) ? rc : tier_journal(tier, &entry);
+    int rc = dentry_of(loc, &entry.place);
+    return rc < 0 || !is_mirrored(tier, object) ? rc : tier_journal_append(tier, &entry);
 }
 
 /* What has been written counts as a revision, for a job may rename a file and then close it. */
 static int
-journal_gain(struct tier *tier, const struct object *object, const loc_t *loc)
+journal_new_name(struct tier *tier, const struct object *object, const loc_t *loc)
 {
     struct tier_file *file = sw_file_find(tier->table, object->entry.gfid);
 
@@ -101,11 +101,11 @@ may_reach_pfs(struct tier *tier, const struct object *object)
     struct tier_file *file = object->file;
 
     pthread_mutex_lock(&file->base.lock);
-    bool has_snapshot = file->revision.was_destroyed;
+    bool has_clone = file->revision.was_destroyed;
     pthread_mutex_unlock(&file->base.lock);
-    return has_snapshot || object->record.copy_id != 0 || object->record.spill_id != 0 ||
+    return has_clone || object->record.copy_id != 0 || object->record.spill_id != 0 ||
            object->status.st_nlink > 2 /* the handle is one */ ||
-           tier_snapshots_are_wanted(tier, object->entry.job);
+           tier_clones_are_wanted(tier, object->entry.job);
 }
 
 /* The object is about to lose the location's name, perhaps its last. end_removal must follow. */
@@ -122,21 +122,20 @@ begin_removal(struct tier *tier, struct object *object, const loc_t *loc)
         if (!may_reach_pfs(tier, object))
             return 0;
     } else if (IA_ISDIR(object->type) || IA_ISLNK(object->type)) {
-        tier_snapshots_keep_object(tier, object->entry.job, gfid);
+        tier_clones_keep_object(tier, object->entry.job, gfid);
     }
 
     struct sw_entry garbage = {SW_ENTRY_GARBAGE, object->entry.keep, .gfid = gfid};
     const uint64_t ids[] = {object->record.copy_id, object->record.spill_id};
     int rc = journal_name(tier, object, loc, true);
     object->is_journalled = rc == 0 && !object->entry.keep;
-    /* The PFS tree keeps a released file as anyone's, and one that rebalance moves as Spillway's.
-     */
+    /* A released file's fingerprint is dropped, but that of a file that rebalance moves is kept. */
     garbage.keep = object->entry.keep && !object->record.released;
     if (rc == 0 && IA_ISLNK(object->type))
-        rc = tier_journal(tier, &garbage);
+        rc = tier_journal_append(tier, &garbage);
     for (size_t i = 0; rc == 0 && i < SW_COUNT(ids); i++) {
         garbage.copy_id = ids[i];
-        rc = ids[i] != 0 ? tier_journal(tier, &garbage) : 0;
+        rc = ids[i] != 0 ? tier_journal_append(tier, &garbage) : 0;
     }
     /* A brick that is out of inodes must still let files go. The PFS then keeps the name. */
     return rc == -ENOSPC ? 0 : rc;
@@ -160,7 +159,7 @@ end_removal(struct tier *tier, const struct object *object, bool succeeded)
         tier_file_unpin(file);
     sw_file_put(file);
     if (succeeded && object->type != IA_INVAL)
-        tier_announce_gfid(tier, object->entry.gfid);
+        tier_changes_announce_gfid(tier, object->entry.gfid);
 }
 
 static int
@@ -168,17 +167,17 @@ on_removed(call_frame_t *frame, void *cookie, xlator_t *this, int result, int er
            struct iatt *parent_before, struct iatt *parent_after, dict_t *xdata)
 {
     end_removal(this->private, cookie, result == 0);
-    tier_names_unlock(this->private);
+    tier_journal_unlock(this->private);
     return default_unlink_cbk(frame, cookie, this, result, error, parent_before, parent_after,
                               xdata);
 }
 
-/* Takes the names lock, which on_removed releases. */
+/* Takes the journal lock, which on_removed releases. */
 static int
 begin_unlink(call_frame_t *frame, struct tier *tier, const loc_t *loc, dict_t *xdata,
              struct object *object)
 {
-    tier_names_share(tier);
+    tier_journal_lock_shared(tier);
     *object = object_at(tier, loc->inode, loc);
 
     /* It was written after `spillway release` drained it: the PFS lacks those bytes. */
@@ -228,17 +227,17 @@ on_rename(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
 {
     struct tier *tier = this->private;
     const struct move *move = cookie;
-    struct sw_dentry place;
+    struct sw_dentry dentry;
 
     end_removal(tier, &move->replaced, result == 0);
     if (result == 0) {
-        tier_announce_gfid(tier, move->moved.entry.gfid);
+        tier_changes_announce_gfid(tier, move->moved.entry.gfid);
     } else if (error != ENOENT && error != ESTALE && IA_ISDIR(move->moved.type) &&
-               place_of(move->from, &place) == 0) {
-        /* storage/posix drops the handle before it tries, and the daemon would see a removal. */
-        (void)sw_brick_restore_handle(tier->self.brick, move->moved.entry.gfid, &place);
+               dentry_of(move->from, &dentry) == 0) {
+        /* storage/posix drops the handle before it tries, and spillwayd would see a removal. */
+        (void)sw_brick_restore_handle(tier->self.brick, move->moved.entry.gfid, &dentry);
     }
-    tier_names_unlock(tier);
+    tier_journal_unlock(tier);
     return sw_rename_cbk(frame, cookie, this, result, error, status, old_before, old_after,
                          new_before, new_after, xdata);
 }
@@ -250,7 +249,7 @@ begin_rename(struct tier *tier, struct move *move, const loc_t *to)
     if (tier_is_reserved(to))
         return -EPERM;
     move->moved = object_at(tier, move->from->inode, to);
-    int rc = journal_gain(tier, &move->moved, to);
+    int rc = journal_new_name(tier, &move->moved, to);
 
     if (rc == 0 && to->inode && !gf_uuid_is_null(to->inode->gfid)) {
         move->replaced = object_at(tier, to->inode, to);
@@ -267,7 +266,7 @@ tier_rename(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, dict_t 
 {
     struct move move = {from};
 
-    tier_names_share(this->private);
+    tier_journal_lock_shared(this->private);
     int rc = begin_rename(this->private, &move, to);
     if (rc < 0)
         return on_rename(frame, &move, this, -1, -rc, NULL, NULL, NULL, NULL, NULL, NULL);
@@ -281,7 +280,7 @@ on_added(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
 {
     struct tier *tier = this->private;
 
-    tier_names_unlock(tier);
+    tier_journal_unlock(tier);
     if (result == 0 && IA_ISREG(status->ia_type)) {
         struct tier_file *file = sw_file_get(tier->table, sw_gfid_from(status->ia_gfid));
         if (file)
@@ -298,11 +297,11 @@ refuse_addition(call_frame_t *frame, int rc)
     return on_added(frame, NULL, frame->this, -1, -rc, NULL, NULL, NULL, NULL, NULL);
 }
 
-/* Takes the names lock, which on_added releases. */
+/* Takes the journal lock, which on_added releases. */
 static int
 begin_addition(struct tier *tier, const loc_t *loc)
 {
-    tier_names_share(tier);
+    tier_journal_lock_shared(tier);
     return tier_is_reserved(loc) ? -EPERM : 0;
 }
 
@@ -315,9 +314,10 @@ journal_creation(const call_frame_t *frame, const loc_t *loc, bool is_directory,
     /* Without a gfid, storage/posix refuses too. */
     if (!xdata || dict_get_gfuuid(xdata, "gfid-req", &entry.gfid.bytes) != 0)
         return 0;
-    entry.job = tier_job_in(tier, parent_of(loc), entry.gfid, is_directory, frame->root->uid);
-    int rc = place_of(loc, &entry.place);
-    return rc < 0 ? rc : tier_journal(tier, &entry);
+    entry.job =
+        tier_jobs_of_dentry(tier, parent_of(loc), entry.gfid, is_directory, frame->root->uid);
+    int rc = dentry_of(loc, &entry.place);
+    return rc < 0 ? rc : tier_journal_append(tier, &entry);
 }
 
 int
@@ -326,7 +326,7 @@ tier_link(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, dict_t *x
     int rc = begin_addition(this->private, to);
     struct object object = object_at(this->private, from->inode, to);
 
-    rc = rc < 0 ? rc : journal_gain(this->private, &object, to);
+    rc = rc < 0 ? rc : journal_new_name(this->private, &object, to);
     if (rc < 0)
         return refuse_addition(frame, rc);
     SW_WIND(link, on_added, NULL, from, to, xdata);

@@ -1,7 +1,8 @@
-/* Opening and closing files. The other operations on their bytes become requests; see request.h. */
+/* Opening and closing files. The fops on their bytes become requests; see request.h. */
 #include "xlators/buffer/tier/fops.h"
 
-/* It can be on the stack, since storage/posix answers on the calling thread. */
+/* An open that is under way. It can be on the stack, since storage/posix answers on the calling
+ * thread. */
 struct opening {
     struct tier_file *file;
     int flags;

@@ -1,9 +1,9 @@
-#include "xlators/buffer/tier/pfs_read.h"
-
+/* Serves readv, seek, rchecksum and fsync of a stub or a direct file, without recalling it. */
 #include "xlators/buffer/tier/backing.h"
-#include "xlators/buffer/tier/state.h"
+#include "xlators/buffer/tier/direct.h"
+#include "xlators/buffer/tier/request.h"
 
-/* A file as its clients see it: the brick's bytes below local_bytes, and the copy's above. */
+/* A file as its clients see it: the brick's bytes below the boundary, and the copy's above. */
 struct view {
     struct tier_request *request;
     struct sw_overlay *backing;
@@ -49,7 +49,7 @@ seek(const struct view *view, uint64_t offset, bool for_data)
     }
     int64_t found = sw_overlay_seek(view->backing, offset, view->size, for_data);
 
-    /* Looking for the end of a hole checks that it is one. */
+    /* Seeking the hole's end verifies, by the checksums, that the hole is not damage. */
     int64_t end = found < 0 || for_data
                       ? found
                       : sw_overlay_seek(view->backing, (uint64_t)found, view->size, true);
@@ -60,23 +60,23 @@ static int
 serve_seek(const struct view *view)
 {
     struct tier_request *request = view->request;
-    bool for_data = request->relay.stub->args.what == GF_SEEK_DATA;
+    bool for_data = request->call.stub->args.what == GF_SEEK_DATA;
     bool inside = request->offset < view->size;
     int64_t found = inside ? seek(view, request->offset, for_data) : 0;
 
     if (found < 0)
         return (int)found;
-    sw_held_call_serve_seek(&request->relay, (uint64_t)found, view->size);
+    sw_held_call_serve_seek(&request->call, (uint64_t)found, view->size);
     return 0;
 }
 
 static int
 serve_sync(const struct view *view)
 {
-    int rc = tier_state_sync_copy(view->request->file, view->backing);
+    int rc = tier_direct_sync(view->request->file, view->backing);
 
     if (rc == 0)
-        sw_held_call_wind(&view->request->relay);
+        sw_held_call_wind(&view->request->call);
     return rc;
 }
 
@@ -84,7 +84,7 @@ serve_sync(const struct view *view)
 static int
 serve(const struct view *view)
 {
-    glusterfs_fop_t fop = view->request->relay.stub->fop;
+    glusterfs_fop_t fop = view->request->call.stub->fop;
 
     if (fop == GF_FOP_SEEK)
         return serve_seek(view);
@@ -95,10 +95,10 @@ serve(const struct view *view)
     if (!iobref)
         return -ENOMEM;
     struct iovec bytes;
-    int rc = read_range(view, view->request->offset, view->request->relay.stub->args.size, iobref,
+    int rc = read_range(view, view->request->offset, view->request->call.stub->args.size, iobref,
                         &bytes);
     if (rc == 0)
-        sw_held_call_serve(&view->request->relay, bytes, iobref);
+        sw_held_call_serve(&view->request->call, bytes, iobref);
     iobref_unref(iobref);
     return rc;
 }
@@ -122,7 +122,7 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
         view.local_fd = tier_file_open(request->file);
         rc = view.local_fd < 0 ? view.local_fd : 0;
     }
-    request->relay.stub->args_cbk.stat = *status;
+    request->call.stub->args_cbk.stat = *status;
     rc = rc < 0 ? rc : serve(&view);
     sw_close(&view.local_fd);
     tier_backing_release(view.backing);
@@ -135,12 +135,12 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
 }
 
 void
-tier_remote_serve(struct tier_request *request)
+tier_pfs_read_serve(struct tier_request *request)
 {
-    call_frame_t *frame = request->relay.stub->frame;
+    call_frame_t *frame = request->call.stub->frame;
     xlator_t *child = FIRST_CHILD(frame->this);
 
     /* The size and attributes are the brick's. The answer comes on this thread. */
     STACK_WIND_COOKIE(frame, on_stat, request, child, child->fops->fstat,
-                      request->relay.stub->args.fd, NULL);
+                      request->call.stub->args.fd, NULL);
 }

@@ -1,18 +1,20 @@
 /*
+ * Changes a file whose bytes are, or are about to be, on the PFS.
+ *
  * The brick's file keeps the true size. The copy is as long as that or as local_bytes, whichever
  * is more, so that nothing past the end of the file can come back when the file grows.
  */
-#include "xlators/buffer/tier/pfs_write.h"
-
 #include "xlators/buffer/tier/backing.h"
+#include "xlators/buffer/tier/cache.h"
+#include "xlators/buffer/tier/commit.h"
+#include "xlators/buffer/tier/direct.h"
 #include "xlators/buffer/tier/space.h"
-#include "xlators/buffer/tier/state.h"
 
 #define SPILL_RETRY_NS SW_SECOND_NS
-#define SHIFT_RETRY_NS (50 * SW_MILLISECOND_NS)
+#define BOUNDARY_RETRY_NS (50 * SW_MILLISECOND_NS)
 #define MAX_PROTECT_NS (5 * SW_SECOND_NS)
 
-/* The request's range is [offset, end). It is local up to split. */
+/* The request's range is [offset, end). The part below `split` is on the SSD. */
 struct change {
     struct tier_request *request;
     struct sw_overlay *backing;
@@ -27,7 +29,7 @@ struct change {
 static int
 fit_copy(const struct change *change)
 {
-    int rc = tier_state_limit_inherited(change->request->file, change->backing, change->size);
+    int rc = tier_direct_limit_inherited(change->request->file, change->backing, change->size);
 
     return rc < 0
                ? rc
@@ -53,7 +55,7 @@ set_size(struct change *change, uint64_t size)
 static int
 write_vector(const struct change *change)
 {
-    const default_args_t *a = &change->request->relay.stub->args;
+    const default_args_t *a = &change->request->call.stub->args;
     uint64_t offset = change->offset;
     int rc = 0;
 
@@ -93,14 +95,13 @@ zero(const struct change *change)
                                      change->split);
 }
 
-/* Past the end of the file there is nothing to doubt, so a change that reaches it covers all that.
- */
+/* No checksum past the file's end needs protecting, so a span that reaches the end is unbounded. */
 static int
-intend(const struct change *change)
+mark_unsynced(const struct change *change)
 {
     struct tier_file *file = change->request->file;
 
-    switch (change->request->relay.stub->fop) {
+    switch (change->request->call.stub->fop) {
     case GF_FOP_FALLOCATE:
         return 0;
     case GF_FOP_WRITE:
@@ -108,18 +109,20 @@ intend(const struct change *change)
     case GF_FOP_DISCARD:
         return change->split == change->end
                    ? 0
-                   : tier_state_intend(file, change->split,
-                                       change->end >= change->size ? SW_SPAN_END : change->end);
+                   : tier_direct_mark_unsynced(file, change->split,
+                                               change->end >= change->size ? SW_SPAN_END
+                                                                           : change->end);
     default:
-        return change->offset < change->size ? tier_state_intend(file, change->offset, SW_SPAN_END)
-                                             : 0;
+        return change->offset < change->size
+                   ? tier_direct_mark_unsynced(file, change->offset, SW_SPAN_END)
+                   : 0;
     }
 }
 
 static int
 apply(struct change *change)
 {
-    const call_stub_t *stub = change->request->relay.stub;
+    const call_stub_t *stub = change->request->call.stub;
     bool grows = change->end > change->size && change->end > change->offset;
     int rc;
 
@@ -144,7 +147,7 @@ apply(struct change *change)
         rc = set_size(change, change->end);
     if (rc == 0 && stub->fop == GF_FOP_WRITE &&
         ((stub->args.flags | stub->args.fd->flags) & (O_SYNC | O_DSYNC))) {
-        rc = tier_state_sync_copy(change->request->file, change->backing);
+        rc = tier_direct_sync(change->request->file, change->backing);
         rc = rc < 0 ? rc : sw_check(fsync(change->fd));
     }
     return rc;
@@ -153,7 +156,7 @@ apply(struct change *change)
 static int
 prepare(struct change *change)
 {
-    const call_stub_t *stub = change->request->relay.stub;
+    const call_stub_t *stub = change->request->call.stub;
     struct stat status;
 
     change->fd = tier_file_open(change->request->file);
@@ -173,6 +176,7 @@ prepare(struct change *change)
     return rc < 0 ? rc : fit_copy(change);
 }
 
+/* In memory only, which saves a write of the record. The next transition stores the count. */
 static void
 note_blocks(const struct change *change)
 {
@@ -189,7 +193,7 @@ note_blocks(const struct change *change)
     }
 }
 
-/* After an attempt to get round a full buffer: goes on, waits, or gives up. */
+/* After an attempt to spill or to lower the boundary: retries, holds or fails the request. */
 static void
 continue_after(struct tier_request *request, int rc)
 {
@@ -203,7 +207,7 @@ continue_after(struct tier_request *request, int rc)
                (waited || !tier_space_is_coming(request->file->tier))) {
         tier_request_fail(request, rc);
     } else {
-        request->spill_after_ns = sw_now_ns() + (rc == -EBUSY ? SHIFT_RETRY_NS : SPILL_RETRY_NS);
+        request->spill_after_ns = sw_now_ns() + (rc == -EBUSY ? BOUNDARY_RETRY_NS : SPILL_RETRY_NS);
         tier_request_hold(request);
     }
 }
@@ -218,63 +222,64 @@ change_direct_file(struct tier_request *request)
     if (rc < 0) {
         tier_request_fail(request, rc);
     } else if (!tier_space_admit(request, change.offset, local_length)) {
-        continue_after(request, tier_state_shift(request->file, change.backing));
+        continue_after(request, tier_direct_lower_boundary(request->file, change.backing));
     } else {
         request->size_before = change.size;
-        rc = intend(&change);
+        rc = mark_unsynced(&change);
         rc = rc < 0 ? rc : apply(&change);
-        if (rc < 0 && rc != -EBADMSG && request->relay.stub->fop != GF_FOP_FALLOCATE)
-            tier_state_distrust(request->file, change.backing);
+        if (rc < 0 && rc != -EBADMSG && request->call.stub->fop != GF_FOP_FALLOCATE)
+            tier_direct_distrust_sums(request->file, change.backing);
         if (rc < 0)
             (void)fit_copy(&change);
         note_blocks(&change);
         if (rc < 0)
             tier_request_fail(request, rc);
         else
-            sw_held_call_touch(&request->relay);
+            sw_held_call_touch(&request->call);
     }
     sw_close(&change.fd);
     tier_backing_release(change.backing);
 }
 
-/* A small stub is cheaper to bring back than to write through. A large one would stall the job. */
+/* A small stub is cheaper to recall than to write through. A large one would stall the job. */
 static void
 change_complete_copy(struct tier_request *request)
 {
-    struct stat status;
     uint64_t offset = 0;
-    SW_AUTO_FD fd = tier_file_open(request->file);
-    int rc = fd < 0 ? fd : sw_check(fstat(fd, &status));
+    int64_t size = tier_file_size(request->file);
+    int rc = size < 0 ? (int)size : -ENOSPC;
 
-    if (rc == 0) {
-        bool small = (uint64_t)status.st_size <= TIER_RECALL_STEP_BYTES &&
-                     tier_file_record(request->file).state == SW_STUB;
-        rc = small ? tier_state_recall(request->file, &offset) : -ENOSPC;
+    if (size >= 0 && (uint64_t)size <= TIER_RECALL_STEP_BYTES &&
+        tier_file_record(request->file).state == SW_STUB) {
+        request->call.waits_for = TIER_WAITS_FOR_RECALL;
+        rc = tier_cache_recall(request->file, &offset);
+        request->call.waits_for = TIER_WAITS_FOR_PFS;
     }
     if (rc == -ENOSPC)
-        rc = tier_state_overlay(request->file);
+        rc = tier_direct_overlay(request->file);
     if (rc < 0)
         tier_request_fail(request, rc);
     else
         tier_request_retry(request);
 }
 
-/* There may be room, so if the PFS will not have the file, it goes on as if nobody had asked. */
+/* Spills at spillwayd's request. If that fails, the write goes on as usual: the SSD may have space.
+ */
 static void
 divert(struct tier_request *request)
 {
     request->file->diverted = false;
-    (void)tier_state_spill(request->file, request->length);
+    (void)tier_direct_spill(request->file, request->length);
     tier_request_retry(request);
 }
 
 void
-tier_direct_change(struct tier_request *request)
+tier_pfs_write_serve(struct tier_request *request)
 {
     struct sw_record record = tier_file_record(request->file);
 
     if (record.state == SW_DIRTY && request->spill)
-        continue_after(request, tier_state_spill(request->file, request->length));
+        continue_after(request, tier_direct_spill(request->file, request->length));
     else if (record.state == SW_DIRTY)
         divert(request);
     else if (record.spill_id == 0)
@@ -284,14 +289,14 @@ tier_direct_change(struct tier_request *request)
 }
 
 void
-tier_direct_protect(struct tier_request *request)
+tier_pfs_write_protect(struct tier_request *request)
 {
     struct tier_file *file = request->file;
     uint64_t give_up_ns = file->tier->give_up_ns;
     uint64_t waited_ns = sw_sub_sat(sw_now_ns() + give_up_ns, request->deadline_ns);
     int rc = waited_ns < sw_min(MAX_PROTECT_NS, give_up_ns / 2) &&
                      tier_revision_is_needed(file, request->first_byte)
-                 ? tier_state_expose_step(file)
+                 ? tier_commit_expose_step(file)
                  : -ECANCELED;
 
     if (rc < 0 && rc != -EBUSY)

@@ -1,59 +1,55 @@
 #include "xlators/buffer/tier/request.h"
 
-#include "xlators/buffer/tier/attribute_replies.h"
+#include "xlators/buffer/tier/cache.h"
 #include "xlators/buffer/tier/changes.h"
-#include "xlators/buffer/tier/pfs_read.h"
-#include "xlators/buffer/tier/pfs_write.h"
 #include "xlators/buffer/tier/space.h"
-#include "xlators/buffer/tier/state.h"
 #include "xlators/buffer/tier/timeouts.h"
 
 static struct tier_request *
 request_of(struct sw_work *work)
 {
-    return caa_container_of(work, struct tier_request, turn.work);
+    return caa_container_of(work, struct tier_request, waiter.work);
 }
 
 static void
 put(struct tier_request *request)
 {
-    if (sw_held_call_put(&request->relay)) {
+    if (sw_held_call_put(&request->call)) {
         if (request->own_frame)
             STACK_DESTROY(request->own_frame->root);
-        free(request);
+        GF_FREE(request);
     }
 }
 
-/* Ends the turn. A claim made from here on sees whatever the request did. */
+/* Releases the file lock. A claim that is made from here on sees whatever the request did. */
 static void
 leave(struct tier_request *request)
 {
-    request->remote_since_ns = UINT64_MAX;
-    tier_space_return(request->file->tier, &request->reserved_bytes);
-    sw_file_lock_leave(&request->file->base, &request->turn);
+    request->pfs_since_ns = UINT64_MAX;
+    tier_space_unreserve(request->file->tier, &request->reserved_bytes);
+    sw_file_lock_leave(&request->file->base, &request->waiter);
     if (request->changes)
-        tier_announce(request->file);
+        tier_changes_announce(request->file);
 }
 
 static void
 unwind(struct tier_request *request, int result, int error)
 {
-    if (tier_watch_end(request))
-        call_unwind_error_keep_stub(request->relay.stub, result, error);
+    if (tier_timeouts_end(request))
+        call_unwind_error_keep_stub(request->call.stub, result, error);
     put(request);
 }
 
-/* It is due even if the file has since been sealed, and the fsync went to the brick alone. */
+/* A failed sync of the copy fails the next fsync, even if the file has become a stub since. */
 static int
 take_sync_error(const struct tier_request *request)
 {
     struct tier_file *file = request->file;
 
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     int rc = file->sync_error;
-    if (request->relay.stub->frame->root->pid != SW_OWN_PID)
-        file->sync_error = 0; /* a writer hears of it */
-    pthread_mutex_unlock(&file->base.lock);
+    if (request->call.stub->frame->root->pid != SW_OWN_PID)
+        file->sync_error = 0; /* a client is told once; our own calls do not count */
     return rc;
 }
 
@@ -66,41 +62,40 @@ is_sync(const call_stub_t *stub)
            (stub->fop == GF_FOP_WRITE && ((stub->args.flags | stub->args.fd->flags) & O_DSYNC));
 }
 
-/* A revision may have been completed while the change was under way, and lack it. */
+/* Notes a change again at its end: a revision completed while it was under way may lack it. */
 static void
 note_change(const struct tier_request *request)
 {
     struct tier_file *file = request->file;
 
     if (request->empties)
-        file->was_vacated = false;
-    pthread_mutex_lock(&file->base.lock);
+        file->had_coded_chunks = false;
+    SW_LOCK_SCOPE(&file->base.lock);
     if (file->revision.info.changing_ns == 0)
         file->revision.size =
-            sw_max(request->relay.stub->args_cbk.poststat.ia_size, file->revision.size);
+            sw_max(request->call.stub->args_cbk.poststat.ia_size, file->revision.size);
     __tier_revision_note_change(file, request->first_byte);
-    pthread_mutex_unlock(&file->base.lock);
 }
 
 void
 tier_request_reply(struct tier_request *request, int result, int error)
 {
-    default_args_cbk_t *results = &request->relay.stub->args_cbk;
+    default_args_cbk_t *results = &request->call.stub->args_cbk;
     struct sw_record record = tier_file_record(request->file);
-    int unsynced = request->relay.stub->fop == GF_FOP_FSYNC ? take_sync_error(request) : 0;
+    int unsynced = request->call.stub->fop == GF_FOP_FSYNC ? take_sync_error(request) : 0;
 
     if (unsynced < 0 && result >= 0) {
         result = -1;
         error = sw_client_errno(unsynced);
     }
-    tier_count_blocks(&record, &results->stat);
-    tier_count_blocks(&record, &results->prestat);
-    tier_count_blocks(&record, &results->poststat);
+    tier_file_count_blocks(&record, &results->stat);
+    tier_file_count_blocks(&record, &results->prestat);
+    tier_file_count_blocks(&record, &results->poststat);
     if (result >= 0 && request->changes)
         note_change(request);
-    if (result >= 0 && is_sync(request->relay.stub))
+    if (result >= 0 && is_sync(request->call.stub))
         tier_revision_note_sync(request->file);
-    if (result > 0 && request->relay.stub->fop == GF_FOP_WRITE)
+    if (result > 0 && request->call.stub->fop == GF_FOP_WRITE)
         request->file->tier->counters.written_bytes += (uint64_t)result;
     leave(request);
     unwind(request, result, error);
@@ -111,15 +106,15 @@ tier_request_fail(struct tier_request *request, int rc)
 {
     struct tier *tier = request->file->tier;
 
-    tier_log(tier, ERROR, "%s of %s failed: %s", gf_fop_list[request->relay.stub->fop],
+    tier_log(tier, ERROR, FOP_FAILED, "%s of %s failed: %s", gf_fop_list[request->call.stub->fop],
              sw_gfid_text(request->file->base.gfid).text, sw_pfs_strerror(rc));
     if (!request->changes)
         tier->counters.read_errors++;
-    if (rc == -EBADMSG || rc == -ESTALE) { /* the daemon finds out whether the copy was edited */
+    if (rc == -EBADMSG || rc == -ESTALE) { /* spillwayd finds out whether the copy was edited */
         pthread_mutex_lock(&request->file->base.lock);
         request->file->copy_failed = true;
         pthread_mutex_unlock(&request->file->base.lock);
-        tier_announce(request->file);
+        tier_changes_announce(request->file);
     }
     tier_request_reply(request, -1, sw_client_errno(rc));
 }
@@ -135,20 +130,20 @@ tier_request_withdraw(struct tier_request *request)
 {
     struct tier *tier = request->file->tier;
 
-    if (sw_file_lock_withdraw(&request->file->base, &request->turn)) {
-        tier_space_return(tier, &request->reserved_bytes);
+    if (sw_file_lock_withdraw(&request->file->base, &request->waiter)) {
+        tier_space_unreserve(tier, &request->reserved_bytes);
         tier->counters.read_errors += !request->changes;
         tier_request_abandon(request, EIO);
-    } else if (sw_pool_withdraw(tier->remote_pool, &request->turn.work)) {
+    } else if (sw_pool_withdraw(tier->pfs_pool, &request->waiter.work)) {
         tier_request_fail(request, -ETIMEDOUT);
     }
     put(request);
 }
 
 static void
-answer_elsewhere(struct tier_request *request)
+reply_to_direct_change(struct tier_request *request)
 {
-    call_stub_t *stub = request->relay.stub;
+    call_stub_t *stub = request->call.stub;
     dict_t *marked = stub->args_cbk.xdata ? dict_ref(stub->args_cbk.xdata) : dict_new();
 
     stub->args_cbk.prestat.ia_size = request->size_before;
@@ -160,40 +155,40 @@ answer_elsewhere(struct tier_request *request)
 }
 
 static void
-on_answer(struct sw_held_call *relay, int result, int error)
+on_answer(struct sw_held_call *call, int result, int error)
 {
-    struct tier_request *request = caa_container_of(relay, struct tier_request, relay);
-    const call_stub_t *stub = relay->stub;
+    struct tier_request *request = caa_container_of(call, struct tier_request, call);
+    const call_stub_t *stub = call->stub;
 
     if (result >= 0 && stub->fop == GF_FOP_OPEN)
         tier_file_opened(request->file, stub->args.fd, stub->args.flags, stub->frame->root->uid);
 
     if (result >= 0 && request->route == ROUTE_PFS_CHANGE) {
-        answer_elsewhere(request);
+        reply_to_direct_change(request);
     } else if (result < 0 && error == ENOSPC && request->route != ROUTE_PFS_CHANGE &&
                request->length > 0) {
         /* Something else filled the file system since it was last measured. */
-        relay->stub->args_cbk.xdata = NULL;
-        request->met_full_brick = true;
+        call->stub->args_cbk.xdata = NULL;
+        request->got_enospc = true;
         tier_request_hold(request);
     } else {
         tier_request_reply(request, result, error);
     }
 }
 
-/* Called with the file's lock. */
+/* Called with the file's mutex. Returns whether the route needs the file lock exclusively. */
 static bool
-choose_route(struct sw_lock_waiter *turn)
+choose_route(struct sw_lock_waiter *waiter)
 {
-    struct tier_request *request = request_of(&turn->work);
+    struct tier_request *request = request_of(&waiter->work);
     enum sw_state state = request->file->record.state;
 
     if (!request->changes) {
         bool local =
-            sw_is_resident(state) || (request->relay.stub->fop == GF_FOP_FSYNC && state == SW_STUB);
-        request->route = local                                        ? ROUTE_BRICK
-                         : request->relay.stub->fop == GF_FOP_DISCARD ? ROUTE_NOWHERE
-                                                                      : ROUTE_PFS_READ;
+            sw_is_resident(state) || (request->call.stub->fop == GF_FOP_FSYNC && state == SW_STUB);
+        request->route = local                                       ? ROUTE_BRICK
+                         : request->call.stub->fop == GF_FOP_DISCARD ? ROUTE_NO_OP
+                                                                     : ROUTE_PFS_READ;
         return false;
     }
 
@@ -223,7 +218,7 @@ static void
 run_on_brick(struct tier_request *request)
 {
     if (tier_space_admit(request, request->offset, request->length))
-        sw_held_call_wind(&request->relay);
+        sw_held_call_wind(&request->call);
     else
         tier_request_hold(request);
 }
@@ -231,7 +226,7 @@ run_on_brick(struct tier_request *request)
 static void
 make_dirty(struct tier_request *request)
 {
-    int rc = tier_state_dirty(request->file, request->first_byte);
+    int rc = tier_cache_make_dirty(request->file, request->first_byte, request->empties);
 
     if (rc < 0)
         tier_request_fail(request, rc);
@@ -251,7 +246,7 @@ run(struct sw_work *work)
 {
     struct tier_request *request = request_of(work);
 
-    request->relay.references++;
+    request->call.references++;
     if (request->file->error == -ENOENT)
         tier_request_reply(request, -1, ESTALE); /* as storage/posix answers for a removed file */
     else if (request->file->error < 0)
@@ -260,20 +255,20 @@ run(struct sw_work *work)
         tier_request_fail(request, -ETIMEDOUT); /* the client may have moved on */
     else if (request->route == ROUTE_BRICK)
         run_on_brick(request);
-    else if (request->route == ROUTE_NOWHERE)
+    else if (request->route == ROUTE_NO_OP)
         tier_request_reply(request, 0, 0);
     else if (request->route == ROUTE_PROTECT)
         protect(request);
     else if (request->route == ROUTE_MAKE_DIRTY)
         make_dirty(request);
     else if (request->route == ROUTE_PFS_READ)
-        tier_remote_serve(request);
-    else if (sw_pfs_obey_quotas() < 0) /* it is on a thread of the remote pool */
+        tier_pfs_read_serve(request);
+    else if (sw_pfs_obey_quotas() < 0) /* affects only this thread of the PFS pool */
         tier_request_fail(request, -EPERM);
     else if (request->route == ROUTE_PFS_PROTECT)
-        tier_direct_protect(request);
+        tier_pfs_write_protect(request);
     else
-        tier_direct_change(request);
+        tier_pfs_write_serve(request);
     put(request);
 }
 
@@ -285,31 +280,31 @@ needs_pfs(const struct tier_request *request)
 }
 
 static void
-dispatch(struct sw_lock_waiter *turn)
+dispatch(struct sw_lock_waiter *waiter)
 {
-    struct tier_request *request = request_of(&turn->work);
+    struct tier_request *request = request_of(&waiter->work);
     struct tier *tier = request->file->tier;
 
-    request->relay.waits_for = needs_pfs(request) ? "PFS" : SW_WAITS_FOR_THREAD;
+    request->call.waits_for = needs_pfs(request) ? TIER_WAITS_FOR_PFS : SW_WAITS_FOR_THREAD;
     if (needs_pfs(request)) {
-        request->remote_since_ns = sw_now_ns();
-        tier_watch_begin(request);
+        request->pfs_since_ns = sw_now_ns();
+        tier_timeouts_begin(request);
     }
-    sw_pool_submit(needs_pfs(request) ? tier->remote_pool : tier->local_pool, &turn->work, run);
+    sw_pool_submit(needs_pfs(request) ? tier->pfs_pool : tier->local_pool, &waiter->work, run);
 }
 
 static void
-on_queued(struct sw_lock_waiter *turn)
+on_queued(struct sw_lock_waiter *waiter)
 {
-    tier_watch_begin(request_of(&turn->work));
+    tier_timeouts_begin(request_of(&waiter->work));
 }
 
 void
 tier_request_resume(struct tier_request *request)
 {
-    request->relay.waits_for = SW_WAITS_FOR_LOCK;
-    if (sw_file_lock_enter(&request->file->base, &request->turn))
-        dispatch(&request->turn);
+    request->call.waits_for = SW_WAITS_FOR_LOCK;
+    if (sw_file_lock_enter(&request->file->base, &request->waiter))
+        dispatch(&request->waiter);
 }
 
 void
@@ -323,19 +318,19 @@ void
 tier_request_hold(struct tier_request *request)
 {
     leave(request);
-    request->relay.waits_for = "SSD space";
+    request->call.waits_for = TIER_WAITS_FOR_SPACE;
     tier_space_hold(request);
 }
 
 static void
 classify(struct tier_request *request)
 {
-    const default_args_t *a = &request->relay.stub->args;
+    const default_args_t *a = &request->call.stub->args;
 
     request->changes = true;
     request->offset = (uint64_t)a->offset;
     request->first_byte = request->offset;
-    switch (request->relay.stub->fop) {
+    switch (request->call.stub->fop) {
     case GF_FOP_WRITE:
         request->length = iov_length(a->vector, a->count);
         request->first_byte = a->fd->flags & O_APPEND ? TIER_APPENDS : request->offset;
@@ -355,7 +350,7 @@ classify(struct tier_request *request)
     case GF_FOP_DISCARD:
         request->changes = !(a->xdata && dict_get_sizen(a->xdata, SW_VACATE_KEY));
         if (!request->changes)
-            request->file->was_vacated = true;
+            request->file->had_coded_chunks = true;
         break;
     default:
         request->changes = false;
@@ -363,36 +358,36 @@ classify(struct tier_request *request)
 }
 
 int
-tier_submit(inode_t *inode, call_stub_t *stub)
+tier_request_submit(inode_t *inode, call_stub_t *stub)
 {
     struct tier *tier = stub->frame->this->private;
-    struct tier_request *request = calloc(1, sizeof(*request));
+    struct tier_request *request = sw_allocate(tier->xlator, sw_mt_call, sizeof(*request));
     struct tier_file *file = request ? sw_file_of(tier->table, inode, inode->gfid) : NULL;
 
     if (!file) {
-        free(request);
+        GF_FREE(request);
         call_unwind_error(stub, -1, ENOMEM);
         return 0;
     }
-    request->turn = (struct sw_lock_waiter){
+    request->waiter = (struct sw_lock_waiter){
         .needs_exclusive = choose_route, .begin = dispatch, .queued = on_queued};
     request->file = file;
-    sw_held_call_init(&request->relay, stub, &file->base, on_answer);
+    sw_held_call_init(&request->call, stub, &file->base, on_answer);
     request->deadline_ns = sw_now_ns() + tier->give_up_ns;
-    request->remote_since_ns = UINT64_MAX;
+    request->pfs_since_ns = UINT64_MAX;
     classify(request);
     tier->counters.requests++;
 
     if (file->error == -ENOENT)
         (void)tier_file_error(file);
-    int error = request->changes ? sw_held_call_check_range(&request->relay) : 0;
+    int error = request->changes ? sw_held_call_check_range(&request->call) : 0;
     if (error)
         tier_request_abandon(request, error);
-    else if (!sw_file_lock_enter(&file->base, &request->turn))
+    else if (!sw_file_lock_enter(&file->base, &request->waiter))
         return 0;
     else if (needs_pfs(request))
-        dispatch(&request->turn);
+        dispatch(&request->waiter);
     else
-        run(&request->turn.work);
+        run(&request->waiter.work);
     return 0;
 }

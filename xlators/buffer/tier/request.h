@@ -1,12 +1,11 @@
 /*
- * An operation on a regular file's bytes, held in a call stub from arrival to reply.
+ * A fop on a regular file's bytes, held in a call stub from its arrival until its reply.
  *
- *            +------------------------------------------------+
- *            v                                                |
- *   submit -> gate -> route -+- brick ---- room? -- no --> held (space.c)
- *            ^               |               +---- yes --> storage/posix -> reply
- *            +---------------+- protect (revision.c), make dirty (state.c)
- *                            +- PFS read (remote.c), PFS change (direct.c) -> reply
+ *   submit -> file lock -> route -+- brick --- space? -+- yes -> storage/posix -> reply
+ *                 ^               |                    +- no --> held (space.c) --+
+ *                 |               +- PFS read, PFS change -> reply                |
+ *                 |               +- protect a revision, spill, recall --+        |
+ *                 +------------------------------------------------------+--------+
  */
 #ifndef SW_XLATORS_BUFFER_TIER_REQUEST_H
 #define SW_XLATORS_BUFFER_TIER_REQUEST_H
@@ -15,57 +14,73 @@
 #include "xlators/offload/file_lock.h"
 #include "xlators/offload/held_call.h"
 
+/* What a held call may wait for here, beside SW_WAITS_FOR_LOCK and its kind. */
+#define TIER_WAITS_FOR_SPACE "SSD space"
+#define TIER_WAITS_FOR_PFS "PFS"
+#define TIER_WAITS_FOR_RECALL "recall"
+
 enum tier_route {
     ROUTE_BRICK,       /* storage/posix can do it */
-    ROUTE_PROTECT,     /* it may destroy an undrained revision: revision.c comes first */
-    ROUTE_MAKE_DIRTY,  /* it can, once the record has stopped vouching for the PFS copy */
-    ROUTE_PFS_PROTECT, /* the same as ROUTE_PROTECT, for a file that has spilled */
+    ROUTE_MAKE_DIRTY,  /* storage/posix can do it once the file is dirty */
+    ROUTE_PROTECT,     /* it may destroy an undrained revision, which revision.c handles first */
+    ROUTE_PFS_PROTECT, /* likewise, for a file that has spilled */
     ROUTE_PFS_READ,
     ROUTE_PFS_CHANGE,
-    ROUTE_NOWHERE, /* a punch that was only to save space, of a file that is not resident */
+    ROUTE_NO_OP, /* resilience punches a coded chunk of a file that is not resident anyway */
 };
 
 struct tier_request {
-    struct sw_lock_waiter turn;
+    struct sw_lock_waiter waiter;
     struct tier_file *file;
-    struct sw_held_call relay;
+    struct sw_held_call call;
     enum tier_route route;
     uint64_t deadline_ns;
 
     bool changes;    /* may change the bytes or the size */
     bool empties;    /* truncates to nothing */
-    uint64_t offset; /* the range that may need new blocks */
+    uint64_t offset; /* with `length`, the range that may need new blocks */
     uint64_t length;
-    uint64_t first_byte; /* that it overwrites, or TIER_APPENDS */
+    uint64_t first_byte;  /* the first that it overwrites, or TIER_APPENDS */
+    uint64_t size_before; /* of a direct file that it changes */
 
-    uint64_t reserved_bytes; /* the rest belongs to space.c */
+    /* For space.c. */
+    uint64_t reserved_bytes;
     uint64_t held_since_ns;
-    uint64_t spill_after_ns;
-    bool spill;          /* has waited enough: go to the PFS */
-    bool met_full_brick; /* storage/posix has answered it with ENOSPC */
+    uint64_t spill_after_ns; /* after a failed spill: the earliest time for the next attempt */
+    bool spill;              /* it has waited long enough, and is to go to the PFS */
+    bool got_enospc;         /* from storage/posix, although it had a reservation */
 
-    uint64_t size_before; /* of a change to a direct file */
-
-    struct list_head watched; /* the rest belongs to watch.c */
+    /* For timeouts.c. */
+    struct list_head timeout_link;
     call_frame_t *own_frame;
-    call_frame_t *caller;             /* NULL once it has been answered */
-    _Atomic uint64_t remote_since_ns; /* UINT64_MAX while it is not on the remote pool */
+    call_frame_t *caller;          /* NULL once it has been answered */
+    _Atomic uint64_t pfs_since_ns; /* UINT64_MAX while it is not on the PFS pool */
 };
 
 /* Takes the stub, and always replies in the end. */
-int tier_submit(inode_t *inode, call_stub_t *stub);
+int tier_request_submit(inode_t *inode, call_stub_t *stub);
 
-/* For the holder of the request's turn. Each of the four ends the turn. */
+/* For a request that has the file lock. Each of the four releases it. */
 void tier_request_reply(struct tier_request *request, int result, int error);
 void tier_request_fail(struct tier_request *request, int rc);
 void tier_request_retry(struct tier_request *request);
 void tier_request_hold(struct tier_request *request);
 
-/* For a held request, which has no turn. */
+/* For a request that is held for space, and so does not have the file lock. */
 void tier_request_resume(struct tier_request *request);
 void tier_request_abandon(struct tier_request *request, int error);
 
-/* Ends a request that nobody waits for, if it is only queued. Drops the caller's reference. */
+/* Ends a request that has timed out, if it is only queued. Drops one reference. */
 void tier_request_withdraw(struct tier_request *request);
+
+/* The three PFS routes. Each runs on the PFS pool, and ends in one of the four functions above. */
+void tier_pfs_read_serve(struct tier_request *request);
+void tier_pfs_write_serve(struct tier_request *request);
+
+/*
+ * A file that has spilled cannot be cloned. So if the revision that this change would destroy is
+ * needed, the change waits a few seconds while that revision is moved to the PFS.
+ */
+void tier_pfs_write_protect(struct tier_request *request);
 
 #endif

@@ -7,13 +7,17 @@
 struct sw_revision_info
 tier_revision_at_rest(const struct stat *status)
 {
-    /* Too early a time only has the file demoted sooner. A user may have set the first. */
+    /* A user may have set mtime to the future. Too early a time only has the file demoted sooner.
+     */
     uint64_t time_ns = sw_min(sw_timespec_ns(status->st_mtim), sw_timespec_ns(status->st_ctim));
 
     return (struct sw_revision_info){.complete_ns = sw_max(time_ns, 1)};
 }
 
-/* A small file may be a list of checkpoints, whose new lines must not get ahead of their data. */
+/*
+ * Appending to a small file counts as overwriting it. The file may be a list of checkpoints, whose
+ * new lines must not reach the PFS before the checkpoints do.
+ */
 static bool
 overwrites(uint64_t size, uint64_t first_byte)
 {
@@ -44,16 +48,23 @@ __tier_revision_note_change(struct tier_file *file, uint64_t first_byte)
         info->copied_bytes = 0;
 }
 
+void
+tier_revision_begin_change(struct tier_file *file, uint64_t size, uint64_t first_byte)
+{
+    SW_LOCK_SCOPE(&file->base.lock);
+    file->revision.info.copied_bytes = size;
+    __tier_revision_note_change(file, first_byte);
+}
+
 static uint64_t
 size_of(struct tier_file *file)
 {
-    struct stat status;
-    SW_AUTO_FD fd = tier_file_open(file);
+    int64_t size = tier_file_size(file);
 
-    return fd >= 0 && fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+    return size < 0 ? 0 : (uint64_t)size;
 }
 
-/* With the file's lock. Returns the time of the undrained revision that is no more, or 0. */
+/* Returns the time of the undrained revision that is lost by this, or 0. */
 static uint64_t
 __destroy(struct tier_file *file)
 {
@@ -63,7 +74,7 @@ __destroy(struct tier_file *file)
     revision->info.complete_ns = 0;
     revision->next_ns = 0;
     revision->serial++;
-    /* The bytes of such a file are in the copy that the PFS shows. */
+    /* A direct file without a spill copy loses nothing: the PFS shows its bytes already. */
     return file->record.state == SW_DIRECT && file->record.spill_id == 0 ? 0 : complete_ns;
 }
 
@@ -76,13 +87,13 @@ tier_revision_is_needed(struct tier_file *file, uint64_t first_byte)
 
     pthread_mutex_lock(&file->base.lock);
     loss.since_ns = revision->info.complete_ns;
-    loss.is_due = revision->is_claimed_with_snapshots;
+    loss.is_due = revision->is_claimed_with_clones;
     size = revision->info.changing_ns ? revision->size : size;
     pthread_mutex_unlock(&file->base.lock);
     if (loss.since_ns == 0 || !overwrites(size, first_byte))
         return false;
-    loss.job = tier_job_of_file(file->tier, file->base.gfid);
-    return tier_snapshots_need(file->tier, &loss);
+    loss.job = tier_jobs_of_file(file->tier, file->base.gfid);
+    return tier_clones_need(file->tier, &loss);
 }
 
 void
@@ -92,14 +103,14 @@ tier_revision_protect(struct tier_file *file, uint64_t first_byte, bool empties)
     uint64_t size = size_of(file);
     struct tier_loss loss = {.file = file, .until_ns = TIER_NO_SUCCESSOR_YET};
 
-    pthread_mutex_lock(&file->snapshot_lock);
+    pthread_mutex_lock(&file->revision_lock);
     pthread_mutex_lock(&file->base.lock);
     if (revision->info.changing_ns == 0)
         revision->size = size;
     if (revision->info.complete_ns != 0 && overwrites(revision->size, first_byte)) {
         loss.size = revision->size;
-        loss.is_due = revision->is_claimed_with_snapshots;
-        loss.may_snapshot =
+        loss.is_due = revision->is_claimed_with_clones;
+        loss.may_clone =
             file->record.state == SW_DIRTY || (empties && !sw_has_overlay(&file->record));
         loss.since_ns = __destroy(file);
         revision->info.replaces = revision->info.replaces || first_byte < revision->size;
@@ -109,10 +120,10 @@ tier_revision_protect(struct tier_file *file, uint64_t first_byte, bool empties)
     __tier_revision_note_change(file, first_byte);
     pthread_mutex_unlock(&file->base.lock);
     if (loss.since_ns != 0) {
-        loss.job = tier_job_of_file(file->tier, file->base.gfid);
-        tier_snapshots_note_loss(&loss);
+        loss.job = tier_jobs_of_file(file->tier, file->base.gfid);
+        tier_clones_note_loss(&loss);
     }
-    pthread_mutex_unlock(&file->snapshot_lock);
+    pthread_mutex_unlock(&file->revision_lock);
 }
 
 void
@@ -122,12 +133,12 @@ tier_revision_note_close(struct tier_file *file)
 
     pthread_mutex_lock(&file->base.lock);
     file->written_since_close = false;
-    bool is_news = info->changing_ns != 0 && info->closed_ns == 0;
-    if (is_news)
+    bool is_first = info->changing_ns != 0 && info->closed_ns == 0;
+    if (is_first)
         info->closed_ns = sw_unix_ns();
     pthread_mutex_unlock(&file->base.lock);
-    if (is_news)
-        tier_announce(file);
+    if (is_first)
+        tier_changes_announce(file);
 }
 
 void
@@ -136,14 +147,14 @@ tier_revision_note_sync(struct tier_file *file)
     struct sw_revision_info *info = &file->revision.info;
 
     pthread_mutex_lock(&file->base.lock);
-    bool is_news = info->changing_ns != 0 && info->synced_ns == 0;
-    if (is_news) {
+    bool is_first = info->changing_ns != 0 && info->synced_ns == 0;
+    if (is_first) {
         info->synced_ns = sw_unix_ns();
         info->was_synced = true;
     }
     pthread_mutex_unlock(&file->base.lock);
-    if (is_news)
-        tier_announce(file);
+    if (is_first)
+        tier_changes_announce(file);
 }
 
 /* Gives the time at which the changes so far count as a revision, or 0 if they do not. */
@@ -155,7 +166,7 @@ complete(struct tier_file *file, completion_test *test)
     struct tier_revision *revision = &file->revision;
     struct sw_revision_info *info = &revision->info;
 
-    pthread_mutex_lock(&file->snapshot_lock);
+    pthread_mutex_lock(&file->revision_lock);
     pthread_mutex_lock(&file->base.lock);
     uint64_t time_ns = info->changing_ns != 0 && !file->unlinked ? test(file) : 0;
     bool succeeds = time_ns != 0 && revision->awaits_successor;
@@ -169,10 +180,10 @@ complete(struct tier_file *file, completion_test *test)
     }
     pthread_mutex_unlock(&file->base.lock);
     if (succeeds)
-        tier_snapshots_note_successor(file, time_ns);
-    pthread_mutex_unlock(&file->snapshot_lock);
+        tier_clones_note_successor(file, time_ns);
+    pthread_mutex_unlock(&file->revision_lock);
     if (time_ns != 0)
-        tier_announce(file);
+        tier_changes_announce(file);
 }
 
 static uint64_t
@@ -249,25 +260,23 @@ if_released_with_data(const struct tier_file *file)
     return __is_emptied(file) ? 0 : if_no_writer(file);
 }
 
-/* The last writer's release can come after the next open. */
+/* An open completes what was closed before, because the last writer's release can come later. */
 void
 tier_revision_note_open(struct tier_file *file)
 {
     complete(file, if_closed_with_data);
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     if (__is_emptied(file))
         file->revision.info.closed_ns = 0;
-    pthread_mutex_unlock(&file->base.lock);
 }
 
 void
 tier_revision_note_release(struct tier_file *file)
 {
     complete(file, if_released_with_data);
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     if (__is_emptied(file) && file->writers == 0)
         file->revision.info.closed_ns = always(file);
-    pthread_mutex_unlock(&file->base.lock);
 }
 
 void
@@ -281,7 +290,7 @@ tier_revision_note_copy(struct tier_file *file, uint64_t size, bool is_current)
 {
     struct tier_revision *revision = &file->revision;
 
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     revision->copy_ns = revision->info.complete_ns;
     revision->info.complete_ns = is_current ? 0 : revision->next_ns;
     revision->next_ns = 0;
@@ -290,7 +299,6 @@ tier_revision_note_copy(struct tier_file *file, uint64_t size, bool is_current)
     revision->info.copied_ns = sw_unix_ns();
     revision->info.copied_bytes = size;
     revision->info.replaces = false;
-    pthread_mutex_unlock(&file->base.lock);
 }
 
 void
@@ -299,19 +307,19 @@ tier_revision_note_removal(struct tier_file *file, uint64_t job, bool is_journal
     struct tier_revision *revision = &file->revision;
     struct tier_loss loss = {.file = file, .job = job, .until_ns = sw_unix_ns()};
 
-    pthread_mutex_lock(&file->snapshot_lock);
+    pthread_mutex_lock(&file->revision_lock);
     pthread_mutex_lock(&file->base.lock);
     bool succeeds = revision->awaits_successor;
     revision->awaits_successor = false;
     loss.size = revision->info.changing_ns ? revision->size : UINT64_MAX;
     /* A writer would go on changing the PFS's part of a file that has spilled. */
-    loss.may_snapshot = is_journalled && !sw_has_overlay(&file->record) &&
-                        (file->record.state == SW_DIRTY || file->writers == 0);
+    loss.may_clone = is_journalled && !sw_has_overlay(&file->record) &&
+                     (file->record.state == SW_DIRTY || file->writers == 0);
     loss.since_ns = __destroy(file);
     pthread_mutex_unlock(&file->base.lock);
     if (succeeds)
-        tier_snapshots_note_successor(file, loss.until_ns);
+        tier_clones_note_successor(file, loss.until_ns);
     if (loss.since_ns != 0)
-        tier_snapshots_note_loss(&loss);
-    pthread_mutex_unlock(&file->snapshot_lock);
+        tier_clones_note_loss(&loss);
+    pthread_mutex_unlock(&file->revision_lock);
 }

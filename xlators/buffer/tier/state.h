@@ -1,83 +1,83 @@
 /*
- * Every change of a file's state. Each needs the file's gate, exclusively.
+ * A file's tier state. Every change to its record is a transition, which one table in state.c
+ * allows or rejects. The operations in cache.c, commit.c and direct.c all have this shape:
  *
- *             commit            evict
- *    dirty ----------> clean ----------> stub
- *     | ^ <----------        <----------  | ^
- *     | |    dirty              recall    | |
- *     | +--------- dirty (emptied) -------+ |
- *     |                    |      overlay | | commit
- *     +----- spill ----> direct <---------+ |
- *                        |  ^ +-------------+
- *                        +--+ shift, fill
+ *     TIER_AUTO_TRANSITION step;
+ *     rc = tier_state_begin(&step, file, EVENT);
+ *     ... copy and sync whatever the new record will rely on, and edit step.record ...
+ *     rc = tier_state_apply(&step);
+ *     ... only if that succeeded, free what the old record relied on ...
  *
- * The rule for all: copy, sync, record, and only then free.
+ * The caller holds the file lock exclusively throughout, so no I/O sees a transition half done.
  */
 #ifndef SW_XLATORS_BUFFER_TIER_STATE_H
 #define SW_XLATORS_BUFFER_TIER_STATE_H
 
-#include "lib/buffer/pfs/overlay.h"
 #include "xlators/buffer/tier/file.h"
 
-/* A clean file is about to change; any other is about to be truncated to nothing. */
-int tier_state_dirty(struct tier_file *file, uint64_t first_byte);
+enum tier_event {
+    TIER_MODIFY,     /* a clean file is about to differ from its copy */
+    TIER_EMPTY,      /* the file is truncated to nothing */
+    TIER_REACTIVATE, /* it became clean in an earlier activation, and may have changed unobserved */
+    TIER_DEMOTE,     /* a new copy has all of a dirty file */
+    TIER_DEMOTE_OLD, /* a new copy has an earlier revision of the file */
+    TIER_EVICT,
+    TIER_RECALL,
+    TIER_REPLACE_COPY, /* a stub's copy was repaired, or edited on the PFS */
+    TIER_SPILL,
+    TIER_OVERLAY,    /* changes to a file that is all on the PFS go to a new overlay */
+    TIER_ADOPT,      /* a file without data takes over a PFS file */
+    TIER_MOVE_SPANS, /* the boundary, the inherited span or the unsynced span changes */
+    TIER_NOTE_SUMS,  /* the checksums of the unsynced span become trusted, or doubted */
+    TIER_EXPOSE,     /* a copy has all of a direct file, but some checksums are in doubt */
+    TIER_SEAL,       /* a copy has all of a direct file, with good checksums */
+    TIER_RELEASE,    /* removing the file is to leave it on the PFS */
+    TIER_RETAIN,     /* that is undone */
+    TIER_EVENT_COUNT
+};
 
-/* A clean file's copy is no longer its own. */
-int tier_state_disown(struct tier_file *file);
+struct tier_transition {
+    struct tier_file *file;
+    enum tier_event event;
+    int fd; /* the brick's file */
+    struct stat status;
+    uint64_t size;
 
-/* The whole file is durable: a dirty one or a stub in a new copy, a direct one in its backing. */
-int tier_state_commit(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum);
+    /* The record to be. The caller edits it; the table sets its state. */
+    struct sw_record record;
 
-/* A dirty file that has grown since is durable up to that size. It stays dirty. */
-int tier_state_commit_prefix(struct tier_file *file, uint64_t copy_id, uint64_t size);
+    /* For the journal, if a new copy has a revision other than the file's last one. */
+    uint64_t job;
+    uint64_t revision_ns;
 
-/* A revision that the file no longer has is durable. The file may be gone. */
-int tier_state_commit_earlier(struct tier_file *file, uint64_t copy_id, uint64_t job,
-                              uint64_t revision_ns);
+    /* Called once the record is written and in effect, before it is synced; or NULL. */
+    void (*applied)(const struct tier_transition *step);
+    uint64_t first_byte; /* for that function */
+};
+
+/* Declares a transition that ends with its scope. tier_state_begin must follow on every path. */
+#define TIER_AUTO_TRANSITION __attribute__((cleanup(tier_state_end))) struct tier_transition
+
+/* Opens the brick's file and copies its record. Rejects an illegal event before any work is done.
+ */
+int tier_state_begin(struct tier_transition *step, struct tier_file *file, enum tier_event event);
 
 /*
- * Brings a direct file's bytes into its backing copy, a step at a time, and then commits that.
- * Returns 1 while there is more to do.
+ * Checks the transition, journals the copies that it adds and drops, writes the record, puts it
+ * into effect, and syncs it if the table says so. If the sync fails, the record stays in effect,
+ * as it would after a reload, but is not durable. Any other failure leaves the old record.
  */
-int tier_state_expose_step(struct tier_file *file);
+int tier_state_apply(struct tier_transition *step);
 
-/* A file without data becomes direct, in a copy whose checksums are yet to be made. */
-int tier_state_adopt(struct tier_file *file, uint64_t copy_id, uint64_t blocks);
+void tier_state_end(struct tier_transition *step);
 
-/* A stub takes the bytes that someone has given its copy on the PFS, under a new id. */
-int tier_state_follow(struct tier_file *file, uint64_t copy_id, uint64_t size);
+/* Reads a record from the brick, as it counts in this activation. */
+int tier_state_read(struct tier *tier, struct sw_gfid gfid, struct sw_record *record);
 
-int tier_state_evict(struct tier_file *file);
+/* Whether the brick died during TIER_EMPTY, between truncating a stub and writing its record. */
+bool tier_state_is_half_emptied(const struct sw_record *record, const struct stat *status);
 
-/* Brings back a stub's bytes from *offset on, a step at a time. The last step makes it clean. */
-int tier_state_recall(struct tier_file *file, uint64_t *offset);
-#define TIER_RECALL_STEP_BYTES (8 * SW_MIB)
-
-/* From now on, all that lies past a dirty file's last data goes to the PFS. Copies nothing. */
-int tier_state_spill(struct tier_file *file, uint64_t incoming_bytes);
-
-/* From now on, changes to a file that is all in its last complete copy go to an overlay. */
-int tier_state_overlay(struct tier_file *file);
-
-/* Copies the first of the blocks that an overlay lacks, from its base or a stand-in for that. */
-int tier_state_fill(struct tier_file *file, struct sw_overlay *backing,
-                    const struct sw_copy *source);
-
-/* Before the backing copy is cut to that size: an overlay inherits nothing past it. */
-int tier_state_limit_inherited(struct tier_file *file, struct sw_overlay *backing, uint64_t size);
-
-/* Moves the last of a direct file's local bytes to the PFS. -EBUSY while the daemon copies them. */
-int tier_state_shift(struct tier_file *file, struct sw_overlay *backing);
-
-/* Durably widens a direct file's unsynced span, before [from, to) of its copy is changed. */
-int tier_state_intend(struct tier_file *file, uint64_t from, uint64_t to);
-
-/* Syncs the copy, which empties that span. Needs the gate only shared. */
-int tier_state_sync_copy(struct tier_file *file, struct sw_overlay *backing);
-
-/* A failed change may have left a direct file's checksums behind its data. */
-void tier_state_distrust(struct tier_file *file, struct sw_overlay *backing);
-
-int tier_state_release(struct tier_file *file, bool released);
+/* Reads the file's record into memory, and finishes such a TIER_EMPTY. Needs the file's mutex. */
+int __tier_state_load(struct tier_file *file);
 
 #endif

@@ -1,23 +1,12 @@
 /*
- * The tier translator: mechanism for a brick whose files' bytes may live on a PFS.
+ * The tier translator: the mechanism for a brick whose files' bytes may be on a PFS.
  *
- * It sits directly above storage/posix. spillwayd decides what to demote and evict and does the
- * copying; the translator tells it what changed, commits each change of state with the file's
- * I/O drained, and serves every state by itself, so that I/O goes on without the daemon.
+ * It sits directly above storage/posix. spillwayd decides what to demote and evict, and its movers
+ * copy. The translator tells it what has changed, commits each change of state, and serves files in
+ * every state by itself, so that I/O goes on without spillwayd. Gluster's threads do local I/O
+ * only: whatever touches the PFS runs on the PFS pool, or on a connection from spillwayd.
  *
- *   opening.c, names.c, inspect.c,  the file operations, beside those in xlators/offload
- *   attributes.c
- *   request.c, space.c              a data operation's way: its turn on the file, then room
- *   watch.c                         and its answer, should the PFS hang
- *   state.c                         every change of state
- *   remote.c, direct.c, backing.c   reading and changing bytes that are on the PFS
- *   file.c, changes.c               per-file state, and what the daemon sees of it
- *   revision.c, snapshots.c, jobs.c which of a file's states the PFS is to show, and for which job
- *   commands.c                      the daemon's requests
- *
- * Gluster's threads do local I/O only. Whatever touches the PFS runs on the remote pool.
- * Lock order: a file's gate, its fingerprint lock, its attributes lock, the names lock, the file's
- * snapshot lock, the lock of all snapshots, the table lock, the file's lock.
+ * docs/design/tier.md has a map of the files here, and the lock order.
  */
 #ifndef SW_XLATORS_BUFFER_TIER_TIER_H
 #define SW_XLATORS_BUFFER_TIER_TIER_H
@@ -26,10 +15,21 @@
 #include "lib/buffer/tier_protocol.h"
 #include "xlators/common/endpoint.h"
 #include "xlators/common/thread_pool.h"
+#include "xlators/common/timer.h"
 
 #include <stdatomic.h>
 
-#define tier_log(tier, level, ...) gf_log((tier)->xlator->name, GF_LOG_##level, __VA_ARGS__)
+enum {
+    TIER_MSG_NOT_ENABLED = SW_MSG_TIER_BASE + 1,
+    TIER_MSG_BAD_RECORD,
+    TIER_MSG_ILLEGAL_TRANSITION,
+    TIER_MSG_FOP_FAILED,
+    TIER_MSG_FOP_TIMED_OUT,
+    TIER_MSG_JOURNAL_FAILED,
+    TIER_MSG_HANDLE_MISSING,
+};
+
+#define tier_log(tier, level, id, ...) sw_log((tier)->xlator, level, TIER_MSG_##id, __VA_ARGS__)
 
 struct tier_counters {
     _Atomic uint64_t requests;
@@ -49,24 +49,32 @@ struct tier {
     _Atomic uint64_t hold_ns;
     _Atomic uint64_t give_up_ns;
 
-    _Atomic bool frozen;      /* no file may stop being resident */
-    _Atomic unsigned leaving; /* files that passed that check and have not finished */
+    _Atomic bool frozen;         /* for `spillway disable`: no file may stop being resident */
+    _Atomic unsigned offloading; /* transitions that passed that check and have not ended */
     struct tier_counters counters;
 
     /* Users with too much undrained. Read without a lock: a torn list only misplaces a file. */
     _Atomic unsigned capped_count;
     _Atomic uint32_t capped[SW_MAX_CAPPED_OWNERS];
 
+    pthread_mutex_t backings_lock; /* also guards each file's `backing` */
+    struct list_head backings;     /* least recently used first */
+    pthread_mutex_t timeouts_lock; /* also guards each listed request's `caller` */
+    struct list_head timeouts;
+
     struct sw_pool *local_pool;
-    struct sw_pool *remote_pool;
+    struct sw_pool *pfs_pool;
+    struct sw_timer *timer;
     struct sw_files *table;
     struct tier_changes *changes;
-    struct tier_snapshots *snapshots;
+    struct tier_journal *journal;
+    struct tier_clones *clones;
     struct tier_space *space;
-    struct tier_backings *backings;
-    struct tier_watch *watch;
     struct sw_queries *queries;
     struct sw_endpoint endpoint;
 };
+
+/* spillwayd's requests: see commands.c. */
+extern const struct sw_protocol tier_protocol;
 
 #endif

@@ -1,0 +1,169 @@
+#include "xlators/buffer/tier/cache.h"
+
+#include "xlators/buffer/tier/backing.h"
+#include "xlators/buffer/tier/changes.h"
+#include "xlators/buffer/tier/space.h"
+
+#include <sys/mman.h>
+#include <sys/xattr.h>
+
+#define CAPABILITY_XATTR "security.capability"
+
+/* The attributes that the kernel changes when a file's blocks are punched or written. */
+struct saved_attributes {
+    struct timespec times[2];
+    char capability[64];
+    ssize_t capability_length;
+};
+
+/* Takes the attributes lock, for which Gluster's threads wait: do not touch the PFS with it. */
+static struct saved_attributes
+save_attributes(const struct tier_transition *step)
+{
+    struct stat status = step->status;
+
+    pthread_mutex_lock(&step->file->attributes_lock);
+    (void)fstat(step->fd, &status);
+
+    struct saved_attributes saved = {.times = {status.st_atim, status.st_mtim}};
+    saved.capability_length =
+        fgetxattr(step->fd, CAPABILITY_XATTR, saved.capability, sizeof(saved.capability));
+    return saved;
+}
+
+static void
+restore_attributes(const struct tier_transition *step, const struct saved_attributes *saved)
+{
+    if (saved->capability_length > 0)
+        (void)fsetxattr(step->fd, CAPABILITY_XATTR, saved->capability,
+                        (size_t)saved->capability_length, 0);
+    (void)futimens(step->fd, saved->times);
+    pthread_mutex_unlock(&step->file->attributes_lock);
+}
+
+int
+tier_cache_punch(const struct tier_transition *step, uint64_t offset)
+{
+    struct saved_attributes saved = save_attributes(step);
+    int rc =
+        sw_punch(step->fd, offset, sw_sub_sat(sw_round_up(step->size, SW_BLOCK_BYTES), offset));
+
+    /* This also frees what was preallocated past the end. */
+    rc = rc < 0 ? rc : sw_check(ftruncate(step->fd, (off_t)step->size));
+    restore_attributes(step, &saved);
+    tier_space_wake(step->file->tier);
+    return rc;
+}
+
+static void
+on_dirty(const struct tier_transition *step)
+{
+    tier_revision_begin_change(step->file, step->size, step->first_byte);
+}
+
+int
+tier_cache_make_dirty(struct tier_file *file, uint64_t first_byte, bool empties)
+{
+    TIER_AUTO_TRANSITION step;
+    int rc = tier_state_begin(&step, file, empties ? TIER_EMPTY : TIER_MODIFY);
+
+    /* Truncate first: a dirty file's holes read as zeros, so it must have none that we punched. */
+    if (rc == 0 && !sw_is_resident(step.record.state))
+        rc = sw_check(ftruncate(step.fd, 0));
+    step.record = sw_record_reset(&step.record);
+    step.applied = on_dirty;
+    step.first_byte = first_byte;
+    return rc < 0 ? rc : tier_state_apply(&step);
+}
+
+int
+tier_cache_disown(struct tier_file *file)
+{
+    int rc = tier_cache_make_dirty(file, 0, false);
+
+    if (rc == 0)
+        tier_revision_complete(file, SW_COMPLETE_ALWAYS);
+    return rc;
+}
+
+int
+tier_cache_evict(struct tier_file *file)
+{
+    TIER_AUTO_TRANSITION step;
+    int rc = tier_state_begin(&step, file, TIER_EVICT);
+    if (rc < 0)
+        return rc;
+
+    if (step.record.state == SW_CLEAN)
+        step.record.blocks =
+            (uint64_t)step.status.st_blocks +
+            sw_round_up(tier_file_coded_bytes(file->tier, file->base.gfid, &step.status), 512) /
+                512;
+    rc = tier_state_apply(&step);
+
+    pthread_mutex_lock(&file->base.lock);
+    file->generation++; /* a recall that is half done has to start again */
+    pthread_mutex_unlock(&file->base.lock);
+    rc = rc < 0 ? rc : tier_cache_punch(&step, 0);
+    tier_changes_announce(file);
+    return rc;
+}
+
+/* Goes through memory, so that the wait for the PFS is over before the attributes lock is taken. */
+static int
+fetch_range(const struct tier_transition *step, const struct sw_copy *copy, uint64_t from,
+            uint64_t to)
+{
+    SW_AUTO_FD memory_fd = sw_check(memfd_create("spillway-recall", MFD_CLOEXEC));
+    int rc = memory_fd < 0 ? memory_fd : sw_copy_export(copy, memory_fd, from, to);
+    if (rc < 0)
+        return rc;
+
+    struct saved_attributes saved = save_attributes(step);
+    rc = sw_copy_export(&(struct sw_copy){.data_fd = memory_fd, .checked = false}, step->fd, from,
+                        to);
+    restore_attributes(step, &saved);
+    return rc;
+}
+
+static int
+fetch_next(const struct tier_transition *step, uint64_t *offset)
+{
+    struct sw_overlay *backing;
+    uint64_t reserved = sw_min(TIER_RECALL_STEP_BYTES, step->size);
+    if (!tier_space_reserve(step->file->tier, reserved))
+        return -ENOSPC;
+
+    int rc = tier_backing_acquire(step->file, &backing);
+    int64_t data = rc < 0 ? rc : sw_next_data(backing->copy.data_fd, *offset, step->size);
+    if (data >= 0) {
+        uint64_t end = sw_min(
+            sw_round_down((uint64_t)data, SW_BLOCK_BYTES) + TIER_RECALL_STEP_BYTES, step->size);
+        rc = fetch_range(step, &backing->copy, *offset, end);
+        *offset = end;
+    }
+    tier_backing_release(backing);
+    tier_space_unreserve(step->file->tier, &reserved);
+    return data < 0 ? (int)data : rc;
+}
+
+int
+tier_cache_recall(struct tier_file *file, uint64_t *offset)
+{
+    TIER_AUTO_TRANSITION step;
+    int rc = tier_state_begin(&step, file, TIER_RECALL);
+    if (rc < 0)
+        return rc;
+
+    rc = *offset == 0 ? tier_cache_punch(&step, 0) : 0;
+    rc = rc < 0 ? rc : fetch_next(&step, offset);
+    if (rc < 0)
+        (void)tier_cache_punch(&step, 0);
+    if (rc < 0 || *offset < step.size)
+        return rc;
+
+    step.record.epoch = file->tier->self.epoch;
+    step.record.blocks = 0;
+    rc = sw_check(fsync(step.fd));
+    return rc < 0 ? rc : tier_state_apply(&step);
+}

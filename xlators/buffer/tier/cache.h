@@ -1,0 +1,24 @@
+/* The SSD as a cache of a file's copy. Each function needs the file lock exclusively. */
+#ifndef SW_XLATORS_BUFFER_TIER_CACHE_H
+#define SW_XLATORS_BUFFER_TIER_CACHE_H
+
+#include "xlators/buffer/tier/state.h"
+
+#define TIER_RECALL_STEP_BYTES (8 * SW_MIB)
+
+/* Before a clean file is changed from first_byte on; or with `empties`, any is truncated to zero.
+ */
+int tier_cache_make_dirty(struct tier_file *file, uint64_t first_byte, bool empties);
+
+/* A clean file's copy is damaged or someone else's now, so the file must be demoted again. */
+int tier_cache_disown(struct tier_file *file);
+
+int tier_cache_evict(struct tier_file *file);
+
+/* Brings back a stub's bytes from *offset on, a step at a time. The last step makes it clean. */
+int tier_cache_recall(struct tier_file *file, uint64_t *offset);
+
+/* Sets the brick file's size to step->size, and frees all its blocks from `offset` on. */
+int tier_cache_punch(const struct tier_transition *step, uint64_t offset);
+
+#endif

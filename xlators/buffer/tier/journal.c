@@ -1,0 +1,146 @@
+#include "xlators/buffer/tier/journal.h"
+
+/* Far more than the fops of 64 I/O threads add, while one of them is held up. */
+#define RECENT_ENTRIES 65536
+
+struct tier_journal {
+    pthread_rwlock_t lock;
+    int fd;
+    _Atomic uint64_t next_sequence;
+    _Atomic uint64_t settled_sequence;
+};
+
+/*
+ * storage/posix removes a handle before it removes or moves the name, and a later lookup of a name
+ * that is still there puts the handle back. After a crash in between, spillwayd would take a
+ * living file for a removed one, and collect its only copy.
+ */
+static int
+restore_handle(const char *brick, const struct sw_entry *entry)
+{
+    struct sw_handle handle = sw_brick_handle(brick, entry->gfid);
+    char path[PATH_MAX];
+    struct stat status;
+    struct sw_gfid found;
+
+    if (lstat(handle.path, &status) == 0 ||
+        sw_format(path, sizeof(path), "%s/%s", sw_brick_handle(brick, entry->place.parent).path,
+                  entry->place.name) < 0 ||
+        lstat(path, &status) < 0 || sw_brick_gfid(path, &found) < 0 ||
+        !sw_gfid_equal(found, entry->gfid))
+        return 0;
+    return S_ISDIR(status.st_mode) ? sw_brick_restore_handle(brick, entry->gfid, &entry->place)
+                                   : sw_check(linkat(AT_FDCWD, path, AT_FDCWD, handle.path, 0));
+}
+
+/* A file whose handle stays missing is kept loaded, so that it counts as alive until a lookup. */
+static void
+keep_copies(struct tier *tier, struct sw_gfid gfid, int rc)
+{
+    struct tier_file *file = sw_file_get(tier->table, gfid);
+
+    tier_log(tier, ERROR, HANDLE_MISSING, "cannot put back the handle of %s: %s",
+             sw_gfid_text(gfid).text, strerror(-rc));
+    if (file) {
+        tier_file_keep_loaded(file);
+        (void)tier_file_error(file);
+    }
+    sw_file_put(file);
+}
+
+int
+tier_journal_start(struct tier *tier)
+{
+    pthread_rwlockattr_t attributes;
+    uint64_t first = 0;
+    uint64_t end = 0;
+    struct tier_journal *journal = sw_allocate(tier->xlator, sw_mt_state, sizeof(*journal));
+    if (!journal)
+        return -ENOMEM;
+
+    tier->journal = journal;
+    pthread_rwlockattr_init(&attributes);
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+    pthread_rwlock_init(&journal->lock, &attributes);
+    pthread_rwlockattr_destroy(&attributes);
+
+    journal->fd = sw_brick_open_directory(tier->self.brick, SW_BRICK_JOURNAL);
+    int rc = journal->fd < 0 ? journal->fd : sw_journal_bounds(journal->fd, &first, &end);
+    journal->next_sequence = end;
+    for (uint64_t at = sw_max(first, sw_sub_sat(end, RECENT_ENTRIES)); at < end; at++) {
+        struct sw_entry entry;
+        int restored = sw_journal_get(journal->fd, at, &entry) == 0 && entry.kind == SW_ENTRY_NAME
+                           ? restore_handle(tier->self.brick, &entry)
+                           : 0;
+
+        if (restored < 0)
+            keep_copies(tier, entry.gfid, restored);
+    }
+    return rc;
+}
+
+void
+tier_journal_stop(struct tier *tier)
+{
+    if (tier->journal)
+        sw_close(&tier->journal->fd);
+    GF_FREE(tier->journal);
+}
+
+void
+tier_journal_lock_shared(struct tier *tier)
+{
+    pthread_rwlock_rdlock(&tier->journal->lock);
+}
+
+void
+tier_journal_lock_exclusive(struct tier *tier)
+{
+    pthread_rwlock_wrlock(&tier->journal->lock);
+}
+
+void
+tier_journal_unlock(struct tier *tier)
+{
+    pthread_rwlock_unlock(&tier->journal->lock);
+}
+
+uint64_t
+tier_journal_end(struct tier *tier)
+{
+    return tier->journal->next_sequence;
+}
+
+uint64_t
+tier_journal_settle(struct tier *tier)
+{
+    struct tier_journal *journal = tier->journal;
+
+    if (journal->settled_sequence != journal->next_sequence) {
+        tier_journal_lock_exclusive(tier);
+        journal->settled_sequence = journal->next_sequence;
+        tier_journal_unlock(tier);
+    }
+    return journal->settled_sequence;
+}
+
+int
+tier_journal_append(struct tier *tier, const struct sw_entry *entry)
+{
+    struct sw_entry timed = *entry;
+
+    timed.time_ns = entry->time_ns ? entry->time_ns : sw_unix_ns();
+    int rc = sw_journal_put(tier->journal->fd, tier->journal->next_sequence++, &timed);
+    if (rc < 0)
+        tier_log(tier, ERROR, JOURNAL_FAILED, "cannot journal a change to %s: %s",
+                 sw_gfid_text(entry->gfid).text, strerror(-rc));
+    return rc;
+}
+
+int
+tier_journal_garbage(struct tier *tier, struct sw_gfid gfid, uint64_t copy_id)
+{
+    struct sw_entry entry = {SW_ENTRY_GARBAGE, .gfid = gfid, .copy_id = copy_id};
+
+    return copy_id == 0 ? 0 : tier_journal_append(tier, &entry);
+}
