@@ -2,7 +2,7 @@
  * encoding CODE
  *
  * Prints the MiB/s at which one chunk is encoded: by Spillway; by ISA-L alone, with its tables made
- * beforehand; and by Spillway with the hash and checksums that a coder adds. They take turns.
+ * beforehand; and by Spillway with the hash and checksums that an encoder adds. They take turns.
  */
 #include "lib/resilience/reed_solomon.h"
 

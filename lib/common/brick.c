@@ -19,11 +19,12 @@
 int
 sw_brick_open_home(const char *brick)
 {
-    struct sw_handle home;
-    int rc = sw_format(home.path, sizeof(home.path), "%s/" SW_BRICK_HOME, brick);
+    struct sw_handle state_directory;
+    int rc =
+        sw_format(state_directory.path, sizeof(state_directory.path), "%s/" SW_BRICK_HOME, brick);
 
-    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, home.path, S_IRWXU);
-    return rc < 0 ? rc : sw_check(open(home.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, state_directory.path, S_IRWXU);
+    return rc < 0 ? rc : sw_check(open(state_directory.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
 int
@@ -43,15 +44,15 @@ int
 sw_brick_id(const char *brick, uint64_t *id)
 {
     char text[32];
-    SW_AUTO_FD home_fd = sw_brick_open_home(brick);
-    if (home_fd < 0)
-        return home_fd;
+    SW_AUTO_FD state_fd = sw_brick_open_home(brick);
+    if (state_fd < 0)
+        return state_fd;
 
-    int rc = sw_read_link(home_fd, "id", text, sizeof(text));
+    int rc = sw_read_link(state_fd, "id", text, sizeof(text));
     if (rc == -ENOENT) {
         (void)sw_format(text, sizeof(text), "1 %016" PRIx64, sw_random_id());
-        rc = sw_check(symlinkat(text, home_fd, "id"));
-        rc = rc < 0 ? rc : sw_check(fsync(home_fd));
+        rc = sw_check(symlinkat(text, state_fd, "id"));
+        rc = rc < 0 ? rc : sw_check(fsync(state_fd));
     }
     if (rc == 0 && (strncmp(text, "1 ", 2) != 0 || !sw_id_parse(text + 2, id)))
         rc = -EPROTONOSUPPORT;
@@ -123,7 +124,7 @@ sw_brick_kind(const char *brick, struct sw_gfid gfid, struct stat *status)
 }
 
 int
-sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *place)
+sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *dentry)
 {
     char target[sizeof(HANDLE_TARGET_PREFIX) + SW_DENTRY_TEXT_SIZE];
     int rc = sw_read_link(AT_FDCWD, sw_brick_handle(brick, gfid).path, target, sizeof(target));
@@ -132,16 +133,16 @@ sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dent
         return rc;
     if (strlen(target) < strlen(HANDLE_TARGET_PREFIX))
         return -EINVAL;
-    return sw_dentry_parse(target + strlen(HANDLE_TARGET_PREFIX), place);
+    return sw_dentry_parse(target + strlen(HANDLE_TARGET_PREFIX), dentry);
 }
 
 int
-sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct sw_dentry *place)
+sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct sw_dentry *dentry)
 {
     char target[sizeof(HANDLE_TARGET_PREFIX) + SW_DENTRY_TEXT_SIZE];
 
-    (void)sw_format(target, sizeof(target), "../../%02x/%02x/%s/%s", place->parent.bytes[0],
-                    place->parent.bytes[1], sw_gfid_text(place->parent).text, place->name);
+    (void)sw_format(target, sizeof(target), "../../%02x/%02x/%s/%s", dentry->parent.bytes[0],
+                    dentry->parent.bytes[1], sw_gfid_text(dentry->parent).text, dentry->name);
     int rc = sw_check(symlink(target, sw_brick_handle(brick, gfid).path));
     return rc == -EEXIST ? 0 : rc;
 }
@@ -159,28 +160,28 @@ sw_brick_each_dentry(const char *brick, struct sw_gfid gfid, sw_dentry_visitor *
     int rc = length < 0 ? length : 0;
     for (int at = 0; rc == 0 && at < length; at += (int)strlen(names + at) + 1) {
         char text[SW_DENTRY_TEXT_SIZE + 1] = "";
-        struct sw_dentry place;
+        struct sw_dentry dentry;
 
         if (strncmp(names + at, PLACE_XATTR_PREFIX, strlen(PLACE_XATTR_PREFIX)) == 0 &&
             lgetxattr(handle.path, names + at, text, sizeof(text) - 1) > 0 &&
-            sw_dentry_parse(text, &place) == 0)
-            rc = visit(&place, context);
+            sw_dentry_parse(text, &dentry) == 0)
+            rc = visit(&dentry, context);
     }
     free(names);
     return rc;
 }
 
 static int
-take_first(const struct sw_dentry *place, void *first)
+take_first(const struct sw_dentry *dentry, void *first)
 {
-    *(struct sw_dentry *)first = *place;
+    *(struct sw_dentry *)first = *dentry;
     return 1;
 }
 
 int
-sw_brick_first_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *place)
+sw_brick_first_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *dentry)
 {
-    int rc = sw_brick_each_dentry(brick, gfid, take_first, place);
+    int rc = sw_brick_each_dentry(brick, gfid, take_first, dentry);
 
     if (rc == 1)
         return 0;
@@ -288,10 +289,10 @@ sw_brick_require(const char *brick, const char *translator, bool required)
 {
     char name[32];
     int rc = sw_format(name, sizeof(name), "needs-%s", translator);
-    SW_AUTO_FD home_fd = rc < 0 ? rc : sw_brick_open_home(brick);
-    if (home_fd < 0)
-        return home_fd;
+    SW_AUTO_FD state_fd = rc < 0 ? rc : sw_brick_open_home(brick);
+    if (state_fd < 0)
+        return state_fd;
 
-    rc = sw_check(required ? symlinkat("1", home_fd, name) : unlinkat(home_fd, name, 0));
-    return rc == 0 ? sw_check(fsync(home_fd)) : rc == -EEXIST || rc == -ENOENT ? 0 : rc;
+    rc = sw_check(required ? symlinkat("1", state_fd, name) : unlinkat(state_fd, name, 0));
+    return rc == 0 ? sw_check(fsync(state_fd)) : rc == -EEXIST || rc == -ENOENT ? 0 : rc;
 }

@@ -12,11 +12,11 @@
 #define SW_BRICK_SNAPSHOTS SW_BRICK_HOME "/snapshots"
 #define SW_MAX_DEPTH 2048 /* of directories */
 
-/* Under the run directory: one symbolic link to each brick that has loaded the translator. */
 #define SW_GLUSTERD_DIRECTORY "/var/lib/glusterd"
 #define SW_VOLUME_NAME_MAX 128
 
 #define SW_RUN_DIRECTORY "/run/spillway"
+/* Has a symbolic link to each brick that has loaded the tier translator. */
 #define SW_RUN_BRICKS SW_RUN_DIRECTORY "/bricks"
 
 struct sw_handle {
@@ -37,19 +37,22 @@ int sw_brick_open_home(const char *brick);
 /* Likewise for a directory in that, given by its path in the brick. */
 int sw_brick_open_directory(const char *brick, const char *path);
 
-/* Made on first use. A wiped brick gets a new one, and leaves what it stored elsewhere be. */
+/* The brick's id, made on first use. A wiped brick gets a new one, so it never touches the copies
+ * and shards that it stored before. */
 int sw_brick_id(const char *brick, uint64_t *id);
 
-/* Says whether the brick may have holes that only that translator can read. See spillway-guard. */
+/* Records whether the brick may have holes that only that translator can read. spillway-guard keeps
+ * such a brick from starting without it. */
 int sw_brick_require(const char *brick, const char *translator, bool required);
 
 /* Lets the daemon find the brick, through a link in a directory under the run directory. */
 int sw_brick_register(const char *brick, uint64_t id, const char *directory);
 
-/* A file's handle is a hard link to it. A directory's is a symbolic link that names its place. */
+/* A file's handle is a hard link to it. A directory's is a symbolic link that holds its dentry. */
 struct sw_handle sw_brick_handle(const char *brick, struct sw_gfid gfid);
 
-/* Where the tier keeps a file's revision that is gone; or with time 0, a directory or a link. */
+/* The path of the tier's clone of a file's revision; or with time 0, of its clone of a removed
+ * directory or symbolic link. */
 struct sw_handle sw_brick_snapshot(const char *brick, struct sw_gfid gfid, uint64_t revision_ns);
 
 /* Returns an enum sw_kind. For a directory, status describes the handle. */
@@ -59,21 +62,21 @@ int sw_brick_kind(const char *brick, struct sw_gfid gfid, struct stat *status);
 int sw_brick_gfid(const char *path, struct sw_gfid *gfid);
 
 /* -ENOENT if the directory is gone, but also for a moment while it is being renamed. */
-int sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *place);
+int sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *dentry);
 
 /* Puts back a directory's handle if it is missing. */
-int sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct sw_dentry *place);
+int sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct sw_dentry *dentry);
 
 /*
- * Visits the places of a file or symbolic link until a call returns other than zero. Gluster
- * forgets to drop a place that another file was renamed over, so some may be out of date.
+ * Visits the dentries of a file or symbolic link until a call returns other than zero. Gluster
+ * forgets to drop a dentry that another file was renamed over, so some may be out of date.
  */
-typedef int sw_dentry_visitor(const struct sw_dentry *place, void *context);
+typedef int sw_dentry_visitor(const struct sw_dentry *dentry, void *context);
 int sw_brick_each_dentry(const char *brick, struct sw_gfid gfid, sw_dentry_visitor *visit,
                          void *context);
 
-/* Any one of them; -ENOENT if there is none. */
-int sw_brick_first_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *place);
+/* Any one of those dentries; -ENOENT if there is none. */
+int sw_brick_first_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *dentry);
 
 /* Visits the handles whose gfid starts with the given byte. Renames cannot make it miss one. */
 typedef int sw_gfid_visitor(struct sw_gfid gfid, void *context);

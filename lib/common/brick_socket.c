@@ -9,20 +9,21 @@
 static int
 find_home(const char *brick)
 {
-    struct sw_handle home;
-    int rc = sw_format(home.path, sizeof(home.path), "%s/" SW_BRICK_HOME, brick);
+    struct sw_handle state_directory;
+    int rc =
+        sw_format(state_directory.path, sizeof(state_directory.path), "%s/" SW_BRICK_HOME, brick);
 
-    return rc < 0 ? rc : sw_check(open(home.path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    return rc < 0 ? rc : sw_check(open(state_directory.path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
 /* A brick's path can be longer than a socket address. */
 static int
 open_in_brick(const char *brick, const char *name, bool listening)
 {
-    SW_AUTO_FD home_fd = listening ? sw_brick_open_home(brick) : find_home(brick);
+    SW_AUTO_FD state_fd = listening ? sw_brick_open_home(brick) : find_home(brick);
     char path[64];
-    int rc =
-        home_fd < 0 ? home_fd : sw_format(path, sizeof(path), "/proc/self/fd/%d/%s", home_fd, name);
+    int rc = state_fd < 0 ? state_fd
+                          : sw_format(path, sizeof(path), "/proc/self/fd/%d/%s", state_fd, name);
 
     return rc < 0 ? rc : (listening ? sw_ipc_listen : sw_ipc_connect)(path, SOCK_SEQPACKET);
 }

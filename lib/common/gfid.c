@@ -50,12 +50,12 @@ sw_gfid_parse(const char *text, struct sw_gfid *gfid)
 }
 
 int
-sw_dentry_set(struct sw_dentry *place, struct sw_gfid parent, const char *name)
+sw_dentry_set(struct sw_dentry *dentry, struct sw_gfid parent, const char *name)
 {
     if (!name || !*name || strchr(name, '/') || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
         return -EINVAL;
-    place->parent = parent;
-    return sw_format(place->name, sizeof(place->name), "%s", name);
+    dentry->parent = parent;
+    return sw_format(dentry->name, sizeof(dentry->name), "%s", name);
 }
 
 bool
@@ -65,19 +65,19 @@ sw_dentry_equal(const struct sw_dentry *a, const struct sw_dentry *b)
 }
 
 int
-sw_dentry_parse(const char *text, struct sw_dentry *place)
+sw_dentry_parse(const char *text, struct sw_dentry *dentry)
 {
     struct sw_gfid parent;
     const char *rest = sw_gfid_parse(text, &parent);
 
-    return rest && *rest == '/' ? sw_dentry_set(place, parent, rest + 1) : -EINVAL;
+    return rest && *rest == '/' ? sw_dentry_set(dentry, parent, rest + 1) : -EINVAL;
 }
 
 void
-sw_dentry_format(const struct sw_dentry *place, char text[SW_DENTRY_TEXT_SIZE])
+sw_dentry_format(const struct sw_dentry *dentry, char text[SW_DENTRY_TEXT_SIZE])
 {
-    (void)sw_format(text, SW_DENTRY_TEXT_SIZE, "%s/%s", sw_gfid_text(place->parent).text,
-                    place->name);
+    (void)sw_format(text, SW_DENTRY_TEXT_SIZE, "%s/%s", sw_gfid_text(dentry->parent).text,
+                    dentry->name);
 }
 
 unsigned

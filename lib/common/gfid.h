@@ -39,12 +39,12 @@ int sw_gfid_key_equal(const void *a, const void *b);
 const char *sw_gfid_parse(const char *text, struct sw_gfid *gfid);
 
 /* Refuses, with -EINVAL, a name that could lead out of its directory. */
-int sw_dentry_set(struct sw_dentry *place, struct sw_gfid parent, const char *name);
+int sw_dentry_set(struct sw_dentry *dentry, struct sw_gfid parent, const char *name);
 
 bool sw_dentry_equal(const struct sw_dentry *a, const struct sw_dentry *b);
 
 /* The text form is PARENT/NAME, as in Gluster's gfid2path attributes. */
-int sw_dentry_parse(const char *text, struct sw_dentry *place);
-void sw_dentry_format(const struct sw_dentry *place, char text[SW_DENTRY_TEXT_SIZE]);
+int sw_dentry_parse(const char *text, struct sw_dentry *dentry);
+void sw_dentry_format(const struct sw_dentry *dentry, char text[SW_DENTRY_TEXT_SIZE]);
 
 #endif

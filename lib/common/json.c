@@ -68,19 +68,19 @@ sw_json_unhex(const json_t *string, void *bytes, size_t size)
 }
 
 json_t *
-sw_json_dentry(const struct sw_dentry *place)
+sw_json_dentry(const struct sw_dentry *dentry)
 {
     char text[SW_DENTRY_TEXT_SIZE];
 
-    sw_dentry_format(place, text);
+    sw_dentry_format(dentry, text);
     return sw_json_hex(text, strlen(text));
 }
 
 int
-sw_dentry_from_json(const json_t *string, struct sw_dentry *place)
+sw_dentry_from_json(const json_t *string, struct sw_dentry *dentry)
 {
     char text[SW_DENTRY_TEXT_SIZE] = "";
 
     return sw_json_unhex(string, text, sizeof(text) - 1) < 0 ? -EINVAL
-                                                             : sw_dentry_parse(text, place);
+                                                             : sw_dentry_parse(text, dentry);
 }

@@ -20,7 +20,7 @@ void sw_json_set_gfid(json_t *object, const char *key, struct sw_gfid gfid);
 json_t *sw_json_hex(const void *bytes, size_t length);
 ssize_t sw_json_unhex(const json_t *string, void *bytes, size_t size);
 
-json_t *sw_json_dentry(const struct sw_dentry *place);
-int sw_dentry_from_json(const json_t *string, struct sw_dentry *place);
+json_t *sw_json_dentry(const struct sw_dentry *dentry);
+int sw_dentry_from_json(const json_t *string, struct sw_dentry *dentry);
 
 #endif

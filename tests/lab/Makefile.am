@@ -1,9 +1,9 @@
 # The rpath is what makes libtool build it shared. It runs before the sanitizers are set up.
-noinst_LTLIBRARIES += tripwire.la
-tripwire_la_CFLAGS = $(AM_CFLAGS) -fno-sanitize=all
-tripwire_la_LDFLAGS = -module -avoid-version -rpath /nowhere
-tripwire_la_LIBADD = -ldl
-tripwire_la_SOURCES = %D%/tripwire.c
+noinst_LTLIBRARIES += fault_injector.la
+fault_injector_la_CFLAGS = $(AM_CFLAGS) -fno-sanitize=all
+fault_injector_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+fault_injector_la_LIBADD = -ldl
+fault_injector_la_SOURCES = %D%/fault_injector.c
 
 if LAB
 noinst_PROGRAMS += slowdev

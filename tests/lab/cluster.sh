@@ -103,7 +103,7 @@ start_daemon() {
     local -r name=${1-spillwayd}
     if ! is_running "$LAB/$name.pid"; then
         rm -f /run/spillway/daemon
-        wired_service "$name" "" "" spillwayd
+        injected_service "$name" "" "" spillwayd
     fi
     wait_for 30 daemon_has_settled "$name"
     [[ -S /run/spillway/daemon ]] || fail_with_log spillwayd "$LAB/log/$name.log"
@@ -130,17 +130,17 @@ recoverd_has_settled() {
 # A service that has Gluster in it, which leaks, and switches stacks behind ASan's back.
 gluster_service() {
     if [[ $LAB_VARIANT == sanitize ]]; then
-        wired_service "$1" "$(gcc -print-file-name=libasan.so)" \
+        injected_service "$1" "$(gcc -print-file-name=libasan.so)" \
             "detect_leaks=0:suppressions=$LAB_SOURCE/tests/lab/gluster.supp" "${@:2}"
     else
-        wired_service "$1" '' '' "${@:2}"
+        injected_service "$1" '' '' "${@:2}"
     fi
 }
 
-# wired_service NAME PRELOAD ASAN-OPTIONS COMMAND...: the tripwire has to come first to see its callers.
-wired_service() {
+# injected_service NAME PRELOAD ASAN-OPTIONS COMMAND...: the fault injector has to come first to see its callers.
+injected_service() {
     local preload=$2
-    ((LAB_TRIPWIRE == 0)) || preload="$LAB/tripwire.so $2"
+    ((LAB_TRIPWIRE == 0)) || preload="$LAB/fault_injector.so $2"
     service "$1" env "LD_PRELOAD=$preload" "ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0:$3" "${@:4}"
 }
 
@@ -216,22 +216,22 @@ mount_clients() {
     ((LAB_DISPERSED == 0)) || mount_volume dispersed dispersed-mount "$LAB_BRICKS"
 }
 
-coders_see_bricks() {
+encoders_see_bricks() {
     spillway status --json $VOLUME | jq -e --argjson up "$(running_bricks)" \
         '.resilience.bricks | length == $up and all(.current and .bricks_up == $up)' >/dev/null
 }
 
-arrangers_answer() {
+layout_builders_answer() {
     (($(spillway status --json $VOLUME | jq '.layout.bricks | length') == $(running_bricks)))
 }
 
-await_aides() {
+await_helpers() {
     is_running $LAB/spillwayd.pid || return 0
-    [[ $LAB_FEATURES != *resilience* ]] || wait_for 60 unless_daemon_died coders_see_bricks || fail_with_log "a coder" $LAB/log/spillwayd.log
-    [[ $LAB_FEATURES != *layout* ]] || wait_for 60 unless_daemon_died arrangers_answer || fail_with_log "an arranger" $LAB/log/spillwayd.log
+    [[ $LAB_FEATURES != *resilience* ]] || wait_for 60 unless_daemon_died encoders_see_bricks || fail_with_log "an encoder" $LAB/log/spillwayd.log
+    [[ $LAB_FEATURES != *layout* ]] || wait_for 60 unless_daemon_died layout_builders_answer || fail_with_log "a layout builder" $LAB/log/spillwayd.log
 }
 
-# A tripwire may end it at any moment.
+# An injected fault may end it at any moment.
 unless_daemon_died() {
     ((LAB_TRIPWIRE == 0)) || is_running $LAB/spillwayd.pid || return 0
     "$@"

@@ -19,7 +19,7 @@ of_crashes.add_argument(
 )
 of_crashes.add_argument("--change", action="append", default=[], choices=list(crashes.CHANGES))
 of_crashes.add_argument(
-    "--blow", action="append", default=[], choices=[blow.name.lower() for blow in crashes.BLOWS]
+    "--blow", action="append", default=[], choices=[fault.name.lower() for fault in crashes.FAULTS]
 )
 of_sharing = trials.add_parser("sharing", help="a second actor on a PFS that fails now and then")
 of_sharing.add_argument("--seed", type=int, default=1)

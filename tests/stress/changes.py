@@ -1,4 +1,4 @@
-"""The changes of state that a crash can cut short. Each sets the scene, and returns the action."""
+"""The changes of state that a crash can cut short. Each prepares its files, and returns the action."""
 
 import os
 import random
@@ -60,7 +60,7 @@ class Promise:
 
 
 @dataclass
-class Scene:
+class Fixture:
     name: str
     chance: random.Random
     promises: list[Promise] = field(default_factory=list)
@@ -92,51 +92,51 @@ class Scene:
         return in_turn(*actions, lambda: spillway("drain"))
 
 
-def demote(scene: Scene) -> Action:
-    (scene.directory / "d").mkdir()
-    scene.file(1200_000, name="d/f")
-    return scene.command("drain")
+def demote(fixture: Fixture) -> Action:
+    (fixture.directory / "d").mkdir()
+    fixture.file(1200_000, name="d/f")
+    return fixture.command("drain")
 
 
-def demote_again(scene: Scene) -> Action:
-    promise = scene.file(200_000, "drain")
-    return scene.then_drain(lambda: scene.write(promise, 8192, PAGE))
+def demote_again(fixture: Fixture) -> Action:
+    promise = fixture.file(200_000, "drain")
+    return fixture.then_drain(lambda: fixture.write(promise, 8192, PAGE))
 
 
-def evict(scene: Scene) -> Action:
-    scene.file(300_000, "drain")
-    return scene.command("evict")
+def evict(fixture: Fixture) -> Action:
+    fixture.file(300_000, "drain")
+    return fixture.command("evict")
 
 
-def recall(scene: Scene) -> Action:
-    scene.file(9 * MIB, "evict")
-    return scene.command("recall")
+def recall(fixture: Fixture) -> Action:
+    fixture.file(9 * MIB, "evict")
+    return fixture.command("recall")
 
 
-def write_small_stub(scene: Scene) -> Action:
-    promise = scene.file(300_000, "evict")
-    return lambda: scene.write(promise, 65536, 2 * PAGE)
+def write_small_stub(fixture: Fixture) -> Action:
+    promise = fixture.file(300_000, "evict")
+    return lambda: fixture.write(promise, 65536, 2 * PAGE)
 
 
-def write_large_stub(scene: Scene) -> Action:
-    promise = scene.file(9 * MIB, "evict")
-    return scene.then_drain(lambda: scene.write(promise, 9 * MIB - PAGE, 3 * PAGE))
+def write_large_stub(fixture: Fixture) -> Action:
+    promise = fixture.file(9 * MIB, "evict")
+    return fixture.then_drain(lambda: fixture.write(promise, 9 * MIB - PAGE, 3 * PAGE))
 
 
-def append_to_large_stub(scene: Scene) -> Action:
-    promise = scene.file(9 * MIB + PAGE, "evict")
-    return scene.then_drain(lambda: scene.write(promise, 9 * MIB + PAGE, 20 * PAGE))
+def append_to_large_stub(fixture: Fixture) -> Action:
+    promise = fixture.file(9 * MIB + PAGE, "evict")
+    return fixture.then_drain(lambda: fixture.write(promise, 9 * MIB + PAGE, 20 * PAGE))
 
 
-def rewrite_stub(scene: Scene) -> Action:
-    promise = scene.file(300_000, "evict")
-    return scene.then_drain(lambda: scene.write(promise, 0, 100_000, empty_first=True))
+def rewrite_stub(fixture: Fixture) -> Action:
+    promise = fixture.file(300_000, "evict")
+    return fixture.then_drain(lambda: fixture.write(promise, 0, 100_000, empty_first=True))
 
 
-def spill(scene: Scene) -> Action:
+def spill(fixture: Fixture) -> Action:
     """The second write needs room below the boundary, which therefore moves."""
-    promise = scene.file(PAGE)
-    scene.write(promise, MIB, 16 * PAGE)
+    promise = fixture.file(PAGE)
+    fixture.write(promise, MIB, 16 * PAGE)
     for brick in bricks():
         free = os.statvfs(brick)
         run(
@@ -146,91 +146,92 @@ def spill(scene: Scene) -> Action:
             brick.parent / "ballast",
         )
     run("spillway", "status")  # which has the bricks measure their room
-    return scene.then_drain(
-        lambda: scene.write(promise, 2 * MIB, 32 * PAGE), lambda: scene.write(promise, 65536, PAGE)
+    return fixture.then_drain(
+        lambda: fixture.write(promise, 2 * MIB, 32 * PAGE),
+        lambda: fixture.write(promise, 65536, PAGE),
     )
 
 
-def rename(scene: Scene) -> Action:
-    promise = scene.file(100_000, "evict")
+def rename(fixture: Fixture) -> Action:
+    promise = fixture.file(100_000, "evict")
 
     def action() -> None:
         promise.names.append("g")
-        (scene.directory / "f").rename(scene.directory / "g")
+        (fixture.directory / "f").rename(fixture.directory / "g")
 
-    return scene.then_drain(action)
+    return fixture.then_drain(action)
 
 
-def rename_directory(scene: Scene) -> Action:
+def rename_directory(fixture: Fixture) -> Action:
     """From when the volume has it: stock Gluster does not survive a crash within its own part."""
-    (scene.directory / "d").mkdir()
-    promise = scene.file(100_000, "evict", name="d/f")
+    (fixture.directory / "d").mkdir()
+    promise = fixture.file(100_000, "evict", name="d/f")
     run("lab", "kill", "daemon")
-    (scene.directory / "d").rename(scene.directory / "e")
+    (fixture.directory / "d").rename(fixture.directory / "e")
     sync_bricks()
     promise.names = ["e/f"]
-    return scene.then_drain(try_to_start("daemon"))
+    return fixture.then_drain(try_to_start("daemon"))
 
 
-def move_directory(scene: Scene) -> Action:
+def move_directory(fixture: Fixture) -> Action:
     """Gluster's own part too, which it survives if there is only one brick."""
-    (scene.directory / "d").mkdir()
-    promise = scene.file(100_000, "evict", name="d/f")
+    (fixture.directory / "d").mkdir()
+    promise = fixture.file(100_000, "evict", name="d/f")
 
     def action() -> None:
         promise.names.append("e/f")
-        (scene.directory / "d").rename(scene.directory / "e")
+        (fixture.directory / "d").rename(fixture.directory / "e")
 
-    return scene.then_drain(action)
+    return fixture.then_drain(action)
 
 
-def remove(scene: Scene) -> Action:
-    promise = scene.file(100_000, "evict")
+def remove(fixture: Fixture) -> Action:
+    promise = fixture.file(100_000, "evict")
     promise.may_be_gone = True
-    return scene.then_drain((scene.directory / "f").unlink)
+    return fixture.then_drain((fixture.directory / "f").unlink)
 
 
-def arrange(scene: Scene) -> Action:
-    promise = scene.file(2 * MIB)
-    with (scene.directory / "f").open("rb", buffering=0) as file:
+def arrange(fixture: Fixture) -> Action:
+    promise = fixture.file(2 * MIB)
+    with (fixture.directory / "f").open("rb", buffering=0) as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         for offset in range(65536, 2 * MIB, 65536):
             os.pread(file.fileno(), PAGE, offset)
-    return in_turn(scene.command("layout", "build"), lambda: scene.write(promise, 65536, PAGE))
+    return in_turn(fixture.command("layout", "build"), lambda: fixture.write(promise, 65536, PAGE))
 
 
-def encode(scene: Scene) -> Action:
-    scene.file(600_000)
-    return scene.command("protect", "--encode-now")
+def encode(fixture: Fixture) -> Action:
+    fixture.file(600_000)
+    return fixture.command("protect", "--encode-now")
 
 
-def write_coded(scene: Scene) -> Action:
-    promise = scene.file(600_000, "protect --encode-now")
-    return lambda: scene.write(promise, 8192, 2 * PAGE)
+def write_coded(fixture: Fixture) -> Action:
+    promise = fixture.file(600_000, "protect --encode-now")
+    return lambda: fixture.write(promise, 8192, 2 * PAGE)
 
 
-def evict_coded(scene: Scene) -> Action:
-    scene.file(600_000, "protect --encode-now")
-    return scene.command("evict")
+def evict_coded(fixture: Fixture) -> Action:
+    fixture.file(600_000, "protect --encode-now")
+    return fixture.command("evict")
 
 
-def patch(scene: Scene) -> Action:
-    source = place("SOURCE") / scene.name
-    source.write_bytes(scene.chance.randbytes(6 * MIB))
-    scene.promises.append(Promise(["f"], [source.read_bytes()]))
-    spillway("stage-in", source, scene.directory / "f")
+def patch(fixture: Fixture) -> Action:
+    source = place("SOURCE") / fixture.name
+    source.write_bytes(fixture.chance.randbytes(6 * MIB))
+    fixture.promises.append(Promise(["f"], [source.read_bytes()]))
+    spillway("stage-in", source, fixture.directory / "f")
     sync_bricks()
-    victim = scene.chance.choice(
+    victim = fixture.chance.choice(
         [n for n, brick in enumerate(bricks()) if any(brick.glob(".shard/*"))]
     )
     run("lab", "kill", "recoverd")
     run("lab", "wipe", "brick", str(victim))
     run("lab", "start", "bricks")
     sync_bricks()
-    return in_turn(try_to_start("recoverd"), scene.command("recover"))
+    return in_turn(try_to_start("recoverd"), fixture.command("recover"))
 
 
-BY_FEATURES: dict[frozenset[str], tuple[Callable[[Scene], Action], ...]] = {
+BY_FEATURES: dict[frozenset[str], tuple[Callable[[Fixture], Action], ...]] = {
     frozenset({"burst"}): (
         demote,
         demote_again,

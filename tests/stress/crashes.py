@@ -14,8 +14,8 @@ from pathlib import Path
 
 from bench.lab import bricks, is_healed, place, run, wait_until
 
-from .changes import BY_FEATURES, Action, Scene, spillway
-from .tripwire import Blow, Tripwire
+from .changes import BY_FEATURES, Action, Fixture, spillway
+from .fault_injector import Fault, FaultInjector
 
 FEATURES = set(os.environ["LAB_FEATURES"].split(","))
 CHANGES = {
@@ -24,10 +24,10 @@ CHANGES = {
     if needs <= FEATURES
     for change in changes
 }
-BLOWS = (
-    Blow.KILL,
-    Blow.POWER,
-    Blow.KILL_COORDINATOR if "recovery" in FEATURES else Blow.POWER_WITH_PFS,
+FAULTS = (
+    Fault.KILL,
+    Fault.POWER,
+    Fault.KILL_COORDINATOR if "recovery" in FEATURES else Fault.POWER_WITH_PFS,
 )
 IN_GLUSTER_TOO = ("rename", "move_directory", "remove", "patch")
 SAMPLED_STEPS = 12
@@ -37,12 +37,12 @@ def files_in(root: Path) -> set[str]:
     return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}
 
 
-def check_promises(scene: Scene, root: Path) -> set[str]:
+def check_promises(fixture: Fixture, root: Path) -> set[str]:
     # Gluster lists a directory that one brick has lost only once a lookup has healed it.
-    for name in itertools.chain.from_iterable(promise.names for promise in scene.promises):
+    for name in itertools.chain.from_iterable(promise.names for promise in fixture.promises):
         (root / name).exists()
     found = files_in(root)
-    for promise in scene.promises:
+    for promise in fixture.promises:
         present = [name for name in promise.names if name in found]
         if not present and not promise.may_be_gone:
             raise AssertionError(f"{root} has lost {promise.names}")
@@ -67,19 +67,19 @@ def drains_all() -> bool:
     return open_files == 0
 
 
-def check_aftermath(scene: Scene) -> None:
+def check_after_crash(fixture: Fixture) -> None:
     for brick in bricks():
         (brick.parent / "ballast").unlink(missing_ok=True)
     if "resilience" in FEATURES:
         wait_until(is_healed)
-    names = check_promises(scene, place("MOUNT2") / scene.name)
+    names = check_promises(fixture, place("MOUNT2") / fixture.name)
     if "burst" in FEATURES:
         wait_until(drains_all)
-        if (shown := check_promises(scene, place("PFS") / scene.name)) != names:
+        if (shown := check_promises(fixture, place("PFS") / fixture.name)) != names:
             raise AssertionError(f"the PFS shows {shown}, and the volume {names}")
         spillway("fsck")
-    shutil.rmtree(place("MOUNT2") / scene.name)
-    (place("SOURCE") / scene.name).unlink(missing_ok=True)
+    shutil.rmtree(place("MOUNT2") / fixture.name)
+    (place("SOURCE") / fixture.name).unlink(missing_ok=True)
     for attempt in itertools.count():
         if "burst" in FEATURES:
             spillway("drain")
@@ -94,11 +94,11 @@ def check_aftermath(scene: Scene) -> None:
 class Crashes:
     def __init__(self, seed: int) -> None:
         self.seed = seed
-        self.wire = Tripwire()
+        self.injector = FaultInjector()
         self.counts: Counter[str] = Counter()
         self.sites: set[str] = set()
 
-    def strike(self, action: Action, step: int, blow: Blow, counts_gluster: bool) -> bool:
+    def inject(self, action: Action, step: int, fault: Fault, counts_gluster: bool) -> bool:
         """Returns whether the action had that many steps."""
 
         def act() -> None:
@@ -106,42 +106,42 @@ class Crashes:
                 action()
 
         actor = threading.Thread(target=act)
-        self.wire.arm(step, blow, counts_gluster)
+        self.injector.arm(step, fault, counts_gluster)
         actor.start()
-        while actor.is_alive() and not self.wire.site:
+        while actor.is_alive() and not self.injector.site:
             actor.join(0.01)
-        if not self.wire.disarm():
+        if not self.injector.disarm():
             return False
-        wait_until(lambda: self.wire.site)
-        if blow == Blow.KILL:
+        wait_until(lambda: self.injector.site)
+        if fault == Fault.KILL:
             actor.join(2)  # so that what survives can show how it copes
-        elif blow != Blow.KILL_COORDINATOR:
-            run("lab", "cut", "power", *(["pfs"] if blow == Blow.POWER_WITH_PFS else []))
+        elif fault != Fault.KILL_COORDINATOR:
+            run("lab", "cut", "power", *(["pfs"] if fault == Fault.POWER_WITH_PFS else []))
         run("lab", "unmount")
         actor.join()
         run("lab", "restart")
         return True
 
-    def crash(self, change: Callable[[Scene], Action], step: int, blow: Blow) -> bool:
-        name = f"{change.__name__}.{step}.{blow.name}"
-        scene = Scene(f"{name}.{self.counts.total()}", random.Random(f"{self.seed} {name}"))
-        scene.directory.mkdir()
-        action = change(scene)
-        struck = self.strike(action, step, blow, change.__name__ in IN_GLUSTER_TOO)
-        site = self.wire.site or "no such step"
-        print(f"{self.counts.total() + struck} seed {self.seed}, {name}: {site}", flush=True)
+    def crash(self, change: Callable[[Fixture], Action], step: int, fault: Fault) -> bool:
+        name = f"{change.__name__}.{step}.{fault.name}"
+        fixture = Fixture(f"{name}.{self.counts.total()}", random.Random(f"{self.seed} {name}"))
+        fixture.directory.mkdir()
+        action = change(fixture)
+        injected = self.inject(action, step, fault, change.__name__ in IN_GLUSTER_TOO)
+        site = self.injector.site or "no such step"
+        print(f"{self.counts.total() + injected} seed {self.seed}, {name}: {site}", flush=True)
         try:
-            check_aftermath(scene)
+            check_after_crash(fixture)
         except subprocess.CalledProcessError as error:
             error.add_note((error.stdout + error.stderr).decode())
             raise
-        self.counts[change.__name__] += struck
-        self.sites.add(self.wire.site)
-        return struck
+        self.counts[change.__name__] += injected
+        self.sites.add(self.injector.site)
+        return injected
 
 
-def main(seed: int, sample: int, names: list[str], blow_names: list[str]) -> bool:
-    """Every step with every blow, or a sample of the early steps."""
+def main(seed: int, sample: int, names: list[str], fault_names: list[str]) -> bool:
+    """Every step with every fault, or a sample of the early steps."""
     if "burst" in FEATURES:
         run(
             "gluster",
@@ -153,12 +153,12 @@ def main(seed: int, sample: int, names: list[str], blow_names: list[str]) -> boo
         )
     crashes, chance = Crashes(seed), random.Random(seed)
     changes = [CHANGES[name] for name in names or CHANGES]
-    blows = [Blow[name.upper()] for name in blow_names] or BLOWS
+    faults = [Fault[name.upper()] for name in fault_names] or FAULTS
     for change in chance.sample(changes, min(sample, len(changes))):
-        crashes.crash(change, chance.randint(1, SAMPLED_STEPS), chance.choice(blows))
-    for change, blow in itertools.product(changes if not sample else (), blows):
+        crashes.crash(change, chance.randint(1, SAMPLED_STEPS), chance.choice(faults))
+    for change, fault in itertools.product(changes if not sample else (), faults):
         for step in itertools.count(1):
-            if not crashes.crash(change, step, blow):
+            if not crashes.crash(change, step, fault):
                 break
     places = len(crashes.sites - {""})
     print(f"{crashes.counts.total()} crashes, at {places} places: {dict(crashes.counts)}")

@@ -15,3 +15,11 @@ libxlator_la_SOURCES = \
 # Defines xlator_api, from the sw_translator of the module that links it.
 noinst_LTLIBRARIES += libtranslator.la
 libtranslator_la_SOURCES = %D%/translator.c %D%/translator.h
+
+noinst_PROGRAMS += print-options
+print_options_LDADD = -ldl
+print_options_SOURCES = %D%/print_options.c
+
+.PHONY: options.md
+options.md: print-options $(xlator_LTLIBRARIES)
+	./print-options .libs/tier.so .libs/scheduler.so .libs/resilience.so .libs/layout.so >$(srcdir)/docs/reference/$@

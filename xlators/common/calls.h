@@ -23,8 +23,8 @@ sw_create_flags(int flags)
 /* Ends such a create. The cookie is the flags that it came with. */
 SW_CALLBACK(create) sw_truncate_created;
 
-/* storage/posix would do these two behind our back. They are refused, and callers fall back to read
- * and write. */
+/* storage/posix would serve these two from the brick's file, holes and all. They are refused, and
+ * callers fall back to read and write. */
 SW_FOP(put) sw_fop_put;
 SW_FOP(copy_file_range) sw_fop_copy_file_range;
 

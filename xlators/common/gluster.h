@@ -65,7 +65,7 @@ enum {
 /* The pid of calls that a translator makes for itself. Gluster's own internal ones are above it. */
 #define SW_OWN_PID (-64)
 
-/* In a reply's xdata: the write went past the brick's device, so there is no need to queue more. */
+/* In a reply's xdata: the write went straight to the PFS, so there is no need to queue more. */
 #define SW_ELSEWHERE_KEY "spillway.elsewhere"
 
 /* In a discard's xdata: a layer above keeps those bytes now, so the file has not changed. */

@@ -1,5 +1,5 @@
 /*
- * Users' questions to the daemon. They cannot reach a server, but they can read an attribute
+ * Users' queries to the daemon. They cannot reach a server, but they can read an attribute
  * through their mount, and the brick then knows who asks. The call waits here for the daemon's next
  * poll and its answer.
  */
@@ -28,7 +28,7 @@ void sw_query_answer(struct sw_queries *queries, uint64_t id, const char *text, 
 /* Fails those that were asked before the time. */
 void sw_queries_expire(struct sw_queries *queries, uint64_t before_ns);
 
-/* With no daemon polling, questions are refused at once. */
+/* With no daemon polling, queries are refused at once. */
 void sw_queries_close(struct sw_queries *queries);
 
 #endif

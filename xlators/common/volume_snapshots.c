@@ -9,7 +9,8 @@
 #define ORIGIN_LINK "origin"
 #define ORIGIN_SIZE (SW_BRICK_PATH_MAX + 64)
 
-/* Gluster never unloads a brick's translators, and every barrier translator has the same. */
+/* Gluster never unloads a brick's translators, and all barrier translators have this same function.
+ */
 static event_notify_fn_t notify_barrier;
 
 static int
@@ -41,15 +42,15 @@ sw_refuse_snapshots(xlator_t *this)
 }
 
 static bool
-has_data_elsewhere(int home_fd)
+has_data_elsewhere(int state_fd)
 {
-    return faccessat(home_fd, "needs-tier", F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
-           faccessat(home_fd, "needs-resilience", F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    return faccessat(state_fd, "needs-tier", F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+           faccessat(state_fd, "needs-resilience", F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 /* For a copy that has no origin recorded: whether a brick with its id is registered elsewhere. */
 static bool
-has_registered_twin(const char *brick, char twin[ORIGIN_SIZE])
+has_registered_duplicate(const char *brick, char duplicate[ORIGIN_SIZE])
 {
     static const char *const directories[] = {SW_RUN_BRICKS, SW_RUN_CODERS};
     uint64_t id = 0;
@@ -58,8 +59,8 @@ has_registered_twin(const char *brick, char twin[ORIGIN_SIZE])
         char link[PATH_MAX];
 
         (void)sw_format(link, sizeof(link), "%s/%016" PRIx64, directories[i], id);
-        if (sw_read_link(AT_FDCWD, link, twin, ORIGIN_SIZE) == 0 && strcmp(twin, brick) != 0 &&
-            access(twin, F_OK) == 0)
+        if (sw_read_link(AT_FDCWD, link, duplicate, ORIGIN_SIZE) == 0 &&
+            strcmp(duplicate, brick) != 0 && access(duplicate, F_OK) == 0)
             return true;
     }
     return false;
@@ -75,19 +76,19 @@ sw_check_brick_origin(xlator_t *this)
     int rc = brick[0] == '/'
                  ? sw_format(own, sizeof(own), "1 %s %s", sw_posix_option(this, "volume-id"), brick)
                  : -EINVAL;
-    SW_AUTO_FD home_fd = rc < 0 ? rc : sw_brick_open_home(brick);
+    SW_AUTO_FD state_fd = rc < 0 ? rc : sw_brick_open_home(brick);
 
-    rc = home_fd < 0 ? home_fd : sw_read_link(home_fd, ORIGIN_LINK, found, sizeof(found));
+    rc = state_fd < 0 ? state_fd : sw_read_link(state_fd, ORIGIN_LINK, found, sizeof(found));
     if (rc == 0 && strcmp(found, own) == 0)
         return 0;
-    if (home_fd >= 0 && has_data_elsewhere(home_fd) &&
-        (rc != -ENOENT || has_registered_twin(brick, found))) {
+    if (state_fd >= 0 && has_data_elsewhere(state_fd) &&
+        (rc != -ENOENT || has_registered_duplicate(brick, found))) {
         sw_log(this, CRITICAL, SW_MSG_BRICK_IS_COPY,
                "%s is a snapshot or copy of another brick (%s), and would act on that one's data. "
                "If it is that very brick, moved, remove its " SW_BRICK_HOME "/" ORIGIN_LINK,
                brick, found);
         return -ENOTUNIQ;
     }
-    rc = home_fd < 0 ? home_fd : sw_replace_link(home_fd, ORIGIN_LINK, own);
-    return rc < 0 ? rc : sw_check(fsync(home_fd));
+    rc = state_fd < 0 ? state_fd : sw_replace_link(state_fd, ORIGIN_LINK, own);
+    return rc < 0 ? rc : sw_check(fsync(state_fd));
 }

@@ -85,7 +85,7 @@ open_file(uint8_t number, uint32_t job)
     uint64_t context = (uintptr_t)file;
     fd_t *fd = fd_create(inode, 1);
 
-    *file = (struct file){.job = {.owner = job}, .resolved_ns = sw_now_ns(), .fd = -1};
+    *file = (struct file){.job = {.owner = job}, .job_found_ns = sw_now_ns(), .fd = -1};
     assert_int_equal(inode_ctx_set0(inode, THIS, &context), 0);
     inode_unref(inode);
     return fd;

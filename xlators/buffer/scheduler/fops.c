@@ -9,7 +9,7 @@
 #include "xlators/buffer/scheduler/writeback.h"
 #include "xlators/common/calls.h"
 
-#define RESOLVE_NS SW_SECOND_NS /* a file may be moved, or its directory registered */
+#define JOB_CACHE_NS SW_SECOND_NS /* a file may be moved, or its directory registered */
 
 static struct file *
 file_of(xlator_t *this, inode_t *inode, bool create)
@@ -42,16 +42,18 @@ forget(xlator_t *this, inode_t *inode)
     return 0;
 }
 
-/* Writes arrive as root, so the file says whose they are. This reads the disk: only in replies. */
+/* Writes arrive as root, so the job comes from the file's owner. This reads the disk, so it runs
+ * only in callbacks, which are on io-threads. */
 static void
-resolve(struct scheduler *scheduler, struct file *file, const struct iatt *status, bool elsewhere)
+find_job(struct scheduler *scheduler, struct file *file, const struct iatt *status,
+         bool bypassed_ssd)
 {
     struct sw_job_key job;
     uint64_t now = sw_now_ns();
 
     pthread_mutex_lock(&scheduler->lock);
-    bool due = file->resolved_ns == 0 || sw_sub_sat(now, file->resolved_ns) >= RESOLVE_NS;
-    file->elsewhere = elsewhere;
+    bool due = file->job_found_ns == 0 || sw_sub_sat(now, file->job_found_ns) >= JOB_CACHE_NS;
+    file->bypassed_ssd = bypassed_ssd;
     pthread_mutex_unlock(&scheduler->lock);
     if (!due)
         return;
@@ -59,28 +61,28 @@ resolve(struct scheduler *scheduler, struct file *file, const struct iatt *statu
     /* A file that has lost its name stays with the job that it had. */
     int rc = sw_job_of(scheduler->brick, sw_gfid_from(status->ia_gfid), status->ia_uid, &job, NULL);
     pthread_mutex_lock(&scheduler->lock);
-    if (rc == 0 || file->resolved_ns == 0)
+    if (rc == 0 || file->job_found_ns == 0)
         file->job = job;
-    file->resolved_ns = now;
+    file->job_found_ns = now;
     pthread_mutex_unlock(&scheduler->lock);
 }
 
 static void
-resolve_new(struct scheduler *scheduler, struct file *file, const struct iatt *status,
-            struct sw_job_key parent)
+find_job_of_new_file(struct scheduler *scheduler, struct file *file, const struct iatt *status,
+                     struct sw_job_key parent)
 {
-    struct sibling *sibling =
-        &scheduler->siblings[sw_job_id(parent) % SW_COUNT(scheduler->siblings)];
+    struct cached_job *cached_job =
+        &scheduler->cached_jobs[sw_job_id(parent) % SW_COUNT(scheduler->cached_jobs)];
 
     pthread_mutex_lock(&scheduler->lock);
-    if (sw_job_id(sibling->parent) == sw_job_id(parent)) {
-        file->job = sibling->job;
-        file->resolved_ns = sibling->resolved_ns;
+    if (sw_job_id(cached_job->parent) == sw_job_id(parent)) {
+        file->job = cached_job->job;
+        file->job_found_ns = cached_job->job_found_ns;
     }
     pthread_mutex_unlock(&scheduler->lock);
-    resolve(scheduler, file, status, false);
+    find_job(scheduler, file, status, false);
     pthread_mutex_lock(&scheduler->lock);
-    *sibling = (struct sibling){parent, file->job, file->resolved_ns};
+    *cached_job = (struct cached_job){parent, file->job, file->job_found_ns};
     pthread_mutex_unlock(&scheduler->lock);
 }
 
@@ -92,8 +94,9 @@ on_create(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
     struct file *file = result < 0 ? NULL : file_of(this, fd->inode, true);
 
     if (file)
-        resolve_new(this->private, file, status,
-                    (struct sw_job_key){sw_gfid_from(((inode_t *)cookie)->gfid), status->ia_uid});
+        find_job_of_new_file(
+            this->private, file, status,
+            (struct sw_job_key){sw_gfid_from(((inode_t *)cookie)->gfid), status->ia_uid});
     return default_create_cbk(frame, cookie, this, result, error, fd, inode, status, parent_before,
                               parent_after, xdata);
 }
@@ -116,11 +119,11 @@ on_write(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
     struct request *request = frame->local;
     fd_t *fd = cookie;
     struct file *file = file_of(this, fd->inode, false);
-    bool elsewhere = xdata && dict_get_sizen(xdata, SW_ELSEWHERE_KEY);
+    bool bypassed_ssd = xdata && dict_get_sizen(xdata, SW_ELSEWHERE_KEY);
 
     frame->local = NULL;
     if (request) {
-        bool cached = result > 0 && !elsewhere && !(fd->flags & (O_DIRECT | O_SYNC | O_DSYNC));
+        bool cached = result > 0 && !bypassed_ssd && !(fd->flags & (O_DIRECT | O_SYNC | O_DSYNC));
         uint64_t bytes = cached ? request->bytes : 0;
         uint64_t offset =
             cached && (fd->flags & O_APPEND) ? sw_sub_sat(after->ia_size, bytes) : request->offset;
@@ -131,7 +134,7 @@ on_write(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
             writeback_add(scheduler, fd, file, offset, bytes);
     }
     if (result > 0)
-        resolve(scheduler, file, after, elsewhere);
+        find_job(scheduler, file, after, bypassed_ssd);
     return default_writev_cbk(frame, cookie, this, result, error, before, after, xdata);
 }
 
@@ -258,7 +261,7 @@ static int
 disconnect(xlator_t *this, client_t *client)
 {
     if (this->private)
-        queue_abandon(this->private, client);
+        queue_fail_requests(this->private, client);
     return 0;
 }
 

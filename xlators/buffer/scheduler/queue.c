@@ -3,7 +3,7 @@
 #include "lib/buffer/policy/job_order.h"
 #include "xlators/common/calls.h"
 
-/* What the device is given ahead, in its own time. The first job in line may go further. */
+/* The window is what the device writes in this time. The job with the turn gets several. */
 #define WINDOW_NS (3 * SW_MILLISECOND_NS)
 #define MIN_WINDOW_BYTES (256 * SW_KIB)
 #define LEADER_WINDOWS 4
@@ -17,14 +17,14 @@
 
 struct burst {
     struct list_head link; /* in the order of turns */
-    struct sw_burst shown;
+    struct sw_burst reported;
     struct sw_turn turn;
     struct list_head requests;
-    unsigned under_way;
+    unsigned in_flight;
     unsigned syncing;
     uint64_t active_ns;
-    uint64_t elsewhere_ns; /* when it last wrote past the device */
-    uint64_t led_ns;       /* of this lap */
+    uint64_t bypassed_ssd_ns; /* when it last wrote straight to the PFS */
+    uint64_t turn_used_ns;    /* how long it has kept others waiting in this turn */
 };
 
 struct queue {
@@ -35,7 +35,7 @@ struct queue {
     struct list_head bursts;
     unsigned burst_count;
     struct list_head queued;
-    struct list_head under_way;
+    struct list_head in_flight;
     struct sw_queue_stats stats;
     uint64_t ticked_ns;
 
@@ -46,18 +46,18 @@ struct queue {
     uint64_t pace_bytes_per_second;
     uint64_t pace_until_ns;
     uint64_t next_write_ns;
-    uint64_t bypassing_job; /* lapses with the pace */
+    uint64_t bypassing_job; /* its writes go straight to the PFS, until pace_until_ns */
 };
 
 static bool
 is_idle(struct burst *burst, uint64_t for_ns, uint64_t now)
 {
-    return list_empty(&burst->requests) && burst->under_way == 0 &&
+    return list_empty(&burst->requests) && burst->in_flight == 0 &&
            sw_sub_sat(now, burst->active_ns) >= for_ns;
 }
 
 static void
-__line_up(struct queue *queue, struct burst *burst)
+__sort_by_turn(struct queue *queue, struct burst *burst)
 {
     struct burst *other;
 
@@ -72,7 +72,7 @@ __line_up(struct queue *queue, struct burst *burst)
 }
 
 static void
-__forget_ended(struct queue *queue, uint64_t now)
+__remove_ended_bursts(struct queue *queue, uint64_t now)
 {
     struct burst *burst;
     struct burst *next;
@@ -91,7 +91,7 @@ __current_burst(struct queue *queue, uint64_t job, uint64_t now)
 {
     struct burst *burst;
 
-    __forget_ended(queue, now);
+    __remove_ended_bursts(queue, now);
     list_for_each_entry (burst, &queue->bursts, link) {
         if (burst->turn.job == job)
             return burst;
@@ -99,7 +99,7 @@ __current_burst(struct queue *queue, uint64_t job, uint64_t now)
     return NULL;
 }
 
-/* NULL if there are too many. */
+/* Starts a burst if the job has none. NULL if there are too many. */
 static struct burst *
 __burst_of(struct queue *queue, struct sw_job_key job, uint64_t now)
 {
@@ -111,12 +111,12 @@ __burst_of(struct queue *queue, struct sw_job_key job, uint64_t now)
     if (queue->burst_count == SW_MAX_BURSTS ||
         !(burst = sw_allocate(queue->scheduler->xlator, sw_mt_call, sizeof(*burst))))
         return NULL;
-    burst->shown = (struct sw_burst){.job = job, .began_ns = sw_unix_ns()};
-    burst->turn = (struct sw_turn){.ticket_ns = burst->shown.began_ns, .job = id};
+    burst->reported = (struct sw_burst){.job = job, .began_ns = sw_unix_ns()};
+    burst->turn = (struct sw_turn){.ticket_ns = burst->reported.began_ns, .job = id};
     INIT_LIST_HEAD(&burst->link);
     INIT_LIST_HEAD(&burst->requests);
     queue->burst_count++;
-    __line_up(queue, burst);
+    __sort_by_turn(queue, burst);
     return burst;
 }
 
@@ -137,19 +137,19 @@ __dequeue(struct queue *queue, struct request *request, struct list_head *taken)
 }
 
 static void
-__begin(struct queue *queue, struct request *request, uint64_t now, struct list_head *begun)
+__dispatch(struct queue *queue, struct request *request, uint64_t now, struct list_head *dispatched)
 {
-    __dequeue(queue, request, begun);
+    __dequeue(queue, request, dispatched);
     request->burst->active_ns = now;
     if (request->bytes == 0)
         return;
-    request->burst->elsewhere_ns = 0;
+    request->burst->bypassed_ssd_ns = 0;
     request->since_ns = now;
-    request->burst->under_way++;
-    list_add_tail(&request->by_age, &queue->under_way);
+    request->burst->in_flight++;
+    list_add_tail(&request->by_age, &queue->in_flight);
     queue->stats.device_bytes += request->bytes;
     if (__is_paced(queue, now)) {
-        /* Overdue writes run up a debt, which must not outlast them by much. */
+        /* Overdue writes exceed the rate. Later ones make up for at most STALL_NS of that. */
         uint64_t from = sw_min(sw_max(queue->next_write_ns, now - PACE_CREDIT_NS), now + STALL_NS);
         queue->next_write_ns = from + request->bytes * SW_SECOND_NS / queue->pace_bytes_per_second;
     }
@@ -164,7 +164,8 @@ __leader(struct queue *queue, uint64_t now, bool *contested)
 
     *contested = false;
     list_for_each_entry (burst, &queue->bursts, link) {
-        bool writing = !is_idle(burst, WRITING_NS, now) && now - burst->elsewhere_ns >= WRITING_NS;
+        bool writing =
+            !is_idle(burst, WRITING_NS, now) && now - burst->bypassed_ssd_ns >= WRITING_NS;
 
         if (writing && !leader)
             leader = burst;
@@ -177,7 +178,7 @@ __leader(struct queue *queue, uint64_t now, bool *contested)
 }
 
 static void
-__begin_bypassing(struct queue *queue, uint64_t now, struct list_head *begun)
+__dispatch_bypassing(struct queue *queue, uint64_t now, struct list_head *dispatched)
 {
     struct burst *burst;
 
@@ -185,15 +186,15 @@ __begin_bypassing(struct queue *queue, uint64_t now, struct list_head *begun)
         while (burst->turn.job == queue->bypassing_job && !list_empty(&burst->requests)) {
             struct request *request = list_first_entry(&burst->requests, struct request, in_burst);
 
-            __dequeue(queue, request, begun);
+            __dequeue(queue, request, dispatched);
             request->bytes = 0;
-            burst->elsewhere_ns = now;
+            burst->bypassed_ssd_ns = now;
         }
     }
 }
 
 static void
-__begin_in_turn(struct queue *queue, uint64_t now, struct list_head *begun)
+__dispatch_in_turn(struct queue *queue, uint64_t now, struct list_head *dispatched)
 {
     bool contested;
     bool paced = __is_paced(queue, now);
@@ -210,14 +211,14 @@ __begin_in_turn(struct queue *queue, uint64_t now, struct list_head *begun)
             if (request->bytes > 0 && (full || (paced && now < queue->next_write_ns)))
                 return;
             request->alone = !contested && !paced;
-            __begin(queue, request, now, begun);
+            __dispatch(queue, request, now, dispatched);
         }
     }
 }
 
 /* The oldest request of all is the first of its burst, so no file's order is upset. */
 static void
-__begin_overdue(struct queue *queue, uint64_t now, struct list_head *begun)
+__dispatch_overdue(struct queue *queue, uint64_t now, struct list_head *dispatched)
 {
     const struct scheduler *scheduler = queue->scheduler;
 
@@ -228,7 +229,7 @@ __begin_overdue(struct queue *queue, uint64_t now, struct list_head *begun)
             queue->stats.queued_bytes <= scheduler->max_memory_bytes)
             return;
         queue->stats.total_overdue_writes++;
-        __begin(queue, oldest, now, begun);
+        __dispatch(queue, oldest, now, dispatched);
     }
 }
 
@@ -243,26 +244,26 @@ resume(struct request *request, bool scheduled)
     call_resume(stub);
 }
 
-/* Enters with the lock and leaves without. */
+/* Resumes the writes whose time has come. Called with the lock held, and releases it. */
 static void
-advance_and_unlock(struct queue *queue, uint64_t now)
+dispatch_and_unlock(struct queue *queue, uint64_t now)
 {
     struct request *request;
     struct request *next;
-    struct list_head begun;
+    struct list_head dispatched;
 
-    INIT_LIST_HEAD(&begun);
+    INIT_LIST_HEAD(&dispatched);
     if (queue->bypassing_job && now < queue->pace_until_ns)
-        __begin_bypassing(queue, now, &begun);
-    __begin_in_turn(queue, now, &begun);
-    __begin_overdue(queue, now, &begun);
+        __dispatch_bypassing(queue, now, &dispatched);
+    __dispatch_in_turn(queue, now, &dispatched);
+    __dispatch_overdue(queue, now, &dispatched);
     if (!queue->timer_armed && !list_empty(&queue->queued)) {
         queue->timer_armed = true;
         queue->ticked_ns = now;
         sw_timer_arm(queue->scheduler->timer, now + BUSY_TICK_NS);
     }
     pthread_mutex_unlock(&queue->scheduler->lock);
-    list_for_each_entry_safe (request, next, &begun, in_burst)
+    list_for_each_entry_safe (request, next, &dispatched, in_burst)
         resume(request, request->bytes > 0);
 }
 
@@ -275,17 +276,17 @@ queue_submit(struct scheduler *scheduler, struct request *request)
     pthread_mutex_lock(&scheduler->lock);
     uint64_t now = sw_now_ns();
     if (file->queued == 0)
-        file->burst = request->bytes > 0 && file->resolved_ns && !queue->stopped
+        file->burst = request->bytes > 0 && file->job_found_ns && !queue->stopped
                           ? __burst_of(queue, file->job, now)
                           : NULL;
     struct burst *burst = file->burst;
     if (burst && request->bytes > 0) {
-        burst->shown.bytes += request->bytes;
+        burst->reported.bytes += request->bytes;
         burst->active_ns = now;
-        burst->elsewhere_ns = file->elsewhere ? now : burst->elsewhere_ns;
-        sw_hosts_add(&burst->shown.hosts, request->host);
+        burst->bypassed_ssd_ns = file->bypassed_ssd ? now : burst->bypassed_ssd_ns;
+        sw_hosts_add(&burst->reported.hosts, request->host);
     }
-    if (!burst || (file->queued == 0 && (file->elsewhere || !scheduler->enabled))) {
+    if (!burst || (file->queued == 0 && (file->bypassed_ssd || !scheduler->enabled))) {
         pthread_mutex_unlock(&scheduler->lock);
         resume(request, false);
         return;
@@ -298,12 +299,12 @@ queue_submit(struct scheduler *scheduler, struct request *request)
     file->queued++;
     queue->stats.queued_writes++;
     queue->stats.queued_bytes += request->bytes;
-    advance_and_unlock(queue, now);
+    dispatch_and_unlock(queue, now);
 }
 
 /* The window follows the device's speed: up at once, and down slowly. */
 static void
-__land(struct queue *queue, uint64_t bytes, uint64_t now)
+__account_written(struct queue *queue, uint64_t bytes, uint64_t now)
 {
     uint64_t elapsed = now - queue->sample_ns;
 
@@ -326,21 +327,21 @@ queue_finish(struct scheduler *scheduler, struct request *request, uint64_t cach
     uint64_t now = sw_now_ns();
     if (request->stalled)
         queue->stats.device_bytes += request->bytes;
-    __land(queue, request->bytes - cached_bytes, now);
+    __account_written(queue, request->bytes - cached_bytes, now);
     list_del(&request->by_age);
-    request->burst->under_way--;
+    request->burst->in_flight--;
     request->burst->active_ns = now;
     GF_FREE(request);
-    advance_and_unlock(queue, now);
+    dispatch_and_unlock(queue, now);
 }
 
 void
-queue_landed(struct scheduler *scheduler, uint64_t bytes)
+queue_written_back(struct scheduler *scheduler, uint64_t bytes)
 {
     pthread_mutex_lock(&scheduler->lock);
     uint64_t now = sw_now_ns();
-    __land(scheduler->queue, bytes, now);
-    advance_and_unlock(scheduler->queue, now);
+    __account_written(scheduler->queue, bytes, now);
+    dispatch_and_unlock(scheduler->queue, now);
 }
 
 struct burst *
@@ -349,9 +350,9 @@ queue_begin_sync(struct scheduler *scheduler, const struct file *file)
     pthread_mutex_lock(&scheduler->lock);
     uint64_t now = sw_now_ns();
     struct burst *burst =
-        file->elsewhere ? NULL : __current_burst(scheduler->queue, sw_job_id(file->job), now);
+        file->bypassed_ssd ? NULL : __current_burst(scheduler->queue, sw_job_id(file->job), now);
 
-    /* Or fsyncs that overlap would keep a burst going for ever. */
+    /* An idle burst is not extended, or overlapping fsyncs would keep it going for ever. */
     burst = burst && !is_idle(burst, SW_BURST_GAP_NS, now) ? burst : NULL;
     if (burst)
         burst->syncing++;
@@ -364,17 +365,17 @@ queue_end_sync(struct scheduler *scheduler, struct burst *burst)
 {
     pthread_mutex_lock(&scheduler->lock);
     burst->syncing--;
-    advance_and_unlock(scheduler->queue, sw_now_ns());
+    dispatch_and_unlock(scheduler->queue, sw_now_ns());
 }
 
 /* A write that waits for room, or for a hung PFS, must not keep others from the device. */
 static void
-__write_off_stalled(struct queue *queue, uint64_t now)
+__exclude_stalled(struct queue *queue, uint64_t now)
 {
     struct request *request;
     struct request *next;
 
-    list_for_each_entry_safe (request, next, &queue->under_way, by_age) {
+    list_for_each_entry_safe (request, next, &queue->in_flight, by_age) {
         if (now - request->since_ns < STALL_NS)
             break;
         request->stalled = true;
@@ -384,7 +385,7 @@ __write_off_stalled(struct queue *queue, uint64_t now)
 }
 
 static void
-__keep_time(struct queue *queue, uint64_t now)
+__account_turn(struct queue *queue, uint64_t now)
 {
     uint64_t elapsed = now - queue->ticked_ns;
     bool contested;
@@ -397,10 +398,10 @@ __keep_time(struct queue *queue, uint64_t now)
         if (burst != leader && !list_empty(&burst->requests))
             queue->stats.total_wait_ns += elapsed;
     }
-    if ((leader->led_ns += elapsed) >= queue->scheduler->turn_ns) {
-        leader->led_ns = 0;
+    if ((leader->turn_used_ns += elapsed) >= queue->scheduler->turn_ns) {
+        leader->turn_used_ns = 0;
         leader->turn.laps++;
-        __line_up(queue, leader);
+        __sort_by_turn(queue, leader);
     }
 }
 
@@ -412,26 +413,26 @@ tick(void *context)
     pthread_mutex_lock(&queue->scheduler->lock);
     uint64_t now = sw_now_ns();
     queue->timer_armed = false;
-    __write_off_stalled(queue, now);
-    __keep_time(queue, now);
-    advance_and_unlock(queue, now);
+    __exclude_stalled(queue, now);
+    __account_turn(queue, now);
+    dispatch_and_unlock(queue, now);
 }
 
 void
-queue_abandon(struct scheduler *scheduler, const client_t *client)
+queue_fail_requests(struct scheduler *scheduler, const client_t *client)
 {
     struct request *request;
     struct request *next;
-    struct list_head abandoned;
+    struct list_head failed;
 
-    INIT_LIST_HEAD(&abandoned);
+    INIT_LIST_HEAD(&failed);
     pthread_mutex_lock(&scheduler->lock);
     list_for_each_entry_safe (request, next, &scheduler->queue->queued, by_age) {
         if (!client || request->stub->frame->root->client == client)
-            __dequeue(scheduler->queue, request, &abandoned);
+            __dequeue(scheduler->queue, request, &failed);
     }
     pthread_mutex_unlock(&scheduler->lock);
-    list_for_each_entry_safe (request, next, &abandoned, in_burst) {
+    list_for_each_entry_safe (request, next, &failed, in_burst) {
         call_unwind_error(request->stub, -1, ENOTCONN);
         GF_FREE(request);
     }
@@ -443,16 +444,16 @@ __take_ticket(struct queue *queue, const struct sw_ticket *ticket)
     struct burst *burst;
 
     list_for_each_entry (burst, &queue->bursts, link) {
-        if (burst->turn.job == ticket->job && burst->shown.began_ns == ticket->began_ns) {
+        if (burst->turn.job == ticket->job && burst->reported.began_ns == ticket->began_ns) {
             burst->turn.ticket_ns = ticket->ticket_ns;
-            __line_up(queue, burst);
+            __sort_by_turn(queue, burst);
             return;
         }
     }
 }
 
 void
-queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *word,
+queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *request,
                struct sw_schedule_reply *reply)
 {
     struct queue *queue = scheduler->queue;
@@ -460,20 +461,20 @@ queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *wo
 
     pthread_mutex_lock(&scheduler->lock);
     uint64_t now = sw_now_ns();
-    __forget_ended(queue, now);
-    if (word) {
-        queue->pace_bytes_per_second = word->write_bytes_per_second;
-        queue->bypassing_job = word->bypassing_job;
+    __remove_ended_bursts(queue, now);
+    if (request) {
+        queue->pace_bytes_per_second = request->write_bytes_per_second;
+        queue->bypassing_job = request->bypassing_job;
         queue->pace_until_ns = now + PACE_LEASE_NS;
-        for (uint32_t i = 0; i < word->count; i++)
-            __take_ticket(queue, &word->tickets[i]);
+        for (uint32_t i = 0; i < request->count; i++)
+            __take_ticket(queue, &request->tickets[i]);
     }
     reply->stats = queue->stats;
     reply->count = 0;
     list_for_each_entry (burst, &queue->bursts, link) {
-        burst->shown.ticket_ns = burst->turn.ticket_ns;
-        burst->shown.writing = !is_idle(burst, WRITING_NS, now);
-        reply->bursts[reply->count++] = burst->shown;
+        burst->reported.ticket_ns = burst->turn.ticket_ns;
+        burst->reported.writing = !is_idle(burst, WRITING_NS, now);
+        reply->bursts[reply->count++] = burst->reported;
     }
     pthread_mutex_unlock(&scheduler->lock);
 }
@@ -500,12 +501,12 @@ queue_dump(struct scheduler *scheduler)
 
     pthread_mutex_lock(&scheduler->lock);
     uint64_t now = sw_now_ns();
-    __forget_ended(queue, now);
+    __remove_ended_bursts(queue, now);
     gf_proc_dump_write("queued_writes", "%" PRIu64, queue->stats.queued_writes);
     gf_proc_dump_write("queued_bytes", "%" PRIu64, queue->stats.queued_bytes);
     list_for_each_entry (burst, &queue->bursts, link)
         gf_proc_dump_write("burst", "job=%016" PRIx64 " ticket=%" PRIu64 " bytes=%" PRIu64,
-                           burst->turn.job, burst->turn.ticket_ns, burst->shown.bytes);
+                           burst->turn.job, burst->turn.ticket_ns, burst->reported.bytes);
     list_for_each_entry (request, &queue->queued, by_age)
         sw_dump_held_call(request->stub, request->since_ns,
                           __reason_for_waiting(queue, request, now));
@@ -524,7 +525,7 @@ queue_start(struct scheduler *scheduler)
     queue->window_bytes = MIN_WINDOW_BYTES;
     INIT_LIST_HEAD(&queue->bursts);
     INIT_LIST_HEAD(&queue->queued);
-    INIT_LIST_HEAD(&queue->under_way);
+    INIT_LIST_HEAD(&queue->in_flight);
     scheduler->timer = sw_timer_create(scheduler->xlator, "swturn", tick, queue);
     return scheduler->timer ? 0 : -EAGAIN;
 }
@@ -540,7 +541,7 @@ queue_stop(struct scheduler *scheduler)
     queue->stopped = true;
     pthread_mutex_unlock(&scheduler->lock);
     sw_timer_stop(scheduler->timer);
-    queue_abandon(scheduler, NULL);
+    queue_fail_requests(scheduler, NULL);
 }
 
 void
@@ -548,7 +549,7 @@ queue_destroy(struct scheduler *scheduler)
 {
     if (!scheduler->queue)
         return;
-    __forget_ended(scheduler->queue, UINT64_MAX);
+    __remove_ended_bursts(scheduler->queue, UINT64_MAX);
     sw_timer_destroy(scheduler->timer);
     GF_FREE(scheduler->queue);
 }

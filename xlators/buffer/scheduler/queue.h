@@ -1,11 +1,12 @@
 /*
  * The jobs' queues.
  *
- *   submit -> queued --- its turn, or overdue ---> under way -> finish -> cached -> landed
- *               |                                      |                              ^
- *               +-- client gone --> ENOTCONN           +------- direct I/O -----------+
+ *   submit -> queued --- its turn, or overdue ---> in flight -> finish -> cached -> written back
+ *               |                                      |                                 ^
+ *               +-- client gone --> ENOTCONN           +--------- direct I/O ------------+
  *
- * Bytes count against the device's window from when they are under way until they have landed.
+ * The window limits the bytes that are in flight or cached, and so not yet on the device. A burst
+ * is one job's writes, from the first until a pause.
  */
 #ifndef SW_XLATORS_BUFFER_SCHEDULER_QUEUE_H
 #define SW_XLATORS_BUFFER_SCHEDULER_QUEUE_H
@@ -14,16 +15,16 @@
 
 struct request {
     struct list_head in_burst;
-    struct list_head by_age; /* among the queued, or among those under way */
+    struct list_head by_age; /* among the queued, or among those in flight */
     call_stub_t *stub;
     struct file *file;
     struct burst *burst;
     uint64_t host; /* a hash of the client's host name */
     uint64_t offset;
     uint64_t bytes;    /* 0 for an operation that only keeps its place behind its file's writes */
-    uint64_t since_ns; /* when it was queued, and then when it got under way */
-    bool stalled;      /* so long under way that it must be waiting for something else */
-    bool alone;        /* it began with no other job writing, and no pace */
+    uint64_t since_ns; /* when it was queued, and then when it was dispatched */
+    bool stalled;      /* in flight for so long that it cannot be waiting for the device */
+    bool alone;        /* dispatched with no other job writing, and no rate limit */
 };
 
 int queue_start(struct scheduler *scheduler);
@@ -41,9 +42,9 @@ void queue_dump(struct scheduler *scheduler);
  */
 void queue_submit(struct scheduler *scheduler, struct request *request);
 
-/* Frees the request. `cached_bytes` of it are still to land. */
+/* Frees the request. `cached_bytes` of it are not on the device yet. */
 void queue_finish(struct scheduler *scheduler, struct request *request, uint64_t cached_bytes);
-void queue_landed(struct scheduler *scheduler, uint64_t bytes);
+void queue_written_back(struct scheduler *scheduler, uint64_t bytes);
 
 /*
  * Until its fsync has ended, a job keeps others from filling the device's own queue, where each of
@@ -53,10 +54,10 @@ struct burst *queue_begin_sync(struct scheduler *scheduler, const struct file *f
 void queue_end_sync(struct scheduler *scheduler, struct burst *burst);
 
 /* Fails the queued requests of one client, or of all. */
-void queue_abandon(struct scheduler *scheduler, const client_t *client);
+void queue_fail_requests(struct scheduler *scheduler, const client_t *client);
 
-/* Takes the daemon's word, unless that is NULL, and describes the queues. */
-void queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *word,
+/* Applies spillwayd's order and rate limit, unless the request is NULL, and reports the queues. */
+void queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *request,
                     struct sw_schedule_reply *reply);
 
 #endif

@@ -6,7 +6,7 @@
  * turn is earliest fills it. What that job leaves unused goes to the next, so nothing idles.
  *
  *   fops.c        whose write it is, and which operations queue at all
- *   queue.c       who goes when
+ *   queue.c       which write goes next
  *   writeback.c   sends buffered writes on to the device, where the page cache would hide them
  *
  * spillwayd adds the order that all bricks share, and the pace that leaves room for demotion.
@@ -23,11 +23,11 @@
 
 #include <stdatomic.h>
 
-/* The job of a file that was just created, which its owner's next ones in that directory share. */
-struct sibling {
+/* Saves finding the job again for an owner's next new files in the same directory. */
+struct cached_job {
     struct sw_job_key parent; /* with the owner */
     struct sw_job_key job;
-    uint64_t resolved_ns;
+    uint64_t job_found_ns;
 };
 
 struct scheduler {
@@ -41,8 +41,9 @@ struct scheduler {
     _Atomic uint64_t max_memory_bytes;
     _Atomic uint64_t turn_ns;
 
-    pthread_mutex_t lock; /* guards the queue, the siblings, and every file */
-    struct sibling siblings[64];
+    pthread_mutex_t lock; /* guards the queue, the cached jobs and every file; only the timer's is
+                             taken inside it */
+    struct cached_job cached_jobs[64];
     struct queue *queue;
     struct sw_timer *timer; /* armed while anything is queued */
     struct sw_pool *pool;
@@ -52,8 +53,8 @@ struct scheduler {
 /* An inode's context. */
 struct file {
     struct sw_job_key job;
-    uint64_t resolved_ns; /* 0 until the job is known */
-    bool elsewhere;       /* its last write went to the PFS */
+    uint64_t job_found_ns; /* 0 until the job is known */
+    bool bypassed_ssd;     /* its last write went to the PFS */
 
     struct burst *burst; /* these two belong to queue.c */
     unsigned queued;
@@ -61,10 +62,10 @@ struct file {
     uint64_t dirty_from; /* the rest belongs to writeback.c */
     uint64_t dirty_to;
     uint64_t dirty_bytes;
-    uint64_t deferred_bytes; /* in that range too, but not counted as on their way */
+    uint64_t deferred_bytes; /* in that range too, but left for a later batch */
     unsigned flushes;
     unsigned writers; /* descriptors that have had a buffered write */
-    int fd;           /* ours, or -1 */
+    int fd;           /* the scheduler's own descriptor of the file, or -1 */
     int error;
 };
 

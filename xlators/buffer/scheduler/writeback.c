@@ -36,7 +36,7 @@ __take_unused_fd(struct file *file)
 }
 
 static void
-adopt(struct scheduler *scheduler, fd_t *fd, struct file *file)
+open_for_writeback(struct scheduler *scheduler, fd_t *fd, struct file *file)
 {
     LOCK(&fd->lock);
     bool is_new = !SW_FD_CONTEXT(__fd_ctx_get, fd, scheduler->xlator) &&
@@ -96,7 +96,7 @@ run(struct sw_work *work)
     int unused = __take_unused_fd(file);
     pthread_mutex_unlock(&scheduler->lock);
     sw_close(&unused);
-    queue_landed(scheduler, taken.dirty_bytes);
+    queue_written_back(scheduler, taken.dirty_bytes);
     if (again) {
         sw_pool_submit(scheduler->pool, work, run);
     } else {
@@ -133,11 +133,11 @@ writeback_add(struct scheduler *scheduler, fd_t *fd, struct file *file, uint64_t
 {
     struct flush *flush = sw_allocate(scheduler->xlator, sw_mt_call, sizeof(*flush));
     if (!flush) {
-        queue_landed(scheduler, bytes);
+        queue_written_back(scheduler, bytes);
         return;
     }
 
-    adopt(scheduler, fd, file);
+    open_for_writeback(scheduler, fd, file);
     pthread_mutex_lock(&scheduler->lock);
     __add_range(file, offset, bytes);
     file->dirty_bytes += bytes;

@@ -8,7 +8,7 @@
 
 #include "xlators/buffer/scheduler/scheduler.h"
 
-/* Reports the bytes to queue_landed in the end. */
+/* Reports the bytes to queue_written_back in the end. */
 void writeback_add(struct scheduler *scheduler, fd_t *fd, struct file *file, uint64_t offset,
                    uint64_t bytes);
 

@@ -21,36 +21,36 @@
 #include <unistd.h>
 #include <xfs/xfs.h>
 
-enum blow {
+enum fault {
     KILL_CALLER,
     CUT_BRICKS,
     CUT_PFS_TOO,
     KILL_OTHER,
 };
 
-/* Shared with `lab` and with trials/tripwire.py. */
-static struct wire {
+/* Shared with `lab` and with tests/stress/fault_injector.py. */
+static struct control {
     _Atomic int64_t clock_seconds;
     _Atomic int64_t full_uid;
     _Atomic int64_t bad_sync;
     _Atomic int64_t countdown; /* 0 while it is not armed */
-    int64_t blow;
+    int64_t fault;
     int64_t other_pid;
     int64_t counts_gluster; /* its calls too, and not only Spillway's */
     char site[200];         /* filled in when it fires */
-} * wire;
+} * control;
 
 __attribute__((constructor)) static void
 attach(void)
 {
     const char *name = program_invocation_short_name;
     int fd = strcmp(name, "glusterfsd") == 0 || strstr(name, "spillway")
-                 ? open("/run/lab/tripwire", O_RDWR | O_CLOEXEC)
+                 ? open("/run/lab/fault-control", O_RDWR | O_CLOEXEC)
                  : -1;
-    void *mapped =
-        fd < 0 ? MAP_FAILED : mmap(NULL, sizeof(*wire), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *mapped = fd < 0 ? MAP_FAILED
+                          : mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-    wire = mapped == MAP_FAILED ? NULL : mapped;
+    control = mapped == MAP_FAILED ? NULL : mapped;
     if (fd >= 0)
         close(fd);
 }
@@ -79,17 +79,17 @@ step(const char *call, const void *caller)
 {
     Dl_info module = {""};
 
-    if (!wire || wire->countdown <= 0 || !(is_spillway(caller, &module) || wire->counts_gluster) ||
-        --wire->countdown != 0)
+    if (!control || control->countdown <= 0 ||
+        !(is_spillway(caller, &module) || control->counts_gluster) || --control->countdown != 0)
         return;
-    if (wire->blow == CUT_BRICKS || wire->blow == CUT_PFS_TOO)
+    if (control->fault == CUT_BRICKS || control->fault == CUT_PFS_TOO)
         cut_power("/run/lab/brick[0-9]");
-    if (wire->blow == CUT_PFS_TOO)
+    if (control->fault == CUT_PFS_TOO)
         cut_power("/run/lab/pfs-device");
-    (void)snprintf(wire->site, sizeof(wire->site), "%s at %s+%#tx", call,
+    (void)snprintf(control->site, sizeof(control->site), "%s at %s+%#tx", call,
                    basename(module.dli_fname),
                    (const char *)caller - (const char *)module.dli_fbase);
-    (void)kill(wire->blow == KILL_OTHER ? (pid_t)wire->other_pid : getpid(), SIGKILL);
+    (void)kill(control->fault == KILL_OTHER ? (pid_t)control->other_pid : getpid(), SIGKILL);
 }
 
 #define NEXT(name)                                                                                 \
@@ -132,7 +132,7 @@ int
 fchown(int fd, uid_t owner, gid_t group)
 {
     step("fchown", __builtin_return_address(0));
-    if (!wire || wire->full_uid == 0 || wire->full_uid != owner ||
+    if (!control || control->full_uid == 0 || control->full_uid != owner ||
         !is_spillway(__builtin_return_address(0), &(Dl_info){0}))
         return NEXT(fchown)(fd, owner, group);
     errno = EDQUOT;
@@ -153,10 +153,10 @@ int
 fsync(int fd)
 {
     step("fsync", __builtin_return_address(0));
-    if (!wire || !wire->bad_sync || strcmp(program_invocation_short_name, "glusterfsd") != 0 ||
-        !is_on_pfs(fd))
+    if (!control || !control->bad_sync ||
+        strcmp(program_invocation_short_name, "glusterfsd") != 0 || !is_on_pfs(fd))
         return NEXT(fsync)(fd);
-    wire->bad_sync = 0;
+    control->bad_sync = 0;
     errno = EIO;
     return -1;
 }
@@ -166,8 +166,8 @@ clock_gettime(clockid_t clock, struct timespec *time)
 {
     int rc = NEXT(clock_gettime)(clock, time);
 
-    if (wire && wire->clock_seconds != 0 && clock == CLOCK_REALTIME &&
+    if (control && control->clock_seconds != 0 && clock == CLOCK_REALTIME &&
         is_spillway(__builtin_return_address(0), &(Dl_info){0}))
-        time->tv_sec += wire->clock_seconds;
+        time->tv_sec += control->clock_seconds;
     return rc;
 }
