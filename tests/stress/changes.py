@@ -1,4 +1,4 @@
-"""The changes of state that a crash can cut short. Each prepares its files, and returns the action."""
+"""The changes of state that a crash can cut short. Each prepares files, and returns an action."""
 
 import os
 import random
