@@ -28,7 +28,7 @@ const struct option_row staging_get_options[] = {
     {NULL},
 };
 
-/* A pipe cannot be mapped. */
+/* Maps a regular file, and reads anything else, such as a pipe. */
 static GBytes *
 load(const char *path, GError **error)
 {
@@ -44,7 +44,7 @@ load(const char *path, GError **error)
                : NULL;
 }
 
-/* From Fortran's order, or the other byte order, or both. */
+/* Returns a copy of the elements in C's order and the native byte order. */
 static char *
 convert(const struct sw_npy *npy, const char *from)
 {
@@ -79,7 +79,7 @@ read_array(const char *path, GBytes *file, struct sw_npy *npy, GError **error)
     if (problem || sw_box_check(&npy->box, sw_type_of(npy->type)->bytes, cause) < 0)
         return sw_fail(error, "%s: %s", shown, problem ? problem : cause);
 
-    uint64_t expected = sw_box_elements(&npy->box) * sw_type_of(npy->type)->bytes;
+    uint64_t expected = sw_box_bytes(&npy->box, npy->type);
     return length - npy->header_bytes == expected ||
            sw_fail(error, "%s is %s: its shape needs %" PRIu64 " bytes of data, and it has %zu",
                    shown, length - npy->header_bytes < expected ? "truncated" : "too long",
@@ -126,20 +126,20 @@ command_staging_put(struct invocation *call, GError **error)
     for (size_t d = 0; d < box.dimensions; d++)
         box.upper[d] =
             box.lower[d] > SPILLWAY_MAX_INDEX ? UINT64_MAX : box.lower[d] + npy.box.upper[d];
-    if (!staging_did(sw_client_request(&request, SW_STAGE_RESERVE, call->arguments[0], version),
-                     error) ||
-        !staging_did(sw_client_array(&request, npy.type, &box), error))
+    if (!staging_check(sw_client_request(&request, SW_STAGE_RESERVE, call->arguments[0], version),
+                       error) ||
+        !staging_check(sw_client_array(&request, npy.type, &box), error))
         return false;
 
     const char *data = (const char *)g_bytes_get_data(file, NULL) + npy.header_bytes;
     g_autofree char *converted = npy.is_fortran || npy.is_swapped ? convert(&npy, data) : NULL;
     g_autoptr(spillway_staging) staging = staging_attach(error);
     return staging &&
-           staging_did(spillway_staging_put(staging, request.name, version,
-                                            (enum spillway_type)npy.type, &box,
-                                            converted ? converted : data,
-                                            option_flag(call, "durable") ? SPILLWAY_DURABLE : 0),
-                       error) &&
+           staging_check(spillway_staging_put(staging, request.name, version,
+                                              (enum spillway_type)npy.type, &box,
+                                              converted ? converted : data,
+                                              option_flag(call, "durable") ? SPILLWAY_DURABLE : 0),
+                         error) &&
            report(call, &request, "Put");
 }
 
@@ -191,7 +191,7 @@ write_array(spillway_staging *staging, const struct sw_staging_request *request,
     return rc < 0 ? rc : sw_client_export(staging, request, fd);
 }
 
-/* A file that is there stays as it is, unless all goes well. */
+/* An existing file is replaced only on success. */
 static bool
 write_file(spillway_staging *staging, const struct sw_staging_request *request, const char *path,
            GError **error)
@@ -203,17 +203,18 @@ write_file(spillway_staging *staging, const struct sw_staging_request *request, 
     bool is_special =
         g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
     g_autofree char *directory = g_path_get_dirname(target);
-    g_autofree char *draft = g_build_filename(directory, ".spillway-XXXXXX", NULL);
-    SW_AUTO_FD fd = sw_check(is_special ? open(path, O_WRONLY | O_CLOEXEC)
-                                        : g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, DEFFILEMODE));
+    g_autofree char *temporary = g_build_filename(directory, ".spillway-XXXXXX", NULL);
+    SW_AUTO_FD fd =
+        sw_check(is_special ? open(path, O_WRONLY | O_CLOEXEC)
+                            : g_mkstemp_full(temporary, O_WRONLY | O_CLOEXEC, DEFFILEMODE));
     if (fd < 0)
         return sw_fail(error, "cannot write %s: %s", shown, g_strerror(-fd));
 
-    bool written = staging_did(write_array(staging, request, fd), error);
-    if (written && (close(sw_steal(&fd)) < 0 || (!is_special && rename(draft, target) < 0)))
+    bool written = staging_check(write_array(staging, request, fd), error);
+    if (written && (close(sw_steal(&fd)) < 0 || (!is_special && rename(temporary, target) < 0)))
         written = sw_fail(error, "cannot write %s: %s", shown, g_strerror(errno));
     if (!written && !is_special)
-        (void)unlink(draft);
+        (void)unlink(temporary);
     return written;
 }
 
@@ -235,15 +236,16 @@ command_staging_get(struct invocation *call, GError **error)
                          "0:64,128:256"));
     g_autoptr(spillway_staging) staging = call->misused ? NULL : staging_attach(error);
     if (!staging ||
-        !staging_did(sw_client_request(&request, SW_STAGE_GET, call->arguments[0], version), error))
+        !staging_check(sw_client_request(&request, SW_STAGE_GET, call->arguments[0], version),
+                       error))
         return false;
 
     request.timeout_ms = (int64_t)(settings.wait_ns / SW_MILLISECOND_NS);
-    if (!staging_did(choose_box(staging, text, &request), error) ||
-        !staging_did(sw_client_await(staging, &request), error))
+    if (!staging_check(choose_box(staging, text, &request), error) ||
+        !staging_check(sw_client_await(staging, &request), error))
         return false;
     if (strcmp(call->arguments[2], "-") == 0)
-        return staging_did(write_array(staging, &request, STDOUT_FILENO), error);
+        return staging_check(write_array(staging, &request, STDOUT_FILENO), error);
     return write_file(staging, &request, call->arguments[2], error) &&
            report(call, &request, "Got");
 }

@@ -3,7 +3,7 @@
 #include "lib/common/units.h"
 
 bool
-staging_did(int rc, GError **error)
+staging_check(int rc, GError **error)
 {
     return rc == 0 || sw_fail(error, "%s", spillway_staging_error());
 }
@@ -13,7 +13,7 @@ staging_attach(GError **error)
 {
     spillway_staging *staging;
 
-    staging_did(spillway_staging_attach("spillway", &staging), error);
+    staging_check(spillway_staging_attach("spillway", &staging), error);
     return staging;
 }
 

@@ -1,5 +1,4 @@
-/* What the `spillway staging` commands share. They are clients of the node's daemon like any other.
- */
+/* What the `spillway staging` commands share. They are ordinary clients of the node's broker. */
 #ifndef SW_CLI_STAGING_COMMON_H
 #define SW_CLI_STAGING_COMMON_H
 
@@ -11,7 +10,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(spillway_staging, spillway_staging_detach)
 spillway_staging *staging_attach(GError **error);
 
 /* Turns the library's result into an error. */
-bool staging_did(int rc, GError **error);
+bool staging_check(int rc, GError **error);
 
 /* With `may_be_latest`, that word gives SPILLWAY_ALL_VERSIONS. */
 bool staging_version(struct invocation *call, const char *text, bool may_be_latest,

@@ -5,21 +5,22 @@
 #include <inttypes.h>
 
 static json_t *
-ask_daemon(enum sw_staging_op op, GError **error)
+call_broker(enum sw_staging_op op, GError **error)
 {
     g_autoptr(spillway_staging) staging = staging_attach(error);
     g_autofree char *text = NULL;
     struct sw_staging_reply reply;
 
     if (!staging ||
-        !staging_did(sw_client_call(staging, &(struct sw_staging_request){SW_STAGING_PROTOCOL, op},
-                                    &reply, &text, NULL),
-                     error))
+        !staging_check(sw_client_call(staging,
+                                      &(struct sw_staging_request){SW_STAGING_PROTOCOL, op}, &reply,
+                                      &text, NULL),
+                       error))
         return NULL;
-    json_t *answer = json_loads(text, 0, NULL);
-    if (!answer)
+    json_t *response = json_loads(text, 0, NULL);
+    if (!response)
         sw_fail(error, "spillway-staged's answer is malformed");
-    return answer;
+    return response;
 }
 
 static void
@@ -41,7 +42,7 @@ print_node(const json_t *node)
 bool
 command_staging_status(struct invocation *call, GError **error)
 {
-    g_autoptr(json_t) status = ask_daemon(SW_STAGE_STATUS, error);
+    g_autoptr(json_t) status = call_broker(SW_STAGE_STATUS, error);
     const json_t *node;
     size_t i;
 
@@ -63,7 +64,7 @@ command_staging_status(struct invocation *call, GError **error)
 bool
 command_staging_backup(struct invocation *call, GError **error)
 {
-    json_t *result = ask_daemon(SW_STAGE_BACKUP, error);
+    json_t *result = call_broker(SW_STAGE_BACKUP, error);
 
     if (result)
         print_result(call, result,
@@ -75,7 +76,7 @@ command_staging_backup(struct invocation *call, GError **error)
 bool
 command_staging_restore(struct invocation *call, GError **error)
 {
-    json_t *result = ask_daemon(SW_STAGE_RESTORE, error);
+    json_t *result = call_broker(SW_STAGE_RESTORE, error);
 
     if (result)
         print_result(call, result, "The index has all %" PRIu64 " pieces of the volume.",

@@ -36,9 +36,9 @@ command_staging_ls(struct invocation *call, GError **error)
     g_autoptr(json_t) versions = json_array();
     size_t count;
 
-    if (!staging || !staging_did(spillway_staging_list(staging, call->arguments[0],
-                                                       SPILLWAY_ALL_VERSIONS, &entries, &count),
-                                 error))
+    if (!staging || !staging_check(spillway_staging_list(staging, call->arguments[0],
+                                                         SPILLWAY_ALL_VERSIONS, &entries, &count),
+                                   error))
         return false;
     if (!call->json)
         g_print("%-20s %8s %-10s %7s %10s %10s  %s\n", "name", "version", "type", "pieces", "size",
@@ -79,8 +79,8 @@ command_staging_rm(struct invocation *call, GError **error)
     g_autoptr(spillway_staging) staging = staging_attach(error);
     return staging &&
            (!call->arguments[1] ||
-            staging_did(sw_client_entry(staging, name, version, &entry), error)) &&
-           staging_did(spillway_staging_delete(staging, name, version), error) &&
+            staging_check(sw_client_entry(staging, name, version, &entry), error)) &&
+           staging_check(spillway_staging_delete(staging, name, version), error) &&
            report(call, call->arguments[1] ? "Deleted that version of" : "Deleted all of");
 }
 
@@ -96,9 +96,9 @@ command_staging_set(struct invocation *call, GError **error)
     g_autoptr(spillway_staging) staging = call->misused ? NULL : staging_attach(error);
     return staging &&
            (!class ||
-            staging_did(spillway_staging_protect(staging, call->arguments[0], class), error)) &&
+            staging_check(spillway_staging_protect(staging, call->arguments[0], class), error)) &&
            (!keeps ||
-            staging_did(spillway_staging_retain(staging, call->arguments[0], keep), error)) &&
+            staging_check(spillway_staging_retain(staging, call->arguments[0], keep), error)) &&
            report(call, "Changed");
 }
 
@@ -112,7 +112,8 @@ command_staging_persist(struct invocation *call, GError **error)
         return false;
     g_autoptr(spillway_staging) staging = staging_attach(error);
     if (!staging ||
-        !staging_did(spillway_staging_persist(staging, call->arguments[0], version, &path), error))
+        !staging_check(spillway_staging_persist(staging, call->arguments[0], version, &path),
+                       error))
         return false;
     print_result(call, json_pack("{so}", "path", sw_json_printable(path)), "%s", path);
     return true;

@@ -1,4 +1,5 @@
 #include "client/staging/client.h"
+
 #include "lib/common/ipc.h"
 
 #include <grp.h>
@@ -8,9 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 static _Thread_local char last_error[2 * SW_CAUSE_SIZE];
 
@@ -57,9 +55,9 @@ sw_client_array(struct sw_staging_request *request, uint32_t type, const struct 
     return 0;
 }
 
-/* The socket stays open, or the daemon would give the memory of the views and buffers to others. */
+/* The socket stays open, or the broker would reuse the memory of the views and buffers. */
 static int
-hang_up(spillway_staging *staging, int error)
+mark_broken(spillway_staging *staging, int error)
 {
     staging->is_broken = true;
     return sw_client_fail(error, error == -ENOMEM ? "out of memory"
@@ -74,17 +72,17 @@ sw_client_call(spillway_staging *staging, const struct sw_staging_request *reque
 
     *reply = (struct sw_staging_reply){0};
     if (staging->is_broken)
-        return hang_up(staging, -ENOTCONN);
-    /* A daemon that refuses the connection says why before it has read anything. */
+        return mark_broken(staging, -ENOTCONN);
+    /* A broker that refuses the connection sends its reason without reading the request. */
     (void)sw_ipc_send(staging->fd, SW_IPC_BYTES(request, sizeof(*request)), SW_NO_DEADLINE);
     if (sw_ipc_receive(staging->fd, reply, sizeof(*reply), &passed, SW_NO_DEADLINE) < 0)
-        return hang_up(staging, -ENOTCONN);
+        return mark_broken(staging, -ENOTCONN);
 
     char *bytes = malloc(reply->length + 1);
     if (!bytes || sw_ipc_receive(staging->fd, bytes, reply->length, NULL, SW_NO_DEADLINE) < 0) {
         int error = bytes ? -ENOTCONN : -ENOMEM;
         free(bytes);
-        return hang_up(staging, error);
+        return mark_broken(staging, error);
     }
     bytes[reply->length] = '\0';
     int rc = reply->error < 0   ? sw_client_fail(reply->error, "%s", bytes)
@@ -100,11 +98,11 @@ sw_client_call(spillway_staging *staging, const struct sw_staging_request *reque
 }
 
 void
-sw_client_end(spillway_staging *staging, uint64_t ticket)
+sw_client_end(spillway_staging *staging, uint64_t id)
 {
-    struct sw_staging_request request = {SW_STAGING_PROTOCOL, SW_STAGE_END, .ticket = ticket};
+    struct sw_staging_request request = {SW_STAGING_PROTOCOL, SW_STAGE_END, .id = id};
 
-    if (ticket != 0 && !staging->is_broken)
+    if (id != 0 && !staging->is_broken)
         (void)sw_ipc_send(staging->fd, SW_IPC_BYTES(&request, sizeof(request)), SW_NO_DEADLINE);
 }
 
@@ -113,7 +111,7 @@ sw_client_map(spillway_staging *staging, uint32_t owner, bool writable, char **b
 {
     struct sw_staging_request request = {SW_STAGING_PROTOCOL, SW_STAGE_MAP, .number = owner};
     struct sw_staging_reply reply;
-    struct mapping *mapping = staging->mappings;
+    struct sw_client_mapping *mapping = staging->mappings;
     SW_AUTO_FD fd = -1;
 
     while (mapping && (mapping->owner != owner || mapping->writable != writable))
@@ -134,8 +132,8 @@ sw_client_map(spillway_staging *staging, uint32_t owner, bool writable, char **b
                                   reply.number / SW_MIB);
         }
         (void)madvise(memory, reply.number, MADV_DONTDUMP);
-        *mapping = (struct mapping){staging->mappings, owner,        writable, memory,
-                                    reply.number,      sw_steal(&fd)};
+        *mapping = (struct sw_client_mapping){staging->mappings, owner,        writable, memory,
+                                              reply.number,      sw_steal(&fd)};
         staging->mappings = mapping;
     }
     *base = mapping->base;
@@ -145,7 +143,7 @@ sw_client_map(spillway_staging *staging, uint32_t owner, bool writable, char **b
 int
 sw_client_remap(spillway_staging *staging, char *data, size_t bytes, bool is_private)
 {
-    const struct mapping *mapping = staging->mappings;
+    const struct sw_client_mapping *mapping = staging->mappings;
 
     while (!mapping->writable)
         mapping = mapping->next;
@@ -158,45 +156,38 @@ sw_client_remap(spillway_staging *staging, char *data, size_t bytes, bool is_pri
 }
 
 void *
-sw_client_own(spillway_staging *staging, size_t size)
+sw_client_add_resource(spillway_staging *staging, size_t size)
 {
-    struct belonging *belonging = calloc(1, size);
+    struct sw_client_resource *resource = calloc(1, size);
 
-    if (belonging) {
-        *belonging = (struct belonging){staging->belongings, &staging->belongings, staging};
-        if (belonging->next)
-            belonging->next->back = &belonging->next;
-        staging->belongings = belonging;
+    if (resource) {
+        resource->staging = staging;
+        LIST_INSERT_HEAD(&staging->resources, resource, link);
     }
-    return belonging;
+    return resource;
 }
 
 void
-sw_client_disown(struct belonging *belonging)
+sw_client_free_resource(struct sw_client_resource *resource)
 {
-    *belonging->back = belonging->next;
-    if (belonging->next)
-        belonging->next->back = belonging->back;
-    sw_client_end(belonging->staging, belonging->ticket);
-    free(belonging->copy);
-    free(belonging);
+    LIST_REMOVE(resource, link);
+    sw_client_end(resource->staging, resource->id);
+    free(resource->copy);
+    free(resource);
 }
 
 static int
-connect_to_daemon(void)
+connect_to_broker(void)
 {
     const char *named = secure_getenv("SPILLWAY_STAGING_SOCKET");
     const char *path = named && *named ? named : SW_STAGING_SOCKET;
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    SW_AUTO_FD fd = sw_check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    int rc = fd < 0 ? fd : sw_format(address.sun_path, sizeof(address.sun_path), "%s", path);
+    int fd = sw_ipc_connect(path, SOCK_STREAM);
 
-    rc = rc < 0 ? rc : sw_check(connect(fd, (struct sockaddr *)&address, sizeof(address)));
-    if (rc < 0)
+    if (fd < 0)
         return sw_client_fail(
             -ENOTCONN, "cannot reach spillway-staged at %s (%s): is it running on this node?", path,
-            strerror(-rc));
-    return sw_steal(&fd);
+            strerror(-fd));
+    return fd;
 }
 
 static int
@@ -212,8 +203,8 @@ attach(const char *name, uint64_t group, uint64_t application, spillway_staging 
         return sw_client_fail(-ENOMEM, "out of memory");
 
     request.number = group;
-    request.ticket = application;
-    staging->fd = connect_to_daemon();
+    request.id = application;
+    staging->fd = connect_to_broker();
     rc = staging->fd < 0 ? staging->fd : sw_client_call(staging, &request, &reply, NULL, NULL);
     if (rc < 0) {
         spillway_staging_detach(staging);
@@ -221,7 +212,7 @@ attach(const char *name, uint64_t group, uint64_t application, spillway_staging 
     }
     staging->user = reply.owner;
     staging->group = (uint32_t)reply.number;
-    staging->application = reply.ticket;
+    staging->application = reply.id;
     memcpy(staging->name, request.name, sizeof(staging->name));
     *result = staging;
     return 0;
@@ -274,12 +265,13 @@ spillway_staging_detach(spillway_staging *staging)
     if (!staging)
         return;
     sw_close(&staging->fd);
-    for (struct belonging *next, *belonging = staging->belongings; belonging; belonging = next) {
-        next = belonging->next;
-        free(belonging->copy);
-        free(belonging);
+    for (struct sw_client_resource *next, *resource = LIST_FIRST(&staging->resources); resource;
+         resource = next) {
+        next = LIST_NEXT(resource, link);
+        free(resource->copy);
+        free(resource);
     }
-    for (struct mapping *next, *mapping = staging->mappings; mapping; mapping = next) {
+    for (struct sw_client_mapping *next, *mapping = staging->mappings; mapping; mapping = next) {
         next = mapping->next;
         (void)munmap(mapping->base, mapping->size);
         sw_close(&mapping->fd);

@@ -27,11 +27,14 @@ sw_client_await(spillway_staging *staging, const struct sw_staging_request *requ
     struct sw_staging_reply reply;
     int rc = sw_client_call(staging, request, &reply, NULL, NULL);
 
-    sw_client_end(staging, reply.ticket);
+    sw_client_end(staging, reply.id);
     return rc;
 }
 
-/* A slab is one index in the first dimensions, some in the next, and all in the rest. */
+/*
+ * A slab is a contiguous part of the file: one index in each dimension before `cut`, a range in
+ * that one, and everything in the rest.
+ */
 int
 sw_client_export(spillway_staging *staging, const struct sw_staging_request *request, int fd)
 {
@@ -83,17 +86,11 @@ sw_client_entry(spillway_staging *staging, const char *name, uint64_t version,
 }
 
 static int
-fill_file(spillway_staging *staging, struct sw_staging_request *request)
+write_from_gets(spillway_staging *staging, const struct sw_staging_request *request,
+                const struct sw_staging_reply *part, int fd, const void *unused)
 {
-    struct sw_staging_reply reply;
-    SW_AUTO_FD fd = -1;
-
-    request->op = SW_STAGE_PART;
-    int rc = sw_client_call(staging, request, &reply, NULL, &fd);
-    if (rc < 0)
-        return rc;
-    (void)lseek(fd, (off_t)reply.offset, SEEK_SET);
-    rc = sw_client_export(staging, request, fd);
+    (void)lseek(fd, (off_t)part->offset, SEEK_SET);
+    int rc = sw_client_export(staging, request, fd);
     return rc == 0 && fsync(fd) < 0
                ? sw_client_fail(-EIO, "cannot write the file: %s", strerror(errno))
                : rc;
@@ -111,18 +108,6 @@ spillway_staging_persist(spillway_staging *staging, const char *name, uint64_t v
     request.version = entry.version;
     rc = rc < 0 ? rc : sw_client_array(&request, entry.type, &entry.bounds);
     rc = rc < 0 ? rc : sw_client_call(staging, &request, &reply, NULL, NULL);
-    request.op = SW_STAGE_SPOOL;
     request.flag = true;
-    rc = rc < 0 ? rc : sw_client_call(staging, &request, &reply, NULL, NULL);
-    if (rc < 0)
-        return rc;
-
-    request.ticket = reply.ticket;
-    rc = fill_file(staging, &request);
-    if (rc < 0) {
-        sw_client_end(staging, request.ticket);
-        return rc;
-    }
-    request.op = SW_STAGE_COMMIT;
-    return sw_client_call(staging, &request, &reply, path, NULL);
+    return rc < 0 ? rc : sw_client_spool(staging, request, write_from_gets, NULL, path);
 }

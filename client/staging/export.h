@@ -4,7 +4,7 @@
 
 #include "client/staging/client.h"
 
-/* Waits until all of the request's box has been put, or names all that is missing. */
+/* Waits until all of the request's box has been put, or fails with the region that is missing. */
 int sw_client_await(spillway_staging *staging, const struct sw_staging_request *request);
 
 /* Writes the elements of the request's box at the descriptor's position, which may be a pipe's. */

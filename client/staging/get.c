@@ -7,31 +7,31 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define ATTEMPTS 16 /* a ticket does not hold a file, which an overwrite may take away */
+#define ATTEMPTS 16 /* an overwrite may remove a file between the reply and its reading */
 
-struct answer {
+struct response {
     struct sw_staging_request request;
-    struct sw_staging_reply reply; /* its ticket keeps the pieces in memory */
+    struct sw_staging_reply reply; /* its resource keeps the pieces in memory */
     char *payload;
 };
 
 static const struct sw_fragment *
-fragments_of(const struct answer *answer)
+fragments_of(const struct response *response)
 {
-    return (const struct sw_fragment *)(const void *)answer->payload;
+    return (const struct sw_fragment *)(const void *)response->payload;
 }
 
 static int
-ask(spillway_staging *staging, const char *name, uint64_t version, enum spillway_type type,
-    const struct spillway_box *box, int64_t timeout_ms, struct answer *answer)
+request_box(spillway_staging *staging, const char *name, uint64_t version, enum spillway_type type,
+            const struct spillway_box *box, int64_t timeout_ms, struct response *response)
 {
-    int rc = sw_client_request(&answer->request, SW_STAGE_GET, name, version);
+    int rc = sw_client_request(&response->request, SW_STAGE_GET, name, version);
 
-    answer->request.timeout_ms = timeout_ms;
-    rc = rc < 0 ? rc : sw_client_array(&answer->request, type, box);
-    return rc < 0
-               ? rc
-               : sw_client_call(staging, &answer->request, &answer->reply, &answer->payload, NULL);
+    response->request.timeout_ms = timeout_ms;
+    rc = rc < 0 ? rc : sw_client_array(&response->request, type, box);
+    return rc < 0 ? rc
+                  : sw_client_call(staging, &response->request, &response->reply,
+                                   &response->payload, NULL);
 }
 
 /* Reads only the rows that the region touches. */
@@ -61,17 +61,17 @@ read_rows(int fd, const struct sw_fragment *fragment, const struct spillway_box 
 }
 
 static int
-copy_from_file(const struct answer *answer, const struct sw_fragment *fragment, void *data)
+copy_from_file(const struct response *response, const struct sw_fragment *fragment, void *data)
 {
-    const char *directory = answer->payload + answer->reply.number * sizeof(*fragment);
+    const char *directory = response->payload + response->reply.number * sizeof(*fragment);
     char path[PATH_MAX];
     int rc = sw_format(path, sizeof(path), "%s/%s", directory,
-                       sw_piece_name(fragment->stamp, &fragment->piece).text);
+                       sw_piece_name(fragment->timestamp, &fragment->piece).text);
     SW_AUTO_FD fd = rc < 0 ? rc : sw_check(open(path, O_RDONLY | O_CLOEXEC));
 
     rc = fd < 0 ? fd
-                : read_rows(fd, fragment, &answer->request.box,
-                            sw_type_of(answer->request.type)->bytes, data);
+                : read_rows(fd, fragment, &response->request.box,
+                            sw_type_of(response->request.type)->bytes, data);
     if (rc < 0)
         return sw_client_fail(rc == -ENOENT || rc == -ESTALE ? -ENOENT : -EIO,
                               "cannot read [%s] from %s: %s", sw_box_text(&fragment->region).text,
@@ -80,19 +80,19 @@ copy_from_file(const struct answer *answer, const struct sw_fragment *fragment, 
 }
 
 static int
-assemble(spillway_staging *staging, const struct answer *answer, void *data)
+assemble(spillway_staging *staging, const struct response *response, void *data)
 {
     int rc = 0;
 
-    for (const struct sw_fragment *fragment = fragments_of(answer);
-         rc == 0 && fragment < fragments_of(answer) + answer->reply.number; fragment++) {
+    for (const struct sw_fragment *fragment = fragments_of(response);
+         rc == 0 && fragment < fragments_of(response) + response->reply.number; fragment++) {
         char *base = NULL;
 
-        if (fragment->stamp != 0)
-            rc = copy_from_file(answer, fragment, data);
-        else if ((rc = sw_client_map(staging, answer->reply.owner, false, &base)) == 0)
-            sw_box_copy(data, &answer->request.box, base + fragment->offset, &fragment->piece,
-                        &fragment->region, sw_type_of(answer->request.type)->bytes);
+        if (fragment->timestamp != 0)
+            rc = copy_from_file(response, fragment, data);
+        else if ((rc = sw_client_map(staging, response->reply.owner, false, &base)) == 0)
+            sw_box_copy(data, &response->request.box, base + fragment->offset, &fragment->piece,
+                        &fragment->region, sw_type_of(response->request.type)->bytes);
     }
     return rc;
 }
@@ -105,42 +105,42 @@ spillway_staging_get(spillway_staging *staging, const char *name, uint64_t versi
     int rc = data ? -ENOENT : sw_client_fail(-EINVAL, "the data is NULL");
 
     for (int attempt = 0; rc == -ENOENT && attempt < ATTEMPTS; attempt++) {
-        struct answer answer = {0};
+        struct response response = {0};
 
-        if ((rc = ask(staging, name, version, type, box, timeout_ms, &answer)) < 0)
+        if ((rc = request_box(staging, name, version, type, box, timeout_ms, &response)) < 0)
             return rc;
-        rc = assemble(staging, &answer, data);
-        sw_client_end(staging, answer.reply.ticket);
-        free(answer.payload);
+        rc = assemble(staging, &response, data);
+        sw_client_end(staging, response.reply.id);
+        free(response.payload);
     }
     return rc;
 }
 
 struct view {
-    struct belonging belonging;
-    struct spillway_view shown;
+    struct sw_client_resource resource;
+    struct spillway_view public;
 };
 
 static int
-show(spillway_staging *staging, const struct answer *answer, struct view *view)
+fill_view(spillway_staging *staging, const struct response *response, struct view *view)
 {
-    const struct sw_fragment *first = fragments_of(answer);
-    const struct spillway_box *box = &answer->request.box;
-    size_t element_bytes = sw_type_of(answer->request.type)->bytes;
+    const struct sw_fragment *first = fragments_of(response);
+    const struct spillway_box *box = &response->request.box;
+    size_t element_bytes = sw_type_of(response->request.type)->bytes;
     char *base = NULL;
 
-    view->shown.is_copy = answer->reply.number > 1 || first->stamp != 0;
-    if (view->shown.is_copy) {
-        view->shown.data = view->belonging.copy = malloc(sw_request_bytes(&answer->request));
-        (void)sw_box_strides(box, box, element_bytes, view->shown.strides);
-        return view->shown.data ? assemble(staging, answer, view->belonging.copy)
-                                : sw_client_fail(-ENOMEM, "out of memory");
+    view->public.is_copy = response->reply.number > 1 || first->timestamp != 0;
+    if (view->public.is_copy) {
+        view->public.data = view->resource.copy = malloc(sw_request_bytes(&response->request));
+        (void)sw_box_strides(box, box, element_bytes, view->public.strides);
+        return view->public.data ? assemble(staging, response, view->resource.copy)
+                                 : sw_client_fail(-ENOMEM, "out of memory");
     }
-    int rc = sw_client_map(staging, answer->reply.owner, false, &base);
+    int rc = sw_client_map(staging, response->reply.owner, false, &base);
     if (rc == 0) {
-        view->shown.data = base + first->offset +
-                           sw_box_strides(&first->piece, box, element_bytes, view->shown.strides);
-        view->belonging.ticket = answer->reply.ticket;
+        view->public.data = base + first->offset +
+                            sw_box_strides(&first->piece, box, element_bytes, view->public.strides);
+        view->resource.id = response->reply.id;
     }
     return rc;
 }
@@ -153,19 +153,19 @@ spillway_staging_view(spillway_staging *staging, const char *name, uint64_t vers
     int rc = -ENOENT;
 
     for (int attempt = 0; rc == -ENOENT && attempt < ATTEMPTS; attempt++) {
-        struct answer answer = {0};
+        struct response response = {0};
 
-        if ((rc = ask(staging, name, version, type, box, timeout_ms, &answer)) < 0)
+        if ((rc = request_box(staging, name, version, type, box, timeout_ms, &response)) < 0)
             return rc;
-        struct view *view = sw_client_own(staging, sizeof(*view));
-        rc = view ? show(staging, &answer, view) : sw_client_fail(-ENOMEM, "out of memory");
-        if (!view || view->belonging.ticket == 0)
-            sw_client_end(staging, answer.reply.ticket);
-        free(answer.payload);
+        struct view *view = sw_client_add_resource(staging, sizeof(*view));
+        rc = view ? fill_view(staging, &response, view) : sw_client_fail(-ENOMEM, "out of memory");
+        if (!view || view->resource.id == 0)
+            sw_client_end(staging, response.reply.id);
+        free(response.payload);
         if (view && rc == 0)
-            *result = &view->shown;
+            *result = &view->public;
         else if (view)
-            sw_client_disown(&view->belonging);
+            sw_client_free_resource(&view->resource);
     }
     return rc;
 }
@@ -174,11 +174,12 @@ void
 spillway_staging_release(const struct spillway_view *view)
 {
     if (view)
-        sw_client_disown((struct belonging *)(void *)((char *)view - offsetof(struct view, shown)));
+        sw_client_free_resource(
+            (struct sw_client_resource *)(void *)((char *)view - offsetof(struct view, public)));
 }
 
 struct spillway_subscription {
-    struct belonging belonging;
+    struct sw_client_resource resource;
     struct sw_staging_request request;
 };
 
@@ -193,7 +194,7 @@ spillway_staging_subscribe(spillway_staging *staging, const char *name,
     rc = rc < 0 || !box ? rc : sw_client_array(&request, SPILLWAY_UINT8, box);
     if (rc < 0)
         return rc;
-    *subscription = sw_client_own(staging, sizeof(**subscription));
+    *subscription = sw_client_add_resource(staging, sizeof(**subscription));
     if (!*subscription)
         return sw_client_fail(-ENOMEM, "out of memory");
     (*subscription)->request = request;
@@ -207,7 +208,7 @@ spillway_staging_next(spillway_subscription *subscription, int64_t timeout_ms, u
 
     subscription->request.timeout_ms = timeout_ms;
     int rc =
-        sw_client_call(subscription->belonging.staging, &subscription->request, &reply, NULL, NULL);
+        sw_client_call(subscription->resource.staging, &subscription->request, &reply, NULL, NULL);
     if (rc == 0) {
         *version = reply.number;
         subscription->request.version = reply.number + 1;
@@ -219,5 +220,5 @@ void
 spillway_staging_unsubscribe(spillway_subscription *subscription)
 {
     if (subscription)
-        sw_client_disown(&subscription->belonging);
+        sw_client_free_resource(&subscription->resource);
 }

@@ -33,8 +33,8 @@ spillway_staging_list(spillway_staging *staging, const char *name, uint64_t vers
 }
 
 static int
-tell(spillway_staging *staging, enum sw_staging_op op, const char *name, uint64_t version,
-     uint64_t number, const char *text)
+change_variable(spillway_staging *staging, enum sw_staging_op op, const char *name,
+                uint64_t version, uint64_t number, const char *text)
 {
     struct sw_staging_request request;
     struct sw_staging_reply reply;
@@ -49,17 +49,17 @@ tell(spillway_staging *staging, enum sw_staging_op op, const char *name, uint64_
 int
 spillway_staging_delete(spillway_staging *staging, const char *name, uint64_t version)
 {
-    return tell(staging, SW_STAGE_DELETE, name, version, 0, "");
+    return change_variable(staging, SW_STAGE_DELETE, name, version, 0, "");
 }
 
 int
 spillway_staging_retain(spillway_staging *staging, const char *name, uint64_t versions)
 {
-    return tell(staging, SW_STAGE_RETAIN, name, 0, versions, "");
+    return change_variable(staging, SW_STAGE_RETAIN, name, 0, versions, "");
 }
 
 int
 spillway_staging_protect(spillway_staging *staging, const char *name, const char *redundancy)
 {
-    return tell(staging, SW_STAGE_PROTECT, name, 0, 0, redundancy);
+    return change_variable(staging, SW_STAGE_PROTECT, name, 0, 0, redundancy);
 }

@@ -6,7 +6,7 @@
 
 #define ROWS 96
 #define COLUMNS 120
-#define PATIENCE_MS 120000
+#define TIMEOUT_MS 120000
 
 struct program {
     spillway_staging *staging;
@@ -14,8 +14,7 @@ struct program {
     struct spillway_box own; /* this rank's part of the grid */
 };
 
-/* Starts MPI, attaches, and divides the grid along a dimension. The one argument is the number of
- * steps. */
+/* Starts MPI, attaches, and divides the grid along a dimension. argv[1] is the number of steps. */
 struct program begin(int argc, char **argv, const char *name, int dimension);
 void end(struct program *program);
 

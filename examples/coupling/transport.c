@@ -1,4 +1,6 @@
-/* Has whole columns. It makes the first particles, and in each step moves them down by the field.
+/*
+ * Each rank has whole columns. It puts the first particles, and in each step computes the next ones
+ * by averaging the field along its columns.
  */
 #include "coupling.h"
 
@@ -30,7 +32,7 @@ main(int argc, char **argv)
             break;
 
         check(spillway_staging_view(program.staging, "field", step, SPILLWAY_FLOAT64, &program.own,
-                                    PATIENCE_MS, &field));
+                                    TIMEOUT_MS, &field));
         for (uint64_t i = 0; i < ROWS; i++) {
             for (uint64_t j = 0; j < columns; j++)
                 particles[i * columns + j] =

@@ -1,5 +1,7 @@
-/* Has whole rows. In each step it takes the particles, and makes a field that mixes each row along
- * itself. */
+/*
+ * Each rank has whole rows. In each step it gets the particles, and computes the field by averaging
+ * them along its rows.
+ */
 #include "coupling.h"
 
 int
@@ -14,9 +16,9 @@ main(int argc, char **argv)
         void *data;
 
         check(spillway_staging_get(program.staging, "particles", step, SPILLWAY_FLOAT64,
-                                   &program.own, particles, PATIENCE_MS));
+                                   &program.own, particles, TIMEOUT_MS));
 
-        /* The field is computed where it will be read. */
+        /* The field is computed straight into shared memory. */
         check(spillway_staging_reserve(program.staging, "field", step, SPILLWAY_FLOAT64,
                                        &program.own, &buffer, &data));
         double(*field)[COLUMNS] = data;

@@ -160,7 +160,7 @@ int
 sw_box_each_part(const struct spillway_box *box, uint64_t most_elements, sw_box_visitor *visit,
                  void *context)
 {
-    struct spillway_box pending[128]; /* a halving leaves at most two thirds of 2^56 or less */
+    struct spillway_box pending[128]; /* enough: each halving leaves at most 2/3 of up to 2^56 */
     size_t count = 1;
     int rc = 0;
 
@@ -196,7 +196,7 @@ sw_box_text(const struct spillway_box *box)
 
 #define BLANKS " \t\r\n"
 
-/* A number that is too large for any box stays too large. Leaves *value if there is none. */
+/* Leaves *value if there is no number. One that overflows saturates, so sw_box_check refuses it. */
 static bool
 take_index(const char **text, uint64_t *value)
 {

@@ -1,5 +1,4 @@
-/* Boxes, and the dense arrays that fill them. Only sw_box_check takes a box that may not be valid.
- */
+/* Boxes, and the dense arrays that fill them. Only sw_box_check accepts an invalid box. */
 #ifndef SW_STAGING_BOX_H
 #define SW_STAGING_BOX_H
 
@@ -27,8 +26,14 @@ sw_box_extent(const struct spillway_box *box, size_t dimension)
     return box->upper[dimension] - box->lower[dimension];
 }
 
-/* UINT64_MAX if there are more. */
+/* Saturates at UINT64_MAX. */
 uint64_t sw_box_elements(const struct spillway_box *box);
+
+static inline uint64_t
+sw_box_bytes(const struct spillway_box *box, uint32_t type)
+{
+    return sw_box_elements(box) * sw_type_of(type)->bytes;
+}
 
 bool sw_box_overlaps(const struct spillway_box *a, const struct spillway_box *b);
 bool sw_box_contains(const struct spillway_box *outer, const struct spillway_box *inner);
@@ -36,12 +41,14 @@ bool sw_box_contains(const struct spillway_box *outer, const struct spillway_box
 /* Grows the bounds to hold the box. Bounds of no dimensions hold nothing yet. */
 void sw_box_include(struct spillway_box *bounds, const struct spillway_box *box);
 
-/* In bytes. Returns where the region begins in the array. */
+/* Fills in the array's strides, and returns the region's offset in it; all in bytes. */
 uint64_t sw_box_strides(const struct spillway_box *array, const struct spillway_box *region,
                         size_t element_bytes, uint64_t *strides);
 
-/* Visits the longest runs of the region that are contiguous in both arrays, until one gives other
- * than 0. */
+/*
+ * Visits the longest runs of the region that are contiguous in both arrays. It stops at the first
+ * result other than 0, and returns that.
+ */
 typedef int sw_run_visitor(uint64_t to_offset, uint64_t from_offset, uint64_t bytes, void *context);
 int sw_box_each_run(const struct spillway_box *to, const struct spillway_box *from,
                     const struct spillway_box *region, size_t element_bytes, sw_run_visitor *visit,
@@ -63,8 +70,8 @@ struct sw_box_text {
 struct sw_box_text sw_box_text(const struct spillway_box *box);
 
 /*
- * Reads that, also with spaces and in brackets; the result is not checked. With `bounds`, an end
- * that is left out is theirs.
+ * Reads that form, also with spaces and in brackets; the result is not checked. An end that is left
+ * out is taken from `bounds`, unless that is NULL.
  */
 int sw_box_parse(const char *text, const struct spillway_box *bounds, struct spillway_box *box);
 

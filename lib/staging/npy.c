@@ -107,14 +107,14 @@ sw_npy_header(uint32_t type, const struct spillway_box *box)
     struct sw_npy_header header = {0, MAGIC "\x01"};
     const size_t start = strlen(MAGIC) + 4;
     char *text = header.bytes + start;
-    size_t room = sizeof(header.bytes) - start;
+    size_t capacity = sizeof(header.bytes) - start;
 
-    (void)sw_format(text, room, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (",
+    (void)sw_format(text, capacity, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (",
                     element->bytes == 1 ? '|' : '<', element->kind, element->bytes);
     for (size_t d = 0; d < box->dimensions; d++)
-        (void)sw_format(text + strlen(text), room - strlen(text), "%" PRIu64 ",",
+        (void)sw_format(text + strlen(text), capacity - strlen(text), "%" PRIu64 ",",
                         sw_box_extent(box, d));
-    (void)sw_format(text + strlen(text), room - strlen(text), ")}");
+    (void)sw_format(text + strlen(text), capacity - strlen(text), ")}");
 
     size_t used = strlen(text);
     header.length = sw_round_up(start + used + 1, ALIGNMENT);
@@ -125,11 +125,11 @@ sw_npy_header(uint32_t type, const struct spillway_box *box)
 }
 
 struct sw_piece_name
-sw_piece_name(uint64_t stamp, const struct spillway_box *box)
+sw_piece_name(uint64_t timestamp, const struct spillway_box *box)
 {
     struct sw_piece_name name;
 
-    (void)sw_format(name.text, sizeof(name.text), "%" PRIx64, stamp);
+    (void)sw_format(name.text, sizeof(name.text), "%" PRIx64, timestamp);
     for (size_t d = 0; d < box->dimensions; d++)
         (void)sw_format(name.text + strlen(name.text), sizeof(name.text) - strlen(name.text),
                         "-%" PRIx64 "%s", box->lower[d], d + 1 == box->dimensions ? ".npy" : "");
@@ -137,15 +137,15 @@ sw_piece_name(uint64_t stamp, const struct spillway_box *box)
 }
 
 int
-sw_piece_name_parse(const char *text, uint64_t *stamp, struct spillway_box *corner)
+sw_piece_name_parse(const char *text, uint64_t *timestamp, struct spillway_box *corner)
 {
     char *end;
 
     *corner = (struct spillway_box){0};
-    *stamp = strtoull(text, &end, 16);
+    *timestamp = strtoull(text, &end, 16);
     while (*end == '-' && corner->dimensions < SPILLWAY_MAX_DIMENSIONS)
         corner->lower[corner->dimensions++] = strtoull(end + 1, &end, 16);
-    return corner->dimensions > 0 && strcmp(sw_piece_name(*stamp, corner).text, text) == 0
+    return corner->dimensions > 0 && strcmp(sw_piece_name(*timestamp, corner).text, text) == 0
                ? 0
                : -EINVAL;
 }

@@ -24,12 +24,12 @@ struct sw_npy_header {
 
 struct sw_npy_header sw_npy_header(uint32_t type, const struct spillway_box *box);
 
-/* STAMP-LOWER-LOWER....npy, in hexadecimal. The rest of the box is the file's shape. */
+/* TIMESTAMP-LOWER-LOWER....npy, in hexadecimal. The box's size is the shape in the header. */
 struct sw_piece_name {
     char text[17 * (SPILLWAY_MAX_DIMENSIONS + 1) + 8];
 };
 
-struct sw_piece_name sw_piece_name(uint64_t stamp, const struct spillway_box *box);
-int sw_piece_name_parse(const char *text, uint64_t *stamp, struct spillway_box *corner);
+struct sw_piece_name sw_piece_name(uint64_t timestamp, const struct spillway_box *box);
+int sw_piece_name_parse(const char *text, uint64_t *timestamp, struct spillway_box *corner);
 
 #endif

@@ -12,7 +12,7 @@
  *   -ENOTCONN   the service is not running, or has stopped: attach again
  *
  * Others are passed on, or name a limit: -EHOSTUNREACH if the call needs Redis and that is down,
- * -ETIMEDOUT if another node does not hand over a piece, -EIO, -ENOSPC or -EDQUOT from the volume,
+ * -ETIMEDOUT if another node does not deliver a piece, -EIO, -ENOSPC or -EDQUOT from the volume,
  * and -ENOMEM, -EMFILE, -E2BIG or -EFBIG.
  *
  * Arrays are dense, in C's order. A handle is for one thread at a time, and does not survive fork.
@@ -29,10 +29,9 @@ extern "C" {
 #endif
 
 #define SPILLWAY_MAX_DIMENSIONS 8
-#define SPILLWAY_MAX_NAME 80 /* bytes, of any value but 0 */
-#define SPILLWAY_MAX_INDEX                                                                         \
-    (UINT64_C(1) << 62)       /* of an element in any dimension, and of a version */
-#define SPILLWAY_FOREVER (-1) /* as a time limit */
+#define SPILLWAY_MAX_NAME 80                   /* bytes, of any value but 0 */
+#define SPILLWAY_MAX_INDEX (UINT64_C(1) << 62) /* in any dimension, and of a version */
+#define SPILLWAY_FOREVER (-1)                  /* as a time limit */
 #define SPILLWAY_ALL_VERSIONS UINT64_MAX
 
 enum spillway_type {
@@ -69,23 +68,24 @@ typedef struct spillway_staging spillway_staging;
 /*
  * Registers an application and attaches this process. Variables belong to a group: the process's
  * own, or the one named in $SPILLWAY_STAGING_GROUP. Its members can read them, and only the user
- * who made one can change it. $SPILLWAY_STAGING_SOCKET names the node's daemon, if it is not the
- * usual.
+ * who made one can change it. $SPILLWAY_STAGING_SOCKET names the socket of spillway-staged, if
+ * that is not the default.
  */
 int spillway_staging_attach(const char *application, spillway_staging **staging);
 
-/* The application's other processes join with this text, which costs no traffic beyond their node.
- */
+/* The application's other processes join with this token, which only involves their own node. */
 #define SPILLWAY_TOKEN_SIZE 128
 void spillway_staging_token(const spillway_staging *staging, char token[SPILLWAY_TOKEN_SIZE]);
 int spillway_staging_join(const char *token, spillway_staging **staging);
 
-/* Ends all its buffers and views, as a crash would. What it has put stays. Takes NULL too. */
+/* Releases its buffers and views, as a crash would. What it has put stays. Takes NULL too. */
 void spillway_staging_detach(spillway_staging *staging);
 
 /* Writing */
 
-/* For put: straight to the volume, and durable on return. Otherwise only the node's memory has it.
+/*
+ * A flag for put: write straight to the volume, so that the piece is durable on return. Without it,
+ * only the node's memory has the piece.
  */
 #define SPILLWAY_DURABLE 1U
 
@@ -97,8 +97,10 @@ int spillway_staging_put(spillway_staging *staging, const char *name, uint64_t v
                          enum spillway_type type, const struct spillway_box *box, const void *data,
                          unsigned flags);
 
-/* The same without a copy: fill *data, which is not cleared, and then commit or cancel. Either ends
- * the buffer. */
+/*
+ * A put without a copy: fill *data, which is not cleared, and then commit or cancel. Either frees
+ * the buffer.
+ */
 typedef struct spillway_buffer spillway_buffer;
 int spillway_staging_reserve(spillway_staging *staging, const char *name, uint64_t version,
                              enum spillway_type type, const struct spillway_box *box,
@@ -107,9 +109,9 @@ int spillway_staging_commit(spillway_buffer *buffer);
 void spillway_staging_cancel(spillway_buffer *buffer);
 
 /*
- * Commits, for callers that cannot tell when the last pointer to the data goes. Whatever the
- * result, the data stays valid until the buffer is cancelled, which is all that can still be done
- * with it. What is written to it from now on is private, and does not change the put.
+ * Commits, for callers that cannot tell when the data is last used, such as a garbage collector.
+ * Whatever the result, the data stays valid until the buffer is cancelled, and no other call may be
+ * made on the buffer. Later writes to the data are private, and do not change the put.
  */
 int spillway_staging_commit_and_keep(spillway_buffer *buffer);
 
@@ -127,16 +129,19 @@ struct spillway_view {
 };
 
 /*
- * Shows the box in place if one piece in this node's memory has all of it, and else makes a copy.
- * It stays as it is until it is released, even if the version is deleted.
+ * Gives read-only access to the box: in place if one piece in this node's memory has all of it, and
+ * else as a copy. A view is unchanged until it is released, even if the version is deleted.
  */
 int spillway_staging_view(spillway_staging *staging, const char *name, uint64_t version,
                           enum spillway_type type, const struct spillway_box *box,
                           int64_t timeout_ms, const struct spillway_view **view);
 void spillway_staging_release(const struct spillway_view *view);
 
-/* Follows a variable from a version on. With a box, a version counts once that is whole; with NULL,
- * once it exists. No version that is ready is skipped, also while Redis is down. */
+/*
+ * Reports a variable's versions in order, from first_version on. A version is ready once all of the
+ * box has been put, or with NULL once it has any piece. No version that is ready is skipped, even
+ * while Redis is down.
+ */
 typedef struct spillway_subscription spillway_subscription;
 int spillway_staging_subscribe(spillway_staging *staging, const char *name,
                                const struct spillway_box *box, uint64_t first_version,
@@ -145,7 +150,7 @@ int spillway_staging_next(spillway_subscription *subscription, int64_t timeout_m
                           uint64_t *version);
 void spillway_staging_unsubscribe(spillway_subscription *subscription);
 
-/* Looking after variables */
+/* Managing variables */
 
 /* Waits for the variable's first put. */
 int spillway_staging_describe(spillway_staging *staging, const char *name, int64_t timeout_ms,
@@ -162,12 +167,14 @@ struct spillway_entry {
     uint64_t durable_bytes; /* in the volume */
 };
 
-/* One version, or all; of one variable, or with NULL of all. Sorted. The caller frees the entries.
+/*
+ * Lists one version or SPILLWAY_ALL_VERSIONS, of one variable or with NULL of all, sorted by name
+ * and version. The caller frees the entries.
  */
 int spillway_staging_list(spillway_staging *staging, const char *name, uint64_t version,
                           struct spillway_entry **entries, size_t *count);
 
-/* With SPILLWAY_ALL_VERSIONS the variable goes too. */
+/* SPILLWAY_ALL_VERSIONS deletes the variable too. */
 int spillway_staging_delete(spillway_staging *staging, const char *name, uint64_t version);
 
 /*

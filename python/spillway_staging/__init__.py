@@ -4,7 +4,7 @@
         staging.put("pressure", 7, tile, origin=(128, 0))
         corner = staging.get("pressure", 7, np.s_[0:64, 0:64], timeout=30)
 
-Time limits are in seconds; None waits for ever. Threads may share a handle, and take turns.
+Time limits are in seconds; None waits for ever. Threads may share a handle, one call at a time.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ Array = npt.NDArray[Any]
 
 @dataclass(frozen=True)
 class Entry:
-    """One version of a variable. Its box is around all its pieces."""
+    """One version of a variable. Its box is the bounding box of its pieces."""
 
     name: str
     version: int
@@ -110,7 +110,7 @@ class Staging:
         self.detach()
 
     def detach(self) -> None:
-        """What it has put stays, and so do the views that it has given."""
+        """What it has put stays, and its views remain valid."""
         self._open = None
 
     @property
@@ -159,7 +159,7 @@ class Staging:
         dtype: npt.DTypeLike,
         origin: Sequence[int] | None = None,
     ) -> Iterator[Array]:
-        """An array to fill in place. It is put if the block ends well.
+        """An array to fill in place. It is put unless the block raises an exception.
 
         Afterwards it is read-only, and keeps its elements and its memory for as long as it lives.
         """
@@ -235,7 +235,7 @@ class Staging:
     ) -> Array:
         """A copy of the box, in `out` if that is given. A type is checked, never converted to.
 
-        Without a box, or where an end is left out, the bounds of what has been put so far count.
+        A box or an end that is left out is taken from the bounds of what has been put so far.
         """
         number, found, timeout = self._request(
             name, version, box, dtype if out is None else out.dtype, timeout

@@ -1,4 +1,4 @@
-"""The library's handle, and the lifetime of the memory that arrays show through it."""
+"""The library's handle, and the lifetime of the memory that arrays refer to."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from ._arguments import milliseconds, text
 from ._library import MissingError, StagingError, call
 
-SLICE_SECONDS = 0.25  # of a wait: between them, Ctrl-C and other threads get their turn
+SLICE_SECONDS = 0.25  # a wait is cut into slices, so that Ctrl-C and other threads can run
 
 
 class _Child:
@@ -42,7 +42,7 @@ class _Resource:
     children: list[_Child] = field(default_factory=list)  # that have inherited its array
 
 
-_resources: set[_Resource] = set()  # that arrays show
+_resources: set[_Resource] = set()  # that arrays refer to
 _forking = threading.local()
 
 
@@ -66,10 +66,11 @@ os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent)
 
 
 class Connection:
-    """Lasts as long as the handle is open, or any array shows its memory.
+    """Lasts as long as the handle is open, or any array refers to its memory.
 
-    A forked child shares the socket, so it says nothing there. The parent keeps the memory of the
-    arrays that a child has inherited, and the child's copy of the socket keeps it after that.
+    A forked child shares the socket, so it must not send on it. The parent delays releasing the
+    arrays that a child has inherited. If the parent exits first, the child's copy of the socket
+    keeps the session, and so that memory, alive.
     """
 
     def __init__(self, function: str, argument: str) -> None:
@@ -115,7 +116,7 @@ class Connection:
         weakref.finalize(owner, self._drop, resource).atexit = False  # type: ignore[misc]
 
     def _drop(self, resource: _Resource) -> None:
-        """The collector can call this in any thread, also in the middle of a call."""
+        """The garbage collector can call this in any thread, also in the middle of a call."""
         _resources.discard(resource)
         if os.getpid() != self._pid:
             return

@@ -54,7 +54,7 @@ class CEntry(ctypes.Structure):
 
 OUT = c_void_p  # any pointer to a result
 PIECE = (c_void_p, c_char_p, c_uint64, c_int, POINTER(CBox))
-FAILING: dict[str, tuple[Any, ...]] = {
+RETURNING_ERRNO: dict[str, tuple[Any, ...]] = {
     "attach": (c_char_p, OUT),
     "join": (c_char_p, OUT),
     "put": (*PIECE, c_void_p, c_uint),
@@ -71,7 +71,7 @@ FAILING: dict[str, tuple[Any, ...]] = {
     "protect": (c_void_p, c_char_p, c_char_p),
     "persist": (c_void_p, c_char_p, c_uint64, OUT),
 }
-UNFAILING: dict[str, tuple[Any, ...]] = {
+RETURNING_VOID: dict[str, tuple[Any, ...]] = {
     "token": (c_void_p, c_char_p),
     **dict.fromkeys(("detach", "cancel", "release", "unsubscribe"), (c_void_p,)),
 }
@@ -81,10 +81,10 @@ UNFAILING: dict[str, tuple[Any, ...]] = {
 def load() -> ctypes.CDLL:
     library = ctypes.CDLL("libspillway-staging.so.1")
     library.spillway_staging_error.restype = c_char_p
-    for name, arguments in {**FAILING, **UNFAILING}.items():
+    for name, arguments in {**RETURNING_ERRNO, **RETURNING_VOID}.items():
         function = getattr(library, f"spillway_staging_{name}")
         function.argtypes = arguments
-        function.restype = c_int if name in FAILING else None
+        function.restype = c_int if name in RETURNING_ERRNO else None
     return library
 
 

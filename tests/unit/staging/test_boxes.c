@@ -1,5 +1,4 @@
-#include "daemons/staging/cover.h"
-#include "daemons/staging/grid.h"
+#include "daemons/staging/search/search.h"
 #include "lib/staging/npy.h"
 #include "tests/unit/unit.h"
 
@@ -82,20 +81,20 @@ a_large_box_is_halved_along_its_longest_dimension(void **state)
 }
 
 struct search {
-    struct sw_grid_key wanted;
+    struct grid_key wanted;
     unsigned hits;
 };
 
 static void
-count_hit(const struct sw_grid_key *first, const struct sw_grid_key *last, void *context)
+count_hit(const struct grid_key *first, const struct grid_key *last, void *context)
 {
     struct search *search = context;
     bool hit =
-        sw_grid_compare(first, &search->wanted) <= 0 && sw_grid_compare(&search->wanted, last) <= 0;
+        grid_compare(first, &search->wanted) <= 0 && grid_compare(&search->wanted, last) <= 0;
 
-    assert_int_equal(
-        hit, strcmp(sw_grid_text(first, 8).text, sw_grid_text(&search->wanted, 8).text) <= 0 &&
-                 strcmp(sw_grid_text(&search->wanted, 8).text, sw_grid_text(last, 8).text) <= 0);
+    assert_int_equal(hit,
+                     strcmp(grid_text(first, 8).text, grid_text(&search->wanted, 8).text) <= 0 &&
+                         strcmp(grid_text(&search->wanted, 8).text, grid_text(last, 8).text) <= 0);
     search->hits += hit;
 }
 
@@ -111,16 +110,16 @@ the_grid_finds_each_overlapping_box_once(void **state)
         uint64_t base = round % 2 ? 0 : below(random, SPILLWAY_MAX_INDEX - side);
         struct spillway_box piece = random_box(random, dimensions, base, side);
         struct spillway_box box = random_box(random, dimensions, base, side);
-        struct search search = {sw_grid_key(&piece)};
+        struct search search = {grid_key(&piece)};
 
-        sw_grid_each_range(search.wanted.level, &box, count_hit, &search);
+        grid_each_range(search.wanted.level, &box, count_hit, &search);
         assert_in_range(search.hits, sw_box_overlaps(&piece, &box), 1);
         overlaps += sw_box_overlaps(&piece, &box);
     }
     assert_true(overlaps > 100);
 }
 
-struct scene {
+struct cover_case {
     struct spillway_box pieces[MAX_PIECES];
     size_t count;
     uint64_t elements;
@@ -142,12 +141,12 @@ check_element(const struct spillway_box *element, void *context)
 static void
 check_region(const struct spillway_box *region, const struct spillway_box *piece, void *context)
 {
-    struct scene *scene = context;
+    struct cover_case *cover_case = context;
 
-    scene->elements += sw_box_elements(region);
-    (void)sw_box_each_part(
-        region, 1, check_element,
-        (const struct spillway_box *[]){scene->pieces, scene->pieces + scene->count, piece});
+    cover_case->elements += sw_box_elements(region);
+    (void)sw_box_each_part(region, 1, check_element,
+                           (const struct spillway_box *[]){
+                               cover_case->pieces, cover_case->pieces + cover_case->count, piece});
 }
 
 static void
@@ -157,15 +156,15 @@ each_element_comes_from_the_first_piece_that_has_it(void **state)
 
     for (int round = 0; round < 500; round++) {
         struct spillway_box box = random_box(random, 1 + below(random, 4), 0, 8);
-        struct scene scene = {.count = below(random, MAX_PIECES)};
+        struct cover_case cover_case = {.count = below(random, MAX_PIECES)};
         const struct spillway_box *pieces[MAX_PIECES];
 
-        for (size_t i = 0; i < scene.count; i++) {
-            scene.pieces[i] = random_box(random, box.dimensions, 0, 8);
-            pieces[i] = &scene.pieces[i];
+        for (size_t i = 0; i < cover_case.count; i++) {
+            cover_case.pieces[i] = random_box(random, box.dimensions, 0, 8);
+            pieces[i] = &cover_case.pieces[i];
         }
-        sw_cover(&box, pieces, scene.count, check_region, &scene);
-        assert_int_equal(scene.elements, sw_box_elements(&box));
+        cover_box(&box, pieces, cover_case.count, check_region, &cover_case);
+        assert_int_equal(cover_case.elements, sw_box_elements(&box));
     }
 }
 
@@ -175,7 +174,7 @@ the_widest_header_and_name_fit(void **state)
     struct spillway_box box = {SPILLWAY_MAX_DIMENSIONS};
     struct spillway_box corner;
     struct sw_npy npy;
-    uint64_t stamp;
+    uint64_t timestamp;
 
     for (size_t d = 0; d < box.dimensions; d++) {
         box.lower[d] = SPILLWAY_MAX_INDEX - 100;
@@ -185,7 +184,8 @@ the_widest_header_and_name_fit(void **state)
     assert_null(sw_npy_parse(header.bytes, header.length, &npy));
     assert_true(npy.type == SPILLWAY_COMPLEX128 && npy.box.upper[7] == 100 &&
                 npy.header_bytes == header.length);
-    assert_int_equal(sw_piece_name_parse(sw_piece_name(UINT64_MAX, &box).text, &stamp, &corner), 0);
+    assert_int_equal(sw_piece_name_parse(sw_piece_name(UINT64_MAX, &box).text, &timestamp, &corner),
+                     0);
     assert_memory_equal(corner.lower, box.lower, sizeof(box.lower));
 }
 

@@ -1,0 +1,57 @@
+#include "daemons/staging/index/index.h"
+
+#define HEARTBEAT_EXPIRY_SECONDS 10
+
+/* A claim to rebuild the index expires, so that another node takes over if this one fails. */
+struct heartbeat
+membership_send_heartbeat(void)
+{
+    g_autoptr(json_t) status = broker_describe();
+    g_autofree char *text = json_dumps(status, JSON_COMPACT);
+    g_auto(index_batch) batch = index_begin();
+    if (!batch.redis)
+        return (struct heartbeat){0};
+
+    sw_batch_add(&batch, "SADD %snodes %s", batch.prefix, broker.node_text);
+    sw_batch_add(&batch, "SET %srestored 0 NX EX 60", batch.prefix);
+    sw_batch_add(&batch, "SET %snode:%s %s EX %d", batch.prefix, broker.node_text, text,
+                 HEARTBEAT_EXPIRY_SECONDS);
+    g_autoptr(redisReply) joined = sw_batch_next(&batch);
+    g_autoptr(redisReply) claimed = sw_batch_next(&batch);
+    bool sent = sw_batch_send(&batch);
+    if (joined && joined->integer > 0)
+        index_expect_rejoins();
+    return (struct heartbeat){!sent || !joined || joined->integer > 0,
+                              claimed && claimed->type == REDIS_REPLY_STATUS};
+}
+
+json_t *
+membership_list(void)
+{
+    g_autoptr(redisReply) members = index_command("SMEMBERS %snodes", index_prefix());
+    json_t *nodes = members ? json_array() : NULL;
+
+    for (size_t i = 0; members && i < members->elements; i++) {
+        const char *id = members->element[i]->str;
+        g_autoptr(redisReply) reply = index_command("GET %snode:%s", index_prefix(), id);
+
+        if (!reply) {
+            json_decref(nodes);
+            return NULL;
+        }
+        if (reply->str) {
+            json_array_append_new(nodes, json_loads(reply->str, 0, NULL));
+        } else { /* It has died, perhaps after writing files that it did not publish. */
+            freeReplyObject(index_command("SREM %snodes %s", index_prefix(), id));
+            index_request_rebuild();
+        }
+    }
+    return nodes;
+}
+
+void
+membership_leave(void)
+{
+    freeReplyObject(index_command("SREM %snodes %s", index_prefix(), broker.node_text));
+    freeReplyObject(index_command("DEL %snode:%s", index_prefix(), broker.node_text));
+}
