@@ -1,17 +1,8 @@
 #include "daemons/staging/search/search.h"
 #include "lib/staging/npy.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/staging/fixture.h"
 
 #define MAX_PIECES 40
-
-static struct spillway_box
-box_of(const char *text)
-{
-    struct spillway_box box;
-
-    assert_int_equal(sw_box_parse(text, NULL, &box), 0);
-    return box;
-}
 
 static struct spillway_box
 random_box(GRand *random, size_t dimensions, uint64_t base, uint64_t side)
@@ -128,13 +119,13 @@ struct cover_case {
 static int
 check_element(const struct spillway_box *element, void *context)
 {
-    const struct spillway_box *const *pair =
-        context; /* the first piece, its end, and the one that was chosen */
-    const struct spillway_box *first = pair[0];
+    /* The first piece, the end of the pieces, and the one that was chosen. */
+    const struct spillway_box *const *boxes = context;
+    const struct spillway_box *first = boxes[0];
 
-    while (first < pair[1] && !sw_box_contains(first, element))
+    while (first < boxes[1] && !sw_box_contains(first, element))
         first++;
-    assert_ptr_equal(first < pair[1] ? first : NULL, pair[2]);
+    assert_ptr_equal(first < boxes[1] ? first : NULL, boxes[2]);
     return 0;
 }
 
