@@ -17,6 +17,7 @@
 
 #include <inttypes.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #define WORKERS 4
 #define PAUSE_MS 200
@@ -275,6 +276,19 @@ set_subscribed(bool value)
     g_cond_broadcast(&flushed);
 }
 
+/*
+ * A subscriber sends nothing, so only keep-alive probes tell it that the server has vanished. A
+ * Unix socket cannot have them and needs none; with TLS, the relay behind it sends them.
+ */
+static bool
+enable_keep_alive(redisContext *redis)
+{
+    int family = AF_UNSPEC;
+
+    (void)getsockopt(redis->fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)});
+    return family == AF_UNIX || redisEnableKeepAlive(redis) == REDIS_OK;
+}
+
 gpointer
 events_main(gpointer unused)
 {
@@ -286,7 +300,7 @@ events_main(gpointer unused)
         g_autoptr(redisReply) reply =
             redis ? sw_redis_command(redis, "SUBSCRIBE %sevents", index_prefix()) : NULL;
 
-        if (reply && redisEnableKeepAlive(redis) == REDIS_OK) {
+        if (reply && enable_keep_alive(redis)) {
             set_subscribed(true);
             listen_to(redis);
             set_subscribed(false);

@@ -11,6 +11,14 @@
 
 static spillway_staging *staging;
 
+static bool
+is_subscribed(void)
+{
+    g_autoptr(redisReply) reply = index_command("PUBSUB NUMSUB %sevents", index_prefix());
+
+    return reply && reply->element[1]->integer == 1;
+}
+
 static int
 start_broker(void **state)
 {
@@ -18,7 +26,7 @@ start_broker(void **state)
     g_setenv("SPILLWAY_STAGING_SOCKET", broker.config.staging_socket, TRUE);
     g_unsetenv("SPILLWAY_STAGING_GROUP");
     assert_true(broker_start(NULL));
-    EVENTUALLY(index_state() == INDEX_COMPLETE);
+    EVENTUALLY(index_state() == INDEX_COMPLETE && is_subscribed());
     return 0;
 }
 
