@@ -54,27 +54,23 @@ def noise(seed, shape, dtype="f8"):
     return (np.random.default_rng(seed).integers(0, 100, shape) - 1).astype(dtype)
 
 
-def random_box(chance, shape):
-    starts = [chance.randrange(side) for side in shape]
-    return tuple(
-        slice(start, chance.randint(start + 1, shape[d])) for d, start in enumerate(starts)
-    )
+def random_box(rng, shape):
+    starts = [rng.randrange(side) for side in shape]
+    return tuple(slice(start, rng.randint(start + 1, shape[d])) for d, start in enumerate(starts))
 
 
 def moved(box, base):
     return tuple(slice(part.start + base, part.stop + base) for part in box)
 
 
-def tiles(chance, box, depth):
-    d = chance.randrange(len(box))
+def tiles(rng, box, depth):
+    d = rng.randrange(len(box))
     if depth == 0 or box[d].stop - box[d].start < 2:
         return [box]
-    cut = chance.randint(box[d].start + 1, box[d].stop - 1)
+    cut = rng.randint(box[d].start + 1, box[d].stop - 1)
     halves = (slice(box[d].start, cut), slice(cut, box[d].stop))
     return [
-        tile
-        for half in halves
-        for tile in tiles(chance, (*box[:d], half, *box[d + 1 :]), depth - 1)
+        tile for half in halves for tile in tiles(rng, (*box[:d], half, *box[d + 1 :]), depth - 1)
     ]
 
 
@@ -95,25 +91,25 @@ def check_box(reader, name, version, box, base, model, known):
 def overlapping_puts():
     """On one node, the later put counts."""
     for seed in range(150):
-        chance, name = random.Random(seed), f"v{seed % 70}"  # one for each type and dimensions
-        dimensions, base = 1 + seed % 5, chance.choice((0, 1021, (1 << 62) - 300))
-        shape = [chance.randint(1, (250, 30, 10, 6, 4)[dimensions - 1]) for _ in range(dimensions)]
+        rng, name = random.Random(seed), f"v{seed % 70}"  # one for each type and dimensions
+        dimensions, base = 1 + seed % 5, rng.choice((0, 1021, (1 << 62) - 300))
+        shape = [rng.randint(1, (250, 30, 10, 6, 4)[dimensions - 1]) for _ in range(dimensions)]
         model, known = np.zeros(shape, TYPES[seed % len(TYPES)]), np.zeros(shape, bool)
-        for number in range(chance.randint(1, 30)):
+        for number in range(rng.randint(1, 30)):
             box = (
-                random_box(chance, shape)
+                random_box(rng, shape)
                 if number or seed % 3
                 else tuple(slice(0, side) for side in shape)
             )
             model[box], known[box] = noise((seed, number), model[box].shape, model.dtype), True
             origin = [part.start + base for part in box]
             if number % 2:
-                NEAR.put(name, seed, model[box], origin, durable=chance.random() < 0.03)
+                NEAR.put(name, seed, model[box], origin, durable=rng.random() < 0.03)
             else:
                 with NEAR.reserve(name, seed, model[box].shape, model.dtype, origin) as array:
                     array[...] = model[box]
         for _ in range(10):
-            check_box(NEAR, name, seed, random_box(chance, shape), base, model, known)
+            check_box(NEAR, name, seed, random_box(rng, shape), base, model, known)
         NEAR.delete(name, seed)
 
 
@@ -121,19 +117,19 @@ def two_nodes():
     """Tiles from both, some of them left out, read from both."""
     far = attach_far()
     for seed in range(25):
-        chance = random.Random(seed)
+        rng = random.Random(seed)
         dimensions = 1 + seed % 5
         shape = [(20000, 150, 28, 12, 7)[dimensions - 1]] * dimensions
         model, known = noise(seed, shape, "c16"), np.zeros(shape, bool)
-        for number, tile in enumerate(tiles(chance, tuple(slice(0, side) for side in shape), 3)):
-            if number == 0 or chance.random() < 0.9:
+        for number, tile in enumerate(tiles(rng, tuple(slice(0, side) for side in shape), 3)):
+            if number == 0 or rng.random() < 0.9:
                 known[tile] = True
-                chance.choice((NEAR, far)).put(
+                rng.choice((NEAR, far)).put(
                     f"w{seed}", 0, model[tile], [part.start for part in tile]
                 )
         assert far.entries(f"w{seed}")[0].bytes == known.sum() * 16
         for reader in (NEAR, far) * 3:
-            check_box(reader, f"w{seed}", 0, random_box(chance, shape), 0, model, known)
+            check_box(reader, f"w{seed}", 0, random_box(rng, shape), 0, model, known)
 
 
 def bad_requests():

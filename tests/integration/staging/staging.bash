@@ -7,11 +7,16 @@ setup() {
     export V=$SPILLWAY_MOUNT/staging/$SPILLWAY_STAGING_GROUP
 }
 
+is_healthy() {
+    spillway staging status --json | jq -e .healthy >/dev/null
+}
+
 teardown() {
     local name
     [[ -n ${BATS_TEST_COMPLETED-} ]] || tail -n 5 /run/lab/log/staged*.log
     lab start redis
     lab start staged
+    eventually is_healthy
     for name in $(spillway staging ls --json | jq -r '[.versions[].name] | unique[]'); do
         spillway staging rm "$name" >/dev/null
     done

@@ -23,7 +23,7 @@ has() {
 }
 
 @test "boxes of 1 to 5 dimensions are assembled as NumPy slices them" { arrays overlapping_puts; }
-@test "so they are from two nodes" {
+@test "boxes are assembled from the pieces of two nodes" {
     is_slow
     arrays two_nodes
 }
@@ -31,7 +31,7 @@ has() {
 @test "a view has no copy, and outlives its version" { arrays views; }
 @test "a retention can be changed between puts" { arrays retention; }
 @test "gets and subscriptions wait for puts on either node" { arrays waiting; }
-@test "a dead application's buffers and leases are reclaimed" { arrays crashes; }
+@test "a dead application's buffers and views are reclaimed" { arrays crashes; }
 @test "the next version moves to its reader ahead of time" { arrays prefetching; }
 @test "the command takes .npy files as NumPy saves them, and names the fault of others" { arrays npy_files; }
 @test "a persisted version is an .npy file in the volume" { arrays persisting; }
@@ -89,7 +89,7 @@ has() {
     far has a 3 a.npy
 }
 
-@test "the space survives the loss of Redis, an orderly stop, and after a backup anything" {
+@test "arrays survive the loss of Redis, an orderly stop, and after a backup a kill" {
     array a.npy 700 1000
     array b.npy 30 40
     spillway staging put a 1 "$REF/a.npy"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # lab: --features staging --set staging-memory=32M --set staging-piece-size=1M
-# Two staging nodes under crashes, overwrites, lost events, and a Redis that lies.
+# Two staging nodes under crashes, overwrites, lost events, and forged entries in Redis.
 load ../helpers
 load staging
 

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import json
 import os
 import socket
 import struct
@@ -23,6 +24,12 @@ def run(*command):
     """Without the sanitizer's library, under which pgrep hangs."""
     words = ["env", "-u", "LD_PRELOAD", *map(str, command)]
     return subprocess.check_output(words, text=True).strip()
+
+
+def start_redis():
+    """Returns once the broker has reconnected."""
+    run("lab", "start", "redis")
+    eventually(lambda: json.loads(run("spillway", "staging", "status", "--json"))["healthy"])
 
 
 def files(name, version):
@@ -227,7 +234,7 @@ def subscription_in_outage():
     assert next(NEAR.subscribe("own", first=1, timeout=0)) == 2
     with refused(sw.MissingError, "Redis"):
         next(NEAR.subscribe("shared", first=1, timeout=0))
-    run("lab", "start", "redis")
+    start_redis()
     following = NEAR.subscribe("shared", timeout=90)
     assert [next(following) for _ in range(3)] == [0, 1, 2]
 
@@ -238,22 +245,22 @@ def begin_durable_put(name, parts):
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(FAR["SPILLWAY_STAGING_SOCKET"])
 
-    def call(op, ticket=0, number=0):
+    def call(op, resource=0, number=0):
         box = (1, *[0] * 8, parts * PART, *[0] * 7)
-        head = (1, op, 0, float64, 0, ticket, number, 0)
+        head = (1, op, 0, float64, 0, resource, number, 0)
         connection.send(struct.pack("4I4Q17Q88s32s", *head, *box, name.encode(), b""))
         reply, fds, _, _ = socket.recv_fds(connection, 184, 1)
-        error, _, _, _, ticket, offset = struct.unpack_from("4i2Q", reply)
+        error, _, _, _, resource, offset = struct.unpack_from("4i2Q", reply)
         assert error == 0
         for fd in fds:
             os.pwrite(fd, np.full(PART, 2.0).tobytes(), offset)
             os.close(fd)
-        return ticket
+        return resource
 
     call(attach, number=GROUP)
-    ticket = call(spool)
+    resource = call(spool)
     for number in range(3):
-        call(part, ticket, number)
+        call(part, resource, number)
     return connection
 
 
@@ -281,7 +288,7 @@ def killed_put():
     run("lab", "start", "staged")
     staging = sw.attach("again")
     assert (staging.get("a", 0, np.s_[0 : 4 * PART]) == 1).all()
-    run("lab", "start", "redis")
+    start_redis()
     run("spillway", "staging", "restore")
     assert (staging.get("a", 0) == 1).all()
     eventually(lambda: files("a", 0) == old)
