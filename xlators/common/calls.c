@@ -89,12 +89,18 @@ sw_reply_with_text(call_frame_t *frame, const char *name, const char *text)
 }
 
 void
+sw_dump_held(glusterfs_fop_t fop, struct sw_gfid gfid, uint64_t since_ns, const char *reason)
+{
+    gf_proc_dump_write("held_call", "fop=%s gfid=%s held_ms=%" PRIu64 " reason=%s",
+                       gf_fop_list[fop], sw_gfid_text(gfid).text,
+                       sw_sub_sat(sw_now_ns(), since_ns) / SW_MILLISECOND_NS, reason);
+}
+
+void
 sw_dump_held_call(const call_stub_t *stub, uint64_t since_ns, const char *reason)
 {
     const inode_t *inode = stub->args.fd ? stub->args.fd->inode : stub->args.loc.inode;
 
-    gf_proc_dump_write("held_call", "fop=%s gfid=%s held_ms=%" PRIu64 " reason=%s",
-                       gf_fop_list[stub->fop],
-                       uuid_utoa((unsigned char *)(inode ? inode->gfid : stub->args.loc.gfid)),
-                       sw_sub_sat(sw_now_ns(), since_ns) / SW_MILLISECOND_NS, reason);
+    sw_dump_held(stub->fop, sw_gfid_from(inode ? inode->gfid : stub->args.loc.gfid), since_ns,
+                 reason);
 }

@@ -2,6 +2,7 @@
 #ifndef SW_XLATORS_COMMON_CALLS_H
 #define SW_XLATORS_COMMON_CALLS_H
 
+#include "lib/common/gfid.h"
 #include "xlators/common/gluster.h"
 
 /* Passes an operation down. Uses the caller's `frame` and `this`. */
@@ -32,6 +33,7 @@ SW_FOP(copy_file_range) sw_fop_copy_file_range;
 void *sw_iobref_allocate(struct iobref *iobref, size_t bytes);
 
 /* Writes a statedump's line for a call that has been held since that time of sw_now_ns. */
+void sw_dump_held(glusterfs_fop_t fop, struct sw_gfid gfid, uint64_t since_ns, const char *reason);
 void sw_dump_held_call(const call_stub_t *stub, uint64_t since_ns, const char *reason);
 
 /* Answers a getxattr or an fgetxattr. */

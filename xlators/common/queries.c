@@ -6,12 +6,12 @@
 #define MAX_WAITING 256
 #define SILENCE_NS (5 * SW_SECOND_NS) /* after this, the daemon counts as stuck */
 
-struct question {
+struct held_query {
     struct list_head link;
     call_frame_t *frame;
-    uint64_t asked_ns;
+    uint64_t since_ns;
     bool seen;
-    struct sw_query asked;
+    struct sw_query query;
 };
 
 struct sw_queries {
@@ -43,10 +43,10 @@ sw_query_ask(struct sw_queries *queries, call_frame_t *frame, const inode_t *ino
     if (strncmp(name, queries->prefix, strlen(queries->prefix)) != 0)
         return false;
 
-    struct question *question = calloc(1, sizeof(*question));
-    int rc = question ? sw_format(question->asked.text, sizeof(question->asked.text), "%s",
-                                  name + strlen(queries->prefix))
-                      : -ENOMEM;
+    struct held_query *held_query = calloc(1, sizeof(*held_query));
+    int rc = held_query ? sw_format(held_query->query.text, sizeof(held_query->query.text), "%s",
+                                    name + strlen(queries->prefix))
+                        : -ENOMEM;
 
     pthread_mutex_lock(&queries->lock);
     if (rc == 0 && sw_now_ns() >= queries->open_until_ns)
@@ -54,17 +54,17 @@ sw_query_ask(struct sw_queries *queries, call_frame_t *frame, const inode_t *ino
     if (rc == 0 && queries->count == MAX_WAITING)
         rc = -EAGAIN;
     if (rc == 0) {
-        question->frame = frame;
-        question->asked_ns = sw_now_ns();
-        question->asked.id = ++queries->last_id;
-        question->asked.gfid = sw_gfid_from(inode->gfid);
-        question->asked.uid = frame->root->uid;
-        list_add_tail(&question->link, &queries->waiting);
+        held_query->frame = frame;
+        held_query->since_ns = sw_now_ns();
+        held_query->query.id = ++queries->last_id;
+        held_query->query.gfid = sw_gfid_from(inode->gfid);
+        held_query->query.uid = frame->root->uid;
+        list_add_tail(&held_query->link, &queries->waiting);
         queries->count++;
     }
     pthread_mutex_unlock(&queries->lock);
     if (rc < 0) {
-        free(question);
+        free(held_query);
         default_getxattr_failure_cbk(frame, -rc);
     }
     return true;
@@ -74,31 +74,31 @@ uint32_t
 sw_queries_collect(struct sw_queries *queries, struct sw_query taken[SW_POLL_QUERIES])
 {
     uint32_t count = 0;
-    struct question *question;
+    struct held_query *held_query;
 
     pthread_mutex_lock(&queries->lock);
     queries->open_until_ns = sw_now_ns() + SILENCE_NS;
-    list_for_each_entry (question, &queries->waiting, link) {
-        if (!question->seen && count < SW_POLL_QUERIES) {
-            question->seen = true;
-            taken[count++] = question->asked;
+    list_for_each_entry (held_query, &queries->waiting, link) {
+        if (!held_query->seen && count < SW_POLL_QUERIES) {
+            held_query->seen = true;
+            taken[count++] = held_query->query;
         }
     }
     pthread_mutex_unlock(&queries->lock);
     return count;
 }
 
-/* The question with the id, or any that is older than the time. */
-static struct question *
+/* The query with the id, or any that is older than the time. */
+static struct held_query *
 take(struct sw_queries *queries, uint64_t id, uint64_t before_ns)
 {
-    struct question *question;
-    struct question *found = NULL;
+    struct held_query *held_query;
+    struct held_query *found = NULL;
 
     pthread_mutex_lock(&queries->lock);
-    list_for_each_entry (question, &queries->waiting, link) {
-        if (question->asked.id == id || question->asked_ns < before_ns) {
-            found = question;
+    list_for_each_entry (held_query, &queries->waiting, link) {
+        if (held_query->query.id == id || held_query->since_ns < before_ns) {
+            found = held_query;
             list_del(&found->link);
             queries->count--;
             break;
@@ -111,26 +111,26 @@ take(struct sw_queries *queries, uint64_t id, uint64_t before_ns)
 void
 sw_query_answer(struct sw_queries *queries, uint64_t id, const char *text, size_t length)
 {
-    struct question *question = take(queries, id, 0);
-    if (!question)
+    struct held_query *held_query = take(queries, id, 0);
+    if (!held_query)
         return;
 
     char name[XATTR_NAME_MAX + 1];
     char *copy = strndup(text, length);
-    (void)sw_format(name, sizeof(name), "%s%s", queries->prefix, question->asked.text);
-    sw_reply_with_text(question->frame, name, copy);
+    (void)sw_format(name, sizeof(name), "%s%s", queries->prefix, held_query->query.text);
+    sw_reply_with_text(held_query->frame, name, copy);
     free(copy);
-    free(question);
+    free(held_query);
 }
 
 void
 sw_queries_expire(struct sw_queries *queries, uint64_t before_ns)
 {
-    struct question *question;
+    struct held_query *held_query;
 
-    while ((question = take(queries, 0, before_ns))) {
-        default_getxattr_failure_cbk(question->frame, ESRCH);
-        free(question);
+    while ((held_query = take(queries, 0, before_ns))) {
+        default_getxattr_failure_cbk(held_query->frame, ESRCH);
+        free(held_query);
     }
 }
 
@@ -141,4 +141,16 @@ sw_queries_close(struct sw_queries *queries)
     queries->open_until_ns = 0;
     pthread_mutex_unlock(&queries->lock);
     sw_queries_expire(queries, UINT64_MAX);
+}
+
+void
+sw_queries_dump(struct sw_queries *queries)
+{
+    const struct held_query *held;
+
+    pthread_mutex_lock(&queries->lock);
+    list_for_each_entry (held, &queries->waiting, link)
+        sw_dump_held(GF_FOP_GETXATTR, held->query.gfid, held->since_ns,
+                     held->seen ? "the daemon's answer" : "the daemon's next poll");
+    pthread_mutex_unlock(&queries->lock);
 }

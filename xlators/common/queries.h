@@ -28,6 +28,9 @@ void sw_query_answer(struct sw_queries *queries, uint64_t id, const char *text, 
 /* Fails those that were asked before the time. */
 void sw_queries_expire(struct sw_queries *queries, uint64_t before_ns);
 
+/* For a statedump: one line for each query that waits. */
+void sw_queries_dump(struct sw_queries *queries);
+
 /* With no daemon polling, queries are refused at once. */
 void sw_queries_close(struct sw_queries *queries);
 
