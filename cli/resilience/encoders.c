@@ -3,7 +3,7 @@
 #include "lib/common/units.h"
 #include "lib/resilience/reed_solomon.h"
 
-#define START_PATIENCE_NS (30 * SW_SECOND_NS)
+#define START_TIMEOUT_NS (30 * SW_SECOND_NS)
 #define STALL_NS (60 * SW_SECOND_NS)
 #define PAUSE_US (G_USEC_PER_SEC / 10)
 
@@ -33,40 +33,39 @@ sum_of_sets(const struct volume *volume, const json_t *bricks, const char *key)
     return sum;
 }
 
+/* Reports the chunks that the member counts, if there are any. Returns whether there are. */
+static bool
+report_chunks(const json_t *resilience, const char *key, const char *text, json_t *problems)
+{
+    uint64_t count = sw_json_count(resilience, key);
+
+    if (count > 0)
+        json_array_append_new(problems,
+                              json_sprintf("%" G_GUINT64_FORMAT " chunks %s", count, text));
+    return count > 0;
+}
+
 static void
 add_problems(const json_t *resilience, json_t *problems)
 {
-    uint64_t degraded = sw_json_count(resilience, "degraded_chunks");
+    g_autofree char *degraded = g_strdup_printf(
+        "lack shards: they will be repaired within %s, or now by `spillway scrub`",
+        sw_duration_text((double)sw_json_count(resilience, "repair_within_seconds")).text);
     const json_t *brick;
     size_t i;
 
-    if (sw_json_count(resilience, "lost_chunks") > 0)
-        json_array_append_new(
-            problems,
-            json_sprintf(
-                "%" G_GUINT64_FORMAT
-                " chunks cannot be read: start the bricks that are down, and see `spillway scrub`",
-                sw_json_count(resilience, "lost_chunks")));
-    if (sw_json_count(resilience, "stranded_chunks") > 0)
-        json_array_append_new(problems,
-                              json_sprintf("%" G_GUINT64_FORMAT
-                                           " chunks lack shards, and no brick can take them: start "
-                                           "or replace the bricks that are down",
-                                           sw_json_count(resilience, "stranded_chunks")));
-    else if (degraded > 0)
-        json_array_append_new(
-            problems,
-            json_sprintf(
-                "%" G_GUINT64_FORMAT
-                " chunks lack shards: they will be repaired within %s, or now by `spillway scrub`",
-                degraded,
-                sw_duration_text((double)sw_json_count(resilience, "repair_within_seconds")).text));
-    if (sw_json_count(resilience, "misplaced_chunks") > 0)
-        json_array_append_new(problems,
-                              json_sprintf("%" G_GUINT64_FORMAT
-                                           " chunks have shards that must move to other bricks: "
-                                           "commit no remove-brick until they have",
-                                           sw_json_count(resilience, "misplaced_chunks")));
+    report_chunks(resilience, "lost_chunks",
+                  "cannot be read: start the bricks that are down, and see `spillway scrub`",
+                  problems);
+    if (!report_chunks(
+            resilience, "stranded_chunks",
+            "lack shards, and no brick can take them: start or replace the bricks that are down",
+            problems))
+        report_chunks(resilience, "degraded_chunks", degraded, problems);
+    report_chunks(
+        resilience, "misplaced_chunks",
+        "have shards that must move to other bricks: commit no remove-brick until they have",
+        problems);
     if (!cluster_all_say(json_object_get(resilience, "bricks"), "current"))
         json_array_append_new(
             problems,
@@ -160,13 +159,13 @@ bool
 coders_await(const struct invocation *call, const struct volume *volume, GError **error)
 {
     for (uint64_t start = sw_now_ns();; g_usleep(PAUSE_US)) {
-        g_autoptr(GError) absence = NULL;
-        g_autoptr(json_t) bricks = coders_report(call, volume, false, &absence);
+        g_autoptr(GError) unreachable = NULL;
+        g_autoptr(json_t) bricks = coders_report(call, volume, false, &unreachable);
 
-        if (!absence && cluster_all_say(bricks, "current"))
+        if (!unreachable && cluster_all_say(bricks, "current"))
             return true;
-        if (absence && sw_now_ns() - start > START_PATIENCE_NS)
-            return sw_fail(error, "%s", absence->message);
+        if (unreachable && sw_now_ns() - start > START_TIMEOUT_NS)
+            return sw_fail(error, "%s", unreachable->message);
     }
 }
 
@@ -209,13 +208,13 @@ await_decoding(const struct invocation *call, const struct volume *volume, GErro
     uint64_t progress_ns = sw_now_ns();
 
     for (uint64_t least = UINT64_MAX;; g_usleep(PAUSE_US)) {
-        g_autoptr(GError) absence = NULL;
-        g_autoptr(json_t) bricks = coders_report(call, volume, false, &absence);
+        g_autoptr(GError) unreachable = NULL;
+        g_autoptr(json_t) bricks = coders_report(call, volume, false, &unreachable);
 
-        if (absence || cluster_sum(bricks, "lost_chunks") > 0)
+        if (unreachable || cluster_sum(bricks, "lost_chunks") > 0)
             return sw_fail(error, "%s",
-                           absence ? absence->message
-                                   : "some chunks cannot be read: see `spillway status`");
+                           unreachable ? unreachable->message
+                                       : "some chunks cannot be read: see `spillway status`");
         if (cluster_all_say(bricks, "decoded"))
             return true;
         if (cluster_sum(bricks, "coded_chunks") < least)
@@ -240,6 +239,6 @@ coders_decode_all(const struct invocation *call, const struct volume *volume, GE
         (void)volume_run(volume, "set", DECODE_OPTION, "off", NULL);
         return false;
     }
-    json_decref(coders_scrub(call, volume, NULL)); /* for the last shards */
+    json_decref(coders_scrub(call, volume, NULL)); /* its sweep removes the last shards */
     return true;
 }

@@ -1,4 +1,4 @@
-/* What a volume's coders report, and waiting for them. */
+/* What a volume's encoders report, and waiting for them. */
 #ifndef SW_CLI_RESILIENCE_ENCODERS_H
 #define SW_CLI_RESILIENCE_ENCODERS_H
 
@@ -12,10 +12,10 @@ void resilience_add_status(const struct invocation *call, const struct volume *v
                            json_t *status);
 void resilience_print_status(const json_t *resilience);
 
-/* Returns once every brick's coder has looked at all its files. */
+/* Returns once every brick's encoder has looked at all its files. */
 bool coders_await(const struct invocation *call, const struct volume *volume, GError **error);
 
-/* Returns the findings of each brick, in "scrub", once all have scrubbed and swept. */
+/* Waits until all bricks have scrubbed and swept. Each one's result is in its member "scrub". */
 json_t *coders_scrub(const struct invocation *call, const struct volume *volume, GError **error);
 
 /* Returns once nothing is coded, and nothing can be until the decode option is off again. */

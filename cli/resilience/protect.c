@@ -18,7 +18,7 @@ may_have_class(const char *argument, const struct sw_code *code, GError **error)
 {
     g_autoptr(mounted_path_t) path = mount_resolve(argument, true, error);
     g_autofree char *shown = sw_printable(argument);
-    g_autofree char *question =
+    g_autofree char *query =
         g_strconcat("check.", sw_code_text(code ? *code : (struct sw_code){0}).text, NULL);
     struct stat status;
     if (!path)
@@ -32,7 +32,7 @@ may_have_class(const char *argument, const struct sw_code *code, GError **error)
                        shown, SW_JOB_MAX_DEPTH);
 
     g_autoptr(json_t) answer =
-        mount_is_own(argument, &status, error) ? inquire(argument, question, error) : NULL;
+        mount_is_own(argument, &status, error) ? resilience_query(argument, query, error) : NULL;
     return answer != NULL;
 }
 
@@ -57,19 +57,19 @@ set_classes(struct invocation *call, const char *text, GError **error)
     return true;
 }
 
-/* A tree may have files whose class is never; a file that was named must not. */
+/* Skips a file of class never in a directory. For one that the user named, that is an error. */
 static bool
 encode(const char *path, bool named, GError **error)
 {
     SW_AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-    g_autoptr(json_t) class = named ? NULL : inquire(path, "class", NULL);
+    g_autoptr(json_t) class = named ? NULL : resilience_query(path, "class", NULL);
 
     if (strcmp(sw_json_text(class, "class"), "never") == 0)
         return true;
     if (fd >= 0)
         (void)fsync(fd); /* this client may still hold writes to it */
 
-    g_autoptr(json_t) answer = inquire_of_chunks(path, "encode", error);
+    g_autoptr(json_t) answer = resilience_query_chunks(path, "encode", error);
     return answer != NULL;
 }
 
@@ -117,14 +117,14 @@ show(const struct invocation *call, const char *path, GError **error)
 {
     struct stat status = {0};
     bool regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    json_t *answer =
-        regular ? inquire_of_chunks(path, "show", error) : inquire(path, "class", error);
+    json_t *answer = regular ? resilience_query_chunks(path, "show", error)
+                             : resilience_query(path, "class", error);
     if (!answer)
         return false;
 
     g_autofree char *shown = sw_printable(path);
     const char *origin = sw_json_text(answer, "class_from");
-    const char *objection = sw_json_text(answer, "not_coded_because");
+    const char *refusal = sw_json_text(answer, "not_coded_because");
     json_object_set_new(answer, "path", json_string(shown));
     if (regular)
         sw_json_set_count(answer, "size_bytes", (uint64_t)status.st_size);
@@ -134,7 +134,7 @@ show(const struct invocation *call, const char *path, GError **error)
                  strcmp(origin, "own") == 0      ? "its own"
                  : strcmp(origin, "volume") == 0 ? "the volume's"
                                                  : "a directory's",
-                 *objection ? "\n  not coded: " : "", objection, details);
+                 *refusal ? "\n  not coded: " : "", refusal, details);
     return true;
 }
 

@@ -4,9 +4,9 @@
 #include "lib/resilience/protocol.h"
 
 json_t *
-inquire(const char *path, const char *question, GError **error)
+resilience_query(const char *path, const char *query, GError **error)
 {
-    return ask_feature(path, SW_PROTECT_PREFIX, "resilience", question, error);
+    return ask_feature(path, SW_PROTECT_PREFIX, "resilience", query, error);
 }
 
 static void
@@ -29,13 +29,13 @@ merge(json_t *total, json_t *page)
 }
 
 json_t *
-inquire_of_chunks(const char *path, const char *verb, GError **error)
+resilience_query_chunks(const char *path, const char *verb, GError **error)
 {
     g_autoptr(json_t) total = json_object();
 
     for (uint64_t next = 0;;) {
-        g_autofree char *question = g_strdup_printf("%s.%" G_GUINT64_FORMAT, verb, next);
-        g_autoptr(json_t) page = inquire(path, question, error);
+        g_autofree char *query = g_strdup_printf("%s.%" G_GUINT64_FORMAT, verb, next);
+        g_autoptr(json_t) page = resilience_query(path, query, error);
         if (!page)
             return NULL;
 

@@ -6,17 +6,17 @@
 #include "lib/common/io.h"
 
 static void
-add_findings(json_t *total, const json_t *findings, const char *where)
+add_counts(json_t *total, const json_t *counts, const char *where)
 {
     static const char *const keys[] = {"checked_chunks", "damaged_shards", "repaired_chunks",
                                        "unrepaired_chunks", "unused_shards"};
 
     for (size_t i = 0; i < SW_COUNT(keys); i++)
         sw_json_set_count(total, keys[i],
-                          sw_json_count(total, keys[i]) + sw_json_count(findings, keys[i]));
-    if (json_object_get(findings, "cause"))
+                          sw_json_count(total, keys[i]) + sw_json_count(counts, keys[i]));
+    if (json_object_get(counts, "cause"))
         json_array_append_new(json_object_get(total, "problems"),
-                              json_sprintf("%s: %s", where, sw_json_text(findings, "cause")));
+                              json_sprintf("%s: %s", where, sw_json_text(counts, "cause")));
 }
 
 static bool
@@ -25,12 +25,12 @@ scrub_files(const struct invocation *call, json_t *total, GError **error)
     g_autoptr(GPtrArray) paths = mount_list_files(call->arguments, false, error);
 
     for (guint i = 0; paths && i < paths->len; i++) {
-        g_autoptr(json_t) findings = inquire_of_chunks(paths->pdata[i], "scrub", error);
+        g_autoptr(json_t) counts = resilience_query_chunks(paths->pdata[i], "scrub", error);
         g_autofree char *shown = sw_printable(paths->pdata[i]);
 
-        if (!findings)
+        if (!counts)
             return false;
-        add_findings(total, findings, shown);
+        add_counts(total, counts, shown);
     }
     return paths != NULL;
 }
@@ -40,7 +40,7 @@ scrub_volume(struct invocation *call, json_t *total, GError **error)
 {
     g_autoptr(volume_t) volume =
         become_admin(call, error) ? volume_load_in_use(call->volume, error) : NULL;
-    g_autoptr(GError) absence = NULL;
+    g_autoptr(GError) unreachable = NULL;
     const json_t *brick;
     size_t i;
 
@@ -50,13 +50,14 @@ scrub_volume(struct invocation *call, json_t *total, GError **error)
         return sw_fail(error, "volume %s has no resilience: see `spillway enable --help`",
                        volume->name);
 
-    g_autoptr(json_t) bricks = coders_scrub(call, volume, &absence);
+    g_autoptr(json_t) bricks = coders_scrub(call, volume, &unreachable);
     json_array_foreach (bricks, i, brick) {
         g_autofree char *name = cluster_brick_name(brick);
-        add_findings(total, json_object_get(brick, "scrub"), name);
+        add_counts(total, json_object_get(brick, "scrub"), name);
     }
-    if (absence)
-        json_array_append_new(json_object_get(total, "problems"), json_string(absence->message));
+    if (unreachable)
+        json_array_append_new(json_object_get(total, "problems"),
+                              json_string(unreachable->message));
     return true;
 }
 
@@ -65,7 +66,7 @@ command_scrub(struct invocation *call, GError **error)
 {
     g_autoptr(json_t) total = json_pack("{s[]}", "problems");
 
-    add_findings(total, NULL, "");
+    add_counts(total, NULL, "");
     if (!(call->arguments[0] ? scrub_files(call, total, error) : scrub_volume(call, total, error)))
         return false;
     print_result(call, json_incref(total),

@@ -1,9 +1,10 @@
 noinst_LTLIBRARIES += libencoder.la
+libencoder_la_LIBADD = libresilience-rpc.la libresilience.la libgluster-client.la libprogram.la
 libencoder_la_SOURCES = \
 	%D%/chunk_table.c %D%/chunk_table.h \
 	%D%/classes.c %D%/classes.h \
-	%D%/encode_loop.c %D%/encode_loop.h \
-	%D%/encoder.h \
+	%D%/encode_loop.c \
+	%D%/encoder.c %D%/encoder.h \
 	%D%/lease_batch.c %D%/lease_batch.h \
 	%D%/plan.c %D%/plan.h \
 	%D%/queries.c %D%/queries.h \
@@ -12,5 +13,5 @@ libencoder_la_SOURCES = \
 	%D%/topology.c
 
 pkglibexec_PROGRAMS += spillway-encoder
-spillway_encoder_LDADD = libencoder.la libresilience-rpc.la libresilience.la libgluster-client.la libprogram.la
+spillway_encoder_LDADD = libencoder.la
 spillway_encoder_SOURCES = %D%/main.c

@@ -1,160 +1,160 @@
 #include "daemons/resilience/chunk_table.h"
-#include "lib/buffer/record.h"
 
 #include "daemons/resilience/classes.h"
+#include "lib/buffer/record.h"
 
 #include <fcntl.h>
 
-#define LONG_AGO 1                /* the start of the server */
+#define LONG_AGO 1                /* on the monotonic clock: the server's boot */
 #define SMALL_BYTES (16 * SW_KIB) /* no code pays below this */
 
 static void
-free_account(gpointer item)
+free_file(gpointer item)
 {
-    struct account *account = item;
+    struct file_entry *file = item;
 
-    g_array_unref(account->chunks);
-    g_array_unref(account->heats);
-    g_free(account);
+    g_array_unref(file->chunks);
+    g_array_unref(file->heats);
+    g_free(file);
 }
 
 void
-ledger_init(struct ledger *ledger)
+chunk_table_init(struct chunk_table *table)
 {
-    *ledger = (struct ledger){
-        g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, free_account, NULL)};
+    *table = (struct chunk_table){
+        g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, free_file, NULL)};
 }
 
-struct account *
-ledger_find(const struct ledger *ledger, struct sw_gfid gfid)
+struct file_entry *
+chunk_table_find(const struct chunk_table *table, struct sw_gfid gfid)
 {
-    return g_hash_table_lookup(ledger->accounts, &gfid);
+    return g_hash_table_lookup(table->files, &gfid);
 }
 
-static struct account *
-open_account(struct ledger *ledger, struct sw_gfid gfid)
+static struct file_entry *
+find_or_add_file(struct chunk_table *table, struct sw_gfid gfid)
 {
-    struct account *account = ledger_find(ledger, gfid);
+    struct file_entry *file = chunk_table_find(table, gfid);
 
-    if (!account) {
-        account = g_new(struct account, 1);
-        *account = (struct account){gfid, .stale = true,
-                                    .chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk)),
-                                    .heats = g_array_new(FALSE, FALSE, sizeof(struct sw_writes))};
-        g_hash_table_add(ledger->accounts, account);
+    if (!file) {
+        file = g_new(struct file_entry, 1);
+        *file = (struct file_entry){
+            gfid, .stale = true, .chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk)),
+            .heats = g_array_new(FALSE, FALSE, sizeof(struct sw_chunk_heat))};
+        g_hash_table_add(table->files, file);
     }
-    return account;
+    return file;
 }
 
 static int
-doubt_file(struct sw_gfid gfid, void *ledger)
+mark_stale(struct sw_gfid gfid, void *table)
 {
-    open_account(ledger, gfid)->stale = true;
+    find_or_add_file(table, gfid)->stale = true;
     return 0;
 }
 
 void
-ledger_scan(struct ledger *ledger)
+chunk_table_scan(struct chunk_table *table)
 {
-    ledger_doubt_all(ledger);
+    chunk_table_invalidate(table);
     for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
-        (void)sw_brick_each_handle(coder.brick, byte, doubt_file, ledger);
+        (void)sw_brick_each_handle(encoder.brick, byte, mark_stale, table);
 }
 
 void
-ledger_doubt_all(struct ledger *ledger)
+chunk_table_invalidate(struct chunk_table *table)
 {
     GHashTableIter iterator;
-    gpointer account;
+    gpointer file;
 
-    g_hash_table_iter_init(&iterator, ledger->accounts);
-    while (g_hash_table_iter_next(&iterator, &account, NULL))
-        ((struct account *)account)->stale = true;
+    g_hash_table_iter_init(&iterator, table->files);
+    while (g_hash_table_iter_next(&iterator, &file, NULL))
+        ((struct file_entry *)file)->stale = true;
 }
 
 static struct chunk *
-chunk_at(const struct account *account, guint place)
+chunk_at(const struct file_entry *file, guint position)
 {
-    return &g_array_index(account->chunks, struct chunk, place);
+    return &g_array_index(file->chunks, struct chunk, position);
 }
 
-static struct sw_writes *
-heat_at(const struct account *account, guint place)
+static struct sw_chunk_heat *
+heat_at(const struct file_entry *file, guint position)
 {
-    return &g_array_index(account->heats, struct sw_writes, place);
+    return &g_array_index(file->heats, struct sw_chunk_heat, position);
 }
 
-/* Returns whether the account has the chunk. The place is where it is, or would be. */
+/* Returns whether the file has the chunk. *position is its index, or where to insert it. */
 static bool
-locate(const struct account *account, uint32_t number, guint *place)
+locate(const struct file_entry *file, uint32_t number, guint *position)
 {
-    guint end = account->chunks->len;
+    guint end = file->chunks->len;
 
-    for (*place = 0; *place < end;) {
-        guint middle = *place + (end - *place) / 2;
+    for (*position = 0; *position < end;) {
+        guint middle = *position + (end - *position) / 2;
 
-        if (chunk_at(account, middle)->number < number)
-            *place = middle + 1;
+        if (chunk_at(file, middle)->number < number)
+            *position = middle + 1;
         else
             end = middle;
     }
-    return *place < account->chunks->len && chunk_at(account, *place)->number == number;
+    return *position < file->chunks->len && chunk_at(file, *position)->number == number;
 }
 
 struct chunk *
-account_chunk(const struct account *account, uint32_t number)
+chunk_table_chunk(const struct file_entry *file, uint32_t number)
 {
-    guint place;
+    guint position;
 
-    return locate(account, number, &place) ? chunk_at(account, place) : NULL;
+    return locate(file, number, &position) ? chunk_at(file, position) : NULL;
 }
 
-/* Returns its place. */
+/* Adds the chunk unless it is there. Returns its index. */
 static guint
-add_chunk(struct account *account, uint32_t number)
+add_chunk(struct file_entry *file, uint32_t number)
 {
-    guint place;
+    guint position;
 
-    if (!locate(account, number, &place)) {
-        g_array_insert_vals(account->chunks, place, &(struct chunk){number, .stale = true}, 1);
-        g_array_insert_vals(account->heats, place, &(struct sw_writes){0}, 1);
+    if (!locate(file, number, &position)) {
+        g_array_insert_vals(file->chunks, position, &(struct chunk){number, .stale = true}, 1);
+        g_array_insert_vals(file->heats, position, &(struct sw_chunk_heat){0}, 1);
     }
-    return place;
+    return position;
 }
 
 void
-ledger_note(struct ledger *ledger, const struct timed_event *timed)
+chunk_table_note(struct chunk_table *table, const struct timed_event *timed)
 {
     const struct sw_event *event = &timed->event;
 
     if (event->kind == SW_EVENT_CLASSES) {
-        ledger_doubt_all(ledger);
+        chunk_table_invalidate(table);
         return;
     }
-    struct account *account = open_account(ledger, event->gfid);
+    struct file_entry *file = find_or_add_file(table, event->gfid);
     if (event->kind == SW_EVENT_FILE || event->chunk >= SW_MAX_CODED_CHUNKS) {
-        account->stale = true;
+        file->stale = true;
         return;
     }
-    guint place = add_chunk(account, event->chunk);
-    struct chunk *chunk = chunk_at(account, place);
-    struct sw_writes *heat = heat_at(account, place);
+    guint position = add_chunk(file, event->chunk);
+    struct chunk *chunk = chunk_at(file, position);
+    struct sw_chunk_heat *heat = heat_at(file, position);
 
-    account->partly_stale = chunk->stale = true;
+    file->partly_stale = chunk->stale = true;
     if (event->kind == SW_EVENT_WRITE || event->kind == SW_EVENT_COPY)
         chunk->touched_ns = timed->when_ns;
-    if (event->kind == SW_EVENT_COPY && heat->references == 0) {
-        *heat = sw_heat_since(LONG_AGO);
+    if (event->kind == SW_EVENT_COPY && heat->bursts == 0) {
+        heat->written_ns = LONG_AGO;
     } else if (event->kind == SW_EVENT_WRITE) {
         sw_heat_note(heat, timed->when_ns);
-        ledger->written_ns = timed->when_ns;
+        table->written_ns = timed->when_ns;
     } else if (event->kind == SW_EVENT_DEGRADED) {
-        chunk->missed = true;
+        chunk->read_failed = true;
     }
 }
 
 uint64_t
-data_bytes(int fd, uint64_t from, uint64_t to)
+chunk_table_data_bytes(int fd, uint64_t from, uint64_t to)
 {
     uint64_t bytes = 0;
 
@@ -172,64 +172,65 @@ data_bytes(int fd, uint64_t from, uint64_t to)
 }
 
 static void
-judge_holders(struct chunk *chunk, const struct scene *scene, struct sw_stripe stripe)
+check_holders(struct chunk *chunk, const struct topology *topology, struct sw_parity_group group)
 {
-    chunk->absent = 0;
-    chunk->replaced = false;
-    for (unsigned i = 0; i < stripe.code.n; i++) {
-        chunk->absent += !sw_membership_is_up(&scene->roster, stripe.holders[i]);
-        chunk->replaced =
-            chunk->replaced || (!sw_membership_find(&scene->roster, stripe.holders[i]) &&
-                                sw_membership_is_complete(&scene->roster));
+    chunk->absent_shards = 0;
+    chunk->holder_gone = false;
+    for (unsigned i = 0; i < group.code.n; i++) {
+        chunk->absent_shards += !sw_membership_is_up(&topology->membership, group.holders[i]);
+        chunk->holder_gone =
+            chunk->holder_gone || (!sw_membership_find(&topology->membership, group.holders[i]) &&
+                                   sw_membership_is_complete(&topology->membership));
     }
     chunk->misplaced =
-        __builtin_popcount(sw_holders_prune(scene->sites, scene->roster.count, stripe.code,
-                                            stripe.holders)) > chunk->absent;
+        __builtin_popcount(sw_domains_prune_holders(topology->sites, topology->membership.count,
+                                                    group.code, group.holders)) >
+        chunk->absent_shards;
 }
 
-struct survey {
-    const struct scene *scene;
+struct file_scan {
+    const struct topology *topology;
     int fd;
     int map_fd;
-    struct sw_mark mark;
-    int mark_error;
-    uint64_t next_data;   /* none lies between the last chunk and this */
+    struct sw_mark header;
+    int header_error;
+    uint64_t next_data;   /* a cache: the file has a hole from the last chunk up to here */
     uint64_t modified_ns; /* on the monotonic clock */
 };
 
 static void
-survey_chunk(struct survey *survey, struct account *account, guint place)
+scan_chunk(struct file_scan *scan, struct file_entry *file, guint position)
 {
-    struct chunk *chunk = chunk_at(account, place);
+    struct chunk *chunk = chunk_at(file, position);
     uint32_t index = chunk->number;
     uint64_t start = sw_chunk_start(index);
     struct sw_slot slot = {0};
 
-    if (survey->next_data <= start)
-        survey->next_data = (uint64_t)MAX(sw_next_data(survey->fd, start, account->size), 0);
-    chunk->local_bytes = (uint32_t)data_bytes(survey->fd, survey->next_data,
-                                              start + sw_chunk_length(account->size, index));
-    chunk->unreadable =
-        survey->mark_error < 0 || (index < survey->mark.slots &&
-                                   sw_slot_read(survey->map_fd, account->gfid, index, &slot) < 0);
-    chunk->coded_bytes = slot.stripe.length;
-    chunk->code = slot.stripe.code;
-    chunk->missed = chunk->missed && chunk->coded_bytes > 0;
-    judge_holders(chunk, survey->scene, slot.stripe);
+    if (scan->next_data <= start)
+        scan->next_data = (uint64_t)MAX(sw_next_data(scan->fd, start, file->size), 0);
+    chunk->local_bytes = (uint32_t)chunk_table_data_bytes(
+        scan->fd, scan->next_data, start + sw_chunk_length(file->size, index));
+    chunk->slot_damaged =
+        scan->header_error < 0 ||
+        (index < scan->header.slots && sw_slot_read(scan->map_fd, file->gfid, index, &slot) < 0);
+    chunk->coded_bytes = slot.group.length;
+    chunk->code = slot.group.code;
+    chunk->read_failed = chunk->read_failed && chunk->coded_bytes > 0;
+    check_holders(chunk, scan->topology, slot.group);
     if (chunk->coded_bytes == 0 || chunk->local_bytes == 0)
         chunk->mixed_ns = 0;
     else if (chunk->mixed_ns == 0)
         chunk->mixed_ns = sw_now_ns();
-    if (account->stale)
+    if (file->stale)
         chunk->retry_ns = 0;
-    if (heat_at(account, place)->written_ns == 0)
-        *heat_at(account, place) = sw_heat_since(survey->modified_ns);
+    if (heat_at(file, position)->written_ns == 0)
+        heat_at(file, position)->written_ns = scan->modified_ns;
     chunk->stale = false;
 }
 
-/* Adds those of the first `count` chunks that have data or a stripe, or whose slot is damaged. */
+/* Adds each of the first `count` chunks that has data, a parity group or a damaged slot. */
 static void
-find_chunks(const struct survey *survey, struct account *account, uint32_t count)
+find_chunks(const struct file_scan *scan, struct file_entry *file, uint32_t count)
 {
     uint64_t next_data = 0;
 
@@ -238,82 +239,78 @@ find_chunks(const struct survey *survey, struct account *account, uint32_t count
 
         if (next_data <= sw_chunk_start(number))
             next_data =
-                (uint64_t)MAX(sw_next_data(survey->fd, sw_chunk_start(number), account->size), 0);
-        if (number >= survey->mark.slots && (number > 0 || survey->mark_error == 0)) {
-            if (next_data >= account->size)
+                (uint64_t)MAX(sw_next_data(scan->fd, sw_chunk_start(number), file->size), 0);
+        if (number >= scan->header.slots && (number > 0 || scan->header_error == 0)) {
+            if (next_data >= file->size)
                 return;
             number = (uint32_t)CLAMP(next_data / SW_CODING_CHUNK_BYTES, number, count - 1);
         }
-        if ((next_data < account->size && next_data < sw_chunk_start(number + 1)) ||
-            survey->mark_error < 0 ||
-            (number < survey->mark.slots &&
-             (sw_slot_read(survey->map_fd, account->gfid, number, &slot) < 0 ||
-              slot.stripe.id != 0)))
-            add_chunk(account, number);
+        if ((next_data < file->size && next_data < sw_chunk_start(number + 1)) ||
+            scan->header_error < 0 ||
+            (number < scan->header.slots &&
+             (sw_slot_read(scan->map_fd, file->gfid, number, &slot) < 0 || slot.group.id != 0)))
+            add_chunk(file, number);
     }
 }
 
-/* Returns whether the file is one that takes space on the volume's bricks. */
+/* Reads the file's stale parts from the brick. Returns false if it takes no space on bricks. */
 static bool
-survey_file(struct account *account, const struct scene *scene)
+scan_file(struct file_entry *file, const struct topology *topology)
 {
-    struct sw_handle handle = sw_brick_handle(coder.brick, account->gfid);
+    struct sw_handle handle = sw_brick_handle(encoder.brick, file->gfid);
     struct sw_record record;
     struct stat status;
 
-    if (sw_brick_kind(coder.brick, account->gfid, &status) != SW_KIND_FILE ||
+    if (sw_brick_kind(encoder.brick, file->gfid, &status) != SW_KIND_FILE ||
         sw_record_read(handle.path, &record) < 0)
         return false;
-    struct survey survey = {scene};
-    survey.mark_error = sw_mark_read(coder.brick, account->gfid, &survey.mark);
-    bool has_map = survey.mark.slots > 0 || survey.mark_error < 0;
+    struct file_scan scan = {topology};
+    scan.header_error = sw_mark_read(encoder.brick, file->gfid, &scan.header);
+    bool has_map = scan.header.slots > 0 || scan.header_error < 0;
     if (!sw_is_resident(record.state) && !has_map)
         return false;
 
-    SW_AUTO_FD fd = survey.fd = open(handle.path, O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC);
-    SW_AUTO_FD map_fd = survey.map_fd =
-        has_map ? open(sw_slots_path(coder.brick, account->gfid).path, O_RDONLY | O_CLOEXEC) : -1;
+    SW_AUTO_FD fd = scan.fd = open(handle.path, O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC);
+    SW_AUTO_FD map_fd = scan.map_fd =
+        has_map ? open(sw_map_path(encoder.brick, file->gfid).path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return false;
-    survey.modified_ns = sw_max(
+    scan.modified_ns = sw_max(
         sw_sub_sat(sw_now_ns(), sw_sub_sat(sw_unix_ns(), sw_timespec_ns(status.st_mtim))), 1);
-    bool was_small = account->size < SMALL_BYTES;
-    account->size = (uint64_t)status.st_size;
-    uint64_t count =
-        account->size < SMALL_BYTES && !has_map
-            ? 0
-            : sw_round_up(account->size, SW_CODING_CHUNK_BYTES) / SW_CODING_CHUNK_BYTES;
+    bool was_small = file->size < SMALL_BYTES;
+    file->size = (uint64_t)status.st_size;
+    uint32_t count = file->size < SMALL_BYTES && !has_map ? 0 : sw_chunk_count(file->size);
     guint kept;
 
-    count = sw_min(count, SW_MAX_CODED_CHUNKS);
-    (void)locate(account, (uint32_t)count, &kept);
-    g_array_set_size(account->chunks, kept);
-    g_array_set_size(account->heats, kept);
-    if (account->stale || was_small)
-        find_chunks(&survey, account, (uint32_t)count);
-    account->rest_bytes = data_bytes(fd, sw_chunk_start(count), account->size);
-    account->code = count > 0 && sw_is_resident(record.state) ? class_of(scene, account->gfid).code
-                                                              : (struct sw_code){0};
-    for (guint i = 0; i < account->chunks->len; i++) {
-        if (account->stale || chunk_at(account, i)->stale)
-            survey_chunk(&survey, account, i);
+    (void)locate(file, count, &kept);
+    g_array_set_size(file->chunks, kept);
+    g_array_set_size(file->heats, kept);
+    if (file->stale || was_small)
+        find_chunks(&scan, file, count);
+    file->rest_bytes = chunk_table_data_bytes(fd, sw_chunk_start(count), file->size);
+    file->code = count > 0 && sw_is_resident(record.state)
+                     ? classes_resolve(topology, file->gfid).code
+                     : (struct sw_code){0};
+    for (guint i = 0; i < file->chunks->len; i++) {
+        if (file->stale || chunk_at(file, i)->stale)
+            scan_chunk(&scan, file, i);
     }
-    return account->size > 0;
+    return file->size > 0;
 }
 
 void
-ledger_refresh(struct ledger *ledger, const struct scene *scene)
+chunk_table_refresh(struct chunk_table *table, const struct topology *topology)
 {
     GHashTableIter iterator;
     gpointer item;
 
-    g_hash_table_iter_init(&iterator, ledger->accounts);
+    g_hash_table_iter_init(&iterator, table->files);
     while (g_hash_table_iter_next(&iterator, &item, NULL)) {
-        struct account *account = item;
+        struct file_entry *file = item;
 
-        if ((account->stale || account->partly_stale) && !survey_file(account, scene))
+        if ((file->stale || file->partly_stale) && !scan_file(file, topology))
             g_hash_table_iter_remove(&iterator);
         else
-            account->stale = account->partly_stale = false;
+            file->stale = file->partly_stale = false;
     }
 }

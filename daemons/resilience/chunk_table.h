@@ -1,4 +1,7 @@
-/* The brick's files and their chunks. It belongs to one thread, and is only ever advice. */
+/*
+ * The encoder's table of the brick's files and their chunks. Only the encode loop uses it. It may
+ * be out of date, which is safe because the translators check every change.
+ */
 #ifndef SW_DAEMONS_RESILIENCE_CHUNK_TABLE_H
 #define SW_DAEMONS_RESILIENCE_CHUNK_TABLE_H
 
@@ -8,52 +11,52 @@
 struct chunk {
     uint32_t number;      /* in its file */
     uint32_t local_bytes; /* of data on the replica */
-    uint32_t coded_bytes; /* the length of its stripe, or 0 */
+    uint32_t coded_bytes; /* the length of its parity group, or 0 */
     struct sw_code code;
-    uint8_t absent;  /* shards on bricks that are down or gone */
-    bool replaced;   /* one of those bricks is gone for good */
-    bool misplaced;  /* others are on a brick that is leaving, or too many in one domain */
-    bool unreadable; /* its slot is */
-    bool missed;     /* a read found a shard missing or damaged */
+    uint8_t absent_shards; /* shards on bricks that are down or gone */
+    bool holder_gone;      /* one of those bricks is gone for good */
+    bool misplaced;        /* a shard is on a leaving brick, or too many are in one domain */
+    bool slot_damaged;
+    bool read_failed; /* a read found a shard missing or damaged */
     bool stale;
-    uint64_t mixed_ns;   /* since when it has had both a stripe and local bytes */
-    uint64_t touched_ns; /* by any write */
+    uint64_t mixed_ns;   /* since when it has been mixed, or 0 */
+    uint64_t touched_ns; /* the last write, self-heal's and rebalance's included */
     uint64_t retry_ns;
 };
 
-struct account {
+struct file_entry {
     struct sw_gfid gfid;
     uint64_t size;
     struct sw_code code;
-    bool stale; /* all of it */
+    bool stale; /* the file and all its chunks must be read again */
     bool partly_stale;
-    uint64_t rest_bytes; /* of data outside the chunks: a small file has none */
-    GArray *chunks; /* of struct chunk, in order: those that have data or a stripe, or may have */
-    GArray *heats;  /* of struct sw_writes, one for each of them */
+    uint64_t rest_bytes; /* of data that is never coded, such as a small file's */
+    GArray *chunks;      /* of struct chunk, sorted by number, without those that are holes */
+    GArray *heats;       /* of struct sw_chunk_heat, one for each of them */
 };
 
-struct ledger {
-    GHashTable *accounts;
+struct chunk_table {
+    GHashTable *files;
     uint64_t written_ns; /* when a client last wrote */
 };
 
-void ledger_init(struct ledger *ledger);
+void chunk_table_init(struct chunk_table *table);
 
 /* Finds all the brick's files. */
-void ledger_scan(struct ledger *ledger);
+void chunk_table_scan(struct chunk_table *table);
 
-void ledger_note(struct ledger *ledger, const struct timed_event *event);
-void ledger_doubt_all(struct ledger *ledger);
+void chunk_table_note(struct chunk_table *table, const struct timed_event *event);
+void chunk_table_invalidate(struct chunk_table *table);
 
-/* Looks again at whatever may have changed. */
-void ledger_refresh(struct ledger *ledger, const struct scene *scene);
+/* Reads from the brick again whatever is stale. */
+void chunk_table_refresh(struct chunk_table *table, const struct topology *topology);
 
-struct account *ledger_find(const struct ledger *ledger, struct sw_gfid gfid);
+struct file_entry *chunk_table_find(const struct chunk_table *table, struct sw_gfid gfid);
 
 /* NULL if it is a hole. */
-struct chunk *account_chunk(const struct account *account, uint32_t number);
+struct chunk *chunk_table_chunk(const struct file_entry *file, uint32_t number);
 
 /* How much of [from, to) of a file is not a hole. */
-uint64_t data_bytes(int fd, uint64_t from, uint64_t to);
+uint64_t chunk_table_data_bytes(int fd, uint64_t from, uint64_t to);
 
 #endif

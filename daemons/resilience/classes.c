@@ -2,41 +2,41 @@
 
 #include <sys/xattr.h>
 
-#define MAX_STEPS 2048 /* a path can have no more */
-
 bool
-class_is_possible(const struct scene *scene, struct sw_code code, char reason[SW_REASON_SIZE])
+classes_check_code(const struct topology *topology, struct sw_code code,
+                   char reason[SW_REASON_SIZE])
 {
     struct sw_site sites[SW_MAX_BRICKS];
 
-    for (unsigned i = 0; i < scene->roster.count; i++) {
-        sites[i] = scene->sites[i];
-        sites[i].may_keep = !scene->roster.members[i].leaving;
+    for (unsigned i = 0; i < topology->membership.count; i++) {
+        sites[i] = topology->sites[i];
+        sites[i].may_keep = !topology->membership.members[i].leaving;
     }
-    return sw_code_suits(sites, scene->roster.count, scene->roster.replicas, code, reason);
+    return sw_code_suits(sites, topology->membership.count, topology->membership.replicas, code,
+                         reason);
 }
 
 static int
 parent_of(struct sw_gfid gfid, bool is_directory, struct sw_gfid *parent)
 {
-    struct sw_dentry place;
+    struct sw_dentry dentry;
     int rc = sw_gfid_equal(gfid, sw_root_gfid) ? -ENOENT
-             : is_directory ? sw_brick_directory_dentry(coder.brick, gfid, &place)
-                            : sw_brick_first_dentry(coder.brick, gfid, &place);
+             : is_directory ? sw_brick_directory_dentry(encoder.brick, gfid, &dentry)
+                            : sw_brick_first_dentry(encoder.brick, gfid, &dentry);
 
     if (rc == 0)
-        *parent = place.parent;
+        *parent = dentry.parent;
     return rc;
 }
 
 static int
-find(struct sw_gfid gfid, struct redundancy_class *class)
+find(struct sw_gfid gfid, struct file_class *class)
 {
     struct stat status;
-    bool is_directory = sw_brick_kind(coder.brick, gfid, &status) == SW_KIND_DIRECTORY;
+    bool is_directory = sw_brick_kind(encoder.brick, gfid, &status) == SW_KIND_DIRECTORY;
 
-    for (unsigned step = 0; step < MAX_STEPS; step++) {
-        int rc = sw_class_read(sw_brick_handle(coder.brick, gfid).path, &class->asked);
+    for (unsigned step = 0; step < SW_MAX_DEPTH; step++) {
+        int rc = sw_class_read(sw_brick_handle(encoder.brick, gfid).path, &class->asked);
 
         if (rc == 0 || rc == -EBADMSG) {
             class->origin = step == 0 ? "own" : "directory";
@@ -48,21 +48,22 @@ find(struct sw_gfid gfid, struct redundancy_class *class)
     return 0;
 }
 
-struct redundancy_class
-class_of(const struct scene *scene, struct sw_gfid gfid)
+struct file_class
+classes_resolve(const struct topology *topology, struct sw_gfid gfid)
 {
-    struct redundancy_class class = {.asked = scene->settings.code, .origin = "volume"};
-    const char *objection = NULL;
+    struct file_class class = {.asked = topology->settings.code, .origin = "volume"};
+    const char *refusal = NULL;
 
     if (find(gfid, &class) < 0)
-        objection = "its class is damaged, or from a newer Spillway: set it again";
-    else if (scene->settings.decoding)
-        objection = "resilience is being disabled";
-    else if (lgetxattr(sw_brick_handle(coder.brick, gfid).path, "security.capability", NULL, 0) > 0)
-        objection = "freeing its blocks would remove its capabilities";
-    if (objection)
-        g_strlcpy(class.objection, objection, sizeof(class.objection));
-    else if (class_is_possible(scene, class.asked, class.objection))
+        refusal = "its class is damaged, or from a newer Spillway: set it again";
+    else if (topology->settings.decoding)
+        refusal = "resilience is being disabled";
+    else if (lgetxattr(sw_brick_handle(encoder.brick, gfid).path, "security.capability", NULL, 0) >
+             0)
+        refusal = "freeing its blocks would remove its capabilities";
+    if (refusal)
+        g_strlcpy(class.refusal, refusal, sizeof(class.refusal));
+    else if (classes_check_code(topology, class.asked, class.refusal))
         class.code = class.asked;
     return class;
 }

@@ -1,20 +1,20 @@
-/* A file's redundancy class: its own, or that of the nearest directory above it, or the volume's.
- */
+/* A file's class: its own, else that of the nearest directory above it, else the volume's. */
 #ifndef SW_DAEMONS_RESILIENCE_CLASSES_H
 #define SW_DAEMONS_RESILIENCE_CLASSES_H
 
 #include "daemons/resilience/encoder.h"
 
-struct redundancy_class {
-    struct sw_code code; /* none if there is an objection */
+struct file_class {
+    struct sw_code code; /* what applies: none if there is a `refusal` */
     struct sw_code asked;
     const char *origin; /* "own", "directory" or "volume" */
-    char objection[SW_REASON_SIZE];
+    char refusal[SW_REASON_SIZE];
 };
 
-struct redundancy_class class_of(const struct scene *scene, struct sw_gfid gfid);
+struct file_class classes_resolve(const struct topology *topology, struct sw_gfid gfid);
 
 /* Whether the volume could use the code with all its bricks up. */
-bool class_is_possible(const struct scene *scene, struct sw_code code, char reason[SW_REASON_SIZE]);
+bool classes_check_code(const struct topology *topology, struct sw_code code,
+                        char reason[SW_REASON_SIZE]);
 
 #endif

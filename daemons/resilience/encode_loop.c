@@ -1,173 +1,167 @@
-#include "daemons/resilience/encode_loop.h"
-
+/* The thread that keeps the chunk table, makes plans and carries them out. */
 #include "daemons/resilience/plan.h"
 #include "daemons/resilience/recode.h"
 
 #define STEP_NS (50 * SW_MILLISECOND_NS)
 #define PLAN_NS (250 * SW_MILLISECOND_NS)
 #define PLAN_SHARE 20 /* planning takes at most one part in this many of the time */
-#define LULL_NS (200 * SW_MILLISECOND_NS)
-#define LULL_PATIENCE_NS (10 * SW_SECOND_NS)
-#define CROWDED_SHARE 4 /* a brick with less than a quarter free waits for no lull */
-#define DEFERENCE_NS (2 * SW_SECOND_NS)
+#define PAUSE_NS (200 * SW_MILLISECOND_NS)
+#define MAX_BURST_NS (10 * SW_SECOND_NS)
+#define LOW_SPACE_SHARE 4 /* with less than 1/4 free, coding does not wait for a pause */
+#define YIELD_NS (2 * SW_SECOND_NS)
 #define RETRY_NS (2 * SW_SECOND_NS)
 #define LONG_RETRY_NS (30 * SW_SECOND_NS)
 
-struct labour {
-    struct ledger ledger;
-    struct episode episode;
-    uint64_t scene_digest;
-    bool is_crowded;
+struct encode_loop {
+    struct chunk_table table;
+    struct repair_window window;
+    uint64_t topology_digest;
+    bool is_low_on_space;
 
-    GArray *duties;
+    GArray *tasks;
     guint done;
-    uint64_t planned_ns;
     uint64_t next_plan_ns;
-    uint64_t lull_ns; /* when clients were last not writing */
-    uint64_t idle_ns; /* when there was last nothing to do */
-    int error;        /* why work last failed, until it succeeds or that file is gone */
+    uint64_t paused_ns; /* when clients were last not writing */
+    uint64_t idle_ns;   /* when there was last nothing to do */
+    int error;          /* why a task last failed, until one succeeds or that file is gone */
     struct sw_gfid failed;
 };
 
 static void
-take_events(struct labour *labour)
+take_events(struct encode_loop *loop)
 {
-    g_mutex_lock(&coder.lock);
-    g_autoptr(GArray) events = coder.events;
-    bool overflowed = coder.overflowed;
-    coder.events = g_array_new(FALSE, FALSE, sizeof(struct timed_event));
-    coder.overflowed = false;
-    g_mutex_unlock(&coder.lock);
+    g_mutex_lock(&encoder.lock);
+    g_autoptr(GArray) events = encoder.events;
+    bool overflowed = encoder.overflowed;
+    encoder.events = g_array_new(FALSE, FALSE, sizeof(struct timed_event));
+    encoder.overflowed = false;
+    g_mutex_unlock(&encoder.lock);
 
     for (guint i = 0; i < events->len; i++)
-        ledger_note(&labour->ledger, &g_array_index(events, struct timed_event, i));
+        chunk_table_note(&loop->table, &g_array_index(events, struct timed_event, i));
     if (overflowed)
-        ledger_scan(&labour->ledger);
-    if (labour->ledger.written_ns + LULL_NS <= sw_now_ns())
-        labour->lull_ns = sw_now_ns();
+        chunk_table_scan(&loop->table);
+    if (loop->table.written_ns + PAUSE_NS <= sw_now_ns())
+        loop->paused_ns = sw_now_ns();
 }
 
 static void
-make_plan(struct labour *labour)
+make_plan(struct encode_loop *loop)
 {
-    g_autofree struct scene *scene = scene_now();
-    const struct sw_member *own = sw_membership_find(&scene->roster, coder.id);
+    g_autofree struct topology *topology = topology_now();
+    const struct sw_member *own = sw_membership_find(&topology->membership, encoder.id);
 
-    labour->planned_ns = sw_now_ns();
-    labour->next_plan_ns = labour->planned_ns + PLAN_NS;
+    loop->next_plan_ns = sw_now_ns() + PLAN_NS;
     if (!own || !own->up)
         return;
-    if (scene_digest(scene) != labour->scene_digest)
-        ledger_doubt_all(&labour->ledger);
-    labour->scene_digest = scene_digest(scene);
-    labour->is_crowded = own->standing.free_bytes < own->standing.capacity_bytes / CROWDED_SHARE;
-    ledger_refresh(&labour->ledger, scene);
+    if (topology_digest(topology) != loop->topology_digest)
+        chunk_table_invalidate(&loop->table);
+    loop->topology_digest = topology_digest(topology);
+    loop->is_low_on_space = own->status.free_bytes < own->status.capacity_bytes / LOW_SPACE_SHARE;
+    chunk_table_refresh(&loop->table, topology);
 
-    uint64_t surveyed_ns = sw_now_ns();
-    struct plan plan = plan_make(&labour->ledger, scene, &labour->episode);
-    g_array_unref(labour->duties);
-    labour->duties = plan.duties;
-    labour->done = 0;
-    labour->next_plan_ns = sw_now_ns() + sw_max(PLAN_NS, PLAN_SHARE * (sw_now_ns() - surveyed_ns));
-    if (!ledger_find(&labour->ledger, labour->failed))
-        labour->error = 0;
-    if (labour->error < 0)
-        json_object_set_new(plan.figures, "error", json_string(recode_strerror(labour->error)));
+    uint64_t scanned_ns = sw_now_ns();
+    struct plan plan = plan_make(&loop->table, topology, &loop->window, scanned_ns);
+    g_array_unref(loop->tasks);
+    loop->tasks = plan.tasks;
+    loop->done = 0;
+    loop->next_plan_ns = sw_now_ns() + sw_max(PLAN_NS, PLAN_SHARE * (sw_now_ns() - scanned_ns));
+    if (!chunk_table_find(&loop->table, loop->failed))
+        loop->error = 0;
+    if (loop->error < 0)
+        json_object_set_new(plan.stats, "error", json_string(recode_strerror(loop->error)));
 
-    LOCK_SCOPE(&coder.lock);
-    json_decref(coder.figures);
-    coder.figures = plan.figures;
-    coder.figures_digest = labour->scene_digest;
+    LOCK_SCOPE(&encoder.lock);
+    json_decref(encoder.stats);
+    encoder.stats = plan.stats;
+    encoder.stats_digest = loop->topology_digest;
 }
 
-/* Coding waits for a gap between clients' bursts of writes, though not for ever. Repair does not.
- */
-static const struct duty *
-next_duty(const struct labour *labour)
+/* Coding and decoding wait, for a limited time, for a pause in clients' writes. Repair does not. */
+static const struct task *
+next_task(const struct encode_loop *loop)
 {
-    const struct duty *duty = labour->done < labour->duties->len
-                                  ? &g_array_index(labour->duties, struct duty, labour->done)
-                                  : NULL;
-    bool in_burst = labour->lull_ns < labour->ledger.written_ns &&
-                    sw_now_ns() - labour->lull_ns < LULL_PATIENCE_NS;
+    const struct task *task =
+        loop->done < loop->tasks->len ? &g_array_index(loop->tasks, struct task, loop->done) : NULL;
+    bool in_burst =
+        loop->paused_ns < loop->table.written_ns && sw_now_ns() - loop->paused_ns < MAX_BURST_NS;
 
-    return duty && duty->kind >= DUTY_THAW && in_burst && !labour->is_crowded ? NULL : duty;
+    return task && task->kind >= TASK_DECODE && in_burst && !loop->is_low_on_space ? NULL : task;
 }
 
 static void
-perform(struct labour *labour, struct shift *shift, const struct duty *duty)
+perform(struct encode_loop *loop, struct lease_batch *batch, const struct task *task)
 {
-    struct account *account = ledger_find(&labour->ledger, duty->gfid);
-    struct chunk *chunk = account ? account_chunk(account, duty->chunk) : NULL;
+    struct file_entry *file = chunk_table_find(&loop->table, task->gfid);
+    struct chunk *chunk = file ? chunk_table_chunk(file, task->chunk) : NULL;
     int rc;
 
-    /* Another replica's coder may have done it, or a client may have come back to it. */
-    if (!chunk || account->stale ||
-        (chunk->stale && duty->kind != DUTY_THAW && duty->kind != DUTY_MEND_NOW))
+    /* Since the plan, another replica's encoder or a client may have changed the chunk. */
+    if (!chunk || file->stale ||
+        (chunk->stale && task->kind != TASK_DECODE && task->kind != TASK_REPAIR_NOW))
         return;
-    if (duty->kind == DUTY_ENCODE)
-        rc = recode(shift, duty->gfid, duty->chunk, account->code, false);
-    else if (duty->kind == DUTY_RESTORE)
-        rc = restore(coder.id, duty->gfid, duty->chunk);
-    else if (duty->kind == DUTY_THAW)
-        rc = thaw(shift, duty->gfid, duty->chunk);
+    if (task->kind == TASK_ENCODE)
+        rc = recode_encode(batch, task->gfid, task->chunk, file->code, false);
+    else if (task->kind == TASK_REPAIR_SLOT)
+        rc = recode_repair_slot(encoder.id, task->gfid, task->chunk);
+    else if (task->kind == TASK_DECODE)
+        rc = recode_decode(batch, task->gfid, task->chunk);
     else
-        rc = mend(shift, duty->gfid, duty->chunk, account->code);
+        rc = recode_repair(batch, task->gfid, task->chunk, file->code);
 
-    bool passing = rc >= 0 || rc == -ECANCELED || rc == -ENOENT || rc == -ENOTCONN ||
-                   rc == -EREMOTE || rc == -EAGAIN;
-    account->partly_stale = chunk->stale = true;
-    chunk->missed =
-        chunk->missed && rc < 0 && passing; /* a reader's request stands until it is met */
-    chunk->retry_ns = rc == 0 && duty->kind != DUTY_MEND_NOW
+    bool transient = rc >= 0 || rc == -ECANCELED || rc == -ENOENT || rc == -ENOTCONN ||
+                     rc == -EREMOTE || rc == -EAGAIN;
+    file->partly_stale = chunk->stale = true;
+    chunk->read_failed = chunk->read_failed && rc < 0 && transient;
+    chunk->retry_ns = rc == 0 && task->kind != TASK_REPAIR_NOW
                           ? 0
-                          : sw_now_ns() + (passing ? RETRY_NS : LONG_RETRY_NS);
-    if (!passing && rc != labour->error)
-        g_warning("%s: cannot change chunk %u of %s: %s", coder.brick, duty->chunk,
-                  sw_gfid_text(duty->gfid).text, recode_strerror(rc));
-    if (rc == 0 || !passing) {
-        labour->error = rc;
-        labour->failed = duty->gfid;
+                          : sw_now_ns() + (transient ? RETRY_NS : LONG_RETRY_NS);
+    if (!transient && rc != loop->error)
+        g_warning("%s: cannot change chunk %u of %s: %s", encoder.brick, task->chunk,
+                  sw_gfid_text(task->gfid).text, recode_strerror(rc));
+    if (rc == 0 || !transient) {
+        loop->error = rc;
+        loop->failed = task->gfid;
     }
 }
 
-/* Returns whether it got the token. */
+/* Runs tasks for as long as one batch lasts. Returns whether it got the lease. */
 static bool
-work_a_shift(struct labour *labour)
+run_batch(struct encode_loop *loop)
 {
-    struct shift shift;
-    const struct duty *duty;
+    bool has_yielded = sw_now_ns() - loop->idle_ns > YIELD_NS;
+    struct lease_batch batch;
+    const struct task *task;
 
-    if (!shift_begin(&shift, sw_now_ns() - labour->idle_ns > DEFERENCE_NS ? SHIFT_IF_UNUSED
-                                                                          : SHIFT_IF_LEAST_LOADED))
+    if (!lease_batch_begin(&batch, has_yielded ? LEASE_IF_UNUSED : LEASE_IF_LEAST_LOADED))
         return false;
-    if (scene_digest(shift.scene) != labour->scene_digest)
-        labour->done = labour->duties->len; /* the plan is for other bricks */
-    for (; !shift_is_over(&shift) && (duty = next_duty(labour)); take_events(labour)) {
-        labour->done++;
-        perform(labour, &shift, duty);
+    if (topology_digest(batch.topology) != loop->topology_digest)
+        loop->done = loop->tasks->len; /* the bricks have changed since the plan */
+    for (; !lease_batch_is_over(&batch) && (task = next_task(loop)); take_events(loop)) {
+        loop->done++;
+        perform(loop, &batch, task);
     }
-    (void)shift_end(&shift);
+    (void)lease_batch_end(&batch);
     return true;
 }
 
 gpointer
-labour_main(gpointer unused)
+encode_loop_main(gpointer unused)
 {
-    struct labour labour = {.duties = g_array_new(FALSE, FALSE, sizeof(struct duty))};
+    struct encode_loop loop = {.tasks = g_array_new(FALSE, FALSE, sizeof(struct task))};
 
-    ledger_init(&labour.ledger);
-    ledger_scan(&labour.ledger);
-    sw_peers_settle(coder.peers);
+    chunk_table_init(&loop.table);
+    chunk_table_scan(&loop.table);
+    sw_peers_await_bricks(encoder.peers);
     for (;;) {
-        take_events(&labour);
-        if (sw_now_ns() >= labour.next_plan_ns)
-            make_plan(&labour);
-        if (!next_duty(&labour)) {
-            labour.idle_ns = sw_now_ns();
-            labour.error = labour.duties->len == 0 && labour.error == -EHOSTDOWN ? 0 : labour.error;
+        take_events(&loop);
+        if (sw_now_ns() >= loop.next_plan_ns)
+            make_plan(&loop);
+        if (!next_task(&loop)) {
+            loop.idle_ns = sw_now_ns();
+            loop.error = loop.tasks->len == 0 && loop.error == -EHOSTDOWN ? 0 : loop.error;
         }
-        if (!next_duty(&labour) || !work_a_shift(&labour))
+        if (!next_task(&loop) || !run_batch(&loop))
             g_usleep(STEP_NS / 1000);
     }
     return NULL;

@@ -1,39 +1,39 @@
-/* What a coder does next, and how its brick stands. */
+/* The encoder's plan: which chunks to repair, decode and encode, and in what order. */
 #ifndef SW_DAEMONS_RESILIENCE_PLAN_H
 #define SW_DAEMONS_RESILIENCE_PLAN_H
 
 #include "daemons/resilience/chunk_table.h"
 
-/* The most pressing first. */
-enum duty_kind {
-    DUTY_RESTORE,  /* its slot is damaged */
-    DUTY_MEND_NOW, /* a reader met the damage */
-    DUTY_MEND,
-    DUTY_THAW,
-    DUTY_ENCODE,
+/* In order of urgency. */
+enum task_kind {
+    TASK_REPAIR_SLOT, /* its slot is damaged */
+    TASK_REPAIR_NOW,  /* a read has found a shard missing or damaged */
+    TASK_REPAIR,
+    TASK_DECODE,
+    TASK_ENCODE,
 };
 
-struct duty {
-    enum duty_kind kind;
+struct task {
+    enum task_kind kind;
     struct sw_gfid gfid;
     uint32_t chunk;
     float rank; /* within its kind: the highest first */
 };
 
-/* From the first damaged chunk until there is none. */
-struct episode {
+/* Lasts while any chunk is degraded. Lazy repair is paced from its start. */
+struct repair_window {
     bool is_known;
     uint64_t began_ns; /* Unix time, kept on the brick: a restart must not move the deadline */
     uint64_t most_chunks;
 };
 
 struct plan {
-    GArray *duties;
-    json_t *figures; /* for `spillway status` */
+    GArray *tasks;
+    json_t *stats; /* for `spillway status` */
 };
 
 /* The caller frees both parts. */
-struct plan plan_make(const struct ledger *ledger, const struct scene *scene,
-                      struct episode *episode);
+struct plan plan_make(const struct chunk_table *table, const struct topology *topology,
+                      struct repair_window *window, uint64_t now_ns);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * Users' questions about a file or directory:
+ * Users' queries about a file or directory:
  *
  *   class        its class
  *   check.CODE   whether the volume can use the code
@@ -14,6 +14,6 @@
 
 #include "daemons/resilience/encoder.h"
 
-json_t *coder_answer(const struct sw_query *question);
+json_t *queries_answer(const struct sw_query *query);
 
 #endif

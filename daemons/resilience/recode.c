@@ -5,18 +5,18 @@
 
 #include <fcntl.h>
 
-struct job {
-    const struct scene *scene;
-    struct sw_call replicas[SW_MAX_REPLICAS]; /* their answers to the claim; ours is the first */
+struct recode {
+    const struct topology *topology;
+    struct sw_call replicas[SW_MAX_REPLICAS]; /* their replies to CLAIM; ours is the first */
     unsigned replica_count;
-    uint32_t needy[SW_MAX_REPLICAS]; /* those that are to get the stripe */
-    unsigned needy_count;
-    struct sw_remote fresh;      /* the stripe that is being made */
-    const struct sw_call *donor; /* has one of the same bytes and code; or NULL */
+    uint32_t owners[SW_MAX_REPLICAS]; /* the replicas that need the new group */
+    unsigned owner_count;
+    struct sw_shard_io target;   /* the group that is being made */
+    const struct sw_call *donor; /* a replica whose group has the same bytes and code */
     uint8_t *shards;
 };
 
-/* One shift works at a time, and fresh pages would cost more than the arithmetic. */
+/* Reused, since page faults would cost more than the coding. Only one batch runs at a time. */
 static uint8_t *
 buffer_for(struct sw_code code)
 {
@@ -32,111 +32,118 @@ buffer_for(struct sw_code code)
 }
 
 static bool
-is_settled(const struct job *job, const struct sw_slot *slot)
+is_up_to_date(const struct recode *recode, const struct sw_slot *slot)
 {
-    const struct sw_stripe *wanted = &job->fresh.slot.stripe;
-    struct sw_stripe stripe = slot->stripe;
+    const struct sw_parity_group *wanted = &recode->target.slot.group;
+    struct sw_parity_group group = slot->group;
 
-    return sw_slot_is_pure(slot, wanted->length) && sw_code_equal(stripe.code, wanted->code) &&
-           sw_holders_prune(job->scene->sites, job->scene->roster.count, stripe.code,
-                            stripe.holders) == 0;
+    return sw_slot_is_fully_coded(slot, wanted->length) &&
+           sw_code_equal(group.code, wanted->code) &&
+           sw_domains_prune_holders(recode->topology->sites, recode->topology->membership.count,
+                                    group.code, group.holders) == 0;
 }
 
 static int
-claim(struct job *job, bool doubted)
+claim(struct recode *recode, bool verify)
 {
-    struct sw_stripe *stripe = &job->fresh.slot.stripe;
+    struct sw_parity_group *group = &recode->target.slot.group;
     struct sw_message message = {.op = SW_MSG_CLAIM,
-                                 .gfid = job->fresh.gfid,
-                                 .chunk = job->fresh.chunk,
-                                 .slot.stripe.id = stripe->id};
+                                 .gfid = recode->target.gfid,
+                                 .chunk = recode->target.chunk,
+                                 .slot.group.id = group->id};
 
-    job->replica_count = ask_replicas(job->scene, &message, job->replicas);
-    stripe->length = sw_chunk_length(job->replicas[0].message.size, job->fresh.chunk);
-    for (const struct sw_call *replica = job->replicas;
-         replica < job->replicas + job->replica_count; replica++) {
-        if (replica->message.error == 0 && (doubted || !is_settled(job, &replica->message.slot)))
-            job->needy[job->needy_count++] = replica->to;
+    recode->replica_count = topology_ask_replicas(recode->topology, &message, recode->replicas);
+    group->length = sw_chunk_length(recode->replicas[0].message.size, recode->target.chunk);
+    for (const struct sw_call *replica = recode->replicas;
+         replica < recode->replicas + recode->replica_count; replica++) {
+        if (replica->message.error == 0 &&
+            (verify || !is_up_to_date(recode, &replica->message.slot)))
+            recode->owners[recode->owner_count++] = replica->to;
     }
-    return job->replicas[0].message.error;
+    return recode->replicas[0].message.error;
 }
 
-/* Direct, so that the cgroup's limit applies. The translators check the result against the file. */
+/* Reads with direct I/O, so that the cgroup's limit applies. COMMIT catches a stale result. */
 static int
-read_chunk(struct job *job, int fd)
+read_chunk(struct recode *recode, int fd)
 {
-    struct sw_stripe *stripe = &job->fresh.slot.stripe;
-    struct sw_remote own = {coder.peers, coder.id, job->fresh.gfid, job->fresh.chunk,
-                            job->replicas[0].message.slot};
-    size_t padded = sw_round_up(stripe->length, SW_PAGE_BYTES);
+    struct sw_parity_group *group = &recode->target.slot.group;
+    struct sw_shard_io own = {encoder.peers, encoder.id, recode->target.gfid, recode->target.chunk,
+                              recode->replicas[0].message.slot};
+    size_t padded = sw_round_up(group->length, SW_PAGE_BYTES);
     int rc = 0;
 
-    if (!sw_slot_is_pure(&own.slot, stripe->length)) {
+    if (!sw_slot_is_fully_coded(&own.slot, group->length)) {
         sw_set_direct(fd, true);
-        rc = sw_read_padded(fd, job->shards, padded, sw_chunk_start(own.chunk));
+        rc = sw_read_padded(fd, recode->shards, padded, sw_chunk_start(own.chunk));
     }
-    rc = rc < 0 ? rc : sw_remote_read(&own, job->shards, 0, (unsigned)(padded / SW_PAGE_BYTES));
+    rc =
+        rc < 0 ? rc : sw_shard_io_read(&own, recode->shards, 0, (unsigned)(padded / SW_PAGE_BYTES));
     if (rc < 0)
         return rc;
-    memset(job->shards + stripe->length, 0,
-           (size_t)stripe->code.k * sw_shard_bytes(stripe->code, stripe->length) - stripe->length);
-    stripe->hash = sw_content_hash(0, job->shards, stripe->length);
-    return sw_slot_is_pure(&own.slot, stripe->length) && own.slot.stripe.hash != stripe->hash
+    memset(recode->shards + group->length, 0,
+           (size_t)group->code.k * sw_shard_bytes(group->code, group->length) - group->length);
+    group->hash = sw_content_hash(0, recode->shards, group->length);
+    return sw_slot_is_fully_coded(&own.slot, group->length) && own.slot.group.hash != group->hash
                ? -ENODATA
                : 0;
 }
 
 static int
-place(struct job *job)
+choose_holders(struct recode *recode)
 {
-    struct sw_stripe *stripe = &job->fresh.slot.stripe;
+    struct sw_parity_group *group = &recode->target.slot.group;
 
-    for (const struct sw_call *replica = job->replicas;
-         replica < job->replicas + job->replica_count; replica++) {
-        const struct sw_stripe *known = &replica->message.slot.stripe;
+    for (const struct sw_call *replica = recode->replicas;
+         replica < recode->replicas + recode->replica_count; replica++) {
+        const struct sw_parity_group *known = &replica->message.slot.group;
 
-        if (replica->message.error == 0 && known->id != 0 && known->hash == stripe->hash &&
-            known->length == stripe->length && sw_code_equal(known->code, stripe->code) &&
-            (!job->donor || is_settled(job, &replica->message.slot)))
-            job->donor = replica;
+        if (replica->message.error == 0 && known->id != 0 && known->hash == group->hash &&
+            known->length == group->length && sw_code_equal(known->code, group->code) &&
+            (!recode->donor || is_up_to_date(recode, &replica->message.slot)))
+            recode->donor = replica;
     }
-    if (job->donor)
-        memcpy(stripe->holders, job->donor->message.slot.stripe.holders, sizeof(stripe->holders));
-    return sw_holders_choose(
-               job->scene->sites, job->scene->roster.count, stripe->code,
-               sw_hash(job->fresh.chunk, job->fresh.gfid.bytes, sizeof(job->fresh.gfid.bytes)),
-               stripe->holders)
+    if (recode->donor)
+        memcpy(group->holders, recode->donor->message.slot.group.holders, sizeof(group->holders));
+    return sw_domains_choose_holders(recode->topology->sites, recode->topology->membership.count,
+                                     group->code,
+                                     sw_hash(recode->target.chunk, recode->target.gfid.bytes,
+                                             sizeof(recode->target.gfid.bytes)),
+                                     group->holders)
                ? 0
                : -EHOSTDOWN;
 }
 
-/* Sends a LINK or a PUT for each of the shards. Takes out those that succeed. */
+/*
+ * Sends a LINK or a PUT for each shard in the bit mask, and clears the bits of those that succeed.
+ */
 static int
-send_shards(struct job *job, enum sw_message_op op, uint32_t *shards)
+send_shards(struct recode *recode, enum sw_message_op op, uint32_t *shards)
 {
-    const struct sw_stripe *stripe = &job->fresh.slot.stripe;
-    uint32_t length = sw_shard_bytes(stripe->code, stripe->length);
+    const struct sw_parity_group *group = &recode->target.slot.group;
+    uint32_t length = sw_shard_bytes(group->code, group->length);
     struct sw_call calls[SW_MAX_SHARDS];
     unsigned count = 0;
     int rc = 0;
 
-    for (unsigned i = 0; i < stripe->code.n; i++) {
+    for (unsigned i = 0; i < group->code.n; i++) {
         if (!(*shards >> i & 1) ||
-            (op == SW_MSG_LINK && stripe->holders[i] != job->donor->message.slot.stripe.holders[i]))
+            (op == SW_MSG_LINK &&
+             group->holders[i] != recode->donor->message.slot.group.holders[i]))
             continue;
         struct sw_call *call = &calls[count++];
-        *call = sw_remote_call(&job->fresh, op, i);
-        memcpy(call->message.owners, job->needy, sizeof(job->needy));
+        *call = sw_shard_io_call(&recode->target, op, i);
+        memcpy(call->message.owners, recode->owners, sizeof(recode->owners));
         if (op == SW_MSG_LINK) {
-            call->message.donor = job->donor->to;
-            call->message.donor_stripe_id = job->donor->message.slot.stripe.id;
+            call->message.donor = recode->donor->to;
+            call->message.donor_group_id = recode->donor->message.slot.group.id;
         } else {
-            call->payload = job->shards + (size_t)i * length;
+            call->payload = recode->shards + (size_t)i * length;
             call->message.length = length;
             call->message.check = sw_crc(0, call->payload, length);
         }
     }
-    sw_peers_call(coder.peers, calls, count);
+    sw_peers_call(encoder.peers, calls, count);
     for (unsigned i = 0; i < count; i++) {
         if (calls[i].message.error == 0)
             *shards &= ~(UINT32_C(1) << calls[i].message.index);
@@ -147,139 +154,149 @@ send_shards(struct job *job, enum sw_message_op op, uint32_t *shards)
 }
 
 static int
-store(struct job *job)
+store(struct recode *recode)
 {
-    const struct sw_stripe *stripe = &job->fresh.slot.stripe;
-    uint32_t missing = (UINT32_C(1) << stripe->code.n) - 1;
+    const struct sw_parity_group *group = &recode->target.slot.group;
+    uint32_t missing = (UINT32_C(1) << group->code.n) - 1;
 
-    if (job->donor)
-        (void)send_shards(job, SW_MSG_LINK, &missing);
+    if (recode->donor)
+        (void)send_shards(recode, SW_MSG_LINK, &missing);
     if (missing == 0)
         return 0;
-    sw_encode(stripe->code, job->shards, sw_shard_bytes(stripe->code, stripe->length));
-    int rc = send_shards(job, SW_MSG_PUT, &missing);
+    sw_encode(group->code, recode->shards, sw_shard_bytes(group->code, group->length));
+    int rc = send_shards(recode, SW_MSG_PUT, &missing);
 
-    LOCK_SCOPE(&coder.lock);
-    coder.encoded_bytes += rc == 0 && !job->donor ? stripe->length : 0;
-    coder.repaired_chunks += rc == 0 && job->donor;
+    LOCK_SCOPE(&encoder.lock);
+    encoder.encoded_bytes += rc == 0 && !recode->donor ? group->length : 0;
+    encoder.repaired_chunks += rc == 0 && recode->donor;
     return rc;
 }
 
-/* A replica that gave no answer may have taken the stripe, so its shards are left to the sweep. */
+/*
+ * A replica that did not reply may have committed the group, so its shards are left to the sweep.
+ */
 static int
-commit(struct job *job, int stored)
+commit(struct recode *recode, int stored)
 {
     struct sw_call calls[SW_MAX_REPLICAS];
     int rc = 0;
 
-    for (unsigned i = 0; i < job->needy_count; i++)
-        calls[i] = (struct sw_call){job->needy[i],
+    for (unsigned i = 0; i < recode->owner_count; i++)
+        calls[i] = (struct sw_call){recode->owners[i],
                                     {.op = SW_MSG_COMMIT,
                                      .error = stored,
-                                     .gfid = job->fresh.gfid,
-                                     .chunk = job->fresh.chunk,
-                                     .slot = job->fresh.slot}};
+                                     .gfid = recode->target.gfid,
+                                     .chunk = recode->target.chunk,
+                                     .slot = recode->target.slot}};
     if (stored == 0)
-        sw_peers_call(coder.peers, calls, job->needy_count);
-    for (unsigned i = 0; i < job->needy_count; i++) {
+        sw_peers_call(encoder.peers, calls, recode->owner_count);
+    for (unsigned i = 0; i < recode->owner_count; i++) {
         int error = calls[i].message.error;
 
-        job->fresh.owner = job->needy[i];
+        recode->target.owner = recode->owners[i];
         if (stored < 0 || (error < 0 && error != -ENOTCONN && error != -EPROTO))
-            sw_remote_drop(&job->fresh);
+            sw_shard_io_drop(&recode->target);
         rc = rc < 0 ? rc : error;
     }
     return rc;
 }
 
 static bool
-slot_pays(const struct job *job, int fd)
+slot_is_worthwhile(const struct recode *recode, int fd)
 {
     struct stat status = {0};
-    struct sw_mark mark;
+    struct sw_mark header;
 
     (void)fstat(fd, &status);
-    (void)sw_mark_read(coder.brick, job->fresh.gfid, &mark);
-    return job->fresh.chunk < mark.slots ||
-           sw_slot_pays(job->fresh.chunk, (uint64_t)status.st_blocks * 512 + mark.coded_bytes);
+    (void)sw_mark_read(encoder.brick, recode->target.gfid, &header);
+    return recode->target.chunk < header.slots ||
+           sw_slot_is_worthwhile(recode->target.chunk,
+                                 (uint64_t)status.st_blocks * 512 + header.coded_bytes);
 }
 
 static int
-make_stripe(struct job *job)
+make_group(struct recode *recode)
 {
-    const struct sw_stripe *stripe = &job->fresh.slot.stripe;
-    uint64_t start = sw_chunk_start(job->fresh.chunk);
-    SW_AUTO_FD fd = sw_check(open(sw_brick_handle(coder.brick, job->fresh.gfid).path,
+    const struct sw_parity_group *group = &recode->target.slot.group;
+    uint64_t start = sw_chunk_start(recode->target.chunk);
+    SW_AUTO_FD fd = sw_check(open(sw_brick_handle(encoder.brick, recode->target.gfid).path,
                                   O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC));
     if (fd < 0)
         return fd;
 
-    uint64_t data = sw_max(data_bytes(fd, start, start + stripe->length),
-                           sw_min(job->replicas[0].message.slot.stripe.length, stripe->length));
-    if (!sw_coding_pays(stripe->code, job->scene->roster.replicas, stripe->length, data) ||
-        !slot_pays(job, fd))
+    uint64_t data = sw_max(chunk_table_data_bytes(fd, start, start + group->length),
+                           sw_min(recode->replicas[0].message.slot.group.length, group->length));
+    if (!sw_code_saves_space(group->code, recode->topology->membership.replicas, group->length,
+                             data) ||
+        !slot_is_worthwhile(recode, fd))
         return RECODE_NOT_WORTH_IT;
-    if (sw_sites_room(job->scene->sites, job->scene->roster.count, stripe->code) < stripe->code.n)
+    if (sw_domains_capacity(recode->topology->sites, recode->topology->membership.count,
+                            group->code) < group->code.n)
         return -EHOSTDOWN;
-    job->shards = buffer_for(stripe->code);
-    int rc = read_chunk(job, fd);
-    rc = rc < 0 ? rc : place(job);
-    return rc < 0 ? rc : commit(job, store(job));
+    recode->shards = buffer_for(group->code);
+    int rc = read_chunk(recode, fd);
+    rc = rc < 0 ? rc : choose_holders(recode);
+    return rc < 0 ? rc : commit(recode, store(recode));
 }
 
 static void
-vacate_later(struct shift *shift, struct sw_gfid gfid, uint32_t chunk)
+free_blocks_later(struct lease_batch *batch, struct sw_gfid gfid, uint32_t chunk)
 {
-    struct sw_message message = {.op = SW_MSG_VACATE, .gfid = gfid, .chunk = chunk};
+    struct sw_message message = {.op = SW_MSG_FREE_BLOCKS, .gfid = gfid, .chunk = chunk};
 
-    g_array_append_val(shift->changed, message);
+    g_array_append_val(batch->changed, message);
 }
 
 int
-recode(struct shift *shift, struct sw_gfid gfid, uint32_t chunk, struct sw_code code, bool doubted)
+recode_encode(struct lease_batch *batch, struct sw_gfid gfid, uint32_t chunk, struct sw_code code,
+              bool verify)
 {
-    struct job job = {shift->scene, .fresh = {coder.peers, coder.id, gfid, chunk,
-                                              .slot.stripe = {.id = sw_random_id(), .code = code}}};
-    int rc = claim(&job, doubted);
+    struct recode recode = {batch->topology,
+                            .target = {encoder.peers, encoder.id, gfid, chunk,
+                                       .slot.group = {.id = sw_random_id(), .code = code}}};
+    int rc = claim(&recode, verify);
     if (rc < 0)
         return rc;
 
-    rc = job.needy_count > 0 ? make_stripe(&job) : 0;
+    rc = recode.owner_count > 0 ? make_group(&recode) : 0;
     if (rc != RECODE_NOT_WORTH_IT)
-        vacate_later(shift, gfid, chunk);
+        free_blocks_later(batch, gfid, chunk);
     return rc;
 }
 
 int
-thaw(struct shift *shift, struct sw_gfid gfid, uint32_t chunk)
+recode_decode(struct lease_batch *batch, struct sw_gfid gfid, uint32_t chunk)
 {
     struct sw_call calls[SW_MAX_REPLICAS];
 
-    ask_replicas(shift->scene,
-                 &(struct sw_message){.op = SW_MSG_THAW, .gfid = gfid, .chunk = chunk}, calls);
-    vacate_later(shift, gfid, chunk);
+    topology_ask_replicas(batch->topology,
+                          &(struct sw_message){.op = SW_MSG_THAW, .gfid = gfid, .chunk = chunk},
+                          calls);
+    free_blocks_later(batch, gfid, chunk);
     return calls[0].message.error;
 }
 
 int
-mend(struct shift *shift, struct sw_gfid gfid, uint32_t chunk, struct sw_code code)
+recode_repair(struct lease_batch *batch, struct sw_gfid gfid, uint32_t chunk, struct sw_code code)
 {
     struct sw_message own = {.op = SW_MSG_DESCRIBE, .gfid = gfid, .chunk = chunk};
-    int rc = sw_peers_ask(coder.peers, coder.id, &own);
+    int rc = sw_peers_ask(encoder.peers, encoder.id, &own);
     if (rc < 0)
         return rc;
 
-    bool rewritten =
-        own.slot.stripe.id != 0 && !sw_slot_is_pure(&own.slot, sw_chunk_length(own.size, chunk));
-    rc = code.n == 0 || rewritten ? RECODE_NOT_WORTH_IT : recode(shift, gfid, chunk, code, true);
-    return rc == RECODE_NOT_WORTH_IT || rc == -EREMOTE ? thaw(shift, gfid, chunk) : rc;
+    bool rewritten = own.slot.group.id != 0 &&
+                     !sw_slot_is_fully_coded(&own.slot, sw_chunk_length(own.size, chunk));
+    rc = code.n == 0 || rewritten ? RECODE_NOT_WORTH_IT
+                                  : recode_encode(batch, gfid, chunk, code, true);
+    return rc == RECODE_NOT_WORTH_IT || rc == -EREMOTE ? recode_decode(batch, gfid, chunk) : rc;
 }
 
 int
-restore(uint32_t replica, struct sw_gfid gfid, uint32_t chunk)
+recode_repair_slot(uint32_t replica, struct sw_gfid gfid, uint32_t chunk)
 {
-    return sw_peers_ask(coder.peers, replica,
-                        &(struct sw_message){.op = SW_MSG_RESTORE, .gfid = gfid, .chunk = chunk});
+    return sw_peers_ask(
+        encoder.peers, replica,
+        &(struct sw_message){.op = SW_MSG_REPAIR_SLOT, .gfid = gfid, .chunk = chunk});
 }
 
 const char *

@@ -2,144 +2,145 @@
 
 #include "daemons/resilience/classes.h"
 #include "daemons/resilience/recode.h"
-#include "lib/common/units.h"
-
-#include <fcntl.h>
-#include <inttypes.h>
 
 #define SWEEP_NS (3600 * SW_SECOND_NS)
 #define LEAVING_SWEEP_NS (10 * SW_SECOND_NS) /* remove-brick waits for unused shards too */
 #define SCRUB_NS (14 * SW_DAY_NS)
 #define SCRUBBED_LINK "scrubbed"
 
-/* On every replica, since one whose map has gone does not come across the file. */
+/*
+ * Checks every replica's slot: an encoder scrubs by its maps, so it misses a file whose map is
+ * lost.
+ */
 static void
-scrub_slots(const struct shift *shift, struct sw_gfid gfid, uint32_t chunk,
-            struct findings *findings)
+scrub_slots(const struct lease_batch *batch, struct sw_gfid gfid, uint32_t chunk,
+            struct scrub_counts *counts)
 {
     struct sw_call calls[SW_MAX_REPLICAS];
-    unsigned count = ask_replicas(
-        shift->scene, &(struct sw_message){.op = SW_MSG_DESCRIBE, .gfid = gfid, .chunk = chunk},
+    unsigned count = topology_ask_replicas(
+        batch->topology, &(struct sw_message){.op = SW_MSG_DESCRIBE, .gfid = gfid, .chunk = chunk},
         calls);
 
     for (unsigned i = 0; i < count; i++) {
         if (calls[i].message.error != -EBADMSG)
             continue;
-        int rc = restore(calls[i].to, gfid, chunk);
+        int rc = recode_repair_slot(calls[i].to, gfid, chunk);
 
-        findings->repaired_chunks += rc == 0;
-        if (rc < 0 && calls[i].to != coder.id) { /* our own is counted with its shards */
-            findings->unrepaired_chunks++;
-            findings->error = rc;
+        counts->repaired_chunks += rc == 0;
+        if (rc < 0 && calls[i].to != encoder.id) { /* our own is counted with its shards */
+            counts->unrepaired_chunks++;
+            counts->error = rc;
         }
     }
 }
 
-void
-scrub_chunk(struct shift *shift, struct sw_gfid gfid, uint32_t chunk, struct findings *findings)
+static void
+scrub_chunk(struct lease_batch *batch, struct sw_gfid gfid, uint32_t chunk,
+            struct scrub_counts *counts)
 {
-    scrub_slots(shift, gfid, chunk, findings);
+    scrub_slots(batch, gfid, chunk, counts);
 
     struct sw_message own = {.op = SW_MSG_DESCRIBE, .gfid = gfid, .chunk = chunk};
-    int rc = sw_peers_ask(coder.peers, coder.id, &own);
-    if (rc == -ENOENT || (rc == 0 && own.slot.stripe.id == 0))
+    int rc = sw_peers_ask(encoder.peers, encoder.id, &own);
+    if (rc == -ENOENT || (rc == 0 && own.slot.group.id == 0))
         return;
 
-    findings->checked_chunks++;
+    counts->checked_chunks++;
     uint32_t damaged =
         rc < 0 ? 0
-               : sw_remote_verify(&(struct sw_remote){coder.peers, coder.id, gfid, chunk, own.slot},
-                                  true);
-    uint64_t id = own.slot.stripe.id;
+               : sw_shard_io_verify(
+                     &(struct sw_shard_io){encoder.peers, encoder.id, gfid, chunk, own.slot}, true);
+    uint64_t id = own.slot.group.id;
     /* A client may have rewritten it meanwhile. */
-    if (rc == 0 && (damaged == 0 || sw_peers_ask(coder.peers, coder.id, &own) == -ENOENT ||
-                    own.slot.stripe.id != id))
+    if (rc == 0 && (damaged == 0 || sw_peers_ask(encoder.peers, encoder.id, &own) == -ENOENT ||
+                    own.slot.group.id != id))
         return;
 
-    findings->damaged_shards += (unsigned)__builtin_popcount(damaged);
-    rc = rc < 0 ? rc : mend(shift, gfid, chunk, class_of(shift->scene, gfid).code);
-    ++*(rc == 0 ? &findings->repaired_chunks : &findings->unrepaired_chunks);
+    counts->damaged_shards += (unsigned)__builtin_popcount(damaged);
+    rc = rc < 0 ? rc
+                : recode_repair(batch, gfid, chunk, classes_resolve(batch->topology, gfid).code);
+    ++*(rc == 0 ? &counts->repaired_chunks : &counts->unrepaired_chunks);
     if (rc < 0) {
-        findings->error = rc;
-        g_warning("%s: cannot repair chunk %u of %s: %s", coder.brick, chunk,
+        counts->error = rc;
+        g_warning("%s: cannot repair chunk %u of %s: %s", encoder.brick, chunk,
                   sw_gfid_text(gfid).text, recode_strerror(rc));
     }
 }
 
+void
+scrub_batch(struct sw_gfid gfid, uint32_t *chunk, uint32_t end, struct scrub_counts *counts)
+{
+    struct lease_batch batch;
+
+    (void)lease_batch_begin(&batch, LEASE_OPTIONAL);
+    do
+        scrub_chunk(&batch, gfid, (*chunk)++, counts);
+    while (*chunk < end && !lease_batch_is_over(&batch));
+    (void)lease_batch_end(&batch);
+}
+
 json_t *
-findings_json(const struct findings *findings)
+scrub_counts_json(const struct scrub_counts *counts)
 {
     json_t *result =
-        json_pack("{ss*}", "cause", findings->error < 0 ? recode_strerror(findings->error) : NULL);
+        json_pack("{ss*}", "cause", counts->error < 0 ? recode_strerror(counts->error) : NULL);
 
-    sw_json_set_count(result, "checked_chunks", findings->checked_chunks);
-    sw_json_set_count(result, "damaged_shards", findings->damaged_shards);
-    sw_json_set_count(result, "repaired_chunks", findings->repaired_chunks);
-    sw_json_set_count(result, "unrepaired_chunks", findings->unrepaired_chunks);
+    sw_json_set_count(result, "checked_chunks", counts->checked_chunks);
+    sw_json_set_count(result, "damaged_shards", counts->damaged_shards);
+    sw_json_set_count(result, "repaired_chunks", counts->repaired_chunks);
+    sw_json_set_count(result, "unrepaired_chunks", counts->unrepaired_chunks);
     return result;
 }
 
-static void
-each_name(const char *directory, sw_name_visitor *visit, void *context)
-{
-    g_autofree char *path = g_build_filename(coder.brick, directory, NULL);
-
-    (void)sw_each_name(AT_FDCWD, path, visit, context);
-}
-
 static int
-scrub_file(int directory_fd, const char *name, void *findings)
+scrub_file(int directory_fd, const char *name, void *counts)
 {
     struct sw_gfid gfid;
-    struct sw_mark mark = {0};
+    struct sw_mark header = {0};
 
     if (!sw_gfid_parse(name, &gfid))
         return 0;
-    if (sw_mark_read(coder.brick, gfid, &mark) == -EBADMSG)
-        (void)restore(coder.id, gfid, 0);
-    if (sw_mark_read(coder.brick, gfid, &mark) < 0)
-        mark.slots = 1; /* to be told what is wrong */
-    for (uint32_t chunk = 0; chunk < mark.slots;) {
-        struct shift shift;
-
-        (void)shift_begin(&shift, SHIFT_ANYWAY);
-        do
-            scrub_chunk(&shift, gfid, chunk++, findings);
-        while (chunk < mark.slots && !shift_is_over(&shift));
-        (void)shift_end(&shift);
-    }
+    if (sw_mark_read(encoder.brick, gfid, &header) == -EBADMSG)
+        (void)recode_repair_slot(encoder.id, gfid, 0);
+    if (sw_mark_read(encoder.brick, gfid, &header) < 0)
+        header.slots = 1; /* so that the first chunk reports the error */
+    for (uint32_t chunk = 0; chunk < header.slots;)
+        scrub_batch(gfid, &chunk, (uint32_t)header.slots, counts);
     return 0;
 }
 
 static int
-tidy_map(int directory_fd, const char *name, void *unused)
+clean_map(int directory_fd, const char *name, void *unused)
 {
     struct sw_message message = {.op = SW_MSG_TIDY};
 
     if (sw_gfid_parse(name, &message.gfid))
-        (void)sw_peers_ask(coder.peers, coder.id, &message);
+        (void)sw_peers_ask(encoder.peers, encoder.id, &message);
     return 0;
 }
 
 struct sweep {
-    struct sw_membership roster;
-    GHashTable *gone; /* owners that no brick is any more */
+    struct sw_membership membership;
+    GHashTable *gone; /* ids of owners that have been wiped or removed */
     uint64_t removed;
 };
 
-/* The roster must be newer than the shard, or its owner could be a brick that has only just come.
+/*
+ * Whether the owner has been wiped or removed. The membership is refreshed before saying so, since
+ * the owner could be a brick that has only just been added.
  */
 static bool
 is_gone(struct sweep *sweep, uint32_t owner)
 {
-    if (sw_membership_find(&sweep->roster, owner) || !sw_membership_is_complete(&sweep->roster))
+    if (sw_membership_find(&sweep->membership, owner) ||
+        !sw_membership_is_complete(&sweep->membership))
         return false;
     if (g_hash_table_contains(sweep->gone, GUINT_TO_POINTER(owner)))
         return true;
-    (void)sw_peers_refresh(coder.peers);
-    sw_peers_roster(coder.peers, &sweep->roster);
-    return !sw_membership_find(&sweep->roster, owner) &&
-           sw_membership_is_complete(&sweep->roster) &&
+    (void)sw_peers_refresh(encoder.peers);
+    sw_peers_membership(encoder.peers, &sweep->membership);
+    return !sw_membership_find(&sweep->membership, owner) &&
+           sw_membership_is_complete(&sweep->membership) &&
            g_hash_table_add(sweep->gone, GUINT_TO_POINTER(owner));
 }
 
@@ -151,107 +152,96 @@ sweep_shard(int directory_fd, const char *text, void *context)
 
     if (sw_shard_name_parse(text, &name) < 0)
         return 0;
-    struct sw_message message = {.op = SW_MSG_USES,
+    struct sw_message message = {.op = SW_MSG_IS_USED,
                                  .gfid = name.gfid,
                                  .chunk = name.chunk,
-                                 .slot.stripe.id = name.stripe_id};
+                                 .slot.group.id = name.group_id};
     if (is_gone(sweep, name.owner) ||
-        (sw_peers_ask(coder.peers, name.owner, &message) == 0 && !message.flag))
+        (sw_peers_ask(encoder.peers, name.owner, &message) == 0 && !message.flag))
         sweep->removed += sw_shard_remove(directory_fd, name) == 0;
     return 0;
 }
 
 static uint64_t
-sweep_up(void)
+sweep_brick(void)
 {
     g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
     g_autofree struct sweep *sweep = g_new0(struct sweep, 1);
 
     sweep->gone = gone;
-    sw_peers_roster(coder.peers, &sweep->roster);
-    each_name(SW_BRICK_MAPS, tidy_map, NULL);
-    each_name(SW_BRICK_SHARDS, sweep_shard, sweep);
+    sw_peers_membership(encoder.peers, &sweep->membership);
+    (void)encoder_each_name(SW_BRICK_MAPS, clean_map, NULL);
+    (void)encoder_each_name(SW_BRICK_SHARDS, sweep_shard, sweep);
     return sweep->removed;
 }
 
-static void
-note_scrub(void)
-{
-    char text[32];
-    SW_AUTO_FD home_fd = sw_brick_open_home(coder.brick);
-
-    (void)sw_format(text, sizeof(text), "1 %" PRIu64, sw_unix_ns());
-    (void)sw_replace_link(home_fd, SCRUBBED_LINK, text);
-}
-
-/* Damage to shards that nobody reads would otherwise add up until the stripe is lost. */
+/* Damage to shards that nobody reads would otherwise add up until the parity group is lost. */
 static void
 schedule_scrub(void)
 {
-    char text[32];
-    uint64_t scrubbed_ns;
-    SW_AUTO_FD home_fd = sw_brick_open_home(coder.brick);
+    uint64_t scrubbed_ns = encoder_load_time(SCRUBBED_LINK);
 
-    if (sw_read_link(home_fd, SCRUBBED_LINK, text, sizeof(text)) < 0 || text[0] != '1' ||
-        !sw_parse_field(text + 1, sw_unix_ns(), &scrubbed_ns)) {
-        note_scrub();
+    if (scrubbed_ns == 0) {
+        encoder_store_time(SCRUBBED_LINK, sw_unix_ns());
     } else if (sw_sub_sat(sw_unix_ns(), scrubbed_ns) > SCRUB_NS) {
-        LOCK_SCOPE(&coder.lock);
-        coder.scrubs_wanted = coder.scrubs_begun + 1;
+        LOCK_SCOPE(&encoder.lock);
+        encoder.scrubs_wanted = encoder.scrubs_begun + 1;
     }
 }
 
 static void
 scrub_brick(uint64_t number)
 {
-    struct findings findings = {0};
+    struct scrub_counts counts = {0};
 
-    sw_peers_settle(coder.peers);
-    each_name(SW_BRICK_MAPS, scrub_file, &findings);
+    sw_peers_await_bricks(encoder.peers);
+    (void)encoder_each_name(SW_BRICK_MAPS, scrub_file, &counts);
 
-    json_t *result = findings_json(&findings);
-    sw_json_set_count(result, "unused_shards", sweep_up());
+    json_t *result = scrub_counts_json(&counts);
+    sw_json_set_count(result, "unused_shards", sweep_brick());
     sw_json_set_count(result, "number", number);
-    note_scrub();
-    LOCK_SCOPE(&coder.lock);
-    json_decref(coder.scrub);
-    coder.scrub = result;
+    encoder_store_time(SCRUBBED_LINK, sw_unix_ns());
+    LOCK_SCOPE(&encoder.lock);
+    json_decref(encoder.scrub);
+    encoder.scrub = result;
 }
 
-/* Returns the number of a scrub that is wanted, or after a while 0. */
+/* Waits up to a second for a request to scrub. Returns that scrub's number, or 0. */
 static uint64_t
 await_scrub(void)
 {
-    LOCK_SCOPE(&coder.lock);
-    if (coder.scrubs_begun == coder.scrubs_wanted)
-        g_cond_wait_until(&coder.changed, &coder.lock, g_get_monotonic_time() + G_USEC_PER_SEC);
-    return coder.scrubs_begun < coder.scrubs_wanted ? ++coder.scrubs_begun : 0;
+    LOCK_SCOPE(&encoder.lock);
+    if (encoder.scrubs_begun == encoder.scrubs_wanted)
+        g_cond_wait_until(&encoder.changed, &encoder.lock, g_get_monotonic_time() + G_USEC_PER_SEC);
+    return encoder.scrubs_begun < encoder.scrubs_wanted ? ++encoder.scrubs_begun : 0;
 }
 
-/* A brick that returns has missed the requests to drop shards, and may have lost its own. */
+/*
+ * Also sweeps when the topology changes: a brick that was down has missed requests to drop shards.
+ */
 gpointer
-patrol_main(gpointer unused)
+scrub_main(gpointer unused)
 {
     uint64_t swept_digest = 0;
     uint64_t swept_ns = 0;
 
     for (;;) {
         uint64_t number = await_scrub();
-        g_autofree struct scene *scene = scene_now();
-        bool complete = sw_membership_is_complete(&scene->roster);
-        uint64_t period_ns =
-            sw_peers_is_leaving(coder.peers, coder.id) ? LEAVING_SWEEP_NS : SWEEP_NS;
+        g_autofree struct topology *topology = topology_now();
+        bool complete = sw_membership_is_complete(&topology->membership);
+        const struct sw_member *own = sw_membership_find(&topology->membership, encoder.id);
+        uint64_t period_ns = own && own->leaving ? LEAVING_SWEEP_NS : SWEEP_NS;
 
         if (number > 0) {
             scrub_brick(number);
-        } else if ((complete && scene_digest(scene) != swept_digest) ||
+        } else if ((complete && topology_digest(topology) != swept_digest) ||
                    (swept_ns && sw_now_ns() - swept_ns > period_ns)) {
-            (void)sweep_up();
+            (void)sweep_brick();
             schedule_scrub();
             swept_ns = sw_now_ns();
         }
         if (number == 0)
-            swept_digest = complete ? scene_digest(scene) : 0;
+            swept_digest = complete ? topology_digest(topology) : 0;
     }
     return NULL;
 }

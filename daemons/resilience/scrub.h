@@ -1,22 +1,21 @@
-/* Scrubbing stripes, and sweeping up the shards and maps that a crash has left behind. */
+/* Scrubbing parity groups, and the sweep that removes unused shards and maps. */
 #ifndef SW_DAEMONS_RESILIENCE_SCRUB_H
 #define SW_DAEMONS_RESILIENCE_SCRUB_H
 
 #include "daemons/resilience/lease_batch.h"
 
-struct findings {
+struct scrub_counts {
     uint64_t checked_chunks;
     uint64_t damaged_shards;
     uint64_t repaired_chunks;
     uint64_t unrepaired_chunks;
-    int error; /* of the last of those */
+    int error; /* of the last unrepaired chunk */
 };
 
-/* Has every holder read its shard of our replica's chunk, and mends the chunk if need be. */
-void scrub_chunk(struct shift *shift, struct sw_gfid gfid, uint32_t chunk,
-                 struct findings *findings);
-json_t *findings_json(const struct findings *findings);
+/* Verifies and repairs chunks from *chunk up to end, for one lease batch. Advances *chunk. */
+void scrub_batch(struct sw_gfid gfid, uint32_t *chunk, uint32_t end, struct scrub_counts *counts);
+json_t *scrub_counts_json(const struct scrub_counts *counts);
 
-gpointer patrol_main(gpointer unused);
+gpointer scrub_main(gpointer unused);
 
 #endif

@@ -4,43 +4,74 @@
 
 #define LEAST_FREE_BYTES (16 * SW_MIB)
 #define LEAST_FREE_SHARE 50 /* a brick takes no shard into its last fiftieth */
+#define LOAD_MARGIN 20 /* loads count as equal within a quarter, plus these requests a second */
 
-struct scene *
-scene_now(void)
+struct topology *
+topology_now(void)
 {
-    struct scene *scene = g_new0(struct scene, 1);
+    struct topology *topology = g_new0(struct topology, 1);
 
-    g_mutex_lock(&coder.lock);
-    scene->settings = coder.settings;
-    g_mutex_unlock(&coder.lock);
-    sw_peers_roster(coder.peers, &scene->roster);
-    scene->set = sw_membership_set_of(&scene->roster, coder.id);
-    for (unsigned i = 0; i < scene->roster.count; i++) {
-        const struct sw_member *member = &scene->roster.members[i];
+    g_mutex_lock(&encoder.lock);
+    topology->settings = encoder.settings;
+    g_mutex_unlock(&encoder.lock);
+    sw_peers_membership(encoder.peers, &topology->membership);
+    topology->set = sw_membership_set_of(&topology->membership, encoder.id);
+    for (unsigned i = 0; i < topology->membership.count; i++) {
+        const struct sw_member *member = &topology->membership.members[i];
         bool stays = member->up && !member->leaving;
-        uint64_t least =
-            sw_max(LEAST_FREE_BYTES, member->standing.capacity_bytes / LEAST_FREE_SHARE);
+        uint64_t least = sw_max(LEAST_FREE_BYTES, member->status.capacity_bytes / LEAST_FREE_SHARE);
 
-        scene->sites[i] = (struct sw_site){member->host, member->path, member->standing.id, stays,
-                                           stays && member->standing.free_bytes > least};
+        topology->sites[i] = (struct sw_site){member->host, member->path, member->status.id, stays,
+                                              stays && member->status.free_bytes > least};
     }
-    sw_sites_locate(scene->sites, scene->roster.count, scene->settings.domains);
-    return scene;
+    sw_sites_locate(topology->sites, topology->membership.count, topology->settings.domains);
+    return topology;
 }
 
 uint64_t
-scene_digest(const struct scene *scene)
+topology_digest(const struct topology *topology)
 {
-    uint64_t digest =
-        sw_hash(scene->settings.decoding + 2 * (uint64_t)sw_membership_is_complete(&scene->roster),
-                &scene->settings.code, sizeof(scene->settings.code));
+    uint64_t digest = sw_hash(topology->settings.decoding +
+                                  2 * (uint64_t)sw_membership_is_complete(&topology->membership),
+                              &topology->settings.code, sizeof(topology->settings.code));
 
-    for (unsigned i = 0; i < scene->roster.count; i++) {
-        const struct sw_site *site = &scene->sites[i];
+    for (unsigned i = 0; i < topology->membership.count; i++) {
+        const struct sw_site *site = &topology->sites[i];
 
-        digest = sw_hash(digest + site->may_keep + 2 * (uint64_t)scene->roster.members[i].up,
+        digest = sw_hash(digest + site->may_keep + 2 * (uint64_t)topology->membership.members[i].up,
                          &site->id, sizeof(site->id));
         digest = sw_hash(digest, &site->domain, sizeof(site->domain));
     }
     return digest;
+}
+
+bool
+topology_is_least_loaded(const struct topology *topology)
+{
+    const struct sw_member *own = sw_membership_find(&topology->membership, encoder.id);
+
+    for (unsigned i = 0; own && i < topology->membership.replicas; i++) {
+        const struct sw_member *other = &topology->set[i];
+        uint64_t load = other->status.requests_per_second;
+
+        if (other->up && other->status.has_encoder &&
+            load + load / 4 + LOAD_MARGIN < own->status.requests_per_second)
+            return false;
+    }
+    return true;
+}
+
+unsigned
+topology_ask_replicas(const struct topology *topology, const struct sw_message *message,
+                      struct sw_call calls[SW_MAX_REPLICAS])
+{
+    unsigned count = 1;
+
+    calls[0] = (struct sw_call){encoder.id, *message};
+    for (unsigned i = 0; topology->set && i < topology->membership.replicas; i++) {
+        if (topology->set[i].up && topology->set[i].status.id != encoder.id)
+            calls[count++] = (struct sw_call){topology->set[i].status.id, *message};
+    }
+    sw_peers_call(encoder.peers, calls, count);
+    return count;
 }

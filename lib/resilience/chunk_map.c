@@ -5,41 +5,41 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define VERSION_1 1
-#define SEALED_FROM (2 * sizeof(uint32_t)) /* marks and slots begin with a version and a check */
+#define CHECKED_FROM (2 * sizeof(uint32_t)) /* the version and the checksum come first */
 
 bool
-sw_stripe_is_valid(const struct sw_stripe *stripe)
+sw_stripe_is_valid(const struct sw_parity_group *group)
 {
-    return stripe->id != 0 && sw_code_is_valid(stripe->code) && stripe->length > 0 &&
-           stripe->length <= SW_CODING_CHUNK_BYTES;
+    return group->id != 0 && sw_code_is_valid(group->code) && group->length > 0 &&
+           group->length <= SW_CODING_CHUNK_BYTES;
 }
 
-bool
-sw_slot_codes(const struct sw_slot *slot, unsigned page)
+/* Whether the page must be read from the parity group, not from the replica. */
+static bool
+is_coded(const struct sw_slot *slot, unsigned page)
 {
-    return slot->stripe.id != 0 && page * SW_PAGE_BYTES < slot->stripe.length &&
+    return slot->group.id != 0 && page * SW_PAGE_BYTES < slot->group.length &&
            !(slot->local[page / 8] >> page % 8 & 1);
 }
 
 bool
 sw_slot_next_run(const struct sw_slot *slot, unsigned *first, unsigned *end, unsigned limit)
 {
-    if (slot->stripe.id == 0)
+    if (slot->group.id == 0)
         return false;
-    while (*first < limit && !sw_slot_codes(slot, *first))
+    while (*first < limit && !is_coded(slot, *first))
         ++*first;
-    for (*end = *first; *end < limit && sw_slot_codes(slot, *end);)
+    for (*end = *first; *end < limit && is_coded(slot, *end);)
         ++*end;
     return *first < limit;
 }
 
 bool
-sw_slot_is_pure(const struct sw_slot *slot, uint32_t length)
+sw_slot_is_fully_coded(const struct sw_slot *slot, uint32_t length)
 {
     static const uint8_t none[sizeof(slot->local)];
 
-    return slot->stripe.id != 0 && slot->stripe.length == length &&
+    return slot->group.id != 0 && slot->group.length == length &&
            memcmp(slot->local, none, sizeof(none)) == 0;
 }
 
@@ -51,54 +51,55 @@ sw_slot_localize(struct sw_slot *slot, unsigned first, unsigned end)
     for (unsigned i = first; i < end; i++)
         slot->local[i / 8] |= (uint8_t)(1U << i % 8);
     for (unsigned i = 0; i < SW_CHUNK_PAGES; i++, page++) {
-        if (sw_slot_codes(slot, page % SW_CHUNK_PAGES))
+        if (is_coded(slot, page % SW_CHUNK_PAGES))
             return;
     }
     *slot = (struct sw_slot){0};
 }
 
-/* The gfid and the place are part of it, so that a record in the wrong place counts as damage. */
+/* Covers the gfid and the chunk's number, so that a misplaced record counts as damaged. */
 static uint32_t
-check_of(const void *record, size_t size, struct sw_gfid gfid, uint64_t place)
+check_of(const void *record, size_t size, struct sw_gfid gfid, uint64_t position)
 {
-    return sw_crc(sw_crc(~(uint32_t)place, gfid.bytes, sizeof(gfid.bytes)),
-                  (const char *)record + SEALED_FROM, size - SEALED_FROM);
+    return sw_crc(sw_crc(~(uint32_t)position, gfid.bytes, sizeof(gfid.bytes)),
+                  (const char *)record + CHECKED_FROM, size - CHECKED_FROM);
 }
 
 static int
-judge(uint32_t version, bool intact)
+validate(uint32_t version, bool intact)
 {
-    if (version > VERSION_1)
+    if (version > SW_MAP_VERSION)
         return -EPROTONOSUPPORT;
-    return version == VERSION_1 && intact ? 0 : -EBADMSG;
+    return version == SW_MAP_VERSION && intact ? 0 : -EBADMSG;
 }
 
 int
-sw_mark_read(const char *brick, struct sw_gfid gfid, struct sw_mark *mark)
+sw_mark_read(const char *brick, struct sw_gfid gfid, struct sw_mark *header)
 {
     struct sw_mark found = {0};
     int rc = sw_check(
         (int)lgetxattr(sw_brick_handle(brick, gfid).path, SW_MARK_XATTR, &found, sizeof(found)));
 
-    *mark = (struct sw_mark){0};
+    *header = (struct sw_mark){0};
     if (rc < 0)
         return rc == -ENODATA ? 0 : rc == -ERANGE ? -EPROTONOSUPPORT : rc;
-    rc = judge(found.version, rc == sizeof(found) && found.slots <= SW_MAX_CODED_CHUNKS &&
-                                  found.check == check_of(&found, sizeof(found), gfid, 0));
+    rc = validate(found.version, rc == sizeof(found) && found.slots <= SW_MAX_CODED_CHUNKS &&
+                                     found.check == check_of(&found, sizeof(found), gfid, 0));
     if (rc == 0)
-        *mark = found;
+        *header = found;
     return rc;
 }
 
 int
-sw_mark_write(const char *brick, struct sw_gfid gfid, struct sw_mark mark)
+sw_mark_write(const char *brick, struct sw_gfid gfid, struct sw_mark header)
 {
     struct sw_handle handle = sw_brick_handle(brick, gfid);
 
-    mark.version = VERSION_1;
-    mark.check = check_of(&mark, sizeof(mark), gfid, 0);
-    int rc = sw_check(mark.slots ? lsetxattr(handle.path, SW_MARK_XATTR, &mark, sizeof(mark), 0)
-                                 : lremovexattr(handle.path, SW_MARK_XATTR));
+    header.version = SW_MAP_VERSION;
+    header.check = check_of(&header, sizeof(header), gfid, 0);
+    int rc =
+        sw_check(header.slots ? lsetxattr(handle.path, SW_MARK_XATTR, &header, sizeof(header), 0)
+                              : lremovexattr(handle.path, SW_MARK_XATTR));
     return rc == -ENODATA ? 0 : rc;
 }
 
@@ -124,7 +125,7 @@ sw_class_read(const char *path, struct sw_code *code)
 }
 
 struct sw_handle
-sw_slots_path(const char *brick, struct sw_gfid gfid)
+sw_map_path(const char *brick, struct sw_gfid gfid)
 {
     struct sw_handle map;
 
@@ -139,8 +140,8 @@ sw_slot_read(int map_fd, struct sw_gfid gfid, uint64_t chunk, struct sw_slot *sl
     int rc = sw_read_padded(map_fd, slot, sizeof(*slot), chunk * sizeof(*slot));
 
     if (rc == 0)
-        rc = judge(slot->version, slot->check == check_of(slot, sizeof(*slot), gfid, chunk) &&
-                                      (slot->stripe.id == 0 || sw_stripe_is_valid(&slot->stripe)));
+        rc = validate(slot->version, slot->check == check_of(slot, sizeof(*slot), gfid, chunk) &&
+                                         (slot->group.id == 0 || sw_stripe_is_valid(&slot->group)));
     if (rc < 0)
         *slot = (struct sw_slot){0};
     return rc;
@@ -149,20 +150,20 @@ sw_slot_read(int map_fd, struct sw_gfid gfid, uint64_t chunk, struct sw_slot *sl
 int
 sw_slot_write(int map_fd, struct sw_gfid gfid, uint64_t chunk, struct sw_slot slot)
 {
-    slot.version = VERSION_1;
+    slot.version = SW_MAP_VERSION;
     slot.check = check_of(&slot, sizeof(slot), gfid, chunk);
     return sw_write_all(map_fd, &slot, sizeof(slot), chunk * sizeof(slot));
 }
 
 int
-sw_slot_load(const char *brick, struct sw_gfid gfid, const struct sw_mark *mark, uint64_t chunk,
+sw_slot_load(const char *brick, struct sw_gfid gfid, const struct sw_mark *header, uint64_t chunk,
              struct sw_slot *slot)
 {
     *slot = (struct sw_slot){0};
-    if (chunk >= mark->slots)
+    if (chunk >= header->slots)
         return 0;
 
-    SW_AUTO_FD fd = sw_check(open(sw_slots_path(brick, gfid).path, O_RDONLY | O_CLOEXEC));
+    SW_AUTO_FD fd = sw_check(open(sw_map_path(brick, gfid).path, O_RDONLY | O_CLOEXEC));
     if (fd < 0)
         return fd == -ENOENT ? -EBADMSG : fd;
     return sw_slot_read(fd, gfid, chunk, slot);

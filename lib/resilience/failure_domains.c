@@ -51,9 +51,9 @@ sw_domains_are_valid(const char *text)
     return text != NULL;
 }
 
-/* 2 if the entry names the brick, 1 if its host, or else 0. */
+/* How exactly the entry matches: 2 if it names the brick, 1 if its host, or else 0. */
 static int
-fit(const struct entry *entry, const struct sw_site *site)
+match_quality(const struct entry *entry, const struct sw_site *site)
 {
     size_t host = strlen(site->host);
 
@@ -74,7 +74,7 @@ sw_domains_are_known(const char *text, const struct sw_site *sites, unsigned cou
     for (struct entry entry; (text = next_entry(text, &entry));) {
         unsigned i = 0;
 
-        while (i < count && fit(&entry, &sites[i]) == 0)
+        while (i < count && match_quality(&entry, &sites[i]) == 0)
             i++;
         if (i == count) {
             (void)sw_format(unknown, size, "%.*s", (int)entry.name_length, entry.name);
@@ -105,8 +105,8 @@ sw_sites_locate(struct sw_site *sites, unsigned count, const char *domains)
         if (strcasecmp(domains, "brick") == 0)
             site->domain = sw_hash(site->machine + KIND_BRICK, site->path, strlen(site->path));
         for (struct entry entry; (text = next_entry(text, &entry));) {
-            if (fit(&entry, site) > best) {
-                best = fit(&entry, site);
+            if (match_quality(&entry, site) > best) {
+                best = match_quality(&entry, site);
                 site->domain = hash_without_case(KIND_NAMED, entry.domain, entry.domain_length);
             }
         }
@@ -114,18 +114,18 @@ sw_sites_locate(struct sw_site *sites, unsigned count, const char *domains)
 }
 
 unsigned
-sw_sites_room(const struct sw_site *sites, unsigned count, struct sw_code code)
+sw_domains_capacity(const struct sw_site *sites, unsigned count, struct sw_code code)
 {
-    unsigned room = 0;
+    unsigned capacity = 0;
 
     for (unsigned i = 0; i < count; i++) {
         unsigned earlier = 0;
 
         for (unsigned j = 0; j < i; j++)
             earlier += sites[j].may_keep && sites[j].domain == sites[i].domain;
-        room += sites[i].may_keep && earlier < sw_parity(code);
+        capacity += sites[i].may_keep && earlier < sw_parity(code);
     }
-    return room;
+    return capacity;
 }
 
 bool
@@ -133,7 +133,7 @@ sw_code_suits(const struct sw_site *sites, unsigned count, unsigned replicas, st
               char reason[SW_REASON_SIZE])
 {
     struct sw_code_text name = sw_code_text(code);
-    unsigned room = sw_sites_room(sites, count, code);
+    unsigned capacity = sw_domains_capacity(sites, count, code);
 
     if (code.n == 0)
         return true;
@@ -143,12 +143,12 @@ sw_code_suits(const struct sw_site *sites, unsigned count, unsigned replicas, st
     else if (code.n > count)
         (void)sw_format(reason, SW_REASON_SIZE, "%s needs %u bricks, and the volume has %u",
                         name.text, code.n, count);
-    else if (room < code.n)
+    else if (capacity < code.n)
         (void)sw_format(
             reason, SW_REASON_SIZE,
             "%s may have only %u of its %u shards in one failure domain, and the volume's "
             "domains then have room for %u",
-            name.text, sw_parity(code), code.n, room);
+            name.text, sw_parity(code), code.n, capacity);
     else
         return true;
     return false;
@@ -164,15 +164,15 @@ sw_sites_are_apart(const struct sw_site *set, unsigned replicas)
     return false;
 }
 
-/* The sites that hold a stripe's shards so far. */
+/* The bricks chosen so far for a parity group's shards. */
 struct group {
     const struct sw_site *members[SW_MAX_SHARDS];
     unsigned count;
 };
 
-/* How many members share the site's host, or -1 if it cannot join. */
+/* How many members are on the brick's host, or -1 if the brick may not join the group. */
 static int
-crowding(const struct group *group, const struct sw_site *site, struct sw_code code)
+host_load(const struct group *group, const struct sw_site *site, struct sw_code code)
 {
     unsigned in_domain = 0;
     int on_machine = 0;
@@ -198,7 +198,7 @@ prune(const struct sw_site *sites, unsigned count, struct sw_code code, uint32_t
         while (site < sites + count && site->id != holders[shard])
             site++;
         if (holders[shard] != 0 && site < sites + count && site->may_keep &&
-            crowding(group, site, code) >= 0) {
+            host_load(group, site, code) >= 0) {
             group->members[group->count++] = site;
         } else {
             holders[shard] = 0;
@@ -209,15 +209,15 @@ prune(const struct sw_site *sites, unsigned count, struct sw_code code, uint32_t
 }
 
 uint32_t
-sw_holders_prune(const struct sw_site *sites, unsigned count, struct sw_code code,
-                 uint32_t *holders)
+sw_domains_prune_holders(const struct sw_site *sites, unsigned count, struct sw_code code,
+                         uint32_t *holders)
 {
     return prune(sites, count, code, holders, &(struct group){0});
 }
 
 bool
-sw_holders_choose(const struct sw_site *sites, unsigned count, struct sw_code code, uint64_t seed,
-                  uint32_t *holders)
+sw_domains_choose_holders(const struct sw_site *sites, unsigned count, struct sw_code code,
+                          uint64_t seed, uint32_t *holders)
 {
     struct group group = {0};
     uint32_t vacant = prune(sites, count, code, holders, &group);
@@ -229,11 +229,11 @@ sw_holders_choose(const struct sw_site *sites, unsigned count, struct sw_code co
         if (!(vacant >> shard & 1))
             continue;
         for (const struct sw_site *site = sites; site < sites + count; site++) {
-            int crowd = site->may_take ? crowding(&group, site, code) : -1;
+            int load = site->may_take ? host_load(&group, site, code) : -1;
             uint64_t rank =
-                (uint64_t)crowd << 32 | (uint32_t)sw_hash(seed, &site->id, sizeof(site->id));
+                (uint64_t)load << 32 | (uint32_t)sw_hash(seed, &site->id, sizeof(site->id));
 
-            if (crowd >= 0 && rank < best_rank) {
+            if (load >= 0 && rank < best_rank) {
                 best = site;
                 best_rank = rank;
             }

@@ -11,7 +11,7 @@ struct sw_member {
     const char *path;
     bool leaving; /* remove-brick has been started on it */
     bool up;
-    struct sw_greeting standing; /* as it last was; all zeros if it has never answered */
+    struct sw_brick_status status; /* from its last reply; all zeros if there has been none */
 };
 
 enum sw_quorum {
@@ -31,21 +31,21 @@ struct sw_membership {
 };
 
 /* The member that has the id, or last had it; or NULL. */
-const struct sw_member *sw_membership_find(const struct sw_membership *roster, uint32_t id);
-bool sw_membership_is_up(const struct sw_membership *roster, uint32_t id);
-unsigned sw_membership_up(const struct sw_membership *roster);
+const struct sw_member *sw_membership_find(const struct sw_membership *membership, uint32_t id);
+bool sw_membership_is_up(const struct sw_membership *membership, uint32_t id);
+unsigned sw_membership_up(const struct sw_membership *membership);
 
-/* The first of the replica set that the brick is in, or NULL. */
-const struct sw_member *sw_membership_set_of(const struct sw_membership *roster, uint32_t id);
+/* The first member of the replica set that the brick is in, or NULL. */
+const struct sw_member *sw_membership_set_of(const struct sw_membership *membership, uint32_t id);
 
-/* Whether all are up, and all know the same bricks. Then an id that none has is gone for good. */
-bool sw_membership_is_complete(const struct sw_membership *roster);
+/* Whether all bricks are up and agree on the members. An id that none has is then gone for good. */
+bool sw_membership_is_complete(const struct sw_membership *membership);
 
-/* Whether others are in touch with a brick that is not up here: connections take time to return. */
-bool sw_membership_expects_more(const struct sw_membership *roster);
+/* Whether more bricks should connect soon: none is up yet, or another brick hears more of them. */
+bool sw_membership_expects_more(const struct sw_membership *membership);
 
-/* How many more of a set's bricks can fail, at worst, with clients still served. -1 if they are
- * not. */
-int sw_membership_quorum_margin(const struct sw_membership *roster, const struct sw_member *set);
+/* How many more of a set's bricks can fail before it loses client quorum; -1 if it has. */
+int sw_membership_quorum_margin(const struct sw_membership *membership,
+                                const struct sw_member *set);
 
 #endif

@@ -1,7 +1,7 @@
 /*
- * Requests to a resilience translator. Other bricks and coders send them through Gluster's own
- * connections, as the ipc operation; programs on its server can use a socket in the brick. A reply
- * is the request, changed. Raise the version whenever a structure changes.
+ * Requests to a resilience translator. Other bricks and encoders send them through Gluster's own
+ * connections, as the ipc fop; programs on its server can use a socket in the brick. A reply is the
+ * request with its results filled in. Raise the version whenever a structure changes.
  */
 #ifndef SW_RESILIENCE_PROTOCOL_H
 #define SW_RESILIENCE_PROTOCOL_H
@@ -16,61 +16,61 @@
 #define SW_ENCODER_SOCKET "coder"
 #define SW_RUN_CODERS SW_RUN_DIRECTORY "/resilience"
 
-/* Virtual, on any mount: reading this and a question gives the coder's answer, in JSON. */
+/* Reading the virtual attribute PREFIX + QUERY on a mount gives the encoder's answer, in JSON. */
 #define SW_PROTECT_PREFIX "glusterfs.spillway.protect."
 
 #define SW_MAX_REPLICAS 8
 #define SW_MAX_DOMAINS_TEXT 4000
 #define SW_SOCKET_PAYLOAD_BYTES (128 * SW_KIB)
 #define SW_LONGEST_SETTING_NS (3650 * SW_DAY_NS)
-#define SW_NEWS_EVENTS 2048
+#define SW_POLL_EVENTS 2048
 
 enum sw_message_op {
-    SW_MSG_HELLO, /* -> standing */
-    SW_MSG_TOKEN, /* flag: an sw_token_wish. -EBUSY if it is refused */
+    SW_MSG_HEARTBEAT, /* -> status */
+    SW_MSG_LEASE,     /* flag: an sw_lease_request. -EBUSY if it is refused */
 
-    /* To the holder of shard `index` of the slot's stripe, for the first of `owners`: */
+    /* To the holder of shard `index` of the slot's parity group, for the first of `owners`: */
     SW_MSG_PUT,    /* payload, check: stores it for all the owners */
-    SW_MSG_LINK,   /* likewise, but it is the shard of donor_stripe_id, which is verified first */
+    SW_MSG_LINK,   /* likewise, but verifies and reuses the shard of donor_group_id */
     SW_MSG_GET,    /* offset, length -> payload */
-    SW_MSG_VERIFY, /* flag: all its bytes */
+    SW_MSG_VERIFY, /* flag: read all its bytes, not only its header */
     SW_MSG_DROP,
 
     /* To a replica of the file, about a chunk: */
-    SW_MSG_DESCRIBE, /* -> slot, size; and with flag, in index how many replicas await healing */
-    SW_MSG_CLAIM,    /* -> slot, size. The stripe's id may be committed, until someone asks USES */
-    SW_MSG_COMMIT,   /* slot: the stripe is durable. -ECANCELED unless it has the replica's bytes */
-    SW_MSG_VACATE,   /* makes what was committed durable, then frees the chunk's blocks */
-    SW_MSG_THAW,     /* brings the chunk's bytes back to the replica */
-    SW_MSG_USES,     /* the stripe's id -> flag. A no is for ever */
-    SW_MSG_TIDY,     /* the file's map is saved, or removed if it is of no more use */
-    SW_MSG_READ,     /* offset, length of the file -> payload, as clients would read it */
+    SW_MSG_DESCRIBE,    /* -> slot, size; and with flag, in index how many replicas await healing */
+    SW_MSG_CLAIM,       /* -> slot, size. Allows a COMMIT of the group's id, until an IS_USED */
+    SW_MSG_COMMIT,      /* slot: a durable group. -ECANCELED unless it has the replica's bytes */
+    SW_MSG_FREE_BLOCKS, /* saves the map, then frees the blocks of the coded pages */
+    SW_MSG_THAW,        /* brings the chunk's bytes back to the replica */
+    SW_MSG_IS_USED,     /* the group's id -> flag. An unused group can never be committed later */
+    SW_MSG_TIDY,        /* saves the file's map, or removes it if nothing is coded */
+    SW_MSG_READ,        /* offset, length of the file -> payload, as clients would read it */
 
     /* Only on the socket: */
-    SW_MSG_NEWS,   /* -> an sw_news as payload */
-    SW_MSG_ANSWER, /* offset: the id of a question; payload: the text */
+    SW_MSG_POLL,   /* -> an sw_encoder_poll as payload */
+    SW_MSG_ANSWER, /* offset: the id of a query; payload: the text */
 
-    SW_MSG_RESTORE,   /* to a replica: if the chunk's slot is damaged, takes another replica's bytes
-                       */
-    SW_MSG_EVACUATED, /* -> flag: the brick is leaving, and holds no shards any more */
+    /* New requests go last, since the numbers are sent between hosts: */
+    SW_MSG_REPAIR_SLOT, /* to a replica: replaces a damaged slot's chunk from another */
+    SW_MSG_EVACUATED,   /* -> flag: the brick is leaving, and holds no shards any more */
     SW_MSG_COUNT
 };
 
-enum sw_token_wish {
-    SW_TOKEN_TAKE,
-    SW_TOKEN_TAKE_IF_UNUSED, /* for a brick that is busier than another replica */
-    SW_TOKEN_RETURN,
+enum sw_lease_request {
+    SW_LEASE_TAKE,
+    SW_LEASE_TAKE_IF_UNUSED, /* for a brick that is busier than another replica */
+    SW_LEASE_RETURN,
 };
 
-/* What a brick says of itself. */
-struct sw_greeting {
+/* A brick's reply to a heartbeat. */
+struct sw_brick_status {
     uint32_t id;
-    uint32_t heard; /* how many bricks have greeted it lately */
-    uint64_t roster_digest;
+    uint32_t peers_heard; /* how many bricks have sent it a heartbeat lately */
+    uint64_t membership_digest;
     uint64_t requests_per_second;
     uint64_t free_bytes;
     uint64_t capacity_bytes;
-    uint64_t has_coder;
+    uint64_t has_encoder;
 };
 
 struct sw_message {
@@ -81,7 +81,7 @@ struct sw_message {
     int32_t error;
     struct sw_gfid gfid;
     uint32_t chunk;
-    uint32_t sender; /* its brick, in HELLO and TOKEN; a coder greets as 0 */
+    uint32_t sender; /* in HEARTBEAT and LEASE; 0 in an encoder's heartbeat */
     uint64_t offset;
     uint32_t length; /* of the payload, either way */
     uint32_t check;
@@ -89,18 +89,18 @@ struct sw_message {
     uint32_t owners[SW_MAX_REPLICAS]; /* unused ones are 0 */
     uint32_t addressee; /* if not 0, a brick with another id refuses: it has been wiped */
     uint32_t donor;
-    uint64_t donor_stripe_id;
+    uint64_t donor_group_id;
     struct sw_slot slot;
-    struct sw_greeting standing;
+    struct sw_brick_status status;
 };
 
 enum sw_event_kind {
     SW_EVENT_WRITE,    /* a client has written to the chunk */
-    SW_EVENT_COPY,     /* self-heal or rebalance has */
-    SW_EVENT_CHUNK,    /* its form has changed */
+    SW_EVENT_COPY,     /* self-heal or rebalance has written to it */
+    SW_EVENT_CHUNK,    /* its slot or its blocks have changed */
     SW_EVENT_DEGRADED, /* a read of it found a shard missing or damaged */
     SW_EVENT_FILE,     /* anything about the file may have changed */
-    SW_EVENT_CLASSES,  /* or the class of any file */
+    SW_EVENT_CLASSES,  /* the class of any file may have changed */
 };
 
 struct sw_event {
@@ -113,14 +113,14 @@ struct sw_event {
 struct sw_coding_settings {
     struct sw_code code;
     bool eager;
-    bool decoding; /* nothing may be coded, and all that is must be brought back */
+    bool decoding; /* for `spillway disable`: all chunks must become plain */
     uint64_t bound_percent;
     uint64_t cold_after_ns;
     uint64_t mtbf_ns;
     char domains[SW_MAX_DOMAINS_TEXT + 1];
 };
 
-struct sw_news {
+struct sw_encoder_poll {
     char volume[SW_VOLUME_NAME_MAX + 1];
     uint32_t id;
     struct sw_coding_settings settings;
@@ -131,16 +131,17 @@ struct sw_news {
     uint32_t query_count;
     struct sw_query queries[SW_POLL_QUERIES];
     uint32_t count;
-    struct sw_event events[SW_NEWS_EVENTS];
+    struct sw_event events[SW_POLL_EVENTS];
 };
 
-_Static_assert(sizeof(struct sw_news) <= SW_SOCKET_PAYLOAD_BYTES, "news must fit a reply");
+_Static_assert(sizeof(struct sw_encoder_poll) <= SW_SOCKET_PAYLOAD_BYTES,
+               "a poll must fit a reply");
 
 static inline bool
 sw_reply_has_payload(const struct sw_message *reply)
 {
     return reply->error == 0 &&
-           (reply->op == SW_MSG_GET || reply->op == SW_MSG_READ || reply->op == SW_MSG_NEWS);
+           (reply->op == SW_MSG_GET || reply->op == SW_MSG_READ || reply->op == SW_MSG_POLL);
 }
 
 /*

@@ -7,7 +7,7 @@
 
 #define SW_MAX_SHARDS 24
 
-/* Files are coded in chunks of this size. A chunk's pages are dealt to its shards in k runs. */
+/* Files are coded in chunks of this size. Each data shard is one run of a chunk's pages. */
 #define SW_CODING_CHUNK_BYTES (4 * SW_MIB)
 #define SW_CHUNK_PAGES (SW_CODING_CHUNK_BYTES / SW_PAGE_BYTES)
 
@@ -52,7 +52,7 @@ sw_shard_bytes(struct sw_code code, uint64_t chunk_bytes)
     return (uint32_t)sw_round_up((chunk_bytes + code.k - 1) / code.k, SW_PAGE_BYTES);
 }
 
-/* What all of its shards take on disk: each has a page of checksums. */
+/* What a chunk's parity group takes on disk. Each shard has a page of checksums. */
 static inline uint64_t
 sw_stripe_cost(struct sw_code code, uint64_t chunk_bytes)
 {
@@ -61,7 +61,8 @@ sw_stripe_cost(struct sw_code code, uint64_t chunk_bytes)
 
 /* Whether a chunk with this much data takes less space coded than replicated. */
 static inline bool
-sw_coding_pays(struct sw_code code, unsigned replicas, uint32_t chunk_bytes, uint64_t data_bytes)
+sw_code_saves_space(struct sw_code code, unsigned replicas, uint32_t chunk_bytes,
+                    uint64_t data_bytes)
 {
     return code.n > 0 &&
            sw_stripe_cost(code, chunk_bytes) + replicas * SW_PAGE_BYTES < replicas * data_bytes;
@@ -81,7 +82,7 @@ void sw_encode(struct sw_code code, void *shards, uint32_t shard_bytes);
 int sw_decode(struct sw_code code, const uint8_t *indexes, uint8_t **sources, unsigned wanted,
               void *result, uint32_t length);
 
-/* Names a chunk's content, so that replicas can tell whether a stripe has their bytes. */
+/* Hashes a chunk's content, so that a replica can tell whether a parity group has its bytes. */
 uint64_t sw_content_hash(uint64_t so_far, const void *bytes, size_t length);
 
 #endif

@@ -32,7 +32,7 @@ text_of(struct sw_shard_name name)
     struct name_text result;
 
     (void)sw_format(result.text, sizeof(result.text), "%s.%08" PRIx32 "%08" PRIx32 ".%016" PRIx64,
-                    sw_gfid_text(name.gfid).text, name.chunk, name.owner, name.stripe_id);
+                    sw_gfid_text(name.gfid).text, name.chunk, name.owner, name.group_id);
     return result;
 }
 
@@ -43,7 +43,7 @@ sw_shard_name_parse(const char *text, struct sw_shard_name *name)
 
     text = sw_gfid_parse(text, &name->gfid);
     text = text && *text == '.' ? sw_id_parse(text + 1, &both) : NULL;
-    text = text && *text == '.' ? sw_id_parse(text + 1, &name->stripe_id) : NULL;
+    text = text && *text == '.' ? sw_id_parse(text + 1, &name->group_id) : NULL;
     name->chunk = (uint32_t)(both >> 32);
     name->owner = (uint32_t)both;
     return text && !*text ? 0 : -EINVAL;
@@ -52,22 +52,22 @@ sw_shard_name_parse(const char *text, struct sw_shard_name *name)
 static struct header
 header_of(const struct sw_shard *shard)
 {
-    const struct sw_stripe *stripe = shard->stripe;
+    const struct sw_parity_group *group = shard->group;
 
-    return (struct header){SHARD_VERSION, (uint8_t)shard->index, stripe->code, stripe->length,
-                           stripe->hash};
+    return (struct header){SHARD_VERSION, (uint8_t)shard->index, group->code, group->length,
+                           group->hash};
 }
 
 static uint32_t
 length_of(const struct sw_shard *shard)
 {
-    return sw_shard_bytes(shard->stripe->code, shard->stripe->length);
+    return sw_shard_bytes(shard->group->code, shard->group->length);
 }
 
 static uint32_t
 sum_of(const struct sw_shard *shard, const char *page)
 {
-    return sw_crc((uint32_t)shard->stripe->hash + shard->index, page, SW_PAGE_BYTES);
+    return sw_crc((uint32_t)shard->group->hash + shard->index, page, SW_PAGE_BYTES);
 }
 
 int

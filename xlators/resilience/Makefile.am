@@ -1,17 +1,18 @@
 noinst_LTLIBRARIES += libxlator-resilience.la
-libxlator_resilience_la_LIBADD = libxlator-offload.la libresilience-rpc.la libresilience.la libbuffer.la
+libxlator_resilience_la_LIBADD = libtranslator.la libxlator-offload.la libresilience-rpc.la libresilience.la libbuffer.la
 libxlator_resilience_la_SOURCES = \
+	%D%/chunk_ops.c %D%/chunk_ops.h \
 	%D%/chunk_state.c %D%/chunk_state.h \
 	%D%/cleanup.c %D%/cleanup.h \
 	%D%/events.c %D%/events.h \
 	%D%/fops.c %D%/fops.h \
+	%D%/io.c %D%/io.h \
+	%D%/leases.c %D%/leases.h \
 	%D%/map.c %D%/map.h \
-	%D%/map_repair.c %D%/map_repair.h \
+	%D%/map_repair.c \
 	%D%/map_store.c %D%/map_store.h \
-	%D%/membership.c %D%/membership.h \
 	%D%/messages.c %D%/messages.h \
 	%D%/migration.c %D%/migration.h \
-	%D%/read.c %D%/read.h \
 	%D%/request.c %D%/request.h \
 	%D%/resilience.c %D%/resilience.h \
 	%D%/shard_store.c %D%/shard_store.h

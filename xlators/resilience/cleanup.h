@@ -1,20 +1,22 @@
-/* A thread for what need not hold up a client. What a crash makes it forget, a sweep finds. */
+/* Background work that need not delay a client. If a crash loses it, a sweep does it later. */
 #ifndef SW_XLATORS_RESILIENCE_CLEANUP_H
 #define SW_XLATORS_RESILIENCE_CLEANUP_H
 
 #include "xlators/resilience/map.h"
 
-int res_janitor_start(struct resilience *res);
-void res_janitor_stop(struct resilience *res);
+int res_cleanup_start(struct resilience *res);
 
-/* Keeps the file in memory until its map is saved, and saves it once it is quiet or has changed
- * much. */
-void res_janitor_remind(struct res_file *file);
+/* Saves the maps that are still unsaved. It undoes a start that failed too. */
+void res_cleanup_stop(struct resilience *res);
 
-/* The file has gone, and left its map behind. */
-void res_janitor_bury(struct resilience *res, struct sw_gfid gfid);
+/* Saves the file's map once writes pause or many slots have changed, and keeps it until then. */
+void res_cleanup_save_later(struct res_file *file);
 
-/* This replica will never need the stripe again. Ignores that of a plain chunk. */
-void res_janitor_drop(struct res_file *file, uint64_t chunk, const struct sw_stripe *stripe);
+/* Removes the map of a file that has been deleted. */
+void res_cleanup_remove_map(struct resilience *res, struct sw_gfid gfid);
+
+/* Drops this replica's links to the group's shards. Ignores the empty group of a plain chunk. */
+void res_cleanup_drop_group(struct res_file *file, uint64_t chunk,
+                            const struct sw_parity_group *group);
 
 #endif

@@ -1,7 +1,6 @@
-/* Operations on names and attributes. A map follows its file, and the coder hears of classes. */
+/* Fops on names and attributes. They keep a map in step with its file, and tell the encoder. */
 #include "xlators/resilience/fops.h"
 
-#include "xlators/resilience/events.h"
 #include "xlators/resilience/map.h"
 
 int
@@ -64,13 +63,21 @@ res_link(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, dict_t *xd
     return 0;
 }
 
-/* The inode may be about to lose its last name, and with it the way to its mark. */
+/* Loads the map's header before the inode loses its last name, after which it cannot be read. */
 static bool
-load_in_time(xlator_t *this, inode_t *inode)
+load_before_unlink(xlator_t *this, inode_t *inode)
 {
     const struct resilience *res = this->private;
 
     return !inode || !IA_ISREG(inode->ia_type) || sw_file_of(res->files, inode, inode->gfid);
+}
+
+/* A change to a directory may change the class of any file below it. */
+static void
+note_change(struct resilience *res, ia_type_t type, const unsigned char *gfid)
+{
+    res_events_add(&res->events, IA_ISDIR(type) ? SW_EVENT_CLASSES : SW_EVENT_FILE,
+                   sw_gfid_from(gfid), 0);
 }
 
 static void
@@ -85,7 +92,7 @@ note_removal(struct resilience *res, const inode_t *inode)
         file->unlinked = true;
         pthread_mutex_unlock(&file->base.lock);
     }
-    res_event(res, SW_EVENT_FILE, file->base.gfid, 0);
+    res_file_event(file, SW_EVENT_FILE, 0);
     sw_file_put(file);
 }
 
@@ -102,7 +109,7 @@ on_unlink(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
 int
 res_unlink(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, dict_t *xdata)
 {
-    if (!load_in_time(this, loc->inode))
+    if (!load_before_unlink(this, loc->inode))
         return default_unlink_failure_cbk(frame, ENOMEM);
     SW_WIND(unlink, on_unlink, loc->inode, loc, flags, xdata);
     return 0;
@@ -116,8 +123,7 @@ on_rename(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
     if (result == 0) {
         note_removal(this->private, cookie);
         if (gf_uuid_compare(old_after->ia_gfid, new_after->ia_gfid) != 0)
-            res_event(this->private, IA_ISDIR(status->ia_type) ? SW_EVENT_CLASSES : SW_EVENT_FILE,
-                      sw_gfid_from(status->ia_gfid), 0);
+            note_change(this->private, status->ia_type, status->ia_gfid);
     }
     return sw_rename_cbk(frame, cookie, this, result, error, status, old_before, old_after,
                          new_before, new_after, xdata);
@@ -126,19 +132,19 @@ on_rename(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
 int
 res_rename(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, dict_t *xdata)
 {
-    if (!load_in_time(this, to->inode))
+    if (!load_before_unlink(this, to->inode))
         return default_rename_failure_cbk(frame, ENOMEM);
     SW_WIND(rename, on_rename, to->inode, from, to, xdata);
     return 0;
 }
 
-/* The sticky bit is how rebalance turns a pointer into a file, and back. */
+/* Rebalance changes the sticky bit when it turns one of DHT's link files into data, or back. */
 static int
 on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
            struct iatt *before, struct iatt *after, dict_t *xdata)
 {
     if (result == 0 && before->ia_prot.sticky != after->ia_prot.sticky)
-        res_event(this->private, SW_EVENT_FILE, sw_gfid_from(after->ia_gfid), 0);
+        note_change(this->private, IA_IFREG, after->ia_gfid);
     return sw_setattr_cbk(frame, cookie, this, result, error, before, after, xdata);
 }
 
@@ -161,22 +167,21 @@ res_fsetattr(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iatt *status,
 static int
 on_xattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, dict_t *xdata)
 {
-    const inode_t *classed = cookie;
+    const inode_t *changed = cookie;
 
-    if (result == 0 && classed)
-        res_event(this->private, IA_ISDIR(classed->ia_type) ? SW_EVENT_CLASSES : SW_EVENT_FILE,
-                  sw_gfid_from(classed->gfid), 0);
+    if (result == 0 && changed)
+        note_change(this->private, changed->ia_type, changed->gfid);
     return sw_xattr_cbk(frame, cookie, this, result, error, xdata);
 }
 
-/* The inode, if the attribute of this name, or else one in the dictionary, is its class. */
+/* The inode if the fop changes its class, by `name` or else in the dictionary; otherwise NULL. */
 static inode_t *
-if_classed(inode_t *inode, const char *name, dict_t *dict)
+if_class_changes(inode_t *inode, const char *name, dict_t *dict)
 {
-    bool classed = name && *name ? strcmp(name, SW_CLASS_XATTR) == 0
+    bool changed = name && *name ? strcmp(name, SW_CLASS_XATTR) == 0
                                  : dict && dict_get_sizen(dict, SW_CLASS_XATTR);
 
-    return classed ? inode : NULL;
+    return changed ? inode : NULL;
 }
 
 int
@@ -185,7 +190,7 @@ res_setxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *dict, int 
 {
     if (sw_touches_record(NULL, dict))
         return default_setxattr_failure_cbk(frame, EPERM);
-    SW_WIND(setxattr, on_xattr, if_classed(loc->inode, NULL, dict), loc, dict, flags, xdata);
+    SW_WIND(setxattr, on_xattr, if_class_changes(loc->inode, NULL, dict), loc, dict, flags, xdata);
     return 0;
 }
 
@@ -194,7 +199,7 @@ res_fsetxattr(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *dict, int f
 {
     if (sw_touches_record(NULL, dict))
         return default_fsetxattr_failure_cbk(frame, EPERM);
-    SW_WIND(fsetxattr, on_xattr, if_classed(fd->inode, NULL, dict), fd, dict, flags, xdata);
+    SW_WIND(fsetxattr, on_xattr, if_class_changes(fd->inode, NULL, dict), fd, dict, flags, xdata);
     return 0;
 }
 
@@ -203,7 +208,7 @@ res_removexattr(call_frame_t *frame, xlator_t *this, loc_t *loc, const char *nam
 {
     if (sw_touches_record(name, xdata))
         return default_removexattr_failure_cbk(frame, EPERM);
-    SW_WIND(removexattr, on_xattr, if_classed(loc->inode, name, xdata), loc, name, xdata);
+    SW_WIND(removexattr, on_xattr, if_class_changes(loc->inode, name, xdata), loc, name, xdata);
     return 0;
 }
 
@@ -212,6 +217,6 @@ res_fremovexattr(call_frame_t *frame, xlator_t *this, fd_t *fd, const char *name
 {
     if (sw_touches_record(name, xdata))
         return default_fremovexattr_failure_cbk(frame, EPERM);
-    SW_WIND(fremovexattr, on_xattr, if_classed(fd->inode, name, xdata), fd, name, xdata);
+    SW_WIND(fremovexattr, on_xattr, if_class_changes(fd->inode, name, xdata), fd, name, xdata);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The file operations that the translator adds to those of every keeper. */
+/* The fops that this translator adds to those in xlators/offload. */
 #ifndef SW_XLATORS_RESILIENCE_FOPS_H
 #define SW_XLATORS_RESILIENCE_FOPS_H
 

@@ -1,8 +1,11 @@
-#include "xlators/resilience/map_repair.h"
-
-#include "xlators/resilience/events.h"
+/*
+ * Repairing a damaged map from another replica. That replica's slot cannot be copied, since each
+ * replica changes state by itself. So the chunk's bytes are copied, and it is plain until it is
+ * coded again.
+ */
+#include "xlators/resilience/chunk_ops.h"
+#include "xlators/resilience/io.h"
 #include "xlators/resilience/map_store.h"
-#include "xlators/resilience/read.h"
 
 static int
 read_replica(struct res_file *file, uint32_t replica, uint32_t chunk, struct iovec bytes)
@@ -11,7 +14,7 @@ read_replica(struct res_file *file, uint32_t replica, uint32_t chunk, struct iov
         replica, {.op = SW_MSG_DESCRIBE, .gfid = file->base.gfid, .chunk = chunk}, bytes.iov_base};
     int rc = sw_peers_ask(file->res->peers, replica, &call.message);
 
-    /* If its file is shorter, ours is about to be truncated too. */
+    /* If that replica's file is shorter, a truncate is on its way to this one too. */
     call.message.op = SW_MSG_READ;
     call.message.offset = sw_chunk_start(chunk);
     call.message.length =
@@ -23,26 +26,23 @@ read_replica(struct res_file *file, uint32_t replica, uint32_t chunk, struct iov
     return call.message.error;
 }
 
-/* A replica that has missed writes which this one took would bring back old bytes. */
+/* Fails while any replica awaits healing from this one, since it could return old bytes. */
 static int
 read_any_replica(struct res_file *file, uint32_t chunk, struct iovec bytes)
 {
     struct resilience *res = file->res;
-    struct sw_membership *roster = malloc(sizeof(*roster));
+    struct sw_membership membership;
     int rc = -EBADMSG;
-    if (!roster)
-        return -ENOMEM;
 
-    sw_peers_roster(res->peers, roster);
-    const struct sw_member *set = sw_membership_set_of(roster, res->id);
+    sw_peers_membership(res->peers, &membership);
+    const struct sw_member *set = sw_membership_set_of(&membership, res->id);
     if (set && sw_brick_unhealed(res->brick, file->base.gfid) == 0) {
-        for (unsigned i = 0; rc < 0 && i < roster->replicas; i++) {
-            if (set[i].standing.id != res->id &&
-                read_replica(file, set[i].standing.id, chunk, bytes) == 0)
+        for (unsigned i = 0; rc < 0 && i < membership.replicas; i++) {
+            if (set[i].status.id != res->id &&
+                read_replica(file, set[i].status.id, chunk, bytes) == 0)
                 rc = 0;
         }
     }
-    free(roster);
     return rc;
 }
 
@@ -56,65 +56,65 @@ is_damaged(struct res_file *file, uint64_t chunk)
 
 struct copy {
     struct res_watch watch;
-    struct iovec bytes;
-    struct iobref *iobref;
+    struct res_buffer buffer;
 };
 
-/* Slots past the end of the file have no bytes to copy, and nobody else would ask for them. */
+/* Also empties the slots past the end of the file: no read would have those repaired. */
 static int
 install(struct res_file *file, fd_t *fd, uint64_t chunk, uint64_t size, void *context)
 {
     const struct copy *copy = context;
+    struct iovec bytes = copy->buffer.bytes;
     uint64_t start = sw_chunk_start(chunk);
     int rc = 0;
 
-    if (copy->watch.disturbed || sw_chunk_length(size, chunk) != copy->bytes.iov_len ||
+    if (copy->watch.written || sw_chunk_length(size, chunk) != bytes.iov_len ||
         !is_damaged(file, chunk))
         return -ECANCELED;
-    if (mem_0filled(copy->bytes.iov_base, copy->bytes.iov_len) != 0)
-        rc = res_view_write(file, fd, copy->bytes, start, copy->iobref);
-    else if (copy->bytes.iov_len > 0)
-        rc = syncop_discard(FIRST_CHILD(file->res->xlator), fd, (off_t)start, copy->bytes.iov_len,
-                            NULL, NULL);
-    rc = rc < 0 ? rc : res_map_localize(file, start, sw_chunk_start(chunk + 1));
-    return rc < 0 ? rc
-                  : res_map_localize(file, sw_round_up(size, SW_CODING_CHUNK_BYTES), UINT64_MAX);
+    if (mem_0filled(bytes.iov_base, bytes.iov_len) != 0)
+        rc = res_io_write(file, fd, copy->buffer, start);
+    else if (bytes.iov_len > 0)
+        rc = syncop_discard(FIRST_CHILD(file->res->xlator), fd, (off_t)start, bytes.iov_len, NULL,
+                            NULL);
+    rc = rc < 0 ? rc : res_chunk_note_write(file, start, sw_chunk_start(chunk + 1));
+    return rc < 0
+               ? rc
+               : res_chunk_note_write(file, sw_round_up(size, SW_CODING_CHUNK_BYTES), UINT64_MAX);
 }
 
 static int
 copy_chunk(struct res_file *file, fd_t *fd, uint32_t chunk, uint64_t size)
 {
-    struct copy copy = {.bytes.iov_len = sw_chunk_length(size, chunk), .iobref = iobref_new()};
-    if (!copy.iobref)
-        return -ENOMEM;
+    struct copy copy = {0};
 
     res_watch_begin(file, &copy.watch, chunk);
-    copy.bytes.iov_base = sw_iobref_allocate(copy.iobref, copy.bytes.iov_len);
-    int rc = copy.bytes.iov_base ? read_any_replica(file, chunk, copy.bytes) : -ENOMEM;
-    rc = rc < 0 ? rc : res_move_blocks(file, fd, chunk, install, &copy);
+    int rc = res_io_allocate(&copy.buffer, sw_chunk_length(size, chunk))
+                 ? read_any_replica(file, chunk, copy.buffer.bytes)
+                 : -ENOMEM;
+    rc = rc < 0 ? rc : res_op_change_blocks(file, fd, chunk, "map repair", install, &copy);
     res_watch_end(file, &copy.watch);
-    iobref_unref(copy.iobref);
+    res_io_release(&copy.buffer);
     return rc;
 }
 
 int
-res_restore(struct res_file *file, fd_t *fd, struct sw_message *message)
+res_map_repair(struct res_file *file, fd_t *fd, struct sw_message *message)
 {
-    int rc = res_describe(file, fd, message);
+    int rc = res_op_describe(file, fd, message);
     if (rc != -EBADMSG)
         return rc;
-    if (res_tier_state(file) == SW_STUB)
-        return res_tidy(file, fd, message);
+    if (res_file_tier_state(file) == SW_STUB)
+        return res_op_clean_map(file, fd, message);
 
     if (file->error < 0) {
-        rc = res_rebuild_mark(file, message->size);
-        res_event(file->res, SW_EVENT_FILE, file->base.gfid, 0);
+        rc = res_map_rebuild_header(file, message->size);
+        res_file_event(file, SW_EVENT_FILE, 0);
         if (rc < 0)
             return rc;
     }
     rc = is_damaged(file, message->chunk) ? copy_chunk(file, fd, message->chunk, message->size) : 0;
     if (rc < 0)
         return rc;
-    /* Counting reads the whole map, so it is left to the last of a run of damaged slots. */
-    return (is_damaged(file, message->chunk + 1) ? res_save : res_save_and_count)(file, fd);
+    /* Recounting reads the whole map, so only the last of a run of damaged slots does it. */
+    return res_map_save(file, fd, !is_damaged(file, message->chunk + 1));
 }

@@ -3,52 +3,50 @@
 #include "lib/resilience/rpc/ipc_codec.h"
 #include "xlators/common/queries.h"
 #include "xlators/offload/file_lock.h"
-#include "xlators/resilience/chunk_state.h"
-#include "xlators/resilience/events.h"
+#include "xlators/resilience/chunk_ops.h"
 #include "xlators/resilience/fops.h"
-#include "xlators/resilience/map_repair.h"
-#include "xlators/resilience/membership.h"
+#include "xlators/resilience/io.h"
 #include "xlators/resilience/migration.h"
-#include "xlators/resilience/read.h"
 #include "xlators/resilience/shard_store.h"
 
-/* With the gate, or the chunk could be coded and freed between a look at its slot and the read. */
+#include <sys/statvfs.h>
+
+#define ENCODER_ALIVE_NS (2 * SW_SECOND_NS) /* after its last poll */
+
+/* Takes the file lock: otherwise the blocks could be freed after the slot has been read. */
 static int
 read_file(struct res_file *file, fd_t *fd, struct sw_message *message, void *payload)
 {
-    struct iobref *iobref = iobref_new();
-    struct iovec bytes;
+    RES_AUTO_BUFFER buffer = {0};
     struct iatt status;
-    int rc = iobref ? sw_file_lock(&file->base) : -ENOMEM;
+    int rc = res_file_lock(file, "a read by a mover or replica");
+    if (rc < 0)
+        return rc;
 
+    rc = res_io_read(file, fd, message->offset, message->length, &buffer, &status);
+    sw_file_unlock(&file->base);
     if (rc == 0) {
-        rc = res_view_read(file, fd, message->offset, message->length, iobref, &bytes, &status);
-        sw_file_unlock(&file->base);
+        memcpy(payload, buffer.bytes.iov_base, buffer.bytes.iov_len);
+        message->length = (uint32_t)buffer.bytes.iov_len;
     }
-    if (rc == 0) {
-        memcpy(payload, bytes.iov_base, bytes.iov_len);
-        message->length = (uint32_t)bytes.iov_len;
-    }
-    if (iobref)
-        iobref_unref(iobref);
     return rc;
 }
 
 static int
 work_on_file(struct resilience *res, struct sw_message *message, void *payload)
 {
-    static res_form_change *const changes[SW_MSG_COUNT] = {
-        [SW_MSG_DESCRIBE] = res_describe, [SW_MSG_CLAIM] = res_claim,
-        [SW_MSG_COMMIT] = res_commit,     [SW_MSG_VACATE] = res_vacate,
-        [SW_MSG_THAW] = res_thaw,         [SW_MSG_USES] = res_uses,
-        [SW_MSG_TIDY] = res_tidy,         [SW_MSG_RESTORE] = res_restore};
+    static res_chunk_op *const ops[SW_MSG_COUNT] = {
+        [SW_MSG_DESCRIBE] = res_op_describe, [SW_MSG_CLAIM] = res_op_claim,
+        [SW_MSG_COMMIT] = res_op_commit,     [SW_MSG_FREE_BLOCKS] = res_op_free_blocks,
+        [SW_MSG_THAW] = res_op_decode,       [SW_MSG_IS_USED] = res_op_is_used,
+        [SW_MSG_TIDY] = res_op_clean_map,    [SW_MSG_REPAIR_SLOT] = res_map_repair};
     struct res_file *file = sw_file_get(res->files, message->gfid);
     fd_t *fd = file ? res_file_open(file, NULL) : NULL;
     int rc = -EAGAIN;
 
     if (fd) {
-        rc = changes[message->op] ? changes[message->op](file, fd, message)
-                                  : read_file(file, fd, message, payload);
+        rc = ops[message->op] ? ops[message->op](file, fd, message)
+                              : read_file(file, fd, message, payload);
         fd_unref(fd);
     }
     sw_file_put(file);
@@ -56,22 +54,49 @@ work_on_file(struct resilience *res, struct sw_message *message, void *payload)
 }
 
 static int
-tell_news(struct resilience *res, struct sw_message *message, struct sw_news *news)
+answer_heartbeat(struct resilience *res, struct sw_message *message)
 {
-    if (message->length < sizeof(*news))
+    struct sw_membership membership;
+    struct statvfs fs;
+    int rc = sw_check(fstatvfs(res->shards_fd, &fs));
+
+    sw_peers_membership(res->peers, &membership);
+    if (rc == 0)
+        message->status = (struct sw_brick_status){
+            .id = res->id,
+            .peers_heard = res_leases_heartbeat(&res->leases, message->sender, sw_now_ns()),
+            .membership_digest = membership.digest,
+            .requests_per_second = res->requests_per_second,
+            .free_bytes = (uint64_t)fs.f_bavail * fs.f_frsize,
+            .capacity_bytes = (uint64_t)fs.f_blocks * fs.f_frsize,
+            .has_encoder = res->polled_ns != 0 && res->polled_ns + ENCODER_ALIVE_NS > sw_now_ns()};
+    return rc;
+}
+
+static int
+answer_poll(struct resilience *res, struct sw_message *message, struct sw_encoder_poll *polled)
+{
+    if (message->length < sizeof(*polled))
         return -EPROTO;
     res->polled_ns = sw_now_ns();
-    memcpy(news->volume, res->volume, sizeof(news->volume));
-    news->id = res->id;
-    pthread_mutex_lock(&res->settings_lock);
-    news->settings = res->settings;
-    pthread_mutex_unlock(&res->settings_lock);
-    news->degraded_reads = res->degraded_reads;
-    news->failed_reads = res->failed_reads;
-    news->query_count = sw_queries_collect(res->queries, news->queries);
-    res_events_collect(res, news);
-    message->length =
-        (uint32_t)(offsetof(struct sw_news, events) + news->count * sizeof(news->events[0]));
+    (void)sw_format(polled->volume, sizeof(polled->volume), "%s", res->volume);
+    polled->id = res->id;
+    uint64_t code = res->code;
+    polled->settings.code = (struct sw_code){(uint8_t)(code >> 8), (uint8_t)code};
+    polled->settings.eager = res->eager;
+    polled->settings.decoding = res->decoding;
+    polled->settings.bound_percent = res->bound_percent;
+    polled->settings.cold_after_ns = res->cold_after_ns;
+    polled->settings.mtbf_ns = res->mtbf_ns;
+    pthread_mutex_lock(&res->domains_lock);
+    memcpy(polled->settings.domains, res->domains, sizeof(res->domains));
+    pthread_mutex_unlock(&res->domains_lock);
+    polled->degraded_reads = res->degraded_reads;
+    polled->failed_reads = res->failed_reads;
+    polled->query_count = sw_queries_collect(res->queries, polled->queries);
+    res_events_collect(&res->events, polled);
+    message->length = (uint32_t)(offsetof(struct sw_encoder_poll, events) +
+                                 polled->count * sizeof(polled->events[0]));
     return 0;
 }
 
@@ -84,26 +109,26 @@ carry_out(struct resilience *res, struct sw_message *message, void *payload)
     if (message->addressee != 0 && message->addressee != res->id)
         return -ENOTCONN;
     switch (message->op) {
-    case SW_MSG_HELLO:
-        return res_hello(res, message);
-    case SW_MSG_TOKEN:
-        return res_token(res, message);
+    case SW_MSG_HEARTBEAT:
+        return answer_heartbeat(res, message);
+    case SW_MSG_LEASE:
+        return res_leases_request(&res->leases, message->sender, message->flag, sw_now_ns());
     case SW_MSG_EVACUATED:
-        message->flag = res_is_evacuated(res);
+        message->flag = res_migration_is_evacuated(res);
         return 0;
-    case SW_MSG_NEWS:
-        return tell_news(res, message, payload);
+    case SW_MSG_POLL:
+        return answer_poll(res, message, payload);
     case SW_MSG_ANSWER:
         sw_query_answer(res->queries, message->offset, payload, message->length);
         return 0;
     default:
-        return message->op <= SW_MSG_DROP ? res_store(res, message, payload)
+        return message->op <= SW_MSG_DROP ? res_shard_store_handle(res, message, payload)
                                           : work_on_file(res, message, payload);
     }
 }
 
 void
-res_handle(void *res, struct sw_message *message, void *payload)
+res_messages_handle(void *res, struct sw_message *message, void *payload)
 {
     message->error = carry_out(res, message, payload);
     message->version = SW_MESSAGE_VERSION;
@@ -121,8 +146,8 @@ answer_socket(xlator_t *this, void *session, const void *request, size_t length,
     memcpy(message, request, length);
     if (length < sizeof(*message) || message->length > SW_SOCKET_PAYLOAD_BYTES)
         *message = (struct sw_message){0};
-    res_handle(this->private, message, message + 1);
-    if (message->op == SW_MSG_NEWS)
+    res_messages_handle(this->private, message, message + 1);
+    if (message->op == SW_MSG_POLL)
         ((struct session *)session)->polled = this->private;
     return sizeof(*message) + (sw_reply_has_payload(message) ? message->length : 0);
 }
@@ -147,52 +172,55 @@ const struct sw_protocol res_protocol = {
     .end = end_session,
 };
 
-struct visit {
+struct ipc_call {
     struct sw_work work;
     call_frame_t *frame;
     struct sw_message message;
     data_t *payload;
 };
 
-/* The reply is turned into bytes for the network before the unwinding returns. */
+/* The reply is serialized before the unwind returns, so its buffers can be freed afterwards. */
 static void
 answer_ipc(struct sw_work *work)
 {
-    struct visit *visit = caa_container_of(work, struct visit, work);
-    struct sw_message *message = &visit->message;
+    struct ipc_call *ipc_call = caa_container_of(work, struct ipc_call, work);
+    struct sw_message *message = &ipc_call->message;
     bool fetches = message->op == SW_MSG_GET || message->op == SW_MSG_READ;
-    void *fetched = malloc((fetches ? message->length : 0) + 1);
+    void *fetched = GF_MALLOC((fetches ? message->length : 0) + 1, sw_mt_buffer);
     dict_t *xdata = NULL;
 
     if (fetched) {
-        res_handle(visit->frame->this->private, message,
-                   visit->payload ? visit->payload->data : fetched);
-        xdata = sw_xdata_pack(message, sw_reply_has_payload(message) ? fetched : NULL);
+        res_messages_handle(ipc_call->frame->this->private, message,
+                            ipc_call->payload ? ipc_call->payload->data : fetched);
+        xdata = sw_ipc_codec_pack(message, sw_reply_has_payload(message) ? fetched : NULL);
     }
-    STACK_UNWIND_STRICT(ipc, visit->frame, xdata ? 0 : -1, xdata ? 0 : ENOMEM, xdata);
+    STACK_UNWIND_STRICT(ipc, ipc_call->frame, xdata ? 0 : -1, xdata ? 0 : ENOMEM, xdata);
     if (xdata)
         dict_unref(xdata);
-    if (visit->payload)
-        data_unref(visit->payload);
-    free(fetched);
-    free(visit);
+    if (ipc_call->payload)
+        data_unref(ipc_call->payload);
+    GF_FREE(fetched);
+    GF_FREE(ipc_call);
 }
 
 static bool
-unpack(dict_t *xdata, struct visit *visit)
+unpack(dict_t *xdata, struct ipc_call *ipc_call)
 {
     data_t *payload;
 
-    if (!sw_xdata_unpack(xdata, &visit->message, &payload))
+    if (!sw_ipc_codec_unpack(xdata, &ipc_call->message, &payload))
         return false;
-    if (visit->message.op != SW_MSG_PUT)
-        return visit->message.op != SW_MSG_NEWS && visit->message.op != SW_MSG_ANSWER &&
-               visit->message.length <= SW_CODING_CHUNK_BYTES;
-    visit->payload = payload ? data_ref(payload) : NULL;
-    return visit->payload != NULL;
+    if (ipc_call->message.op != SW_MSG_PUT)
+        return ipc_call->message.op != SW_MSG_POLL && ipc_call->message.op != SW_MSG_ANSWER &&
+               ipc_call->message.length <= SW_CODING_CHUNK_BYTES;
+    ipc_call->payload = payload ? data_ref(payload) : NULL;
+    return ipc_call->payload != NULL;
 }
 
-/* Only the volume's servers have its password, and the server keeps a name only if that matched. */
+/*
+ * Accepts only the volume's servers. They alone have its password, and protocol/server records a
+ * client's user name only if the password matched.
+ */
 int
 res_ipc(call_frame_t *frame, xlator_t *this, int32_t target, dict_t *xdata)
 {
@@ -202,18 +230,18 @@ res_ipc(call_frame_t *frame, xlator_t *this, int32_t target, dict_t *xdata)
     if (target != SW_MESSAGE_IPC)
         return default_ipc(frame, this, target, xdata);
 
-    struct visit *visit = calloc(1, sizeof(*visit));
+    struct ipc_call *ipc_call = sw_allocate(this, sw_mt_call, sizeof(*ipc_call));
     int error = !client || !client->auth.username ? EPERM
-                : !visit                          ? ENOMEM
-                : !unpack(xdata, visit)           ? EPROTO
+                : !ipc_call                       ? ENOMEM
+                : !unpack(xdata, ipc_call)        ? EPROTO
                                                   : 0;
     if (error) {
-        free(visit);
+        GF_FREE(ipc_call);
         STACK_UNWIND_STRICT(ipc, frame, -1, error, NULL);
         return 0;
     }
-    visit->frame = frame;
-    sw_pool_submit(visit->message.op <= SW_MSG_DROP ? res->store_pool : res->command_pool,
-                   &visit->work, answer_ipc);
+    ipc_call->frame = frame;
+    sw_pool_submit(ipc_call->message.op <= SW_MSG_DROP ? res->store_pool : res->command_pool,
+                   &ipc_call->work, answer_ipc);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Requests from coders and other bricks, by any of their three ways in. */
+/* Requests from encoders and bricks: by the ipc fop, on the socket, or from this brick itself. */
 #ifndef SW_XLATORS_RESILIENCE_MESSAGES_H
 #define SW_XLATORS_RESILIENCE_MESSAGES_H
 
@@ -8,6 +8,6 @@
 extern const struct sw_protocol res_protocol;
 
 /* Turns the message into its reply. May block. */
-sw_local_handler res_handle;
+sw_local_handler res_messages_handle;
 
 #endif

@@ -2,10 +2,13 @@
 
 #include "xlators/offload/file_lock.h"
 #include "xlators/offload/held_call.h"
-#include "xlators/resilience/events.h"
+#include "xlators/resilience/chunk_state.h"
+#include "xlators/resilience/io.h"
 #include "xlators/resilience/map_store.h"
-#include "xlators/resilience/read.h"
 
+#define WAITS_FOR_SAVE "chunk map save"
+
+/* From ALLOCATES on they change the file, and from OVERWRITES on its bytes. */
 enum kind {
     READS,
     SEEKS,
@@ -16,14 +19,14 @@ enum kind {
 };
 
 struct request {
-    struct sw_lock_waiter turn;
-    struct sw_held_call relay;
+    struct sw_lock_waiter waiter;
+    struct sw_held_call held;
     struct res_file *file;
     inode_t *inode;
     fd_t *fd; /* for our own calls, once there have been any */
     enum kind kind;
     bool appends;
-    bool blocks; /* has more to do than to pass down */
+    bool blocks; /* needs work in a pool before it can be passed down */
     uint64_t offset;
     uint64_t end;
     int result; /* kept while the map is saved */
@@ -32,40 +35,39 @@ struct request {
 static struct request *
 request_of(struct sw_work *work)
 {
-    return caa_container_of(work, struct request, turn.work);
+    return caa_container_of(work, struct request, waiter.work);
 }
 
 static void
 put(struct request *request)
 {
-    if (--request->relay.references == 0) {
+    if (sw_held_call_put(&request->held)) {
         if (request->fd)
             fd_unref(request->fd);
-        call_stub_destroy(request->relay.stub);
-        free(request);
+        GF_FREE(request);
     }
 }
 
 static void
-announce(const struct request *request)
+notify_encoder(const struct request *request)
 {
     struct res_file *file = request->file;
-    pid_t pid = request->relay.stub->frame->root->pid;
+    pid_t pid = request->held.stub->frame->root->pid;
     bool is_copy = pid == GF_CLIENT_PID_SELF_HEALD || pid == GF_CLIENT_PID_DEFRAG;
 
-    if (request->relay.stub->fop != GF_FOP_WRITE) {
-        res_event(file->res, SW_EVENT_FILE, file->base.gfid, 0);
+    if (request->held.stub->fop != GF_FOP_WRITE) {
+        res_file_event(file, SW_EVENT_FILE, 0);
         return;
     }
     for (uint64_t chunk = request->offset / SW_CODING_CHUNK_BYTES;
          sw_chunk_start(chunk) < request->end; chunk++)
-        res_event(file->res, is_copy ? SW_EVENT_COPY : SW_EVENT_WRITE, file->base.gfid, chunk);
+        res_file_event(file, is_copy ? SW_EVENT_COPY : SW_EVENT_WRITE, chunk);
 }
 
 static void
 reply(struct request *request, int result, int error)
 {
-    default_args_cbk_t *results = &request->relay.stub->args_cbk;
+    default_args_cbk_t *results = &request->held.stub->args_cbk;
     xlator_t *this = request->file->res->xlator;
 
     if (res_map_extent(request->file) > 0) {
@@ -74,33 +76,33 @@ reply(struct request *request, int result, int error)
         sw_offload_add_blocks(this, &results->poststat);
     }
     if (request->kind >= ALLOCATES) {
-        res_disturb(request->file, request->offset, request->end);
-        announce(request);
+        res_watch_note_write(request->file, request->offset, request->end);
+        notify_encoder(request);
     }
-    sw_file_lock_leave(&request->file->base, &request->turn);
-    call_unwind_error_keep_stub(request->relay.stub, result, error);
+    sw_file_lock_leave(&request->file->base, &request->waiter);
+    call_unwind_error_keep_stub(request->held.stub, result, error);
     put(request);
 }
 
 static void
 fail(struct request *request, int rc)
 {
-    res_log(request->file->res, ERROR, "%s of %s at %" PRIu64 " failed: %s",
-            gf_fop_list[request->relay.stub->fop], sw_gfid_text(request->file->base.gfid).text,
-            request->offset,
-            rc == -ENODATA   ? "too many of its shards are lost"
-            : rc == -EBADMSG ? "its map is damaged"
-                             : strerror(-rc));
-    if (rc == -EBADMSG) /* the coder has it repaired */
-        res_event(request->file->res, SW_EVENT_FILE, request->file->base.gfid, 0);
+    sw_log(request->file->res->xlator, ERROR, RES_MSG_FOP_FAILED,
+           "%s of %s at %" PRIu64 " failed: %s", gf_fop_list[request->held.stub->fop],
+           sw_gfid_text(request->file->base.gfid).text, request->offset,
+           rc == -ENODATA   ? "too many of its shards are lost"
+           : rc == -EBADMSG ? "its map is damaged"
+                            : strerror(-rc));
+    if (rc == -EBADMSG) /* the encoder then asks for a repair */
+        res_file_event(request->file, SW_EVENT_FILE, 0);
     reply(request, -1, sw_client_errno(rc));
 }
 
-/* The client's own descriptor works even when the file has no name, but must take any write. */
+/* Prefers the client's descriptor, which works on an unlinked file, unless it restricts writes. */
 static fd_t *
 descriptor(struct request *request)
 {
-    const call_stub_t *stub = request->relay.stub;
+    const call_stub_t *stub = request->held.stub;
     fd_t *given = stub->fop == GF_FOP_OPEN ? NULL : stub->args.fd;
 
     if (!request->fd)
@@ -111,13 +113,13 @@ descriptor(struct request *request)
 }
 
 static void
-conclude(struct sw_work *work)
+save_and_reply(struct sw_work *work)
 {
     struct request *request = request_of(work);
-    dict_t *xdata = request->relay.stub->args_cbk.xdata;
+    dict_t *xdata = request->held.stub->args_cbk.xdata;
     fd_t *fd = descriptor(request);
-    int rc = request->kind == TRUNCATES ? res_trim(request->file, fd, request->offset)
-                                        : res_save(request->file, fd);
+    int rc = request->kind == TRUNCATES ? res_chunk_trim(request->file, fd, request->offset)
+                                        : res_map_save(request->file, fd, false);
 
     if (rc < 0)
         fail(request, rc);
@@ -127,21 +129,23 @@ conclude(struct sw_work *work)
         dict_unref(xdata);
 }
 
-/* Replication syncs after plain writes, but takes any other change for stable once it is done. */
+/*
+ * Replication sends an fsync after ordinary writes, but assumes that any other change is durable.
+ */
 static bool
-must_be_stable(const struct request *request)
+must_be_durable(const struct request *request)
 {
-    const call_stub_t *stub = request->relay.stub;
+    const call_stub_t *stub = request->held.stub;
 
     return stub->fop != GF_FOP_WRITE ||
            ((stub->args.flags | stub->args.fd->flags) & (O_SYNC | O_DSYNC));
 }
 
 static void
-on_answer(struct sw_held_call *relay, int result, int error)
+on_answer(struct sw_held_call *held, int result, int error)
 {
-    struct request *request = caa_container_of(relay, struct request, relay);
-    default_args_cbk_t *results = &relay->stub->args_cbk;
+    struct request *request = caa_container_of(held, struct request, held);
+    default_args_cbk_t *results = &held->stub->args_cbk;
     struct res_file *file = request->file;
     int rc = 0;
 
@@ -154,16 +158,18 @@ on_answer(struct sw_held_call *relay, int result, int error)
         return;
     }
     if (request->kind == OVERWRITES)
-        rc = res_map_localize(file, request->offset,
-                              relay->stub->fop == GF_FOP_WRITE ? request->offset + (uint64_t)result
-                                                               : request->end);
+        rc = res_chunk_note_write(
+            file, request->offset,
+            held->stub->fop == GF_FOP_WRITE ? request->offset + (uint64_t)result : request->end);
     if (rc < 0) {
         fail(request, rc);
-    } else if (request->kind == TRUNCATES || (must_be_stable(request) && !res_map_is_saved(file))) {
+    } else if (request->kind == TRUNCATES ||
+               (must_be_durable(request) && !res_map_is_saved(file))) {
         request->result = result;
         if (results->xdata)
             dict_ref(results->xdata);
-        sw_pool_submit(file->res->save_pool, &request->turn.work, conclude);
+        held->waits_for = WAITS_FOR_SAVE;
+        sw_pool_submit(file->res->save_pool, &request->waiter.work, save_and_reply);
     } else {
         reply(request, result, error);
     }
@@ -172,22 +178,22 @@ on_answer(struct sw_held_call *relay, int result, int error)
 static bool
 __cuts_coded_page(struct res_file *file, uint64_t offset)
 {
-    return offset % SW_PAGE_BYTES != 0 && __res_map_codes(file, offset, offset + 1);
+    return offset % SW_PAGE_BYTES != 0 && __res_map_has_coded(file, offset, offset + 1);
 }
 
-/* Called with the file's lock. Returns whether the turn must be exclusive. */
+/* Called with the file's mutex. Sets `blocks`, and returns whether the lock must be exclusive. */
 static bool
-choose_way(struct sw_lock_waiter *turn)
+plan_request(struct sw_lock_waiter *waiter)
 {
-    struct request *request = request_of(&turn->work);
+    struct request *request = request_of(&waiter->work);
     struct res_file *file = request->file;
 
     request->blocks = false;
-    if (file->mark.slots == 0 && file->error == 0)
+    if (file->header.slots == 0 && file->error == 0)
         return false;
     switch (request->kind) {
     case READS:
-        request->blocks = __res_map_codes(file, request->offset, request->end);
+        request->blocks = __res_map_has_coded(file, request->offset, request->end);
         return false;
     case SEEKS:
     case SYNCS:
@@ -209,7 +215,7 @@ fill_edge(struct request *request, uint64_t offset, uint64_t size)
 {
     return offset % SW_PAGE_BYTES == 0
                ? 0
-               : res_view_fill(request->file, request->fd, offset, offset + 1, size);
+               : res_io_fill(request->file, request->fd, offset, offset + 1, size);
 }
 
 static int
@@ -220,32 +226,30 @@ prepare_change(struct request *request)
 
     if ((request->kind == TRUNCATES && request->offset == 0) || res_map_extent(file) == 0)
         return 0;
-    int rc = res_view_stat(file, request->fd, &status);
-    rc = rc < 0 || file->trimmed ? rc : res_trim(file, request->fd, status.ia_size);
+    int rc = res_io_stat(file, request->fd, &status);
+    rc = rc < 0 || file->trimmed ? rc : res_chunk_trim(file, request->fd, status.ia_size);
     if (rc < 0 || request->kind == ALLOCATES)
         return rc;
 
     rc = fill_edge(request, request->appends ? status.ia_size : request->offset, status.ia_size);
-    /* Were the last page still coded after a crash, what was cut off it could come back. */
-    if (rc == 0 && request->kind == TRUNCATES)
-        return res_save(file, request->fd);
+    /* If the last page were still coded after a crash, its truncated bytes could reappear. */
+    if (rc == 0 && request->kind == TRUNCATES) {
+        request->held.waits_for = WAITS_FOR_SAVE;
+        return res_map_save(file, request->fd, false);
+    }
     return rc < 0 || request->appends ? rc : fill_edge(request, request->end, status.ia_size);
 }
 
 static int
 serve_read(struct request *request)
 {
-    struct iobref *iobref = iobref_new();
-    struct iovec bytes;
-    if (!iobref)
-        return -ENOMEM;
-
+    RES_AUTO_BUFFER buffer = {0};
     int rc =
-        res_view_read(request->file, request->fd, request->offset, request->end - request->offset,
-                      iobref, &bytes, &request->relay.stub->args_cbk.stat);
+        res_io_read(request->file, request->fd, request->offset, request->end - request->offset,
+                    &buffer, &request->held.stub->args_cbk.stat);
+
     if (rc == 0)
-        sw_held_call_serve(&request->relay, bytes, iobref);
-    iobref_unref(iobref);
+        sw_held_call_serve(&request->held, buffer.bytes, buffer.iobref);
     return rc;
 }
 
@@ -253,25 +257,25 @@ static int
 serve_seek(struct request *request)
 {
     struct iatt status;
-    int rc = res_view_stat(request->file, request->fd, &status);
+    int rc = res_io_stat(request->file, request->fd, &status);
     int64_t found =
         rc < 0 ? rc
-               : res_view_seek(request->file, request->fd, request->offset,
-                               request->relay.stub->args.what == GF_SEEK_DATA, status.ia_size);
+               : res_io_seek(request->file, request->fd, request->offset,
+                             request->held.stub->args.what == GF_SEEK_DATA, status.ia_size);
 
     if (found >= 0)
-        sw_held_call_serve_seek(&request->relay, (uint64_t)found, status.ia_size);
+        sw_held_call_serve_seek(&request->held, (uint64_t)found, status.ia_size);
     return found < 0 ? (int)found : 0;
 }
 
-/* Nothing goes down that the map could not record afterwards, or a failure would change bytes. */
+/* Refuses a change that the map could not record: it would alter bytes and then fail. */
 static int
 check_map(struct request *request)
 {
     if (request->kind < OVERWRITES || request->appends ||
         (request->kind == TRUNCATES && request->offset == 0))
         return 0;
-    return res_map_check(request->file, request->offset, request->end);
+    return res_chunk_check_write(request->file, request->offset, request->end);
 }
 
 /* Returns 0 if it has replied, or passed the operation down. */
@@ -281,15 +285,18 @@ carry_out(struct request *request)
     int rc = check_map(request);
 
     if (rc == 0 && request->blocks) {
+        request->held.waits_for = request->kind == SYNCS   ? WAITS_FOR_SAVE
+                                  : request->kind == SEEKS ? SW_WAITS_FOR_BRICK
+                                                           : "shard reads";
         if (!descriptor(request))
             return -ENOMEM;
         if (request->kind == READS || request->kind == SEEKS)
             return (request->kind == READS ? serve_read : serve_seek)(request);
-        rc =
-            request->kind == SYNCS ? res_save(request->file, request->fd) : prepare_change(request);
+        rc = request->kind == SYNCS ? res_map_save(request->file, request->fd, false)
+                                    : prepare_change(request);
     }
     if (rc == 0)
-        sw_held_call_wind(&request->relay);
+        sw_held_call_wind(&request->held);
     return rc;
 }
 
@@ -298,7 +305,7 @@ run(struct sw_work *work)
 {
     struct request *request = request_of(work);
 
-    request->relay.references++;
+    request->held.references++;
     int rc = carry_out(request);
     if (rc < 0)
         fail(request, rc);
@@ -306,19 +313,20 @@ run(struct sw_work *work)
 }
 
 static void
-dispatch(struct sw_lock_waiter *turn)
+dispatch(struct sw_lock_waiter *waiter)
 {
-    const struct request *request = request_of(&turn->work);
+    struct request *request = request_of(&waiter->work);
     const struct resilience *res = request->file->res;
 
+    request->held.waits_for = SW_WAITS_FOR_THREAD;
     sw_pool_submit(request->kind == SYNCS || !request->blocks ? res->save_pool : res->request_pool,
-                   &turn->work, run);
+                   &waiter->work, run);
 }
 
 static void
 classify(struct request *request)
 {
-    const call_stub_t *stub = request->relay.stub;
+    const call_stub_t *stub = request->held.stub;
 
     request->offset = (uint64_t)stub->args.offset;
     request->end = request->offset + stub->args.size;
@@ -351,32 +359,35 @@ classify(struct request *request)
 }
 
 int
-res_submit(inode_t *inode, call_stub_t *stub)
+res_request_submit(inode_t *inode, call_stub_t *stub)
 {
     struct resilience *res = stub->frame->this->private;
-    struct request *request = calloc(1, sizeof(*request));
+    struct request *request = sw_allocate(res->xlator, sw_mt_call, sizeof(*request));
     struct res_file *file = request ? sw_file_of(res->files, inode, inode->gfid) : NULL;
-    int error = ENOMEM;
 
-    if (file) {
-        *request = (struct request){.turn = {.needs_exclusive = choose_way, .begin = dispatch},
-                                    .relay = {stub, 1, on_answer},
-                                    .file = file,
-                                    .inode = inode};
-        classify(request);
-        error = request->kind >= ALLOCATES ? sw_held_call_check_range(&request->relay) : 0;
+    if (!file) {
+        GF_FREE(request);
+        call_unwind_error(stub, -1, ENOMEM);
+        return 0;
     }
+    *request = (struct request){.waiter = {.needs_exclusive = plan_request, .begin = dispatch},
+                                .file = file,
+                                .inode = inode};
+    sw_held_call_init(&request->held, stub, &file->base, on_answer);
+    classify(request);
+
+    int error = request->kind >= ALLOCATES ? sw_held_call_check_range(&request->held) : 0;
     if (error) {
-        free(request);
-        call_unwind_error(stub, -1, error);
+        call_unwind_error_keep_stub(stub, -1, error);
+        put(request);
         return 0;
     }
     res->requests++;
-    if (sw_file_lock_enter(&file->base, &request->turn)) {
+    if (sw_file_lock_enter(&file->base, &request->waiter)) {
         if (request->blocks)
-            dispatch(&request->turn);
+            dispatch(&request->waiter);
         else
-            run(&request->turn.work);
+            run(&request->waiter.work);
     }
     return 0;
 }

@@ -1,26 +1,22 @@
 /*
- * The resilience translator: mechanism for a replica whose cold chunks are Reed-Solomon stripes on
- * the volume's bricks. It always presents the whole file, so replication and self-heal above it
- * work as ever. spillwayd's coder decides what to code and makes the stripes.
+ * The resilience translator, on a replica whose cold chunks are Reed-Solomon parity groups spread
+ * over the volume's bricks. It always presents the whole file, so replication and self-heal above
+ * it work unchanged. The brick's encoder decides what to code, and makes the groups.
  *
- *   fops.c, request.c   the file operations, beside those in xlators/offload
- *   view.c              a file's bytes, put together from the replica and the stripes
- *   map.c, save.c       which pages are where: in memory, and on disk
- *   forms.c             coding a chunk, and bringing it back
- *   restore.c           repairing a damaged map from another replica
- *   migration.c         holding up remove-brick until the shards have moved
- *   store.c             the shards that this brick holds, for any replica
- *   messages.c          requests from coders and from other bricks
- *   company.c           greeting those, and the token of the replica set
- *   events.c            what the coder hears of
- *   janitor.c           saving maps that nobody syncs, and dropping dead stripes
+ *   fops.c, request.c    the fops, beside those in xlators/offload
+ *   io.c                 a file's bytes, put together from the replica and the shards
+ *   chunk_state.c        a chunk's states, and the table of legal transitions
+ *   map.c, map_store.c   a file's chunk map: in memory, and on disk
+ *   messages.c           requests from encoders and other bricks
+ *   chunk_ops.c          those about a chunk of this replica
+ *   shard_store.c        those about a shard that this brick holds
+ *   map_repair.c         repairing a damaged map from another replica
+ *   migration.c          holding up remove-brick until the shards have moved
+ *   leases.c, events.c   the encoders' lease and claims, and the changes that they poll for
+ *   cleanup.c            saving maps that no client syncs, and dropping unused groups
  *
- * A write to a coded chunk rebuilds nothing. It goes to the replica, and its pages count as local
- * from then on. That is recorded on disk only after the pages are, so a crash can bring back the
- * stripe's bytes but never a hole. A client's fsync returns once both are durable.
- *
- * Gluster's threads do local I/O only. Lock order: a file's gate, its `saving`, the claims, its
- * lock.
+ * Gluster's threads do local I/O only. Locks are taken in the order: a file's lock, its save_lock,
+ * the table of files, the file's mutex. docs/design/resilience.md has the design and every lock.
  */
 #ifndef SW_XLATORS_RESILIENCE_RESILIENCE_H
 #define SW_XLATORS_RESILIENCE_RESILIENCE_H
@@ -29,32 +25,47 @@
 #include "lib/resilience/rpc/shard_io.h"
 #include "xlators/common/endpoint.h"
 #include "xlators/offload/offload_ops.h"
+#include "xlators/resilience/events.h"
+#include "xlators/resilience/leases.h"
 
 #include <glusterfs/syncop.h>
 #include <stdatomic.h>
 
-#define res_log(res, level, ...) gf_log((res)->xlator->name, GF_LOG_##level, __VA_ARGS__)
+/* Log messages' ids. Add new ones at the end. */
+enum {
+    RES_MSG_FOP_FAILED = SW_MSG_RESILIENCE_BASE + 1,
+    RES_MSG_ILLEGAL_TRANSITION,
+    RES_MSG_BAD_MAP_HEADER,
+    RES_MSG_SAVE_FAILED,
+    RES_MSG_MIGRATION_WAITS,
+    RES_MSG_MIGRATION_FAILED,
+};
 
 struct resilience {
     xlator_t *xlator;
-    char volume[SW_VOLUME_NAME_MAX + 1];
-    char *brick;
-    uint32_t id;
+    const char *volume;
+    const char *brick;
+    uint32_t id; /* slots, shard names and messages have the low half of a brick's id */
     int maps_fd;
     int shards_fd;
 
-    pthread_mutex_t settings_lock;
-    struct sw_coding_settings settings;
-    _Atomic bool decoding;
-    _Atomic bool stopping;
+    _Atomic uint64_t code; /* n << 8 | k */
+    _Atomic uint64_t bound_percent;
+    _Atomic uint64_t cold_after_ns;
+    _Atomic uint64_t eager;
+    _Atomic uint64_t mtbf_ns;
+    _Atomic uint64_t decoding;
+    pthread_mutex_t domains_lock;
+    char domains[SW_MAX_DOMAINS_TEXT + 1];
 
+    _Atomic bool stopping;
     _Atomic uint64_t requests;
     _Atomic uint64_t requests_per_second;
     _Atomic uint64_t degraded_reads;
     _Atomic uint64_t failed_reads;
-    _Atomic uint64_t polled_ns; /* by the coder */
+    _Atomic uint64_t polled_ns; /* by the encoder */
 
-    /* Each may wait for the next, and none for an earlier one: so two bricks cannot deadlock. */
+    /* The first two wait for shards, which other bricks serve from the third: so no deadlock. */
     struct sw_pool *command_pool;
     struct sw_pool *request_pool;
     struct sw_pool *store_pool;
@@ -66,10 +77,9 @@ struct resilience {
     struct sw_peers *peers;
     struct sw_queries *queries;
     struct sw_endpoint endpoint;
-    struct res_events *events;
-    struct res_claims *claims;
-    struct res_company *company;
-    struct res_janitor *janitor;
+    struct res_cleanup *cleanup;
+    struct res_leases leases;
+    struct res_events events;
 };
 
 #endif

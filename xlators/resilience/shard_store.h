@@ -5,6 +5,6 @@
 #include "xlators/resilience/resilience.h"
 
 /* For the messages from PUT to DROP. The payload has the message's length. Returns the error. */
-int res_store(struct resilience *res, const struct sw_message *message, void *payload);
+int res_shard_store_handle(struct resilience *res, const struct sw_message *message, void *payload);
 
 #endif

@@ -5,7 +5,7 @@
 
 /* dict_set_static_bin would refuse more than 1 MiB, which the protocol itself does not. */
 static bool
-lend(dict_t *xdata, char *key, void *bytes, size_t length)
+set_borrowed(dict_t *xdata, char *key, void *bytes, size_t length)
 {
     data_t *value = data_from_dynptr(bytes, (int32_t)length);
     if (!value)
@@ -13,25 +13,25 @@ lend(dict_t *xdata, char *key, void *bytes, size_t length)
 
     value->is_static = true;
     data_ref(value);
-    bool lent = dict_set(xdata, key, value) == 0;
+    bool added = dict_set(xdata, key, value) == 0;
     data_unref(value);
-    return lent;
+    return added;
 }
 
 dict_t *
-sw_xdata_pack(struct sw_message *message, void *payload)
+sw_ipc_codec_pack(struct sw_message *message, void *payload)
 {
     dict_t *xdata = dict_new();
 
-    if (!xdata || (lend(xdata, MESSAGE_KEY, message, sizeof(*message)) &&
-                   (!payload || lend(xdata, PAYLOAD_KEY, payload, message->length))))
+    if (!xdata || (set_borrowed(xdata, MESSAGE_KEY, message, sizeof(*message)) &&
+                   (!payload || set_borrowed(xdata, PAYLOAD_KEY, payload, message->length))))
         return xdata;
     dict_unref(xdata);
     return NULL;
 }
 
 bool
-sw_xdata_unpack(dict_t *xdata, struct sw_message *message, data_t **payload)
+sw_ipc_codec_unpack(dict_t *xdata, struct sw_message *message, data_t **payload)
 {
     const data_t *found = xdata ? dict_get_sizen(xdata, MESSAGE_KEY) : NULL;
 

@@ -6,10 +6,10 @@
 
 #include <glusterfs/xlator.h>
 
-/* Borrows both. Without a payload pass NULL. The caller unrefs the result, unless it is NULL. */
-dict_t *sw_xdata_pack(struct sw_message *message, void *payload);
+/* The result borrows the message and the payload, which may be NULL. The caller unrefs it. */
+dict_t *sw_ipc_codec_pack(struct sw_message *message, void *payload);
 
-/* *payload becomes NULL unless there is one of the message's length. It is the dictionary's. */
-bool sw_xdata_unpack(dict_t *xdata, struct sw_message *message, data_t **payload);
+/* *payload belongs to the dictionary. It is NULL unless there is one of the message's length. */
+bool sw_ipc_codec_unpack(dict_t *xdata, struct sw_message *message, data_t **payload);
 
 #endif

@@ -4,16 +4,14 @@
 #include "lib/resilience/rpc/volfile.h"
 
 #define ROUND_NS SW_SECOND_NS
-#define HURRIED_ROUND_NS (50 * SW_MILLISECOND_NS)
+#define FAST_ROUND_NS (50 * SW_MILLISECOND_NS)
 #define READ_DEADLINE_NS (10 * SW_SECOND_NS)
-#define WORK_DEADLINE_NS                                                                           \
-    (60 * SW_SECOND_NS) /* for calls that sync, or that call others in turn                        \
-                         */
+#define WORK_DEADLINE_NS (60 * SW_SECOND_NS) /* for calls that sync, or make further calls */
 #define RECHECK_NS (250 * SW_MILLISECOND_NS)
 
 struct sw_peers {
     struct sw_peers_setup setup;
-    pthread_t greeter;
+    pthread_t heartbeat_thread;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
@@ -28,11 +26,11 @@ struct sw_peers {
     bool stopping;
 };
 
-/* Its place in the roster, or -1 if the connections have been replaced since. */
+/* The client's index among the members, or -1 if the connections have been replaced since. */
 static int
 __member_of(const struct sw_peers *peers, const xlator_t *client)
 {
-    int i = (int)peers->connections.roster.count - 1;
+    int i = (int)peers->connections.membership.count - 1;
 
     while (i >= 0 && peers->connections.clients[i] != client)
         i--;
@@ -49,25 +47,25 @@ is_hung(struct sw_peers *peers, const xlator_t *client)
     return hung;
 }
 
-/* Takes the flight. */
+/* Marks the brick as down until the call ends. Takes over the caller's reference to the call. */
 static void
-note_overdue(struct sw_peers *peers, const xlator_t *client, struct sw_pending_call *flight)
+note_overdue(struct sw_peers *peers, const xlator_t *client, struct sw_pending_call *pending)
 {
     pthread_mutex_lock(&peers->lock);
     int i = __member_of(peers, client);
     if (i >= 0 && !peers->overdue[i] && !peers->stopping) {
-        struct sw_member *member = &peers->connections.roster.members[i];
+        struct sw_member *member = &peers->connections.membership.members[i];
 
         gf_log("spillway", GF_LOG_WARNING,
                "%s:%s has not answered in time, and counts as down until it does", member->host,
                member->path);
         member->up = false;
-        peers->overdue[i] = flight;
+        peers->overdue[i] = pending;
         peers->overdue_count++;
-        flight = NULL;
+        pending = NULL;
     }
     pthread_mutex_unlock(&peers->lock);
-    sw_pending_call_release(flight);
+    sw_pending_call_release(pending);
 }
 
 /* Forgets the overdue calls that have ended, or all of them. */
@@ -84,23 +82,23 @@ __forget_overdue(struct sw_peers *peers, bool all)
 }
 
 /*
- * Waits until the deadline, or until another call has found the brick hung. A replica that is late
- * may only be waiting for a holder, so that says nothing of the replica.
+ * Waits until the deadline, or until another call has found the brick hung. Only a call that the
+ * brick serves by itself marks it as hung: in any other it may be waiting for a shard's holder.
  */
 static void
-finish(struct sw_peers *peers, const xlator_t *client, struct sw_pending_call *flight,
-       enum sw_message_op op, uint64_t start_ns)
+await_reply(struct sw_peers *peers, const xlator_t *client, struct sw_pending_call *pending,
+            enum sw_message_op op, uint64_t start_ns)
 {
-    bool only_reads = op == SW_MSG_HELLO || op == SW_MSG_TOKEN || op == SW_MSG_GET;
+    bool only_reads = op == SW_MSG_HEARTBEAT || op == SW_MSG_LEASE || op == SW_MSG_GET;
     uint64_t deadline_ns = start_ns + (only_reads ? READ_DEADLINE_NS : WORK_DEADLINE_NS);
 
-    while (!sw_pending_call_await(flight, sw_min(deadline_ns, sw_now_ns() + RECHECK_NS)) &&
+    while (!sw_pending_call_await(pending, sw_min(deadline_ns, sw_now_ns() + RECHECK_NS)) &&
            sw_now_ns() < deadline_ns && !is_hung(peers, client))
         continue;
-    if (!sw_pending_call_detach(flight) && op <= SW_MSG_DROP)
-        note_overdue(peers, client, flight);
+    if (!sw_pending_call_detach(pending) && op <= SW_MSG_DROP)
+        note_overdue(peers, client, pending);
     else
-        sw_pending_call_release(flight);
+        sw_pending_call_release(pending);
 }
 
 static bool
@@ -113,7 +111,7 @@ is_local(const struct sw_peers *peers, const struct sw_call *call)
 static void
 call_through(struct sw_peers *peers, xlator_t *const *clients, struct sw_call *calls, size_t count)
 {
-    struct sw_pending_call *flights[SW_MAX_BRICKS];
+    struct sw_pending_call *pending[SW_MAX_BRICKS];
     enum sw_message_op ops[SW_MAX_BRICKS]; /* a reply may overwrite its message at any moment */
     xlator_t *caller = THIS;
     uint64_t start_ns = sw_now_ns();
@@ -123,8 +121,8 @@ call_through(struct sw_peers *peers, xlator_t *const *clients, struct sw_call *c
         calls[i].message.version = SW_MESSAGE_VERSION;
         calls[i].message.error = -ENOTCONN;
         ops[i] = calls[i].message.op;
-        flights[i] = clients[i] ? sw_pending_call_start(THIS, clients[i], &calls[i]) : NULL;
-        if (clients[i] && !flights[i])
+        pending[i] = clients[i] ? sw_pending_call_start(THIS, clients[i], &calls[i]) : NULL;
+        if (clients[i] && !pending[i])
             calls[i].message.error = -ENOMEM;
     }
     for (size_t i = 0; i < count; i++) {
@@ -132,8 +130,8 @@ call_through(struct sw_peers *peers, xlator_t *const *clients, struct sw_call *c
             peers->setup.local(peers->setup.context, &calls[i].message, calls[i].payload);
     }
     for (size_t i = 0; i < count; i++) {
-        if (flights[i])
-            finish(peers, clients[i], flights[i], ops[i], start_ns);
+        if (pending[i])
+            await_reply(peers, clients[i], pending[i], ops[i], start_ns);
     }
     THIS = caller;
 }
@@ -141,15 +139,15 @@ call_through(struct sw_peers *peers, xlator_t *const *clients, struct sw_call *c
 void
 sw_peers_call(struct sw_peers *peers, struct sw_call *calls, size_t count)
 {
-    const struct sw_membership *roster = &peers->connections.roster;
+    const struct sw_membership *membership = &peers->connections.membership;
     xlator_t *clients[SW_MAX_BRICKS];
 
     pthread_mutex_lock(&peers->lock);
     for (size_t i = 0; i < count; i++) {
-        const struct sw_member *member = sw_membership_find(roster, calls[i].to);
+        const struct sw_member *member = sw_membership_find(membership, calls[i].to);
         bool reachable = member && member->up && !peers->stopping && !is_local(peers, &calls[i]);
 
-        clients[i] = reachable ? peers->connections.clients[member - roster->members] : NULL;
+        clients[i] = reachable ? peers->connections.clients[member - membership->members] : NULL;
         calls[i].message.addressee = calls[i].to;
     }
     pthread_mutex_unlock(&peers->lock);
@@ -166,19 +164,19 @@ sw_peers_ask(struct sw_peers *peers, uint32_t to, struct sw_message *message)
     return message->error;
 }
 
-/* A copy of a brick's disk has its id, and then neither can be told from the other. */
+/* Two bricks with one id, as after copying a disk, cannot be told apart: both count as down. */
 static void
-take_standings(struct sw_membership *roster, const struct sw_call *calls)
+record_statuses(struct sw_membership *membership, const struct sw_call *calls)
 {
-    for (unsigned i = 0; i < roster->count; i++) {
-        struct sw_member *member = &roster->members[i];
+    for (unsigned i = 0; i < membership->count; i++) {
+        struct sw_member *member = &membership->members[i];
 
         member->up = calls[i].message.error == 0;
         if (member->up)
-            member->standing = calls[i].message.standing;
+            member->status = calls[i].message.status;
         for (unsigned j = 0; member->up && j < i; j++) {
-            if (roster->members[j].standing.id == member->standing.id)
-                member->up = roster->members[j].up = false;
+            if (membership->members[j].status.id == member->status.id)
+                member->up = membership->members[j].up = false;
         }
     }
 }
@@ -191,7 +189,7 @@ update_connections(struct sw_peers *peers, struct sw_connections *now)
     *now = peers->connections;
     pthread_mutex_unlock(&peers->lock);
 
-    int rc = sw_connections_update(now, peers->setup.xlator->ctx, peers->setup.volume);
+    int rc = sw_volfile_connect(now, peers->setup.xlator->ctx, peers->setup.volume);
     if (rc < 0)
         gf_log("spillway", GF_LOG_ERROR, "cannot take the bricks of %s from glusterd's volfile: %s",
                peers->setup.volume, strerror(-rc));
@@ -206,45 +204,47 @@ update_connections(struct sw_peers *peers, struct sw_connections *now)
 }
 
 static void
-make_round(struct sw_peers *peers)
+send_heartbeats(struct sw_peers *peers)
 {
     struct sw_connections now;
     xlator_t *clients[SW_MAX_BRICKS];
 
     update_connections(peers, &now);
-    struct sw_call *calls = calloc(now.roster.count + 1, sizeof(*calls));
-    for (unsigned i = 0; calls && i < now.roster.count; i++) {
-        calls[i].message = (struct sw_message){.op = SW_MSG_HELLO, .sender = peers->setup.own_id};
+    struct sw_call *calls = calloc(now.membership.count + 1, sizeof(*calls));
+    for (unsigned i = 0; calls && i < now.membership.count; i++) {
+        calls[i].message =
+            (struct sw_message){.op = SW_MSG_HEARTBEAT, .sender = peers->setup.own_id};
         clients[i] = is_hung(peers, now.clients[i]) ? NULL : now.clients[i];
     }
     if (calls) {
-        call_through(peers, clients, calls, now.roster.count);
-        take_standings(&now.roster, calls);
+        call_through(peers, clients, calls, now.membership.count);
+        record_statuses(&now.membership, calls);
     }
     free(calls);
 
     pthread_mutex_lock(&peers->lock);
-    for (unsigned i = 0; i < now.roster.count; i++)
-        now.roster.members[i].up = now.roster.members[i].up && !peers->overdue[i];
+    for (unsigned i = 0; i < now.membership.count; i++)
+        now.membership.members[i].up = now.membership.members[i].up && !peers->overdue[i];
     peers->connections = now;
     pthread_mutex_unlock(&peers->lock);
 }
 
-/* A hung brick may go on greeting the others, which must not make anyone wait for it. */
+/* Never true while a brick hangs: it may still send heartbeats, and nobody must wait for it. */
 static bool
 __expects_more(const struct sw_peers *peers)
 {
-    const struct sw_membership *roster = &peers->connections.roster;
+    const struct sw_membership *membership = &peers->connections.membership;
 
     return !peers->stopping && peers->overdue_count == 0 &&
-           sw_membership_up(roster) < roster->count &&
-           (sw_membership_expects_more(roster) || sw_now_ns() - peers->connected_ns < SW_SECOND_NS);
+           sw_membership_up(membership) < membership->count &&
+           (sw_membership_expects_more(membership) ||
+            sw_now_ns() - peers->connected_ns < SW_SECOND_NS);
 }
 
 static void
-__rest(struct sw_peers *peers)
+__await_next_round(struct sw_peers *peers)
 {
-    uint64_t until_ns = sw_now_ns() + (__expects_more(peers) ? HURRIED_ROUND_NS : ROUND_NS);
+    uint64_t until_ns = sw_now_ns() + (__expects_more(peers) ? FAST_ROUND_NS : ROUND_NS);
     struct timespec until = {(time_t)(until_ns / SW_SECOND_NS), (long)(until_ns % SW_SECOND_NS)};
 
     while (!peers->stopping && peers->rounds_wanted <= peers->rounds_ended &&
@@ -254,7 +254,7 @@ __rest(struct sw_peers *peers)
 }
 
 static void *
-greet(void *argument)
+heartbeat_main(void *argument)
 {
     struct sw_peers *peers = argument;
 
@@ -263,11 +263,11 @@ greet(void *argument)
     while (!peers->stopping) {
         peers->rounds_begun++;
         pthread_mutex_unlock(&peers->lock);
-        make_round(peers);
+        send_heartbeats(peers);
         pthread_mutex_lock(&peers->lock);
         peers->rounds_ended++;
         pthread_cond_broadcast(&peers->changed);
-        __rest(peers);
+        __await_next_round(peers);
     }
     pthread_mutex_unlock(&peers->lock);
     return NULL;
@@ -278,7 +278,7 @@ sw_peers_refresh(struct sw_peers *peers)
 {
     pthread_mutex_lock(&peers->lock);
     uint64_t round = peers->rounds_begun + 1;
-    /* While a brick is expected, the rounds follow each other closely by themselves. */
+    /* While a brick is expected, the rounds are frequent already. */
     if (!__expects_more(peers)) {
         peers->rounds_wanted = round;
         pthread_cond_broadcast(&peers->changed);
@@ -291,7 +291,7 @@ sw_peers_refresh(struct sw_peers *peers)
 }
 
 void
-sw_peers_settle(struct sw_peers *peers)
+sw_peers_await_bricks(struct sw_peers *peers)
 {
     for (uint64_t start = sw_now_ns();
          sw_peers_refresh(peers) && sw_now_ns() - start < SW_RECONNECT_NS;)
@@ -302,37 +302,18 @@ bool
 sw_peers_are_up(struct sw_peers *peers, const uint32_t *ids, size_t count)
 {
     pthread_mutex_lock(&peers->lock);
-    while (count > 0 && sw_membership_is_up(&peers->connections.roster, ids[count - 1]))
+    while (count > 0 && sw_membership_is_up(&peers->connections.membership, ids[count - 1]))
         count--;
     pthread_mutex_unlock(&peers->lock);
     return count == 0;
 }
 
-bool
-sw_peers_is_leaving(struct sw_peers *peers, uint32_t id)
-{
-    pthread_mutex_lock(&peers->lock);
-    const struct sw_member *member = sw_membership_find(&peers->connections.roster, id);
-    bool leaving = member && member->leaving;
-    pthread_mutex_unlock(&peers->lock);
-    return leaving;
-}
-
 void
-sw_peers_roster(struct sw_peers *peers, struct sw_membership *roster)
+sw_peers_membership(struct sw_peers *peers, struct sw_membership *membership)
 {
     pthread_mutex_lock(&peers->lock);
-    *roster = peers->connections.roster;
+    *membership = peers->connections.membership;
     pthread_mutex_unlock(&peers->lock);
-}
-
-uint64_t
-sw_peers_digest(struct sw_peers *peers)
-{
-    pthread_mutex_lock(&peers->lock);
-    uint64_t digest = peers->connections.roster.digest;
-    pthread_mutex_unlock(&peers->lock);
-    return digest;
 }
 
 struct sw_peers *
@@ -345,7 +326,7 @@ sw_peers_start(const struct sw_peers_setup *setup)
     peers->setup = *setup;
     pthread_mutex_init(&peers->lock, NULL);
     pthread_cond_init(&peers->changed, NULL);
-    if (gf_thread_create(&peers->greeter, NULL, greet, peers, "swpeers") == 0)
+    if (gf_thread_create(&peers->heartbeat_thread, NULL, heartbeat_main, peers, "swpeers") == 0)
         return peers;
     free(peers);
     return NULL;
@@ -360,8 +341,8 @@ sw_peers_stop(struct sw_peers *peers)
     peers->stopping = true;
     pthread_cond_broadcast(&peers->changed);
     pthread_mutex_unlock(&peers->lock);
-    pthread_join(peers->greeter, NULL);
-    sw_connections_close(&peers->connections);
+    pthread_join(peers->heartbeat_thread, NULL);
+    sw_volfile_disconnect(&peers->connections);
     pthread_mutex_lock(&peers->lock);
     __forget_overdue(peers, true);
     pthread_mutex_unlock(&peers->lock);

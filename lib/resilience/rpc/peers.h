@@ -1,6 +1,6 @@
 /*
  * Calls to the resilience translators of a volume, with Gluster's own transport and credentials. A
- * thread greets each brick once a second, and so keeps the roster.
+ * thread sends each brick a heartbeat once a second, and keeps the membership from the replies.
  */
 #ifndef SW_RESILIENCE_RPC_PEERS_H
 #define SW_RESILIENCE_RPC_PEERS_H
@@ -24,19 +24,19 @@ typedef void sw_local_handler(void *context, struct sw_message *message, void *p
 struct sw_peers_setup {
     struct _xlator *xlator; /* on whose behalf the calls are made */
     const char *volume;
-    uint32_t own_id; /* with `local`; a coder has neither */
+    uint32_t own_id; /* with `local`; an encoder has neither */
     sw_local_handler *local;
     void *context;
 };
 
 struct sw_peers *sw_peers_start(const struct sw_peers_setup *setup);
 
-/* Takes NULL too. Calls fail from then on, and the caller frees it once there are none. */
+/* Accepts NULL. Calls fail from then on. The caller frees `peers` once none is in progress. */
 void sw_peers_stop(struct sw_peers *peers);
 
 /*
- * Makes the calls side by side, and returns when each has ended or is past its deadline. Such a
- * call fails with -ENOTCONN, but may yet be carried out.
+ * Makes the calls in parallel, and returns when each has ended or is past its deadline. A late call
+ * fails with -ENOTCONN, but the brick may still carry it out.
  */
 void sw_peers_call(struct sw_peers *peers, struct sw_call *calls, size_t count);
 
@@ -44,15 +44,12 @@ void sw_peers_call(struct sw_peers *peers, struct sw_call *calls, size_t count);
 int sw_peers_ask(struct sw_peers *peers, uint32_t to, struct sw_message *message);
 
 bool sw_peers_are_up(struct sw_peers *peers, const uint32_t *ids, size_t count);
-bool sw_peers_is_leaving(struct sw_peers *peers, uint32_t id);
-void sw_peers_roster(struct sw_peers *peers, struct sw_membership *roster);
-uint64_t sw_peers_digest(struct sw_peers *peers);
+void sw_peers_membership(struct sw_peers *peers, struct sw_membership *membership);
 
-/* Returns once all bricks have been greeted anew, and says whether more of them are on their way.
- */
+/* Waits for a new round of heartbeats. Returns whether more bricks are expected to connect. */
 bool sw_peers_refresh(struct sw_peers *peers);
 
-/* Refreshes until none is, or for as long as a reconnection can take. */
-void sw_peers_settle(struct sw_peers *peers);
+/* Refreshes until no more bricks are expected, but for at most SW_RECONNECT_NS. */
+void sw_peers_await_bricks(struct sw_peers *peers);
 
 #endif

@@ -11,12 +11,12 @@ struct sw_pending_call {
 };
 
 void
-sw_pending_call_release(struct sw_pending_call *flight)
+sw_pending_call_release(struct sw_pending_call *pending)
 {
-    if (flight && --flight->references == 0) {
-        pthread_cond_destroy(&flight->changed);
-        pthread_mutex_destroy(&flight->lock);
-        free(flight);
+    if (pending && --pending->references == 0) {
+        pthread_cond_destroy(&pending->changed);
+        pthread_mutex_destroy(&pending->lock);
+        free(pending);
     }
 }
 
@@ -26,7 +26,7 @@ take_reply(struct sw_call *call, dict_t *xdata)
     uint32_t length = call->message.length;
     data_t *payload;
 
-    if (!sw_xdata_unpack(xdata, &call->message, &payload))
+    if (!sw_ipc_codec_unpack(xdata, &call->message, &payload))
         return -EPROTO;
     if (sw_reply_has_payload(&call->message)) {
         if (!payload || payload->len != length)
@@ -39,15 +39,15 @@ take_reply(struct sw_call *call, dict_t *xdata)
 static int
 on_reply(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, dict_t *xdata)
 {
-    struct sw_pending_call *flight = cookie;
+    struct sw_pending_call *pending = cookie;
 
-    pthread_mutex_lock(&flight->lock);
-    if (flight->call)
-        flight->call->message.error = result < 0 ? -ENOTCONN : take_reply(flight->call, xdata);
-    flight->ended = true;
-    pthread_cond_broadcast(&flight->changed);
-    pthread_mutex_unlock(&flight->lock);
-    sw_pending_call_release(flight);
+    pthread_mutex_lock(&pending->lock);
+    if (pending->call)
+        pending->call->message.error = result < 0 ? -ENOTCONN : take_reply(pending->call, xdata);
+    pending->ended = true;
+    pthread_cond_broadcast(&pending->changed);
+    pthread_mutex_unlock(&pending->lock);
+    sw_pending_call_release(pending);
     STACK_DESTROY(frame->root);
     return 0;
 }
@@ -57,47 +57,47 @@ struct sw_pending_call *
 sw_pending_call_start(xlator_t *this, xlator_t *client, struct sw_call *call)
 {
     dict_t *xdata =
-        sw_xdata_pack(&call->message, call->message.op == SW_MSG_PUT ? call->payload : NULL);
+        sw_ipc_codec_pack(&call->message, call->message.op == SW_MSG_PUT ? call->payload : NULL);
     if (!xdata)
         return NULL;
 
-    struct sw_pending_call *flight = malloc(sizeof(*flight));
-    call_frame_t *frame = flight ? create_frame(this, client->ctx->pool) : NULL;
+    struct sw_pending_call *pending = malloc(sizeof(*pending));
+    call_frame_t *frame = pending ? create_frame(this, client->ctx->pool) : NULL;
     if (frame) {
-        *flight = (struct sw_pending_call){.references = 2, .call = call};
-        pthread_mutex_init(&flight->lock, NULL);
-        pthread_cond_init(&flight->changed, NULL);
-        STACK_WIND_COOKIE(frame, on_reply, flight, client, client->fops->ipc, SW_MESSAGE_IPC,
+        *pending = (struct sw_pending_call){.references = 2, .call = call};
+        pthread_mutex_init(&pending->lock, NULL);
+        pthread_cond_init(&pending->changed, NULL);
+        STACK_WIND_COOKIE(frame, on_reply, pending, client, client->fops->ipc, SW_MESSAGE_IPC,
                           xdata);
     } else {
-        free(flight);
-        flight = NULL;
+        free(pending);
+        pending = NULL;
     }
     dict_unref(xdata);
-    return flight;
+    return pending;
 }
 
 bool
-sw_pending_call_await(struct sw_pending_call *flight, uint64_t deadline_ns)
+sw_pending_call_await(struct sw_pending_call *pending, uint64_t deadline_ns)
 {
     struct timespec until = {(time_t)(deadline_ns / SW_SECOND_NS),
                              (long)(deadline_ns % SW_SECOND_NS)};
 
-    pthread_mutex_lock(&flight->lock);
-    while (!flight->ended && pthread_cond_clockwait(&flight->changed, &flight->lock,
-                                                    CLOCK_MONOTONIC, &until) != ETIMEDOUT)
+    pthread_mutex_lock(&pending->lock);
+    while (!pending->ended && pthread_cond_clockwait(&pending->changed, &pending->lock,
+                                                     CLOCK_MONOTONIC, &until) != ETIMEDOUT)
         continue;
-    bool ended = flight->ended;
-    pthread_mutex_unlock(&flight->lock);
+    bool ended = pending->ended;
+    pthread_mutex_unlock(&pending->lock);
     return ended;
 }
 
 bool
-sw_pending_call_detach(struct sw_pending_call *flight)
+sw_pending_call_detach(struct sw_pending_call *pending)
 {
-    pthread_mutex_lock(&flight->lock);
-    flight->call = NULL;
-    bool ended = flight->ended;
-    pthread_mutex_unlock(&flight->lock);
+    pthread_mutex_lock(&pending->lock);
+    pending->call = NULL;
+    bool ended = pending->ended;
+    pthread_mutex_unlock(&pending->lock);
     return ended;
 }

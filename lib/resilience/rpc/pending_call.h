@@ -13,12 +13,12 @@ struct sw_pending_call *sw_pending_call_start(xlator_t *this, xlator_t *client,
                                               struct sw_call *call);
 
 /* Returns whether the call has ended by the deadline, which may be in the past. */
-bool sw_pending_call_await(struct sw_pending_call *flight, uint64_t deadline_ns);
+bool sw_pending_call_await(struct sw_pending_call *pending, uint64_t deadline_ns);
 
-/* From now on, the call and its payload are left alone. Returns whether it had ended. */
-bool sw_pending_call_detach(struct sw_pending_call *flight);
+/* Stops a late reply from writing to the call and its payload. Returns whether it had ended. */
+bool sw_pending_call_detach(struct sw_pending_call *pending);
 
-/* Takes a flight that is detached, or NULL. */
-void sw_pending_call_release(struct sw_pending_call *flight);
+/* Drops the caller's reference to a detached call. Accepts NULL. */
+void sw_pending_call_release(struct sw_pending_call *pending);
 
 #endif

@@ -1,11 +1,11 @@
-/* A stripe, through the bricks that hold its shards. */
+/* Reading, verifying and dropping a parity group, by calls to the bricks that hold its shards. */
 #ifndef SW_RESILIENCE_RPC_SHARD_IO_H
 #define SW_RESILIENCE_RPC_SHARD_IO_H
 
 #include "lib/resilience/rpc/peers.h"
 
-/* One replica's hold on one chunk's stripe. */
-struct sw_remote {
+/* One replica's reference to one chunk's parity group. */
+struct sw_shard_io {
     struct sw_peers *peers;
     uint32_t owner;
     struct sw_gfid gfid;
@@ -15,19 +15,19 @@ struct sw_remote {
 };
 
 /* A call to the holder of a shard. */
-struct sw_call sw_remote_call(const struct sw_remote *remote, enum sw_message_op op,
-                              unsigned index);
+struct sw_call sw_shard_io_call(const struct sw_shard_io *io, enum sw_message_op op,
+                                unsigned index);
 
 /*
- * The buffer stands for the chunk's pages [first, end). Fills in those that are coded, and leaves
- * the others alone. -ENODATA if too few shards are to be had.
+ * The buffer corresponds to the chunk's pages [first, end). Fills in those that are coded, and
+ * leaves the others alone. -ENODATA if fewer than k shards can be read.
  */
-int sw_remote_read(struct sw_remote *remote, void *buffer, unsigned first, unsigned end);
+int sw_shard_io_read(struct sw_shard_io *io, void *buffer, unsigned first, unsigned end);
 
 /* Returns the shards that are missing or, if `deep`, damaged: a bit for each. */
-uint32_t sw_remote_verify(const struct sw_remote *remote, bool deep);
+uint32_t sw_shard_io_verify(const struct sw_shard_io *io, bool deep);
 
-/* What this leaves behind, the holders' sweeps find. */
-void sw_remote_drop(const struct sw_remote *remote);
+/* Ignores failures: each holder's sweep removes the unused shards that are left. */
+void sw_shard_io_drop(const struct sw_shard_io *io);
 
 #endif

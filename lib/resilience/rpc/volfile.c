@@ -25,45 +25,45 @@ is_listed(const char *list, const char *name)
 }
 
 static void
-read_quorum(struct sw_membership *roster, const xlator_t *set)
+read_quorum(struct sw_membership *membership, const xlator_t *set)
 {
     const char *type = option_of(set, "quorum-type");
 
-    roster->quorum_count = (unsigned)strtoul(option_of(set, "quorum-count"), NULL, 10);
+    membership->quorum_count = (unsigned)strtoul(option_of(set, "quorum-count"), NULL, 10);
     if (strcmp(type, "fixed") == 0)
-        roster->quorum = SW_QUORUM_FIXED;
-    else if (strcmp(type, "auto") == 0 || (!*type && roster->replicas > 2))
-        roster->quorum = SW_QUORUM_AUTO;
+        membership->quorum = SW_QUORUM_FIXED;
+    else if (strcmp(type, "auto") == 0 || (!*type && membership->replicas > 2))
+        membership->quorum = SW_QUORUM_AUTO;
     else
-        roster->quorum = SW_QUORUM_NONE;
+        membership->quorum = SW_QUORUM_NONE;
 }
 
 static int
 read_set(struct sw_connections *found, const xlator_t *distribute, xlator_t *set)
 {
     static const char *const identity[] = {"remote-host", "remote-subvolume", "password"};
-    struct sw_membership *roster = &found->roster;
+    struct sw_membership *membership = &found->membership;
 
     if (strcmp(set->type, "cluster/replicate") != 0 || *option_of(set, "thin-arbiter") ||
         *option_of(set, "arbiter-count"))
         return -EOPNOTSUPP;
-    roster->replicas = 0;
+    membership->replicas = 0;
     for (const xlator_list_t *child = set->children; child; child = child->next) {
         xlator_t *client = child->xlator;
 
-        if (roster->count == SW_MAX_BRICKS || ++roster->replicas > SW_MAX_REPLICAS)
+        if (membership->count == SW_MAX_BRICKS || ++membership->replicas > SW_MAX_REPLICAS)
             return -E2BIG;
-        found->clients[roster->count] = client;
-        roster->members[roster->count++] = (struct sw_member){
+        found->clients[membership->count] = client;
+        membership->members[membership->count++] = (struct sw_member){
             .host = option_of(client, "remote-host"),
             .path = option_of(client, "remote-subvolume"),
             .leaving = is_listed(option_of(distribute, "decommissioned-bricks"), set->name)};
         for (size_t i = 0; i < SW_COUNT(identity); i++) {
             const char *text = option_of(client, identity[i]);
-            roster->digest = sw_hash(roster->digest, text, strlen(text));
+            membership->digest = sw_hash(membership->digest, text, strlen(text));
         }
     }
-    read_quorum(roster, set);
+    read_quorum(membership, set);
     return 0;
 }
 
@@ -79,10 +79,10 @@ read_graph(struct sw_connections *found)
     for (const xlator_list_t *set = parent ? parent->children : NULL; rc == 0 && set;
          set = set->next)
         rc = read_set(found, parent, set->xlator);
-    return rc == 0 && found->roster.count == 0 ? -EOPNOTSUPP : rc;
+    return rc == 0 && found->membership.count == 0 ? -EOPNOTSUPP : rc;
 }
 
-/* Only the clients are started. They tell their parents nothing, as those never are. */
+/* Starts only the protocol/client translators. Their parents stay uninitialized. */
 static int
 connect_clients(const struct sw_connections *found, glusterfs_ctx_t *ctx)
 {
@@ -92,7 +92,7 @@ connect_clients(const struct sw_connections *found, glusterfs_ctx_t *ctx)
     found->graph->top = found->graph->first;
     for (xlator_t *xlator = found->graph->first; xlator; xlator = xlator->next)
         xlator->ctx = ctx;
-    for (unsigned i = 0; i < found->roster.count; i++) {
+    for (unsigned i = 0; i < found->membership.count; i++) {
         xlator_t *client = found->clients[i];
 
         dict_del_sizen(client->options, "event-threads"); /* it would resize the process's own */
@@ -100,29 +100,29 @@ connect_clients(const struct sw_connections *found, glusterfs_ctx_t *ctx)
         if (xlator_init(client) != 0)
             return -ENOTCONN;
     }
-    for (unsigned i = 0; i < found->roster.count; i++)
+    for (unsigned i = 0; i < found->membership.count; i++)
         xlator_notify(found->clients[i], GF_EVENT_PARENT_UP, NULL);
     return 0;
 }
 
 void
-sw_connections_close(const struct sw_connections *connections)
+sw_volfile_disconnect(const struct sw_connections *connections)
 {
-    for (unsigned i = 0; i < connections->roster.count; i++)
+    for (unsigned i = 0; i < connections->membership.count; i++)
         xlator_notify(connections->clients[i], GF_EVENT_PARENT_DOWN, NULL);
 }
 
 static void
-take_options(struct sw_membership *roster, const struct sw_membership *newer)
+take_options(struct sw_membership *membership, const struct sw_membership *newer)
 {
-    roster->quorum = newer->quorum;
-    roster->quorum_count = newer->quorum_count;
-    for (unsigned i = 0; i < roster->count; i++)
-        roster->members[i].leaving = newer->members[i].leaving;
+    membership->quorum = newer->quorum;
+    membership->quorum_count = newer->quorum_count;
+    for (unsigned i = 0; i < membership->count; i++)
+        membership->members[i].leaving = newer->members[i].leaving;
 }
 
 int
-sw_connections_update(struct sw_connections *connections, glusterfs_ctx_t *ctx, const char *volume)
+sw_volfile_connect(struct sw_connections *connections, glusterfs_ctx_t *ctx, const char *volume)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -142,17 +142,17 @@ sw_connections_update(struct sw_connections *connections, glusterfs_ctx_t *ctx, 
         return -EBADMSG;
     connections->modified = found.modified;
     rc = read_graph(&found);
-    if (rc < 0 || (found.roster.digest == connections->roster.digest &&
-                   found.roster.replicas == connections->roster.replicas)) {
+    if (rc < 0 || (found.membership.digest == connections->membership.digest &&
+                   found.membership.replicas == connections->membership.replicas)) {
         if (rc == 0)
-            take_options(&connections->roster, &found.roster);
+            take_options(&connections->membership, &found.membership);
         (void)glusterfs_graph_destroy(found.graph);
         return rc;
     }
     rc = connect_clients(&found, ctx);
     if (rc < 0)
         return rc;
-    sw_connections_close(connections);
+    sw_volfile_disconnect(connections);
     *connections = found;
     return 1;
 }

@@ -118,7 +118,7 @@ load coded
     put f 4M
     encode "$M/f"
     mapfile -t maps < <(stored maps "$M/f")
-    lab kill daemon # which would have it repaired
+    lab kill daemon # or its encoder would repair the map
     flip "${maps[0]}" 200
     reads_right f "$(lab replica 0)/${M##*/}"
     rm "${maps[1]}"

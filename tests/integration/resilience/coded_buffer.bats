@@ -3,7 +3,7 @@
 # A burst buffer whose files are erasure-coded until they leave for the PFS.
 load coded
 
-@test "a coded checkpoint reaches the PFS whole with a brick down, and eviction frees its stripes" {
+@test "a coded checkpoint reaches the PFS whole with a brick down, and eviction frees its shards" {
     local other
     put f 13000001
     encode "$M/f"

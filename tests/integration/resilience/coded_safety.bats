@@ -17,22 +17,22 @@ has_no_map() {
     [[ -z $(find /run/lab/brick*/data/.glusterfs/spillway/maps -name "$1") ]]
 }
 
-@test "a damaged slot, map or mark is repaired from the other replica" {
+@test "a damaged slot, map or header is repaired from the other replica" {
     local name first
-    for name in slot map mark; do put $name 9M; done
+    for name in slot map header; do put $name 9M; done
     encode "$M"
     overwrite slot 70000 5000
     flip "$(stored maps "$M/slot" | head -n 1)" 200
     rm "$(stored maps "$M/map" | head -n 1)"
-    first=$(replicas_of "$M/mark" | head -n 1)
-    setfattr -n trusted.spillway.coded -v 0x01000000 "$(on_brick "$M/mark" | head -n 1)"
+    first=$(replicas_of "$M/header" | head -n 1)
+    setfattr -n trusted.spillway.coded -v 0x01000000 "$(on_brick "$M/header" | head -n 1)"
     lab kill brick "$first"
     lab start brick "$first"
     spillway scrub
     eventually holds '.resilience.lost_chunks == 0'
 
     # The second replica can now be repaired only if the first is whole.
-    for name in slot map mark; do
+    for name in slot map header; do
         rm "$(stored maps "$M/$name" | tail -n 1)"
         spillway scrub "$M/$name"
     done
@@ -70,7 +70,7 @@ has_no_map() {
     done
 }
 
-@test "a sparse file costs the coder and the map only what it holds" {
+@test "a sparse file costs the encoder and the map only what it holds" {
     local pid
     put f 4M
     dd if="$REF/f" of="$M/f" bs=4M seek=$(((1 << 22) - 2)) conv=notrunc,fsync status=none
@@ -171,6 +171,8 @@ has_no_map() {
     lab kill daemon
     remove start
     eventually is_held
+    gluster --mode=script volume statedump "$SPILLWAY_VOLUME"
+    eventually grep -qrs '^waits_for=shards to leave' /run/gluster --include '*.dump.*'
     run -1 remove commit
     lab start daemon
     eventually remove commit

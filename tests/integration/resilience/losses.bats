@@ -32,7 +32,7 @@ load coded
     for first in 0 1 2; do diff -r -x .new "$(lab replica $first)/${M##*/}" "$REF"; done
 }
 
-@test "a spare takes a lost shard: on access, by the deadline, or at once" {
+@test "a spare brick takes a lost shard: on access, by the deadline, or at once" {
     local name lost
     spillway protect --class 'RS(5,3)' "$M"
     for name in read waiting; do

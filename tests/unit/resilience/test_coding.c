@@ -57,7 +57,7 @@ any_k_shards_give_back_the_data(void **state)
 
 /* Stored shards depend on the matrix and the sums, so these may never change. */
 static void
-the_arithmetic_is_fixed(void **state)
+the_parity_and_checksums_never_change(void **state)
 {
     static uint8_t shards[4 * SW_PAGE_BYTES] = {[0] = 1, [SW_PAGE_BYTES + 1] = 1};
 
@@ -74,11 +74,12 @@ small_and_sparse_chunks_are_not_worth_coding(void **state)
 {
     const struct sw_code code = {4, 3};
 
-    assert_true(sw_coding_pays(code, 2, 56 * SW_KIB, 56 * SW_KIB));
-    assert_false(sw_coding_pays(code, 2, 40 * SW_KIB, 40 * SW_KIB));
-    assert_true(sw_coding_pays(code, 2, SW_CODING_CHUNK_BYTES, SW_CODING_CHUNK_BYTES / 4 * 3));
-    assert_false(sw_coding_pays(code, 2, SW_CODING_CHUNK_BYTES, SW_CODING_CHUNK_BYTES / 3 * 2));
-    assert_false(sw_coding_pays((struct sw_code){0}, 2, SW_MIB, SW_MIB));
+    assert_true(sw_code_saves_space(code, 2, 56 * SW_KIB, 56 * SW_KIB));
+    assert_false(sw_code_saves_space(code, 2, 40 * SW_KIB, 40 * SW_KIB));
+    assert_true(sw_code_saves_space(code, 2, SW_CODING_CHUNK_BYTES, SW_CODING_CHUNK_BYTES / 4 * 3));
+    assert_false(
+        sw_code_saves_space(code, 2, SW_CODING_CHUNK_BYTES, SW_CODING_CHUNK_BYTES / 3 * 2));
+    assert_false(sw_code_saves_space((struct sw_code){0}, 2, SW_MIB, SW_MIB));
 }
 
 static void
@@ -88,11 +89,11 @@ a_slot_is_plain_once_all_its_pages_are_local(void **state)
 
     for (int round = 0; round < 50; round++) {
         struct sw_slot slot = {
-            .stripe = {1, .length = (uint32_t)(1 + below(random, SW_CODING_CHUNK_BYTES))}};
-        unsigned pages = (unsigned)(sw_round_up(slot.stripe.length, SW_PAGE_BYTES) / SW_PAGE_BYTES);
+            .group = {1, .length = (uint32_t)(1 + below(random, SW_CODING_CHUNK_BYTES))}};
+        unsigned pages = (unsigned)(sw_round_up(slot.group.length, SW_PAGE_BYTES) / SW_PAGE_BYTES);
         bool local[SW_CHUNK_PAGES] = {false};
 
-        assert_true(sw_slot_is_pure(&slot, slot.stripe.length));
+        assert_true(sw_slot_is_fully_coded(&slot, slot.group.length));
         for (unsigned left = pages; left > 0;) {
             unsigned first = (unsigned)sw_sub_sat(below(random, pages + 100), 100);
             unsigned end = (unsigned)sw_min(first + below(random, 200), SW_CHUNK_PAGES);
@@ -108,7 +109,7 @@ a_slot_is_plain_once_all_its_pages_are_local(void **state)
                 coded += end - first;
             }
             assert_int_equal(coded, left);
-            assert_int_equal(slot.stripe.id, left > 0);
+            assert_int_equal(slot.group.id, left > 0);
         }
     }
 }
@@ -124,15 +125,15 @@ flip(int fd, off_t offset)
 }
 
 static void
-no_damage_to_a_slot_passes(void **state)
+any_damage_to_a_slot_is_detected(void **state)
 {
     SW_AUTO_FD fd = memfd_create("map", MFD_CLOEXEC);
-    struct sw_slot slot = {.stripe = {7, 8, 9, {4, 3}, .holders = {1, 2, 3, 4}}};
+    struct sw_slot slot = {.group = {7, 8, 9, {4, 3}, .holders = {1, 2, 3, 4}}};
     struct sw_slot found;
 
     assert_int_equal(sw_slot_write(fd, sw_root_gfid, 1, slot), 0);
     assert_int_equal(sw_slot_read(fd, sw_root_gfid, 1, &found), 0);
-    assert_memory_equal(&found.stripe, &slot.stripe, sizeof(slot.stripe));
+    assert_memory_equal(&found.group, &slot.group, sizeof(slot.group));
     assert_int_equal(sw_slot_read(fd, (struct sw_gfid){{1}}, 1, &found), -EBADMSG);
     assert_int_equal(sw_slot_read(fd, sw_root_gfid, 0, &found), -EBADMSG);
     assert_int_equal(sw_slot_read(fd, sw_root_gfid, 2, &found), -EBADMSG);
@@ -145,13 +146,13 @@ no_damage_to_a_slot_passes(void **state)
 }
 
 static void
-no_damage_to_a_shard_passes(void **state)
+any_damage_to_a_shard_is_detected(void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     g_autofree char *path = g_dir_make_tmp(NULL, NULL);
     SW_AUTO_FD directory_fd = open(path, O_RDONLY | O_DIRECTORY);
-    struct sw_stripe stripe = {7, 8, 5 * SW_PAGE_BYTES + 1, {3, 2}};
-    struct sw_shard shard = {directory_fd, {1, 2, sw_root_gfid, 7}, &stripe, 1};
+    struct sw_parity_group group = {7, 8, 5 * SW_PAGE_BYTES + 1, {3, 2}};
+    struct sw_shard shard = {directory_fd, {1, 2, sw_root_gfid, 7}, &group, 1};
     uint8_t bytes[3 * SW_PAGE_BYTES];
     uint8_t page[SW_PAGE_BYTES];
     struct sw_shard_name name;
@@ -222,14 +223,14 @@ no_domain_gets_more_shards_than_the_code_can_lose(void **state)
         }
         for (unsigned i = 0; i < code.n; i++)
             holders[i] = (uint32_t)below(random, 20);
-        bool placed = sw_holders_choose(sites, count, code, (uint64_t)round, holders);
-        assert_int_equal(placed, sw_sites_room(sites, count, code) >= code.n);
+        bool placed = sw_domains_choose_holders(sites, count, code, (uint64_t)round, holders);
+        assert_int_equal(placed, sw_domains_capacity(sites, count, code) >= code.n);
         for (unsigned i = 0; placed && i < code.n; i++) {
             assert_true(sites[holders[i] - 1].may_keep && !(used >> holders[i] & 1));
             assert_true(++in_domain[sites[holders[i] - 1].domain] <= sw_parity(code));
             used |= 1U << holders[i];
         }
-        assert_true(!placed || sw_holders_prune(sites, count, code, holders) == 0);
+        assert_true(!placed || sw_domains_prune_holders(sites, count, code, holders) == 0);
     }
 }
 
@@ -245,14 +246,15 @@ the_margin_follows_glusters_quorum(void **state)
                  {2, SW_QUORUM_AUTO, 1, 0},  {2, SW_QUORUM_AUTO, 2, -1}, {3, SW_QUORUM_AUTO, 7, 1},
                  {3, SW_QUORUM_AUTO, 6, 0},  {3, SW_QUORUM_AUTO, 1, -1}, {3, SW_QUORUM_FIXED, 7, 2},
                  {3, SW_QUORUM_NONE, 0, -1}, {4, SW_QUORUM_AUTO, 15, 1}};
-    static struct sw_membership roster = {.quorum_count = 1};
+    static struct sw_membership membership = {.quorum_count = 1};
 
     for (size_t i = 0; i < SW_COUNT(cases); i++) {
-        roster.replicas = cases[i].replicas;
-        roster.quorum = cases[i].quorum;
-        for (unsigned j = 0; j < roster.replicas; j++)
-            roster.members[j].up = cases[i].up >> j & 1;
-        assert_int_equal(sw_membership_quorum_margin(&roster, roster.members), cases[i].margin);
+        membership.replicas = cases[i].replicas;
+        membership.quorum = cases[i].quorum;
+        for (unsigned j = 0; j < membership.replicas; j++)
+            membership.members[j].up = cases[i].up >> j & 1;
+        assert_int_equal(sw_membership_quorum_margin(&membership, membership.members),
+                         cases[i].margin);
     }
 }
 
@@ -262,11 +264,11 @@ main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(codes_read_as_people_type_them),
         cmocka_unit_test(any_k_shards_give_back_the_data),
-        cmocka_unit_test(the_arithmetic_is_fixed),
+        cmocka_unit_test(the_parity_and_checksums_never_change),
         cmocka_unit_test(small_and_sparse_chunks_are_not_worth_coding),
         cmocka_unit_test(a_slot_is_plain_once_all_its_pages_are_local),
-        cmocka_unit_test(no_damage_to_a_slot_passes),
-        cmocka_unit_test(no_damage_to_a_shard_passes),
+        cmocka_unit_test(any_damage_to_a_slot_is_detected),
+        cmocka_unit_test(any_damage_to_a_shard_is_detected),
         cmocka_unit_test(domains_follow_the_most_exact_name),
         cmocka_unit_test(no_domain_gets_more_shards_than_the_code_can_lose),
         cmocka_unit_test(the_margin_follows_glusters_quorum),

@@ -5,7 +5,7 @@
 #define AT(seconds) ((uint64_t)((1000 + (seconds)) * SW_SECOND_NS))
 
 struct file {
-    struct sw_writes heats[CHUNKS];
+    struct sw_chunk_heat heats[CHUNKS];
     float waits[CHUNKS];
 };
 
@@ -34,7 +34,7 @@ what_was_written_lately_is_hotter(void **state)
 }
 
 static void
-more_references_make_a_chunk_hotter_but_one_burst_is_one(void **state)
+more_bursts_make_a_chunk_hotter_but_more_writes_in_one_do_not(void **state)
 {
     struct file file = {0};
 
@@ -84,21 +84,21 @@ the_bound_is_held_by_coding_the_coldest_and_no_more(void **state)
     const uint64_t count = 100;
 
     for (int round = 0; round < 200; round++) {
-        struct sw_prospect prospects[100];
+        struct sw_heat_candidate candidates[100];
         uint64_t bound = below(random, 80);
         uint64_t cold = 1 + below(random, 120);
 
         for (size_t i = 0; i < count; i++)
-            prospects[i] = (struct sw_prospect){(float)below(random, 100), 2};
+            candidates[i] = (struct sw_heat_candidate){(float)below(random, 100), 2};
         /* Each is 3 bytes: 4 coded, 6 replicated. */
         size_t hot =
-            sw_prospects_divide(prospects, count, 3 * count, 4 * count, bound, cold * SW_SECOND_NS);
+            sw_heat_count_hot(candidates, count, 3 * count, 4 * count, bound, cold * SW_SECOND_NS);
         assert_true(hot == 0 || 300 * count >= bound * (4 * count + 2 * hot));
-        assert_true(hot == 0 || prospects[hot - 1].wait_seconds < (float)cold);
-        assert_true(hot == count || prospects[hot].wait_seconds >= (float)cold ||
+        assert_true(hot == 0 || candidates[hot - 1].wait_seconds < (float)cold);
+        assert_true(hot == count || candidates[hot].wait_seconds >= (float)cold ||
                     300 * count < bound * (4 * count + 2 * hot + 2));
         for (size_t i = 1; i < count; i++)
-            assert_true(prospects[i - 1].wait_seconds <= prospects[i].wait_seconds);
+            assert_true(candidates[i - 1].wait_seconds <= candidates[i].wait_seconds);
     }
 }
 
@@ -116,7 +116,7 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_was_written_lately_is_hotter),
-        cmocka_unit_test(more_references_make_a_chunk_hotter_but_one_burst_is_one),
+        cmocka_unit_test(more_bursts_make_a_chunk_hotter_but_more_writes_in_one_do_not),
         cmocka_unit_test(a_hot_spot_warms_its_neighbours_only),
         cmocka_unit_test(of_rotating_subdomains_the_next_is_hottest),
         cmocka_unit_test(the_bound_is_held_by_coding_the_coldest_and_no_more),
