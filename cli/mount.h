@@ -7,16 +7,19 @@
 
 #include <sys/stat.h>
 
-/* The absolute form of a path where job input can be: in a volume, or on Lustre. */
+/* The absolute path, provided that it is in a volume or on Lustre. The caller frees it. */
 char *mount_resolve_input(const char *path, GError **error);
 
 /* A mount point of the named volume; or without a name, of the only one that has Spillway. */
 struct mounted_path *mount_find(const char *volume, GError **error);
 
-/* The absolute paths of the regular files at and below some paths, of at most a million. */
+/* The absolute paths of the regular files at and below some paths; at most a million. */
 GPtrArray *mount_list_files(char **roots, bool on_lustre_too, GError **error);
 
-/* Where a path of the volume is, if it is at or below `base`; or NULL. The caller frees it. */
+/*
+ * Turns a path from the volume's root into a path on this host, which the caller frees; or NULL if
+ * it is not at or below `base`.
+ */
 char *mount_locate(const struct mounted_path *base, const char *path);
 
 struct file_state {
@@ -32,7 +35,7 @@ bool mount_gfid(const char *path, struct sw_gfid *gfid, GError **error);
 /* Fails unless the caller is the owner, or root. The brick checks that too. */
 bool mount_is_own(const char *path, const struct stat *status, GError **error);
 
-/* Sets one of Spillway's user.* attributes, or with NULL makes sure that it is not set. */
+/* Sets one of Spillway's user.* attributes, or with a NULL value removes it if it is set. */
 bool mount_mark(const char *path, const char *name, const char *value, GError **error);
 
 #endif

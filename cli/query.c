@@ -6,7 +6,7 @@
 #include <sys/xattr.h>
 
 json_t *
-ask(const char *path, const char *question, GError **error)
+query_tier(const char *path, const char *question, GError **error)
 {
     return ask_feature(path, SW_ASK_PREFIX, "Spillway", question, error);
 }

@@ -4,10 +4,10 @@
 
 #include "lib/program/rpc.h"
 
-/* The daemon of the brick that has the path answers. A refusal becomes the error. */
-json_t *ask(const char *path, const char *question, GError **error);
+/* Asks the daemon of the brick that has the path. An "error" in its answer becomes the error. */
+json_t *query_tier(const char *path, const char *question, GError **error);
 
-/* The same, of whichever translator has the prefix. */
+/* The same, through the translator that has that attribute prefix. `feature` is for messages. */
 json_t *ask_feature(const char *path, const char *prefix, const char *feature, const char *question,
                     GError **error);
 

@@ -1,4 +1,4 @@
-# Makes spillway.conf(5) of the commented file. Each paragraph is a comment, and then its keys.
+# Turns etc/spillway.conf into its manual page. Each paragraph is a comment, and then its keys.
 1i\
 .TH SPILLWAY.CONF 5 "" Spillway "File Formats"\
 .SH NAME\

@@ -26,7 +26,7 @@ print_path(const struct listing *listing, const char *path)
         print_result(listing->call, json_pack("{ss}", "path", shown), "%s", shown);
 }
 
-/* Some purges remove all of a file's links at once, so the visible names count too. */
+/* Some purges remove all of a file's links at once, so the copies' visible names are listed too. */
 static bool
 list(const struct listing *listing, char *root, bool is_hidden, GError **error)
 {
@@ -57,8 +57,8 @@ bool
 command_exempt(struct invocation *call, GError **error)
 {
     g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
-    SW_AUTO_FD home_fd = volume ? pfs_open_hidden(volume, error) : -1;
-    if (home_fd < 0)
+    SW_AUTO_FD hidden_fd = volume ? pfs_open_hidden(volume, error) : -1;
+    if (hidden_fd < 0)
         return false;
 
     g_autoptr(GHashTable) inodes = g_hash_table_new(NULL, NULL);

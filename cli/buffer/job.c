@@ -23,7 +23,7 @@ load_jobs(const char *path, GError **error)
     for (bool more = true; more;) {
         const json_t *last = json_array_get(jobs, json_array_size(jobs) - 1);
         g_autofree char *question = g_strconcat("jobs.", sw_json_text(last, "id"), NULL);
-        g_autoptr(json_t) page = ask(path, question, error);
+        g_autoptr(json_t) page = query_tier(path, question, error);
         if (!page)
             return NULL;
 
@@ -78,7 +78,7 @@ check_name(struct invocation *call, struct sw_job *job, GError **error)
         return sw_fail(error, "a job's name is 1 to %d bytes on one line", SW_JOB_NAME_MAX);
     if (!option_text(call, "dir"))
         return sw_fail(error, "name the directory that the job writes in, with --dir");
-    if (pattern && !job_check_option("pattern", pattern, error))
+    if (pattern && !job_options_check("pattern", pattern, error))
         return false;
     g_strlcpy(job->pattern, pattern ? pattern : "", sizeof(job->pattern));
     return true;
@@ -127,7 +127,7 @@ command_job_add(struct invocation *call, GError **error)
     if (!path || !check_directory(path, job.name, &job.directory, error))
         return false;
 
-    /* Added again, as when it is requeued, it keeps its failures. */
+    /* A job that is added again, as on a requeue, keeps its record of failures. */
     if (sw_job_read(path->absolute, job.directory, &old) == 0) {
         g_autofree char *other = sw_printable(old.name);
         if (strcmp(old.name, job.name) != 0)

@@ -29,24 +29,16 @@ const struct option_row job_add_options[] = {
     {NULL},
 };
 
-static const struct sw_key *
-key_named(const char *name)
+bool
+job_options_check(const char *name, const char *value, GError **error)
 {
     const struct option_row *row = job_add_options;
+    struct sw_job job;
 
     while (strcmp(row->key.name, name) != 0)
         row++;
-    return &row->key;
-}
-
-bool
-job_check_option(const char *name, const char *value, GError **error)
-{
-    const struct sw_key *key = key_named(name);
-    struct sw_job job;
-
-    if (key->parse)
-        return sw_settings_set(key, &job, value, error);
+    if (row->key.parse)
+        return sw_settings_set(&row->key, &job, value, error);
     if (sw_pattern_problem(value))
         return sw_fail(error, "the pattern will not do: %s", sw_pattern_problem(value));
     return (!strchr(value, '\n') && strlen(value) <= SW_JOB_PATTERN_MAX) ||

@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 
-/* The name is one of job_add_options, other than dir. */
-bool job_check_option(const char *name, const char *value, GError **error);
+/* Checks a value for one of job_add_options, other than dir. */
+bool job_options_check(const char *name, const char *value, GError **error);
 
 #endif

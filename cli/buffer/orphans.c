@@ -14,8 +14,9 @@
 
 struct sweep {
     struct sw_pfs pfs; /* of the brick that is being looked at */
-    int home_fd;
-    GHashTable *saved; /* gfids that have a copy elsewhere */
+    int hidden_fd;
+    GHashTable
+        *saved; /* gfids whose bytes survive: in a live brick's copy, or under a visible name */
     uint64_t kept_files;
 };
 
@@ -44,18 +45,19 @@ note_saved(struct sw_gfid gfid, uint64_t copy_id, void *context)
 }
 
 static int
-note_if_shown(struct sw_gfid gfid, uint64_t copy_id, void *context)
+note_if_visible(struct sw_gfid gfid, uint64_t copy_id, void *context)
 {
     const struct sweep *sweep = context;
     struct stat status;
 
-    return fstatat(sweep->home_fd, sw_pfs_copy_path(&sweep->pfs, gfid, copy_id, "").text, &status,
+    return fstatat(sweep->hidden_fd, sw_pfs_copy_path(&sweep->pfs, gfid, copy_id, "").text, &status,
                    AT_SYMLINK_NOFOLLOW) == 0 &&
                    status.st_nlink > 1
                ? note_saved(gfid, copy_id, context)
                : 0;
 }
 
+/* A copy that is a file's last is moved to SW_PFS_LOST instead. */
 static int
 remove_copy(struct sw_gfid gfid, uint64_t copy_id, void *context)
 {
@@ -65,14 +67,15 @@ remove_copy(struct sw_gfid gfid, uint64_t copy_id, void *context)
     int rc = 0;
 
     if (copy_id != SW_SYMLINK_COPY_ID && !g_hash_table_contains(sweep->saved, &gfid)) {
-        rc = sw_ensure_directory(sweep->home_fd, SW_PFS_LOST, S_IRWXU);
-        rc = rc < 0 ? rc : sw_check(renameat(sweep->home_fd, path.text, sweep->home_fd, kept));
+        rc = sw_ensure_directory(sweep->hidden_fd, SW_PFS_LOST, S_IRWXU);
+        rc = rc < 0 ? rc : sw_check(renameat(sweep->hidden_fd, path.text, sweep->hidden_fd, kept));
         sweep->kept_files += rc == 0;
     }
     return rc < 0 && rc != -ENOENT ? rc
-                                   : sw_copy_remove(&sweep->pfs, sweep->home_fd, gfid, copy_id);
+                                   : sw_copy_remove(&sweep->pfs, sweep->hidden_fd, gfid, copy_id);
 }
 
+/* Names of two characters are the subdirectories that hold the copies. */
 static int
 remove_name(int directory_fd, const char *name, void *unused)
 {
@@ -80,18 +83,17 @@ remove_name(int directory_fd, const char *name, void *unused)
 }
 
 static int
-remove_brick(struct sweep *sweep, const struct invocation *call, const struct volume *volume)
+remove_brick(struct sweep *sweep, redisContext *redis, const struct volume *volume)
 {
     struct sw_pfs_path directory = sw_pfs_brick_directory(&sweep->pfs);
     g_autofree char *prefix = g_strdup_printf(SW_REDIS_BRICK, volume->name, sweep->pfs.brick_id);
-    g_autoptr(redisContext) redis = sw_redis_connect(&call->config, NULL);
-    int rc = sw_pfs_each_copy(&sweep->pfs, sweep->home_fd, remove_copy, sweep);
+    int rc = sw_pfs_each_copy(&sweep->pfs, sweep->hidden_fd, remove_copy, sweep);
 
     if (redis)
         freeReplyObject(
             sw_redis_command(redis, "UNLINK %s:files %s:cold %s:token", prefix, prefix, prefix));
-    rc = rc < 0 ? rc : sw_each_name(sweep->home_fd, directory.text, remove_name, NULL);
-    return rc < 0 ? rc : sw_check(unlinkat(sweep->home_fd, directory.text, AT_REMOVEDIR));
+    rc = rc < 0 ? rc : sw_each_name(sweep->hidden_fd, directory.text, remove_name, NULL);
+    return rc < 0 ? rc : sw_check(unlinkat(sweep->hidden_fd, directory.text, AT_REMOVEDIR));
 }
 
 bool
@@ -101,13 +103,13 @@ orphans_find(const struct invocation *call, const struct volume *volume, bool re
     g_autoptr(GHashTable) saved =
         g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    SW_AUTO_FD home_fd = pfs_open_hidden(volume, error);
-    struct sweep sweep = {pfs_of_volume(volume), home_fd, saved};
-    if (home_fd < 0)
+    SW_AUTO_FD hidden_fd = pfs_open_hidden(volume, error);
+    struct sweep sweep = {pfs_of_volume(volume), hidden_fd, saved};
+    if (hidden_fd < 0)
         return false;
 
-    /* The listing comes first, so that a brick which is being added is not in it, or is known. */
-    int rc = sw_each_name(home_fd, "copies", add_id, ids);
+    /* The PFS is listed before the volume is loaded, so a new brick is not taken for a lost one. */
+    int rc = sw_each_name(hidden_fd, "copies", add_id, ids);
     g_autoptr(volume_t) current = volume_load(volume->name, error);
     g_autoptr(json_t) status = current ? buffer_status(call, current) : NULL;
     g_autofree char *listed = list_problems(json_object_get(status, "problems"));
@@ -117,15 +119,18 @@ orphans_find(const struct invocation *call, const struct volume *volume, bool re
     *found = (struct orphans){0};
     for (guint i = 0; i < ids->len; i++)
         found->bricks += !is_live(status, g_array_index(ids, uint64_t, i));
-    for (guint i = 0; rc == 0 && remove && found->bricks > 0 && i < ids->len; i++) {
+
+    bool removes = remove && found->bricks > 0;
+    g_autoptr(redisContext) redis = removes ? sw_redis_connect(&call->config, NULL) : NULL;
+    for (guint i = 0; rc == 0 && removes && i < ids->len; i++) {
         sweep.pfs.brick_id = g_array_index(ids, uint64_t, i);
-        rc = sw_pfs_each_copy(&sweep.pfs, home_fd,
-                              is_live(status, sweep.pfs.brick_id) ? note_saved : note_if_shown,
+        rc = sw_pfs_each_copy(&sweep.pfs, hidden_fd,
+                              is_live(status, sweep.pfs.brick_id) ? note_saved : note_if_visible,
                               &sweep);
     }
-    for (guint i = 0; rc == 0 && remove && i < ids->len; i++) {
+    for (guint i = 0; rc == 0 && removes && i < ids->len; i++) {
         sweep.pfs.brick_id = g_array_index(ids, uint64_t, i);
-        rc = is_live(status, sweep.pfs.brick_id) ? 0 : remove_brick(&sweep, call, volume);
+        rc = is_live(status, sweep.pfs.brick_id) ? 0 : remove_brick(&sweep, redis, volume);
     }
     found->kept_files = sweep.kept_files;
     return rc == 0 || sw_fail(error, "cannot go through %s/" SW_PFS_HOME ": %s", sweep.pfs.root,

@@ -10,7 +10,7 @@ struct orphans {
     uint64_t kept_files; /* in SW_PFS_LOST, as they had no other name and no other copy */
 };
 
-/* Counts them, and if asked removes them. All of the volume's bricks must be up. */
+/* Counts such bricks, and if asked removes their data. All of the volume's bricks must be up. */
 bool orphans_find(const struct invocation *call, const struct volume *volume, bool remove,
                   struct orphans *found, GError **error);
 

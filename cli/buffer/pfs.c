@@ -30,7 +30,7 @@ struct probe {
     const struct invocation *call;
     const struct volume *volume;
     const struct volume_brick *server;
-    int home_fd;
+    int hidden_fd;
     bool misses_locks;
     bool misses_changes;
     char *type; /* of the server's mount */
@@ -79,7 +79,7 @@ compare_views(struct probe *probe, uint64_t id, const char *expected, GError **e
 
     if (!reply)
         return false;
-    sw_probe_get(probe->home_fd, id, SW_TRIAL_ANSWER, answer);
+    sw_probe_get(probe->hidden_fd, id, SW_TRIAL_ANSWER, answer);
     g_free(probe->type);
     probe->type = g_strdup(sw_json_text(reply, "type"));
     probe->misses_locks |= json_is_false(json_object_get(reply, "locked"));
@@ -96,16 +96,16 @@ run_round(struct probe *probe, GError **error)
     static const char *const targets[] = {"", "1 first", "1 second"};
     struct flock range = {.l_type = F_WRLCK, .l_len = 1};
     uint64_t id = sw_random_id();
-    int fd = sw_probe_open(probe->home_fd, id, true);
+    int fd = sw_probe_open(probe->hidden_fd, id, true);
     int rc = fd < 0 ? fd : sw_check(fcntl(fd, F_OFD_SETLK, &range));
     bool answered = true;
 
     for (size_t i = 0; rc == 0 && answered && i < SW_COUNT(targets); i++) {
-        rc = sw_probe_put(probe->home_fd, id, SW_TRIAL_QUERY, targets[i]);
+        rc = sw_probe_put(probe->hidden_fd, id, SW_TRIAL_QUERY, targets[i]);
         answered = rc < 0 || compare_views(probe, id, targets[i], error);
     }
     sw_close(&fd); /* before the removal, or NFS would keep it under another name */
-    sw_probe_remove(probe->home_fd, id);
+    sw_probe_remove(probe->hidden_fd, id);
     return rc < 0 ? sw_fail(error, "cannot try the PFS: %s", sw_pfs_strerror(rc)) : answered;
 }
 
@@ -197,12 +197,12 @@ pfs_check(const struct invocation *call, const struct volume *volume, bool has_m
         if (!reply)
             problems_add(problems, "%s", error->message);
     }
-    SW_AUTO_FD home_fd =
+    SW_AUTO_FD hidden_fd =
         has_marker && all_answer && own_id && servers->len > 1 ? sw_pfs_open(&pfs) : -1;
-    for (guint i = 0; home_fd >= 0 && i < servers->len; i++) {
+    for (guint i = 0; hidden_fd >= 0 && i < servers->len; i++) {
         const struct volume_brick *server = servers->pdata[i];
 
         if (strcmp(server->server_id, own_id) != 0)
-            check_coherence((struct probe){call, volume, server, home_fd}, problems);
+            check_coherence((struct probe){call, volume, server, hidden_fd}, problems);
     }
 }

@@ -54,9 +54,9 @@ report(const struct invocation *call, const char *verb, const GArray *files)
     return true;
 }
 
-/* All are asked for first, so that their bricks work side by side. */
+/* The first pass requests every file, so that the bricks recall in parallel. The second waits. */
 static bool
-fetch(const GArray *files, GError **error)
+recall_files(const GArray *files, GError **error)
 {
     for (int waiting = 0; waiting <= 1; waiting++) {
         for (guint i = 0; i < files->len; i++) {
@@ -64,7 +64,7 @@ fetch(const GArray *files, GError **error)
             struct file_state state = {""};
 
             do {
-                g_autoptr(json_t) answer = ask(path, "prefetch", error);
+                g_autoptr(json_t) answer = query_tier(path, "prefetch", error);
                 if (!answer)
                     return false;
                 if (!waiting || mount_state(path, &state) < 0 || strcmp(state.name, "stub") != 0)
@@ -87,7 +87,7 @@ add_within(GHashTable *totals, char *taken_key, uint64_t bytes, uint64_t limit)
     return total <= limit;
 }
 
-/* The daemon holds to the limits whatever is marked. This is so that a refusal changes nothing. */
+/* The daemon enforces the limits anyway. Checking first lets a refused command change nothing. */
 static bool
 check_limits(const GArray *files, GError **error)
 {
@@ -96,27 +96,27 @@ check_limits(const GArray *files, GError **error)
     for (guint i = 0; i < files->len; i++) {
         const struct file *file = &g_array_index(files, struct file, i);
         g_autofree char *shown = sw_printable(file->path);
-        g_autoptr(json_t) answer = ask(file->path, "where", error);
+        g_autoptr(json_t) answer = query_tier(file->path, "where", error);
         if (!answer)
             return false;
 
         uint64_t bytes =
             json_is_true(json_object_get(answer, "pinned")) ? 0 : (uint64_t)file->status.st_size;
         uint64_t brick = sw_json_count(answer, "brick");
-        uint64_t user_may = sw_json_count(answer, "user_may_pin");
-        uint64_t brick_may = sw_json_count(answer, "brick_may_pin");
+        uint64_t user_limit = sw_json_count(answer, "user_may_pin");
+        uint64_t brick_limit = sw_json_count(answer, "brick_may_pin");
         if (!add_within(totals,
                         g_strdup_printf("%" G_GUINT64_FORMAT " %u", brick, file->status.st_uid),
-                        bytes, user_may))
+                        bytes, user_limit))
             return sw_fail(
                 error,
                 "nothing was pinned: user-pinned-limit allows only %s more on the brick of %s",
-                sw_size_text(user_may).text, shown);
-        if (!add_within(totals, g_strdup_printf("%" G_GUINT64_FORMAT, brick), bytes, brick_may))
+                sw_size_text(user_limit).text, shown);
+        if (!add_within(totals, g_strdup_printf("%" G_GUINT64_FORMAT, brick), bytes, brick_limit))
             return sw_fail(
                 error,
                 "nothing was pinned: the brick of %s has room for only %s more of pinned files",
-                shown, sw_size_text(brick_may).text);
+                shown, sw_size_text(brick_limit).text);
     }
     return true;
 }
@@ -136,7 +136,7 @@ command_pin(struct invocation *call, GError **error)
             !mount_mark(path, SW_PIN_XATTR, sw_pin_text(gfid).text, error))
             return false;
     }
-    return fetch(files, error) && report(call, "Pinned", files);
+    return recall_files(files, error) && report(call, "Pinned", files);
 }
 
 bool
@@ -157,12 +157,13 @@ command_prefetch(struct invocation *call, GError **error)
     g_autoptr(GArray) files = list_files(call, error);
 
     for (guint i = files && option_flag(call, "newest") ? files->len : 0; i-- > 0;) {
-        g_autoptr(json_t) answer = ask(g_array_index(files, struct file, i).path, "where", error);
+        g_autoptr(json_t) answer =
+            query_tier(g_array_index(files, struct file, i).path, "where", error);
 
         if (!answer)
             return false;
         if (json_is_true(json_object_get(answer, "superseded")))
             g_array_remove_index_fast(files, i);
     }
-    return files && fetch(files, error) && report(call, "Prefetched", files);
+    return files && recall_files(files, error) && report(call, "Prefetched", files);
 }

@@ -1,9 +1,10 @@
 /*
  * spillway restore: putting what the PFS tree has, and the volume lacks, into the volume.
  *
- * A file is made under a temporary name, since an empty one under its own could be demoted over the
- * original. Its brick then takes the original for its copy. One that has other links, or is for a
- * replicated volume, is copied instead: a brick must have its copy to itself.
+ * A sparse file is made under a temporary name, since under its real name it could be demoted over
+ * the PFS file. The PFS file is linked into SW_PFS_INCOMING, and the brick adopts that link as the
+ * file's copy. A PFS file that has other links, or is for a replicated volume, is copied instead,
+ * since a brick must not share its copy.
  *
  * Users can change both trees meanwhile, so all is done relative to open directories.
  */
@@ -20,18 +21,19 @@
 #include <signal.h>
 #include <stdio.h>
 
-#define SUFFIX                                                                                     \
-    ".spillway-restore" /* after a dot and the name, so that Gluster hashes the two alike */
+/* Gluster hashes .NAME.SUFFIX like NAME, so the rename does not move the file to another brick. */
+#define SUFFIX ".spillway-restore"
 #define BATCH_FILES 200
 #define MAX_DEPTH 2048
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
+/* A file under its temporary name. */
 struct pending {
     int source_fd;
     int directory_fd; /* in the volume */
     char *name;
     char *temporary;
-    char *path; /* of that, from the volume's root */
+    char *path; /* of the temporary name, from the volume's root */
     struct sw_pfs_path incoming;
 };
 
@@ -39,7 +41,7 @@ struct restoration {
     const struct invocation *call;
     const struct volume *volume;
     const struct mounted_path *mount;
-    int home_fd;
+    int hidden_fd;
     int lock_fd;
     int top_fd;         /* the directory in the volume that was named */
     GHashTable *linked; /* PFS inodes with several names, to the first one's path from there */
@@ -97,7 +99,7 @@ copy_bytes(int source_fd, int target_fd, uint64_t size)
     return rc;
 }
 
-/* Nobody else can open it before it has its bytes, or its original's attributes. */
+/* The file has mode 0 until it has its bytes and the original's attributes. */
 static int
 make_file(struct pending *pending, bool with_bytes)
 {
@@ -146,7 +148,7 @@ fail_at(const struct restoration *restoration, const char *path, int rc)
     return rc;
 }
 
-/* Its brick has taken the link, and the file is still the original's second name. */
+/* The brick has taken the incoming link, and uses the original as the file's copy. */
 static bool
 was_adopted(const struct restoration *restoration, const struct pending *pending)
 {
@@ -155,14 +157,14 @@ was_adopted(const struct restoration *restoration, const struct pending *pending
     struct file_state state;
     struct stat status;
 
-    return unlinkat(restoration->home_fd, pending->incoming.text, 0) < 0 && errno == ENOENT &&
+    return unlinkat(restoration->hidden_fd, pending->incoming.text, 0) < 0 && errno == ENOENT &&
            fstat(pending->source_fd, &status) == 0 && status.st_nlink > 1 &&
            mount_state(path, &state) == 0 &&
            (strcmp(state.name, "direct") == 0 || strcmp(state.name, "stub") == 0);
 }
 
 static int
-flush(struct restoration *restoration)
+adopt_pending(struct restoration *restoration)
 {
     GPtrArray *batch = restoration->pending;
     if (batch->len == 0)
@@ -182,7 +184,7 @@ flush(struct restoration *restoration)
 }
 
 static int
-offer(const struct restoration *restoration, struct pending *pending)
+offer_for_adoption(const struct restoration *restoration, struct pending *pending)
 {
     g_autofree char *path =
         g_strdup_printf("/proc/self/fd/%d/%s", pending->directory_fd, pending->temporary);
@@ -193,8 +195,8 @@ offer(const struct restoration *restoration, struct pending *pending)
     if (rc < 0 || !mount_gfid(path, &gfid, restoration->error))
         return rc < 0 ? rc : -ECANCELED;
     pending->incoming = sw_pfs_incoming_path(gfid);
-    return sw_check(
-        linkat(AT_FDCWD, source, restoration->home_fd, pending->incoming.text, AT_SYMLINK_FOLLOW));
+    return sw_check(linkat(AT_FDCWD, source, restoration->hidden_fd, pending->incoming.text,
+                           AT_SYMLINK_FOLLOW));
 }
 
 /* Follows no link on the way. */
@@ -211,7 +213,7 @@ open_below(int top_fd, const char *path)
     return sw_steal(&fd);
 }
 
-/* The same owner, or a user could have swapped another's file in. */
+/* The owner and size must match, or a user could have put someone else's file at that path. */
 static int
 link_to_first(const struct level *level, const char *first, const char *name,
               const struct stat *original)
@@ -251,8 +253,8 @@ restore_file(const struct level *level, int directory_fd, const char *name, cons
     if (rc == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1 &&
         !restoration->volume->replicated) {
         g_ptr_array_add(restoration->pending, pending);
-        rc = offer(restoration, pending);
-        return rc < 0 || restoration->pending->len < BATCH_FILES ? rc : flush(restoration);
+        rc = offer_for_adoption(restoration, pending);
+        return rc < 0 || restoration->pending->len < BATCH_FILES ? rc : adopt_pending(restoration);
     }
     if (rc == 0 && S_ISREG(status.st_mode) &&
         (!first || link_to_first(level, first, name, &status) < 0)) {
@@ -296,11 +298,13 @@ make_directory(int directory_fd, int target_fd, const char *name)
 }
 
 /*
- * Until it has the original's attributes, no brick may copy its own to the original. So signals
- * wait too, or an interrupted restore would leave it root's.
+ * Makes a directory or a symbolic link. The PFS tree's lock keeps a brick from copying the new
+ * object's attributes to the original before they are right. Signals are blocked, or an
+ * interrupted restore would leave the object owned by root.
  */
 static int
-make_other(const struct level *level, int directory_fd, const char *name, const struct stat *status)
+make_directory_or_link(const struct level *level, int directory_fd, const char *name,
+                       const struct stat *status)
 {
     struct flock range = {.l_type = F_WRLCK, .l_len = 1};
     int rc = sw_check(fcntl(level->restoration->lock_fd, F_OFD_SETLKW, &range));
@@ -318,9 +322,9 @@ make_other(const struct level *level, int directory_fd, const char *name, const 
     return rc;
 }
 
-/* The volume's version of a name that someone else's file has on the PFS. */
+/* Whether the name is the one under which the PFS shows the volume's own side of a conflict. */
 static bool
-is_volumes_own(const struct level *level, const char *name)
+is_conflict_name(const struct level *level, const char *name)
 {
     const char *suffix = strstr(name, SW_PFS_CONFLICT);
     g_autofree char *plain = suffix ? g_strndup(name, (size_t)(suffix - name)) : NULL;
@@ -343,7 +347,7 @@ visit(int directory_fd, const char *name, void *context)
     struct stat present;
 
     if ((at_root && (g_str_has_prefix(name, SW_PFS_HOME) || strcmp(name, ".glusterfs") == 0)) ||
-        g_str_has_suffix(name, SUFFIX) || is_volumes_own(level, name))
+        g_str_has_suffix(name, SUFFIX) || is_conflict_name(level, name))
         return 0;
     int rc = sw_check(fstatat(directory_fd, name, &original, AT_SYMLINK_NOFOLLOW));
     if (rc < 0)
@@ -354,7 +358,7 @@ visit(int directory_fd, const char *name, void *context)
         rc = restore_file(level, directory_fd, name, path);
     else if (rc == -ENOENT)
         rc = S_ISDIR(original.st_mode) || S_ISLNK(original.st_mode)
-                 ? make_other(level, directory_fd, name, &original)
+                 ? make_directory_or_link(level, directory_fd, name, &original)
                  : 0;
 
     SW_AUTO_FD fd = rc == 0 && S_ISDIR(original.st_mode)
@@ -378,19 +382,19 @@ static int
 begin(struct restoration *restoration)
 {
     struct flock range = {.l_type = F_WRLCK, .l_start = SW_PFS_RESTORE_LOCK, .l_len = 1};
-    int rc = sw_ensure_directory(restoration->home_fd, SW_PFS_INCOMING, S_IRWXU);
+    int rc = sw_ensure_directory(restoration->hidden_fd, SW_PFS_INCOMING, S_IRWXU);
 
     if (rc == 0 && fcntl(restoration->lock_fd, F_OFD_SETLK, &range) < 0) {
         g_printerr("Waiting for another `spillway restore`\n");
         rc = sw_check(fcntl(restoration->lock_fd, F_OFD_SETLKW, &range));
     }
-    return rc < 0 ? rc : sw_each_name(restoration->home_fd, SW_PFS_INCOMING, remove_link, NULL);
+    return rc < 0 ? rc : sw_each_name(restoration->hidden_fd, SW_PFS_INCOMING, remove_link, NULL);
 }
 
 static bool
 restore(struct restoration *restoration)
 {
-    SW_AUTO_FD root_fd = sw_check(openat(restoration->home_fd, "..", DIRECTORY_FLAGS));
+    SW_AUTO_FD root_fd = sw_check(openat(restoration->hidden_fd, "..", DIRECTORY_FLAGS));
     SW_AUTO_FD source_fd = root_fd < 0 ? root_fd : open_below(root_fd, restoration->mount->inside);
     int rc = MIN(source_fd, MIN(restoration->top_fd, restoration->lock_fd));
 
@@ -398,7 +402,7 @@ restore(struct restoration *restoration)
     rc = rc < 0 ? rc
                 : sw_each_name(source_fd, ".", visit,
                                &(struct level){restoration, restoration->top_fd, ""});
-    rc = rc < 0 ? rc : flush(restoration);
+    rc = rc < 0 ? rc : adopt_pending(restoration);
     return fail_at(restoration, restoration->mount->absolute, rc) == 0;
 }
 
@@ -409,21 +413,23 @@ command_restore(struct invocation *call, GError **error)
                                           ? mount_resolve(call->arguments[0], true, error)
                                           : mount_find(call->volume, error);
     g_autoptr(volume_t) volume = mount ? volume_load_enabled(mount->volume, error) : NULL;
-    SW_AUTO_FD home_fd = volume ? pfs_open_hidden(volume, error) : -1;
-    if (home_fd < 0)
+    SW_AUTO_FD hidden_fd = volume ? pfs_open_hidden(volume, error) : -1;
+    if (hidden_fd < 0)
         return false;
 
-    SW_AUTO_FD lock_fd = sw_pfs_open_lock(home_fd);
+    SW_AUTO_FD lock_fd = sw_pfs_open_lock(hidden_fd);
     SW_AUTO_FD top_fd = sw_check(open(mount->absolute, DIRECTORY_FLAGS));
     g_autoptr(GHashTable) linked = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(free_pending);
-    struct restoration restoration = {call,   volume, mount,   home_fd,       lock_fd,
+    struct restoration restoration = {call,   volume, mount,   hidden_fd,     lock_fd,
                                       top_fd, linked, pending, .error = error};
     struct orphans orphans;
 
     sw_raise_file_limit();
-    /* The first drain takes names off the PFS that the volume has given up. The last sums the new
-     * copies. */
+    /*
+     * The first drain removes from the PFS what has been removed from the volume. The last one
+     * computes the checksums of the adopted copies.
+     */
     if (!run_task(&restoration, "drain", json_array()) ||
         !orphans_find(call, volume, true, &orphans, error) || !restore(&restoration) ||
         !run_task(&restoration, "drain", json_array()))

@@ -13,88 +13,91 @@ const struct option_row drain_options[] = {
     {NULL},
 };
 
-struct move {
+/* The paths that a command was given, all in one volume. */
+struct selection {
     const struct invocation *call;
     struct volume *volume;
     GPtrArray *paths; /* of struct mounted_path */
     json_t *bricks;   /* the last report from each */
 };
 
-#define AUTO_MOVE __attribute__((cleanup(move_clear))) struct move
+#define AUTO_SELECTION __attribute__((cleanup(selection_clear))) struct selection
 
 static void
-move_clear(struct move *move)
+selection_clear(struct selection *selection)
 {
-    g_clear_pointer(&move->volume, volume_free);
-    g_ptr_array_unref(move->paths);
-    json_decref(move->bricks);
+    g_clear_pointer(&selection->volume, volume_free);
+    g_ptr_array_unref(selection->paths);
+    json_decref(selection->bricks);
 }
 
 static bool
-move_init(struct move *move, const struct invocation *call, bool follow, GError **error)
+selection_init(struct selection *selection, const struct invocation *call, bool follow,
+               GError **error)
 {
     const char *name = call->volume;
 
-    *move = (struct move){call, .paths = g_ptr_array_new_with_free_func(mounted_path_free)};
+    *selection =
+        (struct selection){call, .paths = g_ptr_array_new_with_free_func(mounted_path_free)};
     for (char **argument = call->arguments; *argument; argument++) {
         struct mounted_path *path = mount_resolve(*argument, follow, error);
         if (!path)
             return false;
-        g_ptr_array_add(move->paths, path);
+        g_ptr_array_add(selection->paths, path);
         if (name && strcmp(name, path->volume) != 0)
             return sw_fail(error, "the paths are not all in one volume: run it once for each");
         name = path->volume;
     }
-    move->volume = volume_load_enabled(name, error);
-    return move->volume != NULL;
+    selection->volume = volume_load_enabled(name, error);
+    return selection->volume != NULL;
 }
 
 static bool
-run_task(struct move *move, const char *goal, GError **error)
+run_task(struct selection *selection, const char *goal, GError **error)
 {
     json_t *paths = json_array();
 
-    for (guint i = 0; i < move->paths->len; i++)
-        task_add_path(paths, ((struct mounted_path *)move->paths->pdata[i])->inside);
-    json_decref(move->bricks);
-    move->bricks = task_run(move->call, move->volume,
-                            json_pack("{ss so}", "goal", goal, "paths", paths), error);
-    return move->bricks != NULL;
+    for (guint i = 0; i < selection->paths->len; i++)
+        task_add_path(paths, ((struct mounted_path *)selection->paths->pdata[i])->inside);
+    json_decref(selection->bricks);
+    selection->bricks = task_run(selection->call, selection->volume,
+                                 json_pack("{ss so}", "goal", goal, "paths", paths), error);
+    return selection->bricks != NULL;
 }
 
 static const char *
-an_open_file(const struct move *move)
+first_open_file(const struct selection *selection)
 {
-    return sw_json_text(cluster_find(move->bricks, "open_file", NULL), "open_file");
+    return sw_json_text(cluster_find(selection->bricks, "open_file", NULL), "open_file");
 }
 
-/* Only drain is content with what has been synced of a file that is being written. */
+/* Fails if any of the files is being written. Only the drain command accepts that. */
 static bool
-run_to_the_end(struct move *move, const char *goal, GError **error)
+run_on_closed_files(struct selection *selection, const char *goal, GError **error)
 {
-    if (!run_task(move, goal, error))
+    if (!run_task(selection, goal, error))
         return false;
-    uint64_t open_files = cluster_sum(move->bricks, "open_files");
+    uint64_t open_files = cluster_sum(selection->bricks, "open_files");
     return open_files == 0 ||
            sw_fail(error,
                    "%" G_GUINT64_FORMAT " files are being written, among them %s: run it again "
                    "once they are closed",
-                   open_files, an_open_file(move));
+                   open_files, first_open_file(selection));
 }
 
 static bool
-report(const struct move *move, const char *verb, uint64_t files)
+report(const struct selection *selection, const char *verb, uint64_t files)
 {
-    uint64_t open_files = cluster_sum(move->bricks, "open_files");
+    uint64_t open_files = cluster_sum(selection->bricks, "open_files");
     g_autofree char *note =
         open_files ? g_strdup_printf(" %" G_GUINT64_FORMAT " more are being written, among them "
                                      "%s: the PFS has what was synced of those.",
-                                     open_files, an_open_file(move))
+                                     open_files, first_open_file(selection))
                    : g_strdup("");
 
     files -= open_files;
     print_result(
-        move->call,
+        selection->call,
         json_pack("{sI sI}", "files", (json_int_t)files, "open_files", (json_int_t)open_files),
         "%s %" G_GUINT64_FORMAT " file%s.%s", verb, files, files == 1 ? "" : "s", note);
     return true;
@@ -103,19 +106,19 @@ report(const struct move *move, const char *verb, uint64_t files)
 static bool
 run_command(const struct invocation *call, const char *goal, const char *verb, GError **error)
 {
-    AUTO_MOVE move;
+    AUTO_SELECTION selection;
 
-    return move_init(&move, call, true, error) &&
-           (strcmp(goal, "drain") == 0 ? run_task : run_to_the_end)(&move, goal, error) &&
-           report(&move, verb, cluster_sum(move.bricks, "files"));
+    return selection_init(&selection, call, true, error) &&
+           (strcmp(goal, "drain") == 0 ? run_task : run_on_closed_files)(&selection, goal, error) &&
+           report(&selection, verb, cluster_sum(selection.bricks, "files"));
 }
 
 static bool
-set_draining(struct move *move, const char *host, bool on, GError **error)
+set_draining(struct selection *selection, const char *host, bool on, GError **error)
 {
-    return volume_narrow(move->volume, host, error) &&
-           cluster_tell(move->call, move->volume, json_pack("{ss sb}", "op", "draining", "on", on),
-                        error);
+    return volume_narrow(selection->volume, host, error) &&
+           cluster_tell(selection->call, selection->volume,
+                        json_pack("{ss sb}", "op", "draining", "on", on), error);
 }
 
 bool
@@ -127,20 +130,22 @@ command_drain(struct invocation *call, GError **error)
     if ((call->misused = call->arguments[0]))
         return sw_fail(error, "--server drains all that the server has, so it takes no path");
 
-    AUTO_MOVE move;
-    if (!move_init(&move, call, true, error) || !set_draining(&move, host, true, error))
+    AUTO_SELECTION selection;
+    if (!selection_init(&selection, call, true, error) ||
+        !set_draining(&selection, host, true, error))
         return false;
-    move.bricks = task_run(call, move.volume, json_pack("{ss}", "goal", "drain"), error);
-    return move.bricks && report(&move, "Drained", cluster_sum(move.bricks, "files"));
+    selection.bricks = task_run(call, selection.volume, json_pack("{ss}", "goal", "drain"), error);
+    return selection.bricks &&
+           report(&selection, "Drained", cluster_sum(selection.bricks, "files"));
 }
 
 bool
 command_resume(struct invocation *call, GError **error)
 {
-    AUTO_MOVE move = {call, volume_load_enabled(call->volume, error), g_ptr_array_new()};
+    AUTO_SELECTION selection = {call, volume_load_enabled(call->volume, error), g_ptr_array_new()};
     const char *host = call->arguments[0];
 
-    if (!move.volume || !set_draining(&move, host, false, error))
+    if (!selection.volume || !set_draining(&selection, host, false, error))
         return false;
     print_result(call, json_pack("{ss sb}", "server", host, "draining", false),
                  "%s demotes at its usual pace.", host);
@@ -159,7 +164,7 @@ command_recall(struct invocation *call, GError **error)
     return run_command(call, "recall", "Recalled", error);
 }
 
-/* Anything without the mark appeared after the drain, and the PFS does not have it. */
+/* Anything that is not marked as released appeared after the drain, and the PFS lacks it. */
 static int
 remove_if_released(const FTSENT *item)
 {
@@ -204,17 +209,18 @@ remove_tree(const struct mounted_path *path, uint64_t *files, GError **error)
 bool
 command_release(struct invocation *call, GError **error)
 {
-    AUTO_MOVE move;
+    AUTO_SELECTION selection;
     uint64_t files = 0;
 
     /* Drained first, so that the likely failures come before anything is marked. */
-    if (!move_init(&move, call, false, error) || !run_to_the_end(&move, "drain", error))
+    if (!selection_init(&selection, call, false, error) ||
+        !run_on_closed_files(&selection, "drain", error))
         return false;
-    bool released = run_to_the_end(&move, "release", error);
-    for (guint i = 0; released && i < move.paths->len; i++)
-        released = remove_tree(move.paths->pdata[i], &files, error);
+    bool released = run_on_closed_files(&selection, "release", error);
+    for (guint i = 0; released && i < selection.paths->len; i++)
+        released = remove_tree(selection.paths->pdata[i], &files, error);
 
-    /* Takes the marks off whatever is left, and waits for the PFS tree. */
-    return run_task(&move, "retain", released ? error : NULL) && released &&
-           report(&move, "Released", files);
+    /* Clears the released mark of whatever is left, and waits for the PFS tree. */
+    return run_task(&selection, "retain", released ? error : NULL) && released &&
+           report(&selection, "Released", files);
 }

@@ -41,10 +41,10 @@ show(const struct invocation *call, const char *argument, GError **error)
     if (rc < 0)
         return sw_fail(error, "%s: %s", shown, sw_pfs_strerror(rc));
 
-    g_autoptr(GError) silence = NULL;
-    g_autoptr(json_t) answer = ask(path->absolute, "where", &silence);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) answer = query_tier(path->absolute, "where", &cause);
     g_autofree char *why = answer ? g_strdup(sw_json_text(answer, "why"))
-                                  : g_strconcat("not known: ", silence->message, NULL);
+                                  : g_strconcat("not known: ", cause->message, NULL);
     json_t *result = json_pack("{ss ss ss sO* sO* sO* sO*}", "path", shown, "state", state.name,
                                "why", why, "job", json_object_get(answer, "job"), "superseded",
                                json_object_get(answer, "superseded"), "pinned",

@@ -7,7 +7,7 @@ const struct option_row metrics_options[] = {
     {NULL},
 };
 
-/* One whose name ends in _total is a counter, and any other a gauge. */
+/* A metric whose name ends in _total is a counter, and any other a gauge. */
 static const struct metric {
     const char *part; /* "bricks" for one value each, another member of the status, or NULL */
     const char *member;

@@ -1,4 +1,4 @@
-/* spillway report. The page has no script, and every text in it goes through add(). */
+/* spillway report. The page has no script, and add() escapes every text in it. */
 #include "cli/monitor/timeline.h"
 #include "cli/status.h"
 #include "lib/common/io.h"

@@ -27,8 +27,7 @@ typedef struct timeline {
     double began;
     double ended;
     double capacity;
-    /* Bytes, or bytes per second, for equal parts of the time. The limit is NAN where any brick had
-     * none. */
+    /* Bytes or bytes per second, at equal intervals. The limit is NAN where a brick had none. */
     double series[SERIES_COUNT][TIMELINE_POINTS];
     GArray *checkpoints; /* by job, and then by time */
 } timeline_t;

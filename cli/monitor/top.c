@@ -8,8 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define OTHER_LINES 12 /* than those of bricks and jobs */
-#define LEAST_JOBS 5
+#define OTHER_LINES 12 /* on the screen, besides one for each brick and job */
+#define MIN_JOBS_SHOWN 5
 
 struct settings {
     uint64_t interval_ns;
@@ -28,7 +28,7 @@ const struct option_row top_options[] = {
     {NULL},
 };
 
-/* Brick by brick, since one that has come, gone or restarted says nothing of the rate. */
+/* Totals are compared for each brick, since one that starts or stops would distort their sum. */
 static uint64_t
 rate_of(const json_t *before, const json_t *after, const char *total, double seconds)
 {
@@ -47,6 +47,7 @@ rate_of(const json_t *before, const json_t *after, const char *total, double sec
     return (uint64_t)((double)bytes / seconds);
 }
 
+/* Adds one brick's figures for a job to the job's totals. */
 static void
 add_share(GHashTable *jobs, const json_t *share)
 {
@@ -115,7 +116,7 @@ draw(const json_t *status)
     uint64_t taken = OTHER_LINES + json_array_size(json_object_get(status, "bricks"));
     size_t shown =
         sw_min(json_array_size(jobs),
-               terminal ? sw_max(sw_sub_sat(window.ws_row, taken), LEAST_JOBS) : SIZE_MAX);
+               terminal ? sw_max(sw_sub_sat(window.ws_row, taken), MIN_JOBS_SHOWN) : SIZE_MAX);
 
     g_print("%sVolume %s: %s%s\n", terminal ? "\033[H\033[J" : "", sw_json_text(status, "volume"),
             *problems ? "NOT HEALTHY" : "healthy", problems);

@@ -3,7 +3,6 @@ libcli_la_SOURCES += \
 	%D%/runs.c %D%/runs.h \
 	%D%/scenario.c %D%/scenario.h \
 	%D%/server.c \
-	%D%/simulate.c %D%/simulate.h \
-	%D%/simulate_queue.c \
+	%D%/simulate.c \
 	%D%/simulation.c %D%/simulation.h \
 	%D%/trace.c %D%/trace.h

@@ -85,7 +85,7 @@ struct machine {
     const struct queue_scenario *scenario;
     struct queue_outcome *outcome;
     GQueue waiting;
-    GPtrArray *running; /* by the end that each asked for */
+    GPtrArray *running; /* in order of expected_end */
     uint64_t free_nodes;
     double now;
 };
@@ -96,10 +96,12 @@ exponential(GRand *random, double mean)
     return -mean * log(1 - g_rand_double(random));
 }
 
-/* Powers of two of nodes, up to half the machine, and from a minute to twelve hours, both evenly on
- * a log scale. */
+/*
+ * A job has a power of two of nodes, up to half the machine, and runs for a minute to twelve hours.
+ * Both are drawn evenly on a log scale.
+ */
 static GArray *
-make_up_trace(const struct queue_scenario *scenario, GRand *random)
+generate_trace(const struct queue_scenario *scenario, GRand *random)
 {
     GArray *trace = g_array_new(FALSE, FALSE, sizeof(struct trace_job));
     int sizes = MAX((int)g_bit_storage(scenario->nodes) - 1, 1);
@@ -123,7 +125,7 @@ make_up_trace(const struct queue_scenario *scenario, GRand *random)
 }
 
 static double
-promised_end(const struct job *job)
+expected_end(const struct job *job)
 {
     return fmax(job->began + job->given.requested, job->ends);
 }
@@ -132,19 +134,19 @@ static void
 start(struct machine *machine, GList *link)
 {
     struct job *job = link->data;
-    guint place = machine->running->len;
+    guint position = machine->running->len;
 
     g_queue_delete_link(&machine->waiting, link);
     job->waited += machine->now - job->queued;
     job->began = machine->now;
     job->ends = machine->now + job->given.runs;
     machine->free_nodes -= job->nodes;
-    while (place > 0 && promised_end(machine->running->pdata[place - 1]) > promised_end(job))
-        place--;
-    g_ptr_array_insert(machine->running, (gint)place, job);
+    while (position > 0 && expected_end(machine->running->pdata[position - 1]) > expected_end(job))
+        position--;
+    g_ptr_array_insert(machine->running, (gint)position, job);
 }
 
-/* A job may go ahead of the first if that cannot delay the first. */
+/* EASY backfill: a job may overtake the first in the queue if that cannot delay the first. */
 static void
 schedule(struct machine *machine)
 {
@@ -159,7 +161,7 @@ schedule(struct machine *machine)
     double reserved = machine->now;
     for (guint i = 0; nodes < first->nodes; i++) {
         nodes += ((const struct job *)machine->running->pdata[i])->nodes;
-        reserved = promised_end(machine->running->pdata[i]);
+        reserved = expected_end(machine->running->pdata[i]);
     }
     uint64_t spare = nodes - first->nodes;
     GList *link = machine->waiting.head->next;
@@ -195,9 +197,9 @@ enqueue(struct machine *machine, struct job *job)
 }
 
 static struct job *
-stop(struct machine *machine, guint place)
+stop(struct machine *machine, guint position)
 {
-    struct job *job = g_ptr_array_remove_index(machine->running, place);
+    struct job *job = g_ptr_array_remove_index(machine->running, position);
 
     machine->free_nodes += job->nodes;
     return job;
@@ -227,38 +229,38 @@ fail_target(struct machine *machine, uint64_t target)
 }
 
 static double
-next_end(const struct machine *machine, guint *place)
+next_end(const struct machine *machine, guint *position)
 {
     double earliest = INFINITY;
 
     for (guint i = 0; i < machine->running->len; i++) {
         double ends = ((const struct job *)machine->running->pdata[i])->ends;
 
-        *place = ends < earliest ? i : *place;
+        *position = ends < earliest ? i : *position;
         earliest = fmin(earliest, ends);
     }
     return earliest;
 }
 
 static void
-finish(struct machine *machine, guint place)
+finish(struct machine *machine, guint position)
 {
-    const struct job *job = stop(machine, place);
+    const struct job *job = stop(machine, position);
 
     add_wait(&machine->outcome->all, job->waited);
     if (job->failures > 0)
         add_wait(&machine->outcome->affected, job->waited);
 }
 
-/* The jobs are drawn first, so that a seed gives the same jobs and failures whatever is done about
- * them. */
+/* The jobs are drawn first, so that a seed gives the same jobs and failures for every on-failure.
+ */
 void
 queue_run(const struct queue_scenario *scenario, const GArray *trace, uint64_t seed,
           struct queue_outcome *outcome)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed((guint32)seed);
-    g_autoptr(GArray) made_up = trace ? NULL : make_up_trace(scenario, random);
-    const GArray *given = trace ? trace : made_up;
+    g_autoptr(GArray) generated = trace ? NULL : generate_trace(scenario, random);
+    const GArray *given = trace ? trace : generated;
     g_autofree struct job *jobs = g_new0(struct job, given->len);
     g_autoptr(GPtrArray) running = g_ptr_array_new();
     struct machine machine = {scenario, outcome, G_QUEUE_INIT, running, scenario->nodes};
@@ -271,13 +273,13 @@ queue_run(const struct queue_scenario *scenario, const GArray *trace, uint64_t s
         jobs[i].first_target = (uint64_t)g_rand_int_range(random, 0, (gint32)scenario->targets);
     }
     double fails = jobs[0].given.submitted + exponential(random, between_failures);
-    for (guint next = 0, place = 0; next < given->len || running->len > 0; schedule(&machine)) {
+    for (guint next = 0, position = 0; next < given->len || running->len > 0; schedule(&machine)) {
         double arrives = next < given->len ? jobs[next].given.submitted : INFINITY;
-        double ends = next_end(&machine, &place);
+        double ends = next_end(&machine, &position);
 
         machine.now = fmin(fails, fmin(arrives, ends));
         if (machine.now == ends) {
-            finish(&machine, place);
+            finish(&machine, position);
         } else if (machine.now == arrives) {
             enqueue(&machine, &jobs[next++]);
         } else {

@@ -46,7 +46,7 @@ struct queue_outcome {
 bool queue_is_studied(const char *text, size_t length);
 GArray *queue_parse(const char *name, const char *text, size_t length, GError **error);
 
-/* Adds to the outcome. Without a trace, it makes one up. */
+/* Adds to the outcome. Without a trace, it generates one. */
 void queue_run(const struct queue_scenario *scenario, const GArray *trace, uint64_t seed,
                struct queue_outcome *outcome);
 

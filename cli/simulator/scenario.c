@@ -37,11 +37,11 @@ uint64_t
 scenario_frequency(const struct scenario *scenario, uint64_t job)
 {
     uint64_t shares[SCENARIO_MIX];
-    uint64_t place = job % sw_max(parse_mix(scenario->mix, shares), 1);
+    uint64_t position = job % sw_max(parse_mix(scenario->mix, shares), 1);
     size_t kind = 0;
 
-    for (; kind + 1 < SCENARIO_MIX && place >= shares[kind]; kind++)
-        place -= shares[kind];
+    for (; kind + 1 < SCENARIO_MIX && position >= shares[kind]; kind++)
+        position -= shares[kind];
     return kind + 1;
 }
 

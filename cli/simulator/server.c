@@ -6,13 +6,14 @@
 #include <math.h>
 
 #define TICKS_PER_PERIOD 200 /* the controller is asked at least this often while jobs write */
-#define CRUMB_BYTES 1024     /* what is left of a transfer by rounding */
+#define ROUNDING_BYTES 1024  /* a transfer with less left than this is complete */
 
 struct file {
     struct share *share;
-    GSequenceIter *place; /* among the closed or the clean; NULL while it is written or demoted */
-    double bytes;         /* on the SSD */
-    bool whole;           /* else the rest went to the PFS, and demotion leaves a stub */
+    GSequenceIter
+        *position; /* among the closed or the clean; NULL while it is written or demoted */
+    double bytes;  /* on the SSD */
+    bool whole;    /* else the rest went to the PFS, and demotion leaves a stub */
     double closed;
     struct sw_heat heat;
     struct sw_rank rank;
@@ -20,14 +21,14 @@ struct file {
 
 struct server {
     struct event wake;
-    struct world *world;
+    struct simulation *sim;
     GPtrArray *shares;
     GQueue writers; /* in the order of their turns */
     GSequence *closed;
     GSequence *clean;
     struct file *demoting;
     double demoting_left;
-    double room_bytes;
+    double free_bytes;
     double dirty_bytes;
     struct sw_load load;
 
@@ -53,9 +54,9 @@ first_of(GSequence *files)
 static void
 rank_file(const struct server *server, struct file *file)
 {
-    file->rank = sw_rank(server->world->scenario->placement_policy, &file->heat);
-    if (file->place)
-        g_sequence_sort_changed(file->place, compare_ranks, NULL);
+    file->rank = sw_rank(server->sim->scenario->placement_policy, &file->heat);
+    if (file->position)
+        g_sequence_sort_changed(file->position, compare_ranks, NULL);
 }
 
 static void
@@ -65,16 +66,16 @@ evict(struct server *server, struct file *file)
 
     share->current = share->current == file ? NULL : share->current;
     share->next = share->next == file ? NULL : share->next;
-    server->room_bytes += file->bytes;
-    g_clear_pointer(&file->place, g_sequence_remove);
+    server->free_bytes += file->bytes;
+    g_clear_pointer(&file->position, g_sequence_remove);
     g_free(file);
 }
 
 static struct sw_buffer
 buffer_of(const struct server *server)
 {
-    return (struct sw_buffer){.capacity_bytes = server->world->scenario->capacity_bytes,
-                              .room_bytes = (uint64_t)fmax(server->room_bytes - CRUMB_BYTES, 0),
+    return (struct sw_buffer){.capacity_bytes = server->sim->scenario->capacity_bytes,
+                              .room_bytes = (uint64_t)fmax(server->free_bytes - ROUNDING_BYTES, 0),
                               .dirty_bytes = (uint64_t)fmax(server->dirty_bytes, 0),
                               .busy = server->writers.length > 0};
 }
@@ -83,8 +84,8 @@ buffer_of(const struct server *server)
 static void
 move_data(struct server *server)
 {
-    const struct world *world = server->world;
-    double seconds = world->now - server->updated;
+    const struct simulation *sim = server->sim;
+    double seconds = sim->now - server->updated;
     double written = 0;
     bool has_turn = true;
 
@@ -94,9 +95,9 @@ move_data(struct server *server)
         double bytes = direct ? fmin(server->direct_rate * seconds, share->pfs_left)
                               : fmin(has_turn * server->write_rate * seconds, share->ssd_left);
 
-        if (share->job->due >= world->measured_from) {
-            world->outcome->written_bytes += bytes;
-            world->outcome->direct_bytes += direct * bytes;
+        if (share->job->due >= sim->measured_from) {
+            sim->outcome->written_bytes += bytes;
+            sim->outcome->direct_bytes += direct * bytes;
         }
         if (direct) {
             share->pfs_left -= bytes;
@@ -108,14 +109,14 @@ move_data(struct server *server)
         share->next->bytes += bytes;
         share->dirty_bytes += bytes;
         written += bytes;
-        has_turn = !world->scenario->scheduled;
+        has_turn = !sim->scenario->scheduled;
     }
-    server->room_bytes -= written;
+    server->free_bytes -= written;
     server->dirty_bytes += written;
     server->demoting_left -= server->demote_rate * seconds;
     sw_load_add(&server->load, server->load.period, (uint64_t)written);
-    sw_load_add(&server->load, world_ns(world) / world->scenario->period_ns, 0);
-    server->updated = world->now;
+    sw_load_add(&server->load, simulation_ns(sim) / sim->scenario->period_ns, 0);
+    server->updated = sim->now;
 }
 
 static void
@@ -123,11 +124,11 @@ finish_transfers(struct server *server)
 {
     struct file *file = server->demoting;
 
-    if (file && server->demoting_left < CRUMB_BYTES) {
+    if (file && server->demoting_left < ROUNDING_BYTES) {
         server->demoting = NULL;
         server->dirty_bytes -= file->bytes;
         file->share->dirty_bytes -= file->bytes;
-        file->place = g_sequence_insert_sorted(server->clean, file, compare_ranks, NULL);
+        file->position = g_sequence_insert_sorted(server->clean, file, compare_ranks, NULL);
         if (!file->whole)
             evict(server, file);
     }
@@ -135,16 +136,16 @@ finish_transfers(struct server *server)
         struct share *share = link->data;
 
         next = link->next;
-        share->ssd_left = share->ssd_left < CRUMB_BYTES ? 0 : share->ssd_left;
-        if (share->ssd_left > 0 || share->pfs_left >= CRUMB_BYTES)
+        share->ssd_left = share->ssd_left < ROUNDING_BYTES ? 0 : share->ssd_left;
+        if (share->ssd_left > 0 || share->pfs_left >= ROUNDING_BYTES)
             continue;
         g_queue_delete_link(&server->writers, link);
         file = share->next;
-        file->closed = server->world->now;
-        file->heat.written_ns = file->heat.used_ns = world_ns(server->world);
+        file->closed = server->sim->now;
+        file->heat.written_ns = file->heat.used_ns = simulation_ns(server->sim);
         rank_file(server, file);
-        file->place = g_sequence_insert_sorted(server->closed, file, compare_ranks, NULL);
-        job_share_done(share);
+        file->position = g_sequence_insert_sorted(server->closed, file, compare_ranks, NULL);
+        simulation_share_done(share);
     }
 }
 
@@ -163,7 +164,7 @@ expect_checkpoints(const struct server *server)
     GArray *arrivals = g_array_new(FALSE, FALSE, sizeof(struct sw_arrival));
 
     for (guint i = 0;
-         server->world->scenario->demotion_policy == SW_ADAPTIVE && i < server->shares->len; i++) {
+         server->sim->scenario->demotion_policy == SW_ADAPTIVE && i < server->shares->len; i++) {
         const struct share *share = server->shares->pdata[i];
         struct sw_rhythm rhythm = share->job->rhythm;
         struct sw_arrival next[SW_ARRIVALS_PER_JOB];
@@ -173,7 +174,7 @@ expect_checkpoints(const struct server *server)
             rhythm.beats[rhythm.count - 1].bytes = (uint64_t)share->next->bytes;
         g_array_append_vals(arrivals, next,
                             (guint)sw_rhythm_expect(&rhythm, share->job->period_ns, writing,
-                                                    world_ns(server->world), next));
+                                                    simulation_ns(server->sim), next));
     }
     sw_arrivals_sort((struct sw_arrival *)arrivals->data, arrivals->len);
     return arrivals;
@@ -203,19 +204,19 @@ bypass(struct server *server, struct sw_outlook *outlook)
             g_ptr_array_add(shares, share);
         }
     }
-    size_t chosen = sw_choose_bypass(server->world->scenario->demotion_policy, outlook, contenders,
-                                     shares->len);
+    size_t chosen =
+        sw_choose_bypass(server->sim->scenario->demotion_policy, outlook, contenders, shares->len);
     if (chosen < shares->len) {
         spill(shares->pdata[chosen], 0);
         outlook->writing_direct = true;
     }
 }
 
-/* Evicts, and returns the controller's word. */
+/* Evicts what the policy asks for, and returns the rates that it sets. */
 static struct sw_pace
 decide(struct server *server)
 {
-    const struct scenario *scenario = server->world->scenario;
+    const struct scenario *scenario = server->sim->scenario;
     g_autoptr(GArray) arrivals = expect_checkpoints(server);
     struct sw_outlook outlook = {.device = &scenario->device,
                                  .load = server->load,
@@ -238,7 +239,7 @@ decide(struct server *server)
     server->stalled = outlook.buffer.held_bytes > 0;
     for (GList *link = server->writers.head; link && server->stalled && !outlook.can_demote;
          link = link->next)
-        spill(link->data, 0); /* no room is coming */
+        spill(link->data, 0); /* nothing can free space */
     outlook.writing = to_ssd > 0;
     outlook.writing_direct = to_pfs > 0;
     bypass(server, &outlook);
@@ -253,10 +254,10 @@ begin_demotion(struct server *server, enum sw_urge urge)
 
     if (file &&
         (urge == SW_AT_ONCE ||
-         sw_should_demote(&server->world->scenario->tiering, &buffer, false,
-                          (uint64_t)((server->world->now - file->closed) * (double)SW_SECOND_NS) +
+         sw_should_demote(&server->sim->scenario->tiering, &buffer, false,
+                          (uint64_t)((server->sim->now - file->closed) * (double)SW_SECOND_NS) +
                               1000))) {
-        g_clear_pointer(&file->place, g_sequence_remove);
+        g_clear_pointer(&file->position, g_sequence_remove);
         server->demoting = file;
         server->demoting_left = file->bytes;
     }
@@ -266,7 +267,7 @@ begin_demotion(struct server *server, enum sw_urge urge)
 static void
 set_rates(struct server *server, const struct sw_pace *pace)
 {
-    const struct sw_device *device = &server->world->scenario->device;
+    const struct sw_device *device = &server->sim->scenario->device;
     double pfs = (double)device->demote_max;
     double slope = (double)(device->write_max - device->write_min) /
                    (double)(device->demote_max - device->demote_min);
@@ -283,9 +284,8 @@ set_rates(struct server *server, const struct sw_pace *pace)
                   slope * fmax(server->demote_rate - (double)device->demote_min, 0);
     if (pace->write_bytes_per_second)
         rate = fmin(rate, (double)pace->write_bytes_per_second);
-    server->write_rate = server->stalled || to_ssd == 0
-                             ? 0
-                             : rate / (server->world->scenario->scheduled ? 1 : to_ssd);
+    server->write_rate =
+        server->stalled || to_ssd == 0 ? 0 : rate / (server->sim->scenario->scheduled ? 1 : to_ssd);
 }
 
 static double
@@ -297,7 +297,7 @@ seconds_for(double bytes, double rate)
 static double
 seconds_to_next_event(const struct server *server)
 {
-    const struct scenario *scenario = server->world->scenario;
+    const struct scenario *scenario = server->sim->scenario;
     const struct file *waiting = server->demoting ? NULL : first_of(server->closed);
     double seconds = seconds_for(server->demoting_left, server->demote_rate);
     double filling = 0;
@@ -312,14 +312,14 @@ seconds_to_next_event(const struct server *server)
             filling += server->write_rate;
         }
     }
-    seconds = fmin(seconds, seconds_for(server->room_bytes, filling));
-    if (filling > 0) /* but not more often than a checkpoint needs */
+    seconds = fmin(seconds, seconds_for(server->free_bytes, filling));
+    if (filling > 0) /* the controller's tick, at most eight times in one checkpoint */
         seconds = fmin(seconds, fmax(sw_seconds(scenario->period_ns) / TICKS_PER_PERIOD,
                                      (double)scenario->checkpoint_bytes / (double)scenario->stripe /
                                          filling / 8));
     if (waiting && server->writers.length == 0)
-        seconds = fmin(seconds, waiting->closed + sw_seconds(scenario->tiering.quiet_ns) -
-                                    server->world->now);
+        seconds = fmin(seconds,
+                       waiting->closed + sw_seconds(scenario->tiering.quiet_ns) - server->sim->now);
     return seconds;
 }
 
@@ -327,15 +327,15 @@ static void
 wake(struct event *event)
 {
     struct server *server = (struct server *)event;
-    double now = server->world->now;
+    double now = server->sim->now;
 
     move_data(server);
     finish_transfers(server);
     struct sw_pace pace = decide(server);
     begin_demotion(server, pace.urge);
     set_rates(server, &pace);
-    world_schedule(server->world, event,
-                   fmax(now + seconds_to_next_event(server), nextafter(now, INFINITY)));
+    simulation_schedule(server->sim, event,
+                        fmax(now + seconds_to_next_event(server), nextafter(now, INFINITY)));
 }
 
 static int
@@ -355,7 +355,7 @@ void
 server_write(struct share *share, double bytes)
 {
     struct server *server = share->server;
-    const struct scenario *scenario = server->world->scenario;
+    const struct scenario *scenario = server->sim->scenario;
     const struct file *clean = first_of(server->clean);
     const struct file *closed = first_of(server->closed);
     const struct sw_rank *coldest =
@@ -370,7 +370,7 @@ server_write(struct share *share, double bytes)
 
     /* The daemon would see this as soon as the checkpoint had begun to fill the buffer. */
     struct sw_buffer buffer = buffer_of(server);
-    buffer.due_bytes = bytes > server->room_bytes;
+    buffer.due_bytes = bytes > server->free_bytes;
     buffer.room_bytes = sw_sub_sat(buffer.room_bytes, (uint64_t)bytes);
     uint64_t allowed =
         sw_job_share(scenario->demotion_policy, scenario->capacity_bytes, server->shares->len);
@@ -378,7 +378,7 @@ server_write(struct share *share, double bytes)
                      ? 0
                      : (double)allowed - share->dirty_bytes);
     g_queue_insert_sorted(&server->writers, share, compare_turns, NULL);
-    world_schedule(server->world, &server->wake, server->world->now);
+    simulation_schedule(server->sim, &server->wake, server->sim->now);
 }
 
 void
@@ -396,7 +396,7 @@ server_read(struct share *share)
 {
     if (!share->current)
         return false;
-    share->current->heat.used_ns = world_ns(share->server->world);
+    share->current->heat.used_ns = simulation_ns(share->server->sim);
     rank_file(share->server, share->current);
     return share->current->whole;
 }
@@ -409,16 +409,16 @@ server_add(struct server *server, struct share *share)
 }
 
 struct server *
-server_create(struct world *world)
+server_create(struct simulation *sim)
 {
     struct server *server = g_new(struct server, 1);
 
-    *server = (struct server){.wake.happen = wake,
-                              .world = world,
+    *server = (struct server){.wake.handle = wake,
+                              .sim = sim,
                               .shares = g_ptr_array_new(),
                               .closed = g_sequence_new(NULL),
                               .clean = g_sequence_new(NULL),
-                              .room_bytes = (double)world->scenario->capacity_bytes};
+                              .free_bytes = (double)sim->scenario->capacity_bytes};
     return server;
 }
 

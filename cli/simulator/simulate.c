@@ -1,11 +1,13 @@
-/* spillway simulate. */
-#include "cli/simulator/simulate.h"
-
+/* spillway simulate: runs the buffer study or the queue study, and prints its results. */
+#include "cli/cli.h"
 #include "cli/simulator/queue.h"
 #include "cli/simulator/simulation.h"
 
-json_t *
-simulate_settings(char **choices)
+#include <math.h>
+
+/* A run's values of the keys that have lists. */
+static json_t *
+describe_settings(char **choices)
 {
     json_t *settings = json_object();
 
@@ -14,8 +16,8 @@ simulate_settings(char **choices)
     return settings;
 }
 
-void
-simulate_print_settings(const json_t *result)
+static void
+print_settings(const json_t *result)
 {
     const char *key;
     const json_t *value;
@@ -32,13 +34,13 @@ ratio(double part, double whole)
 }
 
 static json_t *
-run(const struct scenario *scenario)
+run_buffer(const struct scenario *scenario)
 {
     struct outcome sum = {0};
-    json_t *settings = simulate_settings(scenario->choices);
+    json_t *settings = describe_settings(scenario->choices);
 
     for (uint64_t i = 0; i < scenario->repeats; i++)
-        world_run(scenario, scenario->seed + i, &sum);
+        simulation_run(scenario, scenario->seed + i, &sum);
 
     double count = (double)sum.checkpoints;
     return json_pack(
@@ -54,7 +56,7 @@ run(const struct scenario *scenario)
 }
 
 static void
-print_run(const json_t *result)
+print_buffer_run(const json_t *result)
 {
     g_autofree char *hits =
         sw_json_number(result, "restarts") > 0
@@ -66,7 +68,83 @@ print_run(const json_t *result)
             sw_json_number(result, "stall_seconds"), sw_json_number(result, "transfer_seconds"),
             sw_json_number(result, "worst_seconds"), 100 * sw_json_number(result, "direct_ratio"),
             hits);
-    simulate_print_settings(result);
+    print_settings(result);
+}
+
+static json_t *
+describe_waits(const struct waits *waits)
+{
+    double mean = waits->sum / fmax(waits->count, 1);
+
+    return json_pack("{sI sf sf}", "jobs", (json_int_t)waits->count, "wait_seconds", mean,
+                     "deviation_seconds",
+                     sqrt(fmax(waits->squares / fmax(waits->count, 1) - mean * mean, 0)));
+}
+
+/* A relative path starts at the scenario's directory. */
+static GArray *
+read_trace(const char *scenario, const char *given, GError **error)
+{
+    g_autofree char *directory = g_path_get_dirname(scenario);
+    g_autofree char *path = g_build_filename(*given == '/' ? "" : directory, given, NULL);
+    g_autofree char *name = sw_printable(path);
+    size_t length;
+    g_autofree char *text = sw_text_read(path, TRACE_MAX_BYTES, &length, error);
+
+    return text ? trace_parse(name, text, length, error) : NULL;
+}
+
+static void
+print_waits(const json_t *waits)
+{
+    g_print("%9" G_GUINT64_FORMAT " %10.0f %10.0f ", sw_json_count(waits, "jobs"),
+            sw_json_number(waits, "wait_seconds"), sw_json_number(waits, "deviation_seconds"));
+}
+
+static void
+print_queue_runs(const json_t *results)
+{
+    const json_t *result;
+    size_t i;
+
+    g_print("Simulated. Waits in the queue are in seconds.\n%9s %10s %10s %9s %10s %10s %8s\n",
+            "jobs", "mean wait", "deviation", "affected", "mean wait", "deviation", "left out");
+    json_array_foreach (results, i, result) {
+        print_waits(json_object_get(result, "all"));
+        print_waits(json_object_get(result, "affected"));
+        g_print("%8" G_GUINT64_FORMAT " ", sw_json_count(result, "left_out"));
+        print_settings(result);
+    }
+}
+
+static bool
+simulate_queue(const struct invocation *call, const char *name, const char *text, size_t length,
+               GError **error)
+{
+    g_autoptr(GArray) runs = queue_parse(name, text, length, error);
+    g_autoptr(json_t) results = json_array();
+
+    for (guint i = 0; runs && i < runs->len; i++) {
+        const struct queue_scenario *run = &g_array_index(runs, struct queue_scenario, i);
+        g_autoptr(GArray) trace =
+            run->trace[0] ? read_trace(call->arguments[0], run->trace, error) : NULL;
+        struct queue_outcome sum = {0};
+
+        if (run->trace[0] && !trace)
+            return false;
+        for (uint64_t repeat = 0; repeat < run->repeats; repeat++)
+            queue_run(run, trace, run->seed + repeat, &sum);
+        json_array_append_new(
+            results, json_pack("{so so so sI sf}", "settings", describe_settings(run->choices),
+                               "all", describe_waits(&sum.all), "affected",
+                               describe_waits(&sum.affected), "left_out", (json_int_t)sum.left_out,
+                               "lost_node_seconds", sum.lost_node_seconds));
+    }
+    if (runs && call->json)
+        print_json(json_pack("{sb sO}", "simulated", true, "runs", results));
+    else if (runs)
+        print_queue_runs(results);
+    return runs != NULL;
 }
 
 bool
@@ -90,9 +168,9 @@ command_simulate(struct invocation *call, GError **error)
     for (guint i = 0; i < scenarios->len; i++) {
         const struct scenario *scenario = &g_array_index(scenarios, struct scenario, i);
 
-        json_array_append_new(results, run(scenario));
+        json_array_append_new(results, run_buffer(scenario));
         if (!call->json)
-            print_run(json_array_get(results, i));
+            print_buffer_run(json_array_get(results, i));
     }
     if (call->json)
         print_json(json_pack("{sb sO}", "simulated", true, "runs", results));

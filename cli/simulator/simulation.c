@@ -11,18 +11,18 @@ compare_times(gconstpointer a, gconstpointer b, gpointer unused)
 }
 
 void
-world_schedule(struct world *world, struct event *event, double time)
+simulation_schedule(struct simulation *sim, struct event *event, double time)
 {
-    g_clear_pointer(&event->place, g_sequence_remove);
+    g_clear_pointer(&event->position, g_sequence_remove);
     event->time = time;
     if (isfinite(time))
-        event->place = g_sequence_insert_sorted(world->events, event, compare_times, NULL);
+        event->position = g_sequence_insert_sorted(sim->events, event, compare_times, NULL);
 }
 
 uint64_t
-world_ns(const struct world *world)
+simulation_ns(const struct simulation *sim)
 {
-    return (uint64_t)fmin(round(world->now * (double)SW_SECOND_NS), (double)INT64_MAX);
+    return (uint64_t)fmin(round(sim->now * (double)SW_SECOND_NS), (double)INT64_MAX);
 }
 
 static double
@@ -35,51 +35,51 @@ static void
 begin_checkpoint(struct event *event)
 {
     struct job *job = (struct job *)event;
-    const struct scenario *scenario = job->world->scenario;
+    const struct scenario *scenario = job->sim->scenario;
 
-    job->began = job->world->now;
+    job->began = job->sim->now;
     job->unfinished_shares = scenario->stripe;
     sw_rhythm_add(&job->rhythm,
-                  (struct sw_beat){world_ns(job->world), (uint64_t)share_bytes(scenario)}, 0);
+                  (struct sw_beat){simulation_ns(job->sim), (uint64_t)share_bytes(scenario)}, 0);
     job->period_ns = sw_rhythm_period(&job->rhythm);
     for (uint64_t i = 0; i < scenario->stripe; i++)
         server_write(&job->shares[i], share_bytes(scenario));
 }
 
-/* The share that finishes last says where the checkpoint's time went. */
+/* A checkpoint's wait and stall are those of its share that finishes last. */
 void
-job_share_done(struct share *share)
+simulation_share_done(struct share *share)
 {
     struct job *job = share->job;
-    struct world *world = job->world;
-    struct outcome *outcome = world->outcome;
+    struct simulation *sim = job->sim;
+    struct outcome *outcome = sim->outcome;
 
     if (--job->unfinished_shares > 0)
         return;
-    if (job->due >= world->measured_from) {
+    if (job->due >= sim->measured_from) {
         outcome->checkpoints++;
         outcome->stalled_checkpoints += share->stall_seconds > 0;
-        outcome->latency_seconds += world->now - job->began;
-        outcome->worst_seconds = fmax(outcome->worst_seconds, world->now - job->began);
+        outcome->latency_seconds += sim->now - job->began;
+        outcome->worst_seconds = fmax(outcome->worst_seconds, sim->now - job->began);
         outcome->wait_seconds += share->wait_seconds;
         outcome->stall_seconds += share->stall_seconds;
     }
-    for (uint64_t i = 0; i < world->scenario->stripe; i++)
+    for (uint64_t i = 0; i < sim->scenario->stripe; i++)
         server_promote(&job->shares[i]);
     job->can_restart = true;
     job->due += job->interval;
     /* Thirds of a period may add up to a little less than one. */
-    if (job->due < world->end - job->interval * 1e-9)
-        world_schedule(world, &job->checkpoint, fmax(job->due, world->now));
+    if (job->due < sim->end - job->interval * 1e-9)
+        simulation_schedule(sim, &job->checkpoint, fmax(job->due, sim->now));
 }
 
 static void
 await_failure(struct job *job)
 {
-    struct world *world = job->world;
-    double time = world->now - log(1 - g_rand_double(world->random)) / job->failures_per_second;
+    struct simulation *sim = job->sim;
+    double time = sim->now - log(1 - g_rand_double(sim->random)) / job->failures_per_second;
 
-    world_schedule(world, &job->failure, time < world->end ? time : INFINITY);
+    simulation_schedule(sim, &job->failure, time < sim->end ? time : INFINITY);
 }
 
 /* A restart takes no time and no bandwidth here: it only asks where the checkpoint is. */
@@ -87,32 +87,32 @@ static void
 fail(struct event *event)
 {
     struct job *job = (struct job *)((char *)event - offsetof(struct job, failure));
-    struct world *world = job->world;
+    struct simulation *sim = job->sim;
     bool hit = true;
 
-    for (uint64_t i = 0; job->can_restart && i < world->scenario->stripe; i++)
+    for (uint64_t i = 0; job->can_restart && i < sim->scenario->stripe; i++)
         hit = server_read(&job->shares[i]) && hit;
-    if (job->can_restart && world->now >= world->measured_from) {
-        world->outcome->restarts++;
-        world->outcome->hits += hit;
+    if (job->can_restart && sim->now >= sim->measured_from) {
+        sim->outcome->restarts++;
+        sim->outcome->hits += hit;
     }
     await_failure(job);
 }
 
-/* Servers are dealt out in turn, so that they are equally loaded. */
+/* Jobs get servers in rotation, so that they are equally loaded. */
 static void
-start_job(struct world *world, struct job *job, uint64_t number, struct server **servers)
+start_job(struct simulation *sim, struct job *job, uint64_t number, struct server **servers)
 {
-    const struct scenario *scenario = world->scenario;
+    const struct scenario *scenario = sim->scenario;
     double interval =
         sw_seconds(scenario->period_ns) / (double)scenario_frequency(scenario, number);
     double mtbf_ns =
         (double)scenario->mtbf_min_ns +
-        g_rand_double(world->random) * (double)(scenario->mtbf_max_ns - scenario->mtbf_min_ns);
+        g_rand_double(sim->random) * (double)(scenario->mtbf_max_ns - scenario->mtbf_min_ns);
 
-    *job = (struct job){.checkpoint.happen = begin_checkpoint,
-                        .failure.happen = fail,
-                        .world = world,
+    *job = (struct job){.checkpoint.handle = begin_checkpoint,
+                        .failure.handle = fail,
+                        .sim = sim,
                         .number = number,
                         .interval = interval,
                         .due = interval * (double)scenario->spread_percent / 100 * (double)number /
@@ -123,35 +123,36 @@ start_job(struct world *world, struct job *job, uint64_t number, struct server *
         job->shares[i].job = job;
         server_add(servers[(number * scenario->stripe + i) % scenario->servers], &job->shares[i]);
     }
-    world_schedule(world, &job->checkpoint, job->due);
+    simulation_schedule(sim, &job->checkpoint, job->due);
     await_failure(job);
 }
 
 void
-world_run(const struct scenario *scenario, uint64_t seed, struct outcome *outcome)
+simulation_run(const struct scenario *scenario, uint64_t seed, struct outcome *outcome)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed((guint32)seed);
     g_autoptr(GSequence) events = g_sequence_new(NULL);
     g_autofree struct server **servers = g_malloc_n(scenario->servers, sizeof(void *));
     g_autofree struct job *jobs = g_new(struct job, scenario->jobs);
     double period = sw_seconds(scenario->period_ns);
-    struct world world = {scenario,
-                          outcome,
-                          random,
-                          events,
-                          .measured_from = period * (double)scenario->warm_up_periods,
-                          .end = period * (double)(scenario->warm_up_periods + scenario->periods)};
+    struct simulation sim = {scenario,
+                             outcome,
+                             random,
+                             events,
+                             .measured_from = period * (double)scenario->warm_up_periods,
+                             .end =
+                                 period * (double)(scenario->warm_up_periods + scenario->periods)};
 
     for (uint64_t i = 0; i < scenario->servers; i++)
-        servers[i] = server_create(&world);
+        servers[i] = server_create(&sim);
     for (uint64_t i = 0; i < scenario->jobs; i++)
-        start_job(&world, &jobs[i], i, servers);
+        start_job(&sim, &jobs[i], i, servers);
     while (!g_sequence_is_empty(events)) {
         struct event *event = g_sequence_get(g_sequence_get_begin_iter(events));
 
-        world.now = event->time;
-        world_schedule(&world, event, INFINITY);
-        event->happen(event);
+        sim.now = event->time;
+        simulation_schedule(&sim, event, INFINITY);
+        event->handle(event);
     }
     for (uint64_t i = 0; i < scenario->servers; i++)
         server_destroy(servers[i]);

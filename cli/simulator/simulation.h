@@ -2,15 +2,15 @@
  * The simulator. Data moves as a fluid, at rates that hold from one event to the next. Every
  * decision is made by lib/buffer/policy, from the same inputs that spillwayd gives it.
  *
- *   world.c    jobs, their checkpoints and failures, and the queue of events
- *   server.c   one buffer with its device and its share of the PFS
+ *   simulation.c  jobs, their checkpoints and failures, and the queue of events
+ *   server.c      one buffer with its device and its share of the PFS
  */
 #ifndef SW_CLI_SIMULATOR_SIMULATION_H
 #define SW_CLI_SIMULATOR_SIMULATION_H
 
 #include "cli/simulator/scenario.h"
 
-/* Sums over the measured periods. Latency is queue wait, stall for room and transfer. */
+/* Sums over the measured periods. Latency is queue wait, stall for free space and transfer. */
 struct outcome {
     uint64_t checkpoints;
     uint64_t stalled_checkpoints;
@@ -25,17 +25,17 @@ struct outcome {
 };
 
 /* Adds one run's results to the outcome. */
-void world_run(const struct scenario *scenario, uint64_t seed, struct outcome *outcome);
+void simulation_run(const struct scenario *scenario, uint64_t seed, struct outcome *outcome);
 
-/* The rest is for world.c and server.c. Times are in seconds. */
+/* The rest is for simulation.c and server.c. Times are in seconds. */
 
 struct event {
     double time;
-    GSequenceIter *place; /* NULL unless it is due */
-    void (*happen)(struct event *event);
+    GSequenceIter *position; /* NULL unless it is scheduled */
+    void (*handle)(struct event *event);
 };
 
-struct world {
+struct simulation {
     const struct scenario *scenario;
     struct outcome *outcome;
     GRand *random;
@@ -46,10 +46,10 @@ struct world {
 };
 
 /* Moves the event, or with INFINITY cancels it. */
-void world_schedule(struct world *world, struct event *event, double time);
-uint64_t world_ns(const struct world *world);
+void simulation_schedule(struct simulation *sim, struct event *event, double time);
+uint64_t simulation_ns(const struct simulation *sim);
 
-/* A job on one of its servers. */
+/* A job's share of one of the servers that it is striped over. */
 struct share {
     struct job *job;
     struct server *server;
@@ -57,8 +57,8 @@ struct share {
     struct file *next;    /* likewise, of the one being written */
     double dirty_bytes;
 
-    double ssd_left; /* of that one */
-    double pfs_left;
+    double ssd_left; /* bytes of `next` that are still to be written to the SSD, */
+    double pfs_left; /* and to the PFS */
     double wait_seconds;
     double stall_seconds;
 };
@@ -66,7 +66,7 @@ struct share {
 struct job {
     struct event checkpoint;
     struct event failure;
-    struct world *world;
+    struct simulation *sim;
     uint64_t number;
     double interval;
     double due; /* of its last checkpoint */
@@ -80,9 +80,9 @@ struct job {
 };
 
 /* The share has been written. */
-void job_share_done(struct share *share);
+void simulation_share_done(struct share *share);
 
-struct server *server_create(struct world *world);
+struct server *server_create(struct simulation *sim);
 void server_destroy(struct server *server);
 void server_add(struct server *server, struct share *share);
 void server_write(struct share *share, double bytes);

@@ -1,5 +1,5 @@
 libcli_la_SOURCES += \
-	%D%/admission.c %D%/admission.h \
+	%D%/admission.c \
 	%D%/copies.c %D%/copies.h \
 	%D%/directives.c %D%/directives.h \
 	%D%/job.c %D%/job.h \

@@ -1,51 +1,27 @@
 /* spillway slurm check and pool. */
-#include "cli/slurm/admission.h"
-
 #include "cli/buffer/plan.h"
-#include "cli/slurm/directives.h"
+#include "cli/slurm/job.h"
 #include "lib/buffer/job.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
-/* A link to "1 BYTES", so that checking a script waits for no server. */
+/* A symbolic link to "1 BYTES": the pool's last size, so that checking a script asks no server. */
 #define LAST_POOL "/run/spillway-pool"
-
-struct settings {
-    uint64_t nodes;
-};
 
 const struct option_row slurm_check_options[] = {
     {"N",
      "How many nodes the job asks for (1)",
-     {"nodes", NULL, offsetof(struct settings, nodes), "a number from 1 to 10000000",
-      .parse = sw_parse_count, 1, SW_JOB_MAX_NODES}},
+     {"nodes", NULL, 0, "a number from 1 to 10000000", .parse = sw_parse_count, 1,
+      SW_JOB_MAX_NODES}},
     {NULL},
 };
-
-struct mounted_path *
-slurm_root(const struct invocation *call, GError **error)
-{
-    const char *directory = call->config.slurm_directory;
-    g_autoptr(mounted_path_t) root = *directory ? mount_resolve(directory, true, error) : NULL;
-    struct stat status;
-
-    if (!*directory)
-        sw_fail(error, "set slurm-directory in %s", sw_config_path());
-    else if (root && (stat(root->absolute, &status) < 0 || status.st_uid != 0 ||
-                      (status.st_mode & (S_IWGRP | S_IWOTH))))
-        sw_fail(error, "slurm-directory must be root's, and nobody else may write to it");
-    else
-        return g_steal_pointer(&root);
-    return NULL;
-}
 
 bool
 command_slurm_pool(struct invocation *call, GError **error)
 {
-    g_autoptr(mounted_path_t) root = slurm_root(call, error);
+    g_autoptr(mounted_path_t) root = slurm_job_root(&call->config, error);
     g_autoptr(volume_t) volume = root ? volume_load_enabled(root->volume, error) : NULL;
     bool calibrated = false;
     uint64_t bytes = 0;
@@ -65,21 +41,21 @@ command_slurm_pool(struct invocation *call, GError **error)
 bool
 command_slurm_check(struct invocation *call, GError **error)
 {
-    struct settings settings = {1};
+    uint64_t nodes = 1;
     g_autofree char *name = sw_printable(call->arguments[0]);
     g_autofree char *last = g_file_read_link(LAST_POOL, NULL);
     uint64_t pool = UINT64_MAX;
 
-    call->misused = !read_options(call, &settings, error);
+    call->misused = !read_options(call, &nodes, error);
     g_autoptr(directives_t) directives =
         call->misused ? NULL : directives_load(call->arguments[0], name, error);
     if (!directives)
         return false;
 
-    uint64_t bytes = sw_min(directives->capacity_bytes + sw_min(directives->capacity_bytes_per_node,
-                                                                INT64_MAX / settings.nodes) *
-                                                             settings.nodes,
-                            INT64_MAX);
+    uint64_t bytes =
+        sw_min(directives->capacity_bytes +
+                   sw_min(directives->capacity_bytes_per_node, INT64_MAX / nodes) * nodes,
+               INT64_MAX);
     if (last && last[0] == '1' && sw_parse_field(last + 1, INT64_MAX, &pool) && bytes > pool)
         return sw_fail(error,
                        "%s: the job asks for %s, but the buffer can take only %s in a period", name,

@@ -5,6 +5,7 @@
 
 #define LIST_MAX_BYTES 1048576
 
+/* One pass through a job's copies in one direction. */
 struct pass {
     const struct slurm_job *job;
     bool inward;
@@ -24,19 +25,13 @@ resolve(const struct slurm_job *job, const char *path, const char *node, GError 
                      : g_steal_pointer(&expanded);
 }
 
-static bool
-is_so(const struct slurm_job *job, const char *test, const char *path)
-{
-    return slurm_run(job, WORDS("test", test, path), NULL);
-}
-
-/* Not if it merely cannot be reached. A job's commands speak the C locale. */
+/* False if it merely cannot be reached. The message is in English: the command has no locale. */
 static bool
 is_absent(const struct slurm_job *job, const char *path)
 {
     g_autoptr(GError) error = NULL;
 
-    return !slurm_run(job, WORDS("stat", "-L", "--", path), &error) &&
+    return !slurm_job_run(job, WORDS("stat", "-L", "--", path), &error) &&
            g_str_has_suffix(error->message, ": No such file or directory");
 }
 
@@ -52,8 +47,8 @@ report_absent(const struct slurm_job *job, const char *source)
 }
 
 /*
- * The name that the source will have. As with cp it goes into a directory that is there, but
- * DataWarp's type=directory, and a source that ends with /, stand for what is in them.
+ * The path of the source's copy. As with cp, a source goes inside a destination that is a
+ * directory. With type=directory, or a source that ends with /, only its contents go there.
  */
 static char *
 final_name(const struct slurm_job *job, enum copy_kind kind, const char *source,
@@ -61,7 +56,8 @@ final_name(const struct slurm_job *job, enum copy_kind kind, const char *source,
 {
     g_autofree char *name = g_path_get_basename(source);
     bool goes_into = kind != COPY_DIRECTORY && !g_str_has_suffix(source, "/") &&
-                     (g_str_has_suffix(destination, "/") || is_so(job, "-d", destination));
+                     (g_str_has_suffix(destination, "/") ||
+                      slurm_job_run(job, WORDS("test", "-d", destination), NULL));
 
     return g_canonicalize_filename(goes_into ? name : ".", destination);
 }
@@ -84,10 +80,11 @@ transfer(const struct pass *pass, const struct copy *copy, const char *node, GEr
         report_absent(job, source);
         return true;
     }
-    if (!slurm_run(job, WORDS("mkdir", "-p", "--", parent), error))
+    if (!slurm_job_run(job, WORDS("mkdir", "-p", "--", parent), error))
         return false;
-    return pass->inward ? slurm_run(job, WORDS("spillway", "stage-in", "--", source, target), error)
-                        : output_copy(job, source, target, error);
+    return pass->inward
+               ? slurm_job_run(job, WORDS("spillway", "stage-in", "--", source, target), error)
+               : output_copy(job, source, target, error);
 }
 
 static bool
@@ -113,7 +110,7 @@ copy_listed(const struct pass *pass, const struct copy *list, GError **error)
     g_autofree char *most = g_strdup_printf("--bytes=%d", LIST_MAX_BYTES + 1);
     g_autofree char *path = resolve(pass->job, list->source, NULL, error);
     g_autofree char *text =
-        path ? slurm_output(pass->job, WORDS("head", most, "--", path), error) : NULL;
+        path ? slurm_job_capture(pass->job, WORDS("head", most, "--", path), error) : NULL;
     g_autofree char *name = text ? sw_printable(path) : NULL;
     g_autofree char *plain =
         text ? sw_text_plain(name, text, strlen(text), LIST_MAX_BYTES, error) : NULL;

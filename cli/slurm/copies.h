@@ -4,10 +4,10 @@
 
 #include "cli/slurm/job.h"
 
-/* With no nodes, into the spaces that they share; otherwise into those that each has to itself. */
+/* Copies into those nodes' own spaces, or with NULL into the spaces that all nodes share. */
 bool copies_in(const struct slurm_job *job, char **nodes, GError **error);
 
-/* A source that the job never wrote is passed over with a warning: waiting would not bring it. */
+/* A source that the job never wrote is skipped with a warning, since a retry would fail too. */
 bool copies_out(const struct slurm_job *job, GError **error);
 
 #endif

@@ -9,23 +9,53 @@
 
 #define NAME_RULE "^[A-Za-z0-9][\\w-]{0,62}\\z"
 #define TYPES "scratch cache lustre xfs gfs2 raw"
-#define TUNING                                                                                     \
-    "pool profile requires optimization_strategy max_mds client_cache read_ahead write_window"
 
+enum type {
+    TYPE_SCRATCH,
+    TYPE_CACHE,
+    TYPE_LUSTRE, /* the types after it give each node a directory of its own */
+};
+
+enum verb_bit {
+    JOBDW = 1,
+    USE_PERSISTENT = 2,
+    CREATE = 4,
+    DESTROY = 8,
+    STAGE = 16,
+    COPY = 32,
+};
+
+/* One directive's values. The texts are borrowed, and NULL for a key that was not given. */
 struct directive {
     struct directives *all;
     unsigned line;
     const char *verb;
-    GHashTable *values;
+    uint64_t capacity_bytes;
+    int type; /* a position in the key's choices, or -1 */
+    const char *name;
+    const char *access_mode;
+    const char *pfs;
+    const char *source;
+    const char *destination;
 };
 
-static const char *
-value(const struct directive *directive, const char *key)
-{
-    return g_hash_table_lookup(directive->values, key);
-}
+struct key {
+    const char *name;
+    unsigned verbs; /* that take it */
+    unsigned required_by;
 
-/* The word's position in a list with spaces between, or -1. */
+    /* Checks the value and stores it. With NULL, the key is accepted and ignored. */
+    bool (*parse)(const struct key *key, const char *text, struct directive *directive,
+                  GError **error);
+    size_t offset; /* of its field */
+    const char *choices;
+    bool is_flag; /* it needs no value */
+};
+
+#define FIELD(type, key, directive) ((type *)((char *)(directive) + (key)->offset))
+
+/* The word's position in a list of words with spaces between; or -1, with the nearest in the error.
+ */
 static int
 choose(const char *what, const char *typed, const char *list, GError **error)
 {
@@ -42,24 +72,77 @@ choose(const char *what, const char *typed, const char *list, GError **error)
     return -1;
 }
 
-/* Unlike everywhere else, KB is 1000 here: that is what these scripts were written for. */
 static bool
-read_capacity(const char *text, uint64_t *bytes, GError **error)
+parse_text(const struct key *key, const char *text, struct directive *directive, GError **error)
+{
+    *FIELD(const char *, key, directive) = text;
+    return true;
+}
+
+static bool
+parse_choice(const struct key *key, const char *text, struct directive *directive, GError **error)
+{
+    return (*FIELD(int, key, directive) = choose(key->name, text, key->choices, error)) >= 0;
+}
+
+/* The option of `spillway job add` that has the key's name gives the bounds. */
+static bool
+parse_job_option(const struct key *key, const char *text, struct directive *directive,
+                 GError **error)
+{
+    g_ptr_array_add(directive->all->job_options, g_strconcat("--", key->name, "=", text, NULL));
+    return job_options_check(key->name, text, error);
+}
+
+/* Unlike everywhere else, KB is 1000 bytes here, as it is to DataWarp and Rabbit. */
+static bool
+parse_size(const struct key *key, const char *text, struct directive *directive, GError **error)
 {
     static const char prefixes[] = "KMGTP";
+    uint64_t *bytes = FIELD(uint64_t, key, directive);
     g_autofree char *upper = g_ascii_strup(text, -1);
     g_autofree char *shown = sw_printable(text);
     char *unit = upper + strspn(upper, "0123456789. \t");
     const char *prefix = *unit ? strchr(prefixes, *unit) : NULL;
 
     if (sw_parse_size(text, bytes) < 0 || *bytes == 0)
-        return sw_fail(error, "capacity is \"%s\", but must be a size such as 100GiB or 3.5TB",
+        return sw_fail(error, "%s is \"%s\", but must be a size such as 100GiB or 3.5TB", key->name,
                        shown);
     if (prefix && unit[1] == 'B')
         *bytes = (uint64_t)llround(g_ascii_strtod(upper, NULL) *
                                    pow(1000, (double)(prefix - prefixes + 1)));
     return true;
 }
+
+#define AT(member) offsetof(struct directive, member)
+
+/* Every key of every directive. A new one is a row here, and a field if it has a value to keep. */
+static const struct key keys[] = {
+    {"capacity", JOBDW | CREATE, JOBDW, parse_size, AT(capacity_bytes)},
+    {"name", JOBDW | USE_PERSISTENT | CREATE | DESTROY, USE_PERSISTENT | CREATE | DESTROY,
+     parse_text, AT(name)},
+    {"source", STAGE | COPY, STAGE | COPY, parse_text, AT(source)},
+    {"destination", STAGE | COPY, 0, parse_text, AT(destination)},
+    {"type", JOBDW | CREATE, 0, parse_choice, AT(type), TYPES},
+    {"type", STAGE, 0, parse_choice, AT(type), "file directory list"},
+    {"access_mode", JOBDW | CREATE, 0, parse_text, AT(access_mode)},
+    {"pfs", JOBDW, 0, parse_text, AT(pfs)},
+    {"period", JOBDW, 0, parse_job_option},
+    {"keep", JOBDW, 0, parse_job_option},
+    {"pattern", JOBDW, 0, parse_job_option},
+
+    /* These tune other systems. */
+    {"access", CREATE},
+    {"hurry", DESTROY, .is_flag = true},
+    {"pool", JOBDW | CREATE},
+    {"profile", JOBDW | CREATE | COPY},
+    {"requires", JOBDW | USE_PERSISTENT | CREATE},
+    {"optimization_strategy", JOBDW | CREATE},
+    {"max_mds", JOBDW | CREATE},
+    {"client_cache", JOBDW | USE_PERSISTENT | CREATE},
+    {"read_ahead", JOBDW | CREATE},
+    {"write_window", JOBDW | CREATE},
+};
 
 static bool
 check_name(const char *name, GError **error)
@@ -82,7 +165,7 @@ add_space(struct directives *all, enum space_kind kind, const char *prefix, cons
         if (strcmp(g_array_index(all->spaces, struct space, i).variable, variable) == 0)
             return sw_fail(error, "an earlier directive has already defined %s", variable);
     }
-    /* DataWarp's values end with one, and scripts count on it. */
+    /* The values of DataWarp's variables end with a slash, and scripts rely on it. */
     bool slash = !*suffix || g_str_has_suffix(prefix, "STRIPED_");
     g_array_append_vals(
         all->spaces, &(struct space){kind, g_steal_pointer(&variable), g_strdup(name), slash}, 1);
@@ -96,8 +179,9 @@ add_datawarp_spaces(const struct directive *directive, bool is_cache, GError **e
         {"DW_JOB_STRIPED", "DW_JOB_PRIVATE", "DW_JOB_LDBAL"},
         {"DW_JOB_STRIPED_CACHE", "DW_JOB_PRIVATE_CACHE", "DW_JOB_LDBAL_CACHE"}};
     static const char *const names[] = {"striped.dw", "private.dw", "ldbalance.dw"};
-    const char *given = value(directive, "access_mode");
-    const char *pfs = value(directive, "pfs");
+    const char *given = directive->access_mode;
+    const char *pfs = directive->pfs;
+    /* As in striped(MFS=1G,MFC=9),private. What is in brackets is ignored. */
     g_auto(GStrv) modes =
         g_regex_split_simple("\\([^)]*\\),?|,", given ? given : "striped", G_REGEX_RAW, 0);
 
@@ -115,60 +199,30 @@ add_datawarp_spaces(const struct directive *directive, bool is_cache, GError **e
 }
 
 static bool
-add_job_options(const struct directive *directive, GError **error)
+add_jobdw(const struct directive *directive, GError **error)
 {
-    static const char *const keys[] = {"period", "keep", "pattern"};
-
-    for (size_t i = 0; i < SW_COUNT(keys); i++) {
-        const char *given = value(directive, keys[i]);
-
-        if (given && !job_check_option(keys[i], given, error))
-            return false;
-        if (given)
-            g_ptr_array_add(directive->all->job_options,
-                            g_strconcat("--", keys[i], "=", given, NULL));
-    }
-    return true;
-}
-
-static bool
-read_jobdw(const struct directive *directive, GError **error)
-{
-    enum {
-        SCRATCH,
-        CACHE,
-        LUSTRE
-    };
     struct directives *all = directive->all;
-    const char *name = value(directive, "name");
-    const char *given = value(directive, "type");
-    int type = given ? choose("type", given, TYPES, error) : name ? LUSTRE : SCRATCH;
-    uint64_t *total = type > LUSTRE ? &all->capacity_bytes_per_node : &all->capacity_bytes;
-    uint64_t bytes = 0;
+    const char *name = directive->name;
+    int type = directive->type >= 0 ? directive->type : name ? TYPE_LUSTRE : TYPE_SCRATCH;
+    uint64_t *total = type > TYPE_LUSTRE ? &all->capacity_bytes_per_node : &all->capacity_bytes;
 
-    if (type < 0 || !read_capacity(value(directive, "capacity"), &bytes, error) ||
-        !add_job_options(directive, error))
-        return false;
-    *total = sw_min(*total + (type == CACHE ? 0 : bytes), INT64_MAX);
-    if (type < LUSTRE)
-        return add_datawarp_spaces(directive, type == CACHE, error);
+    *total = sw_min(*total + (type == TYPE_CACHE ? 0 : directive->capacity_bytes), INT64_MAX);
+    if (type < TYPE_LUSTRE)
+        return add_datawarp_spaces(directive, type == TYPE_CACHE, error);
     if (!name)
         return sw_fail(error, "that type needs name=");
-    return check_name(name, error) && add_space(all, type == LUSTRE ? SPACE_SHARED : SPACE_PER_NODE,
-                                                "DW_JOB_", name, name, error);
+    return check_name(name, error) &&
+           add_space(all, type == TYPE_LUSTRE ? SPACE_SHARED : SPACE_PER_NODE, "DW_JOB_", name,
+                     name, error);
 }
 
 static bool
-read_persistent(const struct directive *directive, GError **error)
+add_persistent(const struct directive *directive, GError **error)
 {
     struct directives *all = directive->all;
-    const char *name = value(directive, "name");
-    const char *type = value(directive, "type");
-    uint64_t bytes;
+    const char *name = directive->name;
 
-    if (!check_name(name, error) || (type && choose("type", type, TYPES, error) < 0) ||
-        (value(directive, "capacity") &&
-         !read_capacity(value(directive, "capacity"), &bytes, error)))
+    if (!check_name(name, error))
         return false;
     if (strcmp(directive->verb, "persistentdw") == 0)
         return add_space(all, SPACE_PERSISTENT, "DW_PERSISTENT_", name, name, error) &&
@@ -179,37 +233,33 @@ read_persistent(const struct directive *directive, GError **error)
 }
 
 static bool
-read_copy(const struct directive *directive, GError **error)
+add_copy(const struct directive *directive, GError **error)
 {
-    const char *type = value(directive, "type");
-    int kind = type ? choose("type", type, "file directory list", error) : COPY_EITHER;
+    enum copy_kind kind = directive->type >= 0 ? (enum copy_kind)directive->type : COPY_EITHER;
 
-    if (kind < 0)
-        return false;
-    if (kind != COPY_LIST && !value(directive, "destination"))
+    if (kind != COPY_LIST && !directive->destination)
         return sw_fail(error, "%s needs destination=", directive->verb);
     g_array_append_vals(directive->all->copies,
                         &(struct copy){directive->line, g_str_has_suffix(directive->verb, "_in"),
-                                       (enum copy_kind)kind, g_strdup(value(directive, "source")),
-                                       g_strdup(value(directive, "destination"))},
+                                       kind, g_strdup(directive->source),
+                                       g_strdup(directive->destination)},
                         1);
     return true;
 }
 
-/* The first of its keys is required. */
 static const struct verb {
     const char *name;
-    const char *keys;
-    bool (*read)(const struct directive *directive, GError **error);
+    enum verb_bit bit;
+    bool (*add)(const struct directive *directive, GError **error);
 } verbs[] = {
-    {"jobdw", "capacity type name access_mode pfs period keep pattern " TUNING, read_jobdw},
-    {"persistentdw", "name requires client_cache", read_persistent},
-    {"create_persistent", "name capacity type access access_mode " TUNING, read_persistent},
-    {"destroy_persistent", "name hurry", read_persistent},
-    {"stage_in", "source destination type", read_copy},
-    {"stage_out", "source destination type", read_copy},
-    {"copy_in", "source destination profile", read_copy},
-    {"copy_out", "source destination profile", read_copy},
+    {"jobdw", JOBDW, add_jobdw},
+    {"persistentdw", USE_PERSISTENT, add_persistent},
+    {"create_persistent", CREATE, add_persistent},
+    {"destroy_persistent", DESTROY, add_persistent},
+    {"stage_in", STAGE, add_copy},
+    {"stage_out", STAGE, add_copy},
+    {"copy_in", COPY, add_copy},
+    {"copy_out", COPY, add_copy},
 };
 
 static const struct verb *
@@ -223,28 +273,37 @@ find_verb(const char *typed, GError **error)
     return index < 0 ? NULL : &verbs[index];
 }
 
+/* Puts the value of a KEY=VALUE word at its key's index. */
 static bool
-add_value(const struct directive *directive, const struct verb *verb, const char *word,
+read_word(const struct verb *verb, const char *word, const char *values[SW_COUNT(keys)],
           GError **error)
 {
-    g_auto(GStrv) pair = g_strsplit(word, "=", 2);
-    g_autofree char *key = g_ascii_strdown(pair[0] ? pair[0] : "", -1);
-    g_autofree char *shown = sw_printable(word);
-    bool has_value = pair[0] && pair[1] && *pair[1];
+    g_autofree char *name = g_ascii_strdown(word, (gssize)strcspn(word, "="));
+    const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : "";
+    struct sw_spelling spelling = {name};
+    const struct key *key = NULL;
 
-    if (!has_value && strcmp(key, "hurry") != 0)
+    for (size_t i = 0; i < SW_COUNT(keys); i++) {
+        if (!(keys[i].verbs & verb->bit))
+            continue;
+        sw_spelling_offer(&spelling, keys[i].name);
+        key = strcmp(keys[i].name, name) == 0 ? &keys[i] : key;
+    }
+    g_autofree char *shown = sw_printable(*value ? name : word);
+    if (!*value && !(key && key->is_flag))
         return sw_fail(error, "expected KEY=VALUE, with no space, but found \"%s\"", shown);
-    if (choose("key", key, verb->keys, error) < 0)
-        return false;
-    return g_hash_table_insert(directive->values, g_strdup(key),
-                               g_strdup(has_value ? pair[1] : "")) ||
-           sw_fail(error, "%s is given twice", key);
+    if (!key)
+        return sw_fail(error, "there is no key \"%s\"; the nearest is %s", shown, spelling.nearest);
+    if (values[key - keys])
+        return sw_fail(error, "%s is given twice", key->name);
+    values[key - keys] = value;
+    return true;
 }
 
 static bool
 read_directive(struct directives *all, unsigned line, const char *text, GError **error)
 {
-    g_autoptr(GHashTable) values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    const char *values[SW_COUNT(keys)] = {0};
     g_auto(GStrv) words = NULL;
 
     if (++all->count > DIRECTIVES_MAX_COUNT || strlen(text) > DIRECTIVES_MAX_LINE)
@@ -256,17 +315,21 @@ read_directive(struct directives *all, unsigned line, const char *text, GError *
     if (!verb)
         return false;
 
-    struct directive directive = {all, line, verb->name, values};
-    g_autofree char *required = g_strndup(verb->keys, strcspn(verb->keys, " "));
+    struct directive directive = {all, line, verb->name, .type = -1};
     for (char **word = words + 1; *word; word++) {
-        if (!add_value(&directive, verb, *word, error))
+        if (!read_word(verb, *word, values, error))
             return false;
     }
-    return value(&directive, required) ? verb->read(&directive, error)
-                                       : sw_fail(error, "%s needs %s=", verb->name, required);
+    for (size_t i = 0; i < SW_COUNT(keys); i++) {
+        if (!values[i] && (keys[i].required_by & verb->bit))
+            return sw_fail(error, "%s needs %s=", verb->name, keys[i].name);
+        if (values[i] && keys[i].parse && !keys[i].parse(&keys[i], values[i], &directive, error))
+            return false;
+    }
+    return verb->add(&directive, error);
 }
 
-/* What follows the prefix, or NULL for any other line. */
+/* What follows #DW or #BB, or NULL for any other line. */
 static const char *
 body_of(const char *line)
 {
@@ -276,10 +339,12 @@ body_of(const char *line)
                : NULL;
 }
 
-/* One that came after a command would be passed over, and its output never copied. A here-document
- * may hold another job's script, so the search ends at the first. */
+/*
+ * Refuses a directive after the first command: Slurm would ignore it, and its output would never be
+ * copied. The search ends at the first here-document, which may hold another job's script.
+ */
 static bool
-check_commands(char *command, char *text, unsigned number, unsigned *line, GError **error)
+check_rest_of_script(char *command, char *text, unsigned number, unsigned *line, GError **error)
 {
     for (; command && !strstr(command, "<<"); command = strsep(&text, "\n"), number++) {
         const char *body = body_of(g_strstrip(command));
@@ -293,7 +358,7 @@ check_commands(char *command, char *text, unsigned number, unsigned *line, GErro
     return true;
 }
 
-/* Leaves *line at the one that is wrong. A backslash joins a directive to the next. */
+/* On failure, *line is the number of the faulty line. A final backslash continues a directive. */
 static bool
 read_lines(struct directives *all, char *text, unsigned *line, GError **error)
 {
@@ -306,7 +371,7 @@ read_lines(struct directives *all, char *text, unsigned *line, GError **error)
         if (!body && joined->len > 0)
             break;
         if (!body && *start && *start != '#')
-            return check_commands(start, text, number, line, error);
+            return check_rest_of_script(start, text, number, line, error);
         if (!body)
             continue;
         *line = joined->len > 0 ? *line : number;
@@ -356,8 +421,8 @@ directives_find_space(const struct directives *all, const char *path, const char
 }
 
 static bool
-check_end(const struct directives *all, const char *path, bool must_be_space, bool may_be_uri,
-          GError **error)
+check_path(const struct directives *all, const char *path, bool must_be_space, bool may_be_uri,
+           GError **error)
 {
     g_autofree char *shown = sw_printable(path);
     const char *rest = path;
@@ -379,9 +444,9 @@ bool
 directives_check_copy(const struct directives *all, const struct copy *copy, GError **error)
 {
     if (copy->kind == COPY_LIST)
-        return check_end(all, copy->source, false, false, error);
-    return check_end(all, copy->source, !copy->inward, true, error) &&
-           check_end(all, copy->destination, copy->inward, false, error);
+        return check_path(all, copy->source, false, false, error);
+    return check_path(all, copy->source, !copy->inward, true, error) &&
+           check_path(all, copy->destination, copy->inward, false, error);
 }
 
 static void

@@ -1,4 +1,5 @@
-/* The #DW and #BB lines of a job script, in the dialects of DataWarp and Rabbit. See
+/*
+ * The #DW and #BB lines of a job script, in the dialects of DataWarp and Rabbit. See
  * docs/guide/slurm.md.
  */
 #ifndef SW_CLI_SLURM_DIRECTIVES_H
@@ -19,7 +20,7 @@ enum space_kind {
     SPACE_PFS, /* DataWarp's cache of a PFS directory: that directory itself */
 };
 
-/* A directory that a variable names. */
+/* A directory that a directive gives the job, and the environment variable that names it. */
 struct space {
     enum space_kind kind;
     char *variable;
@@ -45,7 +46,7 @@ struct copy {
 typedef struct directives {
     unsigned count;
     uint64_t capacity_bytes;          /* of shared spaces */
-    uint64_t capacity_bytes_per_node; /* Rabbit's others */
+    uint64_t capacity_bytes_per_node; /* of Rabbit's per-node spaces */
     GArray *spaces;
     GArray *copies;
     GPtrArray *created; /* names of persistent spaces */
@@ -53,7 +54,7 @@ typedef struct directives {
     GPtrArray *job_options; /* for `spillway job add` */
 } directives_t;
 
-/* As Slurm does, it reads no further than the first command. `name` is only for messages. */
+/* As for Slurm, directives end at the script's first command. `name` is only for messages. */
 struct directives *directives_parse(const char *name, const char *text, size_t length,
                                     GError **error);
 struct directives *directives_load(const char *path, const char *name, GError **error);
@@ -67,7 +68,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(directives_t, directives_free)
 const struct space *directives_find_space(const struct directives *directives, const char *path,
                                           const char **rest, GError **error);
 
-/* Whether one end is in a space, and the other absolute. */
+/* Checks that the copy's path in the buffer is in a space, and that the other is absolute. */
 bool directives_check_copy(const struct directives *directives, const struct copy *copy,
                            GError **error);
 

@@ -2,17 +2,17 @@
 
 #include "lib/common/io.h"
 #include "lib/common/units.h"
-#include "lib/program/config.h"
 
 #include <fcntl.h>
 #include <grp.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
-#define OUTPUT_SHOWN 1000
-#define REPLACED " (deleted)" /* what the kernel adds to our name after an upgrade */
+#define MAX_ERROR_BYTES 1000
+#define REPLACED " (deleted)" /* what /proc/self/exe ends with after an upgrade */
 
 static char **
 environment_of(const struct slurm_job *job)
@@ -28,7 +28,7 @@ environment_of(const struct slurm_job *job)
 }
 
 char *
-slurm_output(const struct slurm_job *job, const char *const *arguments, GError **error)
+slurm_job_capture(const struct slurm_job *job, const char *const *arguments, GError **error)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *uid = job ? g_strdup_printf("--reuid=%" PRIu64, job->uid) : NULL;
@@ -57,17 +57,18 @@ slurm_output(const struct slurm_job *job, const char *const *arguments, GError *
     size_t length = strlen(cause);
     if (length > 0)
         sw_fail(error, "%s",
-                length > OUTPUT_SHOWN ? g_utf8_find_next_char(cause + length - OUTPUT_SHOWN, NULL)
-                                      : cause);
+                length > MAX_ERROR_BYTES
+                    ? g_utf8_find_next_char(cause + length - MAX_ERROR_BYTES, NULL)
+                    : cause);
     else
         sw_fail(error, "%s failed", arguments[0]);
     return NULL;
 }
 
 bool
-slurm_run(const struct slurm_job *job, const char *const *arguments, GError **error)
+slurm_job_run(const struct slurm_job *job, const char *const *arguments, GError **error)
 {
-    g_autofree char *output = slurm_output(job, arguments, error);
+    g_autofree char *output = slurm_job_capture(job, arguments, error);
 
     return output != NULL;
 }
@@ -81,10 +82,10 @@ become_user(const struct slurm_job *job, GError **error)
 }
 
 bool
-slurm_call(const struct slurm_job *job, slurm_function *function, const char *argument,
-           GError **error)
+slurm_job_call(const struct slurm_job *job, slurm_job_function *function, const char *argument,
+               GError **error)
 {
-    char cause[OUTPUT_SHOWN + 1] = "";
+    char cause[MAX_ERROR_BYTES + 1] = "";
     int ends[2];
     int status = -1;
 
@@ -96,29 +97,31 @@ slurm_call(const struct slurm_job *job, slurm_function *function, const char *ar
 
         if (become_user(job, &failure) && function(argument, &failure))
             _exit(0);
-        size_t skipped = sw_sub_sat(strlen(failure->message), OUTPUT_SHOWN);
+        size_t skipped = sw_sub_sat(strlen(failure->message), MAX_ERROR_BYTES);
         (void)dprintf(ends[1], "%s", failure->message + skipped);
         _exit(1);
     }
     sw_close(&ends[1]);
     if (child > 0)
         (void)TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    bool has_cause = read(ends[0], cause, OUTPUT_SHOWN) > 0;
+    bool has_cause = read(ends[0], cause, MAX_ERROR_BYTES) > 0;
     sw_close(&ends[0]);
     g_autofree char *shown = sw_printable(cause);
     return status == 0 ||
            sw_fail(error, "%s", has_cause ? shown : "a process was killed, or could not start");
 }
 
-/* One field, or several with no spaces in them. An array's id brings a line for each of its jobs.
+/*
+ * Asks squeue for one field of a job, or for several that have no spaces in them. For a job
+ * array's id squeue prints a line for each task, so the line is found by its id.
  */
 static char *
-inquire(uint64_t id, const char *fields, GError **error)
+query_squeue(uint64_t id, const char *fields, GError **error)
 {
     g_autofree char *jobs = g_strdup_printf("--jobs=%" PRIu64, id);
     g_autofree char *format = g_strconcat("--Format=JobId:0 ,", fields, NULL);
     g_autofree char *prefix = g_strdup_printf("%" PRIu64 " ", id);
-    g_autofree char *output = slurm_output(
+    g_autofree char *output = slurm_job_capture(
         NULL, WORDS("squeue", "--noheader", "--all", "--states=all", jobs, format), error);
     g_auto(GStrv) lines = g_strsplit(output ? output : "", "\n", -1);
 
@@ -131,11 +134,28 @@ inquire(uint64_t id, const char *fields, GError **error)
     return NULL;
 }
 
+struct mounted_path *
+slurm_job_root(const struct sw_config *config, GError **error)
+{
+    const char *directory = config->slurm_directory;
+    g_autoptr(mounted_path_t) root = *directory ? mount_resolve(directory, true, error) : NULL;
+    struct stat status;
+
+    if (!*directory)
+        sw_fail(error, "set slurm-directory in %s", sw_config_path());
+    else if (root && (stat(root->absolute, &status) < 0 || status.st_uid != 0 ||
+                      (status.st_mode & (S_IWGRP | S_IWOTH))))
+        sw_fail(error, "slurm-directory must be root's, and nobody else may write to it");
+    else
+        return g_steal_pointer(&root);
+    return NULL;
+}
+
 struct slurm_job *
 slurm_job_load(const char *root, uint64_t id, GError **error)
 {
     g_autofree char *line =
-        inquire(id, "UserId:0 ,GroupId:0 ,NumNodes:0 ,RestartCnt:0 ,State:0", error);
+        query_squeue(id, "UserId:0 ,GroupId:0 ,NumNodes:0 ,RestartCnt:0 ,State:0", error);
     g_auto(GStrv) fields = g_strsplit(line ? line : "", " ", -1);
     g_autoptr(slurm_job_t) job = g_new0(struct slurm_job, 1);
     uint64_t *const numbers[] = {&job->uid, &job->gid, &job->nodes, &job->restarts};
@@ -182,11 +202,11 @@ lines_of(char *taken)
 
 /* Without --array, a waiting task is folded into its array's line, even if it has its own id. */
 char **
-slurm_list_jobs(const struct slurm_job *job, GError **error)
+slurm_job_list_ids(const struct slurm_job *job, GError **error)
 {
     g_autofree char *user = g_strdup_printf("--user=%" PRIu64, job->uid);
 
-    return lines_of(slurm_output(
+    return lines_of(slurm_job_capture(
         NULL,
         WORDS("squeue", "--noheader", "--all", "--array", "--states=all", user, "--format=%A"),
         error));
@@ -195,20 +215,24 @@ slurm_list_jobs(const struct slurm_job *job, GError **error)
 char **
 slurm_job_nodes(const struct slurm_job *job, GError **error)
 {
-    g_autofree char *list = inquire(job->id, "NodeList:0", error);
+    g_autofree char *list = query_squeue(job->id, "NodeList:0", error);
 
-    return list ? lines_of(slurm_output(NULL, WORDS("scontrol", "show", "hostnames", list), error))
+    return list ? lines_of(
+                      slurm_job_capture(NULL, WORDS("scontrol", "show", "hostnames", list), error))
                 : NULL;
 }
 
-/* Slurm takes no comment for a job that has ended, and squeue leaves the %j in the file's name. */
+/*
+ * Slurm cannot set a comment on a job that has ended, so the text goes to the job's error file.
+ * scontrol gives that file's name, where squeue would leave a %j in it unexpanded.
+ */
 void
 slurm_job_tell_user(const struct slurm_job *job, const char *text)
 {
     static const char field[] = "\n   StdErr=";
     g_autofree char *id = g_strdup_printf("%" PRIu64, job->id);
     g_autofree char *heading = g_strconcat("\nJobId=", id, " ", NULL);
-    g_autofree char *shown = slurm_output(NULL, WORDS("scontrol", "show", "job", id), NULL);
+    g_autofree char *shown = slurm_job_capture(NULL, WORDS("scontrol", "show", "job", id), NULL);
     g_autofree char *jobs = g_strconcat("\n", shown, NULL);
     const char *record = strstr(jobs, heading);
     const char *value = record ? strstr(record, field) : NULL;
@@ -217,10 +241,11 @@ slurm_job_tell_user(const struct slurm_job *job, const char *text)
         return;
     value += strlen(field);
     g_autofree char *path = g_strndup(value, strcspn(value, "\n"));
-    (void)slurm_run(job,
-                    WORDS("sh", "-c", "test -f \"$1\" && printf 'spillway: %s\\n' \"$2\" >>\"$1\"",
-                          "sh", path, text),
-                    NULL);
+    (void)slurm_job_run(job,
+                        WORDS("sh", "-c",
+                              "test -f \"$1\" && printf 'spillway: %s\\n' \"$2\" >>\"$1\"", "sh",
+                              path, text),
+                        NULL);
 }
 
 char *
@@ -236,7 +261,8 @@ slurm_job_expand(const struct slurm_job *job, const char *text, GError **error)
         bool is_escape = is_uri && g_ascii_isxdigit(text[1]) && g_ascii_isxdigit(text[2]);
         const char *letter =
             text[0] == '%' && text[1] && !is_escape ? strchr(letters, text[1]) : NULL;
-        g_autofree char *field = letter ? inquire(job->id, fields[letter - letters], error) : NULL;
+        g_autofree char *field =
+            letter ? query_squeue(job->id, fields[letter - letters], error) : NULL;
 
         if (letter && !field)
             return NULL;

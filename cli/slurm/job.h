@@ -1,20 +1,23 @@
 /*
  * A Slurm job, and its directories below slurm-directory:
  *
- *   USER/                      root's, so that no user can put a link in the place of these:
+ *   USER/                      owned by root, so that no user can replace these with links:
  *   USER/persistent.NAME/
  *   USER/job.ID/
  *   USER/job.ID/SPACE/
  *   USER/job.ID/node.NODE/SPACE/
  *
- * Whatever is done inside one is done by a process with its owner's rights.
+ * All work inside those is done by a process that has the user's rights.
  */
 #ifndef SW_CLI_SLURM_JOB_H
 #define SW_CLI_SLURM_JOB_H
 
 #include "cli/slurm/directives.h"
+#include "lib/program/config.h"
+#include "lib/program/mount_table.h"
 
-/* On each compute node, the prolog links ID in here to the node's own directory. */
+/* On each compute node, the prolog makes a link here, named ID, to the job's node.NODE directory.
+ */
 #define SLURM_NODE_LINKS "/run/spillway-nodes"
 
 typedef struct slurm_job {
@@ -31,15 +34,18 @@ typedef struct slurm_job {
     struct directives *directives;
 } slurm_job_t;
 
+/* slurm-directory, provided that it is in a mounted volume and that only root can write to it. */
+struct mounted_path *slurm_job_root(const struct sw_config *config, GError **error);
+
 /* Asks slurmctld. The directives are left to the caller. */
 struct slurm_job *slurm_job_load(const char *root, uint64_t id, GError **error);
 void slurm_job_free(struct slurm_job *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(slurm_job_t, slurm_job_free)
 
 /* The ids of all the user's jobs that Slurm still knows, or NULL. */
-char **slurm_list_jobs(const struct slurm_job *job, GError **error);
+char **slurm_job_list_ids(const struct slurm_job *job, GError **error);
 
-/* The nodes that it has been given. */
+/* The names of the job's nodes. */
 char **slurm_job_nodes(const struct slurm_job *job, GError **error);
 
 /* Adds a line to the job's standard error, if that is a file that this host can reach. */
@@ -48,20 +54,23 @@ void slurm_job_tell_user(const struct slurm_job *job, const char *text);
 /* With %j, %u, %x, %d, %A, %a and %% replaced, as Slurm does. The caller frees it. */
 char *slurm_job_expand(const struct slurm_job *job, const char *text, GError **error);
 
-/* A space's directory; with no node, as the job itself names it. The caller frees it. */
+/*
+ * A space's directory, which the caller frees. A per-node space's is that node's; or with a NULL
+ * node, the path under SLURM_NODE_LINKS that leads every node to its own.
+ */
 char *slurm_job_space(const struct slurm_job *job, const struct space *space, const char *node);
 
 /*
- * Runs a program, as the job's user or with NULL as the caller, and returns its output. `spillway`
- * is this one. What a program that fails has said becomes the error.
+ * Runs a program as the job's user, or with a NULL job as the caller, and returns its output.
+ * "spillway" means this executable. If the program fails, its standard error becomes the error.
  */
-char *slurm_output(const struct slurm_job *job, const char *const *arguments, GError **error);
-bool slurm_run(const struct slurm_job *job, const char *const *arguments, GError **error);
+char *slurm_job_capture(const struct slurm_job *job, const char *const *arguments, GError **error);
+bool slurm_job_run(const struct slurm_job *job, const char *const *arguments, GError **error);
 
 /* Calls a function in a child process that has the rights of the job's user. */
-typedef bool slurm_function(const char *argument, GError **error);
-bool slurm_call(const struct slurm_job *job, slurm_function *function, const char *argument,
-                GError **error);
+typedef bool slurm_job_function(const char *argument, GError **error);
+bool slurm_job_call(const struct slurm_job *job, slurm_job_function *function, const char *argument,
+                    GError **error);
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 

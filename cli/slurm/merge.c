@@ -11,7 +11,10 @@
 /* `old` is NULL if nothing has the target's name. */
 typedef int visitor(const FTSENT *item, const char *target, const struct stat *old);
 
-/* Write protection does not stop a rename. A repeated copy of the same file is let through. */
+/*
+ * A rename would replace a write-protected file, so permission is checked here. A file with the
+ * same size and time is taken for an earlier attempt's copy, and may be replaced.
+ */
 static int
 check(const FTSENT *item, const char *target, const struct stat *old)
 {

@@ -1,5 +1,4 @@
-/* spillway slurm node. It never touches the volume, so it cannot hold up a job that does not use
- * it. */
+/* spillway slurm node. It never touches the volume, so it cannot delay jobs that do not use it. */
 #include "cli/cli.h"
 #include "cli/slurm/job.h"
 #include "lib/common/io.h"

@@ -4,7 +4,7 @@
  * killed leaves the earlier result as it was, and one that succeeds leaves that result's other hard
  * links alone.
  *
- * A mark on the job's directory names the hidden directory for as long as that may exist.
+ * An attribute of the job's directory names the hidden directory for as long as that may exist.
  */
 #ifndef SW_CLI_SLURM_OUTPUT_H
 #define SW_CLI_SLURM_OUTPUT_H

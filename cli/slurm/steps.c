@@ -1,11 +1,11 @@
 /*
  * spillway slurm step. Slurm takes a job through all the steps each time that it is run, requeued
- * or not, and may repeat one. The mark on the job's directory says which run it has been set up
- * for.
+ * or not, and may repeat one. An attribute on the job's directory records which run the
+ * directory has been set up for, and whether its input has been staged in.
  */
+#include "cli/cli.h"
 #include "cli/mount.h"
 #include "cli/recovery/copier.h"
-#include "cli/slurm/admission.h"
 #include "cli/slurm/copies.h"
 #include "cli/slurm/output.h"
 #include "cli/volume.h"
@@ -46,7 +46,7 @@ write_run(const struct slurm_job *job, struct run run, GError **error)
     return mount_mark(job->directory, RUN_XATTR, text, error);
 }
 
-/* Slurm's own state for it is hidden by STAGE_OUT and the like. */
+/* Slurm's job state does not tell, since during these steps it is STAGE_OUT or the like. */
 static bool
 is_requeued(const struct slurm_job *job)
 {
@@ -56,13 +56,13 @@ is_requeued(const struct slurm_job *job)
 }
 
 static bool
-exists(const char *path)
+is_directory(const char *path)
 {
     return g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
 static bool
-make_users_own(const struct slurm_job *job, const char *path, GError **error)
+make_user_directory(const struct slurm_job *job, const char *path, GError **error)
 {
     g_autofree char *shown = sw_printable(path);
     struct stat status;
@@ -81,7 +81,7 @@ persistent_directory(const struct slurm_job *job, char *name)
     return slurm_job_space(job, &(struct space){SPACE_PERSISTENT, .name = name}, NULL);
 }
 
-/* The spaces that the nodes share; or one node's own. */
+/* Creates one node's own spaces, or with NULL those that the nodes share. */
 static bool
 make_spaces(const struct slurm_job *job, const char *node, GError **error)
 {
@@ -89,10 +89,10 @@ make_spaces(const struct slurm_job *job, const char *node, GError **error)
         const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
         g_autofree char *path = slurm_job_space(job, space, node);
 
-        if (space->kind == SPACE_PERSISTENT && !exists(path))
+        if (space->kind == SPACE_PERSISTENT && !is_directory(path))
             return sw_fail(error, "%s has no persistent buffer named %s", job->user, space->name);
         if (space->kind == (node ? SPACE_PER_NODE : SPACE_SHARED) &&
-            !slurm_run(job, WORDS("mkdir", "-p", "--", path), error))
+            !slurm_job_run(job, WORDS("mkdir", "-p", "--", path), error))
             return false;
     }
     return true;
@@ -110,7 +110,7 @@ register_job(const struct slurm_job *job, GError **error)
     for (guint i = 0; i < job->directives->job_options->len; i++)
         g_strv_builder_add(builder, job->directives->job_options->pdata[i]);
     g_auto(GStrv) words = g_strv_builder_end(builder);
-    return slurm_run(job, (const char *const *)words, error);
+    return slurm_job_run(job, (const char *const *)words, error);
 }
 
 static bool
@@ -118,7 +118,8 @@ report_failure(const struct slurm_job *job, GError **error)
 {
     g_autofree char *name = g_strdup_printf("slurm-%" PRIu64, job->id);
 
-    return slurm_run(job, WORDS("spillway", "job", "fail", name, "--dir", job->directory), error);
+    return slurm_job_run(job, WORDS("spillway", "job", "fail", name, "--dir", job->directory),
+                         error);
 }
 
 static void
@@ -134,13 +135,13 @@ print_environment(const struct slurm_job *job)
     }
 }
 
-/* For what helps a job, but is not worth holding it for. */
+/* For a command that helps a job, but whose failure must not hold the job. */
 static void
-try(const struct slurm_job *job, const char *const *arguments)
+run_or_warn(const struct slurm_job *job, const char *const *arguments)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!slurm_run(job, arguments, &error))
+    if (!slurm_job_run(job, arguments, &error))
         g_printerr("warning: %s\n", error->message);
 }
 
@@ -150,16 +151,16 @@ setup(const struct slurm_job *job, GError **error)
     bool failed = is_requeued(job);
     struct run run;
 
-    if (!make_users_own(job, job->directory, error))
+    if (!make_user_directory(job, job->directory, error))
         return false;
-    /* It was requeued after it had ended, so its files have been released. */
+    /* The job was requeued after it had ended, so its files have been released. */
     if (!read_run(job->directory, &run) && job->restarts > 0 &&
-        !slurm_run(NULL, WORDS("spillway", "restore", job->directory), error))
+        !slurm_job_run(NULL, WORDS("spillway", "restore", job->directory), error))
         return false;
     for (guint i = 0; i < job->directives->created->len; i++) {
         g_autofree char *path = persistent_directory(job, job->directives->created->pdata[i]);
 
-        if (!make_users_own(job, path, error))
+        if (!make_user_directory(job, path, error))
             return false;
     }
     run.restarts = job->restarts;
@@ -178,7 +179,7 @@ data_in(const struct slurm_job *job, GError **error)
 
     (void)read_run(job->directory, &run);
     if (job->restarts > 0)
-        try(job, WORDS("spillway", "prefetch", "--newest", job->directory));
+        run_or_warn(job, WORDS("spillway", "prefetch", "--newest", job->directory));
     return run.staged ||
            (copies_in(job, NULL, error) && write_run(job, (struct run){run.restarts, 1}, error));
 }
@@ -195,12 +196,12 @@ check_inputs(const struct slurm_job *job, GError **error)
         const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
         g_autofree char *directory = slurm_job_space(job, space, NULL);
 
-        /* Each has two variables. */
+        /* A persistent buffer is listed twice, once for each of its variables. */
         if (space->kind == SPACE_PERSISTENT && space->ends_with_slash &&
-            !slurm_run(job, WORDS("spillway", "recover", directory), error))
+            !slurm_job_run(job, WORDS("spillway", "recover", directory), error))
             return false;
     }
-    return slurm_run(job, WORDS("spillway", "recover", job->directory), error);
+    return slurm_job_run(job, WORDS("spillway", "recover", job->directory), error);
 }
 
 static char *
@@ -209,7 +210,7 @@ node_directory(const struct slurm_job *job, const char *node)
     return g_strconcat(job->directory, "/node.", node, NULL);
 }
 
-/* The marks come last, so that a copy which failed is made again. */
+/* The nodes are recorded as staged only at the end, so that a copy which failed is made again. */
 static bool
 stage_nodes(const struct slurm_job *job, char **nodes, GError **error)
 {
@@ -253,24 +254,24 @@ data_out(const struct slurm_job *job, GError **error)
         const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
         g_autofree char *directory = slurm_job_space(job, space, NULL);
 
-        if (space->kind == SPACE_PERSISTENT && space->ends_with_slash && exists(directory))
-            try(NULL, WORDS("spillway", "drain", directory));
+        if (space->kind == SPACE_PERSISTENT && space->ends_with_slash && is_directory(directory))
+            run_or_warn(NULL, WORDS("spillway", "drain", directory));
     }
     if (is_requeued(job))
         return true;
     if (!copies_out(job, error) ||
-        !slurm_run(NULL, WORDS("spillway", "drain", job->directory), error))
+        !slurm_job_run(NULL, WORDS("spillway", "drain", job->directory), error))
         return false;
     for (guint i = 0; i < job->directives->destroyed->len; i++) {
         g_autofree char *path = persistent_directory(job, job->directives->destroyed->pdata[i]);
 
-        if (exists(path) && !slurm_run(NULL, WORDS("spillway", "release", path), error))
+        if (is_directory(path) && !slurm_job_run(NULL, WORDS("spillway", "release", path), error))
             return false;
     }
     return true;
 }
 
-/* Slurm would repeat a teardown that fails, for ever. */
+/* It only warns, since Slurm would repeat a teardown that fails for ever. */
 static void
 remove_partial_output(const struct slurm_job *job, const char *directory)
 {
@@ -280,19 +281,23 @@ remove_partial_output(const struct slurm_job *job, const char *directory)
         g_printerr("warning: %s\n", error->message);
 }
 
-/* Once a job's directory is released, no step goes on with the copies that were cut short. */
+/* Interrupted copies are not resumed after the release, so their files must not reach the PFS. */
 static void
 remove_partial_copies(const struct slurm_job *job, const char *directory)
 {
     struct run run;
 
     remove_partial_output(job, directory);
-    /* The job has never run, so these are not its own files. */
+    /* The job has never run, so files with these names are stage-in's and not its own. */
     if (read_run(directory, &run) && !run.staged && run.restarts == 0)
-        try(job, WORDS("find", directory, "-type", "f", "-name", COPIER_PARTIAL_NAMES, "-delete"));
+        run_or_warn(
+            job, WORDS("find", directory, "-type", "f", "-name", COPIER_PARTIAL_NAMES, "-delete"));
 }
 
-/* Slurm has no step for a job that is cancelled while it waits to run again. */
+/*
+ * Releases the directories of the user's jobs that Slurm no longer knows. Slurm runs no step for a
+ * job that is cancelled while it waits to run again.
+ */
 static void
 release_forgotten(const struct slurm_job *job)
 {
@@ -300,19 +305,20 @@ release_forgotten(const struct slurm_job *job)
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     const char *name;
 
-    /* Listed first, so that none can be of a job that is newer than Slurm's answer. */
+    /* The directories are listed before Slurm is asked, so a new job is not taken for an old one.
+     */
     while (directory && (name = g_dir_read_name(directory))) {
         if (g_str_has_prefix(name, "job."))
             g_ptr_array_add(names, g_strdup(name));
     }
-    g_auto(GStrv) known = names->len > 0 ? slurm_list_jobs(job, NULL) : NULL;
+    g_auto(GStrv) known = names->len > 0 ? slurm_job_list_ids(job, NULL) : NULL;
     for (guint i = 0; known && i < names->len; i++) {
         g_autofree char *path = g_build_filename(job->user_directory, names->pdata[i], NULL);
 
         if (!g_strv_contains((const char *const *)known,
                              (char *)names->pdata[i] + strlen("job."))) {
             remove_partial_copies(job, path);
-            try(NULL, WORDS("spillway", "release", path));
+            run_or_warn(NULL, WORDS("spillway", "release", path));
         }
     }
 }
@@ -321,13 +327,14 @@ static bool
 teardown(const struct slurm_job *job, GError **error)
 {
     release_forgotten(job);
-    if (is_requeued(job) || !exists(job->directory))
+    if (is_requeued(job) || !is_directory(job->directory))
         return true;
     remove_partial_copies(job, job->directory);
-    return slurm_run(NULL, WORDS("spillway", "release", job->directory), error);
+    return slurm_job_run(NULL, WORDS("spillway", "release", job->directory), error);
 }
 
-/* Unless it was cancelled, a step has failed or was cut short, and the job may be tried again. */
+/* Teardown with Slurm's hurry flag. Unless the job was cancelled it may run again, so files stay.
+ */
 static bool
 hurry(const struct slurm_job *job, GError **error)
 {
@@ -337,9 +344,10 @@ hurry(const struct slurm_job *job, GError **error)
     return true;
 }
 
-/* Slurm cannot kill what runs through sudo, but it does stop reading. */
+/* Slurm cannot kill a step that runs through sudo, so the step ends when Slurm closes its output.
+ */
 static gpointer
-end_with_reader(gpointer unused)
+exit_when_output_closes(gpointer unused)
 {
     struct pollfd output = {.fd = STDOUT_FILENO};
 
@@ -366,13 +374,13 @@ command_slurm_step(struct invocation *call, GError **error)
     if ((call->misused = step == SW_COUNT(steps) || sw_parse_count(call->arguments[1], &id) < 0))
         return sw_fail(error, "there is no such step, or the job's id is no number");
 
-    g_autoptr(mounted_path_t) root = slurm_root(call, error);
+    g_autoptr(mounted_path_t) root = slurm_job_root(&call->config, error);
     g_autoptr(slurm_job_t) job = root ? slurm_job_load(root->absolute, id, error) : NULL;
     if (!job || (steps[step].reads_script &&
                  !(job->directives = directives_load(call->arguments[2], "script", error))))
         return false;
     (void)umask(S_IWGRP | S_IWOTH);
     if (!isatty(STDOUT_FILENO) && setpgid(0, 0) == 0)
-        g_thread_unref(g_thread_new("reader", end_with_reader, NULL));
+        g_thread_unref(g_thread_new("reader", exit_when_output_closes, NULL));
     return steps[step].run(job, error);
 }

@@ -1,7 +1,7 @@
 -- Slurm's burst buffer plugin for Spillway, for Slurm 22.05 and later. See docs/guide/slurm.md.
 --
--- It only passes each step on to `spillway slurm`. Of the arguments it uses those that come first,
--- which are the same in every release.
+-- It only passes each step on to `spillway slurm`. It uses only each hook's first arguments, which
+-- are the same in every release of Slurm.
 
 local POOL = "spillway"
 local MIB = 1024 * 1024
@@ -10,7 +10,8 @@ local function quote(word)
     return "'" .. tostring(word):gsub("'", "'\\''") .. "'"
 end
 
--- Returns whether it succeeded, and all that it printed. Lua 5.1 has no other way to the status.
+-- Runs `spillway slurm`, and returns whether it succeeded and all that it printed. The shell prints
+-- the exit status, since Lua 5.1's io.popen does not return it.
 local function spillway(prefix, ...)
     local words = {prefix, "spillway", "slurm"}
     for _, word in ipairs({...}) do
@@ -58,13 +59,13 @@ local function check(script, nodes)
     return succeeded, from == 1 and output:sub(to + 1):gsub("^:(%d)", "line %1"):gsub("^: ", "") .. "" or output
 end
 
--- In StateSaveLocation, so that a backup controller has it too.
+-- The job's variables are kept in StateSaveLocation, so that a backup controller has them too.
 local function environment_file(job_id, job_script)
     return (job_script:match("^(.*)/hash%.%d/") or ".") .. "/spillway." .. job_id
 end
 
--- For job_submit.lua. Slurm sees only one prefix, wants a pool, and reads 3.5TB as 3 bytes, so it
--- is given a line of its own with the sum.
+-- For job_submit.lua. Slurm recognises only one directive prefix, requires a pool, and reads 3.5TB
+-- as 3 bytes. So this adds a #BB_LUA line for Slurm, with the job's total capacity in bytes.
 function spillway_job_submit(job_desc)
     local given = job_desc.burst_buffer and job_desc.burst_buffer .. "\n" or ""
     local text = given .. (job_desc.script or "")
@@ -122,7 +123,7 @@ function slurm_bb_data_in(job_id, job_script)
     return answer(step("data_in", job_id, job_script))
 end
 
--- This runs under slurmctld's locks.
+-- This runs under slurmctld's locks, so it only copies the file that the setup step wrote.
 function slurm_bb_paths(job_id, job_script, path_file)
     local file, cause = io.open(environment_file(job_id, job_script))
     if not file then
@@ -151,7 +152,8 @@ function slurm_bb_get_status()
     return succeeded and slurm.SUCCESS or slurm.ERROR, output .. "\n"
 end
 
--- The steps above return when they are done, and a job takes what it asked for.
+-- The steps above return only when they are done, so there is nothing to poll. A job's real size is
+-- what it asked for.
 local function nothing_to_do()
     return slurm.SUCCESS
 end

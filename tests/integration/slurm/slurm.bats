@@ -90,7 +90,7 @@ is_over() {
     [[ -z $(find "$DIR" -type f -size +0) ]]
 }
 
-@test "an output that cannot be reached fails staging out, where a missing one is passed over" {
+@test "an output that cannot be reached fails staging out, but a missing one is skipped" {
     submit <<-'END'
 		#DW jobdw capacity=1MiB
 		#DW stage_out source=$DW_JOB_STRIPED/missing destination=%d/
@@ -186,7 +186,7 @@ is_copying() {
     [[ -d $home/job.$task ]]
 }
 
-@test "after a node fails, the job has a failure to its name, and its newest checkpoint on the SSD" {
+@test "after a node fails, the job's failure is recorded, and its newest checkpoint is on the SSD" {
     submit --requeue <<-'END'
 		#DW jobdw capacity=8MiB pattern=*/ckpt.{version}
 		cd $DW_JOB_STRIPED

@@ -1,13 +1,13 @@
 #!/usr/bin/env bats
 # lab: --brick-size 128M --set quiet-time=1d --set demote-above=100%
-# The spillway command and the daemon, as an admin meets them.
+# The admin's commands, and spillwayd's configuration and cgroup.
 load ../helpers
 
 options() {
     gluster volume info "$1" | sort
 }
 
-# The limits on the workers' cgroup, in either version's words.
+# The limits on the movers' cgroup, under cgroup v1 or v2.
 limits() {
     cat /sys/fs/cgroup/blkio/"$LAB_ID"/blkio.throttle.read_bps_device 2>/dev/null ||
         cat /sys/fs/cgroup/"$LAB_ID"/io.max
@@ -89,7 +89,7 @@ is_limited_to() {
     cmp "$REF/f" "$M2/f"
 }
 
-@test "workers run in the cgroup, whose limit changes at run time" {
+@test "movers run in the cgroup, whose limit changes at run time" {
     local pid
     put f 1M
     spillway drain
@@ -110,7 +110,7 @@ is_limited_to() {
     is_limited_to 31457280
 }
 
-@test "killed workers are replaced" {
+@test "killed movers are replaced" {
     put f 1M
     spillway drain
     workers | xargs kill -KILL

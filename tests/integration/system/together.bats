@@ -15,7 +15,7 @@ is_complete() {
     [[ $(volume "$@" status) == *' completed '* ]]
 }
 
-# With stubs and shards to begin with, and none missing at the end.
+# Checks that every file survived a change of bricks, then makes stubs and shards for the next one.
 check_and_move_again() {
     spillway enable >/dev/null
     eventually healed

@@ -6,7 +6,7 @@
 
 #define JOBDW "#DW jobdw capacity=1GiB\n"
 
-/* Its sizes, variables and copies; or the error. */
+/* A script's capacities, variables, copies and job options; or the error. */
 static char *
 outline(const char *text)
 {
@@ -22,8 +22,11 @@ outline(const char *text)
         g_string_append_printf(found, " %s", g_array_index(all->spaces, struct space, i).variable);
     for (guint i = 0; i < all->copies->len; i++) {
         const struct copy *copy = &g_array_index(all->copies, struct copy, i);
-        g_string_append_printf(found, " %s>%s", copy->source, copy->destination);
+        g_string_append_printf(found, " %s>%s", copy->source,
+                               copy->destination ? copy->destination : "");
     }
+    for (guint i = 0; i < all->job_options->len; i++)
+        g_string_append_printf(found, " %s", (char *)all->job_options->pdata[i]);
     return g_string_free(found, FALSE);
 }
 
@@ -91,6 +94,26 @@ mistakes_are_named(void **state)
 }
 
 static void
+each_key_has_its_verbs_and_its_bounds(void **state)
+{
+    static const char *const cases[][2] = {
+        {"#DW jobdw capacity=1K pattern=c.{version} keep=2 pool=any",
+         "1024 0 DW_JOB_STRIPED --keep=2 --pattern=c.{version}"},
+        {"#DW jobdw capacity=1K keep=101",
+         "f:1: keep is \"101\", but must be a number from 1 to 100, or all"},
+        {"#DW jobdw capacity=1K type=file", "f:1: there is no type \"file\"; the nearest is cache"},
+        {"#DW stage_in source=/a type=list", "0 0 /a>"},
+        {"#DW copy_in source=/a type=list", "f:1: there is no key \"type\"; the nearest is source"},
+        {"#DW copy_in destination=/a", "f:1: copy_in needs source="},
+        {"#BB destroy_persistent name=p hurry", "0 0"},
+        {"#BB destroy_persistent name",
+         "f:1: expected KEY=VALUE, with no space, but found \"name\""},
+    };
+
+    check(cases, SW_COUNT(cases));
+}
+
+static void
 too_many_directives_are_refused(void **state)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -107,6 +130,7 @@ main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(both_dialects_are_understood),
         cmocka_unit_test(mistakes_are_named),
+        cmocka_unit_test(each_key_has_its_verbs_and_its_bounds),
         cmocka_unit_test(too_many_directives_are_refused),
     };
 

@@ -22,7 +22,7 @@ simulate(const char *settings, const char *jobs, uint64_t seed)
 }
 
 static void
-a_job_goes_ahead_only_if_that_cannot_delay_the_first(void **state)
+a_job_is_backfilled_only_if_that_cannot_delay_the_first(void **state)
 {
     /* The second waits 99 s for the whole machine. The third would delay it, and the fourth not. */
     struct queue_outcome outcome =
@@ -81,7 +81,7 @@ int
 main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_job_goes_ahead_only_if_that_cannot_delay_the_first),
+        cmocka_unit_test(a_job_is_backfilled_only_if_that_cannot_delay_the_first),
         cmocka_unit_test(requeueing_costs_more_than_recovering_and_no_job_is_lost),
         cmocka_unit_test(a_bad_trace_is_refused_with_the_cause),
         cmocka_unit_test(a_comment_does_not_choose_the_study),

@@ -19,7 +19,7 @@ run(const char *text, guint index)
     struct outcome outcome = {0};
 
     assert_non_null(runs);
-    world_run(&g_array_index(runs, struct scenario, index), 1, &outcome);
+    simulation_run(&g_array_index(runs, struct scenario, index), 1, &outcome);
     return outcome;
 }
 
