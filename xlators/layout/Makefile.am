@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += libxlator-layout.la
-libxlator_layout_la_LIBADD = libxlator.la liblayout.la
+libxlator_layout_la_LIBADD = libtranslator.la libxlator.la liblayout.la
 libxlator_layout_la_SOURCES = \
 	%D%/build.c %D%/build.h \
 	%D%/calibration.c \

@@ -23,7 +23,7 @@ make_report(struct layout *layout, struct sw_layout_report *report)
 {
     struct store_totals totals = store_totals(layout->store);
 
-    *report = (struct sw_layout_report){.brick_id = layout->brick_id,
+    *report = (struct sw_layout_report){.brick_id = layout->brick->id,
                                         .activation = layout->activation,
                                         .automatic = layout->automatic,
                                         .unused_ns = layout->unused_ns,
@@ -32,7 +32,7 @@ make_report(struct layout *layout, struct sw_layout_report *report)
                                         .served_bytes = layout->served_bytes,
                                         .drops = totals.drops,
                                         .shortages = layout->shortages};
-    memcpy(report->volume, layout->volume, sizeof(report->volume));
+    memcpy(report->volume, layout->brick->volume, sizeof(report->volume));
     trace_report(layout->trace, report);
     expire_queries(layout);
     report->query_count = sw_queries_collect(layout->queries, report->queries);

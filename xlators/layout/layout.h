@@ -17,13 +17,12 @@
 #include "lib/common/io.h"
 #include "xlators/common/calls.h"
 #include "xlators/common/endpoint.h"
+#include "xlators/common/translator.h"
 #include "xlators/layout/store.h"
 
 struct layout {
     xlator_t *xlator;
-    char volume[SW_VOLUME_NAME_MAX + 1];
-    char brick[SW_BRICK_PATH_MAX];
-    uint64_t brick_id;
+    const struct sw_brick_identity *brick;
     int directory_fd;
     inode_table_t *_Atomic inodes; /* the server's table, known from the first read or hint */
 
@@ -36,8 +35,7 @@ struct layout {
     _Atomic uint64_t activation;
     _Atomic uint64_t automatic;
     _Atomic uint64_t unused_ns;
-    _Atomic uint64_t budget_bytes; /* 0 if the budget is a percentage */
-    _Atomic uint64_t budget_percent;
+    _Atomic uint64_t budget; /* as space_parse_budget gives it */
 
     _Atomic uint64_t free_percent;    /* of the brick that should stay free, as the builder says */
     _Atomic uint64_t unchecked_bytes; /* written since the free space was last measured */
@@ -56,6 +54,7 @@ LAYOUT_EACH_FOP(LAYOUT_DECLARE_FOP)
 
 extern const struct sw_protocol commands_protocol;
 
+int space_parse_budget(const char *text, uint64_t *budget);
 struct store_limits space_limits(const struct layout *layout);
 
 /* Call before a write. If the brick is short of space, drops the least recently used replicas. */

@@ -128,7 +128,7 @@ handle_hint(struct layout *layout, const call_frame_t *frame, struct sw_gfid gfi
              i++, used = strlen(answer))
             (void)sw_format(
                 answer + used, SW_HINT_ANSWER_BYTES - used, " %s",
-                sw_part_name(layout->brick_id, replica->id, replica->stored.header.salts[i]).text);
+                sw_part_name(layout->brick->id, replica->id, replica->stored.header.salts[i]).text);
     } else if (hint->kind == SW_HINT_PARTS_FAILED) {
         if (replica)
             replica->failed = true;

@@ -1,9 +1,12 @@
 /* How much of the brick partial replicas may take, and evicting them when writes need the space. */
 #include "xlators/layout/layout.h"
 
+#include "lib/common/units.h"
+
 #include <stdatomic.h>
 #include <sys/statvfs.h>
 
+#define IS_PERCENT (UINT64_C(1) << 63) /* set in a budget that is not in bytes */
 #define CHECK_INTERVAL_BYTES SW_MIB
 #define MIN_FREE_PERCENT 5
 #define MIN_FREE_BYTES (32 * SW_MIB)
@@ -30,15 +33,27 @@ reserve_bytes(struct space space, uint64_t percent)
                   sw_min(MIN_FREE_BYTES, space.total_bytes / 4));
 }
 
+int
+space_parse_budget(const char *text, uint64_t *budget)
+{
+    if (!strchr(text, '%'))
+        return sw_parse_size(text, budget) == 0 && *budget > 0 && *budget < IS_PERCENT ? 0
+                                                                                       : -EINVAL;
+    if (sw_parse_percent(text, budget) != 0 || *budget > 100)
+        return -EINVAL;
+    *budget |= IS_PERCENT;
+    return 0;
+}
+
 struct store_limits
 space_limits(const struct layout *layout)
 {
     struct space space = measure(layout);
+    uint64_t budget = layout->budget;
 
-    return (struct store_limits){layout->budget_bytes
-                                     ? layout->budget_bytes
-                                     : space.total_bytes / 100 * layout->budget_percent,
-                                 sw_sub_sat(space.free_bytes, reserve_bytes(space, 0))};
+    if (budget & IS_PERCENT)
+        budget = space.total_bytes / 100 * (budget & ~IS_PERCENT);
+    return (struct store_limits){budget, sw_sub_sat(space.free_bytes, reserve_bytes(space, 0))};
 }
 
 static int
