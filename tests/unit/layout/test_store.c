@@ -290,6 +290,7 @@ a_build_waits_for_a_change_that_is_under_way(void **state)
     GThread *thread = g_thread_new("build", begin_in_thread, replica);
     while (store_totals(layout->store).waiting_builds == 0 && !build_has_begun)
         g_thread_yield();
+    build(other_file, 2, COLUMN, 0); /* which need not wait */
     assert_false(build_has_begun);
     store_end_change(under_way);
     assert_int_equal(GPOINTER_TO_INT(g_thread_join(thread)), 0);
