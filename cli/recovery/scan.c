@@ -14,6 +14,8 @@ record(struct invocation *call, const struct transfer *transfer, GPtrArray *done
     g_auto(origin_t) origin = {0};
     g_autofree char *path = mount_resolve_input(transfer->destination, NULL);
 
+    if (path && transfer->is_contested)
+        return sw_fail(error, "another line copies a different source to the same name");
     return !path || (origin_init(&origin, call, transfer->uri, error) &&
                      source_set(&origin, transfer->destination, done, error));
 }
@@ -23,7 +25,8 @@ command_source_scan(struct invocation *call, GError **error)
 {
     size_t length;
     g_autofree char *name = sw_printable(call->arguments[0]);
-    g_autofree char *text = sw_text_read(call->arguments[0], SCRIPT_MAX_BYTES, &length, error);
+    g_autofree char *text =
+        sw_text_read(call->arguments[0], SHELL_SCRIPT_MAX_BYTES, &length, error);
     g_autofree char *directory = g_get_current_dir();
     g_auto(GStrv) environment =
         g_environ_setenv(g_get_environ(), "SLURM_SUBMIT_DIR", directory, FALSE);

@@ -1,256 +1,219 @@
+/*
+ * The rule: split the text into commands, replace the variables in each, and leave the quoting to
+ * g_shell_parse_argv. Only an assignment or cd that is certain to run gives a known value; one in a
+ * branch, a loop or a subshell makes it unknown. A function can be called at any time, so no
+ * variable is known within braces, and one that is assigned there stays unknown. The working
+ * directory is the variable PWD.
+ */
 #include "cli/recovery/shell_script.h"
 
-#define MAX_WORD_BYTES 4096 /* so that variables cannot double without end */
-#define NAME_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
+#define MAX_VALUE_BYTES 4096 /* so that variables cannot double without end */
+#define ALWAYS_UNKNOWN SHELL_UNKNOWN SHELL_UNKNOWN
+#define REDIRECT_MARK "\x02"
+#define KEYWORDS "! { } builtin case command do done elif else esac fi function if then until while"
+#define FLAGS (G_REGEX_RAW | G_REGEX_DOTALL)
+
+/* clang-format off */
+#define VARIABLE "\\$(?|([A-Za-z_]\\w*)|\\{([A-Za-z_]\\w*)(?::-([^}]*))?\\})"
+#define PARENTHESES "(\\((?:[^()]++|(?-1))*+\\))"
+#define SUBSTITUTION "(?:\\$|(?<==)|(?=\\(\\())" PARENTHESES "|\\$\\{[^}]*+\\}|`[^`]*+`"
+#define DOUBLE_QUOTED "\"(?:" SUBSTITUTION "|\\\\.|[^\"])*+\""
+#define HERE_DOCUMENT "<<-?[ \\t]*['\"\\\\]?(\\w++)[^\\n]*+(?:\\n[^\\n]*+)*?\\n\\t*\\g{-1}(?=\\n)"
+#define COMMENT "(?<!\\S)#[^\\n]*+"
+#define REDIRECT "(?:(?<!\\S)[0-9]|&)?(?:<<<|<(?!<)&?|>[>&|]?)"
+#define LITERAL "\\\\.|'[^']*+'"
+
+/* The text of one command, and the operator that ends it. */
+#define COMMAND "((?:" LITERAL "|" DOUBLE_QUOTED "|" SUBSTITUTION "|" HERE_DOCUMENT "|" COMMENT \
+                "|" REDIRECT "|\\$(?![({])|[^\\n;&|()<'\"`$])*+)(?<end>&&|\\|\\||[\\n;&|()]|\\z)"
+
+/* What replace() is called for, inside double quotes and outside them. */
+#define QUOTED_SPECIAL "\\\\.(*SKIP)(*FAIL)|" VARIABLE "|" SUBSTITUTION "|\\$"
+#define SPECIAL "'[^']*+'(*SKIP)(*FAIL)|" QUOTED_SPECIAL "|" DOUBLE_QUOTED "|" HERE_DOCUMENT "|" \
+                COMMENT "|" REDIRECT "|(?<![^\\s=])~[^\\s/]*|\\{(?=\\S)"
+/* clang-format on */
 
 struct reader {
-    const char *at;
-    unsigned line;
+    GRegex *special;
+    GRegex *quoted_special;
+    shell_visitor *visit;
+    void *context;
     char **environment;
     GHashTable *variables;
-    char *directory;
-    GQueue here_ends; /* the words that end this line's here-documents */
-    script_visitor *visit;
-    void *context;
-
-    GPtrArray *words; /* of the command so far */
-    char *output;
-    unsigned first_line;
+    int blocks; /* that are open: if, case and do */
+    int braces;
+    int subshells;
+    bool is_conditional; /* the command may not run, or is part of a pipeline */
 };
 
-static char
-take(struct reader *reader)
+bool
+shell_word_in(const char *word, const char *list)
 {
-    reader->line += *reader->at == '\n';
-    return (char)(*reader->at ? *reader->at++ : '\0');
+    g_auto(GStrv) words = g_strsplit(list ? list : "", " ", -1);
+
+    return g_strv_contains((const char *const *)words, word);
 }
 
-static void
-append_variable(const struct reader *reader, GString *word, const char *name, const char *otherwise)
+static const char *
+value_of(const struct reader *reader, const char *name, const char *fallback)
 {
     const char *value = g_hash_table_lookup(reader->variables, name);
 
-    if (!value)
-        value = strcmp(name, "PWD") == 0 ? reader->directory
-                                         : g_environ_getenv(reader->environment, name);
-    g_string_append(word, value && (*value || !otherwise) ? value
-                          : otherwise                     ? otherwise
-                                                          : SCRIPT_UNKNOWN);
+    value = value ? value : g_environ_getenv(reader->environment, name);
+    /* Slurm sets its variables only once the job runs. */
+    if (fallback && (!value || !*value) && !g_str_has_prefix(name, "SLURM_"))
+        value = strpbrk(fallback, "$`~") ? NULL : fallback;
+    return value && !reader->braces ? value : SHELL_UNKNOWN;
 }
 
-/* Returns what lies before the matching end. */
-static char *
-take_enclosed(struct reader *reader, char open, char close)
-{
-    const char *start = reader->at;
-
-    for (unsigned depth = 1; *reader->at; take(reader)) {
-        if (*reader->at == close && --depth == 0)
-            break;
-        depth += *reader->at == open && open != close;
-    }
-    char *inside = g_strndup(start, (size_t)(reader->at - start));
-    take(reader);
-    return inside;
-}
-
-/* After a $. */
 static void
-expand(struct reader *reader, GString *word)
+assign(struct reader *reader, const char *name, const char *value)
 {
-    size_t length = strspn(reader->at, NAME_CHARACTERS);
-
-    if (length > 0) {
-        g_autofree char *name = g_strndup(reader->at, length);
-        reader->at += length;
-        append_variable(reader, word, name, NULL);
-    } else if (*reader->at == '{' || *reader->at == '(') {
-        char open = take(reader);
-        g_autofree char *inside = take_enclosed(reader, open, open == '{' ? '}' : ')');
-        char *rest = inside + strspn(inside, NAME_CHARACTERS);
-        bool has_default = g_str_has_prefix(rest, ":-") && !strpbrk(rest, "$`\"'");
-
-        if (open == '(' || (*rest && !has_default)) {
-            g_string_append(word, SCRIPT_UNKNOWN);
-            return;
-        }
-        *rest = '\0';
-        append_variable(reader, word, inside, has_default ? rest + 2 : NULL);
-    } else {
-        g_string_append(word, *reader->at && strchr("@*#?$!-", *reader->at)
-                                  ? (take(reader), SCRIPT_UNKNOWN)
-                                  : "$");
-    }
+    if (reader->braces ||
+        g_strcmp0(g_hash_table_lookup(reader->variables, name), ALWAYS_UNKNOWN) == 0)
+        value = ALWAYS_UNKNOWN;
+    else if (reader->blocks || reader->subshells || reader->is_conditional ||
+             strlen(value) > MAX_VALUE_BYTES || strstr(value, ALWAYS_UNKNOWN))
+        value = SHELL_UNKNOWN;
+    g_hash_table_replace(reader->variables, g_strdup(name), g_strdup(value));
 }
 
-static char *
-take_word(struct reader *reader)
+/* Expands a variable, drops a comment, or marks a redirection. All else becomes unknown. */
+static gboolean
+replace(const GMatchInfo *match, GString *result, gpointer context)
 {
-    GString *word = g_string_new(NULL);
-    bool quoted = false;
+    const struct reader *reader = context;
+    g_auto(GStrv) groups = g_match_info_fetch_all(match);
+    const char *text = groups[0];
+    const char *value = SHELL_UNKNOWN;
 
-    if (reader->at[0] == '~' && strchr("/ \t\n;", reader->at[1])) {
-        take(reader);
-        append_variable(reader, word, "HOME", NULL);
-    }
-    while (*reader->at && (quoted || !strchr(" \t\n;&|()<>", *reader->at))) {
-        char next = take(reader);
-        g_autofree char *inside =
-            (next == '\'' && !quoted) || next == '`' ? take_enclosed(reader, next, next) : NULL;
+    if (*text == '"') {
+        g_autofree char *quoted =
+            g_regex_replace_eval(reader->quoted_special, text, -1, 0, 0, replace, context, NULL);
+        g_string_append(result, quoted ? quoted : SHELL_UNKNOWN);
+    } else if (!strchr("$`({~#", *text)) {
+        g_string_append_printf(result, " " REDIRECT_MARK "%s ", strchr(text, '\n') ? "< _" : text);
+    } else if (*text != '#') {
+        bool is_quoted = g_match_info_get_regex(match) == reader->quoted_special;
 
-        if (inside)
-            g_string_append(word, next == '`' ? SCRIPT_UNKNOWN : inside);
-        else if (next == '"')
-            quoted = !quoted;
-        else if (next == '$')
-            expand(reader, word);
-        else if (next == '\\' && *reader->at == '\n')
-            take(reader);
-        else if (next == '\\' && *reader->at && (!quoted || strchr("$`\"\\", *reader->at)))
-            g_string_append_c(word, take(reader));
-        else
-            g_string_append_c(word, next);
-        if (word->len > MAX_WORD_BYTES)
-            g_string_assign(word, SCRIPT_UNKNOWN);
+        if (strcmp(text, "~") == 0)
+            value = value_of(reader, "HOME", NULL);
+        else if (groups[1] && *groups[1])
+            value = value_of(reader, groups[1], groups[2] && *groups[2] ? groups[2] : NULL);
+        g_string_append(result,
+                        strpbrk(value, is_quoted ? "\"\\" : "\"\\'# \t\n") ? SHELL_UNKNOWN : value);
     }
-    return g_string_free(word, FALSE);
+    return FALSE;
+}
+
+/* Returns the words that follow a command's leading keywords. */
+static char **
+skip_keywords(struct reader *reader, char **words)
+{
+    for (; *words && shell_word_in(*words, KEYWORDS); words++) {
+        reader->blocks +=
+            shell_word_in(*words, "if case do") - shell_word_in(*words, "fi esac done");
+        reader->braces += shell_word_in(*words, "{") - shell_word_in(*words, "}");
+        words += words[1] && shell_word_in(*words, "function case");
+    }
+    return words;
 }
 
 static bool
-assign(struct reader *reader, const char *word)
+is_assignment(const char *word)
 {
-    size_t length = strspn(word, NAME_CHARACTERS);
-    bool appends = g_str_has_prefix(word + length, "+=");
+    return g_regex_match_simple("^\\w+(\\[.*\\])?\\+?=", word, FLAGS, 0);
+}
 
-    if (length == 0 || (word[length] != '=' && !appends))
+/* Follows a command's effect on variables. Returns false if it is none of those that have one. */
+static bool
+follow_variables(struct reader *reader, char **words, const char *text)
+{
+    bool declares = shell_word_in(*words, "export declare typeset local readonly");
+    const char *last = words[g_strv_length(words) - 1];
+
+    if (shell_word_in(*words, "cd pushd popd")) {
+        const char *from = *last == '/' ? "" : value_of(reader, "PWD", NULL);
+        g_autofree char *to = g_strconcat(from, "/", last, NULL);
+        bool is_known =
+            words[1] && !words[2] && !strchr("+-", *last) && !strpbrk(to, "*?[" SHELL_UNKNOWN);
+        g_autofree char *path = g_canonicalize_filename(to + (*last == '/'), "/");
+
+        assign(reader, "PWD", is_known ? path : SHELL_UNKNOWN);
+    } else if (words[declares] == last && g_regex_match_simple("^\\w+=", last, FLAGS, 0)) {
+        g_auto(GStrv) sides = g_strsplit(last, "=", 2);
+
+        assign(reader, sides[0], sides[1]);
+    } else if (declares ||
+               shell_word_in(*words, "for select read readarray mapfile getopts let unset") ||
+               g_str_has_prefix(text, "((") || (is_assignment(*words) && is_assignment(last))) {
+        /* Any name in it may be one that it sets, unless it follows a $. */
+        g_auto(GStrv) names = g_regex_split_simple("\\$\\{?\\w+|\\W", text, FLAGS, 0);
+
+        for (char **name = names; *name; name++)
+            assign(reader, *name, SHELL_UNKNOWN);
+    } else {
         return false;
-    g_hash_table_replace(reader->variables, g_strndup(word, length),
-                         g_strdup(appends ? SCRIPT_UNKNOWN : word + length + 1));
+    }
     return true;
 }
 
+/* Returns whether a command that follows this one's && can be expected to run. */
 static bool
-is_one_of(const char *word, const char *words)
+read_command(struct reader *reader, const char *text, unsigned line)
 {
-    g_autofree char *framed = g_strconcat(" ", word, " ", NULL);
+    bool is_directive = g_regex_match_simple("^#(DW|BB)\\s", text, FLAGS | G_REGEX_CASELESS, 0);
+    g_autofree char *escaped = g_strconcat(is_directive ? "\\" : "", text, NULL);
+    g_autofree char *expanded =
+        g_regex_replace_eval(reader->special, escaped, -1, 0, 0, replace, reader, NULL);
+    g_auto(GStrv) parsed = NULL;
+    if (!expanded || !g_shell_parse_argv(expanded, NULL, &parsed, NULL))
+        return false;
 
-    return !strchr(word, ' ') && strstr(words, framed);
-}
-
-static void
-change_directory(struct reader *reader, const char *to)
-{
-    g_autofree char *from = reader->directory;
-
-    reader->directory = !to || *to == '-' || strlen(from) > MAX_WORD_BYTES ||
-                                strstr(to, SCRIPT_UNKNOWN) ||
-                                (*to != '/' && strstr(from, SCRIPT_UNKNOWN))
-                            ? g_strdup("/" SCRIPT_UNKNOWN)
-                            : g_canonicalize_filename(to, from);
-}
-
-static void
-end_command(struct reader *reader)
-{
-    g_ptr_array_add(reader->words, NULL);
-    char **words = (char **)reader->words->pdata;
-
-    while (*words &&
-           (is_one_of(*words,
-                      " ! { if then else elif while until do export declare local readonly ") ||
-            assign(reader, *words)))
-        words++;
-    if (*words && is_one_of(*words, " cd pushd popd "))
-        change_directory(reader, words[1]);
-    else if (*words && words[1] && is_one_of(*words, " for read select "))
-        g_hash_table_replace(reader->variables,
-                             g_strdup(words[1 + (words[1][0] == '-' && words[2])]),
-                             g_strdup(SCRIPT_UNKNOWN));
-    else if (*words)
-        reader->visit(
-            &(struct script_command){reader->first_line, words, reader->output, reader->directory},
-            reader->context);
-    g_ptr_array_set_size(reader->words, 0);
-    g_clear_pointer(&reader->output, g_free);
-}
-
-static void
-skip_here_documents(struct reader *reader)
-{
-    while (reader->here_ends.length > 0 && *reader->at) {
-        g_autofree char *line = take_enclosed(reader, '\n', '\n');
-
-        if (strcmp(line + strspn(line, "\t"), g_queue_peek_head(&reader->here_ends)) == 0)
-            g_free(g_queue_pop_head(&reader->here_ends));
+    g_autofree char **kept = g_new0(char *, g_strv_length(parsed) + 1);
+    struct shell_command command = {line};
+    for (char **word = parsed, **to = kept; *word; word++) {
+        if (**word != *REDIRECT_MARK)
+            *to++ = *word;
+        else if (word[1] && shell_word_in(*word++ + 1, "> 1> >|"))
+            command.output = *word;
     }
+    command.words = skip_keywords(reader, kept);
+    command.directory = value_of(reader, "PWD", NULL);
+    if (*command.words && !follow_variables(reader, command.words, text))
+        reader->visit(&command, reader->context);
+    return *command.words && shell_word_in(*command.words, "cd pushd mkdir export");
 }
 
-static void
-redirect(struct reader *reader)
+unsigned
+shell_script_read(const char *script, char **environment, const char *directory,
+                  shell_visitor *visit, void *context)
 {
-    size_t digits = strspn(reader->at, G_CSET_DIGITS);
-    size_t length = digits + strspn(reader->at + digits, "<>&|");
-    g_autofree char *sign = g_strndup(reader->at, length);
-
-    reader->at += length;
-    reader->at += strcmp(sign, "<<") == 0 && *reader->at == '-';
-    reader->at += strspn(reader->at, " \t");
-    g_autofree char *target = take_word(reader);
-    if (strcmp(sign, "<<") == 0) {
-        g_queue_push_tail(&reader->here_ends, g_steal_pointer(&target));
-    } else if (is_one_of(sign, " > 1> >| ")) {
-        g_free(reader->output);
-        reader->output = g_steal_pointer(&target);
-    }
-}
-
-static bool
-is_directive(const struct reader *reader)
-{
-    return reader->words->len == 0 &&
-           (g_ascii_strncasecmp(reader->at, "#DW", 3) == 0 ||
-            g_ascii_strncasecmp(reader->at, "#BB", 3) == 0) &&
-           (reader->at[3] == ' ' || reader->at[3] == '\t');
-}
-
-static void
-step(struct reader *reader)
-{
-    const char *at = reader->at;
-    char after_digits = at[strspn(at, G_CSET_DIGITS)];
-
-    if (*at == ' ' || *at == '\t') {
-        take(reader);
-    } else if (g_str_has_prefix(at, "\\\n")) {
-        reader->at++;
-        take(reader);
-    } else if (*at == '#' && !is_directive(reader)) {
-        reader->at += strcspn(at, "\n");
-    } else if (after_digits == '<' || after_digits == '>' || g_str_has_prefix(at, "&>")) {
-        redirect(reader);
-    } else if (strchr("\n;&|()", *at)) {
-        end_command(reader);
-        if (take(reader) == '\n')
-            skip_here_documents(reader);
-    } else {
-        reader->first_line = reader->words->len ? reader->first_line : reader->line;
-        g_ptr_array_add(reader->words, take_word(reader));
-    }
-}
-
-void
-script_read(const char *text, char **environment, const char *directory, script_visitor *visit,
-            void *context)
-{
+    g_autoptr(GRegex) command = g_regex_new(COMMAND, FLAGS | G_REGEX_ANCHORED, 0, NULL);
+    g_autoptr(GRegex) special = g_regex_new(SPECIAL, FLAGS, 0, NULL);
+    g_autoptr(GRegex) quoted_special = g_regex_new(QUOTED_SPECIAL, FLAGS, 0, NULL);
     g_autoptr(GHashTable) variables =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
-    struct reader reader = {text,         1,     environment, variables, g_strdup(directory),
-                            G_QUEUE_INIT, visit, context,     words};
+    struct reader reader = {special, quoted_special, visit, context, environment, variables};
+    unsigned line = 1;
 
-    while (*reader.at)
-        step(&reader);
-    end_command(&reader);
-    g_queue_clear_full(&reader.here_ends, g_free);
-    g_free(reader.directory);
+    assign(&reader, "PWD", directory);
+    for (const char *at = script, *limit = at + strlen(at); at < limit;) {
+        g_autoptr(GMatchInfo) match = NULL;
+        if (!g_regex_match_full(command, at, limit - at, 0, 0, &match, NULL))
+            return line;
+        g_autofree char *text = g_match_info_fetch(match, 1);
+        g_autofree char *end = g_match_info_fetch_named(match, "end");
+        const char *next = at + strlen(text) + strlen(end);
+
+        reader.is_conditional |= shell_word_in(end, "| &");
+        bool goes_on = read_command(&reader, g_strchug(text), line) && !reader.is_conditional;
+        if (*end != '\n' || (*text && *text != '#')) /* a list goes on past an empty line */
+            reader.is_conditional = shell_word_in(end, goes_on ? "| ||" : "| || &&");
+        if (!reader.blocks) /* in a case, a ) also ends a pattern */
+            reader.subshells += (*end == '(') - (*end == ')');
+        for (; at < next; at++)
+            line += *at == '\n';
+    }
+    return 0;
 }

@@ -1,29 +1,39 @@
+/* A table says what each transfer command's options mean. A command with any other is reported. */
 #include "cli/recovery/transfers.h"
 
 #include "lib/common/io.h"
-#include "lib/program/key_file.h"
+#include "lib/program/text_file.h"
 #include "lib/recovery/source/uri.h"
 
 #include <glob.h>
 
 #define MAX_TRANSFERS 100000
+#define NEEDS_RUNNING "a name in it is known only when the script runs"
 
-/* A command's arguments, with its options taken apart. */
-struct call {
-    const struct script_command *command;
-    GArray *transfers;
-    GPtrArray *operands;
-    GHashTable *options; /* "-x" or "--name" -> all its values */
+/* The words that may come before a command: launchers, their options, numbers and assignments. */
+#define LAUNCHERS "command env exec ionice mpiexec mpirun nice nohup srun sudo time timeout"
+#define LAUNCHER_WORD "^(?!-[CD]|--chdir|-+wdir)(-|[0-9]|\\w+=)"
+
+enum option {
+    IGNORED,
+    RECURSIVE,
+    NOT_INTO,    /* the destination is never a directory to copy into */
+    REMOTE_NAME, /* the file is named after its URL */
+    IGNORED_WITH_VALUE,
+    OUTPUT,
+    DIRECTORY,
+    PORT,
+    OPTION_KINDS,
 };
 
-static const char *
-option(const struct call *call, const char *letter, const char *name, guint index)
-{
-    const GPtrArray *values = g_hash_table_lookup(call->options, letter);
-
-    values = values ? values : g_hash_table_lookup(call->options, name);
-    return values && index < values->len ? values->pdata[index] : NULL;
-}
+struct call {
+    const struct shell_command *command;
+    GArray *transfers;
+    const char *program;
+    GPtrArray *operands;
+    const char *values[OPTION_KINDS];
+    unsigned counts[OPTION_KINDS];
+};
 
 static void
 add_problem(const struct call *call, const char *problem)
@@ -35,7 +45,11 @@ add_problem(const struct call *call, const char *problem)
 static char *
 absolute(const struct call *call, const char *path)
 {
-    return g_canonicalize_filename(path, call->command->directory);
+    g_autofree char *joined =
+        g_build_filename(*path == '/' ? "" : call->command->directory, path, NULL);
+
+    return strstr(joined, SHELL_UNKNOWN) ? g_strdup(SHELL_UNKNOWN)
+                                         : g_canonicalize_filename(joined, "/");
 }
 
 /* `into` says that the destination is a directory, whether or not it exists yet. */
@@ -47,18 +61,16 @@ add(const struct call *call, const char *source, const char *destination, bool i
                                 : absolute(call, source);
     g_autofree char *to = absolute(call, destination);
     g_autoptr(GError) error = NULL;
+    g_autofree char *uri = sw_uri_normalize(from, &error);
     g_auto(sw_uri_t) parts = {0};
 
     if (call->transfers->len > MAX_TRANSFERS)
         return;
-    if (strstr(from, SCRIPT_UNKNOWN) || strstr(to, SCRIPT_UNKNOWN)) {
-        add_problem(call, "a name in it is known only when the script runs");
-        return;
-    }
-    g_autofree char *uri = sw_uri_normalize(from, &error);
-    if (!uri || !sw_uri_split(uri, &parts)) {
+    if (strstr(from, SHELL_UNKNOWN) || strpbrk(destination, "*?[") || *to != '/') {
+        add_problem(call, NEEDS_RUNNING);
+    } else if (!uri || !sw_uri_split(uri, &parts)) {
         add_problem(call, error ? error->message : "its source is no valid URI");
-    } else if (*parts.host && strchr(parts.path, '*')) {
+    } else if (*parts.host && strpbrk(parts.path, "*?[{")) {
         add_problem(call, "only the remote host can expand its pattern");
     } else {
         g_autofree char *name = g_path_get_basename(parts.path);
@@ -68,182 +80,128 @@ add(const struct call *call, const char *source, const char *destination, bool i
     }
 }
 
-/* A tree that is already there is taken for the copy, unless it holds one. */
+/* The script may have run already. So an existing directory is taken for the copy of a tree, unless
+ * it holds something of the tree's name. */
 static bool
-goes_into(const struct call *call, const char *source, const char *destination, bool tree)
+goes_into(const struct call *call, const char *source, const char *destination, bool is_tree)
 {
     g_autofree char *to = absolute(call, destination);
     g_autofree char *name = g_path_get_basename(source);
     g_autofree char *inside = g_build_filename(to, name, NULL);
 
     return g_str_has_suffix(destination, "/") || g_str_has_suffix(destination, ".") ||
-           g_file_test(tree ? inside : to, tree ? G_FILE_TEST_EXISTS : G_FILE_TEST_IS_DIR);
+           g_file_test(is_tree ? inside : to, is_tree ? G_FILE_TEST_EXISTS : G_FILE_TEST_IS_DIR);
 }
 
-static bool
-is_remote(const char *operand)
-{
-    return operand[strcspn(operand, ":/")] == ':';
-}
-
-/* [USER@]HOST:PATH, as sftp would fetch it. */
+/* [USER@]HOST:PATH or HOST::MODULE as a URI; NULL for a local path. */
 static char *
-ssh_uri(const char *operand, const char *port)
+remote_uri(const struct call *call, const char *operand)
 {
-    const char *path = strchr(operand, ':') + 1;
+    const char *path = operand + strcspn(operand, ":/");
+    const char *port = call->values[PORT];
 
-    if (g_str_has_prefix(operand, "scp://"))
-        return g_strconcat("sftp", path - 1, NULL);
+    if (*path++ != ':' || strcmp(call->program, "cp") == 0)
+        return NULL;
     if (g_str_has_prefix(path, "//"))
-        return g_strdup(operand);
-    g_autofree char *host = g_strndup(operand, (size_t)(path - 1 - operand));
-    g_autofree char *escaped = g_uri_escape_string(path + (*path == ':' || *path == '/') +
-                                                       (g_str_has_prefix(path, "~/") ? 2 : 0),
-                                                   "/*", FALSE);
-    if (strstr(operand, SCRIPT_UNKNOWN))
-        return g_strdup(SCRIPT_UNKNOWN);
-    if (*path == ':')
-        return g_strconcat("rsync://", host, "/", escaped, NULL);
-    return g_strconcat("sftp://", host, port ? ":" : "", port ? port : "",
-                       *path == '/' ? "/" : "/~/", escaped, NULL);
-}
-
-static void
-add_local(const struct call *call, const char *source, const char *destination, bool into)
-{
-    g_autofree char *pattern = absolute(call, source);
-    glob_t found;
-
-    if (!strpbrk(source, "*?[") || strstr(pattern, SCRIPT_UNKNOWN) ||
-        g_file_test(pattern, G_FILE_TEST_EXISTS)) {
-        add(call, pattern, destination, into);
-    } else if (glob(pattern, 0, NULL, &found) == 0) {
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            add(call, found.gl_pathv[i], destination, true);
-        globfree(&found);
-    } else {
-        add_problem(call, "no file matches its pattern");
-    }
+        return g_str_has_prefix(operand, "scp:") ? g_strconcat("sftp:", path, NULL)
+                                                 : g_strdup(operand);
+    g_autofree char *escaped = g_uri_escape_string(
+        path + (g_str_has_prefix(path, "~/") ? 2 : *path == ':' || *path == '/'), "/", FALSE);
+    return g_strdup_printf("%s://%.*s%s%s%s%s", *path == ':' ? "rsync" : "sftp",
+                           (int)(path - 1 - operand), operand, port ? ":" : "", port ? port : "",
+                           *path == '/' || *path == ':' ? "/" : "/~/", escaped);
 }
 
 /* cp, scp and rsync. */
 static void
-copies(const struct call *call, const char *program)
+read_copy(const struct call *call)
 {
-    bool is_cp = strcmp(program, "cp") == 0;
-    bool is_rsync = strcmp(program, "rsync") == 0;
-    const char *target = is_cp ? option(call, "-t", "--target-directory", 0) : NULL;
-    bool tree = option(call, "-r", "--recursive", 0) || option(call, "-a", "--archive", 0) ||
-                (is_cp && option(call, "-R", "", 0));
-    guint count = call->operands->len - (!target && call->operands->len > 0);
-    const char *destination = target || count == 0 ? target : call->operands->pdata[count];
+    bool is_rsync = strcmp(call->program, "rsync") == 0;
+    const char *target = call->values[DIRECTORY];
+    guint count = call->operands->len - !target;
+    const char *destination = target ? target : call->operands->pdata[count];
+    g_autofree char *upload = remote_uri(call, destination);
 
-    for (guint i = 0; i < count && (is_cp || !is_remote(destination)); i++) {
+    for (guint i = 0; i < count && !upload; i++) {
         const char *source = call->operands->pdata[i];
-        bool contents = g_str_has_suffix(source, is_rsync ? "/" : "/.") ||
-                        option(call, is_cp ? "-T" : "", "--no-target-directory", 0);
+        g_autofree char *uri = remote_uri(call, source);
         g_autofree char *local = absolute(call, source);
-        bool is_tree = tree && !g_file_test(local, G_FILE_TEST_IS_REGULAR);
-        bool into =
-            !contents && (target || count > 1 || goes_into(call, source, destination, is_tree) ||
-                          (is_rsync && g_file_test(local, G_FILE_TEST_IS_DIR)));
+        bool is_tree = call->counts[RECURSIVE] && !g_file_test(local, G_FILE_TEST_IS_REGULAR);
+        bool into = !call->counts[NOT_INTO] && !g_str_has_suffix(source, is_rsync ? "/" : "/.") &&
+                    (target || count > 1 || goes_into(call, source, destination, is_tree) ||
+                     (is_rsync && g_file_test(local, G_FILE_TEST_IS_DIR)));
+        glob_t found = {0};
 
-        if (is_cp || !is_remote(source)) {
-            add_local(call, source, destination, into);
-            continue;
-        }
-        g_autofree char *uri = ssh_uri(source, is_rsync ? NULL : option(call, "-P", "", 0));
-        add(call, uri, destination, into);
+        if (uri || *local != '/' || !strpbrk(source, "*?[") ||
+            g_file_test(local, G_FILE_TEST_EXISTS))
+            add(call, uri ? uri : local, destination, into);
+        else if (glob(local, 0, NULL, &found) != 0)
+            add_problem(call, "no file matches its pattern");
+        for (size_t j = 0; j < found.gl_pathc; j++)
+            add(call, found.gl_pathv[j], destination, into || found.gl_pathc > 1);
+        globfree(&found);
     }
 }
 
-static char *
-with_scheme(const char *url)
-{
-    return g_strconcat(strstr(url, "://") ? "" : "http://", url, NULL);
-}
-
+/* curl and wget. */
 static void
-curl(const struct call *call, const char *program)
+read_download(const struct call *call)
 {
-    const char *directory = option(call, "", "--output-dir", 0);
+    bool is_wget = strcmp(call->program, "wget") == 0;
+    const char *name = call->values[OUTPUT];
+    unsigned named_by_url = is_wget && !name ? call->operands->len : call->counts[REMOTE_NAME];
+    bool is_printed = !named_by_url && (!name || strcmp(name, "-") == 0);
+    const char *directory = is_wget && name ? NULL : call->values[DIRECTORY];
+    g_autofree char *path = g_build_filename(directory ? directory : "", name ? name : ".", NULL);
 
-    if (option(call, "", "--url", 0))
-        g_ptr_array_add(call->operands, (char *)option(call, "", "--url", 0));
-    for (guint i = 0; i < call->operands->len && !option(call, "-T", "--upload-file", 0); i++) {
-        g_autofree char *url = with_scheme(call->operands->pdata[i]);
-        const char *name = option(call, "-o", "--output", i);
-        g_autofree char *path =
-            g_build_filename(directory ? directory : "", name ? name : ".", NULL);
-
-        if (name ? strcmp(name, "-") != 0
-                 : option(call, "-O", "--remote-name", 0) ||
-                       option(call, "", "--remote-name-all", 0))
-            add(call, url, path, !name);
-        else if (call->command->output)
-            add(call, url, call->command->output, false);
-    }
-}
-
-static void
-wget(const struct call *call, const char *program)
-{
-    const char *name = option(call, "-O", "--output-document", 0);
-    const char *directory = option(call, "-P", "--directory-prefix", 0);
-
-    if (option(call, "-i", "--input-file", 0) || option(call, "-r", "--recursive", 0) ||
-        option(call, "-m", "--mirror", 0)) {
-        add_problem(call, "what it fetches is known only when the script runs");
+    if (is_printed && !call->command->output)
         return;
-    }
-    bool piped = g_strcmp0(name, "-") == 0;
-    for (guint i = 0; i < call->operands->len && (!piped || call->command->output); i++) {
-        g_autofree char *url = with_scheme(call->operands->pdata[i]);
+    /* The two programs differ in the name that they make of a URL with a query or an escape. */
+    for (guint i = 0; i < call->operands->len; i++) {
+        const char *operand = call->operands->pdata[i];
+        g_autofree char *url = g_strconcat(strstr(operand, "://") ? "" : "http://", operand, NULL);
+        bool has_plain_name = g_regex_match_simple("^[^?]*/[^/?%]+$", url, G_REGEX_RAW, 0);
 
-        add(call, url,
-            piped       ? call->command->output
-            : name      ? name
-            : directory ? directory
-                        : ".",
-            !name);
+        if (named_by_url ? name || named_by_url < call->operands->len || !has_plain_name
+                         : call->operands->len > 1) {
+            add_problem(call, "cannot tell which file gets which download");
+            return;
+        }
+        add(call, url, is_printed ? call->command->output : path, named_by_url > 0);
     }
 }
 
-/* Its long options have one dash, and its two URLs come last. */
 static void
-globus(const struct call *call, const char *program)
+read_globus(const struct call *call)
 {
-    guint count = g_strv_length(call->command->words);
-    const char *source = count < 3 ? "" : call->command->words[count - 2];
-    const char *destination = call->command->words[count - 1];
+    const char *source = call->operands->pdata[0];
+    const char *destination = call->operands->pdata[call->operands->len - 1];
     g_autofree char *path =
         strstr(destination, ":/") ? sw_uri_local_path(destination) : g_strdup(destination);
 
-    if (*source == '-' || strstr(destination, SCRIPT_UNKNOWN))
-        add_problem(call, "what it fetches is known only when the script runs");
-    else if (path && *source)
+    if (path && call->operands->len == 2)
         add(call, source, path,
             g_str_has_suffix(destination, "/") && !g_str_has_suffix(source, "/"));
 }
 
-static void
-directive(const struct call *call, const char *program)
+static const char *
+directive_value(const struct call *call, const char *key)
 {
-    const char *source = NULL;
-    const char *destination = NULL;
-    const char *type = "";
-
-    for (guint i = 0; i < call->operands->len; i++) {
-        const char *word = call->operands->pdata[i];
-        const char *value = strchr(word, '=');
-
-        source = g_ascii_strncasecmp(word, "source=", 7) == 0 ? value + 1 : source;
-        destination = g_ascii_strncasecmp(word, "destination=", 12) == 0 ? value + 1 : destination;
-        type = g_ascii_strncasecmp(word, "type=", 5) == 0 ? value + 1 : type;
+    for (guint i = call->operands->len; i-- > 0;) {
+        if (g_ascii_strncasecmp(call->operands->pdata[i], key, strlen(key)) == 0)
+            return (const char *)call->operands->pdata[i] + strlen(key);
     }
-    if (call->operands->len == 0 || g_ascii_strcasecmp(call->operands->pdata[0], "stage_in") != 0)
-        return;
-    if (!source || !destination || g_ascii_strcasecmp(type, "list") == 0)
+    return "";
+}
+
+static void
+read_directive(const struct call *call)
+{
+    const char *source = directive_value(call, "source=");
+    const char *destination = directive_value(call, "destination=");
+    const char *type = directive_value(call, "type=");
+
+    if (!*source || !*destination || g_ascii_strcasecmp(type, "list") == 0)
         add_problem(call, "it needs source= and destination=, and the type file or directory");
     else
         add(call, source, destination,
@@ -251,109 +209,126 @@ directive(const struct call *call, const char *program)
                 goes_into(call, source, destination, false));
 }
 
+/* clang-format off */
 static const struct program {
     const char *name;
-    void (*read)(const struct call *call, const char *program);
-    const char *letters; /* the options that take a value */
-    const char *names;
+    void (*read)(const struct call *call);
+    const char *options[OPTION_KINDS];
 } programs[] = {
-    {"cp", copies, "tS", " target-directory suffix "},
-    {"scp", copies, "cDFiJloPSX", ""},
-    {"rsync", copies, "eBfMT",
-     " rsh exclude include filter exclude-from include-from files-from rsync-path bwlimit timeout"
-     " port chmod chown log-file password-file partial-dir temp-dir link-dest max-size min-size "},
-    {"curl", curl, "AbcCdDeEFHKmoPQrtTuUwxXyYz",
-     " output output-dir url user header retry retry-delay retry-max-time max-time connect-timeout"
-     " continue-at limit-rate netrc-file key pubkey cert cacert capath config proxy request data"
-     " user-agent referer cookie cookie-jar write-out upload-file range oauth2-bearer max-redirs "},
-    {"wget", wget, "aABDeiIlnoOPQRtTUwX",
-     " output-document directory-prefix output-file input-file tries timeout wait user password"
-     " http-user http-password ftp-user ftp-password header user-agent limit-rate progress level "},
-    {"globus-url-copy", globus, "", ""},
-    {"#DW", directive, "", ""},
-    {"#BB", directive, "", ""},
+    {"cp", read_copy, {
+        "-d -f -i -L -n -p -P -u -v --force --no-clobber --preserve --reflink --sparse --update "
+        "--verbose", [RECURSIVE] = "-a -r -R --archive --recursive",
+        [NOT_INTO] = "-T --no-target-directory", [DIRECTORY] = "-t --target-directory"}},
+    {"scp", read_copy, {
+        "-4 -6 -B -C -O -p -q -v", [RECURSIVE] = "-r", [PORT] = "-P",
+        [IGNORED_WITH_VALUE] = "-c -i -J -l -o"}},
+    {"rsync", read_copy, {
+        "-A -c -g -h -H -l -L -o -p -P -q -S -t -u -v -W -X -z --checksum --compress --delete "
+        "--info --inplace --partial --progress --quiet --stats --update --verbose",
+        [RECURSIVE] = "-a -r --archive --recursive",
+        [IGNORED_WITH_VALUE] = "-e --bwlimit --chmod --exclude --include --rsh --timeout"}},
+    {"curl", read_download, {
+        "-# -f -k -L -n -R -s -S -v --create-dirs --fail --insecure --location --netrc --silent "
+        "--show-error", [REMOTE_NAME] = "-O --remote-name", [OUTPUT] = "-o --output",
+        [DIRECTORY] = "--output-dir", [IGNORED_WITH_VALUE] = "-A -C -H -m -u -x --cacert --cert "
+        "--connect-timeout --header --key --limit-rate --max-time --netrc-file --retry --user"}},
+    {"wget", read_download, {
+        "-c -N -nc -nv -q -v --continue --no-check-certificate --no-verbose --progress --quiet",
+        [OUTPUT] = "-O --output-document", [DIRECTORY] = "-P --directory-prefix",
+        [IGNORED_WITH_VALUE] = "-a -o -t -T -U --header --limit-rate --timeout --tries --user"}},
+    {"globus-url-copy", read_globus, {
+        "-cd -fast -q -r -rst -sync -v -vb", [IGNORED_WITH_VALUE] = "-bs -cc -p -tcp-bs"}},
+    {"#DW", read_directive},
+    {"#BB", read_directive},
 };
+/* clang-format on */
 
-static void
-add_option(struct call *call, char *name, const char *value)
+static enum option
+find_option(const struct program *program, const char *name)
 {
-    GPtrArray *values = g_hash_table_lookup(call->options, name);
+    enum option kind = IGNORED;
 
-    values = values ? g_ptr_array_ref(values) : g_ptr_array_new();
-    g_ptr_array_add(values, (char *)(value ? value : ""));
-    g_hash_table_replace(call->options, name, values);
+    while (kind < OPTION_KINDS && !shell_word_in(name, program->options[kind]))
+        kind++;
+    return kind;
 }
 
-/* Returns how many words it took. */
+/* Reads --name=VALUE, --name VALUE or a cluster such as -fo VALUE. Returns the number of words that
+ * it took, or 0 if the table lacks an option. */
 static size_t
-take_option(struct call *call, const struct program *program, char **words)
+read_option(struct call *call, const struct program *program, char **words)
 {
-    const char *word = words[0];
+    g_autofree char *whole = g_strndup(*words, strcspn(*words, "="));
+    bool is_long = whole[1] == '-' || find_option(program, whole) < OPTION_KINDS;
 
-    if (word[1] == '-') {
-        size_t length = strcspn(word, "=");
-        g_autofree char *framed = g_strdup_printf(" %s ", word + 2);
-        bool takes_next = words[1] && strstr(program->names, framed);
+    for (const char *at = *words + 1; *at; at++) {
+        enum option kind = find_option(program, is_long ? whole : (char[]){'-', *at, '\0'});
+        const char *value = is_long ? *words + strlen(whole) : at + 1;
 
-        add_option(call, g_strndup(word, length),
-                   word[length] ? word + length + 1
-                   : takes_next ? words[1]
-                                : "");
-        return 1 + takes_next;
-    }
-    for (word++; *word; word++) {
-        bool has_value = strchr(program->letters, *word);
-
-        add_option(call, g_strdup_printf("-%c", *word),
-                   !has_value ? ""
-                   : word[1]  ? word + 1
-                              : words[1]);
-        if (has_value)
-            return 1 + (!word[1] && words[1]);
+        if (kind == OPTION_KINDS)
+            return 0;
+        call->counts[kind]++;
+        call->values[kind] = *value ? value + is_long : words[1];
+        if (is_long || kind >= IGNORED_WITH_VALUE)
+            return 1 + (kind >= IGNORED_WITH_VALUE && !*value && words[1]);
     }
     return 1;
 }
 
 static const struct program *
-find_program(const char *word)
+find_program(char **words)
 {
-    const char *name = strrchr(word, '/') ? strrchr(word, '/') + 1 : word;
+    g_autofree char *name = g_path_get_basename(*words);
 
     for (size_t i = 0; i < SW_COUNT(programs); i++) {
-        if ((*name == '#' ? g_ascii_strcasecmp : strcmp)(name, programs[i].name) == 0)
+        if (*name == '#' ? g_ascii_strcasecmp(name, programs[i].name) == 0 && words[1] &&
+                               g_ascii_strcasecmp(words[1], "stage_in") == 0
+                         : strcmp(name, programs[i].name) == 0)
             return &programs[i];
     }
     return NULL;
 }
 
 static void
-visit(const struct script_command *command, void *transfers)
+visit(const struct shell_command *command, void *transfers)
 {
-    static const char *const launchers[] = {"command", "env",     "exec",  "ionice", "mpiexec",
-                                            "mpirun",  "nice",    "nohup", "srun",   "sudo",
-                                            "time",    "timeout", NULL};
-    g_autofree char *first = g_path_get_basename(command->words[0]);
-    const struct program *program = find_program(command->words[0]);
-    char **words = command->words + 1;
+    const struct program *program = NULL;
+    const char *problem = NULL;
+    char **words = command->words;
 
-    while (!program && *words && g_strv_contains(launchers, first))
-        program = find_program(*words++);
+    for (bool launched = false; *words && !(program = find_program(words)); words++) {
+        g_autofree char *name = g_path_get_basename(*words);
+
+        if (shell_word_in(name, LAUNCHERS))
+            launched = true;
+        else if (!g_regex_match_simple(LAUNCHER_WORD, *words, G_REGEX_RAW, 0))
+            problem = "cannot tell what its launcher runs, or where";
+        if (problem && !launched)
+            return;
+    }
     if (!program)
         return;
 
     g_autoptr(GPtrArray) operands = g_ptr_array_new();
-    g_autoptr(GHashTable) options =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    struct call call = {command, transfers, operands, options};
-    for (bool plain = false; *words;) {
-        if (plain || **words != '-' || !(*words)[1])
-            g_ptr_array_add(operands, *words++);
-        else if ((plain = strcmp(*words, "--") == 0))
-            words++;
+    struct call call = {command, transfers, program->name, operands};
+    size_t taken = 1;
+    for (bool has_options = true; !problem && *(words += taken);) {
+        taken = 1;
+        if (has_options && strcmp(*words, "--") == 0)
+            has_options = false;
+        else if (has_options && **words == '-' && (*words)[1])
+            problem = (taken = read_option(&call, program, words))
+                          ? NULL
+                          : "it has an option that the scan does not know";
+        else if (strstr(*words, SHELL_UNKNOWN))
+            problem = NEEDS_RUNNING;
         else
-            words += take_option(&call, program, words);
+            g_ptr_array_add(operands, *words);
     }
-    program->read(&call, program->name);
+    if (problem)
+        add_problem(&call, problem);
+    else if (operands->len > 0)
+        program->read(&call);
 }
 
 static void
@@ -366,17 +341,39 @@ clear_transfer(gpointer item)
     g_free(transfer->problem);
 }
 
+static void
+mark_contested(GArray *transfers)
+{
+    g_autoptr(GHashTable) sources = g_hash_table_new(g_str_hash, g_str_equal);
+
+    /* The first pass leaves each destination's source, or "" if it has several. */
+    for (guint i = 0; i < 2 * transfers->len; i++) {
+        struct transfer *transfer = &g_array_index(transfers, struct transfer, i % transfers->len);
+        const char *other =
+            transfer->uri ? g_hash_table_lookup(sources, transfer->destination) : NULL;
+
+        transfer->is_contested = other && strcmp(other, transfer->uri) != 0;
+        if (transfer->uri)
+            g_hash_table_insert(sources, transfer->destination,
+                                transfer->is_contested ? "" : transfer->uri);
+    }
+}
+
 GArray *
 transfers_find(const char *name, const char *text, size_t length, char **environment,
                const char *directory, GError **error)
 {
-    g_autofree char *plain = sw_text_plain(name, text, length, SCRIPT_MAX_BYTES, error);
+    g_autofree char *plain = sw_text_plain(name, text, length, SHELL_SCRIPT_MAX_BYTES, error);
     if (!plain)
         return NULL;
 
     g_autoptr(GArray) transfers = g_array_new(FALSE, FALSE, sizeof(struct transfer));
     g_array_set_clear_func(transfers, clear_transfer);
-    script_read(plain, environment, directory, visit, transfers);
+    struct shell_command last = {
+        shell_script_read(plain, environment, directory, visit, transfers)};
+    if (last.line)
+        add_problem(&(struct call){&last, transfers}, "cannot read the script from here on");
+    mark_contested(transfers);
     if (transfers->len <= MAX_TRANSFERS)
         return g_steal_pointer(&transfers);
     sw_fail(error, "%s makes more than %d transfers", name, MAX_TRANSFERS);

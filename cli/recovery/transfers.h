@@ -9,6 +9,7 @@ struct transfer {
     char *uri;         /* these two are NULL if there is a problem */
     char *destination; /* of the file, or of the tree's root */
     char *problem;
+    bool is_contested; /* another transfer has the same destination, and a different source */
 };
 
 /* An array of struct transfer. The file system is used only for directories and patterns. */

@@ -69,12 +69,63 @@ the_shell_is_followed_as_far_as_it_can_be_without_running(void **state)
     check(cases, SW_COUNT(cases));
 }
 
+static void
+a_value_that_depends_on_the_run_is_never_guessed(void **state)
+{
+    static const char *const cases[][2] = {
+        {"if x; then A=/s; else A=/t; fi\ncp $A/a b\nA=/u\ncp $A/a b", "2 ? ?\n4 file:///u/a /w/b"},
+        {"A=/s\n[ -d /t ] && A=/t\ncp $A/a b", "3 ? ?"},
+        {"A=/s\nx ||\n  A=/t\ncp $A/a b", "4 ? ?"},
+        {"mkdir r && cd r || exit\ncp /s/a b", "2 file:///s/a /w/r/b"},
+        {"builtin cd /d\ncp /s/a b", "2 file:///s/a /d/b"},
+        {"(cd /d; x)\ncp /s/a b", "2 ? ?"},
+        {"case $1 in a) cd /d;; esac\ncp /s/a b\ncd /e\ncp /s/a b", "2 ? ?\n4 file:///s/a /e/b"},
+        {"f() { A=/t; }\nA=/s\nf\ncp $A/a b", "4 ? ?"},
+        {"A=/s\nfunction f {\ncp $A/a /d/b\n}\nA=/t", "3 ? ?"},
+        {"A=/s\nA=/t cp $A/a b\ncp $A/a b", "2 file:///s/a /w/b\n3 file:///s/a /w/b"},
+        {"i=1; ((i++)); cp /s/$i b\nA=(x y); cp /s/$A b\nB=x; B+=y; cp /s/$B b",
+         "1 ? ?\n2 ? ?\n3 ? ?"},
+        {"A=/s; read -r x A; cp $A/a b", "1 ? ?"},
+        {"F='/s/a /s/b'; cp $F d\ncp /s/{a,b} d\ncp ~bob/a d\ncp $FLAGS /s/a d",
+         "1 ? ?\n2 ? ?\n3 ? ?\n4 ? ?"},
+        {"cp /s/${SLURM_ARRAY_TASK_ID:-0} b", "1 ? ?"},
+        {"cp /s/a b\necho 'x\ncp /s/b c", "1 file:///s/a /w/b\n2 ? ?"},
+    };
+    check(cases, SW_COUNT(cases));
+}
+
+static void
+a_command_that_may_do_something_else_is_reported(void **state)
+{
+    static const char *const cases[][2] = {
+        {"cp --parents /s/a /d/\nrsync -aR /s/a /d/\ncurl -r 0-9 -o a h/x", "1 ? ?\n2 ? ?\n3 ? ?"},
+        {"wget -O a h/x h/y\ncurl -O h/x h/y\nwget 'h/x?v=1'", "1 ? ?\n2 ? ?\n3 ? ?"},
+        {"srun ./app --mode cp a b\nsrun --chdir=/d cp a b", "1 ? ?\n2 ? ?"},
+        {"curl -H \"Authorization: $(token)\" -o a h/x", "1 http://h/x /w/a"},
+    };
+    check(cases, SW_COUNT(cases));
+}
+
+static void
+two_sources_for_one_name_are_both_contested(void **state)
+{
+    static const char script[] = "cp /s/a x; cp /s/a x; cp /s/b y; cp /s/c x";
+    g_autoptr(GArray) transfers = transfers_find("f", script, strlen(script), NULL, "/w", NULL);
+
+    assert_int_equal(transfers->len, 4);
+    for (guint i = 0; i < transfers->len; i++)
+        assert_int_equal(g_array_index(transfers, struct transfer, i).is_contested, i != 2);
+}
+
 int
 main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_staging_command_is_understood),
         cmocka_unit_test(the_shell_is_followed_as_far_as_it_can_be_without_running),
+        cmocka_unit_test(a_value_that_depends_on_the_run_is_never_guessed),
+        cmocka_unit_test(a_command_that_may_do_something_else_is_reported),
+        cmocka_unit_test(two_sources_for_one_name_are_both_contested),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
