@@ -1,13 +1,14 @@
 #include "cli/recovery/copier.h"
 
 #include "lib/common/units.h"
+#include "lib/program/process.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#define SEGMENT_STRIPES 16
+#define BATCH_SEGMENTS 16
 #define PROGRESS_XATTR "user.spillway.partial"
 #define WAIT_US (G_USEC_PER_SEC / 2)
 
@@ -36,10 +37,10 @@ struct copy {
     int fd;
     struct sw_sum *sums;
 
-    bool *has;        /* for each stripe */
-    uint64_t next;    /* the first stripe that no thread has taken */
-    uint64_t durable; /* all before this are */
-    bool *synced;     /* for each segment */
+    bool *has;        /* for each segment */
+    uint64_t next;    /* the first segment that no thread has taken */
+    uint64_t durable; /* all segments before this one have been synced */
+    bool *synced;     /* for each batch */
     unsigned threads;
     GError *error;
 };
@@ -53,7 +54,7 @@ fail_with_errno(GError **error)
 static void
 count(struct copier *copier, uint64_t *total, uint64_t amount)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&copier->lock);
+    LOCK_SCOPE(&copier->lock);
     *total += amount;
 }
 
@@ -76,7 +77,7 @@ is_current(const struct copy *copy)
     return g_strcmp0(text, record) == 0 && !json_is_true(json_object_get(answer, "damaged"));
 }
 
-/* Gluster places .NAME.SUFFIX where NAME belongs, so the rename moves nothing. */
+/* Gluster hashes .NAME.SUFFIX to the same brick as NAME, so the final rename moves no data. */
 static char *
 partial_name(const char *destination)
 {
@@ -88,7 +89,7 @@ partial_name(const char *destination)
 }
 
 static uint64_t
-stripes_kept(struct copy *copy)
+segments_kept(struct copy *copy)
 {
     char text[128] = "";
     uint64_t kept = 0;
@@ -96,14 +97,16 @@ stripes_kept(struct copy *copy)
     if (copy->source.mirrors[0].validator[0] &&
         fgetxattr(copy->fd, PROGRESS_XATTR, text, sizeof(text) - 1) > 0 &&
         g_str_has_prefix(text, copy->identity) &&
-        sw_parse_field(text + strlen(copy->identity), sw_stripes(copy->source.size), &kept) &&
-        input_sum_stripes(copy->fd, copy->source.size, kept, copy->sums, NULL))
+        sw_parse_field(text + strlen(copy->identity), sw_segment_count(copy->source.size), &kept) &&
+        input_sum_segments(copy->fd, copy->source.size, kept, copy->sums, NULL))
         return kept;
     return 0;
 }
 
-/* Only one that has no other name may be written to: another copier may have just put it in place,
- * or a backup may have linked to it. */
+/*
+ * Opens and locks the partial file. It may be written only if it has no other name: another
+ * stage-in may just have renamed it to the destination, or a backup may have linked to it.
+ */
 static bool
 lock_partial(struct copy *copy, struct stat *status, GError **error)
 {
@@ -130,7 +133,7 @@ lock_partial(struct copy *copy, struct stat *status, GError **error)
     return sw_fail(error, "someone else is staging it in");
 }
 
-/* The destination is current, so no copy will go on from one that was cut short. */
+/* Once the destination is current, the partial file of an interrupted copy is of no use. */
 static void
 remove_stale_partial(struct copy *copy)
 {
@@ -152,16 +155,16 @@ static bool
 open_partial(struct copy *copy, GError **error)
 {
     const struct sw_mirror *mirror = &copy->source.mirrors[0];
-    uint64_t stripes = sw_stripes(copy->source.size);
+    uint64_t segments = sw_segment_count(copy->source.size);
     g_autofree char *source = g_strdup_printf("%s %s %" G_GUINT64_FORMAT, mirror->uri,
                                               mirror->validator, copy->source.size);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, source, -1);
     struct stat status = {0};
 
     copy->identity = g_strconcat("1 ", hash, NULL);
-    copy->sums = g_new(struct sw_sum, stripes + 1);
-    copy->has = g_new0(bool, stripes + 1);
-    copy->synced = g_new0(bool, stripes / SEGMENT_STRIPES + 2);
+    copy->sums = g_new(struct sw_sum, segments + 1);
+    copy->has = g_new0(bool, segments + 1);
+    copy->synced = g_new0(bool, segments / BATCH_SEGMENTS + 2);
     if (!lock_partial(copy, &status, error))
         return false;
     /* The source may have been made private since an earlier attempt. */
@@ -169,10 +172,10 @@ open_partial(struct copy *copy, GError **error)
     if (allowed != (status.st_mode & ALLPERMS) && fchmod(copy->fd, allowed) < 0)
         return fail_with_errno(error);
 
-    copy->next = copy->durable = status.st_size > 0 ? stripes_kept(copy) : 0;
+    copy->next = copy->durable = status.st_size > 0 ? segments_kept(copy) : 0;
     memset(copy->has, true, copy->next);
     count(copy->copier, &copy->copier->totals.present_bytes,
-          sw_min(copy->next * SW_STRIPE_BYTES, copy->source.size));
+          sw_min(copy->next * SW_SEGMENT_BYTES, copy->source.size));
     if (copy->next > 0 || status.st_size == 0)
         return true;
     (void)fremovexattr(copy->fd, PROGRESS_XATTR);
@@ -180,52 +183,52 @@ open_partial(struct copy *copy, GError **error)
 }
 
 static bool
-take(uint64_t stripe, const void *bytes, size_t length, void *context, GError **error)
+write_segment(uint64_t segment, const void *bytes, size_t length, void *context, GError **error)
 {
     struct copy *copy = context;
     struct sw_sum sum = sw_sum_of(bytes, length);
-    int rc = sw_write_all(copy->fd, bytes, length, stripe * SW_STRIPE_BYTES);
+    int rc = sw_write_all(copy->fd, bytes, length, segment * SW_SEGMENT_BYTES);
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&copy->copier->lock);
-    copy->sums[stripe] = sum;
-    copy->copier->totals.copied_bytes += copy->has[stripe] ? 0 : length;
-    copy->has[stripe] = true;
+    LOCK_SCOPE(&copy->copier->lock);
+    copy->sums[segment] = sum;
+    copy->copier->totals.copied_bytes += copy->has[segment] ? 0 : length;
+    copy->has[segment] = true;
     return rc == 0 || sw_source_fail(error, SW_SOURCE_STOPPED, "%s", g_strerror(-rc));
 }
 
 static bool
 note_durable(struct copy *copy, uint64_t first, GError **error)
 {
-    uint64_t stripes = sw_stripes(copy->source.size);
+    uint64_t segments = sw_segment_count(copy->source.size);
 
     if (fdatasync(copy->fd) < 0)
         return fail_with_errno(error);
     g_mutex_lock(&copy->copier->lock);
-    copy->synced[first / SEGMENT_STRIPES] = true;
-    while (copy->durable < stripes && copy->synced[copy->durable / SEGMENT_STRIPES])
-        copy->durable = sw_min(sw_round_up(copy->durable + 1, SEGMENT_STRIPES), stripes);
+    copy->synced[first / BATCH_SEGMENTS] = true;
+    while (copy->durable < segments && copy->synced[copy->durable / BATCH_SEGMENTS])
+        copy->durable = sw_min(sw_round_up(copy->durable + 1, BATCH_SEGMENTS), segments);
     g_autofree char *text = g_strdup_printf("%s %" G_GUINT64_FORMAT, copy->identity, copy->durable);
     g_mutex_unlock(&copy->copier->lock);
-    if (stripes > SEGMENT_STRIPES)
+    if (segments > BATCH_SEGMENTS)
         (void)fsetxattr(copy->fd, PROGRESS_XATTR, text, strlen(text), 0);
     return true;
 }
 
-/* Returns false when none is left, or on failure. */
+/* Copies the next batch of segments. Returns false when none is left, or on failure. */
 static bool
-copy_segment(struct copy *copy, struct sw_session *session, GError **error)
+copy_batch(struct copy *copy, struct sw_session *session, GError **error)
 {
-    uint64_t stripes = sw_stripes(copy->source.size);
-    struct sw_request_range range = {&copy->source, 0, 0, SEGMENT_STRIPES, take, copy};
+    uint64_t segments = sw_segment_count(copy->source.size);
+    struct sw_read_request range = {&copy->source, 0, 0, BATCH_SEGMENTS, write_segment, copy};
 
     g_mutex_lock(&copy->copier->lock);
     /* A server that ignores ranges has sent them all at the first request. */
-    while (copy->next < stripes && copy->has[copy->next])
+    while (copy->next < segments && copy->has[copy->next])
         copy->next++;
-    range.first = copy->error ? stripes : copy->next;
-    copy->next = range.first + SEGMENT_STRIPES;
+    range.first = copy->error ? segments : copy->next;
+    copy->next = range.first + BATCH_SEGMENTS;
     g_mutex_unlock(&copy->copier->lock);
-    return range.first < stripes && origin_read(copy->copier->origin, session, &range, error) &&
+    return range.first < segments && origin_read(copy->copier->origin, session, &range, error) &&
            note_durable(copy, range.first, error);
 }
 
@@ -244,13 +247,13 @@ begin(struct copy *copy, struct sw_session *session, GError **error)
         count(copier, &copier->totals.present_bytes, copy->source.size);
         return false;
     }
-    if (!fits || !open_partial(copy, error) || !copy_segment(copy, session, error))
+    if (!fits || !open_partial(copy, error) || !copy_batch(copy, session, error))
         return false;
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&copier->lock);
-    for (uint64_t at = copy->next + SEGMENT_STRIPES;
-         at < sw_stripes(copy->source.size) && copy->threads < copier->streams;
-         at += SEGMENT_STRIPES) {
+    LOCK_SCOPE(&copier->lock);
+    for (uint64_t at = copy->next + BATCH_SEGMENTS;
+         at < sw_segment_count(copy->source.size) && copy->threads < copier->streams;
+         at += BATCH_SEGMENTS) {
         copy->threads++;
         g_thread_pool_push(copier->pool, copy, NULL);
     }
@@ -263,7 +266,7 @@ finish(struct copy *copy, GError **error)
     struct stat status;
 
     copy->source.sums = sw_sum_of_file(copy->sums, copy->source.size);
-    if (sw_stripes(copy->source.size) > SEGMENT_STRIPES)
+    if (sw_segment_count(copy->source.size) > BATCH_SEGMENTS)
         (void)fremovexattr(copy->fd, PROGRESS_XATTR);
     if (fsync(copy->fd) < 0 || fstat(copy->fd, &status) < 0 ||
         ((~copy->mode & (S_IRUSR | S_IWUSR)) &&
@@ -315,7 +318,7 @@ work(gpointer item, gpointer context)
     GError *error = NULL;
 
     for (bool more = copy->fd >= 0 || begin(copy, session, &error); more;)
-        more = copy_segment(copy, session, &error);
+        more = copy_batch(copy, session, &error);
     g_async_queue_push_front(copier->sessions, session);
 
     g_mutex_lock(&copier->lock);
@@ -357,7 +360,7 @@ bool
 copier_wait(struct copier *copier, struct copy_totals *totals)
 {
     gint64 until = g_get_monotonic_time() + WAIT_US;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&copier->lock);
+    LOCK_SCOPE(&copier->lock);
 
     while (copier->unfinished > 0 && g_cond_wait_until(&copier->idle, &copier->lock, until))
         continue;

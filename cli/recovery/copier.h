@@ -1,6 +1,7 @@
 /*
- * Copies files in parallel, and large ones in parallel segments. Each is written under a hidden
- * name that remembers how much of it is durable, so a copy that was cut short goes on from there.
+ * Copies files in parallel, and large ones in parallel batches of segments. Each is written under a
+ * hidden name, with an attribute that says how much has been synced, so an interrupted copy
+ * resumes.
  */
 #ifndef SW_CLI_RECOVERY_COPIER_H
 #define SW_CLI_RECOVERY_COPIER_H
@@ -19,10 +20,10 @@ struct copy_totals {
 struct copier *copier_create(const struct origin *origin, unsigned streams);
 void copier_add(struct copier *copier, const char *below, const char *destination, mode_t mode);
 
-/* Waits a moment. Returns whether work remains. */
+/* Waits for at most half a second. Returns whether work remains. */
 bool copier_wait(struct copier *copier, struct copy_totals *totals);
 
-/* Gives the first failure. */
+/* Fails with the error of the first copy that failed. */
 bool copier_destroy(struct copier *copier, GError **error);
 
 #endif

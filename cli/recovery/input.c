@@ -49,7 +49,7 @@ origin_clear(struct origin *origin)
     g_free(origin->credentials);
 }
 
-struct inquiry {
+struct stat_request {
     struct sw_session *session;
     struct sw_source *all;
     uint64_t size;
@@ -58,10 +58,10 @@ struct inquiry {
 static bool
 stat_mirror(size_t mirror, void *context, GError **error)
 {
-    struct inquiry *inquiry = context;
+    struct stat_request *request = context;
 
-    return sw_session_stat(inquiry->session, &inquiry->all->mirrors[mirror],
-                           inquiry->all->credentials, &inquiry->size, error);
+    return sw_session_stat(request->session, &request->all->mirrors[mirror],
+                           request->all->credentials, &request->size, error);
 }
 
 static char *
@@ -79,7 +79,7 @@ origin_stat(const struct origin *origin, struct sw_session *session, const char 
             struct sw_source *source, GError **error)
 {
     g_auto(sw_source_t) all = {.credentials = g_strdup(origin->credentials)};
-    struct inquiry inquiry = {session, &all};
+    struct stat_request request = {session, &all};
     size_t first = 0;
 
     for (; all.mirror_count < origin->uris->len; all.mirror_count++) {
@@ -87,19 +87,19 @@ origin_stat(const struct origin *origin, struct sw_session *session, const char 
                   uri_below(origin->uris->pdata[all.mirror_count], below, error)))
             return false;
     }
-    if (!sw_try_mirrors(&all, &first, origin->retry_ns, stat_mirror, &inquiry, error))
+    if (!sw_source_try_mirrors(&all, &first, origin->retry_ns, stat_mirror, &request, error))
         return false;
 
-    source->size = inquiry.size;
+    source->size = request.size;
     source->credentials = g_strdup(origin->credentials);
     for (size_t i = 0; i < all.mirror_count; i++) {
         size_t next = (first + i) % all.mirror_count;
         g_autoptr(GError) cause = NULL;
 
-        if (i > 0 && !stat_mirror(next, &inquiry, &cause)) {
+        if (i > 0 && !stat_mirror(next, &request, &cause)) {
             g_printerr("%s: leaving out %s: %s\n", g_get_prgname(), all.mirrors[next].uri,
                        cause->message);
-        } else if (inquiry.size != source->size) {
+        } else if (request.size != source->size) {
             return sw_fail(error, "%s is no mirror of %s: their sizes differ",
                            all.mirrors[next].uri, source->mirrors[0].uri);
         } else {
@@ -112,7 +112,7 @@ origin_stat(const struct origin *origin, struct sw_session *session, const char 
 
 struct reading {
     struct sw_session *session;
-    const struct sw_request_range *range;
+    const struct sw_read_request *range;
 };
 
 static bool
@@ -125,12 +125,12 @@ read_once(size_t mirror, void *context, GError **error)
 
 bool
 origin_read(const struct origin *origin, struct sw_session *session,
-            const struct sw_request_range *range, GError **error)
+            const struct sw_read_request *range, GError **error)
 {
     const struct sw_source first = {.mirror_count = 1, .mirrors = {range->source->mirrors[0]}};
 
-    return sw_try_mirrors(&first, &(size_t){0}, origin->retry_ns, read_once,
-                          &(struct reading){session, range}, error);
+    return sw_source_try_mirrors(&first, &(size_t){0}, origin->retry_ns, read_once,
+                                 &(struct reading){session, range}, error);
 }
 
 int
@@ -140,7 +140,7 @@ input_read_record(const char *path, char text[SW_RECORD_MAX_BYTES + 1], bool *mo
 
     text[MAX(length, 0)] = '\0';
     *modified = length >= 0 && getxattr(path, SW_MODIFIED_XATTR, NULL, 0) >= 0;
-    return length == -ERANGE ? 0 : MIN(length, 0); /* too long is damaged, as empty is */
+    return length == -ERANGE ? 0 : MIN(length, 0); /* reads as empty, and so as damaged */
 }
 
 bool
@@ -150,34 +150,34 @@ input_write_record(const char *path, const struct sw_source *source, GError **er
     struct stat status;
 
     /* Setting an attribute takes write permission, which input often lacks. */
-    bool lent = record && geteuid() != 0 && stat(path, &status) == 0 &&
-                !(status.st_mode & S_IWUSR) && chmod(path, status.st_mode | S_IWUSR) == 0;
+    bool made_writable = record && geteuid() != 0 && stat(path, &status) == 0 &&
+                         !(status.st_mode & S_IWUSR) && chmod(path, status.st_mode | S_IWUSR) == 0;
     bool written = record && mount_mark(path, SW_SOURCE_XATTR, record, error) &&
                    (getxattr(path, SW_MODIFIED_XATTR, NULL, 0) < 0 ||
                     mount_mark(path, SW_MODIFIED_XATTR, NULL, error));
-    if (lent)
+    if (made_writable)
         (void)chmod(path, status.st_mode);
     return written;
 }
 
 bool
-input_sum_stripes(int fd, uint64_t size, uint64_t count, struct sw_sum *sums, GError **error)
+input_sum_segments(int fd, uint64_t size, uint64_t count, struct sw_sum *sums, GError **error)
 {
-    g_autofree char *bytes = g_malloc(SW_STRIPE_BYTES);
+    g_autofree char *bytes = g_malloc(SW_SEGMENT_BYTES);
 
     for (uint64_t i = 0; i < count; i++) {
-        int rc = sw_read_padded(fd, bytes, sw_stripe_length(size, i), i * SW_STRIPE_BYTES);
+        int rc = sw_read_padded(fd, bytes, sw_segment_length(size, i), i * SW_SEGMENT_BYTES);
         if (rc < 0)
             return sw_fail(error, "%s", g_strerror(-rc));
-        sums[i] = sw_sum_of(bytes, sw_stripe_length(size, i));
+        sums[i] = sw_sum_of(bytes, sw_segment_length(size, i));
     }
     return true;
 }
 
 static int
-ask_translator(const char *path, const char *question, json_t **answer)
+ask_translator(const char *path, const char *query, json_t **answer)
 {
-    g_autofree char *name = g_strconcat(SW_RECOVERY_ASK_PREFIX, question, NULL);
+    g_autofree char *name = g_strconcat(SW_RECOVERY_ASK_PREFIX, query, NULL);
     g_autofree char *text = g_malloc0(XATTR_SIZE_MAX + 1);
     int rc = sw_check((int)getxattr(path, name, text, XATTR_SIZE_MAX));
 
@@ -186,23 +186,23 @@ ask_translator(const char *path, const char *question, json_t **answer)
 }
 
 static int
-ask_office(const char *path, struct sw_gfid file, const char *question, json_t **answer)
+ask_lustre_coordinator(const char *path, struct sw_gfid file, const char *query, json_t **answer)
 {
-    SW_AUTO_FD office_fd = sw_client_auth_open(path, NULL);
-    g_autoptr(json_t) request =
-        json_pack("{ss ss}", "op", question, "file", sw_gfid_text(file).text);
-    int rc = office_fd < 0 ? office_fd : sw_client_auth_ask(office_fd, request, answer);
+    SW_AUTO_FD control_fd = sw_client_auth_open(path, NULL);
+    g_autoptr(json_t) request = json_pack("{ss ss}", "op", query, "file", sw_gfid_text(file).text);
+    int rc = control_fd < 0 ? control_fd : sw_client_auth_ask(control_fd, request, answer);
 
     return rc == -ENODATA ? -ESRCH : rc;
 }
 
 json_t *
-input_ask(const char *path, const char *question, GError **error)
+input_ask(const char *path, const char *query, GError **error)
 {
     g_autoptr(json_t) answer = NULL;
     struct sw_gfid file;
-    int rc = sw_fid_of(AT_FDCWD, path, &file) == 0 ? ask_office(path, file, question, &answer)
-                                                   : ask_translator(path, question, &answer);
+    int rc = sw_fid_of(AT_FDCWD, path, &file) == 0
+                 ? ask_lustre_coordinator(path, file, query, &answer)
+                 : ask_translator(path, query, &answer);
 
     if (rc == -ENODATA || rc == -EOPNOTSUPP)
         return NULL;

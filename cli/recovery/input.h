@@ -24,24 +24,27 @@ bool origin_init(struct origin *origin, struct invocation *call, const char *sou
 void origin_clear(struct origin *origin);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(origin_t, origin_clear)
 
-/* Fills in all but the sums, for the file at `below` ("" if no tree). Leaves dead mirrors out. */
+/*
+ * Describes the source, except for its checksums, of the file at the relative path `below`, which
+ * is "" if the origin is one file. Mirrors that do not answer are left out.
+ */
 bool origin_stat(const struct origin *origin, struct sw_session *session, const char *below,
                  struct sw_source *source, GError **error);
 
-/* From the first mirror alone, since nothing shows yet that the others have the same bytes. */
+/* Reads only the first mirror, since nothing shows yet that the others have the same bytes. */
 bool origin_read(const struct origin *origin, struct sw_session *session,
-                 const struct sw_request_range *range, GError **error);
+                 const struct sw_read_request *range, GError **error);
 
 /* -ENODATA if the file has no record. */
 int input_read_record(const char *path, char text[SW_RECORD_MAX_BYTES + 1], bool *modified);
 bool input_write_record(const char *path, const struct sw_source *source, GError **error);
 
-bool input_sum_stripes(int fd, uint64_t size, uint64_t count, struct sw_sum *sums, GError **error);
+bool input_sum_segments(int fd, uint64_t size, uint64_t count, struct sw_sum *sums, GError **error);
 
 /* Asks spillway-recoverd. A volume without the translator gives NULL and no error. */
-json_t *input_ask(const char *path, const char *question, GError **error);
+json_t *input_ask(const char *path, const char *query, GError **error);
 
-/* NULL if the file is protected. It can wait for its checksums to be read. */
+/* NULL if the file is protected. With `waits`, it first waits for the checksums to be read. */
 char *input_why_unprotected(const char *path, bool waits);
 
 /* Waits until each file is protected, and warns of those that are not. Returns how many are. */

@@ -2,9 +2,10 @@
 #include "cli/mount.h"
 #include "cli/recovery/input.h"
 #include "lib/common/units.h"
+#include "lib/program/process.h"
 #include "lib/recovery/lustre/client_auth.h"
 
-#define AT_ONCE 16
+#define PARALLEL_FILES 16
 #define NOT_ENABLED "recovery is not enabled on the volume: see `spillway enable --help`"
 
 const struct option_row recover_options[] = {
@@ -66,14 +67,14 @@ find_mount(const char *volume, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(mounted_path_t) mount = mount_find(volume, &cause);
-    SW_AUTO_FD office_fd = mount ? -1 : sw_client_auth_open(NULL, volume);
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", office_fd);
+    SW_AUTO_FD control_fd = mount ? -1 : sw_client_auth_open(NULL, volume);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", control_fd);
 
-    if (mount || office_fd >= 0)
+    if (mount || control_fd >= 0)
         return mount ? g_strdup(mount->absolute) : g_file_read_link(link, error);
     sw_fail(error, "%s",
-            office_fd == -ENOTUNIQ ? "several Lustre file systems have Spillway: give a path"
-                                   : cause->message);
+            control_fd == -ENOTUNIQ ? "several Lustre file systems have Spillway: give a path"
+                                    : cause->message);
     return NULL;
 }
 
@@ -91,7 +92,7 @@ show_status(struct invocation *call, GError **error)
     return status != NULL;
 }
 
-struct tally {
+struct repair_totals {
     GMutex lock;
     unsigned repaired;
     unsigned sourceless;
@@ -99,7 +100,7 @@ struct tally {
 };
 
 static char *
-repair(const char *path, struct tally *tally)
+repair(const char *path, struct repair_totals *totals)
 {
     for (bool damaged = false;;) {
         g_autoptr(GError) error = NULL;
@@ -118,9 +119,9 @@ repair(const char *path, struct tally *tally)
         if (strcmp(state, "checking") == 0 || strcmp(state, "recovering") == 0)
             continue;
 
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tally->lock);
-        tally->repaired += damaged;
-        tally->sourceless += strcmp(state, "none") == 0;
+        LOCK_SCOPE(&totals->lock);
+        totals->repaired += damaged;
+        totals->sourceless += strcmp(state, "none") == 0;
         return NULL;
     }
 }
@@ -128,13 +129,13 @@ repair(const char *path, struct tally *tally)
 static void
 recover(gpointer path, gpointer context)
 {
-    struct tally *tally = context;
-    g_autofree char *cause = repair(path, tally);
+    struct repair_totals *totals = context;
+    g_autofree char *cause = repair(path, totals);
     g_autofree char *shown = sw_printable(path);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tally->lock);
+    LOCK_SCOPE(&totals->lock);
 
     if (cause)
-        g_ptr_array_add(tally->failures, g_strconcat(shown, ": ", cause, NULL));
+        g_ptr_array_add(totals->failures, g_strconcat(shown, ": ", cause, NULL));
 }
 
 bool
@@ -150,8 +151,8 @@ command_recover(struct invocation *call, GError **error)
         return false;
 
     g_autoptr(GPtrArray) failures = g_ptr_array_new_with_free_func(g_free);
-    struct tally tally = {.failures = failures};
-    GThreadPool *pool = g_thread_pool_new(recover, &tally, AT_ONCE, TRUE, NULL);
+    struct repair_totals totals = {.failures = failures};
+    GThreadPool *pool = g_thread_pool_new(recover, &totals, PARALLEL_FILES, TRUE, NULL);
     for (guint i = 0; i < paths->len; i++)
         g_thread_pool_push(pool, paths->pdata[i], NULL);
     g_thread_pool_free(pool, FALSE, TRUE);
@@ -163,8 +164,8 @@ command_recover(struct invocation *call, GError **error)
                        (const char *)failures->pdata[0], failures->len, paths->len);
     print_result(call,
                  json_pack("{si si si}", "files", (int)paths->len, "repaired_files",
-                           (int)tally.repaired, "files_without_source", (int)tally.sourceless),
+                           (int)totals.repaired, "files_without_source", (int)totals.sourceless),
                  "%u file%s can be read: %u repaired, %u without a source.", paths->len,
-                 paths->len == 1 ? "" : "s", tally.repaired, tally.sourceless);
+                 paths->len == 1 ? "" : "s", totals.repaired, totals.sourceless);
     return true;
 }

@@ -11,13 +11,16 @@ const struct option_row source_set_options[] = {
 };
 
 static bool
-compare(uint64_t stripe, const void *bytes, size_t length, void *sums, GError **error)
+compare(uint64_t segment, const void *bytes, size_t length, void *sums, GError **error)
 {
-    return sw_sum_equal(sw_sum_of(bytes, length), ((const struct sw_sum *)sums)[stripe]) ||
+    return sw_sum_equal(sw_sum_of(bytes, length), ((const struct sw_sum *)sums)[segment]) ||
            sw_source_fail(error, SW_SOURCE_CHANGED, "its bytes are not the file's");
 }
 
-/* Only the ends are compared, which costs little. The checksums catch a difference elsewhere. */
+/*
+ * Compares only the first and last segments with the source, which costs little. A difference
+ * elsewhere fails the checksum when that segment is fetched.
+ */
 static bool
 describe_file(const struct origin *origin, struct sw_session *session, const char *path,
               const char *below, struct sw_source *source, GError **error)
@@ -33,11 +36,11 @@ describe_file(const struct origin *origin, struct sw_session *session, const cha
         return sw_fail(error, "it has %jd bytes, but %s has %" G_GUINT64_FORMAT,
                        (intmax_t)status.st_size, source->mirrors[0].uri, source->size);
 
-    uint64_t count = sw_stripes(source->size);
+    uint64_t count = sw_segment_count(source->size);
     g_autofree struct sw_sum *sums = g_new(struct sw_sum, count + 1);
-    struct sw_request_range first = {source, 0, 0, 1, compare, sums};
-    struct sw_request_range last = {source, 0, sw_sub_sat(count, 1), 1, compare, sums};
-    if (!input_sum_stripes(fd, source->size, count, sums, error))
+    struct sw_read_request first = {source, 0, 0, 1, compare, sums};
+    struct sw_read_request last = {source, 0, sw_sub_sat(count, 1), 1, compare, sums};
+    if (!input_sum_segments(fd, source->size, count, sums, error))
         return false;
     source->sums = sw_sum_of_file(sums, source->size);
     return origin_read(origin, session, &first, error) &&

@@ -93,8 +93,8 @@ choose_destination(const char *given, const char *uri, bool is_tree, GError **er
     g_autofree char *path = g_canonicalize_filename(given, NULL);
 
     parent = parent ? parent : g_path_get_dirname(path);
-    g_autofree char *place = mount_resolve_input(parent, error);
-    if (!place || !sw_uri_split(uri, &parts))
+    g_autofree char *directory = mount_resolve_input(parent, error);
+    if (!directory || !sw_uri_split(uri, &parts))
         return NULL;
     if (!is_tree && g_str_has_suffix(parts.path, "/")) {
         sw_fail(error, "only a local directory can be copied as a tree: name a file");
@@ -102,7 +102,7 @@ choose_destination(const char *given, const char *uri, bool is_tree, GError **er
     }
     g_autofree char *name = g_path_get_basename(is_directory ? parts.path : path);
     g_autofree char *destination =
-        g_build_filename(place, is_directory && is_tree ? NULL : name, NULL);
+        g_build_filename(directory, is_directory && is_tree ? NULL : name, NULL);
     g_autofree char *source = *parts.host ? NULL : realpath(parts.path, NULL);
     if (source && sw_is_within(destination, source)) {
         sw_fail(error, "the destination is the source, or lies within it");

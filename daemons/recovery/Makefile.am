@@ -4,18 +4,18 @@ librecoverd_la_LIBADD = librecovery-gluster.la librecovery-source.la librecovery
 librecoverd_la_SOURCES = \
 	%D%/backend.h \
 	%D%/catalog.c %D%/catalog.h \
-	%D%/changes.c %D%/changes.h \
-	%D%/fetch_workers.c %D%/fetch_workers.h \
+	%D%/change_reports.c \
+	%D%/fetch_workers.c \
 	%D%/fetcher.c %D%/fetcher.h \
-	%D%/helper.c %D%/helper.h \
+	%D%/helper.c \
 	%D%/hook.c %D%/hook.h \
 	%D%/inputs.c %D%/inputs.h \
 	%D%/patch.c %D%/patch.h \
+	%D%/queries.c \
 	%D%/recoverd.c %D%/recoverd.h \
 	%D%/recovery.c %D%/recovery.h \
-	%D%/reports.c \
 	%D%/requests.c %D%/requests.h \
-	%D%/server.c %D%/server.h \
+	%D%/server.c \
 	%D%/target_monitor.c %D%/target_monitor.h
 
 sbin_PROGRAMS += spillway-recoverd

@@ -1,7 +1,7 @@
 /*
- * What the coordinator needs of a file system. A file's lost stripes get a stand-in, a new home on
- * a healthy target that no reader sees until it is told of it. Calls may block, may come from any
- * thread, and fail with a negative errno.
+ * What the coordinator needs of a file system. A file's lost segments are written to a substitute,
+ * a file on a healthy target that a reader uses only once the coordinator has named it. Calls may
+ * block, may come from any thread, and fail with a negative errno.
  */
 #ifndef SW_DAEMONS_RECOVERY_BACKEND_H
 #define SW_DAEMONS_RECOVERY_BACKEND_H
@@ -16,63 +16,63 @@ struct extent {
     uint64_t length;
 };
 
-/* Also what has no bytes yet, such as the last objects of a small file. */
+/* The whole file, including objects that hold no bytes, as a small file's last ones do. */
 #define ALL_OBJECTS ((struct extent){0, UINT64_MAX})
 
 static inline struct extent
-stripe_extent(const struct input *input, uint64_t stripe)
+segment_extent(const struct input *input, uint64_t segment)
 {
-    return (struct extent){stripe * SW_STRIPE_BYTES, sw_stripe_length(input->size, stripe)};
+    return (struct extent){segment * SW_SEGMENT_BYTES, sw_segment_length(input->size, segment)};
 }
 
-typedef void input_visitor(struct sw_gfid file, const struct sw_dentry *place);
+typedef void input_visitor(struct sw_gfid file, const struct sw_dentry *dentry);
 
-/* Returns whether the report has served, and is to be removed. */
+/* Returns whether the report has been handled, and is to be removed. */
 typedef bool report_visitor(const struct sw_report *report);
 
 struct backend {
-    const char *targets; /* what it calls them */
+    const char *targets; /* "bricks" or "OSTs", for messages */
     json_t *(*answer)(const json_t *request);
     char *(*name_of)(struct sw_gfid file);
 
-    /* Returns a name for the catalog. A thread of its own runs from `begin` to `end`, if any. */
+    /* `start` returns the catalog's name. `begin` and `end` run the back end's thread, if any. */
     char *(*start)(const char *volume, GError **error);
     void (*begin)(void);
     void (*end)(void);
-    int (*count)(struct sw_census *census);
-    int (*announce)(const struct sw_label *stamp);
+    int (*read_health)(struct sw_health *health);
+    int (*write_label)(const struct sw_label *label);
 
-    /* Layout. `look` fills in the record, owner, size and layout; -ENODATA if it is no input. */
-    int (*look)(struct input *input, const struct sw_dentry *hint);
-    int (*sw_brick_list_files)(struct input *input); /* adds the pieces; -EIO if one is lost */
-    int (*read)(const struct input *input, uint64_t stripe, void *bytes);
+    /* Layout. `inspect` fills in the record, owner, size and layout; -ENODATA if it is no input. */
+    int (*inspect)(struct input *input, const struct sw_dentry *hint);
+    int (*list_stripes)(struct input *input); /* sets stripe_gfids; -EIO if one is lost */
+    int (*read)(const struct input *input, uint64_t segment, void *bytes);
     int (*is_lost)(const struct input *input, struct extent extent); /* 1 if any of it is */
 
-    /* Renew and patch. -ESTALE if the stand-in is lost in its turn, -ESRCH if the file is gone. */
-    int (*renew)(const struct input *input, struct sw_gfid *stand_in);
-    int (*patch)(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe, const void *bytes,
-                 size_t length);
-    int (*read_back)(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe, void *bytes,
+    /* Substitutes. -ESTALE if the substitute has been lost too, -ESRCH if the file is gone. */
+    int (*create_substitute)(const struct input *input, struct sw_gfid *substitute);
+    int (*patch)(struct sw_gfid file, struct sw_gfid substitute, uint64_t segment,
+                 const void *bytes, size_t length);
+    int (*read_back)(struct sw_gfid file, struct sw_gfid substitute, uint64_t segment, void *bytes,
                      size_t length);
-    int (*list_stand_ins)(GArray *pairs); /* appends gfids: a file's, then its stand-in's */
-    int (*discard)(struct sw_gfid file, struct sw_gfid stand_in);
+    int (*list_substitutes)(GArray *pairs); /* appends gfids: a file's, then its substitute's */
+    int (*discard)(struct sw_gfid file, struct sw_gfid substitute);
 
     /*
-     * Release. Either a complete stand-in takes over for good, and the lost target is not waited
-     * for; or clients read from it until all targets are up, and each piece is then restored to
-     * where it belongs. -EBADMSG if the stand-in turns out to lack something.
+     * Finalizing. On Lustre a complete substitute takes over for good, without waiting for the lost
+     * target. On Gluster clients read the substitute until all targets are up, and each stripe file
+     * is then restored. -EBADMSG if the substitute turns out to lack a segment.
      */
-    int (*take_over)(const struct input *input, struct sw_gfid stand_in);
-    struct extent (*extent)(const struct input *input, uint64_t piece);
-    json_t *(*describe)(const struct input *input, uint64_t piece);
-    int (*restore)(const struct input *input, uint64_t piece, struct sw_gfid stand_in);
-    void (*abandon)(const struct input *input);     /* removes what that left unfinished */
-    int (*restore_path)(const struct input *input); /* the directories that lead to it */
+    int (*take_over)(const struct input *input, struct sw_gfid substitute);
+    struct extent (*extent)(const struct input *input, uint64_t stripe);
+    json_t *(*describe)(const struct input *input, uint64_t stripe);
+    int (*restore)(const struct input *input, uint64_t stripe, struct sw_gfid substitute);
+    void (*abandon)(const struct input *input);     /* removes partly restored stripe files */
+    int (*restore_path)(const struct input *input); /* makes its directories again */
 
     /*
-     * Where clients report changes: the reports that they have stored, of which each copy is
-     * visited; and finding all inputs. Both fail if they missed a target. Elsewhere these are NULL,
-     * and the inputs are looked at again from time to time.
+     * These visit each copy of the change reports that clients have stored, and every input in the
+     * volume. Both fail if they missed a target. Where clients report no changes, both are NULL,
+     * and the coordinator inspects the known inputs periodically.
      */
     int (*each_report)(report_visitor *visit);
     int (*each_input)(input_visitor *visit);

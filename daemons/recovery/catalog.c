@@ -6,7 +6,7 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
-/* Each takes the catalog from the version that is its index to the next. */
+/* upgrades[N] takes the schema from version N to N + 1. */
 static const char *const upgrades[] = {
     "BEGIN;"
     "CREATE TABLE inputs (file BLOB PRIMARY KEY, record TEXT, owner INTEGER, size INTEGER,"
@@ -34,14 +34,8 @@ input_new(struct sw_gfid file)
     struct input *input = g_atomic_rc_box_new0(struct input);
 
     input->file = file;
-    input->places = g_array_new(FALSE, TRUE, sizeof(struct sw_dentry));
+    input->dentries = g_array_new(FALSE, TRUE, sizeof(struct sw_dentry));
     return input;
-}
-
-struct input *
-input_ref(struct input *input)
-{
-    return g_atomic_rc_box_acquire(input);
 }
 
 static void
@@ -52,9 +46,9 @@ clear_input(gpointer item)
     g_free(input->record);
     sw_source_clear(&input->source);
     g_free(input->version);
-    g_array_unref(input->places);
+    g_array_unref(input->dentries);
     json_decref(input->layout);
-    g_bytes_unref(input->pieces);
+    g_bytes_unref(input->stripe_gfids);
     g_bytes_unref(input->sums);
     g_free(input->problem);
 }
@@ -66,25 +60,25 @@ input_unref(struct input *input)
 }
 
 struct sw_sum
-input_sum(const struct input *input, uint64_t stripe)
+input_sum(const struct input *input, uint64_t segment)
 {
-    return ((const struct sw_sum *)g_bytes_get_data(input->sums, NULL))[stripe];
+    return ((const struct sw_sum *)g_bytes_get_data(input->sums, NULL))[segment];
 }
 
 bool
-input_matches(const struct input *input, uint64_t stripe, const void *bytes)
+input_matches(const struct input *input, uint64_t segment, const void *bytes)
 {
-    return sw_sum_equal(sw_sum_of(bytes, sw_stripe_length(input->size, stripe)),
-                        input_sum(input, stripe));
+    return sw_sum_equal(sw_sum_of(bytes, sw_segment_length(input->size, segment)),
+                        input_sum(input, segment));
 }
 
 int
-input_find_place(const struct input *input, const struct sw_dentry *place)
+input_find_dentry(const struct input *input, const struct sw_dentry *dentry)
 {
-    for (guint i = 0; i < input->places->len; i++) {
-        const struct sw_dentry *own = &g_array_index(input->places, struct sw_dentry, i);
+    for (guint i = 0; i < input->dentries->len; i++) {
+        const struct sw_dentry *own = &g_array_index(input->dentries, struct sw_dentry, i);
 
-        if (sw_gfid_equal(own->parent, place->parent) && strcmp(own->name, place->name) == 0)
+        if (sw_gfid_equal(own->parent, dentry->parent) && strcmp(own->name, dentry->name) == 0)
             return (int)i;
     }
     return -1;
@@ -94,7 +88,7 @@ char *
 input_name(const struct input *input)
 {
     g_autofree char *name = sw_printable(
-        input->places->len ? g_array_index(input->places, struct sw_dentry, 0).name : "a file");
+        input->dentries->len ? g_array_index(input->dentries, struct sw_dentry, 0).name : "a file");
     g_autofree char *id = recoverd.backend->name_of(input->file);
 
     return g_strdup_printf("%s (%s)", name, id);
@@ -109,7 +103,7 @@ check(int rc)
     _exit(EXIT_FAILURE);
 }
 
-/* With a gfid as the first parameter, if there is one. */
+/* Binds the gfid, unless it is NULL, to the first parameter. */
 static sqlite3_stmt *
 prepare(const char *sql, const struct sw_gfid *gfid)
 {
@@ -138,7 +132,7 @@ run(const char *sql, const struct sw_gfid *gfid)
 bool
 catalog_open(const char *path, GError **error)
 {
-    /* The exclusive lock lasts, and keeps a second daemon out. */
+    /* The exclusive lock is held until the catalog is closed, and keeps a second daemon out. */
     if (sqlite3_open(path, &database) != SQLITE_OK ||
         sqlite3_exec(database,
                      "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;"
@@ -186,18 +180,18 @@ gfid_at(sqlite3_stmt *row, int column)
 
 /* From the first two columns. */
 static struct sw_dentry
-place_at(sqlite3_stmt *row)
+dentry_at(sqlite3_stmt *row)
 {
-    struct sw_dentry place = {0};
+    struct sw_dentry dentry = {0};
 
-    (void)sw_dentry_set(&place, gfid_at(row, 0), (const char *)sqlite3_column_text(row, 1));
-    return place;
+    (void)sw_dentry_set(&dentry, gfid_at(row, 0), (const char *)sqlite3_column_text(row, 1));
+    return dentry;
 }
 
 struct input *
 catalog_get(struct sw_gfid file)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
     g_autoptr(sqlite3_stmt) row =
         prepare("SELECT record, owner, size, version, layout, problem, pieces, sums FROM inputs"
                 " WHERE file = ?",
@@ -212,14 +206,14 @@ catalog_get(struct sw_gfid file)
     input->version = text_at(row, 3);
     input->layout = json_loads((const char *)sqlite3_column_text(row, 4), 0, NULL);
     input->problem = text_at(row, 5);
-    input->pieces = bytes_at(row, 6);
+    input->stripe_gfids = bytes_at(row, 6);
     input->sums = bytes_at(row, 7);
-    (void)sw_source_parse(input->record, &input->source, NULL); /* else it has a problem */
+    (void)sw_source_parse(input->record, &input->source, NULL); /* if bad, `problem` says so */
 
     g_autoptr(sqlite3_stmt) names = prepare("SELECT parent, name FROM names WHERE file = ?", &file);
     while (step(names)) {
-        struct sw_dentry place = place_at(names);
-        g_array_append_val(input->places, place);
+        struct sw_dentry dentry = dentry_at(names);
+        g_array_append_val(input->dentries, dentry);
     }
     return input;
 }
@@ -235,12 +229,12 @@ bind_bytes(sqlite3_stmt *statement, int parameter, GBytes *bytes)
 }
 
 static sqlite3_stmt *
-prepare_for_place(const char *sql, const struct sw_dentry *place)
+prepare_for_dentry(const char *sql, const struct sw_dentry *dentry)
 {
-    g_assert(place);
-    sqlite3_stmt *statement = prepare(sql, &place->parent);
+    g_assert(dentry);
+    sqlite3_stmt *statement = prepare(sql, &dentry->parent);
 
-    check(sqlite3_bind_blob(statement, 2, place->name, (int)strlen(place->name), SQLITE_STATIC));
+    check(sqlite3_bind_blob(statement, 2, dentry->name, (int)strlen(dentry->name), SQLITE_STATIC));
     return statement;
 }
 
@@ -248,7 +242,7 @@ void
 catalog_put(const struct input *input)
 {
     g_autofree char *layout = json_dumps(input->layout, JSON_COMPACT);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
     g_autoptr(sqlite3_stmt) row =
         prepare("REPLACE INTO inputs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", &input->file);
 
@@ -259,14 +253,14 @@ catalog_put(const struct input *input)
     check(sqlite3_bind_text(row, 5, input->version, -1, SQLITE_STATIC));
     check(sqlite3_bind_text(row, 6, layout, -1, SQLITE_STATIC));
     check(sqlite3_bind_text(row, 7, input->problem, -1, SQLITE_STATIC));
-    bind_bytes(row, 8, input->pieces);
+    bind_bytes(row, 8, input->stripe_gfids);
     bind_bytes(row, 9, input->sums);
     step(row);
     run("DELETE FROM names WHERE file = ?", &input->file);
-    for (guint i = 0; i < input->places->len; i++) {
+    for (guint i = 0; i < input->dentries->len; i++) {
         g_autoptr(sqlite3_stmt) name =
-            prepare_for_place("REPLACE INTO names (parent, name, file) VALUES (?, ?, ?)",
-                              &g_array_index(input->places, struct sw_dentry, i));
+            prepare_for_dentry("REPLACE INTO names (parent, name, file) VALUES (?, ?, ?)",
+                               &g_array_index(input->dentries, struct sw_dentry, i));
 
         check(sqlite3_bind_blob(name, 3, &input->file, sizeof(input->file), SQLITE_STATIC));
         step(name);
@@ -275,9 +269,9 @@ catalog_put(const struct input *input)
 }
 
 void
-catalog_drop(struct sw_gfid file)
+catalog_remove(struct sw_gfid file)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
 
     run("BEGIN", NULL);
     run("DELETE FROM inputs WHERE file = ?", &file);
@@ -286,11 +280,11 @@ catalog_drop(struct sw_gfid file)
 }
 
 bool
-catalog_find(const struct sw_dentry *place, struct sw_gfid *file)
+catalog_find(const struct sw_dentry *dentry, struct sw_gfid *file)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
     g_autoptr(sqlite3_stmt) row =
-        prepare_for_place("SELECT file FROM names WHERE parent = ? AND name = ?", place);
+        prepare_for_dentry("SELECT file FROM names WHERE parent = ? AND name = ?", dentry);
     bool found = step(row);
 
     *file = found ? gfid_at(row, 0) : (struct sw_gfid){0};
@@ -300,7 +294,7 @@ catalog_find(const struct sw_dentry *place, struct sw_gfid *file)
 json_t *
 catalog_list(struct sw_gfid directory, uint64_t after)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
     g_autoptr(sqlite3_stmt) row =
         prepare("SELECT parent, name, file, position FROM names WHERE parent = ? AND position > ?"
                 " ORDER BY position LIMIT 256",
@@ -309,10 +303,10 @@ catalog_list(struct sw_gfid directory, uint64_t after)
 
     check(sqlite3_bind_int64(row, 2, (sqlite3_int64)after));
     while (step(row)) {
-        struct sw_dentry place = place_at(row);
+        struct sw_dentry dentry = dentry_at(row);
 
         json_array_append_new(names,
-                              json_pack("{so ss sI}", "place", sw_json_dentry(&place), "file",
+                              json_pack("{so ss sI}", "place", sw_json_dentry(&dentry), "file",
                                         sw_gfid_text(gfid_at(row, 2)).text, "position",
                                         (json_int_t)sqlite3_column_int64(row, 3)));
     }
@@ -322,7 +316,7 @@ catalog_list(struct sw_gfid directory, uint64_t after)
 GArray *
 catalog_files(bool unchecked)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
     g_autoptr(sqlite3_stmt) row = prepare(
         unchecked ? "SELECT file FROM inputs WHERE sums IS NULL" : "SELECT file FROM inputs", NULL);
     GArray *files = g_array_new(FALSE, FALSE, sizeof(struct sw_gfid));
@@ -337,33 +331,33 @@ catalog_files(bool unchecked)
 uint64_t
 catalog_count(void)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
 
     return run("SELECT count(*) FROM inputs", NULL);
 }
 
 uint64_t
-catalog_searches_wanted(void)
+catalog_pending_searches(void)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
 
     return run("SELECT wanted FROM searches", NULL);
 }
 
 void
-catalog_want_search(void)
+catalog_request_search(void)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
 
     run("UPDATE searches SET wanted = wanted + 1", NULL);
 }
 
 void
-catalog_note_search(uint64_t settled)
+catalog_complete_searches(uint64_t count)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
     g_autoptr(sqlite3_stmt) statement = prepare("UPDATE searches SET wanted = wanted - ?", NULL);
 
-    check(sqlite3_bind_int64(statement, 1, (sqlite3_int64)settled));
+    check(sqlite3_bind_int64(statement, 1, (sqlite3_int64)count));
     step(statement);
 }

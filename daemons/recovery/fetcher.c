@@ -1,24 +1,23 @@
 #include "daemons/recovery/fetcher.h"
-#include "lib/common/ipc.h"
-#include "lib/program/helper.h"
 
 #include "daemons/recovery/fetcher/protocol.h"
-#include "lib/recovery/channel.h"
+#include "lib/common/ipc.h"
+#include "lib/program/helper.h"
 #include "lib/recovery/source/rules.h"
 
 #include <poll.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #define IDLE_NS (10 * SW_SECOND_NS)
 #define MAX_IDLE 32
-#define SILENCE_SECONDS 1800 /* a command may have to mount a tape */
+#define PACKET_TIMEOUT_NS (10 * SW_SECOND_NS)
+#define TIMEOUT_SECONDS 1800 /* a command may have to mount a tape */
 
 struct fetcher {
     GPid pid;
     int fd;
     uint32_t owner;
-    char *rules; /* NULL while it is a spare */
+    char *rules; /* NULL in a spare, which is not yet bound to an owner */
     uint64_t idle_since_ns;
 };
 
@@ -26,7 +25,7 @@ static GMutex lock;
 static GQueue idle;
 
 static void
-own_group(gpointer unused)
+start_process_group(gpointer unused)
 {
     (void)setpgid(0, 0);
 }
@@ -51,18 +50,18 @@ spawn(GError **error)
         return NULL;
     }
     SW_AUTO_FD own = fds[0];
-    SW_AUTO_FD childs = fds[1];
+    SW_AUTO_FD child_fd = fds[1];
     if (!g_spawn_async_with_fds("/", (char **)arguments, environment,
                                 G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL |
                                     G_SPAWN_STDERR_TO_DEV_NULL,
-                                own_group, NULL, &pid, childs, -1, -1, error))
+                                start_process_group, NULL, &pid, child_fd, -1, -1, error))
         return NULL;
     return g_memdup2(&(struct fetcher){pid, sw_steal(&own)}, sizeof(struct fetcher));
 }
 
-/* Its user may have stopped it, and it may be running a command. */
+/* SIGKILL to the process group: the owner may have stopped it, and it may be running a command. */
 static void
-end(gpointer item)
+destroy_fetcher(gpointer item)
 {
     struct fetcher *fetcher = item;
 
@@ -73,9 +72,9 @@ end(gpointer item)
     g_free(fetcher);
 }
 
-/* The spare is last in the queue. */
+/* Prefers an idle fetcher with that owner and those rules to the spare, which is queued last. */
 static struct fetcher *
-take(uint32_t owner, const char *rules, GError **error)
+acquire_fetcher(uint32_t owner, const char *rules, GError **error)
 {
     struct fetcher *found = NULL;
 
@@ -91,11 +90,11 @@ take(uint32_t owner, const char *rules, GError **error)
     if (found && found->rules)
         return found;
 
-    /* Only a text that no fetcher has yet needs checking. */
+    /* Rules that a running fetcher has were checked when it started. These are new. */
     g_autoptr(GArray) checked =
         sw_rules_parse(recoverd.config.recovery_sources, rules, strlen(rules), error);
     if (!checked)
-        g_clear_pointer(&found, end);
+        g_clear_pointer(&found, destroy_fetcher);
     else if (!found)
         found = spawn(error);
     if (found) {
@@ -106,7 +105,7 @@ take(uint32_t owner, const char *rules, GError **error)
 }
 
 void
-fetchers_tend(void)
+fetcher_maintain_pool(void)
 {
     GQueue ended = G_QUEUE_INIT;
     bool has_spare = false;
@@ -121,7 +120,7 @@ fetchers_tend(void)
         g_queue_push_tail(ends ? &ended : &idle, fetcher);
     }
     g_mutex_unlock(&lock);
-    g_queue_clear_full(&ended, end);
+    g_queue_clear_full(&ended, destroy_fetcher);
 
     struct fetcher *spare = has_spare ? NULL : spawn(NULL);
     g_mutex_lock(&lock);
@@ -131,55 +130,55 @@ fetchers_tend(void)
 }
 
 void
-fetchers_stop(void)
+fetcher_stop_all(void)
 {
-    g_queue_clear_full(&idle, end);
+    g_queue_clear_full(&idle, destroy_fetcher);
 }
 
 static bool
 receive(const struct fetcher *fetcher, struct packet *packet, char *bytes)
 {
-    for (int waited = 0; poll(&(struct pollfd){fetcher->fd, POLLIN}, 1, 1000) <= 0; waited++) {
-        if (waited == SILENCE_SECONDS || recoverd_is_stopping())
+    for (int waited = 0; sw_ipc_wait(fetcher->fd, POLLIN, sw_now_ns() + SW_SECOND_NS) < 0;
+         waited++) {
+        if (waited == TIMEOUT_SECONDS || recoverd_is_stopping())
             return false;
     }
-    uint64_t deadline_ns = sw_now_ns() + 10 * SW_SECOND_NS;
+    uint64_t deadline_ns = sw_now_ns() + PACKET_TIMEOUT_NS;
     return sw_ipc_receive(fetcher->fd, packet, sizeof(*packet), NULL, deadline_ns) == 0 &&
-           packet->length <= SW_STRIPE_BYTES &&
+           packet->length <= SW_SEGMENT_BYTES &&
            sw_ipc_receive(fetcher->fd, bytes, packet->length, NULL, deadline_ns) == 0;
 }
 
-/* `in_step` says whether the fetcher can take another request. */
+/* `reusable` says whether the fetcher can take another request. */
 static bool
-converse(const struct fetcher *fetcher, const struct fetch *fetch, size_t mirror, bool *in_step,
+exchange(const struct fetcher *fetcher, const struct fetch *fetch, size_t mirror, bool *reusable,
          GError **error)
 {
     g_autoptr(json_t) request =
         json_pack("{ss sI sI sI so}", "record", fetch->record, "owner", (json_int_t)fetch->owner,
-                  "mirror", (json_int_t)mirror, "stripe", (json_int_t)fetch->stripe, "rules",
+                  "mirror", (json_int_t)mirror, "stripe", (json_int_t)fetch->segment, "rules",
                   sw_json_hex(fetcher->rules, strlen(fetcher->rules)));
     g_autofree char *text = json_dumps(request, JSON_COMPACT);
-    g_autofree char *bytes = g_malloc(SW_STRIPE_BYTES);
+    g_autofree char *bytes = g_malloc(SW_SEGMENT_BYTES);
     struct packet packet = {.length = (uint32_t)strlen(text)};
-    uint64_t deadline_ns = sw_now_ns() + 10 * SW_SECOND_NS;
     bool alive =
-        sw_ipc_send(fetcher->fd, SW_IPC_BYTES(&packet, sizeof(packet)), deadline_ns) == 0 &&
-        sw_ipc_send(fetcher->fd, SW_IPC_BYTES(text, packet.length), deadline_ns) == 0;
+        sw_ipc_send(fetcher->fd, SW_IPC_MESSAGE(&packet, sizeof(packet), text, packet.length),
+                    sw_now_ns() + PACKET_TIMEOUT_NS) == 0;
 
-    while (alive && (alive = receive(fetcher, &packet, bytes)) && packet.kind == WIRE_DATA) {
-        if (packet.length == 0 || packet.stripe >= sw_stripes(fetch->source->size) ||
-            packet.length != sw_stripe_length(fetch->source->size, packet.stripe))
-            return sw_source_fail(error, SW_SOURCE_REFUSED, "its fetcher sent a wrong stripe");
-        if (!fetch->sink(packet.stripe, bytes, packet.length, fetch->context, error))
+    while (alive && (alive = receive(fetcher, &packet, bytes)) && packet.kind == PACKET_DATA) {
+        if (packet.length == 0 || packet.segment >= sw_segment_count(fetch->source->size) ||
+            packet.length != sw_segment_length(fetch->source->size, packet.segment))
+            return sw_source_fail(error, SW_SOURCE_REFUSED, "its fetcher sent a wrong segment");
+        if (!fetch->sink(packet.segment, bytes, packet.length, fetch->context, error))
             return false;
     }
-    *in_step = alive;
+    *reusable = alive;
     if (!alive)
         return sw_source_fail(error, recoverd_is_stopping() ? SW_SOURCE_STOPPED : SW_SOURCE_BUSY,
                               "its fetcher ended");
     g_autofree char *message = g_strndup(bytes, sw_min(packet.length, 500));
     g_autofree char *shown = sw_printable(message);
-    return packet.kind == WIRE_DONE || sw_source_fail(error, packet.kind, "%s", shown);
+    return packet.kind == PACKET_DONE || sw_source_fail(error, packet.kind, "%s", shown);
 }
 
 static bool
@@ -187,18 +186,18 @@ attempt(size_t mirror, void *context, GError **error)
 {
     const struct fetch *fetch = context;
     g_autofree char *rules = sw_rules_read(recoverd.config.recovery_sources, error);
-    struct fetcher *fetcher = rules ? take(fetch->owner, rules, error) : NULL;
+    struct fetcher *fetcher = rules ? acquire_fetcher(fetch->owner, rules, error) : NULL;
     if (!fetcher)
         return false;
 
-    bool in_step = false;
-    bool done = converse(fetcher, fetch, mirror, &in_step, error);
-    if (!in_step) {
-        end(fetcher);
+    bool reusable = false;
+    bool done = exchange(fetcher, fetch, mirror, &reusable, error);
+    if (!reusable) {
+        destroy_fetcher(fetcher);
         return done;
     }
     fetcher->idle_since_ns = sw_now_ns();
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
     g_queue_push_head(&idle, fetcher);
     return done;
 }
@@ -206,6 +205,6 @@ attempt(size_t mirror, void *context, GError **error)
 bool
 fetcher_fetch(struct fetch *fetch, GError **error)
 {
-    return sw_try_mirrors(fetch->source, &fetch->mirror, recoverd.config.recovery_retry_ns, attempt,
-                          fetch, error);
+    return sw_source_try_mirrors(fetch->source, &fetch->mirror, recoverd.config.recovery_retry_ns,
+                                 attempt, fetch, error);
 }

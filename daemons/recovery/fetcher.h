@@ -9,17 +9,17 @@ struct fetch {
     const char *record;
     const struct sw_source *source;
     uint32_t owner;
-    uint64_t stripe;
+    uint64_t segment;
     size_t mirror; /* to try first; left at the one that worked */
-    sw_sink *sink; /* gets that stripe, or all if the server ignores ranges. It must check them */
+    sw_sink *sink; /* must verify what it gets: that segment, or all if the server ignores ranges */
     void *context;
 };
 
-/* Tries all mirrors, and again while they are busy. */
+/* Tries each mirror, and retries busy ones for recovery-retry-time. */
 bool fetcher_fetch(struct fetch *fetch, GError **error);
 
-/* Ends those that have long been idle, and keeps a spare one ready, as starting takes a while. */
-void fetchers_tend(void);
-void fetchers_stop(void);
+/* Ends fetchers that have long been idle, and keeps a spare one ready, since starting is slow. */
+void fetcher_maintain_pool(void);
+void fetcher_stop_all(void);
 
 #endif

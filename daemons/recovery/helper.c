@@ -1,37 +1,36 @@
-#include "daemons/recovery/helper.h"
-
+/* Delegates a segment's fetch to a storage server, so that its bytes bypass the head node. */
 #include "daemons/recovery/backend.h"
 #include "daemons/recovery/fetcher.h"
 #include "daemons/recovery/patch.h"
 #include "daemons/recovery/target_monitor.h"
 
-#define PATIENCE_NS (120 * SW_SECOND_NS)
+#define REPLY_TIMEOUT_NS (120 * SW_SECOND_NS)
 
-struct errand {
-    uint64_t stripe;
+struct patch_target {
+    uint64_t segment;
     struct sw_sum sum;
-    struct sw_gfid stand_in;
+    struct sw_gfid substitute;
 };
 
 bool
-helper_patch(const struct input *input, uint64_t stripe, struct sw_gfid stand_in)
+helper_patch(const struct input *input, uint64_t segment, struct sw_gfid substitute)
 {
     g_auto(GStrv) helpers = g_strsplit(recoverd.config.recovery_helpers, ",", -1);
     const char *address = g_strstrip(helpers[sw_gfid_hash(input->file) % g_strv_length(helpers)]);
     int port;
     g_autofree char *host = sw_config_split_address(address, SW_HELPER_PORT, &port);
-    struct sw_sum sum = input_sum(input, stripe);
-    struct sw_key_bytes key = patrol_key();
+    struct sw_sum sum = input_sum(input, segment);
+    struct sw_key_bytes key = target_monitor_key();
     g_autoptr(json_t) request =
         json_pack("{ss ss sI sI so ss}", "op", "patch", "record", input->record, "owner",
-                  (json_int_t)input->owner, "stripe", (json_int_t)stripe, "sum",
-                  sw_json_hex(&sum, sizeof(sum)), "stand_in", sw_gfid_text(stand_in).text);
+                  (json_int_t)input->owner, "stripe", (json_int_t)segment, "sum",
+                  sw_json_hex(&sum, sizeof(sum)), "stand_in", sw_gfid_text(substitute).text);
     g_autoptr(json_t) reply = NULL;
     struct sw_channel channel;
 
     int rc = sw_channel_connect(&channel, host, (unsigned)port, &key);
     rc = rc < 0 ? rc : sw_channel_send(&channel, request);
-    rc = rc < 0 ? rc : sw_channel_receive(&channel, PATIENCE_NS, &reply);
+    rc = rc < 0 ? rc : sw_channel_receive(&channel, REPLY_TIMEOUT_NS, &reply);
     sw_close(&channel.fd);
     if (rc == 0 && !json_object_get(reply, "error"))
         return true;
@@ -41,39 +40,40 @@ helper_patch(const struct input *input, uint64_t stripe, struct sw_gfid stand_in
 }
 
 static bool
-take(uint64_t stripe, const void *bytes, size_t length, void *context, GError **error)
+write_segment(uint64_t segment, const void *bytes, size_t length, void *context, GError **error)
 {
-    const struct errand *errand = context;
+    const struct patch_target *target = context;
 
-    if (stripe != errand->stripe)
+    if (segment != target->segment)
         return sw_source_fail(error, SW_SOURCE_STOPPED, "the source ignores ranges");
-    if (!patch_verify(errand->sum, stripe, bytes, length, error))
+    if (!patch_verify(target->sum, segment, bytes, length, error))
         return false;
-    int rc = recoverd.backend->patch((struct sw_gfid){0}, errand->stand_in, stripe, bytes, length);
+    int rc =
+        recoverd.backend->patch((struct sw_gfid){0}, target->substitute, segment, bytes, length);
     return rc == 0 || sw_source_fail(error, SW_SOURCE_STOPPED, "%s", g_strerror(-rc));
 }
 
 json_t *
 helper_answer(const json_t *request)
 {
-    struct errand errand = {sw_json_count(request, "stripe"),
-                            .stand_in = sw_json_gfid(request, "stand_in")};
+    struct patch_target target = {sw_json_count(request, "stripe"),
+                                  .substitute = sw_json_gfid(request, "stand_in")};
     g_auto(sw_source_t) source = {0};
     g_autoptr(GError) error = NULL;
     struct fetch fetch = {sw_json_text(request, "record"),
                           &source,
                           (uint32_t)sw_json_count(request, "owner"),
-                          errand.stripe,
+                          target.segment,
                           0,
-                          take,
-                          &errand};
+                          write_segment,
+                          &target};
 
     if (strcmp(sw_json_text(request, "op"), "patch") != 0 ||
-        sw_json_unhex(json_object_get(request, "sum"), &errand.sum, sizeof(errand.sum)) < 0)
+        sw_json_unhex(json_object_get(request, "sum"), &target.sum, sizeof(target.sum)) < 0)
         return reply_error(EOPNOTSUPP, "this is only a helper");
     if (!sw_source_parse(fetch.record, &source, &error) || !fetcher_fetch(&fetch, &error))
         return reply_error(EIO, "%s", error->message);
-    g_message("patched stripe %" G_GUINT64_FORMAT " of %s", errand.stripe,
-              sw_gfid_text(errand.stand_in).text);
+    g_message("patched segment %" G_GUINT64_FORMAT " of %s", target.segment,
+              sw_gfid_text(target.substitute).text);
     return json_object();
 }

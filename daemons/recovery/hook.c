@@ -5,19 +5,13 @@
 
 #include <math.h>
 
-#define SAMPLES 256 /* of stripes, to see how many are lost */
+#define SAMPLES 256 /* segments that are probed to estimate how many are lost */
 #define TIME_LIMIT "30"
 
-static GThreadPool *advisers;
+static GThreadPool *hook_pool;
 
-#define AT(member) offsetof(struct times, member)
+#define AT(member) offsetof(struct job_times, member)
 #define TIME "a time such as 90s", .parse = sw_parse_duration, 0, INT64_MAX
-
-struct times {
-    uint64_t remaining_ns;
-    uint64_t rerun_ns;
-    uint64_t queue_ns;
-};
 
 static const struct sw_key keys[] = {
     {"remaining", NULL, AT(remaining_ns), TIME},
@@ -47,60 +41,56 @@ accept_time(const struct sw_key *key, const char *value, void *times, GError **e
     return sw_settings_set(key, times, value, error);
 }
 
-static double
-seconds_of(uint64_t ns)
+bool
+hook_should_requeue(double seconds, const struct job_times *job)
 {
-    return ns == UINT64_MAX ? INFINITY : sw_seconds(ns);
+    return seconds > sw_seconds(job->remaining_ns) ||
+           seconds > sw_seconds(job->rerun_ns) + sw_seconds(job->queue_ns);
 }
 
 static char **
-add_variable(char **environment, const char *name, char *value)
-{
-    environment = g_environ_setenv(environment, name, value, TRUE);
-    g_free(value);
-    return environment;
-}
-
-static char **
-describe(struct recovery *recovery, double *seconds)
+make_environment(struct recovery *recovery, double *seconds)
 {
     g_autoptr(input_t) input = recovery_input(recovery);
-    uint64_t count = sw_stripes(input->size);
+    uint64_t count = sw_segment_count(input->size);
     char **environment = g_get_environ();
 
     for (uint64_t i = 0; i < count; i += count / SAMPLES + 1)
         patch_probe(recovery, input, i);
 
-    LOCK_BOARD();
+    LOCK_RECOVERIES();
     const json_t *reader = recovery->reader;
     *seconds = recovery_seconds_left(recovery);
-    environment = add_variable(environment, "SPILLWAY_FILE", input_name(input));
-    environment =
-        add_variable(environment, "SPILLWAY_HOST", g_strdup(sw_json_text(reader, "host")));
-    environment = add_variable(environment, "SPILLWAY_PID",
-                               g_strdup_printf("%" G_GUINT64_FORMAT, sw_json_count(reader, "pid")));
-    environment = add_variable(environment, "SPILLWAY_OWNER", g_strdup_printf("%u", input->owner));
-    return add_variable(environment, "SPILLWAY_SECONDS", g_strdup_printf("%.0f", ceil(*seconds)));
+    char *variables[][2] = {
+        {"SPILLWAY_FILE", input_name(input)},
+        {"SPILLWAY_HOST", g_strdup(sw_json_text(reader, "host"))},
+        {"SPILLWAY_PID", g_strdup_printf("%" G_GUINT64_FORMAT, sw_json_count(reader, "pid"))},
+        {"SPILLWAY_OWNER", g_strdup_printf("%u", input->owner)},
+        {"SPILLWAY_SECONDS", g_strdup_printf("%.0f", ceil(*seconds))},
+    };
+    for (size_t i = 0; i < SW_COUNT(variables); i++) {
+        environment = g_environ_setenv(environment, variables[i][0], variables[i][1], TRUE);
+        g_free(variables[i][1]);
+    }
+    return environment;
 }
 
 static void
-advise(gpointer item, gpointer unused)
+run_hook(gpointer item, gpointer unused)
 {
     g_autoptr(recovery_t) recovery = item;
     if (recoverd_is_stopping())
         return;
 
     double seconds;
-    g_auto(GStrv) environment = describe(recovery, &seconds);
+    g_auto(GStrv) environment = make_environment(recovery, &seconds);
     g_autoptr(GError) error = NULL;
-    struct times times = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    struct job_times times = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
     g_autofree char *answer = run("describe", environment, &error);
 
     if (answer && sw_settings_parse(keys, "its output", answer, strlen(answer), accept_time, &times,
                                     &error)) {
-        const struct sw_job_times job = {seconds_of(times.remaining_ns), seconds_of(times.rerun_ns),
-                                         seconds_of(times.queue_ns)};
-        const char *verb = sw_should_requeue(seconds, &job) ? "requeue" : "wait";
+        const char *verb = hook_should_requeue(seconds, &times) ? "requeue" : "wait";
 
         g_message("%s needs about %s more: its job should %s",
                   g_environ_getenv(environment, "SPILLWAY_FILE"), sw_duration_text(seconds).text,
@@ -112,24 +102,24 @@ advise(gpointer item, gpointer unused)
 }
 
 void
-hook_consider(struct recovery *recovery)
+hook_run_once(struct recovery *recovery)
 {
-    LOCK_BOARD();
+    LOCK_RECOVERIES();
     if (recoverd.config.recovery_hook[0] && recovery->reader && recovery->patched_bytes > 0 &&
-        !recovery->advised) {
-        recovery->advised = true;
-        g_thread_pool_push(advisers, recovery_ref(recovery), NULL);
+        !recovery->hook_queued) {
+        recovery->hook_queued = true;
+        g_thread_pool_push(hook_pool, g_atomic_rc_box_acquire(recovery), NULL);
     }
 }
 
 void
 hook_start(void)
 {
-    advisers = g_thread_pool_new(advise, NULL, 2, TRUE, NULL);
+    hook_pool = g_thread_pool_new(run_hook, NULL, 2, TRUE, NULL);
 }
 
 void
 hook_stop(void)
 {
-    g_thread_pool_free(advisers, FALSE, TRUE);
+    g_thread_pool_free(hook_pool, FALSE, TRUE);
 }

@@ -6,20 +6,23 @@
 #define CHECKERS 4
 #define LOCKS 64
 
-/* A client that was already writing the file learns within a second that it is an input. */
-#define SECOND_LOOK_NS (2 * SW_SECOND_NS)
+/*
+ * A client that is already writing a file takes up to a second to learn that it has become an
+ * input. So a new input is inspected again after this long.
+ */
+#define RECHECK_NS (2 * SW_SECOND_NS)
 
 #define REVIEW_NS (3600 * SW_SECOND_NS)
-#define FAILED_SEARCH_NS (60 * SW_SECOND_NS) /* until it is tried again */
+#define FAILED_SEARCH_NS (60 * SW_SECOND_NS) /* before a failed search is repeated */
 
-/* What the crawler looks at. */
-enum reach {
+/* What the crawler inspects: inputs without checksums, all inputs, or the whole volume. */
+enum crawl_scope {
     UNCHECKED = 1,
     CATALOG,
     VOLUME,
 };
 
-struct look {
+struct recheck {
     struct sw_gfid file;
     uint64_t due_ns;
 };
@@ -27,8 +30,8 @@ struct look {
 static GMutex locks[LOCKS];
 static GThreadPool *checkers;
 static GThreadPool *crawler;
-static GAsyncQueue *second_looks;
-static _Atomic uint64_t next_search_ns; /* never, while one is under way */
+static GAsyncQueue *rechecks;
+static _Atomic uint64_t next_search_ns; /* UINT64_MAX during a search */
 
 static GMutexLocker *
 lock_file(struct sw_gfid file)
@@ -46,7 +49,7 @@ store(struct input *input)
 static void
 forget(const struct input *input)
 {
-    catalog_drop(input->file);
+    catalog_remove(input->file);
     recovery_cancel(input->file);
     if (recoverd.backend->abandon)
         recoverd.backend->abandon(input);
@@ -63,22 +66,22 @@ inputs_forget(struct sw_gfid file)
 }
 
 void
-inputs_unname(struct sw_gfid file, const struct sw_dentry *place)
+inputs_remove_name(struct sw_gfid file, const struct sw_dentry *dentry)
 {
     g_autoptr(GMutexLocker) locker = lock_file(file);
     g_autoptr(input_t) input = catalog_get(file);
-    int index = input ? input_find_place(input, place) : -1;
+    int index = input ? input_find_dentry(input, dentry) : -1;
 
     if (index >= 0)
-        g_array_remove_index(input->places, (guint)index);
-    if (input && input->places->len > 0)
+        g_array_remove_index(input->dentries, (guint)index);
+    if (input && input->dentries->len > 0)
         store(input);
     else if (input)
         forget(input);
 }
 
 static void
-judge(struct input *input, const struct input *old, bool changed)
+validate(struct input *input, const struct input *old, bool changed)
 {
     g_autoptr(GError) error = NULL;
 
@@ -91,45 +94,47 @@ judge(struct input *input, const struct input *old, bool changed)
     } else if (old && old->sums && strcmp(old->record, input->record) == 0 &&
                (changed || strcmp(old->version, input->version) == 0)) {
         input->sums = g_bytes_ref(old->sums);
-        input->pieces = old->pieces ? g_bytes_ref(old->pieces) : NULL;
+        input->stripe_gfids = old->stripe_gfids ? g_bytes_ref(old->stripe_gfids) : NULL;
     }
 }
 
-static bool
-is_settled(void)
+/* A failure counts as a target that is down. */
+static struct sw_health
+read_health(void)
 {
-    struct sw_census census;
+    struct sw_health health;
 
-    return recoverd.backend->count(&census) == 0 && sw_census_is_settled(&census);
+    return recoverd.backend->read_health(&health) == 0 ? health : (struct sw_health){.down = 1};
 }
 
 bool
-inputs_refresh(struct sw_gfid file, const struct sw_dentry *hint, enum input_news news)
+inputs_refresh(struct sw_gfid file, const struct sw_dentry *hint, enum input_report report)
 {
     g_autoptr(GMutexLocker) locker = lock_file(file);
     g_autoptr(input_t) old = catalog_get(file);
     g_autoptr(input_t) input = input_new(file);
 
     if (old)
-        g_array_append_vals(input->places, old->places->data, old->places->len);
-    int rc = recoverd.backend->look(input, hint);
+        g_array_append_vals(input->dentries, old->dentries->data, old->dentries->len);
+    int rc = recoverd.backend->inspect(input, hint);
     if (rc == 0) {
-        judge(input, old, news != INPUT_NO_NEWS);
+        validate(input, old, report != INPUT_NO_REPORT);
         store(input);
         if (!input->sums && !input->problem)
             g_thread_pool_push(checkers, g_memdup2(&file, sizeof(file)), NULL);
         return true;
     }
 
-    bool gone = rc == -ENODATA || ((old || news) && rc != -ENOTCONN && is_settled());
-    if (!gone && news == INPUT_CHANGED) {
+    bool gone = rc == -ENODATA ||
+                ((old || report) && rc != -ENOTCONN && sw_health_is_intact(read_health()));
+    if (!gone && report == INPUT_CHANGED) {
         g_autofree char *name = old ? input_name(old) : NULL;
 
-        inputs_want_search();
+        inputs_request_search();
         if (name)
             g_message("giving up %s, which may have changed and cannot be found", name);
     }
-    if (old && (gone || news == INPUT_CHANGED))
+    if (old && (gone || report == INPUT_CHANGED))
         forget(old);
     return gone;
 }
@@ -137,14 +142,14 @@ inputs_refresh(struct sw_gfid file, const struct sw_dentry *hint, enum input_new
 static GBytes *
 read_sums(struct input *input, char **problem)
 {
-    uint64_t count = sw_stripes(input->size);
+    uint64_t count = sw_segment_count(input->size);
     g_autofree struct sw_sum *sums = g_new(struct sw_sum, count + 1);
-    g_autofree char *bytes = g_malloc(SW_STRIPE_BYTES);
-    int rc = recoverd.backend->sw_brick_list_files(input);
+    g_autofree char *bytes = g_malloc(SW_SEGMENT_BYTES);
+    int rc = recoverd.backend->list_stripes(input);
 
     for (uint64_t i = 0; rc == 0 && i < count; i++) {
         rc = recoverd_is_stopping() ? -ECANCELED : recoverd.backend->read(input, i, bytes);
-        sums[i] = sw_sum_of(bytes, rc < 0 ? 0 : sw_stripe_length(input->size, i));
+        sums[i] = sw_sum_of(bytes, rc < 0 ? 0 : sw_segment_length(input->size, i));
     }
     if (rc == -ETXTBSY)
         *problem = g_strdup("it is open for writing");
@@ -155,9 +160,12 @@ read_sums(struct input *input, char **problem)
     return *problem ? NULL : g_bytes_new_take(g_steal_pointer(&sums), count * sizeof(*sums));
 }
 
-/* The record's one sum vouches for the stripes' sums, which are too many for an attribute. */
+/*
+ * The segments' checksums are too many for an attribute, so the record has only a checksum of their
+ * list. This reads the file to compute the list, and stores it if it matches.
+ */
 static void
-check(gpointer item, gpointer unused)
+verify_checksums(gpointer item, gpointer unused)
 {
     g_autofree struct sw_gfid *file = item;
     g_autoptr(input_t) read = recoverd_is_stopping() ? NULL : catalog_get(*file);
@@ -171,64 +179,55 @@ check(gpointer item, gpointer unused)
         strcmp(input->version, read->version) != 0 || recoverd_is_stopping())
         return;
     input->sums = g_steal_pointer(&read->sums);
-    input->pieces = g_steal_pointer(&read->pieces);
+    input->stripe_gfids = g_steal_pointer(&read->stripe_gfids);
     input->problem = g_steal_pointer(&read->problem);
     store(input);
     if (input->sums && recoverd.backend->each_report)
-        g_async_queue_push(
-            second_looks,
-            g_memdup2(&(struct look){*file, sw_now_ns() + SECOND_LOOK_NS}, sizeof(struct look)));
+        g_async_queue_push(rechecks, g_memdup2(&(struct recheck){*file, sw_now_ns() + RECHECK_NS},
+                                               sizeof(struct recheck)));
 }
 
 static void
-visit(struct sw_gfid file, const struct sw_dentry *place)
+visit(struct sw_gfid file, const struct sw_dentry *dentry)
 {
     struct sw_gfid known;
 
-    if (!catalog_find(place, &known) || !sw_gfid_equal(known, file))
-        inputs_refresh(file, place, INPUT_NO_NEWS);
-}
-
-static bool
-has_all_targets(void)
-{
-    struct sw_census census;
-
-    return recoverd.backend->count(&census) == 0 && census.down == 0;
+    if (!catalog_find(dentry, &known) || !sw_gfid_equal(known, file))
+        inputs_refresh(file, dentry, INPUT_NO_REPORT);
 }
 
 static void
 search(void)
 {
-    uint64_t wanted = catalog_searches_wanted();
-    bool complete = has_all_targets();
+    uint64_t wanted = catalog_pending_searches();
+    bool complete = read_health().down == 0;
     int rc = recoverd.backend->each_input(visit);
 
     if (rc < 0 && !recoverd_is_stopping())
         g_warning("some inputs may not be protected: cannot search the volume: %s",
                   g_strerror(-rc));
-    if (rc == 0 && complete && has_all_targets())
-        catalog_note_search(wanted);
+    if (rc == 0 && complete && read_health().down == 0)
+        catalog_complete_searches(wanted);
     next_search_ns = sw_now_ns() + (rc < 0 ? FAILED_SEARCH_NS : 0);
 }
 
 static void
 crawl(gpointer item, gpointer unused)
 {
-    enum reach reach = GPOINTER_TO_INT(item);
-    g_autoptr(GArray) files = catalog_files(reach != CATALOG);
+    enum crawl_scope crawl_scope = GPOINTER_TO_INT(item);
+    g_autoptr(GArray) files = catalog_files(crawl_scope != CATALOG);
 
     for (guint i = 0; i < files->len && !recoverd_is_stopping(); i++)
-        inputs_refresh(g_array_index(files, struct sw_gfid, i), NULL, INPUT_NO_NEWS);
-    if (reach == VOLUME)
+        inputs_refresh(g_array_index(files, struct sw_gfid, i), NULL, INPUT_NO_REPORT);
+    if (crawl_scope == VOLUME)
         search();
 }
 
 void
-inputs_want_search(void)
+inputs_request_search(void)
 {
     if (recoverd.backend->each_input)
-        catalog_want_search();
+        catalog_request_search();
 }
 
 void
@@ -238,14 +237,14 @@ inputs_check_all(void)
         g_thread_pool_push(crawler, GINT_TO_POINTER(UNCHECKED), NULL);
 }
 
-/* While a target is down, one search finds what it can, and the next waits for all of them. */
+/* While a target is down only one search is made, and the next waits until all targets are up. */
 static void
-tend_search(bool all_up)
+start_search_if_due(bool all_up)
 {
     static bool searched_in_part;
 
     if (sw_now_ns() < next_search_ns || (searched_in_part && !all_up) ||
-        catalog_searches_wanted() == 0)
+        catalog_pending_searches() == 0)
         return;
     searched_in_part = !all_up;
     next_search_ns = UINT64_MAX;
@@ -253,31 +252,31 @@ tend_search(bool all_up)
 }
 
 void
-inputs_tend(bool all_up)
+inputs_run_due_work(bool all_up)
 {
     static uint64_t reviewed_ns;
-    struct look *look;
+    struct recheck *recheck;
 
     if (recoverd.backend->each_input) {
-        tend_search(all_up);
+        start_search_if_due(all_up);
     } else if (!reviewed_ns || sw_now_ns() - reviewed_ns > REVIEW_NS) {
         reviewed_ns = sw_now_ns();
         g_thread_pool_push(crawler, GINT_TO_POINTER(CATALOG), NULL);
     }
-    while ((look = g_async_queue_try_pop(second_looks)) && look->due_ns <= sw_now_ns()) {
-        inputs_refresh(look->file, NULL, INPUT_NO_NEWS);
-        g_free(look);
+    while ((recheck = g_async_queue_try_pop(rechecks)) && recheck->due_ns <= sw_now_ns()) {
+        inputs_refresh(recheck->file, NULL, INPUT_NO_REPORT);
+        g_free(recheck);
     }
-    if (look)
-        g_async_queue_push_front(second_looks, look);
+    if (recheck)
+        g_async_queue_push_front(rechecks, recheck);
 }
 
 void
 inputs_start(void)
 {
-    checkers = g_thread_pool_new(check, NULL, CHECKERS, TRUE, NULL);
+    checkers = g_thread_pool_new(verify_checksums, NULL, CHECKERS, TRUE, NULL);
     crawler = g_thread_pool_new(crawl, NULL, 1, TRUE, NULL);
-    second_looks = g_async_queue_new_full(g_free);
+    rechecks = g_async_queue_new_full(g_free);
 }
 
 void
@@ -285,5 +284,5 @@ inputs_stop(void)
 {
     g_thread_pool_free(crawler, TRUE, TRUE);
     g_thread_pool_free(checkers, FALSE, TRUE);
-    g_async_queue_unref(second_looks);
+    g_async_queue_unref(rechecks);
 }

@@ -1,63 +1,12 @@
-#include "daemons/recovery/fetch_workers.h"
 #include "daemons/recovery/fetcher.h"
-#include "daemons/recovery/helper.h"
-#include "daemons/recovery/hook.h"
-#include "daemons/recovery/inputs.h"
-#include "daemons/recovery/recovery.h"
-#include "daemons/recovery/server.h"
+#include "daemons/recovery/patch.h"
+#include "daemons/recovery/requests.h"
 #include "daemons/recovery/target_monitor.h"
 #include "lib/program/process.h"
 #include "lib/recovery/lustre/client_auth.h"
 #include "lib/recovery/source/rules.h"
 
 #include <sys/stat.h>
-
-static void
-await_signal(const sigset_t *signals)
-{
-    int number;
-
-    g_message("spillway-recoverd " PACKAGE_VERSION " started");
-    (void)sigwait(signals, &number);
-    recoverd_stop();
-    server_stop();
-    patrol_stop();
-}
-
-static bool
-open_catalog(const char *name, GError **error)
-{
-    const char *directory = recoverd.config.recovery_state;
-    g_autofree char *path = g_strdup_printf("%s/%s.catalog", directory, name);
-
-    if (g_mkdir_with_parents(directory, S_IRWXU) < 0)
-        return sw_fail(error, "cannot make %s: %s", directory, g_strerror(errno));
-    return catalog_open(path, error);
-}
-
-static bool
-coordinate(const char *name, const struct sw_label *stamp, const sigset_t *signals, GError **error)
-{
-    if (!open_catalog(name, error))
-        return false;
-    board_start();
-    inputs_start();
-    hook_start();
-    if (recoverd.backend->begin)
-        recoverd.backend->begin();
-    patrol_start(stamp);
-    crew_start();
-    server_start(recoverd.backend->answer);
-    await_signal(signals);
-    crew_stop();
-    if (recoverd.backend->end)
-        recoverd.backend->end();
-    hook_stop();
-    inputs_stop();
-    board_stop();
-    catalog_close();
-    return true;
-}
 
 static bool
 serve(const char *volume, const char *helper_address, GError **error)
@@ -82,10 +31,10 @@ serve(const char *volume, const char *helper_address, GError **error)
                                 helper_address ? SW_HELPER_PORT : SW_RECOVERY_PORT, &port);
     if (!host)
         return sw_fail(error, "the address must be HOST or HOST:PORT");
-    struct sw_label stamp = {.patience_ns = config->recovery_patience_ns, .port = (uint64_t)port};
-    g_strlcpy(stamp.host, host, sizeof(stamp.host));
+    struct sw_label label = {.patience_ns = config->recovery_patience_ns, .port = (uint64_t)port};
+    g_strlcpy(label.host, host, sizeof(label.host));
 
-    /* Before Gluster starts its threads. */
+    /* Blocked before Gluster starts its threads, so that only sigwait receives them. */
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
@@ -98,14 +47,20 @@ serve(const char *volume, const char *helper_address, GError **error)
     g_autofree char *name = recoverd.backend->start(volume, error);
     if (!name || !server_bind(host, port, error))
         return false;
-    if (helper_address) {
-        patrol_start(NULL);
-        server_start(helper_answer);
-        await_signal(&signals);
-    } else if (!coordinate(name, &stamp, &signals, error)) {
+    if (helper_address)
+        target_monitor_start(NULL);
+    else if (!recoverd_start(name, &label, error))
         return false;
-    }
-    fetchers_stop();
+    server_start(helper_address ? helper_answer : recoverd.backend->answer);
+    g_message("spillway-recoverd " PACKAGE_VERSION " started");
+
+    (void)sigwait(&signals, &(int){0});
+    recoverd_begin_stop();
+    server_stop();
+    target_monitor_stop();
+    if (!helper_address)
+        recoverd_finish_stop();
+    fetcher_stop_all();
     return true;
 }
 

@@ -2,164 +2,165 @@
 
 #include "daemons/recovery/backend.h"
 #include "daemons/recovery/fetcher.h"
-#include "daemons/recovery/helper.h"
 #include "daemons/recovery/hook.h"
 #include "daemons/recovery/inputs.h"
 
 struct patch {
     struct recovery *recovery;
     const struct input *input;
-    uint64_t stripe;
-    char *bytes; /* that stripe's, from when they arrive until they are written */
+    uint64_t segment;
+    char *bytes; /* of the requested segment, held until the fetch has ended */
     bool finished;
     bool streams;
 };
 
 void
-patch_probe(struct recovery *recovery, const struct input *input, uint64_t stripe)
+patch_probe(struct recovery *recovery, const struct input *input, uint64_t segment)
 {
-    int lost = recoverd.backend->is_lost(input, stripe_extent(input, stripe));
+    int lost = recoverd.backend->is_lost(input, segment_extent(input, segment));
 
-    LOCK_BOARD();
-    if (recovery->map.states[stripe] == SW_STRIPE_PROBED ||
-        recovery->map.states[stripe] == SW_STRIPE_UNKNOWN)
-        sw_map_set(&recovery->map, stripe, lost ? SW_STRIPE_LOST : SW_STRIPE_PRESENT);
+    LOCK_RECOVERIES();
+    if (recovery->map.states[segment] == SW_SEGMENT_PROBING ||
+        recovery->map.states[segment] == SW_SEGMENT_UNKNOWN)
+        sw_segment_map_set(&recovery->map, segment, lost ? SW_SEGMENT_LOST : SW_SEGMENT_PRESENT);
 }
 
 bool
-patch_verify(struct sw_sum sum, uint64_t stripe, const void *bytes, size_t length, GError **error)
+patch_verify(struct sw_sum sum, uint64_t segment, const void *bytes, size_t length, GError **error)
 {
     return sw_sum_equal(sw_sum_of(bytes, length), sum) ||
            sw_source_fail(error, SW_SOURCE_CHANGED,
                           "the source has changed: the checksum at offset %" G_GUINT64_FORMAT
                           " differs",
-                          stripe * SW_STRIPE_BYTES);
+                          segment * SW_SEGMENT_BYTES);
 }
 
-/* It counts only if the stand-in has not been lost meanwhile. */
+/* Marks the segment as patched if it went to the current substitute, and otherwise as lost. */
 static void
-release(const struct patch *patch, uint64_t stripe, const struct sw_gfid *stand_in, bool fetched)
+record_result(const struct patch *patch, uint64_t segment, const struct sw_gfid *substitute,
+              bool fetched)
 {
     struct recovery *recovery = patch->recovery;
-    size_t length = sw_stripe_length(patch->input->size, stripe);
+    size_t length = sw_segment_length(patch->input->size, segment);
 
-    LOCK_BOARD();
-    bool holds = stand_in && recovery->has_stand_in && sw_gfid_equal(recovery->stand_in, *stand_in);
-    sw_map_set(&recovery->map, stripe, holds ? SW_STRIPE_PATCHED : SW_STRIPE_LOST);
-    recovery->patched_bytes += holds && fetched ? length : 0;
-    board.total_patched_bytes += holds && fetched ? length : 0;
-    g_cond_broadcast(&board.progress);
+    LOCK_RECOVERIES();
+    bool is_current =
+        substitute && recovery->has_substitute && sw_gfid_equal(recovery->substitute, *substitute);
+    sw_segment_map_set(&recovery->map, segment, is_current ? SW_SEGMENT_PATCHED : SW_SEGMENT_LOST);
+    recovery->patched_bytes += is_current && fetched ? length : 0;
+    recoveries.total_patched_bytes += is_current && fetched ? length : 0;
+    g_cond_broadcast(&recoveries.progress);
 }
 
 static void
-write_stripe(const struct patch *patch, uint64_t stripe, const void *bytes)
+write_segment(const struct patch *patch, uint64_t segment, const void *bytes)
 {
     struct recovery *recovery = patch->recovery;
-    struct sw_gfid stand_in;
+    struct sw_gfid substitute;
     int rc = -ESTALE;
 
     for (int tries = 0; tries < 3 && (rc == -ESTALE || rc == -ENOTCONN) && !recovery->gone;
          tries++) {
-        rc = recovery_stand_in(recovery, &stand_in);
+        rc = recovery_ensure_substitute(recovery, &substitute);
         rc = rc < 0 ? rc
-                    : recoverd.backend->patch(recovery->file, stand_in, stripe, bytes,
-                                              sw_stripe_length(patch->input->size, stripe));
+                    : recoverd.backend->patch(recovery->file, substitute, segment, bytes,
+                                              sw_segment_length(patch->input->size, segment));
         if (rc == -ESTALE || rc == -ENOTCONN)
-            recovery_lose_stand_in(recovery, stand_in);
+            recovery_drop_substitute(recovery, substitute);
     }
     if (rc == -ESRCH) {
         inputs_forget(recovery->file);
     } else if (rc < 0) {
-        LOCK_BOARD();
+        LOCK_RECOVERIES();
         recovery_fail_with(recovery, "no target takes its bytes", rc);
     }
-    release(patch, stripe, rc == 0 ? &stand_in : NULL, true);
+    record_result(patch, segment, rc == 0 ? &substitute : NULL, true);
 }
 
 static void
-write_own(struct patch *patch)
+write_requested(struct patch *patch)
 {
     if (patch->bytes && !patch->finished)
-        write_stripe(patch, patch->stripe, patch->bytes);
+        write_segment(patch, patch->segment, patch->bytes);
     patch->finished = patch->finished || patch->bytes;
 }
 
 static void
 count_fetched(struct recovery *recovery, size_t length)
 {
-    LOCK_BOARD();
+    LOCK_RECOVERIES();
     recovery->fetched_bytes += length;
-    board.total_fetched_bytes += length;
+    recoveries.total_fetched_bytes += length;
 }
 
-/* Whether a stripe that is only passing by is lost, and is now ours to write. */
+/* For a segment that the server sent unasked: returns whether it is lost, and now ours to write. */
 static bool
-claim(struct patch *patch, uint64_t stripe)
+claim(struct patch *patch, uint64_t segment)
 {
     struct recovery *recovery = patch->recovery;
 
-    patch_probe(recovery, patch->input, stripe);
-    LOCK_BOARD();
+    patch_probe(recovery, patch->input, segment);
+    LOCK_RECOVERIES();
     recovery->streaming = patch->streams = true;
-    if (recovery->map.states[stripe] != SW_STRIPE_LOST)
+    if (recovery->map.states[segment] != SW_SEGMENT_LOST)
         return false;
-    sw_map_set(&recovery->map, stripe, SW_STRIPE_FETCHED);
+    sw_segment_map_set(&recovery->map, segment, SW_SEGMENT_FETCHING);
     return true;
 }
 
 static bool
-take(uint64_t stripe, const void *bytes, size_t length, void *context, GError **error)
+on_segment(uint64_t segment, const void *bytes, size_t length, void *context, GError **error)
 {
     struct patch *patch = context;
 
     count_fetched(patch->recovery, length);
-    if (!patch_verify(input_sum(patch->input, stripe), stripe, bytes, length, error))
+    if (!patch_verify(input_sum(patch->input, segment), segment, bytes, length, error))
         return false;
-    if (stripe == patch->stripe && !patch->bytes)
+    if (segment == patch->segment && !patch->bytes)
         patch->bytes = g_memdup2(bytes, length);
-    else if (claim(patch, stripe))
-        write_stripe(patch, stripe, bytes);
+    else if (claim(patch, segment))
+        write_segment(patch, segment, bytes);
     if (patch->streams)
-        write_own(patch);
+        write_requested(patch);
 
-    LOCK_BOARD();
+    LOCK_RECOVERIES();
     return !(patch->recovery->gone || patch->recovery->error || recoverd_is_stopping() ||
-             (patch->streams && sw_map_is_complete(&patch->recovery->map))) ||
+             (patch->streams && sw_segment_map_is_complete(&patch->recovery->map))) ||
            sw_source_fail(error, SW_SOURCE_STOPPED, "it is no longer needed");
 }
 
 static bool
-is_there_already(const struct patch *patch, struct sw_gfid *stand_in)
+substitute_has_segment(const struct patch *patch, struct sw_gfid *substitute)
 {
-    size_t length = sw_stripe_length(patch->input->size, patch->stripe);
+    size_t length = sw_segment_length(patch->input->size, patch->segment);
     g_autofree char *bytes = g_malloc(length);
 
-    return recovery_stand_in(patch->recovery, stand_in) == 0 &&
-           recoverd.backend->read_back(patch->input->file, *stand_in, patch->stripe, bytes,
+    return recovery_ensure_substitute(patch->recovery, substitute) == 0 &&
+           recoverd.backend->read_back(patch->input->file, *substitute, patch->segment, bytes,
                                        length) == 0 &&
-           input_matches(patch->input, patch->stripe, bytes);
+           input_matches(patch->input, patch->segment, bytes);
 }
 
 static bool
-is_done_by_helper(const struct patch *patch, struct sw_gfid *stand_in)
+is_done_by_helper(const struct patch *patch, struct sw_gfid *substitute)
 {
-    bool done = recovery_stand_in(patch->recovery, stand_in) == 0 &&
-                helper_patch(patch->input, patch->stripe, *stand_in);
+    bool done = recovery_ensure_substitute(patch->recovery, substitute) == 0 &&
+                helper_patch(patch->input, patch->segment, *substitute);
 
     if (done)
-        count_fetched(patch->recovery, sw_stripe_length(patch->input->size, patch->stripe));
-    LOCK_BOARD();
-    patch->recovery->unhelped = !done;
+        count_fetched(patch->recovery, sw_segment_length(patch->input->size, patch->segment));
+    LOCK_RECOVERIES();
+    patch->recovery->helper_failed = !done;
     return done;
 }
 
-/* Before the stripe is written, so that the source is not kept waiting for that. */
+/* Called before the segment is written, so that the next fetch need not wait for the write. */
 static void
 end_fetch(const struct patch *patch, size_t mirror, const GError *error)
 {
     struct recovery *recovery = patch->recovery;
 
-    LOCK_BOARD();
+    LOCK_RECOVERIES();
     recovery->busy_ns += sw_now_ns() - recovery->busy_since_ns;
     recovery->busy_since_ns = sw_now_ns();
     recovery->fetching--;
@@ -167,31 +168,32 @@ end_fetch(const struct patch *patch, size_t mirror, const GError *error)
     recovery->mirror = mirror;
     if (error && error->code != SW_SOURCE_STOPPED)
         recovery_fail(recovery, error->message);
-    g_cond_signal(&board.work);
+    g_cond_signal(&recoveries.work);
 }
 
 void
-patch_stripe(struct recovery *recovery, const struct input *input, uint64_t stripe)
+patch_segment(struct recovery *recovery, const struct input *input, uint64_t segment)
 {
-    struct patch patch = {recovery, input, stripe};
-    struct fetch fetch = {input->record, &input->source, input->owner, stripe, 0, take, &patch};
+    struct patch patch = {recovery, input, segment};
+    struct fetch fetch = {input->record, &input->source, input->owner, segment, 0,
+                          on_segment,    &patch};
     g_autoptr(GError) error = NULL;
-    struct sw_gfid stand_in;
+    struct sw_gfid substitute;
 
-    g_mutex_lock(&board.lock);
+    g_mutex_lock(&recoveries.lock);
     fetch.mirror = recovery->mirror;
     bool resumed = recovery->resumed;
-    bool helped = recoverd.config.recovery_helpers[0] && !recovery->unhelped;
-    g_mutex_unlock(&board.lock);
+    bool helped = recoverd.config.recovery_helpers[0] && !recovery->helper_failed;
+    g_mutex_unlock(&recoveries.lock);
 
-    bool found = resumed && is_there_already(&patch, &stand_in);
-    bool done = found || (helped && is_done_by_helper(&patch, &stand_in));
+    bool found = resumed && substitute_has_segment(&patch, &substitute);
+    bool done = found || (helped && is_done_by_helper(&patch, &substitute));
     if (!done)
         fetcher_fetch(&fetch, &error);
     end_fetch(&patch, fetch.mirror, error);
-    write_own(&patch);
+    write_requested(&patch);
     if (!patch.finished)
-        release(&patch, stripe, done ? &stand_in : NULL, !found);
+        record_result(&patch, segment, done ? &substitute : NULL, !found);
     g_free(patch.bytes);
-    hook_consider(recovery);
+    hook_run_once(recovery);
 }

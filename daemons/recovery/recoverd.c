@@ -1,5 +1,13 @@
 #include "daemons/recovery/recoverd.h"
 
+#include "daemons/recovery/backend.h"
+#include "daemons/recovery/hook.h"
+#include "daemons/recovery/inputs.h"
+#include "daemons/recovery/patch.h"
+#include "daemons/recovery/target_monitor.h"
+
+#include <sys/stat.h>
+
 struct recoverd recoverd;
 
 static GMutex lock;
@@ -7,10 +15,42 @@ static GCond stopped;
 static _Atomic bool stopping;
 
 bool
+recoverd_start(const char *name, const struct sw_label *label, GError **error)
+{
+    const char *directory = recoverd.config.recovery_state;
+    g_autofree char *path = g_strdup_printf("%s/%s.catalog", directory, name);
+
+    if (g_mkdir_with_parents(directory, S_IRWXU) < 0)
+        return sw_fail(error, "cannot make %s: %s", directory, g_strerror(errno));
+    if (!catalog_open(path, error))
+        return false;
+    recovery_table_create();
+    inputs_start();
+    hook_start();
+    if (recoverd.backend->begin)
+        recoverd.backend->begin();
+    target_monitor_start(label);
+    fetch_workers_start();
+    return true;
+}
+
+void
+recoverd_finish_stop(void)
+{
+    fetch_workers_stop();
+    if (recoverd.backend->end)
+        recoverd.backend->end();
+    hook_stop();
+    inputs_stop();
+    recovery_table_destroy();
+    catalog_close();
+}
+
+bool
 recoverd_pause(uint64_t ns)
 {
     gint64 until = g_get_monotonic_time() + (gint64)(ns / 1000);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
 
     while (!stopping && g_cond_wait_until(&stopped, &lock, until))
         continue;
@@ -24,9 +64,9 @@ recoverd_is_stopping(void)
 }
 
 void
-recoverd_stop(void)
+recoverd_begin_stop(void)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
 
     stopping = true;
     g_cond_broadcast(&stopped);

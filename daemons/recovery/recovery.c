@@ -3,17 +3,11 @@
 #include "daemons/recovery/backend.h"
 #include "lib/common/hash.h"
 
-#define FAILURE_NS (3 * SW_SECOND_NS) /* the kernel and the job repeat a read that fails */
+#define FAILURE_NS (3 * SW_SECOND_NS) /* how long a failure stands: reads get repeated */
 #define LONGEST_RETRY_NS (300 * SW_SECOND_NS)
-#define LINGER_NS (4 * SW_SECOND_NS) /* clients take up to three to reconnect to a brick */
+#define LINGER_NS (4 * SW_SECOND_NS) /* clients take up to 3 s to reconnect to a brick */
 
-struct board board;
-
-struct recovery *
-recovery_ref(struct recovery *recovery)
-{
-    return g_atomic_rc_box_acquire(recovery);
-}
+struct recovery_table recoveries;
 
 static void
 clear_recovery(gpointer item)
@@ -22,10 +16,10 @@ clear_recovery(gpointer item)
 
     input_unref(recovery->input);
     g_free(recovery->map.states);
-    g_array_unref(recovery->wanted);
+    g_array_unref(recovery->demanded);
     g_free(recovery->error);
     json_decref(recovery->reader);
-    g_mutex_clear(&recovery->renewing);
+    g_mutex_clear(&recovery->substitute_lock);
 }
 
 void
@@ -35,91 +29,91 @@ recovery_unref(struct recovery *recovery)
 }
 
 static void
-take_off_board(gpointer item)
+remove_from_table(gpointer item)
 {
     struct recovery *recovery = item;
 
     if (recovery->active)
-        g_queue_unlink(&board.turns, &recovery->link);
+        g_queue_unlink(&recoveries.active, &recovery->link);
     recovery->gone = true;
-    g_cond_broadcast(&board.progress);
+    g_cond_broadcast(&recoveries.progress);
     recovery_unref(recovery);
 }
 
 void
-board_start(void)
+recovery_table_create(void)
 {
-    board.recoveries =
-        g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, take_off_board, NULL);
+    recoveries.by_file =
+        g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, remove_from_table, NULL);
 }
 
 void
-board_stop(void)
+recovery_table_destroy(void)
 {
-    g_hash_table_unref(board.recoveries);
+    g_hash_table_unref(recoveries.by_file);
 }
 
 /* The catalog is read under the lock, so that a cancellation cannot slip in between. */
 struct recovery *
 recovery_get(struct sw_gfid file)
 {
-    LOCK_BOARD();
-    struct recovery *recovery = g_hash_table_lookup(board.recoveries, &file);
+    LOCK_RECOVERIES();
+    struct recovery *recovery = g_hash_table_lookup(recoveries.by_file, &file);
     struct input *input = recovery ? NULL : catalog_get(file);
 
     if (input) {
-        uint64_t count = sw_stripes(input->size);
+        uint64_t count = sw_segment_count(input->size);
 
         recovery = g_atomic_rc_box_new0(struct recovery);
         recovery->file = file;
         recovery->input = input;
         recovery->retry_ns = FAILURE_NS;
-        recovery->wanted = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+        recovery->demanded = g_array_new(FALSE, FALSE, sizeof(uint64_t));
         recovery->link.data = recovery;
-        g_mutex_init(&recovery->renewing);
-        sw_map_init(&recovery->map, g_malloc0(count), count);
-        g_hash_table_add(board.recoveries, recovery);
+        g_mutex_init(&recovery->substitute_lock);
+        sw_segment_map_init(&recovery->map, g_malloc0(count), count);
+        g_hash_table_add(recoveries.by_file, recovery);
     }
     if (recovery)
         recovery->used_ns = sw_now_ns();
-    return recovery ? recovery_ref(recovery) : NULL;
+    return recovery ? g_atomic_rc_box_acquire(recovery) : NULL;
 }
 
 struct input *
 recovery_input(struct recovery *recovery)
 {
-    LOCK_BOARD();
-    return input_ref(recovery->input);
+    LOCK_RECOVERIES();
+    return g_atomic_rc_box_acquire(recovery->input);
 }
 
 void
 recovery_update(struct input *input)
 {
-    LOCK_BOARD();
-    struct recovery *recovery = g_hash_table_lookup(board.recoveries, &input->file);
+    LOCK_RECOVERIES();
+    struct recovery *recovery = g_hash_table_lookup(recoveries.by_file, &input->file);
 
     if (recovery && input->sums && recovery->input->sums &&
         strcmp(input->record, recovery->input->record) == 0) {
         input_unref(recovery->input);
-        recovery->input = input_ref(input);
+        recovery->input = g_atomic_rc_box_acquire(input);
     } else {
-        g_hash_table_remove(board.recoveries, &input->file);
+        g_hash_table_remove(recoveries.by_file, &input->file);
     }
 }
 
-/* The stand-in goes at once, since clients may still be reading what is about to be out of date. */
+/* The substitute is removed at once, or clients could go on reading bytes that are out of date. */
 void
 recovery_cancel(struct sw_gfid file)
 {
-    g_mutex_lock(&board.lock);
-    const struct recovery *recovery = g_hash_table_lookup(board.recoveries, &file);
-    bool has_stand_in = recovery && recovery->has_stand_in;
-    struct sw_gfid stand_in = has_stand_in ? recovery->stand_in : (struct sw_gfid){0};
+    g_mutex_lock(&recoveries.lock);
+    const struct recovery *recovery = g_hash_table_lookup(recoveries.by_file, &file);
+    bool has_substitute = recovery && recovery->has_substitute;
+    struct sw_gfid substitute = has_substitute ? recovery->substitute : (struct sw_gfid){0};
 
-    g_hash_table_remove(board.recoveries, &file);
-    g_mutex_unlock(&board.lock);
-    if (has_stand_in)
-        (void)recoverd.backend->discard(file, stand_in);
+    g_hash_table_remove(recoveries.by_file, &file);
+    g_mutex_unlock(&recoveries.lock);
+    if (has_substitute)
+        (void)recoverd.backend->discard(file, substitute);
 }
 
 void
@@ -132,8 +126,8 @@ recovery_fail(struct recovery *recovery, const char *cause)
     g_free(recovery->error);
     recovery->error = g_strdup(cause);
     recovery->error_ns = sw_now_ns();
-    g_array_set_size(recovery->wanted, 0);
-    g_cond_broadcast(&board.progress);
+    g_array_set_size(recovery->demanded, 0);
+    g_cond_broadcast(&recoveries.progress);
 }
 
 void
@@ -153,35 +147,35 @@ recovery_activate(struct recovery *recovery)
 
     if (!recovery->active && !recovery->gone) {
         recovery->active = true;
-        g_queue_push_head_link(&board.turns, &recovery->link);
+        g_queue_push_head_link(&recoveries.active, &recovery->link);
     }
     if (!input->sums)
         recovery_fail(recovery, input->problem ? input->problem : SW_CAUSE_UNCHECKED);
     else if (sw_now_ns() - recovery->error_ns > FAILURE_NS)
         g_clear_pointer(&recovery->error, g_free);
-    g_cond_signal(&board.work);
+    g_cond_signal(&recoveries.work);
 }
 
 void
-recovery_note_reader(struct recovery *recovery, const json_t *reader, uint64_t stripe)
+recovery_note_reader(struct recovery *recovery, const json_t *reader, uint64_t segment)
 {
     const char *host = sw_json_text(reader, "host");
 
-    sw_map_note_read(&recovery->map, sw_hash(sw_json_count(reader, "pid"), host, strlen(host)),
-                     stripe);
+    sw_segment_map_note_read(&recovery->map,
+                             sw_hash(sw_json_count(reader, "pid"), host, strlen(host)), segment);
     if (!recovery->reader)
         recovery->reader = json_deep_copy(reader);
 }
 
 void
-recovery_want(struct recovery *recovery, uint64_t first, uint64_t end)
+recovery_demand(struct recovery *recovery, uint64_t first, uint64_t end)
 {
     recovery->whole = false;
     recovery_activate(recovery);
-    for (uint64_t stripe = first; stripe < end && !recovery->error; stripe++) {
-        if (recovery->map.states[stripe] < SW_STRIPE_FETCHED) {
-            sw_map_set(&recovery->map, stripe, SW_STRIPE_LOST);
-            g_array_append_val(recovery->wanted, stripe);
+    for (uint64_t segment = first; segment < end && !recovery->error; segment++) {
+        if (recovery->map.states[segment] < SW_SEGMENT_FETCHING) {
+            sw_segment_map_set(&recovery->map, segment, SW_SEGMENT_LOST);
+            g_array_append_val(recovery->demanded, segment);
         }
     }
 }
@@ -189,135 +183,133 @@ recovery_want(struct recovery *recovery, uint64_t first, uint64_t end)
 void
 recovery_wait(uint64_t deadline_ns)
 {
-    g_cond_wait_until(&board.progress, &board.lock, (gint64)(deadline_ns / 1000) + 1);
+    g_cond_wait_until(&recoveries.progress, &recoveries.lock, (gint64)(deadline_ns / 1000) + 1);
 }
 
 bool
-recovery_adopt(struct sw_gfid file, struct sw_gfid stand_in)
+recovery_adopt_substitute(struct sw_gfid file, struct sw_gfid substitute)
 {
-    g_autoptr(recovery_t) recovery = NULL;
-
-    g_mutex_lock(&board.lock);
-    recovery = g_hash_table_lookup(board.recoveries, &file);
-    recovery = recovery ? recovery_ref(recovery) : NULL;
-    g_mutex_unlock(&board.lock);
+    g_mutex_lock(&recoveries.lock);
+    g_autoptr(recovery_t) recovery = g_hash_table_lookup(recoveries.by_file, &file);
+    recovery = recovery ? g_atomic_rc_box_acquire(recovery) : NULL;
+    g_mutex_unlock(&recoveries.lock);
     if (!recovery && !(recovery = recovery_get(file)))
         return false;
 
-    g_autoptr(GMutexLocker) renewing = g_mutex_locker_new(&recovery->renewing);
-    LOCK_BOARD();
-    if (!recovery->has_stand_in && recovery->input->sums) {
-        recovery->has_stand_in = recovery->resumed = true;
-        recovery->stand_in = stand_in;
+    g_autoptr(GMutexLocker) substitute_lock = g_mutex_locker_new(&recovery->substitute_lock);
+    LOCK_RECOVERIES();
+    if (!recovery->has_substitute && recovery->input->sums) {
+        recovery->has_substitute = recovery->resumed = true;
+        recovery->substitute = substitute;
         recovery_activate(recovery);
     }
-    return recovery->has_stand_in && sw_gfid_equal(recovery->stand_in, stand_in);
+    return recovery->has_substitute && sw_gfid_equal(recovery->substitute, substitute);
 }
 
 int
-recovery_stand_in(struct recovery *recovery, struct sw_gfid *stand_in)
+recovery_ensure_substitute(struct recovery *recovery, struct sw_gfid *substitute)
 {
-    g_autoptr(GMutexLocker) renewing = g_mutex_locker_new(&recovery->renewing);
+    g_autoptr(GMutexLocker) substitute_lock = g_mutex_locker_new(&recovery->substitute_lock);
 
-    /* Both locks are held to change these, so either will do to read them. */
-    *stand_in = recovery->stand_in;
-    if (recovery->has_stand_in)
+    /* The substitute changes only under both this lock and the table's, so either guards a read. */
+    *substitute = recovery->substitute;
+    if (recovery->has_substitute)
         return 0;
     g_autoptr(input_t) input = recovery_input(recovery);
-    int rc = recoverd.backend->renew(input, stand_in);
+    int rc = recoverd.backend->create_substitute(input, substitute);
 
-    LOCK_BOARD();
+    LOCK_RECOVERIES();
     g_autofree char *name = input_name(recovery->input);
-    recovery->has_stand_in = rc == 0;
-    recovery->stand_in = *stand_in;
-    board.total_recoveries += rc == 0;
+    recovery->has_substitute = rc == 0;
+    recovery->substitute = *substitute;
+    recoveries.total_recoveries += rc == 0;
     if (rc == 0)
         g_message("recovering %s", name);
     return rc;
 }
 
 void
-recovery_lose_stand_in(struct recovery *recovery, struct sw_gfid stand_in)
+recovery_drop_substitute(struct recovery *recovery, struct sw_gfid substitute)
 {
-    g_autoptr(GMutexLocker) renewing = g_mutex_locker_new(&recovery->renewing);
-    LOCK_BOARD();
+    g_autoptr(GMutexLocker) substitute_lock = g_mutex_locker_new(&recovery->substitute_lock);
+    LOCK_RECOVERIES();
 
-    if (recovery->has_stand_in && sw_gfid_equal(recovery->stand_in, stand_in)) {
-        recovery->has_stand_in = recovery->resumed = false;
-        sw_map_replace(&recovery->map, SW_STRIPE_PATCHED, SW_STRIPE_UNKNOWN);
-        sw_map_replace(&recovery->map, SW_STRIPE_PRESENT, SW_STRIPE_UNKNOWN);
-        g_cond_signal(&board.work);
+    if (recovery->has_substitute && sw_gfid_equal(recovery->substitute, substitute)) {
+        recovery->has_substitute = recovery->resumed = false;
+        sw_segment_map_replace(&recovery->map, SW_SEGMENT_PATCHED, SW_SEGMENT_UNKNOWN);
+        sw_segment_map_replace(&recovery->map, SW_SEGMENT_PRESENT, SW_SEGMENT_UNKNOWN);
+        g_cond_signal(&recoveries.work);
     }
 }
 
 void
-recovery_reconsider(struct recovery *recovery)
+recovery_reprobe(struct recovery *recovery)
 {
     recovery->whole = false;
-    if (recovery->input->sums && board.may_settle)
+    if (recovery->input->sums && recoveries.may_finalize)
         g_clear_pointer(&recovery->error, g_free);
-    sw_map_replace(&recovery->map, SW_STRIPE_PRESENT, SW_STRIPE_UNKNOWN);
-    if (board.may_settle)
-        sw_map_replace(&recovery->map, SW_STRIPE_LOST, SW_STRIPE_UNKNOWN);
-    g_cond_signal(&board.work);
+    sw_segment_map_replace(&recovery->map, SW_SEGMENT_PRESENT, SW_SEGMENT_UNKNOWN);
+    if (recoveries.may_finalize)
+        sw_segment_map_replace(&recovery->map, SW_SEGMENT_LOST, SW_SEGMENT_UNKNOWN);
+    g_cond_signal(&recoveries.work);
 }
 
 void
-board_reconsider(bool may_settle)
+recovery_reprobe_all(bool may_finalize)
 {
     GHashTableIter iterator;
     gpointer item;
 
-    LOCK_BOARD();
-    board.may_settle = may_settle;
-    g_hash_table_iter_init(&iterator, board.recoveries);
+    LOCK_RECOVERIES();
+    recoveries.may_finalize = may_finalize;
+    g_hash_table_iter_init(&iterator, recoveries.by_file);
     while (g_hash_table_iter_next(&iterator, &item, NULL))
-        recovery_reconsider(item);
-    g_cond_broadcast(&board.work);
+        recovery_reprobe(item);
+    g_cond_broadcast(&recoveries.work);
 }
 
 static bool
 is_done_with(const struct recovery *recovery)
 {
-    bool undamaged = recovery->map.totals[SW_STRIPE_PRESENT] == recovery->map.count &&
-                     !recovery->has_stand_in && !board.may_settle;
+    bool undamaged = recovery->map.totals[SW_SEGMENT_PRESENT] == recovery->map.count &&
+                     !recovery->has_substitute && !recoveries.may_finalize;
 
     return (!recovery->active || recovery->whole || undamaged) &&
            sw_now_ns() - recovery->used_ns > LINGER_NS;
 }
 
 void
-board_tend(unsigned *working, unsigned *failed)
+recovery_retry_and_expire(unsigned *working, unsigned *failed)
 {
     g_autoptr(GPtrArray) ended = g_ptr_array_new_with_free_func((GDestroyNotify)recovery_unref);
     GHashTableIter iterator;
     gpointer item;
 
     *working = *failed = 0;
-    g_mutex_lock(&board.lock);
-    g_hash_table_iter_init(&iterator, board.recoveries);
+    g_mutex_lock(&recoveries.lock);
+    g_hash_table_iter_init(&iterator, recoveries.by_file);
     while (g_hash_table_iter_next(&iterator, &item, NULL)) {
         struct recovery *recovery = item;
 
         if (recovery->error && recovery->input->sums &&
             sw_now_ns() - recovery->error_ns > recovery->retry_ns) {
             recovery->retry_ns = sw_min(2 * recovery->retry_ns, LONGEST_RETRY_NS);
-            recovery_reconsider(recovery); /* what was lost may have come back during the fetch */
+            recovery_reprobe(recovery); /* a lost brick may have come back meanwhile */
             recovery_activate(recovery);
         }
         if (is_done_with(recovery)) {
-            g_ptr_array_add(ended, recovery_ref(recovery));
+            g_ptr_array_add(ended, g_atomic_rc_box_acquire(recovery));
             g_hash_table_iter_remove(&iterator);
         } else if (recovery->active && !recovery->whole) {
             ++*(recovery->error ? failed : working);
         }
     }
-    g_mutex_unlock(&board.lock);
+    g_mutex_unlock(&recoveries.lock);
     for (guint i = 0; i < ended->len; i++) {
         const struct recovery *recovery = ended->pdata[i];
 
-        if (recovery->has_stand_in)
-            (void)recoverd.backend->discard(recovery->file, recovery->stand_in);
+        if (recovery->has_substitute)
+            (void)recoverd.backend->discard(recovery->file, recovery->substitute);
     }
 }
 
@@ -326,22 +318,23 @@ recovery_seconds_left(const struct recovery *recovery)
 {
     return recovery->patched_bytes == 0
                ? -1
-               : sw_map_expected_left(&recovery->map) * (double)SW_STRIPE_BYTES *
+               : sw_segment_map_expected_left(&recovery->map) * (double)SW_SEGMENT_BYTES *
                      sw_seconds(recovery->busy_ns) / (double)recovery->patched_bytes;
 }
 
 json_t *
 recovery_describe(const struct recovery *recovery)
 {
-    const struct sw_stripe_map *map = &recovery->map;
+    const struct sw_segment_map *map = &recovery->map;
     const struct input *input = recovery->input;
-    bool readable = recovery->whole || (sw_map_is_complete(map) && !board.may_settle);
+    bool readable =
+        recovery->whole || (sw_segment_map_is_complete(map) && !recoveries.may_finalize);
     double seconds = readable ? 0 : recovery_seconds_left(recovery);
     g_autofree char *id = recoverd.backend->name_of(input->file);
     json_t *result = json_pack(
         "{ss so ss ss* so}", "file", id, "name",
         sw_json_printable(
-            input->places->len ? g_array_index(input->places, struct sw_dentry, 0).name : ""),
+            input->dentries->len ? g_array_index(input->dentries, struct sw_dentry, 0).name : ""),
         "state",
         recovery->error   ? "failed"
         : recovery->whole ? "whole"
@@ -351,9 +344,9 @@ recovery_describe(const struct recovery *recovery)
 
     sw_json_set_count(result, "size_bytes", input->size);
     sw_json_set_count(result, "patched_bytes",
-                      sw_min(map->totals[SW_STRIPE_PATCHED] * SW_STRIPE_BYTES, input->size));
+                      sw_min(map->totals[SW_SEGMENT_PATCHED] * SW_SEGMENT_BYTES, input->size));
     sw_json_set_count(result, "left_bytes",
-                      (uint64_t)(sw_map_expected_left(map) * (double)SW_STRIPE_BYTES));
+                      (uint64_t)(sw_segment_map_expected_left(map) * (double)SW_SEGMENT_BYTES));
     sw_json_set_count(result, "fetched_bytes", recovery->fetched_bytes);
     return result;
 }

@@ -4,10 +4,10 @@
 #include "daemons/recovery/recovery.h"
 #include "daemons/recovery/target_monitor.h"
 
-#define WINDOW_STRIPES 32 /* so that a reader shows where it is now and then */
+#define RANGE_MARGIN_SEGMENTS 32 /* limits a range, so that a reader reports its position often */
 
 static json_t *
-unknown(void)
+reply_not_input(void)
 {
     return reply_error(ENOENT, "it is not an input");
 }
@@ -21,30 +21,31 @@ list(const json_t *request)
 }
 
 static void
-add_window(const struct recovery *recovery, uint64_t first, uint64_t end, json_t *reply)
+add_patched_range(const struct recovery *recovery, uint64_t first, uint64_t end, json_t *reply)
 {
     const unsigned char *states = recovery->map.states;
 
-    for (int i = 0; i < WINDOW_STRIPES; i++) {
-        first -= first > 0 && states[first - 1] == SW_STRIPE_PATCHED;
-        end += end < recovery->map.count && states[end] == SW_STRIPE_PATCHED;
+    for (int i = 0; i < RANGE_MARGIN_SEGMENTS; i++) {
+        first -= first > 0 && states[first - 1] == SW_SEGMENT_PATCHED;
+        end += end < recovery->map.count && states[end] == SW_SEGMENT_PATCHED;
     }
-    sw_json_set_gfid(reply, "holder", recovery->stand_in);
-    sw_json_set_count(reply, "from", first * SW_STRIPE_BYTES);
-    sw_json_set_count(reply, "to", end * SW_STRIPE_BYTES);
+    sw_json_set_gfid(reply, "holder", recovery->substitute);
+    sw_json_set_count(reply, "from", first * SW_SEGMENT_BYTES);
+    sw_json_set_count(reply, "to", end * SW_SEGMENT_BYTES);
 }
 
-/* A reader that is looking for a piece that has been patched is spared a second request. */
+/* Adds the patched range, if any, to a "find" reply, which saves the reader a "read" request. */
 static void
-offer_window(struct recovery *recovery, const json_t *reader, struct extent extent, json_t *reply)
+offer_patched_range(struct recovery *recovery, const json_t *reader, struct extent extent,
+                    json_t *reply)
 {
-    uint64_t first = extent.offset / SW_STRIPE_BYTES;
-    LOCK_BOARD();
+    uint64_t first = extent.offset / SW_SEGMENT_BYTES;
+    LOCK_RECOVERIES();
 
     if (reader && extent.length > 0 && !recovery->whole &&
-        recovery->map.states[first] == SW_STRIPE_PATCHED) {
+        recovery->map.states[first] == SW_SEGMENT_PATCHED) {
         recovery_note_reader(recovery, reader, first);
-        add_window(recovery, first, first + 1, reply);
+        add_patched_range(recovery, first, first + 1, reply);
     }
 }
 
@@ -52,49 +53,49 @@ static json_t *
 find(const json_t *request)
 {
     struct sw_gfid file = sw_json_gfid(request, "file");
-    uint64_t piece = sw_json_count(request, "piece");
-    struct sw_dentry place;
+    uint64_t stripe = sw_json_count(request, "piece");
+    struct sw_dentry dentry;
 
-    if (sw_dentry_from_json(json_object_get(request, "place"), &place) == 0)
-        catalog_find(&place, &file);
+    if (sw_dentry_from_json(json_object_get(request, "place"), &dentry) == 0)
+        catalog_find(&dentry, &file);
     g_autoptr(recovery_t) recovery = recovery_get(file);
     g_autoptr(input_t) input = recovery ? recovery_input(recovery) : NULL;
-    json_t *reply = input ? recoverd.backend->describe(input, piece) : NULL;
+    json_t *reply = input ? recoverd.backend->describe(input, stripe) : NULL;
     if (!reply)
-        return unknown();
-    offer_window(recovery, json_object_get(request, "reader"),
-                 recoverd.backend->extent(input, piece), reply);
+        return reply_not_input();
+    offer_patched_range(recovery, json_object_get(request, "reader"),
+                        recoverd.backend->extent(input, stripe), reply);
     return reply;
 }
 
-/* Adds the window to the reply, or returns another reply. */
+/* Waits until those segments are patched. Returns `reply` with their range, "again" or an error. */
 static json_t *
-await_window(struct recovery *recovery, uint64_t first, uint64_t end, json_t *reply)
+await_patched_range(struct recovery *recovery, uint64_t first, uint64_t end, json_t *reply)
 {
     uint64_t deadline_ns = sw_now_ns() + SW_REPLY_NS;
     const unsigned char *states = recovery->map.states;
 
-    LOCK_BOARD();
-    while (!sw_map_all_are(&recovery->map, first, end, SW_STRIPE_PATCHED)) {
+    LOCK_RECOVERIES();
+    while (!sw_segment_map_all_are(&recovery->map, first, end, SW_SEGMENT_PATCHED)) {
         if (recovery->error)
             return reply_error(EIO, "%s", recovery->error);
         if (recovery->gone || sw_now_ns() > deadline_ns || recoverd_is_stopping() ||
-            memchr(states + first, SW_STRIPE_PRESENT, end - first))
+            memchr(states + first, SW_SEGMENT_PRESENT, end - first))
             return reply_again();
         recovery_wait(deadline_ns);
     }
-    add_window(recovery, first, end, reply);
+    add_patched_range(recovery, first, end, reply);
     return json_incref(reply);
 }
 
 static void
-doubt_stand_in(struct recovery *recovery, struct sw_gfid stand_in, uint64_t stripe)
+check_substitute(struct recovery *recovery, struct sw_gfid substitute, uint64_t segment)
 {
     char byte;
 
-    if (!sw_gfid_equal(stand_in, (struct sw_gfid){0}) &&
-        recoverd.backend->read_back(recovery->file, stand_in, stripe, &byte, 1) < 0)
-        recovery_lose_stand_in(recovery, stand_in);
+    if (!sw_gfid_equal(substitute, (struct sw_gfid){0}) &&
+        recoverd.backend->read_back(recovery->file, substitute, segment, &byte, 1) < 0)
+        recovery_drop_substitute(recovery, substitute);
 }
 
 static json_t *
@@ -102,56 +103,58 @@ read_range(const json_t *request)
 {
     g_autoptr(recovery_t) recovery = recovery_get(sw_json_gfid(request, "file"));
     g_autoptr(input_t) input = recovery ? recovery_input(recovery) : NULL;
-    uint64_t piece = sw_json_count(request, "piece");
-    g_autoptr(json_t) reply = input ? recoverd.backend->describe(input, piece) : NULL;
+    uint64_t stripe = sw_json_count(request, "piece");
+    g_autoptr(json_t) reply = input ? recoverd.backend->describe(input, stripe) : NULL;
     if (!reply)
-        return unknown();
+        return reply_not_input();
 
-    struct extent extent = recoverd.backend->extent(input, piece);
+    struct extent extent = recoverd.backend->extent(input, stripe);
     uint64_t offset = sw_json_count(request, "offset");
     uint64_t length = sw_min(sw_json_count(request, "length"), sw_sub_sat(extent.length, offset));
-    uint64_t first = (extent.offset + offset) / SW_STRIPE_BYTES;
-    uint64_t end = sw_stripes(extent.offset + offset + length);
-    struct sw_gfid stand_in;
+    uint64_t first = (extent.offset + offset) / SW_SEGMENT_BYTES;
+    uint64_t end = sw_segment_count(extent.offset + offset + length);
+    struct sw_gfid substitute;
 
     json_object_del(reply, "xattrs");
     if (length == 0)
         return json_incref(reply);
-    doubt_stand_in(recovery, sw_json_gfid(request, "failed"), first);
+    check_substitute(recovery, sw_json_gfid(request, "failed"), first);
 
-    g_mutex_lock(&board.lock);
+    g_mutex_lock(&recoveries.lock);
     recovery_note_reader(recovery, json_object_get(request, "reader"), first);
-    bool ready = !recovery->whole && sw_map_all_are(&recovery->map, first, end, SW_STRIPE_PATCHED);
-    g_mutex_unlock(&board.lock);
+    bool ready =
+        !recovery->whole && sw_segment_map_all_are(&recovery->map, first, end, SW_SEGMENT_PATCHED);
+    g_mutex_unlock(&recoveries.lock);
     if (!ready) {
         if (recoverd.backend->is_lost(input, extent) == 0)
             return json_incref(reply);
-        g_mutex_lock(&board.lock);
-        recovery_want(recovery, first, end);
-        bool hopeful = !recovery->error;
-        g_mutex_unlock(&board.lock);
-        if (hopeful)
-            (void)recovery_stand_in(recovery, &stand_in); /* while the first bytes are on the way */
+        g_mutex_lock(&recoveries.lock);
+        recovery_demand(recovery, first, end);
+        bool can_fetch = !recovery->error;
+        g_mutex_unlock(&recoveries.lock);
+        if (can_fetch)
+            (void)recovery_ensure_substitute(recovery,
+                                             &substitute); /* in parallel with the first fetch */
     }
-    return await_window(recovery, first, end, reply);
+    return await_patched_range(recovery, first, end, reply);
 }
 
 static json_t *
-mend(const json_t *request)
+repair(const json_t *request)
 {
-    struct sw_census census = patrol_look();
+    struct sw_health health = target_monitor_poll();
     g_autoptr(recovery_t) recovery =
-        sw_census_is_settled(&census) ? NULL : recovery_get(sw_json_gfid(request, "file"));
+        sw_health_is_intact(health) ? NULL : recovery_get(sw_json_gfid(request, "file"));
     g_autoptr(input_t) input = recovery ? recovery_input(recovery) : NULL;
     uint64_t deadline_ns = sw_now_ns() + SW_REPLY_NS;
 
     if (!input || recoverd.backend->is_lost(input, (struct extent){0, input->size}) == 0)
         return json_object();
-    if (census.down > 0)
+    if (health.down > 0)
         return reply_error(ENOTCONN,
                            "it cannot change while a brick that holds part of it is down");
 
-    LOCK_BOARD();
+    LOCK_RECOVERIES();
     recovery->whole = false;
     recovery_activate(recovery);
     while (!recovery->whole && !recovery->error && !recovery->gone && sw_now_ns() < deadline_ns)
@@ -159,11 +162,11 @@ mend(const json_t *request)
     return recovery->error ? reply_error(EIO, "%s", recovery->error) : reply_again();
 }
 
-/* What cannot be recovered may be overwritten. */
+/* A recovery that fails does not block the change: a file that is lost may be overwritten. */
 static json_t *
 changing(const json_t *request)
 {
-    g_autoptr(json_t) reply = mend(request);
+    g_autoptr(json_t) reply = repair(request);
 
     if (json_object_get(reply, "again") || sw_json_count(reply, "error") == ENOTCONN)
         return json_incref(reply);
@@ -176,30 +179,30 @@ remove_name(const json_t *request)
 {
     struct sw_gfid file = sw_json_gfid(request, "file");
     g_autoptr(input_t) input = catalog_get(file);
-    struct sw_dentry place;
+    struct sw_dentry dentry;
 
-    if (!input || sw_dentry_from_json(json_object_get(request, "place"), &place) < 0)
-        return unknown();
-    if (patrol_look().down > 0)
+    if (!input || sw_dentry_from_json(json_object_get(request, "place"), &dentry) < 0)
+        return reply_not_input();
+    if (target_monitor_poll().down > 0)
         return reply_error(ENOTCONN, "it cannot be removed while its brick may come back");
-    if (input->places->len > 1 && input->sums) {
-        g_autoptr(json_t) reply = mend(request);
+    if (input->dentries->len > 1 && input->sums) {
+        g_autoptr(json_t) reply = repair(request);
         if (sw_json_count(reply, "error") != EIO)
             return json_incref(reply);
     }
     if (recoverd.backend->is_lost(input, recoverd.backend->extent(input, 0)) == 0)
         return json_object();
-    inputs_unname(file, &place);
+    inputs_remove_name(file, &dentry);
     return json_pack("{sb}", "removed", true);
 }
 
 static json_t *
 changed(const json_t *request)
 {
-    struct sw_dentry place;
-    bool named = sw_dentry_from_json(json_object_get(request, "place"), &place) == 0;
+    struct sw_dentry dentry;
+    bool named = sw_dentry_from_json(json_object_get(request, "place"), &dentry) == 0;
 
-    inputs_refresh(sw_json_gfid(request, "file"), named ? &place : NULL, INPUT_CHANGED);
+    inputs_refresh(sw_json_gfid(request, "file"), named ? &dentry : NULL, INPUT_CHANGED);
     return json_object();
 }
 
@@ -214,12 +217,12 @@ requests_answer(const json_t *request)
         {"read", read_range},
         {"list", list},
         {"changing", changing},
-        {"mend", mend},
+        {"mend", repair},
         {"remove", remove_name},
         {"changed", changed},
-        {"show", report_show},
-        {"recover", report_recover},
-        {"status", report_status},
+        {"show", queries_show},
+        {"recover", queries_recover},
+        {"status", queries_status},
     };
 
     for (size_t i = 0; i < SW_COUNT(ops); i++) {

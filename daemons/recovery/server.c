@@ -1,19 +1,18 @@
-#include "daemons/recovery/server.h"
+/* The listening socket, and the requests of one connection. */
+#include "daemons/recovery/requests.h"
 
 #include "daemons/recovery/target_monitor.h"
+#include "lib/common/server.h"
 
 #include <netdb.h>
-#include <poll.h>
 
 #define MAX_CONNECTIONS 4096
 #define FIRST_REQUEST_NS (3 * SW_SECOND_NS)
-#define IDLE_SECONDS 15 /* clients stop using a connection before that */
+#define IDLE_NS (15 * SW_SECOND_NS) /* clients stop reusing a connection after 10 s */
 
 static int listen_fd = -1;
-static answerer *answer;
-static GThread *listener;
-static GThreadPool *connections;
-static _Atomic unsigned connection_count;
+static request_handler *answer;
+static struct sw_server *server;
 
 bool
 server_bind(const char *host, int port, GError **error)
@@ -24,7 +23,7 @@ server_bind(const char *host, int port, GError **error)
 
     if (rc != 0)
         return sw_fail(error, "cannot resolve %s: %s", host, gai_strerror(rc));
-    listen_fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    listen_fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     bool bound = listen_fd >= 0 &&
                  setsockopt(listen_fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
                  bind(listen_fd, found->ai_addr, found->ai_addrlen) == 0 &&
@@ -34,77 +33,49 @@ server_bind(const char *host, int port, GError **error)
     return bound || sw_fail(error, "cannot listen on %s:%d: %s", host, port, g_strerror(cause));
 }
 
-static bool
-has_more(int fd)
-{
-    for (int waited = 0; waited < 4 * IDLE_SECONDS && !recoverd_is_stopping(); waited++) {
-        if (poll(&(struct pollfd){fd, POLLIN}, 1, 250) > 0)
-            return true;
-    }
-    return false;
-}
-
 static void
-note_stranger(void)
+warn_of_bad_key(void)
 {
-    static _Atomic uint64_t noted_ns;
+    static _Atomic uint64_t warned_ns;
 
-    if (!noted_ns || sw_now_ns() - noted_ns > 60 * SW_SECOND_NS) {
-        noted_ns = sw_now_ns();
+    if (!warned_ns || sw_now_ns() - warned_ns > 60 * SW_SECOND_NS) {
+        warned_ns = sw_now_ns();
         g_warning("refused a request that was not signed with the volume's key");
     }
 }
 
 static void
-serve(gpointer item, gpointer unused)
+serve(int fd, void *unused)
 {
-    SW_AUTO_FD fd = GPOINTER_TO_INT(item) - 1;
-    struct sw_key_bytes key = patrol_key();
+    struct sw_key_bytes key = target_monitor_key();
     struct sw_channel channel;
     int rc = sw_channel_accept(&channel, fd, &key);
 
-    for (bool first = true; rc == 0 && (first || has_more(fd)); first = false) {
+    for (uint64_t timeout_ns = FIRST_REQUEST_NS; rc == 0; timeout_ns = IDLE_NS) {
         g_autoptr(json_t) request = NULL;
 
-        rc = sw_channel_receive(&channel, FIRST_REQUEST_NS, &request);
+        rc = sw_channel_receive(&channel, timeout_ns, &request);
         g_autoptr(json_t) reply = rc == 0 ? answer(request) : NULL;
-        /* What fails because the daemon is stopping should be asked of the next one. */
+        /* A request may have failed only because the daemon is stopping. With no reply, the client
+         * repeats it to the next daemon. */
         rc = rc < 0 ? rc : recoverd_is_stopping() ? -ECANCELED : sw_channel_send(&channel, reply);
     }
     if (rc == -EACCES || rc == -EPROTONOSUPPORT)
-        note_stranger();
-    connection_count--;
-}
-
-static gpointer
-accept_all(gpointer unused)
-{
-    while (!recoverd_is_stopping()) {
-        bool ready = poll(&(struct pollfd){listen_fd, POLLIN}, 1, 250) > 0;
-        SW_AUTO_FD fd = ready ? accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC) : -1;
-
-        if (fd >= 0 && connection_count < MAX_CONNECTIONS) {
-            connection_count++;
-            g_thread_pool_push(connections, GINT_TO_POINTER(sw_steal(&fd) + 1), NULL);
-        } else if (ready) {
-            recoverd_pause(10 * SW_MILLISECOND_NS);
-        }
-    }
-    return NULL;
+        warn_of_bad_key();
 }
 
 void
-server_start(answerer *function)
+server_start(request_handler *handler)
 {
-    answer = function;
-    connections = g_thread_pool_new(serve, NULL, -1, FALSE, NULL);
-    listener = g_thread_new("listener", accept_all, NULL);
+    answer = handler;
+    int rc = sw_server_start(sw_steal(&listen_fd),
+                             (struct sw_service){"request", MAX_CONNECTIONS, serve}, &server);
+    if (rc < 0)
+        g_error("cannot accept connections: %s", g_strerror(-rc));
 }
 
 void
 server_stop(void)
 {
-    g_thread_join(listener);
-    sw_close(&listen_fd);
-    g_thread_pool_free(connections, FALSE, TRUE);
+    g_clear_pointer(&server, sw_server_stop);
 }

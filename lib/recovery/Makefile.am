@@ -2,7 +2,7 @@ noinst_LTLIBRARIES += librecovery.la
 librecovery_la_LIBADD = -lcrypto
 librecovery_la_SOURCES = \
 	%D%/channel.c %D%/channel.h \
-	%D%/fetch_order.c %D%/fetch_order.h \
+	%D%/segment_map.c %D%/segment_map.h \
 	%D%/label.c %D%/label.h \
 	%D%/protocol.h \
 	%D%/report.c %D%/report.h

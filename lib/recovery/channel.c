@@ -1,19 +1,18 @@
 #include "lib/recovery/channel.h"
-#include "lib/common/ipc.h"
 
 #include "lib/common/io.h"
+#include "lib/common/ipc.h"
 
 #include <endian.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/random.h>
 
 #define CHANNEL_VERSION 2
-#define PROMPT_NS (3 * SW_SECOND_NS) /* for what the other side need not think about */
+#define IO_TIMEOUT_NS (3 * SW_SECOND_NS) /* for steps that the peer does at once */
 
 struct hello {
     unsigned char version;
@@ -28,20 +27,12 @@ struct frame {
 };
 
 static int
-derive_key(const struct sw_key_bytes *key, const void *salt, size_t length,
-           struct sw_key_bytes *new)
-{
-    return HMAC(EVP_sha256(), key->bytes, SW_KEY_BYTES, salt, length, new->bytes, NULL) ? 0
-                                                                                        : -ENOMEM;
-}
-
-static int
-greet(struct sw_channel *channel, const struct sw_key_bytes *key)
+handshake(struct sw_channel *channel, const struct sw_key_bytes *key)
 {
     struct hello hellos[2] = {{CHANNEL_VERSION}, {CHANNEL_VERSION}};
     struct hello *own = &hellos[channel->accepted];
     struct hello *other = &hellos[!channel->accepted];
-    uint64_t deadline_ns = sw_now_ns() + PROMPT_NS;
+    uint64_t deadline_ns = sw_now_ns() + IO_TIMEOUT_NS;
     int rc = sw_check((int)getrandom(own->nonce, sizeof(own->nonce), 0));
 
     (void)setsockopt(channel->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
@@ -49,7 +40,10 @@ greet(struct sw_channel *channel, const struct sw_key_bytes *key)
     rc = rc < 0 ? rc : sw_ipc_receive(channel->fd, other, sizeof(*other), NULL, deadline_ns);
     if (rc == 0 && other->version != CHANNEL_VERSION)
         return -EPROTONOSUPPORT;
-    return rc < 0 ? rc : derive_key(key, hellos, sizeof(hellos), &channel->key);
+    if (rc == 0 && !HMAC(EVP_sha256(), key->bytes, SW_KEY_BYTES, (unsigned char *)hellos,
+                         sizeof(hellos), channel->key.bytes, NULL))
+        return -ENOMEM;
+    return rc;
 }
 
 int
@@ -68,7 +62,7 @@ sw_channel_connect(struct sw_channel *channel, const char *host, unsigned port,
         sw_close(&channel->fd);
         channel->fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
         rc = sw_check(channel->fd < 0 ? -1 : connect(channel->fd, at->ai_addr, at->ai_addrlen));
-        rc = rc == 0 || rc == -EINPROGRESS ? greet(channel, key) : rc;
+        rc = rc == 0 || rc == -EINPROGRESS ? handshake(channel, key) : rc;
     }
     freeaddrinfo(addresses);
     return rc;
@@ -78,10 +72,13 @@ int
 sw_channel_accept(struct sw_channel *channel, int fd, const struct sw_key_bytes *key)
 {
     *channel = (struct sw_channel){.fd = fd, .accepted = true};
-    return greet(channel, key);
+    return handshake(channel, key);
 }
 
-/* In place. The position is not sent: it is the nonce, and no two frames of a channel share one. */
+/*
+ * Encrypts or decrypts in place. The nonce is the frame's position in the channel, which is never
+ * sent and never repeats.
+ */
 static int
 apply_cipher(const struct sw_channel *channel, struct frame *frame, uint64_t position,
              bool encrypting)
@@ -119,7 +116,7 @@ sw_channel_send(struct sw_channel *channel, const json_t *message)
     int rc = apply_cipher(channel, frame, 2 * channel->sent++ + channel->accepted, true);
     if (rc == 0)
         rc = sw_ipc_send(channel->fd, SW_IPC_BYTES(frame, sizeof(*frame) + length),
-                         sw_now_ns() + PROMPT_NS);
+                         sw_now_ns() + IO_TIMEOUT_NS);
     free(frame);
     return rc;
 }
@@ -139,7 +136,7 @@ sw_channel_receive(struct sw_channel *channel, uint64_t timeout_ns, json_t **mes
         return -ENOMEM;
 
     *frame = header;
-    rc = sw_ipc_receive(channel->fd, frame->text, length, NULL, sw_now_ns() + PROMPT_NS);
+    rc = sw_ipc_receive(channel->fd, frame->text, length, NULL, sw_now_ns() + IO_TIMEOUT_NS);
     if (rc == 0)
         rc = apply_cipher(channel, frame, 2 * channel->received++ + !channel->accepted, false);
     if (rc == 0 && !(*message = json_loadb((const char *)frame->text, length, 0, NULL)))

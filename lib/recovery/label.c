@@ -10,67 +10,65 @@
 #define KEY_DIGITS ((size_t)2 * SW_KEY_BYTES)
 
 int
-sw_label_parse(const char *text, struct sw_label *stamp)
+sw_label_parse(const char *text, struct sw_label *label)
 {
-    *stamp = (struct sw_label){0};
+    *label = (struct sw_label){0};
     text = text[0] == '1' ? text + 1 : NULL;
-    text = sw_parse_field(text, UINT32_MAX, &stamp->epoch);
-    text = sw_parse_field(text, UINT32_MAX, &stamp->bricks);
-    text = sw_parse_field(text, 1, &stamp->pending);
-    text = sw_parse_field(text, SW_DAY_NS, &stamp->patience_ns);
-    text = sw_parse_field(text, UINT16_MAX, &stamp->port);
-    if (!text || *text++ != ' ' || sw_unhex(text, KEY_DIGITS, &stamp->key, SW_KEY_BYTES) < 0 ||
+    text = sw_parse_field(text, UINT32_MAX, &label->epoch);
+    text = sw_parse_field(text, UINT32_MAX, &label->bricks);
+    text = sw_parse_field(text, 1, &label->pending);
+    text = sw_parse_field(text, SW_DAY_NS, &label->patience_ns);
+    text = sw_parse_field(text, UINT16_MAX, &label->port);
+    if (!text || *text++ != ' ' || sw_unhex(text, KEY_DIGITS, &label->key, SW_KEY_BYTES) < 0 ||
         text[KEY_DIGITS] != ' ' ||
-        sw_format(stamp->host, sizeof(stamp->host), "%s", text + KEY_DIGITS + 1) < 0)
+        sw_format(label->host, sizeof(label->host), "%s", text + KEY_DIGITS + 1) < 0)
         return -EPROTO;
     return 0;
 }
 
 void
-sw_label_format(const struct sw_label *stamp, char text[SW_STAMP_TEXT_SIZE])
+sw_label_format(const struct sw_label *label, char text[SW_LABEL_TEXT_SIZE])
 {
     char key[KEY_DIGITS + 1];
 
-    sw_hex(&stamp->key, SW_KEY_BYTES, key);
-    (void)sw_format(text, SW_STAMP_TEXT_SIZE,
+    sw_hex(&label->key, SW_KEY_BYTES, key);
+    (void)sw_format(text, SW_LABEL_TEXT_SIZE,
                     "1 %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s %s",
-                    stamp->epoch, stamp->bricks, stamp->pending, stamp->patience_ns, stamp->port,
-                    key, stamp->host);
+                    label->epoch, label->bricks, label->pending, label->patience_ns, label->port,
+                    key, label->host);
 }
 
 void
-sw_census_add(struct sw_census *census, const struct sw_label *stamp)
+sw_health_add(struct sw_health *health, const struct sw_label *label)
 {
-    struct sw_label *latest = &census->stamp;
+    struct sw_label *latest = &health->label;
 
-    if (!stamp)
-        return;
-    if (census->stamped++ == 0) {
-        *latest = *stamp;
+    if (health->labelled++ == 0) {
+        *latest = *label;
         return;
     }
-    census->behind += memcmp(latest, stamp, sizeof(*stamp)) != 0;
-    /* Where an update was cut short, the more careful stamp counts. */
-    int order = sw_order(stamp->epoch, latest->epoch);
-    order = order ? order : sw_order(stamp->pending, latest->pending);
-    order = order ? order : sw_order(stamp->bricks, latest->bricks);
+    health->outdated += memcmp(latest, label, sizeof(*label)) != 0;
+    /* Labels differ after an interrupted update. The one that reports more loss wins. */
+    int order = sw_order(label->epoch, latest->epoch);
+    order = order ? order : sw_order(label->pending, latest->pending);
+    order = order ? order : sw_order(label->bricks, latest->bricks);
     if (order > 0)
-        *latest = *stamp;
+        *latest = *label;
 }
 
 bool
-sw_census_revise(struct sw_census *census)
+sw_health_revise(struct sw_health *health)
 {
-    struct sw_label *stamp = &census->stamp;
-    bool lost = census->stamped < stamp->bricks;
+    struct sw_label *label = &health->label;
+    bool lost = health->labelled < label->bricks;
 
-    if (census->down > 0 || census->stamped == 0)
+    if (health->down > 0 || health->labelled == 0)
         return false;
-    /* An added brick has no stamp either, but then none of the others is missing. */
-    bool revised = lost || census->behind > 0 || stamp->bricks != census->bricks ||
-                   census->stamped < census->bricks;
-    stamp->epoch += lost;
-    stamp->pending |= lost;
-    stamp->bricks = census->bricks;
+    /* A brick that was added has no label either, but then the count of labels has not fallen. */
+    bool revised = lost || health->outdated > 0 || label->bricks != health->bricks ||
+                   health->labelled < health->bricks;
+    label->epoch += lost;
+    label->pending |= lost;
+    label->bricks = health->bricks;
     return revised;
 }

@@ -16,7 +16,7 @@ sw_report_parse(const char *text, struct sw_report *report)
     text = sw_parse_field(text, 1, &done);
     text = text && *text == ' ' ? sw_gfid_parse(text + 1, &report->file) : NULL;
     report->done = done;
-    if (!text || (*text && (*text != ' ' || sw_dentry_parse(text + 1, &report->place) < 0)))
+    if (!text || (*text && (*text != ' ' || sw_dentry_parse(text + 1, &report->dentry) < 0)))
         return -EPROTO;
     return 0;
 }
@@ -24,10 +24,10 @@ sw_report_parse(const char *text, struct sw_report *report)
 void
 sw_report_format(const struct sw_report *report, char text[SW_REPORT_TEXT_SIZE])
 {
-    char place[SW_DENTRY_TEXT_SIZE] = "";
+    char dentry[SW_DENTRY_TEXT_SIZE] = "";
 
-    if (report->place.name[0])
-        sw_dentry_format(&report->place, place);
+    if (report->dentry.name[0])
+        sw_dentry_format(&report->dentry, dentry);
     (void)sw_format(text, SW_REPORT_TEXT_SIZE, "1 %" PRIu64 " %d %s%s%s", report->id, report->done,
-                    sw_gfid_text(report->file).text, *place ? " " : "", place);
+                    sw_gfid_text(report->file).text, *dentry ? " " : "", dentry);
 }

@@ -15,7 +15,7 @@ struct sw_report {
     uint64_t id; /* the same in its copies on all bricks */
     bool done;
     struct sw_gfid file;
-    struct sw_dentry place; /* one of the file's names after the change; empty if none is known */
+    struct sw_dentry dentry; /* one of the file's names after the change; empty if none is known */
 };
 
 int sw_report_parse(const char *text, struct sw_report *report);

@@ -1,4 +1,4 @@
-#include "xlators/recovery/coordinator.h"
+#include "xlators/recovery/tasks.h"
 
 #define REPLY_NS (5 * SW_REPLY_NS)
 #define IDLE_NS (10 * SW_SECOND_NS)
@@ -38,7 +38,7 @@ put_idle(struct recovery *recovery, struct sw_channel *channel)
 }
 
 static int
-exchange(struct recovery *recovery, const struct sw_label *stamp, const json_t *request,
+exchange(struct recovery *recovery, const struct sw_label *label, const json_t *request,
          json_t **reply)
 {
     struct sw_channel channel;
@@ -47,7 +47,7 @@ exchange(struct recovery *recovery, const struct sw_label *stamp, const json_t *
 
     do {
         reused = take_idle(recovery, &channel);
-        rc = reused ? 0 : sw_channel_connect(&channel, stamp->host, stamp->port, &stamp->key);
+        rc = reused ? 0 : sw_channel_connect(&channel, label->host, label->port, &label->key);
         rc = rc < 0 ? rc : sw_channel_send(&channel, request);
         rc = rc < 0 ? rc : sw_channel_receive(&channel, REPLY_NS, reply);
         if (rc == 0)
@@ -57,9 +57,9 @@ exchange(struct recovery *recovery, const struct sw_label *stamp, const json_t *
     return rc;
 }
 
-/* How long the coordinator has been silent. All tasks share that, so they do not wait in turn. */
+/* Returns how long the coordinator has been silent. Tasks share this, so none waits anew. */
 static uint64_t
-note_silence(struct recovery *recovery, const struct sw_label *stamp, uint64_t asked_ns, int rc)
+note_silence(struct recovery *recovery, const struct sw_label *label, uint64_t asked_ns, int rc)
 {
     pthread_mutex_lock(&recovery->lock);
     bool is_new = !recovery->silent_since_ns || asked_ns > recovery->silent_until_ns + SW_SECOND_NS;
@@ -68,63 +68,56 @@ note_silence(struct recovery *recovery, const struct sw_label *stamp, uint64_t a
     uint64_t silence_ns = recovery->silent_until_ns - recovery->silent_since_ns;
     pthread_mutex_unlock(&recovery->lock);
     if (is_new)
-        gf_log(recovery->xlator->name, GF_LOG_WARNING,
-               "spillway-recoverd at %s:%" PRIu64 " does not answer: %s", stamp->host, stamp->port,
+        sw_log(recovery->xlator, WARNING, MSG_COORDINATOR_SILENT,
+               "spillway-recoverd at %s:%" PRIu64 " does not answer: %s", label->host, label->port,
                strerror(-rc));
     return silence_ns;
 }
 
 static int
-converse(const struct task *task, const json_t *request, bool waits, json_t **reply)
+send_until_answered(struct task *task, const json_t *request, bool waits, json_t **reply)
 {
     struct recovery *recovery = task->recovery;
-    struct sw_label stamp = census_recent(task).stamp;
+    struct sw_label label = health_get(task).label;
 
-    while (stamp.port > 0 && !recovery->stopping) {
+    task->waits_for = "a reply from spillway-recoverd";
+    while (label.port > 0 && !recovery->stopping) {
         uint64_t asked_ns = sw_now_ns();
 
         json_decref(*reply);
         *reply = NULL;
-        int rc = exchange(recovery, &stamp, request, reply);
+        int rc = exchange(recovery, &label, request, reply);
         if (rc == 0 && !json_object_get(*reply, "again"))
             return -(int)sw_json_count(*reply, "error");
+        task->waits_for = rc == 0 ? "spillway-recoverd to fetch lost segments"
+                                  : "spillway-recoverd, which does not answer";
         if (rc == 0)
             continue;
 
-        uint64_t silence_ns = note_silence(recovery, &stamp, asked_ns, rc);
-        struct sw_label now = census_get(task, sw_sub_sat(asked_ns, SW_SECOND_NS)).stamp;
-        bool moved = now.port != stamp.port || strcmp(now.host, stamp.host) != 0;
-        if (!moved && (!waits || silence_ns >= stamp.patience_ns))
+        uint64_t silence_ns = note_silence(recovery, &label, asked_ns, rc);
+        struct sw_label now = health_refresh(task, sw_sub_sat(asked_ns, SW_SECOND_NS)).label;
+        bool moved = now.port != label.port || strcmp(now.host, label.host) != 0;
+        if (!moved && (!waits || silence_ns >= label.patience_ns))
             return waits ? -EIO : -ESRCH;
-        stamp = now;
+        label = now;
         (void)nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
     }
     return waits ? -ENOENT : -ESRCH;
 }
 
-static int
-call(const struct task *task, json_t *request, bool waits, json_t **reply)
+int
+coordinator_call(struct task *task, json_t *request, enum if_down if_down, json_t **reply)
 {
     SW_AUTO_JSON *unwanted = NULL;
     json_t **answer = reply ? reply : &unwanted;
-    int rc = request ? converse(task, request, waits, answer) : -ENOMEM;
+    int rc =
+        request ? send_until_answered(task, request, if_down == WAIT_IF_DOWN, answer) : -ENOMEM;
 
+    task->waits_for = WAITS_FOR_BRICKS;
     if (rc == -EIO)
-        gf_log(task->recovery->xlator->name, GF_LOG_ERROR, "cannot recover %s: %s",
+        sw_log(task->recovery->xlator, ERROR, MSG_NOT_RECOVERED, "cannot recover %s: %s",
                sw_json_text(request, "file"),
                *answer ? sw_json_text(*answer, "message") : "spillway-recoverd is not running");
     json_decref(request);
     return rc;
-}
-
-int
-coordinator_try(const struct task *task, json_t *request, json_t **reply)
-{
-    return call(task, request, false, reply);
-}
-
-int
-coordinator_ask(const struct task *task, json_t *request, json_t **reply)
-{
-    return call(task, request, true, reply);
 }

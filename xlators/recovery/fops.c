@@ -1,6 +1,4 @@
 /* Which calls become tasks, and when. Calls of one shape are defined by one macro. */
-#include "xlators/recovery/fops.h"
-
 #include "xlators/common/calls.h"
 #include "xlators/recovery/tasks.h"
 
@@ -18,9 +16,9 @@
                   : default_##fop##_failure_cbk(frame, ENOMEM);                                    \
     })
 
-/* In a reply whose cookie is the call's stub: starts the task, or else frees the stub. */
+/* For a callback whose cookie is the call's stub: starts the task, or else frees the stub. */
 static bool
-trapped(call_stub_t *stub, bool suspect, void (*run)(struct task *task))
+start_task_if(call_stub_t *stub, bool suspect, void (*run)(struct task *task))
 {
     if (suspect)
         task_start(stub, stub_inode(stub), run);
@@ -29,25 +27,28 @@ trapped(call_stub_t *stub, bool suspect, void (*run)(struct task *task))
     return suspect;
 }
 
-/* An unfinished piece admits only root. Distribute says EPERM when it cannot open a file again. */
+/*
+ * Besides the usual errors, an unfinished stripe file gives EACCES, since only root may open it,
+ * and distribute gives EPERM when it cannot reopen a file.
+ */
 static bool
-is_suspect(const call_stub_t *stub, int result, int error)
+may_mean_loss(const call_stub_t *stub, int result, int error)
 {
     inode_t *inode = stub_inode(stub);
 
     return result < 0 && IA_ISREG(inode->ia_type) &&
-           (sw_is_absence(-error) || (error == EPERM && stub->args.fd) ||
-            (error == EACCES && node_of(inode).input));
+           (sw_is_missing_error(-error) || (error == EPERM && stub->args.fd) ||
+            (error == EACCES && inode_state_get(inode).input));
 }
 
 static int
 answer_for_lost(call_stub_t *stub)
 {
-    return stub->fop == GF_FOP_READ ? lost_read_quickly(stub)
-                                    : task_start(stub, stub_inode(stub), lost_inspect);
+    return stub->fop == GF_FOP_READ ? lost_files_read_cached(stub)
+                                    : task_start(stub, stub_inode(stub), lost_files_inspect);
 }
 
-/* A file may grow, or a piece be finished, between the brick's read and its stat. */
+/* A file may grow, or a stripe file be finished, between the brick's read and its stat. */
 static bool
 is_cut_short(const call_stub_t *stub, int result, const struct iatt *stat)
 {
@@ -55,19 +56,20 @@ is_cut_short(const call_stub_t *stub, int result, const struct iatt *stat)
            (uint64_t)(stub->args.offset + result) < stat->ia_size;
 }
 
-/* Nothing is lost then, and a file that has been unlinked could not be looked for. */
+/* A short read lost nothing, so it is simply repeated. A lookup would fail for an unlinked file. */
 static void
 read_again(struct task *task)
 {
     call_resume(task->stub);
 }
 
-/* A call that only looks goes down first, unless the piece is known to be lost. */
-#define LOOKS(fop, run, inode, parameters, arguments, results, result_names, doubt)                \
+/* A call that only reads goes to the bricks first, unless the stripe file is known to be lost. */
+#define READING_FOP(fop, run, inode, parameters, arguments, results, result_names, suspect)        \
     static int on_##fop(REPLY, LIST results)                                                       \
     {                                                                                              \
         const call_stub_t *stub = cookie;                                                          \
-        return trapped(cookie, is_suspect(stub, result, error) || (result >= 0 && (doubt)), run)   \
+        return start_task_if(                                                                      \
+                   cookie, may_mean_loss(stub, result, error) || (result >= 0 && (suspect)), run)  \
                    ? 0                                                                             \
                    : default_##fop##_cbk(frame, NULL, this, result, error, LIST result_names);     \
     }                                                                                              \
@@ -76,15 +78,15 @@ read_again(struct task *task)
         call_stub_t *stub = fop_##fop##_stub(frame, default_##fop##_resume, LIST arguments);       \
         if (!stub)                                                                                 \
             return default_##fop##_failure_cbk(frame, ENOMEM);                                     \
-        return node_of(inode).lost ? answer_for_lost(stub)                                         \
-                                   : WIND(fop, on_##fop, stub, LIST arguments);                    \
+        return inode_state_get(inode).lost ? answer_for_lost(stub)                                 \
+                                           : WIND(fop, on_##fop, stub, LIST arguments);            \
     }
 
 /* A change to a file's bytes. */
-#define WRITES(fop, inode, concerns, parameters, arguments)                                        \
+#define DATA_FOP(fop, inode, concerns, parameters, arguments)                                      \
     static int change_##fop(call_frame_t *frame, xlator_t *this, LIST parameters)                  \
     {                                                                                              \
-        return !(concerns) || changes_are_free(inode)                                              \
+        return !(concerns) || changes_need_no_report(inode)                                        \
                    ? default_##fop(frame, this, LIST arguments)                                    \
                    : AS_TASK(fop, default_##fop##_resume, inode, changes_before_data,              \
                              LIST arguments);                                                      \
@@ -94,7 +96,7 @@ read_again(struct task *task)
 static call_stub_t *
 reply_stub(call_frame_t *frame, glusterfs_fop_t fop)
 {
-    call_stub_t *stub = frame->local ? GF_CALLOC(1, sizeof(*stub), gf_common_mt_char) : NULL;
+    call_stub_t *stub = frame->local ? sw_allocate(frame->this, sw_mt_call, sizeof(*stub)) : NULL;
 
     if (stub) {
         INIT_LIST_HEAD(&stub->list);
@@ -102,21 +104,21 @@ reply_stub(call_frame_t *frame, glusterfs_fop_t fop)
         stub->frame = frame;
         stub->fop = fop;
     } else {
-        free(frame->local);
+        GF_FREE(frame->local);
         frame->local = NULL;
     }
     return stub;
 }
 
 /* A change to its names or attributes. The cookie is the inode table's root. */
-#define ALTERS(fop, FOP, inode, concerns, parameters, arguments, results, result_names)            \
+#define METADATA_FOP(fop, FOP, inode, concerns, parameters, arguments, results, result_names)      \
     static int on_##fop(REPLY, LIST results)                                                       \
     {                                                                                              \
         call_stub_t *stub = reply_stub(frame, GF_FOP_##FOP);                                       \
         if (!stub)                                                                                 \
             return default_##fop##_cbk(frame, NULL, this, result, error, LIST result_names);       \
         args_##fop##_cbk_store(&stub->args_cbk, result, error, LIST result_names);                 \
-        return task_start(stub, cookie, changes_after_names);                                      \
+        return task_start(stub, cookie, changes_after_metadata);                                   \
     }                                                                                              \
     static int resume_##fop(call_frame_t *frame, xlator_t *this, LIST parameters)                  \
     {                                                                                              \
@@ -124,76 +126,83 @@ reply_stub(call_frame_t *frame, glusterfs_fop_t fop)
     }                                                                                              \
     static int alter_##fop(call_frame_t *frame, xlator_t *this, LIST parameters)                   \
     {                                                                                              \
-        return !(concerns) && changes_are_free(inode)                                              \
+        return !(concerns) && changes_need_no_report(inode)                                        \
                    ? default_##fop(frame, this, LIST arguments)                                    \
-                   : AS_TASK(fop, resume_##fop, inode, changes_before_names, LIST arguments);      \
+                   : AS_TASK(fop, resume_##fop, inode, changes_before_metadata, LIST arguments);   \
     }
 
 /* clang-format off */
-LOOKS(stat, lost_inspect, loc->inode, (loc_t *loc, dict_t *xdata), (loc, xdata),
-      (struct iatt *stat, dict_t *xdata), (stat, xdata), sw_looks_unfinished(stat))
-LOOKS(fstat, lost_inspect, fd->inode, (fd_t *fd, dict_t *xdata), (fd, xdata),
-      (struct iatt *stat, dict_t *xdata), (stat, xdata), sw_looks_unfinished(stat))
-LOOKS(access, lost_inspect, loc->inode, (loc_t *loc, int mask, dict_t *xdata), (loc, mask, xdata),
-      (dict_t *xdata), (xdata), false)
-LOOKS(open, lost_inspect, loc->inode, (loc_t *loc, int flags, fd_t *fd, dict_t *xdata),
-      (loc, flags, fd, xdata), (fd_t *fd, dict_t *xdata), (fd, xdata), false)
-LOOKS(getxattr, lost_inspect, loc->inode, (loc_t *loc, const char *name, dict_t *xdata),
-      (loc, name, xdata), (dict_t *values, dict_t *xdata), (values, xdata), false)
-LOOKS(fgetxattr, lost_inspect, fd->inode, (fd_t *fd, const char *name, dict_t *xdata),
-      (fd, name, xdata), (dict_t *values, dict_t *xdata), (values, xdata), false)
-LOOKS(seek, lost_inspect, fd->inode, (fd_t *fd, off_t offset, gf_seek_what_t what, dict_t *xdata),
-      (fd, offset, what, xdata), (off_t offset, dict_t *xdata), (offset, xdata), false)
-LOOKS(readv, is_cut_short(stub, result, stat) ? read_again : lost_read, fd->inode,
-      (fd_t *fd, size_t size, off_t offset, uint32_t flags, dict_t *xdata),
-      (fd, size, offset, flags, xdata),
-      (struct iovec *vector, int count, struct iatt *stat, struct iobref *buffers, dict_t *xdata),
-      (vector, count, stat, buffers, xdata), sw_looks_unfinished(stat) || is_cut_short(stub, result, stat))
+READING_FOP(stat, lost_files_inspect, loc->inode, (loc_t *loc, dict_t *xdata), (loc, xdata),
+    (struct iatt *stat, dict_t *xdata), (stat, xdata), sw_looks_unfinished(stat))
+READING_FOP(fstat, lost_files_inspect, fd->inode, (fd_t *fd, dict_t *xdata), (fd, xdata),
+    (struct iatt *stat, dict_t *xdata), (stat, xdata), sw_looks_unfinished(stat))
+READING_FOP(access, lost_files_inspect, loc->inode, (loc_t *loc, int mask, dict_t *xdata),
+    (loc, mask, xdata), (dict_t *xdata), (xdata), false)
+READING_FOP(open, lost_files_inspect, loc->inode, (loc_t *loc, int flags, fd_t *fd, dict_t *xdata),
+    (loc, flags, fd, xdata), (fd_t *fd, dict_t *xdata), (fd, xdata), false)
+READING_FOP(getxattr, lost_files_inspect, loc->inode, (loc_t *loc, const char *name, dict_t *xdata),
+    (loc, name, xdata), (dict_t *values, dict_t *xdata), (values, xdata), false)
+READING_FOP(fgetxattr, lost_files_inspect, fd->inode, (fd_t *fd, const char *name, dict_t *xdata),
+    (fd, name, xdata), (dict_t *values, dict_t *xdata), (values, xdata), false)
+READING_FOP(seek, lost_files_inspect, fd->inode,
+    (fd_t *fd, off_t offset, gf_seek_what_t what, dict_t *xdata), (fd, offset, what, xdata),
+    (off_t offset, dict_t *xdata), (offset, xdata), false)
+READING_FOP(readv, is_cut_short(stub, result, stat) ? read_again : lost_files_read, fd->inode,
+    (fd_t *fd, size_t size, off_t offset, uint32_t flags, dict_t *xdata),
+    (fd, size, offset, flags, xdata),
+    (struct iovec *vector, int count, struct iatt *stat, struct iobref *buffers, dict_t *xdata),
+    (vector, count, stat, buffers, xdata),
+    sw_looks_unfinished(stat) || is_cut_short(stub, result, stat))
 
-WRITES(writev, fd->inode, true,
-       (fd_t *fd, struct iovec *vector, int count, off_t offset, uint32_t flags,
-        struct iobref *buffers, dict_t *xdata), (fd, vector, count, offset, flags, buffers, xdata))
-WRITES(open, loc->inode, true, (loc_t *loc, int flags, fd_t *fd, dict_t *xdata), (loc, flags, fd, xdata))
-WRITES(truncate, loc->inode, true, (loc_t *loc, off_t offset, dict_t *xdata), (loc, offset, xdata))
-WRITES(ftruncate, fd->inode, true, (fd_t *fd, off_t offset, dict_t *xdata), (fd, offset, xdata))
-WRITES(fallocate, fd->inode, true, (fd_t *fd, int mode, off_t offset, size_t length, dict_t *xdata),
-       (fd, mode, offset, length, xdata))
-WRITES(discard, fd->inode, true, (fd_t *fd, off_t offset, size_t length, dict_t *xdata),
-       (fd, offset, length, xdata))
-WRITES(zerofill, fd->inode, true, (fd_t *fd, off_t offset, off_t length, dict_t *xdata),
-       (fd, offset, length, xdata))
+DATA_FOP(writev, fd->inode, true,
+    (fd_t *fd, struct iovec *vector, int count, off_t offset, uint32_t flags,
+     struct iobref *buffers, dict_t *xdata), (fd, vector, count, offset, flags, buffers, xdata))
+DATA_FOP(open, loc->inode, true, (loc_t *loc, int flags, fd_t *fd, dict_t *xdata),
+    (loc, flags, fd, xdata))
+DATA_FOP(truncate, loc->inode, true, (loc_t *loc, off_t offset, dict_t *xdata),
+    (loc, offset, xdata))
+DATA_FOP(ftruncate, fd->inode, true, (fd_t *fd, off_t offset, dict_t *xdata), (fd, offset, xdata))
+DATA_FOP(fallocate, fd->inode, true,
+    (fd_t *fd, int mode, off_t offset, size_t length, dict_t *xdata),
+    (fd, mode, offset, length, xdata))
+DATA_FOP(discard, fd->inode, true, (fd_t *fd, off_t offset, size_t length, dict_t *xdata),
+    (fd, offset, length, xdata))
+DATA_FOP(zerofill, fd->inode, true, (fd_t *fd, off_t offset, off_t length, dict_t *xdata),
+    (fd, offset, length, xdata))
 
-/* This is all that shard does to lengthen a file. */
-WRITES(xattrop, loc->inode, sw_dict_has(values, GF_XATTR_SHARD_FILE_SIZE),
-       (loc_t *loc, gf_xattrop_flags_t op, dict_t *values, dict_t *xdata), (loc, op, values, xdata))
-WRITES(fxattrop, fd->inode, sw_dict_has(values, GF_XATTR_SHARD_FILE_SIZE),
-       (fd_t *fd, gf_xattrop_flags_t op, dict_t *values, dict_t *xdata), (fd, op, values, xdata))
+/* To lengthen a file, shard only updates the size in this xattr. */
+DATA_FOP(xattrop, loc->inode, sw_dict_has(values, GF_XATTR_SHARD_FILE_SIZE),
+    (loc_t *loc, gf_xattrop_flags_t op, dict_t *values, dict_t *xdata), (loc, op, values, xdata))
+DATA_FOP(fxattrop, fd->inode, sw_dict_has(values, GF_XATTR_SHARD_FILE_SIZE),
+    (fd_t *fd, gf_xattrop_flags_t op, dict_t *values, dict_t *xdata), (fd, op, values, xdata))
 
-ALTERS(unlink, UNLINK, loc->inode, false, (loc_t *loc, int flags, dict_t *xdata), (loc, flags, xdata),
-       (struct iatt *before, struct iatt *after, dict_t *xdata), (before, after, xdata))
-ALTERS(rename, RENAME, from->inode, !changes_are_free(to->inode), (loc_t *from, loc_t *to, dict_t *xdata),
-       (from, to, xdata),
-       (struct iatt *stat, struct iatt *a, struct iatt *b, struct iatt *c, struct iatt *d, dict_t *xdata),
-       (stat, a, b, c, d, xdata))
-ALTERS(link, LINK, from->inode, false, (loc_t *from, loc_t *to, dict_t *xdata), (from, to, xdata),
-       (inode_t *linked, struct iatt *stat, struct iatt *before, struct iatt *after, dict_t *xdata),
-       (linked, stat, before, after, xdata))
-ALTERS(setattr, SETATTR, loc->inode, false, (loc_t *loc, struct iatt *stat, int valid, dict_t *xdata),
-       (loc, stat, valid, xdata), (struct iatt *before, struct iatt *after, dict_t *xdata),
-       (before, after, xdata))
-ALTERS(fsetattr, FSETATTR, fd->inode, false, (fd_t *fd, struct iatt *stat, int valid, dict_t *xdata),
-       (fd, stat, valid, xdata), (struct iatt *before, struct iatt *after, dict_t *xdata),
-       (before, after, xdata))
-ALTERS(setxattr, SETXATTR, loc->inode, changes_record(NULL, values),
-       (loc_t *loc, dict_t *values, int flags, dict_t *xdata), (loc, values, flags, xdata),
-       (dict_t *xdata), (xdata))
-ALTERS(fsetxattr, FSETXATTR, fd->inode, changes_record(NULL, values),
-       (fd_t *fd, dict_t *values, int flags, dict_t *xdata), (fd, values, flags, xdata),
-       (dict_t *xdata), (xdata))
-ALTERS(removexattr, REMOVEXATTR, loc->inode, changes_record(name, NULL),
-       (loc_t *loc, const char *name, dict_t *xdata), (loc, name, xdata), (dict_t *xdata), (xdata))
-ALTERS(fremovexattr, FREMOVEXATTR, fd->inode, changes_record(name, NULL),
-       (fd_t *fd, const char *name, dict_t *xdata), (fd, name, xdata), (dict_t *xdata), (xdata))
+METADATA_FOP(unlink, UNLINK, loc->inode, false, (loc_t *loc, int flags, dict_t *xdata),
+    (loc, flags, xdata), (struct iatt *before, struct iatt *after, dict_t *xdata),
+    (before, after, xdata))
+METADATA_FOP(rename, RENAME, from->inode, !changes_need_no_report(to->inode),
+    (loc_t *from, loc_t *to, dict_t *xdata), (from, to, xdata),
+    (struct iatt *stat, struct iatt *a, struct iatt *b, struct iatt *c, struct iatt *d,
+     dict_t *xdata), (stat, a, b, c, d, xdata))
+METADATA_FOP(link, LINK, from->inode, false, (loc_t *from, loc_t *to, dict_t *xdata),
+    (from, to, xdata),
+    (inode_t *linked, struct iatt *stat, struct iatt *before, struct iatt *after, dict_t *xdata),
+    (linked, stat, before, after, xdata))
+METADATA_FOP(setattr, SETATTR, loc->inode, false,
+    (loc_t *loc, struct iatt *stat, int valid, dict_t *xdata), (loc, stat, valid, xdata),
+    (struct iatt *before, struct iatt *after, dict_t *xdata), (before, after, xdata))
+METADATA_FOP(fsetattr, FSETATTR, fd->inode, false,
+    (fd_t *fd, struct iatt *stat, int valid, dict_t *xdata), (fd, stat, valid, xdata),
+    (struct iatt *before, struct iatt *after, dict_t *xdata), (before, after, xdata))
+METADATA_FOP(setxattr, SETXATTR, loc->inode, changes_touch_record(NULL, values),
+    (loc_t *loc, dict_t *values, int flags, dict_t *xdata), (loc, values, flags, xdata),
+    (dict_t *xdata), (xdata))
+METADATA_FOP(fsetxattr, FSETXATTR, fd->inode, changes_touch_record(NULL, values),
+    (fd_t *fd, dict_t *values, int flags, dict_t *xdata), (fd, values, flags, xdata),
+    (dict_t *xdata), (xdata))
+METADATA_FOP(removexattr, REMOVEXATTR, loc->inode, changes_touch_record(name, NULL),
+    (loc_t *loc, const char *name, dict_t *xdata), (loc, name, xdata), (dict_t *xdata), (xdata))
+METADATA_FOP(fremovexattr, FREMOVEXATTR, fd->inode, changes_touch_record(name, NULL),
+    (fd_t *fd, const char *name, dict_t *xdata), (fd, name, xdata), (dict_t *xdata), (xdata))
 /* clang-format on */
 
 static int
@@ -206,7 +215,7 @@ static int
 get_xattr(call_frame_t *frame, xlator_t *this, loc_t *loc, const char *name, dict_t *xdata)
 {
     if (name && strncmp(name, SW_RECOVERY_ASK_PREFIX, strlen(SW_RECOVERY_ASK_PREFIX)) == 0)
-        return AS_TASK(getxattr, default_getxattr_resume, loc->inode, questions_answer, loc, name,
+        return AS_TASK(getxattr, default_getxattr_resume, loc->inode, queries_answer, loc, name,
                        xdata);
     return trap_getxattr(frame, this, loc, name, xdata);
 }
@@ -226,16 +235,16 @@ without_gfid(dict_t *xdata)
 }
 
 /*
- * As sw_want_xattrs, in one key, because five make every lookup 7% slower. storage/posix takes a
- * pattern: this one is for epoch, inputs, unfinished, source and modified, and may match others.
+ * Asks for the same as sw_request_xattrs with one key, because five make every lookup 7% slower.
+ * storage/posix takes a pattern. This one matches epoch, inputs, unfinished, source and modified.
  */
 static int
-want_xattrs_quickly(dict_t *request)
+request_xattrs_by_pattern(dict_t *request)
 {
     return request ? dict_set_uint32(request, "*.spillway.[eiusm][pno]*", 0) : -ENOMEM;
 }
 
-/* So the gfid is offered to each brick from here, for a file whose creation was cut short. */
+/* Gives a gfid to a file whose creation was interrupted, by offering it to each brick directly. */
 static void
 offer_gfid(struct task *task)
 {
@@ -245,15 +254,15 @@ offer_gfid(struct task *task)
     for (const xlator_list_t *brick = task->volume.dht->children; brick; brick = brick->next) {
         int rc = syncop_lookup(brick->xlator, &args->loc, NULL, NULL, args->xdata, NULL);
 
-        if (!sw_is_absence(rc) && (outcome == 0 || outcome == -ENOENT))
+        if (!sw_is_missing_error(rc) && (outcome == 0 || outcome == -ENOENT))
             outcome = rc;
     }
-    task_conclude(task, outcome);
+    task_resume_or_fail(task, outcome);
 }
 
-/* A later attempt: the coordinator does not know the name, or the file had no gfid. */
+/* The last step of a lookup, which does not ask the coordinator. */
 static int
-on_plain_lookup(REPLY, inode_t *inode, struct iatt *stat, dict_t *xdata, struct iatt *parent)
+on_brick_lookup(REPLY, inode_t *inode, struct iatt *stat, dict_t *xdata, struct iatt *parent)
 {
     call_stub_t *stub = cookie;
 
@@ -263,7 +272,7 @@ on_plain_lookup(REPLY, inode_t *inode, struct iatt *stat, dict_t *xdata, struct 
         result = -1;
         error = EIO;
     } else if (result == 0) {
-        node_note(&stub->args.loc, stub->args.loc.inode, stat, xdata, false);
+        inode_state_update(&stub->args.loc, stub->args.loc.inode, stat, xdata, false);
     }
     default_lookup_cbk(frame, NULL, this, result, error, inode, stat, xdata, parent);
     call_stub_destroy(stub);
@@ -271,14 +280,14 @@ on_plain_lookup(REPLY, inode_t *inode, struct iatt *stat, dict_t *xdata, struct 
 }
 
 static int
-look_up_plainly(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
+look_up_on_bricks(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
 {
     SW_AUTO_DICT *request = without_gfid(xdata);
-    call_stub_t *stub = want_xattrs_quickly(request) < 0
+    call_stub_t *stub = request_xattrs_by_pattern(request) < 0
                             ? NULL
-                            : fop_lookup_stub(frame, look_up_plainly, loc, xdata);
+                            : fop_lookup_stub(frame, look_up_on_bricks, loc, xdata);
 
-    return stub ? WIND(lookup, on_plain_lookup, stub, loc, request)
+    return stub ? WIND(lookup, on_brick_lookup, stub, loc, request)
                 : default_lookup_failure_cbk(frame, ENOMEM);
 }
 
@@ -286,13 +295,13 @@ static bool
 may_be_lost(struct recovery *recovery, const loc_t *loc)
 {
     struct sw_gfid file;
-    uint64_t piece;
+    uint64_t stripe;
 
-    if (!census_is_settled(recovery))
+    if (!health_is_intact(recovery))
         return true;
-    if (node_parse_piece(loc, &file, &piece))
-        return node_of_file(loc->inode->table, file).input;
-    return loc->parent && node_of(loc->parent).input;
+    if (inode_state_parse_stripe(loc, &file, &stripe))
+        return inode_state_get_by_gfid(loc->inode->table, file).input;
+    return loc->parent && inode_state_get(loc->parent).input;
 }
 
 static int
@@ -305,9 +314,9 @@ on_lookup(REPLY, inode_t *inode, struct iatt *stat, dict_t *xdata, struct iatt *
         return 0;
     }
     if (result == 0 ? sw_dict_has(xdata, SW_UNFINISHED_XATTR) || sw_looks_unfinished(stat)
-                    : sw_is_absence(-error) && may_be_lost(this->private, &stub->args.loc))
-        return task_start(stub, stub->args.loc.inode, lost_look_up);
-    return on_plain_lookup(frame, stub, this, result, error, inode, stat, xdata, parent);
+                    : sw_is_missing_error(-error) && may_be_lost(this->private, &stub->args.loc))
+        return task_start(stub, stub->args.loc.inode, lost_files_lookup);
+    return on_brick_lookup(frame, stub, this, result, error, inode, stat, xdata, parent);
 }
 
 static int
@@ -316,22 +325,23 @@ look_up(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
     if (loc->name && __is_root_gfid(loc->pargfid) && strcmp(loc->name, SW_HIDDEN_NAME) == 0)
         return default_lookup_failure_cbk(frame, EPERM);
 
-    /* A later piece's mode shows all that is of interest, and each attribute costs. */
+    /* Xattrs cost time. Beyond the base file only "unfinished" matters, which the mode shows. */
     struct sw_gfid file;
-    uint64_t piece;
-    SW_AUTO_DICT *first = without_gfid(xdata);
-    bool ready = first && (node_parse_piece(loc, &file, &piece) || want_xattrs_quickly(first) == 0);
-    call_stub_t *stub = ready ? fop_lookup_stub(frame, look_up_plainly, loc, xdata) : NULL;
+    uint64_t stripe;
+    SW_AUTO_DICT *request = without_gfid(xdata);
+    bool ready = request && (inode_state_parse_stripe(loc, &file, &stripe) ||
+                             request_xattrs_by_pattern(request) == 0);
+    call_stub_t *stub = ready ? fop_lookup_stub(frame, look_up_on_bricks, loc, xdata) : NULL;
 
-    return stub ? WIND(lookup, on_lookup, stub, loc, first)
+    return stub ? WIND(lookup, on_lookup, stub, loc, request)
                 : default_lookup_failure_cbk(frame, ENOMEM);
 }
 
 static int
-create_plainly(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t mode,
-               mode_t umask, fd_t *fd, dict_t *xdata)
+wind_create(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t mode, mode_t umask,
+            fd_t *fd, dict_t *xdata)
 {
-    node_note(loc, loc->inode, &(struct iatt){0}, xdata, false);
+    inode_state_update(loc, loc->inode, &(struct iatt){0}, xdata, false);
     return default_create(frame, this, loc, flags, mode, umask, fd, xdata);
 }
 
@@ -339,17 +349,17 @@ static int
 create(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t mode, mode_t umask,
        fd_t *fd, dict_t *xdata)
 {
-    return guard_admits(this->private, loc, xdata)
-               ? create_plainly(frame, this, loc, flags, mode, umask, fd, xdata)
-               : AS_TASK(create, create_plainly, loc->inode, guard_create, loc, flags, mode, umask,
-                         fd, xdata);
+    return hole_check_allows_create(this->private, loc, xdata)
+               ? wind_create(frame, this, loc, flags, mode, umask, fd, xdata)
+               : AS_TASK(create, wind_create, loc->inode, hole_check_create, loc, flags, mode,
+                         umask, fd, xdata);
 }
 
 static int
-make_plainly(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, dev_t device,
-             mode_t umask, dict_t *xdata)
+wind_mknod(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, dev_t device, mode_t umask,
+           dict_t *xdata)
 {
-    node_note(loc, loc->inode, &(struct iatt){0}, xdata, false);
+    inode_state_update(loc, loc->inode, &(struct iatt){0}, xdata, false);
     return default_mknod(frame, this, loc, mode, device, umask, xdata);
 }
 
@@ -357,16 +367,16 @@ static int
 make_node(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, dev_t device, mode_t umask,
           dict_t *xdata)
 {
-    return !S_ISREG(mode) || guard_admits(this->private, loc, xdata)
-               ? make_plainly(frame, this, loc, mode, device, umask, xdata)
-               : AS_TASK(mknod, make_plainly, loc->inode, guard_create, loc, mode, device, umask,
+    return !S_ISREG(mode) || hole_check_allows_create(this->private, loc, xdata)
+               ? wind_mknod(frame, this, loc, mode, device, umask, xdata)
+               : AS_TASK(mknod, wind_mknod, loc->inode, hole_check_create, loc, mode, device, umask,
                          xdata);
 }
 
 static int
 list(call_frame_t *frame, xlator_t *this, fd_t *fd, size_t size, off_t offset, dict_t *xdata)
 {
-    return listing_is_plain(this->private, fd)
+    return listing_needs_no_task(this->private, fd)
                ? default_readdir(frame, this, fd, size, offset, xdata)
                : AS_TASK(readdir, default_readdir_resume, fd->inode, listing_read, fd, size, offset,
                          xdata);
@@ -375,28 +385,28 @@ list(call_frame_t *frame, xlator_t *this, fd_t *fd, size_t size, off_t offset, d
 static int
 list_fully(call_frame_t *frame, xlator_t *this, fd_t *fd, size_t size, off_t offset, dict_t *xdata)
 {
-    return listing_is_plain(this->private, fd)
+    return listing_needs_no_task(this->private, fd)
                ? default_readdirp(frame, this, fd, size, offset, xdata)
                : AS_TASK(readdirp, default_readdirp_resume, fd->inode, listing_read, fd, size,
                          offset, xdata);
 }
 
 /*
- * An input has nothing to write out and no writer to lock out, so these need not fail with its
- * brick. EINVAL is distribute's answer for an inode that it never found.
+ * An input has nothing to write back and no writer to exclude, so flush, fsync and read locks need
+ * not fail with its brick. EINVAL is distribute's answer for an inode that it never found.
  */
 static bool
-is_forgiven(void *inode, int result, int error)
+can_ignore_error(void *inode, int result, int error)
 {
-    return result < 0 && (sw_is_absence(-error) || error == EINVAL || error == EPERM) &&
-           node_of(inode).input;
+    return result < 0 && (sw_is_missing_error(-error) || error == EINVAL || error == EPERM) &&
+           inode_state_get(inode).input;
 }
 
 static int
 on_flush(REPLY, dict_t *xdata)
 {
-    return default_flush_cbk(frame, NULL, this, is_forgiven(cookie, result, error) ? 0 : result,
-                             error, xdata);
+    return default_flush_cbk(frame, NULL, this,
+                             can_ignore_error(cookie, result, error) ? 0 : result, error, xdata);
 }
 
 static int
@@ -408,7 +418,7 @@ flush(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *xdata)
 static int
 on_fsync(REPLY, struct iatt *before, struct iatt *after, dict_t *xdata)
 {
-    if (is_forgiven(cookie, result, error))
+    if (can_ignore_error(cookie, result, error))
         return default_fsync_cbk(frame, NULL, this, 0, 0, &(struct iatt){0}, &(struct iatt){0},
                                  NULL);
     return default_fsync_cbk(frame, NULL, this, result, error, before, after, xdata);
@@ -423,7 +433,7 @@ sync_file(call_frame_t *frame, xlator_t *this, fd_t *fd, int data_only, dict_t *
 static int
 on_lock(REPLY, struct gf_flock *held, dict_t *xdata)
 {
-    if (is_forgiven(cookie, result, error))
+    if (can_ignore_error(cookie, result, error))
         return default_lk_cbk(frame, NULL, this, 0, 0, &(struct gf_flock){.l_type = F_UNLCK}, NULL);
     return default_lk_cbk(frame, NULL, this, result, error, held, xdata);
 }
@@ -472,4 +482,4 @@ struct xlator_fops recovery_fops = {
     .fremovexattr = alter_fremovexattr,
 };
 
-struct xlator_cbks recovery_cbks = {.forget = node_forget, .releasedir = listing_release};
+struct xlator_cbks recovery_cbks = {.forget = inode_state_forget, .releasedir = listing_release};

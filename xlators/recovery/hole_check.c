@@ -1,6 +1,7 @@
 /*
- * Shard takes a missing piece for a hole: it creates it, and reads zeros. That is right only if no
- * brick is down, and none has lost its data since the file was created. So files bear their epoch.
+ * Shard takes a missing stripe file for a hole: it creates it, and reads zeros. That is right only
+ * if no brick is down, and none has lost its data since the file was created. So each file records
+ * the epoch of its creation, and any other attempt to create a stripe file within it fails.
  */
 #include "xlators/recovery/tasks.h"
 
@@ -14,35 +15,35 @@ add_epoch(dict_t *xattrs, uint64_t epoch)
 }
 
 bool
-guard_admits(struct recovery *recovery, const loc_t *loc, dict_t *xdata)
+hole_check_allows_create(struct recovery *recovery, const loc_t *loc, dict_t *xdata)
 {
-    struct sw_census census;
+    struct sw_health health;
     struct sw_gfid file;
-    uint64_t piece;
+    uint64_t stripe;
 
-    if (!census_peek(recovery, &census))
+    if (!health_get_cached(recovery, &health))
         return false;
-    if (!node_parse_piece(loc, &file, &piece))
-        return add_epoch(xdata, census.stamp.epoch) == 0;
+    if (!inode_state_parse_stripe(loc, &file, &stripe))
+        return add_epoch(xdata, health.label.epoch) == 0;
 
-    struct node node = node_of_file(loc->inode->table, file);
-    return census.stamped > 0 && census.down == 0 && !node.input &&
-           node.epoch == census.stamp.epoch;
+    struct inode_state state = inode_state_get_by_gfid(loc->inode->table, file);
+    return health.labelled > 0 && health.down == 0 && !state.input &&
+           state.epoch == health.label.epoch;
 }
 
 static bool
-has_all_pieces(const struct sw_volume *volume, const struct sw_found *first)
+has_all_stripes(const struct sw_volume *volume, const struct sw_lookup_result *base)
 {
-    SW_AUTO_FOUND directory = {0};
-    SW_AUTO_FOUND found = {0};
-    struct sw_dentry place;
+    SW_AUTO_LOOKUP directory = {0};
+    SW_AUTO_LOOKUP found = {0};
+    struct sw_dentry dentry;
     int rc = 0;
 
-    for (uint64_t piece = 1; rc == 0 && piece * sw_piece_bytes(first) < sw_file_size(first);
-         piece++) {
-        sw_piece_place(sw_gfid_from(first->stat.ia_gfid), piece, &place);
-        rc = directory.inode ? 0 : sw_find(volume, sw_shard_directory, &directory);
-        rc = rc < 0 ? rc : sw_find_in(volume, directory.inode, place.name, &found);
+    for (uint64_t stripe = 1; rc == 0 && stripe * sw_stripe_bytes(base) < sw_file_size(base);
+         stripe++) {
+        sw_stripe_file_dentry(sw_gfid_from(base->stat.ia_gfid), stripe, &dentry);
+        rc = directory.inode ? 0 : sw_sync_lookup(volume, sw_shard_directory, &directory);
+        rc = rc < 0 ? rc : sw_sync_lookup_name(volume, directory.inode, dentry.name, &found);
         if (rc == 0 && sw_dict_has(found.xattrs, SW_UNFINISHED_XATTR))
             rc = -ENOENT;
     }
@@ -50,74 +51,75 @@ has_all_pieces(const struct sw_volume *volume, const struct sw_found *first)
 }
 
 bool
-guard_is_whole(const struct task *task, const struct sw_found *first)
+hole_check_file_is_whole(struct task *task, const struct sw_lookup_result *base)
 {
-    struct sw_census census = census_recent(task);
+    struct sw_health health = health_get(task);
 
-    return (census.down == 0 && sw_epoch_of(first->xattrs) == census.stamp.epoch) ||
-           has_all_pieces(&task->volume, first);
+    return (health.down == 0 && sw_epoch_of(base->xattrs) == health.label.epoch) ||
+           has_all_stripes(&task->volume, base);
 }
 
-/* A file that has lost nothing joins the present epoch as it grows, so that it may have holes. */
+/* A file that has lost nothing moves to the current epoch as it grows, so it may have holes. */
 static void
-renew_epoch(const struct task *task, struct sw_found *first, uint64_t epoch)
+update_epoch(struct task *task, struct sw_lookup_result *base, uint64_t epoch)
 {
     SW_AUTO_DICT *values = dict_new();
     SW_AUTO_LOC loc = {0};
 
-    sw_loc_of(first->inode, &loc);
-    if (has_all_pieces(&task->volume, first) && add_epoch(values, epoch) == 0 &&
+    sw_loc_of(base->inode, &loc);
+    if (has_all_stripes(&task->volume, base) && add_epoch(values, epoch) == 0 &&
         syncop_setxattr(task->volume.dht, &loc, values, 0, NULL, NULL) == 0)
-        (void)node_is_home(task, first->inode);
+        (void)inode_state_is_on_brick(task, base->inode);
 }
 
 static int
-judge(const struct task *task, const struct sw_census *census, struct sw_gfid file, uint64_t piece)
+check_new_stripe(struct task *task, const struct sw_health *health, struct sw_gfid file,
+                 uint64_t stripe)
 {
-    SW_AUTO_FOUND first = {0};
+    SW_AUTO_LOOKUP base = {0};
     SW_AUTO_JSON *known = NULL;
 
-    if (node_may_be_input(task, file) && (census->down > 0 || census->stamp.epoch > 0)) {
+    if (inode_state_may_be_input(task, file) && (health->down > 0 || health->label.epoch > 0)) {
         json_t *request = coordinator_request("find", file);
 
-        sw_json_set_count(request, "piece", piece);
-        int rc = coordinator_ask(task, request, &known);
-        if (rc != -ENOENT) /* on EEXIST, shard looks the piece up again */
+        sw_json_set_count(request, "piece", stripe);
+        int rc = coordinator_call(task, request, WAIT_IF_DOWN, &known);
+        if (rc != -ENOENT) /* on EEXIST, shard looks the stripe file up again */
             return rc < 0 ? rc : json_object_get(known, "hole") ? 0 : -EEXIST;
     }
-    int rc = sw_find_even_unlinked(&task->volume, file, &first);
+    int rc = sw_sync_lookup_even_unlinked(&task->volume, file, &base);
     if (rc < 0)
         return -EIO;
 
-    node_note_found(&first);
-    bool current = sw_epoch_of(first.xattrs) == census->stamp.epoch;
-    if (piece * sw_piece_bytes(&first) >= sw_file_size(&first)) {
-        if (!current && census->down == 0)
-            renew_epoch(task, &first, census->stamp.epoch);
+    inode_state_update_from(&base);
+    bool current = sw_epoch_of(base.xattrs) == health->label.epoch;
+    if (stripe * sw_stripe_bytes(&base) >= sw_file_size(&base)) {
+        if (!current && health->down == 0)
+            update_epoch(task, &base, health->label.epoch);
         return 0;
     }
-    if (current && census->down == 0)
+    if (current && health->down == 0)
         return 0;
-    gf_log(task->recovery->xlator->name, GF_LOG_ERROR,
-           "piece %" PRIu64 " of %s is missing since a brick was lost, and has no source", piece,
+    sw_log(task->recovery->xlator, ERROR, MSG_STRIPE_LOST,
+           "stripe %" PRIu64 " of %s is missing since a brick was lost, and has no source", stripe,
            sw_gfid_text(file).text);
     return -EIO;
 }
 
 void
-guard_create(struct task *task)
+hole_check_create(struct task *task)
 {
     default_args_t *args = &task->stub->args;
-    struct sw_census census = census_recent(task);
+    struct sw_health health = health_get(task);
     struct sw_gfid file;
-    uint64_t piece;
+    uint64_t stripe;
     int rc;
 
     if (!args->xdata)
         args->xdata = dict_new();
-    if (node_parse_piece(&args->loc, &file, &piece))
-        rc = judge(task, &census, file, piece);
+    if (inode_state_parse_stripe(&args->loc, &file, &stripe))
+        rc = check_new_stripe(task, &health, file, stripe);
     else
-        rc = add_epoch(args->xdata, census.stamp.epoch);
-    task_conclude(task, rc);
+        rc = add_epoch(args->xdata, health.label.epoch);
+    task_resume_or_fail(task, rc);
 }

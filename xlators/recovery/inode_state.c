@@ -1,166 +1,174 @@
 #include "xlators/recovery/inode_state.h"
 
-/* Another client may record a source. The coordinator looks at a new input again after this. */
+/*
+ * How long `input` is trusted, since another client may record a source. The coordinator inspects a
+ * new input again once this has passed.
+ */
 #define FRESH_NS SW_SECOND_NS
 
 struct context {
-    struct node node;
-    struct window window;
+    struct inode_state state;
+    struct patched_range range;
 };
 
-/* Takes the inode's lock. Without memory, changes go to the spare. */
+/* Takes the inode's lock. If memory runs out it returns `spare`, and changes are lost. */
 static struct context *
 lock_context(inode_t *inode, struct context *spare)
 {
     uint64_t value = 0;
 
-    *spare = (struct context){.node.file = sw_gfid_from(inode->gfid)};
+    *spare = (struct context){.state.file = sw_gfid_from(inode->gfid)};
     LOCK(&inode->lock);
     if (__inode_ctx_get0(inode, THIS, &value) == 0)
         return (struct context *)(uintptr_t)value;
 
-    struct context *context = malloc(sizeof(*context));
+    struct context *context = sw_allocate(THIS, sw_mt_file, sizeof(*context));
     value = (uintptr_t)context;
     if (context && __inode_ctx_set0(inode, THIS, &value) == 0)
         return memcpy(context, spare, sizeof(*spare));
-    free(context);
+    GF_FREE(context);
     return spare;
 }
 
-struct node
-node_of(inode_t *inode)
+struct inode_state
+inode_state_get(inode_t *inode)
 {
     struct context spare;
-    struct node node = lock_context(inode, &spare)->node;
+    struct inode_state state = lock_context(inode, &spare)->state;
 
     UNLOCK(&inode->lock);
-    if (node.piece == 0)
-        node.file = sw_gfid_from(inode->gfid);
-    return node;
+    if (state.stripe == 0)
+        state.file = sw_gfid_from(inode->gfid);
+    return state;
 }
 
-struct node
-node_of_file(inode_table_t *table, struct sw_gfid file)
+struct inode_state
+inode_state_get_by_gfid(inode_table_t *table, struct sw_gfid file)
 {
     SW_AUTO_INODE *inode = inode_find(table, file.bytes);
 
-    return inode ? node_of(inode) : (struct node){file};
+    return inode ? inode_state_get(inode) : (struct inode_state){file};
 }
 
 bool
-node_is_fresh(const struct node *node)
+inode_state_is_fresh(const struct inode_state *state)
 {
-    return node->checked_ns && sw_now_ns() - node->checked_ns < FRESH_NS;
+    return state->checked_ns && sw_now_ns() - state->checked_ns < FRESH_NS;
 }
 
 bool
-node_parse_piece(const loc_t *loc, struct sw_gfid *file, uint64_t *piece)
+inode_state_parse_stripe(const loc_t *loc, struct sw_gfid *file, uint64_t *stripe)
 {
     const unsigned char *parent = loc->parent ? loc->parent->gfid : loc->pargfid;
     const char *rest = loc->name && sw_gfid_equal(sw_gfid_from(parent), sw_shard_directory)
                            ? sw_gfid_parse(loc->name, file)
                            : NULL;
 
-    *piece = rest && *rest == '.' ? strtoull(rest + 1, NULL, 10) : 0;
-    return *piece > 0;
+    *stripe = rest && *rest == '.' ? strtoull(rest + 1, NULL, 10) : 0;
+    return *stripe > 0;
 }
 
 void
-node_place(inode_t *inode, struct sw_dentry *place)
+inode_state_dentry(inode_t *inode, struct sw_dentry *dentry)
 {
     SW_AUTO_INODE *parent = inode_parent(inode, NULL, NULL);
     char *path = NULL;
 
-    *place = (struct sw_dentry){0};
+    *dentry = (struct sw_dentry){0};
     if (parent && inode_path(inode, NULL, &path) >= 0 && strchr(path, '/'))
-        (void)sw_dentry_set(place, sw_gfid_from(parent->gfid), strrchr(path, '/') + 1);
+        (void)sw_dentry_set(dentry, sw_gfid_from(parent->gfid), strrchr(path, '/') + 1);
     GF_FREE(path);
 }
 
 void
-node_note(const loc_t *loc, inode_t *inode, const struct iatt *stat, dict_t *xattrs, bool lost)
+inode_state_update(const loc_t *loc, inode_t *inode, const struct iatt *stat, dict_t *xattrs,
+                   bool lost)
 {
-    struct node noted = {.lost = lost,
-                         .input = IA_ISDIR(stat->ia_type) ? sw_dict_has(xattrs, SW_INPUTS_XATTR)
-                                                          : sw_is_input(xattrs),
-                         .epoch = sw_epoch_of(xattrs),
-                         .checked_ns = sw_now_ns()};
-    bool named = loc && node_parse_piece(loc, &noted.file, &noted.piece);
+    struct inode_state noted = {.lost = lost,
+                                .input = IA_ISDIR(stat->ia_type)
+                                             ? sw_dict_has(xattrs, SW_INPUTS_XATTR)
+                                             : sw_is_input(xattrs),
+                                .epoch = sw_epoch_of(xattrs),
+                                .checked_ns = sw_now_ns()};
+    bool named = loc && inode_state_parse_stripe(loc, &noted.file, &noted.stripe);
     struct context spare;
-    struct node *node = &lock_context(inode, &spare)->node;
+    struct inode_state *state = &lock_context(inode, &spare)->state;
 
     if (!named) {
-        noted.file = node->file;
-        noted.piece = node->piece;
+        noted.file = state->file;
+        noted.stripe = state->stripe;
     }
-    *node = noted;
+    *state = noted;
     UNLOCK(&inode->lock);
 }
 
 void
-node_note_found(const struct sw_found *found)
+inode_state_update_from(const struct sw_lookup_result *found)
 {
-    node_note(NULL, found->inode, &found->stat, found->xattrs,
-              sw_dict_has(found->xattrs, SW_UNFINISHED_XATTR));
+    inode_state_update(NULL, found->inode, &found->stat, found->xattrs,
+                       sw_dict_has(found->xattrs, SW_UNFINISHED_XATTR));
 }
 
 void
-node_set_input(inode_t *inode, bool input, uint64_t checked_ns)
-{
-    struct context spare;
-    struct node *node = &lock_context(inode, &spare)->node;
-
-    node->input = input;
-    node->checked_ns = checked_ns;
-    UNLOCK(&inode->lock);
-}
-
-void
-node_set_lost(inode_t *inode, bool lost, bool phantom)
+inode_state_set_input(inode_t *inode, bool input, uint64_t checked_ns)
 {
     struct context spare;
-    struct node *node = &lock_context(inode, &spare)->node;
+    struct inode_state *state = &lock_context(inode, &spare)->state;
 
-    node->lost = lost;
-    node->phantom = phantom;
+    state->input = input;
+    state->checked_ns = checked_ns;
     UNLOCK(&inode->lock);
 }
 
-/* The table's lock comes before an inode's, so references change under the translator's instead. */
-struct window
-node_window(inode_t *inode)
+void
+inode_state_set_lost(inode_t *inode, bool lost, bool is_hole)
+{
+    struct context spare;
+    struct inode_state *state = &lock_context(inode, &spare)->state;
+
+    state->lost = lost;
+    state->is_hole = is_hole;
+    UNLOCK(&inode->lock);
+}
+
+/*
+ * inode_ref takes the inode table's lock, which must not be taken under an inode's. So the
+ * translator's lock keeps the substitute alive until it has been referenced.
+ */
+struct patched_range
+inode_state_get_range(inode_t *inode)
 {
     struct recovery *recovery = THIS->private;
     struct context spare;
 
     pthread_mutex_lock(&recovery->lock);
-    struct window window = lock_context(inode, &spare)->window;
+    struct patched_range range = lock_context(inode, &spare)->range;
     UNLOCK(&inode->lock);
-    if (window.holder)
-        inode_ref(window.holder);
+    if (range.substitute)
+        inode_ref(range.substitute);
     pthread_mutex_unlock(&recovery->lock);
-    return window;
+    return range;
 }
 
 void
-node_set_window(inode_t *inode, const struct window *window)
+inode_state_set_range(inode_t *inode, const struct patched_range *range)
 {
     struct recovery *recovery = THIS->private;
     struct context spare;
 
-    if (window->holder)
-        inode_ref(window->holder);
+    if (range->substitute)
+        inode_ref(range->substitute);
     pthread_mutex_lock(&recovery->lock);
     struct context *context = lock_context(inode, &spare);
-    inode_t *unused = context == &spare ? window->holder : context->window.holder;
-    context->window = *window;
+    inode_t *unused = context == &spare ? range->substitute : context->range.substitute;
+    context->range = *range;
     UNLOCK(&inode->lock);
     pthread_mutex_unlock(&recovery->lock);
     sw_inode_put(&unused);
 }
 
 int
-node_forget(xlator_t *this, inode_t *inode)
+inode_state_forget(xlator_t *this, inode_t *inode)
 {
     uint64_t value = 0;
 
@@ -169,45 +177,45 @@ node_forget(xlator_t *this, inode_t *inode)
 
         /* A table that is being destroyed frees its inodes in any order. */
         if (!inode->table->cleanup_started)
-            sw_inode_put(&context->window.holder);
-        free(context);
+            sw_inode_put(&context->range.substitute);
+        GF_FREE(context);
     }
     return 0;
 }
 
 bool
-node_is_home(const struct task *task, inode_t *inode)
+inode_state_is_on_brick(struct task *task, inode_t *inode)
 {
-    SW_AUTO_FOUND found = {0};
+    SW_AUTO_LOOKUP found = {0};
 
-    if (sw_find_even_unlinked(&task->volume, sw_gfid_from(inode->gfid), &found) < 0)
+    if (sw_sync_lookup_even_unlinked(&task->volume, sw_gfid_from(inode->gfid), &found) < 0)
         return false;
-    node_note_found(&found);
+    inode_state_update_from(&found);
     return !sw_dict_has(found.xattrs, SW_UNFINISHED_XATTR);
 }
 
 bool
-node_has_inputs(const struct task *task, inode_t *directory)
+inode_state_has_inputs(struct task *task, inode_t *directory)
 {
-    SW_AUTO_FOUND found = {0};
+    SW_AUTO_LOOKUP found = {0};
 
-    if (sw_find(&task->volume, sw_gfid_from(directory->gfid), &found) == 0)
-        node_note_found(&found);
-    return node_of(directory).input;
+    if (sw_sync_lookup(&task->volume, sw_gfid_from(directory->gfid), &found) == 0)
+        inode_state_update_from(&found);
+    return inode_state_get(directory).input;
 }
 
 bool
-node_may_be_input(const struct task *task, struct sw_gfid file)
+inode_state_may_be_input(struct task *task, struct sw_gfid file)
 {
     SW_AUTO_INODE *inode = inode_find(task->volume.table, file.bytes);
     if (!inode)
-        return !census_is_settled(task->recovery);
+        return !health_is_intact(task->recovery);
 
-    struct node node = node_of(inode);
-    if (node.input || node_is_fresh(&node))
-        return node.input;
-    if (node_is_home(task, inode))
-        return node_of(inode).input;
+    struct inode_state state = inode_state_get(inode);
+    if (state.input || inode_state_is_fresh(&state))
+        return state.input;
+    if (inode_state_is_on_brick(task, inode))
+        return inode_state_get(inode).input;
     SW_AUTO_INODE *parent = inode_parent(inode, NULL, NULL);
-    return parent ? node_has_inputs(task, parent) : !census_is_settled(task->recovery);
+    return parent ? inode_state_has_inputs(task, parent) : !health_is_intact(task->recovery);
 }

@@ -4,55 +4,58 @@
 
 #include "xlators/recovery/recovery.h"
 
-/* Where a lost piece's bytes can be read. Offsets count from the start of the file. */
-struct window {
-    inode_t *holder;
+/* The part of a substitute that may be read. Offsets count from the start of the whole file. */
+struct patched_range {
+    inode_t *substitute;
     uint64_t from;
     uint64_t to;
     uint64_t origin;
-    struct iatt stat; /* of the piece */
+    struct iatt stat; /* of the stripe file */
 };
 
-struct node {
+struct inode_state {
     struct sw_gfid file;
-    uint64_t piece;
-    bool lost;    /* its last lookup or read was answered here */
-    bool phantom; /* it stands for a hole */
+    uint64_t stripe;
+    bool lost;    /* this translator answered its last lookup or read */
+    bool is_hole; /* it does not exist, and reads as zeros */
 
-    bool input; /* of a first piece; of a directory, that it has had inputs */
+    bool input; /* for a base file, that it is an input; for a directory, that it has had any */
     uint64_t epoch;
     uint64_t checked_ns; /* when `input` was last known to be right */
 };
 
-/* A copy. An inode that has not been seen is taken for a first piece. */
-struct node node_of(inode_t *inode);
-struct node node_of_file(inode_table_t *table, struct sw_gfid file);
-bool node_is_fresh(const struct node *node);
+/* Returns a copy. An inode that has not been seen is taken for a base file. */
+struct inode_state inode_state_get(inode_t *inode);
+struct inode_state inode_state_get_by_gfid(inode_table_t *table, struct sw_gfid file);
+bool inode_state_is_fresh(const struct inode_state *state);
 
-/* Whether the name is that of a later piece, and whose. */
-bool node_parse_piece(const loc_t *loc, struct sw_gfid *file, uint64_t *piece);
+/* Whether the name is /.shard/GFID.N, and if so that gfid and N. */
+bool inode_state_parse_stripe(const loc_t *loc, struct sw_gfid *file, uint64_t *stripe);
 
 /* One of its names, if Gluster remembers any. */
-void node_place(inode_t *inode, struct sw_dentry *place);
+void inode_state_dentry(inode_t *inode, struct sw_dentry *dentry);
 
 /* After a lookup or a create. */
-void node_note(const loc_t *loc, inode_t *inode, const struct iatt *stat, dict_t *xattrs,
-               bool lost);
-void node_note_found(const struct sw_found *found);
-void node_set_input(inode_t *inode, bool input, uint64_t checked_ns);
-void node_set_lost(inode_t *inode, bool lost, bool phantom);
+void inode_state_update(const loc_t *loc, inode_t *inode, const struct iatt *stat, dict_t *xattrs,
+                        bool lost);
+void inode_state_update_from(const struct sw_lookup_result *found);
+void inode_state_set_input(inode_t *inode, bool input, uint64_t checked_ns);
+void inode_state_set_lost(inode_t *inode, bool lost, bool is_hole);
 
-/* Both hold a reference to the holder, if there is one. */
-struct window node_window(inode_t *inode);
-void node_set_window(inode_t *inode, const struct window *window);
+/* The caller of either has its own reference to the substitute, if there is one. */
+struct patched_range inode_state_get_range(inode_t *inode);
+void inode_state_set_range(inode_t *inode, const struct patched_range *range);
 
-int node_forget(xlator_t *this, inode_t *inode);
+int inode_state_forget(xlator_t *this, inode_t *inode);
 
-/* These may block. Whether the piece is on a brick, and finished; Gluster then knows where. */
-bool node_is_home(const struct task *task, inode_t *inode);
+/*
+ * The rest may block. This is whether the stripe file is on a brick and finished. Its lookup also
+ * tells distribute where.
+ */
+bool inode_state_is_on_brick(struct task *task, inode_t *inode);
 
-/* Whether the file is an input, or cannot be reached and lies among inputs. */
-bool node_may_be_input(const struct task *task, struct sw_gfid file);
-bool node_has_inputs(const struct task *task, inode_t *directory);
+/* Whether the file is an input, or is unreachable and in a directory that has had inputs. */
+bool inode_state_may_be_input(struct task *task, struct sw_gfid file);
+bool inode_state_has_inputs(struct task *task, inode_t *directory);
 
 #endif

@@ -1,6 +1,6 @@
 /*
- * A job that lists its input directory must not miss the files that are lost. They follow the
- * bricks' entries, at offsets that no brick gives. The hidden directory is left out.
+ * A job that lists its input directory must not miss the files that are lost. They are listed after
+ * the bricks' entries, at offsets that no brick uses. The hidden directory is left out.
  */
 #include "xlators/recovery/tasks.h"
 
@@ -32,7 +32,7 @@ listing_release(xlator_t *this, fd_t *fd)
  * emptied, a lookup makes the directory there again.
  */
 static void
-reveal_directories(const struct task *task, xlator_t *brick)
+heal_directories(struct task *task, xlator_t *brick)
 {
     fd_t *fd = task->stub->args.fd;
     gf_dirent_t entries;
@@ -42,11 +42,11 @@ reveal_directories(const struct task *task, xlator_t *brick)
     INIT_LIST_HEAD(&entries.list);
     while (syncop_readdir(brick, fd, 128 * SW_KIB, offset, &entries, NULL, NULL) > 0) {
         list_for_each_entry (entry, &entries.list, list) {
-            SW_AUTO_FOUND found = {0};
+            SW_AUTO_LOOKUP found = {0};
 
             offset = (off_t)entry->d_off;
             if (entry->d_type == DT_DIR && !sw_is_dot_entry(entry))
-                (void)sw_find_in(&task->volume, fd->inode, entry->d_name, &found);
+                (void)sw_sync_lookup_name(&task->volume, fd->inode, entry->d_name, &found);
         }
         gf_dirent_free(&entries);
     }
@@ -54,7 +54,7 @@ reveal_directories(const struct task *task, xlator_t *brick)
 
 /* Returns the number of entries. */
 static int
-read_bricks(const struct task *task, gf_dirent_t *entries, json_t *seen)
+read_bricks(struct task *task, gf_dirent_t *entries, json_t *seen)
 {
     const default_args_t *args = &task->stub->args;
     off_t offset = args->offset;
@@ -73,7 +73,7 @@ read_bricks(const struct task *task, gf_dirent_t *entries, json_t *seen)
                 continue;
             }
             if (sw_looks_unfinished(&entry->d_stat))
-                sw_inode_put(&entry->inode); /* so that it is looked up */
+                sw_inode_put(&entry->inode); /* forces a lookup, which sees that it is unfinished */
             json_object_set_new_nocheck(seen, entry->d_name, json_true());
             kept++;
         }
@@ -82,18 +82,18 @@ read_bricks(const struct task *task, gf_dirent_t *entries, json_t *seen)
 }
 
 static int
-add_lost(const struct task *task, gf_dirent_t *entries, const json_t *seen, const json_t *item)
+add_lost(struct task *task, gf_dirent_t *entries, const json_t *seen, const json_t *item)
 {
     struct sw_gfid file = sw_json_gfid(item, "file");
-    SW_AUTO_FOUND found = {0};
-    struct sw_dentry place;
+    SW_AUTO_LOOKUP found = {0};
+    struct sw_dentry dentry;
 
-    if (sw_dentry_from_json(json_object_get(item, "place"), &place) < 0 ||
-        (seen ? json_object_get(seen, place.name) != NULL
-              : sw_find(&task->volume, file, &found) == 0))
+    if (sw_dentry_from_json(json_object_get(item, "place"), &dentry) < 0 ||
+        (seen ? json_object_get(seen, dentry.name) != NULL
+              : sw_sync_lookup(&task->volume, file, &found) == 0))
         return 0;
 
-    gf_dirent_t *entry = gf_dirent_for_name(place.name);
+    gf_dirent_t *entry = gf_dirent_for_name(dentry.name);
     if (!entry)
         return -ENOMEM;
     entry->d_off = OWN_OFFSETS | sw_json_count(item, "position");
@@ -104,7 +104,7 @@ add_lost(const struct task *task, gf_dirent_t *entries, const json_t *seen, cons
 }
 
 static int
-read_lost(const struct task *task, gf_dirent_t *entries, const json_t *seen, uint64_t after)
+read_lost(struct task *task, gf_dirent_t *entries, const json_t *seen, uint64_t after)
 {
     SW_AUTO_JSON *reply = NULL;
     const json_t *item;
@@ -112,11 +112,11 @@ read_lost(const struct task *task, gf_dirent_t *entries, const json_t *seen, uin
     int count = 0;
 
     do {
-        int rc = coordinator_ask(task,
-                                 json_pack("{ss ss sI}", "op", "list", "directory",
-                                           uuid_utoa(task_inode(task)->gfid), "after",
-                                           (json_int_t)after),
-                                 &reply);
+        int rc = coordinator_call(task,
+                                  json_pack("{ss ss sI}", "op", "list", "directory",
+                                            uuid_utoa(task_inode(task)->gfid), "after",
+                                            (json_int_t)after),
+                                  WAIT_IF_DOWN, &reply);
         json_array_foreach (json_object_get(reply, "names"), i, item) {
             rc = rc < 0 ? rc : add_lost(task, entries, seen, item);
             count += rc > 0;
@@ -134,17 +134,17 @@ listing_read(struct task *task)
     const default_args_t *args = &task->stub->args;
     uint64_t offset = (uint64_t)args->offset;
     bool own = (offset & ~(uint64_t)UINT32_MAX) == OWN_OFFSETS;
-    struct sw_census census = census_recent(task);
-    bool settled = sw_census_is_settled(&census);
-    json_t *seen = seen_names(args->fd, offset == 0 && !settled);
+    struct sw_health health = health_get(task);
+    bool intact = sw_health_is_intact(health);
+    json_t *seen = seen_names(args->fd, offset == 0 && !intact);
     gf_dirent_t entries;
 
     INIT_LIST_HEAD(&entries.list);
     for (const xlator_list_t *brick = task->volume.dht->children;
-         brick && offset == 0 && census.stamp.pending; brick = brick->next)
-        reveal_directories(task, brick->xlator);
+         brick && offset == 0 && health.label.pending; brick = brick->next)
+        heal_directories(task, brick->xlator);
     int count = own ? 0 : read_bricks(task, &entries, seen);
-    if (count == 0 && (own || ((seen || !settled) && node_has_inputs(task, args->fd->inode))))
+    if (count == 0 && (own || ((seen || !intact) && inode_state_has_inputs(task, args->fd->inode))))
         count = read_lost(task, &entries, seen, own ? offset & UINT32_MAX : 0);
     if (count < 0)
         call_unwind_error(task->stub, -1, -count);
@@ -154,8 +154,8 @@ listing_read(struct task *task)
 }
 
 bool
-listing_is_plain(struct recovery *recovery, fd_t *fd)
+listing_needs_no_task(struct recovery *recovery, fd_t *fd)
 {
-    return census_is_settled(recovery) && !__is_root_gfid(fd->inode->gfid) &&
+    return health_is_intact(recovery) && !__is_root_gfid(fd->inode->gfid) &&
            !SW_FD_CONTEXT(fd_ctx_get, fd, recovery->xlator);
 }

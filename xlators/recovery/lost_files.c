@@ -1,26 +1,27 @@
+/* Answers for stripe files that are lost, from the coordinator's catalog and from substitutes. */
 #include "lib/recovery/gluster/attributes.h"
 #include "xlators/recovery/tasks.h"
 
 #define RETRY_NS (50 * SW_MILLISECOND_NS)
 
 static json_t *
-request_for(const char *op, const struct node *node)
+request_for(const char *op, const struct inode_state *state)
 {
-    json_t *request = coordinator_request(op, node->file);
+    json_t *request = coordinator_request(op, state->file);
 
-    sw_json_set_count(request, "piece", node->piece);
+    sw_json_set_count(request, "piece", state->stripe);
     return request;
 }
 
 static struct iatt
-stat_of(const json_t *piece)
+stat_of(const json_t *stripe)
 {
-    return sw_stat_from_json(json_object_get(piece, "stat"), sw_json_gfid(piece, "gfid"),
-                             sw_json_count(piece, "length"));
+    return sw_stat_from_json(json_object_get(stripe, "stat"), sw_json_gfid(stripe, "gfid"),
+                             sw_json_count(stripe, "length"));
 }
 
 static void
-name_reader(const struct task *task, json_t *request)
+add_reader(struct task *task, json_t *request)
 {
     char host[HOST_NAME_MAX + 1] = "";
 
@@ -29,70 +30,69 @@ name_reader(const struct task *task, json_t *request)
                         json_pack("{ss si}", "host", host, "pid", task->stub->frame->root->pid));
 }
 
-/* It has no holder if the reply names none, or if that cannot be found. */
-static struct window
-window_in(const struct task *task, const json_t *reply)
+/* The range has no substitute if the reply names none, or names one that cannot be found. */
+static struct patched_range
+range_from_reply(struct task *task, const json_t *reply)
 {
     struct sw_gfid gfid = sw_json_gfid(reply, "holder");
-    SW_AUTO_FOUND found = {0};
-    inode_t *holder =
+    SW_AUTO_LOOKUP found = {0};
+    inode_t *substitute =
         gf_uuid_is_null(gfid.bytes) ? NULL : inode_find(task->volume.table, gfid.bytes);
 
-    if (!holder && !gf_uuid_is_null(gfid.bytes) && sw_find(&task->volume, gfid, &found) == 0)
-        holder = inode_ref(found.inode);
-    return (struct window){holder, sw_json_count(reply, "from"), sw_json_count(reply, "to"),
-                           sw_json_count(reply, "origin"), stat_of(reply)};
+    if (!substitute && !gf_uuid_is_null(gfid.bytes) &&
+        sw_sync_lookup(&task->volume, gfid, &found) == 0)
+        substitute = inode_ref(found.inode);
+    return (struct patched_range){substitute, sw_json_count(reply, "from"),
+                                  sw_json_count(reply, "to"), sw_json_count(reply, "origin"),
+                                  stat_of(reply)};
 }
 
-/* A first piece that is missing from a settled volume has been removed. */
+/* A base file that is missing from an intact volume has been removed, and is not lost. */
 static bool
-is_worth_asking(const struct task *task, const struct node *node)
+is_worth_asking(struct task *task, const struct inode_state *state)
 {
-    struct sw_census census = census_recent(task);
-
-    return (node->piece > 0 || !sw_census_is_settled(&census)) &&
-           node_may_be_input(task, node->file);
+    return (!sw_health_is_intact(health_get(task)) || state->stripe > 0) &&
+           inode_state_may_be_input(task, state->file);
 }
 
 static json_t *
-request_for_name(const struct task *task, const loc_t *loc)
+request_for_name(struct task *task, const loc_t *loc)
 {
-    struct node node = {.file = sw_gfid_from(loc->gfid)};
-    struct sw_dentry place;
+    struct inode_state state = {.file = sw_gfid_from(loc->gfid)};
+    struct sw_dentry dentry;
 
-    if (node_parse_piece(loc, &node.file, &node.piece) || !loc->parent || !loc->name)
-        return is_worth_asking(task, &node) ? request_for("find", &node) : NULL;
+    if (inode_state_parse_stripe(loc, &state.file, &state.stripe) || !loc->parent || !loc->name)
+        return is_worth_asking(task, &state) ? request_for("find", &state) : NULL;
 
-    /* In this order, so that the news of a brick that has just gone has had time to arrive. */
-    if (!node_has_inputs(task, loc->parent))
+    /* The health is read after that lookup, by when a brick that has just died has been noticed. */
+    if (!inode_state_has_inputs(task, loc->parent))
         return NULL;
-    struct sw_census census = census_recent(task);
-    return sw_census_is_settled(&census) ||
-                   sw_dentry_set(&place, sw_gfid_from(loc->parent->gfid), loc->name) < 0
+    return sw_health_is_intact(health_get(task)) ||
+                   sw_dentry_set(&dentry, sw_gfid_from(loc->parent->gfid), loc->name) < 0
                ? NULL
-               : json_pack("{ss so}", "op", "find", "place", sw_json_dentry(&place));
+               : json_pack("{ss so}", "op", "find", "place", sw_json_dentry(&dentry));
 }
 
 void
-lost_look_up(struct task *task)
+lost_files_lookup(struct task *task)
 {
     loc_t *loc = &task->stub->args.loc;
     json_t *request = request_for_name(task, loc);
-    SW_AUTO_JSON *piece = NULL;
+    SW_AUTO_JSON *stripe = NULL;
 
     if (task->stub->frame->root->op == GF_FOP_READ)
-        name_reader(task, request);
-    int rc = request ? coordinator_ask(task, request, &piece) : -ENOENT;
+        add_reader(task, request);
+    int rc = request ? coordinator_call(task, request, WAIT_IF_DOWN, &stripe) : -ENOENT;
 
-    /* To read a hole, shard creates it, which may take the brick that is down. */
-    bool phantom = rc == 0 && json_object_get(piece, "hole");
-    if (rc == -ENOENT || (phantom && (task->stub->frame->root->op != GF_FOP_READ ||
-                                      census_is_settled(task->recovery)))) {
+    /* To read a hole, shard creates its stripe file, which could need the brick that is down. */
+    bool is_hole = rc == 0 && json_object_get(stripe, "hole");
+    if (rc == -ENOENT || (is_hole && (task->stub->frame->root->op != GF_FOP_READ ||
+                                      health_is_intact(task->recovery)))) {
         call_resume(task->stub);
         return;
     }
-    struct iatt stat = stat_of(piece);
-    SW_AUTO_DICT *xattrs = sw_xattrs_from_json(json_object_get(piece, "xattrs"));
+    struct iatt stat = stat_of(stripe);
+    SW_AUTO_DICT *xattrs = sw_xattrs_from_json(json_object_get(stripe, "xattrs"));
     if (rc == 0 && !gf_uuid_is_null(loc->inode->gfid) &&
         gf_uuid_compare(loc->inode->gfid, stat.ia_gfid) != 0)
         rc = -ESTALE;
@@ -102,12 +102,12 @@ lost_look_up(struct task *task)
     }
     SW_AUTO_INODE *known = inode_find(task->volume.table, stat.ia_gfid);
     if (known)
-        node_set_lost(known, true, phantom);
-    node_note(loc, loc->inode, &stat, xattrs, true);
-    node_set_lost(loc->inode, true, phantom);
-    struct window window = window_in(task, piece);
-    node_set_window(loc->inode, &window);
-    sw_inode_put(&window.holder);
+        inode_state_set_lost(known, true, is_hole);
+    inode_state_update(loc, loc->inode, &stat, xattrs, true);
+    inode_state_set_lost(loc->inode, true, is_hole);
+    struct patched_range range = range_from_reply(task, stripe);
+    inode_state_set_range(loc->inode, &range);
+    sw_inode_put(&range.substitute);
     TASK_UNWIND(task, lookup, 0, 0, loc->inode, &stat, xattrs, &(struct iatt){0});
 }
 
@@ -153,14 +153,14 @@ answer(struct task *task, struct iatt *stat, dict_t *xattrs)
     }
 }
 
-/* The file may have been opened here alone, or on a brick that has forgotten it. */
+/* Uses an anonymous fd, since the brick may never have opened this one, or have forgotten it. */
 static void
-resume_natively(struct task *task)
+resume_on_brick(struct task *task)
 {
     default_args_t *args = &task->stub->args;
     fd_t *fd = args->fd && task->stub->fop != GF_FOP_OPEN ? fd_anonymous(args->fd->inode) : NULL;
 
-    node_set_window(task_inode(task), &(struct window){0});
+    inode_state_set_range(task_inode(task), &(struct patched_range){0});
     if (fd) {
         fd_unref(args->fd);
         args->fd = fd;
@@ -169,110 +169,110 @@ resume_natively(struct task *task)
 }
 
 void
-lost_inspect(struct task *task)
+lost_files_inspect(struct task *task)
 {
     inode_t *inode = task_inode(task);
-    struct node node = node_of(inode);
-    SW_AUTO_JSON *piece = NULL;
-    int rc = node_is_home(task, inode) || !is_worth_asking(task, &node)
+    struct inode_state state = inode_state_get(inode);
+    SW_AUTO_JSON *stripe = NULL;
+    int rc = inode_state_is_on_brick(task, inode) || !is_worth_asking(task, &state)
                  ? -ENOENT
-                 : coordinator_ask(task, request_for("find", &node), &piece);
+                 : coordinator_call(task, request_for("find", &state), WAIT_IF_DOWN, &stripe);
 
     if (rc == -ENOENT) {
-        /* Gluster has no brick for an inode that it never found. */
-        if (node_of(inode).lost && !node_is_home(task, inode))
+        /* Distribute cannot route a call for an inode that it never found. */
+        if (inode_state_get(inode).lost && !inode_state_is_on_brick(task, inode))
             call_unwind_error(task->stub, -1, ESTALE);
         else
-            resume_natively(task);
+            resume_on_brick(task);
         return;
     }
-    struct iatt stat = stat_of(piece);
-    SW_AUTO_DICT *xattrs = sw_xattrs_from_json(json_object_get(piece, "xattrs"));
+    struct iatt stat = stat_of(stripe);
+    SW_AUTO_DICT *xattrs = sw_xattrs_from_json(json_object_get(stripe, "xattrs"));
     if (rc < 0 || !xattrs) {
         call_unwind_error(task->stub, -1, rc < 0 ? -rc : ENOMEM);
         return;
     }
-    node_note(NULL, inode, &stat, xattrs, true);
+    inode_state_update(NULL, inode, &stat, xattrs, true);
     answer(task, &stat, xattrs);
 }
 
 static uint64_t
-length_within(const struct window *window, const default_args_t *args)
+length_within(const struct patched_range *range, const default_args_t *args)
 {
-    return sw_min(args->size, sw_sub_sat(window->stat.ia_size, args->offset));
+    return sw_min(args->size, sw_sub_sat(range->stat.ia_size, args->offset));
 }
 
 static bool
-has_bytes(const struct window *window, const default_args_t *args)
+has_bytes(const struct patched_range *range, const default_args_t *args)
 {
-    uint64_t offset = window->origin + args->offset;
+    uint64_t offset = range->origin + args->offset;
 
-    return window->holder && offset >= window->from &&
-           offset + length_within(window, args) <= window->to;
+    return range->substitute && offset >= range->from &&
+           offset + length_within(range, args) <= range->to;
 }
 
-/* Bricks tell of the end of a file by that errno. */
+/* A brick's read reports the end of the file as a success with op_errno ENOENT. */
 static int
-end_mark(const struct window *window, const default_args_t *args)
+eof_errno(const struct patched_range *range, const default_args_t *args)
 {
-    return args->offset + args->size >= window->stat.ia_size ? ENOENT : 0;
+    return args->offset + args->size >= range->stat.ia_size ? ENOENT : 0;
 }
 
 static int
-on_holder_read(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
-               struct iovec *vector, int count, struct iatt *stat, struct iobref *buffers,
-               dict_t *xdata)
+on_substitute_read(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
+                   struct iovec *vector, int count, struct iatt *stat, struct iobref *buffers,
+                   dict_t *xdata)
 {
     call_stub_t *stub = cookie;
-    struct window window = node_window(stub->args.fd->inode);
+    struct patched_range range = inode_state_get_range(stub->args.fd->inode);
 
-    sw_inode_put(&window.holder);
-    if (result <= 0 || (uint64_t)result != length_within(&window, &stub->args))
-        return task_start(stub, stub->args.fd->inode, lost_read);
-    STACK_UNWIND_STRICT(readv, frame, result, end_mark(&window, &stub->args), vector, count,
-                        &window.stat, buffers, NULL);
+    sw_inode_put(&range.substitute);
+    if (result <= 0 || (uint64_t)result != length_within(&range, &stub->args))
+        return task_start(stub, stub->args.fd->inode, lost_files_read);
+    STACK_UNWIND_STRICT(readv, frame, result, eof_errno(&range, &stub->args), vector, count,
+                        &range.stat, buffers, NULL);
     call_stub_destroy(stub);
     return 0;
 }
 
 int
-lost_read_quickly(call_stub_t *stub)
+lost_files_read_cached(call_stub_t *stub)
 {
     const default_args_t *args = &stub->args;
     xlator_t *dht = FIRST_CHILD(stub->frame->this);
-    struct window window = node_window(args->fd->inode);
-    uint64_t length = length_within(&window, args);
-    fd_t *fd = length > 0 && has_bytes(&window, args) ? fd_anonymous(window.holder) : NULL;
+    struct patched_range range = inode_state_get_range(args->fd->inode);
+    uint64_t length = length_within(&range, args);
+    fd_t *fd = length > 0 && has_bytes(&range, args) ? fd_anonymous(range.substitute) : NULL;
 
-    sw_inode_put(&window.holder);
+    sw_inode_put(&range.substitute);
     if (!fd)
-        return task_start(stub, args->fd->inode, lost_read);
-    STACK_WIND_COOKIE(stub->frame, on_holder_read, stub, dht, dht->fops->readv, fd, length,
-                      (off_t)window.origin + args->offset, 0, NULL);
+        return task_start(stub, args->fd->inode, lost_files_read);
+    STACK_WIND_COOKIE(stub->frame, on_substitute_read, stub, dht, dht->fops->readv, fd, length,
+                      (off_t)range.origin + args->offset, 0, NULL);
     fd_unref(fd);
     return 0;
 }
 
-/* Replies if the window has the bytes. Otherwise returns -ENODATA, or why its holder failed. */
+/* Replies if the range has the bytes. Otherwise returns -ENODATA, or why the substitute failed. */
 static int
-read_window(struct task *task, struct window *window)
+read_range(struct task *task, struct patched_range *range)
 {
     const default_args_t *args = &task->stub->args;
-    uint64_t length = length_within(window, args);
-    uint64_t offset = window->origin + args->offset;
+    uint64_t length = length_within(range, args);
+    uint64_t offset = range->origin + args->offset;
 
-    if (window->stat.ia_type != IA_IFREG || (length > 0 && !has_bytes(window, args)))
+    if (range->stat.ia_type != IA_IFREG || (length > 0 && !has_bytes(range, args)))
         return -ENODATA;
 
     struct iobuf *buffer = iobuf_get2(THIS->ctx->iobuf_pool, sw_max(length, 1));
     struct iobref *buffers = iobref_new();
     int rc = buffer && buffers && iobref_add(buffers, buffer) == 0 ? 0 : -ENOMEM;
     if (rc == 0 && length > 0)
-        rc = sw_read(&task->volume, window->holder, buffer->ptr, length, offset);
+        rc = sw_sync_read(&task->volume, range->substitute, buffer->ptr, length, offset);
     rc = rc < 0 ? rc : (uint64_t)rc == length ? 0 : -ESTALE;
     if (rc == 0)
-        TASK_UNWIND(task, readv, (int)length, end_mark(window, args),
-                    (&(struct iovec){buffer->ptr, length}), 1, &window->stat, buffers, NULL);
+        TASK_UNWIND(task, readv, (int)length, eof_errno(range, args),
+                    (&(struct iovec){buffer->ptr, length}), 1, &range->stat, buffers, NULL);
     if (buffer)
         iobuf_unref(buffer);
     if (buffers)
@@ -280,89 +280,91 @@ read_window(struct task *task, struct window *window)
     return rc;
 }
 
-/* Leaves the holder out if the piece is on its brick again. */
+/* The new range has no substitute if the stripe file is on its brick again. */
 static int
-ask_for_window(const struct task *task, const struct node *node, struct window *window,
-               struct sw_gfid *failed)
+ask_for_range(struct task *task, const struct inode_state *state, struct patched_range *range,
+              struct sw_gfid *failed)
 {
-    json_t *request = request_for("read", node);
+    json_t *request = request_for("read", state);
     SW_AUTO_JSON *reply = NULL;
 
     sw_json_set_count(request, "offset", task->stub->args.offset);
     sw_json_set_count(request, "length", task->stub->args.size);
     sw_json_set_gfid(request, "failed", *failed);
-    name_reader(task, request);
-    int rc = coordinator_ask(task, request, &reply);
+    add_reader(task, request);
+    int rc = coordinator_call(task, request, WAIT_IF_DOWN, &reply);
     if (rc < 0)
         return rc;
-    sw_inode_put(&window->holder);
-    *window = window_in(task, reply);
-    *failed = window->holder ? (struct sw_gfid){0} : sw_json_gfid(reply, "holder");
-    node_set_window(task_inode(task), window);
+    sw_inode_put(&range->substitute);
+    *range = range_from_reply(task, reply);
+    *failed = range->substitute ? (struct sw_gfid){0} : sw_json_gfid(reply, "holder");
+    inode_state_set_range(task_inode(task), range);
     return 0;
 }
 
-/* A hole is not remembered, so that a later write makes a real piece. */
+/* Unlinks the hole from the inode table, so that a later write creates a real stripe file. */
 static void
-read_phantom(struct task *task, const struct node *node)
+read_hole(struct task *task, const struct inode_state *state)
 {
     SW_AUTO_INODE *parent = inode_parent(task_inode(task), NULL, NULL);
-    struct sw_dentry place;
+    struct sw_dentry dentry;
 
-    sw_piece_place(node->file, node->piece, &place);
+    sw_stripe_file_dentry(state->file, state->stripe, &dentry);
     if (parent)
-        inode_unlink(task_inode(task), parent, place.name);
-    if (read_window(task, &(struct window){.stat.ia_type = IA_IFREG}) < 0)
+        inode_unlink(task_inode(task), parent, dentry.name);
+    if (read_range(task, &(struct patched_range){.stat.ia_type = IA_IFREG}) < 0)
         call_unwind_error(task->stub, -1, ENOMEM);
 }
 
-/* Returns 0 once it has replied, or 1 if the piece's brick should. */
+/* Returns 0 once it has replied, or 1 if the read should go to the stripe file's brick. */
 static int
-read_elsewhere(struct task *task, const struct node *node, struct window *window)
+read_from_substitute(struct task *task, const struct inode_state *state,
+                     struct patched_range *range)
 {
     inode_t *inode = task_inode(task);
     uint64_t deadline_ns = 0;
     struct sw_gfid failed = {0};
 
     for (bool asked = false;; asked = true) {
-        int rc = read_window(task, window);
+        int rc = read_range(task, range);
         if (rc == 0 || rc == -ENOMEM)
             return rc;
         if (rc != -ENODATA)
-            failed = sw_gfid_from(window->holder->gfid);
-        if ((asked || !node->lost) && node_is_home(task, inode))
+            failed = sw_gfid_from(range->substitute->gfid);
+        if ((asked || !state->lost) && inode_state_is_on_brick(task, inode))
             return 1;
         if (asked) {
             /* The coordinator reaches a brick that this client does not, or not yet. */
             deadline_ns =
-                deadline_ns ? deadline_ns : sw_now_ns() + census_recent(task).stamp.patience_ns;
+                deadline_ns ? deadline_ns : sw_now_ns() + health_get(task).label.patience_ns;
             if (sw_now_ns() > deadline_ns)
                 return -EIO;
+            task->waits_for = "a brick that only spillway-recoverd can reach so far";
             (void)nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
         }
-        rc = is_worth_asking(task, node) ? ask_for_window(task, node, window, &failed) : -ENOENT;
-        if (rc == -ENOENT && node_is_home(task, inode))
+        rc = is_worth_asking(task, state) ? ask_for_range(task, state, range, &failed) : -ENOENT;
+        if (rc == -ENOENT && inode_state_is_on_brick(task, inode))
             return 1;
         if (rc < 0)
             return rc == -ENOENT ? -EIO : rc;
-        node_set_lost(inode, true, false);
+        inode_state_set_lost(inode, true, false);
     }
 }
 
 void
-lost_read(struct task *task)
+lost_files_read(struct task *task)
 {
-    struct node node = node_of(task_inode(task));
-    if (node.phantom) {
-        read_phantom(task, &node);
+    struct inode_state state = inode_state_get(task_inode(task));
+    if (state.is_hole) {
+        read_hole(task, &state);
         return;
     }
 
-    struct window window = node_window(task_inode(task));
-    int rc = read_elsewhere(task, &node, &window);
-    sw_inode_put(&window.holder);
+    struct patched_range range = inode_state_get_range(task_inode(task));
+    int rc = read_from_substitute(task, &state, &range);
+    sw_inode_put(&range.substitute);
     if (rc > 0)
-        resume_natively(task);
+        resume_on_brick(task);
     else if (rc < 0)
         call_unwind_error(task->stub, -1, -rc);
 }

@@ -1,41 +1,56 @@
-/* What a task can do. recovery.h says which file has what. */
+/* The work of the tasks. recovery.h says which file has what. */
 #ifndef SW_XLATORS_RECOVERY_TASKS_H
 #define SW_XLATORS_RECOVERY_TASKS_H
 
-#include "xlators/recovery/coordinator.h"
 #include "xlators/recovery/inode_state.h"
 
-void lost_look_up(struct task *task);
-void lost_read(struct task *task);
+extern struct xlator_fops recovery_fops;
+extern struct xlator_cbks recovery_cbks;
 
-/* No task, unless the piece's window fails or lacks the bytes. */
-int lost_read_quickly(call_stub_t *stub);
+#define SW_AUTO_JSON __attribute__((cleanup(json_decrefp))) json_t
 
-/* stat, open, getxattr and the other calls that only look at a piece. */
-void lost_inspect(struct task *task);
+/* Requests to spillway-recoverd. */
+json_t *coordinator_request(const char *op, struct sw_gfid file);
 
-/* A user's question, in a getxattr. */
-void questions_answer(struct task *task);
+enum if_down {
+    FAIL_IF_DOWN, /* at once, with -ESRCH, as also if it has never run */
+    WAIT_IF_DOWN, /* for the label's patience, and then fail with -EIO */
+};
+
+/* Takes the request's reference. `reply` may be NULL. */
+int coordinator_call(struct task *task, json_t *request, enum if_down if_down, json_t **reply);
+
+void lost_files_lookup(struct task *task);
+void lost_files_read(struct task *task);
+
+/* Reads from the inode's patched range, and starts a task only if that fails or lacks the bytes. */
+int lost_files_read_cached(call_stub_t *stub);
+
+/* stat, open, getxattr and the other calls that read only a stripe file's attributes. */
+void lost_files_inspect(struct task *task);
+
+/* Answers a getxattr of SW_RECOVERY_ASK_PREFIX. */
+void queries_answer(struct task *task);
 
 /* Whether a directory can be listed by the bricks alone. */
-bool listing_is_plain(struct recovery *recovery, fd_t *fd);
+bool listing_needs_no_task(struct recovery *recovery, fd_t *fd);
 void listing_read(struct task *task);
 int listing_release(xlator_t *this, fd_t *fd);
 
-/* Whether a create or mknod may go down at once. It then has the epoch in its attributes. */
-bool guard_admits(struct recovery *recovery, const loc_t *loc, dict_t *xdata);
-void guard_create(struct task *task);
+/* Whether a create or mknod may go down without a task. If so, it adds the epoch to `xdata`. */
+bool hole_check_allows_create(struct recovery *recovery, const loc_t *loc, dict_t *xdata);
+void hole_check_create(struct task *task);
 
-/* Whether none of the file's later pieces is lost. */
-bool guard_is_whole(const struct task *task, const struct sw_found *first);
+/* Whether none of the file's other stripe files is lost. */
+bool hole_check_file_is_whole(struct task *task, const struct sw_lookup_result *base);
 
-/* Whether a change to the inode is known to be of no concern. */
-bool changes_are_free(inode_t *inode);
-bool changes_record(const char *name, dict_t *values);
+/* Whether the inode is known not to belong to an input, so that a change needs no task. */
+bool changes_need_no_report(inode_t *inode);
+bool changes_touch_record(const char *name, dict_t *values);
 void changes_before_data(struct task *task);
 
-/* The stub's reply must come back as a task for changes_after_names, with frame->local as it is. */
-void changes_before_names(struct task *task);
-void changes_after_names(struct task *task);
+/* The call's reply must become a task for changes_after_metadata, with frame->local intact. */
+void changes_before_metadata(struct task *task);
+void changes_after_metadata(struct task *task);
 
 #endif

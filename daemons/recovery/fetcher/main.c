@@ -15,18 +15,18 @@
 #define NO_GROUP 65534
 
 static bool
-send_packet(int32_t kind, uint64_t stripe, const void *bytes, size_t length)
+send_packet(int32_t kind, uint64_t segment, const void *bytes, size_t length)
 {
-    struct packet packet = {kind, (uint32_t)length, stripe};
+    struct packet packet = {kind, (uint32_t)length, segment};
 
-    return sw_ipc_send(STDIN_FILENO, SW_IPC_BYTES(&packet, sizeof(packet)), SW_NO_DEADLINE) == 0 &&
-           sw_ipc_send(STDIN_FILENO, SW_IPC_BYTES(bytes, length), SW_NO_DEADLINE) == 0;
+    return sw_ipc_send(STDIN_FILENO, SW_IPC_MESSAGE(&packet, sizeof(packet), bytes, length),
+                       SW_NO_DEADLINE) == 0;
 }
 
 static bool
-send_stripe(uint64_t stripe, const void *bytes, size_t length, void *unused, GError **error)
+send_segment(uint64_t segment, const void *bytes, size_t length, void *unused, GError **error)
 {
-    return send_packet(WIRE_DATA, stripe, bytes, length) ||
+    return send_packet(PACKET_DATA, segment, bytes, length) ||
            sw_source_fail(error, SW_SOURCE_STOPPED, "the daemon has gone");
 }
 
@@ -43,13 +43,15 @@ receive_request(void)
                : json_loadb(text, packet.length, 0, NULL);
 }
 
-/* Not the file's group, which a directory can hand to someone who is not in it. */
+/* Takes the user's groups, not the file's: a set-gid directory can give a file a foreign group. */
 static bool
 become(uid_t uid)
 {
     const struct passwd *user = getpwuid(uid);
     gid_t gid = user ? user->pw_gid : NO_GROUP;
 
+    if (geteuid() != 0) /* as in the unit tests, where it can only stay who it is */
+        return getuid() == uid;
     return g_setenv("HOME", user ? user->pw_dir : "/nonexistent", TRUE) &&
            (user ? initgroups(user->pw_name, gid) : setgroups(0, NULL)) == 0 &&
            setresgid(gid, gid, gid) == 0 && setresuid(uid, uid, uid) == 0 && getuid() == uid &&
@@ -61,12 +63,12 @@ serve(struct sw_session *session, const json_t *request)
 {
     g_auto(sw_source_t) source = {0};
     g_autoptr(GError) error = NULL;
-    const struct sw_request_range range = {&source, sw_json_count(request, "mirror"),
-                                           sw_json_count(request, "stripe"), 1, send_stripe};
+    const struct sw_read_request range = {&source, sw_json_count(request, "mirror"),
+                                          sw_json_count(request, "stripe"), 1, send_segment};
 
     if (sw_source_parse(sw_json_text(request, "record"), &source, &error) &&
         sw_session_read(session, &range, &error))
-        return send_packet(WIRE_DONE, 0, "", 0);
+        return send_packet(PACKET_DONE, 0, "", 0);
     return send_packet(error->domain == SW_SOURCE_ERROR ? error->code : SW_SOURCE_REFUSED, 0,
                        error->message, strlen(error->message));
 }
@@ -75,14 +77,14 @@ int
 main(void)
 {
     sw_become_daemon();
-    /* A spare fetcher loads now what a reader would otherwise wait for. */
+    /* Loads libraries while this is a spare, so that no reader has to wait for that. */
     (void)curl_global_init(CURL_GLOBAL_DEFAULT);
     curl_easy_cleanup(curl_easy_init());
     g_free(sw_uri_normalize("http://host/?query", NULL));
     (void)initgroups("root", 0);
     (void)getpwuid(0);
 
-    /* The first request settles the user and the rules. */
+    /* The first request fixes the user and the rules for the life of the process. */
     g_autoptr(json_t) request = receive_request();
     const json_t *hex = json_object_get(request, "rules");
     g_autofree char *text = g_malloc(json_string_length(hex) + 1);

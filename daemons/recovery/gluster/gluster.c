@@ -12,12 +12,12 @@ xlator_t *glfs_active_subvol(glfs_t *fs);
 void glfs_subvol_done(glfs_t *fs, xlator_t *subvol);
 
 static glfs_t *client;
-static xlator_t *outside; /* what THIS must be for libgfapi's own work */
+static xlator_t *api_xlator; /* what THIS must be for libgfapi's own work */
 
-struct visit
+struct graph_ref
 gluster_enter(void)
 {
-    THIS = outside;
+    THIS = api_xlator;
     xlator_t *graph = glfs_active_subvol(client);
     xlator_t *dht = graph;
 
@@ -27,13 +27,13 @@ gluster_enter(void)
         g_warning("the volume's graph has no distribute translator");
         _exit(EXIT_FAILURE);
     }
-    return (struct visit){{dht, graph->itable}, graph};
+    return (struct graph_ref){{dht, graph->itable}, graph};
 }
 
 void
-gluster_leave(struct visit *visit)
+gluster_leave(struct graph_ref *ref)
 {
-    glfs_subvol_done(client, visit->graph);
+    glfs_subvol_done(client, ref->graph);
 }
 
 int
@@ -42,7 +42,7 @@ gluster_list(const struct sw_volume *volume, inode_t *directory, entry_visitor *
 {
     SW_AUTO_LOC loc = {0};
     SW_AUTO_DICT *request = dict_new();
-    int rc = sw_want_xattrs(request);
+    int rc = sw_request_xattrs(request);
 
     fd_t *fd = rc < 0 || !directory ? NULL : fd_create(directory, 0);
     if (!fd)
@@ -74,8 +74,8 @@ int
 gluster_each_entry(const struct sw_volume *volume, struct sw_gfid directory, entry_visitor *visit,
                    void *context)
 {
-    SW_AUTO_FOUND found = {0};
-    int rc = sw_find(volume, directory, &found);
+    SW_AUTO_LOOKUP found = {0};
+    int rc = sw_sync_lookup(volume, directory, &found);
 
     return rc < 0 ? rc : gluster_list(volume, found.inode, visit, context);
 }
@@ -94,7 +94,7 @@ connect_to(const char *server, const char *volume, GError **error)
                        log);
 
     xlator_t *graph = glfs_active_subvol(client);
-    outside = graph->ctx->root;
+    api_xlator = graph->ctx->root;
     glfs_subvol_done(client, graph);
     return true;
 }
@@ -117,17 +117,17 @@ name_of(struct sw_gfid file)
 }
 
 static int
-count(struct sw_census *census)
+read_health(struct sw_health *health)
 {
-    VISIT_VOLUME();
-    return sw_labels_read(volume, census);
+    USE_VOLUME();
+    return sw_labels_read(volume, health);
 }
 
 static int
-announce(const struct sw_label *stamp)
+write_label(const struct sw_label *label)
 {
-    VISIT_VOLUME();
-    return sw_labels_write(volume, stamp);
+    USE_VOLUME();
+    return sw_labels_write(volume, label);
 }
 
 const struct backend gluster_backend = {
@@ -135,22 +135,22 @@ const struct backend gluster_backend = {
     .answer = requests_answer,
     .name_of = name_of,
     .start = start,
-    .count = count,
-    .announce = announce,
-    .look = layout_look,
-    .sw_brick_list_files = layout_survey,
+    .read_health = read_health,
+    .write_label = write_label,
+    .inspect = layout_inspect,
+    .list_stripes = layout_list_stripes,
     .read = layout_read,
     .extent = layout_extent,
     .is_lost = layout_is_lost,
-    .renew = stand_in_renew,
-    .patch = stand_in_patch,
-    .read_back = stand_in_read,
+    .create_substitute = substitute_create,
+    .patch = substitute_patch,
+    .read_back = substitute_read,
     .describe = layout_describe,
-    .restore = restore_piece,
+    .restore = restore_stripe,
     .restore_path = restore_directories,
     .abandon = restore_abandon,
-    .list_stand_ins = stand_in_list,
-    .discard = stand_in_discard,
+    .list_substitutes = substitute_list,
+    .discard = substitute_discard,
     .each_report = reports_each,
     .each_input = layout_each_input,
 };

@@ -1,28 +1,30 @@
 /*
- * A stand-in is one sparse file in the hidden directory, with the lost stripes at their own
- * offsets. It is named FILE.GFID, so each try with a new gfid hashes to a brick by chance.
+ * A substitute is one sparse file in the hidden directory, with the lost segments at their offsets
+ * in the input. Its name is FILE-GFID.OWN-GFID, so trying new gfids finds a name that hashes to a
+ * live brick.
  */
 #include "daemons/recovery/gluster/gluster.h"
 
 #define TRIES 200
 
 static char *
-name_of(struct sw_gfid file, struct sw_gfid stand_in)
+name_of(struct sw_gfid file, struct sw_gfid substitute)
 {
-    return g_strconcat(sw_gfid_text(file).text, ".", sw_gfid_text(stand_in).text, NULL);
+    return g_strconcat(sw_gfid_text(file).text, ".", sw_gfid_text(substitute).text, NULL);
 }
 
 int
-stand_in_renew(const struct input *input, struct sw_gfid *stand_in)
+substitute_create(const struct input *input, struct sw_gfid *substitute)
 {
-    VISIT_VOLUME();
-    SW_AUTO_FOUND hidden = {0};
-    int rc = sw_find(volume, sw_hidden_directory, &hidden);
+    USE_VOLUME();
+    SW_AUTO_LOOKUP hidden = {0};
+    int rc = sw_sync_lookup(volume, sw_hidden_directory, &hidden);
 
     for (int i = 0; hidden.inode && i < TRIES && (i == 0 || rc < 0); i++) {
-        gf_uuid_generate(stand_in->bytes);
-        g_autofree char *name = name_of(input->file, *stand_in);
-        rc = sw_create(volume, hidden.inode, name, S_IFREG | S_IRUSR | S_IWUSR, *stand_in, NULL);
+        gf_uuid_generate(substitute->bytes);
+        g_autofree char *name = name_of(input->file, *substitute);
+        rc = sw_sync_create(volume, hidden.inode, name, S_IFREG | S_IRUSR | S_IWUSR, *substitute,
+                            NULL);
     }
     return MIN(rc, 0);
 }
@@ -30,30 +32,31 @@ stand_in_renew(const struct input *input, struct sw_gfid *stand_in)
 static int
 lost_as_stale(int rc)
 {
-    return sw_is_absence(rc) ? -ESTALE : rc;
+    return sw_is_missing_error(rc) ? -ESTALE : rc;
 }
 
 int
-stand_in_patch(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe, const void *bytes,
-               size_t length)
+substitute_patch(struct sw_gfid file, struct sw_gfid substitute, uint64_t segment,
+                 const void *bytes, size_t length)
 {
-    VISIT_VOLUME();
-    SW_AUTO_FOUND found = {0};
-    int rc = sw_find(volume, stand_in, &found);
+    USE_VOLUME();
+    SW_AUTO_LOOKUP found = {0};
+    int rc = sw_sync_lookup(volume, substitute, &found);
 
     return lost_as_stale(
-        rc < 0 ? rc : sw_write(volume, found.inode, bytes, length, stripe * SW_STRIPE_BYTES));
+        rc < 0 ? rc
+               : sw_sync_write(volume, found.inode, bytes, length, segment * SW_SEGMENT_BYTES));
 }
 
 int
-stand_in_read(struct sw_gfid file, struct sw_gfid stand_in, uint64_t stripe, void *bytes,
-              size_t length)
+substitute_read(struct sw_gfid file, struct sw_gfid substitute, uint64_t segment, void *bytes,
+                size_t length)
 {
-    VISIT_VOLUME();
-    SW_AUTO_FOUND found = {0};
-    int rc = sw_find(volume, stand_in, &found);
+    USE_VOLUME();
+    SW_AUTO_LOOKUP found = {0};
+    int rc = sw_sync_lookup(volume, substitute, &found);
 
-    rc = rc < 0 ? rc : sw_read(volume, found.inode, bytes, length, stripe * SW_STRIPE_BYTES);
+    rc = rc < 0 ? rc : sw_sync_read(volume, found.inode, bytes, length, segment * SW_SEGMENT_BYTES);
     return rc < 0 ? lost_as_stale(rc) : (size_t)rc == length ? 0 : -ENODATA;
 }
 
@@ -69,19 +72,19 @@ collect(const struct sw_volume *volume, inode_t *directory, const gf_dirent_t *e
 }
 
 int
-stand_in_list(GArray *pairs)
+substitute_list(GArray *pairs)
 {
-    VISIT_VOLUME();
+    USE_VOLUME();
     return gluster_each_entry(volume, sw_hidden_directory, collect, pairs);
 }
 
 int
-stand_in_discard(struct sw_gfid file, struct sw_gfid stand_in)
+substitute_discard(struct sw_gfid file, struct sw_gfid substitute)
 {
-    VISIT_VOLUME();
-    g_autofree char *name = name_of(file, stand_in);
-    struct sw_dentry place;
-    int rc = sw_dentry_set(&place, sw_hidden_directory, name);
+    USE_VOLUME();
+    g_autofree char *name = name_of(file, substitute);
+    struct sw_dentry dentry;
+    int rc = sw_dentry_set(&dentry, sw_hidden_directory, name);
 
-    return rc < 0 ? rc : sw_remove(volume, &place, stand_in);
+    return rc < 0 ? rc : sw_sync_unlink(volume, &dentry, substitute);
 }

@@ -20,7 +20,7 @@ read_record(const struct lustre_file *file, char text[SW_RECORD_MAX_BYTES + 1])
 }
 
 static int
-ask_mdt(struct sw_gfid id, struct statx *status)
+stat_on_mdt(struct sw_gfid id, struct statx *status)
 {
     SW_AUTO_FD fd = sw_check(openat(lustre.root_fd, ".lustre/fid", O_RDONLY | O_CLOEXEC));
 
@@ -35,28 +35,28 @@ has_time(const struct input *input, const char *key, const struct statx *status)
 
 /* A file that is being patched cannot be written to, whatever its time says. */
 static bool
-is_as_it_was(const struct input *input, const struct lustre_file *file, const struct statx *on_mdt)
+is_unchanged(const struct input *input, const struct lustre_file *file, const struct statx *on_mdt)
 {
     return has_time(input, "time", on_mdt) || has_time(input, "mdt_time", on_mdt) ||
            (llapi.patch_missing && llapi.patch_missing(file->fd, 0, UINT64_MAX) > 0);
 }
 
 int
-look_confirm(const struct input *input, const struct lustre_file *file)
+change_detection_confirm(const struct input *input, const struct lustre_file *file)
 {
     char record[SW_RECORD_MAX_BYTES + 1];
     struct statx on_mdt = {0};
     int rc = read_record(file, record);
 
-    rc = rc < 0 ? rc : ask_mdt(input->file, &on_mdt);
+    rc = rc < 0 ? rc : stat_on_mdt(input->file, &on_mdt);
     if (rc < 0)
         return rc == -ENODATA ? -EKEYREVOKED : rc;
-    return strcmp(record, input->record) == 0 && is_as_it_was(input, file, &on_mdt) ? 0
+    return strcmp(record, input->record) == 0 && is_unchanged(input, file, &on_mdt) ? 0
                                                                                     : -EKEYREVOKED;
 }
 
 static int
-measure(struct input *input, const struct lustre_file *file, const struct statx *on_mdt)
+stat_file(struct input *input, const struct lustre_file *file, const struct statx *on_mdt)
 {
     struct stat status;
 
@@ -72,11 +72,11 @@ measure(struct input *input, const struct lustre_file *file, const struct statx 
 }
 
 static void
-remember(struct input *input, const struct lustre_file *file, const struct statx *on_mdt)
+keep_known_state(struct input *input, const struct lustre_file *file, const struct statx *on_mdt)
 {
     g_autoptr(input_t) old = catalog_get(input->file);
     bool known = old && old->sums && strcmp(old->record, input->record) == 0;
-    bool same = known && is_as_it_was(old, file, on_mdt);
+    bool same = known && is_unchanged(old, file, on_mdt);
 
     input->size = old ? old->size : 0;
     input->version = g_strdup(same ? old->version : "");
@@ -88,21 +88,21 @@ remember(struct input *input, const struct lustre_file *file, const struct statx
 }
 
 static void
-name(struct input *input, const struct lustre_file *file)
+read_name(struct input *input, const struct lustre_file *file)
 {
     char text[NAME_MAX + 1];
-    struct sw_dentry place;
+    struct sw_dentry dentry;
     struct sw_fid parent;
 
     if (llapi.fd2parent(file->fd, 0, &parent, text, sizeof(text)) == 0 &&
-        sw_dentry_set(&place, sw_fid_pack(parent), text) == 0) {
-        g_array_set_size(input->places, 0);
-        g_array_append_val(input->places, place);
+        sw_dentry_set(&dentry, sw_fid_pack(parent), text) == 0) {
+        g_array_set_size(input->dentries, 0);
+        g_array_append_val(input->dentries, dentry);
     }
 }
 
 int
-look_at(struct input *input, const struct sw_dentry *hint)
+change_detection_inspect(struct input *input, const struct sw_dentry *hint)
 {
     g_auto(lustre_file_t) file = {0};
     char record[SW_RECORD_MAX_BYTES + 1];
@@ -112,20 +112,23 @@ look_at(struct input *input, const struct sw_dentry *hint)
     rc = rc < 0 ? rc : read_record(&file, record);
     if (rc == -ESRCH || rc == -ENODATA)
         return -ENODATA;
-    if (rc < 0 || ask_mdt(input->file, &on_mdt) < 0)
+    if (rc < 0 || stat_on_mdt(input->file, &on_mdt) < 0)
         return -ENOTCONN;
     input->record = g_strdup(record);
     input->owner = on_mdt.stx_uid;
-    name(input, &file);
+    read_name(input, &file);
     if (!file_is_lost(&file, ALL_OBJECTS))
-        return measure(input, &file, &on_mdt);
-    remember(input, &file, &on_mdt);
+        return stat_file(input, &file, &on_mdt);
+    keep_known_state(input, &file, &on_mdt);
     return 0;
 }
 
-/* Lustre's times are whole seconds, so a write in the second of the last one would not show. */
+/*
+ * Waits out the second of the file's time: Lustre keeps whole seconds, so another write in that
+ * second would not show.
+ */
 int
-look_survey(struct input *input)
+change_detection_prepare(struct input *input)
 {
     uint64_t next_ns = (sw_json_count(input->layout, "time") + 1) * SW_SECOND_NS;
     uint64_t wait_ns = sw_sub_sat(next_ns, sw_unix_ns());
@@ -135,7 +138,7 @@ look_survey(struct input *input)
         recoverd_pause(wait_ns);
     int rc = file_open(&file, input->file, O_RDONLY);
 
-    /* A writer from before the file had a source would not mark it. */
+    /* A process that opened the file before it had a source would write without marking it. */
     if (rc == 0 && recoverd.config.recovery_lustre_patched)
         rc = llapi.writers_absent(file.fd);
     return rc < 0 ? rc : file_is_lost(&file, ALL_OBJECTS) ? -EIO : 0;

@@ -58,7 +58,7 @@ file_open(struct lustre_file *file, struct sw_gfid id, int flags)
 
     *file =
         (struct lustre_file){-1, .objects = g_array_new(FALSE, FALSE, sizeof(struct sw_object))};
-    /* The id may be anyone's word, and opening a device or a FIFO has effects. */
+    /* Any user can send any FID, and opening a device or a FIFO has side effects. */
     SW_AUTO_FD path_fd = llapi.open_by_fid_at(lustre.root_fd, &fid, O_PATH | O_CLOEXEC);
     int rc =
         path_fd < 0 ? path_fd : sw_check(statx(path_fd, "", AT_EMPTY_PATH, STATX_TYPE, &status));
@@ -87,7 +87,7 @@ file_is_out(const struct lustre_file *file, struct extent extent)
 
         if ((extent.length == ALL_OBJECTS.length ||
              sw_object_holds(object, extent.offset, extent.offset + extent.length)) &&
-            watch_is_out(object->ost))
+            ost_monitor_is_out(object->ost))
             return true;
     }
     return false;
@@ -106,16 +106,16 @@ file_is_lost(const struct lustre_file *file, struct extent extent)
 }
 
 int
-file_read(const struct lustre_file *file, void *bytes, size_t length, uint64_t stripe)
+file_read(const struct lustre_file *file, void *bytes, size_t length, uint64_t segment)
 {
     for (size_t done = 0; done < length;) {
         int count = sw_check((int)pread(file->fd, (char *)bytes + done, length - done,
-                                        (off_t)(stripe * SW_STRIPE_BYTES + done)));
+                                        (off_t)(segment * SW_SEGMENT_BYTES + done)));
         if (count <= 0)
             return count < 0 ? count : -ENODATA;
         done += (size_t)count;
     }
-    (void)posix_fadvise(file->fd, (off_t)(stripe * SW_STRIPE_BYTES), (off_t)length,
+    (void)posix_fadvise(file->fd, (off_t)(segment * SW_SEGMENT_BYTES), (off_t)length,
                         POSIX_FADV_DONTNEED);
     return 0;
 }

@@ -5,7 +5,7 @@
 #include <sys/xattr.h>
 
 #define TIME_LIMIT "60"
-#define OFFICE_MODE (S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH)
+#define CONTROL_DIRECTORY_MODE (S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH)
 #define PROOFS_MODE (S_ISVTX | S_IRWXU | S_IWGRP | S_IXGRP | S_IWOTH | S_IXOTH)
 
 struct lustre lustre;
@@ -29,22 +29,22 @@ lustre_run(const char *const *arguments)
 }
 
 static bool
-open_office(const char *root, GError **error)
+open_control_directory(const char *root, GError **error)
 {
-    lustre.office = g_build_filename(root, SW_CLIENT_AUTH, NULL);
-    if (mkdir(lustre.office, OFFICE_MODE) < 0 && errno != EEXIST)
-        return sw_fail(error, "cannot make %s: %s", lustre.office, g_strerror(errno));
-    lustre.office_fd = sw_client_auth_open(root, lustre.name);
-    if (lustre.office_fd < 0)
+    lustre.control_directory = g_build_filename(root, SW_CLIENT_AUTH_DIRECTORY, NULL);
+    if (mkdir(lustre.control_directory, CONTROL_DIRECTORY_MODE) < 0 && errno != EEXIST)
+        return sw_fail(error, "cannot make %s: %s", lustre.control_directory, g_strerror(errno));
+    lustre.control_fd = sw_client_auth_open(root, lustre.name);
+    if (lustre.control_fd < 0)
         return sw_fail(error, "%s must be at the root of the file system, and be root's alone",
-                       lustre.office);
+                       lustre.control_directory);
 
-    int rc = sw_ensure_directory(lustre.office_fd, SW_CLIENT_AUTH_PROOFS, PROOFS_MODE);
-    if (rc < 0 || fchmod(lustre.office_fd, OFFICE_MODE) < 0 ||
-        fchmodat(lustre.office_fd, SW_CLIENT_AUTH_PROOFS, PROOFS_MODE, 0) < 0)
-        return sw_fail(error, "cannot set up %s: %s", lustre.office,
+    int rc = sw_ensure_directory(lustre.control_fd, SW_CLIENT_AUTH_PROOFS, PROOFS_MODE);
+    if (rc < 0 || fchmod(lustre.control_fd, CONTROL_DIRECTORY_MODE) < 0 ||
+        fchmodat(lustre.control_fd, SW_CLIENT_AUTH_PROOFS, PROOFS_MODE, 0) < 0)
+        return sw_fail(error, "cannot set up %s: %s", lustre.control_directory,
                        g_strerror(rc < 0 ? -rc : errno));
-    return sw_client_auth_stamp(lustre.office_fd, &(struct sw_label){0}) != -EOPNOTSUPP ||
+    return sw_client_auth_read_label(lustre.control_fd, &(struct sw_label){0}) != -EOPNOTSUPP ||
            sw_fail(error, "mount %s with user_xattr", root);
 }
 
@@ -63,38 +63,38 @@ start(const char *mount_point, GError **error)
     else if (recoverd.config.recovery_lustre_patched &&
              (!llapi.renew_supported || llapi.renew_supported(lustre.root_fd) < 0))
         sw_fail(error, "recovery-lustre-patched is set, but this client or its MDS is not patched");
-    else if (open_office(root, error))
+    else if (open_control_directory(root, error))
         return g_strconcat(lustre.name, ".lustre", NULL);
     return NULL;
 }
 
 static int
-count(struct sw_census *census)
+read_health(struct sw_health *health)
 {
-    *census = (struct sw_census){0};
-    watch_count(&census->bricks, &census->down);
-    int rc = sw_client_auth_stamp(lustre.office_fd, &census->stamp);
+    *health = (struct sw_health){0};
+    ost_monitor_count(&health->bricks, &health->down);
+    int rc = sw_client_auth_read_label(lustre.control_fd, &health->label);
 
-    census->stamped = rc == 0 ? census->bricks : 0;
+    health->labelled = rc == 0 ? health->bricks : 0;
     return rc == -ENODATA ? 0 : rc;
 }
 
 static int
-announce(const struct sw_label *stamp)
+write_label(const struct sw_label *label)
 {
-    char text[SW_STAMP_TEXT_SIZE];
+    char text[SW_LABEL_TEXT_SIZE];
 
-    sw_label_format(stamp, text);
-    return sw_check(fsetxattr(lustre.office_fd, SW_CLIENT_AUTH_XATTR, text, strlen(text), 0));
+    sw_label_format(label, text);
+    return sw_check(fsetxattr(lustre.control_fd, SW_CLIENT_AUTH_XATTR, text, strlen(text), 0));
 }
 
 static int
-read_stripe(const struct input *input, uint64_t stripe, void *bytes)
+read_segment(const struct input *input, uint64_t segment, void *bytes)
 {
     g_auto(lustre_file_t) file = {0};
     int rc = file_open(&file, input->file, O_RDONLY);
 
-    return rc < 0 ? rc : file_read(&file, bytes, sw_stripe_length(input->size, stripe), stripe);
+    return rc < 0 ? rc : file_read(&file, bytes, sw_segment_length(input->size, segment), segment);
 }
 
 static int
@@ -107,50 +107,52 @@ is_lost(const struct input *input, struct extent extent)
 }
 
 static int
-renew(const struct input *input, struct sw_gfid *stand_in)
+create_substitute(const struct input *input, struct sw_gfid *substitute)
 {
     g_auto(lustre_file_t) file = {0};
     int rc = file_open(&file, input->file, O_RDONLY);
 
-    *stand_in = input->file;
-    rc = rc < 0 ? rc : look_confirm(input, &file);
+    *substitute = input->file;
+    rc = rc < 0 ? rc : change_detection_confirm(input, &file);
     if (rc < 0)
         return rc;
     rc = renewal_begin(input, &file);
-    return rc == -EOPNOTSUPP ? rebuild_begin(input, &file, stand_in) : rc;
+    return rc == -EOPNOTSUPP ? rebuild_begin(input, &file, substitute) : rc;
 }
 
 static int
-patch(struct sw_gfid id, struct sw_gfid stand_in, uint64_t stripe, const void *bytes, size_t length)
+patch(struct sw_gfid id, struct sw_gfid substitute, uint64_t segment, const void *bytes,
+      size_t length)
 {
     g_auto(lustre_file_t) file = {0};
-    bool in_place = sw_gfid_equal(id, stand_in);
-    int rc = file_open(&file, stand_in, in_place ? O_WRONLY | O_DIRECT | O_DSYNC : O_WRONLY);
+    bool in_place = sw_gfid_equal(id, substitute);
+    int rc = file_open(&file, substitute, in_place ? O_WRONLY | O_DIRECT | O_DSYNC : O_WRONLY);
 
     if (rc < 0)
         return rc == -ESRCH && !in_place ? -ESTALE : rc;
     if (file_is_out(&file, ALL_OBJECTS) || (in_place && !llapi.patch_write))
         return -ESTALE;
-    rc = in_place ? renewal_patch(&file, stripe, bytes, length)
-                  : sw_write_all(file.fd, bytes, length, stripe * SW_STRIPE_BYTES);
+    rc = in_place ? renewal_patch(&file, segment, bytes, length)
+                  : sw_write_all(file.fd, bytes, length, segment * SW_SEGMENT_BYTES);
     return rc < 0 && file_is_out(&file, ALL_OBJECTS) ? -ESTALE : rc;
 }
 
-/* A renewed file refuses what it lacks, and is_lost has asked already. */
+/* A renewed file is not read back: is_lost has already asked its patch map what it has. */
 static int
-read_back(struct sw_gfid id, struct sw_gfid stand_in, uint64_t stripe, void *bytes, size_t length)
+read_back(struct sw_gfid id, struct sw_gfid substitute, uint64_t segment, void *bytes,
+          size_t length)
 {
     g_auto(lustre_file_t) file = {0};
-    int rc = sw_gfid_equal(id, stand_in) ? -ENODATA : file_open(&file, stand_in, O_RDONLY);
+    int rc = sw_gfid_equal(id, substitute) ? -ENODATA : file_open(&file, substitute, O_RDONLY);
 
-    return rc < 0 ? rc : file_read(&file, bytes, length, stripe);
+    return rc < 0 ? rc : file_read(&file, bytes, length, segment);
 }
 
 static int
-take_over(const struct input *input, struct sw_gfid stand_in)
+take_over(const struct input *input, struct sw_gfid substitute)
 {
-    if (!sw_gfid_equal(input->file, stand_in))
-        return rebuild_finish(input, stand_in);
+    if (!sw_gfid_equal(input->file, substitute))
+        return rebuild_finish(input, substitute);
     int rc = is_lost(input, ALL_OBJECTS);
     return rc > 0 ? -EBADMSG : rc;
 }
@@ -165,18 +167,18 @@ collect(int directory_fd, const char *name, struct sw_gfid file, const char *suf
 }
 
 static int
-list_stand_ins(GArray *pairs)
+list_substitutes(GArray *pairs)
 {
     return store_each(collect, pairs);
 }
 
 static int
-discard(struct sw_gfid file, struct sw_gfid stand_in)
+discard(struct sw_gfid file, struct sw_gfid substitute)
 {
-    if (sw_gfid_equal(file, stand_in))
+    if (sw_gfid_equal(file, substitute))
         renewal_discard(file);
     else
-        rebuild_discard(stand_in);
+        rebuild_discard(substitute);
     return 0;
 }
 
@@ -191,18 +193,18 @@ const struct backend lustre_backend = {
     .answer = lustre_answer,
     .name_of = name_of,
     .start = start,
-    .begin = watch_start,
-    .end = watch_stop,
-    .count = count,
-    .announce = announce,
-    .look = look_at,
-    .sw_brick_list_files = look_survey,
-    .read = read_stripe,
+    .begin = ost_monitor_start,
+    .end = ost_monitor_stop,
+    .read_health = read_health,
+    .write_label = write_label,
+    .inspect = change_detection_inspect,
+    .list_stripes = change_detection_prepare,
+    .read = read_segment,
     .is_lost = is_lost,
-    .renew = renew,
+    .create_substitute = create_substitute,
     .patch = patch,
     .read_back = read_back,
     .take_over = take_over,
-    .list_stand_ins = list_stand_ins,
+    .list_substitutes = list_substitutes,
     .discard = discard,
 };

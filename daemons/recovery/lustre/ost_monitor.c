@@ -10,19 +10,19 @@
 #define DEVICES "/sys/fs/lustre/osc/"
 #define SHORTEST_ROUND_NS (500 * SW_MILLISECOND_NS)
 #define LONGEST_ROUND_NS (10 * SW_SECOND_NS)
-#define TIDY_NS (600 * SW_SECOND_NS)
+#define PROOF_CLEANUP_NS (600 * SW_SECOND_NS)
 
 static GThread *thread;
 static _Atomic unsigned known_osts;
 static _Atomic unsigned known_out;
 
-/* The watching thread's own, by OST. */
+/* Only the monitor's thread uses these. The arrays are by OST. */
 static uint64_t silent_since_ns[UINT16_MAX + 1];
-static bool was_well[UINT16_MAX + 1];
-static bool was_doubtful;
+static bool was_responsive[UINT16_MAX + 1];
+static bool suspected_this_node;
 
 bool
-watch_is_out(uint32_t ost)
+ost_monitor_is_out(uint32_t ost)
 {
     g_autofree char *path =
         g_strdup_printf(DEVICES "%s-OST%04x-osc-%s/active", lustre.name, ost, lustre.instance);
@@ -32,7 +32,7 @@ watch_is_out(uint32_t ost)
 }
 
 void
-watch_count(unsigned *osts, unsigned *out)
+ost_monitor_count(unsigned *osts, unsigned *out)
 {
     *osts = known_osts;
     *out = known_out;
@@ -82,7 +82,7 @@ deactivate(uint16_t ost)
 }
 
 static void
-make_round(void)
+run_round(void)
 {
     uint64_t timeout_ns = recoverd.config.recovery_ost_timeout_ns;
     g_autoptr(GArray) osts = list_osts();
@@ -93,31 +93,32 @@ make_round(void)
     for (guint i = 0; i < osts->len && !recoverd_is_stopping(); i++) {
         uint16_t ost = g_array_index(osts, uint16_t, i);
         uint64_t asked_ns = sw_now_ns();
-        bool is_out = watch_is_out(ost);
-        bool is_well = !is_out && answers(LUSTRE_STATFS_OST, ost);
+        bool is_out = ost_monitor_is_out(ost);
+        bool is_responsive = !is_out && answers(LUSTRE_STATFS_OST, ost);
 
-        if (is_well || is_out)
+        if (is_responsive || is_out)
             silent_since_ns[ost] = 0;
         else if (!silent_since_ns[ost])
             silent_since_ns[ost] = asked_ns;
-        returned = returned || (is_well && !was_well[ost]);
-        was_well[ost] = is_well;
+        returned = returned || (is_responsive && !was_responsive[ost]);
+        was_responsive[ost] = is_responsive;
         out += is_out;
-        silent += !is_out && !is_well;
+        silent += !is_out && !is_responsive;
     }
     if (returned)
         renewal_revert_all();
     known_osts = osts->len;
     known_out = out;
 
-    bool is_credible = silent > 0 && 2 * silent <= osts->len - out && answers(LUSTRE_STATFS_MDT, 0);
-    if (silent > 0 && !is_credible && !was_doubtful)
+    bool osts_are_at_fault =
+        silent > 0 && 2 * silent <= osts->len - out && answers(LUSTRE_STATFS_MDT, 0);
+    if (silent > 0 && !osts_are_at_fault && !suspected_this_node)
         g_warning("%u OSTs do not answer, but the fault may be here: deactivating none", silent);
-    was_doubtful = silent > 0 && !is_credible;
+    suspected_this_node = silent > 0 && !osts_are_at_fault;
     for (guint i = 0; i < osts->len && timeout_ns > 0; i++) {
         uint16_t ost = g_array_index(osts, uint16_t, i);
 
-        if (silent_since_ns[ost] && !is_credible)
+        if (silent_since_ns[ost] && !osts_are_at_fault)
             silent_since_ns[ost] = sw_now_ns();
         else if (silent_since_ns[ost] && sw_now_ns() - silent_since_ns[ost] > timeout_ns)
             deactivate(ost);
@@ -125,33 +126,33 @@ make_round(void)
 }
 
 static gpointer
-watch(gpointer unused)
+monitor_osts(gpointer unused)
 {
     uint64_t round_ns =
         CLAMP(recoverd.config.recovery_ost_timeout_ns / 10, SHORTEST_ROUND_NS, LONGEST_ROUND_NS);
-    uint64_t tidied_ns = 0;
+    uint64_t cleaned_ns = 0;
 
     do {
-        make_round();
-        if (!tidied_ns || sw_now_ns() - tidied_ns > TIDY_NS) {
-            tidied_ns = sw_now_ns();
-            sw_client_auth_tidy(lustre.office_fd, sw_unix_ns() - TIDY_NS);
+        run_round();
+        if (!cleaned_ns || sw_now_ns() - cleaned_ns > PROOF_CLEANUP_NS) {
+            cleaned_ns = sw_now_ns();
+            sw_client_auth_remove_old_proofs(lustre.control_fd, sw_unix_ns() - PROOF_CLEANUP_NS);
         }
     } while (recoverd_pause(recoverd.config.recovery_ost_timeout_ns ? round_ns : LONGEST_ROUND_NS));
     return NULL;
 }
 
 void
-watch_start(void)
+ost_monitor_start(void)
 {
     g_autoptr(GArray) osts = list_osts();
 
     known_osts = osts->len;
-    thread = g_thread_new("watch", watch, NULL);
+    thread = g_thread_new("ost-monitor", monitor_osts, NULL);
 }
 
 void
-watch_stop(void)
+ost_monitor_stop(void)
 {
     g_thread_join(thread);
 }

@@ -14,7 +14,7 @@ open_rebuilt(const char *path, struct lustre_file *rebuilt, struct sw_gfid *id)
     return rc == 0 && (!rebuilt->layout || file_is_out(rebuilt, ALL_OBJECTS)) ? -ESTALE : rc;
 }
 
-/* With the input's layout on other OSTs, or if there are too few for that, with the default. */
+/* Gives the file the input's layout on other OSTs, or the default if too few are left. */
 static int
 create(const char *path, const struct lustre_file *file)
 {
@@ -35,7 +35,7 @@ create(const char *path, const struct lustre_file *file)
 }
 
 int
-rebuild_begin(const struct input *input, const struct lustre_file *file, struct sw_gfid *stand_in)
+rebuild_begin(const struct input *input, const struct lustre_file *file, struct sw_gfid *substitute)
 {
     g_autofree char *store = store_for(file);
     if (!store)
@@ -44,11 +44,11 @@ rebuild_begin(const struct input *input, const struct lustre_file *file, struct 
     g_autofree char *path =
         g_strconcat(store, "/", sw_fid_text(input->file).text, STORE_REBUILT, NULL);
     g_auto(lustre_file_t) rebuilt = {0};
-    if (open_rebuilt(path, &rebuilt, stand_in) == 0)
+    if (open_rebuilt(path, &rebuilt, substitute) == 0)
         return 0;
     file_clear(&rebuilt);
     int rc = create(path, file);
-    return rc < 0 ? rc : open_rebuilt(path, &rebuilt, stand_in);
+    return rc < 0 ? rc : open_rebuilt(path, &rebuilt, substitute);
 }
 
 /*
@@ -58,28 +58,28 @@ rebuild_begin(const struct input *input, const struct lustre_file *file, struct 
 static void
 learn_size(const struct input *input, const struct lustre_file *file)
 {
-    uint64_t stripe = sw_stripes(input->size);
+    uint64_t segment = sw_segment_count(input->size);
 
-    while (stripe > 0 && file_is_lost(file, stripe_extent(input, stripe - 1)))
-        stripe--;
-    uint64_t end = sw_min(stripe * SW_STRIPE_BYTES, input->size);
+    while (segment > 0 && file_is_lost(file, segment_extent(input, segment - 1)))
+        segment--;
+    uint64_t end = sw_min(segment * SW_SEGMENT_BYTES, input->size);
     if (end > 0)
         (void)llapi.ladvise(file->fd, 0, 1,
                             &(struct lustre_advice){LUSTRE_LOCK_AHEAD, LUSTRE_READ_LOCK, 0,
                                                     sw_sub_sat(end, 2), end - 1});
 }
 
-/* Every stripe passes its checksum, wherever it came from. */
+/* Copies the surviving segments, and verifies every segment, whether fetched or copied. */
 static int
 complete(const struct input *input, const struct lustre_file *file,
          const struct lustre_file *rebuilt)
 {
-    g_autofree char *bytes = g_malloc(SW_STRIPE_BYTES);
+    g_autofree char *bytes = g_malloc(SW_SEGMENT_BYTES);
     int rc = 0;
 
     learn_size(input, file);
-    for (uint64_t i = 0; rc == 0 && i < sw_stripes(input->size); i++) {
-        struct extent extent = stripe_extent(input, i);
+    for (uint64_t i = 0; rc == 0 && i < sw_segment_count(input->size); i++) {
+        struct extent extent = segment_extent(input, i);
         bool lost = file_is_lost(file, extent);
 
         rc = recoverd_is_stopping() ? -EAGAIN
@@ -95,8 +95,8 @@ complete(const struct input *input, const struct lustre_file *file,
 }
 
 static int
-make_alike(const struct input *input, const struct lustre_file *file,
-           const struct lustre_file *rebuilt)
+copy_owner_and_time(const struct input *input, const struct lustre_file *file,
+                    const struct lustre_file *rebuilt)
 {
     const struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
                                       {json_integer_value(json_object_get(input->layout, "time"))}};
@@ -116,14 +116,14 @@ make_alike(const struct input *input, const struct lustre_file *file,
  * group lock and the data version, need the lost OST.
  */
 int
-rebuild_finish(const struct input *input, struct sw_gfid stand_in)
+rebuild_finish(const struct input *input, struct sw_gfid substitute)
 {
     g_auto(lustre_file_t) file = {0};
     g_auto(lustre_file_t) rebuilt = {0};
     int rc = file_open(&file, input->file, O_RDWR);
     if (rc < 0)
         return rc;
-    if (file_open(&rebuilt, stand_in, O_RDWR) < 0 || file_is_out(&rebuilt, ALL_OBJECTS))
+    if (file_open(&rebuilt, substitute, O_RDWR) < 0 || file_is_out(&rebuilt, ALL_OBJECTS))
         return -EBADMSG;
 
     bool leases = !recoverd.config.recovery_lustre_patched;
@@ -131,13 +131,13 @@ rebuild_finish(const struct input *input, struct sw_gfid stand_in)
         return -EBUSY;
     rc = leases ? 0 : llapi.writers_watch(file.fd);
     rc = rc < 0 ? rc : complete(input, &file, &rebuilt);
-    rc = rc < 0 ? rc : make_alike(input, &file, &rebuilt);
-    rc = rc < 0 ? rc : look_confirm(input, &file);
+    rc = rc < 0 ? rc : copy_owner_and_time(input, &file, &rebuilt);
+    rc = rc < 0 ? rc : change_detection_confirm(input, &file);
     if (rc < 0)
         return rc;
 
-    /* Data on the MDT can be traded only with a file that has no name. */
-    rebuild_discard(stand_in);
+    /* The name goes first: Lustre swaps data on the MDT only with a file that has no name. */
+    rebuild_discard(substitute);
     rc = llapi.fswap_layouts_grouplock(file.fd, rebuilt.fd, 0, 0, 0,
                                        leases ? LUSTRE_SWAP_AND_END_LEASE : 0);
     return rc == -ENOLCK ? -EBUSY : rc;
@@ -145,17 +145,17 @@ rebuild_finish(const struct input *input, struct sw_gfid stand_in)
 
 static void
 remove_rebuilt(int directory_fd, const char *name, struct sw_gfid file, const char *suffix,
-               void *stand_in)
+               void *substitute)
 {
     struct sw_gfid id;
 
     if (strcmp(suffix, STORE_REBUILT) == 0 && sw_fid_of(directory_fd, name, &id) == 0 &&
-        sw_gfid_equal(id, *(struct sw_gfid *)stand_in))
+        sw_gfid_equal(id, *(struct sw_gfid *)substitute))
         (void)unlinkat(directory_fd, name, 0);
 }
 
 void
-rebuild_discard(struct sw_gfid stand_in)
+rebuild_discard(struct sw_gfid substitute)
 {
-    (void)store_each(remove_rebuilt, &stand_in);
+    (void)store_each(remove_rebuilt, &substitute);
 }

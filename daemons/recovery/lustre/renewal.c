@@ -20,16 +20,16 @@ renewal_begin(const struct input *input, const struct lustre_file *file)
         g_autofree char *kept =
             g_strdup_printf("%s.%" PRIu32 ".%016" PRIx64, sw_fid_text(input->file).text,
                             object->slot, sw_random_id());
-        if (watch_is_out(object->ost))
+        if (ost_monitor_is_out(object->ost))
             rc = llapi.object_renew(file->fd, object->slot, input->size, -1, store, kept);
     }
     return rc == -EFBIG ? -EOPNOTSUPP : rc;
 }
 
 int
-renewal_patch(const struct lustre_file *file, uint64_t stripe, const void *bytes, size_t length)
+renewal_patch(const struct lustre_file *file, uint64_t segment, const void *bytes, size_t length)
 {
-    ssize_t rc = llapi.patch_write(file->fd, bytes, length, stripe * SW_STRIPE_BYTES);
+    ssize_t rc = llapi.patch_write(file->fd, bytes, length, segment * SW_SEGMENT_BYTES);
 
     return (int)MIN(rc, 0);
 }
@@ -52,7 +52,7 @@ renewal_discard(struct sw_gfid id)
         (void)store_each(remove_kept, &id);
 }
 
-/* The MDS refuses any object but the first, and any once the new one is complete. */
+/* The MDS refuses unless this is the file's original object and the new one is still incomplete. */
 static void
 revert(int directory_fd, const char *name, struct sw_gfid id, const char *suffix, void *unused)
 {
@@ -69,7 +69,7 @@ revert(int directory_fd, const char *name, struct sw_gfid id, const char *suffix
         fstat(kept.fd, &status) == 0 && status.st_size > 0 && file_open(&file, id, O_RDONLY) == 0 &&
         llapi.object_revert(file.fd, (unsigned)slot, kept.fd) == 0) {
         g_message("%s has its own object back as stripe %lu", sw_fid_text(id).text, slot);
-        board_reconsider(true);
+        recovery_reprobe_all(true);
     }
 }
 

@@ -1,5 +1,4 @@
-/* What Lustre's clients may ask. lib/recovery/lustre/client_auth.h says how they prove who they
- * are. */
+/* Answers Lustre's clients. lib/recovery/lustre/client_auth.h says how they prove who they are. */
 #include "daemons/recovery/requests.h"
 
 #include "daemons/recovery/inputs.h"
@@ -7,7 +6,7 @@
 #include "daemons/recovery/recovery.h"
 #include "lib/recovery/lustre/client_auth.h"
 
-#define NEWS_NS (60 * SW_SECOND_NS) /* for a deactivation to get from one client to all */
+#define PROPAGATION_NS (60 * SW_SECOND_NS) /* for a deactivation to get from one client to all */
 #define POLL_NS (200 * SW_MILLISECOND_NS)
 
 struct damage {
@@ -43,19 +42,19 @@ assess(const json_t *request, const struct input *input, struct damage *damage)
 static bool
 is_renewed(const struct recovery *recovery)
 {
-    return recovery->has_stand_in && sw_gfid_equal(recovery->stand_in, recovery->file);
+    return recovery->has_substitute && sw_gfid_equal(recovery->substitute, recovery->file);
 }
 
-/* Until it is worth looking at the file again. */
+/* Returns NULL once those segments may be readable, or else the reply to send. */
 static json_t *
 await_range(struct recovery *recovery, uint64_t first, uint64_t end)
 {
     uint64_t deadline_ns = sw_now_ns() + SW_REPLY_NS;
 
-    LOCK_BOARD();
-    while (
-        !recovery->whole && !recovery->error &&
-        !(is_renewed(recovery) && sw_map_all_are(&recovery->map, first, end, SW_STRIPE_PATCHED))) {
+    LOCK_RECOVERIES();
+    while (!recovery->whole && !recovery->error &&
+           !(is_renewed(recovery) &&
+             sw_segment_map_all_are(&recovery->map, first, end, SW_SEGMENT_PATCHED))) {
         if (recovery->gone || sw_now_ns() > deadline_ns || recoverd_is_stopping())
             return reply_again();
         recovery_wait(deadline_ns);
@@ -64,25 +63,25 @@ await_range(struct recovery *recovery, uint64_t first, uint64_t end)
 }
 
 static json_t *
-mend(struct recovery *recovery, const json_t *request, struct extent extent, struct damage damage)
+repair(struct recovery *recovery, const json_t *request, struct extent extent, struct damage damage)
 {
-    uint64_t first = extent.offset / SW_STRIPE_BYTES;
-    uint64_t end = damage.in_range ? sw_stripes(extent.offset + extent.length) : first;
-    struct sw_gfid stand_in;
+    uint64_t first = extent.offset / SW_SEGMENT_BYTES;
+    uint64_t end = damage.in_range ? sw_segment_count(extent.offset + extent.length) : first;
+    struct sw_gfid substitute;
 
     /* Another OST may have gone since the renewal, and with it what was patched. */
     if (damage.any_out)
-        recovery_lose_stand_in(recovery, recovery->file);
+        recovery_drop_substitute(recovery, recovery->file);
 
-    g_mutex_lock(&board.lock);
+    g_mutex_lock(&recoveries.lock);
     if (extent.length > 0)
         recovery_note_reader(recovery, json_object_get(request, "reader"), first);
-    recovery_want(recovery, first, end);
-    bool hopeful = !recovery->error;
-    g_mutex_unlock(&board.lock);
-    int rc = hopeful ? recovery_stand_in(recovery, &stand_in) : 0;
+    recovery_demand(recovery, first, end);
+    bool can_fetch = !recovery->error;
+    g_mutex_unlock(&recoveries.lock);
+    int rc = can_fetch ? recovery_ensure_substitute(recovery, &substitute) : 0;
     if (rc < 0) {
-        LOCK_BOARD();
+        LOCK_RECOVERIES();
         recovery_fail_with(recovery, "no target takes its bytes", rc);
     }
     return await_range(recovery, first, end);
@@ -105,7 +104,7 @@ lost(const json_t *request)
         return reply_error(ENOENT, "it has no source, or was modified after staging");
 
     if (damage.any_out || damage.in_range) {
-        json_t *reply = mend(recovery, request, extent_of(request, input), damage);
+        json_t *reply = repair(recovery, request, extent_of(request, input), damage);
 
         if (reply || assess(request, input, &damage) < 0)
             return reply ? reply : reply_again();
@@ -113,14 +112,17 @@ lost(const json_t *request)
             return json_object();
     } else if (!damage.uses_ost || !json_is_true(json_object_get(request, "out"))) {
         return json_object();
-    } else if (sw_json_count(request, "waited_ns") > NEWS_NS) {
+    } else if (sw_json_count(request, "waited_ns") > PROPAGATION_NS) {
         return reply_error(ENXIO, "its OST is deactivated on that client only");
     }
     recoverd_pause(POLL_NS);
     return reply_again();
 }
 
-/* On Gluster it takes the right to read a file to ask about it. Here a FID can be guessed. */
+/*
+ * A FID can be guessed, so only the owner and root are told the file's name and the cause. On
+ * Gluster, asking about a file takes the right to read it.
+ */
 static json_t *
 about_file(const json_t *request, json_t *(*report)(const json_t *request))
 {
@@ -141,24 +143,27 @@ about_file(const json_t *request, json_t *(*report)(const json_t *request))
     return reply;
 }
 
-/* Nobody reports changes. But a file that is being recovered may be under a lease. */
+/*
+ * Lustre's clients report no changes, so each request inspects the file. One that is being
+ * recovered is left alone, since opening it would break a rebuild's lease.
+ */
 static void
-catch_up(struct sw_gfid file)
+refresh_input(struct sw_gfid file)
 {
     g_autoptr(recovery_t) recovery = recovery_get(file);
 
-    g_mutex_lock(&board.lock);
+    g_mutex_lock(&recoveries.lock);
     bool was_whole = recovery && recovery->whole;
     bool under_way = recovery && recovery->active && !was_whole && !recovery->error;
-    g_mutex_unlock(&board.lock);
+    g_mutex_unlock(&recoveries.lock);
     if (under_way)
         return;
-    inputs_refresh(file, NULL, INPUT_NO_NEWS);
+    inputs_refresh(file, NULL, INPUT_NO_REPORT);
 
     g_autoptr(input_t) input = was_whole ? recovery_input(recovery) : NULL;
     if (input && recoverd.backend->is_lost(input, ALL_OBJECTS) != 0) {
-        LOCK_BOARD();
-        recovery_reconsider(recovery);
+        LOCK_RECOVERIES();
+        recovery_reprobe(recovery);
     }
 }
 
@@ -171,8 +176,8 @@ is_checked_anew(const struct input *before, const struct input *after)
 }
 
 /*
- * Each question has an unprotected file checked anew. The last check's finding stands meanwhile, or
- * whoever waits for a finding would never be given one.
+ * Each request restarts the check of an unprotected file. The last check's result is given
+ * meanwhile, or a client that waits for a result would only ever see "checking".
  */
 static json_t *
 show(const json_t *request, const struct input *before)
@@ -181,7 +186,7 @@ show(const json_t *request, const struct input *before)
     uint64_t uid = sw_json_count(request, "uid");
 
     if (!is_checked_anew(before, after) || (uid != 0 && uid != after->owner))
-        return about_file(request, report_show);
+        return about_file(request, queries_show);
     return json_pack("{ss ss}", "state", "unprotected", "cause", before->problem);
 }
 
@@ -193,19 +198,19 @@ lustre_answer(const json_t *signed_request)
     struct sw_gfid file = sw_json_gfid(request, "file");
     uint32_t uid;
 
-    if (sw_client_auth_redeem(lustre.office_fd, request, &uid) < 0)
+    if (sw_client_auth_verify(lustre.control_fd, request, &uid) < 0)
         return reply_error(EACCES, "the request has no proof of who made it");
     sw_json_set_count(request, "uid", uid);
     if (strcmp(op, "status") == 0)
-        return report_status(request);
+        return queries_status(request);
 
     g_autoptr(input_t) before = catalog_get(file);
-    catch_up(file);
+    refresh_input(file);
     if (strcmp(op, "lost") == 0)
         return lost(request);
     if (strcmp(op, "show") == 0)
         return show(request, before);
     if (strcmp(op, "recover") == 0)
-        return about_file(request, report_recover);
+        return about_file(request, queries_recover);
     return reply_unsupported();
 }

@@ -2,7 +2,7 @@
 
 #define PREFIX "MDT"
 
-/* Objects can be traded only between files of one MDT. */
+/* Lustre swaps objects only between files of one MDT, so each MDT has its own directory. */
 char *
 store_for(const struct lustre_file *file)
 {
@@ -11,9 +11,10 @@ store_for(const struct lustre_file *file)
 
     if (llapi.file_fget_mdtidx(file->fd, &index) < 0)
         return NULL;
-    g_autofree char *path = g_strdup_printf("%s/" PREFIX "%04x", lustre.office, (unsigned)index);
+    g_autofree char *path =
+        g_strdup_printf("%s/" PREFIX "%04x", lustre.control_directory, (unsigned)index);
     g_autofree char *number = g_strdup_printf("%d", index);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    LOCK_SCOPE(&lock);
 
     return g_file_test(path, G_FILE_TEST_IS_DIR) ||
                    lustre_run((const char *[]){"lfs", "mkdir", "--mdt-index", number, "--mdt-count",
@@ -40,13 +41,13 @@ visit_file(int directory_fd, const char *name, void *context)
 }
 
 static int
-visit_directory(int office_fd, const char *name, void *walk)
+visit_directory(int control_fd, const char *name, void *walk)
 {
-    return g_str_has_prefix(name, PREFIX) ? sw_each_name(office_fd, name, visit_file, walk) : 0;
+    return g_str_has_prefix(name, PREFIX) ? sw_each_name(control_fd, name, visit_file, walk) : 0;
 }
 
 int
 store_each(store_visitor *visit, void *context)
 {
-    return sw_each_name(lustre.office_fd, ".", visit_directory, &(struct walk){visit, context});
+    return sw_each_name(lustre.control_fd, ".", visit_directory, &(struct walk){visit, context});
 }

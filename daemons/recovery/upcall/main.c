@@ -41,25 +41,25 @@ make_request(char **words, uint64_t *seconds)
                      "pid", (json_int_t)pid);
 }
 
-/* Leaves the last reply, if there was one. */
+/* Repeats the request until the bytes can be read. *reply is the last reply, if there was one. */
 static int
-await(int office_fd, json_t *request, uint64_t limit_ns, json_t **reply)
+await(int control_fd, json_t *request, uint64_t limit_ns, json_t **reply)
 {
     uint64_t began_ns = sw_now_ns();
     uint64_t answered_ns = began_ns;
-    struct sw_label stamp;
-    int rc = sw_client_auth_stamp(office_fd, &stamp);
+    struct sw_label label;
+    int rc = sw_client_auth_read_label(control_fd, &label);
 
     while (rc == 0) {
         json_decref(*reply);
         *reply = NULL;
         sw_json_set_count(request, "waited_ns", sw_now_ns() - began_ns);
-        rc = sw_client_auth_ask(office_fd, request, reply);
+        rc = sw_client_auth_ask(control_fd, request, reply);
         if (rc == 0 && !json_object_get(*reply, "again"))
             return json_object_get(*reply, "error") ? -EIO : 0;
         if (rc == 0) {
             answered_ns = sw_now_ns();
-        } else if (rc == -ESRCH && sw_now_ns() - answered_ns < stamp.patience_ns) {
+        } else if (rc == -ESRCH && sw_now_ns() - answered_ns < label.patience_ns) {
             (void)usleep(RETRY_US);
             rc = 0;
         }
@@ -81,8 +81,9 @@ main(int argc, char **argv)
         (void)fputs(USAGE, asked ? stdout : stderr);
         return asked ? EXIT_SUCCESS : SW_EXIT_USAGE;
     }
-    SW_AUTO_FD office_fd = sw_client_auth_open(NULL, argv[1]);
-    int rc = office_fd < 0 ? office_fd : await(office_fd, request, seconds * SW_SECOND_NS, &reply);
+    SW_AUTO_FD control_fd = sw_client_auth_open(NULL, argv[1]);
+    int rc =
+        control_fd < 0 ? control_fd : await(control_fd, request, seconds * SW_SECOND_NS, &reply);
 
     openlog("spillway-upcall", LOG_PERROR, LOG_DAEMON);
     if (rc < 0)

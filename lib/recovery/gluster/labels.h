@@ -1,4 +1,4 @@
-/* The hidden directory, which holds stand-ins and reports and, on each brick, bears the stamp. */
+/* The bricks' labels: an xattr of the hidden directory, which holds substitutes and reports. */
 #ifndef SW_RECOVERY_GLUSTER_LABELS_H
 #define SW_RECOVERY_GLUSTER_LABELS_H
 
@@ -9,10 +9,10 @@
 
 extern const struct sw_gfid sw_hidden_directory;
 
-/* Asks every brick. If all are up and some stamp is missing or out of date, writes them. */
-int sw_labels_read(const struct sw_volume *volume, struct sw_census *census);
+/* Reads every brick's label. If all are up and a label is missing or outdated, writes new ones. */
+int sw_labels_read(const struct sw_volume *volume, struct sw_health *health);
 
-/* On all bricks that are up. */
-int sw_labels_write(const struct sw_volume *volume, const struct sw_label *stamp);
+/* Writes the label on every brick that is up, unless that has one of a later epoch. */
+int sw_labels_write(const struct sw_volume *volume, const struct sw_label *label);
 
 #endif

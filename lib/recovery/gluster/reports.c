@@ -20,11 +20,11 @@ store_on(const struct sw_volume *volume, xlator_t *brick, const struct sw_report
     sw_report_format(report, text);
     int rc = directory ? sw_dict_set(xattrs, REPORT_XATTR, text, strlen(text)) : -ENOMEM;
 
-    /* It may then use the space that a full brick keeps in reserve. */
+    /* An internal fop may use the space that a full brick keeps in reserve. */
     rc = rc < 0 ? rc : dict_set_int8(xattrs, GLUSTERFS_INTERNAL_FOP_KEY, 1);
     rc = rc < 0 ? rc
-                : sw_create(&(struct sw_volume){brick, volume->table}, directory, copy->name,
-                            S_IFREG | S_IRUSR, gfid, xattrs);
+                : sw_sync_create(&(struct sw_volume){brick, volume->table}, directory, copy->name,
+                                 S_IFREG | S_IRUSR, gfid, xattrs);
     copy->brick = rc < 0 ? NULL : brick;
     return rc < 0 ? rc : 0;
 }
@@ -74,7 +74,7 @@ sw_report_load(const struct sw_volume *volume, xlator_t *brick, const gf_dirent_
     if (!inode || gf_uuid_is_null(inode->gfid))
         return -ENODATA;
 
-    int rc = sw_get_text(brick, inode, REPORT_XATTR, text, sizeof(text));
+    int rc = sw_sync_get_text(brick, inode, REPORT_XATTR, text, sizeof(text));
     copy->brick = brick;
     return rc < 0 ? rc : sw_report_parse(text, report);
 }

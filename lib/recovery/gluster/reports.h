@@ -11,14 +11,14 @@ struct sw_report_copy {
     char name[8 + SW_GFID_TEXT_LENGTH];
 };
 
-/* On one brick that takes it. */
+/* Stores it on the first brick that accepts it. */
 struct sw_report_copy sw_report_store(const struct sw_volume *volume,
                                       const struct sw_report *report);
 
-/* On every brick that takes it. Succeeds if one does. */
+/* Stores it on every brick that accepts it. Succeeds if one does. */
 int sw_report_store_everywhere(const struct sw_volume *volume, const struct sw_report *report);
 
-/* Reads an entry of a brick's hidden directory. Gives -ENODATA if it is no report, or not yet. */
+/* Reads an entry of a brick's hidden directory. -ENODATA unless it is a complete report. */
 int sw_report_load(const struct sw_volume *volume, xlator_t *brick, const gf_dirent_t *entry,
                    struct sw_report *report, struct sw_report_copy *copy);
 

@@ -33,7 +33,7 @@ sw_inode_put(inode_t **inode)
 }
 
 void
-sw_found_clear(struct sw_found *found)
+sw_lookup_result_clear(struct sw_lookup_result *found)
 {
     sw_inode_put(&found->inode);
     sw_dict_put(&found->xattrs);
@@ -57,7 +57,7 @@ sw_dict_has(dict_t *dict, const char *key)
 }
 
 int
-sw_want_xattrs(dict_t *request)
+sw_request_xattrs(dict_t *request)
 {
     static const char *const keys[] = {SW_SOURCE_XATTR, SW_MODIFIED_XATTR, SW_EPOCH_XATTR,
                                        SW_INPUTS_XATTR, SW_UNFINISHED_XATTR};
@@ -92,7 +92,7 @@ sw_epoch_of(dict_t *xattrs)
 }
 
 static uint64_t
-shard_number(const struct sw_found *found, const char *key, uint64_t otherwise)
+shard_number(const struct sw_lookup_result *found, const char *key, uint64_t otherwise)
 {
     const data_t *value = found->xattrs ? dict_get(found->xattrs, (char *)key) : NULL;
     uint64_t number;
@@ -104,19 +104,19 @@ shard_number(const struct sw_found *found, const char *key, uint64_t otherwise)
 }
 
 uint64_t
-sw_file_size(const struct sw_found *found)
+sw_file_size(const struct sw_lookup_result *found)
 {
     return shard_number(found, GF_XATTR_SHARD_FILE_SIZE, found->stat.ia_size);
 }
 
 uint64_t
-sw_piece_bytes(const struct sw_found *found)
+sw_stripe_bytes(const struct sw_lookup_result *found)
 {
     return sw_max(shard_number(found, SW_SHARD_BLOCK_XATTR, INT64_MAX), SW_PAGE_BYTES);
 }
 
 bool
-sw_is_absence(int rc)
+sw_is_missing_error(int rc)
 {
     return rc == -ENOENT || rc == -ESTALE || rc == -ENOTCONN || rc == -EBADF || rc == -EBADFD;
 }
@@ -154,33 +154,33 @@ sw_loc_in(const struct sw_volume *volume, inode_t *parent, const char *name, loc
 }
 
 void
-sw_piece_place(struct sw_gfid file, uint64_t piece, struct sw_dentry *place)
+sw_stripe_file_dentry(struct sw_gfid file, uint64_t stripe, struct sw_dentry *dentry)
 {
-    place->parent = sw_shard_directory;
-    (void)sw_format(place->name, sizeof(place->name), "%s.%" PRIu64, sw_gfid_text(file).text,
-                    piece);
+    dentry->parent = sw_shard_directory;
+    (void)sw_format(dentry->name, sizeof(dentry->name), "%s.%" PRIu64, sw_gfid_text(file).text,
+                    stripe);
 }
 
 static int
-want_xattrs_and_sizes(dict_t *request)
+request_xattrs_and_sizes(dict_t *request)
 {
-    int rc = sw_want_xattrs(request);
+    int rc = sw_request_xattrs(request);
 
     rc = rc < 0 ? rc : dict_set_uint64(request, SW_SHARD_BLOCK_XATTR, 0);
     return rc < 0 ? rc : dict_set_uint64(request, GF_XATTR_SHARD_FILE_SIZE, 0);
 }
 
 static int
-look_up(const struct sw_volume *volume, loc_t *loc, struct sw_found *found)
+look_up(const struct sw_volume *volume, loc_t *loc, struct sw_lookup_result *found)
 {
     SW_AUTO_DICT *request = dict_new();
-    int rc = loc->inode ? want_xattrs_and_sizes(request) : -ENOMEM;
+    int rc = loc->inode ? request_xattrs_and_sizes(request) : -ENOMEM;
 
-    sw_found_clear(found);
+    sw_lookup_result_clear(found);
     rc = rc < 0 ? rc : syncop_lookup(volume->dht, loc, &found->stat, NULL, request, &found->xattrs);
     if (rc < 0)
         return rc;
-    /* A rebalance or a rename leaves pointers, which outlive the brick that they point to. */
+    /* Distribute's link files, left by a rename or rebalance, outlive the brick they point to. */
     if (IS_DHT_LINKFILE_MODE(&found->stat) && found->stat.ia_size == 0)
         return -ENOENT;
     found->inode = inode_link(loc->inode, loc->parent, loc->name, &found->stat);
@@ -188,7 +188,7 @@ look_up(const struct sw_volume *volume, loc_t *loc, struct sw_found *found)
 }
 
 int
-sw_find(const struct sw_volume *volume, struct sw_gfid gfid, struct sw_found *found)
+sw_sync_lookup(const struct sw_volume *volume, struct sw_gfid gfid, struct sw_lookup_result *found)
 {
     for (;;) {
         inode_t *known = inode_find(volume->table, gfid.bytes);
@@ -197,26 +197,29 @@ sw_find(const struct sw_volume *volume, struct sw_gfid gfid, struct sw_found *fo
         gf_uuid_copy(loc.gfid, gfid.bytes);
         (void)loc_path(&loc, NULL);
         int rc = look_up(volume, &loc, found);
-        /* What the lookup taught Gluster is lost if the table already had another inode. */
+        /*
+         * Distribute keeps the layout in the inode that was looked up. If the table had another for
+         * that gfid, that one must be looked up too.
+         */
         if (rc < 0 || found->inode == loc.inode)
             return rc;
     }
 }
 
 int
-sw_find_even_unlinked(const struct sw_volume *volume, struct sw_gfid gfid, struct sw_found *found)
+sw_sync_lookup_even_unlinked(const struct sw_volume *volume, struct sw_gfid gfid,
+                             struct sw_lookup_result *found)
 {
-    int rc = sw_find(volume, gfid, found);
-    SW_AUTO_INODE *inode = sw_is_absence(rc) ? inode_find(volume->table, gfid.bytes) : NULL;
+    int rc = sw_sync_lookup(volume, gfid, found);
+    SW_AUTO_INODE *inode = sw_is_missing_error(rc) ? inode_find(volume->table, gfid.bytes) : NULL;
     AUTO_FD *fd = inode ? fd_lookup(inode, 0) : NULL;
     SW_AUTO_DICT *request = fd ? dict_new() : NULL;
 
-    if (want_xattrs_and_sizes(request) < 0)
+    if (request_xattrs_and_sizes(request) < 0)
         return rc;
-    sw_found_clear(found);
+    sw_lookup_result_clear(found);
     found->stat = (struct iatt){0};
-    /* When distribute cannot open the file again, it fails with no errno, which looks like success.
-     */
+    /* Distribute fails without an errno when it cannot reopen the file, so check the type too. */
     if (syncop_fstat(volume->dht, fd, &found->stat, request, &found->xattrs) < 0 ||
         !IA_ISREG(found->stat.ia_type) || found->stat.ia_nlink > 0)
         return rc;
@@ -227,14 +230,14 @@ sw_find_even_unlinked(const struct sw_volume *volume, struct sw_gfid gfid, struc
 }
 
 int
-sw_find_in(const struct sw_volume *volume, inode_t *parent, const char *name,
-           struct sw_found *found)
+sw_sync_lookup_name(const struct sw_volume *volume, inode_t *parent, const char *name,
+                    struct sw_lookup_result *found)
 {
     SW_AUTO_LOC loc = {0};
     int rc = sw_loc_in(volume, parent, name, &loc);
 
     rc = rc < 0 ? rc : look_up(volume, &loc, found);
-    if (sw_is_absence(rc) && !gf_uuid_is_null(loc.gfid)) {
+    if (sw_is_missing_error(rc) && !gf_uuid_is_null(loc.gfid)) {
         inode_unlink(loc.inode, loc.parent, name);
         inode_unref(loc.inode);
         loc.inode = inode_new(volume->table);
@@ -243,21 +246,22 @@ sw_find_in(const struct sw_volume *volume, inode_t *parent, const char *name,
     }
     return rc < 0 || found->inode == loc.inode
                ? rc
-               : sw_find(volume, sw_gfid_from(found->stat.ia_gfid), found);
+               : sw_sync_lookup(volume, sw_gfid_from(found->stat.ia_gfid), found);
 }
 
 int
-sw_find_place(const struct sw_volume *volume, const struct sw_dentry *place, struct sw_found *found)
+sw_sync_lookup_dentry(const struct sw_volume *volume, const struct sw_dentry *dentry,
+                      struct sw_lookup_result *found)
 {
-    SW_AUTO_FOUND parent = {0};
-    int rc = sw_find(volume, place->parent, &parent);
+    SW_AUTO_LOOKUP parent = {0};
+    int rc = sw_sync_lookup(volume, dentry->parent, &parent);
 
-    return rc < 0 ? rc : sw_find_in(volume, parent.inode, place->name, found);
+    return rc < 0 ? rc : sw_sync_lookup_name(volume, parent.inode, dentry->name, found);
 }
 
 int
-sw_create(const struct sw_volume *volume, inode_t *parent, const char *name, mode_t mode,
-          struct sw_gfid gfid, dict_t *xattrs)
+sw_sync_create(const struct sw_volume *volume, inode_t *parent, const char *name, mode_t mode,
+               struct sw_gfid gfid, dict_t *xattrs)
 {
     SW_AUTO_LOC loc = {0};
     SW_AUTO_DICT *request = xattrs ? dict_copy_with_ref(xattrs, NULL) : dict_new();
@@ -269,29 +273,29 @@ sw_create(const struct sw_volume *volume, inode_t *parent, const char *name, mod
     if (S_ISDIR(mode))
         return syncop_mkdir(volume->dht, &loc, mode, NULL, request, NULL);
 
-    /* Not mknod, whose file a burst buffer would take for a pointer. */
+    /* Not mknod: the tier translator would take that file for one of distribute's link files. */
     AUTO_FD *fd = fd_create(loc.inode, 0);
     return fd ? syncop_create(volume->dht, &loc, O_WRONLY | O_EXCL, mode, fd, NULL, request, NULL)
               : -ENOMEM;
 }
 
 int
-sw_remove(const struct sw_volume *volume, const struct sw_dentry *place, struct sw_gfid gfid)
+sw_sync_unlink(const struct sw_volume *volume, const struct sw_dentry *dentry, struct sw_gfid gfid)
 {
-    SW_AUTO_FOUND parent = {0};
-    SW_AUTO_FOUND found = {0};
+    SW_AUTO_LOOKUP parent = {0};
+    SW_AUTO_LOOKUP found = {0};
     SW_AUTO_LOC loc = {0};
-    int rc = sw_find(volume, place->parent, &parent);
+    int rc = sw_sync_lookup(volume, dentry->parent, &parent);
 
-    rc = rc < 0 ? rc : sw_find_in(volume, parent.inode, place->name, &found);
+    rc = rc < 0 ? rc : sw_sync_lookup_name(volume, parent.inode, dentry->name, &found);
     if (rc == 0 && !sw_gfid_equal(sw_gfid_from(found.stat.ia_gfid), gfid))
         return -ESTALE;
-    rc = rc < 0 ? rc : sw_loc_in(volume, parent.inode, place->name, &loc);
+    rc = rc < 0 ? rc : sw_loc_in(volume, parent.inode, dentry->name, &loc);
     return rc < 0 ? rc : syncop_unlink(volume->dht, &loc, NULL, NULL);
 }
 
 int
-sw_get_text(xlator_t *on, inode_t *inode, const char *key, char *text, size_t size)
+sw_sync_get_text(xlator_t *on, inode_t *inode, const char *key, char *text, size_t size)
 {
     SW_AUTO_LOC loc = {0};
     SW_AUTO_DICT *reply = NULL;
@@ -303,7 +307,7 @@ sw_get_text(xlator_t *on, inode_t *inode, const char *key, char *text, size_t si
 }
 
 int
-sw_set_text(xlator_t *on, inode_t *inode, const char *key, const char *text)
+sw_sync_set_text(xlator_t *on, inode_t *inode, const char *key, const char *text)
 {
     SW_AUTO_LOC loc = {0};
     SW_AUTO_DICT *values = dict_new();
@@ -314,19 +318,20 @@ sw_set_text(xlator_t *on, inode_t *inode, const char *key, const char *text)
 }
 
 int
-sw_mark_directory(const struct sw_volume *volume, inode_t *inode, const char *key)
+sw_sync_mark_directory(const struct sw_volume *volume, inode_t *inode, const char *key)
 {
     int rc = -ENOTCONN;
 
     for (const xlator_list_t *brick = volume->dht->children; brick; brick = brick->next) {
-        int error = sw_set_text(brick->xlator, inode, key, "1");
+        int error = sw_sync_set_text(brick->xlator, inode, key, "1");
         rc = rc == 0 ? 0 : error;
     }
     return rc;
 }
 
 int
-sw_read(const struct sw_volume *volume, inode_t *inode, void *bytes, size_t length, uint64_t offset)
+sw_sync_read(const struct sw_volume *volume, inode_t *inode, void *bytes, size_t length,
+             uint64_t offset)
 {
     AUTO_FD *fd = fd_anonymous(inode);
     struct iovec *vector = NULL;
@@ -347,8 +352,8 @@ sw_read(const struct sw_volume *volume, inode_t *inode, void *bytes, size_t leng
 }
 
 int
-sw_write(const struct sw_volume *volume, inode_t *inode, const void *bytes, size_t length,
-         uint64_t offset)
+sw_sync_write(const struct sw_volume *volume, inode_t *inode, const void *bytes, size_t length,
+              uint64_t offset)
 {
     AUTO_FD *fd = fd_anonymous(inode);
     struct iobuf *buffer = NULL;

@@ -34,12 +34,13 @@ is_same_device(const char *path, const char *other)
            a.stx_dev_major == b.stx_dev_major && a.stx_dev_minor == b.stx_dev_minor;
 }
 
-/* The root of a scratch file system may let anyone make a directory of that name. */
+/* Checks the owner, since a scratch file system may let anyone make a directory of that name. */
 static int
 open_in(const char *mount_point)
 {
     SW_AUTO_FD root = open(mount_point, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    SW_AUTO_FD fd = openat(root, SW_CLIENT_AUTH, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    SW_AUTO_FD fd =
+        openat(root, SW_CLIENT_AUTH_DIRECTORY, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
 
     return fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == 0 &&
@@ -78,12 +79,12 @@ sw_client_auth_open(const char *path, const char *name)
 }
 
 int
-sw_client_auth_stamp(int office_fd, struct sw_label *stamp)
+sw_client_auth_read_label(int control_fd, struct sw_label *label)
 {
-    char text[SW_STAMP_TEXT_SIZE] = "";
-    int rc = sw_check((int)fgetxattr(office_fd, SW_CLIENT_AUTH_XATTR, text, sizeof(text) - 1));
+    char text[SW_LABEL_TEXT_SIZE] = "";
+    int rc = sw_check((int)fgetxattr(control_fd, SW_CLIENT_AUTH_XATTR, text, sizeof(text) - 1));
 
-    return rc < 0 ? rc : sw_label_parse(text, stamp);
+    return rc < 0 ? rc : sw_label_parse(text, label);
 }
 
 static void
@@ -93,37 +94,40 @@ name_proof(const unsigned char bytes[PROOF_BYTES], char path[PROOF_PATH_SIZE])
 }
 
 int
-sw_client_auth_ask(int office_fd, json_t *request, json_t **reply)
+sw_client_auth_ask(int control_fd, json_t *request, json_t **reply)
 {
     unsigned char proof[PROOF_BYTES];
     char path[PROOF_PATH_SIZE];
     struct sw_channel channel;
-    struct sw_label stamp = {0};
-    int rc = sw_client_auth_stamp(office_fd, &stamp);
+    struct sw_label label = {0};
+    int rc = sw_client_auth_read_label(control_fd, &label);
 
     rc = rc < 0 ? rc : sw_check((int)getrandom(proof, sizeof(proof), 0));
     if (rc < 0)
         return rc;
-    rc = sw_channel_connect(&channel, stamp.host, (unsigned)stamp.port, &stamp.key);
+    rc = sw_channel_connect(&channel, label.host, (unsigned)label.port, &label.key);
     SW_AUTO_FD connection = channel.fd;
     if (rc < 0)
         return -ESRCH;
 
     name_proof(proof, path);
-    rc = sw_check(mknodat(office_fd, path, SW_CLIENT_AUTH_PROOF_MODE, 0));
+    rc = sw_check(mknodat(control_fd, path, SW_CLIENT_AUTH_PROOF_MODE, 0));
     if (rc < 0)
         return rc;
     json_object_set_new(request, "proof", sw_json_hex(proof, sizeof(proof)));
     if (sw_channel_send(&channel, request) == 0 &&
         sw_channel_receive(&channel, ANSWER_NS, reply) == 0)
         return 0;
-    (void)unlinkat(office_fd, path, 0);
+    (void)unlinkat(control_fd, path, 0);
     return -ESRCH;
 }
 
-/* A user can move a file of root's there, but would hardly have such a one to move. */
+/*
+ * A user could rename one of root's files into the directory, so a proof needs a mode that no
+ * ordinary file has, and one link.
+ */
 int
-sw_client_auth_redeem(int office_fd, const json_t *request, uint32_t *uid)
+sw_client_auth_verify(int control_fd, const json_t *request, uint32_t *uid)
 {
     unsigned char proof[PROOF_BYTES];
     char path[PROOF_PATH_SIZE];
@@ -132,9 +136,9 @@ sw_client_auth_redeem(int office_fd, const json_t *request, uint32_t *uid)
     if (sw_json_unhex(json_object_get(request, "proof"), proof, sizeof(proof)) != PROOF_BYTES)
         return -EACCES;
     name_proof(proof, path);
-    if (fstatat(office_fd, path, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+    if (fstatat(control_fd, path, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         status.st_mode != SW_CLIENT_AUTH_PROOF_MODE || status.st_nlink != 1 ||
-        unlinkat(office_fd, path, 0) < 0)
+        unlinkat(control_fd, path, 0) < 0)
         return -EACCES;
     *uid = status.st_uid;
     return 0;
@@ -152,7 +156,7 @@ remove_if_old(int directory_fd, const char *name, void *before_unix_ns)
 }
 
 void
-sw_client_auth_tidy(int office_fd, uint64_t before_unix_ns)
+sw_client_auth_remove_old_proofs(int control_fd, uint64_t before_unix_ns)
 {
-    (void)sw_each_name(office_fd, SW_CLIENT_AUTH_PROOFS, remove_if_old, &before_unix_ns);
+    (void)sw_each_name(control_fd, SW_CLIENT_AUTH_PROOFS, remove_if_old, &before_unix_ns);
 }

@@ -66,7 +66,7 @@ sw_fid_of(int fd, const char *path, struct sw_gfid *file)
 {
     union {
         struct file_handle handle;
-        char room[sizeof(struct file_handle) + MAX_HANDLE_SZ];
+        char space[sizeof(struct file_handle) + MAX_HANDLE_SZ];
     } found = {.handle.handle_bytes = MAX_HANDLE_SZ};
     struct sw_fid fid;
     int mount;
@@ -75,7 +75,7 @@ sw_fid_of(int fd, const char *path, struct sw_gfid *file)
 
     if (rc < 0 || found.handle.handle_type != LUSTRE_HANDLE_TYPE)
         return rc < 0 && rc != -EOPNOTSUPP ? rc : -ENOTTY;
-    memcpy(&fid, found.room + sizeof(found.handle), sizeof(fid));
+    memcpy(&fid, found.space + sizeof(found.handle), sizeof(fid));
     *file = sw_fid_pack(fid);
     return 0;
 }

@@ -6,15 +6,15 @@
 #include <stdint.h>
 
 /*
- * One object of one component. A component deals the file's stripes out in turn, counting from the
- * start of the file and not from its own.
+ * One object of one component. A component assigns the file's stripes to its objects round robin,
+ * counting from the start of the file and not from its own.
  */
 struct sw_object {
     uint64_t start; /* of the component */
     uint64_t end;
     uint64_t stripe_bytes;
     uint32_t count; /* of the component's objects */
-    uint32_t slot;  /* this one's place among them */
+    uint32_t slot;  /* this object's index among them */
     uint32_t ost;
 };
 

@@ -6,6 +6,7 @@ librecovery_source_la_SOURCES = \
 	%D%/record.c %D%/record.h \
 	%D%/remote.c \
 	%D%/rules.c %D%/rules.h \
+	%D%/schemes.h \
 	%D%/session.c %D%/session.h \
 	%D%/transport.h \
 	%D%/uri.c %D%/uri.h

@@ -20,7 +20,7 @@ read_answer(struct sw_transfer *transfer, int fd, GError **error)
     if (!words[0] || sw_parse_count(words[0], &size) < 0)
         return sw_source_fail(error, SW_SOURCE_REFUSED, "%s did not print a size",
                               transfer->command);
-    return sw_transfer_found(transfer, size, words[1] ? words[1] : "", error);
+    return sw_transfer_set_attributes(transfer, size, words[1] ? words[1] : "", error);
 }
 
 static bool
@@ -43,12 +43,12 @@ run(struct sw_transfer *transfer, GError **error)
     int status = 0;
     GPid child;
 
-    /* Its messages could show credentials. */
+    /* The command's standard error is discarded, since it could show credentials. */
     if (!g_spawn_async_with_pipes("/", (char **)arguments, environment,
                                   G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL, NULL,
                                   NULL, &child, NULL, &fd, NULL, error))
         return false;
-    bool taken = transfer->range ? sw_transfer_drain(transfer, fd, &cause)
+    bool taken = transfer->range ? sw_transfer_append_from_fd(transfer, fd, &cause)
                                  : read_answer(transfer, fd, &cause);
     sw_close(&fd);
     (void)waitpid(child, &status, 0);

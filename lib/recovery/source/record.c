@@ -92,9 +92,9 @@ sw_sum_of(const void *bytes, size_t length)
 }
 
 struct sw_sum
-sw_sum_of_file(const struct sw_sum *stripe_sums, uint64_t size)
+sw_sum_of_file(const struct sw_sum *segment_sums, uint64_t size)
 {
-    return sw_sum_of(stripe_sums, sw_stripes(size) * sizeof(*stripe_sums));
+    return sw_sum_of(segment_sums, sw_segment_count(size) * sizeof(*segment_sums));
 }
 
 bool

@@ -6,14 +6,14 @@
 #include "lib/recovery/protocol.h"
 
 #define SW_MAX_MIRRORS 8
-#define SW_RECORD_MAX_BYTES 3072 /* beside Gluster's own, within what ext4 allows a file */
+#define SW_RECORD_MAX_BYTES 3072 /* with Gluster's xattrs, it must fit in one ext4 block */
 #define SW_VALIDATOR_SIZE 128
 
 /* Why a file is no longer protected, as users are told. */
 #define SW_CAUSE_MODIFIED "it was modified after staging"
 #define SW_CAUSE_UNCHECKED "it was damaged before its checksums were read"
 
-/* SHA-256: of a stripe, or of the list of a file's. */
+/* SHA-256: of a segment, or of the list of a file's. */
 struct sw_sum {
     unsigned char bytes[32];
 };
@@ -39,7 +39,7 @@ bool sw_source_parse(const char *text, struct sw_source *source, GError **error)
 char *sw_source_format(const struct sw_source *source, GError **error);
 
 struct sw_sum sw_sum_of(const void *bytes, size_t length);
-struct sw_sum sw_sum_of_file(const struct sw_sum *stripe_sums, uint64_t size);
+struct sw_sum sw_sum_of_file(const struct sw_sum *segment_sums, uint64_t size);
 bool sw_sum_equal(struct sw_sum a, struct sw_sum b);
 
 #endif

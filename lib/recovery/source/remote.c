@@ -43,8 +43,9 @@ describe(struct exchange *exchange, curl_off_t size, GError **error)
         *tag || time < 0 ? g_strdup(tag) : g_strdup_printf("%jd", (intmax_t)time);
     if (size < 0)
         size = exchange->transfer->range ? (curl_off_t)exchange->transfer->range->source->size : -1;
-    return size >= 0 ? sw_transfer_found(exchange->transfer, (uint64_t)size, validator, error)
-                     : sw_source_fail(error, SW_SOURCE_REFUSED, "it does not tell the file's size");
+    return size >= 0
+               ? sw_transfer_set_attributes(exchange->transfer, (uint64_t)size, validator, error)
+               : sw_source_fail(error, SW_SOURCE_REFUSED, "it does not tell the file's size");
 }
 
 static curl_off_t
@@ -56,7 +57,7 @@ length_of(CURL *curl)
     return length;
 }
 
-/* Once the headers are there. */
+/* Checks the response's status and headers, before any of its body is used. */
 static bool
 begin_http(struct exchange *exchange, GError **error)
 {
@@ -73,7 +74,7 @@ begin_http(struct exchange *exchange, GError **error)
         transfer->end = transfer->range ? transfer->range->source->size : 0;
         return describe(exchange, length_of(exchange->curl), error);
     }
-    if (status == 416 && !transfer->range) /* it has not even one byte */
+    if (status == 416 && !transfer->range) /* the file is empty */
         return describe(exchange, 0, error);
     if (status == 416)
         return sw_source_fail(error, SW_SOURCE_CHANGED, "the source has changed: it is shorter");
@@ -105,7 +106,7 @@ on_data(char *bytes, size_t one, size_t length, void *context)
         return 0;
     if (!transfer->range)
         return exchange->is_http ? 0 : length;
-    return sw_transfer_take(transfer, bytes, length, &exchange->error) ? length : 0;
+    return sw_transfer_append(transfer, bytes, length, &exchange->error) ? length : 0;
 }
 
 /* The credentials are a private key, with known_hosts beside it or else in the usual places. */
@@ -140,7 +141,7 @@ set_up(struct exchange *exchange, const char *uri)
     curl_easy_reset(curl);
     curl_easy_setopt(curl, CURLOPT_URL, uri);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR,
-                     exchange->is_http ? "http,https" : "ftp,ftps,sftp");
+                     exchange->is_http ? "http,https" : g_uri_peek_scheme(uri));
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "spillway/" PACKAGE_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_FILETIME, 1L);
@@ -164,7 +165,7 @@ set_up(struct exchange *exchange, const char *uri)
 }
 
 static bool
-is_passing(CURLcode code)
+is_transient(CURLcode code)
 {
     static const CURLcode codes[] = {CURLE_COULDNT_RESOLVE_HOST,
                                      CURLE_COULDNT_CONNECT,
@@ -186,7 +187,7 @@ is_passing(CURLcode code)
     return false;
 }
 
-/* libcurl's own detailed messages, and a redirect's target, may hold secrets. */
+/* Uses libcurl's generic messages: detailed ones, and a redirect's target, may hold secrets. */
 static bool
 conclude(struct exchange *exchange, CURLcode code, GError **error)
 {
@@ -197,7 +198,7 @@ conclude(struct exchange *exchange, CURLcode code, GError **error)
     if (exchange->begun && !exchange->transfer->range)
         return true;
     if (code != CURLE_OK)
-        return sw_source_fail(error, is_passing(code) ? SW_SOURCE_BUSY : SW_SOURCE_REFUSED, "%s",
+        return sw_source_fail(error, is_transient(code) ? SW_SOURCE_BUSY : SW_SOURCE_REFUSED, "%s",
                               curl_easy_strerror(code));
     if (exchange->is_http)
         return exchange->begun || begin_http(exchange, error);

@@ -2,10 +2,12 @@
 
 #include "lib/common/io.h"
 #include "lib/program/key_file.h"
+#include "lib/recovery/source/schemes.h"
 #include "lib/recovery/source/uri.h"
 
 #include <unistd.h>
 
+#define SCHEME_NAME(scheme, transport) scheme,
 #define PREFIX                                                                                     \
     "^(?:([a-z][a-z0-9+.-]*)://(\\*|(?:\\*\\.)?[a-z0-9_.-]+|\\[[0-9a-f:.]+\\]|)"                   \
     "(?::(\\*|[1-9][0-9]{0,4}))?)?(/[^?*]*|)$"
@@ -22,9 +24,9 @@ clear_rule(gpointer item)
     g_free(rule->command);
 }
 
-/* Through libcurl, as URIs are: it rewrites addresses, and leaves out a scheme's own port. */
+/* Normalizes as libcurl does for a URI, which rewrites addresses and drops a default port. */
 static void
-settle_address(struct sw_rule *rule, const char *host, const char *port)
+normalize_address(struct sw_rule *rule, const char *host, const char *port)
 {
     g_autofree char *uri = g_strconcat(rule->scheme, "://", *host == '*' ? "host" : host,
                                        g_ascii_isdigit(*port) ? ":" : NULL, port, NULL);
@@ -52,7 +54,7 @@ parse_rule(const char *line, struct sw_rule *rule, GError **error)
     if (g_strv_length(fields) >= 5 && (*fields[1] || *fields[4])) {
         rule->scheme = g_ascii_strdown(*fields[1] ? fields[1] : "file", -1);
         rule->path = *fields[1] ? g_uri_unescape_string(fields[4], NULL) : g_strdup(fields[4]);
-        settle_address(rule, fields[2], fields[3]);
+        normalize_address(rule, fields[2], fields[3]);
     }
     if (!rule->host || !rule->path)
         return sw_fail(error, "expected a directory such as /home, or a prefix such as "
@@ -61,8 +63,7 @@ parse_rule(const char *line, struct sw_rule *rule, GError **error)
         rule->path[end - 1] = '\0';
     rule->command = g_strdup(words[1]);
     return rule->command ||
-           g_strv_contains((const char *[]){"file", "http", "https", "ftp", "ftps", "sftp", NULL},
-                           rule->scheme) ||
+           g_strv_contains((const char *[]){SW_SOURCE_SCHEMES(SCHEME_NAME) NULL}, rule->scheme) ||
            sw_fail(error, "%s needs a command after it", rule->scheme);
 }
 
@@ -127,7 +128,10 @@ sw_rules_match(const GArray *rules, const char *uri)
 {
     g_auto(sw_uri_t) parts = {0};
 
-    /* A server may take encoded dots, or a backslash or semicolon beside them, as a step up. */
+    /*
+     * A server may treat .. as the parent even if it is encoded, or beside a backslash or
+     * semicolon.
+     */
     if (!sw_uri_split(uri, &parts) ||
         g_regex_match_simple("[/\\\\]\\.\\.([/\\\\;]|$)", parts.path, G_REGEX_RAW, 0))
         return NULL;

@@ -5,24 +5,14 @@
 #define CHECK_NS (2 * SW_SECOND_NS)
 #define FIRST_PAUSE_NS (100 * SW_MILLISECOND_NS)
 #define LONGEST_PAUSE_NS (5 * SW_SECOND_NS)
-
-bool
-sw_source_fail(GError **error, enum sw_source_error code, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_propagate_error(error, g_error_new_valist(SW_SOURCE_ERROR, (int)code, format, arguments));
-    va_end(arguments);
-    return false;
-}
+#define SCHEME_ROW(scheme, transport) {scheme ":", &(transport)},
 
 struct sw_session *
 sw_session_create(GArray *rules, bool enforced)
 {
     struct sw_session *session = g_new(struct sw_session, 1);
 
-    *session = (struct sw_session){g_array_ref(rules), enforced, NULL, g_malloc(SW_STRIPE_BYTES)};
+    *session = (struct sw_session){g_array_ref(rules), enforced, NULL, g_malloc(SW_SEGMENT_BYTES)};
     return session;
 }
 
@@ -31,7 +21,7 @@ sw_session_destroy(struct sw_session *session)
 {
     curl_easy_cleanup(session->curl);
     g_array_unref(session->rules);
-    g_free(session->stripe);
+    g_free(session->segment);
     g_free(session->checked);
     g_free(session);
 }
@@ -45,10 +35,10 @@ sw_transfer_allows(const struct sw_transfer *transfer, const char *uri, GError *
 }
 
 bool
-sw_transfer_found(struct sw_transfer *transfer, uint64_t size, const char *validator,
-                  GError **error)
+sw_transfer_set_attributes(struct sw_transfer *transfer, uint64_t size, const char *validator,
+                           GError **error)
 {
-    const struct sw_request_range *range = transfer->range;
+    const struct sw_read_request *range = transfer->range;
     g_autofree char *shown = sw_printable(validator);
     g_autofree char *kept = strlen(shown) < SW_VALIDATOR_SIZE
                                 ? g_strdup(shown)
@@ -72,31 +62,31 @@ sw_transfer_found(struct sw_transfer *transfer, uint64_t size, const char *valid
 static bool
 advance(struct sw_transfer *transfer, size_t length, GError **error)
 {
-    const struct sw_request_range *range = transfer->range;
-    uint64_t stripe = transfer->offset / SW_STRIPE_BYTES;
+    const struct sw_read_request *range = transfer->range;
+    uint64_t segment = transfer->offset / SW_SEGMENT_BYTES;
 
     transfer->offset += length;
-    return (transfer->offset % SW_STRIPE_BYTES != 0 && transfer->offset != transfer->end) ||
-           range->sink(stripe, transfer->session->stripe,
-                       transfer->offset - stripe * SW_STRIPE_BYTES, range->context, error);
+    return (transfer->offset % SW_SEGMENT_BYTES != 0 && transfer->offset != transfer->end) ||
+           range->sink(segment, transfer->session->segment,
+                       transfer->offset - segment * SW_SEGMENT_BYTES, range->context, error);
 }
 
 static size_t
-room(const struct sw_transfer *transfer)
+free_bytes(const struct sw_transfer *transfer)
 {
-    return sw_min(SW_STRIPE_BYTES - transfer->offset % SW_STRIPE_BYTES,
+    return sw_min(SW_SEGMENT_BYTES - transfer->offset % SW_SEGMENT_BYTES,
                   transfer->end - transfer->offset);
 }
 
 bool
-sw_transfer_take(struct sw_transfer *transfer, const char *bytes, size_t length, GError **error)
+sw_transfer_append(struct sw_transfer *transfer, const char *bytes, size_t length, GError **error)
 {
     while (length > 0) {
-        size_t step = sw_min(length, room(transfer));
+        size_t step = sw_min(length, free_bytes(transfer));
 
         if (step == 0)
             return sw_source_fail(error, SW_SOURCE_REFUSED, "it sent more than was asked for");
-        memcpy(transfer->session->stripe + transfer->offset % SW_STRIPE_BYTES, bytes, step);
+        memcpy(transfer->session->segment + transfer->offset % SW_SEGMENT_BYTES, bytes, step);
         if (!advance(transfer, step, error))
             return false;
         bytes += step;
@@ -106,11 +96,12 @@ sw_transfer_take(struct sw_transfer *transfer, const char *bytes, size_t length,
 }
 
 bool
-sw_transfer_drain(struct sw_transfer *transfer, int fd, GError **error)
+sw_transfer_append_from_fd(struct sw_transfer *transfer, int fd, GError **error)
 {
-    while (room(transfer) > 0) {
-        int count = sw_check((int)read(
-            fd, transfer->session->stripe + transfer->offset % SW_STRIPE_BYTES, room(transfer)));
+    while (free_bytes(transfer) > 0) {
+        int count =
+            sw_check((int)read(fd, transfer->session->segment + transfer->offset % SW_SEGMENT_BYTES,
+                               free_bytes(transfer)));
 
         if (count == 0)
             break;
@@ -123,14 +114,12 @@ sw_transfer_drain(struct sw_transfer *transfer, int fd, GError **error)
 }
 
 static const struct sw_transport *
-choose(struct sw_transfer *transfer, GError **error)
+choose_transport(struct sw_transfer *transfer, GError **error)
 {
     static const struct {
         const char *prefix;
         const struct sw_transport *transport;
-    } kinds[] = {{"file:", &sw_local_transport}, {"http:", &sw_http_transport},
-                 {"https:", &sw_http_transport}, {"ftp:", &sw_ftp_transport},
-                 {"ftps:", &sw_ftp_transport},   {"sftp:", &sw_ftp_transport}};
+    } schemes[] = {SW_SOURCE_SCHEMES(SCHEME_ROW)};
     const struct sw_rule *rule = sw_rules_match(transfer->session->rules, transfer->uri);
 
     if (!sw_transfer_allows(transfer, transfer->uri, error))
@@ -138,9 +127,9 @@ choose(struct sw_transfer *transfer, GError **error)
     transfer->command = rule ? rule->command : NULL;
     if (transfer->command)
         return &sw_command_transport;
-    for (size_t i = 0; i < SW_COUNT(kinds); i++) {
-        if (g_str_has_prefix(transfer->uri, kinds[i].prefix))
-            return kinds[i].transport;
+    for (size_t i = 0; i < SW_COUNT(schemes); i++) {
+        if (g_str_has_prefix(transfer->uri, schemes[i].prefix))
+            return schemes[i].transport;
     }
     sw_source_fail(error, SW_SOURCE_REFUSED, "the admin has set up no command for such a source");
     return NULL;
@@ -151,7 +140,7 @@ sw_session_stat(struct sw_session *session, struct sw_mirror *mirror, const char
                 uint64_t *size, GError **error)
 {
     struct sw_transfer transfer = {session, mirror->uri, credentials};
-    const struct sw_transport *transport = choose(&transfer, error);
+    const struct sw_transport *transport = choose_transport(&transfer, error);
 
     if (!transport || !transport->run(&transfer, error))
         return false;
@@ -170,7 +159,7 @@ check_first(struct sw_transfer *transfer, const struct sw_transport *transport, 
                                      sw_now_ns() - session->checked_ns < CHECK_NS))
         return true;
     if (!transport->run(&stat, error) ||
-        !sw_transfer_found(transfer, stat.size, stat.validator, error))
+        !sw_transfer_set_attributes(transfer, stat.size, stat.validator, error))
         return false;
     g_free(session->checked);
     session->checked = g_strdup(transfer->uri);
@@ -179,7 +168,7 @@ check_first(struct sw_transfer *transfer, const struct sw_transport *transport, 
 }
 
 bool
-sw_session_read(struct sw_session *session, const struct sw_request_range *range, GError **error)
+sw_session_read(struct sw_session *session, const struct sw_read_request *range, GError **error)
 {
     const struct sw_source *source = range->source;
     struct sw_transfer transfer = {
@@ -187,9 +176,9 @@ sw_session_read(struct sw_session *session, const struct sw_request_range *range
         source->mirrors[range->mirror].uri,
         source->credentials,
         .range = range,
-        .offset = range->first * SW_STRIPE_BYTES,
-        .end = sw_min((range->first + range->count) * SW_STRIPE_BYTES, source->size)};
-    const struct sw_transport *transport = choose(&transfer, error);
+        .offset = range->first * SW_SEGMENT_BYTES,
+        .end = sw_min((range->first + range->count) * SW_SEGMENT_BYTES, source->size)};
+    const struct sw_transport *transport = choose_transport(&transfer, error);
 
     return transport && check_first(&transfer, transport, error) &&
            (transfer.offset >= transfer.end ||
@@ -199,20 +188,20 @@ sw_session_read(struct sw_session *session, const struct sw_request_range *range
 }
 
 bool
-sw_try_mirrors(const struct sw_source *source, size_t *mirror, uint64_t retry_ns,
-               sw_attempt *attempt, void *context, GError **error)
+sw_source_try_mirrors(const struct sw_source *source, size_t *mirror, uint64_t retry_ns,
+                      sw_attempt *attempt, void *context, GError **error)
 {
     g_autoptr(GString) causes = g_string_new(NULL);
     uint64_t pause_ns = FIRST_PAUSE_NS;
     uint64_t deadline_ns = 0;
-    unsigned spent = 0; /* a bit for each mirror */
+    unsigned failed_mirrors = 0; /* a bit for each mirror */
 
-    while (spent + 1 != 1U << source->mirror_count) {
+    while (failed_mirrors + 1 != 1U << source->mirror_count) {
         for (size_t i = 0; i < source->mirror_count; i++) {
             size_t next = (*mirror + i) % source->mirror_count;
             g_autoptr(GError) cause = NULL;
 
-            if (spent & 1U << next)
+            if (failed_mirrors & 1U << next)
                 continue;
             if (attempt(next, context, &cause)) {
                 *mirror = next;
@@ -224,11 +213,11 @@ sw_try_mirrors(const struct sw_source *source, size_t *mirror, uint64_t retry_ns
             if (g_error_matches(cause, SW_SOURCE_ERROR, SW_SOURCE_BUSY) &&
                 sw_now_ns() < deadline_ns)
                 continue;
-            spent |= 1U << next;
+            failed_mirrors |= 1U << next;
             g_string_append_printf(causes, "%s%s: %s", causes->len ? "; " : "",
                                    source->mirrors[next].uri, cause->message);
         }
-        if (spent + 1 != 1U << source->mirror_count)
+        if (failed_mirrors + 1 != 1U << source->mirror_count)
             g_usleep(pause_ns / 1000);
         pause_ns = sw_min(2 * pause_ns, LONGEST_PAUSE_NS);
     }

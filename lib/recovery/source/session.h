@@ -7,18 +7,22 @@
 /* Errors of other domains count as SW_SOURCE_REFUSED. */
 #define SW_SOURCE_ERROR g_quark_from_static_string("spillway-source")
 enum sw_source_error {
-    SW_SOURCE_REFUSED, /* this mirror will not do */
+    SW_SOURCE_REFUSED, /* this mirror cannot be used */
     SW_SOURCE_BUSY,    /* it may work later */
     SW_SOURCE_CHANGED,
-    SW_SOURCE_STOPPED, /* by the sink, so no other mirror would do either */
+    SW_SOURCE_STOPPED, /* by the sink, so no other mirror is tried */
 };
 
-bool sw_source_fail(GError **error, enum sw_source_error code, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
+/* Sets the error, from a code and a format, and gives false. */
+#define sw_source_fail(error, ...)                                                                 \
+    ({                                                                                             \
+        g_set_error(error, SW_SOURCE_ERROR, __VA_ARGS__);                                          \
+        false;                                                                                     \
+    })
 
 typedef struct sw_session sw_session_t;
 
-/* The rules give the commands. With `enforced`, nothing outside them is read. */
+/* The rules name the admin's commands. With `enforced`, no source outside them is read. */
 struct sw_session *sw_session_create(GArray *rules, bool enforced);
 void sw_session_destroy(struct sw_session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sw_session_t, sw_session_destroy)
@@ -27,21 +31,21 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sw_session_t, sw_session_destroy)
 bool sw_session_stat(struct sw_session *session, struct sw_mirror *mirror, const char *credentials,
                      uint64_t *size, GError **error);
 
-/* Takes whole stripes, in order. */
-typedef bool sw_sink(uint64_t stripe, const void *bytes, size_t length, void *context,
+/* Takes whole segments, in order. */
+typedef bool sw_sink(uint64_t segment, const void *bytes, size_t length, void *context,
                      GError **error);
 
-struct sw_request_range {
+struct sw_read_request {
     const struct sw_source *source;
     size_t mirror;
-    uint64_t first; /* stripe */
+    uint64_t first; /* segment */
     uint64_t count;
     sw_sink *sink;
     void *context;
 };
 
-/* If the server ignores ranges, the sink gets every stripe of the file. */
-bool sw_session_read(struct sw_session *session, const struct sw_request_range *range,
+/* If the server ignores ranges, the sink gets every segment of the file. */
+bool sw_session_read(struct sw_session *session, const struct sw_read_request *range,
                      GError **error);
 
 /*
@@ -49,7 +53,7 @@ bool sw_session_read(struct sw_session *session, const struct sw_request_range *
  * there. Busy ones are tried again, with growing pauses, for `retry_ns`.
  */
 typedef bool sw_attempt(size_t mirror, void *context, GError **error);
-bool sw_try_mirrors(const struct sw_source *source, size_t *mirror, uint64_t retry_ns,
-                    sw_attempt *attempt, void *context, GError **error);
+bool sw_source_try_mirrors(const struct sw_source *source, size_t *mirror, uint64_t retry_ns,
+                           sw_attempt *attempt, void *context, GError **error);
 
 #endif

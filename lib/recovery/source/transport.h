@@ -1,8 +1,9 @@
-/* What session.c shares with the three kinds of source. */
+/* The interface between session.c and the transports, which read the schemes of schemes.h. */
 #ifndef SW_RECOVERY_SOURCE_TRANSPORT_H
 #define SW_RECOVERY_SOURCE_TRANSPORT_H
 
 #include "lib/recovery/source/rules.h"
+#include "lib/recovery/source/schemes.h"
 #include "lib/recovery/source/session.h"
 
 #include <curl/curl.h>
@@ -11,7 +12,7 @@ struct sw_session {
     GArray *rules;
     bool enforced;
     CURL *curl; /* keeps connections open */
-    char *stripe;
+    char *segment;
     char *checked; /* the URI that last had a stat before a read, and when */
     uint64_t checked_ns;
 };
@@ -22,8 +23,8 @@ struct sw_transfer {
     const char *uri;
     const char *credentials;
     const char *command;
-    const struct sw_request_range *range; /* NULL for a stat */
-    uint64_t offset;                      /* of the next byte */
+    const struct sw_read_request *range; /* NULL for a stat */
+    uint64_t offset;                     /* of the next byte */
     uint64_t end;
 
     uint64_t size; /* as the source says */
@@ -32,25 +33,24 @@ struct sw_transfer {
 
 struct sw_transport {
     bool (*run)(struct sw_transfer *transfer, GError **error);
-    bool checks_itself; /* a read also finds the size and the validator */
+    bool checks_itself; /* a read also reports the size and validator, so needs no stat first */
 };
 
-extern const struct sw_transport sw_local_transport;
-extern const struct sw_transport sw_http_transport;
-extern const struct sw_transport sw_ftp_transport; /* and sftp */
+#define SW_DECLARE_TRANSPORT(scheme, transport) extern const struct sw_transport transport;
+SW_SOURCE_SCHEMES(SW_DECLARE_TRANSPORT)
 extern const struct sw_transport sw_command_transport;
 
 bool sw_transfer_allows(const struct sw_transfer *transfer, const char *uri, GError **error);
 
-/* Notes what the source says of itself. A read fails if that is not what was recorded. */
-bool sw_transfer_found(struct sw_transfer *transfer, uint64_t size, const char *validator,
-                       GError **error);
+/* Records the source's size and validator. A read fails if they differ from the recorded ones. */
+bool sw_transfer_set_attributes(struct sw_transfer *transfer, uint64_t size, const char *validator,
+                                GError **error);
 
-/* Hands the next bytes on, once they make a stripe. */
-bool sw_transfer_take(struct sw_transfer *transfer, const char *bytes, size_t length,
-                      GError **error);
+/* Appends bytes, and passes each complete segment to the sink. */
+bool sw_transfer_append(struct sw_transfer *transfer, const char *bytes, size_t length,
+                        GError **error);
 
-/* Takes all that the descriptor gives, up to the transfer's end. */
-bool sw_transfer_drain(struct sw_transfer *transfer, int fd, GError **error);
+/* The same for all that the descriptor gives, up to the transfer's end. */
+bool sw_transfer_append_from_fd(struct sw_transfer *transfer, int fd, GError **error);
 
 #endif

@@ -54,8 +54,8 @@ stage() {
     [[ $(spillway stage-in --json "${3-$S/$1}" "$M/$1" "${@:4}" | jq .protected_files) == 1 ]]
 }
 
-# pieces_on BRICK NAME: the numbers of the file's pieces there, in order.
-pieces_on() {
+# stripes_on BRICK NAME: the numbers of the file's stripes there, in order.
+stripes_on() {
     local root=/run/lab/brick$1/data gfid
     gfid=$(getfattr --absolute-names -e hex -n trusted.gfid "$(on_brick "$M/$2")" |
         sed -En 's/.*=0x(.{8})(.{4})(.{4})(.{4})/\1-\2-\3-\4-/p')
@@ -63,21 +63,21 @@ pieces_on() {
     find "$root/.shard" -name "$gfid.*" -printf '%f\n' 2>/dev/null | cut -d. -f2 | sort -n
 }
 
-# home_of NAME: the brick with its first piece.
-home_of() {
+# brick_of NAME: the brick with its base file.
+brick_of() {
     on_brick "$M/$1" | sed -E 's|/run/lab/brick([0-9]+)/.*|\1|'
 }
 
-# busiest_other NAME: of the other bricks, the one with most of its pieces.
+# busiest_other NAME: of the other bricks, the one with most of its stripes.
 busiest_other() {
     local brick
     for brick in 0 1 2 3; do
-        [[ $brick == "$(home_of "$1")" ]] || echo "$(pieces_on $brick "$1" | wc -l) $brick"
+        [[ $brick == "$(brick_of "$1")" ]] || echo "$(stripes_on $brick "$1" | wc -l) $brick"
     done | sort -rn | awk 'NR == 1 { print $2 }'
 }
 
-lose_home_of() {
-    lab kill brick "$(home_of "$1")"
+kill_brick_of() {
+    lab kill brick "$(brick_of "$1")"
 }
 
 # intact NAME...: through the client that has not read them.
@@ -102,7 +102,7 @@ logged() {
     tail -n "+$((LOG_START + 1))" /run/lab/log/recoverd.log | grep -E -- "$1"
 }
 
-no_stand_ins() {
+no_substitutes() {
     [[ -z $(find /run/lab/brick?/data/.spillway-recovery -type f ! -name 'report.*') ]]
 }
 
@@ -135,7 +135,7 @@ grows_unlinked() {
 }
 
 is_restored() {
-    holds '.recovery | (.restoring | not) and .active_recoveries == 0' && no_stand_ins
+    holds '.recovery | (.restoring | not) and .active_recoveries == 0' && no_substitutes
 }
 
 # restart_with KEY=VALUE...: until the end of the test.
@@ -151,7 +151,7 @@ use_tape() {
     echo "tape://lab $S/tape" >>/run/lab/sources
 }
 
-# From now on, each stripe waits for `let_pass NAME STRIPE` or `open_tape`.
+# From now on, each segment waits for `let_pass NAME SEGMENT` or `open_tape`.
 close_tape() {
     : >"$S/asked"
     touch "$S/closed"
@@ -165,13 +165,13 @@ open_tape() {
     rm "$S/closed"
 }
 
-# was_asked NAME STRIPE
+# was_asked NAME SEGMENT
 was_asked() {
     grep -qx "$1 $2" "$S/asked"
 }
 
-# read_stripe NAME STRIPE [DIRECTORY]: compares it, and reads nothing else.
-read_stripe() {
+# read_segment NAME SEGMENT [DIRECTORY]: compares it, and reads nothing else.
+read_segment() {
     cmp <(dd if="${3-$M2}/$1" bs=1M skip="$2" count=1 iflag=direct status=none) \
         <(dd if="$S/$1" bs=1M skip="$2" count=1 status=none)
 }

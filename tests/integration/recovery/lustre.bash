@@ -90,7 +90,7 @@ asked() {
     awk -v name="$1" '$1 == name { print $2 }' "$S/asked" | paste -sd ' '
 }
 
-# fetched_just NAME STRIPE...: each once, in any order. It says so in the transcript.
+# fetched_just NAME SEGMENT...: each once, in any order. It says so in the transcript.
 fetched_just() {
     echo "# $1: lost $(($# - 1)) stripes, fetched $(asked "$1" | wc -w), in the order $(asked "$1")" >&3
     [[ $(asked "$1" | tr ' ' '\n' | sort -n | paste -sd ' ') == "${*:2}" ]]

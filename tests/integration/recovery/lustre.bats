@@ -87,11 +87,11 @@ pausing() {
     stage f 40M
     close_tape
     lose 0
-    read_stripe f 32 &
+    read_segment f 32 &
     local first=$!
     eventually was_asked f 32
-    read_stripe f 1
-    read_stripe f 8 &
+    read_segment f 1
+    read_segment f 8 &
     local second=$!
     eventually was_asked f 8
     let_pass f 8
@@ -117,12 +117,12 @@ pausing() {
     done
     eventually was_asked f 3
     let_pass f 3
-    read_stripe f 3
+    read_segment f 3
     lab kill recoverd
 
     lctl set_param 'llite.*.recovery_upcall=NONE'
-    read_stripe f 3 "$M"
-    read_stripe f 4 "$M"
+    read_segment f 3 "$M"
+    read_segment f 4 "$M"
     for i in '' iflag=direct; do
         run ! dd if="$M/f" of="$REF/got" bs=8M $i
         cmp "$REF/got" <(head -c 7M "$S/f")
@@ -175,7 +175,7 @@ pausing() {
     lose 2
     eventually is_out 2
     let_pass f 2
-    read_stripe f 2
+    read_segment f 2
     [[ $(objects_of f | head -n 1) == "${OST[4]}":* ]] && slot=4 || slot=5
     lose "$slot"
     eventually is_out "$slot"
@@ -276,7 +276,7 @@ pausing() {
     local pid=$!
     eventually was_asked f 1
     let_pass f 1
-    read_stripe f 1
+    read_segment f 1
 
     # These bytes are on a healthy OST, so only the MDS can be what refuses them.
     run ! dd of=/dev/null bs=4096 count=1 <&5
@@ -350,7 +350,7 @@ pausing() {
     stage secret 8M
     close_tape
     lose 0
-    read_stripe secret 0 &
+    read_segment secret 0 &
     eventually was_asked secret 0
     as_user spillway recover --status --json | jq -e '.active_recoveries == 1 and .recoveries == []'
     run -1 as_user spillway-upcall lab "$(lfs path2fid "$M/f")" "${OST[0]}" out 0 1 1 60
@@ -380,9 +380,9 @@ pausing() {
     head -c 1M "$S/f" >"$REF/short"
     run ! lfs patch --source "$REF/short" "$M/f"
     [[ $(lfs patch --source "$S/f" --range 4M-8M "$M/f") == *': 1048576 bytes patched' ]]
-    read_stripe f 5
-    run ! read_stripe f 1
-    run ! read_stripe f 9
+    read_segment f 5
+    run ! read_segment f 1
+    run ! read_segment f 9
     [[ $(lfs patch --source "$S/f" "$M/f") == *": $((1048576 + 777)) bytes patched" ]]
     [[ $(lfs patch --source "$S/f" "$M/f") == *': 0 bytes patched' ]]
     intact f

@@ -10,8 +10,8 @@ piece_count() {
 @test "a dead brick's stripes are fetched once for all readers, and go when it is back" {
     local brick lost pids=() i
     stage f 32M
-    brick=$(home_of f)
-    lost=$(pieces_on "$brick" f | wc -l)
+    brick=$(brick_of f)
+    lost=$(stripes_on "$brick" f | wc -l)
     lab remount
     exec 5<"$M/f"
     lab kill brick "$brick"
@@ -27,13 +27,13 @@ piece_count() {
     holds '.healthy == false and .recovery.bricks_down == 1'
 
     lab start brick "$brick"
-    eventually no_stand_ins
+    eventually no_substitutes
     (($(piece_count f) == 31))
     intact f
     holds .healthy
 }
 
-@test "a brick that comes back empty gets its pieces, names and attributes back unasked" {
+@test "a brick that comes back empty gets its stripe files, names and attributes back by itself" {
     local before i
     mkdir -p "$S/tree/"{a,b/c}
     for i in 1 2 3 4 5 6; do make_source "tree/a/$i" $((i * 700001)); done
@@ -50,7 +50,7 @@ piece_count() {
     cp -a "$M/tree" "$REF"
     before=$(listing "$M2/tree" && getfattr -d -m '^(user|system)' "$M2/tree/a/6")
 
-    i=$(home_of tree/a/6)
+    i=$(brick_of tree/a/6)
     lab wipe brick "$i"
     lab start brick "$i"
     eventually logged 'every input is on its bricks'
@@ -86,7 +86,7 @@ piece_count() {
     for name in a b c d e f; do stage $name 1500K; done
     chmod 600 "$M/a"
     before=$(listing "$M2")
-    brick=$(home_of a)
+    brick=$(brick_of a)
     lab kill brick "$brick"
     lab remount
     diff <(echo "$before") <(listing "$M2")
@@ -107,17 +107,17 @@ piece_count() {
     use_tape
     stage f 64M tape://lab/f
     brick=$(busiest_other f)
-    mapfile -t lost < <(pieces_on "$brick" f)
+    mapfile -t lost < <(stripes_on "$brick" f)
     close_tape
     lab kill brick "$brick"
 
     let_pass f "${lost[3]}"
-    read_stripe f "${lost[3]}"
+    read_segment f "${lost[3]}"
     [[ $(head -n 1 "$S/asked") == "f ${lost[3]}" ]]
     eventually was_asked f "${lost[4]}"
     # That one is held up, and another reader is not.
     let_pass f "${lost[1]}"
-    read_stripe f "${lost[1]}" "$M"
+    read_segment f "${lost[1]}" "$M"
     spillway recover --status | grep -E '^  f: 2(\.0)? MiB patched, about'
 
     open_tape
@@ -131,7 +131,7 @@ piece_count() {
     stage slow 16M tape://lab/slow
     stage quick 48M
     close_tape
-    lose_home_of slow
+    kill_brick_of slow
     intact slow &
     reader=$!
     eventually was_asked slow 0
@@ -144,8 +144,8 @@ piece_count() {
     local brick lost reader
     use_tape
     stage f 48M tape://lab/f
-    brick=$(home_of f)
-    mapfile -t lost < <(pieces_on "$brick" f)
+    brick=$(brick_of f)
+    mapfile -t lost < <(stripes_on "$brick" f)
     close_tape
     let_pass f "${lost[0]}"
     let_pass f "${lost[1]}"
@@ -169,7 +169,7 @@ piece_count() {
     is_slow
     local brick reader
     stage f 96M
-    brick=$(home_of f)
+    brick=$(brick_of f)
     lab wipe brick "$brick"
     lab kill recoverd
     lab start brick "$brick"
@@ -194,7 +194,7 @@ piece_count() {
 @test "a second brick dies, and takes what had been fetched with it" {
     local second
     stage f 24M
-    lose_home_of f
+    kill_brick_of f
     spillway recover "$M/f"
     second=$(find /run/lab/brick?/data/.spillway-recovery -type f -size +0 | cut -c 15)
     lab kill brick "$second"
@@ -240,7 +240,7 @@ piece_count() {
     stage input 1000
     grows_unlinked input true
     echo bytes >"$M/f"
-    brick=$((($(home_of f) + 1) % 4))
+    brick=$((($(brick_of f) + 1) % 4))
     grows_unlinked f sh -c "lab wipe brick $brick && lab start brick $brick"
 }
 
@@ -250,31 +250,31 @@ piece_count() {
         echo bytes | dd of="$file" conv=notrunc status=none
     done
     spillway source set "$M/f" "$S/f"
-    lose_home_of f
+    kill_brick_of f
     lab remount
     intact f
 }
 
 @test "an input that is changed in any way says so, and is never patched from its source" {
     local name brick
-    for name in written truncated grown appended unheard; do stage $name 12M; done
+    for name in written truncated grown appended unreported; do stage $name 12M; done
     printf x | dd of="$M2/written" bs=1 seek=5000000 conv=notrunc status=none
     truncate -s 11M "$M2/truncated"
     truncate -s 13M "$M2/grown"
     echo more >>"$M2/appended"
     lab kill recoverd
-    printf x | dd of="$M2/unheard" bs=1 seek=5000000 conv=notrunc status=none
+    printf x | dd of="$M2/unreported" bs=1 seek=5000000 conv=notrunc status=none
     lab start recoverd
     lab remount
-    for name in written truncated grown appended unheard; do
+    for name in written truncated grown appended unreported; do
         spillway source show "$M/$name" | grep 'not recoverable: it was modified after staging'
     done
     holds '.recovery.inputs == 0'
 
-    brick=$(busiest_other unheard)
+    brick=$(busiest_other unreported)
     lab wipe brick "$brick"
     lab start brick "$brick"
-    run -1 cat "$M2/unheard"
+    run -1 cat "$M2/unreported"
     holds '.recovery.total_fetched_bytes == 0'
 }
 
@@ -282,7 +282,7 @@ piece_count() {
     local brick
     use_tape
     stage f 12M tape://lab/f
-    brick=$(home_of f)
+    brick=$(brick_of f)
     lab wipe brick "$brick"
     run ! rm "$M2/f"
     run ! truncate -s 0 "$M2/f"
@@ -293,11 +293,11 @@ piece_count() {
     intact f
     run ! cp /etc/passwd "$M2/f"
     intact f
-    read_stripe f 0 "$M"
+    read_segment f 0 "$M"
     lab start brick "$brick"
     printf x | dd of="$M2/f" bs=1 seek=100 conv=notrunc status=none
     printf x | dd of="$S/f" bs=1 seek=100 conv=notrunc status=none
-    read_stripe f 0 "$M"
+    read_segment f 0 "$M"
     lab remount
     intact f
 }
@@ -310,7 +310,7 @@ piece_count() {
     lab start recoverd
     eventually holds '.recovery.inputs == 1'
     spillway recover "$M/d/f"
-    lose_home_of d/f
+    kill_brick_of d/f
     intact d/f
 }
 
@@ -332,7 +332,7 @@ piece_count() {
     read -r changed lost < <(for lost in {0..64}; do
         echo "$((16#$(gfid_of "$M/d/$lost" | tail -c 2) % 64)) $lost"
     done | awk '$1 in seen { print seen[$1], $2 } { seen[$1] = $2 }')
-    brick=$(home_of "d/$lost")
+    brick=$(brick_of "d/$lost")
     lab kill recoverd
     chmod 600 "$M/d/$changed"
     lab kill brick "$brick"
@@ -340,10 +340,10 @@ piece_count() {
     intact "d/$lost"
 }
 
-@test "a lost input that changed unheard is given up until its brick is back, across a restart" {
+@test "a lost input that changed while the coordinator was down is given up until its brick is back, across a restart" {
     local brick gfid
     stage f 3M
-    brick=$(home_of f)
+    brick=$(brick_of f)
     gfid=$(gfid_of "$M2/f")
     no_reports "$gfid"
     lab kill recoverd
@@ -363,22 +363,22 @@ piece_count() {
 @test "a change is noticed though its client dies before it can report it" {
     stage f 3M
     kill -STOP "$(</run/lab/recoverd.pid)"
-    mv "$M/f" "$M/renamed-unheard" 3>&- &
+    mv "$M/f" "$M/renamed-unreported" 3>&- &
     is_renamed() { [[ -z $(on_brick "$M/f") ]]; }
     eventually is_renamed
     lab remount
     wait $! || true
     lab kill recoverd
     lab start recoverd
-    eventually grep -qa renamed-unheard /run/lab/state/*
-    lose_home_of renamed-unheard
-    cmp "$M2/renamed-unheard" "$S/f"
+    eventually grep -qa renamed-unreported /run/lab/state/*
+    kill_brick_of renamed-unreported
+    cmp "$M2/renamed-unreported" "$S/f"
 }
 
 @test "a flag for a group of files, as earlier clients left it, is honoured" {
     local brick gfid
     stage f 3M
-    brick=$(home_of f)
+    brick=$(brick_of f)
     gfid=$(gfid_of "$M2/f")
     lab kill recoverd
     lab kill brick "$brick"
@@ -406,7 +406,7 @@ piece_count() {
     stage f 16M
     stage g 100
     spillway recover --json "$M" | jq -e '.files == 2 and .repaired_files == 0'
-    lose_home_of f
+    kill_brick_of f
     spillway recover --json "$M" | jq -e '.files == 2 and .repaired_files >= 1'
     mv "$S"/[fg] "$REF"
     cmp "$REF/f" "$M2/f"
@@ -429,10 +429,10 @@ piece_count() {
     chown 1234 "$M/g"
     close_tape
     let_pass f 0
-    lose_home_of f
+    kill_brick_of f
 
     printf 'remaining = 0s\r\n' >"$REF/times"
-    read_stripe f 0
+    read_segment f 0
     eventually grep -qsx 'requeue f 0' "$REF/told"
     printf 'remaining = 10h\nrerun = 1h\nqueue = 2h\n' >"$REF/times"
     open_tape
@@ -446,9 +446,9 @@ piece_count() {
         serve helper 7001 spillway-recoverd --helper 127.0.0.1:7001 "spillway-lab:/$SPILLWAY_VOLUME"
     stage f 16M
     stage g 48M
-    lose_home_of f
+    kill_brick_of f
     intact f
-    grep 'patched stripe 0 ' "$REF/helper.log"
+    grep 'patched segment 0 ' "$REF/helper.log"
     run -1 logged 'without the helper'
     kill -KILL "$(<"$REF/helper.pid")"
     intact g
@@ -475,7 +475,7 @@ piece_count() {
     lab kill recoverd
     lab start recoverd
     stage f 16M
-    pid=$(brick_pid "$(home_of f)")
+    pid=$(brick_pid "$(brick_of f)")
     kill -STOP "$pid"
     run intact f
     kill -CONT "$pid"

@@ -248,7 +248,7 @@ stage_on_first() {
     spillway source show "$M/g" | grep 'it has no source'
     spillway source scan --set "$REF/job"
     [[ ! -e $REF/ran ]]
-    lose_home_of g
+    kill_brick_of g
     intact f g
 }
 
@@ -270,6 +270,6 @@ stage_on_first() {
     volume_set server.root-squash off
     spillway enable "$SPILLWAY_VOLUME" --recovery
     eventually has_translator
-    lose_home_of f
+    kill_brick_of f
     intact f
 }

@@ -7,9 +7,9 @@ load inputs
     use_tape
     stage f 24M tape://lab/f
     close_tape
-    lose_home_of f
+    kill_brick_of f
     let_pass f 17
-    read_stripe f 17
+    read_segment f 17
     [[ $(head -n 1 "$S/asked") == 'f 17' ]]
     eventually was_asked f 18
     open_tape
@@ -20,7 +20,7 @@ load inputs
 @test "a file that is open when its brick is emptied reads on, is put back, and reaches the PFS" {
     local brick
     stage f 24M
-    brick=$(home_of f)
+    brick=$(brick_of f)
     exec 5<"$M2/f"
     cmp -n 1000000 - "$S/f" <&5
     lab wipe brick "$brick"
@@ -40,7 +40,7 @@ load inputs
     spillway evict "$M/f"
     is stub "$M/f"
     spillway source show "$M/f" | grep ': recoverable'
-    lose_home_of f
+    kill_brick_of f
     intact f
 }
 

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static void
-an_object_holds_what_dealing_the_bytes_out_gives_it(void **state)
+an_object_holds_the_bytes_that_round_robin_gives_it(void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
 
@@ -70,60 +70,63 @@ a_fid_reads_as_lustre_prints_it(void **state)
     assert_int_equal(sw_fid_of(AT_FDCWD, ".", &file), -ENOTTY);
 }
 
-struct office {
+struct control_directory {
     char *path;
     int fd;
     int listener;
-    struct sw_label stamp;
+    struct sw_label label;
 };
 
 static int
-make_office(void **state)
+make_control_directory(void **state)
 {
-    struct office *office = *state = g_new0(struct office, 1);
+    struct control_directory *control_directory = *state = g_new0(struct control_directory, 1);
     struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof(address);
-    char text[SW_STAMP_TEXT_SIZE];
+    char text[SW_LABEL_TEXT_SIZE];
 
-    office->path = g_mkdtemp(g_strdup("office.XXXXXX"));
-    office->fd = open(office->path, O_RDONLY | O_DIRECTORY);
-    office->listener = socket(AF_INET, SOCK_STREAM, 0);
-    assert_int_equal(mkdirat(office->fd, SW_CLIENT_AUTH_PROOFS, S_IRWXU), 0);
-    assert_int_equal(bind(office->listener, (struct sockaddr *)&address, size), 0);
-    assert_int_equal(getsockname(office->listener, (struct sockaddr *)&address, &size), 0);
-    assert_int_equal(sw_client_auth_stamp(office->fd, &office->stamp), -ENODATA);
-    office->stamp = (struct sw_label){.port = ntohs(address.sin_port), .host = "127.0.0.1"};
-    sw_label_format(&office->stamp, text);
-    return fsetxattr(office->fd, SW_CLIENT_AUTH_XATTR, text, strlen(text), 0);
+    control_directory->path = g_mkdtemp(g_strdup("office.XXXXXX"));
+    control_directory->fd = open(control_directory->path, O_RDONLY | O_DIRECTORY);
+    control_directory->listener = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(mkdirat(control_directory->fd, SW_CLIENT_AUTH_PROOFS, S_IRWXU), 0);
+    assert_int_equal(bind(control_directory->listener, (struct sockaddr *)&address, size), 0);
+    assert_int_equal(getsockname(control_directory->listener, (struct sockaddr *)&address, &size),
+                     0);
+    assert_int_equal(sw_client_auth_read_label(control_directory->fd, &control_directory->label),
+                     -ENODATA);
+    control_directory->label =
+        (struct sw_label){.port = ntohs(address.sin_port), .host = "127.0.0.1"};
+    sw_label_format(&control_directory->label, text);
+    return fsetxattr(control_directory->fd, SW_CLIENT_AUTH_XATTR, text, strlen(text), 0);
 }
 
 /* It fails if a proof has been left behind. */
 static int
-remove_office(void **state)
+remove_control_directory(void **state)
 {
-    g_autofree struct office *office = *state;
-    g_autofree char *path = office->path;
-    SW_AUTO_FD fd = office->fd;
+    g_autofree struct control_directory *control_directory = *state;
+    g_autofree char *path = control_directory->path;
+    SW_AUTO_FD fd = control_directory->fd;
 
-    sw_close(&office->listener);
+    sw_close(&control_directory->listener);
     return unlinkat(fd, SW_CLIENT_AUTH_PROOFS, AT_REMOVEDIR) | rmdir(path);
 }
 
 static gpointer
 answer_once(gpointer context)
 {
-    const struct office *office = context;
-    SW_AUTO_FD fd = accept(office->listener, NULL, NULL);
+    const struct control_directory *control_directory = context;
+    SW_AUTO_FD fd = accept(control_directory->listener, NULL, NULL);
     struct sw_channel channel;
     json_t *request = NULL;
     uint32_t uid = UINT32_MAX;
 
-    if (sw_channel_accept(&channel, fd, &office->stamp.key) == 0 &&
+    if (sw_channel_accept(&channel, fd, &control_directory->label.key) == 0 &&
         sw_channel_receive(&channel, 60 * SW_SECOND_NS, &request) == 0) {
-        (void)sw_client_auth_redeem(office->fd, request, &uid);
+        (void)sw_client_auth_verify(control_directory->fd, request, &uid);
         sw_json_set_count(request, "uid", uid);
         sw_json_set_count(request, "second",
-                          (uint64_t)-sw_client_auth_redeem(office->fd, request, &uid));
+                          (uint64_t)-sw_client_auth_verify(control_directory->fd, request, &uid));
         (void)sw_channel_send(&channel, request);
     }
     json_decref(request);
@@ -133,14 +136,14 @@ answer_once(gpointer context)
 static void
 a_request_proves_its_maker_once(void **state)
 {
-    struct office *office = *state;
+    struct control_directory *control_directory = *state;
     json_t *request = json_pack("{ss si}", "op", "status", "uid", 4321);
     json_t *reply = NULL;
 
-    assert_int_equal(sw_client_auth_ask(office->fd, request, &reply), -ESRCH);
-    assert_int_equal(listen(office->listener, 1), 0);
-    GThread *coordinator = g_thread_new("coordinator", answer_once, office);
-    assert_int_equal(sw_client_auth_ask(office->fd, request, &reply), 0);
+    assert_int_equal(sw_client_auth_ask(control_directory->fd, request, &reply), -ESRCH);
+    assert_int_equal(listen(control_directory->listener, 1), 0);
+    GThread *coordinator = g_thread_new("coordinator", answer_once, control_directory);
+    assert_int_equal(sw_client_auth_ask(control_directory->fd, request, &reply), 0);
     g_thread_join(coordinator);
     assert_string_equal(sw_json_text(reply, "op"), "status");
     assert_int_equal(sw_json_count(reply, "uid"), geteuid());
@@ -152,10 +155,10 @@ a_request_proves_its_maker_once(void **state)
 #define PROOF "000102030405060708090a0b0c0d0e0f"
 
 static int
-redeem(const struct office *office, const char *proof)
+redeem(const struct control_directory *control_directory, const char *proof)
 {
     json_t *request = json_pack("{ss*}", "proof", proof);
-    int rc = sw_client_auth_redeem(office->fd, request, &(uint32_t){0});
+    int rc = sw_client_auth_verify(control_directory->fd, request, &(uint32_t){0});
 
     json_decref(request);
     return rc;
@@ -165,35 +168,36 @@ static void
 nothing_else_is_a_proof(void **state)
 {
     static const mode_t modes[] = {S_IFREG, SW_CLIENT_AUTH_PROOF_MODE | S_IRUSR, S_IFIFO | S_ISVTX};
-    const struct office *office = *state;
+    const struct control_directory *control_directory = *state;
     const char *path = SW_CLIENT_AUTH_PROOFS "/" PROOF;
 
-    assert_int_equal(redeem(office, NULL), -EACCES);
-    assert_int_equal(redeem(office, "../" PROOF), -EACCES);
-    assert_int_equal(redeem(office, PROOF), -EACCES);
+    assert_int_equal(redeem(control_directory, NULL), -EACCES);
+    assert_int_equal(redeem(control_directory, "../" PROOF), -EACCES);
+    assert_int_equal(redeem(control_directory, PROOF), -EACCES);
     for (size_t i = 0; i < SW_COUNT(modes); i++) {
-        assert_int_equal(mknodat(office->fd, path, modes[i], 0), 0);
-        assert_int_equal(redeem(office, PROOF), -EACCES);
-        sw_client_auth_tidy(office->fd, sw_unix_ns() + SW_DAY_NS);
+        assert_int_equal(mknodat(control_directory->fd, path, modes[i], 0), 0);
+        assert_int_equal(redeem(control_directory, PROOF), -EACCES);
+        sw_client_auth_remove_old_proofs(control_directory->fd, sw_unix_ns() + SW_DAY_NS);
     }
 
-    assert_int_equal(mknodat(office->fd, "other", SW_CLIENT_AUTH_PROOF_MODE, 0), 0);
-    assert_int_equal(linkat(office->fd, "other", office->fd, path, 0), 0);
-    assert_int_equal(redeem(office, PROOF), -EACCES);
-    assert_int_equal(unlinkat(office->fd, "other", 0), 0);
-    sw_client_auth_tidy(office->fd, sw_unix_ns() - SW_DAY_NS);
-    assert_int_equal(redeem(office, PROOF), 0);
+    assert_int_equal(mknodat(control_directory->fd, "other", SW_CLIENT_AUTH_PROOF_MODE, 0), 0);
+    assert_int_equal(linkat(control_directory->fd, "other", control_directory->fd, path, 0), 0);
+    assert_int_equal(redeem(control_directory, PROOF), -EACCES);
+    assert_int_equal(unlinkat(control_directory->fd, "other", 0), 0);
+    sw_client_auth_remove_old_proofs(control_directory->fd, sw_unix_ns() - SW_DAY_NS);
+    assert_int_equal(redeem(control_directory, PROOF), 0);
 }
 
 int
 main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_object_holds_what_dealing_the_bytes_out_gives_it),
+        cmocka_unit_test(an_object_holds_the_bytes_that_round_robin_gives_it),
         cmocka_unit_test(a_fid_reads_as_lustre_prints_it),
-        cmocka_unit_test_setup_teardown(a_request_proves_its_maker_once, make_office,
-                                        remove_office),
-        cmocka_unit_test_setup_teardown(nothing_else_is_a_proof, make_office, remove_office),
+        cmocka_unit_test_setup_teardown(a_request_proves_its_maker_once, make_control_directory,
+                                        remove_control_directory),
+        cmocka_unit_test_setup_teardown(nothing_else_is_a_proof, make_control_directory,
+                                        remove_control_directory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -72,7 +72,7 @@ the_formats_stay_as_they_are(void **state)
 }
 
 static void
-a_chunk_lies_in_one_stripe_of_lustre_and_one_of_spillway(void **state)
+a_chunk_lies_in_one_stripe_and_one_segment(void **state)
 {
     for (uint64_t stripe = CHUNK; stripe < 4 * SW_GIB; stripe += CHUNK) {
         uint32_t chunk = lu_patch_chunk_size((uint32_t)stripe);
@@ -150,7 +150,7 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_formats_stay_as_they_are),
-        cmocka_unit_test(a_chunk_lies_in_one_stripe_of_lustre_and_one_of_spillway),
+        cmocka_unit_test(a_chunk_lies_in_one_stripe_and_one_segment),
         cmocka_unit_test(the_first_missing_byte_is_found),
         cmocka_unit_test(a_map_fits_only_its_own_object),
         cmocka_unit_test(only_a_whole_plain_layout_has_slots),

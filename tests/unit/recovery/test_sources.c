@@ -141,9 +141,9 @@ only_a_busy_mirror_is_tried_again(void **state)
     g_autoptr(GError) error = NULL;
     size_t mirror = 0;
 
-    assert_true(sw_try_mirrors(&source, &mirror, SW_DAY_NS, attempt, tried, NULL));
+    assert_true(sw_source_try_mirrors(&source, &mirror, SW_DAY_NS, attempt, tried, NULL));
     assert_string_equal(tried->str, "0111");
-    assert_false(sw_try_mirrors(&source, &mirror, 0, attempt, tried, &error));
+    assert_false(sw_source_try_mirrors(&source, &mirror, 0, attempt, tried, &error));
     assert_string_equal(error->message, "b: no; a: no");
 }
 

@@ -1,3 +1,4 @@
+/* Answers the queries of `spillway source show` and `spillway recover`. */
 #include "daemons/recovery/inputs.h"
 #include "daemons/recovery/recovery.h"
 #include "daemons/recovery/requests.h"
@@ -5,7 +6,7 @@
 #include "lib/recovery/source/rules.h"
 
 #define MAX_LISTED 50
-#define MAX_CAUSE_CHARACTERS 300 /* an answer must fit in an attribute */
+#define MAX_CAUSE_CHARACTERS 300 /* the reply must fit in an extended attribute */
 #define PROGRESS_NS (200 * SW_MILLISECOND_NS)
 
 static struct input *
@@ -13,12 +14,12 @@ find_input(const json_t *request)
 {
     struct sw_gfid file = sw_json_gfid(request, "file");
     struct input *input = catalog_get(file);
-    struct sw_dentry place;
+    struct sw_dentry dentry;
 
     if (input)
         return input;
-    bool named = sw_dentry_from_json(json_object_get(request, "place"), &place) == 0;
-    inputs_refresh(file, named ? &place : NULL, INPUT_NO_NEWS);
+    bool named = sw_dentry_from_json(json_object_get(request, "place"), &dentry) == 0;
+    inputs_refresh(file, named ? &dentry : NULL, INPUT_NO_REPORT);
     return catalog_get(file);
 }
 
@@ -53,16 +54,16 @@ describe(const struct input *input)
 }
 
 json_t *
-report_show(const json_t *request)
+queries_show(const json_t *request)
 {
     g_autoptr(input_t) input = find_input(request);
 
     return describe(input);
 }
 
-/* Anyone who can read an input can start its recovery by that, so anyone may ask for it. */
+/* Needs no special right: anyone who can read an input can start its recovery by reading it. */
 json_t *
-report_recover(const json_t *request)
+queries_recover(const json_t *request)
 {
     g_autoptr(input_t) input = find_input(request);
     uint64_t deadline_ns = sw_now_ns() + PROGRESS_NS;
@@ -71,15 +72,15 @@ report_recover(const json_t *request)
         return describe(input);
     if (!input->sums && recoverd.backend->is_lost(input, (struct extent){0, input->size}) == 0)
         return json_pack("{ss}", "state", "whole");
-    patrol_look();
+    target_monitor_poll();
     g_autoptr(recovery_t) recovery = recovery_get(input->file);
     if (!recovery)
         return describe(NULL);
 
-    LOCK_BOARD();
+    LOCK_RECOVERIES();
     recovery_activate(recovery);
     while (!recovery->whole && !recovery->error && sw_now_ns() < deadline_ns &&
-           (board.may_settle || !sw_map_is_complete(&recovery->map)))
+           (recoveries.may_finalize || !sw_segment_map_is_complete(&recovery->map)))
         recovery_wait(deadline_ns);
     return recovery_describe(recovery);
 }
@@ -99,23 +100,23 @@ describe_briefly(const struct recovery *recovery)
 }
 
 json_t *
-report_status(const json_t *request)
+queries_status(const json_t *request)
 {
-    struct sw_census census = patrol_look();
+    struct sw_health health = target_monitor_poll();
     uint64_t uid = sw_json_count(request, "uid");
     json_t *listed = json_array();
     json_t *status = json_pack("{so sb ss}", "recoveries", listed, "restoring",
-                               census.stamp.pending != 0, "targets", recoverd.backend->targets);
+                               health.label.pending != 0, "targets", recoverd.backend->targets);
     uint64_t active = 0;
     uint64_t failed = 0;
 
     sw_json_set_count(status, "inputs", catalog_count());
-    sw_json_set_count(status, "bricks", census.bricks);
-    sw_json_set_count(status, "bricks_down", census.down);
-    LOCK_BOARD();
-    for (const GList *link = board.turns.head; link; link = link->next) {
+    sw_json_set_count(status, "bricks", health.bricks);
+    sw_json_set_count(status, "bricks_down", health.down);
+    LOCK_RECOVERIES();
+    for (const GList *link = recoveries.active.head; link; link = link->next) {
         const struct recovery *recovery = link->data;
-        if (recovery->whole || (!recovery->has_stand_in && !recovery->error))
+        if (recovery->whole || (!recovery->has_substitute && !recovery->error))
             continue;
 
         ++*(recovery->error ? &failed : &active);
@@ -124,8 +125,8 @@ report_status(const json_t *request)
     }
     sw_json_set_count(status, "active_recoveries", active);
     sw_json_set_count(status, "failed_recoveries", failed);
-    sw_json_set_count(status, "total_recoveries", board.total_recoveries);
-    sw_json_set_count(status, "total_fetched_bytes", board.total_fetched_bytes);
-    sw_json_set_count(status, "total_patched_bytes", board.total_patched_bytes);
+    sw_json_set_count(status, "total_recoveries", recoveries.total_recoveries);
+    sw_json_set_count(status, "total_fetched_bytes", recoveries.total_fetched_bytes);
+    sw_json_set_count(status, "total_patched_bytes", recoveries.total_patched_bytes);
     return status;
 }
