@@ -19,3 +19,10 @@ libprogram_la_SOURCES = \
 noinst_LTLIBRARIES += libgluster-client.la
 libgluster_client_la_LIBADD = -lgfapi -lglusterfs
 libgluster_client_la_SOURCES = %D%/gluster_client.c %D%/gluster_client.h
+noinst_PROGRAMS += document-settings
+document_settings_LDADD = libprogram.la
+document_settings_SOURCES = %D%/document_settings.c
+
+update-settings: document-settings
+	./document-settings conf >'$(srcdir)/etc/spillway.conf'
+	./document-settings reference >'$(srcdir)/docs/reference/settings.md'

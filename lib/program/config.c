@@ -152,88 +152,168 @@ is_optional_command(const char *text)
 #define LIMITS "a size or unlimited, perhaps with exceptions, as in 10G, alice=50G"
 #define AT(member) offsetof(struct sw_config, member)
 
-static const struct sw_key keys[] = {
+/* After a change here, run `scripts/build release update-settings`. */
+const struct sw_key sw_config_keys[] = {
     {"version", "1", AT(version), "1, the only version that this Spillway reads",
-     .parse = sw_parse_count, 1, 1},
-    {"redis", "127.0.0.1:6379", AT(redis), "HOST:PORT or the path of a socket", is_address},
-    {"redis-sentinels", "", AT(redis_sentinels), "a list of HOST or HOST:PORT", is_hosts},
-    {"redis-master", "spillway", AT(redis_master), "a name without spaces", is_word},
-    {"redis-user", "", AT(redis_user), "a name without spaces", is_optional_word},
-    {"redis-password-file", "", AT(redis_password_file), "an absolute path", is_optional_path},
-    {"redis-tls", "no", AT(redis_tls), "yes or no", .choices = "|no|yes|"},
-    {"redis-tls-ca-file", "", AT(redis_tls_ca_file), "an absolute path", is_optional_path},
-    {"redis-tls-cert-file", "", AT(redis_tls_cert_file), "an absolute path", is_optional_path},
-    {"redis-tls-key-file", "", AT(redis_tls_key_file), "an absolute path", is_optional_path},
-    {"redis-tls-server-name", "", AT(redis_tls_server_name), "a host's name", is_optional_word},
-    {"secret-file", "", AT(secret_file), "an absolute path", is_optional_path},
-    {"gluster-server", "", AT(gluster_server), "a host's name", is_optional_word},
-    {"slurm-directory", "", AT(slurm_directory), "an absolute path", is_optional_path},
+     .parse = sw_parse_count, 1, 1, .help = "The format of this file."},
+
+    {"redis", "127.0.0.1:6379", AT(redis), "HOST:PORT or the path of a socket", is_address,
+     .section = "Redis",
+     .help = "HOST:PORT, or the path of a socket. All of a volume's servers use the same Redis."},
+    {"redis-sentinels", "", AT(redis_sentinels), "a list of HOST or HOST:PORT", is_hosts,
+     .help = "Sentinels to ask for the master, instead of using redis, as a list of HOST or "
+             "HOST:PORT. The default port is 26379."},
+    {"redis-master", "spillway", AT(redis_master), "a name without spaces", is_word,
+     .help = "The name under which the sentinels watch the master."},
+    {"redis-user", "", AT(redis_user), "a name without spaces", is_optional_word,
+     .help = "The user in Redis's ACL. Empty means the default user."},
+    {"redis-password-file", "", AT(redis_password_file), "an absolute path", is_optional_path,
+     .help = "A file that holds the password, if there is one."},
+    {"redis-tls", "no", AT(redis_tls), "yes or no", .choices = "|no|yes|",
+     .help = "Whether Redis and the sentinels are reached through TLS. Their certificates are "
+             "always verified."},
+    {"redis-tls-ca-file", "", AT(redis_tls_ca_file), "an absolute path", is_optional_path,
+     .help = "The certificate authorities to trust, in PEM. Empty means the system's."},
+    {"redis-tls-server-name", "", AT(redis_tls_server_name), "a host's name", is_optional_word,
+     .help = "The name that Redis's certificate must have. Empty means the host or address that is "
+             "connected to."},
+    {"redis-tls-cert-file", "", AT(redis_tls_cert_file), "an absolute path", is_optional_path,
+     .help = "This host's certificate, if Redis asks for one."},
+    {"redis-tls-key-file", "", AT(redis_tls_key_file), "an absolute path", is_optional_path,
+     .help = "The key of that certificate, unless it is in the same file."},
+
+    {"gluster-server", "", AT(gluster_server), "a host's name", is_optional_word,
+     .section = "Hosts that are not servers of the volume, such as a head node",
+     .help = "A server to ask about the volume."},
+    {"secret-file", "", AT(secret_file), "an absolute path", is_optional_path,
+     .help = "A copy of a server's secret that only root can read. See docs/guide/security.md."},
+    {"slurm-directory", "", AT(slurm_directory), "an absolute path", is_optional_path,
+     .help = "A directory in a mount of the volume, in which each Slurm job gets its own. See "
+             "docs/guide/slurm.md."},
+
     {"pfs-bytes-per-stripe", "1G", AT(striping.bytes_per_stripe),
      "a size of at least 1M, such as 1G, or off", .parse = sw_parse_size, SW_MIB, INT64_MAX,
-     "|0|off|none|never|"},
+     "|0|off|none|never|", .section = "The burst buffer",
+     .help = "On a Lustre PFS, a demoted file gets one OST for each so many bytes, if that makes "
+             "two or more. With off, every file has the PFS's default layout."},
     {"pfs-max-stripes", "32", AT(striping.most), "a number from 1 to 2000", .parse = sw_parse_count,
-     1, 2000},
-    {"cgroup", "spillway", AT(cgroup), "a relative name such as spillway", is_cgroup},
+     1, 2000, .help = "The most OSTs that a demoted file gets."},
     {"demotion-rate", "unlimited", AT(demotion_bytes_per_second),
      "a rate of at least 1M, such as 200M, or unlimited", .parse = sw_parse_rate, SW_MIB, INT64_MAX,
-     "|0|unlimited|none|off|"},
-    {"trim-rate", "256M", AT(trim_bytes_per_second), "a rate of at least 1M, such as 256M, or off",
-     .parse = sw_parse_rate, SW_MIB, INT64_MAX, "|0|off|none|never|"},
-    {"fsck-interval", "1d", AT(fsck_interval_ns), "a time from 1s to a year, such as 1d, or never",
-     .parse = sw_parse_duration, SW_SECOND_NS, 366 * SW_DAY_NS, "|0|never|off|none|"},
+     "|0|unlimited|none|off|",
+     .help = "How fast demotion, erasure coding and partial replicas may read from each brick's "
+             "device."},
+    {"cgroup", "spillway", AT(cgroup), "a relative name such as spillway", is_cgroup,
+     .help = "The cgroup that enforces demotion-rate, below the root of the blkio or unified "
+             "hierarchy. A change needs a restart of spillwayd."},
     {"demoters", "4", AT(demoters), "a number from 1 to 32", .parse = sw_parse_count, 1,
-     SW_MAX_DEMOTERS},
+     SW_MAX_DEMOTERS,
+     .help = "Processes that demote, for each brick. Files that are large for the brick still go "
+             "one by one."},
     {"quiet-time", "2s", AT(tiering.quiet_ns), "a time of up to a day, such as 2s",
-     .parse = sw_parse_duration, 0, SW_DAY_NS},
+     .parse = sw_parse_duration, 0, SW_DAY_NS,
+     .help = "A closed file is demoted once it has been unchanged for this long."},
     {"max-defer-time", "30s", AT(tiering.max_defer_ns), "a time of up to a day, such as 30s",
-     .parse = sw_parse_duration, 0, SW_DAY_NS},
+     .parse = sw_parse_duration, 0, SW_DAY_NS,
+     .help = "While jobs use the brick, demotion gives way to them for up to this long. It is also "
+             "how long the synced data of an open file waits. See docs/guide/pfs.md."},
     {"demote-above", "50%", AT(tiering.demote_percent), "a whole percentage from 0% to 100%",
-     .parse = sw_parse_percent, 0, 100},
+     .parse = sw_parse_percent, 0, 100,
+     .help = "When this much of a brick is undrained, closed files are demoted at once."},
     {"evict-above", "90%", AT(tiering.evict_percent), "a whole percentage from 1% to 100%",
-     .parse = sw_parse_percent, 1, 100},
+     .parse = sw_parse_percent, 1, 100,
+     .help = "When a brick is this full, its coldest clean files are evicted."},
+    {"trim-rate", "256M", AT(trim_bytes_per_second), "a rate of at least 1M, such as 256M, or off",
+     .parse = sw_parse_rate, SW_MIB, INT64_MAX, "|0|off|none|never|",
+     .help = "How fast freed blocks are discarded on each SSD, or off. Trimming waits up to ten "
+             "minutes for the brick to be idle for five seconds."},
+    {"fsck-interval", "1d", AT(fsck_interval_ns), "a time from 1s to a year, such as 1d, or never",
+     .parse = sw_parse_duration, SW_SECOND_NS, 366 * SW_DAY_NS, "|0|never|off|none|",
+     .help = "How often each brick is checked as by `spillway fsck`, so that the status shows lost "
+             "files; or never."},
     {"period", "1h", AT(period_ns), "a time from 1s to 30d, such as 1h", .parse = sw_parse_duration,
-     SW_SECOND_NS, 30 * SW_DAY_NS},
+     SW_SECOND_NS, 30 * SW_DAY_NS,
+     .help = "The period over which the load is counted and predicted: about the jobs' checkpoint "
+             "period."},
     {"demotion-policy", "adaptive", AT(demotion_policy), SW_DEMOTION_POLICY_HELP,
-     .choices = SW_DEMOTION_POLICIES},
+     .choices = SW_DEMOTION_POLICIES,
+     .help = "What demotion does while jobs write: adaptive or patterns; or a baseline: static, "
+             "maxbw, maxeff or dedicated. See docs/guide/oversubscription.md."},
     {"placement-policy", "risk", AT(placement_policy), SW_PLACEMENT_POLICY_HELP,
-     .choices = SW_PLACEMENT_POLICIES},
+     .choices = SW_PLACEMENT_POLICIES,
+     .help = "Which files leave the buffer first: risk; or a baseline: failure-rate, lru or fifo."},
     {"node-mtbf", "5y", AT(node_mtbf_ns), "a time of at least 1s, such as 5y",
-     .parse = sw_parse_duration, SW_SECOND_NS, INT64_MAX},
+     .parse = sw_parse_duration, SW_SECOND_NS, INT64_MAX,
+     .help = "One node's mean time between failures, for jobs that state none."},
     {"version-gap", "750ms", AT(version_gap_ns), "a time from 10ms to a day, such as 750ms",
-     .parse = sw_parse_duration, 10 * SW_MILLISECOND_NS, SW_DAY_NS},
-    {"user-pinned-limit", "unlimited", AT(pinned_limits), LIMITS, is_limits},
-    {"user-undrained-limit", "unlimited", AT(undrained_limits), LIMITS, is_limits},
-    {"recovery-address", "", AT(recovery_address), "HOST or HOST:PORT", is_optional_host},
-    {"recovery-helpers", "", AT(recovery_helpers), "a list of HOST or HOST:PORT", is_hosts},
-    {"recovery-sources", "", AT(recovery_sources), "an absolute path", is_optional_path},
-    {"recovery-state", "/var/lib/spillway", AT(recovery_state), "an absolute path", is_path},
-    {"recovery-hook", "", AT(recovery_hook), "an absolute path", is_optional_path},
+     .parse = sw_parse_duration, 10 * SW_MILLISECOND_NS, SW_DAY_NS,
+     .help = "A pause in a job's writing that separates two versions, where their names do not."},
+    {"user-pinned-limit", "unlimited", AT(pinned_limits), LIMITS, is_limits,
+     .help = "How much each user may pin on each brick. Exceptions follow the general limit, by "
+             "name or uid: 10G, alice=50G, 0=unlimited"},
+    {"user-undrained-limit", "unlimited", AT(undrained_limits), LIMITS, is_limits,
+     .help = "How much each user may have undrained on each brick. Further writes go to the PFS. "
+             "Exceptions are as in user-pinned-limit."},
+
+    {"recovery-address", "", AT(recovery_address), "HOST or HOST:PORT", is_optional_host,
+     .section = "Recovery of job input",
+     .help = "Where spillway-recoverd listens, as clients can reach it. Empty means this host's "
+             "name, port 24020. See docs/guide/recovery.md."},
+    {"recovery-helpers", "", AT(recovery_helpers), "a list of HOST or HOST:PORT", is_hosts,
+     .help = "Storage servers that run `spillway-recoverd --helper`, as a list of HOST or "
+             "HOST:PORT. The default port is 24021."},
+    {"recovery-sources", "", AT(recovery_sources), "an absolute path", is_optional_path,
+     .help = "The list of allowed sources. Empty means the file `sources` beside the installed "
+             "spillway.conf."},
+    {"recovery-state", "/var/lib/spillway", AT(recovery_state), "an absolute path", is_path,
+     .help = "The directory for the catalog. It must not be on the volume."},
+    {"recovery-hook", "", AT(recovery_hook), "an absolute path", is_optional_path,
+     .help = "A program that says how much time a job has left, and requeues it."},
     {"recovery-streams", "1", AT(recovery_streams), "a number from 1 to 16",
-     .parse = sw_parse_count, 1, 16},
+     .parse = sw_parse_count, 1, 16,
+     .help =
+         "Stripes of one file that are fetched at a time. Raise it for sources that are far away."},
     {"recovery-retry-time", "20s", AT(recovery_retry_ns), "a time of up to a day, such as 20s",
-     .parse = sw_parse_duration, 0, SW_DAY_NS},
+     .parse = sw_parse_duration, 0, SW_DAY_NS,
+     .help = "How long a busy or unreachable source is tried, before the read fails."},
     {"recovery-patience", "2min", AT(recovery_patience_ns), "a time from 1s to a day, such as 2min",
-     .parse = sw_parse_duration, SW_SECOND_NS, SW_DAY_NS},
+     .parse = sw_parse_duration, SW_SECOND_NS, SW_DAY_NS,
+     .help = "How long a read waits for a spillway-recoverd that does not answer."},
+
     {"recovery-lustre-patched", "no", AT(recovery_lustre_patched), "yes or no",
-     .choices = "|no|yes|"},
-    {"recovery-lustre-mgs", "", AT(recovery_lustre_mgs), "a command such as ssh mgs1",
-     is_optional_command},
+     .choices = "|no|yes|", .section = "Recovery on Lustre",
+     .help = "Whether the MDSs and this node have the patches. See docs/guide/lustre.md."},
     {"recovery-ost-timeout", "never", AT(recovery_ost_timeout_ns),
      "a time from 1s to a day, such as 10min, or never", .parse = sw_parse_duration, SW_SECOND_NS,
-     SW_DAY_NS, "|never|off|none|"},
-    {"staging-socket", SW_STAGING_SOCKET, AT(staging_socket), "an absolute path", is_path},
-    {"staging-servers", "", AT(staging_servers), "a list of HOST or HOST:/BRICK", is_servers},
+     SW_DAY_NS, "|never|off|none|",
+     .help = "How long an OST may be silent before it is deactivated for all jobs, or never. Allow "
+             "for a failover."},
+    {"recovery-lustre-mgs", "", AT(recovery_lustre_mgs), "a command such as ssh mgs1",
+     is_optional_command,
+     .help = "What to put before an lctl command to run it on the MGS, such as ssh mgs1. Empty "
+             "means that this host is the MGS."},
+
     {"staging-memory", "auto", AT(staging_memory_bytes), "a size from 1M to 16T, or auto",
-     .parse = sw_parse_size, SW_MIB, 16 * SW_KIB *SW_GIB, "|auto|"},
+     .parse = sw_parse_size, SW_MIB, 16 * SW_KIB *SW_GIB, "|auto|",
+     .section = "Staging, on compute nodes",
+     .help = "The shared memory that arrays may take on this node. auto is a quarter of its "
+             "memory. See docs/guide/staging.md."},
     {"staging-piece-size", "16M", AT(staging_piece_bytes), "a size from 4K to 1G",
-     .parse = sw_parse_size, SW_PAGE_BYTES, SW_GIB},
+     .parse = sw_parse_size, SW_PAGE_BYTES, SW_GIB,
+     .help = "Arrays go to the volume in files of at most this size."},
+    {"staging-servers", "", AT(staging_servers), "a list of HOST or HOST:/BRICK", is_servers,
+     .help = "The hosts or bricks that are to get this node's files. Empty means those that answer "
+             "soonest."},
+    {"staging-socket", SW_STAGING_SOCKET, AT(staging_socket), "an absolute path", is_path,
+     .help =
+         "Where applications connect. If it is changed, they need it in SPILLWAY_STAGING_SOCKET."},
     {NULL},
 };
 
 bool
 sw_config_set(struct sw_config *config, const char *key, const char *value, GError **error)
 {
-    const struct sw_key *found = sw_settings_find(keys, key, error);
+    const struct sw_key *found = sw_settings_find(sw_config_keys, key, error);
 
     return found && sw_settings_set(found, config, value, error);
 }
@@ -264,8 +344,8 @@ sw_config_parse(struct sw_config *config, const char *name, const char *text, si
 {
     struct sw_config parsed = {0};
 
-    sw_settings_preset(keys, &parsed);
-    if (!sw_settings_parse(keys, name, text, length, accept_setting, &parsed, error) ||
+    sw_settings_preset(sw_config_keys, &parsed);
+    if (!sw_settings_parse(sw_config_keys, name, text, length, accept_setting, &parsed, error) ||
         !check_tls(&parsed, name, error))
         return false;
     if (!parsed.recovery_sources[0])

@@ -1,4 +1,7 @@
-/* spillway.conf. The copy in etc/ documents every key. */
+/*
+ * spillway.conf. Each setting is one row of sw_config_keys, from which etc/spillway.conf, the
+ * manual page and docs/reference/settings.md are made.
+ */
 #ifndef SW_PROGRAM_CONFIG_H
 #define SW_PROGRAM_CONFIG_H
 
@@ -60,6 +63,8 @@ struct sw_config {
     uint64_t staging_memory_bytes; /* 0 is a share of the node's */
     uint64_t staging_piece_bytes;
 };
+
+extern const struct sw_key sw_config_keys[];
 
 const char *sw_config_path(void);
 

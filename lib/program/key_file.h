@@ -9,18 +9,23 @@
 #define SW_CONFIG_TEXT_SIZE 200
 #define SW_CONFIG_MAX_BYTES 65536
 
-/* Lists of words have each between two bars. A field is a uint64_t, unless it is text. */
+/*
+ * One key. Its field is text if is_valid_text is set. Otherwise it is a uint64_t, which holds the
+ * position of one of `choices`, or a number that `parse` reads. Lists of words look like "|a|b|".
+ */
 struct sw_key {
     const char *name;
-    const char *preset; /* NULL leaves the field alone */
-    size_t offset;
-    const char *expected;
-    bool (*is_valid_text)(const char *text);         /* for text, */
-    int (*parse)(const char *text, uint64_t *value); /* or for numbers, */
+    const char *preset;   /* the default, as it would be typed; NULL leaves the field alone */
+    size_t offset;        /* of the field */
+    const char *expected; /* the valid values, in words that complete "must be ..." */
+    bool (*is_valid_text)(const char *text);
+    int (*parse)(const char *text, uint64_t *value);
     uint64_t low;
     uint64_t high;
-    const char *zero;    /* with words that mean 0 whatever the bounds; */
-    const char *choices; /* or for one of some words, stored as its position */
+    const char *zero; /* words that mean 0, whatever the bounds */
+    const char *choices;
+    const char *section; /* in the documentation, the heading that starts at this key; or NULL */
+    const char *help;
 };
 
 /* Tables end with a NULL name. Case does not matter in a key, nor _ for -. */

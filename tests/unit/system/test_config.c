@@ -121,12 +121,33 @@ the_example_shows_the_defaults(void **state)
     g_autofree char *text = NULL;
     g_autoptr(GRegex) commented = g_regex_new("^#(?=[a-z])", G_REGEX_MULTILINE, 0, NULL);
 
-    assert_true(g_file_get_contents(EXAMPLE_CONFIG, &text, NULL, NULL));
+    assert_true(g_file_get_contents(SOURCE_ROOT "/etc/spillway.conf", &text, NULL, NULL));
     g_autofree char *active = g_regex_replace(commented, text, -1, 0, "", 0, NULL);
     struct sw_config example = parsed(active);
     struct sw_config defaults = parsed("");
     assert_string_not_equal(active, text);
     assert_memory_equal(&example, &defaults, sizeof(example));
+}
+
+static void
+the_generated_files_are_up_to_date(void **state)
+{
+    static const char *const files[][2] = {
+        {"conf", SOURCE_ROOT "/etc/spillway.conf"},
+        {"reference", SOURCE_ROOT "/docs/reference/settings.md"},
+    };
+
+    for (size_t i = 0; i < SW_COUNT(files); i++) {
+        char *arguments[] = {BUILD_ROOT "/document-settings", (char *)files[i][0], NULL};
+        g_autofree char *generated = NULL;
+        g_autofree char *committed = NULL;
+
+        assert_true(
+            g_spawn_sync(NULL, arguments, NULL, 0, NULL, NULL, &generated, NULL, NULL, NULL));
+        assert_true(g_file_get_contents(files[i][1], &committed, NULL, NULL));
+        if (strcmp(generated, committed) != 0)
+            fail_msg("%s is stale: run `scripts/build release update-settings`", files[i][1]);
+    }
 }
 
 static void
@@ -147,6 +168,7 @@ main(void)
         cmocka_unit_test(mistakes_are_named_and_change_nothing),
         cmocka_unit_test(limits_are_enforced),
         cmocka_unit_test(the_example_shows_the_defaults),
+        cmocka_unit_test(the_generated_files_are_up_to_date),
         cmocka_unit_test(any_text_becomes_one_printable_line),
     };
 
