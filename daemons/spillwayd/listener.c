@@ -1,12 +1,12 @@
 #include "daemons/spillwayd/listener.h"
-#include "lib/common/ipc.h"
-#include "lib/common/server.h"
 
 #include "daemons/spillwayd/challenges.h"
 #include "daemons/spillwayd/daemon.h"
 #include "daemons/spillwayd/secret_sender.h"
 #include "daemons/spillwayd/service.h"
 #include "lib/common/io.h"
+#include "lib/common/ipc.h"
+#include "lib/common/server.h"
 #include "lib/program/redis.h"
 #include "lib/program/signature.h"
 
@@ -44,6 +44,7 @@ serve_redis(gpointer taken, gpointer unused)
     g_autofree char *answer = json_dumps(reply, JSON_COMPACT);
     g_autofree char *list = g_strdup_printf(SW_REDIS_REPLY, sw_json_text(request, "reply"));
     g_autofree char *value = answer ? sw_sign(&remote->secret, list, answer) : NULL;
+    /* A fresh connection, since the master may have changed while the request was carried out. */
     g_autoptr(redisContext) redis = sw_redis_connect(&config, NULL);
 
     if (redis && value)
@@ -112,50 +113,46 @@ publish_challenge(redisContext *redis, struct challenges *challenges, const char
     return reply != NULL;
 }
 
+/* Renews the challenge if that is due, and waits briefly for a request. False if Redis failed. */
 static bool
-is_current(const struct sw_config *config)
-{
-    struct sw_config current = daemon_config();
-
-    return sw_redis_is_same(config, &current);
-}
-
-/* Until the connection fails or is no longer wanted. */
-static void
-take_requests(redisContext *redis, const struct sw_config *config, struct challenges *challenges,
-              const char *server_id)
+poll_requests(redisContext *redis, struct challenges *challenges, const char *server_id,
+              uint64_t *challenge_due_ns)
 {
     g_autofree char *list = g_strdup_printf(SW_REDIS_REQUESTS, server_id);
-    uint64_t challenge_due_ns = 0;
+    g_autofree char *value = NULL;
 
-    while (daemon_pause(0) && is_current(config)) {
-        g_autofree char *value = NULL;
-
-        if (sw_now_ns() >= challenge_due_ns) {
-            challenge_due_ns = sw_now_ns() + CHALLENGE_INTERVAL_NS;
-            if (!publish_challenge(redis, challenges, server_id))
-                return;
-        }
-        if (!sw_redis_pop(redis, list, &value))
-            return;
-        if (value)
-            take_request(redis, challenges, list, value);
+    if (sw_now_ns() >= *challenge_due_ns) {
+        if (!publish_challenge(redis, challenges, server_id))
+            return false;
+        *challenge_due_ns = sw_now_ns() + CHALLENGE_INTERVAL_NS;
     }
+    if (!sw_redis_pop(redis, list, &value))
+        return false;
+    if (value)
+        take_request(redis, challenges, list, value);
+    return true;
 }
 
 static gpointer
 listen_on_redis(gpointer unused)
 {
     g_autoptr(challenges_t) challenges = challenges_create();
+    struct sw_redis_link link = {0};
+    uint64_t challenge_due_ns = 0;
+    bool works;
 
     do {
         struct sw_config config = daemon_config();
-        g_autofree char *id = sw_server_id();
-        g_autoptr(redisContext) redis = id ? sw_redis_connect(&config, NULL) : NULL;
+        g_autofree char *id = sw_server_id(); /* a new glusterd has none yet */
+        bool is_new = false;
+        redisContext *redis = id ? sw_redis_link_get(&link, &config, &is_new) : NULL;
 
-        if (redis)
-            take_requests(redis, &config, challenges, id);
-    } while (daemon_pause(SW_SECOND_NS / 2));
+        challenge_due_ns = is_new ? 0 : challenge_due_ns;
+        works = redis && poll_requests(redis, challenges, id, &challenge_due_ns);
+        if (!works)
+            sw_redis_link_reset(&link);
+    } while (daemon_pause(works ? 0 : SW_REDIS_RETRY_NS));
+    sw_redis_link_reset(&link);
     return NULL;
 }
 

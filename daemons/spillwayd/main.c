@@ -70,18 +70,19 @@ serve(GError **error)
 
     g_autoptr(GMainLoop) loop = sw_main_loop_new();
     GThread *housekeeper = g_thread_new("housekeeper", keep_house, NULL);
-    GThread *mirror = g_thread_new("mirror", liaison_main, (gpointer)&mirror_liaison);
-    GThread *exchange = g_thread_new("exchange", liaison_main, (gpointer)&exchange_liaison);
-    GThread *reports = g_thread_new("reports", liaison_main, (gpointer)&report_liaison);
+    GThread *redis_threads[] = {
+        g_thread_new("redis-index", liaison_main, (gpointer)&mirror_liaison),
+        g_thread_new("exchange", liaison_main, (gpointer)&exchange_liaison),
+        g_thread_new("reports", liaison_main, (gpointer)&report_liaison),
+    };
     g_message("spillwayd " PACKAGE_VERSION " started");
     g_main_loop_run(loop);
 
     daemon_stop();
     g_thread_join(housekeeper);
     daemon_drop_bricks();
-    g_thread_join(mirror);
-    g_thread_join(exchange);
-    g_thread_join(reports);
+    for (size_t i = 0; i < SW_COUNT(redis_threads); i++)
+        g_thread_join(redis_threads[i]);
     listener_stop();
     throttle_stop();
     return true;
@@ -102,9 +103,8 @@ main(int argc, char **argv)
     g_option_context_set_summary(
         context,
         "Moves files between this server's Spillway bricks and the PFS, erasure-codes their cold\n"
-        "data, and builds their partial replicas. Stays in the foreground and logs to standard "
-        "error. "
-        "Reads\n$SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ", and again on SIGHUP.");
+        "data, and builds their partial replicas. Stays in the foreground and logs to standard\n"
+        "error. Reads $SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ", and again on SIGHUP.");
     g_option_context_add_main_entries(context, options, NULL);
     if (!g_option_context_parse(context, &argc, &argv, &error) || argc > 1) {
         g_printerr("spillwayd: %s. See --help\n", error ? error->message : "It takes no arguments");

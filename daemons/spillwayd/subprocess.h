@@ -1,28 +1,22 @@
-/* The daemon's end of one worker process. It is started on its first chore, and again if it dies.
- */
+/* A helper program that spillwayd runs for a brick, inside the throttled cgroup. */
 #ifndef SW_DAEMONS_SPILLWAYD_SUBPROCESS_H
 #define SW_DAEMONS_SPILLWAYD_SUBPROCESS_H
 
-#include "daemons/spillwayd/buffer/brick.h"
+#include <glib.h>
+#include <stdbool.h>
 
-struct hand {
+struct subprocess {
     GPid pid; /* 0 while there is no process */
-    int fd;
-    uint64_t heard_ns;
-    bool busy;
-    struct move_request move_request;
-    struct order *order; /* that the chore belongs to, if any */
+    int fd;   /* a SOCK_SEQPACKET socket, whose other end is the process's standard input */
 };
 
-/* Sends hand->chore. */
-int hand_start(struct hand *hand, const char *brick);
+/* Starts the program from libexec, in place of any earlier process. Returns 0 or a negative errno.
+ */
+int subprocess_start(struct subprocess *process, const char *program, const char *brick);
 
-/* Reads the report that has arrived. A worker's death reads as a chore that failed. */
-struct report hand_read(struct hand *hand);
+bool subprocess_is_running(const struct subprocess *process);
 
-void hand_stop(struct hand *hand);
-
-/* Starts this program anew, in the cgroup, with the role's option. */
-int hand_spawn(struct hand *hand, const char *program, const char *brick);
+/* Kills the process, if there is one, without waiting for it. */
+void subprocess_stop(struct subprocess *process);
 
 #endif

@@ -1,22 +1,20 @@
 #include "daemons/spillwayd/supervisor.h"
-#include "lib/common/io.h"
-#include "lib/layout/protocol.h"
-#include "lib/resilience/protocol.h"
 
 #include "daemons/spillwayd/subprocess.h"
 #include "daemons/spillwayd/throttle.h"
 #include "lib/common/brick_socket.h"
+#include "lib/common/io.h"
+#include "lib/layout/protocol.h"
+#include "lib/resilience/protocol.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/socket.h>
 
 static struct kind {
     const char *register_directory;
     const char *translator_socket;
     const char *own_socket;
     const char *program;
-    GHashTable *hands; /* by brick */
+    GHashTable *processes; /* by brick */
 } kinds[SW_HELPER_COUNT] = {
     [SW_HELPER_ENCODER] = {SW_RUN_CODERS, SW_RESILIENCE_SOCKET, SW_ENCODER_SOCKET,
                            "spillway-encoder"},
@@ -45,21 +43,22 @@ list_bricks(const struct kind *kind)
 }
 
 static void
-tend(gpointer brick, gpointer unused, gpointer context)
+ensure_running(gpointer brick, gpointer unused, gpointer context)
 {
     const struct kind *kind = context;
-    struct hand *hand = g_hash_table_lookup(kind->hands, brick);
+    struct subprocess *process = g_hash_table_lookup(kind->processes, brick);
 
-    if (!hand)
-        g_hash_table_insert(kind->hands, g_strdup(brick), hand = g_new0(struct hand, 1));
-    if (hand->pid && poll(&(struct pollfd){.fd = hand->fd}, 1, 0) <= 0)
+    if (!process)
+        g_hash_table_insert(kind->processes, g_strdup(brick),
+                            process = g_new0(struct subprocess, 1));
+    if (subprocess_is_running(process))
         return;
-    hand_stop(hand);
+    subprocess_stop(process);
 
     SW_AUTO_FD fd = sw_brick_connect(brick, kind->translator_socket);
     if (fd >= 0) {
         throttle_add_device(brick);
-        (void)hand_spawn(hand, kind->program, brick);
+        (void)subprocess_start(process, kind->program, brick);
     }
 }
 
@@ -69,9 +68,9 @@ supervisor_start_helpers(void)
     for (struct kind *kind = kinds; kind < kinds + SW_HELPER_COUNT; kind++) {
         g_autoptr(GHashTable) bricks = list_bricks(kind);
 
-        if (!kind->hands)
-            kind->hands = g_hash_table_new(g_str_hash, g_str_equal);
-        g_hash_table_foreach(bricks, tend, kind);
+        if (!kind->processes)
+            kind->processes = g_hash_table_new(g_str_hash, g_str_equal);
+        g_hash_table_foreach(bricks, ensure_running, kind);
     }
 }
 

@@ -18,7 +18,10 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(redisContext, redisFree)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(redisReply, freeReplyObject)
 
-/* Connects to the master, authenticates and pings. Every later call times out too. */
+/*
+ * Connects to the master, authenticates and pings. Every later call times out too. This is for a
+ * single exchange; a connection that lasts is a struct sw_redis_link.
+ */
 redisContext *sw_redis_connect(const struct sw_config *config, GError **error);
 
 /* A daemon's lasting connection. It starts as zeros, and one thread uses it at a time. */

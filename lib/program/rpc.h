@@ -15,9 +15,9 @@
 #define SW_RPC_VERSION 1
 #define SW_RPC_SOCKET SW_RUN_DIRECTORY "/daemon"
 #define SW_RPC_MAX_BYTES (16 << 20)
-#define SW_RPC_REFUSED                                                                             \
-    "1 refused" /* unsigned, so it is only a reason to send the request again                      \
-                 */
+
+/* The reply to a request that fails its checks. It is unsigned, so it only prompts a retry. */
+#define SW_RPC_REFUSED "1 refused"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 

@@ -3,35 +3,39 @@
 #include "daemons/spillwayd/buffer/brick_poller.h"
 #include "daemons/spillwayd/buffer/replay/replay.h"
 #include "lib/buffer/calibration.h"
+#include "lib/common/ipc.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 
-#define HELLO_PATIENCE_SECONDS 2
+#define HELLO_TIMEOUT_NS (2 * SW_SECOND_NS)
 
+/* Returns the connection. Unlike sw_tier_call it times out: a frozen brick must not block others.
+ */
 static int
-greet(const char *path, struct sw_reply *reply)
+handshake(const char *path, struct sw_reply *reply)
 {
-    struct timeval patience = {.tv_sec = HELLO_PATIENCE_SECONDS};
+    const struct sw_request hello = {SW_TIER_PROTOCOL_VERSION, SW_OP_HELLO};
+    uint64_t deadline_ns = sw_now_ns() + HELLO_TIMEOUT_NS;
     SW_AUTO_FD fd = sw_tier_connect(path);
-    if (fd < 0)
-        return fd;
+    int rc = fd < 0 ? fd : sw_ipc_send(fd, SW_IPC_BYTES(&hello, sizeof(hello)), deadline_ns);
+    ssize_t length =
+        rc < 0 ? rc : sw_ipc_receive_packet(fd, SW_IPC_BYTES(reply, sizeof(*reply)), deadline_ns);
+    if (length < 0)
+        return (int)length;
 
-    (void)setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    int rc = sw_tier_call(fd, (struct sw_request){.op = SW_OP_HELLO}, reply);
-    patience.tv_sec = 0;
-    (void)setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    if (rc == -EPROTO)
+    if (reply->version != SW_TIER_PROTOCOL_VERSION || reply->error == -EPROTO ||
+        (size_t)length != sw_reply_size(SW_OP_HELLO, reply)) {
         g_warning("%s: its translator is of another Spillway version: restart the brick", path);
-    return rc < 0 ? rc : sw_steal(&fd);
+        return -EPROTO;
+    }
+    return reply->error < 0 ? reply->error : sw_steal(&fd);
 }
 
 struct brick *
 brick_attach(const char *path)
 {
     g_autofree struct sw_reply *reply = g_new0(struct sw_reply, 1);
-    SW_AUTO_FD control_fd = greet(path, reply);
+    SW_AUTO_FD control_fd = handshake(path, reply);
     int wake_fd = control_fd < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake_fd < 0)
         return NULL;
@@ -120,10 +124,8 @@ brick_load_device(struct brick *brick)
 bool
 brick_is_alive(struct brick *brick)
 {
-    struct pollfd connection = {.fd = brick->control_fd};
-
     LOCK_SCOPE(&brick->lock);
-    return brick->alive && poll(&connection, 1, 0) <= 0;
+    return brick->alive && sw_ipc_wait(brick->control_fd, 0, 0) < 0; /* 0 means a hang-up */
 }
 
 void

@@ -4,6 +4,7 @@
 #include "daemons/spillwayd/buffer/jobs/evaluation.h"
 #include "daemons/spillwayd/buffer/trim.h"
 #include "daemons/spillwayd/subprocess.h"
+#include "lib/common/ipc.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -15,13 +16,23 @@
 #define REST_NS (3 * SW_SECOND_NS) /* a file, after work on it failed */
 #define PAUSE_NS SW_SECOND_NS      /* all demotion: the cause is usually the PFS */
 
+/* A spillway-mover process, which is started with its first request, and again if it dies. */
+struct mover {
+    struct subprocess process;
+    bool busy;
+    uint64_t reported_ns; /* when it got its request, or last reported progress */
+    struct move_request request;
+    struct order *order; /* that the request came from, if any */
+};
+
 struct crew {
     struct brick *brick;
-    struct hand hands[HANDS];
+    struct mover hands[HANDS];
     const struct sw_config *config; /* the roster's, which this thread keeps current */
     struct trim trim;
     uint64_t now_ns;
-    uint64_t paused_until_ns[2]; /* the deleter, the demoters */
+    uint64_t eviction_paused_until_ns;
+    uint64_t demotion_paused_until_ns;
     uint64_t succeeded_ns;
     uint64_t looked_ns; /* for files that are overdue */
 };
@@ -40,7 +51,7 @@ void
 crew_destroy(struct crew *crew)
 {
     for (size_t i = 0; i < HANDS; i++)
-        hand_stop(&crew->hands[i]);
+        subprocess_stop(&crew->hands[i].process);
     g_free(crew);
 }
 
@@ -49,12 +60,12 @@ crew_can_make_room(const struct crew *crew)
 {
     const struct index *index = &crew->brick->index;
 
-    if (index_first(index, LINE_COLD) && crew->now_ns >= crew->paused_until_ns[0])
+    if (index_first(index, LINE_COLD) && crew->now_ns >= crew->eviction_paused_until_ns)
         return true;
-    if (index_first(index, LINE_CLOSED) && crew->now_ns >= crew->paused_until_ns[1])
+    if (index_first(index, LINE_CLOSED) && crew->now_ns >= crew->demotion_paused_until_ns)
         return true;
     for (size_t i = 0; i < HANDS; i++) {
-        if (crew->hands[i].busy && crew->hands[i].move_request.goal != GOAL_TRIM && i != STEWARD)
+        if (crew->hands[i].busy && crew->hands[i].request.goal != GOAL_TRIM && i != STEWARD)
             return true;
     }
     return false;
@@ -62,7 +73,7 @@ crew_can_make_room(const struct crew *crew)
 
 /* Orders take turns. A file that a worker already has goes to the back of its order. */
 static bool
-choose_ordered(struct brick *brick, struct hand *hand)
+choose_ordered(struct brick *brick, struct mover *hand)
 {
     for (guint i = 0; i < brick->orders.length; i++) {
         struct order *order = g_queue_pop_head(&brick->orders);
@@ -76,10 +87,10 @@ choose_ordered(struct brick *brick, struct hand *hand)
                 g_queue_push_tail(&order->waiting, g_steal_pointer(&gfid));
                 continue;
             }
-            hand->move_request = (struct move_request){.goal = order->goal,
-                                                       .gfid = *gfid,
-                                                       .completion = SW_COMPLETE_IF_SYNCED,
-                                                       .snapshots = order->goal == GOAL_DRAIN};
+            hand->request = (struct move_request){.goal = order->goal,
+                                                  .gfid = *gfid,
+                                                  .completion = SW_COMPLETE_IF_SYNCED,
+                                                  .snapshots = order->goal == GOAL_DRAIN};
             hand->order = order;
             order->running++;
             return true;
@@ -107,7 +118,7 @@ pop_entry(const struct index *index, GQueue *gfids)
 
 /* A file that is passed over is offered again by whoever waits for it. */
 static bool
-choose_due(const struct crew *crew, struct hand *hand)
+choose_due(const struct crew *crew, struct mover *hand)
 {
     struct brick *brick = crew->brick;
     struct index *index = &brick->index;
@@ -115,23 +126,23 @@ choose_due(const struct crew *crew, struct hand *hand)
 
     if (brick->stats.due_snapshots > 0) {
         brick->stats.due_snapshots--;
-        hand->move_request = (struct move_request){.goal = GOAL_SNAPSHOT};
+        hand->request = (struct move_request){.goal = GOAL_SNAPSHOT};
         return true;
     }
     while (index->suspects.length > 0) {
         if (!(entry = pop_entry(index, &index->suspects)))
             continue;
         entry->is_suspect = false;
-        hand->move_request = (struct move_request){GOAL_INSPECT, entry->gfid};
+        hand->request = (struct move_request){GOAL_INSPECT, entry->gfid};
         if (!entry->busy && entry->line != LINE_RESTING && entry->state != SW_DIRTY)
             return true;
     }
-    while (index->due.length > 0 && crew->now_ns >= crew->paused_until_ns[1]) {
+    while (index->due.length > 0 && crew->now_ns >= crew->demotion_paused_until_ns) {
         if (!(entry = pop_entry(index, &index->due)))
             continue;
         entry->is_due = false;
-        hand->move_request = demotion_of(crew, entry);
-        hand->move_request.snapshots = true;
+        hand->request = demotion_of(crew, entry);
+        hand->request.snapshots = true;
         if (!entry->busy && entry->line != LINE_RESTING && !sw_is_drained(entry->state))
             return true;
     }
@@ -167,7 +178,7 @@ next_to_demote(const struct crew *crew)
     const struct brick *brick = crew->brick;
     const struct entry *coldest = index_coldest(&brick->index, LINE_CLOSED);
 
-    if (brick->pace.urge == SW_NOT_NOW || crew->now_ns < crew->paused_until_ns[1])
+    if (brick->pace.urge == SW_NOT_NOW || crew->now_ns < crew->demotion_paused_until_ns)
         return NULL;
     if (coldest &&
         (brick->pace.urge == SW_AT_ONCE || sw_is_short(&crew->config->tiering, &brick->buffer)))
@@ -183,29 +194,29 @@ next_to_demote(const struct crew *crew)
 }
 
 static bool
-choose_demotion(const struct crew *crew, struct hand *hand)
+choose_demotion(const struct crew *crew, struct mover *hand)
 {
     const struct entry *entry = next_to_demote(crew);
     uint64_t under_way = 0;
 
     for (size_t i = FIRST_DEMOTER; i < HANDS; i++) {
-        if (crew->hands[i].busy && crew->hands[i].move_request.goal == GOAL_DEMOTE)
-            under_way += crew->hands[i].move_request.length;
+        if (crew->hands[i].busy && crew->hands[i].request.goal == GOAL_DEMOTE)
+            under_way += crew->hands[i].request.length;
     }
     if (!entry || !sw_may_demote_beside(&crew->brick->buffer, under_way, entry_dirty_bytes(entry)))
         return false;
-    hand->move_request = demotion_of(crew, entry);
+    hand->request = demotion_of(crew, entry);
     return true;
 }
 
 static bool
-choose_fetch_or_removal(const struct crew *crew, struct hand *hand)
+choose_fetch_or_removal(const struct crew *crew, struct mover *hand)
 {
     struct brick *brick = crew->brick;
     struct entry *entry = index_first(&brick->index, LINE_WANTED);
 
     if (entry && entry->size < brick->stats.room_bytes) {
-        hand->move_request = (struct move_request){.goal = GOAL_FETCH, .gfid = entry->gfid};
+        hand->request = (struct move_request){.goal = GOAL_FETCH, .gfid = entry->gfid};
         return true;
     }
     /* A file that is passed over is offered again by its job's next review. */
@@ -216,9 +227,8 @@ choose_fetch_or_removal(const struct crew *crew, struct hand *hand)
             continue;
         entry->doomed = false;
         if (!entry->busy && entry->line != LINE_RESTING && review_lets_go(entry)) {
-            hand->move_request =
-                (struct move_request){GOAL_REMOVE, *gfid, .job = entry->piece->job->id,
-                                      .modified_ns = entry->heat.written_ns};
+            hand->request = (struct move_request){GOAL_REMOVE, *gfid, .job = entry->piece->job->id,
+                                                  .modified_ns = entry->heat.written_ns};
             return true;
         }
     }
@@ -226,23 +236,23 @@ choose_fetch_or_removal(const struct crew *crew, struct hand *hand)
 }
 
 static bool
-choose_eviction_or_trim(const struct crew *crew, struct hand *hand)
+choose_eviction_or_trim(const struct crew *crew, struct mover *hand)
 {
     struct brick *brick = crew->brick;
     struct entry *coldest = index_coldest(&brick->index, LINE_COLD);
 
-    if (coldest && crew->now_ns >= crew->paused_until_ns[0] &&
+    if (coldest && crew->now_ns >= crew->eviction_paused_until_ns &&
         sw_bytes_to_evict(&crew->config->tiering, &brick->buffer) > 0) {
         coldest->cause = coldest->rank.standing == SW_SUPERSEDED ? CAUSE_SUPERSEDED : CAUSE_COLDEST;
-        hand->move_request = (struct move_request){.goal = GOAL_FREE, .gfid = coldest->gfid};
+        hand->request = (struct move_request){.goal = GOAL_FREE, .gfid = coldest->gfid};
         return true;
     }
-    hand->move_request =
+    hand->request =
         (struct move_request){.goal = GOAL_TRIM,
                               .offset = crew->trim.offset,
                               .length = trim_due(&crew->trim, crew->config->trim_bytes_per_second,
                                                  crew->now_ns - brick->used_ns, crew->now_ns)};
-    return hand->move_request.length > 0;
+    return hand->request.length > 0;
 }
 
 static void
@@ -255,11 +265,12 @@ observe(struct crew *crew)
     brick->demoting = 0;
     brick->silence_ns = 0;
     for (size_t i = FIRST_DEMOTER; i < HANDS; i++) {
-        const struct hand *hand = &crew->hands[i];
+        const struct mover *hand = &crew->hands[i];
 
         brick->demoting += hand->busy;
-        if (hand->busy && hand->move_request.goal == GOAL_DEMOTE)
-            brick->silence_ns = sw_max(brick->silence_ns, sw_sub_sat(crew->now_ns, hand->heard_ns));
+        if (hand->busy && hand->request.goal == GOAL_DEMOTE)
+            brick->silence_ns =
+                sw_max(brick->silence_ns, sw_sub_sat(crew->now_ns, hand->reported_ns));
     }
     trim_observe(&crew->trim, brick->stats.capacity_bytes, brick->stats.room_bytes, crew->now_ns);
     while ((rested = index_first(&brick->index, LINE_RESTING)) &&
@@ -269,13 +280,13 @@ observe(struct crew *crew)
 }
 
 static bool
-assign(struct crew *crew, struct hand *hand)
+assign(struct crew *crew, struct mover *hand)
 {
     struct brick *brick = crew->brick;
 
     LOCK_SCOPE(&brick->lock);
     hand->order = NULL;
-    hand->heard_ns = sw_now_ns();
+    hand->reported_ns = sw_now_ns();
     if (hand == &crew->hands[DELETER])
         hand->busy = choose_eviction_or_trim(crew, hand);
     else if (hand == &crew->hands[STEWARD])
@@ -283,11 +294,11 @@ assign(struct crew *crew, struct hand *hand)
     else
         hand->busy =
             choose_ordered(brick, hand) || choose_due(crew, hand) || choose_demotion(crew, hand);
-    hand->move_request.striping = crew->config->striping;
-    hand->move_request.is_replicated = brick->layout.replica_count > 1;
+    hand->request.striping = crew->config->striping;
+    hand->request.is_replicated = brick->layout.replica_count > 1;
 
-    struct entry *entry = hand->busy ? index_find(&brick->index, hand->move_request.gfid) : NULL;
-    if (entry && hand->move_request.goal == GOAL_EVICT) {
+    struct entry *entry = hand->busy ? index_find(&brick->index, hand->request.gfid) : NULL;
+    if (entry && hand->request.goal == GOAL_EVICT) {
         entry->cause = sw_is_resident(entry->state) ? CAUSE_COMMAND : entry->cause;
         entry->wanted_until_ns = 0;
     }
@@ -297,67 +308,68 @@ assign(struct crew *crew, struct hand *hand)
 }
 
 static void
-settle_order(struct order *order, const struct move_request *move_request, int error)
+settle_order(struct order *order, const struct move_request *request, int error)
 {
     order->running--;
     order->finished++;
     if (error == -ECANCELED) {
-        order->first_open = order->being_written++ ? order->first_open : move_request->gfid;
+        order->first_open = order->being_written++ ? order->first_open : request->gfid;
     } else if (error < 0 && order->failed++ == 0) {
         order->first_error = error;
-        order->first_failure = move_request->gfid;
+        order->first_failure = request->gfid;
     }
 }
 
 /* A file that fails twice, while others succeed in between, is no reason to pause for them. */
 static void
-note_outcome(struct crew *crew, const struct hand *hand, uint64_t failed_ns, int error)
+note_outcome(struct crew *crew, const struct mover *hand, uint64_t failed_ns, int error)
 {
     struct brick *brick = crew->brick;
-    bool needed = hand->move_request.goal == GOAL_DEMOTE || hand->move_request.goal == GOAL_FREE;
+    bool needed = hand->request.goal == GOAL_DEMOTE || hand->request.goal == GOAL_FREE;
 
-    if (hand->move_request.goal == GOAL_FETCH) {
+    if (hand->request.goal == GOAL_FETCH) {
         brick->recall_error = error == -ECANCELED || error == -EBUSY ? 0 : error;
-    } else if (hand->move_request.goal == GOAL_REMOVE) {
+    } else if (hand->request.goal == GOAL_REMOVE) {
         brick->remove_error = error == -ECANCELED || error == -EBUSY ? 0 : error;
     } else if (error == 0) {
         brick->work_error = 0;
-        crew->succeeded_ns =
-            hand->move_request.goal == GOAL_DEMOTE ? sw_now_ns() : crew->succeeded_ns;
+        crew->succeeded_ns = hand->request.goal == GOAL_DEMOTE ? sw_now_ns() : crew->succeeded_ns;
     } else if (error == -EDQUOT) {
-        brick->over_quota =
-            hand->move_request.gfid; /* which is no reason to hold up other users' files */
+        /* One user's quota is no reason to pause for other users' files. */
+        brick->over_quota = hand->request.gfid;
     } else if (needed && error != -ECANCELED && error != -EBUSY && error != -ESHUTDOWN) {
         if (error != brick->work_error)
             g_warning("%s: cannot %s %s: %s", brick->self.brick,
-                      hand->move_request.goal == GOAL_FREE ? "evict" : "demote",
-                      sw_gfid_text(hand->move_request.gfid).text, sw_pfs_strerror(error));
+                      hand->request.goal == GOAL_FREE ? "evict" : "demote",
+                      sw_gfid_text(hand->request.gfid).text, sw_pfs_strerror(error));
         brick->work_error = error;
+        uint64_t *paused_until_ns = hand == &crew->hands[DELETER] ? &crew->eviction_paused_until_ns
+                                                                  : &crew->demotion_paused_until_ns;
         if (failed_ns == 0 || failed_ns > crew->succeeded_ns)
-            crew->paused_until_ns[hand != &crew->hands[DELETER]] = sw_now_ns() + PAUSE_NS;
+            *paused_until_ns = sw_now_ns() + PAUSE_NS;
     }
 }
 
 static int
-finish(struct crew *crew, struct hand *hand, int error)
+finish(struct crew *crew, struct mover *hand, int error)
 {
     struct brick *brick = crew->brick;
     g_autofree struct sw_reply *reply = g_new(struct sw_reply, 1);
 
     /* The entry must be up to date before it joins a line, or it would be chosen again. */
     hand->busy = false;
-    int rc = sw_tier_call(
-        brick->control_fd,
-        (struct sw_request){.op = SW_OP_DESCRIBE, .gfid = hand->move_request.gfid}, reply);
+    int rc =
+        sw_tier_call(brick->control_fd,
+                     (struct sw_request){.op = SW_OP_DESCRIBE, .gfid = hand->request.gfid}, reply);
     if (rc < 0)
         return rc;
 
-    catalog_update(brick, &reply->file, hand->move_request.goal == GOAL_RECALL);
-    if (hand->move_request.goal == GOAL_CALIBRATE)
+    catalog_update(brick, &reply->file, hand->request.goal == GOAL_RECALL);
+    if (hand->request.goal == GOAL_CALIBRATE)
         brick_load_device(brick);
 
     LOCK_SCOPE(&brick->lock);
-    struct entry *entry = index_find(&brick->index, hand->move_request.gfid);
+    struct entry *entry = index_find(&brick->index, hand->request.gfid);
     bool failed = error < 0 && error != -ECANCELED;
     note_outcome(crew, hand, entry ? entry->failed_ns : 0, error);
     if (entry) {
@@ -367,17 +379,17 @@ finish(struct crew *crew, struct hand *hand, int error)
     }
     brick->sweep_wanted = brick->sweep_wanted || error == -ECHILD;
     if (hand->order)
-        settle_order(hand->order, &hand->move_request, error);
+        settle_order(hand->order, &hand->request, error);
     g_cond_broadcast(&brick->changed);
     return 0;
 }
 
 static int
-take_report(struct crew *crew, struct hand *hand, struct report report)
+take_report(struct crew *crew, struct mover *hand, struct report report)
 {
     struct brick *brick = crew->brick;
 
-    hand->heard_ns = sw_now_ns();
+    hand->reported_ns = sw_now_ns();
     g_mutex_lock(&brick->lock);
     brick->totals.demoted += report.demoted_bytes;
     brick->totals.freed += report.freed_bytes;
@@ -385,13 +397,37 @@ take_report(struct crew *crew, struct hand *hand, struct report report)
     g_mutex_unlock(&brick->lock);
     if (!report.done)
         return 0;
-    if (hand->move_request.goal != GOAL_TRIM)
+    if (hand->request.goal != GOAL_TRIM)
         return finish(crew, hand, report.error);
 
     hand->busy = false;
-    trim_finished(&crew->trim, hand->move_request.length, report.error, report.trimmed_bytes,
+    trim_finished(&crew->trim, hand->request.length, report.error, report.trimmed_bytes,
                   crew->config->trim_bytes_per_second, sw_now_ns());
     return 0;
+}
+
+static int
+send_request(struct mover *mover, const char *brick)
+{
+    struct sw_ipc_message message = SW_IPC_BYTES(&mover->request, sizeof(mover->request));
+
+    if (mover->process.pid && sw_ipc_send(mover->process.fd, message, SW_NO_DEADLINE) == 0)
+        return 0;
+    int rc = subprocess_start(&mover->process, "spillway-mover", brick);
+    return rc == 0 && sw_ipc_send(mover->process.fd, message, SW_NO_DEADLINE) < 0 ? -ECHILD : rc;
+}
+
+/* A mover's death reads as a request that failed with -ECHILD. */
+static struct report
+receive_report(struct mover *mover)
+{
+    struct report report;
+
+    if (sw_ipc_receive_packet(mover->process.fd, SW_IPC_BYTES(&report, sizeof(report)),
+                              SW_NO_DEADLINE) == sizeof(report))
+        return report;
+    subprocess_stop(&mover->process);
+    return (struct report){.done = true, .error = -ECHILD};
 }
 
 int
@@ -407,15 +443,15 @@ crew_run(struct crew *crew, int timeout_ms)
     g_mutex_unlock(&brick->lock);
 
     for (size_t i = 0; i < HANDS; i++) {
-        struct hand *hand = &crew->hands[i];
+        struct mover *hand = &crew->hands[i];
 
         if (rc == 0 && !hand->busy && i < FIRST_DEMOTER + crew->config->demoters &&
             assign(crew, hand)) {
-            int error = hand_start(hand, brick->self.brick);
+            int error = send_request(hand, brick->self.brick);
             if (error < 0)
                 rc = take_report(crew, hand, (struct report){.done = true, .error = error});
         }
-        sources[i] = (struct pollfd){.fd = hand->busy ? hand->fd : -1, .events = POLLIN};
+        sources[i] = (struct pollfd){.fd = hand->busy ? hand->process.fd : -1, .events = POLLIN};
     }
     sources[HANDS] = (struct pollfd){.fd = brick->wake_fd, .events = POLLIN};
 
@@ -424,7 +460,7 @@ crew_run(struct crew *crew, int timeout_ms)
     (void)eventfd_read(brick->wake_fd, &wakes);
     for (size_t i = 0; rc == 0 && i < HANDS; i++) {
         if (sources[i].revents)
-            rc = take_report(crew, &crew->hands[i], hand_read(&crew->hands[i]));
+            rc = take_report(crew, &crew->hands[i], receive_report(&crew->hands[i]));
     }
     return rc;
 }

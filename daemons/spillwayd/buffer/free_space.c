@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <xfs/xfs.h>
 
-#define CLOSING_NS (3 * SW_SECOND_NS)
+#define CLOSING_NS (3 * SW_SECOND_NS) /* how long after its last use a closed file is looked at */
 
 uint64_t
 room_measure(struct room *room, struct brick *brick)

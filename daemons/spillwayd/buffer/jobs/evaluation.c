@@ -150,7 +150,6 @@ judge(struct brick *brick, struct job *job, const struct view *view, uint64_t kn
 {
     bool fresh = sw_sub_sat(job->reviewed_ns, known_ns) < FRESH_NS;
     struct sw_version_rules rules = {job_gap_ns(&brick->roster, job),
-
                                      fresh ? sw_job_keep(job->record) : 0};
     g_autofree struct sw_verdict *verdicts = g_new0(struct sw_verdict, view->pieces->len + 1);
     const struct sw_verdict *verdict = verdicts;
