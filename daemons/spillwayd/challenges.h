@@ -19,7 +19,7 @@ struct challenges *challenges_create(void);
 void challenges_destroy(struct challenges *challenges);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(challenges_t, challenges_destroy)
 
-/* A new one, in the form of a UUID. It is borrowed until the next call. */
+/* A new challenge, in the form of a UUID. The text is valid until the next call. */
 const char *challenges_issue(struct challenges *challenges, uint64_t now_ns);
 
 bool challenges_is_recent(const struct challenges *challenges, const char *challenge,

@@ -14,8 +14,8 @@ static _Atomic bool is_draining;
 static struct sw_config current;
 static GSList *bricks;
 
-/* Held while attaching, which may wait on a brick, so that `lock` never does. */
-static GMutex finding;
+/* Held while attaching or detaching, which may wait for a brick. `lock` is never held that long. */
+static GMutex discovery_lock;
 
 struct sw_config
 daemon_config(void)
@@ -83,7 +83,7 @@ daemon_bricks(const char *volume)
 }
 
 static int
-consider(int directory_fd, const char *name, void *context)
+attach_if_new(int directory_fd, const char *name, void *context)
 {
     char path[SW_BRICK_PATH_MAX];
     g_autoptr(GPtrArray) known = daemon_bricks(NULL);
@@ -103,7 +103,7 @@ consider(int directory_fd, const char *name, void *context)
 }
 
 static void
-drop(bool all)
+detach_bricks(bool all)
 {
     g_autoptr(GPtrArray) known = daemon_bricks(NULL);
 
@@ -122,15 +122,15 @@ drop(bool all)
 void
 daemon_find_bricks(void)
 {
-    LOCK_SCOPE(&finding);
-    drop(false);
+    LOCK_SCOPE(&discovery_lock);
+    detach_bricks(false);
     if (daemon_pause(0))
-        (void)sw_each_name(AT_FDCWD, SW_RUN_BRICKS, consider, NULL);
+        (void)sw_each_name(AT_FDCWD, SW_RUN_BRICKS, attach_if_new, NULL);
 }
 
 void
 daemon_drop_bricks(void)
 {
-    LOCK_SCOPE(&finding);
-    drop(true);
+    LOCK_SCOPE(&discovery_lock);
+    detach_bricks(true);
 }

@@ -1,19 +1,24 @@
 /*
- * spillwayd decides what moves between this server's bricks and the PFS, and has it moved. It
- * keeps no state of its own: after a restart it learns everything again from the bricks.
+ * spillwayd decides what moves between this server's bricks and the PFS, and has mover processes
+ * move it. It stores no state: after a restart it reads everything again from the bricks.
  *
- *   watcher.c, index.c         per brick: watch the translators, and keep its files in order
- *   jobs/                      per brick: whose files they are, and which versions still matter
- *   control.c                  per brick: the demotion rate, and the pace of writes
- *   crew.c                     per brick: pick files, and hand them to workers
- *   worker/                    the processes that copy, evict and trim, inside throttle.c's cgroup
- *   aides.c                    keeps the next two running, in the same cgroup
- *   coder/, arranger/          per brick: the processes that erasure-code, and build replicas
- *   tree/                      per brick: replay the namespace journal onto the PFS
- *   audit.c, inspect.c         per brick: compare it with the PFS and with Redis
- *   history.c, activity.c      per brick: what has been going on, and what is now
- *   liaison.c, mirror.c        threads that talk to Redis; publishing the index there
- *   listener.c, service.c      answer `spillway`; task.c runs its long commands
+ *   listener.c, service.c     answer `spillway`; buffer/task.c runs its long commands
+ *   supervisor.c              keeps each brick's encoder and layout builder running
+ *   throttle.c                the cgroup of those and of the movers
+ *
+ * And in buffer/, for each brick:
+ *
+ *   brick_poller.c, index.c   poll the translators, and queue the files for work
+ *   jobs/                     which job each file belongs to, and which versions still matter
+ *   controller.c              sets the rates of demotion and of writing
+ *   dispatch.c                gives files to the movers
+ *   replay/                   replays the journal onto the PFS tree
+ *   fsck.c                    compares the brick with the PFS and with Redis
+ *   redis_index.c             publishes the index in Redis
+ *   status.c, activity.c      describe the brick for `spillway status`, `top` and `report`
+ *
+ * Lock order: discovery_lock or task.c's lock; a brick's redis_index_lock; one brick's lock;
+ * daemon.c's lock; throttle.c's lock.
  */
 #ifndef SW_DAEMONS_SPILLWAYD_DAEMON_H
 #define SW_DAEMONS_SPILLWAYD_DAEMON_H
@@ -25,7 +30,7 @@
 struct sw_config daemon_config(void);
 void daemon_configure(const struct sw_config *config);
 
-/* While it is, every file is demoted as soon as it is closed. That lasts until the next boot. */
+/* A draining server demotes every file as soon as it is closed, until it is resumed or rebooted. */
 bool daemon_is_draining(void);
 int daemon_set_draining(bool draining);
 
@@ -36,7 +41,7 @@ void daemon_stop(void);
 /* The attached bricks of one volume, or of all. The array holds a reference to each. */
 GPtrArray *daemon_bricks(const char *volume);
 
-/* Attaches bricks that have started and lets go of those that have stopped. */
+/* Attaches the bricks that have started, and detaches those that have stopped. */
 void daemon_find_bricks(void);
 void daemon_drop_bricks(void);
 

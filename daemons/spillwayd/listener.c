@@ -10,7 +10,7 @@
 #include "lib/program/redis.h"
 #include "lib/program/signature.h"
 
-#define MAX_REQUESTS 32 /* of each transport at a time; the rest wait */
+#define MAX_REQUESTS 32 /* at a time, on the socket and from Redis each; the rest wait */
 #define CHALLENGE_INTERVAL_NS SW_SECOND_NS
 #define WARNING_INTERVAL_NS (60 * SW_SECOND_NS)
 
@@ -22,7 +22,7 @@ struct remote_request {
 
 static struct sw_server *server; /* never stopped, since a request may be stuck on the PFS */
 static GThreadPool *redis_pool;
-static GThread *redis_thread;
+static GThread *request_thread;
 static GThread *secret_thread;
 
 static void
@@ -75,8 +75,8 @@ warn_of_refusal(const char *cause)
 }
 
 static void
-take_request(redisContext *redis, struct challenges *challenges, const char *list,
-             const char *value)
+accept_request(redisContext *redis, struct challenges *challenges, const char *list,
+               const char *value)
 {
     struct sw_gfid sender;
     const char *text = sw_signed_text(value, &sender);
@@ -129,7 +129,7 @@ poll_requests(redisContext *redis, struct challenges *challenges, const char *se
     if (!sw_redis_pop(redis, list, &value))
         return false;
     if (value)
-        take_request(redis, challenges, list, value);
+        accept_request(redis, challenges, list, value);
     return true;
 }
 
@@ -165,7 +165,7 @@ listener_start(GError **error)
     if (rc < 0)
         return sw_fail(error, "cannot listen on " SW_RPC_SOCKET ": %s", g_strerror(-rc));
     redis_pool = g_thread_pool_new(serve_redis, NULL, MAX_REQUESTS, FALSE, NULL);
-    redis_thread = g_thread_new("requests", listen_on_redis, NULL);
+    request_thread = g_thread_new("requests", listen_on_redis, NULL);
     secret_thread = g_thread_new("secret", secret_sender_main, NULL);
     return true;
 }
@@ -174,6 +174,6 @@ void
 listener_stop(void)
 {
     (void)unlink(SW_RPC_SOCKET);
-    g_thread_join(redis_thread);
+    g_thread_join(request_thread);
     g_thread_join(secret_thread);
 }

@@ -1,10 +1,10 @@
-/* Takes requests from the local socket and from this server's list in Redis, if they are signed. */
+/* Receives requests on the local socket, and signed ones from this server's list in Redis. */
 #ifndef SW_DAEMONS_SPILLWAYD_LISTENER_H
 #define SW_DAEMONS_SPILLWAYD_LISTENER_H
 
 #include "lib/program/error.h"
 
-/* The socket is served from the default main loop. */
+/* Starts the threads that serve both, and the one that sends this server's secret. */
 bool listener_start(GError **error);
 
 /* After daemon_stop. */

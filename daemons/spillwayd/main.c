@@ -12,7 +12,7 @@
 #include <glib-unix.h>
 #include <sys/file.h>
 
-#define HOUSEKEEPING_NS (250 * SW_MILLISECOND_NS)
+#define MAINTENANCE_INTERVAL_NS (250 * SW_MILLISECOND_NS)
 
 static gboolean
 on_reload(gpointer unused)
@@ -30,20 +30,20 @@ on_reload(gpointer unused)
 }
 
 static gpointer
-keep_house(gpointer unused)
+run_maintenance(gpointer unused)
 {
     do {
         daemon_find_bricks();
         supervisor_start_helpers();
         task_expire();
-        task_patrol();
-    } while (daemon_pause(HOUSEKEEPING_NS));
+        task_start_periodic_fsck();
+    } while (daemon_pause(MAINTENANCE_INTERVAL_NS));
     return NULL;
 }
 
 /* The lock lasts as long as the process. */
 static bool
-become_the_only_one(GError **error)
+lock_run_directory(GError **error)
 {
     int rc = sw_ensure_directory(AT_FDCWD, SW_RUN_DIRECTORY, S_IRWXU);
     int fd = rc < 0 ? rc : sw_check(open(SW_RUN_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -61,7 +61,7 @@ serve(GError **error)
 
     /* First, since a reload may follow the start at once. It runs when the loop does. */
     g_unix_signal_add(SIGHUP, on_reload, NULL);
-    if (!sw_config_load(&config, error) || !become_the_only_one(error))
+    if (!sw_config_load(&config, error) || !lock_run_directory(error))
         return false;
     daemon_configure(&config);
     if (!listener_start(error))
@@ -69,17 +69,17 @@ serve(GError **error)
     throttle_start(config.cgroup);
 
     g_autoptr(GMainLoop) loop = sw_main_loop_new();
-    GThread *housekeeper = g_thread_new("housekeeper", keep_house, NULL);
+    GThread *maintenance = g_thread_new("maintenance", run_maintenance, NULL);
     GThread *redis_threads[] = {
-        g_thread_new("redis-index", liaison_main, (gpointer)&mirror_liaison),
-        g_thread_new("exchange", liaison_main, (gpointer)&exchange_liaison),
-        g_thread_new("reports", liaison_main, (gpointer)&report_liaison),
+        g_thread_new("redis-index", redis_thread_main, (gpointer)&redis_index_thread),
+        g_thread_new("exchange", redis_thread_main, (gpointer)&exchange_thread),
+        g_thread_new("reports", redis_thread_main, (gpointer)&report_liaison),
     };
     g_message("spillwayd " PACKAGE_VERSION " started");
     g_main_loop_run(loop);
 
     daemon_stop();
-    g_thread_join(housekeeper);
+    g_thread_join(maintenance);
     daemon_drop_bricks();
     for (size_t i = 0; i < SW_COUNT(redis_threads); i++)
         g_thread_join(redis_threads[i]);

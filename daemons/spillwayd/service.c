@@ -12,7 +12,7 @@
 static GPtrArray *
 bricks_of(const json_t *request)
 {
-    /* A brick that has only just started or stopped must not be reported otherwise. */
+    /* The reply must not miss a brick that has just started, or list one that has just stopped. */
     daemon_find_bricks();
     return daemon_bricks(sw_json_text(request, "volume"));
 }
@@ -66,8 +66,8 @@ answer_probe(const json_t *request, json_t *reply, GError **error)
     struct sw_pfs pfs;
     g_autofree char *root = pfs_of(request, &pfs, error);
 
-    return root && probe_translators(error) &&
-           probe_pfs(&pfs, json_is_true(json_object_get(request, "prepared")), error);
+    return root && pfs_check_translators(error) &&
+           pfs_check_operations(&pfs, json_is_true(json_object_get(request, "prepared")), error);
 }
 
 static bool
@@ -79,7 +79,7 @@ answer_observe(const json_t *request, json_t *reply, GError **error)
     if (!sw_id_parse(sw_json_text(request, "id"), &id))
         return sw_fail(error, "the request names no trial");
     g_autofree char *root = pfs_of(request, &pfs, error);
-    return root && probe_observe(&pfs, id, sw_json_text(request, "target"), reply, error);
+    return root && pfs_check_observe(&pfs, id, sw_json_text(request, "target"), reply, error);
 }
 
 static bool
@@ -107,7 +107,8 @@ answer_start(const json_t *request, json_t *reply, GError **error)
     }
 
     g_autoptr(GPtrArray) bricks = bricks_of(request);
-    struct scope scope = {(enum goal)goal, paths, json_is_true(json_object_get(request, "deep"))};
+    struct task_scope scope = {(enum goal)goal, paths,
+                               json_is_true(json_object_get(request, "deep"))};
     sw_json_set_count(reply, "task", task_start(bricks, &scope));
     return true;
 }
@@ -184,17 +185,17 @@ answer_throttle(const json_t *request, json_t *reply, GError **error)
 }
 
 static bool
-answer_coders(const json_t *request, json_t *reply, GError **error)
+answer_encoders(const json_t *request, json_t *reply, GError **error)
 {
-    return probe_translators(error) &&
+    return pfs_check_translators(error) &&
            json_object_set_new(reply, "bricks",
                                supervisor_ask_helpers(SW_HELPER_ENCODER, request)) == 0;
 }
 
 static bool
-answer_arrangers(const json_t *request, json_t *reply, GError **error)
+answer_layout_builders(const json_t *request, json_t *reply, GError **error)
 {
-    return probe_translators(error) &&
+    return pfs_check_translators(error) &&
            json_object_set_new(reply, "bricks",
                                supervisor_ask_helpers(SW_HELPER_LAYOUT_BUILDER, request)) == 0;
 }
@@ -206,12 +207,18 @@ answer(const json_t *request, json_t *reply, GError **error)
         const char *name;
         bool (*answer)(const json_t *request, json_t *reply, GError **error);
     } operations[] = {
-        {"status", answer_status},       {"probe", answer_probe},
-        {"start", answer_start},         {"progress", answer_progress},
-        {"freeze", answer_freeze},       {"throttle", answer_throttle},
-        {"unload", answer_unload},       {"coders", answer_coders},
-        {"arrangers", answer_arrangers}, {"activity", answer_activity},
-        {"draining", answer_draining},   {"unlink_copies", answer_unlink_copies},
+        {"status", answer_status},
+        {"probe", answer_probe},
+        {"start", answer_start},
+        {"progress", answer_progress},
+        {"freeze", answer_freeze},
+        {"throttle", answer_throttle},
+        {"unload", answer_unload},
+        {"coders", answer_encoders},
+        {"arrangers", answer_layout_builders},
+        {"activity", answer_activity},
+        {"draining", answer_draining},
+        {"unlink_copies", answer_unlink_copies},
         {"observe", answer_observe},
     };
 

@@ -50,7 +50,7 @@ subprocess_stop(struct subprocess *process)
 {
     if (!process->pid)
         return;
-    /* The main loop reaps it: a worker that is stuck on the PFS may take long to die. */
+    /* The main loop reaps it: a mover that is stuck on the PFS may take long to die. */
     (void)kill(process->pid, SIGKILL);
     g_child_watch_add(process->pid, reaped, NULL);
     sw_close(&process->fd);

@@ -10,7 +10,7 @@
 #include <fcntl.h>
 
 static struct kind {
-    const char *register_directory;
+    const char *brick_links;
     const char *translator_socket;
     const char *own_socket;
     const char *program;
@@ -32,13 +32,13 @@ add_brick(int directory_fd, const char *name, void *paths)
     return 0;
 }
 
-/* Those that have ever had the translator since the server started. */
+/* The bricks that have loaded the translator at any time since the server booted. */
 static GHashTable *
 list_bricks(const struct kind *kind)
 {
     GHashTable *paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    (void)sw_each_name(AT_FDCWD, kind->register_directory, add_brick, paths);
+    (void)sw_each_name(AT_FDCWD, kind->brick_links, add_brick, paths);
     return paths;
 }
 

@@ -10,10 +10,12 @@ enum sw_helper {
     SW_HELPER_COUNT,
 };
 
-/* From one thread, which the aides do not outlive. */
+/*
+ * Starts those that are missing. Call it from one lasting thread: the helpers die with that thread.
+ */
 void supervisor_start_helpers(void);
 
-/* What those of the request's volume say of their bricks. */
+/* Passes the request to each helper of that kind, and returns an array of their answers. */
 json_t *supervisor_ask_helpers(enum sw_helper kind, const json_t *request);
 
 #endif

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#define LEAST_RATE SW_MIB /* a worker holds locks on its file while it waits for a read */
+#define MIN_BYTES_PER_SECOND SW_MIB /* a mover holds file locks while it waits for a read */
 
 struct device {
     char *number;  /* MAJOR:MINOR */
@@ -22,12 +22,12 @@ static const char *controller; /* NULL if there is no cgroup */
 static GSList *devices;
 static uint64_t rate;
 static char *problem;
-static const struct device *troubled; /* the one that the problem is about, if any */
+static const struct device *problem_device; /* NULL if the problem is not about one device */
 
 static void
-complain(const char *action, int code)
+set_problem(const char *action, int code)
 {
-    troubled = NULL;
+    problem_device = NULL;
     g_free(problem);
     problem = g_strdup_printf("demotion is not throttled: cannot %s in cgroup %s: %s", action, name,
                               cgroup_strerror(code));
@@ -70,7 +70,7 @@ throttle_start(const char *cgroup)
     }
     if (code != 0) {
         controller = NULL;
-        complain("use the blkio or io controller", code);
+        set_problem("use the blkio or io controller", code);
     }
 }
 
@@ -89,7 +89,7 @@ throttle_stop(void)
 }
 
 static void
-limit(gpointer item, gpointer unused)
+apply_limit(gpointer item, gpointer unused)
 {
     const struct device *device = item;
     uint64_t least = rate && device->rate ? sw_min(rate, device->rate) : sw_max(rate, device->rate);
@@ -105,9 +105,9 @@ limit(gpointer item, gpointer unused)
     cgroup_free(&group);
     if (code != 0) {
         g_autofree char *action = g_strconcat("limit device ", device->number, NULL);
-        complain(action, code);
-        troubled = device;
-    } else if (troubled == device) {
+        set_problem(action, code);
+        problem_device = device;
+    } else if (problem_device == device) {
         g_clear_pointer(&problem, g_free);
     }
 }
@@ -159,7 +159,7 @@ throttle_add_device(const char *path)
     struct device *device = device_of(path);
 
     if (device)
-        limit(device, NULL);
+        apply_limit(device, NULL);
 }
 
 void
@@ -169,8 +169,8 @@ throttle_set_device(const char *path, uint64_t bytes_per_second)
     struct device *device = device_of(path);
 
     if (device) {
-        device->rate = bytes_per_second ? sw_max(bytes_per_second, LEAST_RATE) : 0;
-        limit(device, NULL);
+        device->rate = bytes_per_second ? sw_max(bytes_per_second, MIN_BYTES_PER_SECOND) : 0;
+        apply_limit(device, NULL);
     }
 }
 
@@ -180,7 +180,7 @@ throttle_set_rate(uint64_t bytes_per_second)
     LOCK_SCOPE(&lock);
     rate = bytes_per_second;
     if (controller)
-        g_slist_foreach(devices, limit, NULL);
+        g_slist_foreach(devices, apply_limit, NULL);
 }
 
 void
@@ -195,7 +195,7 @@ throttle_add_process(pid_t pid)
     int code = cgroup_attach_task_pid(group, pid);
     cgroup_free(&group);
     if (code != 0)
-        complain("place a worker", code);
+        set_problem("put a process", code);
 }
 
 char *

@@ -28,22 +28,22 @@ sw_calibration_parse(const char *text, struct sw_device *device)
 }
 
 int
-sw_calibration_read(int home_fd, struct sw_device *device)
+sw_calibration_read(int directory_fd, struct sw_device *device)
 {
     char text[TEXT_SIZE];
-    int rc = sw_read_link(home_fd, NAME, text, sizeof(text));
+    int rc = sw_read_link(directory_fd, NAME, text, sizeof(text));
 
     return rc < 0 ? rc : sw_calibration_parse(text, device);
 }
 
 int
-sw_calibration_write(int home_fd, const struct sw_device *device)
+sw_calibration_write(int directory_fd, const struct sw_device *device)
 {
     char text[TEXT_SIZE];
     int rc =
         sw_format(text, sizeof(text), "1 %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
                   device->write_max, device->write_min, device->demote_max, device->demote_min);
 
-    rc = rc < 0 ? rc : sw_replace_link(home_fd, NAME, text);
-    return rc < 0 ? rc : sw_check(fsync(home_fd));
+    rc = rc < 0 ? rc : sw_replace_link(directory_fd, NAME, text);
+    return rc < 0 ? rc : sw_check(fsync(directory_fd));
 }

@@ -7,7 +7,7 @@
 /* -EPROTONOSUPPORT for an unknown version, -EBADMSG for damage. */
 int sw_calibration_parse(const char *text, struct sw_device *device);
 
-int sw_calibration_read(int home_fd, struct sw_device *device);
-int sw_calibration_write(int home_fd, const struct sw_device *device);
+int sw_calibration_read(int directory_fd, struct sw_device *device);
+int sw_calibration_write(int directory_fd, const struct sw_device *device);
 
 #endif

@@ -106,14 +106,14 @@ int
 sw_job_above(const char *brick, struct sw_gfid parent, unsigned max_steps, struct sw_job_key *key,
              char path[PATH_MAX])
 {
-    struct sw_dentry place = {parent};
+    struct sw_dentry dentry = {parent};
     struct sw_job job;
-    char top[NAME_MAX + 1] = ""; /* joins the path only once it is known not to be the job's own */
+    char top[NAME_MAX + 1] = ""; /* added to the path only if it is not the job's own directory */
     uint32_t owner = key->owner;
     int rc = 0;
 
     for (unsigned step = 0; rc == 0 && step < max_steps; step++) {
-        struct sw_gfid directory = place.parent;
+        struct sw_gfid directory = dentry.parent;
         bool registered = sw_job_read(sw_brick_handle(brick, directory).path, directory, &job) == 0;
 
         if (!registered && sw_gfid_equal(directory, sw_root_gfid))
@@ -123,8 +123,8 @@ sw_job_above(const char *brick, struct sw_gfid parent, unsigned max_steps, struc
         *key = (struct sw_job_key){directory, registered ? SW_ANY_OWNER : owner};
         if (registered)
             return 0;
-        rc = sw_brick_directory_dentry(brick, directory, &place);
-        memcpy(top, place.name, sizeof(top));
+        rc = sw_brick_directory_dentry(brick, directory, &dentry);
+        memcpy(top, dentry.name, sizeof(top));
     }
     return rc < 0 ? rc : -ELOOP;
 }
@@ -133,11 +133,11 @@ int
 sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_job_key *key,
           char path[PATH_MAX])
 {
-    struct sw_dentry place;
-    int rc = sw_brick_first_dentry(brick, file, &place);
+    struct sw_dentry dentry;
+    int rc = sw_brick_first_dentry(brick, file, &dentry);
 
     if (rc == 0 && path)
-        memcpy(path, place.name, sizeof(place.name));
+        memcpy(path, dentry.name, sizeof(dentry.name));
     *key = (struct sw_job_key){sw_root_gfid, owner};
-    return rc < 0 ? rc : sw_job_above(brick, place.parent, MAX_STEPS, key, path);
+    return rc < 0 ? rc : sw_job_above(brick, dentry.parent, MAX_STEPS, key, path);
 }

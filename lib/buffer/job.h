@@ -27,7 +27,7 @@ sw_is_mark(const char *xattr)
 #define SW_JOB_MAX_NODES 10000000
 #define SW_JOB_MAX_KEEP 100
 
-/* Zero stands for what was not given. */
+/* A job's record. Zero stands for a value that the user did not give. */
 struct sw_job {
     struct sw_gfid directory;
     uint64_t nodes;
@@ -82,8 +82,8 @@ int sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_
               char path[PATH_MAX]);
 
 /*
- * The same, from the directory that an object is in. `key` and `path` come in as they would be if
- * that were the volume's root.
+ * The same, starting from an object's parent directory. The caller sets `key` and `path` to what
+ * they would be if the parent were the volume's root.
  */
 int sw_job_above(const char *brick, struct sw_gfid parent, unsigned max_steps,
                  struct sw_job_key *key, char path[PATH_MAX]);

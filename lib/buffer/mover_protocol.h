@@ -1,4 +1,4 @@
-/* What the daemon and a worker process say to each other, over the worker's standard input. */
+/* The messages between spillwayd and a mover, on the socket that is the mover's standard input. */
 #ifndef SW_BUFFER_MOVER_PROTOCOL_H
 #define SW_BUFFER_MOVER_PROTOCOL_H
 
@@ -7,7 +7,7 @@
 
 enum goal {
     GOAL_DEMOTE,   /* one attempt, even if the file is open */
-    GOAL_SNAPSHOT, /* demote any snapshot that is due */
+    GOAL_SNAPSHOT, /* demote any clone that is due */
     GOAL_INSPECT,  /* see whether someone has changed the copy, and deal with that */
     GOAL_FREE,     /* evict the file if it is drained */
     GOAL_TRIM,     /* discard the free blocks in a range of the brick's file system */
@@ -17,29 +17,29 @@ enum goal {
     GOAL_EVICT,    /* drain, then free */
     GOAL_RECALL,   /* drain, then make resident */
     GOAL_RELEASE,  /* drain, then mark as released */
-    GOAL_RETAIN,   /* take that mark off */
+    GOAL_RETAIN,   /* clear the released mark */
     GOAL_CALIBRATE,
-    GOAL_ADOPT,   /* take the copy that waits for it, if one does */
+    GOAL_ADOPT,   /* make the file use the PFS copy that `restore` left for it, if any */
     GOAL_MEND,    /* read its copy, and replace that if it is bad */
-    GOAL_CHECK,   /* a task's only: the audit that GOAL_MEND would follow */
-    GOAL_PUBLISH, /* a task's only: the PFS tree shows what has been drained */
+    GOAL_CHECK,   /* never sent to a mover: fsck without repairs */
+    GOAL_PUBLISH, /* never sent to a mover: wait until the PFS tree shows what was drained */
 };
 
 struct move_request {
     enum goal goal;
     struct sw_gfid gfid;
     uint64_t offset; /* of a trim */
-    uint64_t length; /* of that, or of a demotion */
-    uint64_t job;    /* of a removal: it is off if the file has moved or changed */
+    uint64_t length; /* of a trim or a demotion */
+    uint64_t job;    /* of a removal, which is cancelled if the file's job or time differs */
     uint64_t modified_ns;
     struct sw_striping striping;
     enum sw_completion completion; /* of a demotion */
-    bool snapshots;                /* likewise: it goes on if the file is overwritten */
+    bool snapshots; /* of a demotion: clone the file if it is overwritten meanwhile */
     bool is_replicated;
 };
 
 struct report {
-    bool done;              /* otherwise it only tells of progress */
+    bool done;              /* false in a report of progress */
     int error;              /* -ECANCELED if the file is being written */
     uint64_t demoted_bytes; /* each since the last report */
     uint64_t freed_bytes;

@@ -1,6 +1,6 @@
 /*
  * The protocol between spillwayd and the scheduler translator: one exchange, repeated many times a
- * second, over a socket like that of control.h. Raise the version whenever a structure changes.
+ * second, over a socket in the brick. Raise the version whenever a structure changes.
  */
 #ifndef SW_BUFFER_SCHEDULER_PROTOCOL_H
 #define SW_BUFFER_SCHEDULER_PROTOCOL_H
@@ -26,7 +26,7 @@ struct sw_burst {
 
 struct sw_ticket {
     uint64_t job;
-    uint64_t began_ns; /* which of its bursts */
+    uint64_t began_ns; /* identifies the burst */
     uint64_t ticket_ns;
 };
 
@@ -55,7 +55,7 @@ struct sw_schedule_reply {
     struct sw_burst bursts[SW_MAX_BURSTS]; /* in the order of their turns */
 };
 
-/* How much of each is sent. */
+/* Only the used part of each array is sent. */
 static inline size_t
 sw_schedule_request_size(const struct sw_schedule_request *request)
 {

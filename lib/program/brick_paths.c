@@ -86,17 +86,17 @@ char *
 sw_brick_path_of(const char *brick, struct sw_gfid gfid)
 {
     g_autoptr(GString) path = g_string_new(NULL);
-    struct sw_dentry place;
+    struct sw_dentry dentry;
 
     if (sw_gfid_equal(gfid, sw_root_gfid))
         return g_strdup("/");
-    bool known = sw_brick_first_dentry(brick, gfid, &place) == 0 ||
-                 sw_brick_directory_dentry(brick, gfid, &place) == 0;
+    bool known = sw_brick_first_dentry(brick, gfid, &dentry) == 0 ||
+                 sw_brick_directory_dentry(brick, gfid, &dentry) == 0;
     for (unsigned depth = 0; known && depth <= SW_MAX_DEPTH; depth++) {
-        g_string_prepend_c(g_string_prepend(path, place.name), '/');
-        if (sw_gfid_equal(place.parent, sw_root_gfid))
+        g_string_prepend_c(g_string_prepend(path, dentry.name), '/');
+        if (sw_gfid_equal(dentry.parent, sw_root_gfid))
             return g_strdup(path->str);
-        known = sw_brick_directory_dentry(brick, place.parent, &place) == 0;
+        known = sw_brick_directory_dentry(brick, dentry.parent, &dentry) == 0;
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* Between paths in a volume and the gfids on one of its bricks. */
+/* Converts between paths in a volume and the gfids on one of its bricks. */
 #ifndef SW_PROGRAM_BRICK_PATHS_H
 #define SW_PROGRAM_BRICK_PATHS_H
 
@@ -21,7 +21,7 @@ char *sw_brick_path_of(const char *brick, struct sw_gfid gfid);
 /* The same, but printable and never NULL, for a message. The caller frees it. */
 char *sw_brick_printable_path(const char *brick, struct sw_gfid gfid);
 
-/* Adds the gfids of the directories that lead to a path which `survey` accepts. */
+/* Adds the gfids of the directories that lead to a path which sw_brick_list_files accepts. */
 void sw_brick_list_ancestors(const char *brick, const char *path, GHashTable *directories);
 
 #endif

@@ -60,7 +60,7 @@ struct sw_config {
 
     char staging_socket[SW_CONFIG_TEXT_SIZE];
     char staging_servers[SW_CONFIG_TEXT_SIZE];
-    uint64_t staging_memory_bytes; /* 0 is a share of the node's */
+    uint64_t staging_memory_bytes; /* 0 is a quarter of the node's memory */
     uint64_t staging_piece_bytes;
 };
 

@@ -1,4 +1,4 @@
-/* Errors for people. The programs use GLib; the translator and the formats beneath it do not. */
+/* Error messages for users. Only programs use GLib; the translators and their libraries do not. */
 #ifndef SW_PROGRAM_ERROR_H
 #define SW_PROGRAM_ERROR_H
 

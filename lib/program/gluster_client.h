@@ -2,7 +2,7 @@
 #ifndef SW_PROGRAM_GLUSTER_CLIENT_H
 #define SW_PROGRAM_GLUSTER_CLIENT_H
 
-/* A translator to act for, which lasts as long as the process; or NULL. */
+/* Starts Gluster's threads without a volume. Returns a translator to use as THIS, or NULL. */
 struct _xlator *sw_gluster_context(void);
 
 /* A client of the volume, by way of this server's glusterd; or NULL. */

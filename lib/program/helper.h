@@ -4,19 +4,18 @@
 
 #include "lib/program/rpc.h"
 
-/* The caller frees it. $SPILLWAY_LIBEXEC names another directory, for a build that is not
- * installed. */
+/* The program's path, which the caller frees. $SPILLWAY_LIBEXEC overrides the directory. */
 char *sw_helper_path(const char *program);
 
 /*
- * The start of the main function of a helper that spillwayd runs for a brick, which ends with
- * spillwayd. Returns the brick's path, and exits if it was not given one.
+ * Begins the main function of a helper that spillwayd runs for a brick, and makes it die with
+ * spillwayd. Returns the brick's path, and exits if none was given.
  */
 const char *sw_helper_init(int argc, char **argv);
 
 /*
- * Answers spillwayd's requests for status on a socket in the brick, from threads of its own. An
- * empty object is no answer.
+ * Answers spillwayd's requests for status on a socket in the brick, from threads of its own.
+ * spillwayd ignores an answer that is an empty object.
  */
 void sw_helper_serve(const char *brick, const char *socket,
                      json_t *(*answer)(const json_t *request));

@@ -94,7 +94,11 @@ struct reader {
     GError *error;
 };
 
-/* inih alone would take an indented line for a continuation, and split a long one silently. */
+/*
+ * Feeds inih one line, without indentation or comment. inih would take an indented line for a
+ * continuation, and silently split a long one. GKeyFile is no substitute: it reports no line
+ * numbers or repeated keys, and knows neither comments after a value nor KEY: VALUE.
+ */
 static char *
 next_line(char *buffer, int size, void *context)
 {

@@ -1,4 +1,4 @@
-/* Files of KEY = VALUE lines, as people save them, read into a structure by one table. */
+/* Reads files of KEY = VALUE lines into a structure, as a table of keys describes. */
 #ifndef SW_PROGRAM_KEY_FILE_H
 #define SW_PROGRAM_KEY_FILE_H
 

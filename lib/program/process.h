@@ -1,4 +1,4 @@
-/* What the programs do alike. */
+/* Process set-up that the programs share. */
 #ifndef SW_PROGRAM_PROCESS_H
 #define SW_PROGRAM_PROCESS_H
 
@@ -9,7 +9,7 @@
 /* Holds the mutex until the end of the enclosing block. */
 #define LOCK_SCOPE(mutex) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(mutex)
 
-/* To the hard limit: a walk holds a descriptor for each level, and a daemon one for each client. */
+/* Raises it to the hard limit: a walk holds a descriptor per level, and a daemon one per client. */
 void sw_raise_file_limit(void);
 
 /*
@@ -18,7 +18,7 @@ void sw_raise_file_limit(void);
  */
 void sw_become_daemon(void);
 
-/* It quits on SIGINT and SIGTERM. */
+/* A main loop that quits on SIGINT and SIGTERM. */
 GMainLoop *sw_main_loop_new(void);
 
 #endif

@@ -47,7 +47,7 @@ authenticate(redisContext *redis, const struct sw_config *config, const char *ad
 }
 
 static redisContext *
-reach(const struct sw_config *config, const char *address, int usual_port, GError **error)
+open_connection(const struct sw_config *config, const char *address, int usual_port, GError **error)
 {
     const struct timeval timeout = {.tv_sec = TIMEOUT_SECONDS};
     int port = 0;
@@ -82,7 +82,7 @@ reach(const struct sw_config *config, const char *address, int usual_port, GErro
 static redisContext *
 log_in(const struct sw_config *config, const char *address, GError **error)
 {
-    g_autoptr(redisContext) redis = reach(config, address, SW_REDIS_PORT, error);
+    g_autoptr(redisContext) redis = open_connection(config, address, SW_REDIS_PORT, error);
 
     return redis && authenticate(redis, config, address, error) &&
                    expect_status(redis, redisCommand(redis, "PING"), address, error)
@@ -94,7 +94,7 @@ log_in(const struct sw_config *config, const char *address, GError **error)
 static char *
 ask_sentinel(const struct sw_config *config, const char *address, GError **error)
 {
-    g_autoptr(redisContext) sentinel = reach(config, address, SW_SENTINEL_PORT, error);
+    g_autoptr(redisContext) sentinel = open_connection(config, address, SW_SENTINEL_PORT, error);
     g_autoptr(redisReply) open = sentinel ? sw_redis_command(sentinel, "PING") : NULL;
     if (!sentinel || (!open && !sentinel->err && !authenticate(sentinel, config, address, error)))
         return NULL;
@@ -136,7 +136,8 @@ follow_sentinel(const struct sw_config *config, const char *sentinel, GError **e
 redisContext *
 sw_redis_connect(const struct sw_config *config, GError **error)
 {
-    static _Atomic unsigned answered; /* so that a dead sentinel delays only one connection */
+    /* the last sentinel that did, so that a dead one delays only one connection */
+    static _Atomic unsigned answered;
     g_auto(GStrv) sentinels = g_strsplit(config->redis_sentinels, ",", -1);
     unsigned count = g_strv_length(sentinels);
 

@@ -65,7 +65,7 @@ struct remote_call {
     bool refused; /* when it was last sent */
 };
 
-/* There is none while the daemon is starting, or just after Redis has come back. */
+/* Waits for the daemon's challenge, which is missing while it or Redis is starting. */
 static json_t *
 await_challenge(const struct remote_call *call)
 {
@@ -104,7 +104,7 @@ send_and_await(struct remote_call *call, json_t *request)
             return json_loads(verified, 0, NULL);
         call->refused = g_strcmp0(answer, SW_RPC_REFUSED) == 0;
     }
-    /* Reported as failed, it must not be carried out when the daemon comes back. */
+    /* Withdraw the request: it is reported as failed, so the daemon must not run it later. */
     freeReplyObject(sw_redis_command(call->redis, "LREM %s 1 %s", requests, text));
     return NULL;
 }

@@ -31,10 +31,10 @@ bool sw_secret_parse(const char *text, struct sw_secret *secret);
 /* Refuses a file that others than its owner have access to. */
 bool sw_secret_read(const char *path, struct sw_secret *secret, GError **error);
 
-/* Any server's, from glusterd's directory. */
+/* Reads any server's secret, from glusterd's directory. */
 bool sw_secret_of(struct sw_gfid server, struct sw_secret *secret, GError **error);
 
-/* This server's. It is made if there is none. */
+/* Reads this server's secret, and makes one if there is none. */
 bool sw_secret_own(struct sw_secret *secret, GError **error);
 
 /* Has glusterd copy this server's secret to all the peers that are connected. */

@@ -10,7 +10,9 @@
 /* The caller frees the value. */
 char *sw_sign(const struct sw_secret *secret, const char *context, const char *text);
 
-/* Reads whom a value claims to be from, and returns its text, unverified; or NULL, also for NULL.
+/*
+ * Returns a value's text and the server that it names, without verifying it. NULL if the value is
+ * malformed or NULL.
  */
 const char *sw_signed_text(const char *value, struct sw_gfid *server);
 

@@ -1,4 +1,4 @@
-/* Text files as people save them. */
+/* Reads text files that may have been saved on Windows or pasted from a web page. */
 #ifndef SW_PROGRAM_TEXT_FILE_H
 #define SW_PROGRAM_TEXT_FILE_H
 

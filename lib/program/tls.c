@@ -65,7 +65,8 @@ load_files(SSL_CTX *context, const struct sw_config *config, GError **error)
     const char *certificate = config->redis_tls_cert_file;
     const char *key = *config->redis_tls_key_file ? config->redis_tls_key_file : certificate;
 
-    SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* or it would ask at the terminal */
+    /* an empty passphrase, or OpenSSL would prompt */
+    SSL_CTX_set_default_passwd_cb_userdata(context, "");
     if (!(*authorities ? SSL_CTX_load_verify_locations(context, authorities, NULL)
                        : SSL_CTX_set_default_verify_paths(context)))
         return fail_with_cause("cannot use redis-tls-ca-file", error);
@@ -88,7 +89,7 @@ expect_name(SSL *session, const char *name)
 
 /* The files are read for each connection, so a renewed certificate needs no reload. */
 static bool
-shake_hands(struct relay *relay, const struct sw_config *config, const char *name, GError **error)
+handshake(struct relay *relay, const struct sw_config *config, const char *name, GError **error)
 {
     ERR_clear_error();
     g_autoptr(SSL_CTX) context = SSL_CTX_new(TLS_client_method());
@@ -105,14 +106,14 @@ shake_hands(struct relay *relay, const struct sw_config *config, const char *nam
     if (SSL_connect(relay->session) == 1)
         return true;
 
-    long verdict = SSL_get_verify_result(relay->session);
-    if (verdict == X509_V_OK)
+    long verify_result = SSL_get_verify_result(relay->session);
+    if (verify_result == X509_V_OK)
         return fail_with_cause("the handshake failed", error);
     ERR_clear_error();
     return sw_fail(error,
                    "its certificate is not valid for %s: %s. Check redis-tls-ca-file and "
                    "redis-tls-server-name",
-                   name, X509_verify_cert_error_string(verdict));
+                   name, X509_verify_cert_error_string(verify_result));
 }
 
 /*
@@ -238,8 +239,8 @@ sw_tls_wrap(int server_fd, const struct sw_config *config, const char *host, GEr
 
     relay->server_fd = server_fd;
     relay->local_fd = -1;
-    if (!shake_hands(relay, config,
-                     *config->redis_tls_server_name ? config->redis_tls_server_name : host, error))
+    if (!handshake(relay, config,
+                   *config->redis_tls_server_name ? config->redis_tls_server_name : host, error))
         return -1;
 
     SW_AUTO_FD fd = connect_pair(&relay->local_fd);

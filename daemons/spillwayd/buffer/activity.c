@@ -10,16 +10,18 @@ by_activity(gconstpointer a, gconstpointer b)
     return sw_order(((const struct job *)b)->active_ns, ((const struct job *)a)->active_ns);
 }
 
-/* How many writing jobs come before it, or -1 if it is not writing. */
+/*
+ * The job's position among the writing jobs in the scheduler's order, or -1 if it is not writing.
+ */
 static int
 turn_of(const struct brick *brick, const struct job *job)
 {
     int before = 0;
 
-    for (uint32_t i = 0; job->burst.writing && i < brick->queues.count; i++) {
-        if (sw_job_id(brick->queues.bursts[i].job) == job->id)
+    for (uint32_t i = 0; job->burst.writing && i < brick->scheduler.count; i++) {
+        if (sw_job_id(brick->scheduler.bursts[i].job) == job->id)
             return before;
-        before += brick->queues.bursts[i].writing;
+        before += brick->scheduler.bursts[i].writing;
     }
     return -1;
 }

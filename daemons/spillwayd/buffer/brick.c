@@ -47,10 +47,10 @@ brick_attach(const char *path)
     brick->wake_fd = wake_fd;
     brick->alive = true;
     g_mutex_init(&brick->lock);
-    g_mutex_init(&brick->mirror_lock);
+    g_mutex_init(&brick->redis_index_lock);
     g_cond_init(&brick->changed);
     index_init(&brick->index);
-    roster_init(&brick->roster);
+    job_table_init(&brick->roster);
     history_init(&brick->history);
     brick->outrun_jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     brick->conflicts = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, g_free);
@@ -59,8 +59,8 @@ brick_attach(const char *path)
     volume_layout_update(&brick->layout, &brick->self);
     brick_load_device(brick);
     g_message("%s: attached, volume %s", path, brick->self.volume);
-    brick->watcher = g_thread_new("watcher", watcher_main, brick);
-    /* It may be stuck on a hung PFS when the brick goes, so nobody waits for it. */
+    brick->poller = g_thread_new("poller", brick_poller_main, brick);
+    /* The replayer may be stuck on a hung PFS when the brick stops, so it is never joined. */
     g_thread_unref(g_thread_new("replayer", replay_main, brick_ref(brick)));
     return brick;
 }
@@ -70,7 +70,7 @@ brick_detach(struct brick *brick)
 {
     (void)shutdown(brick->control_fd, SHUT_RDWR);
     brick_wake(brick);
-    g_thread_join(brick->watcher);
+    g_thread_join(brick->poller);
     brick_put(brick);
 }
 
@@ -95,11 +95,11 @@ clear(gpointer argument)
     g_hash_table_unref(brick->waiting_jobs);
     g_hash_table_unref(brick->to_publish);
     history_clear(&brick->history);
-    roster_clear(&brick->roster);
+    job_table_clear(&brick->roster);
     index_clear(&brick->index);
     g_cond_clear(&brick->changed);
     g_mutex_clear(&brick->lock);
-    g_mutex_clear(&brick->mirror_lock);
+    g_mutex_clear(&brick->redis_index_lock);
 }
 
 void
@@ -112,8 +112,8 @@ void
 brick_load_device(struct brick *brick)
 {
     struct sw_device device = {0};
-    SW_AUTO_FD home_fd = sw_brick_open_home(brick->self.brick);
-    int rc = home_fd < 0 ? home_fd : sw_calibration_read(home_fd, &device);
+    SW_AUTO_FD directory_fd = sw_brick_open_home(brick->self.brick);
+    int rc = directory_fd < 0 ? directory_fd : sw_calibration_read(directory_fd, &device);
 
     if (rc < 0 && rc != -ENOENT)
         g_warning("%s: cannot read its calibration: run `spillway calibrate`", brick->self.brick);
@@ -149,13 +149,13 @@ brick_wait(struct brick *brick)
 }
 
 bool
-brick_settle(struct brick *brick, uint64_t patience_ns)
+brick_await_index(struct brick *brick, uint64_t timeout_ns)
 {
     uint64_t asked = brick->polls.begun;
     uint64_t start = sw_now_ns();
 
     brick_wake(brick);
-    while (brick->alive && brick->polls.finished <= asked && sw_now_ns() - start < patience_ns)
+    while (brick->alive && brick->polls.finished <= asked && sw_now_ns() - start < timeout_ns)
         brick_wait(brick);
     return brick->alive && brick->polls.finished > asked;
 }

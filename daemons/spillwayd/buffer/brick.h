@@ -19,8 +19,8 @@ struct totals {
     uint64_t trimmed;
 };
 
-/* Files that a command wants worked on, ahead of all that policy would choose. */
-struct order {
+/* Files that a command such as `drain` wants worked on, ahead of those that policy chooses. */
+struct work_queue {
     enum goal goal;
     GQueue waiting; /* of struct sw_gfid */
     unsigned running;
@@ -45,11 +45,11 @@ struct report_exchange {
 };
 
 struct brick {
-    struct sw_hello self; /* these do not change */
+    struct sw_hello self; /* the members before `lock` do not change */
     struct sw_pfs pfs;
     int control_fd;
     int wake_fd;
-    GThread *watcher;
+    GThread *poller;
 
     GMutex lock; /* guards the rest */
     GCond changed;
@@ -59,64 +59,66 @@ struct brick {
     struct sw_brick_stats stats;
     struct totals totals;
     struct history history;
-    GQueue orders;
-    GHashTable *to_publish; /* gfids that commands have drained, until the next asks for the tree */
-    struct passes polls;    /* a pass finishes only when the index is complete */
-    int work_error;         /* why work on a file last failed, until work succeeds */
-    int recall_error;       /* likewise, for pinned and prefetched files */
-    int remove_error;       /* likewise, for retention */
-    unsigned demoting;      /* workers */
-    uint64_t silence_ns;    /* of the one that has not reported for longest */
+    GQueue work_queues;
+    /* gfids that commands have drained, kept for the GOAL_PUBLISH task that follows */
+    GHashTable *to_publish;
+    struct passes polls;       /* a pass finishes only when the index is complete */
+    int work_error;            /* of the last failed demotion or eviction, until work succeeds */
+    int recall_error;          /* likewise, for pinned and prefetched files */
+    int remove_error;          /* likewise, for retention */
+    unsigned demoting;         /* demoters that are busy */
+    uint64_t silence_ns;       /* the longest that a demoting mover has gone without reporting */
     struct sw_gfid over_quota; /* the last file that its owner's quota kept off the PFS */
-    bool probing;              /* these two belong to status.c */
+    bool probing;              /* status.c is waiting for the PFS to open */
     int probe_error;
-    uint64_t audit_due_ns; /* and this to task.c */
-    uint64_t lost_files;   /* by the last audit */
+    uint64_t fsck_due_ns; /* used only by the maintenance thread, without the lock */
+    uint64_t lost_files;  /* as of the last fsck */
 
     struct sw_device device; /* zero until it is calibrated */
-    struct sw_load load;     /* the next five are set by control.c */
+    struct sw_load load;     /* controller.c sets this and the next four */
     struct sw_buffer buffer;
     struct sw_pace pace;
     uint64_t used_ns; /* when jobs last read or wrote */
-    struct sw_schedule_reply queues;
-    struct sw_schedule_request word; /* for the scheduler: the tickets, from exchange.c */
+    struct sw_schedule_reply scheduler;
+    /* what the scheduler is told next; exchange.c sets the tickets */
+    struct sw_schedule_request schedule;
 
-    /* For the replayer, in tree/. */
+    /* For the replayer. */
     bool is_replayer_woken;
-    bool sweep_wanted;       /* a worker has died, perhaps in the middle of a copy */
-    GArray *outrun_jobs;     /* ids of those that have just destroyed undrained revisions */
-    GQueue publications;     /* that it has not seen yet */
-    GArray *remote_members;  /* of struct member: other servers' bricks */
+    bool sweep_wanted;      /* a mover has died, perhaps in the middle of a copy */
+    GArray *outrun_jobs;    /* ids of jobs that have just destroyed undrained revisions */
+    GQueue publications;    /* commands that wait for the PFS tree, until the replayer takes them */
+    GArray *remote_members; /* of struct member: other servers' bricks */
     int64_t clock_offset_ns; /* of Redis's clock from this server's */
 
     /* From the replayer. */
     struct volume_layout layout;
     GArray *reports;          /* of struct point_report; NULL until its first pass */
-    GHashTable *conflicts;    /* gfid -> the place that someone else's file has */
-    GHashTable *waiting_jobs; /* ids of those with changes that the PFS tree has yet to show */
-    uint64_t replayed;        /* the journal before this has been read */
-    uint64_t freed_copies;    /* that it has removed from the PFS */
-    uint64_t backlog_length;  /* of that, what is still to be followed */
-    int replay_error;         /* why part of it, or all, cannot be */
+    GHashTable *conflicts;    /* gfid -> its dentry, which someone else's file has on the PFS */
+    GHashTable *waiting_jobs; /* ids of jobs with changes that the PFS tree has yet to show */
+    uint64_t replayed;        /* journal entries below this number have been read */
+    uint64_t freed_copies;    /* copies that the replayer has removed from the PFS */
+    uint64_t backlog_length;  /* entries that have been read but not yet applied */
+    int replay_error;         /* why an entry, or the whole journal, cannot be applied */
     struct sw_gfid replay_culprit;
 
-    struct report_exchange report_exchange; /* belongs to that file's thread */
+    struct report_exchange report_exchange; /* used only by report_exchange.c's thread */
 
-    GMutex mirror_lock; /* taken before the other; it and these two belong to mirror.c */
-    struct totals mirrored;
-    uint64_t mirror_token;
+    GMutex redis_index_lock; /* taken before `lock`; it guards the next two */
+    struct totals redis_totals;
+    uint64_t redis_index_token;
 };
 
 /* NULL if the brick is not running. */
 struct brick *brick_attach(const char *path);
 
-/* Stops the brick's threads and workers, and drops the reference that attaching gave. */
+/* Stops the brick's threads and movers, and drops the reference that attaching gave. */
 void brick_detach(struct brick *brick);
 
 struct brick *brick_ref(struct brick *brick);
 void brick_put(struct brick *brick);
 
-/* Without the lock. */
+/* Without the lock: reads the brick's calibration into `device`. */
 void brick_load_device(struct brick *brick);
 
 bool brick_is_alive(struct brick *brick);
@@ -127,6 +129,6 @@ void brick_wake_replayer(struct brick *brick);
 void brick_wait(struct brick *brick);
 
 /* With the lock: waits until the index holds every change made before the call. */
-bool brick_settle(struct brick *brick, uint64_t patience_ns);
+bool brick_await_index(struct brick *brick, uint64_t timeout_ns);
 
 #endif

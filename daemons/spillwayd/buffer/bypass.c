@@ -2,37 +2,37 @@
 
 #include "lib/buffer/policy/job_order.h"
 
-#define DIVERTED_LEAST SW_MIB /* a smaller file takes no room worth a trip to the PFS */
+#define MIN_DIVERTED_BYTES SW_MIB /* a smaller file saves too little space */
 
 void
-divert_job(struct brick *brick, struct sw_outlook *outlook)
+bypass_choose_job(struct brick *brick, struct sw_outlook *input)
 {
-    struct sw_contender contenders[SW_MAX_BURSTS] = {0};
+    struct sw_contender candidates[SW_MAX_BURSTS] = {0};
     struct job *jobs[SW_MAX_BURSTS];
     size_t count = 0;
 
-    brick->word.bypassing_job = 0;
-    for (uint32_t i = 0; i < brick->queues.count; i++) {
-        const struct sw_burst *burst = &brick->queues.bursts[i];
+    brick->schedule.bypassing_job = 0;
+    for (uint32_t i = 0; i < brick->scheduler.count; i++) {
+        const struct sw_burst *burst = &brick->scheduler.bursts[i];
         struct job *job = roster_find(&brick->roster, sw_job_id(burst->job));
-        uint64_t left = sw_sub_sat(sw_rhythm_bytes(&job->rhythm, true), burst->bytes);
+        uint64_t left = sw_sub_sat(sw_burst_history_bytes(&job->rhythm, true), burst->bytes);
 
         if (job->diverted) {
             /* What it has sent may still be in the PFS's cache, until its fsync returns. */
             bool busy = burst->writing || job->open_files > 0;
-            outlook->writing_direct = outlook->writing_direct || busy;
-            brick->word.bypassing_job = busy ? job->id : brick->word.bypassing_job;
+            input->writing_direct = input->writing_direct || busy;
+            brick->schedule.bypassing_job = busy ? job->id : brick->schedule.bypassing_job;
         } else if (burst->writing) {
-            contenders[count] = (struct sw_contender){(double)left, job->failures_per_second};
+            candidates[count] = (struct sw_contender){(double)left, job->failures_per_second};
             jobs[count++] = job;
         }
     }
     size_t chosen =
-        sw_choose_bypass(brick->roster.config.demotion_policy, outlook, contenders, count);
+        sw_choose_bypass(brick->roster.config.demotion_policy, input, candidates, count);
     if (chosen < count && brick->work_error == 0) {
         jobs[chosen]->diverted = CAUSE_BYPASSED;
-        brick->word.bypassing_job = jobs[chosen]->id;
-        outlook->writing_direct = true;
+        brick->schedule.bypassing_job = jobs[chosen]->id;
+        input->writing_direct = true;
     }
 }
 
@@ -40,7 +40,7 @@ static const struct sw_rank *
 coldest_held(const struct index *index)
 {
     const struct entry *clean = index_coldest(index, LINE_COLD);
-    const struct entry *dirty = index_coldest(index, LINE_CLOSED);
+    const struct entry *dirty = index_coldest(index, QUEUE_CLOSED);
 
     return sw_rank_colder(clean ? &clean->rank : NULL, dirty ? &dirty->rank : NULL);
 }
@@ -58,25 +58,28 @@ count_running(const struct roster *roster)
     return count;
 }
 
-/* Why a file that is being written should go past the buffer, if it should. */
+/* Why an open file should bypass the buffer, or CAUSE_UNKNOWN if it should not. */
 static enum cause
 reason_to_divert(struct brick *brick, const struct entry *entry, uint64_t share_bytes,
                  const struct sw_rank *coldest)
 {
     struct job *job = entry->piece ? entry->piece->job : NULL;
 
-    if (user_is_capped(roster_user(&brick->roster, entry->owner)))
+    if (user_is_capped(job_table_user(&brick->roster, entry->owner)))
         return CAUSE_CAP;
-    if (!job || !job->reviewed_ns || entry->pinned)
+    if (!job || !job->evaluated_ns || entry->pinned)
         return CAUSE_UNKNOWN;
-    /* Not the job's log, which has been open all along. */
+    /* Only files of this burst: not the job's log, which has been open all along. */
     if (job->diverted == CAUSE_BYPASSED && entry->began_ns + SW_BURST_GAP_NS >= job->burst.began_ns)
         return CAUSE_BYPASSED;
-    if (entry->size < DIVERTED_LEAST)
+    if (entry->size < MIN_DIVERTED_BYTES)
         return CAUSE_UNKNOWN;
     if (job->dirty_bytes > share_bytes)
         return CAUSE_SHARE;
-    /* It holds for the whole burst: the job's first file would make the next look no colder. */
+    /*
+     * The decision lasts for the whole burst. Otherwise the job's first file would become the
+     * coldest on the brick, and its next files would no longer count as colder than all.
+     */
     if (job->diverted == CAUSE_ARRIVED_COLD ||
         sw_is_too_cold(&brick->roster.config.tiering, &brick->buffer, &entry->rank, coldest)) {
         job->diverted = job->burst.began_ns ? CAUSE_ARRIVED_COLD : CAUSE_UNKNOWN;
@@ -86,17 +89,17 @@ reason_to_divert(struct brick *brick, const struct entry *entry, uint64_t share_
 }
 
 GArray *
-divert_files(struct brick *brick)
+bypass_choose_files(struct brick *brick)
 {
     GArray *gfids = g_array_new(FALSE, FALSE, sizeof(struct sw_gfid));
-    if (brick->index.lines[LINE_OPEN].length == 0)
+    if (brick->index.queues[QUEUE_OPEN].length == 0)
         return gfids;
 
     const struct sw_rank *coldest = coldest_held(&brick->index);
     uint64_t share_bytes = sw_job_share(brick->roster.config.demotion_policy,
                                         brick->stats.capacity_bytes, count_running(&brick->roster));
 
-    for (const GList *link = brick->index.lines[LINE_OPEN].head; link && brick->work_error == 0;
+    for (const GList *link = brick->index.queues[QUEUE_OPEN].head; link && brick->work_error == 0;
          link = link->next) {
         struct entry *entry = link->data;
         if (entry->state != SW_DIRTY || entry->diverted)
@@ -111,7 +114,7 @@ divert_files(struct brick *brick)
 }
 
 GArray *
-divert_users(const struct roster *roster)
+bypass_capped_users(const struct roster *roster)
 {
     GArray *uids = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 1);
     GHashTableIter iterator;

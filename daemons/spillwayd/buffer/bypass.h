@@ -1,16 +1,16 @@
-/* What goes past the buffer, straight to the PFS. All with the brick's lock. */
+/* Chooses the writes that bypass the buffer and go to the PFS. All need the brick's lock. */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_BYPASS_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_BYPASS_H
 
 #include "daemons/spillwayd/buffer/brick.h"
 
-/* Notes whether a job is writing straight to the PFS, and perhaps sends one there. */
-void divert_job(struct brick *brick, struct sw_outlook *outlook);
+/* Notes in `input` whether a job is writing to the PFS, and may divert one more job there. */
+void bypass_choose_job(struct brick *brick, struct sw_outlook *input);
 
-/* The gfids of open files that should go there from now on. */
-GArray *divert_files(struct brick *brick);
+/* The gfids of the open files whose further writes should go to the PFS. */
+GArray *bypass_choose_files(struct brick *brick);
 
-/* The uids, as uint32_t, of users who have as much undrained as they may. */
-GArray *divert_users(const struct roster *roster);
+/* The uids, as uint32_t, of the users who have reached user-undrained-limit. */
+GArray *bypass_capped_users(const struct roster *roster);
 
 #endif

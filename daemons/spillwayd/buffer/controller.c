@@ -10,85 +10,86 @@
 #define WRITING_SHARE 10 /* jobs are writing when they use a tenth of the device */
 #define RATE_STEPS 20    /* a smaller change of the rate is not worth writing */
 
-struct control {
+struct controller {
     struct brick *brick;
     int scheduler_fd;
-    struct sw_schedule_request word;
-    struct sw_schedule_reply queues;
+    struct sw_schedule_request schedule;
+    struct sw_schedule_reply scheduler;
 
-    struct room room;
+    struct free_space free_space;
     uint64_t requests;
     uint64_t buffered_bytes; /* the brick's count of them, when last added to the load */
     uint64_t sample_ns;
     uint64_t sample_bytes;
     uint64_t bytes_per_second;
 
-    uint64_t rate; /* as last given to the throttle */
+    uint64_t rate; /* the demotion limit that the throttle was last given */
     GArray *capped;
 };
 
-struct control *
-control_create(struct brick *brick)
+struct controller *
+controller_create(struct brick *brick)
 {
-    struct control *control = g_new0(struct control, 1);
+    struct controller *controller = g_new0(struct controller, 1);
 
-    control->brick = brick;
-    control->scheduler_fd = -1;
-    control->capped = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    controller->brick = brick;
+    controller->scheduler_fd = -1;
+    controller->capped = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     throttle_set_device(brick->self.brick, 0);
-    return control;
+    return controller;
 }
 
 void
-control_destroy(struct control *control)
+controller_destroy(struct controller *controller)
 {
-    throttle_set_device(control->brick->self.brick, 0);
-    sw_close(&control->scheduler_fd);
-    g_array_unref(control->capped);
-    g_free(control);
+    throttle_set_device(controller->brick->self.brick, 0);
+    sw_close(&controller->scheduler_fd);
+    g_array_unref(controller->capped);
+    g_free(controller);
 }
 
-/* Without the scheduler, jobs have no rhythm and writes no pace; the rest works. */
+/* Without the scheduler, no bursts are seen and writes are not paced; the rest still works. */
 static void
-ask_scheduler(struct control *control)
+ask_scheduler(struct controller *controller)
 {
-    struct brick *brick = control->brick;
+    struct brick *brick = controller->brick;
 
-    if (control->scheduler_fd < 0) /* it starts a moment after the tier */
-        control->scheduler_fd = sw_brick_connect(brick->self.brick, SW_SCHEDULE_SOCKET);
+    if (controller->scheduler_fd < 0) /* it starts a moment after the tier */
+        controller->scheduler_fd = sw_brick_connect(brick->self.brick, SW_SCHEDULE_SOCKET);
     g_mutex_lock(&brick->lock);
-    control->word = brick->word;
-    control->word.version = SW_SCHEDULE_VERSION;
-    control->word.write_bytes_per_second = brick->pace.write_bytes_per_second;
+    controller->schedule = brick->schedule;
+    controller->schedule.version = SW_SCHEDULE_VERSION;
+    controller->schedule.write_bytes_per_second = brick->pace.write_bytes_per_second;
     g_mutex_unlock(&brick->lock);
 
     ssize_t length =
-        control->scheduler_fd < 0
+        controller->scheduler_fd < 0
             ? -ENOTCONN
-            : sw_ipc_call(control->scheduler_fd,
-                          SW_IPC_BYTES(&control->word, sw_schedule_request_size(&control->word)),
-                          SW_IPC_BYTES(&control->queues, sizeof(control->queues)));
-    if (length < 0 || control->queues.version != SW_SCHEDULE_VERSION ||
-        (size_t)length != sw_schedule_reply_size(&control->queues))
-        memset(&control->queues, 0, offsetof(struct sw_schedule_reply, bursts));
+            : sw_ipc_call(controller->scheduler_fd,
+                          SW_IPC_BYTES(&controller->schedule,
+                                       sw_schedule_request_size(&controller->schedule)),
+                          SW_IPC_BYTES(&controller->scheduler, sizeof(controller->scheduler)));
+    if (length < 0 || controller->scheduler.version != SW_SCHEDULE_VERSION ||
+        (size_t)length != sw_schedule_reply_size(&controller->scheduler))
+        memset(&controller->scheduler, 0, offsetof(struct sw_schedule_reply, bursts));
 }
 
 static bool
-is_writing(struct control *control, uint64_t now)
+is_writing(struct controller *controller, uint64_t now)
 {
-    const struct brick *brick = control->brick;
-    const struct sw_queue_stats *queues = &control->queues.stats;
-    uint64_t elapsed = now - control->sample_ns;
+    const struct brick *brick = controller->brick;
+    const struct sw_queue_stats *scheduler = &controller->scheduler.stats;
+    uint64_t elapsed = now - controller->sample_ns;
 
     if (elapsed >= SAMPLE_NS) {
-        control->bytes_per_second =
-            (uint64_t)((double)(control->buffered_bytes - control->sample_bytes) /
+        controller->bytes_per_second =
+            (uint64_t)((double)(controller->buffered_bytes - controller->sample_bytes) /
                        sw_seconds(elapsed));
-        control->sample_ns = now;
-        control->sample_bytes = control->buffered_bytes;
+        controller->sample_ns = now;
+        controller->sample_bytes = controller->buffered_bytes;
     }
-    return queues->queued_bytes + queues->device_bytes >= SW_MIB ||
-           control->bytes_per_second > brick->device.write_max / WRITING_SHARE;
+    return scheduler->queued_bytes + scheduler->device_bytes >= SW_MIB ||
+           controller->bytes_per_second > brick->device.write_max / WRITING_SHARE;
 }
 
 static GArray *
@@ -115,59 +116,59 @@ expect_checkpoints(const struct roster *roster)
 }
 
 static void
-decide(struct control *control, bool anyone_capped)
+decide(struct controller *controller, bool anyone_capped)
 {
-    struct brick *brick = control->brick;
+    struct brick *brick = controller->brick;
     const struct sw_config *config = &brick->roster.config;
-    const struct entry *wanted = index_first(&brick->index, LINE_WANTED);
+    const struct entry *to_recall = index_first(&brick->index, QUEUE_RECALL);
     uint64_t now = sw_now_ns();
     uint64_t buffered_bytes = sw_sub_sat(brick->totals.written, brick->totals.direct);
 
     sw_load_add(&brick->load, sw_unix_ns() / config->period_ns,
-                sw_sub_sat(buffered_bytes, control->buffered_bytes));
-    control->buffered_bytes = sw_max(buffered_bytes, control->buffered_bytes);
-    if (brick->stats.requests != control->requests)
+                sw_sub_sat(buffered_bytes, controller->buffered_bytes));
+    controller->buffered_bytes = sw_max(buffered_bytes, controller->buffered_bytes);
+    if (brick->stats.requests != controller->requests)
         brick->used_ns = now;
-    control->requests = brick->stats.requests;
+    controller->requests = brick->stats.requests;
 
     g_autoptr(GArray) arrivals = expect_checkpoints(&brick->roster);
-    struct sw_outlook outlook = {
+    struct sw_outlook input = {
         .device = sw_device_is_valid(&brick->device) ? &brick->device : NULL,
         .buffer = {.capacity_bytes = brick->stats.capacity_bytes,
-                   .room_bytes = room_measure(&control->room, brick),
+                   .room_bytes = free_space_measure(&controller->free_space, brick),
                    .dirty_bytes = brick->index.dirty_bytes,
                    .held_bytes = brick->stats.held_bytes,
                    .busy = now - brick->used_ns < BUSY_NS},
-        .fixed_bytes = room_fixed_bytes(brick),
+        .fixed_bytes = free_space_fixed_bytes(brick),
         .load = brick->load,
-        .writing = is_writing(control, now) && brick->orders.length == 0,
-        .can_demote = brick->demoting > 0 || index_first(&brick->index, LINE_CLOSED),
+        .writing = is_writing(controller, now) && brick->work_queues.length == 0,
+        .can_demote = brick->demoting > 0 || index_first(&brick->index, QUEUE_CLOSED),
         .arrivals = (const struct sw_arrival *)arrivals->data,
         .arrival_count = arrivals->len};
 
-    divert_job(brick, &outlook);
-    brick->pace = sw_pace(config->demotion_policy, &config->tiering, &outlook);
-    brick->buffer = outlook.buffer;
-    brick->buffer.due_bytes =
-        sw_max(sw_bytes_due(config->demotion_policy, &outlook), wanted ? wanted->size + SW_MIB : 0);
-    if (anyone_capped || (wanted && !index_first(&brick->index, LINE_COLD)))
+    bypass_choose_job(brick, &input);
+    brick->pace = sw_pace(config->demotion_policy, &config->tiering, &input);
+    brick->buffer = input.buffer;
+    brick->buffer.due_bytes = sw_max(sw_bytes_due(config->demotion_policy, &input),
+                                     to_recall ? to_recall->size + SW_MIB : 0);
+    if (anyone_capped || (to_recall && !index_first(&brick->index, LINE_COLD)))
         brick->pace.urge = SW_AT_ONCE;
     if (daemon_is_draining())
         brick->pace = (struct sw_pace){SW_AT_ONCE, brick->pace.pattern};
 }
 
 static int
-tell_tier(struct control *control, const GArray *diverted, GArray *capped)
+send_to_tier(struct controller *controller, const GArray *diverted, GArray *capped)
 {
-    int fd = control->brick->control_fd;
+    int fd = controller->brick->control_fd;
     size_t length = capped->len * sizeof(uint32_t);
     int rc = 0;
 
-    if (capped->len != control->capped->len ||
-        (length > 0 && memcmp(capped->data, control->capped->data, length) != 0))
+    if (capped->len != controller->capped->len ||
+        (length > 0 && memcmp(capped->data, controller->capped->data, length) != 0))
         rc = sw_tier_send(fd, (struct sw_request){.op = SW_OP_CAP}, capped->data, length);
-    g_array_unref(control->capped);
-    control->capped = g_array_ref(capped);
+    g_array_unref(controller->capped);
+    controller->capped = g_array_ref(capped);
     for (guint i = 0; rc == 0 && i < diverted->len; i++)
         rc = sw_tier_send(fd,
                           (struct sw_request){.op = SW_OP_DIVERT,
@@ -177,26 +178,28 @@ tell_tier(struct control *control, const GArray *diverted, GArray *capped)
 }
 
 int
-control_run(struct control *control)
+controller_run(struct controller *controller)
 {
-    struct brick *brick = control->brick;
+    struct brick *brick = controller->brick;
 
-    ask_scheduler(control);
+    ask_scheduler(controller);
     g_mutex_lock(&brick->lock);
-    memcpy(&brick->queues, &control->queues, sw_schedule_reply_size(&control->queues));
-    roster_observe(&brick->roster, brick->self.brick, &brick->queues);
-    g_autoptr(GArray) capped = divert_users(&brick->roster);
-    decide(control, capped->len > 0);
-    g_autoptr(GArray) diverted = divert_files(brick);
-    room_count_leaving(&control->room, brick, diverted->len > 0);
+    memcpy(&brick->scheduler, &controller->scheduler,
+           sw_schedule_reply_size(&controller->scheduler));
+    job_table_observe_bursts(&brick->roster, brick->self.brick, &brick->scheduler);
+    g_autoptr(GArray) capped = bypass_capped_users(&brick->roster);
+    decide(controller, capped->len > 0);
+    g_autoptr(GArray) diverted = bypass_choose_files(brick);
+    free_space_count_leaving(&controller->free_space, brick, diverted->len > 0);
     history_record(brick);
     uint64_t rate = brick->pace.demote_bytes_per_second;
     g_mutex_unlock(&brick->lock);
 
-    room_reclaim(&control->room, brick->self.brick);
-    if (sw_sub_sat(sw_max(rate, control->rate), sw_min(rate, control->rate)) > rate / RATE_STEPS) {
-        control->rate = rate;
+    free_space_reclaim(&controller->free_space, brick->self.brick);
+    if (sw_sub_sat(sw_max(rate, controller->rate), sw_min(rate, controller->rate)) >
+        rate / RATE_STEPS) {
+        controller->rate = rate;
         throttle_set_device(brick->self.brick, rate);
     }
-    return tell_tier(control, diverted, capped);
+    return send_to_tier(controller, diverted, capped);
 }

@@ -1,6 +1,6 @@
 /*
- * The demotion controller of one brick: gathers what lib/buffer/policy needs, and carries out its
- * word, through the blkio throttle, the scheduler's pace, and the files that are sent past the
+ * The demotion controller of one brick. It gathers the inputs of lib/buffer/policy, and applies the
+ * result: the cgroup's read limit, the scheduler's write rate, and the files that bypass the
  * buffer.
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_CONTROLLER_H
@@ -8,12 +8,12 @@
 
 #include "daemons/spillwayd/buffer/brick.h"
 
-struct control;
+struct controller;
 
-struct control *control_create(struct brick *brick);
-void control_destroy(struct control *control);
+struct controller *controller_create(struct brick *brick);
+void controller_destroy(struct controller *controller);
 
 /* After each poll, without the lock. Sets the brick's buffer and pace. */
-int control_run(struct control *control);
+int controller_run(struct controller *controller);
 
 #endif

@@ -6,15 +6,15 @@
 #define CLOSING_NS (3 * SW_SECOND_NS) /* how long after its last use a closed file is looked at */
 
 uint64_t
-room_measure(struct room *room, struct brick *brick)
+free_space_measure(struct free_space *space, struct brick *brick)
 {
-    uint64_t earlier = room->bytes;
+    uint64_t earlier = space->bytes;
     uint64_t open_spare = 0;
     uint64_t closed_spare = 0;
     GHashTableIter iterator;
     gpointer gfid;
 
-    g_hash_table_iter_init(&iterator, brick->index.swollen);
+    g_hash_table_iter_init(&iterator, brick->index.preallocated);
     while (g_hash_table_iter_next(&iterator, &gfid, NULL)) {
         const struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)gfid);
         struct stat status;
@@ -27,15 +27,15 @@ room_measure(struct room *room, struct brick *brick)
         else
             g_hash_table_iter_remove(&iterator);
     }
-    room->reclaimable = closed_spare > SW_MIB;
-    room->bytes =
+    space->reclaimable = closed_spare > SW_MIB;
+    space->bytes =
         sw_min(brick->stats.room_bytes + open_spare + closed_spare, brick->stats.capacity_bytes);
-    /* A shortage counts when it is seen twice. */
-    return brick->stats.held_bytes ? brick->stats.room_bytes : sw_max(room->bytes, earlier);
+    /* A shortage counts only when two polls in a row see it. */
+    return brick->stats.held_bytes ? brick->stats.room_bytes : sw_max(space->bytes, earlier);
 }
 
 uint64_t
-room_fixed_bytes(const struct brick *brick)
+free_space_fixed_bytes(const struct brick *brick)
 {
     return sw_sub_sat(brick->stats.capacity_bytes,
                       brick->stats.room_bytes + brick->index.ssd_bytes) +
@@ -43,27 +43,28 @@ room_fixed_bytes(const struct brick *brick)
 }
 
 void
-room_count_leaving(struct room *room, struct brick *brick, bool newly_diverted)
+free_space_count_leaving(struct free_space *space, struct brick *brick, bool newly_diverted)
 {
-    uint64_t earlier = room->leaving_bytes;
+    uint64_t earlier = space->leaving_bytes;
 
-    room->leaving_bytes = brick->index.leaving_bytes;
-    for (const GList *link = brick->index.lines[LINE_OPEN].head; link; link = link->next) {
+    space->leaving_bytes = brick->index.leaving_bytes;
+    for (const GList *link = brick->index.queues[QUEUE_OPEN].head; link; link = link->next) {
         const struct entry *entry = link->data;
-        room->leaving_bytes += entry->diverted && entry->state == SW_DIRTY ? entry->ssd_bytes : 0;
+        space->leaving_bytes += entry->diverted && entry->state == SW_DIRTY ? entry->ssd_bytes : 0;
     }
-    brick->buffer.leaving_bytes = sw_max(room->leaving_bytes, earlier);
+    brick->buffer.leaving_bytes = sw_max(space->leaving_bytes, earlier);
     if (newly_diverted)
-        brick->buffer.held_bytes = 0; /* they may be those files' writes: look again */
+        /* The held writes may belong to the files just diverted, so wait for the next poll. */
+        brick->buffer.held_bytes = 0;
 }
 
 void
-room_reclaim(const struct room *room, const char *brick)
+free_space_reclaim(const struct free_space *space, const char *brick)
 {
-    SW_AUTO_FD fd = room->reclaimable ? open(brick, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    SW_AUTO_FD fd = space->reclaimable ? open(brick, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     struct xfs_fs_eofblocks request = {.eof_version = XFS_EOFBLOCKS_VERSION};
 
-    /* It passes over files that are busy or have dirty pages, and other file systems refuse it. */
+    /* XFS skips files that are busy or have dirty pages. Other file systems refuse the ioctl. */
     if (fd >= 0)
         (void)ioctl(fd, XFS_IOC_FREE_EOFBLOCKS, &request);
 }

@@ -1,29 +1,36 @@
 /*
- * How much room a brick really has. XFS sets aside up to a growing file's size again, and usually
- * gives it back just after the close. That is no reason to evict anything, unless writes wait.
+ * A brick's free space, corrected for XFS's speculative preallocation. XFS reserves up to a growing
+ * file's size again, and usually releases it just after the close. Those blocks count as free,
+ * unless writes are waiting for space.
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_FREE_SPACE_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_FREE_SPACE_H
 
 #include "daemons/spillwayd/buffer/brick.h"
 
-/* As of the last pass: the room and the files are not read at one instant. */
-struct room {
+/*
+ * The previous poll's figures. Free space and files are not read at one instant, so each figure is
+ * combined with the one before.
+ */
+struct free_space {
     uint64_t bytes;
     uint64_t leaving_bytes;
     bool reclaimable; /* a closed file still has blocks past its end */
 };
 
-/* These three need the brick's lock. */
-uint64_t room_measure(struct room *room, struct brick *brick);
+/* The next three need the brick's lock. This one returns the corrected free space. */
+uint64_t free_space_measure(struct free_space *space, struct brick *brick);
 
 /* What no eviction can free: pinned files, and the file system's own blocks. */
-uint64_t room_fixed_bytes(const struct brick *brick);
+uint64_t free_space_fixed_bytes(const struct brick *brick);
 
-/* After diverting, or a job's first file would make room seem enough for its next. */
-void room_count_leaving(struct room *room, struct brick *brick, bool newly_diverted);
+/*
+ * Counts the bytes that are about to leave the SSD. Call it after bypass_choose_files, or a job's
+ * first diverted file would make the space seem enough for its next.
+ */
+void free_space_count_leaving(struct free_space *space, struct brick *brick, bool newly_diverted);
 
-/* XFS keeps those blocks for minutes if the file was ever closed in mid-write. This takes them. */
-void room_reclaim(const struct room *room, const char *brick);
+/* Frees the preallocated blocks, which XFS keeps for minutes if a file was closed in mid-write. */
+void free_space_reclaim(const struct free_space *space, const char *brick);
 
 #endif

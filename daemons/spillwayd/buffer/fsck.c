@@ -7,7 +7,7 @@
 
 #include <fcntl.h>
 
-#define LISTED 1000
+#define MAX_LISTED 1000
 
 enum fault {
     FAULT_NONE,
@@ -42,7 +42,7 @@ struct finding {
     bool repaired;
 };
 
-struct audit {
+struct fsck {
     struct brick *brick;
     bool deep;
     const _Atomic bool *cancelled;
@@ -52,42 +52,42 @@ struct audit {
     GArray *findings;
     GHashTable *journalled; /* gfids with changes that the PFS tree has yet to follow */
     uint64_t files;
-    bool mended;
+    bool has_repaired;
 };
 
-struct audit *
-audit_create(struct brick *brick, bool deep, const _Atomic bool *cancelled)
+struct fsck *
+fsck_create(struct brick *brick, bool deep, const _Atomic bool *cancelled)
 {
-    struct audit *audit = g_new(struct audit, 1);
+    struct fsck *fsck = g_new(struct fsck, 1);
 
-    *audit = (struct audit){brick,
-                            deep,
-                            cancelled,
-                            sw_tier_connect(brick->self.brick),
-                            .tree = {.home_fd = -1, .root_fd = -1, .lock_fd = -1},
-                            .findings = g_array_new(FALSE, FALSE, sizeof(struct finding)),
-                            .journalled = gfid_set_new()};
-    return audit;
+    *fsck = (struct fsck){brick,
+                          deep,
+                          cancelled,
+                          sw_tier_connect(brick->self.brick),
+                          .tree = {.home_fd = -1, .root_fd = -1, .lock_fd = -1},
+                          .findings = g_array_new(FALSE, FALSE, sizeof(struct finding)),
+                          .journalled = gfid_set_new()};
+    return fsck;
 }
 
 void
-audit_free(struct audit *audit)
+fsck_free(struct fsck *fsck)
 {
-    tree_close(&audit->tree);
-    sw_close(&audit->control_fd);
-    g_array_unref(audit->findings);
-    g_hash_table_unref(audit->journalled);
-    g_free(audit);
+    tree_close(&fsck->tree);
+    sw_close(&fsck->control_fd);
+    g_array_unref(fsck->findings);
+    g_hash_table_unref(fsck->journalled);
+    g_free(fsck);
 }
 
 static int
-ask(struct audit *audit, enum sw_op op, struct sw_gfid gfid, uint64_t copy_id)
+ask(struct fsck *fsck, enum sw_op op, struct sw_gfid gfid, uint64_t copy_id)
 {
-    return *audit->cancelled
+    return *fsck->cancelled
                ? -ECANCELED
-               : sw_tier_call(audit->control_fd,
+               : sw_tier_call(fsck->control_fd,
                               (struct sw_request){.op = op, .gfid = gfid, .copy_id = copy_id},
-                              &audit->reply);
+                              &fsck->reply);
 }
 
 static int
@@ -103,32 +103,32 @@ note_journalled(int directory_fd, const char *name, void *gfids)
 }
 
 static int
-read_journal(struct audit *audit)
+read_journal(struct fsck *fsck)
 {
-    SW_AUTO_FD fd = sw_brick_open_directory(audit->brick->self.brick, SW_BRICK_JOURNAL);
+    SW_AUTO_FD fd = sw_brick_open_directory(fsck->brick->self.brick, SW_BRICK_JOURNAL);
 
-    g_hash_table_remove_all(audit->journalled);
-    return fd < 0 ? fd : sw_each_name(fd, ".", note_journalled, audit->journalled);
+    g_hash_table_remove_all(fsck->journalled);
+    return fd < 0 ? fd : sw_each_name(fd, ".", note_journalled, fsck->journalled);
 }
 
 /* These return an enum fault, or an error. */
 
 static int
-examine_file(struct audit *audit, struct sw_gfid gfid)
+examine_file(struct fsck *fsck, struct sw_gfid gfid)
 {
-    int rc = ask(audit, SW_OP_DESCRIBE, gfid, 0);
-    struct sw_file_info file = audit->reply.file;
+    int rc = ask(fsck, SW_OP_DESCRIBE, gfid, 0);
+    struct sw_file_info file = fsck->reply.file;
 
     if (rc < 0 || file.kind == SW_KIND_GONE || file.kind == SW_KIND_OTHER)
         return rc;
     if (file.kind == SW_KIND_FILE) {
-        audit->files++;
+        fsck->files++;
         if (file.error < 0 || file.record.state == SW_DIRTY)
             return file.error < 0 ? FAULT_RECORD : FAULT_NONE;
-        rc = sw_copy_inspect(&audit->brick->self, &file, audit->deep);
+        rc = sw_copy_inspect(&fsck->brick->self, &file, fsck->deep);
         rc = rc == -ESTALE ? -EBADMSG : rc;
-        if (rc == -EBADMSG && ask(audit, SW_OP_DESCRIBE, gfid, 0) == 0 &&
-            audit->reply.file.generation != file.generation)
+        if (rc == -EBADMSG && ask(fsck, SW_OP_DESCRIBE, gfid, 0) == 0 &&
+            fsck->reply.file.generation != file.generation)
             return FAULT_NONE; /* it was written meanwhile */
         if (rc == -EBADMSG)
             return file.record.state == SW_CLEAN ? FAULT_COPY : FAULT_LOST;
@@ -137,23 +137,22 @@ examine_file(struct audit *audit, struct sw_gfid gfid)
         if (rc < 0 || file.record.state == SW_DIRECT)
             return rc;
     }
-    rc =
-        g_hash_table_contains(audit->journalled, &gfid) ? true : name_is_shown(&audit->tree, &file);
+    rc = g_hash_table_contains(fsck->journalled, &gfid) ? true : name_is_shown(&fsck->tree, &file);
     return rc < 0 ? rc : rc ? FAULT_NONE : FAULT_NAME;
 }
 
 static int
-examine_copy(struct audit *audit, struct sw_gfid gfid, uint64_t copy_id)
+examine_copy(struct fsck *fsck, struct sw_gfid gfid, uint64_t copy_id)
 {
     static const char *const suffixes[] = {"", SW_SUMS_SUFFIX};
     struct stat status;
-    if (g_hash_table_contains(audit->journalled, &gfid))
+    if (g_hash_table_contains(fsck->journalled, &gfid))
         return FAULT_NONE;
-    int rc = ask(audit, SW_OP_USES, gfid, copy_id);
+    int rc = ask(fsck, SW_OP_USES, gfid, copy_id);
 
-    for (size_t i = 0; rc == 0 && !audit->reply.use.used && i < SW_COUNT(suffixes); i++) {
-        if (fstatat(audit->tree.home_fd,
-                    sw_pfs_copy_path(&audit->brick->pfs, gfid, copy_id, suffixes[i]).text, &status,
+    for (size_t i = 0; rc == 0 && !fsck->reply.use.used && i < SW_COUNT(suffixes); i++) {
+        if (fstatat(fsck->tree.home_fd,
+                    sw_pfs_copy_path(&fsck->brick->pfs, gfid, copy_id, suffixes[i]).text, &status,
                     AT_SYMLINK_NOFOLLOW) == 0)
             return FAULT_LEAK;
     }
@@ -161,120 +160,119 @@ examine_copy(struct audit *audit, struct sw_gfid gfid, uint64_t copy_id)
 }
 
 static int
-examine_redis(const struct audit *audit)
+examine_redis(const struct fsck *fsck)
 {
-    int rc = mirror_compare(audit->brick);
+    int rc = redis_index_compare(fsck->brick);
 
     return rc == 0 ? FAULT_NONE : rc == -EBADMSG ? FAULT_REDIS : FAULT_NO_REDIS;
 }
 
 static int
-note(struct audit *audit, int fault, struct sw_gfid gfid, uint64_t copy_id)
+add_finding(struct fsck *fsck, int fault, struct sw_gfid gfid, uint64_t copy_id)
 {
     if (fault > 0)
-        g_array_append_vals(audit->findings, &(struct finding){(enum fault)fault, gfid, copy_id},
-                            1);
+        g_array_append_vals(fsck->findings, &(struct finding){(enum fault)fault, gfid, copy_id}, 1);
     return MIN(fault, 0);
 }
 
 static int
-scan_handle(struct sw_gfid gfid, void *audit)
+scan_handle(struct sw_gfid gfid, void *fsck)
 {
-    return note(audit, examine_file(audit, gfid), gfid, 0);
+    return add_finding(fsck, examine_file(fsck, gfid), gfid, 0);
 }
 
 static int
-scan_copy(struct sw_gfid gfid, uint64_t copy_id, void *audit)
+scan_copy(struct sw_gfid gfid, uint64_t copy_id, void *fsck)
 {
-    return note(audit, examine_copy(audit, gfid, copy_id), gfid, copy_id);
+    return add_finding(fsck, examine_copy(fsck, gfid, copy_id), gfid, copy_id);
 }
 
 int
-audit_scan(struct audit *audit)
+fsck_scan(struct fsck *fsck)
 {
-    struct brick *brick = audit->brick;
-    int rc = audit->control_fd < 0
-                 ? audit->control_fd
-                 : tree_open(&audit->tree, brick->self.brick, &brick->pfs, audit->control_fd);
+    struct brick *brick = fsck->brick;
+    int rc = fsck->control_fd < 0
+                 ? fsck->control_fd
+                 : tree_open(&fsck->tree, brick->self.brick, &brick->pfs, fsck->control_fd);
 
     for (unsigned part = 0; rc == 0 && part <= UINT8_MAX; part++)
-        rc = sw_brick_each_handle(brick->self.brick, part, scan_handle, audit);
-    rc = rc < 0 ? rc : sw_pfs_each_copy(&brick->pfs, audit->tree.home_fd, scan_copy, audit);
-    return rc < 0 ? rc : note(audit, examine_redis(audit), sw_root_gfid, 0);
+        rc = sw_brick_each_handle(brick->self.brick, part, scan_handle, fsck);
+    rc = rc < 0 ? rc : sw_pfs_each_copy(&brick->pfs, fsck->tree.home_fd, scan_copy, fsck);
+    return rc < 0 ? rc : add_finding(fsck, examine_redis(fsck), sw_root_gfid, 0);
 }
 
 int
-audit_review(struct audit *audit)
+fsck_recheck(struct fsck *fsck)
 {
-    uint64_t files = audit->files;
-    int rc = read_journal(audit);
+    uint64_t files = fsck->files;
+    int rc = read_journal(fsck);
     if (rc < 0)
         return rc;
 
-    for (guint i = audit->findings->len; i-- > 0;) {
-        struct finding *finding = &g_array_index(audit->findings, struct finding, i);
-        int fault = finding->fault >= FAULT_REDIS ? examine_redis(audit)
+    for (guint i = fsck->findings->len; i-- > 0;) {
+        struct finding *finding = &g_array_index(fsck->findings, struct finding, i);
+        int fault = finding->fault >= FAULT_REDIS ? examine_redis(fsck)
                     : finding->fault == FAULT_LEAK
-                        ? examine_copy(audit, finding->gfid, finding->copy_id)
-                        : examine_file(audit, finding->gfid);
+                        ? examine_copy(fsck, finding->gfid, finding->copy_id)
+                        : examine_file(fsck, finding->gfid);
         if (fault < 0)
             return fault;
         if (fault != FAULT_NONE)
             finding->fault = (enum fault)fault;
-        else if (audit->mended)
+        else if (fsck->has_repaired)
             finding->repaired = true;
         else
-            g_array_remove_index_fast(audit->findings, i);
+            g_array_remove_index_fast(fsck->findings, i);
     }
-    audit->files = files;
+    fsck->files = files;
     return 0;
 }
 
 int
-audit_mend(struct audit *audit, GQueue *gfids)
+fsck_repair(struct fsck *fsck, GQueue *gfids)
 {
     int rc = 0;
 
-    for (guint i = 0; rc == 0 && i < audit->findings->len; i++) {
-        const struct finding *finding = &g_array_index(audit->findings, struct finding, i);
+    for (guint i = 0; rc == 0 && i < fsck->findings->len; i++) {
+        const struct finding *finding = &g_array_index(fsck->findings, struct finding, i);
 
         if (finding->fault == FAULT_LOST || finding->fault == FAULT_COPY)
             g_queue_push_tail(gfids, g_memdup2(&finding->gfid, sizeof(finding->gfid)));
         else if (finding->fault == FAULT_NAME || finding->fault == FAULT_LEAK)
-            rc = ask(audit, finding->fault == FAULT_NAME ? SW_OP_SHOW : SW_OP_COLLECT,
-                     finding->gfid, finding->copy_id);
+            rc = ask(fsck, finding->fault == FAULT_NAME ? SW_OP_SHOW : SW_OP_COLLECT, finding->gfid,
+                     finding->copy_id);
         else if (finding->fault == FAULT_REDIS)
-            mirror_distrust(audit->brick);
+            redis_index_invalidate(fsck->brick);
     }
-    audit->mended = true;
+    fsck->has_repaired = true;
     return rc;
 }
 
 static int
-gravest_first(gconstpointer a, gconstpointer b)
+worst_first(gconstpointer a, gconstpointer b)
 {
     return sw_order(((const struct finding *)a)->fault, ((const struct finding *)b)->fault);
 }
 
 json_t *
-audit_report(const struct audit *audit)
+fsck_report(const struct fsck *fsck)
 {
-    struct brick *brick = audit->brick;
+    struct brick *brick = fsck->brick;
     json_t *listed = json_array();
     uint64_t repaired = 0;
     uint64_t lost = 0;
 
-    g_array_sort(audit->findings, gravest_first);
-    for (guint i = 0; i < audit->findings->len; i++) {
-        const struct finding *finding = &g_array_index(audit->findings, struct finding, i);
+    g_array_sort(fsck->findings, worst_first);
+    for (guint i = 0; i < fsck->findings->len; i++) {
+        const struct finding *finding = &g_array_index(fsck->findings, struct finding, i);
         bool is_lost = finding->fault == FAULT_LOST && !finding->repaired;
-        g_autofree char *path = is_lost || i < LISTED
+        g_autofree char *path = is_lost || i < MAX_LISTED
                                     ? sw_brick_printable_path(brick->self.brick, finding->gfid)
                                     : NULL;
 
         if (is_lost)
             g_warning("%s: %s: %s", brick->self.brick, path, faults[FAULT_LOST].text);
-        if (i < LISTED)
+        if (i < MAX_LISTED)
             json_array_append_new(listed, json_pack("{ss ss ss sb}", "path", path, "kind",
                                                     faults[finding->fault].kind, "problem",
                                                     faults[finding->fault].text, "repaired",
@@ -285,6 +283,6 @@ audit_report(const struct audit *audit)
     LOCK_SCOPE(&brick->lock);
     brick->lost_files = lost;
     return json_pack("{so sI sI sI sI}", "findings", listed, "checked_files",
-                     (json_int_t)audit->files, "faults", (json_int_t)audit->findings->len,
-                     "repaired", (json_int_t)repaired, "lost_files", (json_int_t)lost);
+                     (json_int_t)fsck->files, "faults", (json_int_t)fsck->findings->len, "repaired",
+                     (json_int_t)repaired, "lost_files", (json_int_t)lost);
 }

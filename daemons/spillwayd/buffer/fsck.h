@@ -1,7 +1,7 @@
 /*
- * A brick's part in `spillway fsck`: comparing it with the PFS and with Redis. The volume stays in
- * use, so what the scan finds is only a suspicion until it has been reviewed. None of these has the
- * brick's lock.
+ * One brick's share of `spillway fsck`, which compares it with the PFS and with Redis. The volume
+ * stays in use, so a finding of the scan counts only once it has been rechecked. Call these without
+ * the brick's lock.
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_FSCK_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_FSCK_H
@@ -9,22 +9,24 @@
 #include "daemons/spillwayd/buffer/brick.h"
 #include "lib/program/rpc.h"
 
-typedef struct audit audit_t;
+typedef struct fsck fsck_t;
 
-struct audit *audit_create(struct brick *brick, bool deep, const _Atomic bool *cancelled);
-void audit_free(struct audit *audit);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(audit_t, audit_free)
+struct fsck *fsck_create(struct brick *brick, bool deep, const _Atomic bool *cancelled);
+void fsck_free(struct fsck *fsck);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fsck_t, fsck_free)
 
-int audit_scan(struct audit *audit);
+int fsck_scan(struct fsck *fsck);
 
-/* Once the PFS tree has caught up. What no longer holds is forgotten; or after mending, repaired.
+/*
+ * Examines each finding again, once the PFS tree has caught up. One that no longer holds is
+ * dropped, or after fsck_repair is marked as repaired.
  */
-int audit_review(struct audit *audit);
+int fsck_recheck(struct fsck *fsck);
 
-/* Starts the repairs, and adds the files that need a worker's GOAL_MEND. */
-int audit_mend(struct audit *audit, GQueue *gfids);
+/* Starts the repairs, and adds to `gfids` the files that a mover must repair. */
+int fsck_repair(struct fsck *fsck, GQueue *gfids);
 
 /* Also logs the files that are lost, and counts them for the status. */
-json_t *audit_report(const struct audit *audit);
+json_t *fsck_report(const struct fsck *fsck);
 
 #endif

@@ -79,7 +79,7 @@ stricter(uint64_t a, uint64_t b)
     return a && b ? sw_min(a, b) : sw_max(a, b);
 }
 
-/* The last sample follows the brick until its time is up. */
+/* The newest sample is overwritten on each call, until its time step is over. */
 void
 history_record(struct brick *brick)
 {
@@ -88,8 +88,8 @@ history_record(struct brick *brick)
     uint64_t step_ns = sw_max(config->period_ns / SAMPLES_PER_PERIOD, SHORTEST_STEP_NS);
     uint64_t now_ns = sw_unix_ns();
 
-    for (uint32_t i = 0; i < brick->queues.count; i++)
-        record_burst(brick, &brick->queues.bursts[i], now_ns);
+    for (uint32_t i = 0; i < brick->scheduler.count; i++)
+        record_burst(brick, &brick->scheduler.bursts[i], now_ns);
     if (sw_now_ns() - history->begun_ns >= step_ns || history->samples.length < 2) {
         g_queue_push_tail(&history->samples, g_new0(struct sample, 1));
         history->begun_ns = sw_now_ns();

@@ -1,4 +1,6 @@
-/* A brick's recent past, for `spillway report`. It is only in memory. The brick's lock guards it.
+/*
+ * A brick's recent samples and bursts, for `spillway report`. They are kept only in memory, under
+ * the brick's lock.
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_HISTORY_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_HISTORY_H
@@ -10,8 +12,8 @@ struct brick;
 struct history {
     GQueue samples;
     GQueue bursts;
-    GHashTable *open;  /* job id -> its latest in `bursts` */
-    uint64_t begun_ns; /* the last sample */
+    GHashTable *open;  /* job id -> its latest entry in `bursts` */
+    uint64_t begun_ns; /* when the last sample began */
 };
 
 void history_init(struct history *history);

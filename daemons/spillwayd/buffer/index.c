@@ -19,20 +19,20 @@ void
 index_init(struct index *index)
 {
     *index = (struct index){
-        .entries = gfid_set_new(), .swollen = gfid_set_new(), .unreadable = gfid_set_new()};
-    for (size_t i = 0; i < RANKED_LINES; i++)
+        .entries = gfid_set_new(), .preallocated = gfid_set_new(), .unreadable = gfid_set_new()};
+    for (size_t i = 0; i < RANKED_QUEUES; i++)
         index->ranked[i] = g_sequence_new(NULL);
 }
 
 void
 index_clear(struct index *index)
 {
-    for (size_t i = 0; i < RANKED_LINES; i++)
+    for (size_t i = 0; i < RANKED_QUEUES; i++)
         g_sequence_free(index->ranked[i]);
     g_queue_clear_full(&index->due, g_free);
     g_queue_clear_full(&index->suspects, g_free);
     g_hash_table_unref(index->entries);
-    g_hash_table_unref(index->swollen);
+    g_hash_table_unref(index->preallocated);
     g_hash_table_unref(index->unreadable);
     g_clear_pointer(&index->changed, g_hash_table_unref);
 }
@@ -46,7 +46,7 @@ index_find(const struct index *index, struct sw_gfid gfid)
 struct entry *
 index_first(const struct index *index, enum line line)
 {
-    return index->lines[line].head ? index->lines[line].head->data : NULL;
+    return index->queues[line].head ? index->queues[line].head->data : NULL;
 }
 
 struct entry *
@@ -84,7 +84,7 @@ index_oldest_undrained_ns(const struct index *index, uint64_t now_ns)
 {
     const GList *first = index->undrained.head;
 
-    return first ? sw_sub_sat(now_ns, ((const struct entry *)first->data)->behind_ns) : 0;
+    return first ? sw_sub_sat(now_ns, ((const struct entry *)first->data)->undrained_since_ns) : 0;
 }
 
 static void
@@ -93,7 +93,7 @@ track_age(struct index *index, struct entry *entry, bool waits, uint64_t now_ns)
     if (waits == (entry->in_undrained.data != NULL))
         return;
     entry->in_undrained.data = waits ? entry : NULL;
-    entry->behind_ns = now_ns;
+    entry->undrained_since_ns = now_ns;
     (waits ? g_queue_push_tail_link : g_queue_unlink)(&index->undrained, &entry->in_undrained);
 }
 
@@ -104,29 +104,29 @@ compare_ranks(gconstpointer a, gconstpointer b, gpointer unused)
 }
 
 static enum line
-natural_line(const struct entry *entry)
+queue_for(const struct entry *entry)
 {
     if (entry->busy)
-        return LINE_NONE;
+        return QUEUE_NONE;
     if (!sw_is_drained(entry->state))
-        return entry->has_writers ? LINE_OPEN : LINE_CLOSED;
-    if (entry->state == SW_STUB && (entry->pinned || entry->heat.standing == SW_WANTED))
-        return LINE_WANTED;
-    return entry->ssd_bytes > 0 && entry->size > 0 && !entry->pinned ? LINE_COLD : LINE_NONE;
+        return entry->has_writers ? QUEUE_OPEN : QUEUE_CLOSED;
+    if (entry->state == SW_STUB && (entry->pinned || entry->heat.standing == SW_PREFETCHED))
+        return QUEUE_RECALL;
+    return entry->ssd_bytes > 0 && entry->size > 0 && !entry->pinned ? LINE_COLD : QUEUE_NONE;
 }
 
 static void
-join(struct index *index, struct entry *entry, enum line line, uint64_t now_ns)
+enqueue(struct index *index, struct entry *entry, enum line line, uint64_t now_ns)
 {
-    if (entry->line != LINE_NONE)
-        g_queue_unlink(&index->lines[entry->line], &entry->link);
+    if (entry->line != QUEUE_NONE)
+        g_queue_unlink(&index->queues[entry->line], &entry->link);
     g_clear_pointer(&entry->ranked, g_sequence_remove);
-    if (line < RANKED_LINES)
+    if (line < RANKED_QUEUES)
         entry->ranked = g_sequence_insert_sorted(index->ranked[line], entry, compare_ranks, NULL);
     entry->line = line;
     entry->since_ns = now_ns;
-    if (line != LINE_NONE)
-        g_queue_push_tail_link(&index->lines[line], &entry->link);
+    if (line != QUEUE_NONE)
+        g_queue_push_tail_link(&index->queues[line], &entry->link);
 }
 
 /* The sign is 1 or -1; unsigned arithmetic wraps to the right total. */
@@ -157,7 +157,7 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
 
     if (!is_file || info->error < 0) {
         if (entry) {
-            join(index, entry, LINE_NONE, now_ns);
+            enqueue(index, entry, QUEUE_NONE, now_ns);
             track_age(index, entry, false, now_ns);
         }
         g_hash_table_remove(index->entries, &info->gfid);
@@ -165,11 +165,11 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     }
     if (!entry) {
         entry = g_new(struct entry, 1);
-        *entry = (struct entry){.gfid = info->gfid, .link.data = entry, .line = LINE_NONE};
+        *entry = (struct entry){.gfid = info->gfid, .link.data = entry, .line = QUEUE_NONE};
         g_hash_table_add(index->entries, entry);
     }
 
-    /* Reading must not put an undrained file off. */
+    /* Only a change sends a file to the back of its queue: reading must not delay its demotion. */
     bool moves = entry->generation != info->generation;
     if (entry->revision.copied_ns != info->revision.copied_ns)
         track_age(index, entry, false, now_ns);
@@ -182,15 +182,15 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     entry->ssd_bytes = info->ssd_bytes;
     entry->owner = info->owner;
     account(index, entry, 1);
-    bool has_news =
+    bool has_changes =
         !entry->has_writers || entry->revision.complete_ns || entry->revision.changing_ns;
-    track_age(index, entry, has_news && !sw_is_drained(entry->state), now_ns);
+    track_age(index, entry, has_changes && !sw_is_drained(entry->state), now_ns);
     if (info->copy_failed && !entry->busy)
         index_suspect(index, entry);
     if (sw_sub_sat(info->ssd_bytes, info->size) > SW_MIB)
-        gfid_set_add(index->swollen, info->gfid);
-    if (entry->line != LINE_RESTING && (moves || entry->line != natural_line(entry)))
-        join(index, entry, natural_line(entry), now_ns);
+        gfid_set_add(index->preallocated, info->gfid);
+    if (entry->line != LINE_RESTING && (moves || entry->line != queue_for(entry)))
+        enqueue(index, entry, queue_for(entry), now_ns);
     return entry;
 }
 
@@ -198,8 +198,8 @@ void
 index_rank(struct index *index, struct entry *entry, enum sw_placement_policy policy)
 {
     entry->rank = sw_rank(policy, &entry->heat);
-    if (entry->line != LINE_RESTING && entry->line != natural_line(entry))
-        join(index, entry, natural_line(entry), entry->since_ns);
+    if (entry->line != LINE_RESTING && entry->line != queue_for(entry))
+        enqueue(index, entry, queue_for(entry), entry->since_ns);
     else if (entry->ranked)
         g_sequence_sort_changed(entry->ranked, compare_ranks, NULL);
 }
@@ -208,12 +208,12 @@ void
 index_begin_work(struct index *index, struct entry *entry)
 {
     entry->busy = true;
-    join(index, entry, LINE_NONE, 0);
+    enqueue(index, entry, QUEUE_NONE, 0);
 }
 
 void
-index_finish_work(struct index *index, struct entry *entry, bool rest, uint64_t now_ns)
+index_finish_work(struct index *index, struct entry *entry, bool failed, uint64_t now_ns)
 {
     entry->busy = false;
-    join(index, entry, rest ? LINE_RESTING : natural_line(entry), now_ns);
+    enqueue(index, entry, failed ? LINE_RESTING : queue_for(entry), now_ns);
 }

@@ -7,19 +7,19 @@
 
 #include <glib.h>
 
-/* A file waits in at most one line, behind those that joined earlier. */
+/* A file is in at most one of these FIFO queues. */
 enum line {
-    LINE_CLOSED,  /* undrained */
+    QUEUE_CLOSED, /* undrained */
     LINE_COLD,    /* drained, with blocks to free */
-    LINE_OPEN,    /* undrained, with a writer */
-    LINE_WANTED,  /* a stub that is pinned or prefetched */
+    QUEUE_OPEN,   /* undrained, with a writer */
+    QUEUE_RECALL, /* a stub that is pinned or prefetched */
     LINE_RESTING, /* work on it failed a moment ago */
-    LINE_COUNT,
-    LINE_NONE = LINE_COUNT
+    QUEUE_COUNT,
+    QUEUE_NONE = QUEUE_COUNT
 };
 
-/* The first two are also kept in order of rank, in balanced trees. */
-#define RANKED_LINES 2
+/* The first two queues are also kept in order of rank, in balanced trees. */
+#define RANKED_QUEUES 2
 
 /* Why a file's bytes last went to the PFS. */
 enum cause {
@@ -43,46 +43,47 @@ struct entry {
     enum cause cause;
     uint32_t owner;
     bool has_writers;
-    bool busy;   /* a worker has it */
-    bool pinned; /* and within the limits */
+    bool busy;   /* a mover is working on it */
+    bool pinned; /* it has a pin, and is within the limits on pinning */
     uint64_t generation;
     uint64_t copy_id;
     uint64_t size;
     uint64_t ssd_bytes;
-    uint64_t since_ns;  /* when it joined its line */
+    uint64_t since_ns;  /* when it entered its queue */
     uint64_t failed_ns; /* when work on it last failed, unless some has succeeded since */
     int error;          /* why it failed */
-    bool is_due;        /* it is in the index's queue of those */
-    bool is_suspect;    /* likewise */
+    bool is_due;        /* it is in index.due */
+    bool is_suspect;    /* it is in index.suspects */
     struct sw_revision_info revision;
     GList in_undrained;
-    uint64_t behind_ns; /* when it joined that */
+    uint64_t undrained_since_ns; /* when it entered index.undrained */
     struct sw_heat heat;
     struct sw_rank rank;
 
     struct piece *piece; /* the rest belongs to jobs/ */
-    GList in_piece;
+    GList in_group;
     uint64_t began_ns;
-    uint64_t wanted_until_ns;
+    uint64_t prefetched_until_ns;
     bool diverted;
-    bool doomed;
+    bool is_expired;
 };
 
 struct index {
     GHashTable *entries;
-    GQueue lines[LINE_COUNT];
+    GQueue queues[QUEUE_COUNT];
     GQueue undrained; /* open or closed, busy or not, oldest first */
-    GQueue due;       /* gfids to demote now, whatever their line */
+    GQueue due;       /* gfids to demote now, whichever queue they are in */
     GQueue suspects;  /* gfids whose copies someone else may have changed */
-    GSequence *ranked[RANKED_LINES];
+    GSequence *ranked[RANKED_QUEUES];
     uint64_t files[SW_STATE_COUNT];
     uint64_t bytes[SW_STATE_COUNT];
     uint64_t ssd_bytes;
-    uint64_t dirty_bytes;   /* on the SSD and nowhere else */
-    uint64_t leaving_bytes; /* on the SSD, of files that are not resident */
-    GHashTable *swollen;    /* gfids that have lately had many more blocks than bytes */
-    GHashTable *unreadable; /* gfids whose record cannot be read */
-    GHashTable *changed;    /* gfids, for mirror.c; NULL while it is not listening */
+    uint64_t dirty_bytes;     /* on the SSD and nowhere else */
+    uint64_t leaving_bytes;   /* on the SSD, of files that are not resident */
+    GHashTable *preallocated; /* gfids that have lately had many more blocks than bytes */
+    GHashTable *unreadable;   /* gfids whose record cannot be read */
+    /* gfids that redis_index.c has yet to publish; NULL if it must publish all */
+    GHashTable *changed;
 };
 
 void index_init(struct index *index);
@@ -100,7 +101,7 @@ uint64_t entry_dirty_bytes(const struct entry *entry);
 void index_make_due(struct index *index, struct entry *entry);
 void index_suspect(struct index *index, struct entry *entry);
 
-/* How long changes to a file have been waiting to be drained, at most, since the index had them. */
+/* The age of the oldest undrained change, counted from when the index learned of it. */
 uint64_t index_oldest_undrained_ns(const struct index *index, uint64_t now_ns);
 
 /* Adds, changes or removes the file's entry, and returns it or NULL. */
@@ -109,8 +110,10 @@ struct entry *index_update(struct index *index, const struct sw_file_info *info,
 /* After a change to the entry's heat or pin. */
 void index_rank(struct index *index, struct entry *entry, enum sw_placement_policy policy);
 
-/* A busy entry is in no line. Finishing puts it at the end of its own, or of the resting line. */
+/*
+ * A busy entry is in no queue. Finishing appends it to its own, or if it failed to the retry queue.
+ */
 void index_begin_work(struct index *index, struct entry *entry);
-void index_finish_work(struct index *index, struct entry *entry, bool rest, uint64_t now_ns);
+void index_finish_work(struct index *index, struct entry *entry, bool failed, uint64_t now_ns);
 
 #endif

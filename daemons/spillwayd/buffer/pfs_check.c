@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 bool
-probe_translators(GError **error)
+pfs_check_translators(GError **error)
 {
     static const char *const paths[] = {
         SW_XLATOR_DIRECTORY "/tier.so", SW_XLATOR_DIRECTORY "/layout.so",
@@ -44,16 +44,16 @@ try_operations(int directory_fd, const char *name, const char *second_name)
 }
 
 bool
-probe_pfs(const struct sw_pfs *pfs, bool prepared, GError **error)
+pfs_check_operations(const struct sw_pfs *pfs, bool prepared, GError **error)
 {
     g_autofree char *shown = sw_printable(pfs->root);
     SW_AUTO_FD root_fd = sw_check(open(pfs->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    SW_AUTO_FD home_fd = root_fd < 0 ? root_fd : sw_pfs_open(pfs);
+    SW_AUTO_FD directory_fd = root_fd < 0 ? root_fd : sw_pfs_open(pfs);
 
-    if (home_fd < 0 && (prepared || home_fd != -ENOMEDIUM))
-        return sw_fail(error, "cannot use the PFS at %s: %s", shown, sw_pfs_strerror(home_fd));
+    if (directory_fd < 0 && (prepared || directory_fd != -ENOMEDIUM))
+        return sw_fail(error, "cannot use the PFS at %s: %s", shown, sw_pfs_strerror(directory_fd));
 
-    int fd = home_fd < 0 ? root_fd : home_fd;
+    int fd = directory_fd < 0 ? root_fd : directory_fd;
     g_autofree char *name = g_strdup_printf(SW_PFS_HOME "-probe-%016" PRIx64, sw_random_id());
     g_autofree char *second_name = g_strconcat(name, "-link", NULL);
     const char *failure = try_operations(fd, name, second_name);
@@ -67,23 +67,23 @@ probe_pfs(const struct sw_pfs *pfs, bool prepared, GError **error)
 }
 
 bool
-probe_observe(const struct sw_pfs *pfs, uint64_t id, const char *answer, json_t *reply,
-              GError **error)
+pfs_check_observe(const struct sw_pfs *pfs, uint64_t id, const char *answer, json_t *reply,
+                  GError **error)
 {
     struct flock range = {.l_type = F_WRLCK, .l_len = 1};
     char target[SW_TRIAL_TARGET_SIZE];
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    if (home_fd < 0)
-        return sw_fail(error, "cannot use the PFS: %s", sw_pfs_strerror(home_fd));
+    SW_AUTO_FD directory_fd = sw_pfs_open(pfs);
+    if (directory_fd < 0)
+        return sw_fail(error, "cannot use the PFS: %s", sw_pfs_strerror(directory_fd));
 
     g_autofree char *type = mount_type_of(pfs->root);
-    SW_AUTO_FD fd = sw_probe_open(home_fd, id, false);
+    SW_AUTO_FD fd = sw_probe_open(directory_fd, id, false);
     if (fd >= 0)
         json_object_set_new(reply, "locked", json_boolean(fcntl(fd, F_OFD_SETLK, &range) < 0));
-    sw_probe_get(home_fd, id, SW_TRIAL_QUERY, target);
+    sw_probe_get(directory_fd, id, SW_TRIAL_QUERY, target);
     json_object_set_new(reply, "target", json_string(target));
     json_object_set_new(reply, "type", json_string(type));
 
-    int rc = sw_probe_put(home_fd, id, SW_TRIAL_ANSWER, answer);
+    int rc = sw_probe_put(directory_fd, id, SW_TRIAL_ANSWER, answer);
     return rc == 0 || sw_fail(error, "cannot write to the PFS: %s", sw_pfs_strerror(rc));
 }

@@ -7,17 +7,17 @@
 
 #include <jansson.h>
 
-bool probe_translators(GError **error);
+bool pfs_check_translators(GError **error);
 
-/* `prepared`: the hidden directory must be there already. */
-bool probe_pfs(const struct sw_pfs *pfs, bool prepared, GError **error);
+/* Tries the operations that demotion needs. With `prepared`, the hidden directory must exist. */
+bool pfs_check_operations(const struct sw_pfs *pfs, bool prepared, GError **error);
 
 /*
- * Describes the files of another server's trial of the PFS: `locked`, unless the file to lock is
- * missing; the link's `target`; and the mount's `type`. Then answers with a link to `answer`,
- * unless that is empty.
+ * This server's side of another server's coherence probe of the PFS. Sets the reply's `locked`,
+ * unless the file to lock is missing; the link's `target`; and the mount's `type`. Then makes a
+ * link to `answer`, unless that is empty.
  */
-bool probe_observe(const struct sw_pfs *pfs, uint64_t id, const char *answer, json_t *reply,
-                   GError **error);
+bool pfs_check_observe(const struct sw_pfs *pfs, uint64_t id, const char *answer, json_t *reply,
+                       GError **error);
 
 #endif

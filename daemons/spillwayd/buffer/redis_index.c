@@ -70,12 +70,12 @@ note_changed(gpointer gfid, gpointer entry, gpointer changed)
 
 /* Returns whether more files are waiting. */
 static bool
-queue_files(struct sw_batch *batch, struct index *index, bool in_step)
+queue_files(struct sw_batch *batch, struct index *index, bool is_in_sync)
 {
     GHashTableIter iterator;
     gpointer gfid;
 
-    if (!in_step || !index->changed) {
+    if (!is_in_sync || !index->changed) {
         sw_batch_add(batch, "UNLINK %s:files %s:cold", batch->prefix, batch->prefix);
         g_clear_pointer(&index->changed, g_hash_table_unref);
         index->changed = gfid_set_new();
@@ -92,47 +92,47 @@ queue_files(struct sw_batch *batch, struct index *index, bool in_step)
 static bool
 __publish(redisContext *redis, struct brick *brick, bool *more)
 {
-    g_autofree char *prefix = liaison_prefix(brick, brick->self.brick_id);
+    g_autofree char *prefix = redis_thread_key_prefix(brick, brick->self.brick_id);
     g_autoptr(redisReply) token = sw_redis_command(redis, "GET %s:token", prefix);
     struct sw_batch batch = {redis, prefix, 0};
     if (redis->err)
         return false;
 
-    bool in_step = token && token->type == REDIS_REPLY_STRING &&
-                   g_ascii_strtoull(token->str, NULL, 10) == brick->mirror_token;
+    bool is_in_sync = token && token->type == REDIS_REPLY_STRING &&
+                      g_ascii_strtoull(token->str, NULL, 10) == brick->redis_index_token;
     g_mutex_lock(&brick->lock);
     struct totals totals = brick->totals;
-    *more = queue_files(&batch, &brick->index, in_step) || *more;
+    *more = queue_files(&batch, &brick->index, is_in_sync) || *more;
     g_mutex_unlock(&brick->lock);
 
-    queue_counters(&batch, &totals, &brick->mirrored, daemon_config().period_ns);
+    queue_counters(&batch, &totals, &brick->redis_totals, daemon_config().period_ns);
     if (batch.commands == 0)
         return true;
-    brick->mirror_token = sw_random_id();
-    sw_batch_add(&batch, "SET %s:token %llu", prefix, (unsigned long long)brick->mirror_token);
+    brick->redis_index_token = sw_random_id();
+    sw_batch_add(&batch, "SET %s:token %llu", prefix, (unsigned long long)brick->redis_index_token);
     if (!sw_batch_send(&batch))
         return false;
-    brick->mirrored = totals;
+    brick->redis_totals = totals;
     return true;
 }
 
 static bool
 publish(redisContext *redis, struct brick *brick, bool *more)
 {
-    LOCK_SCOPE(&brick->mirror_lock);
+    LOCK_SCOPE(&brick->redis_index_lock);
     return __publish(redis, brick, more);
 }
 
 void
-mirror_distrust(struct brick *brick)
+redis_index_invalidate(struct brick *brick)
 {
-    LOCK_SCOPE(&brick->mirror_lock);
+    LOCK_SCOPE(&brick->redis_index_lock);
     g_mutex_lock(&brick->lock);
     g_clear_pointer(&brick->index.changed, g_hash_table_unref);
     g_mutex_unlock(&brick->lock);
 }
 
-const struct liaison mirror_liaison = {INTERVAL_NS, publish, mirror_distrust};
+const struct liaison redis_index_thread = {INTERVAL_NS, publish, redis_index_invalidate};
 
 /* Adds the page's gfids to `seen`. What has changed since it was published is not compared. */
 static bool
@@ -171,15 +171,15 @@ has_all(struct brick *brick, GHashTable *seen)
 }
 
 int
-mirror_compare(struct brick *brick)
+redis_index_compare(struct brick *brick)
 {
     struct sw_config config = daemon_config();
     g_autoptr(redisContext) redis = sw_redis_connect(&config, NULL);
-    g_autofree char *prefix = liaison_prefix(brick, brick->self.brick_id);
+    g_autofree char *prefix = redis_thread_key_prefix(brick, brick->self.brick_id);
     g_autoptr(GHashTable) seen = gfid_set_new();
     char cursor[32] = "0";
 
-    LOCK_SCOPE(&brick->mirror_lock);
+    LOCK_SCOPE(&brick->redis_index_lock);
     for (bool more = true; more;) {
         more = false;
         if (!redis || !__publish(redis, brick, &more))

@@ -8,12 +8,12 @@
 
 #include "daemons/spillwayd/buffer/redis_thread.h"
 
-extern const struct liaison mirror_liaison;
+extern const struct liaison redis_index_thread;
 
-/* Publishes what is due, and reads it all back: 0, -EBADMSG if it differs, or -ENOTCONN. */
-int mirror_compare(struct brick *brick);
+/* Publishes pending changes, and reads everything back: 0, -EBADMSG if it differs, or -ENOTCONN. */
+int redis_index_compare(struct brick *brick);
 
 /* Has the brick's keys written again from scratch. */
-void mirror_distrust(struct brick *brick);
+void redis_index_invalidate(struct brick *brick);
 
 #endif

@@ -3,13 +3,13 @@
 #include <inttypes.h>
 
 char *
-liaison_prefix(const struct brick *brick, uint64_t brick_id)
+redis_thread_key_prefix(const struct brick *brick, uint64_t brick_id)
 {
     return g_strdup_printf(SW_REDIS_BRICK, brick->self.volume, brick_id);
 }
 
 gpointer
-liaison_main(gpointer argument)
+redis_thread_main(gpointer argument)
 {
     const struct liaison *liaison = argument;
     struct sw_redis_link link = {0};

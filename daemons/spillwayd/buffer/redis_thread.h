@@ -1,4 +1,4 @@
-/* A thread that does some work in Redis for each brick, over and over. Nothing waits for it. */
+/* A thread with its own Redis connection, which calls a function for each brick at intervals. */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_REDIS_THREAD_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_REDIS_THREAD_H
 
@@ -14,10 +14,10 @@ struct liaison {
     void (*disconnected)(struct brick *brick); /* or NULL */
 };
 
-/* The thread's main function, for a struct liaison. Ends when the daemon stops. */
-gpointer liaison_main(gpointer liaison);
+/* The thread's main function, which takes the structure above. Ends when the daemon stops. */
+gpointer redis_thread_main(gpointer liaison);
 
-/* How the keys of one of the volume's bricks begin. The caller frees it. */
-char *liaison_prefix(const struct brick *brick, uint64_t brick_id);
+/* The prefix of the Redis keys of any brick of the same volume. The caller frees it. */
+char *redis_thread_key_prefix(const struct brick *brick, uint64_t brick_id);
 
 #endif

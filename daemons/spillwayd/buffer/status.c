@@ -9,10 +9,10 @@
 #include <inttypes.h>
 
 #define SLOW_REQUEST_NS (5 * SW_SECOND_NS)
-#define SLOW_WORKER_NS (60 * SW_SECOND_NS)
-#define MOST_SKEW_SECONDS 5
-#define STATUS_PATIENCE_NS (2 * SW_SECOND_NS) /* for all of a server's bricks together */
-#define LEAST_PATIENCE_NS (250 * SW_MILLISECOND_NS)
+#define SLOW_MOVER_NS (60 * SW_SECOND_NS)
+#define MAX_SKEW_SECONDS 5
+#define STATUS_TIMEOUT_NS (2 * SW_SECOND_NS) /* for all of a server's bricks together */
+#define MIN_TIMEOUT_NS (250 * SW_MILLISECOND_NS)
 
 static void G_GNUC_PRINTF(2, 3) add_problem(json_t *problems, const char *format, ...)
 {
@@ -33,18 +33,18 @@ static gpointer
 probe(gpointer argument)
 {
     struct brick *brick = argument;
-    SW_AUTO_FD home_fd = sw_pfs_open(&brick->pfs);
+    SW_AUTO_FD directory_fd = sw_pfs_open(&brick->pfs);
 
     g_mutex_lock(&brick->lock);
     brick->probing = false;
-    brick->probe_error = MIN(home_fd, 0);
+    brick->probe_error = MIN(directory_fd, 0);
     g_cond_broadcast(&brick->changed);
     g_mutex_unlock(&brick->lock);
     brick_put(brick);
     return NULL;
 }
 
-/* On another thread, and on only one, since a PFS that hangs would keep it. */
+/* Opens the PFS on another thread, at most one for each brick, since a hung PFS blocks it. */
 static void
 begin_probe(gpointer item, gpointer unused)
 {
@@ -93,7 +93,7 @@ add_brick_problems(struct brick *brick, int pfs_error, json_t *problems)
     const struct entry *refused = index_find(&brick->index, brick->over_quota);
 
     if (pfs_error == -ETIMEDOUT || brick->stats.pfs_wait_ns > SLOW_REQUEST_NS ||
-        brick->silence_ns > SLOW_WORKER_NS)
+        brick->silence_ns > SLOW_MOVER_NS)
         add_problem(problems,
                     "%s: the PFS does not answer, so I/O to evicted files waits, and fails after "
                     "give-up-time. Check its servers and its mount",
@@ -141,9 +141,9 @@ describe_control(const struct brick *brick)
 
     sw_json_set_count(control, "demote_bytes_per_second", brick->pace.demote_bytes_per_second);
     sw_json_set_count(control, "write_bytes_per_second", brick->pace.write_bytes_per_second);
-    for (uint32_t i = 0; i < brick->queues.count; i++)
-        json_array_append_new(turns,
-                              json_string(sw_id_text(sw_job_id(brick->queues.bursts[i].job)).text));
+    for (uint32_t i = 0; i < brick->scheduler.count; i++)
+        json_array_append_new(
+            turns, json_string(sw_id_text(sw_job_id(brick->scheduler.bursts[i].job)).text));
     if (sw_device_is_valid(device))
         json_object_set_new(control, "device", sw_json_device(device));
     return control;
@@ -157,8 +157,8 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
     const struct index *index = &brick->index;
 
     LOCK_SCOPE(&brick->lock);
-    uint64_t patience_ns = sw_max(sw_sub_sat(deadline_ns, sw_now_ns()), LEAST_PATIENCE_NS);
-    json_object_set_new(result, "current", json_boolean(brick_settle(brick, patience_ns)));
+    uint64_t timeout_ns = sw_max(sw_sub_sat(deadline_ns, sw_now_ns()), MIN_TIMEOUT_NS);
+    json_object_set_new(result, "current", json_boolean(brick_await_index(brick, timeout_ns)));
     while (brick->probing && sw_now_ns() < deadline_ns)
         brick_wait(brick);
     json_object_set_new(result, "draining", json_boolean(daemon_is_draining()));
@@ -182,16 +182,16 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
         {"conflicting_files", g_hash_table_size(brick->conflicts)},
         {"oldest_undrained_seconds", index_oldest_undrained_ns(index, sw_now_ns()) / SW_SECOND_NS},
         {"held_writes", stats->held_writes},
-        {"queued_writes", brick->queues.stats.queued_writes},
-        {"queued_bytes", brick->queues.stats.queued_bytes},
+        {"queued_writes", brick->scheduler.stats.queued_writes},
+        {"queued_bytes", brick->scheduler.stats.queued_bytes},
         {"pinned_bytes", brick->roster.pinned_bytes},
         {"period_written_bytes", brick->load.written_bytes},
         {"period_predicted_bytes", brick->load.predicted_bytes},
         {"journal_entries",
          sw_sub_sat(stats->journal_end, brick->replayed) + brick->backlog_length},
         {"total_held_writes", stats->total_holds},
-        {"total_overdue_writes", brick->queues.stats.total_overdue_writes},
-        {"total_queue_wait_ms", brick->queues.stats.total_wait_ns / SW_MILLISECOND_NS},
+        {"total_overdue_writes", brick->scheduler.stats.total_overdue_writes},
+        {"total_queue_wait_ms", brick->scheduler.stats.total_wait_ns / SW_MILLISECOND_NS},
         {"total_stall_ms", stats->stalled_ns / SW_MILLISECOND_NS},
         {"total_read_errors", stats->read_errors},
         {"total_written_bytes", brick->totals.written},
@@ -207,7 +207,7 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
     return result;
 }
 
-/* Redis's is the one clock that all the servers can see. */
+/* Clocks are compared with Redis's, the only one that all servers can read. */
 static void
 check_clock(redisContext *redis, json_t *problems)
 {
@@ -218,7 +218,7 @@ check_clock(redisContext *redis, json_t *problems)
                        ? g_ascii_strtoll(reply->element[0]->str, NULL, 10)
                        : before;
 
-    if (time < before - MOST_SKEW_SECONDS || time > after + MOST_SKEW_SECONDS)
+    if (time < before - MAX_SKEW_SECONDS || time > after + MAX_SKEW_SECONDS)
         add_problem(problems,
                     "its clock is %s that of Redis's host, so pointers and retention may wait. "
                     "Synchronise them",
@@ -234,7 +234,7 @@ status_describe(GPtrArray *bricks, json_t *reply)
     g_autofree char *throttle = throttle_problem();
     json_t *described = json_array();
     json_t *problems = json_array();
-    uint64_t deadline_ns = sw_now_ns() + STATUS_PATIENCE_NS;
+    uint64_t deadline_ns = sw_now_ns() + STATUS_TIMEOUT_NS;
 
     g_ptr_array_foreach(bricks, begin_probe, NULL);
     if (redis)

@@ -5,14 +5,14 @@
 #include "lib/program/brick_paths.h"
 
 #define ABANDONED_NS (60 * SW_SECOND_NS)
-#define FIRST_AUDIT_NS (600 * SW_SECOND_NS) /* so that restarts cannot put it off for ever */
-#define REPORT_PATIENCE_US (G_USEC_PER_SEC / 4)
+#define FIRST_FSCK_NS (600 * SW_SECOND_NS) /* so that restarts cannot delay it for ever */
+#define REPORT_TIMEOUT_US (G_USEC_PER_SEC / 4)
 
 /* A task's share on one brick, run by a thread of its own. The brick's lock guards it. */
-struct part {
+struct subtask {
     struct brick *brick;
-    struct scope scope;
-    struct order order;
+    struct task_scope scope;
+    struct work_queue work;
     uint64_t total;
     uint64_t demoted_before;
     uint64_t freed_before;
@@ -26,30 +26,30 @@ struct part {
 struct task {
     uint64_t id;
     uint64_t polled_ns;
-    bool unattended;
-    GPtrArray *parts;
+    bool is_periodic;
+    GPtrArray *subtasks;
 };
 
 static GMutex lock;
 static GSList *tasks;
 
 static void
-clear_part(gpointer argument)
+clear_subtask(gpointer argument)
 {
-    struct part *part = argument;
+    struct subtask *subtask = argument;
 
-    g_queue_clear_full(&part->order.waiting, g_free);
-    g_ptr_array_unref(part->scope.paths);
-    g_free(part->error);
-    g_free(part->open_file);
-    json_decref(part->findings);
-    brick_put(part->brick);
+    g_queue_clear_full(&subtask->work.waiting, g_free);
+    g_ptr_array_unref(subtask->scope.paths);
+    g_free(subtask->error);
+    g_free(subtask->open_file);
+    json_decref(subtask->findings);
+    brick_put(subtask->brick);
 }
 
 static void
-put_part(gpointer part)
+put_subtask(gpointer subtask)
 {
-    g_atomic_rc_box_release_full(part, clear_part);
+    g_atomic_rc_box_release_full(subtask, clear_subtask);
 }
 
 static void
@@ -64,28 +64,28 @@ add_if_undrained(gpointer gfid, gpointer item, gpointer waiting)
 /* These run with the brick's lock, and return a message if they fail. */
 
 static char *
-gather(struct part *part)
+list_files(struct subtask *subtask)
 {
-    struct brick *brick = part->brick;
+    struct brick *brick = subtask->brick;
     GQueue found = G_QUEUE_INIT;
     int rc = 0;
 
-    if (part->order.goal == GOAL_CALIBRATE) {
-        g_queue_push_tail(&part->order.waiting, g_memdup2(&sw_root_gfid, sizeof(sw_root_gfid)));
+    if (subtask->work.goal == GOAL_CALIBRATE) {
+        g_queue_push_tail(&subtask->work.waiting, g_memdup2(&sw_root_gfid, sizeof(sw_root_gfid)));
         return NULL;
     }
-    if (part->scope.paths->len == 0) {
-        g_hash_table_foreach(brick->index.entries, add_if_undrained, &part->order.waiting);
+    if (subtask->scope.paths->len == 0) {
+        g_hash_table_foreach(brick->index.entries, add_if_undrained, &subtask->work.waiting);
         return NULL;
     }
-    /* Only marks are put on directories and links. */
-    bool everything = part->order.goal == GOAL_RELEASE || part->order.goal == GOAL_RETAIN;
+    /* Only these goals apply to directories and links too. */
+    bool everything = subtask->work.goal == GOAL_RELEASE || subtask->work.goal == GOAL_RETAIN;
     g_mutex_unlock(&brick->lock);
-    for (guint i = 0; rc == 0 && i < part->scope.paths->len; i++)
-        rc =
-            sw_brick_list_files(brick->self.brick, part->scope.paths->pdata[i], everything, &found);
+    for (guint i = 0; rc == 0 && i < subtask->scope.paths->len; i++)
+        rc = sw_brick_list_files(brick->self.brick, subtask->scope.paths->pdata[i], everything,
+                                 &found);
     g_mutex_lock(&brick->lock);
-    part->order.waiting = found;
+    subtask->work.waiting = found;
     for (const GList *link = found.head; link; link = link->next) {
         const struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)link->data);
 
@@ -96,50 +96,50 @@ gather(struct part *part)
 }
 
 static char *
-carry_out(struct part *part)
+run_work_queue(struct subtask *subtask)
 {
-    struct brick *brick = part->brick;
-    struct order *order = &part->order;
+    struct brick *brick = subtask->brick;
+    struct work_queue *work = &subtask->work;
 
-    part->total = order->waiting.length;
-    g_queue_push_tail(&brick->orders, order);
+    subtask->total = work->waiting.length;
+    g_queue_push_tail(&brick->work_queues, work);
     brick_wake(brick);
-    while (brick->alive && order->waiting.length > 0 && !part->cancelled)
+    while (brick->alive && work->waiting.length > 0 && !subtask->cancelled)
         brick_wait(brick);
-    g_queue_remove(&brick->orders, order);
-    while (brick->alive && order->running > 0)
+    g_queue_remove(&brick->work_queues, work);
+    while (brick->alive && work->running > 0)
         brick_wait(brick);
-    if (order->being_written > 0 && !part->open_file)
-        part->open_file = sw_brick_printable_path(brick->self.brick, order->first_open);
-    if (order->failed == 0)
+    if (work->being_written > 0 && !subtask->open_file)
+        subtask->open_file = sw_brick_printable_path(brick->self.brick, work->first_open);
+    if (work->failed == 0)
         return NULL;
 
     g_mutex_unlock(&brick->lock);
-    g_autofree char *path = sw_brick_printable_path(brick->self.brick, order->first_failure);
+    g_autofree char *path = sw_brick_printable_path(brick->self.brick, work->first_failure);
     g_mutex_lock(&brick->lock);
-    const char *cause = sw_pfs_strerror(order->first_error);
-    if (order->first_error == -ENOSPC)
-        cause = order->goal == GOAL_RECALL ? "the buffer is full" : "the PFS is full";
-    if (order->first_error == -EAGAIN)
+    const char *cause = sw_pfs_strerror(work->first_error);
+    if (work->first_error == -ENOSPC)
+        cause = work->goal == GOAL_RECALL ? "the buffer is full" : "the PFS is full";
+    if (work->first_error == -EAGAIN)
         cause = "it is rewritten faster than it can be copied";
-    if (order->first_error == -ETXTBSY)
+    if (work->first_error == -ETXTBSY)
         cause = "it is pinned: unpin it first";
-    if (order->goal == GOAL_CALIBRATE)
+    if (work->goal == GOAL_CALIBRATE)
         return g_strconcat(
             "cannot calibrate: ",
-            order->first_error == -ENOBUFS ? "less than 32 MiB is free: evict some files" : cause,
+            work->first_error == -ENOBUFS ? "less than 32 MiB is free: evict some files" : cause,
             NULL);
     return g_strdup_printf("%" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
                            " files failed, first %s: %s",
-                           order->failed, part->total, path, cause);
+                           work->failed, subtask->total, path, cause);
 }
 
 static char *
-await_tree(struct part *part, struct publication publication)
+await_tree(struct subtask *subtask, struct publication publication)
 {
-    struct brick *brick = part->brick;
+    struct brick *brick = subtask->brick;
 
-    publication_await(brick, &publication, &part->cancelled);
+    publication_await(brick, &publication, &subtask->cancelled);
     int rc = publication.failure.error;
     if (rc == 0)
         return NULL;
@@ -159,18 +159,18 @@ await_tree(struct part *part, struct publication publication)
 }
 
 static char *
-publish(struct part *part)
+publish(struct subtask *subtask)
 {
-    struct brick *brick = part->brick;
+    struct brick *brick = subtask->brick;
     g_autoptr(GHashTable) below = gfid_set_new();
     g_autoptr(GHashTable) above = gfid_set_new();
-    bool is_all = part->scope.paths->len == 0;
+    bool is_all = subtask->scope.paths->len == 0;
     GQueue found = G_QUEUE_INIT;
     int rc = 0;
 
     g_mutex_unlock(&brick->lock);
-    for (guint i = 0; rc == 0 && !is_all && i < part->scope.paths->len; i++) {
-        const char *path = part->scope.paths->pdata[i];
+    for (guint i = 0; rc == 0 && !is_all && i < subtask->scope.paths->len; i++) {
+        const char *path = subtask->scope.paths->pdata[i];
 
         is_all = !*path;
         rc = is_all ? 0 : sw_brick_list_files(brick->self.brick, path, true, &found);
@@ -192,99 +192,99 @@ publish(struct part *part)
         if (!entry || sw_is_drained(entry->state))
             g_hash_table_remove(brick->to_publish, link->data);
     }
-    return await_tree(part, (struct publication){is_all ? NULL : below, above});
+    return await_tree(subtask, (struct publication){is_all ? NULL : below, above});
 }
 
 static char *
-audit_step(struct part *part, struct audit *audit, int (*step)(struct audit *audit))
+fsck_step(struct subtask *subtask, struct fsck *fsck, int (*step)(struct fsck *fsck))
 {
-    /* The changes that wait for their job's data are no faults, and are left waiting. */
+    /* Changes that wait for their job's data are not faults, so the barrier does not force them. */
     g_autoptr(GHashTable) nothing = gfid_set_new();
-    char *error = brick_settle(part->brick, UINT64_MAX)
-                      ? await_tree(part, (struct publication){nothing, nothing})
+    char *error = brick_await_index(subtask->brick, UINT64_MAX)
+                      ? await_tree(subtask, (struct publication){nothing, nothing})
                       : NULL;
 
-    g_mutex_unlock(&part->brick->lock);
-    int rc = error ? 0 : step(audit);
-    g_mutex_lock(&part->brick->lock);
+    g_mutex_unlock(&subtask->brick->lock);
+    int rc = error ? 0 : step(fsck);
+    g_mutex_lock(&subtask->brick->lock);
     return rc < 0 ? g_strdup_printf("cannot check the brick: %s", sw_pfs_strerror(rc)) : error;
 }
 
-/* The review after the repairs is what says whether they worked. */
+/* Errors are ignored here: the recheck afterwards shows which repairs worked. */
 static char *
-mend(struct part *part, struct audit *audit)
+repair(struct subtask *subtask, struct fsck *fsck)
 {
     GQueue gfids = G_QUEUE_INIT;
 
-    g_mutex_unlock(&part->brick->lock);
-    (void)audit_mend(audit, &gfids);
-    g_mutex_lock(&part->brick->lock);
-    part->order.waiting = gfids;
-    g_free(carry_out(part));
-    return audit_step(part, audit, audit_review);
+    g_mutex_unlock(&subtask->brick->lock);
+    (void)fsck_repair(fsck, &gfids);
+    g_mutex_lock(&subtask->brick->lock);
+    subtask->work.waiting = gfids;
+    g_free(run_work_queue(subtask));
+    return fsck_step(subtask, fsck, fsck_recheck);
 }
 
 static char *
-check(struct part *part)
+run_fsck(struct subtask *subtask)
 {
-    g_autoptr(audit_t) audit = audit_create(part->brick, part->scope.deep, &part->cancelled);
-    char *error = audit_step(part, audit, audit_scan);
+    g_autoptr(fsck_t) fsck = fsck_create(subtask->brick, subtask->scope.deep, &subtask->cancelled);
+    char *error = fsck_step(subtask, fsck, fsck_scan);
 
-    error = error ? error : audit_step(part, audit, audit_review);
-    error = error || part->order.goal == GOAL_CHECK ? error : mend(part, audit);
-    g_mutex_unlock(&part->brick->lock);
-    json_t *findings = error ? NULL : audit_report(audit);
-    g_mutex_lock(&part->brick->lock);
-    part->findings = findings;
+    error = error ? error : fsck_step(subtask, fsck, fsck_recheck);
+    error = error || subtask->work.goal == GOAL_CHECK ? error : repair(subtask, fsck);
+    g_mutex_unlock(&subtask->brick->lock);
+    json_t *findings = error ? NULL : fsck_report(fsck);
+    g_mutex_lock(&subtask->brick->lock);
+    subtask->findings = findings;
     return error;
 }
 
 static gpointer
-run_part(gpointer argument)
+run_subtask(gpointer argument)
 {
-    struct part *part = argument;
-    struct brick *brick = part->brick;
+    struct subtask *subtask = argument;
+    struct brick *brick = subtask->brick;
     char *error = NULL;
 
     g_mutex_lock(&brick->lock);
-    part->demoted_before = brick->totals.demoted;
-    part->freed_before = brick->freed_copies;
-    if (part->order.goal == GOAL_CHECK || part->order.goal == GOAL_MEND) {
-        error = check(part);
-    } else if (part->order.goal == GOAL_PUBLISH) {
-        error = publish(part);
-    } else if (brick_settle(brick, UINT64_MAX)) {
-        error = gather(part);
-        error = error ? error : carry_out(part);
+    subtask->demoted_before = brick->totals.demoted;
+    subtask->freed_before = brick->freed_copies;
+    if (subtask->work.goal == GOAL_CHECK || subtask->work.goal == GOAL_MEND) {
+        error = run_fsck(subtask);
+    } else if (subtask->work.goal == GOAL_PUBLISH) {
+        error = publish(subtask);
+    } else if (brick_await_index(brick, UINT64_MAX)) {
+        error = list_files(subtask);
+        error = error ? error : run_work_queue(subtask);
     }
     if (!error && !brick->alive)
         error = g_strdup("the brick stopped: run the command again once it is back");
-    if (error && part->scope.unattended)
+    if (error && subtask->scope.is_periodic)
         g_warning("%s: the periodic check failed: %s", brick->self.brick, error);
-    part->error = error;
-    part->done = true;
+    subtask->error = error;
+    subtask->done = true;
     g_cond_broadcast(&brick->changed);
     g_mutex_unlock(&brick->lock);
-    put_part(part);
+    put_subtask(subtask);
     return NULL;
 }
 
 uint64_t
-task_start(GPtrArray *bricks, const struct scope *scope)
+task_start(GPtrArray *bricks, const struct task_scope *scope)
 {
     struct task *task = g_new(struct task, 1);
 
-    *task = (struct task){sw_random_id() >> 1, sw_now_ns(), scope->unattended,
-                          g_ptr_array_new_with_free_func(put_part)};
+    *task = (struct task){sw_random_id() >> 1, sw_now_ns(), scope->is_periodic,
+                          g_ptr_array_new_with_free_func(put_subtask)};
     for (guint i = 0; i < bricks->len; i++) {
-        struct part *part = g_atomic_rc_box_new0(struct part);
+        struct subtask *subtask = g_atomic_rc_box_new0(struct subtask);
 
-        part->brick = brick_ref(bricks->pdata[i]);
-        part->scope = *scope;
+        subtask->brick = brick_ref(bricks->pdata[i]);
+        subtask->scope = *scope;
         g_ptr_array_ref(scope->paths);
-        part->order.goal = scope->goal;
-        g_ptr_array_add(task->parts, part);
-        g_thread_unref(g_thread_new("task", run_part, g_atomic_rc_box_acquire(part)));
+        subtask->work.goal = scope->goal;
+        g_ptr_array_add(task->subtasks, subtask);
+        g_thread_unref(g_thread_new("task", run_subtask, g_atomic_rc_box_acquire(subtask)));
     }
     LOCK_SCOPE(&lock);
     tasks = g_slist_prepend(tasks, task);
@@ -292,36 +292,36 @@ task_start(GPtrArray *bricks, const struct scope *scope)
 }
 
 static json_t *
-report_part(struct part *part, gint64 deadline)
+report_subtask(struct subtask *subtask, gint64 deadline)
 {
-    struct brick *brick = part->brick;
+    struct brick *brick = subtask->brick;
     json_t *report = json_object();
 
     LOCK_SCOPE(&brick->lock);
-    while (!part->done && g_cond_wait_until(&brick->changed, &brick->lock, deadline))
+    while (!subtask->done && g_cond_wait_until(&brick->changed, &brick->lock, deadline))
         continue;
     json_object_set_new(report, "path", sw_json_printable(brick->self.brick));
-    json_object_set_new(report, "done", json_boolean(part->done));
-    sw_json_set_count(report, "files", part->total);
-    sw_json_set_count(report, "finished_files", part->order.finished);
-    sw_json_set_count(report, "open_files", part->order.being_written);
-    sw_json_set_count(report, "demoted_bytes", brick->totals.demoted - part->demoted_before);
-    int rc = part->order.first_error;
-    if ((rc == -ENOSPC || rc == -EDQUOT) && part->order.goal != GOAL_RECALL)
+    json_object_set_new(report, "done", json_boolean(subtask->done));
+    sw_json_set_count(report, "files", subtask->total);
+    sw_json_set_count(report, "finished_files", subtask->work.finished);
+    sw_json_set_count(report, "open_files", subtask->work.being_written);
+    sw_json_set_count(report, "demoted_bytes", brick->totals.demoted - subtask->demoted_before);
+    int rc = subtask->work.first_error;
+    if ((rc == -ENOSPC || rc == -EDQUOT) && subtask->work.goal != GOAL_RECALL)
         json_object_set_new(report, "pfs_is_full", json_true());
-    sw_json_set_count(report, "freed_before", part->freed_before);
+    sw_json_set_count(report, "freed_before", subtask->freed_before);
     sw_json_set_count(report, "freed_copies", brick->freed_copies);
-    if (part->open_file)
-        json_object_set_new(report, "open_file", json_string(part->open_file));
-    if (part->findings)
-        json_object_update_new(report, json_deep_copy(part->findings));
-    if (part->error)
-        json_object_set_new(report, "failure", json_string(part->error));
+    if (subtask->open_file)
+        json_object_set_new(report, "open_file", json_string(subtask->open_file));
+    if (subtask->findings)
+        json_object_update_new(report, json_deep_copy(subtask->findings));
+    if (subtask->error)
+        json_object_set_new(report, "failure", json_string(subtask->error));
     return report;
 }
 
 static GPtrArray *
-find_parts(uint64_t id)
+find_subtasks(uint64_t id)
 {
     LOCK_SCOPE(&lock);
     for (const GSList *item = tasks; item; item = item->next) {
@@ -329,7 +329,7 @@ find_parts(uint64_t id)
 
         if (task->id == id) {
             task->polled_ns = sw_now_ns();
-            return g_ptr_array_ref(task->parts);
+            return g_ptr_array_ref(task->subtasks);
         }
     }
     return NULL;
@@ -338,35 +338,35 @@ find_parts(uint64_t id)
 json_t *
 task_report(uint64_t id, GError **error)
 {
-    gint64 deadline = g_get_monotonic_time() + REPORT_PATIENCE_US;
-    g_autoptr(GPtrArray) parts = find_parts(id);
-    if (!parts) {
+    gint64 deadline = g_get_monotonic_time() + REPORT_TIMEOUT_US;
+    g_autoptr(GPtrArray) subtasks = find_subtasks(id);
+    if (!subtasks) {
         sw_fail(error, "spillwayd restarted during the command: run it again");
         return NULL;
     }
 
     json_t *reports = json_array();
-    for (guint i = 0; i < parts->len; i++)
-        json_array_append_new(reports, report_part(parts->pdata[i], deadline));
+    for (guint i = 0; i < subtasks->len; i++)
+        json_array_append_new(reports, report_subtask(subtasks->pdata[i], deadline));
     return reports;
 }
 
 static void
 cancel(gpointer item, gpointer unused)
 {
-    struct part *part = item;
+    struct subtask *subtask = item;
 
-    LOCK_SCOPE(&part->brick->lock);
-    part->cancelled = true;
+    LOCK_SCOPE(&subtask->brick->lock);
+    subtask->cancelled = true;
 }
 
 static bool
 is_running(const struct task *task)
 {
-    struct part *part = task->parts->pdata[0];
+    struct subtask *subtask = task->subtasks->pdata[0];
 
-    LOCK_SCOPE(&part->brick->lock);
-    return !part->done;
+    LOCK_SCOPE(&subtask->brick->lock);
+    return !subtask->done;
 }
 
 void
@@ -377,25 +377,25 @@ task_expire(void)
         struct task *task = (*link)->data;
 
         if (sw_now_ns() - task->polled_ns < ABANDONED_NS ||
-            (task->unattended && is_running(task))) {
+            (task->is_periodic && is_running(task))) {
             link = &(*link)->next;
             continue;
         }
         *link = g_slist_delete_link(*link, *link);
-        g_ptr_array_foreach(task->parts, cancel, NULL);
-        g_ptr_array_unref(task->parts);
+        g_ptr_array_foreach(task->subtasks, cancel, NULL);
+        g_ptr_array_unref(task->subtasks);
         g_free(task);
     }
 }
 
 static bool
-is_audited(const struct brick *brick)
+has_periodic_fsck(const struct brick *brick)
 {
     LOCK_SCOPE(&lock);
     for (const GSList *item = tasks; item; item = item->next) {
         const struct task *task = item->data;
 
-        if (task->unattended && ((struct part *)task->parts->pdata[0])->brick == brick &&
+        if (task->is_periodic && ((struct subtask *)task->subtasks->pdata[0])->brick == brick &&
             is_running(task))
             return true;
     }
@@ -403,7 +403,7 @@ is_audited(const struct brick *brick)
 }
 
 void
-task_patrol(void)
+task_start_periodic_fsck(void)
 {
     g_autoptr(GPtrArray) bricks = daemon_bricks(NULL);
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
@@ -414,13 +414,12 @@ task_patrol(void)
         struct brick *brick = bricks->pdata[i];
         g_autoptr(GPtrArray) one = g_ptr_array_new();
 
-        brick->audit_due_ns =
-            sw_min(brick->audit_due_ns ? brick->audit_due_ns : now_ns + FIRST_AUDIT_NS,
-                   now_ns + interval_ns);
-        if (now_ns < brick->audit_due_ns || is_audited(brick))
+        brick->fsck_due_ns = sw_min(
+            brick->fsck_due_ns ? brick->fsck_due_ns : now_ns + FIRST_FSCK_NS, now_ns + interval_ns);
+        if (now_ns < brick->fsck_due_ns || has_periodic_fsck(brick))
             continue;
-        brick->audit_due_ns = now_ns + interval_ns;
+        brick->fsck_due_ns = now_ns + interval_ns;
         g_ptr_array_add(one, brick);
-        (void)task_start(one, &(struct scope){GOAL_CHECK, paths, .unattended = true});
+        (void)task_start(one, &(struct task_scope){GOAL_CHECK, paths, .is_periodic = true});
     }
 }

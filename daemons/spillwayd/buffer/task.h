@@ -9,21 +9,21 @@
 #include "lib/program/rpc.h"
 
 /* What a task works on. Without paths, it is every undrained file. */
-struct scope {
+struct task_scope {
     enum goal goal;
     GPtrArray *paths; /* relative to the volume's root */
-    bool deep;        /* an audit reads every copy */
-    bool unattended;  /* of one brick, and polled by nobody */
+    bool deep;        /* fsck reads every copy */
+    bool is_periodic; /* a periodic fsck of one brick, which no command polls */
 };
 
 /* Returns the id. */
-uint64_t task_start(GPtrArray *bricks, const struct scope *scope);
+uint64_t task_start(GPtrArray *bricks, const struct task_scope *scope);
 
 /* Waits briefly for the task to finish, and returns one object for each brick. */
 json_t *task_report(uint64_t id, GError **error);
 
-/* These two are for one thread. The second starts the audits that are due. */
+/* For the maintenance thread. The first cancels and frees the tasks that nobody polls. */
 void task_expire(void);
-void task_patrol(void);
+void task_start_periodic_fsck(void);
 
 #endif

@@ -10,11 +10,11 @@ static GKeyFile *
 load(const char *path)
 {
     g_autoptr(GKeyFile) file = g_key_file_new();
-    g_autofree char *lines = NULL;
+    g_autofree char *queues = NULL;
 
-    if (!g_file_get_contents(path, &lines, NULL, NULL))
+    if (!g_file_get_contents(path, &queues, NULL, NULL))
         return NULL;
-    g_autofree char *text = g_strconcat("[" GROUP "]\n", lines, NULL);
+    g_autofree char *text = g_strconcat("[" GROUP "]\n", queues, NULL);
     return g_key_file_load_from_data(file, text, strlen(text), G_KEY_FILE_NONE, NULL)
                ? g_steal_pointer(&file)
                : NULL;

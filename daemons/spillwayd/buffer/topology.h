@@ -1,19 +1,19 @@
-/* A brick's place in its volume, from glusterd's own files, so that add-brick is seen at once. */
+/* A brick's position in its volume, from glusterd's files, so that add-brick is seen at once. */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_TOPOLOGY_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_TOPOLOGY_H
 
 #include "lib/buffer/tier_protocol.h"
 
-/* Neighbours form replica sets. The counts are 0 while nothing is known. */
+/* Consecutive bricks form a replica set. The counts are 0 while nothing is known. */
 struct volume_layout {
     unsigned brick_count;
     unsigned replica_count;
     unsigned position;
     unsigned local_count; /* bricks on this server */
-    uint64_t read_ns;     /* the time of the file that this came from */
+    uint64_t read_ns;     /* the ctime of glusterd's file when it was read */
 };
 
-/* Leaves it as it is if glusterd's files have not changed, or cannot be read. */
+/* Changes nothing if glusterd's files are unchanged or unreadable. */
 void volume_layout_update(struct volume_layout *layout, const struct sw_hello *brick);
 
 #endif

@@ -11,13 +11,13 @@
 struct trim {
     uint64_t offset;
     uint64_t remaining_bytes; /* of address space in this sweep */
-    uint64_t room_bytes;      /* the least room seen since blocks were last found freed */
+    uint64_t room_bytes;      /* the least free space since blocks were last found freed */
     uint64_t next_ns;
     uint64_t wanted_since_ns; /* when this sweep became necessary */
     bool unsupported;
 };
 
-/* More room than before means freed blocks, whether by eviction or by a user's rm. */
+/* More free space than before means freed blocks, whether by eviction or by a user's rm. */
 void trim_observe(struct trim *trim, uint64_t capacity_bytes, uint64_t room_bytes, uint64_t now_ns);
 
 /*

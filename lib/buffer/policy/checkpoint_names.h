@@ -11,7 +11,7 @@
 
 struct sw_name {
     uint64_t series; /* 0 for a file that the job's pattern leaves out */
-    uint64_t label;  /* where the path does say: the same for all files of one version. Or 0 */
+    uint64_t label;  /* identifies the version, if the path shows which number is the step; or 0 */
     bool numbered;   /* the name is not used again, so an old version can be deleted */
     bool backup;     /* as in x_prev or x.bak: older than x, whenever it was written */
     bool temporary;  /* to be renamed when it is complete */

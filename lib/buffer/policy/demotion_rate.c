@@ -20,15 +20,15 @@ struct model {
     bool stalled;
 };
 
-/* Room comes back a whole file at a time, so plan for a checkpoint less than there is. */
+/* Space is freed a whole file at a time, so plan with one checkpoint less than the capacity. */
 static double
-usable_bytes(const struct sw_outlook *outlook)
+usable_bytes(const struct sw_outlook *input)
 {
-    double bytes = (double)sw_sub_sat(outlook->buffer.capacity_bytes, outlook->fixed_bytes);
+    double bytes = (double)sw_sub_sat(input->buffer.capacity_bytes, input->fixed_bytes);
     double largest = 0;
 
-    for (size_t i = 0; i < outlook->arrival_count; i++)
-        largest = fmax(largest, outlook->arrivals[i].bytes);
+    for (size_t i = 0; i < input->arrival_count; i++)
+        largest = fmax(largest, input->arrivals[i].bytes);
     return fmin(USABLE * bytes, fmax(bytes - largest, bytes / 2));
 }
 
@@ -44,7 +44,7 @@ model_write(struct model *model, double bytes, bool demoting)
     model->dirty = fmax(model->dirty + growth * seconds, 0);
     model->now += seconds;
 
-    /* What is left goes only as fast as room is made. */
+    /* The rest is written only as fast as demotion frees space. */
     double left = bytes - speed * seconds;
     if (left >= 1) {
         model->now += left / fmin(model->demote, model->write_min);
@@ -53,22 +53,23 @@ model_write(struct model *model, double bytes, bool demoting)
 }
 
 /*
- * The checkpoints' total latency if demotion runs beside them from number `first` on. It ends at
- * the first pause that empties the buffer even without that, as nothing after depends on it.
+ * The expected checkpoints' total latency, if demotion runs beside them from number `first` on. A
+ * run with no such demotion stops at the first pause that empties the buffer, and lowers *count to
+ * there: later checkpoints do not depend on today's choice.
  */
 static double
-roll_out(const struct sw_outlook *outlook, double usable, size_t first, size_t *count,
-         bool *stalled)
+simulate_latency(const struct sw_outlook *input, double usable, size_t first, size_t *count,
+                 bool *stalled)
 {
-    struct model model = {.write_max = (double)outlook->device->write_max,
-                          .write_min = (double)outlook->device->write_min,
-                          .demote = (double)outlook->device->demote_max,
+    struct model model = {.write_max = (double)input->device->write_max,
+                          .write_min = (double)input->device->write_min,
+                          .demote = (double)input->device->demote_max,
                           .capacity = usable,
-                          .dirty = (double)outlook->buffer.dirty_bytes};
+                          .dirty = (double)input->buffer.dirty_bytes};
     double total = 0;
 
     for (size_t i = 0; i < *count; i++) {
-        const struct sw_arrival *arrival = &outlook->arrivals[i];
+        const struct sw_arrival *arrival = &input->arrivals[i];
         double pause = fmax(arrival->in_seconds - model.now, 0);
 
         model.now += pause;
@@ -89,81 +90,80 @@ roll_out(const struct sw_outlook *outlook, double usable, size_t first, size_t *
  * that come last, but by more. So demote now only if no later start would cost less in all.
  */
 static bool
-pays_to_demote_now(const struct sw_outlook *outlook, double usable)
+pays_to_demote_now(const struct sw_outlook *input, double usable)
 {
-    size_t count = outlook->arrival_count;
+    size_t count = input->arrival_count;
     bool stalled;
-    double best = roll_out(outlook, usable, count, &count, &stalled);
+    double best = simulate_latency(input, usable, count, &count, &stalled);
 
     if (!stalled)
         return false;
     for (size_t first = 1; first < count; first += (first + 1) / 2)
-        best = fmin(best, roll_out(outlook, usable, first, &count, &stalled));
-    return roll_out(outlook, usable, 0, &count, &stalled) < best;
+        best = fmin(best, simulate_latency(input, usable, first, &count, &stalled));
+    return simulate_latency(input, usable, 0, &count, &stalled) < best;
 }
 
 static double
-bytes_within(const struct sw_outlook *outlook, double seconds)
+bytes_within(const struct sw_outlook *input, double seconds)
 {
     double bytes = 0;
 
-    for (size_t i = 0; i < outlook->arrival_count && outlook->arrivals[i].in_seconds <= seconds;
-         i++)
-        bytes += outlook->arrivals[i].bytes;
+    for (size_t i = 0; i < input->arrival_count && input->arrivals[i].in_seconds <= seconds; i++)
+        bytes += input->arrivals[i].bytes;
     return bytes;
 }
 
 static bool
-knows_jobs(const struct sw_outlook *outlook)
+knows_jobs(const struct sw_outlook *input)
 {
-    return outlook->load.predicted_bytes > 0 &&
-           bytes_within(outlook, INFINITY) >= KNOWN_ENOUGH * (double)outlook->load.predicted_bytes;
+    return input->load.predicted_bytes > 0 &&
+           bytes_within(input, INFINITY) >= KNOWN_ENOUGH * (double)input->load.predicted_bytes;
 }
 
 /* Whether the coming period's writes could fill the buffer, if they left no pause. */
 static bool
-may_overflow(const struct sw_outlook *outlook)
+may_overflow(const struct sw_outlook *input)
 {
     double coming =
-        fmax(bytes_within(outlook, INFINITY) / 2,
-             (double)sw_sub_sat(outlook->load.predicted_bytes, outlook->load.written_bytes));
+        fmax(bytes_within(input, INFINITY) / 2,
+             (double)sw_sub_sat(input->load.predicted_bytes, input->load.written_bytes));
 
-    return (double)outlook->buffer.dirty_bytes + coming > (double)outlook->buffer.capacity_bytes;
+    return (double)input->buffer.dirty_bytes + coming > (double)input->buffer.capacity_bytes;
 }
 
 static struct sw_plan
-plan_of(const struct sw_outlook *outlook)
+plan_of(const struct sw_outlook *input)
 {
-    return sw_plan(outlook->device, (double)outlook->buffer.capacity_bytes,
-                   (double)sw_max(outlook->load.predicted_bytes, outlook->load.written_bytes));
+    return sw_plan(input->device, (double)input->buffer.capacity_bytes,
+                   (double)sw_max(input->load.predicted_bytes, input->load.written_bytes));
 }
 
 /* Effort runs from 0, for writes at full speed, to 1 for demotion at full speed. */
 static double
-patterns_effort(const struct sw_tiering *tiering, const struct sw_outlook *outlook)
+patterns_effort(const struct sw_tiering *tiering, const struct sw_outlook *input)
 {
-    if (outlook->load.predicted_bytes == 0)
-        return sw_is_short(tiering, &outlook->buffer);
+    if (input->load.predicted_bytes == 0)
+        return sw_is_short(tiering, &input->buffer);
 
-    struct sw_plan plan = plan_of(outlook);
-    return sw_plan_effort(outlook->device, &plan, (double)outlook->load.written_bytes);
+    struct sw_plan plan = plan_of(input);
+    return sw_plan_effort(input->device, &plan, (double)input->load.written_bytes);
 }
 
 static double
-adaptive_effort(const struct sw_tiering *tiering, const struct sw_outlook *outlook)
+adaptive_effort(const struct sw_tiering *tiering, const struct sw_outlook *input)
 {
-    double usable = usable_bytes(outlook);
+    double usable = usable_bytes(input);
 
-    if ((double)outlook->buffer.dirty_bytes >= usable)
+    if ((double)input->buffer.dirty_bytes >= usable)
         return 1;
-    if (outlook->writing_direct)
-        return 0; /* the PFS is busy, and to better effect */
-    if (knows_jobs(outlook))
-        return pays_to_demote_now(outlook, usable);
-    /* The plan allows for no pauses; those that there were may have made it needless. */
-    if (outlook->load.predicted_bytes > 0 && !may_overflow(outlook))
+    if (input->writing_direct)
+        return 0; /* a diverted job is using the PFS's bandwidth */
+    if (knows_jobs(input))
+        return pays_to_demote_now(input, usable);
+    /* The plan assumes no pauses. Demotion during actual pauses may have made it unnecessary. */
+    if (input->load.predicted_bytes > 0 && !may_overflow(input))
         return 0;
-    return patterns_effort(tiering, outlook);
+    return patterns_effort(tiering, input);
 }
 
 static uint64_t
@@ -190,70 +190,70 @@ with_effort(const struct sw_device *device, double effort, enum sw_urge without)
 
 struct sw_pace
 sw_pace(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
-        const struct sw_outlook *outlook)
+        const struct sw_outlook *input)
 {
-    const struct sw_buffer *buffer = &outlook->buffer;
+    const struct sw_buffer *buffer = &input->buffer;
     bool adapts = policy == SW_ADAPTIVE || policy == SW_PATTERNS;
-    bool presses = !adapts || may_overflow(outlook);
-    struct sw_pace pace = {.urge = presses ? SW_AT_ONCE : SW_AT_LEISURE};
+    bool is_urgent = !adapts || may_overflow(input);
+    struct sw_pace pace = {.urge = is_urgent ? SW_AT_ONCE : SW_DEMOTE_WHEN_QUIET};
 
     if (buffer->held_bytes > 0) {
         pace.urge = SW_AT_ONCE;
-    } else if (!outlook->writing || !outlook->can_demote || (adapts && !outlook->device)) {
-        /* There is nothing to share out, or no way to know how. */
-        pace.urge = outlook->writing && adapts ? SW_AT_LEISURE : pace.urge;
+    } else if (!input->writing || !input->can_demote || (adapts && !input->device)) {
+        /* Writes and demotion do not compete, or the device has not been calibrated. */
+        pace.urge = input->writing && adapts ? SW_DEMOTE_WHEN_QUIET : pace.urge;
     } else if (adapts) {
-        double effort = policy == SW_ADAPTIVE ? adaptive_effort(tiering, outlook)
-                                              : patterns_effort(tiering, outlook);
-        pace = with_effort(outlook->device, effort, pace.urge);
+        double effort = policy == SW_ADAPTIVE ? adaptive_effort(tiering, input)
+                                              : patterns_effort(tiering, input);
+        pace = with_effort(input->device, effort, pace.urge);
     } else {
         bool full =
             (double)buffer->dirty_bytes >= STATIC_THRESHOLD * (double)buffer->capacity_bytes;
-        pace = with_effort(outlook->device, policy == SW_MAX_EFF || (policy == SW_STATIC && full),
+        pace = with_effort(input->device, policy == SW_MAX_EFF || (policy == SW_STATIC && full),
                            SW_NOT_NOW);
     }
-    if (outlook->device && outlook->load.predicted_bytes > 0)
-        pace.pattern = plan_of(outlook).pattern;
+    if (input->device && input->load.predicted_bytes > 0)
+        pace.pattern = plan_of(input).pattern;
     return pace;
 }
 
 size_t
-sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *outlook,
-                 const struct sw_contender *contenders, size_t count)
+sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *input,
+                 const struct sw_contender *candidates, size_t count)
 {
-    size_t arrivals = outlook->arrival_count;
+    size_t arrivals = input->arrival_count;
     size_t chosen = count;
     bool overflows = false;
     double ahead = 0;
 
-    if (policy == SW_ADAPTIVE && outlook->device && count > 1 && !outlook->writing_direct &&
-        knows_jobs(outlook)) {
-        double usable = usable_bytes(outlook);
+    if (policy == SW_ADAPTIVE && input->device && count > 1 && !input->writing_direct &&
+        knows_jobs(input)) {
+        double usable = usable_bytes(input);
 
-        if ((double)outlook->buffer.dirty_bytes < usable)
-            roll_out(outlook, usable, arrivals, &arrivals, &overflows);
+        if ((double)input->buffer.dirty_bytes < usable)
+            simulate_latency(input, usable, arrivals, &arrivals, &overflows);
     }
     for (size_t i = 0; overflows && i < count; i++) {
-        const struct sw_contender *contender = &contenders[i];
+        const struct sw_contender *candidate = &candidates[i];
 
-        ahead += contender->bytes;
-        if (i > 0 && contender->bytes > 0 &&
-            contender->bytes / (double)outlook->device->demote_max <
-                ahead / (double)outlook->device->write_min &&
+        ahead += candidate->bytes;
+        if (i > 0 && candidate->bytes > 0 &&
+            candidate->bytes / (double)input->device->demote_max <
+                ahead / (double)input->device->write_min &&
             (chosen == count ||
-             contender->failures_per_second < contenders[chosen].failures_per_second))
+             candidate->failures_per_second < candidates[chosen].failures_per_second))
             chosen = i;
     }
     return chosen;
 }
 
 uint64_t
-sw_bytes_due(enum sw_demotion_policy policy, const struct sw_outlook *outlook)
+sw_bytes_due(enum sw_demotion_policy policy, const struct sw_outlook *input)
 {
-    double bytes = policy == SW_ADAPTIVE ? bytes_within(outlook, LEAD_SECONDS) : 0;
+    double bytes = policy == SW_ADAPTIVE ? bytes_within(input, LEAD_SECONDS) : 0;
 
     /* Only what can be written before eviction catches up: the rest may stay cached until then. */
-    if (outlook->device)
-        bytes = fmin(bytes, 2 * LEAD_SECONDS * (double)outlook->device->write_max);
-    return (uint64_t)fmin(bytes, (double)outlook->buffer.capacity_bytes / 4);
+    if (input->device)
+        bytes = fmin(bytes, 2 * LEAD_SECONDS * (double)input->device->write_max);
+    return (uint64_t)fmin(bytes, (double)input->buffer.capacity_bytes / 4);
 }

@@ -6,7 +6,7 @@
 #include "lib/buffer/policy/forecast.h"
 #include "lib/buffer/policy/tiering.h"
 
-/* While no job writes, all of them demote at full speed. They differ in what they do meanwhile. */
+/* While no job writes, every policy demotes at full speed. They differ while jobs write. */
 enum sw_demotion_policy {
     SW_ADAPTIVE,  /* by each job's next checkpoint, where those are known; else as SW_PATTERNS */
     SW_PATTERNS,  /* by the predicted load and the plan for it */
@@ -16,7 +16,7 @@ enum sw_demotion_policy {
     SW_DEDICATED, /* as SW_MAX_BW, and each job has a fixed share of the buffer: see placement.h */
 };
 
-/* In that order, each between two bars. */
+/* The settings' names for those, in the same order. */
 #define SW_DEMOTION_POLICIES "|adaptive|patterns|static|maxbw|maxeff|dedicated|"
 #define SW_DEMOTION_POLICY_HELP "adaptive, patterns, static, maxbw, maxeff or dedicated"
 
@@ -33,7 +33,7 @@ struct sw_outlook {
 };
 
 enum sw_urge {
-    SW_AT_LEISURE, /* as sw_should_demote says */
+    SW_DEMOTE_WHEN_QUIET, /* as sw_should_demote says */
     SW_AT_ONCE,
     SW_NOT_NOW,
 };
@@ -46,7 +46,7 @@ struct sw_pace {
 };
 
 struct sw_pace sw_pace(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
-                       const struct sw_outlook *outlook);
+                       const struct sw_outlook *input);
 
 /* A job that is writing, or queued to. */
 struct sw_contender {
@@ -55,15 +55,15 @@ struct sw_contender {
 };
 
 /*
- * When the buffer is going to overflow, the PFS has to take those bytes anyway. It is cheaper that
- * it takes them from a job that is only queueing than from the device, which the queue waits for.
- * Returns the coldest contender that would finish sooner that way, or `count`. They are in turn
- * order.
+ * Chooses a job to write straight to the PFS. If the buffer is going to overflow, the PFS must take
+ * that many bytes anyway, and taking them from a queued job costs the device nothing. `candidates`
+ * are in the scheduler's order. Returns the index of the one least likely to fail among those that
+ * would finish sooner on the PFS, or `count`.
  */
-size_t sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *outlook,
-                        const struct sw_contender *contenders, size_t count);
+size_t sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *input,
+                        const struct sw_contender *candidates, size_t count);
 
-/* The room that checkpoints will need before eviction could catch up with them. */
-uint64_t sw_bytes_due(enum sw_demotion_policy policy, const struct sw_outlook *outlook);
+/* The free space that imminent checkpoints will need before eviction could catch up. */
+uint64_t sw_bytes_due(enum sw_demotion_policy policy, const struct sw_outlook *input);
 
 #endif

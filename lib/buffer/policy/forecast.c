@@ -22,21 +22,21 @@ sw_load_add(struct sw_load *load, uint64_t period, uint64_t bytes)
 }
 
 void
-sw_rhythm_add(struct sw_rhythm *rhythm, struct sw_beat beat, uint64_t near_ns)
+sw_rhythm_add(struct sw_rhythm *rhythm, struct sw_beat burst, uint64_t near_ns)
 {
     struct sw_beat *beats = rhythm->beats;
     size_t at = 0;
 
-    while (at < rhythm->count && sw_sub_sat(beat.began_ns, beats[at].began_ns) > near_ns)
+    while (at < rhythm->count && sw_sub_sat(burst.began_ns, beats[at].began_ns) > near_ns)
         at++;
-    if (at < rhythm->count && sw_sub_sat(beats[at].began_ns, beat.began_ns) <= near_ns) {
-        beats[at].bytes += beat.bytes;
-    } else if (rhythm->count < SW_BEATS) {
+    if (at < rhythm->count && sw_sub_sat(beats[at].began_ns, burst.began_ns) <= near_ns) {
+        beats[at].bytes += burst.bytes;
+    } else if (rhythm->count < SW_BURSTS_REMEMBERED) {
         memmove(beats + at + 1, beats + at, (rhythm->count++ - at) * sizeof(*beats));
-        beats[at] = beat;
+        beats[at] = burst;
     } else if (at > 0) {
         memmove(beats, beats + 1, (at - 1) * sizeof(*beats));
-        beats[at - 1] = beat;
+        beats[at - 1] = burst;
     }
 }
 
@@ -49,7 +49,7 @@ compare_intervals(const void *a, const void *b)
 uint64_t
 sw_rhythm_period(const struct sw_rhythm *rhythm)
 {
-    uint64_t intervals[SW_BEATS];
+    uint64_t intervals[SW_BURSTS_REMEMBERED];
     size_t count = sw_sub_sat(rhythm->count, 1);
 
     for (size_t i = 0; i < count; i++)
@@ -59,7 +59,7 @@ sw_rhythm_period(const struct sw_rhythm *rhythm)
 }
 
 uint64_t
-sw_rhythm_bytes(const struct sw_rhythm *rhythm, bool writing)
+sw_burst_history_bytes(const struct sw_rhythm *rhythm, bool writing)
 {
     size_t count = sw_sub_sat(rhythm->count, writing);
     uint64_t sum = 0;
@@ -73,7 +73,7 @@ size_t
 sw_rhythm_expect(const struct sw_rhythm *rhythm, uint64_t period_ns, bool writing, uint64_t now_ns,
                  struct sw_arrival arrivals[SW_ARRIVALS_PER_JOB])
 {
-    uint64_t bytes = sw_rhythm_bytes(rhythm, writing);
+    uint64_t bytes = sw_burst_history_bytes(rhythm, writing);
     size_t count = 0;
     if (bytes == 0)
         return 0;

@@ -1,4 +1,4 @@
-/* What is going to be written: in all during a period, and by each job. */
+/* Predicts writes: a brick's total for a period, and each job's next checkpoints. */
 #ifndef SW_BUFFER_POLICY_FORECAST_H
 #define SW_BUFFER_POLICY_FORECAST_H
 
@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Data written per period. Zeroed, it knows nothing. */
+/* Bytes written per period. It starts as zeros. */
 struct sw_load {
     uint64_t period;          /* the number of the current one */
     uint64_t written_bytes;   /* so far in it */
@@ -15,7 +15,7 @@ struct sw_load {
 
 void sw_load_add(struct sw_load *load, uint64_t period, uint64_t bytes);
 
-#define SW_BEATS 8
+#define SW_BURSTS_REMEMBERED 8
 
 /* One checkpoint of a job. */
 struct sw_beat {
@@ -26,17 +26,17 @@ struct sw_beat {
 /* A job's latest checkpoints, oldest first. */
 struct sw_rhythm {
     uint64_t count;
-    struct sw_beat beats[SW_BEATS];
+    struct sw_beat beats[SW_BURSTS_REMEMBERED];
 };
 
-/* Adds to the beat that began within `near_ns` of this one, if there is one. Any order will do. */
-void sw_rhythm_add(struct sw_rhythm *rhythm, struct sw_beat beat, uint64_t near_ns);
+/* Adds a burst, in any order. It is merged into one that began within `near_ns` of it. */
+void sw_rhythm_add(struct sw_rhythm *rhythm, struct sw_beat burst, uint64_t near_ns);
 
-/* The median interval, or 0 with fewer than two beats. */
+/* The median interval between bursts, or 0 if there are fewer than two. */
 uint64_t sw_rhythm_period(const struct sw_rhythm *rhythm);
 
-/* The mean size of the beats, without the last if it is still being written; or 0. */
-uint64_t sw_rhythm_bytes(const struct sw_rhythm *rhythm, bool writing);
+/* The mean size of the bursts, without the last if it is still being written; or 0. */
+uint64_t sw_burst_history_bytes(const struct sw_rhythm *rhythm, bool writing);
 
 /* Bytes that a job is expected to write, starting so long from now; at or below 0, it has begun. */
 struct sw_arrival {

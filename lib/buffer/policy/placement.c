@@ -8,7 +8,7 @@ sw_rank(enum sw_placement_policy policy, const struct sw_heat *heat)
     struct sw_rank rank = {heat->standing, 0,
                            policy == SW_BY_AGE ? heat->written_ns : heat->used_ns};
 
-    if (policy != SW_BY_RISK && rank.standing != SW_WANTED)
+    if (policy != SW_BY_RISK && rank.standing != SW_PREFETCHED)
         rank.standing = SW_CURRENT;
     if ((policy == SW_BY_RISK || policy == SW_BY_FAILURE) && rank.standing == SW_CURRENT)
         rank.failures_per_second = heat->failures_per_second;

@@ -11,28 +11,28 @@ enum sw_placement_policy {
     SW_BY_AGE,
 };
 
-/* In that order, each between two bars. */
+/* The settings' names for those, in the same order. */
 #define SW_PLACEMENT_POLICIES "|risk|failure-rate|lru|fifo|"
 #define SW_PLACEMENT_POLICY_HELP "risk, failure-rate, lru or fifo"
 
-/* In the order of leaving. */
-enum sw_standing {
+/* Files of an earlier class are evicted first. */
+enum sw_eviction_class {
     SW_SUPERSEDED,
     SW_ENDED, /* of a job that seems to be over, and so cannot fail */
     SW_CURRENT,
-    SW_WANTED, /* prefetched */
+    SW_PREFETCHED,
 };
 
 struct sw_heat {
-    enum sw_standing standing;
+    enum sw_eviction_class standing;
     double failures_per_second; /* of its job */
     uint64_t written_ns;
     uint64_t used_ns;
 };
 
-/* A file's place in line. It changes only when its heat does, so lines can be sorted trees. */
+/* A file's key in the order of eviction. It changes only with its heat, so trees stay sorted. */
 struct sw_rank {
-    enum sw_standing standing;
+    enum sw_eviction_class standing;
     double failures_per_second;
     uint64_t ns;
 };
@@ -52,8 +52,7 @@ const struct sw_rank *sw_rank_colder(const struct sw_rank *a, const struct sw_ra
 double sw_failure_rate(uint64_t nodes, uint64_t node_mtbf_ns, uint64_t failures,
                        uint64_t observed_ns);
 
-/* Whether an arrival should go straight to the PFS: room for it would cost a hotter file its own.
- */
+/* Whether a new file should bypass the buffer, because making space would evict a hotter file. */
 bool sw_is_too_cold(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
                     const struct sw_rank *arrival, const struct sw_rank *coldest_held);
 

@@ -1,4 +1,4 @@
-/* What the translator tells of a file's revisions, and what the policy may ask for in return. */
+/* What the translator reports about a file's revisions, and when demotion may end one. */
 #ifndef SW_BUFFER_POLICY_REVISION_H
 #define SW_BUFFER_POLICY_REVISION_H
 

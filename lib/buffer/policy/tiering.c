@@ -30,7 +30,7 @@ sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *buffe
 }
 
 uint64_t
-sw_open_file_patience_ns(const struct sw_tiering *tiering)
+sw_open_file_delay_ns(const struct sw_tiering *tiering)
 {
     return sw_max(tiering->max_defer_ns, tiering->quiet_ns);
 }
@@ -38,23 +38,23 @@ sw_open_file_patience_ns(const struct sw_tiering *tiering)
 uint64_t
 sw_rewrite_patience_ns(const struct sw_tiering *tiering)
 {
-    return sw_max(sw_open_file_patience_ns(tiering), 600 * SW_SECOND_NS);
+    return sw_max(sw_open_file_delay_ns(tiering), 600 * SW_SECOND_NS);
 }
 
 enum sw_completion
 sw_completion_for(const struct sw_tiering *tiering, const struct sw_revision_info *revision,
                   uint64_t size, uint64_t idle_ns, uint64_t now_ns)
 {
-    uint64_t patience_ns = sw_open_file_patience_ns(tiering);
+    uint64_t delay_ns = sw_open_file_delay_ns(tiering);
     uint64_t changing_ns = revision->changing_ns ? sw_sub_sat(now_ns, revision->changing_ns) : 0;
     bool is_cheap = revision->copied_bytes > 0 || size <= SW_MIB;
 
     if (changing_ns >= sw_rewrite_patience_ns(tiering))
         return SW_COMPLETE_ALWAYS;
-    if (changing_ns < patience_ns)
+    if (changing_ns < delay_ns)
         return SW_COMPLETE_IF_CLOSED;
     /* A large checkpoint takes a while to write, and half of one is of no use. */
-    if (revision->was_synced || (!revision->replaces && (is_cheap || idle_ns >= patience_ns)))
+    if (revision->was_synced || (!revision->replaces && (is_cheap || idle_ns >= delay_ns)))
         return SW_COMPLETE_ALWAYS;
     return SW_COMPLETE_IF_CLOSED;
 }
@@ -72,7 +72,7 @@ sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buff
     uint64_t headroom =
         buffer->capacity_bytes - share(buffer->capacity_bytes, tiering->evict_percent);
 
-    /* A file that was too cold to stay must not push a hotter one out as it goes. */
+    /* Diverted files will free their space soon, so no hotter file is evicted for it. */
     headroom = sw_sub_sat(headroom, buffer->leaving_bytes);
     return sw_sub_sat(sw_max(headroom, sw_max(buffer->held_bytes, buffer->due_bytes)),
                       buffer->room_bytes);
@@ -81,7 +81,7 @@ sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buff
 uint64_t
 sw_usable_bytes(const struct sw_buffer *buffer, uint64_t pfs_free_bytes, uint64_t bricks)
 {
-    /* Not the sum: one file cannot use the room on other bricks once the PFS is full. */
+    /* Not the sum of the two: once the PFS is full, a file cannot use other bricks' free space. */
     return sw_max(buffer->room_bytes,
                   sw_sub_sat(pfs_free_bytes / sw_max(bricks, 1), buffer->dirty_bytes));
 }

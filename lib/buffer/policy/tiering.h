@@ -5,7 +5,7 @@
 #include "lib/buffer/policy/revision.h"
 
 struct sw_tiering {
-    uint64_t quiet_ns;       /* a closed file rests this long before it is demoted */
+    uint64_t quiet_ns;       /* a closed file is demoted once it is unchanged for this long */
     uint64_t max_defer_ns;   /* and gives way to jobs' I/O for at most this long */
     uint64_t demote_percent; /* above this share of undrained bytes, neither applies */
     uint64_t evict_percent;  /* above this fill, clean files are evicted */
@@ -15,7 +15,7 @@ struct sw_buffer {
     uint64_t capacity_bytes;
     uint64_t room_bytes;
     uint64_t dirty_bytes;
-    uint64_t held_bytes;    /* writes that wait for room */
+    uint64_t held_bytes;    /* of writes that wait for free space */
     uint64_t due_bytes;     /* checkpoints that are about to arrive */
     uint64_t leaving_bytes; /* of files that are going to the PFS for good */
     bool busy;              /* jobs are reading or writing */
@@ -29,7 +29,7 @@ bool sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *
                       bool has_writers, uint64_t idle_ns);
 
 /* How long a file may keep changing, or stay open, before what it has so far is demoted. */
-uint64_t sw_open_file_patience_ns(const struct sw_tiering *tiering);
+uint64_t sw_open_file_delay_ns(const struct sw_tiering *tiering);
 
 /* Likewise, if the changes have not been synced and would replace a whole revision on the PFS. */
 uint64_t sw_rewrite_patience_ns(const struct sw_tiering *tiering);
@@ -40,8 +40,9 @@ enum sw_completion sw_completion_for(const struct sw_tiering *tiering,
                                      uint64_t idle_ns, uint64_t now_ns);
 
 /*
- * Whether a demotion may start beside those under way. Files that share the PFS all finish late,
- * and free no room until they do, so those that are large for the buffer go one after another.
+ * Whether a demotion may start beside those under way. Parallel demotions share the PFS's
+ * bandwidth, and none frees space until it ends, so files that are large for the buffer go one at a
+ * time.
  */
 bool sw_may_demote_beside(const struct sw_buffer *buffer, uint64_t under_way_bytes, uint64_t bytes);
 

@@ -11,9 +11,9 @@ struct version {
     struct sw_piece whole;
     uint64_t finished_ns; /* 0 while it, or anything written with it, is unfinished */
     bool drained;         /* with everything that was written with it */
-    uint64_t successors;  /* complete ones, counted up to OUTNUMBERED */
-    uint64_t later;       /* finished ones, of any size */
-    struct sw_verdict verdict;
+    uint64_t successors;  /* later versions that are finished and about as large */
+    uint64_t later;       /* later versions that are finished, of any size */
+    struct sw_verdict status;
 };
 
 static int
@@ -26,7 +26,7 @@ compare_versions(const struct sw_piece *a, const struct sw_piece *b)
 }
 
 int
-sw_piece_compare(const struct sw_piece *a, const struct sw_piece *b)
+sw_file_group_compare(const struct sw_piece *a, const struct sw_piece *b)
 {
     int order = sw_order(a->name.label, b->name.label);
 
@@ -34,7 +34,7 @@ sw_piece_compare(const struct sw_piece *a, const struct sw_piece *b)
 }
 
 bool
-sw_pieces_belong_together(const struct sw_piece *a, const struct sw_piece *b, uint64_t gap_ns)
+sw_file_groups_share_version(const struct sw_piece *a, const struct sw_piece *b, uint64_t gap_ns)
 {
     return a->name.series == b->name.series && a->name.label == b->name.label &&
            a->name.backup == b->name.backup &&
@@ -57,9 +57,10 @@ join(struct sw_piece *whole, const struct sw_piece *piece)
 /* The three orders in which arrays of pointers are sorted. */
 
 static int
-by_piece(const void *a, const void *b)
+by_group(const void *a, const void *b)
 {
-    return sw_piece_compare(*(const struct sw_piece *const *)a, *(const struct sw_piece *const *)b);
+    return sw_file_group_compare(*(const struct sw_piece *const *)a,
+                                 *(const struct sw_piece *const *)b);
 }
 
 static int
@@ -78,11 +79,11 @@ by_end(const void *a, const void *b)
 
 /*
  * One checkpoint can span several series, as with a model and its optimiser. Versions that end
- * together are a company, up to the point where a series comes round again. `versions` is sorted by
- * end; this returns the size of the first company.
+ * together form one checkpoint, until a series repeats. `versions` is sorted by end; this returns
+ * how many belong to the first checkpoint.
  */
 static size_t
-company_size(struct version *const *versions, size_t count, uint64_t gap_ns)
+checkpoint_size(struct version *const *versions, size_t count, uint64_t gap_ns)
 {
     size_t size = 1;
 
@@ -102,13 +103,13 @@ company_size(struct version *const *versions, size_t count, uint64_t gap_ns)
 
 /* A log that has been open since long before is no part of the checkpoint. */
 static bool
-is_checkpoint(const struct version *version, uint64_t company_began_ns, uint64_t gap_ns)
+belongs_to_checkpoint(const struct version *version, uint64_t checkpoint_began_ns, uint64_t gap_ns)
 {
-    return sw_sub_sat(company_began_ns, version->whole.began_ns) < gap_ns;
+    return sw_sub_sat(checkpoint_began_ns, version->whole.began_ns) < gap_ns;
 }
 
 static void
-finish_company(struct version *const *company, size_t size, uint64_t gap_ns)
+summarise_checkpoint(struct version *const *checkpoint, size_t size, uint64_t gap_ns)
 {
     uint64_t began_ns = UINT64_MAX;
     uint64_t ended_ns = 1;
@@ -116,21 +117,22 @@ finish_company(struct version *const *company, size_t size, uint64_t gap_ns)
     bool drained = true;
 
     for (size_t i = 0; i < size; i++) {
-        if (company[i]->whole.open_files == 0)
-            began_ns = sw_min(began_ns, company[i]->whole.began_ns);
+        if (checkpoint[i]->whole.open_files == 0)
+            began_ns = sw_min(began_ns, checkpoint[i]->whole.began_ns);
     }
     for (size_t i = 0; i < size; i++) {
-        const struct sw_piece *whole = &company[i]->whole;
+        const struct sw_piece *whole = &checkpoint[i]->whole;
 
-        if (!is_checkpoint(company[i], began_ns, gap_ns))
+        if (!belongs_to_checkpoint(checkpoint[i], began_ns, gap_ns))
             continue;
         finished = finished && whole->open_files == 0 && !whole->name.temporary;
         drained = drained && whole->undrained_files == 0;
         ended_ns = sw_max(ended_ns, whole->ended_ns);
     }
     for (size_t i = 0; i < size; i++) {
-        company[i]->finished_ns = finished && company[i]->whole.open_files == 0 ? ended_ns : 0;
-        company[i]->drained = drained;
+        checkpoint[i]->finished_ns =
+            finished && checkpoint[i]->whole.open_files == 0 ? ended_ns : 0;
+        checkpoint[i]->drained = drained;
     }
 }
 
@@ -141,10 +143,10 @@ covers(const struct sw_piece *later, const struct sw_piece *earlier)
     return later->files >= earlier->files && later->bytes >= earlier->bytes - earlier->bytes / 10;
 }
 
-/* Judges the first of `versions`, which is sorted by series. */
+/* Counts the successors of the first of `versions`, which is sorted by series. */
 static void
-judge_first(struct version *const *versions, size_t count, const struct sw_version_rules *rules,
-            uint64_t now_ns)
+classify_first(struct version *const *versions, size_t count, const struct sw_version_rules *rules,
+               uint64_t now_ns)
 {
     struct version *version = versions[0];
     const struct sw_piece *own = &version->whole;
@@ -174,56 +176,56 @@ judge_first(struct version *const *versions, size_t count, const struct sw_versi
         }
     }
     /* Without a label, what looks like a version may be a rank that was written after a pause. */
-    version->verdict.expired =
+    version->status.expired =
         own->name.numbered && own->name.label && rules->keep > 0 && kept >= rules->keep;
 }
 
-/* If a job died between two series, the company before is still the last whole checkpoint. */
+/* If a job died between two series, the previous checkpoint is still the last whole one. */
 static void
-judge_company(struct version *const *company, size_t size)
+classify_checkpoint(struct version *const *checkpoint, size_t size)
 {
     bool superseded = true;
     bool expired = true;
 
     for (size_t i = 0; i < size; i++) {
-        if (company[i]->whole.name.numbered && company[i]->whole.open_files == 0) {
-            superseded = superseded && company[i]->successors > 0;
-            expired = expired && company[i]->verdict.expired;
+        if (checkpoint[i]->whole.name.numbered && checkpoint[i]->whole.open_files == 0) {
+            superseded = superseded && checkpoint[i]->successors > 0;
+            expired = expired && checkpoint[i]->status.expired;
         }
     }
     for (size_t i = 0; i < size; i++) {
-        struct version *version = company[i];
+        struct version *version = checkpoint[i];
 
-        version->verdict.superseded = (superseded && version->successors > 0) ||
-                                      version->successors > 1 || version->later >= OUTNUMBERED;
-        version->verdict.expired = version->verdict.expired && expired;
+        version->status.superseded = (superseded && version->successors > 0) ||
+                                     version->successors > 1 || version->later >= OUTNUMBERED;
+        version->status.expired = version->status.expired && expired;
     }
 }
 
 static void
-judge_versions(struct version **order, size_t count, const struct sw_version_rules *rules,
-               uint64_t now_ns)
+classify_versions(struct version **order, size_t count, const struct sw_version_rules *rules,
+                  uint64_t now_ns)
 {
     size_t size;
 
     qsort(order, count, sizeof(void *), by_end);
     for (size_t i = 0; i < count; i += size) {
-        size = company_size(order + i, count - i, rules->gap_ns);
-        finish_company(order + i, size, rules->gap_ns);
+        size = checkpoint_size(order + i, count - i, rules->gap_ns);
+        summarise_checkpoint(order + i, size, rules->gap_ns);
     }
     qsort(order, count, sizeof(void *), by_series);
     for (size_t i = 0; i < count; i++)
-        judge_first(order + i, count - i, rules, now_ns);
+        classify_first(order + i, count - i, rules, now_ns);
     qsort(order, count, sizeof(void *), by_end);
     for (size_t i = 0; i < count; i += size) {
-        size = company_size(order + i, count - i, rules->gap_ns);
-        judge_company(order + i, size);
+        size = checkpoint_size(order + i, count - i, rules->gap_ns);
+        classify_checkpoint(order + i, size);
     }
 }
 
 int
 sw_judge(const struct sw_piece *pieces, size_t count, const struct sw_version_rules *rules,
-         uint64_t now_ns, struct sw_verdict *verdicts, bool *settled)
+         uint64_t now_ns, struct sw_verdict *statuses, bool *settled)
 {
     const struct sw_piece **sorted = calloc(count + 1, sizeof(void *));
     struct version *versions = calloc(count + 1, sizeof(*versions));
@@ -236,10 +238,10 @@ sw_judge(const struct sw_piece *pieces, size_t count, const struct sw_version_ru
     if (rc == 0) {
         for (size_t i = 0; i < count; i++)
             sorted[i] = &pieces[i];
-        qsort(sorted, count, sizeof(void *), by_piece);
+        qsort(sorted, count, sizeof(void *), by_group);
         for (size_t i = 0; i < count; i++) {
-            if (found > 0 &&
-                sw_pieces_belong_together(&versions[found - 1].whole, sorted[i], rules->gap_ns)) {
+            if (found > 0 && sw_file_groups_share_version(&versions[found - 1].whole, sorted[i],
+                                                          rules->gap_ns)) {
                 join(&versions[found - 1].whole, sorted[i]);
             } else {
                 versions[found].whole = *sorted[i];
@@ -249,9 +251,9 @@ sw_judge(const struct sw_piece *pieces, size_t count, const struct sw_version_ru
             version_of[sorted[i] - pieces] = found - 1;
             *settled = *settled && sw_sub_sat(now_ns, sorted[i]->ended_ns) >= rules->gap_ns;
         }
-        judge_versions(order, found, rules, now_ns);
+        classify_versions(order, found, rules, now_ns);
         for (size_t i = 0; i < count; i++)
-            verdicts[i] = versions[version_of[i]].verdict;
+            statuses[i] = versions[version_of[i]].status;
     }
     free(sorted);
     free(versions);

@@ -1,7 +1,7 @@
 /*
- * Which of a job's checkpoints have been superseded. A version is the files of one series that
- * bear one label, or, without labels, that were written together. It is known in pieces, as files
- * arrive and as other bricks report theirs; joining pieces gives the same result in any order.
+ * Which of a job's checkpoints have been superseded. A version is the files of one series that have
+ * one label or, without labels, were written together. It becomes known in groups of files, as they
+ * arrive and as other bricks report theirs. Merging groups gives the same result in any order.
  */
 #ifndef SW_BUFFER_POLICY_VERSIONS_H
 #define SW_BUFFER_POLICY_VERSIONS_H
@@ -20,10 +20,11 @@ struct sw_piece {
     uint64_t undrained_files;
 };
 
-/* Orders pieces so that those of one version are neighbours. */
-int sw_piece_compare(const struct sw_piece *a, const struct sw_piece *b);
+/* Orders groups so that those of one version are adjacent. */
+int sw_file_group_compare(const struct sw_piece *a, const struct sw_piece *b);
 
-bool sw_pieces_belong_together(const struct sw_piece *a, const struct sw_piece *b, uint64_t gap_ns);
+bool sw_file_groups_share_version(const struct sw_piece *a, const struct sw_piece *b,
+                                  uint64_t gap_ns);
 
 struct sw_version_rules {
     uint64_t gap_ns; /* a pause in writing that separates versions */
@@ -36,10 +37,10 @@ struct sw_verdict {
 };
 
 /*
- * Gives a verdict on each piece. Returns 0 or -ENOMEM. *settled is false if the passing of time
- * alone could change one, because a version ended less than a gap ago.
+ * Sets the status of each group's version. Returns 0 or -ENOMEM. *settled is false if the passing
+ * of time alone could change a status, because a version ended less than a gap ago.
  */
 int sw_judge(const struct sw_piece *pieces, size_t count, const struct sw_version_rules *rules,
-             uint64_t now_ns, struct sw_verdict *verdicts, bool *settled);
+             uint64_t now_ns, struct sw_verdict *statuses, bool *settled);
 
 #endif

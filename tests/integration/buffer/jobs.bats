@@ -85,6 +85,16 @@ version() {
     eventually explains "$M/a/c/f" '.job == "outer"'
 }
 
+@test "a path under a bind mount of a directory means that directory's file" {
+    mkdir -p {"$M","$REF"}/d "$REF/bound"
+    put d/f 1M
+    put g 1M
+    # shellcheck disable=SC2016
+    unshare --mount sh -c 'mount --bind "$1" "$2" && spillway drain "$2/f"' sh "$M/d" "$REF/bound"
+    is clean "$M/d/f"
+    is dirty "$M/g"
+}
+
 @test "a job's period and nodes are learned from its writes" {
     job learner
     unshare --uts sh -c "hostname elsewhere && mkdir -p /run/third && glusterfs --volfile-server $HOSTNAME --volfile-id $SPILLWAY_VOLUME /run/third" 3>&-

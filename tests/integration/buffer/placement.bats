@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # lab: --bricks 1 --brick-size 128M --set quiet-time=100ms --set max-defer-time=100ms --set demotion-policy=patterns
-# What stays in a buffer of about 100 MiB, and what goes past it.
+# What stays in a buffer of about 100 MiB, and what bypasses it.
 load ../helpers
 
 # checkpoint NAME SIZE: written, and demoted.
@@ -144,7 +144,7 @@ is_diverted() {
     [[ $output == *"not mounted"* ]]
 }
 
-@test "a user's pins are capped, by the command and behind its back" {
+@test "a user's pins are limited, whether set by the command or by setfattr" {
     configure 'user-pinned-limit = 5M, root=unlimited'
     for name in a b big; do put $name 3M; done
     chown 1234 "$M"/{a,b}

@@ -36,7 +36,7 @@ on_server() {
     cmp "$REF/a" "$M2/a"
 }
 
-@test "the daemon follows a sentinel's failover, and passes over a dead sentinel" {
+@test "the daemon follows a sentinel's failover, and skips a dead sentinel" {
     printf 'bind 127.0.0.1\nsentinel monitor spillway 127.0.0.1 6380 1\n' >"$REF/sentinel.conf"
     local -r options=(--bind 127.0.0.1 --save '' --dir "$REF" --daemonize yes --repl-diskless-sync-delay 0)
     redis-server --port 6380 "${options[@]}" 3>&-
@@ -224,7 +224,7 @@ has_problem() {
     echo old >"$old"
     echo new >"$new"
     spillway drain
-    # From here on, the test speaks for the second brick.
+    # From here on, the test publishes the second brick's heartbeat and digests.
     kill -KILL "$(</run/lab/spillwayd2.pid)"
     eventually test ! -d "/proc/$(</run/lab/spillwayd2.pid)"
     redis-cli del "$bricks"

@@ -1,4 +1,4 @@
-# For tests of what is signed in Redis. The MAC is computed here too, from its description.
+# For tests of what is signed in Redis. The MAC is computed here too, from the description in lib/program/signature.h.
 # shellcheck shell=bash
 
 server_id() {

@@ -110,17 +110,17 @@ the_index_agrees_with_its_entries(void **state)
         index_update(&index, &model[n], now);
 
         uint64_t dirty = 0;
-        unsigned waiting[LINE_COUNT] = {0};
+        unsigned waiting[QUEUE_COUNT] = {0};
         for (const struct sw_file_info *file = model; file < model + FILES; file++) {
             if (file->kind == SW_KIND_FILE && !sw_is_drained(file->record.state)) {
                 dirty += file->size;
-                waiting[file->has_writers ? LINE_OPEN : LINE_CLOSED]++;
+                waiting[file->has_writers ? QUEUE_OPEN : QUEUE_CLOSED]++;
             }
             waiting[LINE_COLD] += file->kind == SW_KIND_FILE && file->record.state == SW_CLEAN;
         }
         assert_int_equal(index.dirty_bytes, dirty);
-        for (enum line line = 0; line < LINE_COUNT; line++)
-            assert_int_equal(index.lines[line].length, waiting[line]);
+        for (enum line line = 0; line < QUEUE_COUNT; line++)
+            assert_int_equal(index.queues[line].length, waiting[line]);
     }
     index_clear(&index);
 }
@@ -136,7 +136,7 @@ reading_delays_no_demotion(void **state)
         file.gfid.bytes[0] = now % 2;
         index_update(&index, &file, now);
     }
-    assert_int_equal(index_first(&index, LINE_CLOSED)->gfid.bytes[0], 0);
+    assert_int_equal(index_first(&index, QUEUE_CLOSED)->gfid.bytes[0], 0);
     index_clear(&index);
 }
 
@@ -162,8 +162,9 @@ the_coldest_file_is_first_whatever_changes(void **state)
                                         .ssd_bytes = 1};
 
             entries[n] = index_update(&index, &file, now);
-            entries[n]->heat = (struct sw_heat){(enum sw_standing)below(random, SW_WANTED + 1),
-                                                (double)below(random, 3), below(random, now), now};
+            entries[n]->heat =
+                (struct sw_heat){(enum sw_eviction_class)below(random, SW_PREFETCHED + 1),
+                                 (double)below(random, 3), below(random, now), now};
             entries[n]->pinned = below(random, 5) == 0;
             index_rank(&index, entries[n], policy);
 

@@ -85,7 +85,7 @@ the_predicted_load_rises_at_once_and_falls_slowly(void **state)
 }
 
 static void
-a_jobs_next_checkpoint_is_foreseen(void **state)
+a_jobs_next_checkpoint_is_predicted(void **state)
 {
     static const uint64_t seconds[] = {300, 100, 200, 400, 470, 570, 0, 670, 770, 870};
     struct sw_arrival next[SW_ARRIVALS_PER_JOB];
@@ -115,10 +115,10 @@ while_writing(double dirty, double written, double predicted)
 }
 
 static void
-expect_rates(enum sw_demotion_policy policy, struct sw_outlook outlook, uint64_t demote,
+expect_rates(enum sw_demotion_policy policy, struct sw_outlook input, uint64_t demote,
              uint64_t write)
 {
-    struct sw_pace pace = sw_pace(policy, &tiering, &outlook);
+    struct sw_pace pace = sw_pace(policy, &tiering, &input);
 
     assert_int_equal(pace.demote_bytes_per_second, demote);
     assert_int_equal(pace.write_bytes_per_second, write);
@@ -140,15 +140,15 @@ each_policy_shares_the_device_in_its_own_way(void **state)
     assert_int_equal(sw_pace(SW_MAX_BW, &tiering, &half).urge, SW_NOT_NOW);
 
     for (enum sw_demotion_policy policy = SW_ADAPTIVE; policy <= SW_DEDICATED; policy++) {
-        struct sw_outlook outlook = half;
+        struct sw_outlook input = half;
 
-        outlook.buffer.held_bytes = 1;
-        expect_rates(policy, outlook, 0, 0);
-        assert_int_equal(sw_pace(policy, &tiering, &outlook).urge, SW_AT_ONCE);
-        outlook = half;
-        outlook.writing = false;
-        expect_rates(policy, outlook, 0, 0);
-        assert_int_equal(sw_pace(policy, &tiering, &outlook).urge, SW_AT_ONCE);
+        input.buffer.held_bytes = 1;
+        expect_rates(policy, input, 0, 0);
+        assert_int_equal(sw_pace(policy, &tiering, &input).urge, SW_AT_ONCE);
+        input = half;
+        input.writing = false;
+        expect_rates(policy, input, 0, 0);
+        assert_int_equal(sw_pace(policy, &tiering, &input).urge, SW_AT_ONCE);
     }
 }
 
@@ -156,14 +156,14 @@ each_policy_shares_the_device_in_its_own_way(void **state)
 static struct sw_outlook
 with_arrivals(struct sw_arrival arrivals[80], double apart_seconds, double dirty)
 {
-    struct sw_outlook outlook = while_writing(dirty, dirty, 1.6);
+    struct sw_outlook input = while_writing(dirty, dirty, 1.6);
 
     for (int i = 0; i < 80; i++)
         arrivals[i] =
             (struct sw_arrival){i % 40 * apart_seconds + (i >= 40) * PERIOD, 0.04 * CAPACITY};
-    outlook.arrivals = arrivals;
-    outlook.arrival_count = 80;
-    return outlook;
+    input.arrivals = arrivals;
+    input.arrival_count = 80;
+    return input;
 }
 
 static void
@@ -171,26 +171,26 @@ known_checkpoints_are_slowed_only_if_it_pays(void **state)
 {
     const struct sw_contender queue[] = {{1e5, 0}, {1e5, 2}, {1e5, 1}, {0, 0}, {1e5, 3}};
     struct sw_arrival arrivals[80];
-    struct sw_outlook outlook = with_arrivals(arrivals, PERIOD / 40.0, 0.05);
+    struct sw_outlook input = with_arrivals(arrivals, PERIOD / 40.0, 0.05);
 
-    expect_rates(SW_ADAPTIVE, outlook, paper.demote_min, 0);
-    assert_int_equal(sw_bytes_due(SW_ADAPTIVE, &outlook), paper.write_max);
-    assert_int_equal(sw_bytes_due(SW_PATTERNS, &outlook), 0);
+    expect_rates(SW_ADAPTIVE, input, paper.demote_min, 0);
+    assert_int_equal(sw_bytes_due(SW_ADAPTIVE, &input), paper.write_max);
+    assert_int_equal(sw_bytes_due(SW_PATTERNS, &input), 0);
 
-    outlook = with_arrivals(arrivals, 1, 0.8);
-    expect_rates(SW_ADAPTIVE, outlook, 0, paper.write_min);
-    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &outlook, queue, 5), 2);
-    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &outlook, queue, 1), 1);
-    assert_int_equal(sw_choose_bypass(SW_PATTERNS, &outlook, queue, 5), 5);
-    outlook.fixed_bytes = CAPACITY / 5; /* now it is full, and demotion needs the PFS */
-    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &outlook, queue, 5), 5);
-    outlook.fixed_bytes = 0;
-    outlook.writing_direct = true;
-    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &outlook, queue, 5), 5);
+    input = with_arrivals(arrivals, 1, 0.8);
+    expect_rates(SW_ADAPTIVE, input, 0, paper.write_min);
+    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &input, queue, 5), 2);
+    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &input, queue, 1), 1);
+    assert_int_equal(sw_choose_bypass(SW_PATTERNS, &input, queue, 5), 5);
+    input.fixed_bytes = CAPACITY / 5; /* now it is full, and demotion needs the PFS */
+    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &input, queue, 5), 5);
+    input.fixed_bytes = 0;
+    input.writing_direct = true;
+    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &input, queue, 5), 5);
 
-    outlook = with_arrivals(arrivals, 1, 0);
-    outlook.buffer.capacity_bytes *= 4;
-    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &outlook, queue, 5), 5);
+    input = with_arrivals(arrivals, 1, 0);
+    input.buffer.capacity_bytes *= 4;
+    assert_int_equal(sw_choose_bypass(SW_ADAPTIVE, &input, queue, 5), 5);
 }
 
 static void
@@ -211,7 +211,7 @@ expect_order(enum sw_placement_policy policy, const char *order)
                                            {SW_ENDED, 8, 3, 3},
                                            {SW_CURRENT, 1, 2, 1},
                                            {SW_CURRENT, 2, 1, 2},
-                                           {SW_WANTED, 0, 0, 0}};
+                                           {SW_PREFETCHED, 0, 0, 0}};
 
     for (; order[1]; order++) {
         struct sw_rank first = sw_rank(policy, &heats[order[0] - '0']);
@@ -230,7 +230,7 @@ each_placement_has_its_order(void **state)
 }
 
 static void
-only_an_arrival_colder_than_all_goes_past_a_full_buffer(void **state)
+only_a_file_colder_than_all_bypasses_a_full_buffer(void **state)
 {
     const struct sw_rank cold = {SW_CURRENT, 1};
     const struct sw_rank hot = {SW_CURRENT, 2};
@@ -283,12 +283,12 @@ main(void)
         cmocka_unit_test(the_papers_device_has_its_patterns_and_limits),
         cmocka_unit_test(following_a_plan_demotes_exactly_the_excess),
         cmocka_unit_test(the_predicted_load_rises_at_once_and_falls_slowly),
-        cmocka_unit_test(a_jobs_next_checkpoint_is_foreseen),
+        cmocka_unit_test(a_jobs_next_checkpoint_is_predicted),
         cmocka_unit_test(each_policy_shares_the_device_in_its_own_way),
         cmocka_unit_test(known_checkpoints_are_slowed_only_if_it_pays),
         cmocka_unit_test(only_small_files_are_demoted_side_by_side),
         cmocka_unit_test(each_placement_has_its_order),
-        cmocka_unit_test(only_an_arrival_colder_than_all_goes_past_a_full_buffer),
+        cmocka_unit_test(only_a_file_colder_than_all_bypasses_a_full_buffer),
         cmocka_unit_test(reported_failures_correct_the_rate),
         cmocka_unit_test(hosts_are_counted_across_bricks),
         cmocka_unit_test(an_endless_writer_falls_behind),

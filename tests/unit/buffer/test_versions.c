@@ -6,13 +6,13 @@
 #define GAP 10
 #define LONG_AFTER 1000000
 
-/* A job's files, each a piece of its own. Times are in ticks. */
+/* A job's files, each in a group of its own. Times are in ticks. */
 struct job {
     const char *pattern;
     struct sw_version_rules rules;
     size_t count;
     struct sw_piece files[MAX_FILES];
-    struct sw_verdict verdicts[MAX_FILES];
+    struct sw_verdict statuses[MAX_FILES];
 };
 
 #define JOB(keep)                                                                                  \
@@ -38,10 +38,10 @@ expect_at(struct job *job, uint64_t now, const char *expected)
     char found[MAX_FILES + 1] = "";
     bool settled;
 
-    assert_int_equal(sw_judge(job->files, job->count, &job->rules, now, job->verdicts, &settled),
+    assert_int_equal(sw_judge(job->files, job->count, &job->rules, now, job->statuses, &settled),
                      0);
     for (size_t i = 0; i < job->count; i++)
-        found[i] = ".sxx"[job->verdicts[i].superseded + 2 * job->verdicts[i].expired];
+        found[i] = ".sxx"[job->statuses[i].superseded + 2 * job->statuses[i].expired];
     assert_string_equal(found, expected);
 }
 
@@ -280,12 +280,12 @@ the_newest_whole_checkpoints_never_expire(void **state)
         }
         bool settled;
         assert_int_equal(
-            sw_judge(job.files, job.count, &job.rules, LONG_AFTER, job.verdicts, &settled), 0);
+            sw_judge(job.files, job.count, &job.rules, LONG_AFTER, job.statuses, &settled), 0);
         for (size_t i = 0; i < job.count; i++) {
             if (whole[version_of[i]])
-                assert_int_equal(job.verdicts[i].expired,
+                assert_int_equal(job.statuses[i].expired,
                                  labelled && whole_after[version_of[i]] >= job.rules.keep);
-            expired += job.verdicts[i].expired;
+            expired += job.statuses[i].expired;
         }
     }
     assert_true(expired > 1000);

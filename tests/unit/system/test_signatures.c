@@ -22,7 +22,7 @@ a_secret_is_read_only_if_it_is_whole_and_of_this_version(void **state)
 }
 
 static void
-any_change_voids_a_signature(void **state)
+any_change_invalidates_a_signature(void **state)
 {
     struct sw_secret secret;
 
@@ -75,7 +75,7 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_secret_is_read_only_if_it_is_whole_and_of_this_version),
-        cmocka_unit_test(any_change_voids_a_signature),
+        cmocka_unit_test(any_change_invalidates_a_signature),
         cmocka_unit_test(a_challenge_expires_before_a_request_is_forgotten),
         cmocka_unit_test(a_heartbeat_of_another_version_is_refused),
     };

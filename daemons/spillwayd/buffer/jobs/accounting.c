@@ -5,68 +5,69 @@
 #define PINNABLE_PERCENT 80
 
 uint64_t
-catalog_pinnable_bytes(const struct brick *brick)
+accounting_pinnable_bytes(const struct brick *brick)
 {
     return sw_sub_sat(brick->stats.capacity_bytes / 100 * PINNABLE_PERCENT,
                       brick->roster.pinned_bytes);
 }
 
 void
-catalog_warm(struct brick *brick, struct entry *entry)
+accounting_update_heat(struct brick *brick, struct entry *entry)
 {
     const struct job *job = entry->piece ? entry->piece->job : NULL;
     struct sw_heat *heat = &entry->heat;
 
     heat->standing = job && job->ended ? SW_ENDED : SW_CURRENT;
-    if (job && entry->piece->verdict.superseded)
+    if (job && entry->piece->status.superseded)
         heat->standing = SW_SUPERSEDED;
-    if (entry->wanted_until_ns > sw_unix_ns())
-        heat->standing = SW_WANTED;
+    if (entry->prefetched_until_ns > sw_unix_ns())
+        heat->standing = SW_PREFETCHED;
     heat->failures_per_second = job ? job->failures_per_second : 0;
     index_rank(&brick->index, entry, brick->roster.config.placement_policy);
 }
 
-struct wish {
+struct prefetch {
     uint64_t until_ns;
     struct sw_gfid gfid;
 };
 
 void
-catalog_want(struct brick *brick, struct entry *entry)
+accounting_begin_prefetch(struct brick *brick, struct entry *entry)
 {
-    bool listed = entry->wanted_until_ns > sw_unix_ns();
+    bool listed = entry->prefetched_until_ns > sw_unix_ns();
 
     entry->heat.used_ns = sw_unix_ns();
-    entry->wanted_until_ns = entry->heat.used_ns + brick->roster.config.period_ns;
+    entry->prefetched_until_ns = entry->heat.used_ns + brick->roster.config.period_ns;
     if (!listed)
-        g_queue_push_tail(
-            &brick->roster.wishes,
-            g_memdup2(&(struct wish){entry->wanted_until_ns, entry->gfid}, sizeof(struct wish)));
-    catalog_warm(brick, entry);
+        g_queue_push_tail(&brick->roster.prefetches,
+                          g_memdup2(&(struct prefetch){entry->prefetched_until_ns, entry->gfid},
+                                    sizeof(struct prefetch)));
+    accounting_update_heat(brick, entry);
 }
 
 void
-catalog_cool(struct brick *brick)
+accounting_expire_prefetches(struct brick *brick)
 {
-    GQueue *wishes = &brick->roster.wishes;
+    GQueue *prefetches = &brick->roster.prefetches;
     uint64_t now = sw_unix_ns();
     uint64_t latest = now + brick->roster.config.period_ns; /* the period may have been shortened */
 
-    for (guint left = wishes->length; left > 0; left--) {
-        struct wish *wish = g_queue_peek_head(wishes);
-        if (wish->until_ns > now && wish->until_ns <= latest)
+    for (guint left = prefetches->length; left > 0; left--) {
+        struct prefetch *prefetch = g_queue_peek_head(prefetches);
+        if (prefetch->until_ns > now && prefetch->until_ns <= latest)
             break;
 
-        struct entry *entry = index_find(&brick->index, wish->gfid);
-        g_queue_pop_head(wishes);
+        struct entry *entry = index_find(&brick->index, prefetch->gfid);
+        g_queue_pop_head(prefetches);
         if (entry) {
-            wish->until_ns = entry->wanted_until_ns = sw_min(entry->wanted_until_ns, latest);
-            catalog_warm(brick, entry);
+            prefetch->until_ns = entry->prefetched_until_ns =
+                sw_min(entry->prefetched_until_ns, latest);
+            accounting_update_heat(brick, entry);
         }
-        if (entry && wish->until_ns > now)
-            g_queue_push_tail(wishes, wish);
+        if (entry && prefetch->until_ns > now)
+            g_queue_push_tail(prefetches, prefetch);
         else
-            g_free(wish);
+            g_free(prefetch);
     }
 }
 
@@ -74,7 +75,7 @@ catalog_cool(struct brick *brick)
 static void
 account(struct roster *roster, const struct entry *entry, uint64_t sign)
 {
-    struct user *user = roster_user(roster, entry->owner);
+    struct user *user = job_table_user(roster, entry->owner);
     struct piece *piece = entry->piece;
 
     user->dirty_bytes += sign * entry_dirty_bytes(entry);
@@ -92,16 +93,16 @@ account(struct roster *roster, const struct entry *entry, uint64_t sign)
 }
 
 static void
-leave_piece(struct entry *entry)
+leave_group(struct entry *entry)
 {
     struct piece *piece = g_steal_pointer(&entry->piece);
 
     if (!piece)
         return;
     job_touch(piece->job);
-    g_queue_unlink(&piece->entries, &entry->in_piece);
+    g_queue_unlink(&piece->entries, &entry->in_group);
     if (piece->entries.length == 0)
-        g_sequence_remove(piece->place);
+        g_sequence_remove(piece->position);
 }
 
 static bool
@@ -109,21 +110,21 @@ fits(const struct piece *piece, const struct sw_piece *file, uint64_t gap_ns)
 {
     const struct sw_name *name = &piece->shown.name;
 
-    return sw_pieces_belong_together(&piece->shown, file, gap_ns) &&
+    return sw_file_groups_share_version(&piece->shown, file, gap_ns) &&
            name->numbered == file->name.numbered && name->temporary == file->name.temporary &&
            name->pointer == file->name.pointer;
 }
 
 static int
-compare_pieces(gconstpointer a, gconstpointer b, gpointer unused)
+compare_groups(gconstpointer a, gconstpointer b, gpointer unused)
 {
-    return sw_piece_compare(a, b);
+    return sw_file_group_compare(a, b);
 }
 
 static struct piece *
-find_piece(struct job *job, struct sw_piece *file, uint64_t gap_ns)
+find_group(struct job *job, struct sw_piece *file, uint64_t gap_ns)
 {
-    GSequenceIter *after = g_sequence_search(job->pieces, file, compare_pieces, NULL);
+    GSequenceIter *after = g_sequence_search(job->pieces, file, compare_groups, NULL);
     GSequenceIter *neighbours[] = {g_sequence_iter_prev(after), after};
 
     for (size_t i = 0; i < SW_COUNT(neighbours); i++) {
@@ -132,35 +133,35 @@ find_piece(struct job *job, struct sw_piece *file, uint64_t gap_ns)
             return g_sequence_get(neighbours[i]);
     }
     struct piece *piece = g_new(struct piece, 1);
-    *piece =
-        (struct piece){.shown = *file, .job = job, .place = g_sequence_insert_before(after, piece)};
+    *piece = (struct piece){
+        .shown = *file, .job = job, .position = g_sequence_insert_before(after, piece)};
     return piece;
 }
 
 static void
-join_piece(struct roster *roster, struct entry *entry, struct job *job, struct sw_piece file)
+join_group(struct roster *roster, struct entry *entry, struct job *job, struct sw_piece file)
 {
     uint64_t gap_ns = job_gap_ns(roster, job);
     struct piece *piece = entry->piece;
 
     if (!piece || piece->job != job || entry->began_ns != file.began_ns ||
         !fits(piece, &file, gap_ns)) {
-        leave_piece(entry);
-        piece = entry->piece = find_piece(job, &file, gap_ns);
-        piece->verdict.expired = false;
-        entry->in_piece = (GList){.data = entry};
-        g_queue_push_tail_link(&piece->entries, &entry->in_piece);
+        leave_group(entry);
+        piece = entry->piece = find_group(job, &file, gap_ns);
+        piece->status.expired = false;
+        entry->in_group = (GList){.data = entry};
+        g_queue_push_tail_link(&piece->entries, &entry->in_group);
     }
     entry->began_ns = file.began_ns;
     piece->shown.ended_ns = sw_max(piece->shown.ended_ns, file.ended_ns);
     if (file.began_ns < piece->shown.began_ns) {
         piece->shown.began_ns = file.began_ns;
-        g_sequence_sort_changed(piece->place, compare_pieces, NULL);
+        g_sequence_sort_changed(piece->position, compare_groups, NULL);
     }
     job->active_ns = sw_max(job->active_ns, file.ended_ns);
 }
 
-/* What only the brick's file system can say. */
+/* A file's job, path and creation time, which are read from the brick before the lock is taken. */
 struct origin {
     bool known;
     struct sw_job_key job;
@@ -169,7 +170,7 @@ struct origin {
 };
 
 static void
-trace(const char *brick, const struct sw_file_info *info, struct origin *origin)
+find_origin(const char *brick, const struct sw_file_info *info, struct origin *origin)
 {
     struct statx status;
 
@@ -185,10 +186,10 @@ trace(const char *brick, const struct sw_file_info *info, struct origin *origin)
 }
 
 static void
-attribute(struct brick *brick, struct entry *entry, const struct sw_file_info *info,
-          const struct origin *origin, bool rewritten)
+assign_to_job(struct brick *brick, struct entry *entry, const struct sw_file_info *info,
+              const struct origin *origin, bool rewritten)
 {
-    struct job *job = roster_job(&brick->roster, brick->self.brick, origin->job);
+    struct job *job = job_table_job(&brick->roster, brick->self.brick, origin->job);
     uint64_t began_ns = info->began_ns ? info->began_ns : origin->born_ns;
     struct sw_piece file = {.name = sw_name_of(origin->path, job_pattern(job)),
                             .began_ns =
@@ -196,26 +197,26 @@ attribute(struct brick *brick, struct entry *entry, const struct sw_file_info *i
                             .ended_ns = info->modified_ns};
 
     file.name.pointer = file.name.pointer && info->size <= SW_POINTER_MAX_BYTES;
-    /* What a pattern leaves out is no version of anything. */
+    /* A file that the pattern does not match is a series of its own, so nothing supersedes it. */
     if (file.name.series == 0)
         file.name = (struct sw_name){.series = sw_gfid_hash(info->gfid) + UINT64_C(2),
                                      .pointer = file.name.pointer};
-    join_piece(&brick->roster, entry, job, file);
+    join_group(&brick->roster, entry, job, file);
 }
 
 static bool
 may_pin(struct brick *brick, const struct entry *entry)
 {
-    const struct user *user = roster_user(&brick->roster, entry->owner);
+    const struct user *user = job_table_user(&brick->roster, entry->owner);
 
     return entry->size <= sw_sub_sat(user->pinned_limit, user->pinned_bytes) &&
-           entry->size <= catalog_pinnable_bytes(brick);
+           entry->size <= accounting_pinnable_bytes(brick);
 }
 
 static void
 note_cause(struct brick *brick, struct entry *entry, const struct entry *before)
 {
-    const struct user *user = roster_user(&brick->roster, entry->owner);
+    const struct user *user = job_table_user(&brick->roster, entry->owner);
 
     if (!entry->has_writers)
         entry->diverted = false;
@@ -238,11 +239,11 @@ note_change(const struct entry *entry, const struct entry *before)
 }
 
 void
-catalog_update(struct brick *brick, const struct sw_file_info *info, bool used)
+accounting_update(struct brick *brick, const struct sw_file_info *info, bool used)
 {
     struct origin origin;
 
-    trace(brick->self.brick, info, &origin);
+    find_origin(brick->self.brick, info, &origin);
     LOCK_SCOPE(&brick->lock);
     struct entry *entry = index_find(&brick->index, info->gfid);
     const struct entry before = entry ? *entry : (struct entry){0};
@@ -250,15 +251,17 @@ catalog_update(struct brick *brick, const struct sw_file_info *info, bool used)
     if (entry)
         account(&brick->roster, entry, UINT64_MAX);
     if (entry && (info->kind != SW_KIND_FILE || info->error < 0))
-        leave_piece(entry);
+        leave_group(entry);
     entry = index_update(&brick->index, info, sw_now_ns());
     if (!entry)
         return;
 
-    /* A file that cannot be traced is being moved, and will be announced again. */
+    /*
+     * A file whose path cannot be found is being renamed, and the translator will report it again.
+     */
     if (origin.known)
-        attribute(brick, entry, info, &origin,
-                  !before.piece || before.heat.written_ns != info->modified_ns);
+        assign_to_job(brick, entry, info, &origin,
+                      !before.piece || before.heat.written_ns != info->modified_ns);
     entry->heat.written_ns = info->modified_ns;
     entry->heat.used_ns = sw_max(used ? sw_unix_ns() : info->modified_ns, entry->heat.used_ns);
     entry->pinned = info->pinned && may_pin(brick, entry);
@@ -266,5 +269,5 @@ catalog_update(struct brick *brick, const struct sw_file_info *info, bool used)
     note_cause(brick, entry, &before);
     if (entry->piece)
         note_change(entry, &before);
-    catalog_warm(brick, entry);
+    accounting_update_heat(brick, entry);
 }

@@ -1,24 +1,26 @@
-/* Takes the translator's word on a file into the index, and into its job's and user's accounts. */
+/*
+ * Applies the translator's description of a file to the index, and to its job's and user's totals.
+ */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_ACCOUNTING_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_ACCOUNTING_H
 
 #include "daemons/spillwayd/buffer/brick.h"
 
 /* Reads the disk, and then takes the brick's lock. `used` says that a client has just used it. */
-void catalog_update(struct brick *brick, const struct sw_file_info *info, bool used);
+void accounting_update(struct brick *brick, const struct sw_file_info *info, bool used);
 
 /* The rest need the lock. */
 
 /* Gives the entry the heat that follows from its job and version. */
-void catalog_warm(struct brick *brick, struct entry *entry);
+void accounting_update_heat(struct brick *brick, struct entry *entry);
 
 /* How much more all users together may pin, or one file may take by a prefetch. */
-uint64_t catalog_pinnable_bytes(const struct brick *brick);
+uint64_t accounting_pinnable_bytes(const struct brick *brick);
 
-/* With the lock: makes the file the last to leave, for one period. */
-void catalog_want(struct brick *brick, struct entry *entry);
+/* Makes the file one of the last to be evicted, for one period. */
+void accounting_begin_prefetch(struct brick *brick, struct entry *entry);
 
-/* With the lock: ends that for the files whose period is over. */
-void catalog_cool(struct brick *brick);
+/* Ends the prefetches whose period is over. */
+void accounting_expire_prefetches(struct brick *brick);
 
 #endif

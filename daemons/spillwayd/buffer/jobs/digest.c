@@ -4,7 +4,7 @@
 #include "lib/program/rpc.h"
 
 #define DIGEST_VERSION 1
-#define PIECE_NUMBERS 9
+#define GROUP_NUMBERS 9
 #define MAX_AMOUNT (UINT64_C(1) << 56) /* so that sums over bricks cannot overflow */
 
 enum {
@@ -47,8 +47,8 @@ digest_format(const struct digest *digest)
         sw_json_set_count(object, members[i].name,
                           *(const uint64_t *)((const char *)digest + members[i].offset));
     for (size_t i = 0; i < digest->rhythm.count; i++) {
-        const struct sw_beat *beat = &digest->rhythm.beats[i];
-        append_numbers(beats, (uint64_t[]){beat->began_ns, beat->bytes}, 2);
+        const struct sw_beat *burst = &digest->rhythm.beats[i];
+        append_numbers(beats, (uint64_t[]){burst->began_ns, burst->bytes}, 2);
     }
     for (size_t i = 0; i < digest->piece_count; i++) {
         const struct sw_piece *piece = &digest->pieces[i];
@@ -60,7 +60,7 @@ digest_format(const struct digest *digest)
                        (uint64_t[]){name->series, name->label, (uint64_t)flags, piece->began_ns,
                                     piece->ended_ns, piece->files, piece->bytes, piece->open_files,
                                     piece->undrained_files},
-                       PIECE_NUMBERS);
+                       GROUP_NUMBERS);
     }
     return json_dumps(object, JSON_COMPACT);
 }
@@ -72,7 +72,7 @@ number(const json_t *list, size_t index, uint64_t most)
 }
 
 static struct sw_piece
-parse_piece(const json_t *list, size_t at)
+parse_group(const json_t *list, size_t at)
 {
     uint64_t flags = number(list, at + 2, UINT64_MAX);
 
@@ -96,7 +96,7 @@ digest_parse(const char *text)
     gsize length = 0;
     g_autofree guchar *hosts = g_base64_decode(sw_json_text(object, "hosts"), &length);
     struct digest digest = {.job.owner = (uint32_t)sw_json_count(object, "owner"),
-                            .piece_count = json_array_size(pieces) / PIECE_NUMBERS};
+                            .piece_count = json_array_size(pieces) / GROUP_NUMBERS};
 
     if (sw_json_count(object, "version") != DIGEST_VERSION || length != SW_HOST_REGISTERS ||
         digest.piece_count > DIGEST_PIECES ||
@@ -111,7 +111,7 @@ digest_parse(const char *text)
             (struct sw_beat){number(beats, i, INT64_MAX), number(beats, i + 1, MAX_AMOUNT)}, 0);
     digest.pieces = g_new(struct sw_piece, digest.piece_count);
     for (size_t i = 0; i < digest.piece_count; i++)
-        digest.pieces[i] = parse_piece(pieces, i * PIECE_NUMBERS);
+        digest.pieces[i] = parse_group(pieces, i * GROUP_NUMBERS);
     return g_memdup2(&digest, sizeof(digest));
 }
 

@@ -14,7 +14,7 @@
 struct digest {
     struct sw_job_key job;
     uint64_t active_ns;  /* when it last wrote */
-    uint64_t horizon_ns; /* numbered pieces that ended by then may have been left out */
+    uint64_t horizon_ns; /* numbered groups that ended by then may have been left out */
     uint64_t ssd_bytes;
     uint64_t dirty_bytes;
     struct sw_hosts hosts;

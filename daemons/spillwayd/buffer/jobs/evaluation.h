@@ -1,4 +1,7 @@
-/* Reviewing a job: from all bricks' digests to its figures, its files' heat, and our own digest. */
+/*
+ * Evaluates jobs: merges all bricks' digests, derives each job's figures and its files' heat, and
+ * makes this brick's digest.
+ */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_EVALUATION_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_EVALUATION_H
 
@@ -6,10 +9,10 @@
 
 /* Both need the brick's lock. */
 
-/* Reviews the jobs that are due. The index holds every change up to `known_ns`, a Unix time. */
-void review_jobs(struct brick *brick, uint64_t known_ns);
+/* Evaluates the jobs that are due. The index has every change up to `known_ns`, a Unix time. */
+void evaluation_run(struct brick *brick, uint64_t known_ns);
 
-/* Whether retention, as last reviewed a moment ago, lets the file go. */
-bool review_lets_go(const struct entry *entry);
+/* Whether retention may delete the file, by an evaluation that is recent enough. */
+bool evaluation_may_delete(const struct entry *entry);
 
 #endif

@@ -14,7 +14,7 @@
 #define LIFE_SECONDS (7 * 86400) /* of the keys of a brick that has gone */
 #define READ_ATTEMPTS 3          /* a brick may publish while its digests are being read */
 
-/* What their signatures are for. The caller frees these. */
+/* The contexts in which heartbeats and digests are signed. The caller frees them. */
 
 static char *
 heartbeat_context(const struct brick *brick, uint64_t brick_id)
@@ -54,11 +54,11 @@ number_in(const redisReply *reply)
 }
 
 static bool
-has_ticket(const struct sw_schedule_request *word, const struct sw_burst *burst)
+has_ticket(const struct sw_schedule_request *schedule, const struct sw_burst *burst)
 {
-    for (uint32_t i = 0; i < word->count; i++) {
-        if (word->tickets[i].job == sw_job_id(burst->job) &&
-            word->tickets[i].began_ns == burst->began_ns)
+    for (uint32_t i = 0; i < schedule->count; i++) {
+        if (schedule->tickets[i].job == sw_job_id(burst->job) &&
+            schedule->tickets[i].began_ns == burst->began_ns)
             return true;
     }
     return false;
@@ -69,15 +69,16 @@ static bool
 lacks_ticket(struct brick *brick)
 {
     LOCK_SCOPE(&brick->lock);
-    for (uint32_t i = 0; i < brick->queues.count; i++) {
-        if (brick->queues.bursts[i].writing && !has_ticket(&brick->word, &brick->queues.bursts[i]))
+    for (uint32_t i = 0; i < brick->scheduler.count; i++) {
+        if (brick->scheduler.bursts[i].writing &&
+            !has_ticket(&brick->schedule, &brick->scheduler.bursts[i]))
             return true;
     }
     return false;
 }
 
 static bool
-trade_tickets(redisContext *redis, struct brick *brick)
+exchange_tickets(redisContext *redis, struct brick *brick)
 {
     const int life_ms = SW_BURST_GAP_NS / SW_MILLISECOND_NS;
     const char *volume = brick->self.volume;
@@ -86,8 +87,8 @@ trade_tickets(redisContext *redis, struct brick *brick)
     uint32_t count = 0;
 
     g_mutex_lock(&brick->lock);
-    for (uint32_t i = 0; i < brick->queues.count; i++) {
-        const struct sw_burst *burst = &brick->queues.bursts[i];
+    for (uint32_t i = 0; i < brick->scheduler.count; i++) {
+        const struct sw_burst *burst = &brick->scheduler.bursts[i];
         struct sw_id_text job = sw_id_text(sw_job_id(burst->job));
         if (!burst->writing)
             continue;
@@ -109,8 +110,8 @@ trade_tickets(redisContext *redis, struct brick *brick)
             tickets[i / 3].ticket_ns = sw_min(number_in(reply), INT64_MAX);
     }
     LOCK_SCOPE(&brick->lock);
-    memcpy(brick->word.tickets, tickets, count * sizeof(*tickets));
-    brick->word.count = count;
+    memcpy(brick->schedule.tickets, tickets, count * sizeof(*tickets));
+    brick->schedule.count = count;
     return true;
 }
 
@@ -120,19 +121,19 @@ latest_first(gconstpointer a, gconstpointer b)
     return sw_order(((const struct heartbeat *)b)->sent_ns, ((const struct heartbeat *)a)->sent_ns);
 }
 
-/* An old one vouches only for its own time. One from the future would vouch for too much. */
+/* An old heartbeat is harmless, since it says how current it is. One from the future is refused. */
 static bool
 read_heartbeat(const struct brick *brick, uint64_t brick_id, const redisReply *value,
-               struct heartbeat *beat)
+               struct heartbeat *heartbeat)
 {
     g_autofree char *context = heartbeat_context(brick, brick_id);
     const char *text = verified_text(value, context);
 
-    beat->brick = brick_id;
-    return text && heartbeat_parse(text, beat) && beat->sent_ns < sw_unix_ns() + ALIVE_NS;
+    heartbeat->brick = brick_id;
+    return text && heartbeat_parse(text, heartbeat) && heartbeat->sent_ns < sw_unix_ns() + ALIVE_NS;
 }
 
-/* The other bricks', latest first. *own_revision stays 0 if ours is missing. */
+/* The other bricks' heartbeats, latest first. *own_revision stays 0 if this brick's is missing. */
 static GArray *
 read_heartbeats(redisContext *redis, const struct brick *brick, uint64_t *own_revision)
 {
@@ -141,20 +142,21 @@ read_heartbeats(redisContext *redis, const struct brick *brick, uint64_t *own_re
     if (!all)
         return NULL;
 
-    GArray *beats = g_array_new(FALSE, FALSE, sizeof(struct heartbeat));
+    GArray *heartbeats = g_array_new(FALSE, FALSE, sizeof(struct heartbeat));
     for (size_t i = 0; i + 1 < all->elements; i += 2) {
-        struct heartbeat beat;
+        struct heartbeat heartbeat;
         uint64_t id;
 
-        if (!id_in(all->element[i], &id) || !read_heartbeat(brick, id, all->element[i + 1], &beat))
+        if (!id_in(all->element[i], &id) ||
+            !read_heartbeat(brick, id, all->element[i + 1], &heartbeat))
             continue;
-        if (beat.brick == brick->self.brick_id)
-            *own_revision = beat.revision;
+        if (heartbeat.brick == brick->self.brick_id)
+            *own_revision = heartbeat.revision;
         else
-            g_array_append_val(beats, beat);
+            g_array_append_val(heartbeats, heartbeat);
     }
-    g_array_sort(beats, latest_first);
-    return beats;
+    g_array_sort(heartbeats, latest_first);
+    return heartbeats;
 }
 
 static void
@@ -211,7 +213,7 @@ static bool
 publish(redisContext *redis, struct brick *brick, const struct sw_secret *secret,
         uint64_t revision_found)
 {
-    g_autofree char *prefix = liaison_prefix(brick, brick->self.brick_id);
+    g_autofree char *prefix = redis_thread_key_prefix(brick, brick->self.brick_id);
     struct roster *roster = &brick->roster;
     struct sw_batch batch = {redis, prefix, 0};
 
@@ -224,16 +226,16 @@ publish(redisContext *redis, struct brick *brick, const struct sw_secret *secret
     queue_digests(&batch, brick, secret);
     bool changed = batch.commands > 1;
     roster->revision = changed ? sw_random_id() : roster->revision;
-    struct heartbeat beat = {brick->self.brick_id, sw_unix_ns(), roster->known_ns,
-                             roster->revision};
+    struct heartbeat heartbeat = {brick->self.brick_id, sw_unix_ns(), roster->known_ns,
+                                  roster->revision};
     g_mutex_unlock(&brick->lock);
 
-    beat.digests = digest_list_hash(roster->published);
-    g_autofree char *context = heartbeat_context(brick, beat.brick);
-    g_autofree char *text = heartbeat_format(&beat);
+    heartbeat.digests = digest_list_hash(roster->published);
+    g_autofree char *context = heartbeat_context(brick, heartbeat.brick);
+    g_autofree char *text = heartbeat_format(&heartbeat);
     g_autofree char *value = sw_sign(secret, context, text);
     sw_batch_add(&batch, "HSET " SW_REDIS_BRICKS " %s %s", brick->self.volume,
-                 sw_id_text(beat.brick).text, value);
+                 sw_id_text(heartbeat.brick).text, value);
     if (changed || sw_now_ns() - roster->renewed_ns >= RENEWAL_INTERVAL_NS) {
         sw_batch_add(&batch, "EXPIRE %s:jobs %d", prefix, LIFE_SECONDS);
         sw_batch_add(&batch, "EXPIRE %s:revisions %d", prefix, LIFE_SECONDS);
@@ -270,7 +272,7 @@ drop_digests(struct roster *roster, struct peer *peer, GHashTable *kept)
 static int
 read_digests(redisContext *redis, struct brick *brick, struct peer *peer, GHashTable *listed)
 {
-    g_autofree char *prefix = liaison_prefix(brick, peer->id);
+    g_autofree char *prefix = redis_thread_key_prefix(brick, peer->id);
     g_autoptr(GList) ids = g_hash_table_get_keys(listed);
     g_autoptr(GArray) changed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
@@ -305,7 +307,7 @@ read_digests(redisContext *redis, struct brick *brick, struct peer *peer, GHashT
             continue;
         }
         LOCK_SCOPE(&brick->lock);
-        job_touch(roster_job(&brick->roster, brick->self.brick, digest->job));
+        job_touch(job_table_job(&brick->roster, brick->self.brick, digest->job));
         g_hash_table_replace(peer->digests, g_memdup2(&id, sizeof(id)), digest);
         set_id(peer->revisions, id, revision);
     }
@@ -317,9 +319,9 @@ read_digests(redisContext *redis, struct brick *brick, struct peer *peer, GHashT
  * those. Only this thread changes peers, so it may read them without the lock.
  */
 static int
-read_peer(redisContext *redis, struct brick *brick, struct peer *peer, struct heartbeat *beat)
+read_peer(redisContext *redis, struct brick *brick, struct peer *peer, struct heartbeat *heartbeat)
 {
-    g_autofree char *prefix = liaison_prefix(brick, peer->id);
+    g_autofree char *prefix = redis_thread_key_prefix(brick, peer->id);
     g_autoptr(GHashTable) listed = id_table_new(g_free, g_free);
     struct sw_batch batch = {.redis = redis};
 
@@ -339,13 +341,13 @@ read_peer(redisContext *redis, struct brick *brick, struct peer *peer, struct he
             set_id(listed, id, revision);
     }
     struct digest_list_hash hash = digest_list_hash(listed);
-    if (!read_heartbeat(brick, peer->id, value, beat) ||
-        memcmp(&hash, &beat->digests, sizeof(hash)) != 0)
+    if (!read_heartbeat(brick, peer->id, value, heartbeat) ||
+        memcmp(&hash, &heartbeat->digests, sizeof(hash)) != 0)
         return -EBADMSG;
 
-    /* Redis may have gone back in time, and no review may take old digests for current ones. */
+    /* Redis may have restored an old dump, and evaluation must not take old digests for current. */
     g_mutex_lock(&brick->lock);
-    brick->roster.peers_known_ns = sw_min(brick->roster.peers_known_ns, beat->known_ns);
+    brick->roster.peers_known_ns = sw_min(brick->roster.peers_known_ns, heartbeat->known_ns);
     drop_digests(&brick->roster, peer, listed);
     g_mutex_unlock(&brick->lock);
     return read_digests(redis, brick, peer, listed);
@@ -353,19 +355,23 @@ read_peer(redisContext *redis, struct brick *brick, struct peer *peer, struct he
 
 /* Brings the peer's digests up to the heartbeat, or to a later one, which then replaces it. */
 static int
-follow_peer(redisContext *redis, struct brick *brick, struct peer *peer, struct heartbeat *beat)
+follow_peer(redisContext *redis, struct brick *brick, struct peer *peer,
+            struct heartbeat *heartbeat)
 {
-    int rc = peer->revision == beat->revision ? 0 : -EBADMSG;
+    int rc = peer->revision == heartbeat->revision ? 0 : -EBADMSG;
 
     for (int attempt = 0; rc == -EBADMSG && attempt < READ_ATTEMPTS; attempt++)
-        rc = read_peer(redis, brick, peer, beat);
-    peer->revision = rc == 0 ? beat->revision : 0;
+        rc = read_peer(redis, brick, peer, heartbeat);
+    peer->revision = rc == 0 ? heartbeat->revision : 0;
     return rc;
 }
 
-/* A brick that was wiped or replaced leaves a heartbeat behind: the volume has the latest ones. */
+/*
+ * A wiped or replaced brick leaves its heartbeat behind, so the volume's bricks are taken to be
+ * those with the latest heartbeats.
+ */
 static bool
-read_peers(redisContext *redis, struct brick *brick, GArray *beats)
+read_peers(redisContext *redis, struct brick *brick, GArray *heartbeats)
 {
     g_autoptr(GHashTable) members = g_hash_table_new(NULL, NULL);
     struct roster *roster = &brick->roster;
@@ -376,23 +382,23 @@ read_peers(redisContext *redis, struct brick *brick, GArray *beats)
     uint64_t others = sw_sub_sat(brick->stats.brick_count, 1);
     g_mutex_unlock(&brick->lock);
 
-    uint64_t known_ns = beats->len >= others ? NEVER_NS : 0;
-    for (guint i = 0; i < beats->len; i++) {
-        struct heartbeat *beat = &g_array_index(beats, struct heartbeat, i);
-        if (i >= others && sw_sub_sat(sw_unix_ns(), beat->sent_ns) > ALIVE_NS)
+    uint64_t known_ns = heartbeats->len >= others ? NEVER_NS : 0;
+    for (guint i = 0; i < heartbeats->len; i++) {
+        struct heartbeat *heartbeat = &g_array_index(heartbeats, struct heartbeat, i);
+        if (i >= others && sw_sub_sat(sw_unix_ns(), heartbeat->sent_ns) > ALIVE_NS)
             break;
 
         g_mutex_lock(&brick->lock);
-        struct peer *peer = roster_peer(roster, beat->brick);
+        struct peer *peer = job_table_peer(roster, heartbeat->brick);
         g_mutex_unlock(&brick->lock);
         if (g_hash_table_contains(members, peer)) {
             known_ns = 0; /* one brick's heartbeat must not stand in for another's */
             continue;
         }
-        int rc = follow_peer(redis, brick, peer, beat);
+        int rc = follow_peer(redis, brick, peer, heartbeat);
         if (rc == -ENOTCONN)
             return false;
-        known_ns = sw_min(known_ns, rc == 0 ? beat->known_ns : 0);
+        known_ns = sw_min(known_ns, rc == 0 ? heartbeat->known_ns : 0);
         g_hash_table_add(members, peer);
     }
 
@@ -415,16 +421,17 @@ exchange(redisContext *redis, struct brick *brick, bool *more)
     uint64_t revision = 0;
 
     if (sw_now_ns() - brick->roster.exchanged_ns < DIGEST_INTERVAL_NS)
-        return !lacks_ticket(brick) || trade_tickets(redis, brick);
-    if (!trade_tickets(redis, brick))
+        return !lacks_ticket(brick) || exchange_tickets(redis, brick);
+    if (!exchange_tickets(redis, brick))
         return false;
     brick->roster.exchanged_ns = sw_now_ns();
 
     /* If the secret is new, our own heartbeat fails its check, and so all is signed anew. */
     if (!sw_secret_own(&secret, NULL))
         return true; /* secret_sender.c logs the cause */
-    g_autoptr(GArray) beats = read_heartbeats(redis, brick, &revision);
-    return beats && publish(redis, brick, &secret, revision) && read_peers(redis, brick, beats);
+    g_autoptr(GArray) heartbeats = read_heartbeats(redis, brick, &revision);
+    return heartbeats && publish(redis, brick, &secret, revision) &&
+           read_peers(redis, brick, heartbeats);
 }
 
-const struct liaison exchange_liaison = {TICKET_INTERVAL_NS, exchange, NULL};
+const struct liaison exchange_thread = {TICKET_INTERVAL_NS, exchange, NULL};

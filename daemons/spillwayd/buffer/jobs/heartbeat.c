@@ -34,21 +34,22 @@ digest_list_hash(GHashTable *revisions)
 }
 
 char *
-heartbeat_format(const struct heartbeat *beat)
+heartbeat_format(const struct heartbeat *heartbeat)
 {
     char digits[HASH_DIGITS + 1];
 
-    sw_hex(beat->digests.bytes, sizeof(beat->digests.bytes), digits);
-    return g_strdup_printf("1 %" PRIu64 " %" PRIu64 " %s %s", beat->sent_ns, beat->known_ns,
-                           sw_id_text(beat->revision).text, digits);
+    sw_hex(heartbeat->digests.bytes, sizeof(heartbeat->digests.bytes), digits);
+    return g_strdup_printf("1 %" PRIu64 " %" PRIu64 " %s %s", heartbeat->sent_ns,
+                           heartbeat->known_ns, sw_id_text(heartbeat->revision).text, digits);
 }
 
 bool
-heartbeat_parse(const char *text, struct heartbeat *beat)
+heartbeat_parse(const char *text, struct heartbeat *heartbeat)
 {
-    text = sw_parse_field(text[0] == '1' ? text + 1 : NULL, INT64_MAX, &beat->sent_ns);
-    text = sw_parse_field(text, INT64_MAX, &beat->known_ns);
-    text = text && *text == ' ' ? sw_id_parse(text + 1, &beat->revision) : NULL;
+    text = sw_parse_field(text[0] == '1' ? text + 1 : NULL, INT64_MAX, &heartbeat->sent_ns);
+    text = sw_parse_field(text, INT64_MAX, &heartbeat->known_ns);
+    text = text && *text == ' ' ? sw_id_parse(text + 1, &heartbeat->revision) : NULL;
     return text && *text++ == ' ' && strlen(text) == HASH_DIGITS &&
-           sw_unhex(text, HASH_DIGITS, beat->digests.bytes, sizeof(beat->digests.bytes)) > 0;
+           sw_unhex(text, HASH_DIGITS, heartbeat->digests.bytes, sizeof(heartbeat->digests.bytes)) >
+               0;
 }

@@ -1,5 +1,7 @@
-/* A brick's word on how current its digests are, and on which there are. See
- * docs/reference/formats.md. */
+/*
+ * A brick's heartbeat says which digests it has published, and how current they are. See
+ * docs/reference/formats.md.
+ */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_HEARTBEAT_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_HEARTBEAT_H
 
@@ -24,7 +26,7 @@ struct heartbeat {
 struct digest_list_hash digest_list_hash(GHashTable *revisions);
 
 /* The caller frees the text. */
-char *heartbeat_format(const struct heartbeat *beat);
-bool heartbeat_parse(const char *text, struct heartbeat *beat);
+char *heartbeat_format(const struct heartbeat *heartbeat);
+bool heartbeat_parse(const char *text, struct heartbeat *heartbeat);
 
 #endif

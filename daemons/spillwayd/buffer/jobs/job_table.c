@@ -30,7 +30,7 @@ free_peer(gpointer item)
 }
 
 void
-roster_init(struct roster *roster)
+job_table_init(struct roster *roster)
 {
     *roster = (struct roster){.jobs = id_table_new(NULL, free_job),
                               .users = id_table_new(NULL, g_free),
@@ -39,14 +39,14 @@ roster_init(struct roster *roster)
 }
 
 void
-roster_clear(struct roster *roster)
+job_table_clear(struct roster *roster)
 {
     g_hash_table_unref(roster->jobs);
     g_hash_table_unref(roster->users);
     g_hash_table_unref(roster->peers);
     g_hash_table_unref(roster->published);
-    g_queue_clear_full(&roster->wishes, g_free);
-    g_queue_clear_full(&roster->doomed, g_free);
+    g_queue_clear_full(&roster->prefetches, g_free);
+    g_queue_clear_full(&roster->expired, g_free);
 }
 
 static void
@@ -60,7 +60,7 @@ set_limits(gpointer uid, gpointer item, gpointer context)
 }
 
 void
-roster_configure(struct roster *roster, const struct sw_config *config)
+job_table_configure(struct roster *roster, const struct sw_config *config)
 {
     bool same = strcmp(config->pinned_limits, roster->config.pinned_limits) == 0 &&
                 strcmp(config->undrained_limits, roster->config.undrained_limits) == 0;
@@ -71,7 +71,7 @@ roster_configure(struct roster *roster, const struct sw_config *config)
 }
 
 struct user *
-roster_user(struct roster *roster, uint32_t uid)
+job_table_user(struct roster *roster, uint32_t uid)
 {
     struct user *user = g_hash_table_lookup(roster->users, &(uint64_t){uid});
 
@@ -85,7 +85,7 @@ roster_user(struct roster *roster, uint32_t uid)
 }
 
 struct peer *
-roster_peer(struct roster *roster, uint64_t id)
+job_table_peer(struct roster *roster, uint64_t id)
 {
     struct peer *peer = g_hash_table_lookup(roster->peers, &id);
 
@@ -110,7 +110,7 @@ job_touch(struct job *job)
     job->changed = true;
 }
 
-/* Users write these, so one that makes no sense counts as none. */
+/* Users can write a job record, so a malformed one counts as absent. */
 static struct sw_job *
 read_record(const char *brick, struct sw_gfid directory, uint32_t *owner)
 {
@@ -130,7 +130,7 @@ read_record(const char *brick, struct sw_gfid directory, uint32_t *owner)
 }
 
 struct job *
-roster_job(struct roster *roster, const char *brick, struct sw_job_key key)
+job_table_job(struct roster *roster, const char *brick, struct sw_job_key key)
 {
     struct job *job = roster_find(roster, sw_job_id(key));
 
@@ -150,7 +150,7 @@ roster_job(struct roster *roster, const char *brick, struct sw_job_key key)
 }
 
 bool
-roster_reread(struct roster *roster, const char *brick, struct sw_gfid directory)
+job_table_reread(struct roster *roster, const char *brick, struct sw_gfid directory)
 {
     struct sw_job_key key = {directory, SW_ANY_OWNER};
     struct job *job = roster_find(roster, sw_job_id(key));
@@ -159,14 +159,14 @@ roster_reread(struct roster *roster, const char *brick, struct sw_gfid directory
 
     if (!job) {
         if (record)
-            roster_job(roster, brick, key);
+            job_table_job(roster, brick, key);
         return false;
     }
     g_autofree struct sw_job *old = job->record;
     job->record = g_steal_pointer(&record);
     job->owner = owner;
-    job->reviewed_ns = 0; /* what retention decided no longer holds */
-    job->rest_ns = 0;
+    job->evaluated_ns = 0; /* what retention decided no longer holds */
+    job->not_before_ns = 0;
     job_touch(job);
     return old && job->record && old->failures != job->record->failures &&
            strcmp(old->pattern, job->record->pattern) == 0;
@@ -197,7 +197,8 @@ end_burst(struct job *job)
 }
 
 void
-roster_observe(struct roster *roster, const char *brick, const struct sw_schedule_reply *queues)
+job_table_observe_bursts(struct roster *roster, const char *brick,
+                         const struct sw_schedule_reply *queues)
 {
     g_autoptr(GHashTable) present = g_hash_table_new(NULL, NULL);
     GHashTableIter iterator;
@@ -205,7 +206,7 @@ roster_observe(struct roster *roster, const char *brick, const struct sw_schedul
 
     for (const struct sw_burst *burst = queues->bursts; burst < queues->bursts + queues->count;
          burst++) {
-        struct job *job = roster_job(roster, brick, burst->job);
+        struct job *job = job_table_job(roster, brick, burst->job);
 
         if (job->burst.began_ns && job->burst.began_ns != burst->began_ns)
             end_burst(job);

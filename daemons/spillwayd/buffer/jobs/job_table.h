@@ -1,12 +1,11 @@
 /*
- * The jobs that one brick knows of. All of it is rebuilt from the brick and from Redis, except
- * what was learned of their rhythm. The brick's lock guards it.
+ * The jobs, users and other bricks that one brick knows of. All of it is rebuilt from the brick and
+ * from Redis, except the history of bursts. The brick's lock guards it.
  *
- *   roster.c     jobs, users and other bricks
- *   catalog.c    puts each file with its job and version
- *   review.c     joins all bricks' digests of a job, and gives its files their heat
- *   exchange.c   digests and tickets, through Redis
- *   answers.c    users' questions
+ *   accounting.c   assigns each file to its job and version, and keeps the totals
+ *   evaluation.c   merges all bricks' digests of a job, and gives its files their heat
+ *   exchange.c     sends and receives digests and tickets, through Redis
+ *   queries.c      answers users
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_JOB_TABLE_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_JOB_TABLE_H
@@ -18,12 +17,12 @@
 
 #define NEVER_NS ((uint64_t)INT64_MAX)
 
-/* Files of one version on this brick. A version may be in several. */
+/* Files of one version on this brick. A version may consist of several groups. */
 struct piece {
     struct sw_piece shown; /* first, for sorting */
-    struct sw_verdict verdict;
+    struct sw_verdict status;
     struct job *job;
-    GSequenceIter *place;
+    GSequenceIter *position;
     GQueue entries;
 };
 
@@ -32,7 +31,7 @@ struct job {
     uint64_t id; /* first, for hashing */
     struct sw_job_key key;
     struct sw_job *record; /* NULL unless it is registered */
-    uint32_t owner;        /* of its directory if so, else of its files */
+    uint32_t owner;        /* of its directory if it is registered, else of its files */
 
     /* On this brick. */
     GSequence *pieces;
@@ -42,18 +41,18 @@ struct job {
     uint64_t active_ns;
     struct sw_rhythm past;
     struct sw_burst burst; /* the one under way, if its began_ns is not 0 */
-    struct sw_hosts hosts; /* of the one before */
+    struct sw_hosts hosts; /* of the previous burst */
     enum cause diverted;   /* why this burst is going to the PFS, if it is */
 
-    bool changed;       /* since its review */
-    uint64_t review_ns; /* when the next is due, changed or not */
-    uint64_t rest_ns;   /* none before then: a large job's take long */
-    uint64_t reviewed_ns;
-    uint64_t known_ns; /* its digest holds every change up to then */
-    char *digest;      /* as last made, or NULL if there is nothing to say */
-    uint64_t revision; /* of that */
+    bool changed;               /* since its last evaluation */
+    uint64_t evaluation_due_ns; /* even if it has not changed */
+    uint64_t not_before_ns;     /* limits the share of time that evaluating a large job takes */
+    uint64_t evaluated_ns;
+    uint64_t known_ns; /* its digest includes every change up to this time */
+    char *digest;      /* formatted; NULL if there is nothing to publish */
+    uint64_t revision; /* of the digest */
 
-    /* What the review made of all bricks' digests. */
+    /* Derived from all bricks' digests. */
     struct sw_rhythm rhythm; /* the bytes are this brick's */
     uint64_t nodes;
     uint64_t period_ns;
@@ -92,14 +91,14 @@ struct roster {
     GHashTable *users;
     GHashTable *peers;
     uint64_t pinned_bytes;
-    GQueue wishes; /* prefetched files, about in the order in which their time ends */
-    GQueue doomed; /* gfids that retention has let go */
+    GQueue prefetches; /* prefetched files, about in the order in which their time ends */
+    GQueue expired;    /* gfids that retention is to delete */
 
-    uint64_t known_ns;       /* our digests hold every change up to then */
-    uint64_t peers_known_ns; /* and so do all other bricks', as we have them */
+    uint64_t known_ns;       /* this brick's digests include every change up to this time */
+    uint64_t peers_known_ns; /* likewise, for our copies of all other bricks' digests */
     uint64_t ranked_by;      /* the placement policy */
 
-    GHashTable *published; /* these four belong to exchange.c */
+    GHashTable *published; /* job id -> the revision in Redis. These four belong to exchange.c */
     uint64_t revision;
     uint64_t exchanged_ns;
     uint64_t renewed_ns;
@@ -108,21 +107,23 @@ struct roster {
 /* A table whose keys are uint64_t. With `free_key` NULL, each key is the start of its value. */
 GHashTable *id_table_new(GDestroyNotify free_key, GDestroyNotify free_value);
 
-void roster_init(struct roster *roster);
-void roster_clear(struct roster *roster);
+void job_table_init(struct roster *roster);
+void job_table_clear(struct roster *roster);
 
-/* Takes new settings. */
-void roster_configure(struct roster *roster, const struct sw_config *config);
+void job_table_configure(struct roster *roster, const struct sw_config *config);
 
 struct job *roster_find(const struct roster *roster, uint64_t id);
 
 /* Adds the job if it is new, and then reads its record from the brick. */
-struct job *roster_job(struct roster *roster, const char *brick, struct sw_job_key key);
+struct job *job_table_job(struct roster *roster, const char *brick, struct sw_job_key key);
 
-/* Reads a directory's record again. Returns whether only the job's figures changed. */
-bool roster_reread(struct roster *roster, const char *brick, struct sw_gfid directory);
+/*
+ * Reads a directory's job record again. Returns true if only a failure was reported, so that its
+ * files need not be assigned again.
+ */
+bool job_table_reread(struct roster *roster, const char *brick, struct sw_gfid directory);
 
-/* Asks for a review. */
+/* Marks the job for evaluation. */
 void job_touch(struct job *job);
 
 const char *job_pattern(const struct job *job);
@@ -130,11 +131,11 @@ const char *job_pattern(const struct job *job);
 /* The pause that separates its versions. */
 uint64_t job_gap_ns(const struct roster *roster, const struct job *job);
 
-struct user *roster_user(struct roster *roster, uint32_t uid);
-struct peer *roster_peer(struct roster *roster, uint64_t id);
+struct user *job_table_user(struct roster *roster, uint32_t uid);
+struct peer *job_table_peer(struct roster *roster, uint64_t id);
 
-/* Learns from the bursts that the scheduler has now. */
-void roster_observe(struct roster *roster, const char *brick,
-                    const struct sw_schedule_reply *queues);
+/* Updates each job's current burst and history from the scheduler's reply. */
+void job_table_observe_bursts(struct roster *roster, const char *brick,
+                              const struct sw_schedule_reply *queues);
 
 #endif

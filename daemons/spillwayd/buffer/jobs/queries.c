@@ -64,7 +64,7 @@ list_jobs(const struct brick *brick, uint32_t uid, uint64_t after)
     for (; item; item = item->next) {
         const struct job *job = item->data;
         bool exists = job->key.owner == SW_ANY_OWNER ? job->record != NULL : job->all_ssd_bytes > 0;
-        if (job->id <= after || !exists || !job->reviewed_ns || (uid != 0 && uid != job->owner))
+        if (job->id <= after || !exists || !job->evaluated_ns || (uid != 0 && uid != job->owner))
             continue;
 
         g_autoptr(json_t) described = describe_job(brick, job);
@@ -95,7 +95,7 @@ why_absent(const struct entry *entry)
         [CAUSE_CAP] = "its owner had reached user-undrained-limit",
         [CAUSE_NO_ROOM] = "the buffer had no room for it when it was written",
     };
-    bool returning = entry->pinned || entry->heat.standing == SW_WANTED;
+    bool returning = entry->pinned || entry->heat.standing == SW_PREFETCHED;
 
     return g_strconcat(causes[entry->cause], returning ? "; it is being brought back" : "", NULL);
 }
@@ -110,7 +110,7 @@ why_present(const struct brick *brick, const struct entry *entry)
     if (entry->has_writers)
         return g_strconcat("it is being written",
                            entry->diverted ? ", and its next write goes to the PFS" : "", NULL);
-    if (entry->rank.standing == SW_WANTED)
+    if (entry->rank.standing == SW_PREFETCHED)
         return g_strdup("it was prefetched, so it is among the last to leave");
     if (entry->rank.standing == SW_SUPERSEDED)
         return g_strdup("a newer version has superseded it, so it is among the first to leave");
@@ -147,14 +147,14 @@ static json_t *
 describe_file(struct brick *brick, const struct entry *entry, uint32_t uid)
 {
     const struct piece *piece = entry->piece;
-    const struct user *user = roster_user(&brick->roster, entry->owner);
+    const struct user *user = job_table_user(&brick->roster, entry->owner);
     const struct sw_dentry *conflict = g_hash_table_lookup(brick->conflicts, &entry->gfid);
     g_autofree char *name = why_unnamed(brick, entry, conflict);
     g_autofree char *why =
         sw_is_resident(entry->state) ? why_present(brick, entry) : why_absent(entry);
     json_t *answer =
         json_pack("{ss+ sb sb sb}", "why", why, name, "pinned", entry->pinned, "superseded",
-                  piece && piece->verdict.superseded, "conflict", conflict != NULL);
+                  piece && piece->status.superseded, "conflict", conflict != NULL);
 
     if (piece)
         json_object_set_new(answer, "job", job_name(brick, piece->job));
@@ -162,7 +162,7 @@ describe_file(struct brick *brick, const struct entry *entry, uint32_t uid)
         sw_json_set_count(answer, "brick", brick->self.brick_id >> 1);
         sw_json_set_count(answer, "user_may_pin",
                           sw_sub_sat(user->pinned_limit, user->pinned_bytes));
-        sw_json_set_count(answer, "brick_may_pin", catalog_pinnable_bytes(brick));
+        sw_json_set_count(answer, "brick_may_pin", accounting_pinnable_bytes(brick));
     }
     return answer;
 }
@@ -175,34 +175,33 @@ prefetch(struct brick *brick, struct entry *entry, uint32_t uid)
     if (entry->line == LINE_RESTING && entry->state == SW_STUB && brick->recall_error < 0 &&
         brick->recall_error != -ENOSPC)
         return sw_pfs_strerror(brick->recall_error);
-    if (!entry->pinned && entry->size > catalog_pinnable_bytes(brick))
+    if (!entry->pinned && entry->size > accounting_pinnable_bytes(brick))
         return "it is too large for its brick, beside the files that are pinned there";
-    catalog_want(brick, entry);
+    accounting_begin_prefetch(brick, entry);
     return NULL;
 }
 
 static json_t *
-answer(struct brick *brick, const struct sw_query *question)
+answer(struct brick *brick, const struct sw_query *query)
 {
-    bool prefetches = strcmp(question->text, "prefetch") == 0;
-    struct entry *entry = index_find(&brick->index, question->gfid);
+    bool prefetches = strcmp(query->text, "prefetch") == 0;
+    struct entry *entry = index_find(&brick->index, query->gfid);
     const char *refusal = entry ? NULL : "spillwayd does not know the file";
 
-    if (g_str_has_prefix(question->text, JOBS_PREFIX))
-        return list_jobs(brick, question->uid,
-                         g_ascii_strtoull(question->text + strlen(JOBS_PREFIX), NULL, 16));
-    if (!prefetches && strcmp(question->text, "where") != 0)
+    if (g_str_has_prefix(query->text, JOBS_PREFIX))
+        return list_jobs(brick, query->uid,
+                         g_ascii_strtoull(query->text + strlen(JOBS_PREFIX), NULL, 16));
+    if (!prefetches && strcmp(query->text, "where") != 0)
         refusal = "spillwayd does not know this request: upgrade and restart it";
     else if (entry && prefetches)
-        refusal = prefetch(brick, entry, question->uid);
-    return refusal ? json_pack("{ss}", "error", refusal)
-                   : describe_file(brick, entry, question->uid);
+        refusal = prefetch(brick, entry, query->uid);
+    return refusal ? json_pack("{ss}", "error", refusal) : describe_file(brick, entry, query->uid);
 }
 
 char *
-answer_question(struct brick *brick, const struct sw_query *question)
+queries_answer(struct brick *brick, const struct sw_query *query)
 {
-    g_autoptr(json_t) object = answer(brick, question);
+    g_autoptr(json_t) object = answer(brick, query);
 
     return json_dumps(object, JSON_COMPACT);
 }

@@ -12,7 +12,7 @@
 #include "daemons/spillwayd/buffer/brick.h"
 
 /* With the lock. The caller frees the text. */
-char *answer_question(struct brick *brick, const struct sw_query *question);
+char *queries_answer(struct brick *brick, const struct sw_query *query);
 
 /* A registered job's name, or else its owner's uid and its top directory. */
 json_t *job_name(const struct brick *brick, const struct job *job);
