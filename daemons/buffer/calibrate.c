@@ -1,6 +1,6 @@
 /*
- * Measuring what demotion costs writes on a brick's device, in three phases of direct I/O:
- * demotion alone, writes alone, and both. The last gives the slope of the line between them.
+ * Measures how much demotion slows writes on a brick's device. Three phases of direct I/O give the
+ * rate of writes alone, that of demotion alone, and the slope of the line between them.
  */
 #include "daemons/buffer/mover.h"
 #include "lib/buffer/calibration.h"
@@ -17,11 +17,10 @@
 #define PHASE_US (3 * G_USEC_PER_SEC / 2)
 #define MAX_FILE_BYTES (64 * SW_MIB)
 #define MIN_FILE_BYTES (2 * SW_MIB)
-#define LEAST_DEMOTION 0.05 /* of the most: enough to keep going, at little cost to writes */
-#define LEAST_WRITING                                                                              \
-    0.25 /* of the most: demotion never takes more of the device than this leaves */
+#define MIN_DEMOTION_SHARE 0.05 /* of the highest rate: progress at little cost to writes */
+#define MIN_WRITING_SHARE 0.25  /* of the highest rate: demotion always leaves writes this much */
 
-/* Writes its target round and round, from its source if it has one. */
+/* A thread that overwrites its target in a loop, from its source if it has one. */
 struct stream {
     int source_fd;
     int target_fd;
@@ -34,31 +33,31 @@ struct stream {
 };
 
 static int
-move_chunk(struct stream *stream, char *chunk)
+transfer_once(struct stream *stream, char *buffer)
 {
     int rc = stream->source_fd < 0
                  ? 0
-                 : sw_read_padded(stream->source_fd, chunk, SW_TRANSFER_BYTES, stream->offset);
+                 : sw_read_padded(stream->source_fd, buffer, SW_TRANSFER_BYTES, stream->offset);
 
-    rc = rc < 0 ? rc : sw_write_all(stream->target_fd, chunk, SW_TRANSFER_BYTES, stream->offset);
+    rc = rc < 0 ? rc : sw_write_all(stream->target_fd, buffer, SW_TRANSFER_BYTES, stream->offset);
     stream->offset = (stream->offset + SW_TRANSFER_BYTES) % stream->size;
     stream->bytes += SW_TRANSFER_BYTES;
     return rc;
 }
 
-/* Makes at least one whole round, so that the demoting streams never read a hole. */
+/* A stream without a source writes its whole target, so that demoting streams never read a hole. */
 static gpointer
-flow(gpointer argument)
+run_stream(gpointer argument)
 {
     struct stream *stream = argument;
-    guint32 *chunk = g_aligned_alloc(1, SW_TRANSFER_BYTES, SW_PAGE_BYTES);
+    guint32 *buffer = g_aligned_alloc(1, SW_TRANSFER_BYTES, SW_PAGE_BYTES);
 
-    for (size_t i = 0; i < SW_TRANSFER_BYTES / sizeof(*chunk); i++)
-        chunk[i] = g_random_int(); /* some devices compress */
+    for (size_t i = 0; i < SW_TRANSFER_BYTES / sizeof(*buffer); i++)
+        buffer[i] = g_random_int(); /* some devices compress */
     while (stream->error == 0 &&
            (stream->running || (stream->source_fd < 0 && stream->bytes < stream->size)))
-        stream->error = move_chunk(stream, (char *)chunk);
-    g_aligned_free(chunk);
+        stream->error = transfer_once(stream, (char *)buffer);
+    g_aligned_free(buffer);
     return NULL;
 }
 
@@ -71,7 +70,7 @@ run_phase(struct stream *streams, size_t from, size_t to, double rates[2])
 
     for (size_t i = from; i < to; i++) {
         streams[i].running = true;
-        streams[i].thread = g_thread_new("calibrate", flow, &streams[i]);
+        streams[i].thread = g_thread_new("calibrate", run_stream, &streams[i]);
     }
     g_usleep(WARM_UP_US);
     uint64_t start_ns = sw_now_ns();
@@ -96,12 +95,12 @@ static struct sw_device
 fit_line(double writing, double demotion, const double together[2])
 {
     double slope = together[1] > 0 ? MAX(writing - together[0], 0) / together[1] : 0;
-    double most = slope > 0 ? MIN(demotion, (1 - LEAST_WRITING) * writing / slope) : demotion;
+    double most = slope > 0 ? MIN(demotion, (1 - MIN_WRITING_SHARE) * writing / slope) : demotion;
 
-    return (struct sw_device){.write_max = (uint64_t)(writing - slope * LEAST_DEMOTION * most),
+    return (struct sw_device){.write_max = (uint64_t)(writing - slope * MIN_DEMOTION_SHARE * most),
                               .write_min = (uint64_t)(writing - slope * most),
                               .demote_max = (uint64_t)most,
-                              .demote_min = (uint64_t)(LEAST_DEMOTION * most)};
+                              .demote_min = (uint64_t)(MIN_DEMOTION_SHARE * most)};
 }
 
 /* Unlinked at once, so that nothing is left however this ends. */
@@ -129,7 +128,7 @@ measure(struct stream *streams, struct stream *sources, struct sw_device *device
     int rc = 0;
 
     for (size_t i = 0; rc == 0 && i < THREADS; i++) {
-        flow(&sources[i]);
+        run_stream(&sources[i]);
         rc = sources[i].error;
     }
     rc = rc < 0 ? rc : run_phase(streams, 0, THREADS, writing);
@@ -142,14 +141,14 @@ measure(struct stream *streams, struct stream *sources, struct sw_device *device
 }
 
 int
-worker_calibrate(const struct worker *worker)
+mover_calibrate(const struct mover *mover)
 {
     struct stream streams[3 * THREADS]; /* writing, demoting, and the sources of those */
     struct stream *sources = streams + 2 * (size_t)THREADS;
     struct sw_device device;
     struct statvfs fs;
-    SW_AUTO_FD home_fd = sw_brick_open_home(worker->self.brick);
-    SW_AUTO_FD pfs_fd = home_fd < 0 ? home_fd : sw_pfs_open(&worker->pfs);
+    SW_AUTO_FD home_fd = sw_brick_open_home(mover->self.brick);
+    SW_AUTO_FD pfs_fd = home_fd < 0 ? home_fd : sw_pfs_open(&mover->pfs);
     int rc = pfs_fd < 0 ? pfs_fd : sw_check(fstatvfs(home_fd, &fs));
     if (rc < 0)
         return rc;

@@ -1,4 +1,7 @@
-/* A worker process. It acts on one claimed file at a time, and the translator has the last word. */
+/*
+ * The mover: a process that demotes, evicts and recalls one brick's files for spillwayd. It claims
+ * one file at a time from the tier translator, which refuses to commit if the file has changed.
+ */
 #ifndef SW_DAEMONS_BUFFER_MOVER_H
 #define SW_DAEMONS_BUFFER_MOVER_H
 
@@ -6,66 +9,72 @@
 #include "lib/buffer/pfs/copy.h"
 #include "lib/buffer/tier_protocol.h"
 
-struct worker {
+struct mover {
     int control_fd;
     struct sw_hello self;
     struct sw_pfs pfs;
     struct sw_file_info file; /* as it was when claimed */
-    bool is_snapshot;         /* or else that is a snapshot of it */
-    bool is_restless;         /* it has changed under an attempt to demote it */
+    bool is_clone;            /* `file` describes a clone, not the live file */
+    bool keeps_changing;      /* it has changed under an attempt to demote it */
     uint64_t claimed_id;      /* the copy that the claim allows us to create */
     struct sw_striping striping;
     bool is_replicated;
     struct report report;
     uint64_t reported_ns;
-    struct glfs *volume; /* connected on first use */
+    struct glfs *volume; /* set by mover_connect */
 };
 
-/* A request that has no answer but its error. */
-int worker_ask(const struct worker *worker, struct sw_request request);
+/* Sends the translator a request whose only result is its error. */
+int mover_call(const struct mover *mover, struct sw_request request);
 
-/* Claims the chore's file, afresh. */
-int worker_claim(struct worker *worker, const struct move_request *move_request);
+/* Claims the request's file, and describes it in `file`. */
+int mover_claim(struct mover *mover, const struct move_request *request);
 
 /* Tells the daemon of progress now and then. Fails once the claimed file has changed. */
-int worker_progress(struct worker *worker, uint64_t demoted_bytes);
+int mover_progress(struct mover *mover, uint64_t demoted_bytes);
 
-/* Makes what was claimed, dirty or direct, durable on the PFS and commits that. */
-int worker_demote(struct worker *worker);
+/* Recomputes a span's checksums, with progress reports. */
+int mover_rehash(struct mover *mover, struct sw_copy *copy, struct sw_span span);
 
-/* Commits a new copy with those bytes. */
-int worker_copy_from(struct worker *worker, int source_fd);
+/* Journals the claim's copy as garbage. The replayer removes it unless it was committed. */
+void mover_abandon_copy(const struct mover *mover);
 
-/* For a stub whose copy is bad: makes another from the PFS tree or from a replica's. -EBADMSG if
- * there is none. */
-int worker_replace_copy(struct worker *worker);
+int mover_connect(struct mover *mover);
+
+/* Copies the claimed dirty or direct file, or clone, to the PFS, and commits the copy. */
+int mover_demote(struct mover *mover);
+
+/* Commits a new copy with the bytes of that descriptor. */
+int mover_copy_from(struct mover *mover, int source_fd);
+
+/* Replaces a stub's bad copy from the PFS tree or from another replica; else -EBADMSG. */
+int mover_replace_copy(struct mover *mover);
 
 /*
  * Fills the claimed file's overlay, if it has one. Where its base has been edited on the PFS, the
- * old bytes come from another replica's copy. Without replicas they are gone, and it takes the new.
+ * old bytes come from another replica's copy. Without replicas, the edited bytes are used.
  */
-int worker_fill_overlay(struct worker *worker);
+int mover_fill_overlay(struct mover *mover);
 
 /* For a stub whose copy someone has edited on the PFS: the file takes the new bytes. */
-int worker_follow_edit(struct worker *worker);
+int mover_follow_edit(struct mover *mover);
 
-/* Gives the file the copy that `spillway restore` has for it. It is no error if that cannot be. */
-int worker_adopt(struct worker *worker);
+/* Adopts the PFS file that `spillway restore` has linked for this one, if there is one. */
+int mover_adopt(struct mover *mover);
 
-/* Writes the claimed file's erasure-coded chunks into a copy that has the rest, from an offset on.
- */
-int worker_copy_coded(struct worker *worker, struct sw_copy *copy, uint64_t from);
+/* Adds the claimed file's erasure-coded chunks, from an offset on, to a copy that has the rest. */
+int mover_copy_coded_chunks(struct mover *mover, struct sw_copy *copy, uint64_t from);
 
-/* Has them written back into the file instead, which counts as a change to it. */
-int worker_thaw_coded(struct worker *worker);
+/* Has the coded chunks written back into the brick's file, which counts as a change to it. */
+int mover_decode_chunks(struct mover *mover);
 
-/* After a file has become a stub: its stripes are of no more use. */
-void worker_tidy_coded(const struct worker *worker);
+/* A file that has become a stub no longer needs its chunk map and shards. */
+void mover_drop_chunk_map(const struct mover *mover);
 
 /* Deletes the claimed file, and the version's directories once they are empty. */
-int worker_remove(struct worker *worker, const struct move_request *move_request);
+int mover_remove_version(struct mover *mover, const struct move_request *request);
 
 /* -ENOBUFS if the brick is too full for it. */
-int worker_calibrate(const struct worker *worker);
+int mover_calibrate(const struct mover *mover);
 
 #endif

@@ -1,4 +1,4 @@
-/* Giving a file its bytes from the PFS tree or from another replica's copy. */
+/* Gives a file a copy from the PFS tree, or from another replica's copy. */
 #include "daemons/buffer/mover.h"
 #include "lib/buffer/pfs/directory_map.h"
 #include "lib/buffer/pfs/visible_file.h"
@@ -8,7 +8,7 @@
 #include <string.h>
 
 struct search {
-    struct worker *worker;
+    struct mover *mover;
     int home_fd;
     int fd;
     sw_name_visitor *try; /* is given each copy that another replica has of the file */
@@ -16,32 +16,32 @@ struct search {
     uint64_t copy_id;
 };
 
-/* By the checksums if they are left, and otherwise by size and time. */
+/* Accepts a file that passes the copy's checksums, or if those are gone, has its size and mtime. */
 static int
 try_file(int directory_fd, const char *name, void *context)
 {
     struct search *search = context;
-    const struct worker *worker = search->worker;
+    const struct mover *mover = search->mover;
     SW_AUTO_FD fd = openat(directory_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
-        status.st_uid != worker->file.owner || (uint64_t)status.st_size != worker->file.size)
+        status.st_uid != mover->file.owner || (uint64_t)status.st_size != mover->file.size)
         return 0;
-    int rc = sw_copy_vouch(&worker->pfs, worker->file.gfid, &worker->file.record, fd);
+    int rc = sw_copy_verify_file(&mover->pfs, mover->file.gfid, &mover->file.record, fd);
     if (rc == 0 ||
-        (rc == -ENOENT && sw_looks_like_original(worker->self.brick, worker->file.gfid, &status)))
+        (rc == -ENOENT && sw_visible_file_matches(mover->self.brick, mover->file.gfid, &status)))
         search->fd = sw_steal(&fd);
     return search->fd >= 0;
 }
 
 static int
-try_place(const struct sw_dentry *place, void *context)
+try_dentry(const struct sw_dentry *dentry, void *context)
 {
     SW_AUTO_FD parent_fd =
-        sw_directory_map_open(((struct search *)context)->home_fd, place->parent, NULL);
+        sw_directory_map_open(((struct search *)context)->home_fd, dentry->parent, NULL);
 
-    return parent_fd >= 0 && try_file(parent_fd, place->name, context);
+    return parent_fd >= 0 && try_file(parent_fd, dentry->name, context);
 }
 
 static int
@@ -51,7 +51,7 @@ try_copy(int directory_fd, const char *name, void *context)
     struct sw_gfid gfid;
 
     return sw_pfs_parse_copy_name(name, &gfid, &search->copy_id) == 0 &&
-           sw_gfid_equal(gfid, search->worker->file.gfid) &&
+           sw_gfid_equal(gfid, search->mover->file.gfid) &&
            strchr(name, '.') == strrchr(name, '.') && search->try(directory_fd, name, search);
 }
 
@@ -59,72 +59,69 @@ static int
 try_replica(int directory_fd, const char *name, void *context)
 {
     struct search *search = context;
-    struct sw_pfs replica = search->worker->pfs;
+    struct sw_pfs replica = search->mover->pfs;
 
-    if (!sw_id_parse(name, &replica.brick_id) || replica.brick_id == search->worker->pfs.brick_id)
+    if (!sw_id_parse(name, &replica.brick_id) || replica.brick_id == search->mover->pfs.brick_id)
         return false;
     search->replica_id = replica.brick_id;
-    return sw_each_name(search->home_fd, sw_pfs_bucket(&replica, search->worker->file.gfid).text,
+    return sw_each_name(search->home_fd, sw_pfs_bucket(&replica, search->mover->file.gfid).text,
                         try_copy, search) > 0;
 }
 
 /* Copied and not linked: the name may show another replica's copy, which that one may write to. */
 int
-worker_replace_copy(struct worker *worker)
+mover_replace_copy(struct mover *mover)
 {
-    struct search search = {worker, .fd = -1, .try = try_file};
-    SW_AUTO_FD home_fd = search.home_fd = sw_pfs_open(&worker->pfs);
-    int rc = home_fd < 0 ? home_fd : 0;
+    struct search search = {mover, .fd = -1, .try = try_file};
+    SW_AUTO_FD home_fd = search.home_fd = sw_pfs_open(&mover->pfs);
+    int rc = home_fd < 0
+                 ? home_fd
+                 : sw_brick_each_dentry(mover->self.brick, mover->file.gfid, try_dentry, &search);
 
-    rc = rc < 0 ? rc
-                : sw_brick_each_dentry(worker->self.brick, worker->file.gfid, try_place, &search);
     rc = rc != 0 ? rc : sw_each_name(search.home_fd, "copies", try_replica, &search);
     SW_AUTO_FD fd = search.fd;
-    return rc < 0 ? rc : fd < 0 ? -EBADMSG : worker_copy_from(worker, fd);
+    return rc < 0 ? rc : fd < 0 ? -EBADMSG : mover_copy_from(mover, fd);
 }
 
 static int
-try_stand_in(int directory_fd, const char *name, void *context)
+fill_from_replica(int directory_fd, const char *name, void *context)
 {
     const struct search *search = context;
 
-    return worker_ask(search->worker, (struct sw_request){.op = SW_OP_FILL,
-                                                          .brick_id = search->replica_id,
-                                                          .copy_id = search->copy_id}) == 0;
+    return mover_call(search->mover, (struct sw_request){.op = SW_OP_FILL,
+                                                         .brick_id = search->replica_id,
+                                                         .copy_id = search->copy_id}) == 0;
 }
 
 int
-worker_fill_overlay(struct worker *worker)
+mover_fill_overlay(struct mover *mover)
 {
-    struct search search = {worker, .fd = -1, .try = try_stand_in};
+    struct search search = {mover, .fd = -1, .try = fill_from_replica};
 
-    if (!sw_has_overlay(&worker->file.record))
+    if (!sw_has_overlay(&mover->file.record))
         return 0;
     int rc =
-        worker_ask(worker, (struct sw_request){.op = SW_OP_FILL, .flag = !worker->is_replicated});
+        mover_call(mover, (struct sw_request){.op = SW_OP_FILL, .flag = !mover->is_replicated});
     if (rc != -EBADMSG)
         return rc;
-    SW_AUTO_FD home_fd = search.home_fd = sw_pfs_open(&worker->pfs);
-    rc = home_fd < 0 ? home_fd : 0;
-    rc = rc < 0 ? rc : sw_each_name(search.home_fd, "copies", try_replica, &search);
+    SW_AUTO_FD home_fd = search.home_fd = sw_pfs_open(&mover->pfs);
+    rc = home_fd < 0 ? home_fd : sw_each_name(search.home_fd, "copies", try_replica, &search);
     return rc < 0 ? rc : rc ? 0 : -EBADMSG;
 }
 
 int
-worker_adopt(struct worker *worker)
+mover_adopt(struct mover *mover)
 {
     uint64_t blocks;
-    int rc = sw_copy_adopt(&worker->pfs, worker->file.gfid, worker->claimed_id, worker->file.size,
-                           &blocks);
+    int rc =
+        sw_copy_adopt(&mover->pfs, mover->file.gfid, mover->claimed_id, mover->file.size, &blocks);
 
     if (rc < 0)
         return rc == -ENOENT || rc == -EMLINK ? 0 : rc;
-    rc = worker_ask(worker, (struct sw_request){
-                                .op = SW_OP_ADOPT, .copy_id = worker->claimed_id, .bytes = blocks});
-    (void)worker_ask(worker, (struct sw_request){.op = SW_OP_UNCLAIM});
+    rc = mover_call(mover, (struct sw_request){
+                               .op = SW_OP_ADOPT, .copy_id = mover->claimed_id, .bytes = blocks});
+    (void)mover_call(mover, (struct sw_request){.op = SW_OP_UNCLAIM});
     if (rc < 0)
-        (void)worker_ask(worker, (struct sw_request){.op = SW_OP_COLLECT,
-                                                     .gfid = worker->file.gfid,
-                                                     .copy_id = worker->claimed_id});
+        mover_abandon_copy(mover);
     return rc == -ECANCELED ? 0 : rc;
 }

@@ -10,16 +10,16 @@
 void
 sw_entry_format(const struct sw_entry *entry, char text[SW_ENTRY_TEXT_SIZE])
 {
-    char place[SW_DENTRY_TEXT_SIZE] = "";
+    char dentry[SW_DENTRY_TEXT_SIZE] = "";
 
     if (entry->kind == SW_ENTRY_NAME)
-        sw_dentry_format(&entry->place, place);
+        sw_dentry_format(&entry->place, dentry);
     (void)sw_format(text, SW_ENTRY_TEXT_SIZE, "2%c%c%c%c%c %s %s %s %s %s %s", entry->kind,
                     entry->keep ? 'k' : '-', entry->is_directory ? 'd' : '-',
                     entry->existed ? 'e' : '-', entry->is_replaced ? 'r' : '-',
                     sw_gfid_text(entry->gfid).text, sw_id_text(entry->copy_id).text,
                     sw_id_text(entry->old_copy_id).text, sw_id_text(entry->time_ns).text,
-                    sw_id_text(entry->job).text, place);
+                    sw_id_text(entry->job).text, dentry);
 }
 
 /* Each version has the flags and the numbers of the one before, and more. */
@@ -37,7 +37,7 @@ sw_entry_parse(const char *text, struct sw_entry *entry)
         return -EPROTONOSUPPORT;
     if (!text[0] || !text[1] || !strchr(is_first ? "NFDG" : "NCDASG", text[1]))
         return -EBADMSG;
-    /* F stood for a new link as well as for new attributes. A copy of id 0 is the present one. */
+    /* Version 1 has F for a new link and for new attributes. Copy id 0 means the current copy. */
     entry->kind = text[1] == 'F' ? SW_ENTRY_COPY : (enum sw_entry_kind)text[1];
 
     const char *rest = text + 2;
@@ -92,7 +92,6 @@ widen(int directory_fd, const char *name, void *context)
     uint64_t sequence;
     const char *rest = sw_id_parse(name, &sequence);
 
-    (void)directory_fd;
     if (rest && !*rest) {
         bounds->first = bounds->end ? sw_min(bounds->first, sequence) : sequence;
         bounds->end = sw_max(bounds->end, sequence + 1);

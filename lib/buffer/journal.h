@@ -1,10 +1,10 @@
 /*
- * The namespace journal: what the PFS tree has yet to learn from a brick.
+ * A brick's journal: the changes to names and attributes that the PFS tree has yet to follow.
  *
- * An entry is a symbolic link named by its sequence number. Being metadata, it reaches the disk
- * no later than the operation that follows it, without an fsync and without torn writes. It says
- * where to look and what was there before, never what to do: the replayer compares the brick with
- * the PFS. So an entry for an operation that failed, or one replayed twice, is harmless.
+ * An entry is a symbolic link named by its sequence number. Being metadata, it reaches the disk no
+ * later than the operation that follows it, without an fsync and without torn writes. It names an
+ * object and its earlier state, not an action: the replayer compares the brick with the PFS. So an
+ * entry for an operation that failed, or one replayed twice, is harmless.
  */
 #ifndef SW_BUFFER_JOURNAL_H
 #define SW_BUFFER_JOURNAL_H
@@ -14,7 +14,7 @@
 #define SW_ENTRY_TEXT_SIZE 448
 
 enum sw_entry_kind {
-    SW_ENTRY_NAME = 'N',       /* the object may have gained or lost this place */
+    SW_ENTRY_NAME = 'N',       /* the object may have gained or lost this name */
     SW_ENTRY_COPY = 'C',       /* the file has a new copy */
     SW_ENTRY_DIRECTORY = 'D',  /* the directory may be new, moved or gone */
     SW_ENTRY_ATTRIBUTES = 'A', /* the object may have new attributes */
@@ -26,12 +26,12 @@ struct sw_entry {
     enum sw_entry_kind kind;
     bool keep;         /* whatever became of it on the brick, leave it in the PFS tree */
     bool is_directory; /* NAME only */
-    bool existed;      /* before the operation: the object had this place, or the directory was */
-    bool is_replaced;  /* NAME only: a rename gives the place to another object */
+    bool existed;      /* before the operation, the name or the directory existed */
+    bool is_replaced;  /* NAME only: a rename gives the name to another object */
     uint64_t time_ns;  /* Unix time of the operation; for COPY, of the file's revision */
     uint64_t job;      /* the PFS shows the entries of one job in the order of their times */
     struct sw_gfid gfid;
-    uint64_t copy_id;       /* NAME: the file's copy at the time. COPY: the new one. GARBAGE: it */
+    uint64_t copy_id;       /* NAME: the file's copy then. COPY: the new. GARBAGE: the unused */
     uint64_t old_copy_id;   /* COPY only */
     struct sw_dentry place; /* NAME only */
 };

@@ -38,7 +38,7 @@ remove_if_absent(const char *name, int source_fd, int target_fd)
     return rc == -ENODATA ? 0 : rc;
 }
 
-/* The brick keeps the original, so one that the PFS cannot hold is no reason to stop. */
+/* An xattr that the PFS cannot store is skipped, since the brick keeps the original. */
 static int
 copy_one(const char *name, int source_fd, int target_fd)
 {
@@ -49,7 +49,7 @@ copy_one(const char *name, int source_fd, int target_fd)
     rc = rc < 0 ? rc : sw_check(fsetxattr(target_fd, name, value, (size_t)rc, 0));
     free(value);
     if (rc == -ENOSPC && fstatvfs(target_fd, &fs) == 0 && fs.f_bavail > 0)
-        rc = -E2BIG; /* as ext4 and ldiskfs put it */
+        rc = -E2BIG; /* ext4 and ldiskfs report too large an xattr as ENOSPC */
     return rc == -ENODATA || rc == -EOPNOTSUPP || rc == -E2BIG || rc == -ERANGE ? 0 : rc;
 }
 
@@ -61,14 +61,17 @@ sw_attributes_copy(int source_fd, int target_fd)
 
     if (fstat(source_fd, &source) < 0 || fstat(target_fd, &target) < 0)
         return sw_check(-1);
-    bool changes_hands = source.st_uid != target.st_uid || source.st_gid != target.st_gid;
+    bool changes_owner = source.st_uid != target.st_uid || source.st_gid != target.st_gid;
     bool has_acl = fgetxattr(source_fd, ACCESS_ACL, NULL, 0) > 0;
     int rc = 0;
 
-    /* The old mode would otherwise hold for the new group, or the old ACL's mask for the old. */
-    if (changes_hands || (!has_acl && fgetxattr(target_fd, ACCESS_ACL, NULL, 0) > 0))
+    /*
+     * Restrict the file to its owner first. Otherwise a new group would get the old group's access,
+     * or the group would get the access in a removed ACL's mask.
+     */
+    if (changes_owner || (!has_acl && fgetxattr(target_fd, ACCESS_ACL, NULL, 0) > 0))
         rc = sw_check(fchmod(target_fd, source.st_mode & target.st_mode & S_IRWXU));
-    if (rc == 0 && changes_hands)
+    if (rc == 0 && changes_owner)
         rc = sw_check(fchown(target_fd, source.st_uid, source.st_gid));
     rc = rc < 0 ? rc : each_mirrored(target_fd, remove_if_absent, source_fd, target_fd);
     rc = rc < 0 ? rc : each_mirrored(source_fd, copy_one, source_fd, target_fd);

@@ -1,9 +1,11 @@
-/* What a file in the PFS tree has in common with its original, beside bytes and times. */
+/* Copies a brick file's attributes to the PFS. */
 #ifndef SW_BUFFER_PFS_ATTRIBUTES_H
 #define SW_BUFFER_PFS_ATTRIBUTES_H
 
-/* Owner, mode, ACLs and users' attributes. At no moment is the target open to more than before or
- * after. */
+/*
+ * Copies the owner, mode, ACLs and user xattrs. At no moment does the target grant access that it
+ * grants neither before nor after.
+ */
 int sw_attributes_copy(int source_fd, int target_fd);
 
 #endif

@@ -20,7 +20,7 @@ position(uint64_t offset)
 }
 
 uint32_t
-sw_block_sum(const void *block)
+sw_checksums_of_block(const void *block)
 {
     return crc32_iscsi((unsigned char *)block, SW_BLOCK_BYTES, 0);
 }
@@ -28,11 +28,11 @@ sw_block_sum(const void *block)
 static uint32_t
 block_sum(const void *blocks, size_t index)
 {
-    return sw_block_sum((const char *)blocks + index * SW_BLOCK_BYTES);
+    return sw_checksums_of_block((const char *)blocks + index * SW_BLOCK_BYTES);
 }
 
 int
-sw_sums_create(int home_fd, const char *path, uint32_t first_sum)
+sw_checksums_create(int home_fd, const char *path, uint32_t first_sum)
 {
     unsigned char start[sizeof(header) + SUM_BYTES];
     uint32_t stored = htole32(first_sum);
@@ -48,7 +48,7 @@ sw_sums_create(int home_fd, const char *path, uint32_t first_sum)
 }
 
 int
-sw_sums_open(int home_fd, const char *path, bool writable)
+sw_checksums_open(int home_fd, const char *path, bool writable)
 {
     unsigned char found[sizeof(header)];
     SW_AUTO_FD fd = sw_check(openat(home_fd, path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC));
@@ -64,7 +64,7 @@ sw_sums_open(int home_fd, const char *path, bool writable)
 }
 
 int
-sw_sums_get(const struct sw_copy *copy, uint32_t *sums, size_t count, uint64_t offset)
+sw_checksums_get(const struct sw_copy *copy, uint32_t *sums, size_t count, uint64_t offset)
 {
     int rc = copy->sums_fd < 0
                  ? 0
@@ -76,14 +76,14 @@ sw_sums_get(const struct sw_copy *copy, uint32_t *sums, size_t count, uint64_t o
 }
 
 int
-sw_sums_check(const struct sw_copy *copy, const void *blocks, size_t length, uint64_t offset)
+sw_checksums_check(const struct sw_copy *copy, const void *blocks, size_t length, uint64_t offset)
 {
     size_t total = length / SW_BLOCK_BYTES;
 
     for (size_t first = 0; first < total; first += BATCH_BLOCKS) {
         uint32_t sums[BATCH_BLOCKS];
         size_t count = sw_min(total - first, BATCH_BLOCKS);
-        int rc = sw_sums_get(copy, sums, count, offset + first * SW_BLOCK_BYTES);
+        int rc = sw_checksums_get(copy, sums, count, offset + first * SW_BLOCK_BYTES);
         if (rc < 0)
             return rc;
 
@@ -99,7 +99,7 @@ sw_sums_check(const struct sw_copy *copy, const void *blocks, size_t length, uin
 }
 
 int
-sw_sums_update(struct sw_copy *copy, const void *blocks, size_t length, uint64_t offset)
+sw_checksums_update(struct sw_copy *copy, const void *blocks, size_t length, uint64_t offset)
 {
     size_t total = length / SW_BLOCK_BYTES;
     int rc = 0;
@@ -123,7 +123,7 @@ sw_sums_update(struct sw_copy *copy, const void *blocks, size_t length, uint64_t
 }
 
 int
-sw_sums_clear(struct sw_copy *copy, uint64_t offset, uint64_t length)
+sw_checksums_clear(struct sw_copy *copy, uint64_t offset, uint64_t length)
 {
     if (copy->sums_fd >= 0)
         return sw_zero(copy->sums_fd, position(offset), length / SW_BLOCK_BYTES * SUM_BYTES);
@@ -133,15 +133,15 @@ sw_sums_clear(struct sw_copy *copy, uint64_t offset, uint64_t length)
 }
 
 int
-sw_sums_truncate(struct sw_copy *copy, uint64_t size)
+sw_checksums_truncate(struct sw_copy *copy, uint64_t size)
 {
     if (copy->sums_fd >= 0)
         return sw_check(ftruncate(copy->sums_fd, (off_t)position(size)));
-    return sw_sums_clear(copy, size, SW_BLOCK_BYTES);
+    return sw_checksums_clear(copy, size, SW_BLOCK_BYTES);
 }
 
 int64_t
-sw_sums_next(const struct sw_copy *copy, uint64_t offset, uint64_t limit)
+sw_checksums_next(const struct sw_copy *copy, uint64_t offset, uint64_t limit)
 {
     if (copy->sums_fd < 0)
         return offset == 0 ? 0 : (int64_t)limit;

@@ -5,19 +5,20 @@
 #include "lib/buffer/pfs/copy.h"
 
 /* Both return the descriptor. */
-int sw_sums_create(int home_fd, const char *path, uint32_t first_sum);
-int sw_sums_open(int home_fd, const char *path, bool writable);
+int sw_checksums_create(int home_fd, const char *path, uint32_t first_sum);
+int sw_checksums_open(int home_fd, const char *path, bool writable);
 
-uint32_t sw_block_sum(const void *block);
+uint32_t sw_checksums_of_block(const void *block);
 
 /* Here every offset and length is in the copy's bytes, and a multiple of the block size. */
-int sw_sums_get(const struct sw_copy *copy, uint32_t *sums, size_t count, uint64_t offset);
-int sw_sums_check(const struct sw_copy *copy, const void *blocks, size_t length, uint64_t offset);
-int sw_sums_update(struct sw_copy *copy, const void *blocks, size_t length, uint64_t offset);
-int sw_sums_clear(struct sw_copy *copy, uint64_t offset, uint64_t length);
-int sw_sums_truncate(struct sw_copy *copy, uint64_t size);
+int sw_checksums_get(const struct sw_copy *copy, uint32_t *sums, size_t count, uint64_t offset);
+int sw_checksums_check(const struct sw_copy *copy, const void *blocks, size_t length,
+                       uint64_t offset);
+int sw_checksums_update(struct sw_copy *copy, const void *blocks, size_t length, uint64_t offset);
+int sw_checksums_clear(struct sw_copy *copy, uint64_t offset, uint64_t length);
+int sw_checksums_truncate(struct sw_copy *copy, uint64_t size);
 
 /* The first block in [offset, limit) whose checksum may be other than zero, else limit. */
-int64_t sw_sums_next(const struct sw_copy *copy, uint64_t offset, uint64_t limit);
+int64_t sw_checksums_next(const struct sw_copy *copy, uint64_t offset, uint64_t limit);
 
 #endif

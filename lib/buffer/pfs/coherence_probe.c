@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* The links come first, then their earlier selves. */
+/* Indexed by enum sw_probe_link, by OLD plus that, and by LOCK. */
 static const char *const parts[] = {"question", "answer", "old-question", "old-answer", "lock"};
 enum {
     OLD = 2,
@@ -17,10 +17,7 @@ enum {
 static struct sw_pfs_path
 path_of(uint64_t id, size_t part)
 {
-    struct sw_pfs_path path;
-
-    (void)sw_format(path.text, sizeof(path.text), "probe-%s-%s", sw_id_text(id).text, parts[part]);
-    return path;
+    return sw_pfs_format_path("probe-%s-%s", sw_id_text(id).text, parts[part]);
 }
 
 int
@@ -31,7 +28,10 @@ sw_probe_open(int home_fd, uint64_t id, bool create)
                            S_IRUSR | S_IWUSR));
 }
 
-/* The old link lives on, since a client notices by itself that a cached name's inode is gone. */
+/*
+ * The old link is renamed, not removed: a client with a stale name cache would notice a removed
+ * inode, and so pass the test.
+ */
 int
 sw_probe_put(int home_fd, uint64_t id, enum sw_probe_link link, const char *target)
 {

@@ -1,4 +1,4 @@
-/* The files in the hidden directory by which two servers try each other's locks and lookups. */
+/* The files with which two servers test that each sees the other's locks and new names at once. */
 #ifndef SW_BUFFER_PFS_COHERENCE_PROBE_H
 #define SW_BUFFER_PFS_COHERENCE_PROBE_H
 

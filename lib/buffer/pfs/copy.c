@@ -22,17 +22,18 @@ sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gf
     if (home_fd < 0)
         return home_fd;
 
-    int rc = sw_create_striped(home_fd, path.text, stripes);
+    int rc = sw_striping_create_file(home_fd, path.text, stripes);
     if (rc == -ENOENT) {
         rc = sw_pfs_make_bucket(pfs, home_fd, gfid);
-        rc = rc < 0 ? rc : sw_create_striped(home_fd, path.text, stripes);
+        rc = rc < 0 ? rc : sw_striping_create_file(home_fd, path.text, stripes);
     }
     if (rc < 0)
         return rc;
     copy->data_fd = rc;
 
     if (with_sums_file) {
-        rc = sw_sums_create(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_SUMS_SUFFIX).text, 0);
+        rc = sw_checksums_create(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_SUMS_SUFFIX).text,
+                                 0);
         copy->sums_fd = rc;
     }
     rc = rc < 0 ? rc : sw_sync_directory(home_fd, sw_pfs_bucket(pfs, gfid).text);
@@ -50,13 +51,13 @@ open_sums(struct sw_copy *copy, const struct sw_pfs *pfs, int home_fd, struct sw
     struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, sw_backing_id(record), SW_SUMS_SUFFIX);
 
     if (!record->sum_is_inline) {
-        copy->sums_fd = sw_sums_open(home_fd, path.text, writable);
+        copy->sums_fd = sw_checksums_open(home_fd, path.text, writable);
         return copy->sums_fd < 0 ? copy->sums_fd : 0;
     }
     copy->inline_sum = record->inline_sum;
     if (!writable)
         return 0;
-    copy->sums_fd = sw_sums_create(home_fd, path.text, record->inline_sum);
+    copy->sums_fd = sw_checksums_create(home_fd, path.text, record->inline_sum);
     int rc = copy->sums_fd < 0 ? copy->sums_fd : sw_check(fsync(copy->sums_fd));
     return rc < 0 ? rc : sw_sync_directory(home_fd, sw_pfs_bucket(pfs, gfid).text);
 }
@@ -100,9 +101,9 @@ sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, u
     *blocks = (uint64_t)status.st_blocks;
     rc = sw_pfs_make_bucket(pfs, home_fd, gfid);
     SW_AUTO_FD sums_fd =
-        rc < 0
-            ? rc
-            : sw_sums_create(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_SUMS_SUFFIX).text, 0);
+        rc < 0 ? rc
+               : sw_checksums_create(home_fd,
+                                     sw_pfs_copy_path(pfs, gfid, copy_id, SW_SUMS_SUFFIX).text, 0);
     rc = sums_fd < 0 ? sums_fd : sw_check(fsync(sums_fd));
     rc = rc < 0 ? rc
                 : sw_check(renameat(home_fd, incoming.text, home_fd,
@@ -120,7 +121,7 @@ sw_copy_alias(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfi
                  : sw_check(linkat(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text, home_fd,
                                    sw_pfs_copy_path(pfs, gfid, new_id, "").text, 0));
 
-    /* An inline checksum is moved into a new file. */
+    /* Opening with an inline checksum creates the checksum file. */
     return rc < 0
                ? rc
                : sw_copy_open(copy, pfs, gfid,
@@ -128,7 +129,8 @@ sw_copy_alias(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfi
 }
 
 int
-sw_copy_vouch(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record, int fd)
+sw_copy_verify_file(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record,
+                    int fd)
 {
     struct sw_copy copy = {.data_fd = fd, .sums_fd = -1, .checked = true};
     struct stat status;
@@ -178,7 +180,7 @@ sw_copy_read(const struct sw_copy *copy, void *buffer, size_t length, uint64_t o
 {
     int rc = sw_read_padded(copy->data_fd, buffer, length, offset);
 
-    return rc < 0 || !copy->checked ? rc : sw_sums_check(copy, buffer, length, offset);
+    return rc < 0 || !copy->checked ? rc : sw_checksums_check(copy, buffer, length, offset);
 }
 
 /* Changes part of one block: to the given bytes, or to a hole if there are none. */
@@ -190,7 +192,7 @@ patch_block(struct sw_copy *copy, const void *bytes, size_t length, uint64_t off
     if (!block)
         return -ENOMEM;
 
-    /* The old bytes are checked, or the new checksum would vouch for damage. */
+    /* The old bytes are verified, or the new checksum would hide damage. */
     int rc = sw_copy_read(copy, block, SW_BLOCK_BYTES, start);
     if (rc == 0 && bytes) {
         memcpy(block + (offset - start), bytes, length);
@@ -199,7 +201,7 @@ patch_block(struct sw_copy *copy, const void *bytes, size_t length, uint64_t off
         memset(block + (offset - start), 0, length);
         rc = sw_zero(copy->data_fd, offset, length);
     }
-    rc = rc < 0 ? rc : sw_sums_update(copy, block, SW_BLOCK_BYTES, start);
+    rc = rc < 0 ? rc : sw_checksums_update(copy, block, SW_BLOCK_BYTES, start);
     free(block);
     return rc;
 }
@@ -209,10 +211,10 @@ replace_blocks(struct sw_copy *copy, const void *bytes, uint64_t length, uint64_
 {
     if (!bytes) {
         int rc = sw_zero(copy->data_fd, offset, length);
-        return rc < 0 ? rc : sw_sums_clear(copy, offset, length);
+        return rc < 0 ? rc : sw_checksums_clear(copy, offset, length);
     }
     int rc = sw_write_all(copy->data_fd, bytes, length, offset);
-    return rc < 0 ? rc : sw_sums_update(copy, bytes, length, offset);
+    return rc < 0 ? rc : sw_checksums_update(copy, bytes, length, offset);
 }
 
 static int
@@ -260,7 +262,7 @@ sw_copy_resize(struct sw_copy *copy, uint64_t size)
         return 0;
     if (size < copy->size) {
         rc = change(copy, NULL, boundary - size, size);
-        rc = rc < 0 ? rc : sw_sums_truncate(copy, boundary);
+        rc = rc < 0 ? rc : sw_checksums_truncate(copy, boundary);
     }
     rc = rc < 0 ? rc : sw_check(ftruncate(copy->data_fd, (off_t)size));
     if (rc == 0)

@@ -39,19 +39,20 @@ int sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid 
                  const struct sw_record *record, bool writable);
 
 /*
- * Makes a copy, without checksums as yet, of the link that waits for the gfid. -EMLINK if the file
- * has more than one other name, or another size; -ENOENT if no link waits.
+ * Turns the file that `spillway restore` has linked at the gfid's incoming path into a copy, whose
+ * checksums are yet to be computed. -EMLINK if the file has more than one other name, or another
+ * size; -ENOENT if there is no such link.
  */
 int sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, uint64_t size,
                   uint64_t *blocks);
 
-/* Gives a copy's file a second id, without checksums as yet, and opens it under that. */
+/* Links a copy under a second id and opens that. Its checksums are yet to be computed. */
 int sw_copy_alias(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
                   uint64_t copy_id, uint64_t new_id);
 
 /* Checks any file against the checksums of the record's copy. -ENOENT if those are gone. */
-int sw_copy_vouch(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record,
-                  int fd);
+int sw_copy_verify_file(const struct sw_pfs *pfs, struct sw_gfid gfid,
+                        const struct sw_record *record, int fd);
 
 void sw_copy_close(struct sw_copy *copy);
 int sw_copy_sync(const struct sw_copy *copy);
@@ -71,7 +72,7 @@ int sw_copy_write(struct sw_copy *copy, const void *buffer, size_t length, uint6
 int sw_copy_zero(struct sw_copy *copy, uint64_t offset, uint64_t length);
 int sw_copy_resize(struct sw_copy *copy, uint64_t size);
 
-/* Called before each chunk, with the bytes copied so far. Other than zero ends the work. */
+/* Called before each buffer, with the bytes copied so far. Other than zero ends the work. */
 typedef int sw_copy_progress(uint64_t copied_bytes, void *context);
 
 /*
@@ -94,7 +95,9 @@ int sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_pro
 int sw_copy_rehash(struct sw_copy *copy, struct sw_span span, sw_copy_progress *progress,
                    void *context);
 
-/* The reverse of import: verifies [from, to) and writes its data, not its holes, to target_fd. */
+/*
+ * The reverse of import: verifies [from, to) and writes its data to target_fd, unless that is -1.
+ */
 int sw_copy_export(const struct sw_copy *copy, int target_fd, uint64_t from, uint64_t to);
 
 #endif

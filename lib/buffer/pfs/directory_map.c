@@ -8,11 +8,8 @@
 struct sw_pfs_path
 sw_directory_map_path(struct sw_gfid directory)
 {
-    struct sw_pfs_path path;
-
-    (void)sw_format(path.text, sizeof(path.text), "directories/%02x/%s", directory.bytes[0],
-                    sw_gfid_text(directory).text);
-    return path;
+    return sw_pfs_format_path("directories/%02x/%s", directory.bytes[0],
+                              sw_gfid_text(directory).text);
 }
 
 int

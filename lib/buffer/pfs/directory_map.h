@@ -1,6 +1,6 @@
 /*
- * Where each of the volume's directories is on the PFS now, whatever the volume calls it by then.
- * The map is made of symbolic links in the hidden directory. spillwayd's replayer writes it.
+ * Reads the directory map, which gives each directory's current path on the PFS by its gfid. The
+ * map is made of symbolic links in the hidden directory. spillwayd's replayer writes it.
  */
 #ifndef SW_BUFFER_PFS_DIRECTORY_MAP_H
 #define SW_BUFFER_PFS_DIRECTORY_MAP_H
@@ -15,8 +15,9 @@ struct sw_pfs_path sw_directory_map_path(struct sw_gfid directory);
 int sw_directory_map_read(int home_fd, const char *path, char text[SW_DIRECTORY_MAP_TEXT_SIZE]);
 
 /*
- * Opens the directory without following any link, or fails with -ENOENT. With `own`, it also gives
- * the directory's parent and name, and one that another has taken over counts as absent.
+ * Opens the directory without following any link, or fails with -ENOENT. If it has been merged into
+ * a successor, that is opened. With `own`, a merged one counts as absent, and `own` gets the
+ * directory's parent and name.
  */
 int sw_directory_map_open(int home_fd, struct sw_gfid directory, struct sw_dentry *own);
 

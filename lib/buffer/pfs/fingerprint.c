@@ -4,31 +4,30 @@
 #include "lib/common/io.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #define FINGERPRINTS "fingerprints"
-#define BUCKETS 251 /* a prime, since inode numbers often share their low bits */
 
 void
-sw_fingerprint_format(const struct sw_fingerprint *print, char text[SW_FINGERPRINT_TEXT_SIZE])
+sw_fingerprint_format(const struct sw_fingerprint *fingerprint, char text[SW_FINGERPRINT_TEXT_SIZE])
 {
     (void)sw_format(text, SW_FINGERPRINT_TEXT_SIZE, "1 %s %s %s %s %s %s",
-                    sw_gfid_text(print->gfid).text, sw_id_text(print->brick_id).text,
-                    sw_id_text(print->copy_id).text, sw_id_text(print->size).text,
-                    sw_id_text(print->mtimes_ns[0]).text, sw_id_text(print->mtimes_ns[1]).text);
+                    sw_gfid_text(fingerprint->gfid).text, sw_id_text(fingerprint->brick_id).text,
+                    sw_id_text(fingerprint->copy_id).text, sw_id_text(fingerprint->size).text,
+                    sw_id_text(fingerprint->mtimes_ns[0]).text,
+                    sw_id_text(fingerprint->mtimes_ns[1]).text);
 }
 
 int
-sw_fingerprint_parse(const char *text, struct sw_fingerprint *print)
+sw_fingerprint_parse(const char *text, struct sw_fingerprint *fingerprint)
 {
-    uint64_t *const fields[] = {&print->brick_id, &print->copy_id, &print->size,
-                                &print->mtimes_ns[0], &print->mtimes_ns[1]};
+    uint64_t *const fields[] = {&fingerprint->brick_id, &fingerprint->copy_id, &fingerprint->size,
+                                &fingerprint->mtimes_ns[0], &fingerprint->mtimes_ns[1]};
 
     if (strncmp(text, "1 ", 2) != 0)
         return text[0] && text[0] != '1' ? -EPROTONOSUPPORT : -EBADMSG;
-    text = sw_gfid_parse(text + 2, &print->gfid);
+    text = sw_gfid_parse(text + 2, &fingerprint->gfid);
     for (size_t i = 0; i < SW_COUNT(fields); i++)
         text = text && *text == ' ' ? sw_id_parse(text + 1, fields[i]) : NULL;
     return text && !*text ? 0 : -EBADMSG;
@@ -60,76 +59,50 @@ is_time(struct timespec found, uint64_t expected_ns)
 }
 
 bool
-sw_fingerprint_matches(const struct sw_fingerprint *print, const struct stat *status)
+sw_fingerprint_matches(const struct sw_fingerprint *fingerprint, const struct stat *status)
 {
-    if (print->copy_id == SW_SYMLINK_COPY_ID ? !S_ISLNK(status->st_mode)
-                                             : !S_ISREG(status->st_mode))
+    if (fingerprint->copy_id == SW_SYMLINK_COPY_ID ? !S_ISLNK(status->st_mode)
+                                                   : !S_ISREG(status->st_mode))
         return false;
-    return print->size == SW_BEING_CHANGED || (print->size == (uint64_t)status->st_size &&
-                                               (is_time(status->st_mtim, print->mtimes_ns[0]) ||
-                                                is_time(status->st_mtim, print->mtimes_ns[1])));
+    return fingerprint->size == SW_BEING_CHANGED ||
+           (fingerprint->size == (uint64_t)status->st_size &&
+            (is_time(status->st_mtim, fingerprint->mtimes_ns[0]) ||
+             is_time(status->st_mtim, fingerprint->mtimes_ns[1])));
 }
 
 bool
-sw_fingerprint_is_of(const struct sw_fingerprint *print, const struct sw_pfs *pfs,
+sw_fingerprint_is_of(const struct sw_fingerprint *fingerprint, const struct sw_pfs *pfs,
                      struct sw_gfid gfid, uint64_t copy_id)
 {
-    return print->brick_id == pfs->brick_id && sw_gfid_equal(print->gfid, gfid) &&
-           print->copy_id == copy_id;
-}
-
-static struct sw_pfs_path
-bucket_of(ino_t inode)
-{
-    struct sw_pfs_path path;
-
-    (void)sw_format(path.text, sizeof(path.text), FINGERPRINTS "/%02x",
-                    (unsigned)(inode % BUCKETS));
-    return path;
-}
-
-static struct sw_pfs_path
-path_of(ino_t inode)
-{
-    struct sw_pfs_path path;
-
-    (void)sw_format(path.text, sizeof(path.text), "%s/%jx", bucket_of(inode).text,
-                    (uintmax_t)inode);
-    return path;
+    return fingerprint->brick_id == pfs->brick_id && sw_gfid_equal(fingerprint->gfid, gfid) &&
+           fingerprint->copy_id == copy_id;
 }
 
 int
-sw_fingerprint_get(int home_fd, ino_t inode, struct sw_fingerprint *print)
+sw_fingerprint_get(int home_fd, ino_t inode, struct sw_fingerprint *fingerprint)
 {
     char text[SW_FINGERPRINT_TEXT_SIZE];
-    int rc = sw_read_link(home_fd, path_of(inode).text, text, sizeof(text));
+    int rc = sw_read_link(home_fd, sw_pfs_inode_path(FINGERPRINTS, inode).text, text, sizeof(text));
 
-    if (rc == -EINVAL || rc == -ENAMETOOLONG || (rc == 0 && sw_fingerprint_parse(text, print) < 0))
+    if (rc == -EINVAL || rc == -ENAMETOOLONG ||
+        (rc == 0 && sw_fingerprint_parse(text, fingerprint) < 0))
         return -ENOENT;
     return rc;
 }
 
 int
-sw_fingerprint_put(int home_fd, ino_t inode, const struct sw_fingerprint *print)
+sw_fingerprint_put(int home_fd, ino_t inode, const struct sw_fingerprint *fingerprint)
 {
     char text[SW_FINGERPRINT_TEXT_SIZE];
 
-    sw_fingerprint_format(print, text);
-    int rc = sw_check(symlinkat(text, home_fd, path_of(inode).text));
-    if (rc == -ENOENT) {
-        rc = sw_ensure_directory(home_fd, FINGERPRINTS, S_IRWXU);
-        rc = rc < 0 ? rc : sw_ensure_directory(home_fd, bucket_of(inode).text, S_IRWXU);
-        rc = rc < 0 ? rc : sw_check(symlinkat(text, home_fd, path_of(inode).text));
-    }
-    if (rc == -EEXIST)
-        rc = sw_replace_link(home_fd, path_of(inode).text, text);
-    return rc < 0 ? rc : sw_check(openat(home_fd, bucket_of(inode).text, O_RDONLY | O_CLOEXEC));
+    sw_fingerprint_format(fingerprint, text);
+    return sw_pfs_put_link(home_fd, sw_pfs_inode_path(FINGERPRINTS, inode).text, text);
 }
 
 void
 sw_fingerprint_remove(int home_fd, ino_t inode)
 {
-    (void)unlinkat(home_fd, path_of(inode).text, 0);
+    (void)unlinkat(home_fd, sw_pfs_inode_path(FINGERPRINTS, inode).text, 0);
 }
 
 int
@@ -146,22 +119,22 @@ sw_fingerprint_lock(const char *brick, struct sw_gfid gfid)
     return rc < 0 ? rc : sw_steal(&fd);
 }
 
-/* Also gives the looks that it has judged by. */
+/* `status` gets the size and mtime that were compared. */
 static int
 was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd,
            struct stat *status)
 {
-    struct sw_fingerprint print = {0};
+    struct sw_fingerprint fingerprint = {0};
     SW_AUTO_FD home_fd = sw_pfs_open(pfs);
     int rc = home_fd < 0 ? home_fd : sw_pfs_stat(fd, "", status);
     if (rc < 0)
         return rc;
 
-    rc = sw_fingerprint_get(home_fd, status->st_ino, &print);
+    rc = sw_fingerprint_get(home_fd, status->st_ino, &fingerprint);
     if (rc < 0)
         return rc == -ENOENT ? false : rc;
-    return sw_fingerprint_is_of(&print, pfs, gfid, copy_id) &&
-           !sw_fingerprint_matches(&print, status);
+    return sw_fingerprint_is_of(&fingerprint, pfs, gfid, copy_id) &&
+           !sw_fingerprint_matches(&fingerprint, status);
 }
 
 int
@@ -174,16 +147,16 @@ sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_
 }
 
 static int
-put_durably(const struct sw_pfs *pfs, ino_t inode, const struct sw_fingerprint *print)
+put_durably(const struct sw_pfs *pfs, ino_t inode, const struct sw_fingerprint *fingerprint)
 {
     SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    SW_AUTO_FD bucket_fd = home_fd < 0 ? home_fd : sw_fingerprint_put(home_fd, inode, print);
+    SW_AUTO_FD bucket_fd = home_fd < 0 ? home_fd : sw_fingerprint_put(home_fd, inode, fingerprint);
 
     return bucket_fd < 0 ? bucket_fd : sw_check(fsync(bucket_fd));
 }
 
 int
-sw_copy_begin_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd)
+sw_fingerprint_begin_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd)
 {
     struct stat status;
     int rc = was_edited(pfs, gfid, copy_id, fd, &status);
@@ -205,10 +178,10 @@ sw_copy_begin_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t cop
 }
 
 int
-sw_copy_end_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
-                   const struct stat *left)
+sw_fingerprint_end_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
+                          const struct stat *left)
 {
-    struct sw_fingerprint print = sw_fingerprint_of(pfs, gfid, copy_id, left);
+    struct sw_fingerprint fingerprint = sw_fingerprint_of(pfs, gfid, copy_id, left);
 
-    return put_durably(pfs, left->st_ino, &print);
+    return put_durably(pfs, left->st_ino, &fingerprint);
 }

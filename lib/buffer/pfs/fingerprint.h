@@ -1,9 +1,9 @@
 /*
- * Telling Spillway's files on the PFS from what others have made or changed there.
+ * Fingerprints tell Spillway's files on the PFS from those that others have made or changed.
  *
- * Before a copy gets a visible name, its brick stores whose it is and how it looks, under its inode
- * number. Any brick can then recognise it, under any name. Spillway replaces or removes a file only
- * while it matches its fingerprint.
+ * Before a copy gets a visible name, its brick stores the copy's identity, size and mtime under its
+ * inode number. Any brick can then recognise it, under any name. Spillway replaces or removes a
+ * file only while it matches its fingerprint.
  */
 #ifndef SW_BUFFER_PFS_FINGERPRINT_H
 #define SW_BUFFER_PFS_FINGERPRINT_H
@@ -12,7 +12,7 @@
 
 #define SW_FINGERPRINT_TEXT_SIZE 160
 
-/* The size in the fingerprint of a copy that Spillway itself is changing. It matches any looks. */
+/* As a fingerprint's size: Spillway itself is changing the copy, so any size and mtime match. */
 #define SW_BEING_CHANGED UINT64_MAX
 
 struct sw_fingerprint {
@@ -23,29 +23,30 @@ struct sw_fingerprint {
     uint64_t mtimes_ns[2]; /* either one, so that a crash while the time is set leaves a match */
 };
 
-void sw_fingerprint_format(const struct sw_fingerprint *print, char text[SW_FINGERPRINT_TEXT_SIZE]);
+void sw_fingerprint_format(const struct sw_fingerprint *fingerprint,
+                           char text[SW_FINGERPRINT_TEXT_SIZE]);
 
 /* -EPROTONOSUPPORT for an unknown version, -EBADMSG for damage. */
-int sw_fingerprint_parse(const char *text, struct sw_fingerprint *print);
+int sw_fingerprint_parse(const char *text, struct sw_fingerprint *fingerprint);
 
-/* A modification time in a fingerprint's form. Unlike sw_timespec_ns, it keeps all times apart. */
+/* An mtime as a fingerprint stores it. Unlike sw_timespec_ns, this does not clamp it. */
 uint64_t sw_fingerprint_time(struct timespec time);
 
-/* Of one of this brick's copies, as it looks now. */
+/* The fingerprint of one of this brick's copies with that status. */
 struct sw_fingerprint sw_fingerprint_of(const struct sw_pfs *pfs, struct sw_gfid gfid,
                                         uint64_t copy_id, const struct stat *status);
 
-bool sw_fingerprint_matches(const struct sw_fingerprint *print, const struct stat *status);
+bool sw_fingerprint_matches(const struct sw_fingerprint *fingerprint, const struct stat *status);
 
-/* Inode numbers are used again, so a fingerprint can be left from another file. */
-bool sw_fingerprint_is_of(const struct sw_fingerprint *print, const struct sw_pfs *pfs,
+/* Inode numbers are reused, so a stored fingerprint may be that of an earlier file. */
+bool sw_fingerprint_is_of(const struct sw_fingerprint *fingerprint, const struct sw_pfs *pfs,
                           struct sw_gfid gfid, uint64_t copy_id);
 
 /* -ENOENT if there is none that can be read. */
-int sw_fingerprint_get(int home_fd, ino_t inode, struct sw_fingerprint *print);
+int sw_fingerprint_get(int home_fd, ino_t inode, struct sw_fingerprint *fingerprint);
 
-/* Returns the directory that has to be synced for the fingerprint to be durable, open. */
-int sw_fingerprint_put(int home_fd, ino_t inode, const struct sw_fingerprint *print);
+/* Returns a descriptor, as sw_pfs_put_link does. */
+int sw_fingerprint_put(int home_fd, ino_t inode, const struct sw_fingerprint *fingerprint);
 
 void sw_fingerprint_remove(int home_fd, ino_t inode);
 
@@ -62,8 +63,9 @@ int sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t c
  * With the lock: durably marks the open copy as being changed by Spillway, or records how it was
  * left. The first fails with -ESTALE if someone else has changed it.
  */
-int sw_copy_begin_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd);
-int sw_copy_end_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
-                       const struct stat *left);
+int sw_fingerprint_begin_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
+                                int fd);
+int sw_fingerprint_end_change(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
+                              const struct stat *left);
 
 #endif

@@ -1,13 +1,14 @@
 #include "lib/buffer/pfs/hidden_directory.h"
 
 #include "lib/buffer/job.h"
-#include "lib/buffer/journal.h"
 #include "lib/common/hex.h"
 #include "lib/common/io.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/capability.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -15,17 +16,18 @@
 
 #define MARKER "marker"
 #define MARKER_SIZE 64
+#define INODE_BUCKETS 251 /* a prime, since inode numbers often share their low bits */
 
 static const char *const parts[] = {"copies", "directories", "inodes"};
 
-static void
-format_marker(const struct sw_pfs *pfs, char text[MARKER_SIZE])
+static struct sw_pfs_path
+marker_text(const struct sw_pfs *pfs)
 {
-    (void)sw_format(text, MARKER_SIZE, "1 %s", sw_gfid_text(pfs->volume_id).text);
+    return sw_pfs_format_path("1 %s", sw_gfid_text(pfs->volume_id).text);
 }
 
 static int
-open_home(const struct sw_pfs *pfs)
+open_hidden_directory(const struct sw_pfs *pfs)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -48,23 +50,20 @@ open_home(const struct sw_pfs *pfs)
 int
 sw_pfs_open(const struct sw_pfs *pfs)
 {
-    char expected[MARKER_SIZE];
     char found[PATH_MAX];
-    SW_AUTO_FD fd = open_home(pfs);
+    SW_AUTO_FD fd = open_hidden_directory(pfs);
     if (fd < 0)
         return fd;
 
     int rc = sw_read_link(fd, MARKER, found, sizeof(found));
     if (rc < 0)
         return rc == -ENOENT ? -ENOMEDIUM : rc;
-    format_marker(pfs, expected);
-    return strcmp(found, expected) == 0 ? sw_steal(&fd) : -EMEDIUMTYPE;
+    return strcmp(found, marker_text(pfs).text) == 0 ? sw_steal(&fd) : -EMEDIUMTYPE;
 }
 
 int
 sw_pfs_create(const struct sw_pfs *pfs)
 {
-    char marker[MARKER_SIZE];
     SW_AUTO_FD existing = sw_pfs_open(pfs);
     if (existing != -ENOMEDIUM)
         return existing < 0 ? existing : 0;
@@ -73,14 +72,12 @@ sw_pfs_create(const struct sw_pfs *pfs)
     int rc = root_fd < 0 ? root_fd : sw_ensure_directory(root_fd, SW_PFS_HOME, S_IRWXU);
     if (rc < 0)
         return rc;
-    SW_AUTO_FD fd = open_home(pfs);
+    SW_AUTO_FD fd = open_hidden_directory(pfs);
     rc = fd < 0 ? fd : 0;
     for (size_t i = 0; rc == 0 && i < SW_COUNT(parts); i++)
         rc = sw_ensure_directory(fd, parts[i], S_IRWXU);
 
-    format_marker(pfs, marker);
-    rc = rc < 0 ? rc : sw_replace_link(fd, MARKER, marker);
-    rc = rc < 0 ? rc : sw_check(fsync(fd));
+    rc = rc < 0 ? rc : sw_pfs_take_over(pfs);
     return rc < 0 ? rc : sw_check(fsync(root_fd));
 }
 
@@ -88,22 +85,20 @@ int
 sw_pfs_owner(const char *root, struct sw_gfid *volume_id)
 {
     char found[MARKER_SIZE];
-    SW_AUTO_FD fd = open_home(&(struct sw_pfs){root});
+    SW_AUTO_FD fd = open_hidden_directory(&(struct sw_pfs){root});
     int rc = fd < 0 ? fd : sw_read_link(fd, MARKER, found, sizeof(found));
 
-    return rc < 0                                                                ? rc
-           : strncmp(found, "1 ", 2) == 0 && sw_gfid_parse(found + 2, volume_id) ? 0
-                                                                                 : -EMEDIUMTYPE;
+    if (rc < 0)
+        return rc;
+    return strncmp(found, "1 ", 2) == 0 && sw_gfid_parse(found + 2, volume_id) ? 0 : -EMEDIUMTYPE;
 }
 
 int
 sw_pfs_take_over(const struct sw_pfs *pfs)
 {
-    char marker[MARKER_SIZE];
-    SW_AUTO_FD fd = open_home(pfs);
+    SW_AUTO_FD fd = open_hidden_directory(pfs);
+    int rc = fd < 0 ? fd : sw_replace_link(fd, MARKER, marker_text(pfs).text);
 
-    format_marker(pfs, marker);
-    int rc = fd < 0 ? fd : sw_replace_link(fd, MARKER, marker);
     return rc < 0 ? rc : sw_check(fsync(fd));
 }
 
@@ -137,47 +132,45 @@ sw_pfs_uncreate(const struct sw_pfs *pfs)
     (void)unlinkat(fd, "../" SW_PFS_HOME, AT_REMOVEDIR);
 }
 
+static const struct pfs_error {
+    int error;
+    const char *text; /* NULL for strerror's */
+    const char *remedy;
+} pfs_errors[] = {
+    {ENOMEDIUM, "the PFS is not mounted (" SW_PFS_HOME "/" MARKER " is missing)", "Mount it again"},
+    {ENOTCONN, NULL, "Mount it again"},
+    {ESTALE, NULL, "Mount it again"},
+    {EMEDIUMTYPE, "the PFS's " SW_PFS_HOME " belongs to another volume, version or user",
+     "Mount the right one, with root squashing off"},
+    {ENOSPC, NULL, "Make room on it"},
+    {EDQUOT, NULL, "Raise the owner's quota on it, or have them remove files"},
+    {EROFS, NULL, "Mount it for writing"},
+    {EACCES, NULL, "Turn its root squashing off for this server"},
+    {EPERM, NULL, "Turn its root squashing off for this server"},
+    {EBADMSG, "the data fails its checksum", "Run `spillway fsck --repair`"},
+    {EPROTONOSUPPORT, "it was written by a newer Spillway", NULL},
+};
+
+static struct pfs_error
+find_error(int rc)
+{
+    for (size_t i = 0; i < SW_COUNT(pfs_errors); i++) {
+        if (pfs_errors[i].error == -rc)
+            return pfs_errors[i];
+    }
+    return (struct pfs_error){0};
+}
+
 const char *
 sw_pfs_strerror(int rc)
 {
-    switch (-rc) {
-    case ENOMEDIUM:
-        return "the PFS is not mounted (" SW_PFS_HOME "/" MARKER " is missing)";
-    case EMEDIUMTYPE:
-        return "the PFS's " SW_PFS_HOME " belongs to another volume, version or user";
-    case EBADMSG:
-        return "the data fails its checksum";
-    case EPROTONOSUPPORT:
-        return "it was written by a newer Spillway";
-    default:
-        return strerror(-rc);
-    }
+    return find_error(rc).text ?: strerror(-rc);
 }
 
 const char *
 sw_pfs_remedy(int rc)
 {
-    switch (-rc) {
-    case ENOMEDIUM:
-    case ENOTCONN:
-    case ESTALE:
-        return "Mount it again";
-    case EMEDIUMTYPE:
-        return "Mount the right one, with root squashing off";
-    case ENOSPC:
-        return "Make room on it";
-    case EDQUOT:
-        return "Raise the owner's quota on it, or have them remove files";
-    case EROFS:
-        return "Mount it for writing";
-    case EACCES:
-    case EPERM:
-        return "Turn its root squashing off for this server";
-    case EBADMSG:
-        return "Run `spillway fsck --repair`";
-    default:
-        return "See spillwayd's log";
-    }
+    return find_error(rc).remedy ?: "See spillwayd's log";
 }
 
 bool
@@ -188,49 +181,80 @@ sw_xattr_is_mirrored(const char *name)
 }
 
 struct sw_pfs_path
-sw_pfs_brick_directory(const struct sw_pfs *pfs)
+sw_pfs_format_path(const char *format, ...)
 {
     struct sw_pfs_path path;
+    va_list arguments;
 
-    (void)sw_format(path.text, sizeof(path.text), "copies/%016" PRIx64, pfs->brick_id);
+    va_start(arguments, format);
+    (void)vsnprintf(path.text, sizeof(path.text), format, arguments);
+    va_end(arguments);
     return path;
+}
+
+struct sw_pfs_path
+sw_pfs_brick_directory(const struct sw_pfs *pfs)
+{
+    return sw_pfs_format_path("copies/%016" PRIx64, pfs->brick_id);
 }
 
 struct sw_pfs_path
 sw_pfs_bucket(const struct sw_pfs *pfs, struct sw_gfid gfid)
 {
-    struct sw_pfs_path path;
-
-    (void)sw_format(path.text, sizeof(path.text), "%s/%02x", sw_pfs_brick_directory(pfs).text,
-                    gfid.bytes[0]);
-    return path;
+    return sw_pfs_format_path("%s/%02x", sw_pfs_brick_directory(pfs).text, gfid.bytes[0]);
 }
 
 struct sw_pfs_path
 sw_pfs_copy_path(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
                  const char *suffix)
 {
-    struct sw_pfs_path path;
-
-    (void)sw_format(path.text, sizeof(path.text), "%s/%s.%016" PRIx64 "%s",
-                    sw_pfs_bucket(pfs, gfid).text, sw_gfid_text(gfid).text, copy_id, suffix);
-    return path;
+    return sw_pfs_format_path("%s/%s.%016" PRIx64 "%s", sw_pfs_bucket(pfs, gfid).text,
+                              sw_gfid_text(gfid).text, copy_id, suffix);
 }
 
 struct sw_pfs_path
 sw_pfs_incoming_path(struct sw_gfid gfid)
 {
-    struct sw_pfs_path path;
+    return sw_pfs_format_path(SW_PFS_INCOMING "/%s", sw_gfid_text(gfid).text);
+}
 
-    (void)sw_format(path.text, sizeof(path.text), SW_PFS_INCOMING "/%s", sw_gfid_text(gfid).text);
-    return path;
+struct sw_pfs_path
+sw_pfs_inode_path(const char *index, ino_t inode)
+{
+    return sw_pfs_format_path("%s/%02x/%jx", index, (unsigned)(inode % INODE_BUCKETS),
+                              (uintmax_t)inode);
+}
+
+static struct sw_pfs_path
+parent_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? sw_pfs_format_path("%.*s", (int)(slash - path), path)
+                 : (struct sw_pfs_path){"."};
+}
+
+int
+sw_pfs_put_link(int home_fd, const char *path, const char *target)
+{
+    struct sw_pfs_path bucket = parent_of(path);
+    int rc = sw_check(symlinkat(target, home_fd, path));
+
+    if (rc == -ENOENT) { /* the bucket is new, or a purge has removed empty directories */
+        rc = sw_ensure_directory(home_fd, parent_of(bucket.text).text, S_IRWXU);
+        rc = rc < 0 ? rc : sw_ensure_directory(home_fd, bucket.text, S_IRWXU);
+        rc = rc < 0 ? rc : sw_check(symlinkat(target, home_fd, path));
+    }
+    if (rc == -EEXIST)
+        rc = sw_replace_link(home_fd, path, target);
+    return rc < 0 ? rc : sw_check(openat(home_fd, bucket.text, O_RDONLY | O_CLOEXEC));
 }
 
 int
 sw_pfs_make_bucket(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid)
 {
     struct sw_pfs_path brick = sw_pfs_brick_directory(pfs);
-    int rc = sw_ensure_directory(home_fd, "copies", S_IRWXU); /* a purge takes empty directories */
+    int rc = sw_ensure_directory(home_fd, "copies", S_IRWXU); /* a purge may have removed it */
 
     rc = rc < 0 ? rc : sw_ensure_directory(home_fd, brick.text, S_IRWXU);
     rc = rc < 0 ? rc : sw_ensure_directory(home_fd, sw_pfs_bucket(pfs, gfid).text, S_IRWXU);

@@ -12,8 +12,7 @@
 #define SW_SUMS_SUFFIX ".sums"
 #define SW_MAP_SUFFIX ".map"
 
-/* In the lock file, byte 0 guards directories, so many guard names, and the next is for a restore.
- */
+/* Bytes of the lock file: 0 guards directories, the next ones names, and the last a restore. */
 #define SW_PFS_NAME_LOCKS 4096
 #define SW_PFS_RESTORE_LOCK (1 + SW_PFS_NAME_LOCKS)
 
@@ -40,9 +39,9 @@ struct sw_pfs_path {
 };
 
 /*
- * Opens the hidden directory, after checking its marker. Nobody keeps it open for long, so that
- * the PFS can be unmounted. Fails with -ENOMEDIUM when there is no marker (an empty mount point,
- * say) and with -EMEDIUMTYPE when it is another volume's, of another version, or not root's.
+ * Opens the hidden directory, after checking its marker. Callers close it soon, so that the PFS can
+ * be unmounted. Fails with -ENOMEDIUM when there is no marker (an empty mount point, say) and with
+ * -EMEDIUMTYPE when it is another volume's, of another version, or not root's.
  */
 int sw_pfs_open(const struct sw_pfs *pfs);
 
@@ -52,15 +51,15 @@ int sw_pfs_create(const struct sw_pfs *pfs);
 /* The volume that the marker names. */
 int sw_pfs_owner(const char *root, struct sw_gfid *volume_id);
 
-/* Puts this volume in its place. */
+/* Rewrites the marker to name this volume. */
 int sw_pfs_take_over(const struct sw_pfs *pfs);
 
-/* Lustre, ext4 and others let a thread with CAP_SYS_RESOURCE exceed quotas. The caller drops it. */
+/* Drops the calling thread's CAP_SYS_RESOURCE, with which Lustre and ext4 would ignore quotas. */
 int sw_pfs_obey_quotas(void);
 
 int sw_pfs_open_lock(int home_fd);
 
-/* Undoes a create that nothing has used yet. */
+/* Undoes sw_pfs_create, unless something has been stored since. */
 void sw_pfs_uncreate(const struct sw_pfs *pfs);
 
 /* strerror, with words for the errors that have a meaning of their own here. */
@@ -72,10 +71,21 @@ const char *sw_pfs_remedy(int rc);
 /* Whether the PFS tree carries an extended attribute: users' own, and POSIX ACLs. */
 bool sw_xattr_is_mirrored(const char *name);
 
+struct sw_pfs_path sw_pfs_format_path(const char *format, ...)
+    __attribute__((format(printf, 1, 2)));
 struct sw_pfs_path sw_pfs_brick_directory(const struct sw_pfs *pfs);
 struct sw_pfs_path sw_pfs_bucket(const struct sw_pfs *pfs, struct sw_gfid gfid);
 struct sw_pfs_path sw_pfs_copy_path(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
                                     const char *suffix);
+
+/* INDEX/XX/INODE: a link in one of the indexes by inode number. */
+struct sw_pfs_path sw_pfs_inode_path(const char *index, ino_t inode);
+
+/*
+ * Creates or atomically replaces a symbolic link, and creates up to two missing directories above
+ * it. Returns the link's directory, open. The link is durable once that has been synced.
+ */
+int sw_pfs_put_link(int home_fd, const char *path, const char *target);
 
 /* Where `spillway restore` puts a link to the file that is to become the copy. */
 struct sw_pfs_path sw_pfs_incoming_path(struct sw_gfid gfid);
@@ -86,13 +96,11 @@ int sw_pfs_make_bucket(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfi
 /* Reads the name of a copy or of its checksum file. */
 int sw_pfs_parse_copy_name(const char *name, struct sw_gfid *gfid, uint64_t *copy_id);
 
-/* Visits the brick's copies, and checksum files that have none, until a call returns other than
- * zero. */
+/* Visits the brick's copies, even if only their checksums remain, until a call returns nonzero. */
 typedef int sw_copy_visitor(struct sw_gfid gfid, uint64_t copy_id, void *context);
 int sw_pfs_each_copy(const struct sw_pfs *pfs, int home_fd, sw_copy_visitor *visit, void *context);
 
-/* Like lstat, but past the client's cache of attributes. An empty name stands for the descriptor.
- */
+/* Like lstat, but bypasses the client's attribute cache. An empty name means the descriptor. */
 int sw_pfs_stat(int parent_fd, const char *name, struct stat *status);
 
 #endif

@@ -15,7 +15,7 @@ sw_copy_inspect(const struct sw_hello *brick, const struct sw_file_info *file, b
     struct stat status;
     rc = sw_check(fstat(copy.data_fd, &status));
     if (rc == 0 && file->record.state != SW_DIRECT &&
-        (deep || !sw_looks_like_original(brick->brick, file->gfid, &status))) {
+        (deep || !sw_visible_file_matches(brick->brick, file->gfid, &status))) {
         sw_set_direct(copy.data_fd, true);
         rc = copy.size == file->size ? sw_copy_verify(&copy, 0, file->size) : -EBADMSG;
     }
@@ -26,8 +26,8 @@ sw_copy_inspect(const struct sw_hello *brick, const struct sw_file_info *file, b
         if (edited && rc == -EBADMSG)
             rc = -ESTALE;
         /* Only its time was changed, as users do against a purge. */
-        else if (edited && !sw_looks_like_original(brick->brick, file->gfid, &status))
-            rc = sw_copy_end_change(&pfs, file->gfid, file->record.copy_id, &status);
+        else if (edited && !sw_visible_file_matches(brick->brick, file->gfid, &status))
+            rc = sw_fingerprint_end_change(&pfs, file->gfid, file->record.copy_id, &status);
     }
     sw_copy_close(&copy);
     return rc;

@@ -11,7 +11,7 @@
 #define PRIVATE (S_IRUSR | S_IWUSR)
 
 /* What Lustre takes in lustre.lov, in the host's byte order. Zeros are its defaults. */
-struct wish {
+struct lov_user_md {
     uint32_t magic;
     uint32_t pattern;
     uint64_t object[2];
@@ -20,12 +20,12 @@ struct wish {
     uint16_t first_ost;
 };
 
-#define PLAIN_LAYOUT 0x0bd10bd0
-#define ROUND_ROBIN 1
+#define LOV_USER_MAGIC_V1 0x0bd10bd0
+#define LOV_PATTERN_RAID0 1
 #define ANY_OST UINT16_MAX
 
 unsigned
-sw_stripes_for(struct sw_striping striping, uint64_t size)
+sw_striping_count(struct sw_striping striping, uint64_t size)
 {
     uint64_t stripes = striping.bytes_per_stripe ? size / striping.bytes_per_stripe : 0;
 
@@ -34,15 +34,16 @@ sw_stripes_for(struct sw_striping striping, uint64_t size)
 
 /* Lustre fixes the layout when a file is first opened for writing, and mknod does not open it. */
 int
-sw_create_striped(int directory_fd, const char *path, unsigned stripes)
+sw_striping_create_file(int directory_fd, const char *path, unsigned stripes)
 {
-    const struct wish wish = {PLAIN_LAYOUT, ROUND_ROBIN, .stripes = (uint16_t)stripes, ANY_OST};
+    const struct lov_user_md layout = {LOV_USER_MAGIC_V1, LOV_PATTERN_RAID0,
+                                       .stripes = (uint16_t)stripes, ANY_OST};
     char whole[PATH_MAX];
 
     if (stripes == 0 || mknodat(directory_fd, path, S_IFREG | PRIVATE, 0) < 0)
         return sw_check(openat(directory_fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE));
     if (sw_format(whole, sizeof(whole), "/proc/self/fd/%d/%s", directory_fd, path) == 0)
-        (void)lsetxattr(whole, "lustre.lov", &wish, sizeof(wish), 0);
+        (void)lsetxattr(whole, "lustre.lov", &layout, sizeof(layout), 0);
 
     int fd = sw_check(openat(directory_fd, path, O_RDWR | O_NOFOLLOW | O_CLOEXEC));
     if (fd < 0)

@@ -1,4 +1,4 @@
-/* Spreading a large copy over several of Lustre's OSTs. Other file systems take no notice. */
+/* Stripes a large copy over several Lustre OSTs. This has no effect on other file systems. */
 #ifndef SW_BUFFER_PFS_LUSTRE_STRIPING_H
 #define SW_BUFFER_PFS_LUSTRE_STRIPING_H
 
@@ -10,9 +10,9 @@ struct sw_striping {
 };
 
 /* 0 for a file that is to have the PFS's default layout. */
-unsigned sw_stripes_for(struct sw_striping striping, uint64_t size);
+unsigned sw_striping_count(struct sw_striping striping, uint64_t size);
 
 /* Creates a file that does not exist, for root alone, and opens it for reading and writing. */
-int sw_create_striped(int directory_fd, const char *path, unsigned stripes);
+int sw_striping_create_file(int directory_fd, const char *path, unsigned stripes);
 
 #endif

@@ -178,23 +178,23 @@ add_unsynced(struct sw_overlay *overlay, struct sw_span span)
     return rc;
 }
 
-/* The overlay's own copy has just got the bytes of these blocks, at most a batch of them. */
+/* Marks at most a batch of blocks, which have just been written to the overlay's own copy. */
 static int
 mark_changed(struct sw_overlay *overlay, struct sw_span span)
 {
     uint32_t sums[BATCH_BLOCKS];
     struct batch batch;
-    bool is_news = false;
+    bool has_new_blocks = false;
     int rc = load(overlay, &batch, span);
 
-    rc = rc < 0 ? rc : sw_sums_get(&overlay->copy, sums, batch.count, span.from);
+    rc = rc < 0 ? rc : sw_checksums_get(&overlay->copy, sums, batch.count, span.from);
     for (size_t i = 0; rc == 0 && i < batch.count; i++) {
         if (batch.entries[i].state != BLOCK_SYNCED) {
             batch.entries[i] = (struct map_entry){BLOCK_UNSYNCED, .sum = htole32(sums[i])};
-            is_news = true;
+            has_new_blocks = true;
         }
     }
-    if (rc < 0 || !is_news)
+    if (rc < 0 || !has_new_blocks)
         return rc;
     rc = add_unsynced(overlay, span);
     return rc < 0 ? rc : store(overlay, &batch);
@@ -324,8 +324,7 @@ sw_overlay_write(struct sw_overlay *overlay, const void *buffer, uint64_t length
     return rc;
 }
 
-/* A page of an unsynced block that did not reach the disk reads as zeros, and gets its old bytes.
- */
+/* If an unsynced block is torn, its lost pages read as zeros. They get the base's bytes again. */
 static int
 repair_block(struct sw_overlay *overlay, uint64_t offset, uint32_t sum, char *block, char *old)
 {
@@ -333,7 +332,7 @@ repair_block(struct sw_overlay *overlay, uint64_t offset, uint32_t sum, char *bl
     size_t length = sw_min(SW_BLOCK_BYTES, overlay->inherited.to - offset);
     int rc = sw_read_padded(overlay->copy.data_fd, block, SW_BLOCK_BYTES, offset);
 
-    if (rc == 0 && sw_block_sum(block) != sum) {
+    if (rc == 0 && sw_checksums_of_block(block) != sum) {
         rc = read_base(overlay, old, SW_BLOCK_BYTES, offset);
         for (size_t at = 0; rc == 0 && at < length; at += SW_PAGE_BYTES) {
             if (memcmp(block + at, zeros, SW_PAGE_BYTES) == 0)
@@ -341,7 +340,7 @@ repair_block(struct sw_overlay *overlay, uint64_t offset, uint32_t sum, char *bl
         }
         rc = rc < 0 ? rc : sw_write_all(overlay->copy.data_fd, block, length, offset);
     }
-    rc = rc < 0 ? rc : sw_sums_update(&overlay->copy, block, SW_BLOCK_BYTES, offset);
+    rc = rc < 0 ? rc : sw_checksums_update(&overlay->copy, block, SW_BLOCK_BYTES, offset);
     return rc < 0 ? rc : add_unsynced(overlay, (struct sw_span){offset, offset + SW_BLOCK_BYTES});
 }
 

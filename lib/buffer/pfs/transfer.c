@@ -1,4 +1,4 @@
-/* Bulk work on a copy. Every job is the same walk over the chunks that are not holes. */
+/* Bulk reading, writing and checksumming of a copy. Each is the same walk, which skips holes. */
 #include "lib/buffer/pfs/checksums.h"
 #include "lib/buffer/pfs/copy.h"
 
@@ -21,9 +21,12 @@ struct walk {
     void *context;
 };
 
-/* Leaves in the chunk what the target has: coding may have punched a hole since it was read. */
+/*
+ * Writes the source's extents. Erasure coding may have punched a hole since the buffer was read, so
+ * holes are zeroed in the buffer too, or its checksums would not match the target.
+ */
 static int
-write_extents(const struct walk *walk, char *chunk, uint64_t start, uint64_t end)
+write_extents(const struct walk *walk, char *buffer, uint64_t start, uint64_t end)
 {
     for (uint64_t offset = start; offset < end;) {
         int64_t data = sw_next_data(walk->source_fd, offset, end);
@@ -32,12 +35,12 @@ write_extents(const struct walk *walk, char *chunk, uint64_t start, uint64_t end
             return (int)hole;
 
         uint64_t first = (uint64_t)data == end ? end : sw_round_down((uint64_t)data, SW_PAGE_BYTES);
-        memset(chunk + (offset - start), 0, first - offset);
+        memset(buffer + (offset - start), 0, first - offset);
         if (first == end)
             break;
         offset = sw_round_up(sw_max((uint64_t)hole, first + 1), SW_PAGE_BYTES);
         uint64_t last = walk->pad ? offset : sw_min(offset, end);
-        int rc = sw_write_all(walk->target_fd, chunk + (first - start), last - first, first);
+        int rc = sw_write_all(walk->target_fd, buffer + (first - start), last - first, first);
         if (rc < 0)
             return rc;
     }
@@ -52,7 +55,8 @@ sw_copy_next_block(const struct sw_copy *copy, uint64_t offset, uint64_t limit)
     if (data < 0)
         return data;
     limit = sw_round_down((uint64_t)data, SW_BLOCK_BYTES);
-    return copy->checked && limit > offset ? sw_sums_next(copy, offset, limit) : (int64_t)limit;
+    return copy->checked && limit > offset ? sw_checksums_next(copy, offset, limit)
+                                           : (int64_t)limit;
 }
 
 static int64_t
@@ -64,7 +68,7 @@ next_block(const struct walk *walk, uint64_t offset)
                               sw_round_up(walk->to, SW_BLOCK_BYTES));
 }
 
-/* Two chunks, so that the source can fill one while the other is summed and written. */
+/* Two buffers, so that one can be read while the other is checksummed and written. */
 struct buffers {
     char *current;
     char *next;
@@ -83,9 +87,9 @@ read_ahead(struct buffers *buffers, int fd, uint64_t offset)
         buffers->ahead.aio_buf = NULL;
 }
 
-/* Returns whether all of that chunk came. Errors and short reads are left to a plain read. */
+/* Returns whether the whole buffer at `start` was read. If not, the caller reads it again. */
 static bool
-await_chunk(struct buffers *buffers, uint64_t start)
+await_read_ahead(struct buffers *buffers, uint64_t start)
 {
     char *filled = buffers->next;
 
@@ -101,12 +105,12 @@ await_chunk(struct buffers *buffers, uint64_t start)
 }
 
 static int
-process_chunk(const struct walk *walk, struct buffers *buffers, uint64_t start, uint64_t end)
+process_buffer(const struct walk *walk, struct buffers *buffers, uint64_t start, uint64_t end)
 {
     size_t length = sw_round_up(end - start, SW_BLOCK_BYTES);
     int rc = 0;
 
-    if (!await_chunk(buffers, start))
+    if (!await_read_ahead(buffers, start))
         rc = walk->source ? sw_copy_read(walk->source, buffers->current, length, start)
                           : sw_read_padded(walk->source_fd, buffers->current, length, start);
     if (walk->summed) /* the source may have grown */
@@ -116,7 +120,7 @@ process_chunk(const struct walk *walk, struct buffers *buffers, uint64_t start, 
     if (rc == 0 && walk->target_fd >= 0)
         rc = write_extents(walk, buffers->current, start, end);
     if (rc == 0 && walk->summed)
-        rc = sw_sums_update(walk->summed, buffers->current, length, start);
+        rc = sw_checksums_update(walk->summed, buffers->current, length, start);
     return rc;
 }
 
@@ -128,8 +132,8 @@ run(const struct walk *walk)
     if (!memory)
         return -ENOMEM;
 
-    char *chunk = memory + (-(uintptr_t)memory & (SW_PAGE_BYTES - 1));
-    struct buffers buffers = {chunk, walk->reads_ahead ? chunk + SW_TRANSFER_BYTES : NULL};
+    char *buffer = memory + (-(uintptr_t)memory & (SW_PAGE_BYTES - 1));
+    struct buffers buffers = {buffer, walk->reads_ahead ? buffer + SW_TRANSFER_BYTES : NULL};
     uint64_t offset = sw_round_down(walk->from, SW_BLOCK_BYTES);
     uint64_t copied = 0;
     int rc = 0;
@@ -142,10 +146,10 @@ run(const struct walk *walk)
         }
         offset = sw_min((uint64_t)start + SW_TRANSFER_BYTES, walk->to);
         rc = walk->progress ? walk->progress(copied, walk->context) : 0;
-        rc = rc != 0 ? rc : process_chunk(walk, &buffers, (uint64_t)start, offset);
+        rc = rc != 0 ? rc : process_buffer(walk, &buffers, (uint64_t)start, offset);
         copied += offset - (uint64_t)start;
     }
-    (void)await_chunk(&buffers, offset);
+    (void)await_read_ahead(&buffers, offset);
     free(memory);
     return rc;
 }
@@ -153,10 +157,7 @@ run(const struct walk *walk)
 int
 sw_copy_verify(const struct sw_copy *copy, uint64_t from, uint64_t to)
 {
-    if (from >= to)
-        return 0;
-    return run(&(struct walk){
-        .source = copy, .source_fd = copy->data_fd, .target_fd = -1, .from = from, .to = to});
+    return from < to ? sw_copy_export(copy, -1, from, to) : 0;
 }
 
 int
@@ -221,11 +222,13 @@ int
 sw_copy_rehash(struct sw_copy *copy, struct sw_span span, sw_copy_progress *progress, void *context)
 {
     uint64_t to = sw_min(span.to, copy->size);
-    int rc = sw_sums_clear(copy, span.from, sw_sub_sat(sw_round_up(to, SW_BLOCK_BYTES), span.from));
+    int rc =
+        sw_checksums_clear(copy, span.from, sw_sub_sat(sw_round_up(to, SW_BLOCK_BYTES), span.from));
 
     /* A crash may have kept the checksums of bytes by which the copy was to grow. */
     if (rc == 0 && span.to == SW_SPAN_END && copy->sums_fd >= 0)
-        rc = sw_sums_truncate(copy, sw_max(span.from, sw_round_up(copy->size, SW_BLOCK_BYTES)));
+        rc =
+            sw_checksums_truncate(copy, sw_max(span.from, sw_round_up(copy->size, SW_BLOCK_BYTES)));
     if (rc < 0)
         return rc;
 

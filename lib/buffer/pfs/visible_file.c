@@ -14,7 +14,7 @@ struct search {
 };
 
 bool
-sw_looks_like_original(const char *brick, struct sw_gfid gfid, const struct stat *found)
+sw_visible_file_matches(const char *brick, struct sw_gfid gfid, const struct stat *found)
 {
     struct sw_handle source = sw_brick_handle(brick, gfid);
     struct stat original;
@@ -34,43 +34,44 @@ static int
 open_directory(const struct search *search, struct sw_gfid directory, unsigned depth)
 {
     const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
-    struct sw_dentry place;
+    struct sw_dentry dentry;
 
     if (sw_gfid_equal(directory, sw_root_gfid))
         return sw_check(open(search->pfs->root, flags));
-    int rc =
-        depth > SW_MAX_DEPTH ? -ELOOP : sw_brick_directory_dentry(search->brick, directory, &place);
-    SW_AUTO_FD parent_fd = rc < 0 ? rc : open_directory(search, place.parent, depth + 1);
-    return parent_fd < 0 ? parent_fd : sw_check(openat(parent_fd, place.name, flags | O_NOFOLLOW));
+    int rc = depth > SW_MAX_DEPTH ? -ELOOP
+                                  : sw_brick_directory_dentry(search->brick, directory, &dentry);
+    SW_AUTO_FD parent_fd = rc < 0 ? rc : open_directory(search, dentry.parent, depth + 1);
+    return parent_fd < 0 ? parent_fd : sw_check(openat(parent_fd, dentry.name, flags | O_NOFOLLOW));
 }
 
 static int
-try_place(const struct sw_dentry *place, void *context)
+try_dentry(const struct sw_dentry *dentry, void *context)
 {
     struct search *search = context;
     struct stat original;
     struct stat found;
-    SW_AUTO_FD parent_fd = open_directory(search, place->parent, 0);
+    SW_AUTO_FD parent_fd = open_directory(search, dentry->parent, 0);
     SW_AUTO_FD fd = parent_fd < 0 ? parent_fd
-                                  : openat(parent_fd, place->name,
+                                  : openat(parent_fd, dentry->name,
                                            O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
     if (fd >= 0 && fstat(fd, &found) == 0 &&
         lstat(sw_brick_handle(search->brick, search->gfid).path, &original) == 0 &&
         found.st_uid == original.st_uid &&
-        sw_looks_like_original(search->brick, search->gfid, &found))
+        sw_visible_file_matches(search->brick, search->gfid, &found))
         search->fd = sw_steal(&fd);
     return search->fd >= 0;
 }
 
 /* Another replica's copy is only read, since that replica may write to it. */
 static void
-link_again(const struct search *search, int home_fd, uint64_t copy_id, const struct stat *status)
+restore_hidden_link(const struct search *search, int home_fd, uint64_t copy_id,
+                    const struct stat *status)
 {
-    struct sw_fingerprint print;
+    struct sw_fingerprint fingerprint;
     char source[32];
-    bool is_own = sw_fingerprint_get(home_fd, status->st_ino, &print) == 0
-                      ? sw_fingerprint_is_of(&print, search->pfs, search->gfid, copy_id)
+    bool is_own = sw_fingerprint_get(home_fd, status->st_ino, &fingerprint) == 0
+                      ? sw_fingerprint_is_of(&fingerprint, search->pfs, search->gfid, copy_id)
                       : status->st_nlink == 1;
 
     (void)sw_format(source, sizeof(source), "/proc/self/fd/%d", search->fd);
@@ -90,19 +91,19 @@ sw_stub_open(struct sw_copy *copy, const struct sw_pfs *pfs, const char *brick, 
 
     if (rc != -ENOENT && rc != -ENOMEDIUM)
         return rc;
-    (void)sw_brick_each_dentry(brick, gfid, try_place, &search);
+    (void)sw_brick_each_dentry(brick, gfid, try_dentry, &search);
     SW_AUTO_FD fd = search.fd;
     if (fd < 0 || fstat(fd, &status) < 0)
         return rc;
 
     SW_AUTO_FD home_fd = sw_pfs_open(pfs);
     if (home_fd >= 0)
-        link_again(&search, home_fd, record->copy_id, &status);
+        restore_hidden_link(&search, home_fd, record->copy_id, &status);
     rc = sw_copy_open(copy, pfs, gfid, record, writable);
     if (rc == 0 || writable)
         return rc;
 
-    int sums_fd = sw_sums_open(
+    int sums_fd = sw_checksums_open(
         home_fd, sw_pfs_copy_path(pfs, gfid, record->copy_id, SW_SUMS_SUFFIX).text, false);
     *copy = (struct sw_copy){sw_steal(&fd), sums_fd < 0 ? -1 : sums_fd, record->inline_sum,
                              (uint64_t)status.st_size,

@@ -1,11 +1,11 @@
-/* Reaching a stub's bytes through its visible name, once a purge has taken the hidden link. */
+/* Reads a stub's bytes through its visible name, after a purge has removed the hidden link. */
 #ifndef SW_BUFFER_PFS_VISIBLE_FILE_H
 #define SW_BUFFER_PFS_VISIBLE_FILE_H
 
 #include "lib/buffer/pfs/copy.h"
 
 /* Whether a file on the PFS has the size and time of the brick's file. */
-bool sw_looks_like_original(const char *brick, struct sw_gfid gfid, const struct stat *found);
+bool sw_visible_file_matches(const char *brick, struct sw_gfid gfid, const struct stat *found);
 
 /*
  * Like sw_copy_open, for a stub. If the hidden link or the checksums are gone, it opens the file

@@ -53,7 +53,7 @@ assert_matches_model(struct fixture *f)
 }
 
 static void
-any_changes_keep_checksums_true(void **state)
+any_changes_keep_checksums_valid(void **state)
 {
     struct fixture *f = *state;
     uint64_t size = 0;
@@ -141,7 +141,7 @@ import_and_export_keep_bytes_and_holes(void **state)
 }
 
 static void
-reading_ahead_past_holes_copies_each_chunk_to_its_place(void **state)
+reading_ahead_past_holes_copies_each_buffer_to_its_offset(void **state)
 {
     struct fixture *f = *state;
     const uint64_t size = 20 * SPAN;
@@ -160,15 +160,15 @@ reading_ahead_past_holes_copies_each_chunk_to_its_place(void **state)
     }
 }
 
-/* As coding does. The chunk that is next has been read by now, or is being read. */
+/* As erasure coding does. The next buffer has been read ahead by now, or is being read. */
 static int
-punch_next_chunk(uint64_t copied_bytes, void *source)
+punch_next_buffer(uint64_t copied_bytes, void *source)
 {
     return copied_bytes == 0 ? 0 : sw_punch(*(int *)source, copied_bytes + 4096, 12288);
 }
 
 static void
-holes_that_appear_during_an_import_leave_checksums_true(void **state)
+holes_that_appear_during_an_import_leave_checksums_valid(void **state)
 {
     struct fixture *f = *state;
     const uint64_t size = 20 * SPAN;
@@ -177,14 +177,14 @@ holes_that_appear_during_an_import_leave_checksums_true(void **state)
     fill(f->random, f->model, SPAN);
     for (uint64_t at = 0; at < size; at += SPAN)
         assert_int_equal(sw_write_all(source, f->model, SPAN, at), 0);
-    assert_int_equal(sw_copy_import(&f->copy, source, 0, size, punch_next_chunk, &source), 0);
+    assert_int_equal(sw_copy_import(&f->copy, source, 0, size, punch_next_buffer, &source), 0);
     assert_int_equal(sw_copy_verify(&f->copy, 0, size), 0);
 }
 
 static int
-count_chunk(uint64_t copied_bytes, void *chunks)
+count_buffer(uint64_t copied_bytes, void *buffers)
 {
-    ++*(int *)chunks;
+    ++*(int *)buffers;
     return 0;
 }
 
@@ -195,11 +195,11 @@ a_huge_hole_costs_nothing(void **state)
     const uint64_t size = 1024 * SW_GIB;
     SW_AUTO_FD source = scratch_file(f, "source");
     struct stat sums;
-    int chunks = 0;
+    int buffers = 0;
 
     assert_int_equal(sw_write_all(source, "x", 1, size - 1), 0);
-    assert_int_equal(sw_copy_import(&f->copy, source, 0, size, count_chunk, &chunks), 0);
-    assert_int_equal(chunks, 1);
+    assert_int_equal(sw_copy_import(&f->copy, source, 0, size, count_buffer, &buffers), 0);
+    assert_int_equal(buffers, 1);
     assert_int_equal(sw_copy_verify(&f->copy, 0, size), 0);
     assert_int_equal(fstat(f->copy.sums_fd, &sums), 0);
     assert_in_range(sums.st_blocks, 1, 512);
@@ -246,12 +246,12 @@ int
 main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(any_changes_keep_checksums_true),
+        TEST(any_changes_keep_checksums_valid),
         TEST(damage_is_found_in_its_block_only),
         TEST(import_and_export_keep_bytes_and_holes),
         TEST(a_huge_hole_costs_nothing),
-        TEST(reading_ahead_past_holes_copies_each_chunk_to_its_place),
-        TEST(holes_that_appear_during_an_import_leave_checksums_true),
+        TEST(reading_ahead_past_holes_copies_each_buffer_to_its_offset),
+        TEST(holes_that_appear_during_an_import_leave_checksums_valid),
         TEST(the_checksum_file_is_version_1),
         TEST(only_the_volumes_own_pfs_opens),
     };

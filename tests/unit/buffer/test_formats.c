@@ -118,10 +118,10 @@ no_name_leads_out_of_its_directory(void **state)
 {
     static const char *const texts[] = {GFID_B "/", GFID_B "/.", GFID_B "/..", GFID_B "/a/b",
                                         GFID_B};
-    struct sw_dentry place;
+    struct sw_dentry dentry;
 
     for (size_t i = 0; i < SW_COUNT(texts); i++)
-        assert_int_equal(sw_dentry_parse(texts[i], &place), -EINVAL);
+        assert_int_equal(sw_dentry_parse(texts[i], &dentry), -EINVAL);
 }
 
 static void

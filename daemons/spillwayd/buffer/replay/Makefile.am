@@ -10,8 +10,10 @@ libspillwayd_la_SOURCES += \
 	%D%/lost_bricks.c %D%/lost_bricks.h \
 	%D%/names.c \
 	%D%/occupant.c \
+	%D%/out_of_order.c %D%/out_of_order.h \
 	%D%/plan.c %D%/plan.h \
 	%D%/point.c %D%/point.h \
+	%D%/point_choice.c %D%/point_choice.h \
 	%D%/point_report.c %D%/point_report.h \
 	%D%/replay.c %D%/replay.h \
 	%D%/report_exchange.c %D%/report_exchange.h \

@@ -5,50 +5,61 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+struct object_changes {
+    struct sw_gfid gfid; /* first, for hashing */
+    struct change *first;
+    struct change **end; /* where the next is linked */
+};
+
 void
 change_free(gpointer item)
 {
     struct change *change = item;
 
-    g_free(change->place);
+    g_free(change->dentry);
     g_free(change);
 }
 
 static void
-free_changes(gpointer changes)
+free_object(gpointer object)
 {
-    g_queue_free_full(changes, change_free);
+    for (struct change *change = ((struct object_changes *)object)->first, *next; change;
+         change = next) {
+        next = change->next;
+        change_free(change);
+    }
+    g_free(object);
 }
 
 static int
-ask_end(const struct backlog *backlog, uint64_t *end)
+ask_journal_end(const struct backlog *backlog, uint64_t *end)
 {
-    g_autofree struct sw_reply *reply = g_new(struct sw_reply, 1);
+    struct sw_reply reply;
     int rc =
-        sw_tier_call(backlog->tree->control_fd, (struct sw_request){.op = SW_OP_JOURNAL}, reply);
+        sw_tier_call(backlog->tree->control_fd, (struct sw_request){.op = SW_OP_JOURNAL}, &reply);
 
-    *end = rc == 0 ? reply->use.journal_end : 0;
+    *end = rc == 0 ? reply.use.journal_end : 0;
     return rc;
 }
 
 int
 backlog_open(struct backlog *backlog, const struct tree *tree)
 {
-    uint64_t settled;
+    uint64_t tier_end;
     uint64_t end = 0;
 
     *backlog = (struct backlog){
         .tree = tree,
         .journal_fd = sw_brick_open_directory(tree->brick, SW_BRICK_JOURNAL),
-        .objects = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, free_changes),
+        .objects = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, NULL, free_object),
         .jobs = id_table_new(NULL, g_free),
-        .followed = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+        .retired = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
 
-    /* Entries that the listing misses are new, and so numbered from here on. */
-    int rc = ask_end(backlog, &settled);
+    /* An entry that the directory listing misses is new, so its number is at least this. */
+    int rc = ask_journal_end(backlog, &tier_end);
     rc = rc < 0 ? rc : MIN(backlog->journal_fd, 0);
     rc = rc < 0 ? rc : sw_journal_bounds(backlog->journal_fd, &backlog->next, &end);
-    backlog->next = end ? sw_min(backlog->next, settled) : settled;
+    backlog->next = end ? sw_min(backlog->next, tier_end) : tier_end;
     return rc;
 }
 
@@ -60,40 +71,53 @@ backlog_close(struct backlog *backlog)
     g_hash_table_unref(backlog->objects);
     g_queue_clear_full(&backlog->unordered, change_free);
     g_queue_clear(&backlog->failed);
-    g_array_unref(backlog->followed);
+    g_array_unref(backlog->retired);
 }
 
-const GQueue *
-backlog_of(const struct backlog *backlog, struct sw_gfid gfid)
+struct change *
+backlog_first(const struct backlog *backlog, struct sw_gfid gfid)
 {
-    return g_hash_table_lookup(backlog->objects, &gfid);
+    const struct object_changes *object = g_hash_table_lookup(backlog->objects, &gfid);
+
+    return object ? object->first : NULL;
 }
 
-/* A name that stays on the PFS takes nothing away, so it waits for nothing. */
+GList *
+backlog_of_job(const struct backlog *backlog, uint64_t job)
+{
+    const struct job_changes *found = g_hash_table_lookup(backlog->jobs, &job);
+
+    return found ? found->changes.head : NULL;
+}
+
+/*
+ * A change that keeps its name on the PFS removes nothing there, so it need not wait for a point.
+ */
 static bool
 is_ordered(const struct backlog *backlog, const struct change *change)
 {
     if (change->kind == SW_ENTRY_NAME || change->kind == SW_ENTRY_DIRECTORY)
-        return !change->keep || backlog_of(backlog, change->gfid);
+        return !change->keep || backlog_first(backlog, change->gfid);
     return change->kind == SW_ENTRY_COPY;
 }
 
 static void
 add_ordered(struct backlog *backlog, struct change *change)
 {
-    GQueue *changes = g_hash_table_lookup(backlog->objects, &change->gfid);
+    struct object_changes *object = g_hash_table_lookup(backlog->objects, &change->gfid);
     struct job_changes *job = g_hash_table_lookup(backlog->jobs, &change->job);
 
-    if (!changes) {
-        changes = g_queue_new();
-        g_hash_table_insert(backlog->objects, g_memdup2(&change->gfid, sizeof(change->gfid)),
-                            changes);
+    if (!object) {
+        object = g_new(struct object_changes, 1);
+        *object = (struct object_changes){change->gfid, NULL, &object->first};
+        g_hash_table_add(backlog->objects, object);
     }
     if (!job) {
         job = g_memdup2(&(struct job_changes){change->job}, sizeof(*job));
         g_hash_table_add(backlog->jobs, job);
     }
-    g_queue_push_tail(changes, change);
+    *object->end = change;
+    object->end = &change->next;
     change->in_job.data = change;
     g_queue_push_tail_link(&job->changes, &change->in_job);
     if (change->kind == SW_ENTRY_NAME)
@@ -118,7 +142,7 @@ add(struct backlog *backlog, uint64_t sequence, const struct sw_entry *entry)
         .gfid = entry->gfid,
         .copy_id = entry->copy_id,
         .old_copy_id = entry->old_copy_id,
-        .place =
+        .dentry =
             entry->kind == SW_ENTRY_NAME ? g_memdup2(&entry->place, sizeof(entry->place)) : NULL};
     backlog->length++;
     if (is_ordered(backlog, change))
@@ -131,7 +155,7 @@ int
 backlog_refresh(struct backlog *backlog)
 {
     uint64_t end;
-    int rc = ask_end(backlog, &end);
+    int rc = ask_journal_end(backlog, &end);
 
     for (; rc == 0 && backlog->next < end; backlog->next++) {
         struct sw_entry entry;
@@ -145,7 +169,7 @@ backlog_refresh(struct backlog *backlog)
             g_warning("%s: journal entry %" PRIx64 " is damaged, and is dropped: run `spillway "
                       "fsck --repair`",
                       backlog->tree->brick, backlog->next);
-            g_array_append_val(backlog->followed, backlog->next);
+            g_array_append_val(backlog->retired, backlog->next);
         } else if (rc != -ENOENT) {
             return rc;
         }
@@ -154,19 +178,11 @@ backlog_refresh(struct backlog *backlog)
     return rc;
 }
 
-const GList *
-backlog_first_of(const struct backlog *backlog, struct sw_gfid gfid)
-{
-    const GQueue *changes = backlog_of(backlog, gfid);
-
-    return changes ? changes->head : NULL;
-}
-
 bool
 backlog_is_directory(const struct backlog *backlog, struct sw_gfid gfid)
 {
-    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
-        if (((const struct change *)link->data)->is_directory)
+    for (struct change *change = backlog_first(backlog, gfid); change; change = change->next) {
+        if (change->is_directory)
             return true;
     }
     return false;
@@ -175,9 +191,7 @@ backlog_is_directory(const struct backlog *backlog, struct sw_gfid gfid)
 bool
 backlog_has_renamed(const struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns)
 {
-    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
-        const struct change *change = link->data;
-
+    for (struct change *change = backlog_first(backlog, gfid); change; change = change->next) {
         if (change->kind == SW_ENTRY_NAME && change->time_ns <= time_ns)
             return true;
     }
@@ -187,9 +201,7 @@ backlog_has_renamed(const struct backlog *backlog, struct sw_gfid gfid, uint64_t
 bool
 backlog_needs_copy(const struct backlog *backlog, struct sw_gfid gfid, uint64_t copy_id)
 {
-    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
-        const struct change *change = link->data;
-
+    for (struct change *change = backlog_first(backlog, gfid); change; change = change->next) {
         if (change->copy_id == copy_id || change->old_copy_id == copy_id)
             return true;
     }
@@ -211,62 +223,73 @@ backlog_retire(struct backlog *backlog, struct change *change)
 {
     backlog_set_error(backlog, change, 0);
     if (change->in_job.data) {
-        GQueue *changes = g_hash_table_lookup(backlog->objects, &change->gfid);
+        struct object_changes *object = g_hash_table_lookup(backlog->objects, &change->gfid);
         struct job_changes *job = g_hash_table_lookup(backlog->jobs, &change->job);
+        struct change **link = &object->first;
 
         g_queue_unlink(&job->changes, &change->in_job);
         if (job->changes.length == 0)
             g_hash_table_remove(backlog->jobs, &change->job);
-        g_queue_remove(changes, change);
-        if (changes->length == 0)
+        while (*link != change)
+            link = &(*link)->next;
+        *link = change->next;
+        object->end = change->next ? object->end : link;
+        if (!object->first)
             g_hash_table_remove(backlog->objects, &change->gfid);
     }
-    g_array_append_val(backlog->followed, change->sequence);
+    g_array_append_val(backlog->retired, change->sequence);
     backlog->length--;
     change_free(change);
 }
 
 void
+backlog_retire_object(struct backlog *backlog, struct sw_gfid gfid, uint64_t end)
+{
+    for (struct change *change; (change = backlog_first(backlog, gfid)) && change->sequence < end;)
+        backlog_retire(backlog, change);
+}
+
+void
 backlog_trim_journal(struct backlog *backlog)
 {
-    for (guint i = 0; i < backlog->followed->len; i++)
-        (void)sw_journal_remove(backlog->journal_fd, g_array_index(backlog->followed, uint64_t, i));
-    g_array_set_size(backlog->followed, 0);
+    for (guint i = 0; i < backlog->retired->len; i++)
+        (void)sw_journal_remove(backlog->journal_fd, g_array_index(backlog->retired, uint64_t, i));
+    g_array_set_size(backlog->retired, 0);
 }
 
 void
 file_view_clear(struct file_view *view)
 {
-    g_clear_pointer(&view->held, g_array_unref);
-    g_clear_pointer(&view->lost, g_array_unref);
+    g_clear_pointer(&view->names, g_array_unref);
+    g_clear_pointer(&view->lost_names, g_array_unref);
 }
 
 struct name {
-    struct sw_dentry place;
-    bool is_held;
-    bool is_undone; /* a later change has said whether it was held */
-    bool changed;   /* up to the time, and not so as to stay on the PFS */
+    struct sw_dentry dentry;
+    bool is_linked;
+    bool is_undone; /* is_linked comes from the first change after the time */
+    bool changed;   /* by the time, other than by a release */
 };
 
 static struct name *
-name_at(GArray *names, const struct sw_dentry *place)
+name_at(GArray *names, const struct sw_dentry *dentry)
 {
     for (guint i = 0; i < names->len; i++) {
-        if (sw_dentry_equal(&g_array_index(names, struct name, i).place, place))
+        if (sw_dentry_equal(&g_array_index(names, struct name, i).dentry, dentry))
             return &g_array_index(names, struct name, i);
     }
-    g_array_append_vals(names, &(struct name){*place}, 1);
+    g_array_append_vals(names, &(struct name){*dentry}, 1);
     return &g_array_index(names, struct name, names->len - 1);
 }
 
 static int
-add_name(const struct sw_dentry *place, void *names)
+add_name(const struct sw_dentry *dentry, void *names)
 {
-    (void)name_at(names, place);
+    (void)name_at(names, dentry);
     return 0;
 }
 
-/* The present state comes first: what changes it from here on is in the entries read after it. */
+/* Reads the brick before the journal, so that every change that the read missed has an entry. */
 static int
 read_present(struct backlog *backlog, struct sw_gfid gfid, GArray *names, struct file_view *view)
 {
@@ -281,30 +304,28 @@ read_present(struct backlog *backlog, struct sw_gfid gfid, GArray *names, struct
     view->copy_id = record.copy_id;
     if (rc == 0 && !view->is_gone)
         rc = sw_brick_each_dentry(tree->brick, gfid, add_name, names);
-    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
-        if (((const struct change *)link->data)->place)
-            (void)name_at(names, ((const struct change *)link->data)->place);
+    for (struct change *change = backlog_first(backlog, gfid); change; change = change->next) {
+        if (change->dentry)
+            (void)name_at(names, change->dentry);
     }
     /* A damaged record hides the copy, but its names can still be followed. */
     rc = rc == -ENOENT || rc == -EBADMSG || rc == -EPROTONOSUPPORT ? 0 : rc;
     for (guint i = 0; rc >= 0 && i < names->len; i++) {
         struct name *name = &g_array_index(names, struct name, i);
 
-        rc = source_holds(tree, gfid, &name->place);
-        name->is_held = rc > 0;
+        rc = brick_view_has_name(tree, gfid, &name->dentry);
+        name->is_linked = rc > 0;
     }
     return rc < 0 ? rc : backlog_refresh(backlog);
 }
 
 static void
-choose_copy(const GList *changes, uint64_t time_ns, struct file_view *view)
+choose_copy(const struct change *first, uint64_t time_ns, struct file_view *view)
 {
     const struct change *latest = NULL; /* up to the time */
     const struct change *next = NULL;
 
-    for (const GList *link = changes; link; link = link->next) {
-        const struct change *change = link->data;
-
+    for (const struct change *change = first; change; change = change->next) {
         if (change->kind == SW_ENTRY_NAME && view->is_gone && change->copy_id != 0)
             view->copy_id = change->copy_id;
         if (change->kind != SW_ENTRY_COPY)
@@ -326,51 +347,48 @@ backlog_view_file(struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns
 {
     g_autoptr(GArray) names = g_array_new(FALSE, FALSE, sizeof(struct name));
 
-    *view = (struct file_view){.held = g_array_new(FALSE, FALSE, sizeof(struct sw_dentry)),
-                               .lost = g_array_new(FALSE, FALSE, sizeof(struct sw_dentry))};
+    *view = (struct file_view){.names = g_array_new(FALSE, FALSE, sizeof(struct sw_dentry)),
+                               .lost_names = g_array_new(FALSE, FALSE, sizeof(struct sw_dentry))};
     int rc = read_present(backlog, gfid, names, view);
     if (rc < 0)
         return rc;
 
-    choose_copy(backlog_first_of(backlog, gfid), time_ns, view);
-    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
-        const struct change *change = link->data;
-        struct name *name = change->place ? name_at(names, change->place) : NULL;
+    choose_copy(backlog_first(backlog, gfid), time_ns, view);
+    for (struct change *change = backlog_first(backlog, gfid); change; change = change->next) {
+        struct name *name = change->dentry ? name_at(names, change->dentry) : NULL;
 
         if (name && change->time_ns <= time_ns) {
             name->changed = !change->keep;
         } else if (name && !name->is_undone) {
-            name->is_held = change->existed;
+            name->is_linked = change->existed;
             name->is_undone = true;
         }
     }
     for (guint i = 0; i < names->len; i++) {
         const struct name *name = &g_array_index(names, struct name, i);
 
-        if (name->changed || (name->is_held && (all_names || view->has_new_copy)))
-            g_array_append_val(name->is_held ? view->held : view->lost, name->place);
+        if (name->changed || (name->is_linked && (all_names || view->has_new_copy)))
+            g_array_append_val(name->is_linked ? view->names : view->lost_names, name->dentry);
     }
     return 0;
 }
 
 int
 backlog_view_directory(struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns,
-                       struct sw_dentry *place)
+                       struct sw_dentry *dentry)
 {
-    int present = source_place(backlog->tree, gfid, place);
+    int present = brick_view_dentry(backlog->tree, gfid, dentry);
     int rc = present < 0 && present != -ENOENT ? present : backlog_refresh(backlog);
     if (rc < 0)
         return rc;
 
-    for (const GList *link = backlog_first_of(backlog, gfid); link; link = link->next) {
-        const struct change *change = link->data;
-
+    for (struct change *change = backlog_first(backlog, gfid); change; change = change->next) {
         if (change->time_ns <= time_ns)
             continue;
         if (change->kind == SW_ENTRY_DIRECTORY && !change->existed)
             return -ENOENT;
-        if (change->place && change->existed) {
-            *place = *change->place;
+        if (change->dentry && change->existed) {
+            *dentry = *change->dentry;
             return 0;
         }
     }

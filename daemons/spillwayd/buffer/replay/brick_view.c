@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 int
-source_place(const struct tree *tree, struct sw_gfid directory, struct sw_dentry *place)
+brick_view_dentry(const struct tree *tree, struct sw_gfid directory, struct sw_dentry *dentry)
 {
-    int rc = sw_brick_directory_dentry(tree->brick, directory, place);
+    int rc = sw_brick_directory_dentry(tree->brick, directory, dentry);
     if (rc != -ENOENT)
         return rc;
 
@@ -16,7 +16,7 @@ source_place(const struct tree *tree, struct sw_gfid directory, struct sw_dentry
     rc = sw_tier_call(tree->control_fd, (struct sw_request){.op = SW_OP_DENTRY, .gfid = directory},
                       reply);
     if (rc == 0)
-        *place = reply->place;
+        *dentry = reply->place;
     return rc;
 }
 
@@ -24,19 +24,19 @@ static int
 open_directory(const struct tree *tree, struct sw_gfid directory, unsigned depth)
 {
     const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
-    struct sw_dentry place;
+    struct sw_dentry dentry;
     struct sw_gfid found;
 
     if (sw_gfid_equal(directory, sw_root_gfid))
         return sw_check(open(tree->brick, flags));
-    int rc = depth > SW_MAX_DEPTH ? -ELOOP : source_place(tree, directory, &place);
+    int rc = depth > SW_MAX_DEPTH ? -ELOOP : brick_view_dentry(tree, directory, &dentry);
     if (rc < 0)
         return rc;
-    SW_AUTO_FD parent_fd = open_directory(tree, place.parent, depth + 1);
+    SW_AUTO_FD parent_fd = open_directory(tree, dentry.parent, depth + 1);
     if (parent_fd < 0)
         return parent_fd;
 
-    SW_AUTO_FD fd = sw_check(openat(parent_fd, place.name, flags | O_NOFOLLOW));
+    SW_AUTO_FD fd = sw_check(openat(parent_fd, dentry.name, flags | O_NOFOLLOW));
     if (fd < 0)
         return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? -EAGAIN : fd;
     if (fgetxattr(fd, "trusted.gfid", found.bytes, sizeof(found.bytes)) != sizeof(found.bytes) ||
@@ -46,7 +46,7 @@ open_directory(const struct tree *tree, struct sw_gfid directory, unsigned depth
 }
 
 int
-source_open_directory(const struct tree *tree, struct sw_gfid directory)
+brick_view_open_directory(const struct tree *tree, struct sw_gfid directory)
 {
     int fd = -EAGAIN;
 
@@ -55,9 +55,9 @@ source_open_directory(const struct tree *tree, struct sw_gfid directory)
     return fd;
 }
 
-/* By the name's own gfid, since a crash can leave a living file without its handle. */
+/* Compares the gfid at the name, since a crash can leave an existing file without its handle. */
 int
-source_holds(const struct tree *tree, struct sw_gfid file, const struct sw_dentry *place)
+brick_view_has_name(const struct tree *tree, struct sw_gfid file, const struct sw_dentry *dentry)
 {
     struct sw_gfid named;
     struct stat status;
@@ -65,17 +65,17 @@ source_holds(const struct tree *tree, struct sw_gfid file, const struct sw_dentr
 
     if (kind < 0 || kind == SW_KIND_DIRECTORY || kind == SW_KIND_OTHER)
         return MIN(kind, 0);
-    SW_AUTO_FD parent_fd = source_open_directory(tree, place->parent);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", parent_fd, place->name);
+    SW_AUTO_FD parent_fd = brick_view_open_directory(tree, dentry->parent);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", parent_fd, dentry->name);
     int rc = parent_fd < 0 ? parent_fd : sw_brick_gfid(path, &named);
     if (rc < 0)
         return rc == -ENOENT || rc == -ENODATA ? false : rc;
     return sw_gfid_equal(named, file);
 }
 
-/* The brick's log is ordered, so this makes all earlier changes to it durable. */
+/* The file system logs metadata in order, so syncing one change makes all earlier ones durable. */
 int
-source_sync(const struct tree *tree)
+brick_view_sync(const struct tree *tree)
 {
     SW_AUTO_FD home_fd = sw_brick_open_home(tree->brick);
     SW_AUTO_FD fd = home_fd < 0

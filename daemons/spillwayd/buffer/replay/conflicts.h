@@ -1,26 +1,26 @@
 /*
- * Names that the volume has given to one file, and someone else on the PFS to another. Theirs
- * stays, and the volume's is shown beside it. The brick remembers each such name until one of the
- * two goes.
+ * Conflicts: the volume and someone on the PFS have different files under one name. Their file
+ * keeps the name, and the volume's is shown under a conflict name. The brick stores each conflict
+ * until one of the two files is removed.
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_CONFLICTS_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_CONFLICTS_H
 
 #include "daemons/spillwayd/buffer/replay/tree.h"
 
-#define CONFLICT_NAMES 8 /* that are tried, should others' files have those too */
+#define CONFLICT_MAX_NAMES 8 /* tried in turn, in case other files have those too */
 
-/* The name under which the volume's version is shown. Number 0 is the plain one. */
-struct sw_dentry conflict_place(const struct sw_dentry *place, struct sw_gfid gfid,
+/* The conflict name with that number. Number 0 is the original name. */
+struct sw_dentry conflict_place(const struct sw_dentry *dentry, struct sw_gfid gfid,
                                 unsigned number);
 
 void conflicts_load(struct brick *brick);
-void conflict_note(struct brick *brick, struct sw_gfid gfid, const struct sw_dentry *place);
+void conflict_record(struct brick *brick, struct sw_gfid gfid, const struct sw_dentry *dentry);
 
-/* Returns whether the object had a conflict at that place. */
-bool conflict_forget(struct brick *brick, struct sw_gfid gfid, const struct sw_dentry *place);
+/* Returns whether the object had a conflict at that dentry. */
+bool conflict_forget(struct brick *brick, struct sw_gfid gfid, const struct sw_dentry *dentry);
 
-/* Looks at some, in turns, and gives the volume's version its name where that has become free. */
+/* Checks a batch of conflicts, and shows the volume's file under its name if that is free now. */
 void conflicts_review(struct tree *tree);
 
 #endif

@@ -1,35 +1,36 @@
-/* Giving a hidden copy its file's attributes, and the fingerprint by which bricks recognise it. */
+/* Prepares a hidden copy for a visible name: gives it its file's attributes and a fingerprint. */
 #include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/buffer/replay/backlog.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-static int
-put_fingerprint(struct tree *tree, ino_t inode, const struct sw_fingerprint *print)
+int
+copy_stat(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct stat *status)
 {
-    SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->home_fd, inode, print);
-
-    if (bucket_fd >= 0)
-        tree_touch(tree, bucket_fd);
-    return MIN(bucket_fd, 0);
+    return sw_check(fstatat(tree->home_fd, sw_pfs_copy_path(tree->pfs, gfid, copy_id, "").text,
+                            status, AT_SYMLINK_NOFOLLOW));
 }
 
-/* Stores the copy's looks, with the time that it is about to get, unless they are known already. */
+/*
+ * Stores the fingerprint, with the mtime that the copy is about to get, unless `known` covers it.
+ */
 static int
-update_fingerprint(struct tree *tree, struct sw_fingerprint print, ino_t inode,
+update_fingerprint(struct tree *tree, struct sw_fingerprint fingerprint, ino_t inode,
                    const struct sw_fingerprint *known, const struct timespec *mtime)
 {
     if (mtime)
-        print.mtimes_ns[1] = sw_fingerprint_time(*mtime);
-    if (known && known->size == print.size &&
-        (known->mtimes_ns[0] == print.mtimes_ns[1] || known->mtimes_ns[1] == print.mtimes_ns[1]) &&
-        print.mtimes_ns[0] == print.mtimes_ns[1])
+        fingerprint.mtimes_ns[1] = sw_fingerprint_time(*mtime);
+    if (known && known->size == fingerprint.size &&
+        (known->mtimes_ns[0] == fingerprint.mtimes_ns[1] ||
+         known->mtimes_ns[1] == fingerprint.mtimes_ns[1]) &&
+        fingerprint.mtimes_ns[0] == fingerprint.mtimes_ns[1])
         return 0;
-    return put_fingerprint(tree, inode, &print);
+    SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->home_fd, inode, &fingerprint);
+    return tree_sync_later(tree, bucket_fd);
 }
 
-/* From the link itself, or from its snapshot. */
+/* Finds a symbolic link on the brick, or its clone if it has been removed. */
 static int
 find_link(const struct tree *tree, struct sw_gfid gfid, struct sw_handle *source,
           struct stat *status)
@@ -43,8 +44,8 @@ find_link(const struct tree *tree, struct sw_gfid gfid, struct sw_handle *source
     return lstat(source->path, status) == 0 && S_ISLNK(status->st_mode) ? 0 : -ENOENT;
 }
 
-int
-copy_make_link(struct tree *tree, struct sw_gfid gfid)
+static int
+make_link(struct tree *tree, struct sw_gfid gfid)
 {
     struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, gfid, SW_SYMLINK_COPY_ID, "");
     char target[PATH_MAX];
@@ -60,6 +61,18 @@ copy_make_link(struct tree *tree, struct sw_gfid gfid)
     return rc < 0 ? rc
                   : sw_check(fchownat(tree->home_fd, copy.text, status.st_uid, status.st_gid,
                                       AT_SYMLINK_NOFOLLOW));
+}
+
+int64_t
+copy_prepare(struct tree *tree, struct sw_gfid gfid, const struct file_view *view)
+{
+    struct stat status;
+
+    if (view->names->len == 0)
+        return -ENOENT;
+    if (view->copy_id == SW_SYMLINK_COPY_ID)
+        return make_link(tree, gfid);
+    return copy_stat(tree, gfid, view->copy_id, &status) == 0 ? status.st_size : 0;
 }
 
 static int
@@ -93,33 +106,32 @@ struct search {
 };
 
 static int
-link_from(const struct sw_dentry *place, void *context)
+link_from(const struct sw_dentry *dentry, void *context)
 {
     const struct search *search = context;
     const struct tree *tree = search->tree;
-    struct sw_fingerprint print;
+    struct sw_fingerprint fingerprint;
     struct stat status;
-    SW_AUTO_FD parent_fd = map_open(tree, place->parent);
+    SW_AUTO_FD parent_fd = directory_map_open(tree, dentry->parent);
 
-    return parent_fd >= 0 && fstatat(parent_fd, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           sw_fingerprint_get(tree->home_fd, status.st_ino, &print) == 0 &&
-           sw_fingerprint_is_of(&print, tree->pfs, search->gfid, search->copy_id) &&
-           sw_fingerprint_matches(&print, &status) &&
+    return parent_fd >= 0 && fstatat(parent_fd, dentry->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           sw_fingerprint_get(tree->home_fd, status.st_ino, &fingerprint) == 0 &&
+           sw_fingerprint_is_of(&fingerprint, tree->pfs, search->gfid, search->copy_id) &&
+           sw_fingerprint_matches(&fingerprint, &status) &&
            sw_pfs_make_bucket(tree->pfs, tree->home_fd, search->gfid) == 0 &&
-           linkat(parent_fd, place->name, tree->home_fd,
+           linkat(parent_fd, dentry->name, tree->home_fd,
                   sw_pfs_copy_path(tree->pfs, search->gfid, search->copy_id, "").text, 0) == 0;
 }
 
-/* A purge has taken the hidden link. It is put back from a name that the file has or had. */
+/* Restores a hidden link that a purge has removed, from a name that the file has or had. */
 static bool
-link_again(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
+restore_hidden_link(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
 {
     struct search search = {tree, gfid, copy_id};
 
-    for (const GList *link = backlog_first_of(tree->backlog, gfid); link; link = link->next) {
-        const struct change *change = link->data;
-
-        if (change->place && link_from(change->place, &search))
+    for (struct change *change = backlog_first(tree->backlog, gfid); change;
+         change = change->next) {
+        if (change->dentry && link_from(change->dentry, &search))
             return true;
     }
     return sw_brick_each_dentry(tree->brick, gfid, link_from, &search) > 0;
@@ -132,7 +144,7 @@ open_copy(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
     struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, gfid, copy_id, "");
     int fd = sw_check(openat(tree->home_fd, copy.text, flags));
 
-    if (fd == -ENOENT && link_again(tree, gfid, copy_id))
+    if (fd == -ENOENT && restore_hidden_link(tree, gfid, copy_id))
         fd = sw_check(openat(tree->home_fd, copy.text, flags));
     return fd;
 }
@@ -158,22 +170,22 @@ refresh_file(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, int fd)
     bool is_present = source_fd >= 0 && fstat(source_fd, &original) == 0 &&
                       sw_record_read(source.path, &record) == 0 && record.copy_id == copy_id;
 
-    tree_touch(tree, fd);
+    tree_sync_later(tree, fd);
     rc = source_fd < 0 ? 0 : sw_attributes_copy(source_fd, fd);
     if (rc < 0 || was_edited)
         return rc < 0 ? rc : -ESTALE;
 
-    /* An older copy of a file that has changed since keeps its older time. */
+    /* A copy keeps its own mtime if the file has changed since it was made. */
     bool is_current = is_present && sw_is_drained(record.state);
-    struct sw_fingerprint print = sw_fingerprint_of(tree->pfs, gfid, copy_id, &status);
+    struct sw_fingerprint fingerprint = sw_fingerprint_of(tree->pfs, gfid, copy_id, &status);
     if (is_known && !is_current)
         return 0;
     if (is_current)
         sw_brick_times_fd(source_fd, &original, times);
-    rc = update_fingerprint(tree, print, status.st_ino, is_known ? &known : NULL,
+    rc = update_fingerprint(tree, fingerprint, status.st_ino, is_known ? &known : NULL,
                             is_current ? &times[1] : NULL);
     /* Setting the time could hide an edit that is made at this moment. */
-    if (rc == 0 && is_current && sw_fingerprint_time(times[1]) == print.mtimes_ns[0])
+    if (rc == 0 && is_current && sw_fingerprint_time(times[1]) == fingerprint.mtimes_ns[0])
         times[1].tv_nsec = UTIME_OMIT;
     return rc < 0 || !is_current ? rc : sw_check(futimens(fd, times));
 }
@@ -189,7 +201,7 @@ copy_refresh(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
     if (rc != -ENOENT && rc != -ESTALE)
         return rc;
 
-    /* A worker gives the file a sound copy, and that comes with an entry of its own. */
+    /* The copy is missing or edited. A mover replaces it, which makes a new journal entry. */
     LOCK_SCOPE(&tree->owner->lock);
     struct entry *entry = index_find(&tree->owner->index, gfid);
     if (entry && entry->copy_id == copy_id)

@@ -1,10 +1,10 @@
 #include "daemons/spillwayd/buffer/replay/drain_barrier.h"
 
-#include "daemons/spillwayd/buffer/replay/plan.h"
+#include "daemons/spillwayd/buffer/replay/out_of_order.h"
 
-#define REWRITE_PATIENCE_NS (3 * SW_SECOND_NS) /* for a file whose rewriting holds its job up */
-#define ABSENCE_PATIENCE_NS (3 * SW_SECOND_NS) /* for a brick that may only just have started */
-#define EARLY_AT_ONCE 256
+#define REWRITE_WAIT_NS (3 * SW_SECOND_NS)    /* for a rewrite that blocks its job's point */
+#define BRICK_DOWN_WAIT_NS (3 * SW_SECOND_NS) /* for a brick that may only just have started */
+#define BATCH_SIZE 256
 
 /* An object whose changes are awaited. */
 struct awaited {
@@ -12,23 +12,17 @@ struct awaited {
     uint64_t job;
 };
 
-/* Shared by the command's thread and the replayer, either of which may let go first. */
+/* Reference-counted: either the command's thread or the replayer may finish with it first. */
 struct request {
-    struct publication wish;
+    struct publication barrier;
     bool is_cancelled;
 
     /* The rest is the replayer's. */
     uint64_t since_ns;
     uint64_t end; /* of the journal */
     GArray *awaited;
-    guint offered; /* of those, to be shown early */
+    guint offered; /* how many of those show_early has tried */
     struct point_failure failure;
-};
-
-struct publications {
-    struct tree *tree;
-    struct points *points;
-    GQueue requests;
 };
 
 static void
@@ -36,8 +30,8 @@ clear_request(gpointer item)
 {
     struct request *request = item;
 
-    g_clear_pointer(&request->wish.below, g_hash_table_unref);
-    g_clear_pointer(&request->wish.above, g_hash_table_unref);
+    g_clear_pointer(&request->barrier.below, g_hash_table_unref);
+    g_clear_pointer(&request->barrier.above, g_hash_table_unref);
     g_clear_pointer(&request->awaited, g_array_unref);
 }
 
@@ -54,61 +48,48 @@ publication_await(struct brick *brick, struct publication *publication,
     struct request *request = g_atomic_rc_box_new0(struct request);
 
     if (publication->below)
-        request->wish = (struct publication){g_hash_table_ref(publication->below),
-                                             g_hash_table_ref(publication->above)};
+        request->barrier = (struct publication){g_hash_table_ref(publication->below),
+                                                g_hash_table_ref(publication->above)};
     g_queue_push_tail(&brick->publications, g_atomic_rc_box_acquire(request));
     brick->is_replayer_woken = true;
     g_cond_broadcast(&brick->changed);
-    while (brick->alive && !*cancelled && !request->wish.is_done)
+    while (brick->alive && !*cancelled && !request->barrier.is_done)
         brick_wait(brick);
-    publication->is_done = request->wish.is_done;
-    publication->failure = request->wish.failure;
+    publication->is_done = request->barrier.is_done;
+    publication->failure = request->barrier.failure;
     request->is_cancelled = true;
     if (g_queue_remove(&brick->publications, request))
         put_request(request);
     put_request(request);
 }
 
-struct publications *
-publications_create(struct tree *tree, struct points *points)
-{
-    return g_memdup2(&(struct publications){tree, points}, sizeof(struct publications));
-}
-
 void
-publications_free(struct publications *publications)
+drain_barriers_clear(struct drain_barriers *barriers)
 {
-    g_queue_clear_full(&publications->requests, put_request);
-    g_free(publications);
+    g_queue_clear_full(&barriers->requests, put_request);
 }
 
 bool
-publications_take_new(struct publications *publications)
+drain_barriers_take_new(struct drain_barriers *barriers)
 {
-    struct brick *brick = publications->tree->owner;
+    struct brick *brick = barriers->tree->owner;
 
     LOCK_SCOPE(&brick->lock);
     bool any = brick->publications.length > 0;
     while (brick->publications.length > 0)
-        g_queue_push_tail(&publications->requests, g_queue_pop_head(&brick->publications));
+        g_queue_push_tail(&barriers->requests, g_queue_pop_head(&brick->publications));
     return any;
-}
-
-bool
-publications_are_waiting(const struct publications *publications)
-{
-    return publications->requests.length > 0;
 }
 
 static bool
 concerns(const struct request *request, const struct change *change)
 {
-    const struct publication *wish = &request->wish;
+    const struct publication *barrier = &request->barrier;
 
     return change->sequence < request->end &&
-           (!wish->below || g_hash_table_contains(wish->below, &change->gfid) ||
-            g_hash_table_contains(wish->above, &change->gfid) ||
-            (change->place && g_hash_table_contains(wish->below, &change->place->parent)));
+           (!barrier->below || g_hash_table_contains(barrier->below, &change->gfid) ||
+            g_hash_table_contains(barrier->above, &change->gfid) ||
+            (change->dentry && g_hash_table_contains(barrier->below, &change->dentry->parent)));
 }
 
 static void
@@ -125,33 +106,30 @@ list_job(gpointer job, gpointer item, gpointer context)
 }
 
 static bool
-is_waiting(const struct publications *publications, const struct request *request,
+is_waiting(const struct drain_barriers *barriers, const struct request *request,
            const struct awaited *awaited)
 {
-    for (const GList *link = backlog_first_of(publications->tree->backlog, awaited->gfid); link;
-         link = link->next) {
-        const struct change *change = link->data;
-
+    for (struct change *change = backlog_first(barriers->tree->backlog, awaited->gfid); change;
+         change = change->next) {
         if (change->job == awaited->job && concerns(request, change))
             return true;
     }
     return false;
 }
 
-/* The command has named these files, so those that take nothing away need not wait for their job.
- */
+/* The command has named these files, so their new copies need not wait for their job's point. */
 static bool
-show_early(struct publications *publications, struct request *request)
+show_early(struct drain_barriers *barriers, struct request *request)
 {
-    struct tree *tree = publications->tree;
-    guint end = MIN(request->awaited->len, request->offered + EARLY_AT_ONCE);
-    int rc = request->offered < end ? source_sync(tree) : 0;
+    struct tree *tree = barriers->tree;
+    guint end = MIN(request->awaited->len, request->offered + BATCH_SIZE);
+    int rc = request->offered < end ? brick_view_sync(tree) : 0;
 
     for (; rc >= 0 && request->offered < end; request->offered++) {
         struct sw_gfid gfid =
             g_array_index(request->awaited, struct awaited, request->offered).gfid;
 
-        rc = backlog_of(tree->backlog, gfid) ? plan_show_early(tree, gfid, ACTION_SHOW) : 0;
+        rc = backlog_first(tree->backlog, gfid) ? out_of_order_show(tree, gfid, ACTION_SHOW) : 0;
         request->failure = (struct point_failure){MIN(rc, 0), gfid};
     }
     if (request->offered < request->awaited->len)
@@ -159,33 +137,33 @@ show_early(struct publications *publications, struct request *request)
     return rc >= 0 && request->offered == request->awaited->len;
 }
 
-/* Returns the gravest failure of the jobs that are still awaited. */
+/* Requests a point for each job that is still awaited. Any other failure outranks -ETXTBSY. */
 static struct point_failure
-hurry_jobs(struct publications *publications, const struct request *request)
+request_points(struct drain_barriers *barriers, const struct request *request)
 {
-    struct point_failure gravest = {0};
-    uint64_t hurried = 0;
+    struct point_failure worst = {0};
+    uint64_t last_job = 0;
     bool any = false;
 
     for (guint i = 0; i < request->awaited->len; i++) {
         const struct awaited *awaited = &g_array_index(request->awaited, struct awaited, i);
 
-        if ((any && awaited->job == hurried) || !is_waiting(publications, request, awaited))
+        if ((any && awaited->job == last_job) || !is_waiting(barriers, request, awaited))
             continue;
         struct point_failure failure =
-            points_hurry(publications->points, awaited->job, request->since_ns);
-        if (failure.error < 0 && (gravest.error == 0 || gravest.error == -ETXTBSY))
-            gravest = failure;
-        hurried = awaited->job;
+            points_request(barriers->points, awaited->job, request->since_ns);
+        if (failure.error < 0 && (worst.error == 0 || worst.error == -ETXTBSY))
+            worst = failure;
+        last_job = awaited->job;
         any = true;
     }
-    return gravest;
+    return worst;
 }
 
 static void
-push(struct publications *publications, struct request *request)
+advance(struct drain_barriers *barriers, struct request *request)
 {
-    struct backlog *backlog = publications->tree->backlog;
+    struct backlog *backlog = barriers->tree->backlog;
 
     if (!request->awaited) {
         request->since_ns = sw_now_ns();
@@ -198,64 +176,64 @@ push(struct publications *publications, struct request *request)
                 backlog_set_error(backlog, link->data, 0);
         }
     }
-    if (request->wish.below && !show_early(publications, request))
+    if (request->barrier.below && !show_early(barriers, request))
         return;
 
-    struct point_failure failure = hurry_jobs(publications, request);
+    struct point_failure failure = request_points(barriers, request);
     uint64_t waited_ns = sw_now_ns() - request->since_ns;
-    if (failure.error == -EHOSTDOWN && waited_ns < ABSENCE_PATIENCE_NS)
+    if (failure.error == -EHOSTDOWN && waited_ns < BRICK_DOWN_WAIT_NS)
         return;
     if (failure.error == -ETXTBSY &&
-        (waited_ns < REWRITE_PATIENCE_NS || !show_early(publications, request) ||
-         (failure = hurry_jobs(publications, request)).error == 0))
+        (waited_ns < REWRITE_WAIT_NS || !show_early(barriers, request) ||
+         (failure = request_points(barriers, request)).error == 0))
         return;
     request->failure = failure;
 }
 
 void
-publications_push(struct publications *publications)
+drain_barriers_advance(struct drain_barriers *barriers)
 {
-    for (const GList *link = publications->requests.head; link; link = link->next)
-        push(publications, link->data);
+    for (const GList *link = barriers->requests.head; link; link = link->next)
+        advance(barriers, link->data);
 }
 
 /* Returns whether the request is done, and gives it its failure if it has one. */
 static bool
-is_done(const struct publications *publications, struct request *request)
+is_done(const struct drain_barriers *barriers, struct request *request)
 {
-    for (const GList *link = publications->tree->backlog->failed.head; link; link = link->next) {
+    for (const GList *link = barriers->tree->backlog->failed.head; link; link = link->next) {
         const struct change *change = link->data;
 
         if (concerns(request, change))
             request->failure = (struct point_failure){change->error, change->gfid};
     }
     for (guint i = 0; request->failure.error == 0 && i < request->awaited->len; i++) {
-        if (is_waiting(publications, request, &g_array_index(request->awaited, struct awaited, i)))
+        if (is_waiting(barriers, request, &g_array_index(request->awaited, struct awaited, i)))
             return false;
     }
     return true;
 }
 
 void
-publications_answer(struct publications *publications, int pfs_error)
+drain_barriers_answer(struct drain_barriers *barriers, int pfs_error)
 {
-    struct brick *brick = publications->tree->owner;
+    struct brick *brick = barriers->tree->owner;
 
-    for (GList *link = publications->requests.head, *next; link; link = next) {
+    for (GList *link = barriers->requests.head, *next; link; link = next) {
         struct request *request = link->data;
 
         next = link->next;
         if (pfs_error < 0)
             request->failure = (struct point_failure){pfs_error, sw_root_gfid};
-        bool done = pfs_error < 0 || is_done(publications, request);
+        bool done = pfs_error < 0 || is_done(barriers, request);
 
         LOCK_SCOPE(&brick->lock);
         if (!done && !request->is_cancelled)
             continue;
-        request->wish.is_done = true;
-        request->wish.failure = request->failure;
+        request->barrier.is_done = true;
+        request->barrier.failure = request->failure;
         g_cond_broadcast(&brick->changed);
-        g_queue_delete_link(&publications->requests, link);
+        g_queue_delete_link(&barriers->requests, link);
         put_request(request);
     }
 }

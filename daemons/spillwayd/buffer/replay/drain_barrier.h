@@ -1,4 +1,7 @@
-/* A command's wish that the PFS tree show all changes so far, to the volume or to some paths. */
+/*
+ * A drain barrier makes a command wait until the PFS tree shows all changes so far, to the whole
+ * volume or to some paths.
+ */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_DRAIN_BARRIER_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_DRAIN_BARRIER_H
 
@@ -14,17 +17,21 @@ struct publication {
     struct point_failure failure;
 };
 
-/* With the brick's lock: returns once it is done, the brick has stopped, or it is cancelled. */
+/* With the brick's lock. Returns once the barrier is done or cancelled, or the brick stops. */
 void publication_await(struct brick *brick, struct publication *publication,
                        const _Atomic bool *cancelled);
 
-/* For the replayer: at the start of a pass, at its end, and when it stops. */
-struct publications;
-struct publications *publications_create(struct tree *tree, struct points *points);
-bool publications_take_new(struct publications *publications); /* whether there were any */
-bool publications_are_waiting(const struct publications *publications);
-void publications_push(struct publications *publications);
-void publications_answer(struct publications *publications, int pfs_error);
-void publications_free(struct publications *publications);
+/* The barriers that the replayer is working on. */
+struct drain_barriers {
+    struct tree *tree;
+    struct points *points;
+    GQueue requests;
+};
+
+/* A pass of the replayer calls the first three in this order. */
+bool drain_barriers_take_new(struct drain_barriers *barriers); /* whether there were any */
+void drain_barriers_advance(struct drain_barriers *barriers);
+void drain_barriers_answer(struct drain_barriers *barriers, int pfs_error);
+void drain_barriers_clear(struct drain_barriers *barriers);
 
 #endif

@@ -21,27 +21,24 @@ ask_use(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct s
 void
 garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
 {
-    struct sw_fingerprint print;
+    struct sw_fingerprint fingerprint;
     struct stat status;
 
-    if (fstatat(tree->home_fd, sw_pfs_copy_path(tree->pfs, gfid, copy_id, "").text, &status,
-                AT_SYMLINK_NOFOLLOW) == 0 &&
-        sw_fingerprint_get(tree->home_fd, status.st_ino, &print) == 0 &&
-        sw_fingerprint_is_of(&print, tree->pfs, gfid, copy_id))
+    if (copy_stat(tree, gfid, copy_id, &status) == 0 &&
+        sw_fingerprint_get(tree->home_fd, status.st_ino, &fingerprint) == 0 &&
+        sw_fingerprint_is_of(&fingerprint, tree->pfs, gfid, copy_id))
         sw_fingerprint_remove(tree->home_fd, status.st_ino);
 }
 
-/* One that is shown has to be recognised by the change that replaces or removes it. */
+/* A copy that is still shown keeps its fingerprint for the change that replaces or removes it. */
 static bool
 is_needed(const struct tree *tree, const struct change *change)
 {
-    struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, change->gfid, change->copy_id, "");
     struct stat status;
 
-    return backlog_of(tree->backlog, change->gfid) &&
+    return backlog_first(tree->backlog, change->gfid) &&
            (backlog_needs_copy(tree->backlog, change->gfid, change->copy_id) ||
-            (fstatat(tree->home_fd, copy.text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-             status.st_nlink > 1));
+            (copy_stat(tree, change->gfid, change->copy_id, &status) == 0 && status.st_nlink > 1));
 }
 
 int
@@ -51,89 +48,81 @@ garbage_collect(struct tree *tree, const struct change *change, bool *is_synced)
     struct stat status;
 
     if (is_needed(tree, change))
-        return TREE_NOT_IN_PLACE;
+        return TREE_DEFERRED;
     int rc = ask_use(tree, change->gfid, change->copy_id, &use);
     if (rc < 0 || use.used)
-        return rc < 0 ? rc : use.for_now ? TREE_NOT_IN_PLACE : 0;
+        return rc < 0 ? rc : use.for_now ? TREE_DEFERRED : 0;
 
     if (use.journal_end > tree->backlog->next) {
         rc = backlog_refresh(tree->backlog);
-        *is_synced = *is_synced && !backlog_of(tree->backlog, change->gfid);
+        *is_synced = *is_synced && !backlog_first(tree->backlog, change->gfid);
     }
     if (rc < 0 || is_needed(tree, change))
-        return rc < 0 ? rc : TREE_NOT_IN_PLACE;
+        return rc < 0 ? rc : TREE_DEFERRED;
     /* A power failure must not bring back a file that uses the copy, or the PFS's name for it. */
-    if (!*is_synced && ((rc = source_sync(tree)) < 0 || (rc = tree_sync(tree)) < 0))
+    if (!*is_synced && ((rc = brick_view_sync(tree)) < 0 || (rc = tree_sync(tree)) < 0))
         return rc;
     *is_synced = true;
     if (!change->keep)
         garbage_forget_fingerprint(tree, change->gfid, change->copy_id);
-    /* Commands try again while room is being made, so what a failed attempt left must not count. */
-    bool makes_room =
-        fstatat(tree->home_fd, sw_pfs_copy_path(tree->pfs, change->gfid, change->copy_id, "").text,
-                &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        status.st_nlink == 1 && status.st_blocks > 0;
+    /*
+     * Commands retry for as long as freed_copies grows, so it must not count the empty copy that a
+     * failed attempt has left.
+     */
+    bool frees_space = copy_stat(tree, change->gfid, change->copy_id, &status) == 0 &&
+                       status.st_nlink == 1 && status.st_blocks > 0;
     rc = sw_copy_remove(tree->pfs, tree->home_fd, change->gfid, change->copy_id);
 
     LOCK_SCOPE(&tree->owner->lock);
-    tree->owner->freed_copies += rc == 0 && makes_room;
+    tree->owner->freed_copies += rc == 0 && frees_space;
     return rc;
 }
 
-/* A drained file's copy is expected to look like the file, so an earlier edit counts as one. */
+/* For a drained file this records the brick's size and mtime, so that an earlier edit shows. */
 static int
-add_fingerprint(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
+add_fingerprint(struct sw_gfid gfid, uint64_t copy_id, void *context)
 {
+    struct tree *tree = context;
     struct sw_handle source = sw_brick_handle(tree->brick, gfid);
-    struct sw_fingerprint print;
+    struct sw_fingerprint fingerprint;
     struct sw_record record;
     struct timespec times[2];
     struct stat original;
     struct stat status;
 
-    if (fstatat(tree->home_fd, sw_pfs_copy_path(tree->pfs, gfid, copy_id, "").text, &status,
-                AT_SYMLINK_NOFOLLOW) < 0 ||
-        status.st_nlink < 2)
+    if (copy_stat(tree, gfid, copy_id, &status) < 0 || status.st_nlink < 2)
         return 0;
     SW_AUTO_FD lock_fd = sw_fingerprint_lock(tree->brick, gfid);
-    int rc = lock_fd < 0 ? lock_fd : sw_fingerprint_get(tree->home_fd, status.st_ino, &print);
+    int rc = lock_fd < 0 ? lock_fd : sw_fingerprint_get(tree->home_fd, status.st_ino, &fingerprint);
     if (rc != -ENOENT)
         return rc;
 
-    print = sw_fingerprint_of(tree->pfs, gfid, copy_id, &status);
+    fingerprint = sw_fingerprint_of(tree->pfs, gfid, copy_id, &status);
     if (copy_id != SW_SYMLINK_COPY_ID && sw_record_read(source.path, &record) == 0 &&
         sw_backing_id(&record) == copy_id && lstat(source.path, &original) == 0) {
         sw_brick_times(source.path, &original, times);
-        if (sw_is_drained(record.state) && !backlog_of(tree->backlog, gfid))
-            print = (struct sw_fingerprint){
-                print.brick_id,
+        if (sw_is_drained(record.state) && !backlog_first(tree->backlog, gfid))
+            fingerprint = (struct sw_fingerprint){
+                fingerprint.brick_id,
                 gfid,
                 copy_id,
                 (uint64_t)original.st_size,
                 {sw_fingerprint_time(times[1]), sw_fingerprint_time(times[1])}};
     }
-    SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->home_fd, status.st_ino, &print);
-    if (bucket_fd >= 0)
-        tree_touch(tree, bucket_fd);
-    return MIN(bucket_fd, 0);
+    SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->home_fd, status.st_ino, &fingerprint);
+    return tree_sync_later(tree, bucket_fd);
 }
-
-struct sweep {
-    struct tree *tree;
-    bool adds_fingerprints;
-};
 
 static int
 sweep_one(struct sw_gfid gfid, uint64_t copy_id, void *context)
 {
-    const struct sweep *sweep = context;
+    const struct tree *tree = context;
     struct sw_use use;
-    int rc = sweep->adds_fingerprints ? add_fingerprint(sweep->tree, gfid, copy_id) : 0;
+    int rc = ask_use(tree, gfid, copy_id, &use);
 
-    rc = rc < 0 ? rc : ask_use(sweep->tree, gfid, copy_id, &use);
     if (rc < 0 || (use.used && !use.for_now))
         return rc;
-    return sw_tier_send(sweep->tree->control_fd,
+    return sw_tier_send(tree->control_fd,
                         (struct sw_request){.op = SW_OP_COLLECT, .gfid = gfid, .copy_id = copy_id},
                         "", 0);
 }
@@ -142,26 +131,22 @@ int
 garbage_sweep(struct tree *tree)
 {
     g_autofree char *marker = g_build_filename(tree->brick, SW_BRICK_HOME, "fingerprinted", NULL);
-    struct sweep sweep = {tree, !g_file_test(marker, G_FILE_TEST_IS_SYMLINK)};
-    int rc = sw_pfs_each_copy(tree->pfs, tree->home_fd, sweep_one, &sweep);
+    bool has_marker = g_file_test(marker, G_FILE_TEST_IS_SYMLINK);
+    int rc = has_marker ? 0 : sw_pfs_each_copy(tree->pfs, tree->home_fd, add_fingerprint, tree);
 
+    rc = rc < 0 ? rc : sw_pfs_each_copy(tree->pfs, tree->home_fd, sweep_one, tree);
     rc = rc < 0 ? rc : tree_sync(tree);
-    if (rc == 0 && sweep.adds_fingerprints)
+    if (rc == 0 && !has_marker)
         (void)symlink("1", marker);
     return rc;
 }
 
-struct removal {
-    const struct sw_pfs *pfs;
-    int home_fd;
-};
-
 static int
 remove_one(struct sw_gfid gfid, uint64_t copy_id, void *context)
 {
-    const struct removal *removal = context;
+    const struct tree *tree = context;
 
-    return sw_copy_remove(removal->pfs, removal->home_fd, gfid, copy_id);
+    return sw_copy_remove(tree->pfs, tree->home_fd, gfid, copy_id);
 }
 
 int
@@ -169,7 +154,7 @@ garbage_remove_all(const struct sw_pfs *pfs)
 {
     SW_AUTO_FD home_fd = sw_pfs_open(pfs);
 
-    return home_fd < 0
-               ? home_fd
-               : sw_pfs_each_copy(pfs, home_fd, remove_one, &(struct removal){pfs, home_fd});
+    return home_fd < 0 ? home_fd
+                       : sw_pfs_each_copy(pfs, home_fd, remove_one,
+                                          &(struct tree){.pfs = pfs, .home_fd = home_fd});
 }

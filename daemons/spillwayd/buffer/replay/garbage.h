@@ -1,11 +1,11 @@
-/* Removing the hidden copies that neither their file nor the backlog needs. */
+/* Removes the hidden copies that neither their file nor the backlog needs. */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_GARBAGE_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_GARBAGE_H
 
 #include "daemons/spillwayd/buffer/replay/backlog.h"
 
 /*
- * Returns TREE_NOT_IN_PLACE if the copy is needed for now. `is_synced` says whether the brick has
+ * Returns TREE_DEFERRED if the copy is needed for now. `is_synced` says whether the brick has
  * been synced since the entry was read, and is set once it has.
  */
 int garbage_collect(struct tree *tree, const struct change *change, bool *is_synced);
@@ -14,8 +14,8 @@ int garbage_collect(struct tree *tree, const struct change *change, bool *is_syn
 void garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id);
 
 /*
- * Goes through all of the brick's copies. Journals those that a crash has left behind, and gives a
- * fingerprint to those of a Spillway that made none.
+ * Scans all of the brick's copies. Journals as garbage those that a crash has left behind, and adds
+ * the fingerprints that an older Spillway did not make.
  */
 int garbage_sweep(struct tree *tree);
 

@@ -55,19 +55,17 @@ has_lost_set(const GArray *before, const GArray *present, unsigned replica_count
     return false;
 }
 
-/* The PFS shows the oldest copy that the changes name. */
+/* Drops the fingerprint of the copy that the PFS shows: the oldest that the changes name. */
 static int
-release(struct tree *tree, struct sw_gfid gfid, const GQueue *changes)
+release(struct tree *tree, struct sw_gfid gfid)
 {
-    const struct change *first = changes->head->data;
+    const struct change *first = backlog_first(tree->backlog, gfid);
     bool is_directory = backlog_is_directory(tree->backlog, gfid);
 
     if (first->kind == SW_ENTRY_COPY && first->old_copy_id != 0)
         garbage_forget_fingerprint(tree, gfid, first->old_copy_id);
-    for (const GList *link = changes->head; link; link = link->next) {
-        const struct change *change = link->data;
-
-        if (!change->place || !change->existed)
+    for (const struct change *change = first; change; change = change->next) {
+        if (!change->dentry || !change->existed)
             continue;
         if (is_directory)
             return first->kind == SW_ENTRY_DIRECTORY && !first->existed
@@ -89,32 +87,28 @@ release_all(struct tree *tree)
     g_warning("%s: another brick has lost its data, so the PFS keeps what %u waiting changes would "
               "have removed or replaced. Run `spillway restore`",
               tree->brick, g_hash_table_size(tree->backlog->objects));
-    for (const GList *link = gfids; rc == 0 && link; link = link->next) {
-        const struct sw_gfid *gfid = link->data;
-
-        rc = release(tree, *gfid, backlog_of(tree->backlog, *gfid));
-    }
+    for (const GList *link = gfids; rc == 0 && link; link = link->next)
+        rc = release(tree, *(struct sw_gfid *)link->data);
     return rc < 0 ? rc : tree_sync(tree);
 }
 
 int
-lost_bricks_check(struct lost_bricks *state, struct tree *tree, const struct others *others,
-                  int pfs_error)
+lost_bricks_check(GArray **ids, struct tree *tree, const struct peer_list *peers, int pfs_error)
 {
     const struct volume_layout *layout = &tree->owner->layout; /* only this thread changes it */
     g_autoptr(GArray) present = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 
     g_array_set_size(present, layout->brick_count);
     g_array_index(present, uint64_t, layout->position) = tree->pfs->brick_id;
-    for (guint i = 0; i < others->members->len; i++) {
-        const struct member *member = &g_array_index(others->members, struct member, i);
+    for (guint i = 0; i < peers->bricks->len; i++) {
+        const struct peer_reports *peer = &g_array_index(peers->bricks, struct peer_reports, i);
 
-        if (member->position < present->len && member->position != layout->position)
-            g_array_index(present, uint64_t, member->position) = member->brick_id;
+        if (peer->position < present->len && peer->position != layout->position)
+            g_array_index(present, uint64_t, peer->position) = peer->brick_id;
     }
 
-    /* Bricks that are added or removed have had their files moved. */
-    const GArray *before = state->ids = state->ids ? state->ids : load(tree);
+    /* After add-brick or remove-brick, positions differ, and Gluster has moved the files. */
+    const GArray *before = *ids = *ids ? *ids : load(tree);
     bool is_comparable = before->len == present->len;
     if (is_comparable && has_lost_set(before, present, layout->replica_count) &&
         g_hash_table_size(tree->backlog->objects) > 0) {
@@ -129,13 +123,7 @@ lost_bricks_check(struct lost_bricks *state, struct tree *tree, const struct oth
     if (is_comparable && memcmp(before->data, present->data, present->len * sizeof(uint64_t)) == 0)
         return 0;
     save(tree, present);
-    lost_bricks_clear(state);
-    state->ids = g_steal_pointer(&present);
+    g_array_unref(*ids);
+    *ids = g_steal_pointer(&present);
     return 0;
-}
-
-void
-lost_bricks_clear(struct lost_bricks *state)
-{
-    g_clear_pointer(&state->ids, g_array_unref);
 }

@@ -1,7 +1,7 @@
 /*
- * Telling what has a name on the PFS, and taking the name from it. Others work there too, so a file
- * is first moved to a hidden name, and is put back if it turns out not to be the one that was
- * meant.
+ * Identifies, replaces and removes whatever has a name on the PFS. Users change that tree too, so a
+ * file is first moved to the brick's hidden swap name and checked there. If it is no longer the
+ * file that was identified, it is put back.
  */
 #include "daemons/spillwayd/buffer/replay/tree.h"
 #include "lib/buffer/pfs/copy.h"
@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define MAX_LOOKS 4
+#define MAX_ATTEMPTS 4
 #define READ_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 static bool
@@ -23,39 +23,40 @@ is_same(const struct stat *a, const struct stat *b)
 /* Users set the times of their files to keep a purge away. */
 static bool
 was_only_touched(const struct tree *tree, int parent_fd, const char *name,
-                 const struct sw_fingerprint *print, const struct stat *status)
+                 const struct sw_fingerprint *fingerprint, const struct stat *status)
 {
-    struct sw_pfs owner = {tree->pfs->root, tree->pfs->volume_id, print->brick_id};
-    SW_AUTO_FD fd = S_ISREG(status->st_mode) && print->size == (uint64_t)status->st_size
+    struct sw_pfs owner = {tree->pfs->root, tree->pfs->volume_id, fingerprint->brick_id};
+    SW_AUTO_FD fd = S_ISREG(status->st_mode) && fingerprint->size == (uint64_t)status->st_size
                         ? openat(parent_fd, name, READ_FLAGS)
                         : -1;
 
-    return fd >= 0 && sw_copy_vouch(&owner, print->gfid,
-                                    &(struct sw_record){.copy_id = print->copy_id}, fd) == 0;
+    return fd >= 0 &&
+           sw_copy_verify_file(&owner, fingerprint->gfid,
+                               &(struct sw_record){.copy_id = fingerprint->copy_id}, fd) == 0;
 }
 
 static int
 identify_file(const struct tree *tree, int parent_fd, const char *name, struct occupant *occupant)
 {
-    struct sw_fingerprint print;
-    int rc = sw_fingerprint_get(tree->home_fd, occupant->status.st_ino, &print);
+    struct sw_fingerprint fingerprint;
+    int rc = sw_fingerprint_get(tree->home_fd, occupant->status.st_ino, &fingerprint);
 
-    if (rc == 0 && (sw_fingerprint_matches(&print, &occupant->status) ||
-                    was_only_touched(tree, parent_fd, name, &print, &occupant->status))) {
+    if (rc == 0 && (sw_fingerprint_matches(&fingerprint, &occupant->status) ||
+                    was_only_touched(tree, parent_fd, name, &fingerprint, &occupant->status))) {
         occupant->kind = OCCUPANT_COPY;
-        occupant->gfid = print.gfid;
+        occupant->gfid = fingerprint.gfid;
     }
     return rc;
 }
 
-/* Its brick may be appending to it, so a file is foreign only if it stays as it is meanwhile. */
+/* A mover may be appending to the file, so it is foreign only if two attempts see it unchanged. */
 int
 occupant_identify(const struct tree *tree, int parent_fd, const char *name,
                   struct occupant *occupant)
 {
     struct stat earlier = {0};
 
-    for (int look = 0; look < MAX_LOOKS; look++) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         *occupant = (struct occupant){OCCUPANT_NONE};
         int rc = sw_pfs_stat(parent_fd, name, &occupant->status);
         if (rc < 0)
@@ -67,7 +68,7 @@ occupant_identify(const struct tree *tree, int parent_fd, const char *name,
         earlier = occupant->status;
         if (!S_ISDIR(earlier.st_mode))
             rc = identify_file(tree, parent_fd, name, occupant);
-        else if ((rc = map_owner(tree, earlier.st_ino, &occupant->gfid)) == 0)
+        else if ((rc = directory_map_gfid_of(tree, earlier.st_ino, &occupant->gfid)) == 0)
             occupant->kind = OCCUPANT_DIRECTORY;
         if (rc < 0 ? rc != -ENOENT : occupant->kind != OCCUPANT_FOREIGN)
             return rc;
@@ -116,36 +117,36 @@ occupant_equals(const struct tree *tree, int parent_fd, const char *name,
     return theirs >= 0 && ours >= 0 && have_same_bytes(theirs, ours, (uint64_t)own.st_size);
 }
 
-/* What is under the staging name may be someone's only copy, if a crash left it there. */
+/* Frees the swap name, and returns it. A foreign file that a crash left there goes to lost/. */
 static char *
-clear_staging_name(const struct tree *tree)
+clear_swap_name(const struct tree *tree)
 {
-    char *staged = g_strconcat(sw_pfs_brick_directory(tree->pfs).text, "/staged", NULL);
+    char *swap_path = g_strconcat(sw_pfs_brick_directory(tree->pfs).text, "/staged", NULL);
     g_autofree char *kept =
         g_strdup_printf(SW_PFS_LOST "/%016" G_GINT64_MODIFIER "x", sw_random_id());
     struct occupant left;
 
-    if (occupant_identify(tree, tree->home_fd, staged, &left) < 0 || left.kind == OCCUPANT_NONE)
-        return staged;
+    if (occupant_identify(tree, tree->home_fd, swap_path, &left) < 0 || left.kind == OCCUPANT_NONE)
+        return swap_path;
     if (left.kind == OCCUPANT_COPY || (!S_ISDIR(left.status.st_mode) && left.status.st_nlink > 1))
-        (void)unlinkat(tree->home_fd, staged, 0);
+        (void)unlinkat(tree->home_fd, swap_path, 0);
     else if (sw_ensure_directory(tree->home_fd, SW_PFS_LOST, S_IRWXU) == 0)
-        (void)renameat(tree->home_fd, staged, tree->home_fd, kept);
-    return staged;
+        (void)renameat(tree->home_fd, swap_path, tree->home_fd, kept);
+    return swap_path;
 }
 
-/* Returns whether it was the one that was meant. */
+/* Removes the file under the swap name if it is the identified one, and returns whether it was. */
 static bool
-discard(const struct tree *tree, const char *staged, const struct occupant *occupant)
+discard(const struct tree *tree, const char *swap_path, const struct occupant *occupant)
 {
     struct stat found;
 
-    if (fstatat(tree->home_fd, staged, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
+    if (fstatat(tree->home_fd, swap_path, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
         !is_same(&found, &occupant->status))
         return false;
     if (found.st_nlink == 1)
         sw_fingerprint_remove(tree->home_fd, found.st_ino);
-    (void)unlinkat(tree->home_fd, staged, 0);
+    (void)unlinkat(tree->home_fd, swap_path, 0);
     return true;
 }
 
@@ -153,42 +154,42 @@ int
 occupant_replace(struct tree *tree, int parent_fd, const char *name,
                  const struct occupant *occupant, const char *copy)
 {
-    g_autofree char *staged = clear_staging_name(tree);
-    int rc = sw_check(linkat(tree->home_fd, copy, tree->home_fd, staged, 0));
+    g_autofree char *swap_path = clear_swap_name(tree);
+    int rc = sw_check(linkat(tree->home_fd, copy, tree->home_fd, swap_path, 0));
     if (rc < 0)
         return rc;
 
-    rc = sw_check(renameat2(tree->home_fd, staged, parent_fd, name, RENAME_EXCHANGE));
-    if (rc == 0 && discard(tree, staged, occupant))
+    rc = sw_check(renameat2(tree->home_fd, swap_path, parent_fd, name, RENAME_EXCHANGE));
+    if (rc == 0 && discard(tree, swap_path, occupant))
         return 0;
     if (rc == 0) {
-        rc = sw_check(renameat2(tree->home_fd, staged, parent_fd, name, RENAME_EXCHANGE));
+        rc = sw_check(renameat2(tree->home_fd, swap_path, parent_fd, name, RENAME_EXCHANGE));
         rc = rc < 0 ? rc : -EAGAIN;
     } else if (rc == -EINVAL) { /* Lustre and NFS cannot exchange names */
-        rc = sw_check(renameat(tree->home_fd, staged, parent_fd, name));
+        rc = sw_check(renameat(tree->home_fd, swap_path, parent_fd, name));
         if (rc == 0 && occupant->status.st_nlink == 1)
             sw_fingerprint_remove(tree->home_fd, occupant->status.st_ino);
     }
     if (rc < 0)
-        g_free(clear_staging_name(tree));
+        g_free(clear_swap_name(tree));
     return rc == -ENOENT ? -EAGAIN : rc;
 }
 
 int
 occupant_remove(struct tree *tree, int parent_fd, const char *name, const struct occupant *occupant)
 {
-    g_autofree char *staged = clear_staging_name(tree);
-    int rc = sw_check(renameat(parent_fd, name, tree->home_fd, staged));
+    g_autofree char *swap_path = clear_swap_name(tree);
+    int rc = sw_check(renameat(parent_fd, name, tree->home_fd, swap_path));
 
-    tree_touch(tree, parent_fd);
-    /* A full PFS has no room for another name, and a brick without copies has no directory. */
+    tree_sync_later(tree, parent_fd);
+    /* A full PFS cannot create the swap name, and a brick without copies has no directory. */
     if (rc == -ENOSPC || rc == -EDQUOT || rc == -ENOENT)
         rc = sw_check(unlinkat(parent_fd, name, 0));
-    else if (rc == 0 && !discard(tree, staged, occupant))
+    else if (rc == 0 && !discard(tree, swap_path, occupant))
         rc = -EAGAIN;
     if (rc == -EAGAIN) {
-        (void)linkat(tree->home_fd, staged, parent_fd, name, 0);
-        g_free(clear_staging_name(tree));
+        (void)linkat(tree->home_fd, swap_path, parent_fd, name, 0);
+        g_free(clear_swap_name(tree));
     }
     return rc == -ENOENT ? 0 : rc;
 }

@@ -1,7 +1,9 @@
 #include "daemons/spillwayd/buffer/replay/point.h"
 
 #include "daemons/spillwayd/buffer/replay/lost_bricks.h"
+#include "daemons/spillwayd/buffer/replay/out_of_order.h"
 #include "daemons/spillwayd/buffer/replay/plan.h"
+#include "daemons/spillwayd/buffer/replay/point_choice.h"
 #include "daemons/spillwayd/buffer/replay/revisions.h"
 
 #define SLICE_NS (50 * SW_MILLISECOND_NS) /* of one job's work, before the others get a turn */
@@ -10,7 +12,8 @@
 #define REMOTE_LEAD_NS (300 * SW_MILLISECOND_NS)
 #define RETRY_NS SW_SECOND_NS
 #define LINGER_NS (10 * SW_SECOND_NS) /* for which a finished point is still reported */
-#define BUSY_GAPS 5                   /* for which a point waits for a pause in the job's changes */
+#define MIN_OVERDUE_NS (10 * SW_SECOND_NS)
+#define BUSY_GAPS 5 /* version gaps for which a point waits for the job to pause */
 
 /* Where this brick is within PHASE_PREPARE. */
 enum stage {
@@ -20,10 +23,10 @@ enum stage {
     STAGE_READY,
 };
 
-/* One job's present point. Times are monotonic, but for the report's and `time_ns`. */
+/* One job's current point. All times are monotonic, except `time_ns` and the report's. */
 struct point {
     struct point_report report; /* first, for hashing. Its number is 0 before the first point */
-    bool took_part;             /* and has yet to act on the outcome */
+    bool is_participating;      /* it has joined the point, and has not yet ended it */
     enum stage stage;
     uint64_t time_ns; /* the report's, by this server's clock */
     uint64_t joined_ns;
@@ -32,13 +35,13 @@ struct point {
     struct sw_gfid culprit; /* of this brick's error */
     bool is_watched;        /* by the translator */
 
-    uint64_t needed_ns;    /* since when this brick has wanted a point, or 0 */
-    uint64_t outrun_ns;    /* when the job last destroyed an undrained revision here, or 0 */
-    uint64_t hurried_ns;   /* a command wants a point from after then */
-    uint64_t retry_ns;     /* no proposal before then */
-    uint64_t ended_ns;     /* of the last point */
-    uint64_t undrained_ns; /* when any brick last had undrained files of the job */
-    uint64_t removals;     /* that may next go ahead to make room */
+    uint64_t needed_ns;      /* since when this brick has wanted a point, or 0 */
+    uint64_t overwritten_ns; /* when the job last destroyed an undrained revision here, or 0 */
+    uint64_t requested_ns;   /* a drain needs a point later than this */
+    uint64_t retry_ns;       /* no proposal before then */
+    uint64_t ended_ns;       /* of the last point */
+    uint64_t undrained_ns;   /* when any brick last had undrained files of the job */
+    uint64_t removals;       /* how many may go ahead if the PFS is still full */
     struct point_failure failure;
     uint64_t failed_ns;
 };
@@ -46,29 +49,25 @@ struct point {
 struct points {
     struct tree *tree;
     GHashTable *all;
-    struct lost_bricks lost_bricks;
-    struct others others; /* these are of the pass under way */
+    GArray *brick_ids;      /* for lost_bricks_check */
+    struct peer_list peers; /* the rest is set at the start of each pass */
     struct sw_config config;
     int pfs_error;
     uint64_t now_ns;
     uint64_t pause_ns;
 };
 
-/* All bricks' reports of a job's present point, taken together. */
-struct tally {
-    struct point_report point;
-    enum phase slowest; /* a brick that has not heard of the point is preparing it */
-    bool is_under_way;  /* on some brick */
-    bool is_anything_undrained;
-};
-
 static void
-free_point(gpointer item)
+drop_work(struct point *point)
 {
-    struct point *point = item;
-
     revisions_clear(&point->revisions);
     g_clear_pointer(&point->plan, plan_free);
+}
+
+static void
+free_point(gpointer point)
+{
+    drop_work(point);
     g_free(point);
 }
 
@@ -82,7 +81,7 @@ void
 points_free(struct points *points)
 {
     g_hash_table_unref(points->all);
-    lost_bricks_clear(&points->lost_bricks);
+    g_clear_pointer(&points->brick_ids, g_array_unref);
     g_free(points);
 }
 
@@ -98,68 +97,21 @@ point_of(struct points *points, uint64_t job)
     return point;
 }
 
-static int
-compare(const struct point_report *a, const struct point_report *b)
-{
-    int order = sw_order(a->number, b->number);
-
-    return order ? order : sw_order(a->time_ns, b->time_ns);
-}
-
-static const struct point_report *
-report_at(const struct points *points, const struct point *point, guint index)
-{
-    const GArray *members = points->others.members;
-
-    return index == members->len
-               ? &point->report
-               : point_report_of(g_array_index(members, struct member, index).reports,
-                                 point->report.job);
-}
-
-static struct tally
-count(const struct points *points, const struct point *point)
-{
-    struct tally tally = {point->report, PHASE_DONE};
-
-    for (guint i = 0; i < points->others.members->len; i++) {
-        const struct point_report *report = report_at(points, point, i);
-
-        if (report && compare(report, &tally.point) > 0)
-            tally.point = *report;
-    }
-    for (guint i = 0; i <= points->others.members->len; i++) {
-        const struct point_report *report = report_at(points, point, i);
-
-        if (!report || compare(report, &tally.point) != 0) {
-            tally.slowest = PHASE_PREPARE;
-            tally.is_anything_undrained = true;
-            continue;
-        }
-        tally.slowest = MIN(tally.slowest, report->phase);
-        tally.is_under_way |= point_is_under_way(report);
-        tally.is_anything_undrained |= report->has_undrained_files;
-        tally.point.took_snapshots |= report->took_snapshots;
-        tally.point.error = tally.point.error ? tally.point.error : report->error;
-    }
-    tally.is_under_way = tally.is_under_way && tally.point.error == 0;
-    return tally;
-}
-
 static void
 wake_within(struct points *points, uint64_t ns)
 {
     points->pause_ns = sw_min(points->pause_ns, ns);
 }
 
+/* Has the translator watch for the loss of the job's revisions up to a time. Time 0 ends that. */
 static int
-watch(const struct points *points, struct point *point, uint64_t time_ns, bool snapshots,
+watch(const struct points *points, struct point *point, uint64_t time_ns, bool wants_clones,
       struct sw_point_status *status)
 {
     g_autofree struct sw_reply *reply = g_new(struct sw_reply, 1);
     int rc = sw_tier_call(points->tree->control_fd,
                           (struct sw_request){.op = SW_OP_POINT,
-                                              .snapshots = snapshots,
+                                              .snapshots = wants_clones,
                                               .job = point->report.job,
                                               .time_ns = time_ns},
                           reply);
@@ -178,58 +130,46 @@ stop_watching(const struct points *points, struct point *point)
 }
 
 static void
-drop_work(struct point *point)
-{
-    revisions_clear(&point->revisions);
-    g_clear_pointer(&point->plan, plan_free);
-}
-
-static void
 join(struct points *points, struct point *point, const struct point_report *proposal)
 {
     drop_work(point);
-    point->report = (struct point_report){proposal->job,       proposal->number,
-                                          proposal->time_ns,   proposal->insistence,
-                                          proposal->snapshots, .has_undrained_files = true};
-    point->took_part = true;
+    point->report = (struct point_report){proposal->job,          proposal->number,
+                                          proposal->time_ns,      proposal->urgency,
+                                          proposal->wants_clones, .has_undrained_files = true};
+    point->is_participating = true;
     point->stage = STAGE_BEFORE_TIME;
-    point->time_ns = sw_min(proposal->time_ns - (uint64_t)points->others.clock_offset_ns,
+    point->time_ns = sw_min(proposal->time_ns - (uint64_t)points->peers.clock_offset_ns,
                             sw_unix_ns() + 2 * REMOTE_LEAD_NS);
     point->joined_ns = point->undrained_ns = points->now_ns;
     point->culprit = sw_root_gfid;
-    point->report.error = watch(points, point, point->time_ns, proposal->snapshots, NULL);
+    point->report.error = watch(points, point, point->time_ns, proposal->wants_clones, NULL);
 }
 
-static bool
-was_outrun(int error)
-{
-    return error == -ESTALE || error == -ETXTBSY;
-}
-
-/* Once, when a point in which this brick took part has ended. */
+/* Called once for each point that this brick has joined, when it is complete or abandoned. */
 static void
-conclude(struct points *points, struct point *point, int error)
+end_point(struct points *points, struct point *point, int error)
 {
-    bool is_passing = error == -ESTALE || error == -EAGAIN || error == -ECANCELED;
+    bool is_transient = error == -ESTALE || error == -EAGAIN || error == -ECANCELED;
 
     drop_work(point);
-    point->took_part = false;
+    point->is_participating = false;
     point->ended_ns = points->now_ns;
     point->report.error = error;
-    /* A file that is always being rewritten needs its snapshot before the next point is chosen. */
-    if (was_outrun(error) || (error == -EAGAIN && point->report.snapshots))
+    /* A file that is constantly rewritten needs its clone before the next point is chosen. */
+    if (point_has_lost_revision(&point->report))
         (void)watch(points, point, SW_POINT_TO_COME, true, NULL);
     else
         stop_watching(points, point);
 
     if (error == 0) {
-        point->outrun_ns = point->outrun_ns > point->joined_ns ? point->outrun_ns : 0;
+        point->overwritten_ns =
+            point->overwritten_ns > point->joined_ns ? point->overwritten_ns : 0;
         point->needed_ns = point->removals = 0;
-    } else if (!is_passing) {
+    } else if (!is_transient) {
         point->failure = (struct point_failure){error, point->culprit};
         point->failed_ns = points->now_ns;
     }
-    if (error == 0 ? points->tree->backlog->failed.length > 0 : !is_passing && error != -ETXTBSY)
+    if (error == 0 ? points->tree->backlog->failed.length > 0 : !is_transient && error != -ETXTBSY)
         point->retry_ns = points->now_ns + RETRY_NS;
     else if (error == -EAGAIN || error == -ETXTBSY)
         point->retry_ns = points->now_ns + IDLE_NS;
@@ -238,7 +178,7 @@ conclude(struct points *points, struct point *point, int error)
     if (is_full)
         point->removals = sw_min(sw_max(2 * point->removals, 1), UINT32_MAX);
     if (error < 0 && points->pfs_error == 0)
-        plan_free_space(points->tree, point->report.job, is_full ? point->removals : 0);
+        out_of_order_free_space(points->tree, point->report.job, is_full ? point->removals : 0);
 }
 
 static const struct job_changes *
@@ -252,18 +192,18 @@ static bool
 is_busy(const struct points *points, const struct point *point)
 {
     const struct job_changes *changes = changes_of(points, point);
-    uint64_t last_ns = sw_max(point->outrun_ns, changes ? changes->renamed_ns : 0);
+    uint64_t last_ns = sw_max(point->overwritten_ns, changes ? changes->renamed_ns : 0);
 
     return last_ns + points->config.version_gap_ns > points->now_ns;
 }
 
-/* Entries from before the clock was set back would wait for their time. */
+/* After the clock is set back, older entries would otherwise wait until it has caught up. */
 static void
-forget_future_times(const struct job_changes *changes)
+reset_future_times(GList *changes)
 {
     uint64_t now_ns = sw_unix_ns();
 
-    for (const GList *link = changes ? changes->changes.head : NULL; link; link = link->next) {
+    for (const GList *link = changes; link; link = link->next) {
         struct change *change = link->data;
 
         change->time_ns = change->time_ns > now_ns ? 0 : change->time_ns;
@@ -273,16 +213,16 @@ forget_future_times(const struct job_changes *changes)
 static int
 check_watch(const struct points *points, struct point *point, struct sw_point_status *status)
 {
-    int rc = watch(points, point, point->time_ns, point->report.snapshots, status);
+    int rc = watch(points, point, point->time_ns, point->report.wants_clones, status);
 
     if (rc == 0 && status->error < 0 && status->error != -ESTALE)
         point->culprit = status->culprit;
     if (rc == 0)
-        point->report.took_snapshots = status->took_snapshots || status->snapshots > 0;
+        point->report.took_clones = status->took_snapshots || status->snapshots > 0;
     return rc < 0 ? rc : status->error;
 }
 
-/* Returns an error that ends the point, or 0. */
+/* Takes the point through the stages of PHASE_PREPARE. An error abandons it. */
 static int
 prepare(struct points *points, struct point *point)
 {
@@ -295,7 +235,7 @@ prepare(struct points *points, struct point *point)
         wake_within(points, left_ns);
         if (left_ns > 0 && points->now_ns - point->joined_ns < 2 * REMOTE_LEAD_NS)
             return 0;
-        if (point->report.insistence == INSIST_ON_NOTHING && is_busy(points, point))
+        if (point->report.urgency == URGENCY_LOW && is_busy(points, point))
             return -EAGAIN;
         revisions_begin(&point->revisions, tree, &point->report, point->time_ns);
         point->stage = STAGE_DEMOTING;
@@ -308,7 +248,7 @@ prepare(struct points *points, struct point *point)
             return rc;
         if ((rc = backlog_refresh(tree->backlog)) < 0)
             return rc;
-        forget_future_times(changes_of(points, point));
+        reset_future_times(backlog_of_job(tree->backlog, point->report.job));
         point->plan = plan_create(tree, point->report.job, point->time_ns);
         point->stage = STAGE_PLANNING;
     }
@@ -323,7 +263,7 @@ prepare(struct points *points, struct point *point)
     if (rc != 0)
         return MIN(rc, 0);
     /* The PFS must not get ahead of what the brick would remember after a power failure. */
-    rc = has_work ? source_sync(tree) : 0;
+    rc = has_work ? brick_view_sync(tree) : 0;
     point->stage = STAGE_READY;
     return rc < 0 ? rc : check_watch(points, point, &status);
 }
@@ -336,28 +276,28 @@ apply(struct points *points, struct point *point)
         return points->pfs_error == -EINPROGRESS ? 0 : points->pfs_error;
 
     int rc = plan_apply(point->plan, sw_now_ns() + SLICE_NS);
-    /* Another brick's next step may replace what this one has just made unnecessary. */
+    /* The phase must be durable before another brick's next phase removes older data. */
     return rc == 0 ? tree_sync(points->tree) : MIN(rc, 0);
 }
 
 static int
-advance(struct points *points, struct point *point, const struct tally *tally)
+advance(struct points *points, struct point *point, const struct point_summary *summary)
 {
     struct point_report *report = &point->report;
     int rc = 0;
 
-    if (!points->others.is_complete)
+    if (!points->peers.is_complete)
         return -EHOSTDOWN;
-    /* A job that has removed all that it wrote has no use for snapshots of it. */
-    if (tally->is_anything_undrained)
+    /* If the job has deleted all its undrained files, their clones are not worth demoting. */
+    if (summary->is_anything_undrained)
         point->undrained_ns = points->now_ns;
-    if (report->took_snapshots && report->phase == PHASE_PREPARE &&
+    if (report->took_clones && report->phase == PHASE_PREPARE &&
         points->now_ns - point->undrained_ns > RETRY_NS)
         return -ECANCELED;
 
     if (point->stage != STAGE_READY)
         rc = prepare(points, point);
-    else if (tally->slowest >= report->phase)
+    else if (summary->slowest_phase >= report->phase)
         rc = apply(points, point);
     if (rc == 0 && point->stage == STAGE_READY)
         report->phase = plan_next_phase(point->plan);
@@ -374,134 +314,97 @@ finish(struct points *points, struct point *point)
     }
     if (point->plan && points->pfs_error == 0)
         plan_finish(point->plan);
-    conclude(points, point, 0);
+    end_point(points, point, 0);
     return true;
 }
 
-static enum insistence
-insistence_for(const struct points *points, const struct point *point)
+static enum urgency
+urgency_of(const struct points *points, const struct point *point)
 {
     uint64_t waited_ns = points->now_ns - point->needed_ns;
 
-    if (point->hurried_ns != 0)
-        return INSIST_AND_HURRY;
+    if (point->requested_ns != 0)
+        return URGENCY_DRAIN;
     if (waited_ns >= sw_rewrite_patience_ns(&points->config.tiering))
-        return INSIST_ALWAYS;
-    return waited_ns >= BUSY_GAPS * points->config.version_gap_ns ? INSIST_IF_BUSY
-                                                                  : INSIST_ON_NOTHING;
+        return URGENCY_HIGH;
+    return waited_ns >= BUSY_GAPS * points->config.version_gap_ns ? URGENCY_MEDIUM : URGENCY_LOW;
 }
 
 static void
-propose(struct points *points, struct point *point, const struct tally *tally)
+propose(struct points *points, struct point *point, const struct point_summary *summary)
 {
     const struct job_changes *changes = changes_of(points, point);
-    const struct point_report *last = &tally->point;
+    const struct point_report *last = &summary->point;
 
-    if (!changes && !point->outrun_ns) {
+    if (!changes && !point->overwritten_ns) {
         point->needed_ns = 0;
         return;
     }
     point->needed_ns = point->needed_ns ? point->needed_ns : points->now_ns;
-    enum insistence insistence = insistence_for(points, point);
-    if (!points->others.is_complete) {
+    enum urgency urgency = urgency_of(points, point);
+    if (!points->peers.is_complete) {
         point->failure = (struct point_failure){-EHOSTDOWN, sw_root_gfid};
         point->failed_ns = points->now_ns;
         return;
     }
-    if (tally->is_under_way && (insistence != INSIST_AND_HURRY || last->insistence == insistence))
+    if (summary->is_under_way && (urgency != URGENCY_DRAIN || last->urgency == urgency))
         return;
-    if ((points->now_ns < point->retry_ns && point->hurried_ns <= point->ended_ns) ||
-        (insistence == INSIST_ON_NOTHING && is_busy(points, point)) ||
+    if ((points->now_ns < point->retry_ns && point->requested_ns <= point->ended_ns) ||
+        (urgency == URGENCY_LOW && is_busy(points, point)) ||
         (!changes && points->now_ns - point->needed_ns < points->config.tiering.quiet_ns))
         return;
 
-    bool snapshots = was_outrun(last->error) || (last->error == -EAGAIN && last->snapshots) ||
-                     (last->error == 0 && last->took_snapshots && !tally->is_under_way);
-    /* A command first tries a point that needs no snapshot, which may be much less to demote. */
-    snapshots = snapshots && (insistence != INSIST_AND_HURRY || last->insistence == insistence);
-    uint64_t lead_ns = !snapshots ? 0 : points->others.are_local ? LOCAL_LEAD_NS : REMOTE_LEAD_NS;
+    bool wants_clones = point_choice_needs_clones(summary, urgency);
+    uint64_t lead_ns = !wants_clones ? 0 : points->peers.are_local ? LOCAL_LEAD_NS : REMOTE_LEAD_NS;
     join(points, point,
          &(struct point_report){point->report.job, last->number + 1,
-                                sw_unix_ns() + (uint64_t)points->others.clock_offset_ns + lead_ns,
-                                insistence, snapshots});
+                                sw_unix_ns() + (uint64_t)points->peers.clock_offset_ns + lead_ns,
+                                urgency, wants_clones});
     wake_within(points, 0);
 }
 
-/* A large new file is of use by itself, so it does not wait for ever for the rest of its job. */
-static void
-show_overdue_files(const struct points *points, const struct point *point)
-{
-    const struct job_changes *changes = changes_of(points, point);
-    g_autoptr(GArray) overdue = g_array_new(FALSE, FALSE, sizeof(struct sw_gfid));
-    uint64_t patience_ns = sw_max(points->config.tiering.max_defer_ns, 10 * SW_SECOND_NS);
-    GList *link = changes && points->pfs_error == 0 ? changes->changes.head : NULL;
-
-    for (; link && overdue->len < 256; link = link->next) {
-        struct change *change = link->data;
-
-        if (sw_sub_sat(points->now_ns, change->read_ns) < patience_ns)
-            break;
-        if (change->kind == SW_ENTRY_COPY && change->old_copy_id == 0 && !change->was_offered)
-            g_array_append_val(overdue, change->gfid);
-        change->was_offered = true;
-    }
-    if (overdue->len > 0 && source_sync(points->tree) < 0)
-        return;
-    for (guint i = 0; i < overdue->len; i++)
-        (void)plan_show_early(points->tree, g_array_index(overdue, struct sw_gfid, i),
-                              ACTION_SHOW_IF_VACANT);
-}
-
 /*
- * The brick that finishes last may propose the next point before the others have seen it finish.
- * Only a command's point is proposed while another is under way.
+ * One pass for one job: joins the newest point, works on it, ends it, and proposes the next.
+ * Returns whether the job can be forgotten.
  */
-static bool
-has_been_succeeded(const struct point *point, const struct point_report *latest)
-{
-    const struct point_report *own = &point->report;
-
-    return point->took_part && own->phase == PHASE_DONE && own->error == 0 &&
-           latest->number > own->number &&
-           (latest->insistence != INSIST_AND_HURRY || own->insistence == INSIST_AND_HURRY);
-}
-
-/* Returns whether the job can be forgotten. */
 static gboolean
 run_point(gpointer key, gpointer item, gpointer context)
 {
     struct points *points = context;
     struct point *point = item;
-    struct tally tally = count(points, point);
+    struct point_summary summary = point_choice_summarize(&point->report, points->peers.bricks);
 
-    if (has_been_succeeded(point, &tally.point) && !finish(points, point))
+    if (point->is_participating && point_choice_was_completed(&point->report, &summary.point) &&
+        !finish(points, point))
         return FALSE;
-    if (compare(&tally.point, &point->report) > 0 && tally.is_under_way) {
-        join(points, point, &tally.point);
-    } else if (compare(&tally.point, &point->report) > 0) {
-        if (point->took_part)
-            conclude(points, point, -ECANCELED);
-        point->report = tally.point;
+    if (point_choice_compare(&summary.point, &point->report) > 0 && summary.is_under_way) {
+        join(points, point, &summary.point);
+    } else if (point_choice_compare(&summary.point, &point->report) > 0) {
+        if (point->is_participating)
+            end_point(points, point, -ECANCELED);
+        point->report = summary.point;
         point->ended_ns = points->now_ns;
     }
     point->report.has_undrained_files =
-        point->took_part && revisions_are_undrained(points->tree, point->report.job);
-    tally = count(points, point);
-    if (tally.is_under_way && point_is_under_way(&point->report)) {
-        point->report.error = advance(points, point, &tally);
-        tally = count(points, point);
+        point->is_participating && revisions_are_undrained(points->tree, point->report.job);
+    summary = point_choice_summarize(&point->report, points->peers.bricks);
+    if (summary.is_under_way && point_is_under_way(&point->report)) {
+        point->report.error = advance(points, point, &summary);
+        summary = point_choice_summarize(&point->report, points->peers.bricks);
     }
-    if (point->took_part && tally.point.error < 0)
-        conclude(points, point, tally.point.error);
-    else if (point->took_part && !tally.is_under_way && !finish(points, point))
+    if (point->is_participating && summary.point.error < 0)
+        end_point(points, point, summary.point.error);
+    else if (point->is_participating && !summary.is_under_way && !finish(points, point))
         return FALSE;
-    if (point->stage != STAGE_READY || !point->took_part)
-        show_overdue_files(points, point);
-    propose(points, point, &tally);
-    point->hurried_ns = 0;
+    uint64_t max_wait_ns = sw_max(points->config.tiering.max_defer_ns, MIN_OVERDUE_NS);
+    if ((point->stage != STAGE_READY || !point->is_participating) && points->pfs_error == 0)
+        out_of_order_show_overdue(points->tree, point->report.job,
+                                  sw_sub_sat(points->now_ns, max_wait_ns));
+    propose(points, point, &summary);
+    point->requested_ns = 0;
 
-    bool is_over =
-        !point->took_part && !point->needed_ns && points->now_ns - point->ended_ns > LINGER_NS;
+    bool is_over = !point->is_participating && !point->needed_ns &&
+                   points->now_ns - point->ended_ns > LINGER_NS;
     if (is_over)
         stop_watching(points, point);
     return is_over;
@@ -517,8 +420,8 @@ find_jobs(struct points *points)
     g_hash_table_iter_init(&iterator, points->tree->backlog->jobs);
     while (g_hash_table_iter_next(&iterator, &job, NULL))
         (void)point_of(points, *(uint64_t *)job);
-    for (guint i = 0; i < points->others.members->len; i++) {
-        const GArray *reports = g_array_index(points->others.members, struct member, i).reports;
+    for (guint i = 0; i < points->peers.bricks->len; i++) {
+        const GArray *reports = g_array_index(points->peers.bricks, struct peer_reports, i).reports;
 
         for (guint j = 0; j < reports->len; j++) {
             if (point_is_under_way(&g_array_index(reports, struct point_report, j)))
@@ -528,7 +431,7 @@ find_jobs(struct points *points)
 
     LOCK_SCOPE(&brick->lock);
     for (guint i = 0; i < brick->outrun_jobs->len; i++)
-        point_of(points, g_array_index(brick->outrun_jobs, uint64_t, i))->outrun_ns =
+        point_of(points, g_array_index(brick->outrun_jobs, uint64_t, i))->overwritten_ns =
             points->now_ns;
     g_array_set_size(brick->outrun_jobs, 0);
 }
@@ -546,40 +449,40 @@ points_run(struct points *points, int pfs_error)
     struct brick *brick = points->tree->owner;
     GArray *reports = g_array_new(FALSE, FALSE, sizeof(struct point_report));
 
-    points->others = reports_gather(brick);
+    points->peers = reports_gather(brick);
     points->config = daemon_config();
     points->pfs_error = pfs_error;
     points->now_ns = sw_now_ns();
     points->pause_ns = IDLE_NS;
-    /* A point would take the PFS past what the volume has lost. */
-    if (points->others.is_complete &&
-        lost_bricks_check(&points->lost_bricks, points->tree, &points->others, pfs_error) < 0)
-        points->others.is_complete = false;
+    /* After a brick is lost, a point could remove the last complete checkpoint. */
+    if (points->peers.is_complete &&
+        lost_bricks_check(&points->brick_ids, points->tree, &points->peers, pfs_error) < 0)
+        points->peers.is_complete = false;
     find_jobs(points);
     g_hash_table_foreach_remove(points->all, run_point, points);
     g_hash_table_foreach(points->all, add_report, reports);
     reports_post(brick, reports);
-    g_array_unref(points->others.members);
+    g_array_unref(points->peers.bricks);
     return points->pause_ns;
 }
 
 static gboolean
-takes_part(gpointer key, gpointer point, gpointer unused)
+is_participating(gpointer key, gpointer point, gpointer unused)
 {
-    return ((const struct point *)point)->took_part;
+    return ((const struct point *)point)->is_participating;
 }
 
 bool
 points_are_active(const struct points *points)
 {
-    return g_hash_table_find(points->all, takes_part, NULL) != NULL;
+    return g_hash_table_find(points->all, is_participating, NULL) != NULL;
 }
 
 struct point_failure
-points_hurry(struct points *points, uint64_t job, uint64_t since_ns)
+points_request(struct points *points, uint64_t job, uint64_t since_ns)
 {
     struct point *point = point_of(points, job);
 
-    point->hurried_ns = sw_max(point->hurried_ns, since_ns);
+    point->requested_ns = sw_max(point->requested_ns, since_ns);
     return point->failed_ns > since_ns ? point->failure : (struct point_failure){0};
 }

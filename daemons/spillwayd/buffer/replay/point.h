@@ -1,11 +1,11 @@
 /*
- * Consistency points: how the PFS tree shows a job's changes in an order that the job could have
- * left it in, though its files lie on many bricks and drain at different times.
+ * Consistency points. A job's files lie on many bricks and drain at different times, yet the PFS
+ * tree must only show states that the job was in.
  *
- * A brick that has changes to show proposes a time. Every brick then waits until the revisions that
- * the job had at that time are on the PFS, and all take the tree to that state together, in the
- * phases of reports.h. If the job has meanwhile destroyed one of those revisions, the point is
- * given up, and the next one is protected by snapshots.
+ * A brick with waiting changes proposes a time. Every brick waits until the job's revisions as of
+ * that time are on the PFS. Then all take the tree to that state together, in the phases of
+ * point_report.h. If the job has destroyed one of those revisions, the point is abandoned, and the
+ * next one is protected by clones.
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_POINT_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_POINT_H
@@ -31,7 +31,7 @@ struct point_failure {
     struct sw_gfid culprit; /* the root, if the failure was another brick's */
 };
 
-/* Asks for a point that is later than `since_ns` (monotonic), at once. It has to be repeated. */
-struct point_failure points_hurry(struct points *points, uint64_t job, uint64_t since_ns);
+/* Requests a point later than `since_ns` (monotonic). The request lasts for one pass. */
+struct point_failure points_request(struct points *points, uint64_t job, uint64_t since_ns);
 
 #endif

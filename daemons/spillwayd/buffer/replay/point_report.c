@@ -36,8 +36,7 @@ point_reports_are_equal(const GArray *a, const GArray *b)
         const struct point_report *y = &g_array_index(b, struct point_report, i);
 
         if (x->job != y->job || x->number != y->number || x->time_ns != y->time_ns ||
-            x->phase != y->phase || x->error != y->error ||
-            x->took_snapshots != y->took_snapshots ||
+            x->phase != y->phase || x->error != y->error || x->took_clones != y->took_clones ||
             x->has_undrained_files != y->has_undrained_files)
             return false;
     }
@@ -56,8 +55,8 @@ point_reports_format(const GArray *reports, uint64_t brick_id, uint64_t sent_ns)
         g_string_append_printf(text,
                                "\n%s %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %u %d %u %d %d %d",
                                sw_id_text(report->job).text, report->number, report->time_ns,
-                               report->insistence, report->snapshots, report->phase, -report->error,
-                               report->took_snapshots, report->has_undrained_files);
+                               report->urgency, report->wants_clones, report->phase, -report->error,
+                               report->took_clones, report->has_undrained_files);
     }
     return g_string_free(text, FALSE);
 }
@@ -65,8 +64,8 @@ point_reports_format(const GArray *reports, uint64_t brick_id, uint64_t sent_ns)
 GArray *
 point_reports_parse(const char *text, uint64_t *brick_id, uint64_t *sent_ns)
 {
-    static const uint64_t limits[] = {
-        INT64_MAX, INT64_MAX, INSIST_AND_HURRY, 1, PHASE_DONE, MAX_ERRNO, 1, 1};
+    static const uint64_t limits[] = {INT64_MAX, INT64_MAX, URGENCY_DRAIN, 1, PHASE_DONE, MAX_ERRNO,
+                                      1,         1};
     g_autoptr(GArray) reports = g_array_new(FALSE, FALSE, sizeof(struct point_report));
 
     text = g_str_has_prefix(text, "1 ") ? sw_id_parse(text + 2, brick_id) : NULL;
@@ -80,7 +79,7 @@ point_reports_parse(const char *text, uint64_t *brick_id, uint64_t *sent_ns)
             text = sw_parse_field(text, limits[i], &fields[i]);
         g_array_append_vals(
             reports,
-            &(struct point_report){job, fields[0], fields[1], (enum insistence)fields[2], fields[3],
+            &(struct point_report){job, fields[0], fields[1], (enum urgency)fields[2], fields[3],
                                    (enum phase)fields[4], -(int)fields[5], fields[6], fields[7]},
             1);
     }

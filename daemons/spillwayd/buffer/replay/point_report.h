@@ -1,7 +1,8 @@
-/* Where one brick stands with one job's consistency point, and how that is written for Redis. */
+/* One brick's progress with one job's consistency point, and the text that carries it in Redis. */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_POINT_REPORT_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_POINT_REPORT_H
 
+#include <errno.h>
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,31 +12,31 @@ enum phase {
     PHASE_PREPARE, /* the data that the job had at the point reaches the PFS, in hidden copies */
     PHASE_DATA,    /* large files are shown, and all that is in directories not yet in place */
     PHASE_MOVES,   /* of directories */
-    PHASE_SMALL_FILES, /* which may say that the large ones are complete */
+    PHASE_SMALL_FILES, /* which may be markers that the large files are complete */
     PHASE_POINTERS,
     PHASE_REMOVALS,
     PHASE_DIRECTORY_REMOVALS,
     PHASE_DONE,
 };
 
-/* Which objections a brick may raise against the time of a point. */
-enum insistence {
-    INSIST_ON_NOTHING, /* the job is in the middle of renames, removals or rewrites */
-    INSIST_IF_BUSY,    /* only that it is in the middle of a long rewrite */
-    INSIST_ALWAYS,
-    INSIST_AND_HURRY, /* a command waits: the job's files are demoted at once */
+/* How long a point has been needed. The higher, the fewer reasons a brick has to refuse it. */
+enum urgency {
+    URGENCY_LOW,    /* refused while the job is renaming, removing or rewriting files */
+    URGENCY_MEDIUM, /* refused only during a long rewrite */
+    URGENCY_HIGH,   /* never refused */
+    URGENCY_DRAIN,  /* a command is waiting, so the job's files are demoted at once */
 };
 
 struct point_report {
     uint64_t job;
-    uint64_t number; /* the greatest number, and then the latest time, is the job's present point */
+    uint64_t number;  /* counts the job's points */
     uint64_t time_ns; /* by Redis's clock, if the volume has several servers */
-    enum insistence insistence;
-    bool snapshots;
+    enum urgency urgency;
+    bool wants_clones; /* the translator clones a revision before the job destroys it */
 
     enum phase phase; /* the first in which this brick has work left */
-    int error;        /* why the point was given up */
-    bool took_snapshots;
+    int error;        /* why the point was abandoned */
+    bool took_clones;
     bool has_undrained_files;
 };
 
@@ -45,10 +46,18 @@ point_is_under_way(const struct point_report *report)
     return report->phase != PHASE_DONE && report->error == 0;
 }
 
+/* Whether the point failed because the job destroys revisions faster than they are demoted. */
+static inline bool
+point_has_lost_revision(const struct point_report *report)
+{
+    return report->error == -ESTALE || report->error == -ETXTBSY ||
+           (report->error == -EAGAIN && report->wants_clones);
+}
+
 /* Puts an array of reports in the order of their jobs. */
 void point_reports_sort(GArray *reports);
 
-/* In a sorted array. NULL if it says nothing of the job. */
+/* Searches a sorted array. NULL if it has no report for the job. */
 const struct point_report *point_report_of(const GArray *reports, uint64_t job);
 
 bool point_reports_are_equal(const GArray *a, const GArray *b);

@@ -3,32 +3,31 @@
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
 #include "daemons/spillwayd/buffer/replay/drain_barrier.h"
 #include "daemons/spillwayd/buffer/replay/garbage.h"
-#include "daemons/spillwayd/buffer/replay/plan.h"
+#include "daemons/spillwayd/buffer/replay/out_of_order.h"
 
 #include <sys/socket.h>
 
 #define RETRY_NS SW_SECOND_NS
 #define SLICE_NS (100 * SW_MILLISECOND_NS) /* of removing garbage, before jobs get a turn */
-#define HANDLE_PARTS 256
+#define HANDLE_BUCKETS 256
 
 struct replayer {
     struct brick *brick;
-    int control_fd;
     struct tree tree;
     struct backlog backlog;
     struct points *points;
-    struct publications *publications;
+    struct drain_barriers barriers;
     GQueue waiting; /* unordered changes that have failed, or wait for ordered ones */
     GQueue garbage; /* that has not been looked at yet */
 
     bool is_swept;
-    unsigned adopted_parts;
+    unsigned mirrored_buckets;
     int start_error;
     int pfs_error;
     uint64_t retry_ns; /* for what has failed or waits */
 };
 
-/* An older copy may be shown, too, and must lose the rights that the file loses. */
+/* The PFS may still show an older copy, which must lose the permissions that the file loses. */
 static int
 follow_attributes(struct tree *tree, struct sw_gfid gfid)
 {
@@ -45,9 +44,8 @@ follow_attributes(struct tree *tree, struct sw_gfid gfid)
 
     int rc =
         kind == SW_KIND_SYMLINK || record.copy_id ? copy_refresh(tree, gfid, record.copy_id) : 0;
-    for (const GList *link = backlog_first_of(tree->backlog, gfid); link; link = link->next) {
-        const struct change *change = link->data;
-
+    for (struct change *change = backlog_first(tree->backlog, gfid); change;
+         change = change->next) {
         if ((rc == 0 || rc == -ENOENT) && change->old_copy_id != 0)
             rc = copy_refresh(tree, gfid, change->old_copy_id);
     }
@@ -58,17 +56,17 @@ static int
 follow(struct replayer *replayer, const struct change *change, bool *is_synced)
 {
     struct tree *tree = &replayer->tree;
-    struct sw_dentry place;
+    struct sw_dentry dentry;
 
     switch (change->kind) {
     case SW_ENTRY_ATTRIBUTES:
         return follow_attributes(tree, change->gfid);
     case SW_ENTRY_SHOW:
-        return plan_show_again(tree, change->gfid);
+        return out_of_order_show_again(tree, change->gfid);
     case SW_ENTRY_GARBAGE:
         return garbage_collect(tree, change, is_synced);
-    default: /* it has been released, or moved by rebalance */
-        if (!change->is_directory || source_place(tree, change->gfid, &place) != -ENOENT)
+    default: /* an unordered name: the object was released, or moved by rebalance */
+        if (!change->is_directory || brick_view_dentry(tree, change->gfid, &dentry) != -ENOENT)
             return 0;
         return tree_apply(tree, &(struct step){ACTION_RELEASE_DIRECTORY, change->gfid},
                           BACKLOG_NOW);
@@ -97,7 +95,7 @@ follow_queue(struct replayer *replayer, GQueue *queue, uint64_t deadline_ns)
 }
 
 static int
-adopt_one(struct sw_gfid gfid, void *context)
+mirror_existing_object(struct sw_gfid gfid, void *context)
 {
     struct replayer *replayer = context;
     struct stat status;
@@ -105,43 +103,47 @@ adopt_one(struct sw_gfid gfid, void *context)
 
     if (kind != SW_KIND_DIRECTORY && kind != SW_KIND_SYMLINK)
         return MIN(kind, 0);
-    /* One that fails is tried again from the journal. */
-    return plan_show_again(&replayer->tree, gfid) >= 0
+    /* If it fails, a journal entry has it tried again. */
+    return out_of_order_show_again(&replayer->tree, gfid) >= 0
                ? 0
-               : sw_tier_send(replayer->control_fd,
+               : sw_tier_send(replayer->tree.control_fd,
                               (struct sw_request){.op = SW_OP_SHOW, .gfid = gfid}, "", 0);
 }
 
-/* Directories and links from before `spillway enable` have no entries. Files get demoted. */
+/*
+ * Shows the directories and symbolic links from before `spillway enable`, which have no journal
+ * entries. Older files get theirs when they are demoted.
+ */
 static int
-adopt_some(struct replayer *replayer)
+mirror_existing_objects(struct replayer *replayer)
 {
     const char *brick = replayer->brick->self.brick;
-    g_autofree char *epoch = g_strdup_printf("1 %u", replayer->brick->self.epoch);
+    g_autofree char *activation = g_strdup_printf("1 %u", replayer->brick->self.epoch);
     SW_AUTO_FD home_fd = sw_brick_open_home(brick);
     uint64_t deadline_ns = sw_now_ns() + SLICE_NS;
     char found[32];
     int rc = MIN(home_fd, 0);
 
     if (rc == 0 && sw_read_link(home_fd, "adopted", found, sizeof(found)) == 0 &&
-        strcmp(found, epoch) == 0) {
-        replayer->adopted_parts = HANDLE_PARTS;
+        strcmp(found, activation) == 0) {
+        replayer->mirrored_buckets = HANDLE_BUCKETS;
         return 0;
     }
-    while (rc == 0 && replayer->adopted_parts < HANDLE_PARTS && sw_now_ns() < deadline_ns) {
-        rc = sw_brick_each_handle(brick, replayer->adopted_parts, adopt_one, replayer);
-        replayer->adopted_parts += rc == 0;
+    while (rc == 0 && replayer->mirrored_buckets < HANDLE_BUCKETS && sw_now_ns() < deadline_ns) {
+        rc = sw_brick_each_handle(brick, replayer->mirrored_buckets, mirror_existing_object,
+                                  replayer);
+        replayer->mirrored_buckets += rc == 0;
     }
-    if (rc < 0 || replayer->adopted_parts < HANDLE_PARTS)
+    if (rc < 0 || replayer->mirrored_buckets < HANDLE_BUCKETS)
         return rc;
     rc = tree_sync(&replayer->tree);
-    return rc < 0 ? rc : sw_replace_link(home_fd, "adopted", epoch);
+    return rc < 0 ? rc : sw_replace_link(home_fd, "adopted", activation);
 }
 
 static bool
 is_starting(const struct replayer *replayer)
 {
-    return !replayer->is_swept || replayer->adopted_parts < HANDLE_PARTS;
+    return !replayer->is_swept || replayer->mirrored_buckets < HANDLE_BUCKETS;
 }
 
 static int
@@ -150,12 +152,13 @@ start(struct replayer *replayer)
     int rc = replayer->is_swept ? 0 : garbage_sweep(&replayer->tree);
 
     replayer->is_swept = rc == 0;
-    rc = rc < 0 || replayer->adopted_parts == HANDLE_PARTS ? rc : adopt_some(replayer);
+    rc = rc < 0 || replayer->mirrored_buckets == HANDLE_BUCKETS ? rc
+                                                                : mirror_existing_objects(replayer);
     return rc < 0 ? rc : backlog_refresh(&replayer->backlog);
 }
 
 static void
-tell_brick(struct replayer *replayer)
+publish_status(struct replayer *replayer)
 {
     struct brick *brick = replayer->brick;
     const struct backlog *backlog = &replayer->backlog;
@@ -189,29 +192,30 @@ update_layout(struct brick *brick)
     brick->layout = layout;
 }
 
-/* Nobody keeps the PFS open for long, so that it can be unmounted. */
+/* The PFS is opened only for a pass that needs it, so that it can be unmounted. */
 static bool
 needs_pfs(const struct replayer *replayer, bool retries)
 {
     const struct backlog *backlog = &replayer->backlog;
-    bool has_news = backlog->unordered.length > 0 || replayer->garbage.length > 0 ||
-                    backlog->followed->len > 0 || (is_starting(replayer) && !replayer->start_error);
+    bool has_changes = backlog->unordered.length > 0 || replayer->garbage.length > 0 ||
+                       backlog->retired->len > 0 ||
+                       (is_starting(replayer) && !replayer->start_error);
 
-    if (points_are_active(replayer->points) || (has_news && replayer->pfs_error == 0))
+    if (points_are_active(replayer->points) || (has_changes && replayer->pfs_error == 0))
         return true;
     return retries &&
-           (has_news || backlog->length > 0 || is_starting(replayer) || replayer->pfs_error < 0 ||
-            g_hash_table_size(replayer->brick->conflicts) > 0);
+           (has_changes || backlog->length > 0 || is_starting(replayer) ||
+            replayer->pfs_error < 0 || g_hash_table_size(replayer->brick->conflicts) > 0);
 }
 
-/* Changes of attributes come first, since one may take a right away. */
+/* Changes of attributes come first, since one may revoke access. */
 static void
 work_before_points(struct replayer *replayer, bool retries)
 {
     follow_queue(replayer, &replayer->backlog.unordered, UINT64_MAX);
     if (is_starting(replayer) && (retries || replayer->start_error == 0))
         replayer->start_error = start(replayer);
-    publications_push(replayer->publications);
+    drain_barriers_advance(&replayer->barriers);
 }
 
 static int
@@ -223,7 +227,7 @@ work_after_points(struct replayer *replayer, bool retries, bool is_awaited)
         conflicts_review(&replayer->tree);
     int rc = backlog_refresh(backlog);
     follow_queue(replayer, &backlog->unordered, UINT64_MAX);
-    if (retries || backlog->followed->len > 0)
+    if (retries || backlog->retired->len > 0)
         follow_queue(replayer, &replayer->waiting, UINT64_MAX);
     follow_queue(replayer, &replayer->garbage, is_awaited ? UINT64_MAX : sw_now_ns() + SLICE_NS);
 
@@ -233,14 +237,13 @@ work_after_points(struct replayer *replayer, bool retries, bool is_awaited)
     return rc < 0 ? rc : synced;
 }
 
-/* Returns how long the next pass may wait. */
-static uint64_t
-run_pass(struct replayer *replayer)
+uint64_t
+replay_run_pass(struct replayer *replayer)
 {
     struct brick *brick = replayer->brick;
     bool retries =
-        publications_take_new(replayer->publications) || sw_now_ns() >= replayer->retry_ns;
-    bool is_awaited = publications_are_waiting(replayer->publications);
+        drain_barriers_take_new(&replayer->barriers) || sw_now_ns() >= replayer->retry_ns;
+    bool is_awaited = replayer->barriers.requests.length > 0;
 
     if (retries) {
         replayer->retry_ns = sw_now_ns() + RETRY_NS;
@@ -249,11 +252,11 @@ run_pass(struct replayer *replayer)
     int rc = backlog_refresh(&replayer->backlog);
     bool opens = rc == 0 && (is_awaited || needs_pfs(replayer, retries));
     if (opens)
-        rc = tree_open(&replayer->tree, brick->self.brick, &brick->pfs, replayer->control_fd);
+        rc = tree_open(&replayer->tree, brick->self.brick, &brick->pfs, replayer->tree.control_fd);
     if (opens && rc == 0)
         work_before_points(replayer, retries);
 
-    /* Other bricks may recognise this one's files only once the sweep has been through them. */
+    /* No point before the sweep: without fingerprints, this brick's files look foreign. */
     uint64_t pause_ns = RETRY_NS;
     if (replayer->is_swept || rc < 0 || replayer->start_error < 0)
         pause_ns = points_run(replayer->points, rc < 0 || opens ? rc : -EINPROGRESS);
@@ -262,20 +265,22 @@ run_pass(struct replayer *replayer)
     tree_close(&replayer->tree);
 
     replayer->pfs_error = opens || rc < 0 ? rc : replayer->pfs_error;
-    tell_brick(replayer);
+    publish_status(replayer);
     if (!is_starting(replayer) || rc < 0 || replayer->start_error < 0)
-        publications_answer(replayer->publications, rc < 0 ? rc : replayer->start_error);
+        drain_barriers_answer(&replayer->barriers, rc < 0 ? rc : replayer->start_error);
     bool has_more = replayer->garbage.length > 0 || replayer->backlog.unordered.length > 0 ||
                     (is_starting(replayer) && replayer->start_error == 0);
     return has_more && replayer->pfs_error == 0 ? 0 : pause_ns;
 }
 
-/* Enters and leaves with the brick's lock. The watcher's polls wake it too. */
-static void
+/* Returns whether the brick is alive. A poll of the translator ends the wait if there is work. */
+static bool
 await_work(struct replayer *replayer, uint64_t pause_ns)
 {
     struct brick *brick = replayer->brick;
     gint64 deadline = g_get_monotonic_time() + (gint64)(pause_ns / 1000);
+
+    LOCK_SCOPE(&brick->lock);
     uint64_t polls = brick->polls.finished;
     bool is_active = replayer->backlog.length > 0 || (brick->reports && brick->reports->len > 0);
 
@@ -287,46 +292,52 @@ await_work(struct replayer *replayer, uint64_t pause_ns)
     brick->is_replayer_woken = false;
     replayer->is_swept = replayer->is_swept && !brick->sweep_wanted;
     brick->sweep_wanted = false;
+    return brick->alive;
+}
+
+struct replayer *
+replay_open(struct brick *brick)
+{
+    struct replayer *replayer = g_new0(struct replayer, 1);
+
+    replayer->brick = brick;
+    replayer->tree =
+        (struct tree){brick->self.brick, &brick->pfs, sw_tier_connect(brick->self.brick),
+                      .owner = brick, .backlog = &replayer->backlog};
+    replayer->points = points_create(&replayer->tree);
+    replayer->barriers = (struct drain_barriers){&replayer->tree, replayer->points};
+    conflicts_load(brick);
+    int rc = backlog_open(&replayer->backlog, &replayer->tree);
+    if (rc < 0)
+        g_clear_pointer(&replayer, replay_close);
+
+    LOCK_SCOPE(&brick->lock);
+    brick->replay_error = rc;
+    return replayer;
+}
+
+void
+replay_close(struct replayer *replayer)
+{
+    drain_barriers_clear(&replayer->barriers);
+    points_free(replayer->points);
+    g_queue_clear_full(&replayer->waiting, change_free);
+    g_queue_clear_full(&replayer->garbage, change_free);
+    backlog_close(&replayer->backlog);
+    sw_close(&replayer->tree.control_fd);
+    g_free(replayer);
 }
 
 gpointer
 replay_main(gpointer argument)
 {
     struct brick *brick = argument;
-    g_autofree struct replayer *replayer = g_new0(struct replayer, 1);
+    struct replayer *replayer = replay_open(brick);
 
-    replayer->brick = brick;
-    replayer->control_fd = sw_tier_connect(brick->self.brick);
-    replayer->tree = (struct tree){brick->self.brick,
-                                   &brick->pfs,
-                                   replayer->control_fd,
-                                   -1,
-                                   -1,
-                                   -1,
-                                   .owner = brick,
-                                   .backlog = &replayer->backlog};
-    replayer->points = points_create(&replayer->tree);
-    replayer->publications = publications_create(&replayer->tree, replayer->points);
-    conflicts_load(brick);
-    int rc = backlog_open(&replayer->backlog, &replayer->tree);
-
-    g_mutex_lock(&brick->lock);
-    brick->replay_error = rc;
-    while (rc == 0 && brick->alive) {
-        g_mutex_unlock(&brick->lock);
-        uint64_t pause_ns = run_pass(replayer);
-        g_mutex_lock(&brick->lock);
-        await_work(replayer, pause_ns);
-    }
-    g_mutex_unlock(&brick->lock);
-
+    for (uint64_t pause_ns = 0; replayer && await_work(replayer, pause_ns);)
+        pause_ns = replay_run_pass(replayer);
     (void)shutdown(brick->control_fd, SHUT_RDWR); /* a brick without a replayer is attached anew */
-    publications_free(replayer->publications);
-    points_free(replayer->points);
-    g_queue_clear_full(&replayer->waiting, change_free);
-    g_queue_clear_full(&replayer->garbage, change_free);
-    backlog_close(&replayer->backlog);
-    sw_close(&replayer->control_fd);
+    g_clear_pointer(&replayer, replay_close);
     brick_put(brick);
     return NULL;
 }

@@ -9,7 +9,7 @@
 #define BUSY_INTERVAL_NS (20 * SW_MILLISECOND_NS)
 #define IDLE_INTERVAL_NS (200 * SW_MILLISECOND_NS)
 #define HEARTBEAT_NS SW_SECOND_NS
-#define LIFE_SECONDS 86400
+#define TTL_SECONDS 86400
 
 static char *
 context_of(const struct brick *brick, unsigned position)
@@ -17,7 +17,10 @@ context_of(const struct brick *brick, unsigned position)
     return g_strdup_printf("points %s %u", sw_gfid_text(brick->self.volume_id).text, position);
 }
 
-/* The least that this server's clock must be off by. So one that agrees is left as it is. */
+/*
+ * Measures the smallest offset from Redis's clock that the round trip allows. That is 0 if the
+ * clocks agree.
+ */
 static bool
 measure_clock(redisContext *redis, int64_t *offset_ns)
 {
@@ -48,16 +51,16 @@ send_own(redisContext *redis, const struct brick *brick, unsigned position, cons
     g_autofree char *text = point_reports_format(reports, brick->self.brick_id, shared_ns);
     g_autofree char *value = sw_sign(&secret, context, text);
     sw_batch_add(&batch, "HSET " POINTS " %u %s", brick->self.volume, position, value);
-    sw_batch_add(&batch, "EXPIRE " POINTS " %d", brick->self.volume, LIFE_SECONDS);
+    sw_batch_add(&batch, "EXPIRE " POINTS " %d", brick->self.volume, TTL_SECONDS);
     return sw_batch_send(&batch);
 }
 
 static void
-read_member(const struct brick *brick, const redisReply *field, const redisReply *value,
-            uint64_t shared_ns, GArray *members)
+read_peer(const struct brick *brick, const redisReply *field, const redisReply *value,
+          uint64_t shared_ns, GArray *bricks)
 {
     g_autofree char *own_server = sw_server_id();
-    struct member member = {0};
+    struct peer_reports peer = {0};
     struct sw_secret secret;
     uint64_t position;
     uint64_t sent_ns;
@@ -68,40 +71,40 @@ read_member(const struct brick *brick, const redisReply *field, const redisReply
     g_autofree char *context = context_of(brick, (unsigned)position);
     const char *text = sw_verify_any(&secret, context, value->str);
     if (!text || g_strcmp0(own_server, sw_gfid_text(secret.server).text) == 0 ||
-        !(member.reports = point_reports_parse(text, &member.brick_id, &sent_ns)))
+        !(peer.reports = point_reports_parse(text, &peer.brick_id, &sent_ns)))
         return;
-    member.position = (unsigned)position;
-    member.heard_ns =
+    peer.position = (unsigned)position;
+    peer.heard_ns =
         sw_sub_sat(sw_now_ns(), sw_max(shared_ns, sent_ns) - sw_min(shared_ns, sent_ns));
-    g_array_append_val(members, member);
+    g_array_append_val(bricks, peer);
 }
 
 static bool
-say_the_same(const GArray *a, const GArray *b)
+have_same_reports(const GArray *a, const GArray *b)
 {
     for (guint i = 0; a && a->len == b->len && i < a->len; i++) {
-        if (!point_reports_are_equal(g_array_index(a, struct member, i).reports,
-                                     g_array_index(b, struct member, i).reports))
+        if (!point_reports_are_equal(g_array_index(a, struct peer_reports, i).reports,
+                                     g_array_index(b, struct peer_reports, i).reports))
             return false;
     }
     return a && a->len == b->len;
 }
 
 static bool
-read_others(redisContext *redis, struct brick *brick, uint64_t shared_ns)
+read_peers(redisContext *redis, struct brick *brick, uint64_t shared_ns)
 {
     g_autoptr(redisReply) all = sw_redis_command(redis, "HGETALL " POINTS, brick->self.volume);
     if (!all)
         return false;
 
-    GArray *members = members_new();
+    GArray *bricks = reports_new_peer_array();
     for (size_t i = 0; i + 1 < all->elements; i += 2)
-        read_member(brick, all->element[i], all->element[i + 1], shared_ns, members);
+        read_peer(brick, all->element[i], all->element[i + 1], shared_ns, bricks);
     g_mutex_lock(&brick->lock);
     g_autoptr(GArray) earlier = brick->remote_members;
-    brick->remote_members = members;
+    brick->remote_members = bricks;
     g_mutex_unlock(&brick->lock);
-    if (!say_the_same(earlier, members))
+    if (!have_same_reports(earlier, bricks))
         brick_wake_replayer(brick);
     return true;
 }
@@ -131,7 +134,7 @@ exchange(redisContext *redis, struct brick *brick, bool *more)
         return true;
 
     bool is_due = now_ns - last->sent_ns >= HEARTBEAT_NS;
-    bool has_news = !point_reports_are_equal(last->sent, reports);
+    bool has_changes = !point_reports_are_equal(last->sent, reports);
     if (is_due) {
         if (!measure_clock(redis, &offset_ns))
             return false;
@@ -140,15 +143,15 @@ exchange(redisContext *redis, struct brick *brick, bool *more)
         last->sent_ns = now_ns;
     }
     uint64_t shared_ns = sw_unix_ns() + (uint64_t)offset_ns;
-    if ((is_due || has_news) && !send_own(redis, brick, layout.position, reports, shared_ns))
+    if ((is_due || has_changes) && !send_own(redis, brick, layout.position, reports, shared_ns))
         return false;
     g_clear_pointer(&last->sent, g_array_unref);
     last->sent = g_array_ref(reports);
 
-    if (!has_news && !any_is_under_way(reports) && now_ns - last->read_ns < IDLE_INTERVAL_NS)
+    if (!has_changes && !any_is_under_way(reports) && now_ns - last->read_ns < IDLE_INTERVAL_NS)
         return true;
     last->read_ns = now_ns;
-    return read_others(redis, brick, shared_ns);
+    return read_peers(redis, brick, shared_ns);
 }
 
 const struct liaison report_liaison = {BUSY_INTERVAL_NS, exchange, NULL};

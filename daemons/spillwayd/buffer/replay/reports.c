@@ -1,20 +1,20 @@
 #include "daemons/spillwayd/buffer/replay/reports.h"
 
-#define SILENCE_NS (5 * SW_SECOND_NS) /* after which another server's brick counts as down */
+#define PEER_TIMEOUT_NS (5 * SW_SECOND_NS) /* after which another server's brick counts as down */
 
 static void
-clear_member(gpointer member)
+clear_peer(gpointer peer)
 {
-    g_array_unref(((struct member *)member)->reports);
+    g_array_unref(((struct peer_reports *)peer)->reports);
 }
 
 GArray *
-members_new(void)
+reports_new_peer_array(void)
 {
-    GArray *members = g_array_new(FALSE, FALSE, sizeof(struct member));
+    GArray *bricks = g_array_new(FALSE, FALSE, sizeof(struct peer_reports));
 
-    g_array_set_clear_func(members, clear_member);
-    return members;
+    g_array_set_clear_func(bricks, clear_peer);
+    return bricks;
 }
 
 void
@@ -34,49 +34,50 @@ reports_post(struct brick *brick, GArray *reports)
 }
 
 static void
-add_member(GArray *members, struct member member)
+add_peer(GArray *bricks, struct peer_reports peer)
 {
-    g_array_ref(member.reports);
-    g_array_append_val(members, member);
+    g_array_ref(peer.reports);
+    g_array_append_val(bricks, peer);
 }
 
-struct others
+struct peer_list
 reports_gather(struct brick *brick)
 {
     g_autoptr(GPtrArray) bricks = daemon_bricks(brick->self.volume);
-    struct others others = {members_new()};
+    struct peer_list peers = {reports_new_peer_array()};
 
     for (guint i = 0; i < bricks->len; i++) {
         struct brick *local = bricks->pdata[i];
 
         LOCK_SCOPE(&local->lock);
         if (local != brick && local->alive && local->reports && local->layout.brick_count > 0)
-            add_member(others.members, (struct member){local->layout.position, local->self.brick_id,
-                                                       0, local->reports});
+            add_peer(peers.bricks, (struct peer_reports){local->layout.position,
+                                                         local->self.brick_id, 0, local->reports});
     }
-    guint local_count = others.members->len;
+    guint local_count = peers.bricks->len;
 
     LOCK_SCOPE(&brick->lock);
     const struct volume_layout *layout = &brick->layout;
     for (guint i = 0; brick->remote_members && i < brick->remote_members->len; i++) {
-        const struct member *member = &g_array_index(brick->remote_members, struct member, i);
+        const struct peer_reports *peer =
+            &g_array_index(brick->remote_members, struct peer_reports, i);
 
-        if (sw_sub_sat(sw_now_ns(), member->heard_ns) < SILENCE_NS)
-            add_member(others.members, *member);
+        if (sw_sub_sat(sw_now_ns(), peer->heard_ns) < PEER_TIMEOUT_NS)
+            add_peer(peers.bricks, *peer);
     }
-    others.are_local = others.members->len == local_count;
-    others.clock_offset_ns = others.are_local ? 0 : brick->clock_offset_ns;
+    peers.are_local = peers.bricks->len == local_count;
+    peers.clock_offset_ns = peers.are_local ? 0 : brick->clock_offset_ns;
     if (layout->brick_count == 0)
-        return others;
+        return peers;
 
     unsigned sets = layout->brick_count / layout->replica_count;
     g_autofree bool *is_present = g_new0(bool, sets + 1);
     is_present[MIN(layout->position / layout->replica_count, sets)] = true;
-    for (guint i = 0; i < others.members->len; i++) {
-        unsigned position = g_array_index(others.members, struct member, i).position;
+    for (guint i = 0; i < peers.bricks->len; i++) {
+        unsigned position = g_array_index(peers.bricks, struct peer_reports, i).position;
 
         is_present[MIN(position / layout->replica_count, sets)] = true;
     }
-    others.is_complete = !memchr(is_present, false, sets);
-    return others;
+    peers.is_complete = !memchr(is_present, false, sets);
+    return peers;
 }

@@ -1,7 +1,7 @@
 #include "daemons/spillwayd/buffer/replay/revisions.h"
 
 #define RELEASE_NS SW_SECOND_NS /* within which a writer's release follows its close */
-#define LOOKED_AT_ONCE 256
+#define BATCH_SIZE 256
 
 static void
 await_next_poll(struct revisions *revisions)
@@ -14,7 +14,7 @@ void
 revisions_begin(struct revisions *revisions, const struct tree *tree,
                 const struct point_report *point, uint64_t time_ns)
 {
-    *revisions = (struct revisions){tree, point->job, time_ns, point->insistence, sw_now_ns()};
+    *revisions = (struct revisions){tree, point->job, time_ns, point->urgency, sw_now_ns()};
     LOCK_SCOPE(&tree->owner->lock);
     await_next_poll(revisions);
 }
@@ -43,7 +43,9 @@ is_missing(const struct revisions *revisions, const struct entry *entry, uint64_
              (!entry->has_writers || now_ns - revision->closed_ns < RELEASE_NS)));
 }
 
-/* The PFS would have some files of one checkpoint and some of the next, until the next point. */
+/*
+ * A point in mid-checkpoint would leave the PFS with files of two checkpoints until the next one.
+ */
 static bool
 is_in_checkpoint(const struct revisions *revisions, const struct entry *entry, uint64_t now_ns)
 {
@@ -53,9 +55,9 @@ is_in_checkpoint(const struct revisions *revisions, const struct entry *entry, u
 
     if (!revision->replaces && !(entry->piece->shown.name.temporary && entry->has_writers))
         return false;
-    if (revisions->insistence == INSIST_ON_NOTHING && idle_ns < gap_ns)
+    if (revisions->urgency == URGENCY_LOW && idle_ns < gap_ns)
         return true;
-    return revisions->insistence <= INSIST_IF_BUSY && entry->has_writers && entry->size > SW_MIB &&
+    return revisions->urgency <= URGENCY_MEDIUM && entry->has_writers && entry->size > SW_MIB &&
            revision->changing_ns != 0 && !revision->was_synced && idle_ns < 2 * gap_ns &&
            sw_sub_sat(now_ns, revision->changing_ns) > gap_ns;
 }
@@ -109,13 +111,13 @@ try_listing(struct revisions *revisions)
     return rc < 0 ? rc : 1;
 }
 
-/* The policy chooses when closed files are demoted. It would leave these until they are overdue. */
+/* The policy would demote these files too late for the point. It schedules the other ones. */
 static bool
-must_be_asked_for(const struct revisions *revisions, const struct entry *entry)
+needs_explicit_demotion(const struct revisions *revisions, const struct entry *entry)
 {
     if (entry->has_writers)
         return entry->revision.complete_ns != 0;
-    return revisions->insistence == INSIST_AND_HURRY || entry->revision.copied_bytes > SW_MIB;
+    return revisions->urgency == URGENCY_DRAIN || entry->revision.copied_bytes > SW_MIB;
 }
 
 int
@@ -129,8 +131,7 @@ revisions_await(struct revisions *revisions, struct sw_gfid *culprit)
 
     LOCK_SCOPE(&brick->lock);
     uint64_t now_ns = sw_unix_ns();
-    for (GList *link = revisions->files.head, *next; link && missing < LOOKED_AT_ONCE;
-         link = next) {
+    for (GList *link = revisions->files.head, *next; link && missing < BATCH_SIZE; link = next) {
         struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)link->data);
 
         next = link->next;
@@ -145,7 +146,7 @@ revisions_await(struct revisions *revisions, struct sw_gfid *culprit)
             return entry->error == -ESTALE || entry->error == -EAGAIN ? -EIO : entry->error;
         }
         if (!entry->busy && !entry->is_due && entry->line != LINE_RESTING &&
-            must_be_asked_for(revisions, entry)) {
+            needs_explicit_demotion(revisions, entry)) {
             index_make_due(&brick->index, entry);
             brick_wake(brick);
         }

@@ -1,4 +1,4 @@
-/* Waiting until the revisions that a job had on one brick at a point's time are on the PFS. */
+/* Waits until the revisions that a job had on one brick at a point's time are on the PFS. */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_REVISIONS_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_REVISIONS_H
 
@@ -9,7 +9,7 @@ struct revisions {
     const struct tree *tree;
     uint64_t job;
     uint64_t time_ns;
-    enum insistence insistence;
+    enum urgency urgency;
     uint64_t began_ns; /* monotonic */
     uint64_t poll;     /* the index is read once a later one has finished */
     bool has_completed_synced;
@@ -22,8 +22,8 @@ void revisions_begin(struct revisions *revisions, const struct tree *tree,
 void revisions_clear(struct revisions *revisions);
 
 /*
- * Returns 1 while some are missing. -EAGAIN if the job is in the middle of a checkpoint, and the
- * point need not insist. Any other error is that of a demotion, and comes with its file.
+ * Returns 1 while some are missing, and -EAGAIN if the job is in the middle of a checkpoint and the
+ * point's urgency allows a refusal. Any other error is that of a demotion, and sets `culprit`.
  */
 int revisions_await(struct revisions *revisions, struct sw_gfid *culprit);
 

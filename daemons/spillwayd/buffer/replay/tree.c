@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define MAX_TOUCHED 384
+#define MAX_UNSYNCED 384
 
 static void
-close_touched(gpointer fd)
+close_fd(gpointer fd)
 {
     close(GPOINTER_TO_INT(fd));
 }
@@ -18,16 +18,12 @@ tree_open(struct tree *tree, const char *brick, const struct sw_pfs *pfs, int co
                           .pfs = pfs,
                           .control_fd = control_fd,
                           .home_fd = sw_pfs_open(pfs),
-                          .root_fd = -1,
                           .lock_fd = -1,
-                          .touched = g_hash_table_new_full(NULL, NULL, NULL, close_touched),
+                          .unsynced = g_hash_table_new_full(NULL, NULL, NULL, close_fd),
                           .owner = tree->owner,
                           .backlog = tree->backlog};
     if (tree->home_fd < 0)
         return tree->home_fd;
-    tree->root_fd = sw_check(openat(tree->home_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (tree->root_fd < 0)
-        return tree->root_fd;
     tree->lock_fd = sw_pfs_open_lock(tree->home_fd);
     return tree->lock_fd < 0 ? tree->lock_fd : 0;
 }
@@ -35,9 +31,10 @@ tree_open(struct tree *tree, const char *brick, const struct sw_pfs *pfs, int co
 void
 tree_close(struct tree *tree)
 {
-    g_clear_pointer(&tree->touched, g_hash_table_unref);
+    if (!tree->unsynced)
+        return; /* it is not open */
+    g_clear_pointer(&tree->unsynced, g_hash_table_unref);
     sw_close(&tree->lock_fd);
-    sw_close(&tree->root_fd);
     sw_close(&tree->home_fd);
 }
 
@@ -52,23 +49,26 @@ sync_one(gpointer inode, gpointer fd, gpointer tree)
 int
 tree_sync(struct tree *tree)
 {
-    g_hash_table_foreach_remove(tree->touched, sync_one, tree);
+    g_hash_table_foreach_remove(tree->unsynced, sync_one, tree);
     return tree->sync_error;
 }
 
-void
-tree_touch(struct tree *tree, int fd)
+int
+tree_sync_later(struct tree *tree, int fd)
 {
     struct stat status;
-    int copy = fstat(fd, &status) < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
+    if (fd < 0)
+        return fd;
+    int copy = fstat(fd, &status) < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (copy < 0) {
         tree->sync_error = sw_check(-1);
-        return;
+        return 0;
     }
-    if (g_hash_table_size(tree->touched) >= MAX_TOUCHED)
+    if (g_hash_table_size(tree->unsynced) >= MAX_UNSYNCED)
         (void)tree_sync(tree);
-    g_hash_table_replace(tree->touched, GSIZE_TO_POINTER(status.st_ino), GINT_TO_POINTER(copy));
+    g_hash_table_replace(tree->unsynced, GSIZE_TO_POINTER(status.st_ino), GINT_TO_POINTER(copy));
+    return 0;
 }
 
 static int
@@ -80,8 +80,8 @@ lock_bytes(const struct tree *tree, short type, off_t start, off_t length)
 }
 
 /*
- * Across all servers. Byte 0 is held exclusively to change directories. Work on a name shares it,
- * and holds a byte that stands for the name's directory.
+ * The lock file excludes the replayers of all servers. A step on a directory locks byte 0
+ * exclusively. A step on a file shares byte 0, and locks a byte chosen by the file's directory.
  */
 static int
 apply_locked(struct tree *tree, const struct step *step, bool exclusive)
@@ -90,8 +90,9 @@ apply_locked(struct tree *tree, const struct step *step, bool exclusive)
 
     tree->exclusive = exclusive;
     if (rc == 0 && !exclusive)
-        rc = lock_bytes(tree, F_WRLCK, 1 + sw_gfid_hash(step->place.parent) % SW_PFS_NAME_LOCKS, 1);
-    rc = rc < 0 ? rc : map_recover(tree);
+        rc =
+            lock_bytes(tree, F_WRLCK, 1 + sw_gfid_hash(step->dentry.parent) % SW_PFS_NAME_LOCKS, 1);
+    rc = rc < 0 ? rc : directory_map_recover(tree);
     rc = rc < 0 ? rc : (step->action > ACTION_HIDE ? directory_apply : name_apply)(tree, step);
     (void)lock_bytes(tree, F_UNLCK, 0, 0);
     return rc;

@@ -1,21 +1,9 @@
 /*
- * Making the visible PFS tree agree with a brick, as that was at some time.
+ * Applies single steps to the visible PFS tree, so that it agrees with a brick as that was at some
+ * time. docs/design/replay.md describes the whole replayer, and the order of its locks.
  *
- *   replay.c        the thread, and the changes that wait for nothing
- *   backlog.c       the journal in memory, and the brick as it was at an earlier time
- *   point.c         a job's consistency points, on which all bricks agree through reports.c
- *   revisions.c     the data that a point waits for
- *   lost_bricks.c   the data that it will never get
- *   plan.c          the steps that take the PFS tree to a point
- *   publication.c   what `spillway drain` waits for
- *   garbage.c       copies that nothing uses
- *   conflicts.c     names that someone else's file has
- *   and the files of this header, which carry out one step
- *
- * A directory is found by its gfid, through a map on the PFS that says where it is there now,
- * whatever the volume calls it by then. A file is replaced or removed only while it has the
- * fingerprint that a brick gave it.
- *
+ * A directory is found by its gfid, through a map on the PFS, whatever the volume calls it by now.
+ * A file is replaced or removed only while it matches the fingerprint that a brick gave it.
  * Users can change both trees, so paths are opened one name at a time and no link is followed.
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_TREE_H
@@ -23,6 +11,7 @@
 
 #include "lib/buffer/journal.h"
 #include "lib/buffer/pfs/attributes.h"
+#include "lib/buffer/pfs/directory_map.h"
 #include "lib/buffer/pfs/fingerprint.h"
 #include "lib/buffer/tier_protocol.h"
 #include "lib/common/io.h"
@@ -32,8 +21,8 @@
 /* Returned under the shared lock by whatever has to change directories. */
 #define TREE_NEEDS_EXCLUSIVE (-EDEADLK)
 
-/* A step's result, if it has left its object for a later step to put in place. */
-#define TREE_NOT_IN_PLACE 1
+/* The result of a step that has left its object for a later step or point. */
+#define TREE_DEFERRED 1
 
 /* Open for one pass of the replayer. */
 struct tree {
@@ -44,7 +33,7 @@ struct tree {
     int root_fd;
     int lock_fd;
     bool exclusive;
-    GHashTable *touched; /* inode number -> descriptor to sync */
+    GHashTable *unsynced; /* inode number -> descriptor to sync */
     int sync_error;
 
     /* Only steps need these. */
@@ -53,7 +42,7 @@ struct tree {
     uint64_t time_ns; /* the brick is taken as it was then */
 };
 
-/* Those on files come first. */
+/* The actions on files come first, up to ACTION_HIDE. */
 enum action {
     ACTION_SHOW,
     ACTION_SHOW_IF_VACANT,
@@ -61,7 +50,7 @@ enum action {
     ACTION_MAKE_DIRECTORY,
     ACTION_MOVE_DIRECTORY,
     ACTION_REMOVE_DIRECTORY,
-    ACTION_RELEASE_DIRECTORY, /* it stays on the PFS, as anyone's */
+    ACTION_RELEASE_DIRECTORY, /* it stays on the PFS, as a foreign directory */
     ACTION_REFRESH_DIRECTORY, /* its attributes */
 };
 
@@ -69,35 +58,41 @@ struct step {
     enum action action;
     struct sw_gfid gfid;
     uint64_t copy_id;
-    struct sw_dentry place; /* of a file; or the one that a removed directory had on the PFS */
-    bool is_needed;         /* what follows it must not be shown without it */
+    struct sw_dentry dentry; /* of a file; or the one that a removed directory had on the PFS */
+    bool is_required;        /* if it fails, the point is abandoned */
 };
 
 /* tree.c. Opening leaves the members that only steps need as they are. */
 int tree_open(struct tree *tree, const char *brick, const struct sw_pfs *pfs, int control_fd);
 int tree_apply(struct tree *tree, const struct step *step, uint64_t time_ns);
-void tree_touch(struct tree *tree, int fd);
-int tree_sync(struct tree *tree); /* makes all that was applied durable */
 void tree_close(struct tree *tree);
 
-/* source.c: the brick's side, now. -ENOENT means gone; -EAGAIN, that a rename got in the way. */
-int source_place(const struct tree *tree, struct sw_gfid directory, struct sw_dentry *place);
-int source_open_directory(const struct tree *tree, struct sw_gfid directory);
-int source_holds(const struct tree *tree, struct sw_gfid file, const struct sw_dentry *place);
-int source_sync(const struct tree *tree); /* makes all earlier changes to the brick durable */
+/* tree_sync will fsync the file. A negative descriptor is an error, which is returned. */
+int tree_sync_later(struct tree *tree, int fd);
+int tree_sync(struct tree *tree);
 
-/* map.c: where each directory is on the PFS. Those that open return -ENOENT if it is not. */
-int map_open(const struct tree *tree, struct sw_gfid directory);
-int map_open_own(const struct tree *tree, struct sw_gfid directory, struct sw_dentry *place);
-int map_owner(const struct tree *tree, ino_t inode, struct sw_gfid *directory);
-int map_record(struct tree *tree, struct sw_gfid directory, const struct sw_dentry *place, int fd);
-int map_alias(struct tree *tree, struct sw_gfid dead, struct sw_gfid heir);
-int map_forget(struct tree *tree, struct sw_gfid directory, ino_t inode);
-int map_move(struct tree *tree, struct sw_gfid directory, const struct sw_dentry *from,
-             const struct sw_dentry *to);
-int map_exchange(struct tree *tree, struct sw_gfid directory, ino_t inode,
-                 const struct sw_dentry *from, const struct sw_dentry *to);
-int map_recover(struct tree *tree);
+/* brick_view.c: the brick as it is now. -ENOENT if it is gone, -EAGAIN during a rename. */
+int brick_view_dentry(const struct tree *tree, struct sw_gfid directory, struct sw_dentry *dentry);
+int brick_view_open_directory(const struct tree *tree, struct sw_gfid directory);
+int brick_view_has_name(const struct tree *tree, struct sw_gfid file,
+                        const struct sw_dentry *dentry);
+int brick_view_sync(const struct tree *tree); /* makes all earlier changes to the brick durable */
+
+/* directory_map.c: where each directory is on the PFS. Lookups fail with -ENOENT if it is not. */
+int directory_map_open(const struct tree *tree, struct sw_gfid directory);
+int directory_map_gfid_of(const struct tree *tree, ino_t inode, struct sw_gfid *directory);
+int directory_map_record(struct tree *tree, struct sw_gfid directory,
+                         const struct sw_dentry *dentry, int fd);
+int directory_map_alias(struct tree *tree, struct sw_gfid removed, struct sw_gfid successor);
+int directory_map_forget(struct tree *tree, struct sw_gfid directory, ino_t inode);
+int directory_map_recover(struct tree *tree);
+
+/*
+ * With the directory's `inode`, exchanges it with the one at `to`, which has the same parent. That
+ * fails with -EINVAL on a PFS that cannot exchange names.
+ */
+int directory_map_rename(struct tree *tree, struct sw_gfid directory, const struct sw_dentry *from,
+                         const struct sw_dentry *to, const ino_t *inode);
 
 /* occupant.c: what has a name on the PFS. */
 enum occupant_kind {
@@ -109,19 +104,18 @@ enum occupant_kind {
 
 struct occupant {
     enum occupant_kind kind;
-    struct sw_gfid gfid; /* of the second and the third */
+    struct sw_gfid gfid; /* of a copy or a directory */
     struct stat status;
 };
 
 int occupant_identify(const struct tree *tree, int parent_fd, const char *name,
                       struct occupant *occupant);
 
-/* Whether a foreign occupant has the owner and the bytes of a copy, so that nothing would be lost.
- */
+/* Whether a foreign file has a copy's owner and bytes, so that replacing it loses nothing. */
 bool occupant_equals(const struct tree *tree, int parent_fd, const char *name,
                      const struct occupant *occupant, const char *copy);
 
-/* For a file or a link. Both fail with -EAGAIN, and change nothing, if it is no longer that one. */
+/* For a file or a link. Both fail with -EAGAIN, and change nothing, if the occupant has changed. */
 int occupant_replace(struct tree *tree, int parent_fd, const char *name,
                      const struct occupant *occupant, const char *copy);
 int occupant_remove(struct tree *tree, int parent_fd, const char *name,
@@ -129,21 +123,25 @@ int occupant_remove(struct tree *tree, int parent_fd, const char *name,
 
 /* directories.c: these need the exclusive lock. */
 int directory_open(struct tree *tree, struct sw_gfid directory); /* makes it if need be */
-int directory_vacate(struct tree *tree, int parent_fd, const struct sw_dentry *place);
+int directory_vacate(struct tree *tree, int parent_fd, const struct sw_dentry *dentry);
 int directory_apply(struct tree *tree, const struct step *step);
 
-/* copies.c: a hidden copy, on its way to a name. -ENOENT if there is none that could be shown. */
-int copy_make_link(struct tree *tree, struct sw_gfid gfid);
+/* copies.c: hidden copies. -ENOENT if there is none that could be shown. */
+int copy_stat(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct stat *status);
 int copy_refresh(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id);
+
+/* Returns the size of the view's copy. That of a symbolic link is created here, and has size 0. */
+struct file_view;
+int64_t copy_prepare(struct tree *tree, struct sw_gfid gfid, const struct file_view *view);
 
 /* names.c */
 int name_apply(struct tree *tree, const struct step *step);
+bool name_is_pointer(const struct sw_dentry *dentry, uint64_t size);
 
 /* Whether another brick has put its own file where this step put ours. */
 bool name_was_taken(const struct tree *tree, const struct step *step);
 
-/* Whether the PFS has one like this drained file, link or directory under each of its names; or an
- * error. */
+/* Whether the PFS shows this drained file, link or directory under all its names; or an error. */
 int name_is_shown(const struct tree *tree, const struct sw_file_info *file);
 
 #endif
