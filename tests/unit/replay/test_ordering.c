@@ -1,0 +1,298 @@
+/* The order in which the PFS tree shows a job's changes, seen between any two system calls. */
+#include "daemons/spillwayd/buffer/replay/point_report.h"
+#include "tests/unit/replay/volume.h"
+
+#define RANKS 3
+
+#define assert_states(expected) assert_string_equal(volume.pfs_states->str, expected)
+
+static void
+start_from_here(void)
+{
+    volume_drain();
+    assert_replayed();
+    volume_begin_states();
+}
+
+static void
+a_rename_over_a_file_replaces_it_in_one_step(void **state)
+{
+    for (unsigned round = 0; round < 4; round++) {
+        volume.lacks_exchange = round >= 2;
+        volume_write("model", 0, LARGE, "old");
+        start_from_here();
+
+        volume_write("model.tmp", round % 2, LARGE, "new");
+        volume_rename("model.tmp", "model");
+        volume_replay();
+        assert_states("model=old");
+        volume_drain();
+        assert_states("model=old -> model=new");
+        volume_remove("model");
+    }
+}
+
+static void
+a_renamed_directory_appears_with_all_its_files(void **state)
+{
+    volume_mkdir("step.tmp");
+    volume_write("step.tmp/a", 0, SMALL, "1");
+    volume_write("step.tmp/b", 1, LARGE, "1");
+    volume_write("step.tmp/c", 2, SMALL, "1");
+    volume_rename("step.tmp", "step");
+    volume_drain();
+    assert_states(" -> step/ step/a=1 step/b=1 step/c=1");
+}
+
+static void
+a_directory_that_replaces_another_is_exchanged_with_it(void **state)
+{
+    volume_mkdir("step");
+    volume_write("step/a", 0, SMALL, "1");
+    start_from_here();
+
+    volume_mkdir("next");
+    volume_write("next/a", 1, SMALL, "2");
+    volume_write("next/b", 2, SMALL, "2");
+    volume_remove("step");
+    volume_rename("next", "step");
+    volume_drain();
+    assert_states("step/ step/a=1 -> step/ step/a=2 step/b=2");
+    assert_replayed();
+}
+
+static void
+a_removal_waits_for_newer_data_on_another_brick(void **state)
+{
+    volume_write("old", 0, LARGE, "1");
+    start_from_here();
+
+    volume_write("new", 2, LARGE, "2");
+    volume_remove("old");
+    volume_replay();
+    assert_states("old=1");
+    volume_drain();
+    assert_states("old=1 -> new=2 old=1 -> new=2");
+    assert_replayed();
+}
+
+static void
+large_files_come_before_markers_and_those_before_pointers(void **state)
+{
+    volume_write("latest", 0, SMALL, "1");
+    volume_write("done", 1, SMALL, "1");
+    volume_write("data", 2, LARGE, "1");
+    volume_drain();
+    assert_states(" -> data=1 -> data=1 done=1 -> data=1 done=1 latest=1");
+}
+
+static void
+names_stay_while_a_brick_is_down(void **state)
+{
+    volume_write("old", 0, SMALL, "1");
+    start_from_here();
+
+    volume.bricks[1].is_down = true;
+    volume_remove("old");
+    volume_replay();
+    assert_pfs("old=1");
+    volume.bricks[1].is_down = false;
+    volume_replay();
+    assert_replayed();
+}
+
+static void
+a_removal_is_dropped_when_the_brick_with_the_newer_data_comes_back_empty(void **state)
+{
+    volume_write("old", 0, LARGE, "1");
+    start_from_here();
+
+    volume_write("new", 1, LARGE, "2");
+    volume_remove("old");
+    volume_replay();
+    volume_remove("new");
+    volume.bricks[1].brick.pfs.brick_id = volume.bricks[1].brick.self.brick_id = 99;
+    volume_restart_replayer(1);
+    volume_replay();
+    assert_pfs("old=1");
+    assert_int_equal(volume.bricks[0].brick.backlog_length, 0);
+}
+
+/* Some demotions, passes and restarts, in any order. Returns whether a replayer was restarted. */
+static bool
+run_randomly(GRand *random, uint64_t most_steps)
+{
+    bool has_restarted = false;
+
+    for (uint64_t left = below(random, most_steps); left > 0; left--) {
+        uint64_t choice = below(random, 200);
+
+        has_restarted = has_restarted || choice == 0;
+        if (choice == 0)
+            volume_restart_replayer(below(random, BRICKS));
+        else if (choice < 60 && volume.objects->len > 0)
+            volume_demote(volume.objects->pdata[below(random, volume.objects->len)]);
+        else
+            volume_run_pass(below(random, BRICKS));
+    }
+    return has_restarted;
+}
+
+static unsigned shown_step;
+static unsigned advances;
+
+static void
+check_restartable(const char *listing)
+{
+    const char *pointer = strstr(listing, "latest=");
+    unsigned step = pointer ? (unsigned)strtoul(pointer + strlen("latest="), NULL, 10) : 0;
+
+    if (step < shown_step)
+        fail_msg("the pointer has gone back from %u: %s", shown_step, listing);
+    advances += step > shown_step;
+    shown_step = step;
+    for (unsigned rank = 0; step > 0 && rank < RANKS; rank++) {
+        g_autofree char *file = g_strdup_printf("step%03u/rank%u=%03u", step, rank, step);
+
+        if (!strstr(listing, file))
+            fail_msg("%s is missing: %s", file, listing);
+    }
+}
+
+/* The job writes a directory, perhaps renames it, moves a pointer to it, and removes the last. */
+static void
+a_job_can_restart_from_the_pfs_at_every_moment(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+
+    volume.on_pfs_change = check_restartable;
+    for (unsigned step = 1; step <= 40; step++) {
+        g_autofree char *text = g_strdup_printf("%03u", step);
+        g_autofree char *name = g_strdup_printf("step%03u", step);
+        g_autofree char *last = g_strdup_printf("step%03u", step - 1);
+        const char *directory = g_rand_boolean(random) ? name : "tmp";
+
+        volume.lacks_exchange = g_rand_boolean(random);
+        volume_mkdir(directory);
+        for (unsigned rank = 0; rank < RANKS; rank++) {
+            g_autofree char *path = g_strdup_printf("%s/rank%u", directory, rank);
+
+            volume_write(path, below(random, BRICKS), below(random, 2), text);
+            run_randomly(random, 8);
+        }
+        if (directory != name)
+            volume_rename(directory, name);
+        run_randomly(random, 8);
+        volume_write("next", below(random, BRICKS), SMALL, text);
+        volume_rename("next", "latest");
+        run_randomly(random, 8);
+        if (step > 1)
+            volume_remove(last);
+        run_randomly(random, 150);
+    }
+    volume_drain();
+    assert_replayed();
+    assert_in_range(advances, 10, 40);
+}
+
+static char *
+random_path(GRand *random)
+{
+    char name = (char)('a' + below(random, 3));
+    uint64_t index = below(random, volume.objects->len + 1);
+    const struct object *object = index < volume.objects->len ? volume.objects->pdata[index] : NULL;
+    g_autofree char *directory = object && object->is_directory ? volume_path(object) : NULL;
+
+    return directory ? g_strdup_printf("%s/%c", directory, name) : g_strdup_printf("%c", name);
+}
+
+/* There are only three names, so files and directories keep taking each other's. */
+static void
+change_randomly(GRand *random, unsigned number)
+{
+    g_autofree char *path = random_path(random);
+    g_autofree char *other = random_path(random);
+    g_autofree char *text = g_strdup_printf("%u", number);
+    const struct object *object = volume_find(path);
+    const struct object *replaced = volume_find(other);
+    uint64_t choice = below(random, 6);
+
+    if (!object && choice < 3)
+        volume_mkdir(path);
+    else if (!object || (!object->is_directory && choice == 0))
+        volume_write(path, below(random, BRICKS), below(random, 2), text);
+    else if (choice == 1)
+        volume_remove(path);
+    else if (!sw_is_within(other, path) &&
+             (!replaced || (!replaced->is_directory && !object->is_directory)))
+        volume_rename(path, other);
+}
+
+/* The number of the point that all bricks have completed, or 0. */
+static uint64_t
+completed_point(void)
+{
+    uint64_t number = 0;
+
+    for (unsigned brick = 0; brick < BRICKS; brick++) {
+        const GArray *reports = volume.bricks[brick].brick.reports;
+        const struct point_report *report = reports ? point_report_of(reports, JOB) : NULL;
+
+        if (!report || report->phase != PHASE_DONE || report->error < 0 ||
+            (brick > 0 && report->number != number))
+            return 0;
+        number = report->number;
+    }
+    return number;
+}
+
+static void
+after_any_changes_a_point_shows_a_state_that_the_job_was_in(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+    g_autoptr(GPtrArray) history = g_ptr_array_new_with_free_func(g_free);
+    guint shown = 0;
+    unsigned checks = 0;
+
+    g_ptr_array_add(history, volume_listing());
+    for (unsigned round = 0; round < 150; round++) {
+        volume.lacks_exchange = g_rand_boolean(random);
+        for (uint64_t left = 1 + below(random, 5); left > 0; left--) {
+            change_randomly(random, history->len);
+            g_ptr_array_add(history, volume_listing());
+            run_randomly(random, 6);
+        }
+        run_randomly(random, 60);
+        if (completed_point() == 0)
+            continue;
+
+        g_autofree char *listing = pfs_listing(true);
+        while (shown < history->len && strcmp(listing, history->pdata[shown]) != 0)
+            shown++;
+        if (shown == history->len)
+            fail_msg("round %u shows \"%s\", and the volume has \"%s\"", round, listing,
+                     (char *)history->pdata[shown - 1]);
+        checks++;
+    }
+    volume_drain();
+    assert_replayed();
+    assert_in_range(checks, 20, 150);
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        VOLUME_TEST(a_rename_over_a_file_replaces_it_in_one_step),
+        VOLUME_TEST(a_renamed_directory_appears_with_all_its_files),
+        VOLUME_TEST(a_directory_that_replaces_another_is_exchanged_with_it),
+        VOLUME_TEST(a_removal_waits_for_newer_data_on_another_brick),
+        VOLUME_TEST(large_files_come_before_markers_and_those_before_pointers),
+        VOLUME_TEST(names_stay_while_a_brick_is_down),
+        VOLUME_TEST(a_removal_is_dropped_when_the_brick_with_the_newer_data_comes_back_empty),
+        VOLUME_TEST(a_job_can_restart_from_the_pfs_at_every_moment),
+        VOLUME_TEST(after_any_changes_a_point_shows_a_state_that_the_job_was_in),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
