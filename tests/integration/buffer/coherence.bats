@@ -30,7 +30,7 @@ setup_file() {
     [[ $output == *"spillway-lab2 does not see this server's locks"*'mount it with locks that hold between clients'* ]]
 }
 
-@test "stale lookups are refused on either server, and the options that are named cure them" {
+@test "stale lookups are refused on either server, and the options that the error names fix them" {
     local -r advice='mount it with entry-timeout=0,attribute-timeout=0, and set performance.stat-prefetch'
     mount_pfs there
     run -1 spillway enable

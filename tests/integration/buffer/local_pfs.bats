@@ -23,7 +23,7 @@ pfs_set() {
     diff -r "$REF" "$P"
 }
 
-@test "one without replicas, on the same servers, is refused" {
+@test "a PFS without replicas, on the same servers, is refused" {
     gluster --mode=script volume create single "$HOSTNAME:/run/lab/disk0/single" force
     gluster --mode=script volume create second "$HOSTNAME:/run/lab/brick0/second" force
     gluster --mode=script volume start single

@@ -4,13 +4,13 @@
 # files that stay open.
 load ../helpers
 
-# hold_demotion: lets only a few pages through.
-hold_demotion() {
+# slow_down_demotion: lets only a few pages through.
+slow_down_demotion() {
     spillway throttle 1M >/dev/null
 }
 
-# Once a small file of another job has come through, the PFS has had its chance to go wrong.
-let_others_through() {
+# Once a change by another job is on the PFS, the replayers have had time to show this job's too.
+wait_for_another_job() {
     local other
     other=$(mktemp -d -p "$SPILLWAY_MOUNT")
     mkdir "$other/d"
@@ -21,16 +21,16 @@ let_others_through() {
 
 # writer NAME: runs the Python statements of each line of descriptor 7 on a file that it keeps open as f.
 writer() {
-    mkfifo "$REF/.orders" "$REF/.done"
+    mkfifo "$REF/.statements" "$REF/.done"
     python3 -c 'import os, sys
 f = os.open(sys.argv[1], os.O_RDWR | os.O_CREAT)
 for line in sys.stdin:
     exec(line)
-    print(flush=True)' "$M/$1" <"$REF/.orders" >"$REF/.done" 3>&- &
-    exec 7>"$REF/.orders" 8<"$REF/.done"
+    print(flush=True)' "$M/$1" <"$REF/.statements" >"$REF/.done" 3>&- &
+    exec 7>"$REF/.statements" 8<"$REF/.done"
 }
 
-order() {
+run_in_writer() {
     echo "$1" >&7
     read -r -u 8
 }
@@ -45,7 +45,7 @@ order() {
     spillway drain
     cp -a "$P" "$REF/before"
 
-    hold_demotion
+    slow_down_demotion
     put "${new##*/}" 60M
     rm "$old"
     put model.tmp 100K
@@ -56,7 +56,7 @@ order() {
     rm -r "$M/step1"
     echo 'done' >"$M/marker"
     eventually is clean "$M/model" "$M/marker" "$M/step2/rank0"
-    let_others_through
+    wait_for_another_job
     diff -r --no-dereference "$REF/before" "$P"
     spillway fsck
 
@@ -67,11 +67,11 @@ order() {
 @test "a removal waits for a successor that is synced and still open" {
     put old 1M
     spillway drain
-    hold_demotion
+    slow_down_demotion
     writer new
-    order 'os.write(f, bytes(60 << 20)); os.fsync(f)'
+    run_in_writer 'os.write(f, bytes(60 << 20)); os.fsync(f)'
     rm "$M/old"
-    let_others_through
+    wait_for_another_job
     [ -e "$P/old" ]
     spillway throttle unlimited
     eventually test ! -e "$P/old"
@@ -108,18 +108,18 @@ order() {
 @test "what is synced of an open file reaches the PFS, and only new bytes are copied" {
     local before inode
     writer log
-    order 'os.write(f, os.urandom(20 << 20)); os.fsync(f)'
+    run_in_writer 'os.write(f, os.urandom(20 << 20)); os.fsync(f)'
     eventually cmp "$M/log" "$P/log"
     before=$(figure total_demoted_bytes) inode=$(stat -c %i "$P/log")
-    order 'os.write(f, os.urandom(1000)); os.fsync(f)'
+    run_in_writer 'os.write(f, os.urandom(1000)); os.fsync(f)'
     eventually cmp "$M/log" "$P/log"
-    order 'os.write(f, os.urandom(70000)); os.fsync(f)'
+    run_in_writer 'os.write(f, os.urandom(70000)); os.fsync(f)'
     spillway drain
     cmp "$M/log" "$P/log"
     (($(figure total_demoted_bytes) - before < 1 << 20))
     [ "$(stat -c %i "$P/log")" = "$inode" ]
 
-    order 'os.pwrite(f, b"header", 0); os.fsync(f)'
+    run_in_writer 'os.pwrite(f, b"header", 0); os.fsync(f)'
     eventually cmp "$M/log" "$P/log"
     exec 7>&-
     wait $!
@@ -153,7 +153,7 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
     put model 2M
     spillway drain
     writer model
-    order 'os.ftruncate(f, 0); os.write(f, bytes(1 << 20))'
+    run_in_writer 'os.ftruncate(f, 0); os.write(f, bytes(1 << 20))'
     eventually holds '.oldest_undrained_seconds >= 3'
     run -0 spillway drain
     [[ $output == *"being written, among them /${M##*/}/model"* ]]
@@ -210,11 +210,11 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
     assert_mirrored
 }
 
-@test "a right that is taken away leaves the PFS ahead of the job's waiting changes" {
+@test "revoked access reaches the PFS ahead of the job's waiting changes" {
     mkdir "$M/d" "$REF/d"
     put d/secret 1K
     spillway drain
-    hold_demotion
+    slow_down_demotion
     put large 60M
     echo new >"$M/d/secret"
     mv "$M/d" "$M/e"
@@ -231,7 +231,7 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
     old=$(name_on 0 "$M" old) new=$(name_on 1 "$M" new)
     put "${old##*/}" 1M
     spillway drain
-    hold_demotion
+    slow_down_demotion
     put "${new##*/}" 60M
     rm "$old"
     lab wipe brick 1
@@ -243,7 +243,7 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
     spillway fsck --repair
 }
 
-@test "a deep tree and a damaged journal entry hold up nobody" {
+@test "a deep tree and a damaged journal entry hold up no other change" {
     local deep journal=/run/lab/brick0/data/.glusterfs/spillway/journal
     deep=$(mktemp -d -p "$SPILLWAY_MOUNT")
     lab kill daemon

@@ -8,7 +8,7 @@ finds() {
     { spillway fsck --json "${@:2}" || true; } | jq -e "def kinds: [.findings[] | [.kind, .path]] | unique | map(first); $1"
 }
 
-@test "fsck finds what was done to the PFS and to Redis, and mends it" {
+@test "fsck finds what was done to the PFS and to Redis, and repairs it" {
     local name key
     for name in clean rotten unnamed unhidden bare; do put $name 200K; done
     ln -s clean "$M/link"
@@ -106,7 +106,7 @@ finds() {
     spillway fsck --deep
 }
 
-@test "restore is not held to the shell's limit on open files" {
+@test "restore works under a low soft limit on open files" {
     local i
     spillway drain
     for i in {1..40}; do echo "$i" >"$REF/f$i"; done

@@ -1,10 +1,10 @@
 #!/usr/bin/env bats
 # lab: --tripwire --brick-size 128M --pfs-size 600M --set quiet-time=1d --set demote-above=100%
-# Others use the PFS too, and calls fail: neither costs anyone a version.
+# No version of a file is lost when others change the PFS, or when calls to it fail.
 load ../helpers
 
-# beside NAME: the volume's version on the PFS.
-beside() {
+# conflict_file NAME: the path of the volume's version on the PFS.
+conflict_file() {
     echo "$P/$1".spillway-conflict-*
 }
 
@@ -20,7 +20,7 @@ beside() {
     spillway drain
     for name in "${names[@]}"; do
         [ "$(<"$P/$name")" = theirs ]
-        cmp "$REF/$name" "$(beside "$name")"
+        cmp "$REF/$name" "$(conflict_file "$name")"
         cmp "$REF/$name" "$M2/$name"
     done
     [ "$(<"$P/removed")" = theirs ]
@@ -34,8 +34,8 @@ beside() {
 
     put made 80K
     spillway drain
-    cmp "$REF/made" "$(beside made)"
-    rm "$P/made" "$(beside edited)" "$M/replaced" "$M/renamed"
+    cmp "$REF/made" "$(conflict_file made)"
+    rm "$P/made" "$(conflict_file edited)" "$M/replaced" "$M/renamed"
     eventually cmp "$REF/made" "$P/made"
     eventually holds '.conflicting_files == 0 and .healthy'
     [ "$(cd "$P" && echo *)" = 'edited made removed renamed replaced' ]
@@ -63,7 +63,7 @@ beside() {
     for name in longer shorter emptied; do cmp "$P/$name" "$M/$name"; done
     [[ $(<"$M/shorter") == less && $(<"$P/cached") == less && $(tail -c 5 "$M/longer") == more ]]
     cmp "$REF/cached" "$M/cached"
-    cmp "$REF/cached" "$(beside cached)"
+    cmp "$REF/cached" "$(conflict_file cached)"
     spillway fsck --deep
 }
 
@@ -75,7 +75,7 @@ beside() {
     as_user sh -c "mkdir -m 777 $M/private && echo mine >$M/private/f"
     spillway drain
     [[ $(stat -c '%u %a' "$P/private") == '99 700' && $(<"$P/private/f") == secret ]]
-    [ "$(cat "$(beside private)/f")" = mine ]
+    [ "$(cat "$(conflict_file private)/f")" = mine ]
 }
 
 @test "others' files outlast the volume's replacing or removing their directory" {
@@ -91,7 +91,7 @@ beside() {
     spillway drain
     echo 3 >"$M/gone"
     spillway drain
-    [ "$(cat "$P"/{again/f,again/theirs,gone/theirs} "$(beside gone)" | xargs)" = '2 theirs theirs 3' ]
+    [ "$(cat "$P"/{again/f,again/theirs,gone/theirs} "$(conflict_file gone)" | xargs)" = '2 theirs theirs 3' ]
 }
 
 @test "stubs outlast a purge of the hidden links, and of all of .spillway" {

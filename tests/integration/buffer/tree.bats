@@ -10,7 +10,7 @@ populate() {
     for i in {1..12}; do echo "$1 $i $RANDOM" >"$1/f$i"; done
 }
 
-# A file whose demotion has begun and will take a minute, unless it is called off.
+# A file whose demotion has begun and will take a minute, unless it is cancelled.
 start_slow_demotion() {
     put "$1" 60M
     sync "$M/$1"
@@ -41,7 +41,7 @@ start_slow_demotion() {
     [ "$(getfacl -cp "$P/empty")" = "$(getfacl -cp "$M/empty")" ]
 }
 
-@test "odd names are only text" {
+@test "names with spaces, newlines and shell characters are mirrored" {
     local name names=('a b' $'new\nline' $'\xff\xfe' -rf '%s%n' "\$(false)" '*' "$(printf 'x%.0s' {1..255})")
     for name in "${names[@]}"; do
         mkdir -- "$M/$name"
@@ -65,7 +65,8 @@ start_slow_demotion() {
     assert_mirrored
 }
 
-@test "changes made while the daemon is down are caught up, however they tangle" {
+@test "renames and removals made while the daemon is down are caught up, without a new copy" {
+    local root inode
     populate "$M/a/deep"
     populate "$M/b"
     populate "$M/old"
@@ -73,21 +74,30 @@ start_slow_demotion() {
     populate "$M/again"
     populate "$M/becomes-file"
     echo x >"$M/becomes-directory"
+    cp -a "$M" "$REF/before"
+    cp -a "$M" "$REF/after"
     spillway evict "$M"
+    inode=$(stat -c %i "$P/a/deep/f1")
+
     lab kill daemon
-    (
-        cd "$M"
-        mv a swap && mv b a && mv swap b
-        mv b/deep deep && mv b deep/b
-        rm -r old && mv next old
-        rm -r again becomes-file becomes-directory
-        echo y >becomes-file
-    )
-    populate "$M/again"
-    populate "$M/becomes-directory"
-    rm "$M/again/f1"
+    for root in "$REF/after" "$M"; do
+        mv "$root/a" "$root/swap"
+        mv "$root/b" "$root/a"
+        mv "$root/swap" "$root/b"
+        mv "$root/b/deep" "$root/deep"
+        mv "$root/b" "$root/deep/b"
+        rm -r "$root"/{old,again,becomes-file,becomes-directory}
+        mv "$root/next" "$root/old"
+        mkdir "$root"/{again,becomes-directory}
+        echo y | tee "$root"/{again,becomes-directory}/f{2..9} >"$root/becomes-file"
+    done
+    diff -r "$REF/before" "$P"
+
     lab start daemon
     assert_mirrored
+    diff -r "$REF/after" "$P"
+    [ "$(stat -c %i "$P/deep/f1")" = "$inode" ]
+    is stub "$M/deep/f1" "$M/a/f1" "$M/old/f1"
 }
 
 @test "removing everything leaves no copy and no journal" {
@@ -126,7 +136,7 @@ start_slow_demotion() {
     cmp "$REF/d/f" "$P/e/g"
 }
 
-@test "a write during a demotion wins" {
+@test "a write during a demotion is kept, and cancels that copy" {
     start_slow_demotion f
     echo changed | tee >(dd of="$REF/f" conv=notrunc) | dd of="$M/f" conv=notrunc
     spillway throttle unlimited
@@ -136,7 +146,7 @@ start_slow_demotion() {
     [ "$(copies | wc -l)" = 1 ]
 }
 
-@test "what a killed daemon left half copied is swept up" {
+@test "what a killed daemon left half copied is removed" {
     start_slow_demotion f
     lab kill daemon
     run ! wait "$DRAIN"
