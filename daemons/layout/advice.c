@@ -39,7 +39,7 @@ advice_make(struct sw_gfid gfid, struct advice *advice)
         return -ENOTCONN;
 
     g_mutex_lock(&builder.lock);
-    struct analysis_input input = {builder.costs, MAX(builder.servers, 1),
+    struct analysis_input input = {builder.costs, (unsigned)sw_max(builder.servers, 1),
                                    (uint64_t)advice->status.st_size, &existing, unpaid};
     g_hash_table_foreach(builder_file(gfid)->unpaid, copy_unpaid, unpaid);
     g_mutex_unlock(&builder.lock);

@@ -35,6 +35,8 @@ struct file_state {
 
 extern struct builder {
     const char *brick;
+    struct sw_layout_report first_report; /* for the volume, brick id and activation, which stay */
+    _Atomic unsigned servers;
     GMutex lock; /* guards all below */
     struct sw_layout_report report;
     struct sw_costs costs;
@@ -43,7 +45,6 @@ extern struct builder {
     int calibration_error;
     bool clearing; /* drop everything, and build nothing */
     bool is_clear; /* that is done */
-    unsigned servers;
     uint64_t replicas;
     GHashTable *files;
 } builder;

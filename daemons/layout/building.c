@@ -90,9 +90,7 @@ build(struct sw_gfid gfid, struct reader *reader)
         rc < 0 ? rc
                : sw_check(open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
 
-    g_mutex_lock(&builder.lock);
-    replica->header.activation = (uint32_t)builder.report.activation;
-    g_mutex_unlock(&builder.lock);
+    replica->header.activation = (uint32_t)builder.first_report.activation;
     rc = fd < 0 ? fd : sw_replica_write(fd, replica);
     rc = rc < 0 ? rc : translator_call(SW_LAYOUT_BEGIN, gfid, id, NULL);
     if (rc == -EDQUOT && evict_for(replica) == 0)
@@ -127,11 +125,8 @@ int
 building_run(struct sw_gfid gfid, uint64_t *built)
 {
     g_auto(advice_t) advice = {0};
-    unsigned servers = parts_count_servers();
 
-    g_mutex_lock(&builder.lock);
-    builder.servers = servers;
-    g_mutex_unlock(&builder.lock);
+    builder.servers = parts_count_servers();
     int rc = advice_make(gfid, &advice);
     int refusal = 0;
 

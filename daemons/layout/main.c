@@ -215,6 +215,7 @@ main(int argc, char **argv)
     uint64_t percent = free_percent();
     int rc = poll_brick(percent, query_pool);
     if (rc == 0) {
+        builder.first_report = builder.report;
         g_thread_unref(g_thread_new("build", build_loop, NULL));
         sw_helper_serve(builder.brick, SW_LAYOUT_BUILDER_SOCKET, describe);
     }

@@ -20,26 +20,16 @@ volume(void)
 {
     static glfs_t *connected;
 
-    if (!connected) {
-        g_mutex_lock(&builder.lock);
-        g_autofree char *name = g_strdup(builder.report.volume);
-        g_mutex_unlock(&builder.lock);
-        connected = sw_gluster_connect(name);
-    }
+    if (!connected)
+        connected = sw_gluster_connect(builder.first_report.volume);
     return connected;
-}
-
-static uint64_t
-brick_id(void)
-{
-    LOCK_SCOPE(&builder.lock);
-    return builder.report.brick_id;
 }
 
 static char *
 path_of(uint64_t id, unsigned salt)
 {
-    return g_build_filename(DIRECTORY, sw_part_name(brick_id(), id, salt).text, NULL);
+    return g_build_filename(DIRECTORY, sw_part_name(builder.first_report.brick_id, id, salt).text,
+                            NULL);
 }
 
 /* The subvolume that Gluster would choose for the name, or NULL. No request is sent. */
@@ -112,7 +102,8 @@ parts_choose_names(struct reader *reader, uint64_t id)
 
     for (unsigned part = 0, salt = 0; rc == 0 && part < header->parts; part++) {
         for (unsigned tries = 0; servers->len > 1 && tries < PROBES; tries++, salt++) {
-            g_autofree char *server = server_of(DIRECTORY, sw_part_name(brick_id(), id, salt).text);
+            g_autofree char *server =
+                server_of(DIRECTORY, sw_part_name(builder.first_report.brick_id, id, salt).text);
 
             if (g_strcmp0(server, servers->pdata[(reader->first_server + part) % servers->len]) ==
                 0)
@@ -187,8 +178,8 @@ parts_remove_unused(const GArray *replicas)
         uint64_t owner;
         uint64_t id;
 
-        if (sw_part_name_parse(entry->d_name, &owner, &id) == 0 && owner == brick_id() &&
-            !g_hash_table_contains(live, &id))
+        if (sw_part_name_parse(entry->d_name, &owner, &id) == 0 &&
+            owner == builder.first_report.brick_id && !g_hash_table_contains(live, &id))
             g_ptr_array_add(dead, g_strdup(entry->d_name));
     }
     (void)glfs_closedir(directory);

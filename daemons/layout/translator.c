@@ -5,14 +5,16 @@
 static _Thread_local int connection = -1;
 
 static int
-exchange(const struct sw_layout_request *request, size_t length, struct sw_layout_reply *reply)
+exchange(struct sw_layout_request request, const char *text, struct sw_layout_reply *reply)
 {
     g_autofree struct sw_layout_reply *own = reply ? NULL : g_new(struct sw_layout_reply, 1);
 
     reply = reply ? reply : own;
     if (connection < 0)
         connection = sw_brick_connect(builder.brick, SW_LAYOUT_SOCKET);
-    if (connection < 0 || sw_ipc_call(connection, SW_IPC_BYTES(request, length),
+    if (connection < 0 || sw_ipc_call(connection,
+                                      SW_IPC_MESSAGE(&request, sizeof(request), text,
+                                                     sw_min(strlen(text), SW_ANSWER_MAX_BYTES)),
                                       SW_IPC_BYTES(reply, sizeof(*reply))) < 0) {
         translator_disconnect();
         return -ENOTCONN;
@@ -30,20 +32,16 @@ int
 translator_call(enum sw_layout_op op, struct sw_gfid gfid, uint64_t number,
                 struct sw_layout_reply *reply)
 {
-    struct sw_layout_request request = {SW_LAYOUT_VERSION, (uint8_t)op, gfid, number};
-
-    return exchange(&request, sizeof(request), reply);
+    return exchange((struct sw_layout_request){SW_LAYOUT_VERSION, (uint8_t)op, gfid, number}, "",
+                    reply);
 }
 
 int
 translator_answer(uint64_t query, const char *text)
 {
-    size_t length = sw_min(strlen(text), SW_ANSWER_MAX_BYTES);
-    g_autofree struct sw_layout_request *request = g_malloc0(sizeof(*request) + length + 1);
+    struct sw_layout_request request = {SW_LAYOUT_VERSION, SW_LAYOUT_ANSWER, .number = query};
 
-    *request = (struct sw_layout_request){SW_LAYOUT_VERSION, SW_LAYOUT_ANSWER, .number = query};
-    g_strlcpy((char *)(request + 1), text, length + 1);
-    return exchange(request, sizeof(*request) + length, NULL);
+    return exchange(request, text, NULL);
 }
 
 static GArray *

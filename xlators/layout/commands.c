@@ -21,16 +21,16 @@ expire_queries(const struct layout *layout)
 static void
 make_report(struct layout *layout, struct sw_layout_report *report)
 {
-    struct store_totals totals = store_totals(layout->store);
+    const struct store_totals *totals = store_totals(layout->store);
 
     *report = (struct sw_layout_report){.brick_id = layout->brick->id,
                                         .activation = layout->activation,
                                         .automatic = layout->automatic,
                                         .unused_ns = layout->unused_ns,
                                         .budget_bytes = space_limits(layout).budget_bytes,
-                                        .used_bytes = totals.used_bytes,
+                                        .used_bytes = totals->used_bytes,
                                         .served_bytes = layout->served_bytes,
-                                        .drops = totals.drops,
+                                        .drops = totals->drops,
                                         .shortages = layout->shortages};
     memcpy(report->volume, layout->brick->volume, sizeof(report->volume));
     trace_report(layout->trace, report);

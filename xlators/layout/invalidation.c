@@ -5,7 +5,7 @@
 #include "xlators/layout/layout.h"
 
 static int
-begin_change(xlator_t *this, const inode_t *inode, struct store_change **change)
+begin_change(xlator_t *this, const inode_t *inode, struct store_bucket **change)
 {
     const struct layout *layout = this->private;
 
@@ -31,7 +31,7 @@ on_opened(call_frame_t *frame, void *change, xlator_t *this, int result, int err
 
 #define WIND_CHANGE(fop, callback, inode, ...)                                                     \
     ({                                                                                             \
-        struct store_change *change;                                                               \
+        struct store_bucket *change;                                                               \
         if (begin_change(this, inode, &change) < 0)                                                \
             default_##fop##_failure_cbk(frame, EIO);                                               \
         else                                                                                       \
@@ -103,7 +103,7 @@ layout_create(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t
 static void
 drop_replicas(xlator_t *this, const inode_t *inode)
 {
-    struct store_change *change;
+    struct store_bucket *change;
 
     if (inode && begin_change(this, inode, &change) == 0)
         store_end_change(change);

@@ -58,13 +58,14 @@ static void
 dump(xlator_t *this)
 {
     const struct layout *layout = this->private;
-    struct store_totals totals = store_totals(layout->store);
+    const struct store_totals *totals = store_totals(layout->store);
 
-    gf_proc_dump_write("used_bytes", "%" PRIu64, totals.used_bytes);
+    gf_proc_dump_write("used_bytes", "%" PRIu64, totals->used_bytes);
     gf_proc_dump_write("served_bytes", "%" PRIu64, layout->served_bytes);
     gf_proc_dump_write("changes_waiting_for_replicas_to_be_dropped", "%" PRIu64,
-                       totals.waiting_changes);
-    gf_proc_dump_write("builds_waiting_for_changes_to_end", "%" PRIu64, totals.waiting_builds);
+                       totals->waiting_changes);
+    gf_proc_dump_write("builds_waiting_for_changes_to_end", "%" PRIu64, totals->waiting_builds);
+    sw_queries_dump(layout->queries);
 }
 
 #define FOP_ENTRY(fop) .fop = layout_##fop,

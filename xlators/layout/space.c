@@ -78,7 +78,7 @@ space_evict_for_write(struct layout *layout, uint64_t bytes)
         return;
 
     layout->shortages++;
-    struct sw_replica_state *states = store_totals(layout->store).replicas
+    struct sw_replica_state *states = store_totals(layout->store)->replicas
                                           ? store_list(layout->store, (struct sw_gfid){0}, &count)
                                           : NULL;
     if (states)

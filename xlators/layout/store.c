@@ -25,14 +25,10 @@ struct file_entry {
     _Atomic uint64_t missed_end; /* where the last read ended, if no replica had it */
 };
 
-struct store_change {
-    _Atomic unsigned count;
-};
-
-struct bucket {
+struct store_bucket {
     struct list_head files;
     _Atomic unsigned file_count;
-    struct store_change changes; /* under way, to any file of this bucket */
+    _Atomic unsigned changes; /* under way, to any file of this bucket */
 };
 
 struct store {
@@ -40,18 +36,12 @@ struct store {
     uint64_t activation;
     pthread_mutex_t mutation; /* comes first, and is held across unlink, rename and fsync */
     pthread_rwlock_t lists;   /* for lookups, which must not wait for the disk. Writers hold both */
-    struct bucket buckets[BUCKETS];
+    struct store_bucket buckets[BUCKETS];
     uint64_t index_entries;
-
-    /* As in struct store_totals. */
-    _Atomic uint64_t count;
-    _Atomic uint64_t used_bytes;
-    _Atomic uint64_t drops;
-    _Atomic uint64_t waiting_changes;
-    _Atomic uint64_t waiting_builds;
+    struct store_totals totals;
 };
 
-static struct bucket *
+static struct store_bucket *
 bucket_of(struct store *store, struct sw_gfid gfid)
 {
     return &store->buckets[sw_gfid_hash(gfid) % BUCKETS];
@@ -75,11 +65,11 @@ __admit(struct store *store, struct replica *replica)
 {
     struct file_entry *file = __find_file(store, replica->gfid);
 
-    if (store->count == SW_MAX_BRICK_REPLICAS ||
+    if (store->totals.replicas == SW_MAX_BRICK_REPLICAS ||
         store->index_entries + replica->index_entries > SW_MAX_BRICK_ENTRIES)
         return -EDQUOT;
     if (!file) {
-        struct bucket *bucket = bucket_of(store, replica->gfid);
+        struct store_bucket *bucket = bucket_of(store, replica->gfid);
 
         file = calloc(1, sizeof(*file));
         if (!file)
@@ -94,8 +84,8 @@ __admit(struct store *store, struct replica *replica)
     }
     file->builds++;
     replica->generation = file->generation;
-    store->count++;
-    store->used_bytes += replica->footprint_bytes;
+    store->totals.replicas++;
+    store->totals.used_bytes += replica->footprint_bytes;
     store->index_entries += replica->index_entries;
     return 0;
 }
@@ -135,10 +125,10 @@ __forget(struct store *store, struct replica *replica)
         free(file);
     }
     pthread_rwlock_unlock(&store->lists);
-    store->count--;
-    store->used_bytes -= replica->footprint_bytes;
+    store->totals.replicas--;
+    store->totals.used_bytes -= replica->footprint_bytes;
     store->index_entries -= replica->index_entries;
-    store->drops++;
+    store->totals.drops++;
     replica_unref(replica);
 }
 
@@ -252,12 +242,11 @@ store_drop(struct store *store, struct sw_gfid gfid, uint64_t id)
 }
 
 int
-store_begin_change(struct store *store, struct sw_gfid gfid, struct store_change **change)
+store_begin_change(struct store *store, struct sw_gfid gfid, struct store_bucket **change)
 {
-    struct bucket *bucket = bucket_of(store, gfid);
+    struct store_bucket *bucket = *change = bucket_of(store, gfid);
 
-    *change = &bucket->changes;
-    bucket->changes.count++;
+    bucket->changes++;
     if (bucket->file_count == 0)
         return 0;
     pthread_rwlock_rdlock(&store->lists);
@@ -266,18 +255,18 @@ store_begin_change(struct store *store, struct sw_gfid gfid, struct store_change
     if (!has_replicas)
         return 0;
 
-    store->waiting_changes++;
+    store->totals.waiting_changes++;
     int rc = store_drop(store, gfid, 0);
-    store->waiting_changes--;
+    store->totals.waiting_changes--;
     if (rc < 0)
         store_end_change(*change);
     return rc;
 }
 
 void
-store_end_change(struct store_change *change)
+store_end_change(struct store_bucket *change)
 {
-    change->count--;
+    change->changes--;
 }
 
 struct replica *
@@ -320,11 +309,11 @@ store_find_parts(struct store *store, struct sw_gfid gfid, const struct sw_patte
 int
 store_begin_build(struct store *store, struct replica *replica, struct store_limits limits)
 {
-    const struct store_change *changes = &bucket_of(store, replica->gfid)->changes;
+    const struct store_bucket *bucket = bucket_of(store, replica->gfid);
     int rc;
 
     pthread_mutex_lock(&store->mutation);
-    if (store->used_bytes + replica->footprint_bytes > limits.budget_bytes)
+    if (store->totals.used_bytes + replica->footprint_bytes > limits.budget_bytes)
         rc = -EDQUOT;
     else if (replica->footprint_bytes > limits.available_bytes)
         rc = -ENOSPC;
@@ -336,12 +325,12 @@ store_begin_build(struct store *store, struct replica *replica, struct store_lim
         return rc;
     }
 
-    store->waiting_builds++;
-    for (uint64_t start_ns = sw_now_ns(); rc == 0 && changes->count > 0; usleep(100)) {
+    store->totals.waiting_builds++;
+    for (uint64_t start_ns = sw_now_ns(); rc == 0 && bucket->changes > 0; usleep(100)) {
         if (sw_now_ns() - start_ns > CHANGES_TIMEOUT_NS)
             rc = store_end_build(store, replica, false);
     }
-    store->waiting_builds--;
+    store->totals.waiting_builds--;
     return rc;
 }
 
@@ -401,7 +390,7 @@ store_list(struct store *store, struct sw_gfid gfid, size_t *count)
 
     *count = 0;
     pthread_mutex_lock(&store->mutation);
-    struct sw_replica_state *states = calloc(store->count + 1, sizeof(*states));
+    struct sw_replica_state *states = calloc(store->totals.replicas + 1, sizeof(*states));
     for (size_t i = 0; states && i < BUCKETS; i++) {
         list_for_each_entry (file, &store->buckets[i].files, link) {
             if (all || sw_gfid_equal(file->gfid, gfid))
@@ -412,9 +401,8 @@ store_list(struct store *store, struct sw_gfid gfid, size_t *count)
     return states;
 }
 
-struct store_totals
+const struct store_totals *
 store_totals(const struct store *store)
 {
-    return (struct store_totals){store->count, store->used_bytes, store->drops,
-                                 store->waiting_changes, store->waiting_builds};
+    return &store->totals;
 }

@@ -9,7 +9,7 @@
 #include "xlators/layout/replica.h"
 
 struct store;
-struct store_change;
+struct store_bucket; /* counts the changes that are under way */
 
 struct store_limits {
     uint64_t budget_bytes;    /* for all replicas together */
@@ -33,8 +33,8 @@ struct replica *store_find_parts(struct store *store, struct sw_gfid gfid,
  * These bracket any change to a file's bytes. The first drops the file's replicas and cancels its
  * builds. If that fails, the change must not be made.
  */
-int store_begin_change(struct store *store, struct sw_gfid gfid, struct store_change **change);
-void store_end_change(struct store_change *change);
+int store_begin_change(struct store *store, struct sw_gfid gfid, struct store_bucket **change);
+void store_end_change(struct store_bucket *change);
 
 /* Drops one replica; or with id 0, all of the file's, and cancels its builds. */
 int store_drop(struct store *store, struct sw_gfid gfid, uint64_t id);
@@ -54,12 +54,12 @@ int store_end_build(struct store *store, struct replica *replica, bool keep);
 struct sw_replica_state *store_list(struct store *store, struct sw_gfid gfid, size_t *count);
 
 struct store_totals {
-    uint64_t replicas; /* this and the next include unfinished ones */
-    uint64_t used_bytes;
-    uint64_t drops;
-    uint64_t waiting_changes; /* for their files' replicas to be dropped */
-    uint64_t waiting_builds;  /* for the changes to their files to end */
+    _Atomic uint64_t replicas; /* this and the next include unfinished ones */
+    _Atomic uint64_t used_bytes;
+    _Atomic uint64_t drops;
+    _Atomic uint64_t waiting_changes; /* for their files' replicas to be dropped */
+    _Atomic uint64_t waiting_builds;  /* for the changes to their files to end */
 };
-struct store_totals store_totals(const struct store *store); /* takes no lock */
+const struct store_totals *store_totals(const struct store *store); /* read without a lock */
 
 #endif

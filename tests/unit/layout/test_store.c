@@ -10,7 +10,7 @@
 #define UNLIMITED ((struct store_limits){UINT64_MAX, UINT64_MAX})
 
 static const struct sw_gfid file = {{1}};
-static const struct sw_gfid other_file = {{2}};
+static const struct sw_gfid other_file = {{2}}; /* in the same hash bucket */
 static struct test_graph *graph;
 static struct layout *layout;
 
@@ -131,7 +131,7 @@ served_by(struct sw_gfid gfid, uint64_t offset, uint64_t length)
 static void
 change(struct sw_gfid gfid)
 {
-    struct store_change *under_way;
+    struct store_bucket *under_way;
 
     assert_int_equal(store_begin_change(layout->store, gfid, &under_way), 0);
     store_end_change(under_way);
@@ -201,10 +201,10 @@ admission_counts_unfinished_replicas_against_the_budget(void **state)
                      -EDQUOT);
     assert_int_equal(try_to_admit(COLUMN, (struct store_limits){SW_GIB, FOOTPRINT - 1}), -ENOSPC);
     assert_int_equal(try_to_admit(COLUMN, (struct store_limits){2 * FOOTPRINT, FOOTPRINT}), 0);
-    assert_int_equal(store_totals(layout->store).used_bytes, FOOTPRINT);
+    assert_int_equal(store_totals(layout->store)->used_bytes, FOOTPRINT);
 
     assert_int_equal(store_end_build(layout->store, unfinished, false), -ECANCELED);
-    assert_int_equal(store_totals(layout->store).used_bytes, 0);
+    assert_int_equal(store_totals(layout->store)->used_bytes, 0);
     assert_false(is_on_disk(file, 1, true));
 }
 
@@ -223,7 +223,7 @@ admission_bounds_the_index(void **state)
 static void
 a_change_begins_only_when_all_replicas_of_its_file_are_gone(void **state)
 {
-    struct store_change *under_way;
+    struct store_bucket *under_way;
 
     build(file, 1, COLUMN, 0);
     build(file, 2, COLUMN, 2);
@@ -232,7 +232,7 @@ a_change_begins_only_when_all_replicas_of_its_file_are_gone(void **state)
     assert_false(is_on_disk(file, 1, false) || is_on_disk(file, 2, false));
     assert_int_equal(served_by(file, 4096, 8192), 0);
     assert_int_equal(served_by(other_file, 4096, 8192), 3);
-    assert_int_equal(store_totals(layout->store).used_bytes, FOOTPRINT);
+    assert_int_equal(store_totals(layout->store)->used_bytes, FOOTPRINT);
     store_end_change(under_way);
 }
 
@@ -240,7 +240,7 @@ static void
 a_change_is_refused_while_a_replica_cannot_be_removed(void **state)
 {
     struct sw_replica_name name = sw_replica_name(file, 1, false);
-    struct store_change *under_way;
+    struct store_bucket *under_way;
 
     build(file, 1, COLUMN, 0);
     assert_int_equal(unlinkat(layout->directory_fd, name.text, 0), 0);
@@ -266,7 +266,7 @@ a_change_cancels_a_build_and_dropping_another_replica_does_not(void **state)
     assert_false(store_build_is_current(layout->store, replica));
     assert_int_equal(store_end_build(layout->store, replica, true), -ECANCELED);
     assert_false(is_on_disk(file, 1, true) || is_on_disk(file, 1, false));
-    assert_int_equal(store_totals(layout->store).replicas, 0);
+    assert_int_equal(store_totals(layout->store)->replicas, 0);
 }
 
 static _Atomic bool build_has_begun;
@@ -284,13 +284,13 @@ static void
 a_build_waits_for_a_change_that_is_under_way(void **state)
 {
     struct replica *replica = write_replica(file, 1, COLUMN, 0);
-    struct store_change *under_way;
+    struct store_bucket *under_way;
 
     assert_int_equal(store_begin_change(layout->store, file, &under_way), 0);
     GThread *thread = g_thread_new("build", begin_in_thread, replica);
-    while (store_totals(layout->store).waiting_builds == 0 && !build_has_begun)
+    while (store_totals(layout->store)->waiting_builds == 0 && !build_has_begun)
         g_thread_yield();
-    build(other_file, 2, COLUMN, 0); /* which need not wait */
+    build((struct sw_gfid){{[12] = 1}}, 2, COLUMN, 0); /* of another bucket, so it need not wait */
     assert_false(build_has_begun);
     store_end_change(under_way);
     assert_int_equal(GPOINTER_TO_INT(g_thread_join(thread)), 0);
@@ -309,7 +309,7 @@ a_restart_keeps_only_finished_undamaged_replicas_of_its_activation(void **state)
 
     reopen(ACTIVATION);
     assert_int_equal(served_by(file, 4096, 8192), 1);
-    assert_int_equal(store_totals(layout->store).replicas, 1);
+    assert_int_equal(store_totals(layout->store)->replicas, 1);
     assert_false(is_on_disk(other_file, 2, false) || is_on_disk(file, 3, true));
 
     reopen(ACTIVATION + 1);
@@ -327,13 +327,13 @@ writes_to_a_full_brick_evict_the_least_recently_used_and_no_more_than_they_take(
     layout->free_percent = 100; /* which no file system has */
 
     space_evict_for_write(layout, SW_MIB - 1);
-    assert_int_equal(store_totals(layout->store).replicas, 4);
+    assert_int_equal(store_totals(layout->store)->replicas, 4);
     space_evict_for_write(layout, 1);
-    assert_true(!is_on_disk(file, 2, false) && store_totals(layout->store).replicas == 3);
+    assert_true(!is_on_disk(file, 2, false) && store_totals(layout->store)->replicas == 3);
     space_evict_for_write(layout, SW_MIB);
-    assert_true(!is_on_disk(other_file, 3, false) && store_totals(layout->store).replicas == 2);
+    assert_true(!is_on_disk(other_file, 3, false) && store_totals(layout->store)->replicas == 2);
     space_evict_for_write(layout, SW_GIB);
-    assert_true(is_on_disk(other_file, 4, false) && store_totals(layout->store).replicas == 1);
+    assert_true(is_on_disk(other_file, 4, false) && store_totals(layout->store)->replicas == 1);
     assert_int_equal(layout->shortages, 3);
 }
 
