@@ -219,7 +219,7 @@ __drop(struct store *store, struct sw_gfid gfid, uint64_t id)
 
     if (file && id == 0)
         file->generation++;
-    if (!__find_replica(store, gfid, id))
+    if (!file || !__find_replica(store, gfid, id))
         return 0;
     list_for_each_entry (replica, &file->replicas, link) {
         if (rc == 0 && (id == 0 || replica->id == id))
