@@ -242,6 +242,7 @@ serve(int fd, void *brick)
 char *
 volume_path(const struct object *object)
 {
+    g_assert(object && object != &root);
     g_autofree char *above = object->parent == &root ? NULL : volume_path(object->parent);
 
     return above ? g_strconcat(above, "/", object->name, NULL) : g_strdup(object->name);
@@ -638,7 +639,7 @@ set_up_brick(unsigned position)
         .waiting_jobs = id_table_new(g_free, NULL)};
     g_strlcpy(brick->self.brick, path, sizeof(brick->self.brick));
     index_init(&brick->index);
-    roster_init(&brick->roster);
+    job_table_init(&brick->roster);
 
     assert_int_equal(g_mkdir_with_parents(handles, S_IRWXU), 0);
     close(sw_brick_open_home(path));
@@ -685,7 +686,7 @@ volume_tear_down(void **state)
         g_hash_table_unref(brick->conflicts);
         g_hash_table_unref(brick->waiting_jobs);
         index_clear(&brick->index);
-        roster_clear(&brick->roster);
+        job_table_clear(&brick->roster);
         test_pfs_remove(&(struct test_pfs){g_strdup(brick->self.brick)});
     }
     test_pfs_remove(&volume.pfs);
