@@ -16,7 +16,7 @@ libcli_la_SOURCES = \
 	%D%/problems.c %D%/problems.h \
 	%D%/query.c %D%/query.h \
 	%D%/rates.c \
-	%D%/status.c %D%/status.h \
+	%D%/status.c \
 	%D%/task.c %D%/task.h \
 	%D%/volume.c %D%/volume.h
 

@@ -124,11 +124,8 @@ cluster_report(const struct invocation *call, const struct volume *volume, json_
 bool
 cluster_all_say(const json_t *bricks, const char *key)
 {
-    const json_t *brick;
-    size_t i;
-
-    json_array_foreach (bricks, i, brick) {
-        if (!json_is_true(json_object_get(brick, key)))
+    for (size_t i = 0; i < json_array_size(bricks); i++) {
+        if (!json_is_true(json_object_get(json_array_get(bricks, i), key)))
             return false;
     }
     return true;
@@ -143,23 +140,19 @@ cluster_brick_name(const json_t *brick)
 uint64_t
 cluster_sum(const json_t *bricks, const char *key)
 {
-    const json_t *brick;
     uint64_t sum = 0;
-    size_t i;
 
-    json_array_foreach (bricks, i, brick)
-        sum += sw_json_count(brick, key);
+    for (size_t i = 0; i < json_array_size(bricks); i++)
+        sum += sw_json_count(json_array_get(bricks, i), key);
     return sum;
 }
 
 uint64_t
 cluster_most(const json_t *bricks, const char *key)
 {
-    const json_t *brick;
     uint64_t most = 0;
-    size_t i;
 
-    json_array_foreach (bricks, i, brick)
-        most = MAX(most, sw_json_count(brick, key));
+    for (size_t i = 0; i < json_array_size(bricks); i++)
+        most = MAX(most, sw_json_count(json_array_get(bricks, i), key));
     return most;
 }

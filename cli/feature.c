@@ -182,3 +182,17 @@ features_run(feature_set set, enum feature_step step, const struct invocation *c
     }
     return true;
 }
+
+json_t *
+features_status(const struct invocation *call, const struct volume *volume)
+{
+    json_t *status = json_pack("{ss si si si s[]}", "volume", volume->name, "capacity_bytes", 0,
+                               "used_bytes", 0, "dirty_bytes", 0, "problems");
+
+    for (const struct feature *feature = NULL;
+         (feature = feature_next(features_enabled(volume), feature));)
+        feature->ops->add_status(call, volume, status);
+    json_object_set_new(status, "healthy",
+                        json_boolean(json_array_size(json_object_get(status, "problems")) == 0));
+    return status;
+}

@@ -119,6 +119,9 @@ void feature_check(const struct feature *feature, const struct invocation *call,
 bool features_run(feature_set set, enum feature_step step, const struct invocation *call,
                   const struct volume *volume, GError **error);
 
+/* The object that `spillway status --json` prints, with a part from each enabled feature. */
+json_t *features_status(const struct invocation *call, const struct volume *volume);
+
 /* For a feature_option that is a time. */
 char *feature_normalize_time(const char *text);
 #define FEATURE_TIME_EXPECTED "a time from 1s to 10y"

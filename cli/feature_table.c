@@ -1,7 +1,7 @@
-#include "cli/buffer/feature.h"
-#include "cli/layout/feature.h"
-#include "cli/recovery/feature.h"
-#include "cli/resilience/feature.h"
+#include "cli/feature.h"
+
+extern const struct feature_ops buffer_feature_ops, resilience_feature_ops, layout_feature_ops,
+    recovery_feature_ops;
 
 #define OPTIONS(...) ((const struct gluster_option[]){__VA_ARGS__, {NULL}})
 

@@ -1,6 +1,4 @@
 /* spillway status and doctor. */
-#include "cli/status.h"
-
 #include "cli/feature.h"
 
 static void
@@ -20,20 +18,6 @@ print_status(const struct volume *volume, const json_t *status)
     }
 }
 
-json_t *
-status_gather(const struct invocation *call, const struct volume *volume)
-{
-    json_t *status = json_pack("{ss si si si s[]}", "volume", volume->name, "capacity_bytes", 0,
-                               "used_bytes", 0, "dirty_bytes", 0, "problems");
-
-    for (const struct feature *feature = NULL;
-         (feature = feature_next(features_enabled(volume), feature));)
-        feature->ops->add_status(call, volume, status);
-    json_object_set_new(status, "healthy",
-                        json_boolean(json_array_size(json_object_get(status, "problems")) == 0));
-    return status;
-}
-
 bool
 command_status(struct invocation *call, GError **error)
 {
@@ -41,7 +25,7 @@ command_status(struct invocation *call, GError **error)
     if (!volume)
         return false;
 
-    g_autoptr(json_t) status = status_gather(call, volume);
+    g_autoptr(json_t) status = features_status(call, volume);
     if (call->json)
         print_json(json_incref(status));
     else
@@ -61,7 +45,7 @@ command_doctor(struct invocation *call, GError **error)
          (feature = feature_next(features_enabled(volume), feature));)
         feature_check(feature, call, volume, false, problems);
 
-    g_autoptr(json_t) status = status_gather(call, volume);
+    g_autoptr(json_t) status = features_status(call, volume);
     const json_t *current = json_object_get(status, "problems");
     for (size_t i = 0; i < json_array_size(current); i++)
         problems_add(problems, "%s", json_string_value(json_array_get(current, i)));

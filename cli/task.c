@@ -8,51 +8,20 @@
 #define TERMINAL_PROGRESS_NS (SW_SECOND_NS / 2)
 #define LOG_PROGRESS_NS (5 * SW_SECOND_NS)
 
-struct task {
-    const struct invocation *call;
-    const struct volume *volume;
-    const char *goal;
-    GPtrArray *servers;
-    json_t *polls; /* for each server, the request that asks for its progress */
-};
-
+/* `polls` has, for each server, the request that asks for the task's progress there. */
 static json_t *
-poll_servers(const struct task *task, GError **error)
+poll_servers(const struct invocation *call, const struct volume *volume, const GPtrArray *servers,
+             const json_t *polls, GError **error)
 {
     g_autoptr(json_t) bricks = json_array();
 
-    for (guint i = 0; i < task->servers->len; i++) {
-        const struct volume_brick *server = task->servers->pdata[i];
+    for (guint i = 0; i < servers->len; i++) {
         g_autoptr(json_t) reply =
-            cluster_ask(task->call, task->volume, server, json_array_get(task->polls, i), error);
-        if (!reply || !cluster_collect(task->volume, server, reply, bricks, error))
+            cluster_ask(call, volume, servers->pdata[i], json_array_get(polls, i), error);
+        if (!reply || !cluster_collect(volume, servers->pdata[i], reply, bricks, error))
             return NULL;
     }
     return g_steal_pointer(&bricks);
-}
-
-static json_t *
-await(const struct task *task, GError **error)
-{
-    bool terminal = isatty(STDERR_FILENO);
-    bool quiet = (task->call->json && !terminal) ||
-                 g_strv_contains((const char *[]){"calibrate", "check", NULL}, task->goal);
-    uint64_t shown_ns = sw_now_ns();
-    json_t *bricks;
-
-    for (; (bricks = poll_servers(task, error)) && !cluster_all_say(bricks, "done");
-         json_decref(bricks)) {
-        if (quiet || sw_now_ns() - shown_ns < (terminal ? TERMINAL_PROGRESS_NS : LOG_PROGRESS_NS))
-            continue;
-        shown_ns = sw_now_ns();
-        g_printerr("%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " files, %s demoted%s",
-                   task->goal, cluster_sum(bricks, "finished_files"), cluster_sum(bricks, "files"),
-                   sw_size_text(cluster_sum(bricks, "demoted_bytes")).text,
-                   terminal ? "\033[K\r" : "\n");
-    }
-    if (terminal)
-        g_printerr("\033[K");
-    return bricks;
 }
 
 /* Returns the last report of each brick, whether or not it has failed. */
@@ -71,8 +40,28 @@ run_everywhere(const struct invocation *call, const struct volume *volume, json_
         json_array_append_new(polls, json_pack("{ss sI}", "op", "progress", "task",
                                                (json_int_t)sw_json_count(reply, "task")));
     }
-    return await(&(struct task){call, volume, sw_json_text(request, "goal"), servers, polls},
-                 error);
+
+    const char *goal = sw_json_text(request, "goal");
+    bool terminal = isatty(STDERR_FILENO);
+    bool quiet = (call->json && !terminal) ||
+                 g_strv_contains((const char *[]){"calibrate", "check", NULL}, goal);
+    uint64_t shown_ns = sw_now_ns();
+    json_t *bricks;
+
+    for (; (bricks = poll_servers(call, volume, servers, polls, error)) &&
+           !cluster_all_say(bricks, "done");
+         json_decref(bricks)) {
+        if (quiet || sw_now_ns() - shown_ns < (terminal ? TERMINAL_PROGRESS_NS : LOG_PROGRESS_NS))
+            continue;
+        shown_ns = sw_now_ns();
+        g_printerr("%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " files, %s demoted%s", goal,
+                   cluster_sum(bricks, "finished_files"), cluster_sum(bricks, "files"),
+                   sw_size_text(cluster_sum(bricks, "demoted_bytes")).text,
+                   terminal ? "\033[K\r" : "\n");
+    }
+    if (terminal)
+        g_printerr("\033[K");
+    return bricks;
 }
 
 /* Returns the reports, or frees them and returns NULL if one has a failure. */

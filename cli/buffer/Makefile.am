@@ -1,6 +1,6 @@
 libcli_la_SOURCES += \
 	%D%/exempt.c \
-	%D%/feature.c %D%/feature.h \
+	%D%/feature.c \
 	%D%/fsck.c \
 	%D%/job.c \
 	%D%/job_options.c %D%/job_options.h \

@@ -1,4 +1,5 @@
-#include "cli/buffer/feature.h"
+/* The burst buffer's steps in enable and disable, and its checks. */
+#include "cli/feature.h"
 
 #include "cli/buffer/pfs.h"
 #include "cli/buffer/plan.h"

@@ -13,41 +13,24 @@ const struct option_row prefetch_options[] = {
     {NULL},
 };
 
-struct file {
-    char *path;
-    struct stat status;
-};
-
-static void
-clear_file(gpointer file)
-{
-    g_free(((struct file *)file)->path);
-}
-
 /* The regular files at and below the arguments, provided that all are the caller's. */
-static GArray *
+static GPtrArray *
 list_files(const struct invocation *call, GError **error)
 {
-    g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct file));
+    g_autoptr(GPtrArray) files = mount_list_files(call->arguments, false, error);
+    struct stat status;
 
-    g_autoptr(GPtrArray) paths = mount_list_files(call->arguments, false, error);
-
-    g_array_set_clear_func(files, clear_file);
-    for (guint i = 0; paths && i < paths->len; i++) {
-        struct file file = {paths->pdata[i]};
-
-        if (lstat(file.path, &file.status) < 0)
-            continue; /* removed since it was listed */
-        if (!mount_is_own(file.path, &file.status, error))
+    for (guint i = 0; files && i < files->len;) {
+        if (lstat(files->pdata[i], &status) < 0)
+            g_ptr_array_remove_index(files, i); /* removed since it was listed */
+        else if (!mount_is_own(files->pdata[i++], &status, error))
             return NULL;
-        file.path = g_steal_pointer(&paths->pdata[i]);
-        g_array_append_val(files, file);
     }
-    return paths ? g_steal_pointer(&files) : NULL;
+    return g_steal_pointer(&files);
 }
 
 static bool
-report(const struct invocation *call, const char *verb, const GArray *files)
+report(const struct invocation *call, const char *verb, const GPtrArray *files)
 {
     print_result(call, json_pack("{si}", "files", (int)files->len), "%s %u file%s.", verb,
                  files->len, files->len == 1 ? "" : "s");
@@ -56,11 +39,11 @@ report(const struct invocation *call, const char *verb, const GArray *files)
 
 /* The first pass requests every file, so that the bricks recall in parallel. The second waits. */
 static bool
-recall_files(const GArray *files, GError **error)
+recall_files(const GPtrArray *files, GError **error)
 {
     for (int waiting = 0; waiting <= 1; waiting++) {
         for (guint i = 0; i < files->len; i++) {
-            const char *path = g_array_index(files, struct file, i).path;
+            const char *path = files->pdata[i];
             struct file_state state = {""};
 
             do {
@@ -89,24 +72,25 @@ add_within(GHashTable *totals, char *taken_key, uint64_t bytes, uint64_t limit)
 
 /* The daemon enforces the limits anyway. Checking first lets a refused command change nothing. */
 static bool
-check_limits(const GArray *files, GError **error)
+check_limits(const GPtrArray *files, GError **error)
 {
     g_autoptr(GHashTable) totals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 
     for (guint i = 0; i < files->len; i++) {
-        const struct file *file = &g_array_index(files, struct file, i);
-        g_autofree char *shown = sw_printable(file->path);
-        g_autoptr(json_t) answer = query_tier(file->path, "where", error);
+        const char *path = files->pdata[i];
+        struct stat status = {0};
+        g_autofree char *shown = sw_printable(path);
+        g_autoptr(json_t) answer = query_tier(path, "where", error);
         if (!answer)
             return false;
 
+        (void)lstat(path, &status);
         uint64_t bytes =
-            json_is_true(json_object_get(answer, "pinned")) ? 0 : (uint64_t)file->status.st_size;
+            json_is_true(json_object_get(answer, "pinned")) ? 0 : (uint64_t)status.st_size;
         uint64_t brick = sw_json_count(answer, "brick");
         uint64_t user_limit = sw_json_count(answer, "user_may_pin");
         uint64_t brick_limit = sw_json_count(answer, "brick_may_pin");
-        if (!add_within(totals,
-                        g_strdup_printf("%" G_GUINT64_FORMAT " %u", brick, file->status.st_uid),
+        if (!add_within(totals, g_strdup_printf("%" G_GUINT64_FORMAT " %u", brick, status.st_uid),
                         bytes, user_limit))
             return sw_fail(
                 error,
@@ -124,12 +108,12 @@ check_limits(const GArray *files, GError **error)
 bool
 command_pin(struct invocation *call, GError **error)
 {
-    g_autoptr(GArray) files = list_files(call, error);
+    g_autoptr(GPtrArray) files = list_files(call, error);
     if (!files || !check_limits(files, error))
         return false;
 
     for (guint i = 0; i < files->len; i++) {
-        const char *path = g_array_index(files, struct file, i).path;
+        const char *path = files->pdata[i];
         struct sw_gfid gfid;
 
         if (!mount_gfid(path, &gfid, error) ||
@@ -142,10 +126,10 @@ command_pin(struct invocation *call, GError **error)
 bool
 command_unpin(struct invocation *call, GError **error)
 {
-    g_autoptr(GArray) files = list_files(call, error);
+    g_autoptr(GPtrArray) files = list_files(call, error);
 
     for (guint i = 0; files && i < files->len; i++) {
-        if (!mount_mark(g_array_index(files, struct file, i).path, SW_PIN_XATTR, NULL, error))
+        if (!mount_mark(files->pdata[i], SW_PIN_XATTR, NULL, error))
             return false;
     }
     return files && report(call, "Unpinned", files);
@@ -154,16 +138,15 @@ command_unpin(struct invocation *call, GError **error)
 bool
 command_prefetch(struct invocation *call, GError **error)
 {
-    g_autoptr(GArray) files = list_files(call, error);
+    g_autoptr(GPtrArray) files = list_files(call, error);
 
     for (guint i = files && option_flag(call, "newest") ? files->len : 0; i-- > 0;) {
-        g_autoptr(json_t) answer =
-            query_tier(g_array_index(files, struct file, i).path, "where", error);
+        g_autoptr(json_t) answer = query_tier(files->pdata[i], "where", error);
 
         if (!answer)
             return false;
         if (json_is_true(json_object_get(answer, "superseded")))
-            g_array_remove_index_fast(files, i);
+            g_ptr_array_remove_index_fast(files, i);
     }
     return files && recall_files(files, error) && report(call, "Prefetched", files);
 }

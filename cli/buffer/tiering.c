@@ -104,48 +104,44 @@ report(const struct selection *selection, const char *verb, uint64_t files)
 }
 
 static bool
+set_draining(const struct invocation *call, struct volume *volume, const char *host, bool on,
+             GError **error)
+{
+    return volume_narrow(volume, host, error) &&
+           cluster_tell(call, volume, json_pack("{ss sb}", "op", "draining", "on", on), error);
+}
+
+static bool
 run_command(const struct invocation *call, const char *goal, const char *verb, GError **error)
 {
     AUTO_SELECTION selection;
 
     return selection_init(&selection, call, true, error) &&
-           (strcmp(goal, "drain") == 0 ? run_task : run_on_closed_files)(&selection, goal, error) &&
+           run_on_closed_files(&selection, goal, error) &&
            report(&selection, verb, cluster_sum(selection.bricks, "files"));
-}
-
-static bool
-set_draining(struct selection *selection, const char *host, bool on, GError **error)
-{
-    return volume_narrow(selection->volume, host, error) &&
-           cluster_tell(selection->call, selection->volume,
-                        json_pack("{ss sb}", "op", "draining", "on", on), error);
 }
 
 bool
 command_drain(struct invocation *call, GError **error)
 {
     const char *host = option_text(call, "server");
-    if (!host)
-        return run_command(call, "drain", "Drained", error);
-    if ((call->misused = call->arguments[0]))
+    if ((call->misused = host && call->arguments[0]))
         return sw_fail(error, "--server drains all that the server has, so it takes no path");
 
     AUTO_SELECTION selection;
-    if (!selection_init(&selection, call, true, error) ||
-        !set_draining(&selection, host, true, error))
-        return false;
-    selection.bricks = task_run(call, selection.volume, json_pack("{ss}", "goal", "drain"), error);
-    return selection.bricks &&
+    return selection_init(&selection, call, true, error) &&
+           (!host || set_draining(call, selection.volume, host, true, error)) &&
+           run_task(&selection, "drain", error) &&
            report(&selection, "Drained", cluster_sum(selection.bricks, "files"));
 }
 
 bool
 command_resume(struct invocation *call, GError **error)
 {
-    AUTO_SELECTION selection = {call, volume_load_enabled(call->volume, error), g_ptr_array_new()};
+    g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
     const char *host = call->arguments[0];
 
-    if (!selection.volume || !set_draining(&selection, host, false, error))
+    if (!volume || !set_draining(call, volume, host, false, error))
         return false;
     print_result(call, json_pack("{ss sb}", "server", host, "draining", false),
                  "%s demotes at its usual pace.", host);

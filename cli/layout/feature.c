@@ -1,4 +1,5 @@
-#include "cli/layout/feature.h"
+/* Partial replicas in enable, disable, status and calibrate. */
+#include "cli/feature.h"
 
 #include "lib/common/io.h"
 

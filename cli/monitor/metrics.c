@@ -1,5 +1,5 @@
 /* spillway metrics: the status, in Prometheus's text format. */
-#include "cli/status.h"
+#include "cli/feature.h"
 #include "lib/common/io.h"
 
 const struct option_row metrics_options[] = {
@@ -117,7 +117,7 @@ command_metrics(struct invocation *call, GError **error)
     if (!volume)
         return false;
 
-    g_autoptr(json_t) status = status_gather(call, volume);
+    g_autoptr(json_t) status = features_status(call, volume);
     g_autoptr(GString) text = g_string_new(NULL);
     const json_t *bricks = json_object_get(status, "bricks");
     json_t *brick;

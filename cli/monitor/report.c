@@ -1,6 +1,6 @@
 /* spillway report. The page has no script, and add() escapes every text in it. */
+#include "cli/feature.h"
 #include "cli/monitor/timeline.h"
-#include "cli/status.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
 
@@ -275,7 +275,7 @@ command_report(struct invocation *call, GError **error)
         return false;
 
     g_autoptr(GError) cause = NULL;
-    g_autoptr(json_t) status = status_gather(call, volume);
+    g_autoptr(json_t) status = features_status(call, volume);
     g_autoptr(json_t) bricks = cluster_report(
         call, volume,
         json_pack("{ss sI}", "op", "activity", "span_ns", (json_int_t)settings.span_ns), &cause);

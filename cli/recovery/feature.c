@@ -1,4 +1,5 @@
-#include "cli/recovery/feature.h"
+/* Recovery of job input in enable, disable, doctor and status. */
+#include "cli/feature.h"
 
 #include "cli/mount.h"
 #include "cli/recovery/input.h"

@@ -1,4 +1,5 @@
-#include "cli/resilience/feature.h"
+/* The options and checks of resilience, in enable and doctor. */
+#include "cli/feature.h"
 
 #include "cli/resilience/encoders.h"
 #include "lib/resilience/failure_domains.h"

@@ -41,33 +41,28 @@ queue_is_studied(const char *text, size_t length)
                                          G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_MULTILINE, 0);
 }
 
+static const char *
+check_run(void *item, double *job_runs)
+{
+    const struct queue_scenario *run = item;
+
+    *job_runs += (double)run->repeats * (run->trace[0] ? 1e5 : (double)run->jobs);
+    if (run->study != 1)
+        return "it can have only one study";
+    if (run->stripe_count > run->targets)
+        return "stripe-count must be at most targets";
+    if (run->target_mtbf_ns / run->targets < 60 * SW_SECOND_NS)
+        return "more than one target would fail each minute";
+    if (run->recovery_ns > run->target_mtbf_ns / run->stripe_count / 2)
+        return "jobs would fail faster than they recover";
+    return *job_runs > MAX_JOB_RUNS ? "it would take too long: use fewer runs, repeats or jobs"
+                                    : NULL;
+}
+
 GArray *
 queue_parse(const char *name, const char *text, size_t length, GError **error)
 {
-    g_autoptr(GArray) runs =
-        runs_parse(keys, sizeof(struct queue_scenario), name, text, length, error);
-    double job_runs = 0;
-
-    for (guint i = 0; runs && i < runs->len; i++) {
-        const struct queue_scenario *run = &g_array_index(runs, struct queue_scenario, i);
-        const char *problem =
-            run->study != 1                    ? "it can have only one study"
-            : run->stripe_count > run->targets ? "stripe-count must be at most targets"
-            : run->target_mtbf_ns / run->targets < 60 * SW_SECOND_NS
-                ? "more than one target would fail each minute"
-            : run->recovery_ns > run->target_mtbf_ns / run->stripe_count / 2
-                ? "jobs would fail faster than they recover"
-            : (job_runs += (double)run->repeats * (run->trace[0] ? 1e5 : (double)run->jobs)) >
-                    MAX_JOB_RUNS
-                ? "it would take too long: use fewer runs, repeats or jobs"
-                : NULL;
-
-        if (problem) {
-            sw_fail(error, "%s: %s", name, problem);
-            return NULL;
-        }
-    }
-    return g_steal_pointer(&runs);
+    return runs_parse(keys, sizeof(struct queue_scenario), check_run, name, text, length, error);
 }
 
 struct job {

@@ -53,15 +53,19 @@ multiply(const struct sw_key *key, const char *list, void *context, GError **err
 }
 
 GArray *
-runs_parse(const struct sw_key *keys, size_t size, const char *name, const char *text,
-           size_t length, GError **error)
+runs_parse(const struct sw_key *keys, size_t size, run_checker *check, const char *name,
+           const char *text, size_t length, GError **error)
 {
     g_autoptr(GArray) runs = new_runs(size);
     g_autofree void *first = g_malloc0(size);
+    const char *problem = NULL;
+    double cost = 0;
 
     sw_settings_preset(keys, first);
     g_array_append_vals(runs, first, 1);
-    return sw_settings_parse(keys, name, text, length, multiply, &runs, error)
-               ? g_steal_pointer(&runs)
-               : NULL;
+    if (!sw_settings_parse(keys, name, text, length, multiply, &runs, error))
+        return NULL;
+    for (guint i = 0; !problem && i < runs->len; i++)
+        problem = check(runs->data + i * size, &cost);
+    return !problem || sw_fail(error, "%s: %s", name, problem) ? g_steal_pointer(&runs) : NULL;
 }

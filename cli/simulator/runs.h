@@ -33,11 +33,14 @@
         {"study", "buffer", AT(study), "buffer or queue", .choices = "|buffer|queue|"},            \
         COUNT("seed", "1", seed, 0, 1000000000), COUNT("repeats", "1", repeats, 1, 1000)
 
+/* Completes a run and returns NULL, or says what is wrong. *cost sums the runs' estimated work. */
+typedef const char *run_checker(void *run, double *cost);
+
 /*
  * Returns an array of structures of that size. Each begins with a `char **` that is set to KEY,
  * VALUE, KEY, VALUE... for the keys that have lists. `name` is only for messages.
  */
-GArray *runs_parse(const struct sw_key *keys, size_t size, const char *name, const char *text,
-                   size_t length, GError **error);
+GArray *runs_parse(const struct sw_key *keys, size_t size, run_checker *check, const char *name,
+                   const char *text, size_t length, GError **error);
 
 #endif

@@ -114,8 +114,9 @@ estimate_steps(const struct scenario *run)
 }
 
 static const char *
-complete(struct scenario *run)
+check_run(void *item, double *steps)
 {
+    struct scenario *run = item;
     const struct sw_device *device = &run->device;
 
     if (!run->capacity_bytes || !run->checkpoint_bytes || !device->write_max ||
@@ -135,28 +136,13 @@ complete(struct scenario *run)
     if (jobs > MAX_JOBS)
         return "that load takes more than 100000 jobs";
     run->jobs = run->jobs ? run->jobs : sw_max((uint64_t)llround(jobs), 1);
+    if ((*steps += estimate_steps(run)) > MAX_STEPS)
+        return "it would take too long: use fewer runs, repeats, periods or jobs on each server";
     return NULL;
 }
 
 GArray *
 scenario_parse(const char *name, const char *text, size_t length, GError **error)
 {
-    g_autoptr(GArray) runs = runs_parse(keys, sizeof(struct scenario), name, text, length, error);
-    double steps = 0;
-
-    if (!runs)
-        return NULL;
-    for (guint i = 0; i < runs->len; i++) {
-        struct scenario *run = &g_array_index(runs, struct scenario, i);
-        const char *problem = complete(run);
-
-        if (!problem && (steps += estimate_steps(run)) > MAX_STEPS)
-            problem =
-                "it would take too long: use fewer runs, repeats, periods or jobs on each server";
-        if (problem) {
-            sw_fail(error, "%s: %s", name, problem);
-            return NULL;
-        }
-    }
-    return g_steal_pointer(&runs);
+    return runs_parse(keys, sizeof(struct scenario), check_run, name, text, length, error);
 }

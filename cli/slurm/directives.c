@@ -25,7 +25,7 @@ enum verb_bit {
     COPY = 32,
 };
 
-/* One directive's values. The texts are borrowed, and NULL for a key that was not given. */
+/* One directive's values. A text is NULL for a key that was not given. */
 struct directive {
     struct directives *all;
     unsigned line;
@@ -75,7 +75,7 @@ choose(const char *what, const char *typed, const char *list, GError **error)
 static bool
 parse_text(const struct key *key, const char *text, struct directive *directive, GError **error)
 {
-    *FIELD(const char *, key, directive) = text;
+    *FIELD(const char *, key, directive) = g_string_chunk_insert(directive->all->strings, text);
     return true;
 }
 
@@ -161,14 +161,15 @@ add_space(struct directives *all, enum space_kind kind, const char *prefix, cons
 {
     g_autofree char *variable = g_strdelimit(g_strconcat(prefix, suffix, NULL), "-", '_');
 
-    for (guint i = 0; i < all->spaces->len; i++) {
-        if (strcmp(g_array_index(all->spaces, struct space, i).variable, variable) == 0)
+    for (const struct space *space = FIRST_SPACE(all); space->variable; space++) {
+        if (strcmp(space->variable, variable) == 0)
             return sw_fail(error, "an earlier directive has already defined %s", variable);
     }
     /* The values of DataWarp's variables end with a slash, and scripts rely on it. */
     bool slash = !*suffix || g_str_has_suffix(prefix, "STRIPED_");
     g_array_append_vals(
-        all->spaces, &(struct space){kind, g_steal_pointer(&variable), g_strdup(name), slash}, 1);
+        all->spaces,
+        &(struct space){kind, g_string_chunk_insert(all->strings, variable), name, slash}, 1);
     return true;
 }
 
@@ -228,7 +229,7 @@ add_persistent(const struct directive *directive, GError **error)
         return add_space(all, SPACE_PERSISTENT, "DW_PERSISTENT_", name, name, error) &&
                add_space(all, SPACE_PERSISTENT, "DW_PERSISTENT_STRIPED_", name, name, error);
     g_ptr_array_add(g_str_has_prefix(directive->verb, "create") ? all->created : all->destroyed,
-                    g_strdup(name));
+                    (char *)name);
     return true;
 }
 
@@ -241,8 +242,7 @@ add_copy(const struct directive *directive, GError **error)
         return sw_fail(error, "%s needs destination=", directive->verb);
     g_array_append_vals(directive->all->copies,
                         &(struct copy){directive->line, g_str_has_suffix(directive->verb, "_in"),
-                                       kind, g_strdup(directive->source),
-                                       g_strdup(directive->destination)},
+                                       kind, directive->source, directive->destination},
                         1);
     return true;
 }
@@ -407,9 +407,7 @@ directives_find_space(const struct directives *all, const char *path, const char
         sw_fail(error, "a path in $%s cannot have ..", shown);
         return NULL;
     }
-    for (guint i = 0; i < all->spaces->len; i++) {
-        const struct space *space = &g_array_index(all->spaces, struct space, i);
-
+    for (const struct space *space = FIRST_SPACE(all); space->variable; space++) {
         if (strcmp(space->variable, variable) == 0)
             return space;
         sw_spelling_offer(&spelling, space->variable);
@@ -449,20 +447,6 @@ directives_check_copy(const struct directives *all, const struct copy *copy, GEr
            check_path(all, copy->destination, copy->inward, false, error);
 }
 
-static void
-clear_space(gpointer item)
-{
-    g_free(((struct space *)item)->variable);
-    g_free(((struct space *)item)->name);
-}
-
-static void
-clear_copy(gpointer item)
-{
-    g_free(((struct copy *)item)->source);
-    g_free(((struct copy *)item)->destination);
-}
-
 struct directives *
 directives_parse(const char *name, const char *text, size_t length, GError **error)
 {
@@ -473,13 +457,12 @@ directives_parse(const char *name, const char *text, size_t length, GError **err
     g_autoptr(directives_t) all = g_new(struct directives, 1);
     unsigned line = 0;
 
-    *all = (struct directives){.spaces = g_array_new(FALSE, FALSE, sizeof(struct space)),
-                               g_array_new(FALSE, FALSE, sizeof(struct copy)),
-                               g_ptr_array_new_with_free_func(g_free),
-                               g_ptr_array_new_with_free_func(g_free),
-                               g_ptr_array_new_with_free_func(g_free)};
-    g_array_set_clear_func(all->spaces, clear_space);
-    g_array_set_clear_func(all->copies, clear_copy);
+    *all = (struct directives){.strings = g_string_chunk_new(256),
+                               .spaces = g_array_new(TRUE, FALSE, sizeof(struct space)),
+                               .copies = g_array_new(FALSE, FALSE, sizeof(struct copy)),
+                               .created = g_ptr_array_new(),
+                               .destroyed = g_ptr_array_new(),
+                               .job_options = g_ptr_array_new_with_free_func(g_free)};
     if (!plain)
         return NULL;
 
@@ -505,6 +488,7 @@ directives_load(const char *path, const char *name, GError **error)
 void
 directives_free(struct directives *all)
 {
+    g_string_chunk_free(all->strings);
     g_array_unref(all->spaces);
     g_array_unref(all->copies);
     g_ptr_array_unref(all->created);

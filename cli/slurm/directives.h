@@ -23,8 +23,8 @@ enum space_kind {
 /* A directory that a directive gives the job, and the environment variable that names it. */
 struct space {
     enum space_kind kind;
-    char *variable;
-    char *name; /* for SPACE_PFS, its path */
+    const char *variable;
+    const char *name; /* for SPACE_PFS, its path */
     bool ends_with_slash;
 };
 
@@ -39,20 +39,23 @@ struct copy {
     unsigned line;
     bool inward;
     enum copy_kind kind;
-    char *source; /* as written */
-    char *destination;
+    const char *source; /* as written */
+    const char *destination;
 };
 
 typedef struct directives {
     unsigned count;
     uint64_t capacity_bytes;          /* of shared spaces */
     uint64_t capacity_bytes_per_node; /* of Rabbit's per-node spaces */
-    GArray *spaces;
+    GStringChunk *strings;            /* owns all the texts */
+    GArray *spaces;                   /* ends with a NULL variable */
     GArray *copies;
     GPtrArray *created; /* names of persistent spaces */
     GPtrArray *destroyed;
     GPtrArray *job_options; /* for `spillway job add` */
 } directives_t;
+
+#define FIRST_SPACE(directives) ((const struct space *)(directives)->spaces->data)
 
 /* As for Slurm, directives end at the script's first command. `name` is only for messages. */
 struct directives *directives_parse(const char *name, const char *text, size_t length,

@@ -85,8 +85,7 @@ persistent_directory(const struct slurm_job *job, char *name)
 static bool
 make_spaces(const struct slurm_job *job, const char *node, GError **error)
 {
-    for (guint i = 0; i < job->directives->spaces->len; i++) {
-        const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
+    for (const struct space *space = FIRST_SPACE(job->directives); space->variable; space++) {
         g_autofree char *path = slurm_job_space(job, space, node);
 
         if (space->kind == SPACE_PERSISTENT && !is_directory(path))
@@ -126,8 +125,7 @@ static void
 print_environment(const struct slurm_job *job)
 {
     (void)printf("SPILLWAY_JOB_DIR=%s\n", job->directory);
-    for (guint i = 0; i < job->directives->spaces->len; i++) {
-        const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
+    for (const struct space *space = FIRST_SPACE(job->directives); space->variable; space++) {
         g_autofree char *path = slurm_job_space(job, space, NULL);
 
         (void)printf("%s=%s%s\n", space->variable, path,
@@ -192,8 +190,7 @@ check_inputs(const struct slurm_job *job, GError **error)
 
     if (!volume || g_strcmp0(volume_option(volume, RECOVERY_OPTION), "on") != 0)
         return volume != NULL;
-    for (guint i = 0; i < job->directives->spaces->len; i++) {
-        const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
+    for (const struct space *space = FIRST_SPACE(job->directives); space->variable; space++) {
         g_autofree char *directory = slurm_job_space(job, space, NULL);
 
         /* A persistent buffer is listed twice, once for each of its variables. */
@@ -231,9 +228,8 @@ pre_run(const struct slurm_job *job, GError **error)
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     bool per_node = false;
 
-    for (guint i = 0; i < job->directives->spaces->len; i++)
-        per_node = per_node ||
-                   g_array_index(job->directives->spaces, struct space, i).kind == SPACE_PER_NODE;
+    for (const struct space *space = FIRST_SPACE(job->directives); space->variable; space++)
+        per_node = per_node || space->kind == SPACE_PER_NODE;
     for (char **node = nodes; per_node && node && *node; node++) {
         g_autofree char *directory = node_directory(job, *node);
 
@@ -250,8 +246,7 @@ pre_run(const struct slurm_job *job, GError **error)
 static bool
 data_out(const struct slurm_job *job, GError **error)
 {
-    for (guint i = 0; i < job->directives->spaces->len; i++) {
-        const struct space *space = &g_array_index(job->directives->spaces, struct space, i);
+    for (const struct space *space = FIRST_SPACE(job->directives); space->variable; space++) {
         g_autofree char *directory = slurm_job_space(job, space, NULL);
 
         if (space->kind == SPACE_PERSISTENT && space->ends_with_slash && is_directory(directory))

@@ -1,9 +1,0 @@
-/* The burst buffer as a feature of a volume: the code for its row in cli/feature_table.c. */
-#ifndef SW_CLI_BUFFER_FEATURE_H
-#define SW_CLI_BUFFER_FEATURE_H
-
-#include "cli/feature.h"
-
-extern const struct feature_ops buffer_feature_ops;
-
-#endif

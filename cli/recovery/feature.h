@@ -1,9 +1,0 @@
-/* Recovery as a feature of a volume: the code for its row in cli/feature_table.c. */
-#ifndef SW_CLI_RECOVERY_FEATURE_H
-#define SW_CLI_RECOVERY_FEATURE_H
-
-#include "cli/feature.h"
-
-extern const struct feature_ops recovery_feature_ops;
-
-#endif
