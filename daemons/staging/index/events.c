@@ -278,7 +278,7 @@ set_subscribed(bool value)
 
 /*
  * A subscriber sends nothing, so only keep-alive probes tell it that the server has vanished. A
- * Unix socket cannot have them and needs none; with TLS, the relay behind it sends them.
+ * Unix socket cannot have them, and needs none.
  */
 static bool
 enable_keep_alive(redisContext *redis)
