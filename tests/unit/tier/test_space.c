@@ -9,6 +9,7 @@
 #define PENDING INT_MIN
 #define WRITE_BYTES (64 * SW_KIB)
 
+/* Tests keep these static, since a failed one leaves writes for the teardown to answer. */
 struct write {
     _Atomic int result; /* the length, a negative errno, or PENDING */
     struct tier_file *file;
@@ -98,7 +99,7 @@ test_reservations_count_until_they_end(void **state)
 static void
 test_a_write_with_space_goes_through_and_keeps_no_reservation(void **state)
 {
-    struct write write;
+    static struct write write;
 
     set_available(WRITE_BYTES);
     write_new_file(&write, WRITE_BYTES);
@@ -110,7 +111,7 @@ test_a_write_with_space_goes_through_and_keeps_no_reservation(void **state)
 static void
 test_a_held_write_goes_on_when_there_is_space_for_its_pages(void **state)
 {
-    struct write write;
+    static struct write write;
 
     set_available(SW_PAGE_BYTES);
     write_new_file(&write, SW_PAGE_BYTES + 1);
@@ -135,9 +136,9 @@ test_a_held_write_goes_on_when_there_is_space_for_its_pages(void **state)
 static void
 test_space_goes_to_the_oldest_writes_that_fit(void **state)
 {
-    struct write large;
-    struct write first;
-    struct write second;
+    static struct write large;
+    static struct write first;
+    static struct write second;
 
     set_available(0);
     write_new_file(&large, 2 * WRITE_BYTES);
@@ -159,7 +160,7 @@ test_an_overwrite_needs_no_space_but_an_append_does(void **state)
 {
     inode_t *inode = brick_create(WRITE_BYTES, NULL);
     SW_AUTO_FD fd = tier_file_open(brick_load(inode));
-    struct write write;
+    static struct write write;
 
     if (ioctl(fd, FS_IOC_FIEMAP, &(struct fiemap){.fm_length = 1}) < 0) {
         sw_close(&fd);
@@ -176,7 +177,7 @@ test_an_overwrite_needs_no_space_but_an_append_does(void **state)
 static void
 test_a_write_spills_after_hold_time(void **state)
 {
-    struct write write;
+    static struct write write;
 
     brick.tier->hold_ns = 100 * SW_SECOND_NS;
     set_available(0);
@@ -194,7 +195,7 @@ test_a_write_spills_after_hold_time(void **state)
 static void
 test_a_write_spills_at_once_if_no_space_is_coming(void **state)
 {
-    struct write write;
+    static struct write write;
 
     set_available(0);
     write_new_file(&write, WRITE_BYTES);
@@ -207,7 +208,7 @@ test_a_write_spills_at_once_if_no_space_is_coming(void **state)
 static void
 test_enospc_from_the_brick_holds_the_write_instead_of_failing_it(void **state)
 {
-    struct write write;
+    static struct write write;
 
     brick.write_error = ENOSPC;
     write_new_file(&write, WRITE_BYTES);
@@ -225,8 +226,8 @@ static void
 test_a_disconnect_drops_only_that_clients_writes(void **state)
 {
     static client_t clients[2];
-    struct write gone;
-    struct write staying;
+    static struct write gone;
+    static struct write staying;
 
     set_available(0);
     write_to(&gone, brick_create(0, NULL), WRITE_BYTES, 0, &clients[0]);
@@ -243,7 +244,7 @@ test_a_disconnect_drops_only_that_clients_writes(void **state)
 static void
 test_stopping_fails_held_writes_and_later_ones(void **state)
 {
-    struct write write;
+    static struct write write;
 
     set_available(0);
     write_new_file(&write, WRITE_BYTES);
@@ -258,7 +259,7 @@ test_a_held_call_is_listed_with_what_it_waits_for(void **state)
 {
     inode_t *inode = brick_create(0, NULL);
     struct sw_file *file = &brick_load(inode)->base;
-    struct write write;
+    static struct write write;
 
     set_available(0);
     assert_int_equal(sw_file_lock(file), 0);
