@@ -17,7 +17,7 @@
 #define SW_POLL_JOBS 32
 #define SW_MAX_CAPPED_OWNERS 256
 
-/* Virtual, on any mount: reading this and a question gives the daemon's answer, in JSON. */
+/* Virtual, on any mount: reading this and a question gives spillwayd's answer, in JSON. */
 #define SW_ASK_PREFIX "glusterfs.spillway.ask."
 
 /* Each comment names the request's members that are used, and after "->" the reply's. */

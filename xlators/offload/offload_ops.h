@@ -72,8 +72,7 @@ SW_CALLBACK(rename) sw_rename_cbk;
 /* Removes the record from a dictionary, on its way in either direction. Returns the dictionary. */
 dict_t *sw_hide_record(dict_t *dict);
 
-/* Whether the record is the xattr of this name or, if there is no name, is among those in `dict`.
- */
+/* Whether the record is the xattr of this name or, without a name, is among those in `dict`. */
 bool sw_touches_record(const char *name, dict_t *dict);
 
 void sw_offload_add_blocks(xlator_t *this, struct iatt *status);

@@ -9,8 +9,7 @@
 #include "lib/buffer/pfs/overlay.h"
 #include "xlators/buffer/tier/file.h"
 
-/* The file's backing copy, writable if the file is direct. Needs the file lock; may block on the
- * PFS. */
+/* Needs the file lock, and may block on the PFS. The copy is writable if the file is direct. */
 int tier_backing_acquire(struct tier_file *file, struct sw_overlay **overlay);
 void tier_backing_release(struct sw_overlay *overlay);
 

@@ -6,8 +6,7 @@
 
 #define TIER_RECALL_STEP_BYTES (8 * SW_MIB)
 
-/* Before a clean file is changed from first_byte on; or with `empties`, any is truncated to zero.
- */
+/* Before a clean file changes from first_byte on; or with `empties`, before any is emptied. */
 int tier_cache_make_dirty(struct tier_file *file, uint64_t first_byte, bool empties);
 
 /* A clean file's copy is damaged or someone else's now, so the file must be demoted again. */

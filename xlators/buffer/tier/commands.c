@@ -190,8 +190,7 @@ change_state(const struct tier_connection *connection, const struct sw_request *
     return rc;
 }
 
-/* If the claimed revision is overwritten, only the commit is cancelled, so a retry has less to
- * move. */
+/* Overwriting the claimed revision cancels only the commit, so that a retry has less to move. */
 static int
 expose_step(const struct tier_connection *connection, const struct sw_request *request)
 {

@@ -46,8 +46,7 @@ struct tier_file {
 void tier_file_load(xlator_t *this, struct sw_file *base);
 void tier_file_unload(struct sw_file *base);
 
-/* After a create. Forgets any earlier file of the same gfid: rebalance and self-heal bring gfids
- * back. */
+/* Forgets any earlier file of the same gfid: rebalance and self-heal bring gfids back. */
 void tier_file_created(struct tier_file *file, bool is_empty);
 
 /* Why the file's record is not known, or 0. It looks again for a handle that was missing. */

@@ -291,11 +291,16 @@ on_added(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
                         parent_after, xdata);
 }
 
-static int
-refuse_addition(call_frame_t *frame, int rc)
-{
-    return on_added(frame, NULL, frame->this, -1, -rc, NULL, NULL, NULL, NULL, NULL);
-}
+/* Winds the fop, unless `begun`, the result of begin_addition and what follows it, is an error. */
+#define WIND_ADDITION(begun, fop, ...)                                                             \
+    ({                                                                                             \
+        int refusal = (begun);                                                                     \
+        if (refusal < 0)                                                                           \
+            on_added(frame, NULL, this, -1, -refusal, NULL, NULL, NULL, NULL, NULL);               \
+        else                                                                                       \
+            SW_WIND(fop, on_added, NULL, __VA_ARGS__);                                             \
+        0;                                                                                         \
+    })
 
 /* Takes the journal lock, which on_added releases. */
 static int
@@ -305,18 +310,20 @@ begin_addition(struct tier *tier, const loc_t *loc)
     return tier_is_reserved(loc) ? -EPERM : 0;
 }
 
+/* As begin_addition, for a directory or a symbolic link, which the PFS tree shows at once. */
 static int
-journal_creation(const call_frame_t *frame, const loc_t *loc, bool is_directory, dict_t *xdata)
+begin_creation(const call_frame_t *frame, const loc_t *loc, bool is_directory, dict_t *xdata)
 {
     struct tier *tier = frame->this->private;
     struct sw_entry entry = {.kind = is_directory ? SW_ENTRY_DIRECTORY : SW_ENTRY_NAME};
+    int rc = begin_addition(tier, loc);
 
     /* Without a gfid, storage/posix refuses too. */
-    if (!xdata || dict_get_gfuuid(xdata, "gfid-req", &entry.gfid.bytes) != 0)
-        return 0;
+    if (rc < 0 || !xdata || dict_get_gfuuid(xdata, "gfid-req", &entry.gfid.bytes) != 0)
+        return rc;
     entry.job =
         tier_jobs_of_dentry(tier, parent_of(loc), entry.gfid, is_directory, frame->root->uid);
-    int rc = dentry_of(loc, &entry.place);
+    rc = dentry_of(loc, &entry.place);
     return rc < 0 ? rc : tier_journal_append(tier, &entry);
 }
 
@@ -326,47 +333,30 @@ tier_link(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, dict_t *x
     int rc = begin_addition(this->private, to);
     struct object object = object_at(this->private, from->inode, to);
 
-    rc = rc < 0 ? rc : journal_new_name(this->private, &object, to);
-    if (rc < 0)
-        return refuse_addition(frame, rc);
-    SW_WIND(link, on_added, NULL, from, to, xdata);
-    return 0;
+    return WIND_ADDITION(rc < 0 ? rc : journal_new_name(this->private, &object, to), link, from, to,
+                         xdata);
 }
 
 int
 tier_mkdir(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, mode_t umask,
            dict_t *xdata)
 {
-    int rc = begin_addition(this->private, loc);
-
-    rc = rc < 0 ? rc : journal_creation(frame, loc, true, xdata);
-    if (rc < 0)
-        return refuse_addition(frame, rc);
-    SW_WIND(mkdir, on_added, NULL, loc, mode, umask, sw_hide_record(xdata));
-    return 0;
+    return WIND_ADDITION(begin_creation(frame, loc, true, xdata), mkdir, loc, mode, umask,
+                         sw_hide_record(xdata));
 }
 
 int
 tier_symlink(call_frame_t *frame, xlator_t *this, const char *target, loc_t *loc, mode_t umask,
              dict_t *xdata)
 {
-    int rc = begin_addition(this->private, loc);
-
-    rc = rc < 0 ? rc : journal_creation(frame, loc, false, xdata);
-    if (rc < 0)
-        return refuse_addition(frame, rc);
-    SW_WIND(symlink, on_added, NULL, target, loc, umask, sw_hide_record(xdata));
-    return 0;
+    return WIND_ADDITION(begin_creation(frame, loc, false, xdata), symlink, target, loc, umask,
+                         sw_hide_record(xdata));
 }
 
 int
 tier_mknod(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, dev_t device, mode_t umask,
            dict_t *xdata)
 {
-    int rc = begin_addition(this->private, loc);
-
-    if (rc < 0)
-        return refuse_addition(frame, rc);
-    SW_WIND(mknod, on_added, NULL, loc, mode, device, umask, sw_hide_record(xdata));
-    return 0;
+    return WIND_ADDITION(begin_addition(this->private, loc), mknod, loc, mode, device, umask,
+                         sw_hide_record(xdata));
 }

@@ -1,8 +1,7 @@
 /* Opening and closing files. The fops on their bytes become requests; see request.h. */
 #include "xlators/buffer/tier/fops.h"
 
-/* An open that is under way. It can be on the stack, since storage/posix answers on the calling
- * thread. */
+/* An open under way. It can be on the stack: storage/posix answers on the calling thread. */
 struct opening {
     struct tier_file *file;
     int flags;

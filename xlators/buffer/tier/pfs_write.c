@@ -263,8 +263,7 @@ change_complete_copy(struct tier_request *request)
         tier_request_retry(request);
 }
 
-/* Spills at spillwayd's request. If that fails, the write goes on as usual: the SSD may have space.
- */
+/* Spills because spillwayd asked. If that fails, the write goes on: the SSD may have space. */
 static void
 divert(struct tier_request *request)
 {

@@ -7,8 +7,7 @@
 struct sw_revision_info
 tier_revision_at_rest(const struct stat *status)
 {
-    /* A user may have set mtime to the future. Too early a time only has the file demoted sooner.
-     */
+    /* A user may have set a future mtime. Too early a time only has the file demoted sooner. */
     uint64_t time_ns = sw_min(sw_timespec_ns(status->st_mtim), sw_timespec_ns(status->st_ctim));
 
     return (struct sw_revision_info){.complete_ns = sw_max(time_ns, 1)};

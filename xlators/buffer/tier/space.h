@@ -25,8 +25,7 @@ bool tier_space_admit(struct tier_request *request, uint64_t offset, uint64_t le
 
 void tier_space_hold(struct tier_request *request);
 
-/* Measures the space, and resumes the requests that can go on. Returns whether any is still held.
- */
+/* Measures the space, and resumes requests that can go on. Returns whether any is still held. */
 bool tier_space_tick(struct tier *tier, uint64_t now_ns);
 
 /* Brings the next tick forward to now, for instance because blocks were freed. */

@@ -58,8 +58,7 @@ struct tier_transition {
 /* Declares a transition that ends with its scope. tier_state_begin must follow on every path. */
 #define TIER_AUTO_TRANSITION __attribute__((cleanup(tier_state_end))) struct tier_transition
 
-/* Opens the brick's file and copies its record. Rejects an illegal event before any work is done.
- */
+/* Opens the brick's file and copies its record. Rejects an illegal event before any work. */
 int tier_state_begin(struct tier_transition *step, struct tier_file *file, enum tier_event event);
 
 /*
