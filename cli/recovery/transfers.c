@@ -217,21 +217,22 @@ static const struct program {
 } programs[] = {
     {"cp", read_copy, {
         "-d -f -i -L -n -p -P -u -v --force --no-clobber --preserve --reflink --sparse --update "
-        "--verbose", [RECURSIVE] = "-a -r -R --archive --recursive",
+          "--verbose", [RECURSIVE] = "-a -r -R --archive --recursive",
         [NOT_INTO] = "-T --no-target-directory", [DIRECTORY] = "-t --target-directory"}},
     {"scp", read_copy, {
         "-4 -6 -B -C -O -p -q -v", [RECURSIVE] = "-r", [PORT] = "-P",
         [IGNORED_WITH_VALUE] = "-c -i -J -l -o"}},
     {"rsync", read_copy, {
         "-A -c -g -h -H -l -L -o -p -P -q -S -t -u -v -W -X -z --checksum --compress --delete "
-        "--info --inplace --partial --progress --quiet --stats --update --verbose",
+          "--info --inplace --partial --progress --quiet --stats --update --verbose",
         [RECURSIVE] = "-a -r --archive --recursive",
         [IGNORED_WITH_VALUE] = "-e --bwlimit --chmod --exclude --include --rsh --timeout"}},
     {"curl", read_download, {
         "-# -f -k -L -n -R -s -S -v --create-dirs --fail --insecure --location --netrc --silent "
-        "--show-error", [REMOTE_NAME] = "-O --remote-name", [OUTPUT] = "-o --output",
-        [DIRECTORY] = "--output-dir", [IGNORED_WITH_VALUE] = "-A -C -H -m -u -x --cacert --cert "
-        "--connect-timeout --header --key --limit-rate --max-time --netrc-file --retry --user"}},
+          "--show-error", [REMOTE_NAME] = "-O --remote-name", [OUTPUT] = "-o --output",
+        [DIRECTORY] = "--output-dir", [IGNORED_WITH_VALUE] =
+        "-A -C -H -m -u -x --cacert --cert --connect-timeout --header "
+          "--key --limit-rate --max-time --netrc-file --retry --user"}},
     {"wget", read_download, {
         "-c -N -nc -nv -q -v --continue --no-check-certificate --no-verbose --progress --quiet",
         [OUTPUT] = "-O --output-document", [DIRECTORY] = "-P --directory-prefix",

@@ -8,7 +8,6 @@ check_PROGRAMS += \
 	%D%/test_translator
 %C%_test_catalog_LDADD = librecoverd.la $(LDADD)
 %C%_test_coordinator_LDADD = librecoverd.la $(LDADD)
-%C%_test_coordinator_CPPFLAGS = $(AM_CPPFLAGS) -DBUILD_DIRECTORY='"$(abs_builddir)"'
 EXTRA_%C%_test_coordinator_DEPENDENCIES = spillway-fetch
 %C%_test_lustre_LDADD = librecovery-source.la librecovery.la $(LDADD)
 %C%_test_patch_map_LDADD = librecovery-source.la librecovery.la $(LDADD)

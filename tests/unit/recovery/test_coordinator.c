@@ -226,7 +226,9 @@ start_coordinator(void **state)
                         root);
 
     fill(random, contents, sizeof(contents));
-    g_setenv("SPILLWAY_LIBEXEC", BUILD_DIRECTORY, TRUE);
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *build = g_canonicalize_filename("../../../..", self);
+    g_setenv("SPILLWAY_LIBEXEC", build, TRUE);
     recoverd = (struct recoverd){
         {.recovery_sources = "rules", .recovery_state = ".", .recovery_streams = 1},
         &directory_backend};

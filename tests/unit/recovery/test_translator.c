@@ -4,7 +4,7 @@
 
 #include <glusterfs/strfd.h>
 
-#define PATIENCE_US (120 * G_USEC_PER_SEC)
+#define PATIENCE_US (UINT64_C(120) * G_USEC_PER_SEC)
 
 static struct test_graph *graph;
 static GAsyncQueue *child_calls; /* the name of each call that changes something */
@@ -207,10 +207,6 @@ a_held_call_is_in_the_statedump_and_does_not_hold_up_another(void **state)
     truncate_file(slow);
     call_frame_t *unanswered = next(questions);
     g_autofree char *held = statedump();
-    assert_non_null(strstr(held, "xlator.user.recovery.held_call.0"));
-    assert_non_null(strstr(held, "TRUNCATE"));
-    assert_non_null(strstr(held, "aa000000-0000-0000-0000-000000000001"));
-    assert_non_null(strstr(held, WAITS_FOR_BRICKS));
 
     truncate_file(quick);
     answer(next(questions), false);
@@ -221,6 +217,10 @@ a_held_call_is_in_the_statedump_and_does_not_hold_up_another(void **state)
     assert_int_equal(GPOINTER_TO_INT(next(results)), 1);
     sw_pool_settle(recovery->pool);
     g_autofree char *idle = statedump();
+    assert_non_null(strstr(held, "xlator.user.recovery.held_call.0"));
+    assert_non_null(strstr(held, "TRUNCATE"));
+    assert_non_null(strstr(held, "aa000000-0000-0000-0000-000000000001"));
+    assert_non_null(strstr(held, WAITS_FOR_BRICKS));
     assert_null(strstr(idle, "held_call"));
 }
 
