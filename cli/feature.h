@@ -64,17 +64,17 @@ struct feature_translator {
 
 struct feature {
     const char *name;   /* also its flag, and its member in JSON results */
-    bool is_default;    /* it has no flag, and its status is the top level of the volume's */
     const char *noun;   /* "volume V has no ..." */
     const char *effect; /* "Volume V ..." */
     const char *enable_help;
     const char *disable_help;
+    bool is_default; /* it has no flag, and its status is the top level of the volume's */
+    unsigned needs;  /* of enum volume_need */
 
     /* It is enabled if its first translator is loaded, or without one, if its switch is "on". */
     struct feature_translator translators[3]; /* ends with a NULL option */
     const char *switch_option;
 
-    unsigned needs;                        /* of enum volume_need */
     const struct gluster_option *sets;     /* enable sets these, and doctor checks them */
     const struct gluster_option *excludes; /* the admin's choices: enable refuses to change them */
     const struct feature_ops *ops;

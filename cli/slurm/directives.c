@@ -192,8 +192,9 @@ add_datawarp_spaces(const struct directive *directive, bool is_cache, GError **e
         int mode = choose("access_mode", modes[i], "striped private ldbalance", error);
         enum space_kind kind = is_cache ? SPACE_PFS : mode == 1 ? SPACE_PER_NODE : SPACE_SHARED;
 
-        if (mode < 0 || !add_space(directive->all, kind, variables[is_cache][mode], "",
-                                   is_cache ? pfs : names[mode], error))
+        if ((size_t)mode >= SW_COUNT(names) ||
+            !add_space(directive->all, kind, variables[is_cache][mode], "",
+                       is_cache ? pfs : names[mode], error))
             return false;
     }
     return true;
