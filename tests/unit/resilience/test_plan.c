@@ -96,7 +96,7 @@ cold_chunks_are_coded_the_coldest_first(void **state)
     add(90, (struct chunk){PLAIN, .retry_ns = NOW_NS + 1});
     assert_plan("encode 20, encode 0");
     assert_int_equal(sw_json_count(stats, "user_bytes"), 5 * CHUNK + CHUNK / 2);
-    assert_int_equal(sw_json_count(stats, "stored_bytes"), 9 * CHUNK + 4 * 343 * SW_PAGE_BYTES);
+    assert_int_equal(sw_json_count(stats, "stored_bytes"), 9 * CHUNK + SW_PAGE_BYTES * 343 * 4);
     assert_int_equal(sw_json_count(stats, "coded_bytes"), CHUNK);
 }
 
