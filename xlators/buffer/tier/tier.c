@@ -136,6 +136,7 @@ dump(xlator_t *this)
     gf_proc_dump_write("held_writes", "%" PRIu64, stats.held_writes);
     gf_proc_dump_write("held_bytes", "%" PRIu64, stats.held_bytes);
     sw_files_dump(tier->table, "tier");
+    sw_queries_dump(tier->queries);
 }
 
 const struct sw_offload_ops sw_offload_ops = {
