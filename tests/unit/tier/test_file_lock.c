@@ -131,10 +131,10 @@ lock_file(void *unused)
 }
 
 static bool
-has_queue(void)
+has_asked(void)
 {
     SW_LOCK_SCOPE(&file.lock);
-    return !list_empty(&file.queue);
+    return !list_empty(&file.queue) || file.exclusive;
 }
 
 static void
@@ -144,7 +144,7 @@ test_a_thread_queues_among_the_calls(void **state)
 
     assert_true(enter(&w[0], 'a'));
     GThread *thread = g_thread_new("locker", lock_file, NULL);
-    while (!has_queue())
+    while (!has_asked())
         g_thread_yield();
     assert_false(enter(&w[1], 'b'));
     leave(&w[0]);
