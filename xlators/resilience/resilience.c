@@ -133,6 +133,7 @@ dump(xlator_t *this)
     gf_proc_dump_write("degraded_reads", "%" PRIu64, res->degraded_reads);
     gf_proc_dump_write("failed_reads", "%" PRIu64, res->failed_reads);
     sw_files_dump(res->files, "resilience");
+    sw_queries_dump(res->queries);
 }
 
 static bool

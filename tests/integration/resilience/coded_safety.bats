@@ -172,7 +172,7 @@ has_no_map() {
     remove start
     eventually is_held
     gluster --mode=script volume statedump "$SPILLWAY_VOLUME"
-    eventually grep -qrs '^waits_for=shards to leave' /run/gluster --include '*.dump.*'
+    eventually grep -qrs 'reason=shards to leave' /run/gluster --include '*.dump.*'
     run -1 remove commit
     lab start daemon
     eventually remove commit
