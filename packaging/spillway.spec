@@ -11,7 +11,7 @@ Summary:        Burst buffer for GlusterFS
 License:        LicenseRef-Not-Granted
 Source0:        %{name}-%{version}.tar.gz
 
-BuildRequires:  gcc help2man libacl-devel make systemd-rpm-macros xfsprogs-devel
+BuildRequires:  gcc help2man libacl-devel make redis systemd-rpm-macros xfsprogs-devel
 BuildRequires:  pkgconfig(glib-2.0) >= 2.72 pkgconfig(libcgroup) >= 2.0 pkgconfig(libcurl) >= 7.85
 BuildRequires:  pkgconfig(cmocka) pkgconfig(glusterfs-api) pkgconfig(hiredis) pkgconfig(inih)
 BuildRequires:  pkgconfig(jansson) pkgconfig(openssl) pkgconfig(libisal) pkgconfig(libtirpc) pkgconfig(mount)

@@ -1,3 +1,3 @@
 libcli_la_SOURCES += \
 	%D%/commands.c \
-	%D%/feature.c %D%/feature.h
+	%D%/feature.c

@@ -1,6 +1,6 @@
 libcli_la_SOURCES += \
 	%D%/copier.c %D%/copier.h \
-	%D%/feature.c %D%/feature.h \
+	%D%/feature.c \
 	%D%/input.c %D%/input.h \
 	%D%/recover.c \
 	%D%/scan.c \

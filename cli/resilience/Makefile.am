@@ -1,6 +1,6 @@
 libcli_la_SOURCES += \
 	%D%/encoders.c %D%/encoders.h \
-	%D%/feature.c %D%/feature.h \
+	%D%/feature.c \
 	%D%/protect.c \
 	%D%/queries.c %D%/queries.h \
 	%D%/scrub.c

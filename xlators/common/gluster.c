@@ -44,12 +44,6 @@ sw_check_gluster_build(xlator_t *this)
     return 0;
 }
 
-int
-sw_init_accounting(xlator_t *this)
-{
-    return xlator_mem_acct_init(this, sw_mt_end);
-}
-
 void *
 sw_allocate(xlator_t *this, enum sw_memory_type type, size_t bytes)
 {

@@ -16,8 +16,6 @@
  */
 int sw_check_gluster_build(xlator_t *this);
 
-int sw_init_accounting(xlator_t *this); /* UNTIL ADOPTED */
-
 /* What a statedump tells apart in a translator's memory. */
 enum sw_memory_type {
     sw_mt_state = gf_common_mt_end + 1, /* lasts as long as the translator */
