@@ -111,7 +111,7 @@ bool option_flag(const struct invocation *call, const char *name);
 bool read_options(const struct invocation *call, void *settings, GError **error);
 
 /* Checks for root and loads the configuration. main.c does it unless a command is FOR_USERS. */
-bool become_admin(struct invocation *call, GError **error);
+bool require_admin(struct invocation *call, GError **error);
 
 /* Prints a result for --json: one object on one line. Takes the reference. */
 void print_json(json_t *result);

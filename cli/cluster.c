@@ -122,7 +122,7 @@ cluster_report(const struct invocation *call, const struct volume *volume, json_
 }
 
 bool
-cluster_all_say(const json_t *bricks, const char *key)
+cluster_all_true(const json_t *bricks, const char *key)
 {
     for (size_t i = 0; i < json_array_size(bricks); i++) {
         if (!json_is_true(json_object_get(json_array_get(bricks, i), key)))
@@ -148,7 +148,7 @@ cluster_sum(const json_t *bricks, const char *key)
 }
 
 uint64_t
-cluster_most(const json_t *bricks, const char *key)
+cluster_max(const json_t *bricks, const char *key)
 {
     uint64_t most = 0;
 

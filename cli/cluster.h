@@ -36,9 +36,9 @@ json_t *cluster_report(const struct invocation *call, const struct volume *volum
 
 /* These work on the bricks' reports. */
 char *cluster_brick_name(const json_t *brick); /* HOST:PATH; the caller frees it */
-bool cluster_all_say(const json_t *bricks, const char *key);
+bool cluster_all_true(const json_t *bricks, const char *key);
 uint64_t cluster_sum(const json_t *bricks, const char *key);
-uint64_t cluster_most(const json_t *bricks, const char *key);
+uint64_t cluster_max(const json_t *bricks, const char *key);
 
 /* The first that has the member, and unless `text` is NULL, has that text in it; or NULL. */
 json_t *cluster_find(const json_t *bricks, const char *key, const char *text);

@@ -46,7 +46,7 @@ plan_and_check(feature_set set, struct invocation *call, struct volume *volume, 
             return false;
         feature_check(feature, call, volume, true, problems);
     }
-    g_autofree char *listed = list_problems(problems);
+    g_autofree char *listed = problems_format(problems);
     return !*listed || sw_fail(error, "nothing was changed, because:%s", listed);
 }
 
@@ -179,6 +179,6 @@ command_disable(struct invocation *call, GError **error)
                             json_boolean(features_enabled(volume) & ~set & FEATURE_BIT(feature)));
     print_result(call, result, "Volume %s %s.%s", volume->name,
                  is_stock ? "is stock Gluster again" : "has given that up",
-                 is_stock && volume_is_enabled(volume) ? " The PFS keeps what was demoted." : "");
+                 is_stock && volume_is_buffer(volume) ? " The PFS keeps what was demoted." : "");
     return true;
 }

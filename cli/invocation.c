@@ -113,7 +113,7 @@ read_options(const struct invocation *call, void *settings, GError **error)
         const struct sw_key *key = &call->options[i].key;
 
         if (call->values[i] && key->parse &&
-            !sw_settings_set(key, settings, option_text(call, key->name), error)) {
+            !sw_key_file_set(key, settings, option_text(call, key->name), error)) {
             g_prefix_error(error, "--");
             return false;
         }
@@ -122,7 +122,7 @@ read_options(const struct invocation *call, void *settings, GError **error)
 }
 
 bool
-become_admin(struct invocation *call, GError **error)
+require_admin(struct invocation *call, GError **error)
 {
     if (geteuid() != 0)
         return sw_fail(error, "only root can do this, on one of the volume's servers");

@@ -60,7 +60,7 @@ run(const struct command *command, int argc, char **argv)
 
     g_set_prgname(name);
     call.misused = !invocation_parse(command, argc, argv, &call, &error);
-    if (call.misused || (!(command->traits & FOR_USERS) && !become_admin(&call, &error)) ||
+    if (call.misused || (!(command->traits & FOR_USERS) && !require_admin(&call, &error)) ||
         !command->run(&call, &error) || !is_all_printed(&error)) {
         g_printerr("%s: %s\n", name, error->message);
         status = call.misused ? SW_EXIT_USAGE : EXIT_FAILURE;
@@ -89,7 +89,7 @@ main(int argc, char **argv)
     int words = argc > 2 && is_command_group(argv[1]) ? 2 : 1;
     g_autofree char *name =
         argc > 1 ? g_strjoin(" ", argv[1], words > 1 ? argv[2] : NULL, NULL) : NULL;
-    struct sw_spelling spelling = {name};
+    struct sw_suggestion spelling = {name};
 
     (void)setlocale(LC_CTYPE, "C.UTF-8");
     (void)signal(SIGPIPE, SIG_IGN);
@@ -112,7 +112,7 @@ main(int argc, char **argv)
     for (const struct command *command = commands; command->name; command++) {
         if (strcmp(command->name, name) == 0)
             return run(command, argc - words, argv + words);
-        sw_spelling_offer(&spelling, command->name);
+        sw_suggestion_offer(&spelling, command->name);
     }
 
     g_autofree char *shown = sw_printable(name);

@@ -97,7 +97,7 @@ mount_gfid(const char *path, struct sw_gfid *gfid, GError **error)
 }
 
 bool
-mount_is_own(const char *path, const struct stat *status, GError **error)
+mount_check_owner(const char *path, const struct stat *status, GError **error)
 {
     g_autofree char *shown = sw_printable(path);
 
@@ -106,7 +106,7 @@ mount_is_own(const char *path, const struct stat *status, GError **error)
 }
 
 bool
-mount_mark(const char *path, const char *name, const char *value, GError **error)
+mount_set_xattr(const char *path, const char *name, const char *value, GError **error)
 {
     g_autofree char *shown = sw_printable(path);
     int rc =

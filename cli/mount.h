@@ -33,9 +33,9 @@ int mount_state(const char *path, struct file_state *state);
 bool mount_gfid(const char *path, struct sw_gfid *gfid, GError **error);
 
 /* Fails unless the caller is the owner, or root. The brick checks that too. */
-bool mount_is_own(const char *path, const struct stat *status, GError **error);
+bool mount_check_owner(const char *path, const struct stat *status, GError **error);
 
 /* Sets one of Spillway's user.* attributes, or with a NULL value removes it if it is set. */
-bool mount_mark(const char *path, const char *name, const char *value, GError **error);
+bool mount_set_xattr(const char *path, const char *name, const char *value, GError **error);
 
 #endif

@@ -19,7 +19,7 @@ problems_add(json_t *problems, const char *format, ...)
 }
 
 char *
-list_problems(const json_t *problems)
+problems_format(const json_t *problems)
 {
     GString *text = g_string_new(NULL);
 

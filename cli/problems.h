@@ -8,6 +8,6 @@
 void problems_add(json_t *problems, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* The problems as indented lines, each after a line break. The caller frees it. */
-char *list_problems(const json_t *problems);
+char *problems_format(const json_t *problems);
 
 #endif

@@ -8,12 +8,12 @@
 json_t *
 query_tier(const char *path, const char *question, GError **error)
 {
-    return ask_feature(path, SW_ASK_PREFIX, "Spillway", question, error);
+    return query_feature(path, SW_ASK_PREFIX, "Spillway", question, error);
 }
 
 json_t *
-ask_feature(const char *path, const char *prefix, const char *feature, const char *question,
-            GError **error)
+query_feature(const char *path, const char *prefix, const char *feature, const char *question,
+              GError **error)
 {
     g_autofree char *name = g_strconcat(prefix, question, NULL);
     g_autofree char *text = g_malloc0(SW_ANSWER_MAX_BYTES + 2);

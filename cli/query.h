@@ -8,7 +8,7 @@
 json_t *query_tier(const char *path, const char *question, GError **error);
 
 /* The same, through the translator that has that attribute prefix. `feature` is for messages. */
-json_t *ask_feature(const char *path, const char *prefix, const char *feature, const char *question,
-                    GError **error);
+json_t *query_feature(const char *path, const char *prefix, const char *feature,
+                      const char *question, GError **error);
 
 #endif

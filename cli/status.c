@@ -4,7 +4,7 @@
 static void
 print_status(const struct volume *volume, const json_t *status)
 {
-    g_autofree char *problems = list_problems(json_object_get(status, "problems"));
+    g_autofree char *problems = problems_format(json_object_get(status, "problems"));
 
     g_print("Volume %s%s%s: %s%s\n\n", volume->name,
             json_object_get(status, "pfs") ? ", over " : "", sw_json_text(status, "pfs"),
@@ -51,7 +51,7 @@ command_doctor(struct invocation *call, GError **error)
         problems_add(problems, "%s", json_string_value(json_array_get(current, i)));
 
     bool healthy = json_array_size(problems) == 0;
-    g_autofree char *listed = list_problems(problems);
+    g_autofree char *listed = problems_format(problems);
     if (healthy || call->json)
         print_result(call,
                      json_pack("{ss sb sO}", "volume", volume->name, "healthy", healthy, "problems",

@@ -49,7 +49,7 @@ run_everywhere(const struct invocation *call, const struct volume *volume, json_
     json_t *bricks;
 
     for (; (bricks = poll_servers(call, volume, servers, polls, error)) &&
-           !cluster_all_say(bricks, "done");
+           !cluster_all_true(bricks, "done");
          json_decref(bricks)) {
         if (quiet || sw_now_ns() - shown_ns < (terminal ? TERMINAL_PROGRESS_NS : LOG_PROGRESS_NS))
             continue;

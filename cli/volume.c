@@ -224,7 +224,7 @@ volume_set_planned(const struct volume *volume, GError **error)
 }
 
 bool
-volume_is_enabled(const struct volume *volume)
+volume_is_buffer(const struct volume *volume)
 {
     return volume_option(volume, TIER_OPTION) != NULL;
 }
@@ -305,11 +305,11 @@ volume_load_in_use(const char *name, GError **error)
 }
 
 struct volume *
-volume_load_enabled(const char *name, GError **error)
+volume_load_buffer(const char *name, GError **error)
 {
     g_autoptr(volume_t) volume = volume_load_in_use(name, error);
 
-    if (volume && !volume_is_enabled(volume)) {
+    if (volume && !volume_is_buffer(volume)) {
         sw_fail(error, "volume %s is no burst buffer: see `spillway enable --help`", volume->name);
         return NULL;
     }

@@ -59,8 +59,8 @@ void volume_use_server(const char *host);
  */
 struct volume *volume_parse(const char *xml, const char *name, GError **error);
 struct volume *volume_load(const char *name, GError **error);
-struct volume *volume_load_enabled(const char *name, GError **error); /* as a burst buffer */
-struct volume *volume_load_in_use(const char *name, GError **error);  /* with any feature */
+struct volume *volume_load_buffer(const char *name, GError **error); /* as a burst buffer */
+struct volume *volume_load_in_use(const char *name, GError **error); /* with any feature */
 
 /* Forgets the bricks of all other servers. */
 bool volume_narrow(struct volume *volume, const char *host, GError **error);
@@ -75,7 +75,7 @@ void volume_plan_option(struct volume *volume, const char *key, const char *form
 void volume_plan_options(struct volume *volume, const struct gluster_option *options);
 bool volume_set_planned(const struct volume *volume, GError **error);
 
-bool volume_is_enabled(const struct volume *volume);
+bool volume_is_buffer(const struct volume *volume);
 bool volume_is_resilient(const struct volume *volume);
 
 /* Whether this host's glusterd has it. From elsewhere a volume can be read, but not changed. */

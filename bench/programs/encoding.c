@@ -27,10 +27,10 @@ main(int argc, char **argv)
         return 2;
     }
     uint32_t length = sw_shard_bytes(code, SW_CODING_CHUNK_BYTES);
-    uint8_t *shards = aligned_alloc(SW_PAGE_BYTES, sw_stripe_buffer_bytes(code));
+    uint8_t *shards = aligned_alloc(SW_PAGE_BYTES, sw_parity_group_buffer_bytes(code));
     if (!shards)
         return 1;
-    for (size_t i = 0; i < sw_stripe_buffer_bytes(code); i++)
+    for (size_t i = 0; i < sw_parity_group_buffer_bytes(code); i++)
         shards[i] = (uint8_t)(i * i >> 7);
     for (size_t i = 0; i < code.n; i++)
         each[i] = shards + i * length;
@@ -46,7 +46,7 @@ main(int argc, char **argv)
             sw_encode(code, shards, length);
         if (turn % WAYS == 2) {
             (void)sw_content_hash(0, shards, SW_CODING_CHUNK_BYTES);
-            (void)sw_crc(0, shards, sw_stripe_buffer_bytes(code));
+            (void)sw_crc(0, shards, sw_parity_group_buffer_bytes(code));
         }
         spent_ns[turn % WAYS] += sw_now_ns() - start_ns;
     }

@@ -18,7 +18,7 @@
 #define LOOKUPS 2000000
 
 static double
-time_lookups(struct sw_lookup *lookup, uint64_t columns, uint64_t readers)
+time_lookups(struct sw_replica_index *lookup, uint64_t columns, uint64_t readers)
 {
     unsigned short seed[3] = {1};
     uint64_t start_ns = sw_now_ns();
@@ -28,7 +28,8 @@ time_lookups(struct sw_lookup *lookup, uint64_t columns, uint64_t readers)
         uint64_t column = readers ? i % readers * (columns / readers) : random % columns;
         uint64_t block = (readers ? i / readers : random / columns) % BLOCKS;
 
-        if (!sw_lookup_range(lookup, (block * columns + column) * BLOCK_BYTES, BLOCK_BYTES).owner)
+        if (!sw_replica_index_find(lookup, (block * columns + column) * BLOCK_BYTES, BLOCK_BYTES)
+                 .owner)
             abort();
     }
     return (double)(sw_now_ns() - start_ns) / LOOKUPS;
@@ -37,7 +38,7 @@ time_lookups(struct sw_lookup *lookup, uint64_t columns, uint64_t readers)
 int
 main(int argc, char **argv)
 {
-    static struct sw_lookup lookup;
+    static struct sw_replica_index lookup;
     uint64_t columns;
 
     if (argc != 2 || sw_parse_count(argv[1], &columns) < 0 || columns < READERS)
@@ -46,7 +47,7 @@ main(int argc, char **argv)
         struct sw_pattern column = {
             i * BLOCK_BYTES, BLOCK_BYTES, {{BLOCKS, (int64_t)(columns * BLOCK_BYTES)}}};
 
-        if (!sw_lookup_add(&lookup, &(struct sw_replica){{.patterns = 1}, &column}, &lookup))
+        if (!sw_replica_index_add(&lookup, &(struct sw_replica){{.patterns = 1}, &column}, &lookup))
             return 1;
     }
     printf("%.1f ", time_lookups(&lookup, columns, 1));

@@ -57,7 +57,7 @@ main(int argc, char **argv)
     uint64_t start_ns = sw_now_ns();
     comparisons = 0;
     for (uint64_t i = 0; i < DECISIONS; i++) {
-        struct sw_file_info gone = {index_coldest(&index, LINE_COLD)->gfid, SW_KIND_GONE};
+        struct sw_file_info gone = {index_coldest(&index, QUEUE_EVICTABLE)->gfid, SW_KIND_GONE};
 
         index_update(&index, &gone, files + i);
         add_file(&index, random, files + i);

@@ -40,7 +40,8 @@ list(const struct listing *listing, char *root, bool is_hidden, GError **error)
             g_autofree char *shown = sw_printable(item->fts_path);
             listed = sw_fail(error, "the list is not complete: %s: %s", shown,
                              g_strerror(item->fts_errno));
-        } else if (!is_hidden && item->fts_level == 1 && strcmp(item->fts_name, SW_PFS_HOME) == 0) {
+        } else if (!is_hidden && item->fts_level == 1 &&
+                   strcmp(item->fts_name, SW_PFS_HIDDEN_DIRECTORY) == 0) {
             (void)fts_set(tree, item, FTS_SKIP);
         } else if (inode && item->fts_info != FTS_DP &&
                    (is_hidden || g_hash_table_contains(listing->inodes, inode))) {
@@ -56,14 +57,14 @@ list(const struct listing *listing, char *root, bool is_hidden, GError **error)
 bool
 command_exempt(struct invocation *call, GError **error)
 {
-    g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
+    g_autoptr(volume_t) volume = volume_load_buffer(call->volume, error);
     SW_AUTO_FD hidden_fd = volume ? pfs_open_hidden(volume, error) : -1;
     if (hidden_fd < 0)
         return false;
 
     g_autoptr(GHashTable) inodes = g_hash_table_new(NULL, NULL);
     g_autofree char *root = g_strdup(pfs_of_volume(volume).root);
-    g_autofree char *home = g_build_filename(root, SW_PFS_HOME, NULL);
+    g_autofree char *home = g_build_filename(root, SW_PFS_HIDDEN_DIRECTORY, NULL);
     struct listing listing = {call, inodes};
     return list(&listing, home, true, error) && list(&listing, root, false, error);
 }

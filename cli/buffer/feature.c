@@ -47,7 +47,7 @@ choose_pfs(const struct invocation *call, const struct volume *volume, GError **
                 shown);
     else if (g_strcmp0(pfs_volume, volume->name) == 0)
         sw_fail(error, "%s is inside the volume itself", shown);
-    else if (volume_is_enabled(volume) && g_strcmp0(known, pfs) != 0)
+    else if (volume_is_buffer(volume) && g_strcmp0(known, pfs) != 0)
         sw_fail(error, "the volume already uses the PFS at %s: disable it first", known);
     else
         return g_steal_pointer(&pfs);
@@ -89,7 +89,7 @@ plan(const struct invocation *call, struct volume *volume, GError **error)
 
     volume_plan_option(volume, TIER_OPTION ".bricks", "%u", volume->bricks->len);
     volume_plan_option(volume, TIER_OPTION ".pfs", "%s", pfs);
-    if (!volume_is_enabled(volume)) /* a new activation */
+    if (!volume_is_buffer(volume)) /* a new activation */
         volume_plan_option(volume, TIER_OPTION ".epoch", "%u", (unsigned)sw_random_id());
     return !option_flag(call, "take-over") || take_over(volume, pfs, error);
 }
@@ -112,7 +112,7 @@ check(const struct invocation *call, const struct volume *volume, bool enabling,
     g_autoptr(GError) error = NULL;
     g_autoptr(redisContext) redis = enabling ? sw_redis_connect(&call->config, &error) : NULL;
     bool has_marker =
-        !enabling || (volume_is_enabled(volume) && !was_purged(pfs_of_volume(volume).root));
+        !enabling || (volume_is_buffer(volume) && !was_purged(pfs_of_volume(volume).root));
 
     if (error)
         problems_add(problems, "%s", error->message);
@@ -136,9 +136,9 @@ create_hidden_directory(const struct invocation *call, const struct volume *volu
     if (rc < 0)
         return sw_fail(error, "cannot prepare %s: %s", pfs.root, sw_pfs_strerror(rc));
     pfs_check(call, volume, true, problems);
-    g_autofree char *listed = list_problems(problems);
+    g_autofree char *listed = problems_format(problems);
     if (*listed && existing < 0)
-        sw_pfs_uncreate(&pfs);
+        sw_pfs_undo_create(&pfs);
     return !*listed || sw_fail(error, "the servers do not share %s:%s", pfs.root, listed);
 }
 
@@ -147,7 +147,7 @@ await_bricks(const struct invocation *call, const struct volume *volume, GError 
 {
     for (uint64_t start_ns = sw_now_ns(); volume->started; g_usleep(G_USEC_PER_SEC / 10)) {
         g_autoptr(json_t) status = buffer_status(call, volume);
-        g_autofree char *listed = list_problems(json_object_get(status, "problems"));
+        g_autofree char *listed = problems_format(json_object_get(status, "problems"));
 
         if (json_array_size(json_object_get(status, "bricks")) == volume->bricks->len)
             break;
@@ -161,7 +161,7 @@ static bool
 is_all_on_ssd(const struct invocation *call, const struct volume *volume, GError **error)
 {
     g_autoptr(json_t) status = buffer_status(call, volume);
-    g_autofree char *listed = list_problems(json_object_get(status, "problems"));
+    g_autofree char *listed = problems_format(json_object_get(status, "problems"));
     uint64_t on_pfs = sw_json_count(status, "stub_files") + sw_json_count(status, "direct_files");
 
     if (on_pfs > 0)

@@ -61,21 +61,22 @@ check_buffer(const struct invocation *call, const struct volume *volume, struct 
     for (size_t i = 0; i < json_array_size(bricks); i++)
         add_brick(totals, json_array_get(bricks, i));
     if (orphans.bricks > 0)
-        add_finding(totals, "orphans",
-                    json_sprintf("the PFS has hidden copies of %" PRIu64 " bricks that are gone%s",
-                                 orphans.bricks,
-                                 orphans.kept_files
-                                     ? "; those that have no other name are now in " SW_PFS_HOME
-                                       "/" SW_PFS_LOST
-                                     : ""),
-                    repair);
+        add_finding(
+            totals, "orphans",
+            json_sprintf("the PFS has hidden copies of %" PRIu64 " bricks that are gone%s",
+                         orphans.bricks,
+                         orphans.kept_files
+                             ? "; those that have no other name are now in " SW_PFS_HIDDEN_DIRECTORY
+                               "/" SW_PFS_LOST
+                             : ""),
+            repair);
     return true;
 }
 
 static uint64_t
 count_damaged_chunks(const struct invocation *call, const struct volume *volume, GError **error)
 {
-    g_autoptr(json_t) bricks = coders_report(call, volume, false, error);
+    g_autoptr(json_t) bricks = encoders_report(call, volume, false, error);
 
     return cluster_sum(bricks, "lost_chunks") + cluster_sum(bricks, "degraded_chunks");
 }
@@ -86,8 +87,8 @@ check_shards(const struct invocation *call, const struct volume *volume, struct 
 {
     bool repair = option_flag(call, "repair");
     uint64_t before =
-        coders_await(call, volume, error) ? count_damaged_chunks(call, volume, error) : 0;
-    g_autoptr(json_t) bricks = !*error && repair ? coders_scrub(call, volume, error) : NULL;
+        encoders_await(call, volume, error) ? count_damaged_chunks(call, volume, error) : 0;
+    g_autoptr(json_t) bricks = !*error && repair ? encoders_scrub(call, volume, error) : NULL;
     uint64_t after = repair ? 0 : before;
     const json_t *brick;
     size_t i;
@@ -121,7 +122,7 @@ command_fsck(struct invocation *call, GError **error)
     g_autoptr(json_t) findings = json_array();
     struct totals totals = {findings};
 
-    if (!volume || (volume_is_enabled(volume) && !check_buffer(call, volume, &totals, error)) ||
+    if (!volume || (volume_is_buffer(volume) && !check_buffer(call, volume, &totals, error)) ||
         (volume_is_resilient(volume) && !check_shards(call, volume, &totals, error)))
         return false;
     if (!call->json)

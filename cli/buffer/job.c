@@ -65,7 +65,7 @@ write_record(const char *directory, const struct sw_job *job, GError **error)
     char text[SW_JOB_TEXT_SIZE];
 
     sw_job_format(job, text);
-    return mount_mark(directory, SW_JOB_XATTR, text, error);
+    return mount_set_xattr(directory, SW_JOB_XATTR, text, error);
 }
 
 static bool
@@ -99,7 +99,8 @@ check_directory(const struct mounted_path *path, const char *name, struct sw_gfi
     if (g_strv_length(levels) > SW_JOB_MAX_DEPTH)
         return sw_fail(error, "%s is more than %d levels deep in its volume", shown,
                        SW_JOB_MAX_DEPTH);
-    if (!mount_is_own(path->absolute, &status, error) || !mount_gfid(path->absolute, gfid, error))
+    if (!mount_check_owner(path->absolute, &status, error) ||
+        !mount_gfid(path->absolute, gfid, error))
         return false;
 
     g_autoptr(json_t) jobs = load_jobs(path->absolute, error);
@@ -185,7 +186,7 @@ command_job_remove(struct invocation *call, GError **error)
     g_autofree char *directory = find_job(call, error);
     g_autofree char *name = sw_printable(call->arguments[0]);
 
-    if (!directory || !mount_mark(directory, SW_JOB_XATTR, NULL, error))
+    if (!directory || !mount_set_xattr(directory, SW_JOB_XATTR, NULL, error))
         return false;
     print_result(call, json_pack("{ss sb}", "name", name, "removed", true),
                  "Removed job %s. Its files stay.", name);

@@ -38,7 +38,7 @@ job_options_check(const char *name, const char *value, GError **error)
     while (strcmp(row->key.name, name) != 0)
         row++;
     if (row->key.parse)
-        return sw_settings_set(&row->key, &job, value, error);
+        return sw_key_file_set(&row->key, &job, value, error);
     if (sw_pattern_problem(value))
         return sw_fail(error, "the pattern will not do: %s", sw_pattern_problem(value));
     return (!strchr(value, '\n') && strlen(value) <= SW_JOB_PATTERN_MAX) ||

@@ -112,7 +112,7 @@ orphans_find(const struct invocation *call, const struct volume *volume, bool re
     int rc = sw_each_name(hidden_fd, "copies", add_id, ids);
     g_autoptr(volume_t) current = volume_load(volume->name, error);
     g_autoptr(json_t) status = current ? buffer_status(call, current) : NULL;
-    g_autofree char *listed = list_problems(json_object_get(status, "problems"));
+    g_autofree char *listed = problems_format(json_object_get(status, "problems"));
     if (!current || json_array_size(json_object_get(status, "bricks")) != current->bricks->len)
         return current && sw_fail(error, "not every brick answers:%s", listed);
 
@@ -133,6 +133,6 @@ orphans_find(const struct invocation *call, const struct volume *volume, bool re
         rc = is_live(status, sweep.pfs.brick_id) ? 0 : remove_brick(&sweep, redis, volume);
     }
     found->kept_files = sweep.kept_files;
-    return rc == 0 || sw_fail(error, "cannot go through %s/" SW_PFS_HOME ": %s", sweep.pfs.root,
-                              sw_pfs_strerror(rc));
+    return rc == 0 || sw_fail(error, "cannot go through %s/" SW_PFS_HIDDEN_DIRECTORY ": %s",
+                              sweep.pfs.root, sw_pfs_strerror(rc));
 }

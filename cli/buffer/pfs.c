@@ -69,7 +69,7 @@ remedy_for(const char *type)
 static bool
 compare_views(struct probe *probe, uint64_t id, const char *expected, GError **error)
 {
-    char answer[SW_TRIAL_TARGET_SIZE];
+    char answer[SW_PROBE_TARGET_SIZE];
     g_autofree char *escaped = g_uri_escape_string(pfs_of_volume(probe->volume).root, "/", FALSE);
     g_autoptr(json_t) request = json_pack("{ss ss ss ss ss}", "op", "observe", "pfs", escaped,
                                           "volume_id", sw_gfid_text(probe->volume->id).text, "id",
@@ -79,7 +79,7 @@ compare_views(struct probe *probe, uint64_t id, const char *expected, GError **e
 
     if (!reply)
         return false;
-    sw_probe_get(probe->hidden_fd, id, SW_TRIAL_ANSWER, answer);
+    sw_probe_get(probe->hidden_fd, id, SW_PROBE_ANSWER, answer);
     g_free(probe->type);
     probe->type = g_strdup(sw_json_text(reply, "type"));
     probe->misses_locks |= json_is_false(json_object_get(reply, "locked"));
@@ -101,7 +101,7 @@ run_round(struct probe *probe, GError **error)
     bool answered = true;
 
     for (size_t i = 0; rc == 0 && answered && i < SW_COUNT(targets); i++) {
-        rc = sw_probe_put(probe->hidden_fd, id, SW_TRIAL_QUERY, targets[i]);
+        rc = sw_probe_put(probe->hidden_fd, id, SW_PROBE_QUERY, targets[i]);
         answered = rc < 0 || compare_views(probe, id, targets[i], error);
     }
     sw_close(&fd); /* before the removal, or NFS would keep it under another name */
@@ -137,14 +137,14 @@ check_coherence(struct probe probe, json_t *problems)
 static void
 check_brick(const struct volume_brick *brick, const char *own_id, const char *pfs, json_t *problems)
 {
-    g_autofree char *reserved = g_build_filename(brick->path, SW_PFS_HOME, NULL);
+    g_autofree char *reserved = g_build_filename(brick->path, SW_PFS_HIDDEN_DIRECTORY, NULL);
     g_autofree char *shown = sw_printable(brick->path);
 
     if (sw_is_within(pfs, brick->path) || sw_is_within(brick->path, pfs))
         problems_add(problems, "the PFS directory and brick %s overlap", shown);
     else if (g_strcmp0(brick->server_id, own_id) == 0 && g_file_test(reserved, G_FILE_TEST_EXISTS))
         problems_add(problems,
-                     "brick %s has " SW_PFS_HOME " at its top: rename it in the "
+                     "brick %s has " SW_PFS_HIDDEN_DIRECTORY " at its top: rename it in the "
                      "volume, since Spillway needs that name on the PFS",
                      shown);
 }

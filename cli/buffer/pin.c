@@ -23,7 +23,7 @@ list_files(const struct invocation *call, GError **error)
     for (guint i = 0; files && i < files->len;) {
         if (lstat(files->pdata[i], &status) < 0)
             g_ptr_array_remove_index(files, i); /* removed since it was listed */
-        else if (!mount_is_own(files->pdata[i++], &status, error))
+        else if (!mount_check_owner(files->pdata[i++], &status, error))
             return NULL;
     }
     return g_steal_pointer(&files);
@@ -117,7 +117,7 @@ command_pin(struct invocation *call, GError **error)
         struct sw_gfid gfid;
 
         if (!mount_gfid(path, &gfid, error) ||
-            !mount_mark(path, SW_PIN_XATTR, sw_pin_text(gfid).text, error))
+            !mount_set_xattr(path, SW_PIN_XATTR, sw_pin_text(gfid).text, error))
             return false;
     }
     return recall_files(files, error) && report(call, "Pinned", files);
@@ -129,7 +129,7 @@ command_unpin(struct invocation *call, GError **error)
     g_autoptr(GPtrArray) files = list_files(call, error);
 
     for (guint i = 0; files && i < files->len; i++) {
-        if (!mount_mark(files->pdata[i], SW_PIN_XATTR, NULL, error))
+        if (!mount_set_xattr(files->pdata[i], SW_PIN_XATTR, NULL, error))
             return false;
     }
     return files && report(call, "Unpinned", files);

@@ -119,7 +119,7 @@ static bool
 measure_volume(struct invocation *call, struct sizing *sizing, GError **error)
 {
     g_autoptr(volume_t) volume =
-        become_admin(call, error) ? volume_load_enabled(call->volume, error) : NULL;
+        require_admin(call, error) ? volume_load_buffer(call->volume, error) : NULL;
     if (!volume) {
         g_prefix_error(
             error,

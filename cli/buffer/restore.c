@@ -346,7 +346,8 @@ visit(int directory_fd, const char *name, void *context)
     struct stat original;
     struct stat present;
 
-    if ((at_root && (g_str_has_prefix(name, SW_PFS_HOME) || strcmp(name, ".glusterfs") == 0)) ||
+    if ((at_root &&
+         (g_str_has_prefix(name, SW_PFS_HIDDEN_DIRECTORY) || strcmp(name, ".glusterfs") == 0)) ||
         g_str_has_suffix(name, SUFFIX) || is_conflict_name(level, name))
         return 0;
     int rc = sw_check(fstatat(directory_fd, name, &original, AT_SYMLINK_NOFOLLOW));
@@ -412,7 +413,7 @@ command_restore(struct invocation *call, GError **error)
     g_autoptr(mounted_path_t) mount = call->arguments[0]
                                           ? mount_resolve(call->arguments[0], true, error)
                                           : mount_find(call->volume, error);
-    g_autoptr(volume_t) volume = mount ? volume_load_enabled(mount->volume, error) : NULL;
+    g_autoptr(volume_t) volume = mount ? volume_load_buffer(mount->volume, error) : NULL;
     SW_AUTO_FD hidden_fd = volume ? pfs_open_hidden(volume, error) : -1;
     if (hidden_fd < 0)
         return false;
@@ -440,7 +441,7 @@ command_restore(struct invocation *call, GError **error)
                            (json_int_t)orphans.kept_files),
                  "Restored %" PRIu64 " files, %" PRIu64 " of them by copying.%s", restoration.files,
                  restoration.copied_files,
-                 orphans.kept_files ? " Copies that had no name yet are in " SW_PFS_HOME
+                 orphans.kept_files ? " Copies that had no name yet are in " SW_PFS_HIDDEN_DIRECTORY
                                       "/" SW_PFS_LOST " on the PFS."
                                     : "");
     return true;

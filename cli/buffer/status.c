@@ -34,7 +34,7 @@ buffer_status(const struct invocation *call, const struct volume *volume)
     json_t *status = json_pack(
         "{ss so sb sb si si si}", "volume", volume->name, "pfs", sw_json_printable(pfs ? pfs : ""),
         "healthy", json_array_size(problems) == 0, "complete",
-        json_array_size(bricks) == volume->bricks->len && cluster_all_say(bricks, "current"),
+        json_array_size(bricks) == volume->bricks->len && cluster_all_true(bricks, "current"),
         "capacity_bytes", 0, "used_bytes", 0, "dirty_bytes", 0);
     const char *key;
     json_t *value;
@@ -44,7 +44,7 @@ buffer_status(const struct invocation *call, const struct volume *volume)
         if (json_is_integer(value))
             sw_json_set_count(
                 status, key,
-                (g_str_has_prefix(key, "oldest_") ? cluster_most : cluster_sum)(bricks, key));
+                (g_str_has_prefix(key, "oldest_") ? cluster_max : cluster_sum)(bricks, key));
     }
 
     json_object_set_new(status, "problems", problems);

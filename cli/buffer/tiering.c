@@ -48,7 +48,7 @@ selection_init(struct selection *selection, const struct invocation *call, bool 
             return sw_fail(error, "the paths are not all in one volume: run it once for each");
         name = path->volume;
     }
-    selection->volume = volume_load_enabled(name, error);
+    selection->volume = volume_load_buffer(name, error);
     return selection->volume != NULL;
 }
 
@@ -138,7 +138,7 @@ command_drain(struct invocation *call, GError **error)
 bool
 command_resume(struct invocation *call, GError **error)
 {
-    g_autoptr(volume_t) volume = volume_load_enabled(call->volume, error);
+    g_autoptr(volume_t) volume = volume_load_buffer(call->volume, error);
     const char *host = call->arguments[0];
 
     if (!volume || !set_draining(call, volume, host, false, error))

@@ -11,7 +11,7 @@
 static json_t *
 ask_builder(const char *path, const char *query, GError **error)
 {
-    json_t *answer = ask_feature(path, SW_LAYOUT_PREFIX, "partial replicas", query, error);
+    json_t *answer = query_feature(path, SW_LAYOUT_PREFIX, "partial replicas", query, error);
 
     if (answer)
         json_object_set_new(answer, "path", sw_json_printable(path));

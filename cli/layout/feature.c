@@ -91,7 +91,7 @@ await_all(const struct invocation *call, const struct volume *volume, json_t *ta
         g_autoptr(GError) down = NULL;
         g_autoptr(json_t) bricks = cluster_report(call, volume, json_incref(request), &down);
 
-        if (!down && cluster_all_say(bricks, key))
+        if (!down && cluster_all_true(bricks, key))
             return true;
         if (sw_now_ns() - start_ns > (down ? DOWN_TIMEOUT_NS : BUSY_TIMEOUT_NS))
             return sw_fail(error, "%s",
@@ -160,13 +160,13 @@ add_status(const struct invocation *call, const struct volume *volume, json_t *s
     g_autoptr(GError) error = NULL;
     json_t *bricks = cluster_report(call, volume, new_request(NULL, NULL), &error);
     json_t *layout =
-        json_pack("{sb sb so}", "automatic", cluster_all_say(bricks, "automatic"), "calibrated",
-                  cluster_all_say(bricks, "calibrated"), "bricks", bricks);
+        json_pack("{sb sb so}", "automatic", cluster_all_true(bricks, "automatic"), "calibrated",
+                  cluster_all_true(bricks, "calibrated"), "bricks", bricks);
 
     for (size_t i = 0; i < SW_COUNT(sums); i++)
         sw_json_set_count(layout, sums[i], cluster_sum(bricks, sums[i]));
     /* Otherwise an earlier feature has reported the bricks' sizes, and those that are down. */
-    if (!volume_is_enabled(volume) && !volume_is_resilient(volume)) {
+    if (!volume_is_buffer(volume) && !volume_is_resilient(volume)) {
         sw_json_set_count(status, "capacity_bytes", cluster_sum(bricks, "capacity_bytes"));
         sw_json_set_count(status, "used_bytes", cluster_sum(bricks, "used_bytes"));
         if (error)

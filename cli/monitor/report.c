@@ -270,7 +270,7 @@ command_report(struct invocation *call, GError **error)
     struct settings settings = {INT64_MAX};
 
     call->misused = !read_options(call, &settings, error);
-    g_autoptr(volume_t) volume = call->misused ? NULL : volume_load_enabled(call->volume, error);
+    g_autoptr(volume_t) volume = call->misused ? NULL : volume_load_buffer(call->volume, error);
     if (!volume)
         return false;
 

@@ -109,7 +109,7 @@ gather_jobs(const struct invocation *call, const struct volume *volume)
 static void
 draw(const json_t *status)
 {
-    g_autofree char *problems = list_problems(json_object_get(status, "problems"));
+    g_autofree char *problems = problems_format(json_object_get(status, "problems"));
     const json_t *jobs = json_object_get(status, "jobs");
     struct winsize window = {0};
     bool terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 0;
@@ -148,7 +148,7 @@ command_top(struct invocation *call, GError **error)
     struct settings settings = {SW_SECOND_NS, UINT64_MAX};
 
     call->misused = !read_options(call, &settings, error);
-    g_autoptr(volume_t) volume = call->misused ? NULL : volume_load_enabled(call->volume, error);
+    g_autoptr(volume_t) volume = call->misused ? NULL : volume_load_buffer(call->volume, error);
     if (!volume)
         return false;
 

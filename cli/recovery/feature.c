@@ -99,7 +99,7 @@ add_status(const struct invocation *call, const struct volume *volume, json_t *s
     struct statvfs fs;
 
     /* A burst buffer has reported the sizes of its SSDs, where statvfs would give the PFS's. */
-    if (mount && !volume_is_enabled(volume) && statvfs(mount->absolute, &fs) == 0) {
+    if (mount && !volume_is_buffer(volume) && statvfs(mount->absolute, &fs) == 0) {
         sw_json_set_count(status, "capacity_bytes", fs.f_blocks * fs.f_frsize);
         sw_json_set_count(status, "used_bytes", (fs.f_blocks - fs.f_bfree) * fs.f_frsize);
     }

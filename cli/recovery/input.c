@@ -152,9 +152,9 @@ input_write_record(const char *path, const struct sw_source *source, GError **er
     /* Setting an attribute takes write permission, which input often lacks. */
     bool made_writable = record && geteuid() != 0 && stat(path, &status) == 0 &&
                          !(status.st_mode & S_IWUSR) && chmod(path, status.st_mode | S_IWUSR) == 0;
-    bool written = record && mount_mark(path, SW_SOURCE_XATTR, record, error) &&
+    bool written = record && mount_set_xattr(path, SW_SOURCE_XATTR, record, error) &&
                    (getxattr(path, SW_MODIFIED_XATTR, NULL, 0) < 0 ||
-                    mount_mark(path, SW_MODIFIED_XATTR, NULL, error));
+                    mount_set_xattr(path, SW_MODIFIED_XATTR, NULL, error));
     if (made_writable)
         (void)chmod(path, status.st_mode);
     return written;

@@ -30,7 +30,8 @@ describe_file(const struct origin *origin, struct sw_session *session, const cha
 
     if (fd < 0 || fstat(fd, &status) < 0)
         return sw_fail(error, "%s", g_strerror(errno));
-    if (!mount_is_own("it", &status, error) || !origin_stat(origin, session, below, source, error))
+    if (!mount_check_owner("it", &status, error) ||
+        !origin_stat(origin, session, below, source, error))
         return false;
     if (source->size != (uint64_t)status.st_size)
         return sw_fail(error, "it has %jd bytes, but %s has %" G_GUINT64_FORMAT,

@@ -8,8 +8,8 @@
 #define PAUSE_US (G_USEC_PER_SEC / 10)
 
 json_t *
-coders_report(const struct invocation *call, const struct volume *volume, bool begin_scrub,
-              GError **error)
+encoders_report(const struct invocation *call, const struct volume *volume, bool begin_scrub,
+                GError **error)
 {
     return cluster_report(call, volume, json_pack("{ss sb}", "op", "coders", "scrub", begin_scrub),
                           error);
@@ -66,12 +66,12 @@ add_problems(const json_t *resilience, json_t *problems)
         resilience, "misplaced_chunks",
         "have shards that must move to other bricks: commit no remove-brick until they have",
         problems);
-    if (!cluster_all_say(json_object_get(resilience, "bricks"), "current"))
+    if (!cluster_all_true(json_object_get(resilience, "bricks"), "current"))
         json_array_append_new(
             problems,
             json_string(
                 "the coded chunks are being counted again, after a start or a change of bricks"));
-    if (!cluster_all_say(json_object_get(resilience, "bricks"), "healed"))
+    if (!cluster_all_true(json_object_get(resilience, "bricks"), "healed"))
         json_array_append_new(
             problems,
             json_string("some replicas await healing: see `gluster volume heal VOLUME info`"));
@@ -103,13 +103,13 @@ summarize(const struct volume *volume, json_t *bricks)
     json_t *result = json_pack("{ss si si sb}", "code", sw_code_text(code).text, "replicas",
                                volume->replicas, "bound_percent", (int)bound, "complete",
                                json_array_size(bricks) == volume->bricks->len &&
-                                   cluster_all_say(bricks, "current"));
+                                   cluster_all_true(bricks, "current"));
     for (i = 0; i < SW_COUNT(shared); i++)
         sw_json_set_count(result, shared[i], sum_of_sets(volume, bricks, shared[i]));
     for (i = 0; i < SW_COUNT(own); i++)
         sw_json_set_count(result, own[i], cluster_sum(bricks, own[i]));
     sw_json_set_count(result, "repair_within_seconds",
-                      cluster_most(bricks, "repair_within_seconds"));
+                      cluster_max(bricks, "repair_within_seconds"));
 
     double stored = (double)sw_json_count(result, "stored_bytes");
     json_object_set_new(result, "efficiency_percent",
@@ -124,15 +124,15 @@ void
 resilience_add_status(const struct invocation *call, const struct volume *volume, json_t *status)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) bricks = coders_report(call, volume, false, &error);
+    g_autoptr(json_t) bricks = encoders_report(call, volume, false, &error);
     json_t *resilience = summarize(volume, bricks);
     json_t *problems = json_object_get(status, "problems");
 
-    if (!volume_is_enabled(volume)) {
+    if (!volume_is_buffer(volume)) {
         sw_json_set_count(status, "capacity_bytes", cluster_sum(bricks, "capacity_bytes"));
         sw_json_set_count(status, "used_bytes", cluster_sum(bricks, "used_bytes"));
     }
-    if (error && (!volume_is_enabled(volume) || json_array_size(problems) == 0))
+    if (error && (!volume_is_buffer(volume) || json_array_size(problems) == 0))
         json_array_append_new(problems, json_string(error->message));
     if (g_strcmp0(volume_option(volume, DECODE_OPTION), "on") == 0)
         json_array_append_new(problems, json_string("`spillway disable` has not finished: run it "
@@ -156,13 +156,13 @@ resilience_print_status(const json_t *resilience)
 }
 
 bool
-coders_await(const struct invocation *call, const struct volume *volume, GError **error)
+encoders_await(const struct invocation *call, const struct volume *volume, GError **error)
 {
     for (uint64_t start = sw_now_ns();; g_usleep(PAUSE_US)) {
         g_autoptr(GError) unreachable = NULL;
-        g_autoptr(json_t) bricks = coders_report(call, volume, false, &unreachable);
+        g_autoptr(json_t) bricks = encoders_report(call, volume, false, &unreachable);
 
-        if (!unreachable && cluster_all_say(bricks, "current"))
+        if (!unreachable && cluster_all_true(bricks, "current"))
             return true;
         if (unreachable && sw_now_ns() - start > START_TIMEOUT_NS)
             return sw_fail(error, "%s", unreachable->message);
@@ -177,12 +177,12 @@ has_scrubbed(const json_t *brick, const json_t *asked)
 }
 
 json_t *
-coders_scrub(const struct invocation *call, const struct volume *volume, GError **error)
+encoders_scrub(const struct invocation *call, const struct volume *volume, GError **error)
 {
-    g_autoptr(json_t) asked = coders_report(call, volume, true, error);
+    g_autoptr(json_t) asked = encoders_report(call, volume, true, error);
 
     for (;; g_usleep(PAUSE_US)) {
-        g_autoptr(json_t) bricks = coders_report(call, volume, false, NULL);
+        g_autoptr(json_t) bricks = encoders_report(call, volume, false, NULL);
         bool intact = json_array_size(bricks) == json_array_size(asked);
         bool done = true;
 
@@ -209,13 +209,13 @@ await_decoding(const struct invocation *call, const struct volume *volume, GErro
 
     for (uint64_t least = UINT64_MAX;; g_usleep(PAUSE_US)) {
         g_autoptr(GError) unreachable = NULL;
-        g_autoptr(json_t) bricks = coders_report(call, volume, false, &unreachable);
+        g_autoptr(json_t) bricks = encoders_report(call, volume, false, &unreachable);
 
         if (unreachable || cluster_sum(bricks, "lost_chunks") > 0)
             return sw_fail(error, "%s",
                            unreachable ? unreachable->message
                                        : "some chunks cannot be read: see `spillway status`");
-        if (cluster_all_say(bricks, "decoded"))
+        if (cluster_all_true(bricks, "decoded"))
             return true;
         if (cluster_sum(bricks, "coded_chunks") < least)
             progress_ns = sw_now_ns();
@@ -228,7 +228,7 @@ await_decoding(const struct invocation *call, const struct volume *volume, GErro
 }
 
 bool
-coders_decode_all(const struct invocation *call, const struct volume *volume, GError **error)
+encoders_decode_all(const struct invocation *call, const struct volume *volume, GError **error)
 {
     if (!volume->started)
         return sw_fail(error,
@@ -239,6 +239,6 @@ coders_decode_all(const struct invocation *call, const struct volume *volume, GE
         (void)volume_run(volume, "set", DECODE_OPTION, "off", NULL);
         return false;
     }
-    json_decref(coders_scrub(call, volume, NULL)); /* its sweep removes the last shards */
+    json_decref(encoders_scrub(call, volume, NULL)); /* its sweep removes the last shards */
     return true;
 }

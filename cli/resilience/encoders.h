@@ -5,20 +5,21 @@
 #include "cli/cluster.h"
 
 /* One object for each brick that answers. The error is about the first that does not. */
-json_t *coders_report(const struct invocation *call, const struct volume *volume, bool begin_scrub,
-                      GError **error);
+json_t *encoders_report(const struct invocation *call, const struct volume *volume,
+                        bool begin_scrub, GError **error);
 
 void resilience_add_status(const struct invocation *call, const struct volume *volume,
                            json_t *status);
 void resilience_print_status(const json_t *resilience);
 
 /* Returns once every brick's encoder has looked at all its files. */
-bool coders_await(const struct invocation *call, const struct volume *volume, GError **error);
+bool encoders_await(const struct invocation *call, const struct volume *volume, GError **error);
 
 /* Waits until all bricks have scrubbed and swept. Each one's result is in its member "scrub". */
-json_t *coders_scrub(const struct invocation *call, const struct volume *volume, GError **error);
+json_t *encoders_scrub(const struct invocation *call, const struct volume *volume, GError **error);
 
 /* Returns once nothing is coded, and nothing can be until the decode option is off again. */
-bool coders_decode_all(const struct invocation *call, const struct volume *volume, GError **error);
+bool encoders_decode_all(const struct invocation *call, const struct volume *volume,
+                         GError **error);
 
 #endif

@@ -103,16 +103,16 @@ valid_value(const struct volume *volume, const char *key)
     return volume_option(volume, key) ? option->normalize(volume_option(volume, key)) : NULL;
 }
 
-static struct sw_site *
+static struct sw_brick_location *
 sites_of(const struct volume *volume, const char *domains)
 {
-    struct sw_site *sites = g_new0(struct sw_site, volume->bricks->len);
+    struct sw_brick_location *sites = g_new0(struct sw_brick_location, volume->bricks->len);
 
     for (guint i = 0; i < volume->bricks->len; i++) {
         const struct volume_brick *brick = volume_brick(volume, i);
-        sites[i] = (struct sw_site){brick->host, brick->path, .may_keep = true};
+        sites[i] = (struct sw_brick_location){brick->host, brick->path, .may_keep = true};
     }
-    sw_sites_locate(sites, volume->bricks->len, domains);
+    sw_domains_assign(sites, volume->bricks->len, domains);
     return sites;
 }
 
@@ -123,12 +123,13 @@ sites_of(const struct volume *volume, const char *domains)
 static struct sw_code
 default_code(const struct volume *volume, const char *domains)
 {
-    g_autofree struct sw_site *sites = sites_of(volume, domains);
+    g_autofree struct sw_brick_location *sites = sites_of(volume, domains);
     uint8_t parity = (uint8_t)CLAMP(volume->replicas - 1, 1, WIDEST_DEFAULT - 2);
     struct sw_code code = {WIDEST_DEFAULT, WIDEST_DEFAULT - parity};
     char reason[SW_REASON_SIZE];
 
-    while (code.k > 2 && !sw_code_suits(sites, volume->bricks->len, volume->replicas, code, reason))
+    while (code.k > 2 &&
+           !sw_domains_allow_code(sites, volume->bricks->len, volume->replicas, code, reason))
         code = (struct sw_code){code.n - 1, code.k - 1};
     return code;
 }
@@ -161,7 +162,7 @@ static void
 check_domains(const struct volume *volume, const char *domains, struct sw_code code,
               json_t *problems)
 {
-    g_autofree struct sw_site *sites = sites_of(volume, domains);
+    g_autofree struct sw_brick_location *sites = sites_of(volume, domains);
     char reason[SW_MAX_DOMAINS_TEXT + 1];
 
     if (!sw_domains_are_known(domains, sites, volume->bricks->len, reason, sizeof(reason)))
@@ -170,13 +171,13 @@ check_domains(const struct volume *volume, const char *domains, struct sw_code c
     for (guint i = 0; i < volume->bricks->len; i += volume->replicas) {
         g_autofree char *path = sw_printable(sites[i].path);
 
-        if (!sw_sites_are_apart(&sites[i], volume->replicas))
+        if (!sw_domains_separate_replicas(&sites[i], volume->replicas))
             problems_add(problems,
                          "%s:%s and all its replicas are in one failure domain: move one, or say "
                          "with --domains what fails together",
                          sites[i].host, path);
     }
-    if (!sw_code_suits(sites, volume->bricks->len, volume->replicas, code, reason))
+    if (!sw_domains_allow_code(sites, volume->bricks->len, volume->replicas, code, reason))
         problems_add(problems, "%s", reason);
 }
 
@@ -203,7 +204,8 @@ check(const struct invocation *call, const struct volume *volume, bool enabling,
     check_domains(volume, domains ? domains : "host", code, problems);
 
     uint64_t best =
-        code.n ? 100 * SW_CODING_CHUNK_BYTES / sw_stripe_cost(code, SW_CODING_CHUNK_BYTES) : 99;
+        code.n ? 100 * SW_CODING_CHUNK_BYTES / sw_parity_group_cost(code, SW_CODING_CHUNK_BYTES)
+               : 99;
     if (bound_text && sw_parse_percent(bound_text, &bound) == 0 && bound > best)
         problems_add(problems, "%s cannot hold a bound of %u%%: give a --bound of at most %u%%",
                      sw_code_text(code).text, (unsigned)bound, (unsigned)best);
@@ -215,8 +217,8 @@ const struct feature_ops resilience_feature_ops = {
     .options = options,
     .plan = plan,
     .check = check,
-    .steps[ENABLE_RESTARTED] = coders_await,
-    .steps[DISABLE_RESTORE_DATA] = coders_decode_all,
+    .steps[ENABLE_RESTARTED] = encoders_await,
+    .steps[DISABLE_RESTORE_DATA] = encoders_decode_all,
     .add_status = resilience_add_status,
     .print_status = resilience_print_status,
 };

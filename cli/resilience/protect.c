@@ -31,8 +31,9 @@ may_have_class(const char *argument, const struct sw_code *code, GError **error)
         return sw_fail(error, "%s is more than %d directories deep: give the class to one above it",
                        shown, SW_JOB_MAX_DEPTH);
 
-    g_autoptr(json_t) answer =
-        mount_is_own(argument, &status, error) ? resilience_query(argument, query, error) : NULL;
+    g_autoptr(json_t) answer = mount_check_owner(argument, &status, error)
+                                   ? resilience_query(argument, query, error)
+                                   : NULL;
     return answer != NULL;
 }
 
@@ -51,7 +52,8 @@ set_classes(struct invocation *call, const char *text, GError **error)
             return false;
     }
     for (char **path = call->arguments; *path; path++) {
-        if (!mount_mark(*path, SW_CLASS_XATTR, inherits ? NULL : sw_class_text(code).text, error))
+        if (!mount_set_xattr(*path, SW_CLASS_XATTR, inherits ? NULL : sw_class_text(code).text,
+                             error))
             return false;
     }
     return true;

@@ -6,7 +6,7 @@
 json_t *
 resilience_query(const char *path, const char *query, GError **error)
 {
-    return ask_feature(path, SW_PROTECT_PREFIX, "resilience", query, error);
+    return query_feature(path, SW_PROTECT_PREFIX, "resilience", query, error);
 }
 
 static void

@@ -39,7 +39,7 @@ static bool
 scrub_volume(struct invocation *call, json_t *total, GError **error)
 {
     g_autoptr(volume_t) volume =
-        become_admin(call, error) ? volume_load_in_use(call->volume, error) : NULL;
+        require_admin(call, error) ? volume_load_in_use(call->volume, error) : NULL;
     g_autoptr(GError) unreachable = NULL;
     const json_t *brick;
     size_t i;
@@ -50,7 +50,7 @@ scrub_volume(struct invocation *call, json_t *total, GError **error)
         return sw_fail(error, "volume %s has no resilience: see `spillway enable --help`",
                        volume->name);
 
-    g_autoptr(json_t) bricks = coders_scrub(call, volume, &unreachable);
+    g_autoptr(json_t) bricks = encoders_scrub(call, volume, &unreachable);
     json_array_foreach (bricks, i, brick) {
         g_autofree char *name = cluster_brick_name(brick);
         add_counts(total, json_object_get(brick, "scrub"), name);
@@ -77,6 +77,6 @@ command_scrub(struct invocation *call, GError **error)
                  sw_json_count(total, "repaired_chunks"),
                  sw_json_count(total, "unrepaired_chunks"));
 
-    g_autofree char *listed = list_problems(json_object_get(total, "problems"));
+    g_autofree char *listed = problems_format(json_object_get(total, "problems"));
     return !*listed || sw_fail(error, "not everything is whole:%s", listed);
 }

@@ -37,7 +37,7 @@ multiply(const struct sw_key *key, const char *list, void *context, GError **err
             g_autofree char ***run = g_memdup2((*runs)->data + i * size, size);
             g_autoptr(GStrvBuilder) choices = g_strv_builder_new();
 
-            if (!sw_settings_set(key, run, g_strstrip(*value), error))
+            if (!sw_key_file_set(key, run, g_strstrip(*value), error))
                 return false;
             if (*run)
                 g_strv_builder_addv(choices, (const char **)*run);
@@ -61,9 +61,9 @@ runs_parse(const struct sw_key *keys, size_t size, run_checker *check, const cha
     const char *problem = NULL;
     double cost = 0;
 
-    sw_settings_preset(keys, first);
+    sw_key_file_preset(keys, first);
     g_array_append_vals(runs, first, 1);
-    if (!sw_settings_parse(keys, name, text, length, multiply, &runs, error))
+    if (!sw_key_file_parse(keys, name, text, length, multiply, &runs, error))
         return NULL;
     for (guint i = 0; !problem && i < runs->len; i++)
         problem = check(runs->data + i * size, &cost);

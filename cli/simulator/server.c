@@ -75,7 +75,8 @@ static struct sw_buffer
 buffer_of(const struct server *server)
 {
     return (struct sw_buffer){.capacity_bytes = server->sim->scenario->capacity_bytes,
-                              .room_bytes = (uint64_t)fmax(server->free_bytes - ROUNDING_BYTES, 0),
+                              .available_bytes =
+                                  (uint64_t)fmax(server->free_bytes - ROUNDING_BYTES, 0),
                               .dirty_bytes = (uint64_t)fmax(server->dirty_bytes, 0),
                               .busy = server->writers.length > 0};
 }
@@ -166,15 +167,16 @@ expect_checkpoints(const struct server *server)
     for (guint i = 0;
          server->sim->scenario->demotion_policy == SW_ADAPTIVE && i < server->shares->len; i++) {
         const struct share *share = server->shares->pdata[i];
-        struct sw_rhythm rhythm = share->job->rhythm;
+        struct sw_burst_history burst_history = share->job->burst_history;
         struct sw_arrival next[SW_ARRIVALS_PER_JOB];
         bool writing = share->ssd_left > 0;
 
         if (writing)
-            rhythm.beats[rhythm.count - 1].bytes = (uint64_t)share->next->bytes;
+            burst_history.bursts[burst_history.count - 1].bytes = (uint64_t)share->next->bytes;
         g_array_append_vals(arrivals, next,
-                            (guint)sw_rhythm_expect(&rhythm, share->job->period_ns, writing,
-                                                    simulation_ns(server->sim), next));
+                            (guint)sw_burst_history_expect(&burst_history, share->job->period_ns,
+                                                           writing, simulation_ns(server->sim),
+                                                           next));
     }
     sw_arrivals_sort((struct sw_arrival *)arrivals->data, arrivals->len);
     return arrivals;
@@ -189,10 +191,10 @@ count_writers(const struct server *server, double *to_ssd, double *to_pfs)
 }
 
 static void
-bypass(struct server *server, struct sw_outlook *outlook)
+bypass(struct server *server, struct sw_controller_input *outlook)
 {
-    g_autofree struct sw_contender *contenders =
-        g_new(struct sw_contender, server->writers.length + 1);
+    g_autofree struct sw_bypass_candidate *contenders =
+        g_new(struct sw_bypass_candidate, server->writers.length + 1);
     g_autoptr(GPtrArray) shares = g_ptr_array_new();
 
     for (const GList *link = server->writers.head; link; link = link->next) {
@@ -200,7 +202,7 @@ bypass(struct server *server, struct sw_outlook *outlook)
 
         if (share->ssd_left > 0) {
             contenders[shares->len] =
-                (struct sw_contender){share->ssd_left, share->job->failures_per_second};
+                (struct sw_bypass_candidate){share->ssd_left, share->job->failures_per_second};
             g_ptr_array_add(shares, share);
         }
     }
@@ -218,18 +220,19 @@ decide(struct server *server)
 {
     const struct scenario *scenario = server->sim->scenario;
     g_autoptr(GArray) arrivals = expect_checkpoints(server);
-    struct sw_outlook outlook = {.device = &scenario->device,
-                                 .load = server->load,
-                                 .can_demote = server->demoting || first_of(server->closed),
-                                 .arrivals = (const struct sw_arrival *)arrivals->data,
-                                 .arrival_count = arrivals->len};
+    struct sw_controller_input outlook = {.device = &scenario->device,
+                                          .load = server->load,
+                                          .can_demote =
+                                              server->demoting || first_of(server->closed),
+                                          .arrivals = (const struct sw_arrival *)arrivals->data,
+                                          .arrival_count = arrivals->len};
     double to_ssd;
     double to_pfs;
 
     count_writers(server, &to_ssd, &to_pfs);
     for (bool evicts = true; evicts;) {
         outlook.buffer = buffer_of(server);
-        outlook.buffer.held_bytes = to_ssd > 0 && outlook.buffer.room_bytes == 0;
+        outlook.buffer.held_bytes = to_ssd > 0 && outlook.buffer.available_bytes == 0;
         outlook.buffer.due_bytes = sw_bytes_due(scenario->demotion_policy, &outlook);
         evicts =
             first_of(server->clean) && sw_bytes_to_evict(&scenario->tiering, &outlook.buffer) > 0;
@@ -247,13 +250,14 @@ decide(struct server *server)
 }
 
 static void
-begin_demotion(struct server *server, enum sw_urge urge)
+begin_demotion(struct server *server, enum sw_urgency urgency)
 {
-    struct file *file = server->demoting || urge == SW_NOT_NOW ? NULL : first_of(server->closed);
+    struct file *file =
+        server->demoting || urgency == SW_DEMOTE_LATER ? NULL : first_of(server->closed);
     struct sw_buffer buffer = buffer_of(server);
 
     if (file &&
-        (urge == SW_AT_ONCE ||
+        (urgency == SW_DEMOTE_NOW ||
          sw_should_demote(&server->sim->scenario->tiering, &buffer, false,
                           (uint64_t)((server->sim->now - file->closed) * (double)SW_SECOND_NS) +
                               1000))) {
@@ -332,7 +336,7 @@ wake(struct event *event)
     move_data(server);
     finish_transfers(server);
     struct sw_pace pace = decide(server);
-    begin_demotion(server, pace.urge);
+    begin_demotion(server, pace.urgency);
     set_rates(server, &pace);
     simulation_schedule(server->sim, event,
                         fmax(now + seconds_to_next_event(server), nextafter(now, INFINITY)));
@@ -345,8 +349,10 @@ compare_turns(gconstpointer first, gconstpointer second, gpointer unused)
     const struct job *b = ((const struct share *)second)->job;
 
     return sw_turn_is_before(
-               &(struct sw_turn){0, a->rhythm.beats[a->rhythm.count - 1].began_ns, a->number},
-               &(struct sw_turn){0, b->rhythm.beats[b->rhythm.count - 1].began_ns, b->number})
+               &(struct sw_turn){0, a->burst_history.bursts[a->burst_history.count - 1].began_ns,
+                                 a->number},
+               &(struct sw_turn){0, b->burst_history.bursts[b->burst_history.count - 1].began_ns,
+                                 b->number})
                ? -1
                : 1;
 }
@@ -371,7 +377,7 @@ server_write(struct share *share, double bytes)
     /* The daemon would see this as soon as the checkpoint had begun to fill the buffer. */
     struct sw_buffer buffer = buffer_of(server);
     buffer.due_bytes = bytes > server->free_bytes;
-    buffer.room_bytes = sw_sub_sat(buffer.room_bytes, (uint64_t)bytes);
+    buffer.available_bytes = sw_sub_sat(buffer.available_bytes, (uint64_t)bytes);
     uint64_t allowed =
         sw_job_share(scenario->demotion_policy, scenario->capacity_bytes, server->shares->len);
     spill(share, sw_is_too_cold(&scenario->tiering, &buffer, &share->next->rank, coldest)
@@ -385,7 +391,7 @@ void
 server_promote(struct share *share)
 {
     if (share->current) {
-        share->current->heat.standing = SW_SUPERSEDED;
+        share->current->heat.eviction_class = SW_SUPERSEDED;
         rank_file(share->server, share->current);
     }
     share->current = g_steal_pointer(&share->next);

@@ -39,9 +39,10 @@ begin_checkpoint(struct event *event)
 
     job->began = job->sim->now;
     job->unfinished_shares = scenario->stripe;
-    sw_rhythm_add(&job->rhythm,
-                  (struct sw_beat){simulation_ns(job->sim), (uint64_t)share_bytes(scenario)}, 0);
-    job->period_ns = sw_rhythm_period(&job->rhythm);
+    sw_burst_history_add(
+        &job->burst_history,
+        (struct sw_burst_record){simulation_ns(job->sim), (uint64_t)share_bytes(scenario)}, 0);
+    job->period_ns = sw_burst_history_period(&job->burst_history);
     for (uint64_t i = 0; i < scenario->stripe; i++)
         server_write(&job->shares[i], share_bytes(scenario));
 }

@@ -74,8 +74,8 @@ struct job {
     double failures_per_second;
     bool can_restart;
     uint64_t unfinished_shares;
-    struct sw_rhythm rhythm; /* the bytes are one share's */
-    uint64_t period_ns;      /* as learned */
+    struct sw_burst_history burst_history; /* the bytes are one share's */
+    uint64_t period_ns;                    /* as learned */
     struct share *shares;
 };
 

@@ -22,7 +22,7 @@ bool
 command_slurm_pool(struct invocation *call, GError **error)
 {
     g_autoptr(mounted_path_t) root = slurm_job_root(&call->config, error);
-    g_autoptr(volume_t) volume = root ? volume_load_enabled(root->volume, error) : NULL;
+    g_autoptr(volume_t) volume = root ? volume_load_buffer(root->volume, error) : NULL;
     bool calibrated = false;
     uint64_t bytes = 0;
 

@@ -61,12 +61,12 @@ choose(const char *what, const char *typed, const char *list, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(list, " ", -1);
     g_autofree char *shown = sw_printable(typed);
-    struct sw_spelling spelling = {typed};
+    struct sw_suggestion spelling = {typed};
 
     for (int i = 0; words[i]; i++) {
         if (g_ascii_strcasecmp(words[i], typed) == 0)
             return i;
-        sw_spelling_offer(&spelling, words[i]);
+        sw_suggestion_offer(&spelling, words[i]);
     }
     sw_fail(error, "there is no %s \"%s\"; the nearest is %s", what, shown, spelling.nearest);
     return -1;
@@ -281,13 +281,13 @@ read_word(const struct verb *verb, const char *word, const char *values[SW_COUNT
 {
     g_autofree char *name = g_ascii_strdown(word, (gssize)strcspn(word, "="));
     const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : "";
-    struct sw_spelling spelling = {name};
+    struct sw_suggestion spelling = {name};
     const struct key *key = NULL;
 
     for (size_t i = 0; i < SW_COUNT(keys); i++) {
         if (!(keys[i].verbs & verb->bit))
             continue;
-        sw_spelling_offer(&spelling, keys[i].name);
+        sw_suggestion_offer(&spelling, keys[i].name);
         key = strcmp(keys[i].name, name) == 0 ? &keys[i] : key;
     }
     g_autofree char *shown = sw_printable(*value ? name : word);
@@ -401,7 +401,7 @@ directives_find_space(const struct directives *all, const char *path, const char
         braced ? strcspn(start, "}") : strspn(start, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-");
     g_autofree char *variable = g_strdelimit(g_strndup(start, length), "-", '_');
     g_autofree char *shown = sw_printable(variable);
-    struct sw_spelling spelling = {variable};
+    struct sw_suggestion spelling = {variable};
 
     *rest = start + length + (braced && start[length]);
     if (g_regex_match_simple("(^|/)\\.\\.(/|$)", *rest, G_REGEX_RAW, 0)) {
@@ -411,7 +411,7 @@ directives_find_space(const struct directives *all, const char *path, const char
     for (const struct space *space = FIRST_SPACE(all); space->variable; space++) {
         if (strcmp(space->variable, variable) == 0)
             return space;
-        sw_spelling_offer(&spelling, space->variable);
+        sw_suggestion_offer(&spelling, space->variable);
     }
     sw_fail(error, "no directive defines $%s, and the shell's variables are not known here%s%s",
             shown, spelling.nearest ? "; the nearest is $" : "",

@@ -35,7 +35,7 @@ output_remove_partial(const struct slurm_job *job, const char *job_directory, GE
         if (!slurm_job_run(job, removal, error))
             return false;
     }
-    return mount_mark(job_directory, PARTIAL_XATTR, NULL, error);
+    return mount_set_xattr(job_directory, PARTIAL_XATTR, NULL, error);
 }
 
 static bool
@@ -44,7 +44,7 @@ make_partial(const struct slurm_job *job, const char *partial, GError **error)
     g_autofree char *mark = g_strconcat(PARTIAL_VERSION, partial, NULL);
 
     return output_remove_partial(job, job->directory, error) &&
-           mount_mark(job->directory, PARTIAL_XATTR, mark, error) &&
+           mount_set_xattr(job->directory, PARTIAL_XATTR, mark, error) &&
            slurm_job_run(job, WORDS("mkdir", "-m", "700", "--", partial), error);
 }
 

@@ -43,7 +43,7 @@ write_run(const struct slurm_job *job, struct run run, GError **error)
 {
     g_autofree char *text = g_strdup_printf("1 %" PRIu64 " %" PRIu64, run.restarts, run.staged);
 
-    return mount_mark(job->directory, RUN_XATTR, text, error);
+    return mount_set_xattr(job->directory, RUN_XATTR, text, error);
 }
 
 /* Slurm's job state does not tell, since during these steps it is STAGE_OUT or the like. */
@@ -216,7 +216,7 @@ stage_nodes(const struct slurm_job *job, char **nodes, GError **error)
     for (; staged && *nodes; nodes++) {
         g_autofree char *directory = node_directory(job, *nodes);
 
-        staged = mount_mark(directory, RUN_XATTR, "1 0 1", error);
+        staged = mount_set_xattr(directory, RUN_XATTR, "1 0 1", error);
     }
     return staged;
 }

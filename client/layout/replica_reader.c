@@ -84,7 +84,7 @@ replica_reader_close(struct replica_reader *reader)
 }
 
 bool
-replica_reader_send_hint(const struct replica_reader *reader, const struct sw_note *hint,
+replica_reader_send_hint(const struct replica_reader *reader, const struct sw_mpiio_hint *hint,
                          char answer[SW_HINT_ANSWER_BYTES])
 {
     char name[XATTR_NAME_MAX + 1];
@@ -95,7 +95,7 @@ replica_reader_send_hint(const struct replica_reader *reader, const struct sw_no
     if (hint->kind == SW_HINT_BEGIN &&
         statx(reader->fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &status) < 0)
         return false;
-    return sw_note_format(hint, name) == 0 &&
+    return sw_mpiio_hint_format(hint, name) == 0 &&
            fgetxattr(reader->fd, name, answer, SW_HINT_ANSWER_BYTES - 1) > 0;
 }
 

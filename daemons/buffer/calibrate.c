@@ -147,9 +147,9 @@ mover_calibrate(const struct mover *mover)
     struct stream *sources = streams + 2 * (size_t)THREADS;
     struct sw_device device;
     struct statvfs fs;
-    SW_AUTO_FD home_fd = sw_brick_open_home(mover->self.brick);
-    SW_AUTO_FD pfs_fd = home_fd < 0 ? home_fd : sw_pfs_open(&mover->pfs);
-    int rc = pfs_fd < 0 ? pfs_fd : sw_check(fstatvfs(home_fd, &fs));
+    SW_AUTO_FD hidden_fd = sw_brick_open_state(mover->self.brick);
+    SW_AUTO_FD pfs_fd = hidden_fd < 0 ? hidden_fd : sw_pfs_open(&mover->pfs);
+    int rc = pfs_fd < 0 ? pfs_fd : sw_check(fstatvfs(hidden_fd, &fs));
     if (rc < 0)
         return rc;
 
@@ -163,12 +163,12 @@ mover_calibrate(const struct mover *mover)
         bool demotes = i / THREADS == 1;
 
         streams[i] = (struct stream){.source_fd = demotes ? sources[i % THREADS].target_fd : -1,
-                                     .target_fd = open_scratch(demotes ? pfs_fd : home_fd),
+                                     .target_fd = open_scratch(demotes ? pfs_fd : hidden_fd),
                                      .size = size};
         rc = MIN(rc, streams[i].target_fd);
     }
     rc = rc < 0 ? rc : measure(streams, sources, &device);
     for (size_t i = 0; i < SW_COUNT(streams); i++)
         sw_close(&streams[i].target_fd);
-    return rc < 0 ? rc : sw_calibration_write(home_fd, &device);
+    return rc < 0 ? rc : sw_calibration_write(hidden_fd, &device);
 }

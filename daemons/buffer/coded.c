@@ -11,8 +11,8 @@ typedef int chunk_visitor(struct mover *mover, int fd, uint32_t chunk, void *con
 static int
 each_coded_chunk(struct mover *mover, uint64_t from, chunk_visitor *visit, void *context)
 {
-    struct sw_mark mark;
-    int rc = sw_mark_read(mover->self.brick, mover->file.gfid, &mark);
+    struct sw_map_header mark;
+    int rc = sw_map_header_read(mover->self.brick, mover->file.gfid, &mark);
     if (rc < 0 || mark.slots == 0)
         return rc;
 
@@ -23,11 +23,11 @@ each_coded_chunk(struct mover *mover, uint64_t from, chunk_visitor *visit, void 
         struct sw_slot slot;
 
         rc = sw_slot_load(mover->self.brick, mover->file.gfid, &mark, chunk, &slot);
-        if (rc == 0 && slot.stripe.id != 0)
+        if (rc == 0 && slot.group.id != 0)
             rc = visit(mover, fd, chunk, context);
     }
     /* The translator may drop a map without coded chunks at any time. */
-    if (rc == -EBADMSG && sw_mark_read(mover->self.brick, mover->file.gfid, &mark) == 0 &&
+    if (rc == -EBADMSG && sw_map_header_read(mover->self.brick, mover->file.gfid, &mark) == 0 &&
         mark.slots == 0)
         return -ECANCELED;
     return rc == -ENODATA ? -EIO : rc;
@@ -64,7 +64,7 @@ static int
 decode_chunk(struct mover *mover, int fd, uint32_t chunk, void *unused)
 {
     return sw_message_call(
-        fd, &(struct sw_message){.op = SW_MSG_THAW, .gfid = mover->file.gfid, .chunk = chunk},
+        fd, &(struct sw_message){.op = SW_MSG_DECODE, .gfid = mover->file.gfid, .chunk = chunk},
         NULL);
 }
 
@@ -80,6 +80,6 @@ mover_drop_chunk_map(const struct mover *mover)
     SW_AUTO_FD fd = sw_brick_connect(mover->self.brick, SW_RESILIENCE_SOCKET);
 
     if (fd >= 0)
-        (void)sw_message_call(fd, &(struct sw_message){.op = SW_MSG_TIDY, .gfid = mover->file.gfid},
-                              NULL);
+        (void)sw_message_call(
+            fd, &(struct sw_message){.op = SW_MSG_CLEAN_MAP, .gfid = mover->file.gfid}, NULL);
 }

@@ -42,7 +42,7 @@ source_of(const struct mover *mover)
     const struct sw_file_info *file = &mover->file;
 
     return mover->is_clone
-               ? sw_brick_snapshot(mover->self.brick, file->gfid, file->revision.complete_ns)
+               ? sw_brick_clone(mover->self.brick, file->gfid, file->revision.complete_ns)
                : sw_brick_handle(mover->self.brick, file->gfid);
 }
 
@@ -112,9 +112,9 @@ mover_copy_from(struct mover *mover, int source_fd)
         if (rc != -ECANCELED)
             return rc;
     }
-    SW_AUTO_FD home_fd = sw_pfs_open(&mover->pfs);
-    if (home_fd >= 0)
-        (void)sw_copy_remove(&mover->pfs, home_fd, file->gfid, mover->claimed_id);
+    SW_AUTO_FD hidden_fd = sw_pfs_open(&mover->pfs);
+    if (hidden_fd >= 0)
+        (void)sw_copy_remove(&mover->pfs, hidden_fd, file->gfid, mover->claimed_id);
     return rc;
 }
 
@@ -233,13 +233,13 @@ demote_direct(struct mover *mover, int source_fd)
         return rc;
 
     if (!file->sums_trusted)
-        copy.doubted = (struct sw_span){sw_max(file->record.unsynced.from, local_bytes),
-                                        file->record.unsynced.to};
+        copy.unverified = (struct sw_span){sw_max(file->record.unsynced.from, local_bytes),
+                                           file->record.unsynced.to};
     rc = copy.size < file->size && file->sums_trusted ? -EBADMSG : 0;
     rc = rc < 0 ? rc : sw_copy_zero(&copy, 0, local_bytes);
     rc = rc < 0 ? rc : import(mover, &copy, source_fd, sw_min(local_bytes, file->size));
-    if (rc == 0 && copy.doubted.from < copy.doubted.to)
-        rc = mover_rehash(mover, &copy, copy.doubted);
+    if (rc == 0 && copy.unverified.from < copy.unverified.to)
+        rc = mover_rehash(mover, &copy, copy.unverified);
     if (rc == 0 && mover->is_clone) {
         rc = sw_copy_resize(&copy, file->size);
         rc = rc < 0 ? rc : set_attributes(mover, &copy, source_fd);

@@ -76,12 +76,12 @@ mover_follow_edit(struct mover *mover)
     const struct sw_file_info *file = &mover->file;
     uint64_t copy_id = file->record.copy_id;
     struct stat edited;
-    SW_AUTO_FD home_fd = sw_pfs_open(&mover->pfs);
-    int rc =
-        home_fd < 0
-            ? home_fd
-            : sw_check(fstatat(home_fd, sw_pfs_copy_path(&mover->pfs, file->gfid, copy_id, "").text,
-                               &edited, AT_SYMLINK_NOFOLLOW));
+    SW_AUTO_FD hidden_fd = sw_pfs_open(&mover->pfs);
+    int rc = hidden_fd < 0
+                 ? hidden_fd
+                 : sw_check(fstatat(hidden_fd,
+                                    sw_pfs_copy_path(&mover->pfs, file->gfid, copy_id, "").text,
+                                    &edited, AT_SYMLINK_NOFOLLOW));
 
     rc = rc < 0 ? rc : notify_clients(mover, &edited);
     if (rc == 0 && file->record.copy_id != copy_id)

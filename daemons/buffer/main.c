@@ -28,7 +28,7 @@ send_report(struct mover *mover)
     int sent = sw_ipc_send(STDIN_FILENO, SW_IPC_BYTES(&mover->report, sizeof(mover->report)),
                            SW_NO_DEADLINE);
 
-    mover->report = (struct report){0};
+    mover->report = (struct move_report){0};
     mover->reported_ns = sw_now_ns();
     return sent < 0 ? -EPIPE : 0;
 }
@@ -75,7 +75,7 @@ claim(struct mover *mover, struct sw_request request)
     struct sw_reply reply;
 
     request.copy_id = mover->claimed_id = sw_random_id();
-    mover->is_clone = request.op == SW_OP_CLAIM_SNAPSHOT;
+    mover->is_clone = request.op == SW_OP_CLAIM_CLONE;
     int rc = sw_tier_call(mover->control_fd, request, &reply);
     if (rc == 0)
         mover->file = reply.file;
@@ -87,7 +87,7 @@ mover_claim(struct mover *mover, const struct move_request *request)
 {
     return claim(mover, (struct sw_request){.op = SW_OP_CLAIM,
                                             .flag = (uint8_t)request->completion,
-                                            .snapshots = request->snapshots,
+                                            .may_clone = request->may_clone,
                                             .gfid = request->gfid});
 }
 
@@ -95,7 +95,7 @@ mover_claim(struct mover *mover, const struct move_request *request)
 static int
 demote_clone(struct mover *mover, struct sw_gfid gfid)
 {
-    int rc = claim(mover, (struct sw_request){.op = SW_OP_CLAIM_SNAPSHOT, .gfid = gfid});
+    int rc = claim(mover, (struct sw_request){.op = SW_OP_CLAIM_CLONE, .gfid = gfid});
 
     mover->keeps_changing = false;
     rc = rc < 0 ? rc : mover_demote(mover);
@@ -127,7 +127,7 @@ step_on_drained(struct mover *mover, enum goal goal)
         return FINISHED;
 
     /* Users can change the PFS, so the copy is checked before anything relies on it. */
-    int rc = sw_copy_inspect(&mover->self, file, goal == GOAL_MEND);
+    int rc = sw_copy_inspect(&mover->self, file, goal == GOAL_REPAIR);
     if ((rc == -EBADMSG || rc == -ESTALE) && is_clean) {
         g_warning("the PFS copy of %s was changed or removed: it will be demoted again",
                   sw_gfid_text(file->gfid).text);
@@ -136,9 +136,9 @@ step_on_drained(struct mover *mover, enum goal goal)
     /* On a replicated volume, the other replicas still have the file as it was. */
     if (rc == -ESTALE && !mover->is_replicated)
         return mover_follow_edit(mover);
-    if (rc == -ESTALE || (rc == -EBADMSG && goal == GOAL_MEND))
+    if (rc == -ESTALE || (rc == -EBADMSG && goal == GOAL_REPAIR))
         rc = mover_replace_copy(mover);
-    if (rc < 0 || goal == GOAL_DRAIN || goal == GOAL_MEND || goal == GOAL_INSPECT)
+    if (rc < 0 || goal == GOAL_DRAIN || goal == GOAL_REPAIR || goal == GOAL_INSPECT)
         return finish(rc);
     if (goal == GOAL_RELEASE)
         return set_released(mover, true);
@@ -193,7 +193,7 @@ step(struct mover *mover, const struct move_request *request)
         mover->report.freed_bytes += file->ssd_bytes;
         mover_drop_chunk_map(mover);
     }
-    if (rc == -ECANCELED && request->snapshots) {
+    if (rc == -ECANCELED && request->may_clone) {
         rc = demote_clone(mover, file->gfid);
         is_open = true;
         mover->keeps_changing = true;

@@ -19,7 +19,7 @@ struct mover {
     uint64_t claimed_id;      /* the copy that the claim allows us to create */
     struct sw_striping striping;
     bool is_replicated;
-    struct report report;
+    struct move_report report;
     uint64_t reported_ns;
     struct glfs *volume; /* set by mover_connect */
 };

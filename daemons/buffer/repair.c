@@ -9,7 +9,7 @@
 
 struct search {
     struct mover *mover;
-    int home_fd;
+    int hidden_fd;
     int fd;
     sw_name_visitor *try; /* is given each copy that another replica has of the file */
     uint64_t replica_id;  /* of that copy */
@@ -39,7 +39,7 @@ static int
 try_dentry(const struct sw_dentry *dentry, void *context)
 {
     SW_AUTO_FD parent_fd =
-        sw_directory_map_open(((struct search *)context)->home_fd, dentry->parent, NULL);
+        sw_directory_map_open(((struct search *)context)->hidden_fd, dentry->parent, NULL);
 
     return parent_fd >= 0 && try_file(parent_fd, dentry->name, context);
 }
@@ -64,7 +64,7 @@ try_replica(int directory_fd, const char *name, void *context)
     if (!sw_id_parse(name, &replica.brick_id) || replica.brick_id == search->mover->pfs.brick_id)
         return false;
     search->replica_id = replica.brick_id;
-    return sw_each_name(search->home_fd, sw_pfs_bucket(&replica, search->mover->file.gfid).text,
+    return sw_each_name(search->hidden_fd, sw_pfs_bucket(&replica, search->mover->file.gfid).text,
                         try_copy, search) > 0;
 }
 
@@ -73,12 +73,12 @@ int
 mover_replace_copy(struct mover *mover)
 {
     struct search search = {mover, .fd = -1, .try = try_file};
-    SW_AUTO_FD home_fd = search.home_fd = sw_pfs_open(&mover->pfs);
-    int rc = home_fd < 0
-                 ? home_fd
+    SW_AUTO_FD hidden_fd = search.hidden_fd = sw_pfs_open(&mover->pfs);
+    int rc = hidden_fd < 0
+                 ? hidden_fd
                  : sw_brick_each_dentry(mover->self.brick, mover->file.gfid, try_dentry, &search);
 
-    rc = rc != 0 ? rc : sw_each_name(search.home_fd, "copies", try_replica, &search);
+    rc = rc != 0 ? rc : sw_each_name(search.hidden_fd, "copies", try_replica, &search);
     SW_AUTO_FD fd = search.fd;
     return rc < 0 ? rc : fd < 0 ? -EBADMSG : mover_copy_from(mover, fd);
 }
@@ -104,8 +104,8 @@ mover_fill_overlay(struct mover *mover)
         mover_call(mover, (struct sw_request){.op = SW_OP_FILL, .flag = !mover->is_replicated});
     if (rc != -EBADMSG)
         return rc;
-    SW_AUTO_FD home_fd = search.home_fd = sw_pfs_open(&mover->pfs);
-    rc = home_fd < 0 ? home_fd : sw_each_name(search.home_fd, "copies", try_replica, &search);
+    SW_AUTO_FD hidden_fd = search.hidden_fd = sw_pfs_open(&mover->pfs);
+    rc = hidden_fd < 0 ? hidden_fd : sw_each_name(search.hidden_fd, "copies", try_replica, &search);
     return rc < 0 ? rc : rc ? 0 : -EBADMSG;
 }
 

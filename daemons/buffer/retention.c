@@ -70,7 +70,7 @@ still_matches_pattern(const struct mover *mover, const struct move_request *requ
            sw_job_id(key) == request->job &&
            sw_job_read(sw_brick_handle(brick, key.directory).path, key.directory, job) == 0 &&
            sw_job_keep(job) > 0 && !sw_pattern_problem(job->pattern) &&
-           sw_name_of(path, job->pattern).numbered;
+           sw_checkpoint_name_of(path, job->pattern).numbered;
 }
 
 int

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 static struct sw_indexed_replica *
-index_replica(struct sw_lookup *index, const struct sw_replica_state *state)
+index_replica(struct sw_replica_index *index, const struct sw_replica_state *state)
 {
     g_autofree char *path = building_replica_path(state->gfid, state->id, false);
     SW_AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -12,7 +12,7 @@ index_replica(struct sw_lookup *index, const struct sw_replica_state *state)
 
     if (fd < 0 || sw_replica_read(fd, &replica) < 0)
         return NULL;
-    struct sw_indexed_replica *indexed = sw_lookup_add(index, &replica, index);
+    struct sw_indexed_replica *indexed = sw_replica_index_add(index, &replica, index);
     free(replica.patterns);
     return indexed;
 }
@@ -29,7 +29,7 @@ advice_make(struct sw_gfid gfid, struct advice *advice)
     g_autoptr(GHashTable) unpaid =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     g_autoptr(GPtrArray) indexed = g_ptr_array_new();
-    struct sw_lookup existing = {0};
+    struct sw_replica_index existing = {0};
 
     if (sw_brick_kind(builder.brick, gfid, &advice->status) != SW_KIND_FILE)
         return -ENOENT;

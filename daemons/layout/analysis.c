@@ -136,7 +136,7 @@ analyse_process(struct analysis *analysis, struct reader *reader, const struct s
         if (!is_short(&input->costs, block->length) || block->offset >= input->file_bytes)
             continue;
         short_blocks++;
-        if (!sw_lookup_range(input->existing, block->offset, block->length).owner &&
+        if (!sw_replica_index_find(input->existing, block->offset, block->length).owner &&
             claim(analysis, block))
             g_array_append_vals(wanted, block, 1);
     }

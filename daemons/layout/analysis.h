@@ -32,8 +32,8 @@ struct analysis_input {
     struct sw_costs costs;
     unsigned servers;
     uint64_t file_bytes;
-    struct sw_lookup *existing; /* the file's replicas */
-    GHashTable *unpaid;         /* replicas that did not pay: key -> ns per byte, as a double */
+    struct sw_replica_index *existing; /* the file's replicas */
+    GHashTable *unpaid; /* replicas that did not pay: key -> ns per byte, as a double */
 };
 
 /* The predicted nanoseconds saved, for each byte that the replica takes. */

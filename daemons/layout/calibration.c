@@ -11,7 +11,7 @@ static const struct sw_costs default_costs = {100000, 867000000, 6200000, 450000
 void
 calibration_load(void)
 {
-    SW_AUTO_FD directory_fd = sw_brick_open_home(builder.brick);
+    SW_AUTO_FD directory_fd = sw_brick_open_state(builder.brick);
     struct sw_costs costs = {0};
     char text[128] = "";
     const char *rest = sw_read_link(directory_fd, LINK, text, sizeof(text)) == 0 && text[0] == '1'
@@ -33,7 +33,7 @@ int
 calibration_run(void)
 {
     g_autofree struct sw_layout_reply *reply = g_new(struct sw_layout_reply, 1);
-    SW_AUTO_FD directory_fd = sw_brick_open_home(builder.brick);
+    SW_AUTO_FD directory_fd = sw_brick_open_state(builder.brick);
     struct sw_costs costs = {0};
     int rc = translator_call(SW_LAYOUT_CALIBRATE, (struct sw_gfid){0}, 0, reply);
 

@@ -38,7 +38,7 @@ run(const char *verb, char **environment, GError **error)
 static bool
 accept_time(const struct sw_key *key, const char *value, void *times, GError **error)
 {
-    return sw_settings_set(key, times, value, error);
+    return sw_key_file_set(key, times, value, error);
 }
 
 bool
@@ -88,7 +88,7 @@ run_hook(gpointer item, gpointer unused)
     struct job_times times = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
     g_autofree char *answer = run("describe", environment, &error);
 
-    if (answer && sw_settings_parse(keys, "its output", answer, strlen(answer), accept_time, &times,
+    if (answer && sw_key_file_parse(keys, "its output", answer, strlen(answer), accept_time, &times,
                                     &error)) {
         const char *verb = hook_should_requeue(seconds, &times) ? "requeue" : "wait";
 

@@ -192,7 +192,7 @@ struct file_scan {
     const struct topology *topology;
     int fd;
     int map_fd;
-    struct sw_mark header;
+    struct sw_map_header header;
     int header_error;
     uint64_t next_data;   /* a cache: the file has a hole from the last chunk up to here */
     uint64_t modified_ns; /* on the monotonic clock */
@@ -265,7 +265,7 @@ scan_file(struct file_entry *file, const struct topology *topology)
         sw_record_read(handle.path, &record) < 0)
         return false;
     struct file_scan scan = {topology};
-    scan.header_error = sw_mark_read(encoder.brick, file->gfid, &scan.header);
+    scan.header_error = sw_map_header_read(encoder.brick, file->gfid, &scan.header);
     bool has_map = scan.header.slots > 0 || scan.header_error < 0;
     if (!sw_is_resident(record.state) && !has_map)
         return false;

@@ -6,14 +6,14 @@ bool
 classes_check_code(const struct topology *topology, struct sw_code code,
                    char reason[SW_REASON_SIZE])
 {
-    struct sw_site sites[SW_MAX_BRICKS];
+    struct sw_brick_location sites[SW_MAX_BRICKS];
 
     for (unsigned i = 0; i < topology->membership.count; i++) {
         sites[i] = topology->sites[i];
         sites[i].may_keep = !topology->membership.members[i].leaving;
     }
-    return sw_code_suits(sites, topology->membership.count, topology->membership.replicas, code,
-                         reason);
+    return sw_domains_allow_code(sites, topology->membership.count, topology->membership.replicas,
+                                 code, reason);
 }
 
 static int

@@ -9,7 +9,7 @@ struct encoder encoder;
 uint64_t
 encoder_load_time(const char *link)
 {
-    SW_AUTO_FD directory_fd = sw_brick_open_home(encoder.brick);
+    SW_AUTO_FD directory_fd = sw_brick_open_state(encoder.brick);
     char text[32];
     uint64_t unix_ns;
 
@@ -22,7 +22,7 @@ encoder_load_time(const char *link)
 void
 encoder_store_time(const char *link, uint64_t unix_ns)
 {
-    SW_AUTO_FD directory_fd = sw_brick_open_home(encoder.brick);
+    SW_AUTO_FD directory_fd = sw_brick_open_state(encoder.brick);
     g_autofree char *text = g_strdup_printf("1 %" G_GUINT64_FORMAT, unix_ns);
 
     (void)(unix_ns ? sw_replace_link(directory_fd, link, text) : unlinkat(directory_fd, link, 0));

@@ -64,7 +64,7 @@ int encoder_each_name(const char *directory, sw_name_visitor *visit, void *conte
 struct topology {
     struct sw_coding_settings settings;
     struct sw_membership membership;
-    struct sw_site sites[SW_MAX_BRICKS];
+    struct sw_brick_location sites[SW_MAX_BRICKS];
     const struct sw_member *set; /* our replica set; NULL until our own brick has answered */
 };
 

@@ -86,12 +86,13 @@ consider_chunk(struct planner *planner, struct file_entry *file, const struct ch
     unsigned replicas = planner->topology->membership.replicas;
     uint32_t length = sw_chunk_length(file->size, chunk->number);
     uint64_t user = sw_max(chunk->local_bytes, sw_min(chunk->coded_bytes, length));
-    uint64_t stored = (uint64_t)replicas * chunk->local_bytes +
-                      (chunk->coded_bytes ? sw_stripe_cost(chunk->code, chunk->coded_bytes) : 0);
+    uint64_t stored =
+        (uint64_t)replicas * chunk->local_bytes +
+        (chunk->coded_bytes ? sw_parity_group_cost(chunk->code, chunk->coded_bytes) : 0);
     bool saves_space =
         sw_code_saves_space(file->code, replicas, length, user) &&
         (chunk->coded_bytes > 0 || sw_slot_is_worthwhile(chunk->number, planner->file_data_bytes));
-    uint64_t floor = saves_space ? sw_stripe_cost(file->code, length) : replicas * user;
+    uint64_t floor = saves_space ? sw_parity_group_cost(file->code, length) : replicas * user;
 
     planner->user_bytes += user;
     planner->stored_bytes += stored;

@@ -23,9 +23,9 @@ buffer_for(struct sw_code code)
     static uint8_t *buffer;
     static size_t size;
 
-    if (size < sw_stripe_buffer_bytes(code)) {
+    if (size < sw_parity_group_buffer_bytes(code)) {
         g_aligned_free(buffer);
-        size = sw_stripe_buffer_bytes(code);
+        size = sw_parity_group_buffer_bytes(code);
         buffer = g_aligned_alloc(1, size, SW_PAGE_BYTES);
     }
     return buffer;
@@ -205,10 +205,10 @@ static bool
 slot_is_worthwhile(const struct recode *recode, int fd)
 {
     struct stat status = {0};
-    struct sw_mark header;
+    struct sw_map_header header;
 
     (void)fstat(fd, &status);
-    (void)sw_mark_read(encoder.brick, recode->target.gfid, &header);
+    (void)sw_map_header_read(encoder.brick, recode->target.gfid, &header);
     return recode->target.chunk < header.slots ||
            sw_slot_is_worthwhile(recode->target.chunk,
                                  (uint64_t)status.st_blocks * 512 + header.coded_bytes);
@@ -270,7 +270,7 @@ recode_decode(struct lease_batch *batch, struct sw_gfid gfid, uint32_t chunk)
     struct sw_call calls[SW_MAX_REPLICAS];
 
     topology_ask_replicas(batch->topology,
-                          &(struct sw_message){.op = SW_MSG_THAW, .gfid = gfid, .chunk = chunk},
+                          &(struct sw_message){.op = SW_MSG_DECODE, .gfid = gfid, .chunk = chunk},
                           calls);
     free_blocks_later(batch, gfid, chunk);
     return calls[0].message.error;

@@ -96,13 +96,13 @@ static int
 scrub_file(int directory_fd, const char *name, void *counts)
 {
     struct sw_gfid gfid;
-    struct sw_mark header = {0};
+    struct sw_map_header header = {0};
 
     if (!sw_gfid_parse(name, &gfid))
         return 0;
-    if (sw_mark_read(encoder.brick, gfid, &header) == -EBADMSG)
+    if (sw_map_header_read(encoder.brick, gfid, &header) == -EBADMSG)
         (void)recode_repair_slot(encoder.id, gfid, 0);
-    if (sw_mark_read(encoder.brick, gfid, &header) < 0)
+    if (sw_map_header_read(encoder.brick, gfid, &header) < 0)
         header.slots = 1; /* so that the first chunk reports the error */
     for (uint32_t chunk = 0; chunk < header.slots;)
         scrub_batch(gfid, &chunk, (uint32_t)header.slots, counts);
@@ -112,7 +112,7 @@ scrub_file(int directory_fd, const char *name, void *counts)
 static int
 clean_map(int directory_fd, const char *name, void *unused)
 {
-    struct sw_message message = {.op = SW_MSG_TIDY};
+    struct sw_message message = {.op = SW_MSG_CLEAN_MAP};
 
     if (sw_gfid_parse(name, &message.gfid))
         (void)sw_peers_ask(encoder.peers, encoder.id, &message);

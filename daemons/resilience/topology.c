@@ -21,10 +21,11 @@ topology_now(void)
         bool stays = member->up && !member->leaving;
         uint64_t least = sw_max(LEAST_FREE_BYTES, member->status.capacity_bytes / LEAST_FREE_SHARE);
 
-        topology->sites[i] = (struct sw_site){member->host, member->path, member->status.id, stays,
-                                              stays && member->status.free_bytes > least};
+        topology->sites[i] =
+            (struct sw_brick_location){member->host, member->path, member->status.id, stays,
+                                       stays && member->status.free_bytes > least};
     }
-    sw_sites_locate(topology->sites, topology->membership.count, topology->settings.domains);
+    sw_domains_assign(topology->sites, topology->membership.count, topology->settings.domains);
     return topology;
 }
 
@@ -36,7 +37,7 @@ topology_digest(const struct topology *topology)
                               &topology->settings.code, sizeof(topology->settings.code));
 
     for (unsigned i = 0; i < topology->membership.count; i++) {
-        const struct sw_site *site = &topology->sites[i];
+        const struct sw_brick_location *site = &topology->sites[i];
 
         digest = sw_hash(digest + site->may_keep + 2 * (uint64_t)topology->membership.members[i].up,
                          &site->id, sizeof(site->id));

@@ -71,7 +71,7 @@ daemon_stop(void)
 GPtrArray *
 daemon_bricks(const char *volume)
 {
-    GPtrArray *found = g_ptr_array_new_with_free_func((GDestroyNotify)brick_put);
+    GPtrArray *found = g_ptr_array_new_with_free_func((GDestroyNotify)brick_unref);
 
     LOCK_SCOPE(&lock);
     for (const GSList *item = bricks; item; item = item->next) {

@@ -73,7 +73,7 @@ serve(GError **error)
     GThread *redis_threads[] = {
         g_thread_new("redis-index", redis_thread_main, (gpointer)&redis_index_thread),
         g_thread_new("exchange", redis_thread_main, (gpointer)&exchange_thread),
-        g_thread_new("reports", redis_thread_main, (gpointer)&report_liaison),
+        g_thread_new("reports", redis_thread_main, (gpointer)&report_exchange_thread),
     };
     g_message("spillwayd " PACKAGE_VERSION " started");
     g_main_loop_run(loop);

@@ -88,7 +88,7 @@ answer_start(const json_t *request, json_t *reply, GError **error)
     static const char *const goals[] = {
         [GOAL_DRAIN] = "drain",     [GOAL_EVICT] = "evict",   [GOAL_RECALL] = "recall",
         [GOAL_RELEASE] = "release", [GOAL_RETAIN] = "retain", [GOAL_CALIBRATE] = "calibrate",
-        [GOAL_ADOPT] = "adopt",     [GOAL_MEND] = "repair",   [GOAL_CHECK] = "check",
+        [GOAL_ADOPT] = "adopt",     [GOAL_REPAIR] = "repair", [GOAL_CHECK] = "check",
         [GOAL_PUBLISH] = "publish"};
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     const json_t *item;
@@ -157,7 +157,7 @@ answer_unlink_copies(const json_t *request, json_t *reply, GError **error)
 {
     g_autofree char *brick = g_uri_unescape_string(sw_json_text(request, "brick"), NULL);
     g_autofree char *guard =
-        g_build_filename(brick ? brick : "", SW_BRICK_HOME, "needs-tier", NULL);
+        g_build_filename(brick ? brick : "", SW_BRICK_STATE, "needs-tier", NULL);
     struct sw_pfs pfs = {sw_json_text(request, "pfs")};
 
     if (!brick || brick[0] != '/' || pfs.root[0] != '/' ||

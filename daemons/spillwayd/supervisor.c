@@ -16,10 +16,10 @@ static struct kind {
     const char *program;
     GHashTable *processes; /* by brick */
 } kinds[SW_HELPER_COUNT] = {
-    [SW_HELPER_ENCODER] = {SW_RUN_CODERS, SW_RESILIENCE_SOCKET, SW_ENCODER_SOCKET,
+    [SW_HELPER_ENCODER] = {SW_RUN_ENCODERS, SW_RESILIENCE_SOCKET, SW_ENCODER_SOCKET,
                            "spillway-encoder"},
-    [SW_HELPER_LAYOUT_BUILDER] = {SW_RUN_ARRANGERS, SW_LAYOUT_SOCKET, SW_LAYOUT_BUILDER_SOCKET,
-                                  "spillway-layout"},
+    [SW_HELPER_LAYOUT_BUILDER] = {SW_RUN_LAYOUT_BUILDERS, SW_LAYOUT_SOCKET,
+                                  SW_LAYOUT_BUILDER_SOCKET, "spillway-layout"},
 };
 
 static int

@@ -10,7 +10,6 @@
 #include <sys/xattr.h>
 
 #define MAX_SECONDS (INT64_MAX / SW_SECOND_NS)
-#define MAX_STEPS 4096 /* renames under way can make the handles form a loop */
 
 void
 sw_job_format(const struct sw_job *job, char text[SW_JOB_TEXT_SIZE])
@@ -103,8 +102,7 @@ prepend(char *path, const char *name)
 }
 
 int
-sw_job_above(const char *brick, struct sw_gfid parent, unsigned max_steps, struct sw_job_key *key,
-             char path[PATH_MAX])
+sw_job_above(const char *brick, struct sw_gfid parent, struct sw_job_key *key, char path[PATH_MAX])
 {
     struct sw_dentry dentry = {parent};
     struct sw_job job;
@@ -112,7 +110,8 @@ sw_job_above(const char *brick, struct sw_gfid parent, unsigned max_steps, struc
     uint32_t owner = key->owner;
     int rc = 0;
 
-    for (unsigned step = 0; rc == 0 && step < max_steps; step++) {
+    /* Bounded, since renames under way can make the handles form a loop. */
+    for (unsigned step = 0; rc == 0 && step <= SW_MAX_DEPTH; step++) {
         struct sw_gfid directory = dentry.parent;
         bool registered = sw_job_read(sw_brick_handle(brick, directory).path, directory, &job) == 0;
 
@@ -139,5 +138,5 @@ sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_job_
     if (rc == 0 && path)
         memcpy(path, dentry.name, sizeof(dentry.name));
     *key = (struct sw_job_key){sw_root_gfid, owner};
-    return rc < 0 ? rc : sw_job_above(brick, dentry.parent, MAX_STEPS, key, path);
+    return rc < 0 ? rc : sw_job_above(brick, dentry.parent, key, path);
 }

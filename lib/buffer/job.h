@@ -85,7 +85,7 @@ int sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_
  * The same, starting from an object's parent directory. The caller sets `key` and `path` to what
  * they would be if the parent were the volume's root.
  */
-int sw_job_above(const char *brick, struct sw_gfid parent, unsigned max_steps,
-                 struct sw_job_key *key, char path[PATH_MAX]);
+int sw_job_above(const char *brick, struct sw_gfid parent, struct sw_job_key *key,
+                 char path[PATH_MAX]);
 
 #endif

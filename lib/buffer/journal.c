@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 void
-sw_entry_format(const struct sw_entry *entry, char text[SW_ENTRY_TEXT_SIZE])
+sw_journal_entry_format(const struct sw_journal_entry *entry, char text[SW_JOURNAL_TEXT_SIZE])
 {
     char dentry[SW_DENTRY_TEXT_SIZE] = "";
 
-    if (entry->kind == SW_ENTRY_NAME)
-        sw_dentry_format(&entry->place, dentry);
-    (void)sw_format(text, SW_ENTRY_TEXT_SIZE, "2%c%c%c%c%c %s %s %s %s %s %s", entry->kind,
+    if (entry->kind == SW_JOURNAL_NAME)
+        sw_dentry_format(&entry->dentry, dentry);
+    (void)sw_format(text, SW_JOURNAL_TEXT_SIZE, "2%c%c%c%c%c %s %s %s %s %s %s", entry->kind,
                     entry->keep ? 'k' : '-', entry->is_directory ? 'd' : '-',
                     entry->existed ? 'e' : '-', entry->is_replaced ? 'r' : '-',
                     sw_gfid_text(entry->gfid).text, sw_id_text(entry->copy_id).text,
@@ -24,7 +24,7 @@ sw_entry_format(const struct sw_entry *entry, char text[SW_ENTRY_TEXT_SIZE])
 
 /* Each version has the flags and the numbers of the one before, and more. */
 int
-sw_entry_parse(const char *text, struct sw_entry *entry)
+sw_journal_entry_parse(const char *text, struct sw_journal_entry *entry)
 {
     bool *const flags[] = {&entry->keep, &entry->is_directory, &entry->existed,
                            &entry->is_replaced};
@@ -32,13 +32,13 @@ sw_entry_parse(const char *text, struct sw_entry *entry)
                                  &entry->job};
     bool is_first = text[0] == '1';
 
-    *entry = (struct sw_entry){.existed = true};
+    *entry = (struct sw_journal_entry){.existed = true};
     if (text[0] && !is_first && text[0] != '2')
         return -EPROTONOSUPPORT;
     if (!text[0] || !text[1] || !strchr(is_first ? "NFDG" : "NCDASG", text[1]))
         return -EBADMSG;
     /* Version 1 has F for a new link and for new attributes. Copy id 0 means the current copy. */
-    entry->kind = text[1] == 'F' ? SW_ENTRY_COPY : (enum sw_entry_kind)text[1];
+    entry->kind = text[1] == 'F' ? SW_JOURNAL_COPY : (enum sw_journal_entry_kind)text[1];
 
     const char *rest = text + 2;
     for (size_t i = 0; i < (is_first ? 1 : SW_COUNT(flags)); i++, rest++) {
@@ -51,27 +51,27 @@ sw_entry_parse(const char *text, struct sw_entry *entry)
         rest = rest && *rest == ' ' ? sw_id_parse(rest + 1, numbers[i]) : NULL;
     if (!rest || *rest++ != ' ')
         return -EBADMSG;
-    if (entry->kind != SW_ENTRY_NAME)
+    if (entry->kind != SW_JOURNAL_NAME)
         return *rest ? -EBADMSG : 0;
-    return sw_dentry_parse(rest, &entry->place) < 0 ? -EBADMSG : 0;
+    return sw_dentry_parse(rest, &entry->dentry) < 0 ? -EBADMSG : 0;
 }
 
 int
-sw_journal_put(int journal_fd, uint64_t sequence, const struct sw_entry *entry)
+sw_journal_put(int journal_fd, uint64_t sequence, const struct sw_journal_entry *entry)
 {
-    char text[SW_ENTRY_TEXT_SIZE];
+    char text[SW_JOURNAL_TEXT_SIZE];
 
-    sw_entry_format(entry, text);
+    sw_journal_entry_format(entry, text);
     return sw_check(symlinkat(text, journal_fd, sw_id_text(sequence).text));
 }
 
 int
-sw_journal_get(int journal_fd, uint64_t sequence, struct sw_entry *entry)
+sw_journal_get(int journal_fd, uint64_t sequence, struct sw_journal_entry *entry)
 {
-    char text[SW_ENTRY_TEXT_SIZE];
+    char text[SW_JOURNAL_TEXT_SIZE];
     int rc = sw_read_link(journal_fd, sw_id_text(sequence).text, text, sizeof(text));
 
-    return rc < 0 ? rc : sw_entry_parse(text, entry);
+    return rc < 0 ? rc : sw_journal_entry_parse(text, entry);
 }
 
 int

@@ -11,19 +11,19 @@
 
 #include "lib/common/gfid.h"
 
-#define SW_ENTRY_TEXT_SIZE 448
+#define SW_JOURNAL_TEXT_SIZE 448
 
-enum sw_entry_kind {
-    SW_ENTRY_NAME = 'N',       /* the object may have gained or lost this name */
-    SW_ENTRY_COPY = 'C',       /* the file has a new copy */
-    SW_ENTRY_DIRECTORY = 'D',  /* the directory may be new, moved or gone */
-    SW_ENTRY_ATTRIBUTES = 'A', /* the object may have new attributes */
-    SW_ENTRY_SHOW = 'S',       /* the PFS tree may lack the object */
-    SW_ENTRY_GARBAGE = 'G',    /* the file may no longer need this copy */
+enum sw_journal_entry_kind {
+    SW_JOURNAL_NAME = 'N',       /* the object may have gained or lost this name */
+    SW_JOURNAL_COPY = 'C',       /* the file has a new copy */
+    SW_JOURNAL_DIRECTORY = 'D',  /* the directory may be new, moved or gone */
+    SW_JOURNAL_ATTRIBUTES = 'A', /* the object may have new attributes */
+    SW_JOURNAL_SHOW = 'S',       /* the PFS tree may lack the object */
+    SW_JOURNAL_GARBAGE = 'G',    /* the file may no longer need this copy */
 };
 
-struct sw_entry {
-    enum sw_entry_kind kind;
+struct sw_journal_entry {
+    enum sw_journal_entry_kind kind;
     bool keep;         /* whatever became of it on the brick, leave it in the PFS tree */
     bool is_directory; /* NAME only */
     bool existed;      /* before the operation, the name or the directory existed */
@@ -31,21 +31,21 @@ struct sw_entry {
     uint64_t time_ns;  /* Unix time of the operation; for COPY, of the file's revision */
     uint64_t job;      /* the PFS shows the entries of one job in the order of their times */
     struct sw_gfid gfid;
-    uint64_t copy_id;       /* NAME: the file's copy then. COPY: the new. GARBAGE: the unused */
-    uint64_t old_copy_id;   /* COPY only */
-    struct sw_dentry place; /* NAME only */
+    uint64_t copy_id;        /* NAME: the file's copy then. COPY: the new. GARBAGE: the unused */
+    uint64_t old_copy_id;    /* COPY only */
+    struct sw_dentry dentry; /* NAME only */
 };
 
-void sw_entry_format(const struct sw_entry *entry, char text[SW_ENTRY_TEXT_SIZE]);
+void sw_journal_entry_format(const struct sw_journal_entry *entry, char text[SW_JOURNAL_TEXT_SIZE]);
 
 /*
  * -EPROTONOSUPPORT for an unknown version, -EBADMSG for damage. An entry of version 1 has time 0
  * and job 0.
  */
-int sw_entry_parse(const char *text, struct sw_entry *entry);
+int sw_journal_entry_parse(const char *text, struct sw_journal_entry *entry);
 
-int sw_journal_put(int journal_fd, uint64_t sequence, const struct sw_entry *entry);
-int sw_journal_get(int journal_fd, uint64_t sequence, struct sw_entry *entry);
+int sw_journal_put(int journal_fd, uint64_t sequence, const struct sw_journal_entry *entry);
+int sw_journal_get(int journal_fd, uint64_t sequence, struct sw_journal_entry *entry);
 int sw_journal_remove(int journal_fd, uint64_t sequence);
 
 /* The range [first, end) that holds all entries. Both are 0 if there is none. */

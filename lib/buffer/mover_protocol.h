@@ -20,7 +20,7 @@ enum goal {
     GOAL_RETAIN,   /* clear the released mark */
     GOAL_CALIBRATE,
     GOAL_ADOPT,   /* make the file use the PFS copy that `restore` left for it, if any */
-    GOAL_MEND,    /* read its copy, and replace that if it is bad */
+    GOAL_REPAIR,  /* read its copy, and replace that if it is bad */
     GOAL_CHECK,   /* never sent to a mover: fsck without repairs */
     GOAL_PUBLISH, /* never sent to a mover: wait until the PFS tree shows what was drained */
 };
@@ -34,11 +34,11 @@ struct move_request {
     uint64_t modified_ns;
     struct sw_striping striping;
     enum sw_completion completion; /* of a demotion */
-    bool snapshots; /* of a demotion: clone the file if it is overwritten meanwhile */
+    bool may_clone; /* of a demotion: clone the file if it is overwritten meanwhile */
     bool is_replicated;
 };
 
-struct report {
+struct move_report {
     bool done;              /* false in a report of progress */
     int error;              /* -ECANCELED if the file is being written */
     uint64_t demoted_bytes; /* each since the last report */

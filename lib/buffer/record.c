@@ -61,7 +61,7 @@ sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_M
     put(&cursor,
         (record->released ? FLAG_RELEASED : 0) | (record->sum_is_inline ? FLAG_INLINE_SUM : 0), 1);
     put(&cursor, record->inline_sum, 4);
-    put(&cursor, record->epoch, 4);
+    put(&cursor, record->activation, 4);
     put(&cursor, record->session, 4);
     put(&cursor, record->copy_id, 8);
     put(&cursor, record->spill_id, 8);
@@ -106,7 +106,7 @@ sw_record_decode(const unsigned char *bytes, size_t length, struct sw_record *re
     decoded.released = flags & FLAG_RELEASED;
     decoded.sum_is_inline = flags & FLAG_INLINE_SUM;
     decoded.inline_sum = (uint32_t)get(&cursor, 4);
-    decoded.epoch = (uint32_t)get(&cursor, 4);
+    decoded.activation = (uint32_t)get(&cursor, 4);
     decoded.session = (uint32_t)get(&cursor, 4);
     decoded.copy_id = get(&cursor, 8);
     decoded.spill_id = get(&cursor, 8);

@@ -33,7 +33,7 @@ struct sw_record {
     bool released;        /* removing the file from the volume leaves it on the PFS */
     bool sum_is_inline;   /* the copy is a single block, and has no checksum file */
     uint32_t inline_sum;  /* that block's checksum */
-    uint32_t epoch;       /* the activation in which the file became clean */
+    uint32_t activation;  /* the activation in which the file became clean */
     uint32_t session;     /* the run of the brick in which the unsynced span's checksums are good */
     uint64_t copy_id;     /* the last complete copy, which the PFS tree shows; or 0 */
     uint64_t spill_id;    /* the incomplete copy behind a direct file; or 0 */

@@ -31,7 +31,7 @@ enum sw_op {
     /* gfid, copy_id that may be created, flag: an enum sw_completion, whether to clone -> file */
     SW_OP_CLAIM,
     /* copy_id that may be created; gfid, or the root's for any due clone -> file, or -ENOENT */
-    SW_OP_CLAIM_SNAPSHOT,
+    SW_OP_CLAIM_CLONE,
     SW_OP_CHECK,   /* -ECANCELED once what was claimed has changed */
     SW_OP_UNCLAIM, /* error: why the work failed */
     SW_OP_COMMIT,  /* copy_id, sum: what was claimed, if unchanged, is durable in that copy */
@@ -65,7 +65,7 @@ struct sw_request {
     uint8_t version;
     uint8_t op;
     uint8_t flag;
-    bool snapshots; /* clone a revision that is needed, before it is overwritten or removed */
+    bool may_clone; /* clone a revision that is needed, before it is overwritten or removed */
     uint32_t sum;
     int32_t error;
     struct sw_gfid gfid;
@@ -82,7 +82,7 @@ struct sw_hello {
     char pfs[SW_BRICK_PATH_MAX];
     struct sw_gfid volume_id;
     uint64_t brick_id;
-    uint32_t epoch; /* the activation */
+    uint32_t activation; /* the activation */
 };
 
 struct sw_file_info {
@@ -108,7 +108,7 @@ struct sw_file_info {
 /* Counters run from the start of the brick process. */
 struct sw_brick_stats {
     uint64_t capacity_bytes;
-    uint64_t room_bytes;
+    uint64_t available_bytes;
     uint64_t held_writes;
     uint64_t held_bytes;
     uint64_t requests; /* reads and writes by clients */
@@ -118,9 +118,9 @@ struct sw_brick_stats {
     uint64_t stalled_ns;  /* during which any write was held */
     uint64_t brick_count; /* in the volume */
     uint64_t read_errors;
-    uint64_t pfs_wait_ns;   /* of the request that has been waiting longest for the PFS */
-    uint64_t journal_end;   /* every entry below it belongs to a finished operation */
-    uint64_t due_snapshots; /* clones that no mover has claimed */
+    uint64_t pfs_wait_ns; /* of the request that has been waiting longest for the PFS */
+    uint64_t journal_end; /* every entry below it belongs to a finished operation */
+    uint64_t due_clones;  /* clones that no mover has claimed */
 };
 
 struct sw_poll {
@@ -146,9 +146,9 @@ struct sw_point_status {
     /* -ESTALE: an undrained revision is gone. -ETXTBSY: so is one whose successor is still being
      * written. Otherwise, why a clone could not be demoted. */
     int error;
-    struct sw_gfid culprit; /* unless the error is -ESTALE */
-    uint64_t snapshots;     /* clones that are not on the PFS yet */
-    bool took_snapshots;
+    struct sw_gfid culprit;  /* unless the error is -ESTALE */
+    uint64_t pending_clones; /* clones that are not on the PFS yet */
+    bool took_clones;
 };
 
 struct sw_reply {
@@ -159,7 +159,7 @@ struct sw_reply {
         struct sw_point_status point;
         struct sw_hello hello;
         struct sw_file_info file;
-        struct sw_dentry place;
+        struct sw_dentry dentry;
         struct sw_poll poll;
     };
 };

@@ -17,11 +17,11 @@
 #define HANDLE_TARGET_PREFIX "../../xx/yy/"
 
 int
-sw_brick_open_home(const char *brick)
+sw_brick_open_state(const char *brick)
 {
     struct sw_handle state_directory;
     int rc =
-        sw_format(state_directory.path, sizeof(state_directory.path), "%s/" SW_BRICK_HOME, brick);
+        sw_format(state_directory.path, sizeof(state_directory.path), "%s/" SW_BRICK_STATE, brick);
 
     rc = rc < 0 ? rc : sw_ensure_directory(AT_FDCWD, state_directory.path, S_IRWXU);
     return rc < 0 ? rc : sw_check(open(state_directory.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -44,7 +44,7 @@ int
 sw_brick_id(const char *brick, uint64_t *id)
 {
     char text[32];
-    SW_AUTO_FD state_fd = sw_brick_open_home(brick);
+    SW_AUTO_FD state_fd = sw_brick_open_state(brick);
     if (state_fd < 0)
         return state_fd;
 
@@ -81,11 +81,11 @@ sw_brick_handle(const char *brick, struct sw_gfid gfid)
 }
 
 struct sw_handle
-sw_brick_snapshot(const char *brick, struct sw_gfid gfid, uint64_t revision_ns)
+sw_brick_clone(const char *brick, struct sw_gfid gfid, uint64_t revision_ns)
 {
     struct sw_handle handle;
 
-    (void)sw_format(handle.path, sizeof(handle.path), "%s/" SW_BRICK_SNAPSHOTS "/%s.%s", brick,
+    (void)sw_format(handle.path, sizeof(handle.path), "%s/" SW_BRICK_CLONES "/%s.%s", brick,
                     sw_gfid_text(gfid).text, sw_id_text(revision_ns).text);
     return handle;
 }
@@ -289,7 +289,7 @@ sw_brick_require(const char *brick, const char *translator, bool required)
 {
     char name[32];
     int rc = sw_format(name, sizeof(name), "needs-%s", translator);
-    SW_AUTO_FD state_fd = rc < 0 ? rc : sw_brick_open_home(brick);
+    SW_AUTO_FD state_fd = rc < 0 ? rc : sw_brick_open_state(brick);
     if (state_fd < 0)
         return state_fd;
 

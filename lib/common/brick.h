@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 #define SW_BRICK_PATH_MAX 1024
-#define SW_BRICK_HOME ".glusterfs/spillway"
-#define SW_BRICK_JOURNAL SW_BRICK_HOME "/journal"
-#define SW_BRICK_SNAPSHOTS SW_BRICK_HOME "/snapshots"
+#define SW_BRICK_STATE ".glusterfs/spillway"
+#define SW_BRICK_JOURNAL SW_BRICK_STATE "/journal"
+#define SW_BRICK_CLONES SW_BRICK_STATE "/snapshots"
 #define SW_MAX_DEPTH 2048 /* of directories */
 
 #define SW_GLUSTERD_DIRECTORY "/var/lib/glusterd"
@@ -32,7 +32,7 @@ enum sw_kind {
 };
 
 /* Opens Spillway's own directory on the brick, creating it if need be. */
-int sw_brick_open_home(const char *brick);
+int sw_brick_open_state(const char *brick);
 
 /* Likewise for a directory in that, given by its path in the brick. */
 int sw_brick_open_directory(const char *brick, const char *path);
@@ -53,7 +53,7 @@ struct sw_handle sw_brick_handle(const char *brick, struct sw_gfid gfid);
 
 /* The path of the tier's clone of a file's revision; or with time 0, of its clone of a removed
  * directory or symbolic link. */
-struct sw_handle sw_brick_snapshot(const char *brick, struct sw_gfid gfid, uint64_t revision_ns);
+struct sw_handle sw_brick_clone(const char *brick, struct sw_gfid gfid, uint64_t revision_ns);
 
 /* Returns an enum sw_kind. For a directory, status describes the handle. */
 int sw_brick_kind(const char *brick, struct sw_gfid gfid, struct stat *status);

@@ -11,7 +11,7 @@ find_home(const char *brick)
 {
     struct sw_handle state_directory;
     int rc =
-        sw_format(state_directory.path, sizeof(state_directory.path), "%s/" SW_BRICK_HOME, brick);
+        sw_format(state_directory.path, sizeof(state_directory.path), "%s/" SW_BRICK_STATE, brick);
 
     return rc < 0 ? rc : sw_check(open(state_directory.path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
@@ -20,7 +20,7 @@ find_home(const char *brick)
 static int
 open_in_brick(const char *brick, const char *name, bool listening)
 {
-    SW_AUTO_FD state_fd = listening ? sw_brick_open_home(brick) : find_home(brick);
+    SW_AUTO_FD state_fd = listening ? sw_brick_open_state(brick) : find_home(brick);
     char path[64];
     int rc = state_fd < 0 ? state_fd
                           : sw_format(path, sizeof(path), "/proc/self/fd/%d/%s", state_fd, name);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 int
-sw_note_format(const struct sw_note *hint, char name[XATTR_NAME_MAX + 1])
+sw_mpiio_hint_format(const struct sw_mpiio_hint *hint, char name[XATTR_NAME_MAX + 1])
 {
     return sw_format(name, XATTR_NAME_MAX + 1,
                      SW_HINT_PREFIX " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s", hint->kind,
@@ -15,7 +15,7 @@ sw_note_format(const struct sw_note *hint, char name[XATTR_NAME_MAX + 1])
 }
 
 int
-sw_note_parse(const char *name, struct sw_note *hint)
+sw_mpiio_hint_parse(const char *name, struct sw_mpiio_hint *hint)
 {
     const char *rest = strncmp(name, SW_HINT_PREFIX, strlen(SW_HINT_PREFIX)) == 0
                            ? name + strlen(SW_HINT_PREFIX)

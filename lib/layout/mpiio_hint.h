@@ -21,14 +21,14 @@ enum sw_mpiio_hint_kind {
     SW_HINT_PARTS_FAILED,
 };
 
-struct sw_note {
+struct sw_mpiio_hint {
     uint64_t kind;
     uint64_t group; /* the same for the ranks of one collective call; else 0 */
     uint64_t took_ns;
     struct sw_pattern pattern;
 };
 
-int sw_note_format(const struct sw_note *hint, char name[XATTR_NAME_MAX + 1]);
-int sw_note_parse(const char *name, struct sw_note *hint);
+int sw_mpiio_hint_format(const struct sw_mpiio_hint *hint, char name[XATTR_NAME_MAX + 1]);
+int sw_mpiio_hint_parse(const char *name, struct sw_mpiio_hint *hint);
 
 #endif

@@ -13,7 +13,7 @@
 #define SW_LAYOUT_POLL_FILES 128
 #define SW_LAYOUT_SOCKET "layout"
 #define SW_LAYOUT_BUILDER_SOCKET "arranger"
-#define SW_RUN_ARRANGERS SW_RUN_DIRECTORY "/layout"
+#define SW_RUN_LAYOUT_BUILDERS SW_RUN_DIRECTORY "/layout"
 #define SW_LAYOUT_PREFIX "glusterfs.spillway.layout." /* of users' queries */
 #define SW_LAYOUT_PAGE_BYTES 65536
 #define SW_LAYOUT_QUIET_NS UINT64_C(1000000000) /* without a read: a reader has finished */

@@ -5,7 +5,7 @@
 #include "lib/common/brick.h"
 #include "lib/layout/pattern.h"
 
-#define SW_BRICK_LAYOUTS SW_BRICK_HOME "/layouts"
+#define SW_BRICK_LAYOUTS SW_BRICK_STATE "/layouts"
 #define SW_REPLICA_UNFINISHED_SUFFIX ".new"
 #define SW_REPLICA_MAX_PATTERNS 65536
 #define SW_REPLICA_MAX_BYTES (UINT64_C(1) << 36)

@@ -41,20 +41,20 @@ hash_pattern(const struct sw_pattern *pattern)
 }
 
 static struct sw_index_entry **
-bucket_of(const struct sw_lookup *index, uint32_t hash)
+bucket_of(const struct sw_replica_index *index, uint32_t hash)
 {
     return &index->buckets[hash & (index->bucket_count - 1)];
 }
 
 static void
-insert(struct sw_lookup *index, struct sw_index_entry *entry)
+insert(struct sw_replica_index *index, struct sw_index_entry *entry)
 {
     entry->next = *bucket_of(index, entry->hash);
     *bucket_of(index, entry->hash) = entry;
 }
 
 static bool
-grow_buckets(struct sw_lookup *index, size_t more)
+grow_buckets(struct sw_replica_index *index, size_t more)
 {
     struct sw_index_entry **old = index->buckets;
     size_t old_count = index->bucket_count;
@@ -118,7 +118,7 @@ sw_replica_index_entries(const struct sw_replica *replica)
 }
 
 struct sw_indexed_replica *
-sw_lookup_add(struct sw_lookup *index, const struct sw_replica *replica, void *owner)
+sw_replica_index_add(struct sw_replica_index *index, const struct sw_replica *replica, void *owner)
 {
     size_t count = sw_replica_index_entries(replica);
     struct sw_indexed_replica *indexed =
@@ -144,7 +144,7 @@ sw_lookup_add(struct sw_lookup *index, const struct sw_replica *replica, void *o
 }
 
 void
-sw_replica_index_remove(struct sw_lookup *index, struct sw_indexed_replica *indexed)
+sw_replica_index_remove(struct sw_replica_index *index, struct sw_indexed_replica *indexed)
 {
     for (size_t i = 0; i < indexed->count; i++) {
         struct sw_index_entry **link = bucket_of(index, indexed->entries[i].hash);
@@ -159,7 +159,7 @@ sw_replica_index_remove(struct sw_lookup *index, struct sw_indexed_replica *inde
     free(indexed);
     if (index->count == 0) {
         free(index->buckets);
-        *index = (struct sw_lookup){0};
+        *index = (struct sw_replica_index){0};
     }
 }
 
@@ -176,7 +176,7 @@ match_entry(const struct sw_index_entry *entry, uint64_t offset, uint64_t length
 }
 
 struct sw_index_hit
-sw_lookup_range(struct sw_lookup *index, uint64_t offset, uint64_t length)
+sw_replica_index_find(struct sw_replica_index *index, uint64_t offset, uint64_t length)
 {
     const struct sw_index_entry *last = atomic_load_explicit(&index->last, memory_order_relaxed);
     const struct sw_index_entry *best = NULL;
@@ -207,7 +207,7 @@ sw_lookup_range(struct sw_lookup *index, uint64_t offset, uint64_t length)
 }
 
 void *
-sw_replica_index_find_parts(const struct sw_lookup *index, const struct sw_pattern *pattern)
+sw_replica_index_find_parts(const struct sw_replica_index *index, const struct sw_pattern *pattern)
 {
     for (const struct sw_index_entry *entry =
              index->count ? *bucket_of(index, hash_pattern(pattern)) : NULL;

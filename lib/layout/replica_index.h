@@ -11,7 +11,7 @@
 #define SW_BIN_BYTES UINT64_C(16384)
 
 /* All zeros is an empty index. It holds no memory once its last replica has been removed. */
-struct sw_lookup {
+struct sw_replica_index {
     struct sw_index_entry **buckets;
     size_t bucket_count;
     size_t count;
@@ -27,14 +27,16 @@ struct sw_index_hit {
 uint64_t sw_replica_index_entries(const struct sw_replica *replica);
 
 /* Copies the patterns. The result is for removing them again, or NULL if memory runs out. */
-struct sw_indexed_replica *sw_lookup_add(struct sw_lookup *index, const struct sw_replica *replica,
-                                         void *owner);
-void sw_replica_index_remove(struct sw_lookup *index, struct sw_indexed_replica *indexed);
+struct sw_indexed_replica *sw_replica_index_add(struct sw_replica_index *index,
+                                                const struct sw_replica *replica, void *owner);
+void sw_replica_index_remove(struct sw_replica_index *index, struct sw_indexed_replica *indexed);
 
 /* Finds a block that has the whole range: that of the last hit or the next, else the smallest. */
-struct sw_index_hit sw_lookup_range(struct sw_lookup *index, uint64_t offset, uint64_t length);
+struct sw_index_hit sw_replica_index_find(struct sw_replica_index *index, uint64_t offset,
+                                          uint64_t length);
 
 /* A replica in parts is found only by its exact pattern. Returns its owner, or NULL. */
-void *sw_replica_index_find_parts(const struct sw_lookup *index, const struct sw_pattern *pattern);
+void *sw_replica_index_find_parts(const struct sw_replica_index *index,
+                                  const struct sw_pattern *pattern);
 
 #endif

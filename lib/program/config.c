@@ -313,15 +313,15 @@ const struct sw_key sw_config_keys[] = {
 bool
 sw_config_set(struct sw_config *config, const char *key, const char *value, GError **error)
 {
-    const struct sw_key *found = sw_settings_find(sw_config_keys, key, error);
+    const struct sw_key *found = sw_key_file_find(sw_config_keys, key, error);
 
-    return found && sw_settings_set(found, config, value, error);
+    return found && sw_key_file_set(found, config, value, error);
 }
 
 static bool
 accept_setting(const struct sw_key *key, const char *value, void *config, GError **error)
 {
-    return sw_settings_set(key, config, value, error);
+    return sw_key_file_set(key, config, value, error);
 }
 
 /* Settings that suggest TLS must never end in a connection without it. */
@@ -344,8 +344,8 @@ sw_config_parse(struct sw_config *config, const char *name, const char *text, si
 {
     struct sw_config parsed = {0};
 
-    sw_settings_preset(sw_config_keys, &parsed);
-    if (!sw_settings_parse(sw_config_keys, name, text, length, accept_setting, &parsed, error) ||
+    sw_key_file_preset(sw_config_keys, &parsed);
+    if (!sw_key_file_parse(sw_config_keys, name, text, length, accept_setting, &parsed, error) ||
         !check_tls(&parsed, name, error))
         return false;
     if (!parsed.recovery_sources[0])

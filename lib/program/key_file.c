@@ -7,18 +7,18 @@
 #include <string.h>
 
 const struct sw_key *
-sw_settings_find(const struct sw_key *keys, const char *name, GError **error)
+sw_key_file_find(const struct sw_key *keys, const char *name, GError **error)
 {
     g_autofree char *plain = g_strdelimit(g_ascii_strdown(name, -1), "_", '-');
     g_autofree char *shown = sw_printable(name);
-    struct sw_spelling spelling = {plain};
+    struct sw_suggestion spelling = {plain};
 
     for (const struct sw_key *key = keys; key->name; key++) {
         if (strcmp(key->name, plain) == 0)
             return key;
     }
     for (const struct sw_key *key = keys; key->name; key++)
-        sw_spelling_offer(&spelling, key->name);
+        sw_suggestion_offer(&spelling, key->name);
     sw_fail(error, "there is no key \"%s\"; the nearest is %s", shown, spelling.nearest);
     return NULL;
 }
@@ -38,7 +38,7 @@ find_word(const char *words, const char *text)
 }
 
 char *
-sw_settings_word(const char *choices, uint64_t position)
+sw_key_file_word(const char *choices, uint64_t position)
 {
     g_auto(GStrv) words = g_strsplit(choices + 1, "|", -1);
 
@@ -67,7 +67,7 @@ store(const struct sw_key *key, void *settings, const char *text)
 }
 
 void
-sw_settings_preset(const struct sw_key *keys, void *settings)
+sw_key_file_preset(const struct sw_key *keys, void *settings)
 {
     for (; keys->name; keys++) {
         if (keys->preset)
@@ -76,7 +76,7 @@ sw_settings_preset(const struct sw_key *keys, void *settings)
 }
 
 bool
-sw_settings_set(const struct sw_key *key, void *settings, const char *value, GError **error)
+sw_key_file_set(const struct sw_key *key, void *settings, const char *value, GError **error)
 {
     g_autofree char *shown = sw_printable(value);
 
@@ -135,7 +135,7 @@ accept_pair(void *context, const char *section, const char *name, const char *va
 
     if (*section)
         return sw_fail(&reader->error, "the file has no sections: remove the line in brackets");
-    const struct sw_key *key = sw_settings_find(reader->keys, name, &reader->error);
+    const struct sw_key *key = sw_key_file_find(reader->keys, name, &reader->error);
     if (!key)
         return false;
     int earlier = GPOINTER_TO_INT(g_hash_table_lookup(reader->set_on_line, key));
@@ -146,7 +146,7 @@ accept_pair(void *context, const char *section, const char *name, const char *va
 }
 
 bool
-sw_settings_parse(const struct sw_key *keys, const char *name, const char *text, size_t length,
+sw_key_file_parse(const struct sw_key *keys, const char *name, const char *text, size_t length,
                   sw_setting_visitor *accept, void *context, GError **error)
 {
     g_autofree char *plain = sw_text_plain(name, text, length, SW_CONFIG_MAX_BYTES, error);

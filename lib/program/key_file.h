@@ -29,17 +29,17 @@ struct sw_key {
 };
 
 /* Tables end with a NULL name. Case does not matter in a key, nor _ for -. */
-const struct sw_key *sw_settings_find(const struct sw_key *keys, const char *name, GError **error);
-void sw_settings_preset(const struct sw_key *keys, void *settings);
-bool sw_settings_set(const struct sw_key *key, void *settings, const char *value, GError **error);
+const struct sw_key *sw_key_file_find(const struct sw_key *keys, const char *name, GError **error);
+void sw_key_file_preset(const struct sw_key *keys, void *settings);
+bool sw_key_file_set(const struct sw_key *key, void *settings, const char *value, GError **error);
 
 /* The word at a position in a list. The caller frees it. */
-char *sw_settings_word(const char *choices, uint64_t position);
+char *sw_key_file_word(const char *choices, uint64_t position);
 
 /* Calls `accept` once for each key that the text sets. `name` is only for messages. */
 typedef bool sw_setting_visitor(const struct sw_key *key, const char *value, void *context,
                                 GError **error);
-bool sw_settings_parse(const struct sw_key *keys, const char *name, const char *text, size_t length,
+bool sw_key_file_parse(const struct sw_key *keys, const char *name, const char *text, size_t length,
                        sw_setting_visitor *accept, void *context, GError **error);
 
 #endif

@@ -203,7 +203,7 @@ sw_redis_command(redisContext *redis, const char *format, ...)
 }
 
 void
-sw_batch_add(struct sw_batch *batch, const char *format, ...)
+sw_redis_batch_add(struct sw_redis_batch *batch, const char *format, ...)
 {
     va_list arguments;
 
@@ -213,7 +213,7 @@ sw_batch_add(struct sw_batch *batch, const char *format, ...)
 }
 
 redisReply *
-sw_batch_next(struct sw_batch *batch)
+sw_redis_batch_next(struct sw_redis_batch *batch)
 {
     g_autoptr(redisReply) reply = NULL;
 
@@ -227,10 +227,10 @@ sw_batch_next(struct sw_batch *batch)
 }
 
 bool
-sw_batch_send(struct sw_batch *batch)
+sw_redis_batch_send(struct sw_redis_batch *batch)
 {
     while (batch->commands > 0) {
-        g_autoptr(redisReply) reply = sw_batch_next(batch);
+        g_autoptr(redisReply) reply = sw_redis_batch_next(batch);
         if (!reply)
             return false;
     }

@@ -51,19 +51,19 @@ bool sw_redis_is_same(const struct sw_config *a, const struct sw_config *b);
 redisReply *sw_redis_command(redisContext *redis, const char *format, ...);
 
 /* Commands that are sent together. Adding only buffers, so it may be done under a lock. */
-struct sw_batch {
+struct sw_redis_batch {
     redisContext *redis;
     const char *prefix; /* of its keys, for the caller's use */
     unsigned commands;
 };
 
-void sw_batch_add(struct sw_batch *batch, const char *format, ...);
+void sw_redis_batch_add(struct sw_redis_batch *batch, const char *format, ...);
 
 /* The reply to the oldest command, or NULL for an error: the connection is then of no more use. */
-redisReply *sw_batch_next(struct sw_batch *batch);
+redisReply *sw_redis_batch_next(struct sw_redis_batch *batch);
 
 /* Whether all the commands that are left succeed. */
-bool sw_batch_send(struct sw_batch *batch);
+bool sw_redis_batch_send(struct sw_redis_batch *batch);
 
 /* Pushes onto a list that expires if nobody collects it. */
 bool sw_redis_push(redisContext *redis, const char *list, const char *text);

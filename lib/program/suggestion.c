@@ -29,7 +29,7 @@ edits(const char *a, const char *b)
 }
 
 void
-sw_spelling_offer(struct sw_spelling *spelling, const char *word)
+sw_suggestion_offer(struct sw_suggestion *spelling, const char *word)
 {
     g_autofree char *typed = g_ascii_strdown(spelling->typed, -1);
     g_autofree char *lower = g_ascii_strdown(word, -1);

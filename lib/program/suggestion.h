@@ -5,13 +5,13 @@
 #include <stddef.h>
 
 /* Starts as {typed}. It borrows the words. */
-struct sw_spelling {
+struct sw_suggestion {
     const char *typed;
     const char *nearest;
     size_t distance;
 };
 
 /* Keeps the word if it takes fewer edits than any before it. Case does not matter. */
-void sw_spelling_offer(struct sw_spelling *spelling, const char *word);
+void sw_suggestion_offer(struct sw_suggestion *spelling, const char *word);
 
 #endif

@@ -8,7 +8,7 @@
 #define CHECKED_FROM (2 * sizeof(uint32_t)) /* the version and the checksum come first */
 
 bool
-sw_stripe_is_valid(const struct sw_parity_group *group)
+sw_parity_group_is_valid(const struct sw_parity_group *group)
 {
     return group->id != 0 && sw_code_is_valid(group->code) && group->length > 0 &&
            group->length <= SW_CODING_CHUNK_BYTES;
@@ -74,13 +74,13 @@ validate(uint32_t version, bool intact)
 }
 
 int
-sw_mark_read(const char *brick, struct sw_gfid gfid, struct sw_mark *header)
+sw_map_header_read(const char *brick, struct sw_gfid gfid, struct sw_map_header *header)
 {
-    struct sw_mark found = {0};
-    int rc = sw_check(
-        (int)lgetxattr(sw_brick_handle(brick, gfid).path, SW_MARK_XATTR, &found, sizeof(found)));
+    struct sw_map_header found = {0};
+    int rc = sw_check((int)lgetxattr(sw_brick_handle(brick, gfid).path, SW_MAP_HEADER_XATTR, &found,
+                                     sizeof(found)));
 
-    *header = (struct sw_mark){0};
+    *header = (struct sw_map_header){0};
     if (rc < 0)
         return rc == -ENODATA ? 0 : rc == -ERANGE ? -EPROTONOSUPPORT : rc;
     rc = validate(found.version, rc == sizeof(found) && found.slots <= SW_MAX_CODED_CHUNKS &&
@@ -91,15 +91,15 @@ sw_mark_read(const char *brick, struct sw_gfid gfid, struct sw_mark *header)
 }
 
 int
-sw_mark_write(const char *brick, struct sw_gfid gfid, struct sw_mark header)
+sw_map_header_write(const char *brick, struct sw_gfid gfid, struct sw_map_header header)
 {
     struct sw_handle handle = sw_brick_handle(brick, gfid);
 
     header.version = SW_MAP_VERSION;
     header.check = check_of(&header, sizeof(header), gfid, 0);
-    int rc =
-        sw_check(header.slots ? lsetxattr(handle.path, SW_MARK_XATTR, &header, sizeof(header), 0)
-                              : lremovexattr(handle.path, SW_MARK_XATTR));
+    int rc = sw_check(header.slots
+                          ? lsetxattr(handle.path, SW_MAP_HEADER_XATTR, &header, sizeof(header), 0)
+                          : lremovexattr(handle.path, SW_MAP_HEADER_XATTR));
     return rc == -ENODATA ? 0 : rc;
 }
 
@@ -140,8 +140,9 @@ sw_slot_read(int map_fd, struct sw_gfid gfid, uint64_t chunk, struct sw_slot *sl
     int rc = sw_read_padded(map_fd, slot, sizeof(*slot), chunk * sizeof(*slot));
 
     if (rc == 0)
-        rc = validate(slot->version, slot->check == check_of(slot, sizeof(*slot), gfid, chunk) &&
-                                         (slot->group.id == 0 || sw_stripe_is_valid(&slot->group)));
+        rc = validate(slot->version,
+                      slot->check == check_of(slot, sizeof(*slot), gfid, chunk) &&
+                          (slot->group.id == 0 || sw_parity_group_is_valid(&slot->group)));
     if (rc < 0)
         *slot = (struct sw_slot){0};
     return rc;
@@ -156,8 +157,8 @@ sw_slot_write(int map_fd, struct sw_gfid gfid, uint64_t chunk, struct sw_slot sl
 }
 
 int
-sw_slot_load(const char *brick, struct sw_gfid gfid, const struct sw_mark *header, uint64_t chunk,
-             struct sw_slot *slot)
+sw_slot_load(const char *brick, struct sw_gfid gfid, const struct sw_map_header *header,
+             uint64_t chunk, struct sw_slot *slot)
 {
     *slot = (struct sw_slot){0};
     if (chunk >= header->slots)

@@ -8,16 +8,16 @@
 #include "lib/common/brick.h"
 #include "lib/resilience/reed_solomon.h"
 
-#define SW_MARK_XATTR "trusted.spillway.coded"
+#define SW_MAP_HEADER_XATTR "trusted.spillway.coded"
 #define SW_CLASS_XATTR "user.spillway.class"
-#define SW_BRICK_MAPS SW_BRICK_HOME "/maps"
+#define SW_BRICK_MAPS SW_BRICK_STATE "/maps"
 #define SW_MAP_VERSION 1
 #define SW_MAX_CODED_CHUNKS (UINT32_C(1) << 22) /* what lies past 16 TiB stays replicated */
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the formats are little-endian");
 
 /* The map's header. For a file without a map it reads as all zeros. */
-struct sw_mark {
+struct sw_map_header {
     uint32_t version;
     uint32_t check;
     uint64_t slots;       /* in the map; later chunks are plain */
@@ -37,10 +37,7 @@ struct sw_parity_group {
 struct sw_slot {
     uint32_t version;
     uint32_t check;
-    union {
-        struct sw_parity_group group;
-        struct sw_parity_group stripe; /* the former name */
-    };
+    struct sw_parity_group group;
     uint8_t local[SW_CHUNK_PAGES / 8]; /* a bit for each page written since it was coded */
 };
 
@@ -81,7 +78,7 @@ sw_slot_is_worthwhile(uint64_t chunk, uint64_t file_data_bytes)
     return chunk * sizeof(struct sw_slot) < sw_max(SW_MIB, file_data_bytes / 16);
 }
 
-bool sw_stripe_is_valid(const struct sw_parity_group *group);
+bool sw_parity_group_is_valid(const struct sw_parity_group *group);
 
 /* Finds the next run [*first, *end) of coded pages below limit. Returns false if there is none. */
 bool sw_slot_next_run(const struct sw_slot *slot, unsigned *first, unsigned *end, unsigned limit);
@@ -93,9 +90,9 @@ bool sw_slot_is_fully_coded(const struct sw_slot *slot, uint32_t length);
 void sw_slot_localize(struct sw_slot *slot, unsigned first, unsigned end);
 
 /* Reading gives -EPROTONOSUPPORT for an unknown version, and -EBADMSG for damage. */
-int sw_mark_read(const char *brick, struct sw_gfid gfid, struct sw_mark *header);
-int sw_mark_write(const char *brick, struct sw_gfid gfid,
-                  struct sw_mark header); /* 0 slots: none */
+int sw_map_header_read(const char *brick, struct sw_gfid gfid, struct sw_map_header *header);
+int sw_map_header_write(const char *brick, struct sw_gfid gfid,
+                        struct sw_map_header header); /* 0 slots: none */
 
 /* A class is stored as "1 RS(6,4)" or "1 never". Reading gives -ENODATA if there is none. */
 struct sw_class_text {
@@ -109,7 +106,7 @@ int sw_slot_read(int map_fd, struct sw_gfid gfid, uint64_t chunk, struct sw_slot
 int sw_slot_write(int map_fd, struct sw_gfid gfid, uint64_t chunk, struct sw_slot slot);
 
 /* Like sw_slot_read, but opens the map itself. A chunk past the map's end is plain. */
-int sw_slot_load(const char *brick, struct sw_gfid gfid, const struct sw_mark *header,
+int sw_slot_load(const char *brick, struct sw_gfid gfid, const struct sw_map_header *header,
                  uint64_t chunk, struct sw_slot *slot);
 
 #endif

@@ -53,7 +53,7 @@ sw_domains_are_valid(const char *text)
 
 /* How exactly the entry matches: 2 if it names the brick, 1 if its host, or else 0. */
 static int
-match_quality(const struct entry *entry, const struct sw_site *site)
+match_quality(const struct entry *entry, const struct sw_brick_location *site)
 {
     size_t host = strlen(site->host);
 
@@ -68,8 +68,8 @@ match_quality(const struct entry *entry, const struct sw_site *site)
 }
 
 bool
-sw_domains_are_known(const char *text, const struct sw_site *sites, unsigned count, char *unknown,
-                     size_t size)
+sw_domains_are_known(const char *text, const struct sw_brick_location *sites, unsigned count,
+                     char *unknown, size_t size)
 {
     for (struct entry entry; (text = next_entry(text, &entry));) {
         unsigned i = 0;
@@ -95,9 +95,9 @@ hash_without_case(enum kind kind, const char *text, size_t length)
 }
 
 void
-sw_sites_locate(struct sw_site *sites, unsigned count, const char *domains)
+sw_domains_assign(struct sw_brick_location *sites, unsigned count, const char *domains)
 {
-    for (struct sw_site *site = sites; site < sites + count; site++) {
+    for (struct sw_brick_location *site = sites; site < sites + count; site++) {
         const char *text = domains;
         int best = 0;
 
@@ -114,7 +114,7 @@ sw_sites_locate(struct sw_site *sites, unsigned count, const char *domains)
 }
 
 unsigned
-sw_domains_capacity(const struct sw_site *sites, unsigned count, struct sw_code code)
+sw_domains_capacity(const struct sw_brick_location *sites, unsigned count, struct sw_code code)
 {
     unsigned capacity = 0;
 
@@ -129,8 +129,8 @@ sw_domains_capacity(const struct sw_site *sites, unsigned count, struct sw_code 
 }
 
 bool
-sw_code_suits(const struct sw_site *sites, unsigned count, unsigned replicas, struct sw_code code,
-              char reason[SW_REASON_SIZE])
+sw_domains_allow_code(const struct sw_brick_location *sites, unsigned count, unsigned replicas,
+                      struct sw_code code, char reason[SW_REASON_SIZE])
 {
     struct sw_code_text name = sw_code_text(code);
     unsigned capacity = sw_domains_capacity(sites, count, code);
@@ -155,7 +155,7 @@ sw_code_suits(const struct sw_site *sites, unsigned count, unsigned replicas, st
 }
 
 bool
-sw_sites_are_apart(const struct sw_site *set, unsigned replicas)
+sw_domains_separate_replicas(const struct sw_brick_location *set, unsigned replicas)
 {
     for (unsigned i = 1; i < replicas; i++) {
         if (set[i].domain != set[0].domain)
@@ -166,13 +166,13 @@ sw_sites_are_apart(const struct sw_site *set, unsigned replicas)
 
 /* The bricks chosen so far for a parity group's shards. */
 struct group {
-    const struct sw_site *members[SW_MAX_SHARDS];
+    const struct sw_brick_location *members[SW_MAX_SHARDS];
     unsigned count;
 };
 
 /* How many members are on the brick's host, or -1 if the brick may not join the group. */
 static int
-host_load(const struct group *group, const struct sw_site *site, struct sw_code code)
+host_load(const struct group *group, const struct sw_brick_location *site, struct sw_code code)
 {
     unsigned in_domain = 0;
     int on_machine = 0;
@@ -187,13 +187,13 @@ host_load(const struct group *group, const struct sw_site *site, struct sw_code 
 }
 
 static uint32_t
-prune(const struct sw_site *sites, unsigned count, struct sw_code code, uint32_t *holders,
+prune(const struct sw_brick_location *sites, unsigned count, struct sw_code code, uint32_t *holders,
       struct group *group)
 {
     uint32_t pruned = 0;
 
     for (unsigned shard = 0; shard < code.n; shard++) {
-        const struct sw_site *site = sites;
+        const struct sw_brick_location *site = sites;
 
         while (site < sites + count && site->id != holders[shard])
             site++;
@@ -209,26 +209,26 @@ prune(const struct sw_site *sites, unsigned count, struct sw_code code, uint32_t
 }
 
 uint32_t
-sw_domains_prune_holders(const struct sw_site *sites, unsigned count, struct sw_code code,
+sw_domains_prune_holders(const struct sw_brick_location *sites, unsigned count, struct sw_code code,
                          uint32_t *holders)
 {
     return prune(sites, count, code, holders, &(struct group){0});
 }
 
 bool
-sw_domains_choose_holders(const struct sw_site *sites, unsigned count, struct sw_code code,
-                          uint64_t seed, uint32_t *holders)
+sw_domains_choose_holders(const struct sw_brick_location *sites, unsigned count,
+                          struct sw_code code, uint64_t seed, uint32_t *holders)
 {
     struct group group = {0};
     uint32_t vacant = prune(sites, count, code, holders, &group);
 
     for (unsigned shard = 0; shard < code.n; shard++) {
-        const struct sw_site *best = NULL;
+        const struct sw_brick_location *best = NULL;
         uint64_t best_rank = UINT64_MAX;
 
         if (!(vacant >> shard & 1))
             continue;
-        for (const struct sw_site *site = sites; site < sites + count; site++) {
+        for (const struct sw_brick_location *site = sites; site < sites + count; site++) {
             int load = site->may_take ? host_load(&group, site, code) : -1;
             uint64_t rank =
                 (uint64_t)load << 32 | (uint32_t)sw_hash(seed, &site->id, sizeof(site->id));

@@ -15,12 +15,12 @@ bool sw_domains_are_valid(const char *text);
 /*
  * Whether every NAME in a valid text matches a brick. If not, `unknown` gets the first that fails.
  */
-struct sw_site;
-bool sw_domains_are_known(const char *text, const struct sw_site *sites, unsigned count,
+struct sw_brick_location;
+bool sw_domains_are_known(const char *text, const struct sw_brick_location *sites, unsigned count,
                           char *unknown, size_t size);
 
 /* A brick, as the placement of shards sees it. */
-struct sw_site {
+struct sw_brick_location {
     const char *host;
     const char *path;
     uint32_t id;
@@ -30,25 +30,26 @@ struct sw_site {
     uint64_t machine;
 };
 
-void sw_sites_locate(struct sw_site *sites, unsigned count, const char *domains);
+void sw_domains_assign(struct sw_brick_location *sites, unsigned count, const char *domains);
 
 /* How many shards of a group the bricks can hold, with no more in a domain than it has parity. */
-unsigned sw_domains_capacity(const struct sw_site *sites, unsigned count, struct sw_code code);
+unsigned sw_domains_capacity(const struct sw_brick_location *sites, unsigned count,
+                             struct sw_code code);
 
 /* Returns false, with the reason, if a volume of these bricks cannot use the code. */
 #define SW_REASON_SIZE 240
-bool sw_code_suits(const struct sw_site *sites, unsigned count, unsigned replicas,
-                   struct sw_code code, char reason[SW_REASON_SIZE]);
+bool sw_domains_allow_code(const struct sw_brick_location *sites, unsigned count, unsigned replicas,
+                           struct sw_code code, char reason[SW_REASON_SIZE]);
 
 /* Whether the replica set would survive the failure of any one domain. */
-bool sw_sites_are_apart(const struct sw_site *set, unsigned replicas);
+bool sw_domains_separate_replicas(const struct sw_brick_location *set, unsigned replicas);
 
 /* Sets to 0 each holder that may not keep its shard. Returns a bit for each of those shards. */
-uint32_t sw_domains_prune_holders(const struct sw_site *sites, unsigned count, struct sw_code code,
-                                  uint32_t *holders);
+uint32_t sw_domains_prune_holders(const struct sw_brick_location *sites, unsigned count,
+                                  struct sw_code code, uint32_t *holders);
 
 /* Prunes, then fills each gap from the host with the fewest shards. The seed breaks ties. */
-bool sw_domains_choose_holders(const struct sw_site *sites, unsigned count, struct sw_code code,
-                               uint64_t seed, uint32_t *holders);
+bool sw_domains_choose_holders(const struct sw_brick_location *sites, unsigned count,
+                               struct sw_code code, uint64_t seed, uint32_t *holders);
 
 #endif

@@ -14,7 +14,7 @@
 #define SW_MESSAGE_IPC 0x53570001 /* the ipc operation's target */
 #define SW_RESILIENCE_SOCKET "resilience"
 #define SW_ENCODER_SOCKET "coder"
-#define SW_RUN_CODERS SW_RUN_DIRECTORY "/resilience"
+#define SW_RUN_ENCODERS SW_RUN_DIRECTORY "/resilience"
 
 /* Reading the virtual attribute PREFIX + QUERY on a mount gives the encoder's answer, in JSON. */
 #define SW_PROTECT_PREFIX "glusterfs.spillway.protect."
@@ -41,9 +41,9 @@ enum sw_message_op {
     SW_MSG_CLAIM,       /* -> slot, size. Allows a COMMIT of the group's id, until an IS_USED */
     SW_MSG_COMMIT,      /* slot: a durable group. -ECANCELED unless it has the replica's bytes */
     SW_MSG_FREE_BLOCKS, /* saves the map, then frees the blocks of the coded pages */
-    SW_MSG_THAW,        /* brings the chunk's bytes back to the replica */
+    SW_MSG_DECODE,      /* brings the chunk's bytes back to the replica */
     SW_MSG_IS_USED,     /* the group's id -> flag. An unused group can never be committed later */
-    SW_MSG_TIDY,        /* saves the file's map, or removes it if nothing is coded */
+    SW_MSG_CLEAN_MAP,   /* saves the file's map, or removes it if nothing is coded */
     SW_MSG_READ,        /* offset, length of the file -> payload, as clients would read it */
 
     /* Only on the socket: */

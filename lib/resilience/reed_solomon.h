@@ -54,7 +54,7 @@ sw_shard_bytes(struct sw_code code, uint64_t chunk_bytes)
 
 /* What a chunk's parity group takes on disk. Each shard has a page of checksums. */
 static inline uint64_t
-sw_stripe_cost(struct sw_code code, uint64_t chunk_bytes)
+sw_parity_group_cost(struct sw_code code, uint64_t chunk_bytes)
 {
     return code.n * (sw_shard_bytes(code, chunk_bytes) + SW_PAGE_BYTES);
 }
@@ -64,13 +64,13 @@ static inline bool
 sw_code_saves_space(struct sw_code code, unsigned replicas, uint32_t chunk_bytes,
                     uint64_t data_bytes)
 {
-    return code.n > 0 &&
-           sw_stripe_cost(code, chunk_bytes) + replicas * SW_PAGE_BYTES < replicas * data_bytes;
+    return code.n > 0 && sw_parity_group_cost(code, chunk_bytes) + replicas * SW_PAGE_BYTES <
+                             replicas * data_bytes;
 }
 
 /* Enough for all the shards of any chunk. */
 static inline size_t
-sw_stripe_buffer_bytes(struct sw_code code)
+sw_parity_group_buffer_bytes(struct sw_code code)
 {
     return (size_t)code.n * sw_shard_bytes(code, SW_CODING_CHUNK_BYTES);
 }

@@ -7,7 +7,7 @@
 
 #include "lib/resilience/chunk_map.h"
 
-#define SW_BRICK_SHARDS SW_BRICK_HOME "/shards"
+#define SW_BRICK_SHARDS SW_BRICK_STATE "/shards"
 
 /* A name is never used twice, so a request to drop a shard is safe however late it arrives. */
 struct sw_shard_name {

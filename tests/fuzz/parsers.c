@@ -43,12 +43,12 @@ fuzz_record(const uint8_t *data, size_t size)
 static void
 fuzz_entry(const char *text)
 {
-    char again[SW_ENTRY_TEXT_SIZE];
-    struct sw_entry entry;
+    char again[SW_JOURNAL_TEXT_SIZE];
+    struct sw_journal_entry entry;
 
-    if (sw_entry_parse(text, &entry) == 0) {
-        sw_entry_format(&entry, again);
-        g_assert(text[0] == '1' ? sw_entry_parse(again, &entry) == 0
+    if (sw_journal_entry_parse(text, &entry) == 0) {
+        sw_journal_entry_format(&entry, again);
+        g_assert(text[0] == '1' ? sw_journal_entry_parse(again, &entry) == 0
                                 : g_ascii_strcasecmp(again, text) == 0);
     }
 }
@@ -96,7 +96,7 @@ static void
 fuzz_digest(const char *text)
 {
     static const struct sw_version_rules rules = {.gap_ns = 10, .keep = 1};
-    struct sw_verdict verdicts[DIGEST_PIECES];
+    struct sw_version_status verdicts[DIGEST_MAX_GROUPS];
     struct digest *digest = digest_parse(text);
     bool settled;
 
@@ -104,9 +104,9 @@ fuzz_digest(const char *text)
         g_autofree char *again = digest_format(digest);
         struct digest *copy = digest_parse(again);
 
-        g_assert(copy && copy->piece_count == digest->piece_count);
-        g_assert(sw_judge(digest->pieces, digest->piece_count, &rules, 1000, verdicts, &settled) ==
-                 0);
+        g_assert(copy && copy->file_group_count == digest->file_group_count);
+        g_assert(sw_classify_versions(digest->file_groups, digest->file_group_count, &rules, 1000,
+                                      verdicts, &settled) == 0);
         digest_free(copy);
     }
     digest_free(digest);
@@ -135,9 +135,9 @@ fuzz_name(const char *text)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", 2);
 
-    g_assert(sw_name_of(text, "").series != 0);
+    g_assert(sw_checkpoint_name_of(text, "").series != 0);
     if (lines[0] && lines[1] && !sw_pattern_problem(lines[0])) {
-        struct sw_name name = sw_name_of(lines[1], lines[0]);
+        struct sw_checkpoint_name name = sw_checkpoint_name_of(lines[1], lines[0]);
         g_assert(name.series == 0 || name.label != 0);
     }
 }
@@ -151,16 +151,16 @@ fuzz_sources(const char *text)
         sw_source_parse(text, &source, NULL) ? sw_source_format(&source, NULL) : NULL;
     g_autofree char *uri = sw_uri_normalize(text, NULL);
     g_autoptr(GArray) rules = sw_rules_parse("f", text, strlen(text), NULL);
-    char again[SW_STAMP_TEXT_SIZE];
-    struct sw_label stamps[2];
+    char again[SW_LABEL_TEXT_SIZE];
+    struct sw_label labels[2];
 
     g_assert(!record || (sw_source_parse(record, &copy, NULL) && copy.size == source.size));
     g_assert(!uri || (g_str_is_ascii(uri) && !strpbrk(uri, " \r\n")));
     g_assert(!rules || !sw_rules_match(rules, "https://example.org/a/%2e%2e%2fb"));
-    if (sw_label_parse(text, &stamps[0]) == 0) {
-        sw_label_format(&stamps[0], again);
-        g_assert(sw_label_parse(again, &stamps[1]) == 0 &&
-                 memcmp(&stamps[0], &stamps[1], sizeof(*stamps)) == 0);
+    if (sw_label_parse(text, &labels[0]) == 0) {
+        sw_label_format(&labels[0], again);
+        g_assert(sw_label_parse(again, &labels[1]) == 0 &&
+                 memcmp(&labels[0], &stamps[1], sizeof(*stamps)) == 0);
     }
 }
 
@@ -204,7 +204,8 @@ fuzz_queue(const char *text)
 static void
 fuzz_coding(const char *text)
 {
-    struct sw_site sites[] = {{"a", "/b", .may_keep = true}, {"A", "/c", .may_keep = true}};
+    struct sw_brick_location sites[] = {{"a", "/b", .may_keep = true},
+                                        {"A", "/c", .may_keep = true}};
     struct sw_shard_name name;
     struct sw_code codes[2];
     char unknown[8];
@@ -215,7 +216,7 @@ fuzz_coding(const char *text)
                  sw_code_equal(codes[0], codes[1]));
     }
     if (sw_domains_are_valid(text)) {
-        sw_sites_locate(sites, SW_COUNT(sites), text);
+        sw_domains_assign(sites, SW_COUNT(sites), text);
         g_assert(sites[0].machine == sites[1].machine);
         (void)sw_domains_are_known(text, sites, SW_COUNT(sites), unknown, sizeof(unknown));
     }
@@ -228,12 +229,12 @@ fuzz_arrays(const uint8_t *data, size_t size, const char *text)
     char cause[SW_CAUSE_SIZE];
     struct spillway_box boxes[2];
     struct sw_npy npy[2];
-    uint64_t stamp;
+    uint64_t timestamp;
 
     if (sw_box_parse(text, NULL, &boxes[0]) == 0 && sw_box_check(&boxes[0], 8, cause) == 0)
         g_assert(sw_box_parse(sw_box_text(&boxes[0]).text, NULL, &boxes[1]) == 0 &&
                  memcmp(&boxes[0], &boxes[1], sizeof(*boxes)) == 0);
-    (void)sw_piece_name_parse(text, &stamp, &boxes[0]);
+    (void)sw_piece_name_parse(text, &timestamp, &boxes[0]);
     if (!sw_npy_parse((const char *)data, size, &npy[0]) &&
         sw_box_check(&npy[0].box, 1, cause) == 0) {
         struct sw_npy_header header = sw_npy_header(npy[0].type, &npy[0].box);
@@ -247,17 +248,18 @@ static void
 fuzz_layouts(const char *text)
 {
     char name[XATTR_NAME_MAX + 1];
-    struct sw_note notes[2];
+    struct sw_mpiio_hint notes[2];
     struct sw_gfid gfid;
     uint64_t ids[2];
 
-    if (sw_note_parse(text, &notes[0]) == 0) {
+    if (sw_mpiio_hint_parse(text, &notes[0]) == 0) {
         const struct sw_pattern *pattern = &notes[0].pattern;
         uint64_t last = sw_pattern_block(pattern, sw_pattern_blocks(pattern) - 1);
 
         g_assert(last >= sw_pattern_start(pattern) &&
                  last + pattern->length <= sw_pattern_end(pattern));
-        g_assert(sw_note_format(&notes[0], name) == 0 && sw_note_parse(name, &notes[1]) == 0 &&
+        g_assert(sw_mpiio_hint_format(&notes[0], name) == 0 &&
+                 sw_mpiio_hint_parse(name, &notes[1]) == 0 &&
                  memcmp(&notes[0], &notes[1], sizeof(*notes)) == 0);
     }
     (void)sw_replica_name_parse(text, &gfid, &ids[0]);
@@ -275,11 +277,11 @@ fuzz_sealed(int fd, const uint8_t *data, size_t size)
     unsigned first = 0;
     unsigned end;
 
-    memcpy(&slot.stripe, data, MIN(size, sizeof(slot.stripe)));
+    memcpy(&slot.group, data, MIN(size, sizeof(slot.group)));
     memcpy(slot.local, data, MIN(size, sizeof(slot.local)));
     if (sw_slot_write(fd, sw_root_gfid, 0, slot) == 0 &&
         sw_slot_read(fd, sw_root_gfid, 0, &slot) == 0) {
-        g_assert(slot.stripe.id == 0 || sw_stripe_is_valid(&slot.stripe));
+        g_assert(slot.group.id == 0 || sw_parity_group_is_valid(&slot.group));
         for (; sw_slot_next_run(&slot, &first, &end, SW_CHUNK_PAGES); first = end)
             g_assert(first < end && end <= SW_CHUNK_PAGES);
     }

@@ -163,7 +163,7 @@ as_user() {
     setpriv --reuid 1234 --regid 1234 --clear-groups "$@"
 }
 
-workers() {
+movers() {
     pgrep -x spillway-mover
 }
 

@@ -19,7 +19,7 @@ sw_check_gluster_build(xlator_t *this)
     Dl_info child;
     if (!this->children || !dladdr(FIRST_CHILD(this)->fops, &child) ||
         !strstr(child.dli_fname, "/" SW_GLUSTER_VERSION "/xlator/")) {
-        gf_msg("spillway", GF_LOG_CRITICAL, 0, SW_MSG_WRONG_BUILD,
+        gf_msg("spillway", GF_LOG_CRITICAL, 0, SW_LOG_WRONG_BUILD,
                "this translator was built for GlusterFS " SW_GLUSTER_VERSION
                " and is being loaded by another version: rebuild it");
         return -1;
@@ -36,7 +36,7 @@ sw_check_gluster_build(xlator_t *this)
         !pool_holds(ctx->pool->frame_mem_pool, sizeof(call_frame_t)) ||
         !pool_holds(ctx->pool->stack_mem_pool, sizeof(call_stack_t)) ||
         !pool_holds(ctx->dict_pool, sizeof(dict_t))) {
-        gf_msg("spillway", GF_LOG_CRITICAL, 0, SW_MSG_WRONG_BUILD,
+        gf_msg("spillway", GF_LOG_CRITICAL, 0, SW_LOG_WRONG_BUILD,
                "GlusterFS was built with other structure layouts than this translator: "
                "rebuild it against the installed GlusterFS");
         return -1;

@@ -33,18 +33,18 @@ void *sw_allocate(xlator_t *this, enum sw_memory_type type, size_t bytes);
  * match on them, so add new ones at the end, and never reuse one.
  */
 enum {
-    SW_MSG_COMMON_BASE = 200000,
-    SW_MSG_WRONG_BUILD,
-    SW_MSG_START_FAILED,
-    SW_MSG_BAD_OPTION,
-    SW_MSG_SNAPSHOT_REFUSED,
-    SW_MSG_BRICK_IS_COPY,
+    SW_LOG_COMMON_BASE = 200000,
+    SW_LOG_WRONG_BUILD,
+    SW_LOG_START_FAILED,
+    SW_LOG_BAD_OPTION,
+    SW_LOG_SNAPSHOT_REFUSED,
+    SW_LOG_BRICK_IS_COPY,
 
-    SW_MSG_OFFLOAD_BASE = 201000,
-    SW_MSG_TIER_BASE = 202000,
-    SW_MSG_RESILIENCE_BASE = 203000,
-    SW_MSG_RECOVERY_BASE = 204000,
-    SW_MSG_LAYOUT_BASE = 205000,
+    SW_LOG_OFFLOAD_BASE = 201000,
+    SW_LOG_TIER_BASE = 202000,
+    SW_LOG_RESILIENCE_BASE = 203000,
+    SW_LOG_RECOVERY_BASE = 204000,
+    SW_LOG_LAYOUT_BASE = 205000,
 };
 
 #define sw_log(this, level, id, ...) gf_msg((this)->name, GF_LOG_##level, 0, id, __VA_ARGS__)
@@ -64,9 +64,9 @@ enum {
 #define SW_OWN_PID (-64)
 
 /* In a reply's xdata: the write went straight to the PFS, so there is no need to queue more. */
-#define SW_ELSEWHERE_KEY "spillway.elsewhere"
+#define SW_BYPASSED_SSD_KEY "spillway.elsewhere"
 
 /* In a discard's xdata: a layer above keeps those bytes now, so the file has not changed. */
-#define SW_VACATE_KEY "spillway.vacate"
+#define SW_CONTENT_KEPT_KEY "spillway.vacate"
 
 #endif

@@ -35,7 +35,7 @@ sw_options_store(xlator_t *this, const struct sw_option *table, dict_t *dict, bo
 
         if (!option->parse || (option->at_start_only && !starting) || store(this, option, text))
             continue;
-        sw_log(this, ERROR, SW_MSG_BAD_OPTION, "ignoring option %s: \"%s\" is not a valid value",
+        sw_log(this, ERROR, SW_LOG_BAD_OPTION, "ignoring option %s: \"%s\" is not a valid value",
                option->key, text);
         if (starting)
             (void)store(this, option, option->default_text);

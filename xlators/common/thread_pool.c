@@ -138,7 +138,7 @@ sw_pool_withdraw(struct sw_pool *pool, struct sw_work *work)
 }
 
 bool
-sw_pool_settle(struct sw_pool *pool)
+sw_pool_wait_idle(struct sw_pool *pool)
 {
     if (!pool)
         return false;

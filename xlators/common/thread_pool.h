@@ -29,7 +29,7 @@ void sw_pool_submit(struct sw_pool *pool, struct sw_work *work, void (*run)(stru
 bool sw_pool_withdraw(struct sw_pool *pool, struct sw_work *work);
 
 /* Waits until nothing is queued or running. Returns whether there was anything to wait for. */
-bool sw_pool_settle(struct sw_pool *pool);
+bool sw_pool_wait_idle(struct sw_pool *pool);
 
 /* Condition variables on the monotonic clock. The wait returns false once the deadline is past. */
 void sw_cond_init(pthread_cond_t *cond);

@@ -74,8 +74,9 @@ init_translator(xlator_t *this)
     }
     if (rc >= 0)
         return 0;
-    sw_log(this, CRITICAL, SW_MSG_START_FAILED, "cannot start%s: %s",
-           brick ? " in the brick's " SW_BRICK_HOME " or in " SW_RUN_DIRECTORY : "", strerror(-rc));
+    sw_log(this, CRITICAL, SW_LOG_START_FAILED, "cannot start%s: %s",
+           brick ? " in the brick's " SW_BRICK_STATE " or in " SW_RUN_DIRECTORY : "",
+           strerror(-rc));
     fini_translator(this);
     return -1;
 }

@@ -17,7 +17,7 @@ static int
 refuse_barrier(xlator_t *barrier, int event, void *data, ...)
 {
     if (event == GF_EVENT_TRANSLATOR_OP && dict_get_str_boolean(data, "barrier", 0) == 1) {
-        gf_msg("spillway", GF_LOG_ERROR, 0, SW_MSG_SNAPSHOT_REFUSED,
+        gf_msg("spillway", GF_LOG_ERROR, 0, SW_LOG_SNAPSHOT_REFUSED,
                "refusing the barrier for a snapshot: it would lack the data that Spillway keeps on "
                "the PFS or in shards. Run `spillway disable` first");
         return -1;
@@ -52,7 +52,7 @@ has_data_elsewhere(int state_fd)
 static bool
 has_registered_duplicate(const char *brick, char duplicate[ORIGIN_SIZE])
 {
-    static const char *const directories[] = {SW_RUN_BRICKS, SW_RUN_CODERS};
+    static const char *const directories[] = {SW_RUN_BRICKS, SW_RUN_ENCODERS};
     uint64_t id = 0;
 
     for (size_t i = 0; i < SW_COUNT(directories) && sw_brick_id(brick, &id) == 0; i++) {
@@ -76,16 +76,16 @@ sw_check_brick_origin(xlator_t *this)
     int rc = brick[0] == '/'
                  ? sw_format(own, sizeof(own), "1 %s %s", sw_posix_option(this, "volume-id"), brick)
                  : -EINVAL;
-    SW_AUTO_FD state_fd = rc < 0 ? rc : sw_brick_open_home(brick);
+    SW_AUTO_FD state_fd = rc < 0 ? rc : sw_brick_open_state(brick);
 
     rc = state_fd < 0 ? state_fd : sw_read_link(state_fd, ORIGIN_LINK, found, sizeof(found));
     if (rc == 0 && strcmp(found, own) == 0)
         return 0;
     if (state_fd >= 0 && has_data_elsewhere(state_fd) &&
         (rc != -ENOENT || has_registered_duplicate(brick, found))) {
-        sw_log(this, CRITICAL, SW_MSG_BRICK_IS_COPY,
+        sw_log(this, CRITICAL, SW_LOG_BRICK_IS_COPY,
                "%s is a snapshot or copy of another brick (%s), and would act on that one's data. "
-               "If it is that very brick, moved, remove its " SW_BRICK_HOME "/" ORIGIN_LINK,
+               "If it is that very brick, moved, remove its " SW_BRICK_STATE "/" ORIGIN_LINK,
                brick, found);
         return -ENOTUNIQ;
     }

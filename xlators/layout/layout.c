@@ -77,7 +77,7 @@ static struct xlator_cbks cbks;
 const struct sw_translator sw_translator = {
     .name = "layout",
     .placement = SW_ON_BRICK_WITH_STATE,
-    .registry = SW_RUN_ARRANGERS,
+    .registry = SW_RUN_LAYOUT_BUILDERS,
     .options = options,
     .fops = &fops,
     .cbks = &cbks,

@@ -116,7 +116,7 @@ layout_readv(call_frame_t *frame, xlator_t *this, fd_t *fd, size_t size, off_t o
 
 static void
 handle_hint(struct layout *layout, const call_frame_t *frame, struct sw_gfid gfid,
-            const struct sw_note *hint, char answer[SW_HINT_ANSWER_BYTES])
+            const struct sw_mpiio_hint *hint, char answer[SW_HINT_ANSWER_BYTES])
 {
     struct replica *replica = store_find_parts(layout->store, gfid, &hint->pattern);
     struct sw_access access = trace_access(frame);
@@ -152,11 +152,11 @@ answer_virtual_xattr(call_frame_t *frame, struct layout *layout, const inode_t *
                      const char *name)
 {
     char answer[SW_HINT_ANSWER_BYTES] = "-";
-    struct sw_note hint;
+    struct sw_mpiio_hint hint;
 
     if (!name || !inode || !IA_ISREG(inode->ia_type))
         return false;
-    if (sw_note_parse(name, &hint) < 0)
+    if (sw_mpiio_hint_parse(name, &hint) < 0)
         return sw_query_ask(layout->queries, frame, inode, name);
     layout->inodes = inode->table;
     handle_hint(layout, frame, sw_gfid_from(inode->gfid), &hint, answer);

@@ -19,7 +19,7 @@ struct file_entry {
     struct list_head link;
     struct sw_gfid gfid;
     struct list_head replicas; /* the finished ones */
-    struct sw_lookup index;
+    struct sw_replica_index index;
     unsigned builds;
     uint64_t generation;         /* raised to cancel the builds */
     _Atomic uint64_t missed_end; /* where the last read ended, if no replica had it */
@@ -97,7 +97,7 @@ __publish(struct store *store, struct replica *replica)
     struct file_entry *file = __find_file(store, replica->gfid);
 
     pthread_rwlock_wrlock(&store->lists);
-    replica->indexed = sw_lookup_add(&file->index, &replica->stored, replica);
+    replica->indexed = sw_replica_index_add(&file->index, &replica->stored, replica);
     if (replica->indexed) {
         list_add_tail(&replica->link, &file->replicas);
         file->builds--;
@@ -281,7 +281,7 @@ store_find(struct store *store, struct sw_gfid gfid, uint64_t offset, uint64_t l
     struct file_entry *file = __find_file(store, gfid);
     /* A sequential reader is served faster by the file, so a read that continues a miss is one. */
     if (file && offset != file->missed_end) {
-        struct sw_index_hit hit = sw_lookup_range(&file->index, offset, length);
+        struct sw_index_hit hit = sw_replica_index_find(&file->index, offset, length);
 
         replica = hit.owner && !((struct replica *)hit.owner)->failed ? hit.owner : NULL;
         *position = hit.position;

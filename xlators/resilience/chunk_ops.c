@@ -98,7 +98,7 @@ res_op_commit(struct res_file *file, fd_t *fd, struct sw_message *message)
     const struct sw_parity_group *group = &message->slot.group;
     struct res_watch watch;
 
-    if (!sw_stripe_is_valid(group))
+    if (!sw_parity_group_is_valid(group))
         return -EINVAL;
     res_watch_begin(file, &watch, message->chunk);
     int rc = compare(file, fd, message->chunk, group);
@@ -151,7 +151,7 @@ punch(struct res_file *file, fd_t *fd, uint64_t chunk, uint64_t size, void *unus
 
     int rc = res_chunk_apply(file, chunk, (struct res_transition){RES_FREE_BLOCKS, .fd = fd});
     rc = rc < 0 ? rc : res_map_slot(file, chunk, &slot);
-    if (rc == 0 && (dict_set_int8(xdata, SW_VACATE_KEY, 1) != 0 ||
+    if (rc == 0 && (dict_set_int8(xdata, SW_CONTENT_KEPT_KEY, 1) != 0 ||
                     dict_set_int8(xdata, GLUSTERFS_INTERNAL_FOP_KEY, 1) != 0))
         rc = -ENOMEM;
     for (unsigned first = 0, end; rc == 0 && sw_slot_next_run(&slot, &first, &end, SW_CHUNK_PAGES);

@@ -6,7 +6,7 @@
 static void
 __load(struct res_file *file)
 {
-    int rc = sw_mark_read(file->res->brick, file->base.gfid, &file->header);
+    int rc = sw_map_header_read(file->res->brick, file->base.gfid, &file->header);
 
     file->unlinked = rc == -ENOENT;
     file->error = file->unlinked ? 0 : rc;
@@ -58,12 +58,12 @@ res_file_created(struct resilience *res, struct sw_gfid gfid)
 }
 
 static int
-find_header(xlator_t *this, struct sw_gfid gfid, struct sw_mark *header)
+find_header(xlator_t *this, struct sw_gfid gfid, struct sw_map_header *header)
 {
     struct resilience *res = this->private;
     struct res_file *file = sw_file_find(res->files, gfid);
     if (!file)
-        return sw_mark_read(res->brick, gfid, header);
+        return sw_map_header_read(res->brick, gfid, header);
 
     pthread_mutex_lock(&file->base.lock);
     *header = file->header;
@@ -76,7 +76,7 @@ find_header(xlator_t *this, struct sw_gfid gfid, struct sw_mark *header)
 void
 res_add_blocks(xlator_t *this, struct iatt *status)
 {
-    struct sw_mark header;
+    struct sw_map_header header;
     int rc = find_header(this, sw_gfid_from(status->ia_gfid), &header);
     uint64_t coded_bytes = rc < 0 && rc != -ENOENT ? status->ia_size : header.coded_bytes;
 
@@ -88,7 +88,7 @@ res_add_blocks(xlator_t *this, struct iatt *status)
 bool
 res_is_whole(xlator_t *this, struct sw_gfid gfid)
 {
-    struct sw_mark header;
+    struct sw_map_header header;
 
     return find_header(this, gfid, &header) == 0 && header.slots == 0;
 }
@@ -271,7 +271,7 @@ __res_map_clear(struct res_file *file)
     file->orphans = NULL;
     file->unsaved = NULL;
     file->unsaved_capacity = file->unsaved_count = 0;
-    file->header = (struct sw_mark){0};
+    file->header = (struct sw_map_header){0};
     file->error = 0;
     file->trimmed = true;
 }

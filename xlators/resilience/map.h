@@ -27,7 +27,7 @@ struct res_file {
     struct resilience *res;
     pthread_mutex_t save_lock; /* held to change the map on disk, and to commit a group */
 
-    struct sw_mark header;
+    struct sw_map_header header;
     int error;     /* the header is unreadable, so no byte can be trusted */
     bool trimmed;  /* no page past the end is coded; a crash in a truncate can leave some */
     bool unlinked; /* the map is removed when the last reference ends */

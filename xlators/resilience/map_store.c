@@ -17,20 +17,20 @@ open_map(const struct res_file *file, int flags)
                            O_RDWR | O_CLOEXEC | flags, S_IRUSR | S_IWUSR));
 }
 
-static struct sw_mark
+static struct sw_map_header
 header_of(struct res_file *file)
 {
     pthread_mutex_lock(&file->base.lock);
-    struct sw_mark header = file->header;
+    struct sw_map_header header = file->header;
     pthread_mutex_unlock(&file->base.lock);
     return header;
 }
 
 /* A file that is open but unlinked keeps its header in memory only. */
 static int
-set_header(struct res_file *file, struct sw_mark header)
+set_header(struct res_file *file, struct sw_map_header header)
 {
-    int rc = sw_mark_write(file->res->brick, file->base.gfid, header);
+    int rc = sw_map_header_write(file->res->brick, file->base.gfid, header);
 
     if (rc < 0 && rc != -ENOENT)
         return rc;
@@ -56,7 +56,7 @@ sync_removals(const struct resilience *res)
 int
 res_map_reserve_slot(struct res_file *file, uint64_t chunk)
 {
-    struct sw_mark header = header_of(file);
+    struct sw_map_header header = header_of(file);
     uint64_t slots =
         sw_min(sw_round_up(chunk + 1 + chunk / 4, SLOTS_PER_PAGE), SW_MAX_CODED_CHUNKS);
 
@@ -87,7 +87,8 @@ res_map_rebuild_header(struct res_file *file, uint64_t size)
                                          size / SW_CODING_CHUNK_BYTES + 1);
 
         rc = rc < 0 ? rc
-                    : set_header(file, (struct sw_mark){.slots = sw_min(slots, SW_MAX_CODED_CHUNKS),
+                    : set_header(file,
+                                 (struct sw_map_header){.slots = sw_min(slots, SW_MAX_CODED_CHUNKS),
                                                         .coded_bytes = size});
         pthread_mutex_lock(&file->base.lock);
         file->error = rc < 0 ? file->error : 0;
@@ -121,7 +122,7 @@ static int
 discard(struct res_file *file)
 {
     struct res_orphan *orphans = res_map_take_orphans(file);
-    int rc = set_header(file, (struct sw_mark){0});
+    int rc = set_header(file, (struct sw_map_header){0});
 
     res_file_event(file, SW_EVENT_FILE, 0);
     rc = rc < 0 ? rc : remove_map(file);
@@ -164,7 +165,7 @@ take_changes(struct res_file *file, size_t *count, struct res_orphan **orphans)
 
 static int
 write_changes(struct res_file *file, int map_fd, struct change *changes, size_t count,
-              struct sw_mark *header)
+              struct sw_map_header *header)
 {
     int rc = 0;
 
@@ -184,7 +185,7 @@ write_changes(struct res_file *file, int map_fd, struct change *changes, size_t 
 static int
 save_changes(struct res_file *file, fd_t *fd, struct change *changes, size_t count, bool recount)
 {
-    struct sw_mark header = header_of(file);
+    struct sw_map_header header = header_of(file);
     uint64_t coded_before = header.coded_bytes;
     /* If the map file was lost, the slots that are not written here still read as damaged. */
     SW_AUTO_FD map_fd = open_map(file, O_CREAT);

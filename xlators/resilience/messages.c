@@ -36,10 +36,10 @@ static int
 work_on_file(struct resilience *res, struct sw_message *message, void *payload)
 {
     static res_chunk_op *const ops[SW_MSG_COUNT] = {
-        [SW_MSG_DESCRIBE] = res_op_describe, [SW_MSG_CLAIM] = res_op_claim,
-        [SW_MSG_COMMIT] = res_op_commit,     [SW_MSG_FREE_BLOCKS] = res_op_free_blocks,
-        [SW_MSG_THAW] = res_op_decode,       [SW_MSG_IS_USED] = res_op_is_used,
-        [SW_MSG_TIDY] = res_op_clean_map,    [SW_MSG_REPAIR_SLOT] = res_map_repair};
+        [SW_MSG_DESCRIBE] = res_op_describe,   [SW_MSG_CLAIM] = res_op_claim,
+        [SW_MSG_COMMIT] = res_op_commit,       [SW_MSG_FREE_BLOCKS] = res_op_free_blocks,
+        [SW_MSG_DECODE] = res_op_decode,       [SW_MSG_IS_USED] = res_op_is_used,
+        [SW_MSG_CLEAN_MAP] = res_op_clean_map, [SW_MSG_REPAIR_SLOT] = res_map_repair};
     struct res_file *file = sw_file_get(res->files, message->gfid);
     fd_t *fd = file ? res_file_open(file, NULL) : NULL;
     int rc = -EAGAIN;

@@ -60,7 +60,7 @@ store_domains(xlator_t *this, dict_t *dict)
     if (sw_domains_are_valid(domains) && strlen(domains) < sizeof(res->domains))
         (void)sw_format(res->domains, sizeof(res->domains), "%s", domains);
     else
-        sw_log(this, ERROR, SW_MSG_BAD_OPTION,
+        sw_log(this, ERROR, SW_LOG_BAD_OPTION,
                "ignoring option domains: it must be " SW_DOMAINS_EXPECTED);
     pthread_mutex_unlock(&res->domains_lock);
 }
@@ -109,7 +109,7 @@ stop(xlator_t *this)
     sw_pool_destroy(res->migration_pool);
     sw_endpoint_stop(&res->endpoint);
     sw_pool_destroy(res->command_pool);
-    while (sw_pool_settle(res->request_pool) || sw_pool_settle(res->save_pool))
+    while (sw_pool_wait_idle(res->request_pool) || sw_pool_wait_idle(res->save_pool))
         continue;
     res_cleanup_stop(res);
     sw_pool_destroy(res->request_pool);
@@ -144,7 +144,7 @@ answer(call_frame_t *frame, const inode_t *inode, const char *name)
 }
 
 const struct sw_offload_ops sw_offload_ops = {
-    .xattr = SW_MARK_XATTR,
+    .xattr = SW_MAP_HEADER_XATTR,
     .file_size = sizeof(struct res_file),
     .load = res_file_load,
     .unload = res_file_unload,
@@ -162,7 +162,7 @@ static struct xlator_cbks cbks = {.forget = sw_file_forget};
 const struct sw_translator sw_translator = {
     .name = "resilience",
     .placement = SW_ON_BRICK_WITH_HOLES,
-    .registry = SW_RUN_CODERS,
+    .registry = SW_RUN_ENCODERS,
     .options = options,
     .fops = &fops,
     .cbks = &cbks,

@@ -33,7 +33,7 @@
 
 /* Log messages' ids. Add new ones at the end. */
 enum {
-    RES_MSG_FOP_FAILED = SW_MSG_RESILIENCE_BASE + 1,
+    RES_MSG_FOP_FAILED = SW_LOG_RESILIENCE_BASE + 1,
     RES_MSG_ILLEGAL_TRANSITION,
     RES_MSG_BAD_MAP_HEADER,
     RES_MSG_SAVE_FAILED,

@@ -56,7 +56,7 @@ res_shard_store_handle(struct resilience *res, const struct sw_message *message,
                              group,
                              message->index};
 
-    if (!sw_stripe_is_valid(group) || message->index >= group->code.n ||
+    if (!sw_parity_group_is_valid(group) || message->index >= group->code.n ||
         message->offset > SW_CODING_CHUNK_BYTES)
         return -EINVAL;
     switch (message->op) {

@@ -34,7 +34,7 @@ activity_describe(struct brick *brick, uint64_t span_ns)
         json_pack("{so so}", "path", sw_json_printable(brick->self.brick), "jobs", jobs);
 
     LOCK_SCOPE(&brick->lock);
-    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(brick->roster.jobs), by_activity);
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(brick->job_table.jobs), by_activity);
     for (const GList *item = all; item && json_array_size(jobs) < MAX_JOBS; item = item->next) {
         const struct job *job = item->data;
 

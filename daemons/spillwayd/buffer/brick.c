@@ -50,13 +50,13 @@ brick_attach(const char *path)
     g_mutex_init(&brick->redis_index_lock);
     g_cond_init(&brick->changed);
     index_init(&brick->index);
-    job_table_init(&brick->roster);
+    job_table_init(&brick->job_table);
     history_init(&brick->history);
-    brick->outrun_jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    brick->overwriting_jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     brick->conflicts = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, g_free);
     brick->to_publish = gfid_set_new();
     brick->waiting_jobs = id_table_new(g_free, NULL);
-    volume_layout_update(&brick->layout, &brick->self);
+    topology_update(&brick->topology, &brick->self);
     brick_load_device(brick);
     g_message("%s: attached, volume %s", path, brick->self.volume);
     brick->poller = g_thread_new("poller", brick_poller_main, brick);
@@ -71,7 +71,7 @@ brick_detach(struct brick *brick)
     (void)shutdown(brick->control_fd, SHUT_RDWR);
     brick_wake(brick);
     g_thread_join(brick->poller);
-    brick_put(brick);
+    brick_unref(brick);
 }
 
 struct brick *
@@ -87,15 +87,15 @@ clear(gpointer argument)
 
     sw_close(&brick->control_fd);
     sw_close(&brick->wake_fd);
-    g_array_unref(brick->outrun_jobs);
-    g_clear_pointer(&brick->remote_members, g_array_unref);
+    g_array_unref(brick->overwriting_jobs);
+    g_clear_pointer(&brick->remote_reports, g_array_unref);
     g_clear_pointer(&brick->reports, g_array_unref);
     g_clear_pointer(&brick->report_exchange.sent, g_array_unref);
     g_hash_table_unref(brick->conflicts);
     g_hash_table_unref(brick->waiting_jobs);
     g_hash_table_unref(brick->to_publish);
     history_clear(&brick->history);
-    job_table_clear(&brick->roster);
+    job_table_clear(&brick->job_table);
     index_clear(&brick->index);
     g_cond_clear(&brick->changed);
     g_mutex_clear(&brick->lock);
@@ -103,7 +103,7 @@ clear(gpointer argument)
 }
 
 void
-brick_put(struct brick *brick)
+brick_unref(struct brick *brick)
 {
     g_atomic_rc_box_release_full(brick, clear);
 }
@@ -112,7 +112,7 @@ void
 brick_load_device(struct brick *brick)
 {
     struct sw_device device = {0};
-    SW_AUTO_FD directory_fd = sw_brick_open_home(brick->self.brick);
+    SW_AUTO_FD directory_fd = sw_brick_open_state(brick->self.brick);
     int rc = directory_fd < 0 ? directory_fd : sw_calibration_read(directory_fd, &device);
 
     if (rc < 0 && rc != -ENOENT)

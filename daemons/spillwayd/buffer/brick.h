@@ -55,7 +55,7 @@ struct brick {
     GCond changed;
     bool alive;
     struct index index;
-    struct roster roster;
+    struct job_table job_table;
     struct sw_brick_stats stats;
     struct totals totals;
     struct history history;
@@ -85,14 +85,14 @@ struct brick {
 
     /* For the replayer. */
     bool is_replayer_woken;
-    bool sweep_wanted;      /* a mover has died, perhaps in the middle of a copy */
-    GArray *outrun_jobs;    /* ids of jobs that have just destroyed undrained revisions */
-    GQueue publications;    /* commands that wait for the PFS tree, until the replayer takes them */
-    GArray *remote_members; /* of struct member: other servers' bricks */
+    bool sweep_wanted;        /* a mover has died, perhaps in the middle of a copy */
+    GArray *overwriting_jobs; /* ids of jobs that have just destroyed undrained revisions */
+    GQueue drain_barriers;  /* commands that wait for the PFS tree, until the replayer takes them */
+    GArray *remote_reports; /* of struct member: other servers' bricks */
     int64_t clock_offset_ns; /* of Redis's clock from this server's */
 
     /* From the replayer. */
-    struct volume_layout layout;
+    struct volume_topology topology;
     GArray *reports;          /* of struct point_report; NULL until its first pass */
     GHashTable *conflicts;    /* gfid -> its dentry, which someone else's file has on the PFS */
     GHashTable *waiting_jobs; /* ids of jobs with changes that the PFS tree has yet to show */
@@ -100,7 +100,7 @@ struct brick {
     uint64_t freed_copies;    /* copies that the replayer has removed from the PFS */
     uint64_t backlog_length;  /* entries that have been read but not yet applied */
     int replay_error;         /* why an entry, or the whole journal, cannot be applied */
-    struct sw_gfid replay_culprit;
+    struct sw_gfid replay_failed_gfid;
 
     struct report_exchange report_exchange; /* used only by report_exchange.c's thread */
 
@@ -116,7 +116,7 @@ struct brick *brick_attach(const char *path);
 void brick_detach(struct brick *brick);
 
 struct brick *brick_ref(struct brick *brick);
-void brick_put(struct brick *brick);
+void brick_unref(struct brick *brick);
 
 /* Without the lock: reads the brick's calibration into `device`. */
 void brick_load_device(struct brick *brick);

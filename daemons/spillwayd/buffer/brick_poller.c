@@ -37,7 +37,7 @@ index_gfid(struct sw_gfid gfid, void *context)
 
     if (rc == 0 && info->kind == SW_KIND_DIRECTORY) {
         LOCK_SCOPE(&brick->lock);
-        job_table_reread(&brick->roster, brick->self.brick, gfid);
+        job_table_reread(&brick->job_table, brick->self.brick, gfid);
     } else if (rc == 0) {
         accounting_update(brick, info, false);
     }
@@ -70,7 +70,7 @@ apply_change(struct poller *poller, const struct sw_file_info *info)
     if (info->kind != SW_KIND_DIRECTORY && info->kind != SW_KIND_GONE)
         return;
     g_mutex_lock(&brick->lock);
-    bool same_files = job_table_reread(&brick->roster, brick->self.brick, info->gfid);
+    bool same_files = job_table_reread(&brick->job_table, brick->self.brick, info->gfid);
     g_mutex_unlock(&brick->lock);
     if (!same_files && info->kind == SW_KIND_DIRECTORY)
         (void)sw_brick_list_files_below(brick->self.brick, info->gfid, &poller->rescans);
@@ -88,9 +88,9 @@ apply_poll(struct poller *poller, const struct sw_poll *poll)
         brick->totals.direct += poll->stats.direct_bytes - brick->stats.direct_bytes;
     }
     brick->stats = poll->stats;
-    if (brick->outrun_jobs->len < MAX_OVERWRITING_JOBS)
-        g_array_append_vals(brick->outrun_jobs, poll->jobs, poll->job_count);
-    job_table_configure(&brick->roster, &config);
+    if (brick->overwriting_jobs->len < MAX_OVERWRITING_JOBS)
+        g_array_append_vals(brick->overwriting_jobs, poll->jobs, poll->job_count);
+    job_table_configure(&brick->job_table, &config);
     accounting_expire_prefetches(brick);
     g_mutex_unlock(&brick->lock);
 
@@ -145,7 +145,7 @@ poll_once(struct poller *poller)
     bool complete = !more && poller->scanned_steps == SCAN_STEPS && poller->rescans.length == 0;
 
     g_mutex_lock(&brick->lock);
-    evaluation_run(brick, complete ? asked_ns : brick->roster.known_ns);
+    evaluation_run(brick, complete ? asked_ns : brick->job_table.known_ns);
     g_mutex_unlock(&brick->lock);
     rc = rc < 0 ? rc : controller_run(poller->controller);
 

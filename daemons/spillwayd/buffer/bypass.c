@@ -5,17 +5,17 @@
 #define MIN_DIVERTED_BYTES SW_MIB /* a smaller file saves too little space */
 
 void
-bypass_choose_job(struct brick *brick, struct sw_outlook *input)
+bypass_choose_job(struct brick *brick, struct sw_controller_input *input)
 {
-    struct sw_contender candidates[SW_MAX_BURSTS] = {0};
+    struct sw_bypass_candidate candidates[SW_MAX_BURSTS] = {0};
     struct job *jobs[SW_MAX_BURSTS];
     size_t count = 0;
 
     brick->schedule.bypassing_job = 0;
     for (uint32_t i = 0; i < brick->scheduler.count; i++) {
         const struct sw_burst *burst = &brick->scheduler.bursts[i];
-        struct job *job = roster_find(&brick->roster, sw_job_id(burst->job));
-        uint64_t left = sw_sub_sat(sw_burst_history_bytes(&job->rhythm, true), burst->bytes);
+        struct job *job = job_table_find(&brick->job_table, sw_job_id(burst->job));
+        uint64_t left = sw_sub_sat(sw_burst_history_bytes(&job->burst_history, true), burst->bytes);
 
         if (job->diverted) {
             /* What it has sent may still be in the PFS's cache, until its fsync returns. */
@@ -23,12 +23,13 @@ bypass_choose_job(struct brick *brick, struct sw_outlook *input)
             input->writing_direct = input->writing_direct || busy;
             brick->schedule.bypassing_job = busy ? job->id : brick->schedule.bypassing_job;
         } else if (burst->writing) {
-            candidates[count] = (struct sw_contender){(double)left, job->failures_per_second};
+            candidates[count] =
+                (struct sw_bypass_candidate){(double)left, job->failures_per_second};
             jobs[count++] = job;
         }
     }
     size_t chosen =
-        sw_choose_bypass(brick->roster.config.demotion_policy, input, candidates, count);
+        sw_choose_bypass(brick->job_table.config.demotion_policy, input, candidates, count);
     if (chosen < count && brick->work_error == 0) {
         jobs[chosen]->diverted = CAUSE_BYPASSED;
         brick->schedule.bypassing_job = jobs[chosen]->id;
@@ -39,22 +40,22 @@ bypass_choose_job(struct brick *brick, struct sw_outlook *input)
 static const struct sw_rank *
 coldest_held(const struct index *index)
 {
-    const struct entry *clean = index_coldest(index, LINE_COLD);
+    const struct entry *clean = index_coldest(index, QUEUE_EVICTABLE);
     const struct entry *dirty = index_coldest(index, QUEUE_CLOSED);
 
     return sw_rank_colder(clean ? &clean->rank : NULL, dirty ? &dirty->rank : NULL);
 }
 
 static uint64_t
-count_running(const struct roster *roster)
+count_running(const struct job_table *job_table)
 {
     GHashTableIter iterator;
     gpointer job;
     uint64_t count = 0;
 
-    g_hash_table_iter_init(&iterator, roster->jobs);
+    g_hash_table_iter_init(&iterator, job_table->jobs);
     while (g_hash_table_iter_next(&iterator, NULL, &job))
-        count += !((struct job *)job)->ended && ((struct job *)job)->rhythm.count > 0;
+        count += !((struct job *)job)->ended && ((struct job *)job)->burst_history.count > 0;
     return count;
 }
 
@@ -63,9 +64,9 @@ static enum cause
 reason_to_divert(struct brick *brick, const struct entry *entry, uint64_t share_bytes,
                  const struct sw_rank *coldest)
 {
-    struct job *job = entry->piece ? entry->piece->job : NULL;
+    struct job *job = entry->file_group ? entry->file_group->job : NULL;
 
-    if (user_is_capped(job_table_user(&brick->roster, entry->owner)))
+    if (user_is_capped(job_table_user(&brick->job_table, entry->owner)))
         return CAUSE_CAP;
     if (!job || !job->evaluated_ns || entry->pinned)
         return CAUSE_UNKNOWN;
@@ -81,7 +82,7 @@ reason_to_divert(struct brick *brick, const struct entry *entry, uint64_t share_
      * coldest on the brick, and its next files would no longer count as colder than all.
      */
     if (job->diverted == CAUSE_ARRIVED_COLD ||
-        sw_is_too_cold(&brick->roster.config.tiering, &brick->buffer, &entry->rank, coldest)) {
+        sw_is_too_cold(&brick->job_table.config.tiering, &brick->buffer, &entry->rank, coldest)) {
         job->diverted = job->burst.began_ns ? CAUSE_ARRIVED_COLD : CAUSE_UNKNOWN;
         return CAUSE_ARRIVED_COLD;
     }
@@ -96,8 +97,9 @@ bypass_choose_files(struct brick *brick)
         return gfids;
 
     const struct sw_rank *coldest = coldest_held(&brick->index);
-    uint64_t share_bytes = sw_job_share(brick->roster.config.demotion_policy,
-                                        brick->stats.capacity_bytes, count_running(&brick->roster));
+    uint64_t share_bytes =
+        sw_job_share(brick->job_table.config.demotion_policy, brick->stats.capacity_bytes,
+                     count_running(&brick->job_table));
 
     for (const GList *link = brick->index.queues[QUEUE_OPEN].head; link && brick->work_error == 0;
          link = link->next) {
@@ -114,13 +116,13 @@ bypass_choose_files(struct brick *brick)
 }
 
 GArray *
-bypass_capped_users(const struct roster *roster)
+bypass_capped_users(const struct job_table *job_table)
 {
     GArray *uids = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 1);
     GHashTableIter iterator;
     gpointer item;
 
-    g_hash_table_iter_init(&iterator, roster->users);
+    g_hash_table_iter_init(&iterator, job_table->users);
     while (uids->len < SW_MAX_CAPPED_OWNERS && g_hash_table_iter_next(&iterator, NULL, &item)) {
         const struct user *user = item;
 

@@ -5,12 +5,12 @@
 #include "daemons/spillwayd/buffer/brick.h"
 
 /* Notes in `input` whether a job is writing to the PFS, and may divert one more job there. */
-void bypass_choose_job(struct brick *brick, struct sw_outlook *input);
+void bypass_choose_job(struct brick *brick, struct sw_controller_input *input);
 
 /* The gfids of the open files whose further writes should go to the PFS. */
 GArray *bypass_choose_files(struct brick *brick);
 
 /* The uids, as uint32_t, of the users who have reached user-undrained-limit. */
-GArray *bypass_capped_users(const struct roster *roster);
+GArray *bypass_capped_users(const struct job_table *job_table);
 
 #endif

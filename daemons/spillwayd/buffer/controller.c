@@ -93,19 +93,19 @@ is_writing(struct controller *controller, uint64_t now)
 }
 
 static GArray *
-expect_checkpoints(const struct roster *roster)
+expect_checkpoints(const struct job_table *job_table)
 {
     GArray *arrivals = g_array_new(FALSE, FALSE, sizeof(struct sw_arrival));
     uint64_t now = sw_unix_ns();
     GHashTableIter iterator;
     gpointer item;
 
-    g_hash_table_iter_init(&iterator, roster->jobs);
+    g_hash_table_iter_init(&iterator, job_table->jobs);
     while (g_hash_table_iter_next(&iterator, NULL, &item)) {
         const struct job *job = item;
         struct sw_arrival next[SW_ARRIVALS_PER_JOB];
-        size_t count =
-            sw_rhythm_expect(&job->rhythm, job->period_ns, job->burst.began_ns != 0, now, next);
+        size_t count = sw_burst_history_expect(&job->burst_history, job->period_ns,
+                                               job->burst.began_ns != 0, now, next);
 
         if (count > 0 && job->diverted)
             next[0].bytes = 0;
@@ -119,7 +119,7 @@ static void
 decide(struct controller *controller, bool anyone_capped)
 {
     struct brick *brick = controller->brick;
-    const struct sw_config *config = &brick->roster.config;
+    const struct sw_config *config = &brick->job_table.config;
     const struct entry *to_recall = index_first(&brick->index, QUEUE_RECALL);
     uint64_t now = sw_now_ns();
     uint64_t buffered_bytes = sw_sub_sat(brick->totals.written, brick->totals.direct);
@@ -131,11 +131,11 @@ decide(struct controller *controller, bool anyone_capped)
         brick->used_ns = now;
     controller->requests = brick->stats.requests;
 
-    g_autoptr(GArray) arrivals = expect_checkpoints(&brick->roster);
-    struct sw_outlook input = {
+    g_autoptr(GArray) arrivals = expect_checkpoints(&brick->job_table);
+    struct sw_controller_input input = {
         .device = sw_device_is_valid(&brick->device) ? &brick->device : NULL,
         .buffer = {.capacity_bytes = brick->stats.capacity_bytes,
-                   .room_bytes = free_space_measure(&controller->free_space, brick),
+                   .available_bytes = free_space_measure(&controller->free_space, brick),
                    .dirty_bytes = brick->index.dirty_bytes,
                    .held_bytes = brick->stats.held_bytes,
                    .busy = now - brick->used_ns < BUSY_NS},
@@ -151,10 +151,10 @@ decide(struct controller *controller, bool anyone_capped)
     brick->buffer = input.buffer;
     brick->buffer.due_bytes = sw_max(sw_bytes_due(config->demotion_policy, &input),
                                      to_recall ? to_recall->size + SW_MIB : 0);
-    if (anyone_capped || (to_recall && !index_first(&brick->index, LINE_COLD)))
-        brick->pace.urge = SW_AT_ONCE;
+    if (anyone_capped || (to_recall && !index_first(&brick->index, QUEUE_EVICTABLE)))
+        brick->pace.urgency = SW_DEMOTE_NOW;
     if (daemon_is_draining())
-        brick->pace = (struct sw_pace){SW_AT_ONCE, brick->pace.pattern};
+        brick->pace = (struct sw_pace){SW_DEMOTE_NOW, brick->pace.pattern};
 }
 
 static int
@@ -186,8 +186,8 @@ controller_run(struct controller *controller)
     g_mutex_lock(&brick->lock);
     memcpy(&brick->scheduler, &controller->scheduler,
            sw_schedule_reply_size(&controller->scheduler));
-    job_table_observe_bursts(&brick->roster, brick->self.brick, &brick->scheduler);
-    g_autoptr(GArray) capped = bypass_capped_users(&brick->roster);
+    job_table_observe_bursts(&brick->job_table, brick->self.brick, &brick->scheduler);
+    g_autoptr(GArray) capped = bypass_capped_users(&brick->job_table);
     decide(controller, capped->len > 0);
     g_autoptr(GArray) diverted = bypass_choose_files(brick);
     free_space_count_leaving(&controller->free_space, brick, diverted->len > 0);

@@ -43,7 +43,7 @@ dispatch_create(struct brick *brick)
     struct dispatcher *dispatcher = g_new0(struct dispatcher, 1);
 
     dispatcher->brick = brick;
-    dispatcher->config = &brick->roster.config;
+    dispatcher->config = &brick->job_table.config;
     return dispatcher;
 }
 
@@ -60,7 +60,8 @@ dispatch_can_free_space(const struct dispatcher *dispatcher)
 {
     const struct index *index = &dispatcher->brick->index;
 
-    if (index_first(index, LINE_COLD) && dispatcher->now_ns >= dispatcher->eviction_paused_until_ns)
+    if (index_first(index, QUEUE_EVICTABLE) &&
+        dispatcher->now_ns >= dispatcher->eviction_paused_until_ns)
         return true;
     if (index_first(index, QUEUE_CLOSED) &&
         dispatcher->now_ns >= dispatcher->demotion_paused_until_ns)
@@ -92,7 +93,7 @@ choose_requested(struct brick *brick, struct mover *mover)
             mover->request = (struct move_request){.goal = queue->goal,
                                                    .gfid = *gfid,
                                                    .completion = SW_COMPLETE_IF_SYNCED,
-                                                   .snapshots = queue->goal == GOAL_DRAIN};
+                                                   .may_clone = queue->goal == GOAL_DRAIN};
             mover->work_queue = queue;
             queue->running++;
             return true;
@@ -127,8 +128,8 @@ choose_due(const struct dispatcher *dispatcher, struct mover *mover)
     struct index *index = &brick->index;
     struct entry *entry;
 
-    if (brick->stats.due_snapshots > 0) {
-        brick->stats.due_snapshots--;
+    if (brick->stats.due_clones > 0) {
+        brick->stats.due_clones--;
         mover->request = (struct move_request){.goal = GOAL_SNAPSHOT};
         return true;
     }
@@ -137,7 +138,7 @@ choose_due(const struct dispatcher *dispatcher, struct mover *mover)
             continue;
         entry->is_suspect = false;
         mover->request = (struct move_request){GOAL_INSPECT, entry->gfid};
-        if (!entry->busy && entry->line != LINE_RESTING && entry->state != SW_DIRTY)
+        if (!entry->busy && entry->queue != QUEUE_RETRY && entry->state != SW_DIRTY)
             return true;
     }
     while (index->due.length > 0 && dispatcher->now_ns >= dispatcher->demotion_paused_until_ns) {
@@ -145,8 +146,8 @@ choose_due(const struct dispatcher *dispatcher, struct mover *mover)
             continue;
         entry->is_due = false;
         mover->request = demotion_of(dispatcher, entry);
-        mover->request.snapshots = true;
-        if (!entry->busy && entry->line != LINE_RESTING && !sw_is_drained(entry->state))
+        mover->request.may_clone = true;
+        if (!entry->busy && entry->queue != QUEUE_RETRY && !sw_is_drained(entry->state))
             return true;
     }
     return false;
@@ -160,7 +161,7 @@ find_overdue(struct dispatcher *dispatcher)
     uint64_t delay_ns = sw_open_file_delay_ns(&dispatcher->config->tiering);
 
     if (dispatcher->now_ns - dispatcher->overdue_checked_ns < SW_SECOND_NS ||
-        dispatcher->brick->pace.urge == SW_NOT_NOW)
+        dispatcher->brick->pace.urgency == SW_DEMOTE_LATER)
         return;
     dispatcher->overdue_checked_ns = dispatcher->now_ns;
     for (const GList *link = index->undrained.head; link; link = link->next) {
@@ -178,13 +179,14 @@ find_overdue(struct dispatcher *dispatcher)
 static const struct entry *
 next_to_demote(const struct dispatcher *dispatcher)
 {
-    static const enum line queues[] = {QUEUE_CLOSED, QUEUE_OPEN};
+    static const enum queue queues[] = {QUEUE_CLOSED, QUEUE_OPEN};
     const struct brick *brick = dispatcher->brick;
     const struct entry *coldest = index_coldest(&brick->index, QUEUE_CLOSED);
 
-    if (brick->pace.urge == SW_NOT_NOW || dispatcher->now_ns < dispatcher->demotion_paused_until_ns)
+    if (brick->pace.urgency == SW_DEMOTE_LATER ||
+        dispatcher->now_ns < dispatcher->demotion_paused_until_ns)
         return NULL;
-    if (coldest && (brick->pace.urge == SW_AT_ONCE ||
+    if (coldest && (brick->pace.urgency == SW_DEMOTE_NOW ||
                     sw_is_short(&dispatcher->config->tiering, &brick->buffer)))
         return coldest;
     for (size_t i = 0; i < SW_COUNT(queues); i++) {
@@ -221,20 +223,21 @@ choose_fetch_or_removal(const struct dispatcher *dispatcher, struct mover *mover
     struct brick *brick = dispatcher->brick;
     struct entry *entry = index_first(&brick->index, QUEUE_RECALL);
 
-    if (entry && entry->size < brick->stats.room_bytes) {
+    if (entry && entry->size < brick->stats.available_bytes) {
         mover->request = (struct move_request){.goal = GOAL_FETCH, .gfid = entry->gfid};
         return true;
     }
     /* A file that is skipped here is queued again by its job's next evaluation. */
-    while (brick->roster.expired.length > 0) {
-        g_autofree struct sw_gfid *gfid = g_queue_pop_head(&brick->roster.expired);
+    while (brick->job_table.expired.length > 0) {
+        g_autofree struct sw_gfid *gfid = g_queue_pop_head(&brick->job_table.expired);
 
         if (!(entry = index_find(&brick->index, *gfid)))
             continue;
         entry->is_expired = false;
-        if (!entry->busy && entry->line != LINE_RESTING && evaluation_may_delete(entry)) {
-            mover->request = (struct move_request){GOAL_REMOVE, *gfid, .job = entry->piece->job->id,
-                                                   .modified_ns = entry->heat.written_ns};
+        if (!entry->busy && entry->queue != QUEUE_RETRY && evaluation_may_delete(entry)) {
+            mover->request =
+                (struct move_request){GOAL_REMOVE, *gfid, .job = entry->file_group->job->id,
+                                      .modified_ns = entry->heat.written_ns};
             return true;
         }
     }
@@ -245,11 +248,12 @@ static bool
 choose_eviction_or_trim(const struct dispatcher *dispatcher, struct mover *mover)
 {
     struct brick *brick = dispatcher->brick;
-    struct entry *coldest = index_coldest(&brick->index, LINE_COLD);
+    struct entry *coldest = index_coldest(&brick->index, QUEUE_EVICTABLE);
 
     if (coldest && dispatcher->now_ns >= dispatcher->eviction_paused_until_ns &&
         sw_bytes_to_evict(&dispatcher->config->tiering, &brick->buffer) > 0) {
-        coldest->cause = coldest->rank.standing == SW_SUPERSEDED ? CAUSE_SUPERSEDED : CAUSE_COLDEST;
+        coldest->cause =
+            coldest->rank.eviction_class == SW_SUPERSEDED ? CAUSE_SUPERSEDED : CAUSE_COLDEST;
         mover->request = (struct move_request){.goal = GOAL_FREE, .gfid = coldest->gfid};
         return true;
     }
@@ -278,9 +282,9 @@ refresh(struct dispatcher *dispatcher)
             brick->silence_ns =
                 sw_max(brick->silence_ns, sw_sub_sat(dispatcher->now_ns, mover->reported_ns));
     }
-    trim_observe(&dispatcher->trim, brick->stats.capacity_bytes, brick->stats.room_bytes,
+    trim_observe(&dispatcher->trim, brick->stats.capacity_bytes, brick->stats.available_bytes,
                  dispatcher->now_ns);
-    while ((retried = index_first(&brick->index, LINE_RESTING)) &&
+    while ((retried = index_first(&brick->index, QUEUE_RETRY)) &&
            dispatcher->now_ns - retried->since_ns >= RETRY_NS)
         index_finish_work(&brick->index, retried, false, dispatcher->now_ns);
     find_overdue(dispatcher);
@@ -302,7 +306,7 @@ assign(struct dispatcher *dispatcher, struct mover *mover)
         mover->busy = choose_requested(brick, mover) || choose_due(dispatcher, mover) ||
                       choose_demotion(dispatcher, mover);
     mover->request.striping = dispatcher->config->striping;
-    mover->request.is_replicated = brick->layout.replica_count > 1;
+    mover->request.is_replicated = brick->topology.replica_count > 1;
 
     struct entry *entry = mover->busy ? index_find(&brick->index, mover->request.gfid) : NULL;
     if (entry && mover->request.goal == GOAL_EVICT) {
@@ -398,7 +402,7 @@ finish(struct dispatcher *dispatcher, struct mover *mover, int error)
 }
 
 static int
-handle_report(struct dispatcher *dispatcher, struct mover *mover, struct report report)
+handle_report(struct dispatcher *dispatcher, struct mover *mover, struct move_report report)
 {
     struct brick *brick = dispatcher->brick;
 
@@ -431,16 +435,16 @@ send_request(struct mover *mover, const char *brick)
 }
 
 /* A mover's death reads as a request that failed with -ECHILD. */
-static struct report
+static struct move_report
 receive_report(struct mover *mover)
 {
-    struct report report;
+    struct move_report report;
 
     if (sw_ipc_receive_packet(mover->process.fd, SW_IPC_BYTES(&report, sizeof(report)),
                               SW_NO_DEADLINE) == sizeof(report))
         return report;
     subprocess_stop(&mover->process);
-    return (struct report){.done = true, .error = -ECHILD};
+    return (struct move_report){.done = true, .error = -ECHILD};
 }
 
 int
@@ -462,8 +466,8 @@ dispatch_run(struct dispatcher *dispatcher, int timeout_ms)
             assign(dispatcher, mover)) {
             int error = send_request(mover, brick->self.brick);
             if (error < 0)
-                rc =
-                    handle_report(dispatcher, mover, (struct report){.done = true, .error = error});
+                rc = handle_report(dispatcher, mover,
+                                   (struct move_report){.done = true, .error = error});
         }
         sources[i] = (struct pollfd){.fd = mover->busy ? mover->process.fd : -1, .events = POLLIN};
     }

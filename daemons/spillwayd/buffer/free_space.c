@@ -28,18 +28,18 @@ free_space_measure(struct free_space *space, struct brick *brick)
             g_hash_table_iter_remove(&iterator);
     }
     space->reclaimable = closed_spare > SW_MIB;
-    space->bytes =
-        sw_min(brick->stats.room_bytes + open_spare + closed_spare, brick->stats.capacity_bytes);
+    space->bytes = sw_min(brick->stats.available_bytes + open_spare + closed_spare,
+                          brick->stats.capacity_bytes);
     /* A shortage counts only when two polls in a row see it. */
-    return brick->stats.held_bytes ? brick->stats.room_bytes : sw_max(space->bytes, earlier);
+    return brick->stats.held_bytes ? brick->stats.available_bytes : sw_max(space->bytes, earlier);
 }
 
 uint64_t
 free_space_fixed_bytes(const struct brick *brick)
 {
     return sw_sub_sat(brick->stats.capacity_bytes,
-                      brick->stats.room_bytes + brick->index.ssd_bytes) +
-           brick->roster.pinned_bytes;
+                      brick->stats.available_bytes + brick->index.ssd_bytes) +
+           brick->job_table.pinned_bytes;
 }
 
 void

@@ -64,7 +64,6 @@ fsck_create(struct brick *brick, bool deep, const _Atomic bool *cancelled)
                           deep,
                           cancelled,
                           sw_tier_connect(brick->self.brick),
-                          .tree = {.home_fd = -1, .root_fd = -1, .lock_fd = -1},
                           .findings = g_array_new(FALSE, FALSE, sizeof(struct finding)),
                           .journalled = gfid_set_new()};
     return fsck;
@@ -93,11 +92,11 @@ ask(struct fsck *fsck, enum sw_op op, struct sw_gfid gfid, uint64_t copy_id)
 static int
 note_journalled(int directory_fd, const char *name, void *gfids)
 {
-    char text[SW_ENTRY_TEXT_SIZE];
-    struct sw_entry entry;
+    char text[SW_JOURNAL_TEXT_SIZE];
+    struct sw_journal_entry entry;
 
     if (sw_read_link(directory_fd, name, text, sizeof(text)) == 0 &&
-        sw_entry_parse(text, &entry) == 0)
+        sw_journal_entry_parse(text, &entry) == 0)
         gfid_set_add(gfids, entry.gfid);
     return 0;
 }
@@ -144,14 +143,14 @@ examine_file(struct fsck *fsck, struct sw_gfid gfid)
 static int
 examine_copy(struct fsck *fsck, struct sw_gfid gfid, uint64_t copy_id)
 {
-    static const char *const suffixes[] = {"", SW_SUMS_SUFFIX};
+    static const char *const suffixes[] = {"", SW_CHECKSUMS_SUFFIX};
     struct stat status;
     if (g_hash_table_contains(fsck->journalled, &gfid))
         return FAULT_NONE;
     int rc = ask(fsck, SW_OP_USES, gfid, copy_id);
 
     for (size_t i = 0; rc == 0 && !fsck->reply.use.used && i < SW_COUNT(suffixes); i++) {
-        if (fstatat(fsck->tree.home_fd,
+        if (fstatat(fsck->tree.hidden_fd,
                     sw_pfs_copy_path(&fsck->brick->pfs, gfid, copy_id, suffixes[i]).text, &status,
                     AT_SYMLINK_NOFOLLOW) == 0)
             return FAULT_LEAK;
@@ -197,7 +196,7 @@ fsck_scan(struct fsck *fsck)
 
     for (unsigned part = 0; rc == 0 && part <= UINT8_MAX; part++)
         rc = sw_brick_each_handle(brick->self.brick, part, scan_handle, fsck);
-    rc = rc < 0 ? rc : sw_pfs_each_copy(&brick->pfs, fsck->tree.home_fd, scan_copy, fsck);
+    rc = rc < 0 ? rc : sw_pfs_each_copy(&brick->pfs, fsck->tree.hidden_fd, scan_copy, fsck);
     return rc < 0 ? rc : add_finding(fsck, examine_redis(fsck), sw_root_gfid, 0);
 }
 

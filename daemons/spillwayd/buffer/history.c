@@ -57,7 +57,7 @@ record_burst(struct brick *brick, const struct sw_burst *burst, uint64_t now_ns)
     if (!past || past->began_ns != burst->began_ns) {
         past = g_new(struct past_burst, 1);
         *past = (struct past_burst){id, burst->began_ns, now_ns,
-                                    .name = job_name(brick, roster_find(&brick->roster, id))};
+                                    .name = job_name(brick, job_table_find(&brick->job_table, id))};
         g_queue_push_tail(&history->bursts, past);
         g_hash_table_add(history->open, past);
     }
@@ -84,7 +84,7 @@ void
 history_record(struct brick *brick)
 {
     struct history *history = &brick->history;
-    const struct sw_config *config = &brick->roster.config;
+    const struct sw_config *config = &brick->job_table.config;
     uint64_t step_ns = sw_max(config->period_ns / SAMPLES_PER_PERIOD, SHORTEST_STEP_NS);
     uint64_t now_ns = sw_unix_ns();
 
@@ -100,7 +100,7 @@ history_record(struct brick *brick)
     struct sample *last = g_queue_peek_tail(&history->samples);
     *last = (struct sample){
         now_ns,
-        sw_sub_sat(brick->stats.capacity_bytes, brick->stats.room_bytes),
+        sw_sub_sat(brick->stats.capacity_bytes, brick->stats.available_bytes),
         brick->index.dirty_bytes,
         brick->totals.written,
         brick->totals.demoted,

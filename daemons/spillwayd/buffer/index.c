@@ -44,15 +44,15 @@ index_find(const struct index *index, struct sw_gfid gfid)
 }
 
 struct entry *
-index_first(const struct index *index, enum line line)
+index_first(const struct index *index, enum queue queue)
 {
-    return index->queues[line].head ? index->queues[line].head->data : NULL;
+    return index->queues[queue].head ? index->queues[queue].head->data : NULL;
 }
 
 struct entry *
-index_coldest(const struct index *index, enum line line)
+index_coldest(const struct index *index, enum queue queue)
 {
-    GSequenceIter *first = g_sequence_get_begin_iter(index->ranked[line]);
+    GSequenceIter *first = g_sequence_get_begin_iter(index->ranked[queue]);
 
     return g_sequence_iter_is_end(first) ? NULL : g_sequence_get(first);
 }
@@ -103,30 +103,30 @@ compare_ranks(gconstpointer a, gconstpointer b, gpointer unused)
     return sw_rank_compare(&((const struct entry *)a)->rank, &((const struct entry *)b)->rank);
 }
 
-static enum line
+static enum queue
 queue_for(const struct entry *entry)
 {
     if (entry->busy)
         return QUEUE_NONE;
     if (!sw_is_drained(entry->state))
         return entry->has_writers ? QUEUE_OPEN : QUEUE_CLOSED;
-    if (entry->state == SW_STUB && (entry->pinned || entry->heat.standing == SW_PREFETCHED))
+    if (entry->state == SW_STUB && (entry->pinned || entry->heat.eviction_class == SW_PREFETCHED))
         return QUEUE_RECALL;
-    return entry->ssd_bytes > 0 && entry->size > 0 && !entry->pinned ? LINE_COLD : QUEUE_NONE;
+    return entry->ssd_bytes > 0 && entry->size > 0 && !entry->pinned ? QUEUE_EVICTABLE : QUEUE_NONE;
 }
 
 static void
-enqueue(struct index *index, struct entry *entry, enum line line, uint64_t now_ns)
+enqueue(struct index *index, struct entry *entry, enum queue queue, uint64_t now_ns)
 {
-    if (entry->line != QUEUE_NONE)
-        g_queue_unlink(&index->queues[entry->line], &entry->link);
+    if (entry->queue != QUEUE_NONE)
+        g_queue_unlink(&index->queues[entry->queue], &entry->link);
     g_clear_pointer(&entry->ranked, g_sequence_remove);
-    if (line < RANKED_QUEUES)
-        entry->ranked = g_sequence_insert_sorted(index->ranked[line], entry, compare_ranks, NULL);
-    entry->line = line;
+    if (queue < RANKED_QUEUES)
+        entry->ranked = g_sequence_insert_sorted(index->ranked[queue], entry, compare_ranks, NULL);
+    entry->queue = queue;
     entry->since_ns = now_ns;
-    if (line != QUEUE_NONE)
-        g_queue_push_tail_link(&index->queues[line], &entry->link);
+    if (queue != QUEUE_NONE)
+        g_queue_push_tail_link(&index->queues[queue], &entry->link);
 }
 
 /* The sign is 1 or -1; unsigned arithmetic wraps to the right total. */
@@ -165,7 +165,7 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     }
     if (!entry) {
         entry = g_new(struct entry, 1);
-        *entry = (struct entry){.gfid = info->gfid, .link.data = entry, .line = QUEUE_NONE};
+        *entry = (struct entry){.gfid = info->gfid, .link.data = entry, .queue = QUEUE_NONE};
         g_hash_table_add(index->entries, entry);
     }
 
@@ -189,7 +189,7 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
         index_suspect(index, entry);
     if (sw_sub_sat(info->ssd_bytes, info->size) > SW_MIB)
         gfid_set_add(index->preallocated, info->gfid);
-    if (entry->line != LINE_RESTING && (moves || entry->line != queue_for(entry)))
+    if (entry->queue != QUEUE_RETRY && (moves || entry->queue != queue_for(entry)))
         enqueue(index, entry, queue_for(entry), now_ns);
     return entry;
 }
@@ -198,7 +198,7 @@ void
 index_rank(struct index *index, struct entry *entry, enum sw_placement_policy policy)
 {
     entry->rank = sw_rank(policy, &entry->heat);
-    if (entry->line != LINE_RESTING && entry->line != queue_for(entry))
+    if (entry->queue != QUEUE_RETRY && entry->queue != queue_for(entry))
         enqueue(index, entry, queue_for(entry), entry->since_ns);
     else if (entry->ranked)
         g_sequence_sort_changed(entry->ranked, compare_ranks, NULL);
@@ -215,5 +215,5 @@ void
 index_finish_work(struct index *index, struct entry *entry, bool failed, uint64_t now_ns)
 {
     entry->busy = false;
-    enqueue(index, entry, failed ? LINE_RESTING : queue_for(entry), now_ns);
+    enqueue(index, entry, failed ? QUEUE_RETRY : queue_for(entry), now_ns);
 }

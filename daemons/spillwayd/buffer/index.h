@@ -8,12 +8,12 @@
 #include <glib.h>
 
 /* A file is in at most one of these FIFO queues. */
-enum line {
-    QUEUE_CLOSED, /* undrained */
-    LINE_COLD,    /* drained, with blocks to free */
-    QUEUE_OPEN,   /* undrained, with a writer */
-    QUEUE_RECALL, /* a stub that is pinned or prefetched */
-    LINE_RESTING, /* work on it failed a moment ago */
+enum queue {
+    QUEUE_CLOSED,    /* undrained */
+    QUEUE_EVICTABLE, /* drained, with blocks to free */
+    QUEUE_OPEN,      /* undrained, with a writer */
+    QUEUE_RECALL,    /* a stub that is pinned or prefetched */
+    QUEUE_RETRY,     /* work on it failed a moment ago */
     QUEUE_COUNT,
     QUEUE_NONE = QUEUE_COUNT
 };
@@ -38,7 +38,7 @@ struct entry {
     struct sw_gfid gfid;
     GList link;
     GSequenceIter *ranked;
-    enum line line;
+    enum queue queue;
     enum sw_state state;
     enum cause cause;
     uint32_t owner;
@@ -60,7 +60,7 @@ struct entry {
     struct sw_heat heat;
     struct sw_rank rank;
 
-    struct piece *piece; /* the rest belongs to jobs/ */
+    struct file_group *file_group; /* the rest belongs to jobs/ */
     GList in_group;
     uint64_t began_ns;
     uint64_t prefetched_until_ns;
@@ -93,8 +93,8 @@ GHashTable *gfid_set_new(void);
 void gfid_set_add(GHashTable *set, struct sw_gfid gfid);
 
 struct entry *index_find(const struct index *index, struct sw_gfid gfid);
-struct entry *index_first(const struct index *index, enum line line);
-struct entry *index_coldest(const struct index *index, enum line line);
+struct entry *index_first(const struct index *index, enum queue queue);
+struct entry *index_coldest(const struct index *index, enum queue queue);
 
 uint64_t entry_dirty_bytes(const struct entry *entry);
 

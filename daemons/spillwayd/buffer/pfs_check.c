@@ -54,7 +54,8 @@ pfs_check_operations(const struct sw_pfs *pfs, bool prepared, GError **error)
         return sw_fail(error, "cannot use the PFS at %s: %s", shown, sw_pfs_strerror(directory_fd));
 
     int fd = directory_fd < 0 ? root_fd : directory_fd;
-    g_autofree char *name = g_strdup_printf(SW_PFS_HOME "-probe-%016" PRIx64, sw_random_id());
+    g_autofree char *name =
+        g_strdup_printf(SW_PFS_HIDDEN_DIRECTORY "-probe-%016" PRIx64, sw_random_id());
     g_autofree char *second_name = g_strconcat(name, "-link", NULL);
     const char *failure = try_operations(fd, name, second_name);
     int cause = errno;
@@ -71,7 +72,7 @@ pfs_check_observe(const struct sw_pfs *pfs, uint64_t id, const char *answer, jso
                   GError **error)
 {
     struct flock range = {.l_type = F_WRLCK, .l_len = 1};
-    char target[SW_TRIAL_TARGET_SIZE];
+    char target[SW_PROBE_TARGET_SIZE];
     SW_AUTO_FD directory_fd = sw_pfs_open(pfs);
     if (directory_fd < 0)
         return sw_fail(error, "cannot use the PFS: %s", sw_pfs_strerror(directory_fd));
@@ -80,10 +81,10 @@ pfs_check_observe(const struct sw_pfs *pfs, uint64_t id, const char *answer, jso
     SW_AUTO_FD fd = sw_probe_open(directory_fd, id, false);
     if (fd >= 0)
         json_object_set_new(reply, "locked", json_boolean(fcntl(fd, F_OFD_SETLK, &range) < 0));
-    sw_probe_get(directory_fd, id, SW_TRIAL_QUERY, target);
+    sw_probe_get(directory_fd, id, SW_PROBE_QUERY, target);
     json_object_set_new(reply, "target", json_string(target));
     json_object_set_new(reply, "type", json_string(type));
 
-    int rc = sw_probe_put(directory_fd, id, SW_TRIAL_ANSWER, answer);
+    int rc = sw_probe_put(directory_fd, id, SW_PROBE_ANSWER, answer);
     return rc == 0 || sw_fail(error, "cannot write to the PFS: %s", sw_pfs_strerror(rc));
 }

@@ -17,26 +17,26 @@ location_of(const struct entry *entry)
 }
 
 static void
-queue_file(struct sw_batch *batch, const struct index *index, struct sw_gfid gfid)
+queue_file(struct sw_redis_batch *batch, const struct index *index, struct sw_gfid gfid)
 {
     const struct entry *entry = index_find(index, gfid);
     struct sw_gfid_text name = sw_gfid_text(gfid);
 
     if (entry) {
         g_autofree char *location = location_of(entry);
-        sw_batch_add(batch, "HSET %s:files %s %s", batch->prefix, name.text, location);
+        sw_redis_batch_add(batch, "HSET %s:files %s %s", batch->prefix, name.text, location);
     } else {
-        sw_batch_add(batch, "HDEL %s:files %s", batch->prefix, name.text);
+        sw_redis_batch_add(batch, "HDEL %s:files %s", batch->prefix, name.text);
     }
     if (entry && entry->state == SW_CLEAN)
-        sw_batch_add(batch, "ZADD %s:cold %lld %s", batch->prefix,
-                     (long long)(entry->heat.used_ns / SW_SECOND_NS), name.text);
+        sw_redis_batch_add(batch, "ZADD %s:cold %lld %s", batch->prefix,
+                           (long long)(entry->heat.used_ns / SW_SECOND_NS), name.text);
     else
-        sw_batch_add(batch, "ZREM %s:cold %s", batch->prefix, name.text);
+        sw_redis_batch_add(batch, "ZREM %s:cold %s", batch->prefix, name.text);
 }
 
 static void
-queue_counters(struct sw_batch *batch, const struct totals *now, const struct totals *sent,
+queue_counters(struct sw_redis_batch *batch, const struct totals *now, const struct totals *sent,
                uint64_t period_ns)
 {
     const struct {
@@ -54,12 +54,12 @@ queue_counters(struct sw_batch *batch, const struct totals *now, const struct to
 
     for (size_t i = 0; i < SW_COUNT(counters); i++) {
         if (counters[i].bytes > 0)
-            sw_batch_add(batch, "HINCRBY %s:period:%llu %s %llu", batch->prefix, start,
-                         counters[i].name, (unsigned long long)counters[i].bytes);
+            sw_redis_batch_add(batch, "HINCRBY %s:period:%llu %s %llu", batch->prefix, start,
+                               counters[i].name, (unsigned long long)counters[i].bytes);
     }
     if (batch->commands > before)
-        sw_batch_add(batch, "EXPIRE %s:period:%llu %llu", batch->prefix, start,
-                     (unsigned long long)seconds * PERIODS_KEPT);
+        sw_redis_batch_add(batch, "EXPIRE %s:period:%llu %llu", batch->prefix, start,
+                           (unsigned long long)seconds * PERIODS_KEPT);
 }
 
 static void
@@ -70,13 +70,13 @@ note_changed(gpointer gfid, gpointer entry, gpointer changed)
 
 /* Returns whether more files are waiting. */
 static bool
-queue_files(struct sw_batch *batch, struct index *index, bool is_in_sync)
+queue_files(struct sw_redis_batch *batch, struct index *index, bool is_in_sync)
 {
     GHashTableIter iterator;
     gpointer gfid;
 
     if (!is_in_sync || !index->changed) {
-        sw_batch_add(batch, "UNLINK %s:files %s:cold", batch->prefix, batch->prefix);
+        sw_redis_batch_add(batch, "UNLINK %s:files %s:cold", batch->prefix, batch->prefix);
         g_clear_pointer(&index->changed, g_hash_table_unref);
         index->changed = gfid_set_new();
         g_hash_table_foreach(index->entries, note_changed, index->changed);
@@ -94,7 +94,7 @@ __publish(redisContext *redis, struct brick *brick, bool *more)
 {
     g_autofree char *prefix = redis_thread_key_prefix(brick, brick->self.brick_id);
     g_autoptr(redisReply) token = sw_redis_command(redis, "GET %s:token", prefix);
-    struct sw_batch batch = {redis, prefix, 0};
+    struct sw_redis_batch batch = {redis, prefix, 0};
     if (redis->err)
         return false;
 
@@ -109,8 +109,9 @@ __publish(redisContext *redis, struct brick *brick, bool *more)
     if (batch.commands == 0)
         return true;
     brick->redis_index_token = sw_random_id();
-    sw_batch_add(&batch, "SET %s:token %llu", prefix, (unsigned long long)brick->redis_index_token);
-    if (!sw_batch_send(&batch))
+    sw_redis_batch_add(&batch, "SET %s:token %llu", prefix,
+                       (unsigned long long)brick->redis_index_token);
+    if (!sw_redis_batch_send(&batch))
         return false;
     brick->redis_totals = totals;
     return true;
@@ -132,7 +133,7 @@ redis_index_invalidate(struct brick *brick)
     g_mutex_unlock(&brick->lock);
 }
 
-const struct liaison redis_index_thread = {INTERVAL_NS, publish, redis_index_invalidate};
+const struct redis_thread redis_index_thread = {INTERVAL_NS, publish, redis_index_invalidate};
 
 /* Adds the page's gfids to `seen`. What has changed since it was published is not compared. */
 static bool

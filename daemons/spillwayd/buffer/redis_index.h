@@ -8,7 +8,7 @@
 
 #include "daemons/spillwayd/buffer/redis_thread.h"
 
-extern const struct liaison redis_index_thread;
+extern const struct redis_thread redis_index_thread;
 
 /* Publishes pending changes, and reads everything back: 0, -EBADMSG if it differs, or -ENOTCONN. */
 int redis_index_compare(struct brick *brick);

@@ -11,7 +11,7 @@ redis_thread_key_prefix(const struct brick *brick, uint64_t brick_id)
 gpointer
 redis_thread_main(gpointer argument)
 {
-    const struct liaison *liaison = argument;
+    const struct redis_thread *redis_thread = argument;
     struct sw_redis_link link = {0};
     uint64_t pause_ns = 0;
 
@@ -23,12 +23,12 @@ redis_thread_main(gpointer argument)
         bool more = false;
 
         for (guint i = 0; works && i < bricks->len; i++)
-            works = liaison->serve(redis, bricks->pdata[i], &more);
+            works = redis_thread->serve(redis, bricks->pdata[i], &more);
         if (!works)
             sw_redis_link_reset(&link);
-        for (guint i = 0; !works && liaison->disconnected && i < bricks->len; i++)
-            liaison->disconnected(bricks->pdata[i]);
-        pause_ns = !works ? SW_REDIS_RETRY_NS : more ? 0 : liaison->interval_ns;
+        for (guint i = 0; !works && redis_thread->disconnected && i < bricks->len; i++)
+            redis_thread->disconnected(bricks->pdata[i]);
+        pause_ns = !works ? SW_REDIS_RETRY_NS : more ? 0 : redis_thread->interval_ns;
     }
     sw_redis_link_reset(&link);
     return NULL;

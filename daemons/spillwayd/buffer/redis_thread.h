@@ -5,7 +5,7 @@
 #include "daemons/spillwayd/buffer/brick.h"
 #include "lib/program/redis.h"
 
-struct liaison {
+struct redis_thread {
     uint64_t interval_ns;
 
     /* Returns false if Redis failed. Sets *more to be called again at once. */
@@ -15,7 +15,7 @@ struct liaison {
 };
 
 /* The thread's main function, which takes the structure above. Ends when the daemon stops. */
-gpointer redis_thread_main(gpointer liaison);
+gpointer redis_thread_main(gpointer redis_thread);
 
 /* The prefix of the Redis keys of any brick of the same volume. The caller frees it. */
 char *redis_thread_key_prefix(const struct brick *brick, uint64_t brick_id);

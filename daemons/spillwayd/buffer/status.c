@@ -40,7 +40,7 @@ probe(gpointer argument)
     brick->probe_error = MIN(directory_fd, 0);
     g_cond_broadcast(&brick->changed);
     g_mutex_unlock(&brick->lock);
-    brick_put(brick);
+    brick_unref(brick);
     return NULL;
 }
 
@@ -59,7 +59,7 @@ begin_probe(gpointer item, gpointer unused)
 static void
 add_replay_problem(const struct brick *brick, const char *name, json_t *problems)
 {
-    g_autofree char *path = sw_brick_printable_path(brick->self.brick, brick->replay_culprit);
+    g_autofree char *path = sw_brick_printable_path(brick->self.brick, brick->replay_failed_gfid);
     g_autofree char *effect = g_strconcat("the PFS tree cannot follow the volume at ", path, NULL);
 
     add_pfs_problem(problems, name, effect, brick->replay_error);
@@ -75,11 +75,12 @@ add_conflicts(const struct brick *brick, const char *name, json_t *problems)
     if (!g_hash_table_iter_next(&iterator, &gfid, NULL))
         return;
     g_autofree char *path = sw_brick_printable_path(brick->self.brick, *(struct sw_gfid *)gfid);
-    add_problem(problems,
-                "%s: %u files are in conflict with what someone else has made or changed on the "
-                "PFS, among them %s. The volume's version is beside theirs, as NAME" SW_PFS_HOME
-                "-conflict-ID: remove or rename one of the two there",
-                name, g_hash_table_size(brick->conflicts), path);
+    add_problem(
+        problems,
+        "%s: %u files are in conflict with what someone else has made or changed on the "
+        "PFS, among them %s. The volume's version is beside theirs, as NAME" SW_PFS_HIDDEN_DIRECTORY
+        "-conflict-ID: remove or rename one of the two there",
+        name, g_hash_table_size(brick->conflicts), path);
 }
 
 static void
@@ -100,7 +101,7 @@ add_brick_problems(struct brick *brick, int pfs_error, json_t *problems)
                     name);
     else if (pfs_error < 0)
         add_pfs_problem(problems, name, "stubs are unreadable and nothing is demoted", pfs_error);
-    else if (brick->work_error < 0 && (undrained > 0 || index_first(&brick->index, LINE_RESTING)))
+    else if (brick->work_error < 0 && (undrained > 0 || index_first(&brick->index, QUEUE_RETRY)))
         add_pfs_problem(problems, name, "files cannot be moved to the PFS", brick->work_error);
     else if (brick->replay_error < 0 && brick->replay_error != -ENOMEDIUM)
         add_replay_problem(brick, name, problems);
@@ -133,11 +134,11 @@ describe_control(const struct brick *brick)
 {
     const struct sw_device *device = &brick->device;
     g_autofree char *policy =
-        sw_settings_word(SW_DEMOTION_POLICIES, brick->roster.config.demotion_policy);
+        sw_key_file_word(SW_DEMOTION_POLICIES, brick->job_table.config.demotion_policy);
     json_t *turns = json_array();
     json_t *control =
         json_pack("{ss si sf so}", "policy", policy, "pattern", brick->pace.pattern,
-                  "period_seconds", sw_seconds(brick->roster.config.period_ns), "turns", turns);
+                  "period_seconds", sw_seconds(brick->job_table.config.period_ns), "turns", turns);
 
     sw_json_set_count(control, "demote_bytes_per_second", brick->pace.demote_bytes_per_second);
     sw_json_set_count(control, "write_bytes_per_second", brick->pace.write_bytes_per_second);
@@ -169,7 +170,7 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
         uint64_t value;
     } figures[] = {
         {"capacity_bytes", stats->capacity_bytes},
-        {"used_bytes", sw_sub_sat(stats->capacity_bytes, stats->room_bytes)},
+        {"used_bytes", sw_sub_sat(stats->capacity_bytes, stats->available_bytes)},
         {"dirty_bytes", index->dirty_bytes},
         {"clean_bytes", index->bytes[SW_CLEAN]},
         {"stub_bytes", index->bytes[SW_STUB]},
@@ -184,7 +185,7 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
         {"held_writes", stats->held_writes},
         {"queued_writes", brick->scheduler.stats.queued_writes},
         {"queued_bytes", brick->scheduler.stats.queued_bytes},
-        {"pinned_bytes", brick->roster.pinned_bytes},
+        {"pinned_bytes", brick->job_table.pinned_bytes},
         {"period_written_bytes", brick->load.written_bytes},
         {"period_predicted_bytes", brick->load.predicted_bytes},
         {"journal_entries",

@@ -43,7 +43,7 @@ clear_subtask(gpointer argument)
     g_free(subtask->error);
     g_free(subtask->open_file);
     json_decref(subtask->findings);
-    brick_put(subtask->brick);
+    brick_unref(subtask->brick);
 }
 
 static void
@@ -135,21 +135,21 @@ run_work_queue(struct subtask *subtask)
 }
 
 static char *
-await_tree(struct subtask *subtask, struct publication publication)
+await_tree(struct subtask *subtask, struct drain_barrier drain_barrier)
 {
     struct brick *brick = subtask->brick;
 
-    publication_await(brick, &publication, &subtask->cancelled);
-    int rc = publication.failure.error;
+    drain_barrier_await(brick, &drain_barrier, &subtask->cancelled);
+    int rc = drain_barrier.failure.error;
     if (rc == 0)
         return NULL;
     if (rc == -EHOSTDOWN)
         return g_strdup("the PFS tree cannot follow the volume while another brick is down, or "
                         "cannot be heard through Redis");
 
-    bool is_own = !sw_gfid_equal(publication.failure.culprit, sw_root_gfid);
+    bool is_own = !sw_gfid_equal(drain_barrier.failure.culprit, sw_root_gfid);
     g_autofree char *path =
-        is_own ? sw_brick_printable_path(brick->self.brick, publication.failure.culprit) : NULL;
+        is_own ? sw_brick_printable_path(brick->self.brick, drain_barrier.failure.culprit) : NULL;
     if (rc == -ETXTBSY)
         return g_strdup_printf(
             "%s is being rewritten, and its job's renames and removals wait for it",
@@ -192,7 +192,7 @@ publish(struct subtask *subtask)
         if (!entry || sw_is_drained(entry->state))
             g_hash_table_remove(brick->to_publish, link->data);
     }
-    return await_tree(subtask, (struct publication){is_all ? NULL : below, above});
+    return await_tree(subtask, (struct drain_barrier){is_all ? NULL : below, above});
 }
 
 static char *
@@ -201,7 +201,7 @@ fsck_step(struct subtask *subtask, struct fsck *fsck, int (*step)(struct fsck *f
     /* Changes that wait for their job's data are not faults, so the barrier does not force them. */
     g_autoptr(GHashTable) nothing = gfid_set_new();
     char *error = brick_await_index(subtask->brick, UINT64_MAX)
-                      ? await_tree(subtask, (struct publication){nothing, nothing})
+                      ? await_tree(subtask, (struct drain_barrier){nothing, nothing})
                       : NULL;
 
     g_mutex_unlock(&subtask->brick->lock);
@@ -249,7 +249,7 @@ run_subtask(gpointer argument)
     g_mutex_lock(&brick->lock);
     subtask->demoted_before = brick->totals.demoted;
     subtask->freed_before = brick->freed_copies;
-    if (subtask->work.goal == GOAL_CHECK || subtask->work.goal == GOAL_MEND) {
+    if (subtask->work.goal == GOAL_CHECK || subtask->work.goal == GOAL_REPAIR) {
         error = run_fsck(subtask);
     } else if (subtask->work.goal == GOAL_PUBLISH) {
         error = publish(subtask);

@@ -29,21 +29,21 @@ has_value(GKeyFile *file, const char *key, const char *value)
 }
 
 void
-volume_layout_update(struct volume_layout *layout, const struct sw_hello *brick)
+topology_update(struct volume_topology *topology, const struct sw_hello *brick)
 {
     g_autofree char *directory =
         g_build_filename(SW_GLUSTERD_DIRECTORY, "vols", brick->volume, NULL);
     g_autofree char *path = g_build_filename(directory, "info", NULL);
     struct stat status;
 
-    if (stat(path, &status) < 0 || sw_timespec_ns(status.st_ctim) == layout->read_ns)
+    if (stat(path, &status) < 0 || sw_timespec_ns(status.st_ctim) == topology->read_ns)
         return;
     g_autoptr(GKeyFile) info = load(path);
     g_autofree char *server_id = sw_server_id();
     if (!info)
         return;
 
-    struct volume_layout found = {
+    struct volume_topology found = {
         (unsigned)MAX(g_key_file_get_integer(info, GROUP, "count", NULL), 0),
         (unsigned)MAX(g_key_file_get_integer(info, GROUP, "replica_count", NULL), 1), UINT_MAX,
         .read_ns = sw_timespec_ns(status.st_ctim)};
@@ -60,5 +60,5 @@ volume_layout_update(struct volume_layout *layout, const struct sw_hello *brick)
             found.position = i;
     }
     if (found.position != UINT_MAX)
-        *layout = found;
+        *topology = found;
 }

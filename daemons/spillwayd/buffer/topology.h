@@ -5,7 +5,7 @@
 #include "lib/buffer/tier_protocol.h"
 
 /* Consecutive bricks form a replica set. The counts are 0 while nothing is known. */
-struct volume_layout {
+struct volume_topology {
     unsigned brick_count;
     unsigned replica_count;
     unsigned position;
@@ -14,6 +14,6 @@ struct volume_layout {
 };
 
 /* Changes nothing if glusterd's files are unchanged or unreadable. */
-void volume_layout_update(struct volume_layout *layout, const struct sw_hello *brick);
+void topology_update(struct volume_topology *topology, const struct sw_hello *brick);
 
 #endif

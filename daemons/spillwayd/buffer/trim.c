@@ -8,17 +8,18 @@
 #define MAX_DELAY_NS (600 * SW_SECOND_NS)
 
 void
-trim_observe(struct trim *trim, uint64_t capacity_bytes, uint64_t room_bytes, uint64_t now_ns)
+trim_observe(struct trim *trim, uint64_t capacity_bytes, uint64_t available_bytes, uint64_t now_ns)
 {
-    bool freed = room_bytes >= trim->room_bytes + sw_max(MIN_FREED_BYTES, capacity_bytes / 100);
+    bool freed =
+        available_bytes >= trim->available_bytes + sw_max(MIN_FREED_BYTES, capacity_bytes / 100);
 
     if (freed && trim->remaining_bytes == 0)
         trim->wanted_since_ns = now_ns;
     /* The file system is somewhat larger than the capacity; its end is found by hitting it. */
     if (freed)
         trim->remaining_bytes = capacity_bytes + capacity_bytes / 4;
-    if (freed || room_bytes < trim->room_bytes)
-        trim->room_bytes = room_bytes;
+    if (freed || available_bytes < trim->available_bytes)
+        trim->available_bytes = available_bytes;
 }
 
 uint64_t

@@ -11,14 +11,15 @@
 struct trim {
     uint64_t offset;
     uint64_t remaining_bytes; /* of address space in this sweep */
-    uint64_t room_bytes;      /* the least free space since blocks were last found freed */
+    uint64_t available_bytes; /* the least free space since blocks were last found freed */
     uint64_t next_ns;
     uint64_t wanted_since_ns; /* when this sweep became necessary */
     bool unsupported;
 };
 
 /* More free space than before means freed blocks, whether by eviction or by a user's rm. */
-void trim_observe(struct trim *trim, uint64_t capacity_bytes, uint64_t room_bytes, uint64_t now_ns);
+void trim_observe(struct trim *trim, uint64_t capacity_bytes, uint64_t available_bytes,
+                  uint64_t now_ns);
 
 /*
  * The length of the slice that is due at trim->offset, or 0. Blocks freed in the middle of a burst

@@ -136,16 +136,16 @@ member_of(const struct key *key, uint64_t version, const struct piece_record *re
 }
 
 static void
-add_event(struct sw_batch *batch, const char *event)
+add_event(struct sw_redis_batch *batch, const char *event)
 {
     g_autofree char *message = signature_add(EVENT_CONTEXT, event);
 
-    sw_batch_add(batch, "PUBLISH %sevents %s", batch->prefix, message);
+    sw_redis_batch_add(batch, "PUBLISH %sevents %s", batch->prefix, message);
 }
 
 static void
-add_piece_event(struct sw_batch *batch, const char *verb, const struct key *key, uint64_t version,
-                const struct piece_record *record)
+add_piece_event(struct sw_redis_batch *batch, const char *verb, const struct key *key,
+                uint64_t version, const struct piece_record *record)
 {
     g_autofree char *text = format_record(record);
     g_autofree char *event =
@@ -155,29 +155,29 @@ add_piece_event(struct sw_batch *batch, const char *verb, const struct key *key,
 }
 
 void
-index_add(struct sw_batch *batch, const struct key *key, uint64_t version,
+index_add(struct sw_redis_batch *batch, const struct key *key, uint64_t version,
           const struct piece_record *record)
 {
     struct version_text name = version_text(key, version);
     g_autofree char *member = member_of(key, version, record); /* it begins with the level */
 
-    sw_batch_add(batch, "ZADD %spieces:%s 0 %s", batch->prefix, name.text, member);
-    sw_batch_add(batch, "SADD %slevels:%s %b", batch->prefix, name.text, member, (size_t)16);
+    sw_redis_batch_add(batch, "ZADD %spieces:%s 0 %s", batch->prefix, name.text, member);
+    sw_redis_batch_add(batch, "SADD %slevels:%s %b", batch->prefix, name.text, member, (size_t)16);
     if (record->node == 0)
-        sw_batch_add(batch, "SADD %slevels:%s " HAS_FILES, batch->prefix, name.text);
-    sw_batch_add(batch, "ZADD %sversions:%s 0 %s", batch->prefix, key->text,
-                 sw_id_text(version).text);
+        sw_redis_batch_add(batch, "SADD %slevels:%s " HAS_FILES, batch->prefix, name.text);
+    sw_redis_batch_add(batch, "ZADD %sversions:%s 0 %s", batch->prefix, key->text,
+                       sw_id_text(version).text);
     add_piece_event(batch, "put", key, version, record);
 }
 
 void
-index_remove(struct sw_batch *batch, const struct key *key, uint64_t version,
+index_remove(struct sw_redis_batch *batch, const struct key *key, uint64_t version,
              const struct piece_record *record)
 {
     g_autofree char *member = member_of(key, version, record);
 
-    sw_batch_add(batch, "ZREM %spieces:%s %s", batch->prefix, version_text(key, version).text,
-                 member);
+    sw_redis_batch_add(batch, "ZREM %spieces:%s %s", batch->prefix, version_text(key, version).text,
+                       member);
 }
 
 bool
@@ -187,7 +187,7 @@ index_remove_all(const struct version_ref *ref, const GArray *records)
 
     for (guint i = 0; batch.redis && i < records->len; i++)
         index_remove(&batch, &ref->key, ref->version, record_at(records, i));
-    return batch.redis && sw_batch_send(&batch);
+    return batch.redis && sw_redis_batch_send(&batch);
 }
 
 void
@@ -197,7 +197,7 @@ index_request_spill(const struct version_ref *ref, const GArray *records)
 
     for (guint i = 0; batch.redis && i < records->len; i++)
         add_piece_event(&batch, "store", &ref->key, ref->version, record_at(records, i));
-    (void)sw_batch_send(&batch);
+    (void)sw_redis_batch_send(&batch);
 }
 
 const char *
@@ -213,7 +213,7 @@ index_send_event(const char *event)
 
     if (batch.redis)
         add_event(&batch, event);
-    return batch.redis && sw_batch_send(&batch);
+    return batch.redis && sw_redis_batch_send(&batch);
 }
 
 static enum index_state
@@ -249,7 +249,7 @@ index_has_files(const struct key *key, uint64_t version)
 }
 
 struct search {
-    struct sw_batch *batch;
+    struct sw_redis_batch *batch;
     const char *version;
     size_t dimensions;
 };
@@ -260,9 +260,9 @@ add_range_query(const struct grid_key *first, const struct grid_key *last, void 
 {
     const struct search *search = context;
 
-    sw_batch_add(search->batch, "ZRANGEBYLEX %spieces:%s [%s (%s!", search->batch->prefix,
-                 search->version, grid_text(first, search->dimensions).text,
-                 grid_text(last, search->dimensions).text);
+    sw_redis_batch_add(search->batch, "ZRANGEBYLEX %spieces:%s [%s (%s!", search->batch->prefix,
+                       search->version, grid_text(first, search->dimensions).text,
+                       grid_text(last, search->dimensions).text);
 }
 
 enum {
@@ -276,7 +276,7 @@ enum {
  * the levels were listed, so that the search may have missed pieces.
  */
 static redisReply *
-query_ranges(struct sw_batch *batch, const char *version, const struct spillway_box *box,
+query_ranges(struct sw_redis_batch *batch, const char *version, const struct spillway_box *box,
              bool *is_whole)
 {
     g_autoptr(redisReply) levels =
@@ -286,20 +286,20 @@ query_ranges(struct sw_batch *batch, const char *version, const struct spillway_
 
     if (box && !levels)
         return NULL;
-    sw_batch_add(batch, "MULTI");
-    sw_batch_add(batch, "GET %srestored", batch->prefix);
-    sw_batch_add(batch, "SCARD %slevels:%s", batch->prefix, version);
+    sw_redis_batch_add(batch, "MULTI");
+    sw_redis_batch_add(batch, "GET %srestored", batch->prefix);
+    sw_redis_batch_add(batch, "SCARD %slevels:%s", batch->prefix, version);
     if (!box)
-        sw_batch_add(batch, "ZRANGE %spieces:%s 0 -1", batch->prefix, version);
+        sw_redis_batch_add(batch, "ZRANGE %spieces:%s 0 -1", batch->prefix, version);
     for (size_t i = 0; box && i < levels->elements; i++) {
         if (levels->element[i]->str && sw_id_parse(levels->element[i]->str, &level))
             grid_each_range(level, box, add_range_query,
                             &(struct search){batch, version, box->dimensions});
     }
-    sw_batch_add(batch, "EXEC");
+    sw_redis_batch_add(batch, "EXEC");
     do {
         freeReplyObject(reply);
-        reply = sw_batch_next(batch);
+        reply = sw_redis_batch_next(batch);
     } while (reply && batch->commands > 0);
     if (!reply || reply->elements < FIRST_RANGE_REPLY)
         return NULL;
@@ -322,7 +322,7 @@ add_records(const redisReply *members, const char *version, const struct spillwa
 }
 
 static bool
-drop_dead(struct sw_batch *batch, GArray *records, guint from)
+drop_dead(struct sw_redis_batch *batch, GArray *records, guint from)
 {
     g_autoptr(GHashTable) alive = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 
@@ -402,11 +402,11 @@ index_delete(const struct deletion *deletion)
         uint64_t number = g_array_index(numbers, uint64_t, i);
         struct version_text version = version_text(key, number);
 
-        sw_batch_add(&batch, "UNLINK %spieces:%s %slevels:%s", batch.prefix, version.text,
-                     batch.prefix, version.text);
-        sw_batch_add(&batch, "ZREM %sversions:%s %s", batch.prefix, key->text,
-                     sw_id_text(number).text);
+        sw_redis_batch_add(&batch, "UNLINK %spieces:%s %slevels:%s", batch.prefix, version.text,
+                           batch.prefix, version.text);
+        sw_redis_batch_add(&batch, "ZREM %sversions:%s %s", batch.prefix, key->text,
+                           sw_id_text(number).text);
     }
     add_event(&batch, event);
-    return sw_batch_send(&batch);
+    return sw_redis_batch_send(&batch);
 }

@@ -13,7 +13,7 @@
  */
 
 /* Locks the connection until the end of the block. batch.redis is NULL if Redis is unreachable. */
-typedef struct sw_batch index_batch;
+typedef struct sw_redis_batch index_batch;
 index_batch index_begin(void);
 void index_end(index_batch *batch);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(index_batch, index_end)
@@ -28,9 +28,9 @@ const char *index_prefix(void);
 bool index_parse_record(const char *text, struct piece_record *record);
 
 /* These only add commands to the batch. Adding also sends a `put` event. */
-void index_add(struct sw_batch *batch, const struct key *key, uint64_t version,
+void index_add(struct sw_redis_batch *batch, const struct key *key, uint64_t version,
                const struct piece_record *record);
-void index_remove(struct sw_batch *batch, const struct key *key, uint64_t version,
+void index_remove(struct sw_redis_batch *batch, const struct key *key, uint64_t version,
                   const struct piece_record *record);
 
 bool index_remove_all(const struct version_ref *ref, const GArray *records);

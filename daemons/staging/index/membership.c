@@ -12,13 +12,13 @@ membership_send_heartbeat(void)
     if (!batch.redis)
         return (struct heartbeat){0};
 
-    sw_batch_add(&batch, "SADD %snodes %s", batch.prefix, broker.node_text);
-    sw_batch_add(&batch, "SET %srestored 0 NX EX 60", batch.prefix);
-    sw_batch_add(&batch, "SET %snode:%s %s EX %d", batch.prefix, broker.node_text, text,
-                 HEARTBEAT_EXPIRY_SECONDS);
-    g_autoptr(redisReply) joined = sw_batch_next(&batch);
-    g_autoptr(redisReply) claimed = sw_batch_next(&batch);
-    bool sent = sw_batch_send(&batch);
+    sw_redis_batch_add(&batch, "SADD %snodes %s", batch.prefix, broker.node_text);
+    sw_redis_batch_add(&batch, "SET %srestored 0 NX EX 60", batch.prefix);
+    sw_redis_batch_add(&batch, "SET %snode:%s %s EX %d", batch.prefix, broker.node_text, text,
+                       HEARTBEAT_EXPIRY_SECONDS);
+    g_autoptr(redisReply) joined = sw_redis_batch_next(&batch);
+    g_autoptr(redisReply) claimed = sw_redis_batch_next(&batch);
+    bool sent = sw_redis_batch_send(&batch);
     if (joined && joined->integer > 0)
         index_expect_rejoins();
     return (struct heartbeat){!sent || !joined || joined->integer > 0,

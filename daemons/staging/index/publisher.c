@@ -85,7 +85,7 @@ send_changes(const GArray *taken)
         const struct change *change = &g_array_index(taken, struct change, i);
 
         if (batch.commands == 0)
-            sw_batch_add(&batch, "MULTI");
+            sw_redis_batch_add(&batch, "MULTI");
         if (change->kind == ADDED)
             index_add(&batch, &change->ref.key, change->ref.version, &change->record);
         else if (change->kind == REMOVED)
@@ -93,8 +93,8 @@ send_changes(const GArray *taken)
         if (i + 1 < taken->len && (batch.commands < BATCH_COMMANDS ||
                                    change[1].record.timestamp == change->record.timestamp))
             continue;
-        sw_batch_add(&batch, "EXEC");
-        if (!sw_batch_send(&batch))
+        sw_redis_batch_add(&batch, "EXEC");
+        if (!sw_redis_batch_send(&batch))
             return false;
     }
     return batch.redis != NULL;

@@ -32,12 +32,12 @@ block_sum(const void *blocks, size_t index)
 }
 
 int
-sw_checksums_create(int home_fd, const char *path, uint32_t first_sum)
+sw_checksums_create(int hidden_fd, const char *path, uint32_t first_sum)
 {
     unsigned char start[sizeof(header) + SUM_BYTES];
     uint32_t stored = htole32(first_sum);
-    SW_AUTO_FD fd =
-        sw_check(openat(home_fd, path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    SW_AUTO_FD fd = sw_check(
+        openat(hidden_fd, path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (fd < 0)
         return fd;
 
@@ -48,10 +48,10 @@ sw_checksums_create(int home_fd, const char *path, uint32_t first_sum)
 }
 
 int
-sw_checksums_open(int home_fd, const char *path, bool writable)
+sw_checksums_open(int hidden_fd, const char *path, bool writable)
 {
     unsigned char found[sizeof(header)];
-    SW_AUTO_FD fd = sw_check(openat(home_fd, path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC));
+    SW_AUTO_FD fd = sw_check(openat(hidden_fd, path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC));
     int rc = fd < 0 ? fd : sw_read_padded(fd, found, sizeof(found), 0);
 
     if (rc < 0)
@@ -91,7 +91,7 @@ sw_checksums_check(const struct sw_copy *copy, const void *blocks, size_t length
             uint64_t start = offset + (first + i) * SW_BLOCK_BYTES;
 
             if (sums[i] != block_sum(blocks, first + i) &&
-                (start < copy->doubted.from || start >= copy->doubted.to))
+                (start < copy->unverified.from || start >= copy->unverified.to))
                 return -EBADMSG;
         }
     }

@@ -5,8 +5,8 @@
 #include "lib/buffer/pfs/copy.h"
 
 /* Both return the descriptor. */
-int sw_checksums_create(int home_fd, const char *path, uint32_t first_sum);
-int sw_checksums_open(int home_fd, const char *path, bool writable);
+int sw_checksums_create(int hidden_fd, const char *path, uint32_t first_sum);
+int sw_checksums_open(int hidden_fd, const char *path, bool writable);
 
 uint32_t sw_checksums_of_block(const void *block);
 

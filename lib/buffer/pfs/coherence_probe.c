@@ -21,9 +21,9 @@ path_of(uint64_t id, size_t part)
 }
 
 int
-sw_probe_open(int home_fd, uint64_t id, bool create)
+sw_probe_open(int hidden_fd, uint64_t id, bool create)
 {
-    return sw_check(openat(home_fd, path_of(id, LOCK).text,
+    return sw_check(openat(hidden_fd, path_of(id, LOCK).text,
                            O_RDWR | O_CLOEXEC | (create ? O_CREAT | O_EXCL : 0),
                            S_IRUSR | S_IWUSR));
 }
@@ -33,24 +33,24 @@ sw_probe_open(int home_fd, uint64_t id, bool create)
  * inode, and so pass the test.
  */
 int
-sw_probe_put(int home_fd, uint64_t id, enum sw_probe_link link, const char *target)
+sw_probe_put(int hidden_fd, uint64_t id, enum sw_probe_link link, const char *target)
 {
     if (!*target)
         return 0;
-    (void)renameat(home_fd, path_of(id, link).text, home_fd, path_of(id, OLD + link).text);
-    return sw_check(symlinkat(target, home_fd, path_of(id, link).text));
+    (void)renameat(hidden_fd, path_of(id, link).text, hidden_fd, path_of(id, OLD + link).text);
+    return sw_check(symlinkat(target, hidden_fd, path_of(id, link).text));
 }
 
 void
-sw_probe_get(int home_fd, uint64_t id, enum sw_probe_link link, char target[SW_TRIAL_TARGET_SIZE])
+sw_probe_get(int hidden_fd, uint64_t id, enum sw_probe_link link, char target[SW_PROBE_TARGET_SIZE])
 {
-    if (sw_read_link(home_fd, path_of(id, link).text, target, SW_TRIAL_TARGET_SIZE) < 0)
+    if (sw_read_link(hidden_fd, path_of(id, link).text, target, SW_PROBE_TARGET_SIZE) < 0)
         target[0] = '\0';
 }
 
 void
-sw_probe_remove(int home_fd, uint64_t id)
+sw_probe_remove(int hidden_fd, uint64_t id)
 {
     for (size_t part = 0; part < SW_COUNT(parts); part++)
-        (void)unlinkat(home_fd, path_of(id, part).text, 0);
+        (void)unlinkat(hidden_fd, path_of(id, part).text, 0);
 }

@@ -4,23 +4,23 @@
 
 #include "lib/buffer/pfs/hidden_directory.h"
 
-#define SW_TRIAL_TARGET_SIZE 32
+#define SW_PROBE_TARGET_SIZE 32
 
 enum sw_probe_link {
-    SW_TRIAL_QUERY,
-    SW_TRIAL_ANSWER
+    SW_PROBE_QUERY,
+    SW_PROBE_ANSWER
 };
 
 /* Returns the descriptor of the file to lock. */
-int sw_probe_open(int home_fd, uint64_t id, bool create);
+int sw_probe_open(int hidden_fd, uint64_t id, bool create);
 
 /* Does nothing for an empty target. */
-int sw_probe_put(int home_fd, uint64_t id, enum sw_probe_link link, const char *target);
+int sw_probe_put(int hidden_fd, uint64_t id, enum sw_probe_link link, const char *target);
 
 /* The target is empty if the link cannot be read. */
-void sw_probe_get(int home_fd, uint64_t id, enum sw_probe_link link,
-                  char target[SW_TRIAL_TARGET_SIZE]);
+void sw_probe_get(int hidden_fd, uint64_t id, enum sw_probe_link link,
+                  char target[SW_PROBE_TARGET_SIZE]);
 
-void sw_probe_remove(int home_fd, uint64_t id);
+void sw_probe_remove(int hidden_fd, uint64_t id);
 
 #endif

@@ -18,48 +18,49 @@ sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gf
     struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, copy_id, "");
 
     *copy = (struct sw_copy){.data_fd = -1, .sums_fd = -1, .checked = true};
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    if (home_fd < 0)
-        return home_fd;
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    if (hidden_fd < 0)
+        return hidden_fd;
 
-    int rc = sw_striping_create_file(home_fd, path.text, stripes);
+    int rc = sw_striping_create_file(hidden_fd, path.text, stripes);
     if (rc == -ENOENT) {
-        rc = sw_pfs_make_bucket(pfs, home_fd, gfid);
-        rc = rc < 0 ? rc : sw_striping_create_file(home_fd, path.text, stripes);
+        rc = sw_pfs_make_bucket(pfs, hidden_fd, gfid);
+        rc = rc < 0 ? rc : sw_striping_create_file(hidden_fd, path.text, stripes);
     }
     if (rc < 0)
         return rc;
     copy->data_fd = rc;
 
     if (with_sums_file) {
-        rc = sw_checksums_create(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_SUMS_SUFFIX).text,
-                                 0);
+        rc = sw_checksums_create(hidden_fd,
+                                 sw_pfs_copy_path(pfs, gfid, copy_id, SW_CHECKSUMS_SUFFIX).text, 0);
         copy->sums_fd = rc;
     }
-    rc = rc < 0 ? rc : sw_sync_directory(home_fd, sw_pfs_bucket(pfs, gfid).text);
+    rc = rc < 0 ? rc : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
     if (rc < 0) {
         sw_copy_close(copy);
-        (void)sw_copy_remove(pfs, home_fd, gfid, copy_id);
+        (void)sw_copy_remove(pfs, hidden_fd, gfid, copy_id);
     }
     return rc;
 }
 
 static int
-open_sums(struct sw_copy *copy, const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid,
+open_sums(struct sw_copy *copy, const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid,
           const struct sw_record *record, bool writable)
 {
-    struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, sw_backing_id(record), SW_SUMS_SUFFIX);
+    struct sw_pfs_path path =
+        sw_pfs_copy_path(pfs, gfid, sw_backing_id(record), SW_CHECKSUMS_SUFFIX);
 
     if (!record->sum_is_inline) {
-        copy->sums_fd = sw_checksums_open(home_fd, path.text, writable);
+        copy->sums_fd = sw_checksums_open(hidden_fd, path.text, writable);
         return copy->sums_fd < 0 ? copy->sums_fd : 0;
     }
     copy->inline_sum = record->inline_sum;
     if (!writable)
         return 0;
-    copy->sums_fd = sw_checksums_create(home_fd, path.text, record->inline_sum);
+    copy->sums_fd = sw_checksums_create(hidden_fd, path.text, record->inline_sum);
     int rc = copy->sums_fd < 0 ? copy->sums_fd : sw_check(fsync(copy->sums_fd));
-    return rc < 0 ? rc : sw_sync_directory(home_fd, sw_pfs_bucket(pfs, gfid).text);
+    return rc < 0 ? rc : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
 }
 
 int
@@ -69,17 +70,17 @@ sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid
     struct stat status;
 
     *copy = (struct sw_copy){.data_fd = -1, .sums_fd = -1, .checked = true};
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    if (home_fd < 0)
-        return home_fd;
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    if (hidden_fd < 0)
+        return hidden_fd;
 
     copy->data_fd =
-        sw_check(openat(home_fd, sw_pfs_copy_path(pfs, gfid, sw_backing_id(record), "").text,
+        sw_check(openat(hidden_fd, sw_pfs_copy_path(pfs, gfid, sw_backing_id(record), "").text,
                         (writable ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_CLOEXEC));
     int rc = copy->data_fd < 0 ? copy->data_fd : sw_check(fstat(copy->data_fd, &status));
     if (rc == 0) {
         copy->size = (uint64_t)status.st_size;
-        rc = open_sums(copy, pfs, home_fd, gfid, record, writable);
+        rc = open_sums(copy, pfs, hidden_fd, gfid, record, writable);
     }
     if (rc < 0)
         sw_copy_close(copy);
@@ -92,34 +93,35 @@ sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, u
 {
     struct sw_pfs_path incoming = sw_pfs_incoming_path(gfid);
     struct stat status;
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    int rc = home_fd < 0 ? home_fd
-                         : sw_check(fstatat(home_fd, incoming.text, &status, AT_SYMLINK_NOFOLLOW));
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    int rc = hidden_fd < 0
+                 ? hidden_fd
+                 : sw_check(fstatat(hidden_fd, incoming.text, &status, AT_SYMLINK_NOFOLLOW));
 
     if (rc < 0 || status.st_nlink != 2 || (uint64_t)status.st_size != size)
         return rc < 0 ? rc : -EMLINK;
     *blocks = (uint64_t)status.st_blocks;
-    rc = sw_pfs_make_bucket(pfs, home_fd, gfid);
+    rc = sw_pfs_make_bucket(pfs, hidden_fd, gfid);
     SW_AUTO_FD sums_fd =
         rc < 0 ? rc
-               : sw_checksums_create(home_fd,
-                                     sw_pfs_copy_path(pfs, gfid, copy_id, SW_SUMS_SUFFIX).text, 0);
+               : sw_checksums_create(
+                     hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_CHECKSUMS_SUFFIX).text, 0);
     rc = sums_fd < 0 ? sums_fd : sw_check(fsync(sums_fd));
     rc = rc < 0 ? rc
-                : sw_check(renameat(home_fd, incoming.text, home_fd,
+                : sw_check(renameat(hidden_fd, incoming.text, hidden_fd,
                                     sw_pfs_copy_path(pfs, gfid, copy_id, "").text));
-    return rc < 0 ? rc : sw_sync_directory(home_fd, sw_pfs_bucket(pfs, gfid).text);
+    return rc < 0 ? rc : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
 }
 
 int
 sw_copy_alias(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
               uint64_t new_id)
 {
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    int rc = home_fd < 0
-                 ? home_fd
-                 : sw_check(linkat(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text, home_fd,
-                                   sw_pfs_copy_path(pfs, gfid, new_id, "").text, 0));
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    int rc = hidden_fd < 0
+                 ? hidden_fd
+                 : sw_check(linkat(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text,
+                                   hidden_fd, sw_pfs_copy_path(pfs, gfid, new_id, "").text, 0));
 
     /* Opening with an inline checksum creates the checksum file. */
     return rc < 0
@@ -134,10 +136,10 @@ sw_copy_verify_file(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct 
 {
     struct sw_copy copy = {.data_fd = fd, .sums_fd = -1, .checked = true};
     struct stat status;
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    int rc = home_fd < 0 ? home_fd : sw_check(fstat(fd, &status));
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    int rc = hidden_fd < 0 ? hidden_fd : sw_check(fstat(fd, &status));
 
-    rc = rc < 0 ? rc : open_sums(&copy, pfs, home_fd, gfid, record, false);
+    rc = rc < 0 ? rc : open_sums(&copy, pfs, hidden_fd, gfid, record, false);
     if (rc == 0) {
         copy.size = (uint64_t)status.st_size;
         rc = sw_copy_verify(&copy, 0, copy.size);
@@ -162,13 +164,13 @@ sw_copy_sync(const struct sw_copy *copy)
 }
 
 int
-sw_copy_remove(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid, uint64_t copy_id)
+sw_copy_remove(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, uint64_t copy_id)
 {
-    static const char *const suffixes[] = {SW_MAP_SUFFIX, SW_SUMS_SUFFIX, ""};
+    static const char *const suffixes[] = {SW_MAP_SUFFIX, SW_CHECKSUMS_SUFFIX, ""};
 
     for (size_t i = 0; i < SW_COUNT(suffixes); i++) {
         struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, copy_id, suffixes[i]);
-        int rc = sw_check(unlinkat(home_fd, path.text, 0));
+        int rc = sw_check(unlinkat(hidden_fd, path.text, 0));
         if (rc < 0 && rc != -ENOENT)
             return rc;
     }

@@ -23,8 +23,8 @@ struct sw_copy {
     int sums_fd;         /* -1 while the only checksum is inline_sum */
     uint32_t inline_sum; /* of the first block */
     uint64_t size;
-    bool checked;           /* false for a file that has no checksums */
-    struct sw_span doubted; /* where the checksums may lag behind the data, and are ignored */
+    bool checked;              /* false for a file that has no checksums */
+    struct sw_span unverified; /* where the checksums may lag behind the data, and are ignored */
 };
 
 /*
@@ -56,7 +56,7 @@ int sw_copy_verify_file(const struct sw_pfs *pfs, struct sw_gfid gfid,
 
 void sw_copy_close(struct sw_copy *copy);
 int sw_copy_sync(const struct sw_copy *copy);
-int sw_copy_remove(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid, uint64_t copy_id);
+int sw_copy_remove(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, uint64_t copy_id);
 
 /* Offset and length are multiples of the block size. Past the end come zeros. */
 int sw_copy_read(const struct sw_copy *copy, void *buffer, size_t length, uint64_t offset);

@@ -13,10 +13,10 @@ sw_directory_map_path(struct sw_gfid directory)
 }
 
 int
-sw_directory_map_read(int home_fd, const char *path, char text[SW_DIRECTORY_MAP_TEXT_SIZE])
+sw_directory_map_read(int hidden_fd, const char *path, char text[SW_DIRECTORY_MAP_TEXT_SIZE])
 {
     char stored[SW_DIRECTORY_MAP_TEXT_SIZE];
-    int rc = sw_read_link(home_fd, path, stored, sizeof(stored));
+    int rc = sw_read_link(hidden_fd, path, stored, sizeof(stored));
 
     if (rc < 0)
         return rc;
@@ -26,31 +26,31 @@ sw_directory_map_read(int home_fd, const char *path, char text[SW_DIRECTORY_MAP_
 }
 
 static int
-resolve(int home_fd, struct sw_gfid directory, struct sw_dentry *own, unsigned depth)
+resolve(int hidden_fd, struct sw_gfid directory, struct sw_dentry *own, unsigned depth)
 {
     char text[SW_DIRECTORY_MAP_TEXT_SIZE];
     struct sw_dentry dentry;
 
     if (sw_gfid_equal(directory, sw_root_gfid))
-        return sw_open_subdirectory(home_fd, "..");
+        return sw_open_subdirectory(hidden_fd, "..");
     int rc = depth > 2 * SW_MAX_DEPTH
                  ? -ENOENT
-                 : sw_directory_map_read(home_fd, sw_directory_map_path(directory).text, text);
+                 : sw_directory_map_read(hidden_fd, sw_directory_map_path(directory).text, text);
     if (rc < 0)
         return rc;
     if (text[0] == '=' && sw_gfid_parse(text + 1, &dentry.parent))
-        return own ? -ENOENT : resolve(home_fd, dentry.parent, NULL, depth + 1);
+        return own ? -ENOENT : resolve(hidden_fd, dentry.parent, NULL, depth + 1);
     if (sw_dentry_parse(text, &dentry) < 0)
         return -EBADMSG;
     if (own)
         *own = dentry;
 
-    SW_AUTO_FD parent_fd = resolve(home_fd, dentry.parent, NULL, depth + 1);
+    SW_AUTO_FD parent_fd = resolve(hidden_fd, dentry.parent, NULL, depth + 1);
     return parent_fd < 0 ? parent_fd : sw_open_subdirectory(parent_fd, dentry.name);
 }
 
 int
-sw_directory_map_open(int home_fd, struct sw_gfid directory, struct sw_dentry *own)
+sw_directory_map_open(int hidden_fd, struct sw_gfid directory, struct sw_dentry *own)
 {
-    return resolve(home_fd, directory, own, 0);
+    return resolve(hidden_fd, directory, own, 0);
 }

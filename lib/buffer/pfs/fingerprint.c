@@ -79,10 +79,11 @@ sw_fingerprint_is_of(const struct sw_fingerprint *fingerprint, const struct sw_p
 }
 
 int
-sw_fingerprint_get(int home_fd, ino_t inode, struct sw_fingerprint *fingerprint)
+sw_fingerprint_get(int hidden_fd, ino_t inode, struct sw_fingerprint *fingerprint)
 {
     char text[SW_FINGERPRINT_TEXT_SIZE];
-    int rc = sw_read_link(home_fd, sw_pfs_inode_path(FINGERPRINTS, inode).text, text, sizeof(text));
+    int rc =
+        sw_read_link(hidden_fd, sw_pfs_inode_path(FINGERPRINTS, inode).text, text, sizeof(text));
 
     if (rc == -EINVAL || rc == -ENAMETOOLONG ||
         (rc == 0 && sw_fingerprint_parse(text, fingerprint) < 0))
@@ -91,18 +92,18 @@ sw_fingerprint_get(int home_fd, ino_t inode, struct sw_fingerprint *fingerprint)
 }
 
 int
-sw_fingerprint_put(int home_fd, ino_t inode, const struct sw_fingerprint *fingerprint)
+sw_fingerprint_put(int hidden_fd, ino_t inode, const struct sw_fingerprint *fingerprint)
 {
     char text[SW_FINGERPRINT_TEXT_SIZE];
 
     sw_fingerprint_format(fingerprint, text);
-    return sw_pfs_put_link(home_fd, sw_pfs_inode_path(FINGERPRINTS, inode).text, text);
+    return sw_pfs_put_link(hidden_fd, sw_pfs_inode_path(FINGERPRINTS, inode).text, text);
 }
 
 void
-sw_fingerprint_remove(int home_fd, ino_t inode)
+sw_fingerprint_remove(int hidden_fd, ino_t inode)
 {
-    (void)unlinkat(home_fd, sw_pfs_inode_path(FINGERPRINTS, inode).text, 0);
+    (void)unlinkat(hidden_fd, sw_pfs_inode_path(FINGERPRINTS, inode).text, 0);
 }
 
 int
@@ -111,7 +112,7 @@ sw_fingerprint_lock(const char *brick, struct sw_gfid gfid)
     struct flock byte = {.l_type = F_WRLCK, .l_start = sw_gfid_hash(gfid), .l_len = 1};
     struct sw_handle path;
     int rc =
-        sw_format(path.path, sizeof(path.path), "%s/" SW_BRICK_HOME "/fingerprint-lock", brick);
+        sw_format(path.path, sizeof(path.path), "%s/" SW_BRICK_STATE "/fingerprint-lock", brick);
     SW_AUTO_FD fd =
         rc < 0 ? rc : sw_check(open(path.path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
 
@@ -125,12 +126,12 @@ was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int 
            struct stat *status)
 {
     struct sw_fingerprint fingerprint = {0};
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    int rc = home_fd < 0 ? home_fd : sw_pfs_stat(fd, "", status);
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    int rc = hidden_fd < 0 ? hidden_fd : sw_pfs_stat(fd, "", status);
     if (rc < 0)
         return rc;
 
-    rc = sw_fingerprint_get(home_fd, status->st_ino, &fingerprint);
+    rc = sw_fingerprint_get(hidden_fd, status->st_ino, &fingerprint);
     if (rc < 0)
         return rc == -ENOENT ? false : rc;
     return sw_fingerprint_is_of(&fingerprint, pfs, gfid, copy_id) &&
@@ -138,7 +139,7 @@ was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int 
 }
 
 int
-sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd)
+sw_fingerprint_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd)
 {
     struct stat status;
     int rc = was_edited(pfs, gfid, copy_id, fd, &status);
@@ -149,8 +150,9 @@ sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_
 static int
 put_durably(const struct sw_pfs *pfs, ino_t inode, const struct sw_fingerprint *fingerprint)
 {
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    SW_AUTO_FD bucket_fd = home_fd < 0 ? home_fd : sw_fingerprint_put(home_fd, inode, fingerprint);
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    SW_AUTO_FD bucket_fd =
+        hidden_fd < 0 ? hidden_fd : sw_fingerprint_put(hidden_fd, inode, fingerprint);
 
     return bucket_fd < 0 ? bucket_fd : sw_check(fsync(bucket_fd));
 }

@@ -43,12 +43,12 @@ bool sw_fingerprint_is_of(const struct sw_fingerprint *fingerprint, const struct
                           struct sw_gfid gfid, uint64_t copy_id);
 
 /* -ENOENT if there is none that can be read. */
-int sw_fingerprint_get(int home_fd, ino_t inode, struct sw_fingerprint *fingerprint);
+int sw_fingerprint_get(int hidden_fd, ino_t inode, struct sw_fingerprint *fingerprint);
 
 /* Returns a descriptor, as sw_pfs_put_link does. */
-int sw_fingerprint_put(int home_fd, ino_t inode, const struct sw_fingerprint *fingerprint);
+int sw_fingerprint_put(int hidden_fd, ino_t inode, const struct sw_fingerprint *fingerprint);
 
-void sw_fingerprint_remove(int home_fd, ino_t inode);
+void sw_fingerprint_remove(int hidden_fd, ino_t inode);
 
 /*
  * Keeps a brick's translator and daemon from changing the fingerprints of one file at the same
@@ -57,7 +57,8 @@ void sw_fingerprint_remove(int home_fd, ino_t inode);
 int sw_fingerprint_lock(const char *brick, struct sw_gfid gfid);
 
 /* Whether someone else has changed the open copy; or an error. */
-int sw_copy_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, int fd);
+int sw_fingerprint_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
+                              int fd);
 
 /*
  * With the lock: durably marks the open copy as being changed by Spillway, or records how it was

@@ -31,7 +31,7 @@ open_hidden_directory(const struct sw_pfs *pfs)
 {
     char path[PATH_MAX];
     struct stat status;
-    int rc = sw_format(path, sizeof(path), "%s/" SW_PFS_HOME, pfs->root);
+    int rc = sw_format(path, sizeof(path), "%s/" SW_PFS_HIDDEN_DIRECTORY, pfs->root);
     if (rc < 0)
         return rc;
 
@@ -69,7 +69,7 @@ sw_pfs_create(const struct sw_pfs *pfs)
         return existing < 0 ? existing : 0;
 
     SW_AUTO_FD root_fd = sw_check(open(pfs->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    int rc = root_fd < 0 ? root_fd : sw_ensure_directory(root_fd, SW_PFS_HOME, S_IRWXU);
+    int rc = root_fd < 0 ? root_fd : sw_ensure_directory(root_fd, SW_PFS_HIDDEN_DIRECTORY, S_IRWXU);
     if (rc < 0)
         return rc;
     SW_AUTO_FD fd = open_hidden_directory(pfs);
@@ -114,13 +114,13 @@ sw_pfs_obey_quotas(void)
 }
 
 int
-sw_pfs_open_lock(int home_fd)
+sw_pfs_open_lock(int hidden_fd)
 {
-    return sw_check(openat(home_fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    return sw_check(openat(hidden_fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
 }
 
 void
-sw_pfs_uncreate(const struct sw_pfs *pfs)
+sw_pfs_undo_create(const struct sw_pfs *pfs)
 {
     SW_AUTO_FD fd = sw_pfs_open(pfs);
 
@@ -129,7 +129,7 @@ sw_pfs_uncreate(const struct sw_pfs *pfs)
             return;
     }
     (void)unlinkat(fd, MARKER, 0);
-    (void)unlinkat(fd, "../" SW_PFS_HOME, AT_REMOVEDIR);
+    (void)unlinkat(fd, "../" SW_PFS_HIDDEN_DIRECTORY, AT_REMOVEDIR);
 }
 
 static const struct pfs_error {
@@ -137,10 +137,12 @@ static const struct pfs_error {
     const char *text; /* NULL for strerror's */
     const char *remedy;
 } pfs_errors[] = {
-    {ENOMEDIUM, "the PFS is not mounted (" SW_PFS_HOME "/" MARKER " is missing)", "Mount it again"},
+    {ENOMEDIUM, "the PFS is not mounted (" SW_PFS_HIDDEN_DIRECTORY "/" MARKER " is missing)",
+     "Mount it again"},
     {ENOTCONN, NULL, "Mount it again"},
     {ESTALE, NULL, "Mount it again"},
-    {EMEDIUMTYPE, "the PFS's " SW_PFS_HOME " belongs to another volume, version or user",
+    {EMEDIUMTYPE,
+     "the PFS's " SW_PFS_HIDDEN_DIRECTORY " belongs to another volume, version or user",
      "Mount the right one, with root squashing off"},
     {ENOSPC, NULL, "Make room on it"},
     {EDQUOT, NULL, "Raise the owner's quota on it, or have them remove files"},
@@ -235,31 +237,31 @@ parent_of(const char *path)
 }
 
 int
-sw_pfs_put_link(int home_fd, const char *path, const char *target)
+sw_pfs_put_link(int hidden_fd, const char *path, const char *target)
 {
     struct sw_pfs_path bucket = parent_of(path);
-    int rc = sw_check(symlinkat(target, home_fd, path));
+    int rc = sw_check(symlinkat(target, hidden_fd, path));
 
     if (rc == -ENOENT) { /* the bucket is new, or a purge has removed empty directories */
-        rc = sw_ensure_directory(home_fd, parent_of(bucket.text).text, S_IRWXU);
-        rc = rc < 0 ? rc : sw_ensure_directory(home_fd, bucket.text, S_IRWXU);
-        rc = rc < 0 ? rc : sw_check(symlinkat(target, home_fd, path));
+        rc = sw_ensure_directory(hidden_fd, parent_of(bucket.text).text, S_IRWXU);
+        rc = rc < 0 ? rc : sw_ensure_directory(hidden_fd, bucket.text, S_IRWXU);
+        rc = rc < 0 ? rc : sw_check(symlinkat(target, hidden_fd, path));
     }
     if (rc == -EEXIST)
-        rc = sw_replace_link(home_fd, path, target);
-    return rc < 0 ? rc : sw_check(openat(home_fd, bucket.text, O_RDONLY | O_CLOEXEC));
+        rc = sw_replace_link(hidden_fd, path, target);
+    return rc < 0 ? rc : sw_check(openat(hidden_fd, bucket.text, O_RDONLY | O_CLOEXEC));
 }
 
 int
-sw_pfs_make_bucket(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid)
+sw_pfs_make_bucket(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid)
 {
     struct sw_pfs_path brick = sw_pfs_brick_directory(pfs);
-    int rc = sw_ensure_directory(home_fd, "copies", S_IRWXU); /* a purge may have removed it */
+    int rc = sw_ensure_directory(hidden_fd, "copies", S_IRWXU); /* a purge may have removed it */
 
-    rc = rc < 0 ? rc : sw_ensure_directory(home_fd, brick.text, S_IRWXU);
-    rc = rc < 0 ? rc : sw_ensure_directory(home_fd, sw_pfs_bucket(pfs, gfid).text, S_IRWXU);
-    rc = rc < 0 ? rc : sw_sync_directory(home_fd, brick.text);
-    return rc < 0 ? rc : sw_sync_directory(home_fd, "copies");
+    rc = rc < 0 ? rc : sw_ensure_directory(hidden_fd, brick.text, S_IRWXU);
+    rc = rc < 0 ? rc : sw_ensure_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text, S_IRWXU);
+    rc = rc < 0 ? rc : sw_sync_directory(hidden_fd, brick.text);
+    return rc < 0 ? rc : sw_sync_directory(hidden_fd, "copies");
 }
 
 int
@@ -268,7 +270,8 @@ sw_pfs_parse_copy_name(const char *name, struct sw_gfid *gfid, uint64_t *copy_id
     const char *rest = sw_gfid_parse(name, gfid);
 
     rest = rest && *rest == '.' ? sw_id_parse(rest + 1, copy_id) : NULL;
-    return rest && (!*rest || strcmp(rest, SW_SUMS_SUFFIX) == 0 || strcmp(rest, SW_MAP_SUFFIX) == 0)
+    return rest && (!*rest || strcmp(rest, SW_CHECKSUMS_SUFFIX) == 0 ||
+                    strcmp(rest, SW_MAP_SUFFIX) == 0)
                ? 0
                : -EINVAL;
 }
@@ -282,7 +285,7 @@ static int
 visit_copy(int directory_fd, const char *name, void *context)
 {
     const struct visitor *visitor = context;
-    const char *suffix = strstr(name, SW_SUMS_SUFFIX) ?: strstr(name, SW_MAP_SUFFIX);
+    const char *suffix = strstr(name, SW_CHECKSUMS_SUFFIX) ?: strstr(name, SW_MAP_SUFFIX);
     char data[NAME_MAX + 1];
     struct sw_gfid gfid;
     struct stat status;
@@ -302,13 +305,13 @@ visit_bucket(int directory_fd, const char *name, void *visitor)
 }
 
 int
-sw_pfs_each_copy(const struct sw_pfs *pfs, int home_fd, sw_copy_visitor *visit, void *context)
+sw_pfs_each_copy(const struct sw_pfs *pfs, int hidden_fd, sw_copy_visitor *visit, void *context)
 {
     struct sw_pfs_path directory = sw_pfs_brick_directory(pfs);
 
-    if (faccessat(home_fd, directory.text, F_OK, 0) < 0 && errno == ENOENT)
+    if (faccessat(hidden_fd, directory.text, F_OK, 0) < 0 && errno == ENOENT)
         return 0;
-    return sw_each_name(home_fd, directory.text, visit_bucket, &(struct visitor){visit, context});
+    return sw_each_name(hidden_fd, directory.text, visit_bucket, &(struct visitor){visit, context});
 }
 
 int

@@ -4,12 +4,13 @@
 
 #include "lib/buffer/tier_protocol.h"
 
-#define SW_PFS_HOME ".spillway"
+#define SW_PFS_HIDDEN_DIRECTORY ".spillway"
 #define SW_PFS_INCOMING "incoming"
 #define SW_PFS_LOST "lost"
-#define SW_PFS_CONFLICT SW_PFS_HOME "-conflict-" /* between a name and the start of its gfid */
+#define SW_PFS_CONFLICT                                                                            \
+    SW_PFS_HIDDEN_DIRECTORY "-conflict-" /* between a name and the start of its gfid */
 #define SW_PFS_CONFLICT_DIGITS 8
-#define SW_SUMS_SUFFIX ".sums"
+#define SW_CHECKSUMS_SUFFIX ".sums"
 #define SW_MAP_SUFFIX ".map"
 
 /* Bytes of the lock file: 0 guards directories, the next ones names, and the last a restore. */
@@ -57,10 +58,10 @@ int sw_pfs_take_over(const struct sw_pfs *pfs);
 /* Drops the calling thread's CAP_SYS_RESOURCE, with which Lustre and ext4 would ignore quotas. */
 int sw_pfs_obey_quotas(void);
 
-int sw_pfs_open_lock(int home_fd);
+int sw_pfs_open_lock(int hidden_fd);
 
 /* Undoes sw_pfs_create, unless something has been stored since. */
-void sw_pfs_uncreate(const struct sw_pfs *pfs);
+void sw_pfs_undo_create(const struct sw_pfs *pfs);
 
 /* strerror, with words for the errors that have a meaning of their own here. */
 const char *sw_pfs_strerror(int rc);
@@ -85,20 +86,21 @@ struct sw_pfs_path sw_pfs_inode_path(const char *index, ino_t inode);
  * Creates or atomically replaces a symbolic link, and creates up to two missing directories above
  * it. Returns the link's directory, open. The link is durable once that has been synced.
  */
-int sw_pfs_put_link(int home_fd, const char *path, const char *target);
+int sw_pfs_put_link(int hidden_fd, const char *path, const char *target);
 
 /* Where `spillway restore` puts a link to the file that is to become the copy. */
 struct sw_pfs_path sw_pfs_incoming_path(struct sw_gfid gfid);
 
 /* Durably creates the directory that holds the file's copies. */
-int sw_pfs_make_bucket(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid);
+int sw_pfs_make_bucket(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid);
 
 /* Reads the name of a copy or of its checksum file. */
 int sw_pfs_parse_copy_name(const char *name, struct sw_gfid *gfid, uint64_t *copy_id);
 
 /* Visits the brick's copies, even if only their checksums remain, until a call returns nonzero. */
 typedef int sw_copy_visitor(struct sw_gfid gfid, uint64_t copy_id, void *context);
-int sw_pfs_each_copy(const struct sw_pfs *pfs, int home_fd, sw_copy_visitor *visit, void *context);
+int sw_pfs_each_copy(const struct sw_pfs *pfs, int hidden_fd, sw_copy_visitor *visit,
+                     void *context);
 
 /* Like lstat, but bypasses the client's attribute cache. An empty name means the descriptor. */
 int sw_pfs_stat(int parent_fd, const char *name, struct stat *status);

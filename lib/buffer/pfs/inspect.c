@@ -11,7 +11,7 @@ looks_unchanged(const struct sw_hello *brick, const struct sw_file_info *file, i
     struct sw_pfs pfs = sw_pfs_of(brick);
 
     return sw_visible_file_matches(brick->brick, file->gfid, status) &&
-           sw_copy_was_edited(&pfs, file->gfid, file->record.copy_id, fd) == 0;
+           sw_fingerprint_was_edited(&pfs, file->gfid, file->record.copy_id, fd) == 0;
 }
 
 int
@@ -31,7 +31,8 @@ sw_copy_inspect(const struct sw_hello *brick, const struct sw_file_info *file, b
         rc = copy.size == file->size ? sw_copy_verify(&copy, 0, file->size) : -EBADMSG;
 
         SW_AUTO_FD lock_fd = sw_fingerprint_lock(brick->brick, file->gfid);
-        bool edited = sw_copy_was_edited(&pfs, file->gfid, file->record.copy_id, copy.data_fd) > 0;
+        bool edited =
+            sw_fingerprint_was_edited(&pfs, file->gfid, file->record.copy_id, copy.data_fd) > 0;
 
         if (edited && rc == -EBADMSG)
             rc = -ESTALE;

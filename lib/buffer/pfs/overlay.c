@@ -26,7 +26,7 @@ enum block_state {
 
 struct map_header {
     char signature[8];
-    uint64_t doubted[2];
+    uint64_t unverified[2];
 };
 
 struct map_entry {
@@ -368,34 +368,35 @@ repair(struct sw_overlay *overlay, struct sw_span span)
 }
 
 static int
-open_map(const struct sw_pfs *pfs, int home_fd, struct sw_gfid gfid, uint64_t copy_id, int flags)
+open_map(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, uint64_t copy_id, int flags)
 {
-    return home_fd < 0
-               ? home_fd
-               : sw_check(openat(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_MAP_SUFFIX).text,
+    return hidden_fd < 0
+               ? hidden_fd
+               : sw_check(openat(hidden_fd,
+                                 sw_pfs_copy_path(pfs, gfid, copy_id, SW_MAP_SUFFIX).text,
                                  O_RDWR | O_NOFOLLOW | O_CLOEXEC | flags, S_IRUSR | S_IWUSR));
 }
 
 int
 sw_overlay_create_map(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record,
-                      struct sw_span doubted)
+                      struct sw_span unverified)
 {
-    struct map_header header = {SIGNATURE, {htole64(doubted.from), htole64(doubted.to)}};
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    SW_AUTO_FD fd = open_map(pfs, home_fd, gfid, record->spill_id, O_CREAT | O_EXCL);
+    struct map_header header = {SIGNATURE, {htole64(unverified.from), htole64(unverified.to)}};
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    SW_AUTO_FD fd = open_map(pfs, hidden_fd, gfid, record->spill_id, O_CREAT | O_EXCL);
     int rc = fd < 0 ? fd : sw_write_all(fd, &header, sizeof(header), 0);
 
     rc = rc < 0 ? rc : sw_check(fsync(fd));
-    return rc < 0 ? rc : sw_sync_directory(home_fd, sw_pfs_bucket(pfs, gfid).text);
+    return rc < 0 ? rc : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
 }
 
 void
 sw_overlay_remove_map(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id)
 {
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
 
-    if (home_fd >= 0)
-        (void)unlinkat(home_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_MAP_SUFFIX).text, 0);
+    if (hidden_fd >= 0)
+        (void)unlinkat(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_MAP_SUFFIX).text, 0);
 }
 
 static int
@@ -403,9 +404,9 @@ open_base(struct sw_overlay *overlay, const struct sw_pfs *pfs, struct sw_gfid g
           const struct sw_record *record)
 {
     struct map_header header;
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
 
-    overlay->map_fd = open_map(pfs, home_fd, gfid, record->spill_id, 0);
+    overlay->map_fd = open_map(pfs, hidden_fd, gfid, record->spill_id, 0);
     int rc = overlay->map_fd < 0 ? overlay->map_fd
                                  : sw_read_padded(overlay->map_fd, &header, sizeof(header), 0);
     if (rc < 0)
@@ -414,8 +415,8 @@ open_base(struct sw_overlay *overlay, const struct sw_pfs *pfs, struct sw_gfid g
         return header.signature[0] > SIGNATURE[0] ? -EPROTONOSUPPORT : -EBADMSG;
     rc = sw_copy_open(&overlay->base, pfs, gfid, &(struct sw_record){.copy_id = record->copy_id},
                       false);
-    overlay->base.doubted =
-        (struct sw_span){le64toh(header.doubted[0]), le64toh(header.doubted[1])};
+    overlay->base.unverified =
+        (struct sw_span){le64toh(header.unverified[0]), le64toh(header.unverified[1])};
     return rc;
 }
 

@@ -29,7 +29,7 @@ struct sw_overlay {
 
 /* Durably gives the record's new spill copy a block map. `doubted` is the base's. */
 int sw_overlay_create_map(const struct sw_pfs *pfs, struct sw_gfid gfid,
-                          const struct sw_record *record, struct sw_span doubted);
+                          const struct sw_record *record, struct sw_span unverified);
 void sw_overlay_remove_map(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id);
 
 /* Takes over `copy`, which is the record's backing copy, and repairs what a crash left of it. */

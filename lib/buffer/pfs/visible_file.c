@@ -65,18 +65,18 @@ try_dentry(const struct sw_dentry *dentry, void *context)
 
 /* Another replica's copy is only read, since that replica may write to it. */
 static void
-restore_hidden_link(const struct search *search, int home_fd, uint64_t copy_id,
+restore_hidden_link(const struct search *search, int hidden_fd, uint64_t copy_id,
                     const struct stat *status)
 {
     struct sw_fingerprint fingerprint;
     char source[32];
-    bool is_own = sw_fingerprint_get(home_fd, status->st_ino, &fingerprint) == 0
+    bool is_own = sw_fingerprint_get(hidden_fd, status->st_ino, &fingerprint) == 0
                       ? sw_fingerprint_is_of(&fingerprint, search->pfs, search->gfid, copy_id)
                       : status->st_nlink == 1;
 
     (void)sw_format(source, sizeof(source), "/proc/self/fd/%d", search->fd);
-    if (is_own && sw_pfs_make_bucket(search->pfs, home_fd, search->gfid) == 0)
-        (void)linkat(AT_FDCWD, source, home_fd,
+    if (is_own && sw_pfs_make_bucket(search->pfs, hidden_fd, search->gfid) == 0)
+        (void)linkat(AT_FDCWD, source, hidden_fd,
                      sw_pfs_copy_path(search->pfs, search->gfid, copy_id, "").text,
                      AT_SYMLINK_FOLLOW);
 }
@@ -96,15 +96,15 @@ sw_stub_open(struct sw_copy *copy, const struct sw_pfs *pfs, const char *brick, 
     if (fd < 0 || fstat(fd, &status) < 0)
         return rc;
 
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
-    if (home_fd >= 0)
-        restore_hidden_link(&search, home_fd, record->copy_id, &status);
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    if (hidden_fd >= 0)
+        restore_hidden_link(&search, hidden_fd, record->copy_id, &status);
     rc = sw_copy_open(copy, pfs, gfid, record, writable);
     if (rc == 0 || writable)
         return rc;
 
     int sums_fd = sw_checksums_open(
-        home_fd, sw_pfs_copy_path(pfs, gfid, record->copy_id, SW_SUMS_SUFFIX).text, false);
+        hidden_fd, sw_pfs_copy_path(pfs, gfid, record->copy_id, SW_CHECKSUMS_SUFFIX).text, false);
     *copy = (struct sw_copy){sw_steal(&fd), sums_fd < 0 ? -1 : sums_fd, record->inline_sum,
                              (uint64_t)status.st_size,
                              .checked = sums_fd >= 0 || record->sum_is_inline};

@@ -52,7 +52,7 @@ is_among(const char *words, const char *text, size_t length)
 
 /* Removes the words that mark a name as temporary or as a backup, with a number that follows. */
 static void
-strip_marks(char *name, struct sw_name *result)
+strip_marks(char *name, struct sw_checkpoint_name *result)
 {
     for (char *at = name; *at;) {
         size_t length = letters_at(at);
@@ -205,10 +205,10 @@ match(const char *pattern, const char *name, uint64_t *label)
     return true;
 }
 
-struct sw_name
-sw_name_of(const char *path, const char *pattern)
+struct sw_checkpoint_name
+sw_checkpoint_name_of(const char *path, const char *pattern)
 {
-    struct sw_name result = {0};
+    struct sw_checkpoint_name result = {0};
     struct shape shape = {0};
     const char *unmatched = pattern;
     bool matches = true;

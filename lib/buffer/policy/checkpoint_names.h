@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct sw_name {
+struct sw_checkpoint_name {
     uint64_t series; /* 0 for a file that the job's pattern leaves out */
     uint64_t label;  /* identifies the version, if the path shows which number is the step; or 0 */
     bool numbered;   /* the name is not used again, so an old version can be deleted */
@@ -21,7 +21,7 @@ struct sw_name {
 #define SW_POINTER_MAX_BYTES 65536
 
 /* The path is below the job's directory. The pattern is valid, or empty. */
-struct sw_name sw_name_of(const char *path, const char *pattern);
+struct sw_checkpoint_name sw_checkpoint_name_of(const char *path, const char *pattern);
 
 /*
  * A pattern is a path with {version} in it once, and * for any part of one name. It covers all

@@ -22,7 +22,7 @@ struct model {
 
 /* Space is freed a whole file at a time, so plan with one checkpoint less than the capacity. */
 static double
-usable_bytes(const struct sw_outlook *input)
+usable_bytes(const struct sw_controller_input *input)
 {
     double bytes = (double)sw_sub_sat(input->buffer.capacity_bytes, input->fixed_bytes);
     double largest = 0;
@@ -58,8 +58,8 @@ model_write(struct model *model, double bytes, bool demoting)
  * there: later checkpoints do not depend on today's choice.
  */
 static double
-simulate_latency(const struct sw_outlook *input, double usable, size_t first, size_t *count,
-                 bool *stalled)
+simulate_latency(const struct sw_controller_input *input, double usable, size_t first,
+                 size_t *count, bool *stalled)
 {
     struct model model = {.write_max = (double)input->device->write_max,
                           .write_min = (double)input->device->write_min,
@@ -90,7 +90,7 @@ simulate_latency(const struct sw_outlook *input, double usable, size_t first, si
  * that come last, but by more. So demote now only if no later start would cost less in all.
  */
 static bool
-pays_to_demote_now(const struct sw_outlook *input, double usable)
+pays_to_demote_now(const struct sw_controller_input *input, double usable)
 {
     size_t count = input->arrival_count;
     bool stalled;
@@ -104,7 +104,7 @@ pays_to_demote_now(const struct sw_outlook *input, double usable)
 }
 
 static double
-bytes_within(const struct sw_outlook *input, double seconds)
+bytes_within(const struct sw_controller_input *input, double seconds)
 {
     double bytes = 0;
 
@@ -114,7 +114,7 @@ bytes_within(const struct sw_outlook *input, double seconds)
 }
 
 static bool
-knows_jobs(const struct sw_outlook *input)
+knows_jobs(const struct sw_controller_input *input)
 {
     return input->load.predicted_bytes > 0 &&
            bytes_within(input, INFINITY) >= KNOWN_ENOUGH * (double)input->load.predicted_bytes;
@@ -122,7 +122,7 @@ knows_jobs(const struct sw_outlook *input)
 
 /* Whether the coming period's writes could fill the buffer, if they left no pause. */
 static bool
-may_overflow(const struct sw_outlook *input)
+may_overflow(const struct sw_controller_input *input)
 {
     double coming =
         fmax(bytes_within(input, INFINITY) / 2,
@@ -132,7 +132,7 @@ may_overflow(const struct sw_outlook *input)
 }
 
 static struct sw_plan
-plan_of(const struct sw_outlook *input)
+plan_of(const struct sw_controller_input *input)
 {
     return sw_plan(input->device, (double)input->buffer.capacity_bytes,
                    (double)sw_max(input->load.predicted_bytes, input->load.written_bytes));
@@ -140,7 +140,7 @@ plan_of(const struct sw_outlook *input)
 
 /* Effort runs from 0, for writes at full speed, to 1 for demotion at full speed. */
 static double
-patterns_effort(const struct sw_tiering *tiering, const struct sw_outlook *input)
+patterns_effort(const struct sw_tiering *tiering, const struct sw_controller_input *input)
 {
     if (input->load.predicted_bytes == 0)
         return sw_is_short(tiering, &input->buffer);
@@ -150,7 +150,7 @@ patterns_effort(const struct sw_tiering *tiering, const struct sw_outlook *input
 }
 
 static double
-adaptive_effort(const struct sw_tiering *tiering, const struct sw_outlook *input)
+adaptive_effort(const struct sw_tiering *tiering, const struct sw_controller_input *input)
 {
     double usable = usable_bytes(input);
 
@@ -173,14 +173,14 @@ between(uint64_t from, uint64_t to, double effort)
 }
 
 static struct sw_pace
-with_effort(const struct sw_device *device, double effort, enum sw_urge without)
+with_effort(const struct sw_device *device, double effort, enum sw_urgency without)
 {
-    struct sw_pace pace = {.urge = effort > 0 ? SW_AT_ONCE : without};
+    struct sw_pace pace = {.urgency = effort > 0 ? SW_DEMOTE_NOW : without};
 
     /* At the top no limit is needed: the PFS is the limit. */
     if (device && effort < 1)
         pace.demote_bytes_per_second =
-            without == SW_NOT_NOW
+            without == SW_DEMOTE_LATER
                 ? 1
                 : sw_max(between(device->demote_min, device->demote_max, effort), 1);
     if (device && effort > 0)
@@ -190,27 +190,27 @@ with_effort(const struct sw_device *device, double effort, enum sw_urge without)
 
 struct sw_pace
 sw_pace(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
-        const struct sw_outlook *input)
+        const struct sw_controller_input *input)
 {
     const struct sw_buffer *buffer = &input->buffer;
     bool adapts = policy == SW_ADAPTIVE || policy == SW_PATTERNS;
     bool is_urgent = !adapts || may_overflow(input);
-    struct sw_pace pace = {.urge = is_urgent ? SW_AT_ONCE : SW_DEMOTE_WHEN_QUIET};
+    struct sw_pace pace = {.urgency = is_urgent ? SW_DEMOTE_NOW : SW_DEMOTE_WHEN_QUIET};
 
     if (buffer->held_bytes > 0) {
-        pace.urge = SW_AT_ONCE;
+        pace.urgency = SW_DEMOTE_NOW;
     } else if (!input->writing || !input->can_demote || (adapts && !input->device)) {
         /* Writes and demotion do not compete, or the device has not been calibrated. */
-        pace.urge = input->writing && adapts ? SW_DEMOTE_WHEN_QUIET : pace.urge;
+        pace.urgency = input->writing && adapts ? SW_DEMOTE_WHEN_QUIET : pace.urgency;
     } else if (adapts) {
         double effort = policy == SW_ADAPTIVE ? adaptive_effort(tiering, input)
                                               : patterns_effort(tiering, input);
-        pace = with_effort(input->device, effort, pace.urge);
+        pace = with_effort(input->device, effort, pace.urgency);
     } else {
         bool full =
             (double)buffer->dirty_bytes >= STATIC_THRESHOLD * (double)buffer->capacity_bytes;
         pace = with_effort(input->device, policy == SW_MAX_EFF || (policy == SW_STATIC && full),
-                           SW_NOT_NOW);
+                           SW_DEMOTE_LATER);
     }
     if (input->device && input->load.predicted_bytes > 0)
         pace.pattern = plan_of(input).pattern;
@@ -218,8 +218,8 @@ sw_pace(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
 }
 
 size_t
-sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *input,
-                 const struct sw_contender *candidates, size_t count)
+sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_controller_input *input,
+                 const struct sw_bypass_candidate *candidates, size_t count)
 {
     size_t arrivals = input->arrival_count;
     size_t chosen = count;
@@ -234,7 +234,7 @@ sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *input,
             simulate_latency(input, usable, arrivals, &arrivals, &overflows);
     }
     for (size_t i = 0; overflows && i < count; i++) {
-        const struct sw_contender *candidate = &candidates[i];
+        const struct sw_bypass_candidate *candidate = &candidates[i];
 
         ahead += candidate->bytes;
         if (i > 0 && candidate->bytes > 0 &&
@@ -248,7 +248,7 @@ sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *input,
 }
 
 uint64_t
-sw_bytes_due(enum sw_demotion_policy policy, const struct sw_outlook *input)
+sw_bytes_due(enum sw_demotion_policy policy, const struct sw_controller_input *input)
 {
     double bytes = policy == SW_ADAPTIVE ? bytes_within(input, LEAD_SECONDS) : 0;
 

@@ -20,7 +20,7 @@ enum sw_demotion_policy {
 #define SW_DEMOTION_POLICIES "|adaptive|patterns|static|maxbw|maxeff|dedicated|"
 #define SW_DEMOTION_POLICY_HELP "adaptive, patterns, static, maxbw, maxeff or dedicated"
 
-struct sw_outlook {
+struct sw_controller_input {
     const struct sw_device *device; /* NULL until it has been measured */
     struct sw_buffer buffer;
     uint64_t fixed_bytes; /* of the buffer, which neither demotion nor eviction frees */
@@ -32,24 +32,24 @@ struct sw_outlook {
     size_t arrival_count;
 };
 
-enum sw_urge {
+enum sw_urgency {
     SW_DEMOTE_WHEN_QUIET, /* as sw_should_demote says */
-    SW_AT_ONCE,
-    SW_NOT_NOW,
+    SW_DEMOTE_NOW,
+    SW_DEMOTE_LATER,
 };
 
 struct sw_pace {
-    enum sw_urge urge;
+    enum sw_urgency urgency;
     int pattern; /* of the predicted load; 0 if that or the device is unknown */
     uint64_t demote_bytes_per_second; /* 0 is unlimited */
     uint64_t write_bytes_per_second;
 };
 
 struct sw_pace sw_pace(enum sw_demotion_policy policy, const struct sw_tiering *tiering,
-                       const struct sw_outlook *input);
+                       const struct sw_controller_input *input);
 
 /* A job that is writing, or queued to. */
-struct sw_contender {
+struct sw_bypass_candidate {
     double bytes; /* that it has left, or 0 if that is not known */
     double failures_per_second;
 };
@@ -60,10 +60,10 @@ struct sw_contender {
  * are in the scheduler's order. Returns the index of the one least likely to fail among those that
  * would finish sooner on the PFS, or `count`.
  */
-size_t sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_outlook *input,
-                        const struct sw_contender *candidates, size_t count);
+size_t sw_choose_bypass(enum sw_demotion_policy policy, const struct sw_controller_input *input,
+                        const struct sw_bypass_candidate *candidates, size_t count);
 
 /* The free space that imminent checkpoints will need before eviction could catch up. */
-uint64_t sw_bytes_due(enum sw_demotion_policy policy, const struct sw_outlook *input);
+uint64_t sw_bytes_due(enum sw_demotion_policy policy, const struct sw_controller_input *input);
 
 #endif

@@ -22,21 +22,22 @@ sw_load_add(struct sw_load *load, uint64_t period, uint64_t bytes)
 }
 
 void
-sw_rhythm_add(struct sw_rhythm *rhythm, struct sw_beat burst, uint64_t near_ns)
+sw_burst_history_add(struct sw_burst_history *burst_history, struct sw_burst_record burst,
+                     uint64_t near_ns)
 {
-    struct sw_beat *beats = rhythm->beats;
+    struct sw_burst_record *bursts = burst_history->bursts;
     size_t at = 0;
 
-    while (at < rhythm->count && sw_sub_sat(burst.began_ns, beats[at].began_ns) > near_ns)
+    while (at < burst_history->count && sw_sub_sat(burst.began_ns, bursts[at].began_ns) > near_ns)
         at++;
-    if (at < rhythm->count && sw_sub_sat(beats[at].began_ns, burst.began_ns) <= near_ns) {
-        beats[at].bytes += burst.bytes;
-    } else if (rhythm->count < SW_BURSTS_REMEMBERED) {
-        memmove(beats + at + 1, beats + at, (rhythm->count++ - at) * sizeof(*beats));
-        beats[at] = burst;
+    if (at < burst_history->count && sw_sub_sat(bursts[at].began_ns, burst.began_ns) <= near_ns) {
+        bursts[at].bytes += burst.bytes;
+    } else if (burst_history->count < SW_BURSTS_REMEMBERED) {
+        memmove(bursts + at + 1, bursts + at, (burst_history->count++ - at) * sizeof(*bursts));
+        bursts[at] = burst;
     } else if (at > 0) {
-        memmove(beats, beats + 1, (at - 1) * sizeof(*beats));
-        beats[at - 1] = burst;
+        memmove(bursts, bursts + 1, (at - 1) * sizeof(*bursts));
+        bursts[at - 1] = burst;
     }
 }
 
@@ -47,38 +48,40 @@ compare_intervals(const void *a, const void *b)
 }
 
 uint64_t
-sw_rhythm_period(const struct sw_rhythm *rhythm)
+sw_burst_history_period(const struct sw_burst_history *burst_history)
 {
     uint64_t intervals[SW_BURSTS_REMEMBERED];
-    size_t count = sw_sub_sat(rhythm->count, 1);
+    size_t count = sw_sub_sat(burst_history->count, 1);
 
     for (size_t i = 0; i < count; i++)
-        intervals[i] = sw_sub_sat(rhythm->beats[i + 1].began_ns, rhythm->beats[i].began_ns);
+        intervals[i] =
+            sw_sub_sat(burst_history->bursts[i + 1].began_ns, burst_history->bursts[i].began_ns);
     qsort(intervals, count, sizeof(*intervals), compare_intervals);
     return count ? intervals[count / 2] : 0;
 }
 
 uint64_t
-sw_burst_history_bytes(const struct sw_rhythm *rhythm, bool writing)
+sw_burst_history_bytes(const struct sw_burst_history *burst_history, bool writing)
 {
-    size_t count = sw_sub_sat(rhythm->count, writing);
+    size_t count = sw_sub_sat(burst_history->count, writing);
     uint64_t sum = 0;
 
     for (size_t i = 0; i < count; i++)
-        sum += rhythm->beats[i].bytes;
+        sum += burst_history->bursts[i].bytes;
     return count ? sum / count : 0;
 }
 
 size_t
-sw_rhythm_expect(const struct sw_rhythm *rhythm, uint64_t period_ns, bool writing, uint64_t now_ns,
-                 struct sw_arrival arrivals[SW_ARRIVALS_PER_JOB])
+sw_burst_history_expect(const struct sw_burst_history *burst_history, uint64_t period_ns,
+                        bool writing, uint64_t now_ns,
+                        struct sw_arrival arrivals[SW_ARRIVALS_PER_JOB])
 {
-    uint64_t bytes = sw_burst_history_bytes(rhythm, writing);
+    uint64_t bytes = sw_burst_history_bytes(burst_history, writing);
     size_t count = 0;
     if (bytes == 0)
         return 0;
 
-    const struct sw_beat *last = &rhythm->beats[rhythm->count - 1];
+    const struct sw_burst_record *last = &burst_history->bursts[burst_history->count - 1];
     double age = sw_seconds(sw_sub_sat(now_ns, last->began_ns));
     double period = sw_seconds(period_ns);
     if (writing)

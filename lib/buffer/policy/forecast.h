@@ -18,25 +18,26 @@ void sw_load_add(struct sw_load *load, uint64_t period, uint64_t bytes);
 #define SW_BURSTS_REMEMBERED 8
 
 /* One checkpoint of a job. */
-struct sw_beat {
+struct sw_burst_record {
     uint64_t began_ns;
     uint64_t bytes;
 };
 
 /* A job's latest checkpoints, oldest first. */
-struct sw_rhythm {
+struct sw_burst_history {
     uint64_t count;
-    struct sw_beat beats[SW_BURSTS_REMEMBERED];
+    struct sw_burst_record bursts[SW_BURSTS_REMEMBERED];
 };
 
 /* Adds a burst, in any order. It is merged into one that began within `near_ns` of it. */
-void sw_rhythm_add(struct sw_rhythm *rhythm, struct sw_beat burst, uint64_t near_ns);
+void sw_burst_history_add(struct sw_burst_history *burst_history, struct sw_burst_record burst,
+                          uint64_t near_ns);
 
 /* The median interval between bursts, or 0 if there are fewer than two. */
-uint64_t sw_rhythm_period(const struct sw_rhythm *rhythm);
+uint64_t sw_burst_history_period(const struct sw_burst_history *burst_history);
 
 /* The mean size of the bursts, without the last if it is still being written; or 0. */
-uint64_t sw_burst_history_bytes(const struct sw_rhythm *rhythm, bool writing);
+uint64_t sw_burst_history_bytes(const struct sw_burst_history *burst_history, bool writing);
 
 /* Bytes that a job is expected to write, starting so long from now; at or below 0, it has begun. */
 struct sw_arrival {
@@ -50,8 +51,9 @@ struct sw_arrival {
  * The rest of the checkpoint that the job is writing, if it is, and its next two. A job that is
  * half a period late is no longer expected. Returns how many there are.
  */
-size_t sw_rhythm_expect(const struct sw_rhythm *rhythm, uint64_t period_ns, bool writing,
-                        uint64_t now_ns, struct sw_arrival arrivals[SW_ARRIVALS_PER_JOB]);
+size_t sw_burst_history_expect(const struct sw_burst_history *burst_history, uint64_t period_ns,
+                               bool writing, uint64_t now_ns,
+                               struct sw_arrival arrivals[SW_ARRIVALS_PER_JOB]);
 
 void sw_arrivals_sort(struct sw_arrival *arrivals, size_t count);
 

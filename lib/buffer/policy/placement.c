@@ -5,12 +5,12 @@
 struct sw_rank
 sw_rank(enum sw_placement_policy policy, const struct sw_heat *heat)
 {
-    struct sw_rank rank = {heat->standing, 0,
+    struct sw_rank rank = {heat->eviction_class, 0,
                            policy == SW_BY_AGE ? heat->written_ns : heat->used_ns};
 
-    if (policy != SW_BY_RISK && rank.standing != SW_PREFETCHED)
-        rank.standing = SW_CURRENT;
-    if ((policy == SW_BY_RISK || policy == SW_BY_FAILURE) && rank.standing == SW_CURRENT)
+    if (policy != SW_BY_RISK && rank.eviction_class != SW_PREFETCHED)
+        rank.eviction_class = SW_CURRENT;
+    if ((policy == SW_BY_RISK || policy == SW_BY_FAILURE) && rank.eviction_class == SW_CURRENT)
         rank.failures_per_second = heat->failures_per_second;
     return rank;
 }
@@ -18,7 +18,7 @@ sw_rank(enum sw_placement_policy policy, const struct sw_heat *heat)
 int
 sw_rank_compare(const struct sw_rank *a, const struct sw_rank *b)
 {
-    int order = sw_order(a->standing, b->standing);
+    int order = sw_order(a->eviction_class, b->eviction_class);
 
     order = order ? order : sw_order_real(a->failures_per_second, b->failures_per_second);
     return order ? order : sw_order(a->ns, b->ns);
@@ -46,7 +46,7 @@ sw_is_too_cold(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
                const struct sw_rank *arrival, const struct sw_rank *coldest_held)
 {
     return sw_bytes_to_evict(tiering, buffer) > 0 && coldest_held &&
-           coldest_held->standing == SW_CURRENT &&
+           coldest_held->eviction_class == SW_CURRENT &&
            arrival->failures_per_second < coldest_held->failures_per_second;
 }
 

@@ -24,7 +24,7 @@ enum sw_eviction_class {
 };
 
 struct sw_heat {
-    enum sw_eviction_class standing;
+    enum sw_eviction_class eviction_class;
     double failures_per_second; /* of its job */
     uint64_t written_ns;
     uint64_t used_ns;
@@ -32,7 +32,7 @@ struct sw_heat {
 
 /* A file's key in the order of eviction. It changes only with its heat, so trees stay sorted. */
 struct sw_rank {
-    enum sw_eviction_class standing;
+    enum sw_eviction_class eviction_class;
     double failures_per_second;
     uint64_t ns;
 };

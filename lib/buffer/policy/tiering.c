@@ -36,7 +36,7 @@ sw_open_file_delay_ns(const struct sw_tiering *tiering)
 }
 
 uint64_t
-sw_rewrite_patience_ns(const struct sw_tiering *tiering)
+sw_rewrite_delay_ns(const struct sw_tiering *tiering)
 {
     return sw_max(sw_open_file_delay_ns(tiering), 600 * SW_SECOND_NS);
 }
@@ -49,7 +49,7 @@ sw_completion_for(const struct sw_tiering *tiering, const struct sw_revision_inf
     uint64_t changing_ns = revision->changing_ns ? sw_sub_sat(now_ns, revision->changing_ns) : 0;
     bool is_cheap = revision->copied_bytes > 0 || size <= SW_MIB;
 
-    if (changing_ns >= sw_rewrite_patience_ns(tiering))
+    if (changing_ns >= sw_rewrite_delay_ns(tiering))
         return SW_COMPLETE_ALWAYS;
     if (changing_ns < delay_ns)
         return SW_COMPLETE_IF_CLOSED;
@@ -75,13 +75,13 @@ sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buff
     /* Diverted files will free their space soon, so no hotter file is evicted for it. */
     headroom = sw_sub_sat(headroom, buffer->leaving_bytes);
     return sw_sub_sat(sw_max(headroom, sw_max(buffer->held_bytes, buffer->due_bytes)),
-                      buffer->room_bytes);
+                      buffer->available_bytes);
 }
 
 uint64_t
 sw_usable_bytes(const struct sw_buffer *buffer, uint64_t pfs_free_bytes, uint64_t bricks)
 {
     /* Not the sum of the two: once the PFS is full, a file cannot use other bricks' free space. */
-    return sw_max(buffer->room_bytes,
+    return sw_max(buffer->available_bytes,
                   sw_sub_sat(pfs_free_bytes / sw_max(bricks, 1), buffer->dirty_bytes));
 }

@@ -13,7 +13,7 @@ struct sw_tiering {
 
 struct sw_buffer {
     uint64_t capacity_bytes;
-    uint64_t room_bytes;
+    uint64_t available_bytes;
     uint64_t dirty_bytes;
     uint64_t held_bytes;    /* of writes that wait for free space */
     uint64_t due_bytes;     /* checkpoints that are about to arrive */
@@ -32,7 +32,7 @@ bool sw_should_demote(const struct sw_tiering *tiering, const struct sw_buffer *
 uint64_t sw_open_file_delay_ns(const struct sw_tiering *tiering);
 
 /* Likewise, if the changes have not been synced and would replace a whole revision on the PFS. */
-uint64_t sw_rewrite_patience_ns(const struct sw_tiering *tiering);
+uint64_t sw_rewrite_delay_ns(const struct sw_tiering *tiering);
 
 /* Which of an open file's changes are to be demoted, at that Unix time. */
 enum sw_completion sw_completion_for(const struct sw_tiering *tiering,

@@ -8,16 +8,16 @@
 #define OUTNUMBERED 3 /* so many later versions supersede even if all are smaller */
 
 struct version {
-    struct sw_piece whole;
+    struct sw_file_group whole;
     uint64_t finished_ns; /* 0 while it, or anything written with it, is unfinished */
     bool drained;         /* with everything that was written with it */
     uint64_t successors;  /* later versions that are finished and about as large */
     uint64_t later;       /* later versions that are finished, of any size */
-    struct sw_verdict status;
+    struct sw_version_status status;
 };
 
 static int
-compare_versions(const struct sw_piece *a, const struct sw_piece *b)
+compare_versions(const struct sw_file_group *a, const struct sw_file_group *b)
 {
     int order = sw_order(a->name.series, b->name.series);
 
@@ -26,7 +26,7 @@ compare_versions(const struct sw_piece *a, const struct sw_piece *b)
 }
 
 int
-sw_file_group_compare(const struct sw_piece *a, const struct sw_piece *b)
+sw_file_group_compare(const struct sw_file_group *a, const struct sw_file_group *b)
 {
     int order = sw_order(a->name.label, b->name.label);
 
@@ -34,7 +34,8 @@ sw_file_group_compare(const struct sw_piece *a, const struct sw_piece *b)
 }
 
 bool
-sw_file_groups_share_version(const struct sw_piece *a, const struct sw_piece *b, uint64_t gap_ns)
+sw_file_groups_share_version(const struct sw_file_group *a, const struct sw_file_group *b,
+                             uint64_t gap_ns)
 {
     return a->name.series == b->name.series && a->name.label == b->name.label &&
            a->name.backup == b->name.backup &&
@@ -43,15 +44,15 @@ sw_file_groups_share_version(const struct sw_piece *a, const struct sw_piece *b,
 }
 
 static void
-join(struct sw_piece *whole, const struct sw_piece *piece)
+join(struct sw_file_group *whole, const struct sw_file_group *file_group)
 {
-    whole->name.numbered = whole->name.numbered && piece->name.numbered;
-    whole->name.temporary = whole->name.temporary || piece->name.temporary;
-    whole->ended_ns = sw_max(whole->ended_ns, piece->ended_ns);
-    whole->files += piece->files;
-    whole->bytes += piece->bytes;
-    whole->open_files += piece->open_files;
-    whole->undrained_files += piece->undrained_files;
+    whole->name.numbered = whole->name.numbered && file_group->name.numbered;
+    whole->name.temporary = whole->name.temporary || file_group->name.temporary;
+    whole->ended_ns = sw_max(whole->ended_ns, file_group->ended_ns);
+    whole->files += file_group->files;
+    whole->bytes += file_group->bytes;
+    whole->open_files += file_group->open_files;
+    whole->undrained_files += file_group->undrained_files;
 }
 
 /* The three orders in which arrays of pointers are sorted. */
@@ -59,8 +60,8 @@ join(struct sw_piece *whole, const struct sw_piece *piece)
 static int
 by_group(const void *a, const void *b)
 {
-    return sw_file_group_compare(*(const struct sw_piece *const *)a,
-                                 *(const struct sw_piece *const *)b);
+    return sw_file_group_compare(*(const struct sw_file_group *const *)a,
+                                 *(const struct sw_file_group *const *)b);
 }
 
 static int
@@ -88,7 +89,7 @@ checkpoint_size(struct version *const *versions, size_t count, uint64_t gap_ns)
     size_t size = 1;
 
     for (; size < count; size++) {
-        const struct sw_piece *next = &versions[size]->whole;
+        const struct sw_file_group *next = &versions[size]->whole;
 
         if (sw_sub_sat(next->began_ns, versions[size - 1]->whole.ended_ns) >= gap_ns)
             break;
@@ -121,7 +122,7 @@ summarise_checkpoint(struct version *const *checkpoint, size_t size, uint64_t ga
             began_ns = sw_min(began_ns, checkpoint[i]->whole.began_ns);
     }
     for (size_t i = 0; i < size; i++) {
-        const struct sw_piece *whole = &checkpoint[i]->whole;
+        const struct sw_file_group *whole = &checkpoint[i]->whole;
 
         if (!belongs_to_checkpoint(checkpoint[i], began_ns, gap_ns))
             continue;
@@ -138,7 +139,7 @@ summarise_checkpoint(struct version *const *checkpoint, size_t size, uint64_t ga
 
 /* A checkpoint that was cut short has fewer files, or fewer bytes. */
 static bool
-covers(const struct sw_piece *later, const struct sw_piece *earlier)
+covers(const struct sw_file_group *later, const struct sw_file_group *earlier)
 {
     return later->files >= earlier->files && later->bytes >= earlier->bytes - earlier->bytes / 10;
 }
@@ -149,14 +150,14 @@ classify_first(struct version *const *versions, size_t count, const struct sw_ve
                uint64_t now_ns)
 {
     struct version *version = versions[0];
-    const struct sw_piece *own = &version->whole;
-    const struct sw_piece *last_kept = own;
+    const struct sw_file_group *own = &version->whole;
+    const struct sw_file_group *last_kept = own;
     uint64_t kept = 0;
 
     for (size_t i = 1;
          i < sw_min(count, rules->keep + SEARCHED_BEYOND_KEEP) && own->open_files == 0; i++) {
         const struct version *other = versions[i];
-        const struct sw_piece *later = &other->whole;
+        const struct sw_file_group *later = &other->whole;
 
         if (later->name.series != own->name.series)
             break;
@@ -224,10 +225,11 @@ classify_versions(struct version **order, size_t count, const struct sw_version_
 }
 
 int
-sw_judge(const struct sw_piece *pieces, size_t count, const struct sw_version_rules *rules,
-         uint64_t now_ns, struct sw_verdict *statuses, bool *settled)
+sw_classify_versions(const struct sw_file_group *file_groups, size_t count,
+                     const struct sw_version_rules *rules, uint64_t now_ns,
+                     struct sw_version_status *statuses, bool *settled)
 {
-    const struct sw_piece **sorted = calloc(count + 1, sizeof(void *));
+    const struct sw_file_group **sorted = calloc(count + 1, sizeof(void *));
     struct version *versions = calloc(count + 1, sizeof(*versions));
     struct version **order = calloc(count + 1, sizeof(void *));
     size_t *version_of = calloc(count + 1, sizeof(*version_of));
@@ -237,7 +239,7 @@ sw_judge(const struct sw_piece *pieces, size_t count, const struct sw_version_ru
     *settled = true;
     if (rc == 0) {
         for (size_t i = 0; i < count; i++)
-            sorted[i] = &pieces[i];
+            sorted[i] = &file_groups[i];
         qsort(sorted, count, sizeof(void *), by_group);
         for (size_t i = 0; i < count; i++) {
             if (found > 0 && sw_file_groups_share_version(&versions[found - 1].whole, sorted[i],
@@ -248,7 +250,7 @@ sw_judge(const struct sw_piece *pieces, size_t count, const struct sw_version_ru
                 order[found] = &versions[found];
                 found++;
             }
-            version_of[sorted[i] - pieces] = found - 1;
+            version_of[sorted[i] - file_groups] = found - 1;
             *settled = *settled && sw_sub_sat(now_ns, sorted[i]->ended_ns) >= rules->gap_ns;
         }
         classify_versions(order, found, rules, now_ns);

@@ -10,8 +10,8 @@
 
 #include <stddef.h>
 
-struct sw_piece {
-    struct sw_name name;
+struct sw_file_group {
+    struct sw_checkpoint_name name;
     uint64_t began_ns;
     uint64_t ended_ns;
     uint64_t files;
@@ -21,9 +21,9 @@ struct sw_piece {
 };
 
 /* Orders groups so that those of one version are adjacent. */
-int sw_file_group_compare(const struct sw_piece *a, const struct sw_piece *b);
+int sw_file_group_compare(const struct sw_file_group *a, const struct sw_file_group *b);
 
-bool sw_file_groups_share_version(const struct sw_piece *a, const struct sw_piece *b,
+bool sw_file_groups_share_version(const struct sw_file_group *a, const struct sw_file_group *b,
                                   uint64_t gap_ns);
 
 struct sw_version_rules {
@@ -31,7 +31,7 @@ struct sw_version_rules {
     uint64_t keep;   /* 0 keeps all */
 };
 
-struct sw_verdict {
+struct sw_version_status {
     bool superseded; /* a later version is complete. A wrong guess costs speed */
     bool expired;    /* `keep` later ones are complete and on the PFS. In doubt, false */
 };
@@ -40,7 +40,8 @@ struct sw_verdict {
  * Sets the status of each group's version. Returns 0 or -ENOMEM. *settled is false if the passing
  * of time alone could change a status, because a version ended less than a gap ago.
  */
-int sw_judge(const struct sw_piece *pieces, size_t count, const struct sw_version_rules *rules,
-             uint64_t now_ns, struct sw_verdict *statuses, bool *settled);
+int sw_classify_versions(const struct sw_file_group *file_groups, size_t count,
+                         const struct sw_version_rules *rules, uint64_t now_ns,
+                         struct sw_version_status *statuses, bool *settled);
 
 #endif

@@ -192,7 +192,7 @@ indexed() {
     eventually has_copy
     kill -STOP "$(</run/lab/spillwayd.pid)"
     # shellcheck disable=SC2046
-    kill -KILL $(workers)
+    kill -KILL $(movers)
     kill -CONT "$(</run/lab/spillwayd.pid)"
     spillway throttle unlimited
     spillway drain

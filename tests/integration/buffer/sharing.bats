@@ -206,7 +206,7 @@ fill_pfs() {
     spillway evict "$M/f"
     overwrite f 0 100
     obeys() { ((($(awk '/^CapEff/ { print "0x" $2 }' "$1") >> 24 & 1) == 0)); }
-    for status in $(workers); do obeys "/proc/$status/status"; done
+    for status in $(movers); do obeys "/proc/$status/status"; done
     while read -r status; do
         if obeys "$status"; then threads=$((threads + 1)); fi
     done < <(grep -l 'Name:.*swremote' /proc/[0-9]*/task/*/status)

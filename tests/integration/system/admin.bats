@@ -93,7 +93,7 @@ is_limited_to() {
     local pid
     put f 1M
     spillway drain
-    for pid in $(workers); do grep -q "/$LAB_ID" "/proc/$pid/cgroup"; done
+    for pid in $(movers); do grep -q "/$LAB_ID" "/proc/$pid/cgroup"; done
     [ -n "$pid" ]
     spillway throttle 20M
     is_limited_to 20971520
@@ -113,7 +113,7 @@ is_limited_to() {
 @test "killed movers are replaced" {
     put f 1M
     spillway drain
-    workers | xargs kill -KILL
+    movers | xargs kill -KILL
 
     put g 1M
     eventually spillway evict "$M"

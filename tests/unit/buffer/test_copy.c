@@ -103,10 +103,10 @@ damage_is_found_in_its_block_only(void **state)
         assert_int_equal(sw_copy_write(&f->copy, "x", 1, at), expected);
     }
     const struct sw_span middle = {20 * SW_BLOCK_BYTES, 22 * SW_BLOCK_BYTES};
-    f->copy.doubted = middle;
+    f->copy.unverified = middle;
     assert_int_equal(sw_copy_verify(&f->copy, middle.from, middle.to), 0);
     assert_int_equal(sw_copy_verify(&f->copy, 0, middle.to), -EBADMSG);
-    f->copy.doubted = (struct sw_span){0};
+    f->copy.unverified = (struct sw_span){0};
     assert_int_equal(sw_copy_rehash(&f->copy, middle, NULL, NULL), 0);
     assert_int_equal(sw_copy_verify(&f->copy, middle.from, middle.to), 0);
     assert_int_equal(sw_copy_verify(&f->copy, middle.from, SPAN), -EBADMSG);
@@ -231,7 +231,7 @@ static void
 only_the_volumes_own_pfs_opens(void **state)
 {
     struct fixture *f = *state;
-    g_autofree char *home = g_build_filename(f->on.root, SW_PFS_HOME, NULL);
+    g_autofree char *home = g_build_filename(f->on.root, SW_PFS_HIDDEN_DIRECTORY, NULL);
 
     assert_int_equal(sw_pfs_open(&(struct sw_pfs){.root = f->on.root}), -EMEDIUMTYPE);
     assert_int_equal(sw_pfs_create(&(struct sw_pfs){.root = f->on.root}), -EMEDIUMTYPE);

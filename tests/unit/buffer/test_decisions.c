@@ -10,7 +10,7 @@ static const struct sw_tiering tiering = {
 static void
 demotion_waits_for_quiet_and_gives_way_to_jobs(void **state)
 {
-    struct sw_buffer buffer = {.capacity_bytes = 1000, .room_bytes = 500, .dirty_bytes = 500};
+    struct sw_buffer buffer = {.capacity_bytes = 1000, .available_bytes = 500, .dirty_bytes = 500};
 
     assert_false(sw_should_demote(&tiering, &buffer, false, 1));
     assert_true(sw_should_demote(&tiering, &buffer, false, 2));
@@ -38,10 +38,10 @@ shortage_demotes_closed_files_at_once(void **state)
 static void
 eviction_frees_only_what_is_needed(void **state)
 {
-    struct sw_buffer buffer = {.capacity_bytes = 1000, .room_bytes = 100};
+    struct sw_buffer buffer = {.capacity_bytes = 1000, .available_bytes = 100};
 
     assert_int_equal(sw_bytes_to_evict(&tiering, &buffer), 0);
-    buffer.room_bytes = 60;
+    buffer.available_bytes = 60;
     assert_int_equal(sw_bytes_to_evict(&tiering, &buffer), 40);
     buffer.held_bytes = 300;
     assert_int_equal(sw_bytes_to_evict(&tiering, &buffer), 240);
@@ -50,7 +50,7 @@ eviction_frees_only_what_is_needed(void **state)
 static void
 usable_space_is_a_share_of_the_pfs(void **state)
 {
-    const struct sw_buffer buffer = {.room_bytes = 70, .dirty_bytes = 30};
+    const struct sw_buffer buffer = {.available_bytes = 70, .dirty_bytes = 30};
 
     assert_int_equal(sw_usable_bytes(&buffer, 4000, 4), 970);
     assert_int_equal(sw_usable_bytes(&buffer, 0, 4), 70);
@@ -61,7 +61,7 @@ a_trim_sweep_keeps_to_its_rate_and_ends(void **state)
 {
     const uint64_t size = 4 * SW_GIB;
     const uint64_t rate = 100 * SW_MIB;
-    struct trim trim = {.offset = SW_GIB, .room_bytes = SW_GIB};
+    struct trim trim = {.offset = SW_GIB, .available_bytes = SW_GIB};
     const uint64_t idle = 5 * SW_SECOND_NS;
     uint64_t now = 1;
     uint64_t trimmed = 0;
@@ -116,11 +116,12 @@ the_index_agrees_with_its_entries(void **state)
                 dirty += file->size;
                 waiting[file->has_writers ? QUEUE_OPEN : QUEUE_CLOSED]++;
             }
-            waiting[LINE_COLD] += file->kind == SW_KIND_FILE && file->record.state == SW_CLEAN;
+            waiting[QUEUE_EVICTABLE] +=
+                file->kind == SW_KIND_FILE && file->record.state == SW_CLEAN;
         }
         assert_int_equal(index.dirty_bytes, dirty);
-        for (enum line line = 0; line < QUEUE_COUNT; line++)
-            assert_int_equal(index.queues[line].length, waiting[line]);
+        for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)
+            assert_int_equal(index.queues[queue].length, waiting[queue]);
     }
     index_clear(&index);
 }
@@ -168,7 +169,7 @@ the_coldest_file_is_first_whatever_changes(void **state)
             entries[n]->pinned = below(random, 5) == 0;
             index_rank(&index, entries[n], policy);
 
-            const struct entry *coldest = index_coldest(&index, LINE_COLD);
+            const struct entry *coldest = index_coldest(&index, QUEUE_EVICTABLE);
             assert_true(!coldest || !coldest->pinned);
             for (size_t i = 0; i < FILES; i++) {
                 if (entries[i] && !entries[i]->pinned)

@@ -23,7 +23,7 @@ a_version_1_record_reads_back(void **state)
     assert_int_equal(record.state, SW_DIRECT);
     assert_true(record.released && record.sum_is_inline);
     assert_int_equal(record.inline_sum, 0x01020304);
-    assert_int_equal(record.epoch, 5);
+    assert_int_equal(record.activation, 5);
     assert_int_equal(record.session, 6);
     assert_int_equal(record.copy_id, UINT64_C(0x8000000000000007));
     assert_int_equal(record.spill_id, 8);
@@ -76,16 +76,17 @@ every_damaged_record_is_refused(void **state)
 static void
 a_version_1_entry_reads_back(void **state)
 {
-    struct sw_entry entry;
+    struct sw_journal_entry entry;
 
-    assert_int_equal(sw_entry_parse("1Nk " GFID_A " 00000000000000ff " GFID_B "/a b", &entry), 0);
-    assert_int_equal(entry.kind, SW_ENTRY_NAME);
+    assert_int_equal(
+        sw_journal_entry_parse("1Nk " GFID_A " 00000000000000ff " GFID_B "/a b", &entry), 0);
+    assert_int_equal(entry.kind, SW_JOURNAL_NAME);
     assert_true(entry.keep);
     assert_int_equal(entry.copy_id, 255);
     assert_string_equal(sw_gfid_text(entry.gfid).text, GFID_A);
-    assert_string_equal(sw_gfid_text(entry.place.parent).text, GFID_B);
-    assert_string_equal(entry.place.name, "a b");
-    assert_int_equal(sw_entry_parse("3N", &entry), -EPROTONOSUPPORT);
+    assert_string_equal(sw_gfid_text(entry.dentry.parent).text, GFID_B);
+    assert_string_equal(entry.dentry.name, "a b");
+    assert_int_equal(sw_journal_entry_parse("3N", &entry), -EPROTONOSUPPORT);
 }
 
 static void
@@ -94,21 +95,22 @@ entries_carry_any_name(void **state)
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
 
     for (size_t round = 0; round < 2000; round++) {
-        struct sw_entry entry = {.kind = SW_ENTRY_NAME, .copy_id = below(random, UINT64_MAX)};
-        struct sw_entry read;
-        char text[SW_ENTRY_TEXT_SIZE];
+        struct sw_journal_entry entry = {.kind = SW_JOURNAL_NAME,
+                                         .copy_id = below(random, UINT64_MAX)};
+        struct sw_journal_entry read;
+        char text[SW_JOURNAL_TEXT_SIZE];
 
         fill(random, entry.gfid.bytes, sizeof(entry.gfid.bytes));
-        fill(random, entry.place.parent.bytes, sizeof(entry.place.parent.bytes));
+        fill(random, entry.dentry.parent.bytes, sizeof(entry.dentry.parent.bytes));
         for (size_t i = 0; i < 3 + round % (NAME_MAX - 2); i++)
-            entry.place.name[i] = (char)(1 + below(random, 255));
-        g_strdelimit(entry.place.name, "/", '\n');
+            entry.dentry.name[i] = (char)(1 + below(random, 255));
+        g_strdelimit(entry.dentry.name, "/", '\n');
 
-        sw_entry_format(&entry, text);
-        assert_int_equal(sw_entry_parse(text, &read), 0);
+        sw_journal_entry_format(&entry, text);
+        assert_int_equal(sw_journal_entry_parse(text, &read), 0);
         assert_true(sw_gfid_equal(read.gfid, entry.gfid));
-        assert_true(sw_gfid_equal(read.place.parent, entry.place.parent));
-        assert_string_equal(read.place.name, entry.place.name);
+        assert_true(sw_gfid_equal(read.dentry.parent, entry.dentry.parent));
+        assert_string_equal(read.dentry.name, entry.dentry.name);
         assert_int_equal(read.copy_id, entry.copy_id);
     }
 }

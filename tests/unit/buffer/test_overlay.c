@@ -17,12 +17,12 @@ struct fixture {
 };
 
 static int
-open_overlay(struct fixture *f, struct sw_span doubted)
+open_overlay(struct fixture *f, struct sw_span unverified)
 {
     struct sw_copy copy;
 
     assert_int_equal(sw_copy_open(&copy, &f->on.pfs, sw_root_gfid, &f->record, true), 0);
-    copy.doubted = f->record.unsynced = doubted;
+    copy.unverified = f->record.unsynced = unverified;
     return sw_overlay_open(&f->overlay, copy, &f->on.pfs, sw_root_gfid, &f->record);
 }
 
@@ -160,7 +160,7 @@ any_changes_read_back_and_leave_the_base_alone(void **state)
             }
             assert_matches_model(f);
         }
-        f->overlay.copy.doubted = (struct sw_span){0};
+        f->overlay.copy.unverified = (struct sw_span){0};
         assert_int_equal(sw_copy_read(&f->overlay.copy, f->found, SPAN, 0), 0);
         assert_int_equal(memcmp(f->found, f->model, SPAN), 0);
         sw_overlay_close(&f->overlay);

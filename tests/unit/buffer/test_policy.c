@@ -89,24 +89,29 @@ a_jobs_next_checkpoint_is_predicted(void **state)
 {
     static const uint64_t seconds[] = {300, 100, 200, 400, 470, 570, 0, 670, 770, 870};
     struct sw_arrival next[SW_ARRIVALS_PER_JOB];
-    struct sw_rhythm rhythm = {0};
+    struct sw_burst_history burst_history = {0};
 
     for (size_t i = 0; i < SW_COUNT(seconds); i++) {
-        sw_rhythm_add(&rhythm, (struct sw_beat){seconds[i] * SW_SECOND_NS, 30}, 5);
-        sw_rhythm_add(&rhythm, (struct sw_beat){seconds[i] * SW_SECOND_NS + 5, i == 9 ? 0 : 20}, 5);
+        sw_burst_history_add(&burst_history,
+                             (struct sw_burst_record){seconds[i] * SW_SECOND_NS, 30}, 5);
+        sw_burst_history_add(
+            &burst_history,
+            (struct sw_burst_record){seconds[i] * SW_SECOND_NS + 5, i == 9 ? 0 : 20}, 5);
     }
-    uint64_t period = sw_rhythm_period(&rhythm);
+    uint64_t period = sw_burst_history_period(&burst_history);
     assert_int_equal(period, 100 * SW_SECOND_NS);
-    assert_int_equal(sw_rhythm_expect(&rhythm, period, true, 880 * SW_SECOND_NS, next), 3);
+    assert_int_equal(
+        sw_burst_history_expect(&burst_history, period, true, 880 * SW_SECOND_NS, next), 3);
     assert_true(next[0].in_seconds == -10 && next[0].bytes == 20);
     assert_true(next[1].in_seconds == 90 && next[1].bytes == 50 && next[2].in_seconds == 190);
-    assert_int_equal(sw_rhythm_expect(&rhythm, period, false, 1030 * SW_SECOND_NS, next), 0);
+    assert_int_equal(
+        sw_burst_history_expect(&burst_history, period, false, 1030 * SW_SECOND_NS, next), 0);
 }
 
-static struct sw_outlook
+static struct sw_controller_input
 while_writing(double dirty, double written, double predicted)
 {
-    return (struct sw_outlook){
+    return (struct sw_controller_input){
         .device = &paper,
         .buffer = {CAPACITY, .dirty_bytes = (uint64_t)(dirty * CAPACITY)},
         .load = {0, (uint64_t)(written * CAPACITY), (uint64_t)(predicted * CAPACITY)},
@@ -115,7 +120,7 @@ while_writing(double dirty, double written, double predicted)
 }
 
 static void
-expect_rates(enum sw_demotion_policy policy, struct sw_outlook input, uint64_t demote,
+expect_rates(enum sw_demotion_policy policy, struct sw_controller_input input, uint64_t demote,
              uint64_t write)
 {
     struct sw_pace pace = sw_pace(policy, &tiering, &input);
@@ -127,7 +132,7 @@ expect_rates(enum sw_demotion_policy policy, struct sw_outlook input, uint64_t d
 static void
 each_policy_shares_the_device_in_its_own_way(void **state)
 {
-    struct sw_outlook half = while_writing(0.5, 0.5, 1.3);
+    struct sw_controller_input half = while_writing(0.5, 0.5, 1.3);
 
     expect_rates(SW_PATTERNS, while_writing(0.9, 0.9, 1), paper.demote_min, 0);
     expect_rates(SW_PATTERNS, while_writing(0.4, 0.4, 1.2), paper.demote_min, 0);
@@ -136,27 +141,27 @@ each_policy_shares_the_device_in_its_own_way(void **state)
     assert_in_range(sw_pace(SW_PATTERNS, &tiering, &half).write_bytes_per_second, 3050, 3500);
     expect_rates(SW_MAX_EFF, half, 0, paper.write_min);
     expect_rates(SW_STATIC, while_writing(0.9, 1, 1), 0, paper.write_min);
-    assert_int_equal(sw_pace(SW_STATIC, &tiering, &half).urge, SW_NOT_NOW);
-    assert_int_equal(sw_pace(SW_MAX_BW, &tiering, &half).urge, SW_NOT_NOW);
+    assert_int_equal(sw_pace(SW_STATIC, &tiering, &half).urgency, SW_DEMOTE_LATER);
+    assert_int_equal(sw_pace(SW_MAX_BW, &tiering, &half).urgency, SW_DEMOTE_LATER);
 
     for (enum sw_demotion_policy policy = SW_ADAPTIVE; policy <= SW_DEDICATED; policy++) {
-        struct sw_outlook input = half;
+        struct sw_controller_input input = half;
 
         input.buffer.held_bytes = 1;
         expect_rates(policy, input, 0, 0);
-        assert_int_equal(sw_pace(policy, &tiering, &input).urge, SW_AT_ONCE);
+        assert_int_equal(sw_pace(policy, &tiering, &input).urgency, SW_DEMOTE_NOW);
         input = half;
         input.writing = false;
         expect_rates(policy, input, 0, 0);
-        assert_int_equal(sw_pace(policy, &tiering, &input).urge, SW_AT_ONCE);
+        assert_int_equal(sw_pace(policy, &tiering, &input).urgency, SW_DEMOTE_NOW);
     }
 }
 
 /* Forty checkpoints in each of two periods, which fill the buffer 1.6 times. */
-static struct sw_outlook
+static struct sw_controller_input
 with_arrivals(struct sw_arrival arrivals[80], double apart_seconds, double dirty)
 {
-    struct sw_outlook input = while_writing(dirty, dirty, 1.6);
+    struct sw_controller_input input = while_writing(dirty, dirty, 1.6);
 
     for (int i = 0; i < 80; i++)
         arrivals[i] =
@@ -169,9 +174,9 @@ with_arrivals(struct sw_arrival arrivals[80], double apart_seconds, double dirty
 static void
 known_checkpoints_are_slowed_only_if_it_pays(void **state)
 {
-    const struct sw_contender queue[] = {{1e5, 0}, {1e5, 2}, {1e5, 1}, {0, 0}, {1e5, 3}};
+    const struct sw_bypass_candidate queue[] = {{1e5, 0}, {1e5, 2}, {1e5, 1}, {0, 0}, {1e5, 3}};
     struct sw_arrival arrivals[80];
-    struct sw_outlook input = with_arrivals(arrivals, PERIOD / 40.0, 0.05);
+    struct sw_controller_input input = with_arrivals(arrivals, PERIOD / 40.0, 0.05);
 
     expect_rates(SW_ADAPTIVE, input, paper.demote_min, 0);
     assert_int_equal(sw_bytes_due(SW_ADAPTIVE, &input), paper.write_max);
@@ -234,7 +239,7 @@ only_a_file_colder_than_all_bypasses_a_full_buffer(void **state)
 {
     const struct sw_rank cold = {SW_CURRENT, 1};
     const struct sw_rank hot = {SW_CURRENT, 2};
-    const struct sw_buffer full = {.capacity_bytes = 1000, .room_bytes = 50};
+    const struct sw_buffer full = {.capacity_bytes = 1000, .available_bytes = 50};
 
     assert_true(sw_is_too_cold(&tiering, &full, &cold, &hot));
     assert_false(sw_is_too_cold(&tiering, &full, &cold, &cold));

@@ -11,8 +11,8 @@ struct job {
     const char *pattern;
     struct sw_version_rules rules;
     size_t count;
-    struct sw_piece files[MAX_FILES];
-    struct sw_verdict statuses[MAX_FILES];
+    struct sw_file_group files[MAX_FILES];
+    struct sw_version_status statuses[MAX_FILES];
 };
 
 #define JOB(keep)                                                                                  \
@@ -23,11 +23,11 @@ struct job {
         }                                                                                          \
     }
 
-static struct sw_piece *
+static struct sw_file_group *
 add(struct job *job, const char *path, uint64_t began, uint64_t ended)
 {
     job->files[job->count] =
-        (struct sw_piece){sw_name_of(path, job->pattern), began, ended, 1, 1000};
+        (struct sw_file_group){sw_checkpoint_name_of(path, job->pattern), began, ended, 1, 1000};
     return &job->files[job->count++];
 }
 
@@ -38,8 +38,8 @@ expect_at(struct job *job, uint64_t now, const char *expected)
     char found[MAX_FILES + 1] = "";
     bool settled;
 
-    assert_int_equal(sw_judge(job->files, job->count, &job->rules, now, job->statuses, &settled),
-                     0);
+    assert_int_equal(
+        sw_classify_versions(job->files, job->count, &job->rules, now, job->statuses, &settled), 0);
     for (size_t i = 0; i < job->count; i++)
         found[i] = ".sxx"[job->statuses[i].superseded + 2 * job->statuses[i].expired];
     assert_string_equal(found, expected);
@@ -146,7 +146,7 @@ a_successor_counts_only_once_it_is_complete(void **state)
     add(&job, "restart.0.20", 200, 210);
     expect(&job, "...");
 
-    struct sw_piece *last = add(&job, "restart.1.20", 200, 210);
+    struct sw_file_group *last = add(&job, "restart.1.20", 200, 210);
     last->open_files = 1;
     expect(&job, "....");
     last->open_files = 0;
@@ -182,7 +182,7 @@ an_open_log_holds_nothing_up(void **state)
 {
     for (uint64_t last_line = 50; last_line < 300; last_line += 5) {
         struct job job = JOB(1);
-        struct sw_piece *log = add(&job, "slurm-123.out", 1, last_line);
+        struct sw_file_group *log = add(&job, "slurm-123.out", 1, last_line);
 
         log->open_files = log->undrained_files = 1;
         add(&job, "step.1", 100, 110);
@@ -212,12 +212,12 @@ a_pattern_overrides_the_guess(void **state)
     add(&job, "save/0.blue.bin", 152, 153);
     add(&job, "save/1.blue.bin", 300, 301);
     expect(&job, "xx..");
-    assert_int_equal(sw_name_of("dump.100", job.pattern).series, 0);
-    assert_int_equal(sw_name_of("save", job.pattern).series, 0);
-    assert_int_equal(sw_name_of("v7/deep/file", "v{version}").label,
-                     sw_name_of("v7/x", "v{version}").label);
-    assert_int_not_equal(sw_name_of("v7/x", "v{version}").label,
-                         sw_name_of("v70/x", "v{version}").label);
+    assert_int_equal(sw_checkpoint_name_of("dump.100", job.pattern).series, 0);
+    assert_int_equal(sw_checkpoint_name_of("save", job.pattern).series, 0);
+    assert_int_equal(sw_checkpoint_name_of("v7/deep/file", "v{version}").label,
+                     sw_checkpoint_name_of("v7/x", "v{version}").label);
+    assert_int_not_equal(sw_checkpoint_name_of("v7/x", "v{version}").label,
+                         sw_checkpoint_name_of("v70/x", "v{version}").label);
 
     assert_int_equal(sw_pattern_version_depth("a/*/v{version}/b"), 2);
     assert_null(sw_pattern_problem(job.pattern));
@@ -234,9 +234,9 @@ pointers_are_known_by_name(void **state)
                                            "latest_checkpointed_iteration.txt"};
 
     for (size_t i = 0; i < SW_COUNT(pointers); i++)
-        assert_true(sw_name_of(pointers[i], "").pointer);
-    assert_false(sw_name_of("latest/model.pt", "").pointer);
-    assert_false(sw_name_of("plastic.dat", "").pointer);
+        assert_true(sw_checkpoint_name_of(pointers[i], "").pointer);
+    assert_false(sw_checkpoint_name_of("latest/model.pt", "").pointer);
+    assert_false(sw_checkpoint_name_of("plastic.dat", "").pointer);
 }
 
 /* Checkpoints of several ranks and series, some cut short, and known in any order. */
@@ -271,7 +271,7 @@ the_newest_whole_checkpoints_never_expire(void **state)
                 size_t at = below(random, job.count + 1);
 
                 add(&job, path, 1000 * version + 5 * i, 1000 * version + 5 * i + below(random, 20));
-                struct sw_piece added = job.files[job.count - 1];
+                struct sw_file_group added = job.files[job.count - 1];
                 job.files[job.count - 1] = job.files[at];
                 version_of[job.count - 1] = at < job.count - 1 ? version_of[at] : version;
                 job.files[at] = added;
@@ -279,8 +279,9 @@ the_newest_whole_checkpoints_never_expire(void **state)
             }
         }
         bool settled;
-        assert_int_equal(
-            sw_judge(job.files, job.count, &job.rules, LONG_AFTER, job.statuses, &settled), 0);
+        assert_int_equal(sw_classify_versions(job.files, job.count, &job.rules, LONG_AFTER,
+                                              job.statuses, &settled),
+                         0);
         for (size_t i = 0; i < job.count; i++) {
             if (whole[version_of[i]])
                 assert_int_equal(job.statuses[i].expired,

@@ -57,9 +57,9 @@ any_scenario_ends_with_every_byte_written(void **state)
         int jobs = g_rand_int_range(random, 1, 20);
         int mebibytes = 6 << below(random, 10);
         g_autofree char *demotion =
-            sw_settings_word(SW_DEMOTION_POLICIES, below(random, SW_DEDICATED + 1));
+            sw_key_file_word(SW_DEMOTION_POLICIES, below(random, SW_DEDICATED + 1));
         g_autofree char *placement =
-            sw_settings_word(SW_PLACEMENT_POLICIES, below(random, SW_BY_AGE + 1));
+            sw_key_file_word(SW_PLACEMENT_POLICIES, below(random, SW_BY_AGE + 1));
         g_autofree char *text = g_strdup_printf(
             DEVICE "servers = 3\nstripe = %d\njobs = %d\ncheckpoint = %dM\nspread = %d\nperiod = "
                    "%d\nperiods = 2\n"

@@ -26,7 +26,7 @@ static void
 columns_are_advised_by_their_saving_and_rows_are_not(void **state)
 {
     g_autoptr(GHashTable) unpaid = g_hash_table_new(g_int64_hash, g_int64_equal);
-    struct analysis_input input = {DISK, 4, SW_GIB, &(struct sw_lookup){0}, unpaid};
+    struct analysis_input input = {DISK, 4, SW_GIB, &(struct sw_replica_index){0}, unpaid};
     struct sw_access accesses[] = {
         access_of(1, "0+65536 100x1048576", 1),    access_of(2, "0+268435456", 1),
         access_of(3, "70000+4096 100x1048576", 9), access_of(3, "209785200+4096 100x1048576", 9),
@@ -59,7 +59,7 @@ static GPtrArray *
 analyse(struct analysis_input input, const struct sw_access *accesses, size_t count)
 {
     g_autoptr(GHashTable) none = g_hash_table_new(g_int64_hash, g_int64_equal);
-    struct sw_lookup empty = {0};
+    struct sw_replica_index empty = {0};
 
     return analysis_run(accesses, count,
                         &(struct analysis_input){input.costs, 4, 1024 * SW_GIB,
@@ -139,9 +139,9 @@ static void
 only_the_blocks_that_no_replica_has_are_proposed(void **state)
 {
     struct sw_pattern first_60 = parsed("70000+4096 60x1048576");
-    struct sw_lookup existing = {0};
-    struct sw_indexed_replica *indexed =
-        sw_lookup_add(&existing, &(struct sw_replica){{.patterns = 1}, &first_60}, &existing);
+    struct sw_replica_index existing = {0};
+    struct sw_indexed_replica *indexed = sw_replica_index_add(
+        &existing, &(struct sw_replica){{.patterns = 1}, &first_60}, &existing);
     const struct analysis_input input = {DISK, .existing = &existing};
     g_autoptr(GPtrArray) readers = analyse(input, (struct sw_access[]){access_of(1, COLUMN, 1)}, 1);
     const struct sw_replica *proposed = &reader_of(readers, 1)->replica;

@@ -117,15 +117,15 @@ static void
 the_index_finds_the_smallest_block_that_a_search_would(void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
-    struct sw_lookup index = {0};
+    struct sw_replica_index index = {0};
     struct sw_pattern patterns[30];
     struct sw_indexed_replica *indexed[SW_COUNT(patterns)];
     size_t hits = 0;
 
     for (size_t i = 0; i < SW_COUNT(patterns); i++) {
         patterns[i] = random_pattern(random, 2);
-        indexed[i] = sw_lookup_add(&index, &(struct sw_replica){{.patterns = 1}, &patterns[i]},
-                                   &patterns[i]);
+        indexed[i] = sw_replica_index_add(
+            &index, &(struct sw_replica){{.patterns = 1}, &patterns[i]}, &patterns[i]);
     }
     for (size_t left = SW_COUNT(patterns); left > 0;
          sw_replica_index_remove(&index, indexed[--left])) {
@@ -143,7 +143,7 @@ the_index_finds_the_smallest_block_that_a_search_would(void **state)
             }
             if (round % 2)
                 index.last = NULL;
-            struct sw_index_hit hit = sw_lookup_range(&index, offset, length);
+            struct sw_index_hit hit = sw_replica_index_find(&index, offset, length);
             const struct sw_pattern *owner = hit.owner;
 
             assert_int_equal(owner != NULL, least != UINT64_MAX);

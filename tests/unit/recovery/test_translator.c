@@ -215,7 +215,7 @@ a_held_call_is_in_the_statedump_and_does_not_hold_up_another(void **state)
 
     answer(unanswered, false);
     assert_int_equal(GPOINTER_TO_INT(next(results)), 1);
-    sw_pool_settle(recovery->pool);
+    sw_pool_wait_idle(recovery->pool);
     g_autofree char *idle = statedump();
     assert_non_null(strstr(held, "xlator.user.recovery.held_call.0"));
     assert_non_null(strstr(held, "TRUNCATE"));

@@ -96,8 +96,8 @@ an_entry_of_a_failed_rename_changes_nothing(void **state)
 {
     struct test_brick *on = &volume.bricks[0];
     struct object *file = volume_write("a", 0, SMALL, "1");
-    struct sw_entry loss = {SW_ENTRY_NAME, .existed = true, .gfid = file->gfid,
-                            .place = {sw_root_gfid, "a"}};
+    struct sw_journal_entry loss = {SW_JOURNAL_NAME, .existed = true, .gfid = file->gfid,
+                                    .dentry = {sw_root_gfid, "a"}};
 
     volume_demote(file);
     assert_int_equal(sw_journal_put(on->journal_fd, on->journal_end++, &loss), 0);

@@ -90,7 +90,7 @@ the_conflict_name_of_the_longest_name_fits(void **state)
     struct sw_dentry dentry = {sw_root_gfid};
 
     memset(dentry.name, 'x', NAME_MAX);
-    dentry = conflict_place(&dentry, volume_mkdir("d")->gfid, 8);
+    dentry = conflict_dentry(&dentry, volume_mkdir("d")->gfid, 8);
     assert_int_equal(strlen(dentry.name), NAME_MAX);
     assert_true(g_str_has_suffix(dentry.name, "x" CONFLICT "-8"));
 }

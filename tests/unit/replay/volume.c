@@ -16,7 +16,7 @@ struct volume volume;
 
 static struct object root = {.is_directory = true};
 static struct job job = {JOB};
-static struct piece piece = {.job = &job};
+static struct file_group file_group = {.job = &job};
 static _Atomic uint64_t clock_ns;
 static uint64_t last_id;
 static bool is_in_pass;
@@ -170,7 +170,7 @@ WRAPPED(int, renameat2, int from_fd, const char *from, int to_fd, const char *to
 /* The tier translator. It runs only while the test's thread waits for its reply. */
 
 static void
-journal(unsigned brick, struct sw_entry entry)
+journal(unsigned brick, struct sw_journal_entry entry)
 {
     struct test_brick *on = &volume.bricks[brick];
 
@@ -210,11 +210,11 @@ answer(unsigned brick, const struct sw_request *request, struct sw_reply *reply)
         }
         break;
     case SW_OP_SHOW:
-        journal(brick, (struct sw_entry){SW_ENTRY_SHOW, .gfid = request->gfid});
+        journal(brick, (struct sw_journal_entry){SW_JOURNAL_SHOW, .gfid = request->gfid});
         break;
     case SW_OP_COLLECT:
-        journal(brick, (struct sw_entry){SW_ENTRY_GARBAGE, .gfid = request->gfid,
-                                         .copy_id = request->copy_id});
+        journal(brick, (struct sw_journal_entry){SW_JOURNAL_GARBAGE, .gfid = request->gfid,
+                                                 .copy_id = request->copy_id});
         break;
     default:
         g_assert_cmpint(request->op, ==, SW_OP_DENTRY);
@@ -286,8 +286,8 @@ create(const char *path, unsigned brick, bool is_directory)
         struct stat status;
 
         if (is_directory) {
-            journal(brick, (struct sw_entry){SW_ENTRY_DIRECTORY, .time_ns = clock_ns + 1,
-                                             .gfid = object->gfid});
+            journal(brick, (struct sw_journal_entry){SW_JOURNAL_DIRECTORY, .time_ns = clock_ns + 1,
+                                                     .gfid = object->gfid});
             assert_int_equal(mkdir(stored, S_IRWXU), 0);
             assert_int_equal(sw_brick_restore_handle(volume.bricks[brick].brick.self.brick,
                                                      object->gfid, &dentry),
@@ -316,7 +316,7 @@ update_index(const struct object *file, enum sw_kind kind)
     struct entry *entry = index_update(&volume.bricks[file->brick].brick.index, &info, clock_ns);
 
     if (entry)
-        entry->piece = &piece;
+        entry->file_group = &file_group;
 }
 
 static void
@@ -354,8 +354,8 @@ static void
 journal_garbage(const struct object *file)
 {
     if (file->record.copy_id != 0)
-        journal(file->brick, (struct sw_entry){SW_ENTRY_GARBAGE, .gfid = file->gfid,
-                                               .copy_id = file->record.copy_id});
+        journal(file->brick, (struct sw_journal_entry){SW_JOURNAL_GARBAGE, .gfid = file->gfid,
+                                                       .copy_id = file->record.copy_id});
 }
 
 void
@@ -371,9 +371,9 @@ volume_demote(struct object *file)
     assert_int_equal(sw_copy_write(&copy, file->text, strlen(file->text), 0), 0);
     assert_int_equal(sw_copy_resize(&copy, bytes_of(file)), 0);
     sw_copy_close(&copy);
-    journal(file->brick,
-            (struct sw_entry){SW_ENTRY_COPY, .time_ns = file->revision_ns, .gfid = file->gfid,
-                              .copy_id = last_id, .old_copy_id = file->record.copy_id});
+    journal(file->brick, (struct sw_journal_entry){SW_JOURNAL_COPY, .time_ns = file->revision_ns,
+                                                   .gfid = file->gfid, .copy_id = last_id,
+                                                   .old_copy_id = file->record.copy_id});
     journal_garbage(file);
     file->record = (struct sw_record){SW_CLEAN, .copy_id = last_id};
     update_index(file, SW_KIND_FILE);
@@ -381,13 +381,13 @@ volume_demote(struct object *file)
 
 /* `entry` has the time, and says whether the object gains or loses its present name. */
 static void
-journal_name(const struct object *object, struct sw_entry entry)
+journal_name(const struct object *object, struct sw_journal_entry entry)
 {
-    entry.kind = SW_ENTRY_NAME;
+    entry.kind = SW_JOURNAL_NAME;
     entry.is_directory = object->is_directory;
     entry.gfid = object->gfid;
     entry.copy_id = object->record.copy_id;
-    entry.place = dentry_of(object);
+    entry.dentry = dentry_of(object);
     for (unsigned brick = 0; brick < BRICKS; brick++) {
         if (is_on(object, brick))
             journal(brick, entry);
@@ -398,7 +398,7 @@ static void
 remove_object(struct object *object, uint64_t time_ns, bool is_replaced)
 {
     if (object->is_directory || object->record.copy_id != 0)
-        journal_name(object, (struct sw_entry){
+        journal_name(object, (struct sw_journal_entry){
                                  .existed = true, .is_replaced = is_replaced, .time_ns = time_ns});
     journal_garbage(object);
     destroy_revision(object, time_ns);
@@ -440,8 +440,8 @@ volume_rename(const char *from, const char *to)
     if (replaced)
         remove_object(replaced, time_ns, true);
     set_path(object, to);
-    journal_name(object, (struct sw_entry){.time_ns = time_ns});
-    journal_name(&before, (struct sw_entry){.existed = true, .time_ns = time_ns});
+    journal_name(object, (struct sw_journal_entry){.time_ns = time_ns});
+    journal_name(&before, (struct sw_journal_entry){.existed = true, .time_ns = time_ns});
     for (unsigned brick = 0; brick < BRICKS; brick++) {
         g_autofree char *old = brick_path(brick, &before);
         g_autofree char *new = brick_path(brick, object);
@@ -497,7 +497,8 @@ list_pfs(const char *prefix, bool with_temporary, GPtrArray *items)
         g_autofree char *child = g_build_filename(path, name, NULL);
         char text[32] = "";
 
-        if (with_temporary ? strcmp(name, SW_PFS_HOME) == 0 : g_str_has_prefix(name, SW_PFS_HOME))
+        if (with_temporary ? strcmp(name, SW_PFS_HIDDEN_DIRECTORY) == 0
+                           : g_str_has_prefix(name, SW_PFS_HIDDEN_DIRECTORY))
             continue;
         SW_AUTO_FD fd = open(child, O_RDONLY | O_CLOEXEC);
         bool is_directory = read(fd, text, sizeof(text) - 1) < 0;
@@ -569,12 +570,12 @@ volume_run_pass(unsigned brick)
 
     clock_ns += PASS_NS;
     own->polls.finished = ++own->polls.begun;
-    g_array_set_size(own->remote_members, 0);
+    g_array_set_size(own->remote_reports, 0);
     for (unsigned i = 0; i < BRICKS; i++) {
         const struct brick *other = &volume.bricks[i].brick;
 
         if (i != brick && other->reports && !volume.bricks[i].is_down)
-            g_array_append_vals(own->remote_members,
+            g_array_append_vals(own->remote_reports,
                                 &(struct peer_reports){i, other->self.brick_id, clock_ns,
                                                        g_array_ref(other->reports)},
                                 1);
@@ -632,17 +633,17 @@ set_up_brick(unsigned position)
         .self = {"unit-test", .volume_id = sw_root_gfid, .brick_id = position + 1},
         .pfs = {volume.pfs.root, sw_root_gfid, position + 1},
         .wake_fd = -1,
-        .outrun_jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-        .remote_members = reports_new_peer_array(),
-        .layout = {BRICKS, 1, position, 1},
+        .overwriting_jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+        .remote_reports = reports_new_peer_array(),
+        .topology = {BRICKS, 1, position, 1},
         .conflicts = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, g_free),
         .waiting_jobs = id_table_new(g_free, NULL)};
     g_strlcpy(brick->self.brick, path, sizeof(brick->self.brick));
     index_init(&brick->index);
-    job_table_init(&brick->roster);
+    job_table_init(&brick->job_table);
 
     assert_int_equal(g_mkdir_with_parents(handles, S_IRWXU), 0);
-    close(sw_brick_open_home(path));
+    close(sw_brick_open_state(path));
     on->journal_fd = sw_brick_open_directory(path, SW_BRICK_JOURNAL);
     on->lost_revisions = g_array_new(FALSE, FALSE, sizeof(struct sw_span));
     assert_int_equal(
@@ -680,13 +681,13 @@ volume_tear_down(void **state)
         sw_server_stop(on->tier);
         sw_close(&on->journal_fd);
         g_array_unref(on->lost_revisions);
-        g_array_unref(brick->outrun_jobs);
-        g_array_unref(brick->remote_members);
+        g_array_unref(brick->overwriting_jobs);
+        g_array_unref(brick->remote_reports);
         g_clear_pointer(&brick->reports, g_array_unref);
         g_hash_table_unref(brick->conflicts);
         g_hash_table_unref(brick->waiting_jobs);
         index_clear(&brick->index);
-        job_table_clear(&brick->roster);
+        job_table_clear(&brick->job_table);
         test_pfs_remove(&(struct test_pfs){g_strdup(brick->self.brick)});
     }
     test_pfs_remove(&volume.pfs);

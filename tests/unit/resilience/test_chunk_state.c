@@ -91,8 +91,8 @@ start(void **unused)
 static int
 stop(void **unused)
 {
-    (void)sw_pool_settle(res->request_pool);
-    (void)sw_pool_settle(res->save_pool);
+    (void)sw_pool_wait_idle(res->request_pool);
+    (void)sw_pool_wait_idle(res->save_pool);
     fd_unref(fd);
     sw_translator.stop(&graph->translator);
     test_graph_destroy(graph, res);

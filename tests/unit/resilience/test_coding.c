@@ -185,18 +185,18 @@ any_damage_to_a_shard_is_detected(void **state)
 static void
 domains_follow_the_most_exact_name(void **state)
 {
-    struct sw_site sites[] = {{"s1", "/a"}, {"S1", "/b"}, {"s10", "/a"}, {"s2", "/a"}};
+    struct sw_brick_location sites[] = {{"s1", "/a"}, {"S1", "/b"}, {"s10", "/a"}, {"s2", "/a"}};
     static const char *const wrong[] = {"",           "rack",   "s1=",    "=a",
                                         "s1=a,,s2=b", "s1=a=b", "s1=a b", "s1=`x`"};
     char unknown[16];
 
     for (size_t i = 0; i < SW_COUNT(wrong); i++)
         assert_false(sw_domains_are_valid(wrong[i]));
-    sw_sites_locate(sites, 4, "Host");
-    assert_false(sw_sites_are_apart(sites, 2));
-    sw_sites_locate(sites, 4, "brick");
-    assert_true(sw_sites_are_apart(sites, 2));
-    sw_sites_locate(sites, 4, "s1:/b=left,s1=right,S2=Right");
+    sw_domains_assign(sites, 4, "Host");
+    assert_false(sw_domains_separate_replicas(sites, 2));
+    sw_domains_assign(sites, 4, "brick");
+    assert_true(sw_domains_separate_replicas(sites, 2));
+    sw_domains_assign(sites, 4, "s1:/b=left,s1=right,S2=Right");
     assert_true(sites[0].domain == sites[3].domain && sites[0].domain != sites[1].domain &&
                 sites[0].domain != sites[2].domain);
     assert_false(sw_domains_are_known("s1=a,s3=b", sites, 4, unknown, sizeof(unknown)));
@@ -209,7 +209,7 @@ no_domain_gets_more_shards_than_the_code_can_lose(void **state)
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
 
     for (int round = 0; round < 2000; round++) {
-        struct sw_site sites[16];
+        struct sw_brick_location sites[16];
         unsigned count = (unsigned)(1 + below(random, 16));
         struct sw_code code = {.k = (uint8_t)(2 + below(random, 4))};
         uint32_t holders[SW_MAX_SHARDS] = {0};
@@ -219,7 +219,7 @@ no_domain_gets_more_shards_than_the_code_can_lose(void **state)
         code.n = (uint8_t)(code.k + 1 + below(random, 3));
         for (unsigned i = 0; i < count; i++) {
             bool up = below(random, 8) > 0;
-            sites[i] = (struct sw_site){.id = i + 1, up, up, below(random, 8), i / 2};
+            sites[i] = (struct sw_brick_location){.id = i + 1, up, up, below(random, 8), i / 2};
         }
         for (unsigned i = 0; i < code.n; i++)
             holders[i] = (uint32_t)below(random, 20);

@@ -31,7 +31,7 @@ set_up(void **state)
                           .set = topology.membership.members};
     for (uint32_t i = 0; i < BRICKS; i++) {
         topology.membership.members[i] = (struct sw_member){.up = true, .status.id = i + 1};
-        topology.sites[i] = (struct sw_site){.id = i + 1, true, true, i, i};
+        topology.sites[i] = (struct sw_brick_location){.id = i + 1, true, true, i, i};
     }
     window = (struct repair_window){0};
     chunk_table_init(&table);

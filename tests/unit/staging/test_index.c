@@ -34,7 +34,7 @@ add_to_index(uint64_t version, const char *box, uint64_t timestamp, uint64_t nod
     g_auto(index_batch) batch = index_begin();
 
     index_add(&batch, &ref.key, version, &(struct piece_record){box_of(box), timestamp, node});
-    assert_true(sw_batch_send(&batch));
+    assert_true(sw_redis_batch_send(&batch));
 }
 
 static void

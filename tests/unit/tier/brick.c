@@ -101,8 +101,8 @@ brick_setup(void **state)
         dict_set_str(child->options, "volume-id", "11111111-2222-4333-8444-555555555555"), 0);
     assert_int_equal(dict_set_dynstr_with_alloc(THIS->options, "pfs", pfs), 0);
     assert_int_equal(g_mkdir(pfs, 0700), 0);
-    SW_AUTO_FD home_fd = sw_brick_open_home(brick.graph->brick.path);
-    assert_true(home_fd >= 0);
+    SW_AUTO_FD hidden_fd = sw_brick_open_state(brick.graph->brick.path);
+    assert_true(hidden_fd >= 0);
     assert_int_equal(sw_translator.start(THIS, &brick.graph->brick), 0);
     sw_timer_stop(brick.tier->timer);
     assert_int_equal(sw_pfs_create(&brick.tier->pfs), 0);

@@ -27,7 +27,7 @@ on_written(call_frame_t *frame, void *cookie, xlator_t *this, int result, int er
 static void
 settle(void)
 {
-    while (sw_pool_settle(brick.tier->local_pool) || sw_pool_settle(brick.tier->pfs_pool))
+    while (sw_pool_wait_idle(brick.tier->local_pool) || sw_pool_wait_idle(brick.tier->pfs_pool))
         continue;
 }
 
@@ -88,7 +88,7 @@ test_reservations_count_until_they_end(void **state)
     set_available(1000);
     assert_int_equal(stats().capacity_bytes, SSD_BYTES - FLOOR_BYTES);
     assert_true(tier_space_reserve(brick.tier, reserved));
-    assert_int_equal(stats().room_bytes, 300);
+    assert_int_equal(stats().available_bytes, 300);
     assert_false(tier_space_reserve(brick.tier, 301));
     tier_space_unreserve(brick.tier, &reserved);
     assert_int_equal(reserved, 0);
@@ -105,7 +105,7 @@ test_a_write_with_space_goes_through_and_keeps_no_reservation(void **state)
     write_new_file(&write, WRITE_BYTES);
     assert_int_equal(write.result, WRITE_BYTES);
     assert_int_equal(stats().total_holds, 0);
-    assert_int_equal(stats().room_bytes, WRITE_BYTES);
+    assert_int_equal(stats().available_bytes, WRITE_BYTES);
 }
 
 static void
@@ -213,7 +213,7 @@ test_enospc_from_the_brick_holds_the_write_instead_of_failing_it(void **state)
     brick.write_error = ENOSPC;
     write_new_file(&write, WRITE_BYTES);
     assert_int_equal(write.result, PENDING);
-    assert_int_equal(stats().room_bytes, SSD_BYTES - FLOOR_BYTES);
+    assert_int_equal(stats().available_bytes, SSD_BYTES - FLOOR_BYTES);
 
     /* Although statvfs still reports space, it now spills. */
     tier_space_advise(brick.tier, false, 0);

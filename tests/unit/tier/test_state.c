@@ -14,7 +14,7 @@ static struct tier_file *observed;
 static struct tier_file *
 file_in(enum sw_state state)
 {
-    struct sw_record record = {state, .epoch = ACTIVATION, .copy_id = OLD_COPY};
+    struct sw_record record = {state, .activation = ACTIVATION, .copy_id = OLD_COPY};
 
     return brick_load(brick_create(FILE_BYTES, &record));
 }
@@ -27,10 +27,10 @@ assert_state(struct tier_file *file, enum sw_state state)
 }
 
 static void
-assert_entry(uint64_t sequence, enum sw_entry_kind kind, uint64_t copy_id)
+assert_entry(uint64_t sequence, enum sw_journal_entry_kind kind, uint64_t copy_id)
 {
     SW_AUTO_FD fd = sw_brick_open_directory(brick.tier->self.brick, SW_BRICK_JOURNAL);
-    struct sw_entry entry;
+    struct sw_journal_entry entry;
 
     assert_int_equal(sw_journal_get(fd, sequence, &entry), 0);
     assert_int_equal(entry.kind, kind);
@@ -179,8 +179,8 @@ test_a_record_that_cannot_be_synced_frees_nothing(void **state)
 static void
 expect_both_entries(void)
 {
-    assert_entry(0, SW_ENTRY_COPY, NEW_COPY);
-    assert_entry(1, SW_ENTRY_GARBAGE, OLD_COPY);
+    assert_entry(0, SW_JOURNAL_COPY, NEW_COPY);
+    assert_entry(1, SW_JOURNAL_GARBAGE, OLD_COPY);
 }
 
 static void
@@ -192,7 +192,7 @@ test_a_commit_journals_both_copies_before_the_record(void **state)
     assert_int_equal(tier_commit_file(file, NEW_COPY, 0), 0);
     assert_state(file, SW_CLEAN);
     assert_int_equal(brick_stored_record(file).copy_id, NEW_COPY);
-    assert_int_equal(brick_stored_record(file).epoch, ACTIVATION);
+    assert_int_equal(brick_stored_record(file).activation, ACTIVATION);
     assert_int_equal(file->revision.info.complete_ns, 0);
     assert_int_equal(tier_journal_end(brick.tier), 2);
 }
@@ -207,8 +207,8 @@ test_a_removed_file_takes_no_copy_but_its_clone_is_shown(void **state)
     assert_int_equal(tier_journal_end(brick.tier), 0);
 
     assert_int_equal(tier_commit_clone(file, NEW_COPY, 1, 1000), 0);
-    assert_entry(0, SW_ENTRY_COPY, NEW_COPY);
-    assert_entry(1, SW_ENTRY_GARBAGE, NEW_COPY);
+    assert_entry(0, SW_JOURNAL_COPY, NEW_COPY);
+    assert_entry(1, SW_JOURNAL_GARBAGE, NEW_COPY);
     assert_int_equal(tier_journal_end(brick.tier), 2);
     assert_int_equal(brick_stored_record(file).copy_id, OLD_COPY);
 }
@@ -221,9 +221,9 @@ test_a_clone_replaces_only_an_older_copy(void **state)
     assert_int_equal(tier_commit_clone(file, NEW_COPY, 1, 2000), 0);
     expect_both_entries();
     assert_int_equal(tier_commit_clone(file, NEW_COPY + 1, 1, 1000), 0);
-    assert_entry(2, SW_ENTRY_COPY, NEW_COPY + 1);
-    assert_entry(3, SW_ENTRY_GARBAGE, NEW_COPY + 1);
-    assert_entry(4, SW_ENTRY_COPY, NEW_COPY);
+    assert_entry(2, SW_JOURNAL_COPY, NEW_COPY + 1);
+    assert_entry(3, SW_JOURNAL_GARBAGE, NEW_COPY + 1);
+    assert_entry(4, SW_JOURNAL_COPY, NEW_COPY);
     assert_state(file, SW_DIRTY);
     assert_int_equal(brick_stored_record(file).copy_id, NEW_COPY);
 }
@@ -244,7 +244,7 @@ test_emptying_a_direct_file_drops_only_its_spill_copy(void **state)
     assert_state(file, SW_DIRTY);
     assert_int_equal(tier_file_size(file), 0);
     assert_int_equal(file->record.copy_id, OLD_COPY);
-    assert_entry(0, SW_ENTRY_GARBAGE, spill_id);
+    assert_entry(0, SW_JOURNAL_GARBAGE, spill_id);
     assert_int_equal(tier_journal_end(brick.tier), 1);
 }
 
@@ -282,7 +282,7 @@ test_a_frozen_tier_keeps_files_resident(void **state)
 static void
 test_a_file_that_was_clean_in_another_activation_loads_as_dirty(void **state)
 {
-    struct sw_record record = {SW_CLEAN, .epoch = ACTIVATION - 1, .copy_id = OLD_COPY};
+    struct sw_record record = {SW_CLEAN, .activation = ACTIVATION - 1, .copy_id = OLD_COPY};
     struct tier_file *file = brick_load(brick_create(FILE_BYTES, &record));
 
     assert_int_equal(file->record.state, SW_DIRTY);

@@ -119,7 +119,7 @@ on_write(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
     struct request *request = frame->local;
     fd_t *fd = cookie;
     struct file *file = file_of(this, fd->inode, false);
-    bool bypassed_ssd = xdata && dict_get_sizen(xdata, SW_ELSEWHERE_KEY);
+    bool bypassed_ssd = xdata && dict_get_sizen(xdata, SW_BYPASSED_SSD_KEY);
 
     frame->local = NULL;
     if (request) {

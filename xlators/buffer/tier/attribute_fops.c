@@ -39,7 +39,8 @@ static int
 begin(struct tier *tier, struct change *change)
 {
     ia_type_t type = change->inode->ia_type;
-    struct sw_entry entry = {SW_ENTRY_ATTRIBUTES, .gfid = sw_gfid_from(change->inode->gfid)};
+    struct sw_journal_entry entry = {SW_JOURNAL_ATTRIBUTES,
+                                     .gfid = sw_gfid_from(change->inode->gfid)};
 
     if (IA_ISREG(type)) {
         if (!(change->file = sw_file_get(tier->table, entry.gfid)))

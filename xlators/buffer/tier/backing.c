@@ -83,7 +83,7 @@ tier_backing_acquire(struct tier_file *file, struct sw_overlay **overlay)
                                : sw_stub_open(&copy, &tier->pfs, tier->self.brick, file->base.gfid,
                                               &record, false);
     if (record.state == SW_DIRECT && record.session != tier->session)
-        copy.doubted = record.unsynced;
+        copy.unverified = record.unsynced;
     rc = rc < 0 ? rc
                 : sw_overlay_open(&backing->overlay, copy, &tier->pfs, file->base.gfid, &record);
     if (rc < 0) {

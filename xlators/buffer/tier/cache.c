@@ -162,7 +162,7 @@ tier_cache_recall(struct tier_file *file, uint64_t *offset)
     if (rc < 0 || *offset < step.size)
         return rc;
 
-    step.record.epoch = file->tier->self.epoch;
+    step.record.activation = file->tier->self.activation;
     step.record.blocks = 0;
     rc = sw_check(fsync(step.fd));
     return rc < 0 ? rc : tier_state_apply(&step);

@@ -64,14 +64,14 @@ tier_clones_start(struct tier *tier)
     INIT_LIST_HEAD(&clones->all);
     for (size_t i = 0; i < JOB_SLOTS; i++)
         clones->last_loss_ns[i] = sw_unix_ns();
-    SW_AUTO_FD fd = sw_brick_open_directory(tier->self.brick, SW_BRICK_SNAPSHOTS);
+    SW_AUTO_FD fd = sw_brick_open_directory(tier->self.brick, SW_BRICK_CLONES);
     return fd < 0 ? fd : sw_each_name(fd, ".", remove_leftover, NULL);
 }
 
 static struct sw_handle
 path_of(const struct tier *tier, const struct tier_clone *clone)
 {
-    return sw_brick_snapshot(tier->self.brick, clone->gfid, clone->loss.since_ns);
+    return sw_brick_clone(tier->self.brick, clone->gfid, clone->loss.since_ns);
 }
 
 static void
@@ -174,7 +174,7 @@ __status_of(const struct tier_clones *clones, const struct point *point)
     list_for_each_entry (clone, &clones->all, link) {
         if (!clone->loss.file || clone->is_committed || __point_of(clones, &clone->loss) != point)
             continue;
-        status.snapshots += clone->has_data;
+        status.pending_clones += clone->has_data;
         if (!clone->has_data && status.error == 0) {
             status.error = clone->loss.until_ns == TIER_NO_SUCCESSOR_YET ? -ETXTBSY : -ESTALE;
             status.culprit = clone->gfid;
@@ -205,7 +205,7 @@ tier_clones_watch_point(struct tier *tier, const void *owner, const struct sw_re
     point->owner = owner;
     point->job = request->job;
     point->time_ns = request->time_ns;
-    point->clones = request->snapshots;
+    point->clones = request->may_clone;
     __prune(tier);
     *status = __status_of(clones, point);
     if (request->time_ns == 0) {
@@ -265,8 +265,8 @@ clone_file(const struct tier *tier, struct tier_clone *clone)
     sw_brick_times_fd(source_fd, &status, times);
     clone->loss.size = sw_min(clone->loss.size, (uint64_t)status.st_size);
     rc = sw_check(ioctl(fd, FICLONE, source_fd));
-    if (rc == 0 &&
-        (clone->loss.file->had_coded_chunks || fgetxattr(source_fd, SW_MARK_XATTR, NULL, 0) >= 0))
+    if (rc == 0 && (clone->loss.file->had_coded_chunks ||
+                    fgetxattr(source_fd, SW_MAP_HEADER_XATTR, NULL, 0) >= 0))
         rc = -EOPNOTSUPP;
     rc = rc < 0 ? rc : sw_check(ftruncate(fd, (off_t)clone->loss.size));
     rc = rc < 0 ? rc : sw_attributes_copy(source_fd, fd);
@@ -392,7 +392,7 @@ tier_clones_collect(struct tier *tier, struct sw_poll *poll)
     poll->job_count = clones->job_count;
     clones->job_count = 0;
     list_for_each_entry (clone, &clones->all, link)
-        poll->stats.due_snapshots += __is_due(clones, clone);
+        poll->stats.due_clones += __is_due(clones, clone);
 }
 
 bool
@@ -456,7 +456,7 @@ tier_clones_commit(struct tier *tier, struct tier_clone *clone, uint64_t copy_id
     struct point *point = __point_of(tier->clones, loss);
     clone->is_committed = rc == 0;
     if (point)
-        point->status.took_snapshots = true;
+        point->status.took_clones = true;
     __prune(tier);
     pthread_mutex_unlock(&tier->clones->lock);
     tier_space_wake(tier);

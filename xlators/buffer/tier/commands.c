@@ -99,7 +99,7 @@ claim(struct tier_connection *connection, const struct sw_request *request,
         file->claimed_id = request->copy_id;
         file->claimed_serial = file->revision.serial;
         file->revision.next_ns = 0;
-        file->revision.is_claimed_with_clones = request->snapshots;
+        file->revision.is_claimed_with_clones = request->may_clone;
         file->copy_failed = false;
         info->revision = file->revision.info;
         if (may_grow(&info->record) && info->revision.changing_ns != 0)
@@ -239,8 +239,8 @@ fill_step(const struct tier_connection *connection, const struct sw_request *req
         SW_AUTO_FD fd = source.data_fd = open_replica_copy(file, request);
         rc = fd < 0 ? rc : tier_direct_fill(file, backing, &source);
     } else if (rc == -EBADMSG && request->flag &&
-               sw_copy_was_edited(&file->tier->pfs, file->base.gfid, record.copy_id,
-                                  source.data_fd) > 0) {
+               sw_fingerprint_was_edited(&file->tier->pfs, file->base.gfid, record.copy_id,
+                                         source.data_fd) > 0) {
         source.checked = false;
         rc = tier_direct_fill(file, backing, &source);
     }
@@ -295,11 +295,11 @@ recall(const struct tier_connection *connection)
 }
 
 static int
-journal(struct tier *tier, enum sw_entry_kind kind, struct sw_gfid gfid, uint64_t copy_id)
+journal(struct tier *tier, enum sw_journal_entry_kind kind, struct sw_gfid gfid, uint64_t copy_id)
 {
     tier_journal_lock_shared(tier);
     int rc = tier_journal_append(
-        tier, &(struct sw_entry){.kind = kind, .gfid = gfid, .copy_id = copy_id});
+        tier, &(struct sw_journal_entry){.kind = kind, .gfid = gfid, .copy_id = copy_id});
     tier_journal_unlock(tier);
     return rc;
 }
@@ -321,7 +321,7 @@ release(struct tier *tier, struct sw_gfid gfid, bool released)
 {
     struct stat status;
     /* Its name on the PFS will be its only one. Have it shown again, in case a purge removed it. */
-    int kind = released ? journal(tier, SW_ENTRY_SHOW, gfid, 0) : 0;
+    int kind = released ? journal(tier, SW_JOURNAL_SHOW, gfid, 0) : 0;
 
     kind = kind < 0 ? kind : sw_brick_kind(tier->self.brick, gfid, &status);
     if (kind == SW_KIND_DIRECTORY || kind == SW_KIND_SYMLINK)
@@ -437,7 +437,7 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
         tier_file_describe(tier, request->gfid, &reply->file);
         return 0;
     case SW_OP_DENTRY:
-        return locate_directory(tier, request->gfid, &reply->place);
+        return locate_directory(tier, request->gfid, &reply->dentry);
     case SW_OP_USES:
         reply->use = use_of(tier, request->gfid, request->copy_id);
         return 0;
@@ -446,7 +446,7 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
         return 0;
     case SW_OP_CLAIM:
         return claim(connection, request, &reply->file);
-    case SW_OP_CLAIM_SNAPSHOT:
+    case SW_OP_CLAIM_CLONE:
         unclaim(connection, 0);
         connection->clone = tier_clones_claim(tier, request, &reply->file);
         return connection->clone ? 0 : -ENOENT;
@@ -474,9 +474,9 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
     case SW_OP_RELEASE:
         return release(tier, request->gfid, request->flag);
     case SW_OP_SHOW:
-        return journal(tier, SW_ENTRY_SHOW, request->gfid, 0);
+        return journal(tier, SW_JOURNAL_SHOW, request->gfid, 0);
     case SW_OP_COLLECT:
-        return journal(tier, SW_ENTRY_GARBAGE, request->gfid, request->copy_id);
+        return journal(tier, SW_JOURNAL_GARBAGE, request->gfid, request->copy_id);
     case SW_OP_FREEZE:
         tier->frozen = request->flag;
         return request->flag && tier->offloading > 0 ? -EAGAIN : 0;

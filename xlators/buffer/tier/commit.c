@@ -78,7 +78,7 @@ tier_commit_file(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
         step.record.inline_sum = inline_sum;
     }
     if (step.event == TIER_DEMOTE) {
-        step.record.epoch = file->tier->self.epoch;
+        step.record.activation = file->tier->self.activation;
         /* XFS may have kept what it preallocated while the file grew. */
         if ((uint64_t)step.status.st_blocks * 512 > step.size + SW_MIB && !has_writers(file))
             (void)tier_cache_punch(&step, sw_round_up(step.size, SW_BLOCK_BYTES));
@@ -118,9 +118,9 @@ int
 tier_commit_clone(struct tier_file *file, uint64_t copy_id, uint64_t job, uint64_t revision_ns)
 {
     struct sw_record old = tier_file_record(file);
-    struct sw_entry entry = {SW_ENTRY_COPY,      .time_ns = revision_ns,
-                             .job = job,         .gfid = file->base.gfid,
-                             .copy_id = copy_id, .old_copy_id = old.copy_id};
+    struct sw_journal_entry entry = {SW_JOURNAL_COPY,    .time_ns = revision_ns,
+                                     .job = job,         .gfid = file->base.gfid,
+                                     .copy_id = copy_id, .old_copy_id = old.copy_id};
     bool reads_old_copy = old.state != SW_DIRTY && (old.spill_id == 0 || sw_has_overlay(&old));
 
     pthread_mutex_lock(&file->base.lock);

@@ -65,13 +65,13 @@ set_spilling_id(struct tier_file *file, uint64_t id)
  * starts with that block, unless it cannot be read. Returns 1 if it does.
  */
 static int
-create_overlay(struct tier_file *file, const struct sw_record *record, struct sw_span doubted)
+create_overlay(struct tier_file *file, const struct sw_record *record, struct sw_span unverified)
 {
     const struct sw_pfs *pfs = &file->tier->pfs;
     uint64_t size = record->inherited.to;
     struct sw_overlay overlay;
     struct sw_copy copy;
-    int rc = sw_overlay_create_map(pfs, file->base.gfid, record, doubted);
+    int rc = sw_overlay_create_map(pfs, file->base.gfid, record, unverified);
 
     rc = rc < 0 ? rc : sw_copy_open(&copy, pfs, file->base.gfid, record, true);
     rc = rc < 0 ? rc : sw_overlay_open(&overlay, copy, pfs, file->base.gfid, record);
@@ -89,7 +89,7 @@ begin_spill(struct tier_transition *step, uint64_t incoming_bytes)
 {
     struct tier_file *file = step->file;
     struct sw_record *record = &step->record;
-    struct sw_span doubted = record->unsynced;
+    struct sw_span unverified = record->unsynced;
 
     record->session = file->tier->session;
     record->unsynced = (struct sw_span){0};
@@ -97,7 +97,7 @@ begin_spill(struct tier_transition *step, uint64_t incoming_bytes)
     record->spill_id = sw_random_id();
     set_spilling_id(file, record->spill_id);
     int rc = create_spill_copy(step, incoming_bytes);
-    int created = rc == 0 && sw_has_overlay(record) ? create_overlay(file, record, doubted) : rc;
+    int created = rc == 0 && sw_has_overlay(record) ? create_overlay(file, record, unverified) : rc;
     rc = created < 0 ? created : tier_state_apply(step);
     set_spilling_id(file, 0);
 
@@ -125,22 +125,34 @@ tier_direct_spill(struct tier_file *file, uint64_t incoming_bytes)
     return begin_spill(&step, incoming_bytes);
 }
 
+/* Closes a stub's copy. -ESTALE if someone has edited it. */
+static int
+close_and_check(const struct tier_file *file, const struct sw_record *record, struct sw_copy *copy)
+{
+    int rc = sw_fingerprint_was_edited(&file->tier->pfs, file->base.gfid, record->copy_id,
+                                       copy->data_fd);
+
+    sw_copy_close(copy);
+    return rc > 0 ? -ESTALE : rc;
+}
+
 /* Gives a stub's copy its hidden link and a checksum file. -ESTALE if someone has edited it. */
 static int
 prepare_base(struct tier_file *file, const struct sw_record *record)
 {
     struct tier *tier = file->tier;
     struct sw_copy copy;
+
+    /* A mover that follows an edit has the fingerprint lock, and waits for our file lock. */
+    if (sw_copy_open(&copy, &tier->pfs, file->base.gfid, record, false) == 0 &&
+        close_and_check(file, record, &copy) == -ESTALE)
+        return -ESTALE;
+
     SW_AUTO_FD lock_fd = sw_fingerprint_lock(tier->self.brick, file->base.gfid);
     int rc = lock_fd < 0
                  ? lock_fd
                  : sw_stub_open(&copy, &tier->pfs, tier->self.brick, file->base.gfid, record, true);
-    if (rc < 0)
-        return rc;
-
-    rc = sw_copy_was_edited(&tier->pfs, file->base.gfid, record->copy_id, copy.data_fd);
-    sw_copy_close(&copy);
-    return rc > 0 ? -ESTALE : rc;
+    return rc < 0 ? rc : close_and_check(file, record, &copy);
 }
 
 int
@@ -285,7 +297,7 @@ tier_direct_distrust_sums(struct tier_file *file, struct sw_overlay *backing)
 
     if (sw_has_overlay(&record)) /* or the failed change could be taken for damage from a crash */
         (void)tier_backing_sync(backing);
-    backing->copy.doubted = record.unsynced;
+    backing->copy.unverified = record.unsynced;
     if (note_sums(file, 0, record.unsynced) == 0)
         return;
     /* The doubt could not be stored, so it must stay in memory for the rest of this session. */

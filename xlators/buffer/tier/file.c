@@ -271,9 +271,9 @@ uint64_t
 tier_file_coded_bytes(const struct tier *tier, struct sw_gfid gfid, const struct stat *status)
 {
     uint64_t missing = sw_sub_sat((uint64_t)status->st_size, (uint64_t)status->st_blocks * 512);
-    struct sw_mark mark;
+    struct sw_map_header mark;
 
-    return missing > 0 && sw_mark_read(tier->self.brick, gfid, &mark) == 0
+    return missing > 0 && sw_map_header_read(tier->self.brick, gfid, &mark) == 0
                ? sw_min(mark.coded_bytes, missing)
                : 0;
 }

@@ -25,5 +25,5 @@ tier_jobs_of_dentry(const struct tier *tier, struct sw_gfid parent, struct sw_gf
 
     if (is_directory && sw_job_read(sw_brick_handle(brick, object).path, object, &job) == 0)
         return sw_job_id((struct sw_job_key){object, SW_ANY_OWNER});
-    return sw_job_above(brick, parent, SW_MAX_DEPTH + 1, &key, NULL) == 0 ? sw_job_id(key) : 0;
+    return sw_job_above(brick, parent, &key, NULL) == 0 ? sw_job_id(key) : 0;
 }

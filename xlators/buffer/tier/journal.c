@@ -16,7 +16,7 @@ struct tier_journal {
  * living file for a removed one, and collect its only copy.
  */
 static int
-restore_handle(const char *brick, const struct sw_entry *entry)
+restore_handle(const char *brick, const struct sw_journal_entry *entry)
 {
     struct sw_handle handle = sw_brick_handle(brick, entry->gfid);
     char path[PATH_MAX];
@@ -24,12 +24,12 @@ restore_handle(const char *brick, const struct sw_entry *entry)
     struct sw_gfid found;
 
     if (lstat(handle.path, &status) == 0 ||
-        sw_format(path, sizeof(path), "%s/%s", sw_brick_handle(brick, entry->place.parent).path,
-                  entry->place.name) < 0 ||
+        sw_format(path, sizeof(path), "%s/%s", sw_brick_handle(brick, entry->dentry.parent).path,
+                  entry->dentry.name) < 0 ||
         lstat(path, &status) < 0 || sw_brick_gfid(path, &found) < 0 ||
         !sw_gfid_equal(found, entry->gfid))
         return 0;
-    return S_ISDIR(status.st_mode) ? sw_brick_restore_handle(brick, entry->gfid, &entry->place)
+    return S_ISDIR(status.st_mode) ? sw_brick_restore_handle(brick, entry->gfid, &entry->dentry)
                                    : sw_check(linkat(AT_FDCWD, path, AT_FDCWD, handle.path, 0));
 }
 
@@ -68,8 +68,8 @@ tier_journal_start(struct tier *tier)
     int rc = journal->fd < 0 ? journal->fd : sw_journal_bounds(journal->fd, &first, &end);
     journal->next_sequence = end;
     for (uint64_t at = sw_max(first, sw_sub_sat(end, RECENT_ENTRIES)); at < end; at++) {
-        struct sw_entry entry;
-        int restored = sw_journal_get(journal->fd, at, &entry) == 0 && entry.kind == SW_ENTRY_NAME
+        struct sw_journal_entry entry;
+        int restored = sw_journal_get(journal->fd, at, &entry) == 0 && entry.kind == SW_JOURNAL_NAME
                            ? restore_handle(tier->self.brick, &entry)
                            : 0;
 
@@ -125,9 +125,9 @@ tier_journal_settle(struct tier *tier)
 }
 
 int
-tier_journal_append(struct tier *tier, const struct sw_entry *entry)
+tier_journal_append(struct tier *tier, const struct sw_journal_entry *entry)
 {
-    struct sw_entry timed = *entry;
+    struct sw_journal_entry timed = *entry;
 
     timed.time_ns = entry->time_ns ? entry->time_ns : sw_unix_ns();
     int rc = sw_journal_put(tier->journal->fd, tier->journal->next_sequence++, &timed);
@@ -140,7 +140,7 @@ tier_journal_append(struct tier *tier, const struct sw_entry *entry)
 int
 tier_journal_garbage(struct tier *tier, struct sw_gfid gfid, uint64_t copy_id)
 {
-    struct sw_entry entry = {SW_ENTRY_GARBAGE, .gfid = gfid, .copy_id = copy_id};
+    struct sw_journal_entry entry = {SW_JOURNAL_GARBAGE, .gfid = gfid, .copy_id = copy_id};
 
     return copy_id == 0 ? 0 : tier_journal_append(tier, &entry);
 }

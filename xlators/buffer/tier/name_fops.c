@@ -11,7 +11,7 @@
 
 /* An inode that a fop acts on. It can be on the stack: storage/posix answers on this thread. */
 struct object {
-    struct sw_entry entry;   /* what all of its entries share */
+    struct sw_journal_entry entry; /* what all of its entries share */
     struct sw_record record; /* an unreadable one counts as none, so that the file can be removed */
     struct stat status;
     ia_type_t type;
@@ -23,7 +23,7 @@ bool
 tier_is_reserved(const loc_t *loc)
 {
     return loc->name && __is_root_gfid((unsigned char *)loc->pargfid) &&
-           strcmp(loc->name, SW_PFS_HOME) == 0;
+           strcmp(loc->name, SW_PFS_HIDDEN_DIRECTORY) == 0;
 }
 
 static struct sw_gfid
@@ -74,11 +74,11 @@ is_mirrored(const struct tier *tier, const struct object *object)
 static int
 journal_name(struct tier *tier, const struct object *object, const loc_t *loc, bool has_it)
 {
-    struct sw_entry entry = object->entry;
+    struct sw_journal_entry entry = object->entry;
 
-    entry.kind = SW_ENTRY_NAME;
+    entry.kind = SW_JOURNAL_NAME;
     entry.existed = has_it;
-    int rc = dentry_of(loc, &entry.place);
+    int rc = dentry_of(loc, &entry.dentry);
     return rc < 0 || !is_mirrored(tier, object) ? rc : tier_journal_append(tier, &entry);
 }
 
@@ -125,7 +125,7 @@ begin_removal(struct tier *tier, struct object *object, const loc_t *loc)
         tier_clones_keep_object(tier, object->entry.job, gfid);
     }
 
-    struct sw_entry garbage = {SW_ENTRY_GARBAGE, object->entry.keep, .gfid = gfid};
+    struct sw_journal_entry garbage = {SW_JOURNAL_GARBAGE, object->entry.keep, .gfid = gfid};
     const uint64_t ids[] = {object->record.copy_id, object->record.spill_id};
     int rc = journal_name(tier, object, loc, true);
     object->is_journalled = rc == 0 && !object->entry.keep;
@@ -315,7 +315,7 @@ static int
 begin_creation(const call_frame_t *frame, const loc_t *loc, bool is_directory, dict_t *xdata)
 {
     struct tier *tier = frame->this->private;
-    struct sw_entry entry = {.kind = is_directory ? SW_ENTRY_DIRECTORY : SW_ENTRY_NAME};
+    struct sw_journal_entry entry = {.kind = is_directory ? SW_JOURNAL_DIRECTORY : SW_JOURNAL_NAME};
     int rc = begin_addition(tier, loc);
 
     /* Without a gfid, storage/posix refuses too. */
@@ -323,7 +323,7 @@ begin_creation(const call_frame_t *frame, const loc_t *loc, bool is_directory, d
         return rc;
     entry.job =
         tier_jobs_of_dentry(tier, parent_of(loc), entry.gfid, is_directory, frame->root->uid);
-    rc = dentry_of(loc, &entry.place);
+    rc = dentry_of(loc, &entry.dentry);
     return rc < 0 ? rc : tier_journal_append(tier, &entry);
 }
 

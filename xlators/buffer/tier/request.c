@@ -147,7 +147,7 @@ reply_to_direct_change(struct tier_request *request)
     dict_t *marked = stub->args_cbk.xdata ? dict_ref(stub->args_cbk.xdata) : dict_new();
 
     stub->args_cbk.prestat.ia_size = request->size_before;
-    if (marked && dict_set_int8(marked, SW_ELSEWHERE_KEY, 1) == 0)
+    if (marked && dict_set_int8(marked, SW_BYPASSED_SSD_KEY, 1) == 0)
         stub->args_cbk.xdata = marked;
     tier_request_reply(request, stub->fop == GF_FOP_WRITE ? (int)request->length : 0, 0);
     if (marked)
@@ -348,7 +348,7 @@ classify(struct tier_request *request)
         request->empties = a->offset == 0;
         break;
     case GF_FOP_DISCARD:
-        request->changes = !(a->xdata && dict_get_sizen(a->xdata, SW_VACATE_KEY));
+        request->changes = !(a->xdata && dict_get_sizen(a->xdata, SW_CONTENT_KEPT_KEY));
         if (!request->changes)
             request->file->had_coded_chunks = true;
         break;

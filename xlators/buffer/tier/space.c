@@ -312,7 +312,7 @@ tier_space_stats(struct tier *tier, struct sw_brick_stats *stats)
     SW_LOCK_SCOPE(&space->lock);
     __measure(space);
     stats->capacity_bytes = space->capacity_bytes;
-    stats->room_bytes = space->available_bytes;
+    stats->available_bytes = space->available_bytes;
     stats->total_holds = space->total_holds;
     stats->stalled_ns = space->stalled_ns;
     list_for_each_entry (request, &space->held, waiter.work.link) {
@@ -330,7 +330,7 @@ tier_space_report(struct tier *tier, struct statvfs *report)
     if (report->f_frsize == 0)
         return;
     pthread_mutex_lock(&space->lock);
-    struct sw_buffer buffer = {.room_bytes = space->available_bytes,
+    struct sw_buffer buffer = {.available_bytes = space->available_bytes,
                                .dirty_bytes = space->dirty_bytes};
     uint64_t usable = sw_usable_bytes(&buffer, space->pfs_free_bytes, bricks);
     uint64_t total = sw_max(space->capacity_bytes, space->pfs_total_bytes / bricks);

@@ -114,8 +114,8 @@ static int
 journal_commit(const struct tier_transition *step, uint64_t old_id)
 {
     struct tier_file *file = step->file;
-    struct sw_entry entry = {
-        SW_ENTRY_COPY,           .time_ns = step->revision_ns,    .job = step->job,
+    struct sw_journal_entry entry = {
+        SW_JOURNAL_COPY,         .time_ns = step->revision_ns,    .job = step->job,
         .gfid = file->base.gfid, .copy_id = step->record.copy_id, .old_copy_id = old_id};
 
     pthread_mutex_lock(&file->base.lock);
@@ -187,7 +187,7 @@ tier_state_read(struct tier *tier, struct sw_gfid gfid, struct sw_record *record
     int rc = sw_record_read(sw_brick_handle(tier->self.brick, gfid).path, record);
 
     /* This need not be written: every later read of the record comes to the same result. */
-    if (rc == 0 && record->state == SW_CLEAN && record->epoch != tier->self.epoch)
+    if (rc == 0 && record->state == SW_CLEAN && record->activation != tier->self.activation)
         rc = set_state(tier, gfid, TIER_REACTIVATE, record->state, record);
     return rc;
 }

@@ -50,7 +50,7 @@ identify(xlator_t *this, const struct sw_brick_identity *brick, struct sw_hello 
         return -EINVAL;
     }
     self->brick_id = brick->id;
-    self->epoch = (uint32_t)activation;
+    self->activation = (uint32_t)activation;
     return 0;
 }
 
@@ -108,8 +108,8 @@ stop(xlator_t *this)
     /* Work on either pool can submit more to the other. */
     for (bool busy = true; busy;) {
         tier_backing_expire(tier, UINT64_MAX);
-        busy = sw_pool_settle(tier->local_pool);
-        busy = sw_pool_settle(tier->pfs_pool) || busy;
+        busy = sw_pool_wait_idle(tier->local_pool);
+        busy = sw_pool_wait_idle(tier->pfs_pool) || busy;
     }
     this->private = NULL;
     sw_pool_destroy(tier->local_pool);
@@ -132,7 +132,7 @@ dump(xlator_t *this)
     tier_space_stats(tier, &stats);
     gf_proc_dump_write("pfs", "%s", tier->self.pfs);
     gf_proc_dump_write("capacity_bytes", "%" PRIu64, stats.capacity_bytes);
-    gf_proc_dump_write("room_bytes", "%" PRIu64, stats.room_bytes);
+    gf_proc_dump_write("room_bytes", "%" PRIu64, stats.available_bytes);
     gf_proc_dump_write("held_writes", "%" PRIu64, stats.held_writes);
     gf_proc_dump_write("held_bytes", "%" PRIu64, stats.held_bytes);
     sw_files_dump(tier->table, "tier");

@@ -8,22 +8,22 @@ uint64_t
 accounting_pinnable_bytes(const struct brick *brick)
 {
     return sw_sub_sat(brick->stats.capacity_bytes / 100 * PINNABLE_PERCENT,
-                      brick->roster.pinned_bytes);
+                      brick->job_table.pinned_bytes);
 }
 
 void
 accounting_update_heat(struct brick *brick, struct entry *entry)
 {
-    const struct job *job = entry->piece ? entry->piece->job : NULL;
+    const struct job *job = entry->file_group ? entry->file_group->job : NULL;
     struct sw_heat *heat = &entry->heat;
 
-    heat->standing = job && job->ended ? SW_ENDED : SW_CURRENT;
-    if (job && entry->piece->status.superseded)
-        heat->standing = SW_SUPERSEDED;
+    heat->eviction_class = job && job->ended ? SW_ENDED : SW_CURRENT;
+    if (job && entry->file_group->status.superseded)
+        heat->eviction_class = SW_SUPERSEDED;
     if (entry->prefetched_until_ns > sw_unix_ns())
-        heat->standing = SW_PREFETCHED;
+        heat->eviction_class = SW_PREFETCHED;
     heat->failures_per_second = job ? job->failures_per_second : 0;
-    index_rank(&brick->index, entry, brick->roster.config.placement_policy);
+    index_rank(&brick->index, entry, brick->job_table.config.placement_policy);
 }
 
 struct prefetch {
@@ -37,9 +37,9 @@ accounting_begin_prefetch(struct brick *brick, struct entry *entry)
     bool listed = entry->prefetched_until_ns > sw_unix_ns();
 
     entry->heat.used_ns = sw_unix_ns();
-    entry->prefetched_until_ns = entry->heat.used_ns + brick->roster.config.period_ns;
+    entry->prefetched_until_ns = entry->heat.used_ns + brick->job_table.config.period_ns;
     if (!listed)
-        g_queue_push_tail(&brick->roster.prefetches,
+        g_queue_push_tail(&brick->job_table.prefetches,
                           g_memdup2(&(struct prefetch){entry->prefetched_until_ns, entry->gfid},
                                     sizeof(struct prefetch)));
     accounting_update_heat(brick, entry);
@@ -48,9 +48,10 @@ accounting_begin_prefetch(struct brick *brick, struct entry *entry)
 void
 accounting_expire_prefetches(struct brick *brick)
 {
-    GQueue *prefetches = &brick->roster.prefetches;
+    GQueue *prefetches = &brick->job_table.prefetches;
     uint64_t now = sw_unix_ns();
-    uint64_t latest = now + brick->roster.config.period_ns; /* the period may have been shortened */
+    uint64_t latest =
+        now + brick->job_table.config.period_ns; /* the period may have been shortened */
 
     for (guint left = prefetches->length; left > 0; left--) {
         struct prefetch *prefetch = g_queue_peek_head(prefetches);
@@ -73,44 +74,44 @@ accounting_expire_prefetches(struct brick *brick)
 
 /* The sign is 1 or -1; unsigned arithmetic wraps to the right total. */
 static void
-account(struct roster *roster, const struct entry *entry, uint64_t sign)
+account(struct job_table *job_table, const struct entry *entry, uint64_t sign)
 {
-    struct user *user = job_table_user(roster, entry->owner);
-    struct piece *piece = entry->piece;
+    struct user *user = job_table_user(job_table, entry->owner);
+    struct file_group *file_group = entry->file_group;
 
     user->dirty_bytes += sign * entry_dirty_bytes(entry);
     user->pinned_bytes += sign * entry->pinned * entry->size;
-    roster->pinned_bytes += sign * entry->pinned * entry->size;
-    if (!piece)
+    job_table->pinned_bytes += sign * entry->pinned * entry->size;
+    if (!file_group)
         return;
-    piece->shown.files += sign;
-    piece->shown.bytes += sign * entry->size;
-    piece->shown.open_files += sign * entry->has_writers;
-    piece->shown.undrained_files += sign * !sw_is_drained(entry->state);
-    piece->job->open_files += sign * entry->has_writers;
-    piece->job->dirty_bytes += sign * entry_dirty_bytes(entry);
-    piece->job->ssd_bytes += sign * sw_min(entry->ssd_bytes, entry->size);
+    file_group->summary.files += sign;
+    file_group->summary.bytes += sign * entry->size;
+    file_group->summary.open_files += sign * entry->has_writers;
+    file_group->summary.undrained_files += sign * !sw_is_drained(entry->state);
+    file_group->job->open_files += sign * entry->has_writers;
+    file_group->job->dirty_bytes += sign * entry_dirty_bytes(entry);
+    file_group->job->ssd_bytes += sign * sw_min(entry->ssd_bytes, entry->size);
 }
 
 static void
 leave_group(struct entry *entry)
 {
-    struct piece *piece = g_steal_pointer(&entry->piece);
+    struct file_group *file_group = g_steal_pointer(&entry->file_group);
 
-    if (!piece)
+    if (!file_group)
         return;
-    job_touch(piece->job);
-    g_queue_unlink(&piece->entries, &entry->in_group);
-    if (piece->entries.length == 0)
-        g_sequence_remove(piece->position);
+    job_touch(file_group->job);
+    g_queue_unlink(&file_group->entries, &entry->in_group);
+    if (file_group->entries.length == 0)
+        g_sequence_remove(file_group->position);
 }
 
 static bool
-fits(const struct piece *piece, const struct sw_piece *file, uint64_t gap_ns)
+fits(const struct file_group *file_group, const struct sw_file_group *file, uint64_t gap_ns)
 {
-    const struct sw_name *name = &piece->shown.name;
+    const struct sw_checkpoint_name *name = &file_group->summary.name;
 
-    return sw_file_groups_share_version(&piece->shown, file, gap_ns) &&
+    return sw_file_groups_share_version(&file_group->summary, file, gap_ns) &&
            name->numbered == file->name.numbered && name->temporary == file->name.temporary &&
            name->pointer == file->name.pointer;
 }
@@ -121,10 +122,10 @@ compare_groups(gconstpointer a, gconstpointer b, gpointer unused)
     return sw_file_group_compare(a, b);
 }
 
-static struct piece *
-find_group(struct job *job, struct sw_piece *file, uint64_t gap_ns)
+static struct file_group *
+find_group(struct job *job, struct sw_file_group *file, uint64_t gap_ns)
 {
-    GSequenceIter *after = g_sequence_search(job->pieces, file, compare_groups, NULL);
+    GSequenceIter *after = g_sequence_search(job->file_groups, file, compare_groups, NULL);
     GSequenceIter *neighbours[] = {g_sequence_iter_prev(after), after};
 
     for (size_t i = 0; i < SW_COUNT(neighbours); i++) {
@@ -132,31 +133,32 @@ find_group(struct job *job, struct sw_piece *file, uint64_t gap_ns)
             fits(g_sequence_get(neighbours[i]), file, gap_ns))
             return g_sequence_get(neighbours[i]);
     }
-    struct piece *piece = g_new(struct piece, 1);
-    *piece = (struct piece){
-        .shown = *file, .job = job, .position = g_sequence_insert_before(after, piece)};
-    return piece;
+    struct file_group *file_group = g_new(struct file_group, 1);
+    *file_group = (struct file_group){
+        .summary = *file, .job = job, .position = g_sequence_insert_before(after, file_group)};
+    return file_group;
 }
 
 static void
-join_group(struct roster *roster, struct entry *entry, struct job *job, struct sw_piece file)
+join_group(struct job_table *job_table, struct entry *entry, struct job *job,
+           struct sw_file_group file)
 {
-    uint64_t gap_ns = job_gap_ns(roster, job);
-    struct piece *piece = entry->piece;
+    uint64_t gap_ns = job_gap_ns(job_table, job);
+    struct file_group *file_group = entry->file_group;
 
-    if (!piece || piece->job != job || entry->began_ns != file.began_ns ||
-        !fits(piece, &file, gap_ns)) {
+    if (!file_group || file_group->job != job || entry->began_ns != file.began_ns ||
+        !fits(file_group, &file, gap_ns)) {
         leave_group(entry);
-        piece = entry->piece = find_group(job, &file, gap_ns);
-        piece->status.expired = false;
+        file_group = entry->file_group = find_group(job, &file, gap_ns);
+        file_group->status.expired = false;
         entry->in_group = (GList){.data = entry};
-        g_queue_push_tail_link(&piece->entries, &entry->in_group);
+        g_queue_push_tail_link(&file_group->entries, &entry->in_group);
     }
     entry->began_ns = file.began_ns;
-    piece->shown.ended_ns = sw_max(piece->shown.ended_ns, file.ended_ns);
-    if (file.began_ns < piece->shown.began_ns) {
-        piece->shown.began_ns = file.began_ns;
-        g_sequence_sort_changed(piece->position, compare_groups, NULL);
+    file_group->summary.ended_ns = sw_max(file_group->summary.ended_ns, file.ended_ns);
+    if (file.began_ns < file_group->summary.began_ns) {
+        file_group->summary.began_ns = file.began_ns;
+        g_sequence_sort_changed(file_group->position, compare_groups, NULL);
     }
     job->active_ns = sw_max(job->active_ns, file.ended_ns);
 }
@@ -189,25 +191,25 @@ static void
 assign_to_job(struct brick *brick, struct entry *entry, const struct sw_file_info *info,
               const struct origin *origin, bool rewritten)
 {
-    struct job *job = job_table_job(&brick->roster, brick->self.brick, origin->job);
+    struct job *job = job_table_job(&brick->job_table, brick->self.brick, origin->job);
     uint64_t began_ns = info->began_ns ? info->began_ns : origin->born_ns;
-    struct sw_piece file = {.name = sw_name_of(origin->path, job_pattern(job)),
-                            .began_ns =
-                                rewritten ? sw_min(began_ns, info->modified_ns) : entry->began_ns,
-                            .ended_ns = info->modified_ns};
+    struct sw_file_group file = {.name = sw_checkpoint_name_of(origin->path, job_pattern(job)),
+                                 .began_ns = rewritten ? sw_min(began_ns, info->modified_ns)
+                                                       : entry->began_ns,
+                                 .ended_ns = info->modified_ns};
 
     file.name.pointer = file.name.pointer && info->size <= SW_POINTER_MAX_BYTES;
     /* A file that the pattern does not match is a series of its own, so nothing supersedes it. */
     if (file.name.series == 0)
-        file.name = (struct sw_name){.series = sw_gfid_hash(info->gfid) + UINT64_C(2),
-                                     .pointer = file.name.pointer};
-    join_group(&brick->roster, entry, job, file);
+        file.name = (struct sw_checkpoint_name){.series = sw_gfid_hash(info->gfid) + UINT64_C(2),
+                                                .pointer = file.name.pointer};
+    join_group(&brick->job_table, entry, job, file);
 }
 
 static bool
 may_pin(struct brick *brick, const struct entry *entry)
 {
-    const struct user *user = job_table_user(&brick->roster, entry->owner);
+    const struct user *user = job_table_user(&brick->job_table, entry->owner);
 
     return entry->size <= sw_sub_sat(user->pinned_limit, user->pinned_bytes) &&
            entry->size <= accounting_pinnable_bytes(brick);
@@ -216,7 +218,7 @@ may_pin(struct brick *brick, const struct entry *entry)
 static void
 note_cause(struct brick *brick, struct entry *entry, const struct entry *before)
 {
-    const struct user *user = job_table_user(&brick->roster, entry->owner);
+    const struct user *user = job_table_user(&brick->job_table, entry->owner);
 
     if (!entry->has_writers)
         entry->diverted = false;
@@ -229,13 +231,13 @@ note_cause(struct brick *brick, struct entry *entry, const struct entry *before)
 static void
 note_change(const struct entry *entry, const struct entry *before)
 {
-    struct piece *piece = entry->piece;
-    bool moved = piece != before->piece;
+    struct file_group *file_group = entry->file_group;
+    bool moved = file_group != before->file_group;
 
     if (moved || entry->state != before->state || entry->size != before->size ||
         entry->has_writers != before->has_writers ||
         entry->heat.written_ns != before->heat.written_ns)
-        job_touch(piece->job);
+        job_touch(file_group->job);
 }
 
 void
@@ -249,7 +251,7 @@ accounting_update(struct brick *brick, const struct sw_file_info *info, bool use
     const struct entry before = entry ? *entry : (struct entry){0};
 
     if (entry)
-        account(&brick->roster, entry, UINT64_MAX);
+        account(&brick->job_table, entry, UINT64_MAX);
     if (entry && (info->kind != SW_KIND_FILE || info->error < 0))
         leave_group(entry);
     entry = index_update(&brick->index, info, sw_now_ns());
@@ -261,13 +263,13 @@ accounting_update(struct brick *brick, const struct sw_file_info *info, bool use
      */
     if (origin.known)
         assign_to_job(brick, entry, info, &origin,
-                      !before.piece || before.heat.written_ns != info->modified_ns);
+                      !before.file_group || before.heat.written_ns != info->modified_ns);
     entry->heat.written_ns = info->modified_ns;
     entry->heat.used_ns = sw_max(used ? sw_unix_ns() : info->modified_ns, entry->heat.used_ns);
     entry->pinned = info->pinned && may_pin(brick, entry);
-    account(&brick->roster, entry, 1);
+    account(&brick->job_table, entry, 1);
     note_cause(brick, entry, &before);
-    if (entry->piece)
+    if (entry->file_group)
         note_change(entry, &before);
     accounting_update_heat(brick, entry);
 }

@@ -36,30 +36,31 @@ char *
 digest_format(const struct digest *digest)
 {
     g_autofree char *hosts = g_base64_encode(digest->hosts.registers, SW_HOST_REGISTERS);
-    json_t *beats = json_array();
-    json_t *pieces = json_array();
+    json_t *bursts = json_array();
+    json_t *file_groups = json_array();
     g_autoptr(json_t) object =
         json_pack("{si ss sI ss so so}", "version", DIGEST_VERSION, "directory",
                   sw_gfid_text(digest->job.directory).text, "owner", (json_int_t)digest->job.owner,
-                  "hosts", hosts, "beats", beats, "pieces", pieces);
+                  "hosts", hosts, "beats", bursts, "pieces", file_groups);
 
     for (size_t i = 0; i < SW_COUNT(members); i++)
         sw_json_set_count(object, members[i].name,
                           *(const uint64_t *)((const char *)digest + members[i].offset));
-    for (size_t i = 0; i < digest->rhythm.count; i++) {
-        const struct sw_beat *burst = &digest->rhythm.beats[i];
-        append_numbers(beats, (uint64_t[]){burst->began_ns, burst->bytes}, 2);
+    for (size_t i = 0; i < digest->burst_history.count; i++) {
+        const struct sw_burst_record *burst = &digest->burst_history.bursts[i];
+        append_numbers(bursts, (uint64_t[]){burst->began_ns, burst->bytes}, 2);
     }
-    for (size_t i = 0; i < digest->piece_count; i++) {
-        const struct sw_piece *piece = &digest->pieces[i];
-        const struct sw_name *name = &piece->name;
+    for (size_t i = 0; i < digest->file_group_count; i++) {
+        const struct sw_file_group *file_group = &digest->file_groups[i];
+        const struct sw_checkpoint_name *name = &file_group->name;
         int flags = name->numbered * NUMBERED + name->backup * BACKUP +
                     name->temporary * TEMPORARY + name->pointer * POINTER;
 
-        append_numbers(pieces,
-                       (uint64_t[]){name->series, name->label, (uint64_t)flags, piece->began_ns,
-                                    piece->ended_ns, piece->files, piece->bytes, piece->open_files,
-                                    piece->undrained_files},
+        append_numbers(file_groups,
+                       (uint64_t[]){name->series, name->label, (uint64_t)flags,
+                                    file_group->began_ns, file_group->ended_ns, file_group->files,
+                                    file_group->bytes, file_group->open_files,
+                                    file_group->undrained_files},
                        GROUP_NUMBERS);
     }
     return json_dumps(object, JSON_COMPACT);
@@ -71,47 +72,48 @@ number(const json_t *list, size_t index, uint64_t most)
     return sw_min((uint64_t)json_integer_value(json_array_get(list, index)), most);
 }
 
-static struct sw_piece
+static struct sw_file_group
 parse_group(const json_t *list, size_t at)
 {
     uint64_t flags = number(list, at + 2, UINT64_MAX);
 
-    return (struct sw_piece){.name = {number(list, at, UINT64_MAX),
-                                      number(list, at + 1, UINT64_MAX), flags & NUMBERED,
-                                      flags & BACKUP, flags & TEMPORARY, flags & POINTER},
-                             .began_ns = number(list, at + 3, INT64_MAX),
-                             .ended_ns = number(list, at + 4, INT64_MAX),
-                             .files = number(list, at + 5, MAX_AMOUNT),
-                             .bytes = number(list, at + 6, MAX_AMOUNT),
-                             .open_files = number(list, at + 7, MAX_AMOUNT),
-                             .undrained_files = number(list, at + 8, MAX_AMOUNT)};
+    return (struct sw_file_group){.name = {number(list, at, UINT64_MAX),
+                                           number(list, at + 1, UINT64_MAX), flags & NUMBERED,
+                                           flags & BACKUP, flags & TEMPORARY, flags & POINTER},
+                                  .began_ns = number(list, at + 3, INT64_MAX),
+                                  .ended_ns = number(list, at + 4, INT64_MAX),
+                                  .files = number(list, at + 5, MAX_AMOUNT),
+                                  .bytes = number(list, at + 6, MAX_AMOUNT),
+                                  .open_files = number(list, at + 7, MAX_AMOUNT),
+                                  .undrained_files = number(list, at + 8, MAX_AMOUNT)};
 }
 
 struct digest *
 digest_parse(const char *text)
 {
     g_autoptr(json_t) object = strlen(text) > DIGEST_MAX_BYTES ? NULL : json_loads(text, 0, NULL);
-    const json_t *beats = json_object_get(object, "beats");
-    const json_t *pieces = json_object_get(object, "pieces");
+    const json_t *bursts = json_object_get(object, "beats");
+    const json_t *file_groups = json_object_get(object, "pieces");
     gsize length = 0;
     g_autofree guchar *hosts = g_base64_decode(sw_json_text(object, "hosts"), &length);
     struct digest digest = {.job.owner = (uint32_t)sw_json_count(object, "owner"),
-                            .piece_count = json_array_size(pieces) / GROUP_NUMBERS};
+                            .file_group_count = json_array_size(file_groups) / GROUP_NUMBERS};
 
     if (sw_json_count(object, "version") != DIGEST_VERSION || length != SW_HOST_REGISTERS ||
-        digest.piece_count > DIGEST_PIECES ||
+        digest.file_group_count > DIGEST_MAX_GROUPS ||
         !sw_gfid_parse(sw_json_text(object, "directory"), &digest.job.directory))
         return NULL;
     memcpy(digest.hosts.registers, hosts, length);
     for (size_t i = 0; i < SW_COUNT(members); i++)
         *(uint64_t *)((char *)&digest + members[i].offset) = sw_json_count(object, members[i].name);
-    for (size_t i = 0; i + 1 < json_array_size(beats); i += 2)
-        sw_rhythm_add(
-            &digest.rhythm,
-            (struct sw_beat){number(beats, i, INT64_MAX), number(beats, i + 1, MAX_AMOUNT)}, 0);
-    digest.pieces = g_new(struct sw_piece, digest.piece_count);
-    for (size_t i = 0; i < digest.piece_count; i++)
-        digest.pieces[i] = parse_group(pieces, i * GROUP_NUMBERS);
+    for (size_t i = 0; i + 1 < json_array_size(bursts); i += 2)
+        sw_burst_history_add(&digest.burst_history,
+                             (struct sw_burst_record){number(bursts, i, INT64_MAX),
+                                                      number(bursts, i + 1, MAX_AMOUNT)},
+                             0);
+    digest.file_groups = g_new(struct sw_file_group, digest.file_group_count);
+    for (size_t i = 0; i < digest.file_group_count; i++)
+        digest.file_groups[i] = parse_group(file_groups, i * GROUP_NUMBERS);
     return g_memdup2(&digest, sizeof(digest));
 }
 
@@ -119,6 +121,6 @@ void
 digest_free(void *digest)
 {
     if (digest)
-        g_free(((struct digest *)digest)->pieces);
+        g_free(((struct digest *)digest)->file_groups);
     g_free(digest);
 }

@@ -7,7 +7,7 @@
 #include "lib/buffer/policy/host_count.h"
 #include "lib/buffer/policy/versions.h"
 
-#define DIGEST_PIECES 1024
+#define DIGEST_MAX_GROUPS 1024
 #define DIGEST_MAX_BYTES (1 << 20)
 
 /* Times are Unix times. */
@@ -18,9 +18,9 @@ struct digest {
     uint64_t ssd_bytes;
     uint64_t dirty_bytes;
     struct sw_hosts hosts;
-    struct sw_rhythm rhythm;
-    size_t piece_count;
-    struct sw_piece *pieces;
+    struct sw_burst_history burst_history;
+    size_t file_group_count;
+    struct sw_file_group *file_groups;
 };
 
 /* The caller frees the text. */

@@ -12,35 +12,36 @@
 
 /* The bricks' digests, added up. */
 struct merged_digests {
-    struct digest all; /* except for the file groups */
-    GArray *pieces;    /* this brick's first */
+    struct digest all;   /* except for the file groups */
+    GArray *file_groups; /* this brick's first */
     bool from_peers;
 };
 
 static struct digest
-own_digest(const struct job *job, GArray *pieces)
+own_digest(const struct job *job, GArray *file_groups)
 {
     struct digest own = {.job = job->key,
                          .active_ns = job->active_ns,
                          .ssd_bytes = job->ssd_bytes,
                          .dirty_bytes = job->dirty_bytes,
                          .hosts = job->hosts,
-                         .rhythm = job->past};
+                         .burst_history = job->past};
 
     sw_hosts_merge(&own.hosts, &job->burst.hosts);
     if (job->burst.began_ns)
-        sw_rhythm_add(&own.rhythm, (struct sw_beat){job->burst.ticket_ns, job->burst.bytes}, 0);
-    for (GSequenceIter *at = g_sequence_get_begin_iter(job->pieces); !g_sequence_iter_is_end(at);
-         at = g_sequence_iter_next(at))
-        g_array_append_vals(pieces, g_sequence_get(at), 1);
+        sw_burst_history_add(&own.burst_history,
+                             (struct sw_burst_record){job->burst.ticket_ns, job->burst.bytes}, 0);
+    for (GSequenceIter *at = g_sequence_get_begin_iter(job->file_groups);
+         !g_sequence_iter_is_end(at); at = g_sequence_iter_next(at))
+        g_array_append_vals(file_groups, g_sequence_get(at), 1);
     return own;
 }
 
 static int
 numbered_and_newest_first(gconstpointer first, gconstpointer second)
 {
-    const struct sw_piece *a = first;
-    const struct sw_piece *b = second;
+    const struct sw_file_group *a = first;
+    const struct sw_file_group *b = second;
     int order = sw_order(b->name.numbered, a->name.numbered);
 
     return order ? order : sw_order(b->ended_ns, a->ended_ns);
@@ -48,19 +49,20 @@ numbered_and_newest_first(gconstpointer first, gconstpointer second)
 
 /* Makes this brick's digest from the first `count` groups, which it reorders. */
 static void
-publish(struct job *job, struct digest own, GArray *pieces, guint count)
+publish(struct job *job, struct digest own, GArray *file_groups, guint count)
 {
-    g_array_set_size(pieces, count);
-    if (count > DIGEST_PIECES) {
-        g_array_sort(pieces, numbered_and_newest_first);
-        const struct sw_piece *left_out = &g_array_index(pieces, struct sw_piece, DIGEST_PIECES);
+    g_array_set_size(file_groups, count);
+    if (count > DIGEST_MAX_GROUPS) {
+        g_array_sort(file_groups, numbered_and_newest_first);
+        const struct sw_file_group *left_out =
+            &g_array_index(file_groups, struct sw_file_group, DIGEST_MAX_GROUPS);
         own.horizon_ns = left_out->name.numbered ? left_out->ended_ns : 0;
     }
-    own.pieces = (struct sw_piece *)pieces->data;
-    own.piece_count = MIN(count, DIGEST_PIECES);
+    own.file_groups = (struct sw_file_group *)file_groups->data;
+    own.file_group_count = MIN(count, DIGEST_MAX_GROUPS);
 
     bool is_obsolete = job->ended && !job->record && job->ssd_bytes == 0;
-    bool is_empty = count == 0 && own.rhythm.count == 0;
+    bool is_empty = count == 0 && own.burst_history.count == 0;
     g_autofree char *text = is_obsolete || is_empty ? NULL : digest_format(&own);
     if (g_strcmp0(text, job->digest) != 0) {
         g_free(job->digest);
@@ -70,13 +72,13 @@ publish(struct job *job, struct digest own, GArray *pieces, guint count)
 }
 
 static void
-add_peers(const struct roster *roster, const struct job *job, struct merged_digests *merged)
+add_peers(const struct job_table *job_table, const struct job *job, struct merged_digests *merged)
 {
     struct digest *all = &merged->all;
     GHashTableIter iterator;
     gpointer peer;
 
-    g_hash_table_iter_init(&iterator, roster->peers);
+    g_hash_table_iter_init(&iterator, job_table->peers);
     while (g_hash_table_iter_next(&iterator, NULL, &peer)) {
         const struct digest *digest = g_hash_table_lookup(((struct peer *)peer)->digests, &job->id);
         if (!digest)
@@ -88,10 +90,13 @@ add_peers(const struct roster *roster, const struct job *job, struct merged_dige
         all->ssd_bytes += digest->ssd_bytes;
         all->dirty_bytes += digest->dirty_bytes;
         sw_hosts_merge(&all->hosts, &digest->hosts);
-        for (size_t i = 0; i < digest->rhythm.count; i++)
-            sw_rhythm_add(&all->rhythm, (struct sw_beat){digest->rhythm.beats[i].began_ns, 0},
-                          SW_BURST_GAP_NS / 2);
-        g_array_append_vals(merged->pieces, digest->pieces, (guint)digest->piece_count);
+        for (size_t i = 0; i < digest->burst_history.count; i++)
+            sw_burst_history_add(
+                &all->burst_history,
+                (struct sw_burst_record){digest->burst_history.bursts[i].began_ns, 0},
+                SW_BURST_GAP_NS / 2);
+        g_array_append_vals(merged->file_groups, digest->file_groups,
+                            (guint)digest->file_group_count);
     }
 }
 
@@ -102,11 +107,12 @@ update_figures(const struct sw_config *config, struct job *job, const struct dig
     const struct sw_job stated = job->record ? *job->record : (struct sw_job){0};
     uint64_t active_ns = sw_max(all->active_ns, stated.added_seconds * SW_SECOND_NS);
 
-    job->rhythm = all->rhythm;
+    job->burst_history = all->burst_history;
     job->all_ssd_bytes = all->ssd_bytes;
     job->all_dirty_bytes = all->dirty_bytes;
     job->nodes = stated.nodes ? stated.nodes : sw_max(sw_hosts_count(&all->hosts), 1);
-    job->period_ns = stated.period_ns ? stated.period_ns : sw_rhythm_period(&all->rhythm);
+    job->period_ns =
+        stated.period_ns ? stated.period_ns : sw_burst_history_period(&all->burst_history);
     job->failures_per_second = sw_failure_rate(
         job->nodes, stated.node_mtbf_ns ? stated.node_mtbf_ns : config->node_mtbf_ns,
         stated.failures, sw_sub_sat(stated.failed_seconds, stated.added_seconds) * SW_SECOND_NS);
@@ -117,28 +123,30 @@ update_figures(const struct sw_config *config, struct job *job, const struct dig
 bool
 evaluation_may_delete(const struct entry *entry)
 {
-    const struct job *job = entry->piece ? entry->piece->job : NULL;
+    const struct job *job = entry->file_group ? entry->file_group->job : NULL;
 
     /* In a shared directory, the job's owner must not have other users' files deleted. */
-    return job && entry->piece->status.expired && !entry->pinned && !entry->has_writers &&
+    return job && entry->file_group->status.expired && !entry->pinned && !entry->has_writers &&
            (job->owner == 0 || job->owner == entry->owner) &&
            sw_sub_sat(sw_unix_ns(), job->evaluated_ns) < FRESH_NS;
 }
 
 static void
-apply_status(struct brick *brick, struct piece *piece, struct sw_verdict status, bool all_change)
+apply_status(struct brick *brick, struct file_group *file_group, struct sw_version_status status,
+             bool all_change)
 {
-    bool changes = all_change || status.superseded != piece->status.superseded;
+    bool changes = all_change || status.superseded != file_group->status.superseded;
 
-    piece->status = status;
-    for (const GList *link = piece->entries.head; link && (changes || status.expired);
+    file_group->status = status;
+    for (const GList *link = file_group->entries.head; link && (changes || status.expired);
          link = link->next) {
         struct entry *entry = link->data;
 
         accounting_update_heat(brick, entry);
         if (!entry->is_expired && evaluation_may_delete(entry)) {
             entry->is_expired = true;
-            g_queue_push_tail(&brick->roster.expired, g_memdup2(&entry->gfid, sizeof(entry->gfid)));
+            g_queue_push_tail(&brick->job_table.expired,
+                              g_memdup2(&entry->gfid, sizeof(entry->gfid)));
         }
     }
 }
@@ -149,21 +157,23 @@ classify_versions(struct brick *brick, struct job *job, const struct merged_dige
                   uint64_t known_ns, bool all_change)
 {
     bool fresh = sw_sub_sat(job->evaluated_ns, known_ns) < FRESH_NS;
-    struct sw_version_rules rules = {job_gap_ns(&brick->roster, job),
+    struct sw_version_rules rules = {job_gap_ns(&brick->job_table, job),
                                      fresh ? sw_job_keep(job->record) : 0};
-    g_autofree struct sw_verdict *statuses = g_new0(struct sw_verdict, merged->pieces->len + 1);
-    const struct sw_verdict *status = statuses;
+    g_autofree struct sw_version_status *statuses =
+        g_new0(struct sw_version_status, merged->file_groups->len + 1);
+    const struct sw_version_status *status = statuses;
     bool settled = false;
 
-    (void)sw_judge((const struct sw_piece *)merged->pieces->data, merged->pieces->len, &rules,
-                   fresh ? known_ns : job->evaluated_ns, statuses, &settled);
-    for (GSequenceIter *at = g_sequence_get_begin_iter(job->pieces); !g_sequence_iter_is_end(at);
-         at = g_sequence_iter_next(at), status++) {
-        struct piece *piece = g_sequence_get(at);
-        bool seen_whole = piece->shown.began_ns > merged->all.horizon_ns;
+    (void)sw_classify_versions((const struct sw_file_group *)merged->file_groups->data,
+                               merged->file_groups->len, &rules,
+                               fresh ? known_ns : job->evaluated_ns, statuses, &settled);
+    for (GSequenceIter *at = g_sequence_get_begin_iter(job->file_groups);
+         !g_sequence_iter_is_end(at); at = g_sequence_iter_next(at), status++) {
+        struct file_group *file_group = g_sequence_get(at);
+        bool seen_whole = file_group->summary.began_ns > merged->all.horizon_ns;
 
-        apply_status(brick, piece,
-                     (struct sw_verdict){status->superseded, status->expired && seen_whole},
+        apply_status(brick, file_group,
+                     (struct sw_version_status){status->superseded, status->expired && seen_whole},
                      all_change);
     }
     return settled && rules.keep == sw_job_keep(job->record);
@@ -173,20 +183,20 @@ classify_versions(struct brick *brick, struct job *job, const struct merged_dige
 static bool
 evaluate(struct brick *brick, struct job *job, uint64_t known_ns, bool all_change)
 {
-    g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(struct sw_piece));
+    g_autoptr(GArray) file_groups = g_array_new(FALSE, FALSE, sizeof(struct sw_file_group));
     uint64_t now = sw_unix_ns();
-    struct digest own = own_digest(job, pieces);
-    struct merged_digests merged = {own, pieces, false};
-    guint own_count = pieces->len;
+    struct digest own = own_digest(job, file_groups);
+    struct merged_digests merged = {own, file_groups, false};
+    guint own_count = file_groups->len;
     const struct job before = *job;
 
     job->evaluated_ns = now;
-    add_peers(&brick->roster, job, &merged);
-    update_figures(&brick->roster.config, job, &merged.all, now);
+    add_peers(&brick->job_table, job, &merged);
+    update_figures(&brick->job_table.config, job, &merged.all, now);
     bool settled = classify_versions(brick, job, &merged, known_ns,
                                      all_change || job->ended != before.ended ||
                                          job->failures_per_second != before.failures_per_second);
-    publish(job, own, pieces, own_count);
+    publish(job, own, file_groups, own_count);
 
     job->changed = false;
     job->not_before_ns = now + sw_max(PAUSE_NS, PAUSE_FACTOR * sw_sub_sat(sw_unix_ns(), now));
@@ -197,17 +207,17 @@ evaluate(struct brick *brick, struct job *job, uint64_t known_ns, bool all_chang
 void
 evaluation_run(struct brick *brick, uint64_t known_ns)
 {
-    struct roster *roster = &brick->roster;
+    struct job_table *job_table = &brick->job_table;
     uint64_t now = sw_unix_ns();
-    uint64_t peers_ns = brick->stats.brick_count > 1 ? roster->peers_known_ns : NEVER_NS;
+    uint64_t peers_ns = brick->stats.brick_count > 1 ? job_table->peers_known_ns : NEVER_NS;
     uint64_t all_known_ns = sw_min(known_ns, peers_ns);
-    bool all_change = roster->config.placement_policy != roster->ranked_by;
+    bool all_change = job_table->config.placement_policy != job_table->ranked_by;
     GHashTableIter iterator;
     gpointer item;
 
-    roster->known_ns = known_ns;
-    roster->ranked_by = roster->config.placement_policy;
-    g_hash_table_iter_init(&iterator, roster->jobs);
+    job_table->known_ns = known_ns;
+    job_table->ranked_by = job_table->config.placement_policy;
+    g_hash_table_iter_init(&iterator, job_table->jobs);
     while (g_hash_table_iter_next(&iterator, NULL, &item)) {
         struct job *job = item;
         bool due = (job->changed || now >= job->evaluation_due_ns) && now >= job->not_before_ns;
@@ -220,6 +230,6 @@ evaluation_run(struct brick *brick, uint64_t known_ns)
         }
         if (!job->changed)
             job->known_ns = known_ns;
-        roster->known_ns = sw_min(roster->known_ns, job->known_ns);
+        job_table->known_ns = sw_min(job_table->known_ns, job->known_ns);
     }
 }

@@ -83,7 +83,7 @@ exchange_tickets(redisContext *redis, struct brick *brick)
     const int life_ms = SW_BURST_GAP_NS / SW_MILLISECOND_NS;
     const char *volume = brick->self.volume;
     struct sw_ticket tickets[SW_MAX_BURSTS];
-    struct sw_batch batch = {.redis = redis};
+    struct sw_redis_batch batch = {.redis = redis};
     uint32_t count = 0;
 
     g_mutex_lock(&brick->lock);
@@ -93,17 +93,17 @@ exchange_tickets(redisContext *redis, struct brick *brick)
         if (!burst->writing)
             continue;
 
-        sw_batch_add(&batch, "SET " SW_REDIS_TICKET " %llu NX PX %d", volume, job.text,
-                     (unsigned long long)burst->ticket_ns, life_ms);
-        sw_batch_add(&batch, "PEXPIRE " SW_REDIS_TICKET " %d", volume, job.text, life_ms);
-        sw_batch_add(&batch, "GET " SW_REDIS_TICKET, volume, job.text);
+        sw_redis_batch_add(&batch, "SET " SW_REDIS_TICKET " %llu NX PX %d", volume, job.text,
+                           (unsigned long long)burst->ticket_ns, life_ms);
+        sw_redis_batch_add(&batch, "PEXPIRE " SW_REDIS_TICKET " %d", volume, job.text, life_ms);
+        sw_redis_batch_add(&batch, "GET " SW_REDIS_TICKET, volume, job.text);
         tickets[count++] =
             (struct sw_ticket){sw_job_id(burst->job), burst->began_ns, burst->ticket_ns};
     }
     g_mutex_unlock(&brick->lock);
 
     for (uint32_t i = 0; i < 3 * count; i++) {
-        g_autoptr(redisReply) reply = sw_batch_next(&batch);
+        g_autoptr(redisReply) reply = sw_redis_batch_next(&batch);
         if (!reply)
             return false;
         if (i % 3 == 2 && number_in(reply))
@@ -174,37 +174,37 @@ has_id(GHashTable *table, uint64_t id, uint64_t value)
 }
 
 static void
-queue_digests(struct sw_batch *batch, struct brick *brick, const struct sw_secret *secret)
+queue_digests(struct sw_redis_batch *batch, struct brick *brick, const struct sw_secret *secret)
 {
-    struct roster *roster = &brick->roster;
+    struct job_table *job_table = &brick->job_table;
     GHashTableIter iterator;
     gpointer item;
 
-    g_hash_table_iter_init(&iterator, roster->published);
+    g_hash_table_iter_init(&iterator, job_table->published);
     while (g_hash_table_iter_next(&iterator, &item, NULL)) {
         uint64_t id = *(uint64_t *)item;
-        const struct job *job = roster_find(roster, id);
+        const struct job *job = job_table_find(job_table, id);
 
         if (!job || !job->digest) {
-            sw_batch_add(batch, "HDEL %s:revisions %s", batch->prefix, sw_id_text(id).text);
-            sw_batch_add(batch, "HDEL %s:jobs %s", batch->prefix, sw_id_text(id).text);
+            sw_redis_batch_add(batch, "HDEL %s:revisions %s", batch->prefix, sw_id_text(id).text);
+            sw_redis_batch_add(batch, "HDEL %s:jobs %s", batch->prefix, sw_id_text(id).text);
             g_hash_table_iter_remove(&iterator);
         }
     }
-    g_hash_table_iter_init(&iterator, roster->jobs);
+    g_hash_table_iter_init(&iterator, job_table->jobs);
     while (g_hash_table_iter_next(&iterator, NULL, &item)) {
         const struct job *job = item;
 
-        if (job->digest && !has_id(roster->published, job->id, job->revision)) {
+        if (job->digest && !has_id(job_table->published, job->id, job->revision)) {
             g_autofree char *context =
                 digest_context(brick, brick->self.brick_id, job->id, job->revision);
             g_autofree char *value = sw_sign(secret, context, job->digest);
 
-            sw_batch_add(batch, "HSET %s:jobs %s %s", batch->prefix, sw_id_text(job->id).text,
-                         value);
-            sw_batch_add(batch, "HSET %s:revisions %s %s", batch->prefix, sw_id_text(job->id).text,
-                         sw_id_text(job->revision).text);
-            set_id(roster->published, job->id, job->revision);
+            sw_redis_batch_add(batch, "HSET %s:jobs %s %s", batch->prefix, sw_id_text(job->id).text,
+                               value);
+            sw_redis_batch_add(batch, "HSET %s:revisions %s %s", batch->prefix,
+                               sw_id_text(job->id).text, sw_id_text(job->revision).text);
+            set_id(job_table->published, job->id, job->revision);
         }
     }
 }
@@ -214,40 +214,40 @@ publish(redisContext *redis, struct brick *brick, const struct sw_secret *secret
         uint64_t revision_found)
 {
     g_autofree char *prefix = redis_thread_key_prefix(brick, brick->self.brick_id);
-    struct roster *roster = &brick->roster;
-    struct sw_batch batch = {redis, prefix, 0};
+    struct job_table *job_table = &brick->job_table;
+    struct sw_redis_batch batch = {redis, prefix, 0};
 
-    sw_batch_add(&batch, "MULTI");
+    sw_redis_batch_add(&batch, "MULTI");
     g_mutex_lock(&brick->lock);
-    if (revision_found == 0 || revision_found != roster->revision) {
-        sw_batch_add(&batch, "UNLINK %s:jobs %s:revisions", prefix, prefix);
-        g_hash_table_remove_all(roster->published);
+    if (revision_found == 0 || revision_found != job_table->revision) {
+        sw_redis_batch_add(&batch, "UNLINK %s:jobs %s:revisions", prefix, prefix);
+        g_hash_table_remove_all(job_table->published);
     }
     queue_digests(&batch, brick, secret);
     bool changed = batch.commands > 1;
-    roster->revision = changed ? sw_random_id() : roster->revision;
-    struct heartbeat heartbeat = {brick->self.brick_id, sw_unix_ns(), roster->known_ns,
-                                  roster->revision};
+    job_table->revision = changed ? sw_random_id() : job_table->revision;
+    struct heartbeat heartbeat = {brick->self.brick_id, sw_unix_ns(), job_table->known_ns,
+                                  job_table->revision};
     g_mutex_unlock(&brick->lock);
 
-    heartbeat.digests = digest_list_hash(roster->published);
+    heartbeat.digests = digest_list_hash(job_table->published);
     g_autofree char *context = heartbeat_context(brick, heartbeat.brick);
     g_autofree char *text = heartbeat_format(&heartbeat);
     g_autofree char *value = sw_sign(secret, context, text);
-    sw_batch_add(&batch, "HSET " SW_REDIS_BRICKS " %s %s", brick->self.volume,
-                 sw_id_text(heartbeat.brick).text, value);
-    if (changed || sw_now_ns() - roster->renewed_ns >= RENEWAL_INTERVAL_NS) {
-        sw_batch_add(&batch, "EXPIRE %s:jobs %d", prefix, LIFE_SECONDS);
-        sw_batch_add(&batch, "EXPIRE %s:revisions %d", prefix, LIFE_SECONDS);
-        roster->renewed_ns = sw_now_ns();
+    sw_redis_batch_add(&batch, "HSET " SW_REDIS_BRICKS " %s %s", brick->self.volume,
+                       sw_id_text(heartbeat.brick).text, value);
+    if (changed || sw_now_ns() - job_table->renewed_ns >= RENEWAL_INTERVAL_NS) {
+        sw_redis_batch_add(&batch, "EXPIRE %s:jobs %d", prefix, LIFE_SECONDS);
+        sw_redis_batch_add(&batch, "EXPIRE %s:revisions %d", prefix, LIFE_SECONDS);
+        job_table->renewed_ns = sw_now_ns();
     }
-    sw_batch_add(&batch, "EXEC");
-    return sw_batch_send(&batch);
+    sw_redis_batch_add(&batch, "EXEC");
+    return sw_redis_batch_send(&batch);
 }
 
 /* With the lock: forgets the peer's digests, but for those in `kept`. */
 static void
-drop_digests(struct roster *roster, struct peer *peer, GHashTable *kept)
+drop_digests(struct job_table *job_table, struct peer *peer, GHashTable *kept)
 {
     GHashTableIter iterator;
     gpointer id;
@@ -257,7 +257,7 @@ drop_digests(struct roster *roster, struct peer *peer, GHashTable *kept)
         if (kept && g_hash_table_contains(kept, id))
             continue;
 
-        struct job *job = roster_find(roster, *(uint64_t *)id);
+        struct job *job = job_table_find(job_table, *(uint64_t *)id);
         if (job)
             job_touch(job);
         g_hash_table_remove(peer->digests, id);
@@ -307,7 +307,7 @@ read_digests(redisContext *redis, struct brick *brick, struct peer *peer, GHashT
             continue;
         }
         LOCK_SCOPE(&brick->lock);
-        job_touch(job_table_job(&brick->roster, brick->self.brick, digest->job));
+        job_touch(job_table_job(&brick->job_table, brick->self.brick, digest->job));
         g_hash_table_replace(peer->digests, g_memdup2(&id, sizeof(id)), digest);
         set_id(peer->revisions, id, revision);
     }
@@ -323,13 +323,13 @@ read_peer(redisContext *redis, struct brick *brick, struct peer *peer, struct he
 {
     g_autofree char *prefix = redis_thread_key_prefix(brick, peer->id);
     g_autoptr(GHashTable) listed = id_table_new(g_free, g_free);
-    struct sw_batch batch = {.redis = redis};
+    struct sw_redis_batch batch = {.redis = redis};
 
-    sw_batch_add(&batch, "HGET " SW_REDIS_BRICKS " %s", brick->self.volume,
-                 sw_id_text(peer->id).text);
-    sw_batch_add(&batch, "HGETALL %s:revisions", prefix);
-    g_autoptr(redisReply) value = sw_batch_next(&batch);
-    g_autoptr(redisReply) list = value ? sw_batch_next(&batch) : NULL;
+    sw_redis_batch_add(&batch, "HGET " SW_REDIS_BRICKS " %s", brick->self.volume,
+                       sw_id_text(peer->id).text);
+    sw_redis_batch_add(&batch, "HGETALL %s:revisions", prefix);
+    g_autoptr(redisReply) value = sw_redis_batch_next(&batch);
+    g_autoptr(redisReply) list = value ? sw_redis_batch_next(&batch) : NULL;
     if (!list)
         return -ENOTCONN;
 
@@ -347,8 +347,8 @@ read_peer(redisContext *redis, struct brick *brick, struct peer *peer, struct he
 
     /* Redis may have restored an old dump, and evaluation must not take old digests for current. */
     g_mutex_lock(&brick->lock);
-    brick->roster.peers_known_ns = sw_min(brick->roster.peers_known_ns, heartbeat->known_ns);
-    drop_digests(&brick->roster, peer, listed);
+    brick->job_table.peers_known_ns = sw_min(brick->job_table.peers_known_ns, heartbeat->known_ns);
+    drop_digests(&brick->job_table, peer, listed);
     g_mutex_unlock(&brick->lock);
     return read_digests(redis, brick, peer, listed);
 }
@@ -374,7 +374,7 @@ static bool
 read_peers(redisContext *redis, struct brick *brick, GArray *heartbeats)
 {
     g_autoptr(GHashTable) members = g_hash_table_new(NULL, NULL);
-    struct roster *roster = &brick->roster;
+    struct job_table *job_table = &brick->job_table;
     GHashTableIter iterator;
     gpointer item;
 
@@ -389,7 +389,7 @@ read_peers(redisContext *redis, struct brick *brick, GArray *heartbeats)
             break;
 
         g_mutex_lock(&brick->lock);
-        struct peer *peer = job_table_peer(roster, heartbeat->brick);
+        struct peer *peer = job_table_peer(job_table, heartbeat->brick);
         g_mutex_unlock(&brick->lock);
         if (g_hash_table_contains(members, peer)) {
             known_ns = 0; /* one brick's heartbeat must not stand in for another's */
@@ -403,11 +403,11 @@ read_peers(redisContext *redis, struct brick *brick, GArray *heartbeats)
     }
 
     LOCK_SCOPE(&brick->lock);
-    roster->peers_known_ns = known_ns;
-    g_hash_table_iter_init(&iterator, roster->peers);
+    job_table->peers_known_ns = known_ns;
+    g_hash_table_iter_init(&iterator, job_table->peers);
     while (g_hash_table_iter_next(&iterator, NULL, &item)) {
         if (!g_hash_table_contains(members, item)) {
-            drop_digests(roster, item, NULL);
+            drop_digests(job_table, item, NULL);
             g_hash_table_iter_remove(&iterator);
         }
     }
@@ -420,11 +420,11 @@ exchange(redisContext *redis, struct brick *brick, bool *more)
     struct sw_secret secret;
     uint64_t revision = 0;
 
-    if (sw_now_ns() - brick->roster.exchanged_ns < DIGEST_INTERVAL_NS)
+    if (sw_now_ns() - brick->job_table.exchanged_ns < DIGEST_INTERVAL_NS)
         return !lacks_ticket(brick) || exchange_tickets(redis, brick);
     if (!exchange_tickets(redis, brick))
         return false;
-    brick->roster.exchanged_ns = sw_now_ns();
+    brick->job_table.exchanged_ns = sw_now_ns();
 
     /* If the secret is new, our own heartbeat fails its check, and so all is signed anew. */
     if (!sw_secret_own(&secret, NULL))
@@ -434,4 +434,4 @@ exchange(redisContext *redis, struct brick *brick, bool *more)
            read_peers(redis, brick, heartbeats);
 }
 
-const struct liaison exchange_thread = {TICKET_INTERVAL_NS, exchange, NULL};
+const struct redis_thread exchange_thread = {TICKET_INTERVAL_NS, exchange, NULL};

@@ -14,6 +14,6 @@
 
 #include "daemons/spillwayd/buffer/redis_thread.h"
 
-extern const struct liaison exchange_thread;
+extern const struct redis_thread exchange_thread;
 
 #endif

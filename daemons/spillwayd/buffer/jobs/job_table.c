@@ -13,7 +13,7 @@ free_job(gpointer item)
 {
     struct job *job = item;
 
-    g_sequence_free(job->pieces);
+    g_sequence_free(job->file_groups);
     g_free(job->record);
     g_free(job->digest);
     g_free(job);
@@ -30,23 +30,23 @@ free_peer(gpointer item)
 }
 
 void
-job_table_init(struct roster *roster)
+job_table_init(struct job_table *job_table)
 {
-    *roster = (struct roster){.jobs = id_table_new(NULL, free_job),
-                              .users = id_table_new(NULL, g_free),
-                              .peers = id_table_new(NULL, free_peer),
-                              .published = id_table_new(g_free, g_free)};
+    *job_table = (struct job_table){.jobs = id_table_new(NULL, free_job),
+                                    .users = id_table_new(NULL, g_free),
+                                    .peers = id_table_new(NULL, free_peer),
+                                    .published = id_table_new(g_free, g_free)};
 }
 
 void
-job_table_clear(struct roster *roster)
+job_table_clear(struct job_table *job_table)
 {
-    g_hash_table_unref(roster->jobs);
-    g_hash_table_unref(roster->users);
-    g_hash_table_unref(roster->peers);
-    g_hash_table_unref(roster->published);
-    g_queue_clear_full(&roster->prefetches, g_free);
-    g_queue_clear_full(&roster->expired, g_free);
+    g_hash_table_unref(job_table->jobs);
+    g_hash_table_unref(job_table->users);
+    g_hash_table_unref(job_table->peers);
+    g_hash_table_unref(job_table->published);
+    g_queue_clear_full(&job_table->prefetches, g_free);
+    g_queue_clear_full(&job_table->expired, g_free);
 }
 
 static void
@@ -60,48 +60,48 @@ set_limits(gpointer uid, gpointer item, gpointer context)
 }
 
 void
-job_table_configure(struct roster *roster, const struct sw_config *config)
+job_table_configure(struct job_table *job_table, const struct sw_config *config)
 {
-    bool same = strcmp(config->pinned_limits, roster->config.pinned_limits) == 0 &&
-                strcmp(config->undrained_limits, roster->config.undrained_limits) == 0;
+    bool same = strcmp(config->pinned_limits, job_table->config.pinned_limits) == 0 &&
+                strcmp(config->undrained_limits, job_table->config.undrained_limits) == 0;
 
-    roster->config = *config;
+    job_table->config = *config;
     if (!same)
-        g_hash_table_foreach(roster->users, set_limits, &roster->config);
+        g_hash_table_foreach(job_table->users, set_limits, &job_table->config);
 }
 
 struct user *
-job_table_user(struct roster *roster, uint32_t uid)
+job_table_user(struct job_table *job_table, uint32_t uid)
 {
-    struct user *user = g_hash_table_lookup(roster->users, &(uint64_t){uid});
+    struct user *user = g_hash_table_lookup(job_table->users, &(uint64_t){uid});
 
     if (!user) {
         user = g_new0(struct user, 1);
         user->uid = uid;
-        set_limits(NULL, user, &roster->config);
-        g_hash_table_insert(roster->users, user, user);
+        set_limits(NULL, user, &job_table->config);
+        g_hash_table_insert(job_table->users, user, user);
     }
     return user;
 }
 
 struct peer *
-job_table_peer(struct roster *roster, uint64_t id)
+job_table_peer(struct job_table *job_table, uint64_t id)
 {
-    struct peer *peer = g_hash_table_lookup(roster->peers, &id);
+    struct peer *peer = g_hash_table_lookup(job_table->peers, &id);
 
     if (!peer) {
         peer = g_new(struct peer, 1);
         *peer =
             (struct peer){id, 0, id_table_new(g_free, g_free), id_table_new(g_free, digest_free)};
-        g_hash_table_insert(roster->peers, peer, peer);
+        g_hash_table_insert(job_table->peers, peer, peer);
     }
     return peer;
 }
 
 struct job *
-roster_find(const struct roster *roster, uint64_t id)
+job_table_find(const struct job_table *job_table, uint64_t id)
 {
-    return g_hash_table_lookup(roster->jobs, &id);
+    return g_hash_table_lookup(job_table->jobs, &id);
 }
 
 void
@@ -130,36 +130,36 @@ read_record(const char *brick, struct sw_gfid directory, uint32_t *owner)
 }
 
 struct job *
-job_table_job(struct roster *roster, const char *brick, struct sw_job_key key)
+job_table_job(struct job_table *job_table, const char *brick, struct sw_job_key key)
 {
-    struct job *job = roster_find(roster, sw_job_id(key));
+    struct job *job = job_table_find(job_table, sw_job_id(key));
 
     if (!job) {
         job = g_new(struct job, 1);
         *job = (struct job){.id = sw_job_id(key),
                             .key = key,
                             .owner = key.owner,
-                            .pieces = g_sequence_new(g_free),
-                            .known_ns = roster->known_ns};
+                            .file_groups = g_sequence_new(g_free),
+                            .known_ns = job_table->known_ns};
         if (key.owner == SW_ANY_OWNER)
             job->record = read_record(brick, key.directory, &job->owner);
         job_touch(job);
-        g_hash_table_insert(roster->jobs, job, job);
+        g_hash_table_insert(job_table->jobs, job, job);
     }
     return job;
 }
 
 bool
-job_table_reread(struct roster *roster, const char *brick, struct sw_gfid directory)
+job_table_reread(struct job_table *job_table, const char *brick, struct sw_gfid directory)
 {
     struct sw_job_key key = {directory, SW_ANY_OWNER};
-    struct job *job = roster_find(roster, sw_job_id(key));
+    struct job *job = job_table_find(job_table, sw_job_id(key));
     uint32_t owner = SW_ANY_OWNER;
     g_autofree struct sw_job *record = read_record(brick, directory, &owner);
 
     if (!job) {
         if (record)
-            job_table_job(roster, brick, key);
+            job_table_job(job_table, brick, key);
         return false;
     }
     g_autofree struct sw_job *old = job->record;
@@ -179,17 +179,18 @@ job_pattern(const struct job *job)
 }
 
 uint64_t
-job_gap_ns(const struct roster *roster, const struct job *job)
+job_gap_ns(const struct job_table *job_table, const struct job *job)
 {
     uint64_t stated = job->record ? job->record->period_ns : 0;
 
-    return sw_min(roster->config.version_gap_ns, stated ? sw_max(stated / 4, 1) : UINT64_MAX);
+    return sw_min(job_table->config.version_gap_ns, stated ? sw_max(stated / 4, 1) : UINT64_MAX);
 }
 
 static void
 end_burst(struct job *job)
 {
-    sw_rhythm_add(&job->past, (struct sw_beat){job->burst.ticket_ns, job->burst.bytes}, 0);
+    sw_burst_history_add(&job->past,
+                         (struct sw_burst_record){job->burst.ticket_ns, job->burst.bytes}, 0);
     job->hosts = job->burst.hosts;
     job->burst = (struct sw_burst){0};
     job->diverted = CAUSE_UNKNOWN;
@@ -197,7 +198,7 @@ end_burst(struct job *job)
 }
 
 void
-job_table_observe_bursts(struct roster *roster, const char *brick,
+job_table_observe_bursts(struct job_table *job_table, const char *brick,
                          const struct sw_schedule_reply *queues)
 {
     g_autoptr(GHashTable) present = g_hash_table_new(NULL, NULL);
@@ -206,7 +207,7 @@ job_table_observe_bursts(struct roster *roster, const char *brick,
 
     for (const struct sw_burst *burst = queues->bursts; burst < queues->bursts + queues->count;
          burst++) {
-        struct job *job = job_table_job(roster, brick, burst->job);
+        struct job *job = job_table_job(job_table, brick, burst->job);
 
         if (job->burst.began_ns && job->burst.began_ns != burst->began_ns)
             end_burst(job);
@@ -216,7 +217,7 @@ job_table_observe_bursts(struct roster *roster, const char *brick,
         job->active_ns = sw_unix_ns();
         g_hash_table_add(present, job);
     }
-    g_hash_table_iter_init(&iterator, roster->jobs);
+    g_hash_table_iter_init(&iterator, job_table->jobs);
     while (g_hash_table_iter_next(&iterator, NULL, &item)) {
         if (((struct job *)item)->burst.began_ns && !g_hash_table_contains(present, item))
             end_burst(item);

@@ -18,9 +18,9 @@
 #define NEVER_NS ((uint64_t)INT64_MAX)
 
 /* Files of one version on this brick. A version may consist of several groups. */
-struct piece {
-    struct sw_piece shown; /* first, for sorting */
-    struct sw_verdict status;
+struct file_group {
+    struct sw_file_group summary; /* first, for sorting */
+    struct sw_version_status status;
     struct job *job;
     GSequenceIter *position;
     GQueue entries;
@@ -34,12 +34,12 @@ struct job {
     uint32_t owner;        /* of its directory if it is registered, else of its files */
 
     /* On this brick. */
-    GSequence *pieces;
+    GSequence *file_groups;
     uint64_t ssd_bytes;
     uint64_t dirty_bytes;
     uint64_t open_files;
     uint64_t active_ns;
-    struct sw_rhythm past;
+    struct sw_burst_history past;
     struct sw_burst burst; /* the one under way, if its began_ns is not 0 */
     struct sw_hosts hosts; /* of the previous burst */
     enum cause diverted;   /* why this burst is going to the PFS, if it is */
@@ -53,7 +53,7 @@ struct job {
     uint64_t revision; /* of the digest */
 
     /* Derived from all bricks' digests. */
-    struct sw_rhythm rhythm; /* the bytes are this brick's */
+    struct sw_burst_history burst_history; /* the bytes are this brick's */
     uint64_t nodes;
     uint64_t period_ns;
     uint64_t all_ssd_bytes;
@@ -85,7 +85,7 @@ struct peer {
     GHashTable *digests;   /* job id -> struct digest */
 };
 
-struct roster {
+struct job_table {
     struct sw_config config;
     GHashTable *jobs;
     GHashTable *users;
@@ -107,21 +107,21 @@ struct roster {
 /* A table whose keys are uint64_t. With `free_key` NULL, each key is the start of its value. */
 GHashTable *id_table_new(GDestroyNotify free_key, GDestroyNotify free_value);
 
-void job_table_init(struct roster *roster);
-void job_table_clear(struct roster *roster);
+void job_table_init(struct job_table *job_table);
+void job_table_clear(struct job_table *job_table);
 
-void job_table_configure(struct roster *roster, const struct sw_config *config);
+void job_table_configure(struct job_table *job_table, const struct sw_config *config);
 
-struct job *roster_find(const struct roster *roster, uint64_t id);
+struct job *job_table_find(const struct job_table *job_table, uint64_t id);
 
 /* Adds the job if it is new, and then reads its record from the brick. */
-struct job *job_table_job(struct roster *roster, const char *brick, struct sw_job_key key);
+struct job *job_table_job(struct job_table *job_table, const char *brick, struct sw_job_key key);
 
 /*
  * Reads a directory's job record again. Returns true if only a failure was reported, so that its
  * files need not be assigned again.
  */
-bool job_table_reread(struct roster *roster, const char *brick, struct sw_gfid directory);
+bool job_table_reread(struct job_table *job_table, const char *brick, struct sw_gfid directory);
 
 /* Marks the job for evaluation. */
 void job_touch(struct job *job);
@@ -129,13 +129,13 @@ void job_touch(struct job *job);
 const char *job_pattern(const struct job *job);
 
 /* The pause that separates its versions. */
-uint64_t job_gap_ns(const struct roster *roster, const struct job *job);
+uint64_t job_gap_ns(const struct job_table *job_table, const struct job *job);
 
-struct user *job_table_user(struct roster *roster, uint32_t uid);
-struct peer *job_table_peer(struct roster *roster, uint64_t id);
+struct user *job_table_user(struct job_table *job_table, uint32_t uid);
+struct peer *job_table_peer(struct job_table *job_table, uint64_t id);
 
 /* Updates each job's current burst and history from the scheduler's reply. */
-void job_table_observe_bursts(struct roster *roster, const char *brick,
+void job_table_observe_bursts(struct job_table *job_table, const char *brick,
                               const struct sw_schedule_reply *queues);
 
 #endif

@@ -27,7 +27,7 @@ describe_job(const struct brick *brick, const struct job *job)
     g_autofree char *path = sw_brick_path_of(brick->self.brick, job->key.directory);
     g_autofree char *escaped = g_uri_escape_string(path ? path : "", "/", FALSE);
     uint64_t mtbf_ns =
-        stated.node_mtbf_ns ? stated.node_mtbf_ns : brick->roster.config.node_mtbf_ns;
+        stated.node_mtbf_ns ? stated.node_mtbf_ns : brick->job_table.config.node_mtbf_ns;
     uint64_t keep = sw_job_keep(&stated);
     json_t *learned = json_array();
 
@@ -56,7 +56,7 @@ by_id(gconstpointer a, gconstpointer b)
 static json_t *
 list_jobs(const struct brick *brick, uint32_t uid, uint64_t after)
 {
-    g_autoptr(GList) jobs = g_list_sort(g_hash_table_get_values(brick->roster.jobs), by_id);
+    g_autoptr(GList) jobs = g_list_sort(g_hash_table_get_values(brick->job_table.jobs), by_id);
     json_t *listed = json_array();
     size_t bytes = 100;
     const GList *item = jobs;
@@ -95,7 +95,7 @@ why_absent(const struct entry *entry)
         [CAUSE_CAP] = "its owner had reached user-undrained-limit",
         [CAUSE_NO_ROOM] = "the buffer had no room for it when it was written",
     };
-    bool returning = entry->pinned || entry->heat.standing == SW_PREFETCHED;
+    bool returning = entry->pinned || entry->heat.eviction_class == SW_PREFETCHED;
 
     return g_strconcat(causes[entry->cause], returning ? "; it is being brought back" : "", NULL);
 }
@@ -103,18 +103,18 @@ why_absent(const struct entry *entry)
 static char *
 why_present(const struct brick *brick, const struct entry *entry)
 {
-    uint64_t policy = brick->roster.config.placement_policy;
+    uint64_t policy = brick->job_table.config.placement_policy;
 
     if (entry->pinned)
         return g_strdup("it is pinned");
     if (entry->has_writers)
         return g_strconcat("it is being written",
                            entry->diverted ? ", and its next write goes to the PFS" : "", NULL);
-    if (entry->rank.standing == SW_PREFETCHED)
+    if (entry->rank.eviction_class == SW_PREFETCHED)
         return g_strdup("it was prefetched, so it is among the last to leave");
-    if (entry->rank.standing == SW_SUPERSEDED)
+    if (entry->rank.eviction_class == SW_SUPERSEDED)
         return g_strdup("a newer version has superseded it, so it is among the first to leave");
-    if (entry->rank.standing == SW_ENDED)
+    if (entry->rank.eviction_class == SW_ENDED)
         return g_strdup("its job seems to have ended, so it leaves after superseded versions");
     if (entry->rank.failures_per_second == 0)
         return g_strdup_printf("files leave in the order in which they were last %s",
@@ -130,15 +130,16 @@ static char *
 why_unnamed(const struct brick *brick, const struct entry *entry, const struct sw_dentry *conflict)
 {
     if (conflict) {
-        g_autofree char *beside = sw_printable(conflict_place(conflict, entry->gfid, 1).name);
+        g_autofree char *beside = sw_printable(conflict_dentry(conflict, entry->gfid, 1).name);
 
         return g_strconcat("; someone else's file has its name on the PFS, where it is ", beside,
                            NULL);
     }
-    if (!entry->piece || !g_hash_table_contains(brick->waiting_jobs, &entry->piece->job->id))
+    if (!entry->file_group ||
+        !g_hash_table_contains(brick->waiting_jobs, &entry->file_group->job->id))
         return g_strdup("");
     return g_strdup(
-        entry->piece->shown.name.pointer
+        entry->file_group->summary.name.pointer
             ? "; its PFS name waits for the data that it points to"
             : "; the PFS shows its job's latest changes once the earlier data is there");
 }
@@ -146,18 +147,18 @@ why_unnamed(const struct brick *brick, const struct entry *entry, const struct s
 static json_t *
 describe_file(struct brick *brick, const struct entry *entry, uint32_t uid)
 {
-    const struct piece *piece = entry->piece;
-    const struct user *user = job_table_user(&brick->roster, entry->owner);
+    const struct file_group *file_group = entry->file_group;
+    const struct user *user = job_table_user(&brick->job_table, entry->owner);
     const struct sw_dentry *conflict = g_hash_table_lookup(brick->conflicts, &entry->gfid);
     g_autofree char *name = why_unnamed(brick, entry, conflict);
     g_autofree char *why =
         sw_is_resident(entry->state) ? why_present(brick, entry) : why_absent(entry);
     json_t *answer =
         json_pack("{ss+ sb sb sb}", "why", why, name, "pinned", entry->pinned, "superseded",
-                  piece && piece->status.superseded, "conflict", conflict != NULL);
+                  file_group && file_group->status.superseded, "conflict", conflict != NULL);
 
-    if (piece)
-        json_object_set_new(answer, "job", job_name(brick, piece->job));
+    if (file_group)
+        json_object_set_new(answer, "job", job_name(brick, file_group->job));
     if (uid == 0 || uid == entry->owner) {
         sw_json_set_count(answer, "brick", brick->self.brick_id >> 1);
         sw_json_set_count(answer, "user_may_pin",
@@ -172,7 +173,7 @@ prefetch(struct brick *brick, struct entry *entry, uint32_t uid)
 {
     if (uid != 0 && uid != entry->owner)
         return "only its owner can do this";
-    if (entry->line == LINE_RESTING && entry->state == SW_STUB && brick->recall_error < 0 &&
+    if (entry->queue == QUEUE_RETRY && entry->state == SW_STUB && brick->recall_error < 0 &&
         brick->recall_error != -ENOSPC)
         return sw_pfs_strerror(brick->recall_error);
     if (!entry->pinned && entry->size > accounting_pinnable_bytes(brick))

@@ -96,9 +96,9 @@ backlog_of_job(const struct backlog *backlog, uint64_t job)
 static bool
 is_ordered(const struct backlog *backlog, const struct change *change)
 {
-    if (change->kind == SW_ENTRY_NAME || change->kind == SW_ENTRY_DIRECTORY)
+    if (change->kind == SW_JOURNAL_NAME || change->kind == SW_JOURNAL_DIRECTORY)
         return !change->keep || backlog_first(backlog, change->gfid);
-    return change->kind == SW_ENTRY_COPY;
+    return change->kind == SW_JOURNAL_COPY;
 }
 
 static void
@@ -120,12 +120,12 @@ add_ordered(struct backlog *backlog, struct change *change)
     object->end = &change->next;
     change->in_job.data = change;
     g_queue_push_tail_link(&job->changes, &change->in_job);
-    if (change->kind == SW_ENTRY_NAME)
+    if (change->kind == SW_JOURNAL_NAME)
         job->renamed_ns = change->read_ns;
 }
 
 static void
-add(struct backlog *backlog, uint64_t sequence, const struct sw_entry *entry)
+add(struct backlog *backlog, uint64_t sequence, const struct sw_journal_entry *entry)
 {
     struct change *change = g_new(struct change, 1);
 
@@ -134,7 +134,7 @@ add(struct backlog *backlog, uint64_t sequence, const struct sw_entry *entry)
         .read_ns = sw_now_ns(),
         .kind = entry->kind,
         .keep = entry->keep,
-        .is_directory = entry->is_directory || entry->kind == SW_ENTRY_DIRECTORY,
+        .is_directory = entry->is_directory || entry->kind == SW_JOURNAL_DIRECTORY,
         .existed = entry->existed,
         .is_replaced = entry->is_replaced,
         .time_ns = entry->time_ns,
@@ -142,8 +142,8 @@ add(struct backlog *backlog, uint64_t sequence, const struct sw_entry *entry)
         .gfid = entry->gfid,
         .copy_id = entry->copy_id,
         .old_copy_id = entry->old_copy_id,
-        .dentry =
-            entry->kind == SW_ENTRY_NAME ? g_memdup2(&entry->place, sizeof(entry->place)) : NULL};
+        .dentry = entry->kind == SW_JOURNAL_NAME ? g_memdup2(&entry->dentry, sizeof(entry->dentry))
+                                                 : NULL};
     backlog->length++;
     if (is_ordered(backlog, change))
         add_ordered(backlog, change);
@@ -158,7 +158,7 @@ backlog_refresh(struct backlog *backlog)
     int rc = ask_journal_end(backlog, &end);
 
     for (; rc == 0 && backlog->next < end; backlog->next++) {
-        struct sw_entry entry;
+        struct sw_journal_entry entry;
 
         rc = sw_journal_get(backlog->journal_fd, backlog->next, &entry);
         if (rc == 0) {
@@ -192,7 +192,7 @@ bool
 backlog_has_renamed(const struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns)
 {
     for (struct change *change = backlog_first(backlog, gfid); change; change = change->next) {
-        if (change->kind == SW_ENTRY_NAME && change->time_ns <= time_ns)
+        if (change->kind == SW_JOURNAL_NAME && change->time_ns <= time_ns)
             return true;
     }
     return false;
@@ -326,9 +326,9 @@ choose_copy(const struct change *first, uint64_t time_ns, struct file_view *view
     const struct change *next = NULL;
 
     for (const struct change *change = first; change; change = change->next) {
-        if (change->kind == SW_ENTRY_NAME && view->is_gone && change->copy_id != 0)
+        if (change->kind == SW_JOURNAL_NAME && view->is_gone && change->copy_id != 0)
             view->copy_id = change->copy_id;
-        if (change->kind != SW_ENTRY_COPY)
+        if (change->kind != SW_JOURNAL_COPY)
             continue;
         view->has_new_copy = view->has_new_copy || change->time_ns <= time_ns;
         if (change->copy_id == 0)
@@ -385,7 +385,7 @@ backlog_view_directory(struct backlog *backlog, struct sw_gfid gfid, uint64_t ti
     for (struct change *change = backlog_first(backlog, gfid); change; change = change->next) {
         if (change->time_ns <= time_ns)
             continue;
-        if (change->kind == SW_ENTRY_DIRECTORY && !change->existed)
+        if (change->kind == SW_JOURNAL_DIRECTORY && !change->existed)
             return -ENOENT;
         if (change->dentry && change->existed) {
             *dentry = *change->dentry;

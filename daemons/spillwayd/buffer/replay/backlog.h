@@ -14,7 +14,7 @@
 struct change {
     uint64_t sequence;
     uint64_t read_ns; /* monotonic */
-    enum sw_entry_kind kind;
+    enum sw_journal_entry_kind kind;
     bool keep;
     bool is_directory;
     bool existed;

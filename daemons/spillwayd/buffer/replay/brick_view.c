@@ -16,7 +16,7 @@ brick_view_dentry(const struct tree *tree, struct sw_gfid directory, struct sw_d
     rc = sw_tier_call(tree->control_fd, (struct sw_request){.op = SW_OP_DENTRY, .gfid = directory},
                       reply);
     if (rc == 0)
-        *dentry = reply->place;
+        *dentry = reply->dentry;
     return rc;
 }
 
@@ -77,10 +77,10 @@ brick_view_has_name(const struct tree *tree, struct sw_gfid file, const struct s
 int
 brick_view_sync(const struct tree *tree)
 {
-    SW_AUTO_FD home_fd = sw_brick_open_home(tree->brick);
-    SW_AUTO_FD fd = home_fd < 0
-                        ? home_fd
-                        : sw_check(openat(home_fd, "barrier", O_WRONLY | O_CREAT | O_CLOEXEC,
+    SW_AUTO_FD hidden_fd = sw_brick_open_state(tree->brick);
+    SW_AUTO_FD fd = hidden_fd < 0
+                        ? hidden_fd
+                        : sw_check(openat(hidden_fd, "barrier", O_WRONLY | O_CREAT | O_CLOEXEC,
                                           S_IRUSR | S_IWUSR));
     int rc = fd < 0 ? fd : sw_check(fchmod(fd, S_IRUSR | S_IWUSR));
 

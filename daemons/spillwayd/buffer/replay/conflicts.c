@@ -6,11 +6,11 @@
 
 #include <fcntl.h>
 
-#define CONFLICTS SW_BRICK_HOME "/conflicts"
+#define CONFLICTS SW_BRICK_STATE "/conflicts"
 #define BATCH_SIZE 256
 
 struct sw_dentry
-conflict_place(const struct sw_dentry *dentry, struct sw_gfid gfid, unsigned number)
+conflict_dentry(const struct sw_dentry *dentry, struct sw_gfid gfid, unsigned number)
 {
     struct sw_dentry renamed = *dentry;
     char suffix[48];
@@ -110,7 +110,7 @@ review(struct tree *tree, struct sw_gfid gfid, const struct sw_dentry *dentry)
         return;
     for (unsigned number = 1; parent_fd >= 0 && !has_conflict_name && number <= CONFLICT_MAX_NAMES;
          number++)
-        has_conflict_name = exists(parent_fd, conflict_place(dentry, gfid, number).name);
+        has_conflict_name = exists(parent_fd, conflict_dentry(dentry, gfid, number).name);
     if (has_conflict_name && exists(parent_fd, dentry->name))
         return;
 

@@ -11,8 +11,8 @@
 #define CONFLICT_MAX_NAMES 8 /* tried in turn, in case other files have those too */
 
 /* The conflict name with that number. Number 0 is the original name. */
-struct sw_dentry conflict_place(const struct sw_dentry *dentry, struct sw_gfid gfid,
-                                unsigned number);
+struct sw_dentry conflict_dentry(const struct sw_dentry *dentry, struct sw_gfid gfid,
+                                 unsigned number);
 
 void conflicts_load(struct brick *brick);
 void conflict_record(struct brick *brick, struct sw_gfid gfid, const struct sw_dentry *dentry);

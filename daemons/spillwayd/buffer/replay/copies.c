@@ -8,7 +8,7 @@
 int
 copy_stat(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct stat *status)
 {
-    return sw_check(fstatat(tree->home_fd, sw_pfs_copy_path(tree->pfs, gfid, copy_id, "").text,
+    return sw_check(fstatat(tree->hidden_fd, sw_pfs_copy_path(tree->pfs, gfid, copy_id, "").text,
                             status, AT_SYMLINK_NOFOLLOW));
 }
 
@@ -26,7 +26,7 @@ update_fingerprint(struct tree *tree, struct sw_fingerprint fingerprint, ino_t i
          known->mtimes_ns[1] == fingerprint.mtimes_ns[1]) &&
         fingerprint.mtimes_ns[0] == fingerprint.mtimes_ns[1])
         return 0;
-    SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->home_fd, inode, &fingerprint);
+    SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->hidden_fd, inode, &fingerprint);
     return tree_sync_later(tree, bucket_fd);
 }
 
@@ -40,7 +40,7 @@ find_link(const struct tree *tree, struct sw_gfid gfid, struct sw_handle *source
 
     if (kind != SW_KIND_GONE)
         return kind < 0 ? kind : kind == SW_KIND_SYMLINK ? 0 : -ENOENT;
-    *source = sw_brick_snapshot(tree->brick, gfid, 0);
+    *source = sw_brick_clone(tree->brick, gfid, 0);
     return lstat(source->path, status) == 0 && S_ISLNK(status->st_mode) ? 0 : -ENOENT;
 }
 
@@ -52,14 +52,14 @@ make_link(struct tree *tree, struct sw_gfid gfid)
     struct sw_handle source;
     struct stat status;
 
-    if (fstatat(tree->home_fd, copy.text, &status, AT_SYMLINK_NOFOLLOW) == 0)
+    if (fstatat(tree->hidden_fd, copy.text, &status, AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
     int rc = find_link(tree, gfid, &source, &status);
     rc = rc < 0 ? rc : sw_read_link(AT_FDCWD, source.path, target, sizeof(target));
-    rc = rc < 0 ? rc : sw_pfs_make_bucket(tree->pfs, tree->home_fd, gfid);
-    rc = rc < 0 ? rc : sw_check(symlinkat(target, tree->home_fd, copy.text));
+    rc = rc < 0 ? rc : sw_pfs_make_bucket(tree->pfs, tree->hidden_fd, gfid);
+    rc = rc < 0 ? rc : sw_check(symlinkat(target, tree->hidden_fd, copy.text));
     return rc < 0 ? rc
-                  : sw_check(fchownat(tree->home_fd, copy.text, status.st_uid, status.st_gid,
+                  : sw_check(fchownat(tree->hidden_fd, copy.text, status.st_uid, status.st_gid,
                                       AT_SYMLINK_NOFOLLOW));
 }
 
@@ -83,7 +83,7 @@ refresh_link(struct tree *tree, struct sw_gfid gfid)
     struct timespec times[2];
     struct stat original;
     struct stat status;
-    int rc = sw_check(fstatat(tree->home_fd, copy.text, &status, AT_SYMLINK_NOFOLLOW));
+    int rc = sw_check(fstatat(tree->hidden_fd, copy.text, &status, AT_SYMLINK_NOFOLLOW));
     if (rc < 0)
         return rc;
 
@@ -94,9 +94,10 @@ refresh_link(struct tree *tree, struct sw_gfid gfid)
                             status.st_ino, NULL, has_source ? &times[1] : NULL);
     if (rc < 0 || !has_source)
         return rc;
-    rc = sw_check(
-        fchownat(tree->home_fd, copy.text, original.st_uid, original.st_gid, AT_SYMLINK_NOFOLLOW));
-    return rc < 0 ? rc : sw_check(utimensat(tree->home_fd, copy.text, times, AT_SYMLINK_NOFOLLOW));
+    rc = sw_check(fchownat(tree->hidden_fd, copy.text, original.st_uid, original.st_gid,
+                           AT_SYMLINK_NOFOLLOW));
+    return rc < 0 ? rc
+                  : sw_check(utimensat(tree->hidden_fd, copy.text, times, AT_SYMLINK_NOFOLLOW));
 }
 
 struct search {
@@ -115,11 +116,11 @@ link_from(const struct sw_dentry *dentry, void *context)
     SW_AUTO_FD parent_fd = directory_map_open(tree, dentry->parent);
 
     return parent_fd >= 0 && fstatat(parent_fd, dentry->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           sw_fingerprint_get(tree->home_fd, status.st_ino, &fingerprint) == 0 &&
+           sw_fingerprint_get(tree->hidden_fd, status.st_ino, &fingerprint) == 0 &&
            sw_fingerprint_is_of(&fingerprint, tree->pfs, search->gfid, search->copy_id) &&
            sw_fingerprint_matches(&fingerprint, &status) &&
-           sw_pfs_make_bucket(tree->pfs, tree->home_fd, search->gfid) == 0 &&
-           linkat(parent_fd, dentry->name, tree->home_fd,
+           sw_pfs_make_bucket(tree->pfs, tree->hidden_fd, search->gfid) == 0 &&
+           linkat(parent_fd, dentry->name, tree->hidden_fd,
                   sw_pfs_copy_path(tree->pfs, search->gfid, search->copy_id, "").text, 0) == 0;
 }
 
@@ -142,10 +143,10 @@ open_copy(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
 {
     const int flags = O_RDONLY | O_NOFOLLOW | O_CLOEXEC;
     struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, gfid, copy_id, "");
-    int fd = sw_check(openat(tree->home_fd, copy.text, flags));
+    int fd = sw_check(openat(tree->hidden_fd, copy.text, flags));
 
     if (fd == -ENOENT && restore_hidden_link(tree, gfid, copy_id))
-        fd = sw_check(openat(tree->home_fd, copy.text, flags));
+        fd = sw_check(openat(tree->hidden_fd, copy.text, flags));
     return fd;
 }
 
@@ -162,7 +163,7 @@ refresh_file(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, int fd)
     SW_AUTO_FD source_fd = open(source.path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     int rc = lock_fd < 0 ? lock_fd : sw_pfs_stat(fd, "", &status);
 
-    rc = rc < 0 ? rc : sw_fingerprint_get(tree->home_fd, status.st_ino, &known);
+    rc = rc < 0 ? rc : sw_fingerprint_get(tree->hidden_fd, status.st_ino, &known);
     if (rc < 0 && rc != -ENOENT)
         return rc;
     bool is_known = rc == 0 && sw_fingerprint_is_of(&known, tree->pfs, gfid, copy_id);

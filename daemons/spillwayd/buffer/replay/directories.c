@@ -20,8 +20,8 @@ temporary_dentry(struct sw_gfid parent, const char *purpose)
 {
     struct sw_dentry dentry = {parent};
 
-    (void)sw_format(dentry.name, sizeof(dentry.name), SW_PFS_HOME "-%s-%016" PRIx64, purpose,
-                    sw_random_id());
+    (void)sw_format(dentry.name, sizeof(dentry.name), SW_PFS_HIDDEN_DIRECTORY "-%s-%016" PRIx64,
+                    purpose, sw_random_id());
     return dentry;
 }
 
@@ -68,7 +68,7 @@ open_on_brick(const struct tree *tree, struct sw_gfid directory)
     int fd = brick_view_open_directory(tree, directory);
 
     if (fd == -ENOENT)
-        fd = sw_check(open(sw_brick_snapshot(tree->brick, directory, 0).path, DIRECTORY_FLAGS));
+        fd = sw_check(open(sw_brick_clone(tree->brick, directory, 0).path, DIRECTORY_FLAGS));
     return fd == -ENOENT ? -ESTALE : fd;
 }
 
@@ -85,7 +85,7 @@ choose_name(struct tree *tree, struct sw_gfid directory, uid_t owner, int parent
     for (unsigned number = 0; number <= CONFLICT_MAX_NAMES; number++) {
         struct occupant occupant;
 
-        *dentry = conflict_place(&wanted, directory, number);
+        *dentry = conflict_dentry(&wanted, directory, number);
         int rc = occupant_identify(tree, parent_fd, dentry->name, &occupant);
         if (rc < 0)
             return rc;
@@ -119,7 +119,7 @@ wanted_dentry(struct tree *tree, struct sw_gfid directory, unsigned depth, struc
                  : backlog_view_directory(tree->backlog, directory, tree->time_ns, dentry);
 
     if (rc == 0 && sw_gfid_equal(dentry->parent, sw_root_gfid) &&
-        strcmp(dentry->name, SW_PFS_HOME) == 0)
+        strcmp(dentry->name, SW_PFS_HIDDEN_DIRECTORY) == 0)
         return -EPERM;
     return rc == -ENOENT ? -ESTALE : rc;
 }
@@ -129,7 +129,7 @@ open_at_depth(struct tree *tree, struct sw_gfid directory, unsigned depth, struc
 {
     struct sw_dentry above;
     struct stat status;
-    int rc = sw_directory_map_open(tree->home_fd, directory, dentry);
+    int rc = sw_directory_map_open(tree->hidden_fd, directory, dentry);
     if (rc != -ENOENT)
         return rc;
 
@@ -146,7 +146,7 @@ open_at_depth(struct tree *tree, struct sw_gfid directory, unsigned depth, struc
     SW_AUTO_FD fd = sw_check(openat(parent_fd, dentry->name, DIRECTORY_FLAGS));
     rc = fd < 0 ? fd : sw_attributes_copy(source_fd, fd);
     rc = rc < 0 ? rc : directory_map_record(tree, directory, dentry, fd);
-    if (rc < 0 && g_str_has_prefix(dentry->name, SW_PFS_HOME "-incomplete-"))
+    if (rc < 0 && g_str_has_prefix(dentry->name, SW_PFS_HIDDEN_DIRECTORY "-incomplete-"))
         (void)unlinkat(parent_fd, dentry->name, AT_REMOVEDIR);
     if (rc == 0)
         tree_sync_later(tree, fd);
@@ -165,7 +165,7 @@ static int
 refresh(struct tree *tree, struct sw_gfid directory)
 {
     struct sw_dentry dentry;
-    SW_AUTO_FD fd = sw_directory_map_open(tree->home_fd, directory, &dentry);
+    SW_AUTO_FD fd = sw_directory_map_open(tree->hidden_fd, directory, &dentry);
     SW_AUTO_FD source_fd = fd < 0 ? fd : brick_view_open_directory(tree, directory);
 
     if (source_fd < 0)
@@ -182,7 +182,7 @@ make(struct tree *tree, struct sw_gfid directory)
 
     if (sw_gfid_equal(directory, sw_root_gfid))
         return refresh(tree, directory);
-    SW_AUTO_FD existing = sw_directory_map_open(tree->home_fd, directory, &current);
+    SW_AUTO_FD existing = sw_directory_map_open(tree->hidden_fd, directory, &current);
     SW_AUTO_FD made = existing == -ENOENT ? open_at_depth(tree, directory, 0, &current) : -1;
     int rc = existing >= 0 ? refresh(tree, directory) : existing == -ENOENT ? made : existing;
 
@@ -228,7 +228,7 @@ move(struct tree *tree, struct sw_gfid directory, unsigned depth)
     SW_AUTO_FD fd = parent_fd < 0 ? parent_fd : open_at_depth(tree, directory, 0, &current);
     rc = fd < 0 ? fd : -ENOTEMPTY;
     for (unsigned number = 0; rc == -ENOTEMPTY && number <= CONFLICT_MAX_NAMES; number++) {
-        struct sw_dentry dentry = conflict_place(&wanted, directory, number);
+        struct sw_dentry dentry = conflict_dentry(&wanted, directory, number);
 
         rc = move_to(tree, directory, fd, &current, parent_fd, &dentry);
         if (rc == 0 && number > 0)
@@ -281,7 +281,7 @@ remove_directory(struct tree *tree, struct step step)
     for (unsigned depth = 0; depth <= SW_MAX_DEPTH; depth++) {
         struct sw_dentry dentry;
         struct stat status;
-        SW_AUTO_FD fd = sw_directory_map_open(tree->home_fd, step.gfid, &dentry);
+        SW_AUTO_FD fd = sw_directory_map_open(tree->hidden_fd, step.gfid, &dentry);
         int rc = fd < 0 ? fd : sw_check(fstat(fd, &status));
         SW_AUTO_FD parent_fd = rc < 0 ? rc : directory_map_open(tree, dentry.parent);
         if (parent_fd < 0)

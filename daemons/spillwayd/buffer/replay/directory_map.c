@@ -22,7 +22,7 @@ static int
 put(struct tree *tree, const char *path, const char *text)
 {
     g_autofree char *stored = g_strconcat("1 ", text, NULL);
-    SW_AUTO_FD bucket_fd = sw_pfs_put_link(tree->home_fd, path, stored);
+    SW_AUTO_FD bucket_fd = sw_pfs_put_link(tree->hidden_fd, path, stored);
 
     return tree_sync_later(tree, bucket_fd);
 }
@@ -30,7 +30,7 @@ put(struct tree *tree, const char *path, const char *text)
 int
 directory_map_open(const struct tree *tree, struct sw_gfid directory)
 {
-    return sw_directory_map_open(tree->home_fd, directory, NULL);
+    return sw_directory_map_open(tree->hidden_fd, directory, NULL);
 }
 
 int
@@ -39,11 +39,11 @@ directory_map_gfid_of(const struct tree *tree, ino_t inode, struct sw_gfid *dire
     char text[SW_DIRECTORY_MAP_TEXT_SIZE];
     struct sw_dentry dentry;
     struct stat status;
-    int rc = sw_directory_map_read(tree->home_fd, sw_pfs_inode_path(INODES, inode).text, text);
+    int rc = sw_directory_map_read(tree->hidden_fd, sw_pfs_inode_path(INODES, inode).text, text);
 
     if (rc < 0 || !sw_gfid_parse(text, directory))
         return rc < 0 ? rc : -ENOENT;
-    SW_AUTO_FD fd = sw_directory_map_open(tree->home_fd, *directory, &dentry);
+    SW_AUTO_FD fd = sw_directory_map_open(tree->hidden_fd, *directory, &dentry);
     if (fd < 0)
         return fd;
     return fstat(fd, &status) == 0 && status.st_ino == inode ? 0 : -ENOENT;
@@ -82,8 +82,8 @@ directory_map_alias(struct tree *tree, struct sw_gfid removed, struct sw_gfid su
 int
 directory_map_forget(struct tree *tree, struct sw_gfid directory, ino_t inode)
 {
-    (void)unlinkat(tree->home_fd, sw_pfs_inode_path(INODES, inode).text, 0);
-    int rc = sw_check(unlinkat(tree->home_fd, sw_directory_map_path(directory).text, 0));
+    (void)unlinkat(tree->hidden_fd, sw_pfs_inode_path(INODES, inode).text, 0);
+    int rc = sw_check(unlinkat(tree->hidden_fd, sw_directory_map_path(directory).text, 0));
     return rc == -ENOENT ? 0 : rc;
 }
 
@@ -112,11 +112,11 @@ finish_exchange(struct tree *tree, struct sw_gfid directory, uint64_t inode,
     if (rc < 0 || status.st_ino != inode)
         return rc;
 
-    rc = sw_directory_map_read(tree->home_fd, sw_directory_map_path(directory).text, text);
+    rc = sw_directory_map_read(tree->hidden_fd, sw_directory_map_path(directory).text, text);
     if (rc == 0 && sw_dentry_parse(text, &from) == 0 && !sw_dentry_equal(&from, to) &&
         fstatat(parent_fd, from.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        sw_directory_map_read(tree->home_fd, sw_pfs_inode_path(INODES, status.st_ino).text, text) ==
-            0 &&
+        sw_directory_map_read(tree->hidden_fd, sw_pfs_inode_path(INODES, status.st_ino).text,
+                              text) == 0 &&
         sw_gfid_parse(text, &other))
         rc = put_dentry(tree, other, &from);
     return rc < 0 ? rc : put_dentry(tree, directory, to);
@@ -131,7 +131,7 @@ recover(struct tree *tree, bool is_exchange)
     struct sw_gfid directory;
     struct sw_dentry to;
     uint64_t inode = 0;
-    int rc = sw_directory_map_read(tree->home_fd, intent, text);
+    int rc = sw_directory_map_read(tree->hidden_fd, intent, text);
 
     if (rc < 0)
         return rc == -ENOENT ? 0 : rc;
@@ -144,7 +144,7 @@ recover(struct tree *tree, bool is_exchange)
         return -EBADMSG;
     rc = is_exchange ? finish_exchange(tree, directory, inode, &to)
                      : finish_move(tree, directory, &to);
-    return rc < 0 && rc != -ENOENT ? rc : sw_check(unlinkat(tree->home_fd, intent, 0));
+    return rc < 0 && rc != -ENOENT ? rc : sw_check(unlinkat(tree->hidden_fd, intent, 0));
 }
 
 int

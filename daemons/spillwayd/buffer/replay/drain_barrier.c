@@ -14,7 +14,7 @@ struct awaited {
 
 /* Reference-counted: either the command's thread or the replayer may finish with it first. */
 struct request {
-    struct publication barrier;
+    struct drain_barrier barrier;
     bool is_cancelled;
 
     /* The rest is the replayer's. */
@@ -42,23 +42,23 @@ put_request(gpointer request)
 }
 
 void
-publication_await(struct brick *brick, struct publication *publication,
-                  const _Atomic bool *cancelled)
+drain_barrier_await(struct brick *brick, struct drain_barrier *drain_barrier,
+                    const _Atomic bool *cancelled)
 {
     struct request *request = g_atomic_rc_box_new0(struct request);
 
-    if (publication->below)
-        request->barrier = (struct publication){g_hash_table_ref(publication->below),
-                                                g_hash_table_ref(publication->above)};
-    g_queue_push_tail(&brick->publications, g_atomic_rc_box_acquire(request));
+    if (drain_barrier->below)
+        request->barrier = (struct drain_barrier){g_hash_table_ref(drain_barrier->below),
+                                                  g_hash_table_ref(drain_barrier->above)};
+    g_queue_push_tail(&brick->drain_barriers, g_atomic_rc_box_acquire(request));
     brick->is_replayer_woken = true;
     g_cond_broadcast(&brick->changed);
     while (brick->alive && !*cancelled && !request->barrier.is_done)
         brick_wait(brick);
-    publication->is_done = request->barrier.is_done;
-    publication->failure = request->barrier.failure;
+    drain_barrier->is_done = request->barrier.is_done;
+    drain_barrier->failure = request->barrier.failure;
     request->is_cancelled = true;
-    if (g_queue_remove(&brick->publications, request))
+    if (g_queue_remove(&brick->drain_barriers, request))
         put_request(request);
     put_request(request);
 }
@@ -75,16 +75,16 @@ drain_barriers_take_new(struct drain_barriers *barriers)
     struct brick *brick = barriers->tree->owner;
 
     LOCK_SCOPE(&brick->lock);
-    bool any = brick->publications.length > 0;
-    while (brick->publications.length > 0)
-        g_queue_push_tail(&barriers->requests, g_queue_pop_head(&brick->publications));
+    bool any = brick->drain_barriers.length > 0;
+    while (brick->drain_barriers.length > 0)
+        g_queue_push_tail(&barriers->requests, g_queue_pop_head(&brick->drain_barriers));
     return any;
 }
 
 static bool
 concerns(const struct request *request, const struct change *change)
 {
-    const struct publication *barrier = &request->barrier;
+    const struct drain_barrier *barrier = &request->barrier;
 
     return change->sequence < request->end &&
            (!barrier->below || g_hash_table_contains(barrier->below, &change->gfid) ||

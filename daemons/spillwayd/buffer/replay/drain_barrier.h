@@ -8,7 +8,7 @@
 #include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/buffer/replay/point.h"
 
-struct publication {
+struct drain_barrier {
     GHashTable *below; /* the gfids at and below the paths; or NULL for all */
     GHashTable *above; /* the directories that lead to them */
 
@@ -18,8 +18,8 @@ struct publication {
 };
 
 /* With the brick's lock. Returns once the barrier is done or cancelled, or the brick stops. */
-void publication_await(struct brick *brick, struct publication *publication,
-                       const _Atomic bool *cancelled);
+void drain_barrier_await(struct brick *brick, struct drain_barrier *drain_barrier,
+                         const _Atomic bool *cancelled);
 
 /* The barriers that the replayer is working on. */
 struct drain_barriers {

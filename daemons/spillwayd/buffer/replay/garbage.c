@@ -25,9 +25,9 @@ garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_
     struct stat status;
 
     if (copy_stat(tree, gfid, copy_id, &status) == 0 &&
-        sw_fingerprint_get(tree->home_fd, status.st_ino, &fingerprint) == 0 &&
+        sw_fingerprint_get(tree->hidden_fd, status.st_ino, &fingerprint) == 0 &&
         sw_fingerprint_is_of(&fingerprint, tree->pfs, gfid, copy_id))
-        sw_fingerprint_remove(tree->home_fd, status.st_ino);
+        sw_fingerprint_remove(tree->hidden_fd, status.st_ino);
 }
 
 /* A copy that is still shown keeps its fingerprint for the change that replaces or removes it. */
@@ -71,7 +71,7 @@ garbage_collect(struct tree *tree, const struct change *change, bool *is_synced)
      */
     bool frees_space = copy_stat(tree, change->gfid, change->copy_id, &status) == 0 &&
                        status.st_nlink == 1 && status.st_blocks > 0;
-    rc = sw_copy_remove(tree->pfs, tree->home_fd, change->gfid, change->copy_id);
+    rc = sw_copy_remove(tree->pfs, tree->hidden_fd, change->gfid, change->copy_id);
 
     LOCK_SCOPE(&tree->owner->lock);
     tree->owner->freed_copies += rc == 0 && frees_space;
@@ -93,7 +93,8 @@ add_fingerprint(struct sw_gfid gfid, uint64_t copy_id, void *context)
     if (copy_stat(tree, gfid, copy_id, &status) < 0 || status.st_nlink < 2)
         return 0;
     SW_AUTO_FD lock_fd = sw_fingerprint_lock(tree->brick, gfid);
-    int rc = lock_fd < 0 ? lock_fd : sw_fingerprint_get(tree->home_fd, status.st_ino, &fingerprint);
+    int rc =
+        lock_fd < 0 ? lock_fd : sw_fingerprint_get(tree->hidden_fd, status.st_ino, &fingerprint);
     if (rc != -ENOENT)
         return rc;
 
@@ -109,7 +110,7 @@ add_fingerprint(struct sw_gfid gfid, uint64_t copy_id, void *context)
                 (uint64_t)original.st_size,
                 {sw_fingerprint_time(times[1]), sw_fingerprint_time(times[1])}};
     }
-    SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->home_fd, status.st_ino, &fingerprint);
+    SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->hidden_fd, status.st_ino, &fingerprint);
     return tree_sync_later(tree, bucket_fd);
 }
 
@@ -130,11 +131,11 @@ sweep_one(struct sw_gfid gfid, uint64_t copy_id, void *context)
 int
 garbage_sweep(struct tree *tree)
 {
-    g_autofree char *marker = g_build_filename(tree->brick, SW_BRICK_HOME, "fingerprinted", NULL);
+    g_autofree char *marker = g_build_filename(tree->brick, SW_BRICK_STATE, "fingerprinted", NULL);
     bool has_marker = g_file_test(marker, G_FILE_TEST_IS_SYMLINK);
-    int rc = has_marker ? 0 : sw_pfs_each_copy(tree->pfs, tree->home_fd, add_fingerprint, tree);
+    int rc = has_marker ? 0 : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, add_fingerprint, tree);
 
-    rc = rc < 0 ? rc : sw_pfs_each_copy(tree->pfs, tree->home_fd, sweep_one, tree);
+    rc = rc < 0 ? rc : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, sweep_one, tree);
     rc = rc < 0 ? rc : tree_sync(tree);
     if (rc == 0 && !has_marker)
         (void)symlink("1", marker);
@@ -146,15 +147,15 @@ remove_one(struct sw_gfid gfid, uint64_t copy_id, void *context)
 {
     const struct tree *tree = context;
 
-    return sw_copy_remove(tree->pfs, tree->home_fd, gfid, copy_id);
+    return sw_copy_remove(tree->pfs, tree->hidden_fd, gfid, copy_id);
 }
 
 int
 garbage_remove_all(const struct sw_pfs *pfs)
 {
-    SW_AUTO_FD home_fd = sw_pfs_open(pfs);
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
 
-    return home_fd < 0 ? home_fd
-                       : sw_pfs_each_copy(pfs, home_fd, remove_one,
-                                          &(struct tree){.pfs = pfs, .home_fd = home_fd});
+    return hidden_fd < 0 ? hidden_fd
+                         : sw_pfs_each_copy(pfs, hidden_fd, remove_one,
+                                            &(struct tree){.pfs = pfs, .hidden_fd = hidden_fd});
 }

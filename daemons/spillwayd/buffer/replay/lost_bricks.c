@@ -6,7 +6,7 @@
 static char *
 path_of(const struct tree *tree)
 {
-    return g_build_filename(tree->brick, SW_BRICK_HOME, "members", NULL);
+    return g_build_filename(tree->brick, SW_BRICK_STATE, "members", NULL);
 }
 
 static GArray *
@@ -62,17 +62,17 @@ release(struct tree *tree, struct sw_gfid gfid)
     const struct change *first = backlog_first(tree->backlog, gfid);
     bool is_directory = backlog_is_directory(tree->backlog, gfid);
 
-    if (first->kind == SW_ENTRY_COPY && first->old_copy_id != 0)
+    if (first->kind == SW_JOURNAL_COPY && first->old_copy_id != 0)
         garbage_forget_fingerprint(tree, gfid, first->old_copy_id);
     for (const struct change *change = first; change; change = change->next) {
         if (!change->dentry || !change->existed)
             continue;
         if (is_directory)
-            return first->kind == SW_ENTRY_DIRECTORY && !first->existed
+            return first->kind == SW_JOURNAL_DIRECTORY && !first->existed
                        ? 0
                        : tree_apply(tree, &(struct step){ACTION_RELEASE_DIRECTORY, gfid},
                                     BACKLOG_NOW);
-        if (first->kind == SW_ENTRY_NAME)
+        if (first->kind == SW_JOURNAL_NAME)
             garbage_forget_fingerprint(tree, gfid, first->copy_id);
     }
     return 0;
@@ -95,22 +95,23 @@ release_all(struct tree *tree)
 int
 lost_bricks_check(GArray **ids, struct tree *tree, const struct peer_list *peers, int pfs_error)
 {
-    const struct volume_layout *layout = &tree->owner->layout; /* only this thread changes it */
+    const struct volume_topology *topology =
+        &tree->owner->topology; /* only this thread changes it */
     g_autoptr(GArray) present = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 
-    g_array_set_size(present, layout->brick_count);
-    g_array_index(present, uint64_t, layout->position) = tree->pfs->brick_id;
+    g_array_set_size(present, topology->brick_count);
+    g_array_index(present, uint64_t, topology->position) = tree->pfs->brick_id;
     for (guint i = 0; i < peers->bricks->len; i++) {
         const struct peer_reports *peer = &g_array_index(peers->bricks, struct peer_reports, i);
 
-        if (peer->position < present->len && peer->position != layout->position)
+        if (peer->position < present->len && peer->position != topology->position)
             g_array_index(present, uint64_t, peer->position) = peer->brick_id;
     }
 
     /* After add-brick or remove-brick, positions differ, and Gluster has moved the files. */
     const GArray *before = *ids = *ids ? *ids : load(tree);
     bool is_comparable = before->len == present->len;
-    if (is_comparable && has_lost_set(before, present, layout->replica_count) &&
+    if (is_comparable && has_lost_set(before, present, topology->replica_count) &&
         g_hash_table_size(tree->backlog->objects) > 0) {
         int rc = pfs_error < 0 ? pfs_error : release_all(tree);
         if (rc < 0)

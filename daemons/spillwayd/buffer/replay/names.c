@@ -35,7 +35,7 @@ remove_names(struct tree *tree, int parent_fd, const struct step *step, unsigned
     for (unsigned number = first; rc == 0 && number <= last; number++) {
         if (number != spared)
             rc = remove_if_own(tree, parent_fd,
-                               conflict_place(&step->dentry, step->gfid, number).name, step->gfid);
+                               conflict_dentry(&step->dentry, step->gfid, number).name, step->gfid);
     }
     return rc;
 }
@@ -71,11 +71,11 @@ take_name(struct tree *tree, int parent_fd, const struct sw_dentry *dentry, cons
 {
     struct occupant occupant;
     struct stat own;
-    int rc = sw_check(linkat(tree->home_fd, copy, parent_fd, dentry->name, 0));
+    int rc = sw_check(linkat(tree->hidden_fd, copy, parent_fd, dentry->name, 0));
 
     if (rc != -EEXIST)
         return rc;
-    rc = sw_check(fstatat(tree->home_fd, copy, &own, AT_SYMLINK_NOFOLLOW));
+    rc = sw_check(fstatat(tree->hidden_fd, copy, &own, AT_SYMLINK_NOFOLLOW));
     rc = rc < 0 ? rc : occupant_identify(tree, parent_fd, dentry->name, &occupant);
     if (rc < 0 || occupant.kind == OCCUPANT_NONE)
         return rc < 0 ? rc : -EAGAIN;
@@ -106,7 +106,7 @@ show(struct tree *tree, const struct step *step)
     tree_sync_later(tree, parent_fd);
     for (unsigned number = 0, attempts = 0;
          number <= CONFLICT_MAX_NAMES && attempts < MAX_ATTEMPTS;) {
-        struct sw_dentry dentry = conflict_place(&step->dentry, step->gfid, number);
+        struct sw_dentry dentry = conflict_dentry(&step->dentry, step->gfid, number);
 
         rc = take_name(tree, parent_fd, &dentry, copy.text, step->action == ACTION_SHOW);
         if (rc == 0 && number > 0)
@@ -130,7 +130,7 @@ name_apply(struct tree *tree, const struct step *step)
 bool
 name_is_pointer(const struct sw_dentry *dentry, uint64_t size)
 {
-    return size <= SW_POINTER_MAX_BYTES && sw_name_of(dentry->name, "").pointer;
+    return size <= SW_POINTER_MAX_BYTES && sw_checkpoint_name_of(dentry->name, "").pointer;
 }
 
 bool
@@ -162,7 +162,7 @@ is_missing(const struct sw_dentry *dentry, void *context)
         return parent_fd;
     for (unsigned number = 0; parent_fd >= 0 && number <= CONFLICT_MAX_NAMES; number++) {
         int rc = occupant_identify(name_check->tree, parent_fd,
-                                   conflict_place(dentry, file->gfid, number).name, &occupant);
+                                   conflict_dentry(dentry, file->gfid, number).name, &occupant);
         if (rc < 0)
             return rc;
         if (occupant.kind == OCCUPANT_COPY && sw_gfid_equal(occupant.gfid, file->gfid))

@@ -39,7 +39,7 @@ static int
 identify_file(const struct tree *tree, int parent_fd, const char *name, struct occupant *occupant)
 {
     struct sw_fingerprint fingerprint;
-    int rc = sw_fingerprint_get(tree->home_fd, occupant->status.st_ino, &fingerprint);
+    int rc = sw_fingerprint_get(tree->hidden_fd, occupant->status.st_ino, &fingerprint);
 
     if (rc == 0 && (sw_fingerprint_matches(&fingerprint, &occupant->status) ||
                     was_only_touched(tree, parent_fd, name, &fingerprint, &occupant->status))) {
@@ -103,17 +103,17 @@ occupant_equals(const struct tree *tree, int parent_fd, const char *name,
     char targets[2][PATH_MAX];
     struct stat own;
 
-    if (fstatat(tree->home_fd, copy, &own, AT_SYMLINK_NOFOLLOW) < 0 ||
+    if (fstatat(tree->hidden_fd, copy, &own, AT_SYMLINK_NOFOLLOW) < 0 ||
         ((own.st_mode ^ occupant->status.st_mode) & S_IFMT) ||
         own.st_size != occupant->status.st_size || own.st_uid != occupant->status.st_uid)
         return false;
     if (S_ISLNK(own.st_mode))
         return sw_read_link(parent_fd, name, targets[0], PATH_MAX) == 0 &&
-               sw_read_link(tree->home_fd, copy, targets[1], PATH_MAX) == 0 &&
+               sw_read_link(tree->hidden_fd, copy, targets[1], PATH_MAX) == 0 &&
                strcmp(targets[0], targets[1]) == 0;
 
     SW_AUTO_FD theirs = openat(parent_fd, name, READ_FLAGS);
-    SW_AUTO_FD ours = openat(tree->home_fd, copy, READ_FLAGS);
+    SW_AUTO_FD ours = openat(tree->hidden_fd, copy, READ_FLAGS);
     return theirs >= 0 && ours >= 0 && have_same_bytes(theirs, ours, (uint64_t)own.st_size);
 }
 
@@ -126,12 +126,13 @@ clear_swap_name(const struct tree *tree)
         g_strdup_printf(SW_PFS_LOST "/%016" G_GINT64_MODIFIER "x", sw_random_id());
     struct occupant left;
 
-    if (occupant_identify(tree, tree->home_fd, swap_path, &left) < 0 || left.kind == OCCUPANT_NONE)
+    if (occupant_identify(tree, tree->hidden_fd, swap_path, &left) < 0 ||
+        left.kind == OCCUPANT_NONE)
         return swap_path;
     if (left.kind == OCCUPANT_COPY || (!S_ISDIR(left.status.st_mode) && left.status.st_nlink > 1))
-        (void)unlinkat(tree->home_fd, swap_path, 0);
-    else if (sw_ensure_directory(tree->home_fd, SW_PFS_LOST, S_IRWXU) == 0)
-        (void)renameat(tree->home_fd, swap_path, tree->home_fd, kept);
+        (void)unlinkat(tree->hidden_fd, swap_path, 0);
+    else if (sw_ensure_directory(tree->hidden_fd, SW_PFS_LOST, S_IRWXU) == 0)
+        (void)renameat(tree->hidden_fd, swap_path, tree->hidden_fd, kept);
     return swap_path;
 }
 
@@ -141,12 +142,12 @@ discard(const struct tree *tree, const char *swap_path, const struct occupant *o
 {
     struct stat found;
 
-    if (fstatat(tree->home_fd, swap_path, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
+    if (fstatat(tree->hidden_fd, swap_path, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
         !is_same(&found, &occupant->status))
         return false;
     if (found.st_nlink == 1)
-        sw_fingerprint_remove(tree->home_fd, found.st_ino);
-    (void)unlinkat(tree->home_fd, swap_path, 0);
+        sw_fingerprint_remove(tree->hidden_fd, found.st_ino);
+    (void)unlinkat(tree->hidden_fd, swap_path, 0);
     return true;
 }
 
@@ -155,20 +156,20 @@ occupant_replace(struct tree *tree, int parent_fd, const char *name,
                  const struct occupant *occupant, const char *copy)
 {
     g_autofree char *swap_path = clear_swap_name(tree);
-    int rc = sw_check(linkat(tree->home_fd, copy, tree->home_fd, swap_path, 0));
+    int rc = sw_check(linkat(tree->hidden_fd, copy, tree->hidden_fd, swap_path, 0));
     if (rc < 0)
         return rc;
 
-    rc = sw_check(renameat2(tree->home_fd, swap_path, parent_fd, name, RENAME_EXCHANGE));
+    rc = sw_check(renameat2(tree->hidden_fd, swap_path, parent_fd, name, RENAME_EXCHANGE));
     if (rc == 0 && discard(tree, swap_path, occupant))
         return 0;
     if (rc == 0) {
-        rc = sw_check(renameat2(tree->home_fd, swap_path, parent_fd, name, RENAME_EXCHANGE));
+        rc = sw_check(renameat2(tree->hidden_fd, swap_path, parent_fd, name, RENAME_EXCHANGE));
         rc = rc < 0 ? rc : -EAGAIN;
     } else if (rc == -EINVAL) { /* Lustre and NFS cannot exchange names */
-        rc = sw_check(renameat(tree->home_fd, swap_path, parent_fd, name));
+        rc = sw_check(renameat(tree->hidden_fd, swap_path, parent_fd, name));
         if (rc == 0 && occupant->status.st_nlink == 1)
-            sw_fingerprint_remove(tree->home_fd, occupant->status.st_ino);
+            sw_fingerprint_remove(tree->hidden_fd, occupant->status.st_ino);
     }
     if (rc < 0)
         g_free(clear_swap_name(tree));
@@ -179,7 +180,7 @@ int
 occupant_remove(struct tree *tree, int parent_fd, const char *name, const struct occupant *occupant)
 {
     g_autofree char *swap_path = clear_swap_name(tree);
-    int rc = sw_check(renameat(parent_fd, name, tree->home_fd, swap_path));
+    int rc = sw_check(renameat(parent_fd, name, tree->hidden_fd, swap_path));
 
     tree_sync_later(tree, parent_fd);
     /* A full PFS cannot create the swap name, and a brick without copies has no directory. */
@@ -188,7 +189,7 @@ occupant_remove(struct tree *tree, int parent_fd, const char *name, const struct
     else if (rc == 0 && !discard(tree, swap_path, occupant))
         rc = -EAGAIN;
     if (rc == -EAGAIN) {
-        (void)linkat(tree->home_fd, swap_path, parent_fd, name, 0);
+        (void)linkat(tree->hidden_fd, swap_path, parent_fd, name, 0);
         g_free(clear_swap_name(tree));
     }
     return rc == -ENOENT ? 0 : rc;

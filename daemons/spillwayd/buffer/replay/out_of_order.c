@@ -58,7 +58,7 @@ out_of_order_show_overdue(struct tree *tree, uint64_t job, uint64_t before_ns)
 
         if (change->read_ns > before_ns)
             break;
-        if (change->kind == SW_ENTRY_COPY && change->old_copy_id == 0 && !change->was_offered)
+        if (change->kind == SW_JOURNAL_COPY && change->old_copy_id == 0 && !change->was_offered)
             g_array_append_val(overdue, change->gfid);
         change->was_offered = true;
     }
@@ -92,7 +92,7 @@ was_never_shown(const struct tree *tree, struct sw_gfid gfid)
 {
     for (struct change *change = backlog_first(tree->backlog, gfid); change;
          change = change->next) {
-        if (change->kind == SW_ENTRY_COPY)
+        if (change->kind == SW_JOURNAL_COPY)
             return change->copy_id != 0 && change->old_copy_id == 0;
     }
     return false;

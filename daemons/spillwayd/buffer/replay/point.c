@@ -111,7 +111,7 @@ watch(const struct points *points, struct point *point, uint64_t time_ns, bool w
     g_autofree struct sw_reply *reply = g_new(struct sw_reply, 1);
     int rc = sw_tier_call(points->tree->control_fd,
                           (struct sw_request){.op = SW_OP_POINT,
-                                              .snapshots = wants_clones,
+                                              .may_clone = wants_clones,
                                               .job = point->report.job,
                                               .time_ns = time_ns},
                           reply);
@@ -218,7 +218,7 @@ check_watch(const struct points *points, struct point *point, struct sw_point_st
     if (rc == 0 && status->error < 0 && status->error != -ESTALE)
         point->culprit = status->culprit;
     if (rc == 0)
-        point->report.took_clones = status->took_snapshots || status->snapshots > 0;
+        point->report.took_clones = status->took_clones || status->pending_clones > 0;
     return rc < 0 ? rc : status->error;
 }
 
@@ -244,7 +244,7 @@ prepare(struct points *points, struct point *point)
         int left = revisions_await(&point->revisions, &point->culprit);
         int rc = left < 0 ? left : check_watch(points, point, &status);
 
-        if (rc < 0 || left > 0 || status.snapshots > 0)
+        if (rc < 0 || left > 0 || status.pending_clones > 0)
             return rc;
         if ((rc = backlog_refresh(tree->backlog)) < 0)
             return rc;
@@ -325,7 +325,7 @@ urgency_of(const struct points *points, const struct point *point)
 
     if (point->requested_ns != 0)
         return URGENCY_DRAIN;
-    if (waited_ns >= sw_rewrite_patience_ns(&points->config.tiering))
+    if (waited_ns >= sw_rewrite_delay_ns(&points->config.tiering))
         return URGENCY_HIGH;
     return waited_ns >= BUSY_GAPS * points->config.version_gap_ns ? URGENCY_MEDIUM : URGENCY_LOW;
 }
@@ -430,10 +430,10 @@ find_jobs(struct points *points)
     }
 
     LOCK_SCOPE(&brick->lock);
-    for (guint i = 0; i < brick->outrun_jobs->len; i++)
-        point_of(points, g_array_index(brick->outrun_jobs, uint64_t, i))->overwritten_ns =
+    for (guint i = 0; i < brick->overwriting_jobs->len; i++)
+        point_of(points, g_array_index(brick->overwriting_jobs, uint64_t, i))->overwritten_ns =
             points->now_ns;
-    g_array_set_size(brick->outrun_jobs, 0);
+    g_array_set_size(brick->overwriting_jobs, 0);
 }
 
 static void

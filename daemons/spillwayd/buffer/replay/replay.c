@@ -59,11 +59,11 @@ follow(struct replayer *replayer, const struct change *change, bool *is_synced)
     struct sw_dentry dentry;
 
     switch (change->kind) {
-    case SW_ENTRY_ATTRIBUTES:
+    case SW_JOURNAL_ATTRIBUTES:
         return follow_attributes(tree, change->gfid);
-    case SW_ENTRY_SHOW:
+    case SW_JOURNAL_SHOW:
         return out_of_order_show_again(tree, change->gfid);
-    case SW_ENTRY_GARBAGE:
+    case SW_JOURNAL_GARBAGE:
         return garbage_collect(tree, change, is_synced);
     default: /* an unordered name: the object was released, or moved by rebalance */
         if (!change->is_directory || brick_view_dentry(tree, change->gfid, &dentry) != -ENOENT)
@@ -81,7 +81,7 @@ follow_queue(struct replayer *replayer, GQueue *queue, uint64_t deadline_ns)
     for (guint left = queue->length; left > 0 && sw_now_ns() < deadline_ns; left--) {
         struct change *change = g_queue_pop_head(queue);
 
-        if (queue == &replayer->backlog.unordered && change->kind == SW_ENTRY_GARBAGE) {
+        if (queue == &replayer->backlog.unordered && change->kind == SW_JOURNAL_GARBAGE) {
             g_queue_push_tail(&replayer->garbage, change);
             continue;
         }
@@ -118,13 +118,13 @@ static int
 mirror_existing_objects(struct replayer *replayer)
 {
     const char *brick = replayer->brick->self.brick;
-    g_autofree char *activation = g_strdup_printf("1 %u", replayer->brick->self.epoch);
-    SW_AUTO_FD home_fd = sw_brick_open_home(brick);
+    g_autofree char *activation = g_strdup_printf("1 %u", replayer->brick->self.activation);
+    SW_AUTO_FD hidden_fd = sw_brick_open_state(brick);
     uint64_t deadline_ns = sw_now_ns() + SLICE_NS;
     char found[32];
-    int rc = MIN(home_fd, 0);
+    int rc = MIN(hidden_fd, 0);
 
-    if (rc == 0 && sw_read_link(home_fd, "adopted", found, sizeof(found)) == 0 &&
+    if (rc == 0 && sw_read_link(hidden_fd, "adopted", found, sizeof(found)) == 0 &&
         strcmp(found, activation) == 0) {
         replayer->mirrored_buckets = HANDLE_BUCKETS;
         return 0;
@@ -137,7 +137,7 @@ mirror_existing_objects(struct replayer *replayer)
     if (rc < 0 || replayer->mirrored_buckets < HANDLE_BUCKETS)
         return rc;
     rc = tree_sync(&replayer->tree);
-    return rc < 0 ? rc : sw_replace_link(home_fd, "adopted", activation);
+    return rc < 0 ? rc : sw_replace_link(hidden_fd, "adopted", activation);
 }
 
 static bool
@@ -170,7 +170,7 @@ publish_status(struct replayer *replayer)
     if (rc < 0 && rc != brick->replay_error)
         g_warning("%s: the PFS tree cannot follow: %s", brick->self.brick, sw_pfs_strerror(rc));
     brick->replay_error = rc;
-    brick->replay_culprit = failed && failed->error == rc ? failed->gfid : sw_root_gfid;
+    brick->replay_failed_gfid = failed && failed->error == rc ? failed->gfid : sw_root_gfid;
     brick->replayed = backlog->next;
     brick->backlog_length = backlog->length;
     g_hash_table_remove_all(brick->waiting_jobs);
@@ -185,11 +185,11 @@ publish_status(struct replayer *replayer)
 static void
 update_layout(struct brick *brick)
 {
-    struct volume_layout layout = brick->layout; /* only this thread changes it */
+    struct volume_topology topology = brick->topology; /* only this thread changes it */
 
-    volume_layout_update(&layout, &brick->self);
+    topology_update(&topology, &brick->self);
     LOCK_SCOPE(&brick->lock);
-    brick->layout = layout;
+    brick->topology = topology;
 }
 
 /* The PFS is opened only for a pass that needs it, so that it can be unmounted. */
@@ -338,6 +338,6 @@ replay_main(gpointer argument)
         pause_ns = replay_run_pass(replayer);
     (void)shutdown(brick->control_fd, SHUT_RDWR); /* a brick without a replayer is attached anew */
     g_clear_pointer(&replayer, replay_close);
-    brick_put(brick);
+    brick_unref(brick);
     return NULL;
 }

@@ -42,7 +42,7 @@ static bool
 send_own(redisContext *redis, const struct brick *brick, unsigned position, const GArray *reports,
          uint64_t shared_ns)
 {
-    struct sw_batch batch = {.redis = redis};
+    struct sw_redis_batch batch = {.redis = redis};
     struct sw_secret secret;
 
     if (!sw_secret_own(&secret, NULL))
@@ -50,9 +50,9 @@ send_own(redisContext *redis, const struct brick *brick, unsigned position, cons
     g_autofree char *context = context_of(brick, position);
     g_autofree char *text = point_reports_format(reports, brick->self.brick_id, shared_ns);
     g_autofree char *value = sw_sign(&secret, context, text);
-    sw_batch_add(&batch, "HSET " POINTS " %u %s", brick->self.volume, position, value);
-    sw_batch_add(&batch, "EXPIRE " POINTS " %d", brick->self.volume, TTL_SECONDS);
-    return sw_batch_send(&batch);
+    sw_redis_batch_add(&batch, "HSET " POINTS " %u %s", brick->self.volume, position, value);
+    sw_redis_batch_add(&batch, "EXPIRE " POINTS " %d", brick->self.volume, TTL_SECONDS);
+    return sw_redis_batch_send(&batch);
 }
 
 static void
@@ -101,8 +101,8 @@ read_peers(redisContext *redis, struct brick *brick, uint64_t shared_ns)
     for (size_t i = 0; i + 1 < all->elements; i += 2)
         read_peer(brick, all->element[i], all->element[i + 1], shared_ns, bricks);
     g_mutex_lock(&brick->lock);
-    g_autoptr(GArray) earlier = brick->remote_members;
-    brick->remote_members = bricks;
+    g_autoptr(GArray) earlier = brick->remote_reports;
+    brick->remote_reports = bricks;
     g_mutex_unlock(&brick->lock);
     if (!have_same_reports(earlier, bricks))
         brick_wake_replayer(brick);
@@ -126,11 +126,11 @@ exchange(redisContext *redis, struct brick *brick, bool *more)
     uint64_t now_ns = sw_now_ns();
 
     g_mutex_lock(&brick->lock);
-    struct volume_layout layout = brick->layout;
+    struct volume_topology topology = brick->topology;
     g_autoptr(GArray) reports = brick->reports ? g_array_ref(brick->reports) : NULL;
     int64_t offset_ns = brick->clock_offset_ns;
     g_mutex_unlock(&brick->lock);
-    if (!reports || layout.local_count == layout.brick_count)
+    if (!reports || topology.local_count == topology.brick_count)
         return true;
 
     bool is_due = now_ns - last->sent_ns >= HEARTBEAT_NS;
@@ -143,7 +143,7 @@ exchange(redisContext *redis, struct brick *brick, bool *more)
         last->sent_ns = now_ns;
     }
     uint64_t shared_ns = sw_unix_ns() + (uint64_t)offset_ns;
-    if ((is_due || has_changes) && !send_own(redis, brick, layout.position, reports, shared_ns))
+    if ((is_due || has_changes) && !send_own(redis, brick, topology.position, reports, shared_ns))
         return false;
     g_clear_pointer(&last->sent, g_array_unref);
     last->sent = g_array_ref(reports);
@@ -154,4 +154,4 @@ exchange(redisContext *redis, struct brick *brick, bool *more)
     return read_peers(redis, brick, shared_ns);
 }
 
-const struct liaison report_liaison = {BUSY_INTERVAL_NS, exchange, NULL};
+const struct redis_thread report_exchange_thread = {BUSY_INTERVAL_NS, exchange, NULL};

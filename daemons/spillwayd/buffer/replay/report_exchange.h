@@ -4,6 +4,6 @@
 
 #include "daemons/spillwayd/buffer/redis_thread.h"
 
-extern const struct liaison report_liaison;
+extern const struct redis_thread report_exchange_thread;
 
 #endif

@@ -50,33 +50,33 @@ reports_gather(struct brick *brick)
         struct brick *local = bricks->pdata[i];
 
         LOCK_SCOPE(&local->lock);
-        if (local != brick && local->alive && local->reports && local->layout.brick_count > 0)
-            add_peer(peers.bricks, (struct peer_reports){local->layout.position,
+        if (local != brick && local->alive && local->reports && local->topology.brick_count > 0)
+            add_peer(peers.bricks, (struct peer_reports){local->topology.position,
                                                          local->self.brick_id, 0, local->reports});
     }
     guint local_count = peers.bricks->len;
 
     LOCK_SCOPE(&brick->lock);
-    const struct volume_layout *layout = &brick->layout;
-    for (guint i = 0; brick->remote_members && i < brick->remote_members->len; i++) {
+    const struct volume_topology *topology = &brick->topology;
+    for (guint i = 0; brick->remote_reports && i < brick->remote_reports->len; i++) {
         const struct peer_reports *peer =
-            &g_array_index(brick->remote_members, struct peer_reports, i);
+            &g_array_index(brick->remote_reports, struct peer_reports, i);
 
         if (sw_sub_sat(sw_now_ns(), peer->heard_ns) < PEER_TIMEOUT_NS)
             add_peer(peers.bricks, *peer);
     }
     peers.are_local = peers.bricks->len == local_count;
     peers.clock_offset_ns = peers.are_local ? 0 : brick->clock_offset_ns;
-    if (layout->brick_count == 0)
+    if (topology->brick_count == 0)
         return peers;
 
-    unsigned sets = layout->brick_count / layout->replica_count;
+    unsigned sets = topology->brick_count / topology->replica_count;
     g_autofree bool *is_present = g_new0(bool, sets + 1);
-    is_present[MIN(layout->position / layout->replica_count, sets)] = true;
+    is_present[MIN(topology->position / topology->replica_count, sets)] = true;
     for (guint i = 0; i < peers.bricks->len; i++) {
         unsigned position = g_array_index(peers.bricks, struct peer_reports, i).position;
 
-        is_present[MIN(position / layout->replica_count, sets)] = true;
+        is_present[MIN(position / topology->replica_count, sets)] = true;
     }
     peers.is_complete = !memchr(is_present, false, sets);
     return peers;

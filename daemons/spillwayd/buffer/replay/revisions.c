@@ -50,10 +50,10 @@ static bool
 is_in_checkpoint(const struct revisions *revisions, const struct entry *entry, uint64_t now_ns)
 {
     const struct sw_revision_info *revision = &entry->revision;
-    uint64_t gap_ns = revisions->tree->owner->roster.config.version_gap_ns;
+    uint64_t gap_ns = revisions->tree->owner->job_table.config.version_gap_ns;
     uint64_t idle_ns = sw_sub_sat(now_ns, entry->heat.written_ns);
 
-    if (!revision->replaces && !(entry->piece->shown.name.temporary && entry->has_writers))
+    if (!revision->replaces && !(entry->file_group->summary.name.temporary && entry->has_writers))
         return false;
     if (revisions->urgency == URGENCY_LOW && idle_ns < gap_ns)
         return true;
@@ -73,7 +73,7 @@ list_files(struct revisions *revisions, GArray *synced)
         const struct entry *entry = link->data;
         const struct sw_revision_info *revision = &entry->revision;
 
-        if (!entry->piece || entry->piece->job->id != revisions->job)
+        if (!entry->file_group || entry->file_group->job->id != revisions->job)
             continue;
         if (is_in_checkpoint(revisions, entry, now_ns))
             return -EAGAIN;
@@ -145,7 +145,7 @@ revisions_await(struct revisions *revisions, struct sw_gfid *culprit)
             *culprit = entry->gfid;
             return entry->error == -ESTALE || entry->error == -EAGAIN ? -EIO : entry->error;
         }
-        if (!entry->busy && !entry->is_due && entry->line != LINE_RESTING &&
+        if (!entry->busy && !entry->is_due && entry->queue != QUEUE_RETRY &&
             needs_explicit_demotion(revisions, entry)) {
             index_make_due(&brick->index, entry);
             brick_wake(brick);
@@ -158,7 +158,7 @@ bool
 revisions_are_undrained(const struct tree *tree, uint64_t job)
 {
     LOCK_SCOPE(&tree->owner->lock);
-    const struct job *known = roster_find(&tree->owner->roster, job);
+    const struct job *known = job_table_find(&tree->owner->job_table, job);
 
     return known && (known->dirty_bytes > 0 || known->open_files > 0);
 }

@@ -17,14 +17,14 @@ tree_open(struct tree *tree, const char *brick, const struct sw_pfs *pfs, int co
     *tree = (struct tree){.brick = brick,
                           .pfs = pfs,
                           .control_fd = control_fd,
-                          .home_fd = sw_pfs_open(pfs),
+                          .hidden_fd = sw_pfs_open(pfs),
                           .lock_fd = -1,
                           .unsynced = g_hash_table_new_full(NULL, NULL, NULL, close_fd),
                           .owner = tree->owner,
                           .backlog = tree->backlog};
-    if (tree->home_fd < 0)
-        return tree->home_fd;
-    tree->lock_fd = sw_pfs_open_lock(tree->home_fd);
+    if (tree->hidden_fd < 0)
+        return tree->hidden_fd;
+    tree->lock_fd = sw_pfs_open_lock(tree->hidden_fd);
     return tree->lock_fd < 0 ? tree->lock_fd : 0;
 }
 
@@ -35,7 +35,7 @@ tree_close(struct tree *tree)
         return; /* it is not open */
     g_clear_pointer(&tree->unsynced, g_hash_table_unref);
     sw_close(&tree->lock_fd);
-    sw_close(&tree->home_fd);
+    sw_close(&tree->hidden_fd);
 }
 
 static gboolean

@@ -29,8 +29,7 @@ struct tree {
     const char *brick;
     const struct sw_pfs *pfs;
     int control_fd;
-    int home_fd;
-    int root_fd;
+    int hidden_fd;
     int lock_fd;
     bool exclusive;
     GHashTable *unsynced; /* inode number -> descriptor to sync */
