@@ -3,6 +3,18 @@
 #include "lib/pfs/fingerprint.h"
 #include "lib/pfs/visible.h"
 
+/* The volume's own time is not enough: an attempt to take over an edit sets it, and may then fail.
+ */
+static bool
+looks_unchanged(const struct sw_hello *brick, const struct sw_file_info *file, int fd,
+                const struct stat *status)
+{
+    struct sw_pfs pfs = sw_pfs_of(brick);
+
+    return sw_looks_like_original(brick->brick, file->gfid, status) &&
+           sw_copy_was_edited(&pfs, file->gfid, file->record.copy_id, fd) == 0;
+}
+
 int
 inspect_copy(const struct sw_hello *brick, const struct sw_file_info *file, bool deep)
 {
@@ -15,18 +27,17 @@ inspect_copy(const struct sw_hello *brick, const struct sw_file_info *file, bool
     struct stat status;
     rc = sw_check(fstat(copy.data_fd, &status));
     if (rc == 0 && file->record.state != SW_DIRECT &&
-        (deep || !sw_looks_like_original(brick->brick, file->gfid, &status))) {
+        (deep || !looks_unchanged(brick, file, copy.data_fd, &status))) {
         sw_set_direct(copy.data_fd, true);
         rc = copy.size == file->size ? sw_copy_verify(&copy, 0, file->size) : -EBADMSG;
-    }
-    if ((rc == 0 || rc == -EBADMSG) && file->record.state != SW_DIRECT) {
+
         SW_AUTO_FD lock_fd = sw_fingerprint_lock(brick->brick, file->gfid);
         bool edited = sw_copy_was_edited(&pfs, file->gfid, file->record.copy_id, copy.data_fd) > 0;
 
         if (edited && rc == -EBADMSG)
             rc = -ESTALE;
         /* Only its time was changed, as users do against a purge. */
-        else if (edited && !sw_looks_like_original(brick->brick, file->gfid, &status))
+        else if (edited && rc == 0)
             rc = sw_copy_end_change(&pfs, file->gfid, file->record.copy_id, &status);
     }
     sw_copy_close(&copy);

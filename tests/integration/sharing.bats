@@ -8,6 +8,10 @@ beside() {
     echo "$P/$1".spillway-conflict-*
 }
 
+has_same_time() {
+    [ "$(stat --cached=never -c %y "$1")" = "$(stat --cached=never -c %y "$2")" ]
+}
+
 @test "a file that someone else made or changed is kept, with the volume's beside it" {
     local name names=(made edited replaced renamed)
     for name in edited replaced removed; do put $name 100K; done
@@ -163,6 +167,19 @@ fill_pfs() {
     run cat "$M2/stub"
     run -1 timeout "${PATIENCE-60}" spillway evict "$M"
     [[ $output == *'the PFS is full'* ]]
+}
+
+@test "an edit of the same size is taken over once a full PFS has room again" {
+    put stub 200K
+    spillway evict "$M"
+    fill_pfs
+    printf edit | dd of="$P/stub" conv=notrunc status=none
+    run ! cat "$M2/stub"
+    # The attempt that fails has given the volume's file the edit's time.
+    eventually has_same_time "$P/stub" "$M2/stub"
+    rm /run/lab/pfs-device/ballast
+    eventually cmp "$P/stub" "$M2/stub"
+    spillway fsck --deep
 }
 
 @test "a write that a full PFS refuses leaves the file readable, though the brick forgets it" {

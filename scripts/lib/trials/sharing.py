@@ -9,6 +9,7 @@ import hashlib
 import itertools
 import os
 import random
+import shlex
 import shutil
 import subprocess
 import time
@@ -101,6 +102,19 @@ class Episode:
                     raise AssertionError(f"a failed write has damaged {name}") from error
                 file.content = found
 
+    def read(self, path: Path, file: File) -> bytes:
+        """A failure carries what the logs say of the file, since they end with the lab."""
+        try:
+            return path.read_bytes()
+        except OSError as error:
+            error.add_note(f"{path} is {file.gfid}; edited on the PFS: {file.content is None}")
+            error.add_note(subprocess.getoutput(shlex.join(("spillway", "where", str(path)))))
+            for log in (LOG, *Path("/var/log/glusterfs/bricks").glob("*.log")):
+                for line in log.read_text(errors="replace").splitlines():
+                    if file.gfid in line:
+                        error.add_note(line)
+            raise
+
     def save(self, name: str) -> None:
         data = self.data().ljust(LARGE if self.chance.random() < 0.004 else 0, b"x")
         write(self.volume / name, os.O_CREAT | os.O_TRUNC, 0, b"")
@@ -132,7 +146,7 @@ class Episode:
     def volume_read(self) -> None:
         file = self.ours.get(name := self.name())
         if file and (wanted := file.content) is not None:
-            found = (self.volume / name).read_bytes()
+            found = self.read(self.volume / name, file)
             if found != wanted:
                 raise AssertionError(f"{name} ({file.gfid}) has {len(found)} wrong bytes")
 
@@ -246,7 +260,7 @@ class Episode:
             if digest(data) not in shown and not is_ours:
                 raise AssertionError(f"the PFS has lost what was written to its inode {inode}")
         for name, file in self.ours.items():
-            found = (place("MOUNT2") / self.volume.name / name).read_bytes()
+            found = self.read(place("MOUNT2") / self.volume.name / name, file)
             if file.content is not None and found != file.content:
                 raise AssertionError(f"the volume has other bytes in {name}")
             if digest(found) not in shown:
