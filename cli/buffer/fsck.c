@@ -2,6 +2,7 @@
 #include "cli/buffer/orphans.h"
 #include "cli/resilience/encoders.h"
 #include "cli/task.h"
+#include "lib/program/foreach.h"
 
 #include <inttypes.h>
 
@@ -33,10 +34,8 @@ static void
 add_brick(struct totals *totals, const json_t *brick)
 {
     g_autofree char *name = cluster_brick_name(brick);
-    json_t *finding;
-    size_t i;
 
-    json_array_foreach (json_object_get(brick, "findings"), i, finding) {
+    SW_FOREACH_JSON (finding, json_object_get(brick, "findings")) {
         json_object_set_new(finding, "brick", json_string(name));
         json_array_append(totals->findings, finding);
     }
@@ -90,10 +89,8 @@ check_shards(const struct invocation *call, const struct volume *volume, struct 
         encoders_await(call, volume, error) ? count_damaged_chunks(call, volume, error) : 0;
     g_autoptr(json_t) bricks = !*error && repair ? encoders_scrub(call, volume, error) : NULL;
     uint64_t after = repair ? 0 : before;
-    const json_t *brick;
-    size_t i;
 
-    json_array_foreach (bricks, i, brick)
+    SW_FOREACH_JSON (brick, bricks)
         after += sw_json_count(json_object_get(brick, "scrub"), "unrepaired_chunks");
     if (before + after > 0)
         add_finding(totals, "shards", json_string("coded chunks lack shards: see `spillway scrub`"),
@@ -104,10 +101,7 @@ check_shards(const struct invocation *call, const struct volume *volume, struct 
 static void
 print_findings(const struct totals *totals)
 {
-    const json_t *finding;
-    size_t i;
-
-    json_array_foreach (totals->findings, i, finding)
+    SW_FOREACH_JSON (finding, totals->findings)
         g_print("%s: %s%s\n", sw_json_text(finding, "path"), sw_json_text(finding, "problem"),
                 json_is_true(json_object_get(finding, "repaired")) ? " (repaired)" : "");
     if (totals->faults > json_array_size(totals->findings))

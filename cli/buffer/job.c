@@ -5,6 +5,7 @@
 #include "cli/query.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -91,8 +92,6 @@ check_directory(const struct mounted_path *path, const char *name, struct sw_gfi
     g_autofree char *shown = sw_printable(path->absolute);
     g_auto(GStrv) levels = g_strsplit(path->inside, "/", -1);
     struct stat status;
-    const json_t *other;
-    size_t i;
 
     if (stat(path->absolute, &status) < 0 || !S_ISDIR(status.st_mode))
         return sw_fail(error, "%s is not a directory", shown);
@@ -104,7 +103,7 @@ check_directory(const struct mounted_path *path, const char *name, struct sw_gfi
         return false;
 
     g_autoptr(json_t) jobs = load_jobs(path->absolute, error);
-    json_array_foreach (jobs, i, other) {
+    SW_FOREACH_JSON (other, jobs) {
         if (is_named(other, name) && sw_json_count(other, "owner") == status.st_uid &&
             !is_at(other, path)) {
             g_autofree char *directory = directory_of(other);
@@ -159,12 +158,10 @@ find_job(const struct invocation *call, GError **error)
         given ? mount_resolve(given, true, error) : mount_find(call->volume, error);
     g_autoptr(json_t) jobs = path ? load_jobs(path->absolute, error) : NULL;
     g_autofree char *found = NULL;
-    const json_t *job;
-    size_t i;
 
     if (!jobs)
         return NULL;
-    json_array_foreach (jobs, i, job) {
+    SW_FOREACH_JSON (job, jobs) {
         if (!is_named(job, call->arguments[0]) || (given && !is_at(job, path)))
             continue;
         if (found) {
@@ -219,10 +216,7 @@ command_job_fail(struct invocation *call, GError **error)
 static const char *
 mark_if_learned(const json_t *job, const char *member)
 {
-    const json_t *item;
-    size_t i;
-
-    json_array_foreach (json_object_get(job, "learned"), i, item) {
+    SW_FOREACH_JSON (item, json_object_get(job, "learned")) {
         if (g_strcmp0(json_string_value(item), member) == 0)
             return "~";
     }
@@ -257,13 +251,11 @@ command_job_list(struct invocation *call, GError **error)
 {
     g_autoptr(mounted_path_t) root = mount_find(call->volume, error);
     g_autoptr(json_t) jobs = root ? load_jobs(root->absolute, error) : NULL;
-    json_t *job;
-    size_t i;
 
     if (jobs && !call->json)
         g_print("%7s %10s %11s %4s %10s %10s  %s\n", "nodes", "period", "fails every", "keep",
                 "on SSD", "undrained", "job");
-    json_array_foreach (jobs, i, job) {
+    SW_FOREACH_JSON (job, jobs) {
         g_autofree char *directory = directory_of(job);
         g_autofree char *mounted = mount_locate(root, directory);
 

@@ -5,6 +5,7 @@
 #include "lib/buffer/job.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 
 #define RETRY_US (G_USEC_PER_SEC / 10)
 
@@ -42,8 +43,7 @@ static bool
 recall_files(const GPtrArray *files, GError **error)
 {
     for (int waiting = 0; waiting <= 1; waiting++) {
-        for (guint i = 0; i < files->len; i++) {
-            const char *path = files->pdata[i];
+        SW_FOREACH_POINTER (const char, path, files) {
             struct file_state state = {""};
 
             do {
@@ -76,8 +76,7 @@ check_limits(const GPtrArray *files, GError **error)
 {
     g_autoptr(GHashTable) totals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 
-    for (guint i = 0; i < files->len; i++) {
-        const char *path = files->pdata[i];
+    SW_FOREACH_POINTER (const char, path, files) {
         struct stat status = {0};
         g_autofree char *shown = sw_printable(path);
         g_autoptr(json_t) answer = query_tier(path, "where", error);
@@ -112,8 +111,7 @@ command_pin(struct invocation *call, GError **error)
     if (!files || !check_limits(files, error))
         return false;
 
-    for (guint i = 0; i < files->len; i++) {
-        const char *path = files->pdata[i];
+    SW_FOREACH_POINTER (const char, path, files) {
         struct sw_gfid gfid;
 
         if (!mount_gfid(path, &gfid, error) ||

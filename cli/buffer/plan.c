@@ -5,6 +5,7 @@
 #include "cli/task.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 
 /* The volume taken as one buffer, and its load in each period. */
 struct sizing {
@@ -56,12 +57,10 @@ plan_calibrate(const struct invocation *call, const struct volume *volume, json_
 
     g_autoptr(json_t) status = buffer_status(call, volume);
     json_t *devices = json_object();
-    const json_t *brick;
-    size_t i;
 
     g_string_append_printf(text, "%10s %10s %10s %10s  per second", "write-max", "write-min",
                            "demote-max", "demote-min");
-    json_array_foreach (json_object_get(status, "bricks"), i, brick) {
+    SW_FOREACH_JSON (brick, json_object_get(status, "bricks")) {
         g_autofree char *name = cluster_brick_name(brick);
         struct sw_device device = device_of(brick);
 
@@ -79,10 +78,7 @@ plan_calibrate(const struct invocation *call, const struct volume *volume, json_
 static bool
 add_devices(const json_t *bricks, struct sw_device *sum, GError **error)
 {
-    const json_t *brick;
-    size_t i;
-
-    json_array_foreach (bricks, i, brick) {
+    SW_FOREACH_JSON (brick, bricks) {
         struct sw_device device = device_of(brick);
         g_autofree char *name = cluster_brick_name(brick);
 

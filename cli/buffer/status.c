@@ -1,6 +1,7 @@
 #include "cli/buffer/status.h"
 
 #include "cli/problems.h"
+#include "lib/program/foreach.h"
 
 static void
 ask_status(const struct invocation *call, const struct volume *volume,
@@ -9,12 +10,10 @@ ask_status(const struct invocation *call, const struct volume *volume,
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) request = json_pack("{ss}", "op", "status");
     g_autoptr(json_t) reply = cluster_ask(call, volume, server, request, &error);
-    const json_t *problem;
-    size_t i;
 
     if (!reply || !cluster_collect(volume, server, reply, bricks, &error))
         problems_add(problems, "%s", error->message);
-    json_array_foreach (json_object_get(reply, "problems"), i, problem) {
+    SW_FOREACH_JSON (problem, json_object_get(reply, "problems")) {
         if (json_is_string(problem))
             problems_add(problems, "%s: %s", server->host, json_string_value(problem));
     }
@@ -66,12 +65,9 @@ print_row(const char *name, const json_t *figures)
 void
 buffer_status_print(const json_t *status)
 {
-    const json_t *brick;
-    size_t i;
-
     g_print("%10s %10s %10s %10s %6s %6s  %s\n", "capacity", "used", "undrained", "evicted", "held",
             "queued", "brick");
-    json_array_foreach (json_object_get(status, "bricks"), i, brick) {
+    SW_FOREACH_JSON (brick, json_object_get(status, "bricks")) {
         g_autofree char *name = cluster_brick_name(brick);
         g_autofree char *label = g_strconcat(
             name, json_is_true(json_object_get(brick, "draining")) ? " (draining)" : "", NULL);

@@ -5,6 +5,7 @@
 #include "lib/common/io.h"
 #include "lib/common/units.h"
 #include "lib/layout/protocol.h"
+#include "lib/program/foreach.h"
 
 #include <inttypes.h>
 
@@ -38,8 +39,6 @@ print_reader(const json_t *reader)
     const json_t *patterns = json_object_get(reader, "patterns");
     const char *manner =
         json_is_true(json_object_get(reader, "collective")) ? ", collective MPI-IO" : ", MPI-IO";
-    const json_t *pattern;
-    size_t i;
 
     g_print("  process %" PRIu64 "%s, set %" PRIu64 ": %s", sw_json_count(reader, "pid"),
             json_is_true(json_object_get(reader, "mpi")) ? manner : "",
@@ -48,7 +47,7 @@ print_reader(const json_t *reader)
         g_print("; ");
         print_prediction(reader);
     }
-    json_array_foreach (patterns, i, pattern)
+    SW_FOREACH_JSON (pattern, patterns)
         g_print("\n    %s", json_string_value(pattern));
     if (sw_json_count(reader, "pattern_count") > json_array_size(patterns))
         g_print("\n    and %" PRIu64 " more",
@@ -71,11 +70,8 @@ print_replica(const json_t *replica)
 static void
 print_list(const char *title, const json_t *items, uint64_t count, void (*print)(const json_t *))
 {
-    const json_t *item;
-    size_t i;
-
     g_print("%s%s\n", title, count ? "" : " none");
-    json_array_foreach (items, i, item)
+    SW_FOREACH_JSON (item, items)
         print(item);
     if (count > json_array_size(items))
         g_print("  and %" PRIu64 " more\n", count - json_array_size(items));

@@ -1,6 +1,7 @@
 /* spillway metrics: the status, in Prometheus's text format. */
 #include "cli/feature.h"
 #include "lib/common/io.h"
+#include "lib/program/foreach.h"
 
 const struct option_row metrics_options[] = {
     {"FILE", "Replace this file, instead of printing", {"output"}},
@@ -97,11 +98,9 @@ add_metric(GString *text, const struct metric *metric, const json_t *status)
 {
     const json_t *part = metric->part ? json_object_get(status, metric->part) : status;
     g_autoptr(GString) values = g_string_new(NULL);
-    const json_t *brick;
-    size_t i;
 
     add_value(values, metric, sw_json_text(status, "volume"), part);
-    json_array_foreach (part, i, brick)
+    SW_FOREACH_JSON (brick, part)
         add_value(values, metric, sw_json_text(status, "volume"), brick);
     if (values->len > 0)
         g_string_append_printf(text, "# HELP spillway_%s %s\n# TYPE spillway_%s %s\n%s",
@@ -120,13 +119,12 @@ command_metrics(struct invocation *call, GError **error)
     g_autoptr(json_t) status = features_status(call, volume);
     g_autoptr(GString) text = g_string_new(NULL);
     const json_t *bricks = json_object_get(status, "bricks");
-    json_t *brick;
     size_t i;
 
     sw_json_set_count(status, "collected", sw_unix_ns() / SW_SECOND_NS);
     if (bricks)
         sw_json_set_count(status, "bricks_missing", volume->bricks->len - json_array_size(bricks));
-    json_array_foreach (bricks, i, brick)
+    SW_FOREACH_JSON (brick, bricks)
         sw_json_set_count(
             brick, "limit",
             sw_json_count(json_object_get(brick, "control"), "demote_bytes_per_second"));

@@ -3,6 +3,7 @@
 #include "cli/monitor/timeline.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 
 #include <math.h>
 
@@ -230,12 +231,9 @@ add_jobs(GString *page, const GArray *lanes)
 {
     add(page,
         "<h2>Jobs</h2><div class=wide><table><tr><th>Job<th>Bursts<th>Written<th>Mean time\n");
-    for (guint i = 0; i < lanes->len; i++) {
-        const struct lane *lane = &g_array_index(lanes, struct lane, i);
-
+    SW_FOREACH_ELEMENT (const struct lane, lane, lanes)
         add(page, "<tr><td>%s<td>%u<td>%s<td>%s\n", lane->first->name, lane->count,
             sw_size_text(lane->bytes).text, sw_duration_text(lane->seconds / lane->count).text);
-    }
     add(page, "</table></div>\n");
 }
 
@@ -244,8 +242,6 @@ add_heading(GString *page, const json_t *status, const struct timeline *timeline
 {
     g_autofree char *began = time_text(timeline->began, "%F %T");
     g_autofree char *ended = time_text(timeline->ended, "%F %T %Z");
-    const json_t *problem;
-    size_t i;
 
     add(page,
         "<!DOCTYPE html><html lang=en><meta charset=utf-8>"
@@ -260,7 +256,7 @@ add_heading(GString *page, const json_t *status, const struct timeline *timeline
         member_size_text(status, "used_bytes").text,
         member_size_text(status, "capacity_bytes").text,
         member_size_text(status, "dirty_bytes").text, sw_json_text(status, "pfs"));
-    json_array_foreach (json_object_get(status, "problems"), i, problem)
+    SW_FOREACH_JSON (problem, json_object_get(status, "problems"))
         add(page, "<p class=problem>%s</p>\n", json_string_value(problem));
 }
 

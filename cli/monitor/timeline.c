@@ -1,6 +1,7 @@
 #include "cli/monitor/timeline.h"
 
 #include "lib/common/io.h"
+#include "lib/program/foreach.h"
 
 #include <math.h>
 
@@ -86,20 +87,15 @@ join_overlapping(GArray *checkpoints)
 void
 timeline_init(struct timeline *timeline, const json_t *bricks)
 {
-    const json_t *brick;
-    const json_t *item;
-    size_t i;
-    size_t j;
-
     *timeline = (struct timeline){
         INFINITY, .checkpoints = g_array_new(FALSE, FALSE, sizeof(struct checkpoint))};
-    json_array_foreach (bricks, i, brick) {
+    SW_FOREACH_JSON (brick, bricks) {
         timeline->capacity += sw_json_number(brick, "capacity_bytes");
-        json_array_foreach (json_object_get(brick, "samples"), j, item) {
+        SW_FOREACH_JSON (item, json_object_get(brick, "samples")) {
             timeline->began = fmin(timeline->began, sw_json_number(item, "time"));
             timeline->ended = fmax(timeline->ended, sw_json_number(item, "time"));
         }
-        json_array_foreach (json_object_get(brick, "bursts"), j, item)
+        SW_FOREACH_JSON (item, json_object_get(brick, "bursts"))
             g_array_append_vals(
                 timeline->checkpoints,
                 &(struct checkpoint){sw_json_count(item, "job"), sw_json_text(item, "name"),
@@ -108,7 +104,7 @@ timeline_init(struct timeline *timeline, const json_t *bricks)
                 1);
     }
     timeline->began = fmin(timeline->began, timeline->ended - 1);
-    json_array_foreach (bricks, i, brick)
+    SW_FOREACH_JSON (brick, bricks)
         add_samples(timeline, json_object_get(brick, "samples"));
     join_overlapping(timeline->checkpoints);
 }

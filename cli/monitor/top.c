@@ -3,6 +3,7 @@
 #include "cli/problems.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -32,14 +33,10 @@ const struct option_row top_options[] = {
 static uint64_t
 rate_of(const json_t *before, const json_t *after, const char *total, double seconds)
 {
-    const json_t *old;
-    const json_t *new;
     uint64_t bytes = 0;
-    size_t i;
-    size_t j;
 
-    json_array_foreach (json_object_get(after, "bricks"), i, new) {
-        json_array_foreach (json_object_get(before, "bricks"), j, old) {
+    SW_FOREACH_JSON (new, json_object_get(after, "bricks")) {
+        SW_FOREACH_JSON (old, json_object_get(before, "bricks")) {
             if (json_equal(json_object_get(old, "id"), json_object_get(new, "id")))
                 bytes += sw_sub_sat(sw_json_count(new, total), sw_json_count(old, total));
         }
@@ -91,13 +88,9 @@ gather_jobs(const struct invocation *call, const struct volume *volume)
         cluster_report(call, volume, json_pack("{ss}", "op", "activity"), NULL);
     g_autoptr(GHashTable) jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     json_t *listed = json_array();
-    const json_t *brick;
-    const json_t *share;
-    size_t i;
-    size_t j;
 
-    json_array_foreach (bricks, i, brick) {
-        json_array_foreach (json_object_get(brick, "jobs"), j, share)
+    SW_FOREACH_JSON (brick, bricks) {
+        SW_FOREACH_JSON (share, json_object_get(brick, "jobs"))
             add_share(jobs, share);
     }
     g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_values(jobs), busiest_first);

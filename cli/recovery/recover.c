@@ -2,6 +2,7 @@
 #include "cli/mount.h"
 #include "cli/recovery/input.h"
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 #include "lib/program/process.h"
 #include "lib/recovery/lustre/client_auth.h"
 
@@ -45,9 +46,6 @@ recovery_status(const char *mount, GError **error)
 void
 recovery_print_status(const json_t *status)
 {
-    const json_t *recovery;
-    size_t i;
-
     g_print("Inputs: %" G_GUINT64_FORMAT ". %s down: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
             ". Recoveries: %" G_GUINT64_FORMAT " active, %" G_GUINT64_FORMAT
             " failed. Fetched: %s.\n",
@@ -56,7 +54,7 @@ recovery_print_status(const json_t *status)
             sw_json_count(status, "bricks_down"), sw_json_count(status, "bricks"),
             sw_json_count(status, "active_recoveries"), sw_json_count(status, "failed_recoveries"),
             sw_size_text(sw_json_count(status, "total_fetched_bytes")).text);
-    json_array_foreach (json_object_get(status, "recoveries"), i, recovery) {
+    SW_FOREACH_JSON (recovery, json_object_get(status, "recoveries")) {
         g_autofree char *text = progress_text(recovery);
         g_print("  %s: %s\n", sw_json_text(recovery, "name"), text);
     }

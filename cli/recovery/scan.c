@@ -2,6 +2,7 @@
 #include "cli/mount.h"
 #include "cli/recovery/input.h"
 #include "cli/recovery/transfers.h"
+#include "lib/program/foreach.h"
 
 const struct option_row source_scan_options[] = {
     {"", "Record the sources of the files that are in a volume by now", {"set"}},
@@ -39,8 +40,7 @@ command_source_scan(struct invocation *call, GError **error)
     g_autoptr(GString) lines = g_string_new(NULL);
     json_t *listed = json_array();
     unsigned failures = 0;
-    for (guint i = 0; i < transfers->len; i++) {
-        const struct transfer *transfer = &g_array_index(transfers, struct transfer, i);
+    SW_FOREACH_ELEMENT (const struct transfer, transfer, transfers) {
         g_autofree char *shown = transfer->problem ? NULL : sw_printable(transfer->destination);
         g_autoptr(GError) cause = NULL;
 

@@ -19,7 +19,9 @@ enum option {
     RECURSIVE,
     NOT_INTO,    /* the destination is never a directory to copy into */
     REMOTE_NAME, /* the file is named after its URL */
+    REMOTE_NAME_ALL,
     IGNORED_WITH_VALUE,
+    URL,
     OUTPUT,
     DIRECTORY,
     PORT,
@@ -31,6 +33,7 @@ struct call {
     GArray *transfers;
     const char *program;
     GPtrArray *operands;
+    GPtrArray *outputs; /* the value of each OUTPUT option, and NULL for each REMOTE_NAME */
     const char *values[OPTION_KINDS];
     unsigned counts[OPTION_KINDS];
 };
@@ -143,31 +146,34 @@ read_copy(const struct call *call)
     }
 }
 
-/* curl and wget. */
+/* curl pairs its outputs with its URLs in order; wget has one output for all of them. */
 static void
 read_download(const struct call *call)
 {
     bool is_wget = strcmp(call->program, "wget") == 0;
-    const char *name = call->values[OUTPUT];
-    unsigned named_by_url = is_wget && !name ? call->operands->len : call->counts[REMOTE_NAME];
-    bool is_printed = !named_by_url && (!name || strcmp(name, "-") == 0);
-    const char *directory = is_wget && name ? NULL : call->values[DIRECTORY];
-    g_autofree char *path = g_build_filename(directory ? directory : "", name ? name : ".", NULL);
+    bool all_named_by_url = is_wget ? !call->outputs->len : call->counts[REMOTE_NAME_ALL];
+    const char *directory = is_wget && call->outputs->len ? NULL : call->values[DIRECTORY];
 
-    if (is_printed && !call->command->output)
-        return;
-    /* The two programs differ in the name that they make of a URL with a query or an escape. */
     for (guint i = 0; i < call->operands->len; i++) {
         const char *operand = call->operands->pdata[i];
+        const char *name = is_wget                  ? call->values[OUTPUT]
+                           : i < call->outputs->len ? call->outputs->pdata[i]
+                                                    : NULL;
+        bool named_by_url = !name && (i < call->outputs->len || all_named_by_url);
+        bool is_printed = !named_by_url && (!name || strcmp(name, "-") == 0);
         g_autofree char *url = g_strconcat(strstr(operand, "://") ? "" : "http://", operand, NULL);
-        bool has_plain_name = g_regex_match_simple("^[^?]*/[^/?%]+$", url, G_REGEX_RAW, 0);
+        g_autofree char *path =
+            g_build_filename(directory ? directory : "", name ? name : ".", NULL);
 
-        if (named_by_url ? name || named_by_url < call->operands->len || !has_plain_name
-                         : call->operands->len > 1) {
+        if (is_printed && !call->command->output)
+            continue;
+        /* The two programs differ in the name that they make of a URL with a query or an escape. */
+        if (named_by_url ? !g_regex_match_simple("^[^?]*/[^/?%]+$", url, G_REGEX_RAW, 0)
+                         : (is_wget || is_printed) && call->operands->len > 1) {
             add_problem(call, "cannot tell which file gets which download");
             return;
         }
-        add(call, url, is_printed ? call->command->output : path, named_by_url > 0);
+        add(call, url, is_printed ? call->command->output : path, named_by_url);
     }
 }
 
@@ -230,6 +236,7 @@ static const struct program {
     {"curl", read_download, {
         "-# -f -k -L -n -R -s -S -v --create-dirs --fail --insecure --location --netrc --silent "
           "--show-error", [REMOTE_NAME] = "-O --remote-name", [OUTPUT] = "-o --output",
+        [REMOTE_NAME_ALL] = "--remote-name-all", [URL] = "--url",
         [DIRECTORY] = "--output-dir", [IGNORED_WITH_VALUE] =
         "-A -C -H -m -u -x --cacert --cert --connect-timeout --header "
           "--key --limit-rate --max-time --netrc-file --retry --user"}},
@@ -270,6 +277,10 @@ read_option(struct call *call, const struct program *program, char **words)
             return 0;
         call->counts[kind]++;
         call->values[kind] = *value ? value + is_long : words[1];
+        if (kind == URL && call->values[URL])
+            g_ptr_array_add(call->operands, (char *)call->values[URL]);
+        if (kind == OUTPUT || kind == REMOTE_NAME)
+            g_ptr_array_add(call->outputs, kind == OUTPUT ? (char *)call->values[OUTPUT] : NULL);
         if (is_long || kind >= IGNORED_WITH_VALUE)
             return 1 + (kind >= IGNORED_WITH_VALUE && !*value && words[1]);
     }
@@ -311,7 +322,8 @@ visit(const struct shell_command *command, void *transfers)
         return;
 
     g_autoptr(GPtrArray) operands = g_ptr_array_new();
-    struct call call = {command, transfers, program->name, operands};
+    g_autoptr(GPtrArray) outputs = g_ptr_array_new();
+    struct call call = {command, transfers, program->name, operands, outputs};
     size_t taken = 1;
     for (bool has_options = true; !problem && *(words += taken);) {
         taken = 1;

@@ -1,6 +1,7 @@
 #include "cli/resilience/encoders.h"
 
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 #include "lib/resilience/reed_solomon.h"
 
 #define START_TIMEOUT_NS (30 * SW_SECOND_NS)
@@ -20,11 +21,10 @@ static uint64_t
 sum_of_sets(const struct volume *volume, const json_t *bricks, const char *key)
 {
     g_autofree uint64_t *most = g_new0(uint64_t, volume->bricks->len);
-    const json_t *brick;
     uint64_t sum = 0;
     size_t i;
 
-    json_array_foreach (bricks, i, brick) {
+    SW_FOREACH_JSON (brick, bricks) {
         uint64_t *own = &most[sw_json_count(brick, "set") % volume->bricks->len];
         *own = sw_max(*own, sw_json_count(brick, key));
     }
@@ -51,8 +51,6 @@ add_problems(const json_t *resilience, json_t *problems)
     g_autofree char *degraded = g_strdup_printf(
         "lack shards: they will be repaired within %s, or now by `spillway scrub`",
         sw_duration_text((double)sw_json_count(resilience, "repair_within_seconds")).text);
-    const json_t *brick;
-    size_t i;
 
     report_chunks(resilience, "lost_chunks",
                   "cannot be read: start the bricks that are down, and see `spillway scrub`",
@@ -75,7 +73,7 @@ add_problems(const json_t *resilience, json_t *problems)
         json_array_append_new(
             problems,
             json_string("some replicas await healing: see `gluster volume heal VOLUME info`"));
-    json_array_foreach (json_object_get(resilience, "bricks"), i, brick) {
+    SW_FOREACH_JSON (brick, json_object_get(resilience, "bricks")) {
         if (json_object_get(brick, "error"))
             json_array_append_new(problems, json_sprintf("%s:%s: a chunk could not be changed: %s",
                                                          sw_json_text(brick, "host"),

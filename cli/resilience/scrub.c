@@ -1,9 +1,10 @@
 /* spillway scrub. */
-#include "cli/checks.h"
 #include "cli/mount.h"
+#include "cli/problems.h"
 #include "cli/resilience/encoders.h"
 #include "cli/resilience/queries.h"
 #include "lib/common/io.h"
+#include "lib/program/foreach.h"
 
 static void
 add_counts(json_t *total, const json_t *counts, const char *where)
@@ -41,8 +42,6 @@ scrub_volume(struct invocation *call, json_t *total, GError **error)
     g_autoptr(volume_t) volume =
         require_admin(call, error) ? volume_load_in_use(call->volume, error) : NULL;
     g_autoptr(GError) unreachable = NULL;
-    const json_t *brick;
-    size_t i;
 
     if (!volume)
         return false;
@@ -51,7 +50,7 @@ scrub_volume(struct invocation *call, json_t *total, GError **error)
                        volume->name);
 
     g_autoptr(json_t) bricks = encoders_scrub(call, volume, &unreachable);
-    json_array_foreach (bricks, i, brick) {
+    SW_FOREACH_JSON (brick, bricks) {
         g_autofree char *name = cluster_brick_name(brick);
         add_counts(total, json_object_get(brick, "scrub"), name);
     }

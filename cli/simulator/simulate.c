@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/simulator/queue.h"
 #include "cli/simulator/simulation.h"
+#include "lib/program/foreach.h"
 
 #include <math.h>
 
@@ -104,12 +105,9 @@ print_waits(const json_t *waits)
 static void
 print_queue_runs(const json_t *results)
 {
-    const json_t *result;
-    size_t i;
-
     g_print("Simulated. Waits in the queue are in seconds.\n%9s %10s %10s %9s %10s %10s %8s\n",
             "jobs", "mean wait", "deviation", "affected", "mean wait", "deviation", "left out");
-    json_array_foreach (results, i, result) {
+    SW_FOREACH_JSON (result, results) {
         print_waits(json_object_get(result, "all"));
         print_waits(json_object_get(result, "affected"));
         g_print("%8" G_GUINT64_FORMAT " ", sw_json_count(result, "left_out"));

@@ -1,6 +1,7 @@
 #include "cli/slurm/copies.h"
 
 #include "cli/slurm/output.h"
+#include "lib/program/foreach.h"
 #include "lib/program/text_file.h"
 
 #define LIST_MAX_BYTES 1048576
@@ -139,9 +140,7 @@ make_pass(const struct pass *pass, GError **error)
 {
     const GArray *copies = pass->job->directives->copies;
 
-    for (guint i = 0; i < copies->len; i++) {
-        const struct copy *copy = &g_array_index(copies, struct copy, i);
-
+    SW_FOREACH_ELEMENT (const struct copy, copy, copies) {
         if (copy->inward == pass->inward &&
             !(copy->kind == COPY_LIST ? copy_listed : copy_one)(pass, copy, error))
             return false;

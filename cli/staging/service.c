@@ -1,6 +1,7 @@
 /* spillway staging status, backup and restore. */
 #include "cli/staging/common.h"
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 
 #include <inttypes.h>
 
@@ -26,15 +27,12 @@ call_broker(enum sw_staging_op op, GError **error)
 static void
 print_node(const json_t *node)
 {
-    const json_t *application;
-    size_t i;
-
     g_print("%10s %10s %10s %8" PRIu64 "  %s\n",
             sw_size_text(sw_json_count(node, "budget_bytes")).text,
             sw_size_text(sw_json_count(node, "used_bytes")).text,
             sw_size_text(sw_json_count(node, "undurable_bytes")).text,
             sw_json_count(node, "pieces"), sw_json_text(node, "host"));
-    json_array_foreach (json_object_get(node, "applications"), i, application)
+    SW_FOREACH_JSON (application, json_object_get(node, "applications"))
         g_print("%45s%s: %" PRIu64 " attached\n", "", sw_json_text(application, "name"),
                 sw_json_count(application, "processes"));
 }
@@ -43,8 +41,6 @@ bool
 command_staging_status(struct invocation *call, GError **error)
 {
     g_autoptr(json_t) status = call_broker(SW_STAGE_STATUS, error);
-    const json_t *node;
-    size_t i;
 
     if (status && call->json) {
         print_json(json_incref(status));
@@ -55,7 +51,7 @@ command_staging_status(struct invocation *call, GError **error)
                     ? "healthy"
                     : "NOT HEALTHY: Redis is unreachable, so this node is on its own",
                 "budget", "used", "undurable", "pieces", "node");
-        json_array_foreach (json_object_get(status, "nodes"), i, node)
+        SW_FOREACH_JSON (node, json_object_get(status, "nodes"))
             print_node(node);
     }
     return status != NULL;

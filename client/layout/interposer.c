@@ -6,6 +6,7 @@
 #include "client/layout/datatype.h"
 #include "client/layout/replica_reader.h"
 #include "lib/common/io.h"
+#include "lib/common/lock.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -44,13 +45,12 @@ find_file(MPI_File handle, bool remove)
 {
     struct file **link = &files;
 
-    pthread_mutex_lock(&files_lock);
+    SW_LOCK_SCOPE(&files_lock);
     while (*link && (*link)->handle != handle)
         link = &(*link)->next;
     struct file *file = *link;
     if (file && remove)
         *link = file->next;
-    pthread_mutex_unlock(&files_lock);
     return file;
 }
 
@@ -110,10 +110,9 @@ MPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI
     }
     file->handle = *fh;
     file->group = first_group(comm);
-    pthread_mutex_lock(&files_lock);
+    SW_LOCK_SCOPE(&files_lock);
     file->next = files;
     files = file;
-    pthread_mutex_unlock(&files_lock);
     return rc;
 }
 

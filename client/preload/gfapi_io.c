@@ -3,6 +3,7 @@
 #include "client/preload/gfapi.h"
 #include "lib/buffer/record.h"
 #include "lib/common/io.h"
+#include "lib/common/lock.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -291,7 +292,7 @@ gfapi_io_acquire(const struct transfer *transfer, const struct statx *status,
     if (!atomic_compare_exchange_strong(&client.owner, &owner, getpid()) && owner != getpid())
         return NULL;
 
-    pthread_mutex_lock(&client.lock);
+    SW_LOCK_SCOPE(&client.lock);
     struct gfapi_file *file = __is_connected(transfer->fd, device, waits_for_connection)
                                   ? __find(status->stx_ino, transfer->writes)
                                   : NULL;
@@ -306,17 +307,15 @@ gfapi_io_acquire(const struct transfer *transfer, const struct statx *status,
     file = file && file->state != REFUSED ? file : NULL;
     if (file)
         file->users++;
-    pthread_mutex_unlock(&client.lock);
     return file;
 }
 
 void
 gfapi_io_release(struct gfapi_file *file)
 {
-    pthread_mutex_lock(&client.lock);
+    SW_LOCK_SCOPE(&client.lock);
     file->users--;
     file->used_ns = sw_now_ns();
-    pthread_mutex_unlock(&client.lock);
 }
 
 ssize_t

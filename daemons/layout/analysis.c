@@ -2,6 +2,7 @@
 
 #include "lib/common/hash.h"
 #include "lib/common/io.h"
+#include "lib/program/foreach.h"
 
 #define CALL_GAP_NS (10 * SW_SECOND_NS)
 #define BUCKET_NS SW_SECOND_NS
@@ -171,8 +172,7 @@ form_sets(GPtrArray *readers)
     unsigned sets = 0;
 
     g_ptr_array_sort(readers, by_time);
-    for (guint i = 0; i < readers->len; i++) {
-        struct reader *reader = readers->pdata[i];
+    SW_FOREACH_POINTER (struct reader, reader, readers) {
         const struct reader *same_call =
             reader->origin.group ? g_hash_table_lookup(calls, &reader->origin.group) : NULL;
 
@@ -194,9 +194,7 @@ choose_parts(const GPtrArray *set, const struct analysis_input *input, unsigned 
     struct sw_reader_group group = {.servers = input->servers,
                                     .buffer_bytes = SW_REPLICA_WINDOW_BYTES};
 
-    for (guint i = 0; i < set->len; i++) {
-        struct reader *reader = set->pdata[i];
-
+    SW_FOREACH_POINTER (struct reader, reader, set) {
         if (reader->origin.is_mpi) {
             group.bytes += sw_replica_data_bytes(&reader->replica);
             group.readers++;
@@ -204,9 +202,7 @@ choose_parts(const GPtrArray *set, const struct analysis_input *input, unsigned 
         }
     }
     unsigned best = group.readers ? sw_cost_best_spread(&input->costs, &group) : 0;
-    for (guint i = 0; i < set->len; i++) {
-        struct reader *reader = set->pdata[i];
-
+    SW_FOREACH_POINTER (struct reader, reader, set) {
         if (reader->origin.is_mpi) {
             reader->replica.header.parts =
                 MIN(sw_cost_reader_spread(&group, best, sw_replica_data_bytes(&reader->replica)),
@@ -378,9 +374,7 @@ analysis_run(const struct sw_access *accesses, size_t count, const struct analys
     for (unsigned number = 0, sets = form_sets(readers); number < sets; number++) {
         g_autoptr(GPtrArray) set = g_ptr_array_new();
 
-        for (guint i = 0; i < readers->len; i++) {
-            struct reader *reader = readers->pdata[i];
-
+        SW_FOREACH_POINTER (struct reader, reader, readers) {
             if (reader->set == number && reader->verdict == VERDICT_ADVISED)
                 g_ptr_array_add(set, reader);
         }

@@ -123,10 +123,9 @@ fetcher_maintain_pool(void)
     g_queue_clear_full(&ended, destroy_fetcher);
 
     struct fetcher *spare = has_spare ? NULL : spawn(NULL);
-    g_mutex_lock(&lock);
+    LOCK_SCOPE(&lock);
     if (spare)
         g_queue_push_tail(&idle, spare);
-    g_mutex_unlock(&lock);
 }
 
 void

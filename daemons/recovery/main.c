@@ -8,8 +8,10 @@
 
 #include <sys/stat.h>
 
+static char *helper_address;
+
 static bool
-serve(const char *volume, const char *helper_address, GError **error)
+serve(const char *volume, GError **error)
 {
     const struct sw_config *config = &recoverd.config;
     sigset_t signals;
@@ -67,34 +69,21 @@ serve(const char *volume, const char *helper_address, GError **error)
 int
 main(int argc, char **argv)
 {
-    g_autofree char *helper_address = NULL;
-    gboolean version = FALSE;
     const GOptionEntry options[] = {
         {"helper", 0, 0, G_OPTION_ARG_FILENAME, &helper_address,
          "Only take transfers from the coordinator, at this address", "HOST[:PORT]"},
-        {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL},
         {0},
     };
-    g_autoptr(GOptionContext) context = g_option_context_new("SERVER:/VOLUME | LUSTRE-MOUNT-POINT");
-    g_autoptr(GError) error = NULL;
+    const struct sw_daemon program = {
+        .name = "spillway-recoverd",
+        .operand = "SERVER:/VOLUME | LUSTRE-MOUNT-POINT",
+        .wrong_operands = "Name one volume",
+        .summary =
+            "Fetches the lost stripes of a volume's job input again. Stays in the foreground and\n"
+            "logs to standard error. Reads $SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ".",
+        .options = options,
+        .serve = serve,
+    };
 
-    sw_become_daemon();
-    g_option_context_set_summary(
-        context,
-        "Fetches the lost stripes of a volume's job input again. Stays in the foreground and\n"
-        "logs to standard error. Reads $SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ".");
-    g_option_context_add_main_entries(context, options, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, &error) || argc != 2 - version) {
-        g_printerr("spillway-recoverd: %s. See --help\n",
-                   error ? error->message : "Name one volume");
-        return SW_EXIT_USAGE;
-    }
-    if (version) {
-        g_print("spillway-recoverd " PACKAGE_VERSION "\n");
-        return EXIT_SUCCESS;
-    }
-    if (serve(argv[1], helper_address, &error))
-        return EXIT_SUCCESS;
-    g_printerr("spillway-recoverd: %s\n", error->message);
-    return EXIT_FAILURE;
+    return sw_daemon_main(&program, argc, argv);
 }

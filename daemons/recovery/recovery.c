@@ -2,6 +2,7 @@
 
 #include "daemons/recovery/backend.h"
 #include "lib/common/hash.h"
+#include "lib/program/foreach.h"
 
 #define FAILURE_NS (3 * SW_SECOND_NS) /* how long a failure stands: reads get repeated */
 #define LONGEST_RETRY_NS (300 * SW_SECOND_NS)
@@ -257,14 +258,10 @@ recovery_reprobe(struct recovery *recovery)
 void
 recovery_reprobe_all(bool may_finalize)
 {
-    GHashTableIter iterator;
-    gpointer item;
-
     LOCK_RECOVERIES();
     recoveries.may_finalize = may_finalize;
-    g_hash_table_iter_init(&iterator, recoveries.by_file);
-    while (g_hash_table_iter_next(&iterator, &item, NULL))
-        recovery_reprobe(item);
+    SW_FOREACH_KEY (struct recovery, recovery, recoveries.by_file)
+        recovery_reprobe(recovery);
     g_cond_broadcast(&recoveries.work);
 }
 
@@ -282,15 +279,10 @@ void
 recovery_retry_and_expire(unsigned *working, unsigned *failed)
 {
     g_autoptr(GPtrArray) ended = g_ptr_array_new_with_free_func((GDestroyNotify)recovery_unref);
-    GHashTableIter iterator;
-    gpointer item;
 
     *working = *failed = 0;
     g_mutex_lock(&recoveries.lock);
-    g_hash_table_iter_init(&iterator, recoveries.by_file);
-    while (g_hash_table_iter_next(&iterator, &item, NULL)) {
-        struct recovery *recovery = item;
-
+    SW_FOREACH_KEY (struct recovery, recovery, recoveries.by_file) {
         if (recovery->error && recovery->input->sums &&
             sw_now_ns() - recovery->error_ns > recovery->retry_ns) {
             recovery->retry_ns = sw_min(2 * recovery->retry_ns, LONGEST_RETRY_NS);
@@ -299,15 +291,13 @@ recovery_retry_and_expire(unsigned *working, unsigned *failed)
         }
         if (is_done_with(recovery)) {
             g_ptr_array_add(ended, g_atomic_rc_box_acquire(recovery));
-            g_hash_table_iter_remove(&iterator);
+            SW_FOREACH_REMOVE(recovery);
         } else if (recovery->active && !recovery->whole) {
             ++*(recovery->error ? failed : working);
         }
     }
     g_mutex_unlock(&recoveries.lock);
-    for (guint i = 0; i < ended->len; i++) {
-        const struct recovery *recovery = ended->pdata[i];
-
+    SW_FOREACH_POINTER (const struct recovery, recovery, ended) {
         if (recovery->has_substitute)
             (void)recoverd.backend->discard(recovery->file, recovery->substitute);
     }

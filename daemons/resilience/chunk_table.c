@@ -2,6 +2,7 @@
 
 #include "daemons/resilience/classes.h"
 #include "lib/buffer/record.h"
+#include "lib/program/foreach.h"
 
 #include <fcntl.h>
 
@@ -64,12 +65,8 @@ chunk_table_scan(struct chunk_table *table)
 void
 chunk_table_invalidate(struct chunk_table *table)
 {
-    GHashTableIter iterator;
-    gpointer file;
-
-    g_hash_table_iter_init(&iterator, table->files);
-    while (g_hash_table_iter_next(&iterator, &file, NULL))
-        ((struct file_entry *)file)->stale = true;
+    SW_FOREACH_KEY (struct file_entry, file, table->files)
+        file->stale = true;
 }
 
 static struct chunk *
@@ -301,15 +298,9 @@ scan_file(struct file_entry *file, const struct topology *topology)
 void
 chunk_table_refresh(struct chunk_table *table, const struct topology *topology)
 {
-    GHashTableIter iterator;
-    gpointer item;
-
-    g_hash_table_iter_init(&iterator, table->files);
-    while (g_hash_table_iter_next(&iterator, &item, NULL)) {
-        struct file_entry *file = item;
-
+    SW_FOREACH_KEY (struct file_entry, file, table->files) {
         if ((file->stale || file->partly_stale) && !scan_file(file, topology))
-            g_hash_table_iter_remove(&iterator);
+            SW_FOREACH_REMOVE(file);
         else
             file->stale = file->partly_stale = false;
     }

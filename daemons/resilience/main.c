@@ -1,4 +1,3 @@
-#include "daemons/resilience/lease_batch.h"
 #include "daemons/resilience/queries.h"
 #include "daemons/resilience/scrub.h"
 #include "lib/common/brick_socket.h"

@@ -1,5 +1,7 @@
 #include "daemons/resilience/plan.h"
 
+#include "lib/program/foreach.h"
+
 #define DAMAGED_SINCE_LINK "damaged-since"
 #define QUIET_NS (300 * SW_MILLISECOND_NS) /* before coding, or the next write would undo it */
 #define MIXED_NS SW_SECOND_NS              /* before decoding: writes may yet cover all of it */
@@ -140,10 +142,8 @@ consider_file(gpointer item, gpointer unused, gpointer context)
     planner->stored_bytes += rest;
     planner->floor_bytes += rest;
     planner->file_data_bytes = 0;
-    for (guint i = 0; i < file->chunks->len; i++) {
-        const struct chunk *chunk = &g_array_index(file->chunks, struct chunk, i);
+    SW_FOREACH_ELEMENT (const struct chunk, chunk, file->chunks)
         planner->file_data_bytes += sw_max(chunk->local_bytes, chunk->coded_bytes);
-    }
     forecast(planner, file);
     for (guint i = 0; i < file->chunks->len; i++)
         consider_chunk(planner, file, &g_array_index(file->chunks, struct chunk, i),

@@ -2,6 +2,7 @@
 
 #include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/throttle.h"
+#include "lib/program/foreach.h"
 
 #include <fcntl.h>
 
@@ -107,9 +108,7 @@ detach_bricks(bool all)
 {
     g_autoptr(GPtrArray) known = daemon_bricks(NULL);
 
-    for (guint i = 0; i < known->len; i++) {
-        struct brick *brick = known->pdata[i];
-
+    SW_FOREACH_POINTER (struct brick, brick, known) {
         if (!all && brick_is_alive(brick))
             continue;
         g_mutex_lock(&lock);

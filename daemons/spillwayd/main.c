@@ -55,7 +55,7 @@ lock_run_directory(GError **error)
 }
 
 static bool
-serve(GError **error)
+serve(const char *unused, GError **error)
 {
     struct sw_config config;
 
@@ -91,31 +91,17 @@ serve(GError **error)
 int
 main(int argc, char **argv)
 {
-    gboolean version = FALSE;
-    const GOptionEntry options[] = {
-        {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL},
-        {0},
+    const struct sw_daemon program = {
+        .name = "spillwayd",
+        .wrong_operands = "It takes no arguments",
+        .summary =
+            "Moves files between this server's Spillway bricks and the PFS, erasure-codes their "
+            "cold\n"
+            "data, and builds their partial replicas. Stays in the foreground and logs to "
+            "standard\n"
+            "error. Reads $SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ", and again on SIGHUP.",
+        .serve = serve,
     };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_autoptr(GError) error = NULL;
 
-    sw_become_daemon();
-    g_option_context_set_summary(
-        context,
-        "Moves files between this server's Spillway bricks and the PFS, erasure-codes their cold\n"
-        "data, and builds their partial replicas. Stays in the foreground and logs to standard\n"
-        "error. Reads $SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ", and again on SIGHUP.");
-    g_option_context_add_main_entries(context, options, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, &error) || argc > 1) {
-        g_printerr("spillwayd: %s. See --help\n", error ? error->message : "It takes no arguments");
-        return SW_EXIT_USAGE;
-    }
-    if (version) {
-        g_print("spillwayd " PACKAGE_VERSION "\n");
-        return EXIT_SUCCESS;
-    }
-    if (serve(&error))
-        return EXIT_SUCCESS;
-    g_printerr("spillwayd: %s\n", error->message);
-    return EXIT_FAILURE;
+    return sw_daemon_main(&program, argc, argv);
 }

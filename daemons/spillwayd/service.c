@@ -8,6 +8,7 @@
 #include "daemons/spillwayd/supervisor.h"
 #include "daemons/spillwayd/throttle.h"
 #include "lib/common/hex.h"
+#include "lib/program/foreach.h"
 
 static GPtrArray *
 bricks_of(const json_t *request)
@@ -91,15 +92,13 @@ answer_start(const json_t *request, json_t *reply, GError **error)
         [GOAL_ADOPT] = "adopt",     [GOAL_REPAIR] = "repair", [GOAL_CHECK] = "check",
         [GOAL_PUBLISH] = "publish"};
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    const json_t *item;
     size_t goal = GOAL_DRAIN;
-    size_t i;
 
     while (goal < SW_COUNT(goals) && strcmp(goals[goal], sw_json_text(request, "goal")) != 0)
         goal++;
     if (goal == SW_COUNT(goals))
         return sw_fail(error, "the request names no goal");
-    json_array_foreach (json_object_get(request, "paths"), i, item) {
+    SW_FOREACH_JSON (item, json_object_get(request, "paths")) {
         char *path = g_uri_unescape_string(json_string_value(item), NULL);
         if (!path)
             return sw_fail(error, "the request has a malformed path");

@@ -5,6 +5,7 @@
 #include "lib/common/brick_socket.h"
 #include "lib/common/io.h"
 #include "lib/layout/protocol.h"
+#include "lib/program/foreach.h"
 #include "lib/resilience/protocol.h"
 
 #include <fcntl.h>
@@ -79,11 +80,8 @@ supervisor_ask_helpers(enum sw_helper kind, const json_t *request)
 {
     g_autoptr(GHashTable) bricks = list_bricks(&kinds[kind]);
     json_t *answers = json_array();
-    GHashTableIter iterator;
-    gpointer brick;
 
-    g_hash_table_iter_init(&iterator, bricks);
-    while (g_hash_table_iter_next(&iterator, &brick, NULL)) {
+    SW_FOREACH_KEY (const char, brick, bricks) {
         SW_AUTO_FD fd = sw_brick_connect(brick, kinds[kind].own_socket);
         g_autoptr(json_t) answer =
             fd >= 0 && sw_rpc_send(fd, request) == 0 ? sw_rpc_receive(fd) : NULL;

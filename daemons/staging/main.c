@@ -2,7 +2,7 @@
 #include "lib/program/mount_table.h"
 
 static bool
-run(const char *argument, GError **error)
+serve(const char *argument, GError **error)
 {
     if (geteuid() != 0)
         return sw_fail(error, "only root can run it");
@@ -30,30 +30,17 @@ run(const char *argument, GError **error)
 int
 main(int argc, char **argv)
 {
-    gboolean version = FALSE;
-    const GOptionEntry options[] = {
-        {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL}, {0}};
-    g_autoptr(GOptionContext) context = g_option_context_new("MOUNT");
-    g_autoptr(GError) error = NULL;
+    const struct sw_daemon program = {
+        .name = "spillway-staged",
+        .operand = "MOUNT",
+        .wrong_operands = "Name the volume's mount point",
+        .summary =
+            "Stages arrays for the applications on this node, in shared memory and in the volume "
+            "that\n"
+            "is mounted at MOUNT. Stays in the foreground and logs to standard error. Reads\n"
+            "$SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ".",
+        .serve = serve,
+    };
 
-    sw_become_daemon();
-    g_option_context_set_summary(
-        context,
-        "Stages arrays for the applications on this node, in shared memory and in the volume that\n"
-        "is mounted at MOUNT. Stays in the foreground and logs to standard error. Reads\n"
-        "$SPILLWAY_CONFIG, or else " SW_CONFIG_PATH ".");
-    g_option_context_add_main_entries(context, options, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, &error) || (argc != 2 && !version)) {
-        g_printerr("spillway-staged: %s. See --help\n",
-                   error ? error->message : "Name the volume's mount point");
-        return SW_EXIT_USAGE;
-    }
-    if (version) {
-        g_print("spillway-staged " PACKAGE_VERSION "\n");
-        return EXIT_SUCCESS;
-    }
-    if (run(argv[1], &error))
-        return EXIT_SUCCESS;
-    g_printerr("spillway-staged: %s\n", error->message);
-    return EXIT_FAILURE;
+    return sw_daemon_main(&program, argc, argv);
 }

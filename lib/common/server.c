@@ -1,6 +1,7 @@
 #include "lib/common/server.h"
 
 #include "lib/common/io.h"
+#include "lib/common/lock.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -78,12 +79,10 @@ begin_connection(struct sw_server *server, int fd)
 static bool
 await_free_slot(struct sw_server *server)
 {
-    pthread_mutex_lock(&server->lock);
+    SW_LOCK_SCOPE(&server->lock);
     while (!server->is_stopping && server->count >= server->service.max_connections)
         pthread_cond_wait(&server->changed, &server->lock);
-    bool goes_on = !server->is_stopping;
-    pthread_mutex_unlock(&server->lock);
-    return goes_on;
+    return !server->is_stopping;
 }
 
 static void *

@@ -64,12 +64,12 @@ sw_cost_fine_seconds(const struct sw_costs *costs, const struct sw_reader_load *
 }
 
 /*
+ * The coarse model, if each reader's bytes lie on `spread` servers.
  * Two terms differ from Equation 1 of the RADAR paper: a server has requests from all readers, not
  * from one node's; and a request takes its size over the buffer's in turns, not the inverse.
  */
-double
-sw_cost_coarse_seconds(const struct sw_costs *costs, const struct sw_reader_group *group,
-                       unsigned spread)
+static double
+coarse_seconds(const struct sw_costs *costs, const struct sw_reader_group *group, unsigned spread)
 {
     double request_bytes = (double)group->bytes / group->readers / spread;
     double of_node = ceil((double)group->readers / group->nodes) * spread;
@@ -88,8 +88,7 @@ sw_cost_best_spread(const struct sw_costs *costs, const struct sw_reader_group *
     unsigned best = 1;
 
     for (unsigned spread = 2; spread <= group->servers; spread++) {
-        if (sw_cost_coarse_seconds(costs, group, spread) <
-            sw_cost_coarse_seconds(costs, group, best))
+        if (coarse_seconds(costs, group, spread) < coarse_seconds(costs, group, best))
             best = spread;
     }
     return best;

@@ -39,9 +39,7 @@ struct sw_reader_group {
     uint64_t buffer_bytes; /* that a server reads for one of them before it turns to the next */
 };
 
-/* The coarse model, if each reader's bytes lie on `spread` servers; and the cheapest spread. */
-double sw_cost_coarse_seconds(const struct sw_costs *costs, const struct sw_reader_group *group,
-                              unsigned spread);
+/* On how many servers each reader's bytes should lie, by the coarse model. */
 unsigned sw_cost_best_spread(const struct sw_costs *costs, const struct sw_reader_group *group);
 
 /* A reader with more bytes than the mean gets more servers, and one with less fewer. */

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-size_t
-sw_pattern_rank(const struct sw_pattern *pattern)
+static size_t
+rank_of(const struct sw_pattern *pattern)
 {
     size_t rank = 0;
 
@@ -22,7 +22,7 @@ reach(const struct sw_pattern *pattern, int direction)
 {
     uint64_t bytes = 0;
 
-    for (size_t d = 0, rank = sw_pattern_rank(pattern); d < rank; d++) {
+    for (size_t d = 0, rank = rank_of(pattern); d < rank; d++) {
         int64_t stride = pattern->dimensions[d].stride * direction;
         bytes += stride > 0 ? (uint64_t)stride * (pattern->dimensions[d].count - 1) : 0;
     }
@@ -32,7 +32,7 @@ reach(const struct sw_pattern *pattern, int direction)
 bool
 sw_pattern_is_valid(const struct sw_pattern *pattern)
 {
-    size_t rank = sw_pattern_rank(pattern);
+    size_t rank = rank_of(pattern);
     uint64_t blocks = 1;
 
     for (size_t d = 0; d < SW_PATTERN_DIMENSIONS; d++) {
@@ -60,7 +60,7 @@ sw_pattern_blocks(const struct sw_pattern *pattern)
 {
     uint64_t blocks = 1;
 
-    for (size_t d = 0, rank = sw_pattern_rank(pattern); d < rank; d++)
+    for (size_t d = 0, rank = rank_of(pattern); d < rank; d++)
         blocks *= pattern->dimensions[d].count;
     return blocks;
 }
@@ -117,7 +117,7 @@ sw_pattern_text(const struct sw_pattern *pattern)
 
     (void)sw_format(result.text, sizeof(result.text), "%" PRIu64 "+%" PRIu64, pattern->offset,
                     pattern->length);
-    for (size_t d = 0, rank = sw_pattern_rank(pattern); d < rank; d++) {
+    for (size_t d = 0, rank = rank_of(pattern); d < rank; d++) {
         size_t used = strlen(result.text);
         (void)sw_format(result.text + used, sizeof(result.text) - used, " %" PRIu64 "x%" PRId64,
                         pattern->dimensions[d].count, pattern->dimensions[d].stride);
@@ -256,7 +256,7 @@ fold_once(struct sw_pattern *patterns, size_t count)
 
     for (size_t i = 0, run; i < count; i += run) {
         struct sw_pattern folded = patterns[i];
-        size_t rank = sw_pattern_rank(&folded);
+        size_t rank = rank_of(&folded);
 
         run = rank < SW_PATTERN_DIMENSIONS ? even_run(&patterns[i], count - i) : 1;
         /* Any two patterns form a run, but a pair must not take the start of a longer run. */

@@ -24,7 +24,6 @@ struct sw_pattern {
 /* Within the maximums, and with no block before offset 0. The other functions assume that. */
 bool sw_pattern_is_valid(const struct sw_pattern *pattern);
 
-size_t sw_pattern_rank(const struct sw_pattern *pattern);
 uint64_t sw_pattern_blocks(const struct sw_pattern *pattern);
 uint64_t sw_pattern_bytes(const struct sw_pattern *pattern);
 uint64_t sw_pattern_block(const struct sw_pattern *pattern, uint64_t number); /* its offset */

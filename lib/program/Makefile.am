@@ -4,6 +4,7 @@ libprogram_la_SOURCES = \
 	%D%/brick_paths.c %D%/brick_paths.h \
 	%D%/config.c %D%/config.h \
 	%D%/error.c %D%/error.h \
+	%D%/foreach.h \
 	%D%/helper.c %D%/helper.h \
 	%D%/key_file.c %D%/key_file.h \
 	%D%/mount_table.c %D%/mount_table.h \

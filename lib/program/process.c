@@ -44,6 +44,35 @@ sw_become_daemon(void)
     sw_raise_file_limit();
 }
 
+int
+sw_daemon_main(const struct sw_daemon *program, int argc, char **argv)
+{
+    gboolean version = FALSE;
+    const GOptionEntry common[] = {
+        {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL}, {0}};
+    g_autoptr(GOptionContext) context = g_option_context_new(program->operand);
+    g_autoptr(GError) error = NULL;
+
+    sw_become_daemon();
+    g_option_context_set_summary(context, program->summary);
+    if (program->options)
+        g_option_context_add_main_entries(context, program->options, NULL);
+    g_option_context_add_main_entries(context, common, NULL);
+    if (!g_option_context_parse(context, &argc, &argv, &error) ||
+        (!version && argc != 1 + !!program->operand)) {
+        g_printerr("%s: %s. See --help\n", program->name,
+                   error ? error->message : program->wrong_operands);
+        return SW_EXIT_USAGE;
+    }
+    if (version) {
+        g_print("%s " PACKAGE_VERSION "\n", program->name);
+    } else if (!program->serve(program->operand ? argv[1] : NULL, &error)) {
+        g_printerr("%s: %s\n", program->name, error->message);
+        return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
+}
+
 static gboolean
 on_stop(gpointer loop)
 {

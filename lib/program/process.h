@@ -3,6 +3,7 @@
 #define SW_PROGRAM_PROCESS_H
 
 #include <glib.h>
+#include <stdbool.h>
 
 #define SW_EXIT_USAGE 2
 
@@ -17,6 +18,19 @@ void sw_raise_file_limit(void);
  * raises the limit on open files.
  */
 void sw_become_daemon(void);
+
+/* A daemon that admins start. */
+struct sw_daemon {
+    const char *name;
+    const char *operand;        /* as --help shows it; NULL if it takes none */
+    const char *wrong_operands; /* what to say if they are too few or too many */
+    const char *summary;
+    const GOptionEntry *options; /* besides --version and --help; may be NULL */
+    bool (*serve)(const char *operand, GError **error);
+};
+
+/* Reads the command line, and serves until the daemon stops. Returns the exit status. */
+int sw_daemon_main(const struct sw_daemon *program, int argc, char **argv);
 
 /* A main loop that quits on SIGINT and SIGTERM. */
 GMainLoop *sw_main_loop_new(void);

@@ -152,8 +152,9 @@ sw_redis_connect(const struct sw_config *config, GError **error)
     return count == 0 ? log_in(config, config->redis, error) : NULL;
 }
 
-bool
-sw_redis_is_same(const struct sw_config *a, const struct sw_config *b)
+/* Whether both configurations lead to the same Redis, as the same user. */
+static bool
+is_same_server(const struct sw_config *a, const struct sw_config *b)
 {
     return strcmp(a->redis, b->redis) == 0 && strcmp(a->redis_sentinels, b->redis_sentinels) == 0 &&
            strcmp(a->redis_master, b->redis_master) == 0 &&
@@ -176,7 +177,7 @@ sw_redis_link_get(struct sw_redis_link *link, const struct sw_config *config, bo
     static atomic_bool has_warned;
     g_autoptr(GError) error = NULL;
 
-    if (link->redis && (link->redis->err || !sw_redis_is_same(&link->config, config)))
+    if (link->redis && (link->redis->err || !is_same_server(&link->config, config)))
         sw_redis_link_reset(link);
     bool connects = !link->redis && sw_now_ns() >= link->retry_ns;
     if (connects) {

@@ -44,9 +44,6 @@ redisContext *sw_redis_link_get(struct sw_redis_link *link, const struct sw_conf
 /* Closes the connection: after an error that may have left replies unread, or for good. */
 void sw_redis_link_reset(struct sw_redis_link *link);
 
-/* Whether both configurations lead to the same Redis, as the same user. */
-bool sw_redis_is_same(const struct sw_config *a, const struct sw_config *b);
-
 /* redisCommand, but an error from the server also gives NULL. */
 redisReply *sw_redis_command(redisContext *redis, const char *format, ...);
 

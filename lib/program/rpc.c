@@ -1,6 +1,5 @@
 #include "lib/program/rpc.h"
 
-#include "lib/common/brick.h"
 #include "lib/common/io.h"
 #include "lib/common/ipc.h"
 #include "lib/program/redis.h"

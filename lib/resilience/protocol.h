@@ -22,7 +22,6 @@
 #define SW_MAX_REPLICAS 8
 #define SW_MAX_DOMAINS_TEXT 4000
 #define SW_SOCKET_PAYLOAD_BYTES (128 * SW_KIB)
-#define SW_LONGEST_SETTING_NS (3650 * SW_DAY_NS)
 #define SW_POLL_EVENTS 2048
 
 enum sw_message_op {

@@ -2,6 +2,8 @@
 #ifndef SW_XLATORS_COMMON_GLUSTER_H
 #define SW_XLATORS_COMMON_GLUSTER_H
 
+#include "lib/common/lock.h"
+
 #include <glusterfs/xlator.h>
 
 #include <glusterfs/call-stub.h>

@@ -76,7 +76,7 @@ sw_queries_collect(struct sw_queries *queries, struct sw_query taken[SW_POLL_QUE
     uint32_t count = 0;
     struct held_query *held_query;
 
-    pthread_mutex_lock(&queries->lock);
+    SW_LOCK_SCOPE(&queries->lock);
     queries->open_until_ns = sw_now_ns() + SILENCE_NS;
     list_for_each_entry (held_query, &queries->waiting, link) {
         if (!held_query->seen && count < SW_POLL_QUERIES) {
@@ -84,7 +84,6 @@ sw_queries_collect(struct sw_queries *queries, struct sw_query taken[SW_POLL_QUE
             taken[count++] = held_query->query;
         }
     }
-    pthread_mutex_unlock(&queries->lock);
     return count;
 }
 
@@ -95,7 +94,7 @@ take(struct sw_queries *queries, uint64_t id, uint64_t before_ns)
     struct held_query *held_query;
     struct held_query *found = NULL;
 
-    pthread_mutex_lock(&queries->lock);
+    SW_LOCK_SCOPE(&queries->lock);
     list_for_each_entry (held_query, &queries->waiting, link) {
         if (held_query->query.id == id || held_query->since_ns < before_ns) {
             found = held_query;
@@ -104,7 +103,6 @@ take(struct sw_queries *queries, uint64_t id, uint64_t before_ns)
             break;
         }
     }
-    pthread_mutex_unlock(&queries->lock);
     return found;
 }
 
@@ -148,9 +146,8 @@ sw_queries_dump(struct sw_queries *queries)
 {
     const struct held_query *held;
 
-    pthread_mutex_lock(&queries->lock);
+    SW_LOCK_SCOPE(&queries->lock);
     list_for_each_entry (held, &queries->waiting, link)
         sw_dump_held(GF_FOP_GETXATTR, held->query.gfid, held->since_ns,
                      held->seen ? "the daemon's answer" : "the daemon's next poll");
-    pthread_mutex_unlock(&queries->lock);
 }

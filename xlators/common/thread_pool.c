@@ -117,23 +117,21 @@ void
 sw_pool_submit(struct sw_pool *pool, struct sw_work *work, void (*run)(struct sw_work *))
 {
     work->run = run;
-    pthread_mutex_lock(&pool->lock);
+    SW_LOCK_SCOPE(&pool->lock);
     list_add_tail(&work->link, &pool->queue);
     if (++pool->unfinished > pool->thread_count && pool->thread_count < pool->most &&
         !pool->stopping)
         (void)grow(pool);
     pthread_cond_signal(&pool->has_work);
-    pthread_mutex_unlock(&pool->lock);
 }
 
 bool
 sw_pool_withdraw(struct sw_pool *pool, struct sw_work *work)
 {
-    pthread_mutex_lock(&pool->lock);
+    SW_LOCK_SCOPE(&pool->lock);
     bool queued = sw_work_unlink(&pool->queue, work);
     if (queued && --pool->unfinished == 0)
         pthread_cond_broadcast(&pool->settled);
-    pthread_mutex_unlock(&pool->lock);
     return queued;
 }
 
@@ -142,11 +140,10 @@ sw_pool_wait_idle(struct sw_pool *pool)
 {
     if (!pool)
         return false;
-    pthread_mutex_lock(&pool->lock);
+    SW_LOCK_SCOPE(&pool->lock);
     bool waited = pool->unfinished > 0;
     while (pool->unfinished > 0)
         pthread_cond_wait(&pool->settled, &pool->lock);
-    pthread_mutex_unlock(&pool->lock);
     return waited;
 }
 

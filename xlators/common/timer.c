@@ -57,12 +57,11 @@ sw_timer_create(xlator_t *this, const char *thread_name, void (*callback)(void *
 void
 sw_timer_arm(struct sw_timer *timer, uint64_t deadline_ns)
 {
-    pthread_mutex_lock(&timer->lock);
+    SW_LOCK_SCOPE(&timer->lock);
     if (deadline_ns < timer->deadline_ns) {
         timer->deadline_ns = deadline_ns;
         pthread_cond_signal(&timer->changed);
     }
-    pthread_mutex_unlock(&timer->lock);
 }
 
 void

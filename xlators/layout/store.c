@@ -235,10 +235,8 @@ __drop(struct store *store, struct sw_gfid gfid, uint64_t id)
 int
 store_drop(struct store *store, struct sw_gfid gfid, uint64_t id)
 {
-    pthread_mutex_lock(&store->mutation);
-    int rc = __drop(store, gfid, id);
-    pthread_mutex_unlock(&store->mutation);
-    return rc;
+    SW_LOCK_SCOPE(&store->mutation);
+    return __drop(store, gfid, id);
 }
 
 int
@@ -337,10 +335,8 @@ store_begin_build(struct store *store, struct replica *replica, struct store_lim
 bool
 store_build_is_current(struct store *store, const struct replica *replica)
 {
-    pthread_mutex_lock(&store->mutation);
-    bool current = __find_file(store, replica->gfid)->generation == replica->generation;
-    pthread_mutex_unlock(&store->mutation);
-    return current;
+    SW_LOCK_SCOPE(&store->mutation);
+    return __find_file(store, replica->gfid)->generation == replica->generation;
 }
 
 int
@@ -389,7 +385,7 @@ store_list(struct store *store, struct sw_gfid gfid, size_t *count)
     const struct file_entry *file;
 
     *count = 0;
-    pthread_mutex_lock(&store->mutation);
+    SW_LOCK_SCOPE(&store->mutation);
     struct sw_replica_state *states = calloc(store->totals.replicas + 1, sizeof(*states));
     for (size_t i = 0; states && i < BUCKETS; i++) {
         list_for_each_entry (file, &store->buckets[i].files, link) {
@@ -397,7 +393,6 @@ store_list(struct store *store, struct sw_gfid gfid, size_t *count)
                 __list_file(file, states, count);
         }
     }
-    pthread_mutex_unlock(&store->mutation);
     return states;
 }
 

@@ -166,7 +166,7 @@ extend(struct sw_access *last_read, const struct sw_access *read)
 void
 trace_add(struct trace *trace, struct sw_gfid gfid, const struct sw_access *access)
 {
-    pthread_mutex_lock(&trace->lock);
+    SW_LOCK_SCOPE(&trace->lock);
     struct reader *reader = __reader_of(trace, gfid, access);
     if (reader && access->is_mpi) {
         __append(trace, reader, access);
@@ -176,17 +176,15 @@ trace_add(struct trace *trace, struct sw_gfid gfid, const struct sw_access *acce
         __append(trace, reader, &reader->last_read);
         reader->last_read = *access;
     }
-    pthread_mutex_unlock(&trace->lock);
 }
 
 void
 trace_ignore_reads(struct trace *trace, struct sw_gfid gfid, const struct sw_access *caller)
 {
-    pthread_mutex_lock(&trace->lock);
+    SW_LOCK_SCOPE(&trace->lock);
     struct reader *reader = __reader_of(trace, gfid, caller);
     if (reader)
         reader->ignores_reads = true;
-    pthread_mutex_unlock(&trace->lock);
 }
 
 void
@@ -195,12 +193,11 @@ trace_forget(struct trace *trace, struct sw_gfid gfid)
     struct reader *reader;
     struct reader *next;
 
-    pthread_mutex_lock(&trace->lock);
+    SW_LOCK_SCOPE(&trace->lock);
     list_for_each_entry_safe (reader, next, &trace->by_age, age) {
         if (sw_gfid_equal(reader->gfid, gfid))
             __remove(trace, reader);
     }
-    pthread_mutex_unlock(&trace->lock);
 }
 
 struct sw_access *
@@ -209,7 +206,7 @@ trace_copy(struct trace *trace, struct sw_gfid gfid, size_t *count)
     const struct reader *reader;
     size_t most = 1;
 
-    pthread_mutex_lock(&trace->lock);
+    SW_LOCK_SCOPE(&trace->lock);
     list_for_each_entry (reader, &trace->by_age, age)
         most += sw_gfid_equal(reader->gfid, gfid) ? reader->count + 1 : 0;
     struct sw_access *copy = calloc(most, sizeof(*copy));
@@ -222,7 +219,6 @@ trace_copy(struct trace *trace, struct sw_gfid gfid, size_t *count)
         if (reader->last_read.pattern.length > 0)
             copy[(*count)++] = reader->last_read;
     }
-    pthread_mutex_unlock(&trace->lock);
     return copy;
 }
 
@@ -232,7 +228,7 @@ trace_report(struct trace *trace, struct sw_layout_report *report)
     uint64_t now_ns = sw_now_ns();
     struct reader *reader;
 
-    pthread_mutex_lock(&trace->lock);
+    SW_LOCK_SCOPE(&trace->lock);
     list_for_each_entry (reader, &trace->by_age, age) {
         if (reader->unreported_blocks >= SW_PATTERN_MIN_BLOCKS &&
             report->read_file_count < SW_LAYOUT_POLL_FILES &&
@@ -241,5 +237,4 @@ trace_report(struct trace *trace, struct sw_layout_report *report)
             report->read_files[report->read_file_count++] = reader->gfid;
         }
     }
-    pthread_mutex_unlock(&trace->lock);
 }

@@ -6,17 +6,6 @@
 #include "lib/common/io.h"
 #include "xlators/common/thread_pool.h"
 
-static inline void
-sw_unlock_scope(pthread_mutex_t **mutex)
-{
-    pthread_mutex_unlock(*mutex);
-}
-
-/* Holds the mutex until the end of the enclosing block. */
-#define SW_LOCK_SCOPE(mutex)                                                                       \
-    __attribute__((cleanup(sw_unlock_scope))) pthread_mutex_t *scope_mutex = (mutex);              \
-    pthread_mutex_lock(scope_mutex)
-
 struct sw_file {
     struct sw_files *table;
     struct sw_gfid gfid;

@@ -18,13 +18,12 @@ __try_grant(struct sw_file *file, struct sw_lock_waiter *waiter)
 bool
 sw_file_lock_enter(struct sw_file *file, struct sw_lock_waiter *waiter)
 {
-    pthread_mutex_lock(&file->lock);
+    SW_LOCK_SCOPE(&file->lock);
     bool granted = list_empty(&file->queue) && __try_grant(file, waiter);
     if (!granted)
         list_add_tail(&waiter->work.link, &file->queue);
     if (!granted && waiter->queued)
         waiter->queued(waiter);
-    pthread_mutex_unlock(&file->lock);
     return granted;
 }
 
@@ -90,10 +89,9 @@ wake(struct sw_lock_waiter *waiter)
     struct blocked *blocked = caa_container_of(waiter, struct blocked, waiter);
     struct sw_file *file = blocked->file;
 
-    pthread_mutex_lock(&file->lock);
+    SW_LOCK_SCOPE(&file->lock);
     blocked->granted = true;
     pthread_cond_signal(&blocked->woken);
-    pthread_mutex_unlock(&file->lock);
 }
 
 int

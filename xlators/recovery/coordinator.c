@@ -27,14 +27,13 @@ take_idle(struct recovery *recovery, struct sw_channel *channel)
 static void
 put_idle(struct recovery *recovery, struct sw_channel *channel)
 {
-    pthread_mutex_lock(&recovery->lock);
+    SW_LOCK_SCOPE(&recovery->lock);
     recovery->silent_since_ns = 0;
     if (recovery->idle_count < RECOVERY_IDLE_CHANNELS) {
         recovery->idle[recovery->idle_count].channel = *channel;
         recovery->idle[recovery->idle_count++].since_ns = sw_now_ns();
         channel->fd = -1;
     }
-    pthread_mutex_unlock(&recovery->lock);
 }
 
 static int

@@ -6,11 +6,9 @@
 bool
 health_get_cached(struct recovery *recovery, struct sw_health *health)
 {
-    pthread_mutex_lock(&recovery->lock);
+    SW_LOCK_SCOPE(&recovery->lock);
     *health = recovery->health;
-    bool current = recovery->health_events == recovery->brick_events;
-    pthread_mutex_unlock(&recovery->lock);
-    return current;
+    return recovery->health_events == recovery->brick_events;
 }
 
 bool

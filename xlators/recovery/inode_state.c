@@ -141,12 +141,11 @@ inode_state_get_range(inode_t *inode)
     struct recovery *recovery = THIS->private;
     struct context spare;
 
-    pthread_mutex_lock(&recovery->lock);
+    SW_LOCK_SCOPE(&recovery->lock);
     struct patched_range range = lock_context(inode, &spare)->range;
     UNLOCK(&inode->lock);
     if (range.substitute)
         inode_ref(range.substitute);
-    pthread_mutex_unlock(&recovery->lock);
     return range;
 }
 

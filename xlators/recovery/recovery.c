@@ -51,13 +51,12 @@ dump(xlator_t *this)
 {
     struct recovery *recovery = this->private;
 
-    pthread_mutex_lock(&recovery->lock);
+    SW_LOCK_SCOPE(&recovery->lock);
     gf_proc_dump_write("brick_events", "%" PRIu64, recovery->brick_events - 1);
     gf_proc_dump_write("idle_channels", "%u", recovery->idle_count);
     gf_proc_dump_write("coordinator_silent_ns", "%" PRIu64,
                        sw_sub_sat(recovery->silent_until_ns, recovery->silent_since_ns));
     task_dump_all(recovery);
-    pthread_mutex_unlock(&recovery->lock);
 }
 
 const struct sw_translator sw_translator = {

@@ -77,7 +77,7 @@ install(struct res_file *file, fd_t *fd, const struct res_watch *watch,
 
     if (rc < 0 || watch->written || sw_chunk_length(status.ia_size, watch->chunk) != group->length)
         return rc < 0 ? rc : -ECANCELED;
-    pthread_mutex_lock(&file->save_lock);
+    SW_LOCK_SCOPE(&file->save_lock);
     rc = res_map_reserve_slot(file, watch->chunk);
     /* An eviction after this check finds the map, and has it removed. */
     if (rc == 0 && !sw_is_resident(res_file_tier_state(file)))
@@ -87,7 +87,6 @@ install(struct res_file *file, fd_t *fd, const struct res_watch *watch,
     rc = rc < 0 ? rc
                 : res_chunk_apply(file, watch->chunk,
                                   (struct res_transition){RES_COMMIT, .group = group});
-    pthread_mutex_unlock(&file->save_lock);
     return rc;
 }
 
@@ -193,11 +192,10 @@ res_op_is_used(struct res_file *file, fd_t *fd, struct sw_message *message)
     uint64_t id = message->slot.group.id;
     struct sw_slot slot;
 
-    pthread_mutex_lock(&file->save_lock);
+    SW_LOCK_SCOPE(&file->save_lock);
     (void)res_leases_end_claim(&file->res->leases, id);
     message->flag = res_map_slot(file, message->chunk, &slot) < 0 || slot.group.id == id ||
                     res_map_disk_may_use(file, message->chunk, id);
-    pthread_mutex_unlock(&file->save_lock);
     return 0;
 }
 

@@ -117,7 +117,7 @@ write_to(uint64_t chunk, uint64_t offset, uint64_t end)
 int
 res_chunk_check_write(struct res_file *file, uint64_t offset, uint64_t end)
 {
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     int rc = file->error;
     for (uint64_t chunk = offset / SW_CODING_CHUNK_BYTES;
          rc == 0 && chunk < file->header.slots && sw_chunk_start(chunk) < end; chunk++) {
@@ -127,7 +127,6 @@ res_chunk_check_write(struct res_file *file, uint64_t offset, uint64_t end)
         if (!transitions[__state_of(file, &slot, error)][write_to(chunk, offset, end).event])
             rc = error;
     }
-    pthread_mutex_unlock(&file->base.lock);
     return rc;
 }
 
@@ -154,8 +153,7 @@ res_chunk_trim(struct res_file *file, fd_t *fd, uint64_t size)
         rc = res_chunk_note_write(file, size, UINT64_MAX);
         rc = rc < 0 ? rc : res_map_save(file, fd, false);
     }
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     file->trimmed = rc == 0;
-    pthread_mutex_unlock(&file->base.lock);
     return rc;
 }

@@ -93,9 +93,8 @@ res_cleanup_remove_map(struct resilience *res, struct sw_gfid gfid)
 static void
 enqueue(struct res_cleanup *cleanup, struct res_file *file)
 {
-    pthread_mutex_lock(&cleanup->lock);
+    SW_LOCK_SCOPE(&cleanup->lock);
     list_add_tail(&file->cleanup_link, &cleanup->unsaved);
-    pthread_mutex_unlock(&cleanup->lock);
 }
 
 void
@@ -121,10 +120,9 @@ save_if_due(struct res_file *file, bool stopping)
     if (due)
         save(file, false);
 
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     bool done = file->unsaved_count == 0 || file->unlinked || stopping;
     file->save_scheduled = !done;
-    pthread_mutex_unlock(&file->base.lock);
     return done;
 }
 

@@ -1,6 +1,5 @@
 #include "xlators/resilience/io.h"
 
-#include "xlators/offload/held_call.h"
 #include "xlators/resilience/chunk_state.h"
 
 static xlator_t *

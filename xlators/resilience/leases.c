@@ -1,5 +1,6 @@
 #include "xlators/resilience/leases.h"
 
+#include "lib/common/lock.h"
 #define LEASE_NS (5 * SW_SECOND_NS)
 #define UNUSED_NS (2 * SW_SECOND_NS)
 #define HEARTBEAT_NS (1500 * SW_MILLISECOND_NS) /* each brick sends one every second */
@@ -24,9 +25,8 @@ res_leases_request(struct res_leases *leases, uint32_t sender, enum sw_lease_req
 void
 res_leases_claim(struct res_leases *leases, uint64_t group_id)
 {
-    pthread_mutex_lock(&leases->lock);
+    SW_LOCK_SCOPE(&leases->lock);
     leases->claims[leases->next_claim++ % RES_MAX_CLAIMS] = group_id;
-    pthread_mutex_unlock(&leases->lock);
 }
 
 bool
@@ -34,14 +34,13 @@ res_leases_end_claim(struct res_leases *leases, uint64_t group_id)
 {
     bool found = false;
 
-    pthread_mutex_lock(&leases->lock);
+    SW_LOCK_SCOPE(&leases->lock);
     for (size_t i = 0; i < RES_MAX_CLAIMS; i++) {
         if (leases->claims[i] == group_id) {
             leases->claims[i] = 0;
             found = true;
         }
     }
-    pthread_mutex_unlock(&leases->lock);
     return found;
 }
 
@@ -52,7 +51,7 @@ res_leases_heartbeat(struct res_leases *leases, uint32_t sender, uint64_t now_ns
     uint32_t count = 0;
     size_t entry = 0; /* the sender's, or else the oldest */
 
-    pthread_mutex_lock(&leases->lock);
+    SW_LOCK_SCOPE(&leases->lock);
     for (size_t i = 0; i < SW_MAX_BRICKS && heard[entry].id != sender; i++) {
         if (heard[i].id == sender || heard[i].when_ns < heard[entry].when_ns)
             entry = i;
@@ -63,6 +62,5 @@ res_leases_heartbeat(struct res_leases *leases, uint32_t sender, uint64_t now_ns
     }
     for (size_t i = 0; i < SW_MAX_BRICKS; i++)
         count += heard[i].id != 0 && heard[i].when_ns + HEARTBEAT_NS > now_ns;
-    pthread_mutex_unlock(&leases->lock);
     return count;
 }

@@ -127,19 +127,15 @@ res_file_open(struct res_file *file, inode_t *inode)
 uint64_t
 res_map_extent(struct res_file *file)
 {
-    pthread_mutex_lock(&file->base.lock);
-    uint64_t extent = file->error < 0 ? SW_MAX_CODED_CHUNKS : file->header.slots;
-    pthread_mutex_unlock(&file->base.lock);
-    return extent;
+    SW_LOCK_SCOPE(&file->base.lock);
+    return file->error < 0 ? SW_MAX_CODED_CHUNKS : file->header.slots;
 }
 
 bool
 res_map_is_saved(struct res_file *file)
 {
-    pthread_mutex_lock(&file->base.lock);
-    bool saved = file->unsaved_count == 0;
-    pthread_mutex_unlock(&file->base.lock);
-    return saved;
+    SW_LOCK_SCOPE(&file->base.lock);
+    return file->unsaved_count == 0;
 }
 
 int
@@ -156,10 +152,8 @@ __res_map_slot(struct res_file *file, uint64_t chunk, struct sw_slot *slot)
 int
 res_map_slot(struct res_file *file, uint64_t chunk, struct sw_slot *slot)
 {
-    pthread_mutex_lock(&file->base.lock);
-    int rc = __res_map_slot(file, chunk, slot);
-    pthread_mutex_unlock(&file->base.lock);
-    return rc;
+    SW_LOCK_SCOPE(&file->base.lock);
+    return __res_map_slot(file, chunk, slot);
 }
 
 bool
@@ -223,7 +217,7 @@ __res_map_set(struct res_file *file, uint64_t chunk, const struct sw_slot *slot)
 void
 res_map_note_saved(struct res_file *file, uint64_t chunk, const struct sw_slot *saved)
 {
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     struct sw_slot *slot = chunk < file->unsaved_capacity ? file->unsaved[chunk] : NULL;
 
     if (slot && memcmp(slot, saved, sizeof(*slot)) == 0) {
@@ -233,20 +227,18 @@ res_map_note_saved(struct res_file *file, uint64_t chunk, const struct sw_slot *
     } else if (slot && slot->group.id == saved->group.id) {
         slot->version = SW_MAP_VERSION; /* it was written to during the save */
     }
-    pthread_mutex_unlock(&file->base.lock);
 }
 
 struct res_orphan *
 res_map_take_orphans(struct res_file *file)
 {
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     for (uint64_t chunk = 0; chunk < file->unsaved_capacity; chunk++) {
         if (file->unsaved[chunk])
             __add_orphan(file, chunk);
     }
     struct res_orphan *orphans = file->orphans;
     file->orphans = NULL;
-    pthread_mutex_unlock(&file->base.lock);
     return orphans;
 }
 
@@ -280,17 +272,15 @@ void
 res_watch_begin(struct res_file *file, struct res_watch *watch, uint64_t chunk)
 {
     *watch = (struct res_watch){.chunk = chunk};
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     list_add(&watch->link, &file->watches);
-    pthread_mutex_unlock(&file->base.lock);
 }
 
 void
 res_watch_end(struct res_file *file, struct res_watch *watch)
 {
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     list_del(&watch->link);
-    pthread_mutex_unlock(&file->base.lock);
 }
 
 void
@@ -298,10 +288,9 @@ res_watch_note_write(struct res_file *file, uint64_t offset, uint64_t end)
 {
     struct res_watch *watch;
 
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     list_for_each_entry (watch, &file->watches, link) {
         if (offset < sw_chunk_start(watch->chunk + 1) && end > sw_chunk_start(watch->chunk))
             watch->written = true;
     }
-    pthread_mutex_unlock(&file->base.lock);
 }

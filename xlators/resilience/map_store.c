@@ -20,10 +20,8 @@ open_map(const struct res_file *file, int flags)
 static struct sw_map_header
 header_of(struct res_file *file)
 {
-    pthread_mutex_lock(&file->base.lock);
-    struct sw_map_header header = file->header;
-    pthread_mutex_unlock(&file->base.lock);
-    return header;
+    SW_LOCK_SCOPE(&file->base.lock);
+    return file->header;
 }
 
 /* A file that is open but unlinked keeps its header in memory only. */
@@ -36,11 +34,10 @@ set_header(struct res_file *file, struct sw_map_header header)
         return rc;
     if (header.slots == 0)
         sw_offload_note_resident();
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     if (header.slots == 0)
         __res_map_clear(file);
     file->header = header;
-    pthread_mutex_unlock(&file->base.lock);
     return 0;
 }
 
@@ -148,7 +145,7 @@ count_coded_bytes(const struct res_file *file, int map_fd, uint64_t slots)
 static struct change *
 take_changes(struct res_file *file, size_t *count, struct res_orphan **orphans)
 {
-    pthread_mutex_lock(&file->base.lock);
+    SW_LOCK_SCOPE(&file->base.lock);
     struct change *changes =
         sw_allocate(file->res->xlator, sw_mt_call, (file->unsaved_count + 1) * sizeof(*changes));
 
@@ -159,7 +156,6 @@ take_changes(struct res_file *file, size_t *count, struct res_orphan **orphans)
         if (file->unsaved[chunk])
             changes[(*count)++] = (struct change){chunk, *file->unsaved[chunk]};
     }
-    pthread_mutex_unlock(&file->base.lock);
     return changes;
 }
 
@@ -233,10 +229,8 @@ res_map_save(struct res_file *file, fd_t *fd, bool recount)
 int
 res_map_remove(struct res_file *file)
 {
-    pthread_mutex_lock(&file->save_lock);
-    int rc = discard(file);
-    pthread_mutex_unlock(&file->save_lock);
-    return rc;
+    SW_LOCK_SCOPE(&file->save_lock);
+    return discard(file);
 }
 
 bool

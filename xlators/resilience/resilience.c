@@ -56,13 +56,12 @@ store_domains(xlator_t *this, dict_t *dict)
     struct resilience *res = this->private;
     const char *domains = sw_translator_option(dict, "domains");
 
-    pthread_mutex_lock(&res->domains_lock);
+    SW_LOCK_SCOPE(&res->domains_lock);
     if (sw_domains_are_valid(domains) && strlen(domains) < sizeof(res->domains))
         (void)sw_format(res->domains, sizeof(res->domains), "%s", domains);
     else
         sw_log(this, ERROR, SW_LOG_BAD_OPTION,
                "ignoring option domains: it must be " SW_DOMAINS_EXPECTED);
-    pthread_mutex_unlock(&res->domains_lock);
 }
 
 static int

@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/buffer/bypass.h"
 
 #include "lib/buffer/policy/job_order.h"
+#include "lib/program/foreach.h"
 
 #define MIN_DIVERTED_BYTES SW_MIB /* a smaller file saves too little space */
 
@@ -49,13 +50,10 @@ coldest_held(const struct index *index)
 static uint64_t
 count_running(const struct job_table *job_table)
 {
-    GHashTableIter iterator;
-    gpointer job;
     uint64_t count = 0;
 
-    g_hash_table_iter_init(&iterator, job_table->jobs);
-    while (g_hash_table_iter_next(&iterator, NULL, &job))
-        count += !((struct job *)job)->ended && ((struct job *)job)->burst_history.count > 0;
+    SW_FOREACH_VALUE (struct job, job, job_table->jobs)
+        count += !job->ended && job->burst_history.count > 0;
     return count;
 }
 

@@ -4,6 +4,7 @@
 #include "daemons/spillwayd/buffer/free_space.h"
 #include "daemons/spillwayd/throttle.h"
 #include "lib/common/brick_socket.h"
+#include "lib/program/foreach.h"
 
 #define BUSY_NS (500 * SW_MILLISECOND_NS) /* a brick is busy for this long after a job's I/O */
 #define SAMPLE_NS (40 * SW_MILLISECOND_NS)
@@ -97,12 +98,8 @@ expect_checkpoints(const struct job_table *job_table)
 {
     GArray *arrivals = g_array_new(FALSE, FALSE, sizeof(struct sw_arrival));
     uint64_t now = sw_unix_ns();
-    GHashTableIter iterator;
-    gpointer item;
 
-    g_hash_table_iter_init(&iterator, job_table->jobs);
-    while (g_hash_table_iter_next(&iterator, NULL, &item)) {
-        const struct job *job = item;
+    SW_FOREACH_VALUE (const struct job, job, job_table->jobs) {
         struct sw_arrival next[SW_ARRIVALS_PER_JOB];
         size_t count = sw_burst_history_expect(&job->burst_history, job->period_ns,
                                                job->burst.began_ns != 0, now, next);

@@ -1,5 +1,7 @@
 #include "daemons/spillwayd/buffer/free_space.h"
 
+#include "lib/program/foreach.h"
+
 #include <fcntl.h>
 #include <xfs/xfs.h>
 
@@ -11,12 +13,9 @@ free_space_measure(struct free_space *space, struct brick *brick)
     uint64_t earlier = space->bytes;
     uint64_t open_spare = 0;
     uint64_t closed_spare = 0;
-    GHashTableIter iterator;
-    gpointer gfid;
 
-    g_hash_table_iter_init(&iterator, brick->index.preallocated);
-    while (g_hash_table_iter_next(&iterator, &gfid, NULL)) {
-        const struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)gfid);
+    SW_FOREACH_KEY (struct sw_gfid, gfid, brick->index.preallocated) {
+        const struct entry *entry = index_find(&brick->index, *gfid);
         struct stat status;
 
         if (entry && entry->has_writers)
@@ -25,7 +24,7 @@ free_space_measure(struct free_space *space, struct brick *brick)
                  lstat(sw_brick_handle(brick->self.brick, entry->gfid).path, &status) == 0)
             closed_spare += sw_sub_sat((uint64_t)status.st_blocks * 512, entry->size);
         else
-            g_hash_table_iter_remove(&iterator);
+            SW_FOREACH_REMOVE(gfid);
     }
     space->reclaimable = closed_spare > SW_MIB;
     space->bytes = sw_min(brick->stats.available_bytes + open_spare + closed_spare,

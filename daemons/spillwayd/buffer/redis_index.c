@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/buffer/redis_index.h"
 
 #include "daemons/spillwayd/buffer/brick.h"
+#include "lib/program/foreach.h"
 #include "lib/program/redis.h"
 
 #include <inttypes.h>
@@ -158,12 +159,8 @@ page_agrees(struct brick *brick, const redisReply *page, GHashTable *seen)
 static bool
 has_all(struct brick *brick, GHashTable *seen)
 {
-    GHashTableIter iterator;
-    gpointer gfid;
-
     LOCK_SCOPE(&brick->lock);
-    g_hash_table_iter_init(&iterator, brick->index.entries);
-    while (g_hash_table_iter_next(&iterator, &gfid, NULL)) {
+    SW_FOREACH_KEY (struct sw_gfid, gfid, brick->index.entries) {
         if (!g_hash_table_contains(seen, gfid) &&
             !g_hash_table_contains(brick->index.changed, gfid))
             return false;

@@ -3,6 +3,7 @@
 #include "daemons/staging/index/index.h"
 #include "daemons/staging/search/search.h"
 #include "daemons/staging/volume/volume.h"
+#include "lib/program/foreach.h"
 
 #include <inttypes.h>
 
@@ -20,9 +21,7 @@ overwritten_free_memory(const struct key *key, uint64_t version, const struct pi
     g_autoptr(GPtrArray) pieces =
         piece_table_search(piece_table_version(key, version), &record->box);
 
-    for (guint i = 0; i < pieces->len; i++) {
-        struct piece *piece = pieces->pdata[i];
-
+    SW_FOREACH_POINTER (struct piece, piece, pieces) {
         if (piece->record.timestamp >= record->timestamp)
             continue;
         if (!sw_box_contains(&record->box, &piece->record.box)) {

@@ -1,6 +1,7 @@
 #include "daemons/staging/index/index.h"
 
 #include "daemons/staging/requests/session.h"
+#include "lib/program/foreach.h"
 
 #define SYNC_TIMEOUT_NS (2 * SW_SECOND_NS)
 #define REPEAT_NS SW_SECOND_NS /* a node that has just joined may have missed the event */
@@ -55,10 +56,7 @@ barrier_answer(const char *event)
 static bool
 have_all_reported(const json_t *nodes, const json_t *reports)
 {
-    const json_t *node;
-    size_t i;
-
-    json_array_foreach (nodes, i, node) {
+    SW_FOREACH_JSON (node, nodes) {
         if (!json_object_get(reports, sw_json_text(node, "id")))
             return false;
     }

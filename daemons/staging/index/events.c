@@ -14,6 +14,7 @@
 #include "daemons/staging/search/search.h"
 #include "daemons/staging/volume/volume.h"
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -52,9 +53,7 @@ on_store(const struct key *key, uint64_t version, const struct piece_record *rec
 
     if (!pool)
         pool = g_thread_pool_new(spill_on_request, NULL, WORKERS, FALSE, NULL);
-    for (guint i = 0; i < pieces->len; i++) {
-        struct piece *piece = pieces->pdata[i];
-
+    SW_FOREACH_POINTER (struct piece, piece, pieces) {
         if (piece->record.timestamp == record->timestamp && !piece->is_stored) {
             if (!piece->is_spilling)
                 g_thread_pool_push(pool, piece_ref(piece), NULL);

@@ -2,6 +2,7 @@
 
 #include "daemons/staging/cleanup/cleanup.h"
 #include "daemons/staging/volume/volume.h"
+#include "lib/program/foreach.h"
 
 #define BATCH_DELAY_US 2000
 #define HEARTBEAT_NS (500 * SW_MILLISECOND_NS)
@@ -128,9 +129,7 @@ publish_version(gpointer version, gpointer same, gpointer unused)
 {
     g_autoptr(GPtrArray) pieces = piece_table_search(version, NULL);
 
-    for (guint i = 0; i < pieces->len; i++) {
-        const struct piece *piece = pieces->pdata[i];
-
+    SW_FOREACH_POINTER (const struct piece, piece, pieces) {
         if (piece->is_own && !(piece->extent && piece->is_stored))
             publisher_add_piece(piece);
     }

@@ -4,6 +4,7 @@
 #include "daemons/staging/cleanup/cleanup.h"
 #include "daemons/staging/index/index.h"
 #include "daemons/staging/search/search.h"
+#include "lib/program/foreach.h"
 
 static void
 list_version(struct call *call, const struct version_ref *ref)
@@ -162,14 +163,12 @@ admin_status(struct call *call, GError **error)
 {
     g_autoptr(json_t) others = membership_list();
     json_t *nodes = json_pack("[o]", broker_describe());
-    json_t *node;
-    size_t i;
 
-    json_array_foreach (others, i, node) {
+    SW_FOREACH_JSON (node, others) {
         if (strcmp(sw_json_text(node, "id"), broker.node_text) != 0)
             json_array_append(nodes, node);
     }
-    json_array_foreach (nodes, i, node)
+    SW_FOREACH_JSON (node, nodes)
         hide_other_groups(node, call->session);
     return reply_with(call, json_pack("{ss sb so}", "volume", broker.volume, "healthy",
                                       others != NULL, "nodes", nodes));

@@ -2,6 +2,7 @@
 
 #include "daemons/staging/index/index.h"
 #include "daemons/staging/volume/volume.h"
+#include "lib/program/foreach.h"
 
 /* Keeps an older read of the volume's metadata from replacing a newer one in the piece table. */
 static GMutex metadata_lock;
@@ -111,15 +112,11 @@ list_candidates(const struct version_ref *ref, const struct spillway_box *box,
             g_hash_table_add(timestamps, &record->timestamp);
         }
     }
-    for (guint i = 0; i < pieces->len; i++) {
-        struct piece *piece = pieces->pdata[i];
-
+    SW_FOREACH_POINTER (struct piece, piece, pieces) {
         if (piece->is_own)
             g_hash_table_add(timestamps, &piece->record.timestamp);
     }
-    for (guint i = 0; i < pieces->len; i++) {
-        struct piece *piece = pieces->pdata[i];
-
+    SW_FOREACH_POINTER (struct piece, piece, pieces) {
         if (g_hash_table_contains(timestamps, &piece->record.timestamp))
             g_array_append_vals(
                 candidates, &(struct candidate){piece->record, piece->extent ? piece : NULL}, 1);
@@ -232,9 +229,7 @@ lookup_records(const struct version_ref *ref)
     LOCK_SCOPE(&broker.lock);
     g_autoptr(GPtrArray) pieces =
         piece_table_search(piece_table_version(&ref->key, ref->version), NULL);
-    for (guint i = 0; i < pieces->len; i++) {
-        const struct piece *piece = pieces->pdata[i];
-
+    SW_FOREACH_POINTER (const struct piece, piece, pieces) {
         if (!piece->is_stored)
             g_array_append_vals(records, &piece->record, 1);
     }

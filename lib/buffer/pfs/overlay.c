@@ -5,6 +5,7 @@
 #include "lib/buffer/pfs/overlay.h"
 
 #include "lib/buffer/pfs/checksums.h"
+#include "lib/common/lock.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -150,14 +151,13 @@ sw_overlay_sync(struct sw_overlay *overlay)
 {
     int rc = sw_copy_sync(&overlay->copy);
 
-    pthread_mutex_lock(&overlay->sync_lock);
+    SW_LOCK_SCOPE(&overlay->sync_lock);
     for (unsigned i = 0; rc == 0 && i < overlay->unsynced_count; i++)
         rc = mark_synced(overlay, overlay->unsynced[i]);
     if (rc == 0 && overlay->unsynced_count > 0)
         rc = sw_check(fsync(overlay->map_fd));
     if (rc == 0)
         overlay->unsynced_count = 0;
-    pthread_mutex_unlock(&overlay->sync_lock);
     return rc;
 }
 

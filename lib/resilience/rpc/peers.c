@@ -1,5 +1,6 @@
 #include "lib/resilience/rpc/peers.h"
 
+#include "lib/common/lock.h"
 #include "lib/resilience/rpc/pending_call.h"
 #include "lib/resilience/rpc/volfile.h"
 
@@ -40,11 +41,9 @@ __member_of(const struct sw_peers *peers, const xlator_t *client)
 static bool
 is_hung(struct sw_peers *peers, const xlator_t *client)
 {
-    pthread_mutex_lock(&peers->lock);
+    SW_LOCK_SCOPE(&peers->lock);
     int i = __member_of(peers, client);
-    bool hung = i >= 0 && peers->overdue[i];
-    pthread_mutex_unlock(&peers->lock);
-    return hung;
+    return i >= 0 && peers->overdue[i];
 }
 
 /* Marks the brick as down until the call ends. Takes over the caller's reference to the call. */
@@ -194,13 +193,12 @@ update_connections(struct sw_peers *peers, struct sw_connections *now)
         gf_log("spillway", GF_LOG_ERROR, "cannot take the bricks of %s from glusterd's volfile: %s",
                peers->setup.volume, strerror(-rc));
 
-    pthread_mutex_lock(&peers->lock);
+    SW_LOCK_SCOPE(&peers->lock);
     __forget_overdue(peers, rc == 1);
     if (rc == 1) {
         peers->connections = *now;
         peers->connected_ns = sw_now_ns();
     }
-    pthread_mutex_unlock(&peers->lock);
 }
 
 static void
@@ -222,11 +220,10 @@ send_heartbeats(struct sw_peers *peers)
     }
     free(calls);
 
-    pthread_mutex_lock(&peers->lock);
+    SW_LOCK_SCOPE(&peers->lock);
     for (unsigned i = 0; i < now.membership.count; i++)
         now.membership.members[i].up = now.membership.members[i].up && !peers->overdue[i];
     peers->connections = now;
-    pthread_mutex_unlock(&peers->lock);
 }
 
 /* Never true while a brick hangs: it may still send heartbeats, and nobody must wait for it. */
@@ -276,7 +273,7 @@ heartbeat_main(void *argument)
 bool
 sw_peers_refresh(struct sw_peers *peers)
 {
-    pthread_mutex_lock(&peers->lock);
+    SW_LOCK_SCOPE(&peers->lock);
     uint64_t round = peers->rounds_begun + 1;
     /* While a brick is expected, the rounds are frequent already. */
     if (!__expects_more(peers)) {
@@ -285,9 +282,7 @@ sw_peers_refresh(struct sw_peers *peers)
     }
     while (!peers->stopping && peers->rounds_ended < round)
         pthread_cond_wait(&peers->changed, &peers->lock);
-    bool expects = __expects_more(peers);
-    pthread_mutex_unlock(&peers->lock);
-    return expects;
+    return __expects_more(peers);
 }
 
 void
@@ -301,19 +296,17 @@ sw_peers_await_bricks(struct sw_peers *peers)
 bool
 sw_peers_are_up(struct sw_peers *peers, const uint32_t *ids, size_t count)
 {
-    pthread_mutex_lock(&peers->lock);
+    SW_LOCK_SCOPE(&peers->lock);
     while (count > 0 && sw_membership_is_up(&peers->connections.membership, ids[count - 1]))
         count--;
-    pthread_mutex_unlock(&peers->lock);
     return count == 0;
 }
 
 void
 sw_peers_membership(struct sw_peers *peers, struct sw_membership *membership)
 {
-    pthread_mutex_lock(&peers->lock);
+    SW_LOCK_SCOPE(&peers->lock);
     *membership = peers->connections.membership;
-    pthread_mutex_unlock(&peers->lock);
 }
 
 struct sw_peers *
@@ -343,7 +336,6 @@ sw_peers_stop(struct sw_peers *peers)
     pthread_mutex_unlock(&peers->lock);
     pthread_join(peers->heartbeat_thread, NULL);
     sw_volfile_disconnect(&peers->connections);
-    pthread_mutex_lock(&peers->lock);
+    SW_LOCK_SCOPE(&peers->lock);
     __forget_overdue(peers, true);
-    pthread_mutex_unlock(&peers->lock);
 }

@@ -1,5 +1,6 @@
 #include "lib/resilience/rpc/pending_call.h"
 
+#include "lib/common/lock.h"
 #include "lib/resilience/rpc/ipc_codec.h"
 
 struct sw_pending_call {
@@ -83,21 +84,17 @@ sw_pending_call_await(struct sw_pending_call *pending, uint64_t deadline_ns)
     struct timespec until = {(time_t)(deadline_ns / SW_SECOND_NS),
                              (long)(deadline_ns % SW_SECOND_NS)};
 
-    pthread_mutex_lock(&pending->lock);
+    SW_LOCK_SCOPE(&pending->lock);
     while (!pending->ended && pthread_cond_clockwait(&pending->changed, &pending->lock,
                                                      CLOCK_MONOTONIC, &until) != ETIMEDOUT)
         continue;
-    bool ended = pending->ended;
-    pthread_mutex_unlock(&pending->lock);
-    return ended;
+    return pending->ended;
 }
 
 bool
 sw_pending_call_detach(struct sw_pending_call *pending)
 {
-    pthread_mutex_lock(&pending->lock);
+    SW_LOCK_SCOPE(&pending->lock);
     pending->call = NULL;
-    bool ended = pending->ended;
-    pthread_mutex_unlock(&pending->lock);
-    return ended;
+    return pending->ended;
 }

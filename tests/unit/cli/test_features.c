@@ -151,10 +151,9 @@ only_options_that_differ_are_planned(void **state)
 static void
 an_activation_begins_only_when_the_translator_is_loaded(void **state)
 {
-#define IN_USE                                                                                     \
-    OPTION("storage.reserve", "0")                                                                 \
-    OPTION("performance.flush-behind", "off") OPTION("performance.lazy-open", "off")               \
-        OPTION(TIER_OPTION ".pfs", "/") OPTION(TIER_OPTION ".bricks", "3")
+#define REQUIRED OPTION("performance.flush-behind", "off") OPTION("performance.lazy-open", "off")
+#define CONFIGURED OPTION(TIER_OPTION ".pfs", "/") OPTION(TIER_OPTION ".bricks", "3")
+#define IN_USE OPTION("storage.reserve", "0") REQUIRED CONFIGURED
     assert_plan("enable", "", IN_USE, "bricks=4 epoch=?");
     assert_plan("enable", "", IN_USE BUFFER, "bricks=4");
     assert_plan("enable --layout", "", "", "epoch=?");

@@ -41,6 +41,9 @@ each_staging_command_is_understood(void **state)
         {"curl -O --output-dir /d https://h/x", "1 https://h/x /d/x"},
         {"curl https://h/x 2>log >a", "1 https://h/x /w/a"},
         {"curl https://h/x | tar x", ""},
+        {"curl -o a h/x -O h/y -o b --url h/z h/printed",
+         "1 http://h/x /w/a\n1 http://h/y /w/y\n1 http://h/z /w/b"},
+        {"curl --remote-name-all h/x h/y", "1 http://h/x /w/x\n1 http://h/y /w/y"},
         {"wget -q -P /d ftp://h/x", "1 ftp://h/x /d/x"},
         {"wget --output-document=a h/x", "1 http://h/x /w/a"},
         {"globus-url-copy -vb -p 4 gsiftp://h/x file:///d/", "1 gsiftp://h/x /d/x"},
@@ -99,7 +102,7 @@ a_command_that_may_do_something_else_is_reported(void **state)
 {
     static const char *const cases[][2] = {
         {"cp --parents /s/a /d/\nrsync -aR /s/a /d/\ncurl -r 0-9 -o a h/x", "1 ? ?\n2 ? ?\n3 ? ?"},
-        {"wget -O a h/x h/y\ncurl -O h/x h/y\nwget 'h/x?v=1'", "1 ? ?\n2 ? ?\n3 ? ?"},
+        {"wget -O a h/x h/y\ncurl h/x h/y >a\nwget 'h/x?v=1'", "1 ? ?\n2 ? ?\n3 ? ?"},
         {"srun ./app --mode cp a b\nsrun --chdir=/d cp a b", "1 ? ?\n2 ? ?"},
         {"curl -H \"Authorization: $(token)\" -o a h/x", "1 http://h/x /w/a"},
     };

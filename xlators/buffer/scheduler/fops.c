@@ -60,11 +60,10 @@ find_job(struct scheduler *scheduler, struct file *file, const struct iatt *stat
 
     /* A file that has lost its name stays with the job that it had. */
     int rc = sw_job_of(scheduler->brick, sw_gfid_from(status->ia_gfid), status->ia_uid, &job, NULL);
-    pthread_mutex_lock(&scheduler->lock);
+    SW_LOCK_SCOPE(&scheduler->lock);
     if (rc == 0 || file->job_found_ns == 0)
         file->job = job;
     file->job_found_ns = now;
-    pthread_mutex_unlock(&scheduler->lock);
 }
 
 static void
@@ -81,9 +80,8 @@ find_job_of_new_file(struct scheduler *scheduler, struct file *file, const struc
     }
     pthread_mutex_unlock(&scheduler->lock);
     find_job(scheduler, file, status, false);
-    pthread_mutex_lock(&scheduler->lock);
+    SW_LOCK_SCOPE(&scheduler->lock);
     *cached_job = (struct cached_job){parent, file->job, file->job_found_ns};
-    pthread_mutex_unlock(&scheduler->lock);
 }
 
 static int

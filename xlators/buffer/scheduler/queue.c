@@ -347,7 +347,7 @@ queue_written_back(struct scheduler *scheduler, uint64_t bytes)
 struct burst *
 queue_begin_sync(struct scheduler *scheduler, const struct file *file)
 {
-    pthread_mutex_lock(&scheduler->lock);
+    SW_LOCK_SCOPE(&scheduler->lock);
     uint64_t now = sw_now_ns();
     struct burst *burst =
         file->bypassed_ssd ? NULL : __current_burst(scheduler->queue, sw_job_id(file->job), now);
@@ -356,7 +356,6 @@ queue_begin_sync(struct scheduler *scheduler, const struct file *file)
     burst = burst && !is_idle(burst, SW_BURST_GAP_NS, now) ? burst : NULL;
     if (burst)
         burst->syncing++;
-    pthread_mutex_unlock(&scheduler->lock);
     return burst;
 }
 
@@ -459,7 +458,7 @@ queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *re
     struct queue *queue = scheduler->queue;
     struct burst *burst;
 
-    pthread_mutex_lock(&scheduler->lock);
+    SW_LOCK_SCOPE(&scheduler->lock);
     uint64_t now = sw_now_ns();
     __remove_ended_bursts(queue, now);
     if (request) {
@@ -476,7 +475,6 @@ queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *re
         burst->reported.writing = !is_idle(burst, WRITING_NS, now);
         reply->bursts[reply->count++] = burst->reported;
     }
-    pthread_mutex_unlock(&scheduler->lock);
 }
 
 static const char *
@@ -499,7 +497,7 @@ queue_dump(struct scheduler *scheduler)
     const struct burst *burst;
     const struct request *request;
 
-    pthread_mutex_lock(&scheduler->lock);
+    SW_LOCK_SCOPE(&scheduler->lock);
     uint64_t now = sw_now_ns();
     __remove_ended_bursts(queue, now);
     gf_proc_dump_write("queued_writes", "%" PRIu64, queue->stats.queued_writes);
@@ -510,7 +508,6 @@ queue_dump(struct scheduler *scheduler)
     list_for_each_entry (request, &queue->queued, by_age)
         sw_dump_held_call(request->stub, request->since_ns,
                           __reason_for_waiting(queue, request, now));
-    pthread_mutex_unlock(&scheduler->lock);
 }
 
 int

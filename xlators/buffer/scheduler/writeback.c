@@ -52,9 +52,8 @@ open_for_writeback(struct scheduler *scheduler, fd_t *fd, struct file *file)
         return;
     int own = open(sw_brick_handle(scheduler->brick, sw_gfid_from(fd->inode->gfid)).path,
                    O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC);
-    pthread_mutex_lock(&scheduler->lock);
+    SW_LOCK_SCOPE(&scheduler->lock);
     file->fd = own;
-    pthread_mutex_unlock(&scheduler->lock);
 }
 
 int
@@ -117,13 +116,12 @@ __add_range(struct file *file, uint64_t offset, uint64_t bytes)
 bool
 writeback_defer(struct scheduler *scheduler, struct file *file, uint64_t offset, uint64_t bytes)
 {
-    pthread_mutex_lock(&scheduler->lock);
+    SW_LOCK_SCOPE(&scheduler->lock);
     bool defers = file->dirty_bytes == 0 && file->deferred_bytes + bytes < BATCH_BYTES;
     if (defers) {
         __add_range(file, offset, bytes);
         file->deferred_bytes += bytes;
     }
-    pthread_mutex_unlock(&scheduler->lock);
     return defers;
 }
 
@@ -156,9 +154,8 @@ writeback_add(struct scheduler *scheduler, fd_t *fd, struct file *file, uint64_t
 int
 writeback_take_error(struct scheduler *scheduler, struct file *file)
 {
-    pthread_mutex_lock(&scheduler->lock);
+    SW_LOCK_SCOPE(&scheduler->lock);
     int error = file->error;
     file->error = 0;
-    pthread_mutex_unlock(&scheduler->lock);
     return error;
 }

@@ -2,6 +2,7 @@
 
 #include "daemons/spillwayd/buffer/jobs/accounting.h"
 #include "lib/buffer/policy/job_order.h"
+#include "lib/program/foreach.h"
 
 #define PAUSE_NS (100 * SW_MILLISECOND_NS)
 #define PAUSE_FACTOR 10 /* pause this many times as long as the evaluation took */
@@ -75,12 +76,9 @@ static void
 add_peers(const struct job_table *job_table, const struct job *job, struct merged_digests *merged)
 {
     struct digest *all = &merged->all;
-    GHashTableIter iterator;
-    gpointer peer;
 
-    g_hash_table_iter_init(&iterator, job_table->peers);
-    while (g_hash_table_iter_next(&iterator, NULL, &peer)) {
-        const struct digest *digest = g_hash_table_lookup(((struct peer *)peer)->digests, &job->id);
+    SW_FOREACH_VALUE (struct peer, peer, job_table->peers) {
+        const struct digest *digest = g_hash_table_lookup(peer->digests, &job->id);
         if (!digest)
             continue;
 
@@ -212,20 +210,16 @@ evaluation_run(struct brick *brick, uint64_t known_ns)
     uint64_t peers_ns = brick->stats.brick_count > 1 ? job_table->peers_known_ns : NEVER_NS;
     uint64_t all_known_ns = sw_min(known_ns, peers_ns);
     bool all_change = job_table->config.placement_policy != job_table->ranked_by;
-    GHashTableIter iterator;
-    gpointer item;
 
     job_table->known_ns = known_ns;
     job_table->ranked_by = job_table->config.placement_policy;
-    g_hash_table_iter_init(&iterator, job_table->jobs);
-    while (g_hash_table_iter_next(&iterator, NULL, &item)) {
-        struct job *job = item;
+    SW_FOREACH_VALUE (struct job, job, job_table->jobs) {
         bool due = (job->changed || now >= job->evaluation_due_ns) && now >= job->not_before_ns;
         bool clock_was_set_back = now < job->evaluated_ns;
 
         if ((due || all_change || clock_was_set_back) &&
             !evaluate(brick, job, all_known_ns, all_change)) {
-            g_hash_table_iter_remove(&iterator);
+            SW_FOREACH_REMOVE(job);
             continue;
         }
         if (!job->changed)

@@ -3,6 +3,7 @@
 #include "daemons/spillwayd/buffer/jobs/heartbeat.h"
 #include "lib/buffer/policy/job_order.h"
 #include "lib/common/hex.h"
+#include "lib/program/foreach.h"
 #include "lib/program/signature.h"
 
 #include <inttypes.h>
@@ -177,24 +178,18 @@ static void
 queue_digests(struct sw_redis_batch *batch, struct brick *brick, const struct sw_secret *secret)
 {
     struct job_table *job_table = &brick->job_table;
-    GHashTableIter iterator;
-    gpointer item;
 
-    g_hash_table_iter_init(&iterator, job_table->published);
-    while (g_hash_table_iter_next(&iterator, &item, NULL)) {
-        uint64_t id = *(uint64_t *)item;
+    SW_FOREACH_KEY (uint64_t, published, job_table->published) {
+        uint64_t id = *published;
         const struct job *job = job_table_find(job_table, id);
 
         if (!job || !job->digest) {
             sw_redis_batch_add(batch, "HDEL %s:revisions %s", batch->prefix, sw_id_text(id).text);
             sw_redis_batch_add(batch, "HDEL %s:jobs %s", batch->prefix, sw_id_text(id).text);
-            g_hash_table_iter_remove(&iterator);
+            SW_FOREACH_REMOVE(published);
         }
     }
-    g_hash_table_iter_init(&iterator, job_table->jobs);
-    while (g_hash_table_iter_next(&iterator, NULL, &item)) {
-        const struct job *job = item;
-
+    SW_FOREACH_VALUE (const struct job, job, job_table->jobs) {
         if (job->digest && !has_id(job_table->published, job->id, job->revision)) {
             g_autofree char *context =
                 digest_context(brick, brick->self.brick_id, job->id, job->revision);
@@ -249,19 +244,15 @@ publish(redisContext *redis, struct brick *brick, const struct sw_secret *secret
 static void
 drop_digests(struct job_table *job_table, struct peer *peer, GHashTable *kept)
 {
-    GHashTableIter iterator;
-    gpointer id;
-
-    g_hash_table_iter_init(&iterator, peer->revisions);
-    while (g_hash_table_iter_next(&iterator, &id, NULL)) {
+    SW_FOREACH_KEY (uint64_t, id, peer->revisions) {
         if (kept && g_hash_table_contains(kept, id))
             continue;
 
-        struct job *job = job_table_find(job_table, *(uint64_t *)id);
+        struct job *job = job_table_find(job_table, *id);
         if (job)
             job_touch(job);
         g_hash_table_remove(peer->digests, id);
-        g_hash_table_iter_remove(&iterator);
+        SW_FOREACH_REMOVE(id);
     }
 }
 
@@ -375,8 +366,6 @@ read_peers(redisContext *redis, struct brick *brick, GArray *heartbeats)
 {
     g_autoptr(GHashTable) members = g_hash_table_new(NULL, NULL);
     struct job_table *job_table = &brick->job_table;
-    GHashTableIter iterator;
-    gpointer item;
 
     g_mutex_lock(&brick->lock);
     uint64_t others = sw_sub_sat(brick->stats.brick_count, 1);
@@ -404,11 +393,10 @@ read_peers(redisContext *redis, struct brick *brick, GArray *heartbeats)
 
     LOCK_SCOPE(&brick->lock);
     job_table->peers_known_ns = known_ns;
-    g_hash_table_iter_init(&iterator, job_table->peers);
-    while (g_hash_table_iter_next(&iterator, NULL, &item)) {
-        if (!g_hash_table_contains(members, item)) {
-            drop_digests(job_table, item, NULL);
-            g_hash_table_iter_remove(&iterator);
+    SW_FOREACH_VALUE (struct peer, peer, job_table->peers) {
+        if (!g_hash_table_contains(members, peer)) {
+            drop_digests(job_table, peer, NULL);
+            SW_FOREACH_REMOVE(peer);
         }
     }
     return true;

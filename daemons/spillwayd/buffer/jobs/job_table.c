@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/buffer/jobs/job_table.h"
 
 #include "lib/common/io.h"
+#include "lib/program/foreach.h"
 
 GHashTable *
 id_table_new(GDestroyNotify free_key, GDestroyNotify free_value)
@@ -202,8 +203,6 @@ job_table_observe_bursts(struct job_table *job_table, const char *brick,
                          const struct sw_schedule_reply *queues)
 {
     g_autoptr(GHashTable) present = g_hash_table_new(NULL, NULL);
-    GHashTableIter iterator;
-    gpointer item;
 
     for (const struct sw_burst *burst = queues->bursts; burst < queues->bursts + queues->count;
          burst++) {
@@ -217,9 +216,8 @@ job_table_observe_bursts(struct job_table *job_table, const char *brick,
         job->active_ns = sw_unix_ns();
         g_hash_table_add(present, job);
     }
-    g_hash_table_iter_init(&iterator, job_table->jobs);
-    while (g_hash_table_iter_next(&iterator, NULL, &item)) {
-        if (((struct job *)item)->burst.began_ns && !g_hash_table_contains(present, item))
-            end_burst(item);
+    SW_FOREACH_VALUE (struct job, job, job_table->jobs) {
+        if (job->burst.began_ns && !g_hash_table_contains(present, job))
+            end_burst(job);
     }
 }

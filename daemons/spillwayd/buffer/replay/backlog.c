@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/buffer/replay/backlog.h"
 
 #include "daemons/spillwayd/buffer/jobs/job_table.h"
+#include "lib/program/foreach.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -364,9 +365,7 @@ backlog_view_file(struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns
             name->is_undone = true;
         }
     }
-    for (guint i = 0; i < names->len; i++) {
-        const struct name *name = &g_array_index(names, struct name, i);
-
+    SW_FOREACH_ELEMENT (const struct name, name, names) {
         if (name->changed || (name->is_linked && (all_names || view->has_new_copy)))
             g_array_append_val(name->is_linked ? view->names : view->lost_names, name->dentry);
     }

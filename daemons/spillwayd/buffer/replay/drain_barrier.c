@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/buffer/replay/drain_barrier.h"
 
 #include "daemons/spillwayd/buffer/replay/out_of_order.h"
+#include "lib/program/foreach.h"
 
 #define REWRITE_WAIT_NS (3 * SW_SECOND_NS)    /* for a rewrite that blocks its job's point */
 #define BRICK_DOWN_WAIT_NS (3 * SW_SECOND_NS) /* for a brick that may only just have started */
@@ -145,9 +146,7 @@ request_points(struct drain_barriers *barriers, const struct request *request)
     uint64_t last_job = 0;
     bool any = false;
 
-    for (guint i = 0; i < request->awaited->len; i++) {
-        const struct awaited *awaited = &g_array_index(request->awaited, struct awaited, i);
-
+    SW_FOREACH_ELEMENT (const struct awaited, awaited, request->awaited) {
         if ((any && awaited->job == last_job) || !is_waiting(barriers, request, awaited))
             continue;
         struct point_failure failure =

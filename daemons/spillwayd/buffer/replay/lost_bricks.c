@@ -2,6 +2,7 @@
 
 #include "daemons/spillwayd/buffer/replay/garbage.h"
 #include "lib/common/hex.h"
+#include "lib/program/foreach.h"
 
 static char *
 path_of(const struct tree *tree)
@@ -101,9 +102,7 @@ lost_bricks_check(GArray **ids, struct tree *tree, const struct peer_list *peers
 
     g_array_set_size(present, topology->brick_count);
     g_array_index(present, uint64_t, topology->position) = tree->pfs->brick_id;
-    for (guint i = 0; i < peers->bricks->len; i++) {
-        const struct peer_reports *peer = &g_array_index(peers->bricks, struct peer_reports, i);
-
+    SW_FOREACH_ELEMENT (const struct peer_reports, peer, peers->bricks) {
         if (peer->position < present->len && peer->position != topology->position)
             g_array_index(present, uint64_t, peer->position) = peer->brick_id;
     }

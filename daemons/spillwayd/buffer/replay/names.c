@@ -1,5 +1,4 @@
 /* Shows and hides files. A visible name is one more hard link to the file's hidden copy. */
-#include "daemons/spillwayd/buffer/replay/backlog.h"
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
 #include "lib/buffer/policy/checkpoint_names.h"
 

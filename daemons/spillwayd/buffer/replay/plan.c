@@ -2,6 +2,7 @@
 
 #include "daemons/spillwayd/buffer/index.h"
 #include "lib/buffer/policy/checkpoint_names.h"
+#include "lib/program/foreach.h"
 
 struct plan {
     struct tree *tree;
@@ -169,9 +170,7 @@ plan_file(struct plan *plan, struct sw_gfid gfid)
     }
     if (view.names->len == 0 && waits_for_other_job(plan, gfid))
         hold_back(plan, gfid, 0);
-    for (guint i = 0; i < view.lost_names->len; i++) {
-        const struct sw_dentry *dentry = &g_array_index(view.lost_names, struct sw_dentry, i);
-
+    SW_FOREACH_ELEMENT (const struct sw_dentry, dentry, view.lost_names) {
         add_step(plan, PHASE_REMOVALS, (struct step){ACTION_HIDE, gfid, .dentry = *dentry});
         gfid_set_add(plan->emptied, dentry->parent);
     }
@@ -293,9 +292,7 @@ retire_planned(const struct plan *plan, struct sw_gfid gfid)
 static void
 hold_back_taken_names(struct plan *plan, enum phase phase)
 {
-    for (guint i = 0; i < plan->steps[phase]->len; i++) {
-        const struct step *step = &g_array_index(plan->steps[phase], struct step, i);
-
+    SW_FOREACH_ELEMENT (const struct step, step, plan->steps[phase]) {
         if (step->action == ACTION_SHOW &&
             backlog_has_renamed(plan->backlog, step->gfid, plan->time_ns) &&
             name_was_taken(plan->tree, step))

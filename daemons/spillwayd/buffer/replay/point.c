@@ -5,6 +5,7 @@
 #include "daemons/spillwayd/buffer/replay/plan.h"
 #include "daemons/spillwayd/buffer/replay/point_choice.h"
 #include "daemons/spillwayd/buffer/replay/revisions.h"
+#include "lib/program/foreach.h"
 
 #define SLICE_NS (50 * SW_MILLISECOND_NS) /* of one job's work, before the others get a turn */
 #define IDLE_NS (250 * SW_MILLISECOND_NS)
@@ -414,12 +415,9 @@ static void
 find_jobs(struct points *points)
 {
     struct brick *brick = points->tree->owner;
-    GHashTableIter iterator;
-    gpointer job;
 
-    g_hash_table_iter_init(&iterator, points->tree->backlog->jobs);
-    while (g_hash_table_iter_next(&iterator, &job, NULL))
-        (void)point_of(points, *(uint64_t *)job);
+    SW_FOREACH_KEY (uint64_t, job, points->tree->backlog->jobs)
+        (void)point_of(points, *job);
     for (guint i = 0; i < points->peers.bricks->len; i++) {
         const GArray *reports = g_array_index(points->peers.bricks, struct peer_reports, i).reports;
 

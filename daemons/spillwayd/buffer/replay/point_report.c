@@ -3,6 +3,7 @@
 #include "lib/common/hex.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 
 #include <stdlib.h>
 
@@ -49,15 +50,12 @@ point_reports_format(const GArray *reports, uint64_t brick_id, uint64_t sent_ns)
     GString *text = g_string_new(NULL);
 
     g_string_printf(text, "1 %s %" G_GUINT64_FORMAT, sw_id_text(brick_id).text, sent_ns);
-    for (guint i = 0; i < reports->len; i++) {
-        const struct point_report *report = &g_array_index(reports, struct point_report, i);
-
+    SW_FOREACH_ELEMENT (const struct point_report, report, reports)
         g_string_append_printf(text,
                                "\n%s %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %u %d %u %d %d %d",
                                sw_id_text(report->job).text, report->number, report->time_ns,
                                report->urgency, report->wants_clones, report->phase, -report->error,
                                report->took_clones, report->has_undrained_files);
-    }
     return g_string_free(text, FALSE);
 }
 

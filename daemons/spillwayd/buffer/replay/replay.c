@@ -4,6 +4,7 @@
 #include "daemons/spillwayd/buffer/replay/drain_barrier.h"
 #include "daemons/spillwayd/buffer/replay/garbage.h"
 #include "daemons/spillwayd/buffer/replay/out_of_order.h"
+#include "lib/program/foreach.h"
 
 #include <sys/socket.h>
 
@@ -175,10 +176,7 @@ publish_status(struct replayer *replayer)
     brick->backlog_length = backlog->length;
     g_hash_table_remove_all(brick->waiting_jobs);
 
-    GHashTableIter iterator;
-    gpointer job;
-    g_hash_table_iter_init(&iterator, backlog->jobs);
-    while (g_hash_table_iter_next(&iterator, &job, NULL))
+    SW_FOREACH_KEY (uint64_t, job, backlog->jobs)
         g_hash_table_add(brick->waiting_jobs, g_memdup2(job, sizeof(uint64_t)));
 }
 

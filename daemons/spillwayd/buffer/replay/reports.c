@@ -1,5 +1,7 @@
 #include "daemons/spillwayd/buffer/replay/reports.h"
 
+#include "lib/program/foreach.h"
+
 #define PEER_TIMEOUT_NS (5 * SW_SECOND_NS) /* after which another server's brick counts as down */
 
 static void
@@ -46,9 +48,7 @@ reports_gather(struct brick *brick)
     g_autoptr(GPtrArray) bricks = daemon_bricks(brick->self.volume);
     struct peer_list peers = {reports_new_peer_array()};
 
-    for (guint i = 0; i < bricks->len; i++) {
-        struct brick *local = bricks->pdata[i];
-
+    SW_FOREACH_POINTER (struct brick, local, bricks) {
         LOCK_SCOPE(&local->lock);
         if (local != brick && local->alive && local->reports && local->topology.brick_count > 0)
             add_peer(peers.bricks, (struct peer_reports){local->topology.position,
