@@ -3,6 +3,7 @@
 
 #include "cli/resilience/encoders.h"
 #include "lib/resilience/failure_domains.h"
+#include "lib/resilience/membership.h"
 
 #define CODE_OPTION RESILIENCE_OPTION ".code"
 #define BOUND_OPTION RESILIENCE_OPTION ".bound"

@@ -160,7 +160,7 @@ fuzz_sources(const char *text)
     if (sw_label_parse(text, &labels[0]) == 0) {
         sw_label_format(&labels[0], again);
         g_assert(sw_label_parse(again, &labels[1]) == 0 &&
-                 memcmp(&labels[0], &stamps[1], sizeof(*stamps)) == 0);
+                 memcmp(&labels[0], &labels[1], sizeof(*labels)) == 0);
     }
 }
 
