@@ -85,7 +85,7 @@ make_control_directory(void **state)
     socklen_t size = sizeof(address);
     char text[SW_LABEL_TEXT_SIZE];
 
-    control_directory->path = g_mkdtemp(g_strdup("office.XXXXXX"));
+    control_directory->path = g_mkdtemp(g_strdup("control.XXXXXX"));
     control_directory->fd = open(control_directory->path, O_RDONLY | O_DIRECTORY);
     control_directory->listener = socket(AF_INET, SOCK_STREAM, 0);
     assert_int_equal(mkdirat(control_directory->fd, SW_CLIENT_AUTH_PROOFS, S_IRWXU), 0);
