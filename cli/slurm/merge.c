@@ -55,7 +55,7 @@ move(const FTSENT *item, const char *target, const struct stat *old)
     if (item->fts_info != FTS_D) {
         /* The group's rights stay with the group that had them, if the user is in it. */
         if (old && old->st_gid != new->st_gid)
-            (void)lchown(item->fts_path, (uid_t)-1, old->st_gid);
+            (void)sw_check(lchown(item->fts_path, (uid_t)-1, old->st_gid));
         return sw_check(rename(item->fts_path, target));
     }
     /* Moving a directory, or anything out of it, takes the right to write to it. */

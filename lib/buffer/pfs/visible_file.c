@@ -76,9 +76,9 @@ restore_hidden_link(const struct search *search, int hidden_fd, uint64_t copy_id
 
     (void)sw_format(source, sizeof(source), "/proc/self/fd/%d", search->fd);
     if (is_own && sw_pfs_make_bucket(search->pfs, hidden_fd, search->gfid) == 0)
-        (void)linkat(AT_FDCWD, source, hidden_fd,
-                     sw_pfs_copy_path(search->pfs, search->gfid, copy_id, "").text,
-                     AT_SYMLINK_FOLLOW);
+        (void)sw_check(linkat(AT_FDCWD, source, hidden_fd,
+                              sw_pfs_copy_path(search->pfs, search->gfid, copy_id, "").text,
+                              AT_SYMLINK_FOLLOW));
 }
 
 int

@@ -138,7 +138,7 @@ garbage_sweep(struct tree *tree)
     rc = rc < 0 ? rc : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, sweep_one, tree);
     rc = rc < 0 ? rc : tree_sync(tree);
     if (rc == 0 && !has_marker)
-        (void)symlink("1", marker);
+        (void)sw_check(symlink("1", marker));
     return rc;
 }
 

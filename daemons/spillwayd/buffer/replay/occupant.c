@@ -189,7 +189,7 @@ occupant_remove(struct tree *tree, int parent_fd, const char *name, const struct
     else if (rc == 0 && !discard(tree, swap_path, occupant))
         rc = -EAGAIN;
     if (rc == -EAGAIN) {
-        (void)linkat(tree->hidden_fd, swap_path, parent_fd, name, 0);
+        (void)sw_check(linkat(tree->hidden_fd, swap_path, parent_fd, name, 0));
         g_free(clear_swap_name(tree));
     }
     return rc == -ENOENT ? 0 : rc;
