@@ -119,7 +119,6 @@ command_metrics(struct invocation *call, GError **error)
     g_autoptr(json_t) status = features_status(call, volume);
     g_autoptr(GString) text = g_string_new(NULL);
     const json_t *bricks = json_object_get(status, "bricks");
-    size_t i;
 
     sw_json_set_count(status, "collected", sw_unix_ns() / SW_SECOND_NS);
     if (bricks)
@@ -128,7 +127,7 @@ command_metrics(struct invocation *call, GError **error)
         sw_json_set_count(
             brick, "limit",
             sw_json_count(json_object_get(brick, "control"), "demote_bytes_per_second"));
-    for (i = 0; i < SW_COUNT(metrics); i++)
+    for (size_t i = 0; i < SW_COUNT(metrics); i++)
         add_metric(text, &metrics[i], status);
     return print_document(call, text, error);
 }

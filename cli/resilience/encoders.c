@@ -22,13 +22,12 @@ sum_of_sets(const struct volume *volume, const json_t *bricks, const char *key)
 {
     g_autofree uint64_t *most = g_new0(uint64_t, volume->bricks->len);
     uint64_t sum = 0;
-    size_t i;
 
     SW_FOREACH_JSON (brick, bricks) {
         uint64_t *own = &most[sw_json_count(brick, "set") % volume->bricks->len];
         *own = sw_max(*own, sw_json_count(brick, key));
     }
-    for (i = 0; i < volume->bricks->len; i++)
+    for (size_t i = 0; i < volume->bricks->len; i++)
         sum += most[i];
     return sum;
 }

@@ -90,7 +90,7 @@ is_patched(struct recovery *recovery, struct extent extent)
 {
     bool patched = true;
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     for (uint64_t i = extent.offset / SW_SEGMENT_BYTES;
          i < sw_segment_count(extent.offset + extent.length); i++) {
         patched = patched && recovery->map.states[i] == SW_SEGMENT_PATCHED;
@@ -160,7 +160,7 @@ finalize(struct recovery *recovery, const struct input *input)
     if (rc == -ESRCH)
         inputs_forget(input->file);
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     g_autofree char *name = input_name(input);
     recovery->finalizing = false;
     recovery->whole = rc == 0;
@@ -193,7 +193,7 @@ work(gpointer unused)
 {
     struct work_item item;
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     while (!recoverd_is_stopping()) {
         bool demanded = choose(&item, choose_demanded);
 

@@ -58,7 +58,7 @@ make_environment(struct recovery *recovery, double *seconds)
     for (uint64_t i = 0; i < count; i += count / SAMPLES + 1)
         patch_probe(recovery, input, i);
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     const json_t *reader = recovery->reader;
     *seconds = recovery_seconds_left(recovery);
     char *variables[][2] = {
@@ -104,7 +104,7 @@ run_hook(gpointer item, gpointer unused)
 void
 hook_run_once(struct recovery *recovery)
 {
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     if (recoverd.config.recovery_hook[0] && recovery->reader && recovery->patched_bytes > 0 &&
         !recovery->hook_queued) {
         recovery->hook_queued = true;

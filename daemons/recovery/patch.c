@@ -19,7 +19,7 @@ patch_probe(struct recovery *recovery, const struct input *input, uint64_t segme
 {
     int lost = recoverd.backend->is_lost(input, segment_extent(input, segment));
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     if (recovery->map.states[segment] == SW_SEGMENT_PROBING ||
         recovery->map.states[segment] == SW_SEGMENT_UNKNOWN)
         sw_segment_map_set(&recovery->map, segment, lost ? SW_SEGMENT_LOST : SW_SEGMENT_PRESENT);
@@ -43,7 +43,7 @@ record_result(const struct patch *patch, uint64_t segment, const struct sw_gfid 
     struct recovery *recovery = patch->recovery;
     size_t length = sw_segment_length(patch->input->size, segment);
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     bool is_current =
         substitute && recovery->has_substitute && sw_gfid_equal(recovery->substitute, *substitute);
     sw_segment_map_set(&recovery->map, segment, is_current ? SW_SEGMENT_PATCHED : SW_SEGMENT_LOST);
@@ -71,7 +71,7 @@ write_segment(const struct patch *patch, uint64_t segment, const void *bytes)
     if (rc == -ESRCH) {
         inputs_forget(recovery->file);
     } else if (rc < 0) {
-        LOCK_RECOVERIES();
+        LOCK_SCOPE(&recoveries.lock);
         recovery_fail_with(recovery, "no target takes its bytes", rc);
     }
     record_result(patch, segment, rc == 0 ? &substitute : NULL, true);
@@ -88,7 +88,7 @@ write_requested(struct patch *patch)
 static void
 count_fetched(struct recovery *recovery, size_t length)
 {
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     recovery->fetched_bytes += length;
     recoveries.total_fetched_bytes += length;
 }
@@ -100,7 +100,7 @@ claim(struct patch *patch, uint64_t segment)
     struct recovery *recovery = patch->recovery;
 
     patch_probe(recovery, patch->input, segment);
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     recovery->streaming = patch->streams = true;
     if (recovery->map.states[segment] != SW_SEGMENT_LOST)
         return false;
@@ -123,7 +123,7 @@ on_segment(uint64_t segment, const void *bytes, size_t length, void *context, GE
     if (patch->streams)
         write_requested(patch);
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     return !(patch->recovery->gone || patch->recovery->error || recoverd_is_stopping() ||
              (patch->streams && sw_segment_map_is_complete(&patch->recovery->map))) ||
            sw_source_fail(error, SW_SOURCE_STOPPED, "it is no longer needed");
@@ -149,7 +149,7 @@ is_done_by_helper(const struct patch *patch, struct sw_gfid *substitute)
 
     if (done)
         count_fetched(patch->recovery, sw_segment_length(patch->input->size, patch->segment));
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     patch->recovery->helper_failed = !done;
     return done;
 }
@@ -160,7 +160,7 @@ end_fetch(const struct patch *patch, size_t mirror, const GError *error)
 {
     struct recovery *recovery = patch->recovery;
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     recovery->busy_ns += sw_now_ns() - recovery->busy_since_ns;
     recovery->busy_since_ns = sw_now_ns();
     recovery->fetching--;

@@ -77,7 +77,7 @@ queries_recover(const json_t *request)
     if (!recovery)
         return describe(NULL);
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     recovery_activate(recovery);
     while (!recovery->whole && !recovery->error && sw_now_ns() < deadline_ns &&
            (recoveries.may_finalize || !sw_segment_map_is_complete(&recovery->map)))
@@ -113,7 +113,7 @@ queries_status(const json_t *request)
     sw_json_set_count(status, "inputs", catalog_count());
     sw_json_set_count(status, "bricks", health.bricks);
     sw_json_set_count(status, "bricks_down", health.down);
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     for (const GList *link = recoveries.active.head; link; link = link->next) {
         const struct recovery *recovery = link->data;
         if (recovery->whole || (!recovery->has_substitute && !recovery->error))

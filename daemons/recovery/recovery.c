@@ -58,7 +58,7 @@ recovery_table_destroy(void)
 struct recovery *
 recovery_get(struct sw_gfid file)
 {
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     struct recovery *recovery = g_hash_table_lookup(recoveries.by_file, &file);
     struct input *input = recovery ? NULL : catalog_get(file);
 
@@ -83,14 +83,14 @@ recovery_get(struct sw_gfid file)
 struct input *
 recovery_input(struct recovery *recovery)
 {
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     return g_atomic_rc_box_acquire(recovery->input);
 }
 
 void
 recovery_update(struct input *input)
 {
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     struct recovery *recovery = g_hash_table_lookup(recoveries.by_file, &input->file);
 
     if (recovery && input->sums && recovery->input->sums &&
@@ -198,7 +198,7 @@ recovery_adopt_substitute(struct sw_gfid file, struct sw_gfid substitute)
         return false;
 
     g_autoptr(GMutexLocker) substitute_lock = g_mutex_locker_new(&recovery->substitute_lock);
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     if (!recovery->has_substitute && recovery->input->sums) {
         recovery->has_substitute = recovery->resumed = true;
         recovery->substitute = substitute;
@@ -219,7 +219,7 @@ recovery_ensure_substitute(struct recovery *recovery, struct sw_gfid *substitute
     g_autoptr(input_t) input = recovery_input(recovery);
     int rc = recoverd.backend->create_substitute(input, substitute);
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     g_autofree char *name = input_name(recovery->input);
     recovery->has_substitute = rc == 0;
     recovery->substitute = *substitute;
@@ -233,7 +233,7 @@ void
 recovery_drop_substitute(struct recovery *recovery, struct sw_gfid substitute)
 {
     g_autoptr(GMutexLocker) substitute_lock = g_mutex_locker_new(&recovery->substitute_lock);
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
 
     if (recovery->has_substitute && sw_gfid_equal(recovery->substitute, substitute)) {
         recovery->has_substitute = recovery->resumed = false;
@@ -258,7 +258,7 @@ recovery_reprobe(struct recovery *recovery)
 void
 recovery_reprobe_all(bool may_finalize)
 {
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     recoveries.may_finalize = may_finalize;
     SW_FOREACH_KEY (struct recovery, recovery, recoveries.by_file)
         recovery_reprobe(recovery);

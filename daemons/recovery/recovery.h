@@ -60,9 +60,6 @@ struct recovery_table {
 
 extern struct recovery_table recoveries;
 
-#define LOCK_RECOVERIES()                                                                          \
-    g_autoptr(GMutexLocker) recoveries_locker = g_mutex_locker_new(&recoveries.lock)
-
 void recovery_table_create(void);
 void recovery_table_destroy(void);
 

@@ -40,7 +40,7 @@ offer_patched_range(struct recovery *recovery, const json_t *reader, struct exte
                     json_t *reply)
 {
     uint64_t first = extent.offset / SW_SEGMENT_BYTES;
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
 
     if (reader && extent.length > 0 && !recovery->whole &&
         recovery->map.states[first] == SW_SEGMENT_PATCHED) {
@@ -75,7 +75,7 @@ await_patched_range(struct recovery *recovery, uint64_t first, uint64_t end, jso
     uint64_t deadline_ns = sw_now_ns() + SW_REPLY_NS;
     const unsigned char *states = recovery->map.states;
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     while (!sw_segment_map_all_are(&recovery->map, first, end, SW_SEGMENT_PATCHED)) {
         if (recovery->error)
             return reply_error(EIO, "%s", recovery->error);
@@ -154,7 +154,7 @@ repair(const json_t *request)
         return reply_error(ENOTCONN,
                            "it cannot change while a brick that holds part of it is down");
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     recovery->whole = false;
     recovery_activate(recovery);
     while (!recovery->whole && !recovery->error && !recovery->gone && sw_now_ns() < deadline_ns)

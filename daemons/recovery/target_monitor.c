@@ -111,7 +111,7 @@ examine(struct sw_gfid file)
         return false;
 
     g_autoptr(recovery_t) recovery = recovery_get(file);
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     if (recovery)
         recovery_activate(recovery);
     return recovery != NULL;

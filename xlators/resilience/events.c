@@ -1,6 +1,7 @@
 #include "xlators/resilience/events.h"
 
 #include "lib/common/lock.h"
+
 #include <string.h>
 
 #define LOOK_BACK 16 /* entries searched for a duplicate: about one for each busy stream */

@@ -1,6 +1,7 @@
 #include "xlators/resilience/leases.h"
 
 #include "lib/common/lock.h"
+
 #define LEASE_NS (5 * SW_SECOND_NS)
 #define UNUSED_NS (2 * SW_SECOND_NS)
 #define HEARTBEAT_NS (1500 * SW_MILLISECOND_NS) /* each brick sends one every second */

@@ -51,7 +51,7 @@ await_range(struct recovery *recovery, uint64_t first, uint64_t end)
 {
     uint64_t deadline_ns = sw_now_ns() + SW_REPLY_NS;
 
-    LOCK_RECOVERIES();
+    LOCK_SCOPE(&recoveries.lock);
     while (!recovery->whole && !recovery->error &&
            !(is_renewed(recovery) &&
              sw_segment_map_all_are(&recovery->map, first, end, SW_SEGMENT_PATCHED))) {
@@ -81,7 +81,7 @@ repair(struct recovery *recovery, const json_t *request, struct extent extent, s
     g_mutex_unlock(&recoveries.lock);
     int rc = can_fetch ? recovery_ensure_substitute(recovery, &substitute) : 0;
     if (rc < 0) {
-        LOCK_RECOVERIES();
+        LOCK_SCOPE(&recoveries.lock);
         recovery_fail_with(recovery, "no target takes its bytes", rc);
     }
     return await_range(recovery, first, end);
@@ -162,7 +162,7 @@ refresh_input(struct sw_gfid file)
 
     g_autoptr(input_t) input = was_whole ? recovery_input(recovery) : NULL;
     if (input && recoverd.backend->is_lost(input, ALL_OBJECTS) != 0) {
-        LOCK_RECOVERIES();
+        LOCK_SCOPE(&recoveries.lock);
         recovery_reprobe(recovery);
     }
 }
