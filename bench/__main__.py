@@ -16,6 +16,7 @@ PAIRED = "--stock-twin --bricks 1 --brick-size 1G"
 RESTING = "--set quiet-time=1d --set demote-above=100% --set trim-rate=off"
 FAST = f"--stock-twin --bricks 1 --brick-size 1G --pfs-size 1G {RESTING}"
 IDLE = f"--stock-twin --brick-size 384M --pfs-size 64M {RESTING}"
+DISTANT = f"--bricks 1 --brick-size 1536M --pfs-size 3G --pfs-latency 5ms {RESTING}"
 COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
 RECOVERING = "--features recovery --brick-size 1G"
 CODING = "--features resilience --brick-size 1G"
@@ -40,6 +41,7 @@ LABS = (
         "--stock-twin --bricks 1 --brick-size 256M --brick-bandwidth 100M --pfs-bandwidth 45M",
     ),
     ("demotion", "devices in memory", 5, f"--bricks 1 --brick-size 1536M --pfs-size 3G {RESTING}"),
+    ("demotion", "5 ms PFS", 3, DISTANT),
     *(
         ("scaling", f"{count} bricks", 3, f"--stock-twin --bricks {count} --set quiet-time=0")
         for count in (1, 8)
@@ -55,6 +57,14 @@ LABS = (
     ),
     ("evicted", "100 MiB/s PFS", 5, f"{PAIRED} --pfs-bandwidth 100M"),
     ("evicted", "PFS in memory", 31, PAIRED),
+    (
+        "cache-reads",
+        "100 MiB/s PFS",
+        9,
+        f"--bricks 1 --brick-size 1G --pfs-bandwidth 100M {RESTING}",
+    ),
+    ("cache-latency", "5 ms PFS", 5, DISTANT),
+    ("cache-latency", "5 ms and 400 MiB/s PFS", 3, f"{DISTANT} --pfs-bandwidth 400M"),
     ("collisions", "one 100 MiB/s brick", 5, f"{COLLIDING} --bricks 1 --brick-bandwidth 100M"),
     ("collisions", "two 50 MiB/s bricks", 3, f"{COLLIDING} --bricks 2 --brick-bandwidth 50M"),
     (

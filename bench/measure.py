@@ -13,7 +13,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import idle, layouts, losses, recovery, resilience, speed, staging
+from . import cache, idle, layouts, losses, recovery, resilience, speed, staging
 from .checkpoints import Workload
 from .collisions import collisions
 from .figure import Figure, Samples, interleave, paired
@@ -107,8 +107,12 @@ def evicted(rounds: int) -> Iterator[Figure]:
         "pfs": place("PFS") / "work",
     }
     on_both_volumes(0, lambda directory: stream(directory, "write"), keep=True)
-    run("spillway", "evict", directories["spillway"])
-    readers = {name: partial(cold_read, directory) for name, directory in directories.items()}
+
+    def first_read(directory: Path) -> float:
+        run("spillway", "evict", directories["spillway"])
+        return cold_read(directory)
+
+    readers = {name: partial(first_read, directory) for name, directory in directories.items()}
     yield against_slowest("read of evicted files", interleave(rounds, readers), 0.9)
 
 
@@ -174,6 +178,7 @@ if __name__ == "__main__":
         f"coded-{body.__name__}": body
         for body in (*resilience.BENCHMARKS, *losses.BENCHMARKS, encoding)
     }
+    bodies |= {f"cache-{body.__name__}": body for body in cache.BENCHMARKS}
     bodies |= {f"staging-{body.__name__}": body for body in staging.BENCHMARKS}
     bodies |= {f"layout-{body.__name__}": body for body in layouts.BENCHMARKS}
     bodies |= {

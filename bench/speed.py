@@ -88,6 +88,10 @@ def demotion(rounds: int) -> Iterator[Figure]:
     def rsync() -> None:
         run("rsync", "--archive", "--fsync", f"{source}/", copy)
 
+    def rsync_then_sync() -> None:
+        run("rsync", "--archive", f"{source}/", copy)
+        run("sync", "--file-system", copy)
+
     def once(files: int, size: int, other: Callable[[], None], order: list[int]) -> list[float]:
         directory.mkdir()
         copy.mkdir()
@@ -108,8 +112,11 @@ def demotion(rounds: int) -> Iterator[Figure]:
 
     for name, files, size, other, amount, low, unit in (
         ("a large file", 1, LARGE_FILE_BYTES, direct_copy, LARGE_FILE_BYTES / MIB, 0.9, "MiB/s"),
-        ("4 KiB files", 2000, 4096, rsync, 2000, None, "files/s"),
+        ("4 KiB files", 2000, 4096, rsync, 2000, 1, "files/s"),
+        ("4 KiB files, one sync", 2000, 4096, rsync_then_sync, 2000, None, "files/s"),
     ):
+        if other is rsync and os.environ["LAB_PFS_LATENCY"] != "0":
+            continue  # it would wait for each file in turn
         pairs = interleave(rounds, {"": partial(once, files, size, other, [0, 1])})[""]
         samples = {
             contender: [amount / pair[index] for pair in pairs]

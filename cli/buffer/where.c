@@ -45,13 +45,18 @@ show(const struct invocation *call, const char *argument, GError **error)
     g_autoptr(json_t) answer = query_tier(path->absolute, "where", &cause);
     g_autofree char *why = answer ? g_strdup(sw_json_text(answer, "why"))
                                   : g_strconcat("not known: ", cause->message, NULL);
-    json_t *result = json_pack("{ss ss ss sO* sO* sO* sO*}", "path", shown, "state", state.name,
+    json_t *result = json_pack("{ss ss ss sO* sO* sO* sO* sO*}", "path", shown, "state", state.name,
                                "why", why, "job", json_object_get(answer, "job"), "superseded",
                                json_object_get(answer, "superseded"), "pinned",
                                json_object_get(answer, "pinned"), "conflict",
-                               json_object_get(answer, "conflict"));
-    print_result(call, result, "%s: %s (%s)\n  why: %s", shown, state.name, explain(state.name),
-                 why);
+                               json_object_get(answer, "conflict"), "cached_bytes",
+                               json_object_get(answer, "cached_bytes"));
+    g_autofree char *cached = sw_json_count(answer, "cached_bytes") == 0
+                                  ? g_strdup("")
+                                  : g_strdup_printf(", except %s that is cached",
+                                                    member_size_text(answer, "cached_bytes").text);
+    print_result(call, result, "%s: %s (%s%s)\n  why: %s", shown, state.name, explain(state.name),
+                 cached, why);
     return true;
 }
 

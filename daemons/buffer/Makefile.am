@@ -1,6 +1,7 @@
 pkglibexec_PROGRAMS += spillway-mover
 spillway_mover_LDADD = libgluster-client.la libresilience.la libprogram.la
 spillway_mover_SOURCES = \
+	%D%/batch.c \
 	%D%/calibrate.c \
 	%D%/coded.c \
 	%D%/demote.c \

@@ -83,39 +83,52 @@ fill_new_copy(struct mover *mover, struct sw_copy *copy, int source_fd)
     rc = rc < 0 ? rc : import(mover, copy, source_fd, file->size);
     rc = rc < 0 ? rc : sw_copy_resize(copy, file->size);
     rc = rc < 0 || mover->is_clone ? rc : mover_copy_coded_chunks(mover, copy, 0);
-    rc = rc < 0 ? rc : set_attributes(mover, copy, source_fd);
-    return rc < 0 ? rc : sw_copy_sync(copy);
+    return rc < 0 ? rc : set_attributes(mover, copy, source_fd);
 }
 
 int
-mover_copy_from(struct mover *mover, int source_fd)
+mover_write_copy(struct mover *mover, int source_fd, struct sw_copy *copy)
 {
     const struct sw_file_info *file = &mover->file;
-    struct sw_copy copy;
     int rc =
-        sw_copy_create(&copy, &mover->pfs, file->gfid, mover->claimed_id,
+        sw_copy_create(copy, &mover->pfs, file->gfid, mover->claimed_id,
                        file->size > SW_BLOCK_BYTES, sw_striping_count(mover->striping, file->size));
-    if (rc < 0)
-        return rc;
 
-    rc = fill_new_copy(mover, &copy, source_fd);
-    sw_copy_close(&copy);
-    /* A clean file's blocks on the SSD must not differ from the copy after a power failure. */
-    rc = rc < 0 ? rc : sw_check(fsync(source_fd));
+    return rc < 0 ? rc : fill_new_copy(mover, copy, source_fd);
+}
+
+int
+mover_finish_copy(struct mover *mover, struct sw_copy *copy, int rc)
+{
+    sw_copy_close(copy);
     if (rc == 0) {
         rc = mover_call(mover, (struct sw_request){.op = SW_OP_COMMIT,
                                                    .copy_id = mover->claimed_id,
-                                                   .sum = copy.inline_sum});
+                                                   .sum = copy->inline_sum});
         /* A commit that reports an error may still have happened, so the copy has to stay. */
         if (rc < 0 && rc != -ECANCELED)
             mover_abandon_copy(mover);
         if (rc != -ECANCELED)
             return rc;
     }
+
     SW_AUTO_FD hidden_fd = sw_pfs_open(&mover->pfs);
     if (hidden_fd >= 0)
-        (void)sw_copy_remove(&mover->pfs, hidden_fd, file->gfid, mover->claimed_id);
+        (void)sw_copy_remove(&mover->pfs, hidden_fd, mover->file.gfid, mover->claimed_id);
     return rc;
+}
+
+int
+mover_copy_from(struct mover *mover, int source_fd)
+{
+    struct sw_copy copy;
+    int rc = mover_write_copy(mover, source_fd, &copy);
+
+    rc = rc < 0 ? rc : sw_copy_sync(&copy);
+    rc = rc < 0 ? rc : sw_copy_sync_name(&mover->pfs, mover->file.gfid);
+    /* A clean file's blocks on the SSD must not differ from the copy after a power failure. */
+    rc = rc < 0 ? rc : sw_check(fsync(source_fd));
+    return mover_finish_copy(mover, &copy, rc);
 }
 
 /* Marks the copy as being changed; or with `left`, records its size and mtime afterwards. */
@@ -252,10 +265,15 @@ demote_direct(struct mover *mover, int source_fd)
 }
 
 int
+mover_open_source(const struct mover *mover)
+{
+    return sw_check(open(source_of(mover).path, O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC));
+}
+
+int
 mover_demote(struct mover *mover)
 {
-    SW_AUTO_FD fd =
-        sw_check(open(source_of(mover).path, O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC));
+    SW_AUTO_FD fd = mover_open_source(mover);
     struct stat status;
     int rc = fd < 0 ? fd : sw_check(fstat(fd, &status));
 

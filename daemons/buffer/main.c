@@ -19,6 +19,7 @@ mover_call(const struct mover *mover, struct sw_request request)
 {
     struct sw_reply reply;
 
+    request.slot = mover->slot;
     return sw_tier_call(mover->control_fd, request, &reply);
 }
 
@@ -74,6 +75,7 @@ claim(struct mover *mover, struct sw_request request)
 {
     struct sw_reply reply;
 
+    request.slot = mover->slot;
     request.copy_id = mover->claimed_id = sw_random_id();
     mover->is_clone = request.op == SW_OP_CLAIM_CLONE;
     int rc = sw_tier_call(mover->control_fd, request, &reply);
@@ -127,7 +129,9 @@ step_on_drained(struct mover *mover, enum goal goal)
         return FINISHED;
 
     /* Users can change the PFS, so the copy is checked before anything relies on it. */
-    int rc = sw_copy_inspect(&mover->self, file, goal == GOAL_REPAIR);
+    int rc = goal == GOAL_FREE && !is_clean
+                 ? 0
+                 : sw_copy_inspect(&mover->self, file, goal == GOAL_REPAIR);
     if ((rc == -EBADMSG || rc == -ESTALE) && is_clean) {
         g_warning("the PFS copy of %s was changed or removed: it will be demoted again",
                   sw_gfid_text(file->gfid).text);
@@ -244,13 +248,44 @@ perform(struct mover *mover, const struct move_request *request)
     return request->goal == GOAL_CALIBRATE ? mover_calibrate(mover) : work_on_file(mover, request);
 }
 
+/* `demoted` is the batch's result. Whatever the batch has not finished is done file by file. */
+static int
+complete(struct mover *mover, const struct move_request *request, int demoted)
+{
+    if (demoted == 0 && request->goal != GOAL_EVICT)
+        return 0;
+
+    int rc = demoted == -ECANCELED && request->may_clone ? demote_clone(mover, request->gfid) : 0;
+    return rc < 0 && rc != -ENOENT ? rc : perform(mover, request);
+}
+
+static int
+serve(struct mover *mover, const struct move_request *requests, size_t count)
+{
+    int results[SW_MAX_CLAIMS];
+    int rc = 0;
+
+    mover->reported_ns = sw_now_ns();
+    mover->striping = requests->striping;
+    mover->is_replicated = requests->is_replicated;
+    mover_demote_batch(mover, requests, count, results);
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        int error = complete(mover, &requests[i], results[i]);
+        mover->report.done = true;
+        mover->report.error = error;
+        rc = send_report(mover);
+    }
+    return rc;
+}
+
 int
 main(int argc, char **argv)
 {
     const char *brick = sw_helper_init(argc, argv);
     struct mover mover = {.control_fd = sw_tier_connect(brick)};
     struct sw_reply reply;
-    struct move_request request;
+    struct move_request requests[SW_MAX_CLAIMS];
+    ssize_t length;
 
     if (mover.control_fd < 0 || sw_pfs_obey_quotas() < 0 ||
         sw_tier_call(mover.control_fd, (struct sw_request){.op = SW_OP_HELLO}, &reply) < 0)
@@ -258,16 +293,10 @@ main(int argc, char **argv)
     mover.self = reply.hello;
     mover.pfs = sw_pfs_of(&mover.self);
 
-    while (sw_ipc_receive_packet(STDIN_FILENO, SW_IPC_BYTES(&request, sizeof(request)),
-                                 SW_NO_DEADLINE) == sizeof(request)) {
-        mover.reported_ns = sw_now_ns();
-        mover.striping = request.striping;
-        mover.is_replicated = request.is_replicated;
-        int rc = perform(&mover, &request);
-        mover.report.done = true;
-        mover.report.error = rc;
-        if (send_report(&mover) < 0)
-            break;
-    }
+    do {
+        length = sw_ipc_receive_packet(STDIN_FILENO, SW_IPC_BYTES(requests, sizeof(requests)),
+                                       SW_NO_DEADLINE);
+    } while (length >= (ssize_t)sizeof(*requests) &&
+             serve(&mover, requests, (size_t)length / sizeof(*requests)) == 0);
     _exit(0); /* exit handlers would free what libgfapi's threads still use */
 }

@@ -1,6 +1,6 @@
 /*
  * The mover: a process that demotes, evicts and recalls one brick's files for spillwayd. It claims
- * one file at a time from the tier translator, which refuses to commit if the file has changed.
+ * each file from the tier translator, which refuses to commit if the file has changed.
  */
 #ifndef SW_DAEMONS_BUFFER_MOVER_H
 #define SW_DAEMONS_BUFFER_MOVER_H
@@ -11,6 +11,7 @@
 
 struct mover {
     int control_fd;
+    uint8_t slot; /* of its claim. A batch has a copy of this structure for each file */
     struct sw_hello self;
     struct sw_pfs pfs;
     struct sw_file_info file; /* as it was when claimed */
@@ -43,6 +44,24 @@ int mover_connect(struct mover *mover);
 
 /* Copies the claimed dirty or direct file, or clone, to the PFS, and commits the copy. */
 int mover_demote(struct mover *mover);
+
+/* Opens the claimed file or clone on the brick. */
+int mover_open_source(const struct mover *mover);
+
+/*
+ * The two ends of a demotion into a new copy, between which the caller syncs the copy, its name
+ * and the source. The second always follows: it commits the copy, or if `rc` is an error removes
+ * it.
+ */
+int mover_write_copy(struct mover *mover, int source_fd, struct sw_copy *copy);
+int mover_finish_copy(struct mover *mover, struct sw_copy *copy, int rc);
+
+/*
+ * Demotes those of the requests' files that are small and closed, with syncs that they share.
+ * A result is 0, an error, or -EAGAIN for a file that is not of that kind.
+ */
+void mover_demote_batch(struct mover *mover, const struct move_request *requests, size_t count,
+                        int *results);
 
 /* Commits a new copy with the bytes of that descriptor. */
 int mover_copy_from(struct mover *mover, int source_fd);

@@ -25,6 +25,12 @@ enum goal {
     GOAL_PUBLISH, /* never sent to a mover: wait until the PFS tree shows what was drained */
 };
 
+/*
+ * A message has up to SW_MAX_CLAIMS requests, whose small files are demoted as one batch. Each gets
+ * a last report of its own, in their order.
+ */
+#define SW_BATCH_FILE_BYTES (1 << 20)
+
 struct move_request {
     enum goal goal;
     struct sw_gfid gfid;

@@ -11,10 +11,11 @@
 #include "lib/common/brick.h"
 #include "lib/common/query.h"
 
-#define SW_TIER_PROTOCOL_VERSION 5
+#define SW_TIER_PROTOCOL_VERSION 6
 #define SW_TIER_SOCKET "control"
 #define SW_POLL_FILES 128
 #define SW_POLL_JOBS 32
+#define SW_MAX_CLAIMS 64 /* of one connection */
 #define SW_MAX_CAPPED_OWNERS 256
 
 /* Virtual, on any mount: reading this and a question gives spillwayd's answer, in JSON. */
@@ -22,8 +23,9 @@
 
 /* Each comment names the request's members that are used, and after "->" the reply's. */
 enum sw_op {
-    SW_OP_HELLO,    /* -> hello */
-    SW_OP_POLL,     /* flag: space is being freed; bytes: undrained bytes -> poll */
+    SW_OP_HELLO, /* -> hello */
+    /* flag: space is being freed; bytes: undrained bytes; cache_floor_bytes -> poll */
+    SW_OP_POLL,
     SW_OP_DESCRIBE, /* gfid -> file */
     SW_OP_DENTRY,   /* gfid of a directory -> its dentry, read while no rename is under way */
     SW_OP_USES,     /* gfid, copy_id -> use */
@@ -33,7 +35,7 @@ enum sw_op {
     /* copy_id that may be created; gfid, or the root's for any due clone -> file, or -ENOENT */
     SW_OP_CLAIM_CLONE,
     SW_OP_CHECK,   /* -ECANCELED once what was claimed has changed */
-    SW_OP_UNCLAIM, /* error: why the work failed */
+    SW_OP_UNCLAIM, /* error: why the work failed. Ends the claims of all later slots too */
     SW_OP_COMMIT,  /* copy_id, sum: what was claimed, if unchanged, is durable in that copy */
     SW_OP_FOLLOW,  /* copy_id, bytes: the claimed stub has that copy, and its size, from now on */
     SW_OP_EXPOSE,  /* the claimed direct file gets all its bytes on the PFS, in a committed copy */
@@ -66,12 +68,14 @@ struct sw_request {
     uint8_t op;
     uint8_t flag;
     bool may_clone; /* clone a revision that is needed, before it is overwritten or removed */
+    uint8_t slot;   /* which of the connection's claims it is about */
     uint32_t sum;
     int32_t error;
     struct sw_gfid gfid;
     uint64_t brick_id;
     uint64_t copy_id;
     uint64_t bytes;
+    uint64_t cache_floor_bytes; /* the read cache must leave this much free */
     uint64_t job;
     uint64_t time_ns;
 };
@@ -97,12 +101,13 @@ struct sw_file_info {
     bool copy_failed; /* its copy could not be read, or someone else has changed it */
     struct sw_revision_info revision;
     uint32_t owner;
-    uint64_t generation;  /* differs after a change, and may differ without one */
-    uint64_t size;        /* in a claim of a dirty file or an overlay, that of its last revision */
-    uint64_t ssd_bytes;   /* what eviction would free */
-    uint64_t coded_bytes; /* the part of that which is in shards, on any brick */
-    uint64_t modified_ns; /* Unix times */
-    uint64_t began_ns;    /* when it was opened for its last writes; 0 if that is not known */
+    uint64_t generation;   /* differs after a change, and may differ without one */
+    uint64_t size;         /* in a claim of a dirty file or an overlay, that of its last revision */
+    uint64_t ssd_bytes;    /* what eviction would free */
+    uint64_t coded_bytes;  /* the part of that which is in shards, on any brick */
+    uint64_t cached_bytes; /* of a stub, in the read cache */
+    uint64_t modified_ns;  /* Unix times */
+    uint64_t began_ns;     /* when it was opened for its last writes; 0 if that is not known */
 };
 
 /* Counters run from the start of the brick process. */
@@ -114,6 +119,8 @@ struct sw_brick_stats {
     uint64_t requests; /* reads and writes by clients */
     uint64_t written_bytes;
     uint64_t direct_bytes;
+    uint64_t cached_bytes; /* in the read cache, or on their way into it */
+    uint64_t cached_files;
     uint64_t total_holds;
     uint64_t stalled_ns;  /* during which any write was held */
     uint64_t brick_count; /* in the volume */

@@ -142,6 +142,10 @@ flip() {
 	END
 }
 
+has_no_copy_open() {
+    [[ -z $(pgrep -x glusterfsd | xargs -I{} find /proc/{}/fd -lname '*/.spillway/copies/*' 2>/dev/null) ]]
+}
+
 # forget PATH: returns once the file's brick has nothing of it in memory.
 forget() {
     local stored
@@ -149,9 +153,7 @@ forget() {
     volume_set network.inode-lru-limit 8
     lab remount
     # shellcheck disable=SC2317
-    is_closed() { [[ -z $(pgrep -x glusterfsd | xargs -I{} find -L /proc/{}/fd -maxdepth 1 -samefile "$stored") ]] && ! is_copy_open; }
-    # shellcheck disable=SC2317
-    is_copy_open() { pgrep -x glusterfsd | xargs -I{} find /proc/{}/fd -lname '*/.spillway/copies/*' | grep -q .; }
+    is_closed() { [[ -z $(pgrep -x glusterfsd | xargs -I{} find -L /proc/{}/fd -maxdepth 1 -samefile "$stored") ]] && has_no_copy_open; }
     eventually is_closed
     mkdir "$M/.others"
     touch "$M"/.others/{1..100}

@@ -62,7 +62,7 @@ gluster_volume() {
     die "gluster volume $*: $output"
 }
 
-# make_device NAME SIZE BYTES-PER-SECOND IOPS: an XFS in memory, mounted at $LAB/NAME.
+# make_device NAME SIZE BYTES-PER-SECOND IOPS [LATENCY]: an XFS in memory, mounted at $LAB/NAME.
 make_device() {
     local image=$LAB/images/$LAB_ID.$1
     truncate --size "$2" "$image"
@@ -70,9 +70,9 @@ make_device() {
     mkfs.xfs -q --unsupported -l size=$(($2 < 1 << 30 ? 8 : 64))m "$image" >"$LAB/log/mkfs.log" 2>&1 ||
         fail_with_log mkfs.xfs "$LAB/log/mkfs.log"
 
-    if (($3 || $4)); then
+    if (($3 || $4)) || [[ ${5-0} != 0 ]]; then
         touch "$image.throttled"
-        service "$1" slowdev "$image" "$image.throttled" "$3" "$4"
+        service "$1" slowdev "$image" "$image.throttled" "$3" "$4" "${5-0}"
         wait_for 30 test -s "$image.throttled" || fail_with_log "$1's throttle" "$LAB/log/$1.log"
     fi
     mkdir "$LAB/$1"

@@ -75,9 +75,10 @@ struct brick {
     uint64_t lost_files;  /* as of the last fsck */
 
     struct sw_device device; /* zero until it is calibrated */
-    struct sw_load load;     /* controller.c sets this and the next four */
+    struct sw_load load;     /* controller.c sets this and the next five */
     struct sw_buffer buffer;
     struct sw_pace pace;
+    uint64_t cache_floor_bytes;
     uint64_t used_ns; /* when jobs last read or wrote */
     struct sw_schedule_reply scheduler;
     /* what the scheduler is told next; exchange.c sets the tickets */

@@ -129,10 +129,12 @@ poll_once(struct poller *poller)
 
     g_mutex_lock(&brick->lock);
     uint64_t pass = ++brick->polls.begun;
+    bool is_scanning = poller->scanned_steps < SCAN_STEPS;
     struct sw_request request = {.op = SW_OP_POLL,
-                                 .flag = dispatch_can_free_space(poller->dispatcher) ||
-                                         poller->scanned_steps < SCAN_STEPS,
-                                 .bytes = brick->index.dirty_bytes};
+                                 .flag = dispatch_can_free_space(poller->dispatcher) || is_scanning,
+                                 .bytes = brick->index.dirty_bytes,
+                                 .cache_floor_bytes =
+                                     pass > 1 ? brick->cache_floor_bytes : UINT64_MAX};
     g_mutex_unlock(&brick->lock);
     int rc = sw_tier_call(brick->control_fd, request, &poller->reply);
     /* What was dropped before the first poll is covered by the scan that follows it. */

@@ -135,7 +135,9 @@ decide(struct controller *controller, bool anyone_capped)
                    .available_bytes = free_space_measure(&controller->free_space, brick),
                    .dirty_bytes = brick->index.dirty_bytes,
                    .held_bytes = brick->stats.held_bytes,
-                   .busy = now - brick->used_ns < BUSY_NS},
+                   .busy = now - brick->used_ns < BUSY_NS,
+                   .cached_bytes = brick->stats.cached_bytes,
+                   .cached_files = brick->stats.cached_files},
         .fixed_bytes = free_space_fixed_bytes(brick),
         .load = brick->load,
         .writing = is_writing(controller, now) && brick->work_queues.length == 0,
@@ -148,6 +150,10 @@ decide(struct controller *controller, bool anyone_capped)
     brick->buffer = input.buffer;
     brick->buffer.due_bytes = sw_max(sw_bytes_due(config->demotion_policy, &input),
                                      to_recall ? to_recall->size + SW_MIB : 0);
+    /* Filling the read cache gives way to checkpoints, as demotion does. */
+    brick->cache_floor_bytes = input.writing && input.device
+                                   ? UINT64_MAX
+                                   : sw_cache_floor_bytes(&config->tiering, &brick->buffer);
     if (anyone_capped || (to_recall && !index_first(&brick->index, QUEUE_EVICTABLE)))
         brick->pace.urgency = SW_DEMOTE_NOW;
     if (daemon_is_draining())

@@ -13,6 +13,7 @@
 #define RECALLER 1 /* recalls pinned and prefetched files, and deletes expired ones */
 #define FIRST_DEMOTER 2
 #define MAX_MOVERS (FIRST_DEMOTER + SW_MAX_DEMOTERS)
+#define BATCH_BYTES (4 * SW_MIB)
 #define RETRY_NS (3 * SW_SECOND_NS) /* before a file is tried again after a failure */
 #define PAUSE_NS SW_SECOND_NS       /* of all demotion or eviction after a failure */
 
@@ -23,6 +24,12 @@ struct mover {
     uint64_t reported_ns; /* when it got its request, or last reported progress */
     struct move_request request;
     struct work_queue *work_queue; /* that the request came from, if any */
+
+    /* All that it was sent. The two above are for the request that is being chosen or awaited. */
+    struct move_request batch[SW_MAX_CLAIMS];
+    struct work_queue *batch_queues[SW_MAX_CLAIMS];
+    unsigned batch_length;
+    unsigned batch_finished;
 };
 
 struct dispatcher {
@@ -251,9 +258,10 @@ choose_eviction_or_trim(const struct dispatcher *dispatcher, struct mover *mover
     struct entry *coldest = index_coldest(&brick->index, QUEUE_EVICTABLE);
 
     if (coldest && dispatcher->now_ns >= dispatcher->eviction_paused_until_ns &&
-        sw_bytes_to_evict(&dispatcher->config->tiering, &brick->buffer) > 0) {
-        coldest->cause =
-            coldest->rank.eviction_class == SW_SUPERSEDED ? CAUSE_SUPERSEDED : CAUSE_COLDEST;
+        sw_should_evict(&dispatcher->config->tiering, &brick->buffer, &coldest->rank)) {
+        if (coldest->state != SW_STUB)
+            coldest->cause =
+                coldest->rank.eviction_class == SW_SUPERSEDED ? CAUSE_SUPERSEDED : CAUSE_COLDEST;
         mover->request = (struct move_request){.goal = GOAL_FREE, .gfid = coldest->gfid};
         return true;
     }
@@ -290,14 +298,13 @@ refresh(struct dispatcher *dispatcher)
     find_overdue(dispatcher);
 }
 
-static bool
-assign(struct dispatcher *dispatcher, struct mover *mover)
+/* Returns the size of a small file that is to be demoted, or else BATCH_BYTES. */
+static uint64_t
+add_request(struct dispatcher *dispatcher, struct mover *mover)
 {
     struct brick *brick = dispatcher->brick;
 
-    LOCK_SCOPE(&brick->lock);
     mover->work_queue = NULL;
-    mover->reported_ns = sw_now_ns();
     if (mover == &dispatcher->movers[EVICTOR])
         mover->busy = choose_eviction_or_trim(dispatcher, mover);
     else if (mover == &dispatcher->movers[RECALLER])
@@ -315,6 +322,35 @@ assign(struct dispatcher *dispatcher, struct mover *mover)
     }
     if (entry)
         index_begin_work(&brick->index, entry);
+    if (mover->busy) {
+        mover->batch_queues[mover->batch_length] = mover->work_queue;
+        mover->batch[mover->batch_length++] = mover->request;
+    }
+    return entry && entry->state == SW_DIRTY && entry->size <= SW_BATCH_FILE_BYTES &&
+                   mover >= &dispatcher->movers[FIRST_DEMOTER]
+               ? entry->size
+               : BATCH_BYTES;
+}
+
+static void
+await_next(struct mover *mover)
+{
+    mover->busy = mover->batch_finished < mover->batch_length;
+    if (mover->busy) {
+        mover->request = mover->batch[mover->batch_finished];
+        mover->work_queue = mover->batch_queues[mover->batch_finished++];
+    }
+}
+
+static bool
+assign(struct dispatcher *dispatcher, struct mover *mover)
+{
+    LOCK_SCOPE(&dispatcher->brick->lock);
+    mover->reported_ns = sw_now_ns();
+    mover->batch_length = mover->batch_finished = 0;
+    for (uint64_t bytes = 0; bytes < BATCH_BYTES && mover->batch_length < SW_MAX_CLAIMS;)
+        bytes += add_request(dispatcher, mover);
+    await_next(mover);
     return mover->busy;
 }
 
@@ -374,7 +410,6 @@ finish(struct dispatcher *dispatcher, struct mover *mover, int error)
     g_autofree struct sw_reply *reply = g_new(struct sw_reply, 1);
 
     /* The entry must be up to date before it is queued again, or it would be chosen again. */
-    mover->busy = false;
     int rc =
         sw_tier_call(brick->control_fd,
                      (struct sw_request){.op = SW_OP_DESCRIBE, .gfid = mover->request.gfid}, reply);
@@ -414,19 +449,21 @@ handle_report(struct dispatcher *dispatcher, struct mover *mover, struct move_re
     g_mutex_unlock(&brick->lock);
     if (!report.done)
         return 0;
-    if (mover->request.goal != GOAL_TRIM)
-        return finish(dispatcher, mover, report.error);
-
-    mover->busy = false;
-    trim_finished(&dispatcher->trim, mover->request.length, report.error, report.trimmed_bytes,
-                  dispatcher->config->trim_bytes_per_second, sw_now_ns());
-    return 0;
+    int rc = 0;
+    if (mover->request.goal == GOAL_TRIM)
+        trim_finished(&dispatcher->trim, mover->request.length, report.error, report.trimmed_bytes,
+                      dispatcher->config->trim_bytes_per_second, sw_now_ns());
+    else
+        rc = finish(dispatcher, mover, report.error);
+    await_next(mover);
+    return rc;
 }
 
 static int
 send_request(struct mover *mover, const char *brick)
 {
-    struct sw_ipc_message message = SW_IPC_BYTES(&mover->request, sizeof(mover->request));
+    struct sw_ipc_message message =
+        SW_IPC_BYTES(mover->batch, mover->batch_length * sizeof(*mover->batch));
 
     if (mover->process.pid && sw_ipc_send(mover->process.fd, message, SW_NO_DEADLINE) == 0)
         return 0;
@@ -434,17 +471,24 @@ send_request(struct mover *mover, const char *brick)
     return rc == 0 && sw_ipc_send(mover->process.fd, message, SW_NO_DEADLINE) < 0 ? -ECHILD : rc;
 }
 
-/* A mover's death reads as a request that failed with -ECHILD. */
-static struct move_report
-receive_report(struct mover *mover)
+/* Takes all that have arrived. A mover's death fails each of its requests with -ECHILD. */
+static int
+receive_reports(struct dispatcher *dispatcher, struct mover *mover)
 {
-    struct move_report report;
+    int rc;
 
-    if (sw_ipc_receive_packet(mover->process.fd, SW_IPC_BYTES(&report, sizeof(report)),
-                              SW_NO_DEADLINE) == sizeof(report))
-        return report;
-    subprocess_stop(&mover->process);
-    return (struct move_report){.done = true, .error = -ECHILD};
+    do {
+        struct move_report report;
+        if (!mover->process.pid ||
+            sw_ipc_receive_packet(mover->process.fd, SW_IPC_BYTES(&report, sizeof(report)),
+                                  SW_NO_DEADLINE) != sizeof(report)) {
+            subprocess_stop(&mover->process);
+            report = (struct move_report){.done = true, .error = -ECHILD};
+        }
+        rc = handle_report(dispatcher, mover, report);
+    } while (rc == 0 && mover->busy &&
+             (!mover->process.pid || sw_ipc_wait(mover->process.fd, POLLIN, 0) == 0));
+    return rc;
 }
 
 int
@@ -465,7 +509,7 @@ dispatch_run(struct dispatcher *dispatcher, int timeout_ms)
         if (rc == 0 && !mover->busy && i < FIRST_DEMOTER + dispatcher->config->demoters &&
             assign(dispatcher, mover)) {
             int error = send_request(mover, brick->self.brick);
-            if (error < 0)
+            while (rc == 0 && error < 0 && mover->busy)
                 rc = handle_report(dispatcher, mover,
                                    (struct move_report){.done = true, .error = error});
         }
@@ -478,8 +522,7 @@ dispatch_run(struct dispatcher *dispatcher, int timeout_ms)
     (void)eventfd_read(brick->wake_fd, &wakes);
     for (size_t i = 0; rc == 0 && i < MAX_MOVERS; i++) {
         if (sources[i].revents)
-            rc = handle_report(dispatcher, &dispatcher->movers[i],
-                               receive_report(&dispatcher->movers[i]));
+            rc = receive_reports(dispatcher, &dispatcher->movers[i]);
     }
     return rc;
 }

@@ -137,7 +137,7 @@ account(struct index *index, const struct entry *entry, uint64_t sign)
     index->bytes[entry->state] += sign * entry->size;
     index->ssd_bytes += sign * entry->ssd_bytes;
     index->dirty_bytes += sign * entry_dirty_bytes(entry);
-    index->leaving_bytes += sw_is_resident(entry->state) ? 0 : sign * entry->ssd_bytes;
+    index->leaving_bytes += entry->state == SW_DIRECT ? sign * entry->ssd_bytes : 0;
 }
 
 struct entry *
@@ -180,6 +180,7 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     entry->copy_id = sw_backing_id(&info->record);
     entry->size = info->size;
     entry->ssd_bytes = info->ssd_bytes;
+    entry->cached_bytes = info->cached_bytes;
     entry->owner = info->owner;
     account(index, entry, 1);
     bool has_changes =

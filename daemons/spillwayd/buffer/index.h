@@ -49,6 +49,7 @@ struct entry {
     uint64_t copy_id;
     uint64_t size;
     uint64_t ssd_bytes;
+    uint64_t cached_bytes;
     uint64_t since_ns;  /* when it entered its queue */
     uint64_t failed_ns; /* when work on it last failed, unless some has succeeded since */
     int error;          /* why it failed */
@@ -79,7 +80,7 @@ struct index {
     uint64_t bytes[SW_STATE_COUNT];
     uint64_t ssd_bytes;
     uint64_t dirty_bytes;     /* on the SSD and nowhere else */
-    uint64_t leaving_bytes;   /* on the SSD, of files that are not resident */
+    uint64_t leaving_bytes;   /* on the SSD, of direct files */
     GHashTable *preallocated; /* gfids that have lately had many more blocks than bytes */
     GHashTable *unreadable;   /* gfids whose record cannot be read */
     /* gfids that redis_index.c has yet to publish; NULL if it must publish all */

@@ -36,12 +36,11 @@ sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gf
                                  sw_pfs_copy_path(pfs, gfid, copy_id, SW_CHECKSUMS_SUFFIX).text, 0);
         copy->sums_fd = rc;
     }
-    rc = rc < 0 ? rc : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
     if (rc < 0) {
         sw_copy_close(copy);
         (void)sw_copy_remove(pfs, hidden_fd, gfid, copy_id);
     }
-    return rc;
+    return rc < 0 ? rc : 0;
 }
 
 static int
@@ -161,6 +160,14 @@ sw_copy_sync(const struct sw_copy *copy)
     int rc = sw_check(fsync(copy->data_fd));
 
     return rc < 0 || copy->sums_fd < 0 ? rc : sw_check(fsync(copy->sums_fd));
+}
+
+int
+sw_copy_sync_name(const struct sw_pfs *pfs, struct sw_gfid gfid)
+{
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+
+    return hidden_fd < 0 ? hidden_fd : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
 }
 
 int

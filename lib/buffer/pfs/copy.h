@@ -17,6 +17,7 @@
 
 #define SW_BLOCK_BYTES (64 * SW_KIB)
 #define SW_TRANSFER_BYTES SW_MIB /* the unit of bulk copying */
+#define SW_READ_AHEAD_BYTES (32 * SW_MIB)
 
 struct sw_copy {
     int data_fd;
@@ -28,8 +29,8 @@ struct sw_copy {
 };
 
 /*
- * Creates an empty copy, durably findable once sw_copy_sync has returned. With no stripes, it has
- * the layout that the PFS gives it.
+ * Creates an empty copy. It is durable after both sw_copy_sync and sw_copy_sync_name. With no
+ * stripes, it has the layout that the PFS gives it.
  */
 int sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
                    uint64_t copy_id, bool with_sums_file, unsigned stripes);
@@ -56,10 +57,15 @@ int sw_copy_verify_file(const struct sw_pfs *pfs, struct sw_gfid gfid,
 
 void sw_copy_close(struct sw_copy *copy);
 int sw_copy_sync(const struct sw_copy *copy);
+/* Covers the names of all copies whose gfid has the same first byte. */
+int sw_copy_sync_name(const struct sw_pfs *pfs, struct sw_gfid gfid);
 int sw_copy_remove(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, uint64_t copy_id);
 
 /* Offset and length are multiples of the block size. Past the end come zeros. */
 int sw_copy_read(const struct sw_copy *copy, void *buffer, size_t length, uint64_t offset);
+
+/* Has the kernel request all of [from, to) from the PFS at once, and does not wait for it. */
+void sw_copy_read_ahead(const struct sw_copy *copy, uint64_t from, uint64_t to);
 
 /* The first block in [offset, limit) with data, or with a checksum of some; else limit. */
 int64_t sw_copy_next_block(const struct sw_copy *copy, uint64_t offset, uint64_t limit);
@@ -77,8 +83,8 @@ typedef int sw_copy_progress(uint64_t copied_bytes, void *context);
 
 /*
  * Copies [from, to) of source_fd into the same range of the copy, which must read as zeros, and
- * keeps the holes. The bounds are multiples of the block size, or `to` is the source's end. Uses
- * direct I/O, and may leave the copy up to a page longer than the source.
+ * keeps the holes. The bounds are multiples of the block size, or `to` is the source's end. Keeps
+ * many direct writes in flight, and may leave the copy up to a page longer than the source.
  */
 int sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
                    sw_copy_progress *progress, void *context);

@@ -2,11 +2,14 @@
 #include "lib/buffer/pfs/checksums.h"
 #include "lib/buffer/pfs/copy.h"
 
-#include <aio.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define MAX_WRITES 32 /* in flight, to hide the latency of a PFS */
 
 struct walk {
     const struct sw_copy *source; /* read from this copy, or else from source_fd */
@@ -14,7 +17,7 @@ struct walk {
     struct sw_copy *summed; /* update this copy's checksums, if any */
     int target_fd;          /* write the data here, unless it is -1 */
     bool pad;               /* write whole pages */
-    bool reads_ahead;       /* from source_fd, on a thread of the C library's */
+    bool overlaps;          /* write from threads, while the next buffers are read */
     uint64_t from;
     uint64_t to;
     sw_copy_progress *progress;
@@ -68,72 +71,94 @@ next_block(const struct walk *walk, uint64_t offset)
                               sw_round_up(walk->to, SW_BLOCK_BYTES));
 }
 
-/* Two buffers, so that one can be read while the other is checksummed and written. */
-struct buffers {
-    char *current;
-    char *next;
-    struct aiocb ahead; /* under way, if it has a buffer */
+struct buffer {
+    const struct walk *walk;
+    char *memory;
+    char *bytes; /* aligned for direct I/O */
+    uint64_t start;
+    uint64_t end;
+    pthread_t writer;
+    bool has_writer;
+    int rc;
 };
 
-static void
-read_ahead(struct buffers *buffers, int fd, uint64_t offset)
+static size_t
+padded_length(const struct buffer *buffer)
 {
-    buffers->ahead = (struct aiocb){.aio_fildes = fd,
-                                    .aio_offset = (off_t)offset,
-                                    .aio_buf = buffers->next,
-                                    .aio_nbytes = SW_TRANSFER_BYTES,
-                                    .aio_sigevent.sigev_notify = SIGEV_NONE};
-    if (aio_read(&buffers->ahead) < 0)
-        buffers->ahead.aio_buf = NULL;
-}
-
-/* Returns whether the whole buffer at `start` was read. If not, the caller reads it again. */
-static bool
-await_read_ahead(struct buffers *buffers, uint64_t start)
-{
-    char *filled = buffers->next;
-
-    if (!buffers->ahead.aio_buf)
-        return false;
-    while (aio_error(&buffers->ahead) == EINPROGRESS)
-        (void)aio_suspend((const struct aiocb *[]){&buffers->ahead}, 1, NULL);
-    buffers->ahead.aio_buf = NULL;
-    buffers->next = buffers->current;
-    buffers->current = filled;
-    return aio_return(&buffers->ahead) == SW_TRANSFER_BYTES &&
-           (uint64_t)buffers->ahead.aio_offset == start;
+    return sw_round_up(buffer->end - buffer->start, SW_BLOCK_BYTES);
 }
 
 static int
-process_buffer(const struct walk *walk, struct buffers *buffers, uint64_t start, uint64_t end)
+load(struct buffer *buffer)
 {
-    size_t length = sw_round_up(end - start, SW_BLOCK_BYTES);
-    int rc = 0;
+    const struct walk *walk = buffer->walk;
+    size_t length = padded_length(buffer);
+    size_t used = buffer->end - buffer->start;
 
-    if (!await_read_ahead(buffers, start))
-        rc = walk->source ? sw_copy_read(walk->source, buffers->current, length, start)
-                          : sw_read_padded(walk->source_fd, buffers->current, length, start);
+    /* glibc's aligned_alloc cannot reuse what it freed, so a brick's heap would grow with use. */
+    if (!buffer->memory && !(buffer->memory = malloc(SW_TRANSFER_BYTES + SW_PAGE_BYTES)))
+        return -ENOMEM;
+    buffer->bytes = buffer->memory + (-(uintptr_t)buffer->memory & (SW_PAGE_BYTES - 1));
+
+    int rc = walk->source ? sw_copy_read(walk->source, buffer->bytes, length, buffer->start)
+                          : sw_read_padded(walk->source_fd, buffer->bytes, length, buffer->start);
     if (walk->summed) /* the source may have grown */
-        memset(buffers->current + (end - start), 0, length - (end - start));
-    if (rc == 0 && buffers->next && end + SW_TRANSFER_BYTES <= walk->to)
-        read_ahead(buffers, walk->source_fd, end);
-    if (rc == 0 && walk->target_fd >= 0)
-        rc = write_extents(walk, buffers->current, start, end);
-    if (rc == 0 && walk->summed)
-        rc = sw_checksums_update(walk->summed, buffers->current, length, start);
+        memset(buffer->bytes + used, 0, length - used);
     return rc;
+}
+
+static void *
+store(void *argument)
+{
+    struct buffer *buffer = argument;
+    const struct walk *walk = buffer->walk;
+
+    if (walk->target_fd >= 0)
+        buffer->rc = write_extents(walk, buffer->bytes, buffer->start, buffer->end);
+    if (buffer->rc == 0 && walk->summed)
+        buffer->rc =
+            sw_checksums_update(walk->summed, buffer->bytes, padded_length(buffer), buffer->start);
+    return NULL;
+}
+
+/* Takes the first that is free, so that a fast PFS needs few. Otherwise waits for the oldest. */
+static struct buffer *
+free_buffer(struct buffer buffers[MAX_WRITES])
+{
+    struct buffer *oldest = buffers;
+
+    for (struct buffer *buffer = buffers; buffer < buffers + MAX_WRITES; buffer++) {
+        if (!buffer->has_writer || pthread_tryjoin_np(buffer->writer, NULL) == 0) {
+            buffer->has_writer = false;
+            return buffer;
+        }
+        oldest = buffer->start < oldest->start ? buffer : oldest;
+    }
+    pthread_join(oldest->writer, NULL);
+    oldest->has_writer = false;
+    return oldest;
+}
+
+static int
+process(const struct walk *walk, struct buffer *buffer, uint64_t start, uint64_t end)
+{
+    buffer->walk = walk;
+    buffer->start = start;
+    buffer->end = end;
+
+    int rc = buffer->rc < 0 ? buffer->rc : load(buffer);
+    buffer->has_writer =
+        rc == 0 && walk->overlaps && pthread_create(&buffer->writer, NULL, store, buffer) == 0;
+    if (rc < 0 || buffer->has_writer)
+        return rc;
+    store(buffer);
+    return buffer->rc;
 }
 
 static int
 run(const struct walk *walk)
 {
-    /* glibc's aligned_alloc cannot reuse what it freed, so a brick's heap would grow with use. */
-    char *memory = malloc((walk->reads_ahead ? 2 : 1) * SW_TRANSFER_BYTES + SW_PAGE_BYTES);
-    if (!memory)
-        return -ENOMEM;
-
-    char *buffer = memory + (-(uintptr_t)memory & (SW_PAGE_BYTES - 1));
-    struct buffers buffers = {buffer, walk->reads_ahead ? buffer + SW_TRANSFER_BYTES : NULL};
+    struct buffer buffers[MAX_WRITES] = {0};
     uint64_t offset = sw_round_down(walk->from, SW_BLOCK_BYTES);
     uint64_t copied = 0;
     int rc = 0;
@@ -146,11 +171,15 @@ run(const struct walk *walk)
         }
         offset = sw_min((uint64_t)start + SW_TRANSFER_BYTES, walk->to);
         rc = walk->progress ? walk->progress(copied, walk->context) : 0;
-        rc = rc != 0 ? rc : process_buffer(walk, &buffers, (uint64_t)start, offset);
+        rc = rc != 0 ? rc : process(walk, free_buffer(buffers), (uint64_t)start, offset);
         copied += offset - (uint64_t)start;
     }
-    (void)await_read_ahead(&buffers, offset);
-    free(memory);
+    for (struct buffer *buffer = buffers; buffer < buffers + MAX_WRITES; buffer++) {
+        if (buffer->has_writer)
+            pthread_join(buffer->writer, NULL);
+        rc = rc != 0 ? rc : buffer->rc;
+        free(buffer->memory);
+    }
     return rc;
 }
 
@@ -185,17 +214,30 @@ int
 sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
                sw_copy_progress *progress, void *context)
 {
+    bool is_large = to - from > SW_TRANSFER_BYTES;
+    struct stat status;
+    int rc = sw_check(fstat(copy->data_fd, &status));
+
+    /* File systems run extending direct writes one at a time, and flush before a truncation. */
+    if (rc == 0 && (uint64_t)status.st_size < to) {
+        uint64_t size = is_large ? sw_round_up(to, SW_PAGE_BYTES) : to;
+        rc = sw_check(ftruncate(copy->data_fd, (off_t)size));
+        copy->size = rc == 0 && size == to ? to : copy->size;
+    }
+    if (rc < 0)
+        return rc;
+
     sw_set_direct(source_fd, true);
-    sw_set_direct(copy->data_fd, true);
-    int rc = run(&(struct walk){.source_fd = source_fd,
-                                .summed = copy,
-                                .target_fd = copy->data_fd,
-                                .pad = true,
-                                .reads_ahead = to - from >= 2 * SW_TRANSFER_BYTES,
-                                .from = from,
-                                .to = to,
-                                .progress = progress,
-                                .context = context});
+    sw_set_direct(copy->data_fd, is_large);
+    rc = run(&(struct walk){.source_fd = source_fd,
+                            .summed = copy,
+                            .target_fd = copy->data_fd,
+                            .pad = is_large,
+                            .overlaps = is_large,
+                            .from = from,
+                            .to = to,
+                            .progress = progress,
+                            .context = context});
     sw_set_direct(copy->data_fd, false);
     sw_set_direct(source_fd, false);
     return rc;
@@ -242,4 +284,13 @@ sw_copy_rehash(struct sw_copy *copy, struct sw_span span, sw_copy_progress *prog
                             .context = context});
     sw_set_direct(copy->data_fd, false);
     return rc;
+}
+
+/* Linux shortens each piece of advice to the device's largest request, so it is given in steps. */
+void
+sw_copy_read_ahead(const struct sw_copy *copy, uint64_t from, uint64_t to)
+{
+    for (to = sw_min(to, copy->size); from < to; from += SW_TRANSFER_BYTES)
+        (void)posix_fadvise(copy->data_fd, (off_t)from, (off_t)sw_min(SW_TRANSFER_BYTES, to - from),
+                            POSIX_FADV_WILLNEED);
 }

@@ -8,7 +8,10 @@ sw_rank(enum sw_placement_policy policy, const struct sw_heat *heat)
     struct sw_rank rank = {heat->eviction_class, 0,
                            policy == SW_BY_AGE ? heat->written_ns : heat->used_ns};
 
-    if (policy != SW_BY_RISK && rank.eviction_class != SW_PREFETCHED)
+    if (rank.eviction_class == SW_CACHED)
+        rank.ns = heat->used_ns;
+    if (policy != SW_BY_RISK && rank.eviction_class != SW_PREFETCHED &&
+        rank.eviction_class != SW_CACHED)
         rank.eviction_class = SW_CURRENT;
     if ((policy == SW_BY_RISK || policy == SW_BY_FAILURE) && rank.eviction_class == SW_CURRENT)
         rank.failures_per_second = heat->failures_per_second;
@@ -39,6 +42,35 @@ sw_failure_rate(uint64_t nodes, uint64_t node_mtbf_ns, uint64_t failures, uint64
     if (failures == 0)
         return 1 / lifetime;
     return (1 + (double)failures) / (lifetime + sw_seconds(observed_ns));
+}
+
+static uint64_t
+unlent_bytes(const struct sw_tiering *tiering, const struct sw_buffer *buffer)
+{
+    return sw_max(sw_headroom_bytes(tiering, buffer) / 2, buffer->due_bytes);
+}
+
+/* It stops short of what is lent, or the blocks that map its data would have it evicted. */
+uint64_t
+sw_cache_floor_bytes(const struct sw_tiering *tiering, const struct sw_buffer *buffer)
+{
+    return unlent_bytes(tiering, buffer) + sw_headroom_bytes(tiering, buffer) / 5;
+}
+
+bool
+sw_should_evict(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
+                const struct sw_rank *coldest)
+{
+    /* The only cached file would make room for itself. */
+    bool yields_to_cache = coldest->eviction_class < SW_CACHED ||
+                           (coldest->eviction_class == SW_CACHED && buffer->cached_files > 1);
+    uint64_t lent_bytes =
+        yields_to_cache || buffer->held_bytes > 0
+            ? 0
+            : sw_min(buffer->cached_bytes,
+                     sw_sub_sat(sw_headroom_bytes(tiering, buffer), unlent_bytes(tiering, buffer)));
+
+    return sw_bytes_to_evict(tiering, buffer) > lent_bytes;
 }
 
 bool

@@ -18,7 +18,8 @@ enum sw_placement_policy {
 /* Files of an earlier class are evicted first. */
 enum sw_eviction_class {
     SW_SUPERSEDED,
-    SW_ENDED, /* of a job that seems to be over, and so cannot fail */
+    SW_ENDED,  /* of a job that seems to be over, and so cannot fail */
+    SW_CACHED, /* a stub with bytes in the read cache */
     SW_CURRENT,
     SW_PREFETCHED,
 };
@@ -51,6 +52,14 @@ const struct sw_rank *sw_rank_colder(const struct sw_rank *a, const struct sw_ra
  */
 double sw_failure_rate(uint64_t nodes, uint64_t node_mtbf_ns, uint64_t failures,
                        uint64_t observed_ns);
+
+/*
+ * The read cache may take up to half of the headroom. Eviction wins that back only from superseded
+ * and ended files, and from other cached ones. So reading never pushes out a current checkpoint.
+ */
+uint64_t sw_cache_floor_bytes(const struct sw_tiering *tiering, const struct sw_buffer *buffer);
+bool sw_should_evict(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
+                     const struct sw_rank *coldest);
 
 /* Whether a new file should bypass the buffer, because making space would evict a hotter file. */
 bool sw_is_too_cold(const struct sw_tiering *tiering, const struct sw_buffer *buffer,

@@ -67,13 +67,17 @@ sw_may_demote_beside(const struct sw_buffer *buffer, uint64_t under_way_bytes, u
 }
 
 uint64_t
+sw_headroom_bytes(const struct sw_tiering *tiering, const struct sw_buffer *buffer)
+{
+    return buffer->capacity_bytes - share(buffer->capacity_bytes, tiering->evict_percent);
+}
+
+uint64_t
 sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buffer)
 {
-    uint64_t headroom =
-        buffer->capacity_bytes - share(buffer->capacity_bytes, tiering->evict_percent);
-
     /* Diverted files will free their space soon, so no hotter file is evicted for it. */
-    headroom = sw_sub_sat(headroom, buffer->leaving_bytes);
+    uint64_t headroom = sw_sub_sat(sw_headroom_bytes(tiering, buffer), buffer->leaving_bytes);
+
     return sw_sub_sat(sw_max(headroom, sw_max(buffer->held_bytes, buffer->due_bytes)),
                       buffer->available_bytes);
 }

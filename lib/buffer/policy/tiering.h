@@ -19,6 +19,8 @@ struct sw_buffer {
     uint64_t due_bytes;     /* checkpoints that are about to arrive */
     uint64_t leaving_bytes; /* of files that are going to the PFS for good */
     bool busy;              /* jobs are reading or writing */
+    uint64_t cached_bytes;  /* in the read cache */
+    uint64_t cached_files;
 };
 
 /* Whether writes wait, or too much is undrained. */
@@ -45,6 +47,9 @@ enum sw_completion sw_completion_for(const struct sw_tiering *tiering,
  * time.
  */
 bool sw_may_demote_beside(const struct sw_buffer *buffer, uint64_t under_way_bytes, uint64_t bytes);
+
+/* What eviction keeps free. */
+uint64_t sw_headroom_bytes(const struct sw_tiering *tiering, const struct sw_buffer *buffer);
 
 /* How many bytes of clean files should leave the buffer now. */
 uint64_t sw_bytes_to_evict(const struct sw_tiering *tiering, const struct sw_buffer *buffer);

@@ -249,6 +249,29 @@ only_a_file_colder_than_all_bypasses_a_full_buffer(void **state)
 }
 
 static void
+the_read_cache_displaces_no_current_checkpoint(void **state)
+{
+    const struct sw_tiering policy = {.evict_percent = 90};
+    struct sw_buffer buffer = {1000, 50, .cached_bytes = 200, .cached_files = 1};
+
+    assert_int_equal(sw_cache_floor_bytes(&policy, &buffer), 70);
+    assert_true(sw_should_evict(&policy, &buffer, &(struct sw_rank){SW_SUPERSEDED}));
+    assert_false(sw_should_evict(&policy, &buffer, &(struct sw_rank){SW_CACHED}));
+    assert_false(sw_should_evict(&policy, &buffer, &(struct sw_rank){SW_CURRENT}));
+    buffer.cached_files = 2;
+    assert_true(sw_should_evict(&policy, &buffer, &(struct sw_rank){SW_CACHED}));
+    assert_false(sw_should_evict(&policy, &buffer, &(struct sw_rank){SW_CURRENT}));
+
+    /* Writes have taken more, or a checkpoint is about to. */
+    buffer = (struct sw_buffer){1000, 49, .cached_bytes = 200, .cached_files = 1};
+    assert_true(sw_should_evict(&policy, &buffer, &(struct sw_rank){SW_CACHED}));
+    buffer =
+        (struct sw_buffer){1000, 150, .due_bytes = 160, .cached_bytes = 200, .cached_files = 1};
+    assert_int_equal(sw_cache_floor_bytes(&policy, &buffer), 180);
+    assert_true(sw_should_evict(&policy, &buffer, &(struct sw_rank){SW_CACHED}));
+}
+
+static void
 reported_failures_correct_the_rate(void **state)
 {
     const uint64_t hour = 3600 * SW_SECOND_NS;
@@ -294,6 +317,7 @@ main(void)
         cmocka_unit_test(only_small_files_are_demoted_side_by_side),
         cmocka_unit_test(each_placement_has_its_order),
         cmocka_unit_test(only_a_file_colder_than_all_bypasses_a_full_buffer),
+        cmocka_unit_test(the_read_cache_displaces_no_current_checkpoint),
         cmocka_unit_test(reported_failures_correct_the_rate),
         cmocka_unit_test(hosts_are_counted_across_bricks),
         cmocka_unit_test(an_endless_writer_falls_behind),

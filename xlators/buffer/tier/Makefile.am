@@ -18,6 +18,8 @@ libxlator_tier_la_SOURCES = \
 	%D%/open_fops.c \
 	%D%/pfs_read.c \
 	%D%/pfs_write.c \
+	%D%/read_ahead.c %D%/read_ahead.h \
+	%D%/read_cache.c %D%/read_cache.h \
 	%D%/request.c %D%/request.h \
 	%D%/revision.c %D%/revision.h \
 	%D%/space.c %D%/space.h \

@@ -1,6 +1,8 @@
 #include "xlators/buffer/tier/backing.h"
 
 #include "lib/buffer/pfs/visible_file.h"
+#include "xlators/buffer/tier/read_ahead.h"
+#include "xlators/buffer/tier/read_cache.h"
 
 struct tier_backing {
     struct sw_overlay overlay;
@@ -9,6 +11,7 @@ struct tier_backing {
     bool writable;
     unsigned users; /* the cache counts as one */
     uint64_t used_ns;
+    struct tier_read_ahead read_ahead; /* guarded by the file's mutex */
 };
 
 int
@@ -23,6 +26,29 @@ tier_backing_sync(struct sw_overlay *overlay)
         pthread_mutex_unlock(&file->base.lock);
     }
     return rc;
+}
+
+void
+tier_backing_read_ahead(struct sw_overlay *overlay, uint64_t offset, uint64_t length)
+{
+    struct tier_backing *backing = caa_container_of(overlay, struct tier_backing, overlay);
+    struct tier_file *file = backing->file;
+
+    pthread_mutex_lock(&file->base.lock);
+    struct sw_span span = tier_read_ahead_note(&backing->read_ahead, offset, length);
+    pthread_mutex_unlock(&file->base.lock);
+
+    for (; span.from < span.to; span.from += SW_TRANSFER_BYTES) {
+        uint64_t end = sw_min(span.from + SW_TRANSFER_BYTES, span.to);
+
+        pthread_mutex_lock(&file->base.lock);
+        bool is_cached = __tier_read_cache_has(file, span.from, end - span.from);
+        pthread_mutex_unlock(&file->base.lock);
+        if (!is_cached)
+            sw_copy_read_ahead(&overlay->copy, span.from, end);
+        if (span.from < overlay->inherited.to && end > overlay->inherited.from)
+            sw_copy_read_ahead(&overlay->base, span.from, end);
+    }
 }
 
 static void

@@ -16,6 +16,9 @@ void tier_backing_release(struct sw_overlay *overlay);
 /* The kernel reports a failed write-back once, so a failure is kept for the next client's fsync. */
 int tier_backing_sync(struct sw_overlay *overlay);
 
+/* Notes a read of the copy, and requests what a sequential reader will want next. */
+void tier_backing_read_ahead(struct sw_overlay *overlay, uint64_t offset, uint64_t length);
+
 /* Makes the next acquire open the copy afresh. Never blocks on the PFS. */
 void tier_backing_drop(struct tier_file *file);
 

@@ -2,6 +2,7 @@
 
 #include "xlators/buffer/tier/backing.h"
 #include "xlators/buffer/tier/changes.h"
+#include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/space.h"
 
 #include <sys/mman.h>
@@ -18,39 +19,54 @@ struct saved_attributes {
 
 /* Takes the attributes lock, for which Gluster's threads wait: do not touch the PFS with it. */
 static struct saved_attributes
-save_attributes(const struct tier_transition *step)
+save_attributes(struct tier_file *file, int fd)
 {
-    struct stat status = step->status;
+    struct stat status = {.st_atim.tv_nsec = UTIME_OMIT, .st_mtim.tv_nsec = UTIME_OMIT};
 
-    pthread_mutex_lock(&step->file->attributes_lock);
-    (void)fstat(step->fd, &status);
+    pthread_mutex_lock(&file->attributes_lock);
+    (void)fstat(fd, &status);
 
     struct saved_attributes saved = {.times = {status.st_atim, status.st_mtim}};
     saved.capability_length =
-        fgetxattr(step->fd, CAPABILITY_XATTR, saved.capability, sizeof(saved.capability));
+        fgetxattr(fd, CAPABILITY_XATTR, saved.capability, sizeof(saved.capability));
     return saved;
 }
 
 static void
-restore_attributes(const struct tier_transition *step, const struct saved_attributes *saved)
+restore_attributes(struct tier_file *file, int fd, const struct saved_attributes *saved)
 {
     if (saved->capability_length > 0)
-        (void)fsetxattr(step->fd, CAPABILITY_XATTR, saved->capability,
-                        (size_t)saved->capability_length, 0);
-    (void)futimens(step->fd, saved->times);
-    pthread_mutex_unlock(&step->file->attributes_lock);
+        (void)fsetxattr(fd, CAPABILITY_XATTR, saved->capability, (size_t)saved->capability_length,
+                        0);
+    (void)futimens(fd, saved->times);
+    pthread_mutex_unlock(&file->attributes_lock);
+}
+
+int
+tier_cache_write(struct tier_file *file, const void *bytes, size_t length, uint64_t offset)
+{
+    SW_AUTO_FD fd = tier_file_open(file);
+    if (fd < 0)
+        return fd;
+
+    struct saved_attributes saved = save_attributes(file, fd);
+    int rc = sw_write_all(fd, bytes, length, offset);
+    restore_attributes(file, fd, &saved);
+    return rc;
 }
 
 int
 tier_cache_punch(const struct tier_transition *step, uint64_t offset)
 {
-    struct saved_attributes saved = save_attributes(step);
+    tier_read_cache_drop(step->file);
+
+    struct saved_attributes saved = save_attributes(step->file, step->fd);
     int rc =
         sw_punch(step->fd, offset, sw_sub_sat(sw_round_up(step->size, SW_BLOCK_BYTES), offset));
 
     /* This also frees what was preallocated past the end. */
     rc = rc < 0 ? rc : sw_check(ftruncate(step->fd, (off_t)step->size));
-    restore_attributes(step, &saved);
+    restore_attributes(step->file, step->fd, &saved);
     tier_space_wake(step->file->tier);
     return rc;
 }
@@ -68,8 +84,10 @@ tier_cache_make_dirty(struct tier_file *file, uint64_t first_byte, bool empties)
     int rc = tier_state_begin(&step, file, empties ? TIER_EMPTY : TIER_MODIFY);
 
     /* Truncate first: a dirty file's holes read as zeros, so it must have none that we punched. */
-    if (rc == 0 && !sw_is_resident(step.record.state))
+    if (rc == 0 && !sw_is_resident(step.record.state)) {
+        tier_read_cache_drop(file);
         rc = sw_check(ftruncate(step.fd, 0));
+    }
     step.record = sw_record_reset(&step.record);
     step.applied = on_dirty;
     step.first_byte = first_byte;
@@ -119,10 +137,12 @@ fetch_range(const struct tier_transition *step, const struct sw_copy *copy, uint
     if (rc < 0)
         return rc;
 
-    struct saved_attributes saved = save_attributes(step);
+    struct saved_attributes saved = save_attributes(step->file, step->fd);
     rc = sw_copy_export(&(struct sw_copy){.data_fd = memory_fd, .checked = false}, step->fd, from,
                         to);
-    restore_attributes(step, &saved);
+    restore_attributes(step->file, step->fd, &saved);
+    /* Otherwise the PFS would be idle while the last step syncs it all. */
+    (void)sync_file_range(step->fd, (off_t)from, (off_t)(to - from), SYNC_FILE_RANGE_WRITE);
     return rc;
 }
 
@@ -139,6 +159,7 @@ fetch_next(const struct tier_transition *step, uint64_t *offset)
     if (data >= 0) {
         uint64_t end = sw_min(
             sw_round_down((uint64_t)data, SW_BLOCK_BYTES) + TIER_RECALL_STEP_BYTES, step->size);
+        sw_copy_read_ahead(&backing->copy, (uint64_t)data, end + SW_READ_AHEAD_BYTES);
         rc = fetch_range(step, &backing->copy, *offset, end);
         *offset = end;
     }

@@ -17,6 +17,9 @@ int tier_cache_evict(struct tier_file *file);
 /* Brings back a stub's bytes from *offset on, a step at a time. The last step makes it clean. */
 int tier_cache_recall(struct tier_file *file, uint64_t *offset);
 
+/* Writes to the brick's file, and keeps its attributes. Needs the file lock only shared. */
+int tier_cache_write(struct tier_file *file, const void *bytes, size_t length, uint64_t offset);
+
 /* Sets the brick file's size to step->size, and frees all its blocks from `offset` on. */
 int tier_cache_punch(const struct tier_transition *step, uint64_t offset);
 

@@ -11,7 +11,8 @@
 #include "xlators/buffer/tier/timeouts.h"
 #include "xlators/common/queries.h"
 
-/* A connection from spillwayd or from a mover. It has at most one claim. */
+/* A connection from spillwayd or a mover has SW_MAX_CLAIMS of these, each with at most one claim.
+ */
 struct tier_connection {
     struct tier *tier;
     struct tier_file *claim;
@@ -55,15 +56,17 @@ end_connection(void *argument)
 {
     struct tier_connection *connection = argument;
 
+    for (size_t slot = 0; slot < SW_MAX_CLAIMS; slot++)
+        unclaim(&connection[slot], -ECHILD);
     if (!connection->tier)
         return;
-    unclaim(connection, -ECHILD);
     tier_clones_unwatch_points(connection->tier, connection);
     /* spillwayd may be restarting: held writes wait for it until hold-time. */
     if (connection->polls) {
         tier_space_advise(connection->tier, true, 0);
         sw_queries_close(connection->tier->queries);
         connection->tier->capped_count = 0;
+        connection->tier->read_cache.floor_bytes = UINT64_MAX;
     }
 }
 
@@ -410,6 +413,8 @@ poll_brick(struct tier *tier, struct sw_poll *poll)
                                           .pfs_wait_ns = tier_timeouts_longest_ns(tier),
                                           .brick_count = tier->brick_count};
     tier_space_stats(tier, &poll->stats);
+    poll->stats.cached_bytes = tier->read_cache.bytes;
+    poll->stats.cached_files = tier->read_cache.files;
     /* Queries come first, so that every change from before one is in this poll or a later one. */
     poll->query_count = sw_queries_collect(tier->queries, poll->queries);
     poll->stats.journal_end = tier_journal_settle(tier);
@@ -431,6 +436,7 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
     case SW_OP_POLL:
         connection->polls = true;
         tier_space_advise(tier, request->flag, request->bytes);
+        tier->read_cache.floor_bytes = request->cache_floor_bytes;
         poll_brick(tier, &reply->poll);
         return 0;
     case SW_OP_DESCRIBE:
@@ -453,7 +459,8 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
     case SW_OP_CHECK:
         return check_claim(connection);
     case SW_OP_UNCLAIM:
-        unclaim(connection, request->error);
+        for (size_t i = 0; request->slot + i < SW_MAX_CLAIMS; i++)
+            unclaim(&connection[i], request->error);
         return 0;
     case SW_OP_EXPOSE:
         return work_on_direct_file(connection, request, expose_step);
@@ -493,14 +500,16 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
 }
 
 static size_t
-answer(xlator_t *this, void *connection, const void *message, size_t length, void *buffer)
+answer(xlator_t *this, void *session, const void *message, size_t length, void *buffer)
 {
     const struct sw_request *request = message;
     struct sw_reply *reply = buffer;
     bool known = length >= sizeof(*request) && request->version == SW_TIER_PROTOCOL_VERSION &&
-                 request->op < SW_OP_COUNT;
+                 request->op < SW_OP_COUNT && request->slot < SW_MAX_CLAIMS;
+    struct tier_connection *connection =
+        (struct tier_connection *)session + (known ? request->slot : 0);
 
-    ((struct tier_connection *)connection)->tier = this->private;
+    connection->tier = this->private;
     reply->version = SW_TIER_PROTOCOL_VERSION;
     reply->error =
         known ? dispatch_request(connection, request, length - sizeof(*request), reply) : -EPROTO;
@@ -509,7 +518,7 @@ answer(xlator_t *this, void *connection, const void *message, size_t length, voi
 
 const struct sw_protocol tier_protocol = {
     .socket = SW_TIER_SOCKET,
-    .session_size = sizeof(struct tier_connection),
+    .session_size = SW_MAX_CLAIMS * sizeof(struct tier_connection),
     .request_size = sizeof(struct sw_request) + SW_ANSWER_MAX_BYTES,
     .reply_size = sizeof(struct sw_reply),
     .answer = answer,

@@ -50,7 +50,7 @@ create_spill_copy(const struct tier_transition *step, uint64_t incoming_bytes)
     rc = rc < 0 ? rc : sw_copy_resize(&copy, sw_max(step->size, step->record.local_bytes));
     rc = rc < 0 ? rc : sw_copy_sync(&copy);
     sw_copy_close(&copy);
-    return rc;
+    return rc < 0 ? rc : sw_copy_sync_name(&step->file->tier->pfs, step->file->base.gfid);
 }
 
 static void

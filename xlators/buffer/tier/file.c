@@ -5,6 +5,7 @@
 #include "xlators/buffer/tier/backing.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/journal.h"
+#include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/state.h"
 
 enum {
@@ -46,6 +47,7 @@ tier_file_unload(struct sw_file *base)
 {
     struct tier_file *file = (struct tier_file *)base;
 
+    GF_FREE(file->cached);
     sw_close(&file->pinned_fd);
     pthread_mutex_destroy(&file->attributes_lock);
     pthread_mutex_destroy(&file->revision_lock);
@@ -246,7 +248,7 @@ tier_file_release(xlator_t *this, fd_t *fd)
     return 0;
 }
 
-/* A stub has data blocks only if the brick died between recording it and punching it. */
+/* A stub has data blocks if it has been read, or if the brick died before punching it. */
 static bool
 has_data(const struct tier *tier, struct sw_gfid gfid)
 {
@@ -278,11 +280,27 @@ tier_file_coded_bytes(const struct tier *tier, struct sw_gfid gfid, const struct
                : 0;
 }
 
+/* Like sw_brick_kind, but never sees the time that filling or punching gives a file for a moment.
+ */
+static int
+stat_at_rest(struct tier *tier, struct sw_gfid gfid, struct stat *status)
+{
+    struct tier_file *file = sw_file_find(tier->table, gfid);
+
+    if (file)
+        pthread_mutex_lock(&file->attributes_lock);
+    int kind = sw_brick_kind(tier->self.brick, gfid, status);
+    if (file)
+        pthread_mutex_unlock(&file->attributes_lock);
+    sw_file_put(file);
+    return kind;
+}
+
 void
 tier_file_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
 {
     struct stat status;
-    int kind = sw_brick_kind(tier->self.brick, gfid, &status);
+    int kind = stat_at_rest(tier, gfid, &status);
 
     *info = (struct sw_file_info){.gfid = gfid,
                                   .kind = kind < 0 ? SW_KIND_FILE : (enum sw_kind)kind,
@@ -314,6 +332,7 @@ tier_file_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *
     if (file) {
         pthread_mutex_lock(&file->base.lock);
         info->revision = file->revision.info;
+        info->cached_bytes = __tier_read_cache_bytes(file);
         info->copy_failed = file->copy_failed;
         info->generation = file->generation;
         info->began_ns = file->began_ns;

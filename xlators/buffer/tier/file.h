@@ -34,7 +34,8 @@ struct tier_file {
     int sync_error;          /* from syncing the backing copy; the next fsync reports it */
     uint64_t announced;      /* belongs to changes.c */
 
-    struct tier_backing *backing; /* belongs to backing.c */
+    struct tier_backing *backing;      /* belongs to backing.c */
+    struct tier_cached_blocks *cached; /* belongs to read_cache.c */
 
     /* Keeps a client's change of attributes apart from cache.c's saving and restoring of them. */
     pthread_mutex_t attributes_lock;

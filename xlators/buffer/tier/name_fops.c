@@ -8,6 +8,7 @@
 #include "xlators/buffer/tier/fops.h"
 #include "xlators/buffer/tier/jobs.h"
 #include "xlators/buffer/tier/journal.h"
+#include "xlators/buffer/tier/read_cache.h"
 
 /* An inode that a fop acts on. It can be on the stack: storage/posix answers on this thread. */
 struct object {
@@ -154,6 +155,7 @@ end_removal(struct tier *tier, const struct object *object, bool succeeded)
         file->unlinked = true;
         file->generation++;
         pthread_mutex_unlock(&file->base.lock);
+        tier_read_cache_drop(file);
     }
     if (file)
         tier_file_unpin(file);

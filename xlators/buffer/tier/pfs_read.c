@@ -1,6 +1,7 @@
 /* Serves readv, seek, rchecksum and fsync of a stub or a direct file, without recalling it. */
 #include "xlators/buffer/tier/backing.h"
 #include "xlators/buffer/tier/direct.h"
+#include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/request.h"
 
 /* A file as its clients see it: the brick's bytes below the boundary, and the copy's above. */
@@ -10,6 +11,7 @@ struct view {
     int local_fd;
     uint64_t local_bytes;
     uint64_t size;
+    bool may_cache;
 };
 
 /* Checksums cover whole blocks, so the vector points into a larger buffer, which iobref keeps. */
@@ -30,8 +32,14 @@ read_range(const struct view *view, uint64_t offset, uint64_t length, struct iob
     *vector = (struct iovec){.iov_base = bytes + (offset - start), .iov_len = length};
     if (split > start)
         rc = sw_read_padded(view->local_fd, bytes, split - start, start);
-    if (rc == 0 && end > split)
-        rc = sw_overlay_read(view->backing, bytes + (split - start), end - split, split);
+    if (rc < 0 || end == split)
+        return rc;
+
+    tier_backing_read_ahead(view->backing, split, end - split);
+    rc = sw_overlay_read(view->backing, bytes + (split - start), end - split, split);
+    if (rc == 0 && view->may_cache)
+        tier_read_cache_fill(view->request->file, view->size, bytes,
+                             sw_min(end, view->size) - start, start);
     return rc;
 }
 
@@ -113,10 +121,13 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
         return 0;
     }
 
+    /* Self-heal and rebalance read a file once, and their pids are negative. */
+    struct sw_record record = tier_file_record(request->file);
     struct view view = {.request = request,
                         .local_fd = -1,
-                        .local_bytes = tier_file_record(request->file).local_bytes,
-                        .size = status->ia_size};
+                        .local_bytes = record.local_bytes,
+                        .size = status->ia_size,
+                        .may_cache = record.state == SW_STUB && frame->root->pid >= 0};
     int rc = tier_backing_acquire(request->file, &view.backing);
     if (rc == 0 && request->offset < view.local_bytes) {
         view.local_fd = tier_file_open(request->file);

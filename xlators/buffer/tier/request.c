@@ -2,6 +2,7 @@
 
 #include "xlators/buffer/tier/cache.h"
 #include "xlators/buffer/tier/changes.h"
+#include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/buffer/tier/timeouts.h"
 
@@ -184,8 +185,10 @@ choose_route(struct sw_lock_waiter *waiter)
     enum sw_state state = request->file->record.state;
 
     if (!request->changes) {
-        bool local =
-            sw_is_resident(state) || (request->call.stub->fop == GF_FOP_FSYNC && state == SW_STUB);
+        const call_stub_t *stub = request->call.stub;
+        bool local = sw_is_resident(state) || (stub->fop == GF_FOP_FSYNC && state == SW_STUB) ||
+                     (stub->fop == GF_FOP_READ &&
+                      __tier_read_cache_has(request->file, request->offset, stub->args.size));
         request->route = local                                       ? ROUTE_BRICK
                          : request->call.stub->fop == GF_FOP_DISCARD ? ROUTE_NO_OP
                                                                      : ROUTE_PFS_READ;

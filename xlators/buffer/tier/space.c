@@ -67,6 +67,16 @@ tier_space_reserve(struct tier *tier, uint64_t bytes)
     return __take(space, bytes);
 }
 
+bool
+tier_space_reserve_spare(struct tier *tier, uint64_t bytes, uint64_t floor_bytes)
+{
+    struct tier_space *space = tier->space;
+
+    SW_LOCK_SCOPE(&space->lock);
+    return list_empty(&space->held) && sw_sub_sat(space->available_bytes, floor_bytes) >= bytes &&
+           __take(space, bytes);
+}
+
 void
 tier_space_unreserve(struct tier *tier, uint64_t *bytes)
 {

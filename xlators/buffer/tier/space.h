@@ -17,6 +17,9 @@ void tier_space_stop(struct tier *tier);
 
 bool tier_space_reserve(struct tier *tier, uint64_t bytes);
 
+/* Likewise, but only if no write is held, and `floor_bytes` stay free. */
+bool tier_space_reserve_spare(struct tier *tier, uint64_t bytes, uint64_t floor_bytes);
+
 /* Ends a reservation and sets it to zero. Unused bytes are available after the next measurement. */
 void tier_space_unreserve(struct tier *tier, uint64_t *bytes);
 

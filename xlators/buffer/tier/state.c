@@ -4,6 +4,7 @@
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/jobs.h"
 #include "xlators/buffer/tier/journal.h"
+#include "xlators/buffer/tier/read_cache.h"
 
 #define ILLEGAL SW_STATE_COUNT
 
@@ -144,8 +145,10 @@ put_into_effect(const struct tier_transition *step, enum sw_state from)
     file->record = step->record;
     file->copy_failed = false;
     pthread_mutex_unlock(&file->base.lock);
-    if (step->record.state != from)
+    if (step->record.state != from) {
         tier_backing_drop(file);
+        tier_read_cache_drop(file);
+    }
     if (step->applied)
         step->applied(step);
     tier_changes_announce(file);

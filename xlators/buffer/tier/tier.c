@@ -73,6 +73,7 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
     struct tier *tier = this->private;
 
     tier->xlator = this;
+    tier->read_cache.floor_bytes = UINT64_MAX;
     pthread_mutex_init(&tier->backings_lock, NULL);
     INIT_LIST_HEAD(&tier->backings);
     pthread_mutex_init(&tier->timeouts_lock, NULL);

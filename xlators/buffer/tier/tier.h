@@ -52,6 +52,11 @@ struct tier {
     _Atomic bool frozen;         /* for `spillway disable`: no file may stop being resident */
     _Atomic unsigned offloading; /* transitions that passed that check and have not ended */
     struct tier_counters counters;
+    struct {
+        _Atomic uint64_t bytes;
+        _Atomic uint64_t files;
+        _Atomic uint64_t floor_bytes; /* from spillwayd. Without it, nothing new is cached */
+    } read_cache;
 
     /* Users with too much undrained. Read without a lock: a torn list only misplaces a file. */
     _Atomic unsigned capped_count;

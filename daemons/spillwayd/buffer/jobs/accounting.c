@@ -20,6 +20,8 @@ accounting_update_heat(struct brick *brick, struct entry *entry)
     heat->eviction_class = job && job->ended ? SW_ENDED : SW_CURRENT;
     if (job && entry->file_group->status.superseded)
         heat->eviction_class = SW_SUPERSEDED;
+    if (entry->state == SW_STUB)
+        heat->eviction_class = SW_CACHED;
     if (entry->prefetched_until_ns > sw_unix_ns())
         heat->eviction_class = SW_PREFETCHED;
     heat->failures_per_second = job ? job->failures_per_second : 0;

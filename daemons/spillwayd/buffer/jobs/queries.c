@@ -157,6 +157,7 @@ describe_file(struct brick *brick, const struct entry *entry, uint32_t uid)
         json_pack("{ss+ sb sb sb}", "why", why, name, "pinned", entry->pinned, "superseded",
                   file_group && file_group->status.superseded, "conflict", conflict != NULL);
 
+    sw_json_set_count(answer, "cached_bytes", entry->cached_bytes);
     if (file_group)
         json_object_set_new(answer, "job", job_name(brick, file_group->job));
     if (uid == 0 || uid == entry->owner) {

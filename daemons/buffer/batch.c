@@ -1,0 +1,102 @@
+/*
+ * Demotes small files together. All are written first, and then synced at the same time, so their
+ * requests are in flight at once and the PFS commits them as a group.
+ */
+#include "daemons/buffer/mover.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <unistd.h>
+
+struct member {
+    struct mover mover;
+    int source_fd;
+    struct sw_copy copy;
+    int rc;
+};
+
+static bool
+is_small_and_closed(const struct sw_file_info *file)
+{
+    return file->kind == SW_KIND_FILE && file->record.state == SW_DIRTY && !file->has_writers &&
+           file->revision.changing_ns == 0 && file->size <= SW_BATCH_FILE_BYTES;
+}
+
+/* Returns whether the file takes part. */
+static bool
+join(struct member *member, const struct move_request *request)
+{
+    struct mover *mover = &member->mover;
+
+    if ((request->goal != GOAL_DEMOTE && request->goal != GOAL_DRAIN &&
+         request->goal != GOAL_EVICT) ||
+        mover_claim(mover, request) < 0)
+        return false;
+
+    member->source_fd = is_small_and_closed(&mover->file) ? mover_open_source(mover) : -1;
+    if (member->source_fd >= 0)
+        (void)sync_file_range(member->source_fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    return member->source_fd >= 0;
+}
+
+static void
+write_copy(struct mover *mover, struct member *member)
+{
+    member->mover.volume = mover->volume; /* coded chunks need a connection, made on first use */
+    member->rc = mover_write_copy(&member->mover, member->source_fd, &member->copy);
+    mover->volume = member->mover.volume;
+    mover->report.demoted_bytes += member->mover.report.demoted_bytes;
+}
+
+static void
+sync_copy(gpointer item, gpointer unused)
+{
+    struct member *member = item;
+    int rc = member->rc < 0 ? member->rc : sw_copy_sync(&member->copy);
+
+    rc = rc < 0 ? rc : sw_copy_sync_name(&member->mover.pfs, member->mover.file.gfid);
+    member->rc = rc < 0 ? rc : sw_check(fsync(member->source_fd));
+}
+
+static int
+leave(struct member *member)
+{
+    struct mover *mover = &member->mover;
+    int rc = mover_finish_copy(mover, &member->copy, member->rc);
+
+    if (rc < 0 && mover_call(mover, (struct sw_request){.op = SW_OP_CHECK}) == -ECANCELED)
+        rc = -ECANCELED;
+    sw_close(&member->source_fd);
+    return rc;
+}
+
+void
+mover_demote_batch(struct mover *mover, const struct move_request *requests, size_t count,
+                   int *results)
+{
+    g_autofree struct member *members = g_new(struct member, count);
+    bool has_joined[SW_MAX_CLAIMS] = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        members[i].mover = *mover;
+        members[i].mover.slot = (uint8_t)i;
+        has_joined[i] = count > 1 && join(&members[i], &requests[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (has_joined[i])
+            write_copy(mover, &members[i]);
+    }
+
+    GThreadPool *syncers = g_thread_pool_new(sync_copy, NULL, SW_MAX_CLAIMS, FALSE, NULL);
+    g_thread_pool_set_max_unused_threads(SW_MAX_CLAIMS);
+    for (size_t i = 0; i < count; i++) {
+        if (has_joined[i])
+            g_thread_pool_push(syncers, &members[i], NULL);
+    }
+    g_thread_pool_free(syncers, FALSE, TRUE);
+
+    for (size_t i = 0; i < count; i++)
+        results[i] = has_joined[i] ? leave(&members[i]) : -EAGAIN;
+    if (count > 1)
+        (void)mover_call(mover, (struct sw_request){.op = SW_OP_UNCLAIM});
+}
