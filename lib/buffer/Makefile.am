@@ -1,7 +1,6 @@
 noinst_LTLIBRARIES += libbuffer.la
 libbuffer_la_SOURCES = \
 	%D%/calibration.c %D%/calibration.h \
-	%D%/import_protocol.c %D%/import_protocol.h \
 	%D%/job.c %D%/job.h \
 	%D%/journal.c %D%/journal.h \
 	%D%/mover_protocol.h \

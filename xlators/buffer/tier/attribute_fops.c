@@ -2,9 +2,7 @@
 #include "lib/buffer/job.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/fops.h"
-#include "xlators/buffer/tier/import/caller.h"
 #include "xlators/buffer/tier/journal.h"
-#include "xlators/buffer/tier/pending.h"
 
 #define OWNERSHIP (GF_SET_ATTR_MODE | GF_SET_ATTR_UID | GF_SET_ATTR_GID)
 
@@ -38,9 +36,8 @@ end(struct tier *tier, const struct change *change)
 
 /* Takes the locks and journals the change, if the PFS shows it. Returns an errno, or 0. */
 static int
-begin(const call_frame_t *frame, struct change *change)
+begin(struct tier *tier, struct change *change)
 {
-    struct tier *tier = frame->this->private;
     ia_type_t type = change->inode->ia_type;
     struct sw_journal_entry entry = {SW_JOURNAL_ATTRIBUTES,
                                      .gfid = sw_gfid_from(change->inode->gfid)};
@@ -54,13 +51,7 @@ begin(const call_frame_t *frame, struct change *change)
 
     bool shown = change->file ? tier_file_record(change->file).copy_id != 0
                               : IA_ISDIR(type) || IA_ISLNK(type);
-    int rc = 0;
-
-    /* The importer copies from the PFS, which must not undo a change that is on its way there. */
-    if (frame->root->pid == SW_IMPORTER_PID)
-        rc = tier_pending_has(tier->pending, entry.gfid) ? -EBUSY : 0;
-    else if (change->mirrored && shown && !tier_is_importer(frame))
-        rc = tier_journal_append(tier, &entry);
+    int rc = change->mirrored && shown ? tier_journal_append(tier, &entry) : 0;
     if (rc < 0)
         end(tier, change);
     return -rc;
@@ -79,10 +70,10 @@ on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int er
 }
 
 static int
-begin_setattr(const call_frame_t *frame, struct change *change, int valid)
+begin_setattr(xlator_t *this, struct change *change, int valid)
 {
     change->mirrored = !IA_ISDIR(change->inode->ia_type) || (valid & OWNERSHIP);
-    return begin(frame, change);
+    return begin(this->private, change);
 }
 
 int
@@ -91,7 +82,7 @@ tier_setattr(call_frame_t *frame, xlator_t *this, loc_t *loc, struct iatt *statu
 {
     struct change change = {.inode = loc->inode};
 
-    return WIND_CHANGE(begin_setattr(frame, &change, valid), setattr, on_setattr, loc, status, valid,
+    return WIND_CHANGE(begin_setattr(this, &change, valid), setattr, on_setattr, loc, status, valid,
                        xdata);
 }
 
@@ -101,7 +92,7 @@ tier_fsetattr(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iatt *status
 {
     struct change change = {.inode = fd->inode};
 
-    return WIND_CHANGE(begin_setattr(frame, &change, valid), fsetattr, on_setattr, fd, status, valid,
+    return WIND_CHANGE(begin_setattr(this, &change, valid), fsetattr, on_setattr, fd, status, valid,
                        xdata);
 }
 
@@ -150,7 +141,7 @@ begin_xattr(call_frame_t *frame, struct change *change, const char *name, dict_t
         dict_foreach(dict, note_xattr, change);
     if (change->sets_job_or_pin && !may_set_job_or_pin(frame, change->inode))
         return EPERM;
-    return begin(frame, change);
+    return begin(frame->this->private, change);
 }
 
 int
