@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <glib.h>
-#include <unistd.h>
 
 struct member {
     struct mover mover;
@@ -52,10 +51,9 @@ static void
 sync_copy(gpointer item, gpointer unused)
 {
     struct member *member = item;
-    int rc = member->rc < 0 ? member->rc : sw_copy_sync(&member->copy);
 
-    rc = rc < 0 ? rc : sw_copy_sync_name(&member->mover.pfs, member->mover.file.gfid);
-    member->rc = rc < 0 ? rc : sw_check(fsync(member->source_fd));
+    if (member->rc >= 0)
+        member->rc = mover_sync_copy(&member->mover, member->source_fd, &member->copy);
 }
 
 static int
@@ -80,7 +78,7 @@ mover_demote_batch(struct mover *mover, const struct move_request *requests, siz
     for (size_t i = 0; i < count; i++) {
         members[i].mover = *mover;
         members[i].mover.slot = (uint8_t)i;
-        has_joined[i] = count > 1 && join(&members[i], &requests[i]);
+        has_joined[i] = join(&members[i], &requests[i]);
     }
     for (size_t i = 0; i < count; i++) {
         if (has_joined[i])
@@ -97,6 +95,5 @@ mover_demote_batch(struct mover *mover, const struct move_request *requests, siz
 
     for (size_t i = 0; i < count; i++)
         results[i] = has_joined[i] ? leave(&members[i]) : -EAGAIN;
-    if (count > 1)
-        (void)mover_call(mover, (struct sw_request){.op = SW_OP_UNCLAIM});
+    (void)mover_call(mover, (struct sw_request){.op = SW_OP_UNCLAIM});
 }

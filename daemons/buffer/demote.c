@@ -98,6 +98,16 @@ mover_write_copy(struct mover *mover, int source_fd, struct sw_copy *copy)
 }
 
 int
+mover_sync_copy(const struct mover *mover, int source_fd, const struct sw_copy *copy)
+{
+    int rc = sw_copy_sync(copy);
+
+    rc = rc < 0 ? rc : sw_copy_sync_name(&mover->pfs, mover->file.gfid);
+    /* A clean file's blocks on the SSD must not differ from the copy after a power failure. */
+    return rc < 0 ? rc : sw_check(fsync(source_fd));
+}
+
+int
 mover_finish_copy(struct mover *mover, struct sw_copy *copy, int rc)
 {
     sw_copy_close(copy);
@@ -124,10 +134,7 @@ mover_copy_from(struct mover *mover, int source_fd)
     struct sw_copy copy;
     int rc = mover_write_copy(mover, source_fd, &copy);
 
-    rc = rc < 0 ? rc : sw_copy_sync(&copy);
-    rc = rc < 0 ? rc : sw_copy_sync_name(&mover->pfs, mover->file.gfid);
-    /* A clean file's blocks on the SSD must not differ from the copy after a power failure. */
-    rc = rc < 0 ? rc : sw_check(fsync(source_fd));
+    rc = rc < 0 ? rc : mover_sync_copy(mover, source_fd, &copy);
     return mover_finish_copy(mover, &copy, rc);
 }
 

@@ -262,13 +262,14 @@ complete(struct mover *mover, const struct move_request *request, int demoted)
 static int
 serve(struct mover *mover, const struct move_request *requests, size_t count)
 {
-    int results[SW_MAX_CLAIMS];
+    int results[SW_MAX_CLAIMS] = {-EAGAIN}; /* a single request is no batch */
     int rc = 0;
 
     mover->reported_ns = sw_now_ns();
     mover->striping = requests->striping;
     mover->is_replicated = requests->is_replicated;
-    mover_demote_batch(mover, requests, count, results);
+    if (count > 1)
+        mover_demote_batch(mover, requests, count, results);
     for (size_t i = 0; rc == 0 && i < count; i++) {
         int error = complete(mover, &requests[i], results[i]);
         mover->report.done = true;

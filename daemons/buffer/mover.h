@@ -49,11 +49,11 @@ int mover_demote(struct mover *mover);
 int mover_open_source(const struct mover *mover);
 
 /*
- * The two ends of a demotion into a new copy, between which the caller syncs the copy, its name
- * and the source. The second always follows: it commits the copy, or if `rc` is an error removes
- * it.
+ * The three steps of a demotion into a new copy. The last always follows the first: it commits the
+ * copy, or if `rc` is an error removes it.
  */
 int mover_write_copy(struct mover *mover, int source_fd, struct sw_copy *copy);
+int mover_sync_copy(const struct mover *mover, int source_fd, const struct sw_copy *copy);
 int mover_finish_copy(struct mover *mover, struct sw_copy *copy, int rc);
 
 /*

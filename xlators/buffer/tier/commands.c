@@ -11,8 +11,7 @@
 #include "xlators/buffer/tier/timeouts.h"
 #include "xlators/common/queries.h"
 
-/* A connection from spillwayd or a mover has SW_MAX_CLAIMS of these, each with at most one claim.
- */
+/* A connection from spillwayd or a mover has SW_MAX_CLAIMS of these, one for each claim. */
 struct tier_connection {
     struct tier *tier;
     struct tier_file *claim;

@@ -280,8 +280,7 @@ tier_file_coded_bytes(const struct tier *tier, struct sw_gfid gfid, const struct
                : 0;
 }
 
-/* Like sw_brick_kind, but never sees the time that filling or punching gives a file for a moment.
- */
+/* Like sw_brick_kind, but never sees the passing mtime that filling or punching leaves. */
 static int
 stat_at_rest(struct tier *tier, struct sw_gfid gfid, struct stat *status)
 {

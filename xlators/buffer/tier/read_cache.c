@@ -97,8 +97,7 @@ tier_read_cache_fill(struct tier_file *file, uint64_t size, const void *bytes, u
     if (length == 0 || offset + length > MAX_CACHED_BYTES)
         return;
     if (!tier_space_reserve_spare(tier, reserved, floor_bytes)) {
-        /* A full cache still takes one block of a new file, for which older ones are then evicted.
-         */
+        /* A full cache still takes one block of a new file, so that older ones get evicted. */
         length = sw_min(length, SW_BLOCK_BYTES);
         reserved = sw_round_up(length, SW_PAGE_BYTES);
         if (has_any_block(file) ||
