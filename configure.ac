@@ -58,6 +58,8 @@ AC_CHECK_SIZEOF([int])
 AC_CHECK_SIZEOF([long])
 AC_CHECK_SIZEOF([long long])
 GLUSTER_CFLAGS="$GLUSTER_CFLAGS -DGF_LINUX_HOST_OS -DHAVE_ATOMIC_BUILTINS -DHAVE_SYNC_BUILTINS"
+dnl Without these, its headers make lgetxattr and the like follow links, and drop nanoseconds.
+GLUSTER_CFLAGS="$GLUSTER_CFLAGS -DHAVE_LLISTXATTR -DHAVE_STRUCT_STAT_ST_ATIM_TV_NSEC"
 AC_CHECK_LIB([glusterfs], [mem_get_calloc], [:],
     [GLUSTER_CFLAGS="$GLUSTER_CFLAGS -DGF_DISABLE_MEMPOOL"])
 

@@ -57,6 +57,7 @@ LABS = (
     ),
     ("evicted", "100 MiB/s PFS", 5, f"{PAIRED} --pfs-bandwidth 100M"),
     ("evicted", "PFS in memory", 31, PAIRED),
+    ("cache-imports", "a million files on the PFS", 9, "--pfs-size 4G"),
     (
         "cache-reads",
         "100 MiB/s PFS",

@@ -23,6 +23,8 @@ from .speed import timed
 INPUT_MIB = 256
 LARGE_MIB = 1024
 READERS = 8
+FILES = 1_000_000
+DIRECTORIES = 1000
 
 
 def write(path: Path, mebibytes: int) -> None:
@@ -114,4 +116,22 @@ def latency(rounds: int) -> Iterator[Figure]:
         yield against(f"{name}, over fio at depth 32", samples, "fio", 0.8, "MiB/s")
 
 
-BENCHMARKS = (reads, latency)
+def imports(rounds: int) -> Iterator[Figure]:
+    """The time from the end of `enable`, with a million files on the PFS that were never seen."""
+    run("spillway", "disable")
+    for number in range(DIRECTORIES):
+        directory = place("PFS") / f"site/{number // 32}/{number}"
+        directory.mkdir(parents=True)
+        for name in range(FILES // DIRECTORIES):
+            os.mknod(directory / str(name))
+        (directory / "0").write_text("data")
+
+    enabling = timed(partial(run, "spillway", "enable", "--pfs", place("PFS")))
+    run("lab", "remount")
+    paths = [place("MOUNT") / f"site/{number}/{number * 32}" for number in range(min(rounds, 31))]
+    yield Figure("enable, in seconds", [enabling])
+    yield Figure("first read, in seconds", [timed((path / "0").read_text) for path in paths], None, 1)
+    yield Figure("first listing, in files a second", [FILES / DIRECTORIES / timed(partial(os.listdir, path)) for path in paths])
+
+
+BENCHMARKS = (reads, latency, imports)

@@ -13,7 +13,7 @@ from typing import Any
 MIB = 1 << 20
 SOURCE_ROOT = Path(__file__).resolve().parents[1]
 BUILD = SOURCE_ROOT / "build/release"
-DAEMONS = "spillwayd|spillway-mover|redis-server"
+DAEMONS = "spillwayd|spillway-mover|spillway-import|redis-server"
 BRICK = "glusterfsd"
 
 

@@ -46,6 +46,7 @@ command_function command_where;
 command_function command_drain;
 command_function command_evict;
 command_function command_recall;
+command_function command_refresh;
 command_function command_release;
 command_function command_fsck;
 command_function command_restore;

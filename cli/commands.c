@@ -68,16 +68,21 @@ const struct command commands[] = {
     {"recall", "PATH...", 1, UINT_MAX, 0, command_recall, "Bring evicted files back to the SSD",
      "They are evicted again when the space is needed."},
     {"release", "PATH...", 1, UINT_MAX, 0, command_release,
-     "Drain files, then remove them from the volume",
-     "Their copies stay on the PFS as ordinary files. Directories are released whole."},
+     "Drain files, then free all that they take on the bricks",
+     "They stay visible, like any other file on the PFS. Directories are released whole, with "
+     "their\njobs and pins."},
+    {"refresh", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_refresh,
+     "Show what has changed on the PFS, at once",
+     "Otherwise a change can take revalidate-time to show. Opening a file always checks "
+     "it.\n" ANY_USER},
     {"fsck", "[VOLUME]", 0, 1, NAMES_VOLUME, command_fsck,
      "Compare the bricks with the PFS and Redis",
      "The volume can stay in use. Fails unless all is consistent, or has been made so.",
      fsck_options},
     {"restore", "[DIRECTORY]", 0, 1, 0, command_restore,
-     "Add what the PFS has and the volume lacks, as stubs",
-     "For the whole of a mounted volume, or below one of its directories. Returns once the "
-     "files\nhave been read for their checksums. Run it again to go on after an interruption."},
+     "Import a tree now, and keep what lost bricks had not named",
+     "For the whole of a mounted volume, or below one of its directories. No file's data is read.\n"
+     "Files on the PFS show in the volume without this too."},
     {"exempt", "[VOLUME]", 0, 1, NAMES_VOLUME, command_exempt,
      "List what a purge of the PFS must leave alone", "The hidden directory comes first.",
      exempt_options},

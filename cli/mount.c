@@ -1,5 +1,7 @@
 #include "cli/mount.h"
 
+#include "lib/buffer/import_protocol.h"
+#include "lib/buffer/pfs/foreign_file.h"
 #include "lib/buffer/record.h"
 #include "lib/common/io.h"
 #include "lib/recovery/lustre/client_auth.h"
@@ -81,7 +83,6 @@ mount_state(const char *path, struct file_state *state)
     if (g_strv_length(words) < 2 || strcmp(words[0], "1") != 0)
         return -EPROTONOSUPPORT;
     g_strlcpy(state->name, words[1], sizeof(state->name));
-    state->released = g_strv_contains((const char *const *)words, "released");
     return 0;
 }
 
@@ -94,6 +95,37 @@ mount_gfid(const char *path, struct sw_gfid *gfid, GError **error)
 
     return (rc >= 0 && sw_gfid_parse(text, gfid)) ||
            sw_fail(error, "%s: %s", shown, g_strerror(rc < 0 ? -rc : EBADMSG));
+}
+
+bool
+mount_refresh(const struct mounted_path *directory, GError **error)
+{
+    char reply[8];
+    int rc = sw_check((int)getxattr(directory->absolute, SW_REFRESH_XATTR, reply, sizeof(reply)));
+
+    return rc >= 0 || sw_fail(error, "cannot refresh volume %s: %s", directory->volume,
+                              rc == -ENODATA || rc == -EOPNOTSUPP ? "it is not a burst buffer"
+                                                                  : g_strerror(-rc));
+}
+
+bool
+mount_import_tree(const struct mounted_path *path, uint64_t *files, GError **error)
+{
+    FTS *tree = fts_open((char *[]){path->absolute, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
+    bool imported = tree || sw_fail(error, "%s", g_strerror(errno));
+    struct sw_gfid gfid;
+
+    for (const FTSENT *item; imported && (item = fts_read(tree));) {
+        g_autofree char *shown =
+            item->fts_errno && item->fts_errno != ENOENT ? sw_printable(item->fts_path) : NULL;
+
+        imported = !shown || sw_fail(error, "%s: %s", shown, g_strerror(item->fts_errno));
+        if (files && item->fts_info == FTS_F && mount_gfid(item->fts_accpath, &gfid, NULL))
+            *files += sw_is_imported_gfid(gfid);
+    }
+    if (tree)
+        fts_close(tree);
+    return imported;
 }
 
 bool

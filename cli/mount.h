@@ -16,6 +16,13 @@ struct mounted_path *mount_find(const char *volume, GError **error);
 /* The absolute paths of the regular files at and below some paths; at most a million. */
 GPtrArray *mount_list_files(char **roots, bool on_lustre_too, GError **error);
 
+/* Makes the bricks compare every path with the PFS again, the next time that it is used. */
+bool mount_refresh(const struct mounted_path *directory, GError **error);
+
+/* Lists every directory at and below a path, which imports their names. Counts the imported files.
+ */
+bool mount_import_tree(const struct mounted_path *path, uint64_t *files, GError **error);
+
 /*
  * Turns a path from the volume's root into a path on this host, which the caller frees; or NULL if
  * it is not at or below `base`.
@@ -24,7 +31,6 @@ char *mount_locate(const struct mounted_path *base, const char *path);
 
 struct file_state {
     char name[16];
-    bool released;
 };
 
 /* Asks the file's brick, through the mount. Does not follow a symbolic link. */

@@ -79,6 +79,7 @@ fi
 %{_sbindir}/spillwayd
 %{_libexecdir}/spillway/spillway-encoder
 %{_libexecdir}/spillway/spillway-layout
+%{_libexecdir}/spillway/spillway-importer
 %{_libexecdir}/spillway/spillway-mover
 %{_mandir}/man8/spillwayd.8*
 %{_unitdir}/spillwayd.service

@@ -8,6 +8,7 @@ libcli_la_SOURCES += \
 	%D%/pfs.c %D%/pfs.h \
 	%D%/pin.c \
 	%D%/plan.c %D%/plan.h \
+	%D%/refresh.c \
 	%D%/restore.c \
 	%D%/status.c %D%/status.h \
 	%D%/tiering.c \

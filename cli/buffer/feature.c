@@ -157,9 +157,19 @@ await_bricks(const struct invocation *call, const struct volume *volume, GError 
     return true;
 }
 
+/* Whatever this leaves is counted as a stub afterwards. */
+static void
+forget_imported_files(const struct invocation *call, const struct volume *volume)
+{
+    json_decref(
+        task_run_once(call, volume, json_pack("{ss s[s]}", "goal", "forget", "paths", ""), NULL));
+}
+
 static bool
 is_all_on_ssd(const struct invocation *call, const struct volume *volume, GError **error)
 {
+    forget_imported_files(call, volume);
+
     g_autoptr(json_t) status = buffer_status(call, volume);
     g_autofree char *listed = problems_format(json_object_get(status, "problems"));
     uint64_t on_pfs = sw_json_count(status, "stub_files") + sw_json_count(status, "direct_files");
@@ -211,11 +221,12 @@ recall_all(const struct invocation *call, const struct volume *volume, GError **
 {
     if (!option_flag(call, "recall"))
         return true;
+    if (!set_frozen(call, volume, true, error))
+        return false;
 
+    forget_imported_files(call, volume);
     g_autoptr(json_t) bricks =
-        set_frozen(call, volume, true, error)
-            ? task_run(call, volume, json_pack("{ss s[s]}", "goal", "recall", "paths", ""), error)
-            : NULL;
+        task_run(call, volume, json_pack("{ss s[s]}", "goal", "recall", "paths", ""), error);
     return bricks;
 }
 

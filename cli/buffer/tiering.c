@@ -3,9 +3,6 @@
 #include "cli/task.h"
 #include "lib/common/io.h"
 
-#include <fts.h>
-#include <unistd.h>
-
 const struct option_row drain_options[] = {
     {"HOST",
      "Only that server, which then demotes every file at once until `spillway resume`",
@@ -111,16 +108,6 @@ set_draining(const struct invocation *call, struct volume *volume, const char *h
            cluster_tell(call, volume, json_pack("{ss sb}", "op", "draining", "on", on), error);
 }
 
-static bool
-run_command(const struct invocation *call, const char *goal, const char *verb, GError **error)
-{
-    AUTO_SELECTION selection;
-
-    return selection_init(&selection, call, true, error) &&
-           run_on_closed_files(&selection, goal, error) &&
-           report(&selection, verb, cluster_sum(selection.bricks, "files"));
-}
-
 bool
 command_drain(struct invocation *call, GError **error)
 {
@@ -151,72 +138,36 @@ command_resume(struct invocation *call, GError **error)
 bool
 command_evict(struct invocation *call, GError **error)
 {
-    return run_command(call, "evict", "Evicted", error);
+    AUTO_SELECTION selection;
+
+    return selection_init(&selection, call, true, error) &&
+           run_on_closed_files(&selection, "evict", error) &&
+           report(&selection, "Evicted", cluster_sum(selection.bricks, "files"));
 }
 
 bool
 command_recall(struct invocation *call, GError **error)
 {
-    return run_command(call, "recall", "Recalled", error);
-}
+    AUTO_SELECTION selection;
+    bool found = selection_init(&selection, call, true, error);
 
-/* Anything that is not marked as released appeared after the drain, and the PFS lacks it. */
-static int
-remove_if_released(const FTSENT *item)
-{
-    struct file_state state;
-
-    if (item->fts_info == FTS_DEFAULT)
-        return -EOPNOTSUPP;
-    if (item->fts_errno != 0)
-        return -item->fts_errno;
-    int rc = mount_state(item->fts_accpath, &state);
-    if (rc < 0 || !state.released)
-        return rc < 0 ? rc : -EBUSY;
-    return sw_check(item->fts_info == FTS_DP ? rmdir(item->fts_accpath)
-                                             : unlink(item->fts_accpath));
-}
-
-static bool
-remove_tree(const struct mounted_path *path, uint64_t *files, GError **error)
-{
-    FTS *tree = fts_open((char *[]){path->absolute, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
-    bool removed = tree || sw_fail(error, "%s", g_strerror(errno));
-    const FTSENT *item;
-
-    while (tree && (item = fts_read(tree))) {
-        if (item->fts_info == FTS_D || (item->fts_level == FTS_ROOTLEVEL && path->is_mount_point))
-            continue;
-        int rc = remove_if_released(item);
-        *files += rc == 0 && item->fts_info == FTS_F;
-        if (rc == 0 || rc == -ENOENT || !removed)
-            continue;
-
-        g_autofree char *shown = sw_printable(item->fts_path);
-        const char *cause = rc == -EBUSY ? "it changed meanwhile; run this again" : g_strerror(-rc);
-        removed = sw_fail(error, "%s stays in the volume: %s", shown,
-                          rc == -EOPNOTSUPP ? "special files are not copied; remove it" : cause);
-    }
-    if (tree)
-        fts_close(tree);
-    return removed;
+    for (guint i = 0; found && i < selection.paths->len; i++)
+        found = mount_import_tree(selection.paths->pdata[i], NULL, error);
+    return found && run_on_closed_files(&selection, "recall", error) &&
+           report(&selection, "Recalled", cluster_sum(selection.bricks, "files"));
 }
 
 bool
 command_release(struct invocation *call, GError **error)
 {
     AUTO_SELECTION selection;
-    uint64_t files = 0;
 
-    /* Drained first, so that the likely failures come before anything is marked. */
     if (!selection_init(&selection, call, false, error) ||
         !run_on_closed_files(&selection, "drain", error))
         return false;
-    bool released = run_on_closed_files(&selection, "release", error);
-    for (guint i = 0; released && i < selection.paths->len; i++)
-        released = remove_tree(selection.paths->pdata[i], &files, error);
+    uint64_t files = cluster_sum(selection.bricks, "files") / selection.volume->replicas;
 
-    /* Clears the released mark of whatever is left, and waits for the PFS tree. */
-    return run_task(&selection, "retain", released ? error : NULL) && released &&
+    /* Twice, since a directory can go only after every brick has released its files. */
+    return run_task(&selection, "release", error) && run_task(&selection, "release", error) &&
            report(&selection, "Released", files);
 }

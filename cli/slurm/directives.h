@@ -17,14 +17,15 @@ enum space_kind {
     SPACE_SHARED,
     SPACE_PER_NODE,
     SPACE_PERSISTENT,
-    SPACE_PFS, /* DataWarp's cache of a PFS directory: that directory itself */
+    SPACE_PFS,   /* what type=cache names: a directory that the job uses directly */
+    SPACE_CACHE, /* the same, once it has been found in the volume */
 };
 
 /* A directory that a directive gives the job, and the environment variable that names it. */
 struct space {
     enum space_kind kind;
     const char *variable;
-    const char *name; /* for SPACE_PFS, its path */
+    const char *name; /* for the last two kinds, its path */
     bool ends_with_slash;
 };
 

@@ -21,6 +21,8 @@
 #include <sys/xattr.h>
 
 #define RUN_XATTR SW_MARK_PREFIX "run"
+/* On a persistent buffer, whose files stay visible. Unlike Spillway's marks, it reaches the PFS. */
+#define DESTROYED_XATTR "user.spillway-destroyed"
 #define SHARED_MODE (S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH)
 
 struct run {
@@ -62,6 +64,12 @@ is_directory(const char *path)
 }
 
 static bool
+is_persistent_buffer(const char *path)
+{
+    return is_directory(path) && lgetxattr(path, DESTROYED_XATTR, NULL, 0) < 0;
+}
+
+static bool
 make_user_directory(const struct slurm_job *job, const char *path, GError **error)
 {
     g_autofree char *shown = sw_printable(path);
@@ -88,7 +96,7 @@ make_spaces(const struct slurm_job *job, const char *node, GError **error)
     for (const struct space *space = FIRST_SPACE(job->directives); space->variable; space++) {
         g_autofree char *path = slurm_job_space(job, space, node);
 
-        if (space->kind == SPACE_PERSISTENT && !is_directory(path))
+        if (space->kind == SPACE_PERSISTENT && !is_persistent_buffer(path))
             return sw_fail(error, "%s has no persistent buffer named %s", job->user, space->name);
         if (space->kind == (node ? SPACE_PER_NODE : SPACE_SHARED) &&
             !slurm_job_run(job, WORDS("mkdir", "-p", "--", path), error))
@@ -151,14 +159,12 @@ setup(const struct slurm_job *job, GError **error)
 
     if (!make_user_directory(job, job->directory, error))
         return false;
-    /* The job was requeued after it had ended, so its files have been released. */
-    if (!read_run(job->directory, &run) && job->restarts > 0 &&
-        !slurm_job_run(NULL, WORDS("spillway", "restore", job->directory), error))
-        return false;
+    (void)read_run(job->directory, &run);
     for (guint i = 0; i < job->directives->created->len; i++) {
         g_autofree char *path = persistent_directory(job, job->directives->created->pdata[i]);
 
-        if (!make_user_directory(job, path, error))
+        if (!make_user_directory(job, path, error) ||
+            !mount_set_xattr(path, DESTROYED_XATTR, NULL, error))
             return false;
     }
     run.restarts = job->restarts;
@@ -228,8 +234,14 @@ pre_run(const struct slurm_job *job, GError **error)
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     bool per_node = false;
 
-    for (const struct space *space = FIRST_SPACE(job->directives); space->variable; space++)
+    for (const struct space *space = FIRST_SPACE(job->directives); space->variable; space++) {
         per_node = per_node || space->kind == SPACE_PER_NODE;
+        if (space->kind == SPACE_CACHE)
+            run_or_warn(job, WORDS("spillway", "refresh", space->name));
+        else if (space->kind == SPACE_PFS)
+            slurm_job_tell_user(job, "pfs= is outside the directory that the buffer caches, so the "
+                                     "job uses it directly");
+    }
     for (char **node = nodes; per_node && node && *node; node++) {
         g_autofree char *directory = node_directory(job, *node);
 
@@ -249,7 +261,9 @@ data_out(const struct slurm_job *job, GError **error)
     for (const struct space *space = FIRST_SPACE(job->directives); space->variable; space++) {
         g_autofree char *directory = slurm_job_space(job, space, NULL);
 
-        if (space->kind == SPACE_PERSISTENT && space->ends_with_slash && is_directory(directory))
+        if (((space->kind == SPACE_PERSISTENT && space->ends_with_slash) ||
+             space->kind == SPACE_CACHE) &&
+            is_directory(directory))
             run_or_warn(NULL, WORDS("spillway", "drain", directory));
     }
     if (is_requeued(job))
@@ -260,7 +274,9 @@ data_out(const struct slurm_job *job, GError **error)
     for (guint i = 0; i < job->directives->destroyed->len; i++) {
         g_autofree char *path = persistent_directory(job, job->directives->destroyed->pdata[i]);
 
-        if (is_directory(path) && !slurm_job_run(NULL, WORDS("spillway", "release", path), error))
+        if (is_persistent_buffer(path) &&
+            (!mount_set_xattr(path, DESTROYED_XATTR, "1", error) ||
+             !slurm_job_run(NULL, WORDS("spillway", "release", path), error)))
             return false;
     }
     return true;
@@ -303,7 +319,10 @@ release_forgotten(const struct slurm_job *job)
     /* The directories are listed before Slurm is asked, so a new job is not taken for an old one.
      */
     while (directory && (name = g_dir_read_name(directory))) {
-        if (g_str_has_prefix(name, "job."))
+        g_autofree char *path = g_build_filename(job->user_directory, name, NULL);
+
+        /* One that has been released is still listed, but has lost its marks. */
+        if (g_str_has_prefix(name, "job.") && lgetxattr(path, RUN_XATTR, NULL, 0) >= 0)
             g_ptr_array_add(names, g_strdup(name));
     }
     g_auto(GStrv) known = names->len > 0 ? slurm_job_list_ids(job, NULL) : NULL;
@@ -351,6 +370,40 @@ exit_when_output_closes(gpointer unused)
     return NULL;
 }
 
+/* Gives each cached directory of the PFS its path in the volume. Links are read as the user. */
+static bool
+locate_caches(const struct slurm_job *job, const struct mounted_path *root, GError **error)
+{
+    for (struct space *space = (struct space *)FIRST_SPACE(job->directives); space->variable;
+         space++) {
+        if (space->kind != SPACE_PFS)
+            continue;
+
+        g_autoptr(volume_t) volume = volume_load_buffer(root->volume, error);
+        g_autoptr(mounted_path_t) mount = volume ? mount_find(root->volume, error) : NULL;
+        g_autofree char *real =
+            mount
+                ? slurm_job_capture(
+                      job, WORDS("realpath", "--canonicalize-missing", "--zero", "--", space->name),
+                      error)
+                : NULL;
+        if (!real)
+            return false;
+
+        const char *pfs = volume_option(volume, TIER_OPTION ".pfs");
+        g_autofree char *inside =
+            sw_is_within(real, pfs) ? g_build_filename("/", real + strlen(pfs), NULL) : NULL;
+        g_autofree char *path = inside                                ? mount_locate(mount, inside)
+                                : sw_is_within(real, mount->absolute) ? g_strdup(real)
+                                                                      : NULL;
+        if (path && !strchr(path, '\n')) {
+            space->kind = SPACE_CACHE;
+            space->name = g_intern_string(path);
+        }
+    }
+    return true;
+}
+
 bool
 command_slurm_step(struct invocation *call, GError **error)
 {
@@ -372,7 +425,8 @@ command_slurm_step(struct invocation *call, GError **error)
     g_autoptr(mounted_path_t) root = slurm_job_root(&call->config, error);
     g_autoptr(slurm_job_t) job = root ? slurm_job_load(root->absolute, id, error) : NULL;
     if (!job || (steps[step].reads_script &&
-                 !(job->directives = directives_load(call->arguments[2], "script", error))))
+                 (!(job->directives = directives_load(call->arguments[2], "script", error)) ||
+                  !locate_caches(job, root, error))))
         return false;
     (void)umask(S_IWGRP | S_IWOTH);
     if (!isatty(STDOUT_FILENO) && setpgid(0, 0) == 0)

@@ -5,8 +5,9 @@ spillway_mover_SOURCES = \
 	%D%/calibrate.c \
 	%D%/coded.c \
 	%D%/demote.c \
-	%D%/follow_edit.c \
 	%D%/main.c \
 	%D%/mover.h \
 	%D%/repair.c \
 	%D%/retention.c
+
+include %D%/importer/Makefile.am

@@ -111,12 +111,15 @@ finish(int rc)
     return rc < 0 ? rc : FINISHED;
 }
 
-static int
-set_released(const struct mover *mover, bool released)
+/* Others may have changed the file itself, which the volume then follows. Returns whether it has.
+ */
+static bool
+was_dropped(const struct mover *mover)
 {
-    return finish(mover_call(
-        mover,
-        (struct sw_request){.op = SW_OP_RELEASE, .gfid = mover->file.gfid, .flag = released}));
+    struct stat status;
+
+    (void)mover_call(mover, (struct sw_request){.op = SW_OP_REVALIDATE, .gfid = mover->file.gfid});
+    return sw_brick_kind(mover->self.brick, mover->file.gfid, &status) == SW_KIND_GONE;
 }
 
 static int
@@ -132,20 +135,18 @@ step_on_drained(struct mover *mover, enum goal goal)
     int rc = goal == GOAL_FREE && !is_clean
                  ? 0
                  : sw_copy_inspect(&mover->self, file, goal == GOAL_REPAIR);
+    if ((rc == -EBADMSG || rc == -ESTALE) && was_dropped(mover))
+        return FINISHED;
     if ((rc == -EBADMSG || rc == -ESTALE) && is_clean) {
         g_warning("the PFS copy of %s was changed or removed: it will be demoted again",
                   sw_gfid_text(file->gfid).text);
         return mover_call(mover, (struct sw_request){.op = SW_OP_DISOWN});
     }
     /* On a replicated volume, the other replicas still have the file as it was. */
-    if (rc == -ESTALE && !mover->is_replicated)
-        return mover_follow_edit(mover);
     if (rc == -ESTALE || (rc == -EBADMSG && goal == GOAL_REPAIR))
-        rc = mover_replace_copy(mover);
+        rc = sw_is_imported(&file->record) ? -EBADMSG : mover_replace_copy(mover);
     if (rc < 0 || goal == GOAL_DRAIN || goal == GOAL_REPAIR || goal == GOAL_INSPECT)
         return finish(rc);
-    if (goal == GOAL_RELEASE)
-        return set_released(mover, true);
     if (goal == GOAL_RECALL)
         return finish(mover_call(mover, (struct sw_request){.op = SW_OP_RECALL}));
 
@@ -165,18 +166,13 @@ step(struct mover *mover, const struct move_request *request)
     enum goal goal = request->goal == GOAL_FETCH ? GOAL_RECALL : request->goal;
     const struct sw_file_info *file = &mover->file;
 
-    if (goal == GOAL_RETAIN || (goal == GOAL_RELEASE && file->kind != SW_KIND_FILE))
-        return set_released(mover, goal == GOAL_RELEASE);
     if (file->kind != SW_KIND_FILE)
         return FINISHED;
-    if (goal == GOAL_ADOPT)
-        return finish(mover_adopt(mover));
     if (goal == GOAL_REMOVE)
         return finish(mover_remove_version(mover, request));
     if (goal == GOAL_EVICT && file->pinned)
         return -ETXTBSY;
-    if (sw_is_drained(file->record.state) && file->mid_write &&
-        (goal == GOAL_DRAIN || goal == GOAL_RELEASE))
+    if (sw_is_drained(file->record.state) && file->mid_write && goal == GOAL_DRAIN)
         return -ECANCELED;
     if (sw_is_drained(file->record.state))
         return step_on_drained(mover, goal);

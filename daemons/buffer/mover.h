@@ -75,12 +75,6 @@ int mover_replace_copy(struct mover *mover);
  */
 int mover_fill_overlay(struct mover *mover);
 
-/* For a stub whose copy someone has edited on the PFS: the file takes the new bytes. */
-int mover_follow_edit(struct mover *mover);
-
-/* Adopts the PFS file that `spillway restore` has linked for this one, if there is one. */
-int mover_adopt(struct mover *mover);
-
 /* Adds the claimed file's erasure-coded chunks, from an offset on, to a copy that has the rest. */
 int mover_copy_coded_chunks(struct mover *mover, struct sw_copy *copy, uint64_t from);
 

@@ -108,20 +108,3 @@ mover_fill_overlay(struct mover *mover)
     rc = hidden_fd < 0 ? hidden_fd : sw_each_name(search.hidden_fd, "copies", try_replica, &search);
     return rc < 0 ? rc : rc ? 0 : -EBADMSG;
 }
-
-int
-mover_adopt(struct mover *mover)
-{
-    uint64_t blocks;
-    int rc =
-        sw_copy_adopt(&mover->pfs, mover->file.gfid, mover->claimed_id, mover->file.size, &blocks);
-
-    if (rc < 0)
-        return rc == -ENOENT || rc == -EMLINK ? 0 : rc;
-    rc = mover_call(mover, (struct sw_request){
-                               .op = SW_OP_ADOPT, .copy_id = mover->claimed_id, .bytes = blocks});
-    (void)mover_call(mover, (struct sw_request){.op = SW_OP_UNCLAIM});
-    if (rc < 0)
-        mover_abandon_copy(mover);
-    return rc == -ECANCELED ? 0 : rc;
-}

@@ -88,9 +88,8 @@ answer_start(const json_t *request, json_t *reply, GError **error)
 {
     static const char *const goals[] = {
         [GOAL_DRAIN] = "drain",     [GOAL_EVICT] = "evict",   [GOAL_RECALL] = "recall",
-        [GOAL_RELEASE] = "release", [GOAL_RETAIN] = "retain", [GOAL_CALIBRATE] = "calibrate",
-        [GOAL_ADOPT] = "adopt",     [GOAL_REPAIR] = "repair", [GOAL_CHECK] = "check",
-        [GOAL_PUBLISH] = "publish"};
+        [GOAL_RELEASE] = "release", [GOAL_FORGET] = "forget", [GOAL_CALIBRATE] = "calibrate",
+        [GOAL_REPAIR] = "repair",   [GOAL_CHECK] = "check",   [GOAL_PUBLISH] = "publish"};
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     size_t goal = GOAL_DRAIN;
 

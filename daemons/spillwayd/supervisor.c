@@ -2,6 +2,7 @@
 
 #include "daemons/spillwayd/subprocess.h"
 #include "daemons/spillwayd/throttle.h"
+#include "lib/buffer/tier_protocol.h"
 #include "lib/common/brick_socket.h"
 #include "lib/common/io.h"
 #include "lib/layout/protocol.h"
@@ -13,7 +14,7 @@
 static struct kind {
     const char *brick_links;
     const char *translator_socket;
-    const char *own_socket;
+    const char *own_socket; /* for its status, if it has any */
     const char *program;
     GHashTable *processes; /* by brick */
 } kinds[SW_HELPER_COUNT] = {
@@ -21,6 +22,7 @@ static struct kind {
                            "spillway-encoder"},
     [SW_HELPER_LAYOUT_BUILDER] = {SW_RUN_LAYOUT_BUILDERS, SW_LAYOUT_SOCKET,
                                   SW_LAYOUT_BUILDER_SOCKET, "spillway-layout"},
+    [SW_HELPER_IMPORTER] = {SW_RUN_BRICKS, SW_TIER_SOCKET, NULL, "spillway-importer"},
 };
 
 static int

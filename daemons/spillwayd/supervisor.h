@@ -7,6 +7,7 @@
 enum sw_helper {
     SW_HELPER_ENCODER,
     SW_HELPER_LAYOUT_BUILDER,
+    SW_HELPER_IMPORTER,
     SW_HELPER_COUNT,
 };
 

@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += libbuffer.la
 libbuffer_la_SOURCES = \
 	%D%/calibration.c %D%/calibration.h \
+	%D%/import_protocol.c %D%/import_protocol.h \
 	%D%/job.c %D%/job.h \
 	%D%/journal.c %D%/journal.h \
 	%D%/mover_protocol.h \

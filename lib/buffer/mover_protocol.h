@@ -16,13 +16,12 @@ enum goal {
     GOAL_DRAIN,    /* the rest are what `spillway` asks for. They fail on a file in mid-write */
     GOAL_EVICT,    /* drain, then free */
     GOAL_RECALL,   /* drain, then make resident */
-    GOAL_RELEASE,  /* drain, then mark as released */
-    GOAL_RETAIN,   /* clear the released mark */
     GOAL_CALIBRATE,
-    GOAL_ADOPT,   /* make the file use the PFS copy that `restore` left for it, if any */
     GOAL_REPAIR,  /* read its copy, and replace that if it is bad */
-    GOAL_CHECK,   /* never sent to a mover: fsck without repairs */
-    GOAL_PUBLISH, /* never sent to a mover: wait until the PFS tree shows what was drained */
+    GOAL_CHECK,   /* the rest are never sent to a mover. fsck without repairs */
+    GOAL_PUBLISH, /* wait until the PFS tree shows what was drained */
+    GOAL_RELEASE, /* forget what is drained */
+    GOAL_FORGET,  /* forget what is imported */
 };
 
 /*

@@ -5,9 +5,11 @@
 #include <isa-l/crc.h>
 #include <sys/xattr.h>
 
-#define FLAG_RELEASED 1U
+#define FLAG_RELEASED 1U /* read and ignored */
 #define FLAG_INLINE_SUM 2U
-#define SHORT_SIZE 51 /* of version 1, which lacks the two spans */
+
+/* By version. The second adds the two spans, and the third what a foreign copy needs. */
+static const size_t sizes[] = {0, 51, 83, SW_RECORD_MAX_SIZE};
 
 const char *
 sw_state_name(enum sw_state state)
@@ -40,26 +42,26 @@ checksum(const unsigned char *bytes, size_t length)
     return crc32_iscsi((unsigned char *)bytes, (int)length - 4, UINT32_MAX);
 }
 
-static size_t
-size_of(const struct sw_record *record)
+static unsigned
+version_of(const struct sw_record *record)
 {
     bool has_span =
         record->state == SW_DIRECT &&
         (record->unsynced.from > 0 || record->unsynced.to < SW_SPAN_END || sw_has_overlay(record));
 
-    return has_span ? SW_RECORD_MAX_SIZE : SHORT_SIZE;
+    return sw_is_foreign_copy(record->copy_id) ? 3 : has_span ? 2 : 1;
 }
 
 size_t
 sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_MAX_SIZE])
 {
-    size_t length = size_of(record);
+    unsigned version = version_of(record);
+    size_t length = sizes[version];
     unsigned char *cursor = bytes;
 
-    put(&cursor, length == SHORT_SIZE ? 1 : 2, 1);
+    put(&cursor, version, 1);
     put(&cursor, record->state, 1);
-    put(&cursor,
-        (record->released ? FLAG_RELEASED : 0) | (record->sum_is_inline ? FLAG_INLINE_SUM : 0), 1);
+    put(&cursor, record->sum_is_inline ? FLAG_INLINE_SUM : 0, 1);
     put(&cursor, record->inline_sum, 4);
     put(&cursor, record->activation, 4);
     put(&cursor, record->session, 4);
@@ -67,11 +69,15 @@ sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_M
     put(&cursor, record->spill_id, 8);
     put(&cursor, record->local_bytes, 8);
     put(&cursor, record->blocks, 8);
-    if (length > SHORT_SIZE) {
+    if (version >= 2) {
         put(&cursor, record->unsynced.from, 8);
         put(&cursor, record->unsynced.to, 8);
         put(&cursor, record->inherited.from, 8);
         put(&cursor, record->inherited.to, 8);
+    }
+    if (version >= 3) {
+        put(&cursor, record->stamp, 8);
+        put(&cursor, record->link_count, 4);
     }
     put(&cursor, checksum(bytes, length), 4);
     return length;
@@ -80,6 +86,8 @@ sw_record_encode(const struct sw_record *record, unsigned char bytes[SW_RECORD_M
 bool
 sw_record_is_valid(const struct sw_record *record)
 {
+    if (sw_is_imported(record) && !sw_is_drained(record->state))
+        return false;
     if (sw_has_overlay(record) && (record->copy_id == 0 || record->spill_id == 0 ||
                                    record->local_bytes > 0 || record->inherited.to > INT64_MAX))
         return false;
@@ -97,13 +105,12 @@ sw_record_decode(const unsigned char *bytes, size_t length, struct sw_record *re
     struct sw_record decoded = {0};
     uint64_t version = length > 0 ? get(&cursor, 1) : 1;
 
-    if (version != 1 && version != 2)
+    if (version == 0 || version >= SW_COUNT(sizes))
         return -EPROTONOSUPPORT;
-    if (length != (version == 1 ? SHORT_SIZE : SW_RECORD_MAX_SIZE))
+    if (length != sizes[version])
         return -EBADMSG;
     decoded.state = (enum sw_state)get(&cursor, 1);
     uint64_t flags = get(&cursor, 1);
-    decoded.released = flags & FLAG_RELEASED;
     decoded.sum_is_inline = flags & FLAG_INLINE_SUM;
     decoded.inline_sum = (uint32_t)get(&cursor, 4);
     decoded.activation = (uint32_t)get(&cursor, 4);
@@ -114,13 +121,17 @@ sw_record_decode(const unsigned char *bytes, size_t length, struct sw_record *re
     decoded.blocks = get(&cursor, 8);
     if (decoded.state == SW_DIRECT)
         decoded.unsynced.to = SW_SPAN_END;
-    if (version == 2) {
+    if (version >= 2) {
         decoded.unsynced.from = get(&cursor, 8);
         decoded.unsynced.to = get(&cursor, 8);
         decoded.inherited.from = get(&cursor, 8);
         decoded.inherited.to = get(&cursor, 8);
     }
-    if (get(&cursor, 4) != checksum(bytes, length) || length != size_of(&decoded) ||
+    if (version >= 3) {
+        decoded.stamp = get(&cursor, 8);
+        decoded.link_count = (uint32_t)get(&cursor, 4);
+    }
+    if (get(&cursor, 4) != checksum(bytes, length) || version != version_of(&decoded) ||
         flags > (FLAG_RELEASED | FLAG_INLINE_SUM) || !sw_record_is_valid(&decoded))
         return -EBADMSG;
     *record = decoded;

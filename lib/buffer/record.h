@@ -7,9 +7,9 @@
 #include <stdint.h>
 
 #define SW_RECORD_XATTR "trusted.spillway.tier"
-#define SW_RECORD_MAX_SIZE 83
+#define SW_RECORD_MAX_SIZE 95
 
-/* Virtual and read-only, on any mount: "VERSION STATE" and, if it applies, " released". */
+/* Virtual and read-only, on any mount: "VERSION STATE". */
 #define SW_STATE_XATTR "glusterfs.spillway.state"
 
 enum sw_state {
@@ -28,9 +28,21 @@ struct sw_span {
 
 #define SW_SPAN_END (UINT64_C(1) << 63)
 
+/*
+ * Copy ids of files that Spillway did not write, and that have no checksums. All other ids are
+ * random, and have a bit in each half.
+ */
+#define SW_IMPORTED_COPY_ID 1 /* the PFS's visible file, which Spillway has not touched */
+#define SW_ADOPTED_COPY_ID 2  /* a hidden link to that, made before the volume's first change */
+
+static inline bool
+sw_is_foreign_copy(uint64_t copy_id)
+{
+    return copy_id == SW_IMPORTED_COPY_ID || copy_id == SW_ADOPTED_COPY_ID;
+}
+
 struct sw_record {
     enum sw_state state;
-    bool released;        /* removing the file from the volume leaves it on the PFS */
     bool sum_is_inline;   /* the copy is a single block, and has no checksum file */
     uint32_t inline_sum;  /* that block's checksum */
     uint32_t activation;  /* the activation in which the file became clean */
@@ -45,6 +57,8 @@ struct sw_record {
     /* Of a direct file whose spill copy is an overlay: where unchanged blocks are still only in the
      * last complete copy. It may end within a block. */
     struct sw_span inherited;
+    uint64_t stamp;      /* of an adopted copy: see sw_copy_stamp */
+    uint32_t link_count; /* of an imported file, on the PFS */
 };
 
 const char *sw_state_name(enum sw_state state);
@@ -69,6 +83,12 @@ sw_has_overlay(const struct sw_record *record)
     return record->inherited.from < record->inherited.to;
 }
 
+static inline bool
+sw_is_imported(const struct sw_record *record)
+{
+    return record->copy_id == SW_IMPORTED_COPY_ID;
+}
+
 /* The copy that holds the bytes which the brick's file lacks. */
 static inline uint64_t
 sw_backing_id(const struct sw_record *record)
@@ -76,11 +96,11 @@ sw_backing_id(const struct sw_record *record)
     return record->spill_id ? record->spill_id : record->copy_id;
 }
 
-/* A record with only what outlasts every change of state: the released flag and the last copy. */
+/* A record with only what outlasts every change of state: the last copy. */
 static inline struct sw_record
 sw_record_reset(const struct sw_record *old)
 {
-    return (struct sw_record){.released = old->released, .copy_id = old->copy_id};
+    return (struct sw_record){.copy_id = old->copy_id, .stamp = old->stamp};
 }
 
 /* Whether the members agree with the state. Any other record would be read back as damaged. */

@@ -37,7 +37,6 @@ enum sw_op {
     SW_OP_CHECK,   /* -ECANCELED once what was claimed has changed */
     SW_OP_UNCLAIM, /* error: why the work failed. Ends the claims of all later slots too */
     SW_OP_COMMIT,  /* copy_id, sum: what was claimed, if unchanged, is durable in that copy */
-    SW_OP_FOLLOW,  /* copy_id, bytes: the claimed stub has that copy, and its size, from now on */
     SW_OP_EXPOSE,  /* the claimed direct file gets all its bytes on the PFS, in a committed copy */
     /*
      * The claimed file's overlay gets all that it inherits. flag: accept a base that was edited.
@@ -49,14 +48,14 @@ enum sw_op {
     SW_OP_EVICT,    /* the claimed file, if unchanged, gives up its blocks */
     SW_OP_DISOWN,   /* the claimed clean file's copy is damaged: it is dirty again */
     SW_OP_RECALL,   /* bring the claimed stub's bytes back */
-    SW_OP_RELEASE,  /* gfid, flag: set or clear the record's released flag */
-    SW_OP_FREEZE,   /* flag: forbid new stubs and spills. -EAGAIN while one is under way */
+    SW_OP_FREEZE,   /* flag: forbid new stubs, imports and spills. -EAGAIN while one is under way */
     SW_OP_DIVERT,   /* gfid: the file spills with its next write */
     SW_OP_CAP,      /* followed by uids, as uint32_t: each file that they open is diverted */
     SW_OP_ANSWER,   /* bytes: the id of a query. Followed by the text */
-    SW_OP_ADOPT,    /* copy_id, bytes: its blocks. The claimed, sparse file becomes direct in it */
     SW_OP_SHOW,     /* gfid: journal it, so that the PFS tree gets it again */
     SW_OP_COLLECT,  /* gfid, copy_id: journal that copy as possible garbage */
+    SW_OP_REVALIDATE, /* gfid: the volume follows what others have done to it on the PFS */
+    SW_OP_PENDING,    /* gfid -> use.used: whether the PFS tree has yet to follow it */
     SW_OP_COUNT
 };
 

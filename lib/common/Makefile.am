@@ -14,6 +14,7 @@ libcommon_la_SOURCES = \
 	%D%/brick_socket.c %D%/brick_socket.h \
 	%D%/crc.h \
 	%D%/gfid.c %D%/gfid.h \
+	%D%/gluster_objects.h \
 	%D%/hash.h \
 	%D%/hex.c %D%/hex.h \
 	%D%/json.c %D%/json.h \

@@ -136,6 +136,27 @@ sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dent
     return sw_dentry_parse(target + strlen(HANDLE_TARGET_PREFIX), dentry);
 }
 
+/* A handle leads through those of all directories above, and the kernel follows only 40 links. */
+static int
+open_gfid(const char *brick, struct sw_gfid directory, unsigned depth)
+{
+    struct sw_dentry dentry;
+    int fd =
+        sw_check(open(sw_brick_handle(brick, directory).path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+
+    if (fd != -ELOOP || depth > SW_MAX_DEPTH)
+        return fd;
+    int rc = sw_brick_directory_dentry(brick, directory, &dentry);
+    SW_AUTO_FD parent_fd = rc < 0 ? rc : open_gfid(brick, dentry.parent, depth + 1);
+    return parent_fd < 0 ? parent_fd : sw_open_subdirectory(parent_fd, dentry.name);
+}
+
+int
+sw_brick_open_gfid(const char *brick, struct sw_gfid directory)
+{
+    return open_gfid(brick, directory, 0);
+}
+
 int
 sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct sw_dentry *dentry)
 {
@@ -282,6 +303,23 @@ sw_brick_times_fd(int fd, const struct stat *status, struct timespec times[2])
     struct stored_times stored;
 
     choose_times(&stored, fgetxattr(fd, TIMES_XATTR, &stored, sizeof(stored)), status, times);
+}
+
+int
+sw_brick_set_times(const char *path, const struct stat *status)
+{
+    struct stored_times stored = {.version = 1,
+                                  .changed = {htobe64((uint64_t)status->st_ctim.tv_sec),
+                                              htobe64((uint64_t)status->st_ctim.tv_nsec)},
+                                  .modified = {htobe64((uint64_t)status->st_mtim.tv_sec),
+                                               htobe64((uint64_t)status->st_mtim.tv_nsec)},
+                                  .accessed = {htobe64((uint64_t)status->st_atim.tv_sec),
+                                               htobe64((uint64_t)status->st_atim.tv_nsec)}};
+    int rc =
+        sw_check(utimensat(AT_FDCWD, path, (struct timespec[]){status->st_atim, status->st_mtim},
+                           AT_SYMLINK_NOFOLLOW));
+
+    return rc < 0 ? rc : sw_check(lsetxattr(path, TIMES_XATTR, &stored, sizeof(stored), 0));
 }
 
 int

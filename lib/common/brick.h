@@ -10,7 +10,10 @@
 #define SW_BRICK_STATE ".glusterfs/spillway"
 #define SW_BRICK_JOURNAL SW_BRICK_STATE "/journal"
 #define SW_BRICK_CLONES SW_BRICK_STATE "/snapshots"
-#define SW_MAX_DEPTH 2048 /* of directories */
+#define SW_BRICK_CONFLICTS SW_BRICK_STATE "/conflicts"
+#define SW_BRICK_MIRRORED "adopted" /* in SW_BRICK_STATE, once the PFS has the older directories   \
+                                     */
+#define SW_MAX_DEPTH 2048           /* of directories */
 
 #define SW_GLUSTERD_DIRECTORY "/var/lib/glusterd"
 #define SW_VOLUME_NAME_MAX 128
@@ -64,6 +67,9 @@ int sw_brick_gfid(const char *path, struct sw_gfid *gfid);
 /* -ENOENT if the directory is gone, but also for a moment while it is being renamed. */
 int sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *dentry);
 
+/* Opens one of the volume's directories, at any depth. */
+int sw_brick_open_gfid(const char *brick, struct sw_gfid directory);
+
 /* Puts back a directory's handle if it is missing. */
 int sw_brick_restore_handle(const char *brick, struct sw_gfid gfid, const struct sw_dentry *dentry);
 
@@ -89,5 +95,8 @@ unsigned sw_brick_unhealed(const char *brick, struct sw_gfid gfid);
 /* The access and modification times that clients see, in the order that futimens takes. */
 void sw_brick_times(const char *path, const struct stat *status, struct timespec times[2]);
 void sw_brick_times_fd(int fd, const struct stat *status, struct timespec times[2]);
+
+/* Gives a new object the three times that clients will see. */
+int sw_brick_set_times(const char *path, const struct stat *status);
 
 #endif

@@ -23,6 +23,16 @@ sw_close(int *fd)
     errno = saved;
 }
 
+struct sw_fd_path
+sw_fd_path(int fd, const char *name)
+{
+    struct sw_fd_path path;
+
+    (void)sw_format(path.text, sizeof(path.text), "/proc/self/fd/%d%s%s", fd, name ? "/" : "",
+                    name ? name : "");
+    return path;
+}
+
 int
 sw_steal(int *fd)
 {

@@ -3,6 +3,7 @@
 #define SW_COMMON_IO_H
 
 #include <errno.h>
+#include <linux/limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -93,6 +94,13 @@ sw_seconds(uint64_t ns)
 
 /* Closes *fd if it is open, and marks it closed. Keeps errno. */
 void sw_close(int *fd);
+
+/* A path that leads to an open file, also if that was opened with O_PATH; or to a name in it. */
+struct sw_fd_path {
+    char text[32 + NAME_MAX];
+};
+
+struct sw_fd_path sw_fd_path(int fd, const char *name);
 
 /* Takes a descriptor out of an SW_AUTO_FD variable. */
 int sw_steal(int *fd);

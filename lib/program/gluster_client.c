@@ -9,9 +9,6 @@
 
 #define GLUSTERD_SOCKET "/var/run/glusterd.socket"
 
-/* libgfapi exports this for Gluster's own tools, and installs no header for it. */
-xlator_t *glfs_active_subvol(glfs_t *fs);
-
 /* Any graph starts the threads, and this one needs no server. The parser insists on an option. */
 xlator_t *
 sw_gluster_context(void)

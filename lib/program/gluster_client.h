@@ -8,4 +8,8 @@ struct _xlator *sw_gluster_context(void);
 /* A client of the volume, by way of this server's glusterd; or NULL. */
 struct glfs *sw_gluster_connect(const char *volume);
 
+/* libgfapi exports these for Gluster's own tools, and installs no header for them. */
+struct _xlator *glfs_active_subvol(struct glfs *fs);
+void glfs_subvol_done(struct glfs *fs, struct _xlator *subvolume);
+
 #endif

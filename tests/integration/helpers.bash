@@ -47,6 +47,14 @@ put() {
     cp -- "$REF/$1" "$M/$1"
 }
 
+# put_on_pfs NAME SIZE: likewise, but straight on the PFS.
+put_on_pfs() {
+    [[ -d $P ]] || spillway drain >/dev/null
+    mkdir -p "$(dirname "$P/$1")" "$(dirname "$REF/$1")"
+    head -c "$2" /dev/urandom >"$REF/$1"
+    cp -- "$REF/$1" "$P/$1"
+}
+
 # overwrite NAME OFFSET LENGTH
 overwrite() {
     head -c "$3" /dev/urandom >"$REF/.new"

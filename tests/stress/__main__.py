@@ -12,6 +12,7 @@ of_model.add_argument("--seed", type=int, default=1)
 of_model.add_argument("--operations", type=int, default=100_000)
 of_model.add_argument("--seconds", type=float, default=0)
 of_model.add_argument("--episode", type=int, default=2000, help="steps drawn from each seed")
+of_model.add_argument("--shared", action="store_true", help="take turns with the PFS")
 of_crashes = trials.add_parser("crashes", help=crashes.__doc__)
 of_crashes.add_argument("--seed", type=int, default=1)
 of_crashes.add_argument(
@@ -37,7 +38,7 @@ trials.add_parser("programs", help=programs.__doc__)
 
 given = parser.parse_args()
 runners = {
-    "model": lambda: model.main(given.seed, given.operations, given.seconds, given.episode),
+    "model": lambda: model.main(given.seed, given.operations, given.seconds, given.episode, given.shared),
     "crashes": lambda: crashes.main(given.seed, given.sample, given.change, given.blow),
     "sharing": lambda: sharing.main(given.seed, given.operations, given.episode),
     "restarts": lambda: restarts.main(given.seed, given.wipes, given.advances),

@@ -77,6 +77,19 @@ class Fixture:
             spillway(*command.split(), self.directory / name)
         return promise
 
+    def foreign_file(self, size: int, is_imported: bool = True) -> Promise:
+        """In a directory of its own, which the volume lacks too."""
+        promise = Promise(["d/f"], [self.chance.randbytes(size)])
+        path = place("PFS") / self.name / promise.names[0]
+        spillway("drain")
+        path.parent.mkdir()
+        store(path, promise.contents[0])
+        run("sync", "--file-system", path)
+        self.promises.append(promise)
+        if is_imported:
+            (self.directory / promise.names[0]).stat()
+        return promise
+
     def write(self, promise: Promise, offset: int, length: int, empty_first: bool = False) -> None:
         data = self.chance.randbytes(length)
         old = b"" if empty_first else promise.contents[0]
@@ -191,6 +204,49 @@ def remove(fixture: Fixture) -> Action:
     return fixture.then_drain((fixture.directory / "f").unlink)
 
 
+def import_tree(fixture: Fixture) -> Action:
+    fixture.foreign_file(300_000, is_imported=False)
+    return fixture.command("recall")
+
+
+def write_imported(fixture: Fixture) -> Action:
+    promise = fixture.foreign_file(300_000)
+    return fixture.then_drain(lambda: fixture.write(promise, 65536, 2 * PAGE))
+
+
+def write_large_imported(fixture: Fixture) -> Action:
+    promise = fixture.foreign_file(9 * MIB)
+    return fixture.then_drain(lambda: fixture.write(promise, 9 * MIB - PAGE, 3 * PAGE))
+
+
+def rename_imported(fixture: Fixture) -> Action:
+    promise = fixture.foreign_file(100_000)
+
+    def action() -> None:
+        promise.names.append("g")
+        (fixture.directory / "d/f").rename(fixture.directory / "g")
+
+    return fixture.then_drain(action)
+
+
+def remove_imported(fixture: Fixture) -> Action:
+    fixture.foreign_file(100_000).may_be_gone = True
+    return fixture.then_drain((fixture.directory / "d/f").unlink)
+
+
+def follow_edit(fixture: Fixture) -> Action:
+    promise = fixture.file(100_000, "evict")
+    promise.contents = [fixture.chance.randbytes(120_000)]
+    store(place("PFS") / fixture.name / "f", promise.contents[0])
+    return fixture.then_drain((fixture.directory / "f").read_bytes)
+
+
+def release(fixture: Fixture) -> Action:
+    (fixture.directory / "d").mkdir()
+    fixture.file(100_000, "drain", name="d/f")
+    return lambda: spillway("release", fixture.directory / "d")
+
+
 def arrange(fixture: Fixture) -> Action:
     promise = fixture.file(2 * MIB)
     with (fixture.directory / "f").open("rb", buffering=0) as file:
@@ -246,6 +302,13 @@ BY_FEATURES: dict[frozenset[str], tuple[Callable[[Fixture], Action], ...]] = {
         rename_directory,
         *([move_directory] if len(bricks()) == 1 else []),
         remove,
+        import_tree,
+        write_imported,
+        write_large_imported,
+        rename_imported,
+        remove_imported,
+        follow_edit,
+        release,
     ),
     frozenset({"layout"}): (arrange,),
     frozenset({"resilience"}): (encode, write_coded),

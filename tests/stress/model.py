@@ -1,4 +1,7 @@
-"""The same operations through two mounts and on a plain directory, while files are moved about."""
+"""The same operations through two mounts and on a plain directory, while files are moved about.
+
+With `shared`, the operations take turns between the volume and the PFS.
+"""
 
 import itertools
 import os
@@ -12,8 +15,9 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.lab import place, run
+from bench.lab import place, run, wait_until
 
+from .crashes import drains_all
 from .operations import Step, Tree, draw, snapshot
 
 SHRINKING_SECONDS = 180
@@ -22,6 +26,11 @@ COMMANDS = {
     "resilience": ("protect --encode-now",),
     "layout": ("layout build",),
 }
+
+
+def refresh() -> None:
+    """What `spillway refresh` does, without its wait for clients' caches, which are off here."""
+    os.getxattr(place("MOUNT"), "glusterfs.spillway.refresh")
 
 
 class Model:
@@ -43,20 +52,32 @@ class Model:
         while not stop.wait(1):
             self.command(chance.randrange(60), directory)
 
-    def follow(self, steps: list[Step], volume: Tree, plain: Tree) -> tuple[int, str] | None:
+    def follow(self, steps: list[Step], sides: list[Tree], plain: Tree) -> tuple[int, str] | None:
+        """The first of the sides is the one in use."""
+        volume = sides[0]
         for number, step in enumerate(steps):
             if step[0] == "spillway":
                 self.command(step[1], volume.roots[0])
+            elif step[0] == "change_side":
+                plain.switch()
+                sides[0].switch()
+                if sides[0] is volume:
+                    wait_until(drains_all)
+                else:
+                    refresh()
+                sides.reverse()
+                self.done[step[0]] += 1
             elif plain.can(step):
-                expected, got = plain.apply(step), volume.apply(step)
+                expected, got = plain.apply(step), sides[0].apply(step)
                 self.done[step[0]] += 1
                 if got != expected:
-                    return number, f"{step} gave {got}, and not {expected}"
+                    return number, f"{step} in {sides[0].roots[0]} gave {got}, and not {expected}"
         return None
 
     def compare(self, roots: list[Path], plain: Path) -> str | None:
         expected = snapshot(plain)
         if self.has_pfs:
+            refresh()
             run("spillway", "drain", "--json")
         for root in [*roots, *([place("PFS") / roots[0].name] if self.has_pfs else [])]:
             found = snapshot(root)
@@ -74,11 +95,13 @@ class Model:
         mover = threading.Thread(target=self.churn, args=(roots[0], stop))
         with tempfile.TemporaryDirectory(dir="/run") as directory:
             volume, plain = Tree(*roots), Tree(Path(directory))
+            pfs = Tree(place("PFS") / name if self.has_pfs else roots[0])
             mover.start()
             try:
-                failure = self.follow(steps, volume, plain)
+                failure = self.follow(steps, [volume, pfs], plain)
             finally:
                 closing = volume.apply(("switch",))
+                pfs.switch()
                 plain.switch()
                 stop.set()
                 mover.join()
@@ -110,19 +133,19 @@ def memory() -> str:
     sizes: Counter[str] = Counter()
     for line in run("ps", "-eo", "pid=,comm=").splitlines():
         pid, name = line.split(maxsplit=1)
-        if name in ("glusterfsd", "spillwayd", "spillway-encode", "spillway-layout"):
+        if name in ("glusterfsd", "spillwayd", "spillway-encode", "spillway-import", "spillway-layout"):
             sizes[name] += int(
                 Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0]
             )
     return ", ".join(f"{name} {size / 1024:.1f}" for name, size in sorted(sizes.items()))
 
 
-def main(first_seed: int, operations: int, seconds: float, episode: int) -> bool:
+def main(first_seed: int, operations: int, seconds: float, episode: int, shared: bool) -> bool:
     """Each episode has the next seed. It ends once both the count and the time are reached."""
     run("lab", "uncache")
     model, start = Model(), time.monotonic()
     for seed in itertools.count(first_seed):
-        steps = draw(random.Random(seed), episode)
+        steps = draw(random.Random(seed), episode, shared)
         if failure := model.attempt(steps):
             print(f"seed {seed}: {failure[1]}", flush=True)
             print(*shrink(steps[: failure[0] + 1], model.attempt, SHRINKING_SECONDS), sep="\n")

@@ -164,7 +164,7 @@ class Tree:
 ON_HANDLE = {"close", "write", "read", "column", "ftruncate", "fallocate", "fsync", "fstat"}
 
 
-def draw(chance: random.Random, count: int) -> list[Step]:
+def draw(chance: random.Random, count: int, shared: bool = False) -> list[Step]:
     """Sizes cluster around limits: a checksum's block, a coded chunk, a stub that is recalled."""
 
     def handle() -> int:
@@ -225,11 +225,14 @@ def draw(chance: random.Random, count: int) -> list[Step]:
         (1, lambda: ("unlink", file())),
         (1, lambda: ("rename", file(), file())),
         (0.5, lambda: ("rename", directory(), directory())),
-        (0.3, lambda: ("link", file(), file())),
+        # A link that is made on one side is a file of its own on the other.
+        (0 if shared else 0.3, lambda: ("link", file(), file())),
         (0.1, lambda: ("symlink", file())),
         (0.5, lambda: ("chmod", name(), chance.choice((0o700, 0o750, 0o755)))),
         (0.3, lambda: ("chown", name(), chance.choice((0, 1234)))),
         (0.3, lambda: ("setxattr", name(), chance.randrange(1000))),
         (0.15, lambda: ("spillway", chance.randrange(60))),
     ]
+    if shared:
+        makers.append((0.7, lambda: ("change_side",)))
     return [make() for _, make in chance.choices(makers, [weight for weight, _ in makers], k=count)]

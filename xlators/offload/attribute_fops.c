@@ -14,6 +14,8 @@ sw_offload_add_blocks(xlator_t *this, struct iatt *status)
 {
     if (status && IA_ISREG(status->ia_type) && status->ia_blocks * 512 < status->ia_size)
         sw_offload_ops.add_blocks(this, status);
+    if (status && sw_offload_ops.count_links)
+        sw_offload_ops.count_links(this, status);
 }
 
 bool
@@ -31,9 +33,15 @@ sw_hide_record(dict_t *dict)
     return dict;
 }
 
-static int
-on_lookup(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, inode_t *inode,
-          struct iatt *status, dict_t *xdata, struct iatt *parent)
+void *
+sw_lookup_cookie(void)
+{
+    return (void *)(uintptr_t)residency_count;
+}
+
+int
+sw_lookup_cbk(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
+              inode_t *inode, struct iatt *status, dict_t *xdata, struct iatt *parent)
 {
     /*
      * storage/posix reads small files for quick-read. What it read is valid only if the file is
@@ -52,7 +60,7 @@ on_lookup(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
 int
 sw_fop_lookup(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
 {
-    SW_WIND(lookup, on_lookup, (uintptr_t)residency_count, loc, xdata);
+    SW_WIND(lookup, sw_lookup_cbk, sw_lookup_cookie(), loc, xdata);
     return 0;
 }
 
@@ -65,8 +73,8 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
     return default_stat_cbk(frame, cookie, this, result, error, status, sw_hide_record(xdata));
 }
 
-static dict_t *
-without_content(dict_t *xdata)
+dict_t *
+sw_without_content(dict_t *xdata)
 {
     if (xdata)
         dict_del_sizen(xdata, GF_CONTENT_KEY);
@@ -76,7 +84,7 @@ without_content(dict_t *xdata)
 int
 sw_fop_stat(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
 {
-    SW_WIND(stat, on_stat, NULL, loc, without_content(xdata));
+    SW_WIND(stat, on_stat, NULL, loc, sw_without_content(xdata));
     return 0;
 }
 
@@ -87,9 +95,9 @@ sw_fop_fstat(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *xdata)
     return 0;
 }
 
-static int
-on_readdirp(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
-            gf_dirent_t *entries, dict_t *xdata)
+int
+sw_readdirp_cbk(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
+                gf_dirent_t *entries, dict_t *xdata)
 {
     gf_dirent_t *entry;
 
@@ -106,7 +114,7 @@ int
 sw_fop_readdirp(call_frame_t *frame, xlator_t *this, fd_t *fd, size_t size, off_t offset,
                 dict_t *xdata)
 {
-    SW_WIND(readdirp, on_readdirp, NULL, fd, size, offset, without_content(xdata));
+    SW_WIND(readdirp, sw_readdirp_cbk, NULL, fd, size, offset, sw_without_content(xdata));
     return 0;
 }
 
@@ -131,7 +139,7 @@ int
 sw_fop_getxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, const char *name, dict_t *xdata)
 {
     if (!answer_getxattr(frame, loc->inode, name))
-        SW_WIND(getxattr, on_getxattr, NULL, loc, name, without_content(xdata));
+        SW_WIND(getxattr, on_getxattr, NULL, loc, name, sw_without_content(xdata));
     return 0;
 }
 

@@ -26,6 +26,9 @@ struct sw_offload_ops {
     /* Adds the blocks that are elsewhere: cp, rebalance and self-heal skip what looks sparse. */
     void (*add_blocks)(xlator_t *this, struct iatt *status);
 
+    /* Corrects the link count of any object; or NULL. */
+    void (*count_links)(xlator_t *this, struct iatt *status);
+
     /* Whether the layers below have all of the file's bytes. See sw_offload_note_resident. */
     bool (*is_whole)(xlator_t *this, struct sw_gfid gfid);
 
@@ -50,7 +53,7 @@ extern const struct sw_offload_ops sw_offload_ops;
     X(readv) X(writev) X(fsync) X(truncate) X(ftruncate) X(fallocate) X(discard) X(zerofill) \
     X(seek) X(rchecksum) \
     /* attribute_fops.c */ \
-    X(lookup) X(stat) X(fstat) X(readdirp) X(getxattr) X(fgetxattr) X(xattrop) X(fxattrop)
+    X(stat) X(fstat) X(getxattr) X(fgetxattr) X(xattrop) X(fxattrop)
 /* clang-format on */
 
 #define SW_DECLARE_OFFLOAD_FOP(fop) SW_FOP(fop) sw_fop_##fop;
@@ -59,6 +62,17 @@ extern const struct sw_offload_ops sw_offload_ops;
     .put = sw_fop_put, .copy_file_range = sw_fop_copy_file_range,                                  \
     SW_EACH_OFFLOAD_FOP(SW_OFFLOAD_FOP_ENTRY)
 SW_EACH_OFFLOAD_FOP(SW_DECLARE_OFFLOAD_FOP)
+
+/* A translator uses these two, or winds its own, with these callbacks and this cookie for a lookup.
+ */
+SW_FOP(lookup) sw_fop_lookup;
+SW_FOP(readdirp) sw_fop_readdirp;
+SW_CALLBACK(lookup) sw_lookup_cbk;
+SW_CALLBACK(readdirp) sw_readdirp_cbk;
+void *sw_lookup_cookie(void);
+
+/* For the xdata of a stat or a readdirp, whose reply must not have the file's content. */
+dict_t *sw_without_content(dict_t *xdata);
 
 /* Ends a create, as sw_truncate_created does, and corrects the block count. */
 SW_CALLBACK(create) sw_create_cbk;

@@ -110,6 +110,15 @@ read_journal(struct fsck *fsck)
     return fd < 0 ? fd : sw_each_name(fd, ".", note_journalled, fsck->journalled);
 }
 
+static bool
+is_imported(const struct fsck *fsck, struct sw_gfid gfid)
+{
+    struct sw_record record;
+
+    return sw_record_read(sw_brick_handle(fsck->brick->self.brick, gfid).path, &record) == 0 &&
+           sw_is_imported(&record);
+}
+
 /* These return an enum fault, or an error. */
 
 static int
@@ -120,6 +129,8 @@ examine_file(struct fsck *fsck, struct sw_gfid gfid)
 
     if (rc < 0 || file.kind == SW_KIND_GONE || file.kind == SW_KIND_OTHER)
         return rc;
+    if (is_imported(fsck, gfid))
+        return FAULT_NONE;
     if (file.kind == SW_KIND_FILE) {
         fsck->files++;
         if (file.error < 0 || file.record.state == SW_DIRTY)
@@ -210,6 +221,12 @@ fsck_recheck(struct fsck *fsck)
 
     for (guint i = fsck->findings->len; i-- > 0;) {
         struct finding *finding = &g_array_index(fsck->findings, struct finding, i);
+
+        /* What others have removed or replaced on the PFS is no fault: the volume follows it. */
+        if (finding->fault == FAULT_LOST || finding->fault == FAULT_COPY ||
+            finding->fault == FAULT_NAME)
+            (void)ask(fsck, SW_OP_REVALIDATE, finding->gfid, 0);
+
         int fault = finding->fault >= FAULT_REDIS ? examine_redis(fsck)
                     : finding->fault == FAULT_LEAK
                         ? examine_copy(fsck, finding->gfid, finding->copy_id)

@@ -2,10 +2,12 @@
 
 #include "daemons/spillwayd/buffer/fsck.h"
 #include "daemons/spillwayd/buffer/replay/drain_barrier.h"
+#include "lib/buffer/import_protocol.h"
 #include "lib/program/brick_paths.h"
 
 #define ABANDONED_NS (60 * SW_SECOND_NS)
 #define FIRST_FSCK_NS (600 * SW_SECOND_NS) /* so that restarts cannot delay it for ever */
+#define FORGET_TIMEOUT_NS (60 * SW_SECOND_NS)
 #define REPORT_TIMEOUT_US (G_USEC_PER_SEC / 4)
 
 /* A task's share on one brick, run by a thread of its own. The brick's lock guards it. */
@@ -78,19 +80,22 @@ list_files(struct subtask *subtask)
         g_hash_table_foreach(brick->index.entries, add_if_undrained, &subtask->work.waiting);
         return NULL;
     }
-    /* Only these goals apply to directories and links too. */
-    bool everything = subtask->work.goal == GOAL_RELEASE || subtask->work.goal == GOAL_RETAIN;
+    bool everything = subtask->work.goal == GOAL_RELEASE; /* directories and links too */
     g_mutex_unlock(&brick->lock);
     for (guint i = 0; rc == 0 && i < subtask->scope.paths->len; i++)
         rc = sw_brick_list_files(brick->self.brick, subtask->scope.paths->pdata[i], everything,
                                  &found);
     g_mutex_lock(&brick->lock);
-    subtask->work.waiting = found;
-    for (const GList *link = found.head; link; link = link->next) {
-        const struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)link->data);
+    for (struct sw_gfid *gfid; (gfid = g_queue_pop_head(&found));) {
+        const struct entry *entry = index_find(&brick->index, *gfid);
+        bool is_imported = entry && entry->copy_id == SW_IMPORTED_COPY_ID;
 
         if (entry && !sw_is_drained(entry->state))
             gfid_set_add(brick->to_publish, entry->gfid);
+        if (is_imported ? subtask->work.goal == GOAL_DRAIN : subtask->work.goal == GOAL_FORGET)
+            g_free(gfid);
+        else
+            g_queue_push_tail(&subtask->work.waiting, gfid);
     }
     return rc < 0 ? g_strdup_printf("cannot list the files: %s", g_strerror(-rc)) : NULL;
 }
@@ -132,6 +137,52 @@ run_work_queue(struct subtask *subtask)
     return g_strdup_printf("%" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
                            " files failed, first %s: %s",
                            work->failed, subtask->total, path, cause);
+}
+
+/* A directory that is not empty stays, and so does an object that is in conflict. */
+static int
+forget_one(const char *brick, struct sw_gfid gfid)
+{
+    g_autofree char *conflict =
+        g_strconcat(brick, "/" SW_BRICK_CONFLICTS "/", sw_gfid_text(gfid).text, NULL);
+    struct sw_import_request request = {
+        .op = SW_IMPORT_FORGET, .reason = SW_DROP_ASKED, .gfid = gfid};
+    struct stat status;
+    int rc = sw_import_call(brick, request, sw_now_ns() + FORGET_TIMEOUT_NS);
+
+    if (rc != -EBUSY && rc != -ENOTEMPTY)
+        return rc;
+    return sw_brick_kind(brick, gfid, &status) == SW_KIND_DIRECTORY || lstat(conflict, &status) == 0
+               ? 0
+               : rc;
+}
+
+/* In reverse, so that each directory comes after what it holds. */
+static char *
+forget_files(struct subtask *subtask)
+{
+    struct brick *brick = subtask->brick;
+    char *error = NULL;
+
+    subtask->total = subtask->work.waiting.length;
+    while (subtask->work.waiting.length > 0 && !subtask->cancelled) {
+        g_autofree struct sw_gfid *gfid = g_queue_pop_tail(&subtask->work.waiting);
+
+        g_mutex_unlock(&brick->lock);
+        int rc = forget_one(brick->self.brick, *gfid);
+        if (rc < 0 && !error) {
+            g_autofree char *path = sw_brick_printable_path(brick->self.brick, *gfid);
+            error =
+                g_strdup_printf("%s stays in the buffer: %s", path,
+                                rc == -EBUSY   ? "it changed meanwhile; run this again"
+                                : rc == -ESRCH ? "the importer is not running yet; run this again"
+                                               : sw_pfs_strerror(rc));
+        }
+        g_mutex_lock(&brick->lock);
+        subtask->work.finished++;
+    }
+    (void)brick_await_index(brick, UINT64_MAX);
+    return error;
 }
 
 static char *
@@ -254,8 +305,10 @@ run_subtask(gpointer argument)
     } else if (subtask->work.goal == GOAL_PUBLISH) {
         error = publish(subtask);
     } else if (brick_await_index(brick, UINT64_MAX)) {
+        bool forgets = subtask->work.goal == GOAL_RELEASE || subtask->work.goal == GOAL_FORGET;
+
         error = list_files(subtask);
-        error = error ? error : run_work_queue(subtask);
+        error = error ? error : forgets ? forget_files(subtask) : run_work_queue(subtask);
     }
     if (!error && !brick->alive)
         error = g_strdup("the brick stopped: run the command again once it is back");

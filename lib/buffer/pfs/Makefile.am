@@ -2,9 +2,11 @@ libbuffer_la_SOURCES += \
 	%D%/attributes.c %D%/attributes.h \
 	%D%/checksums.c %D%/checksums.h \
 	%D%/coherence_probe.c %D%/coherence_probe.h \
+	%D%/comparison.c %D%/comparison.h \
 	%D%/copy.c %D%/copy.h \
 	%D%/directory_map.c %D%/directory_map.h \
 	%D%/fingerprint.c %D%/fingerprint.h \
+	%D%/foreign_file.c %D%/foreign_file.h \
 	%D%/hidden_directory.c %D%/hidden_directory.h \
 	%D%/inspect.c %D%/inspect.h \
 	%D%/lustre_striping.c %D%/lustre_striping.h \

@@ -3,7 +3,9 @@
 
 #include "lib/buffer/pfs/checksums.h"
 #include "lib/buffer/pfs/lustre_striping.h"
+#include "lib/common/hash.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,13 +71,21 @@ sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid
     struct stat status;
 
     *copy = (struct sw_copy){.data_fd = -1, .sums_fd = -1, .checked = true};
-    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    SW_AUTO_FD hidden_fd =
+        writable && sw_is_foreign_copy(sw_backing_id(record)) ? -EPERM : sw_pfs_open(pfs);
     if (hidden_fd < 0)
         return hidden_fd;
 
     copy->data_fd =
         sw_check(openat(hidden_fd, sw_pfs_copy_path(pfs, gfid, sw_backing_id(record), "").text,
                         (writable ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_CLOEXEC));
+    if (sw_backing_id(record) == SW_ADOPTED_COPY_ID) {
+        int rc = sw_copy_of_foreign_file(copy, copy->data_fd);
+        copy->stamp = record->stamp;
+        copy->is_adopted = true;
+        return rc;
+    }
+
     int rc = copy->data_fd < 0 ? copy->data_fd : sw_check(fstat(copy->data_fd, &status));
     if (rc == 0) {
         copy->size = (uint64_t)status.st_size;
@@ -86,47 +96,43 @@ sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid
     return rc;
 }
 
-int
-sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, uint64_t size,
-              uint64_t *blocks)
+uint64_t
+sw_copy_stamp(const struct stat *status)
 {
-    struct sw_pfs_path incoming = sw_pfs_incoming_path(gfid);
-    struct stat status;
-    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
-    int rc = hidden_fd < 0
-                 ? hidden_fd
-                 : sw_check(fstatat(hidden_fd, incoming.text, &status, AT_SYMLINK_NOFOLLOW));
+    uint64_t facts[] = {htole64((uint64_t)status->st_size),
+                        htole64((uint64_t)status->st_mtim.tv_sec),
+                        htole64((uint64_t)status->st_mtim.tv_nsec)};
 
-    if (rc < 0 || status.st_nlink != 2 || (uint64_t)status.st_size != size)
-        return rc < 0 ? rc : -EMLINK;
-    *blocks = (uint64_t)status.st_blocks;
-    rc = sw_pfs_make_bucket(pfs, hidden_fd, gfid);
-    SW_AUTO_FD sums_fd =
-        rc < 0 ? rc
-               : sw_checksums_create(
-                     hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_CHECKSUMS_SUFFIX).text, 0);
-    rc = sums_fd < 0 ? sums_fd : sw_check(fsync(sums_fd));
-    rc = rc < 0 ? rc
-                : sw_check(renameat(hidden_fd, incoming.text, hidden_fd,
-                                    sw_pfs_copy_path(pfs, gfid, copy_id, "").text));
-    return rc < 0 ? rc : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
+    return sw_hash(0, facts, sizeof(facts)) | 1;
 }
 
 int
-sw_copy_alias(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
-              uint64_t new_id)
+sw_copy_of_foreign_file(struct sw_copy *copy, int fd)
 {
-    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
-    int rc = hidden_fd < 0
-                 ? hidden_fd
-                 : sw_check(linkat(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text,
-                                   hidden_fd, sw_pfs_copy_path(pfs, gfid, new_id, "").text, 0));
+    *copy = (struct sw_copy){.data_fd = fd, .sums_fd = -1};
 
-    /* Opening with an inline checksum creates the checksum file. */
-    return rc < 0
-               ? rc
-               : sw_copy_open(copy, pfs, gfid,
-                              &(struct sw_record){.sum_is_inline = true, .copy_id = new_id}, true);
+    int rc = fd < 0 ? fd : sw_pfs_stat(fd, "", &copy->opened);
+    copy->size = (uint64_t)copy->opened.st_size;
+    copy->stamp = sw_copy_stamp(&copy->opened);
+    if (rc < 0)
+        sw_copy_close(copy);
+    return rc;
+}
+
+/* A new ctime with nothing to explain it is an edit that has put the mtime back. */
+int
+sw_copy_check_stamp(const struct sw_copy *copy)
+{
+    const struct stat *old = &copy->opened;
+    struct stat now;
+    int rc = copy->stamp ? sw_pfs_stat(copy->data_fd, "", &now) : 0;
+
+    if (rc < 0 || !copy->stamp)
+        return rc;
+    bool is_explained = sw_timespec_ns(now.st_ctim) == sw_timespec_ns(old->st_ctim) ||
+                        now.st_nlink != old->st_nlink || now.st_mode != old->st_mode ||
+                        now.st_uid != old->st_uid || now.st_gid != old->st_gid;
+    return sw_copy_stamp(&now) == copy->stamp && (is_explained || copy->is_adopted) ? 0 : -EBADMSG;
 }
 
 int
@@ -189,7 +195,10 @@ sw_copy_read(const struct sw_copy *copy, void *buffer, size_t length, uint64_t o
 {
     int rc = sw_read_padded(copy->data_fd, buffer, length, offset);
 
-    return rc < 0 || !copy->checked ? rc : sw_checksums_check(copy, buffer, length, offset);
+    if (rc < 0)
+        return rc;
+    return copy->checked ? sw_checksums_check(copy, buffer, length, offset)
+                         : sw_copy_check_stamp(copy);
 }
 
 /* Changes part of one block: to the given bytes, or to a hole if there are none. */

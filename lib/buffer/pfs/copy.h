@@ -6,7 +6,8 @@
  * changes none.
  *
  * Reading functions may run concurrently on one copy; changing functions need it to themselves.
- * All fail with -EBADMSG when bytes that they rely on do not match their checksum.
+ * All fail with -EBADMSG when bytes that they rely on do not match their checksum. A foreign copy
+ * has no checksums, and is only read. They fail likewise if its size or times have changed.
  */
 #ifndef SW_BUFFER_PFS_COPY_H
 #define SW_BUFFER_PFS_COPY_H
@@ -26,6 +27,11 @@ struct sw_copy {
     uint64_t size;
     bool checked;              /* false for a file that has no checksums */
     struct sw_span unverified; /* where the checksums may lag behind the data, and are ignored */
+
+    /* Of a foreign copy: the stamp that it must keep, or 0; and its status when it was opened. */
+    uint64_t stamp;
+    struct stat opened;
+    bool is_adopted; /* so Spillway itself changes its ctime */
 };
 
 /*
@@ -39,17 +45,14 @@ int sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfi
 int sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
                  const struct sw_record *record, bool writable);
 
-/*
- * Turns the file that `spillway restore` has linked at the gfid's incoming path into a copy, whose
- * checksums are yet to be computed. -EMLINK if the file has more than one other name, or another
- * size; -ENOENT if there is no such link.
- */
-int sw_copy_adopt(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id, uint64_t size,
-                  uint64_t *blocks);
+/* Takes over the descriptor of a file that has no checksums, and must stay as it is now. */
+int sw_copy_of_foreign_file(struct sw_copy *copy, int fd);
 
-/* Links a copy under a second id and opens that. Its checksums are yet to be computed. */
-int sw_copy_alias(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
-                  uint64_t copy_id, uint64_t new_id);
+/* A hash of the size and mtime, and never 0. */
+uint64_t sw_copy_stamp(const struct stat *status);
+
+/* -EBADMSG if the copy is foreign, and someone has changed it. */
+int sw_copy_check_stamp(const struct sw_copy *copy);
 
 /* Checks any file against the checksums of the record's copy. -ENOENT if those are gone. */
 int sw_copy_verify_file(const struct sw_pfs *pfs, struct sw_gfid gfid,

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 struct sw_pfs_path
 sw_directory_map_path(struct sw_gfid directory)
@@ -37,7 +38,7 @@ resolve(int hidden_fd, struct sw_gfid directory, struct sw_dentry *own, unsigned
                  ? -ENOENT
                  : sw_directory_map_read(hidden_fd, sw_directory_map_path(directory).text, text);
     if (rc < 0)
-        return rc;
+        return rc == -ENOENT ? -ENODATA : rc;
     if (text[0] == '=' && sw_gfid_parse(text + 1, &dentry.parent))
         return own ? -ENOENT : resolve(hidden_fd, dentry.parent, NULL, depth + 1);
     if (sw_dentry_parse(text, &dentry) < 0)
@@ -52,5 +53,117 @@ resolve(int hidden_fd, struct sw_gfid directory, struct sw_dentry *own, unsigned
 int
 sw_directory_map_open(int hidden_fd, struct sw_gfid directory, struct sw_dentry *own)
 {
-    return resolve(hidden_fd, directory, own, 0);
+    int fd = resolve(hidden_fd, directory, own, 0);
+
+    return fd == -ENODATA ? -ENOENT : fd;
+}
+
+/* The index by inode number is only a hint, since numbers are reused. */
+static int
+read_hint(int hidden_fd, ino_t inode, struct sw_gfid *directory)
+{
+    char text[SW_DIRECTORY_MAP_TEXT_SIZE];
+    int rc = sw_directory_map_read(hidden_fd,
+                                   sw_pfs_inode_path(SW_DIRECTORY_MAP_INODES, inode).text, text);
+
+    return rc < 0 ? rc : sw_gfid_parse(text, directory) ? 0 : -ENOENT;
+}
+
+static bool
+is_indexed(int hidden_fd, struct sw_gfid directory, int fd)
+{
+    struct sw_gfid found;
+    struct stat status;
+
+    return sw_gfid_equal(directory, sw_root_gfid) ||
+           (fstat(fd, &status) == 0 && read_hint(hidden_fd, status.st_ino, &found) == 0 &&
+            sw_gfid_equal(found, directory));
+}
+
+int
+sw_directory_map_lock(int hidden_fd, short type)
+{
+    static const char *const intents[] = {SW_DIRECTORY_MAP_MOVING, SW_DIRECTORY_MAP_EXCHANGING};
+    SW_AUTO_FD lock_fd = sw_pfs_lock(hidden_fd, type, 0);
+    struct stat status;
+
+    for (size_t i = 0; lock_fd >= 0 && i < SW_COUNT(intents); i++) {
+        int rc = sw_check(fstatat(hidden_fd, intents[i], &status, AT_SYMLINK_NOFOLLOW));
+        if (rc != -ENOENT)
+            return rc < 0 ? rc : -EAGAIN;
+    }
+    return sw_steal(&lock_fd);
+}
+
+int
+sw_directory_map_find(int hidden_fd, struct sw_gfid directory, bool *is_remade)
+{
+    SW_AUTO_FD fd = resolve(hidden_fd, directory, NULL, 0);
+
+    if (is_remade)
+        *is_remade = false;
+    if (fd >= 0 ? is_indexed(hidden_fd, directory, fd) : fd != -ENOENT)
+        return sw_steal(&fd);
+
+    SW_AUTO_FD lock_fd = sw_directory_map_lock(hidden_fd, F_RDLCK);
+    if (lock_fd < 0)
+        return lock_fd == -ENOENT ? -ENOMEDIUM : lock_fd;
+    sw_close(&fd);
+    fd = resolve(hidden_fd, directory, NULL, 0);
+    if (is_remade)
+        *is_remade = fd >= 0 && !is_indexed(hidden_fd, directory, fd);
+    return sw_steal(&fd);
+}
+
+int
+sw_directory_map_gfid_of(int hidden_fd, ino_t inode, struct sw_gfid *directory)
+{
+    struct sw_dentry dentry;
+    struct stat status;
+    int rc = read_hint(hidden_fd, inode, directory);
+    SW_AUTO_FD fd = rc < 0 ? rc : sw_directory_map_open(hidden_fd, *directory, &dentry);
+
+    return fd < 0 ? fd : fstat(fd, &status) == 0 && status.st_ino == inode ? 0 : -ENOENT;
+}
+
+static int
+put(int hidden_fd, struct sw_pfs_path path, const char *prefix, const char *text)
+{
+    char stored[SW_DIRECTORY_MAP_TEXT_SIZE];
+
+    (void)sw_format(stored, sizeof(stored), "1 %s%s", prefix, text);
+    return sw_pfs_put_link(hidden_fd, path.text, stored);
+}
+
+int
+sw_directory_map_put_inode(int hidden_fd, struct sw_gfid directory, ino_t inode)
+{
+    return put(hidden_fd, sw_pfs_inode_path(SW_DIRECTORY_MAP_INODES, inode), "",
+               sw_gfid_text(directory).text);
+}
+
+int
+sw_directory_map_put_dentry(int hidden_fd, struct sw_gfid directory, const struct sw_dentry *dentry)
+{
+    char text[SW_DENTRY_TEXT_SIZE];
+
+    sw_dentry_format(dentry, text);
+    return put(hidden_fd, sw_directory_map_path(directory), "", text);
+}
+
+int
+sw_directory_map_put_alias(int hidden_fd, struct sw_gfid removed, struct sw_gfid successor)
+{
+    return put(hidden_fd, sw_directory_map_path(removed), "=", sw_gfid_text(successor).text);
+}
+
+int
+sw_directory_map_forget(int hidden_fd, struct sw_gfid directory, ino_t inode)
+{
+    struct sw_gfid indexed;
+
+    if (read_hint(hidden_fd, inode, &indexed) == 0 && sw_gfid_equal(indexed, directory))
+        (void)unlinkat(hidden_fd, sw_pfs_inode_path(SW_DIRECTORY_MAP_INODES, inode).text, 0);
+    int rc = sw_check(unlinkat(hidden_fd, sw_directory_map_path(directory).text, 0));
+    return rc == -ENOENT ? 0 : rc;
 }

@@ -119,6 +119,17 @@ sw_pfs_open_lock(int hidden_fd)
     return sw_check(openat(hidden_fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
 }
 
+int
+sw_pfs_lock(int hidden_fd, short type, off_t byte)
+{
+    struct flock range = {.l_type = type, .l_start = byte, .l_len = 1};
+    SW_AUTO_FD fd = type == F_RDLCK ? openat(hidden_fd, "lock", O_RDONLY | O_CLOEXEC) : -1;
+
+    fd = fd < 0 ? sw_pfs_open_lock(hidden_fd) : fd;
+    int rc = fd < 0 ? fd : sw_check((int)TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &range)));
+    return rc < 0 ? rc : sw_steal(&fd);
+}
+
 void
 sw_pfs_undo_create(const struct sw_pfs *pfs)
 {
@@ -212,12 +223,6 @@ sw_pfs_copy_path(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id
 {
     return sw_pfs_format_path("%s/%s.%016" PRIx64 "%s", sw_pfs_bucket(pfs, gfid).text,
                               sw_gfid_text(gfid).text, copy_id, suffix);
-}
-
-struct sw_pfs_path
-sw_pfs_incoming_path(struct sw_gfid gfid)
-{
-    return sw_pfs_format_path(SW_PFS_INCOMING "/%s", sw_gfid_text(gfid).text);
 }
 
 struct sw_pfs_path

@@ -5,7 +5,6 @@
 #include "lib/buffer/tier_protocol.h"
 
 #define SW_PFS_HIDDEN_DIRECTORY ".spillway"
-#define SW_PFS_INCOMING "incoming"
 #define SW_PFS_LOST "lost"
 #define SW_PFS_CONFLICT                                                                            \
     SW_PFS_HIDDEN_DIRECTORY "-conflict-" /* between a name and the start of its gfid */
@@ -13,9 +12,9 @@
 #define SW_CHECKSUMS_SUFFIX ".sums"
 #define SW_MAP_SUFFIX ".map"
 
-/* Bytes of the lock file: 0 guards directories, the next ones names, and the last a restore. */
+/* Bytes of the lock file: 0 guards directories, the next ones names, and the rest imports. */
 #define SW_PFS_NAME_LOCKS 4096
-#define SW_PFS_RESTORE_LOCK (1 + SW_PFS_NAME_LOCKS)
+#define SW_PFS_IMPORT_LOCKS_START 8192
 
 /* The copy id of a symbolic link, whose content never changes. */
 #define SW_SYMLINK_COPY_ID 0
@@ -60,6 +59,9 @@ int sw_pfs_obey_quotas(void);
 
 int sw_pfs_open_lock(int hidden_fd);
 
+/* Waits for one byte of the lock file, as F_RDLCK or F_WRLCK. Closing the result unlocks it. */
+int sw_pfs_lock(int hidden_fd, short type, off_t byte);
+
 /* Undoes sw_pfs_create, unless something has been stored since. */
 void sw_pfs_undo_create(const struct sw_pfs *pfs);
 
@@ -87,9 +89,6 @@ struct sw_pfs_path sw_pfs_inode_path(const char *index, ino_t inode);
  * it. Returns the link's directory, open. The link is durable once that has been synced.
  */
 int sw_pfs_put_link(int hidden_fd, const char *path, const char *target);
-
-/* Where `spillway restore` puts a link to the file that is to become the copy. */
-struct sw_pfs_path sw_pfs_incoming_path(struct sw_gfid gfid);
 
 /* Durably creates the directory that holds the file's copies. */
 int sw_pfs_make_bucket(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid);

@@ -14,11 +14,29 @@ looks_unchanged(const struct sw_hello *brick, const struct sw_file_info *file, i
            sw_fingerprint_was_edited(&pfs, file->gfid, file->record.copy_id, fd) == 0;
 }
 
+static int
+inspect_foreign(const struct sw_hello *brick, const struct sw_file_info *file)
+{
+    struct sw_pfs pfs = sw_pfs_of(brick);
+    struct sw_copy copy;
+    int rc = sw_stub_open(&copy, &pfs, brick->brick, file->gfid, &file->record, false);
+    if (rc < 0)
+        return rc == -ENOENT ? -EBADMSG : rc;
+
+    rc = sw_copy_check_stamp(&copy);
+    sw_copy_close(&copy);
+    return rc == -EBADMSG ? -ESTALE : rc;
+}
+
 int
 sw_copy_inspect(const struct sw_hello *brick, const struct sw_file_info *file, bool deep)
 {
     struct sw_pfs pfs = sw_pfs_of(brick);
     struct sw_copy copy;
+
+    if (sw_is_foreign_copy(sw_backing_id(&file->record)))
+        return inspect_foreign(brick, file);
+
     int rc = sw_copy_open(&copy, &pfs, file->gfid, &file->record, false);
     if (rc < 0)
         return rc == -ENOENT ? -EBADMSG : rc;

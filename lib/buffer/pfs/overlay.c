@@ -413,7 +413,8 @@ open_base(struct sw_overlay *overlay, const struct sw_pfs *pfs, struct sw_gfid g
         return rc;
     if (memcmp(header.signature, SIGNATURE, sizeof(header.signature)) != 0)
         return header.signature[0] > SIGNATURE[0] ? -EPROTONOSUPPORT : -EBADMSG;
-    rc = sw_copy_open(&overlay->base, pfs, gfid, &(struct sw_record){.copy_id = record->copy_id},
+    rc = sw_copy_open(&overlay->base, pfs, gfid,
+                      &(struct sw_record){.copy_id = record->copy_id, .stamp = record->stamp},
                       false);
     overlay->base.unverified =
         (struct sw_span){le64toh(header.unverified[0]), le64toh(header.unverified[1])};

@@ -54,9 +54,11 @@ int64_t
 sw_copy_next_block(const struct sw_copy *copy, uint64_t offset, uint64_t limit)
 {
     int64_t data = sw_next_data(copy->data_fd, offset, limit);
+    int rc =
+        data < 0 ? (int)data : sw_copy_check_stamp(copy); /* a truncation would look like a hole */
 
-    if (data < 0)
-        return data;
+    if (rc < 0)
+        return rc;
     limit = sw_round_down((uint64_t)data, SW_BLOCK_BYTES);
     return copy->checked && limit > offset ? sw_checksums_next(copy, offset, limit)
                                            : (int64_t)limit;

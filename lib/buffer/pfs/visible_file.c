@@ -2,6 +2,7 @@
 
 #include "lib/buffer/pfs/checksums.h"
 #include "lib/buffer/pfs/fingerprint.h"
+#include "lib/buffer/pfs/foreign_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -87,8 +88,15 @@ sw_stub_open(struct sw_copy *copy, const struct sw_pfs *pfs, const char *brick, 
 {
     struct search search = {pfs, brick, gfid, -1};
     struct stat status;
-    int rc = sw_copy_open(copy, pfs, gfid, record, writable);
 
+    if (sw_is_imported(record))
+        return sw_foreign_file_open(pfs, brick, gfid, copy);
+
+    int rc = sw_copy_open(copy, pfs, gfid, record, writable);
+    /* The volume may have given an adopted file another time. */
+    if (rc == 0 && copy->is_adopted && sw_copy_stamp(&copy->opened) != copy->stamp &&
+        sw_foreign_file_has_fingerprint(pfs, brick, gfid, &copy->opened))
+        copy->stamp = sw_copy_stamp(&copy->opened);
     if (rc != -ENOENT && rc != -ENOMEDIUM)
         return rc;
     (void)sw_brick_each_dentry(brick, gfid, try_dentry, &search);
@@ -102,6 +110,8 @@ sw_stub_open(struct sw_copy *copy, const struct sw_pfs *pfs, const char *brick, 
     rc = sw_copy_open(copy, pfs, gfid, record, writable);
     if (rc == 0 || writable)
         return rc;
+    if (record->copy_id == SW_ADOPTED_COPY_ID)
+        return sw_copy_of_foreign_file(copy, sw_steal(&fd));
 
     int sums_fd = sw_checksums_open(
         hidden_fd, sw_pfs_copy_path(pfs, gfid, record->copy_id, SW_CHECKSUMS_SUFFIX).text, false);

@@ -1,4 +1,5 @@
-/* Reads a stub's bytes through its visible name, after a purge has removed the hidden link. */
+/* Reads a stub's bytes through its visible name: if it was imported, or a purge took its hidden
+ * link. */
 #ifndef SW_BUFFER_PFS_VISIBLE_FILE_H
 #define SW_BUFFER_PFS_VISIBLE_FILE_H
 

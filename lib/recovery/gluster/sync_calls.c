@@ -17,43 +17,10 @@ put_fd(fd_t **fd)
 }
 
 void
-sw_dict_put(dict_t **dict)
-{
-    if (*dict)
-        dict_unref(*dict);
-    *dict = NULL;
-}
-
-void
-sw_inode_put(inode_t **inode)
-{
-    if (*inode)
-        inode_unref(*inode);
-    *inode = NULL;
-}
-
-void
 sw_lookup_result_clear(struct sw_lookup_result *found)
 {
     sw_inode_put(&found->inode);
     sw_dict_put(&found->xattrs);
-}
-
-int
-sw_dict_set(dict_t *dict, const char *key, const void *bytes, size_t length)
-{
-    char *copy = dict ? GF_CALLOC(1, length + 1, gf_common_mt_char) : NULL;
-
-    if (copy && dict_set_dynptr(dict, (char *)key, memcpy(copy, bytes, length), length) == 0)
-        return 0;
-    GF_FREE(copy);
-    return -ENOMEM;
-}
-
-bool
-sw_dict_has(dict_t *dict, const char *key)
-{
-    return dict && dict_get(dict, (char *)key);
 }
 
 int

@@ -12,6 +12,7 @@
 #include <glusterfs/syncop.h>
 
 #include "lib/common/gfid.h"
+#include "lib/common/gluster_objects.h"
 
 #define SW_SHARD_BLOCK_XATTR "trusted.glusterfs.shard.block-size"
 #define SW_EPOCH_XATTR "trusted.spillway.epoch"           /* of a file's creation, unless 0 */
@@ -19,9 +20,6 @@
 #define SW_UNFINISHED_XATTR "trusted.spillway.unfinished" /* on a stripe file being restored */
 #define SW_UNFINISHED_MODE S_ISGID                        /* its mode, which any reply shows */
 
-#define SW_AUTO_DICT __attribute__((cleanup(sw_dict_put))) dict_t
-#define SW_AUTO_INODE __attribute__((cleanup(sw_inode_put))) inode_t
-#define SW_AUTO_LOC __attribute__((cleanup(loc_wipe))) loc_t
 #define SW_AUTO_LOOKUP __attribute__((cleanup(sw_lookup_result_clear))) struct sw_lookup_result
 
 extern const struct sw_gfid sw_shard_directory;
@@ -37,13 +35,7 @@ struct sw_lookup_result {
     dict_t *xattrs; /* those that sw_request_xattrs asks for, and the shard translator's */
 };
 
-void sw_dict_put(dict_t **dict);
-void sw_inode_put(inode_t **inode);
 void sw_lookup_result_clear(struct sw_lookup_result *found);
-
-/* Copies the bytes. */
-int sw_dict_set(dict_t *dict, const char *key, const void *bytes, size_t length);
-bool sw_dict_has(dict_t *dict, const char *key);
 
 /* Asks a lookup for Spillway's attributes. */
 int sw_request_xattrs(dict_t *request);
@@ -60,12 +52,6 @@ static inline bool
 sw_looks_unfinished(const struct iatt *stat)
 {
     return stat && st_mode_from_ia(stat->ia_prot, stat->ia_type) == (S_IFREG | SW_UNFINISHED_MODE);
-}
-
-static inline bool
-sw_is_dot_entry(const gf_dirent_t *entry)
-{
-    return strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
 }
 
 /* Whether a call failed because the file, or its brick, is not there. */

@@ -21,7 +21,7 @@ a_version_1_record_reads_back(void **state)
 
     assert_int_equal(sw_record_decode(version_1, sizeof(version_1), &record), 0);
     assert_int_equal(record.state, SW_DIRECT);
-    assert_true(record.released && record.sum_is_inline);
+    assert_true(record.sum_is_inline);
     assert_int_equal(record.inline_sum, 0x01020304);
     assert_int_equal(record.activation, 5);
     assert_int_equal(record.session, 6);

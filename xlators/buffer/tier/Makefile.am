@@ -16,6 +16,7 @@ libxlator_tier_la_SOURCES = \
 	%D%/journal.c %D%/journal.h \
 	%D%/name_fops.c \
 	%D%/open_fops.c \
+	%D%/pending.c %D%/pending.h \
 	%D%/pfs_read.c \
 	%D%/pfs_write.c \
 	%D%/read_ahead.c %D%/read_ahead.h \
@@ -26,6 +27,8 @@ libxlator_tier_la_SOURCES = \
 	%D%/state.c %D%/state.h \
 	%D%/tier.c %D%/tier.h \
 	%D%/timeouts.c %D%/timeouts.h
+
+include %D%/import/Makefile.am
 
 xlator_LTLIBRARIES += tier.la
 tier_la_LDFLAGS = $(XLATOR_LDFLAGS)

@@ -2,7 +2,9 @@
 #include "lib/buffer/job.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/fops.h"
+#include "xlators/buffer/tier/import/caller.h"
 #include "xlators/buffer/tier/journal.h"
+#include "xlators/buffer/tier/pending.h"
 
 #define OWNERSHIP (GF_SET_ATTR_MODE | GF_SET_ATTR_UID | GF_SET_ATTR_GID)
 
@@ -36,8 +38,9 @@ end(struct tier *tier, const struct change *change)
 
 /* Takes the locks and journals the change, if the PFS shows it. Returns an errno, or 0. */
 static int
-begin(struct tier *tier, struct change *change)
+begin(const call_frame_t *frame, struct change *change)
 {
+    struct tier *tier = frame->this->private;
     ia_type_t type = change->inode->ia_type;
     struct sw_journal_entry entry = {SW_JOURNAL_ATTRIBUTES,
                                      .gfid = sw_gfid_from(change->inode->gfid)};
@@ -51,7 +54,13 @@ begin(struct tier *tier, struct change *change)
 
     bool shown = change->file ? tier_file_record(change->file).copy_id != 0
                               : IA_ISDIR(type) || IA_ISLNK(type);
-    int rc = change->mirrored && shown ? tier_journal_append(tier, &entry) : 0;
+    int rc = 0;
+
+    /* The importer copies from the PFS, which must not undo a change that is on its way there. */
+    if (frame->root->pid == SW_IMPORTER_PID)
+        rc = tier_pending_has(tier->pending, entry.gfid) ? -EBUSY : 0;
+    else if (change->mirrored && shown && !tier_is_importer(frame))
+        rc = tier_journal_append(tier, &entry);
     if (rc < 0)
         end(tier, change);
     return -rc;
@@ -70,10 +79,10 @@ on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int er
 }
 
 static int
-begin_setattr(xlator_t *this, struct change *change, int valid)
+begin_setattr(const call_frame_t *frame, struct change *change, int valid)
 {
     change->mirrored = !IA_ISDIR(change->inode->ia_type) || (valid & OWNERSHIP);
-    return begin(this->private, change);
+    return begin(frame, change);
 }
 
 int
@@ -82,8 +91,8 @@ tier_setattr(call_frame_t *frame, xlator_t *this, loc_t *loc, struct iatt *statu
 {
     struct change change = {.inode = loc->inode};
 
-    return WIND_CHANGE(begin_setattr(this, &change, valid), setattr, on_setattr, loc, status, valid,
-                       xdata);
+    return WIND_CHANGE(begin_setattr(frame, &change, valid), setattr, on_setattr, loc, status,
+                       valid, xdata);
 }
 
 int
@@ -92,8 +101,8 @@ tier_fsetattr(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iatt *status
 {
     struct change change = {.inode = fd->inode};
 
-    return WIND_CHANGE(begin_setattr(this, &change, valid), fsetattr, on_setattr, fd, status, valid,
-                       xdata);
+    return WIND_CHANGE(begin_setattr(frame, &change, valid), fsetattr, on_setattr, fd, status,
+                       valid, xdata);
 }
 
 static int
@@ -141,7 +150,7 @@ begin_xattr(call_frame_t *frame, struct change *change, const char *name, dict_t
         dict_foreach(dict, note_xattr, change);
     if (change->sets_job_or_pin && !may_set_job_or_pin(frame, change->inode))
         return EPERM;
-    return begin(frame->this->private, change);
+    return begin(frame, change);
 }
 
 int

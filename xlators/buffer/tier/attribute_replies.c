@@ -1,4 +1,6 @@
 /* The tier's part in replies about attributes: block counts, virtual xattrs and statfs. */
+#include "lib/buffer/import_protocol.h"
+#include "lib/buffer/pfs/foreign_file.h"
 #include "xlators/buffer/tier/fops.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/common/queries.h"
@@ -12,6 +14,20 @@ tier_offload_add_blocks(xlator_t *this, struct iatt *status)
 
     if (tier_file_record_of(this->private, sw_gfid_from(status->ia_gfid), &record) == 0)
         tier_file_count_blocks(&record, status);
+}
+
+/* A link count of 1 tells `find` and the like that a directory may have any number of
+ * subdirectories. */
+void
+tier_offload_count_links(xlator_t *this, struct iatt *status)
+{
+    struct sw_gfid gfid = sw_gfid_from(status->ia_gfid);
+
+    if (IA_ISDIR(status->ia_type) &&
+        (sw_is_imported_gfid(gfid) || sw_gfid_equal(gfid, sw_root_gfid)))
+        status->ia_nlink = 1;
+    else if (IA_ISREG(status->ia_type) && sw_is_imported_gfid(gfid))
+        tier_offload_add_blocks(this, status);
 }
 
 bool
@@ -29,14 +45,18 @@ tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
     struct sw_record record;
     char text[32];
 
+    if (strcmp(name, SW_REFRESH_XATTR) == 0) {
+        tier->refreshed_ns = sw_now_ns();
+        sw_reply_with_text(frame, name, "1");
+        return true;
+    }
     if (strcmp(name, SW_STATE_XATTR) != 0)
         return sw_query_ask(tier->queries, frame, inode, name);
     if (tier_file_record_of(tier, sw_gfid_from(inode->gfid), &record) < 0) {
         default_getxattr_failure_cbk(frame, EIO);
         return true;
     }
-    (void)sw_format(text, sizeof(text), "%d %s%s", STATE_XATTR_VERSION, sw_state_name(record.state),
-                    record.released ? " released" : "");
+    (void)sw_format(text, sizeof(text), "%d %s", STATE_XATTR_VERSION, sw_state_name(record.state));
     sw_reply_with_text(frame, SW_STATE_XATTR, text);
     return true;
 }

@@ -158,6 +158,8 @@ tier_backing_expire(struct tier *tier, uint64_t before_ns)
     list_for_each_entry_safe (backing, next, &tier->backings, work.link) {
         if (backing->used_ns >= before_ns)
             break;
-        __drop(backing);
+        /* Only this descriptor keeps the version that was opened, if others replace the file. */
+        if (before_ns == UINT64_MAX || !backing->overlay.copy.stamp || backing->file->opens == 0)
+            __drop(backing);
     }
 }

@@ -22,7 +22,7 @@ void tier_backing_read_ahead(struct sw_overlay *overlay, uint64_t offset, uint64
 /* Makes the next acquire open the copy afresh. Never blocks on the PFS. */
 void tier_backing_drop(struct tier_file *file);
 
-/* Drops the copies that were last acquired before the given time. */
+/* Drops the copies that were last acquired before the given time, except open imported files'. */
 void tier_backing_expire(struct tier *tier, uint64_t before_ns);
 
 #endif

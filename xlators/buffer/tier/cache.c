@@ -97,11 +97,22 @@ tier_cache_make_dirty(struct tier_file *file, uint64_t first_byte, bool empties)
 int
 tier_cache_disown(struct tier_file *file)
 {
-    int rc = tier_cache_make_dirty(file, 0, false);
+    int rc = sw_is_imported(&file->record) ? -ESTALE : tier_cache_make_dirty(file, 0, false);
 
     if (rc == 0)
         tier_revision_complete(file, SW_COMPLETE_ALWAYS);
     return rc;
+}
+
+int
+tier_cache_discard(struct tier_file *file)
+{
+    TIER_AUTO_TRANSITION step;
+    int rc = tier_state_begin(&step, file, TIER_DISCARD);
+
+    step.record = (struct sw_record){0};
+    step.applied = on_dirty;
+    return rc < 0 ? rc : tier_state_apply(&step);
 }
 
 int

@@ -12,6 +12,9 @@ int tier_cache_make_dirty(struct tier_file *file, uint64_t first_byte, bool empt
 /* A clean file's copy is damaged or someone else's now, so the file must be demoted again. */
 int tier_cache_disown(struct tier_file *file);
 
+/* The file gives up its copy, and has zeros where the SSD lacks its bytes. Only for self-heal. */
+int tier_cache_discard(struct tier_file *file);
+
 int tier_cache_evict(struct tier_file *file);
 
 /* Brings back a stub's bytes from *offset on, a step at a time. The last step makes it clean. */

@@ -6,7 +6,9 @@
 #include "xlators/buffer/tier/clones.h"
 #include "xlators/buffer/tier/commit.h"
 #include "xlators/buffer/tier/direct.h"
+#include "xlators/buffer/tier/import/revalidate.h"
 #include "xlators/buffer/tier/journal.h"
+#include "xlators/buffer/tier/pending.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/buffer/tier/timeouts.h"
 #include "xlators/common/queries.h"
@@ -180,10 +182,6 @@ change_state(const struct tier_connection *connection, const struct sw_request *
                  : -ECANCELED;
     else if (request->op == SW_OP_COMMIT)
         rc = tier_commit_file(file, request->copy_id, request->sum);
-    else if (request->op == SW_OP_FOLLOW)
-        rc = tier_commit_follow(file, request->copy_id, request->bytes);
-    else if (request->op == SW_OP_ADOPT)
-        rc = tier_commit_adopt(file, request->copy_id, request->bytes);
     else if (request->op == SW_OP_EVICT)
         rc = tier_cache_evict(file);
     else
@@ -237,13 +235,14 @@ fill_step(const struct tier_connection *connection, const struct sw_request *req
 
     struct sw_copy source = backing->base;
     rc = tier_direct_fill(file, backing, &source);
-    if (rc == -EBADMSG && request->brick_id != 0) {
+    if (rc == -EBADMSG && request->brick_id != 0 && source.checked) {
         SW_AUTO_FD fd = source.data_fd = open_replica_copy(file, request);
         rc = fd < 0 ? rc : tier_direct_fill(file, backing, &source);
-    } else if (rc == -EBADMSG && request->flag &&
-               sw_fingerprint_was_edited(&file->tier->pfs, file->base.gfid, record.copy_id,
-                                         source.data_fd) > 0) {
+    } else if (rc == -EBADMSG && (request->flag || source.stamp) &&
+               (source.stamp || sw_fingerprint_was_edited(&file->tier->pfs, file->base.gfid,
+                                                          record.copy_id, source.data_fd) > 0)) {
         source.checked = false;
+        source.stamp = 0;
         rc = tier_direct_fill(file, backing, &source);
     }
     tier_backing_release(backing);
@@ -306,42 +305,6 @@ journal(struct tier *tier, enum sw_journal_entry_kind kind, struct sw_gfid gfid,
     return rc;
 }
 
-static int
-set_released(struct tier_file *file, bool released)
-{
-    if (file->error < 0 || tier_file_record(file).released == released)
-        return file->error;
-
-    TIER_AUTO_TRANSITION step;
-    int rc = tier_state_begin(&step, file, released ? TIER_RELEASE : TIER_RETAIN);
-    step.record.released = released;
-    return rc < 0 ? rc : tier_state_apply(&step);
-}
-
-static int
-release(struct tier *tier, struct sw_gfid gfid, bool released)
-{
-    struct stat status;
-    /* Its name on the PFS will be its only one. Have it shown again, in case a purge removed it. */
-    int kind = released ? journal(tier, SW_JOURNAL_SHOW, gfid, 0) : 0;
-
-    kind = kind < 0 ? kind : sw_brick_kind(tier->self.brick, gfid, &status);
-    if (kind == SW_KIND_DIRECTORY || kind == SW_KIND_SYMLINK)
-        return sw_record_write(sw_brick_handle(tier->self.brick, gfid).path,
-                               &(struct sw_record){.released = released});
-    if (kind != SW_KIND_FILE)
-        return kind < 0 ? kind : 0;
-
-    struct tier_file *file = sw_file_get(tier->table, gfid);
-    int rc = lock_file(file, "release");
-    if (rc == 0) {
-        rc = set_released(file, released);
-        sw_file_unlock(&file->base);
-    }
-    sw_file_put(file);
-    return rc;
-}
-
 /* In doubt a copy counts as used: a leaked copy can be collected later, and a lost one cannot. */
 static struct sw_use
 use_of(struct tier *tier, struct sw_gfid gfid, uint64_t id)
@@ -355,7 +318,7 @@ use_of(struct tier *tier, struct sw_gfid gfid, uint64_t id)
         bool is_recorded =
             file->error < 0 || id == file->record.copy_id || id == file->record.spill_id;
         use.used = is_recorded && !file->unlinked;
-        use.for_now = use.for_now || id == file->claimed_id || id == file->spilling_id ||
+        use.for_now = use.for_now || id == file->claimed_id || id == file->reserved_id ||
                       (is_recorded && file->unlinked && file->opens > 0);
         pthread_mutex_unlock(&file->base.lock);
     } else {
@@ -470,15 +433,16 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
     case SW_OP_POINT:
         return tier_clones_watch_point(tier, connection, request, &reply->point);
     case SW_OP_COMMIT:
-    case SW_OP_FOLLOW:
-    case SW_OP_ADOPT:
     case SW_OP_EVICT:
     case SW_OP_DISOWN:
         return change_state(connection, request);
     case SW_OP_RECALL:
         return recall(connection);
-    case SW_OP_RELEASE:
-        return release(tier, request->gfid, request->flag);
+    case SW_OP_REVALIDATE:
+        return tier_revalidate_now(tier, request->gfid);
+    case SW_OP_PENDING:
+        reply->use.used = tier_pending_has(tier->pending, request->gfid);
+        return 0;
     case SW_OP_SHOW:
         return journal(tier, SW_JOURNAL_SHOW, request->gfid, 0);
     case SW_OP_COLLECT:

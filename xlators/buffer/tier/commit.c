@@ -72,7 +72,7 @@ tier_commit_file(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
     if (rc < 0)
         return rc == -ENOENT ? -ECANCELED : rc;
 
-    step.record = (struct sw_record){.released = old.released, .copy_id = copy_id};
+    step.record = (struct sw_record){.copy_id = copy_id};
     if (!is_base) {
         step.record.sum_is_inline = step.size <= SW_BLOCK_BYTES;
         step.record.inline_sum = inline_sum;
@@ -173,48 +173,4 @@ tier_commit_expose_step(struct tier_file *file)
     pthread_mutex_unlock(&file->base.lock);
     return commit_backing(file, record.session == file->tier->session ||
                                     record.unsynced.from == record.unsynced.to);
-}
-
-/* The file gets an undrained revision, so that a mover makes the copy's checksums. */
-static void
-on_adopted(const struct tier_transition *step)
-{
-    tier_revision_begin_change(step->file, 0, 0);
-    tier_revision_complete(step->file, SW_COMPLETE_ALWAYS);
-}
-
-int
-tier_commit_adopt(struct tier_file *file, uint64_t copy_id, uint64_t blocks)
-{
-    TIER_AUTO_TRANSITION step;
-    int rc = tier_state_begin(&step, file, TIER_ADOPT);
-    if (rc < 0)
-        return rc;
-
-    if (sw_next_data(step.fd, 0, step.size) != (int64_t)step.size ||
-        tier_file_coded_bytes(file->tier, file->base.gfid, &step.status) > 0)
-        return -ECANCELED;
-    step.record =
-        (struct sw_record){.copy_id = copy_id, .blocks = blocks, .unsynced = {0, SW_SPAN_END}};
-    step.applied = on_adopted;
-    return tier_state_apply(&step);
-}
-
-int
-tier_commit_follow(struct tier_file *file, uint64_t copy_id, uint64_t size)
-{
-    TIER_AUTO_TRANSITION step;
-    int rc = tier_state_begin(&step, file, TIER_REPLACE_COPY);
-    if (rc < 0 || copy_id == 0)
-        return rc < 0 ? rc : -EINVAL;
-
-    step.size = size;
-    step.record = (struct sw_record){.released = step.record.released,
-                                     .sum_is_inline = size == 0,
-                                     .copy_id = copy_id,
-                                     .blocks = sw_round_up(size, 512) / 512};
-    tier_backing_drop(file);
-    /* After a crash between these two, the old copy still looks edited, and both are done again. */
-    rc = tier_cache_punch(&step, 0);
-    return rc < 0 ? rc : tier_state_apply(&step);
 }

@@ -22,10 +22,4 @@ int tier_commit_clone(struct tier_file *file, uint64_t copy_id, uint64_t job, ui
  */
 int tier_commit_expose_step(struct tier_file *file);
 
-/* A file without data becomes direct, in a copy whose checksums are yet to be made. */
-int tier_commit_adopt(struct tier_file *file, uint64_t copy_id, uint64_t blocks);
-
-/* Someone has edited a stub's copy on the PFS. The stub takes those bytes, under a new copy id. */
-int tier_commit_follow(struct tier_file *file, uint64_t copy_id, uint64_t size);
-
 #endif

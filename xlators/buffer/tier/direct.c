@@ -53,13 +53,6 @@ create_spill_copy(const struct tier_transition *step, uint64_t incoming_bytes)
     return rc < 0 ? rc : sw_copy_sync_name(&step->file->tier->pfs, step->file->base.gfid);
 }
 
-static void
-set_spilling_id(struct tier_file *file, uint64_t id)
-{
-    SW_LOCK_SCOPE(&file->base.lock);
-    file->spilling_id = id;
-}
-
 /*
  * The base's last block is changed if the file's new bytes are appended to the base. So the overlay
  * starts with that block, unless it cannot be read. Returns 1 if it does.
@@ -95,11 +88,11 @@ begin_spill(struct tier_transition *step, uint64_t incoming_bytes)
     record->unsynced = (struct sw_span){0};
     record->sum_is_inline = false;
     record->spill_id = sw_random_id();
-    set_spilling_id(file, record->spill_id);
+    tier_file_reserve_copy(file, record->spill_id);
     int rc = create_spill_copy(step, incoming_bytes);
     int created = rc == 0 && sw_has_overlay(record) ? create_overlay(file, record, unverified) : rc;
     rc = created < 0 ? created : tier_state_apply(step);
-    set_spilling_id(file, 0);
+    tier_file_reserve_copy(file, 0);
 
     if (rc == 0) {
         tier_backing_drop(file);
@@ -136,17 +129,31 @@ close_and_check(const struct tier_file *file, const struct sw_record *record, st
     return rc > 0 ? -ESTALE : rc;
 }
 
+/* The base of an overlay is known by the record's stamp alone. */
+static int
+prepare_adopted_base(struct tier_file *file, struct sw_record *record)
+{
+    struct tier *tier = file->tier;
+    struct sw_copy copy;
+    int rc = sw_stub_open(&copy, &tier->pfs, tier->self.brick, file->base.gfid, record, false);
+    if (rc < 0)
+        return rc;
+
+    rc = sw_copy_check_stamp(&copy);
+    record->stamp = copy.stamp;
+    sw_copy_close(&copy);
+    return rc;
+}
+
 /* Gives a stub's copy its hidden link and a checksum file. -ESTALE if someone has edited it. */
 static int
-prepare_base(struct tier_file *file, const struct sw_record *record)
+prepare_base(struct tier_file *file, struct sw_record *record)
 {
     struct tier *tier = file->tier;
     struct sw_copy copy;
 
-    /* A mover that follows an edit has the fingerprint lock, and waits for our file lock. */
-    if (sw_copy_open(&copy, &tier->pfs, file->base.gfid, record, false) == 0 &&
-        close_and_check(file, record, &copy) == -ESTALE)
-        return -ESTALE;
+    if (record->copy_id == SW_ADOPTED_COPY_ID)
+        return prepare_adopted_base(file, record);
 
     SW_AUTO_FD lock_fd = sw_fingerprint_lock(tier->self.brick, file->base.gfid);
     int rc = lock_fd < 0

@@ -60,6 +60,7 @@ tier_file_created(struct tier_file *file, bool is_empty)
     bool is_recreated = file->unlinked;
     if (is_recreated) {
         file->generation++;
+        file->is_dropped = false;
         sw_close(&file->pinned_fd);
         __load(file);
     }
@@ -88,6 +89,13 @@ tier_file_keep_loaded(struct tier_file *file)
 {
     if (!atomic_exchange(&file->stays_loaded, true))
         sw_file_ref(file);
+}
+
+void
+tier_file_reserve_copy(struct tier_file *file, uint64_t copy_id)
+{
+    SW_LOCK_SCOPE(&file->base.lock);
+    file->reserved_id = copy_id;
 }
 
 struct sw_record
@@ -174,7 +182,8 @@ tier_file_begin_open(struct tier_file *file, int flags)
 {
     (void)tier_file_error(file);
     pthread_mutex_lock(&file->base.lock);
-    bool is_gone = file->error == -ENOENT || (file->unlinked && file->opens == 0);
+    bool is_gone = file->error == -ENOENT || (file->unlinked && file->opens == 0) ||
+                   (file->is_dropped && (flags & O_ACCMODE) != O_RDONLY);
     file->opens += !is_gone;
     pthread_mutex_unlock(&file->base.lock);
     if (!is_gone && (flags & O_ACCMODE) != O_RDONLY)
@@ -260,6 +269,8 @@ has_data(const struct tier *tier, struct sw_gfid gfid)
 void
 tier_file_count_blocks(const struct sw_record *record, struct iatt *status)
 {
+    if (sw_is_imported(record) && status->ia_nlink > 0)
+        status->ia_nlink = sw_max(status->ia_nlink, record->link_count);
     if (sw_is_resident(record->state))
         return;
     /* A direct file's count is lost with a restart. Report 1: tar takes 0 for one large hole. */

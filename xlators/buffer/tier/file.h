@@ -13,8 +13,8 @@ struct tier_file {
     int error;               /* the record is unreadable, so no byte can be trusted */
     uint64_t generation;     /* grows whenever the bytes may change or move */
 
-    unsigned opens; /* also counts opens and removals that are under way */
-    unsigned writers;
+    _Atomic unsigned opens; /* also counts opens and removals that are under way */
+    _Atomic unsigned writers;
     bool written_since_close;
     bool has_written; /* any data, since the first of the present writers opened it */
     struct tier_revision revision;
@@ -22,6 +22,7 @@ struct tier_file {
     uint64_t began_ns;     /* opened_ns, as it was at the last write */
     _Atomic bool diverted; /* its next write is to spill, even if the SSD has space */
     bool unlinked;
+    bool is_dropped; /* the importer is taking it out of the volume, or has, so it may not change */
     bool copy_failed;              /* the copy was found damaged or edited when it was last used */
     _Atomic bool had_coded_chunks; /* resilience has punched it since it was last empty */
     _Atomic bool stays_loaded;     /* see tier_file_keep_loaded */
@@ -30,7 +31,7 @@ struct tier_file {
     bool claimed;            /* by a mover */
     uint64_t claimed_id;     /* the copy that the mover may create, which no record names yet */
     uint64_t claimed_serial; /* revision.serial, when it was claimed */
-    uint64_t spilling_id;    /* a spill copy that is being created, which no record names yet */
+    uint64_t reserved_id;    /* see tier_file_reserve_copy */
     int sync_error;          /* from syncing the backing copy; the next fsync reports it */
     uint64_t announced;      /* belongs to changes.c */
 
@@ -56,6 +57,9 @@ int tier_file_error(struct tier_file *file);
 /* Keeps the file in memory until the brick stops, for a fact that could not be stored. */
 void tier_file_keep_loaded(struct tier_file *file);
 
+/* Keeps a copy that no record names yet from being collected, until the next call with 0. */
+void tier_file_reserve_copy(struct tier_file *file, uint64_t copy_id);
+
 struct sw_record tier_file_record(struct tier_file *file);
 
 /* The record of any gfid, from memory if it is there. */
@@ -77,7 +81,7 @@ void tier_file_end_open(struct tier_file *file);
 void tier_file_opened(struct tier_file *file, fd_t *fd, int flags, uid_t uid);
 int tier_file_release(xlator_t *this, fd_t *fd);
 
-/* Adds the blocks that are on the PFS to those that storage/posix has reported. */
+/* Adds the blocks and links that are on the PFS to those that storage/posix has reported. */
 void tier_file_count_blocks(const struct sw_record *record, struct iatt *status);
 
 /* How many of the bytes that the brick's file lacks are in the resilience translator's shards. */

@@ -1,4 +1,7 @@
-/* The fops that the translator adds to those of xlators/offload. */
+/*
+ * The fops that the translator adds to those of xlators/offload. Most are reached through one of
+ * import/fops.h, which first has the volume catch up with the PFS.
+ */
 #ifndef SW_XLATORS_BUFFER_TIER_FOPS_H
 #define SW_XLATORS_BUFFER_TIER_FOPS_H
 
@@ -22,6 +25,7 @@ TIER_EACH_FOP(TIER_DECLARE)
 
 /* For sw_offload_ops, in attribute_replies.c. */
 void tier_offload_add_blocks(xlator_t *this, struct iatt *status);
+void tier_offload_count_links(xlator_t *this, struct iatt *status);
 bool tier_offload_is_whole(xlator_t *this, struct sw_gfid gfid);
 bool tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name);
 

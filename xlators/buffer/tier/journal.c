@@ -1,5 +1,7 @@
 #include "xlators/buffer/tier/journal.h"
 
+#include "xlators/buffer/tier/pending.h"
+
 /* Far more than the fops of 64 I/O threads add, while one of them is held up. */
 #define RECENT_ENTRIES 65536
 
@@ -48,6 +50,14 @@ keep_copies(struct tier *tier, struct sw_gfid gfid, int rc)
     sw_file_put(file);
 }
 
+static int
+note_pending(struct tier *tier, const struct sw_journal_entry *entry, uint64_t sequence)
+{
+    return entry->kind == SW_JOURNAL_GARBAGE
+               ? 0
+               : tier_pending_add(tier->pending, entry->gfid, sequence);
+}
+
 int
 tier_journal_start(struct tier *tier)
 {
@@ -67,12 +77,18 @@ tier_journal_start(struct tier *tier)
     journal->fd = sw_brick_open_directory(tier->self.brick, SW_BRICK_JOURNAL);
     int rc = journal->fd < 0 ? journal->fd : sw_journal_bounds(journal->fd, &first, &end);
     journal->next_sequence = end;
-    for (uint64_t at = sw_max(first, sw_sub_sat(end, RECENT_ENTRIES)); at < end; at++) {
+    if (rc == 0 && !(tier->pending = tier_pending_create(tier->xlator, journal->fd)))
+        return -ENOMEM;
+
+    for (uint64_t at = first; rc == 0 && at < end; at++) {
         struct sw_journal_entry entry;
-        int restored = sw_journal_get(journal->fd, at, &entry) == 0 && entry.kind == SW_JOURNAL_NAME
+        if (sw_journal_get(journal->fd, at, &entry) < 0)
+            continue;
+
+        int restored = entry.kind == SW_JOURNAL_NAME && end - at <= RECENT_ENTRIES
                            ? restore_handle(tier->self.brick, &entry)
                            : 0;
-
+        rc = note_pending(tier, &entry, at);
         if (restored < 0)
             keep_copies(tier, entry.gfid, restored);
     }
@@ -84,6 +100,7 @@ tier_journal_stop(struct tier *tier)
 {
     if (tier->journal)
         sw_close(&tier->journal->fd);
+    tier_pending_destroy(tier->pending);
     GF_FREE(tier->journal);
 }
 
@@ -130,7 +147,10 @@ tier_journal_append(struct tier *tier, const struct sw_journal_entry *entry)
     struct sw_journal_entry timed = *entry;
 
     timed.time_ns = entry->time_ns ? entry->time_ns : sw_unix_ns();
-    int rc = sw_journal_put(tier->journal->fd, tier->journal->next_sequence++, &timed);
+    uint64_t sequence = tier->journal->next_sequence++;
+    int rc = sw_journal_put(tier->journal->fd, sequence, &timed);
+
+    rc = rc < 0 ? rc : note_pending(tier, entry, sequence);
     if (rc < 0)
         tier_log(tier, ERROR, JOURNAL_FAILED, "cannot journal a change to %s: %s",
                  sw_gfid_text(entry->gfid).text, strerror(-rc));
@@ -142,5 +162,5 @@ tier_journal_garbage(struct tier *tier, struct sw_gfid gfid, uint64_t copy_id)
 {
     struct sw_journal_entry entry = {SW_JOURNAL_GARBAGE, .gfid = gfid, .copy_id = copy_id};
 
-    return copy_id == 0 ? 0 : tier_journal_append(tier, &entry);
+    return copy_id == 0 || copy_id == SW_IMPORTED_COPY_ID ? 0 : tier_journal_append(tier, &entry);
 }

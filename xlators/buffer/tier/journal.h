@@ -26,7 +26,8 @@ uint64_t tier_journal_settle(struct tier *tier);
 /* Needs the journal lock. An entry without a time gets the present one. */
 int tier_journal_append(struct tier *tier, const struct sw_journal_entry *entry);
 
-/* Likewise: has the replayer remove the copy if nothing uses it. Does nothing for id 0. */
+/* Likewise: has the replayer remove the copy if nothing uses it. Does nothing if there is no copy.
+ */
 int tier_journal_garbage(struct tier *tier, struct sw_gfid gfid, uint64_t copy_id);
 
 #endif

@@ -6,6 +6,8 @@
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/clones.h"
 #include "xlators/buffer/tier/fops.h"
+#include "xlators/buffer/tier/import/caller.h"
+#include "xlators/buffer/tier/import/drop.h"
 #include "xlators/buffer/tier/jobs.h"
 #include "xlators/buffer/tier/journal.h"
 #include "xlators/buffer/tier/read_cache.h"
@@ -18,6 +20,7 @@ struct object {
     ia_type_t type;
     struct tier_file *file; /* of a regular file that is to lose a name */
     bool is_journalled;
+    bool is_dropped; /* by the importer, so the PFS stays as it is */
 };
 
 bool
@@ -65,6 +68,8 @@ is_mirrored(const struct tier *tier, const struct object *object)
 {
     struct stat status;
 
+    if (object->is_dropped || sw_is_imported(&object->record))
+        return false;
     if (IA_ISREG(object->type) && (object->status.st_mode & ALLPERMS) == S_ISVTX &&
         object->record.copy_id == 0)
         return sw_brick_kind(tier->self.brick, object->entry.gfid, &status) != SW_KIND_OTHER;
@@ -122,16 +127,18 @@ begin_removal(struct tier *tier, struct object *object, const loc_t *loc)
         tier_revision_complete_closed(object->file);
         if (!may_reach_pfs(tier, object))
             return 0;
-    } else if (IA_ISDIR(object->type) || IA_ISLNK(object->type)) {
+    } else if ((IA_ISDIR(object->type) || IA_ISLNK(object->type)) && is_mirrored(tier, object)) {
         tier_clones_keep_object(tier, object->entry.job, gfid);
     }
+
+    if (sw_is_imported(&object->record))
+        return 0;
 
     struct sw_journal_entry garbage = {SW_JOURNAL_GARBAGE, object->entry.keep, .gfid = gfid};
     const uint64_t ids[] = {object->record.copy_id, object->record.spill_id};
     int rc = journal_name(tier, object, loc, true);
+
     object->is_journalled = rc == 0 && !object->entry.keep;
-    /* A released file's fingerprint is dropped, but that of a file that rebalance moves is kept. */
-    garbage.keep = object->entry.keep && !object->record.released;
     if (rc == 0 && IA_ISLNK(object->type))
         rc = tier_journal_append(tier, &garbage);
     for (size_t i = 0; rc == 0 && i < SW_COUNT(ids); i++) {
@@ -157,6 +164,10 @@ end_removal(struct tier *tier, const struct object *object, bool succeeded)
         pthread_mutex_unlock(&file->base.lock);
         tier_read_cache_drop(file);
     }
+    if (file && object->is_dropped) {
+        SW_LOCK_SCOPE(&file->base.lock);
+        file->is_dropped = file->unlinked;
+    }
     if (file)
         tier_file_unpin(file);
     sw_file_put(file);
@@ -179,17 +190,20 @@ static int
 begin_unlink(call_frame_t *frame, struct tier *tier, const loc_t *loc, dict_t *xdata,
              struct object *object)
 {
-    tier_journal_lock_shared(tier);
+    if (frame->root->pid == SW_IMPORTER_PID)
+        tier_journal_lock_exclusive(tier);
+    else
+        tier_journal_lock_shared(tier);
     *object = object_at(tier, loc->inode, loc);
+    object->is_dropped = tier_is_importer(frame);
 
-    /* It was written after `spillway release` drained it: the PFS lacks those bytes. */
-    if (object->record.released && IA_ISREG(object->type) && !sw_is_drained(object->record.state))
-        return -EBUSY;
     /* Rebalance removes a file that lives on, on another brick. */
-    object->entry.keep = object->record.released || frame->root->pid == GF_CLIENT_PID_DEFRAG;
+    object->entry.keep = frame->root->pid == GF_CLIENT_PID_DEFRAG;
     /* This is how DHT removes what a rename has replaced on another brick. */
     object->entry.is_replaced = xdata && dict_get_sizen(xdata, GLUSTERFS_INTERNAL_FOP_KEY);
-    return begin_removal(tier, object, loc);
+
+    int rc = frame->root->pid == SW_IMPORTER_PID ? tier_drop_begin(tier, loc, xdata) : 0;
+    return rc < 0 ? rc : begin_removal(tier, object, loc);
 }
 
 int
@@ -321,7 +335,8 @@ begin_creation(const call_frame_t *frame, const loc_t *loc, bool is_directory, d
     int rc = begin_addition(tier, loc);
 
     /* Without a gfid, storage/posix refuses too. */
-    if (rc < 0 || !xdata || dict_get_gfuuid(xdata, "gfid-req", &entry.gfid.bytes) != 0)
+    if (rc < 0 || tier_is_importer(frame) || !xdata ||
+        dict_get_gfuuid(xdata, "gfid-req", &entry.gfid.bytes) != 0)
         return rc;
     entry.job =
         tier_jobs_of_dentry(tier, parent_of(loc), entry.gfid, is_directory, frame->root->uid);
@@ -334,6 +349,11 @@ tier_link(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, dict_t *x
 {
     int rc = begin_addition(this->private, to);
     struct object object = object_at(this->private, from->inode, to);
+
+    /* It has been adopted since the importer looked, and may no longer be what the PFS has there.
+     */
+    if (rc == 0 && frame->root->pid == SW_IMPORTER_PID && !sw_is_imported(&object.record))
+        rc = -EAGAIN;
 
     return WIND_ADDITION(rc < 0 ? rc : journal_new_name(this->private, &object, to), link, from, to,
                          xdata);

@@ -112,6 +112,25 @@ serve(const struct view *view)
 }
 
 static int
+try_to_serve(struct view *view)
+{
+    struct tier_file *file = view->request->file;
+    int rc = tier_backing_acquire(file, &view->backing);
+
+    if (rc == 0 && view->request->offset < view->local_bytes) {
+        view->local_fd = tier_file_open(file);
+        rc = view->local_fd < 0 ? view->local_fd : 0;
+    }
+    rc = rc < 0 ? rc : serve(view);
+    sw_close(&view->local_fd);
+    tier_backing_release(view->backing);
+    /* If the PFS was remounted or the copy repaired, the next attempt finds it. */
+    if (rc < 0)
+        tier_backing_drop(file);
+    return rc;
+}
+
+static int
 on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
         struct iatt *status, dict_t *xdata)
 {
@@ -128,20 +147,14 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
                         .local_bytes = record.local_bytes,
                         .size = status->ia_size,
                         .may_cache = record.state == SW_STUB && frame->root->pid >= 0};
-    int rc = tier_backing_acquire(request->file, &view.backing);
-    if (rc == 0 && request->offset < view.local_bytes) {
-        view.local_fd = tier_file_open(request->file);
-        rc = view.local_fd < 0 ? view.local_fd : 0;
-    }
+
     request->call.stub->args_cbk.stat = *status;
-    rc = rc < 0 ? rc : serve(&view);
-    sw_close(&view.local_fd);
-    tier_backing_release(view.backing);
-    if (rc < 0) {
-        /* If the PFS was remounted or the copy repaired, the next attempt finds it. */
-        tier_backing_drop(request->file);
+    int rc = try_to_serve(&view);
+    /* The volume itself may have changed the file's times since it was opened. */
+    if (rc == -EBADMSG && sw_is_foreign_copy(record.copy_id))
+        rc = try_to_serve(&view);
+    if (rc < 0)
         tier_request_fail(request, rc);
-    }
     return 0;
 }
 

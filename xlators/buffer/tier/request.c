@@ -2,6 +2,7 @@
 
 #include "xlators/buffer/tier/cache.h"
 #include "xlators/buffer/tier/changes.h"
+#include "xlators/buffer/tier/import/adopt.h"
 #include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/buffer/tier/timeouts.h"
@@ -195,6 +196,11 @@ choose_route(struct sw_lock_waiter *waiter)
         return false;
     }
 
+    if (request->file->is_dropped || sw_is_imported(&request->file->record)) {
+        request->route = request->file->is_dropped ? ROUTE_STALE : ROUTE_ADOPT;
+        return true;
+    }
+
     request->file->generation++;
     request->file->revision.was_last_emptied = request->empties;
     if (__tier_revision_is_at_risk(request->file, request->first_byte)) {
@@ -244,13 +250,31 @@ protect(struct tier_request *request)
     tier_request_retry(request);
 }
 
+/* A replica that missed changes may be left with a version that is gone, and nothing has read. */
+static void
+adopt(struct tier_request *request)
+{
+    struct tier_file *file = request->file;
+    int rc = tier_adopt_file(file);
+
+    if (rc == -ESTALE && request->call.stub->frame->root->pid == GF_CLIENT_PID_SELF_HEALD &&
+        !file->backing)
+        rc = tier_cache_discard(file);
+    if (rc == -ESTALE)
+        tier_request_reply(request, -1, ESTALE);
+    else if (rc < 0)
+        tier_request_fail(request, rc);
+    else
+        tier_request_retry(request);
+}
+
 static void
 run(struct sw_work *work)
 {
     struct tier_request *request = request_of(work);
 
     request->call.references++;
-    if (request->file->error == -ENOENT)
+    if (request->file->error == -ENOENT || request->route == ROUTE_STALE)
         tier_request_reply(request, -1, ESTALE); /* as storage/posix answers for a removed file */
     else if (request->file->error < 0)
         tier_request_fail(request, request->file->error);
@@ -266,6 +290,8 @@ run(struct sw_work *work)
         make_dirty(request);
     else if (request->route == ROUTE_PFS_READ)
         tier_pfs_read_serve(request);
+    else if (request->route == ROUTE_ADOPT)
+        adopt(request);
     else if (sw_pfs_obey_quotas() < 0) /* affects only this thread of the PFS pool */
         tier_request_fail(request, -EPERM);
     else if (request->route == ROUTE_PFS_PROTECT)
@@ -279,7 +305,7 @@ static bool
 needs_pfs(const struct tier_request *request)
 {
     return request->route == ROUTE_PFS_READ || request->route == ROUTE_PFS_CHANGE ||
-           request->route == ROUTE_PFS_PROTECT;
+           request->route == ROUTE_PFS_PROTECT || request->route == ROUTE_ADOPT;
 }
 
 static void

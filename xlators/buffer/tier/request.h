@@ -24,6 +24,8 @@ enum tier_route {
     ROUTE_MAKE_DIRTY,  /* storage/posix can do it once the file is dirty */
     ROUTE_PROTECT,     /* it may destroy an undrained revision, which revision.c handles first */
     ROUTE_PFS_PROTECT, /* likewise, for a file that has spilled */
+    ROUTE_ADOPT,       /* it changes an imported file */
+    ROUTE_STALE,       /* it changes a file that the importer has dropped */
     ROUTE_PFS_READ,
     ROUTE_PFS_CHANGE,
     ROUTE_NO_OP, /* resilience punches a coded chunk of a file that is not resident anyway */

@@ -20,17 +20,17 @@ enum {
  *    +-------+ -----------> +-------+ -----------> +------+
  *    | dirty |              | clean |              | stub |
  *    +-------+ <----------- +-------+ <----------- +------+
- *      |   ^   modify, empty,   |         recall    |  ^  |
- *      |   |   reactivate       | adopt     overlay |  |  |
- *      |   |                    v                   |  |  |
+ *      |   ^   modify, empty,             recall    |  ^  |
+ *      |   |   reactivate                   overlay |  |  |
+ *      |   |                                        |  |  |
  *      |   +--- empty ---- +--------+ <-------------+  |  |
  *      |   |               | direct |                  |  |
  *      +---|-------------> +--------+ ----- seal ------+  |
- *   spill, |                                              |
- *   adopt  +------------------- empty --------------------+
+ *    spill |                                              |
+ *          +------------------- empty --------------------+
  *
  * The other events change the record and keep the state. Where a record is not synced, losing it is
- * harmless: the file is only demoted, checksummed or released again.
+ * harmless: the file is only demoted, checksummed or adopted again.
  */
 static const struct rule {
     const char *name;
@@ -49,13 +49,12 @@ static const struct rule {
     [TIER_REPLACE_COPY] = {"replace-copy", {ILLEGAL,   ILLEGAL,   SW_STUB,   ILLEGAL},   SYNCS | COMMITS},
     [TIER_SPILL]        = {"spill",        {SW_DIRECT, ILLEGAL,   ILLEGAL,   ILLEGAL},   SYNCS | OFFLOADS},
     [TIER_OVERLAY]      = {"overlay",      {ILLEGAL,   ILLEGAL,   SW_DIRECT, SW_DIRECT}, SYNCS},
-    [TIER_ADOPT]        = {"adopt",        {SW_DIRECT, SW_DIRECT, ILLEGAL,   ILLEGAL},   SYNCS | COMMITS | OFFLOADS | RACES},
+    [TIER_ADOPT]        = {"adopt",        {ILLEGAL,   SW_CLEAN,  SW_STUB,   ILLEGAL},   0},
     [TIER_MOVE_SPANS]   = {"move-spans",   {ILLEGAL,   ILLEGAL,   ILLEGAL,   SW_DIRECT}, SYNCS},
     [TIER_NOTE_SUMS]    = {"note-sums",    {ILLEGAL,   ILLEGAL,   ILLEGAL,   SW_DIRECT}, 0},
     [TIER_EXPOSE]       = {"expose",       {ILLEGAL,   ILLEGAL,   ILLEGAL,   SW_DIRECT}, SYNCS | COMMITS},
     [TIER_SEAL]         = {"seal",         {ILLEGAL,   ILLEGAL,   ILLEGAL,   SW_STUB},   SYNCS | COMMITS},
-    [TIER_RELEASE]      = {"release",      {ILLEGAL,   SW_CLEAN,  SW_STUB,   ILLEGAL},   RACES},
-    [TIER_RETAIN]       = {"retain",       {SW_DIRTY,  SW_CLEAN,  SW_STUB,   SW_DIRECT}, 0},
+    [TIER_DISCARD]      = {"discard",      {ILLEGAL,   SW_DIRTY,  SW_DIRTY,  ILLEGAL},   SYNCS},
     /* clang-format on */
 };
 
@@ -190,8 +189,10 @@ tier_state_read(struct tier *tier, struct sw_gfid gfid, struct sw_record *record
     int rc = sw_record_read(sw_brick_handle(tier->self.brick, gfid).path, record);
 
     /* This need not be written: every later read of the record comes to the same result. */
-    if (rc == 0 && record->state == SW_CLEAN && record->activation != tier->self.activation)
+    if (rc == 0 && record->state == SW_CLEAN && record->activation != tier->self.activation) {
+        record->copy_id = sw_is_imported(record) ? 0 : record->copy_id;
         rc = set_state(tier, gfid, TIER_REACTIVATE, record->state, record);
+    }
     return rc;
 }
 
@@ -200,7 +201,8 @@ tier_state_is_half_emptied(const struct sw_record *record, const struct stat *st
 {
     bool copy_is_empty = record->sum_is_inline && record->inline_sum == 0;
 
-    return record->state == SW_STUB && status->st_size == 0 && !copy_is_empty;
+    return record->state == SW_STUB && S_ISREG(status->st_mode) && status->st_size == 0 &&
+           !copy_is_empty;
 }
 
 int

@@ -23,16 +23,15 @@ enum tier_event {
     TIER_DEMOTE_OLD, /* a new copy has an earlier revision of the file */
     TIER_EVICT,
     TIER_RECALL,
-    TIER_REPLACE_COPY, /* a stub's copy was repaired, or edited on the PFS */
+    TIER_REPLACE_COPY, /* a stub's copy was repaired */
     TIER_SPILL,
     TIER_OVERLAY,    /* changes to a file that is all on the PFS go to a new overlay */
-    TIER_ADOPT,      /* a file without data takes over a PFS file */
+    TIER_ADOPT,      /* an imported file is about to change, so its PFS file becomes a copy */
     TIER_MOVE_SPANS, /* the boundary, the inherited span or the unsynced span changes */
     TIER_NOTE_SUMS,  /* the checksums of the unsynced span become trusted, or doubted */
     TIER_EXPOSE,     /* a copy has all of a direct file, but some checksums are in doubt */
     TIER_SEAL,       /* a copy has all of a direct file, with good checksums */
-    TIER_RELEASE,    /* removing the file is to leave it on the PFS */
-    TIER_RETAIN,     /* that is undone */
+    TIER_DISCARD,    /* self-heal rewrites an imported file whose version the PFS no longer has */
     TIER_EVENT_COUNT
 };
 

@@ -4,7 +4,12 @@
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/clones.h"
 #include "xlators/buffer/tier/fops.h"
+#include "xlators/buffer/tier/import/check.h"
+#include "xlators/buffer/tier/import/create.h"
+#include "xlators/buffer/tier/import/fops.h"
+#include "xlators/buffer/tier/import/inode.h"
 #include "xlators/buffer/tier/journal.h"
+#include "xlators/buffer/tier/pending.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/buffer/tier/timeouts.h"
 #include "xlators/common/queries.h"
@@ -29,6 +34,9 @@ static const struct sw_option options[] = {
      sw_parse_duration, FIELD(hold_ns), "1ms", "1200s"},
     {"give-up-time", "300s", "How long a request may wait in all before it fails with EIO.",
      sw_parse_duration, FIELD(give_up_ns), "1s", "1200s"},
+    {"revalidate-time", "30s",
+     "How long lookups and listings may show what others have since changed on the PFS.",
+     sw_parse_duration, FIELD(revalidate_ns), "1ms", "1d"},
     {NULL},
 };
 
@@ -61,6 +69,8 @@ tick(void *context)
     uint64_t now_ns = sw_now_ns();
 
     tier_timeouts_expire(tier, now_ns);
+    tier_checks_expire(tier, now_ns);
+    tier_pending_prune(tier->pending);
     sw_queries_expire(tier->queries, sw_sub_sat(now_ns, QUERY_TIMEOUT_NS));
     tier_backing_expire(tier, sw_sub_sat(now_ns, BACKING_IDLE_NS));
     bool has_held_writes = tier_space_tick(tier, now_ns);
@@ -93,8 +103,12 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
         return -ENOMEM;
     rc = tier_journal_start(tier);
     rc = rc < 0 ? rc : tier_clones_start(tier);
+    rc = rc < 0 ? rc : tier_checks_start(tier);
+    rc = rc < 0 ? rc : tier_create_clean_up(tier);
+    if (rc < 0)
+        return rc;
     sw_timer_arm(tier->timer, 0);
-    return rc < 0 ? rc : sw_endpoint_start(this, brick->path, &tier_protocol, &tier->endpoint);
+    return sw_endpoint_start(this, brick->path, &tier_protocol, &tier->endpoint);
 }
 
 static void
@@ -104,6 +118,7 @@ stop(xlator_t *this)
 
     sw_endpoint_stop(&tier->endpoint);
     sw_timer_stop(tier->timer);
+    tier_checks_stop(tier);
     if (tier->space)
         tier_space_stop(tier);
     /* Work on either pool can submit more to the other. */
@@ -137,6 +152,7 @@ dump(xlator_t *this)
     gf_proc_dump_write("held_writes", "%" PRIu64, stats.held_writes);
     gf_proc_dump_write("held_bytes", "%" PRIu64, stats.held_bytes);
     sw_files_dump(tier->table, "tier");
+    tier_checks_dump(tier);
     sw_queries_dump(tier->queries);
 }
 
@@ -147,16 +163,22 @@ const struct sw_offload_ops sw_offload_ops = {
     .unload = tier_file_unload,
     .submit = tier_request_submit,
     .add_blocks = tier_offload_add_blocks,
+    .count_links = tier_offload_count_links,
     .is_whole = tier_offload_is_whole,
     .answer = tier_offload_answer,
 };
 
-#define FOP_ENTRY(fop) .fop = tier_##fop,
+#define FOP_ENTRY(fop) .fop = tier_import_##fop,
 
-static struct xlator_fops fops = {SW_OFFLOAD_FOPS TIER_EACH_FOP(FOP_ENTRY)};
+static struct xlator_fops fops = {.create = tier_create,
+                                  .flush = tier_flush,
+                                  .rmdir = tier_rmdir,
+                                  .statfs = tier_statfs,
+                                  SW_OFFLOAD_FOPS TIER_EACH_IMPORT_FOP(FOP_ENTRY)};
 
 static struct xlator_cbks cbks = {
-    .forget = sw_file_forget,
+    .forget = tier_inode_forget,
+    .releasedir = tier_import_releasedir,
     .release = tier_file_release,
     .client_disconnect = tier_space_disconnect,
 };

@@ -27,6 +27,7 @@ enum {
     TIER_MSG_FOP_TIMED_OUT,
     TIER_MSG_JOURNAL_FAILED,
     TIER_MSG_HANDLE_MISSING,
+    TIER_MSG_CHECK_FAILED,
 };
 
 #define tier_log(tier, level, id, ...) sw_log((tier)->xlator, level, TIER_MSG_##id, __VA_ARGS__)
@@ -48,6 +49,12 @@ struct tier {
     _Atomic uint64_t brick_count;
     _Atomic uint64_t hold_ns;
     _Atomic uint64_t give_up_ns;
+    _Atomic uint64_t revalidate_ns;
+
+    /* What was compared with the PFS before this time of sw_now_ns must be compared again. */
+    _Atomic uint64_t refreshed_ns;
+    _Atomic bool is_mirrored; /* the PFS tree has all that is older than this activation */
+    _Atomic uint64_t remembered_names;
 
     _Atomic bool frozen;         /* for `spillway disable`: no file may stop being resident */
     _Atomic unsigned offloading; /* transitions that passed that check and have not ended */
@@ -73,6 +80,8 @@ struct tier {
     struct sw_files *table;
     struct tier_changes *changes;
     struct tier_journal *journal;
+    struct tier_pending *pending;
+    struct tier_checks *checks;
     struct tier_clones *clones;
     struct tier_space *space;
     struct sw_queries *queries;

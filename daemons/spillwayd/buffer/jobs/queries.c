@@ -96,8 +96,11 @@ why_absent(const struct entry *entry)
         [CAUSE_NO_ROOM] = "the buffer had no room for it when it was written",
     };
     bool returning = entry->pinned || entry->heat.eviction_class == SW_PREFETCHED;
+    const char *cause = entry->cause == CAUSE_UNKNOWN && sw_is_foreign_copy(entry->copy_id)
+                            ? "it was found on the PFS"
+                            : causes[entry->cause];
 
-    return g_strconcat(causes[entry->cause], returning ? "; it is being brought back" : "", NULL);
+    return g_strconcat(cause, returning ? "; it is being brought back" : "", NULL);
 }
 
 static char *

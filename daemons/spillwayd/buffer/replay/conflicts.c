@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 
-#define CONFLICTS SW_BRICK_STATE "/conflicts"
 #define BATCH_SIZE 256
 
 struct sw_dentry
@@ -48,7 +47,7 @@ load_one(int directory_fd, const char *name, void *brick)
 void
 conflicts_load(struct brick *brick)
 {
-    SW_AUTO_FD fd = sw_brick_open_directory(brick->self.brick, CONFLICTS);
+    SW_AUTO_FD fd = sw_brick_open_directory(brick->self.brick, SW_BRICK_CONFLICTS);
 
     (void)sw_each_name(fd, ".", load_one, brick);
 }
@@ -70,7 +69,7 @@ conflict_record(struct brick *brick, struct sw_gfid gfid, const struct sw_dentry
     if (is_known(brick, gfid, dentry))
         return;
     g_autofree char *path = sw_brick_printable_path(brick->self.brick, gfid);
-    SW_AUTO_FD fd = sw_brick_open_directory(brick->self.brick, CONFLICTS);
+    SW_AUTO_FD fd = sw_brick_open_directory(brick->self.brick, SW_BRICK_CONFLICTS);
 
     g_warning("%s: %s: someone else has made or changed the PFS file of that name, so the volume's "
               "is beside it",
@@ -85,7 +84,7 @@ conflict_forget(struct brick *brick, struct sw_gfid gfid, const struct sw_dentry
 {
     if (!is_known(brick, gfid, dentry))
         return false;
-    SW_AUTO_FD fd = sw_brick_open_directory(brick->self.brick, CONFLICTS);
+    SW_AUTO_FD fd = sw_brick_open_directory(brick->self.brick, SW_BRICK_CONFLICTS);
 
     (void)unlinkat(fd, sw_gfid_text(gfid).text, 0);
     LOCK_SCOPE(&brick->lock);

@@ -1,6 +1,7 @@
 /* Prepares a hidden copy for a visible name: gives it its file's attributes and a fingerprint. */
 #include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/buffer/replay/backlog.h"
+#include "lib/buffer/pfs/foreign_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -12,21 +13,111 @@ copy_stat(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct
                             status, AT_SYMLINK_NOFOLLOW));
 }
 
-/*
- * Stores the fingerprint, with the mtime that the copy is about to get, unless `known` covers it.
- */
-static int
-update_fingerprint(struct tree *tree, struct sw_fingerprint fingerprint, ino_t inode,
-                   const struct sw_fingerprint *known, const struct timespec *mtime)
+int
+copy_each_dentry(const struct tree *tree, struct sw_gfid gfid, sw_dentry_visitor *visit,
+                 void *context)
 {
+    int rc = 0;
+
+    for (struct change *change = backlog_first(tree->backlog, gfid); rc == 0 && change;
+         change = change->next)
+        rc = change->dentry ? visit(change->dentry, context) : 0;
+    rc = rc != 0 ? rc : sw_brick_each_dentry(tree->brick, gfid, visit, context);
+    return rc == -ENOENT ? 0 : rc;
+}
+
+/* A hidden copy whose fingerprints are being brought up to date. */
+struct refresh {
+    struct tree *tree;
+    struct sw_gfid gfid;
+    uint64_t copy_id;
+    const struct sw_dentry *shown;
+    bool is_for_names; /* so its attributes stay, in case others have changed them on the PFS */
+    struct stat status;
+    struct sw_fingerprint fingerprint;
+};
+
+static bool
+has_pfs_name(const struct refresh *refresh, const struct sw_dentry *dentry)
+{
+    SW_AUTO_FD parent_fd = directory_map_open(refresh->tree, dentry->parent);
+    struct stat status;
+
+    return parent_fd >= 0 && fstatat(parent_fd, dentry->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           status.st_ino == refresh->status.st_ino;
+}
+
+static int
+add_name(const struct sw_dentry *dentry, void *context)
+{
+    struct refresh *refresh = context;
+    uint64_t bits = sw_fingerprint_name(dentry);
+
+    if ((bits & ~refresh->fingerprint.names) && refresh->status.st_nlink > 1 &&
+        has_pfs_name(refresh, dentry))
+        refresh->fingerprint.names |= bits;
+    return 0;
+}
+
+static int
+put_named(const struct sw_dentry *dentry, void *context)
+{
+    const struct refresh *refresh = context;
+    SW_AUTO_FD bucket_fd = sw_fingerprint_put_named(
+        refresh->tree->hidden_fd, refresh->status.st_ino, dentry, &refresh->fingerprint);
+
+    return tree_sync_later(refresh->tree, bucket_fd);
+}
+
+static int
+put_named_if_shown(const struct sw_dentry *dentry, void *refresh)
+{
+    return has_pfs_name(refresh, dentry) ? put_named(dentry, refresh) : 0;
+}
+
+static int
+find_named(const struct sw_dentry *dentry, void *context)
+{
+    const struct refresh *refresh = context;
+    struct sw_fingerprint found;
+
+    return sw_fingerprint_find(refresh->tree->hidden_fd, dentry, &refresh->status, &found) == 1 &&
+           sw_gfid_equal(found.gfid, refresh->gfid);
+}
+
+/* Stores the fingerprints, with the mtime that the copy is about to get, unless `known` covers
+ * that. */
+static int
+update_fingerprint(struct refresh *refresh, const struct sw_fingerprint *known,
+                   const struct timespec *mtime)
+{
+    struct tree *tree = refresh->tree;
+    struct sw_fingerprint *fingerprint = &refresh->fingerprint;
+
+    *fingerprint = known && !mtime ? *known
+                                   : sw_fingerprint_of(tree->pfs, refresh->gfid, refresh->copy_id,
+                                                       &refresh->status);
     if (mtime)
-        fingerprint.mtimes_ns[1] = sw_fingerprint_time(*mtime);
-    if (known && known->size == fingerprint.size &&
-        (known->mtimes_ns[0] == fingerprint.mtimes_ns[1] ||
-         known->mtimes_ns[1] == fingerprint.mtimes_ns[1]) &&
-        fingerprint.mtimes_ns[0] == fingerprint.mtimes_ns[1])
-        return 0;
-    SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->hidden_fd, inode, &fingerprint);
+        fingerprint->mtimes_ns[1] = sw_fingerprint_time(*mtime);
+    bool keeps_time = !mtime || fingerprint->mtimes_ns[0] == fingerprint->mtimes_ns[1];
+
+    if (refresh->copy_id == SW_ADOPTED_COPY_ID ||
+        (refresh->copy_id == SW_SYMLINK_COPY_ID && sw_is_imported_gfid(refresh->gfid))) {
+        int rc = refresh->shown && !(keeps_time && find_named(refresh->shown, refresh))
+                     ? put_named(refresh->shown, refresh)
+                     : 0;
+        return rc < 0 || keeps_time
+                   ? rc
+                   : copy_each_dentry(tree, refresh->gfid, put_named_if_shown, refresh);
+    }
+
+    fingerprint->names = refresh->shown ? sw_fingerprint_name(refresh->shown) : 0;
+    int rc = copy_each_dentry(tree, refresh->gfid, add_name, refresh);
+    if (rc < 0 || (known && keeps_time && known->size == fingerprint->size &&
+                   known->names == fingerprint->names))
+        return rc;
+
+    SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->hidden_fd, refresh->status.st_ino, fingerprint);
     return tree_sync_later(tree, bucket_fd);
 }
 
@@ -76,22 +167,21 @@ copy_prepare(struct tree *tree, struct sw_gfid gfid, const struct file_view *vie
 }
 
 static int
-refresh_link(struct tree *tree, struct sw_gfid gfid)
+refresh_link(struct refresh *refresh)
 {
-    struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, gfid, SW_SYMLINK_COPY_ID, "");
+    struct tree *tree = refresh->tree;
+    struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, refresh->gfid, SW_SYMLINK_COPY_ID, "");
     struct sw_handle source;
     struct timespec times[2];
     struct stat original;
-    struct stat status;
-    int rc = sw_check(fstatat(tree->hidden_fd, copy.text, &status, AT_SYMLINK_NOFOLLOW));
+    int rc = sw_check(fstatat(tree->hidden_fd, copy.text, &refresh->status, AT_SYMLINK_NOFOLLOW));
     if (rc < 0)
         return rc;
 
-    bool has_source = find_link(tree, gfid, &source, &original) == 0;
+    bool has_source = find_link(tree, refresh->gfid, &source, &original) == 0;
     if (has_source)
         sw_brick_times(source.path, &original, times);
-    rc = update_fingerprint(tree, sw_fingerprint_of(tree->pfs, gfid, SW_SYMLINK_COPY_ID, &status),
-                            status.st_ino, NULL, has_source ? &times[1] : NULL);
+    rc = update_fingerprint(refresh, NULL, has_source ? &times[1] : NULL);
     if (rc < 0 || !has_source)
         return rc;
     rc = sw_check(fchownat(tree->hidden_fd, copy.text, original.st_uid, original.st_gid,
@@ -100,105 +190,101 @@ refresh_link(struct tree *tree, struct sw_gfid gfid)
                   : sw_check(utimensat(tree->hidden_fd, copy.text, times, AT_SYMLINK_NOFOLLOW));
 }
 
-struct search {
-    struct tree *tree;
-    struct sw_gfid gfid;
-    uint64_t copy_id;
-};
-
 static int
 link_from(const struct sw_dentry *dentry, void *context)
 {
-    const struct search *search = context;
-    const struct tree *tree = search->tree;
+    const struct refresh *refresh = context;
+    const struct tree *tree = refresh->tree;
     struct sw_fingerprint fingerprint;
     struct stat status;
     SW_AUTO_FD parent_fd = directory_map_open(tree, dentry->parent);
 
-    return parent_fd >= 0 && fstatat(parent_fd, dentry->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           sw_fingerprint_get(tree->hidden_fd, status.st_ino, &fingerprint) == 0 &&
-           sw_fingerprint_is_of(&fingerprint, tree->pfs, search->gfid, search->copy_id) &&
-           sw_fingerprint_matches(&fingerprint, &status) &&
-           sw_pfs_make_bucket(tree->pfs, tree->hidden_fd, search->gfid) == 0 &&
+    if (parent_fd < 0 || fstatat(parent_fd, dentry->name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        sw_fingerprint_find(tree->hidden_fd, dentry, &status, &fingerprint) != 1)
+        return false;
+    if (fingerprint.copy_id == SW_ADOPTED_COPY_ID) /* the replicas share it */
+        fingerprint.brick_id = tree->pfs->brick_id;
+    return sw_fingerprint_is_of(&fingerprint, tree->pfs, refresh->gfid, refresh->copy_id) &&
+           sw_pfs_make_bucket(tree->pfs, tree->hidden_fd, refresh->gfid) == 0 &&
            linkat(parent_fd, dentry->name, tree->hidden_fd,
-                  sw_pfs_copy_path(tree->pfs, search->gfid, search->copy_id, "").text, 0) == 0;
+                  sw_pfs_copy_path(tree->pfs, refresh->gfid, refresh->copy_id, "").text, 0) == 0;
 }
 
-/* Restores a hidden link that a purge has removed, from a name that the file has or had. */
-static bool
-restore_hidden_link(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
-{
-    struct search search = {tree, gfid, copy_id};
-
-    for (struct change *change = backlog_first(tree->backlog, gfid); change;
-         change = change->next) {
-        if (change->dentry && link_from(change->dentry, &search))
-            return true;
-    }
-    return sw_brick_each_dentry(tree->brick, gfid, link_from, &search) > 0;
-}
-
+/* If a purge has removed the hidden link, it is made again from a name that the file has or had. */
 static int
-open_copy(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
+open_copy(struct refresh *refresh)
 {
     const int flags = O_RDONLY | O_NOFOLLOW | O_CLOEXEC;
-    struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, gfid, copy_id, "");
+    const struct tree *tree = refresh->tree;
+    struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, refresh->gfid, refresh->copy_id, "");
     int fd = sw_check(openat(tree->hidden_fd, copy.text, flags));
 
-    if (fd == -ENOENT && restore_hidden_link(tree, gfid, copy_id))
+    if (fd == -ENOENT && copy_each_dentry(tree, refresh->gfid, link_from, refresh) > 0)
         fd = sw_check(openat(tree->hidden_fd, copy.text, flags));
     return fd;
 }
 
 static int
-refresh_file(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, int fd)
+refresh_file(struct refresh *refresh, int fd)
 {
-    struct sw_handle source = sw_brick_handle(tree->brick, gfid);
+    struct tree *tree = refresh->tree;
+    struct sw_handle source = sw_brick_handle(tree->brick, refresh->gfid);
     struct sw_record record = {0};
     struct sw_fingerprint known;
     struct timespec times[2];
     struct stat original;
-    struct stat status;
-    SW_AUTO_FD lock_fd = sw_fingerprint_lock(tree->brick, gfid);
+    SW_AUTO_FD lock_fd = sw_fingerprint_lock(tree->brick, refresh->gfid);
     SW_AUTO_FD source_fd = open(source.path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    int rc = lock_fd < 0 ? lock_fd : sw_pfs_stat(fd, "", &status);
+    int rc = lock_fd < 0 ? lock_fd : sw_pfs_stat(fd, "", &refresh->status);
 
-    rc = rc < 0 ? rc : sw_fingerprint_get(tree->hidden_fd, status.st_ino, &known);
+    rc = rc < 0 ? rc : sw_fingerprint_get(tree->hidden_fd, refresh->status.st_ino, &known);
     if (rc < 0 && rc != -ENOENT)
         return rc;
-    bool is_known = rc == 0 && sw_fingerprint_is_of(&known, tree->pfs, gfid, copy_id);
-    bool was_edited = is_known && !sw_fingerprint_matches(&known, &status);
+
+    bool is_known =
+        rc == 0 && sw_fingerprint_is_of(&known, tree->pfs, refresh->gfid, refresh->copy_id);
     bool is_present = source_fd >= 0 && fstat(source_fd, &original) == 0 &&
-                      sw_record_read(source.path, &record) == 0 && record.copy_id == copy_id;
+                      sw_record_read(source.path, &record) == 0 &&
+                      record.copy_id == refresh->copy_id;
+    bool was_edited = refresh->copy_id == SW_ADOPTED_COPY_ID
+                          ? record.stamp != sw_copy_stamp(&refresh->status) &&
+                                copy_each_dentry(tree, refresh->gfid, find_named, refresh) <= 0
+                          : is_known && !sw_fingerprint_matches(&known, &refresh->status);
 
     tree_sync_later(tree, fd);
-    rc = source_fd < 0 ? 0 : sw_attributes_copy(source_fd, fd);
+    bool keeps_attributes =
+        refresh->is_for_names && (is_known || refresh->copy_id == SW_ADOPTED_COPY_ID);
+    rc = source_fd < 0 || keeps_attributes ? 0 : sw_attributes_copy(source_fd, fd);
     if (rc < 0 || was_edited)
         return rc < 0 ? rc : -ESTALE;
 
     /* A copy keeps its own mtime if the file has changed since it was made. */
     bool is_current = is_present && sw_is_drained(record.state);
-    struct sw_fingerprint fingerprint = sw_fingerprint_of(tree->pfs, gfid, copy_id, &status);
-    if (is_known && !is_current)
-        return 0;
     if (is_current)
         sw_brick_times_fd(source_fd, &original, times);
-    rc = update_fingerprint(tree, fingerprint, status.st_ino, is_known ? &known : NULL,
-                            is_current ? &times[1] : NULL);
+    rc = update_fingerprint(refresh, is_known ? &known : NULL, is_current ? &times[1] : NULL);
+
     /* Setting the time could hide an edit that is made at this moment. */
-    if (rc == 0 && is_current && sw_fingerprint_time(times[1]) == fingerprint.mtimes_ns[0])
+    if (is_current &&
+        sw_fingerprint_is_time(refresh->status.st_mtim, sw_fingerprint_time(times[1])))
         times[1].tv_nsec = UTIME_OMIT;
     return rc < 0 || !is_current ? rc : sw_check(futimens(fd, times));
 }
 
-int
-copy_refresh(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
+static int
+refresh_copy(struct refresh refresh)
 {
-    if (copy_id == SW_SYMLINK_COPY_ID)
-        return refresh_link(tree, gfid);
+    struct tree *tree = refresh.tree;
+    struct sw_gfid gfid = refresh.gfid;
+    uint64_t copy_id = refresh.copy_id;
 
-    SW_AUTO_FD fd = open_copy(tree, gfid, copy_id);
-    int rc = fd < 0 ? fd : refresh_file(tree, gfid, copy_id, fd);
+    if (copy_id == SW_SYMLINK_COPY_ID)
+        return refresh_link(&refresh);
+    if (copy_id == SW_IMPORTED_COPY_ID)
+        return -ENOENT;
+
+    SW_AUTO_FD fd = open_copy(&refresh);
+    int rc = fd < 0 ? fd : refresh_file(&refresh, fd);
     if (rc != -ENOENT && rc != -ESTALE)
         return rc;
 
@@ -208,4 +294,21 @@ copy_refresh(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
     if (entry && entry->copy_id == copy_id)
         index_suspect(&tree->owner->index, entry);
     return -ENOENT;
+}
+
+int
+copy_refresh(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
+{
+    return refresh_copy((struct refresh){tree, gfid, copy_id});
+}
+
+int
+copy_refresh_names(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id,
+                   const struct sw_dentry *shown)
+{
+    bool has_new_copy = false;
+
+    for (struct change *change = backlog_first(tree->backlog, gfid); change; change = change->next)
+        has_new_copy = has_new_copy || change->kind == SW_JOURNAL_COPY;
+    return refresh_copy((struct refresh){tree, gfid, copy_id, shown, !has_new_copy});
 }

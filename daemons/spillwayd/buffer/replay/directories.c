@@ -44,7 +44,7 @@ directory_vacate(struct tree *tree, int parent_fd, const struct sw_dentry *dentr
 {
     struct sw_dentry aside = temporary_dentry(dentry->parent, "displaced");
     struct occupant occupant;
-    int rc = occupant_identify(tree, parent_fd, dentry->name, &occupant);
+    int rc = occupant_identify(tree, parent_fd, dentry, &occupant);
     if (rc < 0 || occupant.kind == OCCUPANT_NONE)
         return rc;
 
@@ -57,7 +57,7 @@ directory_vacate(struct tree *tree, int parent_fd, const struct sw_dentry *dentr
         return directory_map_rename(tree, occupant.gfid, dentry, &aside, NULL);
     rc = sw_check(unlinkat(parent_fd, dentry->name, AT_REMOVEDIR));
     if (rc == 0 && occupant.kind == OCCUPANT_DIRECTORY)
-        return directory_map_forget(tree, occupant.gfid, occupant.status.st_ino);
+        return sw_directory_map_forget(tree->hidden_fd, occupant.gfid, occupant.status.st_ino);
     return rc == -EEXIST ? -ENOTEMPTY : rc;
 }
 
@@ -86,7 +86,7 @@ choose_name(struct tree *tree, struct sw_gfid directory, uid_t owner, int parent
         struct occupant occupant;
 
         *dentry = conflict_dentry(&wanted, directory, number);
-        int rc = occupant_identify(tree, parent_fd, dentry->name, &occupant);
+        int rc = occupant_identify(tree, parent_fd, dentry, &occupant);
         if (rc < 0)
             return rc;
 
@@ -184,7 +184,12 @@ make(struct tree *tree, struct sw_gfid directory)
         return refresh(tree, directory);
     SW_AUTO_FD existing = sw_directory_map_open(tree->hidden_fd, directory, &current);
     SW_AUTO_FD made = existing == -ENOENT ? open_at_depth(tree, directory, 0, &current) : -1;
-    int rc = existing >= 0 ? refresh(tree, directory) : existing == -ENOENT ? made : existing;
+    const struct change *first = backlog_first(tree->backlog, directory);
+    int rc = existing == -ENOENT ? made : existing;
+
+    /* A rename leaves its attributes, in case others have changed them on the PFS. */
+    if (existing >= 0 && !(first && first->kind == SW_JOURNAL_NAME))
+        rc = refresh(tree, directory);
 
     rc = rc < 0 ? rc : wanted_dentry(tree, directory, 0, &wanted);
     return rc < 0 ? rc : sw_dentry_equal(&current, &wanted) ? 0 : TREE_DEFERRED;
@@ -199,7 +204,7 @@ move_to(struct tree *tree, struct sw_gfid directory, int fd, const struct sw_den
     struct stat own;
     int rc = sw_check(fstat(fd, &own));
 
-    rc = rc < 0 ? rc : occupant_identify(tree, parent_fd, wanted->name, &occupant);
+    rc = rc < 0 ? rc : occupant_identify(tree, parent_fd, wanted, &occupant);
     if (rc < 0 || (occupant.kind != OCCUPANT_NONE && occupant.status.st_ino == own.st_ino))
         return rc;
     if (occupant.kind == OCCUPANT_DIRECTORY && sw_gfid_equal(current->parent, wanted->parent) &&
@@ -258,7 +263,7 @@ merge_into_successor(struct tree *tree, const struct step *step, int fd, int par
     struct stat own;
     SW_AUTO_FD above_fd = step->dentry.name[0] ? directory_map_open(tree, step->dentry.parent) : -1;
 
-    if (above_fd < 0 || occupant_identify(tree, above_fd, step->dentry.name, &successor) < 0 ||
+    if (above_fd < 0 || occupant_identify(tree, above_fd, &step->dentry, &successor) < 0 ||
         successor.kind != OCCUPANT_DIRECTORY || sw_gfid_equal(successor.gfid, step->gfid) ||
         fstat(fd, &own) < 0 || own.st_uid != successor.status.st_uid)
         return 0;
@@ -288,12 +293,12 @@ remove_directory(struct tree *tree, struct step step)
             return parent_fd == -ENOENT ? 0 : parent_fd;
 
         if (step.action == ACTION_RELEASE_DIRECTORY)
-            return directory_map_forget(tree, step.gfid, status.st_ino);
+            return sw_directory_map_forget(tree->hidden_fd, step.gfid, status.st_ino);
         tree_sync_later(tree, parent_fd);
         rc = sw_check(unlinkat(parent_fd, dentry.name, AT_REMOVEDIR));
         if (rc == -ENOTEMPTY || rc == -EEXIST)
             return merge_into_successor(tree, &step, fd, parent_fd, dentry.name);
-        rc = rc < 0 ? rc : directory_map_forget(tree, step.gfid, status.st_ino);
+        rc = rc < 0 ? rc : sw_directory_map_forget(tree->hidden_fd, step.gfid, status.st_ino);
         if (rc < 0 || sw_gfid_equal(dentry.parent, sw_root_gfid) || is_in_use(tree, dentry.parent))
             return rc;
         step = (struct step){ACTION_REMOVE_DIRECTORY, dentry.parent};

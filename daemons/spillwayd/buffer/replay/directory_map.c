@@ -14,15 +14,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define INODES "inodes"
-#define MOVING "moving"
-#define EXCHANGING "exchanging"
-
+/* Takes over the result of a function that has written a link. */
 static int
-put(struct tree *tree, const char *path, const char *text)
+sync_later(struct tree *tree, int taken_fd)
 {
-    g_autofree char *stored = g_strconcat("1 ", text, NULL);
-    SW_AUTO_FD bucket_fd = sw_pfs_put_link(tree->hidden_fd, path, stored);
+    SW_AUTO_FD bucket_fd = taken_fd;
 
     return tree_sync_later(tree, bucket_fd);
 }
@@ -33,29 +29,10 @@ directory_map_open(const struct tree *tree, struct sw_gfid directory)
     return sw_directory_map_open(tree->hidden_fd, directory, NULL);
 }
 
-int
-directory_map_gfid_of(const struct tree *tree, ino_t inode, struct sw_gfid *directory)
-{
-    char text[SW_DIRECTORY_MAP_TEXT_SIZE];
-    struct sw_dentry dentry;
-    struct stat status;
-    int rc = sw_directory_map_read(tree->hidden_fd, sw_pfs_inode_path(INODES, inode).text, text);
-
-    if (rc < 0 || !sw_gfid_parse(text, directory))
-        return rc < 0 ? rc : -ENOENT;
-    SW_AUTO_FD fd = sw_directory_map_open(tree->hidden_fd, *directory, &dentry);
-    if (fd < 0)
-        return fd;
-    return fstat(fd, &status) == 0 && status.st_ino == inode ? 0 : -ENOENT;
-}
-
 static int
 put_dentry(struct tree *tree, struct sw_gfid directory, const struct sw_dentry *dentry)
 {
-    char text[SW_DENTRY_TEXT_SIZE];
-
-    sw_dentry_format(dentry, text);
-    return put(tree, sw_directory_map_path(directory).text, text);
+    return sync_later(tree, sw_directory_map_put_dentry(tree->hidden_fd, directory, dentry));
 }
 
 int
@@ -66,25 +43,15 @@ directory_map_record(struct tree *tree, struct sw_gfid directory, const struct s
     int rc = sw_check(fstat(fd, &status));
 
     rc = rc < 0 ? rc
-                : put(tree, sw_pfs_inode_path(INODES, status.st_ino).text,
-                      sw_gfid_text(directory).text);
+                : sync_later(tree,
+                             sw_directory_map_put_inode(tree->hidden_fd, directory, status.st_ino));
     return rc < 0 ? rc : put_dentry(tree, directory, dentry);
 }
 
 int
 directory_map_alias(struct tree *tree, struct sw_gfid removed, struct sw_gfid successor)
 {
-    g_autofree char *text = g_strconcat("=", sw_gfid_text(successor).text, NULL);
-
-    return put(tree, sw_directory_map_path(removed).text, text);
-}
-
-int
-directory_map_forget(struct tree *tree, struct sw_gfid directory, ino_t inode)
-{
-    (void)unlinkat(tree->hidden_fd, sw_pfs_inode_path(INODES, inode).text, 0);
-    int rc = sw_check(unlinkat(tree->hidden_fd, sw_directory_map_path(directory).text, 0));
-    return rc == -ENOENT ? 0 : rc;
+    return sync_later(tree, sw_directory_map_put_alias(tree->hidden_fd, removed, successor));
 }
 
 /* The destination was vacant when the move began, so it exists only if the rename happened. */
@@ -115,7 +82,8 @@ finish_exchange(struct tree *tree, struct sw_gfid directory, uint64_t inode,
     rc = sw_directory_map_read(tree->hidden_fd, sw_directory_map_path(directory).text, text);
     if (rc == 0 && sw_dentry_parse(text, &from) == 0 && !sw_dentry_equal(&from, to) &&
         fstatat(parent_fd, from.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        sw_directory_map_read(tree->hidden_fd, sw_pfs_inode_path(INODES, status.st_ino).text,
+        sw_directory_map_read(tree->hidden_fd,
+                              sw_pfs_inode_path(SW_DIRECTORY_MAP_INODES, status.st_ino).text,
                               text) == 0 &&
         sw_gfid_parse(text, &other))
         rc = put_dentry(tree, other, &from);
@@ -126,7 +94,7 @@ finish_exchange(struct tree *tree, struct sw_gfid directory, uint64_t inode,
 static int
 recover(struct tree *tree, bool is_exchange)
 {
-    const char *intent = is_exchange ? EXCHANGING : MOVING;
+    const char *intent = is_exchange ? SW_DIRECTORY_MAP_EXCHANGING : SW_DIRECTORY_MAP_MOVING;
     char text[SW_DIRECTORY_MAP_TEXT_SIZE];
     struct sw_gfid directory;
     struct sw_dentry to;
@@ -166,11 +134,14 @@ directory_map_rename(struct tree *tree, struct sw_gfid directory, const struct s
         return from_fd < 0 ? from_fd : to_fd;
 
     sw_dentry_format(to, destination);
-    g_autofree char *intent = inode
-                                  ? g_strjoin(" ", sw_gfid_text(directory).text,
-                                              sw_id_text(*inode).text, destination, NULL)
-                                  : g_strjoin(" ", sw_gfid_text(directory).text, destination, NULL);
-    int rc = put(tree, inode ? EXCHANGING : MOVING, intent);
+    g_autofree char *intent =
+        inode ? g_strjoin(" ", "1", sw_gfid_text(directory).text, sw_id_text(*inode).text,
+                          destination, NULL)
+              : g_strjoin(" ", "1", sw_gfid_text(directory).text, destination, NULL);
+    int rc = sync_later(
+        tree,
+        sw_pfs_put_link(tree->hidden_fd,
+                        inode ? SW_DIRECTORY_MAP_EXCHANGING : SW_DIRECTORY_MAP_MOVING, intent));
     rc = rc < 0 ? rc
                 : sw_check(
                       renameat2(from_fd, from->name, to_fd, to->name, inode ? RENAME_EXCHANGE : 0));

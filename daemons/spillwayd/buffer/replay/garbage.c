@@ -18,16 +18,29 @@ ask_use(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct s
     return rc;
 }
 
+struct copy {
+    const struct tree *tree;
+    struct sw_gfid gfid;
+    uint64_t copy_id;
+};
+
+static int
+drop_fingerprint(const struct sw_dentry *dentry, void *context)
+{
+    const struct copy *copy = context;
+
+    sw_fingerprint_drop(copy->tree->pfs, copy->tree->hidden_fd, copy->gfid, copy->copy_id, dentry);
+    return 0;
+}
+
 void
 garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id)
 {
-    struct sw_fingerprint fingerprint;
-    struct stat status;
+    struct copy copy = {tree, gfid, copy_id};
 
-    if (copy_stat(tree, gfid, copy_id, &status) == 0 &&
-        sw_fingerprint_get(tree->hidden_fd, status.st_ino, &fingerprint) == 0 &&
-        sw_fingerprint_is_of(&fingerprint, tree->pfs, gfid, copy_id))
-        sw_fingerprint_remove(tree->hidden_fd, status.st_ino);
+    drop_fingerprint(NULL, &copy);
+    if (copy_id == SW_ADOPTED_COPY_ID)
+        (void)copy_each_dentry(tree, gfid, drop_fingerprint, &copy);
 }
 
 /* A copy that is still shown keeps its fingerprint for the change that replaces or removes it. */
@@ -90,7 +103,8 @@ add_fingerprint(struct sw_gfid gfid, uint64_t copy_id, void *context)
     struct stat original;
     struct stat status;
 
-    if (copy_stat(tree, gfid, copy_id, &status) < 0 || status.st_nlink < 2)
+    if (copy_id == SW_ADOPTED_COPY_ID || copy_stat(tree, gfid, copy_id, &status) < 0 ||
+        status.st_nlink < 2)
         return 0;
     SW_AUTO_FD lock_fd = sw_fingerprint_lock(tree->brick, gfid);
     int rc =
@@ -108,7 +122,8 @@ add_fingerprint(struct sw_gfid gfid, uint64_t copy_id, void *context)
                 gfid,
                 copy_id,
                 (uint64_t)original.st_size,
-                {sw_fingerprint_time(times[1]), sw_fingerprint_time(times[1])}};
+                {sw_fingerprint_time(times[1]), sw_fingerprint_time(times[1])},
+                SW_ANY_NAME};
     }
     SW_AUTO_FD bucket_fd = sw_fingerprint_put(tree->hidden_fd, status.st_ino, &fingerprint);
     return tree_sync_later(tree, bucket_fd);

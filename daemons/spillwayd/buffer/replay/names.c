@@ -1,4 +1,5 @@
 /* Shows and hides files. A visible name is one more hard link to the file's hidden copy. */
+#include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
 #include "lib/buffer/policy/checkpoint_names.h"
 
@@ -10,16 +11,16 @@
 
 /* Removes the name if it shows any replica's copy of the file. */
 static int
-remove_if_own(struct tree *tree, int parent_fd, const char *name, struct sw_gfid gfid)
+remove_if_own(struct tree *tree, int parent_fd, struct sw_dentry dentry, struct sw_gfid gfid)
 {
     int rc = -EAGAIN;
 
     for (int attempt = 0; rc == -EAGAIN && attempt < MAX_ATTEMPTS; attempt++) {
         struct occupant occupant;
 
-        rc = occupant_identify(tree, parent_fd, name, &occupant);
+        rc = occupant_identify(tree, parent_fd, &dentry, &occupant);
         if (rc == 0 && occupant.kind == OCCUPANT_COPY && sw_gfid_equal(occupant.gfid, gfid))
-            rc = occupant_remove(tree, parent_fd, name, &occupant);
+            rc = occupant_remove(tree, parent_fd, dentry.name, &occupant);
     }
     return rc;
 }
@@ -33,8 +34,8 @@ remove_names(struct tree *tree, int parent_fd, const struct step *step, unsigned
 
     for (unsigned number = first; rc == 0 && number <= last; number++) {
         if (number != spared)
-            rc = remove_if_own(tree, parent_fd,
-                               conflict_dentry(&step->dentry, step->gfid, number).name, step->gfid);
+            rc = remove_if_own(tree, parent_fd, conflict_dentry(&step->dentry, step->gfid, number),
+                               step->gfid);
     }
     return rc;
 }
@@ -47,7 +48,14 @@ hide(struct tree *tree, const struct step *step)
         return parent_fd == -ENOENT ? 0 : parent_fd;
 
     bool had_conflict = conflict_forget(tree->owner, step->gfid, &step->dentry);
-    return remove_names(tree, parent_fd, step, 0, had_conflict ? CONFLICT_MAX_NAMES : 1, UINT_MAX);
+    int rc =
+        remove_names(tree, parent_fd, step, 0, had_conflict ? CONFLICT_MAX_NAMES : 1, UINT_MAX);
+    struct sw_record record;
+
+    /* The name leaves the fingerprint: if the file gets it again, that is someone else's doing. */
+    if (rc == 0 && sw_record_read(sw_brick_handle(tree->brick, step->gfid).path, &record) == 0)
+        (void)copy_refresh_names(tree, step->gfid, record.copy_id, NULL);
+    return rc;
 }
 
 /* A directory that the volume has removed keeps its name while it holds foreign files. */
@@ -75,7 +83,7 @@ take_name(struct tree *tree, int parent_fd, const struct sw_dentry *dentry, cons
     if (rc != -EEXIST)
         return rc;
     rc = sw_check(fstatat(tree->hidden_fd, copy, &own, AT_SYMLINK_NOFOLLOW));
-    rc = rc < 0 ? rc : occupant_identify(tree, parent_fd, dentry->name, &occupant);
+    rc = rc < 0 ? rc : occupant_identify(tree, parent_fd, dentry, &occupant);
     if (rc < 0 || occupant.kind == OCCUPANT_NONE)
         return rc < 0 ? rc : -EAGAIN;
     if (occupant.status.st_ino == own.st_ino)
@@ -90,6 +98,20 @@ take_name(struct tree *tree, int parent_fd, const struct sw_dentry *dentry, cons
     return occupant_replace(tree, parent_fd, dentry->name, &occupant, copy);
 }
 
+/*
+ * If the copy is missing, such a file's change has to wait until a mover has made it dirty again.
+ * Otherwise it would look as if someone had removed it from the PFS.
+ */
+static bool
+is_clean_in(const struct tree *tree, const struct step *step)
+{
+    struct sw_record record;
+
+    return sw_record_read(sw_brick_handle(tree->brick, step->gfid).path, &record) == 0 &&
+           record.state == SW_CLEAN && record.copy_id == step->copy_id &&
+           record.activation == tree->owner->self.activation;
+}
+
 static int
 show(struct tree *tree, const struct step *step)
 {
@@ -99,13 +121,14 @@ show(struct tree *tree, const struct step *step)
     if (parent_fd < 0)
         return parent_fd == -ENOENT && !tree->exclusive ? TREE_NEEDS_EXCLUSIVE : parent_fd;
 
-    int rc = copy_refresh(tree, step->gfid, step->copy_id);
-    if (rc < 0)
-        return rc == -ENOENT ? 0 : rc;
     tree_sync_later(tree, parent_fd);
     for (unsigned number = 0, attempts = 0;
          number <= CONFLICT_MAX_NAMES && attempts < MAX_ATTEMPTS;) {
         struct sw_dentry dentry = conflict_dentry(&step->dentry, step->gfid, number);
+
+        int rc = copy_refresh_names(tree, step->gfid, step->copy_id, &dentry);
+        if (rc < 0)
+            return rc != -ENOENT ? rc : is_clean_in(tree, step) ? -ESTALE : 0;
 
         rc = take_name(tree, parent_fd, &dentry, copy.text, step->action == ACTION_SHOW);
         if (rc == 0 && number > 0)
@@ -138,8 +161,7 @@ name_was_taken(const struct tree *tree, const struct step *step)
     struct occupant occupant;
     SW_AUTO_FD parent_fd = directory_map_open(tree, step->dentry.parent);
 
-    return parent_fd >= 0 &&
-           occupant_identify(tree, parent_fd, step->dentry.name, &occupant) == 0 &&
+    return parent_fd >= 0 && occupant_identify(tree, parent_fd, &step->dentry, &occupant) == 0 &&
            occupant.kind == OCCUPANT_COPY && !sw_gfid_equal(occupant.gfid, step->gfid);
 }
 
@@ -160,8 +182,8 @@ is_missing(const struct sw_dentry *dentry, void *context)
     if (parent_fd < 0 && parent_fd != -ENOENT)
         return parent_fd;
     for (unsigned number = 0; parent_fd >= 0 && number <= CONFLICT_MAX_NAMES; number++) {
-        int rc = occupant_identify(name_check->tree, parent_fd,
-                                   conflict_dentry(dentry, file->gfid, number).name, &occupant);
+        struct sw_dentry tried = conflict_dentry(dentry, file->gfid, number);
+        int rc = occupant_identify(name_check->tree, parent_fd, &tried, &occupant);
         if (rc < 0)
             return rc;
         if (occupant.kind == OCCUPANT_COPY && sw_gfid_equal(occupant.gfid, file->gfid))

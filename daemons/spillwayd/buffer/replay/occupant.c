@@ -4,7 +4,7 @@
  * file that was identified, it is put back.
  */
 #include "daemons/spillwayd/buffer/replay/tree.h"
-#include "lib/buffer/pfs/copy.h"
+#include "lib/buffer/pfs/foreign_file.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -36,23 +36,24 @@ was_only_touched(const struct tree *tree, int parent_fd, const char *name,
 }
 
 static int
-identify_file(const struct tree *tree, int parent_fd, const char *name, struct occupant *occupant)
+identify_file(const struct tree *tree, int parent_fd, const char *name,
+              const struct sw_dentry *dentry, struct occupant *occupant)
 {
     struct sw_fingerprint fingerprint;
-    int rc = sw_fingerprint_get(tree->hidden_fd, occupant->status.st_ino, &fingerprint);
+    int rc = sw_fingerprint_find(tree->hidden_fd, dentry, &occupant->status, &fingerprint);
 
-    if (rc == 0 && (sw_fingerprint_matches(&fingerprint, &occupant->status) ||
-                    was_only_touched(tree, parent_fd, name, &fingerprint, &occupant->status))) {
+    if (rc == 1 ||
+        (rc == 0 && was_only_touched(tree, parent_fd, name, &fingerprint, &occupant->status))) {
         occupant->kind = OCCUPANT_COPY;
         occupant->gfid = fingerprint.gfid;
     }
-    return rc;
+    return MIN(rc, 0);
 }
 
 /* A mover may be appending to the file, so it is foreign only if two attempts see it unchanged. */
-int
-occupant_identify(const struct tree *tree, int parent_fd, const char *name,
-                  struct occupant *occupant)
+static int
+identify(const struct tree *tree, int parent_fd, const char *name, const struct sw_dentry *dentry,
+         struct occupant *occupant)
 {
     struct stat earlier = {0};
 
@@ -67,13 +68,24 @@ occupant_identify(const struct tree *tree, int parent_fd, const char *name,
             break;
         earlier = occupant->status;
         if (!S_ISDIR(earlier.st_mode))
-            rc = identify_file(tree, parent_fd, name, occupant);
-        else if ((rc = directory_map_gfid_of(tree, earlier.st_ino, &occupant->gfid)) == 0)
+            rc = identify_file(tree, parent_fd, name, dentry, occupant);
+        else if ((rc = sw_directory_map_gfid_of(tree->hidden_fd, earlier.st_ino,
+                                                &occupant->gfid)) == 0)
             occupant->kind = OCCUPANT_DIRECTORY;
         if (rc < 0 ? rc != -ENOENT : occupant->kind != OCCUPANT_FOREIGN)
             return rc;
     }
     return 0;
+}
+
+int
+occupant_identify(const struct tree *tree, int parent_fd, const struct sw_dentry *dentry,
+                  struct occupant *occupant)
+{
+    int rc = identify(tree, parent_fd, dentry->name, dentry, occupant);
+
+    occupant->dentry = *dentry;
+    return rc;
 }
 
 static bool
@@ -126,14 +138,24 @@ clear_swap_name(const struct tree *tree)
         g_strdup_printf(SW_PFS_LOST "/%016" G_GINT64_MODIFIER "x", sw_random_id());
     struct occupant left;
 
-    if (occupant_identify(tree, tree->hidden_fd, swap_path, &left) < 0 ||
-        left.kind == OCCUPANT_NONE)
+    if (identify(tree, tree->hidden_fd, swap_path, NULL, &left) < 0 || left.kind == OCCUPANT_NONE)
         return swap_path;
     if (left.kind == OCCUPANT_COPY || (!S_ISDIR(left.status.st_mode) && left.status.st_nlink > 1))
         (void)unlinkat(tree->hidden_fd, swap_path, 0);
     else if (sw_ensure_directory(tree->hidden_fd, SW_PFS_LOST, S_IRWXU) == 0)
         (void)renameat(tree->hidden_fd, swap_path, tree->hidden_fd, kept);
     return swap_path;
+}
+
+/* After the occupant has lost its name. It had `link_count` links with that one. */
+static void
+drop_fingerprint(const struct tree *tree, const struct occupant *occupant, nlink_t link_count)
+{
+    if (link_count == 1)
+        sw_fingerprint_remove(tree->hidden_fd, occupant->status.st_ino);
+    if (sw_is_imported_gfid(occupant->gfid))
+        sw_fingerprint_remove_named(tree->hidden_fd, occupant->status.st_ino, &occupant->dentry,
+                                    occupant->gfid);
 }
 
 /* Removes the file under the swap name if it is the identified one, and returns whether it was. */
@@ -145,8 +167,7 @@ discard(const struct tree *tree, const char *swap_path, const struct occupant *o
     if (fstatat(tree->hidden_fd, swap_path, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
         !is_same(&found, &occupant->status))
         return false;
-    if (found.st_nlink == 1)
-        sw_fingerprint_remove(tree->hidden_fd, found.st_ino);
+    drop_fingerprint(tree, occupant, found.st_nlink);
     (void)unlinkat(tree->hidden_fd, swap_path, 0);
     return true;
 }
@@ -168,8 +189,8 @@ occupant_replace(struct tree *tree, int parent_fd, const char *name,
         rc = rc < 0 ? rc : -EAGAIN;
     } else if (rc == -EINVAL) { /* Lustre and NFS cannot exchange names */
         rc = sw_check(renameat(tree->hidden_fd, swap_path, parent_fd, name));
-        if (rc == 0 && occupant->status.st_nlink == 1)
-            sw_fingerprint_remove(tree->hidden_fd, occupant->status.st_ino);
+        if (rc == 0)
+            drop_fingerprint(tree, occupant, occupant->status.st_nlink);
     }
     if (rc < 0)
         g_free(clear_swap_name(tree));

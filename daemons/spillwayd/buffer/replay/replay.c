@@ -4,6 +4,7 @@
 #include "daemons/spillwayd/buffer/replay/drain_barrier.h"
 #include "daemons/spillwayd/buffer/replay/garbage.h"
 #include "daemons/spillwayd/buffer/replay/out_of_order.h"
+#include "lib/buffer/pfs/foreign_file.h"
 #include "lib/program/foreach.h"
 
 #include <sys/socket.h>
@@ -66,7 +67,7 @@ follow(struct replayer *replayer, const struct change *change, bool *is_synced)
         return out_of_order_show_again(tree, change->gfid);
     case SW_JOURNAL_GARBAGE:
         return garbage_collect(tree, change, is_synced);
-    default: /* an unordered name: the object was released, or moved by rebalance */
+    default: /* an unordered name: the object was moved by rebalance, or released */
         if (!change->is_directory || brick_view_dentry(tree, change->gfid, &dentry) != -ENOENT)
             return 0;
         return tree_apply(tree, &(struct step){ACTION_RELEASE_DIRECTORY, change->gfid},
@@ -96,6 +97,22 @@ follow_queue(struct replayer *replayer, GQueue *queue, uint64_t deadline_ns)
 }
 
 static int
+is_visible(int directory_fd, const char *name, void *unused)
+{
+    return strcmp(name, SW_PFS_HIDDEN_DIRECTORY) != 0 && strcmp(name, "lost+found") != 0;
+}
+
+static bool
+is_on_pfs(const struct tree *tree, struct sw_gfid gfid)
+{
+    SW_AUTO_FD fd = directory_map_open(tree, gfid);
+    struct sw_record record;
+
+    return fd >= 0 || (sw_record_read(sw_brick_handle(tree->brick, gfid).path, &record) == 0 &&
+                       sw_is_imported(&record));
+}
+
+static int
 mirror_existing_object(struct sw_gfid gfid, void *context)
 {
     struct replayer *replayer = context;
@@ -104,6 +121,11 @@ mirror_existing_object(struct sw_gfid gfid, void *context)
 
     if (kind != SW_KIND_DIRECTORY && kind != SW_KIND_SYMLINK)
         return MIN(kind, 0);
+    /* These have their attributes from the PFS, and not the other way round. */
+    if (sw_gfid_equal(gfid, sw_root_gfid)
+            ? sw_each_name(replayer->tree.hidden_fd, "..", is_visible, NULL) != 0
+            : sw_is_imported_gfid(gfid) && is_on_pfs(&replayer->tree, gfid))
+        return 0;
     /* If it fails, a journal entry has it tried again. */
     return out_of_order_show_again(&replayer->tree, gfid) >= 0
                ? 0
@@ -125,7 +147,7 @@ mirror_existing_objects(struct replayer *replayer)
     char found[32];
     int rc = MIN(hidden_fd, 0);
 
-    if (rc == 0 && sw_read_link(hidden_fd, "adopted", found, sizeof(found)) == 0 &&
+    if (rc == 0 && sw_read_link(hidden_fd, SW_BRICK_MIRRORED, found, sizeof(found)) == 0 &&
         strcmp(found, activation) == 0) {
         replayer->mirrored_buckets = HANDLE_BUCKETS;
         return 0;
@@ -138,7 +160,7 @@ mirror_existing_objects(struct replayer *replayer)
     if (rc < 0 || replayer->mirrored_buckets < HANDLE_BUCKETS)
         return rc;
     rc = tree_sync(&replayer->tree);
-    return rc < 0 ? rc : sw_replace_link(hidden_fd, "adopted", activation);
+    return rc < 0 ? rc : sw_replace_link(hidden_fd, SW_BRICK_MIRRORED, activation);
 }
 
 static bool

@@ -79,11 +79,9 @@ int brick_view_sync(const struct tree *tree); /* makes all earlier changes to th
 
 /* directory_map.c: where each directory is on the PFS. Lookups fail with -ENOENT if it is not. */
 int directory_map_open(const struct tree *tree, struct sw_gfid directory);
-int directory_map_gfid_of(const struct tree *tree, ino_t inode, struct sw_gfid *directory);
 int directory_map_record(struct tree *tree, struct sw_gfid directory,
                          const struct sw_dentry *dentry, int fd);
 int directory_map_alias(struct tree *tree, struct sw_gfid removed, struct sw_gfid successor);
-int directory_map_forget(struct tree *tree, struct sw_gfid directory, ino_t inode);
 int directory_map_recover(struct tree *tree);
 
 /*
@@ -105,9 +103,10 @@ struct occupant {
     enum occupant_kind kind;
     struct sw_gfid gfid; /* of a copy or a directory */
     struct stat status;
+    struct sw_dentry dentry;
 };
 
-int occupant_identify(const struct tree *tree, int parent_fd, const char *name,
+int occupant_identify(const struct tree *tree, int parent_fd, const struct sw_dentry *dentry,
                       struct occupant *occupant);
 
 /* Whether a foreign file has a copy's owner and bytes, so that replacing it loses nothing. */
@@ -128,6 +127,14 @@ int directory_apply(struct tree *tree, const struct step *step);
 /* copies.c: hidden copies. -ENOENT if there is none that could be shown. */
 int copy_stat(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct stat *status);
 int copy_refresh(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id);
+
+/* Makes its fingerprint cover the names that it has on the PFS, and `shown` unless that is NULL. */
+int copy_refresh_names(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id,
+                       const struct sw_dentry *shown);
+
+/* Visits the names that the file has on the brick, and those in its waiting changes. */
+int copy_each_dentry(const struct tree *tree, struct sw_gfid gfid, sw_dentry_visitor *visit,
+                     void *context);
 
 /* Returns the size of the view's copy. That of a symbolic link is created here, and has size 0. */
 struct file_view;

@@ -1,0 +1,205 @@
+#include "lib/buffer/pfs/foreign_file.h"
+
+#include "lib/buffer/pfs/directory_map.h"
+#include "lib/buffer/pfs/fingerprint.h"
+#include "lib/buffer/pfs/visible_file.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+#include <uuid/uuid.h>
+
+/* Gluster makes a directory for each first two bytes of a gfid, and never removes one. */
+#define SECOND_BYTES 4
+
+static struct sw_gfid
+gfid_of_text(struct sw_gfid name_space, const char *text)
+{
+    struct sw_gfid gfid;
+
+    uuid_generate_sha1(gfid.bytes, name_space.bytes, text, strlen(text));
+    gfid.bytes[1] %= SECOND_BYTES;
+    return gfid;
+}
+
+/* A file with one name keeps its ctime when a directory above it is renamed. */
+struct sw_gfid
+sw_foreign_file_gfid(const struct sw_pfs *pfs, const struct sw_dentry *dentry,
+                     const struct stat *status)
+{
+    char name[SW_DENTRY_TEXT_SIZE] = "";
+    char text[160 + SW_DENTRY_TEXT_SIZE];
+
+    if (status->st_nlink == 1)
+        sw_dentry_format(dentry, name);
+    (void)sw_format(text, sizeof(text), "1 %jx %jx %jx %jx %jx %x %x %x %s",
+                    (uintmax_t)status->st_ino, (uintmax_t)status->st_size,
+                    (uintmax_t)sw_fingerprint_time(status->st_mtim),
+                    (uintmax_t)sw_fingerprint_time(status->st_ctim), (uintmax_t)status->st_nlink,
+                    status->st_mode, status->st_uid, status->st_gid, name);
+    return gfid_of_text(pfs->volume_id, text);
+}
+
+struct sw_gfid
+sw_foreign_directory_gfid(void)
+{
+    struct sw_gfid random;
+
+    uuid_generate_random(random.bytes);
+    return gfid_of_text(random, "");
+}
+
+bool
+sw_foreign_name_is_reserved(const struct sw_dentry *dentry)
+{
+    return sw_gfid_equal(dentry->parent, sw_root_gfid) &&
+           (strcmp(dentry->name, SW_PFS_HIDDEN_DIRECTORY) == 0 ||
+            strcmp(dentry->name, ".meta") == 0 ||
+            strncmp(dentry->name, ".glusterfs", strlen(".glusterfs")) == 0);
+}
+
+/* Without its hidden link, a fingerprint is left over from a brick that is gone. */
+int
+sw_foreign_file_is(const struct sw_pfs *pfs, int hidden_fd, const struct sw_dentry *dentry,
+                   const struct stat *status)
+{
+    struct sw_fingerprint fingerprint;
+    struct stat hidden;
+    int rc =
+        status->st_nlink == 1 ? 0 : sw_fingerprint_find(hidden_fd, dentry, status, &fingerprint);
+
+    if (rc == 1) {
+        struct sw_pfs owner = {pfs->root, pfs->volume_id, fingerprint.brick_id};
+        rc = sw_check(fstatat(
+            hidden_fd, sw_pfs_copy_path(&owner, fingerprint.gfid, fingerprint.copy_id, "").text,
+            &hidden, AT_SYMLINK_NOFOLLOW));
+        if (rc == 0)
+            return hidden.st_ino != status->st_ino;
+    }
+    return rc == 0 || rc == -ENOENT ? true : rc;
+}
+
+struct search {
+    const struct sw_pfs *pfs;
+    const char *brick;
+    struct sw_gfid gfid;
+    int hidden_fd;
+    int fd;
+    struct stat status;
+};
+
+static int
+has_fingerprint(const struct sw_dentry *dentry, void *context)
+{
+    const struct search *search = context;
+    struct sw_fingerprint fingerprint;
+
+    return sw_fingerprint_find(search->hidden_fd, dentry, &search->status, &fingerprint) == 1 &&
+           sw_gfid_equal(fingerprint.gfid, search->gfid);
+}
+
+/* Another replica may have adopted it, which changes its ctime. */
+static int
+try_dentry(const struct sw_dentry *dentry, void *context)
+{
+    struct search *search = context;
+    SW_AUTO_FD parent_fd = sw_directory_map_find(search->hidden_fd, dentry->parent, NULL);
+    SW_AUTO_FD fd =
+        parent_fd < 0 ? parent_fd
+                      : sw_check(openat(parent_fd, dentry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    int rc = fd < 0 ? fd : sw_pfs_stat(fd, "", &search->status);
+
+    if (rc < 0)
+        return rc == -ENOENT || rc == -ENODATA ? 0 : rc;
+    if (sw_gfid_equal(sw_foreign_file_gfid(search->pfs, dentry, &search->status), search->gfid) ||
+        (has_fingerprint(dentry, search) &&
+         (S_ISLNK(search->status.st_mode) ||
+          sw_visible_file_matches(search->brick, search->gfid, &search->status))))
+        search->fd = sw_steal(&fd);
+    return search->fd >= 0;
+}
+
+static int
+find(struct search *search)
+{
+    int rc = search->hidden_fd < 0
+                 ? search->hidden_fd
+                 : sw_brick_each_dentry(search->brick, search->gfid, try_dentry, search);
+
+    return rc > 0 ? search->fd : rc == 0 || rc == -ENOENT ? -ESTALE : rc;
+}
+
+int
+sw_foreign_file_open(const struct sw_pfs *pfs, const char *brick, struct sw_gfid gfid,
+                     struct sw_copy *copy)
+{
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    struct search search = {pfs, brick, gfid, hidden_fd, -1};
+    SW_AUTO_FD path_fd = find(&search);
+    int rc = sw_copy_of_foreign_file(
+        copy, path_fd < 0 ? path_fd
+                          : sw_check(open(sw_fd_path(path_fd, NULL).text, O_RDONLY | O_CLOEXEC)));
+
+    copy->opened = search.status;
+    copy->stamp = sw_copy_stamp(&search.status);
+    return rc;
+}
+
+bool
+sw_foreign_file_has_fingerprint(const struct sw_pfs *pfs, const char *brick, struct sw_gfid gfid,
+                                const struct stat *status)
+{
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+
+    return sw_brick_each_dentry(brick, gfid, has_fingerprint,
+                                &(struct search){pfs, brick, gfid, hidden_fd, -1, *status}) > 0;
+}
+
+static uint64_t
+copy_id_of(const struct stat *status)
+{
+    return S_ISLNK(status->st_mode) ? SW_SYMLINK_COPY_ID : SW_ADOPTED_COPY_ID;
+}
+
+/* Replicas do this at the same time, and one fingerprint serves them all. */
+static int
+add_fingerprint(const struct sw_dentry *dentry, void *context)
+{
+    const struct search *search = context;
+    struct sw_fingerprint fingerprint =
+        sw_fingerprint_of(search->pfs, search->gfid, copy_id_of(&search->status), &search->status);
+    SW_AUTO_FD bucket_fd = has_fingerprint(dentry, context)
+                               ? -EEXIST
+                               : sw_fingerprint_put_named(search->hidden_fd, search->status.st_ino,
+                                                          dentry, &fingerprint);
+
+    return bucket_fd >= 0 || has_fingerprint(dentry, context) ? 0 : bucket_fd;
+}
+
+static int
+add_hidden_link(const struct search *search)
+{
+    struct sw_pfs_path path =
+        sw_pfs_copy_path(search->pfs, search->gfid, copy_id_of(&search->status), "");
+
+    (void)unlinkat(search->hidden_fd, path.text, 0); /* of an attempt that failed */
+    return sw_check(linkat(AT_FDCWD, sw_fd_path(search->fd, NULL).text, search->hidden_fd,
+                           path.text, AT_SYMLINK_FOLLOW));
+}
+
+int
+sw_foreign_file_adopt(const struct sw_pfs *pfs, const char *brick, struct sw_gfid gfid,
+                      struct stat *status)
+{
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    struct search search = {pfs, brick, gfid, hidden_fd, -1};
+    SW_AUTO_FD fd = find(&search);
+    int rc = fd < 0 ? fd : sw_brick_each_dentry(brick, gfid, add_fingerprint, &search);
+
+    if (rc == 0 && (rc = add_hidden_link(&search)) == -ENOENT) {
+        rc = sw_pfs_make_bucket(pfs, hidden_fd, gfid);
+        rc = rc < 0 ? rc : add_hidden_link(&search);
+    }
+    *status = search.status;
+    return rc == -ENOENT ? -ESTALE : rc;
+}

@@ -1,0 +1,238 @@
+#!/usr/bin/env bats
+# lab: --brick-size 128M --pfs-size 1G --set quiet-time=1d --set demote-above=100%
+# What others put on the PFS, or do to it, shows in the volume.
+load ../helpers
+
+lacks() {
+    [[ ! -e $1 && ! -L $1 ]]
+}
+
+@test "a tree on the PFS shows with all its attributes, and costs nothing until it is used" {
+    put_on_pfs a/b/file 3000001
+    put_on_pfs a/empty 0
+    put_on_pfs untouched/f 1
+    truncate -s 5G "$P/a/sparse"
+    ln "$P/a/b/file" "$P/a/second name"
+    ln -s b/file "$P/a/link"
+    touch "$P/a/"$'odd\n\xff' "$P/a/$(printf 'x%.0s' {1..255})"
+    chown -h 1234:5678 "$P"/a/{b,b/file,link}
+    chmod 2750 "$P/a/b"
+    setfacl -m u:99:r "$P/a/b/file"
+    setfacl -m d:u:99:rx "$P/a"
+    setfattr -n user.colour -v blue "$P"/a/{b,b/file}
+    touch -d '2001-02-03 04:05:06.789' "$P"/a/{b,b/file}
+    local -r before=$(cd "$P" && find a -printf '%p %n %C@\n')
+
+    [ "$(stat -c '%s %h' "$M/a/b/file")" = '3000001 2' ]
+    is stub "$M/a/b/file"
+    [ -z "$(on_brick "$M/untouched")$(on_brick "$M/a/empty")" ]
+
+    diff -a <(listing "$P/a") <(listing "$M2/a")
+    [ "$(stat -c %i "$M2/a/b/file")" = "$(stat -c %i "$M2/a/second name")" ]
+    [ "$(stat -c %y "$M2/a/b")" = "$(stat -c %y "$P/a/b")" ]
+    diff <(cd "$P" && getfattr -d a/b a/b/file && getfacl a a/b a/b/file a/empty) \
+        <(cd "$M2" && getfattr -d a/b a/b/file && getfacl a a/b a/b/file a/empty)
+    cmp "$REF/a/b/file" "$M2/a/link"
+    spillway drain
+    spillway fsck --deep
+    [ "$(cd "$P" && find a -printf '%p %n %C@\n')" = "$before" ]
+}
+
+@test "what is made, changed, renamed or removed on the PFS shows after a refresh" {
+    local name
+    mkdir "$REF/own" "$M/own" "$M/own-moved" "$M/own-removed"
+    for name in edited removed renamed mode cached; do put own/$name 100K; done
+    echo 1 | tee "$M/own-moved/f" >"$M/own-removed/f"
+    spillway evict "$M"
+    spillway recall "$M/own/cached"
+    for name in edited removed renamed mode cached; do put_on_pfs theirs/$name 100K; done
+    for name in moved removed; do put_on_pfs theirs-$name/sub/f 1K; done
+    diff -r "$P" "$M"
+    spillway recall "$M/theirs/cached"
+
+    for name in own theirs; do
+        echo more | tee -a "$P/$name/edited" "$P/$name/cached" >"$P/$name/new"
+        rm -r "$P/$name/removed" "$P/$name-removed"
+        mv "$P/$name/renamed" "$P/$name/other"
+        mv "$P/$name-moved" "$P/$name/below"
+        chmod 604 "$P/$name/mode"
+        chown 7:8 "$P/$name/mode" "$P/$name"
+        setfattr -n user.colour -v red "$P/$name/mode"
+    done
+    local -r expected=$(listing "$P")
+    as_user spillway refresh "$M/own/removed"
+    lacks "$M/own/removed"
+    lacks "$M/theirs-moved"
+    diff <(echo "$expected") <(listing "$M")
+    diff -r "$P" "$M"
+    [ "$(getfattr --only-values -n user.colour "$M/own/mode")" = red ]
+    spillway drain
+    diff <(echo "$expected") <(listing "$P")
+    spillway fsck
+}
+
+@test "without a command, a change shows after revalidate-time" {
+    put_on_pfs f 1K
+    [ -e "$M/f" ]
+    volume_set user.xlator.tier.revalidate-time 1s
+    rm "$P/f"
+    PATIENCE=25 eventually lacks "$M/f"
+    volume_set user.xlator.tier.revalidate-time 30s
+}
+
+@test "an open always checks, and a reader never gets parts of two versions" {
+    put own 2M
+    put_on_pfs theirs 2M
+    local name
+    for name in own theirs; do
+        cmp "$REF/$name" "$M/$name"
+        head -c 2M /dev/urandom | dd of="$P/$name" conv=notrunc status=none
+        cmp "$P/$name" "$M/$name"
+    done
+
+    put_on_pfs replaced 64M
+    put_on_pfs edited 64M
+    python3 - "$M" "$P" "$REF" <<-'END'
+		import os, sys
+		mount, pfs, reference = sys.argv[1:]
+		replaced, edited = (open(f"{mount}/{name}", "rb", 0) for name in ("replaced", "edited"))
+		start = replaced.read(4096), edited.read(4096)
+		open(f"{pfs}/new", "w").write("new")
+		os.rename(f"{pfs}/new", f"{pfs}/replaced")
+		os.pwrite(os.open(f"{pfs}/edited", os.O_WRONLY), b"edit", 60 << 20)
+		assert start[0] + replaced.read() == open(f"{reference}/replaced", "rb").read()
+		try:
+		    assert start[1] + edited.read() == open(f"{reference}/edited", "rb").read()
+		except OSError:
+		    pass
+	END
+    diff -r "$P" "$M"
+}
+
+@test "the volume changes, renames and removes what it found, and the PFS follows" {
+    local name root
+    for name in small moved removed replaced mode emptied d/sub/f gone/sub/f; do put_on_pfs $name 100K; done
+    put_on_pfs large 9M
+    for root in "$P" "$REF"; do ln -s small "$root/link" && ln -s small "$root/unlinked"; done
+    overwrite small 5000 100
+    overwrite large 8000000 2000000
+    put emptied 5K
+    for root in "$M" "$REF"; do
+        (cd "$root" && mv moved replaced && rm -r removed gone unlinked && chmod 600 mode && mv d e && mv link e && ln mode linked)
+    done
+    rm "$REF/.new"
+    diff -r --no-dereference "$REF" "$M2"
+    assert_mirrored
+    diff -r --no-dereference "$REF" "$P"
+    [ "$(stat -c %a "$P/mode")" = 600 ]
+    holds '.conflicting_files == 0'
+    spillway fsck --deep
+}
+
+@test "a purge removes what is drained, and keeps what is dirty" {
+    mkdir "$M/d" "$REF/d"
+    put d/clean 1K
+    put d/stub 1K
+    put d/dirty 1K
+    spillway drain
+    spillway evict "$M/d/stub"
+    put d/dirty 2K
+    rm -r "$P/d"
+    spillway refresh "$M"
+    [ "$(ls "$M/d")" = dirty ]
+    assert_mirrored
+    cmp "$REF/d/dirty" "$P/d/dirty"
+    spillway fsck
+}
+
+@test "changes on both sides keep both versions" {
+    put_on_pfs f 100K
+    overwrite f 0 10
+    echo theirs >"$P/new" && mv "$P/new" "$P/f"
+    spillway drain
+    [ "$(<"$P/f")" = theirs ]
+    cmp "$REF/f" "$P"/f.spillway-conflict-*
+    cmp "$REF/f" "$M2/f"
+}
+
+@test "nobody reads or changes through the volume what they could not on the PFS" {
+    local name
+    for name in open private denied closed/f later/f later-file; do put_on_pfs $name 1K; done
+    chmod 600 "$P/private"
+    chmod 700 "$P/closed"
+    setfacl -m u:1234:- "$P/denied"
+    as_user cat "$M"/{open,later/f,later-file} >/dev/null
+    for name in private denied closed/f; do run -1 as_user cat "$M/$name"; done
+    run -2 as_user ls "$M/closed"
+    run ! as_user sh -c "echo x >>$M/open"
+    run -1 as_user rm -f "$M/open"
+
+    chmod 700 "$P/later" "$P/later-file"
+    run -1 as_user cat "$M/later/f"
+    run -1 as_user cat "$M/later-file"
+    lacks "$SPILLWAY_MOUNT/.spillway"
+    cmp "$REF/open" "$P/open"
+}
+
+@test "a special file or a PFS that is away gives an error for that path, and is no removal" {
+    put own 1K
+    put_on_pfs d/seen 1K
+    put_on_pfs d/unseen 1K
+    mkfifo "$P/fifo"
+    run -1 stat "$M/fifo"
+    [[ $output == *'not supported'* && $(ls "$M") == $'d\nown' ]]
+    [ -e "$M/d/seen" ]
+
+    lab kill pfs
+    spillway refresh "$M"
+    run -1 stat "$M2/d/unseen"
+    [[ $output == *'Input/output error'* ]]
+    run -1 cat "$M2/d/seen"
+    [ -e "$M2/d/seen" ]
+    cmp "$REF/own" "$M2/own"
+    put new 1K
+
+    lab start pfs
+    rm "$P/fifo"
+    assert_mirrored
+    diff -r "$REF" "$M"
+}
+
+@test "pin and prefetch take paths never seen before, and release leaves files visible" {
+    put_on_pfs input/pinned 2M
+    put_on_pfs restart/f 2M
+    spillway pin "$M/input/pinned"
+    spillway prefetch "$M/restart"
+    is clean "$M/input/pinned" "$M/restart/f"
+
+    mkdir "$M/out" "$REF/out"
+    put out/f 1M
+    spillway release "$M"/{out,input,restart}
+    [ -z "$(on_brick "$M/out")$(on_brick "$M/input")" ]
+    diff -r "$REF" "$M"
+    spillway drain
+    [ "$(stat -c %h "$P/out/f")" = 1 ]
+}
+
+@test "a brick that is short of inodes forgets cold names, and they can be used again" {
+    local brick
+    spillway drain
+    mkdir "$P"/d{1..12}
+    for brick in {1..12}; do (cd "$P/d$brick" && seq 500 | xargs touch); done
+    echo last >"$P/d1/1"
+    for brick in $SPILLWAY_BRICKS; do
+        mkdir "$brick/../ballast"
+        (cd "$brick/../ballast" && seq $(($(stat -f -c %d .) - $(stat -f -c %c .) / 20 - 1500)) | xargs touch)
+    done
+    [ "$(find "$M" -type f | wc -l)" = 6000 ]
+    [ "$(<"$M2/d1/1")" = last ]
+    put own 1K
+    for brick in $SPILLWAY_BRICKS; do rm -r "$brick/../ballast"; done
+    [ "$(find "$P" -type f | wc -l)" = 6000 ]
+    rm -r "$P"/d*
+    spillway refresh "$M"
+}
+
+@test "random operations in turn on the volume and on the PFS match a plain directory" {
+    "$SOURCE_ROOT/scripts/trial" model --shared --seed 7 --operations 2000
+}

@@ -1,0 +1,24 @@
+/* The fops that may have to wait until the volume has caught up with the PFS. */
+#ifndef SW_XLATORS_BUFFER_TIER_IMPORT_FOPS_H
+#define SW_XLATORS_BUFFER_TIER_IMPORT_FOPS_H
+
+#include "xlators/buffer/tier/fops.h"
+
+#define TIER_DECLARE_IMPORT(fop) SW_FOP(fop) tier_import_##fop;
+
+/* clang-format off */
+#define TIER_EACH_IMPORT_FOP(X) \
+    /* lookup.c, listing.c, open.c */ \
+    X(lookup) X(opendir) X(readdirp) X(open) \
+    /* create.c */ \
+    X(mknod) X(mkdir) X(symlink) \
+    /* change_fops.c */ \
+    X(unlink) X(rename) X(link) \
+    X(setattr) X(fsetattr) X(setxattr) X(fsetxattr) X(removexattr) X(fremovexattr)
+/* clang-format on */
+
+TIER_EACH_IMPORT_FOP(TIER_DECLARE_IMPORT)
+
+int tier_import_releasedir(xlator_t *this, fd_t *fd);
+
+#endif

@@ -1,0 +1,149 @@
+/* A lookup imports a name that only the PFS has, and revalidates one that was not checked lately.
+ */
+#include "lib/buffer/pfs/directory_map.h"
+#include "lib/buffer/pfs/foreign_file.h"
+#include "xlators/buffer/tier/import/caller.h"
+#include "xlators/buffer/tier/import/fops.h"
+#include "xlators/buffer/tier/import/inode.h"
+#include "xlators/buffer/tier/import/revalidate.h"
+
+/* It can be on the stack: storage/posix answers on the calling thread. */
+struct lookup {
+    loc_t *loc;
+    dict_t *xdata;
+    void *cookie;
+};
+
+static int
+import_name(struct tier_check *check)
+{
+    struct tier_inode *parent = tier_inode_of(check->tier, check->other);
+
+    if (parent)
+        parent->has_imports = true;
+    int rc = tier_check_ask(
+        check, (struct sw_import_request){.op = SW_IMPORT_NAME, .dentry = check->dentry});
+    return rc < 0 ? rc : TIER_CHECK_CHANGED;
+}
+
+static int
+check_missing_name(struct tier_check *check)
+{
+    struct tier *tier = check->tier;
+    struct stat status;
+    SW_AUTO_FD hidden_fd = sw_pfs_open(&tier->pfs);
+    SW_AUTO_FD parent_fd =
+        hidden_fd < 0 ? hidden_fd : sw_directory_map_find(hidden_fd, check->dentry.parent, NULL);
+
+    /* The replayer has yet to make the directory; or else a purge has taken its entry in the map.
+     */
+    if (parent_fd == -ENODATA)
+        return tier_is_settled(tier, check->dentry.parent, IA_IFDIR) ? import_name(check) : -ENOENT;
+    if (parent_fd < 0)
+        return parent_fd == -ENOENT ? -ENOENT : -EIO;
+
+    int rc = sw_check(fstatat(parent_fd, check->dentry.name, &status, AT_SYMLINK_NOFOLLOW));
+    tier_names_remember(tier, check->other, parent_fd);
+    rc = rc < 0 ? rc : tier_is_foreign(tier, hidden_fd, &check->dentry, &status);
+    if (rc <= 0)
+        return rc < 0 ? rc : -ENOENT;
+
+    tier_check_insist(check);
+    return import_name(check);
+}
+
+/* A process may have had a directory as its working directory, which the importer then forgot. */
+static int
+check_missing_directory(struct tier_check *check)
+{
+    SW_AUTO_FD hidden_fd = sw_pfs_open(&check->tier->pfs);
+    SW_AUTO_FD fd = hidden_fd < 0 ? hidden_fd : sw_directory_map_find(hidden_fd, check->gfid, NULL);
+    int rc = fd < 0 ? fd
+                    : tier_check_ask(check, (struct sw_import_request){.op = SW_IMPORT_DIRECTORY,
+                                                                       .gfid = check->gfid});
+
+    return rc >= 0 || rc == -EINPROGRESS ? rc : check->fallback;
+}
+
+/* If it fails, the lookup shows what the volume has. */
+static int
+check_object(struct tier_check *check)
+{
+    struct tier_inode *state = tier_inode_of(check->tier, check->inode);
+    SW_AUTO_FD hidden_fd = sw_pfs_open(&check->tier->pfs);
+    int rc = tier_revalidate(check, hidden_fd, check->gfid,
+                             check->dentry.name[0] ? &check->dentry : NULL, SW_OTHER_DETAILS);
+
+    if (rc == 0 && state)
+        state->checked_ns = check->since_ns;
+    return rc >= 0 || rc == -EINPROGRESS ? rc : 0;
+}
+
+static bool
+is_due(struct tier *tier, inode_t *inode, const struct iatt *status)
+{
+    uint64_t value = 0;
+
+    if (inode_ctx_get1(inode, tier->xlator, &value) == 0 &&
+        tier_is_fresh(tier, ((struct tier_inode *)(uintptr_t)value)->checked_ns))
+        return false;
+    return tier_is_settled(tier, sw_gfid_from(status->ia_gfid), status->ia_type);
+}
+
+/* Returns a check without `run` if the brick's answer stands. */
+static struct tier_check
+choose_check(call_frame_t *frame, const loc_t *loc, int error, const struct iatt *status)
+{
+    struct tier *tier = frame->this->private;
+    struct tier_check check = {.gfid = sw_gfid_from(error ? loc->gfid : status->ia_gfid)};
+    bool is_named = loc->parent && loc->name &&
+                    sw_dentry_set(&check.dentry, sw_gfid_from(loc->parent->gfid), loc->name) == 0;
+
+    /* The server also looks names up for other calls, whose client may hold locks on them. */
+    bool is_asked = frame->root->op == GF_FOP_LOOKUP;
+
+    if (!error && is_asked && (is_named || IA_ISDIR(status->ia_type)) &&
+        is_due(tier, loc->inode, status)) {
+        check.run = check_object;
+        check.inode = loc->inode;
+    } else if (error == ENOENT && is_asked && is_named &&
+               !sw_foreign_name_is_reserved(&check.dentry)) {
+        check.run = check_missing_name;
+        check.other = loc->parent;
+        check.fallback = tier_names_may_have(tier, loc->parent, loc->name) ? -EIO : -ENOENT;
+    } else if ((error == ENOENT || error == ESTALE) && !is_named &&
+               sw_is_imported_gfid(check.gfid)) {
+        check.run = check_missing_directory;
+        check.fallback = -error;
+    }
+    return check;
+}
+
+static int
+on_lookup(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, inode_t *inode,
+          struct iatt *status, dict_t *xdata, struct iatt *parent)
+{
+    const struct lookup *lookup = cookie;
+    struct tier_check check = tier_is_user(frame)
+                                  ? choose_check(frame, lookup->loc, result < 0 ? error : 0, status)
+                                  : (struct tier_check){0};
+    call_stub_t *stub =
+        check.run ? fop_lookup_stub(frame, sw_fop_lookup, lookup->loc, lookup->xdata) : NULL;
+
+    if (stub && parent)
+        stub->args_cbk.postparent = *parent;
+    if (stub)
+        return tier_check_hold(stub, check);
+    if (result == 0 && frame->root->pid == SW_IMPORTER_PID)
+        tier_describe_to_importer(this->private, status, xdata);
+    return sw_lookup_cbk(frame, lookup->cookie, this, result, error, inode, status, xdata, parent);
+}
+
+int
+tier_import_lookup(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
+{
+    struct lookup lookup = {loc, xdata, sw_lookup_cookie()};
+
+    SW_WIND(lookup, on_lookup, &lookup, loc, xdata);
+    return 0;
+}
