@@ -113,6 +113,7 @@ mount_import_tree(const struct mounted_path *path, uint64_t *files, GError **err
 {
     FTS *tree = fts_open((char *[]){path->absolute, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
     bool imported = tree || sw_fail(error, "%s", g_strerror(errno));
+    g_autoptr(GHashTable) linked = g_hash_table_new(NULL, NULL);
     struct sw_gfid gfid;
 
     for (const FTSENT *item; imported && (item = fts_read(tree));) {
@@ -120,7 +121,9 @@ mount_import_tree(const struct mounted_path *path, uint64_t *files, GError **err
             item->fts_errno && item->fts_errno != ENOENT ? sw_printable(item->fts_path) : NULL;
 
         imported = !shown || sw_fail(error, "%s: %s", shown, g_strerror(item->fts_errno));
-        if (files && item->fts_info == FTS_F && mount_gfid(item->fts_accpath, &gfid, NULL))
+        if (files && item->fts_info == FTS_F && mount_gfid(item->fts_accpath, &gfid, NULL) &&
+            (item->fts_statp->st_nlink == 1 ||
+             g_hash_table_add(linked, GSIZE_TO_POINTER(item->fts_statp->st_ino))))
             *files += sw_is_imported_gfid(gfid);
     }
     if (tree)

@@ -238,9 +238,6 @@ pre_run(const struct slurm_job *job, GError **error)
         per_node = per_node || space->kind == SPACE_PER_NODE;
         if (space->kind == SPACE_CACHE)
             run_or_warn(job, WORDS("spillway", "refresh", space->name));
-        else if (space->kind == SPACE_PFS)
-            slurm_job_tell_user(job, "pfs= is outside the directory that the buffer caches, so the "
-                                     "job uses it directly");
     }
     for (char **node = nodes; per_node && node && *node; node++) {
         g_autofree char *directory = node_directory(job, *node);
@@ -265,6 +262,9 @@ data_out(const struct slurm_job *job, GError **error)
              space->kind == SPACE_CACHE) &&
             is_directory(directory))
             run_or_warn(NULL, WORDS("spillway", "drain", directory));
+        if (space->kind == SPACE_PFS)
+            slurm_job_tell_user(job, "pfs= is outside the directory that the buffer caches, so the "
+                                     "job used it directly");
     }
     if (is_requeued(job))
         return true;

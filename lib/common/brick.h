@@ -11,8 +11,8 @@
 #define SW_BRICK_JOURNAL SW_BRICK_STATE "/journal"
 #define SW_BRICK_CLONES SW_BRICK_STATE "/snapshots"
 #define SW_BRICK_CONFLICTS SW_BRICK_STATE "/conflicts"
-#define SW_BRICK_MIRRORED "adopted" /* in SW_BRICK_STATE, once the PFS has the older directories   \
-                                     */
+#define SW_BRICK_FINGERPRINTED SW_BRICK_STATE "/fingerprinted" /* all its copies are */
+#define SW_BRICK_MIRRORED "adopted" /* in SW_BRICK_STATE, once the PFS has older directories */
 #define SW_MAX_DEPTH 2048           /* of directories */
 
 #define SW_GLUSTERD_DIRECTORY "/var/lib/glusterd"

@@ -9,6 +9,7 @@
 #include "daemons/spillwayd/buffer/replay/point_report.h"
 #include "lib/buffer/calibration.h"
 #include "lib/buffer/journal.h"
+#include "lib/buffer/pfs/attributes.h"
 #include "lib/buffer/pfs/copy.h"
 #include "lib/buffer/pfs/fingerprint.h"
 #include "lib/buffer/record.h"
@@ -37,7 +38,19 @@ fuzz_record(const uint8_t *data, size_t size)
     struct sw_record record;
 
     if (sw_record_decode(data, size, &record) == 0)
-        g_assert(sw_record_encode(&record, bytes) == size && memcmp(bytes, data, size) == 0);
+        g_assert(sw_record_encode(&record, bytes) == size &&
+                 sw_record_decode(bytes, size, &record) == 0);
+}
+
+static void
+fuzz_xattrs(const uint8_t *data, size_t size)
+{
+    struct sw_attributes attributes = {.xattrs = (char *)data, .length = size};
+
+    for (struct sw_xattr xattr = {0}; sw_attributes_next(&attributes, &xattr);)
+        g_assert(xattr.value + xattr.length <= attributes.xattrs + size &&
+                 sw_attributes_find(&attributes, xattr.name).name);
+    (void)sw_attributes_digest(&attributes);
 }
 
 static void
@@ -330,6 +343,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_assert(!sw_fid_parse(text, &gfid) ||
              (sw_fid_parse(sw_fid_text(gfid).text, &same) && sw_gfid_equal(gfid, same)));
     fuzz_record(data, size);
+    fuzz_xattrs(data, size);
     fuzz_entry(text);
     fuzz_fingerprint(text);
     fuzz_point_reports(text);

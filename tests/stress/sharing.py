@@ -1,9 +1,12 @@
 """One actor works in the volume and another on the PFS, which fails now and then.
 
-No version that either has synced may be lost, unless its own side replaced it.
+Neither waits for the other side to follow. No version that either has synced may be lost, unless
+an actor had that very version before it when it replaced or removed the file. Versions are random
+bytes, so their content tells them apart.
 """
 
 import contextlib
+import ctypes
 import errno
 import hashlib
 import itertools
@@ -15,10 +18,11 @@ import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from bench.lab import place, run
+
+from .model import refresh
 
 DIRECTORIES = (".", "a", "b")
 NAMES = tuple(f"{parent}/f{number}" for parent in DIRECTORIES for number in range(16))
@@ -27,42 +31,42 @@ LARGE = (8 << 20) + 5000  # a stub of this size is changed in an overlay, and no
 LIMITED_USER = 1234
 PFS_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 BALLAST = Path("/run/lab/pfs-device/ballast")
+HELD = Path("/run/lab/pfs/held")
 LOG = Path("/run/lab/log/spillwayd.log")
 
-
-@dataclass(eq=False)
-class File:
-    """One of the volume's. Its content is None once the other actor may have overwritten it."""
-
-    content: bytes | None
-    gfid: str
+AT_FDCWD, RENAME_NOREPLACE, RENAME_EXCHANGE = -100, 1, 2
+LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 def digest(data: bytes) -> bytes:
     return hashlib.sha1(data).digest()
 
 
-def write(path: Path, flags: int, offset: int, data: bytes) -> int:
-    """Returns the inode's number."""
+def write(path: Path, flags: int, offset: int, data: bytes) -> None:
     descriptor = os.open(path, os.O_WRONLY | flags, 0o666)
     try:
         while data:
             count = os.pwrite(descriptor, data, offset)
             data, offset = data[count:], offset + count
         os.fsync(descriptor)
-        return os.fstat(descriptor).st_ino
     finally:
         os.close(descriptor)
 
 
-def gfid_of_copy(inode: int) -> str:
-    """Empty for a PFS file that is no copy of the volume's."""
-    link = place("PFS") / f".spillway/fingerprints/{inode % 251:02x}/{inode:x}"
-    return os.readlink(link).split()[1] if link.is_symlink() else ""
+def rename(old: Path, new: Path, flags: int) -> None:
+    if LIBC.renameat2(AT_FDCWD, bytes(old), AT_FDCWD, bytes(new), flags) != 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(old))
 
 
 def files_in(root: Path) -> Iterator[Path]:
     return (Path(parent, name) for parent, _, names in os.walk(root) for name in names)
+
+
+def content_of(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
 
 
 class Episode:
@@ -70,9 +74,12 @@ class Episode:
         self.chance = random.Random(seed)
         self.volume = place("MOUNT") / f"sharing.{os.getpid()}.{seed}"
         self.pfs = place("PFS") / self.volume.name
-        self.ours: dict[str, File] = {}
-        self.theirs: dict[int, bytes] = {}  # by inode
-        self.edited: dict[int, str] = {}  # the gfids of the volume's copies among those
+        self.ours: dict[str, bytes] = {}  # written in the volume, and not yet touched on the PFS
+        self.kept: dict[bytes, str] = {}  # the digests of what must not be lost, and its origin
+        self.written = {digest(b"")}  # those of all versions
+        self.has_edited_large = False
+        self.is_broken = False
+        self.history: list[str] = []
         self.done: Counter[str] = Counter()
         for directory in DIRECTORIES:
             (self.volume / directory).mkdir(exist_ok=True)
@@ -82,130 +89,148 @@ class Episode:
         return self.chance.randbytes(self.chance.choice(SIZES))
 
     def name(self) -> str:
-        return self.chance.choice(NAMES)
+        self.history[-1] += f" {(name := self.chance.choice(NAMES))}"
+        return name
 
-    @contextlib.contextmanager
-    def changing(self, name: str, offset: int, length: int) -> Iterator[None]:
+    def add(self, data: bytes, name: str | None = None) -> None:
+        self.written.add(digest(data))
+        if data:
+            self.kept[digest(data)] = self.history[-1]
+        if name and data:
+            self.ours[name] = data
+
+    def disown(self, data: bytes | None) -> None:
+        self.ours = {name: own for name, own in self.ours.items() if own != data}
+
+    def retire(self, data: bytes | None) -> None:
+        self.disown(data)
+        self.kept.pop(digest(data or b""), None)
+
+    def read(self, name: str, root: Path | None = None) -> bytes | None:
+        found = content_of((root or self.volume) / name)
+        if name in self.ours and found != self.ours[name]:
+            raise AssertionError(f"the volume has lost its own version of {name}")
+        # An overlay over an edited base has bytes of both, as the guide says.
+        may_mix = self.has_edited_large and len(found or b"") >= LARGE
+        if found is not None and digest(found) not in self.written and not may_mix:
+            raise AssertionError(f"nobody wrote the {len(found)} bytes that {name} has")
+        return found
+
+    def replace(self, name: str) -> None:
+        """Unless it shows its own version, the volume may follow the PFS just before the change."""
+        found = self.read(name)
+        if name not in self.ours:
+            self.retire(content_of(self.pfs / name))
+        self.retire(found)
+
+    def change(self, name: str, before: bytes, offset: int, data: bytes) -> None:
         """A change that the PFS makes fail may leave any bytes in its own range, and only there."""
-        file = self.ours[name]
+        end = offset + len(data)
+        self.retire(before)
         try:
-            yield
+            write(self.volume / name, 0, offset, data)
+            self.add(before[:offset] + data + before[end:], name)
         except OSError as error:
             if error.errno not in PFS_ERRORS:
                 raise
             self.done["refused"] += 1
             self.mend_pfs()
-            if file.content is not None:
-                found, before = (self.volume / name).read_bytes(), file.content
-                end = offset + length
-                if (found[:offset], found[end:]) != (before[:offset], before[end:]):
-                    raise AssertionError(f"a failed write has damaged {name}") from error
-                file.content = found
-
-    def read(self, path: Path, file: File) -> bytes:
-        """A failure carries what the logs say of the file, since they end with the lab."""
-        try:
-            return path.read_bytes()
-        except OSError as error:
-            error.add_note(f"{path} is {file.gfid}; edited on the PFS: {file.content is None}")
-            error.add_note(subprocess.getoutput(shlex.join(("spillway", "where", str(path)))))
-            for log in (LOG, *Path("/var/log/glusterfs/bricks").glob("*.log")):
-                for line in log.read_text(errors="replace").splitlines():
-                    if file.gfid in line:
-                        error.add_note(line)
-            raise
+            found = (self.volume / name).read_bytes()
+            if (found[:offset], found[end:]) != (before[:offset], before[end:]):
+                raise AssertionError(f"a failed write has damaged {name}") from error
+            self.add(found)
 
     def save(self, name: str) -> None:
         data = self.data().ljust(LARGE if self.chance.random() < 0.004 else 0, b"x")
-        write(self.volume / name, os.O_CREAT | os.O_TRUNC, 0, b"")
-        gfid = os.getxattr(self.volume / name, "glusterfs.gfid.string").rstrip(b"\0").decode()
-        file = self.ours[name] = File(b"", gfid)
-        if self.chance.random() < 0.2:
-            os.chown(self.volume / name, LIMITED_USER, 0)
-        with self.changing(name, 0, len(data)):
-            write(self.volume / name, 0, 0, data)
-            file.content = data
+        self.replace(name)
+        with (self.volume / name).open("wb"):
+            if self.chance.random() < 0.2:
+                os.chown(self.volume / name, LIMITED_USER, 0)
+            self.change(name, b"", 0, data)
+
+    def move(self, old: str, new: str) -> None:
+        self.replace(new)
+        (self.volume / old).rename(self.volume / new)
+        if old in self.ours:
+            self.ours[new] = self.ours.pop(old)
 
     def volume_save(self) -> None:
         self.save(self.name())
 
     def volume_save_by_rename(self) -> None:
         self.save(f"{(name := self.name())}.tmp")
-        (self.volume / f"{name}.tmp").rename(self.volume / name)
-        self.ours[name] = self.ours.pop(f"{name}.tmp")
+        self.move(f"{name}.tmp", name)
 
     def volume_write(self) -> None:
-        file = self.ours.get(name := self.name())
-        if file and (before := file.content) is not None:
-            data = self.data()
+        """While it is open for writing, the volume does not exchange it for the PFS's."""
+        with (self.volume / (name := self.name())).open("r+b"):
+            before, data = self.read(name) or b"", self.data()
             offset = self.chance.choice((len(before), self.chance.randint(0, len(before))))
-            with self.changing(name, offset, len(data)):
-                write(self.volume / name, 0, offset, data)
-                file.content = before[:offset] + data + before[offset + len(data) :]
+            self.change(name, before, offset, data)
 
     def volume_read(self) -> None:
-        file = self.ours.get(name := self.name())
-        if file and (wanted := file.content) is not None:
-            found = self.read(self.volume / name, file)
-            if found != wanted:
-                raise AssertionError(f"{name} ({file.gfid}) has {len(found)} wrong bytes")
+        self.read(self.name())
 
     def volume_rename(self) -> None:
-        if (old := self.name()) in self.ours and (new := self.name()) != old:
-            (self.volume / old).rename(self.volume / new)
-            self.ours[new] = self.ours.pop(old)
+        if self.read(old := self.name()) is not None and (new := self.name()) != old:
+            self.move(old, new)
 
     def volume_remove(self) -> None:
-        if self.ours.pop(name := self.name(), None):
-            (self.volume / name).unlink()
+        self.replace(name := self.name())
+        (self.volume / name).unlink()
 
     def command(self) -> None:
         verb = self.chance.choice(("drain", "evict", "evict", "recall"))
         path = self.volume / self.chance.choice(DIRECTORIES)
         subprocess.run(("spillway", verb, path), capture_output=True, check=False)
 
-    @contextlib.contextmanager
-    def replacing(self, path: Path) -> Iterator[None]:
-        """Spillway leaves this actor's files alone, so only it changes which one is there."""
-        inode = path.stat().st_ino if path.exists() else 0
-        yield
-        self.theirs.pop(inode, None)
+    def take(self, name: str) -> None:
+        """Moves it out of the episode's tree, so that the actor knows which version it got."""
+        (self.pfs / name).rename(HELD)
+        self.disown(HELD.read_bytes())
+
+    def put(self, name: str) -> None:
+        while True:
+            with contextlib.suppress(FileExistsError):
+                rename(HELD, self.pfs / name, RENAME_NOREPLACE)
+                return
+            with contextlib.suppress(FileNotFoundError):
+                rename(HELD, self.pfs / name, RENAME_EXCHANGE)
+                return
 
     def pfs_create(self) -> None:
-        path, data = self.pfs / self.name(), self.data()
-        inode = write(self.pfs / "new", os.O_CREAT | os.O_TRUNC, 0, data)
-        with self.replacing(path):
-            (self.pfs / "new").rename(path)
-        self.theirs[inode] = data
-        self.edited.pop(inode, None)
+        write(HELD, os.O_CREAT, 0, data := self.data())
+        self.add(data)
+        self.put(self.name())
 
     def pfs_edit(self) -> None:
         """In place. If that is the only copy of a stub, the actor has replaced those bytes."""
         with (self.pfs / self.name()).open("r+b", buffering=0) as file:
-            inode = os.fstat(file.fileno()).st_ino
-            gfid = gfid_of_copy(inode)
-            for ours in self.ours.values():
-                ours.content = None if ours.gfid == gfid else ours.content
-            self.theirs.pop(inode, None)
-            data = self.data()
-            data = data[: file.write(data)]  # a full PFS takes only part
-            file.truncate()
-            os.fsync(file.fileno())
-            if os.stat(file.name).st_ino == inode:
-                self.theirs[inode], self.edited[inode] = data, gfid
+            self.retire(before := file.read())
+            if len(before) >= LARGE:
+                self.has_edited_large = True
+                for data in [data for data in self.ours.values() if len(data) >= LARGE]:
+                    self.retire(data)
+            try:
+                file.truncate(os.pwrite(file.fileno(), self.data(), 0))  # a full PFS takes part
+                os.fsync(file.fileno())
+            finally:
+                file.seek(0)
+                self.written.add(digest(data := file.read()))
+            if os.path.samestat(os.stat(file.name), os.fstat(file.fileno())):
+                self.add(data)
 
     def pfs_rename(self) -> None:
-        if (old := self.pfs / self.name()) != (new := self.pfs / self.name()):
-            with self.replacing(new):
-                old.rename(new)
+        self.take(self.name())
+        self.put(self.name())
 
     def pfs_remove(self) -> None:
-        with self.replacing(path := self.pfs / self.name()):
-            path.unlink()
+        self.take(self.name())
 
     def break_pfs(self) -> None:
         fault = self.chance.choice(("full", "quota", "bad-sync"))
         self.done[fault] += 1
+        self.is_broken = True
         if fault != "full":
             run("lab", "set", fault, str(LIMITED_USER if fault == "quota" else 1))
             return
@@ -216,6 +241,7 @@ class Episode:
                         os.posix_fallocate(file.fileno(), BALLAST.stat().st_size, size)
 
     def mend_pfs(self) -> None:
+        self.is_broken = False
         BALLAST.unlink(missing_ok=True)
         run("lab", "set", "quota", "0")
         run("lab", "set", "bad-sync", "0")
@@ -237,34 +263,38 @@ class Episode:
             self.mend_pfs: 1,
         }
         (operation,) = self.chance.choices(list(weights), list(weights.values()))
+        self.history.append(f"{len(self.history)} {operation.__name__}")
         try:
             operation()
         except OSError as error:
-            if not operation.__name__.startswith("pfs_") or error.errno not in (
-                errno.ENOENT,
-                errno.ENOSPC,
-            ):
+            self.history[-1] += f": {error.strerror}"
+            if error.errno != errno.ENOENT and not (self.is_broken and error.errno in PFS_ERRORS):
                 raise
+        self.retire(content_of(HELD))
+        HELD.unlink(missing_ok=True)
         self.done[operation.__name__] += 1
 
     def check(self) -> None:
         self.mend_pfs()
         run("spillway", "drain", "--json")
-        subprocess.run(("spillway", "fsck", "--repair"), capture_output=True, check=False)
-        run("spillway", "drain", "--json")
+        refresh()
+        other = place("MOUNT2") / self.volume.name
+        names = {*self.ours, *NAMES, *(str(path.relative_to(other)) for path in files_in(other))}
+        for name in map(os.path.normpath, names):
+            found = self.read(name if "/" in name else f"./{name}", other)
+            conflicts = (self.pfs / name).parent.glob(f"{Path(name).name}.spillway-conflict-*")
+            if found not in map(content_of, (self.pfs / name, *conflicts)):
+                raise AssertionError(f"the volume and the PFS differ in {name}")
         shown = {digest(path.read_bytes()) for path in files_in(self.pfs)}
-        followed = LOG.read_text(errors="replace")
-        for inode, data in self.theirs.items():
-            # The volume has taken such an edit for its own version, and may have replaced it since.
-            is_ours = self.edited.get(inode) and f"{self.edited[inode]} was edited" in followed
-            if digest(data) not in shown and not is_ours:
-                raise AssertionError(f"the PFS has lost what was written to its inode {inode}")
-        for name, file in self.ours.items():
-            found = self.read(place("MOUNT2") / self.volume.name / name, file)
-            if file.content is not None and found != file.content:
-                raise AssertionError(f"the volume has other bytes in {name}")
-            if digest(found) not in shown:
-                raise AssertionError(f"the PFS does not show the volume's {name}")
+        for version, origin in self.kept.items():
+            if version not in shown:
+                raise AssertionError(f"the PFS has lost what step {origin} wrote")
+
+    def explain(self) -> str:
+        """The logs end with the lab."""
+        logs = shlex.join(map(str, (LOG, *Path("/var/log/glusterfs/bricks").glob("*.log"))))
+        tails = subprocess.getoutput(f"grep -hE 'warning|[CEW] .*-tier:' {logs} | sort | tail -n 20")
+        return "\n".join((*self.history, tails))
 
     def clear(self) -> None:
         shutil.rmtree(self.volume)
@@ -285,6 +315,9 @@ def main(first_seed: int, operations: int, length: int) -> bool:
             for _ in range(length):
                 episode.step()
             episode.check()
+        except (AssertionError, OSError) as error:
+            error.add_note(episode.explain())
+            raise
         finally:
             episode.mend_pfs()
         episode.clear()

@@ -120,6 +120,20 @@ map(const struct place *parent, const struct sw_dentry *dentry,
                                                             status.st_ino));
 }
 
+/*
+ * A lookup asks only the name's own brick, and a new or emptied one lacks the directories of the
+ * others. -ENOENT if none has this one.
+ */
+static int
+heal(const struct place *place, const char *name, struct sw_gfid gfid)
+{
+    const struct volume *volume = place->session->volume;
+    AUTO_ENTRY directory = {0};
+    int rc = gf_uuid_is_null(gfid.bytes) ? -ENOENT : volume_find(volume, gfid, &directory);
+
+    return rc < 0 ? rc : volume_heal(volume, &directory, place->directory, name) == 0;
+}
+
 int
 import_directory(const struct place *place, const struct sw_dentry *dentry, int fd)
 {
@@ -130,8 +144,9 @@ import_directory(const struct place *place, const struct sw_dentry *dentry, int 
     int rc = lock_fd < 0 ? lock_fd : is_foreign(session, fd, 0, &gfid);
 
     sw_close(&lock_fd);
-    if (rc <= 0)
-        return rc;
+    int healed = rc < 0 ? rc : heal(place, dentry->name, gfid);
+    if (rc <= 0 || healed != -ENOENT)
+        return healed == -ENOENT ? rc : healed;
 
     /* One that was forgotten keeps its gfid, which processes may hold as their working directory.
      */

@@ -233,6 +233,26 @@ lacks() {
     spillway refresh "$M"
 }
 
+# melt DIRECTORY STEP: runs LAMMPS there from that step's restart file, up to the 80th.
+melt() {
+    (cd "$1" && OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_btl=self \
+        lmp -var step "$2" -in "$BATS_TEST_DIRNAME/../slurm/melt.lmp" -log none)
+}
+
+@test "LAMMPS restarts through the mount from the PFS's checkpoint, and the other way round" {
+    needs_site_tools LAMMPS
+    spillway drain
+    melt "$P" 0
+    rm "$P"/{restart.7[2-8],restart.80,final.data}
+    melt "$M" 70
+    spillway drain
+    mv "$P/final.data" "$REF"
+    melt "$P" 78
+    [[ $(head -n 1 "$M2/final.data") == *'timestep = 80'* ]]
+    [ "$(wc -l <"$M2/final.data")" = "$(wc -l <"$REF/final.data")" ]
+    diff -r "$P" "$M"
+}
+
 @test "random operations in turn on the volume and on the PFS match a plain directory" {
     "$SOURCE_ROOT/scripts/trial" model --shared --seed 7 --operations 2000
 }

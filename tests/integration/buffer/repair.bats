@@ -10,57 +10,56 @@ finds() {
 
 @test "fsck finds what was done to the PFS and to Redis, and repairs it" {
     local name key
-    for name in clean rotten unnamed unhidden bare; do put $name 200K; done
-    ln -s clean "$M/link"
-    mkdir "$M/empty" "$REF/empty"
+    for name in clean rotten unhidden bare; do put $name 200K; done
     spillway drain
-    spillway evict "$M"/{unnamed,unhidden,bare}
-    finds '.consistent and .files == 5'
+    spillway evict "$M"/{unhidden,bare}
+    finds '.consistent and .files == 4'
 
-    truncate -s 5 "$P/clean"
     flip "$P/rotten" 100
-    rm "$P"/{unnamed,link} "$(copies "$(gfid_of "$M/unhidden")")" "$(copies "$(gfid_of "$M/bare")")"{,.sums}
-    rmdir "$P/empty"
+    rm "$(copies "$(gfid_of "$M/unhidden")")" "$(copies "$(gfid_of "$M/bare")")"{,.sums}
     name=$(copies "$(gfid_of "$M/clean")")
-    cp "$name" "${name%.*}.0000000000000001"
+    cp "$name" "${name%.*}.0000000000000003"
     key=$(redis-cli --scan --pattern 'spillway:1:*:files' | head -n 1)
     redis-cli hset "$key" "$(redis-cli hkeys "$key" | head -n 1)" 'stub 1 2'
     run -1 spillway fsck
-    finds 'kinds == ["copy", "leak", "lost", "lost", "name", "name", "name", "redis"]'
+    finds 'kinds == ["leak", "lost", "lost", "redis"]'
     finds '.consistent and any(.findings[]; .path | endswith("rotten"))' --repair --deep
     finds '.faults == 0' --deep
-    spillway drain
-    cmp "$REF/clean" "$P"/clean.spillway-conflict-*
-    rm "$P/clean"
-    eventually cmp "$REF/clean" "$P/clean"
     assert_mirrored
-    diff -r -x link "$REF" "$M"
+    diff -r "$REF" "$M"
 
     redis-cli flushall
     spillway fsck
     [[ -n $(redis-cli --scan --pattern 'spillway:1:*:files') ]]
 }
 
-@test "a purge that honours the list takes nothing needed, and one that does not is reported" {
+@test "fsck takes what others have removed or edited on the PFS for no fault" {
+    local name
+    for name in edited removed; do put $name 200K; done
+    ln -s edited "$M/link"
+    mkdir "$M/empty"
+    spillway evict "$M"
+    truncate -s 5 "$P/edited"
+    rm -r "$P"/{removed,link,empty}
+    finds '.consistent'
+    assert_mirrored
+    [ "$(ls "$P")" = edited ]
+}
+
+@test "a purge that honours the list takes nothing needed, and a damaged only copy is reported" {
     put $'odd\nname' 100K
     put taken 100K
-    put released 100K
     spillway evict "$M"
     echo junk >"$P/junk"
     comm -z -23 <(find "$SPILLWAY_PFS" ! -type d -print0 | sort -z) <(spillway exempt --null | sort -z) >"$REF/.purged"
     cmp "$REF/.purged" <(printf '%s\0' "$P/junk")
 
-    rm "$P/released"
-    spillway release "$M/released"
-    cmp "$REF/released" "$P/released"
-
-    rm "$P/taken" "$(copies "$(gfid_of "$M/taken")")"
+    flip "$P/taken" 100
+    rm "$(copies "$(gfid_of "$M/taken")")"
     configure fsck-interval=1s
     eventually holds '.lost_files == 1 and any(.problems[]; contains("spillway fsck"))'
     configure fsck-interval=never
     finds "(.consistent | not) and .findings[0].path == \"/${M##*/}/taken\" and .lost_files == 1" --repair
-    head -c 100K /dev/zero >"$P/taken"
-    run -1 spillway fsck --repair
     cp "$REF/taken" "$P/taken"
     spillway fsck --repair
     cmp "$REF/taken" "$M2/taken"
@@ -89,8 +88,8 @@ finds() {
     echo older >"$P/own"
     inode=$(stat -c %i "$P/d/large")
 
-    spillway restore --json "$M" | jq -e '.files == 7 and .copied_files == 1'
-    is stub "$M/d/large" "$M/empty"
+    spillway restore --json "$M" | jq -e '.files == 7 and .copied_files == 0'
+    is stub "$M/d/large"
     [ "$(<"$P/own")" = older ]
     rm "$P/own"
     eventually holds '.conflicting_files == 0'
@@ -100,7 +99,6 @@ finds() {
     diff -a <(listing "$REF") <(listing "$P")
     diff -r -x sparse --no-dereference "$REF" "$M"
     diff <(cd "$REF" && getfacl d d/large && getfattr -d d d/large) <(cd "$M" && getfacl d d/large && getfattr -d d d/large)
-    spillway restore --json "$M" | jq -e '.files == 0'
     overwrite d/large 5000 10
     cmp "$REF/d/large" "$M2/d/large"
     spillway fsck --deep

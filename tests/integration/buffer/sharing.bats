@@ -8,19 +8,17 @@ conflict_file() {
     echo "$P/$1".spillway-conflict-*
 }
 
-has_same_time() {
-    [ "$(stat --cached=never -c %y "$1")" = "$(stat --cached=never -c %y "$2")" ]
-}
-
 @test "a file that someone else made or changed is kept, with the volume's beside it" {
     local name names=(made edited replaced renamed)
     for name in edited replaced removed; do put $name 100K; done
     spillway drain
-    echo theirs | tee "$P/made" "$P/renamed" "$P/new" "$P/removed" >"$P/edited"
-    mv "$P/new" "$P/replaced"
+    lab kill daemon
     for name in made edited replaced source; do put $name 90K; done
     mv "$M/source" "$M/renamed" && mv "$REF/source" "$REF/renamed"
     rm "$M/removed"
+    echo theirs | tee "$P/made" "$P/renamed" "$P/new" "$P/removed" >"$P/edited"
+    mv "$P/new" "$P/replaced"
+    lab start daemon
     spillway drain
     for name in "${names[@]}"; do
         [ "$(<"$P/$name")" = theirs ]
@@ -53,7 +51,7 @@ has_same_time() {
     assert_mirrored
 }
 
-@test "an evicted file that is edited on the PFS takes the new bytes, and a cached one keeps both" {
+@test "a drained file that is edited on the PFS takes the new bytes" {
     local name
     for name in longer shorter emptied cached; do put $name 9M; done
     spillway drain
@@ -64,19 +62,20 @@ has_same_time() {
     eventually cmp "$P/shorter" "$M2/shorter"
     spillway evict "$M"
     lab remount
-    for name in longer shorter emptied; do cmp "$P/$name" "$M/$name"; done
+    for name in longer shorter emptied cached; do cmp "$P/$name" "$M/$name"; done
     [[ $(<"$M/shorter") == less && $(<"$P/cached") == less && $(tail -c 5 "$M/longer") == more ]]
-    cmp "$REF/cached" "$M/cached"
-    cmp "$REF/cached" "$(conflict_file cached)"
+    holds '.conflicting_files == 0'
     spillway fsck --deep
 }
 
 @test "a user's new directory does not take over another's on the PFS" {
     chmod 777 "$M"
     spillway drain
+    lab kill daemon
+    as_user sh -c "mkdir -m 777 $M/private && echo mine >$M/private/f"
     install -d -o 99 -m 700 "$P/private"
     echo secret >"$P/private/f"
-    as_user sh -c "mkdir -m 777 $M/private && echo mine >$M/private/f"
+    lab start daemon
     spillway drain
     [[ $(stat -c '%u %a' "$P/private") == '99 700' && $(<"$P/private/f") == secret ]]
     [ "$(cat "$(conflict_file private)/f")" = mine ]
@@ -86,16 +85,14 @@ has_same_time() {
     mkdir "$M/again" "$M/gone"
     echo 1 | tee "$M/again/f" >"$M/gone/f"
     spillway drain
-    echo theirs | tee "$P/again/theirs" >"$P/gone/theirs"
     lab kill daemon
     rm -r "$M/again" "$M/gone"
     mkdir "$M/again"
     echo 2 >"$M/again/f"
+    echo theirs | tee "$P/again/theirs" >"$P/gone/theirs"
     lab start daemon
     spillway drain
-    echo 3 >"$M/gone"
-    spillway drain
-    [ "$(cat "$P"/{again/f,again/theirs,gone/theirs} "$(conflict_file gone)" | xargs)" = '2 theirs theirs 3' ]
+    [ "$(cat {"$P","$M2"}/{again/f,again/theirs,gone/theirs} | xargs)" = '2 theirs theirs 2 theirs theirs' ]
 }
 
 @test "stubs outlast a purge of the hidden links, and of all of .spillway" {
@@ -169,16 +166,13 @@ fill_pfs() {
     [[ $output == *'the PFS is full'* ]]
 }
 
-@test "an edit of the same size is taken over once a full PFS has room again" {
+@test "an edit of the same size is followed on a full PFS" {
     put stub 200K
     spillway evict "$M"
     fill_pfs
     printf edit | dd of="$P/stub" conv=notrunc status=none
-    run ! cat "$M2/stub"
-    # The attempt that fails has given the volume's file the edit's time.
-    eventually has_same_time "$P/stub" "$M2/stub"
+    cmp "$P/stub" "$M2/stub"
     rm /run/lab/pfs-device/ballast
-    eventually cmp "$P/stub" "$M2/stub"
     spillway fsck --deep
 }
 

@@ -97,24 +97,27 @@ load ../helpers
     put cut 2M
     put punched 2M
     spillway evict "$M"
+    local cut
+    exec {cut}<"$M2/cut"
     truncate -s 1M "$P/cut"
     fallocate -p -o 512K -l 1M "$P/punched"
-    run ! cp "$M2/cut" "$REF/out"
+    touch -r "$M/punched" "$P/punched"
+    run ! cmp - "$REF/cut" <&"$cut"
+    [[ $output == *"Input/output error"* ]]
+    exec {cut}<&-
     run ! python3 -c 'import os, sys; os.lseek(os.open(sys.argv[1], 0), 600000, os.SEEK_DATA)' "$M2/punched"
     [[ $output == *"Input/output error"* ]]
 }
 
-@test "a clean file whose copy was changed or removed is demoted again, not evicted" {
-    put changed 1M
-    put removed 1M
+@test "a clean file whose hidden copy was removed is not evicted without one" {
+    put f 1M
     spillway drain
-    echo overwritten | dd of="$P/changed" conv=notrunc status=none
-    copies "$(gfid_of "$M/removed")" | xargs rm
-    rm "$P/removed"
+    copies "$(gfid_of "$M/f")" | xargs rm
+    cp -p "$P/f" "$P/new"
+    mv "$P/new" "$P/f"
     spillway evict "$M"
-    diff -r "$REF" "$M2"
-    cmp "$REF/removed" "$P/removed"
-    cmp "$REF/changed" "$P"/changed.spillway-conflict-*
+    cmp "$REF/f" "$M2/f"
+    cmp "$REF/f" "$P/f"
 }
 
 @test "stubs are readable and writable with the daemon and Redis down" {

@@ -158,9 +158,9 @@ start_slow_demotion() {
 @test "a symbolic link planted on the PFS is not followed" {
     mkdir "$M/d" "$REF/outside"
     spillway drain
+    populate "$M/d"
     rmdir "$P/d"
     ln -s "$REF/outside" "$P/d"
-    populate "$M/d"
     spillway drain
     [ -z "$(ls -A "$REF/outside")" ]
     diff -r "$M/d" "$P/d"
@@ -174,13 +174,13 @@ start_slow_demotion() {
     cp -a "$M/job" "$REF/"
     spillway evict "$M/job/out/f1"
     spillway release "$M/job"
-    [ ! -e "$M2/job" ]
+    [ -z "$(on_brick "$M/job")" ]
     diff -r --no-dereference "$REF/job" "$P/job"
     [ -z "$(copies)" ]
 
     populate "$M/job/more"
     spillway drain
-    rm -r "$M/job"
+    rm -r "$M/job/more"
     spillway drain
     diff -r --no-dereference "$REF/job" "$P/job"
 }

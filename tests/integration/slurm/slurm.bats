@@ -30,6 +30,10 @@ is_over() {
     [[ $(squeue --noheader --states=all --jobs "$ID" --format=%T) == "${1-COMPLETED}" && $(scontrol show burst) != *"JobID=$ID "* ]]
 }
 
+is_released() {
+    [[ -z $(on_brick "$1") ]]
+}
+
 @test "a mistyped directive, or more than the buffer can take, is rejected at sbatch with the reason" {
     run ! submit <<<'#DW jobdw capacity=1MiB acces_mode=striped'
     [[ $output == *'line 2: there is no key "acces_mode"; the nearest is access_mode'* ]]
@@ -60,8 +64,29 @@ is_over() {
     diff -r "$IN/tree" "out.$ID"
     [[ $(stat -c %U "out.$ID"/*) == alice && $(<source) == *"file://$IN/tree/"* ]]
     jq -e ".jobs[] | select(.name == \"slurm-$ID\") | .nodes == 2" <listed
-    [[ ! -e $DIR && $(cat "$ON_PFS"/node.*/private.dw/name) == $'node1\nnode2' ]]
+    is_released "$DIR"
+    [[ $(cat "$ON_PFS"/node.*/private.dw/name) == $'node1\nnode2' ]]
     diff -r "$IN/tree" "$ON_PFS/striped.dw/out"
+    diff -r "$ON_PFS" "$DIR"
+}
+
+@test "a job with a cache reads and writes its PFS directory through the buffer" {
+    local -r project=$SPILLWAY_PFS/project
+    install -d -o alice "$project"
+    head -c 3M /dev/urandom >"$project/input"
+    submit <<-END
+		#DW jobdw type=cache capacity=10MB access_mode=striped pfs=$project
+		cd \$DW_JOB_STRIPED_CACHE
+		cp input output
+		spillway where --json input >$OUT/where
+	END
+    eventually is_over
+    jq -e '.cached_bytes == 3 * 1024 * 1024' <where
+    cmp "$project/input" "$project/output"
+
+    submit <<<"#DW jobdw type=cache capacity=10MB access_mode=striped pfs=$OUT"$'\ntouch $DW_JOB_STRIPED_CACHE/direct'
+    eventually is_over
+    [[ -e direct && $(<"slurm-$ID.out") == *'used it directly'* ]]
 }
 
 @test "a Rabbit job leaves a file in a persistent buffer, and a later one takes it and destroys that" {
@@ -79,7 +104,10 @@ is_over() {
 		cp $DW_PERSISTENT_my_db/file $DW_JOB_local
 	END
     eventually is_over
-    [[ $(cat out.4294967294/node?/file) == kept && ! -e $SPILLWAY_MOUNT/slurm/alice/persistent.my-db ]]
+    [[ $(cat out.4294967294/node?/file) == kept ]]
+    is_released "$SPILLWAY_MOUNT/slurm/alice/persistent.my-db/file"
+    submit <<<'#DW persistentdw name=my-db'
+    eventually shows 'no?persistent?buffer'
 }
 
 @test "a job cannot stage in what its user cannot read, and is held with the reason" {
@@ -181,9 +209,9 @@ is_copying() {
     touch "$home"/job.999999/{.cut-short.spillway,whole}
     submit <<<'#DW jobdw capacity=1MiB'
     eventually is_over
-    [[ ! -e $home/job.999999 ]]
+    is_released "$home/job.999999"
     [[ $(ls -A "$SPILLWAY_PFS/slurm/alice/job.999999") == whole ]]
-    [[ -d $home/job.$task ]]
+    run ! is_released "$home/job.$task"
 }
 
 @test "after a node fails, the job's failure is recorded, and its newest checkpoint is on the SSD" {

@@ -55,6 +55,21 @@ a_direct_record_keeps_its_spans(void **state)
 }
 
 static void
+a_foreign_copy_keeps_its_stamp_and_links(void **state)
+{
+    unsigned char bytes[SW_RECORD_MAX_SIZE];
+    struct sw_record record = {SW_STUB, .copy_id = SW_ADOPTED_COPY_ID, .stamp = UINT64_MAX - 1,
+                               .link_count = 70000};
+    size_t length = sw_record_encode(&record, bytes);
+
+    record = (struct sw_record){0};
+    assert_int_equal(bytes[0], 3);
+    assert_int_equal(sw_record_decode(bytes, length, &record), 0);
+    assert_true(record.stamp == UINT64_MAX - 1 && record.link_count == 70000);
+    assert_false(sw_record_is_valid(&(struct sw_record){SW_DIRTY, .copy_id = SW_IMPORTED_COPY_ID}));
+}
+
+static void
 every_damaged_record_is_refused(void **state)
 {
     unsigned char bytes[SW_RECORD_MAX_SIZE];
@@ -142,6 +157,7 @@ main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_version_1_record_reads_back),
         cmocka_unit_test(a_direct_record_keeps_its_spans),
+        cmocka_unit_test(a_foreign_copy_keeps_its_stamp_and_links),
         cmocka_unit_test(every_damaged_record_is_refused),
         cmocka_unit_test(a_version_1_entry_reads_back),
         cmocka_unit_test(entries_carry_any_name),

@@ -64,13 +64,12 @@ test_every_event_in_every_state(void **state)
         [TIER_REPLACE_COPY] = {{-EINVAL, -EINVAL, SW_STUB, -EINVAL}, 1},
         [TIER_SPILL] = {{SW_DIRECT, -EINVAL, -EINVAL, -EINVAL}, 1},
         [TIER_OVERLAY] = {{-EINVAL, -EINVAL, SW_DIRECT, SW_DIRECT}, 1},
-        [TIER_ADOPT] = {{SW_DIRECT, SW_DIRECT, -ECANCELED, -ECANCELED}, 1},
+        [TIER_ADOPT] = {{-EINVAL, SW_CLEAN, SW_STUB, -EINVAL}, 0},
         [TIER_MOVE_SPANS] = {{-EINVAL, -EINVAL, -EINVAL, SW_DIRECT}, 1},
         [TIER_NOTE_SUMS] = {{-EINVAL, -EINVAL, -EINVAL, SW_DIRECT}, 0},
         [TIER_EXPOSE] = {{-EINVAL, -EINVAL, -EINVAL, SW_DIRECT}, 1},
         [TIER_SEAL] = {{-EINVAL, -EINVAL, -EINVAL, SW_STUB}, 1},
-        [TIER_RELEASE] = {{-ECANCELED, SW_CLEAN, SW_STUB, -ECANCELED}, 0},
-        [TIER_RETAIN] = {{SW_DIRTY, SW_CLEAN, SW_STUB, SW_DIRECT}, 0},
+        [TIER_DISCARD] = {{-EINVAL, SW_DIRTY, SW_DIRTY, -EINVAL}, 1},
     };
 
     for (enum tier_event event = 0; event < TIER_EVENT_COUNT; event++) {
@@ -274,7 +273,6 @@ test_a_frozen_tier_keeps_files_resident(void **state)
     brick.tier->frozen = true;
     assert_int_equal(transition(file_in(SW_CLEAN), TIER_EVICT), -ESHUTDOWN);
     assert_int_equal(transition(file_in(SW_DIRTY), TIER_SPILL), -ESHUTDOWN);
-    assert_int_equal(transition(file_in(SW_DIRTY), TIER_ADOPT), -ESHUTDOWN);
     assert_int_equal(transition(file_in(SW_STUB), TIER_RECALL), 0);
     assert_int_equal(brick.tier->offloading, 0);
 }

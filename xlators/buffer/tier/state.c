@@ -201,8 +201,9 @@ tier_state_is_half_emptied(const struct sw_record *record, const struct stat *st
 {
     bool copy_is_empty = record->sum_is_inline && record->inline_sum == 0;
 
-    return record->state == SW_STUB && S_ISREG(status->st_mode) && status->st_size == 0 &&
-           !copy_is_empty;
+    /* An imported file is adopted before it is truncated. */
+    return record->state == SW_STUB && status->st_size == 0 && !copy_is_empty &&
+           !sw_is_imported(record);
 }
 
 int

@@ -146,7 +146,7 @@ sweep_one(struct sw_gfid gfid, uint64_t copy_id, void *context)
 int
 garbage_sweep(struct tree *tree)
 {
-    g_autofree char *marker = g_build_filename(tree->brick, SW_BRICK_STATE, "fingerprinted", NULL);
+    g_autofree char *marker = g_build_filename(tree->brick, SW_BRICK_FINGERPRINTED, NULL);
     bool has_marker = g_file_test(marker, G_FILE_TEST_IS_SYMLINK);
     int rc = has_marker ? 0 : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, add_fingerprint, tree);
 

@@ -4,8 +4,8 @@
 
 #include <glusterfs/upcall-utils.h>
 
-#define THREADS 64 /* at most, in each pool */
-#define IMPORTER_START_NS (3 * SW_SECOND_NS)
+#define THREADS 64                           /* at most, in each pool */
+#define IMPORTER_START_NS (5 * SW_SECOND_NS) /* its client tries to reach a brick every 3 s */
 #define IMPORTER_RETRY_US 20000
 
 /* The importer may need a lock that the call's own client holds. */
@@ -248,12 +248,13 @@ int
 tier_check_ask(struct tier_check *check, struct sw_import_request request)
 {
     struct tier *tier = check->tier;
-    uint64_t start_ns = sw_now_ns();
 
     while (check->may_ask) {
         int rc = sw_import_call(tier->self.brick, request, check->deadline_ns);
-        if (rc != -ESRCH || check->fallback != -EIO || tier->checks->is_stopping ||
-            sw_now_ns() - start_ns > IMPORTER_START_NS)
+        bool may_be_starting = rc == -ESRCH || rc == -ENOTCONN || rc == -EIO;
+
+        if (!may_be_starting || check->fallback != -EIO || tier->checks->is_stopping ||
+            sw_now_ns() - check->since_ns > IMPORTER_START_NS)
             return rc;
         (void)usleep(IMPORTER_RETRY_US);
     }

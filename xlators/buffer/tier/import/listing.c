@@ -42,6 +42,20 @@ is_foreign(int directory_fd, const char *name, void *context)
            tier_is_foreign(search->check->tier, search->hidden_fd, &dentry, &status) > 0;
 }
 
+/* Until the replayer has given a release's copies their fingerprints, they all look foreign. */
+static bool
+lacks_names(const struct tier_check *check, int hidden_fd, int fd)
+{
+    struct sw_handle marker;
+    struct stat status;
+
+    (void)sw_format(marker.path, sizeof(marker.path), "%s/" SW_BRICK_FINGERPRINTED,
+                    check->tier->self.brick);
+    return !tier_directory_was_listed(check->tier, check->inode) &&
+           lstat(marker.path, &status) == 0 &&
+           sw_each_name(fd, ".", is_foreign, &(struct search){check, hidden_fd}) > 0;
+}
+
 static int
 check_listing(struct tier_check *check)
 {
@@ -66,11 +80,9 @@ check_listing(struct tier_check *check)
         return 0;
 
     /* What the bricks have is shown, unless that is known to be only a part. */
-    if (check->fallback == 0 &&
-        (tier_directory_was_listed(tier, check->inode) ||
-         sw_each_name(fd, ".", is_foreign, &(struct search){check, hidden_fd}) <= 0))
+    if (check->fallback == 0 && !lacks_names(check, hidden_fd, fd))
         return rc == -ENOSPC ? rc : 0;
-    bool may_start = rc == -ESRCH && check->fallback == 0;
+    bool may_start = check->fallback == 0;
     tier_check_insist(check);
     rc = may_start ? tier_check_ask(check, request) : rc;
     return rc < 0 ? rc : 0;

@@ -90,6 +90,23 @@ is_due(struct tier *tier, inode_t *inode, const struct iatt *status)
     return tier_is_settled(tier, sw_gfid_from(status->ia_gfid), status->ia_type);
 }
 
+/*
+ * DHT looks a directory up again while it holds the lock to heal it, which the importer would need
+ * too. It does so under the pid that a mount with no-root-squash has for all its calls.
+ */
+static bool
+is_from_user(call_frame_t *frame)
+{
+    client_t *client = frame->root->client;
+    void *has_own_pids = NULL;
+
+    if (frame->root->pid == GF_CLIENT_PID_NO_ROOT_SQUASH)
+        return client && client_ctx_get(client, frame->this, &has_own_pids) != 0;
+    if (client)
+        (void)client_ctx_set(client, frame->this, client);
+    return tier_is_user(frame);
+}
+
 /* Returns a check without `run` if the brick's answer stands. */
 static struct tier_check
 choose_check(call_frame_t *frame, const loc_t *loc, int error, const struct iatt *status)
@@ -124,16 +141,17 @@ on_lookup(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
           struct iatt *status, dict_t *xdata, struct iatt *parent)
 {
     const struct lookup *lookup = cookie;
-    struct tier_check check = tier_is_user(frame)
+    struct tier_check check = is_from_user(frame)
                                   ? choose_check(frame, lookup->loc, result < 0 ? error : 0, status)
                                   : (struct tier_check){0};
     call_stub_t *stub =
         check.run ? fop_lookup_stub(frame, sw_fop_lookup, lookup->loc, lookup->xdata) : NULL;
 
-    if (stub && parent)
-        stub->args_cbk.postparent = *parent;
-    if (stub)
+    if (stub) { /* a failed lookup's reply has these two as well */
+        stub->args_cbk.inode = inode_ref(lookup->loc->inode);
+        stub->args_cbk.postparent = parent ? *parent : (struct iatt){0};
         return tier_check_hold(stub, check);
+    }
     if (result == 0 && frame->root->pid == SW_IMPORTER_PID)
         tier_describe_to_importer(this->private, status, xdata);
     return sw_lookup_cbk(frame, lookup->cookie, this, result, error, inode, status, xdata, parent);

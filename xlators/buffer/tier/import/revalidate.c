@@ -214,6 +214,7 @@ tier_revalidate_now(struct tier *tier, struct sw_gfid gfid)
 {
     struct tier_check check = {.fallback = -EIO,
                                .tier = tier,
+                               .since_ns = sw_now_ns(),
                                .deadline_ns = sw_now_ns() + tier->give_up_ns,
                                .may_ask = true};
     SW_AUTO_FD hidden_fd = sw_pfs_open(&tier->pfs);
