@@ -4,16 +4,25 @@
 #include "lib/program/gluster_client.h"
 #include "lib/program/helper.h"
 
+#include <glib.h>
 #include <poll.h>
 
 #define MAX_CONNECTIONS 128
 #define SWEEP_NS (200 * SW_MILLISECOND_NS)
-#define IDLE_SWEEP_FACTOR                                                                          \
-    10 /* a sweep that frees nothing is followed by a rest this much longer                        \
-        */
+#define IDLE_SWEEP_FACTOR 10 /* the rest after a sweep that frees nothing, in its durations */
 
 static struct sw_hello self;
-static struct glfs *client;
+
+/* At the start other bricks may not be up yet, and a client that misses one waits 3 s for it. */
+static struct glfs *
+connect_on_first_use(void)
+{
+    static GMutex lock;
+    static struct glfs *client;
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    return client = client ?: sw_gluster_connect(self.volume);
+}
 
 static int
 list(const struct session *session, struct sw_gfid gfid)
@@ -30,8 +39,9 @@ static int
 perform(const struct sw_import_request *request)
 {
     struct sw_pfs pfs = sw_pfs_of(&self);
-    AUTO_VOLUME volume;
-    int rc = volume_open(client, self.volume, &volume);
+    struct glfs *client = connect_on_first_use();
+    AUTO_VOLUME volume = {0};
+    int rc = client ? volume_open(client, self.volume, &volume) : -ENOTCONN;
     SW_AUTO_FD hidden_fd = rc < 0 ? rc : sw_pfs_open(&pfs);
     struct session session = {self.brick, &pfs, &volume, hidden_fd};
 
@@ -79,9 +89,7 @@ main(int argc, char **argv)
     if (tier.fd < 0 || sw_tier_call(tier.fd, (struct sw_request){.op = SW_OP_HELLO}, &reply) < 0)
         return 1;
     self = reply.hello;
-    client = sw_gluster_connect(self.volume);
-    if (!client ||
-        sw_server_start(sw_brick_listen(brick, SW_IMPORTER_SOCKET),
+    if (sw_server_start(sw_brick_listen(brick, SW_IMPORTER_SOCKET),
                         (struct sw_service){"import", MAX_CONNECTIONS, serve}, &server) < 0)
         _exit(1);
 
