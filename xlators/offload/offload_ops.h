@@ -50,7 +50,7 @@ extern const struct sw_offload_ops sw_offload_ops;
 /* clang-format off */
 #define SW_EACH_OFFLOAD_FOP(X) \
     /* data_fops.c, fallocate.c */ \
-    X(readv) X(writev) X(fsync) X(truncate) X(ftruncate) X(fallocate) X(discard) X(zerofill) \
+    X(readv) X(writev) X(fsync) X(ftruncate) X(fallocate) X(discard) X(zerofill) \
     X(seek) X(rchecksum) \
     /* attribute_fops.c */ \
     X(stat) X(fstat) X(getxattr) X(fgetxattr) X(xattrop) X(fxattrop)
@@ -63,8 +63,8 @@ extern const struct sw_offload_ops sw_offload_ops;
     SW_EACH_OFFLOAD_FOP(SW_OFFLOAD_FOP_ENTRY)
 SW_EACH_OFFLOAD_FOP(SW_DECLARE_OFFLOAD_FOP)
 
-/* A translator uses these two, or winds its own, with these callbacks and this cookie for a lookup.
- */
+/* A translator uses these, or its own, which reply through these callbacks and this cookie. */
+SW_FOP(truncate) sw_fop_truncate;
 SW_FOP(lookup) sw_fop_lookup;
 SW_FOP(readdirp) sw_fop_readdirp;
 SW_CALLBACK(lookup) sw_lookup_cbk;

@@ -155,8 +155,10 @@ const struct sw_offload_ops sw_offload_ops = {
 
 #define FOP_ENTRY(fop) .fop = res_##fop,
 
-static struct xlator_fops fops = {
-    .lookup = sw_fop_lookup, .readdirp = sw_fop_readdirp, SW_OFFLOAD_FOPS RES_EACH_FOP(FOP_ENTRY)};
+static struct xlator_fops fops = {.lookup = sw_fop_lookup,
+                                  .readdirp = sw_fop_readdirp,
+                                  .truncate = sw_fop_truncate,
+                                  SW_OFFLOAD_FOPS RES_EACH_FOP(FOP_ENTRY)};
 static struct xlator_cbks cbks = {.forget = sw_file_forget};
 
 const struct sw_translator sw_translator = {

@@ -129,6 +129,18 @@ lacks() {
     spillway fsck --deep
 }
 
+@test "a change by name goes to the version that the PFS has now" {
+    local name
+    for name in truncated mode removed; do put_on_pfs $name 1K; done
+    ls -l "$M"
+    echo more | tee -a "$P"/{truncated,mode,removed}
+    python3 -c 'import os, sys; os.truncate(sys.argv[1], 1026)' "$M/truncated"
+    chmod 600 "$M/mode"
+    rm "$M/removed"
+    assert_mirrored
+    [ "$(cd "$P" && stat -c '%n %s %a' -- * | xargs)" = 'mode 1029 600 truncated 1026 644' ]
+}
+
 @test "a purge removes what is drained, and keeps what is dirty" {
     mkdir "$M/d" "$REF/d"
     put d/clean 1K

@@ -94,6 +94,18 @@ tier_import_link(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, di
     return ADOPT_FIRST(true, from->inode, link, from, to, xdata);
 }
 
+static int
+tier_truncate(call_frame_t *frame, xlator_t *this, loc_t *loc, off_t offset, dict_t *xdata)
+{
+    return sw_fop_truncate(frame, this, loc, offset, xdata);
+}
+
+int
+tier_import_truncate(call_frame_t *frame, xlator_t *this, loc_t *loc, off_t offset, dict_t *xdata)
+{
+    return ADOPT_FIRST(true, loc->inode, truncate, loc, offset, xdata);
+}
+
 int
 tier_import_setattr(call_frame_t *frame, xlator_t *this, loc_t *loc, struct iatt *status, int valid,
                     dict_t *xdata)

@@ -13,7 +13,7 @@
     /* create.c */ \
     X(mknod) X(mkdir) X(symlink) \
     /* change_fops.c */ \
-    X(unlink) X(rename) X(link) \
+    X(unlink) X(rename) X(link) X(truncate) \
     X(setattr) X(fsetattr) X(setxattr) X(fsetxattr) X(removexattr) X(fremovexattr)
 /* clang-format on */
 

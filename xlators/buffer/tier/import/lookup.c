@@ -148,7 +148,7 @@ on_lookup(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
         check.run ? fop_lookup_stub(frame, sw_fop_lookup, lookup->loc, lookup->xdata) : NULL;
 
     if (stub) { /* a failed lookup's reply has these two as well */
-        stub->args_cbk.inode = inode_ref(lookup->loc->inode);
+        stub->args_cbk.inode = stub->args.loc.inode;
         stub->args_cbk.postparent = parent ? *parent : (struct iatt){0};
         return tier_check_hold(stub, check);
     }
