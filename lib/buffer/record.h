@@ -57,8 +57,11 @@ struct sw_record {
     /* Of a direct file whose spill copy is an overlay: where unchanged blocks are still only in the
      * last complete copy. It may end within a block. */
     struct sw_span inherited;
-    uint64_t stamp;      /* of an adopted copy: see sw_copy_stamp */
-    uint32_t link_count; /* of an imported file, on the PFS */
+    union {
+        uint64_t stamp;    /* of an adopted copy: see sw_copy_stamp */
+        uint64_t ctime_ns; /* of an imported file, on the PFS */
+    };
+    uint32_t link_count; /* likewise */
 };
 
 const char *sw_state_name(enum sw_state state);

@@ -98,7 +98,26 @@ has_fingerprint(const struct sw_dentry *dentry, void *context)
            sw_gfid_equal(fingerprint.gfid, search->gfid);
 }
 
-/* Another replica may have adopted it, which changes its ctime. */
+/*
+ * A link that comes or goes changes the ctime, and not the file. The replayer causes that too, when
+ * it removes the hidden link of a copy that others have edited or renamed.
+ */
+static bool
+is_imported_version(const struct search *search, const struct sw_dentry *dentry)
+{
+    struct stat status = search->status;
+    struct sw_record record;
+
+    if (sw_record_read(sw_brick_handle(search->brick, search->gfid).path, &record) == 0 &&
+        sw_is_imported(&record) && record.link_count != status.st_nlink) {
+        status.st_nlink = record.link_count;
+        status.st_ctim = (struct timespec){(time_t)(record.ctime_ns / SW_SECOND_NS),
+                                           (long)(record.ctime_ns % SW_SECOND_NS)};
+    }
+    return sw_gfid_equal(sw_foreign_file_gfid(search->pfs, dentry, &status), search->gfid);
+}
+
+/* Another replica may have adopted it. */
 static int
 try_dentry(const struct sw_dentry *dentry, void *context)
 {
@@ -111,7 +130,7 @@ try_dentry(const struct sw_dentry *dentry, void *context)
 
     if (rc < 0)
         return rc == -ENOENT || rc == -ENODATA ? 0 : rc;
-    if (sw_gfid_equal(sw_foreign_file_gfid(search->pfs, dentry, &search->status), search->gfid) ||
+    if (is_imported_version(search, dentry) ||
         (has_fingerprint(dentry, search) &&
          (S_ISLNK(search->status.st_mode) ||
           sw_visible_file_matches(search->brick, search->gfid, &search->status))))

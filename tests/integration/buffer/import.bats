@@ -141,6 +141,18 @@ lacks() {
     [ "$(cd "$P" && stat -c '%n %s %a' -- * | xargs)" = 'mode 1029 600 truncated 1026 644' ]
 }
 
+@test "a file that others have edited is replaced without a conflict, once its hidden link is gone" {
+    put f 1K
+    spillway drain
+    echo more >>"$P/f"
+    cmp "$P/f" "$M/f"
+    put new 1K
+    spillway drain
+    [ "$(stat -c %h "$P/f")" = 1 ]
+    mv "$M/new" "$M/f"
+    assert_mirrored
+}
+
 @test "a purge removes what is drained, and keeps what is dirty" {
     mkdir "$M/d" "$REF/d"
     put d/clean 1K

@@ -255,6 +255,9 @@ backlog_trim_journal(struct backlog *backlog)
 {
     for (guint i = 0; i < backlog->retired->len; i++)
         (void)sw_journal_remove(backlog->journal_fd, g_array_index(backlog->retired, uint64_t, i));
+    /* An entry that came back after a power failure would undo what others have done since. */
+    if (backlog->retired->len > 0)
+        (void)fsync(backlog->journal_fd);
     g_array_set_size(backlog->retired, 0);
 }
 

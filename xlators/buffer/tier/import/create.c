@@ -108,8 +108,10 @@ build(const struct tier *tier, const struct import *import)
     const struct stat *status = &import->attributes.status;
     const char *path = import->path.path;
     struct sw_record record = {status->st_size > 0 ? SW_STUB : SW_CLEAN,
-                               .activation = tier->self.activation, .copy_id = SW_IMPORTED_COPY_ID,
+                               .activation = tier->self.activation,
+                               .copy_id = SW_IMPORTED_COPY_ID,
                                .blocks = (uint64_t)status->st_blocks,
+                               .ctime_ns = sw_timespec_ns(status->st_ctim),
                                .link_count = (uint32_t)status->st_nlink};
     int rc = import->target ? build_link(import) : build_file(import);
     if (rc == -EEXIST)
