@@ -130,8 +130,13 @@ def imports(rounds: int) -> Iterator[Figure]:
     run("lab", "remount")
     paths = [place("MOUNT") / f"site/{number}/{number * 32}" for number in range(min(rounds, 31))]
     yield Figure("enable, in seconds", [enabling])
-    yield Figure("first read, in seconds", [timed((path / "0").read_text) for path in paths], None, 1)
-    yield Figure("first listing, in files a second", [FILES / DIRECTORIES / timed(partial(os.listdir, path)) for path in paths])
+    yield Figure(
+        "first read, in seconds", [timed((path / "0").read_text) for path in paths], None, 1
+    )
+    yield Figure(
+        "first listing, in files a second",
+        [FILES / DIRECTORIES / timed(partial(os.listdir, path)) for path in paths],
+    )
 
 
 BENCHMARKS = (reads, latency, imports)

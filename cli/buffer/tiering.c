@@ -168,6 +168,9 @@ command_release(struct invocation *call, GError **error)
     uint64_t files = cluster_sum(selection.bricks, "files") / selection.volume->replicas;
 
     /* Twice, since a directory can go only after every brick has released its files. */
-    return run_task(&selection, "release", error) && run_task(&selection, "release", error) &&
-           report(&selection, "Released", files);
+    for (int pass = 0; pass < 2; pass++) {
+        if (!run_task(&selection, "release", error))
+            return false;
+    }
+    return report(&selection, "Released", files);
 }

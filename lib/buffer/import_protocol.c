@@ -7,7 +7,7 @@ int
 sw_import_call(const char *brick, struct sw_import_request request, uint64_t deadline_ns)
 {
     SW_AUTO_FD fd = sw_brick_connect(brick, SW_IMPORTER_SOCKET);
-    int32_t result;
+    int32_t result = 0;
 
     request.version = SW_IMPORT_PROTOCOL_VERSION;
     ssize_t length =

@@ -13,6 +13,7 @@ libcommon_la_SOURCES = \
 	%D%/brick.c %D%/brick.h \
 	%D%/brick_socket.c %D%/brick_socket.h \
 	%D%/crc.h \
+	%D%/directory_walk.c %D%/directory_walk.h \
 	%D%/gfid.c %D%/gfid.h \
 	%D%/gluster_objects.h \
 	%D%/hash.h \

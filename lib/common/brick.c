@@ -1,5 +1,6 @@
 #include "lib/common/brick.h"
 
+#include "lib/common/directory_walk.h"
 #include "lib/common/hex.h"
 #include "lib/common/io.h"
 
@@ -138,23 +139,18 @@ sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dent
 
 /* A handle leads through those of all directories above, and the kernel follows only 40 links. */
 static int
-open_gfid(const char *brick, struct sw_gfid directory, unsigned depth)
+open_handle(struct sw_gfid directory, struct sw_dentry *dentry, void *brick)
 {
-    struct sw_dentry dentry;
     int fd =
         sw_check(open(sw_brick_handle(brick, directory).path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 
-    if (fd != -ELOOP || depth > SW_MAX_DEPTH)
-        return fd;
-    int rc = sw_brick_directory_dentry(brick, directory, &dentry);
-    SW_AUTO_FD parent_fd = rc < 0 ? rc : open_gfid(brick, dentry.parent, depth + 1);
-    return parent_fd < 0 ? parent_fd : sw_open_subdirectory(parent_fd, dentry.name);
+    return fd != -ELOOP ? fd : sw_brick_directory_dentry(brick, directory, dentry) ?: SW_WALK_UP;
 }
 
 int
 sw_brick_open_gfid(const char *brick, struct sw_gfid directory)
 {
-    return open_gfid(brick, directory, 0);
+    return sw_walk_to_directory(directory, open_handle, (void *)brick);
 }
 
 int

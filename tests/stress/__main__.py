@@ -38,7 +38,9 @@ trials.add_parser("programs", help=programs.__doc__)
 
 given = parser.parse_args()
 runners = {
-    "model": lambda: model.main(given.seed, given.operations, given.seconds, given.episode, given.shared),
+    "model": lambda: model.main(
+        given.seed, given.operations, given.seconds, given.episode, given.shared
+    ),
     "crashes": lambda: crashes.main(given.seed, given.sample, given.change, given.blow),
     "sharing": lambda: sharing.main(given.seed, given.operations, given.episode),
     "restarts": lambda: restarts.main(given.seed, given.wipes, given.advances),

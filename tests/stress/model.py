@@ -133,7 +133,13 @@ def memory() -> str:
     sizes: Counter[str] = Counter()
     for line in run("ps", "-eo", "pid=,comm=").splitlines():
         pid, name = line.split(maxsplit=1)
-        if name in ("glusterfsd", "spillwayd", "spillway-encode", "spillway-import", "spillway-layout"):
+        if name in (
+            "glusterfsd",
+            "spillwayd",
+            "spillway-encode",
+            "spillway-import",
+            "spillway-layout",
+        ):
             sizes[name] += int(
                 Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0]
             )

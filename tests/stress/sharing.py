@@ -293,7 +293,9 @@ class Episode:
     def explain(self) -> str:
         """The logs end with the lab."""
         logs = shlex.join(map(str, (LOG, *Path("/var/log/glusterfs/bricks").glob("*.log"))))
-        tails = subprocess.getoutput(f"grep -hE 'warning|[CEW] .*-tier:' {logs} | sort | tail -n 20")
+        tails = subprocess.getoutput(
+            f"grep -hE 'warning|[CEW] .*-tier:' {logs} | sort | tail -n 20"
+        )
         return "\n".join((*self.history, tails))
 
     def clear(self) -> None:

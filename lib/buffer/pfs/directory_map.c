@@ -1,5 +1,6 @@
 #include "lib/buffer/pfs/directory_map.h"
 
+#include "lib/common/directory_walk.h"
 #include "lib/common/io.h"
 
 #include <fcntl.h>
@@ -26,34 +27,48 @@ sw_directory_map_read(int hidden_fd, const char *path, char text[SW_DIRECTORY_MA
     return sw_format(text, SW_DIRECTORY_MAP_TEXT_SIZE, "%s", stored + 2);
 }
 
+struct resolution {
+    int hidden_fd;
+    struct sw_dentry *own; /* for the first step, which then must not be an alias */
+};
+
 static int
-resolve(int hidden_fd, struct sw_gfid directory, struct sw_dentry *own, unsigned depth)
+open_mapped(struct sw_gfid directory, struct sw_dentry *dentry, void *context)
 {
-    char text[SW_DIRECTORY_MAP_TEXT_SIZE];
-    struct sw_dentry dentry;
+    struct resolution *resolution = context;
+    char text[SW_DIRECTORY_MAP_TEXT_SIZE] = "=";
 
-    if (sw_gfid_equal(directory, sw_root_gfid))
-        return sw_open_subdirectory(hidden_fd, "..");
-    int rc = depth > 2 * SW_MAX_DEPTH
-                 ? -ENOENT
-                 : sw_directory_map_read(hidden_fd, sw_directory_map_path(directory).text, text);
-    if (rc < 0)
-        return rc == -ENOENT ? -ENODATA : rc;
-    if (text[0] == '=' && sw_gfid_parse(text + 1, &dentry.parent))
-        return own ? -ENOENT : resolve(hidden_fd, dentry.parent, NULL, depth + 1);
-    if (sw_dentry_parse(text, &dentry) < 0)
-        return -EBADMSG;
-    if (own)
-        *own = dentry;
+    for (unsigned aliases = 0; text[0] == '='; aliases++) {
+        if (aliases > (resolution->own ? 0 : SW_MAX_DEPTH))
+            return -ENOENT;
+        if (sw_gfid_equal(directory, sw_root_gfid))
+            return sw_open_subdirectory(resolution->hidden_fd, "..");
+        int rc = sw_directory_map_read(resolution->hidden_fd, sw_directory_map_path(directory).text,
+                                       text);
+        if (rc < 0)
+            return rc == -ENOENT ? -ENODATA : rc;
+        if (text[0] == '=' ? !sw_gfid_parse(text + 1, &directory)
+                           : sw_dentry_parse(text, dentry) < 0)
+            return -EBADMSG;
+    }
+    if (resolution->own)
+        *resolution->own = *dentry;
+    resolution->own = NULL;
+    return SW_WALK_UP;
+}
 
-    SW_AUTO_FD parent_fd = resolve(hidden_fd, dentry.parent, NULL, depth + 1);
-    return parent_fd < 0 ? parent_fd : sw_open_subdirectory(parent_fd, dentry.name);
+static int
+resolve(int hidden_fd, struct sw_gfid directory, struct sw_dentry *own)
+{
+    int fd = sw_walk_to_directory(directory, open_mapped, &(struct resolution){hidden_fd, own});
+
+    return fd == -ELOOP ? -ENOENT : fd;
 }
 
 int
 sw_directory_map_open(int hidden_fd, struct sw_gfid directory, struct sw_dentry *own)
 {
-    int fd = resolve(hidden_fd, directory, own, 0);
+    int fd = resolve(hidden_fd, directory, own);
 
     return fd == -ENODATA ? -ENOENT : fd;
 }
@@ -98,7 +113,7 @@ sw_directory_map_lock(int hidden_fd, short type)
 int
 sw_directory_map_find(int hidden_fd, struct sw_gfid directory, bool *is_remade)
 {
-    SW_AUTO_FD fd = resolve(hidden_fd, directory, NULL, 0);
+    SW_AUTO_FD fd = resolve(hidden_fd, directory, NULL);
 
     if (is_remade)
         *is_remade = false;
@@ -109,7 +124,7 @@ sw_directory_map_find(int hidden_fd, struct sw_gfid directory, bool *is_remade)
     if (lock_fd < 0)
         return lock_fd == -ENOENT ? -ENOMEDIUM : lock_fd;
     sw_close(&fd);
-    fd = resolve(hidden_fd, directory, NULL, 0);
+    fd = resolve(hidden_fd, directory, NULL);
     if (is_remade)
         *is_remade = fd >= 0 && !is_indexed(hidden_fd, directory, fd);
     return sw_steal(&fd);

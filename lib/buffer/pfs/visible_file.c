@@ -3,6 +3,7 @@
 #include "lib/buffer/pfs/checksums.h"
 #include "lib/buffer/pfs/fingerprint.h"
 #include "lib/buffer/pfs/foreign_file.h"
+#include "lib/common/directory_walk.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -30,19 +31,14 @@ sw_visible_file_matches(const char *brick, struct sw_gfid gfid, const struct sta
     return sw_fingerprint_matches(&expected, found);
 }
 
-/* Follows no link on the way. */
 static int
-open_directory(const struct search *search, struct sw_gfid directory, unsigned depth)
+open_if_root(struct sw_gfid directory, struct sw_dentry *dentry, void *context)
 {
-    const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
-    struct sw_dentry dentry;
+    const struct search *search = context;
 
     if (sw_gfid_equal(directory, sw_root_gfid))
-        return sw_check(open(search->pfs->root, flags));
-    int rc = depth > SW_MAX_DEPTH ? -ELOOP
-                                  : sw_brick_directory_dentry(search->brick, directory, &dentry);
-    SW_AUTO_FD parent_fd = rc < 0 ? rc : open_directory(search, dentry.parent, depth + 1);
-    return parent_fd < 0 ? parent_fd : sw_check(openat(parent_fd, dentry.name, flags | O_NOFOLLOW));
+        return sw_check(open(search->pfs->root, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    return sw_brick_directory_dentry(search->brick, directory, dentry) ?: SW_WALK_UP;
 }
 
 static int
@@ -51,7 +47,7 @@ try_dentry(const struct sw_dentry *dentry, void *context)
     struct search *search = context;
     struct stat original;
     struct stat found;
-    SW_AUTO_FD parent_fd = open_directory(search, dentry->parent, 0);
+    SW_AUTO_FD parent_fd = sw_walk_to_directory(dentry->parent, open_if_root, search);
     SW_AUTO_FD fd = parent_fd < 0 ? parent_fd
                                   : openat(parent_fd, dentry->name,
                                            O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);

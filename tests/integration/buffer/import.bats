@@ -38,6 +38,15 @@ lacks() {
     [ "$(cd "$P" && find a -printf '%p %n %C@\n')" = "$before" ]
 }
 
+@test "a deep tree is imported, and followed when it is removed" {
+    local -r deep=$(printf 'd/%.0s' {1..50})
+    put_on_pfs "${deep}f" 1K
+    cmp "$REF/${deep}f" "$M/${deep}f"
+    rm -r "$P/d"
+    spillway refresh "$M"
+    lacks "$M/d"
+}
+
 @test "what is made, changed, renamed or removed on the PFS shows after a refresh" {
     local name
     mkdir "$REF/own" "$M/own" "$M/own-moved" "$M/own-removed"

@@ -1,8 +1,12 @@
 #include "lib/buffer/journal.h"
 #include "lib/buffer/record.h"
+#include "lib/common/brick.h"
+#include "lib/common/directory_walk.h"
 #include "lib/common/io.h"
 #include "tests/unit/unit.h"
 
+#include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 
 #define GFID_A "0a1b2c3d-0000-4000-8000-00000000000a"
@@ -151,6 +155,40 @@ a_path_is_within_whole_names_only(void **state)
     assert_false(sw_is_within("/a", "/a/b"));
 }
 
+/* The directory at the top is the root, and each below it is "..", which leads there again. */
+static int
+open_top(struct sw_gfid directory, struct sw_dentry *dentry, void *steps_left)
+{
+    *dentry = (struct sw_dentry){.name = ".."};
+    return (*(int *)steps_left)-- > 0 ? SW_WALK_UP : open("/", O_RDONLY | O_CLOEXEC);
+}
+
+static void *
+walk(void *steps)
+{
+    *(int *)steps = sw_walk_to_directory(sw_root_gfid, open_top, steps);
+    return NULL;
+}
+
+static void
+the_deepest_directory_opens_on_a_small_stack(void **state)
+{
+    int result = SW_MAX_DEPTH;
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 256 * SW_KIB); /* as Gluster's I/O threads have */
+    assert_int_equal(pthread_create(&thread, &attributes, walk, &result), 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    assert_int_equal(close(result), 0);
+
+    result = INT_MAX;
+    walk(&result);
+    assert_int_equal(result, -ELOOP);
+}
+
 int
 main(void)
 {
@@ -162,6 +200,7 @@ main(void)
         cmocka_unit_test(a_version_1_entry_reads_back),
         cmocka_unit_test(entries_carry_any_name),
         cmocka_unit_test(no_name_leads_out_of_its_directory),
+        cmocka_unit_test(the_deepest_directory_opens_on_a_small_stack),
         cmocka_unit_test(a_path_is_within_whole_names_only),
     };
 
