@@ -35,7 +35,9 @@ a_version_1_record_reads_back(void **state)
     assert_int_equal(record.blocks, 9);
     assert_true(record.unsynced.from == 0 && record.unsynced.to == SW_SPAN_END);
     assert_int_equal(sw_record_encode(&record, bytes), sizeof(version_1));
-    assert_memory_equal(bytes, version_1, sizeof(version_1));
+    /* Only the flag "released" is not written back, which changes the checksum too. */
+    assert_true(bytes[0] == 1 && bytes[1] == version_1[1] && bytes[2] == (version_1[2] & ~1));
+    assert_memory_equal(bytes + 3, version_1 + 3, sizeof(version_1) - 3 - sizeof(uint32_t));
 }
 
 static void
@@ -83,7 +85,7 @@ every_damaged_record_is_refused(void **state)
         memcpy(bytes, version_1, sizeof(version_1));
         bytes[bit / 8] ^= 1U << (bit % 8);
         assert_int_equal(sw_record_decode(bytes, sizeof(version_1), &record),
-                         bit < 8 ? -EPROTONOSUPPORT : -EBADMSG);
+                         bytes[0] == 0 || bytes[0] > 3 ? -EPROTONOSUPPORT : -EBADMSG);
     }
     for (size_t length = 0; length < sizeof(version_1); length++)
         assert_int_equal(sw_record_decode(version_1, length, &record), -EBADMSG);

@@ -60,7 +60,7 @@ set_up(void **state)
 
     test_pfs_create(&f->on);
     f->random = g_rand_new_with_seed(SEED);
-    f->record = (struct sw_record){SW_DIRECT, .copy_id = 1, .spill_id = 1};
+    f->record = (struct sw_record){SW_DIRECT, .copy_id = 10, .spill_id = 10};
     fill(f->random, f->original, BASE_SIZE);
     memset(f->original + 4 * SW_BLOCK_BYTES, 0, 3 * SW_BLOCK_BYTES);
     create_copy(f, f->record.copy_id, f->original, BASE_SIZE);
@@ -235,7 +235,7 @@ damage_to_the_base_or_the_map_is_not_passed_on(void **state)
     struct sw_copy base;
 
     assert_int_equal(
-        sw_copy_open(&base, &f->on.pfs, sw_root_gfid, &(struct sw_record){.copy_id = 1}, true), 0);
+        sw_copy_open(&base, &f->on.pfs, sw_root_gfid, &(struct sw_record){.copy_id = 10}, true), 0);
     assert_int_equal(sw_write_all(base.data_fd, "damage", 6, 0), 0);
     sw_copy_close(&base);
     assert_int_equal(sw_overlay_read(&f->overlay, f->found, SW_BLOCK_BYTES, 0), -EBADMSG);

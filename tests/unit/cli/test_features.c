@@ -140,8 +140,9 @@ assert_plan(const char *line, const char *type, const char *options, const char 
 static void
 only_options_that_differ_are_planned(void **state)
 {
-    assert_plan("enable --pfs /", "", OPTION("performance.lazy-open", "Disable"),
-                "reserve=0 flush-behind=off bricks=4 pfs=/ epoch=?");
+    assert_plan(
+        "enable --pfs /", "", OPTION("performance.lazy-open", "Disable"),
+        "reserve=0 flush-behind=off open-behind=off cache-invalidation=on bricks=4 pfs=/ epoch=?");
     assert_plan("enable --recovery", "", "", "");
     assert_plan("enable --recovery", "", OPTION("features.shard", "on"), "aggregate-size=0");
     assert_plan("enable --layout-budget 2M --layout-mode Manual", "",
@@ -153,7 +154,9 @@ an_activation_begins_only_when_the_translator_is_loaded(void **state)
 {
 #define REQUIRED OPTION("performance.flush-behind", "off") OPTION("performance.lazy-open", "off")
 #define CONFIGURED OPTION(TIER_OPTION ".pfs", "/") OPTION(TIER_OPTION ".bricks", "3")
-#define IN_USE OPTION("storage.reserve", "0") REQUIRED CONFIGURED
+#define FOR_OPENS                                                                                  \
+    OPTION("performance.open-behind", "off") OPTION("performance.cache-invalidation", "on")
+#define IN_USE OPTION("storage.reserve", "0") REQUIRED FOR_OPENS CONFIGURED
     assert_plan("enable", "", IN_USE, "bricks=4 epoch=?");
     assert_plan("enable", "", IN_USE BUFFER, "bricks=4");
     assert_plan("enable --layout", "", "", "epoch=?");

@@ -2,7 +2,7 @@
 #include "tests/unit/replay/volume.h"
 
 /* For the first object of a test, whose gfid begins with these digits. */
-#define CONFLICT ".spillway-conflict-01000001"
+#define CONFLICT ".spillway-conflict-01000003"
 
 static unsigned
 conflict_count(void)

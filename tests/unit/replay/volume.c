@@ -661,7 +661,7 @@ volume_set_up(void **state)
                              .pfs_states = g_string_new("")};
     root.gfid = sw_root_gfid;
     clock_ns = 1000 * SW_SECOND_NS;
-    last_id = 0;
+    last_id = SW_ADOPTED_COPY_ID; /* the last that is reserved */
     is_in_pass = false;
     test_pfs_create(&volume.pfs);
     for (unsigned brick = 0; brick < BRICKS; brick++)
