@@ -6,7 +6,9 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#define LOW_PERCENT 20 /* of a brick's inodes that are free */
+#define LOW_PERCENT 20       /* of a brick's inodes that are free */
+#define URGENT_PERCENT 7     /* imports are about to wait for room */
+#define IDLE_SWEEP_FACTOR 10 /* the rest after a sweep that frees nothing, in its durations */
 
 /* Files that the volume wrote go last, since their checksums and their place in a series go too. */
 static const struct pass {
@@ -77,6 +79,12 @@ bool
 needs_inodes(const char *brick)
 {
     return !has_free_inodes(brick, LOW_PERCENT);
+}
+
+uint64_t
+rest_after_idle_sweep(const char *brick, uint64_t duration_ns)
+{
+    return has_free_inodes(brick, URGENT_PERCENT) ? IDLE_SWEEP_FACTOR * duration_ns : duration_ns;
 }
 
 static int

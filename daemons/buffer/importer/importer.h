@@ -76,6 +76,7 @@ int forget_object(const struct session *session, struct sw_gfid gfid, enum sw_dr
 
 /* Whether the brick is running out of inodes. */
 bool needs_inodes(const char *brick);
+uint64_t rest_after_idle_sweep(const char *brick, uint64_t duration_ns);
 
 /* Forgets the coldest entries until the brick has enough. */
 int free_inodes(const struct session *session);

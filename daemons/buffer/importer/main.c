@@ -9,7 +9,6 @@
 
 #define MAX_CONNECTIONS 128
 #define SWEEP_NS (200 * SW_MILLISECOND_NS)
-#define IDLE_SWEEP_FACTOR 10 /* the rest after a sweep that frees nothing, in its durations */
 
 static struct sw_hello self;
 
@@ -98,7 +97,8 @@ main(int argc, char **argv)
         uint64_t start_ns = sw_now_ns();
         bool is_in_vain = needs_inodes(brick) && perform(NULL) <= 0;
 
-        rest_ns = SWEEP_NS + (is_in_vain ? IDLE_SWEEP_FACTOR * (sw_now_ns() - start_ns) : 0);
+        rest_ns =
+            SWEEP_NS + (is_in_vain ? rest_after_idle_sweep(brick, sw_now_ns() - start_ns) : 0);
     }
     _exit(0); /* exit handlers would free what libgfapi's threads still use */
 }

@@ -91,6 +91,7 @@ lacks() {
 
 @test "an open always checks, and a reader never gets parts of two versions" {
     put own 2M
+    spillway drain
     put_on_pfs theirs 2M
     local name
     for name in own theirs; do
@@ -250,18 +251,19 @@ lacks() {
 @test "a brick that is short of inodes forgets cold names, and they can be used again" {
     local brick
     spillway drain
-    mkdir "$P"/d{1..12}
-    for brick in {1..12}; do (cd "$P/d$brick" && seq 500 | xargs touch); done
+    mkdir "$P"/d{1..16}
+    for brick in {1..16}; do (cd "$P/d$brick" && seq 200 | xargs touch); done
     echo last >"$P/d1/1"
     for brick in $SPILLWAY_BRICKS; do
         mkdir "$brick/../ballast"
-        (cd "$brick/../ballast" && seq $(($(stat -f -c %d .) - $(stat -f -c %c .) / 20 - 1500)) | xargs touch)
+        (cd "$brick/../ballast" && seq $(($(stat -f -c %d .) - $(stat -f -c %c .) / 20 - 2000)) | xargs touch)
     done
-    [ "$(find "$M" -type f | wc -l)" = 6000 ]
-    [ "$(<"$M2/d1/1")" = last ]
-    put own 1K
+    local -r found=$(find "$M" -type f | wc -l) first=$(<"$M2/d1/1")
+    run put own 1K
     for brick in $SPILLWAY_BRICKS; do rm -r "$brick/../ballast"; done
-    [ "$(find "$P" -type f | wc -l)" = 6000 ]
+    [[ $found == 3200 && $first == last && $status == 0 ]]
+    (($(find /run/lab/brick?/data/"${M##*/}" -type f | wc -l) < 3200))
+    [ "$(find "$P"/d* -type f | wc -l)" = 3200 ]
     rm -r "$P"/d*
     spillway refresh "$M"
 }
