@@ -66,10 +66,10 @@ find_mount(const char *volume, GError **error)
     g_autoptr(GError) cause = NULL;
     g_autoptr(mounted_path_t) mount = mount_find(volume, &cause);
     SW_AUTO_FD control_fd = mount ? -1 : sw_client_auth_open(NULL, volume);
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", control_fd);
 
     if (mount || control_fd >= 0)
-        return mount ? g_strdup(mount->absolute) : g_file_read_link(link, error);
+        return mount ? g_strdup(mount->absolute)
+                     : g_file_read_link(sw_fd_path(control_fd, NULL).text, error);
     sw_fail(error, "%s",
             control_fd == -ENOTUNIQ ? "several Lustre file systems have Spillway: give a path"
                                     : cause->message);

@@ -137,6 +137,52 @@ sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dent
     return sw_dentry_parse(target + strlen(HANDLE_TARGET_PREFIX), dentry);
 }
 
+bool
+sw_brick_has_conflict(const char *brick, struct sw_gfid gfid)
+{
+    struct sw_handle marker;
+    struct stat status;
+
+    (void)sw_format(marker.path, sizeof(marker.path), "%s/" SW_BRICK_CONFLICTS "/%s", brick,
+                    sw_gfid_text(gfid).text);
+    return lstat(marker.path, &status) == 0;
+}
+
+bool
+sw_brick_is_fingerprinted(const char *brick)
+{
+    struct sw_handle marker;
+    struct stat status;
+
+    (void)sw_format(marker.path, sizeof(marker.path), "%s/" SW_BRICK_FINGERPRINTED, brick);
+    return lstat(marker.path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+#define MIRRORED_MARKER "adopted"
+#define MIRRORED_FORMAT "1 %u"
+
+bool
+sw_brick_is_mirrored(const char *brick, uint32_t activation)
+{
+    SW_AUTO_FD state_fd = sw_brick_open_state(brick);
+    char expected[32];
+    char found[32];
+
+    (void)sw_format(expected, sizeof(expected), MIRRORED_FORMAT, activation);
+    return sw_read_link(state_fd, MIRRORED_MARKER, found, sizeof(found)) == 0 &&
+           strcmp(found, expected) == 0;
+}
+
+int
+sw_brick_set_mirrored(const char *brick, uint32_t activation)
+{
+    SW_AUTO_FD state_fd = sw_brick_open_state(brick);
+    char text[32];
+
+    (void)sw_format(text, sizeof(text), MIRRORED_FORMAT, activation);
+    return state_fd < 0 ? state_fd : sw_replace_link(state_fd, MIRRORED_MARKER, text);
+}
+
 /* A handle leads through those of all directories above, and the kernel follows only 40 links. */
 static int
 open_handle(struct sw_gfid directory, struct sw_dentry *dentry, void *brick)

@@ -12,8 +12,7 @@
 #define SW_BRICK_CLONES SW_BRICK_STATE "/snapshots"
 #define SW_BRICK_CONFLICTS SW_BRICK_STATE "/conflicts"
 #define SW_BRICK_FINGERPRINTED SW_BRICK_STATE "/fingerprinted" /* all its copies are */
-#define SW_BRICK_MIRRORED "adopted" /* in SW_BRICK_STATE, once the PFS has older directories */
-#define SW_MAX_DEPTH 2048           /* of directories */
+#define SW_MAX_DEPTH 2048                                      /* of directories */
 
 #define SW_GLUSTERD_DIRECTORY "/var/lib/glusterd"
 #define SW_VOLUME_NAME_MAX 128
@@ -66,6 +65,14 @@ int sw_brick_gfid(const char *path, struct sw_gfid *gfid);
 
 /* -ENOENT if the directory is gone, but also for a moment while it is being renamed. */
 int sw_brick_directory_dentry(const char *brick, struct sw_gfid gfid, struct sw_dentry *dentry);
+
+/* Markers that the replayer leaves in SW_BRICK_STATE. */
+bool sw_brick_has_conflict(const char *brick, struct sw_gfid gfid);
+bool sw_brick_is_fingerprinted(const char *brick);
+
+/* Whether the PFS tree has the directories and links that are older than that activation. */
+bool sw_brick_is_mirrored(const char *brick, uint32_t activation);
+int sw_brick_set_mirrored(const char *brick, uint32_t activation);
 
 /* Opens one of the volume's directories, at any depth. */
 int sw_brick_open_gfid(const char *brick, struct sw_gfid directory);

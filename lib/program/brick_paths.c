@@ -17,15 +17,15 @@ static int
 visit(int directory_fd, const char *name, void *context)
 {
     struct walk *walk = context;
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", directory_fd, name);
+    struct sw_fd_path path = sw_fd_path(directory_fd, name);
     struct sw_gfid gfid;
     struct stat status;
 
     if (walk->depth == 0 && strcmp(name, ".glusterfs") == 0)
         return 0;
-    int rc = sw_check(lstat(path, &status));
+    int rc = sw_check(lstat(path.text, &status));
     if (rc == 0 && (walk->everything || S_ISREG(status.st_mode)) &&
-        (rc = sw_brick_gfid(path, &gfid)) == 0)
+        (rc = sw_brick_gfid(path.text, &gfid)) == 0)
         g_queue_push_tail(walk->gfids, g_memdup2(&gfid, sizeof(gfid)));
     if (rc == 0 && S_ISDIR(status.st_mode)) {
         rc = ++walk->depth > SW_MAX_DEPTH ? -ELOOP : sw_each_name(directory_fd, name, visit, walk);

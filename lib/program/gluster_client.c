@@ -16,14 +16,12 @@ sw_gluster_context(void)
     static const char graph[] =
         "volume spillway\n type debug/sink\n option unused on\nend-volume\n";
     SW_AUTO_FD fd = memfd_create("volfile", MFD_CLOEXEC);
-    char path[32];
 
     if (fd < 0 || sw_write_all(fd, graph, strlen(graph), 0) < 0)
         return NULL;
-    (void)sw_format(path, sizeof(path), "/proc/self/fd/%d", fd);
 
     glfs_t *fs = glfs_new("spillway");
-    if (!fs || glfs_set_volfile(fs, path) < 0 ||
+    if (!fs || glfs_set_volfile(fs, sw_fd_path(fd, NULL).text) < 0 ||
         glfs_set_logging(fs, "/dev/stderr", GF_LOG_CRITICAL) < 0 || glfs_init(fs) < 0)
         return NULL;
     return glfs_active_subvol(fs);

@@ -12,10 +12,10 @@ sw_offload_note_resident(void)
 void
 sw_offload_add_blocks(xlator_t *this, struct iatt *status)
 {
-    if (status && IA_ISREG(status->ia_type) && status->ia_blocks * 512 < status->ia_size)
+    if (!status || (sw_offload_ops.correct_status && sw_offload_ops.correct_status(this, status)))
+        return;
+    if (IA_ISREG(status->ia_type) && status->ia_blocks * 512 < status->ia_size)
         sw_offload_ops.add_blocks(this, status);
-    if (status && sw_offload_ops.count_links)
-        sw_offload_ops.count_links(this, status);
 }
 
 bool

@@ -26,8 +26,8 @@ struct sw_offload_ops {
     /* Adds the blocks that are elsewhere: cp, rebalance and self-heal skip what looks sparse. */
     void (*add_blocks)(xlator_t *this, struct iatt *status);
 
-    /* Corrects the link count of any object; or NULL. */
-    void (*count_links)(xlator_t *this, struct iatt *status);
+    /* Sees any object first, and returns whether it has counted its links and blocks; or NULL. */
+    bool (*correct_status)(xlator_t *this, struct iatt *status);
 
     /* Whether the layers below have all of the file's bytes. See sw_offload_note_resident. */
     bool (*is_whole)(xlator_t *this, struct sw_gfid gfid);

@@ -38,10 +38,7 @@ create_entry(const struct place *place, const char *name, struct sw_gfid gfid,
         (void)usleep(ROOM_RETRY_US);
 
     /* Until a lookup, access-control assumes that the new object has inherited its parent's ACL. */
-    if (rc == 0 && (sw_attributes_digest(attributes).acls !=
-                        sw_attributes_digest(&(struct sw_attributes){0}).acls ||
-                    place->directory->object.digest.acls !=
-                        sw_attributes_digest(&(struct sw_attributes){0}).acls))
+    if (rc == 0 && (sw_attributes_digest(attributes).acls || place->directory->object.digest.acls))
         (void)volume_look_up(volume, place->directory, name, &entry);
     return rc < 0 ? rc : true;
 }

@@ -2,6 +2,7 @@
 
 #include "daemons/spillwayd/buffer/redis_index.h"
 #include "daemons/spillwayd/buffer/replay/tree.h"
+#include "lib/buffer/pfs/foreign_file.h"
 #include "lib/buffer/pfs/inspect.h"
 #include "lib/program/brick_paths.h"
 
@@ -110,15 +111,6 @@ read_journal(struct fsck *fsck)
     return fd < 0 ? fd : sw_each_name(fd, ".", note_journalled, fsck->journalled);
 }
 
-static bool
-is_imported(const struct fsck *fsck, struct sw_gfid gfid)
-{
-    struct sw_record record;
-
-    return sw_record_read(sw_brick_handle(fsck->brick->self.brick, gfid).path, &record) == 0 &&
-           sw_is_imported(&record);
-}
-
 /* These return an enum fault, or an error. */
 
 static int
@@ -129,7 +121,7 @@ examine_file(struct fsck *fsck, struct sw_gfid gfid)
 
     if (rc < 0 || file.kind == SW_KIND_GONE || file.kind == SW_KIND_OTHER)
         return rc;
-    if (is_imported(fsck, gfid))
+    if (sw_foreign_file_is_imported(fsck->brick->self.brick, gfid))
         return FAULT_NONE;
     if (file.kind == SW_KIND_FILE) {
         fsck->files++;

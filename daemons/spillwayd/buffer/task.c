@@ -143,8 +143,6 @@ run_work_queue(struct subtask *subtask)
 static int
 forget_one(const char *brick, struct sw_gfid gfid)
 {
-    g_autofree char *conflict =
-        g_strconcat(brick, "/" SW_BRICK_CONFLICTS "/", sw_gfid_text(gfid).text, NULL);
     struct sw_import_request request = {
         .op = SW_IMPORT_FORGET, .reason = SW_DROP_ASKED, .gfid = gfid};
     struct stat status;
@@ -152,7 +150,8 @@ forget_one(const char *brick, struct sw_gfid gfid)
 
     if (rc != -EBUSY && rc != -ENOTEMPTY)
         return rc;
-    return sw_brick_kind(brick, gfid, &status) == SW_KIND_DIRECTORY || lstat(conflict, &status) == 0
+    return sw_brick_kind(brick, gfid, &status) == SW_KIND_DIRECTORY ||
+                   sw_brick_has_conflict(brick, gfid)
                ? 0
                : rc;
 }

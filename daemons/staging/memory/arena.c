@@ -60,10 +60,8 @@ arena_find_or_create(uint32_t owner, uint32_t group, GError **error)
 int
 arena_share(const struct arena *arena, bool writable)
 {
-    char path[32];
-
-    (void)sw_format(path, sizeof(path), "/proc/self/fd/%d", arena->fd);
-    return sw_check(open(path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC));
+    return sw_check(
+        open(sw_fd_path(arena->fd, NULL).text, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC));
 }
 
 uint64_t

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 
 #define SW_ACCESS_ACL "system.posix_acl_access"
-#define SW_DEFAULT_ACL "system.posix_acl_default"
 
 struct sw_attributes {
     struct stat status;
@@ -25,7 +24,7 @@ struct sw_xattr {
     size_t length;
 };
 
-/* Equal for equal xattrs, in any order. */
+/* Equal for equal xattrs, in any order, and 0 for none. */
 struct sw_xattr_digest {
     uint64_t acls;
     uint64_t others;

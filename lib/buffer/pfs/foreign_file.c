@@ -50,6 +50,16 @@ sw_foreign_directory_gfid(void)
 }
 
 bool
+sw_foreign_file_is_imported(const char *brick, struct sw_gfid gfid)
+{
+    struct sw_record record;
+
+    return sw_is_imported_gfid(gfid) &&
+           sw_record_read(sw_brick_handle(brick, gfid).path, &record) == 0 &&
+           sw_is_imported(&record);
+}
+
+bool
 sw_foreign_name_is_reserved(const struct sw_dentry *dentry)
 {
     return sw_gfid_equal(dentry->parent, sw_root_gfid) &&

@@ -17,6 +17,9 @@ sw_is_imported_gfid(struct sw_gfid gfid)
     return gfid.bytes[6] >> 4 == 5;
 }
 
+/* Whether the brick has that file or link as an import, and has not adopted it. */
+bool sw_foreign_file_is_imported(const char *brick, struct sw_gfid gfid);
+
 /* The same for all hard links to a file. */
 struct sw_gfid sw_foreign_file_gfid(const struct sw_pfs *pfs, const struct sw_dentry *dentry,
                                     const struct stat *status);

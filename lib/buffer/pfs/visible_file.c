@@ -66,14 +66,12 @@ restore_hidden_link(const struct search *search, int hidden_fd, uint64_t copy_id
                     const struct stat *status)
 {
     struct sw_fingerprint fingerprint;
-    char source[32];
     bool is_own = sw_fingerprint_get(hidden_fd, status->st_ino, &fingerprint) == 0
                       ? sw_fingerprint_is_of(&fingerprint, search->pfs, search->gfid, copy_id)
                       : status->st_nlink == 1;
 
-    (void)sw_format(source, sizeof(source), "/proc/self/fd/%d", search->fd);
     if (is_own && sw_pfs_make_bucket(search->pfs, hidden_fd, search->gfid) == 0)
-        (void)sw_check(linkat(AT_FDCWD, source, hidden_fd,
+        (void)sw_check(linkat(AT_FDCWD, sw_fd_path(search->fd, NULL).text, hidden_fd,
                               sw_pfs_copy_path(search->pfs, search->gfid, copy_id, "").text,
                               AT_SYMLINK_FOLLOW));
 }

@@ -37,14 +37,14 @@ run(struct sw_transfer *transfer, GError **error)
     if (path_fd < 0)
         return fail(error, path_fd);
 
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", path_fd);
-    g_autofree char *real = g_file_read_link(link, error);
+    struct sw_fd_path link = sw_fd_path(path_fd, NULL);
+    g_autofree char *real = g_file_read_link(link.text, error);
     g_autofree char *real_uri = real ? g_filename_to_uri(real, NULL, error) : NULL;
     if (!real_uri || !sw_transfer_allows(transfer, real_uri, error) ||
         !check_file(transfer, path_fd, error))
         return false;
 
-    SW_AUTO_FD fd = sw_check(open(link, O_RDONLY | O_CLOEXEC));
+    SW_AUTO_FD fd = sw_check(open(link.text, O_RDONLY | O_CLOEXEC));
     if (fd < 0 || lseek(fd, (off_t)transfer->offset, SEEK_SET) < 0)
         return fail(error, fd < 0 ? fd : -errno);
     return sw_transfer_append_from_fd(transfer, fd, error) && check_file(transfer, fd, error);

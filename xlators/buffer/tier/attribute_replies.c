@@ -18,8 +18,8 @@ tier_offload_add_blocks(xlator_t *this, struct iatt *status)
 
 /* A link count of 1 tells `find` and the like that a directory may have any number of
  * subdirectories. */
-void
-tier_offload_count_links(xlator_t *this, struct iatt *status)
+bool
+tier_offload_correct_status(xlator_t *this, struct iatt *status)
 {
     struct sw_gfid gfid = sw_gfid_from(status->ia_gfid);
 
@@ -28,6 +28,9 @@ tier_offload_count_links(xlator_t *this, struct iatt *status)
         status->ia_nlink = 1;
     else if (IA_ISREG(status->ia_type) && sw_is_imported_gfid(gfid))
         tier_offload_add_blocks(this, status);
+    else
+        return false;
+    return true;
 }
 
 bool

@@ -25,7 +25,7 @@ TIER_EACH_FOP(TIER_DECLARE)
 
 /* For sw_offload_ops, in attribute_replies.c. */
 void tier_offload_add_blocks(xlator_t *this, struct iatt *status);
-void tier_offload_count_links(xlator_t *this, struct iatt *status);
+bool tier_offload_correct_status(xlator_t *this, struct iatt *status);
 bool tier_offload_is_whole(xlator_t *this, struct sw_gfid gfid);
 bool tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name);
 

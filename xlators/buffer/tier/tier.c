@@ -163,7 +163,7 @@ const struct sw_offload_ops sw_offload_ops = {
     .unload = tier_file_unload,
     .submit = tier_request_submit,
     .add_blocks = tier_offload_add_blocks,
-    .count_links = tier_offload_count_links,
+    .correct_status = tier_offload_correct_status,
     .is_whole = tier_offload_is_whole,
     .answer = tier_offload_answer,
 };

@@ -66,8 +66,8 @@ brick_view_has_name(const struct tree *tree, struct sw_gfid file, const struct s
     if (kind < 0 || kind == SW_KIND_DIRECTORY || kind == SW_KIND_OTHER)
         return MIN(kind, 0);
     SW_AUTO_FD parent_fd = brick_view_open_directory(tree, dentry->parent);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", parent_fd, dentry->name);
-    int rc = parent_fd < 0 ? parent_fd : sw_brick_gfid(path, &named);
+    int rc =
+        parent_fd < 0 ? parent_fd : sw_brick_gfid(sw_fd_path(parent_fd, dentry->name).text, &named);
     if (rc < 0)
         return rc == -ENOENT || rc == -ENODATA ? false : rc;
     return sw_gfid_equal(named, file);

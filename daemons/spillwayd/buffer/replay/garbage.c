@@ -147,7 +147,7 @@ int
 garbage_sweep(struct tree *tree)
 {
     g_autofree char *marker = g_build_filename(tree->brick, SW_BRICK_FINGERPRINTED, NULL);
-    bool has_marker = g_file_test(marker, G_FILE_TEST_IS_SYMLINK);
+    bool has_marker = sw_brick_is_fingerprinted(tree->brick);
     int rc = has_marker ? 0 : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, add_fingerprint, tree);
 
     rc = rc < 0 ? rc : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, sweep_one, tree);

@@ -106,10 +106,8 @@ static bool
 is_on_pfs(const struct tree *tree, struct sw_gfid gfid)
 {
     SW_AUTO_FD fd = directory_map_open(tree, gfid);
-    struct sw_record record;
 
-    return fd >= 0 || (sw_record_read(sw_brick_handle(tree->brick, gfid).path, &record) == 0 &&
-                       sw_is_imported(&record));
+    return fd >= 0 || sw_foreign_file_is_imported(tree->brick, gfid);
 }
 
 static int
@@ -141,14 +139,11 @@ static int
 mirror_existing_objects(struct replayer *replayer)
 {
     const char *brick = replayer->brick->self.brick;
-    g_autofree char *activation = g_strdup_printf("1 %u", replayer->brick->self.activation);
-    SW_AUTO_FD hidden_fd = sw_brick_open_state(brick);
+    uint32_t activation = replayer->brick->self.activation;
     uint64_t deadline_ns = sw_now_ns() + SLICE_NS;
-    char found[32];
-    int rc = MIN(hidden_fd, 0);
+    int rc = 0;
 
-    if (rc == 0 && sw_read_link(hidden_fd, SW_BRICK_MIRRORED, found, sizeof(found)) == 0 &&
-        strcmp(found, activation) == 0) {
+    if (sw_brick_is_mirrored(brick, activation)) {
         replayer->mirrored_buckets = HANDLE_BUCKETS;
         return 0;
     }
@@ -160,7 +155,7 @@ mirror_existing_objects(struct replayer *replayer)
     if (rc < 0 || replayer->mirrored_buckets < HANDLE_BUCKETS)
         return rc;
     rc = tree_sync(&replayer->tree);
-    return rc < 0 ? rc : sw_replace_link(hidden_fd, SW_BRICK_MIRRORED, activation);
+    return rc < 0 ? rc : sw_brick_set_mirrored(brick, activation);
 }
 
 static bool

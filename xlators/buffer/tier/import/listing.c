@@ -46,13 +46,8 @@ is_foreign(int directory_fd, const char *name, void *context)
 static bool
 lacks_names(const struct tier_check *check, int hidden_fd, int fd)
 {
-    struct sw_handle marker;
-    struct stat status;
-
-    (void)sw_format(marker.path, sizeof(marker.path), "%s/" SW_BRICK_FINGERPRINTED,
-                    check->tier->self.brick);
     return !tier_directory_was_listed(check->tier, check->inode) &&
-           lstat(marker.path, &status) == 0 &&
+           sw_brick_is_fingerprinted(check->tier->self.brick) &&
            sw_each_name(fd, ".", is_foreign, &(struct search){check, hidden_fd}) > 0;
 }
 

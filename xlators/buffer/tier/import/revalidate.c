@@ -9,28 +9,9 @@
 static bool
 is_mirrored(struct tier *tier)
 {
-    char expected[32];
-    char found[32];
-
-    if (tier->is_mirrored)
-        return true;
-    SW_AUTO_FD state_fd = sw_brick_open_state(tier->self.brick);
-    (void)sw_format(expected, sizeof(expected), "1 %u", tier->self.activation);
-    if (sw_read_link(state_fd, SW_BRICK_MIRRORED, found, sizeof(found)) == 0 &&
-        strcmp(found, expected) == 0)
+    if (!tier->is_mirrored && sw_brick_is_mirrored(tier->self.brick, tier->self.activation))
         tier->is_mirrored = true;
     return tier->is_mirrored;
-}
-
-static bool
-is_in_conflict(const struct tier *tier, struct sw_gfid gfid)
-{
-    struct sw_handle path;
-    struct stat status;
-
-    (void)sw_format(path.path, sizeof(path.path), "%s/" SW_BRICK_CONFLICTS "/%s", tier->self.brick,
-                    sw_gfid_text(gfid).text);
-    return lstat(path.path, &status) == 0;
 }
 
 static bool
@@ -56,7 +37,8 @@ tier_is_settled(struct tier *tier, struct sw_gfid gfid, ia_type_t type)
         return true;
     if (IA_ISREG(type) && (!sw_is_drained(record.state) || has_writers(tier, gfid)))
         return false;
-    return !tier_pending_has(tier->pending, gfid) && !is_in_conflict(tier, gfid) &&
+    return !tier_pending_has(tier->pending, gfid) &&
+           !sw_brick_has_conflict(tier->self.brick, gfid) &&
            (sw_is_imported_gfid(gfid) || is_mirrored(tier));
 }
 
@@ -162,7 +144,7 @@ static int
 follow(struct revalidation *revalidation, int difference, struct sw_import_request request)
 {
     struct tier_check *check = revalidation->check;
-    struct sw_volume_object after;
+    struct stat status;
 
     if (difference < 0 ? difference != -ENODATA : difference < (int)revalidation->least)
         return difference < 0 ? difference : 0;
@@ -173,7 +155,8 @@ follow(struct revalidation *revalidation, int difference, struct sw_import_reque
     int rc = tier_check_ask(check, request);
     /* Another importer may have been faster. */
     revalidation->has_changed |=
-        rc > 0 || tier_describe_object(check->tier, revalidation->object.gfid, &after) == -ENOENT;
+        rc > 0 ||
+        sw_brick_kind(check->tier->self.brick, revalidation->object.gfid, &status) == SW_KIND_GONE;
     return rc < 0 && !revalidation->has_changed ? rc : 0;
 }
 
