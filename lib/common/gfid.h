@@ -26,6 +26,10 @@ struct sw_dentry {
 
 extern const struct sw_gfid sw_root_gfid;
 
+/* Input recovery's directory, at the top of the volume. */
+#define SW_HIDDEN_NAME ".spillway-recovery"
+extern const struct sw_gfid sw_hidden_directory;
+
 struct sw_gfid sw_gfid_from(const unsigned char bytes[16]);
 struct sw_gfid_text sw_gfid_text(struct sw_gfid gfid);
 bool sw_gfid_equal(struct sw_gfid a, struct sw_gfid b);

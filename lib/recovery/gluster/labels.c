@@ -4,9 +4,6 @@
 
 #define LABEL_XATTR "trusted.spillway.stamp"
 
-const struct sw_gfid sw_hidden_directory = {{0x5b, 0x11, 0x1d, 0xa7, 0x2e, 0xc0, 0x4f, 0x3e, 0x8a,
-                                             0x61, 0x90, 0x3c, 0x57, 0xd2, 0x0e, 0x14}};
-
 static int
 read_label(xlator_t *brick, inode_t *inode, struct sw_label *label)
 {

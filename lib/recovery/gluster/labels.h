@@ -5,10 +5,6 @@
 #include "lib/recovery/gluster/sync_calls.h"
 #include "lib/recovery/label.h"
 
-#define SW_HIDDEN_NAME ".spillway-recovery"
-
-extern const struct sw_gfid sw_hidden_directory;
-
 /* Reads every brick's label. If all are up and a label is missing or outdated, writes new ones. */
 int sw_labels_read(const struct sw_volume *volume, struct sw_health *health);
 

@@ -34,6 +34,22 @@ load inputs
     is clean "$M/f"
 }
 
+@test "recovery's own directory follows neither a file that is left on the PFS, nor a purge" {
+    local -r own=.spillway-recovery
+    eventually is_restored
+    spillway drain
+    mkdir -p "$SPILLWAY_PFS/$own"
+    echo stale >"$SPILLWAY_PFS/$own/left"
+    spillway refresh "$M"
+    run ls "$SPILLWAY_MOUNT/$own" "$SPILLWAY_MOUNT/$own/left"
+    no_substitutes
+
+    rm -r "${SPILLWAY_PFS:?}/$own"
+    spillway refresh "$M"
+    ls -A "$SPILLWAY_MOUNT"
+    [ "$(getfattr -n trusted.spillway.stamp /run/lab/brick?/data/$own | grep -c stamp=)" = 4 ]
+}
+
 @test "an input that was evicted is still an input" {
     stage f 8M
     spillway drain

@@ -30,6 +30,9 @@ tier_is_settled(struct tier *tier, struct sw_gfid gfid, ia_type_t type)
 {
     struct sw_record record = {0};
 
+    /* It has the bricks' labels, so it must outlast a purge of the PFS. */
+    if (sw_gfid_equal(gfid, sw_hidden_directory))
+        return false;
     if (!IA_ISDIR(type) &&
         ((!IA_ISREG(type) && !IA_ISLNK(type)) || tier_file_record_of(tier, gfid, &record) < 0))
         return false;
