@@ -156,6 +156,18 @@ reply_to_direct_change(struct tier_request *request)
         dict_unref(marked);
 }
 
+/* A write that runs out of space half way is short. It can be repeated, unless it appends. */
+static bool
+found_ssd_full(const struct tier_request *request, int result, int error)
+{
+    if (request->route == ROUTE_PFS_CHANGE || request->length == 0)
+        return false;
+    if (result < 0)
+        return error == ENOSPC;
+    return request->call.stub->fop == GF_FOP_WRITE && (uint64_t)result < request->length &&
+           request->first_byte != TIER_APPENDS;
+}
+
 static void
 on_answer(struct sw_held_call *call, int result, int error)
 {
@@ -167,8 +179,7 @@ on_answer(struct sw_held_call *call, int result, int error)
 
     if (result >= 0 && request->route == ROUTE_PFS_CHANGE) {
         reply_to_direct_change(request);
-    } else if (result < 0 && error == ENOSPC && request->route != ROUTE_PFS_CHANGE &&
-               request->length > 0) {
+    } else if (found_ssd_full(request, result, error)) {
         /* Something else filled the file system since it was last measured. */
         call->stub->args_cbk.xdata = NULL;
         request->got_enospc = true;
