@@ -108,6 +108,13 @@ mount_refresh(const struct mounted_path *directory, GError **error)
                                                                   : g_strerror(-rc));
 }
 
+/* Clients keep attributes for a second in Gluster's md-cache, and then for one in the kernel. */
+void
+mount_await_caches(void)
+{
+    g_usleep(2 * G_USEC_PER_SEC + G_USEC_PER_SEC / 20);
+}
+
 bool
 mount_import_tree(const struct mounted_path *path, uint64_t *files, GError **error)
 {

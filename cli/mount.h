@@ -19,6 +19,9 @@ GPtrArray *mount_list_files(char **roots, bool on_lustre_too, GError **error);
 /* Makes the bricks compare every path with the PFS again, the next time that it is used. */
 bool mount_refresh(const struct mounted_path *directory, GError **error);
 
+/* Returns once no client has cached what the bricks answered before the call. */
+void mount_await_caches(void);
+
 /* Lists every directory at and below a path, which imports their names. Counts the imported files.
  */
 bool mount_import_tree(const struct mounted_path *path, uint64_t *files, GError **error);

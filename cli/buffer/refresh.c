@@ -2,9 +2,6 @@
 #include "cli/cli.h"
 #include "cli/mount.h"
 
-/* Clients keep attributes for a second in Gluster's md-cache, and then for one in the kernel. */
-#define CLIENT_CACHES_US (2 * G_USEC_PER_SEC + G_USEC_PER_SEC / 20)
-
 /* Only a call on a directory reaches every brick, and the path may be one that is gone. */
 static struct mounted_path *
 nearest_directory(const char *argument, GError **error)
@@ -27,7 +24,7 @@ command_refresh(struct invocation *call, GError **error)
         if (!directory || !mount_refresh(directory, error))
             return false;
     }
-    g_usleep(CLIENT_CACHES_US);
+    mount_await_caches();
     print_result(call, json_pack("{sb}", "refreshed", true),
                  "The volume shows what the PFS has now.");
     return true;

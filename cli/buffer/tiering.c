@@ -172,5 +172,7 @@ command_release(struct invocation *call, GError **error)
         if (!run_task(&selection, "release", error))
             return false;
     }
+    /* A client would enter a directory that is gone, and not the one that is imported again. */
+    mount_await_caches();
     return report(&selection, "Released", files);
 }
