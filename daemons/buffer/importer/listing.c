@@ -43,8 +43,15 @@ note_if_missing(int directory_fd, const char *name, void *context)
     return 0;
 }
 
-/* A name that cannot be imported is left out. An error that would leave out any name ends the work.
+/* These concern one name, which is left out. Any other error means that the listing is not whole.
  */
+static bool
+is_about_name(int rc)
+{
+    return rc == -EOPNOTSUPP || rc == -EXDEV || rc == -ENAMETOOLONG || rc == -EINVAL ||
+           rc == -EACCES || rc == -EPERM || rc == -ELOOP || rc == -E2BIG || rc == -EAGAIN;
+}
+
 static void
 follow(gpointer name, gpointer context)
 {
@@ -60,8 +67,7 @@ follow(gpointer name, gpointer context)
 
     if (rc > 0)
         listing->has_changed = true;
-    else if (rc == -ENOSPC || rc == -EDQUOT || rc == -EROFS || rc == -ESHUTDOWN ||
-             rc == -ENOTCONN || rc == -ENOMEM || rc == -EMFILE)
+    else if (rc < 0 && !is_about_name(rc))
         listing->error = rc;
 }
 

@@ -8,6 +8,7 @@
 #include <poll.h>
 
 #define MAX_CONNECTIONS 128
+#define LIST_RETRIES 5
 #define SWEEP_NS (200 * SW_MILLISECOND_NS)
 
 static struct sw_hello self;
@@ -24,13 +25,28 @@ connect_on_first_use(void)
 }
 
 static int
-list(const struct session *session, struct sw_gfid gfid)
+list_once(const struct session *session, struct sw_gfid gfid)
 {
     AUTO_ENTRY directory = {0};
     SW_AUTO_FD fd = -1;
     int rc = open_place(session, gfid, 0, &directory, &fd);
 
     return rc < 0 ? rc : follow_listing(&(struct place){session, &directory, fd});
+}
+
+/* Some bricks lack the directory for a moment, if an importer tries to forget it as it is opened.
+ */
+static int
+list(const struct session *session, struct sw_gfid gfid)
+{
+    int rc = list_once(session, gfid);
+
+    for (int retry = 0; (rc == -ENOENT || rc == -ESTALE || rc == -EIO) && retry < LIST_RETRIES;
+         retry++) {
+        (void)usleep(10000U << retry);
+        rc = list_once(session, gfid);
+    }
+    return rc;
 }
 
 /* Without a request, it frees inodes. */

@@ -261,7 +261,7 @@ lacks() {
     local -r found=$(find "$M" -type f | wc -l) first=$(<"$M2/d1/1")
     run put own 1K
     for brick in $SPILLWAY_BRICKS; do rm -r "$brick/../ballast"; done
-    [[ $found == 3200 && $first == last && $status == 0 ]]
+    [ "$found $first $status" = "3200 last 0" ] || { echo "$found $first $output" && false; }
     (($(find /run/lab/brick?/data/"${M##*/}" -type f | wc -l) < 3200))
     [ "$(find "$P"/d* -type f | wc -l)" = 3200 ]
     rm -r "$P"/d*
