@@ -123,6 +123,24 @@ tier_was_never_shown(struct tier *tier, int hidden_fd, struct sw_gfid gfid)
            status.st_nlink == 1 && sw_fingerprint_get(hidden_fd, status.st_ino, &fingerprint) < 0;
 }
 
+/*
+ * The replayer may remove a hidden link between an open's two attempts, and the kernel makes no
+ * third. So a new link count is only a detail. The handle is one of the brick's two links.
+ */
+static int
+compare_but_links(struct tier *tier, const struct sw_volume_object *object)
+{
+    struct sw_copy copy;
+
+    if (!S_ISREG(object->status.st_mode) || object->status.st_nlink > 2 ||
+        sw_foreign_file_open(&tier->pfs, tier->self.brick, object->gfid, &copy) < 0)
+        return SW_OTHER_OBJECT;
+
+    int rc = sw_compare_attributes(copy.data_fd, object);
+    sw_copy_close(&copy);
+    return rc == SW_NO_DIFFERENCE ? SW_OTHER_DETAILS : SW_OTHER_OBJECT;
+}
+
 int
 tier_compare_file(struct tier *tier, int hidden_fd, const struct sw_dentry *dentry,
                   const struct sw_volume_object *object)
@@ -130,6 +148,8 @@ tier_compare_file(struct tier *tier, int hidden_fd, const struct sw_dentry *dent
     SW_AUTO_FD parent_fd = sw_directory_map_find(hidden_fd, dentry->parent, NULL);
     int rc = sw_compare_file(&tier->pfs, hidden_fd, parent_fd, dentry, object);
 
+    if (rc == SW_OTHER_OBJECT && object->is_imported)
+        return compare_but_links(tier, object);
     return rc == SW_OTHER_OBJECT && tier_was_never_shown(tier, hidden_fd, object->gfid)
                ? SW_NO_DIFFERENCE
                : rc;
