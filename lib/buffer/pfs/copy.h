@@ -104,9 +104,14 @@ int sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_pro
 int sw_copy_rehash(struct sw_copy *copy, struct sw_span span, sw_copy_progress *progress,
                    void *context);
 
+/* Called from several threads at once. Only a span that ends at `to` may have part of a page. */
+typedef int sw_copy_sink(const void *bytes, size_t length, uint64_t offset, void *context);
+
 /*
- * The reverse of import: verifies [from, to) and writes its data to target_fd, unless that is -1.
+ * The reverse of import: verifies [from, to) and gives its data to the sink. Keeps many direct
+ * reads in flight, and so needs the copy to itself.
  */
-int sw_copy_export(const struct sw_copy *copy, int target_fd, uint64_t from, uint64_t to);
+int sw_copy_export(const struct sw_copy *copy, uint64_t from, uint64_t to, sw_copy_sink *sink,
+                   void *context);
 
 #endif

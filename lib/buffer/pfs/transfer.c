@@ -9,15 +9,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_WRITES 32 /* in flight, to hide the latency of a PFS */
+#define MAX_BUFFERS 32 /* in flight, to hide the latency of a PFS */
 
 struct walk {
     const struct sw_copy *source; /* read from this copy, or else from source_fd */
     int source_fd;
     struct sw_copy *summed; /* update this copy's checksums, if any */
     int target_fd;          /* write the data here, unless it is -1 */
+    sw_copy_sink *sink;     /* or else give it to this, if any */
     bool pad;               /* write whole pages */
-    bool overlaps;          /* write from threads, while the next buffers are read */
+    bool overlaps;          /* each buffer has a thread */
     uint64_t from;
     uint64_t to;
     sw_copy_progress *progress;
@@ -43,7 +44,9 @@ write_extents(const struct walk *walk, char *buffer, uint64_t start, uint64_t en
             break;
         offset = sw_round_up(sw_max((uint64_t)hole, first + 1), SW_PAGE_BYTES);
         uint64_t last = walk->pad ? offset : sw_min(offset, end);
-        int rc = sw_write_all(walk->target_fd, buffer + (first - start), last - first, first);
+        const char *bytes = buffer + (first - start);
+        int rc = walk->sink ? walk->sink(bytes, last - first, first, walk->context)
+                            : sw_write_all(walk->target_fd, bytes, last - first, first);
         if (rc < 0)
             return rc;
     }
@@ -79,8 +82,8 @@ struct buffer {
     char *bytes; /* aligned for direct I/O */
     uint64_t start;
     uint64_t end;
-    pthread_t writer;
-    bool has_writer;
+    pthread_t thread;
+    bool has_thread;
     int rc;
 };
 
@@ -110,12 +113,13 @@ load(struct buffer *buffer)
 }
 
 static void *
-store(void *argument)
+move(void *argument)
 {
     struct buffer *buffer = argument;
     const struct walk *walk = buffer->walk;
 
-    if (walk->target_fd >= 0)
+    buffer->rc = load(buffer);
+    if (buffer->rc == 0 && (walk->target_fd >= 0 || walk->sink))
         buffer->rc = write_extents(walk, buffer->bytes, buffer->start, buffer->end);
     if (buffer->rc == 0 && walk->summed)
         buffer->rc =
@@ -125,19 +129,19 @@ store(void *argument)
 
 /* Takes the first that is free, so that a fast PFS needs few. Otherwise waits for the oldest. */
 static struct buffer *
-free_buffer(struct buffer buffers[MAX_WRITES])
+free_buffer(struct buffer buffers[MAX_BUFFERS])
 {
     struct buffer *oldest = buffers;
 
-    for (struct buffer *buffer = buffers; buffer < buffers + MAX_WRITES; buffer++) {
-        if (!buffer->has_writer || pthread_tryjoin_np(buffer->writer, NULL) == 0) {
-            buffer->has_writer = false;
+    for (struct buffer *buffer = buffers; buffer < buffers + MAX_BUFFERS; buffer++) {
+        if (!buffer->has_thread || pthread_tryjoin_np(buffer->thread, NULL) == 0) {
+            buffer->has_thread = false;
             return buffer;
         }
         oldest = buffer->start < oldest->start ? buffer : oldest;
     }
-    pthread_join(oldest->writer, NULL);
-    oldest->has_writer = false;
+    pthread_join(oldest->thread, NULL);
+    oldest->has_thread = false;
     return oldest;
 }
 
@@ -148,19 +152,19 @@ process(const struct walk *walk, struct buffer *buffer, uint64_t start, uint64_t
     buffer->start = start;
     buffer->end = end;
 
-    int rc = buffer->rc < 0 ? buffer->rc : load(buffer);
-    buffer->has_writer =
-        rc == 0 && walk->overlaps && pthread_create(&buffer->writer, NULL, store, buffer) == 0;
-    if (rc < 0 || buffer->has_writer)
-        return rc;
-    store(buffer);
+    if (buffer->rc < 0)
+        return buffer->rc;
+    buffer->has_thread = walk->overlaps && pthread_create(&buffer->thread, NULL, move, buffer) == 0;
+    if (buffer->has_thread)
+        return 0;
+    move(buffer);
     return buffer->rc;
 }
 
 static int
 run(const struct walk *walk)
 {
-    struct buffer buffers[MAX_WRITES] = {0};
+    struct buffer buffers[MAX_BUFFERS] = {0};
     uint64_t offset = sw_round_down(walk->from, SW_BLOCK_BYTES);
     uint64_t copied = 0;
     int rc = 0;
@@ -176,9 +180,9 @@ run(const struct walk *walk)
         rc = rc != 0 ? rc : process(walk, free_buffer(buffers), (uint64_t)start, offset);
         copied += offset - (uint64_t)start;
     }
-    for (struct buffer *buffer = buffers; buffer < buffers + MAX_WRITES; buffer++) {
-        if (buffer->has_writer)
-            pthread_join(buffer->writer, NULL);
+    for (struct buffer *buffer = buffers; buffer < buffers + MAX_BUFFERS; buffer++) {
+        if (buffer->has_thread)
+            pthread_join(buffer->thread, NULL);
         rc = rc != 0 ? rc : buffer->rc;
         free(buffer->memory);
     }
@@ -188,17 +192,31 @@ run(const struct walk *walk)
 int
 sw_copy_verify(const struct sw_copy *copy, uint64_t from, uint64_t to)
 {
-    return from < to ? sw_copy_export(copy, -1, from, to) : 0;
+    return from < to ? run(&(struct walk){.source = copy,
+                                          .source_fd = copy->data_fd,
+                                          .target_fd = -1,
+                                          .from = from,
+                                          .to = to})
+                     : 0;
 }
 
 int
-sw_copy_export(const struct sw_copy *copy, int target_fd, uint64_t from, uint64_t to)
+sw_copy_export(const struct sw_copy *copy, uint64_t from, uint64_t to, sw_copy_sink *sink,
+               void *context)
 {
-    return run(&(struct walk){.source = copy,
-                              .source_fd = copy->data_fd,
-                              .target_fd = target_fd,
-                              .from = from,
-                              .to = to});
+    bool is_large = to - from > SW_TRANSFER_BYTES;
+
+    sw_set_direct(copy->data_fd, is_large);
+    int rc = run(&(struct walk){.source = copy,
+                                .source_fd = copy->data_fd,
+                                .target_fd = -1,
+                                .sink = sink,
+                                .overlaps = is_large,
+                                .from = from,
+                                .to = to,
+                                .context = context});
+    sw_set_direct(copy->data_fd, false);
+    return rc;
 }
 
 int

@@ -114,6 +114,12 @@ damage_is_found_in_its_block_only(void **state)
     assert_int_equal(sw_copy_verify(&f->copy, 0, SPAN), 0);
 }
 
+static int
+write_to(const void *bytes, size_t length, uint64_t offset, void *fd)
+{
+    return sw_write_all(*(int *)fd, bytes, length, offset);
+}
+
 static void
 import_and_export_keep_bytes_and_holes(void **state)
 {
@@ -132,7 +138,7 @@ import_and_export_keep_bytes_and_holes(void **state)
     assert_int_equal(sw_copy_resize(&f->copy, size), 0);
     assert_matches_model(f);
 
-    assert_int_equal(sw_copy_export(&f->copy, target, 0, size), 0);
+    assert_int_equal(sw_copy_export(&f->copy, 0, size, write_to, &target), 0);
     assert_int_equal(lseek(target, 0, SEEK_END), size);
     assert_int_equal(sw_read_padded(target, f->found, SPAN, 0), 0);
     assert_int_equal(memcmp(f->found, f->model, SPAN), 0);

@@ -253,14 +253,13 @@ test_a_spilled_file_is_sealed_and_recalled_with_its_bytes(void **state)
     struct tier_file *file = file_in(SW_DIRTY);
     g_autofree char *expected = g_strnfill(FILE_BYTES, 'x');
     g_autofree char *bytes = NULL;
-    uint64_t offset = 0;
 
     assert_int_equal(tier_direct_spill(file, 0), 0);
     assert_int_equal(tier_commit_expose_step(file), 1);
     assert_int_equal(tier_commit_expose_step(file), 0);
     assert_state(file, SW_STUB);
     assert_false(brick_has_data(file));
-    assert_int_equal(tier_cache_recall(file, &offset), 0);
+    assert_int_equal(tier_cache_recall(file, &(struct tier_recall){0}), 0);
     assert_state(file, SW_CLEAN);
     assert_true(g_file_get_contents(sw_brick_handle(brick.tier->self.brick, file->base.gfid).path,
                                     &bytes, NULL, NULL));

@@ -5,10 +5,13 @@
 #include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/space.h"
 
-#include <sys/mman.h>
 #include <sys/xattr.h>
 
 #define CAPABILITY_XATTR "security.capability"
+
+/* The PFS is idle between a recall's steps, and the file's readers wait during each. */
+#define RECALL_STEP_NS (200 * SW_MILLISECOND_NS)
+#define MAX_RECALL_STEP_BYTES SW_GIB
 
 /* The attributes that the kernel changes when a file's blocks are punched or written. */
 struct saved_attributes {
@@ -138,41 +141,45 @@ tier_cache_evict(struct tier_file *file)
     return rc;
 }
 
-/* Goes through memory, so that the wait for the PFS is over before the attributes lock is taken. */
 static int
-fetch_range(const struct tier_transition *step, const struct sw_copy *copy, uint64_t from,
-            uint64_t to)
+store_recalled(const void *bytes, size_t length, uint64_t offset, void *context)
 {
-    SW_AUTO_FD memory_fd = sw_check(memfd_create("spillway-recall", MFD_CLOEXEC));
-    int rc = memory_fd < 0 ? memory_fd : sw_copy_export(copy, memory_fd, from, to);
-    if (rc < 0)
-        return rc;
-
+    const struct tier_transition *step = context;
     struct saved_attributes saved = save_attributes(step->file, step->fd);
-    rc = sw_copy_export(&(struct sw_copy){.data_fd = memory_fd, .checked = false}, step->fd, from,
-                        to);
+
+    sw_set_direct(step->fd, length == SW_TRANSFER_BYTES);
+    int rc = sw_write_all(step->fd, bytes, length, offset);
     restore_attributes(step->file, step->fd, &saved);
-    /* Otherwise the PFS would be idle while the last step syncs it all. */
-    (void)sync_file_range(step->fd, (off_t)from, (off_t)(to - from), SYNC_FILE_RANGE_WRITE);
     return rc;
 }
 
 static int
-fetch_next(const struct tier_transition *step, uint64_t *offset)
+fetch_next(struct tier_transition *step, struct tier_recall *recall)
 {
     struct sw_overlay *backing;
-    uint64_t reserved = sw_min(TIER_RECALL_STEP_BYTES, step->size);
-    if (!tier_space_reserve(step->file->tier, reserved))
-        return -ENOSPC;
+    uint64_t start_ns = sw_now_ns();
+    uint64_t length = sw_max(recall->step_bytes, TIER_RECALL_STEP_BYTES);
+    uint64_t reserved = sw_min(length, step->size);
+
+    /* The rest of the file may be small, or mostly holes. */
+    while (!tier_space_reserve(step->file->tier, reserved)) {
+        if (length == TIER_RECALL_STEP_BYTES)
+            return -ENOSPC;
+        reserved = length = TIER_RECALL_STEP_BYTES;
+    }
 
     int rc = tier_backing_acquire(step->file, &backing);
-    int64_t data = rc < 0 ? rc : sw_next_data(backing->copy.data_fd, *offset, step->size);
+    int64_t data = rc < 0 ? rc : sw_next_data(backing->copy.data_fd, recall->offset, step->size);
     if (data >= 0) {
-        uint64_t end = sw_min(
-            sw_round_down((uint64_t)data, SW_BLOCK_BYTES) + TIER_RECALL_STEP_BYTES, step->size);
-        sw_copy_read_ahead(&backing->copy, (uint64_t)data, end + SW_READ_AHEAD_BYTES);
-        rc = fetch_range(step, &backing->copy, *offset, end);
-        *offset = end;
+        uint64_t end = sw_min(sw_round_down((uint64_t)data, SW_BLOCK_BYTES) + length, step->size);
+
+        rc = sw_copy_export(&backing->copy, recall->offset, end, store_recalled, step);
+        uint64_t spent_ns = sw_now_ns() - start_ns;
+        recall->offset = end;
+        recall->step_bytes = spent_ns < RECALL_STEP_NS / 2
+                                 ? sw_min(2 * length, MAX_RECALL_STEP_BYTES)
+                             : spent_ns > RECALL_STEP_NS ? length / 2
+                                                         : length;
     }
     tier_backing_release(backing);
     tier_space_unreserve(step->file->tier, &reserved);
@@ -180,18 +187,18 @@ fetch_next(const struct tier_transition *step, uint64_t *offset)
 }
 
 int
-tier_cache_recall(struct tier_file *file, uint64_t *offset)
+tier_cache_recall(struct tier_file *file, struct tier_recall *recall)
 {
     TIER_AUTO_TRANSITION step;
     int rc = tier_state_begin(&step, file, TIER_RECALL);
     if (rc < 0)
         return rc;
 
-    rc = *offset == 0 ? tier_cache_punch(&step, 0) : 0;
-    rc = rc < 0 ? rc : fetch_next(&step, offset);
+    rc = recall->offset == 0 ? tier_cache_punch(&step, 0) : 0;
+    rc = rc < 0 ? rc : fetch_next(&step, recall);
     if (rc < 0)
         (void)tier_cache_punch(&step, 0);
-    if (rc < 0 || *offset < step.size)
+    if (rc < 0 || recall->offset < step.size)
         return rc;
 
     step.record.activation = file->tier->self.activation;

@@ -4,7 +4,7 @@
 
 #include "xlators/buffer/tier/state.h"
 
-#define TIER_RECALL_STEP_BYTES (8 * SW_MIB)
+#define TIER_RECALL_STEP_BYTES (8 * SW_MIB) /* the first; later ones grow if the PFS is fast */
 
 /* Before a clean file changes from first_byte on; or with `empties`, before any is emptied. */
 int tier_cache_make_dirty(struct tier_file *file, uint64_t first_byte, bool empties);
@@ -17,8 +17,14 @@ int tier_cache_discard(struct tier_file *file);
 
 int tier_cache_evict(struct tier_file *file);
 
-/* Brings back a stub's bytes from *offset on, a step at a time. The last step makes it clean. */
-int tier_cache_recall(struct tier_file *file, uint64_t *offset);
+/* Starts as zeros. */
+struct tier_recall {
+    uint64_t offset;
+    uint64_t step_bytes;
+};
+
+/* Brings back a stub's bytes, a step at a time. The last step makes it clean. */
+int tier_cache_recall(struct tier_file *file, struct tier_recall *recall);
 
 /* Writes to the brick's file, and keeps its attributes. Needs the file lock only shared. */
 int tier_cache_write(struct tier_file *file, const void *bytes, size_t length, uint64_t offset);

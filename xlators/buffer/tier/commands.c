@@ -282,14 +282,14 @@ complete_synced(struct tier *tier, struct sw_gfid gfid)
 static int
 recall(const struct tier_connection *connection)
 {
-    uint64_t offset = 0;
+    struct tier_recall progress = {0};
     int rc;
 
     do {
         rc = lock_claim(connection, TIER_WAITS_FOR_RECALL);
         if (rc < 0)
             return rc;
-        rc = tier_cache_recall(connection->claim, &offset);
+        rc = tier_cache_recall(connection->claim, &progress);
         sw_file_unlock(&connection->claim->base);
     } while (rc == 0 && tier_file_record(connection->claim).state == SW_STUB);
     return rc;

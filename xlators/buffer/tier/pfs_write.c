@@ -245,14 +245,13 @@ change_direct_file(struct tier_request *request)
 static void
 change_complete_copy(struct tier_request *request)
 {
-    uint64_t offset = 0;
     int64_t size = tier_file_size(request->file);
     int rc = size < 0 ? (int)size : -ENOSPC;
 
     if (size >= 0 && (uint64_t)size <= TIER_RECALL_STEP_BYTES &&
         tier_file_record(request->file).state == SW_STUB) {
         request->call.waits_for = TIER_WAITS_FOR_RECALL;
-        rc = tier_cache_recall(request->file, &offset);
+        rc = tier_cache_recall(request->file, &(struct tier_recall){0});
         request->call.waits_for = TIER_WAITS_FOR_PFS;
     }
     if (rc == -ENOSPC)
