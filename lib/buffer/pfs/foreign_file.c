@@ -91,6 +91,41 @@ sw_foreign_file_is(const struct sw_pfs *pfs, int hidden_fd, const struct sw_dent
     return rc == 0 || rc == -ENOENT ? true : rc;
 }
 
+struct subtree {
+    const struct sw_pfs *pfs;
+    int hidden_fd;
+    struct sw_gfid directory;
+};
+
+static int
+name_awaits_removal(int directory_fd, const char *name, void *context)
+{
+    const struct subtree *subtree = context;
+    struct sw_dentry dentry;
+
+    return sw_dentry_set(&dentry, subtree->directory, name) < 0
+               ? false
+               : sw_awaits_removal(subtree->pfs, subtree->hidden_fd, directory_fd, &dentry);
+}
+
+/* Only directories in the map are entered, which bounds the depth. */
+int
+sw_awaits_removal(const struct sw_pfs *pfs, int hidden_fd, int parent_fd,
+                  const struct sw_dentry *dentry)
+{
+    struct subtree subtree = {pfs, hidden_fd};
+    struct stat status;
+    int rc = sw_pfs_stat(parent_fd, dentry->name, &status);
+
+    if (rc == 0 && !S_ISDIR(status.st_mode)) {
+        rc = sw_foreign_file_is(pfs, hidden_fd, dentry, &status);
+        return rc < 0 ? rc : !rc;
+    }
+    rc = rc < 0 ? rc : sw_directory_map_gfid_of(hidden_fd, status.st_ino, &subtree.directory);
+    rc = rc < 0 ? rc : sw_each_name(parent_fd, dentry->name, name_awaits_removal, &subtree);
+    return rc == -ENOENT ? false : rc;
+}
+
 struct search {
     const struct sw_pfs *pfs;
     const char *brick;

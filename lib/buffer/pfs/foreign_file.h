@@ -10,6 +10,8 @@
 
 #include "lib/buffer/pfs/copy.h"
 
+#include <fcntl.h>
+
 /* Whether it began as an import. Those are UUIDs of version 5, and Gluster's own of version 4. */
 static inline bool
 sw_is_imported_gfid(struct sw_gfid gfid)
@@ -25,6 +27,13 @@ struct sw_gfid sw_foreign_file_gfid(const struct sw_pfs *pfs, const struct sw_de
                                     const struct stat *status);
 struct sw_gfid sw_foreign_directory_gfid(void);
 
+/* Held while a hard link is imported, or a directory is listed, forgotten or brought back. */
+static inline int
+sw_import_lock(int hidden_fd, struct sw_gfid gfid)
+{
+    return sw_pfs_lock(hidden_fd, F_WRLCK, SW_PFS_IMPORT_LOCKS_START + (off_t)sw_gfid_hash(gfid));
+}
+
 /* Whether a name must stay out of the volume, because Gluster or Spillway needs it. */
 bool sw_foreign_name_is_reserved(const struct sw_dentry *dentry);
 
@@ -34,6 +43,13 @@ bool sw_foreign_name_is_reserved(const struct sw_dentry *dentry);
  */
 int sw_foreign_file_is(const struct sw_pfs *pfs, int hidden_fd, const struct sw_dentry *dentry,
                        const struct stat *status);
+
+/*
+ * Whether the name is one that a brick has yet to remove, or is a directory with such a name below.
+ * Those must stay in their directory, since in any other they would count as foreign.
+ */
+int sw_awaits_removal(const struct sw_pfs *pfs, int hidden_fd, int parent_fd,
+                      const struct sw_dentry *dentry);
 
 /* Opens the version that was imported, by any of its names. -ESTALE if the PFS no longer has it. */
 int sw_foreign_file_open(const struct sw_pfs *pfs, const char *brick, struct sw_gfid gfid,

@@ -257,3 +257,30 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
     [ "$(find "$SPILLWAY_PFS/${deep##*/}" | wc -l)" = 101 ]
     rm -r "$deep"
 }
+
+@test "another user's files in a replaced directory neither come back nor conflict, and foreign ones stay" {
+    local name
+    chmod 777 "$M"
+    mkdir -m 777 "$M"/{replaced,remade}
+    for name in {replaced,remade}/{old,again}; do as_user sh -c "echo old >$M/$name"; done
+    spillway drain
+
+    slow_down_demotion
+    as_user sh -c "head -c 60M /dev/zero >$M/large"
+    rm -r "$M"/{replaced,remade}
+    mkdir -m 777 "$M/replaced" "$M/first"
+    eventually test -d "$P/first"
+    echo theirs >"$P/remade/foreign"
+    wait_for_another_job
+    mkdir -m 777 "$M/remade" "$M/second"
+    eventually test -d "$P/second"
+    wait_for_another_job
+    [ "$(cd "$M2" && find replaced remade -type f)" = remade/foreign ]
+    [ "$(find "$P" -name old | wc -l)" = 2 ]
+    for name in replaced remade; do as_user sh -c "echo new >$M/$name/again"; done
+
+    spillway throttle unlimited
+    spillway drain
+    [ "$(cd "$P" && find . -mindepth 2 | sort | xargs)" = './remade/again ./remade/foreign ./replaced/again' ]
+    diff -r "$P" "$M"
+}

@@ -7,6 +7,7 @@
  */
 #include "daemons/spillwayd/buffer/replay/backlog.h"
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
+#include "lib/buffer/pfs/foreign_file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -72,13 +73,29 @@ open_on_brick(const struct tree *tree, struct sw_gfid directory)
     return fd == -ENOENT ? -ESTALE : fd;
 }
 
+static int remove_directory(struct tree *tree, struct step step);
+
+/* One that still holds another job's files is moved aside instead, and `displaced` is set. */
+static int
+reuse(struct tree *tree, struct sw_gfid removed, struct sw_gfid successor, int parent_fd,
+      const struct sw_dentry *dentry, struct sw_gfid *displaced)
+{
+    struct sw_dentry aside = temporary_dentry(dentry->parent, "displaced");
+    int rc = sw_awaits_removal(tree->pfs, tree->hidden_fd, parent_fd, dentry);
+
+    if (rc <= 0)
+        return rc < 0 ? rc : directory_map_alias(tree, removed, successor);
+    *displaced = removed;
+    return directory_map_rename(tree, removed, dentry, &aside, NULL);
+}
+
 /*
  * Frees the name for a new directory, or chooses another name. A directory that is there already is
  * reused, since it may hold released files; but never one that belongs to another user.
  */
 static int
 choose_name(struct tree *tree, struct sw_gfid directory, uid_t owner, int parent_fd,
-            struct sw_dentry *dentry)
+            struct sw_dentry *dentry, struct sw_gfid *displaced)
 {
     const struct sw_dentry wanted = *dentry;
 
@@ -103,7 +120,7 @@ choose_name(struct tree *tree, struct sw_gfid directory, uid_t owner, int parent
         else if (owner != 0 && owner != occupant.status.st_uid)
             continue;
         else if (occupant.kind == OCCUPANT_DIRECTORY)
-            rc = directory_map_alias(tree, occupant.gfid, directory);
+            rc = reuse(tree, occupant.gfid, directory, parent_fd, dentry, displaced);
         if (rc == 0 && number > 0)
             conflict_record(tree->owner, directory, &wanted);
         return rc;
@@ -127,6 +144,7 @@ wanted_dentry(struct tree *tree, struct sw_gfid directory, unsigned depth, struc
 static int
 open_at_depth(struct tree *tree, struct sw_gfid directory, unsigned depth, struct sw_dentry *dentry)
 {
+    struct sw_gfid displaced = sw_root_gfid;
     struct sw_dentry above;
     struct stat status;
     int rc = sw_directory_map_open(tree->hidden_fd, directory, dentry);
@@ -137,7 +155,7 @@ open_at_depth(struct tree *tree, struct sw_gfid directory, unsigned depth, struc
     SW_AUTO_FD parent_fd = rc < 0 ? rc : open_at_depth(tree, dentry->parent, depth + 1, &above);
     SW_AUTO_FD source_fd = parent_fd < 0 ? parent_fd : open_on_brick(tree, directory);
     rc = source_fd < 0 ? source_fd : sw_check(fstat(source_fd, &status));
-    rc = rc < 0 ? rc : choose_name(tree, directory, status.st_uid, parent_fd, dentry);
+    rc = rc < 0 ? rc : choose_name(tree, directory, status.st_uid, parent_fd, dentry, &displaced);
     rc = rc < 0 ? rc : sw_ensure_directory(parent_fd, dentry->name, S_IRWXU);
     if (rc < 0)
         return rc;
@@ -150,6 +168,9 @@ open_at_depth(struct tree *tree, struct sw_gfid directory, unsigned depth, struc
         (void)unlinkat(parent_fd, dentry->name, AT_REMOVEDIR);
     if (rc == 0)
         tree_sync_later(tree, fd);
+    if (rc == 0 && !sw_gfid_equal(displaced, sw_root_gfid))
+        rc = remove_directory(tree,
+                              (struct step){ACTION_REMOVE_DIRECTORY, displaced, .dentry = *dentry});
     return rc < 0 ? rc : sw_steal(&fd);
 }
 
@@ -244,13 +265,23 @@ move(struct tree *tree, struct sw_gfid directory, unsigned depth)
     return rc;
 }
 
+struct merge {
+    const struct tree *tree;
+    struct sw_gfid directory;
+    int successor_fd;
+};
+
 static int
-move_to_successor(int directory_fd, const char *name, void *successor_fd)
+move_to_successor(int directory_fd, const char *name, void *context)
 {
+    const struct merge *merge = context;
+    struct sw_dentry dentry;
     struct stat status;
 
-    if (fstatat(*(int *)successor_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
-        (void)renameat(directory_fd, name, *(int *)successor_fd, name);
+    if (sw_dentry_set(&dentry, merge->directory, name) == 0 &&
+        sw_awaits_removal(merge->tree->pfs, merge->tree->hidden_fd, directory_fd, &dentry) == 0 &&
+        fstatat(merge->successor_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
+        (void)renameat(directory_fd, name, merge->successor_fd, name);
     return 0;
 }
 
@@ -268,7 +299,8 @@ merge_into_successor(struct tree *tree, const struct step *step, int fd, int par
         fstat(fd, &own) < 0 || own.st_uid != successor.status.st_uid)
         return 0;
     SW_AUTO_FD successor_fd = openat(above_fd, step->dentry.name, DIRECTORY_FLAGS);
-    if (successor_fd < 0 || sw_each_name(fd, ".", move_to_successor, &successor_fd) < 0)
+    if (successor_fd < 0 || sw_each_name(fd, ".", move_to_successor,
+                                         &(struct merge){tree, step->gfid, successor_fd}) < 0)
         return 0;
     tree_sync_later(tree, successor_fd);
     return unlinkat(parent_fd, name, AT_REMOVEDIR) == 0

@@ -116,8 +116,10 @@ static int
 show(struct tree *tree, const struct step *step)
 {
     struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, step->gfid, step->copy_id, "");
-    SW_AUTO_FD parent_fd = tree->exclusive ? directory_open(tree, step->dentry.parent)
-                                           : directory_map_open(tree, step->dentry.parent);
+    struct sw_dentry own; /* so not a removed directory's successor, where it would be foreign */
+    SW_AUTO_FD parent_fd = tree->exclusive
+                               ? directory_open(tree, step->dentry.parent)
+                               : sw_directory_map_open(tree->hidden_fd, step->dentry.parent, &own);
     if (parent_fd < 0)
         return parent_fd == -ENOENT && !tree->exclusive ? TREE_NEEDS_EXCLUSIVE : parent_fd;
 

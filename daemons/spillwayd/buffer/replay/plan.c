@@ -201,7 +201,10 @@ plan_directory(struct plan *plan, struct sw_gfid gfid)
     return 0;
 }
 
-/* Removes a directory that another job has deleted, but that this job's files kept on the PFS. */
+/*
+ * Removes a directory that another job has deleted, but that this job's files kept on the PFS. That
+ * job's attempt may come at any time until they are gone, so this is decided only then.
+ */
 static void
 plan_emptied(gpointer key, gpointer unused, gpointer context)
 {
@@ -209,10 +212,15 @@ plan_emptied(gpointer key, gpointer unused, gpointer context)
     struct sw_gfid directory = *(struct sw_gfid *)key;
     struct sw_dentry dentry;
 
-    if (!sw_gfid_equal(directory, sw_root_gfid) &&
-        backlog_view_directory(plan->backlog, directory, BACKLOG_NOW, &dentry) == -ENOENT &&
-        !backlog_first(plan->backlog, directory))
-        add_step(plan, PHASE_DIRECTORY_REMOVALS, (struct step){ACTION_REMOVE_DIRECTORY, directory});
+    if (sw_gfid_equal(directory, sw_root_gfid) ||
+        backlog_view_directory(plan->backlog, directory, BACKLOG_NOW, &dentry) != -ENOENT)
+        return;
+    for (struct change *change = backlog_first(plan->backlog, directory); change;
+         change = change->next) {
+        if (change->job == plan->job && change->existed)
+            return;
+    }
+    add_step(plan, PHASE_DIRECTORY_REMOVALS, (struct step){ACTION_REMOVE_DIRECTORY, directory});
 }
 
 int
@@ -231,7 +239,6 @@ plan_build(struct plan *plan, uint64_t deadline_ns)
             return rc;
         }
     }
-    g_hash_table_foreach(plan->emptied, plan_emptied, plan);
     return 0;
 }
 
@@ -271,6 +278,8 @@ plan_apply(struct plan *plan, uint64_t deadline_ns)
         if (rc < 0 && failure == 0 && (step.is_required || rc == -ESTALE))
             failure = rc;
     }
+    if (phase == PHASE_REMOVALS && plan->applied[phase] == steps->len)
+        g_hash_table_foreach(plan->emptied, plan_emptied, plan);
     return failure < 0 ? failure : plan->applied[phase] < steps->len ? PLAN_UNFINISHED : 0;
 }
 
