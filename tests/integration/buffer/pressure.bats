@@ -204,3 +204,22 @@ holds_no_call() {
     put f 200M
     cmp "$REF/f" "$M2/f"
 }
+
+@test "a write that an SSD cuts short, because something else has just filled it, is made whole" {
+    head -c 1M /dev/urandom >"$REF/f"
+    python3 - "$M/f" "$REF/f" <<-'END'
+		import os, sys
+		fd = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)
+		data = open(sys.argv[2], "rb").read()
+		ballast = []
+		for brick in os.environ["SPILLWAY_BRICKS"].split():
+		    ballast.append(os.open(f"{brick}/..", os.O_TMPFILE | os.O_WRONLY))
+		    free = os.statvfs(brick)
+		    os.posix_fallocate(ballast[-1], 0, free.f_bavail * free.f_frsize - (600 << 10))
+		assert os.write(fd, data) == len(data)
+		os.fsync(fd)
+	END
+    cmp "$REF/f" "$M2/f"
+    spillway drain
+    cmp "$REF/f" "$P/f"
+}
