@@ -10,7 +10,8 @@
 #define SW_IMPORT_PROTOCOL_VERSION 1
 #define SW_IMPORTER_SOCKET "importer"
 #define SW_IMPORTER_PID (-65)
-#define SW_IMPORTER_CLIENT_NAME "gfapi.spillway-import" /* libgfapi makes it from the program's */
+#define SW_IMPORTER_NAME "spillway-import"
+#define SW_IMPORTER_CLIENT_NAME "gfapi." SW_IMPORTER_NAME /* from the thread that connects */
 
 /* Virtual, on a directory of any mount: reading it makes the bricks check everything anew. */
 #define SW_REFRESH_XATTR "glusterfs.spillway.refresh"

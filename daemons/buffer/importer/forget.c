@@ -2,7 +2,9 @@
 #include "daemons/buffer/importer/importer.h"
 #include "lib/buffer/pfs/foreign_file.h"
 
+#include <glib.h>
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 
 #define LOW_PERCENT 20       /* of a brick's inodes that are free */
 #define URGENT_PERCENT 7     /* imports are about to wait for room */
@@ -56,6 +58,7 @@ forget_object(const struct session *session, struct sw_gfid gfid, enum sw_drop_r
     int rc = kind < 0 ? kind : 0;
 
     if (kind == SW_KIND_DIRECTORY && !sw_gfid_equal(gfid, sw_root_gfid)) {
+        SW_AUTO_FD lock_fd = sw_import_lock(session->hidden_fd, gfid);
         rc = sw_brick_directory_dentry(session->brick, gfid, &dentry);
         rc = rc < 0 ? rc : forget_name(&dentry, &forgetting);
     } else if (kind == SW_KIND_FILE || kind == SW_KIND_SYMLINK) {
@@ -85,16 +88,35 @@ rest_after_idle_sweep(const char *brick, uint64_t duration_ns)
     return has_free_inodes(brick, URGENT_PERCENT) ? IDLE_SWEEP_FACTOR * duration_ns : duration_ns;
 }
 
+static int
+stop(int directory_fd, const char *name, void *unused)
+{
+    return 1;
+}
+
+/* The PFS does not have the xattrs that make a directory a job's, or a staging area. */
+static bool
+is_empty_and_plain(const char *brick, struct sw_gfid gfid)
+{
+    g_autofree char *names = g_malloc(XATTR_LIST_MAX);
+    SW_AUTO_FD fd = sw_brick_open_gfid(brick, gfid);
+    ssize_t length = fd < 0 || sw_each_name(fd, ".", stop, NULL) != 0
+                         ? -1
+                         : flistxattr(fd, names, XATTR_LIST_MAX);
+
+    for (const char *name = names; length > 0 && name < names + length; name += strlen(name) + 1) {
+        if (strstr(name, "spillway") && strcmp(name, SW_RECORD_XATTR) != 0)
+            return false;
+    }
+    return length >= 0;
+}
+
 struct sweep {
     const struct session *session;
     const struct pass *pass;
     bool has_changed;
 };
 
-/*
- * Directories stay. DHT removes one brick by brick, and a client that opens it meanwhile can get a
- * listing with names missing.
- */
 static int
 forget_if_cold(struct sw_gfid gfid, void *context)
 {
@@ -110,10 +132,11 @@ forget_if_cold(struct sw_gfid gfid, void *context)
         sw_sub_sat(sw_unix_ns(), sw_timespec_ns(status.st_ctim)) < sweep->pass->age_ns)
         return 0;
 
-    bool is_cold =
-        kind != SW_KIND_DIRECTORY &&
-        sw_record_read(sw_brick_handle(brick, gfid).path, &record) == 0 &&
-        (sw_is_imported(&record) || (sweep->pass->takes_own_files && record.state == SW_STUB));
+    bool is_cold = kind == SW_KIND_DIRECTORY
+                       ? sw_is_imported_gfid(gfid) && is_empty_and_plain(brick, gfid)
+                       : sw_record_read(sw_brick_handle(brick, gfid).path, &record) == 0 &&
+                             (sw_is_imported(&record) ||
+                              (sweep->pass->takes_own_files && record.state == SW_STUB));
     if (is_cold && forget_object(sweep->session, gfid, SW_DROP_COLD) > 0)
         sweep->has_changed = true;
     return 0;

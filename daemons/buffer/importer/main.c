@@ -21,7 +21,9 @@ connect_on_first_use(void)
     static struct glfs *client;
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    return client = client ?: sw_gluster_connect(self.volume);
+    if (!client && pthread_setname_np(pthread_self(), SW_IMPORTER_NAME) == 0)
+        client = sw_gluster_connect(self.volume);
+    return client;
 }
 
 static int

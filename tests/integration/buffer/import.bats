@@ -7,6 +7,16 @@ lacks() {
     [[ ! -e $1 && ! -L $1 ]]
 }
 
+# The importer's DHT learns of a full brick only some time after it has made a file.
+imports_a_link_file() {
+    stat "$M/$(basename "$(mktemp -p "$P")")" >/dev/null
+    [[ -n $(find /run/lab/brick1/data/"${M##*/}" -type f -perm -1000) ]]
+}
+
+has_no_subdirectories() {
+    [[ -z $(find /run/lab/brick0/data/"${M##*/}" -mindepth 2 -type d) ]]
+}
+
 @test "a tree on the PFS shows with all its attributes, and costs nothing until it is used" {
     put_on_pfs a/b/file 3000001
     put_on_pfs a/empty 0
@@ -268,6 +278,29 @@ lacks() {
     spillway refresh "$M"
 }
 
+@test "it forgets directories too, and listings are whole meanwhile" {
+    local brick mount listers=()
+    spillway drain
+    mkdir -p "$P"/d{1..20}/{1..20}
+    touch "$P"/d{1..20}/{1..20}/{a,b,c}
+    for brick in $SPILLWAY_BRICKS; do
+        mkdir "$brick/../ballast"
+        (cd "$brick/../ballast" && seq $(($(stat -f -c %d .) - $(stat -f -c %c .) / 20 - 1200)) | xargs touch)
+    done
+    for mount in "$M" "$M2"; do
+        (cd "$mount" && find . 2>&1 | sort >"$REF/${#listers[@]}") 3>&- &
+        listers+=($!)
+    done
+    wait "${listers[@]}"
+    run eventually has_no_subdirectories
+    for brick in $SPILLWAY_BRICKS; do rm -r "$brick/../ballast"; done
+    ((status == 0))
+    for mount in 0 1; do diff <(cd "$P" && find . | sort) "$REF/$mount"; done
+    diff -r "$P/d1" "$M/d1"
+    rm -r "$P"/d*
+    spillway refresh "$M"
+}
+
 # melt DIRECTORY STEP: runs LAMMPS there from that step's restart file, up to the 80th.
 melt() {
     (cd "$1" && OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_btl=self \
@@ -290,4 +323,19 @@ melt() {
 
 @test "random operations in turn on the volume and on the PFS match a plain directory" {
     "$SOURCE_ROOT/scripts/trial" model --shared --seed 7 --operations 2000
+}
+
+@test "a name that DHT puts on another brick is listed once" {
+    local -r ballast=/run/lab/brick1/ballast
+    spillway drain
+    (cd "$P" && seq 100 | xargs touch)
+    mkdir $ballast
+    (cd $ballast && seq $(($(stat -f -c %c .) / 4)) | xargs touch)
+    volume_set cluster.min-free-inodes 80%
+    eventually imports_a_link_file
+    local -r names=$(ls "$M2")
+    volume_set cluster.min-free-inodes 5%
+    rm -r $ballast
+    [ "$names" = "$(ls "$P")" ]
+    diff -r "$P" "$M"
 }

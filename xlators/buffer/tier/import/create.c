@@ -230,12 +230,12 @@ tier_import_mknod(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, 
 
     if (!is_link_file && may_heal_import(frame, loc, xdata, &check))
         return TIER_HOLD(check, mknod, tier_mknod, loc, mode, device, umask, xdata);
-    /* DHT makes a link file under a pid of its own, with the keys of the importer's call. */
-    if (!sw_dict_has(xdata, SW_IMPORT_STATUS_KEY) || !(is_link_file || tier_is_importer(frame)))
+    if (!sw_dict_has(xdata, SW_IMPORT_STATUS_KEY) || !tier_is_importer(frame))
         return tier_mknod(frame, this, loc, mode, device, umask, xdata);
     if (!is_link_file)
         return import_file(frame, this, loc, xdata);
 
+    /* DHT makes a link file with the keys of the importer's call. */
     SW_AUTO_DICT *request = without_import_keys(xdata);
     return tier_mknod(frame, this, loc, mode, device, umask, request);
 }

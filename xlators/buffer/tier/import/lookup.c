@@ -52,12 +52,17 @@ check_missing_name(struct tier_check *check)
     return import_name(check);
 }
 
-/* A process may have had a directory as its working directory, which the importer then forgot. */
+/*
+ * A client may still know a directory that the importer has forgotten. If that is under way, this
+ * waits: DHT goes on with a call that some bricks refuse, and a listing would then lack their
+ * names.
+ */
 static int
 check_missing_directory(struct tier_check *check)
 {
     SW_AUTO_FD hidden_fd = sw_pfs_open(&check->tier->pfs);
     SW_AUTO_FD fd = hidden_fd < 0 ? hidden_fd : sw_directory_map_find(hidden_fd, check->gfid, NULL);
+    SW_AUTO_FD lock_fd = fd >= 0 && check->may_ask ? sw_import_lock(hidden_fd, check->gfid) : -1;
     int rc = fd < 0 ? fd
                     : tier_check_ask(check, (struct sw_import_request){.op = SW_IMPORT_DIRECTORY,
                                                                        .gfid = check->gfid});
