@@ -13,13 +13,19 @@
 #include "xlators/buffer/tier/timeouts.h"
 #include "xlators/common/queries.h"
 
-/* A connection from spillwayd or a mover has SW_MAX_CLAIMS of these, one for each claim. */
-struct tier_connection {
+/* A mover's hold on one file, or an empty slot for one. */
+struct claim {
     struct tier *tier;
-    struct tier_file *claim;
+    struct tier_file *file;
     struct tier_clone *clone;    /* claimed instead of a file */
     struct sw_file_info claimed; /* the file, when it was claimed */
+};
+
+/* From spillwayd or a mover. */
+struct tier_connection {
+    struct tier *tier;
     bool polls;
+    struct claim claims[SW_MAX_CLAIMS];
 };
 
 /* Takes the file lock, and says for statedumps what the calls behind it are waiting for. */
@@ -34,13 +40,13 @@ lock_file(struct tier_file *file, const char *purpose)
 }
 
 static void
-unclaim(struct tier_connection *connection, int error)
+unclaim(struct claim *claim, int error)
 {
-    struct tier_file *file = connection->claim;
+    struct tier_file *file = claim->file;
 
-    if (connection->clone)
-        tier_clones_unclaim(connection->tier, connection->clone, error);
-    connection->clone = NULL;
+    if (claim->clone)
+        tier_clones_unclaim(claim->tier, claim->clone, error);
+    claim->clone = NULL;
     if (!file)
         return;
     pthread_mutex_lock(&file->base.lock);
@@ -49,7 +55,7 @@ unclaim(struct tier_connection *connection, int error)
     file->revision.is_claimed_with_clones = false;
     pthread_mutex_unlock(&file->base.lock);
     sw_file_put(file);
-    connection->claim = NULL;
+    claim->file = NULL;
 }
 
 static void
@@ -58,7 +64,7 @@ end_connection(void *argument)
     struct tier_connection *connection = argument;
 
     for (size_t slot = 0; slot < SW_MAX_CLAIMS; slot++)
-        unclaim(&connection[slot], -ECHILD);
+        unclaim(&connection->claims[slot], -ECHILD);
     if (!connection->tier)
         return;
     tier_clones_unwatch_points(connection->tier, connection);
@@ -79,21 +85,20 @@ may_grow(const struct sw_record *record)
 }
 
 static int
-claim(struct tier_connection *connection, const struct sw_request *request,
-      struct sw_file_info *info)
+claim_file(struct claim *claim, const struct sw_request *request, struct sw_file_info *info)
 {
-    unclaim(connection, 0);
-    tier_file_describe(connection->tier, request->gfid, info);
+    unclaim(claim, 0);
+    tier_file_describe(claim->tier, request->gfid, info);
     if (info->kind != SW_KIND_FILE || info->error < 0)
         return info->kind == SW_KIND_FILE ? info->error : 0;
 
-    struct tier_file *file = sw_file_get(connection->tier->table, request->gfid);
+    struct tier_file *file = sw_file_get(claim->tier->table, request->gfid);
     int rc = lock_file(file, "claim");
     if (rc < 0) {
         sw_file_put(file);
         return rc;
     }
-    tier_file_describe(connection->tier, request->gfid, info);
+    tier_file_describe(claim->tier, request->gfid, info);
     tier_revision_complete(file, request->flag);
     pthread_mutex_lock(&file->base.lock);
     if (file->claimed) {
@@ -108,8 +113,8 @@ claim(struct tier_connection *connection, const struct sw_request *request,
         info->revision = file->revision.info;
         if (may_grow(&info->record) && info->revision.changing_ns != 0)
             info->size = file->revision.size;
-        connection->claimed = *info;
-        connection->claim = file;
+        claim->claimed = *info;
+        claim->file = file;
     }
     pthread_mutex_unlock(&file->base.lock);
     sw_file_unlock(&file->base);
@@ -125,10 +130,10 @@ enum claim_state {
 };
 
 static enum claim_state
-state_of_claim(const struct tier_connection *connection)
+state_of_claim(const struct claim *claim)
 {
-    const struct sw_file_info *claimed = &connection->claimed;
-    struct tier_file *file = connection->claim;
+    const struct sw_file_info *claimed = &claim->claimed;
+    struct tier_file *file = claim->file;
 
     pthread_mutex_lock(&file->base.lock);
     bool unchanged = file->generation == claimed->generation;
@@ -144,41 +149,41 @@ state_of_claim(const struct tier_connection *connection)
 }
 
 static int
-check_claim(const struct tier_connection *connection)
+check_claim(const struct claim *claim)
 {
-    if (connection->clone)
-        return tier_clones_check(connection->tier, connection->clone);
-    if (!connection->claim)
+    if (claim->clone)
+        return tier_clones_check(claim->tier, claim->clone);
+    if (!claim->file)
         return -EINVAL;
-    return state_of_claim(connection) == CLAIM_VOID ? -ECANCELED : 0;
+    return state_of_claim(claim) == CLAIM_VOID ? -ECANCELED : 0;
 }
 
 /* Takes the file lock of the claimed file, provided that the claim still holds. */
 static int
-lock_claim(const struct tier_connection *connection, const char *purpose)
+lock_claim(const struct claim *claim, const char *purpose)
 {
-    int rc = connection->claim ? check_claim(connection) : -EINVAL;
+    int rc = claim->file ? check_claim(claim) : -EINVAL;
 
-    rc = rc < 0 ? rc : lock_file(connection->claim, purpose);
-    if (rc == 0 && (rc = check_claim(connection)) < 0)
-        sw_file_unlock(&connection->claim->base);
+    rc = rc < 0 ? rc : lock_file(claim->file, purpose);
+    if (rc == 0 && (rc = check_claim(claim)) < 0)
+        sw_file_unlock(&claim->file->base);
     return rc;
 }
 
 static int
-change_state(const struct tier_connection *connection, const struct sw_request *request)
+change_state(const struct claim *claim, const struct sw_request *request)
 {
-    struct tier_file *file = connection->claim;
+    struct tier_file *file = claim->file;
 
-    if (connection->clone && request->op == SW_OP_COMMIT)
-        return tier_clones_commit(connection->tier, connection->clone, request->copy_id);
-    int rc = lock_claim(connection, request->op == SW_OP_EVICT ? "eviction" : "commit");
+    if (claim->clone && request->op == SW_OP_COMMIT)
+        return tier_clones_commit(claim->tier, claim->clone, request->copy_id);
+    int rc = lock_claim(claim, request->op == SW_OP_EVICT ? "eviction" : "commit");
     if (rc < 0)
         return rc;
 
-    if (state_of_claim(connection) == CLAIM_GROWN)
+    if (state_of_claim(claim) == CLAIM_GROWN)
         rc = request->op == SW_OP_COMMIT
-                 ? tier_commit_prefix(file, request->copy_id, connection->claimed.size)
+                 ? tier_commit_prefix(file, request->copy_id, claim->claimed.size)
                  : -ECANCELED;
     else if (request->op == SW_OP_COMMIT)
         rc = tier_commit_file(file, request->copy_id, request->sum);
@@ -192,9 +197,9 @@ change_state(const struct tier_connection *connection, const struct sw_request *
 
 /* Overwriting the claimed revision cancels only the commit, so that a retry has less to move. */
 static int
-expose_step(const struct tier_connection *connection, const struct sw_request *request)
+expose_step(const struct claim *claim, const struct sw_request *request)
 {
-    struct tier_file *file = connection->claim;
+    struct tier_file *file = claim->file;
     struct sw_record record = tier_file_record(file);
 
     pthread_mutex_lock(&file->base.lock);
@@ -221,9 +226,9 @@ open_replica_copy(struct tier_file *file, const struct sw_request *request)
 }
 
 static int
-fill_step(const struct tier_connection *connection, const struct sw_request *request)
+fill_step(const struct claim *claim, const struct sw_request *request)
 {
-    struct tier_file *file = connection->claim;
+    struct tier_file *file = claim->file;
     struct sw_record record = tier_file_record(file);
     struct sw_overlay *backing;
 
@@ -251,18 +256,18 @@ fill_step(const struct tier_connection *connection, const struct sw_request *req
 
 /* Takes steps while they return 1. The file lock is released between them, so that I/O goes on. */
 static int
-work_on_direct_file(const struct tier_connection *connection, const struct sw_request *request,
-                    int (*step)(const struct tier_connection *, const struct sw_request *))
+work_on_direct_file(const struct claim *claim, const struct sw_request *request,
+                    int (*step)(const struct claim *, const struct sw_request *))
 {
-    int rc = connection->claim && sw_pfs_obey_quotas() == 0 ? 1 : -EINVAL;
+    int rc = claim->file && sw_pfs_obey_quotas() == 0 ? 1 : -EINVAL;
 
-    while (rc > 0 && (rc = lock_file(connection->claim, "demotion")) == 0) {
-        struct sw_record record = tier_file_record(connection->claim);
+    while (rc > 0 && (rc = lock_file(claim->file, "demotion")) == 0) {
+        struct sw_record record = tier_file_record(claim->file);
         bool is_same = record.state == SW_DIRECT &&
-                       sw_backing_id(&record) == sw_backing_id(&connection->claimed.record);
+                       sw_backing_id(&record) == sw_backing_id(&claim->claimed.record);
 
-        rc = is_same ? step(connection, request) : -ECANCELED;
-        sw_file_unlock(&connection->claim->base);
+        rc = is_same ? step(claim, request) : -ECANCELED;
+        sw_file_unlock(&claim->file->base);
     }
     return rc;
 }
@@ -280,18 +285,18 @@ complete_synced(struct tier *tier, struct sw_gfid gfid)
 
 /* The file lock is released between steps, so that the file's readers go on. */
 static int
-recall(const struct tier_connection *connection)
+recall(const struct claim *claim)
 {
     struct tier_recall progress = {0};
     int rc;
 
     do {
-        rc = lock_claim(connection, TIER_WAITS_FOR_RECALL);
+        rc = lock_claim(claim, TIER_WAITS_FOR_RECALL);
         if (rc < 0)
             return rc;
-        rc = tier_cache_recall(connection->claim, &progress);
-        sw_file_unlock(&connection->claim->base);
-    } while (rc == 0 && tier_file_record(connection->claim).state == SW_STUB);
+        rc = tier_cache_recall(claim->file, &progress);
+        sw_file_unlock(&claim->file->base);
+    } while (rc == 0 && tier_file_record(claim->file).state == SW_STUB);
     return rc;
 }
 
@@ -389,7 +394,8 @@ static int
 dispatch_request(struct tier_connection *connection, const struct sw_request *request, size_t extra,
                  struct sw_reply *reply)
 {
-    struct tier *tier = connection->tier;
+    struct claim *claim = &connection->claims[request->slot];
+    struct tier *tier = claim->tier = connection->tier;
 
     switch ((enum sw_op)request->op) {
     case SW_OP_HELLO:
@@ -413,21 +419,21 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
         reply->use.journal_end = tier_journal_settle(tier);
         return 0;
     case SW_OP_CLAIM:
-        return claim(connection, request, &reply->file);
+        return claim_file(claim, request, &reply->file);
     case SW_OP_CLAIM_CLONE:
-        unclaim(connection, 0);
-        connection->clone = tier_clones_claim(tier, request, &reply->file);
-        return connection->clone ? 0 : -ENOENT;
+        unclaim(claim, 0);
+        claim->clone = tier_clones_claim(tier, request, &reply->file);
+        return claim->clone ? 0 : -ENOENT;
     case SW_OP_CHECK:
-        return check_claim(connection);
+        return check_claim(claim);
     case SW_OP_UNCLAIM:
         for (size_t i = 0; request->slot + i < SW_MAX_CLAIMS; i++)
-            unclaim(&connection[i], request->error);
+            unclaim(&connection->claims[request->slot + i], request->error);
         return 0;
     case SW_OP_EXPOSE:
-        return work_on_direct_file(connection, request, expose_step);
+        return work_on_direct_file(claim, request, expose_step);
     case SW_OP_FILL:
-        return work_on_direct_file(connection, request, fill_step);
+        return work_on_direct_file(claim, request, fill_step);
     case SW_OP_COMPLETE:
         return complete_synced(tier, request->gfid);
     case SW_OP_POINT:
@@ -435,9 +441,9 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
     case SW_OP_COMMIT:
     case SW_OP_EVICT:
     case SW_OP_DISOWN:
-        return change_state(connection, request);
+        return change_state(claim, request);
     case SW_OP_RECALL:
-        return recall(connection);
+        return recall(claim);
     case SW_OP_REVALIDATE:
         return tier_revalidate_now(tier, request->gfid);
     case SW_OP_PENDING:
@@ -469,8 +475,7 @@ answer(xlator_t *this, void *session, const void *message, size_t length, void *
     struct sw_reply *reply = buffer;
     bool known = length >= sizeof(*request) && request->version == SW_TIER_PROTOCOL_VERSION &&
                  request->op < SW_OP_COUNT && request->slot < SW_MAX_CLAIMS;
-    struct tier_connection *connection =
-        (struct tier_connection *)session + (known ? request->slot : 0);
+    struct tier_connection *connection = session;
 
     connection->tier = this->private;
     reply->version = SW_TIER_PROTOCOL_VERSION;
@@ -481,7 +486,7 @@ answer(xlator_t *this, void *session, const void *message, size_t length, void *
 
 const struct sw_protocol tier_protocol = {
     .socket = SW_TIER_SOCKET,
-    .session_size = SW_MAX_CLAIMS * sizeof(struct tier_connection),
+    .session_size = sizeof(struct tier_connection),
     .request_size = sizeof(struct sw_request) + SW_ANSWER_MAX_BYTES,
     .reply_size = sizeof(struct sw_reply),
     .answer = answer,
