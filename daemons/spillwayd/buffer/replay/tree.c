@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #define MAX_UNSYNCED 384
+#define SYNC_THREADS 32
 
 static void
 close_fd(gpointer fd)
@@ -38,18 +39,30 @@ tree_close(struct tree *tree)
     sw_close(&tree->hidden_fd);
 }
 
-static gboolean
-sync_one(gpointer inode, gpointer fd, gpointer tree)
+static void
+sync_one(gpointer fd, gpointer error)
 {
-    if (fsync(GPOINTER_TO_INT(fd)) < 0)
-        ((struct tree *)tree)->sync_error = sw_check(-1);
-    return TRUE;
+    if (fsync(*(int *)fd) < 0)
+        g_atomic_int_set((int *)error, sw_check(-1));
 }
 
+/* All at once, so that the PFS's latency is paid once. */
 int
 tree_sync(struct tree *tree)
 {
-    g_hash_table_foreach_remove(tree->unsynced, sync_one, tree);
+    GThreadPool *pool = g_thread_pool_new(sync_one, &tree->sync_error, SYNC_THREADS, FALSE, NULL);
+    int fds[MAX_UNSYNCED];
+    size_t count = 0;
+    GHashTableIter each;
+    gpointer fd;
+
+    for (g_hash_table_iter_init(&each, tree->unsynced); g_hash_table_iter_next(&each, NULL, &fd);
+         count++) {
+        fds[count] = GPOINTER_TO_INT(fd);
+        g_thread_pool_push(pool, &fds[count], NULL);
+    }
+    g_thread_pool_free(pool, FALSE, TRUE);
+    g_hash_table_remove_all(tree->unsynced);
     return tree->sync_error;
 }
 
