@@ -80,7 +80,10 @@ class Model:
             refresh()
             run("spillway", "drain", "--json")
         for root in [*roots, *([place("PFS") / roots[0].name] if self.has_pfs else [])]:
-            found = snapshot(root)
+            try:
+                found = snapshot(root)
+            except OSError as error:
+                return str(error)
             for name in sorted(found.keys() | expected.keys()):
                 if found.get(name) != expected.get(name):
                     return f"{root}/{name} is {found.get(name)}, and not {expected.get(name)}"

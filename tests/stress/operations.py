@@ -59,6 +59,7 @@ class Tree:
     def __init__(self, *roots: Path) -> None:
         self.roots = list(roots)
         self.handles: dict[int, int] = {}
+        self.former_parents: dict[int, set[int]] = {}  # of directories, by inode number
 
     def apply(self, step: Step) -> object:
         try:
@@ -69,7 +70,28 @@ class Tree:
     def at(self, name: str) -> Path:
         return self.roots[0] / name
 
+    def inverts(self, old: Path, new: Path) -> bool:
+        """Whether a directory would go below one that was once below it.
+
+        Stock Gluster's other clients remember the old name, see a cycle, and fail its lookups.
+        """
+        if not old.is_dir() or not new.parent.is_dir():
+            return False
+        moved = old.stat().st_ino
+        above = {
+            parent.stat().st_ino for parent in new.parents if parent.is_relative_to(self.roots[0])
+        }
+        if moved in above:
+            return False  # which fails anyway
+        for path in self.roots[0].rglob("*/"):
+            self.former_parents.setdefault(path.stat().st_ino, set()).add(path.parent.stat().st_ino)
+        while more := {up for each in above for up in self.former_parents.get(each, ())} - above:
+            above |= more
+        return moved in above
+
     def can(self, step: Step) -> bool:
+        if step[0] == "rename":
+            return not self.inverts(self.at(step[1]), self.at(step[2]))
         return step[0] not in ON_HANDLE or step[1] in self.handles
 
     def switch(self) -> None:
