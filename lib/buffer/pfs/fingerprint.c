@@ -138,6 +138,35 @@ covers(const struct sw_fingerprint *fingerprint, const struct sw_dentry *dentry)
            strstr(dentry->name, SW_PFS_CONFLICT);
 }
 
+struct search {
+    const struct stat *status;
+    const char *prefix;
+    struct sw_fingerprint *fingerprint;
+};
+
+static int
+is_matching_named(int bucket_fd, const char *name, void *context)
+{
+    const struct search *search = context;
+    size_t length = strlen(search->prefix);
+
+    return strncmp(name, search->prefix, length) == 0 && name[length] == '.' &&
+           get(bucket_fd, sw_pfs_format_path("%s", name), search->fingerprint) == 0 &&
+           sw_fingerprint_matches(search->fingerprint, search->status);
+}
+
+static int
+find_any_named(int hidden_fd, const struct stat *status, struct sw_fingerprint *fingerprint)
+{
+    struct sw_pfs_path path = path_of(status->st_ino, NULL);
+    char *slash = strrchr(path.text, '/');
+
+    *slash = '\0';
+    return sw_each_name(hidden_fd, path.text, is_matching_named,
+                        &(struct search){status, slash + 1, fingerprint})
+               ?: -ENOENT;
+}
+
 int
 sw_fingerprint_find(int hidden_fd, const struct sw_dentry *dentry, const struct stat *status,
                     struct sw_fingerprint *fingerprint)
@@ -147,8 +176,10 @@ sw_fingerprint_find(int hidden_fd, const struct sw_dentry *dentry, const struct 
 
     if (rc == 0)
         rc = covers(fingerprint, dentry) ? sw_fingerprint_matches(fingerprint, status) : -ENOENT;
-    if (!dentry || (rc != 0 && rc != -ENOENT))
+    if (rc != 0 && rc != -ENOENT)
         return rc;
+    if (!dentry)
+        return rc == 0 ? 0 : find_any_named(hidden_fd, status, fingerprint);
 
     int found = get(hidden_fd, path_of(status->st_ino, dentry), &named);
     if (found < 0)

@@ -51,7 +51,8 @@ uint64_t sw_fingerprint_name(const struct sw_dentry *dentry);
 
 /*
  * Looks for a fingerprint that covers the file with that status under that name, or with NULL under
- * any. Returns 1 if there is one and it matches; 0 if it does not match; else -ENOENT.
+ * any, which is slow. Returns 1 if there is one and it matches; 0 if it does not match; else
+ * -ENOENT.
  */
 int sw_fingerprint_find(int hidden_fd, const struct sw_dentry *dentry, const struct stat *status,
                         struct sw_fingerprint *fingerprint);

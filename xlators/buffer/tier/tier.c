@@ -6,6 +6,7 @@
 #include "xlators/buffer/tier/fops.h"
 #include "xlators/buffer/tier/import/check.h"
 #include "xlators/buffer/tier/import/create.h"
+#include "xlators/buffer/tier/import/drop.h"
 #include "xlators/buffer/tier/import/fops.h"
 #include "xlators/buffer/tier/import/inode.h"
 #include "xlators/buffer/tier/journal.h"
@@ -105,6 +106,7 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
     rc = rc < 0 ? rc : tier_clones_start(tier);
     rc = rc < 0 ? rc : tier_checks_start(tier);
     rc = rc < 0 ? rc : tier_create_clean_up(tier);
+    rc = rc < 0 ? rc : tier_drop_clean_up(tier);
     if (rc < 0)
         return rc;
     sw_timer_arm(tier->timer, 0);

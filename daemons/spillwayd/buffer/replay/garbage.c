@@ -148,6 +148,8 @@ garbage_sweep(struct tree *tree)
 {
     g_autofree char *marker = g_build_filename(tree->brick, SW_BRICK_FINGERPRINTED, NULL);
     bool has_marker = sw_brick_is_fingerprinted(tree->brick);
+
+    occupant_recover(tree);
     int rc = has_marker ? 0 : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, add_fingerprint, tree);
 
     rc = rc < 0 ? rc : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, sweep_one, tree);

@@ -140,19 +140,22 @@ clear_swap_name(const struct tree *tree)
 
     if (identify(tree, tree->hidden_fd, swap_path, NULL, &left) < 0 || left.kind == OCCUPANT_NONE)
         return swap_path;
-    if (left.kind == OCCUPANT_COPY || (!S_ISDIR(left.status.st_mode) && left.status.st_nlink > 1))
+    if (left.kind == OCCUPANT_COPY)
         (void)unlinkat(tree->hidden_fd, swap_path, 0);
     else if (sw_ensure_directory(tree->hidden_fd, SW_PFS_LOST, S_IRWXU) == 0)
         (void)renameat(tree->hidden_fd, swap_path, tree->hidden_fd, kept);
     return swap_path;
 }
 
-/* After the occupant has lost its name. It had `link_count` links with that one. */
-static void
-drop_fingerprint(const struct tree *tree, const struct occupant *occupant, nlink_t link_count)
+void
+occupant_recover(const struct tree *tree)
 {
-    if (link_count == 1)
-        sw_fingerprint_remove(tree->hidden_fd, occupant->status.st_ino);
+    g_free(clear_swap_name(tree));
+}
+
+static void
+drop_named_fingerprint(const struct tree *tree, const struct occupant *occupant)
+{
     if (sw_is_imported_gfid(occupant->gfid))
         sw_fingerprint_remove_named(tree->hidden_fd, occupant->status.st_ino, &occupant->dentry,
                                     occupant->gfid);
@@ -167,8 +170,10 @@ discard(const struct tree *tree, const char *swap_path, const struct occupant *o
     if (fstatat(tree->hidden_fd, swap_path, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
         !is_same(&found, &occupant->status))
         return false;
-    drop_fingerprint(tree, occupant, found.st_nlink);
+    if (found.st_nlink == 1) /* before another file can get the number */
+        sw_fingerprint_remove(tree->hidden_fd, found.st_ino);
     (void)unlinkat(tree->hidden_fd, swap_path, 0);
+    drop_named_fingerprint(tree, occupant);
     return true;
 }
 
@@ -189,11 +194,13 @@ occupant_replace(struct tree *tree, int parent_fd, const char *name,
         rc = rc < 0 ? rc : -EAGAIN;
     } else if (rc == -EINVAL) { /* Lustre and NFS cannot exchange names */
         rc = sw_check(renameat(tree->hidden_fd, swap_path, parent_fd, name));
+        if (rc == 0 && occupant->status.st_nlink == 1)
+            sw_fingerprint_remove(tree->hidden_fd, occupant->status.st_ino);
         if (rc == 0)
-            drop_fingerprint(tree, occupant, occupant->status.st_nlink);
+            drop_named_fingerprint(tree, occupant);
     }
     if (rc < 0)
-        g_free(clear_swap_name(tree));
+        occupant_recover(tree);
     return rc == -ENOENT ? -EAGAIN : rc;
 }
 
@@ -209,9 +216,9 @@ occupant_remove(struct tree *tree, int parent_fd, const char *name, const struct
         rc = sw_check(unlinkat(parent_fd, name, 0));
     else if (rc == 0 && !discard(tree, swap_path, occupant))
         rc = -EAGAIN;
-    if (rc == -EAGAIN) {
-        (void)sw_check(linkat(tree->hidden_fd, swap_path, parent_fd, name, 0));
-        g_free(clear_swap_name(tree));
-    }
+    if (rc == -EAGAIN && linkat(tree->hidden_fd, swap_path, parent_fd, name, 0) == 0)
+        (void)unlinkat(tree->hidden_fd, swap_path, 0);
+    else if (rc == -EAGAIN)
+        occupant_recover(tree);
     return rc == -ENOENT ? 0 : rc;
 }

@@ -119,6 +119,9 @@ int occupant_replace(struct tree *tree, int parent_fd, const char *name,
 int occupant_remove(struct tree *tree, int parent_fd, const char *name,
                     const struct occupant *occupant);
 
+/* Deals with what a crash in those two has left, while its fingerprint is still there. */
+void occupant_recover(const struct tree *tree);
+
 /* directories.c: these need the exclusive lock. */
 int directory_open(struct tree *tree, struct sw_gfid directory); /* makes it if need be */
 int directory_vacate(struct tree *tree, int parent_fd, const struct sw_dentry *dentry);

@@ -8,6 +8,9 @@
 #include "xlators/buffer/tier/import/revalidate.h"
 #include "xlators/buffer/tier/journal.h"
 
+/* Names the files whose fingerprints may be gone, although they are still in the volume. */
+#define LEAVING SW_BRICK_STATE "/leaving"
+
 static enum sw_drop_reason
 reason_of(dict_t *xdata)
 {
@@ -52,9 +55,65 @@ is_in_use(struct tier *tier, inode_t *inode, inode_t *parent, enum sw_drop_reaso
                        sw_is_pinned(sw_brick_handle(tier->self.brick, gfid).path, gfid));
 }
 
+static int
+open_marks(const struct tier *tier)
+{
+    char path[PATH_MAX];
+    int rc = sw_format(path, sizeof(path), "%s/" LEAVING, tier->self.brick);
+
+    return rc < 0 ? rc : sw_open_subdirectory(AT_FDCWD, path);
+}
+
+static int
+mark_leaving(const struct tier *tier, struct sw_gfid gfid)
+{
+    SW_AUTO_FD fd = open_marks(tier);
+    int rc = fd < 0 ? fd : sw_check(symlinkat("1", fd, sw_gfid_text(gfid).text));
+
+    /* A brick that is out of inodes must still let files go. */
+    return rc == -ENOSPC ? 0 : rc < 0 && rc != -EEXIST ? rc : sw_check(fsync(fd));
+}
+
+/* If the file has stayed, the replayer gives it its fingerprint again. */
+static int
+end_leaving(int directory_fd, const char *name, void *context)
+{
+    struct tier *tier = context;
+    struct sw_journal_entry entry = {SW_JOURNAL_SHOW};
+    struct stat status;
+    int rc = 0;
+
+    if (fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        sw_gfid_parse(name, &entry.gfid) &&
+        sw_brick_kind(tier->self.brick, entry.gfid, &status) != SW_KIND_GONE) {
+        tier_journal_lock_shared(tier);
+        rc = tier_journal_append(tier, &entry);
+        tier_journal_unlock(tier);
+    }
+    if (rc == 0)
+        (void)unlinkat(directory_fd, name, 0);
+    return 0;
+}
+
+static void
+end_leaving_of(struct tier *tier, struct sw_gfid gfid)
+{
+    SW_AUTO_FD fd = open_marks(tier);
+
+    (void)end_leaving(fd, sw_gfid_text(gfid).text, tier);
+}
+
+int
+tier_drop_clean_up(struct tier *tier)
+{
+    SW_AUTO_FD fd = sw_brick_open_directory(tier->self.brick, LEAVING);
+
+    return fd < 0 ? fd : sw_each_name(fd, ".", end_leaving, tier);
+}
+
 /* A forgotten file loses its fingerprint first, so that its name can be imported again at once. */
 static int
-check_drop(struct tier_check *check)
+drop_fingerprint(struct tier_check *check)
 {
     struct tier *tier = check->tier;
     struct sw_volume_object object;
@@ -70,8 +129,42 @@ check_drop(struct tier_check *check)
     if (rc < 0 || (rc != SW_OTHER_OBJECT && (check->flags == SW_DROP_CHANGED ||
                                              tier_was_never_shown(tier, hidden_fd, check->gfid))))
         return rc < 0 ? rc : -EBUSY;
+    if (rc != SW_OTHER_OBJECT && (rc = mark_leaving(tier, check->gfid)) < 0)
+        return rc;
     if (check->flags != SW_DROP_CHANGED || object.status.st_nlink <= 2) /* the handle is one link */
         sw_fingerprint_drop(&tier->pfs, hidden_fd, check->gfid, record.copy_id, &check->dentry);
+    return 0;
+}
+
+static int
+check_drop(struct tier_check *check)
+{
+    int rc = drop_fingerprint(check);
+
+    if (rc < 0) /* it may have lost another name already */
+        end_leaving_of(check->tier, check->gfid);
+    return rc;
+}
+
+static nlink_t
+link_count(const struct tier *tier, struct sw_gfid gfid)
+{
+    struct stat status;
+
+    return lstat(sw_brick_handle(tier->self.brick, gfid).path, &status) == 0 ? status.st_nlink : 0;
+}
+
+/* storage/posix answers on this thread. The mark stays while the file's other names follow. */
+static int
+unlink_checked(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, dict_t *xdata)
+{
+    struct sw_gfid gfid = sw_gfid_from(loc->inode->gfid);
+    nlink_t before = link_count(this->private, gfid);
+
+    tier_unlink(frame, this, loc, flags, xdata);
+    nlink_t after = link_count(this->private, gfid);
+    if (after == 0 || after >= before)
+        end_leaving_of(this->private, gfid);
     return 0;
 }
 
@@ -88,7 +181,7 @@ tier_drop_file(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, dict_
     if (tier_is_imported(this->private, loc->inode) || is_link_file(this->private, loc->inode) ||
         sw_dentry_set(&check.dentry, sw_gfid_from(loc->parent->gfid), loc->name) < 0)
         return tier_unlink(frame, this, loc, flags, xdata);
-    return TIER_HOLD(check, unlink, tier_unlink, loc, flags, xdata);
+    return TIER_HOLD(check, unlink, unlink_checked, loc, flags, xdata);
 }
 
 static int

@@ -13,4 +13,7 @@ SW_FOP(unlink) tier_drop_file;
 /* The last test, with the journal lock exclusively. If it passes, a file takes no more changes. */
 int tier_drop_begin(struct tier *tier, const loc_t *loc, dict_t *xdata);
 
+/* When the brick starts: undoes the drops that a crash has interrupted. */
+int tier_drop_clean_up(struct tier *tier);
+
 #endif
