@@ -66,7 +66,7 @@ int
 mover_connect(struct mover *mover)
 {
     if (!mover->volume)
-        mover->volume = sw_gluster_connect(mover->self.volume);
+        mover->volume = sw_gluster_connect(mover->self.volume, false);
     return mover->volume ? 0 : -ENOTCONN;
 }
 

@@ -21,7 +21,7 @@ volume(void)
     static glfs_t *connected;
 
     if (!connected)
-        connected = sw_gluster_connect(builder.first_report.volume);
+        connected = sw_gluster_connect(builder.first_report.volume, false);
     return connected;
 }
 

@@ -28,11 +28,12 @@ sw_gluster_context(void)
 }
 
 glfs_t *
-sw_gluster_connect(const char *volume)
+sw_gluster_connect(const char *volume, bool asks_all_bricks)
 {
     glfs_t *fs = glfs_new(volume);
 
     if (fs && glfs_set_volfile_server(fs, "unix", GLUSTERD_SOCKET, 0) == 0 &&
+        (!asks_all_bricks || glfs_set_xlator_option(fs, "*-dht", "lookup-optimize", "off") == 0) &&
         glfs_set_logging(fs, "/dev/null", 0) == 0 && glfs_init(fs) == 0)
         return fs;
     if (fs)

@@ -121,17 +121,18 @@ map(const struct place *parent, const struct sw_dentry *dentry,
 }
 
 /*
- * A lookup asks only the name's own brick, and a new or emptied one lacks the directories of the
- * others. -ENOENT if none has this one.
+ * A listing takes a directory from its name's own brick, which may be new, or have lost it in a
+ * power failure. The importer's lookup has DHT make it there. -ENOENT if no brick has it.
  */
 static int
 heal(const struct place *place, const char *name, struct sw_gfid gfid)
 {
-    const struct volume *volume = place->session->volume;
     AUTO_ENTRY directory = {0};
-    int rc = gf_uuid_is_null(gfid.bytes) ? -ENOENT : volume_find(volume, gfid, &directory);
+    int rc = gf_uuid_is_null(gfid.bytes)
+                 ? -ENOENT
+                 : volume_look_up(place->session->volume, place->directory, name, &directory);
 
-    return rc < 0 ? rc : volume_heal(volume, &directory, place->directory, name) == 0;
+    return rc < 0 ? rc : true;
 }
 
 int

@@ -22,7 +22,7 @@ connect_on_first_use(void)
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (!client && pthread_setname_np(pthread_self(), SW_IMPORTER_NAME) == 0)
-        client = sw_gluster_connect(self.volume);
+        client = sw_gluster_connect(self.volume, true);
     return client;
 }
 

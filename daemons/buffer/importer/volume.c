@@ -118,22 +118,6 @@ volume_look_up(const struct volume *volume, const struct entry *parent, const ch
     return rc < 0 ? rc : look_up(volume, entry);
 }
 
-/* With an inode that DHT knows as a directory's, the lookup goes to all bricks. */
-int
-volume_heal(const struct volume *volume, const struct entry *directory, const struct entry *parent,
-            const char *name)
-{
-    AUTO_ENTRY named = {0};
-    int rc = locate(parent, name, &named.loc);
-    if (rc < 0)
-        return rc;
-
-    inode_unref(named.loc.inode);
-    named.loc.inode = inode_ref(directory->loc.inode);
-    gf_uuid_copy(named.loc.gfid, directory->object.gfid.bytes);
-    return look_up(volume, &named);
-}
-
 int
 volume_create(const struct volume *volume, const struct entry *parent, const char *name,
               struct sw_gfid gfid, const struct sw_attributes *attributes, const char *target)

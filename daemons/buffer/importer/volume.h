@@ -40,10 +40,6 @@ int volume_find(const struct volume *volume, struct sw_gfid gfid, struct entry *
 int volume_look_up(const struct volume *volume, const struct entry *parent, const char *name,
                    struct entry *entry);
 
-/* Has DHT make a directory on the bricks that lack it, if the others have it under that name. */
-int volume_heal(const struct volume *volume, const struct entry *directory,
-                const struct entry *parent, const char *name);
-
 /* Gives a directory, or a file or link with no bytes on the SSD, the attributes. */
 int volume_create(const struct volume *volume, const struct entry *parent, const char *name,
                   struct sw_gfid gfid, const struct sw_attributes *attributes, const char *target);

@@ -325,6 +325,21 @@ melt() {
     "$SOURCE_ROOT/scripts/trial" model --shared --seed 7 --operations 2000
 }
 
+@test "a directory that its own brick has lost in a power failure is shown again" {
+    local name gfid
+    for name in {1..12}; do put_on_pfs "$name/f" 1; done
+    ls "$M"
+    lab kill brick 1
+    for name in {1..12}; do
+        gfid=$(find /run/lab/brick1/data/.glusterfs -lname "*/$(gfid_of "$M")/$name")
+        rm -d "$gfid" "/run/lab/brick1/data/${M##*/}/$name"
+    done
+    lab start brick 1
+    lab remount
+    for name in {1..6}; do eventually cmp "$REF/$name/f" "$M/$name/f"; done
+    diff -r "$REF" "$M2"
+}
+
 @test "a name that DHT puts on another brick is listed once" {
     local -r ballast=/run/lab/brick1/ballast
     spillway drain
