@@ -133,6 +133,7 @@ struct search {
     int hidden_fd;
     int fd;
     struct stat status;
+    bool syncs;
 };
 
 static int
@@ -239,7 +240,9 @@ add_fingerprint(const struct sw_dentry *dentry, void *context)
                                : sw_fingerprint_put_named(search->hidden_fd, search->status.st_ino,
                                                           dentry, &fingerprint);
 
-    return bucket_fd >= 0 || has_fingerprint(dentry, context) ? 0 : bucket_fd;
+    if (bucket_fd >= 0)
+        return search->syncs ? sw_check(fsync(bucket_fd)) : 0;
+    return has_fingerprint(dentry, context) ? 0 : bucket_fd;
 }
 
 static int
@@ -255,17 +258,21 @@ add_hidden_link(const struct search *search)
 
 int
 sw_foreign_file_adopt(const struct sw_pfs *pfs, const char *brick, struct sw_gfid gfid,
-                      struct stat *status)
+                      bool for_removal, struct stat *status)
 {
     SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
     struct search search = {pfs, brick, gfid, hidden_fd, -1};
     SW_AUTO_FD fd = find(&search);
+
+    search.syncs = !for_removal || search.status.st_nlink > 1;
     int rc = fd < 0 ? fd : sw_brick_each_dentry(brick, gfid, add_fingerprint, &search);
 
     if (rc == 0 && (rc = add_hidden_link(&search)) == -ENOENT) {
         rc = sw_pfs_make_bucket(pfs, hidden_fd, gfid);
         rc = rc < 0 ? rc : add_hidden_link(&search);
     }
+    if (rc == 0 && search.syncs)
+        rc = sw_copy_sync_name(pfs, gfid);
     *status = search.status;
     return rc == -ENOENT ? -ESTALE : rc;
 }

@@ -59,8 +59,9 @@ int sw_foreign_file_open(const struct sw_pfs *pfs, const char *brick, struct sw_
 bool sw_foreign_file_has_fingerprint(const struct sw_pfs *pfs, const char *brick,
                                      struct sw_gfid gfid, const struct stat *status);
 
-/* Gives it a hidden link and fingerprints, so that the replayer may change it. Syncs nothing. */
+/* Gives it a hidden link and fingerprints, so that the replayer may change it. They are synced,
+ * unless they are `for_removal` of its only name: without them, its gfid still identifies it. */
 int sw_foreign_file_adopt(const struct sw_pfs *pfs, const char *brick, struct sw_gfid gfid,
-                          struct stat *status);
+                          bool for_removal, struct stat *status);
 
 #endif

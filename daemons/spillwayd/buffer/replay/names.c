@@ -1,6 +1,7 @@
 /* Shows and hides files. A visible name is one more hard link to the file's hidden copy. */
 #include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
+#include "lib/buffer/pfs/foreign_file.h"
 #include "lib/buffer/policy/checkpoint_names.h"
 
 #include <fcntl.h>
@@ -19,7 +20,10 @@ remove_if_own(struct tree *tree, int parent_fd, struct sw_dentry dentry, struct 
         struct occupant occupant;
 
         rc = occupant_identify(tree, parent_fd, &dentry, &occupant);
-        if (rc == 0 && occupant.kind == OCCUPANT_COPY && sw_gfid_equal(occupant.gfid, gfid))
+        /* A power failure may have undone its adoption. */
+        if (rc == 0 && occupant.kind == OCCUPANT_FOREIGN && sw_is_imported_gfid(gfid))
+            occupant.gfid = sw_foreign_file_gfid(tree->pfs, &dentry, &occupant.status);
+        if (rc == 0 && !S_ISDIR(occupant.status.st_mode) && sw_gfid_equal(occupant.gfid, gfid))
             rc = occupant_remove(tree, parent_fd, dentry.name, &occupant);
     }
     return rc;

@@ -18,5 +18,6 @@ int tier_adopt_file(struct tier_file *file);
 /* Does nothing for an object that is not imported. After -ESTALE, its next lookup revalidates it.
  */
 int tier_adopt(const struct tier_check *check, inode_t *inode);
+int tier_adopt_for_removal(const struct tier_check *check, inode_t *inode);
 
 #endif

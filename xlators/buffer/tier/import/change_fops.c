@@ -40,7 +40,7 @@ adopt(struct tier_check *check)
 static int
 adopt_or_remove(struct tier_check *check)
 {
-    int rc = tier_adopt(check, check->inode);
+    int rc = tier_adopt_for_removal(check, check->inode);
     if (rc != -ENOSPC && rc != -EDQUOT)
         return rc;
 
