@@ -300,16 +300,6 @@ recall(const struct claim *claim)
     return rc;
 }
 
-static int
-journal(struct tier *tier, enum sw_journal_entry_kind kind, struct sw_gfid gfid, uint64_t copy_id)
-{
-    tier_journal_lock_shared(tier);
-    int rc = tier_journal_append(
-        tier, &(struct sw_journal_entry){.kind = kind, .gfid = gfid, .copy_id = copy_id});
-    tier_journal_unlock(tier);
-    return rc;
-}
-
 /* In doubt a copy counts as used: a leaked copy can be collected later, and a lost one cannot. */
 static struct sw_use
 use_of(struct tier *tier, struct sw_gfid gfid, uint64_t id)
@@ -450,9 +440,9 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
         reply->use.used = tier_pending_has(tier->pending, request->gfid);
         return 0;
     case SW_OP_SHOW:
-        return journal(tier, SW_JOURNAL_SHOW, request->gfid, 0);
+        return tier_journal_ask_replayer(tier, SW_JOURNAL_SHOW, request->gfid, 0);
     case SW_OP_COLLECT:
-        return journal(tier, SW_JOURNAL_GARBAGE, request->gfid, request->copy_id);
+        return tier_journal_ask_replayer(tier, SW_JOURNAL_GARBAGE, request->gfid, request->copy_id);
     case SW_OP_FREEZE:
         tier->frozen = request->flag;
         return request->flag && tier->offloading > 0 ? -EAGAIN : 0;

@@ -164,3 +164,14 @@ tier_journal_garbage(struct tier *tier, struct sw_gfid gfid, uint64_t copy_id)
 
     return copy_id == 0 || copy_id == SW_IMPORTED_COPY_ID ? 0 : tier_journal_append(tier, &entry);
 }
+
+int
+tier_journal_ask_replayer(struct tier *tier, enum sw_journal_entry_kind kind, struct sw_gfid gfid,
+                          uint64_t copy_id)
+{
+    tier_journal_lock_shared(tier);
+    int rc = tier_journal_append(
+        tier, &(struct sw_journal_entry){.kind = kind, .gfid = gfid, .copy_id = copy_id});
+    tier_journal_unlock(tier);
+    return rc;
+}

@@ -30,4 +30,8 @@ int tier_journal_append(struct tier *tier, const struct sw_journal_entry *entry)
  */
 int tier_journal_garbage(struct tier *tier, struct sw_gfid gfid, uint64_t copy_id);
 
+/* Appends an entry that goes with no change on the brick. Takes the lock itself. */
+int tier_journal_ask_replayer(struct tier *tier, enum sw_journal_entry_kind kind,
+                              struct sw_gfid gfid, uint64_t copy_id);
+
 #endif

@@ -79,17 +79,14 @@ static int
 end_leaving(int directory_fd, const char *name, void *context)
 {
     struct tier *tier = context;
-    struct sw_journal_entry entry = {SW_JOURNAL_SHOW};
+    struct sw_gfid gfid;
     struct stat status;
     int rc = 0;
 
     if (fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        sw_gfid_parse(name, &entry.gfid) &&
-        sw_brick_kind(tier->self.brick, entry.gfid, &status) != SW_KIND_GONE) {
-        tier_journal_lock_shared(tier);
-        rc = tier_journal_append(tier, &entry);
-        tier_journal_unlock(tier);
-    }
+        sw_gfid_parse(name, &gfid) &&
+        sw_brick_kind(tier->self.brick, gfid, &status) != SW_KIND_GONE)
+        rc = tier_journal_ask_replayer(tier, SW_JOURNAL_SHOW, gfid, 0);
     if (rc == 0)
         (void)unlinkat(directory_fd, name, 0);
     return 0;
