@@ -145,7 +145,7 @@ import_directory(const struct place *place, const struct sw_dentry *dentry, int 
     int rc = lock_fd < 0 ? lock_fd : is_foreign(session, fd, 0, &gfid);
 
     /* It would get another gfid, under which the files that are yet to go would be imported. */
-    if (rc > 0 && !sw_is_imported_gfid(gfid) &&
+    if (rc > 0 && !gf_uuid_is_null(gfid.bytes) && !sw_is_imported_gfid(gfid) &&
         (rc = sw_awaits_removal(session->pfs, session->hidden_fd, place->pfs_fd, dentry)) >= 0)
         rc = !rc;
     sw_close(&lock_fd);

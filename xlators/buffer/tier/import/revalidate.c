@@ -103,11 +103,10 @@ tier_is_foreign(struct tier *tier, int hidden_fd, const struct sw_dentry *dentry
     if (sw_foreign_name_is_reserved(dentry))
         return false;
     /* A power failure may have undone the adoption of a file that the volume has removed. */
+    if (!S_ISDIR(status->st_mode) && status->st_nlink == 1)
+        return !tier_pending_has(tier->pending, sw_foreign_file_gfid(&tier->pfs, dentry, status));
     if (!S_ISDIR(status->st_mode))
-        return tier_pending_has(tier->pending, sw_foreign_file_gfid(&tier->pfs, dentry, status)) &&
-                       status->st_nlink == 1
-                   ? false
-                   : sw_foreign_file_is(&tier->pfs, hidden_fd, dentry, status);
+        return sw_foreign_file_is(&tier->pfs, hidden_fd, dentry, status);
     return sw_directory_map_gfid_of(hidden_fd, status->st_ino, &gfid) < 0 ||
            (sw_brick_kind(tier->self.brick, gfid, &handle) == SW_KIND_GONE &&
             !tier_pending_has(tier->pending, gfid));
