@@ -13,6 +13,15 @@ imports_a_link_file() {
     [[ -n $(find /run/lab/brick1/data/"${M##*/}" -type f -perm -1000) ]]
 }
 
+# leave_inodes COUNT: for imports, on each brick.
+leave_inodes() {
+    local brick
+    for brick in $SPILLWAY_BRICKS; do
+        mkdir "$brick/../ballast"
+        (cd "$brick/../ballast" && seq $(($(stat -f -c %d .) - $(stat -f -c %c .) / 20 - $1)) | xargs touch)
+    done
+}
+
 has_no_subdirectories() {
     [[ -z $(find /run/lab/brick0/data/"${M##*/}" -mindepth 2 -type d) ]]
 }
@@ -264,10 +273,7 @@ has_no_subdirectories() {
     mkdir "$P"/d{1..16}
     for brick in {1..16}; do (cd "$P/d$brick" && seq 200 | xargs touch); done
     echo last >"$P/d1/1"
-    for brick in $SPILLWAY_BRICKS; do
-        mkdir "$brick/../ballast"
-        (cd "$brick/../ballast" && seq $(($(stat -f -c %d .) - $(stat -f -c %c .) / 20 - 2000)) | xargs touch)
-    done
+    leave_inodes 2000
     local -r found=$(find "$M" -type f | wc -l) first=$(<"$M2/d1/1")
     run put own 1K
     for brick in $SPILLWAY_BRICKS; do rm -r "$brick/../ballast"; done
@@ -283,10 +289,7 @@ has_no_subdirectories() {
     spillway drain
     mkdir -p "$P"/d{1..20}/{1..20}
     touch "$P"/d{1..20}/{1..20}/{a,b,c}
-    for brick in $SPILLWAY_BRICKS; do
-        mkdir "$brick/../ballast"
-        (cd "$brick/../ballast" && seq $(($(stat -f -c %d .) - $(stat -f -c %c .) / 20 - 1200)) | xargs touch)
-    done
+    leave_inodes 1200
     for mount in "$M" "$M2"; do
         (cd "$mount" && find . 2>&1 | sort >"$REF/${#listers[@]}") 3>&- &
         listers+=($!)
