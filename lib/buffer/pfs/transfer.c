@@ -118,7 +118,8 @@ move(void *argument)
     struct buffer *buffer = argument;
     const struct walk *walk = buffer->walk;
 
-    buffer->rc = load(buffer);
+    if (walk->source)
+        buffer->rc = load(buffer);
     if (buffer->rc == 0 && (walk->target_fd >= 0 || walk->sink))
         buffer->rc = write_extents(walk, buffer->bytes, buffer->start, buffer->end);
     if (buffer->rc == 0 && walk->summed)
@@ -152,6 +153,12 @@ process(const struct walk *walk, struct buffer *buffer, uint64_t start, uint64_t
     buffer->start = start;
     buffer->end = end;
 
+    /*
+     * A brick is read one buffer at a time. A throttled read holds the inode's lock, so a rename or
+     * a write of the file would wait for all the reads that are in flight.
+     */
+    if (buffer->rc == 0 && !walk->source)
+        buffer->rc = load(buffer);
     if (buffer->rc < 0)
         return buffer->rc;
     buffer->has_thread = walk->overlaps && pthread_create(&buffer->thread, NULL, move, buffer) == 0;

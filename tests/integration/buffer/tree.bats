@@ -130,6 +130,7 @@ start_slow_demotion() {
     start_slow_demotion d/f
     mv "$M/d/f" "$M/d/g"
     mv "$M/d" "$M/e"
+    is dirty "$M/e/g" # the renames did not wait for the demotion
     spillway throttle unlimited
     wait "$DRAIN"
     [ "$(cd "$P" && find . -type f)" = ./e/g ]
