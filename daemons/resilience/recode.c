@@ -313,6 +313,8 @@ recode_strerror(int rc)
         return "its map on a replica is damaged";
     case ENOTCONN:
         return "a brick went down";
+    case ENOLINK:
+        return "a replica cannot be reached, so its map was not checked";
     default:
         return g_strerror(-rc);
     }

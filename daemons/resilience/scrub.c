@@ -21,7 +21,11 @@ scrub_slots(const struct lease_batch *batch, struct sw_gfid gfid, uint32_t chunk
         batch->topology, &(struct sw_message){.op = SW_MSG_DESCRIBE, .gfid = gfid, .chunk = chunk},
         calls);
 
+    if (count < batch->topology->membership.replicas)
+        counts->error = -ENOLINK;
     for (unsigned i = 0; i < count; i++) {
+        if (calls[i].message.error == -ENOTCONN)
+            counts->error = -ENOLINK;
         if (calls[i].message.error != -EBADMSG)
             continue;
         int rc = recode_repair_slot(calls[i].to, gfid, chunk);

@@ -39,6 +39,18 @@ has_no_map() {
     for first in 0 1; do diff -r -x .new "$(lab replica $first)/${M##*/}" "$REF"; done
 }
 
+@test "a scrub says so when it cannot reach a replica" {
+    local second
+    put f 1K
+    spillway scrub "$M/f"
+    second=$(replicas_of "$M/f" | tail -n 1)
+    lab kill brick "$second"
+    run -1 spillway scrub "$M/f"
+    [[ $output == *'a replica cannot be reached'* ]]
+    lab start brick "$second"
+    eventually spillway scrub "$M/f"
+}
+
 @test "a call that is forbidden, or that fails, changes neither bytes nor map" {
     local before map
     put f 5M
