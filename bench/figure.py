@@ -11,7 +11,10 @@ Result = TypeVar("Result")
 
 @dataclass
 class Figure:
-    """Ratios whose median should lie in [low, high], and the measurements behind them."""
+    """Values whose median should lie in [low, high].
+
+    With `samples`, they are ratios of those measurements. Without, the name says what they are.
+    """
 
     name: str
     ratios: list[float]
@@ -41,10 +44,11 @@ class Figure:
         medians = ", ".join(
             f"{name} {statistics.median(v):.4g}" for name, v in self.samples.items()
         )
+        times = "x" if self.samples else ""
         lines = [
-            f"  {self.name:36} {statistics.median(self.ratios):.2f}x"
+            f"  {self.name:36} {statistics.median(self.ratios):.2f}{times}"
             f" ({min(self.ratios):.2f} to {max(self.ratios):.2f}){verdict}",
-            f"{medians} {self.unit}",
+            *([f"{medians} {self.unit}"] if self.samples else []),
             *self.note.splitlines(),
         ]
         return f"\n  {'':36} ".join(lines)
