@@ -133,6 +133,7 @@ start_slow_demotion() {
     is dirty "$M/e/g" # the renames did not wait for the demotion
     spillway throttle unlimited
     wait "$DRAIN"
+    spillway drain # the first began before the renames
     [ "$(cd "$P" && find . -type f)" = ./e/g ]
     cmp "$REF/d/f" "$P/e/g"
 }
