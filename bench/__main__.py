@@ -34,6 +34,8 @@ LABS = (
         ("checkpoints", f"{rate} MiB/s brick", 3, f"{FAST} --brick-bandwidth {rate}M")
         for rate in (500, 750)
     ),
+    ("checkpoints", "remote brick in memory", 5, f"{FAST} --remote-clients"),
+    ("restarts", "brick in memory", 9, FAST),
     (
         "peers",
         "100 MiB/s SSD, 45 MiB/s PFS",

@@ -15,7 +15,7 @@ FILE_BYTES = 100 * MIB
 BURST_GAP_SECONDS = 1.2  # so that the next round is a new burst
 
 
-def collide(mount: Path, direct: bool) -> list[float]:
+def collide(mount: Path, direct: bool, preload: bool) -> list[float]:
     """Each job has a file on each brick. Returns the jobs' times, shortest first."""
     directories = [mount / f"job{job}" for job in range(JOBS)]
     arguments = []
@@ -35,6 +35,7 @@ def collide(mount: Path, direct: bool) -> list[float]:
         "--create_on_open=1",
         "--end_fsync=1",
         *arguments,
+        preload=preload,
     )
     for directory in directories:
         shutil.rmtree(directory)
@@ -48,12 +49,12 @@ def collide(mount: Path, direct: bool) -> list[float]:
 
 def collisions(rounds: int) -> Iterator[Figure]:
     total = JOBS * len(bricks()) * FILE_BYTES / MIB
-    for kind in ("direct", "buffered"):
+    for kind in ("direct", "buffered", "preloaded"):
         mounts = {"spillway": "MOUNT", "stock": "STOCK_MOUNT"}
         times = interleave(
             rounds,
             {
-                name: partial(collide, place(mount), kind == "direct")
+                name: partial(collide, place(mount), kind == "direct", (kind, name) == ("preloaded", "spillway"))
                 for name, mount in mounts.items()
             },
         )

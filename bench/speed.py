@@ -1,4 +1,4 @@
-"""What the data path costs: checkpoints and demotion."""
+"""What the data path costs: checkpoints, restarts and demotion."""
 
 import os
 import shutil
@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from .figure import Figure, against, interleave
+from .figure import Figure, Samples, against, interleave
 from .lab import MIB, break_in_devices, bricks, drop_caches, fio, place, run
 
 WRITERS = 4
 WRITER_BYTES = 128 * MIB
 LARGE_FILE_BYTES = 1024 * MIB
+ALIGNED = "--iomem_align=4096"  # fio aligns its buffers only for direct I/O
 
 
 def timed(action: Callable[[], object]) -> float:
@@ -21,7 +22,7 @@ def timed(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def checkpoint(root: Path, shared: bool, *, preload: bool = False, direct: bool = False) -> float:
+def checkpoint(root: Path, shared: bool, *options: str, preload: bool = False) -> float:
     """MiB/s, from the first open to the last fsync. A shared file has a region for each writer."""
     directory = root / "work"
     directory.mkdir()
@@ -31,7 +32,7 @@ def checkpoint(root: Path, shared: bool, *, preload: bool = False, direct: bool 
     job = fio(
         *("--name=rank", f"--directory={directory}", f"--numjobs={WRITERS}", "--rw=write"),
         *(f"--size={WRITER_BYTES}", "--bs=1M", "--fallocate=none", "--create_on_open=1"),
-        *("--end_fsync=1", f"--direct={direct:d}", "--zero_buffers"),
+        *("--end_fsync=1", "--zero_buffers", *options),
         *(("--filename=all", f"--offset_increment={WRITER_BYTES}") if shared else ()),
         preload=preload,
     )
@@ -40,10 +41,15 @@ def checkpoint(root: Path, shared: bool, *, preload: bool = False, direct: bool 
     return float(job["write"]["bw_bytes"]) / MIB
 
 
-def repeated(root: Path, shared: bool, *, preload: bool = False) -> float:
+def repeated(root: Path, shared: bool, *options: str, preload: bool = False) -> float:
     """The second of two. A virtual machine hands idle pages back, and is slow to get them again."""
-    checkpoint(root, shared, preload=preload)
-    return checkpoint(root, shared, preload=preload)
+    checkpoint(root, shared, *options, preload=preload)
+    return checkpoint(root, shared, *options, preload=preload)
+
+
+def aligned_over_device(name: str, samples: Samples, target: float | None) -> Figure:
+    pair = {contender: samples[contender] for contender in ("aligned", "device")}
+    return against(f"{name}, aligned, over device", pair, "device", target, "MiB/s")
 
 
 def checkpoints(rounds: int) -> Iterator[Figure]:
@@ -53,23 +59,58 @@ def checkpoints(rounds: int) -> Iterator[Figure]:
     run("lab", "remount")
     break_in_devices()
     device = place("MOUNT").with_name("stock-brick0")
-    targets = {0: {"stock": 1.5, "mount": 1.3}, 500 * MIB: {"device": 0.9}}.get(
+    targets = {0: {"device": 0.85}, 500 * MIB: {"device": 0.9}}.get(
         int(os.environ["LAB_BRICK_BANDWIDTH"]), {}
     )
+    if os.environ["LAB_REMOTE"] == "1":
+        targets = {"stock": 4}
     for shared, name in ((False, "file per process"), (True, "shared file")):
         samples = interleave(
             rounds,
             {
                 "preload": partial(repeated, place("MOUNT"), shared, preload=True),
+                "aligned": partial(repeated, place("MOUNT"), shared, ALIGNED, preload=True),
                 "mount": partial(repeated, place("MOUNT"), shared),
                 "stock": partial(repeated, place("STOCK_MOUNT"), shared),
-                "device": partial(checkpoint, device, shared, direct=True),
+                "device": partial(repeated, device, shared, "--direct=1"),
                 "pfs": partial(repeated, place("PFS").with_name("pfs-device"), shared),
             },
             warm_up=False,
         )
         for other in ("stock", "mount", "device"):
             yield against(f"{name}, over {other}", samples, other, targets.get(other), "MiB/s")
+        yield aligned_over_device(name, samples, targets.get("device"))
+
+
+def restart(root: Path, *options: str, preload: bool = False) -> float:
+    """MiB/s, of files that no page cache has."""
+    directory = root / "restart"
+    arguments = ("--name=rank", f"--directory={directory}", f"--numjobs={WRITERS}", "--bs=1M")
+    arguments += (f"--size={WRITER_BYTES}",)
+    if not directory.exists():
+        directory.mkdir()
+        fio(*arguments, "--rw=write", "--end_fsync=1")
+        run("spillway", "drain")
+    for cached in (directory, *(brick / "restart" for brick in bricks())):
+        drop_caches(cached)
+    job = fio(*arguments, "--rw=read", *options, preload=preload)
+    return float(job["read"]["bw_bytes"]) / MIB
+
+
+def restarts(rounds: int) -> Iterator[Figure]:
+    break_in_devices()
+    samples = interleave(
+        rounds,
+        {
+            "preload": partial(restart, place("MOUNT"), preload=True),
+            "aligned": partial(restart, place("MOUNT"), ALIGNED, preload=True),
+            "mount": partial(restart, place("MOUNT")),
+            "device": partial(restart, place("MOUNT").with_name("stock-brick0"), "--direct=1"),
+        },
+    )
+    for other, target in (("mount", None), ("device", 0.85)):
+        yield against(f"file per process, over {other}", samples, other, target, "MiB/s")
+    yield aligned_over_device("file per process", samples, 0.85)
 
 
 def demotion(rounds: int) -> Iterator[Figure]:
@@ -125,4 +166,4 @@ def demotion(rounds: int) -> Iterator[Figure]:
         yield against(name, samples, other.__name__, low, unit)
 
 
-BENCHMARKS = (checkpoints, demotion)
+BENCHMARKS = (checkpoints, restarts, demotion)

@@ -16,6 +16,7 @@ BuildRequires:  pkgconfig(glib-2.0) >= 2.72 pkgconfig(libcgroup) >= 2.0 pkgconfi
 BuildRequires:  pkgconfig(cmocka) pkgconfig(glusterfs-api) pkgconfig(hiredis) pkgconfig(inih)
 BuildRequires:  pkgconfig(jansson) pkgconfig(openssl) pkgconfig(libisal) pkgconfig(libtirpc) pkgconfig(mount)
 BuildRequires:  pkgconfig(liburcu-bp) pkgconfig(libxml-2.0) pkgconfig(sqlite3) pkgconfig(uuid)
+BuildRequires:  pkgconfig(liburing) >= 2.3
 
 %description
 Spillway turns an SSD volume of stock GlusterFS into a burst buffer that jobs can overfill.

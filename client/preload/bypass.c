@@ -1,5 +1,8 @@
 #include "client/preload/bypass.h"
 
+#include "client/preload/deferral.h"
+#include "client/preload/gfapi_io.h"
+#include "client/preload/lease_table.h"
 #include "client/preload/pagecache.h"
 #include "client/preload/position.h"
 #include "client/preload/rangelock.h"
@@ -7,18 +10,22 @@
 #include "lib/common/units.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define DEFAULT_MIN_BYTES (512 * SW_KIB)
 #define MAX_BYTES (2 * SW_GIB - page_bytes) /* as in the kernel */
-#define STATX_FIELDS (STATX_TYPE | STATX_MODE | STATX_INO | STATX_SIZE)
+
+/* A call's ways around the mount. It has at least one. */
+struct route {
+    struct statx status;
+    struct lease *lease;
+    struct gfapi_file *gfapi;
+};
 
 static uint64_t min_bytes = UINT64_MAX;
 static uint64_t page_bytes;
@@ -72,12 +79,11 @@ is_plain(const struct transfer *transfer, const struct statx *status)
             getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY);
 }
 
-/* Uses cached attributes, so it sends no request. FUSE devices have the major number 0. */
+/* Sends no request. */
 static bool
 is_eligible(const struct transfer *transfer, struct statx *status)
 {
-    return statx(transfer->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_FIELDS, status) == 0 &&
-           S_ISREG(status->stx_mode) && status->stx_dev_major == 0 && is_plain(transfer, status) &&
+    return may_be_on_volume(transfer->fd, status) && is_plain(transfer, status) &&
            (transfer->offset != AT_POSITION || !position_may_be_shared(status));
 }
 
@@ -92,21 +98,11 @@ bypass_is_possible(const struct transfer *transfer)
     return possible;
 }
 
-/* The kernel answers a bad address with EFAULT, where libgfapi would crash. */
-static bool
-is_addressable(const struct transfer *transfer)
-{
-    uintptr_t first = sw_round_down((uintptr_t)transfer->buffer, page_bytes);
-
-    return madvise((void *)first, (uintptr_t)transfer->buffer - first + transfer->length,
-                   transfer->writes ? MADV_POPULATE_READ : MADV_POPULATE_WRITE) == 0;
-}
-
 /* Asking the mount for the size makes it send the writes that it still holds back. */
 static bool
 flush_mount(int fd, struct statx *status)
 {
-    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_FIELDS, status) == 0;
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATUS_FIELDS, status) == 0;
 }
 
 static struct transfer
@@ -131,8 +127,21 @@ add_counts(ssize_t first, ssize_t second)
     return second >= 0 ? first + second : first > 0 ? first : -1;
 }
 
+/* The brick grants nothing for bytes that are on the PFS, for instance. */
 static ssize_t
-read_range(struct gfapi_file *file, const struct transfer *transfer)
+around_mount(struct route *route, struct transfer part)
+{
+    if (route->lease && lease_transfer(route->lease, &part))
+        return (ssize_t)part.length;
+    if (!transfer_fault_in(&part))
+        return -1;
+    if (!route->gfapi)
+        route->gfapi = gfapi_io_acquire(&part, &route->status, waits_for_connection);
+    return route->gfapi ? gfapi_io_transfer(route->gfapi, &part) : -1;
+}
+
+static ssize_t
+read_range(struct route *route, const struct transfer *transfer)
 {
     uint64_t start = transfer->offset;
     uint64_t end = start + transfer->length;
@@ -143,58 +152,98 @@ read_range(struct gfapi_file *file, const struct transfer *transfer)
     ssize_t head = through_mount(part_of(transfer, start, middle));
     if (head != (ssize_t)(middle - start) || middle == end)
         return head;
-    ssize_t count = flush_mount(transfer->fd, &status) ? gfapi_io_transfer(file, &rest) : -1;
+    ssize_t count = get_status(transfer->fd, &status) ? around_mount(route, rest) : -1;
     return add_counts(head, count >= 0 ? count : through_mount(rest));
 }
 
+static uint64_t
+start_of_tail(const struct transfer *transfer)
+{
+    return sw_max(transfer->offset,
+                  sw_round_down(transfer->offset + transfer->length - 1, page_bytes));
+}
+
+/* Ends a write whose bytes from `middle` up to its tail are on the brick. */
 static ssize_t
-write_range(struct gfapi_file *file, const struct transfer *transfer)
+write_tail(struct route *route, const struct transfer *transfer, uint64_t middle)
+{
+    int fd = transfer->fd;
+    uint64_t end = transfer->offset + transfer->length;
+    uint64_t tail = start_of_tail(transfer);
+
+    if (pagecache_end(fd, middle, tail) > middle)
+        return through_mount(*transfer);
+    if (route->lease)
+        deferral_prepare(route->lease);
+    ssize_t count = through_mount(part_of(transfer, tail, end));
+    if (count < 0)
+        return -1;
+    if (pagecache_has_pages(fd, middle, tail))
+        return through_mount(*transfer);
+
+    /* Left in the cache, the tail would keep the next write of these bytes on the mount. */
+    if (route->lease || end % page_bytes == 0)
+        (void)syscall(SYS_fadvise64, fd, sw_round_down(tail, page_bytes), page_bytes,
+                      POSIX_FADV_DONTNEED);
+    if (route->lease)
+        deferral_allow(route->lease, end);
+    return (ssize_t)(tail - transfer->offset) + count;
+}
+
+static ssize_t
+write_in_three_ranges(struct route *route, const struct transfer *transfer, uint64_t kernel_size)
 {
     int fd = transfer->fd;
     uint64_t start = transfer->offset;
     uint64_t end = start + transfer->length;
-    uint64_t tail = sw_round_down(end - 1, page_bytes);
+    uint64_t tail = start_of_tail(transfer);
     struct statx status;
 
-    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_FIELDS, &status) < 0)
-        return through_mount(*transfer);
     /* The mount may still hold earlier writes to these bytes, and may answer a stat from its cache
      * without sending them. A write empties that cache, so an overwrite always has a head. */
-    bool overwrites = start < status.stx_size;
-    uint64_t middle = sw_round_up(
-        sw_max(pagecache_end(fd, start, sw_max(start, tail)), start + overwrites), page_bytes);
+    bool overwrites = start < kernel_size;
+    uint64_t middle =
+        sw_round_up(sw_max(pagecache_end(fd, start, tail), start + overwrites), page_bytes);
     if (middle >= tail)
         return through_mount(*transfer);
 
     ssize_t head = through_mount(part_of(transfer, start, middle));
     if (head != (ssize_t)(middle - start))
         return head;
-    struct transfer pages = part_of(transfer, middle, sw_round_down(end, page_bytes));
-    if ((overwrites && !flush_mount(fd, &status)) || gfapi_io_transfer(file, &pages) < 0 ||
-        pagecache_end(fd, middle, tail) > middle)
+    /* A lease writes the tail's bytes too, so that a later write cannot leave a gap before it. */
+    uint64_t middle_end = route->lease ? end : sw_round_down(end, page_bytes);
+    if ((overwrites && !flush_mount(fd, &status)) ||
+        around_mount(route, part_of(transfer, middle, middle_end)) < 0)
         return through_mount(*transfer);
-
-    ssize_t count = through_mount(part_of(transfer, tail, end));
-    if (count < 0)
-        return -1;
-    if (pagecache_has_pages(fd, middle, tail))
-        return through_mount(*transfer);
-    /* Left in the cache, the tail would keep the next write of these bytes on the mount. */
-    if (end % page_bytes == 0)
-        (void)posix_fadvise(fd, (off_t)tail, (off_t)page_bytes, POSIX_FADV_DONTNEED);
-    return (ssize_t)(tail - start) + count;
+    return write_tail(route, transfer, middle);
 }
 
 static ssize_t
-transfer_range(struct gfapi_file *file, const struct transfer *transfer, const struct statx *status)
+write_range(struct route *route, const struct transfer *transfer)
+{
+    struct lease *lease = route->lease;
+    struct statx status;
+
+    if (!get_cached_status(transfer->fd, &status))
+        return through_mount(*transfer);
+    if (lease && deferral_is_allowed(lease, transfer, &status) && lease_transfer(lease, transfer))
+        return deferral_was_observed(lease) ? write_tail(route, transfer, transfer->offset)
+                                            : (ssize_t)transfer->length;
+    if (lease)
+        deferral_prepare(lease);
+    return write_in_three_ranges(route, transfer, status.stx_size);
+}
+
+static ssize_t
+transfer_range(struct route *route, const struct transfer *transfer)
 {
     if (transfer->offset > INT64_MAX - transfer->length)
         return through_mount(*transfer);
     if (!transfer->writes)
-        return read_range(file, transfer);
+        return read_range(route, transfer);
 
-    int lock = rangelock_take(status, transfer->offset, transfer->length);
-    ssize_t count = lock >= 0 ? write_range(file, transfer) : through_mount(*transfer);
+    int lock = rangelock_take(&route->status, transfer->offset, transfer->length);
+    ssize_t count = lock >= 0 ? write_range(route, transfer) : through_mount(*transfer);
     rangelock_release(lock);
     return count;
 }
@@ -207,7 +256,7 @@ trim_read(struct transfer *transfer)
                                                       : transfer->offset;
     struct statx status;
 
-    if (offset > INT64_MAX - transfer->length || !flush_mount(transfer->fd, &status))
+    if (offset > INT64_MAX - transfer->length || !get_status(transfer->fd, &status))
         return false;
     /* With O_DIRECT the mount may refuse a part of a page. */
     if (offset + transfer->length > status.stx_size && (fcntl(transfer->fd, F_GETFL) & O_DIRECT))
@@ -216,50 +265,115 @@ trim_read(struct transfer *transfer)
     return transfer->length > 0;
 }
 
+/* Under a lease, a page fault that needs the brick could wait for the very call that caused it. */
 static bool
-make_call(struct gfapi_file *file, struct transfer *transfer, const struct statx *status,
-          ssize_t *result)
+is_safe_to_use(const struct route *route, const struct transfer *transfer)
+{
+    return !route->lease || !deferral_has_mapped_volume(&route->status) ||
+           transfer_fault_in(transfer);
+}
+
+static bool
+make_call(struct route *route, struct transfer *transfer, ssize_t *result)
 {
     bool at_position = transfer->offset == AT_POSITION;
 
-    if ((!transfer->writes && !trim_read(transfer)) || !is_addressable(transfer) ||
+    if ((!transfer->writes && !trim_read(transfer)) || !is_safe_to_use(route, transfer) ||
         (at_position && !position_claim(transfer)))
         return false;
-    *result = transfer_range(file, transfer, status);
+    *result = transfer_range(route, transfer);
     if (at_position)
         position_return_unused(transfer, *result < 0 ? 0 : (size_t)*result);
     return true;
+}
+
+static bool
+find_route(struct route *route, const struct transfer *transfer)
+{
+    *route = (struct route){0};
+    if (!is_eligible(transfer, &route->status))
+        return false;
+    route->lease = lease_table_acquire(transfer, &route->status);
+    if (!route->lease)
+        route->gfapi = gfapi_io_acquire(transfer, &route->status, waits_for_connection);
+    return route->lease || route->gfapi;
+}
+
+/* What `leave` restores. */
+struct caller {
+    int error;
+    int cancellation;
+};
+
+static struct caller
+enter(void)
+{
+    struct caller caller = {errno};
+
+    in_bypass = true;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancellation);
+    return caller;
+}
+
+static void
+leave(struct caller caller)
+{
+    pthread_setcancelstate(caller.cancellation, NULL);
+    in_bypass = false;
+    errno = caller.error;
 }
 
 bool
 bypass(struct transfer transfer, ssize_t *result)
 {
     bool at_position = transfer.offset == AT_POSITION;
-    int error = errno;
-    struct statx status;
+    struct route route;
     bool made = false;
-    int cancellation;
 
     if (in_bypass || transfer.length > SSIZE_MAX)
         return false;
     transfer.length = sw_min(transfer.length, MAX_BYTES);
     pthread_testcancel();
-    in_bypass = true;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    struct gfapi_file *file = is_eligible(&transfer, &status)
-                                  ? gfapi_io_acquire(&transfer, &status, waits_for_connection)
-                                  : NULL;
-    if (file) {
+    struct caller caller = enter();
+    if (find_route(&route, &transfer)) {
         if (at_position)
-            position_lock(&status);
-        made = make_call(file, &transfer, &status, result);
-        error = made && *result < 0 ? errno : error;
+            position_lock(&route.status);
+        made = make_call(&route, &transfer, result);
+        caller.error = made && *result < 0 ? errno : caller.error;
         if (at_position)
-            position_unlock(&status);
-        gfapi_io_release(file);
+            position_unlock(&route.status);
+        if (route.lease)
+            lease_table_release(route.lease);
+        if (route.gfapi)
+            gfapi_io_release(route.gfapi);
     }
-    pthread_setcancelstate(cancellation, NULL);
-    in_bypass = false;
-    errno = error;
+    leave(caller);
     return made;
+}
+
+void
+bypass_before_write(int fd)
+{
+    struct statx status;
+
+    if (in_bypass || lease_table_is_empty())
+        return;
+    struct caller caller = enter();
+    if ((fcntl(fd, F_GETFL) & O_APPEND) && may_be_on_volume(fd, &status) &&
+        lease_table_has_writer(&status))
+        (void)get_status(fd, &status);
+    leave(caller);
+}
+
+void
+bypass_end_leases(int fd)
+{
+    struct statx status;
+
+    if (in_bypass || lease_table_is_empty())
+        return;
+    struct caller caller = enter();
+    if (fd == ALL_FILES || may_be_on_volume(fd, &status))
+        lease_table_close(fd == ALL_FILES ? NULL : &status);
+    leave(caller);
 }

@@ -7,18 +7,7 @@
 #ifndef SW_CLIENT_PRELOAD_GFAPI_IO_H
 #define SW_CLIENT_PRELOAD_GFAPI_IO_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/stat.h>
-#include <sys/types.h>
-
-struct transfer {
-    int fd; /* the program's, through the mount */
-    bool writes;
-    char *buffer;
-    size_t length;
-    uint64_t offset;
-};
+#include "client/preload/transfer.h"
 
 struct gfapi_file;
 

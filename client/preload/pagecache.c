@@ -4,34 +4,13 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-/* It came with Linux 6.5, which is newer than some headers. */
-#ifndef SYS_cachestat
-#define SYS_cachestat (SYS_close_range + 15)
-#endif
-
-/* -1 on an older kernel, and for a user who may not write the file. */
-static int64_t
-count_pages(int fd, uint64_t from, uint64_t to)
-{
-    struct {
-        uint64_t offset, length;
-    } range = {from, to - from};
-    struct {
-        uint64_t cached, dirty, writeback, evicted, recently_evicted;
-    } pages = {0};
-
-    return from < to && syscall(SYS_cachestat, fd, &range, &pages, 0) < 0 ? -1
-                                                                          : (int64_t)pages.cached;
-}
 
 uint64_t
 pagecache_end(int fd, uint64_t from, uint64_t to)
 {
     uint64_t page_bytes = (uint64_t)getpagesize();
-    int64_t count = count_pages(fd, from, to);
+    int64_t count = sw_cached_pages(fd, from, to);
     struct statx status;
 
     if (count == 0)
@@ -48,7 +27,7 @@ pagecache_end(int fd, uint64_t from, uint64_t to)
     while (held + 1 < clear) {
         uint64_t page = held + (clear - held) / 2;
 
-        *(count_pages(fd, page * page_bytes, to) == 0 ? &clear : &held) = page;
+        *(sw_cached_pages(fd, page * page_bytes, to) == 0 ? &clear : &held) = page;
     }
     return sw_min(clear * page_bytes, to);
 }
@@ -56,5 +35,5 @@ pagecache_end(int fd, uint64_t from, uint64_t to)
 bool
 pagecache_has_pages(int fd, uint64_t from, uint64_t to)
 {
-    return count_pages(fd, from, to) > 0;
+    return sw_cached_pages(fd, from, to) > 0;
 }

@@ -20,10 +20,7 @@ mark_inherited(const char *number)
 {
     struct statx status;
 
-    if (*number != '.' &&
-        statx((int)strtol(number, NULL, 10), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
-              STATX_TYPE | STATX_INO, &status) == 0 &&
-        S_ISREG(status.stx_mode) && status.stx_dev_major == 0)
+    if (*number != '.' && may_be_on_volume((int)strtol(number, NULL, 10), &status))
         inherited[status.stx_ino % SW_COUNT(inherited)] = true;
 }
 

@@ -6,7 +6,7 @@
 #ifndef SW_CLIENT_PRELOAD_POSITION_H
 #define SW_CLIENT_PRELOAD_POSITION_H
 
-#include "client/preload/gfapi_io.h"
+#include "client/preload/transfer.h"
 
 /* Marks the files that are open now, since another process has, or will have, the descriptors. */
 void position_mark_inherited(void);

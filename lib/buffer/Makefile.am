@@ -4,6 +4,7 @@ libbuffer_la_SOURCES = \
 	%D%/import_protocol.c %D%/import_protocol.h \
 	%D%/job.c %D%/job.h \
 	%D%/journal.c %D%/journal.h \
+	%D%/lease_protocol.h \
 	%D%/mover_protocol.h \
 	%D%/record.c %D%/record.h \
 	%D%/scheduler_protocol.h \

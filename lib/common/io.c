@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -117,6 +118,25 @@ int64_t
 sw_next_hole(int fd, uint64_t offset, uint64_t limit)
 {
     return seek_below(fd, offset, limit, SEEK_HOLE);
+}
+
+/* It is newer than some headers. */
+#ifndef SYS_cachestat
+#define SYS_cachestat (SYS_close_range + 15)
+#endif
+
+int64_t
+sw_cached_pages(int fd, uint64_t from, uint64_t to)
+{
+    struct {
+        uint64_t offset, length;
+    } range = {from, to - from};
+    struct {
+        uint64_t cached, dirty, writeback, evicted, recently_evicted;
+    } pages = {0};
+    int rc = from < to ? sw_check((int)syscall(SYS_cachestat, fd, &range, &pages, 0)) : 0;
+
+    return rc < 0 ? rc : (int64_t)pages.cached;
 }
 
 int

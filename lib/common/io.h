@@ -117,6 +117,10 @@ int sw_write_all(int fd, const void *buffer, size_t length, uint64_t offset);
 int64_t sw_next_data(int fd, uint64_t offset, uint64_t limit);
 int64_t sw_next_hole(int fd, uint64_t offset, uint64_t limit);
 
+/* How many pages of a range the kernel has cached. Fails before Linux 6.5, and without write
+ * permission. */
+int64_t sw_cached_pages(int fd, uint64_t from, uint64_t to);
+
 /* Deallocates a range and keeps the size. */
 int sw_punch(int fd, uint64_t offset, uint64_t length);
 

@@ -22,8 +22,11 @@ open_socket(const char *path, int type, bool listens)
     if (fd < 0)
         return fd;
 
-    if (listens) {
+    if (path[0] == '@')
+        address.sun_path[0] = '\0';
+    else if (listens)
         (void)unlink(path);
+    if (listens) {
         rc = sw_check(bind(fd, (struct sockaddr *)&address, sizeof(address)));
         rc = rc < 0 ? rc : sw_check(listen(fd, SOMAXCONN));
     } else {

@@ -22,7 +22,10 @@ struct sw_ipc_message {
         {{(void *)(header), header_bytes}, {(void *)(payload), payload_bytes}}})
 #define SW_IPC_BYTES(bytes, length) SW_IPC_MESSAGE(bytes, length, NULL, 0)
 
-/* Both return a Unix socket of that type. Listening replaces whatever is at the path. */
+/*
+ * Both return a Unix socket of that type. Listening replaces whatever is at the path. A path that
+ * begins with @ is a name in the abstract namespace.
+ */
 int sw_ipc_listen(const char *path, int type);
 int sw_ipc_connect(const char *path, int type);
 

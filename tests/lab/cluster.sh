@@ -8,6 +8,10 @@ LAB=/run/lab
 HOST=spillway-lab
 VOLUME=burst
 
+# What a client's command begins with.
+ON_CLIENT=()
+((LAB_REMOTE == 0)) || ON_CLIENT=(nsenter --net=/run/netns/clients)
+
 # Not a child of the caller, and holding none of its descriptors: a test runner would wait for it.
 detached() {
     local log=$LAB/log/$1.log
@@ -201,7 +205,7 @@ mount_volume() {
     mkdir -p "$LAB/$2"
     local start=service
     [[ $LAB_FEATURES != *recovery* ]] || start=gluster_service
-    $start "$2" glusterfs --no-daemon --acl --volfile-server $HOST --volfile-id "$1" \
+    $start "$2" "${ON_CLIENT[@]}" glusterfs --no-daemon --acl --volfile-server $HOST --volfile-id "$1" \
         --log-file "$LAB/log/$2.log" "${@:4}" "$LAB/$2"
     wait_for 60 sees_bricks "$LAB/$2" "$3" || fail_with_log "the mount" "$LAB/log/$2.log"
     wait_for 60 grep -q " $LAB/$2 " /proc/self/mounts

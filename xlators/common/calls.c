@@ -2,8 +2,6 @@
 
 #include "lib/common/io.h"
 
-#include "lib/common/io.h"
-
 int
 sw_fop_put(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, mode_t umask,
            uint32_t flags, struct iovec *vector, int count, off_t offset, struct iobref *iobref,

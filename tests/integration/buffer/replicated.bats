@@ -80,3 +80,9 @@ healed() {
     cmp "$REF/run/step3" "$M2/run/step3"
     cmp "$REF/run/input" "$M2/run/input"
 }
+
+@test "no lease is offered, since it would change one replica alone" {
+    put f 1K
+    run ! getfattr -n glusterfs.spillway.lease "$M/f"
+    [[ $output == *'not supported'* ]]
+}

@@ -122,11 +122,12 @@ on_write(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
     frame->local = NULL;
     if (request) {
         bool cached = result > 0 && !bypassed_ssd && !(fd->flags & (O_DIRECT | O_SYNC | O_DSYNC));
-        uint64_t bytes = cached ? request->bytes : 0;
+        uint64_t bytes = result > 0 ? sw_min((uint64_t)result, request->bytes) : 0;
         uint64_t offset =
             cached && (fd->flags & O_APPEND) ? sw_sub_sat(after->ia_size, bytes) : request->offset;
 
         cached = cached && !(request->alone && writeback_defer(scheduler, file, offset, bytes));
+        request->unwritten_bytes = request->bytes - bytes;
         queue_finish(scheduler, request, cached ? bytes : 0);
         if (cached)
             writeback_add(scheduler, fd, file, offset, bytes);

@@ -327,7 +327,9 @@ queue_finish(struct scheduler *scheduler, struct request *request, uint64_t cach
     uint64_t now = sw_now_ns();
     if (request->stalled)
         queue->stats.device_bytes += request->bytes;
-    __account_written(queue, request->bytes - cached_bytes, now);
+    queue->stats.device_bytes -= request->unwritten_bytes;
+    request->burst->reported.bytes -= request->unwritten_bytes;
+    __account_written(queue, request->bytes - request->unwritten_bytes - cached_bytes, now);
     list_del(&request->by_age);
     request->burst->in_flight--;
     request->burst->active_ns = now;

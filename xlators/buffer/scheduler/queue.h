@@ -21,10 +21,11 @@ struct request {
     struct burst *burst;
     uint64_t host; /* a hash of the client's host name */
     uint64_t offset;
-    uint64_t bytes;    /* 0 for an operation that only keeps its place behind its file's writes */
-    uint64_t since_ns; /* when it was queued, and then when it was dispatched */
-    bool stalled;      /* in flight for so long that it cannot be waiting for the device */
-    bool alone;        /* dispatched with no other job writing, and no rate limit */
+    uint64_t bytes; /* 0 for an operation that only keeps its place behind its file's writes */
+    uint64_t unwritten_bytes; /* of those, at its end: a lease's grant is seldom used up */
+    uint64_t since_ns;        /* when it was queued, and then when it was dispatched */
+    bool stalled;             /* in flight for so long that it cannot be waiting for the device */
+    bool alone;               /* dispatched with no other job writing, and no rate limit */
 };
 
 int queue_start(struct scheduler *scheduler);

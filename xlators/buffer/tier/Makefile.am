@@ -29,6 +29,7 @@ libxlator_tier_la_SOURCES = \
 	%D%/timeouts.c %D%/timeouts.h
 
 include %D%/import/Makefile.am
+include %D%/lease/Makefile.am
 
 xlator_LTLIBRARIES += tier.la
 tier_la_LDFLAGS = $(XLATOR_LDFLAGS)

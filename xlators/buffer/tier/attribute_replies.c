@@ -2,6 +2,8 @@
 #include "lib/buffer/import_protocol.h"
 #include "lib/buffer/pfs/foreign_file.h"
 #include "xlators/buffer/tier/fops.h"
+#include "xlators/buffer/tier/lease/lease.h"
+#include "xlators/buffer/tier/lease/server.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/common/queries.h"
 
@@ -23,6 +25,7 @@ tier_offload_correct_status(xlator_t *this, struct iatt *status)
 {
     struct sw_gfid gfid = sw_gfid_from(status->ia_gfid);
 
+    tier_leases_note_status(this->private, status);
     if (IA_ISDIR(status->ia_type) &&
         (sw_is_imported_gfid(gfid) || sw_gfid_equal(gfid, sw_root_gfid)))
         status->ia_nlink = 1;
@@ -51,6 +54,10 @@ tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
     if (strcmp(name, SW_REFRESH_XATTR) == 0) {
         tier->refreshed_ns = sw_now_ns();
         sw_reply_with_text(frame, name, "1");
+        return true;
+    }
+    if (strcmp(name, SW_LEASE_XATTR) == 0) {
+        tier_lease_server_tell_address(frame);
         return true;
     }
     if (strcmp(name, SW_STATE_XATTR) != 0)

@@ -58,6 +58,16 @@ tier_cache_write(struct tier_file *file, const void *bytes, size_t length, uint6
     return rc;
 }
 
+/* A file system waits for it before it allocates. */
+void
+tier_cache_await_direct_io(struct tier_file *file, int fd)
+{
+    struct saved_attributes saved = save_attributes(file, fd);
+
+    (void)fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, 1);
+    restore_attributes(file, fd, &saved);
+}
+
 int
 tier_cache_punch(const struct tier_transition *step, uint64_t offset)
 {

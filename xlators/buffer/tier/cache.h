@@ -32,4 +32,7 @@ int tier_cache_write(struct tier_file *file, const void *bytes, size_t length, u
 /* Sets the brick file's size to step->size, and frees all its blocks from `offset` on. */
 int tier_cache_punch(const struct tier_transition *step, uint64_t offset);
 
+/* Returns once the direct I/O that has been issued on the brick's file has ended. */
+void tier_cache_await_direct_io(struct tier_file *file, int fd);
+
 #endif

@@ -8,6 +8,7 @@
 #include "xlators/buffer/tier/direct.h"
 #include "xlators/buffer/tier/import/revalidate.h"
 #include "xlators/buffer/tier/journal.h"
+#include "xlators/buffer/tier/lease/lease.h"
 #include "xlators/buffer/tier/pending.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/buffer/tier/timeouts.h"
@@ -93,7 +94,7 @@ claim_file(struct claim *claim, const struct sw_request *request, struct sw_file
         return info->kind == SW_KIND_FILE ? info->error : 0;
 
     struct tier_file *file = sw_file_get(claim->tier->table, request->gfid);
-    int rc = lock_file(file, "claim");
+    int rc = file && tier_leases_has_orphan(file) ? -EBUSY : lock_file(file, "claim");
     if (rc < 0) {
         sw_file_put(file);
         return rc;

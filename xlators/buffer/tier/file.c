@@ -5,6 +5,7 @@
 #include "xlators/buffer/tier/backing.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/journal.h"
+#include "xlators/buffer/tier/lease/lease.h"
 #include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/state.h"
 
@@ -37,6 +38,7 @@ tier_file_load(xlator_t *this, struct sw_file *base)
 
     file->tier = this->private;
     file->pinned_fd = -1;
+    INIT_LIST_HEAD(&file->leases);
     pthread_mutex_init(&file->attributes_lock, NULL);
     pthread_mutex_init(&file->revision_lock, NULL);
     __load(file);
@@ -226,6 +228,7 @@ tier_file_opened(struct tier_file *file, fd_t *fd, int flags, uid_t uid)
     sw_file_ref(file);
     pthread_mutex_lock(&file->base.lock);
     file->opens++;
+    __tier_leases_note_observer(file);
     if (writer && file->writers++ == 0) {
         file->opened_ns = sw_unix_ns();
         file->has_written = false;

@@ -35,6 +35,9 @@ struct tier_file {
     int sync_error;          /* from syncing the backing copy; the next fsync reports it */
     uint64_t announced;      /* belongs to changes.c */
 
+    struct list_head leases; /* these two belong to lease/lease.c */
+    _Atomic unsigned writing_leases;
+
     struct tier_backing *backing;      /* belongs to backing.c */
     struct tier_cached_blocks *cached; /* belongs to read_cache.c */
 

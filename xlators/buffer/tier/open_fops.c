@@ -1,5 +1,6 @@
 /* Opening and closing files. The fops on their bytes become requests; see request.h. */
 #include "xlators/buffer/tier/fops.h"
+#include "xlators/buffer/tier/lease/lease.h"
 
 /* An open under way. It can be on the stack: storage/posix answers on the calling thread. */
 struct opening {
@@ -75,6 +76,8 @@ tier_flush(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *xdata)
     struct tier_file *file =
         sw_file_of(((struct tier *)this->private)->table, fd->inode, fd->inode->gfid);
 
+    if (file)
+        tier_leases_note_close(file, fd);
     if (file && (fd->flags & O_ACCMODE) != O_RDONLY)
         tier_revision_note_close(file);
     return default_flush(frame, this, fd, xdata);

@@ -3,6 +3,8 @@
 #include "xlators/buffer/tier/cache.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/import/adopt.h"
+#include "xlators/buffer/tier/lease/grant.h"
+#include "xlators/buffer/tier/lease/server.h"
 #include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/buffer/tier/timeouts.h"
@@ -93,8 +95,12 @@ tier_request_reply(struct tier_request *request, int result, int error)
     tier_file_count_blocks(&record, &results->stat);
     tier_file_count_blocks(&record, &results->prestat);
     tier_file_count_blocks(&record, &results->poststat);
-    if (result >= 0 && request->changes)
+    if (result >= 0 && request->changes && !request->lease)
         note_change(request);
+    /* Gluster's client does not cache attributes that lack this. A holder is about to outdate them.
+     */
+    if (request->call.stub->fop == GF_FOP_WRITE && request->file->writing_leases > 0)
+        results->poststat.ia_ctime = 0;
     if (result >= 0 && is_sync(request->call.stub))
         tier_revision_note_sync(request->file);
     if (result > 0 && request->call.stub->fop == GF_FOP_WRITE)
@@ -179,7 +185,9 @@ on_answer(struct sw_held_call *call, int result, int error)
 
     if (result >= 0 && request->route == ROUTE_PFS_CHANGE) {
         reply_to_direct_change(request);
-    } else if (found_ssd_full(request, result, error)) {
+    } else if (result >= 0 && request->lease) {
+        tier_grant_hand_over(request);
+    } else if (!request->lease && found_ssd_full(request, result, error)) {
         /* Something else filled the file system since it was last measured. */
         call->stub->args_cbk.xdata = NULL;
         request->got_enospc = true;
@@ -189,6 +197,15 @@ on_answer(struct sw_held_call *call, int result, int error)
     }
 }
 
+static bool
+__is_on_ssd(const struct tier_request *request)
+{
+    const struct tier_file *file = request->file;
+
+    return sw_is_resident(file->record.state) &&
+           !(request->changes && (file->diverted || sw_is_imported(&file->record)));
+}
+
 /* Called with the file's mutex. Returns whether the route needs the file lock exclusively. */
 static bool
 choose_route(struct sw_lock_waiter *waiter)
@@ -196,6 +213,10 @@ choose_route(struct sw_lock_waiter *waiter)
     struct tier_request *request = request_of(&waiter->work);
     enum sw_state state = request->file->record.state;
 
+    if (request->lease && !__is_on_ssd(request)) {
+        request->route = ROUTE_NO_GRANT;
+        return false;
+    }
     if (!request->changes) {
         const call_stub_t *stub = request->call.stub;
         bool local = sw_is_resident(state) || (stub->fop == GF_FOP_FSYNC && state == SW_STUB) ||
@@ -237,7 +258,9 @@ choose_route(struct sw_lock_waiter *waiter)
 static void
 run_on_brick(struct tier_request *request)
 {
-    if (tier_space_admit(request, request->offset, request->length))
+    if (request->lease)
+        tier_grant_admit(request);
+    else if (tier_space_admit(request, request->offset, request->length))
         sw_held_call_wind(&request->call);
     else
         tier_request_hold(request);
@@ -293,6 +316,8 @@ run(struct sw_work *work)
         tier_request_fail(request, -ETIMEDOUT); /* the client may have moved on */
     else if (request->route == ROUTE_BRICK)
         run_on_brick(request);
+    else if (request->route == ROUTE_NO_GRANT)
+        tier_request_reply(request, -1, EBUSY);
     else if (request->route == ROUTE_NO_OP)
         tier_request_reply(request, 0, 0);
     else if (request->route == ROUTE_PROTECT)
@@ -336,7 +361,11 @@ dispatch(struct sw_lock_waiter *waiter)
 static void
 on_queued(struct sw_lock_waiter *waiter)
 {
-    tier_timeouts_begin(request_of(&waiter->work));
+    struct tier_request *request = request_of(&waiter->work);
+
+    __tier_leases_recall(request->file);
+    if (!request->lease) /* its holder stops waiting by itself */
+        tier_timeouts_begin(request);
 }
 
 void
@@ -397,10 +426,29 @@ classify(struct tier_request *request)
     }
 }
 
+/* The reply to any other fop than a write may be cached by its client. */
+static void
+consult_leases(struct tier_request *request)
+{
+    const call_stub_t *stub = request->call.stub;
+
+    SW_LOCK_SCOPE(&request->file->base.lock);
+    request->lease = __tier_grant_find(request->file, stub->frame);
+    if (!request->lease && stub->fop != GF_FOP_WRITE)
+        __tier_leases_note_observer(request->file);
+}
+
 int
 tier_request_submit(inode_t *inode, call_stub_t *stub)
 {
     struct tier *tier = stub->frame->this->private;
+
+    if (stub->fop == GF_FOP_SEEK && tier_lease_server_take_proof(tier, stub)) {
+        stub->args_cbk.offset = -1; /* the kernel refuses it; Gluster would log an error */
+        call_unwind_error(stub, 0, 0);
+        return 0;
+    }
+
     struct tier_request *request = sw_allocate(tier->xlator, sw_mt_call, sizeof(*request));
     struct tier_file *file = request ? sw_file_of(tier->table, inode, inode->gfid) : NULL;
 
@@ -416,6 +464,7 @@ tier_request_submit(inode_t *inode, call_stub_t *stub)
     request->deadline_ns = sw_now_ns() + tier->give_up_ns;
     request->pfs_since_ns = UINT64_MAX;
     classify(request);
+    consult_leases(request);
     tier->counters.requests++;
 
     if (file->error == -ENOENT)

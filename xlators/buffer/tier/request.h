@@ -18,6 +18,7 @@
 #define TIER_WAITS_FOR_SPACE "SSD space"
 #define TIER_WAITS_FOR_PFS "PFS"
 #define TIER_WAITS_FOR_RECALL "recall"
+#define TIER_WAITS_FOR_HOLDER "lease holder"
 
 enum tier_route {
     ROUTE_BRICK,       /* storage/posix can do it */
@@ -26,6 +27,7 @@ enum tier_route {
     ROUTE_PFS_PROTECT, /* likewise, for a file that has spilled */
     ROUTE_ADOPT,       /* it changes an imported file */
     ROUTE_STALE,       /* it changes a file that the importer has dropped */
+    ROUTE_NO_GRANT,    /* it stands for a lease's grant, but needs the PFS */
     ROUTE_PFS_READ,
     ROUTE_PFS_CHANGE,
     ROUTE_NO_OP, /* resilience punches a coded chunk of a file that is not resident anyway */
@@ -37,6 +39,7 @@ struct tier_request {
     struct sw_held_call call;
     enum tier_route route;
     uint64_t deadline_ns;
+    struct tier_lease *lease; /* whose grant it stands for, or NULL: see lease/grant.h */
 
     bool changes;    /* may change the bytes or the size */
     bool empties;    /* truncates to nothing */

@@ -3,6 +3,7 @@
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/clones.h"
 #include "xlators/buffer/tier/jobs.h"
+#include "xlators/buffer/tier/lease/lease.h"
 
 struct sw_revision_info
 tier_revision_at_rest(const struct stat *status)
@@ -131,6 +132,7 @@ tier_revision_note_close(struct tier_file *file)
     struct sw_revision_info *info = &file->revision.info;
 
     pthread_mutex_lock(&file->base.lock);
+    __tier_leases_recall_writers(file);
     file->written_since_close = false;
     bool is_first = info->changing_ns != 0 && info->closed_ns == 0;
     if (is_first)
@@ -146,6 +148,7 @@ tier_revision_note_sync(struct tier_file *file)
     struct sw_revision_info *info = &file->revision.info;
 
     pthread_mutex_lock(&file->base.lock);
+    __tier_leases_recall_writers(file);
     bool is_first = info->changing_ns != 0 && info->synced_ns == 0;
     if (is_first) {
         info->synced_ns = sw_unix_ns();
@@ -170,6 +173,7 @@ complete(struct tier_file *file, completion_test *test)
     uint64_t time_ns = info->changing_ns != 0 && !file->unlinked ? test(file) : 0;
     bool succeeds = time_ns != 0 && revision->awaits_successor;
     if (time_ns != 0) {
+        __tier_leases_recall_writers(file);
         if (info->complete_ns == 0)
             info->complete_ns = time_ns;
         else if (revision->next_ns == 0)

@@ -10,6 +10,7 @@
 #include "xlators/buffer/tier/import/fops.h"
 #include "xlators/buffer/tier/import/inode.h"
 #include "xlators/buffer/tier/journal.h"
+#include "xlators/buffer/tier/lease/server.h"
 #include "xlators/buffer/tier/pending.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/buffer/tier/timeouts.h"
@@ -107,6 +108,7 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
     rc = rc < 0 ? rc : tier_checks_start(tier);
     rc = rc < 0 ? rc : tier_create_clean_up(tier);
     rc = rc < 0 ? rc : tier_drop_clean_up(tier);
+    rc = rc < 0 ? rc : tier_lease_server_start(tier);
     if (rc < 0)
         return rc;
     sw_timer_arm(tier->timer, 0);
@@ -118,6 +120,7 @@ stop(xlator_t *this)
 {
     struct tier *tier = this->private;
 
+    tier_lease_server_stop(tier);
     sw_endpoint_stop(&tier->endpoint);
     sw_timer_stop(tier->timer);
     tier_checks_stop(tier);

@@ -58,6 +58,7 @@ struct tier {
 
     _Atomic bool frozen;         /* for `spillway disable`: no file may stop being resident */
     _Atomic unsigned offloading; /* transitions that passed that check and have not ended */
+    _Atomic unsigned lease_count;
     struct tier_counters counters;
     struct {
         _Atomic uint64_t bytes;
@@ -84,6 +85,7 @@ struct tier {
     struct tier_checks *checks;
     struct tier_clones *clones;
     struct tier_space *space;
+    struct tier_lease_server *lease_server;
     struct sw_queries *queries;
     struct sw_endpoint endpoint;
 };

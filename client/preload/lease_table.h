@@ -1,0 +1,21 @@
+/* The process's leases, and the files for which it could get none. */
+#ifndef SW_CLIENT_PRELOAD_LEASE_TABLE_H
+#define SW_CLIENT_PRELOAD_LEASE_TABLE_H
+
+#include "client/preload/lease.h"
+
+/* Until this is called there are no leases. In a forked child, it forgets the parent's. */
+void lease_table_start(void);
+
+/* NULL unless the file is on a brick of this host that grants leases. */
+struct lease *lease_table_acquire(const struct transfer *transfer, const struct statx *status);
+void lease_table_release(struct lease *lease);
+
+/* The first takes no lock. */
+bool lease_table_is_empty(void);
+bool lease_table_has_writer(const struct statx *status);
+
+/* Ends the leases that are not in use: those of one file, or with NULL all. */
+void lease_table_close(const struct statx *status);
+
+#endif

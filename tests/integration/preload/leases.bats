@@ -1,0 +1,126 @@
+#!/usr/bin/env bats
+# lab: --bricks 1 --brick-size 256M --brick-bandwidth 200M --set quiet-time=200ms
+# Leases, with which a process on a brick's host moves a file's bytes itself.
+load ../helpers
+load preload
+
+brick_pid() {
+    cat /run/gluster/vols/*/*-data.pid
+}
+
+read_by_brick() {
+    awk '$1 == "rchar:" { print $2 }' "/proc/$(brick_pid)/io"
+}
+
+lease_threads() {
+    cat "/proc/$(brick_pid)"/task/*/comm 2>/dev/null | grep -c swlease
+}
+
+has_no_lease() {
+    (($(lease_threads) == 1))
+}
+
+# start_writer: writes REF/a over M/a again and again, until REF/stop exists. Sets WRITER.
+start_writer() {
+    head -c 8M /dev/urandom >"$REF/a"
+    "${PRELOADED[@]}" /usr/bin/python3 -c '
+import os, sys
+data, fd = open(sys.argv[1] + "/a", "rb").read(), os.open(sys.argv[2], os.O_WRONLY | os.O_CREAT)
+os.write(fd, data), os.fsync(fd), open(sys.argv[1] + "/synced", "w")
+while not os.path.exists(sys.argv[1] + "/stop"):
+    assert os.pwrite(fd, data, 0) == len(data)
+os.close(fd)' "$REF" "$M/a" 3>&- &
+    WRITER=$!
+    eventually test -e "$REF/synced"
+}
+
+# A grant locks a byte of the brick's file.
+has_grant() {
+    grep -q "OFDLCK.*WRITE.*:$(stat -c %i "$(on_brick "$M/a")") " /proc/locks
+}
+
+@test "the bytes pass through no other process, and the writer is no Gluster client" {
+    head -c 20000001 /dev/urandom >"$REF/a"
+    local -r before=$(read_by_brick)
+    bypasses_mount /usr/bin/python3 -c '
+import os, sys
+data, fd = open(sys.argv[1], "rb").read(), os.open(sys.argv[2], os.O_RDWR | os.O_CREAT)
+for start in range(0, len(data), 1000001):
+    os.write(fd, data[start : start + 1000001])
+assert os.pread(fd, len(data) + 1, 1) == data[1:]
+assert os.open(".", os.O_RDONLY) == fd + 1
+assert "libgfapi" not in open("/proc/self/maps").read()' "$REF/a" "$M/a"
+    (($(read_by_brick) - before < 2 << 20))
+    cmp "$REF/a" "$M2/a"
+    eventually has_no_lease
+    eventually is clean "$M/a"
+    cmp "$REF/a" "$P/a"
+}
+
+@test "most of a lone writer's calls send nothing through the mount" {
+    local -r before=$(through_mount)
+    preloaded dd if=/dev/zero of="$M/a" bs=64K count=512 status=none
+    (($(through_mount) - before < 128 * 4096))
+}
+
+@test "calls that use the kernel's size see what was written around it" {
+    preloaded /usr/bin/python3 "$BATS_TEST_DIRNAME/deferred.py" "$M"
+}
+
+@test "a lease gives what its descriptor allows, and nothing once it has been taken back" {
+    /usr/bin/python3 -B "$BATS_TEST_DIRNAME/lease_rights.py" "$M"
+    spillway drain
+    [[ $(<"$M2/file") == latelate && $(<"$P/file") == latelate ]]
+    eventually has_no_lease
+}
+
+@test "a holder that is stopped in the middle of a write keeps nobody waiting, and goes on afterwards" {
+    start_writer
+    eventually has_grant
+    kill -STOP "$WRITER"
+    cmp "$REF/a" "$M2/a"
+    spillway drain "$M/a"
+    cmp "$REF/a" "$P/a"
+    touch "$REF/stop"
+    kill -CONT "$WRITER"
+    wait "$WRITER"
+    spillway drain
+    cmp "$REF/a" "$M2/a"
+    cmp "$REF/a" "$P/a"
+}
+
+@test "a killed holder's file is demoted" {
+    start_writer
+    eventually has_grant
+    kill -KILL "$WRITER"
+    eventually has_no_lease
+    eventually is clean "$M/a"
+    cmp "$REF/a" "$P/a"
+}
+
+@test "a file is not demoted while a holder that has outlived the brick can write to it" {
+    coproc HOLDER {
+        PYTHONPATH=$BATS_TEST_DIRNAME exec /usr/bin/python3 -B -c '
+import os, signal, sys
+from holder import Holder
+holder, brick = Holder(os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)), int(sys.argv[2])
+while True:
+    holder.ask()
+    os.kill(brick, signal.SIGSTOP)
+    while any(") T" not in open(f"/proc/{brick}/task/{task}/stat").read() for task in os.listdir(f"/proc/{brick}/task")):
+        pass
+    if holder.submit() == 4:
+        break
+    os.kill(brick, signal.SIGCONT)
+print(flush=True), input(), holder.submit(offset=4)' "$M/a" "$(brick_pid)" 3>&-
+    }
+    read -r -u "${HOLDER[0]}"
+    lab kill brick 0
+    lab start brick 0
+    put b 1K
+    eventually is clean "$M/b"
+    is dirty "$M/a"
+    echo >&"${HOLDER[1]}"
+    eventually is clean "$M/a"
+    [[ $(<"$P/a") == latelate ]]
+}

@@ -1,0 +1,42 @@
+# What the tests of the preload library share.
+
+# ASan has to come first in a program that was not built with it. It wraps XDR, and so needs that from the start.
+setup() {
+    enter_test_directory
+    install -m 755 "$SPILLWAY_PRELOAD" "$REF.so" # where any user can load it
+    PRELOADED=(env LD_PRELOAD="$(gcc -print-file-name=libasan.so) libtirpc.so.3 $REF.so"
+        ASAN_OPTIONS="${ASAN_OPTIONS-}:detect_leaks=0")
+}
+
+preloaded() {
+    "${PRELOADED[@]}" SPILLWAY_PRELOAD_FROM="${FROM-64K}" "$@"
+}
+
+through_mount() {
+    awk '$1 == "rchar:" { print $2 }' "/proc/$(</run/lab/mount.pid)/io"
+}
+
+# bypasses_mount COMMAND...: which moves 8 MiB or more.
+bypasses_mount() {
+    local -r before=$(through_mount)
+    preloaded "$@"
+    (($(through_mount) - before < 2 << 20))
+}
+
+# agrees SEED [COMMAND...]: which starts the preloaded run. Sets SHARE to the percentage of the plain run's
+# bytes that still went through the mount.
+agrees() {
+    local -r program=(/usr/bin/python3 "$BATS_TEST_DIRNAME/differential.py")
+    local start plain
+    mkdir "$M"/{plain,preloaded}
+    start=$(through_mount)
+    "${program[@]}" "$M/plain" "$1" 500 env >"$REF/plain"
+    plain=$(($(through_mount) - start)) start=$(through_mount)
+    "${@:2}" "${program[@]}" "$M/preloaded" "$1" 500 "${PRELOADED[@]}" SPILLWAY_PRELOAD_FROM=16K >"$REF/preloaded"
+    SHARE=$((100 * ($(through_mount) - start) / plain))
+    echo "seed $1: $SHARE%"
+    diff "$REF/plain" "$REF/preloaded"
+    diff -r "$M/plain" "$M/preloaded"
+    diff -r "$M/plain" "$M2/preloaded"
+    rm -r "$M"/{plain,preloaded}
+}
