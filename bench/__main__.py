@@ -30,10 +30,7 @@ LABS = (
     ("idle", "distributed", 5, f"{IDLE} --bricks 1 --features burst,recovery,layout"),
     ("idle", "replicated", 5, f"{IDLE} --features burst,resilience,layout"),
     ("checkpoints", "brick in memory", 5, FAST),
-    *(
-        ("checkpoints", f"{rate} MiB/s brick", 3, f"{FAST} --brick-bandwidth {rate}M")
-        for rate in (500, 750)
-    ),
+    ("checkpoints", "500 MiB/s brick", 3, f"{FAST} --brick-bandwidth 500M"),
     ("checkpoints", "remote brick in memory", 5, f"{FAST} --remote-clients"),
     ("restarts", "brick in memory", 9, FAST),
     (

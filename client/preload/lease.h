@@ -1,4 +1,4 @@
-/* The holder's end of one lease: see docs/design/leases.md. One thread uses it at a time. */
+/* The holder's end of one lease: see docs/design/preload.md. One thread uses it at a time. */
 #ifndef SW_CLIENT_PRELOAD_LEASE_H
 #define SW_CLIENT_PRELOAD_LEASE_H
 

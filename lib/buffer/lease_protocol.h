@@ -1,5 +1,5 @@
 /*
- * Between the preload library and a brick on the same host: see docs/design/leases.md.
+ * Between the preload library and a brick on the same host: see docs/design/preload.md.
  *
  * Each connection is the lease of one descriptor, for either reading or writing:
  *

@@ -12,6 +12,7 @@ from pathlib import Path
 RECORD = (1 << 20) + 1000
 DATA = random.Random(0).randbytes(5 * RECORD)
 LAST = len(DATA) - 100
+AT_EMPTY_PATH, AT_STATX_DONT_SYNC = 0x1000, 0x4000
 
 libc = ctypes.CDLL(None)
 libc.mmap.restype = ctypes.c_void_p
@@ -26,6 +27,12 @@ def map_file(fd):
 def fill(fd):
     for start in range(0, len(DATA), RECORD):
         assert os.write(fd, DATA[start : start + RECORD]) == RECORD
+
+
+def kernel_size(fd):
+    status = ctypes.create_string_buffer(256)
+    assert libc.statx(fd, b"", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, status) == 0
+    return int.from_bytes(status[40:48], sys.byteorder)
 
 
 def stat_between_writes(fd):
@@ -83,6 +90,11 @@ def read_by_another_program(_):
     assert subprocess.check_output(["cat", "read_by_another_program"], env={}) == DATA
 
 
+def append_by_another_program(_):
+    subprocess.run(["sh", "-c", "printf end >>append_by_another_program"], env={}, check=True)
+    return b"end"
+
+
 def set_times(fd):
     os.utime(fd, (1000, 1000))
     os.fsync(fd)
@@ -110,10 +122,11 @@ map_beforehand()
 for check in (
     *(stat_between_writes, seek_to_end, read, map_afterwards, send, splice, copy_range),
     *(switch_to_append, append_once, append_by_second_descriptor, read_by_another_program),
-    *(set_times, overwrite_small_write),
+    *(append_by_another_program, set_times, overwrite_small_write),
 ):
     descriptor = os.open(check.__name__, os.O_RDWR | os.O_CREAT)
     fill(descriptor)
+    assert kernel_size(descriptor) < len(DATA), "nothing was deferred, so nothing is tested"
     added = check(descriptor) or b""
     os.close(descriptor)
     assert Path(check.__name__).read_bytes() == DATA + added, check.__name__

@@ -1,5 +1,5 @@
 /*
- * Leases: a process on the brick's host moves a file's bytes itself. See docs/design/leases.md.
+ * Leases: a process on the brick's host moves a file's bytes itself. See docs/design/preload.md.
  *
  *   server.c   the socket, the proof of a descriptor, and a thread for each lease
  *   grant.c    the short periods in which a lease can be used
