@@ -54,7 +54,12 @@ def collisions(rounds: int) -> Iterator[Figure]:
         times = interleave(
             rounds,
             {
-                name: partial(collide, place(mount), kind == "direct", (kind, name) == ("preloaded", "spillway"))
+                name: partial(
+                    collide,
+                    place(mount),
+                    kind == "direct",
+                    (kind, name) == ("preloaded", "spillway"),
+                )
                 for name, mount in mounts.items()
             },
         )

@@ -85,8 +85,10 @@ def checkpoints(rounds: int) -> Iterator[Figure]:
 def restart(root: Path, *options: str, preload: bool = False) -> float:
     """MiB/s, of files that no page cache has."""
     directory = root / "restart"
-    arguments = ("--name=rank", f"--directory={directory}", f"--numjobs={WRITERS}", "--bs=1M")
-    arguments += (f"--size={WRITER_BYTES}",)
+    arguments = (
+        *("--name=rank", f"--directory={directory}", f"--numjobs={WRITERS}"),
+        *(f"--size={WRITER_BYTES}", "--bs=1M"),
+    )
     if not directory.exists():
         directory.mkdir()
         fio(*arguments, "--rw=write", "--end_fsync=1")
