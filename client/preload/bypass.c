@@ -133,9 +133,7 @@ around_mount(struct route *route, struct transfer part)
 {
     if (route->lease && lease_transfer(route->lease, &part))
         return (ssize_t)part.length;
-    if (!transfer_fault_in(&part))
-        return -1;
-    if (!route->gfapi)
+    if (!route->gfapi && transfer_fault_in(&part))
         route->gfapi = gfapi_io_acquire(&part, &route->status, waits_for_connection);
     return route->gfapi ? gfapi_io_transfer(route->gfapi, &part) : -1;
 }
@@ -265,11 +263,14 @@ trim_read(struct transfer *transfer)
     return transfer->length > 0;
 }
 
-/* Under a lease, a page fault that needs the brick could wait for the very call that caused it. */
+/*
+ * libgfapi would crash at a bad address. Under a lease the kernel finds those, but a page fault
+ * that needs the brick could wait for the very call that caused it.
+ */
 static bool
 is_safe_to_use(const struct route *route, const struct transfer *transfer)
 {
-    return !route->lease || !deferral_has_mapped_volume(&route->status) ||
+    return (route->lease && !deferral_has_mapped_volume(&route->status)) ||
            transfer_fault_in(transfer);
 }
 

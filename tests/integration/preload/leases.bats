@@ -124,3 +124,7 @@ print(flush=True), input(), holder.submit(offset=4)' "$M/a" "$(brick_pid)" 3>&-
     eventually is clean "$M/a"
     [[ $(<"$P/a") == latelate ]]
 }
+
+@test "a write whose buffer ends in unmapped memory is as short as without the library" {
+    agrees_on_bad_addresses
+}

@@ -40,3 +40,10 @@ agrees() {
     diff -r "$M/plain" "$M2/preloaded"
     rm -r "$M"/{plain,preloaded}
 }
+
+agrees_on_bad_addresses() {
+    local -r program=(/usr/bin/python3 "$BATS_TEST_DIRNAME/bad_address.py")
+    "${program[@]}" "$M/plain" >"$REF/plain"
+    preloaded "${program[@]}" "$M/preloaded" >"$REF/preloaded"
+    diff "$REF/plain" "$REF/preloaded"
+}

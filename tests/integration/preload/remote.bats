@@ -21,3 +21,7 @@ load preload
 @test "writers that share an output, overlap, are followed or are threads lose and tear nothing" {
     preloaded /usr/bin/python3 "$BATS_TEST_DIRNAME/concurrent_writers.py" "$M"
 }
+
+@test "a write whose buffer ends in unmapped memory is as short as without the library" {
+    agrees_on_bad_addresses
+}
