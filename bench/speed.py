@@ -59,11 +59,11 @@ def checkpoints(rounds: int) -> Iterator[Figure]:
     run("lab", "remount")
     break_in_devices()
     device = place("MOUNT").with_name("stock-brick0")
-    targets = {0: {"device": 0.85}, 500 * MIB: {"device": 0.9}}.get(
+    targets = {0: {"stock": 1.5, "mount": 1.3, "device": 0.85}, 500 * MIB: {"device": 0.9}}.get(
         int(os.environ["LAB_BRICK_BANDWIDTH"]), {}
     )
     if os.environ["LAB_REMOTE"] == "1":
-        targets = {"stock": 4}
+        targets = {"stock": 4, "mount": 1.3}
     for shared, name in ((False, "file per process"), (True, "shared file")):
         samples = interleave(
             rounds,

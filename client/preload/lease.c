@@ -9,9 +9,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define FIRST_OWN_FD                                                                               \
-    512 /* so that the program's own descriptors get the numbers that they would                   \
-         */
+/* So that the program's own descriptors get the numbers that they would without us. */
+#define FIRST_OWN_FD 512
+
 #define REPLY_NS (5 * SW_SECOND_NS)
 #define GRANT_NS (40 * SW_SECOND_NS) /* about as long as Gluster waits for a silent brick */
 #define MIN_DIRECT_BYTES (64 * SW_KIB)
@@ -48,13 +48,12 @@ connect_to_brick(struct lease *lease)
     struct ucred peer;
     int rc = sw_check((int)fgetxattr(lease->fd, SW_LEASE_XATTR, address, sizeof(address) - 1));
 
-    rc = rc < 0 ? rc
-         : address[0] != '@'
-             ? -EPROTO
-             : own(sw_ipc_connect(address, SOCK_STREAM | SOCK_NONBLOCK), &lease->socket);
-    rc = rc < 0 ? rc
-                : sw_check(getsockopt(lease->socket.number, SOL_SOCKET, SO_PEERCRED, &peer,
-                                      &(socklen_t){sizeof(peer)}));
+    if (rc < 0)
+        return rc;
+    if (address[0] != '@')
+        return -EPROTO;
+    rc = own(sw_ipc_connect(address, SOCK_STREAM | SOCK_NONBLOCK), &lease->socket);
+    rc = rc < 0 ? rc : sw_ipc_peer(lease->socket.number, &peer);
     return rc < 0 ? rc : peer.uid == 0 ? 0 : -EACCES;
 }
 

@@ -1,9 +1,8 @@
 #include "client/preload/pagecache.h"
 
+#include "client/preload/transfer.h"
 #include "lib/common/io.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 uint64_t
@@ -16,7 +15,7 @@ pagecache_end(int fd, uint64_t from, uint64_t to)
     if (count == 0)
         return from;
     if (count < 0) {
-        if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE, &status) < 0)
+        if (!get_cached_status(fd, &status))
             return to;
         return sw_min(sw_max(from, sw_round_up(status.stx_size, page_bytes)), to);
     }

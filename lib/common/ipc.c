@@ -48,6 +48,12 @@ sw_ipc_connect(const char *path, int type)
 }
 
 int
+sw_ipc_peer(int fd, struct ucred *peer)
+{
+    return sw_check(getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &(socklen_t){sizeof(*peer)}));
+}
+
+int
 sw_ipc_wait(int fd, short events, uint64_t deadline_ns)
 {
     int rc;

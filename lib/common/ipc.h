@@ -29,6 +29,9 @@ struct sw_ipc_message {
 int sw_ipc_listen(const char *path, int type);
 int sw_ipc_connect(const char *path, int type);
 
+/* Who is at the other end of a Unix socket. */
+int sw_ipc_peer(int fd, struct ucred *peer);
+
 int sw_ipc_send(int fd, struct sw_ipc_message message, uint64_t deadline_ns);
 
 /* From a stream: exactly that many bytes, and unless passed_fd is NULL, a descriptor or -1. */

@@ -105,6 +105,11 @@ on_brick() {
     done
 }
 
+# brick_pid N
+brick_pid() {
+    cat /run/gluster/vols/*/*-brick"$1"-data.pid
+}
+
 gfid_of() {
     getfattr --absolute-names --only-values -n glusterfs.gfid.string "$1"
 }

@@ -300,7 +300,7 @@ session_serve(int fd, void *unused)
     struct sw_staging_request request;
     struct ucred peer = {0};
 
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0)
+    if (sw_ipc_peer(fd, &peer) < 0)
         return;
     struct session session = {fd, .user = peer.uid, .group = peer.gid};
     if (!register_session(&session)) {

@@ -4,16 +4,12 @@
 load ../helpers
 load preload
 
-brick_pid() {
-    cat /run/gluster/vols/*/*-data.pid
-}
-
 read_by_brick() {
-    awk '$1 == "rchar:" { print $2 }' "/proc/$(brick_pid)/io"
+    awk '$1 == "rchar:" { print $2 }' "/proc/$(brick_pid 0)/io"
 }
 
 lease_threads() {
-    cat "/proc/$(brick_pid)"/task/*/comm 2>/dev/null | grep -c swlease
+    cat "/proc/$(brick_pid 0)"/task/*/comm 2>/dev/null | grep -c swlease
 }
 
 has_no_lease() {
@@ -112,7 +108,7 @@ while True:
     if holder.submit() == 4:
         break
     os.kill(brick, signal.SIGCONT)
-print(flush=True), input(), holder.submit(offset=4)' "$M/a" "$(brick_pid)" 3>&-
+print(flush=True), input(), holder.submit(offset=4)' "$M/a" "$(brick_pid 0)" 3>&-
     }
     read -r -u "${HOLDER[0]}"
     lab kill brick 0

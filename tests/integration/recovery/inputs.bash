@@ -35,10 +35,6 @@ teardown() {
     rm -rf "$S" "$REF"
 }
 
-brick_pid() {
-    cat /run/gluster/vols/*/*-brick"$1"-data.pid
-}
-
 is_up() {
     kill -0 "$(brick_pid "$1")" 2>/dev/null
 }

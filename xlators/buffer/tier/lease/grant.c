@@ -3,14 +3,12 @@
 #include "xlators/buffer/tier/cache.h"
 #include "xlators/buffer/tier/space.h"
 
-#include <sys/eventfd.h>
-
 /* A grant is for what its holder writes in this time, so that other jobs soon get their turn. */
 #define TARGET_NS (12 * SW_MILLISECOND_NS)
 #define MAX_WRITE_BYTES (32 * SW_MIB)
-#define SPARE_FACTOR                                                                               \
-    8 /* more than is needed is granted only if this many times as much is free                    \
-       */
+
+/* More than is needed is granted only if this many times as much is free. */
+#define SPARE_FACTOR 8
 
 #define CANCEL_AFTER_NS (500 * SW_MILLISECOND_NS)
 #define MAX_PAUSE_MICROSECONDS 2000
@@ -89,7 +87,6 @@ tier_grant_hand_over(struct tier_request *request)
             file->written_since_close = true;
         }
         lease->request = request;
-        lease->is_granted = true;
         lease->page->moved_bytes = 0;
         lease->page->is_shared = __tier_leases_is_shared(file);
         lease->page->is_granted = true;
@@ -174,7 +171,6 @@ struct sw_lease_grant
 tier_grant_begin(struct tier_lease *lease, struct sw_lease_need need)
 {
     xlator_t *this = lease->file->tier->xlator;
-    eventfd_t recalls;
 
     if (need.bytes == 0 || need.bytes > SW_LEASE_MAX_NEED_BYTES || need.offset > SW_MAX_FILE_BYTES)
         return (struct sw_lease_grant){-EINVAL};
@@ -186,7 +182,6 @@ tier_grant_begin(struct tier_lease *lease, struct sw_lease_need need)
     pthread_mutex_lock(&lease->file->base.lock);
     lease->call = frame->root;
     lease->need = need;
-    (void)eventfd_read(lease->wake_fd, &recalls);
     pthread_mutex_unlock(&lease->file->base.lock);
     wind(lease, frame, &no_data);
     lease->next_bytes = 0;
@@ -195,14 +190,14 @@ tier_grant_begin(struct tier_lease *lease, struct sw_lease_need need)
         return (struct sw_lease_grant){rc};
 
     lease->granted_ns = sw_now_ns();
-    lease->granted_bytes = lease->writes ? lease->request->length : UINT64_MAX;
     SW_AUTO_FD fd = tier_file_open(lease->file);
     int slots = fd < 0 ? fd : tier_ring_fill(&lease->ring, fd, should_be_direct(lease, fd));
     if (slots <= 0) {
         tier_grant_end(lease);
         return (struct sw_lease_grant){slots < 0 ? slots : -EIO};
     }
-    return (struct sw_lease_grant){0, slots == SW_LEASE_SLOTS, lease->granted_bytes};
+    return (struct sw_lease_grant){0, slots == SW_LEASE_SLOTS,
+                                   lease->writes ? lease->request->length : UINT64_MAX};
 }
 
 /* Returns once the holder can neither read nor write, whatever state it is in. */
@@ -234,14 +229,13 @@ tier_grant_end(struct tier_lease *lease)
     pthread_mutex_lock(&file->base.lock);
     struct tier_request *request = lease->request;
     lease->request = NULL;
-    lease->is_granted = false;
     lease->page->is_granted = false;
     pthread_mutex_unlock(&file->base.lock);
     if (!request)
         return;
 
     close_ring(lease);
-    uint64_t moved = lease->writes ? sw_min(lease->page->moved_bytes, lease->granted_bytes) : 0;
+    uint64_t moved = lease->writes ? sw_min(lease->page->moved_bytes, request->length) : 0;
     uint64_t elapsed_ns = sw_max(sw_now_ns() - lease->granted_ns, TARGET_NS / 4);
     lease->next_bytes = sw_min(moved * TARGET_NS / elapsed_ns, MAX_WRITE_BYTES);
     tier_request_reply(request, (int)moved, 0);

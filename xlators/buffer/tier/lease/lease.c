@@ -41,9 +41,8 @@ __tier_leases_is_shared(struct tier_file *file)
 static void
 __recall(struct tier_lease *lease)
 {
-    if (lease->is_granted)
+    if (lease->request)
         (void)eventfd_write(lease->wake_fd, 1);
-    lease->is_granted = false;
     lease->page->is_granted = false;
 }
 

@@ -25,16 +25,14 @@ struct tier_lease {
     /* The rest is guarded by the file's mutex. */
     struct list_head link; /* in the file's leases */
     bool writes;
-    bool is_granted;
     bool has_ended;
 
     /* These belong to grant.c. */
     pthread_cond_t changed;
-    const call_stack_t *call; /* the fop that stands for the grant, until it has its reply */
-    struct tier_request *request;
+    const call_stack_t *call;     /* the fop that stands for the grant, until it has its reply */
+    struct tier_request *request; /* while there is a grant */
     int error;
     struct sw_lease_need need;
-    uint64_t granted_bytes;
     uint64_t granted_ns;
     uint64_t next_bytes; /* what the last grant's speed suggests for the next one */
 };

@@ -1,7 +1,8 @@
 #include "xlators/buffer/tier/lease/ring.h"
 
+#include "lib/common/ipc.h"
+
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -61,8 +62,7 @@ tier_ring_take(struct tier_ring *ring, int socket, const struct sw_lease_request
                uint32_t session)
 {
     struct ucred peer;
-    int rc =
-        sw_check(getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}));
+    int rc = sw_ipc_peer(socket, &peer);
     SW_AUTO_FD process = rc < 0 ? rc : sw_check((int)syscall(SYS_pidfd_open, peer.pid, 0));
     int fd = process < 0 ? process
                          : sw_check((int)syscall(SYS_pidfd_getfd, process, request->ring_fd, 0));
