@@ -148,7 +148,7 @@ injected_service() {
     service "$1" env "LD_PRELOAD=$preload" "ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0:$3" "${@:4}"
 }
 
-# start_glusterd [NAME]
+# start_glusterd [NAME]: with one event thread, as packaged. With two, it can free a dead brick's port twice.
 # shellcheck disable=SC2120
 start_glusterd() {
     cat >$LAB/glusterd.vol <<-END
@@ -157,6 +157,7 @@ start_glusterd() {
 		    option working-directory /var/lib/glusterd
 		    option transport-type socket
 		    option ping-timeout 0
+		    option event-threads 1
 		    option transport.socket.listen-port 24007
 		    option transport.socket.keepalive-time 10
 		    option transport.socket.keepalive-interval 2

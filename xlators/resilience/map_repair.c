@@ -35,6 +35,10 @@ read_any_replica(struct res_file *file, uint32_t chunk, struct iovec bytes)
     int rc = -EBADMSG;
 
     sw_peers_membership(res->peers, &membership);
+    if (!sw_membership_is_complete(&membership)) { /* this brick may only just have started */
+        sw_peers_await_bricks(res->peers);
+        sw_peers_membership(res->peers, &membership);
+    }
     const struct sw_member *set = sw_membership_set_of(&membership, res->id);
     if (set && sw_brick_unhealed(res->brick, file->base.gfid) == 0) {
         for (unsigned i = 0; rc < 0 && i < membership.replicas; i++) {

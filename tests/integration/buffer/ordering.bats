@@ -130,7 +130,8 @@ run_in_writer() {
 
 @test "drain copies what was synced of files that never stop changing, spilled ones too" {
     local name
-    head -c 200M /dev/zero >"$M/spilled" 3>&- 4>>"$M/spilled"
+    # Larger than a brick. The PFS needs room for it three times: itself, its last copy and the next.
+    head -c 130M /dev/zero >"$M/spilled" 3>&- 4>>"$M/spilled"
     for name in appended overwritten spilled; do
         python3 -c 'import itertools, os, sys
 f = os.open(sys.argv[1], os.O_RDWR | os.O_CREAT)
@@ -142,7 +143,8 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
     os.fsync(f)' "$M/$name" "$REF/$name" "$REF/stop" 3>&- &
         eventually test -e "$REF/$name"
     done
-    [ "$(spillway drain --json | jq .open_files)" = 3 ]
+    spillway drain --json >"$REF/.drained"
+    [ "$(jq .open_files "$REF/.drained")" = 3 ]
     for name in appended overwritten spilled; do [ "$(head -c 6 "$P/$name")" = synced ]; done
     touch "$REF/stop"
     wait
