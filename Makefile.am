@@ -7,7 +7,7 @@ AM_CPPFLAGS = -include config.h -I$(srcdir) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 	-DSW_XLATOR_DIRECTORY='"$(xlatordir)"' -DSW_FILTER_DIRECTORY='"$(filterdir)"' \
 	-DSW_GLUSTER_VERSION='"$(GLUSTER_VERSION)"' \
 	$(CORE_CFLAGS) $(PROGRAM_CFLAGS) $(GLUSTER_CFLAGS) $(RECOVERY_CFLAGS) $(CGROUP_CFLAGS) \
-	$(URING_CFLAGS) $(XML_CFLAGS) $(FUSE_CFLAGS)
+	$(URING_CFLAGS) $(UCX_CFLAGS) $(XML_CFLAGS) $(FUSE_CFLAGS)
 
 # Callbacks have their signatures from Gluster and GLib, and tables leave defaults out.
 AM_CFLAGS = -std=c11 -pthread -fstack-protector-strong \

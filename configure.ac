@@ -14,6 +14,8 @@ PKG_CHECK_MODULES([CORE], [jansson libisal uuid])
 PKG_CHECK_MODULES([PROGRAM], [glib-2.0 >= 2.72 hiredis inih mount openssl >= 1.1.1])
 PKG_CHECK_MODULES([RECOVERY], [libcrypto libcurl >= 7.85 sqlite3])
 PKG_CHECK_MODULES([URING], [liburing >= 2.3])
+PKG_CHECK_MODULES([TLS], [openssl >= 1.1.1])
+PKG_CHECK_MODULES([UCX], [ucx >= 1.10])
 PKG_CHECK_MODULES([CGROUP], [libcgroup >= 2.0])
 PKG_CHECK_MODULES([XML], [libxml-2.0])
 PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.12], [have_fuse=yes], [AC_MSG_WARN([the lab needs fuse3])])
@@ -28,7 +30,7 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka]
 AC_CHECK_HEADER([xfs/xfs.h], [], [AC_MSG_ERROR([XFS headers are missing])], [#define _GNU_SOURCE])
 
 dnl Our warnings are not for other projects' headers.
-for package in GLUSTER CORE PROGRAM RECOVERY URING CGROUP XML FUSE MPI; do
+for package in GLUSTER CORE PROGRAM RECOVERY URING UCX CGROUP XML FUSE MPI; do
     eval "flags=\$${package}_CFLAGS"
     flags=$(echo " $flags" | sed 's/ -I/ -isystem /g')
     eval "${package}_CFLAGS=\$flags"

@@ -1,18 +1,30 @@
 pkglib_LTLIBRARIES += libspillway-preload.la
-libspillway_preload_la_LDFLAGS = -avoid-version -Wl,-z,defs \
-	-export-symbols-regex \
-	'^(p?read|p?writev?|fwrite|f?close|fcntl|mmap|sendfile|splice|copy_file_range|posix_fadvise)(64)?(v?2)?$$'
-libspillway_preload_la_LIBADD = libsystem.la $(URING_LIBS) -ldl
+libspillway_preload_la_LDFLAGS = -avoid-version -Wl,-z,defs -export-symbols-regex \
+	'^([fp]?(read|write)v?|aio_(read|write)|lio_listio|f(data)?sync|f?close|fcntl|mmap|sendfile|splice|copy_file_range|posix_fadvise)(64)?(v?2)?$$'
+libspillway_preload_la_LIBADD = liblease.la libsystem.la $(URING_LIBS) -ldl
 libspillway_preload_la_SOURCES = \
+	%D%/aio.c %D%/aio.h \
 	%D%/bypass.c %D%/bypass.h \
+	%D%/channel.c %D%/channel.h \
 	%D%/deferral.c %D%/deferral.h \
-	%D%/gfapi.c %D%/gfapi.h \
-	%D%/gfapi_io.c %D%/gfapi_io.h \
+	%D%/gather.c %D%/gather.h \
+	%D%/handshake.c %D%/handshake.h \
 	%D%/interposer.c \
 	%D%/lease.c %D%/lease.h \
 	%D%/lease_table.c %D%/lease_table.h \
+	%D%/own_fd.c %D%/own_fd.h \
 	%D%/pagecache.c %D%/pagecache.h \
 	%D%/position.c %D%/position.h \
 	%D%/rangelock.c %D%/rangelock.h \
+	%D%/ranges.c %D%/ranges.h \
+	%D%/ring.c %D%/ring.h \
+	%D%/small_writes.c %D%/small_writes.h \
 	%D%/stream.c %D%/stream.h \
-	%D%/transfer.h
+	%D%/transfer.h \
+	%D%/vector.c %D%/vector.h \
+	%D%/window.c %D%/window.h
+
+pkglib_LTLIBRARIES += libspillway-tls.la
+libspillway_tls_la_LDFLAGS = -module -avoid-version -Wl,-z,defs -export-symbols-regex '^sw_tls_ops$$'
+libspillway_tls_la_LIBADD = liblease-tls.la libsystem.la
+libspillway_tls_la_SOURCES =

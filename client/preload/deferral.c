@@ -1,7 +1,6 @@
 #include "client/preload/deferral.h"
 
 #include "client/preload/pagecache.h"
-#include "client/preload/position.h"
 
 /* Gluster's client may keep the bytes of a smaller file from a lookup. */
 #define MIN_OFFSET SW_MIB
@@ -40,17 +39,31 @@ may_overtake(const struct lease *lease, const struct transfer *transfer, const s
     uint64_t start = transfer->offset;
 
     return start < lease->mount_end ||
-           (start < status->stx_size && (fcntl(transfer->fd, F_GETFL) & O_DIRECT)) ||
-           pagecache_end(transfer->fd, start, start + transfer->length) > start;
+           (start < sw_round_up(status->stx_size, page_bytes()) &&
+            ((start < status->stx_size && (fcntl(transfer->fd, F_GETFL) & O_DIRECT)) ||
+             pagecache_end(transfer->fd, start, start + transfer->length) > start));
+}
+
+static bool
+is_suitable(const struct lease *lease, const struct transfer *transfer, const struct statx *status)
+{
+    return !lease->page->is_shared && transfer->offset >= MIN_OFFSET &&
+           !mapped[status->stx_ino % SW_COUNT(mapped)];
+}
+
+bool
+deferral_can_begin(const struct lease *lease, const struct transfer *transfer,
+                   const struct statx *status)
+{
+    return !lease->may_defer && is_suitable(lease, transfer, status);
 }
 
 bool
 deferral_is_allowed(const struct lease *lease, const struct transfer *transfer,
                     const struct statx *status)
 {
-    return lease->may_defer && !lease->page->is_shared && !deferral_was_observed(lease) &&
-           transfer->offset >= MIN_OFFSET && !mapped[status->stx_ino % SW_COUNT(mapped)] &&
-           !position_may_be_shared(status) && !may_overtake(lease, transfer, status);
+    return lease->may_defer && !deferral_was_observed(lease) &&
+           is_suitable(lease, transfer, status) && !may_overtake(lease, transfer, status);
 }
 
 bool

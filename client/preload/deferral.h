@@ -6,6 +6,7 @@
  * Until somebody asks the brick again, which the brick tells us, they have nothing that could be
  * out of date. The exception is the size that the kernel uses without asking: for appending, for a
  * mapping, and for copying between descriptors. Those calls are interposed, and make it ask first.
+ * For other processes, the brick sees to that when they open the file.
  */
 #ifndef SW_CLIENT_PRELOAD_DEFERRAL_H
 #define SW_CLIENT_PRELOAD_DEFERRAL_H
@@ -19,6 +20,10 @@ void deferral_allow(struct lease *lease, uint64_t end);
 /* Whether the write may leave the mount out altogether. `status` is the kernel's. */
 bool deferral_is_allowed(const struct lease *lease, const struct transfer *transfer,
                          const struct statx *status);
+
+/* Whether a page through the mount now could let later writes do so. False once a deferral ends. */
+bool deferral_can_begin(const struct lease *lease, const struct transfer *transfer,
+                        const struct statx *status);
 
 /* Whether anybody has asked since deferral_prepare. */
 bool deferral_was_observed(const struct lease *lease);

@@ -2,12 +2,16 @@
 #undef _FILE_OFFSET_BITS /* or the headers would give two of these one name */
 #undef _FORTIFY_SOURCE
 
+#include "client/preload/aio.h"
 #include "client/preload/bypass.h"
 #include "client/preload/deferral.h"
 #include "client/preload/lease_table.h"
 #include "client/preload/position.h"
+#include "client/preload/small_writes.h"
 #include "client/preload/stream.h"
+#include "client/preload/window.h"
 
+#include <aio.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -49,6 +53,7 @@ start(void)
 {
     position_mark_inherited();
     lease_table_start();
+    window_configure();
     if (pthread_atfork(before_fork, NULL, lease_table_start) == 0)
         bypass_configure();
 }
@@ -56,11 +61,49 @@ start(void)
 static bool
 try(struct transfer transfer, ssize_t *count)
 {
-    if (bypass_is_large(transfer.length) && bypass(transfer, count))
+    if (bypass(transfer, count))
         return true;
     if (transfer.writes)
         bypass_before_write(transfer.fd);
     return false;
+}
+
+/* As for preadv2, the offset -1 is the position. */
+static bool
+try_vector(int fd, bool writes, const struct iovec *parts, int count, off_t offset, ssize_t *moved)
+{
+    return offset >= -1 && count > 0 && parts &&
+           try((struct transfer){fd, writes, NULL, 0, (uint64_t)offset, parts, count}, moved);
+}
+
+static bool
+try_stream(FILE *stream, bool writes, void *buffer, size_t size, size_t count, size_t *items)
+{
+    size_t length;
+
+    if (__builtin_mul_overflow(size, count, &length) ||
+        !stream_transfer(stream, writes, buffer, length, items))
+        return false;
+    *items /= size;
+    return true;
+}
+
+/* Returns whether written bytes have been lost. */
+static bool
+before_close(int fd)
+{
+    bypass_end_leases(fd);
+    small_writes_disable(fd);
+    aio_note_closed(fd);
+    return bypass_take_loss(fd);
+}
+
+static int
+report(bool has_lost, int result)
+{
+    if (has_lost)
+        errno = EIO;
+    return has_lost ? -1 : result;
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
@@ -102,42 +145,140 @@ pwrite(int fd, const void *buffer, size_t length, off_t offset)
     return offset >= 0 && try(transfer, &count) ? count : NEXT(pwrite)(fd, buffer, length, offset);
 }
 
-size_t
-fwrite(const void *buffer, size_t size, size_t count, FILE *stream)
+ssize_t
+readv(int fd, const struct iovec *parts, int count)
 {
-    size_t length;
-    size_t taken;
+    ssize_t moved;
 
-    return !__builtin_mul_overflow(size, count, &length) && bypass_is_large(length) &&
-                   stream_write(stream, buffer, length, &taken)
-               ? taken / size
-               : NEXT(fwrite)(buffer, size, count, stream);
+    return try_vector(fd, false, parts, count, -1, &moved) ? moved : NEXT(readv)(fd, parts, count);
 }
-
-/* The rest are left to the kernel, once it has the file's size: see deferral.h. */
 
 ssize_t
 writev(int fd, const struct iovec *parts, int count)
 {
-    bypass_before_write(fd);
-    return NEXT(writev)(fd, parts, count);
+    ssize_t moved;
+
+    return try_vector(fd, true, parts, count, -1, &moved) ? moved : NEXT(writev)(fd, parts, count);
+}
+
+ssize_t
+preadv(int fd, const struct iovec *parts, int count, off_t offset)
+{
+    ssize_t moved;
+
+    return offset >= 0 && try_vector(fd, false, parts, count, offset, &moved)
+               ? moved
+               : NEXT(preadv)(fd, parts, count, offset);
 }
 
 ssize_t
 pwritev(int fd, const struct iovec *parts, int count, off_t offset)
 {
-    bypass_before_write(fd);
-    return NEXT(pwritev)(fd, parts, count, offset);
+    ssize_t moved;
+
+    return offset >= 0 && try_vector(fd, true, parts, count, offset, &moved)
+               ? moved
+               : NEXT(pwritev)(fd, parts, count, offset);
+}
+
+ssize_t
+preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
+{
+    ssize_t moved;
+
+    return flags == 0 && try_vector(fd, false, parts, count, offset, &moved)
+               ? moved
+               : NEXT(preadv2)(fd, parts, count, offset, flags);
 }
 
 ssize_t
 pwritev2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
 {
-    if (flags & RWF_APPEND)
+    ssize_t moved;
+
+    if (flags != 0) /* they may ask to append, or to sync */
         bypass_end_leases(fd);
-    bypass_before_write(fd);
-    return NEXT(pwritev2)(fd, parts, count, offset, flags);
+    return flags == 0 && try_vector(fd, true, parts, count, offset, &moved)
+               ? moved
+               : NEXT(pwritev2)(fd, parts, count, offset, flags);
 }
+
+size_t
+fread(void *buffer, size_t size, size_t count, FILE *stream)
+{
+    size_t items;
+
+    return try_stream(stream, false, buffer, size, count, &items)
+               ? items
+               : NEXT(fread)(buffer, size, count, stream);
+}
+
+size_t
+fwrite(const void *buffer, size_t size, size_t count, FILE *stream)
+{
+    size_t items;
+
+    return try_stream(stream, true, (void *)buffer, size, count, &items)
+               ? items
+               : NEXT(fwrite)(buffer, size, count, stream);
+}
+
+int
+aio_read(struct aiocb *request)
+{
+    return aio_bypass(request, false) ? 0 : NEXT(aio_read)(request);
+}
+
+int
+aio_write(struct aiocb *request)
+{
+    return aio_bypass(request, true) ? 0 : NEXT(aio_write)(request);
+}
+
+int
+lio_listio(int mode, struct aiocb *const requests[restrict], int count, struct sigevent *event)
+{
+    for (int i = 0; i < count; i++) {
+        if (requests[i])
+            aio_note_queued(requests[i]->aio_fildes);
+    }
+    return NEXT(lio_listio)(mode, requests, count, event);
+}
+
+int
+fsync(int fd)
+{
+    bypass_settle(fd);
+    return report(bypass_take_loss(fd), NEXT(fsync)(fd));
+}
+
+int
+fdatasync(int fd)
+{
+    bypass_settle(fd);
+    return report(bypass_take_loss(fd), NEXT(fdatasync)(fd));
+}
+
+int
+close(int fd)
+{
+    bool has_lost = before_close(fd);
+
+    return report(has_lost, NEXT(close)(fd));
+}
+
+int
+fclose(FILE *stream)
+{
+    int error = errno;
+    int fd = fileno(stream);
+
+    errno = error;
+    bool has_lost = fd >= 0 && before_close(fd);
+    return report(has_lost, NEXT(fclose)(stream));
+}
+
+/* The rest are left to the kernel, once it has the file's size: see deferral.h. */
 
 /* The argument is an int or a pointer, and either is passed in the same register. */
 int
@@ -151,24 +292,6 @@ fcntl(int fd, int command, ...)
     if (command == F_SETFL && (argument & O_APPEND))
         bypass_end_leases(fd);
     return NEXT(fcntl)(fd, command, argument);
-}
-
-int
-close(int fd)
-{
-    bypass_end_leases(fd);
-    return NEXT(close)(fd);
-}
-
-int
-fclose(FILE *stream)
-{
-    int error = errno;
-
-    if (!lease_table_is_empty())
-        bypass_end_leases(fileno(stream));
-    errno = error;
-    return NEXT(fclose)(stream);
 }
 
 void *
@@ -220,6 +343,11 @@ posix_fadvise(int fd, off_t offset, off_t length, int advice)
 
 __typeof__(pread64) pread64 __attribute__((alias("pread")));
 __typeof__(pwrite64) pwrite64 __attribute__((alias("pwrite")));
+__typeof__(preadv64) preadv64 __attribute__((alias("preadv")));
+__typeof__(preadv64v2) preadv64v2 __attribute__((alias("preadv2")));
+__typeof__(aio_read64) aio_read64 __attribute__((alias("aio_read")));
+__typeof__(aio_write64) aio_write64 __attribute__((alias("aio_write")));
+__typeof__(lio_listio64) lio_listio64 __attribute__((alias("lio_listio")));
 __typeof__(pwritev64) pwritev64 __attribute__((alias("pwritev")));
 __typeof__(pwritev64v2) pwritev64v2 __attribute__((alias("pwritev2")));
 __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));

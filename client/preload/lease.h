@@ -2,41 +2,72 @@
 #ifndef SW_CLIENT_PRELOAD_LEASE_H
 #define SW_CLIENT_PRELOAD_LEASE_H
 
-#include "client/preload/transfer.h"
-#include "lib/buffer/lease_protocol.h"
-
-/* A descriptor of ours in the program's table. The program may close it, and reuse the number. */
-struct own_fd {
-    int number;
-    struct statx identity;
-};
+#include "client/preload/own_fd.h"
+#include "lib/buffer/lease/connection.h"
+#include "lib/buffer/lease/protocol.h"
 
 struct lease {
-    int fd; /* the program's, when it last used the lease */
-    bool writes;
+    struct sw_connection connection;
+    uint64_t patience_ns; /* for one wait on it */
     struct own_fd socket;
+    int fd; /* the program's, when it last used the lease */
+    struct file_id file;
+    bool writes;
+    bool has_failed;
+    uint64_t secret_offset;
+    struct sw_lease_memory *memory; /* NULL if the brick is on another host */
+    struct sw_lease_page *page;     /* the memory's, or else the copy that replies keep up */
+    struct sw_lease_page page_copy;
+    bool was_shared; /* by any reply since this was cleared */
+    char *scratch;
+
+    /* These belong to ring.c. */
     struct own_fd ring_fd;
     struct io_uring ring;
-    struct sw_lease_page *page;
-    struct sw_lease_grant grant; /* less what has been used of it */
-    char *scratch;               /* for direct I/O of a buffer that is not aligned */
+    struct sw_lease_reply grant; /* less what has been used of it */
+    uint64_t no_grant_until_ns;
+
+    /* These belong to window.c. */
+    struct own_fd helper;
+    char *window;
+    bool may_open_window;
+    uint64_t sent_bytes;
+
+    /* These belong to gather.c. */
+    uint64_t gather_offset;
+    uint64_t gather_until_ns;
+    uint32_t gather_room;
+    _Atomic uint32_t gathered_bytes; /* not yet known to be in the file. Any thread may read it */
 
     /* These belong to deferral.c. */
     bool may_defer;
     uint64_t observations;
     uint64_t mount_end;
+
+    unsigned small_writes; /* since the last large one */
 };
 
-/* -EOPNOTSUPP and -ENODATA mean that no file of this mount can be leased. */
-int lease_open(struct lease *lease, int fd, bool writes);
-void lease_close(struct lease *lease);
+void lease_init(struct lease *lease, const struct transfer *transfer, struct file_id file);
+
+/* Frees all, and tells the brick nothing. */
+void lease_release(struct lease *lease);
 
 /* In a forked child, which has inherited the descriptors but not the mappings. */
 void lease_disown(struct lease *lease);
 
-bool lease_is_usable(const struct lease *lease);
+/* Must be true before a call uses the lease's descriptors. If it is not, the lease has ended. */
+bool lease_check(struct lease *lease);
 
-/* Moves all of the bytes, in order. If it fails, any part of them may have been moved. */
-bool lease_transfer(struct lease *lease, const struct transfer *transfer);
+/* Ends the lease, and waits until none of its writes can still land. Returns false. */
+bool lease_give_up(struct lease *lease);
+
+/* Each gives the lease up if it fails. A reply with an error is not a failure. */
+bool lease_send(struct lease *lease, struct sw_lease_request request, const void *payload);
+bool lease_receive_reply(struct lease *lease, struct sw_lease_reply *reply);
+bool lease_receive(struct lease *lease, void *payload, size_t length);
+bool lease_ask(struct lease *lease, struct sw_lease_request request, struct sw_lease_reply *reply);
+
+/* SW_HUGE_PAGE_BYTES of aligned memory, or NULL. */
+char *lease_scratch(struct lease *lease);
 
 #endif

@@ -1,19 +1,21 @@
 #include "client/preload/lease_table.h"
 
+#include "client/preload/gather.h"
+#include "client/preload/handshake.h"
 #include "lib/common/lock.h"
 
 #include <unistd.h>
 
 #define MAX_LEASES 16
 #define REFUSAL_NS SW_SECOND_NS
+#define BUSY_PAUSE_MICROSECONDS 100
 
 struct entry {
     struct lease lease; /* belongs to the thread that has made the entry busy */
     bool is_open;
 
     bool is_busy;
-    uint32_t device;
-    uint64_t inode;
+    struct file_id file;
     bool writes;
     uint64_t used_ns;
     uint64_t refused_until_ns;
@@ -43,22 +45,32 @@ lease_table_start(void)
 static bool
 is_of_file(const struct entry *entry, const struct statx *status)
 {
-    return entry->inode == status->stx_ino && entry->device == status->stx_dev_minor;
+    return file_id_equal(entry->file, file_id_of(status));
 }
 
-/* The stat gives the kernel the size, which writes under the lease may have left behind. */
 static void
 close_entry(struct entry *entry)
 {
-    struct statx status;
-
     if (!entry->is_open)
         return;
+    handshake_close(&entry->lease);
     entry->is_open = false;
+    entry->refused_until_ns = entry->lease.has_failed ? sw_now_ns() + REFUSAL_NS : 0;
     table.open_count--;
-    if (entry->lease.writes)
-        (void)get_status(entry->lease.fd, &status);
-    lease_close(&entry->lease);
+}
+
+static void
+open_entry(struct entry *entry, const struct transfer *transfer, const struct statx *status,
+           bool must_be_local)
+{
+    lease_init(&entry->lease, transfer, entry->file);
+    int rc = handshake_open(&entry->lease, must_be_local);
+
+    entry->is_open = rc == 0;
+    table.open_count += entry->is_open;
+    entry->refused_until_ns = rc == 0 || rc == -EREMOTE ? 0 : sw_now_ns() + REFUSAL_NS;
+    if (rc == -EOPNOTSUPP || rc == -ENODATA)
+        table.unsuitable_device = status->stx_dev_minor;
 }
 
 /* An idle entry of the file, or else the one that has been idle longest. */
@@ -79,15 +91,14 @@ take_entry(const struct transfer *transfer, const struct statx *status, bool *is
     }
     if (taken) {
         taken->is_busy = true;
-        taken->device = status->stx_dev_minor;
-        taken->inode = status->stx_ino;
+        taken->file = file_id_of(status);
         taken->writes = transfer->writes;
     }
     return taken;
 }
 
 struct lease *
-lease_table_acquire(const struct transfer *transfer, const struct statx *status)
+lease_table_acquire(const struct transfer *transfer, const struct statx *status, bool is_small)
 {
     bool is_new;
     struct entry *entry =
@@ -97,18 +108,13 @@ lease_table_acquire(const struct transfer *transfer, const struct statx *status)
     if (!entry)
         return NULL;
 
-    if (is_new || (entry->is_open && !lease_is_usable(&entry->lease)))
+    if (!is_new)
+        entry->lease.fd = transfer->fd;
+    if (is_new ||
+        (entry->is_open && (is_small ? entry->lease.page->has_ended : !lease_check(&entry->lease))))
         close_entry(entry);
-    if (!entry->is_open && (is_new || sw_now_ns() >= entry->refused_until_ns)) {
-        int rc = lease_open(&entry->lease, transfer->fd, transfer->writes);
-
-        entry->is_open = rc == 0;
-        table.open_count += entry->is_open;
-        entry->refused_until_ns = rc == 0 ? 0 : sw_now_ns() + REFUSAL_NS;
-        if (rc == -EOPNOTSUPP || rc == -ENODATA)
-            table.unsuitable_device = status->stx_dev_minor;
-    }
-    entry->lease.fd = transfer->fd;
+    if (!entry->is_open && (is_new || sw_now_ns() >= entry->refused_until_ns))
+        open_entry(entry, transfer, status, is_small);
     if (entry->is_open)
         return &entry->lease;
     lease_table_release(&entry->lease);
@@ -120,6 +126,8 @@ lease_table_release(struct lease *lease)
 {
     struct entry *entry = (struct entry *)lease;
 
+    if (entry->is_open && lease->page->has_ended)
+        close_entry(entry);
     SW_LOCK_SCOPE(&table.lock);
     entry->is_busy = false;
     entry->used_ns = sw_now_ns();
@@ -142,15 +150,38 @@ lease_table_has_writer(const struct statx *status)
     return false;
 }
 
+/* Takes an open entry of the file, or with NULL of any. Waits for it only while it has gathered
+ * bytes. */
+static bool
+take_open(struct entry *entry, const struct statx *status)
+{
+    for (;; usleep(BUSY_PAUSE_MICROSECONDS)) {
+        SW_LOCK_SCOPE(&table.lock);
+        if (status && !is_of_file(entry, status))
+            return false;
+        if (!entry->is_busy)
+            return entry->is_busy = entry->is_open;
+        if (!status || entry->lease.gathered_bytes == 0)
+            return false;
+    }
+}
+
+void
+lease_table_settle(const struct statx *status)
+{
+    for (struct entry *entry = table.entries; entry < table.entries + MAX_LEASES; entry++) {
+        if (entry->lease.gathered_bytes > 0 && take_open(entry, status)) {
+            gather_settle(&entry->lease);
+            lease_table_release(&entry->lease);
+        }
+    }
+}
+
 void
 lease_table_close(const struct statx *status)
 {
     for (struct entry *entry = table.entries; entry < table.entries + MAX_LEASES; entry++) {
-        pthread_mutex_lock(&table.lock);
-        bool is_taken = !entry->is_busy && entry->is_open && (!status || is_of_file(entry, status));
-        entry->is_busy = entry->is_busy || is_taken;
-        pthread_mutex_unlock(&table.lock);
-        if (is_taken) {
+        if (take_open(entry, status)) {
             close_entry(entry);
             lease_table_release(&entry->lease);
         }

@@ -7,13 +7,18 @@
 /* Until this is called there are no leases. In a forked child, it forgets the parent's. */
 void lease_table_start(void);
 
-/* NULL unless the file is on a brick of this host that grants leases. */
-struct lease *lease_table_acquire(const struct transfer *transfer, const struct statx *status);
+/* NULL if the file's brick gives no lease. For a small write, only a brick on this host is asked.
+ */
+struct lease *lease_table_acquire(const struct transfer *transfer, const struct statx *status,
+                                  bool is_small);
 void lease_table_release(struct lease *lease);
 
 /* The first takes no lock. */
 bool lease_table_is_empty(void);
 bool lease_table_has_writer(const struct statx *status);
+
+/* Applies gather_settle to the leases of a file. */
+void lease_table_settle(const struct statx *status);
 
 /* Ends the leases that are not in use: those of one file, or with NULL all. */
 void lease_table_close(const struct statx *status);

@@ -8,7 +8,6 @@
 uint64_t
 pagecache_end(int fd, uint64_t from, uint64_t to)
 {
-    uint64_t page_bytes = (uint64_t)getpagesize();
     int64_t count = sw_cached_pages(fd, from, to);
     struct statx status;
 
@@ -17,18 +16,18 @@ pagecache_end(int fd, uint64_t from, uint64_t to)
     if (count < 0) {
         if (!get_cached_status(fd, &status))
             return to;
-        return sw_min(sw_max(from, sw_round_up(status.stx_size, page_bytes)), to);
+        return sw_min(sw_max(from, sw_round_up(status.stx_size, page_bytes())), to);
     }
 
     /* There is a page at or after `held`, and none from `clear` on. */
-    uint64_t held = from / page_bytes;
-    uint64_t clear = sw_round_up(to, page_bytes) / page_bytes;
+    uint64_t held = from / page_bytes();
+    uint64_t clear = sw_round_up(to, page_bytes()) / page_bytes();
     while (held + 1 < clear) {
         uint64_t page = held + (clear - held) / 2;
 
-        *(sw_cached_pages(fd, page * page_bytes, to) == 0 ? &clear : &held) = page;
+        *(sw_cached_pages(fd, page * page_bytes(), to) == 0 ? &clear : &held) = page;
     }
-    return sw_min(clear * page_bytes, to);
+    return sw_min(clear * page_bytes(), to);
 }
 
 bool

@@ -1,8 +1,9 @@
 /*
- * A large fwrite. A stream's own calls to the kernel cannot be interposed, so this takes the steps
- * that glibc takes: it fills the buffer, flushes it, writes whole buffers' worth straight from the
- * caller's memory, and buffers the rest. The file, the position and the buffer end up as they would
- * have, which shows in ftell, fstat, a fork and a kill.
+ * fwrite and fread. A stream's own calls to the kernel cannot be interposed, so these take the
+ * steps that glibc takes. A write fills the buffer, flushes it, writes whole buffers' worth
+ * straight from the caller's memory, and buffers the rest; a read is the reverse. The file, the
+ * position and the buffer end up as they would have, which shows in ftell, fstat, a fork and a
+ * kill.
  */
 #ifndef SW_CLIENT_PRELOAD_STREAM_H
 #define SW_CLIENT_PRELOAD_STREAM_H
@@ -10,7 +11,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Gives the number of bytes taken. Returns false, having changed nothing, if it declines. */
-bool stream_write(FILE *stream, const char *bytes, size_t length, size_t *taken);
+/* Gives the number of bytes moved. Returns false, having changed nothing, if it declines. */
+bool stream_transfer(FILE *stream, bool writes, char *bytes, size_t length, size_t *moved);
 
 #endif

@@ -11,3 +11,4 @@ spillway_mover_SOURCES = \
 	%D%/retention.c
 
 include %D%/importer/Makefile.am
+include %D%/rdma/Makefile.am

@@ -4,11 +4,11 @@ libbuffer_la_SOURCES = \
 	%D%/import_protocol.c %D%/import_protocol.h \
 	%D%/job.c %D%/job.h \
 	%D%/journal.c %D%/journal.h \
-	%D%/lease_protocol.h \
 	%D%/mover_protocol.h \
 	%D%/record.c %D%/record.h \
 	%D%/scheduler_protocol.h \
 	%D%/tier_protocol.c %D%/tier_protocol.h
 
+include %D%/lease/Makefile.am
 include %D%/pfs/Makefile.am
 include %D%/policy/Makefile.am

@@ -5,6 +5,7 @@ libsystem_la_SOURCES = \
 	%D%/io.c %D%/io.h \
 	%D%/ipc.c %D%/ipc.h \
 	%D%/lock.h \
+	%D%/mapping.c %D%/mapping.h \
 	%D%/units.c %D%/units.h
 
 noinst_LTLIBRARIES += libcommon.la

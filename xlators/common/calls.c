@@ -75,15 +75,30 @@ sw_iobref_allocate(struct iobref *iobref, size_t bytes)
     return buffer;
 }
 
+static void
+reply_with(call_frame_t *frame, dict_t *dict, bool is_filled)
+{
+    default_getxattr_cbk(frame, NULL, frame->this, is_filled ? 0 : -1, is_filled ? 0 : ENOMEM, dict,
+                         NULL);
+    if (dict)
+        dict_unref(dict);
+}
+
+void
+sw_reply_with_bytes(call_frame_t *frame, const char *name, const void *bytes, size_t length)
+{
+    dict_t *dict = dict_new();
+    void *copy = dict ? gf_memdup(bytes, length) : NULL;
+
+    reply_with(frame, dict, copy && dict_set_dynptr(dict, (char *)name, copy, length) == 0);
+}
+
 void
 sw_reply_with_text(call_frame_t *frame, const char *name, const char *text)
 {
     dict_t *dict = text ? dict_new() : NULL;
-    int error = dict && dict_set_dynstr_with_alloc(dict, (char *)name, text) == 0 ? 0 : ENOMEM;
 
-    default_getxattr_cbk(frame, NULL, frame->this, error ? -1 : 0, error, dict, NULL);
-    if (dict)
-        dict_unref(dict);
+    reply_with(frame, dict, dict && dict_set_dynstr_with_alloc(dict, (char *)name, text) == 0);
 }
 
 void

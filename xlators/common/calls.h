@@ -36,7 +36,8 @@ void *sw_iobref_allocate(struct iobref *iobref, size_t bytes);
 void sw_dump_held(glusterfs_fop_t fop, struct sw_gfid gfid, uint64_t since_ns, const char *reason);
 void sw_dump_held_call(const call_stub_t *stub, uint64_t since_ns, const char *reason);
 
-/* Answers a getxattr or an fgetxattr. */
+/* Both answer a getxattr or an fgetxattr. */
+void sw_reply_with_bytes(call_frame_t *frame, const char *name, const void *bytes, size_t length);
 void sw_reply_with_text(call_frame_t *frame, const char *name, const char *text);
 
 #endif

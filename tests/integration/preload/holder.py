@@ -1,7 +1,8 @@
-"""A lease's holder that need not keep to the rules: see lib/buffer/lease_protocol.h."""
+"""A lease's holder that need not keep to the rules: see lib/buffer/lease/protocol.h."""
 
 import contextlib
 import ctypes
+import errno
 import mmap
 import os
 import socket
@@ -11,31 +12,69 @@ READ, WRITE, FALLOCATE = 22, 23, 17
 FIXED_FILE, ASYNC = 1, 16
 SYS_IO_URING_SETUP, SYS_IO_URING_ENTER = 425, 426
 DISABLED = 64
+GRANT, MOVE, MOVE_IN_WINDOW, GATHER, OPEN_WINDOW, CLOSE = range(6)
 
 libc = ctypes.CDLL(None)
 
 
-def connect(fd):
-    """Returns the socket and the challenge."""
-    name = os.getxattr(fd, "glusterfs.spillway.lease").rstrip(b"\0")
-    connection = socket.socket(socket.AF_UNIX)
-    connection.connect((b"\0" + name[1:]).ljust(108, b"\0"))
-    return connection, struct.unpack("QQ", connection.recv(16))[1]
+class Ticket:
+    def __init__(self, fd):
+        value = os.getxattr(fd, "glusterfs.spillway.lease")
+        _, self.id, self.offset, self.answer, self.key, name, address, self.needs_tls = (
+            struct.unpack("QQQ24s32s40s28sI", value)
+        )
+        self.name = (b"\0" + name[1:]).ljust(108, b"\0")
+        self.address = socket.inet_ntoa(address[4:8]), int.from_bytes(address[2:4], "big")
+
+    def connect(self, remote=False):
+        connection = socket.socket(socket.AF_INET if remote else socket.AF_UNIX)
+        connection.connect(self.address if remote else self.name)
+        return connection
 
 
-class Holder:
-    def __init__(self, fd, writes=True, proves=True, version=1, setup=DISABLED):
-        parameters = (ctypes.c_uint32 * 30)(0, 0, setup)
-        self.ring_fd = libc.syscall(SYS_IO_URING_SETUP, 1, parameters)
-        self.socket, challenge = connect(fd)
+class Lease:
+    """Has no ring."""
+
+    def __init__(self, fd, writes=True, proves=True, version=1, remote=False, ring_fd=-1):
+        self.ticket = Ticket(fd)
+        self.socket = self.ticket.connect(remote)
+        self.socket.send(struct.pack("QQ", version, self.ticket.id))
+        if self.receive(24) != self.ticket.answer:
+            raise OSError(errno.EPROTO, "no answer")
         with contextlib.suppress(OSError):
-            os.lseek(fd, challenge if proves else challenge ^ 1, os.SEEK_DATA)
-        self.socket.send(struct.pack("QIi", version, writes, self.ring_fd))
-        reply, fds, *_ = socket.recv_fds(self.socket, 8, 1)
-        [error] = struct.unpack("q", reply)
+            os.lseek(fd, self.ticket.offset ^ (not proves), os.SEEK_DATA)
+        self.socket.send(struct.pack("Ii", writes, ring_fd))
+        reply, self.fds, *_ = socket.recv_fds(self.socket, 8, 1)
+        error, self.has_ring = struct.unpack("iI", reply)
         if error:
             raise OSError(-error, os.strerror(-error))
-        [self.page_fd] = fds
+
+    def receive(self, length):
+        with contextlib.suppress(ConnectionResetError):
+            return self.socket.recv(length, socket.MSG_WAITALL)
+        return b""
+
+    def send(self, operation, offset, length, payload=b"", buffer=0, followed=False):
+        request = struct.pack("BBBxIQ", operation, buffer, followed, length, offset)
+        with contextlib.suppress(ConnectionError):
+            self.socket.sendall(request + payload)
+
+    def ask(self, offset=0, length=4096, operation=GRANT, **rest):
+        """The errno, or 0. ENOTCONN if the brick has ended the lease."""
+        self.send(operation, offset, length, **rest)
+        reply = self.receive(24)
+        return -struct.unpack_from("i", reply)[0] if reply else errno.ENOTCONN
+
+    def write(self, offset, data):
+        return self.ask(offset, len(data), MOVE, payload=data)
+
+
+class Holder(Lease):
+    def __init__(self, fd, setup=DISABLED, **options):
+        parameters = (ctypes.c_uint32 * 30)(0, 0, setup)
+        self.ring_fd = libc.syscall(SYS_IO_URING_SETUP, 1, parameters)
+        super().__init__(fd, ring_fd=self.ring_fd, **options)
+        [self.page_fd] = self.fds
         self.page = mmap.mmap(self.page_fd, 0)
         self.queues = memoryview(mmap.mmap(self.ring_fd, mmap.PAGESIZE))
         self.request = mmap.mmap(self.ring_fd, 64, offset=0x10000000)
@@ -44,11 +83,6 @@ class Holder:
     @property
     def is_granted(self):
         return self.page[16]
-
-    def ask(self, offset=0, length=4096):
-        """The errno, or 0."""
-        self.socket.send(struct.pack("QQ", offset, length))
-        return -struct.unpack("iIQ", self.socket.recv(16))[0]
 
     def advance(self, counter):
         [value] = struct.unpack_from("I", self.queues, counter)

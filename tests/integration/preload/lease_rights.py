@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from holder import FALLOCATE, FIXED_FILE, READ, Holder, connect
+from holder import FALLOCATE, FIXED_FILE, READ, Holder, Ticket
 
 
 def refusal(flags, **options):
@@ -27,11 +27,11 @@ def check_descriptor_decides():
     assert refusal(os.O_WRONLY | os.O_APPEND) == errno.EOPNOTSUPP
     assert refusal(os.O_RDWR, proves=False) == errno.EACCES
     assert refusal(os.O_RDWR, version=2) == errno.EPROTO
-    assert refusal(os.O_RDWR, setup=0) == errno.EBADFD, "a ring in use cannot be restricted"
     assert refusal(os.O_RDONLY, writes=False) == 0
 
 
 def check_ring_does_one_thing(fd):
+    assert Holder(fd, setup=0).ask() == errno.EOPNOTSUPP, "a ring in use cannot be restricted"
     writer, reader = Holder(fd), Holder(fd, writes=False)
     assert writer.submit() == -errno.EBADF, "it has had no grant"
     assert writer.submit_granted() == 4
@@ -48,11 +48,11 @@ def check_ring_does_one_thing(fd):
 
 def check_bad_messages(fd):
     holder = Holder(fd)
-    for need in ((0, 0), (0, 1 << 40), (1 << 63, 4096)):
-        assert holder.ask(*need) == errno.EINVAL
+    for need in ((0, 0), (0, 1 << 30), (1 << 63, 4096)):
+        assert Holder(fd).ask(*need) == errno.ENOTCONN
     choices = random.Random(1)
     for _ in range(100):
-        with connect(fd)[0] as unproved, Holder(fd).socket as proved:
+        with Ticket(fd).connect() as unproved, Holder(fd).socket as proved:
             unproved.send(choices.randbytes(choices.randrange(1, 64)))
             proved.send(choices.randbytes(choices.randrange(1, 64)))
     assert holder.submit_granted() == 4

@@ -35,7 +35,7 @@ has_grant() {
     grep -q "OFDLCK.*WRITE.*:$(stat -c %i "$(on_brick "$M/a")") " /proc/locks
 }
 
-@test "the bytes pass through no other process, and the writer is no Gluster client" {
+@test "the bytes pass through no other process" {
     head -c 20000001 /dev/urandom >"$REF/a"
     local -r before=$(read_by_brick)
     bypasses_mount /usr/bin/python3 -c '
@@ -44,8 +44,7 @@ data, fd = open(sys.argv[1], "rb").read(), os.open(sys.argv[2], os.O_RDWR | os.O
 for start in range(0, len(data), 1000001):
     os.write(fd, data[start : start + 1000001])
 assert os.pread(fd, len(data) + 1, 1) == data[1:]
-assert os.open(".", os.O_RDONLY) == fd + 1
-assert "libgfapi" not in open("/proc/self/maps").read()' "$REF/a" "$M/a"
+assert os.open(".", os.O_RDONLY) == fd + 1' "$REF/a" "$M/a"
     (($(read_by_brick) - before < 2 << 20))
     cmp "$REF/a" "$M2/a"
     eventually has_no_lease

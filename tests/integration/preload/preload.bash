@@ -1,10 +1,9 @@
 # What the tests of the preload library share.
 
-# ASan has to come first in a program that was not built with it. It wraps XDR, and so needs that from the start.
+# ASan has to come first in a program that was not built with it.
 setup() {
     enter_test_directory
-    install -m 755 "$SPILLWAY_PRELOAD" "$REF.so" # where any user can load it
-    PRELOADED=(env LD_PRELOAD="$(gcc -print-file-name=libasan.so) libtirpc.so.3 $REF.so"
+    PRELOADED=(env LD_PRELOAD="$(gcc -print-file-name=libasan.so) $SPILLWAY_PRELOAD"
         ASAN_OPTIONS="${ASAN_OPTIONS-}:detect_leaks=0")
 }
 

@@ -57,7 +57,7 @@ tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
         return true;
     }
     if (strcmp(name, SW_LEASE_XATTR) == 0) {
-        tier_lease_server_tell_address(frame);
+        tier_lease_server_give_ticket(frame);
         return true;
     }
     if (strcmp(name, SW_STATE_XATTR) != 0)

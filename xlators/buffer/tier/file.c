@@ -39,6 +39,7 @@ tier_file_load(xlator_t *this, struct sw_file *base)
     file->tier = this->private;
     file->pinned_fd = -1;
     INIT_LIST_HEAD(&file->leases);
+    pthread_mutex_init(&file->gather_lock, NULL);
     pthread_mutex_init(&file->attributes_lock, NULL);
     pthread_mutex_init(&file->revision_lock, NULL);
     __load(file);
@@ -52,6 +53,7 @@ tier_file_unload(struct sw_file *base)
     GF_FREE(file->cached);
     sw_close(&file->pinned_fd);
     pthread_mutex_destroy(&file->attributes_lock);
+    pthread_mutex_destroy(&file->gather_lock);
     pthread_mutex_destroy(&file->revision_lock);
 }
 

@@ -2,6 +2,7 @@
 #ifndef SW_XLATORS_BUFFER_TIER_FILE_H
 #define SW_XLATORS_BUFFER_TIER_FILE_H
 
+#include "xlators/buffer/tier/lease/stale_size.h"
 #include "xlators/buffer/tier/revision.h"
 #include "xlators/offload/offload_ops.h"
 
@@ -35,8 +36,11 @@ struct tier_file {
     int sync_error;          /* from syncing the backing copy; the next fsync reports it */
     uint64_t announced;      /* belongs to changes.c */
 
-    struct list_head leases; /* these two belong to lease/lease.c */
+    struct list_head leases; /* these belong to the files in lease/ */
     _Atomic unsigned writing_leases;
+    struct tier_stale_size stale_size;
+    pthread_mutex_t gather_lock;
+    struct tier_lease *_Atomic gatherer; /* guarded by gather_lock */
 
     struct tier_backing *backing;      /* belongs to backing.c */
     struct tier_cached_blocks *cached; /* belongs to read_cache.c */

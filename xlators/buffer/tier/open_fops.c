@@ -1,6 +1,6 @@
 /* Opening and closing files. The fops on their bytes become requests; see request.h. */
 #include "xlators/buffer/tier/fops.h"
-#include "xlators/buffer/tier/lease/lease.h"
+#include "xlators/buffer/tier/lease/gather.h"
 
 /* An open under way. It can be on the stack: storage/posix answers on the calling thread. */
 struct opening {
@@ -31,6 +31,10 @@ tier_open(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, fd_t *fd, 
     int rc = opening.file ? tier_file_begin_open(opening.file, flags) : -ENOMEM;
     if (rc < 0)
         return default_open_failure_cbk(frame, -rc);
+    if (!(flags & O_TRUNC) && tier_stale_size_refuses_open(opening.file, frame)) {
+        tier_file_end_open(opening.file);
+        return default_open_failure_cbk(frame, ESTALE);
+    }
     if (!(flags & O_TRUNC)) {
         SW_WIND(open, on_open, &opening, loc, flags, fd, xdata);
         return 0;
@@ -76,8 +80,16 @@ tier_flush(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *xdata)
     struct tier_file *file =
         sw_file_of(((struct tier *)this->private)->table, fd->inode, fd->inode->gfid);
 
-    if (file)
-        tier_leases_note_close(file, fd);
+    if (file && file->tier->lease_count > 0) {
+        call_stub_t *stub = fop_flush_stub(frame, tier_flush, fd, xdata);
+
+        if (!stub)
+            return default_flush_failure_cbk(frame, ENOMEM);
+        if (tier_leases_end(file, stub) == -EINPROGRESS)
+            return 0;
+        call_stub_destroy(stub);
+        tier_gather_write(file);
+    }
     if (file && (fd->flags & O_ACCMODE) != O_RDONLY)
         tier_revision_note_close(file);
     return default_flush(frame, this, fd, xdata);

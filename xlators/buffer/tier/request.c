@@ -3,6 +3,7 @@
 #include "xlators/buffer/tier/cache.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/import/adopt.h"
+#include "xlators/buffer/tier/lease/gather.h"
 #include "xlators/buffer/tier/lease/grant.h"
 #include "xlators/buffer/tier/lease/server.h"
 #include "xlators/buffer/tier/read_cache.h"
@@ -432,10 +433,12 @@ consult_leases(struct tier_request *request)
 {
     const call_stub_t *stub = request->call.stub;
 
-    SW_LOCK_SCOPE(&request->file->base.lock);
+    pthread_mutex_lock(&request->file->base.lock);
     request->lease = __tier_grant_find(request->file, stub->frame);
     if (!request->lease && stub->fop != GF_FOP_WRITE)
         __tier_leases_note_observer(request->file);
+    pthread_mutex_unlock(&request->file->base.lock);
+    tier_gather_write(request->file);
 }
 
 int
@@ -443,11 +446,8 @@ tier_request_submit(inode_t *inode, call_stub_t *stub)
 {
     struct tier *tier = stub->frame->this->private;
 
-    if (stub->fop == GF_FOP_SEEK && tier_lease_server_take_proof(tier, stub)) {
-        stub->args_cbk.offset = -1; /* the kernel refuses it; Gluster would log an error */
-        call_unwind_error(stub, 0, 0);
+    if (stub->fop == GF_FOP_SEEK && tier_lease_server_take_seek(tier, stub))
         return 0;
-    }
 
     struct tier_request *request = sw_allocate(tier->xlator, sw_mt_call, sizeof(*request));
     struct tier_file *file = request ? sw_file_of(tier->table, inode, inode->gfid) : NULL;

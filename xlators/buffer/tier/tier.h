@@ -28,6 +28,7 @@ enum {
     TIER_MSG_JOURNAL_FAILED,
     TIER_MSG_HANDLE_MISSING,
     TIER_MSG_CHECK_FAILED,
+    TIER_MSG_NO_CHANNEL,
 };
 
 #define tier_log(tier, level, id, ...) sw_log((tier)->xlator, level, TIER_MSG_##id, __VA_ARGS__)

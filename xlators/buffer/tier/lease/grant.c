@@ -1,6 +1,7 @@
 #include "xlators/buffer/tier/lease/grant.h"
 
 #include "xlators/buffer/tier/cache.h"
+#include "xlators/buffer/tier/lease/call.h"
 #include "xlators/buffer/tier/space.h"
 
 /* A grant is for what its holder writes in this time, so that other jobs soon get their turn. */
@@ -19,7 +20,7 @@ __tier_grant_find(struct tier_file *file, const call_frame_t *frame)
     struct tier_lease *lease;
 
     list_for_each_entry (lease, &file->leases, link) {
-        if (lease->call == frame->root)
+        if (lease->call == frame->root && lease->call_is_grant)
             return lease;
     }
     return NULL;
@@ -33,7 +34,7 @@ reserve_space(struct tier_request *request)
     uint64_t bytes = request->length + 2 * SW_PAGE_BYTES;
 
     if (!tier_space_reserve_spare(tier, bytes, SPARE_FACTOR * bytes)) {
-        request->length = request->lease->need.bytes;
+        request->length = request->lease->need.length;
         bytes = request->length + 2 * SW_PAGE_BYTES;
         if (!tier_space_reserve(tier, bytes))
             return false;
@@ -88,8 +89,9 @@ tier_grant_hand_over(struct tier_request *request)
         }
         lease->request = request;
         lease->page->moved_bytes = 0;
-        lease->page->is_shared = __tier_leases_is_shared(file);
-        lease->page->is_granted = true;
+        lease->is_recalled = false;
+        __tier_lease_publish(lease);
+        lease->page->is_granted = lease->is_for_ring;
         pthread_cond_signal(&lease->changed);
     }
     pthread_mutex_unlock(&file->base.lock);
@@ -97,107 +99,74 @@ tier_grant_hand_over(struct tier_request *request)
         tier_request_reply(request, -1, EBUSY);
 }
 
-static int
-on_reply(call_frame_t *frame, struct tier_lease *lease, int result, int error)
-{
-    SW_LOCK_SCOPE(&lease->file->base.lock);
-    lease->call = NULL;
-    lease->error = result < 0 ? -error : 0;
-    STACK_DESTROY(frame->root);
-    pthread_cond_signal(&lease->changed);
-    return 0;
-}
-
-static int
-on_write(call_frame_t *frame, void *lease, xlator_t *this, int result, int error,
-         struct iatt *before, struct iatt *after, dict_t *xdata)
-{
-    return on_reply(frame, lease, result, error);
-}
-
-static int
-on_read(call_frame_t *frame, void *lease, xlator_t *this, int result, int error,
-        struct iovec *vector, int count, struct iatt *status, struct iobref *iobref, dict_t *xdata)
-{
-    return on_reply(frame, lease, result, error);
-}
-
-/* A read starts here, since the layout translator would answer it from a replica. */
-static void
-wind(struct tier_lease *lease, call_frame_t *frame, struct iovec *no_data)
-{
-    xlator_t *this = lease->file->tier->xlator;
-    xlator_t *top = lease->fd->inode->table->xl;
-    off_t offset = (off_t)lease->need.offset;
-
-    frame->root->pid = getpid();
-    frame->root->client = lease->client;
-    if (!lease->writes) {
-        STACK_WIND_COOKIE(frame, on_read, lease, this, this->fops->readv, lease->fd, 1, offset, 0,
-                          NULL);
-        return;
-    }
-    struct iobref *no_buffers = iobref_new();
-    frame->root->flags = MDATA_CTIME | MDATA_MTIME;
-    (void)clock_gettime(CLOCK_REALTIME, &frame->root->ctime);
-    STACK_WIND_COOKIE(frame, on_write, lease, top, top->fops->writev, lease->fd, no_data, 1, offset,
-                      0, no_buffers, NULL);
-    if (no_buffers)
-        iobref_unref(no_buffers);
-}
-
-static int
-await_request(struct tier_lease *lease)
-{
-    SW_LOCK_SCOPE(&lease->file->base.lock);
-    while (lease->call && !lease->request)
-        pthread_cond_wait(&lease->changed, &lease->file->base.lock);
-    return lease->request ? 0 : lease->error < 0 ? lease->error : -EIO;
-}
-
 /* The page cache serves a range that it mostly has already, and a file that several read. */
 static bool
 should_be_direct(const struct tier_lease *lease, int fd)
 {
-    const struct sw_lease_need *need = &lease->need;
+    const struct tier_piece *need = &lease->need;
 
     if (lease->writes || lease->file->opens > 1)
         return lease->writes;
-    return sw_cached_pages(fd, need->offset, need->offset + need->bytes) <=
-           (int64_t)(need->bytes / SW_PAGE_BYTES / 2);
+    return sw_cached_pages(fd, need->offset, need->offset + need->length) <=
+           (int64_t)(need->length / SW_PAGE_BYTES / 2);
 }
 
-struct sw_lease_grant
-tier_grant_begin(struct tier_lease *lease, struct sw_lease_need need)
+/* Returns a descriptor of the brick's file. */
+static int
+begin(struct tier_lease *lease, bool is_for_ring, uint64_t offset, uint64_t length)
 {
-    xlator_t *this = lease->file->tier->xlator;
+    tier_grant_end(lease);
+    lease->is_for_ring = is_for_ring;
+    lease->need = (struct tier_piece){NULL, offset, length};
+    lease->used_bytes = 0;
+    int rc = tier_call_for_grant(lease, offset,
+                                 sw_max(length, sw_round_down(lease->next_bytes, length)));
 
-    if (need.bytes == 0 || need.bytes > SW_LEASE_MAX_NEED_BYTES || need.offset > SW_MAX_FILE_BYTES)
-        return (struct sw_lease_grant){-EINVAL};
-    call_frame_t *frame = create_frame(this, this->ctx->pool);
-    if (!frame)
-        return (struct sw_lease_grant){-ENOMEM};
-
-    struct iovec no_data = {NULL, sw_max(need.bytes, sw_round_down(lease->next_bytes, need.bytes))};
-    pthread_mutex_lock(&lease->file->base.lock);
-    lease->call = frame->root;
-    lease->need = need;
-    pthread_mutex_unlock(&lease->file->base.lock);
-    wind(lease, frame, &no_data);
     lease->next_bytes = 0;
-    int rc = await_request(lease);
-    if (rc < 0)
-        return (struct sw_lease_grant){rc};
-
     lease->granted_ns = sw_now_ns();
-    SW_AUTO_FD fd = tier_file_open(lease->file);
+    return rc < 0 ? rc : tier_file_open(lease->file);
+}
+
+int
+tier_grant_to_ring(struct tier_lease *lease, uint64_t offset, uint64_t length)
+{
+    SW_AUTO_FD fd = begin(lease, true, offset, length);
     int slots = fd < 0 ? fd : tier_ring_fill(&lease->ring, fd, should_be_direct(lease, fd));
-    if (slots <= 0) {
+
+    if (slots <= 0)
         tier_grant_end(lease);
-        return (struct sw_lease_grant){slots < 0 ? slots : -EIO};
-    }
-    return (struct sw_lease_grant){0, slots == SW_LEASE_SLOTS,
-                                   lease->writes ? lease->request->length : UINT64_MAX};
+    return slots == 0 ? -EIO : slots;
+}
+
+static bool
+is_enough(const struct tier_lease *lease, uint64_t length)
+{
+    return lease->request && !lease->is_for_ring && !lease->is_recalled &&
+           sw_now_ns() - lease->granted_ns < TIER_GRANT_TERM_NS &&
+           (!lease->writes || lease->used_bytes + length <= lease->request->length);
+}
+
+static int
+open_for_brick(struct tier_lease *lease, uint64_t offset, uint64_t length)
+{
+    int flags = (lease->writes ? O_WRONLY : O_RDONLY) | O_NOATIME | O_CLOEXEC;
+    SW_AUTO_FD fd = begin(lease, false, offset, length);
+    if (fd < 0)
+        return fd;
+
+    if (should_be_direct(lease, fd))
+        lease->fds[SW_LEASE_DIRECT] = open(sw_fd_path(fd, NULL).text, flags | O_DIRECT);
+    return lease->fds[SW_LEASE_BUFFERED] = sw_check(open(sw_fd_path(fd, NULL).text, flags));
+}
+
+int
+tier_grant_to_brick(struct tier_lease *lease, uint64_t offset, uint64_t length)
+{
+    int rc = is_enough(lease, length) ? 0 : open_for_brick(lease, offset, length);
+
+    if (rc < 0)
+        tier_grant_end(lease);
+    return rc < 0 ? rc : 0;
 }
 
 /* Returns once the holder can neither read nor write, whatever state it is in. */
@@ -234,13 +203,15 @@ tier_grant_end(struct tier_lease *lease)
     if (!request)
         return;
 
-    close_ring(lease);
-    uint64_t moved = lease->writes ? sw_min(lease->page->moved_bytes, request->length) : 0;
+    if (lease->is_for_ring) {
+        close_ring(lease);
+        lease->used_bytes = lease->page->moved_bytes;
+    }
+    sw_close(&lease->fds[SW_LEASE_BUFFERED]);
+    sw_close(&lease->fds[SW_LEASE_DIRECT]);
+    uint64_t moved = lease->writes ? sw_min(lease->used_bytes, request->length) : 0;
     uint64_t elapsed_ns = sw_max(sw_now_ns() - lease->granted_ns, TARGET_NS / 4);
     lease->next_bytes = sw_min(moved * TARGET_NS / elapsed_ns, MAX_WRITE_BYTES);
     tier_request_reply(request, (int)moved, 0);
-
-    SW_LOCK_SCOPE(&file->base.lock);
-    while (lease->call)
-        pthread_cond_wait(&lease->changed, &file->base.lock);
+    tier_call_await_reply(lease);
 }

@@ -1,5 +1,8 @@
 #include "xlators/buffer/tier/lease/lease.h"
 
+#include "xlators/buffer/tier/lease/gather.h"
+#include "xlators/buffer/tier/lease/stale_size.h"
+
 #include <sys/eventfd.h>
 
 void
@@ -32,10 +35,62 @@ tier_lease_detach(struct tier_lease *lease)
     file->tier->lease_count--;
 }
 
-bool
-__tier_leases_is_shared(struct tier_file *file)
+void
+__tier_lease_publish(struct tier_lease *lease)
 {
-    return file->opens > 1 || file->writing_leases > 1;
+    struct tier_file *file = lease->file;
+    bool is_shared =
+        file->opens > 1 || file->writing_leases > 1 || __tier_stale_size_awaits_open(file);
+
+    lease->page->is_shared = is_shared;
+    lease->was_shared = lease->was_shared || is_shared;
+    if (lease->writes && !is_shared && !lease->has_ended)
+        file->stale_size.client = lease->client;
+}
+
+bool
+tier_lease_has_ended(struct tier_lease *lease)
+{
+    SW_LOCK_SCOPE(&lease->file->base.lock);
+    return lease->has_ended;
+}
+
+struct sw_lease_reply
+tier_lease_reply(struct tier_lease *lease, int64_t result)
+{
+    SW_LOCK_SCOPE(&lease->file->base.lock);
+    __tier_lease_publish(lease);
+    struct sw_lease_reply reply = {.error = result < 0 ? (int32_t)result : 0,
+                                   .was_shared = lease->was_shared,
+                                   .is_migrating = lease->page->is_migrating,
+                                   .bytes = result < 0 ? 0 : (uint64_t)result,
+                                   .observations = lease->page->observations};
+    lease->was_shared = false;
+    return reply;
+}
+
+bool
+tier_lease_begin_write(struct tier_lease *lease)
+{
+    SW_LOCK_SCOPE(&lease->file->base.lock);
+    lease->is_writing = !lease->has_ended;
+    return lease->is_writing;
+}
+
+void
+tier_lease_end_write(struct tier_lease *lease)
+{
+    struct list_head fences;
+    call_stub_t *stub;
+    call_stub_t *next;
+
+    INIT_LIST_HEAD(&fences);
+    pthread_mutex_lock(&lease->file->base.lock);
+    lease->is_writing = false;
+    list_splice_init(&lease->fences, &fences);
+    pthread_mutex_unlock(&lease->file->base.lock);
+    list_for_each_entry_safe (stub, next, &fences, list)
+        call_resume(stub);
 }
 
 static void
@@ -43,6 +98,7 @@ __recall(struct tier_lease *lease)
 {
     if (lease->request)
         (void)eventfd_write(lease->wake_fd, 1);
+    lease->is_recalled = true;
     lease->page->is_granted = false;
 }
 
@@ -72,7 +128,7 @@ __tier_leases_note_observer(struct tier_file *file)
     struct tier_lease *lease;
 
     list_for_each_entry (lease, &file->leases, link) {
-        lease->page->is_shared = __tier_leases_is_shared(file);
+        __tier_lease_publish(lease);
         lease->page->observations++;
     }
 }
@@ -103,6 +159,8 @@ tier_leases_note_status(struct tier *tier, struct iatt *status)
     SW_AUTO_FD fd = file && tell_of_status(file, status) ? tier_file_open(file) : -1;
     struct stat now;
 
+    if (fd >= 0)
+        tier_gather_write(file);
     if (fd >= 0 && fstat(fd, &now) == 0) {
         status->ia_size = (uint64_t)now.st_size;
         status->ia_blocks =
@@ -111,19 +169,27 @@ tier_leases_note_status(struct tier *tier, struct iatt *status)
     sw_file_put(file);
 }
 
-void
-tier_leases_note_close(struct tier_file *file, const fd_t *fd)
+int
+tier_leases_end(struct tier_file *file, call_stub_t *stub)
 {
+    struct tier_lease *writing = NULL;
     struct tier_lease *lease;
+    int count = 0;
 
     SW_LOCK_SCOPE(&file->base.lock);
     list_for_each_entry (lease, &file->leases, link) {
-        if (lease->fd == fd) {
-            lease->has_ended = true;
-            lease->page->has_ended = true;
-            (void)eventfd_write(lease->wake_fd, 1);
-        }
+        if (stub->fop == GF_FOP_FLUSH ? lease->fd != stub->args.fd
+                                      : lease->secret_offset != (uint64_t)stub->args.offset)
+            continue;
+        lease->has_ended = true;
+        lease->page->has_ended = true;
+        (void)eventfd_write(lease->wake_fd, 1);
+        writing = lease->is_writing ? lease : writing;
+        count++;
     }
+    if (writing)
+        list_add_tail(&stub->list, &writing->fences);
+    return writing ? -EINPROGRESS : count;
 }
 
 bool

@@ -58,16 +58,16 @@ restrict_ring(struct tier_ring *ring)
 }
 
 int
-tier_ring_take(struct tier_ring *ring, int socket, const struct sw_lease_request *request,
+tier_ring_take(struct tier_ring *ring, int socket, const struct sw_lease_terms *terms,
                uint32_t session)
 {
     struct ucred peer;
     int rc = sw_ipc_peer(socket, &peer);
     SW_AUTO_FD process = rc < 0 ? rc : sw_check((int)syscall(SYS_pidfd_open, peer.pid, 0));
-    int fd = process < 0 ? process
-                         : sw_check((int)syscall(SYS_pidfd_getfd, process, request->ring_fd, 0));
+    int fd =
+        process < 0 ? process : sw_check((int)syscall(SYS_pidfd_getfd, process, terms->ring_fd, 0));
 
-    *ring = (struct tier_ring){fd, request->writes, session};
+    *ring = (struct tier_ring){fd, terms->writes != 0, session};
     rc = fd < 0 ? fd : restrict_ring(ring);
     if (rc < 0)
         tier_ring_release(ring);

@@ -7,7 +7,7 @@
 #ifndef SW_XLATORS_BUFFER_TIER_LEASE_RING_H
 #define SW_XLATORS_BUFFER_TIER_LEASE_RING_H
 
-#include "lib/buffer/lease_protocol.h"
+#include "lib/buffer/lease/protocol.h"
 
 struct tier_ring {
     int fd;
@@ -17,10 +17,10 @@ struct tier_ring {
 };
 
 /*
- * Takes the ring that the request names from the process at the other end of the socket, restricts
+ * Takes the ring that the terms name from the process at the other end of the socket, restricts
  * it and enables it. `session` tells this run of the brick from earlier ones.
  */
-int tier_ring_take(struct tier_ring *ring, int socket, const struct sw_lease_request *request,
+int tier_ring_take(struct tier_ring *ring, int socket, const struct sw_lease_terms *terms,
                    uint32_t session);
 void tier_ring_release(struct tier_ring *ring);
 

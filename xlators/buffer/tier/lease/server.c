@@ -1,28 +1,32 @@
 #include "xlators/buffer/tier/lease/server.h"
 
-#include "lib/common/ipc.h"
-#include "xlators/buffer/tier/lease/grant.h"
+#include "lib/common/mapping.h"
+#include "xlators/buffer/tier/lease/lease.h"
+#include "xlators/buffer/tier/lease/listener.h"
+#include "xlators/buffer/tier/lease/session.h"
+#include "xlators/offload/held_call.h"
 
-#include <poll.h>
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #define MAX_LEASES 1024
-#define MESSAGE_NS (5 * SW_SECOND_NS)
+#define HANDSHAKE_NS (5 * SW_SECOND_NS)
 
 struct tier_lease_server {
-    char address[64];
-    struct sw_server *server;
+    uint8_t key[32]; /* of this run of the brick, so that no ticket has to be remembered */
+    char socket_name[sizeof((struct sw_lease_ticket){0}.socket_name)];
+    struct tier_listener listener;
+    struct sw_server *local;
+    struct sw_server *remote;
     _Atomic unsigned connections;
 
     pthread_mutex_t lock; /* guards the list. A file's mutex is taken inside it */
-    struct list_head challenges;
-};
+    struct list_head unproved;
 
-struct challenge {
-    struct list_head link;
-    uint64_t offset;
-    struct tier_lease *lease;
+    pthread_mutex_t launcher_lock;
+    int launcher;
 };
 
 /* A lease would change one replica alone. glusterd's store is current even after an add-brick. */
@@ -39,38 +43,47 @@ is_unreplicated(const struct tier *tier)
            strstr(settings, "\nreplica_count=1\n");
 }
 
-void
-tier_lease_server_tell_address(call_frame_t *frame)
+static int
+derive_secrets(const struct tier_lease_server *server, uint64_t id,
+               struct sw_lease_secrets *secrets)
 {
-    const struct tier *tier = frame->this->private;
-
-    if (tier->lease_server->connections >= MAX_LEASES)
-        default_getxattr_failure_cbk(frame, EBUSY);
-    else if (!is_unreplicated(tier))
-        default_getxattr_failure_cbk(frame, EOPNOTSUPP);
-    else
-        sw_reply_with_text(frame, SW_LEASE_XATTR, tier->lease_server->address);
+    _Static_assert(sizeof(*secrets) == 512 / 8, "the secrets are one digest");
+    if (!HMAC(EVP_sha512(), server->key, sizeof(server->key), (uint8_t *)&id, sizeof(id),
+              (uint8_t *)secrets, NULL))
+        return -ENOMEM;
+    secrets->offset = SW_MAX_FILE_BYTES | secrets->offset >> 2;
+    return 0;
 }
 
-bool
-tier_lease_server_take_proof(struct tier *tier, const call_stub_t *seek)
+void
+tier_lease_server_give_ticket(call_frame_t *frame)
 {
-    struct tier_lease_server *server = tier->lease_server;
-    fd_t *fd = seek->args.fd;
-    struct challenge *challenge;
+    const struct tier *tier = frame->this->private;
+    const struct tier_lease_server *server = tier->lease_server;
+    struct sw_lease_ticket ticket = {SW_LEASE_PROTOCOL_VERSION, sw_random_id(),
+                                     .address = tier_listener_address_for(&server->listener, frame),
+                                     .needs_tls = server->listener.needs_tls};
+    int rc = server->connections >= MAX_LEASES ? -EBUSY
+             : !is_unreplicated(tier)          ? -EOPNOTSUPP
+                                               : derive_secrets(server, ticket.id, &ticket.secrets);
 
-    if ((uint64_t)seek->args.offset <= SW_MAX_FILE_BYTES)
-        return false;
-    struct tier_file *file = sw_file_of(tier->table, fd->inode, fd->inode->gfid);
-    if (!file || fd_is_anonymous(fd) || !seek->frame->root->client)
-        return false;
+    memcpy(ticket.socket_name, server->socket_name, sizeof(ticket.socket_name));
+    if (rc < 0)
+        default_getxattr_failure_cbk(frame, -rc);
+    else
+        sw_reply_with_bytes(frame, SW_LEASE_XATTR, &ticket, sizeof(ticket));
+}
+
+static bool
+take_proof(struct tier_lease_server *server, struct tier_file *file, const call_stub_t *seek)
+{
+    struct tier_lease *lease;
 
     SW_LOCK_SCOPE(&server->lock);
-    list_for_each_entry (challenge, &server->challenges, link) {
-        struct tier_lease *lease = challenge->lease;
-
-        if (challenge->offset == (uint64_t)seek->args.offset && !lease->fd) {
-            lease->fd = fd_ref(fd);
+    list_for_each_entry (lease, &server->unproved, link) {
+        if (lease->secret_offset == (uint64_t)seek->args.offset) {
+            list_del(&lease->link);
+            lease->fd = fd_ref(seek->args.fd);
             lease->client = gf_client_ref(seek->frame->root->client);
             lease->file = sw_file_ref(file);
             tier_lease_attach(lease);
@@ -80,129 +93,174 @@ tier_lease_server_take_proof(struct tier *tier, const call_stub_t *seek)
     return false;
 }
 
+bool
+tier_lease_server_take_seek(struct tier *tier, call_stub_t *seek)
+{
+    fd_t *fd = seek->args.fd;
+
+    if ((uint64_t)seek->args.offset <= SW_MAX_FILE_BYTES)
+        return false;
+    struct tier_file *file = sw_file_of(tier->table, fd->inode, fd->inode->gfid);
+    if (!file || fd_is_anonymous(fd) || !seek->frame->root->client)
+        return false;
+
+    int ended = tier_leases_end(file, seek);
+    if (ended == 0 && !take_proof(tier->lease_server, file, seek))
+        return false;
+    if (ended != -EINPROGRESS) {
+        seek->args_cbk.offset = -1; /* the kernel refuses it; Gluster would log an error */
+        call_unwind_error(seek, 0, 0);
+    }
+    return true;
+}
+
+static int
+await_handshake(struct sw_connection *connection, short events)
+{
+    const struct tier_lease *lease = caa_container_of(connection, struct tier_lease, connection);
+
+    return sw_now_ns() >= lease->handshake_deadline_ns
+               ? -ETIMEDOUT
+               : sw_ipc_wait(connection->socket, events, lease->handshake_deadline_ns);
+}
+
+static int
+greet(const struct tier_lease_server *server, struct tier_lease *lease,
+      struct sw_lease_secrets *secrets)
+{
+    struct sw_lease_hello hello;
+    int rc = sw_connection_receive(&lease->connection, &hello, sizeof(hello));
+
+    if (rc < 0 || hello.version != SW_LEASE_PROTOCOL_VERSION)
+        return -EPROTO;
+    rc = derive_secrets(server, hello.ticket_id, secrets);
+    if (rc == 0 && !lease->is_local && server->listener.needs_tls)
+        rc = sw_connection_start_tls(&lease->connection, &sw_tls_ops, secrets->key, true);
+    return rc;
+}
+
 /* Afterwards lease->fd is the descriptor that the holder has proved, or NULL. */
 static int
-challenge_holder(struct tier_lease_server *server, int socket, struct tier_lease *lease,
-                 struct sw_lease_request *request)
+await_proof(struct tier_lease_server *server, struct tier_lease *lease,
+            const struct sw_lease_secrets *secrets, struct sw_lease_terms *terms)
 {
-    struct challenge challenge = {.offset = SW_MAX_FILE_BYTES | sw_random_id() >> 2, lease};
-    struct sw_lease_challenge message = {SW_LEASE_PROTOCOL_VERSION, challenge.offset};
-    uint64_t deadline_ns = sw_now_ns() + MESSAGE_NS;
-
     pthread_mutex_lock(&server->lock);
-    list_add_tail(&challenge.link, &server->challenges);
+    lease->secret_offset = secrets->offset;
+    list_add_tail(&lease->link, &server->unproved);
     pthread_mutex_unlock(&server->lock);
-    int rc = sw_ipc_send(socket, SW_IPC_BYTES(&message, sizeof(message)), deadline_ns);
-    rc = rc < 0 ? rc : sw_ipc_receive(socket, request, sizeof(*request), NULL, deadline_ns);
+    int rc = sw_connection_send(&lease->connection,
+                                SW_IPC_BYTES(secrets->answer, sizeof(secrets->answer)));
+    rc = rc < 0 ? rc : sw_connection_receive(&lease->connection, terms, sizeof(*terms));
+
     SW_LOCK_SCOPE(&server->lock);
-    list_del(&challenge.link);
+    if (!lease->fd)
+        list_del(&lease->link);
     return rc;
 }
 
 static int
-check_request(const struct tier_lease *lease, const struct sw_lease_request *request)
+check_terms(const struct tier_lease *lease, const struct sw_lease_terms *terms)
 {
-    if (request->version != SW_LEASE_PROTOCOL_VERSION)
-        return -EPROTO;
     if (!lease->fd)
         return -EACCES;
 
     int access = lease->fd->flags & O_ACCMODE;
-    if (access != O_RDWR && access != (request->writes ? O_WRONLY : O_RDONLY))
+    if (access != O_RDWR && access != (terms->writes ? O_WRONLY : O_RDONLY))
         return -EBADF;
-    if (request->writes && (lease->fd->flags & (O_APPEND | O_DSYNC)))
+    if (terms->writes && (lease->fd->flags & (O_APPEND | O_DSYNC)))
         return -EOPNOTSUPP;
     return is_unreplicated(lease->file->tier) ? 0 : -EOPNOTSUPP;
 }
 
-static bool
-has_ended(struct tier_lease *lease)
+static int
+accept_holder(struct tier *tier, struct tier_lease *lease, int memory_fd)
 {
-    eventfd_t recalls;
+    struct sw_lease_secrets secrets;
+    struct sw_lease_terms terms;
+    int rc = greet(tier->lease_server, lease, &secrets);
 
-    SW_LOCK_SCOPE(&lease->file->base.lock);
-    (void)eventfd_read(lease->wake_fd, &recalls);
-    return lease->has_ended;
-}
+    rc = rc < 0 ? rc : await_proof(tier->lease_server, lease, &secrets, &terms);
+    if (rc < 0)
+        return rc;
 
-/* A grant ends at its term, at a recall, or when the holder says anything or goes. */
-static void
-serve_grants(struct tier_lease *lease, int socket)
-{
-    int rc = 0;
-
-    while (rc == 0 && !has_ended(lease)) {
-        struct sw_lease_need need;
-        struct pollfd events[] = {{socket, POLLIN}, {lease->wake_fd, POLLIN}};
-
-        if (poll(events, SW_COUNT(events), -1) <= 0 || events[0].revents == 0)
-            continue;
-        rc = sw_ipc_receive(socket, &need, sizeof(need), NULL, sw_now_ns() + MESSAGE_NS);
-        if (rc < 0)
-            break;
-
-        struct sw_lease_grant grant = tier_grant_begin(lease, need);
-        rc = sw_ipc_send(socket, SW_IPC_BYTES(&grant, sizeof(grant)), 0);
-        if (rc == 0 && grant.error == 0)
-            (void)poll(events, SW_COUNT(events), TIER_GRANT_TERM_NS / SW_MILLISECOND_NS);
-        tier_grant_end(lease);
-    }
-}
-
-static void
-serve_lease(struct tier *tier, int socket, struct tier_lease *lease, int page_fd)
-{
-    struct sw_lease_request request;
-
-    if (challenge_holder(tier->lease_server, socket, lease, &request) < 0)
-        return;
-    int rc = check_request(lease, &request);
-    rc = rc < 0 ? rc : tier_ring_take(&lease->ring, socket, &request, tier->session);
-    if (rc == 0 && request.writes)
+    struct sw_lease_acceptance acceptance = {check_terms(lease, &terms)};
+    struct sw_ipc_message message = SW_IPC_BYTES(&acceptance, sizeof(acceptance));
+    if (acceptance.error == 0 && terms.writes)
         tier_lease_set_writes(lease);
-
-    struct sw_lease_reply reply = {rc};
-    struct sw_ipc_message message = SW_IPC_BYTES(&reply, sizeof(reply));
-    message.passed_fd = rc < 0 ? NULL : &page_fd;
-    if (sw_ipc_send(socket, message, sw_now_ns() + MESSAGE_NS) == 0 && rc == 0)
-        serve_grants(lease, socket);
-    if (rc == 0)
-        tier_ring_release(&lease->ring);
-}
-
-/* Sealed, because the brick would get SIGBUS from a page that the holder had truncated. */
-static struct sw_lease_page *
-map_page(int fd)
-{
-    if (fd < 0 || ftruncate(fd, sizeof(struct sw_lease_page)) < 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
-        return MAP_FAILED;
-    return mmap(NULL, sizeof(struct sw_lease_page), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (acceptance.error == 0 && lease->is_local) {
+        acceptance.has_ring =
+            tier_ring_take(&lease->ring, lease->connection.socket, &terms, tier->session) == 0;
+        message.passed_fd = &memory_fd;
+        return sw_ipc_send(lease->connection.socket, message, lease->handshake_deadline_ns);
+    }
+    rc = sw_connection_send(&lease->connection, message);
+    return rc < 0 ? rc : acceptance.error;
 }
 
 static void
-serve(int socket, void *context)
+serve(struct tier *tier, int socket, struct sw_lease_page *page, int memory_fd)
 {
-    struct tier *tier = context;
-    SW_AUTO_FD page_fd = memfd_create("spillway-lease", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     SW_AUTO_FD wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    struct tier_lease lease = {map_page(page_fd), wake_fd, .changed = PTHREAD_COND_INITIALIZER};
+    struct tier_lease lease = {.connection = {socket, await_handshake},
+                               .handshake_deadline_ns = sw_now_ns() + HANDSHAKE_NS,
+                               .page = page,
+                               .is_local = memory_fd >= 0,
+                               .wake_fd = wake_fd,
+                               .ring.fd = -1,
+                               .helper_socket = -1,
+                               .changed = PTHREAD_COND_INITIALIZER,
+                               .fds = {-1, -1}};
 
-    if (lease.page == MAP_FAILED)
-        return;
     THIS = tier->xlator;
+    INIT_LIST_HEAD(&lease.fences);
+    page->gathered = SW_LEASE_GATHER_CLOSED | SW_LEASE_GATHER_WRITTEN;
     tier->lease_server->connections++;
-    if (wake_fd >= 0)
-        serve_lease(tier, socket, &lease, page_fd);
-    lease.page->has_ended = true;
+    if (wake_fd >= 0 && accept_holder(tier, &lease, memory_fd) == 0)
+        tier_session_run(&lease);
+    page->has_ended = true;
+    tier_ring_release(&lease.ring);
+    sw_connection_end_tls(&lease.connection);
     if (lease.fd) {
         tier_lease_detach(&lease);
         sw_file_put(lease.file);
         gf_client_unref(lease.client);
         fd_unref(lease.fd);
     }
-    (void)munmap(lease.page, sizeof(*lease.page));
     tier->lease_server->connections--;
+}
+
+static void
+serve_local(int socket, void *tier)
+{
+    SW_AUTO_FD fd = sw_shared_memory_create(sizeof(struct sw_lease_memory));
+    struct sw_lease_memory *memory = fd < 0 ? NULL : sw_shared_memory_map(fd, sizeof(*memory));
+
+    if (memory) {
+        serve(tier, socket, &memory->page, fd);
+        (void)munmap(memory, sizeof(*memory));
+    }
+}
+
+static void
+serve_remote(int socket, void *tier)
+{
+    sw_connection_tune_tcp(socket);
+    serve(tier, socket, &(struct sw_lease_page){0}, -1);
+}
+
+int
+tier_lease_server_start_helper(struct tier *tier, struct sw_rdma_setup setup, char **memory)
+{
+    struct tier_lease_server *server = tier->lease_server;
+
+    SW_LOCK_SCOPE(&server->launcher_lock);
+    if (server->launcher < 0)
+        server->launcher = sw_rdma_launch();
+    int rc = server->launcher < 0 ? server->launcher
+                                  : sw_rdma_start_helper(server->launcher, setup, memory);
+    if (rc < 0)
+        sw_close(&server->launcher);
+    return rc;
 }
 
 int
@@ -214,19 +272,36 @@ tier_lease_server_start(struct tier *tier)
 
     tier->lease_server = server;
     pthread_mutex_init(&server->lock, NULL);
-    INIT_LIST_HEAD(&server->challenges);
-    (void)sw_format(server->address, sizeof(server->address), "@spillway-lease-%016" PRIx64,
+    pthread_mutex_init(&server->launcher_lock, NULL);
+    INIT_LIST_HEAD(&server->unproved);
+    server->launcher = -1;
+    if (RAND_bytes(server->key, sizeof(server->key)) != 1)
+        return -EIO;
+
+    int rc = sw_server_start(tier_listener_open(&server->listener, tier->xlator),
+                             (struct sw_service){"glfs_swchannel", MAX_LEASES, serve_remote, tier},
+                             &server->remote);
+    if (rc < 0)
+        tier_log(tier, WARNING, NO_CHANNEL,
+                 "cannot listen for leases, so other hosts use only their mounts: %s",
+                 strerror(-rc));
+    (void)sw_format(server->socket_name, sizeof(server->socket_name), "@spillway-lease-%016" PRIx64,
                     sw_random_id());
-    return sw_server_start(sw_ipc_listen(server->address, SOCK_STREAM),
-                           (struct sw_service){"glfs_swlease", MAX_LEASES, serve, tier},
-                           &server->server);
+    return sw_server_start(sw_ipc_listen(server->socket_name, SOCK_STREAM),
+                           (struct sw_service){"glfs_swlease", MAX_LEASES, serve_local, tier},
+                           &server->local);
 }
 
 void
 tier_lease_server_stop(struct tier *tier)
 {
-    if (tier->lease_server)
-        sw_server_stop(tier->lease_server->server);
-    GF_FREE(tier->lease_server);
+    struct tier_lease_server *server = tier->lease_server;
+
+    if (!server)
+        return;
+    sw_server_stop(server->local);
+    sw_server_stop(server->remote);
+    sw_close(&server->launcher);
+    GF_FREE(server);
     tier->lease_server = NULL;
 }

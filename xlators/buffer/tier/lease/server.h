@@ -1,18 +1,20 @@
-/* The socket at which processes on the brick's host ask for leases. */
+/* Accepts holders, on an abstract Unix socket and on TCP, and has each prove its descriptor. */
 #ifndef SW_XLATORS_BUFFER_TIER_LEASE_SERVER_H
 #define SW_XLATORS_BUFFER_TIER_LEASE_SERVER_H
 
+#include "lib/buffer/lease/rdma.h"
 #include "xlators/buffer/tier/tier.h"
 
 int tier_lease_server_start(struct tier *tier);
-
-/* Ends every lease. Accepts a server that has not been started. */
 void tier_lease_server_stop(struct tier *tier);
 
 /* Answers a getxattr of SW_LEASE_XATTR. */
-void tier_lease_server_tell_address(call_frame_t *frame);
+void tier_lease_server_give_ticket(call_frame_t *frame);
 
-/* Whether this seek is a holder's proof that it has the descriptor, and so is not to be made. */
-bool tier_lease_server_take_proof(struct tier *tier, const call_stub_t *seek);
+/* Takes the stub, and returns true, if the seek's offset is a ticket's. */
+bool tier_lease_server_take_seek(struct tier *tier, call_stub_t *seek);
+
+/* As sw_rdma_start_helper, with the brick's launcher. */
+int tier_lease_server_start_helper(struct tier *tier, struct sw_rdma_setup setup, char **memory);
 
 #endif

@@ -1,0 +1,173 @@
+#include "client/preload/handshake.h"
+
+#include "client/preload/gather.h"
+#include "client/preload/ring.h"
+#include "client/preload/window.h"
+#include "lib/common/mapping.h"
+
+#include <dlfcn.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+#define REPLY_NS (5 * SW_SECOND_NS)
+#define CONNECT_NS (3 * SW_SECOND_NS)
+
+/* A firewall that drops one connection will drop those to the other bricks too. */
+#define UNREACHABLE_NS (300 * SW_SECOND_NS)
+
+static int
+read_ticket(int fd, struct sw_lease_ticket *ticket)
+{
+    int rc = sw_check((int)fgetxattr(fd, SW_LEASE_XATTR, ticket, sizeof(*ticket)));
+
+    if (rc < 0)
+        return rc;
+    return rc == sizeof(*ticket) && ticket->version == SW_LEASE_PROTOCOL_VERSION &&
+                   ticket->socket_name[0] == '@' &&
+                   memchr(ticket->socket_name, '\0', sizeof(ticket->socket_name))
+               ? 0
+               : -EOPNOTSUPP;
+}
+
+/* Any user can listen at an abstract name, on a host where the brick does not. */
+static int
+connect_locally(const struct sw_lease_ticket *ticket)
+{
+    SW_AUTO_FD fd = sw_ipc_connect(ticket->socket_name, SOCK_STREAM | SOCK_NONBLOCK);
+    struct ucred peer;
+
+    return fd >= 0 && sw_ipc_peer(fd, &peer) == 0 && peer.uid == 0 ? sw_steal(&fd) : -EREMOTE;
+}
+
+/* A connection that is refused fails at its first use. */
+static int
+connect_by_tcp(const union sw_lease_address *address)
+{
+    static _Atomic uint64_t unreachable_until_ns;
+
+    if (address->any.sa_family == AF_UNSPEC || sw_now_ns() < unreachable_until_ns)
+        return -EHOSTUNREACH;
+
+    SW_AUTO_FD fd =
+        sw_check(socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    int rc = fd < 0 ? fd : sw_check(connect(fd, &address->any, sizeof(*address)));
+    if (rc == -EINPROGRESS)
+        rc = sw_ipc_wait(fd, POLLOUT, sw_now_ns() + CONNECT_NS);
+    if (rc == -ETIMEDOUT)
+        unreachable_until_ns = sw_now_ns() + UNREACHABLE_NS;
+    if (rc < 0)
+        return rc;
+    sw_connection_tune_tcp(fd);
+    return sw_steal(&fd);
+}
+
+/* The module is installed beside this library. */
+static const struct sw_tls_ops *
+load_tls(void)
+{
+    static const struct sw_tls_ops *_Atomic ops;
+    char path[PATH_MAX];
+    Dl_info own;
+
+    if (!ops && dladdr((void *)&ops, &own) && strchr(own.dli_fname, '/') &&
+        sw_format(path, sizeof(path), "%.*s/" SW_TLS_MODULE,
+                  (int)(strrchr(own.dli_fname, '/') - own.dli_fname), own.dli_fname) >= 0) {
+        void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+
+        ops = module ? dlsym(module, "sw_tls_ops") : NULL;
+    }
+    return ops;
+}
+
+static int
+greet(struct lease *lease, const struct sw_lease_ticket *ticket, bool uses_tls)
+{
+    struct sw_lease_hello hello = {SW_LEASE_PROTOCOL_VERSION, ticket->id};
+    uint8_t answer[sizeof(ticket->secrets.answer)];
+    int rc = uses_tls && !load_tls()
+                 ? -ELIBACC
+                 : sw_connection_send(&lease->connection, SW_IPC_BYTES(&hello, sizeof(hello)));
+
+    if (rc == 0 && uses_tls)
+        rc = sw_connection_start_tls(&lease->connection, load_tls(), ticket->secrets.key, false);
+    rc = rc < 0 ? rc : sw_connection_receive(&lease->connection, answer, sizeof(answer));
+    return rc < 0 ? rc : memcmp(answer, ticket->secrets.answer, sizeof(answer)) == 0 ? 0 : -EACCES;
+}
+
+static int
+map_memory(struct lease *lease, struct sw_lease_acceptance *acceptance)
+{
+    SW_AUTO_FD fd = -1;
+    int rc = sw_ipc_receive(lease->socket.number, acceptance, sizeof(*acceptance), &fd,
+                            sw_now_ns() + REPLY_NS);
+
+    if (rc < 0 || fd < 0 || !(lease->memory = sw_shared_memory_map(fd, sizeof(*lease->memory))))
+        return -EACCES;
+    lease->page = &lease->memory->page;
+    return 0;
+}
+
+/* The seek fails, and so leaves the position alone. */
+static int
+prove_descriptor(struct lease *lease, bool is_local)
+{
+    struct sw_lease_terms terms = {lease->writes, is_local ? ring_create(lease) : -1};
+    struct sw_lease_acceptance acceptance = {0};
+
+    (void)lseek(lease->fd, (off_t)lease->secret_offset, SEEK_DATA);
+    int rc = sw_connection_send(&lease->connection, SW_IPC_BYTES(&terms, sizeof(terms)));
+    if (rc == 0)
+        rc = is_local ? map_memory(lease, &acceptance)
+                      : sw_connection_receive(&lease->connection, &acceptance, sizeof(acceptance));
+    if (!acceptance.has_ring)
+        own_fd_close(&lease->ring_fd);
+    return rc < 0 || acceptance.error < 0 ? -EACCES : 0;
+}
+
+static int
+open_lease(struct lease *lease, bool must_be_local)
+{
+    struct sw_lease_ticket ticket;
+    int rc = read_ticket(lease->fd, &ticket);
+    if (rc < 0)
+        return rc;
+
+    int socket = connect_locally(&ticket);
+    bool is_local = socket >= 0;
+    if (!is_local && !must_be_local) {
+        lease->may_open_window = !ticket.needs_tls && window_prepare();
+        socket = connect_by_tcp(&ticket.address);
+    }
+    rc = own_fd_take(&lease->socket, socket);
+    lease->connection.socket = lease->socket.number;
+    lease->secret_offset = ticket.secrets.offset;
+    rc = rc < 0 ? rc : greet(lease, &ticket, !is_local && ticket.needs_tls);
+    return rc < 0 ? rc : prove_descriptor(lease, is_local);
+}
+
+int
+handshake_open(struct lease *lease, bool must_be_local)
+{
+    uint64_t patience_ns = lease->patience_ns;
+
+    lease->patience_ns = REPLY_NS;
+    int rc = open_lease(lease, must_be_local);
+    lease->patience_ns = patience_ns;
+    if (rc < 0)
+        lease_release(lease);
+    return rc;
+}
+
+void
+handshake_close(struct lease *lease)
+{
+    struct sw_lease_reply reply;
+    struct statx status;
+
+    gather_settle(lease);
+    if (lease->writes && is_open_on(lease->fd, lease->file) && get_status(lease->fd, &status) &&
+        lease_check(lease))
+        (void)lease_ask(lease, (struct sw_lease_request){SW_LEASE_CLOSE}, &reply);
+    lease_release(lease);
+}

@@ -1,0 +1,183 @@
+#include "client/preload/ranges.h"
+
+#include "client/preload/channel.h"
+#include "client/preload/deferral.h"
+#include "client/preload/gather.h"
+#include "client/preload/pagecache.h"
+#include "client/preload/ring.h"
+#include "client/preload/small_writes.h"
+
+/* So many small writes after a large one, such as a record's markers, go the same way as it. */
+#define FEW_SMALL_WRITES 4
+
+/* Asking the mount for the size makes it send the writes that it still holds back. */
+static bool
+flush_mount(int fd)
+{
+    struct statx status;
+
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATUS_FIELDS, &status) == 0;
+}
+
+/* The ring gets no grant for bytes that are on the PFS, for instance. */
+static bool
+around_mount(struct lease *lease, struct transfer part)
+{
+    return lease_check(lease) && (ring_transfer(lease, &part) || channel_transfer(lease, &part)) &&
+           !lease->page->is_migrating;
+}
+
+static ssize_t
+read_ranges(struct lease *lease, const struct transfer *transfer)
+{
+    uint64_t start = transfer->offset;
+    uint64_t end = start + transfer->length;
+    uint64_t middle = pagecache_end(transfer->fd, start, end);
+    struct transfer rest = transfer_part(transfer, middle, end);
+
+    ssize_t head = through_mount(transfer_part(transfer, start, middle));
+    if (head != (ssize_t)(middle - start) || middle == end)
+        return head;
+    return add_counts(head, around_mount(lease, rest) ? (ssize_t)rest.length : through_mount(rest));
+}
+
+static uint64_t
+start_of_tail(const struct transfer *transfer)
+{
+    return sw_max(transfer->offset,
+                  sw_round_down(transfer->offset + transfer->length - 1, page_bytes()));
+}
+
+/* Ends a write whose bytes from `middle` on are on the brick. */
+static ssize_t
+write_tail(struct lease *lease, const struct transfer *transfer, uint64_t middle)
+{
+    int fd = transfer->fd;
+    uint64_t end = transfer->offset + transfer->length;
+    uint64_t tail = start_of_tail(transfer);
+
+    deferral_prepare(lease);
+    if (middle < tail && pagecache_end(fd, middle, tail) > middle)
+        return through_mount(*transfer);
+    ssize_t count = through_mount(transfer_part(transfer, tail, end));
+    if (count < 0)
+        return -1;
+    if (middle < tail && pagecache_has_pages(fd, middle, tail))
+        return through_mount(*transfer);
+
+    /* Left in the cache, the tail would keep the next write of these bytes on the mount. */
+    (void)syscall(SYS_fadvise64, fd, sw_round_down(tail, page_bytes()), page_bytes(),
+                  POSIX_FADV_DONTNEED);
+    deferral_allow(lease, end);
+    return (ssize_t)(tail - transfer->offset) + count;
+}
+
+static ssize_t
+write_in_three_ranges(struct lease *lease, const struct transfer *transfer, bool overwrites)
+{
+    int fd = transfer->fd;
+    uint64_t start = transfer->offset;
+    uint64_t tail = start_of_tail(transfer);
+
+    /* The mount may still hold earlier writes to these bytes, and may answer a stat from its cache
+     * without sending them. A write empties that cache, so an overwrite always has a head. */
+    uint64_t middle =
+        sw_round_up(sw_max(pagecache_end(fd, start, tail), start + overwrites), page_bytes());
+
+    deferral_prepare(lease);
+    if (middle >= tail)
+        return through_mount(*transfer);
+
+    ssize_t head = through_mount(transfer_part(transfer, start, middle));
+    if (head != (ssize_t)(middle - start))
+        return head;
+    /* The middle has the tail's bytes too, so that a later write cannot leave a gap before it. */
+    if ((overwrites && !flush_mount(fd)) ||
+        !around_mount(lease, transfer_part(transfer, middle, start + transfer->length)))
+        return through_mount(*transfer);
+    return write_tail(lease, transfer, middle);
+}
+
+static ssize_t
+write_large(const struct route *route, const struct transfer *transfer)
+{
+    struct lease *lease = route->lease;
+    struct statx status;
+
+    gather_settle(lease);
+    lease->small_writes = 0;
+    lease->was_shared = false;
+    small_writes_enable(transfer->fd);
+    if (!get_cached_status(transfer->fd, &status))
+        return through_mount(*transfer);
+    if (route->may_be_inherited || !deferral_is_allowed(lease, transfer, &status))
+        return write_in_three_ranges(lease, transfer, transfer->offset < status.stx_size);
+
+    /* A holder on another host learns only now of a descriptor whose writes the mount may hold. */
+    if (!around_mount(lease, *transfer) || lease->was_shared)
+        return write_in_three_ranges(lease, transfer, true);
+    return deferral_was_observed(lease) ? write_tail(lease, transfer, transfer->offset)
+                                        : (ssize_t)transfer->length;
+}
+
+/*
+ * The write goes through the mount, as any small one did before it. The brick gets all of those
+ * first, so that the bytes that are gathered next follow them without a gap.
+ */
+static ssize_t
+begin_deferral(struct lease *lease, const struct transfer *transfer)
+{
+    lease->small_writes = FEW_SMALL_WRITES;
+    if (!flush_mount(transfer->fd) || !around_mount(lease, *transfer))
+        return through_mount(*transfer);
+    deferral_prepare(lease);
+
+    ssize_t count = through_mount(*transfer);
+    uint64_t first_page = sw_round_down(transfer->offset, page_bytes());
+    uint64_t end = transfer->offset + transfer->length;
+    (void)syscall(SYS_fadvise64, transfer->fd, first_page,
+                  sw_round_up(end, page_bytes()) - first_page, POSIX_FADV_DONTNEED);
+    if (count == (ssize_t)transfer->length)
+        deferral_allow(lease, end);
+    return count;
+}
+
+static bool
+defer_small(struct lease *lease, const struct transfer *transfer)
+{
+    bool is_among_large = lease->small_writes < FEW_SMALL_WRITES;
+
+    lease->small_writes += is_among_large;
+    lease->was_shared = false;
+    return (is_among_large ? around_mount(lease, *transfer)
+                           : lease->memory && gather_write(lease, transfer)) &&
+           !lease->was_shared && !deferral_was_observed(lease);
+}
+
+static ssize_t
+write_small(const struct route *route, const struct transfer *transfer)
+{
+    struct lease *lease = route->lease;
+
+    if (!route->may_be_inherited && deferral_is_allowed(lease, transfer, &route->status) &&
+        defer_small(lease, transfer))
+        return (ssize_t)transfer->length;
+
+    gather_settle(lease);
+    if (!route->may_be_inherited && lease->memory &&
+        deferral_can_begin(lease, transfer, &route->status))
+        return begin_deferral(lease, transfer);
+    deferral_prepare(lease);
+    small_writes_disable(transfer->fd);
+    return through_mount(*transfer);
+}
+
+ssize_t
+ranges_transfer(const struct route *route, const struct transfer *transfer)
+{
+    if (transfer->offset > INT64_MAX - transfer->length)
+        return through_mount(*transfer);
+    if (!transfer->writes)
+        return read_ranges(route->lease, transfer);
+    return route->is_small ? write_small(route, transfer) : write_large(route, transfer);
+}

@@ -1,0 +1,16 @@
+/* The fops that a lease's thread winds, one at a time, on its holder's descriptor. */
+#ifndef SW_XLATORS_BUFFER_TIER_LEASE_CALL_H
+#define SW_XLATORS_BUFFER_TIER_LEASE_CALL_H
+
+#include "xlators/buffer/tier/lease/lease.h"
+
+/* The fop for a grant, which has no data. Returns 0 once it is in progress: see grant.h. */
+int tier_call_for_grant(struct tier_lease *lease, uint64_t offset, uint64_t length);
+
+/* Waits for that fop's reply. */
+void tier_call_await_reply(struct tier_lease *lease);
+
+/* An ordinary read or write, through all of the brick's translators. Returns the count. */
+int tier_call_move(struct tier_lease *lease, struct tier_piece piece);
+
+#endif
