@@ -72,7 +72,6 @@ give_client_key(SSL *ssl, const char *hint, char *identity, unsigned identity_ro
                : give_server_key(ssl, identity, key, room);
 }
 
-/* The context trusts no certificate, so a peer without the key cannot offer one in its place. */
 static void
 create_context(void)
 {
@@ -88,7 +87,6 @@ create_context(void)
         SSL_CTX_free(created);
         return;
     }
-    SSL_CTX_set_verify(created, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_psk_client_callback(created, give_client_key);
     SSL_CTX_set_psk_server_callback(created, give_server_key);
     SSL_CTX_set_read_ahead(created, true);
@@ -123,6 +121,8 @@ create(int socket, const uint8_t *key, bool is_server)
     BIO_set_data(bio, tls);
     BIO_set_init(bio, true);
     SSL_set_bio(tls->ssl, bio, bio);
+    if (!is_server) /* it trusts no certificate, so a server cannot offer one in place of the key */
+        SSL_set_verify(tls->ssl, SSL_VERIFY_PEER, NULL);
     (is_server ? SSL_set_accept_state : SSL_set_connect_state)(tls->ssl);
     return tls;
 }

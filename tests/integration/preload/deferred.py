@@ -95,6 +95,11 @@ def append_by_another_program(_):
     return b"end"
 
 
+def open_again(_):
+    """An open is not interposed, so this is what a process without the library gets."""
+    assert kernel_size(os.open("open_again", os.O_RDONLY)) == len(DATA)
+
+
 def set_times(fd):
     os.utime(fd, (1000, 1000))
     os.fsync(fd)
@@ -122,7 +127,7 @@ map_beforehand()
 for check in (
     *(stat_between_writes, seek_to_end, read, map_afterwards, send, splice, copy_range),
     *(switch_to_append, append_once, append_by_second_descriptor, read_by_another_program),
-    *(append_by_another_program, set_times, overwrite_small_write),
+    *(append_by_another_program, open_again, set_times, overwrite_small_write),
 ):
     descriptor = os.open(check.__name__, os.O_RDWR | os.O_CREAT)
     fill(descriptor)

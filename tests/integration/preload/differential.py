@@ -25,8 +25,9 @@ WEIGHTS = {
     **dict.fromkeys(("seek", "truncate", "store", "load", "map", "unmap", "restream"), 2),
     **dict.fromkeys(("append", "dup", "sync", "limit", "setuid", "bad_address", "touch"), 1),
     **dict.fromkeys(("fread", "fseek", "fflush"), 1),
+    **dict.fromkeys(("writev", "readv"), 3),
 }
-READING = ("read", "pread", "fread", "fseek", "load", "store", "bad_address")
+READING = ("read", "readv", "pread", "fread", "fseek", "load", "store", "bad_address")
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.fdopen.restype = ctypes.c_void_p
@@ -80,6 +81,14 @@ class Process:
 
     def pread(self):
         return summary(os.pread(self.fd, self.amount(), self.amount()))
+
+    def writev(self):
+        parts = [self.data() for _ in range(self.random.randrange(4))]
+        return os.writev(self.fd, parts), os.pwritev(self.fd, parts, self.amount())
+
+    def readv(self):
+        parts = [bytearray(self.amount()) for _ in range(self.random.randrange(4))]
+        return os.readv(self.fd, parts), summary(b"".join(parts))
 
     def seek(self):
         return os.lseek(self.fd, self.amount(), os.SEEK_SET)
@@ -174,7 +183,8 @@ class Process:
             return None
         buffer = ctypes.create_string_buffer(self.amount())
         count = libc.fread(buffer, 1, len(buffer), self.stream)
-        return summary(buffer.raw[:count]), libc.fseek(self.stream, 0, os.SEEK_CUR)
+        state = self.stream_state(), os.lseek(self.stream_fd, 0, os.SEEK_CUR)
+        return summary(buffer.raw[:count]), state, libc.fseek(self.stream, 0, os.SEEK_CUR)
 
     def fseek(self):
         return libc.fseek(self.stream, self.amount(), os.SEEK_SET), self.stream_state()

@@ -5,8 +5,10 @@ import ctypes
 import errno
 import mmap
 import os
+import signal
 import socket
 import struct
+from pathlib import Path
 
 READ, WRITE, FALLOCATE = 22, 23, 17
 FIXED_FILE, ASYNC = 1, 16
@@ -15,6 +17,12 @@ DISABLED = 64
 GRANT, MOVE, MOVE_IN_WINDOW, GATHER, OPEN_WINDOW, CLOSE = range(6)
 
 libc = ctypes.CDLL(None)
+
+
+def stop(pid):
+    os.kill(pid, signal.SIGSTOP)
+    while any(") T" not in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/stat")):
+        pass
 
 
 class Ticket:

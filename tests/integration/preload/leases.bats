@@ -8,31 +8,18 @@ read_by_brick() {
     awk '$1 == "rchar:" { print $2 }' "/proc/$(brick_pid 0)/io"
 }
 
-lease_threads() {
-    cat "/proc/$(brick_pid 0)"/task/*/comm 2>/dev/null | grep -c swlease
-}
-
-has_no_lease() {
-    (($(lease_threads) == 1))
-}
-
-# start_writer: writes REF/a over M/a again and again, until REF/stop exists. Sets WRITER.
-start_writer() {
-    head -c 8M /dev/urandom >"$REF/a"
-    "${PRELOADED[@]}" /usr/bin/python3 -c '
-import os, sys
-data, fd = open(sys.argv[1] + "/a", "rb").read(), os.open(sys.argv[2], os.O_WRONLY | os.O_CREAT)
-os.write(fd, data), os.fsync(fd), open(sys.argv[1] + "/synced", "w")
-while not os.path.exists(sys.argv[1] + "/stop"):
-    assert os.pwrite(fd, data, 0) == len(data)
-os.close(fd)' "$REF" "$M/a" 3>&- &
-    WRITER=$!
-    eventually test -e "$REF/synced"
-}
-
 # A grant locks a byte of the brick's file.
 has_grant() {
     grep -q "OFDLCK.*WRITE.*:$(stat -c %i "$(on_brick "$M/a")") " /proc/locks
+}
+
+# gather_and_stop_brick: see gathered.py. Sets GATHERER and GATHERER_PID.
+gather_and_stop_brick() {
+    coproc GATHERER {
+        exec "${PRELOADED[@]}" /usr/bin/python3 -B "$BATS_TEST_DIRNAME/gathered.py" "$M/a" \
+            "$SPILLWAY_BRICKS/${M##*/}/a" "$REF/a" "$(brick_pid 0)" 3>&-
+    }
+    read -r -u "${GATHERER[0]}"
 }
 
 @test "the bytes pass through no other process" {
@@ -97,13 +84,11 @@ assert os.open(".", os.O_RDONLY) == fd + 1' "$REF/a" "$M/a"
     coproc HOLDER {
         PYTHONPATH=$BATS_TEST_DIRNAME exec /usr/bin/python3 -B -c '
 import os, signal, sys
-from holder import Holder
+from holder import Holder, stop
 holder, brick = Holder(os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)), int(sys.argv[2])
 while True:
     holder.ask()
-    os.kill(brick, signal.SIGSTOP)
-    while any(") T" not in open(f"/proc/{brick}/task/{task}/stat").read() for task in os.listdir(f"/proc/{brick}/task")):
-        pass
+    stop(brick)
     if holder.submit() == 4:
         break
     os.kill(brick, signal.SIGCONT)
@@ -122,4 +107,49 @@ print(flush=True), input(), holder.submit(offset=4)' "$M/a" "$(brick_pid 0)" 3>&
 
 @test "a write whose buffer ends in unmapped memory is as short as without the library" {
     agrees_on_bad_addresses
+}
+
+@test "small writes, by themselves, in vectors or through a stream, bypass the mount" {
+    head -c 20M /dev/urandom >"$REF/a"
+    bypasses_mount dd if="$REF/a" of="$M/plain" bs=4K status=none
+    FROM=512K bypasses_mount /usr/bin/python3 -c '
+import ctypes, os, sys
+data, libc = open(sys.argv[1], "rb").read(), ctypes.CDLL(None)
+libc.fopen.restype = ctypes.c_void_p
+stream = ctypes.c_void_p(libc.fopen(sys.argv[2].encode(), b"w"))
+for start in range(0, len(data), 1024):
+    libc.fwrite(data[start : start + 1024], 1, 1024, stream)' "$REF/a" "$M/stream"
+    bypasses_mount /usr/bin/python3 -c '
+import os, sys
+data, fd = open(sys.argv[1], "rb").read(), os.open(sys.argv[2], os.O_WRONLY | os.O_CREAT)
+for start in range(0, len(data), 5000):
+    os.writev(fd, [data[start : start + 7], data[start + 7 : start + 5000]])' "$REF/a" "$M/vectors"
+    for name in plain stream vectors; do cmp "$REF/a" "$M2/$name"; done
+}
+
+@test "gathered writes outlive their process" {
+    gather_and_stop_brick
+    kill -KILL "$GATHERER_PID"
+    kill -CONT "$(brick_pid 0)"
+    cmp "$REF/a" "$M2/a"
+    eventually is clean "$M/a"
+    cmp "$REF/a" "$P/a"
+}
+
+@test "gathered writes outlive their brick, and an fsync sends them again" {
+    local error
+    gather_and_stop_brick
+    lab kill brick 0
+    lab start brick 0
+    echo >&"${GATHERER[1]}"
+    read -r -u "${GATHERER[0]}" error
+    ((error == 0))
+    cmp "$REF/a" "$M2/a"
+}
+
+@test "a process without io_uring sends its bytes to the brick" {
+    head -c 9000001 /dev/urandom >"$REF/a"
+    bypasses_mount /usr/bin/python3 "$BATS_TEST_DIRNAME/without.py" io_uring_setup \
+        dd if="$REF/a" of="$M/a" bs=3000K status=none
+    cmp "$REF/a" "$M2/a"
 }

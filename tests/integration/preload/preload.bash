@@ -40,9 +40,37 @@ agrees() {
     rm -r "$M"/{plain,preloaded}
 }
 
+# agrees_alone SEED [SETTING...]: likewise for a writer that has its file to itself.
+agrees_alone() {
+    local -r start=$(through_mount)
+    /usr/bin/python3 "$BATS_TEST_DIRNAME/lone_writer.py" "$M" "$1" "${STEPS-150}" "${PRELOADED[@]}" "${@:2}"
+    echo "seed $1: $((($(through_mount) - start) >> 20)) MiB through the mount"
+    cmp "$M/file" "$M2/file"
+    rm "$M/file"
+}
+
 agrees_on_bad_addresses() {
     local -r program=(/usr/bin/python3 "$BATS_TEST_DIRNAME/bad_address.py")
     "${program[@]}" "$M/plain" >"$REF/plain"
     preloaded "${program[@]}" "$M/preloaded" >"$REF/preloaded"
     diff "$REF/plain" "$REF/preloaded"
+}
+
+has_no_lease() {
+    local -r listeners=$((2 * LAB_BRICKS))
+    (($(pgrep glusterfsd | xargs -I{} sh -c 'cat /proc/{}/task/*/comm' 2>/dev/null | grep -c 'swlease\|swchannel') == listeners))
+}
+
+# start_writer: writes REF/a over M/a again and again, until REF/stop exists. Sets WRITER.
+start_writer() {
+    head -c 8M /dev/urandom >"$REF/a"
+    "${PRELOADED[@]}" /usr/bin/python3 -c '
+import os, sys
+data, fd = open(sys.argv[1] + "/a", "rb").read(), os.open(sys.argv[2], os.O_WRONLY | os.O_CREAT)
+os.write(fd, data), os.fsync(fd), open(sys.argv[1] + "/synced", "w")
+while not os.path.exists(sys.argv[1] + "/stop"):
+    assert os.pwrite(fd, data, 0) == len(data)
+os.close(fd)' "$REF" "$M/a" 3>&- &
+    WRITER=$!
+    eventually test -e "$REF/synced"
 }

@@ -34,7 +34,7 @@ load preload
 }
 
 @test "on a kernel without cachestat they do too, and new files still bypass the mount" {
-    local -r old_kernel=(/usr/bin/python3 "$BATS_TEST_DIRNAME/without_cachestat.py")
+    local -r old_kernel=(/usr/bin/python3 "$BATS_TEST_DIRNAME/without.py" cachestat)
     agrees 3 "${old_kernel[@]}"
     bypasses_mount "${old_kernel[@]}" dd if=/dev/zero of="$M/a" bs=1M count=8 status=none
 }
@@ -71,4 +71,9 @@ import random
 from stress.model import Model
 from stress.operations import draw
 assert Model().attempt(draw(random.Random(1), 600)) is None'
+}
+
+@test "a lone writer's seeded calls, and a visitor's, give what they do on a local disk" {
+    local seed
+    for seed in ${SEEDS-1 2}; do agrees_alone "$seed"; done
 }

@@ -1,4 +1,5 @@
 check_PROGRAMS += \
+	%D%/test_connection \
 	%D%/test_copy \
 	%D%/test_decisions \
 	%D%/test_formats \
@@ -6,3 +7,4 @@ check_PROGRAMS += \
 	%D%/test_policy \
 	%D%/test_versions
 %C%_test_decisions_LDADD = libspillwayd.la $(LDADD)
+%C%_test_connection_LDADD = liblease.la liblease-tls.la $(LDADD)
