@@ -5,7 +5,7 @@ AM_CPPFLAGS = -include config.h -I$(srcdir) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 	-Dtypeof=__typeof__ -Dasm=__asm__ \
 	-DSW_CONFIG_DIRECTORY='"$(sysconfdir)/spillway"' -DSW_LIBEXEC_DIRECTORY='"$(pkglibexecdir)"' \
 	-DSW_XLATOR_DIRECTORY='"$(xlatordir)"' -DSW_FILTER_DIRECTORY='"$(filterdir)"' \
-	-DSW_GLUSTER_VERSION='"$(GLUSTER_VERSION)"' \
+	-DSW_LIBRARY_DIRECTORY='"$(pkglibdir)"' -DSW_GLUSTER_VERSION='"$(GLUSTER_VERSION)"' \
 	$(CORE_CFLAGS) $(PROGRAM_CFLAGS) $(GLUSTER_CFLAGS) $(RECOVERY_CFLAGS) $(CGROUP_CFLAGS) \
 	$(URING_CFLAGS) $(UCX_CFLAGS) $(XML_CFLAGS) $(FUSE_CFLAGS)
 

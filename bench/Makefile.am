@@ -10,6 +10,10 @@ noinst_PROGRAMS += lookup
 lookup_LDADD = liblayout.la libcommon.la
 lookup_SOURCES = %D%/programs/lookup.c
 
+noinst_PROGRAMS += pipe
+pipe_LDADD = libsystem.la
+pipe_SOURCES = %D%/programs/pipe.c
+
 noinst_PROGRAMS += placement
 placement_LDADD = libspillwayd.la libprogram.la
 placement_SOURCES = %D%/programs/placement.c

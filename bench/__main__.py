@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import asdict
@@ -23,6 +24,7 @@ CODING = "--features resilience --brick-size 1G"
 ARRANGING = "--features layout --stock-twin --brick-size 2G"
 DISKS = f"{ARRANGING} --brick-iops 150 --brick-bandwidth 150M"
 STAGING = "--features staging --brick-size 3G --pfs-size 4G --set staging-memory=8G"
+OPTIONAL_TOOLS = ("ior", "mdtest")
 
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
 # cost, and vary so much from run to run that they need many rounds. No options means no lab.
@@ -32,7 +34,14 @@ LABS = (
     ("checkpoints", "brick in memory", 5, FAST),
     ("checkpoints", "500 MiB/s brick", 3, f"{FAST} --brick-bandwidth 500M"),
     ("checkpoints", "remote brick in memory", 5, f"{FAST} --remote-clients"),
+    ("small", "brick in memory", 5, FAST),
     ("restarts", "brick in memory", 9, FAST),
+    ("restarts", "remote brick in memory", 5, f"{FAST} --remote-clients"),
+    ("ranks", "brick in memory", 3, FAST),
+    ("ranks", "remote brick in memory", 3, f"{FAST} --remote-clients"),
+    ("ior", "brick in memory", 3, FAST),
+    ("ior", "remote brick in memory", 3, f"{FAST} --remote-clients"),
+    ("mdtest", "brick in memory", 3, FAST),
     (
         "peers",
         "100 MiB/s SSD, 45 MiB/s PFS",
@@ -66,6 +75,12 @@ LABS = (
     ("cache-latency", "5 ms PFS", 5, DISTANT),
     ("cache-latency", "5 ms and 400 MiB/s PFS", 3, f"{DISTANT} --pfs-bandwidth 400M"),
     ("collisions", "one 100 MiB/s brick", 5, f"{COLLIDING} --bricks 1 --brick-bandwidth 100M"),
+    (
+        "collisions",
+        "one remote 100 MiB/s brick",
+        3,
+        f"{COLLIDING} --bricks 1 --brick-bandwidth 100M --remote-clients",
+    ),
     ("collisions", "two 50 MiB/s bricks", 3, f"{COLLIDING} --bricks 2 --brick-bandwidth 50M"),
     (
         "loads",
@@ -123,6 +138,9 @@ def main() -> int:
     results = []
     for name, setting, rounds, options in LABS:
         if arguments.names and name not in arguments.names:
+            continue
+        if name in OPTIONAL_TOOLS and not shutil.which(name):
+            print(f"{name}, {setting}: skipped, because {name} is not on the PATH")
             continue
         print(f"{name}, {setting}", flush=True)
         try:

@@ -13,7 +13,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import cache, idle, layouts, losses, recovery, resilience, speed, staging
+from . import cache, idle, layouts, losses, parallel, recovery, resilience, speed, staging
 from .checkpoints import Workload
 from .collisions import collisions
 from .figure import Figure, Samples, interleave, paired
@@ -182,6 +182,7 @@ if __name__ == "__main__":
     bodies |= {f"staging-{body.__name__}": body for body in staging.BENCHMARKS}
     bodies |= {f"layout-{body.__name__}": body for body in layouts.BENCHMARKS}
     bodies |= {
-        body.__name__: body for body in (*idle.BENCHMARKS, *speed.BENCHMARKS, peers, scaling)
+        body.__name__: body
+        for body in (*idle.BENCHMARKS, *speed.BENCHMARKS, *parallel.BENCHMARKS, peers, scaling)
     }
     json.dump([asdict(figure) for figure in bodies[sys.argv[1]](int(sys.argv[2]))], sys.stdout)

@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from .figure import Figure, Samples, against, interleave
-from .lab import MIB, break_in_devices, bricks, drop_caches, fio, place, run
+from .lab import BUILD, MIB, break_in_devices, bricks, drop_caches, fio, place, run
 
 WRITERS = 4
 WRITER_BYTES = 128 * MIB
 LARGE_FILE_BYTES = 1024 * MIB
+SERVER_ADDRESS = "203.0.113.1"
 ALIGNED = "--iomem_align=4096"  # fio aligns its buffers only for direct I/O
 
 
@@ -52,34 +53,61 @@ def aligned_over_device(name: str, samples: Samples, target: float | None) -> Fi
     return against(f"{name}, aligned, over device", pair, "device", target, "MiB/s")
 
 
-def checkpoints(rounds: int) -> Iterator[Figure]:
-    """The stock volume is reset to Gluster's defaults. Its brick's file system is the device."""
+def bare_pipe(device: Path) -> float:
+    """Over the lab's link, and likewise the second of two."""
+    command = (BUILD / "pipe", device, SERVER_ADDRESS, "/proc/1/ns/net", str(WRITERS))
+    return [float(run(*command, str(WRITER_BYTES // MIB))) for _ in range(2)][1]
+
+
+def prepare_volumes() -> Path:
+    """The stock volume is reset to Gluster's defaults. Returns the device: its brick's."""
     run("gluster", "--mode=script", "volume", "reset", "stock")
     run("spillway", "enable", "--profile", "checkpoint")
     run("lab", "remount")
     break_in_devices()
-    device = place("MOUNT").with_name("stock-brick0")
+    return place("MOUNT").with_name("stock-brick0")
+
+
+def checkpoints(rounds: int) -> Iterator[Figure]:
+    device, is_remote = prepare_volumes(), os.environ["LAB_REMOTE"] == "1"
     targets = {0: {"stock": 1.5, "mount": 1.3, "device": 0.85}, 500 * MIB: {"device": 0.9}}.get(
         int(os.environ["LAB_BRICK_BANDWIDTH"]), {}
     )
-    if os.environ["LAB_REMOTE"] == "1":
-        targets = {"stock": 4, "mount": 1.3}
+    if is_remote:
+        targets = {"stock": 4, "mount": 1.3, "pipe": 0.8}
     for shared, name in ((False, "file per process"), (True, "shared file")):
-        samples = interleave(
-            rounds,
-            {
-                "preload": partial(repeated, place("MOUNT"), shared, preload=True),
-                "aligned": partial(repeated, place("MOUNT"), shared, ALIGNED, preload=True),
-                "mount": partial(repeated, place("MOUNT"), shared),
-                "stock": partial(repeated, place("STOCK_MOUNT"), shared),
-                "device": partial(repeated, device, shared, "--direct=1"),
-                "pfs": partial(repeated, place("PFS").with_name("pfs-device"), shared),
-            },
-            warm_up=False,
-        )
-        for other in ("stock", "mount", "device"):
+        contenders = {
+            "preload": partial(repeated, place("MOUNT"), shared, preload=True),
+            "device": partial(repeated, device, shared, "--direct=1"),
+            "mount": partial(repeated, place("MOUNT"), shared),
+            "stock": partial(repeated, place("STOCK_MOUNT"), shared),
+        }
+        if is_remote:
+            contenders["pipe"] = partial(bare_pipe, device)
+        else:
+            contenders["aligned"] = partial(repeated, place("MOUNT"), shared, ALIGNED, preload=True)
+        samples = interleave(rounds, contenders, warm_up=False)
+        for other in ("stock", "mount", "pipe" if is_remote else "device"):
             yield against(f"{name}, over {other}", samples, other, targets.get(other), "MiB/s")
-        yield aligned_over_device(name, samples, targets.get("device"))
+        if not is_remote:
+            yield aligned_over_device(name, samples, targets.get("device"))
+
+
+def small(rounds: int) -> Iterator[Figure]:
+    """Streams of 4 KiB writes. The device gets them through its page cache, as from any program."""
+    device = prepare_volumes()
+    samples = interleave(
+        rounds,
+        {
+            "preload": partial(repeated, place("MOUNT"), False, "--bs=4k", preload=True),
+            "device": partial(repeated, device, False, "--bs=4k"),
+            "device, 1 MiB": partial(repeated, device, False, "--direct=1"),
+            "mount": partial(checkpoint, place("MOUNT"), False, "--bs=4k", "--size=16M"),
+        },
+        warm_up=False,
+    )
+    for other, target in (("device", 0.5), ("device, 1 MiB", None), ("mount", None)):
+        yield against(f"4 KiB writes, over {other}", samples, other, target, "MiB/s")
 
 
 def restart(root: Path, *options: str, preload: bool = False) -> float:
@@ -110,9 +138,10 @@ def restarts(rounds: int) -> Iterator[Figure]:
             "device": partial(restart, place("MOUNT").with_name("stock-brick0"), "--direct=1"),
         },
     )
-    for other, target in (("mount", None), ("device", 0.85)):
+    of_device = None if os.environ["LAB_REMOTE"] == "1" else 0.85
+    for other, target in (("mount", None), ("device", of_device)):
         yield against(f"file per process, over {other}", samples, other, target, "MiB/s")
-    yield aligned_over_device("file per process", samples, 0.85)
+    yield aligned_over_device("file per process", samples, of_device)
 
 
 def demotion(rounds: int) -> Iterator[Figure]:
@@ -168,4 +197,4 @@ def demotion(rounds: int) -> Iterator[Figure]:
         yield against(name, samples, other.__name__, low, unit)
 
 
-BENCHMARKS = (checkpoints, restarts, demotion)
+BENCHMARKS = (checkpoints, small, restarts, demotion)

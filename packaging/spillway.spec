@@ -16,7 +16,7 @@ BuildRequires:  pkgconfig(glib-2.0) >= 2.72 pkgconfig(libcgroup) >= 2.0 pkgconfi
 BuildRequires:  pkgconfig(cmocka) pkgconfig(glusterfs-api) pkgconfig(hiredis) pkgconfig(inih)
 BuildRequires:  pkgconfig(jansson) pkgconfig(openssl) pkgconfig(libisal) pkgconfig(libtirpc) pkgconfig(mount)
 BuildRequires:  pkgconfig(liburcu-bp) pkgconfig(libxml-2.0) pkgconfig(sqlite3) pkgconfig(uuid)
-BuildRequires:  pkgconfig(liburing) >= 2.3
+BuildRequires:  pkgconfig(liburing) >= 2.3 pkgconfig(ucx) >= 1.10
 
 %description
 Spillway turns an SSD volume of stock GlusterFS into a burst buffer that jobs can overfill.
@@ -100,6 +100,7 @@ fi
 %{_libdir}/spillway
 %dir %{_libexecdir}/spillway
 %{_libexecdir}/spillway/spillway-fetch
+%{_libexecdir}/spillway/spillway-rdma
 %{_sbindir}/spillway-*
 %{_mandir}/man1/*
 %{_mandir}/man5/*

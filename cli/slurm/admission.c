@@ -38,6 +38,17 @@ command_slurm_pool(struct invocation *call, GError **error)
     return true;
 }
 
+/* A script can be checked without the settings. The job's first step reports what is wrong there.
+ */
+static const char *
+library_to_preload(struct sw_config *config)
+{
+    if (!sw_config_load(config, NULL) || g_ascii_strcasecmp(config->slurm_preload, "off") == 0)
+        return NULL;
+    return *config->slurm_preload ? config->slurm_preload
+                                  : SW_LIBRARY_DIRECTORY "/libspillway-preload.so";
+}
+
 bool
 command_slurm_check(struct invocation *call, GError **error)
 {
@@ -61,8 +72,8 @@ command_slurm_check(struct invocation *call, GError **error)
                        "%s: the job asks for %s, but the buffer can take only %s in a period", name,
                        sw_size_text(bytes).text, sw_size_text(pool).text);
     print_result(call,
-                 json_pack("{si sI}", "directives", (int)directives->count, "capacity_bytes",
-                           (json_int_t)bytes),
+                 json_pack("{si sI ss?}", "directives", (int)directives->count, "capacity_bytes",
+                           (json_int_t)bytes, "preload", library_to_preload(&call->config)),
                  "%s has %u valid directive%s, and asks for %s.", name, directives->count,
                  directives->count == 1 ? "" : "s", sw_size_text(bytes).text);
     return true;

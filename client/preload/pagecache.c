@@ -5,6 +5,12 @@
 
 #include <unistd.h>
 
+bool
+pagecache_is_visible(int fd)
+{
+    return sw_cached_pages(fd, 0, 1) >= 0;
+}
+
 uint64_t
 pagecache_end(int fd, uint64_t from, uint64_t to)
 {
@@ -28,6 +34,24 @@ pagecache_end(int fd, uint64_t from, uint64_t to)
         *(sw_cached_pages(fd, page * page_bytes(), to) == 0 ? &clear : &held) = page;
     }
     return sw_min(clear * page_bytes(), to);
+}
+
+uint64_t
+pagecache_start(int fd, uint64_t from, uint64_t to)
+{
+    int64_t count = sw_cached_pages(fd, from, to);
+    if (count <= 0)
+        return count == 0 ? to : from;
+
+    /* There is no page before `clear`, and one before `held`. */
+    uint64_t clear = from / page_bytes();
+    uint64_t held = sw_round_up(to, page_bytes()) / page_bytes();
+    while (clear + 1 < held) {
+        uint64_t page = clear + (held - clear) / 2;
+
+        *(sw_cached_pages(fd, from, page * page_bytes()) == 0 ? &clear : &held) = page;
+    }
+    return sw_max(clear * page_bytes(), from);
 }
 
 bool

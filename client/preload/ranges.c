@@ -27,18 +27,36 @@ around_mount(struct lease *lease, struct transfer part)
            !lease->page->is_migrating;
 }
 
+/* Small calls leave cached pages at both ends of a record, so the middle is sought from its centre.
+ */
 static ssize_t
 read_ranges(struct lease *lease, const struct transfer *transfer)
 {
+    int fd = transfer->fd;
     uint64_t start = transfer->offset;
     uint64_t end = start + transfer->length;
-    uint64_t middle = pagecache_end(transfer->fd, start, end);
-    struct transfer rest = transfer_part(transfer, middle, end);
+    uint64_t centre = start + transfer->length / 2;
+    uint64_t tail = pagecache_start(fd, centre, end);
 
-    ssize_t head = through_mount(transfer_part(transfer, start, middle));
-    if (head != (ssize_t)(middle - start) || middle == end)
-        return head;
-    return add_counts(head, around_mount(lease, rest) ? (ssize_t)rest.length : through_mount(rest));
+    tail = tail > centre ? tail : end;
+    uint64_t middle = pagecache_end(fd, start, tail);
+    ssize_t done = through_mount(transfer_part(transfer, start, middle));
+    if (done != (ssize_t)(middle - start))
+        return done;
+    if (middle < tail && around_mount(lease, transfer_part(transfer, middle, tail)))
+        done += (ssize_t)(tail - middle);
+    return add_counts(done, through_mount(transfer_part(transfer, start + (uint64_t)done, end)));
+}
+
+/* No cached page can be newer than the brick's while nobody has the file open for writing. */
+static ssize_t
+read_regardless_of_cache(struct lease *lease, const struct transfer *transfer)
+{
+    lease->was_shared = false;
+    return !lease->page->is_shared && around_mount(lease, *transfer) && !lease->was_shared &&
+                   !lease->page->is_shared
+               ? (ssize_t)transfer->length
+               : through_mount(*transfer);
 }
 
 static uint64_t
@@ -178,6 +196,7 @@ ranges_transfer(const struct route *route, const struct transfer *transfer)
     if (transfer->offset > INT64_MAX - transfer->length)
         return through_mount(*transfer);
     if (!transfer->writes)
-        return read_ranges(route->lease, transfer);
+        return (pagecache_is_visible(transfer->fd) ? read_ranges : read_regardless_of_cache)(
+            route->lease, transfer);
     return route->is_small ? write_small(route, transfer) : write_large(route, transfer);
 }

@@ -10,8 +10,8 @@
  *            and Gluster's client the new size and times, and reports an earlier write's failure
  *
  * If a page of the middle has come into the kernel's cache by then, another process has used it
- * meanwhile, and the whole write is made again through the mount. A read has a head and a middle.
- * A write may also be all middle: see deferral.h.
+ * meanwhile, and the whole write is made again through the mount. A read's head and tail are
+ * whatever is cached at its ends. A write may also be all middle: see deferral.h.
  */
 #ifndef SW_CLIENT_PRELOAD_RANGES_H
 #define SW_CLIENT_PRELOAD_RANGES_H

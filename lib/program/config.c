@@ -82,6 +82,13 @@ is_optional_path(const char *text)
     return !text[0] || text[0] == '/';
 }
 
+/* LD_PRELOAD has no way to quote. */
+static bool
+is_library(const char *text)
+{
+    return g_regex_match_simple("^(|off|/[^\\s:\"\\\\[:cntrl:]]+)$", text, G_REGEX_CASELESS, 0);
+}
+
 static bool
 is_cgroup(const char *text)
 {
@@ -190,6 +197,11 @@ const struct sw_key sw_config_keys[] = {
     {"slurm-directory", "", AT(slurm_directory), "an absolute path", is_optional_path,
      .help = "A directory in a mount of the volume, in which each Slurm job gets its own. See "
              "docs/guide/slurm.md."},
+    {"slurm-preload", "", AT(slurm_preload),
+     "an absolute path without spaces, colons or quotes, or off", is_library,
+     .help =
+         "The compute nodes' preload library, for Slurm jobs that ask for the buffer. If empty, "
+         "it is where this host has it installed."},
 
     {"pfs-bytes-per-stripe", "1G", AT(striping.bytes_per_stripe),
      "a size of at least 1M, such as 1G, or off", .parse = sw_parse_size, SW_MIB, INT64_MAX,

@@ -31,6 +31,7 @@ struct sw_config {
     char secret_file[SW_CONFIG_TEXT_SIZE];
     char gluster_server[SW_CONFIG_TEXT_SIZE];
     char slurm_directory[SW_CONFIG_TEXT_SIZE];
+    char slurm_preload[SW_CONFIG_TEXT_SIZE];
     char cgroup[SW_CONFIG_TEXT_SIZE];
     struct sw_striping striping;
     uint64_t demotion_bytes_per_second; /* 0 is unlimited */

@@ -64,6 +64,14 @@ local function environment_file(job_id, job_script)
     return (job_script:match("^(.*)/hash%.%d/") or ".") .. "/spillway." .. job_id
 end
 
+-- It comes last, so that the job's own libraries, such as a profiler, see each call first.
+local function add_preload(environment, library)
+    local own = environment and environment.LD_PRELOAD or ""
+    if environment and library and not own:find("libspillway-preload", 1, true) then
+        environment.LD_PRELOAD = own == "" and library or own .. ":" .. library
+    end
+end
+
 -- For job_submit.lua. Slurm recognises only one directive prefix, requires a pool, and reads 3.5TB
 -- as 3 bytes. So this adds a #BB_LUA line for Slurm, with the job's total capacity in bytes.
 function spillway_job_submit(job_desc)
@@ -88,6 +96,7 @@ function spillway_job_submit(job_desc)
     if output:match('"directives": (%d+)') ~= "0" then
         local request = bytes == "0" and POOL or "capacity=" .. bytes .. " pool=" .. POOL
         job_desc.burst_buffer = given .. "#BB_LUA " .. request
+        add_preload(job_desc.environment, output:match('"preload": "([^"]+)"'))
     end
     return slurm.SUCCESS
 end

@@ -110,6 +110,11 @@ brick_pid() {
     cat /run/gluster/vols/*/*-brick"$1"-data.pid
 }
 
+# The bytes that the first client has read, from the kernel and from the bricks.
+through_mount() {
+    awk '$1 == "rchar:" { print $2 }' "/proc/$(</run/lab/mount.pid)/io"
+}
+
 gfid_of() {
     getfattr --absolute-names --only-values -n glusterfs.gfid.string "$1"
 }

@@ -11,4 +11,5 @@ slowdev_LDADD = libcommon.la $(FUSE_LIBS)
 slowdev_SOURCES = %D%/slowdev.c
 endif
 
-EXTRA_DIST += %D%/cluster.sh %D%/faults %D%/gluster.supp %D%/init %D%/lustre %D%/server.sh %D%/slurm.sh
+EXTRA_DIST += %D%/boot %D%/cluster.sh %D%/faults %D%/gluster.supp %D%/init %D%/lustre \
+	%D%/machine.sh %D%/rdma_init %D%/server.sh %D%/slurm.sh

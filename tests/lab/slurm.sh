@@ -55,6 +55,10 @@ start_slurm() {
     useradd --no-log-init --create-home --home-dir "$LAB/alice" alice
     mkdir "$SPILLWAY_MOUNT/slurm"
     echo "slurm-directory = $SPILLWAY_MOUNT/slurm" >>"$SPILLWAY_CONFIG"
+    # A library with ASan in it cannot go into just any program.
+    local preload=$SPILLWAY_PRELOAD
+    [[ $LAB_VARIANT != sanitize ]] || preload=off
+    ((LAB_INSTALLED)) || grep -q '^slurm-preload *=' "$SPILLWAY_CONFIG" || echo "slurm-preload = $preload" >>"$SPILLWAY_CONFIG"
     configure_slurm
 
     (umask 077 && head -c 128 /dev/urandom >"$LAB/slurm/key")

@@ -13,6 +13,23 @@ check(ucs_status_t status)
     return status == UCS_OK ? 0 : -EIO;
 }
 
+/* UCX's queues are sized for the messages of thousands of peers, and would take 60 MiB. */
+static int
+configure(bool any_transport)
+{
+    static const char *const defaults[][2] = {
+        {"UCX_IB_ALLOC", "mmap,heap"},  {"UCX_IB_RX_QUEUE_LEN", "128"},
+        {"UCX_IB_RX_BUFS_GROW", "160"}, {"UCX_IB_TX_QUEUE_LEN", "128"},
+        {"UCX_IB_TX_BUFS_GROW", "32"},  {"UCX_UD_RX_QUEUE_LEN_INIT", "64"},
+    };
+    /* UCX's own TCP is slower than the lease's socket. */
+    int rc = any_transport ? 0 : sw_check(setenv("UCX_TLS", "rc", true));
+
+    for (size_t i = 0; rc == 0 && i < SW_COUNT(defaults); i++)
+        rc = sw_check(setenv(defaults[i][0], defaults[i][1], false));
+    return rc;
+}
+
 int
 endpoint_start(struct endpoint *endpoint, bool any_transport)
 {
@@ -23,8 +40,7 @@ endpoint_start(struct endpoint *endpoint, bool any_transport)
                                    .address = endpoint->memory,
                                    .length = SW_LEASE_WINDOW_BYTES};
 
-    /* UCX's own TCP is slower than the lease's socket. */
-    int rc = any_transport ? 0 : sw_check(setenv("UCX_TLS", "rc", true));
+    int rc = configure(any_transport);
     rc = rc < 0 ? rc : check(ucp_init(&features, NULL, &endpoint->context));
     rc = rc < 0 ? rc
                 : check(ucp_worker_create(endpoint->context, &(ucp_worker_params_t){0},

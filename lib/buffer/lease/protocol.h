@@ -156,9 +156,11 @@ struct sw_lease_page {
 
     _Atomic uint64_t observations; /* grows when a client may have cached anything of the file */
     _Atomic uint8_t is_granted;    /* to the ring */
-    _Atomic uint8_t is_shared;     /* the file has another descriptor, or another writing lease */
     _Atomic uint8_t is_migrating;  /* rebalance may have copied the file before a write landed */
     _Atomic uint8_t has_ended;
+
+    /* The file has another descriptor or writing lease; for a reader, any that can write. */
+    _Atomic uint8_t is_shared;
     _Atomic uint32_t gathered;
 };
 

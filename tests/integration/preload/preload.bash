@@ -11,10 +11,6 @@ preloaded() {
     "${PRELOADED[@]}" SPILLWAY_PRELOAD_FROM="${FROM-64K}" "$@"
 }
 
-through_mount() {
-    awk '$1 == "rchar:" { print $2 }' "/proc/$(</run/lab/mount.pid)/io"
-}
-
 # bypasses_mount COMMAND...: which moves 8 MiB or more.
 bypasses_mount() {
     local -r before=$(through_mount)

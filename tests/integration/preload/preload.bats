@@ -33,10 +33,25 @@ load preload
     done
 }
 
-@test "on a kernel without cachestat they do too, and new files still bypass the mount" {
+@test "on a kernel without cachestat they do too, and new files and restarts still bypass the mount" {
     local -r old_kernel=(/usr/bin/python3 "$BATS_TEST_DIRNAME/without.py" cachestat)
     agrees 3 "${old_kernel[@]}"
     bypasses_mount "${old_kernel[@]}" dd if=/dev/zero of="$M/a" bs=1M count=8 status=none
+    bypasses_mount "${old_kernel[@]}" dd if="$M/a" of=/dev/null bs=1M status=none
+}
+
+@test "a user who may only read a file bypasses the mount, but sees what a writer has in a mapping" {
+    local -r user=(setpriv --reuid 1234 --regid 1234 --clear-groups)
+    put a 8M
+    lab remount
+    bypasses_mount "${user[@]}" dd if="$M/a" bs=1M status=none >"$REF/b"
+    cmp "$REF/a" "$REF/b"
+    /usr/bin/python3 -c '
+import mmap, os, subprocess, sys
+view = mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 0)
+view[3 << 20 : (3 << 20) + 5] = b"dirty"
+reader = subprocess.Popen(sys.argv[2:], stdout=subprocess.PIPE, close_fds=False)
+assert reader.stdout.read() == view[:]' "$M/a" "${user[@]}" "${PRELOADED[@]}" dd if="$M/a" bs=1M status=none
 }
 
 @test "writers that share an output, overlap, are followed or are threads lose and tear nothing" {

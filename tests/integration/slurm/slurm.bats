@@ -70,6 +70,26 @@ is_released() {
     diff -r "$ON_PFS" "$DIR"
 }
 
+@test "a job that asks for the buffer gets the preload library after its own, and no other job does" {
+    local -r asan=$(gcc -print-file-name=libasan.so)
+    local -r exported="--export=ALL,LD_PRELOAD=$asan,ASAN_OPTIONS=detect_leaks=0"
+    local before
+    sed -i "s|^slurm-preload = .*|slurm-preload = $SPILLWAY_PRELOAD|" "$SPILLWAY_CONFIG"
+    before=$(through_mount)
+    submit "$exported" <<<'printenv LD_PRELOAD >plain'
+    submit "$exported" <<-'END'
+		#DW jobdw type=scratch capacity=30MB access_mode=striped
+		srun printenv LD_PRELOAD >preloaded
+		srun dd if=/dev/zero of=$DW_JOB_STRIPED/f bs=1M count=24
+	END
+    sed -i 's|^slurm-preload = .*|slurm-preload = off|' "$SPILLWAY_CONFIG"
+    eventually is_over
+    eventually test -s plain
+    [[ $(<preloaded) == "$asan:$SPILLWAY_PRELOAD" && $(<plain) == "$asan" ]]
+    (($(through_mount) - before < 8 << 20))
+    cmp "$ON_PFS/striped.dw/f" <(head -c 24M /dev/zero)
+}
+
 @test "a job with a cache reads and writes its PFS directory through the buffer" {
     local -r project=$SPILLWAY_PFS/project
     install -d -o alice "$project"

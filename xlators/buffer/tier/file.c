@@ -230,12 +230,12 @@ tier_file_opened(struct tier_file *file, fd_t *fd, int flags, uid_t uid)
     sw_file_ref(file);
     pthread_mutex_lock(&file->base.lock);
     file->opens++;
-    __tier_leases_note_observer(file);
     if (writer && file->writers++ == 0) {
         file->opened_ns = sw_unix_ns();
         file->has_written = false;
         file->diverted = is_capped(file->tier, uid);
     }
+    __tier_leases_note_observer(file);
     pthread_mutex_unlock(&file->base.lock);
     tier_changes_announce(file);
 }

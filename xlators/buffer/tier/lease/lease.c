@@ -20,6 +20,7 @@ tier_lease_set_writes(struct tier_lease *lease)
 
     SW_LOCK_SCOPE(&file->base.lock);
     lease->writes = true;
+    lease->was_shared = false;
     file->writing_leases++;
     __tier_leases_note_observer(file);
 }
@@ -39,8 +40,9 @@ void
 __tier_lease_publish(struct tier_lease *lease)
 {
     struct tier_file *file = lease->file;
-    bool is_shared =
-        file->opens > 1 || file->writing_leases > 1 || __tier_stale_size_awaits_open(file);
+    bool is_shared = lease->writes ? file->opens > 1 || file->writing_leases > 1 ||
+                                         __tier_stale_size_awaits_open(file)
+                                   : file->writers > 0;
 
     lease->page->is_shared = is_shared;
     lease->was_shared = lease->was_shared || is_shared;

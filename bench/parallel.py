@@ -1,0 +1,127 @@
+"""Programs of many processes: what each pays for the preload library, IOR and mdtest."""
+
+import json
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from .figure import Figure, against, interleave
+from .lab import MIB, place, run
+from .speed import WRITER_BYTES, WRITERS, prepare_volumes
+
+RANKS = 64
+
+# When told to, it times its first write, and prints that and its resident memory. It then stays.
+RANK = """
+import os, sys, time
+data, fd = bytes(1 << 20), os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT)
+print(flush=True), input()
+start = time.perf_counter()
+os.write(fd, data)
+seconds = time.perf_counter() - start
+os.write(fd, data), os.write(fd, data)
+print(seconds, open("/proc/self/statm").read().split()[1], flush=True), sys.stdin.read()
+"""
+
+
+def preloading(preload: bool) -> tuple[str, ...]:
+    return ("env", f"LD_PRELOAD={place('PRELOAD')}") if preload else ()
+
+
+def ask(rank: subprocess.Popen[str]) -> list[float]:
+    print(file=rank.stdin, flush=True)
+    return read_numbers(rank)
+
+
+def read_numbers(rank: subprocess.Popen[str]) -> list[float]:
+    return [float(word) for word in rank.stdout.readline().split()] if rank.stdout else []
+
+
+def costs(preload: bool) -> tuple[float, float]:
+    """A rank's mean milliseconds to start and make its first write, and its mean MiB."""
+    directory = place("MOUNT") / "ranks"
+    directory.mkdir()
+    started, seconds = [], []
+    for number in range(RANKS):
+        command = (*preloading(preload), sys.executable, "-c", RANK, directory / str(number))
+        start = time.perf_counter()
+        rank = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        read_numbers(rank)
+        seconds.append(time.perf_counter() - start)
+        started.append(rank)
+    writes, pages = zip(*map(ask, started), strict=True)
+    for rank in started:
+        rank.communicate()
+    shutil.rmtree(directory)
+    return 1000 * (sum(seconds) + sum(writes)) / RANKS, statistics.mean(pages) * 4096 / MIB
+
+
+def ranks(rounds: int) -> Iterator[Figure]:
+    """They take turns, so that the time is each one's own and not that of a queue for two cores."""
+    samples = interleave(rounds, {"with": partial(costs, True), "without": partial(costs, False)})
+    for index, (name, most) in enumerate((("ms", 50), ("MiB", 16))):
+        added = [ours[index] - base[index] for ours, base in zip(*samples.values(), strict=True)]
+        yield Figure(f"{name} added to each of {RANKS} ranks", added, high=most)
+
+
+def launch(preload: bool, *command: str | Path) -> str:
+    output = run("mpiexec.mpich", "-n", str(WRITERS), *preloading(preload), *command)
+    run("spillway", "drain")
+    return output
+
+
+def run_ior(root: Path, *options: str, preload: bool = False) -> float:
+    """MiB/s of the second of two runs."""
+    output = launch(
+        preload,
+        *("ior", "-o", root / "ior", "-b", str(WRITER_BYTES), "-t", "1m", "-w", "-e"),
+        *("-i", "2", "-O", "summaryFormat=JSON", *options),
+    )
+    results = json.loads(output[output.index("{") :])["tests"][0]["Results"]
+    return float(results[-1]["bwMiB"])
+
+
+def ior(rounds: int) -> Iterator[Figure]:
+    device = prepare_volumes()
+    for name, options in (("file per process", ("-F",)), ("shared file", ())):
+        samples = interleave(
+            rounds,
+            {
+                "preload": partial(run_ior, place("MOUNT"), *options, preload=True),
+                "device": partial(run_ior, device, *options, "--posix.odirect"),
+                "stock": partial(run_ior, place("STOCK_MOUNT"), *options),
+            },
+            warm_up=False,
+        )
+        for other in ("device", "stock"):
+            yield against(f"{name}, over {other}", samples, other, None, "MiB/s")
+
+
+def run_mdtest(root: Path, preload: bool = False) -> dict[str, float]:
+    output = launch(preload, "mdtest", "-d", root / "mdtest", "-F", "-u", "-n", "500", "-w", "3901")
+    rates = re.findall(r"^ *File (creation|stat|removal)[ :]+([\d.]+)", output, re.MULTILINE)
+    return {phase: float(rate) for phase, rate in rates}
+
+
+def mdtest(rounds: int) -> Iterator[Figure]:
+    prepare_volumes()
+    results = interleave(
+        rounds,
+        {
+            "preload": partial(run_mdtest, place("MOUNT"), preload=True),
+            "stock": partial(run_mdtest, place("STOCK_MOUNT")),
+        },
+        warm_up=False,
+    )
+    for phase in ("creation", "stat", "removal"):
+        samples = {who: [one[phase] for one in runs] for who, runs in results.items()}
+        yield against(f"{phase}, over stock", samples, "stock", None, "files/s")
+
+
+BENCHMARKS = (ranks, ior, mdtest)
