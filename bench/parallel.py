@@ -44,7 +44,7 @@ def read_numbers(rank: subprocess.Popen[str]) -> list[float]:
 
 
 def costs(preload: bool) -> tuple[float, float]:
-    """A rank's mean milliseconds to start and make its first write, and its mean MiB."""
+    """A rank's mean ms to start and, if preloaded, to make its first write; and its mean MiB."""
     directory = place("MOUNT") / "ranks"
     directory.mkdir()
     started, seconds = [], []
@@ -59,7 +59,9 @@ def costs(preload: bool) -> tuple[float, float]:
     for rank in started:
         rank.communicate()
     shutil.rmtree(directory)
-    return 1000 * (sum(seconds) + sum(writes)) / RANKS, statistics.mean(pages) * 4096 / MIB
+    return 1000 * (sum(seconds) + preload * sum(writes)) / RANKS, statistics.mean(
+        pages
+    ) * 4096 / MIB
 
 
 def ranks(rounds: int) -> Iterator[Figure]:

@@ -28,6 +28,7 @@
 
 #define SW_SOURCE_XATTR "user.spillway.source"
 #define SW_MODIFIED_XATTR "user.spillway.modified"
+#define SW_UNFINISHED_XATTR "trusted.spillway.unfinished" /* on a stripe file being restored */
 
 /* A getxattr of this prefix and a query's name is answered by the client's translator. */
 #define SW_RECOVERY_ASK_PREFIX "user.spillway.recovery."

@@ -13,12 +13,12 @@
 
 #include "lib/common/gfid.h"
 #include "lib/common/gluster_objects.h"
+#include "lib/recovery/protocol.h"
 
 #define SW_SHARD_BLOCK_XATTR "trusted.glusterfs.shard.block-size"
-#define SW_EPOCH_XATTR "trusted.spillway.epoch"           /* of a file's creation, unless 0 */
-#define SW_INPUTS_XATTR "trusted.spillway.inputs"         /* on a directory that has had inputs */
-#define SW_UNFINISHED_XATTR "trusted.spillway.unfinished" /* on a stripe file being restored */
-#define SW_UNFINISHED_MODE S_ISGID                        /* its mode, which any reply shows */
+#define SW_EPOCH_XATTR "trusted.spillway.epoch"   /* of a file's creation, unless 0 */
+#define SW_INPUTS_XATTR "trusted.spillway.inputs" /* on a directory that has had inputs */
+#define SW_UNFINISHED_MODE S_ISGID                /* its mode, which any reply shows */
 
 #define SW_AUTO_LOOKUP __attribute__((cleanup(sw_lookup_result_clear))) struct sw_lookup_result
 

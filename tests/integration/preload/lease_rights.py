@@ -30,6 +30,18 @@ def check_descriptor_decides():
     assert refusal(os.O_RDONLY, writes=False) == 0
 
 
+def check_recovery_is_not_bypassed():
+    stored = Path(os.environ["SPILLWAY_BRICKS"], Path.cwd().name, "file")
+    for mark, readers in (
+        ("trusted.spillway.unfinished", errno.EBUSY),
+        ("user.spillway.source", 0),
+    ):
+        os.setxattr(stored, mark, b"1")
+        assert refusal(os.O_RDWR) == errno.EBUSY
+        assert refusal(os.O_RDWR, writes=False) == readers
+        os.removexattr(stored, mark)
+
+
 def check_ring_does_one_thing(fd):
     assert Holder(fd, setup=0).ask() == errno.EOPNOTSUPP, "a ring in use cannot be restricted"
     writer, reader = Holder(fd), Holder(fd, writes=False)
@@ -74,6 +86,7 @@ def check_stale_holder(fd):
 os.chdir(sys.argv[1])
 Path("file").touch()
 check_descriptor_decides()
+check_recovery_is_not_bypassed()
 descriptor = os.open("file", os.O_RDWR)
 for check in (check_ring_does_one_thing, check_bad_messages, check_stale_holder):
     check(descriptor)

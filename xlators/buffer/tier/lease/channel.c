@@ -7,6 +7,10 @@
 
 #include <sys/mman.h>
 
+#define MAX_WINDOWS 256 /* each has a helper of about 11 MiB */
+
+static _Atomic unsigned window_count;
+
 _Static_assert(SW_LEASE_WINDOW_BYTES == SW_HUGE_PAGE_BYTES, "the buffers are one huge page");
 
 static int
@@ -76,7 +80,7 @@ tier_channel_move(struct tier_lease *lease, const struct sw_lease_request *reque
 static int
 expose_buffers(struct tier_lease *lease, bool any_transport, struct sw_rdma_window *window)
 {
-    if (lease->connection.tls || lease->helper_socket >= 0 ||
+    if (lease->connection.tls || lease->helper_socket >= 0 || window_count >= MAX_WINDOWS ||
         !(any_transport || sw_rdma_has_device()))
         return -EOPNOTSUPP;
 
@@ -84,6 +88,7 @@ expose_buffers(struct tier_lease *lease, bool any_transport, struct sw_rdma_wind
     lease->helper_socket = tier_lease_server_start_helper(
         lease->file->tier, (struct sw_rdma_setup){.is_brick = true, any_transport},
         &lease->buffers);
+    window_count += lease->helper_socket >= 0;
     int rc = lease->helper_socket < 0
                  ? lease->helper_socket
                  : sw_ipc_receive(lease->helper_socket, window, sizeof(*window), NULL,
@@ -118,5 +123,6 @@ tier_channel_release(struct tier_lease *lease)
     if (lease->buffers)
         (void)munmap(lease->buffers, SW_LEASE_WINDOW_BYTES);
     lease->buffers = NULL;
+    window_count -= lease->helper_socket >= 0;
     sw_close(&lease->helper_socket);
 }

@@ -1,6 +1,7 @@
 #include "xlators/buffer/tier/lease/server.h"
 
 #include "lib/common/mapping.h"
+#include "lib/recovery/protocol.h"
 #include "xlators/buffer/tier/lease/lease.h"
 #include "xlators/buffer/tier/lease/listener.h"
 #include "xlators/buffer/tier/lease/session.h"
@@ -10,6 +11,7 @@
 #include <openssl/rand.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/xattr.h>
 
 #define MAX_LEASES 1024
 #define HANDSHAKE_NS (5 * SW_SECOND_NS)
@@ -158,6 +160,23 @@ await_proof(struct tier_lease_server *server, struct tier_lease *lease,
     return rc;
 }
 
+static bool
+has_xattr(int fd, const char *name)
+{
+    return fgetxattr(fd, name, NULL, 0) >= 0 || errno != ENODATA;
+}
+
+/* Its translator is in the client. That has an unfinished file's bytes, and reports changes to
+ * inputs. */
+static bool
+needs_recovery(struct tier_file *file, bool writes)
+{
+    SW_AUTO_FD fd = tier_file_open(file);
+
+    return fd < 0 || has_xattr(fd, SW_UNFINISHED_XATTR) ||
+           (writes && has_xattr(fd, SW_SOURCE_XATTR) && !has_xattr(fd, SW_MODIFIED_XATTR));
+}
+
 static int
 check_terms(const struct tier_lease *lease, const struct sw_lease_terms *terms)
 {
@@ -169,6 +188,8 @@ check_terms(const struct tier_lease *lease, const struct sw_lease_terms *terms)
         return -EBADF;
     if (terms->writes && (lease->fd->flags & (O_APPEND | O_DSYNC)))
         return -EOPNOTSUPP;
+    if (needs_recovery(lease->file, terms->writes))
+        return -EBUSY;
     return is_unreplicated(lease->file->tier) ? 0 : -EOPNOTSUPP;
 }
 
