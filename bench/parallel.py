@@ -49,7 +49,7 @@ def costs(preload: bool) -> tuple[float, float]:
     directory.mkdir()
     started, seconds = [], []
     for number in range(RANKS):
-        command = (*preloading(preload), sys.executable, "-c", RANK, directory / str(number))
+        command = (*preloading(preload), sys.executable, "-c", RANK, f"{directory}/{number}")
         start = time.perf_counter()
         rank = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         read_numbers(rank)

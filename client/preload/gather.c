@@ -5,6 +5,8 @@
 /* A buffer that is still open after twice a grant's term belongs to a brick that has died. */
 #define OPEN_NS (100 * SW_MILLISECOND_NS)
 
+#define ATTEMPTS 4 /* a buffer can be closed before it has been used */
+
 /* By inode number. A file that collides with another may get its error. */
 static _Atomic bool lost[4096];
 static _Atomic bool any_lost;
@@ -94,10 +96,12 @@ append(struct lease *lease, const struct transfer *rest)
 bool
 gather_write(struct lease *lease, const struct transfer *transfer)
 {
+    unsigned attempts = 0;
+
     for (struct transfer rest = *transfer; rest.length > 0;) {
         size_t taken = append(lease, &rest);
 
-        if (taken == 0 && (!open_buffer(lease, &rest) || (taken = append(lease, &rest)) == 0))
+        if (taken == 0 && (++attempts > ATTEMPTS || !open_buffer(lease, &rest)))
             return false;
         rest = transfer_part(&rest, rest.offset + taken, rest.offset + rest.length);
     }

@@ -11,14 +11,14 @@ struct lease {
     uint64_t patience_ns; /* for one wait on it */
     struct own_fd socket;
     int fd; /* the program's, when it last used the lease */
-    struct file_id file;
     bool writes;
     bool has_failed;
+    bool was_shared; /* by any reply since this was cleared */
+    struct file_id file;
     uint64_t secret_offset;
     struct sw_lease_memory *memory; /* NULL if the brick is on another host */
     struct sw_lease_page *page;     /* the memory's, or else the copy that replies keep up */
     struct sw_lease_page page_copy;
-    bool was_shared; /* by any reply since this was cleared */
     char *scratch;
 
     /* These belong to ring.c. */
@@ -40,9 +40,9 @@ struct lease {
     _Atomic uint32_t gathered_bytes; /* not yet known to be in the file. Any thread may read it */
 
     /* These belong to deferral.c. */
-    bool may_defer;
     uint64_t observations;
     uint64_t mount_end;
+    bool may_defer;
 
     unsigned small_writes; /* since the last large one */
 };

@@ -9,10 +9,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from holder import kernel_size
+
 RECORD = (1 << 20) + 1000
 DATA = random.Random(0).randbytes(5 * RECORD)
 LAST = len(DATA) - 100
-AT_EMPTY_PATH, AT_STATX_DONT_SYNC = 0x1000, 0x4000
 
 libc = ctypes.CDLL(None)
 libc.mmap.restype = ctypes.c_void_p
@@ -27,12 +28,6 @@ def map_file(fd):
 def fill(fd):
     for start in range(0, len(DATA), RECORD):
         assert os.write(fd, DATA[start : start + RECORD]) == RECORD
-
-
-def kernel_size(fd):
-    status = ctypes.create_string_buffer(256)
-    assert libc.statx(fd, b"", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, status) == 0
-    return int.from_bytes(status[40:48], sys.byteorder)
 
 
 def stat_between_writes(fd):

@@ -10,7 +10,7 @@ import signal
 import sys
 from pathlib import Path
 
-from holder import stop
+from holder import kernel_size, stop
 
 path, stored, reference, brick = sys.argv[1:]
 fd, size, source = os.open(path, os.O_WRONLY | os.O_CREAT), 0, random.Random(1)
@@ -21,7 +21,7 @@ with Path(reference).open("wb", buffering=0) as copy:
             size += os.write(fd, data)
             copy.write(data)
         stop(int(brick))
-        if Path(stored).stat().st_size < size:
+        if kernel_size(fd) <= Path(stored).stat().st_size < size:
             break
         os.kill(int(brick), signal.SIGCONT)
         assert size < 50 << 20, "nothing is gathered"

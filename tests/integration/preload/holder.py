@@ -8,12 +8,14 @@ import os
 import signal
 import socket
 import struct
+import sys
 from pathlib import Path
 
 READ, WRITE, FALLOCATE = 22, 23, 17
 FIXED_FILE, ASYNC = 1, 16
 SYS_IO_URING_SETUP, SYS_IO_URING_ENTER = 425, 426
 DISABLED = 64
+AT_EMPTY_PATH, AT_STATX_DONT_SYNC = 0x1000, 0x4000
 GRANT, MOVE, MOVE_IN_WINDOW, GATHER, OPEN_WINDOW, CLOSE = range(6)
 
 libc = ctypes.CDLL(None)
@@ -21,8 +23,16 @@ libc = ctypes.CDLL(None)
 
 def stop(pid):
     os.kill(pid, signal.SIGSTOP)
-    while any(") T" not in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/stat")):
-        pass
+    while True:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a thread has ended
+            if all(") T" in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/stat")):
+                return
+
+
+def kernel_size(fd):
+    status = ctypes.create_string_buffer(256)
+    assert libc.statx(fd, b"", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, status) == 0
+    return int.from_bytes(status[40:48], sys.byteorder)
 
 
 class Ticket:

@@ -46,7 +46,7 @@ assert os.open(".", os.O_RDONLY) == fd + 1' "$REF/a" "$M/a"
 }
 
 @test "calls that use the kernel's size see what was written around it" {
-    preloaded /usr/bin/python3 "$BATS_TEST_DIRNAME/deferred.py" "$M"
+    preloaded /usr/bin/python3 -B "$BATS_TEST_DIRNAME/deferred.py" "$M"
 }
 
 @test "a lease gives what its descriptor allows, and nothing once it has been taken back" {
@@ -110,6 +110,7 @@ print(flush=True), input(), holder.submit(offset=4)' "$M/a" "$(brick_pid 0)" 3>&
 }
 
 @test "small writes, by themselves, in vectors or through a stream, bypass the mount" {
+    local -rx MOST=8
     head -c 20M /dev/urandom >"$REF/a"
     bypasses_mount dd if="$REF/a" of="$M/plain" bs=4K status=none
     FROM=512K bypasses_mount /usr/bin/python3 -c '

@@ -11,11 +11,11 @@ preloaded() {
     "${PRELOADED[@]}" SPILLWAY_PRELOAD_FROM="${FROM-64K}" "$@"
 }
 
-# bypasses_mount COMMAND...: which moves 8 MiB or more.
+# bypasses_mount COMMAND...: which moves 8 MiB or more, and less than $MOST MiB of that through the mount.
 bypasses_mount() {
     local -r before=$(through_mount)
     preloaded "$@"
-    (($(through_mount) - before < 2 << 20))
+    (($(through_mount) - before < ${MOST-2} << 20))
 }
 
 # agrees SEED [COMMAND...]: which starts the preloaded run. Sets SHARE to the percentage of the plain run's
@@ -67,6 +67,6 @@ os.write(fd, data), os.fsync(fd), open(sys.argv[1] + "/synced", "w")
 while not os.path.exists(sys.argv[1] + "/stop"):
     assert os.pwrite(fd, data, 0) == len(data)
 os.close(fd)' "$REF" "$M/a" 3>&- &
-    WRITER=$!
+    export WRITER=$!
     eventually test -e "$REF/synced"
 }

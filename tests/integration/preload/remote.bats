@@ -4,6 +4,10 @@
 load ../helpers
 load preload
 
+ask_for_ucx() {
+    PRELOADED+=(SPILLWAY_PRELOAD_RDMA=always)
+}
+
 bricks_helper() {
     pgrep --exact --uid nobody spillway-rdma
 }
@@ -40,7 +44,7 @@ has_no_helper() {
 }
 
 @test "calls that use the kernel's size see what was written around it" {
-    preloaded /usr/bin/python3 "$BATS_TEST_DIRNAME/deferred.py" "$M"
+    preloaded /usr/bin/python3 -B "$BATS_TEST_DIRNAME/deferred.py" "$M"
 }
 
 @test "a lease gives what its descriptor allows, and nothing once it has ended" {
@@ -70,13 +74,13 @@ has_no_helper() {
 
 @test "twice what the buffer holds is written, and read back from the PFS" {
     export JOBS=2 VERSIONS=4 SIZE=48M
-    DIRECTORY=$M bypasses_mount fio --output=/dev/null --do_verify=0 "$SOURCE_ROOT/tests/integration/checkpoints.fio"
+    MOST=48 DIRECTORY=$M bypasses_mount fio --output=/dev/null --do_verify=0 "$SOURCE_ROOT/tests/integration/checkpoints.fio"
     spillway evict "$M"
     DIRECTORY=$M2 preloaded fio --output=/dev/null --verify_only "$SOURCE_ROOT/tests/integration/checkpoints.fio"
 }
 
 @test "with UCX, the bytes go through two helpers, of which the brick's has no privilege" {
-    PRELOADED+=(SPILLWAY_PRELOAD_RDMA=always)
+    ask_for_ucx
     start_writer
     bricks_helper
     cmp "$REF/a" "$M2/a"
@@ -91,7 +95,7 @@ has_no_helper() {
 }
 
 @test "a write goes on when its helper is killed" {
-    PRELOADED+=(SPILLWAY_PRELOAD_RDMA=always)
+    ask_for_ucx
     start_writer
     kill -KILL "$(bricks_helper)"
     touch "$REF/stop"
@@ -119,7 +123,7 @@ has_no_helper() {
     gluster volume set "$SPILLWAY_VOLUME" client.ssl on server.ssl on
     lab restart
 
-    PRELOADED+=(SPILLWAY_PRELOAD_RDMA=always)
+    ask_for_ucx
     start_writer
     grep -q libspillway-tls "/proc/$WRITER/maps"
     has_no_helper

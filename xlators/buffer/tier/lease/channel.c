@@ -11,6 +11,7 @@
 
 static _Atomic unsigned window_count;
 
+/* NOLINTNEXTLINE(misc-redundant-expression) */
 _Static_assert(SW_LEASE_WINDOW_BYTES == SW_HUGE_PAGE_BYTES, "the buffers are one huge page");
 
 static int
