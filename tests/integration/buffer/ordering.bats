@@ -144,7 +144,7 @@ for n in itertools.takewhile(lambda _: not os.path.exists(sys.argv[3]), itertool
         eventually test -e "$REF/$name"
     done
     spillway drain --json >"$REF/.drained"
-    [ "$(jq .open_files "$REF/.drained")" = 3 ]
+    [ "$(jq .open_files <"$REF/.drained")" = 3 ]
     for name in appended overwritten spilled; do [ "$(head -c 6 "$P/$name")" = synced ]; done
     touch "$REF/stop"
     wait
