@@ -65,8 +65,8 @@ a_file_has_the_name_and_copy_that_it_had_at_the_time(void **state)
     assert_view(gfid, after_rename, first_copy, "b-a");
     assert_view(gfid, after_rewrite, second_copy, "b-a");
     assert_view(gfid, BACKLOG_NOW, second_copy, "-b-a");
-    assert_true(backlog_needs_copy(&backlog, gfid, first_copy));
-    assert_false(backlog_needs_copy(&backlog, gfid, second_copy + 1));
+    assert_int_equal(backlog_copy_at(&backlog, gfid, after_rename), first_copy);
+    assert_int_equal(backlog_copy_at(&backlog, gfid, BACKLOG_NOW), second_copy);
 }
 
 static void

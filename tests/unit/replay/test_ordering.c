@@ -101,6 +101,73 @@ names_stay_while_a_brick_is_down(void **state)
     assert_replayed();
 }
 
+static int
+count_copy(struct sw_gfid gfid, uint64_t copy_id, void *count)
+{
+    ++*(unsigned *)count;
+    return 0;
+}
+
+static unsigned
+copies_of_first_brick(void)
+{
+    SW_AUTO_FD fd = sw_pfs_open(&volume.pfs.pfs);
+    unsigned count = 0;
+
+    assert_int_equal(sw_pfs_each_copy(&volume.bricks[0].brick.pfs, fd, count_copy, &count), 0);
+    return count;
+}
+
+static void
+rewrite_and_demote(const char *path, const char *texts)
+{
+    for (const char *text = texts; *text; text++) {
+        volume_demote(volume_write(path, 0, LARGE, (char[]){*text, 0}));
+        volume_replay();
+    }
+}
+
+static void
+copies_that_no_point_can_show_do_not_pile_up(void **state)
+{
+    volume_write("model", 0, LARGE, "0");
+    start_from_here();
+
+    volume.bricks[1].is_down = true;
+    rewrite_and_demote("model", "12345");
+    assert_int_equal(copies_of_first_brick(), 2);
+    volume.bricks[1].is_down = false;
+    volume_replay();
+    assert_states("model=0 -> model=5");
+
+    volume_write("slow", 1, LARGE, "6");
+    rewrite_and_demote("model", "6789");
+    assert_int_equal(copies_of_first_brick(), 3);
+    volume_drain();
+    assert_non_null(strstr(volume.pfs_states->str, "model=6 slow=6 -> model=9 slow=6"));
+    assert_replayed();
+}
+
+static void
+a_point_is_abandoned_if_its_copy_went_before_the_brick_heard_of_it(void **state)
+{
+    volume_write("model", 0, LARGE, "0");
+    volume_write("marker", 1, SMALL, "0");
+    start_from_here();
+
+    volume_demote(volume_write("model", 0, LARGE, "1"));
+    volume_demote(volume_write("marker", 1, SMALL, "1"));
+    volume_run_pass(1);
+    volume_demote(volume_write("model", 0, LARGE, "2"));
+    volume.bricks[1].is_down = true;
+    volume_run_pass(0);
+    assert_int_equal(copies_of_first_brick(), 2);
+    volume.bricks[1].is_down = false;
+    volume_replay();
+    assert_states("marker=0 model=0 -> marker=0 model=2 -> marker=1 model=2");
+    assert_replayed();
+}
+
 static void
 a_removal_is_dropped_when_the_brick_with_the_newer_data_comes_back_empty(void **state)
 {
@@ -289,6 +356,8 @@ main(void)
         VOLUME_TEST(a_removal_waits_for_newer_data_on_another_brick),
         VOLUME_TEST(large_files_come_before_markers_and_those_before_pointers),
         VOLUME_TEST(names_stay_while_a_brick_is_down),
+        VOLUME_TEST(copies_that_no_point_can_show_do_not_pile_up),
+        VOLUME_TEST(a_point_is_abandoned_if_its_copy_went_before_the_brick_heard_of_it),
         VOLUME_TEST(a_removal_is_dropped_when_the_brick_with_the_newer_data_comes_back_empty),
         VOLUME_TEST(a_job_can_restart_from_the_pfs_at_every_moment),
         VOLUME_TEST(after_any_changes_a_point_shows_a_state_that_the_job_was_in),

@@ -199,16 +199,6 @@ backlog_has_renamed(const struct backlog *backlog, struct sw_gfid gfid, uint64_t
     return false;
 }
 
-bool
-backlog_needs_copy(const struct backlog *backlog, struct sw_gfid gfid, uint64_t copy_id)
-{
-    for (struct change *change = backlog_first(backlog, gfid); change; change = change->next) {
-        if (change->copy_id == copy_id || change->old_copy_id == copy_id)
-            return true;
-    }
-    return false;
-}
-
 void
 backlog_set_error(struct backlog *backlog, struct change *change, int error)
 {
@@ -343,6 +333,16 @@ choose_copy(const struct change *first, uint64_t time_ns, struct file_view *view
             latest = change;
     }
     view->copy_id = latest ? latest->copy_id : next ? next->old_copy_id : view->copy_id;
+    view->is_superseded = latest && next;
+}
+
+uint64_t
+backlog_copy_at(const struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns)
+{
+    struct file_view view = {0};
+
+    choose_copy(backlog_first(backlog, gfid), time_ns, &view);
+    return view.copy_id;
 }
 
 int

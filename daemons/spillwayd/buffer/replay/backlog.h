@@ -70,8 +70,8 @@ bool backlog_is_directory(const struct backlog *backlog, struct sw_gfid gfid);
 /* Whether the object has gained or lost a name, up to that time. */
 bool backlog_has_renamed(const struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns);
 
-/* Whether the PFS tree may yet have to show this copy. */
-bool backlog_needs_copy(const struct backlog *backlog, struct sw_gfid gfid, uint64_t copy_id);
+/* The copy that the file had at that time. 0 if it had none, or no change says. */
+uint64_t backlog_copy_at(const struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns);
 
 /* An error of 0 clears it. */
 void backlog_set_error(struct backlog *backlog, struct change *change, int error);
@@ -91,7 +91,8 @@ struct file_view {
     GArray *names;      /* of struct sw_dentry: all if the copy is new, else the changed ones */
     GArray *lost_names; /* those that it had lost by then */
     bool has_new_copy;
-    bool is_gone; /* the brick no longer has it */
+    bool is_superseded; /* the copy has not been shown, and there is a later one */
+    bool is_gone;       /* the brick no longer has it */
 };
 
 typedef struct file_view file_view_t;

@@ -163,7 +163,9 @@ copy_prepare(struct tree *tree, struct sw_gfid gfid, const struct file_view *vie
         return -ENOENT;
     if (view->copy_id == SW_SYMLINK_COPY_ID)
         return make_link(tree, gfid);
-    return copy_stat(tree, gfid, view->copy_id, &status) == 0 ? status.st_size : 0;
+    if (copy_stat(tree, gfid, view->copy_id, &status) == 0)
+        return status.st_size;
+    return view->is_superseded ? -ESTALE : 0; /* collected before the brick heard of the point */
 }
 
 static int

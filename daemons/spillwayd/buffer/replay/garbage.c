@@ -43,24 +43,47 @@ garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_
         (void)copy_each_dentry(tree, gfid, drop_fingerprint, &copy);
 }
 
+/*
+ * Of a file's copies, a point can show only the one for its own time, and later points the newest.
+ * The others go, or a file that keeps changing would fill the PFS while its job's point waits.
+ */
+static bool
+may_be_shown(const struct backlog *backlog, const struct points *points, struct sw_gfid gfid,
+             uint64_t copy_id)
+{
+    const struct change *previous = NULL;
+
+    for (const struct change *change = backlog_first(backlog, gfid); change;
+         previous = change, change = change->next) {
+        if (change->kind != SW_JOURNAL_COPY && change->copy_id == copy_id)
+            return true;
+        if ((!previous || previous->job != change->job) &&
+            backlog_copy_at(backlog, gfid, points_time(points, change->job)) == copy_id)
+            return true;
+    }
+    return backlog_copy_at(backlog, gfid, 0) == copy_id ||
+           backlog_copy_at(backlog, gfid, BACKLOG_NOW) == copy_id;
+}
+
 /* A copy that is still shown keeps its fingerprint for the change that replaces or removes it. */
 static bool
-is_needed(const struct tree *tree, const struct change *change)
+is_needed(const struct tree *tree, const struct points *points, const struct change *change)
 {
     struct stat status;
 
     return backlog_first(tree->backlog, change->gfid) &&
-           (backlog_needs_copy(tree->backlog, change->gfid, change->copy_id) ||
+           (may_be_shown(tree->backlog, points, change->gfid, change->copy_id) ||
             (copy_stat(tree, change->gfid, change->copy_id, &status) == 0 && status.st_nlink > 1));
 }
 
 int
-garbage_collect(struct tree *tree, const struct change *change, bool *is_synced)
+garbage_collect(struct tree *tree, const struct points *points, const struct change *change,
+                bool *is_synced)
 {
     struct sw_use use;
     struct stat status;
 
-    if (is_needed(tree, change))
+    if (is_needed(tree, points, change))
         return TREE_DEFERRED;
     int rc = ask_use(tree, change->gfid, change->copy_id, &use);
     if (rc < 0 || use.used)
@@ -70,7 +93,7 @@ garbage_collect(struct tree *tree, const struct change *change, bool *is_synced)
         rc = backlog_refresh(tree->backlog);
         *is_synced = *is_synced && !backlog_first(tree->backlog, change->gfid);
     }
-    if (rc < 0 || is_needed(tree, change))
+    if (rc < 0 || is_needed(tree, points, change))
         return rc < 0 ? rc : TREE_DEFERRED;
     /* A power failure must not bring back a file that uses the copy, or the PFS's name for it. */
     if (!*is_synced && ((rc = brick_view_sync(tree)) < 0 || (rc = tree_sync(tree)) < 0))

@@ -3,12 +3,14 @@
 #define SW_DAEMONS_SPILLWAYD_BUFFER_REPLAY_GARBAGE_H
 
 #include "daemons/spillwayd/buffer/replay/backlog.h"
+#include "daemons/spillwayd/buffer/replay/point.h"
 
 /*
  * Returns TREE_DEFERRED if the copy is needed for now. `is_synced` says whether the brick has
  * been synced since the entry was read, and is set once it has.
  */
-int garbage_collect(struct tree *tree, const struct change *change, bool *is_synced);
+int garbage_collect(struct tree *tree, const struct points *points, const struct change *change,
+                    bool *is_synced);
 
 /* From now on, a visible name of the copy counts as someone else's file. */
 void garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id);

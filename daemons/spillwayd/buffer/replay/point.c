@@ -476,6 +476,14 @@ points_are_active(const struct points *points)
     return g_hash_table_find(points->all, is_participating, NULL) != NULL;
 }
 
+uint64_t
+points_time(const struct points *points, uint64_t job)
+{
+    const struct point *point = g_hash_table_lookup(points->all, &job);
+
+    return point && point->is_participating ? point->time_ns : BACKLOG_NOW;
+}
+
 struct point_failure
 points_request(struct points *points, uint64_t job, uint64_t since_ns)
 {

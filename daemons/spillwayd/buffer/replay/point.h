@@ -26,6 +26,9 @@ bool points_are_active(const struct points *points);
  */
 uint64_t points_run(struct points *points, int pfs_error);
 
+/* The time of the job's point that this brick takes part in, or BACKLOG_NOW if there is none. */
+uint64_t points_time(const struct points *points, uint64_t job);
+
 struct point_failure {
     int error;              /* 0 if there has been none since the time that was asked for */
     struct sw_gfid culprit; /* the root, if the failure was another brick's */

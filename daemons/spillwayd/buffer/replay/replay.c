@@ -66,7 +66,7 @@ follow(struct replayer *replayer, const struct change *change, bool *is_synced)
     case SW_JOURNAL_SHOW:
         return out_of_order_show_again(tree, change->gfid);
     case SW_JOURNAL_GARBAGE:
-        return garbage_collect(tree, change, is_synced);
+        return garbage_collect(tree, replayer->points, change, is_synced);
     default: /* an unordered name: the object was moved by rebalance, or released */
         if (!change->is_directory || brick_view_dentry(tree, change->gfid, &dentry) != -ENOENT)
             return 0;
