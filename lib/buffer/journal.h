@@ -24,7 +24,7 @@ enum sw_journal_entry_kind {
 
 struct sw_journal_entry {
     enum sw_journal_entry_kind kind;
-    bool keep;         /* whatever became of it on the brick, leave it in the PFS tree */
+    bool keep;         /* leave it in the PFS tree regardless. Of a copy: the file keeps its own */
     bool is_directory; /* NAME only */
     bool existed;      /* before the operation, the name or the directory existed */
     bool is_replaced;  /* NAME only: a rename gives the name to another object */

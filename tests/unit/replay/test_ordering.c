@@ -169,6 +169,21 @@ a_point_is_abandoned_if_its_copy_went_before_the_brick_heard_of_it(void **state)
 }
 
 static void
+the_last_copy_is_shown_whatever_the_times_of_the_revisions(void **state)
+{
+    const int64_t shifts_ns[] = {-(int64_t)SW_SECOND_NS, 3600 * SW_SECOND_NS};
+
+    for (size_t i = 0; i < SW_COUNT(shifts_ns); i++) {
+        volume_demote(volume_write("model", 0, LARGE, "old"));
+        struct object *file = volume_write("model", 0, LARGE, "new");
+        file->revision_ns += (uint64_t)shifts_ns[i];
+        volume_drain();
+        assert_pfs("model=new");
+        assert_replayed();
+    }
+}
+
+static void
 a_removal_is_dropped_when_the_brick_with_the_newer_data_comes_back_empty(void **state)
 {
     volume_write("old", 0, LARGE, "1");
@@ -358,6 +373,7 @@ main(void)
         VOLUME_TEST(names_stay_while_a_brick_is_down),
         VOLUME_TEST(copies_that_no_point_can_show_do_not_pile_up),
         VOLUME_TEST(a_point_is_abandoned_if_its_copy_went_before_the_brick_heard_of_it),
+        VOLUME_TEST(the_last_copy_is_shown_whatever_the_times_of_the_revisions),
         VOLUME_TEST(a_removal_is_dropped_when_the_brick_with_the_newer_data_comes_back_empty),
         VOLUME_TEST(a_job_can_restart_from_the_pfs_at_every_moment),
         VOLUME_TEST(after_any_changes_a_point_shows_a_state_that_the_job_was_in),

@@ -118,9 +118,9 @@ int
 tier_commit_clone(struct tier_file *file, uint64_t copy_id, uint64_t job, uint64_t revision_ns)
 {
     struct sw_record old = tier_file_record(file);
-    struct sw_journal_entry entry = {SW_JOURNAL_COPY,    .time_ns = revision_ns,
-                                     .job = job,         .gfid = file->base.gfid,
-                                     .copy_id = copy_id, .old_copy_id = old.copy_id};
+    struct sw_journal_entry entry = {
+        SW_JOURNAL_COPY,    .time_ns = revision_ns,     .job = job,  .gfid = file->base.gfid,
+        .copy_id = copy_id, .old_copy_id = old.copy_id, .keep = true};
     bool reads_old_copy = old.state != SW_DIRTY && (old.spill_id == 0 || sw_has_overlay(&old));
 
     pthread_mutex_lock(&file->base.lock);

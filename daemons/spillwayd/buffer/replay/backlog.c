@@ -102,6 +102,23 @@ is_ordered(const struct backlog *backlog, const struct change *change)
     return change->kind == SW_JOURNAL_COPY;
 }
 
+/*
+ * A file's new copy must replace its earlier ones, even if its time is less. That happens when the
+ * clock is set back, and when a restarted brick has to date a revision by its mtime.
+ */
+void
+backlog_set_time(struct backlog *backlog, struct change *change, uint64_t time_ns)
+{
+    change->time_ns = time_ns;
+    if (change->kind != SW_JOURNAL_COPY || change->keep)
+        return;
+    for (struct change *earlier = backlog_first(backlog, change->gfid); earlier != change;
+         earlier = earlier->next) {
+        if (earlier->kind == SW_JOURNAL_COPY)
+            earlier->time_ns = sw_min(earlier->time_ns, time_ns);
+    }
+}
+
 static void
 add_ordered(struct backlog *backlog, struct change *change)
 {
@@ -119,6 +136,7 @@ add_ordered(struct backlog *backlog, struct change *change)
     }
     *object->end = change;
     object->end = &change->next;
+    backlog_set_time(backlog, change, change->time_ns);
     change->in_job.data = change;
     g_queue_push_tail_link(&job->changes, &change->in_job);
     if (change->kind == SW_JOURNAL_NAME)

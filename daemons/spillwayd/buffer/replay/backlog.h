@@ -73,6 +73,9 @@ bool backlog_has_renamed(const struct backlog *backlog, struct sw_gfid gfid, uin
 /* The copy that the file had at that time. 0 if it had none, or no change says. */
 uint64_t backlog_copy_at(const struct backlog *backlog, struct sw_gfid gfid, uint64_t time_ns);
 
+/* For an ordered change. */
+void backlog_set_time(struct backlog *backlog, struct change *change, uint64_t time_ns);
+
 /* An error of 0 clears it. */
 void backlog_set_error(struct backlog *backlog, struct change *change, int error);
 

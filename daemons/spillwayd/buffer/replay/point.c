@@ -200,14 +200,15 @@ is_busy(const struct points *points, const struct point *point)
 
 /* After the clock is set back, older entries would otherwise wait until it has caught up. */
 static void
-reset_future_times(GList *changes)
+reset_future_times(struct backlog *backlog, uint64_t job)
 {
     uint64_t now_ns = sw_unix_ns();
 
-    for (const GList *link = changes; link; link = link->next) {
+    for (const GList *link = backlog_of_job(backlog, job); link; link = link->next) {
         struct change *change = link->data;
 
-        change->time_ns = change->time_ns > now_ns ? 0 : change->time_ns;
+        if (change->time_ns > now_ns)
+            backlog_set_time(backlog, change, 0);
     }
 }
 
@@ -249,7 +250,7 @@ prepare(struct points *points, struct point *point)
             return rc;
         if ((rc = backlog_refresh(tree->backlog)) < 0)
             return rc;
-        reset_future_times(backlog_of_job(tree->backlog, point->report.job));
+        reset_future_times(tree->backlog, point->report.job);
         point->plan = plan_create(tree, point->report.job, point->time_ns);
         point->stage = STAGE_PLANNING;
     }
