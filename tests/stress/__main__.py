@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from . import crashes, model, programs, restarts, scale, sharing
+from . import crashes, leases, model, programs, restarts, scale, sharing
 
 parser = argparse.ArgumentParser(prog="scripts/trial")
 trials = parser.add_subparsers(dest="trial", required=True)
@@ -22,6 +22,8 @@ of_crashes.add_argument("--change", action="append", default=[], choices=list(cr
 of_crashes.add_argument(
     "--blow", action="append", default=[], choices=[fault.name.lower() for fault in crashes.FAULTS]
 )
+for trial in of_model, of_crashes:
+    trial.add_argument("--preload", action="store_true", help="go through the preload library")
 of_sharing = trials.add_parser("sharing", help="a second actor on a PFS that fails now and then")
 of_sharing.add_argument("--seed", type=int, default=1)
 of_sharing.add_argument("--operations", type=int, default=200_000)
@@ -37,9 +39,11 @@ of_scale.add_argument("counts", type=int, nargs="*", default=[100_000, 1_000_000
 trials.add_parser("programs", help=programs.__doc__)
 
 given = parser.parse_args()
+if getattr(given, "preload", False):
+    leases.preload_self()
 runners = {
     "model": lambda: model.main(
-        given.seed, given.operations, given.seconds, given.episode, given.shared
+        given.seed, given.operations, given.seconds, given.episode, given.shared, given.preload
     ),
     "crashes": lambda: crashes.main(given.seed, given.sample, given.change, given.blow),
     "sharing": lambda: sharing.main(given.seed, given.operations, given.episode),

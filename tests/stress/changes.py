@@ -116,6 +116,31 @@ def demote_again(fixture: Fixture) -> Action:
     return fixture.then_drain(lambda: fixture.write(promise, 8192, PAGE))
 
 
+def write_stream(fixture: Fixture, write_bytes: int) -> Action:
+    """Two synced parts of a new file. With the preload library, the writer has it to itself."""
+    data, half = fixture.chance.randbytes(5 * MIB), 5 * MIB // 2
+    promise = fixture.file(0)
+    promise.contents.append(data)
+
+    def action() -> None:
+        with (fixture.directory / "f").open("r+b", buffering=0) as file:
+            for end in half, len(data):
+                while file.tell() < end:
+                    file.write(data[file.tell() : min(file.tell() + write_bytes, end)])
+                os.fsync(file.fileno())
+                promise.contents[0] = data[:end]
+
+    return fixture.then_drain(action)
+
+
+def large_writes(fixture: Fixture) -> Action:
+    return write_stream(fixture, MIB)
+
+
+def small_writes(fixture: Fixture) -> Action:
+    return write_stream(fixture, PAGE // 2)
+
+
 def evict(fixture: Fixture) -> Action:
     fixture.file(300_000, "drain")
     return fixture.command("evict")
@@ -291,6 +316,8 @@ BY_FEATURES: dict[frozenset[str], tuple[Callable[[Fixture], Action], ...]] = {
     frozenset({"burst"}): (
         demote,
         demote_again,
+        large_writes,
+        small_writes,
         evict,
         recall,
         write_small_stub,

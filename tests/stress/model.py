@@ -18,6 +18,7 @@ from pathlib import Path
 from bench.lab import place, run, wait_until
 
 from .crashes import drains_all
+from .leases import abandon_leases
 from .operations import Step, Tree, draw, snapshot
 
 SHRINKING_SECONDS = 180
@@ -34,7 +35,9 @@ def refresh() -> None:
 
 
 class Model:
-    def __init__(self) -> None:
+    def __init__(self, has_leases: bool = False) -> None:
+        self.has_leases = has_leases
+        self.killed_holders = 0
         features = os.environ["LAB_FEATURES"].split(",")
         self.commands = [line.split() for feature in features for line in COMMANDS.get(feature, ())]
         self.has_pfs = "burst" in features
@@ -51,6 +54,10 @@ class Model:
         chance = random.Random(0)
         while not stop.wait(1):
             self.command(chance.randrange(60), directory)
+
+    def kill_holders(self, directory: Path, stop: threading.Event) -> None:
+        if self.has_leases:
+            self.killed_holders += abandon_leases(directory, stop)
 
     def follow(self, steps: list[Step], sides: list[Tree], plain: Tree) -> tuple[int, str] | None:
         """The first of the sides is the one in use."""
@@ -95,11 +102,15 @@ class Model:
         roots = [place("MOUNT") / name, place("MOUNT2") / name]
         roots[0].mkdir()
         stop = threading.Event()
-        mover = threading.Thread(target=self.churn, args=(roots[0], stop))
+        threads = [
+            threading.Thread(target=work, args=(roots[0], stop))
+            for work in (self.churn, self.kill_holders)
+        ]
         with tempfile.TemporaryDirectory(dir="/run") as directory:
             volume, plain = Tree(*roots), Tree(Path(directory))
             pfs = Tree(place("PFS") / name if self.has_pfs else roots[0])
-            mover.start()
+            for thread in threads:
+                thread.start()
             try:
                 failure = self.follow(steps, [volume, pfs], plain)
             finally:
@@ -107,7 +118,8 @@ class Model:
                 pfs.switch()
                 plain.switch()
                 stop.set()
-                mover.join()
+                for thread in threads:
+                    thread.join()
             if not failure and (problem := closing or self.compare(roots, Path(directory))):
                 failure = len(steps) - 1, f"at the end: {problem}"
         if not failure:
@@ -149,10 +161,12 @@ def memory() -> str:
     return ", ".join(f"{name} {size / 1024:.1f}" for name, size in sorted(sizes.items()))
 
 
-def main(first_seed: int, operations: int, seconds: float, episode: int, shared: bool) -> bool:
+def main(
+    first_seed: int, operations: int, seconds: float, episode: int, shared: bool, has_leases: bool
+) -> bool:
     """Each episode has the next seed. It ends once both the count and the time are reached."""
     run("lab", "uncache")
-    model, start = Model(), time.monotonic()
+    model, start = Model(has_leases), time.monotonic()
     for seed in itertools.count(first_seed):
         steps = draw(random.Random(seed), episode, shared)
         if failure := model.attempt(steps):
@@ -167,4 +181,6 @@ def main(first_seed: int, operations: int, seconds: float, episode: int, shared:
         if model.done.total() >= operations and elapsed >= seconds:
             break
     print(", ".join(f"{name} {count}" for name, count in model.done.most_common()))
+    if has_leases:
+        print(f"{model.killed_holders} readers were killed")
     return not model.has_pfs or subprocess.call(("spillway", "fsck")) == 0

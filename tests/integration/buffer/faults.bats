@@ -202,5 +202,6 @@ indexed() {
 @test "crashes at seeded steps lose nothing" {
     configure quiet-time=1d max-defer-time=30s
     "$SOURCE_ROOT/scripts/trial" crashes --sample 3
+    "$SOURCE_ROOT/scripts/trial" crashes --preload --sample 2 --change large_writes --change small_writes
     "$SOURCE_ROOT/scripts/trial" crashes --seed 2 --sample 1 --blow power_with_pfs
 }

@@ -80,12 +80,7 @@ for record in (b"head", b"a" * 5000001, b"middle", b"b" * 5000001):
 }
 
 @test "the model's operations agree with a plain directory" {
-    lab uncache
-    FROM=4K PYTHONPATH=$SOURCE_ROOT:$SOURCE_ROOT/tests preloaded /usr/bin/python3 -B -c '
-import random
-from stress.model import Model
-from stress.operations import draw
-assert Model().attempt(draw(random.Random(1), 600)) is None'
+    "$SOURCE_ROOT/scripts/trial" model --preload --operations 1 --episode 600
 }
 
 @test "a lone writer's seeded calls, and a visitor's, give what they do on a local disk" {
