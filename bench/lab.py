@@ -54,11 +54,14 @@ def path_on_brick(directory: Path, brick: int) -> Path:
     return path
 
 
+def preloading(preload: bool) -> tuple[str, ...]:
+    return ("env", f"LD_PRELOAD={place('PRELOAD')}") if preload else ()
+
+
 def fio_jobs(*arguments: str | Path, preload: bool = False) -> list[dict[str, Any]]:
     """Runs fio, which fails on any I/O or verification error."""
-    prefix = ("env", f"LD_PRELOAD={place('PRELOAD')}") if preload else ()
     result = subprocess.run(
-        (*prefix, "fio", "--output-format=json", *arguments),
+        (*preloading(preload), "fio", "--output-format=json", *arguments),
         capture_output=True,
         text=True,
         check=False,

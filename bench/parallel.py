@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from .figure import Figure, against, interleave
-from .lab import MIB, place, run
+from .lab import MIB, place, preloading, run
 from .speed import WRITER_BYTES, WRITERS, prepare_volumes
 
 RANKS = 64
@@ -28,10 +28,6 @@ seconds = time.perf_counter() - start
 os.write(fd, data), os.write(fd, data)
 print(seconds, open("/proc/self/statm").read().split()[1], flush=True), sys.stdin.read()
 """
-
-
-def preloading(preload: bool) -> tuple[str, ...]:
-    return ("env", f"LD_PRELOAD={place('PRELOAD')}") if preload else ()
 
 
 def ask(rank: subprocess.Popen[str]) -> list[float]:

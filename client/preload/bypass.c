@@ -239,21 +239,9 @@ bypass_before_write(int fd)
     leave(caller);
 }
 
-void
-bypass_settle(int fd)
-{
-    struct statx status;
-
-    if (in_bypass || lease_table_is_empty())
-        return;
-    struct caller caller = enter();
-    if (may_be_on_volume(fd, &status))
-        lease_table_settle(&status);
-    leave(caller);
-}
-
-void
-bypass_end_leases(int fd)
+/* The action gets the descriptor's file, or NULL for ALL_FILES. */
+static void
+act_on_leases(int fd, void (*action)(const struct statx *status))
 {
     struct statx status;
 
@@ -261,8 +249,20 @@ bypass_end_leases(int fd)
         return;
     struct caller caller = enter();
     if (fd == ALL_FILES || may_be_on_volume(fd, &status))
-        lease_table_close(fd == ALL_FILES ? NULL : &status);
+        action(fd == ALL_FILES ? NULL : &status);
     leave(caller);
+}
+
+void
+bypass_settle(int fd)
+{
+    act_on_leases(fd, lease_table_settle);
+}
+
+void
+bypass_end_leases(int fd)
+{
+    act_on_leases(fd, lease_table_close);
 }
 
 bool

@@ -17,7 +17,7 @@ void lease_table_release(struct lease *lease);
 bool lease_table_is_empty(void);
 bool lease_table_has_writer(const struct statx *status);
 
-/* Applies gather_settle to the leases of a file. */
+/* Applies gather_settle to the leases of one file, or with NULL to all that are not in use. */
 void lease_table_settle(const struct statx *status);
 
 /* Ends the leases that are not in use: those of one file, or with NULL all. */

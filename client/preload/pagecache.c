@@ -59,3 +59,13 @@ pagecache_has_pages(int fd, uint64_t from, uint64_t to)
 {
     return sw_cached_pages(fd, from, to) > 0;
 }
+
+/* Not by posix_fadvise, which the library interposes. */
+void
+pagecache_drop(int fd, uint64_t from, uint64_t to)
+{
+    uint64_t start = sw_round_down(from, page_bytes());
+
+    (void)syscall(SYS_fadvise64, fd, start, sw_round_up(to, page_bytes()) - start,
+                  POSIX_FADV_DONTNEED);
+}

@@ -24,4 +24,7 @@ uint64_t pagecache_start(int fd, uint64_t from, uint64_t to);
 /* Whether a page in [from, to) is known to be cached. False if cachestat(2) is not available. */
 bool pagecache_has_pages(int fd, uint64_t from, uint64_t to);
 
+/* Asks the kernel to drop every page that [from, to) touches. */
+void pagecache_drop(int fd, uint64_t from, uint64_t to);
+
 #endif

@@ -84,8 +84,7 @@ write_tail(struct lease *lease, const struct transfer *transfer, uint64_t middle
         return through_mount(*transfer);
 
     /* Left in the cache, the tail would keep the next write of these bytes on the mount. */
-    (void)syscall(SYS_fadvise64, fd, sw_round_down(tail, page_bytes()), page_bytes(),
-                  POSIX_FADV_DONTNEED);
+    pagecache_drop(fd, tail, end);
     deferral_allow(lease, end);
     return (ssize_t)(tail - transfer->offset) + count;
 }
@@ -151,10 +150,8 @@ begin_deferral(struct lease *lease, const struct transfer *transfer)
     deferral_prepare(lease);
 
     ssize_t count = through_mount(*transfer);
-    uint64_t first_page = sw_round_down(transfer->offset, page_bytes());
     uint64_t end = transfer->offset + transfer->length;
-    (void)syscall(SYS_fadvise64, transfer->fd, first_page,
-                  sw_round_up(end, page_bytes()) - first_page, POSIX_FADV_DONTNEED);
+    pagecache_drop(transfer->fd, transfer->offset, end);
     if (count == (ssize_t)transfer->length)
         deferral_allow(lease, end);
     return count;

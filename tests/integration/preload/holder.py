@@ -35,6 +35,18 @@ def kernel_size(fd):
     return int.from_bytes(status[40:48], sys.byteorder)
 
 
+def refusal_of(kind, flags, **options):
+    """The errno with which a lease of that class on ./file is refused, or 0."""
+    fd = os.open("file", flags)
+    try:
+        kind(fd, **options)
+    except OSError as error:
+        return error.errno
+    finally:
+        os.close(fd)
+    return 0
+
+
 class Ticket:
     def __init__(self, fd):
         value = os.getxattr(fd, "glusterfs.spillway.lease")

@@ -1,24 +1,16 @@
 """Usage: lease_rights.py DIRECTORY. Checks what a holder can do, during a grant and after it."""
 
 import errno
+import functools
 import os
 import random
 import subprocess
 import sys
 from pathlib import Path
 
-from holder import FALLOCATE, FIXED_FILE, READ, Holder, Ticket
+from holder import FALLOCATE, FIXED_FILE, READ, Holder, Ticket, refusal_of
 
-
-def refusal(flags, **options):
-    fd = os.open("file", flags)
-    try:
-        Holder(fd, **options)
-    except OSError as error:
-        return error.errno
-    finally:
-        os.close(fd)
-    return 0
+refusal = functools.partial(refusal_of, Holder)
 
 
 def check_descriptor_decides():

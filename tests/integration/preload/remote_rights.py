@@ -2,25 +2,17 @@
 
 import contextlib
 import errno
+import functools
 import os
 import random
 import sys
 from pathlib import Path
 
-from holder import GATHER, GRANT, MOVE, MOVE_IN_WINDOW, Lease, Ticket
+from holder import GATHER, GRANT, MOVE, MOVE_IN_WINDOW, Lease, Ticket, refusal_of
 
 MIB = 1 << 20
 
-
-def refusal(flags, **options):
-    fd = os.open("file", flags)
-    try:
-        Lease(fd, remote=True, **options)
-    except OSError as error:
-        return error.errno
-    finally:
-        os.close(fd)
-    return 0
+refusal = functools.partial(refusal_of, Lease, remote=True)
 
 
 def check_descriptor_decides(fd):

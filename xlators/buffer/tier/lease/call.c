@@ -1,5 +1,7 @@
 #include "xlators/buffer/tier/lease/call.h"
 
+#include "xlators/common/calls.h"
+
 static int
 on_reply(call_frame_t *frame, struct tier_lease *lease, int result, int error)
 {
@@ -105,17 +107,14 @@ tier_call_await_reply(struct tier_lease *lease)
 static int
 write_copy(struct tier_lease *lease, struct tier_piece piece)
 {
-    struct iobuf *copy = iobuf_get2(lease->file->tier->xlator->ctx->iobuf_pool, piece.length);
     struct iobref *buffers = iobref_new();
+    void *copy = buffers ? sw_iobref_allocate(buffers, piece.length) : NULL;
     int rc = -ENOMEM;
 
-    if (copy && buffers && iobref_add(buffers, copy) == 0) {
-        memcpy(copy->ptr, piece.bytes, piece.length);
-        rc = wind(lease, top_of(lease), &(struct iovec){copy->ptr, piece.length}, piece.offset,
-                  buffers);
+    if (copy) {
+        memcpy(copy, piece.bytes, piece.length);
+        rc = wind(lease, top_of(lease), &(struct iovec){copy, piece.length}, piece.offset, buffers);
     }
-    if (copy)
-        iobuf_unref(copy);
     if (buffers)
         iobref_unref(buffers);
     return rc;
