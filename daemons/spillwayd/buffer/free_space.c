@@ -10,7 +10,8 @@
 uint64_t
 free_space_measure(struct free_space *space, struct brick *brick)
 {
-    uint64_t earlier = space->bytes;
+    uint64_t earlier = sw_min(space->bytes + (brick->totals.freed - space->freed_bytes),
+                              brick->stats.capacity_bytes);
     uint64_t open_spare = 0;
     uint64_t closed_spare = 0;
 
@@ -26,10 +27,11 @@ free_space_measure(struct free_space *space, struct brick *brick)
         else
             SW_FOREACH_REMOVE(gfid);
     }
+    space->freed_bytes = brick->totals.freed;
     space->reclaimable = closed_spare > SW_MIB;
     space->bytes = sw_min(brick->stats.available_bytes + open_spare + closed_spare,
                           brick->stats.capacity_bytes);
-    /* A shortage counts only when two polls in a row see it. */
+    /* A shortage counts only when two polls in a row see it, and no eviction has ended it. */
     return brick->stats.held_bytes ? brick->stats.available_bytes : sw_max(space->bytes, earlier);
 }
 

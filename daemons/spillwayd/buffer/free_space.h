@@ -14,6 +14,7 @@
  */
 struct free_space {
     uint64_t bytes;
+    uint64_t freed_bytes; /* by all evictions until then */
     uint64_t leaving_bytes;
     bool reclaimable; /* a closed file still has blocks past its end */
 };

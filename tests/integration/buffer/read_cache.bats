@@ -65,7 +65,7 @@ read_caches() {
     is clean "$M/run/step.1"
     explains "$M/dirty" '.state == "dirty" or .state == "clean"'
 
-    put more 16M
+    put more 8M # with what XFS preallocates for it, this still fits in the cache's place
     explains "$M/more" '.state == "dirty" or .state == "clean"'
     is clean "$M/run/step.1"
 }

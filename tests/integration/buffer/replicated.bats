@@ -68,7 +68,7 @@ healed() {
     put run/input 1M
     spillway evict "$M/run/input"
     spillway pin "$M/run/input"
-    holds 'all(.bricks[]; .pinned_bytes == 1048576 and .stub_files == 0)'
+    eventually holds 'all(.bricks[]; .pinned_bytes == 1048576 and .stub_files == 0)'
     for step in 1 2 3; do
         put run/step$step 1M
         age

@@ -1,4 +1,5 @@
 #include "daemons/spillwayd/buffer/brick.h"
+#include "daemons/spillwayd/buffer/free_space.h"
 #include "daemons/spillwayd/service.h"
 #include "lib/common/brick_socket.h"
 #include "tests/unit/unit.h"
@@ -52,12 +53,38 @@ a_malformed_request_gets_an_error_that_names_the_cause(void **state)
     }
 }
 
+static uint64_t
+measure(struct free_space *space, struct brick *brick, uint64_t available_bytes)
+{
+    brick->stats.available_bytes = available_bytes;
+    return free_space_measure(space, brick);
+}
+
+/* One poll can miss blocks that XFS has preallocated, and must not cost a checkpoint its place. */
+static void
+one_low_figure_is_no_shortage_even_just_after_an_eviction(void **state)
+{
+    g_autofree struct brick *brick = g_new0(struct brick, 1);
+    g_autoptr(GHashTable) preallocated = g_hash_table_new(NULL, NULL);
+    struct free_space space = {0};
+
+    brick->index.preallocated = preallocated;
+    brick->stats.capacity_bytes = 100;
+    assert_int_equal(measure(&space, brick, 40), 40);
+    assert_int_equal(measure(&space, brick, 5), 40);
+    assert_int_equal(measure(&space, brick, 4), 5);
+    brick->totals.freed += 30;
+    assert_int_equal(measure(&space, brick, 6), 34);
+    assert_int_equal(measure(&space, brick, 6), 6);
+}
+
 int
 main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(attaching_gives_up_on_a_brick_that_does_not_answer),
         cmocka_unit_test(a_malformed_request_gets_an_error_that_names_the_cause),
+        cmocka_unit_test(one_low_figure_is_no_shortage_even_just_after_an_eviction),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
