@@ -1,6 +1,6 @@
 pkglib_LTLIBRARIES += libspillway-preload.la
 libspillway_preload_la_LDFLAGS = -avoid-version -Wl,-z,defs -export-symbols-regex \
-	'^([fp]?(read|write)v?|aio_(read|write)|lio_listio|f(data)?sync|f?close|fcntl|mmap|sendfile|splice|copy_file_range|posix_fadvise)(64)?(v?2)?$$'
+	'^([fp]?(read|write)v?|aio_(read|write)|lio_listio|f(data)?sync|f?close|fcntl|mmap|sendfile|splice|copy_file_range|posix_fadvise|f?exec[lv]p?e?(at)?|posix_spawnp?|system|popen|sendm?msg)(64)?(v?2)?$$'
 libspillway_preload_la_LIBADD = liblease.la libsystem.la $(URING_LIBS) -ldl
 libspillway_preload_la_SOURCES = \
 	%D%/aio.c %D%/aio.h \
@@ -9,9 +9,11 @@ libspillway_preload_la_SOURCES = \
 	%D%/deferral.c %D%/deferral.h \
 	%D%/gather.c %D%/gather.h \
 	%D%/handshake.c %D%/handshake.h \
+	%D%/inheritance.c \
 	%D%/interposer.c \
 	%D%/lease.c %D%/lease.h \
 	%D%/lease_table.c %D%/lease_table.h \
+	%D%/next.h \
 	%D%/own_fd.c %D%/own_fd.h \
 	%D%/pagecache.c %D%/pagecache.h \
 	%D%/position.c %D%/position.h \

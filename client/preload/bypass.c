@@ -265,6 +265,26 @@ bypass_end_leases(int fd)
     act_on_leases(fd, lease_table_close);
 }
 
+static void
+refresh_size(int fd, const struct statx *status)
+{
+    if (lease_table_has_writer(status))
+        deferral_before_use_of_size(fd);
+}
+
+void
+bypass_share(int fd)
+{
+    if (in_bypass)
+        return;
+    struct caller caller = enter();
+    if (fd == ALL_FILES)
+        position_mark_all(refresh_size);
+    else
+        position_mark(fd, refresh_size);
+    leave(caller);
+}
+
 bool
 bypass_take_loss(int fd)
 {

@@ -34,6 +34,12 @@ void bypass_settle(int fd);
 /* Ends the leases of the descriptor's file, or with ALL_FILES of every file. */
 void bypass_end_leases(int fd);
 
+/*
+ * Before another program gets the descriptor, or with ALL_FILES any. The kernel learns the file's
+ * size, and from then on every write tells it. A child of vfork may call this.
+ */
+void bypass_share(int fd);
+
 /* Whether small writes to the file have been lost with their brick. That is reported once. */
 bool bypass_take_loss(int fd);
 

@@ -6,7 +6,8 @@
  * Until somebody asks the brick again, which the brick tells us, they have nothing that could be
  * out of date. The exception is the size that the kernel uses without asking: for appending, for a
  * mapping, and for copying between descriptors. Those calls are interposed, and make it ask first.
- * For other processes, the brick sees to that when they open the file.
+ * For other processes, the brick sees to that when they open the file, and bypass_share when they
+ * are given a descriptor.
  */
 #ifndef SW_CLIENT_PRELOAD_DEFERRAL_H
 #define SW_CLIENT_PRELOAD_DEFERRAL_H

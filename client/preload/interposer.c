@@ -6,16 +6,15 @@
 #include "client/preload/bypass.h"
 #include "client/preload/deferral.h"
 #include "client/preload/lease_table.h"
+#include "client/preload/next.h"
 #include "client/preload/position.h"
 #include "client/preload/small_writes.h"
 #include "client/preload/stream.h"
 #include "client/preload/window.h"
 
 #include <aio.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -26,15 +25,6 @@
 _Static_assert(sizeof(off_t) == sizeof(off64_t),
                "the calls that end in 64 are the same as those that do not");
 
-/* Another library's constructor can call us before ours has run. */
-#define NEXT(name)                                                                                 \
-    ({                                                                                             \
-        static _Atomic(__typeof__(name) *) next;                                                   \
-        if (!next)                                                                                 \
-            next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);                                    \
-        atomic_load(&next);                                                                        \
-    })
-
 __attribute__((destructor)) static void
 end_leases(void)
 {
@@ -44,14 +34,14 @@ end_leases(void)
 static void
 before_fork(void)
 {
-    position_mark_inherited();
+    position_mark_all(NULL);
     end_leases();
 }
 
 __attribute__((constructor)) static void
 start(void)
 {
-    position_mark_inherited();
+    position_mark_all(NULL);
     lease_table_start();
     window_configure();
     if (pthread_atfork(before_fork, NULL, lease_table_start) == 0)

@@ -15,18 +15,21 @@ static pthread_mutex_t locks[64] = {PTHREAD_MUTEX_INITIALIZER};
 
 static _Atomic bool all_inherited; /* the descriptors could not be listed */
 
-static void
-mark_inherited(const char *number)
+void
+position_mark(int fd, position_visitor *visit)
 {
     struct statx status;
 
-    if (*number != '.' && may_be_on_volume((int)strtol(number, NULL, 10), &status))
-        inherited[status.stx_ino % SW_COUNT(inherited)] = true;
+    if (!may_be_on_volume(fd, &status))
+        return;
+    inherited[status.stx_ino % SW_COUNT(inherited)] = true;
+    if (visit)
+        visit(fd, &status);
 }
 
 /* It runs before a fork, when the allocator may be locked, so it cannot use readdir. */
 void
-position_mark_inherited(void)
+position_mark_all(position_visitor *visit)
 {
     int error = errno;
     int cancellation;
@@ -39,7 +42,8 @@ position_mark_inherited(void)
         for (ssize_t at = 0; at < length;) {
             const struct dirent64 *entry = (const void *)((const char *)entries + at);
 
-            mark_inherited(entry->d_name);
+            if (entry->d_name[0] != '.')
+                position_mark((int)strtol(entry->d_name, NULL, 10), visit);
             at += entry->d_reclen;
         }
     }
@@ -50,7 +54,7 @@ position_mark_inherited(void)
     errno = error;
 }
 
-/* posix_spawn, system, popen and vfork run no fork handler, so a child may have any descriptor. */
+/* vfork and clone run no fork handler, so a child may have any descriptor. */
 static bool
 has_child(void)
 {

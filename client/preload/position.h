@@ -8,8 +8,14 @@
 
 #include "client/preload/transfer.h"
 
-/* Marks the files that are open now, since another process has, or will have, the descriptors. */
-void position_mark_inherited(void);
+typedef void position_visitor(int fd, const struct statx *status);
+
+/*
+ * Marks the file, or all that are open now, since another process has, or will have, the
+ * descriptor. `visit` may be NULL, and is called for each that may be on a volume.
+ */
+void position_mark(int fd, position_visitor *visit);
+void position_mark_all(position_visitor *visit);
 bool position_may_be_shared(const struct statx *status);
 
 /* Makes this process's large calls at a position of the file take turns. */

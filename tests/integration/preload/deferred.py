@@ -5,12 +5,14 @@ import fcntl
 import mmap
 import os
 import random
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 from holder import kernel_size
 
+HERE = Path(__file__).absolute().parent
 RECORD = (1 << 20) + 1000
 DATA = random.Random(0).randbytes(5 * RECORD)
 LAST = len(DATA) - 100
@@ -95,6 +97,46 @@ def open_again(_):
     assert kernel_size(os.open("open_again", os.O_RDONLY)) == len(DATA)
 
 
+def send_by_socket(fd):
+    ends = socket.socketpair()
+    socket.send_fds(ends[0], [b"x"], [0, fd])
+    assert kernel_size(fd) == len(DATA)
+    fill(fd)
+    assert kernel_size(fd) == 2 * len(DATA)
+    return DATA
+
+
+def size_check(fd):
+    """A shell command that lacks the library."""
+    os.set_inheritable(fd, True)
+    code = f"import holder; assert holder.kernel_size({fd}) == {len(DATA)}"
+    return f"exec env -i PYTHONPATH='{HERE}' {sys.executable} -B -c '{code}'"
+
+
+def give_to_system(fd):
+    assert os.system(size_check(fd)) == 0
+
+
+def give_to_spawned(fd):
+    pid = os.posix_spawnp("sh", ["sh", "-c", size_check(fd)], {})
+    assert os.waitpid(pid, 0)[1] == 0
+
+
+def give_to_child_of_vfork(fd):
+    subprocess.run(size_check(fd), shell=True, pass_fds=[fd], check=True)
+
+
+def give_by_exec(name, *environment):
+    pid = os.fork()
+    if pid == 0:
+        fd = os.open(name, os.O_RDWR | os.O_CREAT)
+        fill(fd)
+        assert kernel_size(fd) < len(DATA)
+        getattr(libc, name)(b"/bin/sh", b"sh", b"-c", size_check(fd).encode(), None, *environment)
+        os._exit(1)
+    assert os.waitpid(pid, 0)[1] == 0, name
+
+
 def set_times(fd):
     os.utime(fd, (1000, 1000))
     os.fsync(fd)
@@ -119,10 +161,14 @@ def map_beforehand():
 
 os.chdir(sys.argv[1])
 map_beforehand()
+give_by_exec("execl")
+give_by_exec("execlp")
+give_by_exec("execle", (ctypes.c_char_p * 1)())
 for check in (
     *(stat_between_writes, seek_to_end, read, map_afterwards, send, splice, copy_range),
     *(switch_to_append, append_once, append_by_second_descriptor, read_by_another_program),
     *(append_by_another_program, open_again, set_times, overwrite_small_write),
+    *(send_by_socket, give_to_system, give_to_spawned, give_to_child_of_vfork),
 ):
     descriptor = os.open(check.__name__, os.O_RDWR | os.O_CREAT)
     fill(descriptor)
