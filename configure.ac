@@ -11,6 +11,7 @@ LT_INIT([disable-static])
 
 PKG_CHECK_MODULES([GLUSTER], [glusterfs-api libtirpc liburcu-bp])
 PKG_CHECK_MODULES([CORE], [jansson libisal uuid])
+PKG_CHECK_MODULES([ISAL], [libisal])
 PKG_CHECK_MODULES([PROGRAM], [glib-2.0 >= 2.72 hiredis inih mount openssl >= 1.1.1])
 PKG_CHECK_MODULES([RECOVERY], [libcrypto libcurl >= 7.85 sqlite3])
 PKG_CHECK_MODULES([URING], [liburing >= 2.3])

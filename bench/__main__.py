@@ -24,7 +24,7 @@ CODING = "--features resilience --brick-size 1G"
 ARRANGING = "--features layout --stock-twin --brick-size 2G"
 DISKS = f"{ARRANGING} --brick-iops 150 --brick-bandwidth 150M"
 STAGING = "--features staging --brick-size 3G --pfs-size 4G --set staging-memory=8G"
-OPTIONAL_TOOLS = ("ior", "mdtest")
+OPTIONAL_TOOLS = {"ior": "ior", "mdtest": "mdtest", "dlio": "dlio_benchmark"}
 
 # Throttled devices show what a job sees when the device is the limit. Bare ones show the CPU's
 # cost, and vary so much from run to run that they need many rounds. No options means no lab.
@@ -35,6 +35,9 @@ LABS = (
     ("checkpoints", "500 MiB/s brick", 3, f"{FAST} --brick-bandwidth 500M"),
     ("checkpoints", "remote brick in memory", 5, f"{FAST} --remote-clients"),
     ("small", "brick in memory", 5, FAST),
+    ("appends", "brick in memory", 5, FAST),
+    ("replicas", "two bricks in memory", 5, f"{FAST} --bricks 2 --replicas 2"),
+    ("stubs", "remote brick in memory", 5, f"{FAST} --pfs-size 2G --remote-clients"),
     ("restarts", "brick in memory", 9, FAST),
     ("restarts", "remote brick in memory", 5, f"{FAST} --remote-clients"),
     ("ranks", "brick in memory", 3, FAST),
@@ -42,6 +45,8 @@ LABS = (
     ("ior", "brick in memory", 3, FAST),
     ("ior", "remote brick in memory", 3, f"{FAST} --remote-clients"),
     ("mdtest", "brick in memory", 3, FAST),
+    ("dlio", "brick in memory", 3, FAST),
+    ("dlio", "remote brick in memory", 3, f"{FAST} --remote-clients"),
     (
         "peers",
         "100 MiB/s SSD, 45 MiB/s PFS",
@@ -139,8 +144,8 @@ def main() -> int:
     for name, setting, rounds, options in LABS:
         if arguments.names and name not in arguments.names:
             continue
-        if name in OPTIONAL_TOOLS and not shutil.which(name):
-            print(f"{name}, {setting}: skipped, because {name} is not on the PATH")
+        if name in OPTIONAL_TOOLS and not shutil.which(OPTIONAL_TOOLS[name]):
+            print(f"{name}, {setting}: skipped, because {OPTIONAL_TOOLS[name]} is not on the PATH")
             continue
         print(f"{name}, {setting}", flush=True)
         try:

@@ -1,4 +1,4 @@
-"""Programs of many processes: what each pays for the preload library, IOR and mdtest."""
+"""Programs of many processes: what each pays for the preload library, IOR, mdtest and DLIO."""
 
 import json
 import re
@@ -6,8 +6,10 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from .lab import MIB, place, preloading, run
 from .speed import WRITER_BYTES, WRITERS, prepare_volumes
 
 RANKS = 64
+DLIO_BYTES = 96 * MIB
 
 # When told to, it times its first write, and prints that and its resident memory. It then stays.
 RANK = """
@@ -122,4 +125,39 @@ def mdtest(rounds: int) -> Iterator[Figure]:
         yield against(f"{phase}, over stock", samples, "stock", None, "files/s")
 
 
-BENCHMARKS = (ranks, ior, mdtest)
+def run_dlio(root: Path, preload: bool = False) -> float:
+    """MiB/s of the second of two checkpoints, as DLIO times it: on rank 0, and with no fsync."""
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = {
+            "workflow": "{generate_data:true,checkpoint:true,evaluation:false}",
+            "dataset": f"{{data_folder:{scratch}/data,num_files_train:16}}",
+            "reader": "{read_threads:0}",
+            "train": "{epochs:2,computation_time:0}",
+            "checkpoint": f"{{checkpoint_folder:{root}/dlio,type:all_ranks,"
+            f"model_size:{DLIO_BYTES},epochs_between_checkpoints:1}}",
+        }
+        overrides = [f"++workload.{key}={value}" for key, value in settings.items()]
+        launch(preload, "dlio_benchmark", f"hydra.run.dir={scratch}", *overrides)
+        times = json.loads(Path(scratch, "per_epoch_stats.json").read_text())["2"]["ckpt1"]
+    shutil.rmtree(root / "dlio")
+    elapsed = datetime.fromisoformat(times["end"]) - datetime.fromisoformat(times["start"])
+    return WRITERS * DLIO_BYTES / MIB / elapsed.total_seconds()
+
+
+def dlio(rounds: int) -> Iterator[Figure]:
+    """PyTorch's own checkpoints. The device gets them through its page cache."""
+    device = prepare_volumes()
+    samples = interleave(
+        rounds,
+        {
+            "preload": partial(run_dlio, place("MOUNT"), preload=True),
+            "device": partial(run_dlio, device),
+            "stock": partial(run_dlio, place("STOCK_MOUNT")),
+        },
+        warm_up=False,
+    )
+    for other in ("device", "stock"):
+        yield against(f"checkpoints, over {other}", samples, other, None, "MiB/s")
+
+
+BENCHMARKS = (ranks, ior, mdtest, dlio)

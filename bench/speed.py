@@ -4,11 +4,12 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 from .figure import Figure, Samples, against, interleave
-from .lab import BUILD, MIB, break_in_devices, bricks, drop_caches, fio, place, run
+from .lab import BUILD, MIB, break_in_devices, bricks, drop_caches, fio, place, preloading, run
 
 WRITERS = 4
 WRITER_BYTES = 128 * MIB
@@ -110,6 +111,43 @@ def small(rounds: int) -> Iterator[Figure]:
         yield against(f"4 KiB writes, over {other}", samples, other, target, "MiB/s")
 
 
+def over_mount(rounds: int, name: str, write: Callable[..., float]) -> Iterator[Figure]:
+    prepare_volumes()
+    samples = interleave(
+        rounds,
+        {
+            "preload": partial(write, place("MOUNT"), preload=True),
+            "mount": partial(write, place("MOUNT")),
+            "stock": partial(write, place("STOCK_MOUNT")),
+        },
+        warm_up=False,
+    )
+    for other in ("mount", "stock"):
+        yield against(f"{name}, over {other}", samples, other, None, "MiB/s")
+
+
+def append(root: Path, preload: bool = False) -> float:
+    """MiB/s of the second of two runs, with dd, since fio cannot open with O_APPEND."""
+    paths = [root / f"appended.{number}" for number in range(WRITERS)]
+    options = ("if=/dev/zero", "bs=1M", f"count={WRITER_BYTES // MIB}", "status=none")
+    command = (*preloading(preload), "dd", *options, "oflag=append", "conv=notrunc,fsync")
+    for _ in range(2):
+        with ThreadPoolExecutor(WRITERS) as pool:
+            seconds = timed(lambda: list(pool.map(lambda path: run(*command, f"of={path}"), paths)))
+        for path in paths:
+            path.unlink()
+        run("spillway", "drain")
+    return WRITERS * WRITER_BYTES / MIB / seconds
+
+
+def appends(rounds: int) -> Iterator[Figure]:
+    return over_mount(rounds, "appends", append)
+
+
+def replicas(rounds: int) -> Iterator[Figure]:
+    return over_mount(rounds, "file per process", partial(repeated, shared=False))
+
+
 def restart(root: Path, *options: str, preload: bool = False) -> float:
     """MiB/s, of files that no page cache has."""
     directory = root / "restart"
@@ -142,6 +180,35 @@ def restarts(rounds: int) -> Iterator[Figure]:
     for other, target in (("mount", None), ("device", of_device)):
         yield against(f"file per process, over {other}", samples, other, target, "MiB/s")
     yield aligned_over_device("file per process", samples, of_device)
+
+
+def restart_from_stubs(preload: bool = False) -> float:
+    """MiB/s, of files that have just been evicted, and that no page cache has."""
+    directory = place("MOUNT") / "stubs"
+    arguments = ("--name=rank", f"--directory={directory}", f"--numjobs={WRITERS}", "--bs=1M")
+    directory.mkdir()
+    fio(*arguments, f"--size={WRITER_BYTES}", "--rw=write", "--end_fsync=1", preload=True)
+    run("spillway", "evict", directory)
+    for cached in (directory, place("PFS") / "stubs"):
+        drop_caches(cached)
+    job = fio(*arguments, f"--size={WRITER_BYTES}", "--rw=read", preload=preload)
+    shutil.rmtree(directory)
+    run("spillway", "drain")
+    return float(job["read"]["bw_bytes"]) / MIB
+
+
+def stubs(rounds: int) -> Iterator[Figure]:
+    break_in_devices()
+    samples = interleave(
+        rounds,
+        {
+            "preload": partial(restart_from_stubs, preload=True),
+            "mount": restart_from_stubs,
+            "PFS": partial(restart, place("PFS").with_name("pfs-device")),
+        },
+    )
+    for other in ("mount", "PFS"):
+        yield against(f"evicted files, over {other}", samples, other, None, "MiB/s")
 
 
 def demotion(rounds: int) -> Iterator[Figure]:
@@ -197,4 +264,4 @@ def demotion(rounds: int) -> Iterator[Figure]:
         yield against(name, samples, other.__name__, low, unit)
 
 
-BENCHMARKS = (checkpoints, small, restarts, demotion)
+BENCHMARKS = (checkpoints, small, appends, replicas, restarts, stubs, demotion)

@@ -1,5 +1,6 @@
 #include "client/preload/bypass.h"
 
+#include "client/preload/append.h"
 #include "client/preload/deferral.h"
 #include "client/preload/gather.h"
 #include "client/preload/lease_table.h"
@@ -42,9 +43,8 @@ bypass_is_large(size_t length)
 
 /* False for a call that the kernel would refuse, or for which it does more than move bytes. */
 static bool
-is_plain(const struct transfer *transfer, const struct statx *status)
+is_plain(const struct transfer *transfer, const struct statx *status, int flags)
 {
-    int flags = fcntl(transfer->fd, F_GETFL);
     struct rlimit limit;
 
     if (flags < 0 || (flags & O_PATH) ||
@@ -60,15 +60,26 @@ is_plain(const struct transfer *transfer, const struct statx *status)
             return false;
     }
     return !transfer->writes ||
-           (!(flags & (O_APPEND | O_DSYNC)) && !(status->stx_mode & (S_ISUID | S_ISGID)) &&
+           (!(flags & O_DSYNC) && !(status->stx_mode & (S_ISUID | S_ISGID)) &&
             getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY);
+}
+
+static bool
+suits_append(const struct transfer *transfer, int flags)
+{
+    return transfer->offset == AT_POSITION && !(flags & O_DIRECT) &&
+           bypass_is_large(transfer->length) && transfer->length <= SW_LEASE_MAX_APPEND_BYTES;
 }
 
 /* Sends no request. */
 static bool
 is_eligible(const struct transfer *transfer, struct route *route)
 {
-    if (!may_be_on_volume(transfer->fd, &route->status) || !is_plain(transfer, &route->status))
+    int flags = may_be_on_volume(transfer->fd, &route->status) ? fcntl(transfer->fd, F_GETFL) : -1;
+
+    route->appends = transfer->writes && (flags & O_APPEND);
+    if (!is_plain(transfer, &route->status, flags) ||
+        (route->appends && !suits_append(transfer, flags)))
         return false;
     route->may_be_inherited = position_may_be_shared(&route->status);
     return transfer->offset != AT_POSITION || !route->may_be_inherited;
@@ -136,6 +147,8 @@ make_call(const struct route *route, struct transfer *transfer, ssize_t *result)
 {
     bool at_position = transfer->offset == AT_POSITION;
 
+    if (route->appends)
+        return is_safe_to_use(route, transfer) && append_transfer(route->lease, transfer, result);
     if ((!transfer->writes && !trim_read(transfer)) || !is_safe_to_use(route, transfer) ||
         (at_position && !position_claim(transfer)))
         return false;

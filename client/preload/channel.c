@@ -8,14 +8,12 @@ struct piece {
 };
 
 static struct piece
-piece_at(const struct lease *lease, const struct transfer *transfer, uint64_t offset,
-         unsigned buffer)
+piece_at(const struct transfer *transfer, uint64_t offset, unsigned buffer)
 {
     uint64_t left = transfer->offset + transfer->length - offset;
     uint32_t bytes = (uint32_t)sw_min(left, sw_lease_piece_limit(offset));
 
-    return (struct piece){{.op = lease->window ? SW_LEASE_MOVE_IN_WINDOW : SW_LEASE_MOVE,
-                           .buffer = (uint8_t)(buffer % SW_LEASE_BUFFERS),
+    return (struct piece){{.buffer = (uint8_t)(buffer % SW_LEASE_BUFFERS),
                            .is_followed = bytes < left,
                            .bytes = bytes,
                            .offset = offset},
@@ -25,11 +23,14 @@ piece_at(const struct lease *lease, const struct transfer *transfer, uint64_t of
 static bool
 begin(struct lease *lease, const struct piece *piece)
 {
-    if (piece->request.bytes == 0)
+    struct sw_lease_request request = piece->request;
+
+    request.op = lease->window ? SW_LEASE_MOVE_IN_WINDOW : SW_LEASE_MOVE;
+    if (request.bytes == 0)
         return true;
-    if (lease->writes && lease->window && !window_copy(lease, &piece->request, piece->bytes))
+    if (lease->writes && lease->window && !window_copy(lease, &request, piece->bytes))
         return false;
-    return lease_send(lease, piece->request, lease->writes && !lease->window ? piece->bytes : NULL);
+    return lease_send(lease, request, lease->writes && !lease->window ? piece->bytes : NULL);
 }
 
 /* A read is short only if the file has been truncated since the call began. */
@@ -46,24 +47,39 @@ finish(struct lease *lease, const struct piece *piece)
                            : lease_receive(lease, piece->bytes, piece->request.bytes)));
 }
 
-/* The next piece is on its way while the device is busy with this one. */
-bool
-channel_transfer(struct lease *lease, const struct transfer *transfer)
+static bool
+is_ready(struct lease *lease, const struct transfer *transfer)
 {
     if (!lease->page->has_ended)
         window_consider(lease, transfer->length);
-    if (lease->page->has_ended || lease->page->is_migrating ||
-        ((lease->window || lease->connection.tls) && !transfer_fault_in(transfer)))
-        return false;
+    return !lease->page->has_ended && !lease->page->is_migrating &&
+           (!(lease->window || lease->connection.tls) || transfer_fault_in(transfer));
+}
 
-    struct piece piece = piece_at(lease, transfer, transfer->offset, 0);
-    bool is_well = begin(lease, &piece);
+/* The next piece is on its way while the devices are busy with this one. */
+bool
+channel_transfer(struct lease *lease, const struct transfer *transfer)
+{
+    struct piece piece = piece_at(transfer, transfer->offset, 0);
+    bool is_well = true;
+
+    FOR_EACH_REPLICA (replica, lease) {
+        if (!is_ready(replica, transfer))
+            return false;
+    }
+    FOR_EACH_REPLICA (replica, lease)
+        is_well = is_well && begin(replica, &piece);
     while (is_well && piece.request.bytes > 0) {
-        struct piece next = piece_at(lease, transfer, piece.request.offset + piece.request.bytes,
+        struct piece next = piece_at(transfer, piece.request.offset + piece.request.bytes,
                                      piece.request.buffer + 1U);
 
-        is_well = begin(lease, &next) && finish(lease, &piece);
+        FOR_EACH_REPLICA (replica, lease)
+            is_well = is_well && begin(replica, &next) && finish(replica, &piece);
         piece = next;
     }
-    return is_well || lease_give_up(lease);
+    FOR_EACH_REPLICA (replica, lease) {
+        if (!is_well)
+            (void)lease_give_up(replica);
+    }
+    return is_well;
 }

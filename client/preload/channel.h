@@ -4,7 +4,7 @@
 
 #include "client/preload/lease.h"
 
-/* As ring_transfer. A failure ends the lease, and no write lands after it. */
+/* As ring_transfer, to every replica. A failure ends the leases, and no write lands after it. */
 bool channel_transfer(struct lease *lease, const struct transfer *transfer);
 
 #endif

@@ -47,8 +47,8 @@ may_overtake(const struct lease *lease, const struct transfer *transfer, const s
 static bool
 is_suitable(const struct lease *lease, const struct transfer *transfer, const struct statx *status)
 {
-    return !lease->page->is_shared && transfer->offset >= MIN_OFFSET &&
-           !mapped[status->stx_ino % SW_COUNT(mapped)];
+    return !lease->page->is_shared && !lease_is_replicated(lease) &&
+           transfer->offset >= MIN_OFFSET && !mapped[status->stx_ino % SW_COUNT(mapped)];
 }
 
 bool

@@ -17,13 +17,14 @@
 #define UNREACHABLE_NS (300 * SW_SECOND_NS)
 
 static int
-read_ticket(int fd, struct sw_lease_ticket *ticket)
+read_ticket(int fd, const char *name, struct sw_lease_ticket *ticket)
 {
-    int rc = sw_check((int)fgetxattr(fd, SW_LEASE_XATTR, ticket, sizeof(*ticket)));
+    int rc = sw_check((int)fgetxattr(fd, name, ticket, sizeof(*ticket)));
 
     if (rc < 0)
         return rc;
     return rc == sizeof(*ticket) && ticket->version == SW_LEASE_PROTOCOL_VERSION &&
+                   ticket->replica_count <= SW_LEASE_MAX_REPLICAS &&
                    ticket->socket_name[0] == '@' &&
                    memchr(ticket->socket_name, '\0', sizeof(ticket->socket_name))
                ? 0
@@ -110,9 +111,9 @@ map_memory(struct lease *lease, struct sw_lease_acceptance *acceptance)
 
 /* The seek fails, and so leaves the position alone. */
 static int
-prove_descriptor(struct lease *lease, bool is_local)
+prove_descriptor(struct lease *lease, bool is_local, bool wants_ring)
 {
-    struct sw_lease_terms terms = {lease->writes, is_local ? ring_create(lease) : -1};
+    struct sw_lease_terms terms = {lease->writes, wants_ring ? ring_create(lease) : -1};
     struct sw_lease_acceptance acceptance = {0};
 
     (void)lseek(lease->fd, (off_t)lease->secret_offset, SEEK_DATA);
@@ -126,36 +127,61 @@ prove_descriptor(struct lease *lease, bool is_local)
 }
 
 static int
-open_lease(struct lease *lease, bool must_be_local)
+open_lease(struct lease *lease, const struct sw_lease_ticket *ticket, bool must_be_local)
 {
-    struct sw_lease_ticket ticket;
-    int rc = read_ticket(lease->fd, &ticket);
-    if (rc < 0)
-        return rc;
-
-    int socket = connect_locally(&ticket);
+    bool writes_replica = lease->writes && ticket->replica_count > 1;
+    int socket = must_be_local && writes_replica ? -EREMOTE : connect_locally(ticket);
     bool is_local = socket >= 0;
+
     if (!is_local && !must_be_local) {
-        lease->may_open_window = !ticket.needs_tls && window_prepare();
-        socket = connect_by_tcp(&ticket.address);
+        lease->may_open_window = !ticket->needs_tls && window_prepare();
+        socket = connect_by_tcp(&ticket->address);
     }
-    rc = own_fd_take(&lease->socket, socket);
+    int rc = own_fd_take(&lease->socket, socket);
+    uint64_t patience_ns = lease->patience_ns;
+
     lease->connection.socket = lease->socket.number;
-    lease->secret_offset = ticket.secrets.offset;
-    rc = rc < 0 ? rc : greet(lease, &ticket, !is_local && ticket.needs_tls);
-    return rc < 0 ? rc : prove_descriptor(lease, is_local);
+    lease->secret_offset = ticket->secrets.offset;
+    lease->patience_ns = REPLY_NS;
+    rc = rc < 0 ? rc : greet(lease, ticket, !is_local && ticket->needs_tls);
+    rc = rc < 0 ? rc : prove_descriptor(lease, is_local, is_local && !writes_replica);
+    lease->patience_ns = patience_ns;
+    return rc;
+}
+
+/* One replica's failure says nothing of the mount. */
+static int
+open_other_replicas(struct lease *lease, struct sw_lease_ticket ticket)
+{
+    char name[sizeof(SW_LEASE_XATTR) + SW_LEASE_MAX_REPLICAS * sizeof(ticket.socket_name)] =
+        SW_LEASE_XATTR;
+    unsigned count = ticket.replica_count;
+
+    while (lease->other_replicas + 1 < count) {
+        struct lease *replica = lease + ++lease->other_replicas;
+        size_t length = strlen(name);
+
+        lease_init(replica, &(struct transfer){lease->fd, true}, lease->file);
+        memcpy(name + length, ticket.socket_name, sizeof(ticket.socket_name));
+        if (read_ticket(lease->fd, name, &ticket) < 0 || ticket.replica_count != count ||
+            open_lease(replica, &ticket, false) < 0)
+            return -EHOSTDOWN;
+    }
+    return 0;
 }
 
 int
-handshake_open(struct lease *lease, bool must_be_local)
+handshake_open(struct lease lease[SW_LEASE_MAX_REPLICAS], bool must_be_local)
 {
-    uint64_t patience_ns = lease->patience_ns;
+    struct sw_lease_ticket ticket;
+    int rc = read_ticket(lease->fd, SW_LEASE_XATTR, &ticket);
 
-    lease->patience_ns = REPLY_NS;
-    int rc = open_lease(lease, must_be_local);
-    lease->patience_ns = patience_ns;
-    if (rc < 0)
-        lease_release(lease);
+    rc = rc < 0 ? rc : open_lease(lease, &ticket, must_be_local);
+    rc = rc < 0 || !lease->writes ? rc : open_other_replicas(lease, ticket);
+    FOR_EACH_REPLICA (replica, lease) {
+        if (rc < 0)
+            lease_release(replica);
+    }
     return rc;
 }
 
@@ -166,8 +192,11 @@ handshake_close(struct lease *lease)
     struct statx status;
 
     gather_settle(lease);
-    if (lease->writes && is_open_on(lease->fd, lease->file) && get_status(lease->fd, &status) &&
-        lease_check(lease))
-        (void)lease_ask(lease, (struct sw_lease_request){SW_LEASE_CLOSE}, &reply);
-    lease_release(lease);
+    bool has_size =
+        lease->writes && is_open_on(lease->fd, lease->file) && get_status(lease->fd, &status);
+    FOR_EACH_REPLICA (replica, lease) {
+        if (has_size && lease_check(replica))
+            (void)lease_ask(replica, (struct sw_lease_request){SW_LEASE_CLOSE}, &reply);
+        lease_release(replica);
+    }
 }

@@ -5,10 +5,10 @@
 #include "client/preload/lease.h"
 
 /*
- * For a lease that has been initialised; a failure releases it. -EOPNOTSUPP and -ENODATA mean that
+ * The first lease has been initialised; a failure releases all. -EOPNOTSUPP and -ENODATA mean that
  * no file of this mount can be leased, and -EREMOTE that `must_be_local` could not be met.
  */
-int handshake_open(struct lease *lease, bool must_be_local);
+int handshake_open(struct lease lease[SW_LEASE_MAX_REPLICAS], bool must_be_local);
 
 /* Leaves the kernel with the file's size, and releases the lease. */
 void handshake_close(struct lease *lease);

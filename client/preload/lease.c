@@ -25,6 +25,7 @@ lease_init(struct lease *lease, const struct transfer *transfer, struct file_id 
                             .writes = transfer->writes,
                             .page = &lease->page_copy,
                             .ring_fd.number = -1,
+                            .pfs_fd.number = -1,
                             .helper.number = -1};
 }
 
@@ -32,6 +33,7 @@ void
 lease_disown(struct lease *lease)
 {
     own_fd_close(&lease->ring_fd);
+    own_fd_close(&lease->pfs_fd);
     own_fd_close(&lease->helper);
     own_fd_close(&lease->socket);
 }
@@ -53,6 +55,7 @@ lease_release(struct lease *lease)
     sw_connection_end_tls(&lease->connection);
     unmap(lease->memory, sizeof(*lease->memory));
     unmap(lease->scratch, SW_HUGE_PAGE_BYTES);
+    unmap(lease->block, SW_HUGE_PAGE_BYTES);
     unmap(lease->window, SW_LEASE_WINDOW_BYTES);
     lease_disown(lease);
 }
@@ -69,7 +72,7 @@ lease_check(struct lease *lease)
 {
     if (!lease->page->has_ended &&
         !(own_fd_is_intact(&lease->socket) && is_absent_or_intact(&lease->ring_fd) &&
-          is_absent_or_intact(&lease->helper) &&
+          is_absent_or_intact(&lease->helper) && is_absent_or_intact(&lease->pfs_fd) &&
           poll(&(struct pollfd){lease->socket.number, POLLIN}, 1, 0) == 0))
         lease->page->has_ended = true;
     return !lease->page->has_ended;

@@ -20,18 +20,29 @@ struct lease {
     struct sw_lease_page *page;     /* the memory's, or else the copy that replies keep up */
     struct sw_lease_page page_copy;
     char *scratch;
+    uint64_t no_grant_until_ns; /* after the brick has refused a grant or an append */
+
+    /* A writer of a replicated file has an array of leases. The first has these for all. */
+    unsigned other_replicas;
+    bool is_in_transaction;
 
     /* These belong to ring.c. */
     struct own_fd ring_fd;
     struct io_uring ring;
     struct sw_lease_reply grant; /* less what has been used of it */
-    uint64_t no_grant_until_ns;
 
     /* These belong to window.c. */
     struct own_fd helper;
     char *window;
     bool may_open_window;
     uint64_t sent_bytes;
+
+    /* These belong to pfs.c. */
+    struct own_fd pfs_fd;
+    uint64_t pfs_size;
+    uint64_t no_location_until_ns;
+    bool has_checksums;
+    char *block;
 
     /* These belong to gather.c. */
     uint64_t gather_offset;
@@ -46,6 +57,16 @@ struct lease {
 
     unsigned small_writes; /* since the last large one */
 };
+
+#define FOR_EACH_REPLICA(replica, first)                                                           \
+    for (struct lease *replica = (first); (replica) <= (first) + (first)->other_replicas;          \
+         (replica)++)
+
+static inline bool
+lease_is_replicated(const struct lease *lease)
+{
+    return lease->other_replicas > 0;
+}
 
 void lease_init(struct lease *lease, const struct transfer *transfer, struct file_id file);
 

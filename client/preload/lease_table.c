@@ -11,7 +11,8 @@
 #define BUSY_PAUSE_MICROSECONDS 100
 
 struct entry {
-    struct lease lease; /* belongs to the thread that has made the entry busy */
+    struct lease
+        lease[SW_LEASE_MAX_REPLICAS]; /* belongs to the thread that has made the entry busy */
     bool is_open;
 
     bool is_busy;
@@ -36,8 +37,10 @@ lease_table_start(void)
     table.open_count = 0;
     table.owner = getpid();
     for (struct entry *entry = table.entries; entry < table.entries + MAX_LEASES; entry++) {
-        if (entry->is_open)
-            lease_disown(&entry->lease);
+        FOR_EACH_REPLICA (replica, entry->lease) {
+            if (entry->is_open)
+                lease_disown(replica);
+        }
         *entry = (struct entry){0};
     }
 }
@@ -53,9 +56,9 @@ close_entry(struct entry *entry)
 {
     if (!entry->is_open)
         return;
-    handshake_close(&entry->lease);
+    handshake_close(entry->lease);
     entry->is_open = false;
-    entry->refused_until_ns = entry->lease.has_failed ? sw_now_ns() + REFUSAL_NS : 0;
+    entry->refused_until_ns = entry->lease->has_failed ? sw_now_ns() + REFUSAL_NS : 0;
     table.open_count--;
 }
 
@@ -63,8 +66,8 @@ static void
 open_entry(struct entry *entry, const struct transfer *transfer, const struct statx *status,
            bool must_be_local)
 {
-    lease_init(&entry->lease, transfer, entry->file);
-    int rc = handshake_open(&entry->lease, must_be_local);
+    lease_init(entry->lease, transfer, entry->file);
+    int rc = handshake_open(entry->lease, must_be_local);
 
     entry->is_open = rc == 0;
     table.open_count += entry->is_open;
@@ -108,16 +111,16 @@ lease_table_acquire(const struct transfer *transfer, const struct statx *status,
     if (!entry)
         return NULL;
 
-    if (!is_new)
-        entry->lease.fd = transfer->fd;
+    FOR_EACH_REPLICA (replica, entry->lease)
+        replica->fd = is_new ? replica->fd : transfer->fd;
     if (is_new ||
-        (entry->is_open && (is_small ? entry->lease.page->has_ended : !lease_check(&entry->lease))))
+        (entry->is_open && (is_small ? entry->lease->page->has_ended : !lease_check(entry->lease))))
         close_entry(entry);
     if (!entry->is_open && (is_new || sw_now_ns() >= entry->refused_until_ns))
         open_entry(entry, transfer, status, is_small);
     if (entry->is_open)
-        return &entry->lease;
-    lease_table_release(&entry->lease);
+        return entry->lease;
+    lease_table_release(entry->lease);
     return NULL;
 }
 
@@ -126,7 +129,7 @@ lease_table_release(struct lease *lease)
 {
     struct entry *entry = (struct entry *)lease;
 
-    if (entry->is_open && lease->page->has_ended)
+    if (entry->is_open && (lease->page->has_ended || lease->has_failed))
         close_entry(entry);
     SW_LOCK_SCOPE(&table.lock);
     entry->is_busy = false;
@@ -161,7 +164,7 @@ take_open(struct entry *entry, const struct statx *status)
             return false;
         if (!entry->is_busy)
             return entry->is_busy = entry->is_open;
-        if (!status || entry->lease.gathered_bytes == 0)
+        if (!status || entry->lease->gathered_bytes == 0)
             return false;
     }
 }
@@ -170,9 +173,9 @@ void
 lease_table_settle(const struct statx *status)
 {
     for (struct entry *entry = table.entries; entry < table.entries + MAX_LEASES; entry++) {
-        if (entry->lease.gathered_bytes > 0 && take_open(entry, status)) {
-            gather_settle(&entry->lease);
-            lease_table_release(&entry->lease);
+        if (entry->lease->gathered_bytes > 0 && take_open(entry, status)) {
+            gather_settle(entry->lease);
+            lease_table_release(entry->lease);
         }
     }
 }
@@ -183,7 +186,7 @@ lease_table_close(const struct statx *status)
     for (struct entry *entry = table.entries; entry < table.entries + MAX_LEASES; entry++) {
         if (take_open(entry, status)) {
             close_entry(entry);
-            lease_table_release(&entry->lease);
+            lease_table_release(entry->lease);
         }
     }
 }

@@ -4,27 +4,25 @@
 #include "client/preload/deferral.h"
 #include "client/preload/gather.h"
 #include "client/preload/pagecache.h"
+#include "client/preload/pfs.h"
+#include "client/preload/replicas.h"
 #include "client/preload/ring.h"
 #include "client/preload/small_writes.h"
 
 /* So many small writes after a large one, such as a record's markers, go the same way as it. */
 #define FEW_SMALL_WRITES 4
 
-/* Asking the mount for the size makes it send the writes that it still holds back. */
-static bool
-flush_mount(int fd)
-{
-    struct statx status;
-
-    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATUS_FIELDS, &status) == 0;
-}
-
 /* The ring gets no grant for bytes that are on the PFS, for instance. */
 static bool
 around_mount(struct lease *lease, struct transfer part)
 {
-    return lease_check(lease) && (ring_transfer(lease, &part) || channel_transfer(lease, &part)) &&
-           !lease->page->is_migrating;
+    bool is_well =
+        lease_check(lease) && (ring_transfer(lease, &part) || pfs_transfer(lease, &part) ||
+                               channel_transfer(lease, &part));
+
+    FOR_EACH_REPLICA (replica, lease)
+        is_well = is_well && !replica->page->is_migrating;
+    return is_well;
 }
 
 /* Small calls leave cached pages at both ends of a record, so the middle is sought from its centre.
@@ -109,7 +107,7 @@ write_in_three_ranges(struct lease *lease, const struct transfer *transfer, bool
     if (head != (ssize_t)(middle - start))
         return head;
     /* The middle has the tail's bytes too, so that a later write cannot leave a gap before it. */
-    if ((overwrites && !flush_mount(fd)) ||
+    if ((overwrites && !flush_mount(fd)) || !replicas_begin(lease, middle, tail) ||
         !around_mount(lease, transfer_part(transfer, middle, start + transfer->length)))
         return through_mount(*transfer);
     return write_tail(lease, transfer, middle);
@@ -128,7 +126,9 @@ write_large(const struct route *route, const struct transfer *transfer)
     if (!get_cached_status(transfer->fd, &status))
         return through_mount(*transfer);
     if (route->may_be_inherited || !deferral_is_allowed(lease, transfer, &status))
-        return write_in_three_ranges(lease, transfer, transfer->offset < status.stx_size);
+        return replicas_end(
+            lease, transfer,
+            write_in_three_ranges(lease, transfer, transfer->offset < status.stx_size));
 
     /* A holder on another host learns only now of a descriptor whose writes the mount may hold. */
     if (!around_mount(lease, *transfer) || lease->was_shared)

@@ -23,6 +23,7 @@ struct route {
     struct statx status; /* the kernel's, when the call began */
     struct lease *lease;
     bool is_small;
+    bool appends;
     bool may_be_inherited; /* another process may have the descriptor */
 };
 

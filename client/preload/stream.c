@@ -11,6 +11,7 @@
 #define MIN_BLOCK_BYTES 128              /* with a smaller buffer, glibc moves the remainder too */
 #define MOUNT_BLOCK_BYTES (128 * SW_KIB) /* a multiple of what glibc will allocate */
 #define MAY_BE_MAPPED 1                  /* in _flags2, from fopen's "m" */
+#define IS_APPENDING 0x1000              /* in _flags, from fopen's "a" */
 
 static size_t
 room_to_write(const FILE *stream)
@@ -61,6 +62,8 @@ move_unbuffered(FILE *stream, bool writes, char *bytes, size_t length)
         }
         done += (size_t)count;
     }
+    if (writes && length > 0 && (stream->_flags & IS_APPENDING))
+        stream->_offset = -1;
     if (stream->_offset >= 0) /* the position, if the stream remembers it */
         stream->_offset += (off64_t)done;
     return done;

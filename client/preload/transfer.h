@@ -92,6 +92,15 @@ get_status(int fd, struct statx *status)
     return statx(fd, "", AT_EMPTY_PATH, STATUS_FIELDS, status) == 0;
 }
 
+/* Asking the mount for the size makes it send the writes that it still holds back. */
+static inline bool
+flush_mount(int fd)
+{
+    struct statx status;
+
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATUS_FIELDS, &status) == 0;
+}
+
 static inline struct file_id
 file_id_of(const struct statx *status)
 {

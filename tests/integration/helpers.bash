@@ -191,6 +191,12 @@ volume_set() {
     gluster --mode=script volume set "$SPILLWAY_VOLUME" "$@" >/dev/null
 }
 
+# Starts self-heal on two replicas, and says whether it has nothing left to do.
+healed() {
+    gluster volume heal "$SPILLWAY_VOLUME" >/dev/null
+    [[ $(gluster volume heal "$SPILLWAY_VOLUME" info | grep -c 'entries: 0') == 2 ]]
+}
+
 # configure KEY=VALUE...: until the end of the test.
 configure() {
     [[ -f $REF.conf ]] || cp "$SPILLWAY_CONFIG" "$REF.conf"

@@ -19,16 +19,30 @@
 #include "lib/common/io.h"
 
 #include <liburing.h>
+#include <limits.h>
 #include <netinet/in.h>
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #define SW_LEASE_PROTOCOL_VERSION 1
 
-/* Each read of it gives a new sw_lease_ticket. */
+/*
+ * Each read of it gives a new sw_lease_ticket. The socket names of earlier tickets may follow the
+ * name. Their bricks then fail the read, and so AFR asks another replica.
+ */
 #define SW_LEASE_XATTR "glusterfs.spillway.lease"
 
+#define SW_LEASE_MAX_REPLICAS 3
+
 #define SW_LEASE_MAX_NEED_BYTES (8 * SW_MIB)
+#define SW_LEASE_MAX_APPEND_BYTES (32 * SW_MIB)
+
+/*
+ * The brick does nothing for a fallocate at this offset, which is beyond the end of any file. But
+ * the mount sends it only after the appends that it holds, and then forgets the file's attributes.
+ */
+#define SW_LEASE_BARRIER_OFFSET INT64_C(0x7370696c6c776179)
 
 /*
  * The brick moves bytes in pieces. A piece lies in a buffer as far from a page boundary as it lies
@@ -82,7 +96,8 @@ struct sw_lease_ticket {
     struct sw_lease_secrets secrets;
     char socket_name[40]; /* in the abstract namespace, as "@NAME" */
     union sw_lease_address address;
-    uint32_t needs_tls;
+    uint16_t needs_tls;
+    uint16_t replica_count;
 };
 
 struct sw_lease_hello {
@@ -122,6 +137,26 @@ enum sw_lease_op {
     /* Writes what has been gathered, and ends the lease. The holder's kernel has the file's size.
      */
     SW_LEASE_CLOSE,
+
+    /*
+     * On a replicated volume, bytes are written only between a BEGIN of their range and an AGREE,
+     * which has no reply. VERIFY asks for nothing but a reply.
+     */
+    SW_LEASE_BEGIN,
+    SW_LEASE_VERIFY,
+    SW_LEASE_AGREE,
+
+    /*
+     * If the reply has no error, the bytes follow, and get a second reply. With ECANCELED, that
+     * says that none has been written. A descriptor with O_APPEND can write in no other way.
+     */
+    SW_LEASE_APPEND,
+
+    /* For a stub. An sw_lease_location follows the reply. */
+    SW_LEASE_LOCATE,
+
+    /* After whole blocks have been read there. A checksum for each follows the reply. */
+    SW_LEASE_CHECK,
 };
 
 struct sw_lease_request {
@@ -144,6 +179,30 @@ struct sw_lease_reply {
 
     uint64_t bytes;
     uint64_t observations;
+};
+
+/* Of a file on the PFS, and the same on every host that mounts it. */
+struct sw_lease_identity {
+    uint64_t inode;
+    uint64_t owner;
+    uint64_t size;
+    uint64_t modified_ns;
+    uint64_t changed_ns;
+};
+
+static inline struct sw_lease_identity
+sw_lease_identity_of(const struct stat *status)
+{
+    return (struct sw_lease_identity){status->st_ino, status->st_uid, (uint64_t)status->st_size,
+                                      sw_timespec_ns(status->st_mtim),
+                                      sw_timespec_ns(status->st_ctim)};
+}
+
+struct sw_lease_location {
+    struct sw_lease_identity identity;
+    uint64_t
+        has_checksums; /* an imported file has none; a CHECK then finds whether it has changed */
+    char path[PATH_MAX];
 };
 
 /* In `gathered`, beside the count. The holder adds to the count only while neither is set. */

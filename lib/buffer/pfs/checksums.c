@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <fcntl.h>
-#include <isa-l/crc.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,12 +16,6 @@ static uint64_t
 position(uint64_t offset)
 {
     return sizeof(header) + offset / SW_BLOCK_BYTES * SUM_BYTES;
-}
-
-uint32_t
-sw_checksums_of_block(const void *block)
-{
-    return crc32_iscsi((unsigned char *)block, SW_BLOCK_BYTES, 0);
 }
 
 static uint32_t

@@ -1,14 +1,20 @@
-/* The checksum file beside a copy. Private to lib/buffer/pfs. */
+/* The checksum file beside a copy. */
 #ifndef SW_BUFFER_PFS_CHECKSUMS_H
 #define SW_BUFFER_PFS_CHECKSUMS_H
 
 #include "lib/buffer/pfs/copy.h"
 
+#include <isa-l/crc.h>
+
 /* Both return the descriptor. */
 int sw_checksums_create(int hidden_fd, const char *path, uint32_t first_sum);
 int sw_checksums_open(int hidden_fd, const char *path, bool writable);
 
-uint32_t sw_checksums_of_block(const void *block);
+static inline uint32_t
+sw_checksums_of_block(const void *block)
+{
+    return crc32_iscsi((unsigned char *)block, SW_BLOCK_BYTES, 0);
+}
 
 /* Here every offset and length is in the copy's bytes, and a multiple of the block size. */
 int sw_checksums_get(const struct sw_copy *copy, uint32_t *sums, size_t count, uint64_t offset);

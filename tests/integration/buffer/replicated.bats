@@ -3,11 +3,6 @@
 # A replicated volume, and self-heal.
 load ../helpers
 
-healed() {
-    gluster volume heal "$SPILLWAY_VOLUME" >/dev/null
-    [[ $(gluster volume heal "$SPILLWAY_VOLUME" info | grep -c 'entries: 0') == 2 ]]
-}
-
 @test "either replica alone serves an evicted file, and the tree follows" {
     local brick
     mkdir "$M/d" "$REF/d"
@@ -79,10 +74,4 @@ healed() {
     [ "$(spillway job list --json | jq -c '[.jobs[].name]')" = '["run"]' ]
     cmp "$REF/run/step3" "$M2/run/step3"
     cmp "$REF/run/input" "$M2/run/input"
-}
-
-@test "no lease is offered, since it would change one replica alone" {
-    put f 1K
-    run ! getfattr -n glusterfs.spillway.lease "$M/f"
-    [[ $output == *'not supported'* ]]
 }

@@ -17,6 +17,7 @@ SYS_IO_URING_SETUP, SYS_IO_URING_ENTER = 425, 426
 DISABLED = 64
 AT_EMPTY_PATH, AT_STATX_DONT_SYNC = 0x1000, 0x4000
 GRANT, MOVE, MOVE_IN_WINDOW, GATHER, OPEN_WINDOW, CLOSE = range(6)
+BEGIN, VERIFY, AGREE, APPEND, LOCATE, CHECK = range(6, 12)
 
 libc = ctypes.CDLL(None)
 
@@ -50,9 +51,7 @@ def refusal_of(kind, flags, **options):
 class Ticket:
     def __init__(self, fd):
         value = os.getxattr(fd, "glusterfs.spillway.lease")
-        _, self.id, self.offset, self.answer, self.key, name, address, self.needs_tls = (
-            struct.unpack("QQQ24s32s40s28sI", value)
-        )
+        _, self.id, self.offset, self.answer, self.key, name, address = struct.unpack_from("QQQ24s32s40s28s", value)
         self.name = (b"\0" + name[1:]).ljust(108, b"\0")
         self.address = socket.inet_ntoa(address[4:8]), int.from_bytes(address[2:4], "big")
 

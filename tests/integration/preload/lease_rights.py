@@ -16,7 +16,7 @@ refusal = functools.partial(refusal_of, Holder)
 def check_descriptor_decides():
     assert refusal(os.O_RDONLY) == errno.EBADF
     assert refusal(os.O_WRONLY, writes=False) == errno.EBADF
-    assert refusal(os.O_WRONLY | os.O_APPEND) == errno.EOPNOTSUPP
+    assert refusal(os.O_WRONLY | os.O_DSYNC) == errno.EOPNOTSUPP
     assert refusal(os.O_RDWR, proves=False) == errno.EACCES
     assert refusal(os.O_RDWR, version=2) == errno.EPROTO
     assert refusal(os.O_RDONLY, writes=False) == 0

@@ -52,6 +52,19 @@ agrees_on_bad_addresses() {
     diff "$REF/plain" "$REF/preloaded"
 }
 
+# The bytes that the bricks have read from files and sockets.
+read_by_bricks() {
+    pgrep -x glusterfsd | xargs -I{} cat /proc/{}/io | awk '$1 == "rchar:" { sum += $2 } END { print sum }'
+}
+
+# reads_on_pfs NAME [COMMAND...]: whether dd, started by COMMAND, gets NAME's bytes without its brick.
+# Wrong bytes give the status 2.
+reads_on_pfs() {
+    local -r before=$(read_by_bricks)
+    preloaded "${@:2}" dd if="$M/$1" bs=1000K status=none | cmp "$REF/$1" || return 2
+    (($(read_by_bricks) - before < 2 << 20))
+}
+
 has_no_lease() {
     local -r listeners=$((2 * LAB_BRICKS))
     (($(pgrep glusterfsd | xargs -I{} sh -c 'cat /proc/{}/task/*/comm' 2>/dev/null | grep -c 'swlease\|swchannel') == listeners))

@@ -87,3 +87,23 @@ for record in (b"head", b"a" * 5000001, b"middle", b"b" * 5000001):
     local seed
     for seed in ${SEEDS-1 2}; do agrees_alone "$seed"; done
 }
+
+@test "large appends bypass the mount, also to a file that is demoted, evicted or larger than the buffer" {
+    local step
+    head -c 9000001 /dev/urandom >"$REF/part"
+    for step in true 'spillway drain' "spillway evict $M/a"; do
+        bypasses_mount dd if="$REF/part" of="$M/a" bs=3000K oflag=append conv=notrunc status=none
+        cat "$REF/part" >>"$REF/a"
+        $step
+    done
+    head -c 100M /dev/urandom >"$REF/part"
+    bypasses_mount dd if="$REF/part" of="$M/a" bs=25M oflag=append conv=notrunc status=none
+    bypasses_mount dd if="$REF/part" of="$M/b" bs=25M oflag=append conv=notrunc status=none
+    cat "$REF/a" "$REF/part" | cmp "$M2/a"
+    cmp "$REF/part" "$M2/b"
+    assert_mirrored
+}
+
+@test "appends stay whole and in order among threads, streams, readers and leases that end" {
+    preloaded /usr/bin/python3 "$BATS_TEST_DIRNAME/appends.py" "$M"
+}

@@ -79,6 +79,43 @@ has_no_helper() {
     DIRECTORY=$M2 preloaded fio --output=/dev/null --verify_only "$SOURCE_ROOT/tests/integration/checkpoints.fio"
 }
 
+@test "appends stay whole and in order among threads, streams, readers and leases that end" {
+    preloaded /usr/bin/python3 "$BATS_TEST_DIRNAME/appends.py" "$M"
+}
+
+@test "an evicted or imported file is read on the PFS, and through its brick and cache when it is read again" {
+    put evicted 9000001
+    spillway evict "$M"
+    put_on_pfs imported 9000001
+    lab remount
+    reads_on_pfs evicted
+    reads_on_pfs imported
+    lab remount
+    run -1 reads_on_pfs evicted
+    explains "$M/evicted" '.cached_bytes > 0'
+}
+
+@test "the PFS is not read where its path leads to nothing or to another file, nor if its bytes are damaged" {
+    local name
+    for name in absent elsewhere damaged; do put $name 9000001; done
+    spillway evict "$M"
+    spillway drain
+    lab remount
+    # shellcheck disable=SC2016
+    local -r hidden=(unshare --mount sh -c 'mount --bind "$0" "$1" && shift && exec "$@"' "$REF/other" "$P")
+    mkdir "$REF/other"
+    cp -p "$P/elsewhere" "$REF/other"
+    flip "$REF/other/elsewhere" 100
+    run -1 reads_on_pfs elsewhere "${hidden[@]}"
+    run -1 reads_on_pfs absent "${hidden[@]}"
+
+    flip "$P/damaged" 5000000
+    run preloaded dd if="$M/damaged" of="$REF/found" bs=1M status=none
+    [[ $status != 0 ]]
+    cmp -n "$(stat -c %s "$REF/found")" "$REF"/{found,damaged}
+    flip "$P/damaged" 5000000
+}
+
 @test "with UCX, the bytes go through two helpers, of which the brick's has no privilege" {
     ask_for_ucx
     start_writer

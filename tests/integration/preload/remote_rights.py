@@ -8,7 +8,7 @@ import random
 import sys
 from pathlib import Path
 
-from holder import GATHER, GRANT, MOVE, MOVE_IN_WINDOW, Lease, Ticket, refusal_of
+from holder import APPEND, BEGIN, CHECK, GATHER, GRANT, MOVE, MOVE_IN_WINDOW, Lease, Ticket, refusal_of
 
 MIB = 1 << 20
 
@@ -31,11 +31,15 @@ def check_descriptor_decides(fd):
 def check_bad_messages(fd):
     for operation in (GRANT, GATHER):
         assert Lease(fd, remote=True).ask(operation=operation) == errno.EOPNOTSUPP
+    assert Lease(fd, remote=True).ask(operation=APPEND) == errno.EBUSY
+    assert Lease(fd, remote=True, writes=False).ask(length=65536, operation=CHECK) == errno.EINVAL
     for request in (
         {"operation": MOVE, "offset": 1, "length": MIB},
         {"operation": MOVE, "buffer": 2},
         {"operation": MOVE, "offset": 1 << 63},
         {"operation": MOVE_IN_WINDOW},
+        {"operation": BEGIN},
+        {"operation": APPEND, "length": 33 * MIB},
         {"operation": 99},
     ):
         assert Lease(fd, remote=True).ask(**request) == errno.ENOTCONN, request
@@ -46,7 +50,7 @@ def check_bad_messages(fd):
             unproved.send(choices.randbytes(choices.randrange(1, 64)))
             for _ in range(4):
                 offset, length = (choices.getrandbits(choices.randrange(bits)) for bits in (64, 22))
-                lease.send(choices.randrange(6), offset, length, buffer=choices.randrange(3))
+                lease.send(choices.randrange(12), offset, length, buffer=choices.randrange(3))
 
 
 def check_set_id_file(fd):

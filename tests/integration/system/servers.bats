@@ -201,6 +201,29 @@ has_problem() {
 
 # The rest need the second server.
 
+# Whether all of twelve new files go to the first server, where the mount is. DHT asks for free
+# space in the background, so this may take several tries.
+creates_on_own_brick() {
+    local -r directory=$(mktemp -d -p "$M")
+    touch "$directory"/{1..12}
+    [[ $(find "/run/lab/brick0/data/${directory#"$SPILLWAY_MOUNT"/}" -type f ! -perm -1000 | wc -l) == 12 ]]
+}
+
+@test "with own-brick, a new file goes to its writer's host, and df is as before" {
+    local -r free=$(stat -f -c %a "$M")
+    volume_set user.xlator.tier.own-brick on
+    eventually creates_on_own_brick
+    (($(stat -f -c %a "$M") > free * 3 / 4))
+    put f 1M
+    [[ $(on_brick "$M/f") == /run/lab/brick0/* ]]
+    assert_mirrored
+    spillway fsck
+
+    volume_set user.xlator.tier.own-brick off
+    creates_elsewhere() { ! creates_on_own_brick; }
+    eventually creates_elsewhere
+}
+
 @test "a server that has lost the other's secret gets it with the next command, and a new secret spreads" {
     local -r secret=$(own_secret)
     lab on-server rm "$secret"

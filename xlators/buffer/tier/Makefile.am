@@ -16,6 +16,7 @@ libxlator_tier_la_SOURCES = \
 	%D%/journal.c %D%/journal.h \
 	%D%/name_fops.c \
 	%D%/open_fops.c \
+	%D%/own_brick.c %D%/own_brick.h \
 	%D%/pending.c %D%/pending.h \
 	%D%/pfs_read.c \
 	%D%/pfs_write.c \

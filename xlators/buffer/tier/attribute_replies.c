@@ -4,6 +4,7 @@
 #include "xlators/buffer/tier/fops.h"
 #include "xlators/buffer/tier/lease/lease.h"
 #include "xlators/buffer/tier/lease/server.h"
+#include "xlators/buffer/tier/own_brick.h"
 #include "xlators/buffer/tier/space.h"
 #include "xlators/common/queries.h"
 
@@ -56,8 +57,8 @@ tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
         sw_reply_with_text(frame, name, "1");
         return true;
     }
-    if (strcmp(name, SW_LEASE_XATTR) == 0) {
-        tier_lease_server_give_ticket(frame);
+    if (strncmp(name, SW_LEASE_XATTR, strlen(SW_LEASE_XATTR)) == 0) {
+        tier_lease_server_give_ticket(frame, inode, name);
         return true;
     }
     if (strcmp(name, SW_STATE_XATTR) != 0)
@@ -72,17 +73,19 @@ tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
 }
 
 static int
-on_statfs(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
+on_statfs(call_frame_t *frame, void *declines, xlator_t *this, int result, int error,
           struct statvfs *space, dict_t *xdata)
 {
     if (result == 0)
         tier_space_report(this->private, space);
-    return default_statfs_cbk(frame, cookie, this, result, error, space, xdata);
+    if (result == 0 && declines)
+        space->f_bfree = space->f_bavail = 0;
+    return default_statfs_cbk(frame, NULL, this, result, error, space, xdata);
 }
 
 int
 tier_statfs(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
 {
-    SW_WIND(statfs, on_statfs, NULL, loc, xdata);
+    SW_WIND(statfs, on_statfs, (intptr_t)tier_own_brick_declines(frame, loc, xdata), loc, xdata);
     return 0;
 }

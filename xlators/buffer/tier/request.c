@@ -3,8 +3,10 @@
 #include "xlators/buffer/tier/cache.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/import/adopt.h"
+#include "xlators/buffer/tier/lease/append.h"
 #include "xlators/buffer/tier/lease/gather.h"
 #include "xlators/buffer/tier/lease/grant.h"
+#include "xlators/buffer/tier/lease/replica.h"
 #include "xlators/buffer/tier/lease/server.h"
 #include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/space.h"
@@ -32,6 +34,8 @@ leave(struct tier_request *request)
 {
     request->pfs_since_ns = UINT64_MAX;
     tier_space_unreserve(request->file->tier, &request->reserved_bytes);
+    if (request->changes && !request->lease)
+        tier_replica_note_change(request);
     sw_file_lock_leave(&request->file->base, &request->waiter);
     if (request->changes)
         tier_changes_announce(request->file);
@@ -446,7 +450,7 @@ tier_request_submit(inode_t *inode, call_stub_t *stub)
 {
     struct tier *tier = stub->frame->this->private;
 
-    if (stub->fop == GF_FOP_SEEK && tier_lease_server_take_seek(tier, stub))
+    if (stub->fop == GF_FOP_SEEK ? tier_lease_server_take_seek(tier, stub) : tier_append_take_barrier(stub))
         return 0;
 
     struct tier_request *request = sw_allocate(tier->xlator, sw_mt_call, sizeof(*request));

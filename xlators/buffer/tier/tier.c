@@ -39,6 +39,9 @@ static const struct sw_option options[] = {
     {"revalidate-time", "30s",
      "How long lookups and listings may show what others have since changed on the PFS.",
      sw_parse_duration, FIELD(revalidate_ns), "1ms", "1d"},
+    {"own-brick", "off",
+     "With on, a new file goes to a brick on the host that creates it, if there is one.",
+     sw_parse_switch, FIELD(own_brick)},
     {NULL},
 };
 

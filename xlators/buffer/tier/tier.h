@@ -51,6 +51,7 @@ struct tier {
     _Atomic uint64_t hold_ns;
     _Atomic uint64_t give_up_ns;
     _Atomic uint64_t revalidate_ns;
+    _Atomic uint64_t own_brick;
 
     /* What was compared with the PFS before this time of sw_now_ns must be compared again. */
     _Atomic uint64_t refreshed_ns;

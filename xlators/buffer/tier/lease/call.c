@@ -42,7 +42,8 @@ begin_call(struct tier_lease *lease, bool is_grant)
 
     frame->root->pid = getpid();
     frame->root->client = lease->client;
-    frame->root->flags = lease->writes ? MDATA_CTIME | MDATA_MTIME : 0;
+    /* Replicas must have one time, which they get with the end of the write, from the client. */
+    frame->root->flags = lease->writes && !lease->is_replicated ? MDATA_CTIME | MDATA_MTIME : 0;
     (void)clock_gettime(CLOCK_REALTIME, &frame->root->ctime);
     SW_LOCK_SCOPE(&lease->file->base.lock);
     lease->call = frame->root;
@@ -103,6 +104,13 @@ tier_call_await_reply(struct tier_lease *lease)
     (void)await_outcome(lease);
 }
 
+int
+tier_call_write(struct tier_lease *lease, struct tier_piece piece, struct iobref *buffers)
+{
+    return wind(lease, top_of(lease), &(struct iovec){piece.bytes, piece.length}, piece.offset,
+                buffers);
+}
+
 /* A write's bytes are copied: one that has timed out is answered before it lets go of them. */
 static int
 write_copy(struct tier_lease *lease, struct tier_piece piece)
@@ -113,7 +121,7 @@ write_copy(struct tier_lease *lease, struct tier_piece piece)
 
     if (copy) {
         memcpy(copy, piece.bytes, piece.length);
-        rc = wind(lease, top_of(lease), &(struct iovec){copy, piece.length}, piece.offset, buffers);
+        rc = tier_call_write(lease, (struct tier_piece){copy, piece.offset, piece.length}, buffers);
     }
     if (buffers)
         iobref_unref(buffers);
@@ -127,4 +135,34 @@ tier_call_move(struct tier_lease *lease, struct tier_piece piece)
     return lease->writes ? write_copy(lease, piece)
                          : wind(lease, top_of(lease), &(struct iovec){piece.bytes, piece.length},
                                 piece.offset, NULL);
+}
+
+static int
+on_xattrop(call_frame_t *frame, void *lease, xlator_t *this, int result, int error, dict_t *values,
+           dict_t *xdata)
+{
+    return on_reply(frame, lease, result, error);
+}
+
+/* From the top, so that Gluster's index translator lists the file for self-heal. */
+int
+tier_call_add_to_dirty(struct tier_lease *lease, int32_t change)
+{
+    uint32_t counts[3] = {htobe32((uint32_t)change)}; /* data, metadata, entries */
+    xlator_t *top = top_of(lease);
+    dict_t *values = dict_new();
+    call_frame_t *frame =
+        values && dict_set_static_bin(values, GF_AFR_DIRTY, counts, sizeof(counts)) == 0
+            ? begin_call(lease, false)
+            : NULL;
+    int rc = -ENOMEM;
+
+    if (frame) {
+        STACK_WIND_COOKIE(frame, on_xattrop, lease, top, top->fops->fxattrop, lease->fd,
+                          GF_XATTROP_ADD_ARRAY, values, NULL);
+        rc = await_outcome(lease);
+    }
+    if (values)
+        dict_unref(values);
+    return rc;
 }

@@ -13,4 +13,10 @@ void tier_call_await_reply(struct tier_lease *lease);
 /* An ordinary read or write, through all of the brick's translators. Returns the count. */
 int tier_call_move(struct tier_lease *lease, struct tier_piece piece);
 
+/* Likewise a write, whose bytes are in those buffers. */
+int tier_call_write(struct tier_lease *lease, struct tier_piece piece, struct iobref *buffers);
+
+/* Adds to the count by which AFR knows that the replicas' data may differ. */
+int tier_call_add_to_dirty(struct tier_lease *lease, int32_t change);
+
 #endif

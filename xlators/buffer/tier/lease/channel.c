@@ -15,19 +15,10 @@ static _Atomic unsigned window_count;
 _Static_assert(SW_LEASE_WINDOW_BYTES == SW_HUGE_PAGE_BYTES, "the buffers are one huge page");
 
 static int
-send_reply(struct tier_lease *lease, int result, const void *payload, size_t length)
-{
-    struct sw_lease_reply reply = tier_lease_reply(lease, result);
-
-    return sw_connection_send(&lease->connection,
-                              SW_IPC_MESSAGE(&reply, sizeof(reply), payload, length));
-}
-
-static int
 reply_to_write(struct tier_lease *lease)
 {
     int rc = tier_piece_finish_write(lease);
-    int sent = send_reply(lease, rc, NULL, 0);
+    int sent = tier_lease_send_reply(lease, rc, NULL, 0);
 
     lease->owes_reply = false;
     return rc < 0 ? rc : sent;
@@ -55,8 +46,8 @@ read_piece(struct tier_lease *lease, const struct sw_lease_request *request,
            struct tier_piece piece)
 {
     int count = tier_piece_read(lease, piece);
-    int sent = send_reply(lease, count, piece.bytes,
-                          count > 0 && request->op == SW_LEASE_MOVE ? (size_t)count : 0);
+    int sent = tier_lease_send_reply(lease, count, piece.bytes,
+                                     count > 0 && request->op == SW_LEASE_MOVE ? (size_t)count : 0);
 
     return count < 0 ? count : sent;
 }
@@ -108,7 +99,7 @@ tier_channel_open_window(struct tier_lease *lease, bool any_transport)
     struct sw_rdma_window window;
     int rc = expose_buffers(lease, any_transport, &window);
 
-    return send_reply(lease, rc, &window, rc < 0 ? 0 : sizeof(window));
+    return tier_lease_send_reply(lease, rc, &window, rc < 0 ? 0 : sizeof(window));
 }
 
 void

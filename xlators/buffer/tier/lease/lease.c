@@ -13,16 +13,20 @@ tier_lease_attach(struct tier_lease *lease)
     lease->file->tier->lease_count++;
 }
 
-void
-tier_lease_set_writes(struct tier_lease *lease)
+int
+tier_lease_set_terms(struct tier_lease *lease, bool writes, bool is_replicated)
 {
     struct tier_file *file = lease->file;
 
     SW_LOCK_SCOPE(&file->base.lock);
+    lease->is_replicated = is_replicated;
+    if (!writes)
+        return is_replicated && file->writers > 0 ? -EBUSY : 0;
     lease->writes = true;
     lease->was_shared = false;
     file->writing_leases++;
     __tier_leases_note_observer(file);
+    return 0;
 }
 
 void
@@ -46,8 +50,16 @@ __tier_lease_publish(struct tier_lease *lease)
 
     lease->page->is_shared = is_shared;
     lease->was_shared = lease->was_shared || is_shared;
-    if (lease->writes && !is_shared && !lease->has_ended)
+    if (lease->writes && !lease->is_replicated && !is_shared && !lease->has_ended)
         file->stale_size.client = lease->client;
+}
+
+void
+__tier_lease_end(struct tier_lease *lease)
+{
+    lease->has_ended = true;
+    lease->page->has_ended = true;
+    (void)eventfd_write(lease->wake_fd, 1);
 }
 
 bool
@@ -69,6 +81,26 @@ tier_lease_reply(struct tier_lease *lease, int64_t result)
                                    .observations = lease->page->observations};
     lease->was_shared = false;
     return reply;
+}
+
+int
+tier_lease_send_reply(struct tier_lease *lease, int result, const void *payload, size_t length)
+{
+    struct sw_lease_reply reply = tier_lease_reply(lease, result);
+
+    return sw_connection_send(&lease->connection,
+                              SW_IPC_MESSAGE(&reply, sizeof(reply), payload, length));
+}
+
+int64_t
+tier_lease_plain_size(const struct tier_lease *lease)
+{
+    SW_AUTO_FD fd = tier_file_open(lease->file);
+    struct stat status;
+
+    return fd < 0 || fstat(fd, &status) < 0 || (status.st_mode & (S_ISUID | S_ISGID | S_ISVTX))
+               ? -EBUSY
+               : status.st_size;
 }
 
 bool
@@ -183,9 +215,7 @@ tier_leases_end(struct tier_file *file, call_stub_t *stub)
         if (stub->fop == GF_FOP_FLUSH ? lease->fd != stub->args.fd
                                       : lease->secret_offset != (uint64_t)stub->args.offset)
             continue;
-        lease->has_ended = true;
-        lease->page->has_ended = true;
-        (void)eventfd_write(lease->wake_fd, 1);
+        __tier_lease_end(lease);
         writing = lease->is_writing ? lease : writing;
         count++;
     }

@@ -10,6 +10,9 @@
  *   channel.c     the bytes of a holder that cannot, by its socket or by RDMA
  *   gather.c      small writes, in shared memory
  *   piece.c       the brick's own reads and writes for those two
+ *   append.c      writes with O_APPEND
+ *   location.c    lets a holder read a stub's bytes on the PFS
+ *   replica.c     keeps a replicated file's copies equal
  *   lease.c       tells holders what others do with the file
  *   stale_size.c  makes a holder's kernel ask for the size before it opens the file again
  */
@@ -17,6 +20,7 @@
 #define SW_XLATORS_BUFFER_TIER_LEASE_LEASE_H
 
 #include "lib/buffer/lease/connection.h"
+#include "lib/buffer/pfs/copy.h"
 #include "xlators/buffer/tier/file.h"
 #include "xlators/buffer/tier/lease/ring.h"
 
@@ -24,6 +28,14 @@ struct tier_piece {
     char *bytes;
     uint64_t offset;
     uint64_t length;
+};
+
+/* Only the lease's thread changes it. */
+struct tier_replica {
+    bool is_marked;
+    uint64_t offset; /* of the transaction */
+    uint64_t length;
+    uint64_t active_ns; /* when that began; 0 once the replicas agree */
 };
 
 struct tier_lease {
@@ -52,12 +64,22 @@ struct tier_lease {
     int piece_error;
     uint64_t no_grant_until_ns;
 
+    /* Belongs to location.c. */
+    struct {
+        bool is_open;
+        struct sw_copy copy;
+        uint64_t copy_id;
+        uint64_t generation;
+    } location;
+
     /* Belongs to gather.c, and is guarded by the file's gather_lock. */
     struct tier_piece gathering;
 
     /* The rest is guarded by the file's mutex. */
     struct list_head link; /* in the file's leases, or until the proof in the server's list */
     bool writes;
+    bool is_replicated;
+    struct tier_replica replica;
     bool has_ended;
     bool was_shared;
     bool is_writing;         /* a piece is on its way, and cannot be called back */
@@ -78,18 +100,41 @@ struct tier_lease {
     uint64_t next_bytes; /* what the last grant's speed suggests for the next one */
 };
 
+/* Such a holder has no ring, which could outlive the brick and write after self-heal. */
+static inline bool
+tier_lease_writes_replica(const struct tier_lease *lease)
+{
+    return lease->is_replicated && lease->writes;
+}
+
+static inline bool
+tier_lease_appends(const struct tier_lease *lease)
+{
+    return lease->writes && (lease->fd->flags & O_APPEND);
+}
+
 void tier_lease_attach(struct tier_lease *lease);
-void tier_lease_set_writes(struct tier_lease *lease);
+
+/* Fails for a reader of a replicated file that is open for writing. */
+int tier_lease_set_terms(struct tier_lease *lease, bool writes, bool is_replicated);
 void tier_lease_detach(struct tier_lease *lease);
 
 /* Brings is_shared up to date. Needs the file's mutex, as do all that begin with two underscores.
  */
 void __tier_lease_publish(struct tier_lease *lease);
 
+void __tier_lease_end(struct tier_lease *lease);
 bool tier_lease_has_ended(struct tier_lease *lease);
 
-/* Adds what the page says. */
+/* Both add what the page says. */
 struct sw_lease_reply tier_lease_reply(struct tier_lease *lease, int64_t result);
+int tier_lease_send_reply(struct tier_lease *lease, int result, const void *payload, size_t length);
+
+/*
+ * The file's size, or -EBUSY if the brick must not write it for the holder. Only the holder's
+ * kernel would clear the set-ID bits, and only its client reach a second brick during a rebalance.
+ */
+int64_t tier_lease_plain_size(const struct tier_lease *lease);
 
 /* Bracket a write by the brick itself. The first fails if the lease has ended. */
 bool tier_lease_begin_write(struct tier_lease *lease);

@@ -69,10 +69,9 @@ tier_listener_open(struct tier_listener *listener, xlator_t *this)
 
 /* The client is named as ADDRESS:PORT. Connecting a datagram socket only looks up the route. */
 static int
-find_route(const call_frame_t *frame, union sw_lease_address *own)
+find_route(const call_frame_t *frame, union sw_lease_address *own, union sw_lease_address *peer)
 {
     char host[sizeof(frame->root->identifier) + 1] = "";
-    union sw_lease_address peer = {0};
 
     memcpy(host, frame->root->identifier, sizeof(frame->root->identifier));
     char *port = strrchr(host, ':');
@@ -80,10 +79,10 @@ find_route(const call_frame_t *frame, union sw_lease_address *own)
         return -EADDRNOTAVAIL;
     *port++ = '\0';
 
-    int rc = resolve(host, port, (struct addrinfo){AI_NUMERICHOST | AI_NUMERICSERV}, &peer);
+    int rc = resolve(host, port, (struct addrinfo){AI_NUMERICHOST | AI_NUMERICSERV}, peer);
     SW_AUTO_FD fd =
-        rc < 0 ? rc : sw_check(socket(peer.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-    rc = fd < 0 ? fd : sw_check(connect(fd, &peer.any, sizeof(peer)));
+        rc < 0 ? rc : sw_check(socket(peer->any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    rc = fd < 0 ? fd : sw_check(connect(fd, &peer->any, sizeof(*peer)));
     return rc < 0 ? rc : sw_check(getsockname(fd, &own->any, &(socklen_t){sizeof(*own)}));
 }
 
@@ -94,7 +93,21 @@ tier_listener_address_for(const struct tier_listener *listener, const call_frame
 
     if (!listener->is_wildcard || listener->address.any.sa_family == AF_UNSPEC)
         return listener->address;
-    if (find_route(frame, &own) == 0)
+    if (find_route(frame, &own, &(union sw_lease_address){0}) == 0)
         own.v4.sin_port = listener->address.v4.sin_port;
     return own;
+}
+
+/* The route to one of this host's own addresses starts at that address. */
+bool
+tier_listener_is_from_elsewhere(const call_frame_t *frame)
+{
+    union sw_lease_address own = {0};
+    union sw_lease_address peer = {0};
+
+    if (find_route(frame, &own, &peer) < 0)
+        return false;
+    return own.any.sa_family == AF_INET
+               ? own.v4.sin_addr.s_addr != peer.v4.sin_addr.s_addr
+               : !IN6_ARE_ADDR_EQUAL(&own.v6.sin6_addr, &peer.v6.sin6_addr);
 }

@@ -18,4 +18,7 @@ int tier_listener_open(struct tier_listener *listener, xlator_t *this);
 union sw_lease_address tier_listener_address_for(const struct tier_listener *listener,
                                                  const call_frame_t *frame);
 
+/* Whether that client is on another host. */
+bool tier_listener_is_from_elsewhere(const call_frame_t *frame);
+
 #endif

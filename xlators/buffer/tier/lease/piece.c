@@ -94,18 +94,11 @@ tier_piece_write_granted(struct tier_lease *lease, struct tier_piece piece)
     return write_granted(lease, piece, false);
 }
 
-/* Only the holder's kernel would clear the set-ID bits, and only its client reach a second brick.
- */
 static int
 write_by_fop(struct tier_lease *lease, struct tier_piece piece)
 {
-    SW_AUTO_FD fd = tier_file_open(lease->file);
-    struct stat status;
+    int count = tier_lease_plain_size(lease) < 0 ? -EBUSY : tier_call_move(lease, piece);
 
-    if (fd < 0 || fstat(fd, &status) < 0 || (status.st_mode & (S_ISUID | S_ISGID | S_ISVTX)))
-        return -EBUSY;
-
-    int count = tier_call_move(lease, piece);
     return count < 0 ? count : (uint64_t)count < piece.length ? -ENOSPC : 0;
 }
 

@@ -4,6 +4,7 @@
 #include "lib/recovery/protocol.h"
 #include "xlators/buffer/tier/lease/lease.h"
 #include "xlators/buffer/tier/lease/listener.h"
+#include "xlators/buffer/tier/lease/replica.h"
 #include "xlators/buffer/tier/lease/session.h"
 #include "xlators/offload/held_call.h"
 
@@ -31,20 +32,6 @@ struct tier_lease_server {
     int launcher;
 };
 
-/* A lease would change one replica alone. glusterd's store is current even after an add-brick. */
-static bool
-is_unreplicated(const struct tier *tier)
-{
-    char path[PATH_MAX];
-    char settings[512] = "";
-    int rc =
-        sw_format(path, sizeof(path), SW_GLUSTERD_DIRECTORY "/vols/%s/info", tier->self.volume);
-    SW_AUTO_FD fd = rc < 0 ? rc : open(path, O_RDONLY | O_CLOEXEC);
-
-    return fd >= 0 && read(fd, settings, sizeof(settings) - 1) > 0 &&
-           strstr(settings, "\nreplica_count=1\n");
-}
-
 static int
 derive_secrets(const struct tier_lease_server *server, uint64_t id,
                struct sw_lease_secrets *secrets)
@@ -58,22 +45,25 @@ derive_secrets(const struct tier_lease_server *server, uint64_t id,
 }
 
 void
-tier_lease_server_give_ticket(call_frame_t *frame)
+tier_lease_server_give_ticket(call_frame_t *frame, const inode_t *inode, const char *name)
 {
     const struct tier *tier = frame->this->private;
     const struct tier_lease_server *server = tier->lease_server;
+    int replicas = tier_replica_count(tier, inode);
     struct sw_lease_ticket ticket = {SW_LEASE_PROTOCOL_VERSION, sw_random_id(),
                                      .address = tier_listener_address_for(&server->listener, frame),
-                                     .needs_tls = server->listener.needs_tls};
-    int rc = server->connections >= MAX_LEASES ? -EBUSY
-             : !is_unreplicated(tier)          ? -EOPNOTSUPP
-                                               : derive_secrets(server, ticket.id, &ticket.secrets);
+                                     .needs_tls = server->listener.needs_tls,
+                                     .replica_count = (uint16_t)replicas};
+    int rc = strstr(name, server->socket_name)   ? -ESTALE /* which Gluster does not log */
+             : server->connections >= MAX_LEASES ? -EBUSY
+             : replicas < 0                      ? replicas
+                            : derive_secrets(server, ticket.id, &ticket.secrets);
 
     memcpy(ticket.socket_name, server->socket_name, sizeof(ticket.socket_name));
     if (rc < 0)
         default_getxattr_failure_cbk(frame, -rc);
     else
-        sw_reply_with_bytes(frame, SW_LEASE_XATTR, &ticket, sizeof(ticket));
+        sw_reply_with_bytes(frame, name, &ticket, sizeof(ticket));
 }
 
 static bool
@@ -178,7 +168,7 @@ needs_recovery(struct tier_file *file, bool writes)
 }
 
 static int
-check_terms(const struct tier_lease *lease, const struct sw_lease_terms *terms)
+accept_terms(struct tier_lease *lease, const struct sw_lease_terms *terms)
 {
     if (!lease->fd)
         return -EACCES;
@@ -186,11 +176,15 @@ check_terms(const struct tier_lease *lease, const struct sw_lease_terms *terms)
     int access = lease->fd->flags & O_ACCMODE;
     if (access != O_RDWR && access != (terms->writes ? O_WRONLY : O_RDONLY))
         return -EBADF;
-    if (terms->writes && (lease->fd->flags & (O_APPEND | O_DSYNC)))
+    if (terms->writes && (lease->fd->flags & O_DSYNC))
         return -EOPNOTSUPP;
     if (needs_recovery(lease->file, terms->writes))
         return -EBUSY;
-    return is_unreplicated(lease->file->tier) ? 0 : -EOPNOTSUPP;
+
+    int replicas = tier_replica_count(lease->file->tier, lease->fd->inode);
+    if (replicas > 1 && terms->writes && (lease->fd->flags & O_APPEND))
+        return -EOPNOTSUPP;
+    return replicas < 0 ? replicas : tier_lease_set_terms(lease, terms->writes, replicas > 1);
 }
 
 static int
@@ -204,12 +198,11 @@ accept_holder(struct tier *tier, struct tier_lease *lease, int memory_fd)
     if (rc < 0)
         return rc;
 
-    struct sw_lease_acceptance acceptance = {check_terms(lease, &terms)};
+    struct sw_lease_acceptance acceptance = {accept_terms(lease, &terms)};
     struct sw_ipc_message message = SW_IPC_BYTES(&acceptance, sizeof(acceptance));
-    if (acceptance.error == 0 && terms.writes)
-        tier_lease_set_writes(lease);
     if (acceptance.error == 0 && lease->is_local) {
         acceptance.has_ring =
+            !tier_lease_writes_replica(lease) && !tier_lease_appends(lease) &&
             tier_ring_take(&lease->ring, lease->connection.socket, &terms, tier->session) == 0;
         message.passed_fd = &memory_fd;
         return sw_ipc_send(lease->connection.socket, message, lease->handshake_deadline_ns);

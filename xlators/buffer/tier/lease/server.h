@@ -9,7 +9,7 @@ int tier_lease_server_start(struct tier *tier);
 void tier_lease_server_stop(struct tier *tier);
 
 /* Answers a getxattr of SW_LEASE_XATTR. */
-void tier_lease_server_give_ticket(call_frame_t *frame);
+void tier_lease_server_give_ticket(call_frame_t *frame, const inode_t *inode, const char *name);
 
 /* Takes the stub, and returns true, if the seek's offset is a ticket's. */
 bool tier_lease_server_take_seek(struct tier *tier, call_stub_t *seek);

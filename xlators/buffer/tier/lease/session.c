@@ -1,14 +1,17 @@
 #include "xlators/buffer/tier/lease/session.h"
 
+#include "xlators/buffer/tier/lease/append.h"
 #include "xlators/buffer/tier/lease/channel.h"
 #include "xlators/buffer/tier/lease/gather.h"
 #include "xlators/buffer/tier/lease/grant.h"
+#include "xlators/buffer/tier/lease/location.h"
 #include "xlators/buffer/tier/lease/piece.h"
+#include "xlators/buffer/tier/lease/replica.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#define SHRINK_AFTER_MS 1000
+#define IDLE_MS 1000
 
 static void
 end_grant(struct tier_lease *lease)
@@ -34,17 +37,20 @@ await_holder(struct sw_connection *connection, short events)
 
     for (;;) {
         struct pollfd awaited[] = {{connection->socket, events}, {lease->wake_fd, POLLIN}};
-        int timeout_ms = lease->request ? left_of_grant_ms(lease) : SHRINK_AFTER_MS;
+        int timeout_ms = lease->request ? left_of_grant_ms(lease) : IDLE_MS;
         eventfd_t wakes;
 
-        if (tier_lease_has_ended(lease))
+        if (tier_lease_has_ended(lease) || tier_replica_is_abandoned(lease))
             return -ECANCELED;
         if (timeout_ms == 0) {
             end_grant(lease);
             continue;
         }
-        if (poll(awaited, SW_COUNT(awaited), timeout_ms) == 0 && !lease->request && lease->is_idle)
+        if (poll(awaited, SW_COUNT(awaited), timeout_ms) == 0 && !lease->request &&
+            lease->is_idle) {
             tier_channel_shrink(lease);
+            tier_replica_unmark(lease);
+        }
         if (awaited[1].revents)
             (void)eventfd_read(lease->wake_fd, &wakes);
         else if (awaited[0].revents)
@@ -72,6 +78,7 @@ close_lease(struct tier_lease *lease)
     struct tier_file *file = lease->file;
 
     end_grant(lease);
+    tier_replica_unmark(lease);
     SW_LOCK_SCOPE(&file->base.lock);
     lease->has_ended = true;
     if (lease->writes && file->writing_leases == 1 && file->stale_size.client == lease->client)
@@ -82,9 +89,20 @@ static bool
 is_valid(const struct tier_lease *lease, const struct sw_lease_request *request)
 {
     bool moves = request->op == SW_LEASE_MOVE || request->op == SW_LEASE_MOVE_IN_WINDOW;
+    bool is_in_transaction = lease->replica.active_ns != 0;
 
-    return (moves || !lease->owes_reply) && request->offset <= SW_MAX_FILE_BYTES &&
-           request->bytes <= SW_LEASE_MAX_NEED_BYTES &&
+    if (request->offset > SW_MAX_FILE_BYTES || (lease->owes_reply && !moves))
+        return false;
+    if (request->op == SW_LEASE_BEGIN)
+        return tier_lease_writes_replica(lease) && !is_in_transaction;
+    if (request->op == SW_LEASE_APPEND)
+        return request->bytes > 0 && request->bytes <= SW_LEASE_MAX_APPEND_BYTES;
+    if (tier_lease_appends(lease) && request->op != SW_LEASE_CLOSE)
+        return false;
+    if (tier_lease_writes_replica(lease) &&
+        (request->op == SW_LEASE_GATHER || (moves && !is_in_transaction)))
+        return false;
+    return request->bytes <= SW_LEASE_MAX_NEED_BYTES &&
            (request->bytes > 0 || !(moves || request->op == SW_LEASE_GRANT));
 }
 
@@ -103,6 +121,13 @@ serve_request(struct tier_lease *lease, const struct sw_lease_request *request)
     case SW_LEASE_OPEN_WINDOW:
         end_grant(lease);
         return tier_channel_open_window(lease, request->any_transport);
+    case SW_LEASE_APPEND:
+        return tier_append(lease, request->bytes);
+    case SW_LEASE_LOCATE:
+        end_grant(lease);
+        return tier_location_send(lease);
+    case SW_LEASE_CHECK:
+        return tier_location_check(lease, request->offset, request->bytes);
     case SW_LEASE_GRANT:
         reply = grant_to_ring(lease, request);
         break;
@@ -116,6 +141,15 @@ serve_request(struct tier_lease *lease, const struct sw_lease_request *request)
         close_lease(lease);
         reply = tier_lease_reply(lease, 0);
         break;
+    case SW_LEASE_BEGIN:
+        reply = tier_lease_reply(lease, tier_replica_begin(lease, request->offset, request->bytes));
+        break;
+    case SW_LEASE_VERIFY:
+        reply = tier_lease_reply(lease, 0);
+        break;
+    case SW_LEASE_AGREE:
+        tier_replica_agree(lease);
+        return 0;
     default:
         return -EPROTO;
     }
@@ -137,6 +171,8 @@ tier_session_run(struct tier_lease *lease)
         rc = rc < 0 ? rc : serve_request(lease, &request);
     }
     end_grant(lease);
+    tier_replica_unmark(lease);
     tier_channel_release(lease);
     tier_piece_release(lease);
+    tier_location_release(lease);
 }
