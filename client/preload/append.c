@@ -46,8 +46,8 @@ append_transfer(struct lease *lease, const struct transfer *transfer, ssize_t *r
     if (sw_now_ns() < lease->no_grant_until_ns ||
         (!transfer->parts && !transfer_fault_in(transfer)))
         return false;
-    if (!send_barrier(transfer->fd) || !lease_check(lease) ||
-        !lease_ask(lease, request, &reply) || reply.error < 0) {
+    if (!send_barrier(transfer->fd) || !lease_check(lease) || !lease_ask(lease, request, &reply) ||
+        reply.error < 0) {
         lease->no_grant_until_ns = sw_now_ns() + REFUSAL_NS;
         return false;
     }

@@ -43,6 +43,24 @@ create_entry(const struct place *place, const char *name, struct sw_gfid gfid,
     return rc < 0 ? rc : true;
 }
 
+/*
+ * A brick takes away a removed file's name first, and then the links and the fingerprint that show
+ * whose it is. So it can seem foreign only to someone who opened it before the name went.
+ */
+static int
+is_still_foreign(const struct place *place, const char *name, const struct stat *judged)
+{
+    struct stat now;
+    int rc = sw_pfs_stat(place->pfs_fd, name, &now);
+
+    if (rc < 0)
+        return rc == -ENOENT ? false : rc;
+    return now.st_ino == judged->st_ino && now.st_nlink == judged->st_nlink &&
+                   (now.st_nlink == 1 || sw_copy_stamp(&now) == sw_copy_stamp(judged))
+               ? true
+               : -EAGAIN;
+}
+
 int
 import_file(const struct place *place, const struct sw_dentry *dentry, int fd)
 {
@@ -57,6 +75,7 @@ import_file(const struct place *place, const struct sw_dentry *dentry, int fd)
     if (rc == 0 && S_ISLNK(status->st_mode))
         rc = sw_read_link(fd, "", target, sizeof(target));
     rc = rc < 0 ? rc : sw_foreign_file_is(session->pfs, session->hidden_fd, dentry, status);
+    rc = rc <= 0 ? rc : is_still_foreign(place, dentry->name, status);
     if (rc <= 0)
         return rc;
 

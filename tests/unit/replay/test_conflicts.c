@@ -95,6 +95,19 @@ the_conflict_name_of_the_longest_name_fits(void **state)
     assert_true(g_str_has_suffix(dentry.name, "x" CONFLICT "-8"));
 }
 
+static void
+a_name_that_goes_while_attributes_are_copied_does_not_turn_foreign(void **state)
+{
+    volume_write("old", 0, SMALL, "1");
+    volume_drain();
+    volume_set_attributes("old");
+    volume.has_pass_before_entry = true;
+    volume_rename("old", "new");
+    volume_remove("new");
+    volume_replay();
+    assert_replayed();
+}
+
 int
 main(void)
 {
@@ -105,6 +118,7 @@ main(void)
         VOLUME_TEST(a_conflict_name_that_is_taken_too_is_skipped),
         VOLUME_TEST(foreign_files_outlast_their_directory),
         VOLUME_TEST(the_conflict_name_of_the_longest_name_fits),
+        VOLUME_TEST(a_name_that_goes_while_attributes_are_copied_does_not_turn_foreign),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -174,6 +174,10 @@ journal(unsigned brick, struct sw_journal_entry entry)
 {
     struct test_brick *on = &volume.bricks[brick];
 
+    if (volume.has_pass_before_entry) {
+        volume.has_pass_before_entry = false;
+        volume_run_pass(brick);
+    }
     entry.job = JOB;
     g_assert_cmpint(sw_journal_put(on->journal_fd, on->journal_end++, &entry), ==, 0);
 }
@@ -427,6 +431,14 @@ volume_remove(const char *path)
         }
     }
     remove_object(object, ++clock_ns, false);
+}
+
+void
+volume_set_attributes(const char *path)
+{
+    const struct object *file = volume_find(path);
+
+    journal(file->brick, (struct sw_journal_entry){SW_JOURNAL_ATTRIBUTES, .gfid = file->gfid});
 }
 
 void

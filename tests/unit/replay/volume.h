@@ -53,6 +53,7 @@ extern struct volume {
     bool lacks_exchange; /* the PFS has no RENAME_EXCHANGE, like Lustre and NFS */
     GString *pfs_states; /* each listing that the PFS has had, joined by " -> " */
     void (*on_pfs_change)(const char *listing); /* called between a replayer's system calls */
+    bool has_pass_before_entry; /* once: a pass sees a change, and not yet its journal entry */
 } volume;
 
 int volume_set_up(void **state);
@@ -62,6 +63,7 @@ int volume_tear_down(void **state);
 /* What a job does. Writing creates the file on that brick, or overwrites it where it is. */
 struct object *volume_write(const char *path, unsigned brick, enum size size, const char *text);
 struct object *volume_mkdir(const char *path);
+void volume_set_attributes(const char *path); /* of a file, to what they are */
 void volume_rename(const char *from, const char *to);
 void volume_remove(const char *path); /* with all that is below it */
 

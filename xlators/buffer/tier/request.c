@@ -450,7 +450,8 @@ tier_request_submit(inode_t *inode, call_stub_t *stub)
 {
     struct tier *tier = stub->frame->this->private;
 
-    if (stub->fop == GF_FOP_SEEK ? tier_lease_server_take_seek(tier, stub) : tier_append_take_barrier(stub))
+    if (stub->fop == GF_FOP_SEEK ? tier_lease_server_take_seek(tier, stub)
+                                 : tier_append_take_barrier(stub))
         return 0;
 
     struct tier_request *request = sw_allocate(tier->xlator, sw_mt_call, sizeof(*request));

@@ -35,6 +35,7 @@ struct refresh {
     bool is_for_names; /* so its attributes stay, in case others have changed them on the PFS */
     struct stat status;
     struct sw_fingerprint fingerprint;
+    unsigned name_count; /* that have been found on the PFS */
 };
 
 static bool
@@ -54,9 +55,37 @@ add_name(const struct sw_dentry *dentry, void *context)
     uint64_t bits = sw_fingerprint_name(dentry);
 
     if ((bits & ~refresh->fingerprint.names) && refresh->status.st_nlink > 1 &&
-        has_pfs_name(refresh, dentry))
+        has_pfs_name(refresh, dentry)) {
         refresh->fingerprint.names |= bits;
+        refresh->name_count++;
+    }
     return 0;
+}
+
+/*
+ * The brick may have just lost a name whose journal entry has not been read yet. So while the copy
+ * has a link that was not found, it keeps its earlier names, or that one would turn foreign.
+ */
+static int
+find_names(struct refresh *refresh)
+{
+    const struct tree *tree = refresh->tree;
+    struct sw_fingerprint earlier;
+
+    refresh->fingerprint.names = 0;
+    if (refresh->shown)
+        add_name(refresh->shown, refresh);
+    int rc = copy_each_dentry(tree, refresh->gfid, add_name, refresh);
+    if (refresh->shown)
+        refresh->fingerprint.names |= sw_fingerprint_name(refresh->shown);
+    if (rc < 0 || refresh->name_count + 1 >= refresh->status.st_nlink)
+        return rc;
+
+    rc = sw_fingerprint_get(tree->hidden_fd, refresh->status.st_ino, &earlier);
+    if (rc == 0 && earlier.names != SW_ANY_NAME &&
+        sw_fingerprint_is_of(&earlier, tree->pfs, refresh->gfid, refresh->copy_id))
+        refresh->fingerprint.names |= earlier.names;
+    return rc == -ENOENT ? 0 : rc;
 }
 
 static int
@@ -111,8 +140,7 @@ update_fingerprint(struct refresh *refresh, const struct sw_fingerprint *known,
                    : copy_each_dentry(tree, refresh->gfid, put_named_if_shown, refresh);
     }
 
-    fingerprint->names = refresh->shown ? sw_fingerprint_name(refresh->shown) : 0;
-    int rc = copy_each_dentry(tree, refresh->gfid, add_name, refresh);
+    int rc = find_names(refresh);
     if (rc < 0 || (known && keeps_time && known->size == fingerprint->size &&
                    known->names == fingerprint->names))
         return rc;

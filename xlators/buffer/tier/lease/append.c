@@ -82,7 +82,8 @@ tier_append(struct tier_lease *lease, uint64_t length)
 bool
 tier_append_take_barrier(call_stub_t *stub)
 {
-    if (stub->fop != GF_FOP_FALLOCATE || stub->args.offset != SW_LEASE_BARRIER_OFFSET || !stub->args.flags)
+    if (stub->fop != GF_FOP_FALLOCATE || stub->args.offset != SW_LEASE_BARRIER_OFFSET ||
+        !stub->args.flags)
         return false;
     call_unwind_error(stub, 0, 0);
     return true;
