@@ -72,9 +72,13 @@ def ranks(rounds: int) -> Iterator[Figure]:
 
 
 def launch(preload: bool, *command: str | Path) -> str:
-    output = run("mpiexec.mpich", "-n", str(WRITERS), *preloading(preload), *command)
+    """What the program logs is shown only if it fails."""
+    line = ("mpiexec.mpich", "-n", str(WRITERS), *preloading(preload), *command)
+    result = subprocess.run(line, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(result.stderr)
     run("spillway", "drain")
-    return output
+    return result.stdout
 
 
 def run_ior(root: Path, *options: str, preload: bool = False) -> float:
@@ -133,8 +137,8 @@ def run_dlio(root: Path, preload: bool = False) -> float:
             "dataset": f"{{data_folder:{scratch}/data,num_files_train:16}}",
             "reader": "{read_threads:0}",
             "train": "{epochs:2,computation_time:0}",
-            "checkpoint": f"{{checkpoint_folder:{root}/dlio,type:all_ranks,"
-            f"model_size:{DLIO_BYTES},epochs_between_checkpoints:1}}",
+            "checkpoint": f"{{checkpoint_folder:{root}/dlio,type:all_ranks,num_layers:0,"
+            f"model_size:{DLIO_BYTES},optimization_groups:[],epochs_between_checkpoints:1}}",
         }
         overrides = [f"++workload.{key}={value}" for key, value in settings.items()]
         launch(preload, "dlio_benchmark", f"hydra.run.dir={scratch}", *overrides)

@@ -131,9 +131,13 @@ def append(root: Path, preload: bool = False) -> float:
     paths = [root / f"appended.{number}" for number in range(WRITERS)]
     options = ("if=/dev/zero", "bs=1M", f"count={WRITER_BYTES // MIB}", "status=none")
     command = (*preloading(preload), "dd", *options, "oflag=append", "conv=notrunc,fsync")
-    for _ in range(2):
+
+    def write_all() -> None:
         with ThreadPoolExecutor(WRITERS) as pool:
-            seconds = timed(lambda: list(pool.map(lambda path: run(*command, f"of={path}"), paths)))
+            list(pool.map(lambda path: run(*command, f"of={path}"), paths))
+
+    for _ in range(2):
+        seconds = timed(write_all)
         for path in paths:
             path.unlink()
         run("spillway", "drain")
@@ -203,7 +207,7 @@ def stubs(rounds: int) -> Iterator[Figure]:
         rounds,
         {
             "preload": partial(restart_from_stubs, preload=True),
-            "mount": restart_from_stubs,
+            "mount": partial(restart_from_stubs, preload=False),
             "PFS": partial(restart, place("PFS").with_name("pfs-device")),
         },
     )

@@ -6,7 +6,7 @@
 #define MIN_OFFSET SW_MIB
 
 /* By inode number. A file that collides with another is only slower. */
-static _Atomic bool mapped[16384];
+static _Atomic bool mapped[1 << 18];
 static _Atomic bool mapped_devices[256]; /* likewise, by minor number */
 
 void

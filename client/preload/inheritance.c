@@ -18,10 +18,10 @@ static void
 share_rights(struct msghdr message)
 {
     for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
-        size_t room =
-            message.msg_controllen - (size_t)((char *)part - (char *)message.msg_control);
+        size_t room = message.msg_controllen - (size_t)((char *)part - (char *)message.msg_control);
 
-        if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS || part->cmsg_len > room)
+        if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS ||
+            part->cmsg_len > room)
             continue;
         for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= part->cmsg_len; at += sizeof(int)) {
             int fd;

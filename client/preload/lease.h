@@ -59,7 +59,7 @@ struct lease {
 };
 
 #define FOR_EACH_REPLICA(replica, first)                                                           \
-    for (struct lease *replica = (first); (replica) <= (first) + (first)->other_replicas;          \
+    for (struct lease * (replica) = (first); (replica) <= (first) + (first)->other_replicas;       \
          (replica)++)
 
 static inline bool

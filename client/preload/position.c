@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Both are indexed by inode number. A file that collides with another is only slower. */
-static _Atomic bool inherited[16384];
+static _Atomic bool inherited[1 << 18];
 static pthread_mutex_t locks[64] = {PTHREAD_MUTEX_INITIALIZER};
 
 static _Atomic bool all_inherited; /* the descriptors could not be listed */

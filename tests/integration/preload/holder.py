@@ -51,7 +51,9 @@ def refusal_of(kind, flags, **options):
 class Ticket:
     def __init__(self, fd):
         value = os.getxattr(fd, "glusterfs.spillway.lease")
-        _, self.id, self.offset, self.answer, self.key, name, address = struct.unpack_from("QQQ24s32s40s28s", value)
+        _, self.id, self.offset, self.answer, self.key, name, address = struct.unpack_from(
+            "QQQ24s32s40s28s", value
+        )
         self.name = (b"\0" + name[1:]).ljust(108, b"\0")
         self.address = socket.inet_ntoa(address[4:8]), int.from_bytes(address[2:4], "big")
 

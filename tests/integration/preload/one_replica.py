@@ -1,4 +1,4 @@
-"""Usage: one_replica.py DIRECTORY. Checks a holder's rules, writes to one replica alone, and dies."""
+"""Usage: one_replica.py DIRECTORY. Checks the rules, writes to one replica alone, and dies."""
 
 import errno
 import os

@@ -95,6 +95,7 @@ for record in (b"head", b"a" * 5000001, b"middle", b"b" * 5000001):
         bypasses_mount dd if="$REF/part" of="$M/a" bs=3000K oflag=append conv=notrunc status=none
         cat "$REF/part" >>"$REF/a"
         $step
+        lab remount # a brick counts a descriptor for a moment after it has been closed
     done
     head -c 100M /dev/urandom >"$REF/part"
     bypasses_mount dd if="$REF/part" of="$M/a" bs=25M oflag=append conv=notrunc status=none

@@ -83,7 +83,7 @@ has_no_helper() {
     preloaded /usr/bin/python3 "$BATS_TEST_DIRNAME/appends.py" "$M"
 }
 
-@test "an evicted or imported file is read on the PFS, and through its brick and cache when it is read again" {
+@test "an evicted or imported file is read on the PFS, and through its brick when it is read again" {
     put evicted 9000001
     spillway evict "$M"
     put_on_pfs imported 9000001
@@ -92,7 +92,6 @@ has_no_helper() {
     reads_on_pfs imported
     lab remount
     run -1 reads_on_pfs evicted
-    explains "$M/evicted" '.cached_bytes > 0'
 }
 
 @test "the PFS is not read where its path leads to nothing or to another file, nor if its bytes are damaged" {

@@ -8,7 +8,18 @@ import random
 import sys
 from pathlib import Path
 
-from holder import APPEND, BEGIN, CHECK, GATHER, GRANT, MOVE, MOVE_IN_WINDOW, Lease, Ticket, refusal_of
+from holder import (
+    APPEND,
+    BEGIN,
+    CHECK,
+    GATHER,
+    GRANT,
+    MOVE,
+    MOVE_IN_WINDOW,
+    Lease,
+    Ticket,
+    refusal_of,
+)
 
 MIB = 1 << 20
 

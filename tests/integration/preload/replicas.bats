@@ -22,7 +22,7 @@ replicas_are_equal() {
     for replica in $(on_brick "$M/a"); do
         eventually is_unmarked "$replica"
     done
-    [[ $(on_brick "$M/a" | xargs getfattr --absolute-names -e hex -n trusted.glusterfs.mdata | grep = | uniq | wc -l) == 1 ]]
+    [[ $(on_brick "$M/a" | xargs getfattr --absolute-names -e hex -n trusted.glusterfs.mdata | grep '=' | uniq | wc -l) == 1 ]]
     volume_set cluster.self-heal-daemon on
 
     lab remount

@@ -64,7 +64,7 @@ int
 tier_append(struct tier_lease *lease, uint64_t length)
 {
     __auto_type usual_wait = lease->connection.wait;
-    bool has_room = (held_bytes += length) <= MAX_HELD_BYTES;
+    bool has_room = atomic_fetch_add(&held_bytes, length) + length <= MAX_HELD_BYTES;
     struct iobref *buffers =
         has_room && tier_lease_appends(lease) && is_alone(lease) ? iobref_new() : NULL;
 

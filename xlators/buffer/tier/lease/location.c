@@ -34,6 +34,16 @@ is_still_valid(struct tier_lease *lease)
            file->record.copy_id == lease->location.copy_id;
 }
 
+/* The holder is told the file's path, and may have no right to know of another. */
+static bool
+has_one_name(struct tier_file *file)
+{
+    SW_AUTO_FD fd = tier_file_open(file);
+    struct stat status;
+
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_nlink == 2; /* with Gluster's handle */
+}
+
 static int
 open_copy(struct tier_lease *lease)
 {
@@ -43,7 +53,7 @@ open_copy(struct tier_lease *lease)
     struct sw_record record;
 
     tier_location_release(lease);
-    if (!begin(lease, &record))
+    if (!begin(lease, &record) || !has_one_name(lease->file))
         return -EBUSY;
     int rc = sw_is_imported(&record)
                  ? sw_foreign_file_open(&tier->pfs, tier->self.brick, gfid, copy)
