@@ -52,7 +52,7 @@ replicas_are_equal() {
 }
 
 @test "self-heal leaves a file that is being written alone, and a stopped or killed writer does no harm" {
-    mkdir /run/healer
+    mkdir -p /run/healer
     glusterfs --volfile-server "$HOSTNAME" --volfile-id "$SPILLWAY_VOLUME" --client-pid=-6 /run/healer 3>&-
     start_writer
     is_refused() { head -c 0 "/run/healer/${M##*/}/a" 2>&1 | grep -q 'Stale file handle'; }
