@@ -67,11 +67,19 @@ def drains_all() -> bool:
     return open_files == 0
 
 
+def has_nothing_to_heal() -> bool:
+    command = ("gluster", "volume", "heal", os.environ["SPILLWAY_VOLUME"])
+    subprocess.run(command, capture_output=True, check=False)
+    return run(*command, "info").count("entries: 0\n") == len(bricks())
+
+
 def check_after_crash(fixture: Fixture) -> None:
     for brick in bricks():
         (brick.parent / "ballast").unlink(missing_ok=True)
     if "resilience" in FEATURES:
         wait_until(is_healed)
+    elif int(os.environ["LAB_REPLICAS"]) > 1:
+        wait_until(has_nothing_to_heal)
     names = check_promises(fixture, place("MOUNT2") / fixture.name)
     if "burst" in FEATURES:
         wait_until(drains_all)

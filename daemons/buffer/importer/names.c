@@ -2,6 +2,7 @@
 #include "daemons/buffer/importer/importer.h"
 #include "lib/buffer/pfs/directory_map.h"
 #include "lib/buffer/pfs/foreign_file.h"
+#include "lib/common/hash.h"
 
 #define MAX_ROUNDS 6 /* a name that changes under that many is left for the next request */
 
@@ -13,8 +14,8 @@ open_name(const struct place *place, const char *name)
                : sw_check(openat(place->pfs_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
 }
 
-int
-import_name(const struct place *place, const char *name)
+static int
+import_absent_name(const struct place *place, const char *name)
 {
     struct sw_dentry dentry;
     struct stat status;
@@ -36,6 +37,31 @@ import_name(const struct place *place, const char *name)
         return import_directory(place, &dentry, fd);
     return S_ISREG(status.st_mode) || S_ISLNK(status.st_mode) ? import_file(place, &dentry, fd)
                                                               : -EOPNOTSUPP;
+}
+
+/*
+ * Each replica's importer is asked for the name. Gluster's locks do not order those while one has
+ * yet to reach a restarted brick, and each would then blame the other's replica. So they take
+ * turns.
+ */
+int
+import_name(const struct place *place, const char *name)
+{
+    const struct session *session = place->session;
+    struct sw_gfid key = place->directory->object.gfid;
+    uint32_t hash = (uint32_t)sw_hash(sw_gfid_hash(key), name, strlen(name));
+    AUTO_ENTRY entry = {0};
+
+    if (!volume_is_replicated(session->volume))
+        return import_absent_name(place, name);
+    memcpy(key.bytes + sizeof(key) - sizeof(hash), &hash, sizeof(hash));
+    SW_AUTO_FD lock_fd = sw_import_lock(session->hidden_fd, key);
+    int rc =
+        lock_fd < 0 ? lock_fd : volume_look_up(session->volume, place->directory, name, &entry);
+
+    if (rc == -ENOENT && lock_fd >= 0)
+        return import_absent_name(place, name);
+    return rc < 0 ? rc : -EEXIST;
 }
 
 static int

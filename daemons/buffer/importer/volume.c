@@ -200,3 +200,9 @@ volume_list(const struct volume *volume, struct entry *directory, volume_visitor
         fd_unref(fd);
     return rc;
 }
+
+bool
+volume_is_replicated(const struct volume *volume)
+{
+    return strcmp(FIRST_CHILD(volume->dht)->type, "cluster/replicate") == 0;
+}

@@ -27,6 +27,7 @@ struct entry {
 
 /* Holds the client's current graph. */
 int volume_open(struct glfs *client, const char *name, struct volume *volume);
+bool volume_is_replicated(const struct volume *volume);
 void volume_close(struct volume *volume);
 
 /* Lets another thread make calls too. */

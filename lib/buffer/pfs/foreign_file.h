@@ -27,7 +27,8 @@ struct sw_gfid sw_foreign_file_gfid(const struct sw_pfs *pfs, const struct sw_de
                                     const struct stat *status);
 struct sw_gfid sw_foreign_directory_gfid(void);
 
-/* Held while a hard link is imported, or a directory is listed, forgotten or brought back. */
+/* Held while a hard link or a replicated name is imported, or a directory is listed, forgotten or
+ * brought back. */
 static inline int
 sw_import_lock(int hidden_fd, struct sw_gfid gfid)
 {

@@ -57,6 +57,22 @@ load ../helpers
     done
 }
 
+@test "two importers agree while one of them has yet to reach a restarted replica" {
+    local i
+    put_on_pfs d0/f 1K
+    cmp "$REF/d0/f" "$M/d0/f"
+    lab kill brick 0
+    lab unmount
+    lab restart
+    spillway drain
+    for i in {1..10}; do
+        put_on_pfs "d$i/f" 1K
+        cmp "$REF/d$i/f" "$M/d$i/f"
+    done
+    eventually healed
+    assert_mirrored
+}
+
 @test "jobs, pins and retention hold on every replica" {
     local step
     job run --nodes 8 --keep 1 --pattern 'step{version}'
