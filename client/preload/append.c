@@ -1,5 +1,7 @@
 #include "client/preload/append.h"
 
+#include "client/preload/vector.h"
+
 #define REFUSAL_NS (100 * SW_MILLISECOND_NS)
 #define PATIENCE_NS (1800 * SW_SECOND_NS) /* as long as Gluster waits for a write's reply */
 
@@ -44,7 +46,7 @@ append_transfer(struct lease *lease, const struct transfer *transfer, ssize_t *r
     struct sw_lease_reply reply;
 
     if (sw_now_ns() < lease->no_grant_until_ns ||
-        (!transfer->parts && !transfer_fault_in(transfer)))
+        !(transfer->parts ? vector_fault_in : transfer_fault_in)(transfer))
         return false;
     if (!send_barrier(transfer->fd) || !lease_check(lease) || !lease_ask(lease, request, &reply) ||
         reply.error < 0) {

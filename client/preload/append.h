@@ -4,7 +4,7 @@
 
 #include "client/preload/lease.h"
 
-/* As bypass. The transfer's memory must have been faulted in, if it is a vector. */
+/* As bypass. */
 bool append_transfer(struct lease *lease, const struct transfer *transfer, ssize_t *result);
 
 #endif

@@ -148,7 +148,7 @@ make_call(const struct route *route, struct transfer *transfer, ssize_t *result)
     bool at_position = transfer->offset == AT_POSITION;
 
     if (route->appends)
-        return is_safe_to_use(route, transfer) && append_transfer(route->lease, transfer, result);
+        return append_transfer(route->lease, transfer, result);
     if ((!transfer->writes && !trim_read(transfer)) || !is_safe_to_use(route, transfer) ||
         (at_position && !position_claim(transfer)))
         return false;

@@ -111,8 +111,10 @@ lease_table_acquire(const struct transfer *transfer, const struct statx *status,
     if (!entry)
         return NULL;
 
-    FOR_EACH_REPLICA (replica, entry->lease)
-        replica->fd = is_new ? replica->fd : transfer->fd;
+    if (!is_new) {
+        FOR_EACH_REPLICA (replica, entry->lease)
+            replica->fd = transfer->fd;
+    }
     if (is_new ||
         (entry->is_open && (is_small ? entry->lease->page->has_ended : !lease_check(entry->lease))))
         close_entry(entry);

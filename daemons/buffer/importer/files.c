@@ -82,7 +82,7 @@ import_file(const struct place *place, const struct sw_dentry *dentry, int fd)
     /* The lock keeps two names of one file from being imported to two bricks. */
     struct sw_gfid gfid = sw_foreign_file_gfid(session->pfs, dentry, status);
     bool has_links = status->st_nlink > 1;
-    SW_AUTO_FD lock_fd = has_links ? sw_import_lock(session->hidden_fd, gfid) : -1;
+    SW_AUTO_FD lock_fd = has_links ? sw_import_lock(session->hidden_fd, sw_gfid_hash(gfid)) : -1;
     AUTO_ENTRY file = {0};
 
     rc = has_links ? volume_find(session->volume, gfid, &file) : -ENOENT;

@@ -58,7 +58,7 @@ forget_object(const struct session *session, struct sw_gfid gfid, enum sw_drop_r
     int rc = kind < 0 ? kind : 0;
 
     if (kind == SW_KIND_DIRECTORY && !sw_gfid_equal(gfid, sw_root_gfid)) {
-        SW_AUTO_FD lock_fd = sw_import_lock(session->hidden_fd, gfid);
+        SW_AUTO_FD lock_fd = sw_import_lock(session->hidden_fd, sw_gfid_hash(gfid));
         rc = sw_brick_directory_dentry(session->brick, gfid, &dentry);
         rc = rc < 0 ? rc : forget_name(&dentry, &forgetting);
     } else if (kind == SW_KIND_FILE || kind == SW_KIND_SYMLINK) {

@@ -48,14 +48,13 @@ int
 import_name(const struct place *place, const char *name)
 {
     const struct session *session = place->session;
-    struct sw_gfid key = place->directory->object.gfid;
-    uint32_t hash = (uint32_t)sw_hash(sw_gfid_hash(key), name, strlen(name));
     AUTO_ENTRY entry = {0};
 
     if (!volume_is_replicated(session->volume))
         return import_absent_name(place, name);
-    memcpy(key.bytes + sizeof(key) - sizeof(hash), &hash, sizeof(hash));
-    SW_AUTO_FD lock_fd = sw_import_lock(session->hidden_fd, key);
+
+    uint64_t hash = sw_hash(sw_gfid_hash(place->directory->object.gfid), name, strlen(name));
+    SW_AUTO_FD lock_fd = sw_import_lock(session->hidden_fd, (uint32_t)hash);
     int rc =
         lock_fd < 0 ? lock_fd : volume_look_up(session->volume, place->directory, name, &entry);
 

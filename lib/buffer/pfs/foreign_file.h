@@ -30,9 +30,9 @@ struct sw_gfid sw_foreign_directory_gfid(void);
 /* Held while a hard link or a replicated name is imported, or a directory is listed, forgotten or
  * brought back. */
 static inline int
-sw_import_lock(int hidden_fd, struct sw_gfid gfid)
+sw_import_lock(int hidden_fd, uint32_t hash)
 {
-    return sw_pfs_lock(hidden_fd, F_WRLCK, SW_PFS_IMPORT_LOCKS_START + (off_t)sw_gfid_hash(gfid));
+    return sw_pfs_lock(hidden_fd, F_WRLCK, SW_PFS_IMPORT_LOCKS_START + (off_t)hash);
 }
 
 /* Whether a name must stay out of the volume, because Gluster or Spillway needs it. */

@@ -1,8 +1,6 @@
 /* Opening and closing files. The fops on their bytes become requests; see request.h. */
 #include "xlators/buffer/tier/fops.h"
-#include "xlators/buffer/tier/lease/append.h"
 #include "xlators/buffer/tier/lease/gather.h"
-#include "xlators/buffer/tier/lease/replica.h"
 
 /* An open under way. It can be on the stack: storage/posix answers on the calling thread. */
 struct opening {
@@ -22,17 +20,6 @@ on_open(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
     return default_open_cbk(frame, cookie, this, result, error, fd, xdata);
 }
 
-/* Rebalance counts EAGAIN as a failure, and would take ESTALE for a file that has been removed. */
-static int
-refusal_by_leases(struct tier_file *file, const call_frame_t *frame)
-{
-    if (tier_append_refuses_open(file, frame))
-        return EAGAIN;
-    return tier_stale_size_refuses_open(file, frame) || tier_replica_refuses_open(file, frame)
-               ? ESTALE
-               : 0;
-}
-
 int
 tier_open(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, fd_t *fd, dict_t *xdata)
 {
@@ -44,10 +31,9 @@ tier_open(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, fd_t *fd, 
     int rc = opening.file ? tier_file_begin_open(opening.file, flags) : -ENOMEM;
     if (rc < 0)
         return default_open_failure_cbk(frame, -rc);
-    int refusal = flags & O_TRUNC ? 0 : refusal_by_leases(opening.file, frame);
-    if (refusal) {
+    if (!(flags & O_TRUNC) && (rc = tier_leases_check_open(opening.file, frame)) < 0) {
         tier_file_end_open(opening.file);
-        return default_open_failure_cbk(frame, refusal);
+        return default_open_failure_cbk(frame, -rc);
     }
     if (!(flags & O_TRUNC)) {
         SW_WIND(open, on_open, &opening, loc, flags, fd, xdata);

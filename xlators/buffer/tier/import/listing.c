@@ -68,7 +68,7 @@ check_listing(struct tier_check *check)
         return -EINPROGRESS;
     }
 
-    SW_AUTO_FD lock_fd = sw_import_lock(hidden_fd, check->gfid);
+    SW_AUTO_FD lock_fd = sw_import_lock(hidden_fd, sw_gfid_hash(check->gfid));
     int rc = is_current(check, fd) ? 0 : tier_check_ask(check, request);
     if (rc >= 0)
         return 0;

@@ -62,7 +62,8 @@ check_missing_directory(struct tier_check *check)
 {
     SW_AUTO_FD hidden_fd = sw_pfs_open(&check->tier->pfs);
     SW_AUTO_FD fd = hidden_fd < 0 ? hidden_fd : sw_directory_map_find(hidden_fd, check->gfid, NULL);
-    SW_AUTO_FD lock_fd = fd >= 0 && check->may_ask ? sw_import_lock(hidden_fd, check->gfid) : -1;
+    SW_AUTO_FD lock_fd =
+        fd >= 0 && check->may_ask ? sw_import_lock(hidden_fd, sw_gfid_hash(check->gfid)) : -1;
     int rc = fd < 0 ? fd
                     : tier_check_ask(check, (struct sw_import_request){.op = SW_IMPORT_DIRECTORY,
                                                                        .gfid = check->gfid});

@@ -88,18 +88,3 @@ tier_append_take_barrier(call_stub_t *stub)
     call_unwind_error(stub, 0, 0);
     return true;
 }
-
-bool
-tier_append_refuses_open(struct tier_file *file, const call_frame_t *frame)
-{
-    const struct tier_lease *lease;
-
-    if (frame->root->pid != GF_CLIENT_PID_DEFRAG)
-        return false;
-    SW_LOCK_SCOPE(&file->base.lock);
-    list_for_each_entry (lease, &file->leases, link) {
-        if (lease->is_writing && tier_lease_appends(lease))
-            return true;
-    }
-    return false;
-}

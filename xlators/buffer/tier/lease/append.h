@@ -13,7 +13,4 @@ int tier_append(struct tier_lease *lease, uint64_t length);
 /* Answers the fop if it is a holder's barrier: see SW_LEASE_BARRIER_OFFSET. */
 bool tier_append_take_barrier(call_stub_t *stub);
 
-/* Rebalance could copy the file without an append that is under way. */
-bool tier_append_refuses_open(struct tier_file *file, const call_frame_t *frame);
-
 #endif

@@ -224,6 +224,29 @@ tier_leases_end(struct tier_file *file, call_stub_t *stub)
     return writing ? -EINPROGRESS : count;
 }
 
+/*
+ * Rebalance could copy the file without an append that is under way. It counts EAGAIN as a failure,
+ * and would take ESTALE for a removal. Self-heal would take a holder's mark for a crash's, and
+ * clear it while the holder goes on.
+ */
+int
+tier_leases_check_open(struct tier_file *file, const call_frame_t *frame)
+{
+    pid_t pid = frame->root->pid;
+    const struct tier_lease *lease;
+
+    if (pid >= 0)
+        return tier_stale_size_refuses_open(file, frame) ? -ESTALE : 0;
+    SW_LOCK_SCOPE(&file->base.lock);
+    list_for_each_entry (lease, &file->leases, link) {
+        if (pid == GF_CLIENT_PID_DEFRAG && lease->is_writing && tier_lease_appends(lease))
+            return -EAGAIN;
+        if (pid == GF_CLIENT_PID_SELF_HEALD && lease->replica.is_marked)
+            return -ESTALE;
+    }
+    return 0;
+}
+
 bool
 tier_leases_has_orphan(struct tier_file *file)
 {

@@ -157,6 +157,9 @@ void tier_leases_note_status(struct tier *tier, struct iatt *status);
  */
 int tier_leases_end(struct tier_file *file, call_stub_t *stub);
 
+/* For an open that tier_file_begin_open has counted. Returns the error that refuses it, or 0. */
+int tier_leases_check_open(struct tier_file *file, const call_frame_t *frame);
+
 /* Whether a holder that outlived an earlier run of the brick can still write to the file. */
 bool tier_leases_has_orphan(struct tier_file *file);
 

@@ -125,18 +125,3 @@ tier_replica_note_change(const struct tier_request *request)
             lease->was_shared = true;
     }
 }
-
-bool
-tier_replica_refuses_open(struct tier_file *file, const call_frame_t *frame)
-{
-    const struct tier_lease *lease;
-
-    if (frame->root->pid != GF_CLIENT_PID_SELF_HEALD)
-        return false;
-    SW_LOCK_SCOPE(&file->base.lock);
-    list_for_each_entry (lease, &file->leases, link) {
-        if (lease->replica.is_marked)
-            return true;
-    }
-    return false;
-}

@@ -29,7 +29,4 @@ bool tier_replica_is_abandoned(const struct tier_lease *lease);
 /* For a change that is not a grant, before its reply. */
 void tier_replica_note_change(const struct tier_request *request);
 
-/* Self-heal would take the mark for a crash's, and clear it while the holder goes on. */
-bool tier_replica_refuses_open(struct tier_file *file, const call_frame_t *frame);
-
 #endif

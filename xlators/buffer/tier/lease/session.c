@@ -58,7 +58,7 @@ await_holder(struct sw_connection *connection, short events)
     }
 }
 
-static struct sw_lease_reply
+static int
 grant_to_ring(struct tier_lease *lease, const struct sw_lease_request *request)
 {
     int slots = lease->ring.fd < 0 ? -EOPNOTSUPP
@@ -69,7 +69,7 @@ grant_to_ring(struct tier_lease *lease, const struct sw_lease_request *request)
         reply.has_direct = slots == SW_LEASE_SLOTS;
         reply.bytes = lease->writes ? lease->request->length : UINT64_MAX;
     }
-    return reply;
+    return sw_connection_send(&lease->connection, SW_IPC_BYTES(&reply, sizeof(reply)));
 }
 
 static void
@@ -109,7 +109,7 @@ is_valid(const struct tier_lease *lease, const struct sw_lease_request *request)
 static int
 serve_request(struct tier_lease *lease, const struct sw_lease_request *request)
 {
-    struct sw_lease_reply reply;
+    int rc = 0;
 
     if (!is_valid(lease, request))
         return -EPROTO;
@@ -129,23 +129,19 @@ serve_request(struct tier_lease *lease, const struct sw_lease_request *request)
     case SW_LEASE_CHECK:
         return tier_location_check(lease, request->offset, request->bytes);
     case SW_LEASE_GRANT:
-        reply = grant_to_ring(lease, request);
-        break;
+        return grant_to_ring(lease, request);
     case SW_LEASE_GATHER:
-        reply = tier_lease_reply(lease, !lease->is_local || !lease->writes ? -EOPNOTSUPP
-                                        : request->bytes == 0
-                                            ? 0
-                                            : tier_gather_open(lease, request->offset));
+        rc = !lease->is_local || !lease->writes ? -EOPNOTSUPP
+             : request->bytes == 0              ? 0
+                                                : tier_gather_open(lease, request->offset);
         break;
     case SW_LEASE_CLOSE:
         close_lease(lease);
-        reply = tier_lease_reply(lease, 0);
         break;
     case SW_LEASE_BEGIN:
-        reply = tier_lease_reply(lease, tier_replica_begin(lease, request->offset, request->bytes));
+        rc = tier_replica_begin(lease, request->offset, request->bytes);
         break;
     case SW_LEASE_VERIFY:
-        reply = tier_lease_reply(lease, 0);
         break;
     case SW_LEASE_AGREE:
         tier_replica_agree(lease);
@@ -153,7 +149,7 @@ serve_request(struct tier_lease *lease, const struct sw_lease_request *request)
     default:
         return -EPROTO;
     }
-    return sw_connection_send(&lease->connection, SW_IPC_BYTES(&reply, sizeof(reply)));
+    return tier_lease_send_reply(lease, rc, NULL, 0);
 }
 
 void
