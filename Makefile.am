@@ -38,6 +38,7 @@ include lib/program/Makefile.am
 include xlators/common/Makefile.am
 include xlators/offload/Makefile.am
 include xlators/buffer/scheduler/Makefile.am
+include xlators/buffer/stripe/Makefile.am
 include xlators/buffer/tier/Makefile.am
 include xlators/layout/Makefile.am
 include xlators/recovery/Makefile.am

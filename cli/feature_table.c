@@ -5,8 +5,9 @@ extern const struct feature_ops buffer_feature_ops, resilience_feature_ops, layo
 
 #define OPTIONS(...) ((const struct gluster_option[]){__VA_ARGS__, {NULL}})
 
+/* The burst buffer allows the first. */
 static const struct gluster_option unsafe_on_bricks[] = {
-    {"features.shard", "off", "off", "Spillway would see shards, not files"},
+    {"features.shard", "off", "off", "it would see shards, not files"},
     {"features.bitrot", "off", "off", "it has not been made safe with stubs"},
     {"features.quota", "off", "off", "it would miscount evicted files"},
     {"features.trash", "off", "off", "it has not been made safe with stubs"},
@@ -36,7 +37,7 @@ const struct feature features[] = {
              "a file could be opened without a look at the PFS"},
             {"performance.cache-invalidation", "on", "false",
              "clients would go on using what has changed on the PFS"}),
-        .excludes = unsafe_on_bricks,
+        .excludes = unsafe_on_bricks + 1,
         .ops = &buffer_feature_ops,
     },
     {

@@ -2,6 +2,7 @@
 
 #include "lib/common/io.h"
 #include "lib/common/units.h"
+#include "lib/program/foreach.h"
 
 #include <unistd.h>
 
@@ -114,8 +115,25 @@ run_while_space_is_freed(const struct invocation *call, const struct volume *vol
     }
 }
 
+/* Only the bricks of the base files know which files under the paths are striped. */
+static bool
+run_on_stripes(const struct invocation *call, const struct volume *volume, const char *goal,
+               json_t *bricks, GError **error)
+{
+    g_autoptr(json_t) files = json_array();
+
+    SW_FOREACH_JSON (brick, bricks)
+        json_array_extend(files, json_object_get(brick, "striped"));
+    if (json_array_size(files) == 0 || strcmp(goal, "release") == 0)
+        return true;
+
+    g_autoptr(json_t) request = json_pack("{ss sO}", "goal", goal, "stripes_of", files);
+    g_autoptr(json_t) reports = run_while_space_is_freed(call, volume, request, error);
+    return reports;
+}
+
 /*
- * The PFS tree is updated in a second round, so that no brick shows a file there before the other
+ * The PFS tree is updated in a last round, so that no brick shows a file there before the other
  * bricks have demoted the files that it may refer to.
  */
 json_t *
@@ -124,7 +142,7 @@ task_run(const struct invocation *call, const struct volume *volume, json_t *tak
     g_autoptr(json_t) request = taken;
     g_autoptr(json_t) bricks = run_while_space_is_freed(call, volume, request, error);
     g_autoptr(json_t) shown =
-        bricks
+        bricks && run_on_stripes(call, volume, sw_json_text(request, "goal"), bricks, error)
             ? unless_failed(publish(call, volume, json_object_get(request, "paths"), error), error)
             : NULL;
 

@@ -230,6 +230,23 @@ volume_is_buffer(const struct volume *volume)
 }
 
 bool
+volume_is_sharded(const struct volume *volume)
+{
+    return !volume_option_holds(volume, &(struct gluster_option){"features.shard", "off", "off"});
+}
+
+bool
+volume_clients_load(const struct volume *volume, const char *translator)
+{
+    g_autofree char *path = g_strdup_printf(SW_GLUSTERD_DIRECTORY "/vols/%s/%s.tcp-fuse.vol",
+                                            volume->name, volume->name);
+    g_autofree char *type = g_strconcat("type user/", translator, NULL);
+    g_autofree char *text = NULL;
+
+    return g_file_get_contents(path, &text, NULL, NULL) && strstr(text, type);
+}
+
+bool
 volume_is_resilient(const struct volume *volume)
 {
     return volume_option(volume, RESILIENCE_OPTION) != NULL;

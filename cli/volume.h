@@ -77,6 +77,11 @@ bool volume_set_planned(const struct volume *volume, GError **error);
 
 bool volume_is_buffer(const struct volume *volume);
 bool volume_is_resilient(const struct volume *volume);
+bool volume_is_sharded(const struct volume *volume);
+
+/* Whether the volfile that this host's glusterd gives to clients has that one of Spillway's
+ * translators. */
+bool volume_clients_load(const struct volume *volume, const char *translator);
 
 /* Whether this host's glusterd has it. From elsewhere a volume can be read, but not changed. */
 bool volume_is_served_here(const struct volume *volume, GError **error);

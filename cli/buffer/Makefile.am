@@ -11,5 +11,6 @@ libcli_la_SOURCES += \
 	%D%/refresh.c \
 	%D%/restore.c \
 	%D%/status.c %D%/status.h \
+	%D%/stripes.c %D%/stripes.h \
 	%D%/tiering.c \
 	%D%/where.c

@@ -4,6 +4,7 @@
 #include "cli/buffer/pfs.h"
 #include "cli/buffer/plan.h"
 #include "cli/buffer/status.h"
+#include "cli/buffer/stripes.h"
 #include "cli/task.h"
 #include "lib/common/io.h"
 #include "lib/program/mount_table.h"
@@ -121,6 +122,7 @@ check(const struct invocation *call, const struct volume *volume, bool enabling,
     if (g_strcmp0(volume_option(volume, TIER_OPTION ".bricks"), count) != 0)
         problems_add(problems,
                      "the number of bricks has changed, so df is wrong: run `spillway enable`");
+    stripes_check_volume(volume, enabling, problems);
     pfs_check(call, volume, has_marker, problems);
 }
 
@@ -172,7 +174,8 @@ is_all_on_ssd(const struct invocation *call, const struct volume *volume, GError
 
     g_autoptr(json_t) status = buffer_status(call, volume);
     g_autofree char *listed = problems_format(json_object_get(status, "problems"));
-    uint64_t on_pfs = sw_json_count(status, "stub_files") + sw_json_count(status, "direct_files");
+    uint64_t on_pfs = sw_json_count(status, "stub_files") + sw_json_count(status, "direct_files") +
+                      sw_json_count(status, "offloaded_stripes");
 
     if (on_pfs > 0)
         return sw_fail(error,

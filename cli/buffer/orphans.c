@@ -3,7 +3,9 @@
 #include "cli/buffer/pfs.h"
 #include "cli/buffer/status.h"
 #include "cli/problems.h"
+#include "lib/buffer/pfs/assembly.h"
 #include "lib/buffer/pfs/copy.h"
+#include "lib/buffer/pfs/shared_copy.h"
 #include "lib/common/hex.h"
 #include "lib/common/io.h"
 #include "lib/program/redis.h"
@@ -66,11 +68,17 @@ remove_copy(struct sw_gfid gfid, uint64_t copy_id, void *context)
     g_autofree char *kept = g_strconcat(SW_PFS_LOST, strrchr(path.text, '/'), NULL);
     int rc = 0;
 
-    if (copy_id != SW_SYMLINK_COPY_ID && !g_hash_table_contains(sweep->saved, &gfid)) {
+    struct sw_window window;
+
+    if (copy_id != SW_SYMLINK_COPY_ID &&
+        sw_window_read(&sweep->pfs, sweep->hidden_fd, gfid, copy_id, &window) < 0 &&
+        !g_hash_table_contains(sweep->saved, &gfid)) {
         rc = sw_ensure_directory(sweep->hidden_fd, SW_PFS_LOST, S_IRWXU);
         rc = rc < 0 ? rc : sw_check(renameat(sweep->hidden_fd, path.text, sweep->hidden_fd, kept));
         sweep->kept_files += rc == 0;
     }
+    SW_AUTO_FD lock_fd = sw_shared_copy_lock(sweep->hidden_fd, gfid);
+    (void)sw_shared_copy_leave(&sweep->pfs, sweep->hidden_fd, gfid, copy_id);
     return rc < 0 && rc != -ENOENT ? rc
                                    : sw_copy_remove(&sweep->pfs, sweep->hidden_fd, gfid, copy_id);
 }

@@ -1,10 +1,12 @@
 /* spillway where. The state comes from the brick, through the mount; the reason from its daemon. */
+#include "cli/buffer/stripes.h"
 #include "cli/cli.h"
 #include "cli/mount.h"
 #include "cli/query.h"
 #include "lib/buffer/pfs/hidden_directory.h"
 #include "lib/buffer/record.h"
 #include "lib/common/io.h"
+#include "lib/program/foreach.h"
 
 static const char *
 explain(const char *state)
@@ -21,6 +23,80 @@ explain(const char *state)
             return meanings[i];
     }
     return "a state of a newer Spillway";
+}
+
+static bool
+is_state(const struct file_state *state, enum sw_state which)
+{
+    return strcmp(state->name, sw_state_name(which)) == 0;
+}
+
+/* The base file tells whether the PFS has the whole file, and the stripes whether the SSDs do. */
+static void
+combine_states(GArray *stripes, struct file_state *state)
+{
+    bool is_drained = is_state(state, SW_CLEAN) || is_state(state, SW_STUB);
+
+    SW_FOREACH_ELEMENT (const struct stripe, stripe, stripes) {
+        if (is_drained && !is_state(&stripe->state, SW_CLEAN) &&
+            !is_state(&stripe->state, SW_DIRTY))
+            g_strlcpy(state->name, sw_state_name(SW_STUB), sizeof(state->name));
+    }
+}
+
+static void
+add_stripes(json_t *result, GArray *stripes, uint64_t stripe_bytes)
+{
+    json_t *listed = json_array();
+
+    SW_FOREACH_ELEMENT (const struct stripe, stripe, stripes)
+        json_array_append_new(
+            listed,
+            json_pack("{sI sI ss so?}", "offset", (json_int_t)(stripe->number * stripe_bytes),
+                      "bytes", (json_int_t)stripe->bytes, "state", stripe->state.name, "brick",
+                      stripe->brick ? sw_json_printable(stripe->brick) : NULL));
+    sw_json_set_count(result, "stripe_bytes", stripe_bytes);
+    json_object_set_new(result, "stripes", listed);
+}
+
+static int
+by_name(gconstpointer a, gconstpointer b, gpointer unused)
+{
+    return strcmp(a, b);
+}
+
+/* A line for each brick, with the number of stripes in each state. */
+static char *
+summarize_stripes(GArray *stripes, uint64_t stripe_bytes)
+{
+    g_autoptr(GTree) bricks = g_tree_new_full(by_name, NULL, NULL, (GDestroyNotify)json_delete);
+    GString *text = g_string_new(NULL);
+
+    SW_FOREACH_ELEMENT (const struct stripe, stripe, stripes) {
+        const char *brick = stripe->brick ?: "no brick";
+        json_t *counts = g_tree_lookup(bricks, brick);
+
+        if (!counts)
+            g_tree_insert(bricks, (char *)brick, counts = json_object());
+        sw_json_set_count(counts, stripe->state.name,
+                          sw_json_count(counts, stripe->state.name) + 1);
+    }
+    if (stripes->len > 0)
+        g_string_printf(text, "\n  stripes of %s:", sw_size_text(stripe_bytes).text);
+    for (GTreeNode *node = g_tree_node_first(bricks); node; node = g_tree_node_next(node)) {
+        g_autofree char *brick = sw_printable(g_tree_node_key(node));
+        const char *separator = ":";
+        const char *state;
+        json_t *count;
+
+        g_string_append_printf(text, "\n    %s", brick);
+        json_object_foreach ((json_t *)g_tree_node_value(node), state, count) {
+            g_string_append_printf(text, "%s %" JSON_INTEGER_FORMAT " %s", separator,
+                                   json_integer_value(count), state);
+            separator = ",";
+        }
+    }
+    return g_string_free(text, FALSE);
 }
 
 static bool
@@ -41,6 +117,11 @@ show(const struct invocation *call, const char *argument, GError **error)
     if (rc < 0)
         return sw_fail(error, "%s: %s", shown, sw_pfs_strerror(rc));
 
+    uint64_t stripe_bytes;
+    g_autoptr(GArray) stripes = stripes_list(path->absolute, &stripe_bytes);
+    g_autofree char *summary = summarize_stripes(stripes, stripe_bytes);
+    combine_states(stripes, &state);
+
     g_autoptr(GError) cause = NULL;
     g_autoptr(json_t) answer = query_tier(path->absolute, "where", &cause);
     g_autofree char *why = answer ? g_strdup(sw_json_text(answer, "why"))
@@ -55,8 +136,10 @@ show(const struct invocation *call, const char *argument, GError **error)
                                   ? g_strdup("")
                                   : g_strdup_printf(", except %s that is cached",
                                                     member_size_text(answer, "cached_bytes").text);
-    print_result(call, result, "%s: %s (%s%s)\n  why: %s", shown, state.name, explain(state.name),
-                 cached, why);
+    if (stripe_bytes > 0)
+        add_stripes(result, stripes, stripe_bytes);
+    print_result(call, result, "%s: %s (%s%s)\n  why: %s%s", shown, state.name, explain(state.name),
+                 cached, why, summary);
     return true;
 }
 

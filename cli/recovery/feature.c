@@ -7,8 +7,6 @@
 
 #include <sys/statvfs.h>
 
-#define CLIENT_VOLFILE SW_GLUSTERD_DIRECTORY "/vols/%s/%s.tcp-fuse.vol"
-
 /* Left on, a directory would vanish with the data of the brick that its name hashes to. */
 static const struct gluster_option lookup_optimize = {"cluster.lookup-optimize", "off", "on"};
 
@@ -21,17 +19,7 @@ static const struct gluster_option no_aggregation = {"performance.aggregate-size
 static bool
 aggregates_across_stripes(const struct volume *volume)
 {
-    return !volume_option_holds(volume, &(struct gluster_option){"features.shard", "off", "off"}) &&
-           !volume_option_holds(volume, &no_aggregation);
-}
-
-static bool
-clients_load_translator(const struct volume *volume)
-{
-    g_autofree char *path = g_strdup_printf(CLIENT_VOLFILE, volume->name, volume->name);
-    g_autofree char *text = NULL;
-
-    return g_file_get_contents(path, &text, NULL, NULL) && strstr(text, "type user/recovery");
+    return volume_is_sharded(volume) && !volume_option_holds(volume, &no_aggregation);
 }
 
 static bool
@@ -54,8 +42,9 @@ check(const struct invocation *call, const struct volume *volume, bool enabling,
         if (access(files[i], R_OK) < 0)
             problems_add(problems, "%s is missing: install Spillway here", files[i]);
     }
-    if (!enabling && (!volume_option_holds(volume, &lookup_optimize) ||
-                      !clients_load_translator(volume) || aggregates_across_stripes(volume)))
+    if (!enabling &&
+        (!volume_option_holds(volume, &lookup_optimize) ||
+         !volume_clients_load(volume, "recovery") || aggregates_across_stripes(volume)))
         problems_add(problems, "recovery is not fully set up: run `spillway enable --recovery`");
 }
 
@@ -69,7 +58,7 @@ set_switch(const struct volume *volume, bool on, GError **error)
 {
     return volume_run(volume, "set", RECOVERY_OPTION, on ? "on" : "off", error) &&
            volume_run(volume, "set", lookup_optimize.key, on ? "off" : "on", error) &&
-           (clients_load_translator(volume) == on ||
+           (volume_clients_load(volume, "recovery") == on ||
             sw_fail(error,
                     "glusterd did not run " SW_FILTER_DIRECTORY "/spillway-recovery: see its log"));
 }

@@ -8,7 +8,11 @@ spillway_mover_SOURCES = \
 	%D%/main.c \
 	%D%/mover.h \
 	%D%/repair.c \
-	%D%/retention.c
+	%D%/retention.c \
+	%D%/share.c %D%/share.h \
+	%D%/source.c %D%/source.h \
+	%D%/volume.c %D%/volume.h
 
 include %D%/importer/Makefile.am
 include %D%/rdma/Makefile.am
+include %D%/stripe/Makefile.am

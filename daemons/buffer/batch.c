@@ -4,12 +4,16 @@
  */
 #include "daemons/buffer/mover.h"
 
+#include "daemons/buffer/share.h"
+
 #include <fcntl.h>
 #include <glib.h>
 
 struct member {
     struct mover mover;
     int source_fd;
+    int turn_fd; /* on a replicated volume */
+    bool writes; /* it has not got a copy, or an error, from the other replicas */
     struct sw_copy copy;
     int rc;
 };
@@ -18,7 +22,8 @@ static bool
 is_small_and_closed(const struct sw_file_info *file)
 {
     return file->kind == SW_KIND_FILE && file->record.state == SW_DIRTY && !file->has_writers &&
-           file->revision.changing_ns == 0 && file->size <= SW_BATCH_FILE_BYTES;
+           file->revision.changing_ns == 0 && file->size <= SW_BATCH_FILE_BYTES &&
+           !file->is_stripe && !sw_has_stripes(&file->layout);
 }
 
 /* Returns whether the file takes part. */
@@ -41,9 +46,15 @@ join(struct member *member, const struct move_request *request)
 static void
 write_copy(struct mover *mover, struct member *member)
 {
-    member->mover.volume = mover->volume; /* coded chunks need a connection, made on first use */
-    member->rc = mover_write_copy(&member->mover, member->source_fd, &member->copy);
-    mover->volume = member->mover.volume;
+    member->turn_fd = mover->is_replicated ? share_take_turn(&member->mover) : -1;
+    member->rc = !mover->is_replicated ? SHARE_MUST_WRITE
+                 : member->turn_fd < 0 ? member->turn_fd
+                                       : share_existing_copy(&member->mover);
+    if (member->rc == SHARE_MUST_WRITE)
+        member->rc = share_check_replica(&member->mover) ?: SHARE_MUST_WRITE;
+    member->writes = member->rc == SHARE_MUST_WRITE;
+    if (member->writes)
+        member->rc = mover_write_copy(&member->mover, member->source_fd, &member->copy);
     mover->report.demoted_bytes += member->mover.report.demoted_bytes;
 }
 
@@ -52,7 +63,7 @@ sync_copy(gpointer item, gpointer unused)
 {
     struct member *member = item;
 
-    if (member->rc >= 0)
+    if (member->writes && member->rc >= 0)
         member->rc = mover_sync_copy(&member->mover, member->source_fd, &member->copy);
 }
 
@@ -60,11 +71,12 @@ static int
 leave(struct member *member)
 {
     struct mover *mover = &member->mover;
-    int rc = mover_finish_copy(mover, &member->copy, member->rc);
+    int rc = member->writes ? mover_finish_copy(mover, &member->copy, member->rc) : member->rc;
 
     if (rc < 0 && mover_call(mover, (struct sw_request){.op = SW_OP_CHECK}) == -ECANCELED)
         rc = -ECANCELED;
     sw_close(&member->source_fd);
+    sw_close(&member->turn_fd);
     return rc;
 }
 

@@ -1,5 +1,7 @@
 /* Copies one file to the PFS. */
 #include "daemons/buffer/mover.h"
+#include "daemons/buffer/share.h"
+#include "daemons/buffer/stripe/stripes.h"
 #include "lib/buffer/pfs/attributes.h"
 #include "lib/buffer/pfs/fingerprint.h"
 
@@ -23,8 +25,8 @@ on_progress(uint64_t copied_bytes, void *context)
     return step ? mover_progress(transfer->mover, step) : 0;
 }
 
-static int
-import(struct mover *mover, struct sw_copy *copy, int source_fd, uint64_t length)
+int
+mover_import(struct mover *mover, struct sw_copy *copy, int source_fd, uint64_t length)
 {
     struct transfer transfer = {mover, 0};
     int rc = sw_copy_import(copy, source_fd, 0, length, on_progress, &transfer);
@@ -65,6 +67,16 @@ set_attributes(const struct mover *mover, struct sw_copy *copy, int source_fd)
     return sw_check(futimens(copy->data_fd, times));
 }
 
+int
+mover_set_attributes(const struct mover *mover, struct sw_copy *copy)
+{
+    struct stat status;
+    int rc = sw_check(lstat(source_of(mover).path, &status));
+
+    rc = rc < 0 ? rc : sw_check(fchown(copy->data_fd, status.st_uid, status.st_gid));
+    return rc < 0 ? rc : set_attributes(mover, copy, -1);
+}
+
 static int
 fill_new_copy(struct mover *mover, struct sw_copy *copy, int source_fd)
 {
@@ -80,7 +92,7 @@ fill_new_copy(struct mover *mover, struct sw_copy *copy, int source_fd)
 
     /* The owner comes first, so that the owner's quota applies. */
     rc = rc < 0 ? rc : sw_check(fchown(copy->data_fd, status.st_uid, status.st_gid));
-    rc = rc < 0 ? rc : import(mover, copy, source_fd, file->size);
+    rc = rc < 0 ? rc : mover_import(mover, copy, source_fd, file->size);
     rc = rc < 0 ? rc : sw_copy_resize(copy, file->size);
     rc = rc < 0 || mover->is_clone ? rc : mover_copy_coded_chunks(mover, copy, 0);
     return rc < 0 ? rc : set_attributes(mover, copy, source_fd);
@@ -112,9 +124,8 @@ mover_finish_copy(struct mover *mover, struct sw_copy *copy, int rc)
 {
     sw_copy_close(copy);
     if (rc == 0) {
-        rc = mover_call(mover, (struct sw_request){.op = SW_OP_COMMIT,
-                                                   .copy_id = mover->claimed_id,
-                                                   .sum = copy->inline_sum});
+        rc = share_commit(
+            mover, (struct sw_request){.copy_id = mover->claimed_id, .sum = copy->inline_sum});
         /* A commit that reports an error may still have happened, so the copy has to stay. */
         if (rc < 0 && rc != -ECANCELED)
             mover_abandon_copy(mover);
@@ -167,7 +178,7 @@ extend_copy(struct mover *mover, int source_fd)
     struct stat left = {0};
     struct sw_copy copy;
 
-    if (from <= SW_MIB || from > file->size ||
+    if (from <= SW_MIB || from > file->size || file->is_stripe ||
         sw_copy_open(&copy, &mover->pfs, file->gfid, &last, true) < 0)
         return 1;
     if (copy.size != from || sw_copy_verify(&copy, from - 1, from) < 0 ||
@@ -194,16 +205,29 @@ extend_copy(struct mover *mover, int source_fd)
     sw_copy_close(&copy);
     if (rc < 0 || marked < 0)
         return rc < 0 ? rc : marked;
-    return mover_call(mover,
-                      (struct sw_request){.op = SW_OP_COMMIT, .copy_id = file->record.copy_id});
+    return share_commit(mover, (struct sw_request){.copy_id = file->record.copy_id});
 }
 
 static int
 demote_dirty(struct mover *mover, int source_fd)
 {
-    int rc = extend_copy(mover, source_fd);
+    bool shares = mover->is_replicated && !mover->is_clone && !mover->file.is_stripe;
+    int rc = mover->file.is_stripe ? stripes_place(mover)
+             : shares              ? share_existing_copy(mover)
+                                   : SHARE_MUST_WRITE;
 
-    return rc == 1 ? mover_copy_from(mover, source_fd) : rc;
+    if (rc <= 0)
+        return rc;
+
+    bool has_linked = mover->claimed_id == mover->file.record.copy_id;
+    rc = shares ? share_check_replica(mover) : 0;
+    rc = rc < 0 ? rc : extend_copy(mover, source_fd);
+    if (rc != 0 && has_linked)
+        mover_abandon_copy(mover);
+    if (rc != 1)
+        return rc;
+    rc = has_linked ? mover_renew_copy_id(mover) : 0;
+    return rc < 0 ? rc : mover_copy_from(mover, source_fd);
 }
 
 /*
@@ -257,7 +281,7 @@ demote_direct(struct mover *mover, int source_fd)
                                            file->record.unsynced.to};
     rc = copy.size < file->size && file->sums_trusted ? -EBADMSG : 0;
     rc = rc < 0 ? rc : sw_copy_zero(&copy, 0, local_bytes);
-    rc = rc < 0 ? rc : import(mover, &copy, source_fd, sw_min(local_bytes, file->size));
+    rc = rc < 0 ? rc : mover_import(mover, &copy, source_fd, sw_min(local_bytes, file->size));
     if (rc == 0 && copy.unverified.from < copy.unverified.to)
         rc = mover_rehash(mover, &copy, copy.unverified);
     if (rc == 0 && mover->is_clone) {
@@ -277,6 +301,27 @@ mover_open_source(const struct mover *mover)
     return sw_check(open(source_of(mover).path, O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC));
 }
 
+static int
+demote_in_turn(struct mover *mover, int source_fd)
+{
+    const struct sw_file_info *file = &mover->file;
+    bool takes_turns = mover->is_replicated && !file->is_stripe;
+    SW_AUTO_FD turn_fd = takes_turns && !mover->is_clone ? share_take_turn(mover) : -1;
+
+    if (takes_turns && !mover->is_clone && turn_fd < 0)
+        return turn_fd;
+    if (sw_has_stripes(&file->layout))
+        return share_check_replica(mover) ?: stripes_assemble(mover);
+    if (file->record.state != SW_DIRECT)
+        return demote_dirty(mover, source_fd);
+
+    /* Each replica has spilled into a copy of its own. */
+    int rc = turn_fd >= 0 ? share_check_replica(mover) : 0;
+    if (rc == 0 && turn_fd >= 0)
+        share_forget_newest(mover);
+    return rc < 0 ? rc : demote_direct(mover, source_fd);
+}
+
 int
 mover_demote(struct mover *mover)
 {
@@ -287,9 +332,10 @@ mover_demote(struct mover *mover)
     if (rc == 0 && mover->is_clone)
         mover->file.ssd_bytes = (uint64_t)status.st_blocks * 512;
     if (rc == 0)
-        rc = (mover->file.record.state == SW_DIRECT ? demote_direct : demote_dirty)(mover, fd);
+        rc = demote_in_turn(mover, fd);
     /* If the file was written or removed meanwhile, that explains the error. */
-    if (rc < 0 && mover_call(mover, (struct sw_request){.op = SW_OP_CHECK}) == -ECANCELED)
+    if (rc < 0 && rc != -EINPROGRESS &&
+        mover_call(mover, (struct sw_request){.op = SW_OP_CHECK}) == -ECANCELED)
         return -ECANCELED;
     return rc;
 }

@@ -1,7 +1,7 @@
 #include "daemons/buffer/mover.h"
+#include "daemons/buffer/stripe/stripes.h"
 #include "lib/buffer/pfs/inspect.h"
 #include "lib/common/ipc.h"
-#include "lib/program/gluster_client.h"
 #include "lib/program/helper.h"
 
 #include <fcntl.h>
@@ -63,11 +63,14 @@ mover_abandon_copy(const struct mover *mover)
 }
 
 int
-mover_connect(struct mover *mover)
+mover_renew_copy_id(struct mover *mover)
 {
-    if (!mover->volume)
-        mover->volume = sw_gluster_connect(mover->self.volume, false);
-    return mover->volume ? 0 : -ENOTCONN;
+    int rc = mover_call(mover, (struct sw_request){.op = SW_OP_CHECK});
+
+    mover->claimed_id = sw_random_id();
+    return rc < 0 ? rc
+                  : mover_call(mover, (struct sw_request){.op = SW_OP_RESERVE,
+                                                          .copy_id = mover->claimed_id});
 }
 
 static int
@@ -90,6 +93,7 @@ mover_claim(struct mover *mover, const struct move_request *request)
     return claim(mover, (struct sw_request){.op = SW_OP_CLAIM,
                                             .flag = (uint8_t)request->completion,
                                             .may_clone = request->may_clone,
+                                            .may_pause = request->may_pause,
                                             .gfid = request->gfid});
 }
 
@@ -130,6 +134,8 @@ step_on_drained(struct mover *mover, enum goal goal)
 
     if (goal == GOAL_DEMOTE || (goal == GOAL_RECALL && is_clean))
         return FINISHED;
+    if (goal == GOAL_EVICT && sw_has_stripes(&file->layout))
+        (void)stripes_label(mover); /* it may just have lost its pin */
 
     /* Users can change the PFS, so the copy is checked before anything relies on it. */
     int rc = goal == GOAL_FREE && !is_clean
@@ -159,6 +165,24 @@ step_on_drained(struct mover *mover, enum goal goal)
     return finish(rc);
 }
 
+/* A direct stripe first becomes a stub of its own copy. */
+static int
+place_stripe(struct mover *mover)
+{
+    enum sw_state state = mover->file.record.state;
+
+    if (mover->file.wanted_assembly == 0)
+        return FINISHED;
+
+    int rc = sw_is_drained(state) ? MIN(stripes_place(mover), 0) : mover_demote(mover);
+    if (rc == -EINPROGRESS || (rc == 0 && state == SW_DIRECT))
+        return rc;
+    bool has_failed = rc != -ECANCELED && rc != -EBUSY && rc != MOVE_IS_STALE;
+    (void)mover_call(mover,
+                     (struct sw_request){.op = SW_OP_ANSWER_REQUEST, .error = has_failed ? rc : 0});
+    return finish(rc);
+}
+
 /* Takes the claimed file one step towards the goal. Returns FINISHED, 0 for more, or an error. */
 static int
 step(struct mover *mover, const struct move_request *request)
@@ -170,6 +194,12 @@ step(struct mover *mover, const struct move_request *request)
         return FINISHED;
     if (goal == GOAL_REMOVE)
         return finish(mover_remove_version(mover, request));
+    if (goal == GOAL_PLACE)
+        return place_stripe(mover);
+    if (goal == GOAL_LABEL || goal == GOAL_SURVEY)
+        return finish(goal == GOAL_LABEL ? stripes_label(mover) : stripes_check(mover));
+    if (goal == GOAL_REMOVE_ORPHAN)
+        return finish(stripes_remove_orphan(mover));
     if (goal == GOAL_EVICT && file->pinned)
         return -ETXTBSY;
     if (sw_is_drained(file->record.state) && file->mid_write && goal == GOAL_DRAIN)
@@ -211,6 +241,7 @@ work_on_file(struct mover *mover, const struct move_request *request)
     int rc = 0;
 
     mover->keeps_changing = false;
+    mover->is_retry = request->is_retry;
     for (int i = 0; rc == 0 && i < MAX_STEPS; i++) {
         rc = mover_claim(mover, request);
         rc = rc < 0 ? rc : step(mover, request);
@@ -237,6 +268,8 @@ perform(struct mover *mover, const struct move_request *request)
 {
     if (request->goal == GOAL_TRIM)
         return trim(mover, request);
+    if (request->goal == GOAL_REAP)
+        return stripes_remove_all(mover);
     if (request->goal == GOAL_SNAPSHOT) {
         int rc = demote_clone(mover, sw_root_gfid);
         return rc == -ENOENT ? -ECANCELED : rc;
@@ -248,8 +281,8 @@ perform(struct mover *mover, const struct move_request *request)
 static int
 complete(struct mover *mover, const struct move_request *request, int demoted)
 {
-    if (demoted == 0 && request->goal != GOAL_EVICT)
-        return 0;
+    if (demoted == -EINPROGRESS || (demoted == 0 && request->goal != GOAL_EVICT))
+        return demoted;
 
     int rc = demoted == -ECANCELED && request->may_clone ? demote_clone(mover, request->gfid) : 0;
     return rc < 0 && rc != -ENOENT ? rc : perform(mover, request);

@@ -20,6 +20,7 @@ struct mover {
     uint64_t claimed_id;      /* the copy that the claim allows us to create */
     struct sw_striping striping;
     bool is_replicated;
+    bool is_retry;
     struct move_report report;
     uint64_t reported_ns;
     struct glfs *volume; /* set by mover_connect */
@@ -40,6 +41,9 @@ int mover_rehash(struct mover *mover, struct sw_copy *copy, struct sw_span span)
 /* Journals the claim's copy as garbage. The replayer removes it unless it was committed. */
 void mover_abandon_copy(const struct mover *mover);
 
+/* Gives the claim another id for its copy, provided that the file is unchanged. */
+int mover_renew_copy_id(struct mover *mover);
+
 int mover_connect(struct mover *mover);
 
 /* Copies the claimed dirty or direct file, or clone, to the PFS, and commits the copy. */
@@ -47,6 +51,12 @@ int mover_demote(struct mover *mover);
 
 /* Opens the claimed file or clone on the brick. */
 int mover_open_source(const struct mover *mover);
+
+/* Copies the start of the brick's file into a copy, with progress reports. */
+int mover_import(struct mover *mover, struct sw_copy *copy, int source_fd, uint64_t length);
+
+/* Gives a copy the owner and times of the claimed file, which is no clone. */
+int mover_set_attributes(const struct mover *mover, struct sw_copy *copy);
 
 /*
  * The three steps of a demotion into a new copy. The last always follows the first: it commits the

@@ -74,6 +74,9 @@ mover_replace_copy(struct mover *mover)
 {
     struct search search = {mover, .fd = -1, .try = try_file};
     SW_AUTO_FD hidden_fd = search.hidden_fd = sw_pfs_open(&mover->pfs);
+    if (mover->file.is_stripe || sw_has_stripes(&mover->file.layout))
+        return -EBADMSG; /* the visible file is the same assembly */
+
     int rc = hidden_fd < 0
                  ? hidden_fd
                  : sw_brick_each_dentry(mover->self.brick, mover->file.gfid, try_dentry, &search);

@@ -104,9 +104,20 @@ answer_start(const json_t *request, json_t *reply, GError **error)
         g_ptr_array_add(paths, path);
     }
 
+    g_autoptr(GHashTable) stripes_of =
+        json_object_get(request, "stripes_of") ? gfid_set_new() : NULL;
+    SW_FOREACH_JSON (item, json_object_get(request, "stripes_of")) {
+        struct sw_gfid gfid;
+
+        if (!json_is_string(item) || !sw_gfid_parse(json_string_value(item), &gfid))
+            return sw_fail(error, "the request has a malformed gfid");
+        gfid_set_add(stripes_of, gfid);
+    }
+
     g_autoptr(GPtrArray) bricks = bricks_of(request);
     struct task_scope scope = {(enum goal)goal, paths,
-                               json_is_true(json_object_get(request, "deep"))};
+                               json_is_true(json_object_get(request, "deep")),
+                               .stripes_of = stripes_of};
     sw_json_set_count(reply, "task", task_start(bricks, &scope));
     return true;
 }

@@ -12,3 +12,4 @@ libbuffer_la_SOURCES = \
 include %D%/lease/Makefile.am
 include %D%/pfs/Makefile.am
 include %D%/policy/Makefile.am
+include %D%/stripe/Makefile.am

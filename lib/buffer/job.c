@@ -1,5 +1,6 @@
 #include "lib/buffer/job.h"
 
+#include "lib/buffer/stripe/stripe_file.h"
 #include "lib/common/hash.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
@@ -133,8 +134,12 @@ sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_job_
           char path[PATH_MAX])
 {
     struct sw_dentry dentry;
+    struct sw_stripe_label label;
     int rc = sw_brick_first_dentry(brick, file, &dentry);
 
+    if (rc == 0 && sw_is_shard_directory(dentry.parent) &&
+        sw_stripe_file_label(brick, file, &label) == 0)
+        dentry = label.dentry;
     if (rc == 0 && path)
         memcpy(path, dentry.name, sizeof(dentry.name));
     *key = (struct sw_job_key){sw_root_gfid, owner};

@@ -76,7 +76,8 @@ uint64_t sw_job_id(struct sw_job_key key);
 
 /*
  * Finds the job of a file or symbolic link from a brick's handles. `path`, unless NULL, gets its
- * path below the job's directory, without the leading directories that do not fit.
+ * path below the job's directory, without the leading directories that do not fit. A stripe file
+ * has the job and the path of the whole file.
  */
 int sw_job_of(const char *brick, struct sw_gfid file, uint32_t owner, struct sw_job_key *key,
               char path[PATH_MAX]);

@@ -13,9 +13,14 @@ enum goal {
     GOAL_TRIM,     /* discard the free blocks in a range of the brick's file system */
     GOAL_FETCH,    /* make the file resident, for a pin or a prefetch */
     GOAL_REMOVE,   /* delete it from the volume, for retention */
-    GOAL_DRAIN,    /* the rest are what `spillway` asks for. They fail on a file in mid-write */
-    GOAL_EVICT,    /* drain, then free */
-    GOAL_RECALL,   /* drain, then make resident */
+    GOAL_PLACE,    /* copy a stripe into the assembly in which it is wanted */
+    GOAL_LABEL,    /* tell a striped file's stripes of its name, owner and pin */
+    GOAL_REAP,     /* remove the stripes of the brick's removed files */
+    GOAL_SURVEY,   /* for fsck: see whether a stripe is lost, or belongs to no file */
+    GOAL_REMOVE_ORPHAN,
+    GOAL_DRAIN,  /* the rest are what `spillway` asks for. They fail on a file in mid-write */
+    GOAL_EVICT,  /* drain, then free */
+    GOAL_RECALL, /* drain, then make resident */
     GOAL_CALIBRATE,
     GOAL_REPAIR,  /* read its copy, and replace that if it is bad */
     GOAL_CHECK,   /* the rest are never sent to a mover. fsck without repairs */
@@ -40,8 +45,15 @@ struct move_request {
     struct sw_striping striping;
     enum sw_completion completion; /* of a demotion */
     bool may_clone; /* of a demotion: clone the file if it is overwritten meanwhile */
+    bool may_pause; /* likewise: hold the writers of a striped file for a few seconds */
+    bool is_retry;  /* its last attempt ended with -EINPROGRESS */
     bool is_replicated;
 };
+
+/* Errors with a meaning of their own. -EINPROGRESS asks for another attempt in a moment. */
+#define MOVE_IS_STALE (-ENOLINK) /* this replica has missed changes, so another stands for it */
+#define MOVE_STRIPE_IS_LOST (-ENOTRECOVERABLE)
+#define MOVE_IS_ORPHAN (-EIDRM)
 
 struct move_report {
     bool done;              /* false in a report of progress */
@@ -49,6 +61,7 @@ struct move_report {
     uint64_t demoted_bytes; /* each since the last report */
     uint64_t freed_bytes;
     uint64_t trimmed_bytes;
+    uint64_t missing_stripes; /* for which an assembly waits */
 };
 
 #endif

@@ -8,10 +8,11 @@
 
 #include "lib/buffer/policy/revision.h"
 #include "lib/buffer/record.h"
+#include "lib/buffer/stripe/stripe_file.h"
 #include "lib/common/brick.h"
 #include "lib/common/query.h"
 
-#define SW_TIER_PROTOCOL_VERSION 6
+#define SW_TIER_PROTOCOL_VERSION 7
 #define SW_TIER_SOCKET "control"
 #define SW_POLL_FILES 128
 #define SW_POLL_JOBS 32
@@ -20,6 +21,19 @@
 
 /* Virtual, on any mount: reading this and a question gives spillwayd's answer, in JSON. */
 #define SW_ASK_PREFIX "glusterfs.spillway.ask."
+
+/*
+ * Virtual, with a brick's id: any other replica answers with "1 BLAMED IS-CHANGING", from its
+ * sw_brick_heal_state. That brick fails the call, so that AFR passes it on.
+ */
+#define SW_OTHER_REPLICA_XATTR "glusterfs.spillway.other-replica."
+
+/* Virtual, for any user: "1 STATE BYTES HOST:BRICK" of the file on the brick that answers. */
+#define SW_PLACE_XATTR "glusterfs.spillway.place"
+#define SW_PLACE_TEXT_SIZE (SW_BRICK_PATH_MAX + 128)
+
+/* Has an empty file with the layout of each removed file whose stripe files may still exist. */
+#define SW_BRICK_REMOVED SW_BRICK_STATE "/removed"
 
 /* Each comment names the request's members that are used, and after "->" the reply's. */
 enum sw_op {
@@ -36,8 +50,12 @@ enum sw_op {
     SW_OP_CLAIM_CLONE,
     SW_OP_CHECK,   /* -ECANCELED once what was claimed has changed */
     SW_OP_UNCLAIM, /* error: why the work failed. Ends the claims of all later slots too */
-    SW_OP_COMMIT,  /* copy_id, sum: what was claimed, if unchanged, is durable in that copy */
-    SW_OP_EXPOSE,  /* the claimed direct file gets all its bytes on the PFS, in a committed copy */
+    /*
+     * copy_id, sum: what was claimed, if unchanged, is durable in that copy. bytes: the copy's
+     * size, for a striped file. flag: the copy has more than was claimed
+     */
+    SW_OP_COMMIT,
+    SW_OP_EXPOSE, /* the claimed direct file gets all its bytes on the PFS, in a committed copy */
     /*
      * The claimed file's overlay gets all that it inherits. flag: accept a base that was edited.
      * brick_id, copy_id: another replica's copy to read if the base is damaged, or 0
@@ -56,6 +74,8 @@ enum sw_op {
     SW_OP_COLLECT,  /* gfid, copy_id: journal that copy as possible garbage */
     SW_OP_REVALIDATE, /* gfid: the volume follows what others have done to it on the PFS */
     SW_OP_PENDING,    /* gfid -> use.used: whether the PFS tree has yet to follow it */
+    SW_OP_RESERVE,    /* copy_id: another replica's copy, which the claim may now link instead */
+    SW_OP_ANSWER_REQUEST, /* error: the outcome of the claimed stripe's wanted_assembly */
     SW_OP_COUNT
 };
 
@@ -67,6 +87,7 @@ struct sw_request {
     uint8_t op;
     uint8_t flag;
     bool may_clone; /* clone a revision that is needed, before it is overwritten or removed */
+    bool may_pause; /* hold the writers of a striped file for a few seconds, in place of a clone */
     uint8_t slot;   /* which of the connection's claims it is about */
     uint32_t sum;
     int32_t error;
@@ -94,8 +115,9 @@ struct sw_file_info {
     int error; /* the record could not be read */
     struct sw_record record;
     bool has_writers;
-    bool mid_write;    /* it has writers, and no close() has followed the last write */
-    bool sums_trusted; /* false if a direct file's unsynced span is in doubt */
+    bool is_still_open; /* although it is gone */
+    bool mid_write;     /* it has writers, and no close() has followed the last write */
+    bool sums_trusted;  /* false if a direct file's unsynced span is in doubt */
     bool pinned;
     bool copy_failed; /* its copy could not be read, or someone else has changed it */
     struct sw_revision_info revision;
@@ -107,7 +129,18 @@ struct sw_file_info {
     uint64_t cached_bytes; /* of a stub, in the read cache */
     uint64_t modified_ns;  /* Unix times */
     uint64_t began_ns;     /* when it was opened for its last writes; 0 if that is not known */
+
+    struct sw_stripe_layout layout; /* the members above are about the base file alone */
+    bool is_stripe;                 /* the rest are for stripe files */
+    struct sw_stripe_id stripe;
+    uint64_t wanted_assembly; /* in which a mover of the base file's brick wants its copy; or 0 */
 };
+
+static inline uint64_t
+sw_whole_size(const struct sw_file_info *file)
+{
+    return sw_has_stripes(&file->layout) ? file->layout.size : file->size;
+}
 
 /* Counters run from the start of the brick process. */
 struct sw_brick_stats {
@@ -124,9 +157,10 @@ struct sw_brick_stats {
     uint64_t stalled_ns;  /* during which any write was held */
     uint64_t brick_count; /* in the volume */
     uint64_t read_errors;
-    uint64_t pfs_wait_ns; /* of the request that has been waiting longest for the PFS */
-    uint64_t journal_end; /* every entry below it belongs to a finished operation */
-    uint64_t due_clones;  /* clones that no mover has claimed */
+    uint64_t pfs_wait_ns;           /* of the request that has been waiting longest for the PFS */
+    uint64_t journal_end;           /* every entry below it belongs to a finished operation */
+    uint64_t due_clones;            /* clones that no mover has claimed */
+    uint64_t removed_striped_files; /* those that the brick found when it started count as one */
 };
 
 struct sw_poll {

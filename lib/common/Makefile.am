@@ -21,4 +21,5 @@ libcommon_la_SOURCES = \
 	%D%/hex.c %D%/hex.h \
 	%D%/json.c %D%/json.h \
 	%D%/query.h \
-	%D%/server.c %D%/server.h
+	%D%/server.c %D%/server.h \
+	%D%/shard.c %D%/shard.h

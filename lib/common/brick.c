@@ -287,24 +287,43 @@ sw_brick_each_handle(const char *brick, unsigned first_byte, sw_gfid_visitor *vi
     return sw_each_name(AT_FDCWD, directory.path, visit_handles, &walk);
 }
 
+static bool
+is_pending(const char *path, const char *name, bool counts_metadata)
+{
+    uint32_t pending[3]; /* data, metadata, entries */
+
+    return lgetxattr(path, name, pending, sizeof(pending)) == sizeof(pending) &&
+           (pending[0] != 0 || (counts_metadata && pending[1] != 0));
+}
+
+static unsigned
+count_blamed(const char *path, bool counts_metadata)
+{
+    char *names = malloc(XATTR_LIST_MAX);
+    ssize_t length = names ? llistxattr(path, names, XATTR_LIST_MAX) : 0;
+    unsigned count = 0;
+
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(names + at) + 1)
+        count += strncmp(names + at, BLAME_XATTR_PREFIX, strlen(BLAME_XATTR_PREFIX)) == 0 &&
+                 strstr(names + at, "-client-") && is_pending(path, names + at, counts_metadata);
+    free(names);
+    return count;
+}
+
 unsigned
 sw_brick_unhealed(const char *brick, struct sw_gfid gfid)
 {
+    return count_blamed(sw_brick_handle(brick, gfid).path, false);
+}
+
+struct sw_heal_state
+sw_brick_heal_state(const char *brick, struct sw_gfid gfid)
+{
     struct sw_handle handle = sw_brick_handle(brick, gfid);
-    char *names = malloc(XATTR_LIST_MAX);
-    ssize_t length = names ? llistxattr(handle.path, names, XATTR_LIST_MAX) : 0;
-    unsigned count = 0;
+    /* In this order, since AFR blames a replica before it clears the other mark. */
+    bool is_changing = is_pending(handle.path, BLAME_XATTR_PREFIX "dirty", false);
 
-    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(names + at) + 1) {
-        uint32_t pending[3]; /* data, metadata, entries */
-
-        count += strncmp(names + at, BLAME_XATTR_PREFIX, strlen(BLAME_XATTR_PREFIX)) == 0 &&
-                 strstr(names + at, "-client-") &&
-                 lgetxattr(handle.path, names + at, pending, sizeof(pending)) == sizeof(pending) &&
-                 pending[0] != 0;
-    }
-    free(names);
-    return count;
+    return (struct sw_heal_state){count_blamed(handle.path, true), is_changing};
 }
 
 #define TIMES_XATTR "trusted.glusterfs.mdata"

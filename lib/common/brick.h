@@ -99,6 +99,13 @@ int sw_brick_each_handle(const char *brick, unsigned first_byte, sw_gfid_visitor
 /* How many other replicas of a file this one knows to lack some of its bytes. */
 unsigned sw_brick_unhealed(const char *brick, struct sw_gfid gfid);
 
+struct sw_heal_state {
+    unsigned blamed; /* how many other replicas this one knows to lack some of the file's changes */
+    bool is_changing; /* a change may have reached only some replicas so far */
+};
+
+struct sw_heal_state sw_brick_heal_state(const char *brick, struct sw_gfid gfid);
+
 /* The access and modification times that clients see, in the order that futimens takes. */
 void sw_brick_times(const char *path, const struct stat *status, struct timespec times[2]);
 void sw_brick_times_fd(int fd, const struct stat *status, struct timespec times[2]);

@@ -1,5 +1,6 @@
 #include "lib/program/brick_paths.h"
 
+#include "lib/buffer/stripe/stripe_file.h"
 #include "lib/common/brick.h"
 #include "lib/common/io.h"
 #include "lib/program/error.h"
@@ -92,6 +93,11 @@ sw_brick_path_of(const char *brick, struct sw_gfid gfid)
         return g_strdup("/");
     bool known = sw_brick_first_dentry(brick, gfid, &dentry) == 0 ||
                  sw_brick_directory_dentry(brick, gfid, &dentry) == 0;
+    struct sw_stripe_label label;
+
+    if (known && sw_is_shard_directory(dentry.parent) &&
+        sw_stripe_file_label(brick, gfid, &label) == 0)
+        dentry = label.dentry;
     for (unsigned depth = 0; known && depth <= SW_MAX_DEPTH; depth++) {
         g_string_prepend_c(g_string_prepend(path, dentry.name), '/');
         if (sw_gfid_equal(dentry.parent, sw_root_gfid))

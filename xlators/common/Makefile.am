@@ -8,6 +8,7 @@ libxlator_la_SOURCES = \
 	%D%/gluster.c %D%/gluster.h \
 	%D%/options.c %D%/options.h \
 	%D%/queries.c %D%/queries.h \
+	%D%/stripe_messages.h \
 	%D%/thread_pool.c %D%/thread_pool.h \
 	%D%/timer.c %D%/timer.h \
 	%D%/volume_snapshots.c %D%/volume_snapshots.h

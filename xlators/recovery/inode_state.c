@@ -60,11 +60,10 @@ bool
 inode_state_parse_stripe(const loc_t *loc, struct sw_gfid *file, uint64_t *stripe)
 {
     const unsigned char *parent = loc->parent ? loc->parent->gfid : loc->pargfid;
-    const char *rest = loc->name && sw_gfid_equal(sw_gfid_from(parent), sw_shard_directory)
-                           ? sw_gfid_parse(loc->name, file)
-                           : NULL;
 
-    *stripe = rest && *rest == '.' ? strtoull(rest + 1, NULL, 10) : 0;
+    *stripe = loc->name && sw_gfid_equal(sw_gfid_from(parent), sw_shard_directory)
+                  ? sw_stripe_file_parse(loc->name, file)
+                  : 0;
     return *stripe > 0;
 }
 

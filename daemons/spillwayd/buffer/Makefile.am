@@ -10,6 +10,7 @@ libspillwayd_la_SOURCES += \
 	%D%/history.c %D%/history.h \
 	%D%/index.c %D%/index.h \
 	%D%/pfs_check.c %D%/pfs_check.h \
+	%D%/postponed.c %D%/postponed.h \
 	%D%/redis_index.c %D%/redis_index.h \
 	%D%/redis_thread.c %D%/redis_thread.h \
 	%D%/status.c %D%/status.h \

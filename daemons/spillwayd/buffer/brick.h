@@ -30,6 +30,8 @@ struct work_queue {
     int first_error;
     struct sw_gfid first_failure;
     struct sw_gfid first_open;
+    const _Atomic bool *cancelled;
+    GHashTable *errors; /* gfid -> the positive errno of each file that has failed; or NULL */
 };
 
 /* Counts a thread's passes, so that others can wait for one that began after they asked. */
@@ -69,7 +71,8 @@ struct brick {
     unsigned demoting;         /* demoters that are busy */
     uint64_t silence_ns;       /* the longest that a demoting mover has gone without reporting */
     struct sw_gfid over_quota; /* the last file that its owner's quota kept off the PFS */
-    bool probing;              /* status.c is waiting for the PFS to open */
+    uint64_t reaped; /* stats.removed_striped_files, when their stripes were last removed */
+    bool probing;    /* status.c is waiting for the PFS to open */
     int probe_error;
     uint64_t fsck_due_ns; /* used only by the maintenance thread, without the lock */
     uint64_t lost_files;  /* as of the last fsck */

@@ -5,6 +5,7 @@
 #include "lib/buffer/pfs/foreign_file.h"
 #include "lib/buffer/pfs/inspect.h"
 #include "lib/program/brick_paths.h"
+#include "lib/program/foreach.h"
 
 #include <fcntl.h>
 
@@ -13,11 +14,13 @@
 enum fault {
     FAULT_NONE,
     FAULT_LOST,
+    FAULT_STRIPE,
     FAULT_RECORD,
     FAULT_UNREADABLE,
     FAULT_COPY,
     FAULT_NAME,
     FAULT_LEAK,
+    FAULT_ORPHAN,
     FAULT_REDIS,
     FAULT_NO_REDIS,
 };
@@ -27,11 +30,13 @@ static const struct {
     const char *text;
 } faults[] = {
     [FAULT_LOST] = {"lost", "its only copy, on the PFS, was removed or changed"},
+    [FAULT_STRIPE] = {"stripe", "one of its stripes was lost with a brick"},
     [FAULT_RECORD] = {"record", "its tier record is damaged, or of a newer Spillway"},
     [FAULT_UNREADABLE] = {"unreadable", "its PFS copy gives an I/O error"},
     [FAULT_COPY] = {"copy", "its PFS copy was removed or changed; the SSD has the bytes"},
     [FAULT_NAME] = {"name", "the PFS tree does not show it"},
     [FAULT_LEAK] = {"leak", "the PFS has a copy that it does not use"},
+    [FAULT_ORPHAN] = {"leak", "the volume has stripes of it, although it is gone"},
     [FAULT_REDIS] = {"redis", "Redis's index differs from the brick"},
     [FAULT_NO_REDIS] = {"redis", "Redis does not answer"},
 };
@@ -52,6 +57,7 @@ struct fsck {
     struct sw_reply reply;
     GArray *findings;
     GHashTable *journalled; /* gfids with changes that the PFS tree has yet to follow */
+    GHashTable *surveyed;   /* gfid of a whole file -> the fault that the last survey found */
     uint64_t files;
     bool has_repaired;
 };
@@ -66,7 +72,8 @@ fsck_create(struct brick *brick, bool deep, const _Atomic bool *cancelled)
                           cancelled,
                           sw_tier_connect(brick->self.brick),
                           .findings = g_array_new(FALSE, FALSE, sizeof(struct finding)),
-                          .journalled = gfid_set_new()};
+                          .journalled = gfid_set_new(),
+                          .surveyed = gfid_set_new()};
     return fsck;
 }
 
@@ -77,6 +84,7 @@ fsck_free(struct fsck *fsck)
     sw_close(&fsck->control_fd);
     g_array_unref(fsck->findings);
     g_hash_table_unref(fsck->journalled);
+    g_hash_table_unref(fsck->surveyed);
     g_free(fsck);
 }
 
@@ -121,10 +129,10 @@ examine_file(struct fsck *fsck, struct sw_gfid gfid)
 
     if (rc < 0 || file.kind == SW_KIND_GONE || file.kind == SW_KIND_OTHER)
         return rc;
-    if (sw_foreign_file_is_imported(fsck->brick->self.brick, gfid))
+    if (sw_is_shard_directory(gfid) || sw_foreign_file_is_imported(fsck->brick->self.brick, gfid))
         return FAULT_NONE;
     if (file.kind == SW_KIND_FILE) {
-        fsck->files++;
+        fsck->files += !file.is_stripe;
         if (file.error < 0 || file.record.state == SW_DIRTY)
             return file.error < 0 ? FAULT_RECORD : FAULT_NONE;
         rc = sw_copy_inspect(&fsck->brick->self, &file, fsck->deep);
@@ -136,7 +144,7 @@ examine_file(struct fsck *fsck, struct sw_gfid gfid)
             return file.record.state == SW_CLEAN ? FAULT_COPY : FAULT_LOST;
         if (rc == -EIO)
             return FAULT_UNREADABLE;
-        if (rc < 0 || file.record.state == SW_DIRECT)
+        if (rc < 0 || file.record.state == SW_DIRECT || file.is_stripe)
             return rc;
     }
     rc = g_hash_table_contains(fsck->journalled, &gfid) ? true : name_is_shown(&fsck->tree, &file);
@@ -203,6 +211,64 @@ fsck_scan(struct fsck *fsck)
     return rc < 0 ? rc : add_finding(fsck, examine_redis(fsck), sw_root_gfid, 0);
 }
 
+GQueue
+fsck_list_striped(const struct fsck *fsck)
+{
+    g_autoptr(GHashTable) seen = gfid_set_new();
+    GQueue gfids = G_QUEUE_INIT;
+
+    SW_FOREACH_VALUE (const struct entry, entry, fsck->brick->index.entries) {
+        if (entry->has_stripes ||
+            (entry->is_stripe &&
+             g_hash_table_add(seen, g_memdup2(&entry->base, sizeof(entry->base)))))
+            g_queue_push_tail(&gfids, g_memdup2(&entry->gfid, sizeof(entry->gfid)));
+    }
+    return gfids;
+}
+
+void
+fsck_note_survey(struct fsck *fsck, GHashTable *errors)
+{
+    GHashTableIter iterator;
+    gpointer gfid;
+    gpointer error;
+
+    g_hash_table_remove_all(fsck->surveyed);
+    g_hash_table_iter_init(&iterator, errors);
+    while (g_hash_table_iter_next(&iterator, &gfid, &error)) {
+        const struct entry *entry = index_find(&fsck->brick->index, *(struct sw_gfid *)gfid);
+        int rc = -GPOINTER_TO_INT(error);
+        enum fault fault = rc == MOVE_IS_ORPHAN ? FAULT_ORPHAN : FAULT_STRIPE;
+
+        if (!entry || (rc != MOVE_IS_ORPHAN && rc != MOVE_STRIPE_IS_LOST))
+            continue;
+
+        struct sw_gfid file = entry->is_stripe ? entry->base : entry->gfid;
+        g_hash_table_replace(fsck->surveyed, g_memdup2(&file, sizeof(file)),
+                             GINT_TO_POINTER(fault));
+        if (!fsck->has_repaired)
+            (void)add_finding(fsck, (int)fault, file, 0);
+    }
+}
+
+static enum fault
+surveyed_fault(const struct fsck *fsck, struct sw_gfid file)
+{
+    return (enum fault)GPOINTER_TO_INT(g_hash_table_lookup(fsck->surveyed, &file));
+}
+
+GQueue
+fsck_list_orphans(const struct fsck *fsck)
+{
+    GQueue gfids = G_QUEUE_INIT;
+
+    SW_FOREACH_VALUE (const struct entry, entry, fsck->brick->index.entries) {
+        if (entry->is_stripe && surveyed_fault(fsck, entry->base) == FAULT_ORPHAN)
+            g_queue_push_tail(&gfids, g_memdup2(&entry->gfid, sizeof(entry->gfid)));
+    }
+    return gfids;
+}
+
 int
 fsck_recheck(struct fsck *fsck)
 {
@@ -220,6 +286,8 @@ fsck_recheck(struct fsck *fsck)
             (void)ask(fsck, SW_OP_REVALIDATE, finding->gfid, 0);
 
         int fault = finding->fault >= FAULT_REDIS ? examine_redis(fsck)
+                    : finding->fault == FAULT_STRIPE || finding->fault == FAULT_ORPHAN
+                        ? (int)surveyed_fault(fsck, finding->gfid)
                     : finding->fault == FAULT_LEAK
                         ? examine_copy(fsck, finding->gfid, finding->copy_id)
                         : examine_file(fsck, finding->gfid);
@@ -237,7 +305,7 @@ fsck_recheck(struct fsck *fsck)
 }
 
 int
-fsck_repair(struct fsck *fsck, GQueue *gfids)
+fsck_repair(struct fsck *fsck, GQueue *gfids, GQueue *incomplete)
 {
     int rc = 0;
 
@@ -246,6 +314,8 @@ fsck_repair(struct fsck *fsck, GQueue *gfids)
 
         if (finding->fault == FAULT_LOST || finding->fault == FAULT_COPY)
             g_queue_push_tail(gfids, g_memdup2(&finding->gfid, sizeof(finding->gfid)));
+        else if (finding->fault == FAULT_STRIPE)
+            g_queue_push_tail(incomplete, g_memdup2(&finding->gfid, sizeof(finding->gfid)));
         else if (finding->fault == FAULT_NAME || finding->fault == FAULT_LEAK)
             rc = ask(fsck, finding->fault == FAULT_NAME ? SW_OP_SHOW : SW_OP_COLLECT, finding->gfid,
                      finding->copy_id);

@@ -23,8 +23,19 @@ int fsck_scan(struct fsck *fsck);
  */
 int fsck_recheck(struct fsck *fsck);
 
-/* Starts the repairs, and adds to `gfids` the files that a mover must repair. */
-int fsck_repair(struct fsck *fsck, GQueue *gfids);
+/*
+ * These three need the brick's lock. The first gives the files that movers are to survey: each base
+ * file, and one stripe of each file. The second takes their errors, which replace any earlier ones.
+ */
+GQueue fsck_list_striped(const struct fsck *fsck);
+void fsck_note_survey(struct fsck *fsck, GHashTable *errors);
+GQueue fsck_list_orphans(const struct fsck *fsck);
+
+/*
+ * Starts the repairs. Adds to `gfids` the files that a mover must repair, and to `incomplete` those
+ * that have lost a stripe.
+ */
+int fsck_repair(struct fsck *fsck, GQueue *gfids, GQueue *incomplete);
 
 /* Also logs the files that are lost, and counts them for the status. */
 json_t *fsck_report(const struct fsck *fsck);

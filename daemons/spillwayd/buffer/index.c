@@ -31,6 +31,8 @@ index_clear(struct index *index)
         g_sequence_free(index->ranked[i]);
     g_queue_clear_full(&index->due, g_free);
     g_queue_clear_full(&index->suspects, g_free);
+    g_queue_clear_full(&index->wanted, g_free);
+    g_queue_clear_full(&index->unlabelled, g_free);
     g_hash_table_unref(index->entries);
     g_hash_table_unref(index->preallocated);
     g_hash_table_unref(index->unreadable);
@@ -63,20 +65,32 @@ entry_dirty_bytes(const struct entry *entry)
     return sw_is_drained(entry->state) ? 0 : sw_min(entry->ssd_bytes, entry->size);
 }
 
+static void
+add_once(GQueue *gfids, const struct entry *entry, bool *is_listed)
+{
+    if (!*is_listed)
+        g_queue_push_tail(gfids, g_memdup2(&entry->gfid, sizeof(entry->gfid)));
+    *is_listed = true;
+}
+
 void
 index_make_due(struct index *index, struct entry *entry)
 {
-    if (!entry->is_due)
-        g_queue_push_tail(&index->due, g_memdup2(&entry->gfid, sizeof(entry->gfid)));
-    entry->is_due = true;
+    add_once(&index->due, entry, &entry->is_due);
+}
+
+void
+index_note_label(struct index *index, struct entry *entry, uint64_t key)
+{
+    if (entry->label_key != key)
+        add_once(&index->unlabelled, entry, &entry->needs_label);
+    entry->label_key = key;
 }
 
 void
 index_suspect(struct index *index, struct entry *entry)
 {
-    if (!entry->is_suspect)
-        g_queue_push_tail(&index->suspects, g_memdup2(&entry->gfid, sizeof(entry->gfid)));
-    entry->is_suspect = true;
+    add_once(&index->suspects, entry, &entry->is_suspect);
 }
 
 uint64_t
@@ -134,6 +148,7 @@ static void
 account(struct index *index, const struct entry *entry, uint64_t sign)
 {
     index->files[entry->state] += sign;
+    index->stripes[entry->state] += sign * entry->is_stripe;
     index->bytes[entry->state] += sign * entry->size;
     index->ssd_bytes += sign * entry->ssd_bytes;
     index->dirty_bytes += sign * entry_dirty_bytes(entry);
@@ -182,6 +197,12 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     entry->ssd_bytes = info->ssd_bytes;
     entry->cached_bytes = info->cached_bytes;
     entry->owner = info->owner;
+    entry->is_stripe = info->is_stripe;
+    entry->has_stripes = sw_has_stripes(&info->layout);
+    if (entry->is_stripe)
+        entry->base = info->stripe.file;
+    if (info->wanted_assembly != 0)
+        add_once(&index->wanted, entry, &entry->is_wanted);
     account(index, entry, 1);
     bool has_changes =
         !entry->has_writers || entry->revision.complete_ns || entry->revision.changing_ns;

@@ -55,6 +55,17 @@ struct entry {
     int error;          /* why it failed */
     bool is_due;        /* it is in index.due */
     bool is_suspect;    /* it is in index.suspects */
+    bool is_stripe;
+    bool has_stripes;
+    bool is_wanted;   /* it is in index.wanted */
+    bool needs_label; /* it is in index.unlabelled */
+    union {
+        struct sw_gfid base; /* of a stripe */
+        struct {
+            uint64_t label_key;         /* changes with what its stripes must be told */
+            uint64_t assemble_after_ns; /* while it stays open */
+        };
+    };
     struct sw_revision_info revision;
     GList in_undrained;
     uint64_t undrained_since_ns; /* when it entered index.undrained */
@@ -72,11 +83,14 @@ struct entry {
 struct index {
     GHashTable *entries;
     GQueue queues[QUEUE_COUNT];
-    GQueue undrained; /* open or closed, busy or not, oldest first */
-    GQueue due;       /* gfids to demote now, whichever queue they are in */
-    GQueue suspects;  /* gfids whose copies someone else may have changed */
+    GQueue undrained;  /* open or closed, busy or not, oldest first */
+    GQueue due;        /* gfids to demote now, whichever queue they are in */
+    GQueue suspects;   /* gfids whose copies someone else may have changed */
+    GQueue wanted;     /* gfids of stripes for which an assembly waits */
+    GQueue unlabelled; /* gfids of base files whose name, owner or pin may have changed */
     GSequence *ranked[RANKED_QUEUES];
     uint64_t files[SW_STATE_COUNT];
+    uint64_t stripes[SW_STATE_COUNT]; /* how many of those are stripe files */
     uint64_t bytes[SW_STATE_COUNT];
     uint64_t ssd_bytes;
     uint64_t dirty_bytes;     /* on the SSD and nowhere else */
@@ -100,6 +114,8 @@ struct entry *index_coldest(const struct index *index, enum queue queue);
 uint64_t entry_dirty_bytes(const struct entry *entry);
 
 void index_make_due(struct index *index, struct entry *entry);
+/* The key is a hash of what the stripes of the entry, a base file, know of it. */
+void index_note_label(struct index *index, struct entry *entry, uint64_t key);
 void index_suspect(struct index *index, struct entry *entry);
 
 /* The age of the oldest undrained change, counted from when the index learned of it. */

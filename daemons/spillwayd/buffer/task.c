@@ -23,6 +23,7 @@ struct subtask {
     char *error;
     char *open_file; /* one of those that are being written */
     json_t *findings;
+    json_t *striped; /* the gfids of the striped files under its paths */
 };
 
 struct task {
@@ -45,6 +46,8 @@ clear_subtask(gpointer argument)
     g_free(subtask->error);
     g_free(subtask->open_file);
     json_decref(subtask->findings);
+    json_decref(subtask->striped);
+    g_clear_pointer(&subtask->scope.stripes_of, g_hash_table_unref);
     brick_unref(subtask->brick);
 }
 
@@ -63,6 +66,42 @@ add_if_undrained(gpointer gfid, gpointer item, gpointer waiting)
         g_queue_push_tail(waiting, g_memdup2(gfid, sizeof(struct sw_gfid)));
 }
 
+static void
+add_if_stripe_of(gpointer gfid, gpointer item, gpointer context)
+{
+    const struct entry *entry = item;
+    struct subtask *subtask = context;
+
+    if (entry->is_stripe && g_hash_table_contains(subtask->scope.stripes_of, &entry->base) &&
+        (subtask->work.goal != GOAL_DRAIN || !sw_is_drained(entry->state)))
+        g_queue_push_tail(&subtask->work.waiting, g_memdup2(gfid, sizeof(struct sw_gfid)));
+}
+
+static uint64_t
+count_files(const struct subtask *subtask)
+{
+    uint64_t count = 0;
+
+    for (const GList *link = subtask->work.waiting.head; link; link = link->next) {
+        const struct entry *entry =
+            index_find(&subtask->brick->index, *(struct sw_gfid *)link->data);
+
+        count += !entry || !entry->is_stripe;
+    }
+    return count;
+}
+
+/* With the brick's lock: waits until a mover has tried to remove removed files' stripes. */
+static void
+await_reaping(struct subtask *subtask)
+{
+    struct brick *brick = subtask->brick;
+    uint64_t removed = brick->stats.removed_striped_files;
+
+    while (brick->alive && !subtask->cancelled && brick->reaped < removed)
+        brick_wait(brick);
+}
+
 /* These run with the brick's lock, and return a message if they fail. */
 
 static char *
@@ -76,7 +115,12 @@ list_files(struct subtask *subtask)
         g_queue_push_tail(&subtask->work.waiting, g_memdup2(&sw_root_gfid, sizeof(sw_root_gfid)));
         return NULL;
     }
+    if (subtask->scope.stripes_of) {
+        g_hash_table_foreach(brick->index.entries, add_if_stripe_of, subtask);
+        return NULL;
+    }
     if (subtask->scope.paths->len == 0) {
+        await_reaping(subtask);
         g_hash_table_foreach(brick->index.entries, add_if_undrained, &subtask->work.waiting);
         return NULL;
     }
@@ -92,7 +136,12 @@ list_files(struct subtask *subtask)
 
         if (entry && !sw_is_drained(entry->state))
             gfid_set_add(brick->to_publish, entry->gfid);
-        if (is_imported ? subtask->work.goal == GOAL_DRAIN : subtask->work.goal == GOAL_FORGET)
+        if (entry && entry->has_stripes)
+            json_array_append_new(subtask->striped, json_string(sw_gfid_text(*gfid).text));
+        /* A release of the whole volume leaves stripes to go with their files. */
+        bool stays = everything && (sw_is_shard_directory(*gfid) || (entry && entry->is_stripe));
+        if (stays ||
+            (is_imported ? subtask->work.goal == GOAL_DRAIN : subtask->work.goal == GOAL_FORGET))
             g_free(gfid);
         else
             g_queue_push_tail(&subtask->work.waiting, gfid);
@@ -106,7 +155,7 @@ run_work_queue(struct subtask *subtask)
     struct brick *brick = subtask->brick;
     struct work_queue *work = &subtask->work;
 
-    subtask->total = work->waiting.length;
+    subtask->total = count_files(subtask);
     g_queue_push_tail(&brick->work_queues, work);
     brick_wake(brick);
     while (brick->alive && work->waiting.length > 0 && !subtask->cancelled)
@@ -181,6 +230,7 @@ forget_files(struct subtask *subtask)
         subtask->work.finished++;
     }
     (void)brick_await_index(brick, UINT64_MAX);
+    await_reaping(subtask);
     return error;
 }
 
@@ -260,17 +310,46 @@ fsck_step(struct subtask *subtask, struct fsck *fsck, int (*step)(struct fsck *f
     return rc < 0 ? g_strdup_printf("cannot check the brick: %s", sw_pfs_strerror(rc)) : error;
 }
 
+/* Has movers work on the files, whatever the task's own goal, and notes their errors. */
+static void
+run_for_fsck(struct subtask *subtask, enum goal goal, GQueue gfids, GHashTable *errors)
+{
+    struct work_queue own = subtask->work;
+
+    subtask->work = (struct work_queue){goal, gfids, .cancelled = own.cancelled, .errors = errors};
+    g_free(run_work_queue(subtask));
+    g_queue_clear_full(&subtask->work.waiting, g_free);
+    subtask->work = own;
+}
+
+/* Only a client of the volume can tell which stripes are lost, and which belong to no file. */
+static void
+survey_stripes(struct subtask *subtask, struct fsck *fsck)
+{
+    g_autoptr(GHashTable) errors = gfid_set_new();
+
+    await_reaping(subtask);
+    run_for_fsck(subtask, GOAL_SURVEY, fsck_list_striped(fsck), errors);
+    fsck_note_survey(fsck, errors);
+}
+
 /* Errors are ignored here: the recheck afterwards shows which repairs worked. */
 static char *
 repair(struct subtask *subtask, struct fsck *fsck)
 {
     GQueue gfids = G_QUEUE_INIT;
+    GQueue incomplete = G_QUEUE_INIT;
 
     g_mutex_unlock(&subtask->brick->lock);
-    (void)fsck_repair(fsck, &gfids);
+    (void)fsck_repair(fsck, &gfids, &incomplete);
+    /* One that the PFS has whole is imported from there again. */
+    for (struct sw_gfid *gfid; (gfid = g_queue_pop_head(&incomplete)); g_free(gfid))
+        (void)forget_one(subtask->brick->self.brick, *gfid);
     g_mutex_lock(&subtask->brick->lock);
-    subtask->work.waiting = gfids;
-    g_free(run_work_queue(subtask));
+    run_for_fsck(subtask, GOAL_REPAIR, gfids, NULL);
+    run_for_fsck(subtask, GOAL_REMOVE_ORPHAN, fsck_list_orphans(fsck), NULL);
+    if (brick_await_index(subtask->brick, UINT64_MAX))
+        survey_stripes(subtask, fsck);
     return fsck_step(subtask, fsck, fsck_recheck);
 }
 
@@ -280,6 +359,8 @@ run_fsck(struct subtask *subtask)
     g_autoptr(fsck_t) fsck = fsck_create(subtask->brick, subtask->scope.deep, &subtask->cancelled);
     char *error = fsck_step(subtask, fsck, fsck_scan);
 
+    if (!error)
+        survey_stripes(subtask, fsck);
     error = error ? error : fsck_step(subtask, fsck, fsck_recheck);
     error = error || subtask->work.goal == GOAL_CHECK ? error : repair(subtask, fsck);
     g_mutex_unlock(&subtask->brick->lock);
@@ -334,7 +415,11 @@ task_start(GPtrArray *bricks, const struct task_scope *scope)
         subtask->brick = brick_ref(bricks->pdata[i]);
         subtask->scope = *scope;
         g_ptr_array_ref(scope->paths);
+        if (scope->stripes_of)
+            g_hash_table_ref(scope->stripes_of);
         subtask->work.goal = scope->goal;
+        subtask->work.cancelled = &subtask->cancelled;
+        subtask->striped = json_array();
         g_ptr_array_add(task->subtasks, subtask);
         g_thread_unref(g_thread_new("task", run_subtask, g_atomic_rc_box_acquire(subtask)));
     }
@@ -365,6 +450,8 @@ report_subtask(struct subtask *subtask, gint64 deadline)
     sw_json_set_count(report, "freed_copies", brick->freed_copies);
     if (subtask->open_file)
         json_object_set_new(report, "open_file", json_string(subtask->open_file));
+    if (subtask->done && json_array_size(subtask->striped) > 0)
+        json_object_set_new(report, "striped", json_deep_copy(subtask->striped));
     if (subtask->findings)
         json_object_update_new(report, json_deep_copy(subtask->findings));
     if (subtask->error)

@@ -11,9 +11,10 @@
 /* What a task works on. Without paths, it is every undrained file. */
 struct task_scope {
     enum goal goal;
-    GPtrArray *paths; /* relative to the volume's root */
-    bool deep;        /* fsck reads every copy */
-    bool is_periodic; /* a periodic fsck of one brick, which no command polls */
+    GPtrArray *paths;       /* relative to the volume's root */
+    bool deep;              /* fsck reads every copy */
+    bool is_periodic;       /* a periodic fsck of one brick, which no command polls */
+    GHashTable *stripes_of; /* in place of paths: the stripe files of these gfids; or NULL */
 };
 
 /* Returns the id. */

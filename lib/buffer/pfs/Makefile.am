@@ -1,4 +1,5 @@
 libbuffer_la_SOURCES += \
+	%D%/assembly.c %D%/assembly.h \
 	%D%/attributes.c %D%/attributes.h \
 	%D%/checksums.c %D%/checksums.h \
 	%D%/coherence_probe.c %D%/coherence_probe.h \
@@ -11,5 +12,6 @@ libbuffer_la_SOURCES += \
 	%D%/inspect.c %D%/inspect.h \
 	%D%/lustre_striping.c %D%/lustre_striping.h \
 	%D%/overlay.c %D%/overlay.h \
+	%D%/shared_copy.c %D%/shared_copy.h \
 	%D%/transfer.c \
 	%D%/visible_file.c %D%/visible_file.h

@@ -116,6 +116,29 @@ sw_checksums_update(struct sw_copy *copy, const void *blocks, size_t length, uin
 }
 
 int
+sw_checksums_copy(struct sw_copy *copy, uint64_t offset, const struct sw_copy *source)
+{
+    int rc = 0;
+
+    if (copy->sums_fd < 0)
+        return offset > 0 || source->size > SW_BLOCK_BYTES
+                   ? -EFBIG
+                   : sw_checksums_get(source, &copy->inline_sum, 1, 0);
+    for (uint64_t at = 0; rc == 0 && at < source->size; at += BATCH_BLOCKS * SW_BLOCK_BYTES) {
+        uint32_t sums[BATCH_BLOCKS];
+        size_t count =
+            sw_min(sw_round_up(source->size - at, SW_BLOCK_BYTES) / SW_BLOCK_BYTES, BATCH_BLOCKS);
+
+        rc = sw_checksums_get(source, sums, count, at);
+        for (size_t i = 0; rc == 0 && i < count; i++)
+            sums[i] = htole32(sums[i]);
+        rc = rc < 0 ? rc
+                    : sw_write_all(copy->sums_fd, sums, count * SUM_BYTES, position(offset + at));
+    }
+    return rc;
+}
+
+int
 sw_checksums_clear(struct sw_copy *copy, uint64_t offset, uint64_t length)
 {
     if (copy->sums_fd >= 0)

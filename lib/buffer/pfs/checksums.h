@@ -27,4 +27,7 @@ int sw_checksums_truncate(struct sw_copy *copy, uint64_t size);
 /* The first block in [offset, limit) whose checksum may be other than zero, else limit. */
 int64_t sw_checksums_next(const struct sw_copy *copy, uint64_t offset, uint64_t limit);
 
+/* Gives the copy all of the source's checksums, as those of its bytes from `offset` on. */
+int sw_checksums_copy(struct sw_copy *copy, uint64_t offset, const struct sw_copy *source);
+
 #endif

@@ -1,6 +1,7 @@
 /* A copy's life cycle, and access to it at any offset. Bulk transfers are in transfer.c. */
 #include "lib/buffer/pfs/copy.h"
 
+#include "lib/buffer/pfs/assembly.h"
 #include "lib/buffer/pfs/checksums.h"
 #include "lib/buffer/pfs/lustre_striping.h"
 #include "lib/common/hash.h"
@@ -64,6 +65,21 @@ open_sums(struct sw_copy *copy, const struct sw_pfs *pfs, int hidden_fd, struct 
     return rc < 0 ? rc : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
 }
 
+static int
+open_window(struct sw_copy *copy, const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid,
+            uint64_t copy_id)
+{
+    struct sw_window window;
+    int rc = sw_window_read(pfs, hidden_fd, gfid, copy_id, &window);
+
+    if (rc < 0)
+        return rc;
+    copy->origin = window.origin;
+    copy->size = window.length;
+    copy->data_fd = sw_assembly_open(hidden_fd, &window.assembly, O_RDONLY);
+    return copy->data_fd < 0 ? copy->data_fd : 0;
+}
+
 int
 sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
              const struct sw_record *record, bool writable)
@@ -87,10 +103,11 @@ sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid
     }
 
     int rc = copy->data_fd < 0 ? copy->data_fd : sw_check(fstat(copy->data_fd, &status));
-    if (rc == 0) {
+    if (rc == 0)
         copy->size = (uint64_t)status.st_size;
-        rc = open_sums(copy, pfs, hidden_fd, gfid, record, writable);
-    }
+    if (rc == -ELOOP)
+        rc = open_window(copy, pfs, hidden_fd, gfid, sw_backing_id(record));
+    rc = rc < 0 ? rc : open_sums(copy, pfs, hidden_fd, gfid, record, writable);
     if (rc < 0)
         sw_copy_close(copy);
     return rc;
@@ -180,25 +197,43 @@ int
 sw_copy_remove(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, uint64_t copy_id)
 {
     static const char *const suffixes[] = {SW_MAP_SUFFIX, SW_CHECKSUMS_SUFFIX, ""};
+    int rc = sw_window_release(pfs, hidden_fd, gfid, copy_id);
 
-    for (size_t i = 0; i < SW_COUNT(suffixes); i++) {
-        struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, copy_id, suffixes[i]);
-        int rc = sw_check(unlinkat(hidden_fd, path.text, 0));
-        if (rc < 0 && rc != -ENOENT)
-            return rc;
+    for (size_t i = 0; rc == 0 && i < SW_COUNT(suffixes); i++) {
+        rc = sw_check(
+            unlinkat(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, suffixes[i]).text, 0));
+        rc = rc == -ENOENT ? 0 : rc;
     }
-    return 0;
+    return rc;
 }
 
 int
 sw_copy_read(const struct sw_copy *copy, void *buffer, size_t length, uint64_t offset)
 {
-    int rc = sw_read_padded(copy->data_fd, buffer, length, offset);
+    /* Past a window's last block come another stripe's bytes. */
+    size_t inside =
+        copy->origin ? sw_min(length, sw_sub_sat(sw_round_up(copy->size, SW_BLOCK_BYTES), offset))
+                     : length;
+    int rc = sw_read_padded(copy->data_fd, buffer, inside, copy->origin + offset);
 
+    memset((char *)buffer + inside, 0, length - inside);
     if (rc < 0)
         return rc;
     return copy->checked ? sw_checksums_check(copy, buffer, length, offset)
                          : sw_copy_check_stamp(copy);
+}
+
+int64_t
+sw_copy_seek(const struct sw_copy *copy, uint64_t offset, uint64_t limit, bool for_data)
+{
+    uint64_t end = copy->origin ? sw_max(sw_min(limit, copy->size), offset) : limit;
+    int64_t found = (for_data ? sw_next_data : sw_next_hole)(copy->data_fd, copy->origin + offset,
+                                                             copy->origin + end);
+
+    if (found < 0)
+        return found;
+    found -= (int64_t)copy->origin;
+    return for_data && (uint64_t)found == end ? (int64_t)limit : found;
 }
 
 /* Changes part of one block: to the given bytes, or to a hole if there are none. */

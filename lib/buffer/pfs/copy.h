@@ -25,7 +25,8 @@ struct sw_copy {
     int sums_fd;         /* -1 while the only checksum is inline_sum */
     uint32_t inline_sum; /* of the first block */
     uint64_t size;
-    bool checked;              /* false for a file that has no checksums */
+    uint64_t origin; /* not 0 for a window, whose bytes begin there in data_fd: see assembly.h */
+    bool checked;    /* false for a file that has no checksums */
     struct sw_span unverified; /* where the checksums may lag behind the data, and are ignored */
 
     /* Of a foreign copy: the stamp that it must keep, or 0; and its status when it was opened. */
@@ -41,7 +42,10 @@ struct sw_copy {
 int sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
                    uint64_t copy_id, bool with_sums_file, unsigned stripes);
 
-/* Opens the record's backing copy. Opening for writing moves an inline checksum into a file. */
+/*
+ * Opens the record's backing copy. Opening for writing moves an inline checksum into a file. A
+ * window's bytes can only be read.
+ */
 int sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
                  const struct sw_record *record, bool writable);
 
@@ -66,6 +70,9 @@ int sw_copy_remove(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid,
 
 /* Offset and length are multiples of the block size. Past the end come zeros. */
 int sw_copy_read(const struct sw_copy *copy, void *buffer, size_t length, uint64_t offset);
+
+/* Like sw_next_data and sw_next_hole. */
+int64_t sw_copy_seek(const struct sw_copy *copy, uint64_t offset, uint64_t limit, bool for_data);
 
 /* Has the kernel request all of [from, to) from the PFS at once, and does not wait for it. */
 void sw_copy_read_ahead(const struct sw_copy *copy, uint64_t from, uint64_t to);
@@ -95,6 +102,9 @@ int sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t 
 /* The same from another copy, which it verifies, and within the copy's size. */
 int sw_copy_transfer(struct sw_copy *copy, const struct sw_copy *source, uint64_t from,
                      uint64_t to);
+
+/* Has the PFS share all of the source's blocks with the copy, if it can. */
+int sw_copy_clone(struct sw_copy *copy, const struct sw_copy *source);
 
 /* Appends what the source has between the copy's end and `to`. Readers never see other bytes. */
 int sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_progress *progress,

@@ -82,8 +82,10 @@ bool
 sw_fingerprint_is_of(const struct sw_fingerprint *fingerprint, const struct sw_pfs *pfs,
                      struct sw_gfid gfid, uint64_t copy_id)
 {
-    return fingerprint->brick_id == pfs->brick_id && sw_gfid_equal(fingerprint->gfid, gfid) &&
-           fingerprint->copy_id == copy_id;
+    bool may_be_shared = copy_id != SW_SYMLINK_COPY_ID && !sw_is_foreign_copy(copy_id);
+
+    return (may_be_shared || fingerprint->brick_id == pfs->brick_id) &&
+           sw_gfid_equal(fingerprint->gfid, gfid) && fingerprint->copy_id == copy_id;
 }
 
 static uint64_t
@@ -276,6 +278,20 @@ sw_fingerprint_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_
     int rc = was_edited(pfs, gfid, copy_id, fd, &status);
 
     return rc == -ENOENT ? false : rc;
+}
+
+int
+sw_fingerprint_assembly_was_edited(const struct sw_pfs *pfs, struct sw_gfid file, int fd)
+{
+    struct sw_fingerprint fingerprint = {0};
+    struct stat status = {0};
+    SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
+    int rc = hidden_fd < 0 ? hidden_fd : sw_pfs_stat(fd, "", &status);
+
+    rc = rc < 0 ? rc : sw_fingerprint_get(hidden_fd, status.st_ino, &fingerprint);
+    if (rc < 0)
+        return rc == -ENOENT ? false : rc;
+    return sw_gfid_equal(fingerprint.gfid, file) && !sw_fingerprint_matches(&fingerprint, &status);
 }
 
 /* Keeps the names that the copy has. */

@@ -63,7 +63,10 @@ int sw_fingerprint_put_named(int hidden_fd, ino_t inode, const struct sw_dentry 
 void sw_fingerprint_remove_named(int hidden_fd, ino_t inode, const struct sw_dentry *dentry,
                                  struct sw_gfid gfid);
 
-/* Inode numbers are reused, so a stored fingerprint may be that of an earlier file. */
+/*
+ * Inode numbers are reused, so a stored fingerprint may be that of an earlier file. One that
+ * another replica has stored counts, if the two share the copy.
+ */
 bool sw_fingerprint_is_of(const struct sw_fingerprint *fingerprint, const struct sw_pfs *pfs,
                           struct sw_gfid gfid, uint64_t copy_id);
 
@@ -88,6 +91,9 @@ void sw_fingerprint_drop(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid
 /* Whether someone else has changed the open copy; or an error. */
 int sw_fingerprint_was_edited(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
                               int fd);
+
+/* The same for an assembly of the file, whichever of its copies that has become. */
+int sw_fingerprint_assembly_was_edited(const struct sw_pfs *pfs, struct sw_gfid file, int fd);
 
 /*
  * With the lock: durably marks the open copy as being changed by Spillway, or records how it was

@@ -62,11 +62,13 @@ sw_foreign_file_is_imported(const char *brick, struct sw_gfid gfid)
 bool
 sw_foreign_name_is_reserved(const struct sw_dentry *dentry)
 {
-    if (sw_gfid_equal(dentry->parent, sw_hidden_directory))
+    if (sw_gfid_equal(dentry->parent, sw_hidden_directory) || sw_is_shard_directory(dentry->parent))
         return true;
     return sw_gfid_equal(dentry->parent, sw_root_gfid) &&
            (strcmp(dentry->name, SW_PFS_HIDDEN_DIRECTORY) == 0 ||
-            strcmp(dentry->name, SW_HIDDEN_NAME) == 0 || strcmp(dentry->name, ".meta") == 0 ||
+            strcmp(dentry->name, SW_HIDDEN_NAME) == 0 ||
+            strcmp(dentry->name, SW_SHARD_DIRECTORY_NAME) == 0 ||
+            strcmp(dentry->name, ".meta") == 0 ||
             strncmp(dentry->name, ".glusterfs", strlen(".glusterfs")) == 0);
 }
 

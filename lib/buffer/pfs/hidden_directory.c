@@ -161,6 +161,10 @@ static const struct pfs_error {
     {EACCES, NULL, "Turn its root squashing off for this server"},
     {EPERM, NULL, "Turn its root squashing off for this server"},
     {EBADMSG, "the data fails its checksum", "Run `spillway fsck --repair`"},
+    {ENOLINK, "this replica has missed changes to it", "Wait for self-heal"},
+    {ENOTRECOVERABLE, "one of its stripes was lost with a brick",
+     "Run `spillway fsck --repair`, or write the file anew"},
+    {EHOSTDOWN, "a brick that it needs is down", "Start the brick"},
     {EPROTONOSUPPORT, "it was written by a newer Spillway", NULL},
 };
 

@@ -16,10 +16,23 @@
 #define SW_PFS_NAME_LOCKS 4096
 #define SW_PFS_IMPORT_LOCKS_START 8192
 
+/* Further bytes of it, far above those: one of each kind for each hash of a file's gfid. */
+enum sw_pfs_file_lock {
+    SW_PFS_LOCK_DEMOTION = 1, /* the replicas of a file take turns to demote it */
+    SW_PFS_LOCK_SHARED_COPY,
+    SW_PFS_LOCK_ASSEMBLIES,
+};
+
+static inline off_t
+sw_pfs_file_lock_byte(enum sw_pfs_file_lock kind, struct sw_gfid gfid)
+{
+    return (off_t)((uint64_t)kind << 40 | sw_gfid_hash(gfid));
+}
+
 /* The copy id of a symbolic link, whose content never changes. */
 #define SW_SYMLINK_COPY_ID 0
 
-/* One brick's view of the PFS. Every brick owns its copies, and touches no other's. */
+/* One brick's view of the PFS. Every brick has its own names for its copies. */
 struct sw_pfs {
     const char *root;
     struct sw_gfid volume_id;

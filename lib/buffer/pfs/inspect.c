@@ -28,6 +28,21 @@ inspect_foreign(const struct sw_hello *brick, const struct sw_file_info *file)
     return rc == -EBADMSG ? -ESTALE : rc;
 }
 
+/* A window has no times of its own, and its assembly is the whole file's copy. */
+static int
+inspect_window(const struct sw_pfs *pfs, const struct sw_file_info *file,
+               const struct sw_copy *copy, const struct stat *status, bool deep)
+{
+    bool edited = sw_fingerprint_assembly_was_edited(pfs, file->stripe.file, copy->data_fd) != 0;
+
+    if (copy->size != file->size)
+        return -EBADMSG;
+    if (!deep && !edited && (uint64_t)status->st_size >= copy->origin + copy->size)
+        return 0;
+    sw_set_direct(copy->data_fd, true);
+    return sw_copy_verify(copy, 0, copy->size);
+}
+
 int
 sw_copy_inspect(const struct sw_hello *brick, const struct sw_file_info *file, bool deep)
 {
@@ -43,10 +58,12 @@ sw_copy_inspect(const struct sw_hello *brick, const struct sw_file_info *file, b
 
     struct stat status;
     rc = sw_check(fstat(copy.data_fd, &status));
-    if (rc == 0 && file->record.state != SW_DIRECT &&
-        (deep || !looks_unchanged(brick, file, copy.data_fd, &status))) {
+    if (rc == 0 && copy.origin) {
+        rc = inspect_window(&pfs, file, &copy, &status, deep);
+    } else if (rc == 0 && file->record.state != SW_DIRECT &&
+               (deep || !looks_unchanged(brick, file, copy.data_fd, &status))) {
         sw_set_direct(copy.data_fd, true);
-        rc = copy.size == file->size ? sw_copy_verify(&copy, 0, file->size) : -EBADMSG;
+        rc = copy.size == sw_whole_size(file) ? sw_copy_verify(&copy, 0, copy.size) : -EBADMSG;
 
         SW_AUTO_FD lock_fd = sw_fingerprint_lock(brick->brick, file->gfid);
         bool edited =

@@ -235,7 +235,7 @@ static int64_t
 seek_in_run(const struct sw_copy *copy, struct sw_span run, uint64_t end, bool for_data)
 {
     end = sw_max(sw_min(end, run.to), run.from);
-    int64_t found = (for_data ? sw_next_data : sw_next_hole)(copy->data_fd, run.from, end);
+    int64_t found = sw_copy_seek(copy, run.from, end, for_data);
     if (found < 0 || !for_data)
         return found;
 

@@ -3,9 +3,11 @@
 #include "lib/buffer/pfs/copy.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +18,7 @@ struct walk {
     int source_fd;
     struct sw_copy *summed; /* update this copy's checksums, if any */
     int target_fd;          /* write the data here, unless it is -1 */
+    uint64_t target_origin; /* where in that file the copy begins */
     sw_copy_sink *sink;     /* or else give it to this, if any */
     bool pad;               /* write whole pages */
     bool overlaps;          /* each buffer has a thread */
@@ -32,9 +35,11 @@ struct walk {
 static int
 write_extents(const struct walk *walk, char *buffer, uint64_t start, uint64_t end)
 {
+    const struct sw_copy *source = walk->source ?: &(struct sw_copy){.data_fd = walk->source_fd};
+
     for (uint64_t offset = start; offset < end;) {
-        int64_t data = sw_next_data(walk->source_fd, offset, end);
-        int64_t hole = data < 0 ? data : sw_next_hole(walk->source_fd, (uint64_t)data, end);
+        int64_t data = sw_copy_seek(source, offset, end, true);
+        int64_t hole = data < 0 ? data : sw_copy_seek(source, (uint64_t)data, end, false);
         if (hole < 0)
             return (int)hole;
 
@@ -46,7 +51,8 @@ write_extents(const struct walk *walk, char *buffer, uint64_t start, uint64_t en
         uint64_t last = walk->pad ? offset : sw_min(offset, end);
         const char *bytes = buffer + (first - start);
         int rc = walk->sink ? walk->sink(bytes, last - first, first, walk->context)
-                            : sw_write_all(walk->target_fd, bytes, last - first, first);
+                            : sw_write_all(walk->target_fd, bytes, last - first,
+                                           walk->target_origin + first);
         if (rc < 0)
             return rc;
     }
@@ -56,7 +62,7 @@ write_extents(const struct walk *walk, char *buffer, uint64_t start, uint64_t en
 int64_t
 sw_copy_next_block(const struct sw_copy *copy, uint64_t offset, uint64_t limit)
 {
-    int64_t data = sw_next_data(copy->data_fd, offset, limit);
+    int64_t data = sw_copy_seek(copy, offset, limit, true);
     int rc =
         data < 0 ? (int)data : sw_copy_check_stamp(copy); /* a truncation would look like a hole */
 
@@ -233,6 +239,7 @@ sw_copy_transfer(struct sw_copy *copy, const struct sw_copy *source, uint64_t fr
                               .source_fd = source->data_fd,
                               .summed = copy,
                               .target_fd = copy->data_fd,
+                              .target_origin = copy->origin,
                               .from = from,
                               .to = to});
 }
@@ -246,7 +253,7 @@ sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
     int rc = sw_check(fstat(copy->data_fd, &status));
 
     /* File systems run extending direct writes one at a time, and flush before a truncation. */
-    if (rc == 0 && (uint64_t)status.st_size < to) {
+    if (rc == 0 && !copy->origin && (uint64_t)status.st_size < to) {
         uint64_t size = is_large ? sw_round_up(to, SW_PAGE_BYTES) : to;
         rc = sw_check(ftruncate(copy->data_fd, (off_t)size));
         copy->size = rc == 0 && size == to ? to : copy->size;
@@ -259,6 +266,7 @@ sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
     rc = run(&(struct walk){.source_fd = source_fd,
                             .summed = copy,
                             .target_fd = copy->data_fd,
+                            .target_origin = copy->origin,
                             .pad = is_large,
                             .overlaps = is_large,
                             .from = from,
@@ -268,6 +276,24 @@ sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
     sw_set_direct(copy->data_fd, false);
     sw_set_direct(source_fd, false);
     return rc;
+}
+
+/* A range must end with a block of the file system, or with the source's file. */
+int
+sw_copy_clone(struct sw_copy *copy, const struct sw_copy *source)
+{
+    struct stat status;
+    int rc = sw_pfs_stat(source->data_fd, "", &status);
+    struct file_clone_range range = {
+        source->data_fd, source->origin,
+        sw_min(sw_round_up(source->size, SW_BLOCK_BYTES),
+               sw_sub_sat(rc < 0 ? 0 : (uint64_t)status.st_size, source->origin)),
+        copy->origin};
+
+    if (rc < 0 || range.src_length < source->size || range.src_length == 0)
+        return rc < 0 ? rc : -EINVAL;
+    rc = sw_check(ioctl(copy->data_fd, FICLONERANGE, &range));
+    return rc < 0 ? rc : sw_checksums_copy(copy, 0, source);
 }
 
 int
@@ -280,6 +306,7 @@ sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_progres
     int rc = run(&(struct walk){.source_fd = source_fd,
                                 .summed = copy,
                                 .target_fd = copy->data_fd,
+                                .target_origin = copy->origin,
                                 .from = from,
                                 .to = to,
                                 .progress = progress,
@@ -318,6 +345,6 @@ void
 sw_copy_read_ahead(const struct sw_copy *copy, uint64_t from, uint64_t to)
 {
     for (to = sw_min(to, copy->size); from < to; from += SW_TRANSFER_BYTES)
-        (void)posix_fadvise(copy->data_fd, (off_t)from, (off_t)sw_min(SW_TRANSFER_BYTES, to - from),
-                            POSIX_FADV_WILLNEED);
+        (void)posix_fadvise(copy->data_fd, (off_t)(copy->origin + from),
+                            (off_t)sw_min(SW_TRANSFER_BYTES, to - from), POSIX_FADV_WILLNEED);
 }

@@ -3,6 +3,7 @@
 #include "lib/buffer/pfs/checksums.h"
 #include "lib/buffer/pfs/fingerprint.h"
 #include "lib/buffer/pfs/foreign_file.h"
+#include "lib/buffer/stripe/base_file.h"
 #include "lib/common/directory_walk.h"
 
 #include <fcntl.h>
@@ -26,6 +27,7 @@ sw_visible_file_matches(const char *brick, struct sw_gfid gfid, const struct sta
         return false;
     sw_brick_times(source.path, &original, times);
     original.st_mtim = times[1];
+    original.st_size = (off_t)sw_base_file_whole_size(source.path, (uint64_t)original.st_size);
 
     struct sw_fingerprint expected = sw_fingerprint_of(&(struct sw_pfs){0}, gfid, 1, &original);
     return sw_fingerprint_matches(&expected, found);

@@ -6,9 +6,6 @@
 
 #define AUTO_FD __attribute__((cleanup(put_fd))) fd_t
 
-const struct sw_gfid sw_shard_directory = {{0xbe, 0x31, 0x86, 0x38, 0xe8, 0xa0, 0x4c, 0x6d, 0x97,
-                                            0x7d, 0x7a, 0x93, 0x7a, 0xa8, 0x48, 0x06}};
-
 static void
 put_fd(fd_t **fd)
 {
@@ -118,14 +115,6 @@ sw_loc_in(const struct sw_volume *volume, inode_t *parent, const char *name, loc
     gf_uuid_copy(loc->gfid, loc->inode->gfid);
     loc->name = strrchr(loc->path, '/') + 1;
     return 0;
-}
-
-void
-sw_stripe_file_dentry(struct sw_gfid file, uint64_t stripe, struct sw_dentry *dentry)
-{
-    dentry->parent = sw_shard_directory;
-    (void)sw_format(dentry->name, sizeof(dentry->name), "%s.%" PRIu64, sw_gfid_text(file).text,
-                    stripe);
 }
 
 static int

@@ -13,16 +13,14 @@
 
 #include "lib/common/gfid.h"
 #include "lib/common/gluster_objects.h"
+#include "lib/common/shard.h"
 #include "lib/recovery/protocol.h"
 
-#define SW_SHARD_BLOCK_XATTR "trusted.glusterfs.shard.block-size"
 #define SW_EPOCH_XATTR "trusted.spillway.epoch"   /* of a file's creation, unless 0 */
 #define SW_INPUTS_XATTR "trusted.spillway.inputs" /* on a directory that has had inputs */
 #define SW_UNFINISHED_MODE S_ISGID                /* its mode, which any reply shows */
 
 #define SW_AUTO_LOOKUP __attribute__((cleanup(sw_lookup_result_clear))) struct sw_lookup_result
-
-extern const struct sw_gfid sw_shard_directory;
 
 struct sw_volume {
     xlator_t *dht;
@@ -62,7 +60,6 @@ inode_t *sw_bare_inode(const struct sw_volume *volume, struct sw_gfid gfid);
 
 void sw_loc_of(inode_t *inode, loc_t *loc);
 int sw_loc_in(const struct sw_volume *volume, inode_t *parent, const char *name, loc_t *loc);
-void sw_stripe_file_dentry(struct sw_gfid file, uint64_t stripe, struct sw_dentry *dentry);
 
 /* Each replaces what `found` held, and links the inode, so that distribute accepts calls on it. */
 int sw_sync_lookup(const struct sw_volume *volume, struct sw_gfid gfid,

@@ -31,6 +31,7 @@ libxlator_tier_la_SOURCES = \
 
 include %D%/import/Makefile.am
 include %D%/lease/Makefile.am
+include %D%/stripe/Makefile.am
 
 xlator_LTLIBRARIES += tier.la
 tier_la_LDFLAGS = $(XLATOR_LDFLAGS)

@@ -5,14 +5,16 @@
 #include "xlators/buffer/tier/import/caller.h"
 #include "xlators/buffer/tier/journal.h"
 #include "xlators/buffer/tier/pending.h"
+#include "xlators/buffer/tier/stripe/fops.h"
 
 #define OWNERSHIP (GF_SET_ATTR_MODE | GF_SET_ATTR_UID | GF_SET_ATTR_GID)
 
 /* One fop. It can be on the stack, since storage/posix answers on the calling thread. */
 struct change {
     const inode_t *inode;
-    bool mirrored;          /* it is of a kind that the PFS tree shows */
-    bool sets_job_or_pin;   /* spillwayd must be told of those */
+    bool mirrored;        /* it is of a kind that the PFS tree shows */
+    bool sets_job_or_pin; /* spillwayd must be told of those */
+    bool sets_layout;
     struct tier_file *file; /* of a regular file, from begin to end */
 };
 
@@ -52,8 +54,10 @@ begin(const call_frame_t *frame, struct change *change)
     }
     tier_journal_lock_shared(tier);
 
-    bool shown = change->file ? tier_file_record(change->file).copy_id != 0
-                              : IA_ISDIR(type) || IA_ISLNK(type);
+    bool shown =
+        change->file
+            ? tier_file_record(change->file).copy_id != 0 && !change->file->striping.is_stripe
+            : (IA_ISDIR(type) && !sw_is_shard_directory(entry.gfid)) || IA_ISLNK(type);
     int rc = 0;
 
     /* The importer copies from the PFS, which must not undo a change that is on its way there. */
@@ -113,6 +117,8 @@ on_xattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
     end(this->private, change);
     if (change->sets_job_or_pin && result == 0)
         tier_changes_announce_gfid(this->private, sw_gfid_from(change->inode->gfid));
+    if (change->sets_layout)
+        return tier_stripe_on_layout_set(frame, (void *)change->inode, this, result, error, xdata);
     return sw_xattr_cbk(frame, cookie, this, result, error, xdata);
 }
 
@@ -122,7 +128,9 @@ note_xattr(dict_t *dict, char *name, data_t *value, void *context)
     struct change *change = context;
 
     change->mirrored = change->mirrored || sw_xattr_is_mirrored(name) || GF_POSIX_ACL_REQUEST(name);
-    change->sets_job_or_pin = change->sets_job_or_pin || sw_is_mark(name);
+    change->sets_job_or_pin =
+        change->sets_job_or_pin || sw_is_mark(name) || strcmp(name, SW_STRIPE_LABEL_XATTR) == 0;
+    change->sets_layout = change->sets_layout || sw_is_layout_xattr(name);
     return 0;
 }
 
@@ -148,7 +156,8 @@ begin_xattr(call_frame_t *frame, struct change *change, const char *name, dict_t
         note_xattr(NULL, (char *)name, NULL, change);
     else if (dict)
         dict_foreach(dict, note_xattr, change);
-    if (change->sets_job_or_pin && !may_set_job_or_pin(frame, change->inode))
+    if ((change->sets_job_or_pin && !may_set_job_or_pin(frame, change->inode)) ||
+        (change->sets_layout && tier_is_user(frame)))
         return EPERM;
     return begin(frame, change);
 }

@@ -1,11 +1,13 @@
 /* The tier's part in replies about attributes: block counts, virtual xattrs and statfs. */
 #include "lib/buffer/import_protocol.h"
 #include "lib/buffer/pfs/foreign_file.h"
+#include "lib/common/hex.h"
 #include "xlators/buffer/tier/fops.h"
 #include "xlators/buffer/tier/lease/lease.h"
 #include "xlators/buffer/tier/lease/server.h"
 #include "xlators/buffer/tier/own_brick.h"
 #include "xlators/buffer/tier/space.h"
+#include "xlators/buffer/tier/stripe/fops.h"
 #include "xlators/common/queries.h"
 
 #define STATE_XATTR_VERSION 1
@@ -45,6 +47,40 @@ tier_offload_is_whole(xlator_t *this, struct sw_gfid gfid)
     return tier_file_record_of(this->private, gfid, &record) == 0 && sw_is_resident(record.state);
 }
 
+static void
+answer_as_other_replica(call_frame_t *frame, const inode_t *inode, const char *name)
+{
+    const struct tier *tier = frame->this->private;
+    char text[32];
+
+    if (strcmp(name + strlen(SW_OTHER_REPLICA_XATTR), sw_id_text(tier->self.brick_id).text) == 0) {
+        default_getxattr_failure_cbk(frame, EREMOTE);
+        return;
+    }
+
+    struct sw_heal_state state = sw_brick_heal_state(tier->self.brick, sw_gfid_from(inode->gfid));
+    (void)sw_format(text, sizeof(text), "1 %u %d", state.blamed, state.is_changing);
+    sw_reply_with_text(frame, name, text);
+}
+
+static void
+answer_with_place(call_frame_t *frame, const inode_t *inode)
+{
+    struct tier *tier = frame->this->private;
+    char host[HOST_NAME_MAX + 1] = "";
+    char text[SW_PLACE_TEXT_SIZE];
+    struct sw_file_info info;
+
+    tier_file_describe(tier, sw_gfid_from(inode->gfid), &info);
+    (void)gethostname(host, HOST_NAME_MAX);
+    (void)sw_format(text, sizeof(text), "1 %s %" PRIu64 " %s:%s", sw_state_name(info.record.state),
+                    info.size, host, tier->self.brick);
+    if (info.kind == SW_KIND_FILE && info.error == 0)
+        sw_reply_with_text(frame, SW_PLACE_XATTR, text);
+    else
+        default_getxattr_failure_cbk(frame, info.kind == SW_KIND_GONE ? ESTALE : EIO);
+}
+
 bool
 tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
 {
@@ -61,8 +97,17 @@ tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
         tier_lease_server_give_ticket(frame, inode, name);
         return true;
     }
+    if (strncmp(name, SW_OTHER_REPLICA_XATTR, strlen(SW_OTHER_REPLICA_XATTR)) == 0) {
+        answer_as_other_replica(frame, inode, name);
+        return true;
+    }
+    if (strcmp(name, SW_PLACE_XATTR) == 0) {
+        answer_with_place(frame, inode);
+        return true;
+    }
     if (strcmp(name, SW_STATE_XATTR) != 0)
-        return sw_query_ask(tier->queries, frame, inode, name);
+        return tier_stripe_answer(frame, inode, name) ||
+               sw_query_ask(tier->queries, frame, inode, name);
     if (tier_file_record_of(tier, sw_gfid_from(inode->gfid), &record) < 0) {
         default_getxattr_failure_cbk(frame, EIO);
         return true;

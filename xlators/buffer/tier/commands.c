@@ -11,6 +11,7 @@
 #include "xlators/buffer/tier/lease/lease.h"
 #include "xlators/buffer/tier/pending.h"
 #include "xlators/buffer/tier/space.h"
+#include "xlators/buffer/tier/stripe/pause.h"
 #include "xlators/buffer/tier/timeouts.h"
 #include "xlators/common/queries.h"
 
@@ -85,6 +86,20 @@ may_grow(const struct sw_record *record)
     return record->state == SW_DIRTY || sw_has_overlay(record);
 }
 
+/*
+ * A striped file reaches the PFS only as it is now. So it never does in the middle of a first write
+ * or a rewrite, and a revision that has only been appended to takes the new bytes along.
+ */
+static enum sw_completion
+completion_of(const struct sw_file_info *info, enum sw_completion requested)
+{
+    if (!sw_has_stripes(&info->layout))
+        return requested;
+    if (info->revision.complete_ns != 0)
+        return SW_COMPLETE_ALWAYS;
+    return requested == SW_COMPLETE_ALWAYS ? SW_COMPLETE_IF_SYNCED : requested;
+}
+
 static int
 claim_file(struct claim *claim, const struct sw_request *request, struct sw_file_info *info)
 {
@@ -100,7 +115,7 @@ claim_file(struct claim *claim, const struct sw_request *request, struct sw_file
         return rc;
     }
     tier_file_describe(claim->tier, request->gfid, info);
-    tier_revision_complete(file, request->flag);
+    tier_revision_complete(file, completion_of(info, request->flag));
     pthread_mutex_lock(&file->base.lock);
     if (file->claimed) {
         rc = -EBUSY;
@@ -114,6 +129,9 @@ claim_file(struct claim *claim, const struct sw_request *request, struct sw_file
         info->revision = file->revision.info;
         if (may_grow(&info->record) && info->revision.changing_ns != 0)
             info->size = file->revision.size;
+        if (request->may_pause && sw_has_stripes(&info->layout) && info->has_writers &&
+            info->revision.complete_ns != 0)
+            __tier_pause_begin(file);
         claim->claimed = *info;
         claim->file = file;
     }
@@ -139,10 +157,10 @@ state_of_claim(const struct claim *claim)
     pthread_mutex_lock(&file->base.lock);
     bool unchanged = file->generation == claimed->generation;
     bool was_changing = claimed->revision.changing_ns != 0;
-    bool is_whole = may_grow(&claimed->record) && may_grow(&file->record) &&
-                    claimed->record.spill_id == file->record.spill_id &&
-                    claimed->revision.complete_ns != 0 &&
-                    file->revision.serial == file->claimed_serial;
+    bool is_whole =
+        !sw_has_stripes(&claimed->layout) && !claimed->is_stripe && may_grow(&claimed->record) &&
+        may_grow(&file->record) && claimed->record.spill_id == file->record.spill_id &&
+        claimed->revision.complete_ns != 0 && file->revision.serial == file->claimed_serial;
     pthread_mutex_unlock(&file->base.lock);
     return unchanged && !(was_changing && may_grow(&claimed->record)) ? CLAIM_UNCHANGED
            : is_whole                                                 ? CLAIM_GROWN
@@ -186,6 +204,10 @@ change_state(const struct claim *claim, const struct sw_request *request)
         rc = request->op == SW_OP_COMMIT
                  ? tier_commit_prefix(file, request->copy_id, claim->claimed.size)
                  : -ECANCELED;
+    else if (request->op == SW_OP_COMMIT && request->flag)
+        rc = -ECANCELED;
+    else if (request->op == SW_OP_COMMIT && tier_striping_has_stripes(file))
+        rc = tier_commit_assembly(file, request->copy_id, request->bytes);
     else if (request->op == SW_OP_COMMIT)
         rc = tier_commit_file(file, request->copy_id, request->sum);
     else if (request->op == SW_OP_EVICT)
@@ -193,6 +215,8 @@ change_state(const struct claim *claim, const struct sw_request *request)
     else
         rc = tier_cache_disown(file);
     sw_file_unlock(&file->base);
+    if (rc == 0)
+        tier_pause_end(file);
     return rc;
 }
 
@@ -271,6 +295,29 @@ work_on_direct_file(const struct claim *claim, const struct sw_request *request,
         sw_file_unlock(&claim->file->base);
     }
     return rc;
+}
+
+static int
+reserve_copy(const struct claim *claim, uint64_t copy_id)
+{
+    if (!claim->file)
+        return -EINVAL;
+    SW_LOCK_SCOPE(&claim->file->base.lock);
+    claim->file->claimed_id = copy_id;
+    return 0;
+}
+
+static int
+answer_request(const struct claim *claim, int error)
+{
+    if (!claim->file)
+        return -EINVAL;
+    SW_LOCK_SCOPE(&claim->file->base.lock);
+    if (claim->file->striping.wanted_assembly == claim->claimed.wanted_assembly) {
+        claim->file->striping.wanted_assembly = 0;
+        claim->file->striping.request_error = error;
+    }
+    return 0;
 }
 
 static int
@@ -364,12 +411,14 @@ cap(struct tier *tier, const uint32_t *owners, size_t count)
 static void
 poll_brick(struct tier *tier, struct sw_poll *poll)
 {
-    poll->stats = (struct sw_brick_stats){.requests = tier->counters.requests,
-                                          .written_bytes = tier->counters.written_bytes,
-                                          .direct_bytes = tier->counters.direct_bytes,
-                                          .read_errors = tier->counters.read_errors,
-                                          .pfs_wait_ns = tier_timeouts_longest_ns(tier),
-                                          .brick_count = tier->brick_count};
+    poll->stats =
+        (struct sw_brick_stats){.requests = tier->counters.requests,
+                                .written_bytes = tier->counters.written_bytes,
+                                .direct_bytes = tier->counters.direct_bytes,
+                                .read_errors = tier->counters.read_errors,
+                                .removed_striped_files = tier->counters.removed_striped_files,
+                                .pfs_wait_ns = tier_timeouts_longest_ns(tier),
+                                .brick_count = tier->brick_count};
     tier_space_stats(tier, &poll->stats);
     poll->stats.cached_bytes = tier->read_cache.bytes;
     poll->stats.cached_files = tier->read_cache.files;
@@ -427,6 +476,10 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
         return work_on_direct_file(claim, request, fill_step);
     case SW_OP_COMPLETE:
         return complete_synced(tier, request->gfid);
+    case SW_OP_RESERVE:
+        return reserve_copy(claim, request->copy_id);
+    case SW_OP_ANSWER_REQUEST:
+        return answer_request(claim, request->error);
     case SW_OP_POINT:
         return tier_clones_watch_point(tier, connection, request, &reply->point);
     case SW_OP_COMMIT:

@@ -26,6 +26,8 @@ commit_backing(struct tier_file *file, bool has_sums)
     TIER_AUTO_TRANSITION step;
     int rc = tier_state_begin(&step, file, has_sums ? TIER_SEAL : TIER_EXPOSE);
 
+    if (rc == 0 && tier_striping_has_stripes(file)) /* the copy has only the first of them */
+        return -ECANCELED;
     rc = rc < 0 ? rc : tier_backing_acquire(file, &backing);
     if (rc < 0)
         return rc == -ENOENT && step.fd < 0 ? -ECANCELED : rc;
@@ -66,9 +68,9 @@ tier_commit_file(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
 
     TIER_AUTO_TRANSITION step;
     int rc = tier_state_begin(&step, file,
-                              is_base                ? TIER_SEAL
-                              : old.state == SW_STUB ? TIER_REPLACE_COPY
-                                                     : TIER_DEMOTE);
+                              is_base                    ? TIER_SEAL
+                              : sw_is_drained(old.state) ? TIER_REPLACE_COPY
+                                                         : TIER_DEMOTE);
     if (rc < 0)
         return rc == -ENOENT ? -ECANCELED : rc;
 
@@ -84,10 +86,36 @@ tier_commit_file(struct tier_file *file, uint64_t copy_id, uint32_t inline_sum)
             (void)tier_cache_punch(&step, sw_round_up(step.size, SW_BLOCK_BYTES));
     } else {
         step.record.blocks = old.blocks;
+        step.record.activation = old.activation;
         tier_backing_drop(file);
     }
     step.applied = step.event == TIER_REPLACE_COPY ? NULL : on_copied_all;
     return tier_state_apply(&step);
+}
+
+int
+tier_commit_assembly(struct tier_file *file, uint64_t copy_id, uint64_t size)
+{
+    struct sw_record old = tier_file_record(file);
+    struct sw_stripe_layout layout = tier_striping_layout(file);
+    TIER_AUTO_TRANSITION step;
+    int rc = tier_state_begin(&step, file, old.state == SW_DIRECT ? TIER_SEAL : TIER_DEMOTE);
+
+    if (rc == -ENOENT || layout.is_truncating || !sw_has_stripes(&layout) || size < layout.size)
+        return -ECANCELED;
+    /* The copy has a write whose note is still to come, or whose client has died. */
+    if (rc == 0 && size > layout.size) {
+        rc = tier_striping_grow(file, size);
+        rc = rc < 0 ? rc : sw_check(fsync(step.fd));
+    }
+    step.record = (struct sw_record){.copy_id = copy_id};
+    if (step.event == TIER_DEMOTE)
+        step.record.activation = file->tier->self.activation;
+    else
+        step.record.blocks = step.size / 512;
+    step.applied = on_copied_all;
+    rc = rc < 0 ? rc : tier_state_apply(&step);
+    return rc < 0 || step.event == TIER_DEMOTE ? rc : tier_cache_punch(&step, 0);
 }
 
 int

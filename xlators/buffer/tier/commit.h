@@ -22,4 +22,7 @@ int tier_commit_clone(struct tier_file *file, uint64_t copy_id, uint64_t job, ui
  */
 int tier_commit_expose_step(struct tier_file *file);
 
+/* A sealed assembly of that size has all of a striped file. */
+int tier_commit_assembly(struct tier_file *file, uint64_t copy_id, uint64_t size);
+
 #endif

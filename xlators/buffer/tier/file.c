@@ -8,6 +8,7 @@
 #include "xlators/buffer/tier/lease/lease.h"
 #include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/state.h"
+#include "xlators/buffer/tier/stripe/removal.h"
 
 enum {
     FD_READER = 1,
@@ -20,6 +21,7 @@ __load(struct tier_file *file)
     struct stat status;
     int rc = __tier_state_load(file);
 
+    rc = rc < 0 ? rc : __tier_striping_load(file);
     file->revision = (struct tier_revision){.serial = file->revision.serial + 1};
     if (rc == 0 && !sw_is_drained(file->record.state) &&
         lstat(sw_brick_handle(file->tier->self.brick, file->base.gfid).path, &status) == 0)
@@ -177,8 +179,10 @@ drop_open(struct tier_file *file)
 void
 tier_file_unpin(struct tier_file *file)
 {
-    if (drop_open(file))
+    if (drop_open(file)) {
         tier_backing_drop(file);
+        tier_removal_announce(file);
+    }
 }
 
 int
@@ -203,6 +207,7 @@ tier_file_end_open(struct tier_file *file)
 
     struct sw_record record = tier_file_record(file);
     tier_backing_drop(file);
+    tier_removal_announce(file);
     tier_journal_lock_shared(file->tier);
     (void)tier_journal_garbage(file->tier, file->base.gfid, record.copy_id);
     (void)tier_journal_garbage(file->tier, file->base.gfid, record.spill_id);
@@ -311,6 +316,16 @@ stat_at_rest(struct tier *tier, struct sw_gfid gfid, struct stat *status)
     return kind;
 }
 
+static bool
+is_open(struct tier *tier, struct sw_gfid gfid)
+{
+    struct tier_file *file = sw_file_find(tier->table, gfid);
+    bool has_opens = file && file->opens > 0;
+
+    sw_file_put(file);
+    return has_opens;
+}
+
 void
 tier_file_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *info)
 {
@@ -320,6 +335,8 @@ tier_file_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *
     *info = (struct sw_file_info){.gfid = gfid,
                                   .kind = kind < 0 ? SW_KIND_FILE : (enum sw_kind)kind,
                                   .error = kind < 0 ? kind : 0};
+    if (kind == SW_KIND_GONE)
+        info->is_still_open = is_open(tier, gfid);
     if (kind != SW_KIND_FILE)
         return;
 
@@ -334,6 +351,7 @@ tier_file_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *
     info->owner = status.st_uid;
     info->pinned = sw_is_pinned(sw_brick_handle(tier->self.brick, gfid).path, gfid);
     info->modified_ns = sw_timespec_ns(status.st_mtim);
+    tier_striping_describe(tier, info);
     info->sums_trusted = info->record.state != SW_DIRECT || info->record.session == tier->session;
     if (info->record.state != SW_STUB || (status.st_blocks > 0 && has_data(tier, gfid)))
         info->ssd_bytes = (uint64_t)status.st_blocks * 512;

@@ -4,6 +4,7 @@
 
 #include "xlators/buffer/tier/lease/stale_size.h"
 #include "xlators/buffer/tier/revision.h"
+#include "xlators/buffer/tier/stripe/layout.h"
 #include "xlators/offload/offload_ops.h"
 
 struct tier_file {
@@ -19,6 +20,7 @@ struct tier_file {
     bool written_since_close;
     bool has_written; /* any data, since the first of the present writers opened it */
     struct tier_revision revision;
+    struct tier_striping striping;
     uint64_t opened_ns;    /* Unix time at which the first of the present writers opened it */
     uint64_t began_ns;     /* opened_ns, as it was at the last write */
     _Atomic bool diverted; /* its next write is to spill, even if the SSD has space */

@@ -11,6 +11,7 @@
 #include "xlators/buffer/tier/jobs.h"
 #include "xlators/buffer/tier/journal.h"
 #include "xlators/buffer/tier/read_cache.h"
+#include "xlators/buffer/tier/stripe/removal.h"
 
 /* An inode that a fop acts on. It can be on the stack: storage/posix answers on this thread. */
 struct object {
@@ -20,6 +21,7 @@ struct object {
     ia_type_t type;
     struct tier_file *file; /* of a regular file that is to lose a name */
     bool is_journalled;
+    bool is_unshown; /* it is, or is in, Gluster's shard directory */
     bool is_dropped; /* by the importer, so the PFS stays as it is */
 };
 
@@ -49,7 +51,9 @@ object_at(struct tier *tier, const inode_t *inode, const loc_t *loc)
     struct object object = {{.gfid = sw_gfid_from(inode->gfid),
                              .is_directory = IA_ISDIR(inode->ia_type),
                              .time_ns = sw_unix_ns()},
-                            .type = inode->ia_type};
+                            .type = inode->ia_type,
+                            .is_unshown = sw_is_shard_directory(parent_of(loc)) ||
+                                          sw_is_shard_directory(sw_gfid_from(inode->gfid))};
     struct sw_handle handle = sw_brick_handle(tier->self.brick, object.entry.gfid);
 
     if (tier_file_record_of(tier, object.entry.gfid, &object.record) < 0)
@@ -68,7 +72,7 @@ is_mirrored(const struct tier *tier, const struct object *object)
 {
     struct stat status;
 
-    if (object->is_dropped || sw_is_imported(&object->record))
+    if (object->is_dropped || object->is_unshown || sw_is_imported(&object->record))
         return false;
     if (IA_ISREG(object->type) && (object->status.st_mode & ALLPERMS) == S_ISVTX &&
         object->record.copy_id == 0)
@@ -125,6 +129,8 @@ begin_removal(struct tier *tier, struct object *object, const loc_t *loc)
             return -ENOMEM;
         tier_file_pin(object->file);
         tier_revision_complete_closed(object->file);
+        if (!object->entry.keep && object->status.st_nlink <= 2) /* the handle is one */
+            tier_removal_record(object->file);
         if (!may_reach_pfs(tier, object))
             return 0;
     } else if ((IA_ISDIR(object->type) || IA_ISLNK(object->type)) && is_mirrored(tier, object)) {
@@ -158,6 +164,8 @@ end_removal(struct tier *tier, const struct object *object, bool succeeded)
         access(sw_brick_handle(tier->self.brick, object->entry.gfid).path, F_OK) < 0 &&
         errno == ENOENT) {
         tier_revision_note_removal(file, object->entry.job, object->is_journalled);
+        if (!object->entry.keep && object->status.st_nlink > 2) /* two names went at once */
+            tier_removal_record(file);
         pthread_mutex_lock(&file->base.lock);
         file->unlinked = true;
         file->generation++;
@@ -338,6 +346,10 @@ begin_creation(const call_frame_t *frame, const loc_t *loc, bool is_directory, d
     if (rc < 0 || tier_is_importer(frame) || !xdata ||
         dict_get_gfuuid(xdata, "gfid-req", &entry.gfid.bytes) != 0)
         return rc;
+    if (sw_is_shard_directory(entry.gfid)) {
+        tier->has_shard_directory = true;
+        return 0;
+    }
     entry.job =
         tier_jobs_of_dentry(tier, parent_of(loc), entry.gfid, is_directory, frame->root->uid);
     rc = dentry_of(loc, &entry.dentry);

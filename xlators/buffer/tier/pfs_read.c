@@ -145,8 +145,10 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
     struct view view = {.request = request,
                         .local_fd = -1,
                         .local_bytes = record.local_bytes,
-                        .size = status->ia_size,
-                        .may_cache = record.state == SW_STUB && frame->root->pid >= 0};
+                        .size = request->reads_whole_copy ? tier_striping_layout(request->file).size
+                                                          : status->ia_size,
+                        .may_cache = record.state == SW_STUB && frame->root->pid >= 0 &&
+                                     !request->reads_whole_copy};
 
     request->call.stub->args_cbk.stat = *status;
     int rc = try_to_serve(&view);

@@ -12,6 +12,7 @@
 
 #define SPILL_RETRY_NS SW_SECOND_NS
 #define BOUNDARY_RETRY_NS (50 * SW_MILLISECOND_NS)
+#define MAX_RECALLED_STRIPE_BYTES (64 * SW_MIB)
 #define MAX_PROTECT_NS (5 * SW_SECOND_NS)
 
 /* The request's range is [offset, end). The part below `split` is on the SSD. */
@@ -241,18 +242,26 @@ change_direct_file(struct tier_request *request)
     tier_backing_release(change.backing);
 }
 
-/* A small stub is cheaper to recall than to write through. A large one would stall the job. */
+/*
+ * A small stub is cheaper to recall than to write through. A large one would stall the job. A stale
+ * replica's stripe may have lost its copy to newer bytes, which self-heal must be able to write.
+ */
 static void
 change_complete_copy(struct tier_request *request)
 {
-    int64_t size = tier_file_size(request->file);
+    struct tier_file *file = request->file;
+    bool is_stripe = file->striping.is_stripe;
+    uint64_t most = is_stripe || tier_striping_has_stripes(file) ? MAX_RECALLED_STRIPE_BYTES
+                                                                 : TIER_RECALL_STEP_BYTES;
+    int64_t size = tier_file_size(file);
     int rc = size < 0 ? (int)size : -ENOSPC;
 
-    if (size >= 0 && (uint64_t)size <= TIER_RECALL_STEP_BYTES &&
-        tier_file_record(request->file).state == SW_STUB) {
+    if (size >= 0 && (uint64_t)size <= most && tier_file_record(file).state == SW_STUB) {
         request->call.waits_for = TIER_WAITS_FOR_RECALL;
-        rc = tier_cache_recall(request->file, &(struct tier_recall){0});
+        rc = tier_cache_recall(file, &(struct tier_recall){.step_bytes = (uint64_t)size});
         request->call.waits_for = TIER_WAITS_FOR_PFS;
+        if (rc == 0 ? tier_file_record(file).state == SW_STUB : rc == -EBADMSG && is_stripe)
+            rc = -ENOSPC;
     }
     if (rc == -ENOSPC)
         rc = tier_direct_overlay(request->file);

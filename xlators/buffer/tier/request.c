@@ -1,5 +1,6 @@
 #include "xlators/buffer/tier/request.h"
 
+#include "lib/common/gluster_objects.h"
 #include "xlators/buffer/tier/cache.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/import/adopt.h"
@@ -10,6 +11,7 @@
 #include "xlators/buffer/tier/lease/server.h"
 #include "xlators/buffer/tier/read_cache.h"
 #include "xlators/buffer/tier/space.h"
+#include "xlators/buffer/tier/stripe/removal.h"
 #include "xlators/buffer/tier/timeouts.h"
 
 static struct tier_request *
@@ -92,7 +94,14 @@ tier_request_reply(struct tier_request *request, int result, int error)
     default_args_cbk_t *results = &request->call.stub->args_cbk;
     struct sw_record record = tier_file_record(request->file);
     int unsynced = request->call.stub->fop == GF_FOP_FSYNC ? take_sync_error(request) : 0;
+    SW_AUTO_DICT *with_layout = NULL;
 
+    if (result >= 0 && unsynced == 0)
+        unsynced = tier_striping_finish(request, &with_layout);
+    if (with_layout)
+        results->xdata = with_layout;
+    if (request->note.kind == SW_NOTE_MAP && request->file->unlinked)
+        tier_removal_record(request->file);
     if (unsynced < 0 && result >= 0) {
         result = -1;
         error = sw_client_errno(unsynced);
@@ -100,13 +109,13 @@ tier_request_reply(struct tier_request *request, int result, int error)
     tier_file_count_blocks(&record, &results->stat);
     tier_file_count_blocks(&record, &results->prestat);
     tier_file_count_blocks(&record, &results->poststat);
-    if (result >= 0 && request->changes && !request->lease)
+    if (result >= 0 && request->changes && !request->lease && request->route != ROUTE_NO_OP)
         note_change(request);
     /* Gluster's client does not cache attributes that lack this. A holder is about to outdate them.
      */
     if (request->call.stub->fop == GF_FOP_WRITE && request->file->writing_leases > 0)
         results->poststat.ia_ctime = 0;
-    if (result >= 0 && is_sync(request->call.stub))
+    if (result >= 0 && (request->note.kind ? request->note.is_sync : is_sync(request->call.stub)))
         tier_revision_note_sync(request->file);
     if (result > 0 && request->call.stub->fop == GF_FOP_WRITE)
         request->file->tier->counters.written_bytes += (uint64_t)result;
@@ -218,6 +227,16 @@ choose_route(struct sw_lock_waiter *waiter)
     struct tier_request *request = request_of(&waiter->work);
     enum sw_state state = request->file->record.state;
 
+    enum tier_striping_verdict verdict = __tier_striping_admit(request);
+
+    if (verdict != TIER_STRIPING_PROCEED) {
+        request->route = verdict == TIER_STRIPING_VOID ? ROUTE_NO_OP : ROUTE_REFUSED;
+        return false;
+    }
+    if (request->reads_whole_copy) {
+        request->route = ROUTE_PFS_READ;
+        return false;
+    }
     if (request->lease && !__is_on_ssd(request)) {
         request->route = ROUTE_NO_GRANT;
         return false;
@@ -239,9 +258,12 @@ choose_route(struct sw_lock_waiter *waiter)
     }
 
     request->file->generation++;
-    request->file->revision.was_last_emptied = request->empties;
+    if (request->note.kind != SW_NOTE_CUT)
+        request->file->revision.was_last_emptied = request->empties;
     if (__tier_revision_is_at_risk(request->file, request->first_byte)) {
-        bool has_spilled = request->file->record.spill_id != 0 && !request->empties;
+        bool has_spilled = request->file->record.spill_id != 0 && !request->empties &&
+                           !request->file->striping.is_stripe &&
+                           !sw_has_stripes(&request->file->striping.layout);
 
         request->route = has_spilled ? ROUTE_PFS_PROTECT : ROUTE_PROTECT;
         return true;
@@ -249,7 +271,8 @@ choose_route(struct sw_lock_waiter *waiter)
     if (state != SW_CLEAN && state != SW_STUB)
         __tier_revision_note_change(request->file, request->first_byte);
     request->file->written_since_close = true;
-    request->file->has_written = request->file->has_written || request->length > 0;
+    request->file->has_written =
+        request->file->has_written || request->length > 0 || request->note.kind == SW_NOTE_WROTE;
     request->file->began_ns = request->file->writers > 0 ? request->file->opened_ns : 0;
     bool diverted = request->file->diverted && request->length > 0;
     if (state == SW_DIRTY)
@@ -257,7 +280,7 @@ choose_route(struct sw_lock_waiter *waiter)
     else
         request->route =
             state == SW_CLEAN || request->empties ? ROUTE_MAKE_DIRTY : ROUTE_PFS_CHANGE;
-    return request->route != ROUTE_BRICK;
+    return request->route != ROUTE_BRICK || tier_striping_is_exclusive(request);
 }
 
 static void
@@ -323,6 +346,8 @@ run(struct sw_work *work)
         run_on_brick(request);
     else if (request->route == ROUTE_NO_GRANT)
         tier_request_reply(request, -1, EBUSY);
+    else if (request->route == ROUTE_REFUSED)
+        tier_request_reply(request, -1, request->refusal);
     else if (request->route == ROUTE_NO_OP)
         tier_request_reply(request, 0, 0);
     else if (request->route == ROUTE_PROTECT)
@@ -475,6 +500,7 @@ tier_request_submit(inode_t *inode, call_stub_t *stub)
     if (file->error == -ENOENT)
         (void)tier_file_error(file);
     int error = request->changes ? sw_held_call_check_range(&request->call) : 0;
+    error = error ?: tier_striping_classify(request);
     if (error)
         tier_request_abandon(request, error);
     else if (!sw_file_lock_enter(&file->base, &request->waiter))

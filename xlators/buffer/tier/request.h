@@ -28,9 +28,11 @@ enum tier_route {
     ROUTE_ADOPT,       /* it changes an imported file */
     ROUTE_STALE,       /* it changes a file that the importer has dropped */
     ROUTE_NO_GRANT,    /* it stands for a lease's grant, but needs the PFS */
+    ROUTE_REFUSED,     /* with `refusal`, because of how the file is striped */
     ROUTE_PFS_READ,
     ROUTE_PFS_CHANGE,
-    ROUTE_NO_OP, /* resilience punches a coded chunk of a file that is not resident anyway */
+    ROUTE_NO_OP, /* a void note, or resilience punches a chunk of a file that is not resident anyway
+                  */
 };
 
 struct tier_request {
@@ -47,6 +49,11 @@ struct tier_request {
     uint64_t length;
     uint64_t first_byte;  /* the first that it overwrites, or TIER_APPENDS */
     uint64_t size_before; /* of a direct file that it changes */
+
+    /* For stripe/layout.c. */
+    struct sw_stripe_note note; /* its kind is 0 if it has none */
+    bool reads_whole_copy;      /* in place of a stripe that is lost */
+    int refusal;
 
     /* For space.c. */
     uint64_t reserved_bytes;

@@ -74,8 +74,12 @@ __destroy(struct tier_file *file)
     revision->info.complete_ns = 0;
     revision->next_ns = 0;
     revision->serial++;
-    /* A direct file without a spill copy loses nothing: the PFS shows its bytes already. */
-    return file->record.state == SW_DIRECT && file->record.spill_id == 0 ? 0 : complete_ns;
+    /* A direct file without a spill copy loses nothing: the PFS shows its bytes already. A stripe's
+     * revisions are no part of a point, since the base file stands for them. */
+    return (file->record.state == SW_DIRECT && file->record.spill_id == 0) ||
+                   file->striping.is_stripe
+               ? 0
+               : complete_ns;
 }
 
 bool
@@ -111,7 +115,8 @@ tier_revision_protect(struct tier_file *file, uint64_t first_byte, bool empties)
         loss.size = revision->size;
         loss.is_due = revision->is_claimed_with_clones;
         loss.may_clone =
-            file->record.state == SW_DIRTY || (empties && !sw_has_overlay(&file->record));
+            !sw_has_stripes(&file->striping.layout) &&
+            (file->record.state == SW_DIRTY || (empties && !sw_has_overlay(&file->record)));
         loss.since_ns = __destroy(file);
         revision->info.replaces = revision->info.replaces || first_byte < revision->size;
         revision->was_destroyed = true;
@@ -316,7 +321,8 @@ tier_revision_note_removal(struct tier_file *file, uint64_t job, bool is_journal
     revision->awaits_successor = false;
     loss.size = revision->info.changing_ns ? revision->size : UINT64_MAX;
     /* A writer would go on changing the PFS's part of a file that has spilled. */
-    loss.may_clone = is_journalled && !sw_has_overlay(&file->record) &&
+    loss.may_clone = is_journalled && !sw_has_stripes(&file->striping.layout) &&
+                     !sw_has_overlay(&file->record) &&
                      (file->record.state == SW_DIRTY || file->writers == 0);
     loss.since_ns = __destroy(file);
     pthread_mutex_unlock(&file->base.lock);

@@ -46,7 +46,7 @@ static const struct rule {
     [TIER_DEMOTE_OLD]   = {"demote-old",   {SW_DIRTY,  ILLEGAL,   ILLEGAL,   SW_DIRECT}, COMMITS},
     [TIER_EVICT]        = {"evict",        {ILLEGAL,   SW_STUB,   SW_STUB,   ILLEGAL},   SYNCS | OFFLOADS | RACES},
     [TIER_RECALL]       = {"recall",       {ILLEGAL,   ILLEGAL,   SW_CLEAN,  ILLEGAL},   SYNCS | RACES},
-    [TIER_REPLACE_COPY] = {"replace-copy", {ILLEGAL,   ILLEGAL,   SW_STUB,   ILLEGAL},   SYNCS | COMMITS},
+    [TIER_REPLACE_COPY] = {"replace-copy", {ILLEGAL,   SW_CLEAN,  SW_STUB,   ILLEGAL},   SYNCS | COMMITS},
     [TIER_SPILL]        = {"spill",        {SW_DIRECT, ILLEGAL,   ILLEGAL,   ILLEGAL},   SYNCS | OFFLOADS},
     [TIER_OVERLAY]      = {"overlay",      {ILLEGAL,   ILLEGAL,   SW_DIRECT, SW_DIRECT}, SYNCS},
     [TIER_ADOPT]        = {"adopt",        {ILLEGAL,   SW_CLEAN,  SW_STUB,   ILLEGAL},   0},
@@ -124,6 +124,8 @@ journal_commit(const struct tier_transition *step, uint64_t old_id)
     pthread_mutex_unlock(&file->base.lock);
     if (is_gone)
         return -ECANCELED;
+    if (file->striping.is_stripe) /* the PFS tree shows only the whole file */
+        return old_id == entry.copy_id ? 0 : tier_journal_garbage(file->tier, entry.gfid, old_id);
     if (step->revision_ns == 0) {
         entry.time_ns = last_ns;
         entry.job = tier_jobs_of_file(file->tier, entry.gfid);

@@ -23,7 +23,7 @@ enum tier_event {
     TIER_DEMOTE_OLD, /* a new copy has an earlier revision of the file */
     TIER_EVICT,
     TIER_RECALL,
-    TIER_REPLACE_COPY, /* a stub's copy was repaired */
+    TIER_REPLACE_COPY, /* a stub's copy was repaired, or a stripe's is in another assembly */
     TIER_SPILL,
     TIER_OVERLAY,    /* changes to a file that is all on the PFS go to a new overlay */
     TIER_ADOPT,      /* an imported file is about to change, so its PFS file becomes a copy */

@@ -13,6 +13,8 @@
 #include "xlators/buffer/tier/lease/server.h"
 #include "xlators/buffer/tier/pending.h"
 #include "xlators/buffer/tier/space.h"
+#include "xlators/buffer/tier/stripe/fops.h"
+#include "xlators/buffer/tier/stripe/pause.h"
 #include "xlators/buffer/tier/timeouts.h"
 #include "xlators/common/queries.h"
 #include "xlators/common/translator.h"
@@ -75,6 +77,7 @@ tick(void *context)
 
     tier_timeouts_expire(tier, now_ns);
     tier_checks_expire(tier, now_ns);
+    tier_pause_expire(tier, now_ns);
     tier_pending_prune(tier->pending);
     sw_queries_expire(tier->queries, sw_sub_sat(now_ns, QUERY_TIMEOUT_NS));
     tier_backing_expire(tier, sw_sub_sat(now_ns, BACKING_IDLE_NS));
@@ -93,12 +96,17 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
     INIT_LIST_HEAD(&tier->backings);
     pthread_mutex_init(&tier->timeouts_lock, NULL);
     INIT_LIST_HEAD(&tier->timeouts);
+    pthread_mutex_init(&tier->paused_lock, NULL);
+    INIT_LIST_HEAD(&tier->paused);
     int rc = identify(this, brick, &tier->self);
     if (rc < 0)
         return rc;
 
     tier->pfs = sw_pfs_of(&tier->self);
     tier->session = (uint32_t)sw_random_id();
+    tier->has_shard_directory =
+        access(sw_brick_handle(brick->path, sw_shard_directory).path, F_OK) == 0;
+    tier->counters.removed_striped_files = tier->has_shard_directory;
     if (!(tier->table = sw_files_create(this)) ||
         !(tier->queries = sw_queries_create(SW_ASK_PREFIX)) ||
         !(tier->changes = tier_changes_create(this)) || !(tier->space = tier_space_create(tier)) ||
@@ -127,6 +135,7 @@ stop(xlator_t *this)
     sw_endpoint_stop(&tier->endpoint);
     sw_timer_stop(tier->timer);
     tier_checks_stop(tier);
+    tier_pause_expire(tier, UINT64_MAX);
     if (tier->space)
         tier_space_stop(tier);
     /* Work on either pool can submit more to the other. */
@@ -161,6 +170,7 @@ dump(xlator_t *this)
     gf_proc_dump_write("held_bytes", "%" PRIu64, stats.held_bytes);
     sw_files_dump(tier->table, "tier");
     tier_checks_dump(tier);
+    tier_pause_dump(tier);
     sw_queries_dump(tier->queries);
 }
 
@@ -182,6 +192,10 @@ static struct xlator_fops fops = {.create = tier_create,
                                   .flush = tier_flush,
                                   .rmdir = tier_rmdir,
                                   .statfs = tier_statfs,
+                                  .fsetattr = tier_stripe_fsetattr,
+                                  .setxattr = tier_stripe_setxattr,
+                                  .removexattr = tier_stripe_removexattr,
+                                  .mknod = tier_stripe_mknod,
                                   SW_OFFLOAD_FOPS TIER_EACH_IMPORT_FOP(FOP_ENTRY)};
 
 static struct xlator_cbks cbks = {

@@ -38,6 +38,7 @@ struct tier_counters {
     _Atomic uint64_t written_bytes;
     _Atomic uint64_t direct_bytes;
     _Atomic uint64_t read_errors;
+    _Atomic uint64_t removed_striped_files;
 };
 
 struct tier {
@@ -61,6 +62,7 @@ struct tier {
     _Atomic bool frozen;         /* for `spillway disable`: no file may stop being resident */
     _Atomic unsigned offloading; /* transitions that passed that check and have not ended */
     _Atomic unsigned lease_count;
+    _Atomic bool has_shard_directory; /* without it, no file is a stripe file */
     struct tier_counters counters;
     struct {
         _Atomic uint64_t bytes;
@@ -76,6 +78,8 @@ struct tier {
     struct list_head backings;     /* least recently used first */
     pthread_mutex_t timeouts_lock; /* also guards each listed request's `caller` */
     struct list_head timeouts;
+    pthread_mutex_t paused_lock;
+    struct list_head paused; /* belongs to stripe/pause.c */
 
     struct sw_pool *local_pool;
     struct sw_pool *pfs_pool;

@@ -1,5 +1,7 @@
 #include "daemons/spillwayd/buffer/jobs/accounting.h"
 
+#include "lib/common/hash.h"
+
 #include <fcntl.h>
 
 #define PINNABLE_PERCENT 80
@@ -86,7 +88,7 @@ account(struct job_table *job_table, const struct entry *entry, uint64_t sign)
     job_table->pinned_bytes += sign * entry->pinned * entry->size;
     if (!file_group)
         return;
-    file_group->summary.files += sign;
+    file_group->summary.files += sign * !entry->is_stripe;
     file_group->summary.bytes += sign * entry->size;
     file_group->summary.open_files += sign * entry->has_writers;
     file_group->summary.undrained_files += sign * !sw_is_drained(entry->state);
@@ -200,11 +202,12 @@ assign_to_job(struct brick *brick, struct entry *entry, const struct sw_file_inf
                                                        : entry->began_ns,
                                  .ended_ns = info->modified_ns};
 
-    file.name.pointer = file.name.pointer && info->size <= SW_POINTER_MAX_BYTES;
+    file.name.pointer = file.name.pointer && info->size <= SW_POINTER_MAX_BYTES && !info->is_stripe;
     /* A file that the pattern does not match is a series of its own, so nothing supersedes it. */
     if (file.name.series == 0)
-        file.name = (struct sw_checkpoint_name){.series = sw_gfid_hash(info->gfid) + UINT64_C(2),
-                                                .pointer = file.name.pointer};
+        file.name = (struct sw_checkpoint_name){
+            .series = sw_gfid_hash(info->is_stripe ? info->stripe.file : info->gfid) + UINT64_C(2),
+            .pointer = file.name.pointer};
     join_group(&brick->job_table, entry, job, file);
 }
 
@@ -266,6 +269,10 @@ accounting_update(struct brick *brick, const struct sw_file_info *info, bool use
     if (origin.known)
         assign_to_job(brick, entry, info, &origin,
                       !before.file_group || before.heat.written_ns != info->modified_ns);
+    if (origin.known && entry->has_stripes)
+        index_note_label(&brick->index, entry,
+                         sw_hash(sw_job_id(origin.job) + 2 * (uint64_t)info->owner + info->pinned,
+                                 origin.path, strlen(origin.path)));
     entry->heat.written_ns = info->modified_ns;
     entry->heat.used_ns = sw_max(used ? sw_unix_ns() : info->modified_ns, entry->heat.used_ns);
     entry->pinned = info->pinned && may_pin(brick, entry);

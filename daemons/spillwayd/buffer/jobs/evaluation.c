@@ -126,7 +126,7 @@ evaluation_may_delete(const struct entry *entry)
     /* In a shared directory, the job's owner must not have other users' files deleted. Nor is
      * what was put on the PFS directly the job's to delete. */
     return job && entry->file_group->status.expired && !entry->pinned && !entry->has_writers &&
-           entry->copy_id != SW_IMPORTED_COPY_ID &&
+           entry->copy_id != SW_IMPORTED_COPY_ID && !entry->is_stripe &&
            (job->owner == 0 || job->owner == entry->owner) &&
            sw_sub_sat(sw_unix_ns(), job->evaluated_ns) < FRESH_NS;
 }

@@ -263,6 +263,7 @@ refresh_file(struct refresh *refresh, int fd)
     struct sw_fingerprint known;
     struct timespec times[2];
     struct stat original;
+    SW_AUTO_FD replicas_lock_fd = tree_lock_shared_copy(tree, refresh->gfid);
     SW_AUTO_FD lock_fd = sw_fingerprint_lock(tree->brick, refresh->gfid);
     SW_AUTO_FD source_fd = open(source.path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     int rc = lock_fd < 0 ? lock_fd : sw_pfs_stat(fd, "", &refresh->status);

@@ -2,6 +2,7 @@
 
 #include "daemons/spillwayd/buffer/brick.h"
 #include "lib/buffer/pfs/copy.h"
+#include "lib/buffer/pfs/shared_copy.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -99,15 +100,25 @@ garbage_collect(struct tree *tree, const struct points *points, const struct cha
     if (!*is_synced && ((rc = brick_view_sync(tree)) < 0 || (rc = tree_sync(tree)) < 0))
         return rc;
     *is_synced = true;
-    if (!change->keep)
+
+    /* A mover may be about to share the copy again, so the question is repeated with the lock. */
+    SW_AUTO_FD lock_fd = tree_lock_shared_copy(tree, change->gfid);
+    if (lock_fd >= 0 && ((rc = ask_use(tree, change->gfid, change->copy_id, &use)) < 0 || use.used))
+        return rc < 0 ? rc : TREE_DEFERRED;
+    bool is_shared = lock_fd >= 0 && sw_shared_copy_leave(tree->pfs, tree->hidden_fd, change->gfid,
+                                                          change->copy_id);
+    if (!change->keep && !is_shared)
         garbage_forget_fingerprint(tree, change->gfid, change->copy_id);
     /*
      * Commands retry for as long as freed_copies grows, so it must not count the empty copy that a
      * failed attempt has left.
      */
     bool frees_space = copy_stat(tree, change->gfid, change->copy_id, &status) == 0 &&
-                       status.st_nlink == 1 && status.st_blocks > 0;
+                       status.st_nlink == 1 &&
+                       (status.st_blocks > 0 ||
+                        (S_ISLNK(status.st_mode) && change->copy_id != SW_SYMLINK_COPY_ID));
     rc = sw_copy_remove(tree->pfs, tree->hidden_fd, change->gfid, change->copy_id);
+    sw_close(&lock_fd);
 
     LOCK_SCOPE(&tree->owner->lock);
     tree->owner->freed_copies += rc == 0 && frees_space;
@@ -187,6 +198,7 @@ remove_one(struct sw_gfid gfid, uint64_t copy_id, void *context)
 {
     const struct tree *tree = context;
 
+    (void)sw_shared_copy_remove_entry(tree->hidden_fd, gfid);
     return sw_copy_remove(tree->pfs, tree->hidden_fd, gfid, copy_id);
 }
 

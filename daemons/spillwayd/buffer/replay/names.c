@@ -2,6 +2,7 @@
 #include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
 #include "lib/buffer/pfs/foreign_file.h"
+#include "lib/buffer/pfs/shared_copy.h"
 #include "lib/buffer/policy/checkpoint_names.h"
 
 #include <fcntl.h>
@@ -77,9 +78,10 @@ take_from_directory(struct tree *tree, int parent_fd, const struct sw_dentry *de
 }
 
 static int
-take_name(struct tree *tree, int parent_fd, const struct sw_dentry *dentry, const char *copy,
-          bool may_replace)
+take_name(struct tree *tree, int parent_fd, const struct sw_dentry *dentry, const struct step *step)
 {
+    struct sw_pfs_path path = sw_pfs_copy_path(tree->pfs, step->gfid, step->copy_id, "");
+    const char *copy = path.text;
     struct occupant occupant;
     struct stat own;
     int rc = sw_check(linkat(tree->hidden_fd, copy, parent_fd, dentry->name, 0));
@@ -92,7 +94,11 @@ take_name(struct tree *tree, int parent_fd, const struct sw_dentry *dentry, cons
         return rc < 0 ? rc : -EAGAIN;
     if (occupant.status.st_ino == own.st_ino)
         return 0;
-    if (!may_replace)
+    /* A replica that has missed changes must not put its version back. */
+    if (occupant.kind == OCCUPANT_COPY && sw_gfid_equal(occupant.gfid, step->gfid) &&
+        sw_shared_copy_is_outdated(tree->pfs, tree->hidden_fd, step->gfid, step->copy_id))
+        return 0;
+    if (step->action != ACTION_SHOW)
         return TREE_DEFERRED;
     if (S_ISDIR(occupant.status.st_mode))
         return take_from_directory(tree, parent_fd, dentry, &occupant);
@@ -119,7 +125,6 @@ is_clean_in(const struct tree *tree, const struct step *step)
 static int
 show(struct tree *tree, const struct step *step)
 {
-    struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, step->gfid, step->copy_id, "");
     struct sw_dentry own; /* so not a removed directory's successor, where it would be foreign */
     SW_AUTO_FD parent_fd = tree->exclusive
                                ? directory_open(tree, step->dentry.parent)
@@ -136,7 +141,7 @@ show(struct tree *tree, const struct step *step)
         if (rc < 0)
             return rc != -ENOENT ? rc : is_clean_in(tree, step) ? -ESTALE : 0;
 
-        rc = take_name(tree, parent_fd, &dentry, copy.text, step->action == ACTION_SHOW);
+        rc = take_name(tree, parent_fd, &dentry, step);
         if (rc == 0 && number > 0)
             conflict_record(tree->owner, step->gfid, &step->dentry);
         if (rc == 0 && (number > 0 || conflict_forget(tree->owner, step->gfid, &step->dentry)))

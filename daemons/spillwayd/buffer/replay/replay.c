@@ -117,7 +117,7 @@ mirror_existing_object(struct sw_gfid gfid, void *context)
     struct stat status;
     int kind = sw_brick_kind(replayer->brick->self.brick, gfid, &status);
 
-    if (kind != SW_KIND_DIRECTORY && kind != SW_KIND_SYMLINK)
+    if ((kind != SW_KIND_DIRECTORY && kind != SW_KIND_SYMLINK) || sw_is_shard_directory(gfid))
         return MIN(kind, 0);
     /* These have their attributes from the PFS, and not the other way round. */
     if (sw_gfid_equal(gfid, sw_root_gfid)

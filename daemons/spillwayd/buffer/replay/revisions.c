@@ -37,7 +37,8 @@ is_missing(const struct revisions *revisions, const struct entry *entry, uint64_
 {
     const struct sw_revision_info *revision = &entry->revision;
 
-    return !sw_is_drained(entry->state) &&
+    /* Another replica stands for a stale one. */
+    return !sw_is_drained(entry->state) && entry->error != MOVE_IS_STALE &&
            (is_in_point(revisions, revision->complete_ns, now_ns) ||
             (is_in_point(revisions, revision->closed_ns, now_ns) &&
              (!entry->has_writers || now_ns - revision->closed_ns < RELEASE_NS)));
@@ -73,7 +74,7 @@ list_files(struct revisions *revisions, GArray *synced)
         const struct entry *entry = link->data;
         const struct sw_revision_info *revision = &entry->revision;
 
-        if (!entry->file_group || entry->file_group->job->id != revisions->job)
+        if (!entry->file_group || entry->file_group->job->id != revisions->job || entry->is_stripe)
             continue;
         if (is_in_checkpoint(revisions, entry, now_ns))
             return -EAGAIN;
@@ -117,7 +118,8 @@ needs_explicit_demotion(const struct revisions *revisions, const struct entry *e
 {
     if (entry->has_writers)
         return entry->revision.complete_ns != 0;
-    return revisions->urgency == URGENCY_DRAIN || entry->revision.copied_bytes > SW_MIB;
+    return revisions->urgency == URGENCY_DRAIN ||
+           (entry->revision.copied_bytes > SW_MIB && !entry->has_stripes);
 }
 
 int

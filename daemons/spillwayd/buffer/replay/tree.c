@@ -1,5 +1,8 @@
 #include "daemons/spillwayd/buffer/replay/tree.h"
 
+#include "daemons/spillwayd/buffer/brick.h"
+#include "lib/buffer/pfs/shared_copy.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -117,4 +120,12 @@ tree_apply(struct tree *tree, const struct step *step, uint64_t time_ns)
     tree->time_ns = time_ns;
     int rc = apply_locked(tree, step, step->action > ACTION_HIDE);
     return rc == TREE_NEEDS_EXCLUSIVE ? apply_locked(tree, step, true) : rc;
+}
+
+int
+tree_lock_shared_copy(const struct tree *tree, struct sw_gfid gfid)
+{
+    /* Only this thread changes the topology. */
+    return tree->owner->topology.replica_count > 1 ? sw_shared_copy_lock(tree->hidden_fd, gfid)
+                                                   : -ENOENT;
 }

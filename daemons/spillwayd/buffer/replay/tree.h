@@ -66,6 +66,9 @@ int tree_open(struct tree *tree, const char *brick, const struct sw_pfs *pfs, in
 int tree_apply(struct tree *tree, const struct step *step, uint64_t time_ns);
 void tree_close(struct tree *tree);
 
+/* Returns a descriptor that holds sw_shared_copy_lock, on a replicated volume. */
+int tree_lock_shared_copy(const struct tree *tree, struct sw_gfid gfid);
+
 /* tree_sync will fsync the file. A negative descriptor is an error, which is returned. */
 int tree_sync_later(struct tree *tree, int fd);
 int tree_sync(struct tree *tree);

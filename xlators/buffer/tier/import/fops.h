@@ -11,13 +11,17 @@
     /* lookup.c, listing.c, open.c */ \
     X(lookup) X(opendir) X(readdirp) X(open) \
     /* create.c */ \
-    X(mknod) X(mkdir) X(symlink) \
+    X(mkdir) X(symlink) \
     /* change_fops.c */ \
     X(unlink) X(rename) X(link) X(truncate) \
-    X(setattr) X(fsetattr) X(setxattr) X(fsetxattr) X(removexattr) X(fremovexattr)
+    X(setattr) X(fsetxattr) X(fremovexattr)
+
+/* These are reached through those of stripe/fops.h. */
+#define TIER_EACH_INNER_IMPORT_FOP(X) X(mknod) X(fsetattr) X(setxattr) X(removexattr)
 /* clang-format on */
 
 TIER_EACH_IMPORT_FOP(TIER_DECLARE_IMPORT)
+TIER_EACH_INNER_IMPORT_FOP(TIER_DECLARE_IMPORT)
 
 int tier_import_releasedir(xlator_t *this, fd_t *fd);
 

@@ -3,6 +3,7 @@
 #include "lib/buffer/pfs/directory_map.h"
 #include "lib/buffer/pfs/fingerprint.h"
 #include "lib/buffer/pfs/foreign_file.h"
+#include "lib/buffer/stripe/base_file.h"
 #include "xlators/buffer/tier/file.h"
 #include "xlators/buffer/tier/pending.h"
 
@@ -29,9 +30,13 @@ bool
 tier_is_settled(struct tier *tier, struct sw_gfid gfid, ia_type_t type)
 {
     struct sw_record record = {0};
+    struct sw_stripe_id stripe;
 
     /* It has the bricks' labels, so it must outlast a purge of the PFS. */
     if (sw_gfid_equal(gfid, sw_hidden_directory))
+        return false;
+    if (sw_is_shard_directory(gfid) ||
+        (IA_ISREG(type) && tier_striping_identify(tier, gfid, &stripe)))
         return false;
     if (!IA_ISDIR(type) &&
         ((!IA_ISREG(type) && !IA_ISLNK(type)) || tier_file_record_of(tier, gfid, &record) < 0))
@@ -75,6 +80,9 @@ tier_describe_object(struct tier *tier, struct sw_gfid gfid, struct sw_volume_ob
         sw_brick_times(handle.path, &attributes.status, times);
     object->status = attributes.status;
     object->status.st_mtim = times[1];
+    if (kind == SW_KIND_FILE)
+        object->status.st_size =
+            (off_t)sw_base_file_whole_size(handle.path, (uint64_t)object->status.st_size);
     object->digest = sw_attributes_digest(&attributes);
     object->is_imported = tier_file_record_of(tier, gfid, &record) == 0 && sw_is_imported(&record);
     object->is_settled = true;

@@ -1,0 +1,5 @@
+libxlator_tier_la_SOURCES += \
+	%D%/fops.c %D%/fops.h \
+	%D%/layout.c %D%/layout.h \
+	%D%/pause.c %D%/pause.h \
+	%D%/removal.c %D%/removal.h

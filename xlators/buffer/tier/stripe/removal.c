@@ -1,0 +1,32 @@
+#include "xlators/buffer/tier/stripe/removal.h"
+
+#include "lib/buffer/stripe/base_file.h"
+
+static bool
+may_have_stripe_files(struct tier_file *file)
+{
+    struct sw_stripe_layout layout = tier_striping_layout(file);
+
+    return sw_stripe_files_end(&layout) > 1;
+}
+
+void
+tier_removal_record(struct tier_file *file)
+{
+    if (!may_have_stripe_files(file))
+        return;
+
+    SW_AUTO_FD base_fd = tier_file_open(file);
+    SW_AUTO_FD directory_fd = sw_brick_open_directory(file->tier->self.brick, SW_BRICK_REMOVED);
+    SW_AUTO_FD fd = openat(directory_fd, sw_gfid_text(file->base.gfid).text,
+                           O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    SW_LOCK_SCOPE(&file->base.lock);
+    if (base_fd >= 0 && fd >= 0)
+        (void)sw_base_file_copy_layout(sw_fd_path(base_fd, NULL).text, sw_fd_path(fd, NULL).text);
+}
+
+void
+tier_removal_announce(struct tier_file *file)
+{
+    file->tier->counters.removed_striped_files += may_have_stripe_files(file);
+}
