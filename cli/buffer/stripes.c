@@ -86,6 +86,8 @@ stripes_check_volume(const struct volume *volume, bool enabling, json_t *problem
     static const struct gluster_option excluded[] = {
         {"server.root-squash", "off", "off", "clients could not reach a file's stripes"},
         {"server.all-squash", "off", "off", "clients could not reach a file's stripes"},
+        {"features.cache-invalidation", "off", "off",
+         "clients would take a stripe's size for its file's"},
         {"cluster.nufa", "off", "off", "a file's stripes would not be on all bricks"},
         {"cluster.switch", "off", "off", "a file's stripes would not be on all bricks"},
         {NULL},

@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -46,8 +47,11 @@ class Promise:
     names: list[str]
     contents: list[bytes]
     may_be_gone: bool = False
+    is_exact: bool = False  # it is one of the contents, and no mixture of their pages
 
     def allows(self, data: bytes) -> bool:
+        if self.is_exact:
+            return data in self.contents
         sizes = [len(content) for content in self.contents]
         return min(sizes) <= len(data) <= max(sizes) and all(
             any(
@@ -312,6 +316,64 @@ def patch(fixture: Fixture) -> Action:
     return in_turn(try_to_start("recoverd"), fixture.command("recover"))
 
 
+def write_shared(fixture: Fixture) -> Action:
+    """Two clients write alternate pages of one file, and then both sync."""
+    data = fixture.chance.randbytes(3 * MIB + PAGE)
+    promise = fixture.file(0)
+    promise.contents.append(data)
+
+    def write_share(rank: int) -> None:
+        path = place(("MOUNT", "MOUNT2")[rank]) / fixture.name / "f"
+        with path.open("r+b", buffering=0) as file:
+            for at in range(rank * 64 * PAGE, len(data), 128 * PAGE):
+                os.pwrite(file.fileno(), data[at : at + 64 * PAGE], at)
+            os.fsync(file.fileno())
+
+    def action() -> None:
+        with ThreadPoolExecutor(2) as ranks:
+            list(ranks.map(write_share, range(2)))
+        promise.contents = [data]
+
+    return fixture.then_drain(action)
+
+
+def write_one_stripe(fixture: Fixture) -> Action:
+    promise = fixture.file(4 * MIB, "evict")
+    return fixture.then_drain(lambda: fixture.write(promise, 2 * MIB + PAGE, PAGE))
+
+
+def rewrite_stripes(fixture: Fixture) -> Action:
+    promise = fixture.file(4 * MIB, "evict")
+    return fixture.then_drain(lambda: fixture.write(promise, 0, 3 * MIB, empty_first=True))
+
+
+def truncate_stripes(fixture: Fixture) -> Action:
+    """The size is the old one or the new one, and never the old one over zeros."""
+    promise = fixture.file(4 * MIB, "drain")
+    promise.is_exact = True
+    short = promise.contents[0][: MIB + 5000]
+
+    def action() -> None:
+        promise.contents.append(short)
+        with (fixture.directory / "f").open("r+b", buffering=0) as file:
+            file.truncate(len(short))
+            os.fsync(file.fileno())
+        promise.contents = [short]
+
+    return fixture.then_drain(action)
+
+
+def evict_stripes(fixture: Fixture) -> Action:
+    fixture.file(3 * MIB).is_exact = True
+    return fixture.command("evict")
+
+
+def remove_stripes(fixture: Fixture) -> Action:
+    promise = fixture.file(3 * MIB, "evict")
+    promise.may_be_gone = True
+    return fixture.then_drain((fixture.directory / "f").unlink)
+
+
 BY_FEATURES: dict[frozenset[str], tuple[Callable[[Fixture], Action], ...]] = {
     frozenset({"burst"}): (
         demote,
@@ -336,6 +398,14 @@ BY_FEATURES: dict[frozenset[str], tuple[Callable[[Fixture], Action], ...]] = {
         remove_imported,
         follow_edit,
         release,
+    ),
+    frozenset({"striped"}): (
+        write_shared,
+        write_one_stripe,
+        rewrite_stripes,
+        truncate_stripes,
+        evict_stripes,
+        remove_stripes,
     ),
     frozenset({"layout"}): (arrange,),
     frozenset({"resilience"}): (encode, write_coded),

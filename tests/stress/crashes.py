@@ -18,6 +18,7 @@ from .changes import BY_FEATURES, Action, Fixture, spillway
 from .fault_injector import Fault, FaultInjector
 
 FEATURES = set(os.environ["LAB_FEATURES"].split(","))
+FEATURES |= {"striped"} if os.environ["LAB_STRIPED"] == "1" else set()
 CHANGES = {
     change.__name__: change
     for needs, changes in BY_FEATURES.items()
@@ -29,7 +30,7 @@ FAULTS = (
     Fault.POWER,
     Fault.KILL_COORDINATOR if "recovery" in FEATURES else Fault.POWER_WITH_PFS,
 )
-IN_GLUSTER_TOO = ("rename", "move_directory", "remove", "patch")
+IN_GLUSTER_TOO = ("rename", "move_directory", "remove", "patch", "truncate_stripes", "remove_stripes")
 SAMPLED_STEPS = 12
 
 
@@ -57,6 +58,7 @@ def check_promises(fixture: Fixture, root: Path) -> set[str]:
 def leftovers() -> list[Path]:
     homes = [brick / ".glusterfs/spillway" for brick in bricks()]
     stores = [home / name for home in homes for name in ("maps", "shards", "layouts")]
+    stores += [brick / ".shard" for brick in bricks()] if "striped" in FEATURES else []
     found = (path for store in (*stores, place("PFS")) for path in store.rglob("*"))
     return [path for path in found if path.is_file() and path.name != "lock"]
 
@@ -78,13 +80,14 @@ def check_after_crash(fixture: Fixture) -> None:
         (brick.parent / "ballast").unlink(missing_ok=True)
     if "resilience" in FEATURES:
         wait_until(is_healed)
-    elif int(os.environ["LAB_REPLICAS"]) > 1:
-        wait_until(has_nothing_to_heal)
     names = check_promises(fixture, place("MOUNT2") / fixture.name)
     if "burst" in FEATURES:
         wait_until(drains_all)
         if (shown := check_promises(fixture, place("PFS") / fixture.name)) != names:
             raise AssertionError(f"the PFS shows {shown}, and the volume {names}")
+    if int(os.environ["LAB_REPLICAS"]) > 1:
+        wait_until(has_nothing_to_heal)
+    if "burst" in FEATURES:
         spillway("fsck")
     shutil.rmtree(place("MOUNT2") / fixture.name)
     (place("SOURCE") / fixture.name).unlink(missing_ok=True)

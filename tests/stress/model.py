@@ -168,7 +168,7 @@ def main(
     run("lab", "uncache")
     model, start = Model(has_leases), time.monotonic()
     for seed in itertools.count(first_seed):
-        steps = draw(random.Random(seed), episode, shared)
+        steps = draw(random.Random(seed), episode, shared, os.environ["LAB_STRIPED"] == "1")
         if failure := model.attempt(steps):
             print(f"seed {seed}: {failure[1]}", flush=True)
             print(*shrink(steps[: failure[0] + 1], model.attempt, SHRINKING_SECONDS), sep="\n")

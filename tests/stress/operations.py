@@ -10,12 +10,14 @@ import os
 import random
 import stat
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 DIRECTORIES = ("a", "b", "a/a", "a/b", "b/a")
 FILES = tuple(f"{parent}/{name}" for parent in (".", *DIRECTORIES) for name in "xy")
 HANDLES = 3
+RANKS = 4
 KEEP_SIZE, PUNCH = 1, 3
 NOISE = random.Random(0).randbytes(1 << 20)
 LIBC = ctypes.CDLL(None, use_errno=True)
@@ -110,6 +112,31 @@ class Tree:
     def write(self, handle: int, offset: int, length: int, start: int) -> int:
         return os.pwrite(self.handles[handle], NOISE[start : start + length], offset)
 
+    def write_together(self, name: str, offset: int, record: int, count: int, start: int) -> object:
+        """Ranks on all the clients write their interleaved records of one file, all at once."""
+        self.switch()
+        os.close(os.open(self.at(name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644))
+
+        def write_records(rank: int) -> None:
+            descriptor = os.open(self.roots[rank % len(self.roots)] / name, os.O_WRONLY)
+            try:
+                for number in range(rank, count, RANKS):
+                    data = NOISE[start + number : start + number + record]
+                    os.pwrite(descriptor, data, offset + number * record)
+            finally:
+                os.close(descriptor)
+
+        with ThreadPoolExecutor(RANKS) as ranks:
+            list(ranks.map(write_records, range(RANKS)))
+        return facts(self.at(name).stat())
+
+    def append(self, name: str, length: int, start: int) -> int:
+        descriptor = os.open(self.at(name), os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW)
+        try:
+            return os.write(descriptor, NOISE[start : start + length])
+        finally:
+            os.close(descriptor)
+
     def read(self, handle: int, offset: int, length: int) -> object:
         os.posix_fadvise(self.handles[handle], 0, 0, os.POSIX_FADV_DONTNEED)
         return digest(os.pread(self.handles[handle], length, offset))
@@ -186,7 +213,9 @@ class Tree:
 ON_HANDLE = {"close", "write", "read", "column", "ftruncate", "fallocate", "fsync", "fstat"}
 
 
-def draw(chance: random.Random, count: int, shared: bool = False) -> list[Step]:
+def draw(
+    chance: random.Random, count: int, shared: bool = False, striped: bool = False
+) -> list[Step]:
     """Sizes cluster around limits: a checksum's block, a coded chunk, a stub that is recalled."""
 
     def handle() -> int:
@@ -255,6 +284,21 @@ def draw(chance: random.Random, count: int, shared: bool = False) -> list[Step]:
         (0.3, lambda: ("setxattr", name(), chance.randrange(1000))),
         (0.15, lambda: ("spillway", chance.randrange(60))),
     ]
+    if striped:
+        makers += [
+            (
+                1.5,
+                lambda: (
+                    "write_together",
+                    file(),
+                    offset(),
+                    chance.choice((47_008, length())),
+                    chance.randint(2, 32),
+                    chance.randrange(1 << 19),
+                ),
+            ),
+            (1, lambda: ("append", file(), length(), chance.randrange(1 << 19))),
+        ]
     if shared:
         makers.append((0.7, lambda: ("change_side",)))
     return [make() for _, make in chance.choices(makers, [weight for weight, _ in makers], k=count)]

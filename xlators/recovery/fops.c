@@ -1,4 +1,5 @@
 /* Which calls become tasks, and when. Calls of one shape are defined by one macro. */
+#include "lib/buffer/stripe/protocol.h"
 #include "xlators/common/calls.h"
 #include "xlators/recovery/tasks.h"
 
@@ -176,6 +177,10 @@ DATA_FOP(xattrop, loc->inode, sw_dict_has(values, GF_XATTR_SHARD_FILE_SIZE),
 DATA_FOP(fxattrop, fd->inode, sw_dict_has(values, GF_XATTR_SHARD_FILE_SIZE),
     (fd_t *fd, gf_xattrop_flags_t op, dict_t *values, dict_t *xdata), (fd, op, values, xdata))
 
+/* The burst buffer's stripe translator sends a note instead. */
+DATA_FOP(fsetxattr, fd->inode, true, (fd_t *fd, dict_t *values, int flags, dict_t *xdata),
+    (fd, values, flags, xdata))
+
 METADATA_FOP(unlink, UNLINK, loc->inode, false, (loc_t *loc, int flags, dict_t *xdata),
     (loc, flags, xdata), (struct iatt *before, struct iatt *after, dict_t *xdata),
     (before, after, xdata))
@@ -209,6 +214,14 @@ static int
 open_file(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, fd_t *fd, dict_t *xdata)
 {
     return (flags & O_TRUNC ? change_open : trap_open)(frame, this, loc, flags, fd, xdata);
+}
+
+static int
+set_xattr_by_fd(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *values, int flags,
+                dict_t *xdata)
+{
+    return (sw_dict_has(values, SW_STRIPE_NOTE_KEY) ? change_fsetxattr : alter_fsetxattr)(
+        frame, this, fd, values, flags, xdata);
 }
 
 static int
@@ -477,7 +490,7 @@ struct xlator_fops recovery_fops = {
     .setattr = alter_setattr,
     .fsetattr = alter_fsetattr,
     .setxattr = alter_setxattr,
-    .fsetxattr = alter_fsetxattr,
+    .fsetxattr = set_xattr_by_fd,
     .removexattr = alter_removexattr,
     .fremovexattr = alter_fremovexattr,
 };

@@ -18,10 +18,15 @@
 /* A brick's answer to a client that takes a striped file for a plain one. */
 #define SW_IS_STRIPED EREMCHG
 
-#define SW_STRIPE_NOTE_KEY "spillway.stripe-note"        /* in a call's xdata: a sw_stripe_note */
-#define SW_STRIPE_LAYOUT_KEY "spillway.stripe-layout"    /* in its reply's: a sw_stripe_layout */
+/* A sw_stripe_note: as the xattr of an fsetxattr, or in the xdata of an ftruncate. */
+#define SW_STRIPE_NOTE_KEY "glusterfs.spillway.stripe-note"
+#define SW_STRIPE_LAYOUT_KEY                                                                       \
+    "spillway.stripe-layout" /* in its reply's xdata: a sw_stripe_layout                           \
+                              */
 #define SW_STRIPE_SIZE_BEFORE_KEY "spillway.size-before" /* likewise: a number */
 #define SW_STRIPE_FROM_COPY_KEY "spillway.from-copy" /* in a read's: from the whole file's copy */
+#define SW_STRIPE_BASE_ONLY_KEY                                                                    \
+    "spillway.base-only" /* in a seek's or an append's: the first stripe is meant */
 
 #define SW_STRIPE_STATE_XATTR "trusted.spillway.stripes" /* of a base file */
 #define SW_STRIPE_LABEL_XATTR "trusted.spillway.stripe"  /* of a stripe file */
@@ -63,9 +68,8 @@ enum sw_note_kind {
     SW_NOTE_BEGIN = 1, /* stripes are about to change. Makes a plain file striped */
     SW_NOTE_MAP,       /* the stripe file with the number `from` exists, durably */
     SW_NOTE_WROTE,     /* [from, to) has changed. Void if the file has been truncated meanwhile */
-    SW_NOTE_RESIZE, /* the size becomes `to`. It comes with an ftruncate; the others with fsetattr
-                     */
-    SW_NOTE_CUT,    /* the stripe files have been cut to the size `to` */
+    SW_NOTE_RESIZE,    /* the size becomes `to`. Only this comes with an ftruncate */
+    SW_NOTE_CUT,       /* the stripe files have been cut to the size `to` */
 };
 
 struct sw_stripe_note {

@@ -44,6 +44,13 @@ outgrows_base(const struct striper *striper, const call_stub_t *stub, uint64_t b
     return extends && base_bytes <= striper->stripe_bytes && end_of(stub) > striper->stripe_bytes;
 }
 
+static bool
+stays_in_base(const call_stub_t *stub, const struct file *file)
+{
+    return stub->fop != GF_FOP_SEEK && stub->fop != GF_FOP_FSYNC && stub->fop != GF_FOP_TRUNCATE &&
+           stub->fop != GF_FOP_FTRUNCATE && !appends(stub) && end_of(stub) <= file->stripe_bytes;
+}
+
 static int run_call(struct task *task);
 
 static int
@@ -214,10 +221,7 @@ route(call_stub_t *stub)
         return outgrows_base(this->private, stub, file ? file->size : 0)
                    ? task_start(stub, run_call)
                    : send_to_base(stub);
-    return (stub->fop == GF_FOP_READ || stub->fop == GF_FOP_WRITE) && !appends(stub) &&
-                   end_of(stub) <= file->stripe_bytes
-               ? send_to_base(stub)
-               : task_start(stub, run_call);
+    return stays_in_base(stub, file) ? send_to_base(stub) : task_start(stub, run_call);
 }
 
 /* The stub's own resume function is never called. */

@@ -156,7 +156,8 @@ keep(struct file *file, uint64_t stripe_bytes, uint64_t size, uint64_t blocks, s
     if (!file)
         return;
     SW_LOCK_SCOPE(&file->lock);
-    file->stripe_bytes = stripe_bytes;
+    if (stripe_bytes > 0) /* a file stays striped, so a reply that says otherwise is an old one */
+        file->stripe_bytes = stripe_bytes;
     file->size = status ? status->ia_size : size;
     if (status)
         file->status = *status;

@@ -91,7 +91,7 @@ stat_entry(call_frame_t *frame, struct entry kept, const struct iatt *status)
         kept.inode->ia_type = IA_IFREG;
     }
 
-    loc_t loc = {.inode = kept.inode};
+    loc_t loc = {.path = "<gfid>", .inode = kept.inode}; /* the path is only for logs */
     gf_uuid_copy(loc.gfid, kept.inode->gfid);
     STACK_WIND_COOKIE(frame, on_entry_stat, entry, this, this->fops->stat, &loc, NULL);
     return true;

@@ -17,7 +17,11 @@ notes_send(struct task *task, struct sw_stripe_note note, struct note_result *re
         rc = CALL(task, &reply, ftruncate, task->fd, (off_t)sw_min(note.to, note.stripe_bytes),
                   xdata);
     else if (rc == 0)
-        rc = CALL(task, &reply, fsetattr, task->fd, &(struct iatt){0}, 0, xdata);
+        rc = CALL(task, &reply, fsetxattr, task->fd, xdata, 0, NULL);
+    if (rc == 0 && note.kind != SW_NOTE_RESIZE &&
+        (dict_get_iatt(reply.xdata, GF_PRESTAT, &reply.before) != 0 ||
+         dict_get_iatt(reply.xdata, GF_POSTSTAT, &reply.after) != 0))
+        rc = -EPROTO;
     if (rc < 0)
         return rc;
     *result = (struct note_result){.before = reply.before, .after = reply.after};

@@ -110,8 +110,12 @@ seek_stripe(struct task *task, uint64_t stripe, fd_t *fd, void *context)
 {
     struct search *search = context;
     AUTO_REPLY reply = {0};
-    int rc = CALL(task, &reply, seek, fd, (off_t)search->offset,
-                  search->for_data ? GF_SEEK_DATA : GF_SEEK_HOLE, NULL);
+    SW_AUTO_DICT *xdata = dict_new();
+    int rc = sw_dict_set(xdata, SW_STRIPE_BASE_ONLY_KEY, "1", 1);
+
+    rc = rc < 0 ? rc
+                : CALL(task, &reply, seek, fd, (off_t)search->offset,
+                       search->for_data ? GF_SEEK_DATA : GF_SEEK_HOLE, xdata);
 
     if (rc >= 0)
         search->found = (uint64_t)reply.offset;

@@ -9,12 +9,15 @@
 
 #define LOCK_DOMAIN "spillway.stripe"
 
+/* By gfid, since AFR fails to release a lock that was taken through a descriptor. */
 static int
 set_lock(struct task *task, short type)
 {
+    loc_t loc = {.inode = task->inode};
     AUTO_REPLY reply = {0};
 
-    return CALL(task, &reply, finodelk, LOCK_DOMAIN, task->fd, type == F_UNLCK ? F_SETLK : F_SETLKW,
+    gf_uuid_copy(loc.gfid, task->inode->gfid);
+    return CALL(task, &reply, inodelk, LOCK_DOMAIN, &loc, type == F_UNLCK ? F_SETLK : F_SETLKW,
                 &(struct gf_flock){.l_type = type}, NULL);
 }
 

@@ -270,8 +270,9 @@ stripe_files_open(struct task *task, uint64_t stripe, enum stripe_use use, fd_t 
 {
     if (stripe > 0)
         return open_stripe(task, stripe, use, NULL, fd);
-    *fd = use == STRIPE_READ ? fd_anonymous(task->inode) : fd_ref(task->fd);
-    return *fd ? 0 : -ENOMEM;
+    /* Only the caller's own reaches a file that has lost its name. */
+    *fd = fd_ref(use == STRIPE_READ && task->args->fd ? task->args->fd : task->fd);
+    return 0;
 }
 
 int

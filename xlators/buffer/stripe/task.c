@@ -94,7 +94,7 @@ task_on_getxattr(REPLY, dict_t *xattrs, dict_t *xdata)
 }
 
 int
-task_on_finodelk(REPLY, dict_t *xdata)
+task_on_inodelk(REPLY, dict_t *xdata)
 {
     return finish(cookie, result, error, NULL, xdata);
 }
@@ -184,9 +184,7 @@ prepare(struct task *task)
 
     if (!IA_ISREG(task->inode->ia_type))
         return 0;
-    task->fd = fd && (fd->flags & O_ACCMODE) != O_RDONLY && !(fd->flags & O_APPEND)
-                   ? fd_ref(fd)
-                   : fd_anonymous(task->inode);
+    task->fd = fd && (fd->flags & O_ACCMODE) != O_RDONLY ? fd_ref(fd) : fd_anonymous(task->inode);
 
     struct file *file = task->fd ? file_of(task->striper->xlator, task->inode) : NULL;
     int rc = file ? file_use(task->striper->xlator, file, fd) : -ENOMEM;

@@ -35,7 +35,7 @@ struct task {
 
     inode_t *inode; /* of the base file, or of the call's other object */
     struct file *file;
-    fd_t *fd; /* on the base file: the caller's if that takes writes at any offset */
+    fd_t *fd; /* on the base file: the caller's, if that can write */
 
     bool has_lock; /* belongs to resize.c */
 
@@ -67,13 +67,13 @@ SW_CALLBACK(readv) task_on_readv;
 SW_CALLBACK(writev) task_on_writev;
 SW_CALLBACK(seek) task_on_seek;
 SW_CALLBACK(getxattr) task_on_getxattr;
-SW_CALLBACK(finodelk) task_on_finodelk;
+SW_CALLBACK(inodelk) task_on_inodelk;
 #define task_on_mkdir task_on_mknod
 #define task_on_fgetxattr task_on_getxattr
 #define task_on_fsync task_on_writev
 #define task_on_ftruncate task_on_writev
 #define task_on_discard task_on_writev
-#define task_on_fsetattr task_on_writev
+#define task_on_fsetxattr task_on_inodelk
 
 /* Makes a call on a translator, and waits. Replaces what `reply` held, and gives its result. */
 #define CALL_ON(xlator, task, reply, fop, ...)                                                     \

@@ -59,6 +59,7 @@ write_stripe(struct task *task, uint64_t stripe, fd_t *fd, void *context)
     struct change part = clip(task, change, stripe);
     struct iovec *vector = calloc((size_t)args->count, sizeof(*vector));
     AUTO_REPLY reply = {0};
+    SW_AUTO_DICT *xdata = fd->flags & O_APPEND ? dict_new() : NULL;
     uint64_t at = change->offset;
     int count = 0;
 
@@ -70,10 +71,13 @@ write_stripe(struct task *task, uint64_t stripe, fd_t *fd, void *context)
             vector[count++] =
                 (struct iovec){(char *)args->vector[i].iov_base + (from - at), to - from};
     }
-    int rc = vector ? CALL(task, &reply, writev, fd, vector, count,
-                           (off_t)(part.offset % task->file->stripe_bytes), flags_of(task),
-                           args->iobref, NULL)
-                    : -ENOMEM;
+    int rc = !vector                ? -ENOMEM
+             : fd->flags & O_APPEND ? sw_dict_set(xdata, SW_STRIPE_BASE_ONLY_KEY, "1", 1)
+                                    : 0;
+    rc = rc < 0 ? rc
+                : CALL(task, &reply, writev, fd, vector, count,
+                       (off_t)(part.offset % task->file->stripe_bytes), flags_of(task),
+                       args->iobref, xdata);
     free(vector);
     if (rc >= 0 && (uint64_t)rc < part.end - part.offset)
         rc = -ENOSPC;
@@ -117,22 +121,35 @@ make_change(struct task *task, struct change change)
     return rc == -EINPROGRESS ? -EIO : rc;
 }
 
+/* The brick refuses an append to the first stripe if a write without the lock has moved its end. */
+static int
+append(struct task *task, uint64_t length)
+{
+    int rc = resize_lock(task) ?: -SW_IS_STRIPED;
+
+    for (int attempt = 0; rc == -SW_IS_STRIPED && attempt < MAX_ATTEMPTS; attempt++) {
+        struct iatt status = {0};
+
+        rc = task_refresh(task, &status);
+        uint64_t end = status.ia_size + length;
+        rc = rc < 0 ? rc
+                    : make_change(task, (struct change){status.ia_size, end, end, write_stripes});
+    }
+    resize_unlock(task);
+    return rc;
+}
+
 int
 write_bytes(struct task *task)
 {
-    uint64_t length = iov_length(task->args->vector, task->args->count);
-    bool appends = task->args->fd->flags & O_APPEND;
-    struct iatt status = {.ia_size = (uint64_t)task->args->offset};
-    int rc = appends ? resize_lock(task) : 0;
+    uint64_t offset = (uint64_t)task->args->offset;
+    uint64_t length = (uint64_t)iov_length(task->args->vector, task->args->count);
+    int rc = length == 0 ? 0
+             : task->args->fd->flags & O_APPEND
+                 ? append(task, length)
+                 : make_change(task, (struct change){offset, offset + length, offset + length,
+                                                     write_stripes});
 
-    if (rc < 0)
-        return rc;
-    rc = appends ? task_refresh(task, &status) : 0;
-
-    uint64_t end = status.ia_size + length;
-    if (rc == 0 && length > 0)
-        rc = make_change(task, (struct change){status.ia_size, end, end, write_stripes});
-    resize_unlock(task);
     return rc < 0 ? rc : (int)length;
 }
 

@@ -14,10 +14,10 @@
     X(mkdir) X(symlink) \
     /* change_fops.c */ \
     X(unlink) X(rename) X(link) X(truncate) \
-    X(setattr) X(fsetxattr) X(fremovexattr)
+    X(setattr) X(fsetattr) X(fremovexattr)
 
 /* These are reached through those of stripe/fops.h. */
-#define TIER_EACH_INNER_IMPORT_FOP(X) X(mknod) X(fsetattr) X(setxattr) X(removexattr)
+#define TIER_EACH_INNER_IMPORT_FOP(X) X(mknod) X(setxattr) X(fsetxattr) X(removexattr)
 /* clang-format on */
 
 TIER_EACH_IMPORT_FOP(TIER_DECLARE_IMPORT)

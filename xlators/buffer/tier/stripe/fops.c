@@ -18,49 +18,71 @@ file_of(xlator_t *this, inode_t *inode)
                : NULL;
 }
 
-/*
- * The change that stands for a note: the base file gets its full length, or an empty write. The
- * replies of both have the same form as that of an fsetattr.
- */
-static call_stub_t *
-change_for(call_frame_t *frame, fd_t *fd, uint64_t base_bytes, dict_t *xdata)
+static int
+put_status(dict_t *dict, const char *key, const struct iatt *status)
 {
-    static char none;
+    struct iatt *copy = gf_memdup(status, sizeof(*status));
 
-    if (base_bytes > 0)
-        return fop_ftruncate_stub(frame, default_ftruncate_resume, fd, (off_t)base_bytes, xdata);
-
-    struct iobref *iobref = iobref_new();
-    call_stub_t *stub = iobref ? fop_writev_stub(frame, default_writev_resume, fd,
-                                                 &(struct iovec){&none}, 1, 0, 0, iobref, xdata)
-                               : NULL;
-    if (iobref)
-        iobref_unref(iobref);
-    return stub;
+    if (copy && dict_set_iatt(dict, (char *)key, copy, false) == 0)
+        return 0;
+    GF_FREE(copy);
+    return -ENOMEM;
 }
 
-/* A note comes as an fsetattr, so that AFR heals the xattrs of a replica which misses it. */
-int
-tier_stripe_fsetattr(call_frame_t *frame, xlator_t *this, fd_t *fd, struct iatt *status, int valid,
-                     dict_t *xdata)
+/* The attributes go where storage/posix puts them. Distribute tells a migration by the third. */
+static int
+on_noted(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
+         struct iatt *before, struct iatt *after, dict_t *xdata)
 {
+    int rc = result < 0 ? -error : put_status(xdata, GF_PRESTAT, before);
+
+    rc = rc < 0 ? rc : put_status(xdata, GF_POSTSTAT, after);
+    rc = rc < 0 ? rc : sw_dict_set(xdata, DHT_IATT_IN_XDATA_KEY, after, sizeof(*after));
+    return default_fsetxattr_cbk(frame, NULL, this, rc < 0 ? -1 : 0, -rc, rc < 0 ? NULL : xdata);
+}
+
+/* A change stands for the note: the base file gets its full length, or else an empty write. */
+static int
+take_note(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *dict, int flags, dict_t *xdata)
+{
+    static char none;
     struct sw_stripe_note note;
-    int rc = sw_get_message(xdata, SW_STRIPE_NOTE_KEY, &note, sizeof(note));
 
-    if (rc == -ENODATA)
-        return tier_import_fsetattr(frame, this, fd, status, valid, xdata);
-    if (rc < 0 || note.kind == SW_NOTE_RESIZE)
-        return default_fsetattr_failure_cbk(frame, EPROTO);
+    if (sw_get_message(dict, SW_STRIPE_NOTE_KEY, &note, sizeof(note)) < 0 ||
+        note.kind == SW_NOTE_RESIZE)
+        return default_fsetxattr_failure_cbk(frame, EPROTO);
+    if ((note.kind == SW_NOTE_WROTE || note.kind == SW_NOTE_CUT) && note.to > note.stripe_bytes) {
+        STACK_WIND(frame, on_noted, this, this->fops->ftruncate, fd, (off_t)note.stripe_bytes,
+                   dict);
+        return 0;
+    }
 
-    struct tier_file *file = file_of(this, fd->inode);
-    bool fills_base =
-        (note.kind == SW_NOTE_WROTE || note.kind == SW_NOTE_CUT) && note.to > note.stripe_bytes;
-    call_stub_t *stub =
-        file ? change_for(frame, fd, fills_base ? note.stripe_bytes : 0, xdata) : NULL;
+    struct iobref *iobref = iobref_new();
+    if (!iobref)
+        return default_fsetxattr_failure_cbk(frame, ENOMEM);
+    STACK_WIND(frame, on_noted, this, this->fops->writev, fd, (&(struct iovec){&none}), 1, 0, 0,
+               iobref, dict);
+    iobref_unref(iobref);
+    return 0;
+}
+
+/*
+ * A note comes as a change of metadata, so that AFR heals the xattrs of a replica which misses it.
+ * An fsetattr would not do: one that fails crashes a brick of Gluster 10.3, in its log message.
+ */
+int
+tier_stripe_fsetxattr(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *dict, int flags,
+                      dict_t *xdata)
+{
+    if (!sw_dict_has(dict, SW_STRIPE_NOTE_KEY))
+        return tier_import_fsetxattr(frame, this, fd, dict, flags, xdata);
+
+    struct tier_file *file = frame->root->uid == 0 ? file_of(this, fd->inode) : NULL;
+    call_stub_t *stub = file ? fop_fsetxattr_stub(frame, take_note, fd, dict, flags, xdata) : NULL;
     if (!stub)
-        return default_fsetattr_failure_cbk(frame, ENOMEM);
-    return note.kind == SW_NOTE_CUT ? tier_request_submit(fd->inode, stub)
-                                    : tier_pause_submit(file, stub);
+        return default_fsetxattr_failure_cbk(frame, file ? ENOMEM : EPERM);
+    tier_pause_resume_after(file, stub);
+    return 0;
 }
 
 static int

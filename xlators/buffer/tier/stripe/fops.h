@@ -5,7 +5,7 @@
 #include "xlators/buffer/tier/file.h"
 
 /* Each of these does its own part, and leaves the rest to the fop of import/fops.h. */
-SW_FOP(fsetattr) tier_stripe_fsetattr;
+SW_FOP(fsetxattr) tier_stripe_fsetxattr;
 SW_FOP(setxattr) tier_stripe_setxattr;
 SW_FOP(removexattr) tier_stripe_removexattr;
 SW_FOP(mknod) tier_stripe_mknod;

@@ -135,6 +135,12 @@ tier_striping_classify(struct tier_request *request)
     return 0;
 }
 
+static bool
+is_base_only(const call_stub_t *stub)
+{
+    return sw_dict_has(stub->args.xdata, SW_STRIPE_BASE_ONLY_KEY);
+}
+
 /* Whether a client would use the base file for bytes that are, or would be, in another stripe. */
 static bool
 __passes_base(const struct tier_request *request)
@@ -145,7 +151,9 @@ __passes_base(const struct tier_request *request)
 
     switch (stub->fop) {
     case GF_FOP_WRITE:
-        return end > striping->layout.stripe_bytes || (stub->args.fd->flags & O_APPEND);
+        return end > striping->layout.stripe_bytes ||
+               ((stub->args.fd->flags & O_APPEND) &&
+                !(is_base_only(stub) && request->offset == striping->layout.size));
     case GF_FOP_FALLOCATE:
     case GF_FOP_ZEROFILL:
     case GF_FOP_DISCARD:
@@ -157,7 +165,7 @@ __passes_base(const struct tier_request *request)
     case GF_FOP_READ:
         return end > striping->layout.stripe_bytes && sw_has_stripes(&striping->layout);
     case GF_FOP_SEEK:
-        return sw_has_stripes(&striping->layout) && !(stub->args.fd->anonymous);
+        return sw_has_stripes(&striping->layout) && !is_base_only(stub);
     default:
         return false;
     }
@@ -216,7 +224,8 @@ __tier_striping_admit(struct tier_request *request)
 bool
 tier_striping_is_exclusive(const struct tier_request *request)
 {
-    return request->note.kind == SW_NOTE_RESIZE || request->note.kind == SW_NOTE_CUT ||
+    return is_base_only(request->call.stub) || request->note.kind == SW_NOTE_RESIZE ||
+           request->note.kind == SW_NOTE_CUT ||
            (request->note.kind && request->file->striping.layout.stripe_bytes == 0);
 }
 

@@ -1,7 +1,5 @@
 #include "xlators/buffer/tier/stripe/pause.h"
 
-#include "xlators/buffer/tier/request.h"
-
 #define PAUSE_NS (5 * SW_SECOND_NS)
 
 struct paused_note {
@@ -38,20 +36,21 @@ tier_pause_end(struct tier_file *file)
         sw_timer_arm(file->tier->timer, 0);
 }
 
-int
-tier_pause_submit(struct tier_file *file, call_stub_t *stub)
+void
+tier_pause_resume_after(struct tier_file *file, call_stub_t *stub)
 {
     struct tier *tier = file->tier;
     struct paused_note *note = sw_now_ns() < file->striping.paused_until_ns
                                    ? sw_allocate(tier->xlator, sw_mt_call, sizeof(*note))
                                    : NULL;
 
-    if (!note)
-        return tier_request_submit(stub->args.fd->inode, stub);
+    if (!note) {
+        call_resume(stub);
+        return;
+    }
     *note = (struct paused_note){.file = file, .stub = stub, .since_ns = sw_now_ns()};
     SW_LOCK_SCOPE(&tier->paused_lock);
     list_add_tail(&note->work.link, &tier->paused);
-    return 0;
 }
 
 static void
@@ -59,7 +58,7 @@ resume(struct sw_work *work)
 {
     struct paused_note *note = caa_container_of(work, struct paused_note, work);
 
-    tier_request_submit(note->stub->args.fd->inode, note->stub);
+    call_resume(note->stub);
     GF_FREE(note);
 }
 

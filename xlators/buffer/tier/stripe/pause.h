@@ -11,10 +11,10 @@
 void __tier_pause_begin(struct tier_file *file);
 void tier_pause_end(struct tier_file *file);
 
-/* Submits the note's request, now or after the pause. */
-int tier_pause_submit(struct tier_file *file, call_stub_t *stub);
+/* Resumes a note's call, now or after the pause. */
+void tier_pause_resume_after(struct tier_file *file, call_stub_t *stub);
 
-/* Submits the requests whose pause is over at that time. */
+/* Resumes those whose pause is over at that time. */
 void tier_pause_expire(struct tier *tier, uint64_t now_ns);
 
 void tier_pause_dump(struct tier *tier);

@@ -5,9 +5,8 @@
 static bool
 may_have_stripe_files(struct tier_file *file)
 {
-    struct sw_stripe_layout layout = tier_striping_layout(file);
-
-    return sw_stripe_files_end(&layout) > 1;
+    SW_LOCK_SCOPE(&file->base.lock);
+    return file->striping.is_stored || sw_stripe_files_end(&file->striping.layout) > 1;
 }
 
 void
