@@ -18,6 +18,7 @@ RESTING = "--set quiet-time=1d --set demote-above=100% --set trim-rate=off"
 FAST = f"--stock-twin --bricks 1 --brick-size 1G --pfs-size 1G {RESTING}"
 IDLE = f"--stock-twin --brick-size 384M --pfs-size 64M {RESTING}"
 DISTANT = f"--bricks 1 --brick-size 1536M --pfs-size 3G --pfs-latency 5ms {RESTING}"
+STRIPED = f"--striped --bricks 4 --brick-size 1280M --pfs-size 4G {RESTING}"
 COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
 RECOVERING = "--features recovery --brick-size 1G"
 CODING = "--features resilience --brick-size 1G"
@@ -79,6 +80,9 @@ LABS = (
     ),
     ("cache-latency", "5 ms PFS", 5, DISTANT),
     ("cache-latency", "5 ms and 400 MiB/s PFS", 3, f"{DISTANT} --pfs-bandwidth 400M"),
+    ("stripes-speed", "four 100 MiB/s bricks", 3, f"{STRIPED} --brick-bandwidth 100M"),
+    ("stripes-stock", "four bricks in memory", 5, f"{STRIPED} --stock-twin"),
+    ("stripes-pfs-bytes", "two copies", 3, f"{STRIPED} --replicas 2"),
     ("collisions", "one 100 MiB/s brick", 5, f"{COLLIDING} --bricks 1 --brick-bandwidth 100M"),
     (
         "collisions",

@@ -13,7 +13,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import cache, idle, layouts, losses, parallel, recovery, resilience, speed, staging
+from . import cache, idle, layouts, losses, parallel, recovery, resilience, speed, staging, stripes
 from .checkpoints import Workload
 from .collisions import collisions
 from .figure import Figure, Samples, interleave, paired
@@ -180,6 +180,7 @@ if __name__ == "__main__":
     }
     bodies |= {f"cache-{body.__name__}": body for body in cache.BENCHMARKS}
     bodies |= {f"staging-{body.__name__}": body for body in staging.BENCHMARKS}
+    bodies |= {f"stripes-{body.__name__.replace('_', '-')}": body for body in stripes.BENCHMARKS}
     bodies |= {f"layout-{body.__name__}": body for body in layouts.BENCHMARKS}
     bodies |= {
         body.__name__: body

@@ -287,6 +287,20 @@ sw_brick_each_handle(const char *brick, unsigned first_byte, sw_gfid_visitor *vi
     return sw_each_name(AT_FDCWD, directory.path, visit_handles, &walk);
 }
 
+/* The file system logs metadata in order, so syncing one change makes all earlier ones durable. */
+int
+sw_brick_sync_metadata(const char *brick)
+{
+    SW_AUTO_FD hidden_fd = sw_brick_open_state(brick);
+    SW_AUTO_FD fd = hidden_fd < 0
+                        ? hidden_fd
+                        : sw_check(openat(hidden_fd, "barrier", O_WRONLY | O_CREAT | O_CLOEXEC,
+                                          S_IRUSR | S_IWUSR));
+    int rc = fd < 0 ? fd : sw_check(fchmod(fd, S_IRUSR | S_IWUSR));
+
+    return rc < 0 ? rc : sw_check(fsync(fd));
+}
+
 static bool
 is_pending(const char *path, const char *name, bool counts_metadata)
 {

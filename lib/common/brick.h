@@ -39,6 +39,9 @@ int sw_brick_open_state(const char *brick);
 /* Likewise for a directory in that, given by its path in the brick. */
 int sw_brick_open_directory(const char *brick, const char *path);
 
+/* Makes all earlier changes to names and attributes on the brick durable. */
+int sw_brick_sync_metadata(const char *brick);
+
 /* The brick's id, made on first use. A wiped brick gets a new one, so it never touches the copies
  * and shards that it stored before. */
 int sw_brick_id(const char *brick, uint64_t *id);

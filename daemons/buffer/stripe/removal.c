@@ -15,9 +15,10 @@
  * a file that is removed but open. The lookup is for a lost one, which recovery can bring back.
  */
 static int
-is_gone(struct mover *mover, struct sw_gfid file)
+is_gone(struct mover *mover, struct sw_gfid file, bool counts_records)
 {
-    g_autofree char *name = g_strconcat(SW_ALL_BRICKS_XATTR ".", sw_gfid_text(file).text, NULL);
+    g_autofree char *name = g_strconcat(SW_ALL_BRICKS_XATTR ".", sw_gfid_text(file).text,
+                                        counts_records ? "+" : "", NULL);
     g_autoptr(glfs_object_t) object = NULL;
     char answer[8];
     int rc = volume_find(mover, file, &object);
@@ -76,7 +77,7 @@ follow_record(struct mover *mover, struct sw_gfid file, const char *record)
 
     if (rc < 0 || reply->file.is_still_open)
         return rc;
-    rc = reply->file.kind == SW_KIND_GONE ? is_gone(mover, file) : false;
+    rc = reply->file.kind == SW_KIND_GONE ? is_gone(mover, file, false) : false;
     if (rc != 0)
         return rc < 0 ? rc : remove_stripes(mover, file, record) ?: true;
     /* Its removal is under way here or on another replica, or it has failed. */
@@ -115,7 +116,7 @@ stripes_remove_all(struct mover *mover)
 static int
 check_stripe(struct mover *mover)
 {
-    int rc = mover->file.stripe.number > 0 ? is_gone(mover, mover->file.stripe.file) : false;
+    int rc = mover->file.stripe.number > 0 ? is_gone(mover, mover->file.stripe.file, true) : false;
 
     return rc > 0 ? MOVE_IS_ORPHAN : rc;
 }

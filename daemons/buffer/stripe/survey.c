@@ -96,7 +96,7 @@ survey_run(struct survey *survey, struct survey_pass pass)
 
 /* Reading a byte has the stripe translator make the file of a hole, unless it may be lost. */
 static int
-find_unmapped(const struct survey *survey, const struct stripe *stripe, glfs_object_t **object)
+find_unconfirmed(const struct survey *survey, const struct stripe *stripe, glfs_object_t **object)
 {
     const struct mover *mover = survey->mover;
     g_autoptr(glfs_object_t) base = glfs_h_create_from_handle(
@@ -156,9 +156,9 @@ read_stripe(const struct survey *survey, struct stripe *stripe, glfs_object_t *o
             const void *label)
 {
     g_autoptr(glfs_object_t) made = NULL;
-    int rc = object                                   ? 0
-             : stripe->presence == SW_STRIPE_UNMAPPED ? find_unmapped(survey, stripe, &made)
-                                                      : MOVE_STRIPE_IS_LOST;
+    int rc = object                                      ? 0
+             : stripe->presence == SW_STRIPE_UNCONFIRMED ? find_unconfirmed(survey, stripe, &made)
+                                                         : MOVE_STRIPE_IS_LOST;
 
     stripe->status = (struct sw_stripe_status){0};
     stripe->assembly = 0;

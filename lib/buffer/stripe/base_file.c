@@ -10,7 +10,7 @@
 
 #define STATE_TEXT_SIZE 128
 #define PAGE_HEADER_BYTES 5 /* the version, and the activation */
-#define PAGE_BYTES (PAGE_HEADER_BYTES + SW_MAP_PAGE_STRIPES / 8)
+#define PAGE_BYTES (PAGE_HEADER_BYTES + SW_MAP_PAGE_STRIPES / 4)
 
 /* The first number in one of Gluster's xattrs, or 0 if there is none. */
 static int64_t
@@ -131,6 +131,14 @@ page_name(uint64_t number)
     return name;
 }
 
+static void
+swap_order(struct sw_stripe_page *page)
+{
+    for (struct sw_stripe_bits *word = page->words; word < page->words + SW_COUNT(page->words);
+         word++)
+        *word = (struct sw_stripe_bits){htole64(word->exist), htole64(word->are_confirmed)};
+}
+
 int
 sw_base_file_read_page(const char *path, uint32_t activation, uint64_t number,
                        struct sw_stripe_page *page)
@@ -143,9 +151,8 @@ sw_base_file_read_page(const char *path, uint32_t activation, uint64_t number,
         return rc < 0 ? rc : -EPROTONOSUPPORT;
     if (memcmp(bytes + 1, &expected, sizeof(expected)) != 0)
         memset(bytes, 0, sizeof(bytes));
-    memcpy(page->bits, bytes + PAGE_HEADER_BYTES, sizeof(page->bits));
-    for (size_t i = 0; i < SW_COUNT(page->bits); i++)
-        page->bits[i] = le64toh(page->bits[i]);
+    memcpy(page->words, bytes + PAGE_HEADER_BYTES, sizeof(page->words));
+    swap_order(page);
     return 0;
 }
 
@@ -156,10 +163,11 @@ sw_base_file_write_page(const char *path, uint32_t activation, uint64_t number,
 {
     unsigned char bytes[PAGE_BYTES] = {1};
     size_t length = sizeof(bytes);
+    struct sw_stripe_page stored = *page;
 
     memcpy(bytes + 1, &(uint32_t){htole32(activation)}, sizeof(uint32_t));
-    for (size_t i = 0; i < SW_COUNT(page->bits); i++)
-        memcpy(bytes + PAGE_HEADER_BYTES + 8 * i, &(uint64_t){htole64(page->bits[i])}, 8);
+    swap_order(&stored);
+    memcpy(bytes + PAGE_HEADER_BYTES, stored.words, sizeof(stored.words));
     while (length > PAGE_HEADER_BYTES && bytes[length - 1] == 0)
         length--;
     return sw_check(setxattr(path, page_name(number).text, bytes, length, 0));

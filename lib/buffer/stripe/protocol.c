@@ -53,9 +53,13 @@ sw_stripe_blocks(const struct sw_stripe_layout *layout)
 enum sw_stripe_presence
 sw_stripe_presence(const struct sw_stripe_page *page, uint64_t stripe)
 {
-    if (page->bits[stripe % SW_MAP_PAGE_STRIPES / 64] >> stripe % 64 & 1)
-        return SW_STRIPE_MAPPED;
-    return stripe < page->layout.unmapped ? SW_STRIPE_UNMAPPED : SW_STRIPE_HOLE;
+    const struct sw_stripe_bits *word = &page->words[stripe % SW_MAP_PAGE_STRIPES / 64];
+    uint64_t bit = UINT64_C(1) << stripe % 64;
+
+    if (word->are_confirmed & bit)
+        return SW_STRIPE_CONFIRMED;
+    return (word->exist & bit) || stripe < page->layout.unmapped ? SW_STRIPE_UNCONFIRMED
+                                                                 : SW_STRIPE_HOLE;
 }
 
 void

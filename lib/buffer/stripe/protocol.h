@@ -43,12 +43,16 @@ bool sw_is_layout_xattr(const char *name);
 #define SW_STRIPE_FORWARD_XATTR SW_VIRTUAL_PREFIX "stripe."
 /*
  * Of the root: reading it fails with ENOTCONN while a replica set is down. With ".GFID", it also
- * fails with EEXIST if a brick has that file, even if it is removed and only open.
+ * fails with EEXIST if a brick has that file, even if it is removed and only open; and with
+ * ".GFID+", if a brick has yet to remove its stripes.
  */
 #define SW_ALL_BRICKS_XATTR SW_VIRTUAL_PREFIX "all-bricks"
 /* Of a stripe file, for root: a sw_stripe_status. Setting it to an assembly's id asks for a copy.
  */
 #define SW_STRIPE_COPY_XATTR SW_VIRTUAL_PREFIX "stripe-copy"
+
+/* Of a stripe file: setting it returns once the file's creation is durable. */
+#define SW_STRIPE_DURABLE_XATTR SW_VIRTUAL_PREFIX "stripe-durable"
 
 /* The messages consist of 64-bit numbers, which sw_stripe_encode makes little-endian. */
 #define SW_STRIPE_PROTOCOL_VERSION 1
@@ -66,7 +70,8 @@ struct sw_stripe_layout {
 
 enum sw_note_kind {
     SW_NOTE_BEGIN = 1, /* stripes are about to change. Makes a plain file striped */
-    SW_NOTE_MAP,       /* the stripe file with the number `from` exists, durably */
+    SW_NOTE_MAP,       /* the stripe file with the number `from` exists */
+    SW_NOTE_CONFIRM,   /* and it does so durably */
     SW_NOTE_WROTE,     /* [from, to) has changed. Void if the file has been truncated meanwhile */
     SW_NOTE_RESIZE,    /* the size becomes `to`. Only this comes with an ftruncate */
     SW_NOTE_CUT,       /* the stripe files have been cut to the size `to` */
@@ -85,7 +90,10 @@ struct sw_stripe_note {
 /* One page of the map of the stripe files that exist. A file never leaves the map. */
 struct sw_stripe_page {
     struct sw_stripe_layout layout;
-    uint64_t bits[SW_MAP_PAGE_STRIPES / 64];
+    struct sw_stripe_bits {
+        uint64_t exist;
+        uint64_t are_confirmed;
+    } words[SW_MAP_PAGE_STRIPES / 64];
 };
 
 /* A stripe file, as one replica has it. */
@@ -133,8 +141,8 @@ uint64_t sw_stripe_blocks(const struct sw_stripe_layout *layout);
 
 enum sw_stripe_presence {
     SW_STRIPE_HOLE,
-    SW_STRIPE_MAPPED,   /* it is lost if its file is missing */
-    SW_STRIPE_UNMAPPED, /* only a lookup can tell */
+    SW_STRIPE_CONFIRMED,   /* it is lost if its file is missing */
+    SW_STRIPE_UNCONFIRMED, /* it is a hole if its file is missing */
 };
 
 /* The page must be that of the stripe, which must not be the first. */

@@ -2,6 +2,7 @@ noinst_LTLIBRARIES += libxlator-stripe.la
 libxlator_stripe_la_LIBADD = libtranslator.la libxlator.la libstripe-protocol.la
 libxlator_stripe_la_SOURCES = \
 	%D%/attribute_fops.c \
+	%D%/confirm.c %D%/confirm.h \
 	%D%/data_fops.c \
 	%D%/file.c %D%/file.h \
 	%D%/fops.h \

@@ -55,7 +55,8 @@ file_forget(xlator_t *this, inode_t *inode)
     (void)inode_ctx_del(inode, this, &value);
     struct file *file = (void *)(uintptr_t)value;
     if (file) {
-        free(file->unsynced);
+        free(file->unsynced.bits);
+        free(file->unconfirmed.bits);
         GF_FREE(file->slots);
         GF_FREE(file->page);
         GF_FREE(file);
@@ -122,6 +123,47 @@ bool
 file_is_writer(xlator_t *this, fd_t *fd)
 {
     return SW_FD_CONTEXT(fd_ctx_get, fd, this) == FD_WRITER;
+}
+
+int
+file_add_stripe(struct file *file, struct stripe_set *set, uint64_t stripe)
+{
+    SW_LOCK_SCOPE(&file->lock);
+    if (stripe / 64 >= set->words) {
+        size_t words = 2 * (stripe / 64 + 1);
+        uint64_t *grown = reallocarray(set->bits, words, sizeof(*grown));
+
+        if (!grown)
+            return -ENOMEM;
+        memset(grown + set->words, 0, (words - set->words) * sizeof(*grown));
+        *set = (struct stripe_set){grown, words};
+    }
+    set->bits[stripe / 64] |= UINT64_C(1) << stripe % 64;
+    return 0;
+}
+
+bool
+file_take_stripe(struct file *file, struct stripe_set *set, uint64_t stripe)
+{
+    uint64_t bit = UINT64_C(1) << stripe % 64;
+
+    SW_LOCK_SCOPE(&file->lock);
+    if (stripe / 64 >= set->words || !(set->bits[stripe / 64] & bit))
+        return false;
+    set->bits[stripe / 64] &= ~bit;
+    return true;
+}
+
+void
+__file_find_stripes(const struct stripe_set *set, uint64_t *from, uint64_t *to)
+{
+    *from = *to = 0;
+    for (size_t i = 0; i < set->words; i++) {
+        if (set->bits[i] == 0)
+            continue;
+        *from = *to > 0 ? *from : 64 * i + (uint64_t)__builtin_ctzll(set->bits[i]);
+        *to = 64 * i + 64 - (uint64_t)__builtin_clzll(set->bits[i]);
+    }
 }
 
 /* One pattern costs the brick less than two names. */

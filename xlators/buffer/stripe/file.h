@@ -14,6 +14,11 @@ struct slot {
     bool is_writable;
 };
 
+struct stripe_set {
+    uint64_t *bits;
+    size_t words;
+};
+
 struct file {
     _Atomic uint64_t stripe_bytes; /* 0 if it is plain */
     _Atomic uint64_t size;         /* as last heard. No decision rests on it alone */
@@ -25,8 +30,10 @@ struct file {
     struct list_head waiting; /* these three belong to notes.c */
     bool is_noting;
     pthread_cond_t noted;
-    uint64_t *unsynced; /* a bit for each stripe that this client has changed */
-    size_t unsynced_words;
+    struct stripe_set unsynced;    /* those that this client has changed */
+    struct stripe_set unconfirmed; /* these three belong to confirm.c, which shares `noted` */
+    bool is_confirming;
+    int confirm_error;
     unsigned users;              /* descriptors that have used stripes, and tasks */
     struct slot *slots;          /* FILE_SLOTS of them, while it has users */
     struct sw_stripe_page *page; /* likewise: part of the map, which can only have grown since */
@@ -49,6 +56,13 @@ int file_release(xlator_t *this, fd_t *fd);
 /* Whether stripes have been changed through the descriptor, which must be a user. */
 void file_note_writer(xlator_t *this, fd_t *fd);
 bool file_is_writer(xlator_t *this, fd_t *fd);
+
+/* For the file's sets. The second returns whether the stripe was in it. */
+int file_add_stripe(struct file *file, struct stripe_set *set, uint64_t stripe);
+bool file_take_stripe(struct file *file, struct stripe_set *set, uint64_t stripe);
+
+/* With the file's mutex: the least range [from, to) that has all of the set. */
+void __file_find_stripes(const struct stripe_set *set, uint64_t *from, uint64_t *to);
 
 /* A reference to the xdata, or to a new one, that asks for a base file's layout too. */
 dict_t *file_request_layout(dict_t *xdata);

@@ -9,7 +9,7 @@
     /* attribute_fops.c */ \
     X(lookup) X(stat) X(fstat) X(setattr) X(fsetattr) X(readdir) X(readdirp) \
     /* name_fops.c */ \
-    X(open) X(create) X(link) X(rename) \
+    X(open) X(create) X(flush) X(link) X(rename) \
     /* xattr_fops.c */ \
     X(getxattr) X(fgetxattr) X(setxattr) X(fsetxattr) X(removexattr) X(fremovexattr) \
     /* data_fops.c */ \

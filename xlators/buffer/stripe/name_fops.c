@@ -1,5 +1,7 @@
-/* The fops on names whose replies have a file's attributes without its layout, or that truncate. */
+/* Opening and closing, and the fops on names whose replies lack a file's layout. */
 #include "xlators/buffer/stripe/fops.h"
+
+#include "xlators/buffer/stripe/confirm.h"
 
 #define REPLY call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
 
@@ -44,6 +46,28 @@ stripe_open(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, fd_t *fd
         return default_open_failure_cbk(frame, ENOMEM);
     SW_WIND(open, on_open, stub, loc, flags, fd, xdata);
     return 0;
+}
+
+static int
+confirm_and_flush(struct task *task)
+{
+    AUTO_REPLY reply = {0};
+    int rc = confirm_await(task->file);
+
+    task->acts_as_caller = true; /* a flush releases its locks */
+    return CALL(task, &reply, flush, task->args->fd, task->args->xdata) ?: rc;
+}
+
+int
+stripe_flush(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *xdata)
+{
+    struct file *file = file_find(this, fd->inode);
+
+    if (!file || !file_is_writer(this, fd) || !confirm_is_pending(file))
+        return default_flush(frame, this, fd, xdata);
+
+    call_stub_t *stub = fop_flush_stub(frame, default_flush_resume, fd, xdata);
+    return stub ? task_start(stub, confirm_and_flush) : default_flush_failure_cbk(frame, ENOMEM);
 }
 
 /* The reply to a create or a link, kept while the whole file's attributes are asked for. */

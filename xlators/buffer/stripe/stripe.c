@@ -28,13 +28,17 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
     INIT_LIST_HEAD(&striper->tasks);
     pthread_mutex_init(&striper->directory_lock, NULL);
     striper->pool = sw_pool_create_growing(this, "swstripe", MAX_TASKS);
-    return striper->pool ? 0 : -ENOMEM;
+    striper->background_pool = sw_pool_create_growing(this, "swconfirm", MAX_TASKS);
+    return striper->pool && striper->background_pool ? 0 : -ENOMEM;
 }
 
 static void
 stop(xlator_t *this)
 {
-    sw_pool_destroy(((struct striper *)this->private)->pool);
+    struct striper *striper = this->private;
+
+    sw_pool_destroy(striper->pool);
+    sw_pool_destroy(striper->background_pool);
 }
 
 static void

@@ -22,6 +22,7 @@ struct striper {
     xlator_t *xlator;
     _Atomic uint64_t stripe_bytes; /* of files that become striped from now on */
     struct sw_pool *pool;
+    struct sw_pool *background_pool;
 
     pthread_mutex_t tasks_lock;
     struct list_head tasks;

@@ -1,5 +1,6 @@
 #include "xlators/buffer/stripe/stripe_files.h"
 
+#include "xlators/buffer/stripe/confirm.h"
 #include "xlators/buffer/stripe/notes.h"
 
 #define DIRECTORY_FRESH_NS SW_SECOND_NS /* as long as a mount trusts any directory's layout */
@@ -13,33 +14,42 @@ is_missing(int rc)
     return rc == -ENOENT || rc == -ESTALE;
 }
 
-int
-stripe_files_read_page(struct task *task, uint64_t stripe)
+static int
+fetch_page(struct task *task, uint64_t number, struct sw_stripe_page *page)
 {
-    uint64_t number = stripe / SW_MAP_PAGE_STRIPES;
     struct file *file = task->file;
     char name[sizeof(SW_STRIPE_PAGE_XATTR) + 20];
     AUTO_REPLY reply = {0};
 
-    if (task->has_page && task->page_number == number)
-        return 0;
     (void)sw_format(name, sizeof(name), SW_STRIPE_PAGE_XATTR "%" PRIu64, number);
     int rc = CALL(task, &reply, fgetxattr, task->args->fd ?: task->fd, name, NULL);
-    rc = rc < 0 ? rc : sw_get_message(reply.xattrs, name, &task->page, sizeof(task->page));
+    rc = rc < 0 ? rc : sw_get_message(reply.xattrs, name, page, sizeof(*page));
     /* Recovery answers for a base file that is lost, and knows no map. */
     if (rc == -ENODATA)
-        task->page = (struct sw_stripe_page){
+        *page = (struct sw_stripe_page){
             {.stripe_bytes = file->stripe_bytes,
              .size = file->size,
              .unmapped = sw_round_up(file->size, file->stripe_bytes) / file->stripe_bytes}};
     else if (rc < 0)
         return rc;
-    task->has_page = true;
-    task->page_number = number;
     SW_LOCK_SCOPE(&file->lock);
-    *file->page = task->page;
+    *file->page = *page;
     file->page_number = number;
     return 0;
+}
+
+int
+stripe_files_read_page(struct task *task, uint64_t stripe)
+{
+    uint64_t number = stripe / SW_MAP_PAGE_STRIPES;
+
+    if (task->has_page && task->page_number == number)
+        return 0;
+
+    int rc = fetch_page(task, number, &task->page);
+    task->has_page = rc == 0;
+    task->page_number = number;
+    return rc;
 }
 
 static int
@@ -204,46 +214,56 @@ make(struct task *task, const char *name, inode_t **inode)
     return rc;
 }
 
-/* The file is durable before the map has it, or a power failure would make it look lost. */
 static int
 make_and_map(struct task *task, uint64_t stripe, const char *name, inode_t **inode)
 {
-    AUTO_REPLY reply = {0};
+    struct sw_stripe_note note = {.kind = SW_NOTE_MAP, .from = stripe};
     struct note_result result;
     int rc = make(task, name, inode);
-    AUTO_FD *fd = rc < 0 ? NULL : fd_anonymous(*inode);
 
-    rc = rc < 0 ? rc : fd ? CALL(task, &reply, fsync, fd, 0, NULL) : -ENOMEM;
-    return rc < 0 ? rc
-                  : notes_send(task, (struct sw_stripe_note){.kind = SW_NOTE_MAP, .from = stripe},
-                               &result);
+    rc = rc < 0 ? rc : notes_send(task, note, &result);
+    return rc < 0 ? rc : confirm_later(task, stripe);
+}
+
+/* For a stripe that may have a file, but has none. It may have been confirmed since the map was
+ * read. */
+static int
+replace_missing(struct task *task, struct slot *slot, const char *name, enum stripe_use use)
+{
+    struct sw_stripe_page page;
+    int rc = fetch_page(task, slot->stripe / SW_MAP_PAGE_STRIPES, &page);
+
+    if (rc < 0)
+        return rc;
+    /* Recovery refuses to make the file if it may be lost, as it does for Gluster's sharding. */
+    if (sw_stripe_presence(&page, slot->stripe) != SW_STRIPE_CONFIRMED)
+        return use == STRIPE_EMPTY   ? 0
+               : use == STRIPE_WRITE ? make_and_map(task, slot->stripe, name, &slot->inode)
+                                     : make(task, name, &slot->inode);
+    if (use == STRIPE_EMPTY)
+        return make(task, name, &slot->inode);
+    sw_log(task->striper->xlator, ERROR, STRIPE_MSG_LOST, "stripe %" PRIu64 " of %s is lost",
+           slot->stripe, sw_gfid_text(sw_gfid_from(task->inode->gfid)).text);
+    return STRIPE_IS_LOST;
 }
 
 /* Leaves the slot's inode NULL for a hole. */
 static int
 fill_slot(struct task *task, struct slot *slot, enum stripe_use use)
 {
-    struct sw_gfid file = sw_gfid_from(task->inode->gfid);
     struct sw_dentry dentry;
     int presence = presence_of(task, slot->stripe);
 
     if (presence < 0 || (presence == SW_STRIPE_HOLE && use != STRIPE_WRITE))
         return presence < 0 ? presence : 0;
-    sw_stripe_file_dentry(file, slot->stripe, &dentry);
-    /* What recovery gives a reader for an unmapped hole is no real file. */
-    slot->is_writable = presence != SW_STRIPE_UNMAPPED || use == STRIPE_WRITE;
-
-    int rc = presence == SW_STRIPE_HOLE ? -ENOENT : find(task, dentry.name, &slot->inode);
-    if (rc != -ENOENT)
-        return rc;
-    /* Recovery refuses to make the file if it may be lost, as it does for Gluster's sharding. */
-    if (presence == SW_STRIPE_UNMAPPED && use != STRIPE_WRITE)
-        return use == STRIPE_EMPTY ? 0 : make(task, dentry.name, &slot->inode);
-    if (presence != SW_STRIPE_MAPPED || use == STRIPE_EMPTY)
+    sw_stripe_file_dentry(sw_gfid_from(task->inode->gfid), slot->stripe, &dentry);
+    /* What recovery gives a reader for a hole is no real file. */
+    slot->is_writable = presence != SW_STRIPE_UNCONFIRMED || use == STRIPE_WRITE;
+    if (presence == SW_STRIPE_HOLE)
         return make_and_map(task, slot->stripe, dentry.name, &slot->inode);
-    sw_log(task->striper->xlator, ERROR, STRIPE_MSG_LOST, "stripe %" PRIu64 " of %s is lost",
-           slot->stripe, sw_gfid_text(file).text);
-    return STRIPE_IS_LOST;
+
+    int rc = find(task, dentry.name, &slot->inode);
+    return rc == -ENOENT ? replace_missing(task, slot, dentry.name, use) : rc;
 }
 
 /* The slot forgets `failed`, if that is its inode. */

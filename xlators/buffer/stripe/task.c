@@ -196,7 +196,7 @@ static void
 run_task(struct sw_work *work)
 {
     struct task *task = caa_container_of(work, struct task, work);
-    int rc = prepare(task);
+    int rc = task->file ? 0 : prepare(task);
 
     rc = rc < 0 ? rc : task->run(task);
     pthread_mutex_lock(&task->striper->tasks_lock);
@@ -213,26 +213,49 @@ run_task(struct sw_work *work)
     GF_FREE(task);
 }
 
-int
-task_start(call_stub_t *stub, int (*run)(struct task *task))
+static struct task *
+create_task(call_stub_t *stub, int (*run)(struct task *task))
 {
     struct striper *striper = stub->frame->this->private;
     struct task *task = sw_allocate(striper->xlator, sw_mt_call, sizeof(*task));
 
-    if (!task) {
-        call_unwind_error(stub, -1, ENOMEM);
-        return 0;
-    }
+    if (!task)
+        return NULL;
     task->striper = striper;
     task->stub = stub;
     task->args = &stub->args;
     task->run = run;
     task->inode = stub->args.fd ? stub->args.fd->inode : stub->args.loc.inode;
     task->since_ns = sw_now_ns();
-    pthread_mutex_lock(&striper->tasks_lock);
+    SW_LOCK_SCOPE(&striper->tasks_lock);
     list_add_tail(&task->link, &striper->tasks);
-    pthread_mutex_unlock(&striper->tasks_lock);
-    sw_pool_submit(striper->pool, &task->work, run_task);
+    return task;
+}
+
+int
+task_start(call_stub_t *stub, int (*run)(struct task *task))
+{
+    struct task *task = create_task(stub, run);
+
+    if (task)
+        sw_pool_submit(task->striper->pool, &task->work, run_task);
+    else
+        call_unwind_error(stub, -1, ENOMEM);
+    return 0;
+}
+
+/* In a pool of its own, since tasks that wait for it could have all the threads of the other. */
+int
+__task_start_beside(const struct task *other, call_stub_t *stub, int (*run)(struct task *task))
+{
+    struct task *task = create_task(stub, run);
+
+    if (!task)
+        return -ENOMEM;
+    task->fd = fd_ref(other->fd);
+    task->file = other->file;
+    task->file->users++;
+    sw_pool_submit(task->striper->background_pool, &task->work, run_task);
     return 0;
 }
 

@@ -53,6 +53,10 @@ struct task {
 /* Takes the stub, and always answers in the end. */
 int task_start(call_stub_t *stub, int (*run)(struct task *task));
 
+/* With the mutex of the other task's file: starts one on that file, for a call that has no caller.
+ */
+int __task_start_beside(const struct task *other, call_stub_t *stub, int (*run)(struct task *task));
+
 void task_dump_all(struct striper *striper);
 
 /* A frame for a call as root: the caller's rights were checked on the base file. */
@@ -73,6 +77,7 @@ SW_CALLBACK(inodelk) task_on_inodelk;
 #define task_on_fsync task_on_writev
 #define task_on_ftruncate task_on_writev
 #define task_on_discard task_on_writev
+#define task_on_flush task_on_inodelk
 #define task_on_fsetxattr task_on_inodelk
 
 /* Makes a call on a translator, and waits. Replaces what `reply` held, and gives its result. */

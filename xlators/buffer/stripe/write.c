@@ -1,4 +1,5 @@
 /* Changing the bytes of a striped file, and syncing them. */
+#include "xlators/buffer/stripe/confirm.h"
 #include "xlators/buffer/stripe/fops.h"
 #include "xlators/buffer/stripe/notes.h"
 #include "xlators/buffer/stripe/stripe_files.h"
@@ -24,21 +25,7 @@ flags_of(const struct task *task)
 static int
 mark_unsynced(struct file *file, uint64_t stripe)
 {
-    size_t words = stripe / 64 + 1;
-
-    SW_LOCK_SCOPE(&file->lock);
-    if (words > file->unsynced_words) {
-        uint64_t *grown = reallocarray(file->unsynced, 2 * words, sizeof(*grown));
-
-        if (!grown)
-            return -ENOMEM;
-        memset(grown + file->unsynced_words, 0,
-               (2 * words - file->unsynced_words) * sizeof(*grown));
-        file->unsynced = grown;
-        file->unsynced_words = 2 * words;
-    }
-    file->unsynced[stripe / 64] |= UINT64_C(1) << stripe % 64;
-    return 0;
+    return stripe > 0 ? file_add_stripe(file, &file->unsynced, stripe) : 0;
 }
 
 /* The part of the change that is in the stripe, as offsets in the whole file. */
@@ -114,6 +101,8 @@ make_change(struct task *task, struct change change)
 
         int failure = change.apply ? change.apply(task, &change) : 0;
         /* A change that has failed may still have been made in part. */
+        if (failure == 0 && note.is_sync)
+            failure = confirm_await(task->file);
         note.to = failure < 0 ? 0 : note.to;
         rc = notes_end(task, note);
         rc = failure < 0 ? failure : rc;
@@ -233,23 +222,10 @@ sync_stripe(struct task *task, uint64_t stripe, fd_t *fd, void *unused)
     return CALL(task, &reply, fsync, fd, task->args->datasync, NULL);
 }
 
-/* Returns whether the stripe's bit was set. */
-static bool
-take_unsynced(struct file *file, uint64_t stripe)
-{
-    uint64_t bit = UINT64_C(1) << stripe % 64;
-
-    SW_LOCK_SCOPE(&file->lock);
-    if (stripe / 64 >= file->unsynced_words || !(file->unsynced[stripe / 64] & bit))
-        return false;
-    file->unsynced[stripe / 64] &= ~bit;
-    return true;
-}
-
 static int
 sync_if_needed(struct task *task, uint64_t stripe, void *syncs_all)
 {
-    bool is_own = take_unsynced(task->file, stripe);
+    bool is_own = file_take_stripe(task->file, &task->file->unsynced, stripe);
     int rc = is_own || *(bool *)syncs_all
                  ? stripe_files_act(task, stripe, STRIPE_READ, sync_stripe, NULL)
                  : 0;
@@ -257,21 +233,6 @@ sync_if_needed(struct task *task, uint64_t stripe, void *syncs_all)
     if (rc < 0 && is_own)
         (void)mark_unsynced(task->file, stripe);
     return rc;
-}
-
-/* The stripes between the first and the last that this client has changed, but for stripe 0. */
-static void
-find_unsynced(struct file *file, uint64_t *from, uint64_t *to)
-{
-    (void)take_unsynced(file, 0);
-    SW_LOCK_SCOPE(&file->lock);
-    *from = *to = 0;
-    for (size_t i = 0; i < file->unsynced_words; i++) {
-        if (file->unsynced[i] == 0)
-            continue;
-        *from = *from ?: 64 * i + (uint64_t)__builtin_ctzll(file->unsynced[i]);
-        *to = 64 * i + 64 - (uint64_t)__builtin_clzll(file->unsynced[i]);
-    }
 }
 
 /*
@@ -286,10 +247,13 @@ write_sync(struct task *task)
     uint64_t to = UINT64_MAX;
 
     SW_LOCK_SCOPE(&task->file->sync_lock);
+    pthread_mutex_lock(&task->file->lock);
     if (!syncs_all)
-        find_unsynced(task->file, &from, &to);
+        __file_find_stripes(&task->file->unsynced, &from, &to);
+    pthread_mutex_unlock(&task->file->lock);
 
-    int rc = stripe_files_each(task, sw_max(from, 1), to, sync_if_needed, &syncs_all);
+    int rc = stripe_files_each(task, from, to, sync_if_needed, &syncs_all);
+    rc = rc < 0 ? rc : confirm_await(task->file);
     rc = rc < 0 ? rc : CALL(task, &task->reply, fsync, task->args->fd, 0, NULL);
     file_correct(task->striper->xlator, task->inode, &task->reply.before);
     file_correct(task->striper->xlator, task->inode, &task->reply.after);

@@ -29,7 +29,7 @@ check_bricks(struct task *task)
     for (const xlator_list_t *set = task_replica_sets(task); rc == 0 && names_file && set;
          set = set->next) {
         rc = CALL_ON(set->xlator, task, &reply, getxattr, &task->args->loc, task->args->name, NULL);
-        rc = rc >= 0 ? -EEXIST : rc == -ENODATA ? 0 : rc;
+        rc = rc >= 0 ? -EEXIST : rc == -ESTALE ? 0 : rc;
     }
     return rc < 0 ? rc : answer_with(task, "1", 1);
 }

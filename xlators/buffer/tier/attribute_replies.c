@@ -54,7 +54,7 @@ answer_as_other_replica(call_frame_t *frame, const inode_t *inode, const char *n
     char text[32];
 
     if (strcmp(name + strlen(SW_OTHER_REPLICA_XATTR), sw_id_text(tier->self.brick_id).text) == 0) {
-        default_getxattr_failure_cbk(frame, EREMOTE);
+        default_getxattr_failure_cbk(frame, ESTALE); /* which Gluster does not log */
         return;
     }
 

@@ -108,6 +108,7 @@ tier_commit_assembly(struct tier_file *file, uint64_t copy_id, uint64_t size)
         rc = tier_striping_grow(file, size);
         rc = rc < 0 ? rc : sw_check(fsync(step.fd));
     }
+    rc = rc < 0 ? rc : tier_striping_confirm_all(file);
     step.record = (struct sw_record){.copy_id = copy_id};
     if (step.event == TIER_DEMOTE)
         step.record.activation = file->tier->self.activation;

@@ -100,7 +100,7 @@ tier_request_reply(struct tier_request *request, int result, int error)
         unsynced = tier_striping_finish(request, &with_layout);
     if (with_layout)
         results->xdata = with_layout;
-    if (request->note.kind == SW_NOTE_MAP && request->file->unlinked)
+    if (request->note.kind == SW_NOTE_MAP && request->file->pinned_fd >= 0)
         tier_removal_record(request->file);
     if (unsynced < 0 && result >= 0) {
         result = -1;
@@ -258,7 +258,7 @@ choose_route(struct sw_lock_waiter *waiter)
     }
 
     request->file->generation++;
-    if (request->note.kind != SW_NOTE_CUT)
+    if (request->note.kind != SW_NOTE_CUT && request->note.kind != SW_NOTE_CONFIRM)
         request->file->revision.was_last_emptied = request->empties;
     if (__tier_revision_is_at_risk(request->file, request->first_byte)) {
         bool has_spilled = request->file->record.spill_id != 0 && !request->empties &&

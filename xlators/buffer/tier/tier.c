@@ -98,6 +98,7 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
     INIT_LIST_HEAD(&tier->timeouts);
     pthread_mutex_init(&tier->paused_lock, NULL);
     INIT_LIST_HEAD(&tier->paused);
+    tier_barrier_init(tier);
     int rc = identify(this, brick, &tier->self);
     if (rc < 0)
         return rc;

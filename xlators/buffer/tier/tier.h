@@ -13,6 +13,7 @@
 
 #include "lib/buffer/pfs/copy.h"
 #include "lib/buffer/tier_protocol.h"
+#include "xlators/buffer/tier/stripe/barrier.h"
 #include "xlators/common/endpoint.h"
 #include "xlators/common/thread_pool.h"
 #include "xlators/common/timer.h"
@@ -78,6 +79,7 @@ struct tier {
     struct list_head backings;     /* least recently used first */
     pthread_mutex_t timeouts_lock; /* also guards each listed request's `caller` */
     struct list_head timeouts;
+    struct tier_barrier barrier;
     pthread_mutex_t paused_lock;
     struct list_head paused; /* belongs to stripe/pause.c */
 

@@ -73,16 +73,8 @@ brick_view_has_name(const struct tree *tree, struct sw_gfid file, const struct s
     return sw_gfid_equal(named, file);
 }
 
-/* The file system logs metadata in order, so syncing one change makes all earlier ones durable. */
 int
 brick_view_sync(const struct tree *tree)
 {
-    SW_AUTO_FD hidden_fd = sw_brick_open_state(tree->brick);
-    SW_AUTO_FD fd = hidden_fd < 0
-                        ? hidden_fd
-                        : sw_check(openat(hidden_fd, "barrier", O_WRONLY | O_CREAT | O_CLOEXEC,
-                                          S_IRUSR | S_IWUSR));
-    int rc = fd < 0 ? fd : sw_check(fchmod(fd, S_IRUSR | S_IWUSR));
-
-    return rc < 0 ? rc : sw_check(fsync(fd));
+    return sw_brick_sync_metadata(tree->brick);
 }

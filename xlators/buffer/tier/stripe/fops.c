@@ -8,6 +8,7 @@
 #include "xlators/buffer/tier/import/fops.h"
 #include "xlators/buffer/tier/request.h"
 #include "xlators/buffer/tier/stripe/pause.h"
+#include "xlators/buffer/tier/stripe/removal.h"
 #include "xlators/common/stripe_messages.h"
 
 static struct tier_file *
@@ -74,14 +75,19 @@ int
 tier_stripe_fsetxattr(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *dict, int flags,
                       dict_t *xdata)
 {
-    if (!sw_dict_has(dict, SW_STRIPE_NOTE_KEY))
+    bool is_note = sw_dict_has(dict, SW_STRIPE_NOTE_KEY);
+
+    if (!is_note && !sw_dict_has(dict, SW_STRIPE_DURABLE_XATTR))
         return tier_import_fsetxattr(frame, this, fd, dict, flags, xdata);
 
     struct tier_file *file = frame->root->uid == 0 ? file_of(this, fd->inode) : NULL;
     call_stub_t *stub = file ? fop_fsetxattr_stub(frame, take_note, fd, dict, flags, xdata) : NULL;
     if (!stub)
         return default_fsetxattr_failure_cbk(frame, file ? ENOMEM : EPERM);
-    tier_pause_resume_after(file, stub);
+    if (is_note)
+        tier_pause_resume_after(file, stub);
+    else
+        tier_barrier_await(file->tier, stub);
     return 0;
 }
 
@@ -251,9 +257,13 @@ has_file(struct tier *tier, const char *text)
     struct sw_file_info info = {.kind = SW_KIND_GONE};
     struct sw_gfid gfid;
 
-    if (sw_gfid_parse(text, &gfid))
-        tier_file_describe(tier, gfid, &info);
-    return info.kind == SW_KIND_FILE || info.is_still_open;
+    const char *rest = sw_gfid_parse(text, &gfid);
+
+    if (!rest)
+        return false;
+    tier_file_describe(tier, gfid, &info);
+    return info.kind == SW_KIND_FILE || info.is_still_open ||
+           (*rest == '+' && tier_removal_is_pending(tier, gfid));
 }
 
 bool
@@ -268,7 +278,7 @@ tier_stripe_answer(call_frame_t *frame, const inode_t *inode, const char *name)
             has_file(frame->this->private, name + sizeof(SW_ALL_BRICKS_XATTR)))
             sw_reply_with_text(frame, name, "1");
         else
-            default_getxattr_failure_cbk(frame, ENODATA);
+            default_getxattr_failure_cbk(frame, ESTALE);
         return true;
     }
     if (!wants_page && strcmp(name, SW_STRIPE_COPY_XATTR) != 0)

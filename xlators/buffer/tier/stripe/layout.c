@@ -107,6 +107,12 @@ tier_striping_describe(struct tier *tier, struct sw_file_info *info)
             sw_stripe_file_label(tier->self.brick, info->gfid, &label) == 0 && label.is_pinned;
 }
 
+static bool
+is_about_map(const struct sw_stripe_note *note)
+{
+    return note->kind == SW_NOTE_MAP || note->kind == SW_NOTE_CONFIRM;
+}
+
 int
 tier_striping_classify(struct tier_request *request)
 {
@@ -128,7 +134,7 @@ tier_striping_classify(struct tier_request *request)
         return 0;
     if (rc < 0 || note->kind < SW_NOTE_BEGIN || note->kind > SW_NOTE_CUT ||
         note->stripe_bytes == 0 || note->to > SW_MAX_FILE_BYTES ||
-        (note->kind == SW_NOTE_MAP && note->from >= SW_MAX_STRIPES)) {
+        (is_about_map(note) && note->from >= SW_MAX_STRIPES)) {
         *note = (struct sw_stripe_note){0};
         return EPROTO;
     }
@@ -215,8 +221,8 @@ __tier_striping_admit(struct tier_request *request)
         (layout->is_truncating || layout->truncations != note->truncations))
         return TIER_STRIPING_VOID;
 
-    bool overwrites = note->kind != SW_NOTE_MAP && note->kind != SW_NOTE_CUT &&
-                      note->from < striping->revision_bytes;
+    bool overwrites =
+        !is_about_map(note) && note->kind != SW_NOTE_CUT && note->from < striping->revision_bytes;
     request->first_byte = overwrites ? 0 : TIER_APPENDS;
     return TIER_STRIPING_PROCEED;
 }
@@ -231,20 +237,55 @@ tier_striping_is_exclusive(const struct tier_request *request)
 
 /* The end comes first, so that a crash leaves no stripe in the map beyond it. */
 static int
-__map(struct tier_file *file, const char *path, struct sw_stripe_layout *layout, uint64_t stripe)
+__map(struct tier_file *file, const char *path, struct sw_stripe_layout *layout, uint64_t stripe,
+      bool confirms)
 {
     uint32_t activation = file->tier->self.activation;
     struct sw_stripe_page page = {0};
+    struct sw_stripe_bits *word = &page.words[stripe % SW_MAP_PAGE_STRIPES / 64];
+    uint64_t bit = UINT64_C(1) << stripe % 64;
     int rc = sw_base_file_read_page(path, activation, stripe / SW_MAP_PAGE_STRIPES, &page);
 
-    if (rc < 0 || sw_stripe_presence(&page, stripe) == SW_STRIPE_MAPPED)
+    if (rc < 0 || ((confirms ? word->are_confirmed : word->exist) & bit))
         return rc;
-    page.bits[stripe % SW_MAP_PAGE_STRIPES / 64] |= UINT64_C(1) << stripe % 64;
-    layout->mapped++;
+    layout->mapped += !(word->exist & bit);
     layout->mapped_end = sw_max(layout->mapped_end, stripe + 1);
+    word->exist |= bit;
+    word->are_confirmed |= confirms ? bit : 0;
     rc = __store(file, path, layout);
     return rc < 0 ? rc
                   : sw_base_file_write_page(path, activation, stripe / SW_MAP_PAGE_STRIPES, &page);
+}
+
+struct confirmation {
+    struct tier_file *file;
+    const char *path;
+};
+
+static int
+__confirm_if_inside(uint64_t stripe, enum sw_stripe_presence presence, void *context)
+{
+    const struct confirmation *confirmation = context;
+    struct sw_stripe_layout layout = confirmation->file->striping.layout;
+
+    return presence == SW_STRIPE_UNCONFIRMED && stripe * layout.stripe_bytes < layout.size &&
+                   stripe < SW_MAX_STRIPES
+               ? __map(confirmation->file, confirmation->path, &layout, stripe, true)
+               : 0;
+}
+
+int
+tier_striping_confirm_all(struct tier_file *file)
+{
+    SW_AUTO_FD fd = tier_file_open(file);
+    struct sw_fd_path path = sw_fd_path(fd, NULL);
+
+    SW_LOCK_SCOPE(&file->base.lock);
+    struct sw_stripe_layout layout = file->striping.layout;
+    return fd < 0 ? fd
+                  : sw_base_file_each_stripe(path.text, file->tier->self.activation, &layout,
+                                             __confirm_if_inside,
+                                             &(struct confirmation){file, path.text});
 }
 
 static int
@@ -257,7 +298,8 @@ __apply(struct tier_request *request, const char *path, uint64_t base_bytes)
         layout = (struct sw_stripe_layout){.stripe_bytes = note->stripe_bytes, .size = base_bytes};
     switch (note->kind) {
     case SW_NOTE_MAP:
-        return __map(request->file, path, &layout, note->from);
+    case SW_NOTE_CONFIRM:
+        return __map(request->file, path, &layout, note->from, note->kind == SW_NOTE_CONFIRM);
     case SW_NOTE_WROTE:
         layout.size = sw_max(layout.size, note->to);
         break;

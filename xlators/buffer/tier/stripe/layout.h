@@ -57,7 +57,10 @@ bool tier_striping_is_exclusive(const struct tier_request *request);
 /* After a request has succeeded, and with its file lock. `reply` may get the xdata to send. */
 int tier_striping_finish(struct tier_request *request, dict_t **reply);
 
-/* With the file lock exclusively: the file is at least that long, or else as long as its base. */
+/* With the file lock exclusively, once a mover has found a file for each of its stripes. */
+int tier_striping_confirm_all(struct tier_file *file);
+
+/* With the file lock: the whole file is at least that long. */
 int tier_striping_grow(struct tier_file *file, uint64_t size);
 
 #endif

@@ -24,6 +24,14 @@ tier_removal_record(struct tier_file *file)
         (void)sw_base_file_copy_layout(sw_fd_path(base_fd, NULL).text, sw_fd_path(fd, NULL).text);
 }
 
+bool
+tier_removal_is_pending(const struct tier *tier, struct sw_gfid gfid)
+{
+    SW_AUTO_FD fd = sw_brick_open_directory(tier->self.brick, SW_BRICK_REMOVED);
+
+    return faccessat(fd, sw_gfid_text(gfid).text, F_OK, 0) == 0;
+}
+
 void
 tier_removal_announce(struct tier_file *file)
 {

@@ -8,8 +8,11 @@
 
 #include "xlators/buffer/tier/file.h"
 
-/* Also after each note about a file that has no name. If it fails, `fsck` finds the stripes. */
+/* Also after each new stripe of a file that has lost a name while open. If it fails, `fsck` finds
+ * the stripes. */
 void tier_removal_record(struct tier_file *file);
+
+bool tier_removal_is_pending(const struct tier *tier, struct sw_gfid gfid);
 
 /* The file is neither named nor open. */
 void tier_removal_announce(struct tier_file *file);
