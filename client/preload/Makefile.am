@@ -25,6 +25,7 @@ libspillway_preload_la_SOURCES = \
 	%D%/ring.c %D%/ring.h \
 	%D%/small_writes.c %D%/small_writes.h \
 	%D%/stream.c %D%/stream.h \
+	%D%/stripes.c %D%/stripes.h \
 	%D%/transfer.h \
 	%D%/vector.c %D%/vector.h \
 	%D%/window.c %D%/window.h

@@ -7,6 +7,7 @@
 #include "client/preload/position.h"
 #include "client/preload/rangelock.h"
 #include "client/preload/small_writes.h"
+#include "client/preload/stripes.h"
 #include "client/preload/vector.h"
 #include "lib/common/units.h"
 
@@ -137,7 +138,7 @@ transfer_at_offset(const struct route *route, const struct transfer *transfer)
         gather_settle(route->lease);
         return through_mount(*transfer);
     }
-    ssize_t count = (transfer->parts ? vector_transfer : ranges_transfer)(route, transfer);
+    ssize_t count = (transfer->parts ? vector_transfer : stripes_transfer)(route, transfer);
     rangelock_release(lock);
     return count;
 }
@@ -163,7 +164,7 @@ find_route(struct route *route, const struct transfer *transfer)
 {
     *route = (struct route){.is_small = !bypass_is_large(transfer->length)};
     if (is_eligible(transfer, route))
-        route->lease = lease_table_acquire(transfer, &route->status, route->is_small);
+        route->lease = lease_table_acquire(transfer, &route->status, route->is_small, 0);
     if (!route->lease && transfer->writes)
         small_writes_disable(transfer->fd);
     return route->lease;

@@ -16,6 +16,9 @@
 /* A firewall that drops one connection will drop those to the other bricks too. */
 #define UNREACHABLE_NS (300 * SW_SECOND_NS)
 
+#define MAX_NAME_BYTES                                                                             \
+    (64 + SW_LEASE_MAX_REPLICAS * sizeof((struct sw_lease_ticket){0}.socket_name))
+
 static int
 read_ticket(int fd, const char *name, struct sw_lease_ticket *ticket)
 {
@@ -151,10 +154,8 @@ open_lease(struct lease *lease, const struct sw_lease_ticket *ticket, bool must_
 
 /* One replica's failure says nothing of the mount. */
 static int
-open_other_replicas(struct lease *lease, struct sw_lease_ticket ticket)
+open_other_replicas(struct lease *lease, char name[MAX_NAME_BYTES], struct sw_lease_ticket ticket)
 {
-    char name[sizeof(SW_LEASE_XATTR) + SW_LEASE_MAX_REPLICAS * sizeof(ticket.socket_name)] =
-        SW_LEASE_XATTR;
     unsigned count = ticket.replica_count;
 
     while (lease->other_replicas + 1 < count) {
@@ -170,17 +171,32 @@ open_other_replicas(struct lease *lease, struct sw_lease_ticket ticket)
     return 0;
 }
 
+/* The seek also lets the mount close the stripe's file. */
+static void
+release(struct lease *replica, bool is_on_stripe)
+{
+    if (is_on_stripe && replica->secret_offset && is_open_on(replica->fd, replica->file))
+        (void)lseek(replica->fd, (off_t)replica->secret_offset, SEEK_DATA);
+    lease_release(replica);
+}
+
 int
 handshake_open(struct lease lease[SW_LEASE_MAX_REPLICAS], bool must_be_local)
 {
-    struct sw_lease_ticket ticket;
-    int rc = read_ticket(lease->fd, SW_LEASE_XATTR, &ticket);
+    struct sw_lease_ticket ticket = {0};
+    char name[MAX_NAME_BYTES] = SW_LEASE_XATTR;
 
+    if (lease->stripe > 0)
+        (void)sw_format(name, sizeof(name), SW_LEASE_STRIPE_XATTR, lease->stripe);
+
+    int rc = read_ticket(lease->fd, name, &ticket);
+    lease->stripe_bytes = ticket.stripe_bytes;
+    lease->is_striped = ticket.is_striped;
     rc = rc < 0 ? rc : open_lease(lease, &ticket, must_be_local);
-    rc = rc < 0 || !lease->writes ? rc : open_other_replicas(lease, ticket);
+    rc = rc < 0 || !lease->writes ? rc : open_other_replicas(lease, name, ticket);
     FOR_EACH_REPLICA (replica, lease) {
         if (rc < 0)
-            lease_release(replica);
+            release(replica, lease->stripe > 0);
     }
     return rc;
 }
@@ -192,6 +208,16 @@ handshake_close(struct lease *lease)
     struct statx status;
 
     gather_settle(lease);
+    if (lease->stripe > 0) {
+        FOR_EACH_REPLICA (replica, lease) {
+            if (lease_is_replicated(lease) &&
+                lease_check(replica)) /* it must have seen the AGREE */
+                (void)lease_ask(replica, (struct sw_lease_request){SW_LEASE_VERIFY}, &reply);
+            release(replica, true);
+        }
+        return;
+    }
+
     bool has_size =
         lease->writes && is_open_on(lease->fd, lease->file) && get_status(lease->fd, &status);
     FOR_EACH_REPLICA (replica, lease) {

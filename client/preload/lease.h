@@ -22,6 +22,11 @@ struct lease {
     char *scratch;
     uint64_t no_grant_until_ns; /* after the brick has refused a grant or an append */
 
+    uint64_t stripe_bytes; /* these two are from the ticket for a whole file */
+    bool is_striped;
+    uint64_t stripe; /* these two are 0 except in a lease on one stripe */
+    uint64_t origin;
+
     /* A writer of a replicated file has an array of leases. The first has these for all. */
     unsigned other_replicas;
     bool is_in_transaction;

@@ -18,6 +18,7 @@ struct entry {
     bool is_busy;
     struct file_id file;
     bool writes;
+    uint64_t stripe;
     uint64_t used_ns;
     uint64_t refused_until_ns;
 };
@@ -67,32 +68,54 @@ open_entry(struct entry *entry, const struct transfer *transfer, const struct st
            bool must_be_local)
 {
     lease_init(entry->lease, transfer, entry->file);
+    entry->lease->stripe = entry->stripe;
     int rc = handshake_open(entry->lease, must_be_local);
 
     entry->is_open = rc == 0;
     table.open_count += entry->is_open;
     entry->refused_until_ns = rc == 0 || rc == -EREMOTE ? 0 : sw_now_ns() + REFUSAL_NS;
-    if (rc == -EOPNOTSUPP || rc == -ENODATA)
+    if (entry->stripe == 0 && (rc == -EOPNOTSUPP || rc == -ENODATA))
         table.unsuitable_device = status->stx_dev_minor;
 }
 
-/* An idle entry of the file, or else the one that has been idle longest. */
+enum fit {
+    UNRELATED,
+    OTHER_STRIPE, /* a thread that moves on gives up the lease on its last stripe */
+    SAME,
+};
+
+static enum fit
+fit_of(const struct entry *entry, const struct statx *status, bool writes, uint64_t stripe)
+{
+    if (!is_of_file(entry, status) || entry->writes != writes)
+        return UNRELATED;
+    return entry->stripe == stripe           ? SAME
+           : entry->stripe > 0 && stripe > 0 ? OTHER_STRIPE
+                                             : UNRELATED;
+}
+
+/* The idle entry that fits best, and among those the one that has been idle longest. */
 static struct entry *
-take_entry(const struct transfer *transfer, const struct statx *status, bool *is_new)
+take_entry(const struct transfer *transfer, const struct statx *status, uint64_t stripe,
+           bool *is_new)
 {
     struct entry *taken = NULL;
+    enum fit best = UNRELATED;
 
     SW_LOCK_SCOPE(&table.lock);
-    *is_new = true;
-    for (struct entry *entry = table.entries; *is_new && entry < table.entries + MAX_LEASES;
+    for (struct entry *entry = table.entries; best != SAME && entry < table.entries + MAX_LEASES;
          entry++) {
-        if (entry->is_busy)
-            continue;
-        *is_new = !is_of_file(entry, status) || entry->writes != transfer->writes;
-        if (!*is_new || !taken || entry->used_ns < taken->used_ns)
+        enum fit fit = fit_of(entry, status, transfer->writes, stripe);
+
+        if (!entry->is_busy &&
+            (!taken || fit > best || (fit == best && entry->used_ns < taken->used_ns))) {
             taken = entry;
+            best = fit;
+        }
     }
+    *is_new = best != SAME;
     if (taken) {
+        taken->stripe = stripe;
         taken->is_busy = true;
         taken->file = file_id_of(status);
         taken->writes = transfer->writes;
@@ -101,12 +124,13 @@ take_entry(const struct transfer *transfer, const struct statx *status, bool *is
 }
 
 struct lease *
-lease_table_acquire(const struct transfer *transfer, const struct statx *status, bool is_small)
+lease_table_acquire(const struct transfer *transfer, const struct statx *status, bool is_small,
+                    uint64_t stripe)
 {
     bool is_new;
     struct entry *entry =
         status->stx_dev_minor != table.unsuitable_device && table.owner == getpid()
-            ? take_entry(transfer, status, &is_new)
+            ? take_entry(transfer, status, stripe, &is_new)
             : NULL;
     if (!entry)
         return NULL;
@@ -150,6 +174,17 @@ lease_table_has_writer(const struct statx *status)
     SW_LOCK_SCOPE(&table.lock);
     for (const struct entry *entry = table.entries; entry < table.entries + MAX_LEASES; entry++) {
         if (entry->writes && is_of_file(entry, status))
+            return true;
+    }
+    return false;
+}
+
+bool
+lease_table_has_stripe(const struct statx *status, uint64_t stripe)
+{
+    SW_LOCK_SCOPE(&table.lock);
+    for (const struct entry *entry = table.entries; entry < table.entries + MAX_LEASES; entry++) {
+        if (fit_of(entry, status, true, stripe) == SAME)
             return true;
     }
     return false;

@@ -16,6 +16,8 @@
 static bool
 around_mount(struct lease *lease, struct transfer part)
 {
+    part.offset -= lease->origin;
+
     bool is_well =
         lease_check(lease) && (ring_transfer(lease, &part) || pfs_transfer(lease, &part) ||
                                channel_transfer(lease, &part));
@@ -107,7 +109,8 @@ write_in_three_ranges(struct lease *lease, const struct transfer *transfer, bool
     if (head != (ssize_t)(middle - start))
         return head;
     /* The middle has the tail's bytes too, so that a later write cannot leave a gap before it. */
-    if ((overwrites && !flush_mount(fd)) || !replicas_begin(lease, middle, tail) ||
+    if ((overwrites && !flush_mount(fd)) ||
+        !replicas_begin(lease, middle - lease->origin, tail - lease->origin) ||
         !around_mount(lease, transfer_part(transfer, middle, start + transfer->length)))
         return through_mount(*transfer);
     return write_tail(lease, transfer, middle);
@@ -196,4 +199,17 @@ ranges_transfer(const struct route *route, const struct transfer *transfer)
         return (pagecache_is_visible(transfer->fd) ? read_ranges : read_regardless_of_cache)(
             route->lease, transfer);
     return route->is_small ? write_small(route, transfer) : write_large(route, transfer);
+}
+
+/*
+ * A write always has a head, which makes the whole file dirty before its stripe changes. A stripe's
+ * brick does not know who has the whole file open, so a read needs to see the cache.
+ */
+ssize_t
+ranges_transfer_in_stripe(struct lease *lease, const struct transfer *transfer)
+{
+    if (transfer->writes)
+        return replicas_end(lease, transfer, write_in_three_ranges(lease, transfer, true));
+    return pagecache_is_visible(transfer->fd) ? read_ranges(lease, transfer)
+                                              : through_mount(*transfer);
 }

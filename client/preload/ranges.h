@@ -31,4 +31,7 @@ struct route {
  */
 ssize_t ranges_transfer(const struct route *route, const struct transfer *transfer);
 
+/* Likewise, for a large one that lies in the stripe which the lease is on. */
+ssize_t ranges_transfer_in_stripe(struct lease *lease, const struct transfer *transfer);
+
 #endif

@@ -1,5 +1,7 @@
 #include "client/preload/vector.h"
 
+#include "client/preload/stripes.h"
+
 #include "lib/common/mapping.h"
 
 #include <limits.h>
@@ -79,7 +81,7 @@ vector_transfer(const struct route *route, const struct transfer *transfer)
 
         if (chunk.writes)
             copy(&cursor, chunk.buffer, chunk.length, true);
-        ssize_t count = ranges_transfer(route, &chunk);
+        ssize_t count = stripes_transfer(route, &chunk);
         if (!chunk.writes && count > 0)
             copy(&cursor, chunk.buffer, (size_t)count, false);
         if (count != (ssize_t)chunk.length)

@@ -18,6 +18,7 @@
 
 #include "lib/common/io.h"
 
+#include <inttypes.h>
 #include <liburing.h>
 #include <limits.h>
 #include <netinet/in.h>
@@ -25,13 +26,17 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-#define SW_LEASE_PROTOCOL_VERSION 1
+#define SW_LEASE_PROTOCOL_VERSION 2
 
 /*
  * Each read of it gives a new sw_lease_ticket. The socket names of earlier tickets may follow the
  * name. Their bricks then fail the read, and so AFR asks another replica.
  */
 #define SW_LEASE_XATTR "glusterfs.spillway.lease"
+
+/* The same for one stripe of a file, with its number. Offsets in that lease count from its start.
+ */
+#define SW_LEASE_STRIPE_XATTR "glusterfs.spillway.stripe.%" PRIu64 ".lease"
 
 #define SW_LEASE_MAX_REPLICAS 3
 
@@ -98,6 +103,10 @@ struct sw_lease_ticket {
     union sw_lease_address address;
     uint16_t needs_tls;
     uint16_t replica_count;
+
+    /* From the stripe translator: the file's stripe size, even if it has yet to outgrow that. */
+    uint64_t stripe_bytes;
+    uint64_t is_striped;
 };
 
 struct sw_lease_hello {

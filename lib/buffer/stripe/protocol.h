@@ -31,6 +31,8 @@
 #define SW_STRIPE_STATE_XATTR "trusted.spillway.stripes" /* of a base file */
 #define SW_STRIPE_LABEL_XATTR "trusted.spillway.stripe"  /* of a stripe file */
 
+#define SW_STRIPE_PROOF_KEY "spillway.stripe-proof" /* in a seek's xdata: a sw_stripe_proof */
+
 /* Whether the xattr is part of a base file's layout or map. */
 bool sw_is_layout_xattr(const char *name);
 
@@ -107,6 +109,13 @@ struct sw_stripe_status {
     uint64_t label_hash;
     uint64_t wanted_assembly; /* while a request for a copy is waiting */
     uint64_t error;           /* why the last request for a copy has failed */
+};
+
+/* With the proof of a lease on a stripe file. */
+struct sw_stripe_proof {
+    uint64_t version;
+    uint64_t flags; /* of the holder's descriptor of the whole file */
+    uint64_t stripe_bytes;
 };
 
 /* Sets the version, and puts the message into the order of the wire. */

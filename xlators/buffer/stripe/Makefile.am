@@ -6,6 +6,7 @@ libxlator_stripe_la_SOURCES = \
 	%D%/data_fops.c \
 	%D%/file.c %D%/file.h \
 	%D%/fops.h \
+	%D%/leases.c %D%/leases.h \
 	%D%/name_fops.c \
 	%D%/notes.c %D%/notes.h \
 	%D%/read.c \

@@ -4,8 +4,10 @@
  * wrong.
  */
 #include "xlators/buffer/stripe/fops.h"
+#include "xlators/buffer/stripe/leases.h"
 #include "xlators/buffer/stripe/notes.h"
 #include "xlators/buffer/stripe/stripe_files.h"
+#include "xlators/offload/held_call.h"
 
 #define REPLY call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
 
@@ -215,8 +217,13 @@ static int
 route(call_stub_t *stub)
 {
     xlator_t *this = stub->frame->this;
-    const struct file *file = file_find(this, inode_of(stub));
+    struct file *file = file_find(this, inode_of(stub));
 
+    /* Such a seek is about a lease. */
+    if (stub->fop == GF_FOP_SEEK && (uint64_t)stub->args.offset > SW_MAX_FILE_BYTES)
+        return file && leases_has_secret(file, (uint64_t)stub->args.offset)
+                   ? task_start(stub, leases_seek)
+                   : send_to_base(stub);
     if (!file || file->stripe_bytes == 0)
         return outgrows_base(this->private, stub, file ? file->size : 0)
                    ? task_start(stub, run_call)

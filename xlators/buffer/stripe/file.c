@@ -1,5 +1,7 @@
 #include "xlators/buffer/stripe/file.h"
 
+#include "xlators/buffer/stripe/leases.h"
+
 #include <endian.h>
 
 enum {
@@ -26,6 +28,7 @@ create_file(xlator_t *this)
         pthread_mutex_init(&file->sync_lock, NULL);
         pthread_cond_init(&file->noted, NULL);
         INIT_LIST_HEAD(&file->waiting);
+        INIT_LIST_HEAD(&file->leases);
     }
     return file;
 }
@@ -55,6 +58,7 @@ file_forget(xlator_t *this, inode_t *inode)
     (void)inode_ctx_del(inode, this, &value);
     struct file *file = (void *)(uintptr_t)value;
     if (file) {
+        leases_forget(file, NULL);
         free(file->unsynced.bits);
         free(file->unconfirmed.bits);
         GF_FREE(file->slots);
@@ -107,8 +111,10 @@ file_release(xlator_t *this, fd_t *fd)
 {
     struct file *file = SW_FD_CONTEXT(fd_ctx_del, fd, this) ? file_find(this, fd->inode) : NULL;
 
-    if (file)
+    if (file) {
+        leases_forget(file, fd);
         file_put(file);
+    }
     return 0;
 }
 

@@ -34,6 +34,7 @@ struct file {
     struct stripe_set unconfirmed; /* these three belong to confirm.c, which shares `noted` */
     bool is_confirming;
     int confirm_error;
+    struct list_head leases;     /* belongs to leases.c */
     unsigned users;              /* descriptors that have used stripes, and tasks */
     struct slot *slots;          /* FILE_SLOTS of them, while it has users */
     struct sw_stripe_page *page; /* likewise: part of the map, which can only have grown since */

@@ -2,6 +2,7 @@
 #include "xlators/buffer/stripe/fops.h"
 
 #include "xlators/buffer/stripe/confirm.h"
+#include "xlators/buffer/stripe/leases.h"
 
 #define REPLY call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
 
@@ -52,8 +53,9 @@ static int
 confirm_and_flush(struct task *task)
 {
     AUTO_REPLY reply = {0};
-    int rc = confirm_await(task->file);
+    int rc = file_is_writer(task->striper->xlator, task->args->fd) ? confirm_await(task->file) : 0;
 
+    leases_end(task);
     task->acts_as_caller = true; /* a flush releases its locks */
     return CALL(task, &reply, flush, task->args->fd, task->args->xdata) ?: rc;
 }
@@ -63,7 +65,8 @@ stripe_flush(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *xdata)
 {
     struct file *file = file_find(this, fd->inode);
 
-    if (!file || !file_is_writer(this, fd) || !confirm_is_pending(file))
+    if (!file ||
+        !(leases_are_held(file, fd) || (file_is_writer(this, fd) && confirm_is_pending(file))))
         return default_flush(frame, this, fd, xdata);
 
     call_stub_t *stub = fop_flush_stub(frame, default_flush_resume, fd, xdata);

@@ -45,6 +45,12 @@ task_on_mknod(REPLY, inode_t *inode, struct iatt *status, struct iatt *parent_be
 }
 
 int
+task_on_open(REPLY, fd_t *fd, dict_t *xdata)
+{
+    return finish(cookie, result, error, NULL, xdata);
+}
+
+int
 task_on_fstat(REPLY, struct iatt *status, dict_t *xdata)
 {
     return finish(cookie, result, error, status, xdata);

@@ -65,6 +65,7 @@ int task_wait(call_frame_t *frame, struct reply *reply);
 
 SW_CALLBACK(lookup) task_on_lookup;
 SW_CALLBACK(mknod) task_on_mknod;
+SW_CALLBACK(open) task_on_open;
 SW_CALLBACK(fstat) task_on_fstat;
 SW_CALLBACK(statfs) task_on_statfs;
 SW_CALLBACK(readv) task_on_readv;

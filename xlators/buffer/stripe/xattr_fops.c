@@ -1,6 +1,8 @@
 /* Hides a base file's layout from listings of xattrs, and answers for the virtual ones. */
+#include "lib/buffer/lease/protocol.h"
 #include "lib/common/units.h"
 #include "xlators/buffer/stripe/fops.h"
+#include "xlators/buffer/stripe/leases.h"
 #include "xlators/buffer/stripe/stripe_files.h"
 
 #define REPLY call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
@@ -87,7 +89,18 @@ forward(struct task *task)
 
     rc = rc < 0 ? rc : require_stripes(task);
     rc = rc < 0 ? rc : stripe_files_act(task, stripe, STRIPE_READ, ask_stripe, name);
+    if (rc > 0 && has_prefix(name, SW_LEASE_XATTR))
+        return leases_remember_ticket(task, stripe) ?: rc;
     return rc == 0 && !task->reply.xattrs ? -ENXIO : rc;
+}
+
+static int
+give_ticket(struct task *task)
+{
+    int rc = task->file ? ask_stripe(task, 0, task->args->fd ?: task->fd, (void *)task->args->name)
+                        : -ENODATA;
+
+    return rc < 0 ? rc : leases_complete_ticket(task) ?: rc;
 }
 
 /* The work of the task that answers for the xattr; or NULL. */
@@ -98,6 +111,7 @@ static int (*task_for(const char *name))(struct task *task)
     return has_prefix(name, SW_ALL_BRICKS_XATTR)       ? check_bricks
            : has_prefix(name, SW_STRIPE_PAGE_XATTR)    ? read_page
            : has_prefix(name, SW_STRIPE_FORWARD_XATTR) ? forward
+           : has_prefix(name, SW_LEASE_XATTR)          ? give_ticket
                                                        : NULL;
 }
 

@@ -44,7 +44,7 @@ write_all_at_once(struct tier_lease *lease, struct tier_piece piece, struct iobr
     piece.offset = (uint64_t)size;
     int rc = size < 0 ? -ECANCELED : tier_call_write(lease, piece, buffers);
     tier_lease_end_write(lease);
-    return rc;
+    return rc == -SW_IS_STRIPED ? -ECANCELED : rc;
 }
 
 static int
@@ -65,8 +65,10 @@ tier_append(struct tier_lease *lease, uint64_t length)
 {
     __auto_type usual_wait = lease->connection.wait;
     bool has_room = atomic_fetch_add(&held_bytes, length) + length <= MAX_HELD_BYTES;
-    struct iobref *buffers =
-        has_room && tier_lease_appends(lease) && is_alone(lease) ? iobref_new() : NULL;
+    struct iobref *buffers = has_room && tier_lease_appends(lease) && is_alone(lease) &&
+                                     tier_striping_layout(lease->file).stripe_bytes == 0
+                                 ? iobref_new()
+                                 : NULL;
 
     if (buffers)
         lease->connection.wait = await_to_the_end;

@@ -71,10 +71,10 @@ wind(struct tier_lease *lease, xlator_t *first, struct iovec *data, uint64_t off
     if (!frame)
         return -ENOMEM;
     if (lease->writes)
-        STACK_WIND_COOKIE(frame, on_write, lease, first, first->fops->writev, lease->fd, data, 1,
-                          (off_t)offset, 0, buffers, NULL);
+        STACK_WIND_COOKIE(frame, on_write, lease, first, first->fops->writev, lease->call_fd, data,
+                          1, (off_t)offset, 0, buffers, NULL);
     else
-        STACK_WIND_COOKIE(frame, on_read, lease, first, first->fops->readv, lease->fd,
+        STACK_WIND_COOKIE(frame, on_read, lease, first, first->fops->readv, lease->call_fd,
                           is_grant ? 1 : data->iov_len, (off_t)offset, 0, NULL);
     return await_outcome(lease);
 }
@@ -158,7 +158,7 @@ tier_call_add_to_dirty(struct tier_lease *lease, int32_t change)
     int rc = -ENOMEM;
 
     if (frame) {
-        STACK_WIND_COOKIE(frame, on_xattrop, lease, top, top->fops->fxattrop, lease->fd,
+        STACK_WIND_COOKIE(frame, on_xattrop, lease, top, top->fops->fxattrop, lease->call_fd,
                           GF_XATTROP_ADD_ARRAY, values, NULL);
         rc = await_outcome(lease);
     }

@@ -190,6 +190,18 @@ close_ring(struct tier_lease *lease)
     }
 }
 
+/* Nothing keeps a holder's ring inside the stripe. */
+static void
+cut_to_stripe(const struct tier_lease *lease)
+{
+    SW_AUTO_FD fd = tier_file_open(lease->file);
+    struct stat status;
+
+    if (fd >= 0 && fstat(fd, &status) == 0 && (uint64_t)status.st_size > lease->stripe_bytes &&
+        truncate(sw_fd_path(fd, NULL).text, (off_t)lease->stripe_bytes) < 0)
+        tier_log(lease->file->tier, WARNING, NO_CHANNEL, "cannot cut a stripe to its size: %m");
+}
+
 void
 tier_grant_end(struct tier_lease *lease)
 {
@@ -206,6 +218,8 @@ tier_grant_end(struct tier_lease *lease)
     if (lease->is_for_ring) {
         close_ring(lease);
         lease->used_bytes = lease->page->moved_bytes;
+        if (lease->writes && lease->stripe_bytes > 0)
+            cut_to_stripe(lease);
     }
     sw_close(&lease->fds[SW_LEASE_BUFFERED]);
     sw_close(&lease->fds[SW_LEASE_DIRECT]);

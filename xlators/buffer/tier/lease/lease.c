@@ -50,7 +50,8 @@ __tier_lease_publish(struct tier_lease *lease)
 
     lease->page->is_shared = is_shared;
     lease->was_shared = lease->was_shared || is_shared;
-    if (lease->writes && !lease->is_replicated && !is_shared && !lease->has_ended)
+    if (lease->writes && !lease->is_replicated && !is_shared && !lease->has_ended &&
+        lease->stripe_bytes == 0 && file->striping.layout.stripe_bytes == 0)
         file->stale_size.client = lease->client;
 }
 
@@ -98,7 +99,8 @@ tier_lease_plain_size(const struct tier_lease *lease)
     SW_AUTO_FD fd = tier_file_open(lease->file);
     struct stat status;
 
-    return fd < 0 || fstat(fd, &status) < 0 || (status.st_mode & (S_ISUID | S_ISGID | S_ISVTX))
+    return fd < 0 || fstat(fd, &status) < 0 || (status.st_mode & (S_ISUID | S_ISGID | S_ISVTX)) ||
+                   tier_striping_layout(lease->file).stripe_bytes > 0
                ? -EBUSY
                : status.st_size;
 }
@@ -125,6 +127,15 @@ tier_lease_end_write(struct tier_lease *lease)
     pthread_mutex_unlock(&lease->file->base.lock);
     list_for_each_entry_safe (stub, next, &fences, list)
         call_resume(stub);
+}
+
+void
+__tier_leases_end_all(struct tier_file *file)
+{
+    struct tier_lease *lease;
+
+    list_for_each_entry (lease, &file->leases, link)
+        __tier_lease_end(lease);
 }
 
 static void

@@ -52,6 +52,9 @@ struct tier_lease {
     fd_t *fd;
     client_t *client;
     struct tier_file *file;
+    fd_t *call_fd;         /* the same descriptor, or for a stripe file an anonymous one */
+    int flags;             /* of the holder's descriptor */
+    uint64_t stripe_bytes; /* 0 unless it is a stripe file */
 
     /* These belong to channel.c. */
     char *buffers;
@@ -110,7 +113,7 @@ tier_lease_writes_replica(const struct tier_lease *lease)
 static inline bool
 tier_lease_appends(const struct tier_lease *lease)
 {
-    return lease->writes && (lease->fd->flags & O_APPEND);
+    return lease->writes && (lease->flags & O_APPEND);
 }
 
 void tier_lease_attach(struct tier_lease *lease);
@@ -132,13 +135,17 @@ int tier_lease_send_reply(struct tier_lease *lease, int result, const void *payl
 
 /*
  * The file's size, or -EBUSY if the brick must not write it for the holder. Only the holder's
- * kernel would clear the set-ID bits, and only its client reach a second brick during a rebalance.
+ * kernel would clear the set-ID bits, and only its client reach a second brick during a rebalance
+ * or keep a striped file's size.
  */
 int64_t tier_lease_plain_size(const struct tier_lease *lease);
 
 /* Bracket a write by the brick itself. The first fails if the lease has ended. */
 bool tier_lease_begin_write(struct tier_lease *lease);
 void tier_lease_end_write(struct tier_lease *lease);
+
+/* For a file that has become striped. */
+void __tier_leases_end_all(struct tier_file *file);
 
 /* Holders ask for a new grant before their next call. The present ones end soon. */
 void __tier_leases_recall(struct tier_file *file);

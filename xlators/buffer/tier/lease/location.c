@@ -10,7 +10,8 @@ __is_lone_reader_of_stub(const struct tier_lease *lease)
     const struct tier_file *file = lease->file;
 
     return !lease->writes && !lease->has_ended && file->record.state == SW_STUB &&
-           !file->is_dropped && !file->cached && file->opens == 1;
+           !file->is_dropped && !file->cached && file->opens == 1 && !file->striping.is_stripe &&
+           file->striping.layout.stripe_bytes == 0;
 }
 
 static bool

@@ -6,6 +6,7 @@
 #include "xlators/buffer/tier/lease/listener.h"
 #include "xlators/buffer/tier/lease/replica.h"
 #include "xlators/buffer/tier/lease/session.h"
+#include "xlators/common/stripe_messages.h"
 #include "xlators/offload/held_call.h"
 
 #include <openssl/hmac.h>
@@ -66,6 +67,22 @@ tier_lease_server_give_ticket(call_frame_t *frame, const inode_t *inode, const c
         sw_reply_with_bytes(frame, name, &ticket, sizeof(ticket));
 }
 
+/* The stripe translator vouches for the mode of the holder's descriptor of the whole file. */
+static void
+set_descriptor(struct tier_lease *lease, const call_stub_t *seek)
+{
+    fd_t *fd = seek->args.fd;
+    struct sw_stripe_proof proof;
+    bool is_stripe =
+        seek->frame->root->uid == 0 &&
+        sw_get_message(seek->args.xdata, SW_STRIPE_PROOF_KEY, &proof, sizeof(proof)) == 0;
+
+    lease->fd = fd_ref(fd);
+    lease->call_fd = is_stripe ? fd_anonymous(fd->inode) : fd_ref(fd);
+    lease->flags = is_stripe ? (int)proof.flags : fd->flags;
+    lease->stripe_bytes = is_stripe ? proof.stripe_bytes : 0;
+}
+
 static bool
 take_proof(struct tier_lease_server *server, struct tier_file *file, const call_stub_t *seek)
 {
@@ -75,7 +92,7 @@ take_proof(struct tier_lease_server *server, struct tier_file *file, const call_
     list_for_each_entry (lease, &server->unproved, link) {
         if (lease->secret_offset == (uint64_t)seek->args.offset) {
             list_del(&lease->link);
-            lease->fd = fd_ref(seek->args.fd);
+            set_descriptor(lease, seek);
             lease->client = gf_client_ref(seek->frame->root->client);
             lease->file = sw_file_ref(file);
             tier_lease_attach(lease);
@@ -170,19 +187,19 @@ needs_recovery(struct tier_file *file, bool writes)
 static int
 accept_terms(struct tier_lease *lease, const struct sw_lease_terms *terms)
 {
-    if (!lease->fd)
+    if (!lease->call_fd)
         return -EACCES;
 
-    int access = lease->fd->flags & O_ACCMODE;
+    int access = lease->flags & O_ACCMODE;
     if (access != O_RDWR && access != (terms->writes ? O_WRONLY : O_RDONLY))
         return -EBADF;
-    if (terms->writes && (lease->fd->flags & O_DSYNC))
+    if (terms->writes && (lease->flags & O_DSYNC))
         return -EOPNOTSUPP;
     if (needs_recovery(lease->file, terms->writes))
         return -EBUSY;
 
     int replicas = tier_replica_count(lease->file->tier, lease->fd->inode);
-    if (replicas > 1 && terms->writes && (lease->fd->flags & O_APPEND))
+    if ((replicas > 1 || lease->stripe_bytes > 0) && terms->writes && (lease->flags & O_APPEND))
         return -EOPNOTSUPP;
     return replicas < 0 ? replicas : tier_lease_set_terms(lease, terms->writes, replicas > 1);
 }
@@ -240,6 +257,8 @@ serve(struct tier *tier, int socket, struct sw_lease_page *page, int memory_fd)
         gf_client_unref(lease.client);
         fd_unref(lease.fd);
     }
+    if (lease.call_fd)
+        fd_unref(lease.call_fd);
     tier->lease_server->connections--;
 }
 

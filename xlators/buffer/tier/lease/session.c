@@ -93,6 +93,9 @@ is_valid(const struct tier_lease *lease, const struct sw_lease_request *request)
 
     if (request->offset > SW_MAX_FILE_BYTES || (lease->owes_reply && !moves))
         return false;
+    if (lease->stripe_bytes > 0 &&
+        (request->offset + request->bytes > lease->stripe_bytes || request->op == SW_LEASE_GATHER))
+        return false;
     if (request->op == SW_LEASE_BEGIN)
         return tier_lease_writes_replica(lease) && !is_in_transaction;
     if (request->op == SW_LEASE_APPEND)

@@ -2,6 +2,7 @@
 
 #include "lib/buffer/stripe/base_file.h"
 #include "xlators/buffer/tier/import/caller.h"
+#include "xlators/buffer/tier/lease/lease.h"
 #include "xlators/buffer/tier/request.h"
 #include "xlators/common/stripe_messages.h"
 
@@ -210,7 +211,7 @@ __tier_striping_admit(struct tier_request *request)
         return sw_is_drained(file->record.state) ? TIER_STRIPING_PROCEED : refuse(request, ENODATA);
     if (!note->kind)
         return layout->stripe_bytes > 0 && tier_is_user(request->call.stub->frame) &&
-                       __passes_base(request)
+                       (__passes_base(request) || (request->lease && request->changes))
                    ? refuse(request, SW_IS_STRIPED)
                    : TIER_STRIPING_PROCEED;
 
@@ -294,8 +295,10 @@ __apply(struct tier_request *request, const char *path, uint64_t base_bytes)
     const struct sw_stripe_note *note = &request->note;
     struct sw_stripe_layout layout = request->file->striping.layout;
 
-    if (layout.stripe_bytes == 0)
+    if (layout.stripe_bytes == 0) {
         layout = (struct sw_stripe_layout){.stripe_bytes = note->stripe_bytes, .size = base_bytes};
+        __tier_leases_end_all(request->file);
+    }
     switch (note->kind) {
     case SW_NOTE_MAP:
     case SW_NOTE_CONFIRM:
