@@ -4,6 +4,8 @@
  */
 #include "xlators/buffer/scheduler/fops.h"
 
+#include "lib/buffer/stripe/protocol.h"
+#include "lib/common/gluster_objects.h"
 #include "lib/common/hash.h"
 #include "xlators/buffer/scheduler/queue.h"
 #include "xlators/buffer/scheduler/writeback.h"
@@ -110,6 +112,28 @@ create(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t mode, 
 }
 
 static int
+on_mknod(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, inode_t *inode,
+         struct iatt *status, struct iatt *parent_before, struct iatt *parent_after, dict_t *xdata)
+{
+    struct file *file = result < 0 ? NULL : file_of(this, cookie, true);
+
+    if (file)
+        find_job(this->private, file, status, false);
+    return default_mknod_cbk(frame, cookie, this, result, error, inode, status, parent_before,
+                             parent_after, xdata);
+}
+
+static int
+make_node(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, dev_t device, mode_t umask,
+          dict_t *xdata)
+{
+    if (!sw_dict_has(xdata, SW_STRIPE_LABEL_XATTR))
+        return default_mknod(frame, this, loc, mode, device, umask, xdata);
+    SW_WIND(mknod, on_mknod, loc->inode, loc, mode, device, umask, xdata);
+    return 0;
+}
+
+static int
 on_write(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
          struct iatt *before, struct iatt *after, dict_t *xdata)
 {
@@ -132,6 +156,8 @@ on_write(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
         if (cached)
             writeback_add(scheduler, fd, file, offset, bytes);
     }
+    if (result > 0 && !bypassed_ssd && fd_is_anonymous(fd)) /* as clients write stripe files */
+        writeback_note_stripe(scheduler, fd->inode, file, (uint64_t)result, after->ia_size);
     if (result > 0)
         find_job(scheduler, file, after, bypassed_ssd);
     return default_writev_cbk(frame, cookie, this, result, error, before, after, xdata);
@@ -266,6 +292,7 @@ disconnect(xlator_t *this, client_t *client)
 
 struct xlator_fops scheduler_fops = {
     .create = create,
+    .mknod = make_node,
     .open = open_file,
     .writev = write_vector,
     .fsync = sync_file,

@@ -63,6 +63,8 @@ struct file {
     uint64_t dirty_to;
     uint64_t dirty_bytes;
     uint64_t deferred_bytes; /* in that range too, but left for a later batch */
+    uint64_t flushed_size;   /* these two are for a stripe file: see writeback_note_stripe */
+    uint64_t filled_bytes;
     unsigned flushes;
     unsigned writers; /* descriptors that have had a buffered write */
     int fd;           /* the scheduler's own descriptor of the file, or -1 */

@@ -5,6 +5,7 @@
 #define FLUSHES_PER_FILE 2 /* so that the device has the next while one finishes */
 
 #define BATCH_BYTES (4 * SW_MIB)
+#define MIN_STRIPE_BATCH_BYTES SW_MIB
 
 struct flush {
     struct sw_work work;
@@ -158,4 +159,40 @@ writeback_take_error(struct scheduler *scheduler, struct file *file)
     int error = file->error;
     file->error = 0;
     return error;
+}
+
+struct stripe_flush {
+    struct sw_work work;
+    struct sw_handle handle;
+};
+
+/* It does not wait, and so leaves any error for the fsync to find. */
+static void
+start_stripe(struct sw_work *work)
+{
+    struct stripe_flush *flush = caa_container_of(work, struct stripe_flush, work);
+    SW_AUTO_FD fd = open(flush->handle.path, O_RDONLY | O_NOATIME | O_NOFOLLOW | O_CLOEXEC);
+
+    if (fd >= 0)
+        (void)sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    GF_FREE(flush);
+}
+
+void
+writeback_note_stripe(struct scheduler *scheduler, inode_t *inode, struct file *file,
+                      uint64_t bytes, uint64_t size)
+{
+    SW_LOCK_SCOPE(&scheduler->lock);
+    file->filled_bytes += bytes;
+    if (file->filled_bytes < sw_max(sw_sub_sat(size, file->flushed_size), MIN_STRIPE_BATCH_BYTES))
+        return;
+
+    struct stripe_flush *flush = sw_allocate(scheduler->xlator, sw_mt_call, sizeof(*flush));
+    if (flush) {
+        *flush = (struct stripe_flush){
+            .handle = sw_brick_handle(scheduler->brick, sw_gfid_from(inode->gfid))};
+        sw_pool_submit(scheduler->pool, &flush->work, start_stripe);
+    }
+    file->flushed_size = size;
+    file->filled_bytes = 0;
 }

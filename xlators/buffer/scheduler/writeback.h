@@ -28,4 +28,13 @@ int writeback_take_error(struct scheduler *scheduler, struct file *file);
 bool writeback_defer(struct scheduler *scheduler, struct file *file, uint64_t offset,
                      uint64_t bytes);
 
+/*
+ * After any write to a stripe file, which is then `size` long. Once the writes have made up for its
+ * growth, and so have left no gap, their bytes start for the device. A stripe may never fill a
+ * batch, and ranks that interleave small records queue none, so the bricks would otherwise stand
+ * idle until the fsync.
+ */
+void writeback_note_stripe(struct scheduler *scheduler, inode_t *inode, struct file *file,
+                           uint64_t bytes, uint64_t size);
+
 #endif

@@ -99,14 +99,17 @@ tier_grant_hand_over(struct tier_request *request)
         tier_request_reply(request, -1, EBUSY);
 }
 
-/* The page cache serves a range that it mostly has already, and a file that several read. */
+/*
+ * The page cache serves a range that it mostly has already, and a file that several read. It also
+ * takes a stripe, so that the writer can go on to another brick while this one's device is busy.
+ */
 static bool
 should_be_direct(const struct tier_lease *lease, int fd)
 {
     const struct tier_piece *need = &lease->need;
 
     if (lease->writes || lease->file->opens > 1)
-        return lease->writes;
+        return lease->writes && lease->stripe_bytes == 0;
     return sw_cached_pages(fd, need->offset, need->offset + need->length) <=
            (int64_t)(need->length / SW_PAGE_BYTES / 2);
 }
