@@ -240,6 +240,9 @@ print_job(const json_t *job)
             json_is_true(json_object_get(job, "registered")) ? sw_json_text(job, "name")
                                                              : "(not registered)",
             sw_json_text(job, "directory"));
+    if (sw_json_count(job, "capacity_bytes"))
+        g_print("%7s It keeps at most %s on the SSD.\n", "",
+                member_size_text(job, "capacity_bytes").text);
     if (sw_json_count(job, "ignored_keep"))
         g_print("%7s Nothing is deleted, as it has --keep %" G_GUINT64_FORMAT " but no pattern: "
                 "add it again with --pattern.\n",

@@ -25,6 +25,10 @@ const struct option_row job_add_options[] = {
      "Delete all but the newest N versions that --pattern names, from the PFS too",
      {"keep", NULL, AT(keep), "a number from 1 to 100, or all", .parse = sw_parse_count, 1,
       SW_JOB_MAX_KEEP, "|all|"}},
+    {"SIZE",
+     "The most that it keeps on the SSD; its oldest files make way",
+     {"capacity", NULL, AT(capacity_bytes), "a size from 1M to 1024P, such as 500G",
+      .parse = sw_parse_size, SW_MIB, SW_JOB_MAX_CAPACITY}},
     {"PATTERN", "Which files are checkpoints, as in 'restart.*.{version}'", {"pattern"}},
     {NULL},
 };

@@ -63,10 +63,7 @@ command_slurm_check(struct invocation *call, GError **error)
     if (!directives)
         return false;
 
-    uint64_t bytes =
-        sw_min(directives->capacity_bytes +
-                   sw_min(directives->capacity_bytes_per_node, INT64_MAX / nodes) * nodes,
-               INT64_MAX);
+    uint64_t bytes = directives_capacity(directives, nodes);
     if (last && last[0] == '1' && sw_parse_field(last + 1, INT64_MAX, &pool) && bytes > pool)
         return sw_fail(error,
                        "%s: the job asks for %s, but the buffer can take only %s in a period", name,

@@ -497,3 +497,12 @@ directives_free(struct directives *all)
     g_ptr_array_unref(all->job_options);
     g_free(all);
 }
+
+uint64_t
+directives_capacity(const struct directives *directives, uint64_t nodes)
+{
+    nodes = sw_max(nodes, 1);
+    return sw_min(directives->capacity_bytes +
+                      sw_min(directives->capacity_bytes_per_node, INT64_MAX / nodes) * nodes,
+                  INT64_MAX);
+}

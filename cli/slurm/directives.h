@@ -65,6 +65,9 @@ struct directives *directives_load(const char *path, const char *name, GError **
 void directives_free(struct directives *directives);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(directives_t, directives_free)
 
+/* What all of its jobdw lines ask for, on that many nodes. */
+uint64_t directives_capacity(const struct directives *directives, uint64_t nodes);
+
 /*
  * The space whose variable begins the path, and in *rest what follows it; or NULL. It is an error
  * if the path begins with any other variable, or leaves the space.

@@ -110,10 +110,15 @@ register_job(const struct slurm_job *job, GError **error)
 {
     g_autofree char *name = g_strdup_printf("slurm-%" PRIu64, job->id);
     g_autofree char *nodes = g_strdup_printf("--nodes=%" PRIu64, sw_max(job->nodes, 1));
+    uint64_t bytes = directives_capacity(job->directives, job->nodes);
+    g_autofree char *capacity =
+        g_strdup_printf("--capacity=%" PRIu64, CLAMP(bytes, SW_MIB, SW_JOB_MAX_CAPACITY));
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
     g_strv_builder_add_many(builder, "spillway", "job", "add", name, "--dir", job->directory, nodes,
                             NULL);
+    if (bytes > 0)
+        g_strv_builder_add(builder, capacity);
     for (guint i = 0; i < job->directives->job_options->len; i++)
         g_strv_builder_add(builder, job->directives->job_options->pdata[i]);
     g_auto(GStrv) words = g_strv_builder_end(builder);

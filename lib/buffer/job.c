@@ -15,12 +15,17 @@
 void
 sw_job_format(const struct sw_job *job, char text[SW_JOB_TEXT_SIZE])
 {
+    char capacity[24] = "";
+
+    /* Servers that have yet to be upgraded can read the record of a job that has no capacity. */
+    if (job->capacity_bytes > 0)
+        (void)sw_format(capacity, sizeof(capacity), " %" PRIu64, job->capacity_bytes);
     (void)sw_format(text, SW_JOB_TEXT_SIZE,
-                    "1 %s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64
-                    " %" PRIu64 "\n%s\n%s",
-                    sw_gfid_text(job->directory).text, job->nodes, job->node_mtbf_ns,
-                    job->period_ns, job->keep, job->added_seconds, job->failures,
-                    job->failed_seconds, job->name, job->pattern);
+                    "%d %s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64
+                    " %" PRIu64 "%s\n%s\n%s",
+                    job->capacity_bytes > 0 ? 2 : 1, sw_gfid_text(job->directory).text, job->nodes,
+                    job->node_mtbf_ns, job->period_ns, job->keep, job->added_seconds, job->failures,
+                    job->failed_seconds, capacity, job->name, job->pattern);
 }
 
 /* Like sw_parse_field. */
@@ -37,8 +42,9 @@ int
 sw_job_parse(const char *text, struct sw_job *job)
 {
     struct sw_job found = {0};
+    bool has_capacity = strncmp(text, "2 ", 2) == 0;
 
-    if (strncmp(text, "1 ", 2) != 0)
+    if (!has_capacity && strncmp(text, "1 ", 2) != 0)
         return isdigit((unsigned char)text[0]) ? -EPROTONOSUPPORT : -EBADMSG;
     text = sw_gfid_parse(text + 2, &found.directory);
     text = sw_parse_field(text, SW_JOB_MAX_NODES, &found.nodes);
@@ -48,9 +54,10 @@ sw_job_parse(const char *text, struct sw_job *job)
     text = sw_parse_field(text, MAX_SECONDS, &found.added_seconds);
     text = sw_parse_field(text, UINT32_MAX, &found.failures);
     text = sw_parse_field(text, MAX_SECONDS, &found.failed_seconds);
+    text = has_capacity ? sw_parse_field(text, SW_JOB_MAX_CAPACITY, &found.capacity_bytes) : text;
     text = parse_line(text, found.name, sizeof(found.name));
     text = parse_line(text, found.pattern, sizeof(found.pattern));
-    if (!text || *text || !found.name[0])
+    if (!text || *text || !found.name[0] || has_capacity != (found.capacity_bytes > 0))
         return -EBADMSG;
     *job = found;
     return 0;

@@ -22,10 +22,11 @@ sw_is_mark(const char *xattr)
 
 #define SW_JOB_NAME_MAX 128
 #define SW_JOB_PATTERN_MAX 200
-#define SW_JOB_TEXT_SIZE 576
+#define SW_JOB_TEXT_SIZE 600
 #define SW_JOB_MAX_DEPTH 32 /* a deeper directory's handle is too long a chain of links */
 #define SW_JOB_MAX_NODES 10000000
 #define SW_JOB_MAX_KEEP 100
+#define SW_JOB_MAX_CAPACITY (UINT64_C(1) << 60)
 
 /* A job's record. Zero stands for a value that the user did not give. */
 struct sw_job {
@@ -39,6 +40,7 @@ struct sw_job {
     uint64_t failed_seconds;
     char name[SW_JOB_NAME_MAX + 1];
     char pattern[SW_JOB_PATTERN_MAX + 1];
+    uint64_t capacity_bytes;
 };
 
 /* How many versions retention keeps, or 0 for all: it deletes only what a pattern names. */

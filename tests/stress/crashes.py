@@ -144,7 +144,7 @@ class Crashes:
         try:
             check_after_crash(fixture)
         except subprocess.CalledProcessError as error:
-            error.add_note((error.stdout + error.stderr).decode())
+            error.add_note(f"{error.stdout!r} {error.stderr!r}")
             raise
         self.counts[change.__name__] += injected
         self.sites.add(self.injector.site)

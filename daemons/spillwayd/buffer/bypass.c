@@ -73,6 +73,8 @@ reason_to_divert(struct brick *brick, const struct entry *entry, uint64_t share_
         return CAUSE_BYPASSED;
     if (entry->size < MIN_DIVERTED_BYTES)
         return CAUSE_UNKNOWN;
+    if (job->has_outgrown_capacity && !entry->has_stripes)
+        return CAUSE_CAPACITY;
     if (job->dirty_bytes > share_bytes)
         return CAUSE_SHARE;
     /*

@@ -2,6 +2,7 @@
 
 #include "daemons/spillwayd/buffer/jobs/accounting.h"
 #include "daemons/spillwayd/buffer/jobs/evaluation.h"
+#include "daemons/spillwayd/buffer/jobs/excess.h"
 #include "daemons/spillwayd/buffer/postponed.h"
 #include "daemons/spillwayd/buffer/trim.h"
 #include "daemons/spillwayd/subprocess.h"
@@ -18,8 +19,10 @@
 #define MAX_POSTPONED 512
 #define PAUSE_BELOW_STRIPES 16 /* an assembly that lacks no more may hold up its file's writers */
 #define ASSEMBLY_SHARE 10      /* an open file is being assembled for a tenth of the time at most */
-#define RETRY_NS (3 * SW_SECOND_NS) /* before a file is tried again after a failure */
-#define PAUSE_NS SW_SECOND_NS       /* of all demotion or eviction after a failure */
+#define RETRY_NS (3 * SW_SECOND_NS)     /* before a file is tried again after a failure */
+#define RECONNECT_NS (8 * SW_SECOND_NS) /* a command waits for a mover to reach a restarted brick  \
+                                         */
+#define PAUSE_NS SW_SECOND_NS           /* of all demotion or eviction after a failure */
 
 /* A spillway-mover process, which is started with its first request, and again if it dies. */
 struct mover {
@@ -337,8 +340,15 @@ choose_eviction_or_trim(const struct dispatcher *dispatcher, struct mover *mover
 {
     struct brick *brick = dispatcher->brick;
     struct entry *coldest = index_coldest(&brick->index, QUEUE_EVICTABLE);
+    bool may_evict = dispatcher->now_ns >= dispatcher->eviction_paused_until_ns;
+    struct entry *excess = may_evict ? excess_take(brick) : NULL;
 
-    if (coldest && dispatcher->now_ns >= dispatcher->eviction_paused_until_ns &&
+    if (excess) {
+        excess->cause = excess->state == SW_STUB ? excess->cause : CAUSE_CAPACITY;
+        mover->current.request = (struct move_request){.goal = GOAL_FREE, .gfid = excess->gfid};
+        return true;
+    }
+    if (coldest && may_evict &&
         sw_should_evict(&dispatcher->config->tiering, &brick->buffer, &coldest->rank)) {
         if (coldest->state != SW_STUB)
             coldest->cause =
@@ -549,7 +559,8 @@ finish(struct dispatcher *dispatcher, struct mover *mover, int error)
         brick_load_device(brick);
 
     LOCK_SCOPE(&brick->lock);
-    if (error == -EINPROGRESS)
+    if (error == -EINPROGRESS || (error == -EHOSTDOWN && mover->current.work_queue &&
+                                  sw_now_ns() - mover->current.first_ns < RECONNECT_NS))
         postponed_add(&dispatcher->postponed, mover->current,
                       (sw_now_ns() - mover->assigned_ns) / mover->batch_length);
     else

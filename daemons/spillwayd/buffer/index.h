@@ -31,6 +31,7 @@ enum cause {
     CAUSE_BYPASSED,
     CAUSE_SHARE,
     CAUSE_CAP,
+    CAUSE_CAPACITY,
     CAUSE_NO_ROOM,
 };
 
@@ -78,6 +79,7 @@ struct entry {
     uint64_t prefetched_until_ns;
     bool diverted;
     bool is_expired;
+    bool is_excess; /* it is in job_table.excess */
 };
 
 struct index {

@@ -4,6 +4,7 @@ libbuffer_la_SOURCES += \
 	%D%/demotion_rate.c %D%/demotion_rate.h \
 	%D%/forecast.c %D%/forecast.h \
 	%D%/host_count.c %D%/host_count.h \
+	%D%/job_capacity.c %D%/job_capacity.h \
 	%D%/job_order.h \
 	%D%/placement.c %D%/placement.h \
 	%D%/revision.h \

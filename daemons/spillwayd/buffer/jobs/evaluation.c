@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/buffer/jobs/evaluation.h"
 
 #include "daemons/spillwayd/buffer/jobs/accounting.h"
+#include "daemons/spillwayd/buffer/jobs/excess.h"
 #include "lib/buffer/policy/job_order.h"
 #include "lib/program/foreach.h"
 
@@ -196,6 +197,7 @@ evaluate(struct brick *brick, struct job *job, uint64_t known_ns, bool all_chang
     bool settled = classify_versions(brick, job, &merged, known_ns,
                                      all_change || job->ended != before.ended ||
                                          job->failures_per_second != before.failures_per_second);
+    settled = !excess_find(brick, job, file_groups, own_count) && settled;
     publish(job, own, file_groups, own_count);
 
     job->changed = false;

@@ -47,6 +47,7 @@ job_table_clear(struct job_table *job_table)
     g_hash_table_unref(job_table->peers);
     g_hash_table_unref(job_table->published);
     g_queue_clear_full(&job_table->prefetches, g_free);
+    g_queue_clear_full(&job_table->excess, g_free);
     g_queue_clear_full(&job_table->expired, g_free);
 }
 

@@ -4,6 +4,7 @@
  *
  *   accounting.c   assigns each file to its job and version, and keeps the totals
  *   evaluation.c   merges all bricks' digests of a job, and gives its files their heat
+ *   excess.c       keeps a job within its capacity
  *   exchange.c     sends and receives digests and tickets, through Redis
  *   queries.c      answers users
  */
@@ -60,6 +61,7 @@ struct job {
     uint64_t all_dirty_bytes;
     double failures_per_second;
     bool ended;
+    bool has_outgrown_capacity; /* so the files that it has open go to the PFS */
 };
 
 struct user {
@@ -92,6 +94,7 @@ struct job_table {
     GHashTable *peers;
     uint64_t pinned_bytes;
     GQueue prefetches; /* prefetched files, about in the order in which their time ends */
+    GQueue excess;     /* gfids to evict, because their jobs are over their capacity */
     GQueue expired;    /* gfids that retention is to delete */
 
     uint64_t known_ns;       /* this brick's digests include every change up to this time */

@@ -35,16 +35,16 @@ describe_job(const struct brick *brick, const struct job *job)
         json_array_append_new(learned, json_string("nodes"));
     if (!stated.period_ns && job->period_ns)
         json_array_append_new(learned, json_string("period_seconds"));
-    return json_pack("{ss so sb ss sI sI sf sf sI sI so sI sf sI sI sb so}", "id",
-                     sw_id_text(job->id).text, "name", job_name(brick, job), "registered",
-                     job->record != NULL, "directory", escaped, "owner", (json_int_t)job->owner,
-                     "nodes", (json_int_t)job->nodes, "mtbf_seconds", sw_seconds(mtbf_ns),
-                     "period_seconds", sw_seconds(job->period_ns), "keep", (json_int_t)keep,
-                     "ignored_keep", (json_int_t)(stated.keep - keep), "pattern",
-                     sw_json_printable(stated.pattern), "failures", (json_int_t)stated.failures,
-                     "seconds_between_failures", 1 / job->failures_per_second, "ssd_bytes",
-                     (json_int_t)job->all_ssd_bytes, "dirty_bytes",
-                     (json_int_t)job->all_dirty_bytes, "ended", job->ended, "learned", learned);
+    return json_pack(
+        "{ss so sb ss sI sI sf sf sI sI so sI sf sI sI sI sb so}", "id", sw_id_text(job->id).text,
+        "name", job_name(brick, job), "registered", job->record != NULL, "directory", escaped,
+        "owner", (json_int_t)job->owner, "nodes", (json_int_t)job->nodes, "mtbf_seconds",
+        sw_seconds(mtbf_ns), "period_seconds", sw_seconds(job->period_ns), "keep", (json_int_t)keep,
+        "ignored_keep", (json_int_t)(stated.keep - keep), "pattern",
+        sw_json_printable(stated.pattern), "failures", (json_int_t)stated.failures,
+        "seconds_between_failures", 1 / job->failures_per_second, "capacity_bytes",
+        (json_int_t)stated.capacity_bytes, "ssd_bytes", (json_int_t)job->all_ssd_bytes,
+        "dirty_bytes", (json_int_t)job->all_dirty_bytes, "ended", job->ended, "learned", learned);
 }
 
 static int
@@ -93,6 +93,7 @@ why_absent(const struct entry *entry)
                            "PFS than in the queue",
         [CAUSE_SHARE] = "its job had used up its share of the buffer",
         [CAUSE_CAP] = "its owner had reached user-undrained-limit",
+        [CAUSE_CAPACITY] = "its job had more on the SSD than its capacity",
         [CAUSE_NO_ROOM] = "the buffer had no room for it when it was written",
     };
     bool returning = entry->pinned || entry->heat.eviction_class == SW_PREFETCHED;
