@@ -48,6 +48,9 @@ struct backend {
     int (*read)(const struct input *input, uint64_t segment, void *bytes);
     int (*is_lost)(const struct input *input, struct extent extent); /* 1 if any of it is */
 
+    /* May be NULL. From a copy that the file system keeps, which need not have the right bytes. */
+    int (*read_copy)(const struct input *input, uint64_t segment, void *bytes);
+
     /* Substitutes. -ESTALE if the substitute has been lost too, -ESRCH if the file is gone. */
     int (*create_substitute)(const struct input *input, struct sw_gfid *substitute);
     int (*patch)(struct sw_gfid file, struct sw_gfid substitute, uint64_t segment,

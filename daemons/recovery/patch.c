@@ -142,6 +142,19 @@ substitute_has_segment(const struct patch *patch, struct sw_gfid *substitute)
 }
 
 static bool
+take_from_copy(struct patch *patch)
+{
+    g_autofree char *bytes = g_malloc(sw_segment_length(patch->input->size, patch->segment));
+
+    if (recoverd.backend->read_copy(patch->input, patch->segment, bytes) == 0 &&
+        input_matches(patch->input, patch->segment, bytes))
+        patch->bytes = g_steal_pointer(&bytes);
+    LOCK_SCOPE(&recoveries.lock);
+    patch->recovery->lacks_copy = !patch->bytes;
+    return patch->bytes;
+}
+
+static bool
 is_done_by_helper(const struct patch *patch, struct sw_gfid *substitute)
 {
     bool done = recovery_ensure_substitute(patch->recovery, substitute) == 0 &&
@@ -184,11 +197,13 @@ patch_segment(struct recovery *recovery, const struct input *input, uint64_t seg
     fetch.mirror = recovery->mirror;
     bool resumed = recovery->resumed;
     bool helped = recoverd.config.recovery_helpers[0] && !recovery->helper_failed;
+    bool may_have_copy = recoverd.backend->read_copy && !recovery->lacks_copy;
     g_mutex_unlock(&recoveries.lock);
 
     bool found = resumed && substitute_has_segment(&patch, &substitute);
-    bool done = found || (helped && is_done_by_helper(&patch, &substitute));
-    if (!done)
+    bool copied = !found && may_have_copy && take_from_copy(&patch);
+    bool done = found || (!copied && helped && is_done_by_helper(&patch, &substitute));
+    if (!done && !copied)
         fetcher_fetch(&fetch, &error);
     end_fetch(&patch, fetch.mirror, error);
     write_requested(&patch);

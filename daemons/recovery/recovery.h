@@ -32,6 +32,7 @@ typedef struct recovery {
     unsigned fetching;
     bool streaming; /* a server that ignores ranges is sending the whole file */
     bool finalizing;
+    bool lacks_copy;    /* so the rest comes from the source */
     bool helper_failed; /* so the coordinator fetches the rest itself */
     size_t mirror;
     char *error;

@@ -28,6 +28,8 @@
  */
 #define SW_OTHER_REPLICA_XATTR "glusterfs.spillway.other-replica."
 
+#define SW_PFS_XATTR "glusterfs.spillway.pfs" /* virtual, for root: the volume's PFS directory */
+
 /* Virtual, for any user: "1 STATE BYTES HOST:BRICK" of the file on the brick that answers. */
 #define SW_PLACE_XATTR "glusterfs.spillway.place"
 #define SW_PLACE_TEXT_SIZE (SW_BRICK_PATH_MAX + 128)

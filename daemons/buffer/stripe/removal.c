@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define NEARBY_STRIPES 16
+#define NEARBY_STRIPES 2
 #define MAX_VISITED_HOLES 4096
 #define FAILED_REMOVAL_NS (60 * SW_SECOND_NS) /* a file that outlives its record so long stays */
 
@@ -47,9 +47,9 @@ remove_stripes(struct mover *mover, struct sw_gfid file, const char *record)
     struct sw_stripe_layout layout = {0};
     int read = sw_base_file_read_layout(record, mover->self.activation, 0, &layout);
 
-    /* A crash can leave an empty stripe file that has not reached the map. */
+    /* A crash can leave stripe files that are not in the map. */
     if (layout.mapped_end <= layout.mapped + MAX_VISITED_HOLES)
-        layout.unmapped = sw_stripe_files_end(&layout) + NEARBY_STRIPES;
+        layout.unmapped = sw_stripe_files_bound(&layout) + NEARBY_STRIPES;
 
     AUTO_SURVEY survey;
     int rc = survey_begin(&survey, mover, file, record, &layout);

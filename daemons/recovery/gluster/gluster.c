@@ -80,6 +80,21 @@ gluster_each_entry(const struct sw_volume *volume, struct sw_gfid directory, ent
     return rc < 0 ? rc : gluster_list(volume, found.inode, visit, context);
 }
 
+/* Asks the bricks directly: distribute may have no layout for a directory that one lacks. */
+int
+gluster_path_of(const struct sw_volume *volume, struct sw_gfid gfid, char path[PATH_MAX])
+{
+    SW_AUTO_INODE *inode = sw_bare_inode(volume, gfid);
+    int rc = inode ? -ESRCH : -ENOMEM;
+
+    for (const xlator_list_t *brick = volume->dht->children; brick && inode && rc < 0;
+         brick = brick->next) {
+        int error = sw_sync_get_text(brick->xlator, inode, GET_ANCESTRY_PATH_KEY, path, PATH_MAX);
+        rc = error == -ENOENT || error == -ESTALE ? rc : error;
+    }
+    return rc;
+}
+
 static bool
 connect_to(const char *server, const char *volume, GError **error)
 {
@@ -140,6 +155,7 @@ const struct backend gluster_backend = {
     .inspect = layout_inspect,
     .list_stripes = layout_list_stripes,
     .read = layout_read,
+    .read_copy = pfs_copy_read,
     .extent = layout_extent,
     .is_lost = layout_is_lost,
     .create_substitute = substitute_create,

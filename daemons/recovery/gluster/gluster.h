@@ -28,6 +28,11 @@ int gluster_list(const struct sw_volume *volume, inode_t *directory, entry_visit
 int gluster_each_entry(const struct sw_volume *volume, struct sw_gfid directory,
                        entry_visitor *visit, void *context);
 
+int gluster_path_of(const struct sw_volume *volume, struct sw_gfid gfid, char path[PATH_MAX]);
+
+/* pfs_copy.c */
+int pfs_copy_read(const struct input *input, uint64_t segment, void *bytes);
+
 /* layout.c. A hole has no gfid. */
 struct sw_gfid layout_stripe_gfid(const struct input *input, uint64_t stripe);
 int layout_inspect(struct input *input, const struct sw_dentry *hint);

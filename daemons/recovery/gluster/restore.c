@@ -7,27 +7,12 @@
 
 #include <glusterfs/glusterfs-acl.h>
 
-/* Asks the bricks directly: distribute may have no layout for a directory that one lacks. */
-static int
-path_of(const struct sw_volume *volume, struct sw_gfid gfid, char path[PATH_MAX])
-{
-    SW_AUTO_INODE *inode = sw_bare_inode(volume, gfid);
-    int rc = inode ? -ESRCH : -ENOMEM;
-
-    for (const xlator_list_t *brick = volume->dht->children; brick && inode && rc < 0;
-         brick = brick->next) {
-        int error = sw_sync_get_text(brick->xlator, inode, GET_ANCESTRY_PATH_KEY, path, PATH_MAX);
-        rc = error == -ENOENT || error == -ESTALE ? rc : error;
-    }
-    return rc;
-}
-
 /* Looks up each name from the root, which also makes each directory on a brick that has lost it. */
 static int
 find_directory(const struct sw_volume *volume, struct sw_gfid gfid, struct sw_lookup_result *found)
 {
     char path[PATH_MAX];
-    int rc = path_of(volume, gfid, path);
+    int rc = gluster_path_of(volume, gfid, path);
 
     if (rc < 0)
         return rc;

@@ -145,6 +145,20 @@ sw_stripe_files_end(const struct sw_stripe_layout *layout)
     return sw_max(layout->unmapped, layout->mapped_end);
 }
 
+/*
+ * The layout is synced whenever this grows. So a stripe file that a power failure has taken out of
+ * the map is still below it, unless it is empty.
+ */
+static inline uint64_t
+sw_stripe_files_bound(const struct sw_stripe_layout *layout)
+{
+    uint64_t bound = 16;
+
+    while (bound < sw_min(layout->mapped_end, SW_MAX_STRIPES))
+        bound *= 2;
+    return sw_max(bound, layout->unmapped);
+}
+
 /* Each stripe file counts as full. Programs only compare this with the size, to look for holes. */
 uint64_t sw_stripe_blocks(const struct sw_stripe_layout *layout);
 

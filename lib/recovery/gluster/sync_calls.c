@@ -289,12 +289,19 @@ int
 sw_sync_read(const struct sw_volume *volume, inode_t *inode, void *bytes, size_t length,
              uint64_t offset)
 {
+    return sw_sync_read_with(volume, inode, bytes, length, offset, NULL);
+}
+
+int
+sw_sync_read_with(const struct sw_volume *volume, inode_t *inode, void *bytes, size_t length,
+                  uint64_t offset, dict_t *xdata)
+{
     AUTO_FD *fd = fd_anonymous(inode);
     struct iovec *vector = NULL;
     struct iobref *buffers = NULL;
     int count = 0;
     int rc = fd ? syncop_readv(volume->dht, fd, length, (off_t)offset, 0, &vector, &count, &buffers,
-                               NULL, NULL, NULL)
+                               NULL, xdata, NULL)
                 : -ENOMEM;
 
     if (rc > 0 && (size_t)iov_length(vector, count) <= length)

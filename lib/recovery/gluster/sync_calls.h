@@ -91,6 +91,8 @@ int sw_sync_mark_directory(const struct sw_volume *volume, inode_t *inode, const
 /* Returns the number of bytes, which is short only at the end. */
 int sw_sync_read(const struct sw_volume *volume, inode_t *inode, void *bytes, size_t length,
                  uint64_t offset);
+int sw_sync_read_with(const struct sw_volume *volume, inode_t *inode, void *bytes, size_t length,
+                      uint64_t offset, dict_t *xdata);
 
 /* Returns once the bytes are synced. */
 int sw_sync_write(const struct sw_volume *volume, inode_t *inode, const void *bytes, size_t length,

@@ -101,6 +101,10 @@ tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
         answer_as_other_replica(frame, inode, name);
         return true;
     }
+    if (strcmp(name, SW_PFS_XATTR) == 0 && frame->root->uid == 0) {
+        sw_reply_with_text(frame, name, tier->pfs.root);
+        return true;
+    }
     if (strcmp(name, SW_PLACE_XATTR) == 0) {
         answer_with_place(frame, inode);
         return true;

@@ -364,6 +364,7 @@ tier_striping_finish(struct tier_request *request, dict_t **reply)
     SW_AUTO_FD fd = tier_file_open(file);
     int rc = fd < 0 ? fd : sw_check(fstat(fd, &status));
     pthread_mutex_lock(&file->base.lock);
+    struct sw_stripe_layout before = file->striping.layout;
     uint64_t size_before = sw_max(file->striping.layout.size, results->prestat.ia_size);
     if (rc == 0 && request->route != ROUTE_NO_OP)
         rc = __apply(request, sw_fd_path(fd, NULL).text, (uint64_t)status.st_size);
@@ -374,6 +375,9 @@ tier_striping_finish(struct tier_request *request, dict_t **reply)
     if (rc == 0 &&
         (request->note.is_sync || (request->note.kind == SW_NOTE_RESIZE && layout.is_truncating)))
         rc = sw_check(fsync(fd));
+    else if (rc == 0 && (before.stripe_bytes != layout.stripe_bytes ||
+                         sw_stripe_files_bound(&before) != sw_stripe_files_bound(&layout)))
+        rc = sw_brick_sync_metadata(file->tier->self.brick);
     if (rc < 0)
         return rc;
     *reply = results->xdata ? dict_copy_with_ref(results->xdata, NULL) : dict_new();
