@@ -205,7 +205,7 @@ running_bricks() {
 mount_volume() {
     mkdir -p "$LAB/$2"
     local start=service
-    [[ $LAB_FEATURES != *recovery* ]] || start=gluster_service
+    { [[ $LAB_FEATURES != *recovery* ]] && ((LAB_STRIPED == 0)); } || start=gluster_service
     $start "$2" "${ON_CLIENT[@]}" glusterfs --no-daemon --acl --volfile-server $HOST --volfile-id "$1" \
         --log-file "$LAB/log/$2.log" "${@:4}" "$LAB/$2"
     wait_for 60 sees_bricks "$LAB/$2" "$3" || fail_with_log "the mount" "$LAB/log/$2.log"

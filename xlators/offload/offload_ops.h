@@ -53,7 +53,7 @@ extern const struct sw_offload_ops sw_offload_ops;
     X(readv) X(writev) X(fsync) X(ftruncate) X(fallocate) X(discard) X(zerofill) \
     X(seek) X(rchecksum) \
     /* attribute_fops.c */ \
-    X(stat) X(fstat) X(getxattr) X(fgetxattr) X(xattrop) X(fxattrop)
+    X(stat) X(getxattr) X(fgetxattr) X(xattrop) X(fxattrop)
 /* clang-format on */
 
 #define SW_DECLARE_OFFLOAD_FOP(fop) SW_FOP(fop) sw_fop_##fop;
@@ -64,6 +64,7 @@ extern const struct sw_offload_ops sw_offload_ops;
 SW_EACH_OFFLOAD_FOP(SW_DECLARE_OFFLOAD_FOP)
 
 /* A translator uses these, or its own, which reply through these callbacks and this cookie. */
+SW_FOP(fstat) sw_fop_fstat;
 SW_FOP(truncate) sw_fop_truncate;
 SW_FOP(lookup) sw_fop_lookup;
 SW_FOP(readdirp) sw_fop_readdirp;

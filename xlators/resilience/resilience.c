@@ -158,6 +158,7 @@ const struct sw_offload_ops sw_offload_ops = {
 static struct xlator_fops fops = {.lookup = sw_fop_lookup,
                                   .readdirp = sw_fop_readdirp,
                                   .truncate = sw_fop_truncate,
+                                  .fstat = sw_fop_fstat,
                                   SW_OFFLOAD_FOPS RES_EACH_FOP(FOP_ENTRY)};
 static struct xlator_cbks cbks = {.forget = sw_file_forget};
 

@@ -21,7 +21,7 @@ bypasses_mount() {
 # agrees SEED [COMMAND...]: which starts the preloaded run. Sets SHARE to the percentage of the plain run's
 # bytes that still went through the mount.
 agrees() {
-    local -r program=(/usr/bin/python3 "$BATS_TEST_DIRNAME/differential.py")
+    local -r program=(/usr/bin/python3 "$SOURCE_ROOT/tests/integration/preload/differential.py")
     local start plain
     mkdir "$M"/{plain,preloaded}
     start=$(through_mount)
@@ -39,7 +39,7 @@ agrees() {
 # agrees_alone SEED [SETTING...]: likewise for a writer that has its file to itself.
 agrees_alone() {
     local -r start=$(through_mount)
-    /usr/bin/python3 "$BATS_TEST_DIRNAME/lone_writer.py" "$M" "$1" "${STEPS-150}" "${PRELOADED[@]}" "${@:2}"
+    /usr/bin/python3 "$SOURCE_ROOT/tests/integration/preload/lone_writer.py" "$M" "$1" "${STEPS-150}" "${PRELOADED[@]}" "${@:2}"
     echo "seed $1: $((($(through_mount) - start) >> 20)) MiB through the mount"
     cmp "$M/file" "$M2/file"
     rm "$M/file"

@@ -103,6 +103,21 @@ give_ticket(struct task *task)
     return rc < 0 ? rc : leases_complete_ticket(task) ?: rc;
 }
 
+/* By an fstat: AFR would take an xattr even from a replica that has missed changes to the bytes. */
+static int
+read_status(struct task *task)
+{
+    SW_AUTO_DICT *xdata = dict_new();
+    AUTO_REPLY reply = {0};
+    int rc = task->file ? sw_dict_set(xdata, SW_STRIPE_COPY_XATTR, "1", 1) : -ENODATA;
+
+    task->acts_as_caller = true;
+    rc = rc < 0 ? rc : CALL(task, &reply, fstat, task->fd, xdata);
+
+    const data_t *value = reply.xdata ? dict_get_sizen(reply.xdata, SW_STRIPE_COPY_XATTR) : NULL;
+    return rc < 0 ? rc : value ? answer_with(task, value->data, (size_t)value->len) : -ENODATA;
+}
+
 /* The work of the task that answers for the xattr; or NULL. */
 static int (*task_for(const char *name))(struct task *task)
 {
@@ -112,6 +127,7 @@ static int (*task_for(const char *name))(struct task *task)
            : has_prefix(name, SW_STRIPE_PAGE_XATTR)    ? read_page
            : has_prefix(name, SW_STRIPE_FORWARD_XATTR) ? forward
            : has_prefix(name, SW_LEASE_XATTR)          ? give_ticket
+           : strcmp(name, SW_STRIPE_COPY_XATTR) == 0   ? read_status
                                                        : NULL;
 }
 

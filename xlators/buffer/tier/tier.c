@@ -197,6 +197,7 @@ static struct xlator_fops fops = {.create = tier_create,
                                   .setxattr = tier_stripe_setxattr,
                                   .removexattr = tier_stripe_removexattr,
                                   .mknod = tier_stripe_mknod,
+                                  .fstat = tier_stripe_fstat,
                                   SW_OFFLOAD_FOPS TIER_EACH_IMPORT_FOP(FOP_ENTRY)};
 
 static struct xlator_cbks cbks = {

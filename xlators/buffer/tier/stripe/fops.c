@@ -10,6 +10,7 @@
 #include "xlators/buffer/tier/stripe/pause.h"
 #include "xlators/buffer/tier/stripe/removal.h"
 #include "xlators/common/stripe_messages.h"
+#include "xlators/offload/offload_ops.h"
 
 static struct tier_file *
 file_of(xlator_t *this, inode_t *inode)
@@ -241,14 +242,35 @@ read_status(struct tier_file *file, struct sw_stripe_status *status)
     return rc;
 }
 
-static void
-reply(call_frame_t *frame, const char *name, int rc, void *message, size_t size)
+static int
+client_errno(int rc)
 {
-    sw_stripe_encode(message, size);
-    if (rc < 0)
-        default_getxattr_failure_cbk(frame, rc == -ENOENT ? ESTALE : sw_client_errno(rc));
-    else
-        sw_reply_with_bytes(frame, name, message, size);
+    return rc == -ENOENT ? ESTALE : sw_client_errno(rc);
+}
+
+static int
+on_status_wanted(call_frame_t *frame, void *inode, xlator_t *this, int result, int error,
+                 struct iatt *attributes, dict_t *xdata)
+{
+    struct tier_file *file = result < 0 ? NULL : file_of(this, inode);
+    struct sw_stripe_status status;
+
+    if (!file)
+        return default_fstat_cbk(frame, NULL, this, result, error, attributes, xdata);
+
+    SW_AUTO_DICT *reply = xdata ? dict_copy_with_ref(xdata, NULL) : dict_new();
+    int rc = read_status(file, &status) ?: SW_PUT_MESSAGE(reply, SW_STRIPE_COPY_XATTR, status);
+    return rc < 0 ? default_fstat_failure_cbk(frame, client_errno(rc))
+                  : default_fstat_cbk(frame, NULL, this, result, error, attributes, reply);
+}
+
+int
+tier_stripe_fstat(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *xdata)
+{
+    if (frame->root->uid != 0 || !sw_dict_has(xdata, SW_STRIPE_COPY_XATTR))
+        return sw_fop_fstat(frame, this, fd, xdata);
+    SW_WIND(fstat, on_status_wanted, fd->inode, fd, xdata);
+    return 0;
 }
 
 static bool
@@ -271,7 +293,6 @@ tier_stripe_answer(call_frame_t *frame, const inode_t *inode, const char *name)
 {
     bool wants_page = strncmp(name, SW_STRIPE_PAGE_XATTR, strlen(SW_STRIPE_PAGE_XATTR)) == 0;
     struct sw_stripe_page page = {0};
-    struct sw_stripe_status status = {0};
 
     if (strncmp(name, SW_ALL_BRICKS_XATTR ".", sizeof(SW_ALL_BRICKS_XATTR)) == 0) {
         if (frame->root->uid == 0 &&
@@ -281,16 +302,17 @@ tier_stripe_answer(call_frame_t *frame, const inode_t *inode, const char *name)
             default_getxattr_failure_cbk(frame, ESTALE);
         return true;
     }
-    if (!wants_page && strcmp(name, SW_STRIPE_COPY_XATTR) != 0)
+    if (!wants_page)
         return false;
 
     struct tier_file *file = file_of(frame->this, (inode_t *)inode);
-    if (!file || frame->root->uid != 0)
-        default_getxattr_failure_cbk(frame, file ? EPERM : ENODATA);
-    else if (wants_page)
-        reply(frame, name, read_page(file, name + strlen(SW_STRIPE_PAGE_XATTR), &page), &page,
-              sizeof(page));
+    int rc = !file                   ? -ENODATA
+             : frame->root->uid != 0 ? -EPERM
+                                     : read_page(file, name + strlen(SW_STRIPE_PAGE_XATTR), &page);
+    sw_stripe_encode(&page, sizeof(page));
+    if (rc < 0)
+        default_getxattr_failure_cbk(frame, file && frame->root->uid == 0 ? client_errno(rc) : -rc);
     else
-        reply(frame, name, read_status(file, &status), &status, sizeof(status));
+        sw_reply_with_bytes(frame, name, &page, sizeof(page));
     return true;
 }

@@ -10,6 +10,9 @@ SW_FOP(setxattr) tier_stripe_setxattr;
 SW_FOP(removexattr) tier_stripe_removexattr;
 SW_FOP(mknod) tier_stripe_mknod;
 
+/* Adds the status of a stripe file to the reply, if that is asked for. */
+SW_FOP(fstat) tier_stripe_fstat;
+
 /* Ends a call that has set a layout's xattrs. The cookie is the inode. */
 SW_CALLBACK(setxattr) tier_stripe_on_layout_set;
 
