@@ -56,6 +56,10 @@ remove_stripes(struct mover *mover, struct sw_gfid file, const char *record)
 
     rc = read < 0 ? read : rc;
     rc = rc < 0 ? rc : survey_run(&survey, (struct survey_pass){.visit = unlink_stripe});
+    if (rc == 0 &&
+        survey.directory) /* the record must outlast the stripes, across a power failure too */
+        rc = sw_check(
+            glfs_h_setxattrs(mover->volume, survey.directory, SW_STRIPE_DURABLE_XATTR, "1", 1, 0));
     if (rc == 0 && survey.hidden_fd >= 0)
         (void)sw_assembly_remove_unused(survey.hidden_fd, file);
     return rc < 0 ? rc : survey_check_bricks(mover);

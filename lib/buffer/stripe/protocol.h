@@ -53,7 +53,7 @@ bool sw_is_layout_xattr(const char *name);
  */
 #define SW_STRIPE_COPY_XATTR SW_VIRTUAL_PREFIX "stripe-copy"
 
-/* Of a stripe file: setting it returns once the file's creation is durable. */
+/* Setting it on a stripe file makes its creation durable; on the shard directory, all removals. */
 #define SW_STRIPE_DURABLE_XATTR SW_VIRTUAL_PREFIX "stripe-durable"
 
 /* The messages consist of 64-bit numbers, which sw_stripe_encode makes little-endian. */

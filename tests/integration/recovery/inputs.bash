@@ -143,7 +143,7 @@ restart_with() {
 
 # Allows tape://lab/NAME, which tests/integration/recovery/tape serves from S.
 use_tape() {
-    install "$BATS_TEST_DIRNAME/tape" "$S/tape"
+    install "$SOURCE_ROOT/tests/integration/recovery/tape" "$S/tape"
     echo "tape://lab $S/tape" >>/run/lab/sources
 }
 

@@ -13,11 +13,12 @@ has_prefix(const char *name, const char *prefix)
     return name && strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
+/* The result is 0, since libgfapi copies no value after any other. */
 static int
 answer_with(struct task *task, const void *bytes, size_t length)
 {
     task->reply.xattrs = dict_new();
-    return sw_dict_set(task->reply.xattrs, task->args->name, bytes, length) ?: (int)length;
+    return sw_dict_set(task->reply.xattrs, task->args->name, bytes, length);
 }
 
 /* A brick fails the question if it lacks the file, so that AFR asks every replica. */
@@ -89,9 +90,9 @@ forward(struct task *task)
 
     rc = rc < 0 ? rc : require_stripes(task);
     rc = rc < 0 ? rc : stripe_files_act(task, stripe, STRIPE_READ, ask_stripe, name);
-    if (rc > 0 && has_prefix(name, SW_LEASE_XATTR))
-        return leases_remember_ticket(task, stripe) ?: rc;
-    return rc == 0 && !task->reply.xattrs ? -ENXIO : rc;
+    if (rc < 0 || !task->reply.xattrs)
+        return rc < 0 ? rc : -ENXIO;
+    return has_prefix(name, SW_LEASE_XATTR) ? leases_remember_ticket(task, stripe) : 0;
 }
 
 static int
@@ -100,7 +101,7 @@ give_ticket(struct task *task)
     int rc = task->file ? ask_stripe(task, 0, task->args->fd ?: task->fd, (void *)task->args->name)
                         : -ENODATA;
 
-    return rc < 0 ? rc : leases_complete_ticket(task) ?: rc;
+    return rc < 0 ? rc : leases_complete_ticket(task);
 }
 
 /* By an fstat: AFR would take an xattr even from a replica that has missed changes to the bytes. */

@@ -155,6 +155,15 @@ tier_stripe_setxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *di
 {
     const data_t *wanted = dict_get_sizen(dict, SW_STRIPE_COPY_XATTR);
 
+    if (frame->root->uid == 0 && sw_dict_has(dict, SW_STRIPE_DURABLE_XATTR)) {
+        call_stub_t *stub =
+            fop_setxattr_stub(frame, default_setxattr_resume, loc, dict, flags, xdata);
+
+        if (!stub)
+            return default_setxattr_failure_cbk(frame, ENOMEM);
+        tier_barrier_await(this->private, stub);
+        return 0;
+    }
     if (!wanted)
         return tier_import_setxattr(frame, this, loc, dict, flags, xdata);
 
