@@ -112,6 +112,7 @@ fi
 %{_datadir}/spillway/slurm
 %dir %{gluster_directory}/xlator/user
 %{gluster_directory}/xlator/user/recovery.so
+%{gluster_directory}/xlator/user/stripe.so
 
 %files staging
 %{_libdir}/libspillway-staging.so.*

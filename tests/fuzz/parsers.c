@@ -9,10 +9,13 @@
 #include "daemons/spillwayd/buffer/replay/point_report.h"
 #include "lib/buffer/calibration.h"
 #include "lib/buffer/journal.h"
+#include "lib/buffer/pfs/assembly.h"
 #include "lib/buffer/pfs/attributes.h"
 #include "lib/buffer/pfs/copy.h"
 #include "lib/buffer/pfs/fingerprint.h"
+#include "lib/buffer/pfs/shared_copy.h"
 #include "lib/buffer/record.h"
+#include "lib/buffer/stripe/protocol.h"
 #include "lib/common/units.h"
 #include "lib/layout/mpiio_hint.h"
 #include "lib/layout/replica.h"
@@ -103,6 +106,29 @@ fuzz_job(const char *text)
         g_assert(sw_job_parse(again, &copy) == 0 &&
                  memcmp(&job, &copy, offsetof(struct sw_job, name)) == 0);
         g_assert(strcmp(job.name, copy.name) == 0 && strcmp(job.pattern, copy.pattern) == 0);
+    }
+}
+
+static void
+fuzz_stripes(const char *text)
+{
+    char again[SW_STRIPE_LABEL_SIZE];
+    struct sw_stripe_label label;
+    struct sw_window window;
+    struct sw_shared_copy shared;
+
+    if (sw_stripe_label_parse(text, &label) == 0) {
+        sw_stripe_label_format(&label, again);
+        g_assert(sw_stripe_label_parse(again, &label) == 0);
+    }
+    if (sw_window_parse(text, &window) == 0) {
+        sw_window_format(&window, again);
+        g_assert(sw_window_parse(again, &window) == 0 &&
+                 window.origin + window.length >= window.origin);
+    }
+    if (sw_shared_copy_parse(text, &shared) == 0) {
+        sw_shared_copy_format(&shared, again);
+        g_assert(sw_shared_copy_parse(again, &shared) == 0 && shared.count <= SW_MAX_SHARERS);
     }
 }
 
@@ -349,6 +375,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_fingerprint(text);
     fuzz_point_reports(text);
     fuzz_job(text);
+    fuzz_stripes(text);
     fuzz_digest(text);
     fuzz_signed(text);
     fuzz_name(text);

@@ -41,6 +41,16 @@ unlink_stripe(const struct survey *survey, struct stripe *stripe, glfs_object_t 
     return rc == -ENOENT || rc == -ESTALE ? 0 : rc;
 }
 
+/* A power failure must bring back neither the file without its stripes, nor those without the
+ * record. */
+static int
+sync_bricks(const struct survey *survey)
+{
+    return survey->directory ? sw_check(glfs_h_setxattrs(survey->mover->volume, survey->directory,
+                                                         SW_STRIPE_DURABLE_XATTR, "1", 1, 0))
+                             : 0;
+}
+
 static int
 remove_stripes(struct mover *mover, struct sw_gfid file, const char *record)
 {
@@ -55,11 +65,9 @@ remove_stripes(struct mover *mover, struct sw_gfid file, const char *record)
     int rc = survey_begin(&survey, mover, file, record, &layout);
 
     rc = read < 0 ? read : rc;
+    rc = rc < 0 ? rc : sync_bricks(&survey);
     rc = rc < 0 ? rc : survey_run(&survey, (struct survey_pass){.visit = unlink_stripe});
-    if (rc == 0 &&
-        survey.directory) /* the record must outlast the stripes, across a power failure too */
-        rc = sw_check(
-            glfs_h_setxattrs(mover->volume, survey.directory, SW_STRIPE_DURABLE_XATTR, "1", 1, 0));
+    rc = rc < 0 ? rc : sync_bricks(&survey);
     if (rc == 0 && survey.hidden_fd >= 0)
         (void)sw_assembly_remove_unused(survey.hidden_fd, file);
     return rc < 0 ? rc : survey_check_bricks(mover);

@@ -37,7 +37,7 @@ sw_job_allowance(const struct sw_file_group *groups, size_t count, size_t own_co
             all += groups[order[to]].bytes;
             own += order[to] < own_count ? groups[order[to]].bytes : 0;
         }
-        allowance->is_outgrown = allowance->is_outgrown || all > capacity_bytes;
+        allowance->is_outgrown = allowance->is_outgrown || (from == 0 && all > capacity_bytes);
         allowance->bytes +=
             all <= left ? own : (uint64_t)((double)own * (double)left / (double)all);
         left = sw_sub_sat(left, all);

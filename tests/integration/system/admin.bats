@@ -159,7 +159,8 @@ is_limited_to() {
     refused Redis --pfs "$REF/pfs"
     lab start redis
     gluster --mode=script volume set spare features.shard on
-    refused features.shard --pfs "$REF/pfs"
+    gluster --mode=script volume set spare server.root-squash on
+    refused server.root-squash --pfs "$REF/pfs"
     gluster --mode=script volume delete spare
     umount "$REF/read-only"
 }

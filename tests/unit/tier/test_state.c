@@ -61,7 +61,7 @@ test_every_event_in_every_state(void **state)
         [TIER_DEMOTE_OLD] = {{SW_DIRTY, -EINVAL, -EINVAL, SW_DIRECT}, 0},
         [TIER_EVICT] = {{-ECANCELED, SW_STUB, SW_STUB, -ECANCELED}, 1},
         [TIER_RECALL] = {{-ECANCELED, -ECANCELED, SW_CLEAN, -ECANCELED}, 1},
-        [TIER_REPLACE_COPY] = {{-EINVAL, -EINVAL, SW_STUB, -EINVAL}, 1},
+        [TIER_REPLACE_COPY] = {{-EINVAL, SW_CLEAN, SW_STUB, -EINVAL}, 1},
         [TIER_SPILL] = {{SW_DIRECT, -EINVAL, -EINVAL, -EINVAL}, 1},
         [TIER_OVERLAY] = {{-EINVAL, -EINVAL, SW_DIRECT, SW_DIRECT}, 1},
         [TIER_ADOPT] = {{-EINVAL, SW_CLEAN, SW_STUB, -EINVAL}, 0},
