@@ -61,7 +61,7 @@ def write_records(path: Path, size: int) -> None:
 def write_with_ior(path: Path, size: int) -> None:
     sizes = ("-t", str(RECORD), "-b", str(RECORD), "-s", str(size // RECORD // RANKS))
     launcher = ("mpiexec.mpich", "-n", str(RANKS), *preloading(False))
-    command = (*launcher, "ior", "-w", "-e", "-k", "-E", *sizes, "-o", path)
+    command = (*launcher, "ior", "-w", "-e", "-k", "-E", *sizes, "-o", str(path))
     subprocess.run(command, capture_output=True, check=True)
 
 

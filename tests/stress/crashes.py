@@ -30,7 +30,14 @@ FAULTS = (
     Fault.POWER,
     Fault.KILL_COORDINATOR if "recovery" in FEATURES else Fault.POWER_WITH_PFS,
 )
-IN_GLUSTER_TOO = ("rename", "move_directory", "remove", "patch", "truncate_stripes", "remove_stripes")
+IN_GLUSTER_TOO = (
+    "rename",
+    "move_directory",
+    "remove",
+    "patch",
+    "truncate_stripes",
+    "remove_stripes",
+)
 SAMPLED_STEPS = 12
 
 

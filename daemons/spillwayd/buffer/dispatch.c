@@ -19,10 +19,11 @@
 #define MAX_POSTPONED 512
 #define PAUSE_BELOW_STRIPES 16 /* an assembly that lacks no more may hold up its file's writers */
 #define ASSEMBLY_SHARE 10      /* an open file is being assembled for a tenth of the time at most */
-#define RETRY_NS (3 * SW_SECOND_NS)     /* before a file is tried again after a failure */
-#define RECONNECT_NS (8 * SW_SECOND_NS) /* a command waits for a mover to reach a restarted brick  \
-                                         */
-#define PAUSE_NS SW_SECOND_NS           /* of all demotion or eviction after a failure */
+#define RETRY_NS (3 * SW_SECOND_NS) /* before a file is tried again after a failure */
+#define PAUSE_NS SW_SECOND_NS       /* of all demotion or eviction after a failure */
+
+/* How long a command waits for a mover to reach a brick that has restarted. */
+#define RECONNECT_NS (8 * SW_SECOND_NS)
 
 /* A spillway-mover process, which is started with its first request, and again if it dies. */
 struct mover {

@@ -53,7 +53,7 @@ struct tier_lease {
     client_t *client;
     struct tier_file *file;
     fd_t *call_fd;         /* the same descriptor, or for a stripe file an anonymous one */
-    int flags;             /* of the holder's descriptor */
+    uint64_t flags;        /* of the holder's descriptor */
     uint64_t stripe_bytes; /* 0 unless it is a stripe file */
 
     /* These belong to channel.c. */

@@ -79,7 +79,7 @@ set_descriptor(struct tier_lease *lease, const call_stub_t *seek)
 
     lease->fd = fd_ref(fd);
     lease->call_fd = is_stripe ? fd_anonymous(fd->inode) : fd_ref(fd);
-    lease->flags = is_stripe ? (int)proof.flags : fd->flags;
+    lease->flags = is_stripe ? proof.flags : (uint64_t)fd->flags;
     lease->stripe_bytes = is_stripe ? proof.stripe_bytes : 0;
 }
 
@@ -190,7 +190,7 @@ accept_terms(struct tier_lease *lease, const struct sw_lease_terms *terms)
     if (!lease->call_fd)
         return -EACCES;
 
-    int access = lease->flags & O_ACCMODE;
+    uint64_t access = lease->flags & O_ACCMODE;
     if (access != O_RDWR && access != (terms->writes ? O_WRONLY : O_RDONLY))
         return -EBADF;
     if (terms->writes && (lease->flags & O_DSYNC))
