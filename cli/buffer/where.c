@@ -51,10 +51,10 @@ add_stripes(json_t *result, GArray *stripes, uint64_t stripe_bytes)
 
     SW_FOREACH_ELEMENT (const struct stripe, stripe, stripes)
         json_array_append_new(
-            listed,
-            json_pack("{sI sI ss so?}", "offset", (json_int_t)(stripe->number * stripe_bytes),
-                      "bytes", (json_int_t)stripe->bytes, "state", stripe->state.name, "brick",
-                      stripe->brick ? sw_json_printable(stripe->brick) : NULL));
+            listed, json_pack("{sI sI ss so?}", "offset",
+                              (json_int_t)stripe->number * (json_int_t)stripe_bytes, "bytes",
+                              (json_int_t)stripe->bytes, "state", stripe->state.name, "brick",
+                              stripe->brick ? sw_json_printable(stripe->brick) : NULL));
     sw_json_set_count(result, "stripe_bytes", stripe_bytes);
     json_object_set_new(result, "stripes", listed);
 }

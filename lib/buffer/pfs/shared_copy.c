@@ -156,7 +156,7 @@ sw_shared_copy_is_outdated(const struct sw_pfs *pfs, int hidden_fd, struct sw_gf
 bool
 sw_shared_copy_leave(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, uint64_t copy_id)
 {
-    struct sw_shared_copy newest;
+    struct sw_shared_copy newest = {0};
 
     if (sw_shared_copy_get(hidden_fd, gfid, &newest) < 0 || newest.copy_id != copy_id)
         return false;

@@ -154,7 +154,7 @@ decide(struct task *task)
     struct sw_stripe_note note = {
         .kind = SW_NOTE_BEGIN, .stripe_bytes = task->striper->stripe_bytes, .from = UINT64_MAX};
     struct note_result result;
-    struct iatt status;
+    struct iatt status = {0};
 
     SW_LOCK_SCOPE(&task->file->begin_lock);
     int rc = task->file->stripe_bytes > 0 ? 0 : task_refresh(task, &status);

@@ -87,10 +87,10 @@ why_absent(const struct entry *entry)
         [CAUSE_SUPERSEDED] = "room was needed, and a newer version had superseded it",
         [CAUSE_COLDEST] = "room was needed, and it was the file least likely to be read again",
         [CAUSE_ARRIVED_COLD] =
-            "space was short, and all that the buffer held was more likely to be "
-            "needed for a restart",
-        [CAUSE_BYPASSED] = "the buffer was going to overflow, and it could finish sooner on the "
-                           "PFS than in the queue",
+            ("space was short, and all that the buffer held was more likely to be "
+             "needed for a restart"),
+        [CAUSE_BYPASSED] = ("the buffer was going to overflow, and it could finish sooner on the "
+                            "PFS than in the queue"),
         [CAUSE_SHARE] = "its job had used up its share of the buffer",
         [CAUSE_CAP] = "its owner had reached user-undrained-limit",
         [CAUSE_CAPACITY] = "its job had more on the SSD than its capacity",

@@ -29,8 +29,10 @@ tier_pause_end(struct tier_file *file)
 
     pthread_mutex_lock(&file->base.lock);
     bool is_paused = now_ns < file->striping.paused_until_ns;
-    if (is_paused)
-        file->striping.pause_began_ns = file->striping.paused_until_ns = now_ns;
+    if (is_paused) {
+        file->striping.paused_until_ns = now_ns;
+        file->striping.pause_began_ns = now_ns;
+    }
     pthread_mutex_unlock(&file->base.lock);
     if (is_paused)
         sw_timer_arm(file->tier->timer, 0);
