@@ -66,7 +66,7 @@ class Ticket:
 class Lease:
     """Has no ring."""
 
-    def __init__(self, fd, writes=True, proves=True, version=1, remote=False, ring_fd=-1):
+    def __init__(self, fd, writes=True, proves=True, version=2, remote=False, ring_fd=-1):
         self.ticket = Ticket(fd)
         self.socket = self.ticket.connect(remote)
         self.socket.send(struct.pack("QQ", version, self.ticket.id))

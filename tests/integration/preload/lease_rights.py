@@ -18,7 +18,7 @@ def check_descriptor_decides():
     assert refusal(os.O_WRONLY, writes=False) == errno.EBADF
     assert refusal(os.O_WRONLY | os.O_DSYNC) == errno.EOPNOTSUPP
     assert refusal(os.O_RDWR, proves=False) == errno.EACCES
-    assert refusal(os.O_RDWR, version=2) == errno.EPROTO
+    assert refusal(os.O_RDWR, version=1) == errno.EPROTO
     assert refusal(os.O_RDONLY, writes=False) == 0
 
 

@@ -175,7 +175,7 @@ has_no_helper() {
 import holder, os, socket, struct, sys
 ticket = holder.Ticket(os.open(sys.argv[1], os.O_RDONLY))
 connection = ticket.connect(remote=True)
-connection.send(struct.pack("QQ", 1, ticket.id))
+connection.send(struct.pack("QQ", 2, ticket.id))
 connection.shutdown(socket.SHUT_WR)
 sys.exit("answered" if ticket.answer in connection.recv(99) else "no answer")' "$M/a"
     [[ $output == 'no answer' ]]

@@ -30,7 +30,7 @@ def check_descriptor_decides(fd):
     assert refusal(os.O_RDONLY) == errno.EBADF
     assert refusal(os.O_WRONLY, writes=False) == errno.EBADF
     assert refusal(os.O_RDWR, proves=False) == errno.EACCES
-    assert refusal(os.O_RDWR, version=2) == errno.EPROTO
+    assert refusal(os.O_RDWR, version=1) == errno.EPROTO
     assert Ticket(fd).key != Ticket(fd).key
 
     assert Lease(fd, remote=True).write(0, b"good") == 0
