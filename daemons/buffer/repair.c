@@ -109,5 +109,8 @@ mover_fill_overlay(struct mover *mover)
         return rc;
     SW_AUTO_FD hidden_fd = search.hidden_fd = sw_pfs_open(&mover->pfs);
     rc = hidden_fd < 0 ? hidden_fd : sw_each_name(search.hidden_fd, "copies", try_replica, &search);
-    return rc < 0 ? rc : rc ? 0 : -EBADMSG;
+    if (rc != 0 || !mover->is_replicated)
+        return rc < 0 ? rc : rc ? 0 : -EBADMSG;
+    /* Replicas that share an edited copy have all lost the old bytes, and all take the new. */
+    return mover_call(mover, (struct sw_request){.op = SW_OP_FILL, .flag = true});
 }

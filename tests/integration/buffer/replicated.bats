@@ -45,6 +45,7 @@ load ../helpers
     spillway evict "$M"
     overwrite f 1M 1M
     echo theirs | dd of="$P/f" bs=1M seek=5 conv=notrunc status=none
+    echo theirs | dd of="$REF/f" bs=1M seek=5 conv=notrunc status=none # it was the only copy of those bytes
     cp "$P/f" "$REF/theirs"
     spillway drain
     cmp "$REF/theirs" "$P/f"
