@@ -70,6 +70,14 @@ start_busy_lab() {
         test ! -e $SPILLWAY_MOUNT/f; grep -q kept $SPILLWAY_PFS/f'
 }
 
+@test "a brick that aborts, as UBSan makes it, fails the lab with a report" {
+    # shellcheck disable=SC2016
+    run -1 "${LAB[@]}" --features none --bricks 1 --brick-size 64M -- bash -ec '
+        pid=$(cat /run/gluster/vols/burst/*-data.pid)
+        kill -ABRT "$pid"; tail --pid "$pid" --sleep-interval 0.1 -f /dev/null'
+    [[ $output == *'AddressSanitizer: ABRT'*'the sanitizers found faults'* ]]
+}
+
 @test "bad options are refused with the cause" {
     local options
     for options in '--bricks 0' '--brick-size 1K' '--pfs-size big' '--features magic' '--colour red' \
