@@ -25,6 +25,7 @@ spillway_LDADD = libcli.la libprogram.la
 spillway_SOURCES = %D%/main.c
 
 include %D%/buffer/Makefile.am
+include %D%/copy/Makefile.am
 include %D%/layout/Makefile.am
 include %D%/monitor/Makefile.am
 include %D%/recovery/Makefile.am

@@ -23,7 +23,9 @@ struct invocation {
     gboolean flags[MAX_OPTIONS];
     gboolean json;
     gboolean yes;
-    bool misused; /* set by a command whose error is one of usage */
+    bool is_relayed; /* it runs on a server, for a caller on some client */
+    uint32_t user;   /* that caller, to whose files it is confined; or 0 */
+    bool misused;    /* set by a command whose error is one of usage */
 };
 
 /* Each prints its result, or returns false with a message that says what to do next. */
@@ -34,6 +36,10 @@ command_function command_disable;
 command_function command_status;
 command_function command_doctor;
 command_function command_top;
+command_function command_why;
+command_function command_usage;
+command_function command_undrained;
+command_function command_relay;
 command_function command_metrics;
 command_function command_report;
 command_function command_config_check;
@@ -63,6 +69,7 @@ command_function command_pin;
 command_function command_unpin;
 command_function command_prefetch;
 command_function command_stage_in;
+command_function command_stage_out;
 command_function command_source_set;
 command_function command_source_show;
 command_function command_source_scan;
@@ -93,6 +100,7 @@ extern const struct option_row fsck_options[];
 extern const struct option_row exempt_options[];
 extern const struct option_row plan_options[];
 extern const struct option_row stage_in_options[];
+extern const struct option_row stage_out_options[];
 extern const struct option_row source_set_options[];
 extern const struct option_row source_scan_options[];
 extern const struct option_row recover_options[];
@@ -123,6 +131,12 @@ bool print_document(const struct invocation *call, const GString *text, GError *
 /* Prints the formatted text, or for --json the object. Takes the reference. */
 void print_result(const struct invocation *call, json_t *result, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* Shows a line now and then, on standard error. NULL says that the work has ended. */
+void print_progress(const struct invocation *call, const char *text);
+
+/* Prints a line of a relayed command's output. Takes the reference. */
+void print_relayed(const char *key, json_t *value);
 
 /* A member that is a number of bytes, as in "1.5 GiB". */
 struct sw_size_text member_size_text(const json_t *object, const char *key);

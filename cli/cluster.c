@@ -25,6 +25,8 @@ cluster_ask(const struct invocation *call, const struct volume *volume,
             const struct volume_brick *server, json_t *request, GError **error)
 {
     json_object_set_new(request, "volume", json_string(volume->name));
+    if (call->user)
+        sw_json_set_count(request, "user", call->user);
     json_t *reply = sw_rpc_call(&call->config, server->server_id, request, error);
     if (!reply)
         g_prefix_error(error, "%s: ", server->host);

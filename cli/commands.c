@@ -4,6 +4,8 @@
 
 #define ANY_USER "Works for any user, on any client."
 #define ANY_OWNER "Works for the owner and for root, on any client."
+#define OWN_PART "Any user gets their own part, on any client."
+#define OWN_FILES "A user's command takes only their own files, and works on any client."
 #define ON_NODE "Works on any node that runs spillway-staged."
 #define OF_GROUP                                                                                   \
     ON_NODE "\nVariables are those of your group, or of the one in $SPILLWAY_STAGING_GROUP."
@@ -20,22 +22,35 @@ const struct command commands[] = {
      "Without --recall, refuses while any file has its bytes only on the PFS. First brings coded "
      "data\nback to the replicas. Restarts the volume, unless it had only recovery.",
      .make_options = feature_disable_options},
-    {"status", "[VOLUME]", 0, 1, NAMES_VOLUME, command_status, "Show the buffer's fill and health",
-     "Succeeds even when the volume is unhealthy; `spillway doctor` does not."},
+    {"status", "[VOLUME]", 0, 1, FOR_USERS | NAMES_VOLUME, command_status,
+     "Show the buffer's fill and health",
+     "Succeeds even when the volume is unhealthy; `spillway doctor` does not.\n" OWN_PART},
+    {"why", "[JOB]", 0, 1, FOR_USERS, command_why, "Show why a job's writes are slow",
+     "Gives its time held, queued and spilled. JOB is a name, a Slurm job's id, or the path of "
+     "one\n"
+     "of its files. " OWN_PART},
+    {"usage", "[VOLUME]", 0, 1, FOR_USERS | NAMES_VOLUME, command_usage,
+     "Show who is filling the buffer", "By user and job. " OWN_PART},
+    {"undrained", "[VOLUME]", 0, 1, FOR_USERS | NAMES_VOLUME, command_undrained,
+     "Show whether it is safe to power off",
+     "Fails unless the PFS has everything, and then shows what it lacks, and for how "
+     "long.\n" OWN_PART},
     {"doctor", "[VOLUME]", 0, 1, NAMES_VOLUME, command_doctor, "Check the whole set-up",
      "Repeats the checks of `spillway enable`, and fails if they or the status show a problem."},
-    {"top", "[VOLUME]", 0, 1, NAMES_VOLUME, command_top, "Watch jobs, queues, fill and demotion",
-     "Until Ctrl-C. With --json, each refresh is a line.", top_options},
+    {"top", "[VOLUME]", 0, 1, FOR_USERS | NAMES_VOLUME, command_top,
+     "Watch jobs, queues, fill and demotion",
+     "Until Ctrl-C. With --json, each refresh is a line.\n" OWN_PART, top_options},
     {"metrics", "[VOLUME]", 0, 1, NAMES_VOLUME, command_metrics, "Print the status for Prometheus",
      "For node_exporter's textfile collector.", metrics_options},
-    {"report", "[VOLUME]", 0, 1, NAMES_VOLUME, command_report,
+    {"report", "[VOLUME]", 0, 1, FOR_USERS | NAMES_VOLUME, command_report,
      "Draw checkpoints, fill and throttle on an HTML page",
-     "The page needs no other file. It goes back at most 24 periods, or to spillwayd's start.",
+     "The page needs no other file. It goes back at most 24 periods, or to spillwayd's "
+     "start.\n" OWN_PART,
      report_options},
     {"config check", "[FILE]", 0, 1, FOR_USERS | NO_VOLUME, command_config_check,
      "Check spillway.conf", "Names the line of a mistake, and the nearest valid key."},
     {"where", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_where,
-     "Show where a file's bytes are, and why", ANY_USER},
+     "Show where files' bytes are, and why", "A directory stands for the files in it. " ANY_USER},
     {"job add", "NAME", 1, 1, FOR_USERS | NO_VOLUME, command_job_add,
      "Register a job on its directory",
      "Nodes and period are learned from its writes unless given. Adding it again changes "
@@ -54,23 +69,26 @@ const struct command commands[] = {
      "Let pinned files be evicted again", ANY_OWNER},
     {"prefetch", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_prefetch,
      "Bring files to the SSD ahead of a restart",
-     "Makes room for them, and returns once they are there. For one period they are the last\nto "
-     "leave. " ANY_OWNER,
+     "Makes room for them, and returns once they are there. For one period they are the last\n"
+     "to leave. The newest checkpoint comes first. Fails if some do not fit, and names "
+     "them.\n" ANY_OWNER,
      prefetch_options},
-    {"drain", "[PATH...]", 0, UINT_MAX, 0, command_drain, "Make files durable on the PFS",
+    {"drain", "[PATH...]", 0, UINT_MAX, FOR_USERS, command_drain, "Make files durable on the PFS",
      "Returns once the PFS has all that was closed or synced, and has caught up with renames,\n"
-     "removals and attributes. Without a path, drains the whole volume.",
+     "removals and attributes. Without a path, drains the whole volume.\n" OWN_FILES,
      drain_options},
     {"resume", "HOST", 1, 1, 0, command_resume, "End a server's drain",
      "After `spillway drain --server`. A reboot ends it too."},
-    {"evict", "PATH...", 1, UINT_MAX, 0, command_evict, "Drain files, then free their SSD copies",
-     "The files stay in the volume and are read from the PFS. Directories are evicted whole."},
+    {"evict", "PATH...", 1, UINT_MAX, FOR_USERS, command_evict,
+     "Drain files, then free their SSD copies",
+     "The files stay in the volume and are read from the PFS. Directories are evicted "
+     "whole.\n" OWN_FILES},
     {"recall", "PATH...", 1, UINT_MAX, 0, command_recall, "Bring evicted files back to the SSD",
      "They are evicted again when the space is needed."},
-    {"release", "PATH...", 1, UINT_MAX, 0, command_release,
+    {"release", "PATH...", 1, UINT_MAX, FOR_USERS, command_release,
      "Drain files, then free all that they take on the bricks",
      "They stay visible, like any other file on the PFS. Directories are released whole, with "
-     "their\njobs and pins."},
+     "their\njobs and pins. " OWN_FILES},
     {"refresh", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_refresh,
      "Show what has changed on the PFS, at once",
      "Otherwise a change can take revalidate-time to show. Opening a file always checks "
@@ -86,10 +104,11 @@ const struct command commands[] = {
     {"exempt", "[VOLUME]", 0, 1, NAMES_VOLUME, command_exempt,
      "List what a purge of the PFS must leave alone", "The hidden directory comes first.",
      exempt_options},
-    {"throttle", "[RATE]", 0, 1, 0, command_throttle, "Show or set the rate of background copying",
+    {"throttle", "[RATE]", 0, 1, 0, command_throttle, "Show, set or pause background copying",
      "RATE is per brick device, such as 200M, or unlimited. It holds on the volume's servers "
      "until\n"
-     "spillwayd restarts or reloads; demotion-rate in spillway.conf is the lasting setting."},
+     "spillwayd restarts or reloads; demotion-rate in spillway.conf is the lasting setting.\n"
+     "With pause or 0, only commands demote, until resume, a rate or a reboot."},
     {"calibrate", "[VOLUME]", 0, 1, NAMES_VOLUME, command_calibrate,
      "Measure what demotion costs writes, and what reads cost",
      "Loads every brick and the PFS fully for about ten seconds, so run it on an idle volume.\nThe "
@@ -100,9 +119,16 @@ const struct command commands[] = {
      plan_options},
     {"stage-in", "URI DEST", 2, 2, FOR_USERS | NO_VOLUME, command_stage_in,
      "Copy job input into a volume, and record its source",
-     "URI may be a path, and a local directory is copied whole. Run it again to go on after an\n"
-     "interruption. Returns once the files can be recovered, or warns. " ANY_USER,
+     "URI may be a path, or a quoted pattern of paths. A directory's contents go into DEST, with "
+     "all\n"
+     "that `rsync -aHAXS` keeps. Run it again to go on after an interruption. With recovery, it\n"
+     "returns once the files can be recovered, or warns. " ANY_USER,
      stage_in_options},
+    {"stage-out", "PATH DEST", 2, 2, FOR_USERS | NO_VOLUME, command_stage_out,
+     "Copy job output to where it is kept",
+     "Copies as stage-in does, but replaces nothing until all is copied and synced. If DEST is on\n"
+     "the volume's PFS, the copies share the drained files' blocks where they can.\n" ANY_USER,
+     stage_out_options},
     {"source set", "PATH URI", 2, 2, FOR_USERS | NO_VOLUME, command_source_set,
      "Record the source of input that is already there",
      "A directory's files have their sources below URI. " ANY_OWNER, source_set_options},
@@ -148,10 +174,10 @@ const struct command commands[] = {
      "Set a variable's retention or redundancy class", OF_GROUP, staging_set_options},
     {"staging status", "", 0, 0, FOR_USERS | NO_VOLUME, command_staging_status,
      "Show the staging nodes and their applications", ON_NODE},
-    {"staging backup", "", 0, 0, FOR_USERS | NO_VOLUME, command_staging_backup,
-     "Write all nodes' staged arrays to the volume", "Needs root. " ON_NODE},
-    {"staging restore", "", 0, 0, FOR_USERS | NO_VOLUME, command_staging_restore,
-     "Index all the staged arrays that the volume has", "Needs root. " ON_NODE},
+    {"staging backup", "", 0, 0, FOR_USERS | CHECKS_ROOT | NO_VOLUME, command_staging_backup,
+     "Write all nodes' staged arrays to the volume", ON_NODE},
+    {"staging restore", "", 0, 0, FOR_USERS | CHECKS_ROOT | NO_VOLUME, command_staging_restore,
+     "Index all the staged arrays that the volume has", ON_NODE},
     {"simulate", "SCENARIO", 1, 1, FOR_USERS | NO_VOLUME, command_simulate,
      "Run the policies on a simulated system",
      "Needs no volume. docs/reference/simulator.md describes the file."},
@@ -165,5 +191,7 @@ const struct command commands[] = {
      "For burst_buffer.lua. STEP is setup, data_in, pre_run, data_out, teardown or hurry."},
     {"slurm node", "", 0, 0, NO_VOLUME, command_slurm_node, "Link a job to this node's own spaces",
      "For slurmd's Prolog and Epilog."},
+    {"relay", "UID", 1, 1, 0, command_relay, "Carry out a user's request",
+     "For spillwayd, which gives it the request on standard input."},
     {NULL},
 };

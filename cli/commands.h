@@ -11,6 +11,7 @@ enum trait {
     NAMES_VOLUME = 2, /* its argument is a volume */
     RESTARTS = 4,     /* takes --yes */
     NO_VOLUME = 8,    /* does not take --volume */
+    CHECKS_ROOT = 16, /* with FOR_USERS: its daemon refuses all but root */
 };
 
 struct command {
@@ -33,6 +34,12 @@ static inline const struct option_row *
 command_options(const struct command *command)
 {
     return command->make_options ? command->make_options() : command->options;
+}
+
+static inline bool
+command_needs_root(const struct command *command)
+{
+    return (command->traits & (FOR_USERS | CHECKS_ROOT)) != FOR_USERS;
 }
 
 /* argv[0] is the command's last word. The invocation starts as zeros, and must be cleared. */

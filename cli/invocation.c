@@ -22,7 +22,9 @@ new_option_context(const struct command *command, struct invocation *call)
          {{"yes", 'y', 0, G_OPTION_ARG_NONE, &call->yes, YES_HELP, NULL}}},
     };
     GOptionContext *context = g_option_context_new(command->arguments);
-    g_autofree char *summary = g_strconcat(command->summary, ".\n", command->details, NULL);
+    g_autofree char *summary =
+        g_strconcat(command->summary, ".\n", command->details,
+                    command_needs_root(command) ? "\nNeeds root." : NULL, NULL);
 
     g_option_context_set_summary(context, summary);
     for (size_t i = 0; i < SW_COUNT(options); i++) {

@@ -13,7 +13,8 @@ print_commands(void (*print)(const char *, ...))
 {
     print("Usage: spillway COMMAND [OPTION...] [ARGUMENT...]\n\n");
     for (const struct command *command = commands; command->name; command++)
-        print("  %-15s %-17s %s\n", command->name, command->arguments, command->summary);
+        print("  %-15s %-17s %s%s\n", command->name, command->arguments, command->summary,
+              command_needs_root(command) ? " (root)" : "");
     print(
         "\nEvery command takes --help and --json. Exit status: 0 done, 1 failed, 2 wrong usage.\n");
 }
@@ -29,8 +30,8 @@ print_manual(void)
     for (const struct command *command = commands; command->name; command++) {
         g_autofree char *title = g_strjoin(" ", command->name, command->arguments, NULL);
 
-        g_print("\nspillway %s:\n\n%s.\n%s\n\n", g_strchomp(title), command->summary,
-                command->details);
+        g_print("\nspillway %s:\n\n%s.\n%s%s\n\n", g_strchomp(title), command->summary,
+                command->details, command_needs_root(command) ? " Needs root." : "");
         for (const struct option_row *row = command_options(command); row && row->argument; row++)
             g_print("  --%s%s%s  %s\n", row->key.name, *row->argument ? "=" : "", row->argument,
                     row->help);

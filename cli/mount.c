@@ -3,6 +3,7 @@
 #include "lib/buffer/import_protocol.h"
 #include "lib/buffer/pfs/foreign_file.h"
 #include "lib/buffer/record.h"
+#include "lib/buffer/tier_protocol.h"
 #include "lib/common/io.h"
 #include "lib/recovery/lustre/client_auth.h"
 #include "lib/recovery/protocol.h"
@@ -84,6 +85,23 @@ mount_state(const char *path, struct file_state *state)
         return -EPROTONOSUPPORT;
     g_strlcpy(state->name, words[1], sizeof(state->name));
     return 0;
+}
+
+bool
+mount_is_drained(const char *path)
+{
+    struct file_state state;
+
+    return mount_state(path, &state) == 0 && (strcmp(state.name, sw_state_name(SW_CLEAN)) == 0 ||
+                                              strcmp(state.name, sw_state_name(SW_STUB)) == 0);
+}
+
+char *
+mount_pfs(const char *path)
+{
+    char text[SW_BRICK_PATH_MAX + 1] = "";
+
+    return getxattr(path, SW_PFS_XATTR, text, sizeof(text) - 1) > 0 ? g_strdup(text) : NULL;
 }
 
 bool

@@ -39,6 +39,12 @@ struct file_state {
 /* Asks the file's brick, through the mount. Does not follow a symbolic link. */
 int mount_state(const char *path, struct file_state *state);
 
+/* Whether a plain or striped file is clean or a stub. */
+bool mount_is_drained(const char *path);
+
+/* The PFS directory of the path's volume, or NULL. The caller frees it. */
+char *mount_pfs(const char *path);
+
 bool mount_gfid(const char *path, struct sw_gfid *gfid, GError **error);
 
 /* Fails unless the caller is the owner, or root. The brick checks that too. */

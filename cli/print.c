@@ -1,6 +1,12 @@
 #include "cli/cli.h"
 
+#include "lib/common/io.h"
+
 #include <sys/stat.h>
+#include <unistd.h>
+
+#define TERMINAL_PROGRESS_NS (SW_SECOND_NS / 2)
+#define LOG_PROGRESS_NS (5 * SW_SECOND_NS)
 
 void
 print_json(json_t *result)
@@ -44,6 +50,34 @@ print_document(const struct invocation *call, const GString *text, GError **erro
     else if (!path)
         print_result(call, json_pack("{ss}", "text", text->str), "%s", text->str);
     return true;
+}
+
+void
+print_relayed(const char *key, json_t *value)
+{
+    g_autoptr(json_t) line = json_pack("{so}", key, value);
+    g_autofree char *text = json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII);
+
+    g_print("%s\n", text);
+}
+
+void
+print_progress(const struct invocation *call, const char *text)
+{
+    static uint64_t due_ns; /* 0 until the work begins */
+    bool is_terminal = isatty(STDERR_FILENO) && !call->is_relayed;
+    bool is_due = text && due_ns && sw_now_ns() >= due_ns;
+
+    if (!text || !due_ns || is_due)
+        due_ns = !text ? 0
+                       : sw_now_ns() + (is_terminal || call->is_relayed ? TERMINAL_PROGRESS_NS
+                                                                        : LOG_PROGRESS_NS);
+    if (is_due && call->is_relayed)
+        print_relayed("progress", json_string(text));
+    else if (is_due && (is_terminal || !call->json))
+        g_printerr("%s%s", text, is_terminal ? "\033[K\r" : "\n");
+    else if (!text && is_terminal)
+        g_printerr("\033[K");
 }
 
 struct sw_size_text

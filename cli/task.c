@@ -4,11 +4,6 @@
 #include "lib/common/units.h"
 #include "lib/program/foreach.h"
 
-#include <unistd.h>
-
-#define TERMINAL_PROGRESS_NS (SW_SECOND_NS / 2)
-#define LOG_PROGRESS_NS (5 * SW_SECOND_NS)
-
 /* `polls` has, for each server, the request that asks for the task's progress there. */
 static json_t *
 poll_servers(const struct invocation *call, const struct volume *volume, const GPtrArray *servers,
@@ -43,25 +38,21 @@ run_everywhere(const struct invocation *call, const struct volume *volume, json_
     }
 
     const char *goal = sw_json_text(request, "goal");
-    bool terminal = isatty(STDERR_FILENO);
-    bool quiet = (call->json && !terminal) ||
-                 g_strv_contains((const char *[]){"calibrate", "check", NULL}, goal);
-    uint64_t shown_ns = sw_now_ns();
+    bool quiet = g_strv_contains((const char *[]){"calibrate", "check", NULL}, goal);
     json_t *bricks;
 
     for (; (bricks = poll_servers(call, volume, servers, polls, error)) &&
            !cluster_all_true(bricks, "done");
          json_decref(bricks)) {
-        if (quiet || sw_now_ns() - shown_ns < (terminal ? TERMINAL_PROGRESS_NS : LOG_PROGRESS_NS))
-            continue;
-        shown_ns = sw_now_ns();
-        g_printerr("%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " files, %s demoted%s", goal,
-                   cluster_sum(bricks, "finished_files"), cluster_sum(bricks, "files"),
-                   sw_size_text(cluster_sum(bricks, "demoted_bytes")).text,
-                   terminal ? "\033[K\r" : "\n");
+        g_autofree char *text = g_strdup_printf(
+            "%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " files, %s demoted", goal,
+            cluster_sum(bricks, "finished_files"), cluster_sum(bricks, "files"),
+            sw_size_text(cluster_sum(bricks, "demoted_bytes")).text);
+
+        if (!quiet)
+            print_progress(call, text);
     }
-    if (terminal)
-        g_printerr("\033[K");
+    print_progress(call, NULL);
     return bricks;
 }
 

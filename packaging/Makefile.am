@@ -1,7 +1,8 @@
 # What a site installs beside the programs: settings, units, manual pages, and files for other tools.
 
 slurmdir = $(pkgdatadir)/slurm
-dist_slurm_DATA = packaging/slurm/burst_buffer.lua packaging/slurm/job_submit.lua
+dist_slurm_DATA = packaging/slurm/burst_buffer.conf packaging/slurm/burst_buffer.lua \
+	packaging/slurm/job_submit.lua
 dist_slurm_SCRIPTS = packaging/slurm/spillway-node
 monitoringdir = $(pkgdatadir)/monitoring
 dist_monitoring_DATA = packaging/monitoring/alerts.yml packaging/monitoring/dashboard.json

@@ -65,12 +65,13 @@ print_row(const char *name, const json_t *figures)
 void
 buffer_status_print(const json_t *status)
 {
-    g_print("%10s %10s %10s %10s %6s %6s  %s\n", "capacity", "used", "undrained", "evicted", "held",
-            "queued", "brick");
+    g_print("%10s %10s %10s %10s %6s %6s  %s\n", "capacity", "used", "undrained", "in stubs",
+            "held", "queued", "brick");
     SW_FOREACH_JSON (brick, json_object_get(status, "bricks")) {
         g_autofree char *name = cluster_brick_name(brick);
         g_autofree char *label = g_strconcat(
-            name, json_is_true(json_object_get(brick, "draining")) ? " (draining)" : "", NULL);
+            name, json_is_true(json_object_get(brick, "draining")) ? " (draining)" : "",
+            json_is_true(json_object_get(brick, "paused")) ? " (demotion is paused)" : "", NULL);
         print_row(label, brick);
     }
     print_row(json_is_true(json_object_get(status, "complete")) ? "all" : "all (incomplete)",

@@ -15,7 +15,7 @@ explain(const char *state)
         [SW_DIRTY] = "on the SSD, not yet on the PFS",
         [SW_CLEAN] = "on the SSD and on the PFS",
         [SW_STUB] = "on the PFS, and read from there",
-        [SW_DIRECT] = "being written through to the PFS",
+        [SW_DIRECT] = "spilled: its writes go to the PFS",
     };
 
     for (enum sw_state i = 0; i < SW_STATE_COUNT; i++) {
@@ -99,6 +99,33 @@ summarize_stripes(GArray *stripes, uint64_t stripe_bytes)
     return g_string_free(text, FALSE);
 }
 
+/* The lines on the file's name on the PFS, which it also adds to the result. */
+static char *
+describe_pfs_name(const struct mounted_path *path, const struct file_state *state,
+                  const json_t *answer, json_t *result)
+{
+    g_autofree char *pfs = mount_pfs(path->absolute);
+    g_autofree char *own = g_build_filename(pfs ?: "", path->inside, NULL);
+    g_autofree char *shown = sw_printable(own);
+    g_autofree char *directory = g_path_get_dirname(shown);
+    g_autofree char *name =
+        json_object_get(answer, "conflict_name")
+            ? g_build_filename(directory, sw_json_text(answer, "conflict_name"), NULL)
+            : g_strdup(shown);
+    bool is_undrained = is_state(state, SW_DIRTY) || is_state(state, SW_DIRECT);
+    const char *cause = !is_undrained || !answer ? NULL
+                        : json_object_get(answer, "why_undrained")
+                            ? sw_json_text(answer, "why_undrained")
+                            : "it has only just changed";
+
+    if (!pfs)
+        return g_strdup("");
+    json_object_set_new(result, "pfs_path", json_string(name));
+    if (cause)
+        json_object_set_new(result, "why_undrained", json_string(cause));
+    return g_strconcat("\n  on the PFS: ", name, cause ? "\n  not there yet: " : NULL, cause, NULL);
+}
+
 static bool
 show(const struct invocation *call, const char *argument, GError **error)
 {
@@ -111,7 +138,7 @@ show(const struct invocation *call, const char *argument, GError **error)
     bool regular = g_file_test(path->absolute, G_FILE_TEST_IS_REGULAR);
     int rc = regular ? mount_state(path->absolute, &state) : 0;
     if (!regular)
-        return sw_fail(error, "%s is not a regular file: name the files in it", shown);
+        return sw_fail(error, "%s is not a regular file", shown);
     if (rc == -ENODATA || rc == -EOPNOTSUPP)
         return sw_fail(error, "%s is on a volume without Spillway", shown);
     if (rc < 0)
@@ -138,8 +165,39 @@ show(const struct invocation *call, const char *argument, GError **error)
                                                     member_size_text(answer, "cached_bytes").text);
     if (stripe_bytes > 0)
         add_stripes(result, stripes, stripe_bytes);
-    print_result(call, result, "%s: %s (%s%s)\n  why: %s%s", shown, state.name, explain(state.name),
-                 cached, why, summary);
+    g_autofree char *on_pfs = describe_pfs_name(path, &state, answer, result);
+    print_result(call, result, "%s: %s (%s%s)\n  why: %s%s%s", shown, state.name,
+                 explain(state.name), cached, why, on_pfs, summary);
+    return true;
+}
+
+static int
+by_path(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* The files are named as the directory was. One that has just been removed is left out. */
+static bool
+show_directory(const struct invocation *call, char *argument, GError **error)
+{
+    g_autoptr(GPtrArray) files = mount_list_files((char *[]){argument, NULL}, false, error);
+    g_autofree char *root = realpath(argument, NULL);
+
+    if (!files || !root)
+        return files && sw_fail(error, "%s", g_strerror(errno));
+    if (files->len == 0 && !call->json) {
+        g_autofree char *shown = sw_printable(argument);
+        g_print("%s has no files.\n", shown);
+    }
+    g_ptr_array_sort(files, by_path);
+    SW_FOREACH_POINTER (const char, file, files) {
+        g_autofree char *path = g_build_filename(argument, file + strlen(root), NULL);
+
+        if (!show(call, path, error) && access(path, F_OK) == 0)
+            return false;
+        g_clear_error(error);
+    }
     return true;
 }
 
@@ -147,7 +205,8 @@ bool
 command_where(struct invocation *call, GError **error)
 {
     for (char **argument = call->arguments; *argument; argument++) {
-        if (!show(call, *argument, error))
+        if (g_file_test(*argument, G_FILE_TEST_IS_DIR) ? !show_directory(call, *argument, error)
+                                                       : !show(call, *argument, error))
             return false;
     }
     return true;

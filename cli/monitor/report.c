@@ -1,5 +1,5 @@
 /* spillway report. The page has no script, and add() escapes every text in it. */
-#include "cli/feature.h"
+#include "cli/monitor/jobs.h"
 #include "cli/monitor/timeline.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
@@ -260,23 +260,37 @@ add_heading(GString *page, const json_t *status, const struct timeline *timeline
         add(page, "<p class=problem>%s</p>\n", json_string_value(problem));
 }
 
+static void
+name_jobs(const json_t *bricks)
+{
+    SW_FOREACH_JSON (brick, bricks) {
+        SW_FOREACH_JSON (burst, json_object_get(brick, "bursts")) {
+            g_autofree char *label =
+                jobs_label(sw_json_text(burst, "name"), (uint32_t)sw_json_count(burst, "owner"));
+
+            json_object_set_new(burst, "name", json_string(label));
+        }
+    }
+}
+
 bool
 command_report(struct invocation *call, GError **error)
 {
     struct settings settings = {INT64_MAX};
 
     call->misused = !read_options(call, &settings, error);
-    g_autoptr(volume_t) volume = call->misused ? NULL : volume_load_buffer(call->volume, error);
-    if (!volume)
+    g_auto(buffer_t) buffer = {0};
+    g_autoptr(json_t) status =
+        call->misused || !buffer_open(&buffer, call, call->volume, error)
+            ? NULL
+            : buffer_ask(&buffer, json_pack("{ss sb}", "op", "status", "all_features", true),
+                         error);
+    g_autoptr(json_t) reply = status ? jobs_ask(&buffer, settings.span_ns, error) : NULL;
+    if (!reply)
         return false;
 
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(json_t) status = features_status(call, volume);
-    g_autoptr(json_t) bricks = cluster_report(
-        call, volume,
-        json_pack("{ss sI}", "op", "activity", "span_ns", (json_int_t)settings.span_ns), &cause);
-    if (json_array_size(bricks) == 0)
-        return sw_fail(error, "no brick answers: %s", cause ? cause->message : "it has none");
+    const json_t *bricks = json_object_get(reply, "bricks");
+    name_jobs(bricks);
 
     g_auto(timeline_t) timeline;
     timeline_init(&timeline, bricks);

@@ -99,7 +99,8 @@ origin_stat(const struct origin *origin, struct sw_session *session, const char 
         if (i > 0 && !stat_mirror(next, &request, &cause)) {
             g_printerr("%s: leaving out %s: %s\n", g_get_prgname(), all.mirrors[next].uri,
                        cause->message);
-        } else if (request.size != source->size) {
+        } else if (request.size != source->size && request.size != SW_UNKNOWN_SIZE &&
+                   source->size != SW_UNKNOWN_SIZE) {
             return sw_fail(error, "%s is no mirror of %s: their sizes differ",
                            all.mirrors[next].uri, source->mirrors[0].uri);
         } else {
@@ -143,21 +144,35 @@ input_read_record(const char *path, char text[SW_RECORD_MAX_BYTES + 1], bool *mo
     return length == -ERANGE ? 0 : MIN(length, 0); /* reads as empty, and so as damaged */
 }
 
-bool
-input_write_record(const char *path, const struct sw_source *source, GError **error)
+static bool
+write_record(const char *path, bool is_writable, bool is_new, const struct sw_source *source,
+             GError **error)
 {
     g_autofree char *record = sw_source_format(source, error);
     struct stat status;
 
     /* Setting an attribute takes write permission, which input often lacks. */
-    bool made_writable = record && geteuid() != 0 && stat(path, &status) == 0 &&
+    bool made_writable = record && !is_writable && geteuid() != 0 && stat(path, &status) == 0 &&
                          !(status.st_mode & S_IWUSR) && chmod(path, status.st_mode | S_IWUSR) == 0;
     bool written = record && mount_set_xattr(path, SW_SOURCE_XATTR, record, error) &&
-                   (getxattr(path, SW_MODIFIED_XATTR, NULL, 0) < 0 ||
+                   (is_new || getxattr(path, SW_MODIFIED_XATTR, NULL, 0) < 0 ||
                     mount_set_xattr(path, SW_MODIFIED_XATTR, NULL, error));
     if (made_writable)
         (void)chmod(path, status.st_mode);
     return written;
+}
+
+bool
+input_write_record(const char *path, const struct sw_source *source, GError **error)
+{
+    return write_record(path, false, false, source, error);
+}
+
+bool
+input_write_new_record(const char *path, const struct stat *status, const struct sw_source *source,
+                       GError **error)
+{
+    return write_record(path, status->st_mode & S_IWUSR, true, source, error);
 }
 
 bool
@@ -236,11 +251,23 @@ input_why_unprotected(const char *path, bool waits)
     }
 }
 
+static bool
+has_recovery(const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) answer = input_ask(path, "show", &error);
+
+    return answer || error;
+}
+
 unsigned
 input_await_protection(const GPtrArray *paths)
 {
     unsigned count = 0;
 
+    /* On a volume without recovery, nobody expects it. */
+    if (paths->len > 0 && !has_recovery(paths->pdata[0]))
+        return 0;
     for (guint i = 0; i < paths->len; i++) {
         g_autofree char *cause = input_why_unprotected(paths->pdata[i], true);
         g_autofree char *shown = sw_printable(paths->pdata[i]);

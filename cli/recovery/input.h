@@ -5,6 +5,8 @@
 #include "cli/cli.h"
 #include "lib/recovery/source/session.h"
 
+#include <sys/stat.h>
+
 /* Where files come from: the source, its mirrors and the credentials, as the options give them. */
 typedef struct origin {
     GPtrArray *uris;
@@ -38,6 +40,10 @@ bool origin_read(const struct origin *origin, struct sw_session *session,
 /* -ENODATA if the file has no record. */
 int input_read_record(const char *path, char text[SW_RECORD_MAX_BYTES + 1], bool *modified);
 bool input_write_record(const char *path, const struct sw_source *source, GError **error);
+
+/* The same in fewer calls, for a file that has never had one. */
+bool input_write_new_record(const char *path, const struct stat *status,
+                            const struct sw_source *source, GError **error);
 
 bool input_sum_segments(int fd, uint64_t size, uint64_t count, struct sw_sum *sums, GError **error);
 

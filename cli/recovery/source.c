@@ -33,6 +33,8 @@ describe_file(const struct origin *origin, struct sw_session *session, const cha
     if (!mount_check_owner("it", &status, error) ||
         !origin_stat(origin, session, below, source, error))
         return false;
+    if (source->size == SW_UNKNOWN_SIZE)
+        source->size = (uint64_t)status.st_size;
     if (source->size != (uint64_t)status.st_size)
         return sw_fail(error, "it has %jd bytes, but %s has %" G_GUINT64_FORMAT,
                        (intmax_t)status.st_size, source->mirrors[0].uri, source->size);

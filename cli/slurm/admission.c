@@ -68,6 +68,8 @@ command_slurm_check(struct invocation *call, GError **error)
         return sw_fail(error,
                        "%s: the job asks for %s, but the buffer can take only %s in a period", name,
                        sw_size_text(bytes).text, sw_size_text(pool).text);
+    for (guint i = 0; i < directives->notes->len; i++)
+        g_printerr("note: %s\n", (char *)directives->notes->pdata[i]);
     print_result(call,
                  json_pack("{si sI ss?}", "directives", (int)directives->count, "capacity_bytes",
                            (json_int_t)bytes, "preload", library_to_preload(&call->config)),

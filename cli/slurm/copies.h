@@ -7,7 +7,7 @@
 /* Copies into those nodes' own spaces, or with NULL into the spaces that all nodes share. */
 bool copies_in(const struct slurm_job *job, char **nodes, GError **error);
 
-/* A source that the job never wrote is skipped with a warning, since a retry would fail too. */
-bool copies_out(const struct slurm_job *job, GError **error);
+/* Tries every copy. Adds the cause of each failure to `failures`, and how to repeat that copy. */
+void copies_out(const struct slurm_job *job, GString *failures);
 
 #endif

@@ -1,6 +1,7 @@
 #include "cli/slurm/directives.h"
 
 #include "cli/buffer/job_options.h"
+#include "cli/slurm/pattern.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
 #include "lib/program/suggestion.h"
@@ -37,6 +38,8 @@ struct directive {
     const char *pfs;
     const char *source;
     const char *destination;
+    const char *pattern;
+    const char *job;
 };
 
 struct key {
@@ -49,7 +52,8 @@ struct key {
                   GError **error);
     size_t offset; /* of its field */
     const char *choices;
-    bool is_flag; /* it needs no value */
+    bool is_flag;     /* it needs no value */
+    const char *note; /* for a user who gives it */
 };
 
 #define FIELD(type, key, directive) ((type *)((char *)(directive) + (key)->offset))
@@ -114,6 +118,10 @@ parse_size(const struct key *key, const char *text, struct directive *directive,
     return true;
 }
 
+#define NO_SWAP "swap has no effect: the nodes get no swap space from the buffer"
+#define DEMOTED_LATER(key)                                                                         \
+    key " has no effect: files are demoted in the background, and drained when the job ends or "   \
+        "runs `spillway drain`"
 #define AT(member) offsetof(struct directive, member)
 
 /* Every key of every directive. A new one is a row here, and a field if it has a value to keep. */
@@ -129,7 +137,14 @@ static const struct key keys[] = {
     {"pfs", JOBDW, 0, parse_text, AT(pfs)},
     {"period", JOBDW, 0, parse_job_option},
     {"keep", JOBDW, 0, parse_job_option},
-    {"pattern", JOBDW, 0, parse_job_option},
+    {"pattern", JOBDW, 0, parse_text, AT(pattern)},
+    {"job", STAGE | COPY, 0, parse_text, AT(job)},
+    {"access", JOBDW, 0, parse_text, AT(access_mode)}, /* as srun's --bb spells it */
+
+    {"swap", JOBDW, .note = NO_SWAP},
+    {"sync_on_close", JOBDW | CREATE, .note = DEMOTED_LATER("sync_on_close")},
+    {"sync_to_pfs", JOBDW | CREATE, .note = DEMOTED_LATER("sync_to_pfs")},
+    {"modified_threshold", JOBDW | CREATE, .note = DEMOTED_LATER("modified_threshold")},
 
     /* These tune other systems. */
     {"access", CREATE},
@@ -201,7 +216,7 @@ add_datawarp_spaces(const struct directive *directive, bool is_cache, GError **e
 }
 
 static bool
-add_jobdw(const struct directive *directive, GError **error)
+add_spaces(const struct directive *directive, GError **error)
 {
     struct directives *all = directive->all;
     const char *name = directive->name;
@@ -216,6 +231,17 @@ add_jobdw(const struct directive *directive, GError **error)
     return check_name(name, error) &&
            add_space(all, type == TYPE_LUSTRE ? SPACE_SHARED : SPACE_PER_NODE, "DW_JOB_", name,
                      name, error);
+}
+
+static bool
+add_jobdw(const struct directive *directive, GError **error)
+{
+    struct directives *all = directive->all;
+    guint first = all->spaces->len;
+
+    return add_spaces(directive, error) &&
+           (!directive->pattern ||
+            pattern_add(all, FIRST_SPACE(all) + first, directive->pattern, directive->line, error));
 }
 
 static bool
@@ -243,7 +269,8 @@ add_copy(const struct directive *directive, GError **error)
         return sw_fail(error, "%s needs destination=", directive->verb);
     g_array_append_vals(directive->all->copies,
                         &(struct copy){directive->line, g_str_has_suffix(directive->verb, "_in"),
-                                       kind, directive->source, directive->destination},
+                                       kind, directive->source, directive->destination,
+                                       directive->job},
                         1);
     return true;
 }
@@ -252,6 +279,7 @@ static const struct verb {
     const char *name;
     enum verb_bit bit;
     bool (*add)(const struct directive *directive, GError **error);
+    const char *note; /* for one that is only accepted, whatever follows it */
 } verbs[] = {
     {"jobdw", JOBDW, add_jobdw},
     {"persistentdw", USE_PERSISTENT, add_persistent},
@@ -261,6 +289,8 @@ static const struct verb {
     {"stage_out", STAGE, add_copy},
     {"copy_in", COPY, add_copy},
     {"copy_out", COPY, add_copy},
+    {"swap", .note = NO_SWAP},
+    {"container", .note = "container has no effect: no container is started on the servers"},
 };
 
 static const struct verb *
@@ -313,8 +343,10 @@ read_directive(struct directives *all, unsigned line, const char *text, GError *
     if (!g_shell_parse_argv(text, NULL, &words, NULL))
         return sw_fail(error, "the directive is empty, or a quotation mark is not closed");
     const struct verb *verb = find_verb(words[0], error);
-    if (!verb)
-        return false;
+    if (verb && verb->note)
+        directives_note(all, line, verb->note);
+    if (!verb || verb->note)
+        return verb != NULL;
 
     struct directive directive = {all, line, verb->name, .type = -1};
     for (char **word = words + 1; *word; word++) {
@@ -324,6 +356,8 @@ read_directive(struct directives *all, unsigned line, const char *text, GError *
     for (size_t i = 0; i < SW_COUNT(keys); i++) {
         if (!values[i] && (keys[i].required_by & verb->bit))
             return sw_fail(error, "%s needs %s=", verb->name, keys[i].name);
+        if (values[i] && keys[i].note)
+            directives_note(all, line, keys[i].note);
         if (values[i] && keys[i].parse && !keys[i].parse(&keys[i], values[i], &directive, error))
             return false;
     }
@@ -340,20 +374,39 @@ body_of(const char *line)
                : NULL;
 }
 
+/* The word that ends the here-document which a command begins; or NULL. The caller frees it. */
+static char *
+find_delimiter(const char *command)
+{
+    const char *word = command[0] == '#' ? NULL : strstr(command, "<<");
+
+    if (!word || word[2] == '<')
+        return NULL;
+    word += 2 + strspn(word + 2, "- \t'\"\\");
+    return g_ascii_isdigit(*word) ? NULL : g_strndup(word, strcspn(word, " \t'\";|&<>)"));
+}
+
 /*
  * Refuses a directive after the first command: Slurm would ignore it, and its output would never be
- * copied. The search ends at the first here-document, which may hold another job's script.
+ * copied. Here-documents are skipped, since they may hold another job's script.
  */
 static bool
 check_rest_of_script(char *command, char *text, unsigned number, unsigned *line, GError **error)
 {
-    for (; command && !strstr(command, "<<"); command = strsep(&text, "\n"), number++) {
+    g_autofree char *delimiter = NULL;
+
+    for (; command; command = strsep(&text, "\n"), number++) {
         const char *body = body_of(g_strstrip(command));
         g_auto(GStrv) words = g_strsplit_set(body ? body + strspn(body, " \t") : "", " \t", 2);
 
-        if (words[0] && find_verb(words[0], NULL)) {
+        if (delimiter) {
+            if (strcmp(command, delimiter) == 0)
+                g_clear_pointer(&delimiter, g_free);
+        } else if (words[0] && find_verb(words[0], NULL)) {
             *line = number;
             return sw_fail(error, "a directive must come before the script's first command");
+        } else {
+            delimiter = find_delimiter(command);
         }
     }
     return true;
@@ -439,9 +492,26 @@ check_path(const struct directives *all, const char *path, bool must_be_space, b
                    shown);
 }
 
+/* The nodes of two jobs differ, and all jobs see the same persistent buffer or cache. */
+static bool
+check_earlier_job(const struct directives *all, const struct copy *copy, GError **error)
+{
+    const char *rest;
+    const struct space *space = directives_find_space(all, copy->source, &rest, NULL);
+    uint64_t id;
+
+    if (sw_parse_count(copy->job, &id) < 0 && g_ascii_strcasecmp(copy->job, "previous") != 0)
+        return sw_fail(error, "job must be a job's id, or previous");
+    return (copy->inward && copy->kind != COPY_LIST && space && space->kind == SPACE_SHARED) ||
+           sw_fail(error, "job= is for staging in a source that begins with a variable such as "
+                          "$DW_JOB_STRIPED, which all of that job's nodes shared");
+}
+
 bool
 directives_check_copy(const struct directives *all, const struct copy *copy, GError **error)
 {
+    if (copy->job && !check_earlier_job(all, copy, error))
+        return false;
     if (copy->kind == COPY_LIST)
         return check_path(all, copy->source, false, false, error);
     return check_path(all, copy->source, !copy->inward, true, error) &&
@@ -463,7 +533,8 @@ directives_parse(const char *name, const char *text, size_t length, GError **err
                                .copies = g_array_new(FALSE, FALSE, sizeof(struct copy)),
                                .created = g_ptr_array_new(),
                                .destroyed = g_ptr_array_new(),
-                               .job_options = g_ptr_array_new_with_free_func(g_free)};
+                               .job_options = g_ptr_array_new_with_free_func(g_free),
+                               .notes = g_ptr_array_new_with_free_func(g_free)};
     if (!plain)
         return NULL;
 
@@ -495,7 +566,14 @@ directives_free(struct directives *all)
     g_ptr_array_unref(all->created);
     g_ptr_array_unref(all->destroyed);
     g_ptr_array_unref(all->job_options);
+    g_ptr_array_unref(all->notes);
     g_free(all);
+}
+
+void
+directives_note(struct directives *all, unsigned line, const char *text)
+{
+    g_ptr_array_add(all->notes, g_strdup_printf("line %u: %s", line, text));
 }
 
 uint64_t

@@ -42,6 +42,7 @@ struct copy {
     enum copy_kind kind;
     const char *source; /* as written */
     const char *destination;
+    const char *job; /* whose directory has the source: an id or "previous"; or NULL */
 };
 
 typedef struct directives {
@@ -54,6 +55,7 @@ typedef struct directives {
     GPtrArray *created; /* names of persistent spaces */
     GPtrArray *destroyed;
     GPtrArray *job_options; /* for `spillway job add` */
+    GPtrArray *notes;       /* for the user, on what does not mean what it does elsewhere */
 } directives_t;
 
 #define FIRST_SPACE(directives) ((const struct space *)(directives)->spaces->data)
@@ -64,6 +66,8 @@ struct directives *directives_parse(const char *name, const char *text, size_t l
 struct directives *directives_load(const char *path, const char *name, GError **error);
 void directives_free(struct directives *directives);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(directives_t, directives_free)
+
+void directives_note(struct directives *directives, unsigned line, const char *text);
 
 /* What all of its jobdw lines ask for, on that many nodes. */
 uint64_t directives_capacity(const struct directives *directives, uint64_t nodes);

@@ -53,7 +53,10 @@ slurm_job_capture(const struct slurm_job *job, const char *const *arguments, GEr
     if (status == 0)
         return g_steal_pointer(&output);
 
-    g_autofree char *cause = sw_printable(g_strdelimit(g_strstrip(errors), "\n", ' '));
+    g_autofree char *prefix = g_strconcat("spillway ", arguments[1], ": ", NULL);
+    (void)g_strdelimit(g_strstrip(errors), "\n", ' ');
+    g_autofree char *cause =
+        sw_printable(errors + (g_str_has_prefix(errors, prefix) ? strlen(prefix) : 0));
     size_t length = strlen(cause);
     if (length > 0)
         sw_fail(error, "%s",
@@ -222,30 +225,35 @@ slurm_job_nodes(const struct slurm_job *job, GError **error)
                 : NULL;
 }
 
-/*
- * Slurm cannot set a comment on a job that has ended, so the text goes to the job's error file.
- * scontrol gives that file's name, where squeue would leave a %j in it unexpanded.
- */
-void
-slurm_job_tell_user(const struct slurm_job *job, const char *text)
+char *
+slurm_job_name(const struct slurm_job *job)
 {
-    static const char field[] = "\n   StdErr=";
-    g_autofree char *id = g_strdup_printf("%" PRIu64, job->id);
-    g_autofree char *heading = g_strconcat("\nJobId=", id, " ", NULL);
-    g_autofree char *shown = slurm_job_capture(NULL, WORDS("scontrol", "show", "job", id), NULL);
-    g_autofree char *jobs = g_strconcat("\n", shown, NULL);
-    const char *record = strstr(jobs, heading);
-    const char *value = record ? strstr(record, field) : NULL;
+    return g_strdup_printf("slurm-%" PRIu64, job->id);
+}
 
-    if (!value)
-        return;
-    value += strlen(field);
-    g_autofree char *path = g_strndup(value, strcspn(value, "\n"));
-    (void)slurm_job_run(job,
-                        WORDS("sh", "-c",
-                              "test -f \"$1\" && printf 'spillway: %s\\n' \"$2\" >>\"$1\"", "sh",
-                              path, text),
-                        NULL);
+bool
+slurm_job_sees_directory(const struct slurm_job *job, const char *path)
+{
+    return slurm_job_run(job, WORDS("test", "-d", path), NULL);
+}
+
+void
+slurm_job_hand_over_hold(const struct slurm_job *job)
+{
+    static const char held[] = "0 burst";
+    g_autofree char *id = g_strdup_printf("%" PRIu64, job->id);
+    g_autofree char *cause = query_squeue(job->id, "PriorityLong:0 ,Reason:0", NULL);
+
+    if (cause && g_ascii_strncasecmp(cause, held, strlen(held)) == 0)
+        (void)slurm_job_run(NULL, WORDS("scontrol", "uhold", id), NULL);
+}
+
+bool
+slurm_tears_down_failures(void)
+{
+    g_autofree char *shown = slurm_job_capture(NULL, WORDS("scontrol", "show", "burst"), NULL);
+
+    return shown && strstr(shown, "TeardownFailure");
 }
 
 char *

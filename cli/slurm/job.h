@@ -27,6 +27,7 @@ typedef struct slurm_job {
     uint64_t nodes;
     uint64_t restarts;
     char *state;
+    const char *volume;
     char *user;
     char *home;
     char *user_directory;
@@ -48,8 +49,17 @@ char **slurm_job_list_ids(const struct slurm_job *job, GError **error);
 /* The names of the job's nodes. */
 char **slurm_job_nodes(const struct slurm_job *job, GError **error);
 
-/* Adds a line to the job's standard error, if that is a file that this host can reach. */
-void slurm_job_tell_user(const struct slurm_job *job, const char *text);
+/* The name that it is registered under. The caller frees it. */
+char *slurm_job_name(const struct slurm_job *job);
+
+bool slurm_job_sees_directory(const struct slurm_job *job, const char *path);
+
+/* If Slurm has held the job for a step that failed, makes that a hold which its owner can release.
+ */
+void slurm_job_hand_over_hold(const struct slurm_job *job);
+
+/* Whether burst_buffer.conf has Slurm free the capacity of a job whose staging has failed. */
+bool slurm_tears_down_failures(void);
 
 /* With %j, %u, %x, %d, %A, %a and %% replaced, as Slurm does. The caller frees it. */
 char *slurm_job_expand(const struct slurm_job *job, const char *text, GError **error);

@@ -4,9 +4,11 @@
  * directory has been set up for, and whether its input has been staged in.
  */
 #include "cli/cli.h"
+#include "cli/copy/partial.h"
 #include "cli/mount.h"
-#include "cli/recovery/copier.h"
 #include "cli/slurm/copies.h"
+#include "cli/slurm/earlier.h"
+#include "cli/slurm/messages.h"
 #include "cli/slurm/output.h"
 #include "cli/volume.h"
 #include "lib/buffer/job.h"
@@ -108,7 +110,7 @@ make_spaces(const struct slurm_job *job, const char *node, GError **error)
 static bool
 register_job(const struct slurm_job *job, GError **error)
 {
-    g_autofree char *name = g_strdup_printf("slurm-%" PRIu64, job->id);
+    g_autofree char *name = slurm_job_name(job);
     g_autofree char *nodes = g_strdup_printf("--nodes=%" PRIu64, sw_max(job->nodes, 1));
     uint64_t bytes = directives_capacity(job->directives, job->nodes);
     g_autofree char *capacity =
@@ -128,7 +130,7 @@ register_job(const struct slurm_job *job, GError **error)
 static bool
 report_failure(const struct slurm_job *job, GError **error)
 {
-    g_autofree char *name = g_strdup_printf("slurm-%" PRIu64, job->id);
+    g_autofree char *name = slurm_job_name(job);
 
     return slurm_job_run(job, WORDS("spillway", "job", "fail", name, "--dir", job->directory),
                          error);
@@ -159,7 +161,7 @@ run_or_warn(const struct slurm_job *job, const char *const *arguments)
 static bool
 setup(const struct slurm_job *job, GError **error)
 {
-    bool failed = is_requeued(job);
+    bool failed = is_requeued(job) && !messages_show_preemption(job);
     struct run run;
 
     if (!make_user_directory(job, job->directory, error))
@@ -173,7 +175,7 @@ setup(const struct slurm_job *job, GError **error)
             return false;
     }
     run.restarts = job->restarts;
-    if (!make_spaces(job, NULL, error) || !register_job(job, error) ||
+    if (!make_spaces(job, NULL, error) || !register_job(job, error) || !earlier_mark(job, error) ||
         (failed && !report_failure(job, error)) || !write_run(job, run, error))
         return false;
     print_environment(job);
@@ -184,11 +186,13 @@ setup(const struct slurm_job *job, GError **error)
 static bool
 data_in(const struct slurm_job *job, GError **error)
 {
+    uint64_t bytes = directives_capacity(job->directives, job->nodes);
+    g_autofree char *most = g_strdup_printf("--at-most=%" PRIu64, bytes ?: (uint64_t)INT64_MAX);
     struct run run;
 
     (void)read_run(job->directory, &run);
     if (job->restarts > 0)
-        run_or_warn(job, WORDS("spillway", "prefetch", "--newest", job->directory));
+        run_or_warn(job, WORDS("spillway", "prefetch", "--newest", most, job->directory));
     return run.staged ||
            (copies_in(job, NULL, error) && write_run(job, (struct run){run.restarts, 1}, error));
 }
@@ -257,6 +261,46 @@ pre_run(const struct slurm_job *job, GError **error)
            check_inputs(job, error);
 }
 
+/* Where the job's files are on the PFS, as part of a sentence. The caller frees it. */
+static char *
+describe_pfs_path(const struct slurm_job *job)
+{
+    g_autoptr(mounted_path_t) path = mount_resolve(job->directory, true, NULL);
+    g_autofree char *pfs = path ? mount_pfs(path->absolute) : NULL;
+
+    return g_strconcat(", and on the PFS", pfs ? " in " : NULL, pfs, path ? path->inside : NULL,
+                       NULL);
+}
+
+/*
+ * Only a step that fails can show in `scontrol show job`, but unless Slurm is told otherwise, such
+ * a job keeps its capacity for ever.
+ */
+static bool
+stage_out(const struct slurm_job *job, GError **error)
+{
+    g_autoptr(GString) failures = g_string_new(NULL);
+    g_autoptr(GError) undrained = NULL;
+
+    messages_tell_delays(job);
+    copies_out(job, failures);
+    if (!slurm_job_run(NULL, WORDS("spillway", "drain", job->directory), &undrained))
+        g_string_append_printf(failures, "%s\n  To try again: spillway drain %s\n",
+                               undrained->message, job->directory);
+    if (failures->len == 0)
+        return true;
+
+    g_autofree char *on_pfs = undrained ? NULL : describe_pfs_path(job);
+    messages_tell(job, "Staging out failed: %sThe job's files are still in %s%s.", failures->str,
+                  job->directory, on_pfs ?: "");
+    g_string_truncate(failures, strcspn(failures->str, "\n"));
+    if (!undrained && !slurm_tears_down_failures()) {
+        g_printerr("warning: staging out failed: %s\n", failures->str);
+        return true;
+    }
+    return sw_fail(error, "%s. The job's files are still in %s", failures->str, job->directory);
+}
+
 static bool
 data_out(const struct slurm_job *job, GError **error)
 {
@@ -268,13 +312,12 @@ data_out(const struct slurm_job *job, GError **error)
             is_directory(directory))
             run_or_warn(NULL, WORDS("spillway", "drain", directory));
         if (space->kind == SPACE_PFS)
-            slurm_job_tell_user(job, "pfs= is outside the directory that the buffer caches, so the "
-                                     "job used it directly");
+            messages_tell(job, "pfs= is outside the directory that the buffer caches, so the "
+                               "job used it directly");
     }
     if (is_requeued(job))
         return true;
-    if (!copies_out(job, error) ||
-        !slurm_job_run(NULL, WORDS("spillway", "drain", job->directory), error))
+    if (!stage_out(job, error))
         return false;
     for (guint i = 0; i < job->directives->destroyed->len; i++) {
         g_autofree char *path = persistent_directory(job, job->directives->destroyed->pdata[i]);
@@ -297,17 +340,20 @@ remove_partial_output(const struct slurm_job *job, const char *directory)
         g_printerr("warning: %s\n", error->message);
 }
 
-/* Interrupted copies are not resumed after the release, so their files must not reach the PFS. */
+/*
+ * Interrupted copies are not resumed after the release, so their files must not reach the PFS.
+ * Pipes and sockets cannot, and would keep their directories on the bricks.
+ */
 static void
-remove_partial_copies(const struct slurm_job *job, const char *directory)
+remove_leftovers(const struct slurm_job *job, const char *directory)
 {
     struct run run;
 
     remove_partial_output(job, directory);
+    run_or_warn(job, WORDS("find", directory, "-type", "p,s", "-delete"));
     /* The job has never run, so files with these names are stage-in's and not its own. */
     if (read_run(directory, &run) && !run.staged && run.restarts == 0)
-        run_or_warn(
-            job, WORDS("find", directory, "-type", "f", "-name", COPIER_PARTIAL_NAMES, "-delete"));
+        run_or_warn(job, WORDS("find", directory, "-type", "f", "-name", PARTIAL_NAMES, "-delete"));
 }
 
 /*
@@ -336,7 +382,7 @@ release_forgotten(const struct slurm_job *job)
 
         if (!g_strv_contains((const char *const *)known,
                              (char *)names->pdata[i] + strlen("job."))) {
-            remove_partial_copies(job, path);
+            remove_leftovers(job, path);
             run_or_warn(NULL, WORDS("spillway", "release", path));
         }
     }
@@ -348,7 +394,7 @@ teardown(const struct slurm_job *job, GError **error)
     release_forgotten(job);
     if (is_requeued(job) || !is_directory(job->directory))
         return true;
-    remove_partial_copies(job, job->directory);
+    remove_leftovers(job, job->directory);
     return slurm_job_run(NULL, WORDS("spillway", "release", job->directory), error);
 }
 
@@ -360,6 +406,7 @@ hurry(const struct slurm_job *job, GError **error)
     if (strcmp(job->state, "CANCELLED") == 0)
         return teardown(job, error);
     remove_partial_output(job, job->directory);
+    slurm_job_hand_over_hold(job);
     return true;
 }
 
@@ -416,9 +463,10 @@ command_slurm_step(struct invocation *call, GError **error)
         const char *name;
         bool (*run)(const struct slurm_job *job, GError **error);
         bool reads_script;
-    } steps[] = {{"setup", setup, true},     {"data_in", data_in, true},
-                 {"pre_run", pre_run, true}, {"data_out", data_out, true},
-                 {"teardown", teardown},     {"hurry", hurry}};
+        bool precedes_run;
+    } steps[] = {{"setup", setup, true, true},     {"data_in", data_in, true, true},
+                 {"pre_run", pre_run, true, true}, {"data_out", data_out, true},
+                 {"teardown", teardown},           {"hurry", hurry}};
     size_t step = 0;
     uint64_t id;
 
@@ -429,6 +477,8 @@ command_slurm_step(struct invocation *call, GError **error)
 
     g_autoptr(mounted_path_t) root = slurm_job_root(&call->config, error);
     g_autoptr(slurm_job_t) job = root ? slurm_job_load(root->absolute, id, error) : NULL;
+    if (job)
+        job->volume = root->volume;
     if (!job || (steps[step].reads_script &&
                  (!(job->directives = directives_load(call->arguments[2], "script", error)) ||
                   !locate_caches(job, root, error))))
@@ -436,5 +486,12 @@ command_slurm_step(struct invocation *call, GError **error)
     (void)umask(S_IWGRP | S_IWOTH);
     if (!isatty(STDOUT_FILENO) && setpgid(0, 0) == 0)
         g_thread_unref(g_thread_new("reader", exit_when_output_closes, NULL));
-    return steps[step].run(job, error);
+    if (steps[step].run(job, error))
+        return true;
+    if (steps[step].precedes_run)
+        messages_tell(job,
+                      "Staging in failed: %s\nThe job has not run. Once it is held, `scontrol "
+                      "release %" PRIu64 "` tries again, and keeps what has been copied.",
+                      (*error)->message, id);
+    return false;
 }

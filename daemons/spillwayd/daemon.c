@@ -7,11 +7,13 @@
 #include <fcntl.h>
 
 #define DRAINING SW_RUN_DIRECTORY "/draining"
+#define PAUSED SW_RUN_DIRECTORY "/paused"
 
 static GMutex lock;
 static GCond stopped;
 static bool stopping;
 static _Atomic bool is_draining;
+static _Atomic bool is_paused;
 static struct sw_config current;
 static GSList *bricks;
 
@@ -31,6 +33,7 @@ daemon_configure(const struct sw_config *config)
     LOCK_SCOPE(&lock);
     current = *config;
     is_draining = g_file_test(DRAINING, G_FILE_TEST_IS_SYMLINK);
+    is_paused = g_file_test(PAUSED, G_FILE_TEST_IS_SYMLINK);
     throttle_set_rate(config->demotion_bytes_per_second);
 }
 
@@ -40,14 +43,32 @@ daemon_is_draining(void)
     return is_draining;
 }
 
+static int
+set_flag(const char *path, _Atomic bool *flag, bool on)
+{
+    LOCK_SCOPE(&lock);
+    int rc = on ? sw_replace_link(AT_FDCWD, path, "1") : sw_check(unlink(path));
+
+    *flag = g_file_test(path, G_FILE_TEST_IS_SYMLINK);
+    return *flag == on ? 0 : rc;
+}
+
 int
 daemon_set_draining(bool draining)
 {
-    LOCK_SCOPE(&lock);
-    int rc = draining ? sw_replace_link(AT_FDCWD, DRAINING, "1") : sw_check(unlink(DRAINING));
+    return set_flag(DRAINING, &is_draining, draining);
+}
 
-    is_draining = g_file_test(DRAINING, G_FILE_TEST_IS_SYMLINK);
-    return is_draining == draining ? 0 : rc;
+bool
+daemon_is_paused(void)
+{
+    return is_paused && !is_draining;
+}
+
+int
+daemon_set_paused(bool paused)
+{
+    return set_flag(PAUSED, &is_paused, paused);
 }
 
 bool

@@ -16,6 +16,8 @@
  *   fsck.c                    compares the brick with the PFS and with Redis
  *   redis_index.c             publishes the index in Redis
  *   status.c, activity.c      describe the brick for `spillway status`, `top` and `report`
+ *   undrained.c               and what the PFS lacks of it
+ *   relay.c                   runs the commands of users, who cannot reach a server
  *
  * Lock order: discovery_lock or task.c's lock; a brick's redis_index_lock; one brick's lock;
  * daemon.c's lock; throttle.c's lock.
@@ -33,6 +35,10 @@ void daemon_configure(const struct sw_config *config);
 /* A draining server demotes every file as soon as it is closed, until it is resumed or rebooted. */
 bool daemon_is_draining(void);
 int daemon_set_draining(bool draining);
+
+/* A paused server demotes only for commands, until it gets a rate or is rebooted. */
+bool daemon_is_paused(void);
+int daemon_set_paused(bool paused);
 
 /* Sleeps, unless the daemon is stopping. Returns whether to go on. */
 bool daemon_pause(uint64_t ns);

@@ -1,5 +1,6 @@
 #include "daemons/spillwayd/buffer/jobs/exchange.h"
 #include "daemons/spillwayd/buffer/redis_index.h"
+#include "daemons/spillwayd/buffer/relay.h"
 #include "daemons/spillwayd/buffer/replay/report_exchange.h"
 #include "daemons/spillwayd/buffer/task.h"
 #include "daemons/spillwayd/listener.h"
@@ -36,6 +37,7 @@ run_maintenance(gpointer unused)
         daemon_find_bricks();
         supervisor_start_helpers();
         task_expire();
+        relay_expire();
         task_start_periodic_fsck();
     } while (daemon_pause(MAINTENANCE_INTERVAL_NS));
     return NULL;

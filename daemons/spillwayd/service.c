@@ -5,6 +5,7 @@
 #include "daemons/spillwayd/buffer/replay/garbage.h"
 #include "daemons/spillwayd/buffer/status.h"
 #include "daemons/spillwayd/buffer/task.h"
+#include "daemons/spillwayd/buffer/undrained.h"
 #include "daemons/spillwayd/supervisor.h"
 #include "daemons/spillwayd/throttle.h"
 #include "lib/common/hex.h"
@@ -18,12 +19,19 @@ bricks_of(const json_t *request)
     return daemon_bricks(sw_json_text(request, "volume"));
 }
 
+/* The user on whose behalf `spillway relay` asks, or 0. */
+static uint32_t
+user_of(const json_t *request)
+{
+    return (uint32_t)sw_json_count(request, "user");
+}
+
 static bool
 answer_status(const json_t *request, json_t *reply, GError **error)
 {
     g_autoptr(GPtrArray) bricks = bricks_of(request);
 
-    status_describe(bricks, reply);
+    status_describe(bricks, user_of(request), reply);
     return true;
 }
 
@@ -34,8 +42,19 @@ answer_activity(const json_t *request, json_t *reply, GError **error)
     json_t *described = json_array();
 
     for (guint i = 0; i < bricks->len; i++)
-        json_array_append_new(
-            described, activity_describe(bricks->pdata[i], sw_json_count(request, "span_ns")));
+        json_array_append_new(described, activity_describe(bricks->pdata[i], user_of(request),
+                                                           sw_json_count(request, "span_ns")));
+    return json_object_set_new(reply, "bricks", described) == 0;
+}
+
+static bool
+answer_undrained(const json_t *request, json_t *reply, GError **error)
+{
+    g_autoptr(GPtrArray) bricks = bricks_of(request);
+    json_t *described = json_array();
+
+    SW_FOREACH_POINTER (struct brick, brick, bricks)
+        json_array_append_new(described, undrained_describe(brick, user_of(request)));
     return json_object_set_new(reply, "bricks", described) == 0;
 }
 
@@ -115,7 +134,7 @@ answer_start(const json_t *request, json_t *reply, GError **error)
     }
 
     g_autoptr(GPtrArray) bricks = bricks_of(request);
-    struct task_scope scope = {(enum goal)goal, paths,
+    struct task_scope scope = {(enum goal)goal, paths, user_of(request),
                                json_is_true(json_object_get(request, "deep")),
                                .stripes_of = stripes_of};
     sw_json_set_count(reply, "task", task_start(bricks, &scope));
@@ -183,6 +202,11 @@ answer_throttle(const json_t *request, json_t *reply, GError **error)
 {
     struct sw_config config = daemon_config();
 
+    const json_t *pauses = json_object_get(request, "paused");
+    int rc = pauses ? daemon_set_paused(json_is_true(pauses)) : 0;
+
+    if (rc < 0)
+        return sw_fail(error, "cannot write to " SW_RUN_DIRECTORY ": %s", g_strerror(-rc));
     if (json_object_get(request, "rate")) {
         if (!sw_config_set(&config, "demotion-rate", sw_json_text(request, "rate"), error))
             return false;
@@ -190,6 +214,7 @@ answer_throttle(const json_t *request, json_t *reply, GError **error)
     }
     g_autofree char *problem = throttle_problem();
     sw_json_set_count(reply, "bytes_per_second", config.demotion_bytes_per_second);
+    json_object_set_new(reply, "paused", json_boolean(daemon_is_paused()));
     return !problem || sw_fail(error, "%s", problem);
 }
 
@@ -226,6 +251,7 @@ answer(const json_t *request, json_t *reply, GError **error)
         {"coders", answer_encoders},
         {"arrangers", answer_layout_builders},
         {"activity", answer_activity},
+        {"undrained", answer_undrained},
         {"draining", answer_draining},
         {"unlink_copies", answer_unlink_copies},
         {"observe", answer_observe},

@@ -6,6 +6,7 @@ libbuffer_la_SOURCES = \
 	%D%/journal.c %D%/journal.h \
 	%D%/mover_protocol.h \
 	%D%/record.c %D%/record.h \
+	%D%/relay_protocol.h \
 	%D%/scheduler_protocol.h \
 	%D%/tier_protocol.c %D%/tier_protocol.h
 

@@ -10,9 +10,18 @@
 
 #include <stddef.h>
 
-#define SW_SCHEDULE_VERSION 1
+#define SW_SCHEDULE_VERSION 2
 #define SW_SCHEDULE_SOCKET "scheduler"
 #define SW_MAX_BURSTS 256 /* jobs writing to one brick at once; any more go unscheduled */
+
+/* What a job's first queued write waits for. */
+enum sw_wait {
+    SW_WAIT_NONE,
+    SW_WAIT_TURN,
+    SW_WAIT_DEVICE,
+    SW_WAIT_PACE,
+    SW_WAIT_COUNT
+};
 
 /* Times are Unix times. */
 struct sw_burst {
@@ -20,7 +29,10 @@ struct sw_burst {
     uint64_t began_ns; /* on this brick */
     uint64_t ticket_ns;
     uint64_t bytes;
-    bool writing; /* it has writes here, or had a moment ago */
+    uint64_t spilled_bytes; /* of those */
+    bool writing;           /* it has writes here, or had a moment ago */
+    bool spilling;          /* and they go to the PFS */
+    enum sw_wait wait;
     struct sw_hosts hosts;
 };
 

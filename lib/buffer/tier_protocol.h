@@ -12,15 +12,19 @@
 #include "lib/common/brick.h"
 #include "lib/common/query.h"
 
-#define SW_TIER_PROTOCOL_VERSION 7
+#define SW_TIER_PROTOCOL_VERSION 8
 #define SW_TIER_SOCKET "control"
 #define SW_POLL_FILES 128
 #define SW_POLL_JOBS 32
+#define SW_POLL_HELD 64
 #define SW_MAX_CLAIMS 64 /* of one connection */
 #define SW_MAX_CAPPED_OWNERS 256
 
 /* Virtual, on any mount: reading this and a question gives spillwayd's answer, in JSON. */
 #define SW_ASK_PREFIX "glusterfs.spillway.ask."
+
+/* A question that begins with this, a brick's id and a dot is answered by that brick alone. */
+#define SW_ASK_BRICK "@"
 
 /*
  * Virtual, with a brick's id: any other replica answers with "1 BLAMED IS-CHANGING", from its
@@ -28,7 +32,7 @@
  */
 #define SW_OTHER_REPLICA_XATTR "glusterfs.spillway.other-replica."
 
-#define SW_PFS_XATTR "glusterfs.spillway.pfs" /* virtual, for root: the volume's PFS directory */
+#define SW_PFS_XATTR "glusterfs.spillway.pfs" /* virtual: the volume's PFS directory */
 
 /* Virtual, for any user: "1 STATE BYTES HOST:BRICK" of the file on the brick that answers. */
 #define SW_PLACE_XATTR "glusterfs.spillway.place"
@@ -171,6 +175,8 @@ struct sw_poll {
     bool more;            /* further changes are waiting */
     uint32_t query_count; /* changes from before a query are in this poll, or `more` is set */
     struct sw_query queries[SW_POLL_QUERIES];
+    uint32_t held_count; /* files with a write that is held for space */
+    struct sw_gfid held[SW_POLL_HELD];
     uint32_t job_count; /* jobs that have overwritten or removed undrained revisions */
     uint64_t jobs[SW_POLL_JOBS];
     uint32_t count;

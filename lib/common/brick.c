@@ -380,6 +380,42 @@ sw_brick_times_fd(int fd, const struct stat *status, struct timespec times[2])
     choose_times(&stored, fgetxattr(fd, TIMES_XATTR, &stored, sizeof(stored)), status, times);
 }
 
+struct chosen_time {
+    char text[48];
+};
+
+static struct chosen_time
+chosen_time_text(struct timespec time)
+{
+    struct chosen_time chosen;
+
+    (void)sw_format(chosen.text, sizeof(chosen.text), "1 %jd %ld", (intmax_t)time.tv_sec,
+                    time.tv_nsec);
+    return chosen;
+}
+
+int
+sw_brick_note_chosen_time(const char *brick, struct sw_gfid directory, struct timespec time)
+{
+    struct chosen_time chosen = chosen_time_text(time);
+
+    return sw_check(setxattr(sw_brick_handle(brick, directory).path, SW_CHOSEN_TIME_XATTR,
+                             chosen.text, strlen(chosen.text), 0));
+}
+
+bool
+sw_brick_chosen_times(int fd, struct timespec times[2])
+{
+    struct chosen_time noted = {""};
+    struct stat status;
+
+    if (fgetxattr(fd, SW_CHOSEN_TIME_XATTR, noted.text, sizeof(noted.text) - 1) < 0 ||
+        fstat(fd, &status) < 0)
+        return false;
+    sw_brick_times_fd(fd, &status, times);
+    return strcmp(noted.text, chosen_time_text(times[1]).text) == 0;
+}
+
 int
 sw_brick_set_times(const char *path, const struct stat *status)
 {

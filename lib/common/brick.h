@@ -113,6 +113,13 @@ struct sw_heal_state sw_brick_heal_state(const char *brick, struct sw_gfid gfid)
 void sw_brick_times(const char *path, const struct stat *status, struct timespec times[2]);
 void sw_brick_times_fd(int fd, const struct stat *status, struct timespec times[2]);
 
+/* Notes that a user has set the directory's time of modification. */
+#define SW_CHOSEN_TIME_XATTR "trusted.spillway.chosen-time"
+int sw_brick_note_chosen_time(const char *brick, struct sw_gfid directory, struct timespec time);
+
+/* The directory's times, provided that its time of modification is still the one that was noted. */
+bool sw_brick_chosen_times(int fd, struct timespec times[2]);
+
 /* Gives a new object the three times that clients will see. */
 int sw_brick_set_times(const char *path, const struct stat *status);
 

@@ -14,7 +14,7 @@ struct sw_query {
     uint64_t id;
     struct sw_gfid gfid;
     uint32_t uid;
-    char text[48]; /* what follows the feature's prefix in the attribute's name */
+    char text[232]; /* what follows the feature's prefix in the attribute's name */
 };
 
 #endif

@@ -15,6 +15,7 @@ libprogram_la_SOURCES = \
 	%D%/signature.c %D%/signature.h \
 	%D%/suggestion.c %D%/suggestion.h \
 	%D%/text_file.c %D%/text_file.h \
+	%D%/users.c %D%/users.h \
 	%D%/tls.c %D%/tls.h
 
 noinst_LTLIBRARIES += libgluster-client.la

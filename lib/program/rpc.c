@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define TIMEOUT_NS (15 * SW_SECOND_NS)
+#define START_MICROSECONDS (3 * G_USEC_PER_SEC)
 #define MAX_REFUSALS 3
 #define CHALLENGE_POLL_MICROSECONDS 50000
 
@@ -36,10 +37,24 @@ sw_rpc_receive(int fd)
     return count == -ENOTCONN ? json_loadb(text->str, text->len, 0, NULL) : NULL;
 }
 
+bool
+sw_await_daemon_start(void)
+{
+    static _Atomic unsigned pauses;
+
+    if (pauses++ >= START_MICROSECONDS / CHALLENGE_POLL_MICROSECONDS)
+        return false;
+    g_usleep(CHALLENGE_POLL_MICROSECONDS);
+    return true;
+}
+
 static json_t *
 call_here(const json_t *request, GError **error)
 {
     SW_AUTO_FD fd = sw_ipc_connect(SW_RPC_SOCKET, SOCK_STREAM);
+
+    while ((fd == -ENOENT || fd == -ECONNREFUSED) && sw_await_daemon_start())
+        fd = sw_ipc_connect(SW_RPC_SOCKET, SOCK_STREAM);
     int rc = fd;
 
     if (rc == -ENOENT || rc == -ECONNREFUSED) {

@@ -25,6 +25,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 json_t *sw_rpc_call(const struct sw_config *config, const char *server_id, json_t *request,
                     GError **error);
 
+/*
+ * For a daemon that is not there, but may just have been started: pauses, and returns whether to
+ * try again. A process waits for three seconds in all.
+ */
+bool sw_await_daemon_start(void);
+
 /* The socket transport. A message ends where the sender shuts its side down. */
 int sw_rpc_send(int fd, const json_t *message);
 json_t *sw_rpc_receive(int fd);

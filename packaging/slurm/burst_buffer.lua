@@ -72,10 +72,21 @@ local function add_preload(environment, library)
     end
 end
 
+-- What srun and sbatch take as --bb="capacity=10GB access=striped" is a jobdw directive.
+local function as_directives(given)
+    if not given then
+        return ""
+    end
+    if given:find("^%s*[%a_]+=") then
+        return "#DW jobdw " .. given:gsub(",%s*([%a_]+=)", " %1") .. "\n"
+    end
+    return given .. "\n"
+end
+
 -- For job_submit.lua. Slurm recognises only one directive prefix, requires a pool, and reads 3.5TB
 -- as 3 bytes. So this adds a #BB_LUA line for Slurm, with the job's total capacity in bytes.
 function spillway_job_submit(job_desc)
-    local given = job_desc.burst_buffer and job_desc.burst_buffer .. "\n" or ""
+    local given = as_directives(job_desc.burst_buffer)
     local text = given .. (job_desc.script or "")
     if not (("\n" .. text):find("\n[ \t]*#[Dd][Ww]%s") or ("\n" .. text):find("\n[ \t]*#[Bb][Bb]%s")) then
         return slurm.SUCCESS
@@ -91,6 +102,9 @@ function spillway_job_submit(job_desc)
     if not succeeded then
         slurm.log_user("%s", output)
         return slurm.ERROR
+    end
+    for note in output:gmatch("note: ([^\n]*)") do
+        slurm.log_user("%s", note)
     end
     local bytes = output:match('"capacity_bytes": (%d+)')
     if output:match('"directives": (%d+)') ~= "0" then

@@ -12,7 +12,6 @@ configure_slurm() {
     chown slurm: "$home/state"
     mount -t tmpfs -o mode=755 tmpfs /etc/slurm
     cp "$LAB_SOURCE"/packaging/slurm/* /etc/slurm
-    : >/etc/slurm/burst_buffer.conf
     cat >/etc/slurm/slurm.conf <<-END
 		ClusterName=lab
 		SlurmctldHost=$HOST
@@ -29,6 +28,8 @@ configure_slurm() {
 		AuthInfo=cred_expire=5
 		ReturnToService=0
 		KillWait=1
+		PreemptType=preempt/partition_prio
+		PreemptMode=REQUEUE
 		MailProg=/bin/true
 		BurstBufferType=burst_buffer/lua
 		JobSubmitPlugins=lua
@@ -37,6 +38,7 @@ configure_slurm() {
 		NodeName=node1 NodeHostname=$HOST Port=17001 CPUs=4
 		NodeName=node2 NodeHostname=$HOST Port=17002 CPUs=4
 		PartitionName=all Nodes=ALL Default=YES
+		PartitionName=urgent Nodes=ALL PriorityTier=2
 	END
     printf '#!/bin/sh\nPATH=%s SPILLWAY_CONFIG=%s exec /etc/slurm/spillway-node\n' "$LAB/bin" "$SPILLWAY_CONFIG" >"$home/node"
     chmod +x "$home/node"
@@ -50,9 +52,15 @@ nodes_are_idle() {
     [[ $(sinfo --noheader --format='%D %T' 2>/dev/null) == '2 idle' ]]
 }
 
+# In the lab's own /etc. An account or a group of the host's with that name makes way.
+add_alice() {
+    sed -i '/^alice:/d' /etc/{passwd,shadow,group,gshadow}
+    useradd --no-log-init --user-group --create-home --home-dir "$LAB/alice" alice
+}
+
 start_slurm() {
     local node
-    useradd --no-log-init --create-home --home-dir "$LAB/alice" alice
+    add_alice
     mkdir "$SPILLWAY_MOUNT/slurm"
     echo "slurm-directory = $SPILLWAY_MOUNT/slurm" >>"$SPILLWAY_CONFIG"
     # A library with ASan in it cannot go into just any program.

@@ -126,8 +126,11 @@ sw_queries_expire(struct sw_queries *queries, uint64_t before_ns)
 {
     struct held_query *held_query;
 
+    pthread_mutex_lock(&queries->lock);
+    int error = sw_now_ns() < queries->open_until_ns ? EINPROGRESS : ESRCH;
+    pthread_mutex_unlock(&queries->lock);
     while ((held_query = take(queries, 0, before_ns))) {
-        default_getxattr_failure_cbk(held_query->frame, ESRCH);
+        default_getxattr_failure_cbk(held_query->frame, error);
         free(held_query);
     }
 }

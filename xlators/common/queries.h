@@ -15,7 +15,7 @@ struct sw_queries *sw_queries_create(const char *prefix);
 
 /*
  * Returns whether the name has the prefix. If so it always replies in the end: with ESRCH if there
- * is no daemon, or no answer in time.
+ * is no daemon, or EINPROGRESS if that has not answered in time, as while it scans the brick.
  */
 bool sw_query_ask(struct sw_queries *queries, call_frame_t *frame, const inode_t *inode,
                   const char *name);

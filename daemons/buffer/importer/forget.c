@@ -105,7 +105,8 @@ is_empty_and_plain(const char *brick, struct sw_gfid gfid)
                          : flistxattr(fd, names, XATTR_LIST_MAX);
 
     for (const char *name = names; length > 0 && name < names + length; name += strlen(name) + 1) {
-        if (strstr(name, "spillway") && strcmp(name, SW_RECORD_XATTR) != 0)
+        if (strstr(name, "spillway") && strcmp(name, SW_RECORD_XATTR) != 0 &&
+            strcmp(name, SW_CHOSEN_TIME_XATTR) != 0)
             return false;
     }
     return length >= 0;

@@ -9,11 +9,14 @@ libspillwayd_la_SOURCES += \
 	%D%/fsck.c %D%/fsck.h \
 	%D%/history.c %D%/history.h \
 	%D%/index.c %D%/index.h \
+	%D%/owners.c %D%/owners.h \
 	%D%/pfs_check.c %D%/pfs_check.h \
 	%D%/postponed.c %D%/postponed.h \
 	%D%/redis_index.c %D%/redis_index.h \
 	%D%/redis_thread.c %D%/redis_thread.h \
+	%D%/relay.c %D%/relay.h \
 	%D%/status.c %D%/status.h \
 	%D%/task.c %D%/task.h \
 	%D%/topology.c %D%/topology.h \
-	%D%/trim.c %D%/trim.h
+	%D%/trim.c %D%/trim.h \
+	%D%/undrained.c %D%/undrained.h

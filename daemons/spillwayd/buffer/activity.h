@@ -5,6 +5,6 @@
 #include "daemons/spillwayd/buffer/brick.h"
 
 /* The jobs that are writing to the brick or have files on it; and with a span, its history. */
-json_t *activity_describe(struct brick *brick, uint64_t span_ns);
+json_t *activity_describe(struct brick *brick, uint32_t user, uint64_t span_ns);
 
 #endif

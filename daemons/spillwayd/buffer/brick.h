@@ -17,6 +17,7 @@ struct totals {
     uint64_t demoted;
     uint64_t freed;
     uint64_t trimmed;
+    uint64_t demoting_ns; /* during which a file was being demoted */
 };
 
 /* Files that a command such as `drain` wants worked on, ahead of those that policy chooses. */
@@ -97,14 +98,17 @@ struct brick {
 
     /* From the replayer. */
     struct volume_topology topology;
-    GArray *reports;          /* of struct point_report; NULL until its first pass */
-    GHashTable *conflicts;    /* gfid -> its dentry, which someone else's file has on the PFS */
-    GHashTable *waiting_jobs; /* ids of jobs with changes that the PFS tree has yet to show */
-    uint64_t replayed;        /* journal entries below this number have been read */
-    uint64_t freed_copies;    /* copies that the replayer has removed from the PFS */
-    uint64_t backlog_length;  /* entries that have been read but not yet applied */
-    int replay_error;         /* why an entry, or the whole journal, cannot be applied */
+    GArray *reports;       /* of struct point_report; NULL until its first pass */
+    GHashTable *conflicts; /* gfid -> its dentry, which someone else's file has on the PFS */
+    /* id of a job with changes that the PFS tree has yet to show -> when the oldest was read */
+    GHashTable *waiting_jobs;
+    uint64_t replayed;       /* journal entries below this number have been read */
+    uint64_t freed_copies;   /* copies that the replayer has removed from the PFS */
+    uint64_t backlog_length; /* entries that have been read but not yet applied */
+    int replay_error;        /* why an entry, or the whole journal, cannot be applied */
     struct sw_gfid replay_failed_gfid;
+    /* When it last ended a step or a pass; 0 while it starts. It needs no lock. */
+    _Atomic uint64_t replayer_active_ns;
 
     struct report_exchange report_exchange; /* used only by report_exchange.c's thread */
 

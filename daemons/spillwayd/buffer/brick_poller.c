@@ -5,7 +5,10 @@
 #include "daemons/spillwayd/buffer/jobs/accounting.h"
 #include "daemons/spillwayd/buffer/jobs/evaluation.h"
 #include "daemons/spillwayd/buffer/jobs/queries.h"
+#include "daemons/spillwayd/buffer/jobs/times.h"
+#include "daemons/spillwayd/buffer/relay.h"
 #include "lib/program/brick_paths.h"
+#include "lib/program/rpc.h"
 
 #define POLL_MS 50
 #define QUICK_POLL_MS 2 /* for QUICK_NS after a query, since a command sends many in a row */
@@ -92,6 +95,7 @@ apply_poll(struct poller *poller, const struct sw_poll *poll)
         g_array_append_vals(brick->overwriting_jobs, poll->jobs, poll->job_count);
     job_table_configure(&brick->job_table, &config);
     accounting_expire_prefetches(brick);
+    times_sample(brick, poll);
     g_mutex_unlock(&brick->lock);
 
     for (uint32_t i = 0; i < poll->count; i++)
@@ -109,9 +113,9 @@ answer_queries(struct poller *poller)
     while (rc == 0 && poller->queries.length > 0) {
         g_autofree struct sw_query *query = g_queue_pop_head(&poller->queries);
 
-        g_mutex_lock(&brick->lock);
-        g_autofree char *text = queries_answer(brick, query);
-        g_mutex_unlock(&brick->lock);
+        g_autoptr(json_t) answer = relay_answer(brick, query) ?: queries_answer(brick, query);
+        g_autofree char *text = json_dumps(answer, JSON_COMPACT);
+
         rc = sw_tier_send(brick->control_fd,
                           (struct sw_request){.op = SW_OP_ANSWER, .bytes = query->id},
                           text ? text : "", text ? strlen(text) : 0);

@@ -4,6 +4,7 @@
 #include "daemons/spillwayd/buffer/jobs/evaluation.h"
 #include "daemons/spillwayd/buffer/jobs/excess.h"
 #include "daemons/spillwayd/buffer/postponed.h"
+#include "daemons/spillwayd/buffer/task.h"
 #include "daemons/spillwayd/buffer/trim.h"
 #include "daemons/spillwayd/subprocess.h"
 #include "lib/common/ipc.h"
@@ -80,7 +81,7 @@ dispatch_can_free_space(const struct dispatcher *dispatcher)
     if (index_first(index, QUEUE_EVICTABLE) &&
         dispatcher->now_ns >= dispatcher->eviction_paused_until_ns)
         return true;
-    if (index_first(index, QUEUE_CLOSED) &&
+    if (index_first(index, QUEUE_CLOSED) && !daemon_is_paused() &&
         dispatcher->now_ns >= dispatcher->demotion_paused_until_ns)
         return true;
     if (dispatcher->postponed.length > 0)
@@ -223,7 +224,9 @@ choose_due(const struct dispatcher *dispatcher, struct mover *mover)
         if (!entry->busy && entry->queue != QUEUE_RETRY && entry->state != SW_DIRTY)
             return true;
     }
-    while (index->due.length > 0 && dispatcher->now_ns >= dispatcher->demotion_paused_until_ns) {
+    /* A command's files may get their names only after others of their job. */
+    while (index->due.length > 0 && dispatcher->now_ns >= dispatcher->demotion_paused_until_ns &&
+           (!daemon_is_paused() || task_is_publishing())) {
         if (!(entry = pop_entry(index, &index->due)))
             continue;
         entry->is_due = false;
@@ -266,7 +269,7 @@ next_to_demote(const struct dispatcher *dispatcher)
     const struct brick *brick = dispatcher->brick;
     const struct entry *coldest = index_coldest(&brick->index, QUEUE_CLOSED);
 
-    if (brick->pace.urgency == SW_DEMOTE_LATER ||
+    if (brick->pace.urgency == SW_DEMOTE_LATER || daemon_is_paused() ||
         dispatcher->now_ns < dispatcher->demotion_paused_until_ns)
         return NULL;
     if (coldest && (brick->pace.urgency == SW_DEMOTE_NOW ||
@@ -306,7 +309,7 @@ choose_fetch_or_removal(const struct dispatcher *dispatcher, struct mover *mover
     struct brick *brick = dispatcher->brick;
     struct entry *entry = index_first(&brick->index, QUEUE_RECALL);
 
-    if (entry && entry->size < brick->stats.available_bytes) {
+    if (entry && entry->data_bytes < brick->stats.available_bytes) {
         mover->current.request = (struct move_request){.goal = GOAL_FETCH, .gfid = entry->gfid};
         return true;
     }
@@ -371,7 +374,9 @@ refresh(struct dispatcher *dispatcher)
     struct brick *brick = dispatcher->brick;
     struct entry *retried;
 
+    uint64_t before_ns = dispatcher->now_ns;
     dispatcher->now_ns = sw_now_ns();
+    brick->totals.demoting_ns += brick->demoting > 0 ? dispatcher->now_ns - before_ns : 0;
     brick->demoting = 0;
     brick->silence_ns = 0;
     for (size_t i = FIRST_DEMOTER; i < MAX_MOVERS; i++) {

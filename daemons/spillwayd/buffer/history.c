@@ -2,6 +2,7 @@
 
 #include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/buffer/jobs/queries.h"
+#include "daemons/spillwayd/buffer/owners.h"
 
 #define SAMPLES_PER_PERIOD 120
 #define SHORTEST_STEP_NS (250 * SW_MILLISECOND_NS)
@@ -23,6 +24,7 @@ struct past_burst {
     uint64_t began_ns;
     uint64_t ended_ns;
     uint64_t bytes;
+    uint32_t owner;
     json_t *name;
 };
 
@@ -55,9 +57,11 @@ record_burst(struct brick *brick, const struct sw_burst *burst, uint64_t now_ns)
     struct past_burst *past = g_hash_table_lookup(history->open, &id);
 
     if (!past || past->began_ns != burst->began_ns) {
+        const struct job *job = job_table_find(&brick->job_table, id);
+
         past = g_new(struct past_burst, 1);
-        *past = (struct past_burst){id, burst->began_ns, now_ns,
-                                    .name = job_name(brick, job_table_find(&brick->job_table, id))};
+        *past = (struct past_burst){id, burst->began_ns, now_ns, .owner = job->owner,
+                                    .name = job_name(brick, job)};
         g_queue_push_tail(&history->bursts, past);
         g_hash_table_add(history->open, past);
     }
@@ -109,7 +113,7 @@ history_record(struct brick *brick)
 }
 
 void
-history_describe(const struct history *history, uint64_t span_ns, json_t *result)
+history_describe(const struct history *history, uint32_t user, uint64_t span_ns, json_t *result)
 {
     uint64_t since_ns = sw_sub_sat(sw_unix_ns(), span_ns);
     json_t *samples = json_array();
@@ -130,12 +134,12 @@ history_describe(const struct history *history, uint64_t span_ns, json_t *result
     for (const GList *link = history->bursts.head; link; link = link->next) {
         const struct past_burst *burst = link->data;
 
-        if (burst->ended_ns >= since_ns && burst->bytes > 0)
+        if (burst->ended_ns >= since_ns && burst->bytes > 0 && owners_may_see(user, burst->owner))
             json_array_append_new(
-                bursts,
-                json_pack("{sI so sf sf sI}", "job", (json_int_t)(burst->job >> 1), "name",
-                          json_copy(burst->name), "began", sw_seconds(burst->began_ns), "ended",
-                          sw_seconds(burst->ended_ns), "bytes", (json_int_t)burst->bytes));
+                bursts, json_pack("{sI sI so sf sf sI}", "job", (json_int_t)(burst->job >> 1),
+                                  "owner", (json_int_t)burst->owner, "name", json_copy(burst->name),
+                                  "began", sw_seconds(burst->began_ns), "ended",
+                                  sw_seconds(burst->ended_ns), "bytes", (json_int_t)burst->bytes));
     }
     json_object_set_new(result, "samples", samples);
     json_object_set_new(result, "bursts", bursts);

@@ -22,7 +22,8 @@ void history_clear(struct history *history);
 /* After each decision of the controller. */
 void history_record(struct brick *brick);
 
-/* Adds "samples" and "bursts", of the last so many nanoseconds. */
-void history_describe(const struct history *history, uint64_t span_ns, json_t *result);
+/* Adds "samples" and the user's "bursts", of the last so many nanoseconds. */
+void history_describe(const struct history *history, uint32_t user, uint64_t span_ns,
+                      json_t *result);
 
 #endif

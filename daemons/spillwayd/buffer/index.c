@@ -194,6 +194,7 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     entry->generation = info->generation;
     entry->copy_id = sw_backing_id(&info->record);
     entry->size = info->size;
+    entry->data_bytes = sw_min(info->size, info->ssd_bytes + info->record.blocks * 512);
     entry->ssd_bytes = info->ssd_bytes;
     entry->cached_bytes = info->cached_bytes;
     entry->owner = info->owner;

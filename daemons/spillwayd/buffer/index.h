@@ -49,6 +49,7 @@ struct entry {
     uint64_t generation;
     uint64_t copy_id;
     uint64_t size;
+    uint64_t data_bytes; /* its size without the holes */
     uint64_t ssd_bytes;
     uint64_t cached_bytes;
     uint64_t since_ns;  /* when it entered its queue */

@@ -1,15 +1,18 @@
 #include "daemons/spillwayd/buffer/status.h"
 
 #include "daemons/spillwayd/buffer/brick.h"
+#include "daemons/spillwayd/buffer/owners.h"
 #include "daemons/spillwayd/throttle.h"
 #include "lib/common/hex.h"
-#include "lib/program/brick_paths.h"
+#include "lib/program/foreach.h"
 #include "lib/program/redis.h"
+#include "lib/program/users.h"
 
 #include <inttypes.h>
 
 #define SLOW_REQUEST_NS (5 * SW_SECOND_NS)
 #define SLOW_MOVER_NS (60 * SW_SECOND_NS)
+#define STALLED_NS (30 * SW_SECOND_NS)
 #define MAX_SKEW_SECONDS 5
 #define STATUS_TIMEOUT_NS (2 * SW_SECOND_NS) /* for all of a server's bricks together */
 #define MIN_TIMEOUT_NS (250 * SW_MILLISECOND_NS)
@@ -57,16 +60,49 @@ begin_probe(gpointer item, gpointer unused)
 }
 
 static void
-add_replay_problem(const struct brick *brick, const char *name, json_t *problems)
+add_replay_problem(const struct brick *brick, uint32_t user, const char *name, json_t *problems)
 {
-    g_autofree char *path = sw_brick_printable_path(brick->self.brick, brick->replay_failed_gfid);
+    g_autofree char *path = owners_path_for(brick, user, brick->replay_failed_gfid);
     g_autofree char *effect = g_strconcat("the PFS tree cannot follow the volume at ", path, NULL);
 
     add_pfs_problem(problems, name, effect, brick->replay_error);
 }
 
+/* A job's changes rightly wait while it writes, or while its data is not on the PFS. */
+static bool
+has_stalled_job(const struct brick *brick)
+{
+    SW_FOREACH_KEY (const uint64_t, id, brick->waiting_jobs) {
+        uint64_t since_ns = GPOINTER_TO_SIZE(g_hash_table_lookup(brick->waiting_jobs, id));
+        const struct job *job = job_table_find(&brick->job_table, *id);
+
+        if (sw_sub_sat(sw_now_ns(), since_ns) > STALLED_NS &&
+            (!job || (job->all_dirty_bytes == 0 && job->open_files == 0 &&
+                      sw_sub_sat(sw_unix_ns(), job->touched_ns) > STALLED_NS)))
+            return true;
+    }
+    return false;
+}
+
 static void
-add_conflicts(const struct brick *brick, const char *name, json_t *problems)
+add_stall(const struct brick *brick, const char *name, json_t *problems)
+{
+    uint64_t active_ns = brick->replayer_active_ns;
+
+    if (active_ns && sw_sub_sat(sw_now_ns(), active_ns) > STALLED_NS / 3)
+        add_problem(problems,
+                    "%s: the journal is stalled, so names on the PFS do not follow the volume. "
+                    "Look for a server that hangs with the lock in " SW_PFS_HIDDEN_DIRECTORY,
+                    name);
+    else if (brick->index.undrained.length == 0 && has_stalled_job(brick))
+        add_problem(problems,
+                    "%s: the journal is stalled: a job's data is on the PFS, but its names do not "
+                    "follow. `spillway drain` gives the cause",
+                    name);
+}
+
+static void
+add_conflicts(const struct brick *brick, uint32_t user, const char *name, json_t *problems)
 {
     GHashTableIter iterator;
     gpointer gfid;
@@ -74,7 +110,7 @@ add_conflicts(const struct brick *brick, const char *name, json_t *problems)
     g_hash_table_iter_init(&iterator, brick->conflicts);
     if (!g_hash_table_iter_next(&iterator, &gfid, NULL))
         return;
-    g_autofree char *path = sw_brick_printable_path(brick->self.brick, *(struct sw_gfid *)gfid);
+    g_autofree char *path = owners_path_for(brick, user, *(struct sw_gfid *)gfid);
     add_problem(
         problems,
         "%s: %u files are in conflict with what someone else has made or changed on the "
@@ -84,7 +120,7 @@ add_conflicts(const struct brick *brick, const char *name, json_t *problems)
 }
 
 static void
-add_brick_problems(struct brick *brick, int pfs_error, json_t *problems)
+add_brick_problems(struct brick *brick, uint32_t user, int pfs_error, json_t *problems)
 {
     g_autofree char *name = sw_printable(brick->self.brick);
     uint64_t undrained = brick->index.files[SW_DIRTY] + brick->index.files[SW_DIRECT];
@@ -104,11 +140,14 @@ add_brick_problems(struct brick *brick, int pfs_error, json_t *problems)
     else if (brick->work_error < 0 && (undrained > 0 || index_first(&brick->index, QUEUE_RETRY)))
         add_pfs_problem(problems, name, "files cannot be moved to the PFS", brick->work_error);
     else if (brick->replay_error < 0 && brick->replay_error != -ENOMEDIUM)
-        add_replay_problem(brick, name, problems);
-    add_conflicts(brick, name, problems);
-    if (refused && !sw_is_drained(refused->state)) {
+        add_replay_problem(brick, user, name, problems);
+    else
+        add_stall(brick, name, problems);
+    add_conflicts(brick, user, name, problems);
+    if (refused && !sw_is_drained(refused->state) && owners_may_see(user, refused->owner)) {
+        g_autofree char *owner = sw_user_name(refused->owner);
         g_autofree char *what =
-            g_strdup_printf("files of user %u cannot be moved to the PFS", refused->owner);
+            g_strdup_printf("files of user %s cannot be moved to the PFS", owner);
         add_pfs_problem(problems, name, what, -EDQUOT);
     }
     if (brick->lost_files > 0)
@@ -123,7 +162,7 @@ add_brick_problems(struct brick *brick, int pfs_error, json_t *problems)
 
     g_hash_table_iter_init(&iterator, brick->index.unreadable);
     if (g_hash_table_iter_next(&iterator, &gfid, NULL)) {
-        g_autofree char *file = sw_brick_printable_path(brick->self.brick, *(struct sw_gfid *)gfid);
+        g_autofree char *file = owners_path_for(brick, user, *(struct sw_gfid *)gfid);
         add_problem(problems, "%s: %u files have a damaged or newer tier record, among them %s",
                     name, g_hash_table_size(brick->index.unreadable), file);
     }
@@ -151,7 +190,7 @@ describe_control(const struct brick *brick)
 }
 
 static json_t *
-describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
+describe_brick(struct brick *brick, uint32_t user, uint64_t deadline_ns, json_t *problems)
 {
     json_t *result = json_object();
     const struct sw_brick_stats *stats = &brick->stats;
@@ -163,6 +202,7 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
     while (brick->probing && sw_now_ns() < deadline_ns)
         brick_wait(brick);
     json_object_set_new(result, "draining", json_boolean(daemon_is_draining()));
+    json_object_set_new(result, "paused", json_boolean(daemon_is_paused()));
     json_object_set_new(result, "id", json_string(sw_id_text(brick->self.brick_id).text));
     json_object_set_new(result, "path", sw_json_printable(brick->self.brick));
     const struct {
@@ -206,7 +246,7 @@ describe_brick(struct brick *brick, uint64_t deadline_ns, json_t *problems)
     for (size_t i = 0; i < SW_COUNT(figures); i++)
         sw_json_set_count(result, figures[i].name, figures[i].value);
     json_object_set_new(result, "control", describe_control(brick));
-    add_brick_problems(brick, brick->probing ? -ETIMEDOUT : brick->probe_error, problems);
+    add_brick_problems(brick, user, brick->probing ? -ETIMEDOUT : brick->probe_error, problems);
     return result;
 }
 
@@ -229,7 +269,7 @@ check_clock(redisContext *redis, json_t *problems)
 }
 
 void
-status_describe(GPtrArray *bricks, json_t *reply)
+status_describe(GPtrArray *bricks, uint32_t user, json_t *reply)
 {
     struct sw_config config = daemon_config();
     g_autoptr(GError) redis_error = NULL;
@@ -249,7 +289,8 @@ status_describe(GPtrArray *bricks, json_t *reply)
     if (throttle)
         add_problem(problems, "%s", throttle);
     for (guint i = 0; i < bricks->len; i++)
-        json_array_append_new(described, describe_brick(bricks->pdata[i], deadline_ns, problems));
+        json_array_append_new(described,
+                              describe_brick(bricks->pdata[i], user, deadline_ns, problems));
     json_object_set_new(reply, "bricks", described);
     json_object_set_new(reply, "problems", problems);
 }

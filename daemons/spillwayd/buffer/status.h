@@ -5,6 +5,6 @@
 #include "lib/program/rpc.h"
 
 /* Sets the reply's "bricks" and "problems". */
-void status_describe(GPtrArray *bricks, json_t *reply);
+void status_describe(GPtrArray *bricks, uint32_t user, json_t *reply);
 
 #endif

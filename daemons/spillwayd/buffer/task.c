@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/buffer/task.h"
 
 #include "daemons/spillwayd/buffer/fsck.h"
+#include "daemons/spillwayd/buffer/owners.h"
 #include "daemons/spillwayd/buffer/replay/drain_barrier.h"
 #include "lib/buffer/import_protocol.h"
 #include "lib/program/brick_paths.h"
@@ -8,6 +9,9 @@
 #define ABANDONED_NS (60 * SW_SECOND_NS)
 #define FIRST_FSCK_NS (600 * SW_SECOND_NS) /* so that restarts cannot delay it for ever */
 #define FORGET_TIMEOUT_NS (60 * SW_SECOND_NS)
+#define IMPORTER_START_NS (30 * SW_SECOND_NS)
+#define IMPORTER_POLL_NS (100 * SW_MILLISECOND_NS)
+#define BETWEEN_POLLS_NS (2 * SW_SECOND_NS)
 #define REPORT_TIMEOUT_US (G_USEC_PER_SEC / 4)
 
 /* A task's share on one brick, run by a thread of its own. The brick's lock guards it. */
@@ -30,11 +34,13 @@ struct task {
     uint64_t id;
     uint64_t polled_ns;
     bool is_periodic;
+    bool publishes;
     GPtrArray *subtasks;
 };
 
 static GMutex lock;
 static GSList *tasks;
+static _Atomic uint64_t publishing_until_ns;
 
 static void
 clear_subtask(gpointer argument)
@@ -58,12 +64,15 @@ put_subtask(gpointer subtask)
 }
 
 static void
-add_if_undrained(gpointer gfid, gpointer item, gpointer waiting)
+add_if_undrained(gpointer gfid, gpointer item, gpointer context)
 {
     const struct entry *entry = item;
+    struct subtask *subtask = context;
 
-    if (!sw_is_drained(entry->state) || entry->has_writers)
-        g_queue_push_tail(waiting, g_memdup2(gfid, sizeof(struct sw_gfid)));
+    if ((sw_is_drained(entry->state) && !entry->has_writers) ||
+        !owners_may_see(subtask->scope.user, entry->owner))
+        return;
+    g_queue_push_tail(&subtask->work.waiting, g_memdup2(gfid, sizeof(struct sw_gfid)));
 }
 
 static void
@@ -121,7 +130,7 @@ list_files(struct subtask *subtask)
     }
     if (subtask->scope.paths->len == 0) {
         await_reaping(subtask);
-        g_hash_table_foreach(brick->index.entries, add_if_undrained, &subtask->work.waiting);
+        g_hash_table_foreach(brick->index.entries, add_if_undrained, subtask);
         return NULL;
     }
     bool everything = subtask->work.goal == GOAL_RELEASE; /* directories and links too */
@@ -129,6 +138,7 @@ list_files(struct subtask *subtask)
     for (guint i = 0; rc == 0 && i < subtask->scope.paths->len; i++)
         rc = sw_brick_list_files(brick->self.brick, subtask->scope.paths->pdata[i], everything,
                                  &found);
+    owners_keep_own(brick, subtask->scope.user, &found);
     g_mutex_lock(&brick->lock);
     for (struct sw_gfid *gfid; (gfid = g_queue_pop_head(&found));) {
         const struct entry *entry = index_find(&brick->index, *gfid);
@@ -195,8 +205,12 @@ forget_one(const char *brick, struct sw_gfid gfid)
     struct sw_import_request request = {
         .op = SW_IMPORT_FORGET, .reason = SW_DROP_ASKED, .gfid = gfid};
     struct stat status;
-    int rc = sw_import_call(brick, request, sw_now_ns() + FORGET_TIMEOUT_NS);
+    uint64_t deadline_ns = sw_now_ns() + IMPORTER_START_NS;
+    int rc;
 
+    while ((rc = sw_import_call(brick, request, sw_now_ns() + FORGET_TIMEOUT_NS)) == -ESRCH &&
+           sw_now_ns() < deadline_ns && daemon_pause(IMPORTER_POLL_NS))
+        continue;
     if (rc != -EBUSY && rc != -ENOTEMPTY)
         return rc;
     return sw_brick_kind(brick, gfid, &status) == SW_KIND_DIRECTORY ||
@@ -220,14 +234,15 @@ forget_files(struct subtask *subtask)
         int rc = forget_one(brick->self.brick, *gfid);
         if (rc < 0 && !error) {
             g_autofree char *path = sw_brick_printable_path(brick->self.brick, *gfid);
-            error =
-                g_strdup_printf("%s stays in the buffer: %s", path,
-                                rc == -EBUSY   ? "it changed meanwhile; run this again"
-                                : rc == -ESRCH ? "the importer is not running yet; run this again"
-                                               : sw_pfs_strerror(rc));
+            error = g_strdup_printf("%s stays in the buffer: %s", path,
+                                    rc == -EBUSY   ? "it changed meanwhile; run this again"
+                                    : rc == -ESRCH ? "the importer does not start; see the log"
+                                                   : sw_pfs_strerror(rc));
         }
         g_mutex_lock(&brick->lock);
         subtask->work.finished++;
+        if (rc == -ESRCH)
+            break;
     }
     (void)brick_await_index(brick, UINT64_MAX);
     await_reaping(subtask);
@@ -249,7 +264,7 @@ await_tree(struct subtask *subtask, struct drain_barrier drain_barrier)
 
     bool is_own = !sw_gfid_equal(drain_barrier.failure.culprit, sw_root_gfid);
     g_autofree char *path =
-        is_own ? sw_brick_printable_path(brick->self.brick, drain_barrier.failure.culprit) : NULL;
+        is_own ? owners_path_for(brick, subtask->scope.user, drain_barrier.failure.culprit) : NULL;
     if (rc == -ETXTBSY)
         return g_strdup_printf(
             "%s is being rewritten, and its job's renames and removals wait for it",
@@ -264,6 +279,7 @@ publish(struct subtask *subtask)
     struct brick *brick = subtask->brick;
     g_autoptr(GHashTable) below = gfid_set_new();
     g_autoptr(GHashTable) above = gfid_set_new();
+    uint32_t user = subtask->scope.user;
     bool is_all = subtask->scope.paths->len == 0;
     GQueue found = G_QUEUE_INIT;
     int rc = 0;
@@ -276,6 +292,7 @@ publish(struct subtask *subtask)
         rc = is_all ? 0 : sw_brick_list_files(brick->self.brick, path, true, &found);
         sw_brick_list_ancestors(brick->self.brick, path, above);
     }
+    owners_keep_own(brick, user, &found);
     while (found.length > 0)
         g_hash_table_add(below, g_queue_pop_head(&found));
     g_mutex_lock(&brick->lock);
@@ -287,12 +304,15 @@ publish(struct subtask *subtask)
     for (const GList *link = drained; link; link = link->next) {
         const struct entry *entry = index_find(&brick->index, *(struct sw_gfid *)link->data);
 
+        if (entry && !owners_may_see(user, entry->owner))
+            continue;
         if (entry && sw_is_drained(entry->state))
             gfid_set_add(below, entry->gfid);
         if (!entry || sw_is_drained(entry->state))
             g_hash_table_remove(brick->to_publish, link->data);
     }
-    return await_tree(subtask, (struct drain_barrier){is_all ? NULL : below, above});
+    return await_tree(subtask,
+                      (struct drain_barrier){is_all ? NULL : below, above, is_all ? user : 0});
 }
 
 static char *
@@ -408,7 +428,7 @@ task_start(GPtrArray *bricks, const struct task_scope *scope)
     struct task *task = g_new(struct task, 1);
 
     *task = (struct task){sw_random_id() >> 1, sw_now_ns(), scope->is_periodic,
-                          g_ptr_array_new_with_free_func(put_subtask)};
+                          scope->goal == GOAL_PUBLISH, g_ptr_array_new_with_free_func(put_subtask)};
     for (guint i = 0; i < bricks->len; i++) {
         struct subtask *subtask = g_atomic_rc_box_new0(struct subtask);
 
@@ -468,6 +488,8 @@ find_subtasks(uint64_t id)
 
         if (task->id == id) {
             task->polled_ns = sw_now_ns();
+            if (task->publishes)
+                publishing_until_ns = task->polled_ns + BETWEEN_POLLS_NS;
             return g_ptr_array_ref(task->subtasks);
         }
     }
@@ -488,6 +510,12 @@ task_report(uint64_t id, GError **error)
     for (guint i = 0; i < subtasks->len; i++)
         json_array_append_new(reports, report_subtask(subtasks->pdata[i], deadline));
     return reports;
+}
+
+bool
+task_is_publishing(void)
+{
+    return sw_now_ns() < publishing_until_ns;
 }
 
 static void

@@ -12,6 +12,7 @@
 struct task_scope {
     enum goal goal;
     GPtrArray *paths;       /* relative to the volume's root */
+    uint32_t user;          /* only this user's files; or 0 for all */
     bool deep;              /* fsck reads every copy */
     bool is_periodic;       /* a periodic fsck of one brick, which no command polls */
     GHashTable *stripes_of; /* in place of paths: the stripe files of these gfids; or NULL */
@@ -22,6 +23,9 @@ uint64_t task_start(GPtrArray *bricks, const struct task_scope *scope);
 
 /* Waits briefly for the task to finish, and returns one object for each brick. */
 json_t *task_report(uint64_t id, GError **error);
+
+/* Whether a command is waiting for the PFS tree, here or on another server. */
+bool task_is_publishing(void);
 
 /* For the maintenance thread. The first cancels and frees the tasks that nobody polls. */
 void task_expire(void);

@@ -144,8 +144,11 @@ sw_attributes_write(const struct sw_attributes *attributes, int target_fd)
     if (rc == 0 && changes_owner)
         rc = sw_check(fchown(target_fd, source->st_uid, source->st_gid));
     rc = rc < 0 ? rc : remove_others(attributes, &present, target_fd);
-    for (struct sw_xattr xattr = {0}; rc == 0 && sw_attributes_next(attributes, &xattr);)
-        rc = set_xattr(&xattr, target_fd);
+    /* ACLs come last: one may take away the write permission that the others need. */
+    for (int acls = 0; acls <= 1; acls++) {
+        for (struct sw_xattr xattr = {0}; rc == 0 && sw_attributes_next(attributes, &xattr);)
+            rc = (xattr.name[0] != 'u') == acls ? set_xattr(&xattr, target_fd) : 0;
+    }
 
     mode_t mode = source->st_mode & ALLPERMS;
     /* Without its ACL, the mode alone could let in those whom the ACL keeps out. */

@@ -41,11 +41,9 @@ describe(struct exchange *exchange, curl_off_t size, GError **error)
     curl_easy_getinfo(exchange->curl, CURLINFO_FILETIME_T, &time);
     g_autofree char *validator =
         *tag || time < 0 ? g_strdup(tag) : g_strdup_printf("%jd", (intmax_t)time);
-    if (size < 0)
-        size = exchange->transfer->range ? (curl_off_t)exchange->transfer->range->source->size : -1;
-    return size >= 0
-               ? sw_transfer_set_attributes(exchange->transfer, (uint64_t)size, validator, error)
-               : sw_source_fail(error, SW_SOURCE_REFUSED, "it does not tell the file's size");
+    const struct sw_read_request *range = exchange->transfer->range;
+    uint64_t bytes = size >= 0 ? (uint64_t)size : range ? range->source->size : SW_UNKNOWN_SIZE;
+    return sw_transfer_set_attributes(exchange->transfer, bytes, validator, error);
 }
 
 static curl_off_t
@@ -71,7 +69,8 @@ begin_http(struct exchange *exchange, GError **error)
     exchange->begun = true;
     if (status == 200) {
         transfer->offset = 0;
-        transfer->end = transfer->range ? transfer->range->source->size : 0;
+        transfer->end =
+            transfer->range ? sw_min(transfer->range->source->size, SW_INPUT_MAX_BYTES) : 0;
         return describe(exchange, length_of(exchange->curl), error);
     }
     if (status == 416 && !transfer->range) /* the file is empty */
@@ -152,9 +151,9 @@ set_up(struct exchange *exchange, const char *uri)
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
     /* A stat is a GET of one byte, since not every server answers HEAD as it does GET. */
-    if (transfer->range || exchange->is_http)
+    if (transfer->range ? transfer->range->source->size != SW_UNKNOWN_SIZE : exchange->is_http)
         curl_easy_setopt(curl, CURLOPT_RANGE, range);
-    else
+    else if (!transfer->range)
         curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
     if (g_str_has_prefix(uri, "sftp:")) {
         set_up_ssh(curl, uri, transfer->credentials);

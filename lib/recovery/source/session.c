@@ -47,9 +47,9 @@ sw_transfer_set_attributes(struct sw_transfer *transfer, uint64_t size, const ch
     transfer->size = size;
     g_strlcpy(transfer->validator, kept, SW_VALIDATOR_SIZE);
     if (!range)
-        return size <= SW_INPUT_MAX_BYTES ||
+        return size <= SW_INPUT_MAX_BYTES || size == SW_UNKNOWN_SIZE ||
                sw_source_fail(error, SW_SOURCE_REFUSED, "it is larger than 16 TiB");
-    if (size != range->source->size)
+    if (size != range->source->size && range->source->size != SW_UNKNOWN_SIZE)
         return sw_source_fail(error, SW_SOURCE_CHANGED,
                               "the source has changed: it has %" G_GUINT64_FORMAT
                               " bytes, and had %" G_GUINT64_FORMAT,
@@ -167,6 +167,19 @@ check_first(struct sw_transfer *transfer, const struct sw_transport *transport, 
     return true;
 }
 
+static bool
+read_to_end(struct sw_transfer *transfer, const struct sw_transport *transport, GError **error)
+{
+    const struct sw_read_request *range = transfer->range;
+
+    transfer->offset = 0;
+    transfer->end = SW_INPUT_MAX_BYTES;
+    return transport->run(transfer, error) &&
+           (transfer->offset % SW_SEGMENT_BYTES == 0 ||
+            range->sink(transfer->offset / SW_SEGMENT_BYTES, transfer->session->segment,
+                        transfer->offset % SW_SEGMENT_BYTES, range->context, error));
+}
+
 bool
 sw_session_read(struct sw_session *session, const struct sw_read_request *range, GError **error)
 {
@@ -180,6 +193,8 @@ sw_session_read(struct sw_session *session, const struct sw_read_request *range,
         .end = sw_min((range->first + range->count) * SW_SEGMENT_BYTES, source->size)};
     const struct sw_transport *transport = choose_transport(&transfer, error);
 
+    if (transport && source->size == SW_UNKNOWN_SIZE)
+        return read_to_end(&transfer, transport, error);
     return transport && check_first(&transfer, transport, error) &&
            (transfer.offset >= transfer.end ||
             (transport->run(&transfer, error) &&

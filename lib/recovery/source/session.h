@@ -27,6 +27,9 @@ struct sw_session *sw_session_create(GArray *rules, bool enforced);
 void sw_session_destroy(struct sw_session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sw_session_t, sw_session_destroy)
 
+/* Of a source that does not tell its size. Any read of it gives all of its segments. */
+#define SW_UNKNOWN_SIZE UINT64_MAX
+
 /* Finds the source's size, and fills in the mirror's validator. */
 bool sw_session_stat(struct sw_session *session, struct sw_mirror *mirror, const char *credentials,
                      uint64_t *size, GError **error);

@@ -67,10 +67,11 @@ tick(uint64_t later_ns)
 static struct sw_brick_stats
 stats(void)
 {
-    struct sw_brick_stats measured = {0};
+    static struct sw_poll poll;
 
-    tier_space_stats(brick.tier, &measured);
-    return measured;
+    poll.stats = (struct sw_brick_stats){0};
+    tier_space_describe(brick.tier, &poll);
+    return poll.stats;
 }
 
 static void

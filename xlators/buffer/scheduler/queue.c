@@ -282,6 +282,8 @@ queue_submit(struct scheduler *scheduler, struct request *request)
     struct burst *burst = file->burst;
     if (burst && request->bytes > 0) {
         burst->reported.bytes += request->bytes;
+        burst->reported.spilled_bytes += file->bypassed_ssd ? request->bytes : 0;
+        burst->reported.spilling = file->bypassed_ssd;
         burst->active_ns = now;
         burst->bypassed_ssd_ns = file->bypassed_ssd ? now : burst->bypassed_ssd_ns;
         sw_hosts_add(&burst->reported.hosts, request->host);
@@ -453,6 +455,18 @@ __take_ticket(struct queue *queue, const struct sw_ticket *ticket)
     }
 }
 
+static enum sw_wait
+__wait_of(struct queue *queue, struct burst *burst, uint64_t now)
+{
+    bool contested;
+
+    if (list_empty(&burst->requests))
+        return SW_WAIT_NONE;
+    if (__leader(queue, now, &contested) != burst)
+        return SW_WAIT_TURN;
+    return __is_paced(queue, now) && now < queue->next_write_ns ? SW_WAIT_PACE : SW_WAIT_DEVICE;
+}
+
 void
 queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *request,
                struct sw_schedule_reply *reply)
@@ -475,6 +489,7 @@ queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *re
     list_for_each_entry (burst, &queue->bursts, link) {
         burst->reported.ticket_ns = burst->turn.ticket_ns;
         burst->reported.writing = !is_idle(burst, WRITING_NS, now);
+        burst->reported.wait = __wait_of(queue, burst, now);
         reply->bursts[reply->count++] = burst->reported;
     }
 }
@@ -482,14 +497,14 @@ queue_exchange(struct scheduler *scheduler, const struct sw_schedule_request *re
 static const char *
 __reason_for_waiting(struct queue *queue, const struct request *request, uint64_t now)
 {
-    bool contested;
+    static const char *const reasons[SW_WAIT_COUNT] = {
+        [SW_WAIT_TURN] = "another job has the turn",
+        [SW_WAIT_DEVICE] = "the device is busy",
+        [SW_WAIT_PACE] = "paced to leave the device time for demotion"};
 
-    if (request->in_burst.prev != &request->burst->requests)
-        return "behind its job's earlier writes";
-    if (__is_paced(queue, now) && now < queue->next_write_ns)
-        return "paced to leave the device time for demotion";
-    return __leader(queue, now, &contested) == request->burst ? "the device is busy"
-                                                              : "another job has the turn";
+    return request->in_burst.prev != &request->burst->requests
+               ? "behind its job's earlier writes"
+               : reasons[__wait_of(queue, request->burst, now)];
 }
 
 void

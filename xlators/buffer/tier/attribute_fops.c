@@ -15,6 +15,7 @@ struct change {
     bool mirrored;        /* it is of a kind that the PFS tree shows */
     bool sets_job_or_pin; /* spillwayd must be told of those */
     bool sets_layout;
+    bool chooses_time;      /* of a directory */
     struct tier_file *file; /* of a regular file, from begin to end */
 };
 
@@ -74,7 +75,13 @@ static int
 on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error,
            struct iatt *before, struct iatt *after, dict_t *xdata)
 {
-    end(this->private, cookie);
+    const struct change *change = cookie;
+    struct tier *tier = this->private;
+
+    if (result == 0 && change->chooses_time)
+        (void)sw_brick_note_chosen_time(tier->self.brick, sw_gfid_from(change->inode->gfid),
+                                        (struct timespec){after->ia_mtime, after->ia_mtime_nsec});
+    end(tier, change);
     /* The sticky bit is how rebalance turns a DHT link file into a data file, and back. */
     if (result == 0 &&
         (before->ia_prot.sticky || after->ia_prot.sticky || before->ia_uid != after->ia_uid))
@@ -85,7 +92,10 @@ on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int er
 static int
 begin_setattr(const call_frame_t *frame, struct change *change, int valid)
 {
-    change->mirrored = !IA_ISDIR(change->inode->ia_type) || (valid & OWNERSHIP);
+    bool is_directory = IA_ISDIR(change->inode->ia_type);
+
+    change->chooses_time = is_directory && (valid & GF_SET_ATTR_MTIME) && tier_is_user(frame);
+    change->mirrored = !is_directory || (valid & OWNERSHIP) || change->chooses_time;
     return begin(frame, change);
 }
 

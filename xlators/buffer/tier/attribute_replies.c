@@ -81,6 +81,16 @@ answer_with_place(call_frame_t *frame, const inode_t *inode)
         default_getxattr_failure_cbk(frame, info.kind == SW_KIND_GONE ? ESTALE : EIO);
 }
 
+static bool
+is_for_other_brick(const struct tier *tier, const char *name)
+{
+    static const char prefix[] = SW_ASK_PREFIX SW_ASK_BRICK;
+    struct sw_id_text own = sw_id_text(tier->self.brick_id);
+
+    return strncmp(name, prefix, strlen(prefix)) == 0 &&
+           strncmp(name + strlen(prefix), own.text, strlen(own.text)) != 0;
+}
+
 bool
 tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
 {
@@ -101,12 +111,16 @@ tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
         answer_as_other_replica(frame, inode, name);
         return true;
     }
-    if (strcmp(name, SW_PFS_XATTR) == 0 && frame->root->uid == 0) {
+    if (strcmp(name, SW_PFS_XATTR) == 0) {
         sw_reply_with_text(frame, name, tier->pfs.root);
         return true;
     }
     if (strcmp(name, SW_PLACE_XATTR) == 0) {
         answer_with_place(frame, inode);
+        return true;
+    }
+    if (is_for_other_brick(tier, name)) {
+        default_getxattr_failure_cbk(frame, ESTALE);
         return true;
     }
     if (strcmp(name, SW_STATE_XATTR) != 0)

@@ -419,7 +419,7 @@ poll_brick(struct tier *tier, struct sw_poll *poll)
                                 .removed_striped_files = tier->counters.removed_striped_files,
                                 .pfs_wait_ns = tier_timeouts_longest_ns(tier),
                                 .brick_count = tier->brick_count};
-    tier_space_stats(tier, &poll->stats);
+    tier_space_describe(tier, poll);
     poll->stats.cached_bytes = tier->read_cache.bytes;
     poll->stats.cached_files = tier->read_cache.files;
     /* Queries come first, so that every change from before one is in this poll or a later one. */

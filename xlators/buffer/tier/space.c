@@ -314,8 +314,9 @@ tier_space_is_coming(struct tier *tier)
 }
 
 void
-tier_space_stats(struct tier *tier, struct sw_brick_stats *stats)
+tier_space_describe(struct tier *tier, struct sw_poll *poll)
 {
+    struct sw_brick_stats *stats = &poll->stats;
     struct tier_space *space = tier->space;
     const struct tier_request *request;
 
@@ -325,7 +326,13 @@ tier_space_stats(struct tier *tier, struct sw_brick_stats *stats)
     stats->available_bytes = space->available_bytes;
     stats->total_holds = space->total_holds;
     stats->stalled_ns = space->stalled_ns;
+    poll->held_count = 0;
     list_for_each_entry (request, &space->held, waiter.work.link) {
+        struct sw_gfid gfid = request->file->base.gfid;
+
+        if (poll->held_count < SW_POLL_HELD &&
+            (poll->held_count == 0 || !sw_gfid_equal(poll->held[poll->held_count - 1], gfid)))
+            poll->held[poll->held_count++] = gfid;
         stats->held_writes++;
         stats->held_bytes += rounded_length(request->offset, request->length);
     }

@@ -39,7 +39,7 @@ void tier_space_advise(struct tier *tier, bool is_coming, uint64_t dirty_bytes);
 bool tier_space_is_coming(struct tier *tier);
 
 /* Sets the members that are about space and held writes. */
-void tier_space_stats(struct tier *tier, struct sw_brick_stats *stats);
+void tier_space_describe(struct tier *tier, struct sw_poll *poll);
 
 /* Turns the brick's statfs into what a job can use through this brick. */
 void tier_space_report(struct tier *tier, struct statvfs *space);

@@ -161,14 +161,14 @@ static void
 dump(xlator_t *this)
 {
     struct tier *tier = this->private;
-    struct sw_brick_stats stats = {0};
+    struct sw_poll poll = {0};
 
-    tier_space_stats(tier, &stats);
+    tier_space_describe(tier, &poll);
     gf_proc_dump_write("pfs", "%s", tier->self.pfs);
-    gf_proc_dump_write("capacity_bytes", "%" PRIu64, stats.capacity_bytes);
-    gf_proc_dump_write("room_bytes", "%" PRIu64, stats.available_bytes);
-    gf_proc_dump_write("held_writes", "%" PRIu64, stats.held_writes);
-    gf_proc_dump_write("held_bytes", "%" PRIu64, stats.held_bytes);
+    gf_proc_dump_write("capacity_bytes", "%" PRIu64, poll.stats.capacity_bytes);
+    gf_proc_dump_write("room_bytes", "%" PRIu64, poll.stats.available_bytes);
+    gf_proc_dump_write("held_writes", "%" PRIu64, poll.stats.held_writes);
+    gf_proc_dump_write("held_bytes", "%" PRIu64, poll.stats.held_bytes);
     sw_files_dump(tier->table, "tier");
     tier_checks_dump(tier);
     tier_pause_dump(tier);

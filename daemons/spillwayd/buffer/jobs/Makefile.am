@@ -6,4 +6,5 @@ libspillwayd_la_SOURCES += \
 	%D%/exchange.c %D%/exchange.h \
 	%D%/heartbeat.c %D%/heartbeat.h \
 	%D%/job_table.c %D%/job_table.h \
-	%D%/queries.c %D%/queries.h
+	%D%/queries.c %D%/queries.h \
+	%D%/times.c %D%/times.h

@@ -83,9 +83,11 @@ account(struct job_table *job_table, const struct entry *entry, uint64_t sign)
     struct user *user = job_table_user(job_table, entry->owner);
     struct file_group *file_group = entry->file_group;
 
+    user->ssd_bytes += sign * sw_min(entry->ssd_bytes, entry->size);
+    job_table->ssd_bytes += sign * sw_min(entry->ssd_bytes, entry->size);
     user->dirty_bytes += sign * entry_dirty_bytes(entry);
-    user->pinned_bytes += sign * entry->pinned * entry->size;
-    job_table->pinned_bytes += sign * entry->pinned * entry->size;
+    user->pinned_bytes += sign * entry->pinned * entry->data_bytes;
+    job_table->pinned_bytes += sign * entry->pinned * entry->data_bytes;
     if (!file_group)
         return;
     file_group->summary.files += sign * !entry->is_stripe;
@@ -191,6 +193,12 @@ find_origin(const char *brick, const struct sw_file_info *info, struct origin *o
             sw_timespec_ns((struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec});
 }
 
+uint64_t
+accounting_own_series(const struct entry *entry)
+{
+    return sw_gfid_hash(entry->is_stripe ? entry->base : entry->gfid) + UINT64_C(2);
+}
+
 static void
 assign_to_job(struct brick *brick, struct entry *entry, const struct sw_file_info *info,
               const struct origin *origin, bool rewritten)
@@ -205,9 +213,8 @@ assign_to_job(struct brick *brick, struct entry *entry, const struct sw_file_inf
     file.name.pointer = file.name.pointer && info->size <= SW_POINTER_MAX_BYTES && !info->is_stripe;
     /* A file that the pattern does not match is a series of its own, so nothing supersedes it. */
     if (file.name.series == 0)
-        file.name = (struct sw_checkpoint_name){
-            .series = sw_gfid_hash(info->is_stripe ? info->stripe.file : info->gfid) + UINT64_C(2),
-            .pointer = file.name.pointer};
+        file.name = (struct sw_checkpoint_name){.series = accounting_own_series(entry),
+                                                .pointer = file.name.pointer};
     join_group(&brick->job_table, entry, job, file);
 }
 
@@ -216,8 +223,8 @@ may_pin(struct brick *brick, const struct entry *entry)
 {
     const struct user *user = job_table_user(&brick->job_table, entry->owner);
 
-    return entry->size <= sw_sub_sat(user->pinned_limit, user->pinned_bytes) &&
-           entry->size <= accounting_pinnable_bytes(brick);
+    return entry->data_bytes <= sw_sub_sat(user->pinned_limit, user->pinned_bytes) &&
+           entry->data_bytes <= accounting_pinnable_bytes(brick);
 }
 
 static void
@@ -231,6 +238,8 @@ note_cause(struct brick *brick, struct entry *entry, const struct entry *before)
         entry->cause = CAUSE_UNKNOWN;
     else if (entry->state == SW_DIRECT && entry->cause == CAUSE_UNKNOWN && before->state != SW_STUB)
         entry->cause = user_is_capped(user) ? CAUSE_CAP : CAUSE_NO_ROOM;
+    if (entry->state == SW_DIRECT && entry->file_group)
+        entry->file_group->job->times.spill_cause = entry->cause;
 }
 
 static void

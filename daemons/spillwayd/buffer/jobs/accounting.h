@@ -23,4 +23,7 @@ void accounting_begin_prefetch(struct brick *brick, struct entry *entry);
 /* Ends the prefetches whose period is over. */
 void accounting_expire_prefetches(struct brick *brick);
 
+/* The series of a file that its job's pattern does not match. */
+uint64_t accounting_own_series(const struct entry *entry);
+
 #endif

@@ -109,6 +109,7 @@ job_table_find(const struct job_table *job_table, uint64_t id)
 void
 job_touch(struct job *job)
 {
+    job->touched_ns = sw_unix_ns();
     job->changed = true;
 }
 
@@ -213,6 +214,8 @@ job_table_observe_bursts(struct job_table *job_table, const char *brick,
             end_burst(job);
         if (job->burst.bytes != burst->bytes || job->burst.ticket_ns != burst->ticket_ns)
             job_touch(job);
+        job->times.written_bytes += sw_sub_sat(burst->bytes, job->burst.bytes);
+        job->times.spilled_bytes += burst->spilled_bytes - job->burst.spilled_bytes;
         job->burst = *burst;
         job->active_ns = sw_unix_ns();
         g_hash_table_add(present, job);

@@ -7,6 +7,7 @@
  *   excess.c       keeps a job within its capacity
  *   exchange.c     sends and receives digests and tickets, through Redis
  *   queries.c      answers users
+ *   times.c        records what each job waits for
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_JOB_TABLE_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_JOB_TABLE_H
@@ -27,6 +28,17 @@ struct file_group {
     GQueue entries;
 };
 
+/* Where a job's time has gone on one brick, sampled at each poll. */
+struct job_times {
+    uint64_t writing_ns; /* in all */
+    uint64_t held_ns;
+    uint64_t queued_ns[SW_WAIT_COUNT];
+    uint64_t spilling_ns;
+    uint64_t written_bytes;
+    uint64_t spilled_bytes;
+    enum cause spill_cause; /* of the last file that spilled */
+};
+
 /* Times are Unix times. */
 struct job {
     uint64_t id; /* first, for hashing */
@@ -44,7 +56,9 @@ struct job {
     struct sw_burst burst; /* the one under way, if its began_ns is not 0 */
     struct sw_hosts hosts; /* of the previous burst */
     enum cause diverted;   /* why this burst is going to the PFS, if it is */
+    struct job_times times;
 
+    uint64_t touched_ns;        /* when it last changed, on any brick */
     bool changed;               /* since its last evaluation */
     uint64_t evaluation_due_ns; /* even if it has not changed */
     uint64_t not_before_ns;     /* limits the share of time that evaluating a large job takes */
@@ -66,6 +80,7 @@ struct job {
 
 struct user {
     uint64_t uid; /* first, for hashing */
+    uint64_t ssd_bytes;
     uint64_t pinned_bytes;
     uint64_t dirty_bytes;
     uint64_t pinned_limit;
@@ -92,10 +107,12 @@ struct job_table {
     GHashTable *jobs;
     GHashTable *users;
     GHashTable *peers;
+    uint64_t ssd_bytes; /* of all users */
     uint64_t pinned_bytes;
-    GQueue prefetches; /* prefetched files, about in the order in which their time ends */
-    GQueue excess;     /* gfids to evict, because their jobs are over their capacity */
-    GQueue expired;    /* gfids that retention is to delete */
+    uint64_t sampled_ns; /* when its jobs' times were */
+    GQueue prefetches;   /* prefetched files, about in the order in which their time ends */
+    GQueue excess;       /* gfids to evict, because their jobs are over their capacity */
+    GQueue expired;      /* gfids that retention is to delete */
 
     uint64_t known_ns;       /* this brick's digests include every change up to this time */
     uint64_t peers_known_ns; /* likewise, for our copies of all other bricks' digests */

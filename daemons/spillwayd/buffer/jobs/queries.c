@@ -2,6 +2,7 @@
 
 #include "daemons/spillwayd/buffer/jobs/accounting.h"
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
+#include "daemons/spillwayd/buffer/undrained.h"
 #include "lib/common/hex.h"
 #include "lib/common/units.h"
 #include "lib/program/brick_paths.h"
@@ -78,8 +79,8 @@ list_jobs(const struct brick *brick, uint32_t uid, uint64_t after)
     return json_pack("{so sb}", "jobs", listed, "more", item != NULL);
 }
 
-static char *
-why_absent(const struct entry *entry)
+const char *
+cause_text(enum cause cause)
 {
     static const char *const causes[] = {
         [CAUSE_UNKNOWN] = "it left the SSD before spillwayd last started",
@@ -96,10 +97,17 @@ why_absent(const struct entry *entry)
         [CAUSE_CAPACITY] = "its job had more on the SSD than its capacity",
         [CAUSE_NO_ROOM] = "the buffer had no room for it when it was written",
     };
+
+    return causes[cause];
+}
+
+static char *
+why_absent(const struct entry *entry)
+{
     bool returning = entry->pinned || entry->heat.eviction_class == SW_PREFETCHED;
     const char *cause = entry->cause == CAUSE_UNKNOWN && sw_is_foreign_copy(entry->copy_id)
                             ? "it was found on the PFS"
-                            : causes[entry->cause];
+                            : cause_text(entry->cause);
 
     return g_strconcat(cause, returning ? "; it is being brought back" : "", NULL);
 }
@@ -148,6 +156,17 @@ why_unnamed(const struct brick *brick, const struct entry *entry, const struct s
             : "; the PFS shows its job's latest changes once the earlier data is there");
 }
 
+/* Without a pattern, any file of a series may be one. */
+static bool
+is_checkpoint(const struct file_group *file_group)
+{
+    if (!file_group || !*job_pattern(file_group->job))
+        return file_group && file_group->summary.name.numbered;
+
+    const struct entry *first = file_group->entries.head->data;
+    return file_group->summary.name.series != accounting_own_series(first);
+}
+
 static json_t *
 describe_file(struct brick *brick, const struct entry *entry, uint32_t uid)
 {
@@ -162,6 +181,12 @@ describe_file(struct brick *brick, const struct entry *entry, uint32_t uid)
                   file_group && file_group->status.superseded, "conflict", conflict != NULL);
 
     sw_json_set_count(answer, "cached_bytes", entry->cached_bytes);
+    if (!sw_is_drained(entry->state))
+        json_object_set_new(answer, "why_undrained", undrained_why(brick, entry));
+    if (conflict)
+        json_object_set_new(answer, "conflict_name",
+                            sw_json_printable(conflict_dentry(conflict, entry->gfid, 1).name));
+    json_object_set_new(answer, "is_checkpoint", json_boolean(is_checkpoint(file_group)));
     if (file_group)
         json_object_set_new(answer, "job", job_name(brick, file_group->job));
     if (uid == 0 || uid == entry->owner) {
@@ -181,15 +206,16 @@ prefetch(struct brick *brick, struct entry *entry, uint32_t uid)
     if (entry->queue == QUEUE_RETRY && entry->state == SW_STUB && brick->recall_error < 0 &&
         brick->recall_error != -ENOSPC)
         return sw_pfs_strerror(brick->recall_error);
-    if (!entry->pinned && entry->size > accounting_pinnable_bytes(brick))
+    if (!entry->pinned && entry->data_bytes > accounting_pinnable_bytes(brick))
         return "it is too large for its brick, beside the files that are pinned there";
     accounting_begin_prefetch(brick, entry);
     return NULL;
 }
 
-static json_t *
-answer(struct brick *brick, const struct sw_query *query)
+json_t *
+queries_answer(struct brick *brick, const struct sw_query *query)
 {
+    LOCK_SCOPE(&brick->lock);
     bool prefetches = strcmp(query->text, "prefetch") == 0;
     struct entry *entry = index_find(&brick->index, query->gfid);
     const char *refusal = entry ? NULL : "spillwayd does not know the file";
@@ -202,12 +228,4 @@ answer(struct brick *brick, const struct sw_query *query)
     else if (entry && prefetches)
         refusal = prefetch(brick, entry, query->uid);
     return refusal ? json_pack("{ss}", "error", refusal) : describe_file(brick, entry, query->uid);
-}
-
-char *
-queries_answer(struct brick *brick, const struct sw_query *query)
-{
-    g_autoptr(json_t) object = answer(brick, query);
-
-    return json_dumps(object, JSON_COMPACT);
 }

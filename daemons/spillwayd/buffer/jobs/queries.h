@@ -11,8 +11,10 @@
 
 #include "daemons/spillwayd/buffer/brick.h"
 
-/* With the lock. The caller frees the text. */
-char *queries_answer(struct brick *brick, const struct sw_query *query);
+json_t *queries_answer(struct brick *brick, const struct sw_query *query);
+
+/* Why a file's bytes went to the PFS, as users are told. */
+const char *cause_text(enum cause cause);
 
 /* A registered job's name, or else its owner's uid and its top directory. */
 json_t *job_name(const struct brick *brick, const struct job *job);

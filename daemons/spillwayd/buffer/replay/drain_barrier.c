@@ -16,6 +16,7 @@ struct awaited {
 /* Reference-counted: either the command's thread or the replayer may finish with it first. */
 struct request {
     struct drain_barrier barrier;
+    GHashTable *jobs; /* the ids of the user's, or NULL for all */
     bool is_cancelled;
 
     /* The rest is the replayer's. */
@@ -33,6 +34,7 @@ clear_request(gpointer item)
 
     g_clear_pointer(&request->barrier.below, g_hash_table_unref);
     g_clear_pointer(&request->barrier.above, g_hash_table_unref);
+    g_clear_pointer(&request->jobs, g_hash_table_unref);
     g_clear_pointer(&request->awaited, g_array_unref);
 }
 
@@ -40,6 +42,18 @@ static void
 put_request(gpointer request)
 {
     g_atomic_rc_box_release_full(request, clear_request);
+}
+
+static GHashTable *
+jobs_of(const struct brick *brick, uint32_t user)
+{
+    GHashTable *ids = id_table_new(g_free, NULL);
+
+    SW_FOREACH_VALUE (const struct job, job, brick->job_table.jobs) {
+        if (job->owner == user)
+            g_hash_table_add(ids, g_memdup2(&job->id, sizeof(job->id)));
+    }
+    return ids;
 }
 
 void
@@ -51,6 +65,8 @@ drain_barrier_await(struct brick *brick, struct drain_barrier *drain_barrier,
     if (drain_barrier->below)
         request->barrier = (struct drain_barrier){g_hash_table_ref(drain_barrier->below),
                                                   g_hash_table_ref(drain_barrier->above)};
+    if (drain_barrier->user)
+        request->jobs = jobs_of(brick, drain_barrier->user);
     g_queue_push_tail(&brick->drain_barriers, g_atomic_rc_box_acquire(request));
     brick->is_replayer_woken = true;
     g_cond_broadcast(&brick->changed);
@@ -88,6 +104,7 @@ concerns(const struct request *request, const struct change *change)
     const struct drain_barrier *barrier = &request->barrier;
 
     return change->sequence < request->end &&
+           (!request->jobs || g_hash_table_contains(request->jobs, &change->job)) &&
            (!barrier->below || g_hash_table_contains(barrier->below, &change->gfid) ||
             g_hash_table_contains(barrier->above, &change->gfid) ||
             (change->dentry && g_hash_table_contains(barrier->below, &change->dentry->parent)));

@@ -11,6 +11,7 @@
 struct drain_barrier {
     GHashTable *below; /* the gfids at and below the paths; or NULL for all */
     GHashTable *above; /* the directories that lead to them */
+    uint32_t user;     /* unless it is 0, only this user's jobs are awaited */
 
     /* The brick's lock guards these. */
     bool is_done;

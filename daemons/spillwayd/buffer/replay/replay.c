@@ -193,8 +193,13 @@ publish_status(struct replayer *replayer)
     brick->backlog_length = backlog->length;
     g_hash_table_remove_all(brick->waiting_jobs);
 
-    SW_FOREACH_KEY (uint64_t, job, backlog->jobs)
-        g_hash_table_add(brick->waiting_jobs, g_memdup2(job, sizeof(uint64_t)));
+    SW_FOREACH_VALUE (const struct job_changes, job, backlog->jobs) {
+        const struct change *oldest = job->changes.head ? job->changes.head->data : NULL;
+
+        g_hash_table_insert(brick->waiting_jobs, g_memdup2(&job->job, sizeof(job->job)),
+                            GSIZE_TO_POINTER(oldest ? oldest->read_ns : sw_now_ns()));
+    }
+    brick->replayer_active_ns = is_starting(replayer) ? 0 : sw_now_ns();
 }
 
 static void

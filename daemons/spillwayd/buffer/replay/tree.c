@@ -49,6 +49,22 @@ sync_one(gpointer fd, gpointer error)
         g_atomic_int_set((int *)error, sw_check(-1));
 }
 
+/* A time that a user has given a directory must outlast the arrival of its files. */
+static void
+restore_chosen_time(const struct tree *tree, ino_t inode, int fd)
+{
+    struct timespec times[2];
+    struct sw_gfid directory;
+    struct stat status;
+
+    if (fstat(fd, &status) < 0 || !S_ISDIR(status.st_mode) ||
+        sw_directory_map_gfid_of(tree->hidden_fd, inode, &directory) < 0)
+        return;
+    SW_AUTO_FD source_fd = brick_view_open_directory(tree, directory);
+    if (source_fd >= 0 && sw_brick_chosen_times(source_fd, times))
+        (void)futimens(fd, times);
+}
+
 /* All at once, so that the PFS's latency is paid once. */
 int
 tree_sync(struct tree *tree)
@@ -57,11 +73,13 @@ tree_sync(struct tree *tree)
     int fds[MAX_UNSYNCED];
     size_t count = 0;
     GHashTableIter each;
+    gpointer inode;
     gpointer fd;
 
-    for (g_hash_table_iter_init(&each, tree->unsynced); g_hash_table_iter_next(&each, NULL, &fd);
+    for (g_hash_table_iter_init(&each, tree->unsynced); g_hash_table_iter_next(&each, &inode, &fd);
          count++) {
         fds[count] = GPOINTER_TO_INT(fd);
+        restore_chosen_time(tree, GPOINTER_TO_SIZE(inode), fds[count]);
         g_thread_pool_push(pool, &fds[count], NULL);
     }
     g_thread_pool_free(pool, FALSE, TRUE);
@@ -119,6 +137,7 @@ tree_apply(struct tree *tree, const struct step *step, uint64_t time_ns)
 {
     tree->time_ns = time_ns;
     int rc = apply_locked(tree, step, step->action > ACTION_HIDE);
+    tree->owner->replayer_active_ns = sw_now_ns();
     return rc == TREE_NEEDS_EXCLUSIVE ? apply_locked(tree, step, true) : rc;
 }
 
