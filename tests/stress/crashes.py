@@ -8,6 +8,7 @@ import random
 import shutil
 import subprocess
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -39,6 +40,7 @@ IN_GLUSTER_TOO = (
     "remove_stripes",
 )
 SAMPLED_STEPS = 12
+CLEANING_SECONDS = 60  # a mover that has not yet reached a restarted brick tries again later
 
 
 def files_in(root: Path) -> set[str]:
@@ -98,14 +100,15 @@ def check_after_crash(fixture: Fixture) -> None:
         spillway("fsck")
     shutil.rmtree(place("MOUNT2") / fixture.name)
     (place("SOURCE") / fixture.name).unlink(missing_ok=True)
-    for attempt in itertools.count():
+    deadline = time.monotonic() + CLEANING_SECONDS
+    while True:
         if "burst" in FEATURES:
             spillway("drain")
         if "resilience" in FEATURES and leftovers():
             spillway("scrub")
         if not leftovers():
             break
-        if attempt == 20:
+        if time.monotonic() > deadline:
             raise AssertionError(f"these have leaked: {leftovers()}")
 
 

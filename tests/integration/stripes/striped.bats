@@ -211,3 +211,19 @@ load stripes
     agrees_everywhere stock
     agrees_everywhere stub
 }
+
+@test "an append just after another client's truncation is made once" {
+    python3 - "$M" "$M2" <<-'END'
+		import os, sys
+		for name in range(10):
+		    first, second = (os.open(f"{path}/{name}", os.O_RDWR | os.O_CREAT) for path in sys.argv[1:])
+		    appender = os.open(f"{sys.argv[1]}/{name}", os.O_WRONLY | os.O_APPEND)
+		    os.pwrite(first, b"x", 5 << 20)
+		    os.fsync(first)
+		    os.ftruncate(second, 0)
+		    os.write(appender, b"once\n")
+		    os.fsync(appender)
+	END
+    lab remount
+    diff <(cat "$M"/*) <(yes once | head -n 10)
+}

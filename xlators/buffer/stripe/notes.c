@@ -39,12 +39,15 @@ notes_send(struct task *task, struct sw_stripe_note note, struct note_result *re
     return is_void ? -EINPROGRESS : 0;
 }
 
+/* An append cannot be made again, so it must know of every truncation. Its lock keeps out more. */
 static bool
-is_ready(struct file *file, uint64_t *truncations)
+is_ready(const struct task *task, uint64_t *truncations)
 {
+    struct file *file = task->file;
+
     SW_LOCK_SCOPE(&file->lock);
     *truncations = file->truncations;
-    return file->noted_ns != 0 && sw_now_ns() - file->noted_ns < STAYS_DIRTY_NS;
+    return !task->has_lock && file->noted_ns != 0 && sw_now_ns() - file->noted_ns < STAYS_DIRTY_NS;
 }
 
 int
@@ -52,10 +55,10 @@ notes_begin(struct task *task, uint64_t offset, uint64_t *truncations)
 {
     struct note_result result = {0};
 
-    if (is_ready(task->file, truncations))
+    if (is_ready(task, truncations))
         return 0;
     SW_LOCK_SCOPE(&task->file->begin_lock);
-    if (is_ready(task->file, truncations))
+    if (is_ready(task, truncations))
         return 0;
 
     int rc =
