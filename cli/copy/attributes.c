@@ -107,10 +107,9 @@ attributes_apply_by_name(const struct sw_attributes *wanted, const char *path)
     int rc = sw_check(lchown(path, status->st_uid, status->st_gid));
 
     if (rc == 0 && !S_ISLNK(status->st_mode)) {
-        if (acl.name)
-            rc = sw_check(lsetxattr(path, acl.name, acl.value, acl.length, 0));
-        else
-            (void)lremovexattr(path, SW_ACCESS_ACL);
+        rc = sw_check(acl.name ? lsetxattr(path, acl.name, acl.value, acl.length, 0)
+                               : lremovexattr(path, SW_ACCESS_ACL));
+        rc = rc == -ENODATA || rc == -EOPNOTSUPP ? 0 : rc;
         rc = rc < 0 ? rc : sw_check(chmod(path, status->st_mode & ALLPERMS));
     }
     return rc < 0 ? rc

@@ -162,9 +162,10 @@ make_special(const struct run *run, const struct item *item)
                    (!S_ISLNK(status->st_mode) || g_strcmp0(target, present) == 0)))
         return rc;
 
-    rc =
-        sw_check(S_ISLNK(status->st_mode) ? symlink(target, path)
-                                          : mknod(path, status->st_mode & S_IFMT, status->st_rdev));
+    rc = sw_check(
+        S_ISLNK(status->st_mode)
+            ? symlink(target, path)
+            : mknod(path, (status->st_mode & S_IFMT) | S_IRUSR | S_IWUSR, status->st_rdev));
     if (!S_ISLNK(status->st_mode) && (rc == -EPERM || rc == -EOPNOTSUPP)) {
         g_autofree char *shown = sw_printable(item->source);
 

@@ -76,19 +76,30 @@ name_tree(const struct slurm_job *job, enum copy_kind kind, const char *source,
     return g_canonicalize_filename(goes_into ? name : ".", destination);
 }
 
+/* As the user can paste it into bash, whatever bytes it has. The caller frees it. */
+static char *
+quote(const char *word)
+{
+    g_autofree char *shown = sw_printable(word);
+    g_autoptr(GString) text = g_string_new(shown);
+    bool is_plain = strcmp(shown, word) == 0 && !strchr(word, '\'');
+
+    (void)g_string_replace(text, "'", "\\'", 0);
+    return g_strconcat(is_plain ? "'" : "$'", text->str, "'", NULL);
+}
+
 static void
 note_failure(const struct pass *pass, const char *cause, const char *source, const char *target)
 {
-    g_autofree char *from = source ? g_shell_quote(source) : NULL;
-    g_autofree char *to = source ? g_shell_quote(target) : NULL;
-    g_autofree char *words = g_strconcat(from ?: "", " ", to, NULL);
-    g_autofree char *shown = sw_printable(words);
+    g_autofree char *from = source ? quote(source) : NULL;
+    g_autofree char *to = source ? quote(target) : NULL;
 
     if (pass->failures->len > MAX_FAILURE_BYTES)
         return;
     g_string_append_printf(pass->failures, "%s\n", cause);
     if (source)
-        g_string_append_printf(pass->failures, "  To try again: spillway stage-out %s\n", shown);
+        g_string_append_printf(pass->failures, "  To try again: spillway stage-out %s %s\n", from,
+                               to);
     if (pass->failures->len > MAX_FAILURE_BYTES)
         g_string_append(pass->failures, "Any later failures are not listed.\n");
 }

@@ -47,7 +47,7 @@ check_ended(const struct slurm_job *job, uint64_t id, GError **error)
                             other->state) ||
            sw_fail(error,
                    "job %" G_GUINT64_FORMAT " is still running; sbatch waits for it with "
-                   "--dependency=afterany:%" G_GUINT64_FORMAT,
+                   "--dependency=afterburstbuffer:%" G_GUINT64_FORMAT,
                    id, id);
 }
 

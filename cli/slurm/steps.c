@@ -267,9 +267,9 @@ describe_pfs_path(const struct slurm_job *job)
 {
     g_autoptr(mounted_path_t) path = mount_resolve(job->directory, true, NULL);
     g_autofree char *pfs = path ? mount_pfs(path->absolute) : NULL;
+    g_autofree char *whole = pfs ? g_build_filename(pfs, path->inside, NULL) : NULL;
 
-    return g_strconcat(", and on the PFS", pfs ? " in " : NULL, pfs, path ? path->inside : NULL,
-                       NULL);
+    return g_strconcat(", and on the PFS", whole ? " in " : NULL, whole, NULL);
 }
 
 /*

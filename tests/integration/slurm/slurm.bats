@@ -1,38 +1,8 @@
 #!/usr/bin/env bats
-# lab: --slurm --features burst,recovery --bricks 2 --brick-size 64M --set quiet-time=200ms
+# lab: --slurm --features burst,recovery --bricks 2 --brick-size 64M --pfs-latency 1ms --set quiet-time=200ms
 # Job scripts with #DW lines, through real slurmctld and slurmd.
 # shellcheck disable=SC2016
-load ../helpers
-
-setup() {
-    IN=$SPILLWAY_SOURCE/t$BATS_TEST_NUMBER OUT=/run/lab/alice/t$BATS_TEST_NUMBER
-    install -d -o alice "$IN" "$OUT"
-    cd "$OUT" || exit
-}
-
-teardown() {
-    [[ -n ${BATS_TEST_COMPLETED-} ]] || tail -n 8 /run/lab/log/slurmctld.log "$OUT"/*.out
-    scancel --user alice
-}
-
-# submit [OPTION...] <SCRIPT: as alice. Sets ID, and DIR and ON_PFS to the job's directory.
-submit() {
-    { echo '#!/bin/bash -e' && cat; } >job.sh
-    ID=$(runuser -u alice -- sbatch --parsable "$@" job.sh) || return
-    DIR=$SPILLWAY_MOUNT/slurm/alice/job.$ID ON_PFS=$SPILLWAY_PFS/slurm/alice/job.$ID
-}
-
-shows() {
-    [[ $(scontrol show job "$ID") == *$1* ]]
-}
-
-is_over() {
-    [[ $(squeue --noheader --states=all --jobs "$ID" --format=%T) == "${1-COMPLETED}" && $(scontrol show burst) != *"JobID=$ID "* ]]
-}
-
-is_released() {
-    [[ -z $(on_brick "$1") ]]
-}
+load slurm
 
 @test "a mistyped directive, or more than the buffer can take, is rejected at sbatch with the reason" {
     run ! submit <<<'#DW jobdw capacity=1MiB acces_mode=striped'
@@ -41,8 +11,10 @@ is_released() {
     [[ $output == *'line 3: '*'the nearest is $DW_JOB_STRIPED'* ]]
     run ! submit <<<$'#DW jobdw capacity=1MiB\ncd /\n#DW stage_out source=$DW_JOB_STRIPED/a destination=/a'
     [[ $output == *"line 4: a directive must come before the script's first command"* ]]
-    printf '%s\n' 'cat <<END' '#DW jobdw capacity=1MiB' END >nested.sh
+    printf '%s\n' 'cat <<"END"' '#DW jobdw capacity=1MiB' END >nested.sh
     spillway slurm check nested.sh
+    echo '#DW jobdw capacity=1MiB' >>nested.sh
+    run -1 spillway slurm check nested.sh
     run ! submit <<<'#DW jobdw capacity=3.5TB'
     [[ $output == *'the buffer can take only'* ]]
     [[ -z $(squeue --noheader --states=all) ]]
@@ -138,17 +110,6 @@ is_released() {
     [[ -z $(find "$DIR" -type f -size +0) ]]
 }
 
-@test "an output that cannot be reached fails staging out, but a missing one is skipped" {
-    submit <<-'END'
-		#DW jobdw capacity=1MiB
-		#DW stage_out source=$DW_JOB_STRIPED/missing destination=%d/
-		#DW stage_out source=$DW_JOB_STRIPED/shut/result destination=%d/
-		mkdir -m 0 $DW_JOB_STRIPED/shut
-	END
-    eventually grep -q 'shut/result.*Permission denied' /run/lab/log/slurmctld.log
-    grep -q '^spillway: .*/missing does not exist' "slurm-$ID.out"
-}
-
 @test "staging out replaces files whole, and leaves their other links and the files beside them" {
     runuser -u alice -- sh -c 'mkdir -p out/tree/both && cd out && echo old | tee real tree/both/a tree/kept &&
         ln -s real file && cp -al . ../backup'
@@ -185,21 +146,28 @@ holds_only() {
 }
 
 is_copying() {
-    compgen -G 'out/.spillway-stage-out.*/result'
+    compgen -G 'out/.spillway-stage-out.*/tree/result'
 }
 
 @test "staging out that is killed leaves the earlier result, and its partial copy is removed" {
-    runuser -u alice -- sh -c 'mkdir out && echo earlier >out/result && mkfifo pipe'
-    local pipe
-    exec {pipe}<>pipe # so that the copy begins, and never ends
+    as_alice sh -c 'mkdir out && echo earlier >out/result'
     submit <<-'END'
 		#DW jobdw capacity=1MiB
 		#DW stage_out source=$DW_JOB_STRIPED/result destination=%d/out/
-		ln -s $PWD/pipe $DW_JOB_STRIPED/result
+		head -c 8M /dev/urandom >$DW_JOB_STRIPED/result
+		spillway evict $DW_JOB_STRIPED
+		touch written
+		until [[ -e stopped ]]; do sleep 0.1; done
 	END
-    echo new >&"$pipe"
+    eventually test -e written
+    # So that the copy begins, and never ends.
+    kill -STOP "$(</run/lab/pfs-device.pid)"
+    touch stopped
     eventually is_copying
     scancel --hurry "$ID"
+    is_killed() { ! pgrep -f 'slurm step data_out' >/dev/null; }
+    eventually is_killed
+    kill -CONT "$(</run/lab/pfs-device.pid)"
     eventually holds_only result
     [[ $(<out/result) == earlier ]]
 }
@@ -278,7 +246,7 @@ has_written() {
 }
 
 @test "LAMMPS overfills the buffer, is killed, restarts from the SSD, and has its output staged out" {
-    needs_site_tools LAMMPS
+    is_slow
     cp "$BATS_TEST_DIRNAME/melt.lmp" "$IN"
     submit --requeue <<-END
 		#DW jobdw type=scratch capacity=50MB access_mode=striped pattern=*/restart.{version}
