@@ -19,6 +19,7 @@ FAST = f"--stock-twin --bricks 1 --brick-size 1G --pfs-size 1G {RESTING}"
 IDLE = f"--stock-twin --brick-size 384M --pfs-size 64M {RESTING}"
 DISTANT = f"--bricks 1 --brick-size 1536M --pfs-size 3G --pfs-latency 5ms {RESTING}"
 STRIPED = f"--striped --bricks 4 --brick-size 1280M --pfs-size 4G {RESTING}"
+COPYING = f"--stock-twin --bricks 1 --brick-size 2560M --pfs-size 4608M {RESTING}"
 COLLIDING = "--stock-twin --brick-size 1G --set quiet-time=1d"
 RECOVERING = "--features recovery --brick-size 1G"
 CODING = "--features resilience --brick-size 1G"
@@ -83,6 +84,7 @@ LABS = (
     ("stripes-speed", "four 100 MiB/s bricks", 3, f"{STRIPED} --brick-bandwidth 100M"),
     ("stripes-stock", "four bricks in memory", 5, f"{STRIPED} --stock-twin"),
     ("stripes-pfs-bytes", "two copies", 3, f"{STRIPED} --replicas 2"),
+    ("copier", "devices in memory", 3, COPYING),
     ("collisions", "one 100 MiB/s brick", 5, f"{COLLIDING} --bricks 1 --brick-bandwidth 100M"),
     (
         "collisions",

@@ -16,6 +16,7 @@ from pathlib import Path
 from . import cache, idle, layouts, losses, parallel, recovery, resilience, speed, staging, stripes
 from .checkpoints import Workload
 from .collisions import collisions
+from .copier import copier
 from .figure import Figure, Samples, interleave, paired
 from .lab import (
     MIB,
@@ -173,6 +174,7 @@ if __name__ == "__main__":
         body.__name__: body
         for body in (overhead, throttle, capacity, evicted, collisions, loads, placement, simulated)
     }
+    bodies["copier"] = copier
     bodies |= {f"input-{body.__name__}": body for body in recovery.BENCHMARKS}
     bodies |= {
         f"coded-{body.__name__}": body

@@ -43,14 +43,14 @@ is_limited_to() {
     [[ $output == *"missing: No such file"* ]]
     run -1 spillway release "$M/f" "$REF/f"
     [[ $output == *"not under a Gluster mount"* ]]
-    run -1 spillway where "$M"
+    run -1 spillway where "$M/missing"
     run -1 spillway status nonesuch
     is dirty "$M/f"
     (cd "$M" && spillway evict f)
     is stub "$M/f"
 }
 
-@test "users can ask where a file is, and nothing more" {
+@test "users can ask where a file is, but not move another's" {
     put f 1000
     chmod 777 "$M"
     as_user sh -c "echo mine >'$M/mine'"

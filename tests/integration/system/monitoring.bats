@@ -28,7 +28,7 @@ reports() {
     # shellcheck disable=SC2016
     eventually top_has '.jobs[] | select(.name == $name) | .nodes == 7 and .dirty_bytes >= 8388608'
     run -0 spillway top --count 1 --interval 100ms
-    [[ $output == *'% full. Writing '* && $output == *" 7  $NAME"* ]]
+    [[ $output == *'% full. Writing '* && $output == *" 7  root "*" $NAME"* ]]
     spillway top --json --interval 100ms >"$REF/frames" 3>&- &
     eventually test -s "$REF/frames"
     spillway drain

@@ -27,6 +27,8 @@ outline(const char *text)
     }
     for (guint i = 0; i < all->job_options->len; i++)
         g_string_append_printf(found, " %s", (char *)all->job_options->pdata[i]);
+    if (all->notes->len > 0)
+        g_string_append_printf(found, " (%u noted)", all->notes->len);
     return g_string_free(found, FALSE);
 }
 
@@ -98,7 +100,7 @@ each_key_has_its_verbs_and_its_bounds(void **state)
 {
     static const char *const cases[][2] = {
         {"#DW jobdw capacity=1K pattern=c.{version} keep=2 pool=any",
-         "1024 0 DW_JOB_STRIPED --keep=2 --pattern=c.{version}"},
+         "1024 0 DW_JOB_STRIPED --keep=2 --pattern=striped.dw/c.{version}"},
         {"#DW jobdw capacity=1K keep=101",
          "f:1: keep is \"101\", but must be a number from 1 to 100, or all"},
         {"#DW jobdw capacity=1K type=file", "f:1: there is no type \"file\"; the nearest is cache"},
@@ -108,6 +110,34 @@ each_key_has_its_verbs_and_its_bounds(void **state)
         {"#BB destroy_persistent name=p hurry", "0 0"},
         {"#BB destroy_persistent name",
          "f:1: expected KEY=VALUE, with no space, but found \"name\""},
+    };
+
+    check(cases, SW_COUNT(cases));
+}
+
+static void
+a_pattern_is_relative_to_what_the_job_sees(void **state)
+{
+    static const char *const cases[][2] = {
+        {"#DW jobdw capacity=1K pattern=a/c.{version}",
+         "1024 0 DW_JOB_STRIPED --pattern=striped.dw/a/c.{version}"},
+        {"#DW jobdw capacity=1K pattern=$DW_JOB_STRIPED/*/c.{version}",
+         "1024 0 DW_JOB_STRIPED --pattern=striped.dw/*/c.{version}"},
+        {"#DW jobdw capacity=1K access_mode=private pattern=c.{version}",
+         "1024 0 DW_JOB_PRIVATE --pattern=node.*/private.dw/c.{version}"},
+        {"#DW jobdw capacity=1K pattern=striped.dw/c.{version}",
+         "1024 0 DW_JOB_STRIPED --pattern=striped.dw/c.{version} (1 noted)"},
+    };
+
+    check(cases, SW_COUNT(cases));
+}
+
+static void
+what_has_no_effect_is_noted(void **state)
+{
+    static const char *const cases[][2] = {
+        {"#DW swap 10GiB\n#DW container name=c anything", "0 0 (2 noted)"},
+        {"#DW jobdw capacity=1K sync_on_close=yes pool=any", "1024 0 DW_JOB_STRIPED (1 noted)"},
     };
 
     check(cases, SW_COUNT(cases));
@@ -131,6 +161,8 @@ main(void)
         cmocka_unit_test(both_dialects_are_understood),
         cmocka_unit_test(mistakes_are_named),
         cmocka_unit_test(each_key_has_its_verbs_and_its_bounds),
+        cmocka_unit_test(a_pattern_is_relative_to_what_the_job_sees),
+        cmocka_unit_test(what_has_no_effect_is_noted),
         cmocka_unit_test(too_many_directives_are_refused),
     };
 
