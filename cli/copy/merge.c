@@ -19,7 +19,7 @@ refuse_entry(int directory_fd, const char *name, void *unused)
     return -EISDIR;
 }
 
-/* A rename would replace any file, so permission is checked here. */
+/* A rename would replace any file. One that is read-only gives way only to another that is. */
 static int
 check(const FTSENT *item, const char *target, const struct stat *old)
 {
@@ -71,7 +71,8 @@ walk(const char *from, const char *to, visitor *visit, GError **error)
         if (rc < 0) {
             g_autofree char *shown = sw_printable(target);
 
-            walked = sw_fail(error, "cannot replace %s: %s", shown, g_strerror(-rc));
+            walked = sw_fail(error, "cannot replace %s: %s%s", shown, g_strerror(-rc),
+                             rc == -EACCES ? " (it or its directory is write-protected)" : "");
         } else if (rc != DESCEND) {
             (void)fts_set(tree, item, FTS_SKIP);
         }

@@ -16,6 +16,15 @@ is_copy() {
     [[ -z $output ]] || { echo "$output" && false; }
 }
 
+# unprotect FROM TO: what is read-only in TO alone would count as protected by its owner.
+unprotect() {
+    local kind path
+    [[ -d $2 ]] || return 0
+    find "$2" ! -type l ! -perm -u+w -printf '%y %P\0' | while IFS=' ' read -rd '' kind path; do
+        [[ $(find "$1/$path" -maxdepth 0 -type "$kind" ! -perm -u+w 2>/dev/null) ]] || chmod u+w "$2/$path"
+    done
+}
+
 kibibytes() {
     du -sk "$1" | cut -f 1
 }
@@ -33,6 +42,8 @@ free_on_pfs() {
             /usr/bin/python3 "$BATS_TEST_DIRNAME/trees.py" "$seed$round" "$IN/$seed"
             as_user spillway stage-in "$IN/$seed" "$M/$seed"
             is_copy "$IN/$seed" "$M/$seed"
+            unprotect "$IN/$seed" "$OUT/$seed"
+            unprotect "$IN/$seed" "$REF/$seed"
             as_user spillway stage-out "$M/$seed" "$OUT/$seed"
             is_copy "$IN/$seed" "$OUT/$seed"
             as_user spillway stage-out "$M/$seed" "$REF/$seed"
@@ -71,7 +82,7 @@ free_on_pfs() {
     as_user mkdir "$IN"/{a,b}
     as_user touch "$IN"/{1.nc,2.nc,3.txt,a/same,b/same}
     as_user spillway stage-in "$IN/*.nc" "$M/in"
-    [[ $(ls -A "$M/in" | xargs) == '1.nc 2.nc' ]]
+    [[ $(ls -A "$M/in") == $'1.nc\n2.nc' ]]
     run -1 as_user spillway stage-in "$IN/*.h5" "$M/none"
     [[ $output == *"nothing matches $IN/*.h5" ]]
     run -1 as_user spillway stage-in "$IN/*/same" "$M/none"

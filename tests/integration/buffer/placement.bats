@@ -119,7 +119,7 @@ is_diverted() {
     explains "$M/old" '.state == "clean" and (.why | contains("prefetched"))'
     cmp "$REF/old" "$M2/old"
     run -1 spillway prefetch "$M/huge"
-    [[ $output == *"too large"* ]]
+    [[ $output == *"did not fit"*"$M/huge"* ]]
     run -1 spillway pin "$M/huge"
     [[ $output == *"nothing was pinned"* ]]
 }

@@ -77,7 +77,7 @@ type_block() {
     eventually as_alice scontrol release "$ID"
     has_newest() { [[ $(ls "$DIR/striped.dw") == c.11 ]]; }
     eventually has_newest
-    [[ $(ls "$DIR/../job.$first/striped.dw" | wc -l) == 3 ]]
+    [[ $(ls "$DIR/../job.$first/striped.dw") == $'c.10\nc.11\nc.9' ]]
 }
 
 @test "a failed stage-in frees the pool, is told, and is tried again by the owner with the same meaning" {

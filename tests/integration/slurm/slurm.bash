@@ -10,6 +10,7 @@ setup() {
 
 teardown() {
     [[ -n ${BATS_TEST_COMPLETED-} ]] || tail -n 8 /run/lab/log/slurmctld.log "$OUT"/*.out
+    [[ ! -e /run/lab/pfs-device.pid ]] || kill -CONT "$(</run/lab/pfs-device.pid)"
     scancel --user alice
 }
 

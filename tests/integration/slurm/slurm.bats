@@ -161,6 +161,7 @@ is_copying() {
 	END
     eventually test -e written
     # So that the copy begins, and never ends.
+    dd if="$ON_PFS/striped.dw/result" iflag=nocache count=0
     kill -STOP "$(</run/lab/pfs-device.pid)"
     touch stopped
     eventually is_copying
