@@ -69,6 +69,6 @@ def copier(rounds: int) -> Iterator[Figure]:
         write(staged)
         run("spillway", "drain", "--json")
         yield compare(f"{name} out, to the PFS", "stage-out", staged, home, rounds)
-        elsewhere = place("STOCK_MOUNT").with_name("stock-brick1") / "home"
+        elsewhere = place("STOCK_MOUNT").with_name("stock-brick0") / "home"
         yield compare(f"{name} out, elsewhere", "stage-out", staged, elsewhere, rounds)
         remove(staged)

@@ -1,5 +1,6 @@
 /* The order in which the PFS tree shows a job's changes, seen between any two system calls. */
 #include "daemons/spillwayd/buffer/replay/point_report.h"
+#include "lib/buffer/journal.h"
 #include "tests/unit/replay/volume.h"
 
 #define RANKS 3
@@ -361,6 +362,88 @@ after_any_changes_a_point_shows_a_state_that_the_job_was_in(void **state)
     assert_in_range(checks, 20, 150);
 }
 
+static void
+a_late_point_of_its_former_job_does_not_bring_back_a_file_s_old_copy(void **state)
+{
+    volume_mkdir(OTHER_JOB);
+    start_from_here();
+
+    volume_write("slow", 1, LARGE, "1");
+    volume_demote(volume_write("model", 0, LARGE, "old"));
+    volume_rename("model", OTHER_JOB "/model");
+    volume_replay();
+    volume_begin_states();
+    volume_demote(volume_write(OTHER_JOB "/model", 0, LARGE, "new"));
+    volume_replay();
+    volume_drain();
+    assert_states(
+        "other/ other/model=old -> other/ other/model=new -> other/ other/model=new slow=1");
+    assert_replayed();
+}
+
+static void
+files_that_move_between_jobs_end_with_their_last_names_and_copies(void **state)
+{
+    static const char *const paths[] = {"a", "b", OTHER_JOB "/a", OTHER_JOB "/b"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+
+    volume_mkdir(OTHER_JOB);
+    for (unsigned number = 1; number <= 1200; number++) {
+        g_autofree char *text = g_strdup_printf("%u", number);
+        const char *path = paths[below(random, SW_COUNT(paths))];
+        const char *other = paths[below(random, SW_COUNT(paths))];
+        uint64_t choice = below(random, 8);
+
+        if (!volume_find(path) || choice < 3)
+            volume_demote(volume_write(path, below(random, BRICKS), below(random, 2), text));
+        else if (choice == 3)
+            volume_remove(path);
+        else if (path != other)
+            volume_rename(path, other);
+        run_randomly(random, 16);
+        if (number % 8 == 0) {
+            volume_drain();
+            assert_replayed();
+        }
+    }
+}
+
+static void
+what_an_abandoned_point_has_shown_stays_until_the_next(void **state)
+{
+    volume_write("old", 0, LARGE, "0");
+    start_from_here();
+
+    volume_demote(volume_write("model", 0, LARGE, "1"));
+    volume_remove("old");
+    for (unsigned pass = 0; !strstr(volume.pfs_states->str, "model") && pass < 1000; pass++)
+        volume_run_pass(pass % BRICKS);
+    volume_write("next", 2, LARGE, "2");
+    volume_remove("model");
+    volume.bricks[1].is_down = true;
+    volume_replay();
+    assert_pfs("model=1 old=0");
+    volume.bricks[1].is_down = false;
+    volume_drain();
+    assert_replayed();
+}
+
+static void
+an_old_copy_is_not_forgotten_while_it_has_the_name(void **state)
+{
+    struct test_brick *on = &volume.bricks[0];
+
+    volume_write("model", 0, LARGE, "old");
+    start_from_here();
+
+    uint64_t copy_entry = on->journal_end;
+    volume_demote(volume_write("model", 0, LARGE, "new"));
+    assert_int_equal(sw_journal_remove(on->journal_fd, copy_entry), 0);
+    volume_replay();
+    assert_states("model=old -> model=new");
+    assert_replayed();
+}
+
 int
 main(void)
 {
@@ -377,6 +460,10 @@ main(void)
         VOLUME_TEST(a_removal_is_dropped_when_the_brick_with_the_newer_data_comes_back_empty),
         VOLUME_TEST(a_job_can_restart_from_the_pfs_at_every_moment),
         VOLUME_TEST(after_any_changes_a_point_shows_a_state_that_the_job_was_in),
+        VOLUME_TEST(a_late_point_of_its_former_job_does_not_bring_back_a_file_s_old_copy),
+        VOLUME_TEST(files_that_move_between_jobs_end_with_their_last_names_and_copies),
+        VOLUME_TEST(what_an_abandoned_point_has_shown_stays_until_the_next),
+        VOLUME_TEST(an_old_copy_is_not_forgotten_while_it_has_the_name),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

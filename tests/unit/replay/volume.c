@@ -15,8 +15,8 @@
 struct volume volume;
 
 static struct object root = {.is_directory = true};
-static struct job job = {JOB};
-static struct file_group file_group = {.job = &job};
+static struct job jobs[] = {{JOB}, {JOB + 1}};
+static struct file_group file_groups[] = {{.job = &jobs[0]}, {.job = &jobs[1]}};
 static _Atomic uint64_t clock_ns;
 static uint64_t last_id;
 static bool is_in_pass;
@@ -43,6 +43,12 @@ dentry_of(const struct object *object)
 
     assert_int_equal(sw_dentry_set(&dentry, object->parent->gfid, object->name), 0);
     return dentry;
+}
+
+static struct file_group *
+group_of(const struct object *object)
+{
+    return &file_groups[strcmp(object->parent->name, OTHER_JOB) == 0];
 }
 
 static bool
@@ -178,7 +184,7 @@ journal(unsigned brick, struct sw_journal_entry entry)
         volume.has_pass_before_entry = false;
         volume_run_pass(brick);
     }
-    entry.job = JOB;
+    entry.job = entry.job ?: JOB;
     g_assert_cmpint(sw_journal_put(on->journal_fd, on->journal_end++, &entry), ==, 0);
 }
 
@@ -320,7 +326,7 @@ update_index(const struct object *file, enum sw_kind kind)
     struct entry *entry = index_update(&volume.bricks[file->brick].brick.index, &info, clock_ns);
 
     if (entry)
-        entry->file_group = &file_group;
+        entry->file_group = group_of(file);
 }
 
 static void
@@ -375,9 +381,10 @@ volume_demote(struct object *file)
     assert_int_equal(sw_copy_write(&copy, file->text, strlen(file->text), 0), 0);
     assert_int_equal(sw_copy_resize(&copy, bytes_of(file)), 0);
     sw_copy_close(&copy);
-    journal(file->brick, (struct sw_journal_entry){SW_JOURNAL_COPY, .time_ns = file->revision_ns,
-                                                   .gfid = file->gfid, .copy_id = last_id,
-                                                   .old_copy_id = file->record.copy_id});
+    journal(file->brick,
+            (struct sw_journal_entry){SW_JOURNAL_COPY, .time_ns = file->revision_ns,
+                                      .job = group_of(file)->job->id, .gfid = file->gfid,
+                                      .copy_id = last_id, .old_copy_id = file->record.copy_id});
     journal_garbage(file);
     file->record = (struct sw_record){SW_CLEAN, .copy_id = last_id};
     update_index(file, SW_KIND_FILE);
@@ -389,6 +396,7 @@ journal_name(const struct object *object, struct sw_journal_entry entry)
 {
     entry.kind = SW_JOURNAL_NAME;
     entry.is_directory = object->is_directory;
+    entry.job = group_of(object)->job->id;
     entry.gfid = object->gfid;
     entry.copy_id = object->record.copy_id;
     entry.dentry = dentry_of(object);
@@ -452,6 +460,8 @@ volume_rename(const char *from, const char *to)
     if (replaced)
         remove_object(replaced, time_ns, true);
     set_path(object, to);
+    if (!object->is_directory)
+        update_index(object, SW_KIND_FILE);
     journal_name(object, (struct sw_journal_entry){.time_ns = time_ns});
     journal_name(&before, (struct sw_journal_entry){.existed = true, .time_ns = time_ns});
     for (unsigned brick = 0; brick < BRICKS; brick++) {

@@ -2,8 +2,8 @@
  * A distributed volume and its PFS in temporary directories, with a real replayer for each brick.
  *
  * The fixture plays Gluster, the tier translator and the movers: it changes the bricks and writes
- * the journal entries that they would. All files belong to one job. Passes run on the test's thread
- * and by a simulated clock, so a test decides what happens between any two of them.
+ * the journal entries that they would. Passes run on the test's thread and by a simulated clock,
+ * so a test decides what happens between any two of them.
  *
  * A listing is the sorted paths of a tree, such as "d/ d/file=text other=text".
  */
@@ -14,7 +14,8 @@
 #include "tests/unit/buffer/pfs.h"
 
 #define BRICKS 3
-#define JOB 7
+#define JOB 7             /* of all files, */
+#define OTHER_JOB "other" /* except those in a directory of this name */
 
 enum size {
     SMALL,

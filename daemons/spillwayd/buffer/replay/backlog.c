@@ -10,6 +10,7 @@ struct object_changes {
     struct sw_gfid gfid; /* first, for hashing */
     struct change *first;
     struct change **end; /* where the next is linked */
+    struct progress progress;
 };
 
 void
@@ -81,6 +82,14 @@ backlog_first(const struct backlog *backlog, struct sw_gfid gfid)
     const struct object_changes *object = g_hash_table_lookup(backlog->objects, &gfid);
 
     return object ? object->first : NULL;
+}
+
+struct progress *
+backlog_progress(const struct backlog *backlog, struct sw_gfid gfid)
+{
+    struct object_changes *object = g_hash_table_lookup(backlog->objects, &gfid);
+
+    return object ? &object->progress : NULL;
 }
 
 GList *
@@ -243,6 +252,7 @@ backlog_retire(struct backlog *backlog, struct change *change)
             link = &(*link)->next;
         *link = change->next;
         object->end = change->next ? object->end : link;
+        object->progress.plan = NULL;
         if (!object->first)
             g_hash_table_remove(backlog->objects, &change->gfid);
     }

@@ -40,6 +40,12 @@ struct job_changes {
     uint64_t renamed_ns; /* monotonic: when the last change of a name was read */
 };
 
+/* A file that has moved between jobs is in the points of both, which run independently. */
+struct progress {
+    uint64_t time_ns;        /* of the latest point that has planned steps for it */
+    const struct plan *plan; /* whose steps are current. Steps of any other are checked again */
+};
+
 struct backlog {
     const struct tree *tree;
     int journal_fd;
@@ -61,6 +67,9 @@ int backlog_refresh(struct backlog *backlog);
 
 /* The object's oldest ordered change, or NULL if it has none. */
 struct change *backlog_first(const struct backlog *backlog, struct sw_gfid gfid);
+
+/* NULL if the object has no ordered change. */
+struct progress *backlog_progress(const struct backlog *backlog, struct sw_gfid gfid);
 
 /* The list of the job's ordered changes, oldest first. */
 GList *backlog_of_job(const struct backlog *backlog, uint64_t job);

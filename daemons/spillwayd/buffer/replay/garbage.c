@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/buffer/replay/garbage.h"
 
 #include "daemons/spillwayd/buffer/brick.h"
+#include "daemons/spillwayd/buffer/replay/out_of_order.h"
 #include "lib/buffer/pfs/copy.h"
 #include "lib/buffer/pfs/shared_copy.h"
 
@@ -77,6 +78,39 @@ is_needed(const struct tree *tree, const struct points *points, const struct cha
             (copy_stat(tree, change->gfid, change->copy_id, &status) == 0 && status.st_nlink > 1));
 }
 
+static int
+is_shown_at(const struct sw_dentry *dentry, void *context)
+{
+    const struct copy *copy = context;
+    SW_AUTO_FD parent_fd = directory_map_open(copy->tree, dentry->parent);
+    struct occupant occupant;
+    struct stat status;
+
+    return parent_fd >= 0 && copy_stat(copy->tree, copy->gfid, copy->copy_id, &status) == 0 &&
+           occupant_identify(copy->tree, parent_fd, dentry, &occupant) == 0 &&
+           occupant.kind == OCCUPANT_COPY && occupant.status.st_ino == status.st_ino;
+}
+
+/*
+ * Without its fingerprint, an old copy that still has the name would count as someone's new version
+ * of a drained file, and be imported in its place. So the file's own copy is shown first.
+ */
+static int
+replace_if_shown(struct tree *tree, const struct change *change)
+{
+    struct copy copy = {tree, change->gfid, change->copy_id};
+    struct sw_record record;
+    struct stat status;
+
+    if (change->keep || copy_stat(tree, copy.gfid, copy.copy_id, &status) < 0 ||
+        status.st_nlink < 2 ||
+        sw_record_read(sw_brick_handle(tree->brick, copy.gfid).path, &record) < 0 ||
+        !sw_is_drained(record.state) ||
+        sw_brick_each_dentry(tree->brick, copy.gfid, is_shown_at, &copy) <= 0)
+        return 0;
+    return brick_view_sync(tree) ?: out_of_order_show_again(tree, copy.gfid) ?: tree_sync(tree);
+}
+
 int
 garbage_collect(struct tree *tree, const struct points *points, const struct change *change,
                 bool *is_synced)
@@ -96,6 +130,8 @@ garbage_collect(struct tree *tree, const struct points *points, const struct cha
     }
     if (rc < 0 || is_needed(tree, points, change))
         return rc < 0 ? rc : TREE_DEFERRED;
+    if ((rc = replace_if_shown(tree, change)) != 0)
+        return rc;
     /* A power failure must not bring back a file that uses the copy, or the PFS's name for it. */
     if (!*is_synced && ((rc = brick_view_sync(tree)) < 0 || (rc = tree_sync(tree)) < 0))
         return rc;

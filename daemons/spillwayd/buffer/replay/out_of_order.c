@@ -87,15 +87,25 @@ out_of_order_show_again(struct tree *tree, struct sw_gfid gfid)
     return rc == -ESTALE ? 0 : rc; /* a removal has a journal entry of its own */
 }
 
+/* The backlog alone cannot tell: a point that was abandoned may have shown the file. */
 static bool
 was_never_shown(const struct tree *tree, struct sw_gfid gfid)
 {
+    const struct change *first_copy = NULL;
+
     for (struct change *change = backlog_first(tree->backlog, gfid); change;
          change = change->next) {
-        if (change->kind == SW_JOURNAL_COPY)
-            return change->copy_id != 0 && change->old_copy_id == 0;
+        if (change->kind == SW_JOURNAL_COPY && !first_copy)
+            first_copy = change;
     }
-    return false;
+    if (!first_copy || first_copy->copy_id == 0 || first_copy->old_copy_id != 0)
+        return false;
+    for (struct change *change = backlog_first(tree->backlog, gfid); change;
+         change = change->next) {
+        if (change->dentry && name_may_show(tree, change->dentry, gfid))
+            return false;
+    }
+    return true;
 }
 
 /* Returns whether the volume has deleted the file, and its PFS names have been removed. */

@@ -21,10 +21,15 @@ struct plan {
 };
 
 static bool
+is_by_time(const struct plan *plan, const struct change *change)
+{
+    return change->time_ns <= plan->time_ns && change->sequence < plan->end;
+}
+
+static bool
 is_in_plan(const struct plan *plan, const struct change *change)
 {
-    return change->job == plan->job && change->time_ns <= plan->time_ns &&
-           change->sequence < plan->end;
+    return change->job == plan->job && is_by_time(plan, change);
 }
 
 static char *
@@ -151,8 +156,13 @@ waits_for_other_job(const struct plan *plan, struct sw_gfid gfid)
 static int
 plan_file(struct plan *plan, struct sw_gfid gfid)
 {
+    struct progress *progress = backlog_progress(plan->backlog, gfid);
+    if (!progress)
+        return 0; /* it has been shown early */
+
     g_auto(file_view_t) view = {0};
-    int rc = backlog_view_file(plan->backlog, gfid, plan->time_ns, false, &view);
+    *progress = (struct progress){sw_max(progress->time_ns, plan->time_ns), plan};
+    int rc = backlog_view_file(plan->backlog, gfid, progress->time_ns, false, &view);
     int64_t size = rc < 0 ? rc : copy_prepare(plan->tree, gfid, &view);
 
     if (size < 0 && size != -ENOENT)
@@ -252,6 +262,40 @@ plan_next_phase(const struct plan *plan)
     return phase;
 }
 
+/* Returns whether the step is still to be taken, and gives it the file's copy at that time. */
+static int
+check_again(const struct plan *plan, struct step *step, uint64_t time_ns)
+{
+    g_auto(file_view_t) view = {0};
+    int rc = backlog_view_file(plan->backlog, step->gfid, time_ns, true, &view);
+    int64_t size = rc < 0 ? rc : copy_prepare(plan->tree, step->gfid, &view);
+    const GArray *names = step->action == ACTION_HIDE ? view.lost_names : view.names;
+
+    if (size < 0 && size != -ENOENT)
+        return (int)size;
+    step->copy_id = view.copy_id;
+    SW_FOREACH_ELEMENT (const struct sw_dentry, dentry, names) {
+        if (sw_dentry_equal(dentry, &step->dentry))
+            return brick_view_sync(plan->tree) ?: true;
+    }
+    return false;
+}
+
+/* The PFS must never go back behind what another job's point, or a command, has shown of a file. */
+static int
+apply_to_file(struct plan *plan, struct step *step)
+{
+    struct progress *progress = backlog_progress(plan->backlog, step->gfid);
+
+    if (!progress ||
+        (step->action == ACTION_HIDE && g_hash_table_contains(plan->held_back, &step->gfid)))
+        return 0;
+    progress->plan = progress->plan == plan ? plan : NULL;
+
+    int rc = progress->plan ? true : check_again(plan, step, progress->time_ns);
+    return rc > 0 ? tree_apply(plan->tree, step, progress->time_ns) : rc;
+}
+
 int
 plan_apply(struct plan *plan, uint64_t deadline_ns)
 {
@@ -265,11 +309,8 @@ plan_apply(struct plan *plan, uint64_t deadline_ns)
         struct step step = g_array_index(steps, struct step,
                                          phase == PHASE_MOVES ? steps->len - 1 - index : index);
 
-        if (!backlog_first(plan->backlog, step.gfid) && step.action <= ACTION_HIDE)
-            continue; /* it has been shown early, perhaps with a later copy */
-        if (step.action == ACTION_HIDE && g_hash_table_contains(plan->held_back, &step.gfid))
-            continue;
-        int rc = tree_apply(plan->tree, &step, plan->time_ns);
+        int rc = step.action <= ACTION_HIDE ? apply_to_file(plan, &step)
+                                            : tree_apply(plan->tree, &step, plan->time_ns);
         if (rc == TREE_DEFERRED)
             add_step(plan, PHASE_MOVES,
                      (struct step){ACTION_MOVE_DIRECTORY, step.gfid, .is_required = true});
@@ -283,12 +324,14 @@ plan_apply(struct plan *plan, uint64_t deadline_ns)
     return failure < 0 ? failure : plan->applied[phase] < steps->len ? PLAN_UNFINISHED : 0;
 }
 
+/* Also another job's copies up to the time: its point would put them back over the one shown. */
 static void
 retire_planned(const struct plan *plan, struct sw_gfid gfid)
 {
     for (struct change *change = backlog_first(plan->backlog, gfid), *next; change; change = next) {
         next = change->next;
-        if (is_in_plan(plan, change))
+        if (is_in_plan(plan, change) ||
+            (change->kind == SW_JOURNAL_COPY && is_by_time(plan, change)))
             backlog_retire(plan->backlog, change);
     }
 }

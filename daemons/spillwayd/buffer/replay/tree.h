@@ -153,6 +153,9 @@ bool name_is_pointer(const struct sw_dentry *dentry, uint64_t size);
 /* Whether another brick has put its own file where this step put ours. */
 bool name_was_taken(const struct tree *tree, const struct step *step);
 
+/* Whether the name shows a copy of the file, or that cannot be told. */
+bool name_may_show(const struct tree *tree, const struct sw_dentry *dentry, struct sw_gfid gfid);
+
 /* Whether the PFS shows this drained file, link or directory under all its names; or an error. */
 int name_is_shown(const struct tree *tree, const struct sw_file_info *file);
 
