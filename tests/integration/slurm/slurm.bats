@@ -149,7 +149,7 @@ is_copying() {
     compgen -G 'out/.spillway-stage-out.*/tree/result'
 }
 
-@test "staging out that is killed leaves the earlier result, and its partial copy is removed" {
+@test "staging out that is cancelled leaves the earlier result, and its partial copy is removed" {
     as_alice sh -c 'mkdir out && echo earlier >out/result'
     submit <<-'END'
 		#DW jobdw capacity=1MiB
@@ -161,16 +161,18 @@ is_copying() {
 	END
     eventually test -e written
     # So that the copy begins, and never ends.
-    dd if="$ON_PFS/striped.dw/result" iflag=nocache count=0
+    for place in "$DIR" "$ON_PFS"; do dd if="$place/striped.dw/result" iflag=nocache count=0; done
     kill -STOP "$(</run/lab/pfs-device.pid)"
     touch stopped
     eventually is_copying
     scancel --hurry "$ID"
-    is_killed() { ! pgrep -f 'slurm step data_out' >/dev/null; }
-    eventually is_killed
-    kill -CONT "$(</run/lab/pfs-device.pid)"
     eventually holds_only result
+    kill -CONT "$(</run/lab/pfs-device.pid)"
+    has_ended() { ! pgrep -f 'slurm step data_out' >/dev/null; }
+    eventually has_ended
+    holds_only result
     [[ $(<out/result) == earlier ]]
+    eventually has_freed_pool
 }
 
 @test "staging in writes to no partial file that has another name, and leaves none behind" {
