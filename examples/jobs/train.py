@@ -7,12 +7,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 FEATURES = 4096
 STEPS_PER_CHECKPOINT = 10
 
 
-def save(directory: Path, step: int, weights: np.ndarray) -> None:
+def save(directory: Path, step: int, weights: NDArray[np.float64]) -> None:
     """The checkpoint takes its name once it is whole."""
     unfinished = directory / f"tmp-checkpoint-{step}"
     unfinished.mkdir(exist_ok=True)

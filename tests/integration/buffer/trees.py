@@ -10,7 +10,19 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["a", "b", ".hidden", "with space", "é", "-rf", "*", "new\nline", "x" * 250, "$(c)", "\udcff"]
+NAMES = [
+    "a",
+    "b",
+    ".hidden",
+    "with space",
+    "é",
+    "-rf",
+    "*",
+    "new\nline",
+    "x" * 250,
+    "$(c)",
+    "\udcff",
+]
 SIZES = [0, 1, 4095, 4096, 70_000, 1 << 20, (1 << 20) + 1, 3_000_000]
 chance = random.Random(int(sys.argv[1]))
 root = Path(sys.argv[2])
@@ -88,7 +100,9 @@ def set_acl():
 
 def set_mode():
     if path := pick(lambda path: path != root):
-        path.chmod(chance.choice([0o500, 0o750, 0o2775] if path.is_dir() else [0o400, 0o664, 0o755]))
+        path.chmod(
+            chance.choice([0o500, 0o750, 0o2775] if path.is_dir() else [0o400, 0o664, 0o755])
+        )
 
 
 def set_time():
