@@ -63,7 +63,7 @@ walk(const char *from, const char *to, visitor *visit, GError **error)
             continue;
 
         g_autofree char *target = g_strconcat(to, item->fts_path + strlen(from), NULL);
-        struct stat old;
+        struct stat old = {0};
         int rc = item->fts_errno ? -item->fts_errno : sw_check(lstat(target, &old));
 
         if (rc == 0 || (rc == -ENOENT && !item->fts_errno))

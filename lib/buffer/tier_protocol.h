@@ -126,6 +126,7 @@ struct sw_file_info {
     bool sums_trusted;  /* false if a direct file's unsynced span is in doubt */
     bool pinned;
     bool copy_failed; /* its copy could not be read, or someone else has changed it */
+    bool is_stripe;
     struct sw_revision_info revision;
     uint32_t owner;
     uint64_t generation;   /* differs after a change, and may differ without one */
@@ -137,8 +138,7 @@ struct sw_file_info {
     uint64_t began_ns;     /* when it was opened for its last writes; 0 if that is not known */
 
     struct sw_stripe_layout layout; /* the members above are about the base file alone */
-    bool is_stripe;                 /* the rest are for stripe files */
-    struct sw_stripe_id stripe;
+    struct sw_stripe_id stripe;     /* the rest are for stripe files */
     uint64_t wanted_assembly; /* in which a mover of the base file's brick wants its copy; or 0 */
 };
 

@@ -182,6 +182,20 @@ make_label(const struct mover *mover, struct sw_stripe_label *label)
     return rc == -ENOENT ? -ECANCELED : rc;
 }
 
+/* A brick that has just come back may have been missing from the directory's layout. */
+static int
+read_again(struct survey *survey, const struct sw_stripe_label *label)
+{
+    int rc = survey_check_bricks(survey->mover);
+
+    if (rc < 0)
+        return rc;
+    g_clear_pointer(&survey->directory, glfs_h_close);
+    rc = volume_find(survey->mover, sw_shard_directory, &survey->directory);
+    return rc < 0 ? rc : survey_run(survey, (struct survey_pass){NULL, read_stripe, label});
+}
+
+/* A stripe counts as lost only if all bricks were up before and after the search for it. */
 int
 survey_read(struct survey *survey)
 {
@@ -189,6 +203,7 @@ survey_read(struct survey *survey)
     int rc = make_label(survey->mover, &label);
 
     rc = rc < 0 ? rc : survey_run(survey, (struct survey_pass){NULL, read_stripe, &label});
+    rc = rc == MOVE_STRIPE_IS_LOST ? read_again(survey, &label) : rc;
     return rc < 0 && rc != -ECANCELED && survey_check_bricks(survey->mover) < 0 ? -EHOSTDOWN : rc;
 }
 

@@ -43,6 +43,7 @@ struct job_times {
 struct job {
     uint64_t id; /* first, for hashing */
     struct sw_job_key key;
+    bool changed;          /* since its last evaluation */
     struct sw_job *record; /* NULL unless it is registered */
     uint32_t owner;        /* of its directory if it is registered, else of its files */
 
@@ -59,7 +60,6 @@ struct job {
     struct job_times times;
 
     uint64_t touched_ns;        /* when it last changed, on any brick */
-    bool changed;               /* since its last evaluation */
     uint64_t evaluation_due_ns; /* even if it has not changed */
     uint64_t not_before_ns;     /* limits the share of time that evaluating a large job takes */
     uint64_t evaluated_ns;
