@@ -1,5 +1,7 @@
 #include "cli/cluster.h"
 
+#include "lib/common/io.h"
+
 static gboolean
 on_same_server(gconstpointer a, gconstpointer b)
 {
@@ -155,6 +157,6 @@ cluster_max(const json_t *bricks, const char *key)
     uint64_t most = 0;
 
     for (size_t i = 0; i < json_array_size(bricks); i++)
-        most = MAX(most, sw_json_count(json_array_get(bricks, i), key));
+        most = sw_max(most, sw_json_count(json_array_get(bricks, i), key));
     return most;
 }

@@ -2,6 +2,7 @@
 
 #include "cli/feature.h"
 #include "lib/common/brick.h"
+#include "lib/common/io.h"
 
 #include <libxml/parser.h>
 #include <sys/stat.h>
@@ -105,7 +106,7 @@ read_volume(const xmlNode *node)
     sw_gfid_parse(text(node, "id"), &volume->id);
     volume->started = strcmp(text(node, "statusStr"), "Started") == 0;
     volume->dispersed = g_ascii_strtoull(text(node, "disperseCount"), NULL, 10) > 0;
-    volume->replicas = (unsigned)MAX(g_ascii_strtoull(text(node, "replicaCount"), NULL, 10), 1);
+    volume->replicas = (unsigned)sw_max(g_ascii_strtoull(text(node, "replicaCount"), NULL, 10), 1);
     volume->replicated = volume->replicas > 1;
     volume->snapshots = (unsigned)g_ascii_strtoull(text(node, "snapshotCount"), NULL, 10);
     volume->has_arbiter = g_ascii_strtoull(text(node, "arbiterCount"), NULL, 10) > 0;

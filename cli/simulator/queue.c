@@ -99,7 +99,7 @@ static GArray *
 generate_trace(const struct queue_scenario *scenario, GRand *random)
 {
     GArray *trace = g_array_new(FALSE, FALSE, sizeof(struct trace_job));
-    int sizes = MAX((int)g_bit_storage(scenario->nodes) - 1, 1);
+    int sizes = (int)sw_max(g_bit_storage(scenario->nodes), 2) - 1;
     double time = 0;
     double work = 0;
 

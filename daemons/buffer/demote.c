@@ -127,8 +127,10 @@ mover_finish_copy(struct mover *mover, struct sw_copy *copy, int rc)
         rc = share_commit(
             mover, (struct sw_request){.copy_id = mover->claimed_id, .sum = copy->inline_sum});
         /* A commit that reports an error may still have happened, so the copy has to stay. */
-        if (rc < 0 && rc != -ECANCELED)
+        if (rc < 0 && rc != -ECANCELED) {
             mover_abandon_copy(mover);
+            mover->claimed_id = sw_random_id(); /* so that no later step can remove it */
+        }
         if (rc != -ECANCELED)
             return rc;
     }

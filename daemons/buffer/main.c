@@ -174,7 +174,8 @@ place_stripe(struct mover *mover)
     if (mover->file.wanted_assembly == 0)
         return FINISHED;
 
-    int rc = sw_is_drained(state) ? MIN(stripes_place(mover), 0) : mover_demote(mover);
+    int rc = sw_is_drained(state) ? stripes_place(mover) : mover_demote(mover);
+    rc = MIN(rc, 0);
     if (rc == -EINPROGRESS || (rc == 0 && state == SW_DIRECT))
         return rc;
     bool has_failed = rc != -ECANCELED && rc != -EBUSY && rc != MOVE_IS_STALE;

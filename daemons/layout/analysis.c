@@ -204,9 +204,9 @@ choose_parts(const GPtrArray *set, const struct analysis_input *input, unsigned 
     unsigned best = group.readers ? sw_cost_best_spread(&input->costs, &group) : 0;
     SW_FOREACH_POINTER (struct reader, reader, set) {
         if (reader->origin.is_mpi) {
-            reader->replica.header.parts =
-                MIN(sw_cost_reader_spread(&group, best, sw_replica_data_bytes(&reader->replica)),
-                    SW_MAX_PARTS);
+            reader->replica.header.parts = (unsigned)sw_min(
+                sw_cost_reader_spread(&group, best, sw_replica_data_bytes(&reader->replica)),
+                SW_MAX_PARTS);
             reader->first_server = *next_server;
             *next_server = (*next_server + reader->replica.header.parts) % input->servers;
         }

@@ -195,6 +195,15 @@ struct file_scan {
     uint64_t modified_ns; /* on the monotonic clock */
 };
 
+/* If that cannot be told, there may be data anywhere. */
+static uint64_t
+first_data(const struct file_scan *scan, const struct file_entry *file, uint64_t from)
+{
+    int64_t data = sw_next_data(scan->fd, from, file->size);
+
+    return (uint64_t)MAX(data, 0);
+}
+
 static void
 scan_chunk(struct file_scan *scan, struct file_entry *file, guint position)
 {
@@ -204,7 +213,7 @@ scan_chunk(struct file_scan *scan, struct file_entry *file, guint position)
     struct sw_slot slot = {0};
 
     if (scan->next_data <= start)
-        scan->next_data = (uint64_t)MAX(sw_next_data(scan->fd, start, file->size), 0);
+        scan->next_data = first_data(scan, file, start);
     chunk->local_bytes = (uint32_t)chunk_table_data_bytes(
         scan->fd, scan->next_data, start + sw_chunk_length(file->size, index));
     chunk->slot_damaged =
@@ -235,8 +244,7 @@ find_chunks(const struct file_scan *scan, struct file_entry *file, uint32_t coun
         struct sw_slot slot;
 
         if (next_data <= sw_chunk_start(number))
-            next_data =
-                (uint64_t)MAX(sw_next_data(scan->fd, sw_chunk_start(number), file->size), 0);
+            next_data = first_data(scan, file, sw_chunk_start(number));
         if (number >= scan->header.slots && (number > 0 || scan->header_error == 0)) {
             if (next_data >= file->size)
                 return;

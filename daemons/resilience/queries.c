@@ -65,7 +65,9 @@ assess_chunk(const struct chunk_walk *walk, struct protection *protection)
             int missing = __builtin_popcount(sw_shard_io_verify(
                 &(struct sw_shard_io){encoder.peers, call->to, walk->gfid, walk->chunk, *slot},
                 false));
-            margin = MIN(margin, (int)sw_parity(slot->group.code) - missing);
+            int spare = (int)sw_parity(slot->group.code) - missing;
+
+            margin = MIN(margin, spare);
             degraded = degraded || missing > 0;
         }
     }
@@ -92,8 +94,9 @@ show(struct chunk_walk *walk, GError **error)
     } while (has_more(walk));
 
     int survives = MAX(MIN(protection.copies - 1, protection.margin), -1);
-    int serves = MIN(survives,
-                     sw_membership_quorum_margin(&walk->topology->membership, walk->topology->set));
+    int quorum_margin =
+        sw_membership_quorum_margin(&walk->topology->membership, walk->topology->set);
+    int serves = MIN(survives, quorum_margin);
     (void)sw_record_read(sw_brick_handle(encoder.brick, walk->gfid).path, &record);
     json_object_update_new(walk->answer, json_pack("{si si si sb}", "copies", protection.copies,
                                                    "survives", survives, "stays_online", serves,

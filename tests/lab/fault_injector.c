@@ -37,7 +37,8 @@ static struct control {
     int64_t fault;
     int64_t other_pid;
     int64_t counts_gluster; /* its calls too, and not only Spillway's */
-    char site[200];         /* filled in when it fires */
+    char counted[64];       /* only the sites that begin like this */
+    char site[136];         /* filled in when it fires */
 } * control;
 
 __attribute__((constructor)) static void
@@ -78,17 +79,20 @@ static void
 step(const char *call, const void *caller)
 {
     Dl_info module = {""};
+    char site[sizeof(control->site)];
 
     if (!control || control->countdown <= 0 ||
-        !(is_spillway(caller, &module) || control->counts_gluster) || --control->countdown != 0)
+        !(is_spillway(caller, &module) || control->counts_gluster))
+        return;
+    (void)snprintf(site, sizeof(site), "%s at %s+%#tx", call, basename(module.dli_fname),
+                   (const char *)caller - (const char *)module.dli_fbase);
+    if (strncmp(site, control->counted, strlen(control->counted)) != 0 || --control->countdown != 0)
         return;
     if (control->fault == CUT_BRICKS || control->fault == CUT_PFS_TOO)
         cut_power("/run/lab/brick[0-9]");
     if (control->fault == CUT_PFS_TOO)
         cut_power("/run/lab/pfs-device");
-    (void)snprintf(control->site, sizeof(control->site), "%s at %s+%#tx", call,
-                   basename(module.dli_fname),
-                   (const char *)caller - (const char *)module.dli_fbase);
+    memcpy(control->site, site, strlen(site));
     (void)kill(control->fault == KILL_OTHER ? (pid_t)control->other_pid : getpid(), SIGKILL);
 }
 

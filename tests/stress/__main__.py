@@ -22,6 +22,8 @@ of_crashes.add_argument("--change", action="append", default=[], choices=list(cr
 of_crashes.add_argument(
     "--blow", action="append", default=[], choices=[fault.name.lower() for fault in crashes.FAULTS]
 )
+of_crashes.add_argument("--site", default="", help="only the steps that begin so: 'fsync at tier'")
+of_crashes.add_argument("--stride", type=int, default=1, help="only one step in so many")
 for trial in of_model, of_crashes:
     trial.add_argument("--preload", action="store_true", help="go through the preload library")
 of_sharing = trials.add_parser("sharing", help="a second actor on a PFS that fails now and then")
@@ -45,7 +47,9 @@ runners = {
     "model": lambda: model.main(
         given.seed, given.operations, given.seconds, given.episode, given.shared, given.preload
     ),
-    "crashes": lambda: crashes.main(given.seed, given.sample, given.change, given.blow),
+    "crashes": lambda: crashes.main(
+        given.seed, given.sample, given.change, given.blow, given.site, given.stride
+    ),
     "sharing": lambda: sharing.main(given.seed, given.operations, given.episode),
     "restarts": lambda: restarts.main(given.seed, given.wipes, given.advances),
     "scale": lambda: scale.main(given.counts),

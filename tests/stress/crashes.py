@@ -113,9 +113,9 @@ def check_after_crash(fixture: Fixture) -> None:
 
 
 class Crashes:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, site: str) -> None:
         self.seed = seed
-        self.injector = FaultInjector()
+        self.injector = FaultInjector(site)
         self.counts: Counter[str] = Counter()
         self.sites: set[str] = set()
 
@@ -161,7 +161,9 @@ class Crashes:
         return injected
 
 
-def main(seed: int, sample: int, names: list[str], fault_names: list[str]) -> bool:
+def main(
+    seed: int, sample: int, names: list[str], fault_names: list[str], site: str, stride: int
+) -> bool:
     """Every step with every fault, or a sample of the early steps."""
     if "burst" in FEATURES:
         run(
@@ -172,13 +174,13 @@ def main(seed: int, sample: int, names: list[str], fault_names: list[str]) -> bo
             "user.xlator.tier.hold-time",
             "100ms",
         )
-    crashes, chance = Crashes(seed), random.Random(seed)
+    crashes, chance = Crashes(seed, site), random.Random(seed)
     changes = [CHANGES[name] for name in names or CHANGES]
     faults = [Fault[name.upper()] for name in fault_names] or FAULTS
     for change in chance.sample(changes, min(sample, len(changes))):
         crashes.crash(change, chance.randint(1, SAMPLED_STEPS), chance.choice(faults))
     for change, fault in itertools.product(changes if not sample else (), faults):
-        for step in itertools.count(1):
+        for step in itertools.count(chance.randint(1, stride), stride):
             if not crashes.crash(change, step, fault):
                 break
     places = len(crashes.sites - {""})

@@ -5,7 +5,7 @@ import mmap
 import struct
 from pathlib import Path
 
-NUMBERS = struct.Struct("7q")
+SETTINGS = struct.Struct("7q63sx")
 COUNTDOWN = 24
 
 
@@ -17,15 +17,16 @@ class Fault(enum.IntEnum):
 
 
 class FaultInjector:
-    def __init__(self) -> None:
+    def __init__(self, counted: str = "") -> None:
+        """Only the sites that begin with `counted` are steps."""
+        self._counted = counted.encode()
         with open("/run/lab/fault-control", "r+b") as file:
             self._control = mmap.mmap(file.fileno(), 0)
 
     def arm(self, step: int, fault: Fault, counts_gluster: bool) -> None:
         other = Path("/run/lab/recoverd.pid").read_text() if fault == Fault.KILL_COORDINATOR else 0
-        self._control[:] = NUMBERS.pack(0, 0, 0, 0, fault, int(other), counts_gluster).ljust(
-            len(self._control), b"\0"
-        )
+        settings = SETTINGS.pack(0, 0, 0, 0, fault, int(other), counts_gluster, self._counted)
+        self._control[:] = settings.ljust(len(self._control), b"\0")
         struct.pack_into("q", self._control, COUNTDOWN, step)
 
     def disarm(self) -> bool:
@@ -37,4 +38,4 @@ class FaultInjector:
     @property
     def site(self) -> str:
         """Empty until it has fired."""
-        return self._control[NUMBERS.size :].rstrip(b"\0").decode()
+        return self._control[SETTINGS.size :].rstrip(b"\0").decode()

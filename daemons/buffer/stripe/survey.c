@@ -41,10 +41,10 @@ survey_check_bricks(struct mover *mover)
     char answer[8];
     int rc = mover_connect(mover);
 
-    return rc < 0 ? rc
-                  : MIN(sw_check((int)glfs_getxattr(mover->volume, "/", SW_ALL_BRICKS_XATTR, answer,
-                                                    sizeof(answer))),
-                        0);
+    rc = rc < 0 ? rc
+                : sw_check((int)glfs_getxattr(mover->volume, "/", SW_ALL_BRICKS_XATTR, answer,
+                                              sizeof(answer)));
+    return MIN(rc, 0);
 }
 
 struct round {

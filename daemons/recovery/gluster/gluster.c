@@ -48,7 +48,8 @@ gluster_list(const struct sw_volume *volume, inode_t *directory, entry_visitor *
     if (!fd)
         return rc < 0 ? rc : -ENOMEM;
     sw_loc_of(directory, &loc);
-    rc = MIN(syncop_opendir(volume->dht, &loc, fd, NULL, NULL), 0);
+    rc = syncop_opendir(volume->dht, &loc, fd, NULL, NULL);
+    rc = MIN(rc, 0);
     for (off_t offset = 0; rc == 0;) {
         gf_dirent_t entries;
         gf_dirent_t *entry;

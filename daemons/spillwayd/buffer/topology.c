@@ -43,10 +43,10 @@ topology_update(struct volume_topology *topology, const struct sw_hello *brick)
     if (!info)
         return;
 
-    struct volume_topology found = {
-        (unsigned)MAX(g_key_file_get_integer(info, GROUP, "count", NULL), 0),
-        (unsigned)MAX(g_key_file_get_integer(info, GROUP, "replica_count", NULL), 1), UINT_MAX,
-        .read_ns = sw_timespec_ns(status.st_ctim)};
+    int count = g_key_file_get_integer(info, GROUP, "count", NULL);
+    int replica_count = g_key_file_get_integer(info, GROUP, "replica_count", NULL);
+    struct volume_topology found = {(unsigned)MAX(count, 0), (unsigned)MAX(replica_count, 1),
+                                    UINT_MAX, .read_ns = sw_timespec_ns(status.st_ctim)};
     for (unsigned i = 0; i < found.brick_count; i++) {
         g_autofree char *key = g_strdup_printf("brick-%u", i);
         g_autofree char *name = g_key_file_get_value(info, GROUP, key, NULL);

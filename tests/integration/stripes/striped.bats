@@ -188,6 +188,10 @@ load stripes
     "$SOURCE_ROOT/scripts/trial" crashes --sample 3 --change write_shared --change rewrite_stripes --change truncate_stripes
 }
 
+@test "a brick that dies as it commits an evicted stripe's new copy keeps that copy" {
+    "$SOURCE_ROOT/scripts/trial" crashes --change write_one_stripe --blow kill --site 'fsync at tier'
+}
+
 @test "stripes move with add-brick and rebalance, and disable --recall leaves them to Gluster's sharding" {
     put dirty 12M
     put stub 12M

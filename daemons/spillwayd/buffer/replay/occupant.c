@@ -95,7 +95,9 @@ have_same_bytes(int a_fd, int b_fd, uint64_t size)
     g_autofree char *b = g_malloc(SW_TRANSFER_BYTES);
 
     for (uint64_t offset = 0; offset < size; offset += SW_TRANSFER_BYTES) {
-        int64_t data = MIN(sw_next_data(a_fd, offset, size), sw_next_data(b_fd, offset, size));
+        int64_t a_data = sw_next_data(a_fd, offset, size);
+        int64_t b_data = sw_next_data(b_fd, offset, size);
+        int64_t data = MIN(a_data, b_data);
         if (data < 0)
             return false;
 
