@@ -184,6 +184,26 @@ load stripes
     "$SOURCE_ROOT/scripts/trial" model --operations 1 --episode 500
 }
 
+@test "a read of the hole before a write finds zeros, although another client has emptied the file" {
+    lab uncache
+    python3 - "$M" "$M2" <<-'END'
+		import os, sys
+		for number in range(20):
+		    first, here, there = f"{sys.argv[1]}/a{number}", f"{sys.argv[1]}/b{number}", f"{sys.argv[2]}/b{number}"
+		    with open(first, "wb") as file:
+		        file.write(b"x" * 80000)
+		    os.stat(first)
+		    os.link(f"{sys.argv[2]}/a{number}", there)
+		    os.truncate(there, 0)
+		    fd = os.open(here, os.O_RDWR)
+		    os.pwrite(fd, b"y", 4 << 20)
+		    assert os.pread(fd, 4096, 8192) == bytes(4096)
+		    os.pwrite(fd, b"z", 8 << 20)
+		    assert os.lseek(fd, 6 << 20, os.SEEK_DATA) == 8 << 20
+		    os.close(fd)
+	END
+}
+
 @test "crashes at seeded steps lose nothing" {
     "$SOURCE_ROOT/scripts/trial" crashes --sample 3 --change write_shared --change rewrite_stripes --change truncate_stripes
 }

@@ -14,6 +14,12 @@
 /* Marks a call that a task has found to be on a plain file. None of these fops has a command. */
 #define WAS_FOUND_PLAIN(stub) ((stub)->args.cmd)
 
+/*
+ * Marks a read that came while a write was a task. Write-behind has acknowledged that write, and
+ * may let a read of the hole before it pass, since its idea of the file's size can be out of date.
+ */
+#define MAY_OVERTAKE(stub) ((stub)->args.mask)
+
 static inode_t *
 inode_of(const call_stub_t *stub)
 {
@@ -56,6 +62,20 @@ stays_in_base(const call_stub_t *stub, const struct file *file)
 static int run_call(struct task *task);
 
 static int
+run_after_writes(struct task *task)
+{
+    MAY_OVERTAKE(task->stub) = WAS_FOUND_PLAIN(task->stub) = false;
+    task_await_writes(task);
+    return run_call(task);
+}
+
+static bool
+may_end_too_soon(const call_stub_t *stub, int result)
+{
+    return MAY_OVERTAKE(stub) && result >= 0 && (size_t)result < stub->args.size;
+}
+
+static int
 on_changed(REPLY, struct iatt *before, struct iatt *after, dict_t *xdata)
 {
     call_stub_t *stub = cookie;
@@ -87,6 +107,8 @@ on_read(REPLY, struct iovec *vector, int count, struct iatt *status, struct iobr
     bool is_short = result >= 0 && (size_t)result < stub->args.size && file &&
                     file->stripe_bytes > 0 && file->size > file->stripe_bytes;
 
+    if (may_end_too_soon(stub, result))
+        return task_start(stub, run_after_writes);
     if (is_short || (result < 0 && error == SW_IS_STRIPED))
         return task_start(stub, run_call);
     if (result >= 0 && file_may_have_stripes(this, inode_of(stub), status))
@@ -210,6 +232,8 @@ run_call(struct task *task)
         return is_second ? -EIO : TASK_PASSED_ON;
     }
     rc = rc < 0 ? rc : run_on_stripes(task);
+    if (may_end_too_soon(task->stub, rc))
+        return run_after_writes(task);
     return rc == STRIPE_IS_LOST || rc == -SW_IS_STRIPED || rc == -EEXIST ? -EIO : rc;
 }
 
@@ -224,6 +248,9 @@ route(call_stub_t *stub)
         return file && leases_has_secret(file, (uint64_t)stub->args.offset)
                    ? task_start(stub, leases_seek)
                    : send_to_base(stub);
+    if (stub->fop == GF_FOP_SEEK && task_is_writing(this->private, inode_of(stub)))
+        return task_start(stub, run_after_writes);
+    MAY_OVERTAKE(stub) = stub->fop == GF_FOP_READ && task_is_writing(this->private, inode_of(stub));
     if (!file || file->stripe_bytes == 0)
         return outgrows_base(this->private, stub, file ? file->size : 0)
                    ? task_start(stub, run_call)

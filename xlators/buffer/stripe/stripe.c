@@ -25,6 +25,7 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
 
     striper->xlator = this;
     pthread_mutex_init(&striper->tasks_lock, NULL);
+    pthread_cond_init(&striper->task_ended, NULL);
     INIT_LIST_HEAD(&striper->tasks);
     pthread_mutex_init(&striper->directory_lock, NULL);
     striper->pool = sw_pool_create_growing(this, "swstripe", MAX_TASKS);

@@ -25,6 +25,7 @@ struct striper {
     struct sw_pool *background_pool;
 
     pthread_mutex_t tasks_lock;
+    pthread_cond_t task_ended;
     struct list_head tasks;
 
     pthread_mutex_t directory_lock; /* held while the shard directory is looked up or made */

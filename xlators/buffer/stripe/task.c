@@ -207,6 +207,7 @@ run_task(struct sw_work *work)
     rc = rc < 0 ? rc : task->run(task);
     pthread_mutex_lock(&task->striper->tasks_lock);
     list_del(&task->link);
+    pthread_cond_broadcast(&task->striper->task_ended);
     pthread_mutex_unlock(&task->striper->tasks_lock);
     if (task->file)
         file_put(task->file);
@@ -233,9 +234,18 @@ create_task(call_stub_t *stub, int (*run)(struct task *task))
     task->run = run;
     task->inode = stub->args.fd ? stub->args.fd->inode : stub->args.loc.inode;
     task->since_ns = sw_now_ns();
+    return task;
+}
+
+/* In the order of the list, so that a task which waits for an earlier one cannot keep it queued. */
+static void
+submit(struct task *task, struct sw_pool *pool)
+{
+    struct striper *striper = task->striper;
+
     SW_LOCK_SCOPE(&striper->tasks_lock);
     list_add_tail(&task->link, &striper->tasks);
-    return task;
+    sw_pool_submit(pool, &task->work, run_task);
 }
 
 int
@@ -244,7 +254,7 @@ task_start(call_stub_t *stub, int (*run)(struct task *task))
     struct task *task = create_task(stub, run);
 
     if (task)
-        sw_pool_submit(task->striper->pool, &task->work, run_task);
+        submit(task, task->striper->pool);
     else
         call_unwind_error(stub, -1, ENOMEM);
     return 0;
@@ -261,8 +271,39 @@ __task_start_beside(const struct task *other, call_stub_t *stub, int (*run)(stru
     task->fd = fd_ref(other->fd);
     task->file = other->file;
     task->file->users++;
-    sw_pool_submit(task->striper->background_pool, &task->work, run_task);
+    submit(task, task->striper->background_pool);
     return 0;
+}
+
+static bool
+__writes_before(struct striper *striper, const inode_t *inode, const struct task *end)
+{
+    const struct task *task;
+
+    list_for_each_entry (task, &striper->tasks, link) {
+        if (task == end)
+            break;
+        if (task->inode == inode && task->stub->fop == GF_FOP_WRITE)
+            return true;
+    }
+    return false;
+}
+
+bool
+task_is_writing(struct striper *striper, const inode_t *inode)
+{
+    SW_LOCK_SCOPE(&striper->tasks_lock);
+    return __writes_before(striper, inode, NULL);
+}
+
+void
+task_await_writes(const struct task *task)
+{
+    struct striper *striper = task->striper;
+
+    SW_LOCK_SCOPE(&striper->tasks_lock);
+    while (__writes_before(striper, task->inode, task))
+        pthread_cond_wait(&striper->task_ended, &striper->tasks_lock);
 }
 
 void

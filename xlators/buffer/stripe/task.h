@@ -57,6 +57,10 @@ int task_start(call_stub_t *stub, int (*run)(struct task *task));
  */
 int __task_start_beside(const struct task *other, call_stub_t *stub, int (*run)(struct task *task));
 
+/* Whether a write to the file is a task. The second waits for those that began before the task. */
+bool task_is_writing(struct striper *striper, const inode_t *inode);
+void task_await_writes(const struct task *task);
+
 void task_dump_all(struct striper *striper);
 
 /* A frame for a call as root: the caller's rights were checked on the base file. */
