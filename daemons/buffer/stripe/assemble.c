@@ -369,5 +369,6 @@ stripes_assemble(struct mover *mover)
     rc = rc < 0 ? rc : opened < 0 ? opened : survey.hidden_fd < 0 ? survey.hidden_fd : 0;
     rc = rc < 0 ? rc : survey_read(&survey);
     rc = rc < 0 ? rc : reuse_sealed(&work);
-    return rc == DIFFERS ? complete_open(&work) : rc;
+    rc = rc == DIFFERS ? complete_open(&work) : rc;
+    return rc == -ENOTCONN ? -EHOSTDOWN : rc;
 }

@@ -189,21 +189,23 @@ read_again(struct survey *survey, const struct sw_stripe_label *label)
     int rc = survey_check_bricks(survey->mover);
 
     if (rc < 0)
-        return rc;
+        return -EHOSTDOWN;
     g_clear_pointer(&survey->directory, glfs_h_close);
     rc = volume_find(survey->mover, sw_shard_directory, &survey->directory);
     return rc < 0 ? rc : survey_run(survey, (struct survey_pass){NULL, read_stripe, label});
 }
 
-/* A stripe counts as lost only if all bricks were up before and after the search for it. */
+/* A failure, such as a lost stripe, counts only if all bricks were up before and after it. */
 int
 survey_read(struct survey *survey)
 {
     struct sw_stripe_label label;
     int rc = make_label(survey->mover, &label);
 
-    rc = rc < 0 ? rc : survey_run(survey, (struct survey_pass){NULL, read_stripe, &label});
-    rc = rc == MOVE_STRIPE_IS_LOST ? read_again(survey, &label) : rc;
+    if (rc < 0)
+        return rc;
+    rc = survey_run(survey, (struct survey_pass){NULL, read_stripe, &label});
+    rc = rc < 0 && rc != -ECANCELED ? read_again(survey, &label) : rc;
     return rc < 0 && rc != -ECANCELED && survey_check_bricks(survey->mover) < 0 ? -EHOSTDOWN : rc;
 }
 
