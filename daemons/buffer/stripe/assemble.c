@@ -353,12 +353,9 @@ finish_truncation(struct mover *mover)
     return rc < 0 ? rc : -EINPROGRESS;
 }
 
-int
-stripes_assemble(struct mover *mover)
+static int
+assemble(struct mover *mover)
 {
-    if (mover->file.layout.is_truncating)
-        return finish_truncation(mover);
-
     AUTO_SURVEY survey;
     int rc = survey_begin_claimed(&survey, mover);
     AUTO_SOURCE first_stripe;
@@ -369,6 +366,13 @@ stripes_assemble(struct mover *mover)
     rc = rc < 0 ? rc : opened < 0 ? opened : survey.hidden_fd < 0 ? survey.hidden_fd : 0;
     rc = rc < 0 ? rc : survey_read(&survey);
     rc = rc < 0 ? rc : reuse_sealed(&work);
-    rc = rc == DIFFERS ? complete_open(&work) : rc;
+    return rc == DIFFERS ? complete_open(&work) : rc;
+}
+
+int
+stripes_assemble(struct mover *mover)
+{
+    int rc = mover->file.layout.is_truncating ? finish_truncation(mover) : assemble(mover);
+
     return rc == -ENOTCONN ? -EHOSTDOWN : rc;
 }
