@@ -20,6 +20,14 @@ sw_offload_add_blocks(xlator_t *this, struct iatt *status)
         sw_offload_ops.add_blocks(this, status);
 }
 
+static void
+complete(xlator_t *this, struct iatt *status, dict_t *xattrs)
+{
+    sw_offload_add_blocks(this, status);
+    if (status && xattrs && sw_offload_ops.complete_xattrs)
+        sw_offload_ops.complete_xattrs(this, status, xattrs);
+}
+
 bool
 sw_touches_record(const char *name, dict_t *dict)
 {
@@ -54,7 +62,7 @@ sw_lookup_cbk(call_frame_t *frame, void *cookie, xlator_t *this, int result, int
          (uintptr_t)cookie != residency_count))
         dict_del_sizen(xdata, GF_CONTENT_KEY);
     if (result == 0)
-        sw_offload_add_blocks(this, status);
+        complete(this, status, xdata);
     return default_lookup_cbk(frame, cookie, this, result, error, inode, status,
                               sw_hide_record(xdata), parent);
 }
@@ -71,7 +79,7 @@ on_stat(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
         struct iatt *status, dict_t *xdata)
 {
     if (result == 0)
-        sw_offload_add_blocks(this, status);
+        complete(this, status, xdata);
     return default_stat_cbk(frame, cookie, this, result, error, status, sw_hide_record(xdata));
 }
 
@@ -105,7 +113,7 @@ sw_readdirp_cbk(call_frame_t *frame, void *cookie, xlator_t *this, int result, i
 
     if (result > 0) {
         list_for_each_entry (entry, &entries->list, list) {
-            sw_offload_add_blocks(this, &entry->d_stat);
+            complete(this, &entry->d_stat, entry->dict);
             sw_hide_record(entry->dict);
         }
     }
@@ -184,7 +192,7 @@ sw_setattr_cbk(call_frame_t *frame, void *cookie, xlator_t *this, int result, in
 {
     if (result == 0) {
         sw_offload_add_blocks(this, before);
-        sw_offload_add_blocks(this, after);
+        complete(this, after, xdata);
     }
     return default_setattr_cbk(frame, cookie, this, result, error, before, after,
                                sw_hide_record(xdata));

@@ -29,6 +29,9 @@ struct sw_offload_ops {
     /* Sees any object first, and returns whether it has counted its links and blocks; or NULL. */
     bool (*correct_status)(xlator_t *this, struct iatt *status);
 
+    /* Adds to the xattrs that come with an object's attributes; or NULL. */
+    void (*complete_xattrs)(xlator_t *this, const struct iatt *status, dict_t *xattrs);
+
     /* Whether the layers below have all of the file's bytes. See sw_offload_note_resident. */
     bool (*is_whole)(xlator_t *this, struct sw_gfid gfid);
 

@@ -204,6 +204,22 @@ load stripes
 	END
 }
 
+@test "a file keeps its size while it gains and loses attributes" {
+    lab uncache
+    put f 3M
+    python3 - "$M2/f" "$(on_brick "$M/f")" <<-'END'
+		import os, signal, sys
+		changer = os.fork()
+		while changer == 0:
+		    os.setxattr(sys.argv[2], "user.passing", b"1")
+		    os.removexattr(sys.argv[2], "user.passing")
+		try:
+		    assert {os.stat(sys.argv[1]).st_size for _ in range(1000)} == {3 << 20}
+		finally:
+		    os.kill(changer, signal.SIGKILL)
+	END
+}
+
 @test "crashes at seeded steps lose nothing" {
     "$SOURCE_ROOT/scripts/trial" crashes --sample 3 --change write_shared --change rewrite_stripes --change truncate_stripes
 }

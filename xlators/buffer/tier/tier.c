@@ -183,6 +183,7 @@ const struct sw_offload_ops sw_offload_ops = {
     .submit = tier_request_submit,
     .add_blocks = tier_offload_add_blocks,
     .correct_status = tier_offload_correct_status,
+    .complete_xattrs = tier_stripe_complete_xattrs,
     .is_whole = tier_offload_is_whole,
     .answer = tier_offload_answer,
 };

@@ -216,6 +216,30 @@ tier_stripe_mknod(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, 
     return tier_import_mknod(frame, this, loc, mode, device, umask, xdata);
 }
 
+/*
+ * storage/posix answers with no xattrs at all if the file gains one while it lists them. The client
+ * would then take the first stripe for the whole file.
+ */
+void
+tier_stripe_complete_xattrs(xlator_t *this, const struct iatt *status, dict_t *xattrs)
+{
+    static const char *const names[] = {SW_SHARD_BLOCK_XATTR, SW_SHARD_SIZE_XATTR};
+    const struct tier *tier = this->private;
+
+    if (!IA_ISREG(status->ia_type) || !sw_is_stripe_size(status->ia_size) ||
+        sw_dict_has(xattrs, SW_SHARD_BLOCK_XATTR))
+        return;
+    for (size_t i = 0; i < SW_COUNT(names); i++) {
+        uint64_t numbers[4];
+        ssize_t length =
+            lgetxattr(sw_brick_handle(tier->self.brick, sw_gfid_from(status->ia_gfid)).path,
+                      names[i], numbers, sizeof(numbers));
+
+        if (length <= 0 || sw_dict_set(xattrs, names[i], numbers, (size_t)length) < 0)
+            return;
+    }
+}
+
 static int
 read_page(struct tier_file *file, const char *number_text, struct sw_stripe_page *page)
 {

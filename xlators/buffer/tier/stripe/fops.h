@@ -19,4 +19,7 @@ SW_CALLBACK(setxattr) tier_stripe_on_layout_set;
 /* As tier_offload_answer. */
 bool tier_stripe_answer(call_frame_t *frame, const inode_t *inode, const char *name);
 
+/* For sw_offload_ops. */
+void tier_stripe_complete_xattrs(xlator_t *this, const struct iatt *status, dict_t *xattrs);
+
 #endif
