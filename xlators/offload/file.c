@@ -58,11 +58,24 @@ __find(struct sw_files *table, struct sw_gfid gfid)
     return NULL;
 }
 
+/* Whoever loads a file holds its mutex. */
+static struct sw_file *
+await_load(struct sw_file *file)
+{
+    if (file && !file->is_loaded) {
+        pthread_mutex_lock(&file->lock);
+        pthread_mutex_unlock(&file->lock);
+    }
+    return file;
+}
+
 void *
 sw_file_find(struct sw_files *table, struct sw_gfid gfid)
 {
-    SW_LOCK_SCOPE(&table->lock);
-    return __find(table, gfid);
+    pthread_mutex_lock(&table->lock);
+    struct sw_file *file = __find(table, gfid);
+    pthread_mutex_unlock(&table->lock);
+    return await_load(file);
 }
 
 void *
@@ -72,7 +85,7 @@ sw_file_get(struct sw_files *table, struct sw_gfid gfid)
     struct sw_file *file = __find(table, gfid);
     if (file || !(file = sw_allocate(table->xlator, sw_mt_file, sw_offload_ops.file_size))) {
         pthread_mutex_unlock(&table->lock);
-        return file;
+        return await_load(file);
     }
     *file = (struct sw_file){.table = table, .gfid = gfid, .references = 1};
     pthread_mutex_init(&file->lock, NULL);
@@ -80,10 +93,10 @@ sw_file_get(struct sw_files *table, struct sw_gfid gfid)
     INIT_LIST_HEAD(&file->queue);
     list_add(&file->bucket, &table->buckets[sw_gfid_hash(gfid) % BUCKETS]);
 
-    /* Others can find the file from here on, and wait on its mutex until it is loaded. */
     pthread_mutex_lock(&file->lock);
     pthread_mutex_unlock(&table->lock);
     sw_offload_ops.load(table->xlator, file);
+    file->is_loaded = true;
     pthread_mutex_unlock(&file->lock);
     return file;
 }

@@ -11,6 +11,7 @@ struct sw_file {
     struct sw_gfid gfid;
     struct list_head bucket; /* this and `references` are guarded by the table's mutex */
     unsigned references;
+    _Atomic bool is_loaded; /* nobody else is given it before that */
 
     pthread_mutex_t lock;   /* "the file's mutex": guards the rest, and the translator's part */
     struct list_head calls; /* its held calls, for statedump */

@@ -196,6 +196,8 @@ load stripes
 		    os.link(f"{sys.argv[2]}/a{number}", there)
 		    os.truncate(there, 0)
 		    fd = os.open(here, os.O_RDWR)
+		    for _ in range(number % 3):  # write-behind holds the next write while these are under way
+		        os.pwrite(fd, b"w", 0)
 		    os.pwrite(fd, b"y", 4 << 20)
 		    assert os.pread(fd, 4096, 8192) == bytes(4096)
 		    os.pwrite(fd, b"z", 8 << 20)

@@ -16,17 +16,26 @@
         0;                                                                                         \
     })
 
+/*
+ * A new name of a known file is looked up with a new inode, which is then dropped. The answer is
+ * for the known one, or write-behind would order its reads and writes by the size that it once had.
+ */
 static int
 on_lookup(REPLY, inode_t *inode, struct iatt *status, dict_t *xdata, struct iatt *parent)
 {
+    SW_AUTO_INODE *known = result == 0 && IA_ISREG(status->ia_type) && inode->ia_type == IA_INVAL
+                               ? inode_find(inode->table, status->ia_gfid)
+                               : NULL;
+
     if (result == 0) {
         uint64_t base_bytes = status->ia_size;
 
-        file_learn(this, cookie, status, xdata);
+        file_learn(this, known ?: cookie, status, xdata);
         if (status->ia_size != base_bytes)
             dict_del_sizen(xdata, GF_CONTENT_KEY);
     }
-    return default_lookup_cbk(frame, NULL, this, result, error, inode, status, xdata, parent);
+    return default_lookup_cbk(frame, NULL, this, result, error, known ?: inode, status, xdata,
+                              parent);
 }
 
 int
