@@ -84,7 +84,8 @@ LABS = (
     ("stripes-speed", "four 100 MiB/s bricks", 3, f"{STRIPED} --brick-bandwidth 100M"),
     ("stripes-stock", "four bricks in memory", 5, f"{STRIPED} --stock-twin"),
     ("stripes-pfs-bytes", "two copies", 3, f"{STRIPED} --replicas 2"),
-    ("copier", "devices in memory", 3, COPYING),
+    ("copier-small", "devices in memory", 1, COPYING),
+    ("copier-large", "devices in memory", 3, COPYING),
     ("collisions", "one 100 MiB/s brick", 5, f"{COLLIDING} --bricks 1 --brick-bandwidth 100M"),
     (
         "collisions",

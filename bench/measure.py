@@ -13,10 +13,21 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import cache, idle, layouts, losses, parallel, recovery, resilience, speed, staging, stripes
+from . import (
+    cache,
+    copier,
+    idle,
+    layouts,
+    losses,
+    parallel,
+    recovery,
+    resilience,
+    speed,
+    staging,
+    stripes,
+)
 from .checkpoints import Workload
 from .collisions import collisions
-from .copier import copier
 from .figure import Figure, Samples, interleave, paired
 from .lab import (
     MIB,
@@ -174,7 +185,7 @@ if __name__ == "__main__":
         body.__name__: body
         for body in (overhead, throttle, capacity, evicted, collisions, loads, placement, simulated)
     }
-    bodies["copier"] = copier
+    bodies |= {f"copier-{body.__name__}": body for body in copier.BENCHMARKS}
     bodies |= {f"input-{body.__name__}": body for body in recovery.BENCHMARKS}
     bodies |= {
         f"coded-{body.__name__}": body

@@ -188,6 +188,9 @@ note_durable(struct copy *copy, uint64_t first, GError **error)
 {
     if (!check(sw_check(fdatasync(copy->fd)), error))
         return false;
+    /* A large file would push everything else out of the page cache. */
+    (void)posix_fadvise(copy->fd, (off_t)(first * SW_SEGMENT_BYTES),
+                        BATCH_SEGMENTS * SW_SEGMENT_BYTES, POSIX_FADV_DONTNEED);
 
     uint64_t segments = sw_segment_count(copy->source.size);
     g_mutex_lock(&copy->copier->lock);
