@@ -105,7 +105,7 @@ each_key_has_its_verbs_and_its_bounds(void **state)
          "f:1: keep is \"101\", but must be a number from 1 to 100, or all"},
         {"#DW jobdw capacity=1K type=file", "f:1: there is no type \"file\"; the nearest is cache"},
         {"#DW stage_in source=/a type=list", "0 0 /a>"},
-        {"#DW copy_in source=/a type=list", "f:1: there is no key \"type\"; the nearest is source"},
+        {"#DW copy_in source=/a type=list", "f:1: there is no key \"type\"; the nearest is job"},
         {"#DW copy_in destination=/a", "f:1: copy_in needs source="},
         {"#BB destroy_persistent name=p hurry", "0 0"},
         {"#BB destroy_persistent name",
