@@ -43,9 +43,8 @@ struct job_times {
 struct job {
     uint64_t id; /* first, for hashing */
     struct sw_job_key key;
-    bool changed;          /* since its last evaluation */
-    struct sw_job *record; /* NULL unless it is registered */
     uint32_t owner;        /* of its directory if it is registered, else of its files */
+    struct sw_job *record; /* NULL unless it is registered */
 
     /* On this brick. */
     GSequence *file_groups;
@@ -56,7 +55,6 @@ struct job {
     struct sw_burst_history past;
     struct sw_burst burst; /* the one under way, if its began_ns is not 0 */
     struct sw_hosts hosts; /* of the previous burst */
-    enum cause diverted;   /* why this burst is going to the PFS, if it is */
     struct job_times times;
 
     uint64_t touched_ns;        /* when it last changed, on any brick */
@@ -76,6 +74,9 @@ struct job {
     double failures_per_second;
     bool ended;
     bool has_outgrown_capacity; /* so the files that it has open go to the PFS */
+
+    bool changed;        /* since its last evaluation */
+    enum cause diverted; /* why the burst under way on this brick is going to the PFS, if it is */
 };
 
 struct user {
