@@ -219,7 +219,8 @@ def prepare(state):
         subprocess.run(["gluster", "volume", "set", "burst", HOLD_TIME, "50ms"], check=True)
         for name in OPERATIONS:
             fill_buffer()
-            while states(M / name) != ["direct"]:  # until the brick has noticed
+            # Until the brick has noticed. `where` would wait for the daemon each time.
+            while b"direct" not in os.getxattr(M / name, "glusterfs.spillway.state"):
                 os.truncate(M / name, 3 * MIB)
                 write(M / name, tail, 1)
     both(write, tail, 300007)

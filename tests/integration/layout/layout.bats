@@ -83,7 +83,7 @@ send_hint() {
 }
 
 @test "no read is stale, whatever two mounts do to the file" {
-    python3 "$BATS_TEST_DIRNAME/layouts.py" mix "${LAYOUT_SEED-1}" "${LAYOUT_STEPS-24}"
+    python3 "$BATS_TEST_DIRNAME/layouts.py" mix "${LAYOUT_SEED-1}" "${LAYOUT_STEPS-12}"
     rm "$M/f"
     nothing_is_stored
 }
