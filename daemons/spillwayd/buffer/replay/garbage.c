@@ -78,17 +78,19 @@ is_needed(const struct tree *tree, const struct points *points, const struct cha
             (copy_stat(tree, change->gfid, change->copy_id, &status) == 0 && status.st_nlink > 1));
 }
 
+struct old_copy {
+    const struct tree *tree;
+    struct stat status;
+};
+
 static int
 is_shown_at(const struct sw_dentry *dentry, void *context)
 {
-    const struct copy *copy = context;
-    SW_AUTO_FD parent_fd = directory_map_open(copy->tree, dentry->parent);
+    const struct old_copy *old = context;
     struct occupant occupant;
-    struct stat status;
 
-    return parent_fd >= 0 && copy_stat(copy->tree, copy->gfid, copy->copy_id, &status) == 0 &&
-           occupant_identify(copy->tree, parent_fd, dentry, &occupant) == 0 &&
-           occupant.kind == OCCUPANT_COPY && occupant.status.st_ino == status.st_ino;
+    return occupant_find(old->tree, dentry, &occupant) == 0 && occupant.kind == OCCUPANT_COPY &&
+           occupant.status.st_ino == old->status.st_ino;
 }
 
 /*
@@ -98,17 +100,17 @@ is_shown_at(const struct sw_dentry *dentry, void *context)
 static int
 replace_if_shown(struct tree *tree, const struct change *change)
 {
-    struct copy copy = {tree, change->gfid, change->copy_id};
+    struct sw_gfid gfid = change->gfid;
+    struct old_copy old = {tree};
     struct sw_record record;
-    struct stat status;
 
-    if (change->keep || copy_stat(tree, copy.gfid, copy.copy_id, &status) < 0 ||
-        status.st_nlink < 2 ||
-        sw_record_read(sw_brick_handle(tree->brick, copy.gfid).path, &record) < 0 ||
+    if (change->keep || copy_stat(tree, gfid, change->copy_id, &old.status) < 0 ||
+        old.status.st_nlink < 2 ||
+        sw_record_read(sw_brick_handle(tree->brick, gfid).path, &record) < 0 ||
         !sw_is_drained(record.state) ||
-        sw_brick_each_dentry(tree->brick, copy.gfid, is_shown_at, &copy) <= 0)
+        sw_brick_each_dentry(tree->brick, gfid, is_shown_at, &old) <= 0)
         return 0;
-    return brick_view_sync(tree) ?: out_of_order_show_again(tree, copy.gfid) ?: tree_sync(tree);
+    return brick_view_sync(tree) ?: out_of_order_show_again(tree, gfid) ?: tree_sync(tree);
 }
 
 int

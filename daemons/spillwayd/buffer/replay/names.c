@@ -170,21 +170,17 @@ bool
 name_was_taken(const struct tree *tree, const struct step *step)
 {
     struct occupant occupant;
-    SW_AUTO_FD parent_fd = directory_map_open(tree, step->dentry.parent);
 
-    return parent_fd >= 0 && occupant_identify(tree, parent_fd, &step->dentry, &occupant) == 0 &&
-           occupant.kind == OCCUPANT_COPY && !sw_gfid_equal(occupant.gfid, step->gfid);
+    return occupant_find(tree, &step->dentry, &occupant) == 0 && occupant.kind == OCCUPANT_COPY &&
+           !sw_gfid_equal(occupant.gfid, step->gfid);
 }
 
 bool
 name_may_show(const struct tree *tree, const struct sw_dentry *dentry, struct sw_gfid gfid)
 {
     struct occupant occupant;
-    SW_AUTO_FD parent_fd = directory_map_open(tree, dentry->parent);
 
-    if (parent_fd < 0)
-        return parent_fd != -ENOENT;
-    return occupant_identify(tree, parent_fd, dentry, &occupant) < 0 ||
+    return occupant_find(tree, dentry, &occupant) < 0 ||
            (occupant.kind == OCCUPANT_COPY && sw_gfid_equal(occupant.gfid, gfid));
 }
 

@@ -88,6 +88,17 @@ occupant_identify(const struct tree *tree, int parent_fd, const struct sw_dentry
     return rc;
 }
 
+int
+occupant_find(const struct tree *tree, const struct sw_dentry *dentry, struct occupant *occupant)
+{
+    SW_AUTO_FD parent_fd = directory_map_open(tree, dentry->parent);
+
+    *occupant = (struct occupant){OCCUPANT_NONE};
+    if (parent_fd < 0)
+        return parent_fd == -ENOENT ? 0 : parent_fd;
+    return occupant_identify(tree, parent_fd, dentry, occupant);
+}
+
 static bool
 have_same_bytes(int a_fd, int b_fd, uint64_t size)
 {

@@ -91,13 +91,10 @@ out_of_order_show_again(struct tree *tree, struct sw_gfid gfid)
 static bool
 was_never_shown(const struct tree *tree, struct sw_gfid gfid)
 {
-    const struct change *first_copy = NULL;
+    const struct change *first_copy = backlog_first(tree->backlog, gfid);
 
-    for (struct change *change = backlog_first(tree->backlog, gfid); change;
-         change = change->next) {
-        if (change->kind == SW_JOURNAL_COPY && !first_copy)
-            first_copy = change;
-    }
+    while (first_copy && first_copy->kind != SW_JOURNAL_COPY)
+        first_copy = first_copy->next;
     if (!first_copy || first_copy->copy_id == 0 || first_copy->old_copy_id != 0)
         return false;
     for (struct change *change = backlog_first(tree->backlog, gfid); change;

@@ -112,6 +112,10 @@ struct occupant {
 int occupant_identify(const struct tree *tree, int parent_fd, const struct sw_dentry *dentry,
                       struct occupant *occupant);
 
+/* The same, if the directory is not open yet. A name has no occupant if the PFS lacks that. */
+int occupant_find(const struct tree *tree, const struct sw_dentry *dentry,
+                  struct occupant *occupant);
+
 /* Whether a foreign file has a copy's owner and bytes, so that replacing it loses nothing. */
 bool occupant_equals(const struct tree *tree, int parent_fd, const char *name,
                      const struct occupant *occupant, const char *copy);
