@@ -152,7 +152,7 @@ account(struct index *index, const struct entry *entry, uint64_t sign)
     index->bytes[entry->state] += sign * entry->size;
     index->ssd_bytes += sign * entry->ssd_bytes;
     index->dirty_bytes += sign * entry_dirty_bytes(entry);
-    index->leaving_bytes += entry->state == SW_DIRECT ? sign * entry->ssd_bytes : 0;
+    index->leaving_bytes += sign * entry->leaving_bytes;
 }
 
 struct entry *
@@ -196,6 +196,9 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
     entry->size = info->size;
     entry->data_bytes = sw_min(info->size, info->ssd_bytes + info->record.blocks * 512);
     entry->ssd_bytes = info->ssd_bytes;
+    /* A direct file shows as a stub before its blocks are free. They are once its mover is done. */
+    if (entry->state != SW_STUB || !entry->busy)
+        entry->leaving_bytes = entry->state == SW_DIRECT ? entry->ssd_bytes : 0;
     entry->cached_bytes = info->cached_bytes;
     entry->owner = info->owner;
     entry->is_stripe = info->is_stripe;
@@ -238,5 +241,9 @@ void
 index_finish_work(struct index *index, struct entry *entry, bool failed, uint64_t now_ns)
 {
     entry->busy = false;
+    if (entry->state != SW_DIRECT) {
+        index->leaving_bytes -= entry->leaving_bytes;
+        entry->leaving_bytes = 0;
+    }
     enqueue(index, entry, failed ? QUEUE_RETRY : queue_for(entry), now_ns);
 }

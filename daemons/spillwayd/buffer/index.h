@@ -51,6 +51,7 @@ struct entry {
     uint64_t size;
     uint64_t data_bytes; /* its size without the holes */
     uint64_t ssd_bytes;
+    uint64_t leaving_bytes;
     uint64_t cached_bytes;
     uint64_t since_ns;  /* when it entered its queue */
     uint64_t failed_ns; /* when work on it last failed, unless some has succeeded since */

@@ -78,6 +78,27 @@ one_low_figure_is_no_shortage_even_just_after_an_eviction(void **state)
     assert_int_equal(measure(&space, brick, 6), 6);
 }
 
+static void
+a_direct_files_space_counts_as_leaving_until_its_mover_is_done(void **state)
+{
+    struct sw_file_info info = {.kind = SW_KIND_FILE, .record.state = SW_DIRECT, .ssd_bytes = 70};
+    struct index index;
+
+    index_init(&index);
+    struct entry *entry = index_update(&index, &info, 1);
+    index_begin_work(&index, entry);
+    info.record.state = SW_STUB;
+    info.ssd_bytes = 0;
+    index_update(&index, &info, 2);
+    index_update(&index, &info, 3);
+    assert_int_equal(index.leaving_bytes, 70);
+    index_finish_work(&index, entry, false, 4);
+    assert_int_equal(index.leaving_bytes, 0);
+    index_update(&index, &info, 5);
+    assert_int_equal(index.leaving_bytes, 0);
+    index_clear(&index);
+}
+
 int
 main(void)
 {
@@ -85,6 +106,7 @@ main(void)
         cmocka_unit_test(attaching_gives_up_on_a_brick_that_does_not_answer),
         cmocka_unit_test(a_malformed_request_gets_an_error_that_names_the_cause),
         cmocka_unit_test(one_low_figure_is_no_shortage_even_just_after_an_eviction),
+        cmocka_unit_test(a_direct_files_space_counts_as_leaving_until_its_mover_is_done),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

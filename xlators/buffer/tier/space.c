@@ -334,7 +334,9 @@ tier_space_describe(struct tier *tier, struct sw_poll *poll)
             (poll->held_count == 0 || !sw_gfid_equal(poll->held[poll->held_count - 1], gfid)))
             poll->held[poll->held_count++] = gfid;
         stats->held_writes++;
-        stats->held_bytes += rounded_length(request->offset, request->length);
+        /* A write that is about to spill is no reason to evict. */
+        if (!request->file->diverted || sw_now_ns() < request->spill_after_ns)
+            stats->held_bytes += rounded_length(request->offset, request->length);
     }
 }
 
