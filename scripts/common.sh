@@ -27,9 +27,10 @@ print_help() {
     sed -n '2,/^[^#]/s/^# \?//p' "$0"
 }
 
-# wait_for SECONDS COMMAND...: runs COMMAND until it succeeds, less and less often.
+# wait_for SECONDS COMMAND...: runs COMMAND until it succeeds, less and less often. An emulated
+# machine sets LAB_SLOWDOWN.
 wait_for() {
-    local deadline=$((SECONDS + $1)) tries=0
+    local deadline=$((SECONDS + $1 * ${LAB_SLOWDOWN-1})) tries=0
     shift
     until "$@"; do
         ((SECONDS < deadline)) || return 1

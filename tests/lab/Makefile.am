@@ -12,4 +12,4 @@ slowdev_SOURCES = %D%/slowdev.c
 endif
 
 EXTRA_DIST += %D%/boot %D%/cluster.sh %D%/faults %D%/gluster.supp %D%/init %D%/lustre \
-	%D%/machine.sh %D%/rdma_init %D%/server.sh %D%/slurm.sh
+	%D%/lustre/servers.sh %D%/machine_init %D%/pfs.sh %D%/server.sh %D%/slurm.sh

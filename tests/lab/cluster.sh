@@ -3,9 +3,14 @@
 
 # shellcheck source=scripts/common.sh
 source "$LAB_SOURCE/scripts/common.sh"
+# shellcheck source=tests/lab/pfs.sh
+source "$LAB_SOURCE/tests/lab/pfs.sh"
+# shellcheck source=tests/lab/server.sh
+source "$LAB_SOURCE/tests/lab/server.sh"
 
 LAB=/run/lab
 HOST=spillway-lab
+SERVER=spillway-lab2
 VOLUME=burst
 
 # What a client's command begins with.
@@ -168,19 +173,26 @@ start_glusterd() {
         fail_with_log glusterd /var/log/glusterfs/glusterd.log
 }
 
+# host_of BRICK-NUMBER
+host_of() {
+    if (($1 % LAB_SERVERS == 0)); then echo $HOST; else echo $SERVER; fi
+}
+
 # create_volume NAME DEVICE-PREFIX [LAYOUT...]
 create_volume() {
     local i layout=("${@:3}")
     (($# > 2 || LAB_REPLICAS == 1)) || layout=(replica "$LAB_REPLICAS")
     for ((i = 0; i < LAB_BRICKS; i++)); do
         make_device "$2$i" "$LAB_BRICK_SIZE" "$LAB_BRICK_BANDWIDTH" "$LAB_BRICK_IOPS"
-        layout+=("$HOST:$LAB/$2$i/data")
+        [[ $(host_of $i) == "$HOST" ]] || share_mount "$LAB/$2$i"
+        layout+=("$(host_of $i):$LAB/$2$i/data")
     done
     gluster_volume create "$1" "${layout[@]}" force
 }
 
 brick_pid_file() {
-    echo "/run/gluster/vols/$VOLUME/$HOST-run-lab-brick$1-data.pid"
+    (($1 % LAB_SERVERS == 0)) || printf %s $LAB/server-root
+    echo "/run/gluster/vols/$VOLUME/$(host_of "$1")-run-lab-brick$1-data.pid"
 }
 
 # bricks_connected MOUNT: how many of its bricks the client has.
@@ -262,8 +274,4 @@ start_staged() {
 end_staged() {
     end_process "$1" $LAB/staged.pid
     end_process "$1" $LAB/staged2.pid
-}
-
-start_pfs() {
-    mountpoint -q $LAB/pfs || mount --bind $LAB/pfs-device/root $LAB/pfs
 }

@@ -1,11 +1,14 @@
 # shellcheck shell=bash
 # A second server, with its own name, address, /run, glusterd and spillwayd. It shares the lab's directory.
 
-SERVER=spillway-lab2
-
 on_server() {
     is_running "$LAB/server.pid" || die "first run: lab add server"
     nsenter --target "$(<"$LAB/server.pid")" --net --mount --uts "$@"
+}
+
+# share_mount DIRECTORY: gives the second server a device that was mounted after it had started.
+share_mount() {
+    on_server mount "$(findmnt --noheadings --output SOURCE "$1")" "$1"
 }
 
 # What runs there. Its logs and process ids have names of their own.
@@ -21,6 +24,7 @@ boot_server() {
     ip address add 198.51.100.2/24 dev server
     ip link set server up
     ip route add default via 198.51.100.1
+    [[ $LAB_PFS_TYPE == xfs ]] || { umount "$LAB/pfs" && mount_pfs; }
     start_glusterd glusterd2
     sed -e '/^redis *=/d' -e "\$a redis = $LAB/redis.sock" "$SPILLWAY_CONFIG" >"$LAB/server.conf"
     SPILLWAY_CONFIG=$LAB/server.conf start_daemon spillwayd2
@@ -35,8 +39,6 @@ is_peer() {
 }
 
 add_server() {
-    ! is_running "$LAB/server.pid" || die "the lab has its second server already"
-    make_device server-brick "$LAB_BRICK_SIZE" "$LAB_BRICK_BANDWIDTH" "$LAB_BRICK_IOPS"
     echo "198.51.100.2 $SERVER" >>"$LAB/hosts"
     service server unshare --net --mount --uts sleep infinity
     wait_for 30 has_own_network "$(<"$LAB/server.pid")"
@@ -45,8 +47,7 @@ add_server() {
     ip address add 198.51.100.1/24 dev lab
     ip link set lab up
     echo "198.51.100.1 $HOST" >>"$LAB/hosts"
-    on_server bash -ec "source '$LAB_SOURCE/tests/lab/cluster.sh'; source '${BASH_SOURCE[0]}'; boot_server"
+    on_server bash -ec "source '$LAB_SOURCE/tests/lab/cluster.sh'; boot_server"
     gluster --mode=script peer probe $SERVER >/dev/null
     wait_for 60 is_peer || die "$SERVER does not join"
-    echo "$SERVER:$LAB/server-brick/data"
 }

@@ -13,7 +13,7 @@ setup() {
     cp "$SPILLWAY_CONFIG" "$REF.conf"
     use_tape
     install -m 666 /dev/null "$S/asked" # the tape runs as each file's owner
-    mapfile -t OST < <(findmnt -nr -t lustre -o TARGET | sed -n 's|^/run/lab/OST||p')
+    mapfile -t OST < <(findmnt -nr -t lustre -o TARGET | sed -n 's|^/run/lustre/OST||p')
     while ((${#OST[@]} < 5)); do add_ost; done
     lfs setstripe -S 1M --ost "${OST[0]},${OST[1]},${OST[2]},${OST[3]}" "$M"
     # shellcheck disable=SC2034 # for `logged`
