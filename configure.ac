@@ -12,8 +12,8 @@ LT_INIT([disable-static])
 PKG_CHECK_MODULES([GLUSTER], [glusterfs-api libtirpc liburcu-bp])
 PKG_CHECK_MODULES([CORE], [jansson libisal uuid])
 PKG_CHECK_MODULES([ISAL], [libisal])
-PKG_CHECK_MODULES([PROGRAM], [glib-2.0 >= 2.72 hiredis inih mount openssl >= 1.1.1])
-PKG_CHECK_MODULES([RECOVERY], [libcrypto libcurl >= 7.85 sqlite3])
+PKG_CHECK_MODULES([PROGRAM], [glib-2.0 >= 2.68 hiredis inih mount openssl >= 1.1.1])
+PKG_CHECK_MODULES([RECOVERY], [libcrypto libcurl >= 7.76 sqlite3])
 PKG_CHECK_MODULES([URING], [liburing >= 2.3])
 PKG_CHECK_MODULES([TLS], [openssl >= 1.1.1])
 PKG_CHECK_MODULES([UCX], [ucx >= 1.10])
@@ -27,6 +27,11 @@ AC_ARG_WITH([mpi],
 PKG_CHECK_MODULES([MPI], [$with_mpi], [have_mpi=yes], [AC_MSG_WARN([the MPI-IO interposer needs MPI])])
 AM_CONDITIONAL([MPI], [test "$have_mpi" = yes])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
+
+dnl With these, a call that EL 9 lacks is an error everywhere.
+AC_DEFINE([GLIB_VERSION_MIN_REQUIRED], [GLIB_VERSION_2_68], [The oldest GLib to run on.])
+AC_DEFINE([GLIB_VERSION_MAX_ALLOWED], [GLIB_VERSION_2_68], [The newest GLib to call.])
+AC_DEFINE([CURL_DISABLE_DEPRECATION], [1], [libcurl 7.76 has only the older names of some options.])
 
 AC_CHECK_HEADER([xfs/xfs.h], [], [AC_MSG_ERROR([XFS headers are missing])], [#define _GNU_SOURCE])
 

@@ -10,6 +10,7 @@ static const struct gluster_option unsafe_on_bricks[] = {
     {"features.shard", "off", "off", "it would see shards, not files"},
     {"features.bitrot", "off", "off", "it has not been made safe with stubs"},
     {"features.quota", "off", "off", "it would miscount evicted files"},
+    {"feature.simple-quota-pass-through", "on", "on", "simple-quota would miscount evicted files"},
     {"features.trash", "off", "off", "it has not been made safe with stubs"},
     {"features.cloudsync", "off", "off", "it makes stubs of its own"},
     {"storage.linux-io_uring", "off", "off", "it has not been made safe with stubs"},

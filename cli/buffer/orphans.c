@@ -52,8 +52,8 @@ note_if_visible(struct sw_gfid gfid, uint64_t copy_id, void *context)
     const struct sweep *sweep = context;
     struct stat status;
 
-    return fstatat(sweep->hidden_fd, sw_pfs_copy_path(&sweep->pfs, gfid, copy_id, "").text, &status,
-                   AT_SYMLINK_NOFOLLOW) == 0 &&
+    return sw_pfs_stat(sweep->hidden_fd, sw_pfs_copy_path(&sweep->pfs, gfid, copy_id, "").text,
+                       &status) == 0 &&
                    status.st_nlink > 1
                ? note_saved(gfid, copy_id, context)
                : 0;
@@ -73,8 +73,8 @@ remove_copy(struct sw_gfid gfid, uint64_t copy_id, void *context)
     if (copy_id != SW_SYMLINK_COPY_ID &&
         sw_window_read(&sweep->pfs, sweep->hidden_fd, gfid, copy_id, &window) < 0 &&
         !g_hash_table_contains(sweep->saved, &gfid)) {
-        rc = sw_ensure_directory(sweep->hidden_fd, SW_PFS_LOST, S_IRWXU);
-        rc = rc < 0 ? rc : sw_check(renameat(sweep->hidden_fd, path.text, sweep->hidden_fd, kept));
+        rc = sw_pfs_ensure_directory(sweep->hidden_fd, SW_PFS_LOST);
+        rc = rc < 0 ? rc : sw_pfs_rename(sweep->hidden_fd, path.text, sweep->hidden_fd, kept, 0);
         sweep->kept_files += rc == 0;
     }
     SW_AUTO_FD lock_fd = sw_shared_copy_lock(sweep->hidden_fd, gfid);
@@ -87,7 +87,7 @@ remove_copy(struct sw_gfid gfid, uint64_t copy_id, void *context)
 static int
 remove_name(int directory_fd, const char *name, void *unused)
 {
-    return sw_check(unlinkat(directory_fd, name, strlen(name) == 2 ? AT_REMOVEDIR : 0));
+    return sw_pfs_unlink(directory_fd, name, strlen(name) == 2 ? AT_REMOVEDIR : 0);
 }
 
 static int
@@ -100,8 +100,8 @@ remove_brick(struct sweep *sweep, redisContext *redis, const struct volume *volu
     if (redis)
         freeReplyObject(
             sw_redis_command(redis, "UNLINK %s:files %s:cold %s:token", prefix, prefix, prefix));
-    rc = rc < 0 ? rc : sw_each_name(sweep->hidden_fd, directory.text, remove_name, NULL);
-    return rc < 0 ? rc : sw_check(unlinkat(sweep->hidden_fd, directory.text, AT_REMOVEDIR));
+    rc = rc < 0 ? rc : sw_pfs_each_name(sweep->hidden_fd, directory.text, remove_name, NULL);
+    return rc < 0 ? rc : sw_pfs_unlink(sweep->hidden_fd, directory.text, AT_REMOVEDIR);
 }
 
 bool
@@ -117,7 +117,7 @@ orphans_find(const struct invocation *call, const struct volume *volume, bool re
         return false;
 
     /* The PFS is listed before the volume is loaded, so a new brick is not taken for a lost one. */
-    int rc = sw_each_name(hidden_fd, "copies", add_id, ids);
+    int rc = sw_pfs_each_name(hidden_fd, "copies", add_id, ids);
     g_autoptr(volume_t) current = volume_load(volume->name, error);
     g_autoptr(json_t) status = current ? buffer_status(call, current) : NULL;
     g_autofree char *listed = problems_format(json_object_get(status, "problems"));

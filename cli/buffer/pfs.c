@@ -177,9 +177,9 @@ pfs_check(const struct invocation *call, const struct volume *volume, bool has_m
     g_autofree char *own_id = sw_server_id();
     g_autofree char *escaped = g_uri_escape_string(pfs.root, "/", FALSE);
     g_autoptr(GPtrArray) servers = cluster_servers(volume);
-    g_autoptr(json_t) request =
-        json_pack("{ss ss ss sb}", "op", "probe", "pfs", escaped, "volume_id",
-                  sw_gfid_text(volume->id).text, "prepared", has_marker);
+    g_autoptr(json_t) request = json_pack("{ss ss ss sb sb}", "op", "probe", "pfs", escaped,
+                                          "volume_id", sw_gfid_text(volume->id).text, "prepared",
+                                          has_marker, "shared", servers->len > 1);
     size_t before = json_array_size(problems);
 
     for (guint i = 0; i < volume->bricks->len; i++)

@@ -1,4 +1,5 @@
 #include "cli/simulator/runs.h"
+#include "lib/program/process.h"
 
 #define MAX_RUNS 1000
 
@@ -40,9 +41,9 @@ multiply(const struct sw_key *key, const char *list, void *context, GError **err
             if (!sw_key_file_set(key, run, g_strstrip(*value), error))
                 return false;
             if (*run)
-                g_strv_builder_addv(choices, (const char **)*run);
+                sw_add_word_list(choices, (const char **)*run);
             if (values[1])
-                g_strv_builder_add_many(choices, key->name, *value, NULL);
+                sw_add_words(choices, key->name, *value);
             *run = g_strv_builder_end(choices);
             g_array_append_vals(more, run, 1);
         }

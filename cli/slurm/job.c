@@ -2,6 +2,7 @@
 
 #include "lib/common/io.h"
 #include "lib/common/units.h"
+#include "lib/program/process.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -42,10 +43,10 @@ slurm_job_capture(const struct slurm_job *job, const char *const *arguments, GEr
     if (self && g_str_has_suffix(self, REPLACED))
         self[strlen(self) - strlen(REPLACED)] = '\0';
     if (job)
-        g_strv_builder_add_many(builder, "setpriv", uid, gid, "--init-groups", "--", NULL);
+        sw_add_words(builder, "setpriv", uid, gid, "--init-groups", "--");
     g_strv_builder_add(builder,
                        self && strcmp(arguments[0], "spillway") == 0 ? self : arguments[0]);
-    g_strv_builder_addv(builder, (const char **)arguments + 1);
+    sw_add_word_list(builder, (const char **)arguments + 1);
     g_auto(GStrv) words = g_strv_builder_end(builder);
     if (!g_spawn_sync("/", words, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, &errors,
                       &status, error))

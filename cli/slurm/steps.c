@@ -14,6 +14,7 @@
 #include "lib/buffer/job.h"
 #include "lib/common/io.h"
 #include "lib/common/units.h"
+#include "lib/program/process.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -117,8 +118,7 @@ register_job(const struct slurm_job *job, GError **error)
         g_strdup_printf("--capacity=%" PRIu64, CLAMP(bytes, SW_MIB, SW_JOB_MAX_CAPACITY));
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-    g_strv_builder_add_many(builder, "spillway", "job", "add", name, "--dir", job->directory, nodes,
-                            NULL);
+    sw_add_words(builder, "spillway", "job", "add", name, "--dir", job->directory, nodes);
     if (bytes > 0)
         g_strv_builder_add(builder, capacity);
     for (guint i = 0; i < job->directives->job_options->len; i++)

@@ -50,14 +50,17 @@ static gpointer
 run_stream(gpointer argument)
 {
     struct stream *stream = argument;
-    guint32 *buffer = g_aligned_alloc(1, SW_TRANSFER_BYTES, SW_PAGE_BYTES);
+    guint32 *buffer = aligned_alloc(SW_MAX_PAGE_BYTES, SW_TRANSFER_BYTES);
+
+    if (!buffer)
+        g_error("out of memory");
 
     for (size_t i = 0; i < SW_TRANSFER_BYTES / sizeof(*buffer); i++)
         buffer[i] = g_random_int(); /* some devices compress */
     while (stream->error == 0 &&
            (stream->running || (stream->source_fd < 0 && stream->bytes < stream->size)))
         stream->error = transfer_once(stream, (char *)buffer);
-    g_aligned_free(buffer);
+    free(buffer);
     return NULL;
 }
 

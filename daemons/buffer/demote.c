@@ -4,6 +4,7 @@
 #include "daemons/buffer/stripe/stripes.h"
 #include "lib/buffer/pfs/attributes.h"
 #include "lib/buffer/pfs/fingerprint.h"
+#include "lib/buffer/pfs/projects.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -64,7 +65,7 @@ set_attributes(const struct mover *mover, struct sw_copy *copy, int source_fd)
     if (rc < 0)
         return rc;
     sw_brick_times(original.path, &status, times);
-    return sw_check(futimens(copy->data_fd, times));
+    return sw_pfs_set_times(copy->data_fd, times);
 }
 
 int
@@ -73,7 +74,7 @@ mover_set_attributes(const struct mover *mover, struct sw_copy *copy)
     struct stat status;
     int rc = sw_check(lstat(source_of(mover).path, &status));
 
-    rc = rc < 0 ? rc : sw_check(fchown(copy->data_fd, status.st_uid, status.st_gid));
+    rc = rc < 0 ? rc : sw_pfs_set_owner(copy->data_fd, status.st_uid, status.st_gid);
     return rc < 0 ? rc : set_attributes(mover, copy, -1);
 }
 
@@ -82,31 +83,43 @@ fill_new_copy(struct mover *mover, struct sw_copy *copy, int source_fd)
 {
     const struct sw_file_info *file = &mover->file;
     struct statvfs fs;
-    struct stat status;
 
     /* Filling the PFS only to fail would take space from writes that have spilled. */
     if (fstatvfs(copy->data_fd, &fs) == 0 &&
         (uint64_t)fs.f_bavail * fs.f_frsize < sw_min(file->size, file->ssd_bytes))
         return -ENOSPC;
-    int rc = sw_check(lstat(source_of(mover).path, &status));
 
-    /* The owner comes first, so that the owner's quota applies. */
-    rc = rc < 0 ? rc : sw_check(fchown(copy->data_fd, status.st_uid, status.st_gid));
-    rc = rc < 0 ? rc : mover_import(mover, copy, source_fd, file->size);
+    int rc = mover_import(mover, copy, source_fd, file->size);
     rc = rc < 0 ? rc : sw_copy_resize(copy, file->size);
     rc = rc < 0 || mover->is_clone ? rc : mover_copy_coded_chunks(mover, copy, 0);
     return rc < 0 ? rc : set_attributes(mover, copy, source_fd);
+}
+
+/* XFS reports that as ENOSPC, which would pause the demotion of everyone's files. */
+static bool
+is_over_project_quota(const struct mover *mover, const struct sw_copy *copy)
+{
+    struct statvfs fs;
+
+    return sw_project_of(copy->data_fd).id != 0 && statvfs(mover->pfs.root, &fs) == 0 &&
+           (uint64_t)fs.f_bavail * fs.f_frsize > mover->file.size;
 }
 
 int
 mover_write_copy(struct mover *mover, int source_fd, struct sw_copy *copy)
 {
     const struct sw_file_info *file = &mover->file;
-    int rc =
-        sw_copy_create(copy, &mover->pfs, file->gfid, mover->claimed_id,
-                       file->size > SW_BLOCK_BYTES, sw_striping_count(mover->striping, file->size));
+    struct stat status = {0};
+    int rc = sw_check(lstat(source_of(mover).path, &status));
+    const struct sw_new_file new_file = {mover->self.brick, file->gfid,      status.st_uid,
+                                         status.st_gid,     mover->striping, file->size};
 
-    return rc < 0 ? rc : fill_new_copy(mover, copy, source_fd);
+    *copy = (struct sw_copy){.data_fd = -1, .sums_fd = -1};
+    rc = rc < 0 ? rc
+                : sw_copy_create(copy, &mover->pfs, &new_file, mover->claimed_id,
+                                 file->size > SW_BLOCK_BYTES);
+    rc = rc < 0 ? rc : fill_new_copy(mover, copy, source_fd);
+    return rc == -ENOSPC && is_over_project_quota(mover, copy) ? -EDQUOT : rc;
 }
 
 int
@@ -183,8 +196,8 @@ extend_copy(struct mover *mover, int source_fd)
     if (from <= SW_MIB || from > file->size || file->is_stripe ||
         sw_copy_open(&copy, &mover->pfs, file->gfid, &last, true) < 0)
         return 1;
-    if (copy.size != from || sw_copy_verify(&copy, from - 1, from) < 0 ||
-        update_fingerprint(mover, &copy, NULL) < 0) {
+    if (copy.size != from || sw_copy_check_owner(&copy, file->owner) < 0 ||
+        sw_copy_verify(&copy, from - 1, from) < 0 || update_fingerprint(mover, &copy, NULL) < 0) {
         sw_copy_close(&copy);
         return 1;
     }

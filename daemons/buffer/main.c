@@ -141,6 +141,9 @@ step_on_drained(struct mover *mover, enum goal goal)
     int rc = goal == GOAL_FREE && !is_clean
                  ? 0
                  : sw_copy_inspect(&mover->self, file, goal == GOAL_REPAIR);
+    /* Where root is squashed, a file gets its new owner with a new copy. */
+    if (rc == SW_PFS_OTHER_OWNER)
+        return mover_call(mover, (struct sw_request){.op = is_clean ? SW_OP_DISOWN : SW_OP_RECALL});
     if ((rc == -EBADMSG || rc == -ESTALE) && was_dropped(mover))
         return FINISHED;
     if ((rc == -EBADMSG || rc == -ESTALE) && is_clean) {

@@ -22,11 +22,12 @@ try_file(int directory_fd, const char *name, void *context)
 {
     struct search *search = context;
     const struct mover *mover = search->mover;
-    SW_AUTO_FD fd = openat(directory_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    SW_AUTO_FD fd = sw_pfs_open_name(directory_fd, name, O_RDONLY | O_NONBLOCK);
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) ||
-        status.st_uid != mover->file.owner || (uint64_t)status.st_size != mover->file.size)
+        !sw_pfs_has_owner(&status, mover->file.owner) ||
+        (uint64_t)status.st_size != mover->file.size)
         return 0;
     int rc = sw_copy_verify_file(&mover->pfs, mover->file.gfid, &mover->file.record, fd);
     if (rc == 0 ||
@@ -64,8 +65,9 @@ try_replica(int directory_fd, const char *name, void *context)
     if (!sw_id_parse(name, &replica.brick_id) || replica.brick_id == search->mover->pfs.brick_id)
         return false;
     search->replica_id = replica.brick_id;
-    return sw_each_name(search->hidden_fd, sw_pfs_bucket(&replica, search->mover->file.gfid).text,
-                        try_copy, search) > 0;
+    return sw_pfs_each_name(search->hidden_fd,
+                            sw_pfs_bucket(&replica, search->mover->file.gfid).text, try_copy,
+                            search) > 0;
 }
 
 /* Copied and not linked: the name may show another replica's copy, which that one may write to. */
@@ -81,7 +83,7 @@ mover_replace_copy(struct mover *mover)
                  ? hidden_fd
                  : sw_brick_each_dentry(mover->self.brick, mover->file.gfid, try_dentry, &search);
 
-    rc = rc != 0 ? rc : sw_each_name(search.hidden_fd, "copies", try_replica, &search);
+    rc = rc != 0 ? rc : sw_pfs_each_name(search.hidden_fd, "copies", try_replica, &search);
     SW_AUTO_FD fd = search.fd;
     return rc < 0 ? rc : fd < 0 ? -EBADMSG : mover_copy_from(mover, fd);
 }
@@ -108,7 +110,8 @@ mover_fill_overlay(struct mover *mover)
     if (rc != -EBADMSG)
         return rc;
     SW_AUTO_FD hidden_fd = search.hidden_fd = sw_pfs_open(&mover->pfs);
-    rc = hidden_fd < 0 ? hidden_fd : sw_each_name(search.hidden_fd, "copies", try_replica, &search);
+    rc = hidden_fd < 0 ? hidden_fd
+                       : sw_pfs_each_name(search.hidden_fd, "copies", try_replica, &search);
     if (rc != 0 || !mover->is_replicated)
         return rc < 0 ? rc : rc ? 0 : -EBADMSG;
     /* Replicas that share an edited copy have all lost the old bytes, and all take the new. */

@@ -114,7 +114,7 @@ int
 source_is_zero(int fd, uint64_t from, uint64_t to)
 {
     for (;;) {
-        int64_t data = from < to ? sw_next_data(fd, from, to) : (int64_t)to;
+        int64_t data = from < to ? sw_pfs_next_data(fd, from, to) : (int64_t)to;
         if (data < 0 || (uint64_t)data >= to)
             return data < 0 ? (int)data : true;
 

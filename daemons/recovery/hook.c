@@ -30,7 +30,7 @@ run(const char *verb, char **environment, GError **error)
 
     return g_spawn_sync("/", (char **)arguments, environment, G_SPAWN_SEARCH_PATH, NULL, NULL,
                         &output, NULL, &status, error) &&
-                   g_spawn_check_wait_status(status, error)
+                   g_spawn_check_exit_status(status, error)
                ? g_steal_pointer(&output)
                : NULL;
 }

@@ -24,9 +24,10 @@ buffer_for(struct sw_code code)
     static size_t size;
 
     if (size < sw_parity_group_buffer_bytes(code)) {
-        g_aligned_free(buffer);
+        free(buffer);
         size = sw_parity_group_buffer_bytes(code);
-        buffer = g_aligned_alloc(1, size, SW_PAGE_BYTES);
+        if (!(buffer = aligned_alloc(SW_PAGE_BYTES, size)))
+            g_error("out of memory");
     }
     return buffer;
 }

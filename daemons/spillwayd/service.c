@@ -87,6 +87,7 @@ answer_probe(const json_t *request, json_t *reply, GError **error)
     g_autofree char *root = pfs_of(request, &pfs, error);
 
     return root && pfs_check_translators(error) &&
+           (!json_is_true(json_object_get(request, "shared")) || pfs_check_sharing(&pfs, error)) &&
            pfs_check_operations(&pfs, json_is_true(json_object_get(request, "prepared")), error);
 }
 

@@ -64,8 +64,11 @@ throttle_start(const char *cgroup)
     int code = cgroup_init();
     if (code == 0) {
         controller = is_mounted("blkio") ? "blkio" : "io";
+        code = is_mounted(controller) ? 0 : ECGROUPSUBSYSNOTMOUNTED;
+    }
+    if (code == 0) { /* libcgroup 3 gives no handle for a controller that is missing */
         struct cgroup *group = new_handle(&settings);
-        code = is_mounted(controller) ? cgroup_create_cgroup(group, 1) : ECGROUPSUBSYSNOTMOUNTED;
+        code = cgroup_create_cgroup(group, 1);
         cgroup_free(&group);
     }
     if (code != 0) {

@@ -6,13 +6,14 @@
 #ifndef SW_BUFFER_TIER_PROTOCOL_H
 #define SW_BUFFER_TIER_PROTOCOL_H
 
+#include "lib/buffer/pfs/lustre_striping.h"
 #include "lib/buffer/policy/revision.h"
 #include "lib/buffer/record.h"
 #include "lib/buffer/stripe/stripe_file.h"
 #include "lib/common/brick.h"
 #include "lib/common/query.h"
 
-#define SW_TIER_PROTOCOL_VERSION 8
+#define SW_TIER_PROTOCOL_VERSION 9
 #define SW_TIER_SOCKET "control"
 #define SW_POLL_FILES 128
 #define SW_POLL_JOBS 32
@@ -102,6 +103,7 @@ struct sw_request {
     uint64_t copy_id;
     uint64_t bytes;
     uint64_t cache_floor_bytes; /* the read cache must leave this much free */
+    struct sw_striping striping;
     uint64_t job;
     uint64_t time_ns;
 };

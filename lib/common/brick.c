@@ -196,7 +196,7 @@ open_handle(struct sw_gfid directory, struct sw_dentry *dentry, void *brick)
 int
 sw_brick_open_gfid(const char *brick, struct sw_gfid directory)
 {
-    return sw_walk_to_directory(directory, open_handle, (void *)brick);
+    return sw_walk_to_directory(directory, open_handle, sw_open_subdirectory, (void *)brick);
 }
 
 int

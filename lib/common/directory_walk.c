@@ -10,7 +10,8 @@
 #define MAX_STEPS (2 * SW_MAX_DEPTH) /* a rename can put one deep tree below another */
 
 int
-sw_walk_to_directory(struct sw_gfid directory, sw_directory_opener *open_one, void *context)
+sw_walk_to_directory(struct sw_gfid directory, sw_directory_opener *open_one,
+                     int (*open_below)(int parent_fd, const char *name), void *context)
 {
     struct sw_dentry dentry;
     int fd = open_one(directory, &dentry, context);
@@ -35,7 +36,7 @@ sw_walk_to_directory(struct sw_gfid directory, sw_directory_opener *open_one, vo
     for (char *slash; fd >= 0 && (slash = memrchr(names, '/', length));) {
         SW_AUTO_FD parent_fd = fd;
 
-        fd = sw_open_subdirectory(parent_fd, slash + 1);
+        fd = open_below(parent_fd, slash + 1);
         *slash = '\0';
         length = (size_t)(slash - names);
     }

@@ -13,6 +13,7 @@ typedef int sw_directory_opener(struct sw_gfid directory, struct sw_dentry *dent
 
 /* Follows no link on the way down. It does not recurse, since Gluster's threads have small stacks.
  */
-int sw_walk_to_directory(struct sw_gfid directory, sw_directory_opener *open_one, void *context);
+int sw_walk_to_directory(struct sw_gfid directory, sw_directory_opener *open_one,
+                         int (*open_below)(int parent_fd, const char *name), void *context);
 
 #endif

@@ -68,7 +68,7 @@ sw_read_padded(int fd, void *buffer, size_t length, uint64_t offset)
         if (count < 0 && errno == EINTR)
             continue;
         /* Direct I/O refuses to go on from the unaligned end of a file. */
-        if (count == 0 || (count < 0 && errno == EINVAL && done % 512 != 0))
+        if (count == 0 || (count < 0 && errno == EINVAL && done % (size_t)getpagesize() != 0))
             break;
         if (count < 0)
             return sw_check(-1);
@@ -207,7 +207,14 @@ sw_sync_directory(int parent_fd, const char *path)
 int
 sw_each_name(int parent_fd, const char *path, sw_name_visitor *visit, void *context)
 {
-    int fd = sw_check(openat(parent_fd, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    return sw_each_name_and_close(
+        sw_check(openat(parent_fd, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)), visit,
+        context);
+}
+
+int
+sw_each_name_and_close(int fd, sw_name_visitor *visit, void *context)
+{
     if (fd < 0)
         return fd;
     DIR *directory = fdopendir(fd);

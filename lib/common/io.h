@@ -12,7 +12,10 @@
 #define SW_KIB UINT64_C(1024)
 #define SW_MIB (1024 * SW_KIB)
 #define SW_GIB (1024 * SW_MIB)
-#define SW_PAGE_BYTES (4 * SW_KIB) /* the usual unit of allocation, and enough for direct I/O */
+/* The unit of allocation in Spillway's formats, and enough for direct I/O on a brick. */
+#define SW_PAGE_BYTES (4 * SW_KIB)
+/* The largest page that a kernel has. Direct I/O on Lustre goes by the kernel's pages. */
+#define SW_MAX_PAGE_BYTES (64 * SW_KIB)
 #define SW_MILLISECOND_NS UINT64_C(1000000)
 #define SW_SECOND_NS (1000 * SW_MILLISECOND_NS)
 #define SW_DAY_NS (86400 * SW_SECOND_NS)
@@ -144,6 +147,9 @@ int sw_sync_directory(int parent_fd, const char *path);
  */
 typedef int sw_name_visitor(int directory_fd, const char *name, void *context);
 int sw_each_name(int parent_fd, const char *path, sw_name_visitor *visit, void *context);
+
+/* The same for an open directory. It returns an error that is given in its place. */
+int sw_each_name_and_close(int fd, sw_name_visitor *visit, void *context);
 
 /* Reads a symbolic link as a string. A target that does not fit is -ENAMETOOLONG. */
 int sw_read_link(int parent_fd, const char *path, char *target, size_t size);

@@ -37,6 +37,18 @@ mount_type_of(const char *absolute)
     return g_strdup(mnt_fs_get_fstype(find_mount(table, absolute)));
 }
 
+char *
+mount_option_of(const char *absolute, const char *option)
+{
+    g_autoptr(libmnt_table) table = mnt_new_table_from_file(MOUNT_TABLE);
+    char *value = NULL;
+    size_t length = 0;
+
+    return mnt_fs_get_option(find_mount(table, absolute), option, &value, &length) == 0
+               ? g_strndup(value ?: "", length)
+               : NULL;
+}
+
 /* A source is HOST:VOLUME or HOST:/VOLUME, perhaps with /SUBDIRECTORY. Returns the subdirectory. */
 static const char *
 split_source(const char *source, char **volume)

@@ -22,6 +22,9 @@ char *mount_volume_of(const char *absolute);
 /* The type of the file system that a resolved path lies in, which the caller frees; or NULL. */
 char *mount_type_of(const char *absolute);
 
+/* Likewise, the value of one of its options: "" if that has none, and NULL if it is not set. */
+char *mount_option_of(const char *absolute, const char *option);
+
 GPtrArray *mount_list_points(void);
 
 #endif

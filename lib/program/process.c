@@ -25,6 +25,13 @@ write_log(const char *domain, GLogLevelFlags level, const char *message, gpointe
 }
 
 void
+sw_add_word_list(GStrvBuilder *builder, const char *const *words)
+{
+    for (; *words; words++)
+        g_strv_builder_add(builder, *words);
+}
+
+void
 sw_raise_file_limit(void)
 {
     struct rlimit limit;

@@ -10,6 +10,11 @@
 /* Holds the mutex until the end of the enclosing block. */
 #define LOCK_SCOPE(mutex) G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(mutex)
 
+/* Adds the words of a list that ends with NULL, or those that are given. */
+void sw_add_word_list(GStrvBuilder *builder, const char *const *words);
+#define sw_add_words(builder, ...)                                                                 \
+    sw_add_word_list(builder, (const char *const[]){__VA_ARGS__, NULL})
+
 /* Raises it to the hard limit: a walk holds a descriptor per level, and a daemon one per client. */
 void sw_raise_file_limit(void);
 

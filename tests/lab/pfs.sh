@@ -26,7 +26,6 @@ start_nfs_server() {
     exportfs -i -o "rw,fsid=0,no_subtree_check,$squash" "*:$LAB/pfs-device/root"
     service mountd rpc.mountd --foreground --no-nfs-version 3
     rpc.nfsd --no-nfs-version 3 --grace-time 10 8
-    echo Y >/proc/fs/nfsd/v4_end_grace
 }
 
 create_pfs() {

@@ -13,7 +13,8 @@ share_mount() {
 
 # What runs there. Its logs and process ids have names of their own.
 boot_server() {
-    hostname $SERVER
+    hostname "$SERVER"
+    [[ $LAB_PFS_TYPE == xfs ]] || umount "$LAB/pfs"
     mount -t tmpfs -o mode=755 tmpfs /mnt
     mkdir /mnt/lab
     mount --rbind "$LAB" /mnt/lab
@@ -24,7 +25,7 @@ boot_server() {
     ip address add 198.51.100.2/24 dev server
     ip link set server up
     ip route add default via 198.51.100.1
-    [[ $LAB_PFS_TYPE == xfs ]] || { umount "$LAB/pfs" && mount_pfs; }
+    [[ $LAB_PFS_TYPE == xfs ]] || mount_pfs
     start_glusterd glusterd2
     sed -e '/^redis *=/d' -e "\$a redis = $LAB/redis.sock" "$SPILLWAY_CONFIG" >"$LAB/server.conf"
     SPILLWAY_CONFIG=$LAB/server.conf start_daemon spillwayd2
@@ -48,6 +49,6 @@ add_server() {
     ip link set lab up
     echo "198.51.100.1 $HOST" >>"$LAB/hosts"
     on_server bash -ec "source '$LAB_SOURCE/tests/lab/cluster.sh'; boot_server"
-    gluster --mode=script peer probe $SERVER >/dev/null
+    gluster --mode=script peer probe "$SERVER" >/dev/null
     wait_for 60 is_peer || die "$SERVER does not join"
 }

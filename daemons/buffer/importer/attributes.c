@@ -34,6 +34,8 @@ set_status(struct update *update, struct stat status, int valid)
 static bool
 was_removed(const struct update *update, const char *name, const data_t *value)
 {
+    SW_ACT_AS_OWNER(update->pfs_fd);
+
     return value && sw_xattr_is_mirrored(name) && !sw_attributes_find(update->found, name).name &&
            value->len <= PORTABLE_XATTR_BYTES &&
            sw_check((int)getxattr(sw_fd_path(update->pfs_fd, NULL).text, name, NULL, 0)) ==
@@ -89,13 +91,14 @@ follow_attributes(const struct volume *volume, struct entry *entry, int pfs_fd)
     bool loses_acl = was_removed(&update, SW_ACCESS_ACL, acl);
     bool keeps_mode = S_ISLNK(own->st_mode) ||
                       (acl && !loses_acl && !sw_attributes_find(&found, SW_ACCESS_ACL).name);
-    bool changes_owner = found.status.st_uid != own->st_uid || found.status.st_gid != own->st_gid;
-    bool is_narrowed = !keeps_mode && (changes_owner || loses_acl);
+    int new_ids = (sw_pfs_has_owner(&found.status, own->st_uid) ? 0 : GF_SET_ATTR_UID) |
+                  (sw_pfs_has_group(&found.status, own->st_gid) ? 0 : GF_SET_ATTR_GID);
+    bool is_narrowed = !keeps_mode && (new_ids || loses_acl);
 
     /* In between, the mode grants only what it grants both before and after. */
     set_status(&update, (struct stat){.st_mode = own->st_mode & found.status.st_mode},
                is_narrowed ? GF_SET_ATTR_MODE : 0);
-    set_status(&update, found.status, changes_owner ? GF_SET_ATTR_UID | GF_SET_ATTR_GID : 0);
+    set_status(&update, found.status, new_ids);
     (void)dict_foreach(xattrs, remove_xattr, &update);
     set_xattrs(&update, xattrs);
     set_status(

@@ -38,7 +38,7 @@ is_foreign_name(int directory_fd, const char *name, void *context)
     struct sw_dentry dentry;
     struct sw_gfid gfid;
     struct stat status;
-    SW_AUTO_FD fd = sw_check(openat(directory_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    SW_AUTO_FD fd = sw_pfs_open_name(directory_fd, name, O_PATH);
     int rc = fd < 0 ? fd : sw_pfs_stat(fd, "", &status);
 
     census->is_empty = false;
@@ -73,7 +73,7 @@ is_foreign(const struct session *session, int fd, unsigned depth, struct sw_gfid
         return rc < 0 ? rc : false;
 
     struct census census = {session, *gfid, depth, true};
-    rc = sw_each_name(fd, ".", is_foreign_name, &census);
+    rc = sw_pfs_each_name(fd, ".", is_foreign_name, &census);
     return rc != 0 ? rc : census.is_empty && sw_is_imported_gfid(*gfid);
 }
 
@@ -99,7 +99,7 @@ map(const struct place *parent, const struct sw_dentry *dentry,
 
     if (rc < 0 || !S_ISDIR(status.st_mode))
         return rc < 0 ? rc : -ENOENT;
-    if (!sw_is_imported_gfid(object->gfid) && status.st_uid != object->status.st_uid)
+    if (!sw_is_imported_gfid(object->gfid) && !sw_pfs_has_owner(&status, object->status.st_uid))
         return -EBUSY;
 
     /* A replayer may have moved it meanwhile. */

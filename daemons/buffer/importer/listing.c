@@ -112,7 +112,7 @@ follow_listing(const struct place *place)
 
     rc = rc < 0 ? rc : volume_list(place->session->volume, place->directory, compare, &listing);
     if (rc == 0 && exists)
-        rc = sw_each_name(place->pfs_fd, ".", note_if_missing, &listing);
+        rc = sw_pfs_each_name(place->pfs_fd, ".", note_if_missing, &listing);
     if (rc < 0)
         return rc;
 

@@ -9,9 +9,7 @@
 static int
 open_name(const struct place *place, const char *name)
 {
-    return place->pfs_fd < 0
-               ? place->pfs_fd
-               : sw_check(openat(place->pfs_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    return place->pfs_fd < 0 ? place->pfs_fd : sw_pfs_open_name(place->pfs_fd, name, O_PATH);
 }
 
 static int

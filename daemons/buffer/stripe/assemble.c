@@ -118,7 +118,7 @@ clear(const struct work *work, uint64_t origin)
     uint64_t end = sw_min(origin + work->mover->file.layout.stripe_bytes, work->copy.size);
     int rc = source_is_zero(work->copy.data_fd, origin, end);
 
-    return rc != false ? MIN(rc, 0) : sw_zero(work->copy.data_fd, origin, end - origin);
+    return rc != false ? MIN(rc, 0) : sw_pfs_zero(work->copy.data_fd, origin, end - origin);
 }
 
 static bool
@@ -242,11 +242,10 @@ complete_open(struct work *work)
     int hidden_fd = work->survey->hidden_fd;
     struct stat status = {0};
     int rc = sw_check(lstat(sw_brick_handle(mover->self.brick, mover->file.gfid).path, &status));
+    const struct sw_new_file file = {mover->self.brick, mover->file.gfid, status.st_uid,
+                                     status.st_gid,     mover->striping,  whole_size(work)};
 
-    rc = rc < 0
-             ? rc
-             : sw_assembly_find_or_create(hidden_fd, &work->assembly, status.st_uid, status.st_gid,
-                                          sw_striping_count(mover->striping, whole_size(work)));
+    rc = rc < 0 ? rc : sw_assembly_find_or_create(hidden_fd, &work->assembly, &file);
     if (rc < 0 || count_missing(work) > 0)
         return rc < 0 ? rc : request_missing(work);
     work->copy.data_fd = sw_assembly_open(hidden_fd, &work->assembly, O_RDWR);
@@ -287,9 +286,9 @@ is_assembly(const struct work *work, uint64_t brick_id, uint64_t copy_id, const 
     struct sw_pfs owner = {work->mover->pfs.root, work->mover->pfs.volume_id, brick_id};
     struct stat found;
 
-    return fstatat(work->survey->hidden_fd,
-                   sw_pfs_copy_path(&owner, work->assembly.file, copy_id, "").text, &found,
-                   AT_SYMLINK_NOFOLLOW) == 0 &&
+    return sw_pfs_stat(work->survey->hidden_fd,
+                       sw_pfs_copy_path(&owner, work->assembly.file, copy_id, "").text,
+                       &found) == 0 &&
            found.st_ino == status->st_ino;
 }
 

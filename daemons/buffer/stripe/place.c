@@ -97,7 +97,7 @@ write_bytes(struct placement *placement, bool is_occupied)
     int rc = sw_assembly_extend(copy->data_fd, copy->origin + placement->label.stripe_bytes);
 
     if (rc == 0 && is_occupied)
-        rc = sw_zero(copy->data_fd, copy->origin, placement->label.stripe_bytes);
+        rc = sw_pfs_zero(copy->data_fd, copy->origin, placement->label.stripe_bytes);
     if (rc < 0)
         return rc;
     rc = sw_is_drained(state) ? copy_from_old(placement) : -ENOENT;
@@ -116,7 +116,7 @@ fill(struct placement *placement, bool may_write)
     struct mover *mover = placement->mover;
     struct sw_copy *copy = &placement->copy;
     uint64_t end = copy->origin + placement->label.stripe_bytes;
-    int64_t data = sw_next_data(copy->data_fd, copy->origin, end);
+    int64_t data = sw_pfs_next_data(copy->data_fd, copy->origin, end);
     bool is_occupied = data != (int64_t)end;
     int rc = data < 0                                              ? (int)data
              : mover->is_replicated && (is_occupied || !may_write) ? has_same_bytes(placement)
@@ -177,9 +177,10 @@ static int
 place_in_open(struct placement *placement)
 {
     struct mover *mover = placement->mover;
-    int rc = sw_assembly_find_or_create(placement->hidden_fd, &placement->window.assembly,
-                                        placement->label.owner, placement->label.group,
-                                        sw_striping_count(mover->striping, INT64_MAX));
+    const struct sw_new_file file = {mover->self.brick,      mover->file.gfid,
+                                     placement->label.owner, placement->label.group,
+                                     mover->striping,        INT64_MAX};
+    int rc = sw_assembly_find_or_create(placement->hidden_fd, &placement->window.assembly, &file);
 
     rc = rc < 0 ? rc : place_in(placement);
     if (rc == -ECANCELED)

@@ -1,5 +1,6 @@
 #include "daemons/recovery/lustre/lustre.h"
 
+#include "lib/program/process.h"
 #include "lib/recovery/lustre/client_auth.h"
 
 #include <sys/xattr.h>
@@ -17,12 +18,12 @@ lustre_run(const char *const *arguments)
     g_autoptr(GError) error = NULL;
     int status;
 
-    g_strv_builder_add_many(builder, "timeout", "-s", "KILL", TIME_LIMIT, NULL);
-    g_strv_builder_addv(builder, (const char **)arguments);
+    sw_add_words(builder, "timeout", "-s", "KILL", TIME_LIMIT);
+    sw_add_word_list(builder, (const char **)arguments);
     g_auto(GStrv) command = g_strv_builder_end(builder);
     if (g_spawn_sync("/", command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, &status,
                      &error) &&
-        g_spawn_check_wait_status(status, &error))
+        g_spawn_check_exit_status(status, &error))
         return true;
     g_warning("%s failed: %s", arguments[0], error->message);
     return false;

@@ -137,6 +137,7 @@ poll_once(struct poller *poller)
     struct sw_request request = {.op = SW_OP_POLL,
                                  .flag = dispatch_can_free_space(poller->dispatcher) || is_scanning,
                                  .bytes = brick->index.dirty_bytes,
+                                 .striping = brick->job_table.config.striping,
                                  .cache_floor_bytes =
                                      pass > 1 ? brick->cache_floor_bytes : UINT64_MAX};
     g_mutex_unlock(&brick->lock);

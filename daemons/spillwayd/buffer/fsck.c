@@ -161,9 +161,9 @@ examine_copy(struct fsck *fsck, struct sw_gfid gfid, uint64_t copy_id)
     int rc = ask(fsck, SW_OP_USES, gfid, copy_id);
 
     for (size_t i = 0; rc == 0 && !fsck->reply.use.used && i < SW_COUNT(suffixes); i++) {
-        if (fstatat(fsck->tree.hidden_fd,
-                    sw_pfs_copy_path(&fsck->brick->pfs, gfid, copy_id, suffixes[i]).text, &status,
-                    AT_SYMLINK_NOFOLLOW) == 0)
+        if (sw_pfs_stat(fsck->tree.hidden_fd,
+                        sw_pfs_copy_path(&fsck->brick->pfs, gfid, copy_id, suffixes[i]).text,
+                        &status) == 0)
             return FAULT_LEAK;
     }
     return rc;

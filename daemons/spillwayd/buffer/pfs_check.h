@@ -20,4 +20,7 @@ bool pfs_check_operations(const struct sw_pfs *pfs, bool prepared, GError **erro
 bool pfs_check_observe(const struct sw_pfs *pfs, uint64_t id, const char *answer, json_t *reply,
                        GError **error);
 
+/* Whether the mount's options allow other servers to use the PFS too. */
+bool pfs_check_sharing(const struct sw_pfs *pfs, GError **error);
+
 #endif

@@ -1,6 +1,5 @@
 #include "lib/buffer/pfs/assembly.h"
 
-#include "lib/buffer/pfs/lustre_striping.h"
 #include "lib/common/hex.h"
 
 #include <errno.h>
@@ -48,8 +47,8 @@ sw_window_read(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, uin
     char text[SW_WINDOW_TEXT_SIZE];
     int rc = copy_id == SW_SYMLINK_COPY_ID
                  ? -EINVAL
-                 : sw_read_link(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text, text,
-                                sizeof(text));
+                 : sw_pfs_read_link(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text, text,
+                                    sizeof(text));
 
     return rc < 0 ? rc : sw_window_parse(text, window);
 }
@@ -93,7 +92,7 @@ add_user(int hidden_fd, const struct sw_assembly *assembly, uint64_t copy_id)
     SW_AUTO_FD lock_fd = lock_file(hidden_fd, assembly->file);
 
     return lock_fd < 0 ? lock_fd
-                       : sw_check(symlinkat("1", hidden_fd, user_path(assembly, copy_id).text));
+                       : sw_pfs_symlink("1", hidden_fd, user_path(assembly, copy_id).text);
 }
 
 /* The link comes first: it is what leads the collector of garbage to the entry. */
@@ -105,10 +104,10 @@ sw_window_create(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, u
     char text[SW_WINDOW_TEXT_SIZE];
 
     sw_window_format(window, text);
-    int rc = sw_check(symlinkat(text, hidden_fd, path.text));
+    int rc = sw_pfs_symlink(text, hidden_fd, path.text);
     if (rc == -ENOENT) {
         rc = sw_pfs_make_bucket(pfs, hidden_fd, gfid);
-        rc = rc < 0 ? rc : sw_check(symlinkat(text, hidden_fd, path.text));
+        rc = rc < 0 ? rc : sw_pfs_symlink(text, hidden_fd, path.text);
     }
     return rc < 0 ? rc : add_user(hidden_fd, &window->assembly, copy_id);
 }
@@ -116,15 +115,15 @@ sw_window_create(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, u
 int
 sw_window_sync_name(int hidden_fd, const struct sw_window *window)
 {
-    return sw_sync_directory(hidden_fd, assembly_path(&window->assembly, "").text);
+    return sw_pfs_sync_directory(hidden_fd, assembly_path(&window->assembly, "").text);
 }
 
 int
 sw_assembly_find(int hidden_fd, enum sw_assembly_state state, struct sw_assembly *assembly)
 {
     char text[32];
-    int rc = sw_read_link(hidden_fd, file_path(assembly->file, state_names[state]).text, text,
-                          sizeof(text));
+    int rc = sw_pfs_read_link(hidden_fd, file_path(assembly->file, state_names[state]).text, text,
+                              sizeof(text));
 
     if (rc == 0 && (strncmp(text, "1 ", 2) != 0 || !sw_id_parse(text + 2, &assembly->id)))
         return -EPROTONOSUPPORT;
@@ -141,7 +140,7 @@ is_user(int directory_fd, const char *name, void *unused)
 static int
 remove_if_unused(int hidden_fd, const struct sw_assembly *assembly)
 {
-    int rc = sw_each_name(hidden_fd, assembly_path(assembly, "").text, is_user, NULL);
+    int rc = sw_pfs_each_name(hidden_fd, assembly_path(assembly, "").text, is_user, NULL);
 
     if (rc != 0)
         return rc == -ENOENT || rc > 0 ? 0 : rc;
@@ -149,13 +148,13 @@ remove_if_unused(int hidden_fd, const struct sw_assembly *assembly)
         struct sw_assembly named = {assembly->file};
 
         if (sw_assembly_find(hidden_fd, state, &named) == 0 && named.id == assembly->id)
-            (void)unlinkat(hidden_fd, file_path(assembly->file, state_names[state]).text, 0);
+            (void)sw_pfs_unlink(hidden_fd, file_path(assembly->file, state_names[state]).text, 0);
     }
-    rc = sw_sync_directory(hidden_fd, file_path(assembly->file, "").text);
+    rc = sw_pfs_sync_directory(hidden_fd, file_path(assembly->file, "").text);
     if (rc < 0)
         return rc;
-    (void)unlinkat(hidden_fd, assembly_path(assembly, DATA).text, 0);
-    return sw_check(unlinkat(hidden_fd, assembly_path(assembly, "").text, AT_REMOVEDIR));
+    (void)sw_pfs_unlink(hidden_fd, assembly_path(assembly, DATA).text, 0);
+    return sw_pfs_unlink(hidden_fd, assembly_path(assembly, "").text, AT_REMOVEDIR);
 }
 
 int
@@ -169,10 +168,10 @@ sw_window_release(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, 
 
     SW_AUTO_FD lock_fd = lock_file(hidden_fd, window.assembly.file);
     rc = lock_fd < 0 ? lock_fd
-                     : sw_check(unlinkat(hidden_fd, user_path(&window.assembly, copy_id).text, 0));
+                     : sw_pfs_unlink(hidden_fd, user_path(&window.assembly, copy_id).text, 0);
     rc = rc < 0 && rc != -ENOENT ? rc : remove_if_unused(hidden_fd, &window.assembly);
     if (rc == 0)
-        (void)unlinkat(hidden_fd, file_path(window.assembly.file, "").text, AT_REMOVEDIR);
+        (void)sw_pfs_unlink(hidden_fd, file_path(window.assembly.file, "").text, AT_REMOVEDIR);
     return rc;
 }
 
@@ -196,11 +195,11 @@ sw_assembly_remove_unused(int hidden_fd, struct sw_gfid file)
 {
     SW_AUTO_FD lock_fd = lock_file(hidden_fd, file);
     int rc = lock_fd < 0 ? lock_fd
-                         : sw_each_name(hidden_fd, file_path(file, "").text, remove_named,
-                                        &(struct search){hidden_fd, file});
+                         : sw_pfs_each_name(hidden_fd, file_path(file, "").text, remove_named,
+                                            &(struct search){hidden_fd, file});
 
     if (rc == 0)
-        (void)unlinkat(hidden_fd, file_path(file, "").text, AT_REMOVEDIR);
+        (void)sw_pfs_unlink(hidden_fd, file_path(file, "").text, AT_REMOVEDIR);
     return rc == -ENOENT ? 0 : rc;
 }
 
@@ -210,12 +209,11 @@ put_link(int hidden_fd, enum sw_assembly_state state, const struct sw_assembly *
     char text[32];
 
     (void)sw_format(text, sizeof(text), "1 %s", sw_id_text(assembly->id).text);
-    return sw_check(symlinkat(text, hidden_fd, file_path(assembly->file, state_names[state]).text));
+    return sw_pfs_symlink(text, hidden_fd, file_path(assembly->file, state_names[state]).text);
 }
 
 static int
-create(int hidden_fd, const struct sw_assembly *assembly, uid_t owner, gid_t group,
-       unsigned targets)
+create(int hidden_fd, const struct sw_assembly *assembly, const struct sw_new_file *file)
 {
     const struct sw_pfs_path directories[] = {{ASSEMBLIES},
                                               bucket_of(assembly->file),
@@ -224,35 +222,32 @@ create(int hidden_fd, const struct sw_assembly *assembly, uid_t owner, gid_t gro
     int rc = 0;
 
     for (size_t i = 0; rc == 0 && i < SW_COUNT(directories); i++)
-        rc = sw_ensure_directory(hidden_fd, directories[i].text, S_IRWXU);
+        rc = sw_pfs_ensure_directory(hidden_fd, directories[i].text);
 
     SW_AUTO_FD fd =
-        rc < 0 ? rc
-               : sw_striping_create_file(hidden_fd, assembly_path(assembly, DATA).text, targets);
-    /* The owner comes first, so that the owner's quota applies. */
-    rc = fd < 0 ? fd : sw_check(fchown(fd, owner, group));
-    rc = rc < 0 ? rc : sw_sync_directory(hidden_fd, ".");
+        rc < 0 ? rc : sw_new_file_create(hidden_fd, assembly_path(assembly, DATA).text, file);
+    rc = fd < 0 ? fd : sw_pfs_sync_directory(hidden_fd, ".");
     for (size_t i = 0; rc == 0 && i < SW_COUNT(directories); i++)
-        rc = sw_sync_directory(hidden_fd, directories[i].text);
+        rc = sw_pfs_sync_directory(hidden_fd, directories[i].text);
     return rc < 0 ? rc : put_link(hidden_fd, SW_ASSEMBLY_OPEN, assembly);
 }
 
 int
-sw_assembly_find_or_create(int hidden_fd, struct sw_assembly *assembly, uid_t owner, gid_t group,
-                           unsigned targets)
+sw_assembly_find_or_create(int hidden_fd, struct sw_assembly *assembly,
+                           const struct sw_new_file *file)
 {
     SW_AUTO_FD lock_fd = lock_file(hidden_fd, assembly->file);
     int rc = lock_fd < 0 ? lock_fd : sw_assembly_find(hidden_fd, SW_ASSEMBLY_OPEN, assembly);
 
-    if (rc == 0 && faccessat(hidden_fd, assembly_path(assembly, DATA).text, F_OK, 0) < 0 &&
-        errno == ENOENT) /* a purge has taken it */
-        rc = sw_check(unlinkat(hidden_fd,
-                               file_path(assembly->file, state_names[SW_ASSEMBLY_OPEN]).text, 0))
+    if (rc == 0 && sw_pfs_check_name(hidden_fd, assembly_path(assembly, DATA).text) ==
+                       -ENOENT) /* a purge has taken it */
+        rc = sw_pfs_unlink(hidden_fd, file_path(assembly->file, state_names[SW_ASSEMBLY_OPEN]).text,
+                           0)
                  ?: -ENOENT;
     if (rc != -ENOENT)
         return rc;
     assembly->id = sw_random_id();
-    rc = create(hidden_fd, assembly, owner, group, targets);
+    rc = create(hidden_fd, assembly, file);
     if (rc < 0)
         (void)remove_if_unused(hidden_fd, assembly);
     return rc;
@@ -261,14 +256,13 @@ sw_assembly_find_or_create(int hidden_fd, struct sw_assembly *assembly, uid_t ow
 int
 sw_assembly_open(int hidden_fd, const struct sw_assembly *assembly, int flags)
 {
-    return sw_check(
-        openat(hidden_fd, assembly_path(assembly, DATA).text, flags | O_NOFOLLOW | O_CLOEXEC));
+    return sw_pfs_open_name(hidden_fd, assembly_path(assembly, DATA).text, flags);
 }
 
 int
 sw_assembly_link(int hidden_fd, const struct sw_assembly *assembly, const char *path)
 {
-    return sw_check(linkat(hidden_fd, assembly_path(assembly, DATA).text, hidden_fd, path, 0));
+    return sw_pfs_link(hidden_fd, assembly_path(assembly, DATA).text, hidden_fd, path);
 }
 
 static int
@@ -311,9 +305,9 @@ change_state(int hidden_fd, const struct sw_assembly *assembly, enum sw_assembly
         return rc < 0 ? rc : -ENOENT;
     if (to == SW_ASSEMBLY_OPEN && sw_assembly_find(hidden_fd, to, &named) != -ENOENT)
         return -EEXIST;
-    rc = sw_check(renameat(hidden_fd, file_path(assembly->file, state_names[from]).text, hidden_fd,
-                           file_path(assembly->file, state_names[to]).text));
-    return rc < 0 ? rc : sw_sync_directory(hidden_fd, file_path(assembly->file, "").text);
+    rc = sw_pfs_rename(hidden_fd, file_path(assembly->file, state_names[from]).text, hidden_fd,
+                       file_path(assembly->file, state_names[to]).text, 0);
+    return rc < 0 ? rc : sw_pfs_sync_directory(hidden_fd, file_path(assembly->file, "").text);
 }
 
 int

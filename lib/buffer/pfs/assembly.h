@@ -9,7 +9,7 @@
 #ifndef SW_BUFFER_PFS_ASSEMBLY_H
 #define SW_BUFFER_PFS_ASSEMBLY_H
 
-#include "lib/buffer/pfs/hidden_directory.h"
+#include "lib/buffer/pfs/new_file.h"
 
 struct sw_assembly {
     struct sw_gfid file;
@@ -53,8 +53,8 @@ enum sw_assembly_state {
 int sw_assembly_find(int hidden_fd, enum sw_assembly_state state, struct sw_assembly *assembly);
 
 /* Finds the open one, or makes it for that owner, on that many of Lustre's targets. */
-int sw_assembly_find_or_create(int hidden_fd, struct sw_assembly *assembly, uid_t owner,
-                               gid_t group, unsigned targets);
+int sw_assembly_find_or_create(int hidden_fd, struct sw_assembly *assembly,
+                               const struct sw_new_file *file);
 
 /* Returns a descriptor. */
 int sw_assembly_open(int hidden_fd, const struct sw_assembly *assembly, int flags);

@@ -33,6 +33,7 @@ int
 sw_attributes_read(int fd, struct sw_attributes *attributes)
 {
     struct sw_fd_path path = sw_fd_path(fd, NULL);
+    SW_ACT_AS_OWNER(fd);
 
     *attributes = (struct sw_attributes){0};
     int rc = sw_check(fstat(fd, &attributes->status));
@@ -132,9 +133,16 @@ sw_attributes_write(const struct sw_attributes *attributes, int target_fd)
         return rc;
 
     const struct stat *target = &present.status;
-    bool changes_owner = source->st_uid != target->st_uid || source->st_gid != target->st_gid;
+    bool changes_owner =
+        !sw_pfs_has_owner(target, source->st_uid) || !sw_pfs_has_group(target, source->st_gid);
+    bool is_squashed = sw_pfs_traits_of(target_fd).squashes_root;
     bool has_acl = sw_attributes_find(attributes, SW_ACCESS_ACL).name;
 
+    if (is_squashed && target->st_uid == 0) /* which nobody can act as */
+        return changes_owner || source->st_mode != target->st_mode ? SW_PFS_OTHER_OWNER : 0;
+
+    SW_IDENTITY_SCOPE identity =
+        is_squashed ? sw_identity_assume(target->st_uid, source->st_gid) : (struct sw_identity){0};
     /*
      * Restrict the file to its owner first. Otherwise a new group would get the old group's access,
      * or the group would get the access in a removed ACL's mask.
@@ -142,7 +150,13 @@ sw_attributes_write(const struct sw_attributes *attributes, int target_fd)
     if (changes_owner || (!has_acl && sw_attributes_find(&present, SW_ACCESS_ACL).name))
         rc = sw_check(fchmod(target_fd, source->st_mode & target->st_mode & S_IRWXU));
     if (rc == 0 && changes_owner)
-        rc = sw_check(fchown(target_fd, source->st_uid, source->st_gid));
+        rc = sw_pfs_set_owner(target_fd, source->st_uid, source->st_gid);
+    /* All else is still applied: it may take rights away. */
+    int owner_rc = rc == SW_PFS_OTHER_OWNER ? rc : 0;
+    rc = owner_rc ? 0 : rc;
+    if (rc == 0 && is_squashed && (attributes->length > 0 || present.length > 0))
+        rc = sw_check(
+            fchmod(target_fd, (source->st_mode & target->st_mode & ALLPERMS) | S_IRUSR | S_IWUSR));
     rc = rc < 0 ? rc : remove_others(attributes, &present, target_fd);
     /* ACLs come last: one may take away the write permission that the others need. */
     for (int acls = 0; acls <= 1; acls++) {
@@ -154,7 +168,8 @@ sw_attributes_write(const struct sw_attributes *attributes, int target_fd)
     /* Without its ACL, the mode alone could let in those whom the ACL keeps out. */
     if (has_acl && fgetxattr(target_fd, SW_ACCESS_ACL, NULL, 0) < 0)
         mode &= ~(mode_t)(S_IRWXG | S_IRWXO);
-    return rc < 0 ? rc : sw_check(fchmod(target_fd, mode));
+    rc = rc < 0 ? rc : sw_check(fchmod(target_fd, mode));
+    return rc < 0 ? rc : owner_rc;
 }
 
 int

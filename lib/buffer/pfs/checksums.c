@@ -29,8 +29,7 @@ sw_checksums_create(int hidden_fd, const char *path, uint32_t first_sum)
 {
     unsigned char start[sizeof(header) + SUM_BYTES];
     uint32_t stored = htole32(first_sum);
-    SW_AUTO_FD fd = sw_check(
-        openat(hidden_fd, path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    SW_AUTO_FD fd = sw_pfs_open_name(hidden_fd, path, O_RDWR | O_CREAT | O_TRUNC);
     if (fd < 0)
         return fd;
 
@@ -44,7 +43,7 @@ int
 sw_checksums_open(int hidden_fd, const char *path, bool writable)
 {
     unsigned char found[sizeof(header)];
-    SW_AUTO_FD fd = sw_check(openat(hidden_fd, path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC));
+    SW_AUTO_FD fd = sw_pfs_open_name(hidden_fd, path, (writable ? O_RDWR : O_RDONLY));
     int rc = fd < 0 ? fd : sw_read_padded(fd, found, sizeof(found), 0);
 
     if (rc < 0)

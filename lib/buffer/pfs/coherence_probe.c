@@ -23,9 +23,8 @@ path_of(uint64_t id, size_t part)
 int
 sw_probe_open(int hidden_fd, uint64_t id, bool create)
 {
-    return sw_check(openat(hidden_fd, path_of(id, LOCK).text,
-                           O_RDWR | O_CLOEXEC | (create ? O_CREAT | O_EXCL : 0),
-                           S_IRUSR | S_IWUSR));
+    return sw_pfs_open_name(hidden_fd, path_of(id, LOCK).text,
+                            O_RDWR | (create ? O_CREAT | O_EXCL : 0));
 }
 
 /*
@@ -37,14 +36,15 @@ sw_probe_put(int hidden_fd, uint64_t id, enum sw_probe_link link, const char *ta
 {
     if (!*target)
         return 0;
-    (void)renameat(hidden_fd, path_of(id, link).text, hidden_fd, path_of(id, OLD + link).text);
-    return sw_check(symlinkat(target, hidden_fd, path_of(id, link).text));
+    (void)sw_pfs_rename(hidden_fd, path_of(id, link).text, hidden_fd, path_of(id, OLD + link).text,
+                        0);
+    return sw_pfs_symlink(target, hidden_fd, path_of(id, link).text);
 }
 
 void
 sw_probe_get(int hidden_fd, uint64_t id, enum sw_probe_link link, char target[SW_PROBE_TARGET_SIZE])
 {
-    if (sw_read_link(hidden_fd, path_of(id, link).text, target, SW_PROBE_TARGET_SIZE) < 0)
+    if (sw_pfs_read_link(hidden_fd, path_of(id, link).text, target, SW_PROBE_TARGET_SIZE) < 0)
         target[0] = '\0';
 }
 
@@ -52,5 +52,5 @@ void
 sw_probe_remove(int hidden_fd, uint64_t id)
 {
     for (size_t part = 0; part < SW_COUNT(parts); part++)
-        (void)unlinkat(hidden_fd, path_of(id, part).text, 0);
+        (void)sw_pfs_unlink(hidden_fd, path_of(id, part).text, 0);
 }

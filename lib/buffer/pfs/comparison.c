@@ -31,8 +31,9 @@ sw_compare_attributes(int pfs_fd, const struct sw_volume_object *object)
 
     struct sw_xattr_digest digest = sw_attributes_digest(&found);
     if (found.status.st_mode != object->status.st_mode ||
-        found.status.st_uid != object->status.st_uid ||
-        found.status.st_gid != object->status.st_gid || digest.acls != object->digest.acls)
+        !sw_pfs_has_owner(&found.status, object->status.st_uid) ||
+        !sw_pfs_has_group(&found.status, object->status.st_gid) ||
+        digest.acls != object->digest.acls)
         return SW_OTHER_RIGHTS;
     return digest.others != object->digest.others || sw_compare_follows_time(&found.status, object)
                ? SW_OTHER_DETAILS
@@ -44,7 +45,7 @@ static bool
 looks_the_same(const struct stat *found, const struct stat *own)
 {
     return (found->st_mode & S_IFMT) == (own->st_mode & S_IFMT) && found->st_size == own->st_size &&
-           found->st_uid == own->st_uid &&
+           sw_pfs_has_owner(found, own->st_uid) &&
            sw_fingerprint_is_time(found->st_mtim, sw_fingerprint_time(own->st_mtim));
 }
 
@@ -83,9 +84,7 @@ sw_compare_file(const struct sw_pfs *pfs, int hidden_fd, int parent_fd,
     /* Twice, since another replica may be between changing its copy and its fingerprint. */
     for (int attempt = 0; rc == SW_OTHER_OBJECT && attempt < 2; attempt++) {
         SW_AUTO_FD fd =
-            parent_fd < 0
-                ? parent_fd
-                : sw_check(openat(parent_fd, dentry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+            parent_fd < 0 ? parent_fd : sw_pfs_open_name(parent_fd, dentry->name, O_PATH);
         rc = fd == -ENOENT ? SW_OTHER_OBJECT
              : fd < 0      ? fd
                            : compare_once(pfs, hidden_fd, fd, dentry, object);

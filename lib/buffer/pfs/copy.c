@@ -3,7 +3,6 @@
 
 #include "lib/buffer/pfs/assembly.h"
 #include "lib/buffer/pfs/checksums.h"
-#include "lib/buffer/pfs/lustre_striping.h"
 #include "lib/common/hash.h"
 
 #include <endian.h>
@@ -15,9 +14,10 @@
 #include <unistd.h>
 
 int
-sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
-               uint64_t copy_id, bool with_sums_file, unsigned stripes)
+sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, const struct sw_new_file *file,
+               uint64_t copy_id, bool with_sums_file)
 {
+    struct sw_gfid gfid = file->gfid;
     struct sw_pfs_path path = sw_pfs_copy_path(pfs, gfid, copy_id, "");
 
     *copy = (struct sw_copy){.data_fd = -1, .sums_fd = -1, .checked = true};
@@ -25,10 +25,10 @@ sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gf
     if (hidden_fd < 0)
         return hidden_fd;
 
-    int rc = sw_striping_create_file(hidden_fd, path.text, stripes);
+    int rc = sw_new_file_create(hidden_fd, path.text, file);
     if (rc == -ENOENT) {
         rc = sw_pfs_make_bucket(pfs, hidden_fd, gfid);
-        rc = rc < 0 ? rc : sw_striping_create_file(hidden_fd, path.text, stripes);
+        rc = rc < 0 ? rc : sw_new_file_create(hidden_fd, path.text, file);
     }
     if (rc < 0)
         return rc;
@@ -62,7 +62,7 @@ open_sums(struct sw_copy *copy, const struct sw_pfs *pfs, int hidden_fd, struct 
         return 0;
     copy->sums_fd = sw_checksums_create(hidden_fd, path.text, record->inline_sum);
     int rc = copy->sums_fd < 0 ? copy->sums_fd : sw_check(fsync(copy->sums_fd));
-    return rc < 0 ? rc : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
+    return rc < 0 ? rc : sw_pfs_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
 }
 
 static int
@@ -93,8 +93,8 @@ sw_copy_open(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid
         return hidden_fd;
 
     copy->data_fd =
-        sw_check(openat(hidden_fd, sw_pfs_copy_path(pfs, gfid, sw_backing_id(record), "").text,
-                        (writable ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_CLOEXEC));
+        sw_pfs_open_name(hidden_fd, sw_pfs_copy_path(pfs, gfid, sw_backing_id(record), "").text,
+                         (writable ? O_RDWR : O_RDONLY));
     if (sw_backing_id(record) == SW_ADOPTED_COPY_ID) {
         int rc = sw_copy_of_foreign_file(copy, copy->data_fd);
         copy->stamp = record->stamp;
@@ -153,6 +153,17 @@ sw_copy_check_stamp(const struct sw_copy *copy)
 }
 
 int
+sw_copy_check_owner(const struct sw_copy *copy, uid_t owner)
+{
+    struct stat status;
+
+    return sw_pfs_traits_of(copy->data_fd).squashes_root &&
+                   sw_pfs_stat(copy->data_fd, "", &status) == 0 && !sw_pfs_has_owner(&status, owner)
+               ? SW_PFS_OTHER_OWNER
+               : 0;
+}
+
+int
 sw_copy_verify_file(const struct sw_pfs *pfs, struct sw_gfid gfid, const struct sw_record *record,
                     int fd)
 {
@@ -190,7 +201,8 @@ sw_copy_sync_name(const struct sw_pfs *pfs, struct sw_gfid gfid)
 {
     SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
 
-    return hidden_fd < 0 ? hidden_fd : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
+    return hidden_fd < 0 ? hidden_fd
+                         : sw_pfs_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
 }
 
 int
@@ -200,8 +212,7 @@ sw_copy_remove(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, uin
     int rc = sw_window_release(pfs, hidden_fd, gfid, copy_id);
 
     for (size_t i = 0; rc == 0 && i < SW_COUNT(suffixes); i++) {
-        rc = sw_check(
-            unlinkat(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, suffixes[i]).text, 0));
+        rc = sw_pfs_unlink(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, suffixes[i]).text, 0);
         rc = rc == -ENOENT ? 0 : rc;
     }
     return rc;
@@ -227,8 +238,8 @@ int64_t
 sw_copy_seek(const struct sw_copy *copy, uint64_t offset, uint64_t limit, bool for_data)
 {
     uint64_t end = copy->origin ? sw_max(sw_min(limit, copy->size), offset) : limit;
-    int64_t found = (for_data ? sw_next_data : sw_next_hole)(copy->data_fd, copy->origin + offset,
-                                                             copy->origin + end);
+    int64_t found = (for_data ? sw_pfs_next_data : sw_pfs_next_hole)(
+        copy->data_fd, copy->origin + offset, copy->origin + end);
 
     if (found < 0)
         return found;
@@ -252,7 +263,7 @@ patch_block(struct sw_copy *copy, const void *bytes, size_t length, uint64_t off
         rc = sw_write_all(copy->data_fd, bytes, length, offset);
     } else if (rc == 0) {
         memset(block + (offset - start), 0, length);
-        rc = sw_zero(copy->data_fd, offset, length);
+        rc = sw_pfs_zero(copy->data_fd, offset, length);
     }
     rc = rc < 0 ? rc : sw_checksums_update(copy, block, SW_BLOCK_BYTES, start);
     free(block);
@@ -263,7 +274,7 @@ static int
 replace_blocks(struct sw_copy *copy, const void *bytes, uint64_t length, uint64_t offset)
 {
     if (!bytes) {
-        int rc = sw_zero(copy->data_fd, offset, length);
+        int rc = sw_pfs_zero(copy->data_fd, offset, length);
         return rc < 0 ? rc : sw_checksums_clear(copy, offset, length);
     }
     int rc = sw_write_all(copy->data_fd, bytes, length, offset);

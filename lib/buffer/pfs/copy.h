@@ -12,7 +12,7 @@
 #ifndef SW_BUFFER_PFS_COPY_H
 #define SW_BUFFER_PFS_COPY_H
 
-#include "lib/buffer/pfs/hidden_directory.h"
+#include "lib/buffer/pfs/new_file.h"
 #include "lib/buffer/record.h"
 #include "lib/common/io.h"
 
@@ -35,12 +35,9 @@ struct sw_copy {
     bool is_adopted; /* so Spillway itself changes its ctime */
 };
 
-/*
- * Creates an empty copy. It is durable after both sw_copy_sync and sw_copy_sync_name. With no
- * stripes, it has the layout that the PFS gives it.
- */
-int sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, struct sw_gfid gfid,
-                   uint64_t copy_id, bool with_sums_file, unsigned stripes);
+/* Creates an empty copy. It is durable after both sw_copy_sync and sw_copy_sync_name. */
+int sw_copy_create(struct sw_copy *copy, const struct sw_pfs *pfs, const struct sw_new_file *file,
+                   uint64_t copy_id, bool with_sums_file);
 
 /*
  * Opens the record's backing copy. Opening for writing moves an inline checksum into a file. A
@@ -57,6 +54,9 @@ uint64_t sw_copy_stamp(const struct stat *status);
 
 /* -EBADMSG if the copy is foreign, and someone has changed it. */
 int sw_copy_check_stamp(const struct sw_copy *copy);
+
+/* SW_PFS_OTHER_OWNER if the copy has another owner, and can never get that one. */
+int sw_copy_check_owner(const struct sw_copy *copy, uid_t owner);
 
 /* Checks any file against the checksums of the record's copy. -ENOENT if those are gone. */
 int sw_copy_verify_file(const struct sw_pfs *pfs, struct sw_gfid gfid,
@@ -94,7 +94,8 @@ typedef int sw_copy_progress(uint64_t copied_bytes, void *context);
 /*
  * Copies [from, to) of source_fd into the same range of the copy, which must read as zeros, and
  * keeps the holes. The bounds are multiples of the block size, or `to` is the source's end. Keeps
- * many direct writes in flight, and may leave the copy up to a page longer than the source.
+ * many direct writes in flight, and may leave the copy up to one of the kernel's pages longer than
+ * the source.
  */
 int sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
                    sw_copy_progress *progress, void *context);

@@ -18,7 +18,7 @@ int
 sw_directory_map_read(int hidden_fd, const char *path, char text[SW_DIRECTORY_MAP_TEXT_SIZE])
 {
     char stored[SW_DIRECTORY_MAP_TEXT_SIZE];
-    int rc = sw_read_link(hidden_fd, path, stored, sizeof(stored));
+    int rc = sw_pfs_read_link(hidden_fd, path, stored, sizeof(stored));
 
     if (rc < 0)
         return rc;
@@ -42,7 +42,7 @@ open_mapped(struct sw_gfid directory, struct sw_dentry *dentry, void *context)
         if (aliases > (resolution->own ? 0 : SW_MAX_DEPTH))
             return -ENOENT;
         if (sw_gfid_equal(directory, sw_root_gfid))
-            return sw_open_subdirectory(resolution->hidden_fd, "..");
+            return sw_pfs_open_directory(resolution->hidden_fd, "..");
         int rc = sw_directory_map_read(resolution->hidden_fd, sw_directory_map_path(directory).text,
                                        text);
         if (rc < 0)
@@ -60,7 +60,8 @@ open_mapped(struct sw_gfid directory, struct sw_dentry *dentry, void *context)
 static int
 resolve(int hidden_fd, struct sw_gfid directory, struct sw_dentry *own)
 {
-    int fd = sw_walk_to_directory(directory, open_mapped, &(struct resolution){hidden_fd, own});
+    int fd = sw_walk_to_directory(directory, open_mapped, sw_pfs_open_directory,
+                                  &(struct resolution){hidden_fd, own});
 
     return fd == -ELOOP ? -ENOENT : fd;
 }
@@ -103,7 +104,7 @@ sw_directory_map_lock(int hidden_fd, short type)
     struct stat status;
 
     for (size_t i = 0; lock_fd >= 0 && i < SW_COUNT(intents); i++) {
-        int rc = sw_check(fstatat(hidden_fd, intents[i], &status, AT_SYMLINK_NOFOLLOW));
+        int rc = sw_pfs_stat(hidden_fd, intents[i], &status);
         if (rc != -ENOENT)
             return rc < 0 ? rc : -EAGAIN;
     }
@@ -178,7 +179,7 @@ sw_directory_map_forget(int hidden_fd, struct sw_gfid directory, ino_t inode)
     struct sw_gfid indexed;
 
     if (read_hint(hidden_fd, inode, &indexed) == 0 && sw_gfid_equal(indexed, directory))
-        (void)unlinkat(hidden_fd, sw_pfs_inode_path(SW_DIRECTORY_MAP_INODES, inode).text, 0);
-    int rc = sw_check(unlinkat(hidden_fd, sw_directory_map_path(directory).text, 0));
+        (void)sw_pfs_unlink(hidden_fd, sw_pfs_inode_path(SW_DIRECTORY_MAP_INODES, inode).text, 0);
+    int rc = sw_pfs_unlink(hidden_fd, sw_directory_map_path(directory).text, 0);
     return rc == -ENOENT ? 0 : rc;
 }

@@ -118,7 +118,7 @@ static int
 get(int hidden_fd, struct sw_pfs_path path, struct sw_fingerprint *fingerprint)
 {
     char text[SW_FINGERPRINT_TEXT_SIZE];
-    int rc = sw_read_link(hidden_fd, path.text, text, sizeof(text));
+    int rc = sw_pfs_read_link(hidden_fd, path.text, text, sizeof(text));
 
     if (rc == -EINVAL || rc == -ENAMETOOLONG ||
         (rc == 0 && sw_fingerprint_parse(text, fingerprint) < 0))
@@ -164,8 +164,8 @@ find_any_named(int hidden_fd, const struct stat *status, struct sw_fingerprint *
     char *slash = strrchr(path.text, '/');
 
     *slash = '\0';
-    return sw_each_name(hidden_fd, path.text, is_matching_named,
-                        &(struct search){status, slash + 1, fingerprint})
+    return sw_pfs_each_name(hidden_fd, path.text, is_matching_named,
+                            &(struct search){status, slash + 1, fingerprint})
                ?: -ENOENT;
 }
 
@@ -209,7 +209,7 @@ sw_fingerprint_put(int hidden_fd, ino_t inode, const struct sw_fingerprint *fing
 void
 sw_fingerprint_remove(int hidden_fd, ino_t inode)
 {
-    (void)unlinkat(hidden_fd, path_of(inode, NULL).text, 0);
+    (void)sw_pfs_unlink(hidden_fd, path_of(inode, NULL).text, 0);
 }
 
 void
@@ -219,7 +219,7 @@ sw_fingerprint_remove_named(int hidden_fd, ino_t inode, const struct sw_dentry *
     struct sw_fingerprint named;
 
     if (get(hidden_fd, path_of(inode, dentry), &named) == 0 && sw_gfid_equal(named.gfid, gfid))
-        (void)unlinkat(hidden_fd, path_of(inode, dentry).text, 0);
+        (void)sw_pfs_unlink(hidden_fd, path_of(inode, dentry).text, 0);
 }
 
 void
@@ -229,8 +229,7 @@ sw_fingerprint_drop(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid
     struct sw_fingerprint fingerprint;
     struct stat status;
 
-    if (fstatat(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text, &status,
-                AT_SYMLINK_NOFOLLOW) < 0)
+    if (sw_pfs_stat(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, "").text, &status) < 0)
         return;
     if (dentry && sw_is_imported_gfid(gfid))
         sw_fingerprint_remove_named(hidden_fd, status.st_ino, dentry, gfid);

@@ -84,9 +84,9 @@ sw_foreign_file_is(const struct sw_pfs *pfs, int hidden_fd, const struct sw_dent
 
     if (rc == 1) {
         struct sw_pfs owner = {pfs->root, pfs->volume_id, fingerprint.brick_id};
-        rc = sw_check(fstatat(
-            hidden_fd, sw_pfs_copy_path(&owner, fingerprint.gfid, fingerprint.copy_id, "").text,
-            &hidden, AT_SYMLINK_NOFOLLOW));
+        rc = sw_pfs_stat(hidden_fd,
+                         sw_pfs_copy_path(&owner, fingerprint.gfid, fingerprint.copy_id, "").text,
+                         &hidden);
         if (rc == 0)
             return hidden.st_ino != status->st_ino;
     }
@@ -124,7 +124,7 @@ sw_awaits_removal(const struct sw_pfs *pfs, int hidden_fd, int parent_fd,
         return rc < 0 ? rc : !rc;
     }
     rc = rc < 0 ? rc : sw_directory_map_gfid_of(hidden_fd, status.st_ino, &subtree.directory);
-    rc = rc < 0 ? rc : sw_each_name(parent_fd, dentry->name, name_awaits_removal, &subtree);
+    rc = rc < 0 ? rc : sw_pfs_each_name(parent_fd, dentry->name, name_awaits_removal, &subtree);
     return rc == -ENOENT ? false : rc;
 }
 
@@ -173,9 +173,7 @@ try_dentry(const struct sw_dentry *dentry, void *context)
 {
     struct search *search = context;
     SW_AUTO_FD parent_fd = sw_directory_map_find(search->hidden_fd, dentry->parent, NULL);
-    SW_AUTO_FD fd =
-        parent_fd < 0 ? parent_fd
-                      : sw_check(openat(parent_fd, dentry->name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    SW_AUTO_FD fd = parent_fd < 0 ? parent_fd : sw_pfs_open_name(parent_fd, dentry->name, O_PATH);
     int rc = fd < 0 ? fd : sw_pfs_stat(fd, "", &search->status);
 
     if (rc < 0)
@@ -205,9 +203,8 @@ sw_foreign_file_open(const struct sw_pfs *pfs, const char *brick, struct sw_gfid
     SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
     struct search search = {pfs, brick, gfid, hidden_fd, -1};
     SW_AUTO_FD path_fd = find(&search);
-    int rc = sw_copy_of_foreign_file(
-        copy, path_fd < 0 ? path_fd
-                          : sw_check(open(sw_fd_path(path_fd, NULL).text, O_RDONLY | O_CLOEXEC)));
+    int rc = sw_copy_of_foreign_file(copy, path_fd < 0 ? path_fd
+                                                       : sw_pfs_open_name(path_fd, "", O_RDONLY));
 
     copy->opened = search.status;
     copy->stamp = sw_copy_stamp(&search.status);
@@ -253,9 +250,8 @@ add_hidden_link(const struct search *search)
     struct sw_pfs_path path =
         sw_pfs_copy_path(search->pfs, search->gfid, copy_id_of(&search->status), "");
 
-    (void)unlinkat(search->hidden_fd, path.text, 0); /* of an attempt that failed */
-    return sw_check(linkat(AT_FDCWD, sw_fd_path(search->fd, NULL).text, search->hidden_fd,
-                           path.text, AT_SYMLINK_FOLLOW));
+    (void)sw_pfs_unlink(search->hidden_fd, path.text, 0); /* of an attempt that failed */
+    return sw_pfs_link(search->fd, "", search->hidden_fd, path.text);
 }
 
 int

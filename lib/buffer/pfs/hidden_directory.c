@@ -6,12 +6,10 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MARKER "marker"
@@ -29,20 +27,26 @@ marker_text(const struct sw_pfs *pfs)
 static int
 open_hidden_directory(const struct sw_pfs *pfs)
 {
+    const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
     char path[PATH_MAX];
+    struct statx root;
     struct stat status;
     int rc = sw_format(path, sizeof(path), "%s/" SW_PFS_HIDDEN_DIRECTORY, pfs->root);
     if (rc < 0)
         return rc;
 
-    SW_AUTO_FD fd = sw_check(open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    SW_AUTO_FD fd = sw_check(open(path, flags));
+    /* NFS may remember that it was missing. */
+    if (fd == -ENOENT && statx(AT_FDCWD, pfs->root, AT_STATX_FORCE_SYNC, STATX_CTIME, &root) == 0)
+        fd = sw_check(open(path, flags));
     if (fd < 0)
         return fd == -ENOENT ? -ENOMEDIUM : fd;
     rc = sw_check(fstat(fd, &status));
     if (rc < 0)
         return rc;
     /* Users may be able to write to the tree's root, and so to plant a directory there. */
-    if (status.st_uid != geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)))
+    bool is_roots = sw_pfs_traits_learn(fd, &status).squashes_root || status.st_uid == geteuid();
+    if (!is_roots || (status.st_mode & (S_IRWXG | S_IRWXO)))
         return -EMEDIUMTYPE;
     return sw_steal(&fd);
 }
@@ -55,7 +59,7 @@ sw_pfs_open(const struct sw_pfs *pfs)
     if (fd < 0)
         return fd;
 
-    int rc = sw_read_link(fd, MARKER, found, sizeof(found));
+    int rc = sw_pfs_read_link(fd, MARKER, found, sizeof(found));
     if (rc < 0)
         return rc == -ENOENT ? -ENOMEDIUM : rc;
     return strcmp(found, marker_text(pfs).text) == 0 ? sw_steal(&fd) : -EMEDIUMTYPE;
@@ -75,7 +79,7 @@ sw_pfs_create(const struct sw_pfs *pfs)
     SW_AUTO_FD fd = open_hidden_directory(pfs);
     rc = fd < 0 ? fd : 0;
     for (size_t i = 0; rc == 0 && i < SW_COUNT(parts); i++)
-        rc = sw_ensure_directory(fd, parts[i], S_IRWXU);
+        rc = sw_pfs_ensure_directory(fd, parts[i]);
 
     rc = rc < 0 ? rc : sw_pfs_take_over(pfs);
     return rc < 0 ? rc : sw_check(fsync(root_fd));
@@ -86,7 +90,7 @@ sw_pfs_owner(const char *root, struct sw_gfid *volume_id)
 {
     char found[MARKER_SIZE];
     SW_AUTO_FD fd = open_hidden_directory(&(struct sw_pfs){root});
-    int rc = fd < 0 ? fd : sw_read_link(fd, MARKER, found, sizeof(found));
+    int rc = fd < 0 ? fd : sw_pfs_read_link(fd, MARKER, found, sizeof(found));
 
     if (rc < 0)
         return rc;
@@ -97,33 +101,22 @@ int
 sw_pfs_take_over(const struct sw_pfs *pfs)
 {
     SW_AUTO_FD fd = open_hidden_directory(pfs);
-    int rc = fd < 0 ? fd : sw_replace_link(fd, MARKER, marker_text(pfs).text);
+    int rc = fd < 0 ? fd : sw_pfs_replace_link(fd, MARKER, marker_text(pfs).text);
 
     return rc < 0 ? rc : sw_check(fsync(fd));
 }
 
 int
-sw_pfs_obey_quotas(void)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    int rc = sw_check((int)syscall(SYS_capget, &header, sets));
-
-    sets[CAP_TO_INDEX(CAP_SYS_RESOURCE)].effective &= ~CAP_TO_MASK(CAP_SYS_RESOURCE);
-    return rc < 0 ? rc : sw_check((int)syscall(SYS_capset, &header, sets));
-}
-
-int
 sw_pfs_open_lock(int hidden_fd)
 {
-    return sw_check(openat(hidden_fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    return sw_pfs_open_name(hidden_fd, "lock", O_RDWR | O_CREAT);
 }
 
 int
 sw_pfs_lock(int hidden_fd, short type, off_t byte)
 {
     struct flock range = {.l_type = type, .l_start = byte, .l_len = 1};
-    SW_AUTO_FD fd = type == F_RDLCK ? openat(hidden_fd, "lock", O_RDONLY | O_CLOEXEC) : -1;
+    SW_AUTO_FD fd = type == F_RDLCK ? sw_pfs_open_name(hidden_fd, "lock", O_RDONLY) : -1;
 
     fd = fd < 0 ? sw_pfs_open_lock(hidden_fd) : fd;
     int rc = fd < 0 ? fd : sw_check((int)TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &range)));
@@ -136,11 +129,12 @@ sw_pfs_undo_create(const struct sw_pfs *pfs)
     SW_AUTO_FD fd = sw_pfs_open(pfs);
 
     for (size_t i = 0; i < SW_COUNT(parts); i++) {
-        if (unlinkat(fd, parts[i], AT_REMOVEDIR) < 0)
+        if (sw_pfs_unlink(fd, parts[i], AT_REMOVEDIR) < 0)
             return;
     }
-    (void)unlinkat(fd, MARKER, 0);
-    (void)unlinkat(fd, "../" SW_PFS_HIDDEN_DIRECTORY, AT_REMOVEDIR);
+    (void)sw_pfs_unlink(fd, MARKER, 0);
+    SW_AUTO_FD root_fd = sw_pfs_open_directory(fd, "..");
+    (void)sw_pfs_unlink(root_fd, SW_PFS_HIDDEN_DIRECTORY, AT_REMOVEDIR);
 }
 
 static const struct pfs_error {
@@ -154,12 +148,16 @@ static const struct pfs_error {
     {ESTALE, NULL, "Mount it again"},
     {EMEDIUMTYPE,
      "the PFS's " SW_PFS_HIDDEN_DIRECTORY " belongs to another volume, version or user",
-     "Mount the right one, with root squashing off"},
+     "Mount the right one"},
     {ENOSPC, NULL, "Make room on it"},
     {EDQUOT, NULL, "Raise the owner's quota on it, or have them remove files"},
     {EROFS, NULL, "Mount it for writing"},
     {EACCES, NULL, "Turn its root squashing off for this server"},
     {EPERM, NULL, "Turn its root squashing off for this server"},
+    {-SW_PFS_OTHER_OWNER, "the PFS squashes root, so it cannot be given its new owner there",
+     "Run the same chown on the file server"},
+    {EXDEV, "it belongs in another project, which this server cannot set on the PFS",
+     "Give the volume a PFS directory that lies in one project"},
     {EBADMSG, "the data fails its checksum", "Run `spillway fsck --repair`"},
     {ENOLINK, "this replica has missed changes to it", "Wait for self-heal"},
     {ENOTRECOVERABLE, "one of its stripes was lost with a brick",
@@ -236,8 +234,8 @@ sw_pfs_inode_path(const char *index, ino_t inode)
                               (uintmax_t)inode);
 }
 
-static struct sw_pfs_path
-parent_of(const char *path)
+struct sw_pfs_path
+sw_pfs_parent_path(const char *path)
 {
     const char *slash = strrchr(path, '/');
 
@@ -248,29 +246,29 @@ parent_of(const char *path)
 int
 sw_pfs_put_link(int hidden_fd, const char *path, const char *target)
 {
-    struct sw_pfs_path bucket = parent_of(path);
-    int rc = sw_check(symlinkat(target, hidden_fd, path));
+    struct sw_pfs_path bucket = sw_pfs_parent_path(path);
+    int rc = sw_pfs_symlink(target, hidden_fd, path);
 
     if (rc == -ENOENT) { /* the bucket is new, or a purge has removed empty directories */
-        rc = sw_ensure_directory(hidden_fd, parent_of(bucket.text).text, S_IRWXU);
-        rc = rc < 0 ? rc : sw_ensure_directory(hidden_fd, bucket.text, S_IRWXU);
-        rc = rc < 0 ? rc : sw_check(symlinkat(target, hidden_fd, path));
+        rc = sw_pfs_ensure_directory(hidden_fd, sw_pfs_parent_path(bucket.text).text);
+        rc = rc < 0 ? rc : sw_pfs_ensure_directory(hidden_fd, bucket.text);
+        rc = rc < 0 ? rc : sw_pfs_symlink(target, hidden_fd, path);
     }
     if (rc == -EEXIST)
-        rc = sw_replace_link(hidden_fd, path, target);
-    return rc < 0 ? rc : sw_check(openat(hidden_fd, bucket.text, O_RDONLY | O_CLOEXEC));
+        rc = sw_pfs_replace_link(hidden_fd, path, target);
+    return rc < 0 ? rc : sw_pfs_open_name(hidden_fd, bucket.text, O_RDONLY);
 }
 
 int
 sw_pfs_make_bucket(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid)
 {
     struct sw_pfs_path brick = sw_pfs_brick_directory(pfs);
-    int rc = sw_ensure_directory(hidden_fd, "copies", S_IRWXU); /* a purge may have removed it */
+    int rc = sw_pfs_ensure_directory(hidden_fd, "copies"); /* a purge may have removed it */
 
-    rc = rc < 0 ? rc : sw_ensure_directory(hidden_fd, brick.text, S_IRWXU);
-    rc = rc < 0 ? rc : sw_ensure_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text, S_IRWXU);
-    rc = rc < 0 ? rc : sw_sync_directory(hidden_fd, brick.text);
-    return rc < 0 ? rc : sw_sync_directory(hidden_fd, "copies");
+    rc = rc < 0 ? rc : sw_pfs_ensure_directory(hidden_fd, brick.text);
+    rc = rc < 0 ? rc : sw_pfs_ensure_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
+    rc = rc < 0 ? rc : sw_pfs_sync_directory(hidden_fd, brick.text);
+    return rc < 0 ? rc : sw_pfs_sync_directory(hidden_fd, "copies");
 }
 
 int
@@ -302,7 +300,7 @@ visit_copy(int directory_fd, const char *name, void *context)
 
     if (sw_pfs_parse_copy_name(name, &gfid, &copy_id) < 0 ||
         (suffix && sw_format(data, sizeof(data), "%.*s", (int)(suffix - name), name) == 0 &&
-         fstatat(directory_fd, data, &status, AT_SYMLINK_NOFOLLOW) == 0))
+         sw_pfs_stat(directory_fd, data, &status) == 0))
         return 0;
     return visitor->visit(gfid, copy_id, visitor->context);
 }
@@ -310,7 +308,7 @@ visit_copy(int directory_fd, const char *name, void *context)
 static int
 visit_bucket(int directory_fd, const char *name, void *visitor)
 {
-    return strlen(name) == 2 ? sw_each_name(directory_fd, name, visit_copy, visitor) : 0;
+    return strlen(name) == 2 ? sw_pfs_each_name(directory_fd, name, visit_copy, visitor) : 0;
 }
 
 int
@@ -318,18 +316,8 @@ sw_pfs_each_copy(const struct sw_pfs *pfs, int hidden_fd, sw_copy_visitor *visit
 {
     struct sw_pfs_path directory = sw_pfs_brick_directory(pfs);
 
-    if (faccessat(hidden_fd, directory.text, F_OK, 0) < 0 && errno == ENOENT)
+    if (sw_pfs_check_name(hidden_fd, directory.text) == -ENOENT)
         return 0;
-    return sw_each_name(hidden_fd, directory.text, visit_bucket, &(struct visitor){visit, context});
-}
-
-int
-sw_pfs_stat(int parent_fd, const char *name, struct stat *status)
-{
-    const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
-    struct statx fresh;
-    int rc =
-        sw_check(statx(parent_fd, name, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &fresh));
-
-    return rc < 0 ? rc : sw_check(fstatat(parent_fd, name, status, flags));
+    return sw_pfs_each_name(hidden_fd, directory.text, visit_bucket,
+                            &(struct visitor){visit, context});
 }

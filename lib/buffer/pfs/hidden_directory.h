@@ -2,6 +2,7 @@
 #ifndef SW_BUFFER_PFS_HIDDEN_DIRECTORY_H
 #define SW_BUFFER_PFS_HIDDEN_DIRECTORY_H
 
+#include "lib/buffer/pfs/calls.h"
 #include "lib/buffer/tier_protocol.h"
 
 #define SW_PFS_HIDDEN_DIRECTORY ".spillway"
@@ -67,9 +68,6 @@ int sw_pfs_owner(const char *root, struct sw_gfid *volume_id);
 /* Rewrites the marker to name this volume. */
 int sw_pfs_take_over(const struct sw_pfs *pfs);
 
-/* Drops the calling thread's CAP_SYS_RESOURCE, with which Lustre and ext4 would ignore quotas. */
-int sw_pfs_obey_quotas(void);
-
 int sw_pfs_open_lock(int hidden_fd);
 
 /* Waits for one byte of the lock file, as F_RDLCK or F_WRLCK. Closing the result unlocks it. */
@@ -89,6 +87,7 @@ bool sw_xattr_is_mirrored(const char *name);
 
 struct sw_pfs_path sw_pfs_format_path(const char *format, ...)
     __attribute__((format(printf, 1, 2)));
+struct sw_pfs_path sw_pfs_parent_path(const char *path);
 struct sw_pfs_path sw_pfs_brick_directory(const struct sw_pfs *pfs);
 struct sw_pfs_path sw_pfs_bucket(const struct sw_pfs *pfs, struct sw_gfid gfid);
 struct sw_pfs_path sw_pfs_copy_path(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t copy_id,
@@ -113,8 +112,5 @@ int sw_pfs_parse_copy_name(const char *name, struct sw_gfid *gfid, uint64_t *cop
 typedef int sw_copy_visitor(struct sw_gfid gfid, uint64_t copy_id, void *context);
 int sw_pfs_each_copy(const struct sw_pfs *pfs, int hidden_fd, sw_copy_visitor *visit,
                      void *context);
-
-/* Like lstat, but bypasses the client's attribute cache. An empty name means the descriptor. */
-int sw_pfs_stat(int parent_fd, const char *name, struct stat *status);
 
 #endif

@@ -24,6 +24,7 @@ inspect_foreign(const struct sw_hello *brick, const struct sw_file_info *file)
         return rc == -ENOENT ? -EBADMSG : rc;
 
     rc = sw_copy_check_stamp(&copy);
+    rc = rc < 0 || sw_is_imported(&file->record) ? rc : sw_copy_check_owner(&copy, file->owner);
     sw_copy_close(&copy);
     return rc == -EBADMSG ? -ESTALE : rc;
 }
@@ -75,6 +76,7 @@ sw_copy_inspect(const struct sw_hello *brick, const struct sw_file_info *file, b
         else if (edited && rc == 0)
             rc = sw_fingerprint_end_change(&pfs, file->gfid, file->record.copy_id, &status);
     }
+    rc = rc < 0 || file->is_stripe ? rc : sw_copy_check_owner(&copy, file->owner);
     sw_copy_close(&copy);
     return rc;
 }

@@ -372,9 +372,9 @@ open_map(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, uint64_t 
 {
     return hidden_fd < 0
                ? hidden_fd
-               : sw_check(openat(hidden_fd,
-                                 sw_pfs_copy_path(pfs, gfid, copy_id, SW_MAP_SUFFIX).text,
-                                 O_RDWR | O_NOFOLLOW | O_CLOEXEC | flags, S_IRUSR | S_IWUSR));
+               : sw_pfs_open_name(hidden_fd,
+                                  sw_pfs_copy_path(pfs, gfid, copy_id, SW_MAP_SUFFIX).text,
+                                  O_RDWR | flags);
 }
 
 int
@@ -387,7 +387,7 @@ sw_overlay_create_map(const struct sw_pfs *pfs, struct sw_gfid gfid, const struc
     int rc = fd < 0 ? fd : sw_write_all(fd, &header, sizeof(header), 0);
 
     rc = rc < 0 ? rc : sw_check(fsync(fd));
-    return rc < 0 ? rc : sw_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
+    return rc < 0 ? rc : sw_pfs_sync_directory(hidden_fd, sw_pfs_bucket(pfs, gfid).text);
 }
 
 void
@@ -396,7 +396,7 @@ sw_overlay_remove_map(const struct sw_pfs *pfs, struct sw_gfid gfid, uint64_t co
     SW_AUTO_FD hidden_fd = sw_pfs_open(pfs);
 
     if (hidden_fd >= 0)
-        (void)unlinkat(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_MAP_SUFFIX).text, 0);
+        (void)sw_pfs_unlink(hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, SW_MAP_SUFFIX).text, 0);
 }
 
 static int

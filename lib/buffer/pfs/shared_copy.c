@@ -45,7 +45,7 @@ int
 sw_shared_copy_get(int hidden_fd, struct sw_gfid gfid, struct sw_shared_copy *shared)
 {
     char text[SW_SHARED_COPY_TEXT_SIZE];
-    int rc = sw_read_link(hidden_fd, entry_path(gfid).text, text, sizeof(text));
+    int rc = sw_pfs_read_link(hidden_fd, entry_path(gfid).text, text, sizeof(text));
 
     return rc == -EINVAL || rc == -ENAMETOOLONG ||
                    (rc == 0 && sw_shared_copy_parse(text, shared) < 0)
@@ -65,7 +65,7 @@ has_copy(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid, uint64_t 
 {
     struct sw_pfs other = {pfs->root, pfs->volume_id, brick_id};
 
-    return faccessat(hidden_fd, sw_pfs_copy_path(&other, gfid, copy_id, "").text, F_OK, 0) == 0;
+    return sw_pfs_check_name(hidden_fd, sw_pfs_copy_path(&other, gfid, copy_id, "").text) == 0;
 }
 
 static int
@@ -81,7 +81,7 @@ put(int hidden_fd, struct sw_gfid gfid, const struct sw_shared_copy *shared)
 int
 sw_shared_copy_remove_entry(int hidden_fd, struct sw_gfid gfid)
 {
-    return sw_check(unlinkat(hidden_fd, entry_path(gfid).text, 0));
+    return sw_pfs_unlink(hidden_fd, entry_path(gfid).text, 0);
 }
 
 int
@@ -130,13 +130,13 @@ sw_shared_copy_link(const struct sw_pfs *pfs, int hidden_fd, struct sw_gfid gfid
 {
     static const char *const suffixes[] = {"", SW_CHECKSUMS_SUFFIX};
     struct sw_pfs other = {pfs->root, pfs->volume_id, holder};
-    int rc = faccessat(hidden_fd, sw_pfs_bucket(pfs, gfid).text, F_OK, 0) == 0
+    int rc = sw_pfs_check_name(hidden_fd, sw_pfs_bucket(pfs, gfid).text) == 0
                  ? 0
                  : sw_pfs_make_bucket(pfs, hidden_fd, gfid);
 
     for (size_t i = 0; rc == 0 && i < SW_COUNT(suffixes); i++) {
-        rc = sw_check(linkat(hidden_fd, sw_pfs_copy_path(&other, gfid, copy_id, suffixes[i]).text,
-                             hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, suffixes[i]).text, 0));
+        rc = sw_pfs_link(hidden_fd, sw_pfs_copy_path(&other, gfid, copy_id, suffixes[i]).text,
+                         hidden_fd, sw_pfs_copy_path(pfs, gfid, copy_id, suffixes[i]).text);
         rc = rc == -EEXIST || (rc == -ENOENT && i > 0) ? 0 : rc;
     }
     return rc;

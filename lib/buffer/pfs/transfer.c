@@ -20,7 +20,7 @@ struct walk {
     int target_fd;          /* write the data here, unless it is -1 */
     uint64_t target_origin; /* where in that file the copy begins */
     sw_copy_sink *sink;     /* or else give it to this, if any */
-    bool pad;               /* write whole pages */
+    bool pad;               /* write whole pages of the kernel's */
     bool overlaps;          /* each buffer has a thread */
     uint64_t from;
     uint64_t to;
@@ -33,21 +33,24 @@ struct walk {
  * holes are zeroed in the buffer too, or its checksums would not match the target.
  */
 static int
-write_extents(const struct walk *walk, char *buffer, uint64_t start, uint64_t end)
+write_extents(const struct walk *walk, char *buffer, uint64_t start, uint64_t end, bool is_dense)
 {
+    uint64_t unit = walk->pad ? (uint64_t)getpagesize() : SW_PAGE_BYTES;
     const struct sw_copy *source = walk->source ?: &(struct sw_copy){.data_fd = walk->source_fd};
 
     for (uint64_t offset = start; offset < end;) {
-        int64_t data = sw_copy_seek(source, offset, end, true);
-        int64_t hole = data < 0 ? data : sw_copy_seek(source, (uint64_t)data, end, false);
+        int64_t data = is_dense ? (int64_t)offset : sw_copy_seek(source, offset, end, true);
+        int64_t hole = is_dense   ? (int64_t)end
+                       : data < 0 ? data
+                                  : sw_copy_seek(source, (uint64_t)data, end, false);
         if (hole < 0)
             return (int)hole;
 
-        uint64_t first = (uint64_t)data == end ? end : sw_round_down((uint64_t)data, SW_PAGE_BYTES);
+        uint64_t first = (uint64_t)data == end ? end : sw_round_down((uint64_t)data, unit);
         memset(buffer + (offset - start), 0, first - offset);
         if (first == end)
             break;
-        offset = sw_round_up(sw_max((uint64_t)hole, first + 1), SW_PAGE_BYTES);
+        offset = sw_round_up(sw_max((uint64_t)hole, first + 1), unit);
         uint64_t last = walk->pad ? offset : sw_min(offset, end);
         const char *bytes = buffer + (first - start);
         int rc = walk->sink ? walk->sink(bytes, last - first, first, walk->context)
@@ -73,13 +76,25 @@ sw_copy_next_block(const struct sw_copy *copy, uint64_t offset, uint64_t limit)
                                            : (int64_t)limit;
 }
 
+/*
+ * Each seek in a copy is a request to the PFS's servers, so a long run of data is found once. A
+ * brick's file may gain holes meanwhile, and is asked each time.
+ */
 static int64_t
-next_block(const struct walk *walk, uint64_t offset)
+next_block(const struct walk *walk, uint64_t offset, uint64_t *dense_end)
 {
-    struct sw_copy plain = {.data_fd = walk->source_fd, .checked = false};
+    const struct sw_copy *source = walk->source ?: &(struct sw_copy){.data_fd = walk->source_fd};
+    uint64_t limit = sw_round_up(walk->to, SW_BLOCK_BYTES);
 
-    return sw_copy_next_block(walk->source ? walk->source : &plain, offset,
-                              sw_round_up(walk->to, SW_BLOCK_BYTES));
+    if (offset < *dense_end)
+        return (int64_t)offset;
+
+    int64_t start = sw_copy_next_block(source, offset, limit);
+    if (start < 0 || !walk->source)
+        return start;
+    int64_t hole = sw_copy_seek(source, (uint64_t)start, limit, false);
+    *dense_end = hole < 0 ? 0 : (uint64_t)hole;
+    return start;
 }
 
 struct buffer {
@@ -88,6 +103,7 @@ struct buffer {
     char *bytes; /* aligned for direct I/O */
     uint64_t start;
     uint64_t end;
+    bool is_dense; /* the source is known to have no hole there */
     pthread_t thread;
     bool has_thread;
     int rc;
@@ -107,9 +123,9 @@ load(struct buffer *buffer)
     size_t used = buffer->end - buffer->start;
 
     /* glibc's aligned_alloc cannot reuse what it freed, so a brick's heap would grow with use. */
-    if (!buffer->memory && !(buffer->memory = malloc(SW_TRANSFER_BYTES + SW_PAGE_BYTES)))
+    if (!buffer->memory && !(buffer->memory = malloc(SW_TRANSFER_BYTES + SW_MAX_PAGE_BYTES)))
         return -ENOMEM;
-    buffer->bytes = buffer->memory + (-(uintptr_t)buffer->memory & (SW_PAGE_BYTES - 1));
+    buffer->bytes = buffer->memory + (-(uintptr_t)buffer->memory & (SW_MAX_PAGE_BYTES - 1));
 
     int rc = walk->source ? sw_copy_read(walk->source, buffer->bytes, length, buffer->start)
                           : sw_read_padded(walk->source_fd, buffer->bytes, length, buffer->start);
@@ -127,7 +143,8 @@ move(void *argument)
     if (walk->source)
         buffer->rc = load(buffer);
     if (buffer->rc == 0 && (walk->target_fd >= 0 || walk->sink))
-        buffer->rc = write_extents(walk, buffer->bytes, buffer->start, buffer->end);
+        buffer->rc =
+            write_extents(walk, buffer->bytes, buffer->start, buffer->end, buffer->is_dense);
     if (buffer->rc == 0 && walk->summed)
         buffer->rc =
             sw_checksums_update(walk->summed, buffer->bytes, padded_length(buffer), buffer->start);
@@ -153,8 +170,10 @@ free_buffer(struct buffer buffers[MAX_BUFFERS])
 }
 
 static int
-process(const struct walk *walk, struct buffer *buffer, uint64_t start, uint64_t end)
+process(const struct walk *walk, struct buffer *buffer, uint64_t start, uint64_t end,
+        uint64_t dense_end)
 {
+    buffer->is_dense = end <= dense_end;
     buffer->walk = walk;
     buffer->start = start;
     buffer->end = end;
@@ -180,17 +199,18 @@ run(const struct walk *walk)
     struct buffer buffers[MAX_BUFFERS] = {0};
     uint64_t offset = sw_round_down(walk->from, SW_BLOCK_BYTES);
     uint64_t copied = 0;
+    uint64_t dense_end = 0;
     int rc = 0;
 
     while (rc == 0 && offset < walk->to) {
-        int64_t start = next_block(walk, offset);
+        int64_t start = next_block(walk, offset, &dense_end);
         if (start < 0 || (uint64_t)start >= walk->to) {
             rc = start < 0 ? (int)start : 0;
             break;
         }
         offset = sw_min((uint64_t)start + SW_TRANSFER_BYTES, walk->to);
         rc = walk->progress ? walk->progress(copied, walk->context) : 0;
-        rc = rc != 0 ? rc : process(walk, free_buffer(buffers), (uint64_t)start, offset);
+        rc = rc != 0 ? rc : process(walk, free_buffer(buffers), (uint64_t)start, offset, dense_end);
         copied += offset - (uint64_t)start;
     }
     for (struct buffer *buffer = buffers; buffer < buffers + MAX_BUFFERS; buffer++) {
@@ -254,7 +274,7 @@ sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
 
     /* File systems run extending direct writes one at a time, and flush before a truncation. */
     if (rc == 0 && !copy->origin && (uint64_t)status.st_size < to) {
-        uint64_t size = is_large ? sw_round_up(to, SW_PAGE_BYTES) : to;
+        uint64_t size = is_large ? sw_round_up(to, (uint64_t)getpagesize()) : to;
         rc = sw_check(ftruncate(copy->data_fd, (off_t)size));
         copy->size = rc == 0 && size == to ? to : copy->size;
     }
@@ -292,6 +312,7 @@ sw_copy_clone(struct sw_copy *copy, const struct sw_copy *source)
 
     if (rc < 0 || range.src_length < source->size || range.src_length == 0)
         return rc < 0 ? rc : -EINVAL;
+    SW_ACT_AS_OWNER(copy->data_fd);
     rc = sw_check(ioctl(copy->data_fd, FICLONERANGE, &range));
     return rc < 0 ? rc : sw_checksums_copy(copy, 0, source);
 }

@@ -49,14 +49,15 @@ try_dentry(const struct sw_dentry *dentry, void *context)
     struct search *search = context;
     struct stat original;
     struct stat found;
-    SW_AUTO_FD parent_fd = sw_walk_to_directory(dentry->parent, open_if_root, search);
-    SW_AUTO_FD fd = parent_fd < 0 ? parent_fd
-                                  : openat(parent_fd, dentry->name,
-                                           O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    SW_AUTO_FD parent_fd =
+        sw_walk_to_directory(dentry->parent, open_if_root, sw_pfs_open_directory, search);
+    SW_AUTO_FD fd = parent_fd < 0
+                        ? parent_fd
+                        : sw_pfs_open_name(parent_fd, dentry->name, O_RDONLY | O_NONBLOCK);
 
     if (fd >= 0 && fstat(fd, &found) == 0 &&
         lstat(sw_brick_handle(search->brick, search->gfid).path, &original) == 0 &&
-        found.st_uid == original.st_uid &&
+        sw_pfs_has_owner(&found, original.st_uid) &&
         sw_visible_file_matches(search->brick, search->gfid, &found))
         search->fd = sw_steal(&fd);
     return search->fd >= 0;
@@ -73,9 +74,8 @@ restore_hidden_link(const struct search *search, int hidden_fd, uint64_t copy_id
                       : status->st_nlink == 1;
 
     if (is_own && sw_pfs_make_bucket(search->pfs, hidden_fd, search->gfid) == 0)
-        (void)sw_check(linkat(AT_FDCWD, sw_fd_path(search->fd, NULL).text, hidden_fd,
-                              sw_pfs_copy_path(search->pfs, search->gfid, copy_id, "").text,
-                              AT_SYMLINK_FOLLOW));
+        (void)sw_pfs_link(search->fd, "", hidden_fd,
+                          sw_pfs_copy_path(search->pfs, search->gfid, copy_id, "").text);
 }
 
 int

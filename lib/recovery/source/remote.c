@@ -5,12 +5,15 @@
 #define MAX_REDIRECTS 5
 #define CONNECT_SECONDS 10L
 #define STALL_SECONDS 20L
+#define MAX_RETRY_SECONDS 600
 
 struct exchange {
     struct sw_transfer *transfer;
     CURL *curl;
     bool is_http;
     bool begun;
+    char *tag;   /* the response's ETag */
+    char *range; /* and its Content-Range */
     GError *error;
 };
 
@@ -23,19 +26,75 @@ status_of(CURL *curl)
     return status;
 }
 
-static const char *
-header(CURL *curl, const char *name)
+static void
+clear_exchange(struct exchange *exchange)
 {
-    struct curl_header *found;
+    g_free(exchange->tag);
+    g_free(exchange->range);
+}
 
-    return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value
-                                                                                  : "";
+/* The first of that name counts. */
+static void
+keep_header(char **value, const char *name, const char *line, size_t length)
+{
+    size_t skipped = strlen(name);
+
+    if (!*value && length >= skipped && g_ascii_strncasecmp(line, name, skipped) == 0)
+        *value = g_strstrip(g_strndup(line + skipped, length - skipped));
+}
+
+static size_t
+on_header(char *line, size_t one, size_t length, void *context)
+{
+    struct exchange *exchange = context;
+
+    if (exchange->is_http && status_of(exchange->curl) >= 200) {
+        keep_header(&exchange->tag, "ETag:", line, length);
+        keep_header(&exchange->range, "Content-Range:", line, length);
+    }
+    return length;
+}
+
+/* What a Retry-After applies to: the URI up to its path. */
+static char *
+server_of(const char *uri)
+{
+    const char *host = strstr(uri, "://");
+
+    return host ? g_strndup(uri, (size_t)(strchrnul(host + 3, '/') - uri)) : g_strdup(uri);
+}
+
+static void
+note_retry_after(const struct exchange *exchange)
+{
+    curl_off_t seconds = 0;
+
+    curl_easy_getinfo(exchange->curl, CURLINFO_RETRY_AFTER, &seconds);
+    if (seconds <= 0)
+        return;
+
+    uint64_t until_ns = sw_now_ns() + sw_min((uint64_t)seconds, MAX_RETRY_SECONDS) * SW_SECOND_NS;
+    g_hash_table_replace(exchange->transfer->session->busy_servers,
+                         server_of(exchange->transfer->uri),
+                         g_memdup2(&until_ns, sizeof(until_ns)));
+}
+
+static bool
+may_ask(const struct sw_transfer *transfer, GError **error)
+{
+    g_autofree char *server = server_of(transfer->uri);
+    const uint64_t *until_ns = g_hash_table_lookup(transfer->session->busy_servers, server);
+    uint64_t left_ns = until_ns ? sw_sub_sat(*until_ns, sw_now_ns()) : 0;
+
+    return left_ns == 0 || sw_source_fail(error, SW_SOURCE_BUSY,
+                                          "the server is busy, and asks to wait another %.0f s",
+                                          sw_seconds(left_ns));
 }
 
 static bool
 describe(struct exchange *exchange, curl_off_t size, GError **error)
 {
-    const char *tag = exchange->is_http ? header(exchange->curl, "ETag") : "";
+    const char *tag = exchange->tag ?: "";
     curl_off_t time = -1;
 
     curl_easy_getinfo(exchange->curl, CURLINFO_FILETIME_T, &time);
@@ -61,7 +120,7 @@ begin_http(struct exchange *exchange, GError **error)
 {
     struct sw_transfer *transfer = exchange->transfer;
     long status = status_of(exchange->curl);
-    const char *range = header(exchange->curl, "Content-Range");
+    const char *range = exchange->range ?: "";
     const char *total = strchr(range, '/');
     curl_off_t size =
         total && g_ascii_isdigit(total[1]) ? g_ascii_strtoll(total + 1, NULL, 10) : -1;
@@ -77,6 +136,8 @@ begin_http(struct exchange *exchange, GError **error)
         return describe(exchange, 0, error);
     if (status == 416)
         return sw_source_fail(error, SW_SOURCE_CHANGED, "the source has changed: it is shorter");
+    if (status == 429 || status == 503)
+        note_retry_after(exchange);
     if (status != 206)
         return sw_source_fail(error,
                               status >= 500 || status == 408 || status == 429 ? SW_SOURCE_BUSY
@@ -139,8 +200,11 @@ set_up(struct exchange *exchange, const char *uri)
 
     curl_easy_reset(curl);
     curl_easy_setopt(curl, CURLOPT_URL, uri);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR,
-                     exchange->is_http ? "http,https" : g_uri_peek_scheme(uri));
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS,
+                     exchange->is_http ? (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS)
+                                       : (long)(CURLPROTO_FTP | CURLPROTO_FTPS | CURLPROTO_SFTP));
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, exchange);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "spillway/" PACKAGE_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_FILETIME, 1L);
@@ -210,11 +274,13 @@ run(struct sw_transfer *transfer, GError **error)
     struct sw_session *session = transfer->session;
     g_autofree char *uri = g_strdup(transfer->uri);
 
+    if (!may_ask(transfer, error))
+        return false;
     if (!session->curl && !(session->curl = curl_easy_init()))
         return sw_source_fail(error, SW_SOURCE_REFUSED, "libcurl does not start");
     for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-        struct exchange exchange = {transfer, session->curl,
-                                    g_str_has_prefix(transfer->uri, "http")};
+        __attribute__((cleanup(clear_exchange))) struct exchange exchange = {
+            transfer, session->curl, g_str_has_prefix(transfer->uri, "http")};
         const char *target = NULL;
 
         set_up(&exchange, uri);

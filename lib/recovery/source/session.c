@@ -13,6 +13,7 @@ sw_session_create(GArray *rules, bool enforced)
     struct sw_session *session = g_new(struct sw_session, 1);
 
     *session = (struct sw_session){g_array_ref(rules), enforced, NULL, g_malloc(SW_SEGMENT_BYTES)};
+    session->busy_servers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return session;
 }
 
@@ -23,6 +24,7 @@ sw_session_destroy(struct sw_session *session)
     g_array_unref(session->rules);
     g_free(session->segment);
     g_free(session->checked);
+    g_hash_table_unref(session->busy_servers);
     g_free(session);
 }
 

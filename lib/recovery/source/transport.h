@@ -15,6 +15,7 @@ struct sw_session {
     char *segment;
     char *checked; /* the URI that last had a stat before a read, and when */
     uint64_t checked_ns;
+    GHashTable *busy_servers; /* for each that has sent Retry-After, when that ends */
 };
 
 /* One stat, or one read. */

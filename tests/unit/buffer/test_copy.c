@@ -22,7 +22,9 @@ set_up(void **state)
     test_pfs_create(&f->on);
     f->random = g_rand_new_with_seed(SEED);
     *state = f;
-    return sw_copy_create(&f->copy, &f->on.pfs, sw_root_gfid, COPY_ID, true, 4);
+    return sw_copy_create(&f->copy, &f->on.pfs,
+                          &(struct sw_new_file){NULL, sw_root_gfid, geteuid(), getegid()}, COPY_ID,
+                          true);
 }
 
 static int

@@ -168,7 +168,7 @@ open_top(struct sw_gfid directory, struct sw_dentry *dentry, void *steps_left)
 static void *
 walk(void *steps)
 {
-    *(int *)steps = sw_walk_to_directory(sw_root_gfid, open_top, steps);
+    *(int *)steps = sw_walk_to_directory(sw_root_gfid, open_top, sw_open_subdirectory, steps);
     return NULL;
 }
 

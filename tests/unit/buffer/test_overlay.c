@@ -31,7 +31,10 @@ create_copy(struct fixture *f, uint64_t id, const void *bytes, uint64_t size)
 {
     struct sw_copy copy;
 
-    assert_int_equal(sw_copy_create(&copy, &f->on.pfs, sw_root_gfid, id, true, 0), 0);
+    assert_int_equal(sw_copy_create(&copy, &f->on.pfs,
+                                    &(struct sw_new_file){NULL, sw_root_gfid, geteuid(), getegid()},
+                                    id, true),
+                     0);
     if (bytes) {
         assert_int_equal(sw_copy_write(&copy, bytes, BASE_SIZE, 0), 0);
         assert_int_equal(sw_copy_zero(&copy, 4 * SW_BLOCK_BYTES, 3 * SW_BLOCK_BYTES), 0);

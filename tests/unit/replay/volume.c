@@ -375,8 +375,9 @@ volume_demote(struct object *file)
 
     if (file->is_directory || file->record.state != SW_DIRTY)
         return;
-    assert_int_equal(sw_copy_create(&copy, &volume.bricks[file->brick].brick.pfs, file->gfid,
-                                    ++last_id, true, 0),
+    assert_int_equal(sw_copy_create(&copy, &volume.bricks[file->brick].brick.pfs,
+                                    &(struct sw_new_file){NULL, file->gfid, geteuid(), getegid()},
+                                    ++last_id, true),
                      0);
     assert_int_equal(sw_copy_write(&copy, file->text, strlen(file->text), 0), 0);
     assert_int_equal(sw_copy_resize(&copy, bytes_of(file)), 0);

@@ -179,7 +179,8 @@ fetch_next(struct tier_transition *step, struct tier_recall *recall)
     }
 
     int rc = tier_backing_acquire(step->file, &backing);
-    int64_t data = rc < 0 ? rc : sw_next_data(backing->copy.data_fd, recall->offset, step->size);
+    int64_t data =
+        rc < 0 ? rc : sw_pfs_next_data(backing->copy.data_fd, recall->offset, step->size);
     if (data >= 0) {
         uint64_t end = sw_min(sw_round_down((uint64_t)data, SW_BLOCK_BYTES) + length, step->size);
 

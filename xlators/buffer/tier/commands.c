@@ -245,9 +245,9 @@ open_replica_copy(struct tier_file *file, const struct sw_request *request)
     replica.brick_id = request->brick_id;
     return pfs_fd < 0
                ? pfs_fd
-               : sw_check(openat(
+               : sw_pfs_open_name(
                      pfs_fd, sw_pfs_copy_path(&replica, file->base.gfid, request->copy_id, "").text,
-                     O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+                     O_RDONLY);
 }
 
 static int
@@ -445,6 +445,8 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
         connection->polls = true;
         tier_space_advise(tier, request->flag, request->bytes);
         tier->read_cache.floor_bytes = request->cache_floor_bytes;
+        tier->pfs_bytes_per_stripe = request->striping.bytes_per_stripe;
+        tier->pfs_max_stripes = request->striping.most;
         poll_brick(tier, &reply->poll);
         return 0;
     case SW_OP_DESCRIBE:

@@ -35,10 +35,16 @@ end_of_data(int fd, uint64_t limit)
 static int
 create_spill_copy(const struct tier_transition *step, uint64_t incoming_bytes)
 {
+    struct tier *tier = step->file->tier;
+    const struct sw_new_file file = {tier->self.brick,
+                                     step->file->base.gfid,
+                                     step->status.st_uid,
+                                     step->status.st_gid,
+                                     {tier->pfs_bytes_per_stripe, tier->pfs_max_stripes},
+                                     SW_GROWING};
     struct statvfs fs;
     struct sw_copy copy;
-    int rc = sw_copy_create(&copy, &step->file->tier->pfs, step->file->base.gfid,
-                            step->record.spill_id, true, 0);
+    int rc = sw_copy_create(&copy, &tier->pfs, &file, step->record.spill_id, true);
     if (rc < 0)
         return rc;
 
@@ -46,11 +52,10 @@ create_spill_copy(const struct tier_transition *step, uint64_t incoming_bytes)
     if (fstatvfs(copy.data_fd, &fs) == 0 &&
         (uint64_t)fs.f_bavail * fs.f_frsize < incoming_bytes + SW_MIB)
         rc = -ENOSPC;
-    rc = rc < 0 ? rc : sw_check(fchown(copy.data_fd, step->status.st_uid, step->status.st_gid));
     rc = rc < 0 ? rc : sw_copy_resize(&copy, sw_max(step->size, step->record.local_bytes));
     rc = rc < 0 ? rc : sw_copy_sync(&copy);
     sw_copy_close(&copy);
-    return rc < 0 ? rc : sw_copy_sync_name(&step->file->tier->pfs, step->file->base.gfid);
+    return rc < 0 ? rc : sw_copy_sync_name(&tier->pfs, file.gfid);
 }
 
 /*

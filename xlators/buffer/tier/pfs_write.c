@@ -79,6 +79,7 @@ write_vector(const struct change *change)
 static int
 allocate(int fd, uint64_t from, uint64_t to)
 {
+    SW_ACT_AS_OWNER(fd);
     int rc = from < to
                  ? sw_check(fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)from, (off_t)(to - from)))
                  : 0;

@@ -55,6 +55,10 @@ struct tier {
     _Atomic uint64_t revalidate_ns;
     _Atomic uint64_t own_brick;
 
+    /* spillwayd's settings, for the layout of a spill. */
+    _Atomic uint64_t pfs_bytes_per_stripe;
+    _Atomic uint64_t pfs_max_stripes;
+
     /* What was compared with the PFS before this time of sw_now_ns must be compared again. */
     _Atomic uint64_t refreshed_ns;
     _Atomic bool is_mirrored; /* the PFS tree has all that is older than this activation */

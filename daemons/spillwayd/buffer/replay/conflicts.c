@@ -94,9 +94,7 @@ conflict_forget(struct brick *brick, struct sw_gfid gfid, const struct sw_dentry
 static bool
 exists(int parent_fd, const char *name)
 {
-    struct stat status;
-
-    return fstatat(parent_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT;
+    return sw_pfs_check_name(parent_fd, name) != -ENOENT;
 }
 
 static void

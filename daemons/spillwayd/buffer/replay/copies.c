@@ -9,8 +9,8 @@
 int
 copy_stat(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct stat *status)
 {
-    return sw_check(fstatat(tree->hidden_fd, sw_pfs_copy_path(tree->pfs, gfid, copy_id, "").text,
-                            status, AT_SYMLINK_NOFOLLOW));
+    return sw_pfs_stat(tree->hidden_fd, sw_pfs_copy_path(tree->pfs, gfid, copy_id, "").text,
+                       status);
 }
 
 int
@@ -44,7 +44,7 @@ has_pfs_name(const struct refresh *refresh, const struct sw_dentry *dentry)
     SW_AUTO_FD parent_fd = directory_map_open(refresh->tree, dentry->parent);
     struct stat status;
 
-    return parent_fd >= 0 && fstatat(parent_fd, dentry->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    return parent_fd >= 0 && sw_pfs_stat(parent_fd, dentry->name, &status) == 0 &&
            status.st_ino == refresh->status.st_ino;
 }
 
@@ -164,6 +164,35 @@ find_link(const struct tree *tree, struct sw_gfid gfid, struct sw_handle *source
 }
 
 static int
+set_link_owner(const struct tree *tree, const char *path, const struct stat *original)
+{
+    SW_AUTO_FD fd = sw_pfs_open_name(tree->hidden_fd, path, O_PATH);
+
+    return fd < 0 ? fd : sw_pfs_set_owner(fd, original->st_uid, original->st_gid);
+}
+
+int
+copy_remake_link(struct tree *tree, struct sw_gfid gfid, int directory_fd)
+{
+    struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, gfid, SW_SYMLINK_COPY_ID, "");
+    char target[PATH_MAX];
+    struct sw_handle source;
+    struct stat original;
+    struct stat old;
+    int rc = sw_pfs_stat(tree->hidden_fd, copy.text, &old);
+
+    rc = rc < 0 ? rc : sw_pfs_read_link(tree->hidden_fd, copy.text, target, sizeof(target));
+    if (rc < 0)
+        return rc;
+    if (find_link(tree, gfid, &source, &original) < 0)
+        original = old;
+    if (old.st_nlink == 1)
+        sw_fingerprint_remove(tree->hidden_fd, old.st_ino);
+    rc = sw_new_link_create(tree->hidden_fd, copy.text, target, original.st_uid, directory_fd);
+    return rc < 0 ? rc : set_link_owner(tree, copy.text, &original);
+}
+
+static int
 make_link(struct tree *tree, struct sw_gfid gfid)
 {
     struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, gfid, SW_SYMLINK_COPY_ID, "");
@@ -171,15 +200,13 @@ make_link(struct tree *tree, struct sw_gfid gfid)
     struct sw_handle source;
     struct stat status;
 
-    if (fstatat(tree->hidden_fd, copy.text, &status, AT_SYMLINK_NOFOLLOW) == 0)
+    if (sw_pfs_stat(tree->hidden_fd, copy.text, &status) == 0)
         return 0;
     int rc = find_link(tree, gfid, &source, &status);
     rc = rc < 0 ? rc : sw_read_link(AT_FDCWD, source.path, target, sizeof(target));
     rc = rc < 0 ? rc : sw_pfs_make_bucket(tree->pfs, tree->hidden_fd, gfid);
-    rc = rc < 0 ? rc : sw_check(symlinkat(target, tree->hidden_fd, copy.text));
-    return rc < 0 ? rc
-                  : sw_check(fchownat(tree->hidden_fd, copy.text, status.st_uid, status.st_gid,
-                                      AT_SYMLINK_NOFOLLOW));
+    rc = rc < 0 ? rc : sw_pfs_symlink_for(target, tree->hidden_fd, copy.text, status.st_uid);
+    return rc < 0 ? rc : set_link_owner(tree, copy.text, &status);
 }
 
 int64_t
@@ -204,7 +231,7 @@ refresh_link(struct refresh *refresh)
     struct sw_handle source;
     struct timespec times[2];
     struct stat original;
-    int rc = sw_check(fstatat(tree->hidden_fd, copy.text, &refresh->status, AT_SYMLINK_NOFOLLOW));
+    int rc = sw_pfs_stat(tree->hidden_fd, copy.text, &refresh->status);
     if (rc < 0)
         return rc;
 
@@ -214,10 +241,9 @@ refresh_link(struct refresh *refresh)
     rc = update_fingerprint(refresh, NULL, has_source ? &times[1] : NULL);
     if (rc < 0 || !has_source)
         return rc;
-    rc = sw_check(fchownat(tree->hidden_fd, copy.text, original.st_uid, original.st_gid,
-                           AT_SYMLINK_NOFOLLOW));
-    return rc < 0 ? rc
-                  : sw_check(utimensat(tree->hidden_fd, copy.text, times, AT_SYMLINK_NOFOLLOW));
+    SW_AUTO_FD fd = sw_pfs_open_name(tree->hidden_fd, copy.text, O_PATH);
+    rc = fd < 0 ? fd : sw_pfs_set_owner(fd, original.st_uid, original.st_gid);
+    return rc < 0 ? rc : sw_pfs_set_times(fd, times);
 }
 
 static int
@@ -229,28 +255,27 @@ link_from(const struct sw_dentry *dentry, void *context)
     struct stat status;
     SW_AUTO_FD parent_fd = directory_map_open(tree, dentry->parent);
 
-    if (parent_fd < 0 || fstatat(parent_fd, dentry->name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+    if (parent_fd < 0 || sw_pfs_stat(parent_fd, dentry->name, &status) < 0 ||
         sw_fingerprint_find(tree->hidden_fd, dentry, &status, &fingerprint) != 1)
         return false;
     if (fingerprint.copy_id == SW_ADOPTED_COPY_ID) /* the replicas share it */
         fingerprint.brick_id = tree->pfs->brick_id;
     return sw_fingerprint_is_of(&fingerprint, tree->pfs, refresh->gfid, refresh->copy_id) &&
            sw_pfs_make_bucket(tree->pfs, tree->hidden_fd, refresh->gfid) == 0 &&
-           linkat(parent_fd, dentry->name, tree->hidden_fd,
-                  sw_pfs_copy_path(tree->pfs, refresh->gfid, refresh->copy_id, "").text, 0) == 0;
+           sw_pfs_link(parent_fd, dentry->name, tree->hidden_fd,
+                       sw_pfs_copy_path(tree->pfs, refresh->gfid, refresh->copy_id, "").text) == 0;
 }
 
 /* If a purge has removed the hidden link, it is made again from a name that the file has or had. */
 static int
 open_copy(struct refresh *refresh)
 {
-    const int flags = O_RDONLY | O_NOFOLLOW | O_CLOEXEC;
     const struct tree *tree = refresh->tree;
     struct sw_pfs_path copy = sw_pfs_copy_path(tree->pfs, refresh->gfid, refresh->copy_id, "");
-    int fd = sw_check(openat(tree->hidden_fd, copy.text, flags));
+    int fd = sw_pfs_open_name(tree->hidden_fd, copy.text, O_RDONLY);
 
     if (fd == -ENOENT && copy_each_dentry(tree, refresh->gfid, link_from, refresh) > 0)
-        fd = sw_check(openat(tree->hidden_fd, copy.text, flags));
+        fd = sw_pfs_open_name(tree->hidden_fd, copy.text, O_RDONLY);
     return fd;
 }
 
@@ -299,7 +324,7 @@ refresh_file(struct refresh *refresh, int fd)
     if (is_current &&
         sw_fingerprint_is_time(refresh->status.st_mtim, sw_fingerprint_time(times[1])))
         times[1].tv_nsec = UTIME_OMIT;
-    return rc < 0 || !is_current ? rc : sw_check(futimens(fd, times));
+    return rc < 0 || !is_current ? rc : sw_pfs_set_times(fd, times);
 }
 
 static int
@@ -316,15 +341,19 @@ refresh_copy(struct refresh refresh)
 
     SW_AUTO_FD fd = open_copy(&refresh);
     int rc = fd < 0 ? fd : refresh_file(&refresh, fd);
-    if (rc != -ENOENT && rc != -ESTALE)
+    if (rc != -ENOENT && rc != -ESTALE && rc != SW_PFS_OTHER_OWNER)
         return rc;
 
-    /* The copy is missing or edited. A mover replaces it, which makes a new journal entry. */
+    /* The copy cannot serve. A mover replaces it, which makes a new journal entry. */
     LOCK_SCOPE(&tree->owner->lock);
     struct entry *entry = index_find(&tree->owner->index, gfid);
     if (entry && entry->copy_id == copy_id)
         index_suspect(&tree->owner->index, entry);
-    return -ENOENT;
+    /* The change stays in the journal, or the volume would take the old owner from the PFS. */
+    return rc == SW_PFS_OTHER_OWNER && entry && entry->copy_id == copy_id &&
+                   sw_is_drained(entry->state)
+               ? rc
+               : -ENOENT;
 }
 
 int

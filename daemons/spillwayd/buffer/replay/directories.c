@@ -53,10 +53,10 @@ directory_vacate(struct tree *tree, int parent_fd, const struct sw_dentry *dentr
     if (occupant.kind == OCCUPANT_COPY)
         return occupant_remove(tree, parent_fd, dentry->name, &occupant);
     if (!S_ISDIR(occupant.status.st_mode))
-        return sw_check(renameat(parent_fd, dentry->name, parent_fd, aside.name));
+        return sw_pfs_rename(parent_fd, dentry->name, parent_fd, aside.name, 0);
     if (occupant.kind == OCCUPANT_DIRECTORY && is_in_use(tree, occupant.gfid))
         return directory_map_rename(tree, occupant.gfid, dentry, &aside, NULL);
-    rc = sw_check(unlinkat(parent_fd, dentry->name, AT_REMOVEDIR));
+    rc = sw_pfs_unlink(parent_fd, dentry->name, AT_REMOVEDIR);
     if (rc == 0 && occupant.kind == OCCUPANT_DIRECTORY)
         return sw_directory_map_forget(tree->hidden_fd, occupant.gfid, occupant.status.st_ino);
     return rc == -EEXIST ? -ENOTEMPTY : rc;
@@ -156,16 +156,18 @@ open_at_depth(struct tree *tree, struct sw_gfid directory, unsigned depth, struc
     SW_AUTO_FD source_fd = parent_fd < 0 ? parent_fd : open_on_brick(tree, directory);
     rc = source_fd < 0 ? source_fd : sw_check(fstat(source_fd, &status));
     rc = rc < 0 ? rc : choose_name(tree, directory, status.st_uid, parent_fd, dentry, &displaced);
-    rc = rc < 0 ? rc : sw_ensure_directory(parent_fd, dentry->name, S_IRWXU);
+    rc = rc < 0
+             ? rc
+             : sw_pfs_ensure_directory_for(tree->hidden_fd, parent_fd, dentry->name, status.st_uid);
     if (rc < 0)
         return rc;
 
     tree_sync_later(tree, parent_fd);
-    SW_AUTO_FD fd = sw_check(openat(parent_fd, dentry->name, DIRECTORY_FLAGS));
+    SW_AUTO_FD fd = sw_pfs_open_name(parent_fd, dentry->name, DIRECTORY_FLAGS);
     rc = fd < 0 ? fd : sw_attributes_copy(source_fd, fd);
     rc = rc < 0 ? rc : directory_map_record(tree, directory, dentry, fd);
     if (rc < 0 && g_str_has_prefix(dentry->name, SW_PFS_HIDDEN_DIRECTORY "-incomplete-"))
-        (void)unlinkat(parent_fd, dentry->name, AT_REMOVEDIR);
+        (void)sw_pfs_unlink(parent_fd, dentry->name, AT_REMOVEDIR);
     if (rc == 0)
         tree_sync_later(tree, fd);
     if (rc == 0 && !sw_gfid_equal(displaced, sw_root_gfid))
@@ -182,6 +184,39 @@ directory_open(struct tree *tree, struct sw_gfid directory)
     return open_at_depth(tree, directory, 0, &dentry);
 }
 
+/* Where root is squashed, a directory gets another owner by being made again, so only while empty.
+ */
+static int
+remake(struct tree *tree, struct sw_gfid directory, const struct sw_dentry *dentry, int source_fd,
+       int old_fd)
+{
+    struct sw_dentry made = temporary_dentry(dentry->parent, "incomplete");
+    struct stat source;
+    struct stat old;
+    SW_AUTO_FD parent_fd = directory_map_open(tree, dentry->parent);
+    int rc = parent_fd < 0 ? parent_fd : sw_check(fstat(source_fd, &source));
+
+    rc = rc < 0 ? rc : sw_check(fstat(old_fd, &old));
+    rc = rc < 0 ? rc
+                : sw_pfs_ensure_directory_for(tree->hidden_fd, parent_fd, made.name, source.st_uid);
+    SW_AUTO_FD fd = rc < 0 ? rc : sw_pfs_open_directory(parent_fd, made.name);
+    rc = fd < 0 ? fd : sw_attributes_copy(source_fd, fd);
+    rc = rc < 0 ? rc : sw_pfs_rename(parent_fd, made.name, parent_fd, dentry->name, 0);
+    if (rc < 0) {
+        (void)sw_pfs_unlink(parent_fd, made.name, AT_REMOVEDIR);
+        return rc == -ENOTEMPTY || rc == -EEXIST ? SW_PFS_OTHER_OWNER : rc;
+    }
+    (void)sw_pfs_unlink(tree->hidden_fd,
+                        sw_pfs_inode_path(SW_DIRECTORY_MAP_INODES, old.st_ino).text, 0);
+    return directory_map_record(tree, directory, dentry, fd);
+}
+
+static int
+is_any_name(int directory_fd, const char *name, void *unused)
+{
+    return true;
+}
+
 static int
 refresh(struct tree *tree, struct sw_gfid directory)
 {
@@ -191,8 +226,13 @@ refresh(struct tree *tree, struct sw_gfid directory)
 
     if (source_fd < 0)
         return source_fd == -ENOENT ? 0 : source_fd;
+    int rc = sw_attributes_copy(source_fd, fd);
+    if (rc == SW_PFS_OTHER_OWNER && sw_gfid_equal(directory, sw_root_gfid))
+        rc = 0; /* the admin has chosen that one's owner */
+    if (rc == SW_PFS_OTHER_OWNER && sw_pfs_each_name(fd, ".", is_any_name, NULL) == 0)
+        return remake(tree, directory, &dentry, source_fd, fd);
     tree_sync_later(tree, fd);
-    return sw_attributes_copy(source_fd, fd);
+    return rc;
 }
 
 static int
@@ -276,12 +316,11 @@ move_to_successor(int directory_fd, const char *name, void *context)
 {
     const struct merge *merge = context;
     struct sw_dentry dentry;
-    struct stat status;
 
     if (sw_dentry_set(&dentry, merge->directory, name) == 0 &&
         sw_awaits_removal(merge->tree->pfs, merge->tree->hidden_fd, directory_fd, &dentry) == 0 &&
-        fstatat(merge->successor_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
-        (void)renameat(directory_fd, name, merge->successor_fd, name);
+        sw_pfs_check_name(merge->successor_fd, name) == -ENOENT)
+        (void)sw_pfs_rename(directory_fd, name, merge->successor_fd, name, 0);
     return 0;
 }
 
@@ -298,12 +337,12 @@ merge_into_successor(struct tree *tree, const struct step *step, int fd, int par
         successor.kind != OCCUPANT_DIRECTORY || sw_gfid_equal(successor.gfid, step->gfid) ||
         fstat(fd, &own) < 0 || own.st_uid != successor.status.st_uid)
         return 0;
-    SW_AUTO_FD successor_fd = openat(above_fd, step->dentry.name, DIRECTORY_FLAGS);
-    if (successor_fd < 0 || sw_each_name(fd, ".", move_to_successor,
-                                         &(struct merge){tree, step->gfid, successor_fd}) < 0)
+    SW_AUTO_FD successor_fd = sw_pfs_open_name(above_fd, step->dentry.name, DIRECTORY_FLAGS);
+    if (successor_fd < 0 || sw_pfs_each_name(fd, ".", move_to_successor,
+                                             &(struct merge){tree, step->gfid, successor_fd}) < 0)
         return 0;
     tree_sync_later(tree, successor_fd);
-    return unlinkat(parent_fd, name, AT_REMOVEDIR) == 0
+    return sw_pfs_unlink(parent_fd, name, AT_REMOVEDIR) == 0
                ? directory_map_alias(tree, step->gfid, successor.gfid)
                : 0;
 }
@@ -327,7 +366,7 @@ remove_directory(struct tree *tree, struct step step)
         if (step.action == ACTION_RELEASE_DIRECTORY)
             return sw_directory_map_forget(tree->hidden_fd, step.gfid, status.st_ino);
         tree_sync_later(tree, parent_fd);
-        rc = sw_check(unlinkat(parent_fd, dentry.name, AT_REMOVEDIR));
+        rc = sw_pfs_unlink(parent_fd, dentry.name, AT_REMOVEDIR);
         if (rc == -ENOTEMPTY || rc == -EEXIST)
             return merge_into_successor(tree, &step, fd, parent_fd, dentry.name);
         rc = rc < 0 ? rc : sw_directory_map_forget(tree->hidden_fd, step.gfid, status.st_ino);

@@ -59,7 +59,7 @@ static int
 finish_move(struct tree *tree, struct sw_gfid directory, const struct sw_dentry *to)
 {
     SW_AUTO_FD parent_fd = directory_map_open(tree, to->parent);
-    SW_AUTO_FD fd = parent_fd < 0 ? parent_fd : sw_open_subdirectory(parent_fd, to->name);
+    SW_AUTO_FD fd = parent_fd < 0 ? parent_fd : sw_pfs_open_directory(parent_fd, to->name);
 
     return fd < 0 ? fd : put_dentry(tree, directory, to);
 }
@@ -74,14 +74,13 @@ finish_exchange(struct tree *tree, struct sw_gfid directory, uint64_t inode,
     struct sw_gfid other;
     struct stat status;
     SW_AUTO_FD parent_fd = directory_map_open(tree, to->parent);
-    int rc = parent_fd < 0 ? parent_fd
-                           : sw_check(fstatat(parent_fd, to->name, &status, AT_SYMLINK_NOFOLLOW));
+    int rc = parent_fd < 0 ? parent_fd : sw_pfs_stat(parent_fd, to->name, &status);
     if (rc < 0 || status.st_ino != inode)
         return rc;
 
     rc = sw_directory_map_read(tree->hidden_fd, sw_directory_map_path(directory).text, text);
     if (rc == 0 && sw_dentry_parse(text, &from) == 0 && !sw_dentry_equal(&from, to) &&
-        fstatat(parent_fd, from.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        sw_pfs_stat(parent_fd, from.name, &status) == 0 &&
         sw_directory_map_read(tree->hidden_fd,
                               sw_pfs_inode_path(SW_DIRECTORY_MAP_INODES, status.st_ino).text,
                               text) == 0 &&
@@ -112,7 +111,7 @@ recover(struct tree *tree, bool is_exchange)
         return -EBADMSG;
     rc = is_exchange ? finish_exchange(tree, directory, inode, &to)
                      : finish_move(tree, directory, &to);
-    return rc < 0 && rc != -ENOENT ? rc : sw_check(unlinkat(tree->hidden_fd, intent, 0));
+    return rc < 0 && rc != -ENOENT ? rc : sw_pfs_unlink(tree->hidden_fd, intent, 0);
 }
 
 int
@@ -143,8 +142,7 @@ directory_map_rename(struct tree *tree, struct sw_gfid directory, const struct s
         sw_pfs_put_link(tree->hidden_fd,
                         inode ? SW_DIRECTORY_MAP_EXCHANGING : SW_DIRECTORY_MAP_MOVING, intent));
     rc = rc < 0 ? rc
-                : sw_check(
-                      renameat2(from_fd, from->name, to_fd, to->name, inode ? RENAME_EXCHANGE : 0));
+                : sw_pfs_rename(from_fd, from->name, to_fd, to->name, inode ? RENAME_EXCHANGE : 0);
     tree_sync_later(tree, from_fd);
     tree_sync_later(tree, to_fd);
     int recovered = directory_map_recover(tree);

@@ -84,11 +84,11 @@ take_name(struct tree *tree, int parent_fd, const struct sw_dentry *dentry, cons
     const char *copy = path.text;
     struct occupant occupant;
     struct stat own;
-    int rc = sw_check(linkat(tree->hidden_fd, copy, parent_fd, dentry->name, 0));
+    int rc = sw_pfs_link(tree->hidden_fd, copy, parent_fd, dentry->name);
 
     if (rc != -EEXIST)
         return rc;
-    rc = sw_check(fstatat(tree->hidden_fd, copy, &own, AT_SYMLINK_NOFOLLOW));
+    rc = sw_pfs_stat(tree->hidden_fd, copy, &own);
     rc = rc < 0 ? rc : occupant_identify(tree, parent_fd, dentry, &occupant);
     if (rc < 0 || occupant.kind == OCCUPANT_NONE)
         return rc < 0 ? rc : -EAGAIN;
@@ -142,6 +142,8 @@ show(struct tree *tree, const struct step *step)
             return rc != -ENOENT ? rc : is_clean_in(tree, step) ? -ESTALE : 0;
 
         rc = take_name(tree, parent_fd, &dentry, step);
+        if (rc == -EXDEV && step->copy_id == SW_SYMLINK_COPY_ID && attempts == 0)
+            rc = copy_remake_link(tree, step->gfid, parent_fd) ?: -EAGAIN;
         if (rc == 0 && number > 0)
             conflict_record(tree->owner, step->gfid, &step->dentry);
         if (rc == 0 && (number > 0 || conflict_forget(tree->owner, step->gfid, &step->dentry)))

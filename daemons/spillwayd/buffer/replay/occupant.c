@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define MAX_ATTEMPTS 4
-#define READ_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+#define READ_FLAGS (O_RDONLY | O_NONBLOCK)
 
 static bool
 is_same(const struct stat *a, const struct stat *b)
@@ -27,7 +27,7 @@ was_only_touched(const struct tree *tree, int parent_fd, const char *name,
 {
     struct sw_pfs owner = {tree->pfs->root, tree->pfs->volume_id, fingerprint->brick_id};
     SW_AUTO_FD fd = S_ISREG(status->st_mode) && fingerprint->size == (uint64_t)status->st_size
-                        ? openat(parent_fd, name, READ_FLAGS)
+                        ? sw_pfs_open_name(parent_fd, name, READ_FLAGS)
                         : -1;
 
     return fd >= 0 &&
@@ -106,8 +106,8 @@ have_same_bytes(int a_fd, int b_fd, uint64_t size)
     g_autofree char *b = g_malloc(SW_TRANSFER_BYTES);
 
     for (uint64_t offset = 0; offset < size; offset += SW_TRANSFER_BYTES) {
-        int64_t a_data = sw_next_data(a_fd, offset, size);
-        int64_t b_data = sw_next_data(b_fd, offset, size);
+        int64_t a_data = sw_pfs_next_data(a_fd, offset, size);
+        int64_t b_data = sw_pfs_next_data(b_fd, offset, size);
         int64_t data = MIN(a_data, b_data);
         if (data < 0)
             return false;
@@ -128,17 +128,17 @@ occupant_equals(const struct tree *tree, int parent_fd, const char *name,
     char targets[2][PATH_MAX];
     struct stat own;
 
-    if (fstatat(tree->hidden_fd, copy, &own, AT_SYMLINK_NOFOLLOW) < 0 ||
+    if (sw_pfs_stat(tree->hidden_fd, copy, &own) < 0 ||
         ((own.st_mode ^ occupant->status.st_mode) & S_IFMT) ||
         own.st_size != occupant->status.st_size || own.st_uid != occupant->status.st_uid)
         return false;
     if (S_ISLNK(own.st_mode))
-        return sw_read_link(parent_fd, name, targets[0], PATH_MAX) == 0 &&
-               sw_read_link(tree->hidden_fd, copy, targets[1], PATH_MAX) == 0 &&
+        return sw_pfs_read_link(parent_fd, name, targets[0], PATH_MAX) == 0 &&
+               sw_pfs_read_link(tree->hidden_fd, copy, targets[1], PATH_MAX) == 0 &&
                strcmp(targets[0], targets[1]) == 0;
 
-    SW_AUTO_FD theirs = openat(parent_fd, name, READ_FLAGS);
-    SW_AUTO_FD ours = openat(tree->hidden_fd, copy, READ_FLAGS);
+    SW_AUTO_FD theirs = sw_pfs_open_name(parent_fd, name, READ_FLAGS);
+    SW_AUTO_FD ours = sw_pfs_open_name(tree->hidden_fd, copy, READ_FLAGS);
     return theirs >= 0 && ours >= 0 && have_same_bytes(theirs, ours, (uint64_t)own.st_size);
 }
 
@@ -154,9 +154,9 @@ clear_swap_name(const struct tree *tree)
     if (identify(tree, tree->hidden_fd, swap_path, NULL, &left) < 0 || left.kind == OCCUPANT_NONE)
         return swap_path;
     if (left.kind == OCCUPANT_COPY)
-        (void)unlinkat(tree->hidden_fd, swap_path, 0);
-    else if (sw_ensure_directory(tree->hidden_fd, SW_PFS_LOST, S_IRWXU) == 0)
-        (void)renameat(tree->hidden_fd, swap_path, tree->hidden_fd, kept);
+        (void)sw_pfs_unlink(tree->hidden_fd, swap_path, 0);
+    else if (sw_pfs_ensure_directory(tree->hidden_fd, SW_PFS_LOST) == 0)
+        (void)sw_pfs_rename(tree->hidden_fd, swap_path, tree->hidden_fd, kept, 0);
     return swap_path;
 }
 
@@ -180,12 +180,11 @@ discard(const struct tree *tree, const char *swap_path, const struct occupant *o
 {
     struct stat found;
 
-    if (fstatat(tree->hidden_fd, swap_path, &found, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !is_same(&found, &occupant->status))
+    if (sw_pfs_stat(tree->hidden_fd, swap_path, &found) < 0 || !is_same(&found, &occupant->status))
         return false;
     if (found.st_nlink == 1) /* before another file can get the number */
         sw_fingerprint_remove(tree->hidden_fd, found.st_ino);
-    (void)unlinkat(tree->hidden_fd, swap_path, 0);
+    (void)sw_pfs_unlink(tree->hidden_fd, swap_path, 0);
     drop_named_fingerprint(tree, occupant);
     return true;
 }
@@ -195,18 +194,18 @@ occupant_replace(struct tree *tree, int parent_fd, const char *name,
                  const struct occupant *occupant, const char *copy)
 {
     g_autofree char *swap_path = clear_swap_name(tree);
-    int rc = sw_check(linkat(tree->hidden_fd, copy, tree->hidden_fd, swap_path, 0));
+    int rc = sw_pfs_link(tree->hidden_fd, copy, tree->hidden_fd, swap_path);
     if (rc < 0)
         return rc;
 
-    rc = sw_check(renameat2(tree->hidden_fd, swap_path, parent_fd, name, RENAME_EXCHANGE));
+    rc = sw_pfs_rename(tree->hidden_fd, swap_path, parent_fd, name, RENAME_EXCHANGE);
     if (rc == 0 && discard(tree, swap_path, occupant))
         return 0;
     if (rc == 0) {
-        rc = sw_check(renameat2(tree->hidden_fd, swap_path, parent_fd, name, RENAME_EXCHANGE));
+        rc = sw_pfs_rename(tree->hidden_fd, swap_path, parent_fd, name, RENAME_EXCHANGE);
         rc = rc < 0 ? rc : -EAGAIN;
     } else if (rc == -EINVAL) { /* Lustre and NFS cannot exchange names */
-        rc = sw_check(renameat(tree->hidden_fd, swap_path, parent_fd, name));
+        rc = sw_pfs_rename(tree->hidden_fd, swap_path, parent_fd, name, 0);
         if (rc == 0 && occupant->status.st_nlink == 1)
             sw_fingerprint_remove(tree->hidden_fd, occupant->status.st_ino);
         if (rc == 0)
@@ -221,16 +220,16 @@ int
 occupant_remove(struct tree *tree, int parent_fd, const char *name, const struct occupant *occupant)
 {
     g_autofree char *swap_path = clear_swap_name(tree);
-    int rc = sw_check(renameat(parent_fd, name, tree->hidden_fd, swap_path));
+    int rc = sw_pfs_rename(parent_fd, name, tree->hidden_fd, swap_path, 0);
 
     tree_sync_later(tree, parent_fd);
     /* A full PFS cannot create the swap name, and a brick without copies has no directory. */
     if (rc == -ENOSPC || rc == -EDQUOT || rc == -ENOENT)
-        rc = sw_check(unlinkat(parent_fd, name, 0));
+        rc = sw_pfs_unlink(parent_fd, name, 0);
     else if (rc == 0 && !discard(tree, swap_path, occupant))
         rc = -EAGAIN;
-    if (rc == -EAGAIN && linkat(tree->hidden_fd, swap_path, parent_fd, name, 0) == 0)
-        (void)unlinkat(tree->hidden_fd, swap_path, 0);
+    if (rc == -EAGAIN && sw_pfs_link(tree->hidden_fd, swap_path, parent_fd, name) == 0)
+        (void)sw_pfs_unlink(tree->hidden_fd, swap_path, 0);
     else if (rc == -EAGAIN)
         occupant_recover(tree);
     return rc == -ENOENT ? 0 : rc;

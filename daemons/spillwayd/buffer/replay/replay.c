@@ -121,7 +121,7 @@ mirror_existing_object(struct sw_gfid gfid, void *context)
         return MIN(kind, 0);
     /* These have their attributes from the PFS, and not the other way round. */
     if (sw_gfid_equal(gfid, sw_root_gfid)
-            ? sw_each_name(replayer->tree.hidden_fd, "..", is_visible, NULL) != 0
+            ? sw_pfs_each_name(replayer->tree.hidden_fd, "..", is_visible, NULL) != 0
             : sw_is_imported_gfid(gfid) && is_on_pfs(&replayer->tree, gfid))
         return 0;
     /* If it fails, a journal entry has it tried again. */

@@ -62,7 +62,7 @@ restore_chosen_time(const struct tree *tree, ino_t inode, int fd)
         return;
     SW_AUTO_FD source_fd = brick_view_open_directory(tree, directory);
     if (source_fd >= 0 && sw_brick_chosen_times(source_fd, times))
-        (void)futimens(fd, times);
+        (void)sw_pfs_set_times(fd, times);
 }
 
 /* All at once, so that the PFS's latency is paid once. */

@@ -138,6 +138,9 @@ int directory_apply(struct tree *tree, const struct step *step);
 int copy_stat(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct stat *status);
 int copy_refresh(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id);
 
+/* Replaces a symbolic link's hidden copy by one that can have a name in that directory. */
+int copy_remake_link(struct tree *tree, struct sw_gfid gfid, int directory_fd);
+
 /* Makes its fingerprint cover the names that it has on the PFS, and `shown` unless that is NULL. */
 int copy_refresh_names(struct tree *tree, struct sw_gfid gfid, uint64_t copy_id,
                        const struct sw_dentry *shown);

@@ -47,7 +47,7 @@ adopt_or_remove(struct tier_check *check)
     SW_AUTO_FD hidden_fd = sw_pfs_open(&check->tier->pfs);
     SW_AUTO_FD fd =
         hidden_fd < 0 ? hidden_fd : sw_directory_map_find(hidden_fd, check->dentry.parent, NULL);
-    rc = fd < 0 ? fd : sw_check(unlinkat(fd, check->dentry.name, 0));
+    rc = fd < 0 ? fd : sw_pfs_unlink(fd, check->dentry.name, 0);
     return rc == -ENOENT ? 0 : rc;
 }
 

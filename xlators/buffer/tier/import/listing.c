@@ -38,7 +38,7 @@ is_foreign(int directory_fd, const char *name, void *context)
     struct stat status;
 
     return sw_dentry_set(&dentry, search->check->gfid, name) == 0 &&
-           fstatat(directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           sw_pfs_stat(directory_fd, name, &status) == 0 &&
            tier_is_foreign(search->check->tier, search->hidden_fd, &dentry, &status) > 0;
 }
 
@@ -48,7 +48,7 @@ lacks_names(const struct tier_check *check, int hidden_fd, int fd)
 {
     return !tier_directory_was_listed(check->tier, check->inode) &&
            sw_brick_is_fingerprinted(check->tier->self.brick) &&
-           sw_each_name(fd, ".", is_foreign, &(struct search){check, hidden_fd}) > 0;
+           sw_pfs_each_name(fd, ".", is_foreign, &(struct search){check, hidden_fd}) > 0;
 }
 
 static int

@@ -42,7 +42,7 @@ check_missing_name(struct tier_check *check)
     if (parent_fd < 0)
         return parent_fd == -ENOENT ? -ENOENT : -EIO;
 
-    int rc = sw_check(fstatat(parent_fd, check->dentry.name, &status, AT_SYMLINK_NOFOLLOW));
+    int rc = sw_pfs_stat(parent_fd, check->dentry.name, &status);
     tier_names_remember(tier, check->other, parent_fd);
     rc = rc < 0 ? rc : tier_is_foreign(tier, hidden_fd, &check->dentry, &status);
     if (rc <= 0)

@@ -129,8 +129,8 @@ tier_was_never_shown(struct tier *tier, int hidden_fd, struct sw_gfid gfid)
     struct stat status;
 
     return !sw_is_imported_gfid(gfid) && tier_file_record_of(tier, gfid, &record) == 0 &&
-           fstatat(hidden_fd, sw_pfs_copy_path(&tier->pfs, gfid, record.copy_id, "").text, &status,
-                   AT_SYMLINK_NOFOLLOW) == 0 &&
+           sw_pfs_stat(hidden_fd, sw_pfs_copy_path(&tier->pfs, gfid, record.copy_id, "").text,
+                       &status) == 0 &&
            status.st_nlink == 1 && sw_fingerprint_get(hidden_fd, status.st_ino, &fingerprint) < 0;
 }
 

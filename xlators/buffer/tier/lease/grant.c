@@ -111,7 +111,7 @@ should_be_direct(const struct tier_lease *lease, int fd)
     if (lease->writes || lease->file->opens > 1)
         return lease->writes && lease->stripe_bytes == 0;
     return sw_cached_pages(fd, need->offset, need->offset + need->length) <=
-           (int64_t)(need->length / SW_PAGE_BYTES / 2);
+           (int64_t)(need->length / (uint64_t)getpagesize() / 2);
 }
 
 /* Returns a descriptor of the brick's file. */
