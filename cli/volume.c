@@ -3,6 +3,7 @@
 #include "cli/feature.h"
 #include "lib/common/brick.h"
 #include "lib/common/io.h"
+#include "lib/program/process.h"
 
 #include <libxml/parser.h>
 #include <sys/stat.h>
@@ -211,17 +212,23 @@ volume_plan_options(struct volume *volume, const struct gluster_option *options)
     }
 }
 
+/* In one transaction, since glusterd writes all volfiles anew on every server for each. */
 bool
 volume_set_planned(const struct volume *volume, GError **error)
 {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     const char *key;
     const json_t *value;
 
-    json_object_foreach (volume->planned, key, value) {
-        if (!volume_run(volume, "set", key, json_string_value(value), error))
-            return false;
-    }
-    return true;
+    if (json_object_size(volume->planned) == 0)
+        return true;
+    sw_add_words(builder, "gluster", "--mode=script", "volume", "set", volume->name);
+    json_object_foreach (volume->planned, key, value)
+        sw_add_words(builder, key, json_string_value(value));
+
+    g_auto(GStrv) command = g_strv_builder_end(builder);
+    g_autofree char *output = run_gluster((const char *const *)command, error);
+    return output != NULL;
 }
 
 bool

@@ -15,10 +15,7 @@ create_gluster_pfs() {
 # The kernel's server, for NFS 4 alone, which needs no port mapper.
 start_nfs_server() {
     local squash=no_root_squash
-    if [[ $LAB_PFS_TYPE == squashed-nfs ]]; then
-        squash=root_squash
-        chown nobody:nogroup "$LAB/pfs-device/root"
-    fi
+    ((LAB_SQUASH == 0)) || squash=root_squash
     mount -t tmpfs tmpfs /var/lib/nfs
     mkdir /var/lib/nfs/v4recovery
     touch /var/lib/nfs/etab
@@ -39,7 +36,9 @@ create_pfs() {
         make_device pfs-device "$LAB_PFS_SIZE" "$LAB_PFS_BANDWIDTH" 0 "$LAB_PFS_LATENCY"
     fi
     mkdir "$LAB/pfs-device/root"
-    [[ $LAB_PFS_TYPE != *nfs ]] || start_nfs_server
+    ((LAB_SQUASH == 0)) || chown nobody:nogroup "$LAB/pfs-device/root"
+    ((LAB_SQUASH == 0 || LAB_PFS_REPLICAS == 0)) || gluster_volume set pfs server.root-squash on
+    [[ $LAB_PFS_TYPE != nfs ]] || start_nfs_server
 }
 
 # On NFS and Lustre, each server that calls this is a client of its own.
@@ -47,7 +46,7 @@ mount_pfs() {
     case $LAB_PFS_TYPE in
     xfs) mount --bind "$LAB/pfs-device/root" "$LAB/pfs" ;;
     lustre) mount -t lustre -o user_xattr "$LAB_LUSTRE/root" "$LAB/pfs" ;;
-    *nfs) mount -t nfs 192.0.2.1:/ "$LAB/pfs" ;;
+    nfs) mount -t nfs 192.0.2.1:/ "$LAB/pfs" ;;
     esac
 }
 

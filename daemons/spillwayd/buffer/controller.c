@@ -149,7 +149,7 @@ decide(struct controller *controller, bool anyone_capped)
     brick->pace = sw_pace(config->demotion_policy, &config->tiering, &input);
     brick->buffer = input.buffer;
     brick->buffer.due_bytes = sw_max(sw_bytes_due(config->demotion_policy, &input),
-                                     to_recall ? to_recall->data_bytes + SW_MIB : 0);
+                                     to_recall ? entry_recall_bytes(to_recall) + SW_MIB : 0);
     /* Filling the read cache gives way to checkpoints, as demotion does. */
     brick->cache_floor_bytes = input.writing && input.device
                                    ? UINT64_MAX

@@ -309,7 +309,7 @@ choose_fetch_or_removal(const struct dispatcher *dispatcher, struct mover *mover
     struct brick *brick = dispatcher->brick;
     struct entry *entry = index_first(&brick->index, QUEUE_RECALL);
 
-    if (entry && entry->data_bytes < brick->stats.available_bytes) {
+    if (entry && entry_recall_bytes(entry) < brick->stats.available_bytes) {
         mover->current.request = (struct move_request){.goal = GOAL_FETCH, .gfid = entry->gfid};
         return true;
     }

@@ -117,6 +117,13 @@ struct entry *index_coldest(const struct index *index, enum queue queue);
 
 uint64_t entry_dirty_bytes(const struct entry *entry);
 
+/* The free space that it needs to come back. What is cached of it makes way by itself. */
+static inline uint64_t
+entry_recall_bytes(const struct entry *entry)
+{
+    return sw_sub_sat(entry->data_bytes, entry->cached_bytes);
+}
+
 void index_make_due(struct index *index, struct entry *entry);
 /* The key is a hash of what the stripes of the entry, a base file, know of it. */
 void index_note_label(struct index *index, struct entry *entry, uint64_t key);

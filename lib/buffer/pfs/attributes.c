@@ -48,7 +48,9 @@ sw_attributes_read(int fd, struct sw_attributes *attributes)
             rc = add_xattr(attributes, path.text, names + at);
     }
     free(names);
-    return rc;
+    /* Not even the owner may read them, and root is squashed. They count as those that cannot be
+     * stored. */
+    return rc == -EACCES && identity.has_changed ? 0 : rc;
 }
 
 void

@@ -275,6 +275,7 @@ sw_pfs_read_link(int directory_fd, const char *path, char *target, size_t size)
 struct visitor {
     sw_name_visitor *visit;
     void *context;
+    struct sw_identity caller;
 };
 
 /* An NFS client gives such a name to a file that is removed while it is open. */
@@ -287,14 +288,22 @@ visit_unless_removed(int directory_fd, const char *name, void *context)
     if (strncmp(name, ".nfs", 4) == 0 && strspn(name + 4, "0123456789abcdef") == digits &&
         !name[4 + digits] && sw_pfs_traits_of(directory_fd).caches_names)
         return 0;
+
+    SW_IDENTITY_SCOPE identity =
+        visitor->caller.has_changed
+            ? sw_identity_assume(visitor->caller.user, visitor->caller.group)
+            : (struct sw_identity){0};
     return visitor->visit(directory_fd, name, visitor->context);
 }
 
 int
 sw_pfs_each_name(int directory_fd, const char *path, sw_name_visitor *visit, void *context)
 {
-    return sw_each_name_and_close(sw_pfs_open_name(directory_fd, path, O_RDONLY | O_DIRECTORY),
-                                  visit_unless_removed, &(struct visitor){visit, context});
+    int fd = sw_pfs_open_name(directory_fd, path, O_RDONLY | O_DIRECTORY);
+    SW_ACT_AS_OWNER(fd);
+
+    return sw_each_name_and_close(fd, visit_unless_removed,
+                                  &(struct visitor){visit, context, identity});
 }
 
 int

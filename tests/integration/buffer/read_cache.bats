@@ -84,3 +84,12 @@ read_caches() {
     diff -r "$REF" "$P"
     eventually spillway fsck --deep
 }
+
+@test "a file that is cached whole can be prefetched, though it would not fit twice" {
+    put f 60M
+    spillway evict "$M/f"
+    eventually read_caches f $((60 << 20))
+    timeout "${PATIENCE-90}" spillway prefetch "$M/f"
+    is clean "$M/f"
+    cmp "$REF/f" "$M2/f"
+}

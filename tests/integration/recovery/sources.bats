@@ -23,6 +23,7 @@ serve_web() {
 		        ssl_certificate_key $REF/key;
 		        root $S;
 		        if (-f $S/busy) { return 503; }
+		        location /later/ { add_header Retry-After 300 always; return 429; }
 		        location /whole/ { alias $S/; max_ranges 0; }
 		        location /private/ { alias $S/; auth_basic lab; auth_basic_user_file $REF/passwords; }
 		        location /moved/ { rewrite ^/moved(.*) \$1 redirect; }
@@ -102,6 +103,13 @@ stage_on_first() {
     eventually refused_twice
     rm "$S/busy"
     wait $reader
+}
+
+@test "a server that sends Retry-After is not asked again before then" {
+    serve_web
+    run -1 spillway stage-in $WEB/later/f "$M/f"
+    [[ $output == *'asks to wait another '* ]]
+    [ "$(grep -c ' 429 ' "$REF/requests")" = 1 ]
 }
 
 @test "a source that has changed is never patched in, and the log says how" {

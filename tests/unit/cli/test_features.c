@@ -193,6 +193,8 @@ doctor_names_each_fault_once(void **state)
         {"layout resilience", REPLICATED, "", NULL},
         {"layout resilience", REPLICATED, OPTION("features.quota", "on"),
          "set features.quota to off"},
+        {"resilience", REPLICATED, OPTION("feature.simple-quota-pass-through", "false"),
+         "set feature.simple-quota-pass-through to on"},
         {"layout resilience", REPLICATED "<snapshotCount>1</snapshotCount>", "",
          "volume v has snapshots"},
         {"layout resilience", "<disperseCount>4</disperseCount>", "", "volume v is dispersed"},

@@ -1,5 +1,6 @@
 /* Shows and hides files. A visible name is one more hard link to the file's hidden copy. */
 #include "daemons/spillwayd/buffer/brick.h"
+#include "daemons/spillwayd/buffer/replay/backlog.h"
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
 #include "lib/buffer/pfs/foreign_file.h"
 #include "lib/buffer/pfs/shared_copy.h"
@@ -138,11 +139,12 @@ show(struct tree *tree, const struct step *step)
         struct sw_dentry dentry = conflict_dentry(&step->dentry, step->gfid, number);
 
         int rc = copy_refresh_names(tree, step->gfid, step->copy_id, &dentry);
-        if (rc < 0)
-            return rc != -ENOENT ? rc : is_clean_in(tree, step) ? -ESTALE : 0;
+        if (rc == -ENOENT)
+            return is_clean_in(tree, step) ? -ESTALE : 0;
 
-        rc = take_name(tree, parent_fd, &dentry, step);
-        if (rc == -EXDEV && step->copy_id == SW_SYMLINK_COPY_ID && attempts == 0)
+        rc = rc < 0 ? rc : take_name(tree, parent_fd, &dentry, step);
+        if ((rc == -EXDEV || rc == SW_PFS_OTHER_OWNER) && step->copy_id == SW_SYMLINK_COPY_ID &&
+            attempts == 0)
             rc = copy_remake_link(tree, step->gfid, parent_fd) ?: -EAGAIN;
         if (rc == 0 && number > 0)
             conflict_record(tree->owner, step->gfid, &step->dentry);
@@ -160,6 +162,29 @@ int
 name_apply(struct tree *tree, const struct step *step)
 {
     return step->action == ACTION_HIDE ? hide(tree, step) : show(tree, step);
+}
+
+struct shown_link {
+    struct tree *tree;
+    struct sw_gfid gfid;
+};
+
+static int
+show_link_again(const struct sw_dentry *dentry, void *context)
+{
+    const struct shown_link *link = context;
+
+    return name_may_show(link->tree, dentry, link->gfid)
+               ? tree_apply(link->tree,
+                            &(struct step){ACTION_SHOW, link->gfid, SW_SYMLINK_COPY_ID, *dentry},
+                            BACKLOG_NOW)
+               : 0;
+}
+
+int
+name_replace_link(struct tree *tree, struct sw_gfid gfid)
+{
+    return copy_each_dentry(tree, gfid, show_link_again, &(struct shown_link){tree, gfid});
 }
 
 bool

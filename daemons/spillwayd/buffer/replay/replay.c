@@ -46,6 +46,8 @@ follow_attributes(struct tree *tree, struct sw_gfid gfid)
 
     int rc =
         kind == SW_KIND_SYMLINK || record.copy_id ? copy_refresh(tree, gfid, record.copy_id) : 0;
+    if (rc == SW_PFS_OTHER_OWNER && kind == SW_KIND_SYMLINK)
+        rc = name_replace_link(tree, gfid);
     for (struct change *change = backlog_first(tree->backlog, gfid); change;
          change = change->next) {
         if ((rc == 0 || rc == -ENOENT) && change->old_copy_id != 0)

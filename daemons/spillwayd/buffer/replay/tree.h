@@ -155,6 +155,10 @@ int64_t copy_prepare(struct tree *tree, struct sw_gfid gfid, const struct file_v
 
 /* names.c */
 int name_apply(struct tree *tree, const struct step *step);
+
+/* Shows a symbolic link again under the names that it has, as a new one if its owner has changed.
+ */
+int name_replace_link(struct tree *tree, struct sw_gfid gfid);
 bool name_is_pointer(const struct sw_dentry *dentry, uint64_t size);
 
 /* Whether another brick has put its own file where this step put ours. */
