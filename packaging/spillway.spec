@@ -1,4 +1,4 @@
-# For EL 10 and Fedora: EL 9's GLib and libcurl are too old. From `make dist`: rpmbuild -tb spillway-0.1.0.tar.gz
+# For EL 9.3 and later, and Fedora. From `make dist`: rpmbuild -tb spillway-0.1.0.tar.gz
 # The translators load only into the Gluster that they were built for.
 %global gluster_version %(pkg-config --modversion glusterfs-api 2>/dev/null | cut -d. -f2- | grep . || echo 0)
 %global gluster_directory %{_libdir}/glusterfs/%{gluster_version}
@@ -12,7 +12,7 @@ License:        LicenseRef-Not-Granted
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc help2man libacl-devel make redis systemd-rpm-macros xfsprogs-devel
-BuildRequires:  pkgconfig(glib-2.0) >= 2.72 pkgconfig(libcgroup) >= 2.0 pkgconfig(libcurl) >= 7.85
+BuildRequires:  pkgconfig(glib-2.0) >= 2.68 pkgconfig(libcgroup) >= 2.0 pkgconfig(libcurl) >= 7.76
 BuildRequires:  pkgconfig(cmocka) pkgconfig(glusterfs-api) pkgconfig(hiredis) pkgconfig(inih)
 BuildRequires:  pkgconfig(jansson) pkgconfig(openssl) pkgconfig(libisal) pkgconfig(libtirpc) pkgconfig(mount)
 BuildRequires:  pkgconfig(liburcu-bp) pkgconfig(libxml-2.0) pkgconfig(sqlite3) pkgconfig(uuid)

@@ -206,10 +206,9 @@ const struct sw_key sw_config_keys[] = {
     {"pfs-bytes-per-stripe", "1G", AT(striping.bytes_per_stripe),
      "a size of at least 1M, such as 1G, or off", .parse = sw_parse_size, SW_MIB, INT64_MAX,
      "|0|off|none|never|", .section = "The burst buffer",
-     .help = "On a Lustre PFS, a demoted file gets one OST for each so many bytes, if that makes "
-             "two or more. With off, every file has the PFS's default layout."},
+     .help = "In a Lustre directory whose default layout is one stripe, a file gets one OST for each so many bytes. With off, every file has its directory's layout."},
     {"pfs-max-stripes", "32", AT(striping.most), "a number from 1 to 2000", .parse = sw_parse_count,
-     1, 2000, .help = "The most OSTs that a demoted file gets."},
+     1, 2000, .help = "The most OSTs that such a file gets."},
     {"demotion-rate", "unlimited", AT(demotion_bytes_per_second),
      "a rate of at least 1M, such as 200M, or unlimited", .parse = sw_parse_rate, SW_MIB, INT64_MAX,
      "|0|unlimited|none|off|",

@@ -129,7 +129,9 @@ has_copy() {
 }
 
 listing() {
-    (cd "$1" && find . \( -type f -printf '%p %m %U:%G %s %T@\0' \) -o -printf '%p %y %m %U:%G %l\0' |
+    local time=%T@
+    [[ ${LAB_PFS_TYPE-} != lustre ]] || time=%Ts # it keeps whole seconds
+    (cd "$1" && find . \( -type f -printf "%p %m %U:%G %s $time\0" \) -o -printf '%p %y %m %U:%G %l\0' |
         sort -z | tr '\0' '\n')
 }
 

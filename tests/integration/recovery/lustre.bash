@@ -41,7 +41,7 @@ teardown() {
 mount_stock_client() {
     mkdir -p /run/lab/stock
     lctl set_param fail_loc=0x14ff # OBD_FAIL_LLITE_NO_RENEW
-    mount -t lustre -o user_xattr "$OSD_WBC_MGS_NID:/lab" /run/lab/stock
+    mount -t lustre -o user_xattr "$LAB_LUSTRE" /run/lab/stock
     lctl set_param fail_loc=0 'llite.*.xattr_cache=0'
     export M3=/run/lab/stock/${M##*/}
 }

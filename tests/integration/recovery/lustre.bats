@@ -142,6 +142,36 @@ pausing() {
     intact f
 }
 
+# survives FAULT...: one that comes when half of a file's lost stripes are back.
+survives() {
+    local pid i
+    [[ -n $LAB_ZFS ]] || skip "servers in memory cannot recover"
+    stage f 24M
+    close_tape
+    lose 1
+    reader f 0 &
+    pid=$!
+    for i in 1 5 9; do
+        eventually was_asked f $i
+        let_pass f $i
+    done
+    eventually was_asked f 13
+    lab "$@"
+    open_tape
+    wait $pid || [[ $1 == evict ]] # an evicted client may fail its open files, as on stock Lustre
+    eventually is_whole
+    lab remount
+    intact f
+}
+
+@test "a recovery goes on after the MDS has restarted" {
+    survives restart mdt 0
+}
+
+@test "a recovery goes on after its clients were evicted" {
+    survives evict clients
+}
+
 @test "a lost last stripe, a file that ends before the lost one, and two OSTs at once" {
     stage last $((5 * 1048576 + 12345))
     stage small 1000

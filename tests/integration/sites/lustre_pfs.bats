@@ -4,6 +4,10 @@
 # Lustre on ZFS as the PFS, with two MDTs and five OSTs.
 load sites
 
+lctl() {
+    nsenter "--net=$LAB_LUSTRE_NETWORK" lctl "$@"
+}
+
 # on_pfs DIRECTORY...: makes them through the volume.
 on_pfs() {
     local name

@@ -2,6 +2,8 @@
 # Lustre's servers in the emulated machine: on ZFS if the tree was built with that, and otherwise in memory.
 
 export LAB_LUSTRE=192.0.2.1@tcp:/lab
+# Their network namespace, in which alone lctl finds them. It is outside /run, which a lab replaces.
+export LAB_LUSTRE_NETWORK=/srv/lustre-network
 TARGETS=/run/lustre
 
 install_lustre() {
@@ -19,10 +21,11 @@ install_lustre() {
 
 # One pool has all the targets, since each would cost the emulated processor threads of its own.
 create_pool() {
-    modprobe zfs zfs_arc_max=$((1 << 30)) zfs_fletcher_4_impl=scalar
+    modprobe spl spl_taskq_thread_priority=0 # or the threads that write the file starve
+    modprobe zfs zfs_arc_max=$((1 << 30)) zfs_dirty_data_max=$((64 << 20)) zfs_fletcher_4_impl=scalar
     modprobe osd_zfs
     truncate --size 6G $TARGETS/disk
-    zpool create -m none -o cachefile=none -O compression=off lab $TARGETS/disk
+    zpool create -m none -o cachefile=none -O compression=off -O checksum=off lab $TARGETS/disk
 }
 
 # mount_target OST|MDT INDEX
@@ -48,6 +51,8 @@ start_lustre() {
     install_lustre
     mkdir $TARGETS
     hostname lab
+    touch $LAB_LUSTRE_NETWORK
+    mount --bind /proc/self/ns/net $LAB_LUSTRE_NETWORK
     ip link add lnet type dummy
     ip address add 192.0.2.1/24 dev lnet
     ip link set lnet up
