@@ -45,6 +45,7 @@ done
 dnl glusterfs-api's version is the API's, then Gluster's own.
 gluster_version=$($PKG_CONFIG --modversion glusterfs-api | cut -d. -f2-)
 AC_SUBST([GLUSTER_VERSION], [$gluster_version])
+AC_DEFINE_UNQUOTED([SW_GLUSTER_MAJOR], [${gluster_version%%.*}], [Its first number.])
 AC_ARG_WITH([xlatordir],
     [AS_HELP_STRING([--with-xlatordir=DIR], [where Gluster loads user translators from])],
     [xlatordir=$withval],

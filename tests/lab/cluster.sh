@@ -75,8 +75,8 @@ gluster_volume() {
 make_device() {
     local image=$LAB/images/$LAB_ID.$1
     truncate --size "$2" "$image"
-    # The default log would take 64 MiB of even the smallest brick.
-    mkfs.xfs -q --unsupported -l size=$(($2 < 1 << 30 ? 8 : 64))m "$image" >"$LAB/log/mkfs.log" 2>&1 ||
+    # The default log would take 64 MiB of even the smallest brick, and those features need a larger one.
+    mkfs.xfs -q --unsupported -m rmapbt=0 -i nrext64=0 -l size=$(($2 < 1 << 30 ? 8 : 64))m "$image" >"$LAB/log/mkfs.log" 2>&1 ||
         fail_with_log mkfs.xfs "$LAB/log/mkfs.log"
 
     if (($3 || $4)) || [[ ${5-0} != 0 ]]; then

@@ -462,6 +462,11 @@ rename_once(int from_fd, const char *from, int to_fd, const char *to, unsigned f
 int
 sw_pfs_rename(int from_fd, const char *from, int to_fd, const char *to, unsigned flags)
 {
+    /* Lustre would not refuse, but give the file the hidden directory's project under all its
+     * names. */
+    if (strchr(to, '/') && sw_project_of(to_fd).is_supported)
+        (void)sw_project_prepare_move(from_fd, from, to_fd, to);
+
     int rc = rename_once(from_fd, from, to_fd, to, flags);
     if (rc != -EXDEV)
         return rc;

@@ -25,9 +25,9 @@ enforces_quotas() {
     ! grep -qvx ugp /proc/fs/lustre/osd-zfs/*/quota_slave/enabled
 }
 
-# is_over_quota NAME
+# is_over_quota NAME OWNER
 is_over_quota() {
-    put "$1" 30M
+    install -o "$2" <(head -c 3M /dev/urandom | tee "$REF/$1") "$M/$1"
     run -1 spillway drain "$M/$1"
     [[ $output == *'Disk quota exceeded'* ]]
 }
@@ -93,12 +93,13 @@ is_over_quota() {
     eventually enforces_quotas
     on_pfs project
     lfs project -s -p 100 "$P/project"
+    # ZFS counts a write only once it is on disk, so the quotas are used up beforehand.
+    install -o 1234 <(head -c 4M /dev/urandom | tee "$REF/project/earlier") "$P/project/earlier"
+    sync "$P/project/earlier"
     lfs setquota -p 100 -B 2M "$SPILLWAY_PFS"
     lfs setquota -u 1234 -B 2M "$SPILLWAY_PFS"
-    install -o 1234 /dev/null "$M/users"
-    install -o 1235 /dev/null "$M/project/f"
-    is_over_quota users
-    is_over_quota project/f
+    is_over_quota users 1234
+    is_over_quota project/f 1235
     put other 5M
     eventually cmp "$REF/other" "$P/other"
     lfs setquota -p 100 -B 0 "$SPILLWAY_PFS"

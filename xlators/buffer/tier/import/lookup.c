@@ -96,6 +96,16 @@ is_due(struct tier *tier, inode_t *inode, const struct iatt *status)
     return tier_is_settled(tier, sw_gfid_from(status->ia_gfid), status->ia_type);
 }
 
+static bool
+has_own_pids(client_t *client, xlator_t *this)
+{
+#if SW_GLUSTER_MAJOR >= 11
+    return client_ctx_get(client, this);
+#else
+    return client_ctx_get(client, this, &(void *){NULL}) == 0;
+#endif
+}
+
 /*
  * DHT looks a directory up again while it holds the lock to heal it, which the importer would need
  * too. It does so under the pid that a mount with no-root-squash has for all its calls.
@@ -104,10 +114,9 @@ static bool
 is_from_user(call_frame_t *frame)
 {
     client_t *client = frame->root->client;
-    void *has_own_pids = NULL;
 
     if (frame->root->pid == GF_CLIENT_PID_NO_ROOT_SQUASH)
-        return client && client_ctx_get(client, frame->this, &has_own_pids) != 0;
+        return client && !has_own_pids(client, frame->this);
     if (client)
         (void)client_ctx_set(client, frame->this, client);
     return tier_is_user(frame);
