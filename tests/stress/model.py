@@ -106,7 +106,7 @@ class Model:
             threading.Thread(target=work, args=(roots[0], stop))
             for work in (self.churn, self.kill_holders)
         ]
-        with tempfile.TemporaryDirectory(dir="/run") as directory:
+        with tempfile.TemporaryDirectory(dir="/run/reference") as directory:
             volume, plain = Tree(*roots), Tree(Path(directory))
             pfs = Tree(place("PFS") / name if self.has_pfs else roots[0])
             for thread in threads:

@@ -30,19 +30,20 @@ create_pool() {
 
 # mount_target OST|MDT INDEX
 mount_target() {
-    local device=lab/$1$2
-    [[ -n $LAB_ZFS ]] || device=lustre-wbcfs
+    local device=(-o localrecov "lab/$1$2") # or a restart would evict the clients on its own host
+    [[ -n $LAB_ZFS ]] || device=(lustre-wbcfs)
     OSD_WBC_FSNAME=lab OSD_WBC_MGS_NID=${LAB_LUSTRE%:*} OSD_WBC_TGT_TYPE=$1 OSD_WBC_INDEX=$2 \
-        OSD_WBC_PRIMARY_MDT=$(($2 == 0)) mount -t lustre "$device" "$TARGETS/$1$2" >/dev/null
+        OSD_WBC_PRIMARY_MDT=$(($2 == 0)) mount -t lustre "${device[@]}" "$TARGETS/$1$2" >/dev/null
 }
 
 # add_target OST|MDT INDEX
 add_target() {
-    local manager=--mgsnode=${LAB_LUSTRE%:*}
-    [[ $1$2 != MDT0 ]] || manager=--mgs
+    local options=("--mgsnode=${LAB_LUSTRE%:*}")
+    [[ $1$2 != MDT0 ]] || options=(--mgs)
+    [[ $1 != MDT ]] || options+=(--param mdt.identity_upcall=NONE)
     mkdir "$TARGETS/$1$2"
     [[ -z $LAB_ZFS ]] ||
-        mkfs.lustre --quiet --backfstype=zfs --fsname=lab "--${1,,}" --index="$2" "$manager" "lab/$1$2" >/dev/null
+        mkfs.lustre --quiet --backfstype=zfs --fsname=lab "--${1,,}" --index="$2" "${options[@]}" "lab/$1$2" >/dev/null
     mount_target "$@"
 }
 
