@@ -206,7 +206,8 @@ const struct sw_key sw_config_keys[] = {
     {"pfs-bytes-per-stripe", "1G", AT(striping.bytes_per_stripe),
      "a size of at least 1M, such as 1G, or off", .parse = sw_parse_size, SW_MIB, INT64_MAX,
      "|0|off|none|never|", .section = "The burst buffer",
-     .help = "In a Lustre directory whose default layout is one stripe, a file gets one OST for each so many bytes. With off, every file has its directory's layout."},
+     .help = "In a Lustre directory whose default layout is one stripe, a file gets one OST for "
+             "each so many bytes. With off, every file has its directory's layout."},
     {"pfs-max-stripes", "32", AT(striping.most), "a number from 1 to 2000", .parse = sw_parse_count,
      1, 2000, .help = "The most OSTs that such a file gets."},
     {"demotion-rate", "unlimited", AT(demotion_bytes_per_second),

@@ -195,7 +195,7 @@ open_descriptor(int fd, int flags)
 static int
 reopen(int fd, int flags)
 {
-    struct stat status;
+    struct stat status = {0};
     int rc = fd < 0 ? fd : open_descriptor(fd, flags);
 
     if (rc != -EACCES || !sw_pfs_traits_of(fd).squashes_root || fetch_status(fd, "", &status) < 0 ||

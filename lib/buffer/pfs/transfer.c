@@ -103,8 +103,8 @@ struct buffer {
     char *bytes; /* aligned for direct I/O */
     uint64_t start;
     uint64_t end;
-    bool is_dense; /* the source is known to have no hole there */
     pthread_t thread;
+    bool is_dense; /* the source is known to have no hole there */
     bool has_thread;
     int rc;
 };

@@ -18,8 +18,8 @@ by_rdma() {
     (($(by_tcp) - bytes < 70 << 20 && $(packets_by_rdma) - packets > 32 << 10))
 }
 
-head -c 96M /dev/urandom >/run/reference
-by_rdma dd if=/run/reference of="$SPILLWAY_MOUNT/file" bs=3001K conv=fsync status=none
-cmp /run/reference "$SPILLWAY_BRICKS/file"
+head -c 96M /dev/urandom >/run/reference/file
+by_rdma dd if=/run/reference/file of="$SPILLWAY_MOUNT/file" bs=3001K conv=fsync status=none
+cmp /run/reference/file "$SPILLWAY_BRICKS/file"
 by_rdma dd if="$SPILLWAY_MOUNT2/file" of=/run/copy bs=3001K status=none
-cmp /run/reference /run/copy
+cmp /run/reference/file /run/copy

@@ -10,7 +10,8 @@
 #define POOL_MAGIC 0x0bd30bd0
 #define COMPOSITE_MAGIC 0x0bd60bd0
 
-/* The linker sends the library's calls here. They simulate Lustre's rules on a kernel with large pages. */
+/* The linker sends the library's calls here. They simulate Lustre's rules on a kernel with large
+ * pages. */
 static atomic_int watched_fd = -1;
 static atomic_bool is_direct;
 static atomic_int seeks;
@@ -61,8 +62,9 @@ set_up(void **state)
     struct fixture *f = *state = g_new0(struct fixture, 1);
 
     test_pfs_create(&f->on);
-    int rc = sw_copy_create(&f->copy, &f->on.pfs,
-                            &(struct sw_new_file){NULL, sw_root_gfid, geteuid(), getegid()}, 7, true);
+    int rc =
+        sw_copy_create(&f->copy, &f->on.pfs,
+                       &(struct sw_new_file){NULL, sw_root_gfid, geteuid(), getegid()}, 7, true);
     watched_fd = f->copy.data_fd;
     return rc;
 }
@@ -119,7 +121,8 @@ reading_a_copy_back_takes_a_few_seeks_for_each_run_of_data(void **state)
     assert_in_range(seeks, 1, 4);
 }
 
-/* As words of four bytes: word 6 is the stripe size, word 7 the count and first OST, and then the pool. */
+/* As words of four bytes: word 6 is the stripe size, word 7 the count and first OST, and then the
+ * pool. */
 static void
 only_a_default_of_one_stripe_is_widened_and_it_keeps_its_pool(void **state)
 {
@@ -133,8 +136,8 @@ only_a_default_of_one_stripe_is_widened_and_it_keeps_its_pool(void **state)
                  {COMPOSITE_MAGIC, 1, 3 * SW_GIB, 1}, {COMPOSITE_MAGIC, 1, SW_GROWING, 1}};
 
     for (size_t i = 0; i < SW_COUNT(cases); i++) {
-        uint32_t layout[SW_LAYOUT_MIN_BUFFER_BYTES / 4] = {
-            cases[i].magic, 1, [6] = SW_MIB, 0xffff0000 | cases[i].stripes, 'p'};
+        uint32_t layout[SW_LAYOUT_MIN_BUFFER_BYTES / 4] = {cases[i].magic, 1, [6] = SW_MIB,
+                                                           0xffff0000 | cases[i].stripes, 'p'};
         size_t length = cases[i].magic == PLAIN_MAGIC ? 32 : 48;
 
         assert_int_equal(sw_striping_adapt(layout, length, striping, cases[i].size), length);
@@ -149,8 +152,10 @@ int
 main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(direct_writes_are_whole_pages_of_the_kernel, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(reading_a_copy_back_takes_a_few_seeks_for_each_run_of_data, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(direct_writes_are_whole_pages_of_the_kernel, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(reading_a_copy_back_takes_a_few_seeks_for_each_run_of_data,
+                                        set_up, tear_down),
         cmocka_unit_test(only_a_default_of_one_stripe_is_widened_and_it_keeps_its_pool),
     };
 
