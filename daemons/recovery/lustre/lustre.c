@@ -6,6 +6,7 @@
 #include <sys/xattr.h>
 
 #define TIME_LIMIT "60"
+#define PATCH_TRIES 5
 #define CONTROL_DIRECTORY_MODE (S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH)
 #define PROOFS_MODE (S_ISVTX | S_IRWXU | S_IWGRP | S_IXGRP | S_IWOTH | S_IXOTH)
 
@@ -122,8 +123,8 @@ create_substitute(const struct input *input, struct sw_gfid *substitute)
 }
 
 static int
-patch(struct sw_gfid id, struct sw_gfid substitute, uint64_t segment, const void *bytes,
-      size_t length)
+patch_once(struct sw_gfid id, struct sw_gfid substitute, uint64_t segment, const void *bytes,
+           size_t length)
 {
     g_auto(lustre_file_t) file = {0};
     bool in_place = sw_gfid_equal(id, substitute);
@@ -136,6 +137,20 @@ patch(struct sw_gfid id, struct sw_gfid substitute, uint64_t segment, const void
     rc = in_place ? renewal_patch(&file, segment, bytes, length)
                   : sw_write_all(file.fd, bytes, length, segment * SW_SEGMENT_BYTES);
     return rc < 0 && file_is_out(&file, ALL_OBJECTS) ? -ESTALE : rc;
+}
+
+/* A client that is evicted fails the calls that are under way, and then connects again. */
+static int
+patch(struct sw_gfid id, struct sw_gfid substitute, uint64_t segment, const void *bytes,
+      size_t length)
+{
+    int rc = patch_once(id, substitute, segment, bytes, length);
+
+    for (int tries = 1; tries < PATCH_TRIES && (rc == -EIO || rc == -ESHUTDOWN); tries++) {
+        g_usleep(G_USEC_PER_SEC);
+        rc = patch_once(id, substitute, segment, bytes, length);
+    }
+    return rc;
 }
 
 /* A renewed file is not read back: is_lost has already asked its patch map what it has. */

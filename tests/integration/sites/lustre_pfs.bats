@@ -27,7 +27,8 @@ enforces_quotas() {
 
 # is_over_quota NAME OWNER
 is_over_quota() {
-    install -o "$2" <(head -c 3M /dev/urandom | tee "$REF/$1") "$M/$1"
+    install -o "$2" /dev/null "$M/$1"
+    put "$1" 3M
     run -1 spillway drain "$M/$1"
     [[ $output == *'Disk quota exceeded'* ]]
 }
