@@ -213,7 +213,7 @@ extend_copy(struct mover *mover, int source_fd)
     rc = rc < 0 ? rc : sw_check(fsync(source_fd));
     if (rc < 0) {
         /* If the last block's checksum has changed, the next attempt makes a new copy. */
-        (void)sw_check(ftruncate(copy.data_fd, (off_t)from));
+        (void)sw_pfs_truncate(copy.data_fd, from);
         (void)fstat(copy.data_fd, &left);
     }
     int marked = update_fingerprint(mover, &copy, &left);

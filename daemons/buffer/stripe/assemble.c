@@ -143,7 +143,7 @@ clone_first_stripe(struct work *work)
 static int
 complete_data(struct work *work)
 {
-    int rc = sw_check(ftruncate(work->copy.data_fd, (off_t)work->copy.size));
+    int rc = sw_pfs_truncate(work->copy.data_fd, work->copy.size);
 
     SW_FOREACH_ELEMENT (const struct stripe, stripe, work->survey->stripes)
         rc = rc < 0 || stripe->status.size > 0 ? rc : clear(work, origin_of(work, stripe));

@@ -288,7 +288,7 @@ sw_assembly_extend(int fd, uint64_t size)
 
     rc = rc < 0 ? rc : sw_pfs_stat(fd, "", &status);
     if (rc == 0 && (uint64_t)status.st_size < size)
-        rc = sw_check(ftruncate(fd, (off_t)sw_round_up(size, GROWTH_BYTES)));
+        rc = sw_pfs_truncate(fd, sw_round_up(size, GROWTH_BYTES));
     (void)set_lock(fd, F_OFD_SETLK, F_UNLCK, LENGTH_LOCK, 1);
     return rc;
 }

@@ -328,7 +328,7 @@ sw_copy_resize(struct sw_copy *copy, uint64_t size)
         rc = change(copy, NULL, boundary - size, size);
         rc = rc < 0 ? rc : sw_checksums_truncate(copy, boundary);
     }
-    rc = rc < 0 ? rc : sw_check(ftruncate(copy->data_fd, (off_t)size));
+    rc = rc < 0 ? rc : sw_pfs_truncate(copy->data_fd, size);
     if (rc == 0)
         copy->size = size;
     return rc;

@@ -125,6 +125,27 @@ sw_pfs_set_times(int fd, const struct timespec times[2])
                                      : futimens(fd, times));
 }
 
+/* A write gives an object to the file's owner. A chown does so for all of them, but in the
+ * background. */
+int
+sw_pfs_truncate(int fd, uint64_t size)
+{
+    struct stat status;
+
+    if (!sw_pfs_traits_of(fd).charges_truncator)
+        return sw_check(ftruncate(fd, (off_t)size));
+
+    int rc = sw_check(fstat(fd, &status));
+    if (rc < 0 || size == (uint64_t)status.st_size)
+        return rc;
+    if (size > (uint64_t)status.st_size)
+        return sw_write_all(fd, "", 1, size - 1);
+    rc = sw_check(ftruncate(fd, (off_t)size));
+    if (rc == 0 && !(status.st_mode & (S_ISUID | S_ISGID))) /* which a chown would clear */
+        (void)change_owner(fd, status.st_uid, status.st_gid);
+    return rc;
+}
+
 int64_t
 sw_pfs_next_data(int fd, uint64_t offset, uint64_t limit)
 {

@@ -36,6 +36,10 @@ int sw_pfs_obey_quotas(void);
 int sw_pfs_set_owner(int fd, uid_t owner, gid_t group);
 int sw_pfs_set_times(int fd, const struct timespec times[2]);
 
+/* ftruncate, after which the file still counts against its owner's quota. It must not be O_DIRECT.
+ */
+int sw_pfs_truncate(int fd, uint64_t size);
+
 /* sw_next_data, sw_next_hole and sw_zero. NFS sends these as the caller, not as who opened the
  * file. */
 int64_t sw_pfs_next_data(int fd, uint64_t offset, uint64_t limit);

@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#define LUSTRE_SUPER_MAGIC 0x0bd00bd0
 #define MAX_MOUNTS 64 /* beyond that, the one that was learned first is forgotten */
 
 /* The inode and its owner tell when another mount has got the same device number. */
@@ -54,12 +55,14 @@ sw_pfs_traits_learn(int hidden_fd, const struct stat *status)
         return mount.traits;
 
     bool is_nfs = fs.f_type == NFS_SUPER_MAGIC;
+    bool is_lustre = fs.f_type == LUSTRE_SUPER_MAGIC;
     bool squashes = (is_nfs || fs.f_type == FUSE_SUPER_MAGIC) && status->st_uid == SW_NOBODY;
-    mount = (struct mount){status->st_dev, status->st_ino, status->st_uid, {is_nfs, squashes}};
+    mount = (struct mount){
+        status->st_dev, status->st_ino, status->st_uid, {is_nfs, squashes, is_lustre}};
     pthread_mutex_lock(&lock);
     *(find_locked(mount.device) ?: &mounts[learned++ % MAX_MOUNTS]) = mount;
     pthread_mutex_unlock(&lock);
-    if (is_nfs || squashes)
+    if (is_nfs || squashes || is_lustre)
         has_any_trait = true;
     return mount.traits;
 }

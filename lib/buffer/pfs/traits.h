@@ -10,6 +10,8 @@
 struct sw_pfs_traits {
     bool caches_names; /* until their directory's attributes are fetched again, as NFS does */
     bool squashes_root;
+    bool
+        charges_truncator; /* Lustre gives the objects that have no data yet to whoever truncates */
 };
 
 /* Learns the traits from the hidden directory. They then hold for all files on its device. */

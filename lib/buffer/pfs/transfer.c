@@ -275,7 +275,7 @@ sw_copy_import(struct sw_copy *copy, int source_fd, uint64_t from, uint64_t to,
     /* File systems run extending direct writes one at a time, and flush before a truncation. */
     if (rc == 0 && !copy->origin && (uint64_t)status.st_size < to) {
         uint64_t size = is_large ? sw_round_up(to, (uint64_t)getpagesize()) : to;
-        rc = sw_check(ftruncate(copy->data_fd, (off_t)size));
+        rc = sw_pfs_truncate(copy->data_fd, size);
         copy->size = rc == 0 && size == to ? to : copy->size;
     }
     if (rc < 0)
@@ -332,7 +332,7 @@ sw_copy_extend(struct sw_copy *copy, int source_fd, uint64_t to, sw_copy_progres
                                 .to = to,
                                 .progress = progress,
                                 .context = context});
-    return rc < 0 ? rc : sw_check(ftruncate(copy->data_fd, (off_t)to));
+    return rc < 0 ? rc : sw_pfs_truncate(copy->data_fd, to);
 }
 
 int

@@ -108,3 +108,13 @@ is_over_quota() {
     eventually spillway drain
     diff -r "$REF" "$P"
 }
+
+@test "all components of a progressive layout count for the file's owner" {
+    on_pfs progressive
+    lfs setstripe -E 1M -c 1 -E eof -c 2 "$P/progressive"
+    install -o 1236 /dev/null "$M/progressive/f"
+    put progressive/f 6000K
+    spillway drain
+    is_charged() { (($(lfs quota -q -u 1236 "$SPILLWAY_PFS" | awk '{ print $2 + 0 }') >= 6000)); }
+    eventually is_charged
+}
