@@ -30,6 +30,13 @@ def digest(data: bytes) -> tuple[int, str]:
     return len(data), hashlib.sha1(data).hexdigest()
 
 
+def is_on_lustre(status: os.stat_result) -> bool:
+    return (
+        os.environ["LAB_PFS_TYPE"] == "lustre"
+        and status.st_dev == Path(os.environ["SPILLWAY_PFS"]).stat().st_dev
+    )
+
+
 def facts(status: os.stat_result) -> tuple[object, ...]:
     of_file = () if stat.S_ISDIR(status.st_mode) else (status.st_size,)
     return oct(status.st_mode), status.st_uid, status.st_gid, *of_file
@@ -151,13 +158,16 @@ class Tree:
         os.ftruncate(self.handles[handle], size)
 
     def fallocate(self, handle: int, mode: int, offset: int, length: int) -> None:
-        """A volume refuses to allocate a range that has data."""
+        """A volume refuses to allocate a range that has data. Lustre on ZFS cannot punch either."""
         descriptor = self.handles[handle]
         if not LIBC.fallocate(descriptor, mode, ctypes.c_int64(offset), ctypes.c_int64(length)):
             return
-        if ctypes.get_errno() != errno.EOPNOTSUPP or mode == PUNCH:
-            raise OSError(ctypes.get_errno(), "fallocate")
-        if mode != KEEP_SIZE and offset + length > os.fstat(descriptor).st_size:
+        error, status = ctypes.get_errno(), os.fstat(descriptor)
+        if error != errno.EOPNOTSUPP or (mode == PUNCH and not is_on_lustre(status)):
+            raise OSError(error, "fallocate")
+        if mode == PUNCH:
+            os.pwrite(descriptor, bytes(max(min(length, status.st_size - offset), 0)), offset)
+        elif mode != KEEP_SIZE and offset + length > status.st_size:
             os.ftruncate(descriptor, offset + length)
 
     def fsync(self, handle: int) -> None:
