@@ -143,6 +143,21 @@ assert_mirrored() {
     diff -r --no-dereference "$M" "$P"
 }
 
+# replace_directory TIMES: as a job does with its checkpoint. The PFS must follow each time.
+replace_directory() {
+    local root rank
+    for _ in $(seq "$1"); do
+        for root in "$M" "$REF"; do
+            [[ ! -d $root/ckpt.old ]] || rm -r "$root/ckpt.old"
+            [[ ! -d $root/ckpt ]] || mv "$root/ckpt" "$root/ckpt.old"
+            mkdir "$root/ckpt"
+        done
+        for rank in {1..6}; do put "ckpt/$rank" 10K; done
+        spillway drain
+        diff -r "$REF" "$P"
+    done
+}
+
 # stop_brick_device: until SIGCONT, what waits for brick 0's device waits for good. The file system
 # is flushed first, since it keeps metadata locked while it writes that.
 stop_brick_device() {

@@ -48,16 +48,7 @@ setup_file() {
 }
 
 @test "files from both servers land under the right name when a directory is replaced again and again" {
-    for _ in {1..6}; do
-        for root in "$M" "$REF"; do
-            [[ ! -d $root/ckpt.old ]] || rm -r "$root/ckpt.old"
-            [[ ! -d $root/ckpt ]] || mv "$root/ckpt" "$root/ckpt.old"
-            mkdir "$root/ckpt"
-        done
-        for rank in {1..6}; do put "ckpt/$rank" 10K; done
-        spillway drain
-        diff -r "$REF" "$P"
-    done
+    replace_directory 6
 }
 
 @test "an old checkpoint stays on the PFS until the other server has sent the new one" {

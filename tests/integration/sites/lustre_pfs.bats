@@ -39,7 +39,7 @@ is_over_quota() {
 }
 
 @test "files from both servers land under the right name when a directory is replaced again and again" {
-    replace_directory_from_both_servers
+    replace_directory 3
 }
 
 @test "a copy has the layout and the pool of its directory, and is striped only where the site has not chosen" {

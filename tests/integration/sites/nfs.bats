@@ -10,7 +10,7 @@ load sites
 }
 
 @test "files from both servers land under the right name when a directory is replaced again and again" {
-    replace_directory_from_both_servers
+    replace_directory 3
 }
 
 @test "what the servers have cached does not hide what someone else does on the PFS" {

@@ -25,17 +25,3 @@ oversubscribe() {
     checkpoints "$P" --verify_only
     spillway fsck
 }
-
-replace_directory_from_both_servers() {
-    local root rank
-    for _ in {1..3}; do
-        for root in "$M" "$REF"; do
-            [[ ! -d $root/ckpt.old ]] || rm -r "$root/ckpt.old"
-            [[ ! -d $root/ckpt ]] || mv "$root/ckpt" "$root/ckpt.old"
-            mkdir "$root/ckpt"
-        done
-        for rank in {1..6}; do put "ckpt/$rank" 10K; done
-        spillway drain
-        diff -r "$REF" "$P"
-    done
-}
