@@ -5,6 +5,14 @@ extern const struct feature_ops buffer_feature_ops, resilience_feature_ops, layo
 
 #define OPTIONS(...) ((const struct gluster_option[]){__VA_ARGS__, {NULL}})
 
+/* A row, if Gluster has the option. With it, DHT does not list a directory before it removes it. */
+#if SW_GLUSTER_MAJOR >= 11
+#define RMDIR_OPTIMIZE                                                                             \
+    {"cluster.rmdir-optimize", "off", "on", "rmdir would overlook files that only the PFS has"},
+#else
+#define RMDIR_OPTIMIZE
+#endif
+
 /* The burst buffer allows the first. */
 static const struct gluster_option unsafe_on_bricks[] = {
     {"features.shard", "off", "off", "it would see shards, not files"},
@@ -26,7 +34,7 @@ const struct feature features[] = {
         .translators = {{TIER_OPTION, "posix", .guarded = true}, {SCHEDULER_OPTION, "io-threads"}},
         .needs = NEEDS_WHOLE_FILES | NEEDS_NO_SNAPSHOTS,
         .sets = OPTIONS(
-            {"features.ctime", "on", "on", "eviction would change files' times"},
+            RMDIR_OPTIMIZE{"features.ctime", "on", "on", "eviction would change files' times"},
             {"storage.gfid2path", "on", "on", "demoted files would have no name on the PFS"},
             {"storage.reserve", "0", "1", "a full brick would answer ENOSPC instead of waiting",
              .reset_by_disable = true},
