@@ -93,13 +93,14 @@ try_as_copy(int hidden_fd, const char *path)
 bool
 pfs_check_sharing(const struct sw_pfs *pfs, GError **error)
 {
-    g_autofree char *version = mount_option_of(pfs->root, "vers");
-    g_autofree char *lookups = mount_option_of(pfs->root, "lookupcache");
-    g_autofree char *no_cto = mount_option_of(pfs->root, "nocto");
     g_autofree char *type = mount_type_of(pfs->root);
 
     if (!type || !g_str_has_prefix(type, "nfs"))
         return true;
+
+    g_autofree char *version = mount_option_of(pfs->root, "vers");
+    g_autofree char *lookups = mount_option_of(pfs->root, "lookupcache");
+    g_autofree char *no_cto = mount_option_of(pfs->root, "nocto");
     if (no_cto)
         return sw_fail(error,
                        "it could read old bytes that another server has replaced on the PFS: "

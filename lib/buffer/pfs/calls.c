@@ -75,6 +75,13 @@ fetch_status(int fd, const char *name, struct stat *status)
     return rc;
 }
 
+/* Whether the kernel can be left to follow a path. */
+static bool
+is_plain(struct sw_pfs_traits traits)
+{
+    return !traits.caches_names && !traits.squashes_root;
+}
+
 /* NFS forgets a directory's names when it finds that its attributes have changed. */
 static int
 locate(int directory_fd, const char *path, struct place *place)
@@ -83,7 +90,7 @@ locate(int directory_fd, const char *path, struct place *place)
     const char *slash = strrchr(path, '/');
 
     *place = (struct place){directory_fd, path, slash != NULL, false, traits.squashes_root};
-    if (!traits.caches_names && !traits.squashes_root)
+    if (is_plain(traits))
         return 0;
     if (slash) {
         struct sw_pfs_path parent = sw_pfs_parent_path(path);
@@ -407,6 +414,9 @@ attempt_link(const struct call *call)
 static int
 link_once(int from_fd, const char *from, int to_fd, const char *to)
 {
+    if (*from && is_plain(sw_pfs_traits_of(to_fd)))
+        return sw_check(linkat(from_fd, from, to_fd, to, 0));
+
     struct stat status;
     SW_AUTO_FD opened_fd = *from ? sw_pfs_open_name(from_fd, from, O_PATH) : -1;
     int fd = *from ? opened_fd : from_fd;
