@@ -1,3 +1,8 @@
+noinst_PROGRAMS += bricks
+bricks_LDADD = $(spillwayd_LDADD)
+bricks_SOURCES = %D%/programs/bricks.c
+bricks_LDFLAGS = -Wl,--wrap=clock_gettime,--wrap=role_update
+
 noinst_PROGRAMS += encoding
 encoding_LDADD = libresilience.la libcommon.la
 encoding_SOURCES = %D%/programs/encoding.c

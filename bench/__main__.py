@@ -61,6 +61,17 @@ LABS = (
         ("scaling", f"{count} bricks", 3, f"--stock-twin --bricks {count} --set quiet-time=0")
         for count in (1, 8)
     ),
+    *(
+        ("servers", f"{count} servers", 2, f"--servers {count} --set quiet-time=0")
+        for count in (4, 16)
+    ),
+    ("thousand-servers", "simulated bricks, real Redis", 1, "--features none --bricks 1"),
+    (
+        "flood",
+        "100 MiB/s brick, 45 MiB/s PFS",
+        3,
+        "--bricks 1 --brick-size 256M --brick-bandwidth 100M --pfs-bandwidth 45M",
+    ),
     ("overhead", "150 MiB/s bricks", 9, f"{PAIRED} --brick-bandwidth 150M"),
     ("overhead", "bricks in memory", 31, PAIRED),
     ("throttle", "brick in memory", 3, "--bricks 1 --brick-size 2G --set quiet-time=1d"),

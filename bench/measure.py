@@ -29,6 +29,7 @@ from . import (
 from .checkpoints import Workload
 from .collisions import collisions
 from .figure import Figure, Samples, interleave, paired
+from .flood import flood
 from .lab import (
     MIB,
     backing_directories,
@@ -43,7 +44,7 @@ from .lab import (
 from .loads import loads
 from .offline import encoding, placement, simulated
 from .peers import peers
-from .scaling import scaling
+from .scaling import scaling, servers, thousand_servers
 
 STREAMS = 2
 STREAM_BYTES = 128 * MIB
@@ -199,4 +200,5 @@ if __name__ == "__main__":
         body.__name__: body
         for body in (*idle.BENCHMARKS, *speed.BENCHMARKS, *parallel.BENCHMARKS, peers, scaling)
     }
+    bodies |= {"servers": servers, "thousand-servers": thousand_servers, "flood": flood}
     json.dump([asdict(figure) for figure in bodies[sys.argv[1]](int(sys.argv[2]))], sys.stdout)

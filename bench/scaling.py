@@ -8,21 +8,26 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
-from .figure import Figure, against, interleave
-from .lab import BRICK, DAEMONS, bricks, place, processor_seconds, run, status, wait_until
+from .figure import Figure, against, interleave, paired
+from .lab import BRICK, BUILD, DAEMONS, bricks, place, processor_seconds, run, status, wait_until
 
 FILES = 400
 DATA = os.urandom(256 << 10)
 REST_SECONDS = 3
+PACED_SECONDS = 5
+FILES_PER_BRICK_SECOND = 2
+SIMULATED_SECONDS = 3
 
 
 def counters() -> dict[str, float]:
+    has_twin = "SPILLWAY_STOCK_MOUNT" in os.environ
     redis = dict(line.partition(":")[::2] for line in run("redis-cli", "info", "stats").split())
     return {
         "seconds": time.monotonic(),
         "bricks": processor_seconds(f"{BRICK} .*volfile-id {os.environ['SPILLWAY_VOLUME']}"),
-        "stock": processor_seconds(f"{BRICK} .*volfile-id stock"),
+        "stock": processor_seconds(f"{BRICK} .*volfile-id stock") if has_twin else 0,
         "daemons": processor_seconds(DAEMONS),
         "commands": int(redis["total_commands_processed"]),
         "bytes": int(redis["total_net_input_bytes"]) + int(redis["total_net_output_bytes"]),
@@ -79,3 +84,47 @@ def scaling(rounds: int) -> Iterator[Figure]:
         figure = against(f"{jobs} jobs", samples, "stock", None, "ms a file")
         figure.note = f"{redis_load('at work', ours)}\n{redis_load('at rest', [resting])}"
         yield figure
+
+
+def write_paced(directories: list[Path]) -> None:
+    """Every brick gets the same load, however many there are: one job, and a few files a second."""
+    start = time.monotonic()
+    for turn in range(PACED_SECONDS * FILES_PER_BRICK_SECOND):
+        for directory in directories:
+            (directory / f"step{time.time_ns()}").write_bytes(DATA)
+        time.sleep(max(start + (turn + 1) / FILES_PER_BRICK_SECOND - time.monotonic(), 0))
+
+
+def servers(rounds: int) -> Iterator[Figure]:
+    directories = [place("MOUNT") / f"job{number}" for number in range(len(bricks()))]
+    for directory in directories:
+        directory.mkdir()
+    run("spillway", "drain", "--json")
+    resting = used_by(partial(time.sleep, REST_SECONDS))
+    working = [used_by(partial(write_paced, directories)) for _ in range(rounds)]
+    files = len(directories) * PACED_SECONDS * FILES_PER_BRICK_SECOND
+    yield Figure(
+        "ms of daemons and Redis for a file",
+        [1000 * used["daemons"] / files for used in working],
+        note=f"{redis_load('at work', working)}\n{redis_load('at rest', [resting])}",
+    )
+
+
+def thousand_servers(rounds: int) -> Iterator[Figure]:
+    def simulate(count: int) -> list[float]:
+        output = run(BUILD / "bricks", str(count), str(SIMULATED_SECONDS))
+        return [float(word) for word in output.split()]
+
+    runs = interleave(
+        rounds, {f"{n} bricks": partial(simulate, n) for n in (1000, 16)}, warm_up=False
+    )
+    for column, (name, unit, high) in enumerate(
+        (
+            ("commands", "a second and brick", 1.3),
+            ("bytes", "a second and brick", 1.3),
+            ("time of a brick", "µs a second", 1.3),
+            ("time of the aggregator", "µs a second", None),
+        )
+    ):
+        samples = {size: [row[column] for row in rows] for size, rows in runs.items()}
+        yield Figure(f"simulated: {name}", paired(*samples.values()), None, high, unit, samples)

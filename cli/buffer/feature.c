@@ -109,7 +109,6 @@ was_purged(const char *pfs)
 static void
 check(const struct invocation *call, const struct volume *volume, bool enabling, json_t *problems)
 {
-    g_autofree char *count = g_strdup_printf("%u", volume->bricks->len);
     g_autoptr(GError) error = NULL;
     g_autoptr(redisContext) redis = enabling ? sw_redis_connect(&call->config, &error) : NULL;
     bool has_marker =
@@ -119,9 +118,6 @@ check(const struct invocation *call, const struct volume *volume, bool enabling,
         problems_add(problems, "%s", error->message);
     if (!enabling && !volume_option(volume, SCHEDULER_OPTION))
         problems_add(problems, "jobs are not scheduled: run `spillway enable`");
-    if (g_strcmp0(volume_option(volume, TIER_OPTION ".bricks"), count) != 0)
-        problems_add(problems,
-                     "the number of bricks has changed, so df is wrong: run `spillway enable`");
     stripes_check_volume(volume, enabling, problems);
     pfs_check(call, volume, has_marker, problems);
 }

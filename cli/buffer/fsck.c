@@ -9,6 +9,7 @@
 const struct option_row fsck_options[] = {
     {"", "Mend what can be mended", {"repair"}},
     {"", "Read every PFS copy, and not only those that look changed", {"deep"}},
+    {"", "Go on where an interrupted check stopped", {"resume"}},
     {NULL},
 };
 
@@ -50,8 +51,8 @@ check_buffer(const struct invocation *call, const struct volume *volume, struct 
              GError **error)
 {
     bool repair = option_flag(call, "repair");
-    json_t *request = json_pack("{ss sb}", "goal", repair ? "repair" : "check", "deep",
-                                option_flag(call, "deep"));
+    json_t *request = json_pack("{ss sb sb}", "goal", repair ? "repair" : "check", "deep",
+                                option_flag(call, "deep"), "resume", option_flag(call, "resume"));
     g_autoptr(json_t) bricks = task_run_once(call, volume, request, error);
     struct orphans orphans;
 

@@ -80,7 +80,9 @@ add_job_share(json_t *job, const json_t *share)
 static void
 add_user_share(json_t *user, const json_t *share)
 {
-    add_counts(user, share, (const char *[]){"ssd_bytes", "dirty_bytes", "pinned_bytes", NULL});
+    add_counts(
+        user, share,
+        (const char *[]){"ssd_bytes", "dirty_bytes", "dirty_limit_bytes", "pinned_bytes", NULL});
 }
 
 static int

@@ -10,7 +10,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define OTHER_LINES 12 /* on the screen, besides one for each brick and job */
+#define OTHER_LINES 14 /* on the screen, besides one for each brick, user and job */
+#define MAX_USERS_SHOWN 5
 #define MIN_JOBS_SHOWN 5
 
 struct settings {
@@ -46,8 +47,8 @@ rate_of(const json_t *before, const json_t *after, const char *total, double sec
 }
 
 /* A server that does not answer is already among the status's problems. */
-static json_t *
-gather_jobs(const struct buffer *buffer)
+static void
+add_activity(const struct buffer *buffer, json_t *status)
 {
     g_autoptr(json_t) reply = jobs_ask(buffer, 0, NULL);
     g_autoptr(json_t) all = jobs_sum(json_object_get(reply, "bricks"));
@@ -57,7 +58,22 @@ gather_jobs(const struct buffer *buffer)
         if (sw_json_count(job, "ssd_bytes") > 0 || strcmp(sw_json_text(job, "state"), "idle") != 0)
             json_array_append(jobs, job);
     }
-    return jobs;
+    json_object_set_new(status, "jobs", jobs);
+    json_object_set_new(status, "users", jobs_sum_users(json_object_get(reply, "bricks")));
+}
+
+/* Those with the most undrained. */
+static void
+draw_users(const json_t *users, size_t count)
+{
+    g_print("\n%10s %10s %10s  %s\n", "undrained", "limit", "on SSD", "user");
+    for (size_t i = 0; i < count; i++) {
+        const json_t *user = json_array_get(users, i);
+
+        g_print("%10s %10s %10s  %s\n", member_size_text(user, "dirty_bytes").text,
+                member_size_text(user, "dirty_limit_bytes").text,
+                member_size_text(user, "ssd_bytes").text, sw_json_text(user, "user"));
+    }
 }
 
 static void
@@ -67,7 +83,9 @@ draw(const json_t *status)
     const json_t *jobs = json_object_get(status, "jobs");
     struct winsize window = {0};
     bool terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 0;
-    uint64_t taken = OTHER_LINES + json_array_size(json_object_get(status, "bricks"));
+    const json_t *users = json_object_get(status, "users");
+    size_t users_shown = sw_min(json_array_size(users), terminal ? MAX_USERS_SHOWN : SIZE_MAX);
+    uint64_t taken = OTHER_LINES + users_shown + json_array_size(json_object_get(status, "bricks"));
     size_t shown =
         sw_min(json_array_size(jobs),
                terminal ? sw_max(sw_sub_sat(window.ws_row, taken), MIN_JOBS_SHOWN) : SIZE_MAX);
@@ -81,6 +99,7 @@ draw(const json_t *status)
             member_size_text(status, "demote_bytes_per_second").text,
             sw_duration_text((double)sw_json_count(status, "oldest_undrained_seconds")).text);
     buffer_status_print(status);
+    draw_users(users, users_shown);
     g_print("\n%10s %10s %10s %10s %8s  %-12s %s\n", "state", "this burst", "undrained", "on SSD",
             "nodes", "user", "job");
     for (size_t i = 0; i < shown; i++) {
@@ -123,7 +142,7 @@ command_top(struct invocation *call, GError **error)
                           rate_of(before, status, "total_written_bytes", seconds));
         sw_json_set_count(status, "demote_bytes_per_second",
                           rate_of(before, status, "total_demoted_bytes", seconds));
-        json_object_set_new(status, "jobs", gather_jobs(&buffer));
+        add_activity(&buffer, status);
         if (call->json)
             print_json(json_incref(status));
         else

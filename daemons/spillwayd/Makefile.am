@@ -1,4 +1,5 @@
 noinst_LTLIBRARIES += libspillwayd.la
+libspillwayd_la_LIBADD = -lsqlite3
 libspillwayd_la_SOURCES = \
 	%D%/challenges.c %D%/challenges.h \
 	%D%/daemon.c %D%/daemon.h \

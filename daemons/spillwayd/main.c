@@ -1,4 +1,5 @@
 #include "daemons/spillwayd/buffer/jobs/exchange.h"
+#include "daemons/spillwayd/buffer/jobs/tickets.h"
 #include "daemons/spillwayd/buffer/redis_index.h"
 #include "daemons/spillwayd/buffer/relay.h"
 #include "daemons/spillwayd/buffer/replay/report_exchange.h"
@@ -75,6 +76,7 @@ serve(const char *unused, GError **error)
     GThread *redis_threads[] = {
         g_thread_new("redis-index", redis_thread_main, (gpointer)&redis_index_thread),
         g_thread_new("exchange", redis_thread_main, (gpointer)&exchange_thread),
+        g_thread_new("tickets", redis_thread_main, (gpointer)&tickets_thread),
         g_thread_new("reports", redis_thread_main, (gpointer)&report_exchange_thread),
     };
     g_message("spillwayd " PACKAGE_VERSION " started");

@@ -10,7 +10,7 @@
 
 #define PEERS SW_GLUSTERD_DIRECTORY "/peers"
 #define INTERVAL_NS SW_SECOND_NS
-#define RETRY_NS (10 * SW_SECOND_NS)
+#define MAX_RETRY_NS (30 * SW_SECOND_NS)
 #define REPEAT_NS (600 * SW_SECOND_NS)
 
 /* A peer's file has its state, which changes when it has fully joined. */
@@ -52,6 +52,7 @@ secret_sender_main(gpointer unused)
 {
     uint64_t last_fingerprint = 0;
     uint64_t due_ns = 0;
+    uint64_t retry_ns = 0; /* glusterd takes one copy at a time, so servers back off at random */
     bool warned = false;
 
     do {
@@ -60,17 +61,19 @@ secret_sender_main(gpointer unused)
         struct sw_secret own;
         uint64_t fingerprint = id && sw_secret_own(&own, &error) ? pool_fingerprint(&own) : 0;
 
-        if (fingerprint && (fingerprint != last_fingerprint || sw_now_ns() >= due_ns)) {
+        if (fingerprint &&
+            ((fingerprint != last_fingerprint && !retry_ns) || sw_now_ns() >= due_ns)) {
             bool sent = sw_secret_send(&own, &error);
 
             last_fingerprint = fingerprint;
-            due_ns = sw_now_ns() + (sent ? REPEAT_NS : RETRY_NS);
+            retry_ns = sent ? 0 : sw_min(retry_ns + INTERVAL_NS, MAX_RETRY_NS);
+            due_ns = sw_now_ns() + (sent ? REPEAT_NS : sw_random_id() % retry_ns);
             warned = warned && !sent;
         }
         if (error && !warned)
             g_warning("%s; pointers, retention and commands to other servers may wait for that",
                       error->message);
         warned = warned || error;
-    } while (daemon_pause(INTERVAL_NS));
+    } while (daemon_pause(sw_min(sw_sub_sat(due_ns, sw_now_ns()) ?: INTERVAL_NS, INTERVAL_NS)));
     return NULL;
 }

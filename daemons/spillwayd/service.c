@@ -135,8 +135,11 @@ answer_start(const json_t *request, json_t *reply, GError **error)
     }
 
     g_autoptr(GPtrArray) bricks = bricks_of(request);
-    struct task_scope scope = {(enum goal)goal, paths, user_of(request),
+    struct task_scope scope = {(enum goal)goal,
+                               paths,
+                               user_of(request),
                                json_is_true(json_object_get(request, "deep")),
+                               json_is_true(json_object_get(request, "resume")),
                                .stripes_of = stripes_of};
     sw_json_set_count(reply, "task", task_start(bricks, &scope));
     return true;

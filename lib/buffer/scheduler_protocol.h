@@ -10,7 +10,7 @@
 
 #include <stddef.h>
 
-#define SW_SCHEDULE_VERSION 2
+#define SW_SCHEDULE_VERSION 3
 #define SW_SCHEDULE_SOCKET "scheduler"
 #define SW_MAX_BURSTS 256 /* jobs writing to one brick at once; any more go unscheduled */
 
@@ -40,6 +40,7 @@ struct sw_ticket {
     uint64_t job;
     uint64_t began_ns; /* identifies the burst */
     uint64_t ticket_ns;
+    uint64_t level; /* see struct sw_turn */
 };
 
 struct sw_schedule_request {

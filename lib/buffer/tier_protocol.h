@@ -13,7 +13,7 @@
 #include "lib/common/brick.h"
 #include "lib/common/query.h"
 
-#define SW_TIER_PROTOCOL_VERSION 9
+#define SW_TIER_PROTOCOL_VERSION 10
 #define SW_TIER_SOCKET "control"
 #define SW_POLL_FILES 128
 #define SW_POLL_JOBS 32
@@ -45,7 +45,7 @@
 /* Each comment names the request's members that are used, and after "->" the reply's. */
 enum sw_op {
     SW_OP_HELLO, /* -> hello */
-    /* flag: space is being freed; bytes: undrained bytes; cache_floor_bytes -> poll */
+    /* flag: space is being freed; bytes: undrained bytes; cache_floor_bytes; brick_count -> poll */
     SW_OP_POLL,
     SW_OP_DESCRIBE, /* gfid -> file */
     SW_OP_DENTRY,   /* gfid of a directory -> its dentry, read while no rename is under way */
@@ -103,6 +103,7 @@ struct sw_request {
     uint64_t copy_id;
     uint64_t bytes;
     uint64_t cache_floor_bytes; /* the read cache must leave this much free */
+    uint64_t brick_count;       /* of the volume, or 0 if spillwayd does not know it */
     struct sw_striping striping;
     uint64_t job;
     uint64_t time_ns;
@@ -131,6 +132,7 @@ struct sw_file_info {
     bool is_stripe;
     struct sw_revision_info revision;
     uint32_t owner;
+    uint32_t group;
     uint64_t generation;   /* differs after a change, and may differ without one */
     uint64_t size;         /* in a claim of a dirty file or an overlay, that of its last revision */
     uint64_t ssd_bytes;    /* what eviction would free */

@@ -4,6 +4,7 @@
 #include "lib/common/units.h"
 #include "lib/staging/protocol.h"
 
+#include <grp.h>
 #include <pwd.h>
 #include <string.h>
 #include <unistd.h>
@@ -109,9 +110,23 @@ is_user(const char *name, uint32_t uid)
            found->pw_uid == uid;
 }
 
-/* Without a uid, only checks the list. */
 static bool
-find_limit(const char *limits, const uint32_t *uid, uint64_t *limit)
+is_group(const char *name, uint32_t gid)
+{
+    g_autofree char *buffer = g_malloc(SW_MIB); /* for the names of its members too */
+    struct group entry;
+    struct group *found = NULL;
+    uint64_t number;
+
+    if (sw_parse_count(name, &number) == 0)
+        return number == gid;
+    return getgrnam_r(name, &entry, buffer, SW_MIB, &found) == 0 && found && found->gr_gid == gid;
+}
+
+/* Without a function to match names, only checks the list. */
+static bool
+find_limit(const char *limits, bool (*matches)(const char *name, uint32_t id), uint32_t id,
+           uint64_t *limit)
 {
     g_auto(GStrv) items = g_strsplit(limits, ",", -1);
     bool named = false;
@@ -126,7 +141,7 @@ find_limit(const char *limits, const uint32_t *uid, uint64_t *limit)
         if ((g_ascii_strcasecmp(size, "unlimited") != 0 && sw_parse_size(size, &bytes) < 0) ||
             (has_user && !*g_strstrip(parts[0])))
             return false;
-        if (has_user ? uid && is_user(parts[0], *uid) : !named) {
+        if (has_user ? matches && matches(parts[0], id) : !named) {
             named = has_user;
             *limit = bytes;
         }
@@ -139,7 +154,7 @@ is_limits(const char *text)
 {
     uint64_t limit;
 
-    return find_limit(text, NULL, &limit);
+    return find_limit(text, NULL, 0, &limit);
 }
 
 uint64_t
@@ -147,7 +162,15 @@ sw_config_limit(const char *limits, uint32_t uid)
 {
     uint64_t limit;
 
-    return find_limit(limits, &uid, &limit) ? limit : UINT64_MAX;
+    return find_limit(limits, is_user, uid, &limit) ? limit : UINT64_MAX;
+}
+
+uint64_t
+sw_config_group_limit(const char *limits, uint32_t gid)
+{
+    uint64_t limit;
+
+    return find_limit(limits, is_group, gid, &limit) ? limit : UINT64_MAX;
 }
 
 static bool
@@ -243,6 +266,10 @@ const struct sw_key sw_config_keys[] = {
      .parse = sw_parse_duration, SW_SECOND_NS, 366 * SW_DAY_NS, "|0|never|off|none|",
      .help = "How often each brick is checked as by `spillway fsck`, so that the status shows lost "
              "files; or never."},
+    {"stubs-in-memory", "10000", AT(stubs_in_memory), "a number from 0 to 100000000",
+     .parse = sw_parse_count, 0, 100000000,
+     .help = "How many of a brick's evicted files spillwayd keeps in memory. Older ones are in a "
+             "catalog on the brick."},
     {"period", "1h", AT(period_ns), "a time from 1s to 30d, such as 1h", .parse = sw_parse_duration,
      SW_SECOND_NS, 30 * SW_DAY_NS,
      .help = "The period over which the load is counted and predicted: about the jobs' checkpoint "
@@ -266,6 +293,13 @@ const struct sw_key sw_config_keys[] = {
     {"user-undrained-limit", "unlimited", AT(undrained_limits), LIMITS, is_limits,
      .help = "How much each user may have undrained on each brick. Further writes go to the PFS. "
              "Exceptions are as in user-pinned-limit."},
+    {"project-undrained-limit", "unlimited", AT(project_limits),
+     "a size or unlimited, perhaps with exceptions, as in 1T, physics=4T", is_limits,
+     .help =
+         "The same for each project: the files of one group. Exceptions are by group name or gid."},
+    {"fair-shares", "yes", AT(fair_shares), "yes or no", .choices = "|no|yes|",
+     .help = "Whether each brick's undrained space and time are shared fairly between users and "
+             "projects. See docs/guide/oversubscription.md."},
 
     {"recovery-address", "", AT(recovery_address), "HOST or HOST:PORT", is_optional_host,
      .section = "Recovery of job input",

@@ -37,6 +37,8 @@ struct sw_config {
     uint64_t demotion_bytes_per_second; /* 0 is unlimited */
     uint64_t trim_bytes_per_second;     /* 0 is never */
     uint64_t fsck_interval_ns;          /* 0 is never */
+    uint64_t stubs_in_memory;
+    uint64_t fair_shares;
     uint64_t demoters;
     uint64_t period_ns;
     struct sw_tiering tiering;
@@ -46,6 +48,7 @@ struct sw_config {
     uint64_t version_gap_ns;
     char pinned_limits[SW_CONFIG_TEXT_SIZE]; /* both for sw_config_limit */
     char undrained_limits[SW_CONFIG_TEXT_SIZE];
+    char project_limits[SW_CONFIG_TEXT_SIZE]; /* for sw_config_group_limit */
 
     char recovery_address[SW_CONFIG_TEXT_SIZE];
     char recovery_helpers[SW_CONFIG_TEXT_SIZE];
@@ -81,6 +84,7 @@ bool sw_config_set(struct sw_config *config, const char *key, const char *value,
 
 /* A user's limit in a list such as "10G, alice=50G, 1234=unlimited"; UINT64_MAX for none. */
 uint64_t sw_config_limit(const char *limits, uint32_t uid);
+uint64_t sw_config_group_limit(const char *limits, uint32_t gid);
 
 /* Splits HOST, HOST:PORT or [IPV6]:PORT. Returns the host, which the caller frees, or NULL. */
 char *sw_config_split_address(const char *address, int usual_port, int *port);

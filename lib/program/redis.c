@@ -1,5 +1,6 @@
 #include "lib/program/redis.h"
 
+#include "lib/common/hex.h"
 #include "lib/program/tls.h"
 
 #include <fcntl.h>
@@ -201,6 +202,29 @@ sw_redis_command(redisContext *redis, const char *format, ...)
     g_autoptr(redisReply) reply = redisvCommand(redis, format, arguments);
     va_end(arguments);
     return reply && reply->type != REDIS_REPLY_ERROR ? g_steal_pointer(&reply) : NULL;
+}
+
+redisReply *
+sw_redis_get_fields(redisContext *redis, const char *key, const GPtrArray *fields)
+{
+    g_autofree const char **words = g_new(const char *, fields->len + 2);
+
+    words[0] = "HMGET";
+    words[1] = key;
+    for (guint i = 0; i < fields->len; i++)
+        words[i + 2] = fields->pdata[i];
+    g_autoptr(redisReply) reply = redisCommandArgv(redis, (int)fields->len + 2, words, NULL);
+    return reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == fields->len
+               ? g_steal_pointer(&reply)
+               : NULL;
+}
+
+bool
+sw_redis_id_in(const redisReply *reply, uint64_t *id)
+{
+    const char *rest = reply->type == REDIS_REPLY_STRING ? sw_id_parse(reply->str, id) : NULL;
+
+    return rest && !*rest;
 }
 
 void

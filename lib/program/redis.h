@@ -9,8 +9,8 @@
 
 #define SW_REDIS_PREFIX "spillway:1:"
 #define SW_REDIS_BRICK SW_REDIS_PREFIX "brick:%s:%016" PRIx64 /* its volume and id */
-#define SW_REDIS_BRICKS SW_REDIS_PREFIX "volume:%s:bricks"
-#define SW_REDIS_TICKET SW_REDIS_PREFIX "volume:%s:ticket:%s"
+#define SW_REDIS_VOLUME SW_REDIS_PREFIX "volume:%s"
+#define SW_REDIS_TICKET SW_REDIS_VOLUME ":ticket:%s"
 #define SW_REDIS_REQUESTS SW_REDIS_PREFIX "requests:%s"   /* by glusterd's UUID */
 #define SW_REDIS_CHALLENGE SW_REDIS_PREFIX "challenge:%s" /* likewise */
 #define SW_REDIS_REPLY SW_REDIS_PREFIX "reply:%s"
@@ -46,6 +46,12 @@ void sw_redis_link_reset(struct sw_redis_link *link);
 
 /* redisCommand, but an error from the server also gives NULL. */
 redisReply *sw_redis_command(redisContext *redis, const char *format, ...);
+
+/* HMGET of some fields, which are strings. The reply has an element for each; or it is NULL. */
+redisReply *sw_redis_get_fields(redisContext *redis, const char *key, const GPtrArray *fields);
+
+/* Whether the reply is an id of 16 hexadecimal digits. */
+bool sw_redis_id_in(const redisReply *reply, uint64_t *id);
 
 /* Commands that are sent together. Adding only buffers, so it may be done under a lock. */
 struct sw_redis_batch {

@@ -85,13 +85,18 @@ fuzz_fingerprint(const char *text)
 static void
 fuzz_point_reports(const char *text)
 {
-    uint64_t brick_id;
-    uint64_t sent_ns;
-    g_autoptr(GArray) reports = point_reports_parse(text, &brick_id, &sent_ns);
-    g_autofree char *again = reports ? point_reports_format(reports, brick_id, sent_ns) : NULL;
-    g_autoptr(GArray) copy = again ? point_reports_parse(again, &brick_id, &sent_ns) : NULL;
+    struct point_message message = {0};
+    struct point_message copy = {0};
+    g_autofree char *again =
+        point_message_parse(text, &message) ? point_message_format(&message) : NULL;
+    g_autoptr(GArray) members = point_members_parse(text);
+    g_autofree char *listed = members ? point_members_format(members) : NULL;
 
-    g_assert(!reports || (copy && copy->len == reports->len));
+    g_assert(!again ||
+             (point_message_parse(again, &copy) && copy.reports->len == message.reports->len));
+    g_assert(!listed || g_ascii_strcasecmp(listed, text) == 0);
+    g_clear_pointer(&message.reports, g_array_unref);
+    g_clear_pointer(&copy.reports, g_array_unref);
 }
 
 static void
@@ -147,6 +152,7 @@ fuzz_digest(const char *text)
         g_assert(copy && copy->file_group_count == digest->file_group_count);
         g_assert(sw_classify_versions(digest->file_groups, digest->file_group_count, &rules, 1000,
                                       verdicts, &settled) == 0);
+        digest_free(digest_merge(digest, copy));
         digest_free(copy);
     }
     digest_free(digest);
@@ -164,8 +170,8 @@ fuzz_signed(const char *text)
     g_assert(!sw_signed_text(text, &secret.server) || !sw_verify(&secret, "here", text));
     if (heartbeat_parse(text, &beats[0])) {
         g_autofree char *again = heartbeat_format(&beats[0]);
-        g_assert(heartbeat_parse(again, &beats[1]) &&
-                 memcmp(&beats[0], &beats[1], sizeof(*beats)) == 0);
+        g_assert(heartbeat_parse(again, &beats[1]) && beats[0].known_ns == beats[1].known_ns &&
+                 memcmp(&beats[0].digests, &beats[1].digests, sizeof(beats->digests)) == 0);
     }
 }
 

@@ -10,7 +10,6 @@ source "$LAB_SOURCE/tests/lab/server.sh"
 
 LAB=/run/lab
 HOST=spillway-lab
-SERVER=spillway-lab2
 VOLUME=burst
 
 # What a client's command begins with.
@@ -102,7 +101,7 @@ mount_device() {
 
 start_redis() {
     is_running $LAB/redis.pid ||
-        service redis redis-server --bind 127.0.0.1 --save '' --dir $LAB --unixsocket $LAB/redis.sock
+        service redis redis-server --bind 127.0.0.1 192.0.2.1 --protected-mode no --save '' --dir $LAB --unixsocket $LAB/redis.sock
     wait_for 30 redis-cli ping &>/dev/null || fail_with_log Redis $LAB/log/redis.log
 }
 
@@ -173,9 +172,14 @@ start_glusterd() {
         fail_with_log glusterd /var/log/glusterfs/glusterd.log
 }
 
+# server_of BRICK-NUMBER
+server_of() {
+    echo $(($1 % LAB_SERVERS + 1))
+}
+
 # host_of BRICK-NUMBER
 host_of() {
-    if (($1 % LAB_SERVERS == 0)); then echo $HOST; else echo $SERVER; fi
+    server_name "$(server_of "$1")"
 }
 
 # create_volume NAME DEVICE-PREFIX [LAYOUT...]
@@ -184,14 +188,14 @@ create_volume() {
     (($# > 2 || LAB_REPLICAS == 1)) || layout=(replica "$LAB_REPLICAS")
     for ((i = 0; i < LAB_BRICKS; i++)); do
         make_device "$2$i" "$LAB_BRICK_SIZE" "$LAB_BRICK_BANDWIDTH" "$LAB_BRICK_IOPS"
-        [[ $(host_of $i) == "$HOST" ]] || share_mount "$LAB/$2$i"
+        ((i % LAB_SERVERS == 0)) || share_mount "$(server_of $i)" "$LAB/$2$i"
         layout+=("$(host_of $i):$LAB/$2$i/data")
     done
     gluster_volume create "$1" "${layout[@]}" force
 }
 
 brick_pid_file() {
-    (($1 % LAB_SERVERS == 0)) || printf %s $LAB/server-root
+    (($1 % LAB_SERVERS == 0)) || printf %s "$LAB/server$(server_of "$1")-root"
     echo "/run/gluster/vols/$VOLUME/$(host_of "$1")-run-lab-brick$1-data.pid"
 }
 
@@ -207,7 +211,7 @@ sees_bricks() {
 
 running_bricks() {
     local file count=0
-    for file in {,"$LAB/server-root"}/run/gluster/vols/"$VOLUME"/*-data.pid; do
+    for file in {,"$LAB"/server*-root}/run/gluster/vols/"$VOLUME"/*-data.pid; do
         if is_running "$file"; then count=$((count + 1)); fi
     done
     echo $count

@@ -41,19 +41,29 @@ static struct control {
     char site[136];         /* filled in when it fires */
 } * control;
 
+static _Atomic int64_t *skew_seconds; /* of this server alone, which has a /run of its own */
+
+static void *
+map(const char *path, size_t size)
+{
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    void *mapped =
+        fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    if (fd >= 0)
+        close(fd);
+    return mapped == MAP_FAILED ? NULL : mapped;
+}
+
 __attribute__((constructor)) static void
 attach(void)
 {
     const char *name = program_invocation_short_name;
-    int fd = strcmp(name, "glusterfsd") == 0 || strstr(name, "spillway")
-                 ? open("/run/lab/fault-control", O_RDWR | O_CLOEXEC)
-                 : -1;
-    void *mapped = fd < 0 ? MAP_FAILED
-                          : mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-    control = mapped == MAP_FAILED ? NULL : mapped;
-    if (fd >= 0)
-        close(fd);
+    if (strcmp(name, "glusterfsd") == 0 || strstr(name, "spillway")) {
+        control = map("/run/lab/fault-control", sizeof(*control));
+        skew_seconds = map("/run/clock-skew", sizeof(*skew_seconds));
+    }
 }
 
 static bool
@@ -169,9 +179,10 @@ int
 clock_gettime(clockid_t clock, struct timespec *time)
 {
     int rc = NEXT(clock_gettime)(clock, time);
+    int64_t seconds = (control ? control->clock_seconds : 0) + (skew_seconds ? *skew_seconds : 0);
 
-    if (control && control->clock_seconds != 0 && clock == CLOCK_REALTIME &&
+    if (seconds != 0 && clock == CLOCK_REALTIME &&
         is_spillway(__builtin_return_address(0), &(Dl_info){0}))
-        time->tv_sec += control->clock_seconds;
+        time->tv_sec += seconds;
     return rc;
 }

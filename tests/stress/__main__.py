@@ -13,6 +13,7 @@ of_model.add_argument("--operations", type=int, default=100_000)
 of_model.add_argument("--seconds", type=float, default=0)
 of_model.add_argument("--episode", type=int, default=2000, help="steps drawn from each seed")
 of_model.add_argument("--shared", action="store_true", help="take turns with the PFS")
+of_model.add_argument("--outages", action="store_true", help="lose a server in each episode")
 of_crashes = trials.add_parser("crashes", help=crashes.__doc__)
 of_crashes.add_argument("--seed", type=int, default=1)
 of_crashes.add_argument(
@@ -45,7 +46,7 @@ if getattr(given, "preload", False):
     leases.preload_self()
 runners = {
     "model": lambda: model.main(
-        given.seed, given.operations, given.seconds, given.episode, given.shared, given.preload
+        given.seed, given.operations, given.seconds, given.episode, given.shared, given.preload, given.outages
     ),
     "crashes": lambda: crashes.main(
         given.seed, given.sample, given.change, given.blow, given.site, given.stride

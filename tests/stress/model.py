@@ -20,6 +20,7 @@ from bench.lab import place, run, wait_until
 from .crashes import drains_all
 from .leases import abandon_leases
 from .operations import Step, Tree, draw, snapshot
+from .outages import Outages
 
 SHRINKING_SECONDS = 180
 COMMANDS = {
@@ -35,7 +36,8 @@ def refresh() -> None:
 
 
 class Model:
-    def __init__(self, has_leases: bool = False) -> None:
+    def __init__(self, has_leases: bool = False, outages: Outages | None = None) -> None:
+        self.outages = outages
         self.has_leases = has_leases
         self.killed_holders = 0
         features = os.environ["LAB_FEATURES"].split(",")
@@ -52,17 +54,23 @@ class Model:
 
     def churn(self, directory: Path, stop: threading.Event) -> None:
         chance = random.Random(0)
-        while not stop.wait(1):
+        while not self.outages and not stop.wait(1):  # a command would wait for the server
             self.command(chance.randrange(60), directory)
 
     def kill_holders(self, directory: Path, stop: threading.Event) -> None:
         if self.has_leases:
             self.killed_holders += abandon_leases(directory, stop)
 
+    def cause_outage(self, _: Path, stop: threading.Event) -> None:
+        if self.outages:
+            self.outages.cause_one(stop)
+
     def follow(self, steps: list[Step], sides: list[Tree], plain: Tree) -> tuple[int, str] | None:
         """The first of the sides is the one in use."""
         volume = sides[0]
         for number, step in enumerate(steps):
+            if step[0] == "spillway" and self.outages:
+                continue
             if step[0] == "spillway":
                 self.command(step[1], volume.roots[0])
             elif step[0] == "change_side":
@@ -104,7 +112,7 @@ class Model:
         stop = threading.Event()
         threads = [
             threading.Thread(target=work, args=(roots[0], stop))
-            for work in (self.churn, self.kill_holders)
+            for work in (self.churn, self.kill_holders, self.cause_outage)
         ]
         with tempfile.TemporaryDirectory(dir="/run/reference") as directory:
             volume, plain = Tree(*roots), Tree(Path(directory))
@@ -162,11 +170,11 @@ def memory() -> str:
 
 
 def main(
-    first_seed: int, operations: int, seconds: float, episode: int, shared: bool, has_leases: bool
+    first_seed: int, operations: int, seconds: float, episode: int, shared: bool, has_leases: bool, has_outages: bool
 ) -> bool:
     """Each episode has the next seed. It ends once both the count and the time are reached."""
     run("lab", "uncache")
-    model, start = Model(has_leases), time.monotonic()
+    model, start = Model(has_leases, Outages(first_seed) if has_outages else None), time.monotonic()
     for seed in itertools.count(first_seed):
         steps = draw(random.Random(seed), episode, shared, os.environ["LAB_STRIPED"] == "1")
         if failure := model.attempt(steps):
@@ -181,6 +189,8 @@ def main(
         if model.done.total() >= operations and elapsed >= seconds:
             break
     print(", ".join(f"{name} {count}" for name, count in model.done.most_common()))
+    if model.outages:
+        print(dict(Counter(model.outages.done)))
     if has_leases:
         print(f"{model.killed_holders} readers were killed")
     return not model.has_pfs or subprocess.call(("spillway", "fsck")) == 0

@@ -1,7 +1,7 @@
 """How the daemon's start, its memory and fsck grow with the number of files.
 
-One stub is made through the mount. The rest are cloned from it on the brick and the PFS, in the
-formats of docs/reference/formats.md, since a million would take half an hour through FUSE.
+One file in a hundred is dirty, and the others are stubs. They are made on the brick and the PFS, in
+the formats of docs/reference/formats.md, since a million would take half an hour through FUSE.
 """
 
 import json
@@ -13,11 +13,10 @@ from pathlib import Path
 from bench.lab import bricks, place, processor_seconds, run, status, wait_until
 
 PER_DIRECTORY = 1000
+DIRTY_ONE_IN = 100
 
 
 def clone(model: Path, directory: str, count: int) -> None:
-    (place("MOUNT") / directory).mkdir()
-    run("spillway", "drain", "--json")
     brick, facts = bricks()[0], model.stat()
     attributes = {
         name: os.getxattr(model, name)
@@ -31,9 +30,12 @@ def clone(model: Path, directory: str, count: int) -> None:
         gfid = uuid.uuid4()
         text, path = str(gfid), f"{brick}/{directory}/{number}"
         fd = os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)
+        is_dirty = number % DIRTY_ONE_IN == 0
+        if is_dirty:
+            os.write(fd, data)
         os.ftruncate(fd, facts.st_size)
         for name, value in (
-            *attributes.items(),
+            *list(attributes.items())[is_dirty:],
             ("trusted.gfid", gfid.bytes),
             ("trusted.gfid2path.0", f"{parent}/{number}".encode()),
         ):
@@ -47,6 +49,8 @@ def clone(model: Path, directory: str, count: int) -> None:
             if not os.path.exists(each):
                 os.makedirs(each, 0o700)
         os.link(path, f"{handles}/{text}")
+        if is_dirty:
+            continue
         copy = f"{copies}/{text}{hidden.suffix}"
         with open(copy, "wb") as file:
             file.write(data)
@@ -59,32 +63,45 @@ def resident_mib(name: str) -> float:
     return int(text.partition("RssAnon:")[2].split()[0]) / 1024
 
 
+def start_daemon() -> float:
+    """Returns the seconds until the status is complete."""
+    start = time.monotonic()
+    run("lab", "start", "daemon")
+    wait_until(lambda: status()["complete"])
+    return time.monotonic() - start
+
+
 def main(counts: list[int]) -> bool:
     (place("MOUNT") / "model").write_bytes(b"x" * 100)
+    for made in range(0, max(counts), PER_DIRECTORY):
+        (place("MOUNT") / f"d{made}").mkdir()
     run("spillway", "evict", place("MOUNT") / "model")
+    run("spillway", "drain", "--json")
+    run("spillway", "throttle", "pause", "--json")
     made = 0
     for count in counts:
+        run("lab", "kill", "daemon")
         while made < count:
             clone(bricks()[0] / "model", f"d{made}", PER_DIRECTORY)
             made += PER_DIRECTORY
-        run("lab", "kill", "daemon")
-        start, used = time.monotonic(), processor_seconds()
-        run("lab", "start", "daemon")
-        wait_until(lambda: status()["complete"])
-        run("spillway", "drain", "--json")
-        started, used_to_start = time.monotonic(), processor_seconds()
-        memory = resident_mib("spillwayd")
+        starts = []  # the first makes the catalog, and the second adds the directories to it
+        for _ in range(3):
+            run("lab", "kill", "daemon")
+            starts.append(f"{start_daemon():.1f}")
+        memory, figures = resident_mib("spillwayd"), status()
+        started, used = time.monotonic(), processor_seconds()
         report = json.loads(run("spillway", "fsck", "--json"))
         print(
-            f"{report['files']} files: start {started - start:.1f} s"
-            f" ({used_to_start - used:.1f} of processor),"
+            f"{report['files']} files: starts of {', '.join(starts)} s,"
             f" fsck {time.monotonic() - started:.1f} s"
-            f" ({processor_seconds() - used_to_start:.1f});"
+            f" ({processor_seconds() - used:.1f} of processor);"
             f" MiB: daemon {memory:.0f}, brick {resident_mib('glusterfsd'):.0f}",
             flush=True,
         )
         if (
             report["files"] != made + 1
+            or figures["dirty_files"] != made // DIRTY_ONE_IN
+            or figures["dirty_files"] + figures["stub_files"] != made + 1
             or (place("MOUNT2") / f"d{made - PER_DIRECTORY}/7").read_bytes() != b"x" * 100
         ):
             return False

@@ -1,6 +1,7 @@
 #include "daemons/spillwayd/buffer/activity.h"
 
 #include "daemons/spillwayd/buffer/jobs/queries.h"
+#include "daemons/spillwayd/buffer/jobs/shares.h"
 #include "daemons/spillwayd/buffer/jobs/times.h"
 #include "daemons/spillwayd/buffer/owners.h"
 #include "lib/program/foreach.h"
@@ -42,16 +43,20 @@ describe_job(const struct brick *brick, const struct job *job)
 }
 
 static json_t *
-describe_users(const struct job_table *job_table, uint32_t caller)
+describe_users(struct brick *brick, uint32_t caller)
 {
     json_t *users = json_array();
 
-    SW_FOREACH_VALUE (const struct user, user, job_table->users) {
+    SW_FOREACH_VALUE (const struct user, user, brick->job_table.users) {
+        uint64_t limit = sw_min(shares_limit(&brick->job_table, user), brick->stats.capacity_bytes);
+
         if (user->ssd_bytes > 0 && owners_may_see(caller, (uint32_t)user->uid))
-            json_array_append_new(users, json_pack("{sI sI sI sI}", "owner", (json_int_t)user->uid,
-                                                   "ssd_bytes", (json_int_t)user->ssd_bytes,
-                                                   "dirty_bytes", (json_int_t)user->dirty_bytes,
-                                                   "pinned_bytes", (json_int_t)user->pinned_bytes));
+            json_array_append_new(users,
+                                  json_pack("{sI sI sI sI sI}", "owner", (json_int_t)user->uid,
+                                            "ssd_bytes", (json_int_t)user->ssd_bytes, "dirty_bytes",
+                                            (json_int_t)user->dirty_bytes, "dirty_limit_bytes",
+                                            (json_int_t)limit, "pinned_bytes",
+                                            (json_int_t)user->pinned_bytes));
     }
     return users;
 }
@@ -73,7 +78,7 @@ activity_describe(struct brick *brick, uint32_t user, uint64_t span_ns)
             owners_may_see(user, job->owner))
             json_array_append_new(jobs, describe_job(brick, job));
     }
-    json_object_set_new(result, "users", describe_users(&brick->job_table, user));
+    json_object_set_new(result, "users", describe_users(brick, user));
     sw_json_set_count(result, "capacity_bytes", brick->stats.capacity_bytes);
     sw_json_set_count(result, "ssd_bytes", brick->job_table.ssd_bytes);
     if (span_ns > 0)

@@ -1,7 +1,9 @@
 #include "daemons/spillwayd/buffer/brick.h"
 
 #include "daemons/spillwayd/buffer/brick_poller.h"
+#include "daemons/spillwayd/buffer/jobs/exchange.h"
 #include "daemons/spillwayd/buffer/replay/replay.h"
+#include "daemons/spillwayd/buffer/replay/report_exchange.h"
 #include "lib/buffer/calibration.h"
 #include "lib/common/ipc.h"
 
@@ -88,12 +90,14 @@ clear(gpointer argument)
     sw_close(&brick->control_fd);
     sw_close(&brick->wake_fd);
     g_array_unref(brick->overwriting_jobs);
-    g_clear_pointer(&brick->remote_reports, g_array_unref);
+    remote_reports_clear(&brick->remote);
     g_clear_pointer(&brick->reports, g_array_unref);
-    g_clear_pointer(&brick->report_exchange.sent, g_array_unref);
+    g_clear_pointer(&brick->exchange, exchange_free);
+    g_clear_pointer(&brick->report_exchange, report_exchange_free);
     g_hash_table_unref(brick->conflicts);
     g_hash_table_unref(brick->waiting_jobs);
     g_hash_table_unref(brick->to_publish);
+    g_queue_clear_full(&brick->suspect_stubs, g_free);
     history_clear(&brick->history);
     job_table_clear(&brick->job_table);
     index_clear(&brick->index);

@@ -2,6 +2,7 @@
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_BRICK_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_BRICK_H
 
+#include "daemons/spillwayd/buffer/catalog.h"
 #include "daemons/spillwayd/buffer/history.h"
 #include "daemons/spillwayd/buffer/jobs/job_table.h"
 #include "daemons/spillwayd/buffer/topology.h"
@@ -41,11 +42,20 @@ struct passes {
     uint64_t finished;
 };
 
-struct report_exchange {
-    GArray *sent;
-    uint64_t sent_ns;
-    uint64_t read_ns;
+/* What the aggregator has last said of the volume's consistency points. */
+struct remote_reports {
+    GArray *sums;            /* a report for each of this brick's jobs; NULL if nothing was heard */
+    GArray *members;         /* the running bricks' ids, by position */
+    uint64_t heard_ns;       /* monotonic */
+    int64_t clock_offset_ns; /* of Redis's clock from this server's */
 };
+
+static inline void
+remote_reports_clear(struct remote_reports *remote)
+{
+    g_clear_pointer(&remote->sums, g_array_unref);
+    g_clear_pointer(&remote->members, g_array_unref);
+}
 
 struct brick {
     struct sw_hello self; /* the members before `lock` do not change */
@@ -58,6 +68,8 @@ struct brick {
     GCond changed;
     bool alive;
     struct index index;
+    struct catalog *catalog; /* the stubs that the index lacks; or NULL */
+    GQueue suspect_stubs;    /* gfids of those whose copies cannot serve */
     struct job_table job_table;
     struct sw_brick_stats stats;
     struct totals totals;
@@ -66,6 +78,7 @@ struct brick {
     /* gfids that commands have drained, kept for the GOAL_PUBLISH task that follows */
     GHashTable *to_publish;
     struct passes polls;       /* a pass finishes only when the index is complete */
+    uint64_t indexed_ns;       /* the index has every change up to this Unix time */
     int work_error;            /* of the last failed demotion or eviction, until work succeeds */
     int recall_error;          /* likewise, for pinned and prefetched files */
     int remove_error;          /* likewise, for retention */
@@ -85,20 +98,20 @@ struct brick {
     uint64_t cache_floor_bytes;
     uint64_t used_ns; /* when jobs last read or wrote */
     struct sw_schedule_reply scheduler;
-    /* what the scheduler is told next; exchange.c sets the tickets */
+    /* what the scheduler is told next; tickets.c sets the tickets */
     struct sw_schedule_request schedule;
 
     /* For the replayer. */
     bool is_replayer_woken;
     bool sweep_wanted;        /* a mover has died, perhaps in the middle of a copy */
     GArray *overwriting_jobs; /* ids of jobs that have just destroyed undrained revisions */
-    GQueue drain_barriers;  /* commands that wait for the PFS tree, until the replayer takes them */
-    GArray *remote_reports; /* of struct member: other servers' bricks */
-    int64_t clock_offset_ns; /* of Redis's clock from this server's */
+    GQueue drain_barriers; /* commands that wait for the PFS tree, until the replayer takes them */
+    struct remote_reports remote;
 
     /* From the replayer. */
     struct volume_topology topology;
     GArray *reports;       /* of struct point_report; NULL until its first pass */
+    uint64_t reported_ns;  /* the Unix time as of which those leave out no job */
     GHashTable *conflicts; /* gfid -> its dentry, which someone else's file has on the PFS */
     /* id of a job with changes that the PFS tree has yet to show -> when the oldest was read */
     GHashTable *waiting_jobs;
@@ -110,7 +123,10 @@ struct brick {
     /* When it last ended a step or a pass; 0 while it starts. It needs no lock. */
     _Atomic uint64_t replayer_active_ns;
 
-    struct report_exchange report_exchange; /* used only by report_exchange.c's thread */
+    /* Each is used only by the Redis thread of that name, without the lock. */
+    struct exchange *exchange;
+    struct report_exchange *report_exchange;
+    uint64_t tickets_ns;
 
     GMutex redis_index_lock; /* taken before `lock`; it guards the next two */
     struct totals redis_totals;

@@ -7,14 +7,12 @@
 #include "daemons/spillwayd/buffer/jobs/queries.h"
 #include "daemons/spillwayd/buffer/jobs/times.h"
 #include "daemons/spillwayd/buffer/relay.h"
-#include "lib/program/brick_paths.h"
+#include "daemons/spillwayd/buffer/scanner.h"
 #include "lib/program/rpc.h"
 
 #define POLL_MS 50
 #define QUICK_POLL_MS 2 /* for QUICK_NS after a query, since a command sends many in a row */
 #define QUICK_NS (50 * SW_MILLISECOND_NS)
-#define SCAN_STEPS 256
-#define RESCANS_PER_POLL 256
 #define MAX_QUERIES 1024
 #define MAX_OVERWRITING_JOBS 4096 /* while the replayer is stuck */
 
@@ -22,46 +20,11 @@ struct poller {
     struct brick *brick;
     struct dispatcher *dispatcher;
     struct controller *controller;
-    unsigned scanned_steps;
-    GQueue rescans; /* gfids in directories that were moved or registered */
+    struct scanner *scanner;
     GQueue queries; /* users' queries, held until the index has caught up */
     uint64_t answered_ns;
     struct sw_reply reply;
 };
-
-static int
-index_gfid(struct sw_gfid gfid, void *context)
-{
-    struct poller *poller = context;
-    struct brick *brick = poller->brick;
-    const struct sw_file_info *info = &poller->reply.file;
-    int rc = sw_tier_call(brick->control_fd,
-                          (struct sw_request){.op = SW_OP_DESCRIBE, .gfid = gfid}, &poller->reply);
-
-    if (rc == 0 && info->kind == SW_KIND_DIRECTORY) {
-        LOCK_SCOPE(&brick->lock);
-        job_table_reread(&brick->job_table, brick->self.brick, gfid);
-    } else if (rc == 0) {
-        accounting_update(brick, info, false);
-    }
-    return rc;
-}
-
-/* Scans in steps, so that the writers of a large brick do not wait for the whole scan. */
-static int
-scan_some(struct poller *poller)
-{
-    int rc = 0;
-
-    if (poller->scanned_steps < SCAN_STEPS)
-        rc = sw_brick_each_handle(poller->brick->self.brick, poller->scanned_steps++, index_gfid,
-                                  poller);
-    for (int i = 0; rc == 0 && i < RESCANS_PER_POLL && poller->rescans.length > 0; i++) {
-        g_autofree struct sw_gfid *gfid = g_queue_pop_head(&poller->rescans);
-        rc = index_gfid(*gfid, poller);
-    }
-    return rc;
-}
 
 static void
 apply_change(struct poller *poller, const struct sw_file_info *info)
@@ -76,7 +39,7 @@ apply_change(struct poller *poller, const struct sw_file_info *info)
     bool same_files = job_table_reread(&brick->job_table, brick->self.brick, info->gfid);
     g_mutex_unlock(&brick->lock);
     if (!same_files && info->kind == SW_KIND_DIRECTORY)
-        (void)sw_brick_list_files_below(brick->self.brick, info->gfid, &poller->rescans);
+        scanner_add_files_below(poller->scanner, info->gfid);
 }
 
 static void
@@ -110,9 +73,15 @@ answer_queries(struct poller *poller)
     struct brick *brick = poller->brick;
     int rc = 0;
 
-    while (rc == 0 && poller->queries.length > 0) {
+    for (guint left = poller->queries.length; rc == 0 && left > 0; left--) {
         g_autofree struct sw_query *query = g_queue_pop_head(&poller->queries);
 
+        if (!queries_can_answer(brick, query)) {
+            g_queue_push_tail(&poller->queries, g_steal_pointer(&query));
+            continue;
+        }
+        if ((rc = scanner_load(poller->scanner, query->gfid)) < 0)
+            break;
         g_autoptr(json_t) answer = relay_answer(brick, query) ?: queries_answer(brick, query);
         g_autofree char *text = json_dumps(answer, JSON_COMPACT);
 
@@ -133,10 +102,11 @@ poll_once(struct poller *poller)
 
     g_mutex_lock(&brick->lock);
     uint64_t pass = ++brick->polls.begun;
-    bool is_scanning = poller->scanned_steps < SCAN_STEPS;
+    bool is_scanning = scanner_is_starting(poller->scanner);
     struct sw_request request = {.op = SW_OP_POLL,
                                  .flag = dispatch_can_free_space(poller->dispatcher) || is_scanning,
                                  .bytes = brick->index.dirty_bytes,
+                                 .brick_count = brick->topology.brick_count,
                                  .striping = brick->job_table.config.striping,
                                  .cache_floor_bytes =
                                      pass > 1 ? brick->cache_floor_bytes : UINT64_MAX};
@@ -148,8 +118,10 @@ poll_once(struct poller *poller)
 
     bool more = poll->more;
     apply_poll(poller, poll);
-    rc = more ? 0 : scan_some(poller); /* changes first, or a long scan would let them overflow */
-    bool complete = !more && poller->scanned_steps == SCAN_STEPS && poller->rescans.length == 0;
+    rc = more ? 0
+              : scanner_run(
+                    poller->scanner); /* changes first, or a long scan would let them overflow */
+    bool complete = rc == 0 && !more && scanner_is_done(poller->scanner);
 
     g_mutex_lock(&brick->lock);
     evaluation_run(brick, complete ? asked_ns : brick->job_table.known_ns);
@@ -157,8 +129,10 @@ poll_once(struct poller *poller)
     rc = rc < 0 ? rc : controller_run(poller->controller);
 
     g_mutex_lock(&brick->lock);
-    if (complete)
+    if (complete) {
         brick->polls.finished = pass;
+        brick->indexed_ns = asked_ns;
+    }
     g_cond_broadcast(&brick->changed);
     g_mutex_unlock(&brick->lock);
     rc = rc < 0 || !complete ? rc : answer_queries(poller);
@@ -175,6 +149,7 @@ brick_poller_main(gpointer argument)
     int rc = 0;
 
     poller->brick = brick;
+    poller->scanner = scanner_create(brick);
     poller->dispatcher = dispatch_create(brick);
     poller->controller = controller_create(brick);
     while (rc == 0)
@@ -184,7 +159,7 @@ brick_poller_main(gpointer argument)
                                : g_strerror(-rc));
     dispatch_destroy(poller->dispatcher);
     controller_destroy(poller->controller);
-    g_queue_clear_full(&poller->rescans, g_free);
+    scanner_destroy(poller->scanner);
     g_queue_clear_full(&poller->queries, g_free);
 
     LOCK_SCOPE(&brick->lock);

@@ -1,5 +1,6 @@
 #include "daemons/spillwayd/buffer/bypass.h"
 
+#include "daemons/spillwayd/buffer/jobs/shares.h"
 #include "lib/buffer/policy/job_order.h"
 #include "lib/program/foreach.h"
 
@@ -63,9 +64,11 @@ reason_to_divert(struct brick *brick, const struct entry *entry, uint64_t share_
                  const struct sw_rank *coldest)
 {
     struct job *job = entry->file_group ? entry->file_group->job : NULL;
+    enum cause limit =
+        shares_limit_reached(&brick->job_table, job_table_user(&brick->job_table, entry->owner));
 
-    if (user_is_capped(job_table_user(&brick->job_table, entry->owner)))
-        return CAUSE_CAP;
+    if (limit != CAUSE_UNKNOWN)
+        return limit;
     if (!job || !job->evaluated_ns || entry->pinned)
         return CAUSE_UNKNOWN;
     /* Only files of this burst: not the job's log, which has been open all along. */
@@ -116,18 +119,20 @@ bypass_choose_files(struct brick *brick)
 }
 
 GArray *
-bypass_capped_users(const struct job_table *job_table)
+bypass_capped_users(struct brick *brick, bool *by_setting)
 {
     GArray *uids = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), 1);
-    GHashTableIter iterator;
-    gpointer item;
 
-    g_hash_table_iter_init(&iterator, job_table->users);
-    while (uids->len < SW_MAX_CAPPED_OWNERS && g_hash_table_iter_next(&iterator, NULL, &item)) {
-        const struct user *user = item;
+    *by_setting = false;
+    SW_FOREACH_VALUE (const struct user, user, brick->job_table.users) {
+        enum cause limit = shares_limit_reached(&brick->job_table, user);
 
-        if (user_is_capped(user))
-            g_array_append_vals(uids, &(uint32_t){(uint32_t)user->uid}, 1);
+        /* Fairness is no reason to send a write to a PFS that is failing. */
+        if (limit == CAUSE_UNKNOWN || (limit == CAUSE_FAIR_SHARE && brick->work_error < 0) ||
+            uids->len == SW_MAX_CAPPED_OWNERS)
+            continue;
+        g_array_append_vals(uids, &(uint32_t){(uint32_t)user->uid}, 1);
+        *by_setting = *by_setting || limit != CAUSE_FAIR_SHARE;
     }
     return uids;
 }

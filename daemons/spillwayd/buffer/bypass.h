@@ -10,7 +10,8 @@ void bypass_choose_job(struct brick *brick, struct sw_controller_input *input);
 /* The gfids of the open files whose further writes should go to the PFS. */
 GArray *bypass_choose_files(struct brick *brick);
 
-/* The uids, as uint32_t, of the users who have reached user-undrained-limit. */
-GArray *bypass_capped_users(const struct job_table *job_table);
+/* The uids, as uint32_t, of the users who may have no more undrained; and whether a setting says
+ * so. */
+GArray *bypass_capped_users(struct brick *brick, bool *by_setting);
 
 #endif

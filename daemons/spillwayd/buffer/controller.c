@@ -2,6 +2,8 @@
 
 #include "daemons/spillwayd/buffer/bypass.h"
 #include "daemons/spillwayd/buffer/free_space.h"
+#include "daemons/spillwayd/buffer/jobs/shares.h"
+#include "daemons/spillwayd/buffer/jobs/tickets.h"
 #include "daemons/spillwayd/throttle.h"
 #include "lib/common/brick_socket.h"
 #include "lib/program/foreach.h"
@@ -49,6 +51,22 @@ controller_destroy(struct controller *controller)
     g_free(controller);
 }
 
+/* One for each burst, with its owner's level. Without Redis, it keeps the time that it has. */
+static void
+list_tickets(struct brick *brick, struct sw_schedule_request *schedule)
+{
+    schedule->count = brick->scheduler.count;
+    for (uint32_t i = 0; i < schedule->count; i++) {
+        const struct sw_burst *burst = &brick->scheduler.bursts[i];
+        const struct job *job = job_table_find(&brick->job_table, sw_job_id(burst->job));
+        const struct sw_ticket *agreed = tickets_find(&brick->schedule, burst);
+
+        schedule->tickets[i] = (struct sw_ticket){
+            sw_job_id(burst->job), burst->began_ns, agreed ? agreed->ticket_ns : burst->ticket_ns,
+            job ? job_table_user(&brick->job_table, job->owner)->level : 0};
+    }
+}
+
 /* Without the scheduler, no bursts are seen and writes are not paced; the rest still works. */
 static void
 ask_scheduler(struct controller *controller)
@@ -58,7 +76,8 @@ ask_scheduler(struct controller *controller)
     if (controller->scheduler_fd < 0) /* it starts a moment after the tier */
         controller->scheduler_fd = sw_brick_connect(brick->self.brick, SW_SCHEDULE_SOCKET);
     g_mutex_lock(&brick->lock);
-    controller->schedule = brick->schedule;
+    controller->schedule.bypassing_job = brick->schedule.bypassing_job;
+    list_tickets(brick, &controller->schedule);
     controller->schedule.version = SW_SCHEDULE_VERSION;
     controller->schedule.write_bytes_per_second = brick->pace.write_bytes_per_second;
     g_mutex_unlock(&brick->lock);
@@ -190,8 +209,10 @@ controller_run(struct controller *controller)
     memcpy(&brick->scheduler, &controller->scheduler,
            sw_schedule_reply_size(&controller->scheduler));
     job_table_observe_bursts(&brick->job_table, brick->self.brick, &brick->scheduler);
-    g_autoptr(GArray) capped = bypass_capped_users(&brick->job_table);
-    decide(controller, capped->len > 0);
+    shares_update(brick);
+    bool anyone_capped;
+    g_autoptr(GArray) capped = bypass_capped_users(brick, &anyone_capped);
+    decide(controller, anyone_capped);
     g_autoptr(GArray) diverted = bypass_choose_files(brick);
     free_space_count_leaving(&controller->free_space, brick, diverted->len > 0);
     history_record(brick);

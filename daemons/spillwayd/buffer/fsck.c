@@ -1,5 +1,6 @@
 #include "daemons/spillwayd/buffer/fsck.h"
 
+#include "daemons/spillwayd/buffer/fsck_progress.h"
 #include "daemons/spillwayd/buffer/redis_index.h"
 #include "daemons/spillwayd/buffer/replay/tree.h"
 #include "lib/buffer/pfs/foreign_file.h"
@@ -10,6 +11,8 @@
 #include <fcntl.h>
 
 #define MAX_LISTED 1000
+#define SCAN_THREADS 8
+#define SAVE_INTERVAL_NS SW_SECOND_NS
 
 enum fault {
     FAULT_NONE,
@@ -51,6 +54,7 @@ struct finding {
 struct fsck {
     struct brick *brick;
     bool deep;
+    bool resumes;
     const _Atomic bool *cancelled;
     int control_fd;
     struct tree tree;
@@ -63,12 +67,13 @@ struct fsck {
 };
 
 struct fsck *
-fsck_create(struct brick *brick, bool deep, const _Atomic bool *cancelled)
+fsck_create(struct brick *brick, bool deep, bool resumes, const _Atomic bool *cancelled)
 {
     struct fsck *fsck = g_new(struct fsck, 1);
 
     *fsck = (struct fsck){brick,
                           deep,
+                          resumes,
                           cancelled,
                           sw_tier_connect(brick->self.brick),
                           .findings = g_array_new(FALSE, FALSE, sizeof(struct finding)),
@@ -197,18 +202,106 @@ scan_copy(struct sw_gfid gfid, uint64_t copy_id, void *fsck)
     return add_finding(fsck, examine_copy(fsck, gfid, copy_id), gfid, copy_id);
 }
 
+static int
+open_tree(struct fsck *fsck)
+{
+    struct brick *brick = fsck->brick;
+
+    return fsck->control_fd < 0
+               ? fsck->control_fd
+               : tree_open(&fsck->tree, brick->self.brick, &brick->pfs, fsck->control_fd);
+}
+
+/* What the threads of a scan share. */
+struct scan {
+    const struct fsck *fsck;
+    GMutex lock;
+    struct fsck_progress progress;
+    unsigned next_part;
+    uint64_t saved_ns;
+    int error;
+};
+
+static bool
+take_part(struct scan *scan, unsigned *part)
+{
+    LOCK_SCOPE(&scan->lock);
+    while (scan->next_part < FSCK_PARTS && scan->progress.is_done[scan->next_part])
+        scan->next_part++;
+    *part = scan->next_part++;
+    return scan->error == 0 && *part < FSCK_PARTS;
+}
+
+/* Moves what the thread has found in the part to the scan. */
+static void
+finish_part(struct scan *scan, struct fsck *own, unsigned part, int rc)
+{
+    LOCK_SCOPE(&scan->lock);
+    scan->error = scan->error ?: rc;
+    if (rc < 0)
+        return;
+    SW_FOREACH_ELEMENT (const struct finding, finding, own->findings)
+        g_array_append_vals(
+            scan->progress.suspects,
+            &(struct fsck_suspect){finding->gfid, finding->fault == FAULT_LEAK, finding->copy_id},
+            1);
+    g_array_set_size(own->findings, 0);
+    scan->progress.files += own->files;
+    own->files = 0;
+    scan->progress.is_done[part] = true;
+    if (sw_now_ns() - scan->saved_ns >= SAVE_INTERVAL_NS) {
+        fsck_progress_save(&scan->progress, own->brick->self.brick);
+        scan->saved_ns = sw_now_ns();
+    }
+}
+
+static gpointer
+scan_parts(gpointer context)
+{
+    struct scan *scan = context;
+    struct brick *brick = scan->fsck->brick;
+    g_autoptr(fsck_t) own = fsck_create(brick, scan->fsck->deep, false, scan->fsck->cancelled);
+    int rc = open_tree(own);
+
+    for (unsigned part; take_part(scan, &part); finish_part(scan, own, part, rc)) {
+        rc = rc < 0 ? rc : sw_brick_each_handle(brick->self.brick, part, scan_handle, own);
+        rc = rc < 0 ? rc
+                    : sw_pfs_each_copy_in(&brick->pfs, own->tree.hidden_fd, part, scan_copy, own);
+    }
+    return NULL;
+}
+
 int
 fsck_scan(struct fsck *fsck)
 {
-    struct brick *brick = fsck->brick;
-    int rc = fsck->control_fd < 0
-                 ? fsck->control_fd
-                 : tree_open(&fsck->tree, brick->self.brick, &brick->pfs, fsck->control_fd);
+    const char *brick = fsck->brick->self.brick;
+    g_autoptr(GArray) suspects = g_array_new(FALSE, FALSE, sizeof(struct fsck_suspect));
+    struct scan scan = {fsck, .progress = {fsck->deep, .suspects = suspects},
+                        .saved_ns = sw_now_ns()};
+    GThread *threads[SCAN_THREADS];
+    int rc = open_tree(fsck);
+    if (rc < 0)
+        return rc;
 
-    for (unsigned part = 0; rc == 0 && part <= UINT8_MAX; part++)
-        rc = sw_brick_each_handle(brick->self.brick, part, scan_handle, fsck);
-    rc = rc < 0 ? rc : sw_pfs_each_copy(&brick->pfs, fsck->tree.hidden_fd, scan_copy, fsck);
-    return rc < 0 ? rc : add_finding(fsck, examine_redis(fsck), sw_root_gfid, 0);
+    if (fsck->resumes)
+        fsck_progress_load(&scan.progress, brick);
+    g_mutex_init(&scan.lock);
+    for (size_t i = 0; i < SCAN_THREADS; i++)
+        threads[i] = g_thread_new("fsck", scan_parts, &scan);
+    for (size_t i = 0; i < SCAN_THREADS; i++)
+        g_thread_join(threads[i]);
+    g_mutex_clear(&scan.lock);
+    if (scan.error < 0) {
+        fsck_progress_save(&scan.progress, brick);
+        return scan.error;
+    }
+    fsck_progress_remove(brick);
+    fsck->files = scan.progress.files;
+    /* The recheck finds out what is wrong with a file. */
+    SW_FOREACH_ELEMENT (const struct fsck_suspect, suspect, suspects)
+        (void)add_finding(fsck, suspect->is_copy ? FAULT_LEAK : FAULT_NAME, suspect->gfid,
+                          suspect->copy_id);
+    return add_finding(fsck, examine_redis(fsck), sw_root_gfid, 0);
 }
 
 GQueue

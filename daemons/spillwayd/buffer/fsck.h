@@ -11,10 +11,12 @@
 
 typedef struct fsck fsck_t;
 
-struct fsck *fsck_create(struct brick *brick, bool deep, const _Atomic bool *cancelled);
+struct fsck *fsck_create(struct brick *brick, bool deep, bool resumes,
+                         const _Atomic bool *cancelled);
 void fsck_free(struct fsck *fsck);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fsck_t, fsck_free)
 
+/* Works in several threads, and keeps its progress on the brick until it is through. */
 int fsck_scan(struct fsck *fsck);
 
 /*

@@ -126,6 +126,9 @@ queue_for(const struct entry *entry)
         return entry->has_writers ? QUEUE_OPEN : QUEUE_CLOSED;
     if (entry->state == SW_STUB && (entry->pinned || entry->heat.eviction_class == SW_PREFETCHED))
         return QUEUE_RECALL;
+    if (entry->state == SW_STUB && entry->ssd_bytes == 0 && !entry->has_writers &&
+        !entry->has_pin && !entry->is_retained && !entry->is_stripe && !entry->has_stripes)
+        return QUEUE_STUB;
     return entry->ssd_bytes > 0 && entry->size > 0 && !entry->pinned ? QUEUE_EVICTABLE : QUEUE_NONE;
 }
 
@@ -201,6 +204,8 @@ index_update(struct index *index, const struct sw_file_info *info, uint64_t now_
         entry->leaving_bytes = entry->state == SW_DIRECT ? entry->ssd_bytes : 0;
     entry->cached_bytes = info->cached_bytes;
     entry->owner = info->owner;
+    entry->group = info->group;
+    entry->has_pin = info->pinned;
     entry->is_stripe = info->is_stripe;
     entry->has_stripes = sw_has_stripes(&info->layout);
     if (entry->is_stripe)

@@ -14,6 +14,7 @@ enum queue {
     QUEUE_OPEN,      /* undrained, with a writer */
     QUEUE_RECALL,    /* a stub that is pinned or prefetched */
     QUEUE_RETRY,     /* work on it failed a moment ago */
+    QUEUE_STUB,      /* a stub that needs no attention, and may go into the catalog */
     QUEUE_COUNT,
     QUEUE_NONE = QUEUE_COUNT
 };
@@ -31,6 +32,8 @@ enum cause {
     CAUSE_BYPASSED,
     CAUSE_SHARE,
     CAUSE_CAP,
+    CAUSE_PROJECT_CAP,
+    CAUSE_FAIR_SHARE,
     CAUSE_CAPACITY,
     CAUSE_NO_ROOM,
 };
@@ -43,9 +46,12 @@ struct entry {
     enum sw_state state;
     enum cause cause;
     uint32_t owner;
+    uint32_t group;
     bool has_writers;
     bool busy;   /* a mover is working on it */
     bool pinned; /* it has a pin, and is within the limits on pinning */
+    bool has_pin;
+    bool is_retained; /* its job has retention, which must know all its files */
     uint64_t generation;
     uint64_t copy_id;
     uint64_t size;

@@ -2,8 +2,8 @@
 
 #include "lib/program/brick_paths.h"
 
-static bool
-is_own(const struct brick *brick, uint32_t user, struct sw_gfid gfid)
+bool
+owners_has(const struct brick *brick, uint32_t user, struct sw_gfid gfid)
 {
     struct stat status;
     int kind = sw_brick_kind(brick->self.brick, gfid, &status);
@@ -20,7 +20,7 @@ owners_keep_own(const struct brick *brick, uint32_t user, GQueue *gfids)
     for (guint left = user == 0 ? 0 : gfids->length; left > 0; left--) {
         struct sw_gfid *gfid = g_queue_pop_head(gfids);
 
-        if (is_own(brick, user, *gfid))
+        if (owners_has(brick, user, *gfid))
             g_queue_push_tail(gfids, gfid);
         else
             g_free(gfid);
@@ -30,6 +30,7 @@ owners_keep_own(const struct brick *brick, uint32_t user, GQueue *gfids)
 char *
 owners_path_for(const struct brick *brick, uint32_t user, struct sw_gfid gfid)
 {
-    return user == 0 || is_own(brick, user, gfid) ? sw_brick_printable_path(brick->self.brick, gfid)
-                                                  : g_strdup("another user's file");
+    return user == 0 || owners_has(brick, user, gfid)
+               ? sw_brick_printable_path(brick->self.brick, gfid)
+               : g_strdup("another user's file");
 }

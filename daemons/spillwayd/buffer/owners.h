@@ -16,4 +16,7 @@ void owners_keep_own(const struct brick *brick, uint32_t user, GQueue *gfids);
 /* The object's printable path, or words in its place. The caller frees it. */
 char *owners_path_for(const struct brick *brick, uint32_t user, struct sw_gfid gfid);
 
+/* Whether the object exists and is the user's. */
+bool owners_has(const struct brick *brick, uint32_t user, struct sw_gfid gfid);
+
 #endif

@@ -11,6 +11,12 @@
 #define PERIODS_KEPT 48
 
 static char *
+key_prefix(const struct brick *brick)
+{
+    return g_strdup_printf(SW_REDIS_BRICK, brick->self.volume, brick->self.brick_id);
+}
+
+static char *
 location_of(const struct entry *entry)
 {
     return g_strdup_printf("%s %" PRIu64 " %016" PRIx64, sw_state_name(entry->state), entry->size,
@@ -93,7 +99,7 @@ queue_files(struct sw_redis_batch *batch, struct index *index, bool is_in_sync)
 static bool
 __publish(redisContext *redis, struct brick *brick, bool *more)
 {
-    g_autofree char *prefix = redis_thread_key_prefix(brick, brick->self.brick_id);
+    g_autofree char *prefix = key_prefix(brick);
     g_autoptr(redisReply) token = sw_redis_command(redis, "GET %s:token", prefix);
     struct sw_redis_batch batch = {redis, prefix, 0};
     if (redis->err)
@@ -173,7 +179,7 @@ redis_index_compare(struct brick *brick)
 {
     struct sw_config config = daemon_config();
     g_autoptr(redisContext) redis = sw_redis_connect(&config, NULL);
-    g_autofree char *prefix = redis_thread_key_prefix(brick, brick->self.brick_id);
+    g_autofree char *prefix = key_prefix(brick);
     g_autoptr(GHashTable) seen = gfid_set_new();
     char cursor[32] = "0";
 

@@ -1,13 +1,5 @@
 #include "daemons/spillwayd/buffer/redis_thread.h"
 
-#include <inttypes.h>
-
-char *
-redis_thread_key_prefix(const struct brick *brick, uint64_t brick_id)
-{
-    return g_strdup_printf(SW_REDIS_BRICK, brick->self.volume, brick_id);
-}
-
 gpointer
 redis_thread_main(gpointer argument)
 {

@@ -17,7 +17,4 @@ struct redis_thread {
 /* The thread's main function, which takes the structure above. Ends when the daemon stops. */
 gpointer redis_thread_main(gpointer redis_thread);
 
-/* The prefix of the Redis keys of any brick of the same volume. The caller frees it. */
-char *redis_thread_key_prefix(const struct brick *brick, uint64_t brick_id);
-
 #endif

@@ -68,7 +68,10 @@ add_replay_problem(const struct brick *brick, uint32_t user, const char *name, j
     add_pfs_problem(problems, name, effect, brick->replay_error);
 }
 
-/* A job's changes rightly wait while it writes, or while its data is not on the PFS. */
+/*
+ * A job's changes rightly wait while it writes, or while its data is not on the PFS. Only a brick
+ * that hears of the job can tell.
+ */
 static bool
 has_stalled_job(const struct brick *brick)
 {
@@ -77,6 +80,7 @@ has_stalled_job(const struct brick *brick)
         const struct job *job = job_table_find(&brick->job_table, *id);
 
         if (sw_sub_sat(sw_now_ns(), since_ns) > STALLED_NS &&
+            (brick->stats.brick_count <= 1 || (job && job->is_followed)) &&
             (!job || (job->all_dirty_bytes == 0 && job->open_files == 0 &&
                       sw_sub_sat(sw_unix_ns(), job->touched_ns) > STALLED_NS)))
             return true;
@@ -213,10 +217,11 @@ describe_brick(struct brick *brick, uint32_t user, uint64_t deadline_ns, json_t 
         {"used_bytes", sw_sub_sat(stats->capacity_bytes, stats->available_bytes)},
         {"dirty_bytes", index->dirty_bytes},
         {"clean_bytes", index->bytes[SW_CLEAN]},
-        {"stub_bytes", index->bytes[SW_STUB]},
+        {"stub_bytes", index->bytes[SW_STUB] + catalog_totals(brick->catalog).bytes},
         {"dirty_files", index->files[SW_DIRTY] - index->stripes[SW_DIRTY]},
         {"clean_files", index->files[SW_CLEAN] - index->stripes[SW_CLEAN]},
-        {"stub_files", index->files[SW_STUB] - index->stripes[SW_STUB]},
+        {"stub_files",
+         index->files[SW_STUB] - index->stripes[SW_STUB] + catalog_totals(brick->catalog).stubs},
         {"direct_files", index->files[SW_DIRECT] - index->stripes[SW_DIRECT]},
         {"resident_stripes", index->stripes[SW_DIRTY] + index->stripes[SW_CLEAN]},
         {"offloaded_stripes", index->stripes[SW_STUB] + index->stripes[SW_DIRECT]},

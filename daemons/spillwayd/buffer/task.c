@@ -142,7 +142,8 @@ list_files(struct subtask *subtask)
     g_mutex_lock(&brick->lock);
     for (struct sw_gfid *gfid; (gfid = g_queue_pop_head(&found));) {
         const struct entry *entry = index_find(&brick->index, *gfid);
-        bool is_imported = entry && entry->copy_id == SW_IMPORTED_COPY_ID;
+        bool is_imported = entry ? entry->copy_id == SW_IMPORTED_COPY_ID
+                                 : catalog_has_copy(brick->catalog, *gfid, SW_IMPORTED_COPY_ID);
 
         if (entry && !sw_is_drained(entry->state))
             gfid_set_add(brick->to_publish, entry->gfid);
@@ -376,7 +377,8 @@ repair(struct subtask *subtask, struct fsck *fsck)
 static char *
 run_fsck(struct subtask *subtask)
 {
-    g_autoptr(fsck_t) fsck = fsck_create(subtask->brick, subtask->scope.deep, &subtask->cancelled);
+    g_autoptr(fsck_t) fsck = fsck_create(subtask->brick, subtask->scope.deep,
+                                         subtask->scope.resumes, &subtask->cancelled);
     char *error = fsck_step(subtask, fsck, fsck_scan);
 
     if (!error)
@@ -587,6 +589,7 @@ task_start_periodic_fsck(void)
             continue;
         brick->fsck_due_ns = now_ns + interval_ns;
         g_ptr_array_add(one, brick);
-        (void)task_start(one, &(struct task_scope){GOAL_CHECK, paths, .is_periodic = true});
+        (void)task_start(
+            one, &(struct task_scope){GOAL_CHECK, paths, .resumes = true, .is_periodic = true});
     }
 }

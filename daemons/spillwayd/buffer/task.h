@@ -14,6 +14,7 @@ struct task_scope {
     GPtrArray *paths;       /* relative to the volume's root */
     uint32_t user;          /* only this user's files; or 0 for all */
     bool deep;              /* fsck reads every copy */
+    bool resumes;           /* fsck goes on where an interrupted one stopped */
     bool is_periodic;       /* a periodic fsck of one brick, which no command polls */
     GHashTable *stripes_of; /* in place of paths: the stripe files of these gfids; or NULL */
 };

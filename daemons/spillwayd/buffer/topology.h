@@ -13,6 +13,12 @@ struct volume_topology {
     uint64_t read_ns;     /* the ctime of glusterd's file when it was read */
 };
 
+static inline bool
+topology_has_other_servers(const struct volume_topology *topology)
+{
+    return topology->local_count < topology->brick_count;
+}
+
 /* Changes nothing if glusterd's files are unchanged or unreadable. */
 void topology_update(struct volume_topology *topology, const struct sw_hello *brick);
 

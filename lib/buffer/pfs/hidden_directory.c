@@ -312,6 +312,19 @@ visit_bucket(int directory_fd, const char *name, void *visitor)
 }
 
 int
+sw_pfs_each_copy_in(const struct sw_pfs *pfs, int hidden_fd, unsigned first_byte,
+                    sw_copy_visitor *visit, void *context)
+{
+    struct sw_pfs_path bucket;
+
+    (void)sw_format(bucket.text, sizeof(bucket.text), "%s/%02x", sw_pfs_brick_directory(pfs).text,
+                    first_byte);
+    if (sw_pfs_check_name(hidden_fd, bucket.text) == -ENOENT)
+        return 0;
+    return sw_pfs_each_name(hidden_fd, bucket.text, visit_copy, &(struct visitor){visit, context});
+}
+
+int
 sw_pfs_each_copy(const struct sw_pfs *pfs, int hidden_fd, sw_copy_visitor *visit, void *context)
 {
     struct sw_pfs_path directory = sw_pfs_brick_directory(pfs);

@@ -113,4 +113,8 @@ typedef int sw_copy_visitor(struct sw_gfid gfid, uint64_t copy_id, void *context
 int sw_pfs_each_copy(const struct sw_pfs *pfs, int hidden_fd, sw_copy_visitor *visit,
                      void *context);
 
+/* Only those whose gfids begin with that byte. */
+int sw_pfs_each_copy_in(const struct sw_pfs *pfs, int hidden_fd, unsigned first_byte,
+                        sw_copy_visitor *visit, void *context);
+
 #endif

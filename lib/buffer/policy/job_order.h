@@ -12,12 +12,16 @@ struct sw_turn {
     uint64_t laps;      /* whole turns that this burst has used up while others waited */
     uint64_t ticket_ns; /* when the burst began, on whichever brick was first to say so */
     uint64_t job;
+    uint64_t level; /* rises with what its owner has lately written */
 };
 
-/* First come, first served; but a job that never stops writing falls behind those that do. */
+/* First come, first served; but a user who floods the brick, or a job that never stops, falls
+ * behind. */
 static inline bool
 sw_turn_is_before(const struct sw_turn *a, const struct sw_turn *b)
 {
+    if (a->level != b->level)
+        return a->level < b->level;
     if (a->laps != b->laps)
         return a->laps < b->laps;
     return a->ticket_ns != b->ticket_ns ? a->ticket_ns < b->ticket_ns : a->job < b->job;

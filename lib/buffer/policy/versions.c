@@ -55,6 +55,29 @@ join(struct sw_file_group *whole, const struct sw_file_group *file_group)
     whole->undrained_files += file_group->undrained_files;
 }
 
+static int
+compare_groups(const void *a, const void *b)
+{
+    return sw_file_group_compare(a, b);
+}
+
+size_t
+sw_file_groups_merge(struct sw_file_group *file_groups, size_t count, uint64_t gap_ns)
+{
+    size_t left = 0;
+
+    if (count > 0)
+        qsort(file_groups, count, sizeof(*file_groups), compare_groups);
+    for (size_t i = 0; i < count; i++) {
+        if (left > 0 &&
+            sw_file_groups_share_version(&file_groups[left - 1], &file_groups[i], gap_ns))
+            join(&file_groups[left - 1], &file_groups[i]);
+        else
+            file_groups[left++] = file_groups[i];
+    }
+    return left;
+}
+
 /* The three orders in which arrays of pointers are sorted. */
 
 static int

@@ -26,6 +26,9 @@ int sw_file_group_compare(const struct sw_file_group *a, const struct sw_file_gr
 bool sw_file_groups_share_version(const struct sw_file_group *a, const struct sw_file_group *b,
                                   uint64_t gap_ns);
 
+/* Sorts the groups, and joins those of one version. Returns how many are left. */
+size_t sw_file_groups_merge(struct sw_file_group *file_groups, size_t count, uint64_t gap_ns);
+
 struct sw_version_rules {
     uint64_t gap_ns; /* a pause in writing that separates versions */
     uint64_t keep;   /* 0 keeps all */

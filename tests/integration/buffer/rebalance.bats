@@ -20,7 +20,7 @@ load ../snapshots
     gluster --mode=script volume rebalance "$SPILLWAY_VOLUME" start force
     balanced() { gluster volume rebalance "$SPILLWAY_VOLUME" status | grep -q completed; }
     eventually balanced
-    spillway enable
+    spillway doctor
     spillway evict "$M"
     [ -n "$(find /run/lab/brick2/data/"${M##*/}" -type f -size +0)" ]
     gluster --mode=script volume remove-brick "$SPILLWAY_VOLUME" "$brick" start
@@ -28,8 +28,7 @@ load ../snapshots
     eventually moved
     diff -r "$REF" "$P"
     gluster --mode=script volume remove-brick "$SPILLWAY_VOLUME" "$brick" commit
-    run -1 spillway doctor
-    [[ $output == *"number of bricks"* ]]
+    eventually spillway doctor
     eventually diff -r "$REF" "$M2"
 
     spillway evict "$M"

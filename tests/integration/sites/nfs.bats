@@ -40,3 +40,22 @@ load sites
     lab on-server umount --lazy /run/lab/pfs
     [[ $output == *'spillway-lab2: '*'without nocto'* ]]
 }
+
+# export_with OPTIONS
+export_with() {
+    exportfs -i -o "rw,fsid=0,no_subtree_check,$1" '*:/run/lab/pfs-device/root'
+    exportfs -f
+}
+
+@test "doctor names the option of an export that squashes more than root, or to another user" {
+    local all_squash anonymous
+    chmod 777 "$SPILLWAY_PFS/.spillway"
+    export_with root_squash,anonuid=77,anongid=77
+    anonymous=$(spillway doctor 2>&1) || true
+    export_with no_root_squash,all_squash
+    all_squash=$(spillway doctor 2>&1) || true
+    export_with no_root_squash
+    chmod 700 "$SPILLWAY_PFS/.spillway"
+    echo "$anonymous $all_squash"
+    [[ $anonymous == *'anonuid=65534'* && $all_squash == *'all_squash'* ]]
+}

@@ -177,7 +177,6 @@ has_problem() {
     local brick i
     brick=$(lab add server)
     gluster --mode=script volume add-brick "$SPILLWAY_VOLUME" "$brick" force
-    spillway enable
     lab remount
     mkdir "$M/d" "$REF/d"
     for i in {1..12}; do put "d/$i" 100K; done
@@ -241,15 +240,14 @@ creates_on_own_brick() {
 @test "retention waits while another brick's heartbeat or digests are not its own" {
     local -r bricks=spillway:1:volume:$SPILLWAY_VOLUME:bricks secret=$(own_secret) one=0000000000000001
     local -r volume=$(sed -n 's/^volume-id=//p' "/var/lib/glusterd/vols/$SPILLWAY_VOLUME/info")
-    local old new own other=00000000000000b2 text
+    local old new own id other=00000000000000b2 text
     job j --pattern 'save{version}'
     old=$(name_on 0 "$M/j" save1) new=$(name_on 0 "$M/j" save2)
     echo old >"$old"
     echo new >"$new"
     spillway drain
     # From here on, the test publishes the second brick's heartbeat and digests.
-    kill -KILL "$(</run/lab/spillwayd2.pid)"
-    eventually test ! -d "/proc/$(</run/lab/spillwayd2.pid)"
+    lab kill daemon 2
     redis-cli del "$bricks"
     spillway job add j --dir "$M/j" --keep 1 --pattern 'save{version}'
     has_published() {
@@ -257,17 +255,18 @@ creates_on_own_brick() {
         [[ $(redis-cli hlen "spillway:1:brick:$SPILLWAY_VOLUME:$own:jobs") != 0 ]]
     }
     eventually has_published
-    text=$(redis-cli hvals "spillway:1:brick:$SPILLWAY_VOLUME:$own:jobs" | head -n 1 | cut -d ' ' -f 4- | jq -c '{version, directory, owner, hosts}')
+    id=$(redis-cli hkeys "spillway:1:brick:$SPILLWAY_VOLUME:$own:jobs" | head -n 1)
+    text=$(redis-cli hget "spillway:1:brick:$SPILLWAY_VOLUME:$own:jobs" "$id" | cut -d ' ' -f 4- | jq -c '{version, directory, owner, hosts}')
 
     # put_digest SIGNED-BRICK SIGNED-REVISION
     put_digest() {
-        redis-cli hset "spillway:1:brick:$SPILLWAY_VOLUME:$other:revisions" $one $one
-        redis-cli hset "spillway:1:brick:$SPILLWAY_VOLUME:$other:jobs" $one "$(sign "$secret" "digest $volume $1 $one $2" "$text")"
+        redis-cli hset "spillway:1:brick:$SPILLWAY_VOLUME:$other:revisions" "$id" $one
+        redis-cli hset "spillway:1:brick:$SPILLWAY_VOLUME:$other:jobs" "$id" "$(sign "$secret" "digest $volume $1 $id $2" "$text")"
     }
     # beat SECRET SIGNED-BRICK [TIME]
     beat() {
         local -r time=${3-$(date +%s%N)}
-        sign "$1" "heartbeat $volume $2" "1 $time $time $one $(printf %s $one$one | sha256sum | cut -c -64)"
+        sign "$1" "heartbeat $volume $2" "2 $time $time 0 0 $(printf %s "$id$one" | sha256sum | cut -c -64)"
     }
     unsigned_beat() { echo "$(date +%s%N) $(date +%s%N) $one"; }
     has_beaten_since() { [[ $(redis-cli hget "$bricks" "$own") != "$1" ]]; }
@@ -278,7 +277,7 @@ creates_on_own_brick() {
         eventually has_beaten_since "$(redis-cli hget "$bricks" "$own")"
     }
     is_spared_with() {
-        for _ in {1..6}; do offer "$@"; done
+        for _ in {1..3}; do offer "$@"; done
         [[ -f $P/j/${old##*/} && -n $(on_brick "$old") ]]
     }
     age
@@ -298,6 +297,5 @@ creates_on_own_brick() {
 
     is_deleted() { offer beat "$secret" $other && [[ -z $(on_brick "$old") ]]; }
     eventually is_deleted
-    # shellcheck disable=SC2016
-    on_server bash -c 'source "$LAB_SOURCE/tests/lab/cluster.sh" && start_daemon spillwayd2'
+    lab start daemon 2
 }

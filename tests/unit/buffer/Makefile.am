@@ -6,6 +6,7 @@ check_PROGRAMS += \
 	%D%/test_overlay \
 	%D%/test_pfs_requests \
 	%D%/test_policy \
+	%D%/test_shares \
 	%D%/test_stripes \
 	%D%/test_versions
 %C%_test_decisions_LDADD = libspillwayd.la $(LDADD)

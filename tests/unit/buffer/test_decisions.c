@@ -118,6 +118,8 @@ the_index_agrees_with_its_entries(void **state)
             }
             waiting[QUEUE_EVICTABLE] +=
                 file->kind == SW_KIND_FILE && file->record.state == SW_CLEAN;
+            waiting[QUEUE_STUB] +=
+                file->kind == SW_KIND_FILE && file->record.state == SW_STUB && !file->has_writers;
         }
         assert_int_equal(index.dirty_bytes, dirty);
         for (enum queue queue = 0; queue < QUEUE_COUNT; queue++)

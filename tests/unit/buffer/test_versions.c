@@ -292,10 +292,42 @@ the_newest_whole_checkpoints_never_expire(void **state)
     assert_true(expired > 1000);
 }
 
+/* As the aggregator merges the other bricks' groups, before a brick adds its own. */
+static void
+merging_some_groups_beforehand_changes_no_verdict(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+
+    for (int round = 0; round < 500; round++) {
+        struct job whole = JOB(1 + below(random, 2));
+        size_t own = 1 + below(random, 10);
+        bool settled;
+
+        while (whole.count < 40) {
+            uint64_t version = below(random, 6);
+            uint64_t began = 100 * version + below(random, 30);
+            g_autofree char *path =
+                g_strdup_printf(round % 2 ? "step%d/rank" : "restart", (int)version);
+
+            add(&whole, path, began, began + below(random, 5))->undrained_files =
+                !below(random, 30);
+        }
+        struct job merged = whole;
+        merged.count = own + sw_file_groups_merge(merged.files + own, whole.count - own, GAP);
+        for (struct job *job = &whole; job; job = job == &whole ? &merged : NULL)
+            assert_int_equal(sw_classify_versions(job->files, job->count, &job->rules, LONG_AFTER,
+                                                  job->statuses, &settled),
+                             0);
+        assert_true(merged.count < whole.count);
+        assert_memory_equal(whole.statuses, merged.statuses, own * sizeof(*whole.statuses));
+    }
+}
+
 int
 main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(merging_some_groups_beforehand_changes_no_verdict),
         cmocka_unit_test(applications_versions_are_recognised),
         cmocka_unit_test(a_backup_is_older_even_if_it_was_copied_last),
         cmocka_unit_test(files_written_together_are_ranks),

@@ -315,18 +315,9 @@ change_randomly(GRand *random, unsigned number)
 static uint64_t
 completed_point(void)
 {
-    uint64_t number = 0;
+    struct point_report point = volume_point(JOB);
 
-    for (unsigned brick = 0; brick < BRICKS; brick++) {
-        const GArray *reports = volume.bricks[brick].brick.reports;
-        const struct point_report *report = reports ? point_report_of(reports, JOB) : NULL;
-
-        if (!report || report->phase != PHASE_DONE || report->error < 0 ||
-            (brick > 0 && report->number != number))
-            return 0;
-        number = report->number;
-    }
-    return number;
+    return point.phase == PHASE_DONE && point.error == 0 ? point.number : 0;
 }
 
 static void

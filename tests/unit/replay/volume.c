@@ -1,6 +1,6 @@
 #include "tests/unit/replay/volume.h"
 
-#include "daemons/spillwayd/buffer/replay/reports.h"
+#include "daemons/spillwayd/buffer/replay/point_aggregation.h"
 #include "lib/buffer/journal.h"
 #include "lib/common/brick_socket.h"
 #include "lib/common/server.h"
@@ -586,6 +586,35 @@ assert_replayed(void)
 
 /* spillwayd. */
 
+/* Does the aggregator's work, for three servers with a brick each. */
+static GHashTable *
+sum_reports(GArray *members)
+{
+    g_autoptr(GPtrArray) messages = g_ptr_array_new_with_free_func(g_free);
+
+    for (unsigned i = 0; i < BRICKS; i++) {
+        const struct brick *brick = &volume.bricks[i].brick;
+        struct point_message message = {brick->self.brick_id, 0, brick->reported_ns,
+                                        brick->reports};
+
+        message.id = brick->reports && !volume.bricks[i].is_down ? message.id : 0;
+        g_array_append_val(members, message.id);
+        if (message.id)
+            g_ptr_array_add(messages, g_memdup2(&message, sizeof(message)));
+    }
+    return point_aggregation_sum(messages, sw_unix_ns());
+}
+
+struct point_report
+volume_point(uint64_t job)
+{
+    g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autoptr(GHashTable) sums = sum_reports(members);
+    const struct point_report *sum = g_hash_table_lookup(sums, &job);
+
+    return sum ? *sum : (struct point_report){0};
+}
+
 void
 volume_run_pass(unsigned brick)
 {
@@ -593,15 +622,16 @@ volume_run_pass(unsigned brick)
 
     clock_ns += PASS_NS;
     own->polls.finished = ++own->polls.begun;
-    g_array_set_size(own->remote_reports, 0);
-    for (unsigned i = 0; i < BRICKS; i++) {
-        const struct brick *other = &volume.bricks[i].brick;
+    own->indexed_ns = sw_unix_ns();
+    /* A third of the passes go by old sums. */
+    if (own->reports &&
+        (own->polls.begun % 3 != 0 || clock_ns - own->remote.heard_ns > 9 * PASS_NS)) {
+        GArray *members = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+        g_autoptr(GHashTable) sums = sum_reports(members);
 
-        if (i != brick && other->reports && !volume.bricks[i].is_down)
-            g_array_append_vals(own->remote_reports,
-                                &(struct peer_reports){i, other->self.brick_id, clock_ns,
-                                                       g_array_ref(other->reports)},
-                                1);
+        remote_reports_clear(&own->remote);
+        own->remote = (struct remote_reports){point_aggregation_select(sums, own->reports), members,
+                                              clock_ns};
     }
     is_in_pass = true;
     (void)replay_run_pass(volume.bricks[brick].replayer);
@@ -657,7 +687,6 @@ set_up_brick(unsigned position)
         .pfs = {volume.pfs.root, sw_root_gfid, position + 1},
         .wake_fd = -1,
         .overwriting_jobs = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
-        .remote_reports = reports_new_peer_array(),
         .topology = {BRICKS, 1, position, 1},
         .conflicts = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, g_free),
         .waiting_jobs = id_table_new(g_free, NULL)};
@@ -705,7 +734,7 @@ volume_tear_down(void **state)
         sw_close(&on->journal_fd);
         g_array_unref(on->lost_revisions);
         g_array_unref(brick->overwriting_jobs);
-        g_array_unref(brick->remote_reports);
+        remote_reports_clear(&brick->remote);
         g_clear_pointer(&brick->reports, g_array_unref);
         g_hash_table_unref(brick->conflicts);
         g_hash_table_unref(brick->waiting_jobs);

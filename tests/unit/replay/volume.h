@@ -10,6 +10,7 @@
 #ifndef SW_TESTS_UNIT_REPLAY_VOLUME_H
 #define SW_TESTS_UNIT_REPLAY_VOLUME_H
 
+#include "daemons/spillwayd/buffer/replay/point_report.h"
 #include "daemons/spillwayd/buffer/replay/replay.h"
 #include "tests/unit/buffer/pfs.h"
 
@@ -104,5 +105,8 @@ char *pfs_listing(bool with_temporary);
 
 /* The PFS shows exactly the volume, and neither a journal entry nor an unused copy is left. */
 void assert_replayed(void);
+
+/* The sum of all bricks' reports. Its number is 0 if there is none. */
+struct point_report volume_point(uint64_t job);
 
 #endif

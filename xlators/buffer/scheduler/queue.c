@@ -449,6 +449,7 @@ __take_ticket(struct queue *queue, const struct sw_ticket *ticket)
     list_for_each_entry (burst, &queue->bursts, link) {
         if (burst->turn.job == ticket->job && burst->reported.began_ns == ticket->began_ns) {
             burst->turn.ticket_ns = ticket->ticket_ns;
+            burst->turn.level = ticket->level;
             __sort_by_turn(queue, burst);
             return;
         }

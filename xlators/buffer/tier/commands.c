@@ -445,6 +445,7 @@ dispatch_request(struct tier_connection *connection, const struct sw_request *re
         connection->polls = true;
         tier_space_advise(tier, request->flag, request->bytes);
         tier->read_cache.floor_bytes = request->cache_floor_bytes;
+        tier->brick_count = request->brick_count ?: tier->brick_count;
         tier->pfs_bytes_per_stripe = request->striping.bytes_per_stripe;
         tier->pfs_max_stripes = request->striping.most;
         poll_brick(tier, &reply->poll);

@@ -349,6 +349,7 @@ tier_file_describe(struct tier *tier, struct sw_gfid gfid, struct sw_file_info *
         info->kind = SW_KIND_GONE;
     info->size = (uint64_t)status.st_size;
     info->owner = status.st_uid;
+    info->group = status.st_gid;
     info->pinned = sw_is_pinned(sw_brick_handle(tier->self.brick, gfid).path, gfid);
     info->modified_ns = sw_timespec_ns(status.st_mtim);
     tier_striping_describe(tier, info);

@@ -1,5 +1,6 @@
 #include "daemons/spillwayd/buffer/jobs/accounting.h"
 
+#include "daemons/spillwayd/buffer/jobs/shares.h"
 #include "lib/common/hash.h"
 
 #include <fcntl.h>
@@ -27,6 +28,7 @@ accounting_update_heat(struct brick *brick, struct entry *entry)
     if (entry->prefetched_until_ns > sw_unix_ns())
         heat->eviction_class = SW_PREFETCHED;
     heat->failures_per_second = job ? job->failures_per_second : 0;
+    entry->is_retained = job && sw_job_keep(job->record) > 0;
     index_rank(&brick->index, entry, brick->job_table.config.placement_policy);
 }
 
@@ -86,6 +88,8 @@ account(struct job_table *job_table, const struct entry *entry, uint64_t sign)
     user->ssd_bytes += sign * sw_min(entry->ssd_bytes, entry->size);
     job_table->ssd_bytes += sign * sw_min(entry->ssd_bytes, entry->size);
     user->dirty_bytes += sign * entry_dirty_bytes(entry);
+    job_table_project(job_table, entry->group)->dirty_bytes += sign * entry_dirty_bytes(entry);
+    user->project = sign == 1 && !sw_is_drained(entry->state) ? entry->group : user->project;
     user->pinned_bytes += sign * entry->pinned * entry->data_bytes;
     job_table->pinned_bytes += sign * entry->pinned * entry->data_bytes;
     if (!file_group)
@@ -237,7 +241,7 @@ note_cause(struct brick *brick, struct entry *entry, const struct entry *before)
     if (sw_is_resident(entry->state) && !entry->diverted && !entry->busy)
         entry->cause = CAUSE_UNKNOWN;
     else if (entry->state == SW_DIRECT && entry->cause == CAUSE_UNKNOWN && before->state != SW_STUB)
-        entry->cause = user_is_capped(user) ? CAUSE_CAP : CAUSE_NO_ROOM;
+        entry->cause = shares_limit_reached(&brick->job_table, user) ?: CAUSE_NO_ROOM;
     if (entry->state == SW_DIRECT && entry->file_group)
         entry->file_group->job->times.spill_cause = entry->cause;
 }
@@ -255,6 +259,14 @@ note_change(const struct entry *entry, const struct entry *before)
 }
 
 void
+accounting_forget(struct brick *brick, struct entry *entry)
+{
+    account(&brick->job_table, entry, UINT64_MAX);
+    leave_group(entry);
+    (void)index_update(&brick->index, &(struct sw_file_info){entry->gfid, SW_KIND_GONE}, 0);
+}
+
+void
 accounting_update(struct brick *brick, const struct sw_file_info *info, bool used)
 {
     struct origin origin;
@@ -266,6 +278,8 @@ accounting_update(struct brick *brick, const struct sw_file_info *info, bool use
 
     if (entry)
         account(&brick->job_table, entry, UINT64_MAX);
+    else
+        catalog_remove_stub(brick->catalog, info->gfid);
     if (entry && (info->kind != SW_KIND_FILE || info->error < 0))
         leave_group(entry);
     entry = index_update(&brick->index, info, sw_now_ns());

@@ -14,6 +14,9 @@ void accounting_update(struct brick *brick, const struct sw_file_info *info, boo
 /* Gives the entry the heat that follows from its job and version. */
 void accounting_update_heat(struct brick *brick, struct entry *entry);
 
+/* Removes the entry of a file that still exists. */
+void accounting_forget(struct brick *brick, struct entry *entry);
+
 /* How much more all users together may pin, or one file may take by a prefetch. */
 uint64_t accounting_pinnable_bytes(const struct brick *brick);
 

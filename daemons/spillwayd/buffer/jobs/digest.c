@@ -1,5 +1,6 @@
 #include "daemons/spillwayd/buffer/jobs/digest.h"
 
+#include "lib/buffer/policy/job_order.h"
 #include "lib/common/io.h"
 #include "lib/program/rpc.h"
 
@@ -20,9 +21,65 @@ static const struct {
 } members[] = {
     {"active_ns", offsetof(struct digest, active_ns)},
     {"horizon_ns", offsetof(struct digest, horizon_ns)},
+    {"gap_ns", offsetof(struct digest, gap_ns)},
     {"ssd_bytes", offsetof(struct digest, ssd_bytes)},
     {"dirty_bytes", offsetof(struct digest, dirty_bytes)},
 };
+
+static int
+numbered_and_newest_first(const void *first, const void *second)
+{
+    const struct sw_file_group *a = first;
+    const struct sw_file_group *b = second;
+
+    return sw_order(b->name.numbered, a->name.numbered) ?: sw_order(b->ended_ns, a->ended_ns);
+}
+
+void
+digest_limit(struct digest *digest)
+{
+    if (digest->file_group_count <= DIGEST_MAX_GROUPS)
+        return;
+    qsort(digest->file_groups, digest->file_group_count, sizeof(*digest->file_groups),
+          numbered_and_newest_first);
+    const struct sw_file_group *left_out = &digest->file_groups[DIGEST_MAX_GROUPS];
+    digest->horizon_ns =
+        sw_max(digest->horizon_ns, left_out->name.numbered ? left_out->ended_ns : 0);
+    digest->file_group_count = DIGEST_MAX_GROUPS;
+}
+
+void
+digest_add_figures(struct digest *sum, const struct digest *digest)
+{
+    sum->active_ns = sw_max(sum->active_ns, digest->active_ns);
+    sum->horizon_ns = sw_max(sum->horizon_ns, digest->horizon_ns);
+    sum->gap_ns = sw_min(sum->gap_ns ?: digest->gap_ns, digest->gap_ns ?: sum->gap_ns);
+    sum->ssd_bytes += digest->ssd_bytes;
+    sum->dirty_bytes += digest->dirty_bytes;
+    sw_hosts_merge(&sum->hosts, &digest->hosts);
+    for (size_t i = 0; i < digest->burst_history.count; i++)
+        sw_burst_history_add(&sum->burst_history,
+                             (struct sw_burst_record){digest->burst_history.bursts[i].began_ns, 0},
+                             SW_BURST_GAP_NS / 2);
+}
+
+struct digest *
+digest_merge(const struct digest *first, const struct digest *second)
+{
+    const struct digest *parts[] = {first, second};
+    struct digest sum = {first->job,
+                         .file_groups = g_new(struct sw_file_group,
+                                              first->file_group_count + second->file_group_count)};
+
+    for (size_t part = 0; part < SW_COUNT(parts); part++) {
+        digest_add_figures(&sum, parts[part]);
+        for (size_t i = 0; i < parts[part]->file_group_count; i++)
+            sum.file_groups[sum.file_group_count++] = parts[part]->file_groups[i];
+    }
+    sum.file_group_count = sw_file_groups_merge(sum.file_groups, sum.file_group_count, sum.gap_ns);
+    digest_limit(&sum);
+    return g_memdup2(&sum, sizeof(sum));
+}
 
 /* Hashes use all 64 bits, so they pass as signed numbers. */
 static void

@@ -2,7 +2,7 @@
 
 #include "daemons/spillwayd/buffer/jobs/accounting.h"
 #include "daemons/spillwayd/buffer/jobs/excess.h"
-#include "lib/buffer/policy/job_order.h"
+#include "daemons/spillwayd/buffer/jobs/learned.h"
 #include "lib/program/foreach.h"
 
 #define PAUSE_NS (100 * SW_MILLISECOND_NS)
@@ -16,14 +16,14 @@
 struct merged_digests {
     struct digest all;   /* except for the file groups */
     GArray *file_groups; /* this brick's first */
-    bool from_peers;
 };
 
 static struct digest
-own_digest(const struct job *job, GArray *file_groups)
+own_digest(const struct job_table *job_table, const struct job *job, GArray *file_groups)
 {
     struct digest own = {.job = job->key,
                          .active_ns = job->active_ns,
+                         .gap_ns = job_gap_ns(job_table, job),
                          .ssd_bytes = job->ssd_bytes,
                          .dirty_bytes = job->dirty_bytes,
                          .hosts = job->hosts,
@@ -39,29 +39,13 @@ own_digest(const struct job *job, GArray *file_groups)
     return own;
 }
 
-static int
-numbered_and_newest_first(gconstpointer first, gconstpointer second)
-{
-    const struct sw_file_group *a = first;
-    const struct sw_file_group *b = second;
-    int order = sw_order(b->name.numbered, a->name.numbered);
-
-    return order ? order : sw_order(b->ended_ns, a->ended_ns);
-}
-
 /* Makes this brick's digest from the first `count` groups, which it reorders. */
 static void
 publish(struct job *job, struct digest own, GArray *file_groups, guint count)
 {
-    g_array_set_size(file_groups, count);
-    if (count > DIGEST_MAX_GROUPS) {
-        g_array_sort(file_groups, numbered_and_newest_first);
-        const struct sw_file_group *left_out =
-            &g_array_index(file_groups, struct sw_file_group, DIGEST_MAX_GROUPS);
-        own.horizon_ns = left_out->name.numbered ? left_out->ended_ns : 0;
-    }
     own.file_groups = (struct sw_file_group *)file_groups->data;
-    own.file_group_count = MIN(count, DIGEST_MAX_GROUPS);
+    own.file_group_count = count;
+    digest_limit(&own);
 
     bool is_obsolete = job->ended && !job->record && job->ssd_bytes == 0;
     bool is_empty = count == 0 && own.burst_history.count == 0;
@@ -74,29 +58,13 @@ publish(struct job *job, struct digest own, GArray *file_groups, guint count)
 }
 
 static void
-add_peers(const struct job_table *job_table, const struct job *job, struct merged_digests *merged)
+add_others(const struct job *job, struct merged_digests *merged)
 {
-    struct digest *all = &merged->all;
-
-    SW_FOREACH_VALUE (struct peer, peer, job_table->peers) {
-        const struct digest *digest = g_hash_table_lookup(peer->digests, &job->id);
-        if (!digest)
-            continue;
-
-        merged->from_peers = true;
-        all->active_ns = sw_max(all->active_ns, digest->active_ns);
-        all->horizon_ns = sw_max(all->horizon_ns, digest->horizon_ns);
-        all->ssd_bytes += digest->ssd_bytes;
-        all->dirty_bytes += digest->dirty_bytes;
-        sw_hosts_merge(&all->hosts, &digest->hosts);
-        for (size_t i = 0; i < digest->burst_history.count; i++)
-            sw_burst_history_add(
-                &all->burst_history,
-                (struct sw_burst_record){digest->burst_history.bursts[i].began_ns, 0},
-                SW_BURST_GAP_NS / 2);
-        g_array_append_vals(merged->file_groups, digest->file_groups,
-                            (guint)digest->file_group_count);
-    }
+    if (!job->others)
+        return;
+    digest_add_figures(&merged->all, job->others);
+    g_array_append_vals(merged->file_groups, job->others->file_groups,
+                        (guint)job->others->file_group_count);
 }
 
 static void
@@ -186,13 +154,13 @@ evaluate(struct brick *brick, struct job *job, uint64_t known_ns, bool all_chang
 {
     g_autoptr(GArray) file_groups = g_array_new(FALSE, FALSE, sizeof(struct sw_file_group));
     uint64_t now = sw_unix_ns();
-    struct digest own = own_digest(job, file_groups);
-    struct merged_digests merged = {own, file_groups, false};
+    struct digest own = own_digest(&brick->job_table, job, file_groups);
+    struct merged_digests merged = {own, file_groups};
     guint own_count = file_groups->len;
     const struct job before = *job;
 
     job->evaluated_ns = now;
-    add_peers(&brick->job_table, job, &merged);
+    add_others(job, &merged);
     update_figures(&brick->job_table.config, job, &merged.all, now);
     bool settled = classify_versions(brick, job, &merged, known_ns,
                                      all_change || job->ended != before.ended ||
@@ -200,10 +168,20 @@ evaluate(struct brick *brick, struct job *job, uint64_t known_ns, bool all_chang
     settled = !excess_find(brick, job, file_groups, own_count) && settled;
     publish(job, own, file_groups, own_count);
 
-    job->changed = false;
+    if (job->has_learned || job->ended != before.ended)
+        learned_save(brick, job);
+    job->changed = job->has_learned = false;
     job->not_before_ns = now + sw_max(PAUSE_NS, PAUSE_FACTOR * sw_sub_sat(sw_unix_ns(), now));
     job->evaluation_due_ns = now + (settled ? LATER_NS : SOON_NS);
-    return own_count > 0 || job->digest || job->record || merged.from_peers;
+    return own_count > 0 || job->digest || job->record || job->is_followed;
+}
+
+static uint64_t
+others_known_ns(const struct brick *brick, const struct job *job)
+{
+    if (brick->stats.brick_count <= 1)
+        return NEVER_NS;
+    return job->is_followed ? brick->job_table.others_known_ns : 0;
 }
 
 void
@@ -211,8 +189,6 @@ evaluation_run(struct brick *brick, uint64_t known_ns)
 {
     struct job_table *job_table = &brick->job_table;
     uint64_t now = sw_unix_ns();
-    uint64_t peers_ns = brick->stats.brick_count > 1 ? job_table->peers_known_ns : NEVER_NS;
-    uint64_t all_known_ns = sw_min(known_ns, peers_ns);
     bool all_change = job_table->config.placement_policy != job_table->ranked_by;
 
     job_table->known_ns = known_ns;
@@ -222,7 +198,7 @@ evaluation_run(struct brick *brick, uint64_t known_ns)
         bool clock_was_set_back = now < job->evaluated_ns;
 
         if ((due || all_change || clock_was_set_back) &&
-            !evaluate(brick, job, all_known_ns, all_change)) {
+            !evaluate(brick, job, sw_min(known_ns, others_known_ns(brick, job)), all_change)) {
             SW_FOREACH_REMOVE(job);
             continue;
         }

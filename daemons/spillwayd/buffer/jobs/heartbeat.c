@@ -39,16 +39,22 @@ heartbeat_format(const struct heartbeat *heartbeat)
     char digits[HASH_DIGITS + 1];
 
     sw_hex(heartbeat->digests.bytes, sizeof(heartbeat->digests.bytes), digits);
-    return g_strdup_printf("1 %" PRIu64 " %" PRIu64 " %s %s", heartbeat->sent_ns,
-                           heartbeat->known_ns, sw_id_text(heartbeat->revision).text, digits);
+    return g_strdup_printf("2 %" PRIu64 " %" PRIu64 " %d %d %s", heartbeat->sent_ns,
+                           heartbeat->known_ns, heartbeat->wants_resend, heartbeat->all_jobs,
+                           digits);
 }
 
 bool
 heartbeat_parse(const char *text, struct heartbeat *heartbeat)
 {
-    text = sw_parse_field(text[0] == '1' ? text + 1 : NULL, INT64_MAX, &heartbeat->sent_ns);
+    uint64_t wants_resend = 0;
+    uint64_t all_jobs = 0;
+
+    text = sw_parse_field(text[0] == '2' ? text + 1 : NULL, INT64_MAX, &heartbeat->sent_ns);
     text = sw_parse_field(text, INT64_MAX, &heartbeat->known_ns);
-    text = text && *text == ' ' ? sw_id_parse(text + 1, &heartbeat->revision) : NULL;
+    text = sw_parse_field(sw_parse_field(text, 1, &wants_resend), 1, &all_jobs);
+    heartbeat->wants_resend = wants_resend;
+    heartbeat->all_jobs = all_jobs;
     return text && *text++ == ' ' && strlen(text) == HASH_DIGITS &&
            sw_unhex(text, HASH_DIGITS, heartbeat->digests.bytes, sizeof(heartbeat->digests.bytes)) >
                0;

@@ -1,5 +1,5 @@
 /*
- * A brick's heartbeat says which digests it has published, and how current they are. See
+ * A heartbeat says which digests its sender has published, and how current they are. See
  * docs/reference/formats.md.
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_HEARTBEAT_H
@@ -15,10 +15,10 @@ struct digest_list_hash {
 
 /* Times are Unix times. */
 struct heartbeat {
-    uint64_t brick; /* not in the text */
     uint64_t sent_ns;
-    uint64_t known_ns;
-    uint64_t revision;
+    uint64_t known_ns;               /* the digests include every change up to this time */
+    bool wants_resend;               /* the sender cannot read the digests that are meant for it */
+    bool all_jobs;                   /* a brick asks to hear of all jobs, or is told that it does */
     struct digest_list_hash digests; /* so that none can be left out, or replaced by an older one */
 };
 

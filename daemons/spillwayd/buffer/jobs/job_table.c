@@ -3,12 +3,6 @@
 #include "lib/common/io.h"
 #include "lib/program/foreach.h"
 
-GHashTable *
-id_table_new(GDestroyNotify free_key, GDestroyNotify free_value)
-{
-    return g_hash_table_new_full(g_int64_hash, g_int64_equal, free_key, free_value);
-}
-
 static void
 free_job(gpointer item)
 {
@@ -17,17 +11,8 @@ free_job(gpointer item)
     g_sequence_free(job->file_groups);
     g_free(job->record);
     g_free(job->digest);
+    digest_free(job->others);
     g_free(job);
-}
-
-static void
-free_peer(gpointer item)
-{
-    struct peer *peer = item;
-
-    g_hash_table_unref(peer->revisions);
-    g_hash_table_unref(peer->digests);
-    g_free(peer);
 }
 
 void
@@ -35,8 +20,7 @@ job_table_init(struct job_table *job_table)
 {
     *job_table = (struct job_table){.jobs = id_table_new(NULL, free_job),
                                     .users = id_table_new(NULL, g_free),
-                                    .peers = id_table_new(NULL, free_peer),
-                                    .published = id_table_new(g_free, g_free)};
+                                    .projects = id_table_new(NULL, g_free)};
 }
 
 void
@@ -44,8 +28,7 @@ job_table_clear(struct job_table *job_table)
 {
     g_hash_table_unref(job_table->jobs);
     g_hash_table_unref(job_table->users);
-    g_hash_table_unref(job_table->peers);
-    g_hash_table_unref(job_table->published);
+    g_hash_table_unref(job_table->projects);
     g_queue_clear_full(&job_table->prefetches, g_free);
     g_queue_clear_full(&job_table->excess, g_free);
     g_queue_clear_full(&job_table->expired, g_free);
@@ -66,8 +49,14 @@ job_table_configure(struct job_table *job_table, const struct sw_config *config)
 {
     bool same = strcmp(config->pinned_limits, job_table->config.pinned_limits) == 0 &&
                 strcmp(config->undrained_limits, job_table->config.undrained_limits) == 0;
+    bool same_projects = strcmp(config->project_limits, job_table->config.project_limits) == 0;
 
     job_table->config = *config;
+    SW_FOREACH_VALUE (struct project, project, job_table->projects) {
+        if (!same_projects)
+            project->dirty_limit =
+                sw_config_group_limit(config->project_limits, (uint32_t)project->gid);
+    }
     if (!same)
         g_hash_table_foreach(job_table->users, set_limits, &job_table->config);
 }
@@ -80,24 +69,26 @@ job_table_user(struct job_table *job_table, uint32_t uid)
     if (!user) {
         user = g_new0(struct user, 1);
         user->uid = uid;
+        user->project = UINT32_MAX;
+        user->fair_limit = UINT64_MAX;
         set_limits(NULL, user, &job_table->config);
         g_hash_table_insert(job_table->users, user, user);
     }
     return user;
 }
 
-struct peer *
-job_table_peer(struct job_table *job_table, uint64_t id)
+struct project *
+job_table_project(struct job_table *job_table, uint32_t gid)
 {
-    struct peer *peer = g_hash_table_lookup(job_table->peers, &id);
+    struct project *project = g_hash_table_lookup(job_table->projects, &(uint64_t){gid});
 
-    if (!peer) {
-        peer = g_new(struct peer, 1);
-        *peer =
-            (struct peer){id, 0, id_table_new(g_free, g_free), id_table_new(g_free, digest_free)};
-        g_hash_table_insert(job_table->peers, peer, peer);
+    if (!project) {
+        project = g_new(struct project, 1);
+        *project =
+            (struct project){gid, 0, sw_config_group_limit(job_table->config.project_limits, gid)};
+        g_hash_table_add(job_table->projects, project);
     }
-    return peer;
+    return project;
 }
 
 struct job *
@@ -111,6 +102,21 @@ job_touch(struct job *job)
 {
     job->touched_ns = sw_unix_ns();
     job->changed = true;
+}
+
+/* The job's times stay, or one that has ended by them would seem to be running again. */
+void
+job_set_others(struct job *job, const struct digest *others)
+{
+    struct digest *earlier = job->others;
+    const struct digest nothing = {job->key};
+
+    job->is_followed = others != NULL;
+    job->others = digest_merge(others ?: earlier ?: &nothing, &nothing);
+    if (!others)
+        job->others->file_group_count = job->others->ssd_bytes = job->others->dirty_bytes = 0;
+    digest_free(earlier);
+    job_touch(job);
 }
 
 /* Users can write a job record, so a malformed one counts as absent. */
@@ -197,6 +203,7 @@ end_burst(struct job *job)
     job->hosts = job->burst.hosts;
     job->burst = (struct sw_burst){0};
     job->diverted = CAUSE_UNKNOWN;
+    job->has_learned = true;
     job_touch(job);
 }
 
@@ -215,6 +222,8 @@ job_table_observe_bursts(struct job_table *job_table, const char *brick,
         if (job->burst.bytes != burst->bytes || job->burst.ticket_ns != burst->ticket_ns)
             job_touch(job);
         job->times.written_bytes += sw_sub_sat(burst->bytes, job->burst.bytes);
+        job_table_user(job_table, job->owner)->recent_bytes +=
+            (double)sw_sub_sat(burst->bytes, job->burst.bytes);
         job->times.spilled_bytes += burst->spilled_bytes - job->burst.spilled_bytes;
         job->burst = *burst;
         job->active_ns = sw_unix_ns();

@@ -1,17 +1,17 @@
 /*
- * The jobs, users and other bricks that one brick knows of. All of it is rebuilt from the brick and
- * from Redis, except the history of bursts. The brick's lock guards it.
+ * The jobs, users and projects that one brick has files of. The brick's lock guards it.
  *
  *   accounting.c   assigns each file to its job and version, and keeps the totals
- *   evaluation.c   merges all bricks' digests of a job, and gives its files their heat
- *   excess.c       keeps a job within its capacity
- *   exchange.c     sends and receives digests and tickets, through Redis
- *   queries.c      answers users
- *   times.c        records what each job waits for
+ *   evaluation.c   adds the other bricks' digest of a job to this one's, and gives its files their
+ * heat excess.c       keeps a job within its capacity exchange.c     sends and receives digests,
+ * through Redis and aggregator.c tickets.c      agrees on the order of bursts learned.c      keeps
+ * the history of bursts over a restart shares.c       shares space and time between users and
+ * projects queries.c      answers users times.c        records what each job waits for
  */
 #ifndef SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_JOB_TABLE_H
 #define SW_DAEMONS_SPILLWAYD_BUFFER_JOBS_JOB_TABLE_H
 
+#include "daemons/spillwayd/buffer/id_table.h"
 #include "daemons/spillwayd/buffer/index.h"
 #include "daemons/spillwayd/buffer/jobs/digest.h"
 #include "lib/buffer/scheduler_protocol.h"
@@ -65,6 +65,9 @@ struct job {
     char *digest;      /* formatted; NULL if there is nothing to publish */
     uint64_t revision; /* of the digest */
 
+    struct digest *others; /* the sum of the other bricks' digests, or NULL */
+    bool is_followed;      /* the aggregator keeps that current */
+
     /* Derived from all bricks' digests. */
     struct sw_burst_history burst_history; /* the bytes are this brick's */
     uint64_t nodes;
@@ -75,6 +78,7 @@ struct job {
     bool ended;
     bool has_outgrown_capacity; /* so the files that it has open go to the PFS */
 
+    bool has_learned;    /* something that is not in the catalog yet */
     bool changed;        /* since its last evaluation */
     enum cause diverted; /* why the burst under way on this brick is going to the PFS, if it is */
 };
@@ -86,28 +90,27 @@ struct user {
     uint64_t dirty_bytes;
     uint64_t pinned_limit;
     uint64_t dirty_limit;
+
+    uint32_t project;        /* of the last undrained file */
+    uint64_t expected_bytes; /* see struct sw_share_claim for the rest */
+    double recent_bytes;
+    uint64_t fair_limit;
+    uint32_t level;
 };
 
-/* Whether the user has as much undrained as they may. */
-static inline bool
-user_is_capped(const struct user *user)
-{
-    return user->dirty_bytes >= user->dirty_limit;
-}
-
-/* Another brick of the volume. */
-struct peer {
-    uint64_t id; /* first, for hashing */
-    uint64_t revision;
-    GHashTable *revisions; /* job id -> its digest's, as uint64_t */
-    GHashTable *digests;   /* job id -> struct digest */
+/* The files of one group. */
+struct project {
+    uint64_t gid; /* first, for hashing */
+    uint64_t dirty_bytes;
+    uint64_t dirty_limit;
 };
 
 struct job_table {
     struct sw_config config;
     GHashTable *jobs;
     GHashTable *users;
-    GHashTable *peers;
+    GHashTable *projects;
+    uint64_t shared_ns; /* when the users' shares were last set */
     uint64_t ssd_bytes; /* of all users */
     uint64_t pinned_bytes;
     uint64_t sampled_ns; /* when its jobs' times were */
@@ -115,18 +118,15 @@ struct job_table {
     GQueue excess;       /* gfids to evict, because their jobs are over their capacity */
     GQueue expired;      /* gfids that retention is to delete */
 
-    uint64_t known_ns;       /* this brick's digests include every change up to this time */
-    uint64_t peers_known_ns; /* likewise, for our copies of all other bricks' digests */
-    uint64_t ranked_by;      /* the placement policy */
+    uint64_t known_ns;        /* this brick's digests include every change up to this time */
+    uint64_t others_known_ns; /* likewise, for the sums of the other bricks' digests */
+    uint64_t ranked_by;       /* the placement policy */
 
-    GHashTable *published; /* job id -> the revision in Redis. These four belong to exchange.c */
-    uint64_t revision;
-    uint64_t exchanged_ns;
-    uint64_t renewed_ns;
+    /* To list jobs, the brick hears of all for a while. Times are monotonic. */
+    uint64_t wants_all_since_ns;
+    uint64_t wants_all_until_ns;
+    bool has_all_jobs;
 };
-
-/* A table whose keys are uint64_t. With `free_key` NULL, each key is the start of its value. */
-GHashTable *id_table_new(GDestroyNotify free_key, GDestroyNotify free_value);
 
 void job_table_init(struct job_table *job_table);
 void job_table_clear(struct job_table *job_table);
@@ -147,13 +147,16 @@ bool job_table_reread(struct job_table *job_table, const char *brick, struct sw_
 /* Marks the job for evaluation. */
 void job_touch(struct job *job);
 
+/* Copies the digest. NULL means that the aggregator no longer sends one. */
+void job_set_others(struct job *job, const struct digest *others);
+
 const char *job_pattern(const struct job *job);
 
 /* The pause that separates its versions. */
 uint64_t job_gap_ns(const struct job_table *job_table, const struct job *job);
 
 struct user *job_table_user(struct job_table *job_table, uint32_t uid);
-struct peer *job_table_peer(struct job_table *job_table, uint64_t id);
+struct project *job_table_project(struct job_table *job_table, uint32_t gid);
 
 /* Updates each job's current burst and history from the scheduler's reply. */
 void job_table_observe_bursts(struct job_table *job_table, const char *brick,

@@ -6,11 +6,14 @@
 #include "lib/common/hex.h"
 #include "lib/common/units.h"
 #include "lib/program/brick_paths.h"
+#include "lib/program/foreach.h"
 #include "lib/program/rpc.h"
 
 #include <inttypes.h>
 
 #define JOBS_PREFIX "jobs."
+#define ALL_JOBS_NS (10 * SW_SECOND_NS)     /* for which the brick hears of them after a listing */
+#define ALL_JOBS_WAIT_NS (2 * SW_SECOND_NS) /* after which it lists those that it knows */
 
 json_t *
 job_name(const struct brick *brick, const struct job *job)
@@ -83,7 +86,7 @@ const char *
 cause_text(enum cause cause)
 {
     static const char *const causes[] = {
-        [CAUSE_UNKNOWN] = "it left the SSD before spillwayd last started",
+        [CAUSE_UNKNOWN] = "it left the SSD long ago, or before spillwayd last started",
         [CAUSE_COMMAND] = "`spillway evict` was run on it",
         [CAUSE_SUPERSEDED] = "room was needed, and a newer version had superseded it",
         [CAUSE_COLDEST] = "room was needed, and it was the file least likely to be read again",
@@ -94,6 +97,9 @@ cause_text(enum cause cause)
                             "PFS than in the queue"),
         [CAUSE_SHARE] = "its job had used up its share of the buffer",
         [CAUSE_CAP] = "its owner had reached user-undrained-limit",
+        [CAUSE_PROJECT_CAP] = "its owner's project had reached project-undrained-limit",
+        [CAUSE_FAIR_SHARE] =
+            "its owner had used up their share of the buffer, and others needed theirs",
         [CAUSE_CAPACITY] = "its job had more on the SSD than its capacity",
         [CAUSE_NO_ROOM] = "the buffer had no room for it when it was written",
     };
@@ -210,6 +216,32 @@ prefetch(struct brick *brick, struct entry *entry, uint32_t uid)
         return "it is too large for its brick, beside the files that are pinned there";
     accounting_begin_prefetch(brick, entry);
     return NULL;
+}
+
+static bool
+has_unevaluated_job(const struct job_table *job_table)
+{
+    SW_FOREACH_VALUE (const struct job, job, job_table->jobs) {
+        if (job->changed && !job->digest)
+            return true;
+    }
+    return false;
+}
+
+bool
+queries_can_answer(struct brick *brick, const struct sw_query *query)
+{
+    struct job_table *job_table = &brick->job_table;
+    uint64_t now_ns = sw_now_ns();
+
+    LOCK_SCOPE(&brick->lock);
+    if (!g_str_has_prefix(query->text, JOBS_PREFIX) || brick->stats.brick_count <= 1)
+        return true;
+    if (now_ns >= job_table->wants_all_until_ns)
+        job_table->wants_all_since_ns = now_ns;
+    job_table->wants_all_until_ns = now_ns + ALL_JOBS_NS;
+    return (job_table->has_all_jobs && !has_unevaluated_job(job_table)) ||
+           now_ns - job_table->wants_all_since_ns > ALL_JOBS_WAIT_NS;
 }
 
 json_t *

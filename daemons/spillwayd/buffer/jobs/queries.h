@@ -19,4 +19,7 @@ const char *cause_text(enum cause cause);
 /* A registered job's name, or else its owner's uid and its top directory. */
 json_t *job_name(const struct brick *brick, const struct job *job);
 
+/* False while the answer needs word from other bricks, which this asks for. Without the lock. */
+bool queries_can_answer(struct brick *brick, const struct sw_query *query);
+
 #endif

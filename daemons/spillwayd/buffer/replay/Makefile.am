@@ -13,9 +13,12 @@ libspillwayd_la_SOURCES += \
 	%D%/out_of_order.c %D%/out_of_order.h \
 	%D%/plan.c %D%/plan.h \
 	%D%/point.c %D%/point.h \
+	%D%/point_aggregation.c %D%/point_aggregation.h \
 	%D%/point_choice.c %D%/point_choice.h \
 	%D%/point_report.c %D%/point_report.h \
 	%D%/replay.c %D%/replay.h \
+	%D%/report_aggregator.c %D%/report_aggregator.h \
+	%D%/report_channel.c %D%/report_channel.h \
 	%D%/report_exchange.c %D%/report_exchange.h \
 	%D%/reports.c %D%/reports.h \
 	%D%/revisions.c %D%/revisions.h \

@@ -347,6 +347,10 @@ refresh_copy(struct refresh refresh)
     /* The copy cannot serve. A mover replaces it, which makes a new journal entry. */
     LOCK_SCOPE(&tree->owner->lock);
     struct entry *entry = index_find(&tree->owner->index, gfid);
+    if (!entry && catalog_has_copy(tree->owner->catalog, gfid, copy_id)) {
+        g_queue_push_tail(&tree->owner->suspect_stubs, g_memdup2(&gfid, sizeof(gfid)));
+        return rc == SW_PFS_OTHER_OWNER ? rc : -ENOENT;
+    }
     if (entry && entry->copy_id == copy_id)
         index_suspect(&tree->owner->index, entry);
     /* The change stays in the journal, or the volume would take the old owner from the PFS. */

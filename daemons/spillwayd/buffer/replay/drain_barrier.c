@@ -1,5 +1,6 @@
 #include "daemons/spillwayd/buffer/replay/drain_barrier.h"
 
+#include "daemons/spillwayd/buffer/owners.h"
 #include "daemons/spillwayd/buffer/replay/out_of_order.h"
 #include "lib/program/foreach.h"
 
@@ -16,10 +17,10 @@ struct awaited {
 /* Reference-counted: either the command's thread or the replayer may finish with it first. */
 struct request {
     struct drain_barrier barrier;
-    GHashTable *jobs; /* the ids of the user's, or NULL for all */
     bool is_cancelled;
 
     /* The rest is the replayer's. */
+    GHashTable *jobs; /* the ids of the user's, or NULL for all */
     uint64_t since_ns;
     uint64_t end; /* of the journal */
     GArray *awaited;
@@ -44,18 +45,6 @@ put_request(gpointer request)
     g_atomic_rc_box_release_full(request, clear_request);
 }
 
-static GHashTable *
-jobs_of(const struct brick *brick, uint32_t user)
-{
-    GHashTable *ids = id_table_new(g_free, NULL);
-
-    SW_FOREACH_VALUE (const struct job, job, brick->job_table.jobs) {
-        if (job->owner == user)
-            g_hash_table_add(ids, g_memdup2(&job->id, sizeof(job->id)));
-    }
-    return ids;
-}
-
 void
 drain_barrier_await(struct brick *brick, struct drain_barrier *drain_barrier,
                     const _Atomic bool *cancelled)
@@ -65,8 +54,7 @@ drain_barrier_await(struct brick *brick, struct drain_barrier *drain_barrier,
     if (drain_barrier->below)
         request->barrier = (struct drain_barrier){g_hash_table_ref(drain_barrier->below),
                                                   g_hash_table_ref(drain_barrier->above)};
-    if (drain_barrier->user)
-        request->jobs = jobs_of(brick, drain_barrier->user);
+    request->barrier.user = drain_barrier->user;
     g_queue_push_tail(&brick->drain_barriers, g_atomic_rc_box_acquire(request));
     brick->is_replayer_woken = true;
     g_cond_broadcast(&brick->changed);
@@ -176,6 +164,41 @@ request_points(struct drain_barriers *barriers, const struct request *request)
     return worst;
 }
 
+/* A brick that has only names of a job does not know its owner, and goes by theirs. */
+static bool
+is_job_of(struct brick *brick, uint32_t user, const struct job_changes *job)
+{
+    g_mutex_lock(&brick->lock);
+    const struct job *known = job_table_find(&brick->job_table, job->job);
+    bool is_own = known && known->owner == user;
+    g_mutex_unlock(&brick->lock);
+
+    for (const GList *link = job->changes.head; link && !known && !is_own; link = link->next) {
+        const struct change *change = link->data;
+
+        is_own = owners_has(brick, user, change->gfid) ||
+                 (change->dentry && owners_has(brick, user, change->dentry->parent));
+    }
+    return is_own;
+}
+
+static GHashTable *
+jobs_of(const struct tree *tree, uint32_t user)
+{
+    GHashTable *ids = id_table_new(g_free, NULL);
+
+    SW_FOREACH_VALUE (const struct job_changes, job, tree->backlog->jobs) {
+        if (is_job_of(tree->owner, user, job))
+            id_table_put(ids, job->job, NULL);
+    }
+    LOCK_SCOPE(&tree->owner->lock);
+    SW_FOREACH_VALUE (const struct job, job, tree->owner->job_table.jobs) {
+        if (job->owner == user)
+            id_table_put(ids, job->id, NULL);
+    }
+    return ids;
+}
+
 static void
 advance(struct drain_barriers *barriers, struct request *request)
 {
@@ -184,6 +207,8 @@ advance(struct drain_barriers *barriers, struct request *request)
     if (!request->awaited) {
         request->since_ns = sw_now_ns();
         request->end = backlog->next;
+        request->jobs =
+            request->barrier.user ? jobs_of(barriers->tree, request->barrier.user) : NULL;
         request->awaited = g_array_new(FALSE, FALSE, sizeof(struct awaited));
         g_hash_table_foreach(backlog->jobs, list_job, request);
         for (const GList *link = backlog->failed.head, *next; link; link = next) {

@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#define MAX_SWEPT_AT_ONCE 2000
+
 static int
 ask_use(const struct tree *tree, struct sw_gfid gfid, uint64_t copy_id, struct sw_use *use)
 {
@@ -206,13 +208,40 @@ sweep_one(struct sw_gfid gfid, uint64_t copy_id, void *context)
 {
     const struct tree *tree = context;
     struct sw_use use;
-    int rc = ask_use(tree, gfid, copy_id, &use);
 
+    g_mutex_lock(&tree->owner->lock);
+    bool is_catalogued =
+        tree->owner->polls.finished > 0 && catalog_has_copy(tree->owner->catalog, gfid, copy_id);
+    g_mutex_unlock(&tree->owner->lock);
+    if (is_catalogued)
+        return 0;
+
+    int rc = ask_use(tree, gfid, copy_id, &use);
     if (rc < 0 || (use.used && !use.for_now))
         return rc;
     return sw_tier_send(tree->control_fd,
                         (struct sw_request){.op = SW_OP_COLLECT, .gfid = gfid, .copy_id = copy_id},
                         "", 0);
+}
+
+struct limited_sweep {
+    struct tree *tree;
+    unsigned count;
+};
+
+static int
+sweep_within_limit(struct sw_gfid gfid, uint64_t copy_id, void *context)
+{
+    struct limited_sweep *sweep = context;
+
+    return ++sweep->count > MAX_SWEPT_AT_ONCE ? TREE_DEFERRED
+                                              : sweep_one(gfid, copy_id, sweep->tree);
+}
+
+int
+garbage_sweep_part(struct tree *tree, unsigned first_byte)
+{
+    return sw_pfs_each_copy_in(tree->pfs, tree->hidden_fd, first_byte, sweep_one, tree);
 }
 
 int
@@ -224,11 +253,12 @@ garbage_sweep(struct tree *tree)
     occupant_recover(tree);
     int rc = has_marker ? 0 : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, add_fingerprint, tree);
 
-    rc = rc < 0 ? rc : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, sweep_one, tree);
     rc = rc < 0 ? rc : tree_sync(tree);
     if (rc == 0 && !has_marker)
         (void)sw_check(symlink("1", marker));
-    return rc;
+    return rc < 0 ? rc
+                  : sw_pfs_each_copy(tree->pfs, tree->hidden_fd, sweep_within_limit,
+                                     &(struct limited_sweep){tree});
 }
 
 static int

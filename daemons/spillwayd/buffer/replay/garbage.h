@@ -17,9 +17,11 @@ void garbage_forget_fingerprint(const struct tree *tree, struct sw_gfid gfid, ui
 
 /*
  * Scans all of the brick's copies. Journals as garbage those that a crash has left behind, and adds
- * the fingerprints that an older Spillway did not make.
+ * the fingerprints that an older Spillway did not make. Returns TREE_DEFERRED if there are too many
+ * copies to wait for; the caller then looks for garbage by the first byte of the gfid.
  */
 int garbage_sweep(struct tree *tree);
+int garbage_sweep_part(struct tree *tree, unsigned first_byte);
 
 /* Removes all of a stopped brick's hidden links, so that the visible files are plain ones. */
 int garbage_remove_all(const struct sw_pfs *pfs);

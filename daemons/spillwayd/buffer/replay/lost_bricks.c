@@ -1,8 +1,6 @@
 #include "daemons/spillwayd/buffer/replay/lost_bricks.h"
 
 #include "daemons/spillwayd/buffer/replay/garbage.h"
-#include "lib/common/hex.h"
-#include "lib/program/foreach.h"
 
 static char *
 path_of(const struct tree *tree)
@@ -13,27 +11,20 @@ path_of(const struct tree *tree)
 static GArray *
 load(const struct tree *tree)
 {
-    GArray *ids = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     g_autofree char *path = path_of(tree);
     g_autofree char *text = NULL;
-    const char *rest =
-        g_file_get_contents(path, &text, NULL, NULL) && text[0] == '1' ? text + 1 : NULL;
-    uint64_t id;
+    GArray *ids = g_file_get_contents(path, &text, NULL, NULL) ? point_members_parse(text) : NULL;
 
-    while (rest && *rest == ' ' && (rest = sw_id_parse(rest + 1, &id)))
-        g_array_append_val(ids, id);
-    return ids;
+    return ids ?: g_array_new(FALSE, TRUE, sizeof(uint64_t));
 }
 
 static void
 save(const struct tree *tree, const GArray *ids)
 {
-    g_autoptr(GString) text = g_string_new("1");
+    g_autofree char *text = point_members_format(ids);
     g_autofree char *path = path_of(tree);
 
-    for (guint i = 0; i < ids->len; i++)
-        g_string_append_printf(text, " %s", sw_id_text(g_array_index(ids, uint64_t, i)).text);
-    (void)g_file_set_contents(path, text->str, -1, NULL);
+    (void)g_file_set_contents(path, text, -1, NULL);
 }
 
 /* Whether a replica set that was known has none of its bricks left. */
@@ -98,14 +89,7 @@ lost_bricks_check(GArray **ids, struct tree *tree, const struct peer_list *peers
 {
     const struct volume_topology *topology =
         &tree->owner->topology; /* only this thread changes it */
-    g_autoptr(GArray) present = g_array_new(FALSE, TRUE, sizeof(uint64_t));
-
-    g_array_set_size(present, topology->brick_count);
-    g_array_index(present, uint64_t, topology->position) = tree->pfs->brick_id;
-    SW_FOREACH_ELEMENT (const struct peer_reports, peer, peers->bricks) {
-        if (peer->position < present->len && peer->position != topology->position)
-            g_array_index(present, uint64_t, peer->position) = peer->brick_id;
-    }
+    g_autoptr(GArray) present = g_array_copy(peers->members);
 
     /* After add-brick or remove-brick, positions differ, and Gluster has moved the files. */
     const GArray *before = *ids = *ids ? *ids : load(tree);

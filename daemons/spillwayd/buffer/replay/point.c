@@ -9,6 +9,8 @@
 
 #define SLICE_NS (50 * SW_MILLISECOND_NS) /* of one job's work, before the others get a turn */
 #define IDLE_NS (250 * SW_MILLISECOND_NS)
+#define REMOTE_IDLE_NS                                                                             \
+    (100 * SW_MILLISECOND_NS)                  /* other servers wait to hear that nothing is here */
 #define LOCAL_LEAD_NS (20 * SW_MILLISECOND_NS) /* for bricks to hear of a point before its time */
 #define REMOTE_LEAD_NS (300 * SW_MILLISECOND_NS)
 #define RETRY_NS SW_SECOND_NS
@@ -36,13 +38,15 @@ struct point {
     struct sw_gfid culprit; /* of this brick's error */
     bool is_watched;        /* by the translator */
 
-    uint64_t needed_ns;      /* since when this brick has wanted a point, or 0 */
-    uint64_t overwritten_ns; /* when the job last destroyed an undrained revision here, or 0 */
-    uint64_t requested_ns;   /* a drain needs a point later than this */
-    uint64_t retry_ns;       /* no proposal before then */
-    uint64_t ended_ns;       /* of the last point */
-    uint64_t undrained_ns;   /* when any brick last had undrained files of the job */
-    uint64_t removals;       /* how many may go ahead if the PFS is still full */
+    uint64_t absent_ns;       /* the Unix time as of which the brick had nothing of the job, or 0 */
+    bool has_undrained_files; /* in this pass, on a volume with other servers */
+    uint64_t needed_ns;       /* since when this brick has wanted a point, or 0 */
+    uint64_t overwritten_ns;  /* when the job last destroyed an undrained revision here, or 0 */
+    uint64_t requested_ns;    /* a drain needs a point later than this */
+    uint64_t retry_ns;        /* no proposal before then */
+    uint64_t ended_ns;        /* of the last point */
+    uint64_t undrained_ns;    /* when any brick last had undrained files of the job */
+    uint64_t removals;        /* how many may go ahead if the PFS is still full */
     struct point_failure failure;
     uint64_t failed_ns;
 };
@@ -50,6 +54,7 @@ struct point {
 struct points {
     struct tree *tree;
     GHashTable *all;
+    uint64_t known_ns;      /* the Unix time as of which `all` leaves out no job, or 0 */
     GArray *brick_ids;      /* for lost_bricks_check */
     struct peer_list peers; /* the rest is set at the start of each pass */
     struct sw_config config;
@@ -92,7 +97,9 @@ point_of(struct points *points, uint64_t job)
     struct point *point = g_hash_table_lookup(points->all, &job);
 
     if (!point) {
-        point = g_memdup2(&(struct point){{job, .phase = PHASE_DONE}}, sizeof(*point));
+        point =
+            g_memdup2(&(struct point){{job, .phase = PHASE_DONE}, .absent_ns = points->known_ns},
+                      sizeof(*point));
         g_hash_table_add(points->all, point);
     }
     return point;
@@ -374,25 +381,28 @@ run_point(gpointer key, gpointer item, gpointer context)
 {
     struct points *points = context;
     struct point *point = item;
-    struct point_summary summary = point_choice_summarize(&point->report, points->peers.bricks);
+    struct point_summary summary = point_choice_summarize(&point->report, points->peers.reports);
 
     if (point->is_participating && point_choice_was_completed(&point->report, &summary.point) &&
         !finish(points, point))
         return FALSE;
-    if (point_choice_compare(&summary.point, &point->report) > 0 && summary.is_under_way) {
+    bool had_nothing =
+        summary.point.time_ns - (uint64_t)points->peers.clock_offset_ns < point->absent_ns;
+    if (point_compare(&summary.point, &point->report) > 0 && summary.is_under_way && !had_nothing) {
         join(points, point, &summary.point);
-    } else if (point_choice_compare(&summary.point, &point->report) > 0) {
+    } else if (point_compare(&summary.point, &point->report) > 0) {
         if (point->is_participating)
             end_point(points, point, -ECANCELED);
         point->report = summary.point;
+        point->report.phase = had_nothing ? PHASE_DONE : point->report.phase;
         point->ended_ns = points->now_ns;
     }
     point->report.has_undrained_files =
         point->is_participating && revisions_are_undrained(points->tree, point->report.job);
-    summary = point_choice_summarize(&point->report, points->peers.bricks);
+    summary = point_choice_summarize(&point->report, points->peers.reports);
     if (summary.is_under_way && point_is_under_way(&point->report)) {
         point->report.error = advance(points, point, &summary);
-        summary = point_choice_summarize(&point->report, points->peers.bricks);
+        summary = point_choice_summarize(&point->report, points->peers.reports);
     }
     if (point->is_participating && summary.point.error < 0)
         end_point(points, point, summary.point.error);
@@ -405,8 +415,9 @@ run_point(gpointer key, gpointer item, gpointer context)
     propose(points, point, &summary);
     point->requested_ns = 0;
 
-    bool is_over = !point->is_participating && !point->needed_ns &&
+    bool is_over = !point->is_participating && !point->needed_ns && !point->has_undrained_files &&
                    points->now_ns - point->ended_ns > LINGER_NS;
+    point->has_undrained_files = false;
     if (is_over)
         stop_watching(points, point);
     return is_over;
@@ -419,12 +430,10 @@ find_jobs(struct points *points)
 
     SW_FOREACH_KEY (uint64_t, job, points->tree->backlog->jobs)
         (void)point_of(points, *job);
-    for (guint i = 0; i < points->peers.bricks->len; i++) {
-        const GArray *reports = g_array_index(points->peers.bricks, struct peer_reports, i).reports;
-
-        for (guint j = 0; j < reports->len; j++) {
-            if (point_is_under_way(&g_array_index(reports, struct point_report, j)))
-                (void)point_of(points, g_array_index(reports, struct point_report, j).job);
+    SW_FOREACH_POINTER (const GArray, reports, points->peers.reports) {
+        SW_FOREACH_ELEMENT (const struct point_report, report, reports) {
+            if (point_is_under_way(report))
+                (void)point_of(points, report->job);
         }
     }
 
@@ -435,33 +444,49 @@ find_jobs(struct points *points)
     g_array_set_size(brick->overwriting_jobs, 0);
 }
 
-static void
-add_report(gpointer key, gpointer point, gpointer reports)
+uint64_t
+points_find_undrained(struct points *points)
 {
-    if (((struct point *)point)->report.number > 0)
-        g_array_append_val((GArray *)reports, ((struct point *)point)->report);
+    struct brick *brick = points->tree->owner;
+    struct point *point = NULL;
+
+    LOCK_SCOPE(&brick->lock);
+    if (!topology_has_other_servers(&brick->topology))
+        return 0;
+    for (const GList *link = brick->index.undrained.head; link; link = link->next) {
+        const struct file_group *file_group = ((const struct entry *)link->data)->file_group;
+
+        if (file_group && (!point || point->report.job != file_group->job->id))
+            (point = point_of(points, file_group->job->id))->has_undrained_files = true;
+    }
+    return brick->indexed_ns;
 }
 
 uint64_t
-points_run(struct points *points, int pfs_error)
+points_run(struct points *points, int pfs_error, uint64_t known_ns)
 {
     struct brick *brick = points->tree->owner;
     GArray *reports = g_array_new(FALSE, FALSE, sizeof(struct point_report));
+    bool has_other_servers = topology_has_other_servers(&brick->topology);
 
     points->peers = reports_gather(brick);
     points->config = daemon_config();
     points->pfs_error = pfs_error;
     points->now_ns = sw_now_ns();
-    points->pause_ns = IDLE_NS;
+    points->pause_ns = has_other_servers ? REMOTE_IDLE_NS : IDLE_NS;
     /* After a brick is lost, a point could remove the last complete checkpoint. */
     if (points->peers.is_complete &&
         lost_bricks_check(&points->brick_ids, points->tree, &points->peers, pfs_error) < 0)
         points->peers.is_complete = false;
     find_jobs(points);
     g_hash_table_foreach_remove(points->all, run_point, points);
-    g_hash_table_foreach(points->all, add_report, reports);
-    reports_post(brick, reports);
-    g_array_unref(points->peers.bricks);
+    SW_FOREACH_VALUE (const struct point, point, points->all) {
+        if (point->report.number > 0 || has_other_servers)
+            g_array_append_val(reports, point->report);
+    }
+    points->known_ns = known_ns ?: points->known_ns;
+    reports_post(brick, reports, points->known_ns);
+    peer_list_clear(&points->peers);
     return points->pause_ns;
 }
 

@@ -1,36 +1,27 @@
 #include "daemons/spillwayd/buffer/replay/point_choice.h"
 
-int
-point_choice_compare(const struct point_report *a, const struct point_report *b)
-{
-    return sw_order(a->number, b->number) ?: sw_order(a->time_ns, b->time_ns);
-}
-
 /* The index after the last peer's stands for this brick. */
 static const struct point_report *
-report_at(const struct point_report *own, const GArray *peers, guint index)
+report_at(const struct point_report *own, const GPtrArray *peers, guint index)
 {
-    return index == peers->len
-               ? own
-               : point_report_of(g_array_index(peers, struct peer_reports, index).reports,
-                                 own->job);
+    return index == peers->len ? own : point_report_of(peers->pdata[index], own->job);
 }
 
 struct point_summary
-point_choice_summarize(const struct point_report *own, const GArray *peers)
+point_choice_summarize(const struct point_report *own, const GPtrArray *peers)
 {
     struct point_summary summary = {*own, PHASE_DONE};
 
     for (guint i = 0; i < peers->len; i++) {
         const struct point_report *report = report_at(own, peers, i);
 
-        if (report && point_choice_compare(report, &summary.point) > 0)
+        if (report && point_compare(report, &summary.point) > 0)
             summary.point = *report;
     }
     for (guint i = 0; i <= peers->len; i++) {
         const struct point_report *report = report_at(own, peers, i);
 
-        if (!report || point_choice_compare(report, &summary.point) != 0) {
+        if (!report || point_compare(report, &summary.point) != 0) {
             summary.slowest_phase = PHASE_PREPARE;
             summary.is_anything_undrained = true;
             continue;

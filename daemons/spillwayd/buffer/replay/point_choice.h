@@ -12,11 +12,8 @@ struct point_summary {
     bool is_anything_undrained;
 };
 
-/* Positive if `a` supersedes `b`: the greater number wins, and then the later time. */
-int point_choice_compare(const struct point_report *a, const struct point_report *b);
-
-/* `peers` is an array of struct peer_reports. */
-struct point_summary point_choice_summarize(const struct point_report *own, const GArray *peers);
+/* `peers` has the sorted arrays of the others' reports. */
+struct point_summary point_choice_summarize(const struct point_report *own, const GPtrArray *peers);
 
 /* Whether the point that follows `last` has to be protected by clones. */
 bool point_choice_needs_clones(const struct point_summary *last, enum urgency urgency);

@@ -15,6 +15,12 @@ by_job(gconstpointer a, gconstpointer b)
     return sw_order(((const struct point_report *)a)->job, ((const struct point_report *)b)->job);
 }
 
+int
+point_compare(const struct point_report *a, const struct point_report *b)
+{
+    return sw_order(a->number, b->number) ?: sw_order(a->time_ns, b->time_ns);
+}
+
 void
 point_reports_sort(GArray *reports)
 {
@@ -44,13 +50,20 @@ point_reports_are_equal(const GArray *a, const GArray *b)
     return a && b && a->len == b->len;
 }
 
+uint64_t
+point_message_age(const struct point_message *message, uint64_t now_ns)
+{
+    return sw_max(now_ns, message->sent_ns) - sw_min(now_ns, message->sent_ns);
+}
+
 char *
-point_reports_format(const GArray *reports, uint64_t brick_id, uint64_t sent_ns)
+point_message_format(const struct point_message *message)
 {
     GString *text = g_string_new(NULL);
 
-    g_string_printf(text, "1 %s %" G_GUINT64_FORMAT, sw_id_text(brick_id).text, sent_ns);
-    SW_FOREACH_ELEMENT (const struct point_report, report, reports)
+    g_string_printf(text, "2 %s %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT,
+                    sw_id_text(message->id).text, message->sent_ns, message->known_ns);
+    SW_FOREACH_ELEMENT (const struct point_report, report, message->reports)
         g_string_append_printf(text,
                                "\n%s %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %u %d %u %d %d %d",
                                sw_id_text(report->job).text, report->number, report->time_ns,
@@ -59,15 +72,16 @@ point_reports_format(const GArray *reports, uint64_t brick_id, uint64_t sent_ns)
     return g_string_free(text, FALSE);
 }
 
-GArray *
-point_reports_parse(const char *text, uint64_t *brick_id, uint64_t *sent_ns)
+bool
+point_message_parse(const char *text, struct point_message *message)
 {
     static const uint64_t limits[] = {INT64_MAX, INT64_MAX, URGENCY_DRAIN, 1, PHASE_DONE, MAX_ERRNO,
                                       1,         1};
     g_autoptr(GArray) reports = g_array_new(FALSE, FALSE, sizeof(struct point_report));
 
-    text = g_str_has_prefix(text, "1 ") ? sw_id_parse(text + 2, brick_id) : NULL;
-    text = sw_parse_field(text, INT64_MAX, sent_ns);
+    text = g_str_has_prefix(text, "2 ") ? sw_id_parse(text + 2, &message->id) : NULL;
+    text = sw_parse_field(text, INT64_MAX, &message->sent_ns);
+    text = sw_parse_field(text, INT64_MAX, &message->known_ns);
     while (text && *text == '\n') {
         uint64_t fields[SW_COUNT(limits)] = {0};
         uint64_t job = 0;
@@ -82,5 +96,28 @@ point_reports_parse(const char *text, uint64_t *brick_id, uint64_t *sent_ns)
             1);
     }
     point_reports_sort(reports);
-    return text && !*text ? g_steal_pointer(&reports) : NULL;
+    message->reports = text && !*text ? g_steal_pointer(&reports) : NULL;
+    return message->reports != NULL;
+}
+
+char *
+point_members_format(const GArray *ids)
+{
+    GString *text = g_string_new("1");
+
+    SW_FOREACH_ELEMENT (const uint64_t, id, ids)
+        g_string_append_printf(text, " %s", sw_id_text(*id).text);
+    return g_string_free(text, FALSE);
+}
+
+GArray *
+point_members_parse(const char *text)
+{
+    g_autoptr(GArray) ids = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    uint64_t id;
+
+    text = text[0] == '1' ? text + 1 : NULL;
+    while (text && *text == ' ' && (text = sw_id_parse(text + 1, &id)))
+        g_array_append_val(ids, id);
+    return text && !*text ? g_steal_pointer(&ids) : NULL;
 }

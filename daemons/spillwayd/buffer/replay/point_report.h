@@ -29,7 +29,7 @@ enum urgency {
 
 struct point_report {
     uint64_t job;
-    uint64_t number;  /* counts the job's points */
+    uint64_t number;  /* counts the job's points; 0 if the brick knows of none */
     uint64_t time_ns; /* by Redis's clock, if the volume has several servers */
     enum urgency urgency;
     bool wants_clones; /* the translator clones a revision before the job destroys it */
@@ -54,6 +54,9 @@ point_has_lost_revision(const struct point_report *report)
            (report->error == -EAGAIN && report->wants_clones);
 }
 
+/* Positive if `a` supersedes `b`: the greater number wins, and then the later time. */
+int point_compare(const struct point_report *a, const struct point_report *b);
+
 /* Puts an array of reports in the order of their jobs. */
 void point_reports_sort(GArray *reports);
 
@@ -62,10 +65,21 @@ const struct point_report *point_report_of(const GArray *reports, uint64_t job);
 
 bool point_reports_are_equal(const GArray *a, const GArray *b);
 
-/* The caller frees the text. */
-char *point_reports_format(const GArray *reports, uint64_t brick_id, uint64_t sent_ns);
+/* A brick's reports, or the sums that it is sent. Times are by Redis's clock. */
+struct point_message {
+    uint64_t id; /* of the brick; or with sums, of the list of members */
+    uint64_t sent_ns;
+    uint64_t known_ns; /* as of which the brick has nothing waiting of any other job */
+    GArray *reports;   /* sorted */
+};
 
-/* Returns a sorted array; or NULL for damage or an unknown version. */
-GArray *point_reports_parse(const char *text, uint64_t *brick_id, uint64_t *sent_ns);
+/* One from the future counts as old too. */
+uint64_t point_message_age(const struct point_message *message, uint64_t now_ns);
+
+/* The caller frees the texts. Parsing fails for damage or an unknown version. */
+char *point_message_format(const struct point_message *message);
+bool point_message_parse(const char *text, struct point_message *message);
+char *point_members_format(const GArray *ids);
+GArray *point_members_parse(const char *text);
 
 #endif

@@ -23,6 +23,7 @@ struct replayer {
     GQueue garbage; /* that has not been looked at yet */
 
     bool is_swept;
+    unsigned unswept_buckets; /* that are left to sweep in the background */
     unsigned mirrored_buckets;
     int start_error;
     int pfs_error;
@@ -171,10 +172,26 @@ start(struct replayer *replayer)
 {
     int rc = replayer->is_swept ? 0 : garbage_sweep(&replayer->tree);
 
-    replayer->is_swept = rc == 0;
+    replayer->unswept_buckets = rc == TREE_DEFERRED ? HANDLE_BUCKETS : replayer->unswept_buckets;
+    replayer->is_swept = rc >= 0;
     rc = rc < 0 || replayer->mirrored_buckets == HANDLE_BUCKETS ? rc
                                                                 : mirror_existing_objects(replayer);
     return rc < 0 ? rc : backlog_refresh(&replayer->backlog);
+}
+
+/* It waits for the index, since the catalog then vouches for most copies. A failure is tried again.
+ */
+static void
+sweep_some(struct replayer *replayer)
+{
+    uint64_t deadline_ns = sw_now_ns() + SLICE_NS;
+
+    g_mutex_lock(&replayer->brick->lock);
+    bool is_indexed = replayer->brick->polls.finished > 0;
+    g_mutex_unlock(&replayer->brick->lock);
+    while (is_indexed && replayer->unswept_buckets > 0 && sw_now_ns() < deadline_ns &&
+           garbage_sweep_part(&replayer->tree, replayer->unswept_buckets - 1) == 0)
+        replayer->unswept_buckets--;
 }
 
 static void
@@ -220,7 +237,7 @@ needs_pfs(const struct replayer *replayer, bool retries)
 {
     const struct backlog *backlog = &replayer->backlog;
     bool has_changes = backlog->unordered.length > 0 || replayer->garbage.length > 0 ||
-                       backlog->retired->len > 0 ||
+                       backlog->retired->len > 0 || replayer->unswept_buckets > 0 ||
                        (is_starting(replayer) && !replayer->start_error);
 
     if (points_are_active(replayer->points) || (has_changes && replayer->pfs_error == 0))
@@ -247,6 +264,8 @@ work_after_points(struct replayer *replayer, bool retries, bool is_awaited)
 
     if (retries)
         conflicts_review(&replayer->tree);
+    if (!is_awaited)
+        sweep_some(replayer);
     int rc = backlog_refresh(backlog);
     follow_queue(replayer, &backlog->unordered, UINT64_MAX);
     if (retries || backlog->retired->len > 0)
@@ -271,7 +290,9 @@ replay_run_pass(struct replayer *replayer)
         replayer->retry_ns = sw_now_ns() + RETRY_NS;
         update_layout(brick);
     }
+    uint64_t known_ns = points_find_undrained(replayer->points);
     int rc = backlog_refresh(&replayer->backlog);
+    known_ns = rc == 0 ? known_ns : 0;
     bool opens = rc == 0 && (is_awaited || needs_pfs(replayer, retries));
     if (opens)
         rc = tree_open(&replayer->tree, brick->self.brick, &brick->pfs, replayer->tree.control_fd);
@@ -281,7 +302,7 @@ replay_run_pass(struct replayer *replayer)
     /* No point before the sweep: without fingerprints, this brick's files look foreign. */
     uint64_t pause_ns = RETRY_NS;
     if (replayer->is_swept || rc < 0 || replayer->start_error < 0)
-        pause_ns = points_run(replayer->points, rc < 0 || opens ? rc : -EINPROGRESS);
+        pause_ns = points_run(replayer->points, rc < 0 || opens ? rc : -EINPROGRESS, known_ns);
     if (opens && rc == 0)
         rc = work_after_points(replayer, retries, is_awaited);
     tree_close(&replayer->tree);

@@ -1,20 +1,31 @@
 #include "daemons/spillwayd/buffer/replay/report_exchange.h"
 
-#include "daemons/spillwayd/buffer/replay/reports.h"
-#include "lib/program/signature.h"
+#include "daemons/spillwayd/buffer/replay/report_aggregator.h"
+#include "daemons/spillwayd/buffer/role.h"
 
-#include <inttypes.h>
+#define INTERVAL_NS (20 * SW_MILLISECOND_NS)
+#define WATCHING_INTERVAL_NS (80 * SW_MILLISECOND_NS) /* of reading, with jobs but no point */
+#define KNOWN_INTERVAL_NS (200 * SW_MILLISECOND_NS)   /* of sending: others' points wait for it */
+#define IDLE_INTERVAL_NS (500 * SW_MILLISECOND_NS)    /* of reading, with no job */
 
-#define POINTS SW_REDIS_PREFIX "volume:%s:points"
-#define BUSY_INTERVAL_NS (20 * SW_MILLISECOND_NS)
-#define IDLE_INTERVAL_NS (200 * SW_MILLISECOND_NS)
-#define HEARTBEAT_NS SW_SECOND_NS
-#define TTL_SECONDS 86400
+/* Times are monotonic. */
+struct report_exchange {
+    GArray *sent;
+    uint64_t sent_ns;
+    uint64_t read_ns;
+    uint64_t measured_ns;
+    int64_t clock_offset_ns;
+    uint64_t members_id;
+    struct role role;
+    struct report_aggregator *aggregator; /* while the role is held */
+};
 
-static char *
-context_of(const struct brick *brick, unsigned position)
+void
+report_exchange_free(struct report_exchange *exchange)
 {
-    return g_strdup_printf("points %s %u", sw_gfid_text(brick->self.volume_id).text, position);
+    g_clear_pointer(&exchange->sent, g_array_unref);
+    g_clear_pointer(&exchange->aggregator, report_aggregator_free);
+    g_free(exchange);
 }
 
 /*
@@ -38,75 +49,55 @@ measure_clock(redisContext *redis, int64_t *offset_ns)
     return true;
 }
 
+static uint64_t
+shared_time(const struct report_exchange *exchange, uint64_t unix_ns)
+{
+    return unix_ns ? unix_ns + (uint64_t)exchange->clock_offset_ns : 0;
+}
+
 static bool
-send_own(redisContext *redis, const struct brick *brick, unsigned position, const GArray *reports,
-         uint64_t shared_ns)
+send_own(struct report_exchange *exchange, redisContext *redis, struct brick *brick,
+         unsigned position)
 {
     struct sw_redis_batch batch = {.redis = redis};
     struct sw_secret secret;
 
+    g_mutex_lock(&brick->lock);
+    g_autoptr(GArray) reports = g_array_ref(brick->reports);
+    struct point_message message = {brick->self.brick_id, shared_time(exchange, sw_unix_ns()),
+                                    shared_time(exchange, brick->reported_ns), reports};
+    g_mutex_unlock(&brick->lock);
+    if (point_reports_are_equal(exchange->sent, reports) &&
+        sw_now_ns() - exchange->sent_ns < KNOWN_INTERVAL_NS)
+        return true;
+    g_clear_pointer(&exchange->sent, g_array_unref);
+    exchange->sent = g_array_ref(reports);
+    exchange->sent_ns = sw_now_ns();
     if (!sw_secret_own(&secret, NULL))
         return true; /* secret_sender.c logs the cause */
-    g_autofree char *context = context_of(brick, position);
-    g_autofree char *text = point_reports_format(reports, brick->self.brick_id, shared_ns);
-    g_autofree char *value = sw_sign(&secret, context, text);
-    sw_redis_batch_add(&batch, "HSET " POINTS " %u %s", brick->self.volume, position, value);
-    sw_redis_batch_add(&batch, "EXPIRE " POINTS " %d", brick->self.volume, TTL_SECONDS);
+
+    report_channel_send((struct report_channel){&brick->self, REPORTS_FROM_BRICKS, position},
+                        &batch, &secret, &message);
+    sw_redis_batch_add(&batch, "SADD " SW_REDIS_VOLUME ":" REPORTS_CHANGED " %u",
+                       brick->self.volume, position);
     return sw_redis_batch_send(&batch);
 }
 
-static void
-read_peer(const struct brick *brick, const redisReply *field, const redisReply *value,
-          uint64_t shared_ns, GArray *bricks)
+static bool
+aggregate(struct report_exchange *exchange, redisContext *redis, const struct brick *brick,
+          unsigned brick_count)
 {
-    g_autofree char *own_server = sw_server_id();
-    struct peer_reports peer = {0};
     struct sw_secret secret;
-    uint64_t position;
-    uint64_t sent_ns;
 
-    if (!field->str || !value->str ||
-        !g_ascii_string_to_unsigned(field->str, 10, 0, UINT_MAX, &position, NULL))
-        return;
-    g_autofree char *context = context_of(brick, (unsigned)position);
-    const char *text = sw_verify_any(&secret, context, value->str);
-    if (!text || g_strcmp0(own_server, sw_gfid_text(secret.server).text) == 0 ||
-        !(peer.reports = point_reports_parse(text, &peer.brick_id, &sent_ns)))
-        return;
-    peer.position = (unsigned)position;
-    peer.heard_ns =
-        sw_sub_sat(sw_now_ns(), sw_max(shared_ns, sent_ns) - sw_min(shared_ns, sent_ns));
-    g_array_append_val(bricks, peer);
-}
-
-static bool
-have_same_reports(const GArray *a, const GArray *b)
-{
-    for (guint i = 0; a && a->len == b->len && i < a->len; i++) {
-        if (!point_reports_are_equal(g_array_index(a, struct peer_reports, i).reports,
-                                     g_array_index(b, struct peer_reports, i).reports))
-            return false;
-    }
-    return a && a->len == b->len;
-}
-
-static bool
-read_peers(redisContext *redis, struct brick *brick, uint64_t shared_ns)
-{
-    g_autoptr(redisReply) all = sw_redis_command(redis, "HGETALL " POINTS, brick->self.volume);
-    if (!all)
+    if (!role_update(&exchange->role, redis, &brick->self, "points"))
         return false;
-
-    GArray *bricks = reports_new_peer_array();
-    for (size_t i = 0; i + 1 < all->elements; i += 2)
-        read_peer(brick, all->element[i], all->element[i + 1], shared_ns, bricks);
-    g_mutex_lock(&brick->lock);
-    g_autoptr(GArray) earlier = brick->remote_reports;
-    brick->remote_reports = bricks;
-    g_mutex_unlock(&brick->lock);
-    if (!have_same_reports(earlier, bricks))
-        brick_wake_replayer(brick);
-    return true;
+    if (!exchange->role.is_held)
+        g_clear_pointer(&exchange->aggregator, report_aggregator_free);
+    else if (!exchange->aggregator)
+        exchange->aggregator = report_aggregator_create(&brick->self);
+    return !exchange->aggregator || !sw_secret_own(&secret, NULL) ||
+           report_aggregator_run(exchange->aggregator, redis, &secret, brick_count,
+                                 shared_time(exchange, sw_unix_ns()));
 }
 
 static bool
@@ -119,39 +110,74 @@ any_is_under_way(const GArray *reports)
     return false;
 }
 
+/* Sums count only together with the members whose reports went into them. */
 static bool
-exchange(redisContext *redis, struct brick *brick, bool *more)
+read_sums(struct report_exchange *exchange, redisContext *redis, struct brick *brick,
+          unsigned position)
 {
-    struct report_exchange *last = &brick->report_exchange;
-    uint64_t now_ns = sw_now_ns();
+    uint64_t interval_ns = any_is_under_way(exchange->sent) ? 0
+                           : exchange->sent->len > 0        ? WATCHING_INTERVAL_NS
+                                                            : IDLE_INTERVAL_NS;
+    struct remote_reports *remote = &brick->remote; /* only this thread changes it */
+    struct point_message message;
 
+    if (sw_now_ns() - exchange->read_ns < interval_ns && remote->sums &&
+        !any_is_under_way(remote->sums))
+        return true;
+    exchange->read_ns = sw_now_ns();
+    g_autoptr(redisReply) value = sw_redis_command(
+        redis, "HGET " SW_REDIS_VOLUME ":" REPORTS_TO_BRICKS " %u", brick->self.volume, position);
+    if (!value ||
+        !report_channel_read((struct report_channel){&brick->self, REPORTS_TO_BRICKS, position},
+                             value->str, &message))
+        return value != NULL;
+
+    g_autoptr(GArray) sums = message.reports;
+    bool has_members = remote->members && message.id == exchange->members_id;
+    g_autoptr(GArray) members =
+        has_members ? g_array_ref(remote->members) : report_members_read(&brick->self, redis);
+    if (!has_members && (!members || report_members_id(members) != message.id))
+        return !redis->err;
+    exchange->members_id = message.id;
+
+    bool is_news = !has_members || !point_reports_are_equal(remote->sums, sums);
+    uint64_t age_ns = point_message_age(&message, shared_time(exchange, sw_unix_ns()));
     g_mutex_lock(&brick->lock);
-    struct volume_topology topology = brick->topology;
-    g_autoptr(GArray) reports = brick->reports ? g_array_ref(brick->reports) : NULL;
-    int64_t offset_ns = brick->clock_offset_ns;
+    remote_reports_clear(remote);
+    *remote = (struct remote_reports){g_steal_pointer(&sums), g_steal_pointer(&members),
+                                      sw_sub_sat(sw_now_ns(), age_ns), exchange->clock_offset_ns};
     g_mutex_unlock(&brick->lock);
-    if (!reports || topology.local_count == topology.brick_count)
-        return true;
-
-    bool is_due = now_ns - last->sent_ns >= HEARTBEAT_NS;
-    bool has_changes = !point_reports_are_equal(last->sent, reports);
-    if (is_due) {
-        if (!measure_clock(redis, &offset_ns))
-            return false;
-        LOCK_SCOPE(&brick->lock);
-        brick->clock_offset_ns = offset_ns;
-        last->sent_ns = now_ns;
-    }
-    uint64_t shared_ns = sw_unix_ns() + (uint64_t)offset_ns;
-    if ((is_due || has_changes) && !send_own(redis, brick, topology.position, reports, shared_ns))
-        return false;
-    g_clear_pointer(&last->sent, g_array_unref);
-    last->sent = g_array_ref(reports);
-
-    if (!has_changes && !any_is_under_way(reports) && now_ns - last->read_ns < IDLE_INTERVAL_NS)
-        return true;
-    last->read_ns = now_ns;
-    return read_peers(redis, brick, shared_ns);
+    if (is_news)
+        brick_wake_replayer(brick);
+    return true;
 }
 
-const struct redis_thread report_exchange_thread = {BUSY_INTERVAL_NS, exchange, NULL};
+static bool
+serve(redisContext *redis, struct brick *brick, bool *more)
+{
+    g_mutex_lock(&brick->lock);
+    struct volume_topology topology = brick->topology;
+    bool has_reports = brick->reports != NULL;
+    g_mutex_unlock(&brick->lock);
+    if (!has_reports || !topology_has_other_servers(&topology))
+        return true;
+
+    struct report_exchange *exchange = brick->report_exchange =
+        brick->report_exchange ?: g_new0(struct report_exchange, 1);
+    if (sw_now_ns() - exchange->measured_ns >= REPORTS_HEARTBEAT_NS) {
+        if (!measure_clock(redis, &exchange->clock_offset_ns))
+            return false;
+        exchange->measured_ns = sw_now_ns();
+    }
+    return send_own(exchange, redis, brick, topology.position) &&
+           aggregate(exchange, redis, brick, topology.brick_count) &&
+           read_sums(exchange, redis, brick, topology.position);
+}
+
+static void
+disconnected(struct brick *brick)
+{
+    g_clear_pointer(&brick->report_exchange, report_exchange_free);
+}
+
+const struct redis_thread report_exchange_thread = {INTERVAL_NS, serve, disconnected};

@@ -1,31 +1,16 @@
 #include "daemons/spillwayd/buffer/replay/reports.h"
 
+#include "daemons/spillwayd/buffer/replay/report_channel.h"
 #include "lib/program/foreach.h"
 
-#define PEER_TIMEOUT_NS (5 * SW_SECOND_NS) /* after which another server's brick counts as down */
-
-static void
-clear_peer(gpointer peer)
-{
-    g_array_unref(((struct peer_reports *)peer)->reports);
-}
-
-GArray *
-reports_new_peer_array(void)
-{
-    GArray *bricks = g_array_new(FALSE, FALSE, sizeof(struct peer_reports));
-
-    g_array_set_clear_func(bricks, clear_peer);
-    return bricks;
-}
-
 void
-reports_post(struct brick *brick, GArray *reports)
+reports_post(struct brick *brick, GArray *reports, uint64_t known_ns)
 {
     point_reports_sort(reports);
     g_mutex_lock(&brick->lock);
     g_autoptr(GArray) earlier = brick->reports;
     brick->reports = reports;
+    brick->reported_ns = known_ns;
     g_mutex_unlock(&brick->lock);
     if (point_reports_are_equal(earlier, reports))
         return;
@@ -36,48 +21,65 @@ reports_post(struct brick *brick, GArray *reports)
 }
 
 static void
-add_peer(GArray *bricks, struct peer_reports peer)
+add_member(struct peer_list *peers, const struct brick *brick)
 {
-    g_array_ref(peer.reports);
-    g_array_append_val(bricks, peer);
+    if (brick->topology.position < peers->members->len)
+        g_array_index(peers->members, uint64_t, brick->topology.position) = brick->self.brick_id;
+}
+
+static void
+gather_remote(struct peer_list *peers, struct brick *brick)
+{
+    const struct remote_reports *remote = &brick->remote;
+
+    LOCK_SCOPE(&brick->lock);
+    peers->are_local = !remote->sums || !topology_has_other_servers(&brick->topology) ||
+                       sw_sub_sat(sw_now_ns(), remote->heard_ns) >= REPORTS_TIMEOUT_NS;
+    if (!peers->are_local) {
+        g_ptr_array_add(peers->reports, g_array_ref(remote->sums));
+        g_array_append_vals(peers->members, remote->members->data, remote->members->len);
+        peers->clock_offset_ns = remote->clock_offset_ns;
+    }
+    g_array_set_size(peers->members, brick->topology.brick_count);
+    add_member(peers, brick);
+}
+
+static bool
+has_every_set(const GArray *members, unsigned replica_count)
+{
+    bool has_set = false;
+
+    for (guint i = 0; i < members->len; i++) {
+        has_set = (has_set && i % replica_count != 0) || g_array_index(members, uint64_t, i) != 0;
+        if ((i + 1) % replica_count == 0 && !has_set)
+            return false;
+    }
+    return members->len > 0;
 }
 
 struct peer_list
 reports_gather(struct brick *brick)
 {
     g_autoptr(GPtrArray) bricks = daemon_bricks(brick->self.volume);
-    struct peer_list peers = {reports_new_peer_array()};
+    struct peer_list peers = {g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                              g_array_new(FALSE, TRUE, sizeof(uint64_t))};
 
+    gather_remote(&peers, brick);
     SW_FOREACH_POINTER (struct brick, local, bricks) {
         LOCK_SCOPE(&local->lock);
-        if (local != brick && local->alive && local->reports && local->topology.brick_count > 0)
-            add_peer(peers.bricks, (struct peer_reports){local->topology.position,
-                                                         local->self.brick_id, 0, local->reports});
+        if (local == brick || !local->alive || !local->reports || local->topology.brick_count == 0)
+            continue;
+        g_ptr_array_add(peers.reports, g_array_ref(local->reports));
+        add_member(&peers, local);
     }
-    guint local_count = peers.bricks->len;
-
-    LOCK_SCOPE(&brick->lock);
-    const struct volume_topology *topology = &brick->topology;
-    for (guint i = 0; brick->remote_reports && i < brick->remote_reports->len; i++) {
-        const struct peer_reports *peer =
-            &g_array_index(brick->remote_reports, struct peer_reports, i);
-
-        if (sw_sub_sat(sw_now_ns(), peer->heard_ns) < PEER_TIMEOUT_NS)
-            add_peer(peers.bricks, *peer);
-    }
-    peers.are_local = peers.bricks->len == local_count;
-    peers.clock_offset_ns = peers.are_local ? 0 : brick->clock_offset_ns;
-    if (topology->brick_count == 0)
-        return peers;
-
-    unsigned sets = topology->brick_count / topology->replica_count;
-    g_autofree bool *is_present = g_new0(bool, sets + 1);
-    is_present[MIN(topology->position / topology->replica_count, sets)] = true;
-    for (guint i = 0; i < peers.bricks->len; i++) {
-        unsigned position = g_array_index(peers.bricks, struct peer_reports, i).position;
-
-        is_present[MIN(position / topology->replica_count, sets)] = true;
-    }
-    peers.is_complete = !memchr(is_present, false, sets);
+    /* Only this thread changes the topology. */
+    peers.is_complete = has_every_set(peers.members, brick->topology.replica_count);
     return peers;
+}
+
+void
+peer_list_clear(struct peer_list *peers)
+{
+    g_clear_pointer(&peers->reports, g_ptr_array_unref);
+    g_clear_pointer(&peers->members, g_array_unref);
 }
