@@ -13,6 +13,7 @@
 #include "daemons/spillwayd/buffer/replay/point_report.h"
 #include "daemons/spillwayd/buffer/replay/report_exchange.h"
 #include "daemons/spillwayd/buffer/role.h"
+#include "lib/common/hash.h"
 #include "lib/common/units.h"
 #include "lib/program/foreach.h"
 
@@ -101,7 +102,7 @@ run_jobs(uint64_t step)
         brick->reported_ns = sw_unix_ns();
     }
     for (uint64_t number = 0; number < brick_count * JOBS_PER_BRICK; number++) {
-        uint64_t job_step = step + number * 37 % PERIOD_STEPS;
+        uint64_t job_step = step + sw_hash(0, &number, sizeof(number)) % PERIOD_STEPS;
         uint64_t age = job_step % PERIOD_STEPS;
 
         for (uint64_t part = 0; part < WIDTH; part++) {

@@ -84,10 +84,13 @@ def main(counts: list[int]) -> bool:
         while made < count:
             clone(bricks()[0] / "model", f"d{made}", PER_DIRECTORY)
             made += PER_DIRECTORY
+        marker = bricks()[0] / ".glusterfs/spillway/fingerprinted"
+        marker.unlink()  # so that the copies get their fingerprints, as after an upgrade
         starts = []  # the first makes the catalog, and the second adds the directories to it
         for _ in range(3):
             run("lab", "kill", "daemon")
             starts.append(f"{start_daemon():.1f}")
+            wait_until(marker.is_symlink)
         memory, figures = resident_mib("spillwayd"), status()
         started, used = time.monotonic(), processor_seconds()
         report = json.loads(run("spillway", "fsck", "--json"))

@@ -11,7 +11,9 @@
 #define BUSY_NS (500 * SW_MILLISECOND_NS) /* a brick is busy for this long after a job's I/O */
 #define SAMPLE_NS (40 * SW_MILLISECOND_NS)
 #define WRITING_SHARE 10 /* jobs are writing when they use a tenth of the device */
-#define RATE_STEPS 20    /* a smaller change of the rate is not worth writing */
+#define YIELDING_SHARE 8 /* demotion that gives way reads an eighth of what jobs write */
+#define MIN_YIELDING_RATE (8 * SW_MIB)
+#define RATE_STEPS 20 /* a smaller change of the rate is not worth writing */
 
 struct controller {
     struct brick *brick;
@@ -173,6 +175,11 @@ decide(struct controller *controller, bool anyone_capped)
     brick->cache_floor_bytes = input.writing && input.device
                                    ? UINT64_MAX
                                    : sw_cache_floor_bytes(&config->tiering, &brick->buffer);
+    if (input.writing && brick->stats.held_bytes == 0 && shares_has_protected_writer(brick))
+        brick->pace =
+            (struct sw_pace){brick->pace.urgency, brick->pace.pattern,
+                             .demote_bytes_per_second = sw_max(
+                                 controller->bytes_per_second / YIELDING_SHARE, MIN_YIELDING_RATE)};
     if (anyone_capped || (to_recall && !index_first(&brick->index, QUEUE_EVICTABLE)))
         brick->pace.urgency = SW_DEMOTE_NOW;
     if (daemon_is_draining())

@@ -94,6 +94,7 @@ struct user {
     uint32_t project;        /* of the last undrained file */
     uint64_t expected_bytes; /* see struct sw_share_claim for the rest */
     double recent_bytes;
+    uint64_t share_bytes;
     uint64_t fair_limit;
     uint32_t level;
 };

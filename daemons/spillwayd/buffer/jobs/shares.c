@@ -36,7 +36,7 @@ shares_update(struct brick *brick)
     expect_bursts(job_table);
     SW_FOREACH_VALUE (struct user, user, job_table->users) {
         user->recent_bytes = sw_share_decay(user->recent_bytes, half_lives);
-        user->fair_limit = UINT64_MAX;
+        user->share_bytes = user->fair_limit = UINT64_MAX;
         user->level = 0;
 
         struct sw_share_claim claim = {user->project, user->dirty_bytes, user->expected_bytes,
@@ -53,8 +53,31 @@ shares_update(struct brick *brick)
         struct user *user = claimants->pdata[i];
 
         user->fair_limit = claim->limit_bytes;
+        user->share_bytes = claim->share_bytes;
         user->level = claim->level;
     }
+}
+
+bool
+shares_has_protected_writer(struct brick *brick)
+{
+    struct job_table *job_table = &brick->job_table;
+    uint32_t flood_level = 0;
+
+    SW_FOREACH_VALUE (const struct user, user, job_table->users) {
+        if (user->dirty_bytes > user->share_bytes)
+            flood_level = MAX(flood_level, user->level);
+    }
+    for (uint32_t i = 0; i < brick->scheduler.count; i++) {
+        const struct sw_burst *burst = &brick->scheduler.bursts[i];
+        const struct job *job = job_table_find(job_table, sw_job_id(burst->job));
+        const struct user *user = job_table_user(job_table, job->owner);
+
+        if (burst->writing && !burst->spilling && user->level < flood_level &&
+            user->dirty_bytes < user->share_bytes)
+            return true;
+    }
+    return false;
 }
 
 enum cause

@@ -7,6 +7,9 @@
 /* Sets each user's `fair_limit` and `level`. Call it after each look at the scheduler. */
 void shares_update(struct brick *brick);
 
+/* Whether a user is writing into the room that was kept from a flood, and so needs no demotion. */
+bool shares_has_protected_writer(struct brick *brick);
+
 /* The limit that keeps the user's writes off the SSD, or CAUSE_UNKNOWN if none does. */
 enum cause shares_limit_reached(struct job_table *job_table, const struct user *user);
 
