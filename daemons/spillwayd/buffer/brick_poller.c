@@ -124,7 +124,9 @@ poll_once(struct poller *poller)
     bool complete = rc == 0 && !more && scanner_is_done(poller->scanner);
 
     g_mutex_lock(&brick->lock);
-    evaluation_run(brick, complete ? asked_ns : brick->job_table.known_ns);
+    /* In the middle of a scan, a version may seem to have fewer files than it has. */
+    uint64_t known_ns = scanner_is_done(poller->scanner) ? brick->job_table.known_ns : 0;
+    evaluation_run(brick, complete ? asked_ns : known_ns);
     g_mutex_unlock(&brick->lock);
     rc = rc < 0 ? rc : controller_run(poller->controller);
 

@@ -125,7 +125,11 @@ static bool
 classify_versions(struct brick *brick, struct job *job, const struct merged_digests *merged,
                   uint64_t known_ns, bool all_change)
 {
-    bool fresh = sw_sub_sat(job->evaluated_ns, known_ns) < FRESH_NS;
+    /* Each brick gathers the job's files when it reads a new rule, which it may do a little later.
+     */
+    job->retains_ns = sw_min(job->retains_ns, job->evaluated_ns);
+    bool fresh = sw_sub_sat(job->evaluated_ns, known_ns) < FRESH_NS &&
+                 (!sw_job_keep(job->record) || known_ns > job->retains_ns + SOON_NS);
     struct sw_version_rules rules = {job_gap_ns(&brick->job_table, job),
                                      fresh ? sw_job_keep(job->record) : 0};
     g_autofree struct sw_version_status *statuses =

@@ -149,6 +149,7 @@ job_table_job(struct job_table *job_table, const char *brick, struct sw_job_key 
                             .key = key,
                             .owner = key.owner,
                             .file_groups = g_sequence_new(g_free),
+                            .retains_ns = sw_unix_ns(),
                             .known_ns = job_table->known_ns};
         if (key.owner == SW_ANY_OWNER)
             job->record = read_record(brick, key.directory, &job->owner);
@@ -174,6 +175,9 @@ job_table_reread(struct job_table *job_table, const char *brick, struct sw_gfid 
     g_autofree struct sw_job *old = job->record;
     job->record = g_steal_pointer(&record);
     job->owner = owner;
+    if (!old || sw_job_keep(old) != sw_job_keep(job->record) ||
+        strcmp(old->pattern, job_pattern(job)) != 0)
+        job->retains_ns = sw_unix_ns();
     job->evaluated_ns = 0; /* what retention decided no longer holds */
     job->not_before_ns = 0;
     job_touch(job);

@@ -45,6 +45,7 @@ struct job {
     struct sw_job_key key;
     uint32_t owner;        /* of its directory if it is registered, else of its files */
     struct sw_job *record; /* NULL unless it is registered */
+    uint64_t retains_ns;   /* when its present rule of retention was read */
 
     /* On this brick. */
     GSequence *file_groups;
