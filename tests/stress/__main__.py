@@ -46,7 +46,13 @@ if getattr(given, "preload", False):
     leases.preload_self()
 runners = {
     "model": lambda: model.main(
-        given.seed, given.operations, given.seconds, given.episode, given.shared, given.preload, given.outages
+        given.seed,
+        given.operations,
+        given.seconds,
+        given.episode,
+        given.shared,
+        given.preload,
+        given.outages,
     ),
     "crashes": lambda: crashes.main(
         given.seed, given.sample, given.change, given.blow, given.site, given.stride

@@ -170,7 +170,13 @@ def memory() -> str:
 
 
 def main(
-    first_seed: int, operations: int, seconds: float, episode: int, shared: bool, has_leases: bool, has_outages: bool
+    first_seed: int,
+    operations: int,
+    seconds: float,
+    episode: int,
+    shared: bool,
+    has_leases: bool,
+    has_outages: bool,
 ) -> bool:
     """Each episode has the next seed. It ends once both the count and the time are reached."""
     run("lab", "uncache")

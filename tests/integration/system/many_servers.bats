@@ -20,6 +20,12 @@ server_with() {
     return 1
 }
 
+# has_moved ROLE FORMER-SERVER
+has_moved() {
+    local server
+    server=$(server_with "$1") && ((server != $2))
+}
+
 # hears_of BRICK JOB-ID
 hears_of() {
     [[ $(redis-cli hexists "spillway:1:brick:burst:$(brick_id "$1"):merged:jobs" "$2") == 1 ]]
@@ -62,9 +68,7 @@ has_only() {
         eventually server_with $role
         server=$(server_with $role)
         lab kill daemon "$server"
-        has_moved() { [[ $(server_with $role) == ["${others}"] ]]; }
-        others=123 others=${others/$server/}
-        eventually has_moved
+        eventually has_moved $role "$server"
         lab start daemon "$server"
     done
     save run step2
