@@ -23,8 +23,8 @@ static const char *const texts[STATEMENTS] = {
     [GET_VERSION] = "PRAGMA user_version",
     [GET_TOTALS] = "SELECT count(size), sum(size) FROM inodes",
     [FIND_STUB] = "SELECT inode, size, copy FROM inodes WHERE gfid = ?",
-    [FIND_RANGE] = "SELECT inode, size, changed FROM inodes WHERE inode > ? AND inode <= ?"
-                   " ORDER BY inode",
+    [FIND_RANGE] =
+        "SELECT inode, size, changed FROM inodes WHERE inode > ? AND inode <= ? ORDER BY 1",
     [ADD_INODE] = "INSERT INTO inodes VALUES (?, ?, ?, ?, ?)",
     [REMOVE_INODE] = "DELETE FROM inodes WHERE inode = ?",
     [SET_JOB] = "INSERT OR REPLACE INTO jobs VALUES (?, ?)",

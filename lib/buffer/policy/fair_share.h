@@ -18,7 +18,7 @@ struct sw_share_claim {
     /* The results. A user who is alone has no limit. */
     uint64_t share_bytes;
     uint64_t limit_bytes; /* of undrained data */
-    uint32_t level;       /* the scheduler serves lower levels first */
+    uint64_t level;       /* the scheduler serves lower levels first */
 };
 
 void sw_share_fairly(struct sw_share_claim *claims, size_t count, uint64_t capacity_bytes);

@@ -47,15 +47,18 @@ export_with() {
     exportfs -f
 }
 
-@test "doctor names the option of an export that squashes more than root, or to another user" {
+@test "enable names the option of an export that squashes more than root, or to another user" {
     local all_squash anonymous
-    chmod 777 "$SPILLWAY_PFS/.spillway"
+    spillway disable --yes --recall
+    mkdir -m 777 "$SPILLWAY_PFS/other"
     export_with root_squash,anonuid=77,anongid=77
-    anonymous=$(spillway doctor 2>&1) || true
+    anonymous=$(spillway enable --yes --pfs /run/lab/pfs/other 2>&1) || true
     export_with no_root_squash,all_squash
-    all_squash=$(spillway doctor 2>&1) || true
+    all_squash=$(spillway enable --yes --pfs /run/lab/pfs/other 2>&1) || true
     export_with no_root_squash
-    chmod 700 "$SPILLWAY_PFS/.spillway"
+    rm -r "$SPILLWAY_PFS/other"
+    spillway enable --yes --pfs /run/lab/pfs
+    lab remount
     echo "$anonymous $all_squash"
     [[ $anonymous == *'anonuid=65534'* && $all_squash == *'all_squash'* ]]
 }

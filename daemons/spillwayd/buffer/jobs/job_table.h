@@ -97,7 +97,7 @@ struct user {
     double recent_bytes;
     uint64_t share_bytes;
     uint64_t fair_limit;
-    uint32_t level;
+    uint64_t level;
 };
 
 /* The files of one group. */

@@ -62,7 +62,7 @@ bool
 shares_has_protected_writer(struct brick *brick)
 {
     struct job_table *job_table = &brick->job_table;
-    uint32_t flood_level = 0;
+    uint64_t flood_level = 0;
 
     SW_FOREACH_VALUE (const struct user, user, job_table->users) {
         if (user->dirty_bytes > user->share_bytes)
