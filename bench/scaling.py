@@ -8,14 +8,27 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count, cycle
 from pathlib import Path
 
 from .figure import Figure, against, interleave, paired
-from .lab import BRICK, BUILD, DAEMONS, bricks, place, processor_seconds, run, status, wait_until
+from .lab import (
+    BRICK,
+    BUILD,
+    DAEMONS,
+    bricks,
+    path_on_brick,
+    place,
+    processor_seconds,
+    run,
+    status,
+    wait_until,
+)
 
 FILES = 400
 DATA = os.urandom(256 << 10)
 REST_SECONDS = 3
+LINGER_SECONDS = 11  # until finished consistency points are no longer reported
 PACED_SECONDS = 5
 FILES_PER_BRICK_SECOND = 2
 SIMULATED_SECONDS = 3
@@ -86,33 +99,47 @@ def scaling(rounds: int) -> Iterator[Figure]:
         yield figure
 
 
-def write_paced(directories: list[Path]) -> None:
-    """Every brick gets the same load, however many there are: one job, and a few files a second."""
+def write_paced(jobs: list[Iterator[Path]]) -> None:
+    """The load grows with the bricks: one job for each, which writes a few files a second."""
     start = time.monotonic()
     for turn in range(PACED_SECONDS * FILES_PER_BRICK_SECOND):
-        for directory in directories:
-            (directory / f"step{time.time_ns()}").write_bytes(DATA)
+        for paths in jobs:
+            next(paths).write_bytes(DATA)
         time.sleep(max(start + (turn + 1) / FILES_PER_BRICK_SECOND - time.monotonic(), 0))
+
+
+def on_two_bricks(directory: Path, first: int) -> Iterator[Path]:
+    return cycle([path_on_brick(directory, (first + n) % len(bricks())) for n in range(2)])
+
+
+def on_any_brick(directory: Path) -> Iterator[Path]:
+    return (directory / f"step{number}" for number in count())
 
 
 def servers(rounds: int) -> Iterator[Figure]:
     directories = [place("MOUNT") / f"job{number}" for number in range(len(bricks()))]
     for directory in directories:
         directory.mkdir()
+    kinds = {
+        "two bricks": [on_two_bricks(path, number) for number, path in enumerate(directories)],
+        "all bricks": [on_any_brick(path) for path in directories],
+    }
     run("spillway", "drain", "--json")
+    time.sleep(LINGER_SECONDS)
     resting = used_by(partial(time.sleep, REST_SECONDS))
-    working = [used_by(partial(write_paced, directories)) for _ in range(rounds)]
     files = len(directories) * PACED_SECONDS * FILES_PER_BRICK_SECOND
-    yield Figure(
-        "ms of daemons and Redis for a file",
-        [1000 * used["daemons"] / files for used in working],
-        note=f"{redis_load('at work', working)}\n{redis_load('at rest', [resting])}",
-    )
+    for name, jobs in kinds.items():
+        working = [used_by(partial(write_paced, jobs)) for _ in range(rounds)]
+        yield Figure(
+            f"daemons' ms a file, jobs on {name}",
+            [1000 * used["daemons"] / files for used in working],
+            note=f"{redis_load('at work', working)}\n{redis_load('at rest', [resting])}",
+        )
 
 
 def thousand_servers(rounds: int) -> Iterator[Figure]:
-    def simulate(count: int) -> list[float]:
-        output = run(BUILD / "bricks", str(count), str(SIMULATED_SECONDS))
+    def simulate(size: int) -> list[float]:
+        output = run(BUILD / "bricks", str(size), str(SIMULATED_SECONDS))
         return [float(word) for word in output.split()]
 
     runs = interleave(

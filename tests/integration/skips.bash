@@ -1,4 +1,4 @@
-# CI has 20 minutes on two processors. SPILLWAY_ALL=1 runs what does not fit.
+# CI has 35 minutes on two processors. SPILLWAY_ALL=1 runs what does not fit.
 # shellcheck shell=bash
 
 is_slow() {

@@ -35,9 +35,10 @@ class Outages:
                 (f"kill brick {server - 1}", "start bricks"),
             )
         )
-        stop.wait(self.chance.random())
+        stop.wait(self.chance.random() / 20)
         run("lab", *begin.split())
+        is_late = stop.is_set()
         stop.wait()
         run("lab", *end.split())
         wait_until(lambda: has_healed() and is_whole())
-        self.done.append(begin.rpartition(" ")[0])
+        self.done.append(begin.rpartition(" ")[0] + ", after the last operation" * is_late)
