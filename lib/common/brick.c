@@ -118,8 +118,10 @@ sw_brick_kind(const char *brick, struct sw_gfid gfid, struct stat *status)
     }
     if (!S_ISREG(status->st_mode))
         return SW_KIND_OTHER;
+    /* Self-heal makes a link file with its mode alone, and gives it the attribute later. */
     if ((status->st_mode & ALLPERMS) == S_ISVTX &&
-        lgetxattr(handle.path, "trusted.glusterfs.dht.linkto", NULL, 0) >= 0)
+        (status->st_size == 0 ||
+         lgetxattr(handle.path, "trusted.glusterfs.dht.linkto", NULL, 0) >= 0))
         return SW_KIND_OTHER;
     return SW_KIND_FILE;
 }

@@ -92,3 +92,11 @@ load ../helpers
     cmp "$REF/run/step3" "$M2/run/step3"
     cmp "$REF/run/input" "$M2/run/input"
 }
+
+@test "a link file that self-heal has made, and not yet given its attribute, is not taken for data" {
+    python3 -c 'import os, sys; os.mknod(sys.argv[1], 0o101000)' "$M/link"
+    put data 1K
+    spillway drain
+    [ "$(ls "$P")" = data ]
+    holds '.dirty_files == 0 and .clean_files == 2'
+}
