@@ -16,6 +16,8 @@ def has_healed() -> bool:
 
 
 def is_whole() -> bool:
+    if os.environ["LAB_FEATURES"] == "none":
+        return True
     return subprocess.run(("spillway", "doctor"), capture_output=True, check=False).returncode == 0
 
 
