@@ -67,7 +67,7 @@ try_as_copy(int hidden_fd, const char *path)
         rc < 0 ? rc
                : sw_new_file_create(hidden_fd, path, &(struct sw_new_file){.owner = 1, .group = 1});
 
-    if (fd == SW_PFS_OTHER_OWNER || fd == -EACCES)
+    if (fd == SW_PFS_OTHER_OWNER || fd == -EACCES || fd == -EPERM)
         return fail_to("act as a file's owner (export it with sec=sys, and without all_squash)",
                        fd);
     if (fd < 0)
