@@ -118,9 +118,8 @@ poll_once(struct poller *poller)
 
     bool more = poll->more;
     apply_poll(poller, poll);
-    rc = more ? 0
-              : scanner_run(
-                    poller->scanner); /* changes first, or a long scan would let them overflow */
+    /* Changes first, or a long scan would let them overflow. */
+    rc = more ? 0 : scanner_run(poller->scanner);
     bool complete = rc == 0 && !more && scanner_is_done(poller->scanner);
 
     g_mutex_lock(&brick->lock);

@@ -264,13 +264,20 @@ catalog_compare(struct catalog *catalog, uint64_t after, uint64_t last, GArray *
 }
 
 void
-catalog_add(struct catalog *catalog, struct inode_version inode, const struct catalog_stub *stub)
+catalog_remove_range(struct catalog *catalog, uint64_t after, uint64_t last)
 {
     g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(struct inode_version));
+
+    catalog_compare(catalog, after, last, none);
+}
+
+void
+catalog_add(struct catalog *catalog, struct inode_version inode, const struct catalog_stub *stub)
+{
     const uint64_t numbers[] = {inode.number, inode.changed_ns, stub ? stub->size : 0,
                                 stub ? stub->copy_id : 0};
 
-    catalog_compare(catalog, inode.number - 1, inode.number, none); /* the number's former row */
+    catalog_remove_range(catalog, inode.number - 1, inode.number); /* the number's former row */
     sqlite3_stmt *statement =
         is_usable(catalog) ? start(catalog, ADD_INODE, stub ? 4 : 2, numbers) : NULL;
     if (!statement)

@@ -45,6 +45,7 @@ struct catalog_totals catalog_totals(const struct catalog *catalog);
 void catalog_add(struct catalog *catalog, struct inode_version inode,
                  const struct catalog_stub *stub);
 void catalog_remove_stub(struct catalog *catalog, struct sw_gfid gfid);
+void catalog_remove_range(struct catalog *catalog, uint64_t after, uint64_t last); /* of inodes */
 bool catalog_has_copy(struct catalog *catalog, struct sw_gfid gfid, uint64_t copy_id);
 
 /*

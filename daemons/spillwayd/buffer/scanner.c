@@ -44,9 +44,8 @@ scanner_create(struct brick *brick)
     scanner->stage = scanner->root_fd >= 0 ? READING_INODES : READING_HANDLES;
 
     LOCK_SCOPE(&brick->lock);
-    g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(struct inode_version));
     if (scanner->stage == READING_HANDLES)
-        catalog_compare(catalog, 0, INT64_MAX, none);
+        catalog_remove_range(catalog, 0, INODE_TABLE_END);
     brick->catalog = catalog;
     learned_load(brick);
     return scanner;

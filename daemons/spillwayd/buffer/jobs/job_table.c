@@ -52,8 +52,8 @@ job_table_configure(struct job_table *job_table, const struct sw_config *config)
     bool same_projects = strcmp(config->project_limits, job_table->config.project_limits) == 0;
 
     job_table->config = *config;
-    SW_FOREACH_VALUE (struct project, project, job_table->projects) {
-        if (!same_projects)
+    if (!same_projects) {
+        SW_FOREACH_VALUE (struct project, project, job_table->projects)
             project->dirty_limit =
                 sw_config_group_limit(config->project_limits, (uint32_t)project->gid);
     }

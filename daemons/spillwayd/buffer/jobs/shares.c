@@ -16,8 +16,8 @@ expect_bursts(struct job_table *job_table)
         if (!is_writing && (job->ended || usual == 0))
             continue;
 
-        /* Nobody knows how large a job's first burst will be. */
         struct user *user = job_table_user(job_table, job->owner);
+        /* Nobody knows how large a job's first burst will be, so it may yet double. */
         user->expected_bytes += sw_max(usual, is_writing ? 2 * job->burst.bytes : 0);
     }
 }

@@ -166,20 +166,22 @@ request_points(struct drain_barriers *barriers, const struct request *request)
 
 /* A brick that has only names of a job does not know its owner, and goes by theirs. */
 static bool
-is_job_of(struct brick *brick, uint32_t user, const struct job_changes *job)
+has_only_names_of(struct brick *brick, uint32_t user, const struct job_changes *job)
 {
     g_mutex_lock(&brick->lock);
-    const struct job *known = job_table_find(&brick->job_table, job->job);
-    bool is_own = known && known->owner == user;
+    bool is_known = job_table_find(&brick->job_table, job->job) != NULL;
     g_mutex_unlock(&brick->lock);
+    if (is_known)
+        return false;
 
-    for (const GList *link = job->changes.head; link && !known && !is_own; link = link->next) {
+    for (const GList *link = job->changes.head; link; link = link->next) {
         const struct change *change = link->data;
 
-        is_own = owners_has(brick, user, change->gfid) ||
-                 (change->dentry && owners_has(brick, user, change->dentry->parent));
+        if (owners_has(brick, user, change->gfid) ||
+            (change->dentry && owners_has(brick, user, change->dentry->parent)))
+            return true;
     }
-    return is_own;
+    return false;
 }
 
 static GHashTable *
@@ -188,7 +190,7 @@ jobs_of(const struct tree *tree, uint32_t user)
     GHashTable *ids = id_table_new(g_free, NULL);
 
     SW_FOREACH_VALUE (const struct job_changes, job, tree->backlog->jobs) {
-        if (is_job_of(tree->owner, user, job))
+        if (has_only_names_of(tree->owner, user, job))
             id_table_put(ids, job->job, NULL);
     }
     LOCK_SCOPE(&tree->owner->lock);

@@ -215,8 +215,8 @@ publish_status(struct replayer *replayer)
     SW_FOREACH_VALUE (const struct job_changes, job, backlog->jobs) {
         const struct change *oldest = job->changes.head ? job->changes.head->data : NULL;
 
-        g_hash_table_insert(brick->waiting_jobs, g_memdup2(&job->job, sizeof(job->job)),
-                            GSIZE_TO_POINTER(oldest ? oldest->read_ns : sw_now_ns()));
+        id_table_put(brick->waiting_jobs, job->job,
+                     GSIZE_TO_POINTER(oldest ? oldest->read_ns : sw_now_ns()));
     }
     brick->replayer_active_ns = is_starting(replayer) ? 0 : sw_now_ns();
 }
