@@ -105,8 +105,10 @@ is_diverted() {
     is clean "$M/f"
     holds '.pinned_bytes == 30 * 1048576'
     spillway unpin "$M"
-    checkpoint e 60M
-    eventually is stub "$M/f"
+    eventually holds '.pinned_bytes == 0'
+    # A checkpoint that spills needs no room.
+    gives_way() { checkpoint "e$((++written))" 60M && is stub "$M/f"; }
+    eventually gives_way
 }
 
 @test "prefetch makes room, and refuses what cannot fit" {
