@@ -41,6 +41,7 @@ include xlators/buffer/scheduler/Makefile.am
 include xlators/buffer/stripe/Makefile.am
 include xlators/buffer/tier/Makefile.am
 include xlators/layout/Makefile.am
+include xlators/pause/Makefile.am
 include xlators/recovery/Makefile.am
 include xlators/resilience/Makefile.am
 include daemons/spillwayd/Makefile.am

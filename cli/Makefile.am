@@ -10,6 +10,8 @@ libcli_la_SOURCES = \
 	%D%/enable.c \
 	%D%/feature.c %D%/feature.h \
 	%D%/feature_table.c \
+	%D%/found_options.c %D%/found_options.h \
+	%D%/gluster.c %D%/gluster.h \
 	%D%/invocation.c \
 	%D%/mount.c %D%/mount.h \
 	%D%/print.c \
@@ -30,6 +32,7 @@ include %D%/layout/Makefile.am
 include %D%/monitor/Makefile.am
 include %D%/recovery/Makefile.am
 include %D%/resilience/Makefile.am
+include %D%/restart/Makefile.am
 include %D%/simulator/Makefile.am
 include %D%/slurm/Makefile.am
 include %D%/staging/Makefile.am

@@ -33,6 +33,7 @@ typedef bool command_function(struct invocation *call, GError **error);
 
 command_function command_enable;
 command_function command_disable;
+command_function command_restart;
 command_function command_status;
 command_function command_doctor;
 command_function command_top;
@@ -94,6 +95,7 @@ extern const struct option_row top_options[];
 extern const struct option_row metrics_options[];
 extern const struct option_row report_options[];
 extern const struct option_row drain_options[];
+extern const struct option_row restart_options[];
 extern const struct option_row prefetch_options[];
 extern const struct option_row slurm_check_options[];
 extern const struct option_row fsck_options[];

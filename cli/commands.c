@@ -13,15 +13,20 @@
 const struct command commands[] = {
     {"enable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_enable,
      "Add a burst buffer or another feature to a volume",
-     "Checks every server first, and changes nothing if a check fails. A started volume is\n"
-     "restarted if it gains a translator. Run it again to change settings, and after adding or\n"
-     "removing bricks.",
+     "Checks every server first, and changes nothing if a check fails. If a started volume gains\n"
+     "a translator, its bricks restart as with `spillway restart`. Run it again to change "
+     "settings.",
      .make_options = feature_enable_options},
     {"disable", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_disable,
      "Return a volume to stock Gluster",
      "Without --recall, refuses while any file has its bytes only on the PFS. First brings coded "
-     "data\nback to the replicas. Restarts the volume, unless it had only recovery.",
+     "data\nback to the replicas. Restarts the bricks, unless it had only recovery.",
      .make_options = feature_disable_options},
+    {"restart", "[VOLUME]", 0, 1, NAMES_VOLUME | RESTARTS, command_restart,
+     "Restart the bricks while jobs run, as after an upgrade",
+     "A replicated volume's bricks restart in turn, each once the last has healed. The clients of\n"
+     "any other volume wait while all restart at once, if they have spillway-client.",
+     .options = restart_options},
     {"status", "[VOLUME]", 0, 1, FOR_USERS | NAMES_VOLUME, command_status,
      "Show the buffer's fill and health",
      "Succeeds even when the volume is unhealthy; `spillway doctor` does not.\n" OWN_PART},

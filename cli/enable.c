@@ -1,28 +1,15 @@
-/* spillway enable and disable: the steps of feature.h, around one restart of the volume. */
+/* spillway enable and disable: the steps of feature.h, around one restart of the bricks. */
 #include "cli/feature.h"
 
-#include <stdio.h>
-#include <unistd.h>
+#include "cli/found_options.h"
+#include "cli/restart/restart.h"
 
-/* These help large writes, but nothing depends on them, so doctor and disable leave them alone. */
+/* These help large writes, but nothing depends on them, so doctor leaves them alone. */
 static const struct gluster_option checkpoint_profile[] = {
     {"performance.write-behind-window-size", "4MB", "1MB"},
     {"performance.client-io-threads", "off", "on"},
     {NULL},
 };
-
-static bool
-confirm_restart(const struct invocation *call, const struct volume *volume, GError **error)
-{
-    char answer[16];
-
-    if (!volume->started || call->yes || !isatty(STDIN_FILENO))
-        return true;
-    g_printerr("Volume %s will restart, and I/O under way on it will fail. Go on? [y/N] ",
-               volume->name);
-    return (fgets(answer, sizeof(answer), stdin) && g_ascii_tolower(answer[0]) == 'y') ||
-           sw_fail(error, "nothing was changed");
-}
 
 static bool
 plan_profile(const struct invocation *call, struct volume *volume, GError **error)
@@ -44,26 +31,38 @@ plan_and_check(feature_set set, struct invocation *call, struct volume *volume, 
     for (const struct feature *feature = NULL; (feature = feature_next(set, feature));) {
         if (!feature_plan(feature, call, volume, error))
             return false;
+        found_options_note_planned(volume, feature->name);
         feature_check(feature, call, volume, true, problems);
     }
     g_autofree char *listed = problems_format(problems);
     return !*listed || sw_fail(error, "nothing was changed, because:%s", listed);
 }
 
-/* A started volume is started again even if an option cannot be set. */
 static bool
-load_translators(feature_set set, const struct volume *volume, GError **error)
+set_options(feature_set set, const struct volume *volume, GError **error)
 {
-    bool loaded = true;
+    bool are_set = volume_set_planned(volume, error);
 
-    if (volume->started && !volume_run(volume, "stop", NULL, NULL, error))
-        return false;
     for (const struct feature *feature = NULL; (feature = feature_next(set, feature));) {
         for (const struct feature_translator *xl = feature->translators; xl->option; xl++)
-            loaded = loaded && volume_run(volume, "set", xl->option, xl->above, error);
+            are_set = are_set && (volume_option(volume, xl->option) ||
+                                  volume_run(volume, "set", xl->option, xl->above, error));
     }
-    return (!volume->started || volume_run(volume, "start", NULL, NULL, loaded ? error : NULL)) &&
-           loaded;
+    return are_set;
+}
+
+static bool
+load_translators(feature_set set, const struct invocation *call, const struct volume *volume,
+                 GError **error)
+{
+    if (!restart_begin(volume, error))
+        return false;
+    if (!set_options(set, volume, error)) {
+        restart_cancel(volume);
+        return false;
+    }
+    return restart_finish(volume, error) &&
+           features_run(set, ENABLE_RESTARTED, call, volume, error);
 }
 
 static void
@@ -98,31 +97,28 @@ command_enable(struct invocation *call, GError **error)
         return false;
 
     feature_set set = features_to_enable(call, volume);
-    bool restarts = features_need_restart(set, volume);
+    bool restarts = volume->started && features_need_restart(set, volume);
     if (!plan_and_check(set, call, volume, error) ||
-        (restarts && !confirm_restart(call, volume, error)) ||
+        (restarts && !restart_confirm(call, volume, error)) ||
         !features_run(set, ENABLE_SET_UP, call, volume, error)) {
         (void)features_run(set, ENABLE_FAILED, call, volume, NULL);
         return false;
     }
-    if (!volume_set_planned(volume, error) || (restarts && !load_translators(set, volume, error)) ||
-        (restarts && volume->started &&
-         !features_run(set, ENABLE_RESTARTED, call, volume, error)) ||
+    if (!(restarts ? load_translators(set, call, volume, error)
+                   : set_options(set, volume, error)) ||
         !features_run(set, ENABLE_FINISH, call, volume, error))
         return false;
     print_enabled(set, call, volume);
     return true;
 }
 
-/* If it fails the volume stays stopped: it may have lost options that guard it. */
-static bool
-unload_translators(feature_set set, const struct invocation *call, const struct volume *volume,
-                   GError **error)
+/* Lets the bricks start without the translators. Returns the changes of options that drop them. */
+static json_t *
+remove_guards(feature_set set, const struct invocation *call, const struct volume *volume,
+              GError **error)
 {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autoptr(json_t) changes = found_options_restore(volume, features_enabled(volume) & ~set);
 
-    if (!volume_run(volume, "stop", NULL, NULL, error))
-        return false;
     for (const struct feature *feature = NULL; (feature = feature_next(set, feature));) {
         for (const struct feature_translator *xl = feature->translators; xl->option; xl++) {
             const char *name = strrchr(xl->option, '.') + 1;
@@ -130,16 +126,31 @@ unload_translators(feature_set set, const struct invocation *call, const struct 
             if (xl->guarded &&
                 !cluster_tell_bricks(
                     call, volume, json_pack("{ss ss}", "op", "unload", "translator", name), error))
-                return false;
-            g_strv_builder_add(builder, xl->option);
-        }
-        for (const struct gluster_option *option = feature->sets; option && option->key; option++) {
-            if (option->reset_by_disable)
-                g_strv_builder_add(builder, option->key);
+                return NULL;
+            json_object_set_new(changes, xl->option, json_null());
         }
     }
-    g_auto(GStrv) keys = g_strv_builder_end(builder);
-    return volume_remove_options(volume, (const char *const *)keys, error);
+    return g_steal_pointer(&changes);
+}
+
+/* Once a guard is gone, the bricks stay frozen even if this fails. */
+static bool
+unload_translators(feature_set set, const struct invocation *call, const struct volume *volume,
+                   GError **error)
+{
+    g_autoptr(json_t) changes = remove_guards(set, call, volume, error);
+
+    if (!changes) {
+        restart_cancel(volume);
+        g_prefix_error(error, "mend this, and run the command again: ");
+        return false;
+    }
+    /* The volfiles stay held if that fails, since they may have lost options that guard the volume.
+     */
+    if (!volume_rewrite_options(volume, changes, error) || !restart_finish(volume, error))
+        return false;
+    volume_restore_granular_heal(volume);
+    return true;
 }
 
 static bool
@@ -147,15 +158,25 @@ disable_on_bricks(feature_set set, const struct invocation *call, const struct v
                   GError **error)
 {
     if (!features_run(set, DISABLE_CHECK, call, volume, error) ||
-        !confirm_restart(call, volume, error))
+        !restart_confirm(call, volume, error))
         return false;
     if (features_run(set, DISABLE_BEGIN, call, volume, error) &&
         features_run(set, DISABLE_RESTORE_DATA, call, volume, error) &&
-        features_run(set, DISABLE_FREEZE, call, volume, error) &&
-        unload_translators(set, call, volume, error))
-        return true;
+        features_run(set, DISABLE_FREEZE, call, volume, error) && restart_begin(volume, error))
+        return unload_translators(set, call, volume, error);
     (void)features_run(set, DISABLE_FAILED, call, volume, NULL);
     return false;
+}
+
+/* The features that have no translator on the bricks are switched off last. */
+static bool
+restore_remaining_options(const char *name, GError **error)
+{
+    g_autoptr(volume_t) volume = volume_load(name, error);
+    g_autoptr(json_t) changes =
+        volume ? found_options_restore(volume, features_enabled(volume)) : NULL;
+
+    return changes && volume_change_options(volume, changes, error);
 }
 
 bool
@@ -169,6 +190,7 @@ command_disable(struct invocation *call, GError **error)
     feature_set on_bricks = features_on_bricks(set);
     if (!set || (on_bricks && !disable_on_bricks(on_bricks, call, volume, error)) ||
         !features_run(set, DISABLE_FINISH, call, volume, error) ||
+        (set != on_bricks && !restore_remaining_options(volume->name, error)) ||
         !features_run(set, DISABLE_CLEAN_UP, call, volume, error))
         return false;
 

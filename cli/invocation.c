@@ -1,6 +1,6 @@
 /* A command line, parsed by its row of the command table. */
 #include "cli/commands.h"
-#include "cli/volume.h"
+#include "cli/gluster.h"
 #include "lib/common/io.h"
 
 #include <unistd.h>
@@ -130,6 +130,6 @@ require_admin(struct invocation *call, GError **error)
         return sw_fail(error, "only root can do this, on one of the volume's servers");
     if (!sw_config_load(&call->config, error))
         return false;
-    volume_use_server(call->config.gluster_server);
+    gluster_use_server(call->config.gluster_server);
     return true;
 }

@@ -1,49 +1,16 @@
 #include "cli/volume.h"
 
 #include "cli/feature.h"
+#include "cli/gluster.h"
 #include "lib/common/brick.h"
 #include "lib/common/io.h"
 #include "lib/program/process.h"
 
-#include <libxml/parser.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define SAVED_OPTIONS SW_GLUSTERD_DIRECTORY "/spillway-%s.options"
 #define GRANULAR_OPTION "cluster.granular-entry-heal"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
-
-static char remote_option[256];
-
-void
-volume_use_server(const char *host)
-{
-    (void)g_snprintf(remote_option, sizeof(remote_option), "%s%s", *host ? "--remote-host=" : "",
-                     host);
-}
-
-static char *
-run_gluster(const char *const *arguments, GError **error)
-{
-    g_autofree char *output = NULL;
-    g_autofree char *errors = NULL;
-    int status;
-
-    if (!g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output,
-                      &errors, &status, error)) {
-        g_prefix_error(error, "this needs the gluster command: ");
-        return NULL;
-    }
-    if (status == 0)
-        return g_steal_pointer(&output);
-    g_autofree char *cause = sw_printable(g_strstrip(*errors ? errors : output));
-    sw_fail(error, "gluster failed: %s%s", cause,
-            *remote_option || access(SW_GLUSTERD_DIRECTORY "/glusterd.info", F_OK) == 0
-                ? ""
-                : " If this is not one of the servers, set gluster-server in spillway.conf");
-    return NULL;
-}
 
 bool
 volume_is_served_here(const struct volume *volume, GError **error)
@@ -58,34 +25,9 @@ bool
 volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,
            GError **error)
 {
-    g_autofree char *output = run_gluster((const char *[]){"gluster", "--mode=script", "volume",
-                                                           verb, volume->name, key, value, NULL},
-                                          error);
+    g_autofree char *output = gluster_run(error, "volume", verb, volume->name, key, value);
 
     return output != NULL;
-}
-
-static const xmlNode *
-next_named(const xmlNode *node, const char *name)
-{
-    while (node && (node->type != XML_ELEMENT_NODE || strcmp((const char *)node->name, name) != 0))
-        node = node->next;
-    return node;
-}
-
-static const xmlNode *
-child(const xmlNode *parent, const char *name)
-{
-    return parent ? next_named(parent->children, name) : NULL;
-}
-
-static const char *
-text(const xmlNode *parent, const char *name)
-{
-    const xmlNode *node = child(parent, name);
-
-    return node && node->children && node->children->content ? (const char *)node->children->content
-                                                             : "";
 }
 
 static void
@@ -103,31 +45,30 @@ read_volume(const xmlNode *node)
 {
     struct volume *volume = g_new0(struct volume, 1);
 
-    volume->name = g_strdup(text(node, "name"));
-    sw_gfid_parse(text(node, "id"), &volume->id);
-    volume->started = strcmp(text(node, "statusStr"), "Started") == 0;
-    volume->dispersed = g_ascii_strtoull(text(node, "disperseCount"), NULL, 10) > 0;
-    volume->replicas = (unsigned)sw_max(g_ascii_strtoull(text(node, "replicaCount"), NULL, 10), 1);
+    volume->name = g_strdup(xml_text(node, "name"));
+    sw_gfid_parse(xml_text(node, "id"), &volume->id);
+    volume->started = strcmp(xml_text(node, "statusStr"), "Started") == 0;
+    volume->dispersed = xml_count(node, "disperseCount") > 0;
+    volume->replicas = (unsigned)sw_max(xml_count(node, "replicaCount"), 1);
     volume->replicated = volume->replicas > 1;
-    volume->snapshots = (unsigned)g_ascii_strtoull(text(node, "snapshotCount"), NULL, 10);
-    volume->has_arbiter = g_ascii_strtoull(text(node, "arbiterCount"), NULL, 10) > 0;
+    volume->snapshots = (unsigned)xml_count(node, "snapshotCount");
+    volume->has_arbiter = xml_count(node, "arbiterCount") > 0;
     volume->bricks = g_array_new(FALSE, FALSE, sizeof(struct volume_brick));
     g_array_set_clear_func(volume->bricks, clear_brick);
     volume->options = json_object();
     volume->planned = json_object();
 
-    for (const xmlNode *item = child(child(node, "bricks"), "brick"); item;
-         item = next_named(item->next, "brick")) {
-        const char *name = text(item, "name");
+    XML_FOREACH (item, node, "bricks/brick") {
+        const char *name = xml_text(item, "name");
         const char *colon = strstr(name, ":/");
         struct volume_brick brick = {g_strndup(name, colon ? (size_t)(colon - name) : 0),
                                      g_strdup(colon ? colon + 1 : name),
-                                     g_strdup(text(item, "hostUuid"))};
+                                     g_strdup(xml_text(item, "hostUuid"))};
         g_array_append_val(volume->bricks, brick);
     }
-    for (const xmlNode *item = child(child(node, "options"), "option"); item;
-         item = next_named(item->next, "option"))
-        json_object_set_new(volume->options, text(item, "name"), json_string(text(item, "value")));
+    XML_FOREACH (item, node, "options/option")
+        json_object_set_new(volume->options, xml_text(item, "name"),
+                            json_string(xml_text(item, "value")));
     return volume;
 }
 
@@ -141,24 +82,29 @@ volume_free(struct volume *volume)
     g_free(volume);
 }
 
+const char *
+volume_find_server(const struct volume *volume, const char *host, GError **error)
+{
+    g_autofree char *shown = sw_printable(host);
+
+    for (guint i = 0; i < volume->bricks->len; i++) {
+        if (g_ascii_strcasecmp(volume_brick(volume, i)->host, host) == 0)
+            return volume_brick(volume, i)->server_id;
+    }
+    sw_fail(error, "volume %s has no brick on %s: see `gluster volume info`", volume->name, shown);
+    return NULL;
+}
+
 bool
 volume_narrow(struct volume *volume, const char *host, GError **error)
 {
-    g_autofree char *shown = sw_printable(host);
-    g_autofree char *id = NULL;
+    g_autofree char *id = g_strdup(volume_find_server(volume, host, error));
 
-    for (guint i = 0; !id && i < volume->bricks->len; i++) {
-        const struct volume_brick *brick = volume_brick(volume, i);
-
-        if (g_ascii_strcasecmp(brick->host, host) == 0)
-            id = g_strdup(brick->server_id);
-    }
     for (guint i = volume->bricks->len; id && i-- > 0;) {
         if (strcmp(volume_brick(volume, i)->server_id, id) != 0)
             g_array_remove_index(volume->bricks, i);
     }
-    return id || sw_fail(error, "volume %s has no brick on %s: see `gluster volume info`",
-                         volume->name, shown);
+    return id;
 }
 
 const char *
@@ -222,12 +168,12 @@ volume_set_planned(const struct volume *volume, GError **error)
 
     if (json_object_size(volume->planned) == 0)
         return true;
-    sw_add_words(builder, "gluster", "--mode=script", "volume", "set", volume->name);
+    sw_add_words(builder, "volume", "set", volume->name);
     json_object_foreach (volume->planned, key, value)
         sw_add_words(builder, key, json_string_value(value));
 
     g_auto(GStrv) command = g_strv_builder_end(builder);
-    g_autofree char *output = run_gluster((const char *const *)command, error);
+    g_autofree char *output = gluster_run_list((const char *const *)command, error);
     return output != NULL;
 }
 
@@ -274,15 +220,12 @@ rank(const struct volume *volume, const char *name)
 struct volume *
 volume_parse(const char *xml, const char *name, GError **error)
 {
-    g_autoptr(xmlDoc) document =
-        xmlReadMemory(xml, (int)strlen(xml), NULL, NULL, XML_PARSE_NONET | XML_PARSE_NOERROR);
-    const xmlNode *volumes = child(child(xmlDocGetRootElement(document), "volInfo"), "volumes");
+    g_autoptr(xmlDoc) document = xml_parse(xml);
     g_autoptr(volume_t) best = NULL;
     int best_rank = 0;
     bool tied = false;
 
-    for (const xmlNode *node = child(volumes, "volume"); node;
-         node = next_named(node->next, "volume")) {
+    XML_FOREACH (node, xmlDocGetRootElement(document), "volInfo/volumes/volume") {
         g_autoptr(volume_t) volume = read_volume(node);
         int own_rank = rank(volume, name);
 
@@ -308,10 +251,7 @@ volume_parse(const char *xml, const char *name, GError **error)
 struct volume *
 volume_load(const char *name, GError **error)
 {
-    g_autofree char *xml =
-        run_gluster((const char *[]){"gluster", "--mode=script", "--xml", "volume", "info",
-                                     *remote_option ? remote_option : NULL, NULL},
-                    error);
+    g_autofree char *xml = gluster_run(error, "--xml", "volume", "info", gluster_remote_option());
 
     return xml ? volume_parse(xml, name, error) : NULL;
 }
@@ -359,20 +299,19 @@ reset_and_restore(const struct volume *volume, json_t *kept, GError **error)
 }
 
 /* This option is set by a command of its own, which needs a started volume with nothing to heal. */
-static void
-restore_granular_heal(const struct volume *volume)
+void
+volume_restore_granular_heal(const struct volume *volume)
 {
     g_autoptr(GError) error = NULL;
-    const char *value = volume_option(volume, GRANULAR_OPTION);
 
-    if (value && (strcmp(value, "on") == 0 || strcmp(value, "enable") == 0) &&
+    if (volume_option_holds(volume, &(struct gluster_option){GRANULAR_OPTION, "on", "off"}) &&
         !volume_run(volume, "heal", "granular-entry-heal", "enable", &error))
         g_printerr("warning: run `gluster volume heal %s granular-entry-heal enable` later: %s\n",
                    volume->name, error->message);
 }
 
 bool
-volume_remove_options(const struct volume *volume, const char *const *keys, GError **error)
+volume_rewrite_options(const struct volume *volume, json_t *changes, GError **error)
 {
     g_autofree char *path = g_strdup_printf(SAVED_OPTIONS, volume->name);
     g_autoptr(json_t) kept = json_copy(volume->options);
@@ -380,8 +319,12 @@ volume_remove_options(const struct volume *volume, const char *const *keys, GErr
     const char *key;
     const json_t *value;
 
-    for (; *keys; keys++)
-        json_object_del(kept, *keys);
+    json_object_update(kept, changes);
+    json_object_foreach (changes, key, value) {
+        if (json_is_null(value))
+            json_object_del(kept, key);
+    }
+    json_object_del(kept, RESTART_OPTION);
     json_object_foreach (kept, key, value)
         g_string_append_printf(saved, "%s %s\n", key, json_string_value(value));
     if (!g_file_set_contents_full(path, saved->str, -1,
@@ -389,12 +332,27 @@ volume_remove_options(const struct volume *volume, const char *const *keys, GErr
                                   S_IRUSR | S_IWUSR, error))
         return false;
     if (!reset_and_restore(volume, kept, error)) {
-        g_prefix_error(error, "set the options listed in %s, then start the volume: ", path);
+        g_prefix_error(error,
+                       "set the options listed in %s, and " RESTART_OPTION
+                       " to held; then run `spillway restart`: ",
+                       path);
         return false;
     }
     (void)unlink(path);
-    if (!volume_run(volume, "start", NULL, NULL, error))
-        return false;
-    restore_granular_heal(volume);
     return true;
+}
+
+bool
+volume_change_options(struct volume *volume, json_t *changes, GError **error)
+{
+    const char *key;
+    const json_t *value;
+
+    json_object_foreach (changes, key, value) {
+        if (json_is_string(value))
+            volume_plan_option(volume, key, "%s", json_string_value(value));
+        else if (!volume_run(volume, "reset", key, NULL, error))
+            return false;
+    }
+    return volume_set_planned(volume, error);
 }

@@ -10,6 +10,7 @@
 #define RESILIENCE_OPTION "user.xlator.resilience"
 #define DECODE_OPTION RESILIENCE_OPTION ".decode"
 #define LAYOUT_OPTION "user.xlator.layout"
+#define RESTART_OPTION "user.spillway.restart"
 #define RECOVERY_OPTION "user.spillway.recovery"
 
 struct volume_brick {
@@ -50,9 +51,6 @@ volume_brick(const struct volume *volume, guint index)
 void volume_free(struct volume *volume);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(volume_t, volume_free)
 
-/* From now on, volumes are loaded from that server's glusterd; "" is this host's. */
-void volume_use_server(const char *host);
-
 /*
  * By name or id. With NULL: the only volume that has Spillway, or else the only one that has been a
  * burst buffer, or else the only one. volume_parse takes what `gluster --xml volume info` prints.
@@ -61,6 +59,9 @@ struct volume *volume_parse(const char *xml, const char *name, GError **error);
 struct volume *volume_load(const char *name, GError **error);
 struct volume *volume_load_buffer(const char *name, GError **error); /* as a burst buffer */
 struct volume *volume_load_in_use(const char *name, GError **error); /* with any feature */
+
+/* The id of the server that the bricks know by that name; or NULL. */
+const char *volume_find_server(const struct volume *volume, const char *host, GError **error);
 
 /* Forgets the bricks of all other servers. */
 bool volume_narrow(struct volume *volume, const char *host, GError **error);
@@ -90,10 +91,15 @@ bool volume_is_served_here(const struct volume *volume, GError **error);
 bool volume_run(const struct volume *volume, const char *verb, const char *key, const char *value,
                 GError **error);
 
+/* `changes` has each option's new value, or null to give one of Gluster's own its default. */
+bool volume_change_options(struct volume *volume, json_t *changes, GError **error);
+
 /*
- * Gluster can remove a user.* option only by resetting all options, so this resets them and sets
- * the others again. The keys end with NULL. The volume must be stopped; on success it is started.
+ * Likewise, but null removes a user.* option too. Gluster can do that only by resetting all
+ * options, so this sets the others again, and the volfiles must be held. One option can be set only
+ * after the hold, by the second function.
  */
-bool volume_remove_options(const struct volume *volume, const char *const *keys, GError **error);
+bool volume_rewrite_options(const struct volume *volume, json_t *changes, GError **error);
+void volume_restore_granular_heal(const struct volume *volume);
 
 #endif

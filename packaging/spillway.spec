@@ -111,6 +111,7 @@ fi
 %dir %{_datadir}/spillway
 %{_datadir}/spillway/slurm
 %dir %{gluster_directory}/xlator/user
+%{gluster_directory}/xlator/user/pause.so
 %{gluster_directory}/xlator/user/recovery.so
 %{gluster_directory}/xlator/user/stripe.so
 

@@ -5,7 +5,9 @@
 #include "cli/buffer/plan.h"
 #include "cli/buffer/status.h"
 #include "cli/buffer/stripes.h"
+#include "cli/restart/restart.h"
 #include "cli/task.h"
+#include "lib/buffer/pfs/membership.h"
 #include "lib/common/io.h"
 #include "lib/program/mount_table.h"
 #include "lib/program/redis.h"
@@ -122,6 +124,16 @@ check(const struct invocation *call, const struct volume *volume, bool enabling,
     pfs_check(call, volume, has_marker, problems);
 }
 
+static bool
+note_membership(const struct volume *volume, bool is_complete, GError **error)
+{
+    const struct sw_pfs pfs = pfs_of_volume(volume);
+    SW_AUTO_FD fd = sw_pfs_open(&pfs);
+    int rc = fd < 0 ? fd : sw_membership_set_complete(fd, is_complete);
+
+    return rc == 0 || sw_fail(error, "cannot prepare %s: %s", pfs.root, sw_pfs_strerror(rc));
+}
+
 /* Every server sees the new marker only if they all see the same PFS. */
 static bool
 create_hidden_directory(const struct invocation *call, const struct volume *volume, GError **error)
@@ -137,7 +149,10 @@ create_hidden_directory(const struct invocation *call, const struct volume *volu
     g_autofree char *listed = problems_format(problems);
     if (*listed && existing < 0)
         sw_pfs_undo_create(&pfs);
-    return !*listed || sw_fail(error, "the servers do not share %s:%s", pfs.root, listed);
+    if (*listed)
+        return sw_fail(error, "the servers do not share %s:%s", pfs.root, listed);
+    return volume_is_buffer(volume) ||
+           note_membership(volume, !restart_mixes_bricks(volume), error);
 }
 
 static bool
@@ -148,9 +163,12 @@ await_bricks(const struct invocation *call, const struct volume *volume, GError 
         g_autofree char *listed = problems_format(json_object_get(status, "problems"));
 
         if (json_array_size(json_object_get(status, "bricks")) == volume->bricks->len)
-            break;
+            return note_membership(volume, true, error);
         if (sw_now_ns() - start_ns > ATTACH_TIMEOUT_NS)
-            return sw_fail(error, "not every brick came back; see their logs:%s", listed);
+            return sw_fail(
+                error,
+                "not every brick runs this version; see their logs, or run `spillway restart`:%s",
+                listed);
     }
     return true;
 }

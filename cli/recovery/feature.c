@@ -1,6 +1,7 @@
 /* Recovery of job input in enable, disable, doctor and status. */
 #include "cli/feature.h"
 
+#include "cli/found_options.h"
 #include "cli/mount.h"
 #include "cli/recovery/input.h"
 #include "lib/common/brick.h"
@@ -25,6 +26,9 @@ aggregates_across_stripes(const struct volume *volume)
 static bool
 plan(const struct invocation *call, struct volume *volume, GError **error)
 {
+    /* switch_off sets it to "on". */
+    if (g_strcmp0(volume_option(volume, RECOVERY_OPTION), "on") != 0)
+        found_options_note(volume, "recovery", lookup_optimize.key, "on");
     if (aggregates_across_stripes(volume))
         volume_plan_option(volume, no_aggregation.key, "%s", no_aggregation.value);
     return true;

@@ -170,7 +170,7 @@ answer_freeze(const json_t *request, json_t *reply, GError **error)
     return true;
 }
 
-/* The bricks are stopped, so the request has to name them. */
+/* The request names the brick, since spillwayd attaches only those of a burst buffer. */
 static bool
 answer_unload(const json_t *request, json_t *reply, GError **error)
 {

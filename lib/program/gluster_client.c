@@ -35,6 +35,7 @@ sw_gluster_connect(const char *volume, bool asks_all_bricks)
     if (fs && glfs_set_volfile_server(fs, "unix", GLUSTERD_SOCKET, 0) == 0 &&
         (!asks_all_bricks || glfs_set_xlator_option(fs, "*-dht", "lookup-optimize", "off") == 0) &&
         glfs_set_xlator_option(fs, "*-md-cache", "md-cache-timeout", "0") == 0 &&
+        glfs_set_xlator_option(fs, "*-pause", "exempt", "on") == 0 &&
         glfs_set_logging(fs, "/dev/null", 0) == 0 && glfs_init(fs) == 0)
         return fs;
     if (fs)

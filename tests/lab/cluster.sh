@@ -149,7 +149,7 @@ gluster_service() {
 injected_service() {
     local preload=$2
     ((LAB_TRIPWIRE == 0)) || preload="$LAB/fault_injector.so $2"
-    service "$1" env "LD_PRELOAD=$preload" "ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0:$3" "${@:4}"
+    service "$1" env "LD_PRELOAD=$preload" "ASAN_OPTIONS=${ASAN_OPTIONS-}:$3" "${@:4}"
 }
 
 # start_glusterd [NAME]: with one event thread, as packaged. With two, it can free a dead brick's port twice.

@@ -27,7 +27,8 @@ handshake(const char *path, struct sw_reply *reply)
 
     if (reply->version != SW_TIER_PROTOCOL_VERSION || reply->error == -EPROTO ||
         (size_t)length != sw_reply_size(SW_OP_HELLO, reply)) {
-        g_warning("%s: its translator is of another Spillway version: restart the brick", path);
+        g_warning("%s: its translator is of another Spillway version: run `spillway restart`",
+                  path);
         return -EPROTO;
     }
     return reply->error < 0 ? reply->error : sw_steal(&fd);

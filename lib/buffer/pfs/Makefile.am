@@ -13,6 +13,7 @@ libbuffer_la_SOURCES += \
 	%D%/identity.c %D%/identity.h \
 	%D%/inspect.c %D%/inspect.h \
 	%D%/lustre_striping.c %D%/lustre_striping.h \
+	%D%/membership.c %D%/membership.h \
 	%D%/new_file.c %D%/new_file.h \
 	%D%/overlay.c %D%/overlay.h \
 	%D%/projects.c %D%/projects.h \

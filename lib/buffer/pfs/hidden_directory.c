@@ -162,6 +162,8 @@ static const struct pfs_error {
     {ENOLINK, "this replica has missed changes to it", "Wait for self-heal"},
     {ENOTRECOVERABLE, "one of its stripes was lost with a brick",
      "Run `spillway fsck --repair`, or write the file anew"},
+    {EUSERS, "some bricks have yet to restart with this version of Spillway",
+     "Install it on every server, and run `spillway restart`"},
     {EHOSTDOWN, "a brick that it needs is down", "Start the brick"},
     {EPROTONOSUPPORT, "it was written by a newer Spillway", NULL},
 };

@@ -163,6 +163,7 @@ finds() {
     put f 1M
     spillway evict "$M/f"
     gluster --mode=script volume reset burst
+    volume_set performance.io-thread-count 8 # a brick must survive a second such volfile
     lab remount
     cmp "$REF/f" "$M2/f"
     gluster --mode=script volume stop burst

@@ -3,6 +3,7 @@
 #define SW_TESTS_UNIT_BUFFER_PFS_H
 
 #include "lib/buffer/pfs/copy.h"
+#include "lib/buffer/pfs/membership.h"
 #include "tests/unit/unit.h"
 
 #include <ftw.h>
@@ -19,6 +20,8 @@ test_pfs_create(struct test_pfs *pfs)
     pfs->root = g_dir_make_tmp("spillway-XXXXXX", NULL);
     pfs->pfs = (struct sw_pfs){pfs->root, sw_root_gfid, 1};
     assert_int_equal(sw_pfs_create(&pfs->pfs), 0);
+    SW_AUTO_FD hidden_fd = sw_pfs_open(&pfs->pfs);
+    assert_int_equal(sw_membership_set_complete(hidden_fd, true), 0);
 }
 
 static inline int

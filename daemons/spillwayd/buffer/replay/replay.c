@@ -5,6 +5,7 @@
 #include "daemons/spillwayd/buffer/replay/garbage.h"
 #include "daemons/spillwayd/buffer/replay/out_of_order.h"
 #include "lib/buffer/pfs/foreign_file.h"
+#include "lib/buffer/pfs/membership.h"
 #include "lib/program/foreach.h"
 
 #include <sys/socket.h>
@@ -22,6 +23,8 @@ struct replayer {
     GQueue waiting; /* unordered changes that have failed, or wait for ordered ones */
     GQueue garbage; /* that has not been looked at yet */
 
+    struct sw_membership membership;
+    bool all_have_joined;
     bool is_swept;
     unsigned unswept_buckets; /* that are left to sweep in the background */
     unsigned mirrored_buckets;
@@ -247,6 +250,21 @@ needs_pfs(const struct replayer *replayer, bool retries)
             replayer->pfs_error < 0 || g_hash_table_size(replayer->brick->conflicts) > 0);
 }
 
+static int
+open_tree(struct replayer *replayer)
+{
+    const struct brick *brick = replayer->brick;
+    struct tree *tree = &replayer->tree;
+    int rc = tree_open(tree, brick->self.brick, &brick->pfs, tree->control_fd);
+
+    if (rc < 0 || replayer->all_have_joined)
+        return rc;
+    rc = sw_membership_join(&replayer->membership, tree->hidden_fd, brick->self.activation,
+                            brick->topology.position, brick->topology.brick_count);
+    replayer->all_have_joined = rc == 0;
+    return rc;
+}
+
 /* Changes of attributes come first, since one may revoke access. */
 static void
 work_before_points(struct replayer *replayer, bool retries)
@@ -295,7 +313,7 @@ replay_run_pass(struct replayer *replayer)
     known_ns = rc == 0 ? known_ns : 0;
     bool opens = rc == 0 && (is_awaited || needs_pfs(replayer, retries));
     if (opens)
-        rc = tree_open(&replayer->tree, brick->self.brick, &brick->pfs, replayer->tree.control_fd);
+        rc = open_tree(replayer);
     if (opens && rc == 0)
         work_before_points(replayer, retries);
 

@@ -1,5 +1,6 @@
 #include "xlators/buffer/tier/import/check.h"
 
+#include "lib/buffer/pfs/membership.h"
 #include "xlators/common/calls.h"
 
 #include <glusterfs/upcall-utils.h>
@@ -18,6 +19,7 @@ struct tier_checks {
     struct list_head held;
     unsigned stuck; /* checks that have timed out on the PFS, and have not returned */
     _Atomic bool is_stopping;
+    _Atomic bool all_have_joined;
 };
 
 int
@@ -244,11 +246,30 @@ tier_checks_dump(struct tier *tier)
         sw_dump_held_call(check->stub, check->since_ns, check->may_ask ? "importer" : "PFS");
 }
 
+/* Bricks differ while the volume is being enabled, upgraded or disabled, one server at a time. */
+static int
+check_membership(struct tier *tier)
+{
+    if (tier->frozen || tier->checks->all_have_joined)
+        return tier->frozen ? SW_PFS_MIXED_BRICKS : 0;
+
+    SW_AUTO_FD hidden_fd = sw_pfs_open(&tier->pfs);
+    int rc = hidden_fd < 0 ? hidden_fd : sw_membership_check(hidden_fd);
+    tier->checks->all_have_joined = rc == 0;
+    return rc;
+}
+
 int
 tier_check_ask(struct tier_check *check, struct sw_import_request request)
 {
     struct tier *tier = check->tier;
+    int membership = check_membership(tier);
 
+    /* The volume stays as it is, and what was compared is compared again later. */
+    if (membership == SW_PFS_MIXED_BRICKS)
+        tier->refreshed_ns = sw_now_ns();
+    if (membership < 0)
+        return membership == SW_PFS_MIXED_BRICKS ? 0 : membership;
     while (check->may_ask) {
         int rc = sw_import_call(tier->self.brick, request, check->deadline_ns);
         bool may_be_starting = rc == -ESRCH || rc == -ENOTCONN || rc == -EIO;
