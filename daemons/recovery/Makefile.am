@@ -16,6 +16,7 @@ librecoverd_la_SOURCES = \
 	%D%/recovery.c %D%/recovery.h \
 	%D%/requests.c %D%/requests.h \
 	%D%/server.c \
+	%D%/standby.c %D%/standby.h \
 	%D%/target_monitor.c %D%/target_monitor.h
 
 sbin_PROGRAMS += spillway-recoverd

@@ -1,6 +1,7 @@
 #include "daemons/recovery/fetcher.h"
 #include "daemons/recovery/patch.h"
 #include "daemons/recovery/requests.h"
+#include "daemons/recovery/standby.h"
 #include "daemons/recovery/target_monitor.h"
 #include "lib/program/process.h"
 #include "lib/recovery/lustre/client_auth.h"
@@ -51,6 +52,8 @@ serve(const char *volume, GError **error)
         return false;
     if (helper_address)
         target_monitor_start(NULL);
+    else if (!standby_await_turn(name, &label, &signals, error))
+        return !*error;
     else if (!recoverd_start(name, &label, error))
         return false;
     server_start(helper_address ? helper_answer : recoverd.backend->answer);

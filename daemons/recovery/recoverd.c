@@ -6,8 +6,6 @@
 #include "daemons/recovery/patch.h"
 #include "daemons/recovery/target_monitor.h"
 
-#include <sys/stat.h>
-
 struct recoverd recoverd;
 
 static GMutex lock;
@@ -17,11 +15,8 @@ static _Atomic bool stopping;
 bool
 recoverd_start(const char *name, const struct sw_label *label, GError **error)
 {
-    const char *directory = recoverd.config.recovery_state;
-    g_autofree char *path = g_strdup_printf("%s/%s.catalog", directory, name);
+    g_autofree char *path = g_strdup_printf("%s/%s.catalog", recoverd.config.recovery_state, name);
 
-    if (g_mkdir_with_parents(directory, S_IRWXU) < 0)
-        return sw_fail(error, "cannot make %s: %s", directory, g_strerror(errno));
     if (!catalog_open(path, error))
         return false;
     recovery_table_create();

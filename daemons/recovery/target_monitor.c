@@ -3,6 +3,7 @@
 #include "daemons/recovery/fetcher.h"
 #include "daemons/recovery/inputs.h"
 #include "daemons/recovery/recovery.h"
+#include "daemons/recovery/standby.h"
 
 #include <sys/random.h>
 
@@ -65,6 +66,7 @@ target_monitor_poll(void)
     if (!is_coordinator)
         return last;
 
+    standby_check_turn();
     rc = rc < 0 ? rc : update_labels(&last);
     if (rc < 0 && rc != last_error)
         g_warning("cannot label the %s: %s", recoverd.backend->targets, g_strerror(-rc));

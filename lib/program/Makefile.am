@@ -10,6 +10,7 @@ libprogram_la_SOURCES = \
 	%D%/mount_table.c %D%/mount_table.h \
 	%D%/process.c %D%/process.h \
 	%D%/redis.c %D%/redis.h \
+	%D%/redis_cluster.c %D%/redis_cluster.h \
 	%D%/rpc.c %D%/rpc.h \
 	%D%/secret.c %D%/secret.h \
 	%D%/signature.c %D%/signature.h \

@@ -195,6 +195,9 @@ const struct sw_key sw_config_keys[] = {
              "HOST:PORT. The default port is 26379."},
     {"redis-master", "spillway", AT(redis_master), "a name without spaces", is_word,
      .help = "The name under which the sentinels watch the master."},
+    {"redis-cluster", "", AT(redis_cluster), "a list of HOST or HOST:PORT", is_hosts,
+     .help = "Some nodes of a Redis Cluster, instead of using redis. All of Spillway's keys are in "
+             "one slot, and it follows that slot from node to node."},
     {"redis-user", "", AT(redis_user), "a name without spaces", is_optional_word,
      .help = "The user in Redis's ACL. Empty means the default user."},
     {"redis-password-file", "", AT(redis_password_file), "an absolute path", is_optional_path,
@@ -238,6 +241,11 @@ const struct sw_key sw_config_keys[] = {
      "|0|unlimited|none|off|",
      .help = "How fast demotion, erasure coding and partial replicas may read from each brick's "
              "device."},
+    {"total-demotion-rate", "unlimited", AT(total_demotion_bytes_per_second),
+     "a rate of at least 1M, such as 20G, or unlimited", .parse = sw_parse_rate, SW_MIB, INT64_MAX,
+     "|0|unlimited|none|off|",
+     .help = "How fast all of a volume's bricks together may demote to the PFS. Those that are "
+             "demoting share it equally. Give every server the same value."},
     {"cgroup", "spillway", AT(cgroup), "a relative name such as spillway", is_cgroup,
      .help = "The cgroup that enforces demotion-rate, below the root of the blkio or unified "
              "hierarchy. A change needs a restart of spillwayd."},
@@ -379,7 +387,10 @@ check_tls(const struct sw_config *config, const char *name, GError **error)
         return sw_fail(error, "%s: the redis-tls-* settings need redis-tls = yes", name);
     if (*config->redis_tls_key_file && !*config->redis_tls_cert_file)
         return sw_fail(error, "%s: redis-tls-key-file needs a redis-tls-cert-file", name);
-    if (config->redis_tls && is_path(config->redis) && !*config->redis_sentinels)
+    if (*config->redis_sentinels && *config->redis_cluster)
+        return sw_fail(error, "%s: set either redis-sentinels or redis-cluster", name);
+    if (config->redis_tls && is_path(config->redis) && !*config->redis_sentinels &&
+        !*config->redis_cluster)
         return sw_fail(error, "%s: redis-tls needs redis to be HOST:PORT, not a socket", name);
     return true;
 }

@@ -20,6 +20,7 @@ struct sw_config {
     uint64_t version;
     char redis[SW_CONFIG_TEXT_SIZE];
     char redis_sentinels[SW_CONFIG_TEXT_SIZE];
+    char redis_cluster[SW_CONFIG_TEXT_SIZE];
     char redis_master[SW_CONFIG_TEXT_SIZE];
     char redis_user[SW_CONFIG_TEXT_SIZE];
     char redis_password_file[SW_CONFIG_TEXT_SIZE];
@@ -35,8 +36,9 @@ struct sw_config {
     char cgroup[SW_CONFIG_TEXT_SIZE];
     struct sw_striping striping;
     uint64_t demotion_bytes_per_second; /* 0 is unlimited */
-    uint64_t trim_bytes_per_second;     /* 0 is never */
-    uint64_t fsck_interval_ns;          /* 0 is never */
+    uint64_t total_demotion_bytes_per_second;
+    uint64_t trim_bytes_per_second; /* 0 is never */
+    uint64_t fsck_interval_ns;      /* 0 is never */
     uint64_t stubs_in_memory;
     uint64_t fair_shares;
     uint64_t demoters;

@@ -1,6 +1,7 @@
 #include "lib/program/redis.h"
 
 #include "lib/common/hex.h"
+#include "lib/program/redis_cluster.h"
 #include "lib/program/tls.h"
 
 #include <fcntl.h>
@@ -8,21 +9,24 @@
 
 #define TIMEOUT_SECONDS 3
 #define PASSWORD_MAX_BYTES 4096
+#define MAX_REDIRECTIONS 3
 #define LIST_LIFE_SECONDS 30
 
 static bool
-expect_status(redisContext *redis, redisReply *taken, const char *address, GError **error)
+expect_success(redisContext *redis, const redisReply *reply, const char *address, GError **error)
 {
     bool hung_up =
         redis->err == REDIS_ERR_EOF || (redis->err == REDIS_ERR_IO && errno == ECONNRESET);
-    g_autoptr(redisReply) reply = taken;
+    const char *advice = "";
 
-    if (reply && reply->type == REDIS_REPLY_STATUS)
+    if (reply && reply->type != REDIS_REPLY_ERROR)
         return true;
-    g_autofree char *cause = sw_printable(reply && reply->str ? reply->str : redis->errstr);
-    return sw_fail(error, "Redis at %s does not accept commands: %s%s", address, cause,
-                   hung_up ? ". It may want redis-tls, or a redis-tls-cert-file that it trusts"
-                           : "");
+    if (hung_up)
+        advice = ". It may want redis-tls, or a redis-tls-cert-file that it trusts";
+    else if (reply && g_str_has_prefix(reply->str, "CROSSSLOT"))
+        advice = ". It is part of a cluster: name it in redis-cluster";
+    g_autofree char *cause = sw_printable(reply ? reply->str : redis->errstr);
+    return sw_fail(error, "Redis at %s does not accept commands: %s%s", address, cause, advice);
 }
 
 static bool
@@ -40,11 +44,10 @@ authenticate(redisContext *redis, const struct sw_config *config, const char *ad
     if (!password)
         return false;
     g_strstrip(password);
-    return expect_status(redis,
-                         config->redis_user[0]
-                             ? redisCommand(redis, "AUTH %s %s", config->redis_user, password)
-                             : redisCommand(redis, "AUTH %s", password),
-                         address, error);
+    g_autoptr(redisReply) reply =
+        config->redis_user[0] ? redisCommand(redis, "AUTH %s %s", config->redis_user, password)
+                              : redisCommand(redis, "AUTH %s", password);
+    return expect_success(redis, reply, address, error);
 }
 
 static redisContext *
@@ -85,10 +88,51 @@ log_in(const struct sw_config *config, const char *address, GError **error)
 {
     g_autoptr(redisContext) redis = open_connection(config, address, SW_REDIS_PORT, error);
 
-    return redis && authenticate(redis, config, address, error) &&
-                   expect_status(redis, redisCommand(redis, "PING"), address, error)
-               ? g_steal_pointer(&redis)
-               : NULL;
+    return redis && authenticate(redis, config, address, error) ? g_steal_pointer(&redis) : NULL;
+}
+
+/* A cluster would refuse these two keys together. */
+static redisContext *
+connect_to_single(const struct sw_config *config, const char *address, GError **error)
+{
+    g_autoptr(redisContext) redis = log_in(config, address, error);
+    g_autoptr(redisReply) reply =
+        redis ? redisCommand(redis, "EXISTS " SW_REDIS_PREFIX "a " SW_REDIS_PREFIX "b") : NULL;
+
+    return redis && expect_success(redis, reply, address, error) ? g_steal_pointer(&redis) : NULL;
+}
+
+static char *
+join_address(const char *given_host, const char *given_port)
+{
+    g_autofree char *host = sw_printable(given_host);
+    g_autofree char *port = sw_printable(given_port);
+
+    return g_strconcat(strchr(host, ':') ? "[" : "", host, strchr(host, ':') ? "]:" : ":", port,
+                       NULL);
+}
+
+/* A node that lacks the slot answers MOVED SLOT HOST:PORT. */
+static redisContext *
+follow_cluster(const struct sw_config *config, const char *node, GError **error)
+{
+    g_autofree char *address = g_strdup(node);
+
+    for (int redirections = 0;; redirections++) {
+        g_autoptr(redisContext) redis = log_in(config, address, error);
+        if (!redis)
+            return NULL;
+
+        g_autoptr(redisReply) reply = redisCommand(redis, "EXISTS " SW_REDIS_CLUSTER_PREFIX);
+        g_auto(GStrv) words = g_regex_split_simple(
+            "^MOVED \\d+ (.+):(\\d+)$", reply && reply->str ? reply->str : "", G_REGEX_RAW, 0);
+        if (g_strv_length(words) < 3 || redirections == MAX_REDIRECTIONS) {
+            sw_redis_cluster_mark(redis);
+            return expect_success(redis, reply, address, error) ? g_steal_pointer(&redis) : NULL;
+        }
+        g_free(address);
+        address = join_address(words[1], words[2]);
+    }
 }
 
 /* A sentinel may or may not want the password. */
@@ -113,10 +157,7 @@ ask_sentinel(const struct sw_config *config, const char *address, GError **error
                 config->redis_master);
         return NULL;
     }
-    g_autofree char *host = sw_printable(reply->element[0]->str);
-    g_autofree char *port = sw_printable(reply->element[1]->str);
-    return g_strconcat(strchr(host, ':') ? "[" : "", host, strchr(host, ':') ? "]:" : ":", port,
-                       NULL);
+    return join_address(reply->element[0]->str, reply->element[1]->str);
 }
 
 /* During a failover, a sentinel can still name the old master. */
@@ -124,7 +165,7 @@ static redisContext *
 follow_sentinel(const struct sw_config *config, const char *sentinel, GError **error)
 {
     g_autofree char *address = ask_sentinel(config, sentinel, error);
-    g_autoptr(redisContext) redis = address ? log_in(config, address, error) : NULL;
+    g_autoptr(redisContext) redis = address ? connect_to_single(config, address, error) : NULL;
     g_autoptr(redisReply) role = redis ? sw_redis_command(redis, "INFO replication") : NULL;
 
     if (role && role->str && strstr(role->str, "role:master"))
@@ -137,20 +178,21 @@ follow_sentinel(const struct sw_config *config, const char *sentinel, GError **e
 redisContext *
 sw_redis_connect(const struct sw_config *config, GError **error)
 {
-    /* the last sentinel that did, so that a dead one delays only one connection */
-    static _Atomic unsigned answered;
-    g_auto(GStrv) sentinels = g_strsplit(config->redis_sentinels, ",", -1);
-    unsigned count = g_strv_length(sentinels);
+    static _Atomic unsigned answered; /* the last that did, so a dead one delays one connection */
+    bool is_cluster = *config->redis_cluster;
+    g_auto(GStrv) hosts =
+        g_strsplit(is_cluster ? config->redis_cluster : config->redis_sentinels, ",", -1);
+    unsigned count = g_strv_length(hosts);
 
     for (unsigned i = 0, first = answered; i < count; i++) {
-        redisContext *redis = follow_sentinel(config, g_strstrip(sentinels[(first + i) % count]),
-                                              i + 1 == count ? error : NULL);
+        redisContext *redis = (is_cluster ? follow_cluster : follow_sentinel)(
+            config, g_strstrip(hosts[(first + i) % count]), i + 1 == count ? error : NULL);
         if (redis) {
             answered = (first + i) % count;
             return redis;
         }
     }
-    return count == 0 ? log_in(config, config->redis, error) : NULL;
+    return count == 0 ? connect_to_single(config, config->redis, error) : NULL;
 }
 
 /* Whether both configurations lead to the same Redis, as the same user. */
@@ -158,6 +200,7 @@ static bool
 is_same_server(const struct sw_config *a, const struct sw_config *b)
 {
     return strcmp(a->redis, b->redis) == 0 && strcmp(a->redis_sentinels, b->redis_sentinels) == 0 &&
+           strcmp(a->redis_cluster, b->redis_cluster) == 0 &&
            strcmp(a->redis_master, b->redis_master) == 0 &&
            strcmp(a->redis_user, b->redis_user) == 0 && a->redis_tls == b->redis_tls &&
            strcmp(a->redis_tls_ca_file, b->redis_tls_ca_file) == 0 &&
@@ -193,15 +236,39 @@ sw_redis_link_get(struct sw_redis_link *link, const struct sw_config *config, bo
     return link->redis;
 }
 
+static bool
+append(redisContext *redis, const char *format, va_list arguments)
+{
+    char *command = NULL;
+    int length = redisvFormatCommand(&command, format, arguments);
+    bool is_added = length >= 0 && sw_redis_cluster_append(redis, command, (size_t)length);
+
+    redisFreeCommand(command);
+    return is_added;
+}
+
+static redisReply *
+receive(redisContext *redis)
+{
+    g_autoptr(redisReply) reply = NULL;
+
+    if (redisGetReply(redis, (void **)&reply) != REDIS_OK)
+        return NULL;
+    if (reply->type != REDIS_REPLY_ERROR)
+        return g_steal_pointer(&reply);
+    sw_redis_cluster_note_error(redis, reply->str);
+    return NULL;
+}
+
 redisReply *
 sw_redis_command(redisContext *redis, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    g_autoptr(redisReply) reply = redisvCommand(redis, format, arguments);
+    bool is_added = append(redis, format, arguments);
     va_end(arguments);
-    return reply && reply->type != REDIS_REPLY_ERROR ? g_steal_pointer(&reply) : NULL;
+    return is_added ? receive(redis) : NULL;
 }
 
 redisReply *
@@ -213,7 +280,12 @@ sw_redis_get_fields(redisContext *redis, const char *key, const GPtrArray *field
     words[1] = key;
     for (guint i = 0; i < fields->len; i++)
         words[i + 2] = fields->pdata[i];
-    g_autoptr(redisReply) reply = redisCommandArgv(redis, (int)fields->len + 2, words, NULL);
+    char *command = NULL;
+    long long length = redisFormatCommandArgv(&command, (int)fields->len + 2, words, NULL);
+    g_autoptr(redisReply) reply =
+        length >= 0 && sw_redis_cluster_append(redis, command, (size_t)length) ? receive(redis)
+                                                                               : NULL;
+    redisFreeCommand(command);
     return reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == fields->len
                ? g_steal_pointer(&reply)
                : NULL;
@@ -233,22 +305,17 @@ sw_redis_batch_add(struct sw_redis_batch *batch, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    batch->commands += redisvAppendCommand(batch->redis, format, arguments) == REDIS_OK;
+    batch->commands += append(batch->redis, format, arguments);
     va_end(arguments);
 }
 
 redisReply *
 sw_redis_batch_next(struct sw_redis_batch *batch)
 {
-    g_autoptr(redisReply) reply = NULL;
-
     if (batch->commands == 0)
         return NULL;
     batch->commands--;
-    if (redisGetReply(batch->redis, (void **)&reply) != REDIS_OK ||
-        reply->type == REDIS_REPLY_ERROR)
-        return NULL;
-    return g_steal_pointer(&reply);
+    return receive(batch->redis);
 }
 
 bool

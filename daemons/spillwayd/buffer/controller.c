@@ -13,6 +13,7 @@
 #define WRITING_SHARE 10 /* jobs are writing when they use a tenth of the device */
 #define YIELDING_SHARE 8 /* demotion that gives way reads an eighth of what jobs write */
 #define MIN_YIELDING_RATE (8 * SW_MIB)
+#define SHARE_LINGER_NS (500 * SW_MILLISECOND_NS) /* a brick keeps its share between two files */
 #define RATE_STEPS 20 /* a smaller change of the rate is not worth writing */
 
 struct controller {
@@ -186,6 +187,25 @@ decide(struct controller *controller, bool anyone_capped)
         brick->pace = (struct sw_pace){SW_DEMOTE_NOW, brick->pace.pattern};
 }
 
+/* Until the aggregator has counted the brick, or without Redis, all bricks may be demoting. */
+static void
+limit_to_total_rate(struct brick *brick)
+{
+    struct job_table *job_table = &brick->job_table;
+    uint64_t total = job_table->config.total_demotion_bytes_per_second;
+    uint64_t *rate = &brick->pace.demote_bytes_per_second;
+    uint64_t now_ns = sw_now_ns();
+
+    if (total == 0 || (brick->index.dirty_bytes == 0 && brick->demoting == 0))
+        return;
+    if (brick->demoting > 0)
+        job_table->demotes_until_ns = now_ns + SHARE_LINGER_NS;
+
+    uint64_t counted = now_ns < job_table->demotes_until_ns ? job_table->demoting_bricks : 0;
+    uint64_t bricks = counted ?: brick->stats.brick_count;
+    *rate = sw_min(*rate ?: UINT64_MAX, sw_max(total / sw_max(bricks, 1), 1));
+}
+
 static int
 send_to_tier(struct controller *controller, const GArray *diverted, GArray *capped)
 {
@@ -220,6 +240,7 @@ controller_run(struct controller *controller)
     bool anyone_capped;
     g_autoptr(GArray) capped = bypass_capped_users(brick, &anyone_capped);
     decide(controller, anyone_capped);
+    limit_to_total_rate(brick);
     g_autoptr(GArray) diverted = bypass_choose_files(brick);
     free_space_count_leaving(&controller->free_space, brick, diverted->len > 0);
     history_record(brick);

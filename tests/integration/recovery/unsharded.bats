@@ -99,3 +99,26 @@ PYTHON
     stage f 1000
     grows_unlinked f true
 }
+
+@test "a standby takes over from a coordinator that dies, with its catalog; a rival is refused" {
+    local -r address='recovery-address = spillway-lab:24030'
+    stage f 4M
+    { echo "$address" && sed "s|^recovery-state.*|recovery-state = $REF/state|" "$SPILLWAY_CONFIG"; } >"$REF/rival.conf"
+    run -1 env SPILLWAY_CONFIG="$REF/rival.conf" ASAN_OPTIONS=detect_leaks=0 spillway-recoverd localhost:/burst
+    [[ $output == *"already runs at spillway-lab:24020"* ]]
+
+    { echo "$address" && cat "$SPILLWAY_CONFIG"; } >"$REF/standby.conf"
+    (
+        # shellcheck source=tests/lab/cluster.sh
+        source "$LAB_SOURCE/tests/lab/cluster.sh"
+        SPILLWAY_CONFIG=$REF/standby.conf gluster_service standby spillway-recoverd localhost:/burst
+    )
+    cp /run/lab/standby.pid "$REF"
+    eventually grep -q 'standing by' /run/lab/log/standby.log
+    kill_brick_of f
+    lab kill recoverd
+    intact f
+    # As if this host had been cut off, and had lost the lock.
+    ln -sfn '1 0000000000000001' /run/lab/state/burst.holder
+    eventually grep -q 'has taken over' /run/lab/log/standby.log
+}

@@ -110,6 +110,24 @@ has_only() {
     [[ $output == *'spillway-lab2: its clock is ahead'* && $output == *'spillway-lab3: its clock is behind'* ]]
 }
 
+@test "the bricks that demote share the total rate, and one alone gets all of it" {
+    # set_total RATE
+    set_total() {
+        sed -i -e "1i total-demotion-rate = $1" -e /^total-demotion-rate/d "$SPILLWAY_CONFIG" /run/lab/server.conf
+        cat /run/lab/spillwayd*.pid | xargs kill -HUP
+    }
+    limits_are() { holds "[.bricks[].control.demote_bytes_per_second / 1048576] == $1"; }
+    spillway drain
+    set_total 2M
+    head -c 80M /dev/zero >"$(name_on 1 "$M" first)"
+    eventually limits_are '[0, 2, 0]'
+    head -c 80M /dev/zero >"$(name_on 2 "$M" second)"
+    eventually limits_are '[0, 1, 1]'
+    set_total unlimited
+    spillway drain
+    diff -r "$M2" "$P"
+}
+
 @test "after Redis has lost everything, the bricks send it all again" {
     job again --keep 1 --pattern 'step{version}'
     save again step1

@@ -57,6 +57,34 @@ on_server() {
     redis-cli -p 6381 shutdown nosave
 }
 
+@test "the daemon finds its slot in a Redis Cluster, and follows it to a replica" {
+    local port owner slot
+    for port in 6390 6391 6392; do
+        redis-server --port $port --bind 127.0.0.1 --save '' --dir "$REF" --daemonize yes --cluster-enabled yes \
+            --cluster-config-file $port.conf --repl-diskless-sync-delay 0 3>&-
+        eventually redis-cli -p $port cluster meet 127.0.0.1 6390
+    done
+    slot=$(redis-cli -p 6390 cluster keyslot 'spillway:{1}:')
+    redis-cli -p 6390 cluster addslotsrange 0 $((slot - 1))
+    redis-cli -p 6391 cluster addslotsrange "$slot" 16383
+    owner=$(redis-cli -p 6391 cluster myid)
+    eventually redis-cli -e -p 6392 cluster replicate "$owner"
+    configure redis=127.0.0.1:6391
+    eventually has_problem 'name it in redis-cluster'
+
+    configure 'redis-cluster=127.0.0.1:6389, 127.0.0.1:6390'
+    put a 1M
+    eventually is_indexed_at 6391 "$M/a"
+    eventually sh -c 'redis-cli -p 6391 info replication | grep -q state=online'
+    redis-cli -e -p 6392 cluster failover takeover
+    put b 1M
+    eventually is_indexed_at 6392 "$M/b"
+    eventually holds .healthy
+    on_head_node "$(own_secret)" drain "$M"
+    spillway fsck
+    for port in 6390 6391 6392; do redis-cli -p $port shutdown nosave; done
+}
+
 # certify NAME [ALTERNATIVE-NAME]: NAME.pem and NAME.key, from ca.pem if there is an alternative name.
 certify() {
     local options=()
@@ -266,7 +294,7 @@ creates_on_own_brick() {
     # beat SECRET SIGNED-BRICK [TIME]
     beat() {
         local -r time=${3-$(date +%s%N)}
-        sign "$1" "heartbeat $volume $2" "2 $time $time 0 0 $(printf %s "$id$one" | sha256sum | cut -c -64)"
+        sign "$1" "heartbeat $volume $2" "2 $time $time 0 0 0 $(printf %s "$id$one" | sha256sum | cut -c -64)"
     }
     unsigned_beat() { echo "$(date +%s%N) $(date +%s%N) $one"; }
     has_beaten_since() { [[ $(redis-cli hget "$bricks" "$own") != "$1" ]]; }

@@ -63,10 +63,10 @@ a_heartbeat_of_another_version_is_refused(void **state)
 {
     struct heartbeat beat;
 
-    assert_true(heartbeat_parse("2 20 10 0 1 " DIGITS, &beat));
+    assert_true(heartbeat_parse("2 20 10 0 1 7 " DIGITS, &beat));
     assert_int_equal(beat.known_ns, 10);
     assert_true(beat.all_jobs && !beat.wants_resend);
-    assert_false(heartbeat_parse("3 20 10 0 1 " DIGITS, &beat));
+    assert_false(heartbeat_parse("3 20 10 0 1 7 " DIGITS, &beat));
     assert_false(heartbeat_parse("1700000000 1700000000 00000000000000ff", &beat));
 }
 

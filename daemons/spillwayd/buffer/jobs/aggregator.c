@@ -8,8 +8,9 @@
 
 /* A brick of the volume. */
 struct member {
-    uint64_t id; /* first, for hashing */
-    char *heard; /* its last heartbeat, as Redis has it */
+    uint64_t id;       /* first, for hashing */
+    char *heard;       /* its last heartbeat, as Redis has it */
+    uint64_t heard_ns; /* when that was new; monotonic */
     bool is_present;
     bool gets_all_jobs;
     struct digest_receiver from;
@@ -129,6 +130,8 @@ choose_members(struct aggregator *aggregator, const redisReply *heartbeats, uint
         if (member->is_present ||
             (g_strcmp0(member->heard, value) != 0 && !digest_receiver_hear(&member->from, value)))
             continue;
+        if (g_strcmp0(member->heard, value) != 0)
+            member->heard_ns = sw_now_ns();
         g_free(member->heard);
         member->heard = g_strdup(value);
         member->is_present = true;
@@ -232,6 +235,13 @@ merge_job(struct aggregator *aggregator, uint64_t job, const GPtrArray *listing)
     digest_free(all);
 }
 
+/* A brick that has died may have said so in its last heartbeat. */
+static bool
+is_demoting(const struct member *member)
+{
+    return member->from.heartbeat.demoting_bricks > 0 && sw_now_ns() - member->heard_ns < ALIVE_NS;
+}
+
 bool
 aggregator_run(struct aggregator *aggregator, redisContext *redis, const struct sw_secret *secret,
                uint64_t brick_count)
@@ -245,10 +255,12 @@ aggregator_run(struct aggregator *aggregator, redisContext *redis, const struct 
 
     choose_members(aggregator, heartbeats, brick_count);
     uint64_t known_ns = g_hash_table_size(aggregator->members) >= brick_count ? INT64_MAX : 0;
+    uint64_t demoting_bricks = 0;
     SW_FOREACH_VALUE (struct member, member, aggregator->members) {
         if (!follow(aggregator, redis, member))
             return false;
         known_ns = sw_min(known_ns, member->from.is_whole ? member->from.heartbeat.known_ns : 0);
+        demoting_bricks += is_demoting(member);
         if (member->gets_all_jobs)
             g_ptr_array_add(listing, member);
     }
@@ -257,9 +269,11 @@ aggregator_run(struct aggregator *aggregator, redisContext *redis, const struct 
         SW_FOREACH_REMOVE(job);
     }
     SW_FOREACH_VALUE (struct member, member, aggregator->members)
-        (void)digest_sender_queue(&member->to, &batch, secret,
-                                  (struct heartbeat){.known_ns = known_ns,
-                                                     .wants_resend = !member->from.is_whole,
-                                                     .all_jobs = member->gets_all_jobs});
+        (void)digest_sender_queue(
+            &member->to, &batch, secret,
+            (struct heartbeat){.known_ns = known_ns,
+                               .wants_resend = !member->from.is_whole,
+                               .all_jobs = member->gets_all_jobs,
+                               .demoting_bricks = is_demoting(member) ? demoting_bricks : 0});
     return sw_redis_batch_send(&batch);
 }

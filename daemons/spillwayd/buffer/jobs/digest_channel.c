@@ -146,6 +146,7 @@ digest_sender_queue(struct digest_sender *sender, struct sw_redis_batch *batch,
     uint64_t now_ns = sw_now_ns();
     bool has_changes = sender->starts_over || g_hash_table_size(sender->unsent) > 0;
     bool has_news = has_changes || heartbeat.all_jobs != sender->last.all_jobs ||
+                    heartbeat.demoting_bricks != sender->last.demoting_bricks ||
                     heartbeat.wants_resend != sender->last.wants_resend;
     if (!has_news && now_ns - sender->sent_ns < DIGEST_HEARTBEAT_NS)
         return false;

@@ -64,7 +64,8 @@ collect_digests(struct exchange *exchange, struct brick *brick)
     }
     return (struct heartbeat){.known_ns = job_table->known_ns,
                               .wants_resend = !exchange->others.is_whole,
-                              .all_jobs = sw_now_ns() < job_table->wants_all_until_ns};
+                              .all_jobs = sw_now_ns() < job_table->wants_all_until_ns,
+                              .demoting_bricks = sw_now_ns() < job_table->demotes_until_ns};
 }
 
 static bool
@@ -115,6 +116,7 @@ apply(struct digest_receiver *others, struct brick *brick)
         SW_FOREACH_REMOVE(id);
     }
     job_table->others_known_ns = others->is_whole ? others->heartbeat.known_ns : 0;
+    job_table->demoting_bricks = others->is_whole ? others->heartbeat.demoting_bricks : 0;
     job_table->has_all_jobs = others->is_whole && others->heartbeat.all_jobs;
 }
 
@@ -165,6 +167,9 @@ disconnected(struct brick *brick)
     struct exchange *exchange = exchange_of(brick);
 
     digest_sender_start_over(&exchange->own);
+    g_mutex_lock(&brick->lock);
+    brick->job_table.demoting_bricks = 0;
+    g_mutex_unlock(&brick->lock);
     g_clear_pointer(&exchange->aggregator, aggregator_free);
     exchange->role = (struct role){0};
 }

@@ -39,9 +39,9 @@ heartbeat_format(const struct heartbeat *heartbeat)
     char digits[HASH_DIGITS + 1];
 
     sw_hex(heartbeat->digests.bytes, sizeof(heartbeat->digests.bytes), digits);
-    return g_strdup_printf("2 %" PRIu64 " %" PRIu64 " %d %d %s", heartbeat->sent_ns,
+    return g_strdup_printf("2 %" PRIu64 " %" PRIu64 " %d %d %" PRIu64 " %s", heartbeat->sent_ns,
                            heartbeat->known_ns, heartbeat->wants_resend, heartbeat->all_jobs,
-                           digits);
+                           heartbeat->demoting_bricks, digits);
 }
 
 bool
@@ -53,6 +53,7 @@ heartbeat_parse(const char *text, struct heartbeat *heartbeat)
     text = sw_parse_field(text[0] == '2' ? text + 1 : NULL, INT64_MAX, &heartbeat->sent_ns);
     text = sw_parse_field(text, INT64_MAX, &heartbeat->known_ns);
     text = sw_parse_field(sw_parse_field(text, 1, &wants_resend), 1, &all_jobs);
+    text = sw_parse_field(text, UINT32_MAX, &heartbeat->demoting_bricks);
     heartbeat->wants_resend = wants_resend;
     heartbeat->all_jobs = all_jobs;
     return text && *text++ == ' ' && strlen(text) == HASH_DIGITS &&

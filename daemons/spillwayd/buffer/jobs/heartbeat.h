@@ -16,9 +16,11 @@ struct digest_list_hash {
 /* Times are Unix times. */
 struct heartbeat {
     uint64_t sent_ns;
-    uint64_t known_ns;               /* the digests include every change up to this time */
-    bool wants_resend;               /* the sender cannot read the digests that are meant for it */
-    bool all_jobs;                   /* a brick asks to hear of all jobs, or is told that it does */
+    uint64_t known_ns; /* the digests include every change up to this time */
+    bool wants_resend; /* the sender cannot read the digests that are meant for it */
+    bool all_jobs;     /* a brick asks to hear of all jobs, or is told that it does */
+    /* From a brick, 1 if it shares in total-demotion-rate. To such a brick, how many do. */
+    uint64_t demoting_bricks;
     struct digest_list_hash digests; /* so that none can be left out, or replaced by an older one */
 };
 

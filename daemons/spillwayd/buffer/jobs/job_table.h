@@ -127,6 +127,8 @@ struct job_table {
     /* To list jobs, the brick hears of all for a while. Times are monotonic. */
     uint64_t wants_all_since_ns;
     uint64_t wants_all_until_ns;
+    uint64_t demotes_until_ns; /* for so long, the brick shares in total-demotion-rate */
+    uint64_t demoting_bricks;  /* how many do, once the aggregator has counted this one; else 0 */
     bool has_all_jobs;
 };
 
