@@ -3,6 +3,7 @@
 #include "lib/common/directory_walk.h"
 #include "lib/common/hex.h"
 #include "lib/common/io.h"
+#include "lib/common/units.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -183,6 +184,30 @@ sw_brick_set_mirrored(const char *brick, uint32_t activation)
 
     (void)sw_format(text, sizeof(text), MIRRORED_FORMAT, activation);
     return state_fd < 0 ? state_fd : sw_replace_link(state_fd, MIRRORED_MARKER, text);
+}
+
+#define REPLICA_SET_LINK "replica-set"
+
+int
+sw_brick_read_replica_set(const char *brick, struct sw_replica_set *set)
+{
+    SW_AUTO_FD state_fd = sw_brick_open_state(brick);
+    char text[64];
+    int rc = state_fd < 0 ? state_fd : sw_read_link(state_fd, REPLICA_SET_LINK, text, sizeof(text));
+    const char *rest = rc == 0 && text[0] == '1' ? text + 1 : NULL;
+
+    rest = sw_parse_field(sw_parse_field(rest, UINT32_MAX, &set->number), UINT32_MAX, &set->down);
+    return rc < 0 || rest ? rc : -EBADMSG;
+}
+
+int
+sw_brick_write_replica_set(const char *brick, struct sw_replica_set set)
+{
+    SW_AUTO_FD state_fd = sw_brick_open_state(brick);
+    char text[64];
+
+    (void)sw_format(text, sizeof(text), "1 %" PRIu64 " %" PRIu64, set.number, set.down);
+    return state_fd < 0 ? state_fd : sw_replace_link(state_fd, REPLICA_SET_LINK, text);
 }
 
 /* A handle leads through those of all directories above, and the kernel follows only 40 links. */

@@ -77,6 +77,15 @@ bool sw_brick_is_fingerprinted(const char *brick);
 bool sw_brick_is_mirrored(const char *brick, uint32_t activation);
 int sw_brick_set_mirrored(const char *brick, uint32_t activation);
 
+/* What spillwayd tells the importer of the brick's replica set. */
+struct sw_replica_set {
+    uint64_t number; /* among the volume's, from 0 */
+    uint64_t down;   /* its bricks that are known to be; 0 while this server hears of no other */
+};
+
+int sw_brick_read_replica_set(const char *brick, struct sw_replica_set *set);
+int sw_brick_write_replica_set(const char *brick, struct sw_replica_set set);
+
 /* Opens one of the volume's directories, at any depth. */
 int sw_brick_open_gfid(const char *brick, struct sw_gfid directory);
 

@@ -9,4 +9,5 @@ spillway_importer_SOURCES = \
 	%D%/listing.c \
 	%D%/main.c \
 	%D%/names.c \
+	%D%/replicas.c \
 	%D%/volume.c %D%/volume.h

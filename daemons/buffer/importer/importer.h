@@ -70,6 +70,11 @@ int drop_directory(const struct session *session, struct entry *entry, bool unma
 
 int follow_attributes(const struct volume *volume, struct entry *entry, int pfs_fd);
 
+/* replicas.c */
+
+/* Returns 0 once the client reaches every replica of the brick that is not known to be down. */
+int await_replicas(const struct volume *volume, const char *brick);
+
 /* forget.c */
 
 int forget_object(const struct session *session, struct sw_gfid gfid, enum sw_drop_reason reason);

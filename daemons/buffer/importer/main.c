@@ -59,6 +59,7 @@ perform(const struct sw_import_request *request)
     struct glfs *client = connect_on_first_use();
     AUTO_VOLUME volume = {0};
     int rc = client ? volume_open(client, self.volume, &volume) : -ENOTCONN;
+    rc = rc < 0 ? rc : await_replicas(&volume, self.brick);
     SW_AUTO_FD hidden_fd = rc < 0 ? rc : sw_pfs_open(&pfs);
     struct session session = {self.brick, &pfs, &volume, hidden_fd};
 

@@ -4,6 +4,7 @@
 #include "daemons/spillwayd/buffer/replay/drain_barrier.h"
 #include "daemons/spillwayd/buffer/replay/garbage.h"
 #include "daemons/spillwayd/buffer/replay/out_of_order.h"
+#include "daemons/spillwayd/buffer/replay/reports.h"
 #include "lib/buffer/pfs/foreign_file.h"
 #include "lib/buffer/pfs/membership.h"
 #include "lib/program/foreach.h"
@@ -307,6 +308,7 @@ replay_run_pass(struct replayer *replayer)
     if (retries) {
         replayer->retry_ns = sw_now_ns() + RETRY_NS;
         update_layout(brick);
+        reports_note_replicas(brick);
     }
     uint64_t known_ns = points_find_undrained(replayer->points);
     int rc = backlog_refresh(&replayer->backlog);

@@ -83,3 +83,24 @@ peer_list_clear(struct peer_list *peers)
     g_clear_pointer(&peers->reports, g_ptr_array_unref);
     g_clear_pointer(&peers->members, g_array_unref);
 }
+
+void
+reports_note_replicas(struct brick *brick)
+{
+    const struct volume_topology *topology = &brick->topology;
+    if (topology->replica_count < 2)
+        return;
+
+    struct peer_list peers = reports_gather(brick);
+    struct sw_replica_set set = {topology->position / topology->replica_count};
+    struct sw_replica_set noted;
+    bool hears_all = !peers.are_local || !topology_has_other_servers(topology);
+
+    for (uint64_t i = 0; hears_all && i < topology->replica_count; i++)
+        set.down +=
+            g_array_index(peers.members, uint64_t, set.number * topology->replica_count + i) == 0;
+    peer_list_clear(&peers);
+    if (sw_brick_read_replica_set(brick->self.brick, &noted) < 0 || noted.number != set.number ||
+        noted.down != set.down)
+        (void)sw_brick_write_replica_set(brick->self.brick, set);
+}

@@ -26,4 +26,7 @@ void reports_post(struct brick *brick, GArray *reports, uint64_t known_ns);
 struct peer_list reports_gather(struct brick *brick);
 void peer_list_clear(struct peer_list *peers);
 
+/* Tells the importer how many of the brick's replicas are down, if that has changed. */
+void reports_note_replicas(struct brick *brick);
+
 #endif
