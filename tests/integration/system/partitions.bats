@@ -6,6 +6,7 @@ load ../helpers
 @test "its replica does not follow what the other has put on the PFS, and the other goes on importing" {
     local -r alone=/run/lab/alone/${M##*/}
     volume_set network.ping-timeout 2
+    lab remount
     volume_set user.xlator.tier.revalidate-time 1ms
     put f 100K
     spillway drain

@@ -20,6 +20,11 @@ load restart
     # A stock brick would take an import for an empty file.
     until cmp -s "$REF/foreign" "$M2/foreign" || [[ -e $REF/stop ]]; do :; done 3>&- &
     restarts_all spillway enable --pfs "$SPILLWAY_PFS"
+    # The job's lock is gone, which must not keep its descriptor from moving to a new graph.
+    local -r graph=$(readlink "$SPILLWAY_MOUNT/.meta/graphs/active")
+    volume_set performance.quick-read off
+    has_switched() { [[ $(readlink "$SPILLWAY_MOUNT/.meta/graphs/active") != "$graph" ]]; }
+    eventually has_switched
     finish_job
     spillway drain
     diff -r "$REF/job" "$P/job"

@@ -7,6 +7,7 @@
 #include "lib/buffer/stripe/protocol.h"
 #include "lib/common/gluster_objects.h"
 #include "lib/common/hash.h"
+#include "xlators/buffer/scheduler/lost_locks.h"
 #include "xlators/buffer/scheduler/queue.h"
 #include "xlators/buffer/scheduler/writeback.h"
 #include "xlators/common/calls.h"
@@ -299,6 +300,7 @@ struct xlator_fops scheduler_fops = {
     .truncate = truncate_path,
     .ftruncate = truncate_file,
     .discard = discard,
+    .fgetxattr = lost_locks_fgetxattr,
     .zerofill = zerofill,
 };
 
