@@ -85,6 +85,10 @@ class Model:
             elif plain.can(step):
                 expected, got = plain.apply(step), sides[0].apply(step)
                 self.done[step[0]] += 1
+                # The bricks refuse some of these, and Gluster may report a partition in its place.
+                if self.outages and step[0] == "fallocate" and got == "ENOTCONN":
+                    self.done["fallocate again"] += 1
+                    got = sides[0].apply(step)
                 if got != expected:
                     return number, f"{step} in {sides[0].roots[0]} gave {got}, and not {expected}"
         return None

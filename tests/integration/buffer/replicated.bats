@@ -20,6 +20,28 @@ load ../helpers
     done
 }
 
+@test "a tree that self-heal removes in one call leaves no copies on the PFS, and a renamed one stays" {
+    mkdir -p "$M/d/below" "$REF/d/below"
+    put d/stub 1M
+    spillway evict "$M"
+    put d/below/clean 1M
+    ln -s stub "$M/d/link"
+    mkdir "$M/old" "$REF/old"
+    put old/f 1M
+    spillway drain
+    lab kill brick 1
+    rm -r "$M/d"
+    mv "$M/old" "$M/new"
+    eventually test ! -e "$P/d"
+    lab start brick 1
+    is_cleaned_up() { healed && [[ -z $(find /run/lab/brick1/data/.glusterfs-anonymous-inode-* -mindepth 1) ]]; }
+    eventually is_cleaned_up
+    spillway drain
+    [[ $(ls "$P") == new && -z $(find "$SPILLWAY_PFS"/.glusterfs-anonymous-inode-* -mindepth 1) ]]
+    cmp "$REF/old/f" "$P/new/f"
+    spillway fsck
+}
+
 @test "self-heal compares and copies a stub's real bytes" {
     volume_set cluster.data-self-heal-algorithm diff
     put changed 12M

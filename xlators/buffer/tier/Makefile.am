@@ -24,6 +24,7 @@ libxlator_tier_la_SOURCES = \
 	%D%/read_cache.c %D%/read_cache.h \
 	%D%/request.c %D%/request.h \
 	%D%/revision.c %D%/revision.h \
+	%D%/self_heal.c %D%/self_heal.h \
 	%D%/space.c %D%/space.h \
 	%D%/state.c %D%/state.h \
 	%D%/tier.c %D%/tier.h \

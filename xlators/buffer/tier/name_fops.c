@@ -11,7 +11,10 @@
 #include "xlators/buffer/tier/jobs.h"
 #include "xlators/buffer/tier/journal.h"
 #include "xlators/buffer/tier/read_cache.h"
+#include "xlators/buffer/tier/self_heal.h"
 #include "xlators/buffer/tier/stripe/removal.h"
+
+#include <glusterfs/syncop.h>
 
 /* An inode that a fop acts on. It can be on the stack: storage/posix answers on this thread. */
 struct object {
@@ -21,7 +24,7 @@ struct object {
     ia_type_t type;
     struct tier_file *file; /* of a regular file that is to lose a name */
     bool is_journalled;
-    bool is_unshown; /* it is, or is in, Gluster's shard directory */
+    bool is_unshown; /* its names get no entries, as in Gluster's shard directory */
     bool is_dropped; /* by the importer, so the PFS stays as it is */
 };
 
@@ -226,10 +229,31 @@ tier_unlink(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, dict_t *
     return 0;
 }
 
+static void
+remove_now(call_frame_t *frame, loc_t *loc, bool is_final)
+{
+    xlator_t *this = frame->this;
+
+    tier_journal_lock_shared(this->private);
+    struct object object = object_at(this->private, loc->inode, loc);
+    object.entry.keep = !is_final;
+    object.is_unshown = object.is_unshown || !is_final;
+    int rc = begin_removal(this->private, &object, loc);
+    if (rc == 0)
+        rc = IA_ISDIR(object.type) ? syncop_rmdir(FIRST_CHILD(this), loc, 0, NULL, NULL)
+                                   : syncop_unlink(FIRST_CHILD(this), loc, NULL, NULL);
+    end_removal(this->private, &object, rc == 0);
+    tier_journal_unlock(this->private);
+}
+
 int
 tier_rmdir(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, dict_t *xdata)
 {
     struct object object;
+
+    if (flags)
+        tier_empty_directory(frame, loc, remove_now);
+
     int rc = begin_unlink(frame, this->private, loc, xdata, &object);
 
     if (rc < 0)
@@ -273,6 +297,10 @@ begin_rename(struct tier *tier, struct move *move, const loc_t *to)
     if (tier_is_reserved(to))
         return -EPERM;
     move->moved = object_at(tier, move->from->inode, to);
+    /* The other replicas have put the directory where it belongs on the PFS. */
+    if (IA_ISDIR(move->moved.type) && (tier_is_anonymous_directory(tier, parent_of(to)) ||
+                                       tier_is_anonymous_directory(tier, parent_of(move->from))))
+        move->moved.is_unshown = true;
     int rc = journal_new_name(tier, &move->moved, to);
 
     if (rc == 0 && to->inode && !gf_uuid_is_null(to->inode->gfid)) {

@@ -1,0 +1,22 @@
+/* How Gluster's self-heal moves and removes directories on a replica that has missed changes. */
+#ifndef SW_XLATORS_BUFFER_TIER_SELF_HEAL_H
+#define SW_XLATORS_BUFFER_TIER_SELF_HEAL_H
+
+#include "xlators/buffer/tier/tier.h"
+
+/* Whether it is where self-heal keeps what has lost its name, until that gets another or is
+ * removed. */
+bool tier_is_anonymous_directory(const struct tier *tier, struct sw_gfid gfid);
+
+/* Removes one name from the brick. Unless `is_final`, the other replicas may still have the object.
+ */
+typedef void tier_remover(call_frame_t *frame, loc_t *loc, bool is_final);
+
+/*
+ * Self-heal removes a whole tree by one call. storage/posix would move it aside and empty it later,
+ * unseen by any translator, and its files' copies would stay on the PFS. So this first calls
+ * `remove` for each name below the directory. It leaves what is nested very deeply.
+ */
+void tier_empty_directory(call_frame_t *frame, const loc_t *loc, tier_remover *remove);
+
+#endif
