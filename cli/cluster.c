@@ -1,6 +1,9 @@
 #include "cli/cluster.h"
 
 #include "lib/common/io.h"
+#include "lib/program/foreach.h"
+
+#define THREADS 64
 
 static gboolean
 on_same_server(gconstpointer a, gconstpointer b)
@@ -35,18 +38,74 @@ cluster_ask(const struct invocation *call, const struct volume *volume,
     return reply;
 }
 
+void
+cluster_in_parallel(GArray *elements, GFunc function, gpointer context)
+{
+    GThreadPool *pool = g_thread_pool_new(function, context, THREADS, FALSE, NULL);
+
+    for (size_t i = 0; i < elements->len; i++)
+        g_thread_pool_push(pool, elements->data + i * g_array_get_element_size(elements), NULL);
+    g_thread_pool_free(pool, FALSE, TRUE);
+}
+
+struct asker {
+    const struct invocation *call;
+    const struct volume *volume;
+};
+
+static void
+ask(gpointer element, gpointer context)
+{
+    struct cluster_answer *answer = element;
+    const struct asker *asker = context;
+
+    answer->reply =
+        cluster_ask(asker->call, asker->volume, answer->server, answer->request, &answer->error);
+}
+
+static void
+clear_answer(gpointer element)
+{
+    struct cluster_answer *answer = element;
+
+    json_decref(answer->request);
+    json_decref(answer->reply);
+    g_clear_error(&answer->error);
+}
+
+GArray *
+cluster_ask_all(const struct invocation *call, const struct volume *volume, const json_t *request)
+{
+    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    GArray *answers = g_array_new(FALSE, FALSE, sizeof(struct cluster_answer));
+
+    g_array_set_clear_func(answers, clear_answer);
+    for (guint i = 0; i < servers->len; i++) {
+        struct cluster_answer answer = {servers->pdata[i],
+                                        json_copy(json_array_get(request, i) ?: (json_t *)request)};
+        g_array_append_val(answers, answer);
+    }
+    cluster_in_parallel(answers, ask, &(struct asker){call, volume});
+    return answers;
+}
+
+bool
+cluster_has_replied(const struct cluster_answer *answer, GError **error)
+{
+    if (!answer->reply && error && !*error)
+        *error = g_error_copy(answer->error);
+    return answer->reply;
+}
+
 bool
 cluster_tell(const struct invocation *call, const struct volume *volume, json_t *request,
              GError **error)
 {
-    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    g_autoptr(GArray) answers = cluster_ask_all(call, volume, request);
     bool told = true;
 
-    for (guint i = 0; i < servers->len; i++) {
-        g_autoptr(json_t) reply =
-            cluster_ask(call, volume, servers->pdata[i], request, told ? error : NULL);
-        told = told && reply;
-    }
+    SW_FOREACH_ELEMENT (const struct cluster_answer, answer, answers)
+        told = cluster_has_replied(answer, error) && told;
     json_decref(request);
     return told;
 }
@@ -109,18 +168,15 @@ json_t *
 cluster_report(const struct invocation *call, const struct volume *volume, json_t *request,
                GError **error)
 {
-    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    g_autoptr(GArray) answers = cluster_ask_all(call, volume, request);
     json_t *bricks = json_array();
     bool whole = true;
 
-    for (guint i = 0; i < servers->len; i++) {
-        g_autoptr(json_t) reply =
-            cluster_ask(call, volume, servers->pdata[i], request, whole ? error : NULL);
-
-        whole = reply &&
-                cluster_collect(volume, servers->pdata[i], reply, bricks, whole ? error : NULL) &&
-                whole;
-    }
+    SW_FOREACH_ELEMENT (const struct cluster_answer, answer, answers)
+        whole =
+            cluster_has_replied(answer, error) &&
+            cluster_collect(volume, answer->server, answer->reply, bricks, whole ? error : NULL) &&
+            whole;
     json_decref(request);
     return bricks;
 }

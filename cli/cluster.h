@@ -12,6 +12,24 @@ GPtrArray *cluster_servers(const struct volume *volume);
 json_t *cluster_ask(const struct invocation *call, const struct volume *volume,
                     const struct volume_brick *server, json_t *request, GError **error);
 
+/* Calls the function for each element, in many threads, and waits for all. */
+void cluster_in_parallel(GArray *elements, GFunc function, gpointer context);
+
+struct cluster_answer {
+    const struct volume_brick *server;
+    json_t *request;
+    json_t *reply; /* or NULL, and then there is an error */
+    GError *error;
+};
+
+/* Asks all servers at once. The request may be an array, with one for each of cluster_servers. */
+GArray *cluster_ask_all(const struct invocation *call, const struct volume *volume,
+                        const json_t *request);
+
+/* Returns whether there is a reply. Otherwise it gives its error, unless `error` has one already.
+ */
+bool cluster_has_replied(const struct cluster_answer *answer, GError **error);
+
 /* Asks every server, even after one has failed. Takes the request's reference. */
 bool cluster_tell(const struct invocation *call, const struct volume *volume, json_t *request,
                   GError **error);

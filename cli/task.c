@@ -6,18 +6,15 @@
 
 /* `polls` has, for each server, the request that asks for the task's progress there. */
 static json_t *
-poll_servers(const struct invocation *call, const struct volume *volume, const GPtrArray *servers,
-             const json_t *polls, GError **error)
+poll_servers(const struct invocation *call, const struct volume *volume, json_t *polls,
+             GError **error)
 {
-    g_autoptr(json_t) bricks = json_array();
+    GError *cause = NULL;
+    g_autoptr(json_t) bricks = cluster_report(call, volume, json_incref(polls), &cause);
 
-    for (guint i = 0; i < servers->len; i++) {
-        g_autoptr(json_t) reply =
-            cluster_ask(call, volume, servers->pdata[i], json_array_get(polls, i), error);
-        if (!reply || !cluster_collect(volume, servers->pdata[i], reply, bricks, error))
-            return NULL;
-    }
-    return g_steal_pointer(&bricks);
+    if (cause)
+        g_propagate_error(error, cause);
+    return cause ? NULL : g_steal_pointer(&bricks);
 }
 
 /* Returns the last report of each brick, whether or not it has failed. */
@@ -25,24 +22,22 @@ static json_t *
 run_everywhere(const struct invocation *call, const struct volume *volume, json_t *request,
                GError **error)
 {
-    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    json_object_set_new(request, "op", json_string("start"));
+    g_autoptr(GArray) answers = cluster_ask_all(call, volume, request);
     g_autoptr(json_t) polls = json_array();
 
-    json_object_set_new(request, "op", json_string("start"));
-    for (guint i = 0; i < servers->len; i++) {
-        g_autoptr(json_t) reply = cluster_ask(call, volume, servers->pdata[i], request, error);
-        if (!reply)
+    SW_FOREACH_ELEMENT (const struct cluster_answer, answer, answers) {
+        if (!cluster_has_replied(answer, error))
             return NULL;
         json_array_append_new(polls, json_pack("{ss sI}", "op", "progress", "task",
-                                               (json_int_t)sw_json_count(reply, "task")));
+                                               (json_int_t)sw_json_count(answer->reply, "task")));
     }
 
     const char *goal = sw_json_text(request, "goal");
     bool quiet = g_strv_contains((const char *[]){"calibrate", "check", NULL}, goal);
     json_t *bricks;
 
-    for (; (bricks = poll_servers(call, volume, servers, polls, error)) &&
-           !cluster_all_true(bricks, "done");
+    for (; (bricks = poll_servers(call, volume, polls, error)) && !cluster_all_true(bricks, "done");
          json_decref(bricks)) {
         g_autofree char *text = g_strdup_printf(
             "%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " files, %s demoted", goal,

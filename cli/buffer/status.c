@@ -4,31 +4,31 @@
 #include "lib/program/foreach.h"
 
 static void
-ask_status(const struct invocation *call, const struct volume *volume,
-           const struct volume_brick *server, json_t *bricks, json_t *problems)
+add_answer(const struct volume *volume, const struct cluster_answer *answer, json_t *bricks,
+           json_t *problems)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) request = json_pack("{ss}", "op", "status");
-    g_autoptr(json_t) reply = cluster_ask(call, volume, server, request, &error);
 
-    if (!reply || !cluster_collect(volume, server, reply, bricks, &error))
+    if (!cluster_has_replied(answer, &error) ||
+        !cluster_collect(volume, answer->server, answer->reply, bricks, &error))
         problems_add(problems, "%s", error->message);
-    SW_FOREACH_JSON (problem, json_object_get(reply, "problems")) {
+    SW_FOREACH_JSON (problem, json_object_get(answer->reply, "problems")) {
         if (json_is_string(problem))
-            problems_add(problems, "%s: %s", server->host, json_string_value(problem));
+            problems_add(problems, "%s: %s", answer->server->host, json_string_value(problem));
     }
 }
 
 json_t *
 buffer_status(const struct invocation *call, const struct volume *volume)
 {
-    g_autoptr(GPtrArray) servers = cluster_servers(volume);
+    g_autoptr(json_t) request = json_pack("{ss}", "op", "status");
+    g_autoptr(GArray) answers = cluster_ask_all(call, volume, request);
     const char *pfs = volume_option(volume, TIER_OPTION ".pfs");
     json_t *bricks = json_array();
     json_t *problems = json_array();
 
-    for (guint i = 0; i < servers->len; i++)
-        ask_status(call, volume, servers->pdata[i], bricks, problems);
+    SW_FOREACH_ELEMENT (const struct cluster_answer, answer, answers)
+        add_answer(volume, answer, bricks, problems);
 
     json_t *status = json_pack(
         "{ss so sb sb si si si}", "volume", volume->name, "pfs", sw_json_printable(pfs ? pfs : ""),

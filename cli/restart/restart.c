@@ -80,19 +80,24 @@ restart_finish(const struct volume *volume, GError **error)
     return false;
 }
 
+/* With NULL for the host, all servers. */
 static bool
-restart_one_server(const struct invocation *call, const struct volume *volume, const char *host,
-                   GError **error)
+restart_servers(const struct invocation *call, const struct volume *volume, const char *host,
+                GError **error)
 {
-    const char *id = volume_find_server(volume, host, error);
+    const char *id = host ? volume_find_server(volume, host, error) : NULL;
+    bool rolls = rolling_is_possible(volume);
 
-    return id &&
-           (rolling_is_possible(volume) ||
-            sw_fail(error,
-                    "volume %s cannot do without a server: leave out --server, and its "
-                    "clients will wait while all bricks restart",
-                    volume->name)) &&
-           restart_confirm(call, volume, error) && rolling_restart(volume, id, error);
+    if (host && !id)
+        return false;
+    if (host && !rolls)
+        return sw_fail(error,
+                       "volume %s cannot do without a server: leave out --server, and its "
+                       "clients will wait while all bricks restart",
+                       volume->name);
+    return restart_confirm(call, volume, error) &&
+           (rolls ? rolling_restart(volume, id, error)
+                  : restart_begin(volume, error) && restart_finish(volume, error));
 }
 
 bool
@@ -102,16 +107,13 @@ command_restart(struct invocation *call, GError **error)
     if (!volume || !volume_is_served_here(volume, error))
         return false;
 
-    const char *host = option_text(call, "server");
     bool was_interrupted = strcmp(volume_option(volume, RESTART_OPTION) ?: "done", "done") != 0;
     if (was_interrupted && (!volfiles_release(volume, error) || !bricks_start(volume, error)))
         return false;
     if (!volume->started && !was_interrupted)
         return sw_fail(error, "volume %s is stopped: start it with `gluster volume start`",
                        volume->name);
-    if (host ? !restart_one_server(call, volume, host, error)
-             : !restart_confirm(call, volume, error) || !restart_begin(volume, error) ||
-                   !restart_finish(volume, error))
+    if (!restart_servers(call, volume, option_text(call, "server"), error))
         return false;
     print_result(call, json_pack("{ss}", "volume", volume->name), "The bricks have restarted.");
     return true;

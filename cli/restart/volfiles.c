@@ -1,6 +1,8 @@
 #include "cli/restart/volfiles.h"
 
+#include "cli/cluster.h"
 #include "cli/gluster.h"
+#include "lib/program/foreach.h"
 
 /* Twice, since glusterd writes the volfiles before the file in which the filter finds the option.
  */
@@ -14,19 +16,20 @@ set_state(const struct volume *volume, const char *state, GError **error)
     return is_set;
 }
 
-static bool
-serves_held_volfile(const struct volume *volume, const char *host, GError **error)
-{
-    g_autofree char *option = g_strconcat("--remote-host=", host, NULL);
-    g_autofree char *text = strcmp(host, "localhost") == 0
-                                ? gluster_run(error, "system::", "getspec", volume->name)
-                                : gluster_run(error, option, "system::", "getspec", volume->name);
+struct peer {
+    const char *host;
+    bool is_held;
+};
 
-    return text && (strstr(text, "spillway-is-changing-options") ||
-                    sw_fail(error,
-                            "%s gives clients the volume's volfiles: install this version of "
-                            "spillway-server there first",
-                            host));
+static void
+fetch_volfile(gpointer element, gpointer volume_name)
+{
+    struct peer *peer = element;
+    g_autofree char *option = g_strconcat("--remote-host=", peer->host, NULL);
+    g_autofree char *text = gluster_run(NULL, "system::", "getspec", volume_name,
+                                        strcmp(peer->host, "localhost") == 0 ? NULL : option);
+
+    peer->is_held = text && strstr(text, "spillway-is-changing-options");
 }
 
 /* Any server of the pool can be a client's volfile server, even one without bricks. */
@@ -34,11 +37,19 @@ static bool
 are_held_everywhere(const struct volume *volume, GError **error)
 {
     g_autoptr(xmlDoc) pool = gluster_query(error, "pool", "list");
+    g_autoptr(GArray) peers = g_array_new(FALSE, FALSE, sizeof(struct peer));
 
-    XML_FOREACH (peer, xmlDocGetRootElement(pool), "peerStatus/peer") {
-        if (xml_count(peer, "connected") &&
-            !serves_held_volfile(volume, xml_text(peer, "hostname"), error))
-            return false;
+    XML_FOREACH (node, xmlDocGetRootElement(pool), "peerStatus/peer") {
+        if (xml_count(node, "connected"))
+            g_array_append_vals(peers, &(struct peer){xml_text(node, "hostname")}, 1);
+    }
+    cluster_in_parallel(peers, fetch_volfile, volume->name);
+    SW_FOREACH_ELEMENT (const struct peer, peer, peers) {
+        if (!peer->is_held)
+            return sw_fail(error,
+                           "%s can give clients the volume's volfiles: install this version "
+                           "of spillway-server there first",
+                           peer->host);
     }
     return pool;
 }

@@ -153,7 +153,9 @@ call_there(const struct sw_config *config, const char *server_id, json_t *reques
         sw_fail(error,
                 "spillwayd does not answer through Redis at %s: start it, in this version and with "
                 "that Redis",
-                *config->redis_sentinels ? config->redis_sentinels : config->redis);
+                *config->redis_sentinels ? config->redis_sentinels
+                : *config->redis_cluster ? config->redis_cluster
+                                         : config->redis);
     return reply;
 }
 

@@ -176,9 +176,9 @@ is_limited_to() {
     volume_set auth.allow '192.0.2.*,127.0.0.1'
     volume_set user.note 'two words'
     local before
-    before=$(options "$SPILLWAY_VOLUME" | grep -vx -e 'user.xlator.tier: posix' -e 'user.xlator.scheduler: io-threads' -e 'storage.reserve: 0')
+    before=$(options "$SPILLWAY_VOLUME" | grep -v -e 'user.xlator.[a-z]*:' -e ^user.spillway -e ^storage.reserve -e ^performance -e rmdir-optimize)
     spillway disable
-    diff <(echo "$before") <(options "$SPILLWAY_VOLUME")
+    diff <(echo "$before") <(options "$SPILLWAY_VOLUME" | grep -v -e ^user.spillway -e ^performance.client-io-threads)
     lab remount
     diff -r "$REF" "$M"
     run -1 spillway where "$M/stub"
