@@ -30,6 +30,7 @@ EXTRA_DIST = CHANGELOG.md README.md debian docs examples lustre-patches python s
 
 include lib/common/Makefile.am
 include lib/buffer/Makefile.am
+include lib/channel/Makefile.am
 include lib/layout/Makefile.am
 include lib/resilience/Makefile.am
 include lib/recovery/Makefile.am

@@ -80,13 +80,15 @@ class Viewed(OnNode):
         return self.staging.view(self.name, step, np.s_[0 : array.size], dtype=np.uint8)
 
 
-class ThroughVolume(OnNode):
-    durable = True
-
+class BetweenNodes(OnNode):
     def __init__(self, place_: Path, writes: bool) -> None:
         if not writes:
             os.environ["SPILLWAY_STAGING_SOCKET"] = os.environ["SPILLWAY_STAGING_SOCKET2"]
         super().__init__(place_, writes)
+
+
+class ThroughVolume(BetweenNodes):
+    durable = True
 
 
 class PfsFiles:
@@ -146,6 +148,7 @@ WAYS: dict[str, Callable[[Path, bool], Way]] = {
     "on node": OnNode,
     "with a view": Viewed,
     "PFS files": PfsFiles,
+    "between nodes": BetweenNodes,
     "server path": ThroughVolume,
     "SST": Sst,
 }
@@ -215,6 +218,13 @@ def exchange(rounds: int) -> Iterator[Figure]:
             samples=totals,
             plot="Exchange time",
             note=note,
+        )
+        yield Figure(
+            f"{size} MiB, between nodes over SST",
+            paired(totals["between nodes"], totals["SST"]),
+            high=1,
+            unit="ms",
+            samples={way: totals[way] for way in ("between nodes", "SST")},
         )
         for way in ("PFS files", "server path"):
             for ours, side in (("on node", "write"), ("on node", "read"), ("with a view", "read")):

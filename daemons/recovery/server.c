@@ -4,8 +4,6 @@
 #include "daemons/recovery/target_monitor.h"
 #include "lib/common/server.h"
 
-#include <netdb.h>
-
 #define MAX_CONNECTIONS 4096
 #define FIRST_REQUEST_NS (3 * SW_SECOND_NS)
 #define IDLE_NS (15 * SW_SECOND_NS) /* clients stop reusing a connection after 10 s */
@@ -17,20 +15,9 @@ static struct sw_server *server;
 bool
 server_bind(const char *host, int port, GError **error)
 {
-    g_autofree char *service = g_strdup_printf("%d", port);
-    struct addrinfo *found = NULL;
-    int rc = getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-
-    if (rc != 0)
-        return sw_fail(error, "cannot resolve %s: %s", host, gai_strerror(rc));
-    listen_fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    bool bound = listen_fd >= 0 &&
-                 setsockopt(listen_fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-                 bind(listen_fd, found->ai_addr, found->ai_addrlen) == 0 &&
-                 listen(listen_fd, SOMAXCONN) == 0;
-    int cause = errno;
-    freeaddrinfo(found);
-    return bound || sw_fail(error, "cannot listen on %s:%d: %s", host, port, g_strerror(cause));
+    listen_fd = sw_channel_listen(host, &(unsigned){(unsigned)port});
+    return listen_fd >= 0 ||
+           sw_fail(error, "cannot listen on %s:%d: %s", host, port, g_strerror(-listen_fd));
 }
 
 static void

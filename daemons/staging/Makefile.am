@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += libstaged.la
-libstaged_la_LIBADD = libstaging.la libresilience.la
+libstaged_la_LIBADD = libchannel.la libstaging.la libresilience.la
 libstaged_la_SOURCES = \
 	%D%/broker.c %D%/broker.h \
 	%D%/key.c %D%/key.h
@@ -13,4 +13,5 @@ include %D%/index/Makefile.am
 include %D%/memory/Makefile.am
 include %D%/requests/Makefile.am
 include %D%/search/Makefile.am
+include %D%/transfer/Makefile.am
 include %D%/volume/Makefile.am

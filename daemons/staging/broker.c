@@ -3,6 +3,7 @@
 #include "daemons/staging/index/index.h"
 #include "daemons/staging/memory/memory.h"
 #include "daemons/staging/requests/session.h"
+#include "daemons/staging/transfer/transfer.h"
 #include "lib/common/hex.h"
 #include "lib/common/ipc.h"
 #include "lib/common/server.h"
@@ -62,7 +63,7 @@ listen_to_clients(const char *path, GError **error)
 bool
 broker_start(GError **error)
 {
-    if (!listen_to_clients(broker.config.staging_socket, error))
+    if (!listen_to_clients(broker.config.staging_socket, error) || !sender_start(error))
         return false;
     publisher_thread = g_thread_new("publisher", publisher_main, NULL);
     events_thread = g_thread_new("events", events_main, NULL);
@@ -121,6 +122,7 @@ broker_describe(void)
         {"memory_gets", broker.counters.memory_gets},
         {"stored_bytes", broker.counters.stored_bytes},
         {"prefetched_bytes", broker.counters.prefetched_bytes},
+        {"received_bytes", broker.counters.received_bytes},
         {"registrations", broker.counters.registrations},
     };
     json_t *node =

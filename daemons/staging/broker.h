@@ -58,6 +58,7 @@ struct counters {
     _Atomic uint64_t memory_gets; /* that needed no file */
     _Atomic uint64_t stored_bytes;
     _Atomic uint64_t prefetched_bytes;
+    _Atomic uint64_t received_bytes; /* from other nodes' memory */
     _Atomic uint64_t registrations;
 };
 
@@ -70,6 +71,7 @@ struct broker {
 
     uint64_t node; /* this broker's id, which is random and new at each start */
     char node_text[17];
+    char *address; /* "PORT HOST", at which other nodes fetch its pieces */
     struct counters counters;
 
     /* Guards the state in memory/ and what other files say. Never held over volume or Redis I/O. */

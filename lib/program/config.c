@@ -358,6 +358,9 @@ const struct sw_key sw_config_keys[] = {
     {"staging-servers", "", AT(staging_servers), "a list of HOST or HOST:/BRICK", is_servers,
      .help = "The hosts or bricks that are to get this node's files. Empty means those that answer "
              "soonest."},
+    {"staging-address", "", AT(staging_address), "HOST or HOST:PORT", is_optional_host,
+     .help = "Where other nodes fetch arrays from this node's memory. Empty means this host's name "
+             "and all its IPv4 addresses. Without a port, any free one is taken."},
     {"staging-socket", SW_STAGING_SOCKET, AT(staging_socket), "an absolute path", is_path,
      .help =
          "Where applications connect. If it is changed, they need it in SPILLWAY_STAGING_SOCKET."},

@@ -64,6 +64,7 @@ struct sw_config {
     uint64_t recovery_ost_timeout_ns;
     char recovery_lustre_mgs[SW_CONFIG_TEXT_SIZE];
 
+    char staging_address[SW_CONFIG_TEXT_SIZE];
     char staging_socket[SW_CONFIG_TEXT_SIZE];
     char staging_servers[SW_CONFIG_TEXT_SIZE];
     uint64_t staging_memory_bytes; /* 0 is a quarter of the node's memory */

@@ -1,7 +1,6 @@
 noinst_LTLIBRARIES += librecovery.la
-librecovery_la_LIBADD = -lcrypto
+librecovery_la_LIBADD = libchannel.la
 librecovery_la_SOURCES = \
-	%D%/channel.c %D%/channel.h \
 	%D%/segment_map.c %D%/segment_map.h \
 	%D%/label.c %D%/label.h \
 	%D%/protocol.h \

@@ -6,7 +6,7 @@
 #ifndef SW_RECOVERY_LABEL_H
 #define SW_RECOVERY_LABEL_H
 
-#include "lib/recovery/channel.h"
+#include "lib/channel/channel.h"
 
 #define SW_LABEL_TEXT_SIZE 400
 

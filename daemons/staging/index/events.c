@@ -20,7 +20,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#define WORKERS 4
 #define PAUSE_MS 200
 #define CATCH_UP_NS (2 * SW_SECOND_NS)      /* between reads of the volume, while unsubscribed */
 #define CLOCK_SLACK_NS (600 * SW_SECOND_NS) /* also covers a dead connection going unnoticed */
@@ -34,42 +33,13 @@ static uint64_t next_catch_up_ns;
 static uint64_t next_secret_check_ns;
 
 static void
-spill_on_request(gpointer item, gpointer unused)
-{
-    g_autoptr(GError) error = NULL;
-
-    LOCK_SCOPE(&broker.lock);
-    if (!spill_piece(item, &error))
-        g_warning("cannot spill a piece that another node has asked for: %s", error->message);
-    piece_unref(item);
-}
-
-static void
-on_store(const struct key *key, uint64_t version, const struct piece_record *record)
-{
-    static GThreadPool *pool;
-    g_autoptr(GPtrArray) pieces =
-        piece_table_search(piece_table_version(key, version), &record->box);
-
-    if (!pool)
-        pool = g_thread_pool_new(spill_on_request, NULL, WORKERS, FALSE, NULL);
-    SW_FOREACH_POINTER (struct piece, piece, pieces) {
-        if (piece->record.timestamp == record->timestamp && !piece->is_stored) {
-            if (!piece->is_spilling)
-                g_thread_pool_push(pool, piece_ref(piece), NULL);
-            return;
-        }
-    }
-    publisher_remove(key, version, record); /* the index is out of date */
-}
-
-static void
 on_piece(const char *verb, const struct key *key, uint64_t version,
          const struct piece_record *record)
 {
     LOCK_SCOPE(&broker.lock);
-    if (strcmp(verb, "store") == 0 && record->node == broker.node)
-        on_store(key, version, record);
+    if (strcmp(verb, "store") == 0 && record->node == broker.node &&
+        !spill_in_background(key, version, record))
+        publisher_remove(key, version, record); /* the index is out of date */
     if (strcmp(verb, "put") != 0 || record->node == broker.node)
         return;
 

@@ -3,6 +3,7 @@
 #define SW_DAEMONS_STAGING_INDEX_INDEX_H
 
 #include "daemons/staging/memory/memory.h"
+#include "lib/channel/channel.h"
 #include "lib/program/redis.h"
 
 /*
@@ -84,6 +85,9 @@ bool index_versions(const struct key *key, uint64_t first, uint64_t last, GArray
 /* Reads the secret, and makes one if the volume has none. Not with broker.lock. */
 bool signature_load_secret(bool *has_changed, GError **error);
 
+/* For the connections between nodes. */
+struct sw_key_bytes signature_transfer_key(void);
+
 /* Returns "SIGNATURE TEXT", which the caller frees. It is valid only in the same context. */
 char *signature_add(const char *context, const char *text);
 
@@ -104,6 +108,9 @@ struct heartbeat membership_send_heartbeat(void);
 
 /* An array of each live node's last status; or NULL if Redis is unreachable. */
 json_t *membership_list(void);
+
+/* The node's broker.address, which the caller frees; or NULL. */
+char *membership_address(uint64_t node);
 
 void membership_leave(void);
 

@@ -1,6 +1,14 @@
 #include "daemons/staging/index/index.h"
 
+#include "lib/common/hex.h"
+
 #define HEARTBEAT_EXPIRY_SECONDS 10
+
+static char *
+address_context(uint64_t node)
+{
+    return g_strconcat("address ", sw_id_text(node).text, NULL);
+}
 
 /* A claim to rebuild the index expires, so that another node takes over if this one fails. */
 struct heartbeat
@@ -8,6 +16,8 @@ membership_send_heartbeat(void)
 {
     g_autoptr(json_t) status = broker_describe();
     g_autofree char *text = json_dumps(status, JSON_COMPACT);
+    g_autofree char *context = address_context(broker.node);
+    g_autofree char *address = signature_add(context, broker.address ?: "");
     g_auto(index_batch) batch = index_begin();
     if (!batch.redis)
         return (struct heartbeat){0};
@@ -15,6 +25,8 @@ membership_send_heartbeat(void)
     sw_redis_batch_add(&batch, "SADD %snodes %s", batch.prefix, broker.node_text);
     sw_redis_batch_add(&batch, "SET %srestored 0 NX EX 60", batch.prefix);
     sw_redis_batch_add(&batch, "SET %snode:%s %s EX %d", batch.prefix, broker.node_text, text,
+                       HEARTBEAT_EXPIRY_SECONDS);
+    sw_redis_batch_add(&batch, "SET %saddress:%s %s EX %d", batch.prefix, broker.node_text, address,
                        HEARTBEAT_EXPIRY_SECONDS);
     g_autoptr(redisReply) joined = sw_redis_batch_next(&batch);
     g_autoptr(redisReply) claimed = sw_redis_batch_next(&batch);
@@ -47,6 +59,16 @@ membership_list(void)
         }
     }
     return nodes;
+}
+
+char *
+membership_address(uint64_t node)
+{
+    g_autofree char *context = address_context(node);
+    g_autoptr(redisReply) reply =
+        index_command("GET %saddress:%s", index_prefix(), sw_id_text(node).text);
+
+    return reply && reply->str ? g_strdup(signature_verify(context, reply->str)) : NULL;
 }
 
 void

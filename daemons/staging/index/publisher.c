@@ -1,6 +1,7 @@
 #include "daemons/staging/index/index.h"
 
 #include "daemons/staging/cleanup/cleanup.h"
+#include "daemons/staging/transfer/transfer.h"
 #include "daemons/staging/volume/volume.h"
 #include "lib/program/foreach.h"
 
@@ -280,6 +281,7 @@ publisher_main(gpointer unused)
             index_request_rebuild();
         if (sw_now_ns() >= heartbeat_ns) {
             send_heartbeat();
+            sender_spill_due();
             heartbeat_ns = sw_now_ns() + HEARTBEAT_NS;
             LOCK_SCOPE(&broker.lock);
             arena_trim(sw_sub_sat(sw_now_ns(), ARENA_IDLE_NS));

@@ -77,6 +77,19 @@ signature_load_secret(bool *has_changed, GError **error)
     return true;
 }
 
+struct sw_key_bytes
+signature_transfer_key(void)
+{
+    static const char context[] = "transfer key";
+    struct sw_key_bytes key;
+
+    LOCK_SCOPE(&lock);
+    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, secret, sizeof(secret));
+    g_hmac_update(hmac, (const guchar *)context, sizeof(context));
+    g_hmac_get_digest(hmac, key.bytes, &(gsize){sizeof(key.bytes)});
+    return key;
+}
+
 char *
 signature_add(const char *context, const char *text)
 {

@@ -86,6 +86,7 @@ struct piece {
     bool is_own;           /* put on this node */
     bool is_stored;        /* the volume has it, so its memory, if any, is only a copy */
     bool is_spilling;      /* a thread is writing it to the volume */
+    bool was_sent;         /* to another node, so it will be spilled */
     bool is_overwritten;   /* it was removed by a later put, and not by a deletion */
     GList link;            /* in one of the two queues, if it is in memory */
     GQueue *queue;
@@ -142,6 +143,18 @@ void piece_unref(gpointer piece);
  * fails.
  */
 struct extent *spill_allocate(struct arena *arena, uint64_t bytes, uint64_t writer);
+
+/*
+ * For a copy of what the volume or another node has. The second takes over the extent, and adds the
+ * copy to the piece table if it is whole and its variable is still there.
+ */
+struct extent *spill_allocate_copy(const struct version_ref *ref, const struct spillway_box *box);
+bool spill_add_copy(const struct version_ref *ref, const struct piece_record *record,
+                    struct extent *extent, bool is_whole);
+
+/* Has another thread spill that piece. False if it is gone or has been spilled. */
+bool spill_in_background(const struct key *key, uint64_t version,
+                         const struct piece_record *record);
 
 /* Writes a piece to the volume unless it is there. The caller holds a reference. */
 bool spill_piece(struct piece *piece, GError **error);

@@ -2,6 +2,7 @@
 
 #include "daemons/staging/index/index.h"
 #include "daemons/staging/search/search.h"
+#include "daemons/staging/transfer/transfer.h"
 #include "daemons/staging/volume/volume.h"
 
 #include <fcntl.h>
@@ -64,29 +65,18 @@ static void
 load_file(const struct version_ref *ref, const struct piece_record *record)
 {
     uint64_t bytes = sw_box_bytes(&record->box, ref->metadata.type);
-    const struct variable *known = piece_table_find(&ref->key);
-    struct arena *arena =
-        known ? arena_find_or_create(ref->metadata.owner, key_group(&ref->key), NULL) : NULL;
-    struct extent *extent = arena ? spill_allocate(arena, bytes, NO_SESSION) : NULL;
+    struct extent *extent = spill_allocate_copy(ref, &record->box);
     if (!extent)
         return;
 
     g_mutex_unlock(&broker.lock);
     bool loaded = read_file(ref, record, extent, bytes);
     g_mutex_lock(&broker.lock);
-
-    struct variable *variable = piece_table_find(&ref->key);
-    if (loaded && variable && variable->metadata.owner == ref->metadata.owner) {
-        piece_table_add(variable, ref->version, record, extent, false, true);
+    if (spill_add_copy(ref, record, extent, loaded))
         broker.counters.prefetched_bytes += bytes;
-    } else {
-        arena_free(extent);
-    }
 }
 
-/*
- * Pieces in another node's memory are only requested here. The put events for their files queue the
- * stream again.
+/* What cannot be fetched from another node is spilled there, and its files queue the stream again.
  */
 static void
 fetch(gpointer item, gpointer unused)
@@ -108,6 +98,7 @@ fetch(gpointer item, gpointer unused)
         return;
 
     lookup_box(&stream->ref, &stream->box, &lookup);
+    broker.counters.prefetched_bytes += receiver_fetch(&stream->ref, &stream->box, lookup.remote);
     index_request_spill(&stream->ref, lookup.remote);
     for (guint i = 0; i < lookup.files->len && !broker.stopping; i++) {
         LOCK_SCOPE(&broker.lock);

@@ -2,6 +2,9 @@
 
 #include "daemons/staging/index/index.h"
 #include "daemons/staging/volume/volume.h"
+#include "lib/program/foreach.h"
+
+#define WORKERS 4
 
 static GCond spill_ended;
 
@@ -91,6 +94,36 @@ spill_piece(struct piece *piece, GError **error)
     if (written || !piece->version)
         return true;
     g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+static void
+spill_queued(gpointer piece, gpointer unused)
+{
+    g_autoptr(GError) error = NULL;
+
+    LOCK_SCOPE(&broker.lock);
+    if (!spill_piece(piece, &error))
+        g_warning("cannot spill a piece that another node has asked for: %s", error->message);
+    piece_unref(piece);
+}
+
+bool
+spill_in_background(const struct key *key, uint64_t version, const struct piece_record *record)
+{
+    static GThreadPool *pool;
+    g_autoptr(GPtrArray) pieces =
+        piece_table_search(piece_table_version(key, version), &record->box);
+
+    if (!pool)
+        pool = g_thread_pool_new(spill_queued, NULL, WORKERS, FALSE, NULL);
+    SW_FOREACH_POINTER (struct piece, piece, pieces) {
+        if (piece->record.timestamp == record->timestamp && !piece->is_stored) {
+            if (!piece->is_spilling)
+                g_thread_pool_push(pool, piece_ref(piece), NULL);
+            return true;
+        }
+    }
     return false;
 }
 
@@ -194,4 +227,29 @@ spill_allocate(struct arena *arena, uint64_t bytes, uint64_t writer)
     else
         arena_free(g_steal_pointer(&extent));
     return extent;
+}
+
+struct extent *
+spill_allocate_copy(const struct version_ref *ref, const struct spillway_box *box)
+{
+    struct arena *arena =
+        piece_table_find(&ref->key)
+            ? arena_find_or_create(ref->metadata.owner, key_group(&ref->key), NULL)
+            : NULL;
+
+    return arena ? spill_allocate(arena, sw_box_bytes(box, ref->metadata.type), NO_SESSION) : NULL;
+}
+
+bool
+spill_add_copy(const struct version_ref *ref, const struct piece_record *record,
+               struct extent *extent, bool is_whole)
+{
+    struct variable *variable = piece_table_find(&ref->key);
+    bool is_wanted = is_whole && variable && metadata_match(&variable->metadata, &ref->metadata);
+
+    if (is_wanted)
+        piece_table_add(variable, ref->version, record, extent, false, true);
+    else
+        arena_free(extent);
+    return is_wanted;
 }

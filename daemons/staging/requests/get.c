@@ -3,6 +3,8 @@
 
 #include "daemons/staging/index/index.h"
 #include "daemons/staging/search/search.h"
+#include "daemons/staging/transfer/transfer.h"
+#include "lib/program/foreach.h"
 
 #include <inttypes.h>
 
@@ -81,15 +83,39 @@ fail_missing(const struct version_ref *ref, const struct lookup *lookup, GError 
                                            : "");
 }
 
-/* Waits until all of the box is in this node's memory or in the volume. */
+/*
+ * Returns whether any piece has come. Each is tried once, since one that has been evicted again
+ * does not fit beside the others. `tried` has their timestamps.
+ */
 static bool
-await_box(struct call *call, struct version_ref *ref, struct lookup *lookup, GError **error)
+fetch_untried(const struct version_ref *ref, const struct spillway_box *box, const GArray *remote,
+              GHashTable *tried)
+{
+    g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(struct piece_record));
+
+    SW_FOREACH_ELEMENT (const struct piece_record, record, remote) {
+        if (g_hash_table_add(tried, g_memdup2(&record->timestamp, sizeof(record->timestamp))))
+            g_array_append_vals(records, record, 1);
+    }
+    guint wanted = records->len;
+    (void)receiver_fetch(ref, box, records);
+    return records->len < wanted;
+}
+
+/*
+ * Waits until all of the box is in this node's memory or in the volume. Without `may_fetch`, other
+ * nodes' pieces go to the volume.
+ */
+static bool
+await_box(struct call *call, struct version_ref *ref, bool may_fetch, struct lookup *lookup,
+          GError **error)
 {
     const struct spillway_box *box = &call->request->box;
     g_auto(waiter_t) waiter = {.key = &call->key, ref->version, ref->version, box};
     uint64_t deadline_ns = deadline_of(call);
     uint64_t transfer_deadline_ns = 0;
     uint64_t requested_ns = 0;
+    g_autoptr(GHashTable) tried = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 
     waiters_begin(&waiter);
     for (;;) {
@@ -101,14 +127,16 @@ await_box(struct call *call, struct version_ref *ref, struct lookup *lookup, GEr
         if (is_whole && lookup->remote->len == 0)
             return true;
 
+        bool is_wanted = lookup->remote->len > 0 && (is_whole || deadline_ns > sw_now_ns());
+        if (is_wanted && may_fetch && fetch_untried(ref, box, lookup->remote, tried))
+            continue;
         if (is_whole && transfer_deadline_ns == 0) {
             uint64_t bytes = sw_box_bytes(&record_at(lookup->remote, 0)->box, ref->metadata.type);
             transfer_deadline_ns = sw_now_ns() + TRANSFER_NS +
                                    sw_min(bytes / SLOWEST_BYTES_PER_SECOND, 86400) * SW_SECOND_NS;
             requested_ns = 0;
         }
-        if (lookup->remote->len > 0 && (is_whole || deadline_ns > sw_now_ns()) &&
-            sw_now_ns() - requested_ns >= SW_SECOND_NS) {
+        if (is_wanted && sw_now_ns() - requested_ns >= SW_SECOND_NS) {
             index_request_spill(ref, lookup->remote);
             requested_ns = sw_now_ns();
         }
@@ -130,7 +158,7 @@ get_box(struct call *call, GError **error)
     struct version_ref ref = {call->key, .version = call->request->version};
     g_auto(lookup_t) lookup = {0};
 
-    if (!await_box(call, &ref, &lookup, error))
+    if (!await_box(call, &ref, true, &lookup, error))
         return false;
     if (lookup.fragments->len > MAX_FRAGMENTS)
         return broker_fail(error, E2BIG, "the box has more than %d pieces: get it in parts",
@@ -162,7 +190,7 @@ get_flush(struct call *call, GError **error)
 {
     struct version_ref ref = {call->key, .version = call->request->version};
     g_auto(lookup_t) lookup = {0};
-    bool stored = await_box(call, &ref, &lookup, error);
+    bool stored = await_box(call, &ref, false, &lookup, error);
 
     LOCK_SCOPE(&broker.lock);
     for (guint i = 0; stored && i < lookup.held->len; i++)

@@ -280,7 +280,7 @@ def prefetching():
         assert np.array_equal(far.get("p", version, box), noise(version, (1024, 1024))[box])
         if version >= 4:
             assert node(FAR)["memory_gets"] == before["memory_gets"] + 1
-            assert node(FAR)["prefetched_bytes"] == before["prefetched_bytes"] + 4 * MIB
+            assert node(FAR)["prefetched_bytes"] == before["prefetched_bytes"] + 100 * 100 * 8
     assert NEAR.entries("p", 5)[0].durable_bytes == 0
 
 

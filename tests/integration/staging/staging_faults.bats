@@ -9,6 +9,21 @@ check() {
 }
 
 @test "a reserved array never shows or changes another put" { check reserved_arrays; }
+@test "a box passes from memory to memory, once, and reaches the volume later" { check direct_transfer; }
+
+@test "a node that cannot be reached sends its pieces through the volume" {
+    { cat "$SPILLWAY_CONFIG" && echo "staging-socket = $REF/socket"; } >"$REF/hidden.conf"
+    SPILLWAY_CONFIG=$REF/hidden.conf unshare --uts sh -c 'hostname hidden.invalid && exec spillway-staged "$0"' "$SPILLWAY_MOUNT" 3>&- &
+    local -r hidden=$!
+    /usr/bin/python3 -c 'import numpy, sys; numpy.save(sys.argv[1], numpy.arange(1000))' "$REF/a.npy"
+    SPILLWAY_STAGING_SOCKET=$REF/socket eventually spillway staging put a 1 "$REF/a.npy"
+    spillway staging get a 1 "$REF/b.npy" --wait 60s
+    kill $hidden
+    wait $hidden
+    cmp -i 128 "$REF"/{a,b}.npy
+    grep 'cannot reach spillway-staged at hidden.invalid' /run/lab/log/staged.log
+}
+
 @test "a view outlives its handle, and either side of a fork" { check forked_views; }
 @test "an overwritten file is freed once what replaces it is durable" { check overwritten_files; }
 @test "the later put counts, also on the node of the earlier one" { check later_put_counts; }

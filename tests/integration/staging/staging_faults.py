@@ -78,6 +78,25 @@ def reserved_arrays():
     eventually(lambda: node()["used_bytes"] == 0)
 
 
+def direct_transfer():
+    """Rows that straddle frames, from two pieces; and then a caller who lacks the secret."""
+    far, data, box = attach_far(), noise(1, (700, 301)), np.s_[3:690, 7:300]
+    before = node(FAR)
+    NEAR.put("d", 0, data[:400])
+    NEAR.put("d", 0, data[400:], origin=(400, 0))
+    for _ in range(2):
+        assert np.array_equal(far.get("d", 0, box, timeout=60), data[box])
+    assert node(FAR)["received_bytes"] == before["received_bytes"] + data[box].nbytes
+    assert node(FAR)["memory_gets"] == before["memory_gets"] + 2
+
+    key = run("redis-cli", "--scan", "--pattern", f"*:address:{node()['id']}")
+    _, port, host = run("redis-cli", "get", key).split()
+    with socket.create_connection((host, int(port))) as stranger:
+        stranger.sendall(b"\2" + bytes(16) + struct.pack(">I", 2) + bytes(16) + b"{}")
+        assert len(stranger.makefile("rb").read()) == 17  # the greeting
+    eventually(lambda: NEAR.entries("d")[0].durable_bytes == data.nbytes)
+
+
 def forked_views():
     def use_memory_again(name):
         NEAR.delete(name)
