@@ -45,6 +45,8 @@ enum sw_import_op {
     SW_IMPORT_DIRECTORY, /* gfid: likewise for that directory, even if it has been forgotten */
     SW_IMPORT_LIST,      /* gfid: likewise for all names in it */
     SW_IMPORT_FORGET,    /* gfid, reason: drops an object of this brick, under all its names */
+    SW_IMPORT_CONFIRM, /* gfid, dentry: changes nothing, and answers whether the volume has it there
+                        */
 };
 
 struct sw_import_request {

@@ -63,6 +63,15 @@ struct sw_handle sw_brick_clone(const char *brick, struct sw_gfid gfid, uint64_t
 /* Returns an enum sw_kind. For a directory, status describes the handle. */
 int sw_brick_kind(const char *brick, struct sw_gfid gfid, struct stat *status);
 
+/* Whether it is where self-heal keeps what has lost its name, until that gets another or is
+ * removed. */
+static inline bool
+sw_is_anonymous_directory(struct sw_gfid volume_id, struct sw_gfid gfid)
+{
+    gfid.bytes[0] ^= 1;
+    return sw_gfid_equal(gfid, volume_id);
+}
+
 /* The gfid of whatever is at path. */
 int sw_brick_gfid(const char *path, struct sw_gfid *gfid);
 

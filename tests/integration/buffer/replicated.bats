@@ -39,7 +39,26 @@ load ../helpers
     spillway drain
     [[ $(ls "$P") == new && -z $(find "$SPILLWAY_PFS"/.glusterfs-anonymous-inode-* -mindepth 1) ]]
     cmp "$REF/old/f" "$P/new/f"
+    [[ $(stat -c %a "$SPILLWAY_PFS"/.glusterfs-anonymous-inode-*) == 700 ]]
     spillway fsck
+}
+
+@test "a replica that has missed a directory's rename does not undo it on the PFS" {
+    lab kill daemon
+    mkdir "$M/first"
+    lab kill brick 1
+    mv "$M/first" "$M/second"
+    mkdir "$M/first"
+    lab start daemon
+    eventually test -d "$P/second" -a -d "$P/first"
+    volume_set cluster.self-heal-daemon off
+    lab start brick 1
+    timeout 2 spillway drain || true # it waits for the heal
+    run ls "$P"
+    volume_set cluster.self-heal-daemon on
+    [[ $output == $'first\nsecond' ]]
+    eventually healed
+    assert_mirrored
 }
 
 @test "self-heal compares and copies a stub's real bytes" {

@@ -297,10 +297,6 @@ begin_rename(struct tier *tier, struct move *move, const loc_t *to)
     if (tier_is_reserved(to))
         return -EPERM;
     move->moved = object_at(tier, move->from->inode, to);
-    /* The other replicas have put the directory where it belongs on the PFS. */
-    if (IA_ISDIR(move->moved.type) && (tier_is_anonymous_directory(tier, parent_of(to)) ||
-                                       tier_is_anonymous_directory(tier, parent_of(move->from))))
-        move->moved.is_unshown = true;
     int rc = journal_new_name(tier, &move->moved, to);
 
     if (rc == 0 && to->inode && !gf_uuid_is_null(to->inode->gfid)) {

@@ -10,13 +10,6 @@ struct walk {
     unsigned depth;
 };
 
-bool
-tier_is_anonymous_directory(const struct tier *tier, struct sw_gfid gfid)
-{
-    gfid.bytes[0] ^= 1;
-    return sw_gfid_equal(gfid, tier->self.volume_id);
-}
-
 static void empty(struct walk walk, const loc_t *loc);
 
 static int
@@ -61,7 +54,8 @@ empty(struct walk walk, const loc_t *loc)
 void
 tier_empty_directory(call_frame_t *frame, const loc_t *loc, tier_remover *remove)
 {
-    bool is_final = tier_is_anonymous_directory(frame->this->private, sw_gfid_from(loc->pargfid));
+    const struct tier *tier = frame->this->private;
+    bool is_final = sw_is_anonymous_directory(tier->self.volume_id, sw_gfid_from(loc->pargfid));
 
     empty((struct walk){frame, .remove = remove, .is_final = is_final}, loc);
 }

@@ -1,12 +1,8 @@
-/* How Gluster's self-heal moves and removes directories on a replica that has missed changes. */
+/* How Gluster's self-heal removes directories on a replica that has missed changes. */
 #ifndef SW_XLATORS_BUFFER_TIER_SELF_HEAL_H
 #define SW_XLATORS_BUFFER_TIER_SELF_HEAL_H
 
 #include "xlators/buffer/tier/tier.h"
-
-/* Whether it is where self-heal keeps what has lost its name, until that gets another or is
- * removed. */
-bool tier_is_anonymous_directory(const struct tier *tier, struct sw_gfid gfid);
 
 /* Removes one name from the brick. Unless `is_final`, the other replicas may still have the object.
  */

@@ -5,8 +5,10 @@
  * A directory that has been renamed, or that replaces another, is created under a temporary name.
  * It is moved once all bricks have shown their files in it, so it appears complete.
  */
+#include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/buffer/replay/backlog.h"
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
+#include "lib/buffer/import_protocol.h"
 #include "lib/buffer/pfs/foreign_file.h"
 
 #include <fcntl.h>
@@ -14,6 +16,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define CONFIRMATION_NS (10 * SW_SECOND_NS)
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 static struct sw_dentry
@@ -71,6 +74,16 @@ open_on_brick(const struct tree *tree, struct sw_gfid directory)
     if (fd == -ENOENT)
         fd = sw_check(open(sw_brick_clone(tree->brick, directory, 0).path, DIRECTORY_FLAGS));
     return fd == -ENOENT ? -ESTALE : fd;
+}
+
+/* Gluster hides self-heal's directory instead of closing it, and files of any user pass through it.
+ */
+static int
+copy_attributes(const struct tree *tree, struct sw_gfid directory, int source_fd, int fd)
+{
+    return sw_is_anonymous_directory(tree->pfs->volume_id, directory)
+               ? sw_check(fchmod(fd, S_IRWXU))
+               : sw_attributes_copy(source_fd, fd);
 }
 
 static int remove_directory(struct tree *tree, struct step step);
@@ -164,7 +177,7 @@ open_at_depth(struct tree *tree, struct sw_gfid directory, unsigned depth, struc
 
     tree_sync_later(tree, parent_fd);
     SW_AUTO_FD fd = sw_pfs_open_name(parent_fd, dentry->name, DIRECTORY_FLAGS);
-    rc = fd < 0 ? fd : sw_attributes_copy(source_fd, fd);
+    rc = fd < 0 ? fd : copy_attributes(tree, directory, source_fd, fd);
     rc = rc < 0 ? rc : directory_map_record(tree, directory, dentry, fd);
     if (rc < 0 && g_str_has_prefix(dentry->name, SW_PFS_HIDDEN_DIRECTORY "-incomplete-"))
         (void)sw_pfs_unlink(parent_fd, dentry->name, AT_REMOVEDIR);
@@ -226,7 +239,7 @@ refresh(struct tree *tree, struct sw_gfid directory)
 
     if (source_fd < 0)
         return source_fd == -ENOENT ? 0 : source_fd;
-    int rc = sw_attributes_copy(source_fd, fd);
+    int rc = copy_attributes(tree, directory, source_fd, fd);
     if (rc == SW_PFS_OTHER_OWNER && sw_gfid_equal(directory, sw_root_gfid))
         rc = 0; /* the admin has chosen that one's owner */
     if (rc == SW_PFS_OTHER_OWNER && sw_pfs_each_name(fd, ".", is_any_name, NULL) == 0)
@@ -276,6 +289,20 @@ move_to(struct tree *tree, struct sw_gfid directory, int fd, const struct sw_den
     return rc < 0 ? rc : directory_map_rename(tree, directory, current, wanted, NULL);
 }
 
+/*
+ * A replica that has missed a rename would take the directory back from where the others have put
+ * it. So the volume is asked whether it agrees with this brick. If it cannot say, the brick counts.
+ */
+static bool
+has_missed_rename(const struct tree *tree, struct sw_gfid directory)
+{
+    struct sw_import_request request = {.op = SW_IMPORT_CONFIRM, .gfid = directory};
+
+    return tree->owner->topology.replica_count > 1 &&
+           brick_view_dentry(tree, directory, &request.dentry) == 0 &&
+           sw_import_call(tree->brick, request, sw_now_ns() + CONFIRMATION_NS) == 0;
+}
+
 /* From the top down, so that no directory is ever moved into itself. */
 static int
 move(struct tree *tree, struct sw_gfid directory, unsigned depth)
@@ -286,12 +313,18 @@ move(struct tree *tree, struct sw_gfid directory, unsigned depth)
     if (sw_gfid_equal(directory, sw_root_gfid))
         return 0;
     int rc = wanted_dentry(tree, directory, depth, &wanted);
+    if (rc == 0 && sw_is_anonymous_directory(tree->pfs->volume_id, wanted.parent))
+        return 0; /* self-heal has yet to give it its name */
     rc = rc < 0 ? rc : move(tree, wanted.parent, depth + 1);
     if (rc < 0 || (depth > 0 && !backlog_has_renamed(tree->backlog, directory, tree->time_ns)))
         return rc;
 
     SW_AUTO_FD parent_fd = directory_open(tree, wanted.parent);
     SW_AUTO_FD fd = parent_fd < 0 ? parent_fd : open_at_depth(tree, directory, 0, &current);
+    if (fd >= 0 && !sw_dentry_equal(&current, &wanted) &&
+        !g_str_has_prefix(current.name, SW_PFS_HIDDEN_DIRECTORY "-") &&
+        has_missed_rename(tree, directory))
+        return -ESTALE;
     rc = fd < 0 ? fd : -ENOTEMPTY;
     for (unsigned number = 0; rc == -ENOTEMPTY && number <= CONFLICT_MAX_NAMES; number++) {
         struct sw_dentry dentry = conflict_dentry(&wanted, directory, number);
