@@ -53,6 +53,7 @@ include daemons/recovery/Makefile.am
 include daemons/staging/Makefile.am
 include client/staging/Makefile.am
 include client/preload/Makefile.am
+include client/adios2/Makefile.am
 include client/layout/Makefile.am
 include cli/Makefile.am
 include bench/Makefile.am

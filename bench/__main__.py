@@ -46,6 +46,7 @@ LABS = (
     ("ranks", "remote brick in memory", 3, f"{FAST} --remote-clients"),
     ("ior", "brick in memory", 3, FAST),
     ("ior", "remote brick in memory", 3, f"{FAST} --remote-clients"),
+    ("rank-files", "two bricks in memory", 3, COLLIDING),
     ("mdtest", "brick in memory", 3, FAST),
     ("dlio", "brick in memory", 3, FAST),
     ("dlio", "remote brick in memory", 3, f"{FAST} --remote-clients"),

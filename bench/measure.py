@@ -22,6 +22,7 @@ from . import (
     parallel,
     recovery,
     resilience,
+    small_files,
     speed,
     staging,
     stripes,
@@ -198,7 +199,14 @@ if __name__ == "__main__":
     bodies |= {f"layout-{body.__name__}": body for body in layouts.BENCHMARKS}
     bodies |= {
         body.__name__: body
-        for body in (*idle.BENCHMARKS, *speed.BENCHMARKS, *parallel.BENCHMARKS, peers, scaling)
+        for body in (
+            *idle.BENCHMARKS,
+            *speed.BENCHMARKS,
+            *parallel.BENCHMARKS,
+            *small_files.BENCHMARKS,
+            peers,
+            scaling,
+        )
     }
     bodies |= {"servers": servers, "thousand-servers": thousand_servers, "flood": flood}
     json.dump([asdict(figure) for figure in bodies[sys.argv[1]](int(sys.argv[2]))], sys.stdout)

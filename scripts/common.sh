@@ -42,3 +42,12 @@ wait_for() {
 build_directory() {
     printf '%s/build/%s\n' "$SOURCE_ROOT" "$1"
 }
+
+# Prints where ADIOS2's own Python package is, which has its headers and libraries too.
+install_adios2() {
+    local -r directory=$(build_directory adios)
+    mkdir -p "$directory"
+    # shellcheck disable=SC2016
+    flock "$directory" sh -c '[ -d "$0/adios2" ] || /usr/bin/python3 -m pip install --quiet --no-deps --target "$0" "adios2==2.12.*"' "$directory" >&2
+    echo "$directory"
+}

@@ -45,8 +45,11 @@ enum sw_import_op {
     SW_IMPORT_DIRECTORY, /* gfid: likewise for that directory, even if it has been forgotten */
     SW_IMPORT_LIST,      /* gfid: likewise for all names in it */
     SW_IMPORT_FORGET,    /* gfid, reason: drops an object of this brick, under all its names */
-    SW_IMPORT_CONFIRM, /* gfid, dentry: changes nothing, and answers whether the volume has it there
-                        */
+
+    /* These change nothing, and answer yes or no. */
+    SW_IMPORT_CONFIRM_NAME,       /* gfid, dentry: the volume has it there */
+    SW_IMPORT_CONFIRM_ATTRIBUTES, /* gfid: no other replica has a change of them that this one lacks
+                                   */
 };
 
 struct sw_import_request {

@@ -196,7 +196,9 @@ sw_brick_read_replica_set(const char *brick, struct sw_replica_set *set)
     int rc = state_fd < 0 ? state_fd : sw_read_link(state_fd, REPLICA_SET_LINK, text, sizeof(text));
     const char *rest = rc == 0 && text[0] == '1' ? text + 1 : NULL;
 
-    rest = sw_parse_field(sw_parse_field(rest, UINT32_MAX, &set->number), UINT32_MAX, &set->down);
+    rest =
+        sw_parse_field(sw_parse_field(rest, UINT32_MAX, &set->number), UINT32_MAX, &set->position);
+    rest = sw_parse_field(rest, UINT32_MAX, &set->down);
     return rc < 0 || rest ? rc : -EBADMSG;
 }
 
@@ -206,7 +208,8 @@ sw_brick_write_replica_set(const char *brick, struct sw_replica_set set)
     SW_AUTO_FD state_fd = sw_brick_open_state(brick);
     char text[64];
 
-    (void)sw_format(text, sizeof(text), "1 %" PRIu64 " %" PRIu64, set.number, set.down);
+    (void)sw_format(text, sizeof(text), "1 %" PRIu64 " %" PRIu64 " %" PRIu64, set.number,
+                    set.position, set.down);
     return state_fd < 0 ? state_fd : sw_replace_link(state_fd, REPLICA_SET_LINK, text);
 }
 

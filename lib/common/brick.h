@@ -88,8 +88,9 @@ int sw_brick_set_mirrored(const char *brick, uint32_t activation);
 
 /* What spillwayd tells the importer of the brick's replica set. */
 struct sw_replica_set {
-    uint64_t number; /* among the volume's, from 0 */
-    uint64_t down;   /* its bricks that are known to be; 0 while this server hears of no other */
+    uint64_t number;   /* among the volume's, from 0 */
+    uint64_t position; /* of the brick in it, likewise */
+    uint64_t down;     /* its bricks that are known to be; 0 while this server hears of no other */
 };
 
 int sw_brick_read_replica_set(const char *brick, struct sw_replica_set *set);

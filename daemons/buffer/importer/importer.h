@@ -75,6 +75,9 @@ int follow_attributes(const struct volume *volume, struct entry *entry, int pfs_
 /* Returns 0 once the client reaches every replica of the brick that is not known to be down. */
 int await_replicas(const struct volume *volume, const char *brick);
 
+int confirm_name(const struct volume *volume, const struct sw_import_request *request);
+int confirm_attributes(const struct volume *volume, const char *brick, struct sw_gfid gfid);
+
 /* forget.c */
 
 int forget_object(const struct session *session, struct sw_gfid gfid, enum sw_drop_reason reason);

@@ -51,17 +51,6 @@ list(const struct session *session, struct sw_gfid gfid)
     return rc;
 }
 
-static int
-confirm(const struct volume *volume, const struct sw_import_request *request)
-{
-    AUTO_ENTRY parent = {0};
-    AUTO_ENTRY entry = {0};
-    int rc = volume_find(volume, request->dentry.parent, &parent);
-
-    rc = rc < 0 ? rc : volume_look_up(volume, &parent, request->dentry.name, &entry);
-    return rc == -ENOENT ? false : rc < 0 ? rc : sw_gfid_equal(entry.object.gfid, request->gfid);
-}
-
 /* Without a request, it frees inodes. */
 static int
 perform(const struct sw_import_request *request)
@@ -89,8 +78,10 @@ perform(const struct sw_import_request *request)
         return follow_directory(&session, request->gfid, 0);
     case SW_IMPORT_LIST:
         return list(&session, request->gfid);
-    case SW_IMPORT_CONFIRM:
-        return confirm(&volume, request);
+    case SW_IMPORT_CONFIRM_NAME:
+        return confirm_name(&volume, request);
+    case SW_IMPORT_CONFIRM_ATTRIBUTES:
+        return confirm_attributes(&volume, self.brick, request->gfid);
     default:
         return -EPROTO;
     }

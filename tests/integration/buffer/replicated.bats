@@ -43,10 +43,14 @@ load ../helpers
     spillway fsck
 }
 
-@test "a replica that has missed a directory's rename does not undo it on the PFS" {
+@test "a replica that has missed a rename or a chmod does not undo it on the PFS" {
+    put f 1K
+    spillway drain
     lab kill daemon
-    mkdir "$M/first"
+    mkdir "$M/first" "$M/private"
+    chmod 666 "$M/f"
     lab kill brick 1
+    chmod 700 "$M"/{f,private}
     mv "$M/first" "$M/second"
     mkdir "$M/first"
     lab start daemon
@@ -54,9 +58,9 @@ load ../helpers
     volume_set cluster.self-heal-daemon off
     lab start brick 1
     timeout 2 spillway drain || true # it waits for the heal
-    run ls "$P"
+    run find "$P" -mindepth 1 -printf '%f %m\n'
     volume_set cluster.self-heal-daemon on
-    [[ $output == $'first\nsecond' ]]
+    [[ $(sort <<<"$output" | xargs) == 'f 700 first 755 private 700 second 755' ]]
     eventually healed
     assert_mirrored
 }

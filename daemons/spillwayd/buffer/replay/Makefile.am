@@ -22,4 +22,5 @@ libspillwayd_la_SOURCES += \
 	%D%/report_exchange.c %D%/report_exchange.h \
 	%D%/reports.c %D%/reports.h \
 	%D%/revisions.c %D%/revisions.h \
+	%D%/stale_replica.c %D%/stale_replica.h \
 	%D%/tree.c %D%/tree.h

@@ -5,10 +5,9 @@
  * A directory that has been renamed, or that replaces another, is created under a temporary name.
  * It is moved once all bricks have shown their files in it, so it appears complete.
  */
-#include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/buffer/replay/backlog.h"
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
-#include "lib/buffer/import_protocol.h"
+#include "daemons/spillwayd/buffer/replay/stale_replica.h"
 #include "lib/buffer/pfs/foreign_file.h"
 
 #include <fcntl.h>
@@ -16,7 +15,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define CONFIRMATION_NS (10 * SW_SECOND_NS)
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 static struct sw_dentry
@@ -239,6 +237,8 @@ refresh(struct tree *tree, struct sw_gfid directory)
 
     if (source_fd < 0)
         return source_fd == -ENOENT ? 0 : source_fd;
+    if (stale_replica_would_undo_attributes(tree, directory, source_fd, fd))
+        return -EAGAIN;
     int rc = copy_attributes(tree, directory, source_fd, fd);
     if (rc == SW_PFS_OTHER_OWNER && sw_gfid_equal(directory, sw_root_gfid))
         rc = 0; /* the admin has chosen that one's owner */
@@ -248,6 +248,15 @@ refresh(struct tree *tree, struct sw_gfid directory)
     return rc;
 }
 
+/* The heal will make a journal entry of its own. */
+static int
+refresh_unless_stale(struct tree *tree, struct sw_gfid directory)
+{
+    int rc = refresh(tree, directory);
+
+    return rc == -EAGAIN ? 0 : rc;
+}
+
 static int
 make(struct tree *tree, struct sw_gfid directory)
 {
@@ -255,7 +264,7 @@ make(struct tree *tree, struct sw_gfid directory)
     struct sw_dentry current;
 
     if (sw_gfid_equal(directory, sw_root_gfid))
-        return refresh(tree, directory);
+        return refresh_unless_stale(tree, directory);
     SW_AUTO_FD existing = sw_directory_map_open(tree->hidden_fd, directory, &current);
     SW_AUTO_FD made = existing == -ENOENT ? open_at_depth(tree, directory, 0, &current) : -1;
     const struct change *first = backlog_first(tree->backlog, directory);
@@ -263,7 +272,7 @@ make(struct tree *tree, struct sw_gfid directory)
 
     /* A rename leaves its attributes, in case others have changed them on the PFS. */
     if (existing >= 0 && !(first && first->kind == SW_JOURNAL_NAME))
-        rc = refresh(tree, directory);
+        rc = refresh_unless_stale(tree, directory);
 
     rc = rc < 0 ? rc : wanted_dentry(tree, directory, 0, &wanted);
     return rc < 0 ? rc : sw_dentry_equal(&current, &wanted) ? 0 : TREE_DEFERRED;
@@ -289,20 +298,6 @@ move_to(struct tree *tree, struct sw_gfid directory, int fd, const struct sw_den
     return rc < 0 ? rc : directory_map_rename(tree, directory, current, wanted, NULL);
 }
 
-/*
- * A replica that has missed a rename would take the directory back from where the others have put
- * it. So the volume is asked whether it agrees with this brick. If it cannot say, the brick counts.
- */
-static bool
-has_missed_rename(const struct tree *tree, struct sw_gfid directory)
-{
-    struct sw_import_request request = {.op = SW_IMPORT_CONFIRM, .gfid = directory};
-
-    return tree->owner->topology.replica_count > 1 &&
-           brick_view_dentry(tree, directory, &request.dentry) == 0 &&
-           sw_import_call(tree->brick, request, sw_now_ns() + CONFIRMATION_NS) == 0;
-}
-
 /* From the top down, so that no directory is ever moved into itself. */
 static int
 move(struct tree *tree, struct sw_gfid directory, unsigned depth)
@@ -323,7 +318,7 @@ move(struct tree *tree, struct sw_gfid directory, unsigned depth)
     SW_AUTO_FD fd = parent_fd < 0 ? parent_fd : open_at_depth(tree, directory, 0, &current);
     if (fd >= 0 && !sw_dentry_equal(&current, &wanted) &&
         !g_str_has_prefix(current.name, SW_PFS_HIDDEN_DIRECTORY "-") &&
-        has_missed_rename(tree, directory))
+        stale_replica_has_missed_rename(tree, directory))
         return -ESTALE;
     rc = fd < 0 ? fd : -ENOTEMPTY;
     for (unsigned number = 0; rc == -ENOTEMPTY && number <= CONFLICT_MAX_NAMES; number++) {

@@ -5,6 +5,7 @@
 #include "daemons/spillwayd/buffer/replay/garbage.h"
 #include "daemons/spillwayd/buffer/replay/out_of_order.h"
 #include "daemons/spillwayd/buffer/replay/reports.h"
+#include "daemons/spillwayd/buffer/replay/stale_replica.h"
 #include "lib/buffer/pfs/foreign_file.h"
 #include "lib/buffer/pfs/membership.h"
 #include "lib/program/foreach.h"
@@ -46,6 +47,8 @@ follow_attributes(struct tree *tree, struct sw_gfid gfid)
         return tree_apply(tree, &(struct step){ACTION_REFRESH_DIRECTORY, gfid}, BACKLOG_NOW);
     if (kind != SW_KIND_FILE && kind != SW_KIND_SYMLINK)
         return MIN(kind, 0);
+    if (stale_replica_has_missed_attributes(tree, gfid))
+        return -EAGAIN;
     if (kind == SW_KIND_FILE)
         (void)sw_record_read(sw_brick_handle(tree->brick, gfid).path, &record);
 

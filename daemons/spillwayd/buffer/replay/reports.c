@@ -92,7 +92,8 @@ reports_note_replicas(struct brick *brick)
         return;
 
     struct peer_list peers = reports_gather(brick);
-    struct sw_replica_set set = {topology->position / topology->replica_count};
+    struct sw_replica_set set = {topology->position / topology->replica_count,
+                                 topology->position % topology->replica_count};
     struct sw_replica_set noted;
     bool hears_all = !peers.are_local || !topology_has_other_servers(topology);
 
@@ -100,7 +101,7 @@ reports_note_replicas(struct brick *brick)
         set.down +=
             g_array_index(peers.members, uint64_t, set.number * topology->replica_count + i) == 0;
     peer_list_clear(&peers);
-    if (sw_brick_read_replica_set(brick->self.brick, &noted) < 0 || noted.number != set.number ||
-        noted.down != set.down)
+    if (sw_brick_read_replica_set(brick->self.brick, &noted) < 0 ||
+        memcmp(&noted, &set, sizeof(set)) != 0)
         (void)sw_brick_write_replica_set(brick->self.brick, set);
 }
