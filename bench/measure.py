@@ -22,7 +22,6 @@ from . import (
     parallel,
     recovery,
     resilience,
-    small_files,
     speed,
     staging,
     stripes,
@@ -46,6 +45,7 @@ from .loads import loads
 from .offline import encoding, placement, simulated
 from .peers import peers
 from .scaling import scaling, servers, thousand_servers
+from .small_files import rank_files
 
 STREAMS = 2
 STREAM_BYTES = 128 * MIB
@@ -203,10 +203,10 @@ if __name__ == "__main__":
             *idle.BENCHMARKS,
             *speed.BENCHMARKS,
             *parallel.BENCHMARKS,
-            *small_files.BENCHMARKS,
             peers,
             scaling,
         )
     }
+    bodies["rank-files"] = rank_files
     bodies |= {"servers": servers, "thousand-servers": thousand_servers, "flood": flood}
     json.dump([asdict(figure) for figure in bodies[sys.argv[1]](int(sys.argv[2]))], sys.stdout)

@@ -45,6 +45,3 @@ def rank_files(rounds: int) -> Iterator[Figure]:
         warm_up=False,
     )
     yield against("creates, over stock's defaults", samples, "stock", 2, "files/s")
-
-
-BENCHMARKS = (rank_files,)

@@ -222,7 +222,7 @@ def exchange(rounds: int) -> Iterator[Figure]:
         yield Figure(
             f"{size} MiB, between nodes over SST",
             paired(totals["between nodes"], totals["SST"]),
-            high=1,
+            high=1 if size == SIZES[-1] else None,
             unit="ms",
             samples={way: totals[way] for way in ("between nodes", "SST")},
         )
