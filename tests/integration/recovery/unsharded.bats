@@ -108,11 +108,8 @@ PYTHON
     [[ $output == *"already runs at spillway-lab:24020"* ]]
 
     { echo "$address" && cat "$SPILLWAY_CONFIG"; } >"$REF/standby.conf"
-    (
-        # shellcheck source=tests/lab/cluster.sh
-        source "$LAB_SOURCE/tests/lab/cluster.sh"
-        SPILLWAY_CONFIG=$REF/standby.conf gluster_service standby spillway-recoverd localhost:/burst
-    )
+    # shellcheck disable=SC2016
+    SPILLWAY_CONFIG=$REF/standby.conf bash -ec 'source "$LAB_SOURCE/tests/lab/cluster.sh"; gluster_service standby spillway-recoverd localhost:/burst'
     cp /run/lab/standby.pid "$REF"
     eventually grep -q 'standing by' /run/lab/log/standby.log
     kill_brick_of f

@@ -13,6 +13,7 @@ check() {
 
 @test "a node that cannot be reached sends its pieces through the volume" {
     { cat "$SPILLWAY_CONFIG" && echo "staging-socket = $REF/socket"; } >"$REF/hidden.conf"
+    # shellcheck disable=SC2016
     SPILLWAY_CONFIG=$REF/hidden.conf unshare --uts sh -c 'hostname hidden.invalid && exec spillway-staged "$0"' "$SPILLWAY_MOUNT" 3>&- &
     local -r hidden=$!
     /usr/bin/python3 -c 'import numpy, sys; numpy.save(sys.argv[1], numpy.arange(1000))' "$REF/a.npy"

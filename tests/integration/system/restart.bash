@@ -9,10 +9,13 @@ start_job() {
     await_round
 }
 
+# has_gone_past ROUND
+has_gone_past() {
+    (($(stat -c %s "$REF/rounds") > $1)) || ! kill -0 "$JOB"
+}
+
 await_round() {
-    local -r rounds=$(stat -c %s "$REF/rounds")
-    has_gone_on() { (($(stat -c %s "$REF/rounds") > rounds + 1)) || ! kill -0 "$JOB"; }
-    eventually has_gone_on
+    eventually has_gone_past $(($(stat -c %s "$REF/rounds") + 1))
     kill -0 "$JOB"
 }
 
