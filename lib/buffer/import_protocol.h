@@ -13,6 +13,12 @@
 #define SW_IMPORTER_NAME "spillway-import"
 #define SW_IMPORTER_CLIENT_NAME "gfapi." SW_IMPORTER_NAME /* from the thread that connects */
 
+/*
+ * Virtual: a replica answers if it has a change of the object that the PFS may lack. Any other
+ * fails the call, so that AFR passes it on.
+ */
+#define SW_UNSETTLED_XATTR "glusterfs.spillway.unsettled"
+
 /* Virtual, on a directory of any mount: reading it makes the bricks check everything anew. */
 #define SW_REFRESH_XATTR "glusterfs.spillway.refresh"
 

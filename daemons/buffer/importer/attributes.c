@@ -80,6 +80,8 @@ follow_attributes(const struct volume *volume, struct entry *entry, int pfs_fd)
     int rc = sw_compare_attributes(pfs_fd, &entry->object);
     if (rc <= SW_NO_DIFFERENCE)
         return rc;
+    if (volume_has_unsettled_replica(volume, entry))
+        return false;
 
     rc = sw_attributes_read(pfs_fd, &found);
     rc = rc < 0 ? rc : syncop_listxattr(volume->dht, &entry->loc, &xattrs, NULL, NULL);

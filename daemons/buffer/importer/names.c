@@ -126,9 +126,19 @@ open_place(const struct session *session, struct sw_gfid gfid, unsigned depth,
     return rc < 0 || *pfs_fd >= 0 || *pfs_fd == -ENOENT ? rc : *pfs_fd;
 }
 
+/* No client may look into it, and what self-heal keeps there is not the users' to change. */
+static bool
+is_anonymous(const struct session *session, struct sw_gfid directory)
+{
+    return sw_is_anonymous_directory(session->pfs->volume_id, directory);
+}
+
 int
 follow_dentry(const struct session *session, const struct sw_dentry *dentry, unsigned depth)
 {
+    if (is_anonymous(session, dentry->parent))
+        return false;
+
     AUTO_ENTRY directory = {0};
     SW_AUTO_FD fd = -1;
     int rc = depth > IMPORTER_MAX_DEPTH
@@ -143,6 +153,8 @@ follow_directory(const struct session *session, struct sw_gfid gfid, unsigned de
 {
     struct sw_dentry dentry;
 
+    if (is_anonymous(session, gfid))
+        return false;
     if (sw_gfid_equal(gfid, sw_root_gfid)) {
         AUTO_ENTRY root = {0};
         int rc = volume_find(session->volume, gfid, &root);

@@ -156,9 +156,23 @@ volume_link(const struct volume *volume, struct entry *file, const struct entry 
     return syncop_link(volume->dht, &file->loc, &loc, NULL, NULL, NULL);
 }
 
+bool
+volume_has_unsettled_replica(const struct volume *volume, struct entry *entry)
+{
+    SW_AUTO_DICT *answer = NULL;
+
+    return volume_is_replicated(volume) &&
+           syncop_getxattr(volume->dht, &entry->loc, &answer, SW_UNSETTLED_XATTR, NULL, NULL) >=
+               0 &&
+           answer && dict_get_sizen(answer, SW_UNSETTLED_XATTR);
+}
+
 int
 volume_drop(const struct volume *volume, struct entry *entry, enum sw_drop_reason reason)
 {
+    if (volume_has_unsettled_replica(volume, entry))
+        return -EBUSY;
+
     SW_AUTO_DICT *request = dict_new();
     int rc = request ? dict_set_gfuuid(request, SW_IMPORT_GFID_KEY, entry->object.gfid.bytes, true)
                      : -ENOMEM;

@@ -54,4 +54,10 @@ typedef void volume_visitor(const char *name, const struct sw_volume_object *obj
 int volume_list(const struct volume *volume, struct entry *directory, volume_visitor *visit,
                 void *context);
 
+/*
+ * Such a replica refuses the importer's changes. If another took them, self-heal would copy them
+ * from there, and so undo what the user has done.
+ */
+bool volume_has_unsettled_replica(const struct volume *volume, struct entry *entry);
+
 #endif

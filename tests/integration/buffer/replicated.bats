@@ -43,6 +43,34 @@ load ../helpers
     spillway fsck
 }
 
+@test "a file whose rename a replica has missed stays, and opens while it is in the anonymous directory too" {
+    local kind
+    put f 1K
+    spillway drain
+    volume_set cluster.self-heal-daemon off
+    lab kill brick 1
+    mv "$M/f" "$M/g"
+    mv "$REF/f" "$REF/g"
+    put f 1K
+    lab start brick 1
+    is_set_aside() { stat "$M"/{f,g} && [[ -n $(find /run/lab/brick1/data/.glusterfs-anonymous-inode-* -type f) ]]; }
+    eventually is_set_aside
+    # Only the self-heal daemon would empty that directory.
+    for kind in entry data metadata; do volume_set "cluster.$kind-self-heal" on; done
+    has_followed() { ls "$M" && cat "$M"/{f,g} >/dev/null && test -e "$P/g"; }
+    eventually has_followed
+    cmp "$REF/g" "$P/g"
+    spillway drain
+    for kind in entry data metadata; do volume_set "cluster.$kind-self-heal" off; done
+    lab kill brick 0
+    spillway refresh "$M"
+    run cmp "$REF/g" "$M/g"
+    lab start brick 0
+    volume_set cluster.self-heal-daemon on
+    ((status == 0))
+    eventually healed
+}
+
 @test "a replica that has missed a rename or a chmod does not undo it on the PFS" {
     put f 1K
     spillway drain

@@ -29,3 +29,21 @@ load ../helpers
     eventually healed
     [[ $(stat -c %a "/run/lab/brick1/data/${M##*/}/f") == 600 ]]
 }
+
+@test "a lookup on it does not put a file that self-heal has just made into split brain" {
+    local -r alone=/run/lab/alone/${M##*/}
+    volume_set cluster.self-heal-daemon off
+    lab kill brick 1
+    put f 100K
+    lab start brick 1
+    is_recreated() { stat "$M/f" "/run/lab/brick1/data/${M##*/}/f"; }
+    eventually is_recreated
+    eventually lab on-server stat "$alone"
+
+    lab disconnect server 2
+    lab on-server stat "$alone/f"
+    lab connect server 2
+    volume_set cluster.self-heal-daemon on
+    eventually healed
+    cmp "$REF/f" "$M/f"
+}

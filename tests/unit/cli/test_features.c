@@ -117,7 +117,7 @@ only_a_missing_translator_needs_a_restart(void **state)
     assert_true(features_need_restart(buffer, unscheduled));
 }
 
-/* The planned options in order, with ? for a random epoch; or the error. */
+/* The planned options in order, with ? for an epoch and without what was found; or the error. */
 static void
 assert_plan(const char *line, const char *type, const char *options, const char *expected)
 {
@@ -131,8 +131,10 @@ assert_plan(const char *line, const char *type, const char *options, const char 
     (void)feature_plan(feature_next(features_to_enable(&call, volume), NULL), &call, volume,
                        &error);
     json_object_foreach (volume->planned, key, value)
-        g_string_append_printf(found, "%s=%s ", strrchr(key, '.') + 1,
-                               g_str_has_suffix(key, ".epoch") ? "?" : json_string_value(value));
+        if (!g_str_has_suffix(key, ".found"))
+            g_string_append_printf(found, "%s=%s ", strrchr(key, '.') + 1,
+                                   g_str_has_suffix(key, ".epoch") ? "?"
+                                                                   : json_string_value(value));
     assert_string_equal(error ? error->message : g_strchomp(found->str), expected);
     assert_int_equal(call.misused, g_str_has_prefix(expected, "--"));
 }

@@ -5,6 +5,7 @@
 #include "xlators/buffer/tier/import/caller.h"
 #include "xlators/buffer/tier/journal.h"
 #include "xlators/buffer/tier/pending.h"
+#include "xlators/buffer/tier/self_heal.h"
 #include "xlators/buffer/tier/stripe/fops.h"
 
 #define OWNERSHIP (GF_SET_ATTR_MODE | GF_SET_ATTR_UID | GF_SET_ATTR_GID)
@@ -167,7 +168,8 @@ begin_xattr(call_frame_t *frame, struct change *change, const char *name, dict_t
     else if (dict)
         dict_foreach(dict, note_xattr, change);
     if ((change->sets_job_or_pin && !may_set_job_or_pin(frame, change->inode)) ||
-        (change->sets_layout && tier_is_user(frame)))
+        (change->sets_layout && tier_is_user(frame)) ||
+        tier_is_premature_time(frame, change->inode))
         return EPERM;
     return begin(frame, change);
 }

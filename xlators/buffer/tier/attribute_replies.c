@@ -3,6 +3,7 @@
 #include "lib/buffer/pfs/foreign_file.h"
 #include "lib/common/hex.h"
 #include "xlators/buffer/tier/fops.h"
+#include "xlators/buffer/tier/import/revalidate.h"
 #include "xlators/buffer/tier/lease/lease.h"
 #include "xlators/buffer/tier/lease/server.h"
 #include "xlators/buffer/tier/own_brick.h"
@@ -109,6 +110,13 @@ tier_offload_answer(call_frame_t *frame, const inode_t *inode, const char *name)
     }
     if (strncmp(name, SW_OTHER_REPLICA_XATTR, strlen(SW_OTHER_REPLICA_XATTR)) == 0) {
         answer_as_other_replica(frame, inode, name);
+        return true;
+    }
+    if (strcmp(name, SW_UNSETTLED_XATTR) == 0) {
+        if (tier_is_settled(tier, sw_gfid_from(inode->gfid), inode->ia_type))
+            default_getxattr_failure_cbk(frame, ENODATA);
+        else
+            sw_reply_with_text(frame, name, "1");
         return true;
     }
     if (strcmp(name, SW_PFS_XATTR) == 0) {

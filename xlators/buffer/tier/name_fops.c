@@ -49,14 +49,12 @@ dentry_of(const loc_t *loc, struct sw_dentry *dentry)
 
 /* The object's job is that of the location, even if it is yet to be moved there. */
 static struct object
-object_at(struct tier *tier, const inode_t *inode, const loc_t *loc)
+describe_object(struct tier *tier, struct sw_gfid gfid, ia_type_t type, const loc_t *loc)
 {
-    struct object object = {{.gfid = sw_gfid_from(inode->gfid),
-                             .is_directory = IA_ISDIR(inode->ia_type),
-                             .time_ns = sw_unix_ns()},
-                            .type = inode->ia_type,
+    struct object object = {{.gfid = gfid, .is_directory = IA_ISDIR(type), .time_ns = sw_unix_ns()},
+                            .type = type,
                             .is_unshown = sw_is_shard_directory(parent_of(loc)) ||
-                                          sw_is_shard_directory(sw_gfid_from(inode->gfid))};
+                                          sw_is_shard_directory(gfid)};
     struct sw_handle handle = sw_brick_handle(tier->self.brick, object.entry.gfid);
 
     if (tier_file_record_of(tier, object.entry.gfid, &object.record) < 0)
@@ -67,6 +65,12 @@ object_at(struct tier *tier, const inode_t *inode, const loc_t *loc)
     object.entry.job = tier_jobs_of_dentry(tier, parent_of(loc), object.entry.gfid,
                                            object.entry.is_directory, object.status.st_uid);
     return object;
+}
+
+static struct object
+object_at(struct tier *tier, const inode_t *inode, const loc_t *loc)
+{
+    return describe_object(tier, sw_gfid_from(inode->gfid), inode->ia_type, loc);
 }
 
 /* Whether the PFS tree shows the object. It has no special files, and none of DHT's link files. */
@@ -411,10 +415,29 @@ tier_symlink(call_frame_t *frame, xlator_t *this, const char *target, loc_t *loc
                          sw_hide_record(xdata));
 }
 
+/* Self-heal gives a file another name by a mknod with its gfid, of which storage/posix makes a
+ * link. */
+static int
+begin_mknod(const call_frame_t *frame, const loc_t *loc, dict_t *xdata)
+{
+    struct tier *tier = frame->this->private;
+    struct sw_gfid gfid;
+    struct stat status;
+    int rc = begin_addition(tier, loc);
+
+    if (rc < 0 || !tier_is_self_heal(frame) || !xdata ||
+        dict_get_gfuuid(xdata, "gfid-req", &gfid.bytes) != 0 ||
+        sw_brick_kind(tier->self.brick, gfid, &status) != SW_KIND_FILE)
+        return rc;
+
+    struct object object = describe_object(tier, gfid, IA_IFREG, loc);
+    return journal_new_name(tier, &object, loc);
+}
+
 int
 tier_mknod(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, dev_t device, mode_t umask,
            dict_t *xdata)
 {
-    return WIND_ADDITION(begin_addition(this->private, loc), mknod, loc, mode, device, umask,
+    return WIND_ADDITION(begin_mknod(frame, loc, xdata), mknod, loc, mode, device, umask,
                          sw_hide_record(xdata));
 }

@@ -1,6 +1,7 @@
 #include "xlators/buffer/tier/self_heal.h"
 
 #define MAX_DEPTH 16 /* Gluster's threads have small stacks */
+#define NEW_OBJECT_NS (24 * 3600 * SW_SECOND_NS)
 
 struct walk {
     call_frame_t *frame;
@@ -58,4 +59,19 @@ tier_empty_directory(call_frame_t *frame, const loc_t *loc, tier_remover *remove
     bool is_final = sw_is_anonymous_directory(tier->self.volume_id, sw_gfid_from(loc->pargfid));
 
     empty((struct walk){frame, .remove = remove, .is_final = is_final}, loc);
+}
+
+bool
+tier_is_premature_time(const call_frame_t *frame, const inode_t *inode)
+{
+    const struct tier *tier = frame->this->private;
+    struct sw_replica_set set;
+    struct statx status;
+
+    return frame->root->pid == GF_CLIENT_PID_SET_UTIME &&
+           sw_brick_read_replica_set(tier->self.brick, &set) == 0 &&
+           statx(AT_FDCWD, sw_brick_handle(tier->self.brick, sw_gfid_from(inode->gfid)).path,
+                 IA_ISDIR(inode->ia_type) ? 0 : AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) == 0 &&
+           (status.stx_mask & STATX_BTIME) &&
+           sw_unix_ns() < (uint64_t)status.stx_btime.tv_sec * SW_SECOND_NS + NEW_OBJECT_NS;
 }
