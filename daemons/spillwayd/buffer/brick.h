@@ -110,9 +110,10 @@ struct brick {
 
     /* From the replayer. */
     struct volume_topology topology;
-    GArray *reports;       /* of struct point_report; NULL until its first pass */
-    uint64_t reported_ns;  /* the Unix time as of which those leave out no job */
-    GHashTable *conflicts; /* gfid -> its dentry, which someone else's file has on the PFS */
+    GArray *reports;           /* of struct point_report; NULL until its first pass */
+    uint64_t reported_ns;      /* the Unix time as of which those leave out no job */
+    uint64_t next_question_ns; /* the replayer's: before this, its importer counts as unreachable */
+    GHashTable *conflicts;     /* gfid -> its dentry, which someone else's file has on the PFS */
     /* id of a job with changes that the PFS tree has yet to show -> when the oldest was read */
     GHashTable *waiting_jobs;
     uint64_t replayed;       /* journal entries below this number have been read */

@@ -93,6 +93,36 @@ load ../helpers
     assert_mirrored
 }
 
+@test "a replica that replays outdated renames takes no name from the file that has it now" {
+    local name
+    for name in back first second third; do put $name 1K; done
+    spillway drain
+    lab kill daemon
+    mv "$M/back" "$M/away"
+    mv "$M/first" "$M/latest"
+    mkdir "$M/either"
+    lab kill brick 1
+    rmdir "$M/either"
+    mv "$M/third" "$M/either"
+    mv "$M/away" "$M/back"
+    mv "$M/second" "$M/latest"
+    lab start daemon
+    eventually cmp "$REF/second" "$P/latest"
+    volume_set cluster.self-heal-daemon off
+    lab start brick 1
+    eventually holds '.complete and .journal_entries == 0'
+    run cmp <(cat "$REF"/{back,second,third}) <(cat "$P"/{back,latest,either})
+    volume_set cluster.self-heal-daemon on
+    ((status == 0))
+    eventually healed
+    spillway drain
+    spillway refresh "$M"
+    cmp "$REF/back" "$M/back"
+    cmp "$REF/second" "$M/latest"
+    cmp "$REF/third" "$M/either"
+    assert_mirrored
+}
+
 @test "self-heal compares and copies a stub's real bytes" {
     volume_set cluster.data-self-heal-algorithm diff
     put changed 12M

@@ -39,7 +39,7 @@ is_in_use(const struct tree *tree, struct sw_gfid directory)
 
 /*
  * Frees a name. Whatever may be the only copy of some data is renamed, never removed. -ENOTEMPTY
- * for a directory that holds only foreign files, which keeps its name.
+ * for what keeps its name: a directory that holds only foreign files, or what has it in the volume.
  */
 int
 directory_vacate(struct tree *tree, int parent_fd, const struct sw_dentry *dentry)
@@ -49,6 +49,9 @@ directory_vacate(struct tree *tree, int parent_fd, const struct sw_dentry *dentr
     int rc = occupant_identify(tree, parent_fd, dentry, &occupant);
     if (rc < 0 || occupant.kind == OCCUPANT_NONE)
         return rc;
+    if ((occupant.kind == OCCUPANT_COPY || occupant.kind == OCCUPANT_DIRECTORY) &&
+        (rc = stale_replica_may_take_name(tree, dentry, occupant.gfid)) <= 0)
+        return rc < 0 ? rc : -ENOTEMPTY;
 
     tree_sync_later(tree, parent_fd);
     if (occupant.kind == OCCUPANT_COPY)

@@ -2,6 +2,7 @@
 #include "daemons/spillwayd/buffer/brick.h"
 #include "daemons/spillwayd/buffer/replay/backlog.h"
 #include "daemons/spillwayd/buffer/replay/conflicts.h"
+#include "daemons/spillwayd/buffer/replay/stale_replica.h"
 #include "lib/buffer/pfs/foreign_file.h"
 #include "lib/buffer/pfs/shared_copy.h"
 #include "lib/buffer/policy/checkpoint_names.h"
@@ -25,7 +26,8 @@ remove_if_own(struct tree *tree, int parent_fd, struct sw_dentry dentry, struct 
         /* A power failure may have undone its adoption. */
         if (rc == 0 && occupant.kind == OCCUPANT_FOREIGN && sw_is_imported_gfid(gfid))
             occupant.gfid = sw_foreign_file_gfid(tree->pfs, &dentry, &occupant.status);
-        if (rc == 0 && !S_ISDIR(occupant.status.st_mode) && sw_gfid_equal(occupant.gfid, gfid))
+        if (rc == 0 && !S_ISDIR(occupant.status.st_mode) && sw_gfid_equal(occupant.gfid, gfid) &&
+            (rc = stale_replica_may_take_name(tree, &dentry, gfid)) > 0)
             rc = occupant_remove(tree, parent_fd, dentry.name, &occupant);
     }
     return rc;
@@ -106,6 +108,9 @@ take_name(struct tree *tree, int parent_fd, const struct sw_dentry *dentry, cons
     if (occupant.kind == OCCUPANT_FOREIGN &&
         !occupant_equals(tree, parent_fd, dentry->name, &occupant, copy))
         return NAME_IS_FOREIGN;
+    if (occupant.kind == OCCUPANT_COPY && !sw_gfid_equal(occupant.gfid, step->gfid) &&
+        (rc = stale_replica_may_take_name(tree, dentry, occupant.gfid)) <= 0)
+        return rc;
     return occupant_replace(tree, parent_fd, dentry->name, &occupant, copy);
 }
 

@@ -14,16 +14,39 @@ is_replica(const struct tree *tree)
 }
 
 /* The importer may still be starting. One that cannot reach the other replicas gives an error. */
-static bool
-is_denied(const struct tree *tree, struct sw_import_request request)
+static int
+ask(const struct tree *tree, struct sw_import_request request)
 {
-    uint64_t deadline_ns = sw_now_ns() + PATIENCE_NS;
+    uint64_t start_ns = sw_now_ns();
+    uint64_t deadline_ns = start_ns + PATIENCE_NS;
     int rc;
 
+    /* A point may have thousands of questions, and each would wait as long. */
+    if (start_ns < tree->owner->next_question_ns)
+        return -ENOTCONN;
     while ((rc = sw_import_call(tree->brick, request, deadline_ns)) == -ESRCH &&
            sw_now_ns() < deadline_ns && brick_is_alive(tree->owner))
         g_usleep(RETRY_US);
-    return rc <= 0;
+    if (rc < 0)
+        tree->owner->next_question_ns = sw_now_ns() + (sw_now_ns() - start_ns) / 2;
+    return rc;
+}
+
+static bool
+is_denied(const struct tree *tree, struct sw_import_request request)
+{
+    return ask(tree, request) <= 0;
+}
+
+int
+stale_replica_may_take_name(const struct tree *tree, const struct sw_dentry *dentry,
+                            struct sw_gfid holder)
+{
+    struct sw_import_request request = {
+        .op = SW_IMPORT_CONFIRM_NAME, .gfid = holder, .dentry = *dentry};
+    int rc = is_replica(tree) ? ask(tree, request) : false;
+
+    return rc < 0 ? -ESTALE : !rc;
 }
 
 bool

@@ -15,4 +15,11 @@ bool stale_replica_has_missed_attributes(const struct tree *tree, struct sw_gfid
 bool stale_replica_would_undo_attributes(const struct tree *tree, struct sw_gfid gfid,
                                          int source_fd, int pfs_fd);
 
+/*
+ * Whether a file may lose this name on the PFS. It may not while it has the name in the volume,
+ * whose bricks would take that for a removal by a user. -ESTALE if the importer cannot say.
+ */
+int stale_replica_may_take_name(const struct tree *tree, const struct sw_dentry *dentry,
+                                struct sw_gfid holder);
+
 #endif
