@@ -1,7 +1,7 @@
 #include "xlators/buffer/tier/self_heal.h"
 
 #define MAX_DEPTH 16 /* Gluster's threads have small stacks */
-#define NEW_OBJECT_NS (24 * 3600 * SW_SECOND_NS)
+#define NEW_OBJECT_NS (SW_SECOND_NS * 24 * 3600)
 
 struct walk {
     call_frame_t *frame;
