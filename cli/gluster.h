@@ -5,6 +5,7 @@
 #include "lib/program/error.h"
 
 #include <libxml/tree.h>
+#include <stdint.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
 
