@@ -49,11 +49,11 @@ static int
 listen_at(const struct addrinfo *at, unsigned *port)
 {
     struct sockaddr_in6 bound = {0}; /* its port lies where that of IPv4 does */
-    SW_AUTO_FD fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    SW_AUTO_FD fd = sw_ipc_listen_tcp(at->ai_addr, at->ai_addrlen);
 
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(fd, at->ai_addr, at->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0 ||
-        getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof(bound)}) < 0)
+    if (fd < 0)
+        return fd;
+    if (getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof(bound)}) < 0)
         return -errno;
     *port = ntohs(bound.sin6_port);
     return sw_steal(&fd);

@@ -154,3 +154,15 @@ sw_ipc_call(int fd, struct sw_ipc_message request, struct sw_ipc_message reply)
 
     return rc < 0 ? rc : sw_ipc_receive_packet(fd, reply, SW_NO_DEADLINE);
 }
+
+int
+sw_ipc_listen_tcp(const struct sockaddr *address, socklen_t length)
+{
+    SW_AUTO_FD fd = sw_check(socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    int rc =
+        fd < 0 ? fd : sw_check(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)));
+
+    rc = rc < 0 ? rc : sw_check(bind(fd, address, length));
+    rc = rc < 0 ? rc : sw_check(listen(fd, SOMAXCONN));
+    return rc < 0 ? rc : sw_steal(&fd);
+}

@@ -46,4 +46,7 @@ ssize_t sw_ipc_call(int fd, struct sw_ipc_message request, struct sw_ipc_message
 /* Waits until poll() reports one of the events. */
 int sw_ipc_wait(int fd, short events, uint64_t deadline_ns);
 
+/* Returns a socket. The port may still have connections of a process that has ended. */
+int sw_ipc_listen_tcp(const struct sockaddr *address, socklen_t length);
+
 #endif

@@ -1,5 +1,7 @@
 #include "xlators/buffer/tier/lease/listener.h"
 
+#include "lib/common/ipc.h"
+
 #include <netdb.h>
 
 /* glusterd's default range for bricks, which a site's firewall has open. */
@@ -19,18 +21,6 @@ resolve(const char *host, const char *port, struct addrinfo hints, union sw_leas
     memcpy(address, found->ai_addr, sw_min(found->ai_addrlen, sizeof(*address)));
     freeaddrinfo(found);
     return 0;
-}
-
-static int
-listen_at(const union sw_lease_address *address)
-{
-    SW_AUTO_FD fd = sw_check(socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    int rc =
-        fd < 0 ? fd : sw_check(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)));
-
-    rc = rc < 0 ? rc : sw_check(bind(fd, &address->any, sizeof(*address)));
-    rc = rc < 0 ? rc : sw_check(listen(fd, SOMAXCONN));
-    return rc < 0 ? rc : sw_steal(&fd);
 }
 
 static const char *
@@ -60,7 +50,7 @@ tier_listener_open(struct tier_listener *listener, xlator_t *this)
     int fd = rc < 0 ? rc : -EADDRINUSE;
     for (uint16_t port = FIRST_PORT; fd == -EADDRINUSE && port <= LAST_PORT; port++) {
         address.v4.sin_port = htons(port);
-        fd = listen_at(&address);
+        fd = sw_ipc_listen_tcp(&address.any, sizeof(address));
     }
     if (fd >= 0)
         listener->address = address;
