@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import random
+import re
 import struct
 import sys
 import threading
@@ -62,6 +63,26 @@ def threads(name, disturb):
     check(name, 3)
 
 
+def beside_the_mount():
+    """One thread writes as the C library does within itself, which nothing can interpose."""
+    fd, write = create("beside"), ctypes.CDLL("libc.so.6").write
+    lengths = 600_000, 1_100_001
+
+    def append(writer, call):
+        data = bytes([writer]) * lengths[writer]
+        for _ in range(RECORDS):
+            assert call(data) == len(data)
+
+    other = threading.Thread(target=append, args=(1, lambda data: write(fd, data, len(data))))
+    other.start()
+    append(0, lambda data: os.write(fd, data))
+    other.join()
+    os.close(fd)
+    data = Path("beside").read_bytes()
+    assert len(data) == RECORDS * sum(lengths)
+    assert all(len(run) % lengths[run[0]] == 0 for run in re.findall(b"\0+|\1+", data))
+
+
 def open_again(_):
     with contextlib.suppress(FileNotFoundError), open("reopened", "rb") as file:
         file.read(1)
@@ -85,6 +106,7 @@ def stream():
 os.chdir(sys.argv[1])
 alone()
 stream()
+beside_the_mount()
 threads("threads", lambda _: os.sched_yield())
 threads("leases_ended", lambda fd: os.close(os.dup(fd)))
 threads("reopened", open_again)

@@ -40,6 +40,7 @@ struct tier_file {
 
     struct list_head leases; /* these belong to the files in lease/ */
     _Atomic unsigned writing_leases;
+    _Atomic bool written_since_barrier;
     struct tier_stale_size stale_size;
     bool was_read_on_pfs;
     pthread_mutex_t gather_lock;

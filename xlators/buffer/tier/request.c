@@ -227,8 +227,13 @@ choose_route(struct sw_lock_waiter *waiter)
     struct tier_request *request = request_of(&waiter->work);
     enum sw_state state = request->file->record.state;
 
-    enum tier_striping_verdict verdict = __tier_striping_admit(request);
+    if (request->is_holders_append && request->file->written_since_barrier) {
+        request->route = ROUTE_REFUSED;
+        request->refusal = ECANCELED;
+        return false;
+    }
 
+    enum tier_striping_verdict verdict = __tier_striping_admit(request);
     if (verdict != TIER_STRIPING_PROCEED) {
         request->route = verdict == TIER_STRIPING_VOID ? ROUTE_NO_OP : ROUTE_REFUSED;
         return false;
@@ -280,7 +285,8 @@ choose_route(struct sw_lock_waiter *waiter)
     else
         request->route =
             state == SW_CLEAN || request->empties ? ROUTE_MAKE_DIRTY : ROUTE_PFS_CHANGE;
-    return request->route != ROUTE_BRICK || tier_striping_is_exclusive(request);
+    return request->route != ROUTE_BRICK || request->is_holders_append ||
+           tier_striping_is_exclusive(request);
 }
 
 static void
@@ -464,7 +470,9 @@ consult_leases(struct tier_request *request)
 
     pthread_mutex_lock(&request->file->base.lock);
     request->lease = __tier_grant_find(request->file, stub->frame);
-    if (!request->lease && stub->fop != GF_FOP_WRITE)
+    if (!request->lease && stub->fop == GF_FOP_WRITE)
+        request->is_holders_append = __tier_append_classify(request->file, stub->frame);
+    else if (!request->lease)
         __tier_leases_note_observer(request->file);
     pthread_mutex_unlock(&request->file->base.lock);
     tier_gather_write(request->file);
@@ -476,7 +484,7 @@ tier_request_submit(inode_t *inode, call_stub_t *stub)
     struct tier *tier = stub->frame->this->private;
 
     if (stub->fop == GF_FOP_SEEK ? tier_lease_server_take_seek(tier, stub)
-                                 : tier_append_take_barrier(stub))
+                                 : tier_append_take_barrier(tier, stub))
         return 0;
 
     struct tier_request *request = sw_allocate(tier->xlator, sw_mt_call, sizeof(*request));

@@ -28,7 +28,7 @@ enum tier_route {
     ROUTE_ADOPT,       /* it changes an imported file */
     ROUTE_STALE,       /* it changes a file that the importer has dropped */
     ROUTE_NO_GRANT,    /* it stands for a lease's grant, but needs the PFS */
-    ROUTE_REFUSED,     /* with `refusal`, because of how the file is striped */
+    ROUTE_REFUSED,     /* with `refusal` */
     ROUTE_PFS_READ,
     ROUTE_PFS_CHANGE,
     ROUTE_NO_OP, /* a void note, or resilience punches a chunk of a file that is not resident anyway
@@ -53,6 +53,7 @@ struct tier_request {
     /* For stripe/layout.c. */
     struct sw_stripe_note note; /* its kind is 0 if it has none */
     bool reads_whole_copy;      /* in place of a stripe that is lost */
+    bool is_holders_append;
     int refusal;
 
     /* For space.c. */

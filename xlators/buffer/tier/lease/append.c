@@ -82,11 +82,30 @@ tier_append(struct tier_lease *lease, uint64_t length)
 
 /* The reply's attributes are empty, and so no client caches them. */
 bool
-tier_append_take_barrier(call_stub_t *stub)
+tier_append_take_barrier(struct tier *tier, call_stub_t *stub)
 {
     if (stub->fop != GF_FOP_FALLOCATE || stub->args.offset != SW_LEASE_BARRIER_OFFSET ||
         !stub->args.flags)
         return false;
+
+    struct tier_file *file = sw_file_find(tier->table, sw_gfid_from(stub->args.fd->inode->gfid));
+    if (file) {
+        file->written_since_barrier = false;
+        sw_file_put(file);
+    }
     call_unwind_error(stub, 0, 0);
     return true;
+}
+
+bool
+__tier_append_classify(struct tier_file *file, const call_frame_t *frame)
+{
+    const struct tier_lease *lease;
+
+    list_for_each_entry (lease, &file->leases, link) {
+        if (lease->call == frame->root && tier_lease_appends(lease))
+            return true;
+    }
+    file->written_since_barrier = true;
+    return false;
 }

@@ -11,6 +11,12 @@
 int tier_append(struct tier_lease *lease, uint64_t length);
 
 /* Answers the fop if it is a holder's barrier: see SW_LEASE_BARRIER_OFFSET. */
-bool tier_append_take_barrier(call_stub_t *stub);
+bool tier_append_take_barrier(struct tier *tier, call_stub_t *stub);
+
+/*
+ * For each write: whether it is a holder's append. That must have the file to itself, and is
+ * cancelled by any other write since the barrier, which may be the first part of a larger append.
+ */
+bool __tier_append_classify(struct tier_file *file, const call_frame_t *frame);
 
 #endif
