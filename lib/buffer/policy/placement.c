@@ -61,6 +61,9 @@ bool
 sw_should_evict(const struct sw_tiering *tiering, const struct sw_buffer *buffer,
                 const struct sw_rank *coldest)
 {
+    if (coldest->eviction_class == SW_PREFETCHED)
+        return sw_max(buffer->held_bytes, buffer->due_bytes) > buffer->available_bytes;
+
     /* The only cached file would make room for itself. */
     bool yields_to_cache = coldest->eviction_class < SW_CACHED ||
                            (coldest->eviction_class == SW_CACHED && buffer->cached_files > 1);

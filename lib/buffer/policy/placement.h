@@ -56,6 +56,7 @@ double sw_failure_rate(uint64_t nodes, uint64_t node_mtbf_ns, uint64_t failures,
 /*
  * The read cache may take up to half of the headroom. Eviction wins that back only from superseded
  * and ended files, and from other cached ones. So reading never pushes out a current checkpoint.
+ * A prefetched file leaves only for bytes that need its room, and not for the headroom.
  */
 uint64_t sw_cache_floor_bytes(const struct sw_tiering *tiering, const struct sw_buffer *buffer);
 bool sw_should_evict(const struct sw_tiering *tiering, const struct sw_buffer *buffer,

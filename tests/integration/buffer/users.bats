@@ -145,6 +145,7 @@ setup() {
     put j/sparse 1M
     truncate -s 10G "$M/j/sparse"
     spillway evict "$M/j"
+    configure evict-above=70% # less than is prefetched
     run -1 spillway prefetch "$M/j"
     [[ $output == *'did not fit:'*'/j/other.'* && $output != *c.1* && $output != *sparse* ]]
     is clean "$M"/j/{c.1,sparse}

@@ -272,6 +272,17 @@ the_read_cache_displaces_no_current_checkpoint(void **state)
 }
 
 static void
+a_prefetched_file_leaves_only_for_bytes_that_need_its_room(void **state)
+{
+    const struct sw_tiering policy = {.evict_percent = 50};
+    const struct sw_rank rank = {SW_PREFETCHED};
+
+    assert_false(sw_should_evict(&policy, &(struct sw_buffer){1000, 50}, &rank));
+    assert_true(sw_should_evict(&policy, &(struct sw_buffer){1000, 50, .held_bytes = 51}, &rank));
+    assert_true(sw_should_evict(&policy, &(struct sw_buffer){1000, 50, .due_bytes = 51}, &rank));
+}
+
+static void
 reported_failures_correct_the_rate(void **state)
 {
     const uint64_t hour = 3600 * SW_SECOND_NS;
@@ -318,6 +329,7 @@ main(void)
         cmocka_unit_test(each_placement_has_its_order),
         cmocka_unit_test(only_a_file_colder_than_all_bypasses_a_full_buffer),
         cmocka_unit_test(the_read_cache_displaces_no_current_checkpoint),
+        cmocka_unit_test(a_prefetched_file_leaves_only_for_bytes_that_need_its_room),
         cmocka_unit_test(reported_failures_correct_the_rate),
         cmocka_unit_test(hosts_are_counted_across_bricks),
         cmocka_unit_test(an_endless_writer_falls_behind),
