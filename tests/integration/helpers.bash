@@ -110,6 +110,17 @@ brick_pid() {
     cat /run/gluster/vols/*/*-brick"$1"-data.pid
 }
 
+# Has both bricks write a statedump, and prints them.
+statedumps() {
+    # shellcheck disable=SC2317
+    dumps() { cat /run/gluster/run-lab-brick*-data.*.dump.* 2>/dev/null; }
+    # shellcheck disable=SC2317
+    are_dumped() { [[ $(dumps | grep -c DUMP-END-TIME) == 2 ]]; }
+    find /run/gluster -name '*.dump.*' -delete
+    kill -USR1 "$(brick_pid 0)" "$(brick_pid 1)"
+    eventually are_dumped && dumps
+}
+
 # The bytes that the first client has read, from the kernel and from the bricks.
 through_mount() {
     awk '$1 == "rchar:" { print $2 }' "/proc/$(</run/lab/mount.pid)/io"

@@ -19,16 +19,8 @@ is_stuck() {
     ps -eLo state=,comm= | awk -v name="$1" '$1 == "D" && $2 ~ name { found = 1 } END { exit !found }'
 }
 
-# Has the bricks write a statedump, and prints the calls that the tier holds.
 held_calls() {
-    local dumps='/run/gluster/run-lab-brick*-data.*.dump.*'
-    # shellcheck disable=SC2086,SC2317
-    are_dumped() { [[ $(cat $dumps 2>/dev/null | grep -c DUMP-END-TIME) == 2 ]]; }
-    find /run/gluster -name '*.dump.*' -delete
-    gluster --mode=script volume statedump "$SPILLWAY_VOLUME" >/dev/null || return
-    eventually are_dumped || return
-    # shellcheck disable=SC2086
-    sed -sn '/^\[xlator.user.tier.held_calls\]/,/^$/s/^held_call=//p' $dumps
+    statedumps | sed -n '/^\[xlator.user.tier.held_calls\]/,/^$/s/^held_call=//p'
 }
 
 # is_held FOP GFID REASON, each a regular expression.

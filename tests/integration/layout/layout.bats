@@ -33,11 +33,26 @@ with_replica() {
     shows "$1" '.replica_count == 1'
 }
 
+served_bytes() {
+    statedumps | awk -F = '$1 == "served_bytes" { sum += $2 } END { print sum }'
+}
+
 # is_served COMMAND...
 is_served() {
-    local -r before=$(figure layout.served_bytes)
+    local -r before=$(served_bytes)
     "$@"
-    eventually holds ".layout.served_bytes > $before"
+    (($(served_bytes) > before))
+}
+
+# without_expiry COMMAND...: in memory a replica may measure no faster, and would be dropped.
+without_expiry() {
+    local builders
+    mapfile -t builders < <(pgrep -x spillway-layout)
+    kill -STOP "${builders[@]}"
+    run "$@"
+    kill -CONT "${builders[@]}"
+    echo "$output"
+    ((status == 0))
 }
 
 stored() {
@@ -73,6 +88,7 @@ send_hint() {
     build "$M/f"
     (($(stat -c %s "$(stored)") == 4096 + 128 * 8192))
     is_served column f
+    eventually holds '.layout.served_bytes > 0'
     spillway layout show "$M/f" | grep '|.*o'
     spillway layout build "$M/f" | grep ': 0 replicas built'
     column f 2048
@@ -182,6 +198,11 @@ views() {
         -n 1 env LD_PRELOAD="$preload" "${rank[@]}" : -n 1 env LD_PRELOAD="${second-}" "${rank[@]}"
 }
 
+read_parts_until_some_are_lost() {
+    is_served views 1 && is_served views 1 plain && ! as_user ls "$SPILLWAY_MOUNT/.spillway-layout" &&
+        find "$SPILLWAY_MOUNT2/.spillway-layout" -type f | sed -n '1~2p' | xargs rm && views 1
+}
+
 @test "MPI-IO reads through random views are served from parts, and are never stale" {
     mpicc.mpich -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror -Wno-missing-field-initializers -o "$REF/views" "$BATS_TEST_DIRNAME/views.c"
     put f 16M
@@ -189,12 +210,7 @@ views() {
     shows f 'any(.readings[]; .mpi and .collective) and any(.readings[]; .mpi and (.collective | not))'
     build "$M/f"
     shows f '.replica_count >= 8'
-    is_served views 1
-    is_served views 1 plain
-    run ! as_user ls "$SPILLWAY_MOUNT/.spillway-layout"
-
-    find "$SPILLWAY_MOUNT2/.spillway-layout" -type f | sed -n '1~2p' | xargs rm
-    views 1
+    without_expiry read_parts_until_some_are_lost
     put f 16M
     shows f '.replica_count == 0'
     lab remount # a stock client keeps what it has read for a second
