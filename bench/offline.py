@@ -62,10 +62,19 @@ def compare(scenario: str, member: str, unit: str, scale: float, plot: str) -> I
         )
 
 
+def near_optimum() -> Iterator[Figure]:
+    runs = simulate(SOURCE_ROOT / "scenarios/restarts.scenario")
+    by_risk = [result for result in runs if result["settings"]["placement-policy"] == "risk"]
+    for known, low in (("rates", 0.95), ("failures", None)):
+        ratios = [result["hit_ratio"] / result[f"hit_ratio_knowing_{known}"] for result in by_risk]
+        yield Figure(f"restart hits over the optimum that knows the {known}", ratios, low)
+
+
 def simulated(_rounds: int) -> Iterator[Figure]:
     yield from compare("burst", "stalled_checkpoints", "stalled checkpoints", 1, "one burst")
     yield from compare("sustained", "latency_seconds", "s", 1, "sustained load")
     yield from compare("latency", "latency_seconds", "s", 1, "latency by load and spread")
     yield from compare("restarts", "hit_ratio", "% of restarts from SSD", 100, "placement")
+    yield from near_optimum()
     yield from compare("versions", "hit_ratio", "% of restarts from SSD", 100, "versions")
     yield from compare("large", "latency_seconds", "s", 1, "10,000 jobs")

@@ -1,4 +1,5 @@
 libcli_la_SOURCES += \
+	%D%/belady.c %D%/belady.h \
 	%D%/queue.c %D%/queue.h \
 	%D%/runs.c %D%/runs.h \
 	%D%/scenario.c %D%/scenario.h \

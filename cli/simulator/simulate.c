@@ -35,6 +35,12 @@ ratio(double part, double whole)
 }
 
 static json_t *
+share_of_restarts(const struct outcome *sum, uint64_t hits)
+{
+    return sum->restarts ? json_real((double)hits / (double)sum->restarts) : json_null();
+}
+
+static json_t *
 run_buffer(const struct scenario *scenario)
 {
     struct outcome sum = {0};
@@ -45,15 +51,16 @@ run_buffer(const struct scenario *scenario)
 
     double count = (double)sum.checkpoints;
     return json_pack(
-        "{so sI sI sI sf sf sf sf sf sf sI so}", "settings", settings, "jobs",
+        "{so sI sI sI sf sf sf sf sf sf sI so so so}", "settings", settings, "jobs",
         (json_int_t)scenario->jobs, "checkpoints", (json_int_t)sum.checkpoints,
         "stalled_checkpoints", (json_int_t)sum.stalled_checkpoints, "latency_seconds",
         ratio(sum.latency_seconds, count), "wait_seconds", ratio(sum.wait_seconds, count),
         "stall_seconds", ratio(sum.stall_seconds, count), "transfer_seconds",
         ratio(sum.latency_seconds - sum.wait_seconds - sum.stall_seconds, count), "worst_seconds",
         sum.worst_seconds, "direct_ratio", ratio(sum.direct_bytes, sum.written_bytes), "restarts",
-        (json_int_t)sum.restarts, "hit_ratio",
-        sum.restarts ? json_real(ratio((double)sum.hits, (double)sum.restarts)) : json_null());
+        (json_int_t)sum.restarts, "hit_ratio", share_of_restarts(&sum, sum.hits),
+        "hit_ratio_knowing_rates", share_of_restarts(&sum, sum.hits_knowing_rates),
+        "hit_ratio_knowing_failures", share_of_restarts(&sum, sum.hits_knowing_failures));
 }
 
 static void

@@ -1,5 +1,6 @@
 #include "cli/simulator/simulation.h"
 
+#include "cli/simulator/belady.h"
 #include "lib/common/io.h"
 
 #include <math.h>
@@ -68,6 +69,7 @@ simulation_share_done(struct share *share)
     for (uint64_t i = 0; i < sim->scenario->stripe; i++)
         server_promote(&job->shares[i]);
     job->can_restart = true;
+    job->used = sim->now;
     job->due += job->interval;
     /* Thirds of a period may add up to a little less than one. */
     if (job->due < sim->end - job->interval * 1e-9)
@@ -96,7 +98,10 @@ fail(struct event *event)
     if (job->can_restart && sim->now >= sim->measured_from) {
         sim->outcome->restarts++;
         sim->outcome->hits += hit;
+        sim->outcome->hits_knowing_rates += job->is_among_riskiest;
+        sim->outcome->hits_knowing_failures += belady_holds(sim->belady, job->used, sim->now);
     }
+    job->used = sim->now;
     await_failure(job);
 }
 
@@ -128,6 +133,34 @@ start_job(struct simulation *sim, struct job *job, uint64_t number, struct serve
     await_failure(job);
 }
 
+/* How many whole checkpoints all servers hold, up to one for each job. */
+static uint64_t
+count_slots(const struct scenario *scenario)
+{
+    uint64_t on_server = scenario->capacity_bytes / (uint64_t)share_bytes(scenario);
+
+    return sw_min(on_server * scenario->servers / scenario->stripe, scenario->jobs);
+}
+
+static int
+riskiest_first(gconstpointer a, gconstpointer b)
+{
+    return sw_order_real((*(struct job *const *)b)->failures_per_second,
+                         (*(struct job *const *)a)->failures_per_second);
+}
+
+static void
+mark_riskiest(const struct scenario *scenario, struct job *jobs)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+
+    for (uint64_t i = 0; i < scenario->jobs; i++)
+        g_ptr_array_add(sorted, &jobs[i]);
+    g_ptr_array_sort(sorted, riskiest_first);
+    for (uint64_t i = 0; i < count_slots(scenario); i++)
+        ((struct job *)sorted->pdata[i])->is_among_riskiest = true;
+}
+
 void
 simulation_run(const struct scenario *scenario, uint64_t seed, struct outcome *outcome)
 {
@@ -142,12 +175,14 @@ simulation_run(const struct scenario *scenario, uint64_t seed, struct outcome *o
                              events,
                              .measured_from = period * (double)scenario->warm_up_periods,
                              .end =
-                                 period * (double)(scenario->warm_up_periods + scenario->periods)};
+                                 period * (double)(scenario->warm_up_periods + scenario->periods),
+                             .belady = belady_create(count_slots(scenario))};
 
     for (uint64_t i = 0; i < scenario->servers; i++)
         servers[i] = server_create(&sim);
     for (uint64_t i = 0; i < scenario->jobs; i++)
         start_job(&sim, &jobs[i], i, servers);
+    mark_riskiest(scenario, jobs);
     while (!g_sequence_is_empty(events)) {
         struct event *event = g_sequence_get(g_sequence_get_begin_iter(events));
 
@@ -159,4 +194,5 @@ simulation_run(const struct scenario *scenario, uint64_t seed, struct outcome *o
         server_destroy(servers[i]);
     for (uint64_t i = 0; i < scenario->jobs; i++)
         g_free(jobs[i].shares);
+    belady_destroy(sim.belady);
 }

@@ -22,6 +22,10 @@ struct outcome {
     double direct_bytes;
     uint64_t restarts;
     uint64_t hits; /* restarts that found the whole checkpoint on SSD */
+
+    /* Bounds on those: see docs/reference/simulator.md. */
+    uint64_t hits_knowing_rates;
+    uint64_t hits_knowing_failures;
 };
 
 /* Adds one run's results to the outcome. */
@@ -43,6 +47,7 @@ struct simulation {
     double now;
     double measured_from;
     double end; /* no checkpoint begins after it */
+    struct belady *belady;
 };
 
 /* Moves the event, or with INFINITY cancels it. */
@@ -72,7 +77,9 @@ struct job {
     double due; /* of its last checkpoint */
     double began;
     double failures_per_second;
+    bool is_among_riskiest; /* as many jobs are as the servers hold checkpoints */
     bool can_restart;
+    double used; /* when its newest checkpoint was completed, or last read */
     uint64_t unfinished_shares;
     struct sw_burst_history burst_history; /* the bytes are one share's */
     uint64_t period_ns;                    /* as learned */

@@ -1,3 +1,4 @@
+#include "cli/simulator/belady.h"
 #include "cli/simulator/simulation.h"
 #include "lib/common/io.h"
 #include "tests/unit/unit.h"
@@ -74,9 +75,62 @@ any_scenario_ends_with_every_byte_written(void **state)
 
         assert_int_equal(outcome.checkpoints, 2 * jobs);
         assert_true(fabs(outcome.written_bytes - bytes) < bytes / 500);
-        assert_true(outcome.hits <= outcome.restarts);
+        assert_true(outcome.hits <= outcome.hits_knowing_failures);
+        assert_true(outcome.hits_knowing_rates <= outcome.hits_knowing_failures);
+        assert_true(outcome.hits_knowing_failures <= outcome.restarts);
         assert_true(outcome.latency_seconds == again.latency_seconds && outcome.hits == again.hits);
     }
+}
+
+#define READS 10
+
+/* Read i is at time i + 1. Tries every choice of hits. */
+static int
+most_hits(const unsigned since[READS], unsigned slots)
+{
+    int most = 0;
+
+    for (unsigned hits = 0; hits < 1U << READS; hits++) {
+        unsigned held[READS] = {0};
+        bool fits = true;
+
+        for (unsigned i = 0; i < READS; i++) {
+            for (unsigned time = since[i]; (hits >> i & 1) && time <= i; time++)
+                fits = ++held[time] <= slots && fits;
+        }
+        most = fits ? MAX(most, __builtin_popcount(hits)) : most;
+    }
+    return most;
+}
+
+static void
+no_choice_of_hits_beats_beladys(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+
+    for (unsigned round = 0; round < 100; round++) {
+        struct belady *belady = belady_create(round % 4);
+        unsigned since[READS];
+        int hits = 0;
+
+        for (unsigned i = 0; i < READS; i++) {
+            since[i] = (unsigned)below(random, i + 1);
+            hits += belady_holds(belady, since[i], i + 1);
+        }
+        belady_destroy(belady);
+        assert_int_equal(hits, most_hits(since, round % 4));
+    }
+}
+
+static void
+placement_by_risk_is_near_the_best_without_foresight(void **state)
+{
+    struct outcome outcome = run(DEVICE "load = 170%\ncheckpoint = 25M\nperiod = 60\nmtbf-min = "
+                                        "1s\nmtbf-max = 50s\nevict-above = 100%",
+                                 0);
+
+    assert_true(outcome.hits_knowing_rates < outcome.restarts);
+    assert_true(outcome.hits * 100 >= outcome.hits_knowing_rates * 95);
 }
 
 static void
@@ -110,6 +164,8 @@ main(void)
         cmocka_unit_test(four_colliding_jobs_take_five_eighths_as_long),
         cmocka_unit_test(a_burst_stalls_where_the_equations_say),
         cmocka_unit_test(any_scenario_ends_with_every_byte_written),
+        cmocka_unit_test(no_choice_of_hits_beats_beladys),
+        cmocka_unit_test(placement_by_risk_is_near_the_best_without_foresight),
         cmocka_unit_test(bad_scenarios_are_refused_with_the_cause),
     };
 
