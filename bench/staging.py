@@ -40,14 +40,24 @@ def memory(rounds: int) -> Iterator[Figure]:
             name: [size / row[i] for row in warm]
             for i, name in ((1, "put"), (0, "memcpy"), (3, "get"))
         }
-        rates["put to new pages"] = [size / float(row[1]) for row in rows if row[0] == "cold"]
+        new = {
+            name: [size / float(row[i]) for row in rows if row[0] == "new"]
+            for i, name in ((2, "put"), (1, "memcpy"))
+        }
         views = [row[2] * 1000 for row in warm]
         yield Figure(
             f"put of {size} MiB, over memcpy",
             paired(rates["put"], rates["memcpy"]),
-            0.8,
+            0.85,
             samples=rates,
             plot="A put beside memcpy",
+        )
+        yield Figure(
+            f"put of {size} MiB with no retention, over memcpy",
+            paired(new["put"], new["memcpy"]),
+            0.85,
+            samples=new,
+            note=f"{sum(1 / r for r in new['memcpy']) / sum(1 / r for r in new['put']):.2f} in all",
         )
         yield Figure(
             f"view of {size} MiB, over 1 ms", views, high=1, unit="ms", samples={"view": views}

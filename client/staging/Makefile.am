@@ -11,7 +11,7 @@ libstaging_client_la_SOURCES = \
 # Raise the current version and the age together, so that the soname never changes.
 lib_LTLIBRARIES = libspillway-staging.la
 # Not all of libsystem.la, which would make applications load libm.
-libspillway_staging_la_SOURCES = lib/common/io.c lib/common/ipc.c
+libspillway_staging_la_SOURCES = lib/common/io.c lib/common/ipc.c lib/common/mapping.c
 libspillway_staging_la_LIBADD = libstaging-client.la
 libspillway_staging_la_LDFLAGS = -version-info 2:0:1 -Wl,-z,defs \
 	-Wl,--version-script=$(srcdir)/%D%/spillway-staging.map

@@ -1,5 +1,7 @@
 #include "client/staging/client.h"
 
+#include "lib/common/mapping.h"
+
 #include "lib/common/ipc.h"
 
 #include <grp.h>
@@ -122,10 +124,11 @@ sw_client_map(spillway_staging *staging, uint32_t owner, bool writable, char **b
             return rc;
 
         mapping = malloc(sizeof(*mapping));
-        char *memory = mapping ? mmap(NULL, reply.number, PROT_READ | (writable ? PROT_WRITE : 0),
-                                      MAP_SHARED, fd, 0)
-                               : MAP_FAILED;
-        if (memory == MAP_FAILED) {
+        char *memory = mapping
+                           ? sw_map_aligned(reply.number, PROT_READ | (writable ? PROT_WRITE : 0),
+                                            MAP_SHARED, fd, 0)
+                           : NULL;
+        if (!memory) {
             free(mapping);
             return sw_client_fail(-ENOMEM,
                                   "cannot map %" PRIu64 " MiB of shared memory: see ulimit -v",

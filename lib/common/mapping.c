@@ -35,18 +35,33 @@ sw_shared_memory_map(int fd, size_t bytes)
 }
 
 void *
-sw_map_huge_page(void)
+sw_map_aligned(size_t bytes, int protection, int flags, int fd, uint64_t offset)
 {
-    char *mapped = mmap(NULL, 2 * SW_HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED)
+    size_t reserved = bytes + SW_HUGE_PAGE_BYTES;
+    char *area = mmap(NULL, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (area == MAP_FAILED)
         return NULL;
 
-    size_t before = -(uintptr_t)mapped % SW_HUGE_PAGE_BYTES;
-    char *page = mapped + before;
+    size_t before = -(uintptr_t)area % SW_HUGE_PAGE_BYTES;
+    if (mmap(area + before, bytes, protection, flags | MAP_FIXED, fd, (off_t)offset) ==
+        MAP_FAILED) {
+        (void)munmap(area, reserved);
+        return NULL;
+    }
     if (before > 0)
-        (void)munmap(mapped, before);
-    (void)munmap(page + SW_HUGE_PAGE_BYTES, SW_HUGE_PAGE_BYTES - before);
+        (void)munmap(area, before);
+    (void)munmap(area + before + bytes, SW_HUGE_PAGE_BYTES - before);
+    return area + before;
+}
+
+void *
+sw_map_huge_page(void)
+{
+    void *page = sw_map_aligned(SW_HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (!page)
+        return NULL;
     (void)madvise(page, SW_HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     return keep_from_forks(page, SW_HUGE_PAGE_BYTES);
 }

@@ -1,8 +1,14 @@
 #include "daemons/staging/memory/memory.h"
 
+#include "lib/common/mapping.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
+
+#ifndef MADV_COLLAPSE /* from Linux 6.1; an older one refuses it, and the pages stay small */
+#define MADV_COLLAPSE 25
+#endif
 
 #define ADDRESS_SLACK 4  /* an arena's size in budgets, to allow for fragmentation */
 #define SEARCH_DEPTH 256 /* idle extents that arena_reuse looks at */
@@ -40,7 +46,7 @@ arena_find_or_create(uint32_t owner, uint32_t group, GError **error)
      */
     g_autofree char *name = g_strdup_printf("/spillway-staging-%016" PRIx64, sw_random_id());
     struct hole all = {
-        0, sw_round_up(ADDRESS_SLACK * broker.config.staging_memory_bytes, SW_PAGE_BYTES)};
+        0, sw_round_up(ADDRESS_SLACK * broker.config.staging_memory_bytes, SW_HUGE_PAGE_BYTES)};
     SW_AUTO_FD fd = sw_check(shm_open(name, O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
     int rc = fd < 0 ? fd : sw_check(shm_unlink(name));
     rc = rc < 0 ? rc : sw_check(ftruncate(fd, (off_t)all.bytes));
@@ -94,6 +100,17 @@ arena_reuse(struct arena *arena, uint64_t bytes, uint64_t writer)
     return extent;
 }
 
+uint64_t
+arena_count_idle(const struct arena *arena, uint64_t bytes)
+{
+    const GList *link = arena->idle.head;
+    uint64_t count = 0;
+
+    for (unsigned i = 0; link && i < SEARCH_DEPTH; i++, link = link->next)
+        count += ((const struct extent *)link->data)->bytes == bytes;
+    return count;
+}
+
 static void
 add_hole(GArray *holes, struct hole hole)
 {
@@ -141,34 +158,84 @@ arena_trim(uint64_t before_ns)
     trim(before_ns, UINT64_MAX);
 }
 
+bool
+arena_has_room(uint64_t bytes)
+{
+    return arena_used_bytes + bytes <= broker.config.staging_memory_bytes;
+}
+
+static struct extent *
+take_from_hole(struct arena *arena, uint64_t bytes)
+{
+    uint64_t alignment = bytes < SW_HUGE_PAGE_BYTES ? 1 : SW_HUGE_PAGE_BYTES;
+
+    for (guint i = 0; i < arena->holes->len; i++) {
+        struct hole *hole = &g_array_index(arena->holes, struct hole, i);
+        struct extent extent = {arena, sw_round_up(hole->offset, alignment), bytes};
+        struct hole before = {hole->offset, extent.offset - hole->offset};
+
+        if (hole->bytes < before.bytes + bytes)
+            continue;
+        *hole = (struct hole){extent.offset + bytes, hole->bytes - before.bytes - bytes};
+        if (hole->bytes == 0)
+            g_array_remove_index(arena->holes, i);
+        if (before.bytes > 0)
+            g_array_insert_val(arena->holes, i, before);
+        arena_used_bytes += bytes;
+        return g_memdup2(&extent, sizeof(extent));
+    }
+    return NULL;
+}
+
 struct extent *
 arena_allocate(struct arena *arena, uint64_t bytes, uint64_t writer)
 {
     struct extent *extent = arena_reuse(arena, bytes, writer);
 
     bytes = arena_size_class(bytes);
-    if (extent || arena_used_bytes + bytes > broker.config.staging_memory_bytes)
+    if (extent || !arena_has_room(bytes))
         return extent;
     trim(0, broker.config.staging_memory_bytes - arena_used_bytes - bytes);
-    for (guint i = 0; i < arena->holes->len; i++) {
-        struct hole *hole = &g_array_index(arena->holes, struct hole, i);
+    return take_from_hole(arena, bytes);
+}
 
-        if (hole->bytes >= bytes) {
-            extent = g_new(struct extent, 1);
-            *extent = (struct extent){arena, hole->offset, bytes};
-            *hole = (struct hole){hole->offset + bytes, hole->bytes - bytes};
-            if (hole->bytes == 0)
-                g_array_remove_index(arena->holes, i);
-            arena_used_bytes += bytes;
-            break;
-        }
-    }
-    return extent;
+struct extent *
+arena_allocate_unused(struct arena *arena, uint64_t bytes)
+{
+    return arena_has_room(arena_idle_bytes + bytes) ? take_from_hole(arena, bytes) : NULL;
+}
+
+struct extent *
+arena_split(struct extent *extent, uint64_t bytes)
+{
+    struct extent *end = g_memdup2(extent, sizeof(*extent));
+
+    extent->bytes -= bytes;
+    end->offset += extent->bytes;
+    end->bytes = bytes;
+    return end;
+}
+
+/* A collapse needs a page in each range, and works whatever the mount's `huge` option is. */
+static void
+allocate_huge_pages(const struct extent *extent)
+{
+    uint64_t bytes = sw_round_down(extent->bytes, SW_HUGE_PAGE_BYTES);
+    int fd = extent->arena->fd;
+    void *memory = bytes ? sw_map_aligned(bytes, PROT_READ, MAP_SHARED, fd, extent->offset) : NULL;
+
+    if (!memory)
+        return;
+    for (uint64_t done = 0; done < bytes; done += SW_HUGE_PAGE_BYTES)
+        (void)sw_write_all(fd, "", 1, extent->offset + done);
+    (void)madvise(memory, bytes, MADV_COLLAPSE);
+    (void)munmap(memory, bytes);
 }
 
 int
 arena_allocate_pages(const struct extent *extent)
 {
+    allocate_huge_pages(extent);
     return sw_check(TEMP_FAILURE_RETRY(
         fallocate(extent->arena->fd, 0, (off_t)extent->offset, (off_t)extent->bytes)));
 }

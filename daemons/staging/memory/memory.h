@@ -46,6 +46,16 @@ struct extent *arena_reuse(struct arena *arena, uint64_t bytes, uint64_t writer)
 /* An idle extent or else a new one; or NULL if that would exceed staging-memory. */
 struct extent *arena_allocate(struct arena *arena, uint64_t bytes, uint64_t writer);
 
+/* A new extent of exactly that size, if it fits beside the idle ones too. */
+struct extent *arena_allocate_unused(struct arena *arena, uint64_t bytes);
+
+/* Makes the last bytes of the extent one of their own. */
+struct extent *arena_split(struct extent *extent, uint64_t bytes);
+
+/* For a size class. */
+uint64_t arena_count_idle(const struct arena *arena, uint64_t bytes);
+bool arena_has_room(uint64_t bytes);
+
 /* Gives a new extent its pages, so that no client dies of SIGBUS when it writes there. */
 int arena_allocate_pages(const struct extent *extent);
 
@@ -57,6 +67,17 @@ void arena_trim(uint64_t before_ns);
 /* Of all arenas together. */
 extern uint64_t arena_used_bytes;
 extern uint64_t arena_idle_bytes;
+
+/*
+ * preallocation.c: a series of puts that frees no memory gets new idle extents from other threads,
+ * while its client copies or computes. Both functions need broker.lock.
+ */
+
+/* For an extent that a session has just been given. It uses only memory that nothing else does. */
+void preallocation_begin(const struct extent *given);
+
+/* Waits, without the lock, while that is about to supply the extent or has taken its room. */
+void preallocation_await(const struct arena *arena, uint64_t bytes, uint64_t session);
 
 /*
  * piece_table.c: this node's table of variables, versions and pieces: those that were put here, and

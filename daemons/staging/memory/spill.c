@@ -212,6 +212,7 @@ spill_allocate(struct arena *arena, uint64_t bytes, uint64_t writer)
 
     if (arena_size_class(bytes) > broker.config.staging_memory_bytes)
         return NULL;
+    preallocation_await(arena, bytes, writer);
     while (!(extent = arena_allocate(arena, bytes, writer))) {
         if (!(victim = choose_victim(writer != NO_SESSION)) || !evict(victim))
             return NULL;

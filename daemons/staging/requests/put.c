@@ -81,6 +81,10 @@ give_extent(struct call *call, struct extent *extent)
     call->reply.offset = extent->offset;
     call->reply.flag = extent->writer != call->session->number;
     extent->writer = call->session->number;
+
+    const struct variable *variable = piece_table_find(&call->key);
+    if (variable && variable->metadata.keep == 0 && g_tree_nnodes(variable->versions) > 0)
+        preallocation_begin(extent);
 }
 
 bool

@@ -197,6 +197,24 @@ def retention():
     assert [entry.version for entry in NEAR.entries("r")] == [2, 3, 4, 5]
 
 
+def series():
+    """Puts that free nothing get memory ahead, within the budget, and never each other's."""
+    sizes = MIB, 300_001, 2 * MIB + 4097
+    for version in range(3):
+        NEAR.put("series0", version, np.full(MIB, version, "u1"))
+    eventually(lambda: node()["idle_bytes"] >= MIB)
+    for version in range(3, 16):
+        for index, size in enumerate(sizes):
+            NEAR.put(f"series{index}", version, np.full(size, 16 * index + version, "u1"))
+        memory = node()
+        assert memory["used_bytes"] + memory["idle_bytes"] <= 32 * MIB
+    for index, size in enumerate(sizes):
+        for version in range(3, 16):
+            got = NEAR.get(f"series{index}", version, np.s_[0:size])
+            assert (got == 16 * index + version).all()
+        NEAR.delete(f"series{index}")
+
+
 def waiting():
     far = attach_far()
     for writer in (sw.attach("near"), far):

@@ -30,6 +30,7 @@ has() {
 @test "inverted, overflowing and mistyped boxes get a clear error, and change nothing" { arrays bad_requests; }
 @test "a view has no copy, and outlives its version" { arrays views; }
 @test "a retention can be changed between puts" { arrays retention; }
+@test "a series without a retention gets its memory ahead, within the budget" { arrays series; }
 @test "gets and subscriptions wait for puts on either node" { arrays waiting; }
 @test "a dead application's buffers and views are reclaimed" { arrays crashes; }
 @test "the next version moves to its reader ahead of time" { arrays prefetching; }
