@@ -160,10 +160,13 @@ adaptive_effort(const struct sw_tiering *tiering, const struct sw_controller_inp
         return 0; /* a diverted job is using the PFS's bandwidth */
     if (knows_jobs(input))
         return pays_to_demote_now(input, usable);
-    /* The plan assumes no pauses. Demotion during actual pauses may have made it unnecessary. */
-    if (input->load.predicted_bytes > 0 && !may_overflow(input))
-        return 0;
-    return patterns_effort(tiering, input);
+    /* Near the PFS's limit, a backlog that arises before the jobs are known is never made up. */
+    if (input->load.predicted_bytes > 0)
+        return may_overflow(input);
+
+    struct sw_buffer undemoted = input->buffer;
+    undemoted.dirty_bytes = sw_max(undemoted.dirty_bytes, input->load.written_bytes);
+    return sw_is_short(tiering, &undemoted);
 }
 
 static uint64_t

@@ -8,7 +8,7 @@
 
 /* While no job writes, every policy demotes at full speed. They differ while jobs write. */
 enum sw_demotion_policy {
-    SW_ADAPTIVE,  /* by each job's next checkpoint, where those are known; else as SW_PATTERNS */
+    SW_ADAPTIVE,  /* by each job's next checkpoint, where those are known; else by the load */
     SW_PATTERNS,  /* by the predicted load and the plan for it */
     SW_STATIC,    /* fully, once nine tenths of the buffer are undrained */
     SW_MAX_BW,    /* only while writes are stalled for room */

@@ -82,6 +82,18 @@ any_scenario_ends_with_every_byte_written(void **state)
     }
 }
 
+/* The paper's device, whose PFS takes 190% of the buffer in a period and no more. */
+static void
+adaptive_keeps_up_with_full_demotion_at_the_pfs_limit(void **state)
+{
+    const char *text = "capacity = 3200G\nwrite-max = 3.56G\nwrite-min = 3G\ndemote-max = 1.6G\n"
+                       "demote-min = 0.08G\ncheckpoint = 80G\nperiod = 3800s\nload = 190%\n"
+                       "spread = 100%, 50%, 10%\ndemotion-policy = adaptive, maxeff";
+
+    for (guint i = 0; i < 6; i += 2)
+        assert_true(run(text, i).latency_seconds <= run(text, i + 1).latency_seconds);
+}
+
 #define READS 10
 
 /* Read i is at time i + 1. Tries every choice of hits. */
@@ -164,6 +176,7 @@ main(void)
         cmocka_unit_test(four_colliding_jobs_take_five_eighths_as_long),
         cmocka_unit_test(a_burst_stalls_where_the_equations_say),
         cmocka_unit_test(any_scenario_ends_with_every_byte_written),
+        cmocka_unit_test(adaptive_keeps_up_with_full_demotion_at_the_pfs_limit),
         cmocka_unit_test(no_choice_of_hits_beats_beladys),
         cmocka_unit_test(placement_by_risk_is_near_the_best_without_foresight),
         cmocka_unit_test(bad_scenarios_are_refused_with_the_cause),
