@@ -122,6 +122,9 @@ expect_checkpoints(const struct job_table *job_table)
     uint64_t now = sw_unix_ns();
 
     SW_FOREACH_VALUE (const struct job, job, job_table->jobs) {
+        if (job_is_removed(job))
+            continue;
+
         struct sw_arrival next[SW_ARRIVALS_PER_JOB];
         size_t count = sw_burst_history_expect(&job->burst_history, job->period_ns,
                                                job->burst.began_ns != 0, now, next);

@@ -15,6 +15,21 @@ user_is() {
     spillway top --json --count 1 --interval 100ms | jq -e ".users[] | select(.owner == $1) | $2" >/dev/null
 }
 
+@test "no room is kept for a job whose directory is gone" {
+    job gone
+    for _ in 1 2; do
+        put gone/f 8M
+        eventually holds '.bricks[0].control.turns == []'
+    done
+    eventually job_is gone 'any(.learned[]; . == "period_seconds")'
+    rm -r "$M/gone"
+    lab kill daemon
+    lab start daemon
+    spillway throttle pause
+    put f 1M
+    eventually user_is 0 ".dirty_bytes > 0 and .dirty_limit_bytes == $(figure capacity_bytes)"
+}
+
 @test "a user who is alone may fill the brick; beside another, the rest goes to the PFS" {
     local -r capacity=$(figure capacity_bytes)
     spillway throttle pause

@@ -154,6 +154,13 @@ void job_touch(struct job *job);
 /* Copies the digest. NULL means that the aggregator no longer sends one. */
 void job_set_others(struct job *job, const struct digest *others);
 
+/* It was registered, and its directory or record has been removed. So it will write no more. */
+static inline bool
+job_is_removed(const struct job *job)
+{
+    return job->owner == SW_ANY_OWNER;
+}
+
 const char *job_pattern(const struct job *job);
 
 /* The pause that separates its versions. */

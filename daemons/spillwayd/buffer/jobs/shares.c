@@ -13,7 +13,7 @@ expect_bursts(struct job_table *job_table)
     SW_FOREACH_VALUE (const struct job, job, job_table->jobs) {
         bool is_writing = job->burst.began_ns != 0;
         uint64_t usual = sw_burst_history_bytes(&job->past, false);
-        if (!is_writing && (job->ended || usual == 0))
+        if (job_is_removed(job) || (!is_writing && (job->ended || usual == 0)))
             continue;
 
         struct user *user = job_table_user(job_table, job->owner);
