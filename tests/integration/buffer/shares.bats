@@ -26,8 +26,8 @@ user_is() {
     lab kill daemon
     lab start daemon
     spillway throttle pause
-    put f 1M
-    eventually user_is 0 ".dirty_bytes > 0 and .dirty_limit_bytes == $(figure capacity_bytes)"
+    put_as 1001:1001 f 1M
+    eventually user_is 1001 ".dirty_bytes > 0 and .dirty_limit_bytes == $(figure capacity_bytes)"
 }
 
 @test "a user who is alone may fill the brick; beside another, the rest goes to the PFS" {
