@@ -115,6 +115,7 @@ LABS = (
     ("input-reading", "four bricks, 1 MiB stripes", 1, RECOVERING),
     ("input-computing", "four bricks, 1 MiB stripes", 3, RECOVERING),
     ("input-detection", "four bricks, 1 MiB stripes", 3, RECOVERING),
+    ("input-load", "four bricks of 5 MiB/s", 3, f"{RECOVERING} --brick-bandwidth 5M"),
     ("input-blast", "four bricks, 1 MiB stripes", 1, RECOVERING),
     ("input-undisturbed", "four bricks, 1 MiB stripes", 61, f"{RECOVERING} --stock-twin"),
     ("coded-writes", "two copies, RS(4,3)", 3, f"{CODING} --stock-twin --dispersed-twin"),

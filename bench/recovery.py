@@ -13,7 +13,7 @@ from pathlib import Path
 
 from .figure import Figure, Samples, interleave, paired
 from .inputs import Job, Victim, all_is_patched, make_source, orders, stage
-from .lab import MIB, place, run, wait_until
+from .lab import MIB, backing_directories, drop_caches, fio_jobs, place, run, wait_until
 from .source import Source
 
 RATES = (34e6, 6e6)
@@ -99,18 +99,12 @@ def computing(rounds: int) -> Iterator[Figure]:
 
 
 def detection(rounds: int) -> Iterator[Figure]:
-    """From the failure, under a reader, until the source is asked for the first stripe."""
+    """From the failure, under a reader, until the source is asked and until the file is read."""
     source = Source()
     make_source("input", 64)
     stage(source, "input")
-    for name, number, timeout in (
-        ("killed", signal.SIGKILL, 42),
-        ("silent", signal.SIGSTOP, 42),
-        ("silent", signal.SIGSTOP, 5),
-    ):
-        volume = os.environ["SPILLWAY_VOLUME"]
-        run("gluster", "--mode=script", "volume", "set", volume, "ping-timeout", str(timeout))
-        seconds = []
+    for name, number in (("killed", signal.SIGKILL), ("silent", signal.SIGSTOP)):
+        samples: Samples = {"source asked": [], "file read": []}
         for _ in range(rounds):
             for command in ("kill recoverd", "start recoverd", "remount"):
                 run("lab", *command.split())
@@ -119,14 +113,41 @@ def detection(rounds: int) -> Iterator[Figure]:
             with (place("MOUNT") / "input").open("rb") as file:
                 victim.strike(number)
                 file.read()
-            seconds.append(source.first_asked.value - victim.struck_at)
+            samples["file read"].append(time.monotonic() - victim.struck_at)
+            samples["source asked"].append(source.first_asked.value - victim.struck_at)
             victim.revive()
         yield Figure(
-            f"{name}, over a ping-timeout of {timeout} s",
-            [value / timeout for value in seconds],
+            f"{name}, over 10 s",
+            [seconds / 10 for seconds in samples["file read"]],
+            high=1,
             unit="s",
-            samples={"detection": seconds},
+            samples=samples,
         )
+
+
+def load(rounds: int) -> Iterator[Figure]:
+    """Readers of an input share slow bricks with 32 writers, and the processors with 16 loops."""
+    source = Source()
+    make_source("input", 64)
+    stage(source, "input")
+    source.reset(UNLIMITED)
+    timed = ("--time_based", f"--runtime={10 * rounds}", f"--directory={place('MOUNT')}")
+    reads = ("--filename=input", "--rw=randread", "--bs=1M", "--direct=1", "--numjobs=4")
+    writes = ("--size=8M", "--rw=write", "--bs=1M", "--fsync=4", "--fallocate=none", "--numjobs=32")
+    drop_caches(*backing_directories(".shard"))
+    jobs = fio_jobs(
+        *timed,
+        *("--name=reader", *reads),
+        *("--name=writer", *writes),
+        *("--name=loop", "--ioengine=cpuio", "--cpuload=100", "--numjobs=16"),
+    )
+    slowest = max(job["read"]["lat_ns"]["max"] for job in jobs) / 1e9
+    yield Figure(
+        "MiB fetched from the source",
+        [source.sent_bytes.value / MIB],
+        high=0,
+        note=f"the slowest read took {slowest:.1f} s",
+    )
 
 
 def make_database(directory: Path) -> Path:
@@ -210,4 +231,4 @@ def undisturbed(rounds: int) -> Iterator[Figure]:
         yield Figure(name, paired(samples["spillway"], samples["stock"]), 0.97, samples=samples)
 
 
-BENCHMARKS = (reading, computing, detection, blast, undisturbed)
+BENCHMARKS = (reading, computing, detection, load, blast, undisturbed)

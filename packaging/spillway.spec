@@ -113,6 +113,7 @@ fi
 %dir %{gluster_directory}/xlator/user
 %{gluster_directory}/xlator/user/pause.so
 %{gluster_directory}/xlator/user/recovery.so
+%{gluster_directory}/xlator/user/watchdog.so
 %{gluster_directory}/xlator/user/stripe.so
 
 %files staging

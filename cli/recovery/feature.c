@@ -8,6 +8,8 @@
 
 #include <sys/statvfs.h>
 
+#define WATCHDOG_OPTION "user.spillway.watchdog"
+
 /* Left on, a directory would vanish with the data of the brick that its name hashes to. */
 static const struct gluster_option lookup_optimize = {"cluster.lookup-optimize", "off", "on"};
 
@@ -38,6 +40,7 @@ static void
 check(const struct invocation *call, const struct volume *volume, bool enabling, json_t *problems)
 {
     static const char *const files[] = {SW_XLATOR_DIRECTORY "/recovery.so",
+                                        SW_XLATOR_DIRECTORY "/watchdog.so",
                                         SW_FILTER_DIRECTORY "/spillway-recovery"};
 
     if (!volume_is_served_here(volume, NULL))
@@ -48,7 +51,8 @@ check(const struct invocation *call, const struct volume *volume, bool enabling,
     }
     if (!enabling &&
         (!volume_option_holds(volume, &lookup_optimize) ||
-         !volume_clients_load(volume, "recovery") || aggregates_across_stripes(volume)))
+         !volume_clients_load(volume, "recovery") || !volume_clients_load(volume, "watchdog") ||
+         aggregates_across_stripes(volume)))
         problems_add(problems, "recovery is not fully set up: run `spillway enable --recovery`");
 }
 
@@ -61,6 +65,7 @@ static bool
 set_switch(const struct volume *volume, bool on, GError **error)
 {
     return volume_run(volume, "set", RECOVERY_OPTION, on ? "on" : "off", error) &&
+           volume_run(volume, "set", WATCHDOG_OPTION, on ? "on" : "off", error) &&
            volume_run(volume, "set", lookup_optimize.key, on ? "off" : "on", error) &&
            (volume_clients_load(volume, "recovery") == on ||
             sw_fail(error,

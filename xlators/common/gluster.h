@@ -48,6 +48,7 @@ enum {
     SW_LOG_RECOVERY_BASE = 204000,
     SW_LOG_LAYOUT_BASE = 205000,
     SW_LOG_STRIPE_BASE = 206000,
+    SW_LOG_WATCHDOG_BASE = 207000,
 };
 
 #define sw_log(this, level, id, ...) gf_msg((this)->name, GF_LOG_##level, 0, id, __VA_ARGS__)

@@ -10,6 +10,11 @@
         SW_WIND(__VA_ARGS__);                                                                      \
         0;                                                                                         \
     })
+#define ATTEMPT(fails_fast, ...)                                                                   \
+    ({                                                                                             \
+        frame = silence_begin_attempt(frame, fails_fast);                                          \
+        WIND(__VA_ARGS__);                                                                         \
+    })
 #define AS_TASK(fop, resume, inode, run, ...)                                                      \
     ({                                                                                             \
         call_stub_t *task_stub = fop_##fop##_stub(frame, resume, __VA_ARGS__);                     \
@@ -64,23 +69,35 @@ read_again(struct task *task)
     call_resume(task->stub);
 }
 
+/* Any brick can describe a directory on the way to an input, but each has its own xattrs. */
+static bool
+should_fail_fast(const call_stub_t *stub, inode_t *inode)
+{
+    return IA_ISDIR(inode->ia_type) ? stub->fop != GF_FOP_GETXATTR && stub->fop != GF_FOP_FGETXATTR
+                                    : inode_state_belongs_to_input(inode);
+}
+
 /* A call that only reads goes to the bricks first, unless the stripe file is known to be lost. */
 #define READING_FOP(fop, run, inode, parameters, arguments, results, result_names, suspect)        \
     static int on_##fop(REPLY, LIST results)                                                       \
     {                                                                                              \
+        AUTO_ATTEMPT attempt = silence_take_attempt(frame);                                        \
         const call_stub_t *stub = cookie;                                                          \
-        return start_task_if(                                                                      \
-                   cookie, may_mean_loss(stub, result, error) || (result >= 0 && (suspect)), run)  \
-                   ? 0                                                                             \
-                   : default_##fop##_cbk(frame, NULL, this, result, error, LIST result_names);     \
+        bool needs_task = may_mean_loss(stub, result, error) || (result >= 0 && (suspect));        \
+        if (!needs_task && result < 0 && attempt.may_have_failed_fast)                             \
+            call_resume(cookie);                                                                   \
+        else if (!start_task_if(cookie, needs_task, run))                                          \
+            default_##fop##_cbk(attempt.caller, NULL, this, result, error, LIST result_names);     \
+        return 0;                                                                                  \
     }                                                                                              \
     static int trap_##fop(call_frame_t *frame, xlator_t *this, LIST parameters)                    \
     {                                                                                              \
         call_stub_t *stub = fop_##fop##_stub(frame, default_##fop##_resume, LIST arguments);       \
         if (!stub)                                                                                 \
             return default_##fop##_failure_cbk(frame, ENOMEM);                                     \
-        return inode_state_get(inode).lost ? answer_for_lost(stub)                                 \
-                                           : WIND(fop, on_##fop, stub, LIST arguments);            \
+        return inode_state_get(inode).lost                                                         \
+                   ? answer_for_lost(stub)                                                         \
+                   : ATTEMPT(should_fail_fast(stub, inode), fop, on_##fop, stub, LIST arguments);  \
     }
 
 /* A change to a file's bytes. */
@@ -320,6 +337,7 @@ may_be_lost(struct recovery *recovery, const loc_t *loc)
 static int
 on_lookup(REPLY, inode_t *inode, struct iatt *stat, dict_t *xdata, struct iatt *parent)
 {
+    AUTO_ATTEMPT attempt = silence_take_attempt(frame);
     call_stub_t *stub = cookie;
 
     if (result < 0 && error == ENODATA) {
@@ -327,9 +345,10 @@ on_lookup(REPLY, inode_t *inode, struct iatt *stat, dict_t *xdata, struct iatt *
         return 0;
     }
     if (result == 0 ? sw_dict_has(xdata, SW_UNFINISHED_XATTR) || sw_looks_unfinished(stat)
-                    : sw_is_missing_error(-error) && may_be_lost(this->private, &stub->args.loc))
+                    : attempt.may_have_failed_fast || (sw_is_missing_error(-error) &&
+                                                       may_be_lost(this->private, &stub->args.loc)))
         return task_start(stub, stub->args.loc.inode, lost_files_lookup);
-    return on_brick_lookup(frame, stub, this, result, error, inode, stat, xdata, parent);
+    return on_brick_lookup(attempt.caller, stub, this, result, error, inode, stat, xdata, parent);
 }
 
 static int
@@ -346,7 +365,7 @@ look_up(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
                              request_xattrs_by_pattern(request) == 0);
     call_stub_t *stub = ready ? fop_lookup_stub(frame, look_up_on_bricks, loc, xdata) : NULL;
 
-    return stub ? WIND(lookup, on_lookup, stub, loc, request)
+    return stub ? ATTEMPT(true, lookup, on_lookup, stub, loc, request)
                 : default_lookup_failure_cbk(frame, ENOMEM);
 }
 
@@ -418,14 +437,16 @@ can_ignore_error(void *inode, int result, int error)
 static int
 on_flush(REPLY, dict_t *xdata)
 {
-    return default_flush_cbk(frame, NULL, this,
+    AUTO_ATTEMPT attempt = silence_take_attempt(frame);
+
+    return default_flush_cbk(attempt.caller, NULL, this,
                              can_ignore_error(cookie, result, error) ? 0 : result, error, xdata);
 }
 
 static int
 flush(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *xdata)
 {
-    return WIND(flush, on_flush, fd->inode, fd, xdata);
+    return ATTEMPT(inode_state_get(fd->inode).input, flush, on_flush, fd->inode, fd, xdata);
 }
 
 static int
@@ -446,9 +467,12 @@ sync_file(call_frame_t *frame, xlator_t *this, fd_t *fd, int data_only, dict_t *
 static int
 on_lock(REPLY, struct gf_flock *held, dict_t *xdata)
 {
+    AUTO_ATTEMPT attempt = silence_take_attempt(frame);
+
     if (can_ignore_error(cookie, result, error))
-        return default_lk_cbk(frame, NULL, this, 0, 0, &(struct gf_flock){.l_type = F_UNLCK}, NULL);
-    return default_lk_cbk(frame, NULL, this, result, error, held, xdata);
+        return default_lk_cbk(attempt.caller, NULL, this, 0, 0,
+                              &(struct gf_flock){.l_type = F_UNLCK}, NULL);
+    return default_lk_cbk(attempt.caller, NULL, this, result, error, held, xdata);
 }
 
 static int
@@ -456,8 +480,39 @@ lock(call_frame_t *frame, xlator_t *this, fd_t *fd, int command, struct gf_flock
      dict_t *xdata)
 {
     return range->l_type == F_WRLCK ? default_lk(frame, this, fd, command, range, xdata)
-                                    : WIND(lk, on_lock, fd->inode, fd, command, range, xdata);
+                                    : ATTEMPT(inode_state_get(fd->inode).input, lk, on_lock,
+                                              fd->inode, fd, command, range, xdata);
 }
+
+/* A change to the entries of one or two directories, which `next` carries out. */
+#define ENTRY_FOP(fop, next, first, second, parameters, arguments)                                 \
+    static int enter_##fop(call_frame_t *frame, xlator_t *this, LIST parameters)                   \
+    {                                                                                              \
+        return silence_has_partial_layout(this->private, (first)->parent) ||                       \
+                       silence_has_partial_layout(this->private, (second)->parent)                 \
+                   ? AS_TASK(fop, next, (first)->inode, silence_complete_layouts, LIST arguments)  \
+                   : next(frame, this, LIST arguments);                                            \
+    }
+
+/* clang-format off */
+ENTRY_FOP(create, create, loc, loc,
+    (loc_t *loc, int flags, mode_t mode, mode_t umask, fd_t *fd, dict_t *xdata),
+    (loc, flags, mode, umask, fd, xdata))
+ENTRY_FOP(mknod, make_node, loc, loc,
+    (loc_t *loc, mode_t mode, dev_t device, mode_t umask, dict_t *xdata),
+    (loc, mode, device, umask, xdata))
+ENTRY_FOP(mkdir, default_mkdir, loc, loc, (loc_t *loc, mode_t mode, mode_t umask, dict_t *xdata),
+    (loc, mode, umask, xdata))
+ENTRY_FOP(symlink, default_symlink, loc, loc,
+    (const char *target, loc_t *loc, mode_t umask, dict_t *xdata), (target, loc, umask, xdata))
+ENTRY_FOP(link, alter_link, from, to, (loc_t *from, loc_t *to, dict_t *xdata), (from, to, xdata))
+ENTRY_FOP(rename, alter_rename, from, to, (loc_t *from, loc_t *to, dict_t *xdata),
+    (from, to, xdata))
+ENTRY_FOP(unlink, alter_unlink, loc, loc, (loc_t *loc, int flags, dict_t *xdata),
+    (loc, flags, xdata))
+ENTRY_FOP(rmdir, default_rmdir, loc, loc, (loc_t *loc, int flags, dict_t *xdata),
+    (loc, flags, xdata))
+/* clang-format on */
 
 struct xlator_fops recovery_fops = {
     .lookup = look_up,
@@ -474,8 +529,11 @@ struct xlator_fops recovery_fops = {
     .flush = flush,
     .fsync = sync_file,
     .lk = lock,
-    .create = create,
-    .mknod = make_node,
+    .create = enter_create,
+    .mknod = enter_mknod,
+    .mkdir = enter_mkdir,
+    .symlink = enter_symlink,
+    .rmdir = enter_rmdir,
     .writev = change_writev,
     .truncate = change_truncate,
     .ftruncate = change_ftruncate,
@@ -484,9 +542,9 @@ struct xlator_fops recovery_fops = {
     .zerofill = change_zerofill,
     .xattrop = change_xattrop,
     .fxattrop = change_fxattrop,
-    .unlink = alter_unlink,
-    .rename = alter_rename,
-    .link = alter_link,
+    .unlink = enter_unlink,
+    .rename = enter_rename,
+    .link = enter_link,
     .setattr = alter_setattr,
     .fsetattr = alter_fsetattr,
     .setxattr = alter_setxattr,

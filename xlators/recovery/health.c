@@ -1,7 +1,9 @@
 /* The translator's cached view of the bricks, from their labels. */
+#include "lib/recovery/gluster/fail_fast.h"
 #include "xlators/recovery/recovery.h"
 
 #define REFRESH_NS (500 * SW_MILLISECOND_NS)
+#define RETRY_NS (50 * SW_MILLISECOND_NS)
 
 bool
 health_get_cached(struct recovery *recovery, struct sw_health *health)
@@ -34,8 +36,9 @@ refresh_layouts(const struct sw_volume *volume)
         (void)sw_sync_lookup_name(volume, root.inode, ".shard", &shards);
 }
 
-struct sw_health
-health_refresh(struct task *task, uint64_t since_ns)
+/* Always fails fast, since all tasks share the lock and the result. */
+static struct sw_health
+read_if_outdated(struct task *task, uint64_t since_ns)
 {
     struct recovery *recovery = task->recovery;
     struct sw_health health;
@@ -46,6 +49,7 @@ health_refresh(struct task *task, uint64_t since_ns)
         uint64_t began_ns = sw_now_ns();
         struct sw_label known = health.label;
 
+        sw_sync_fail_fast(true);
         if (sw_labels_read(&task->volume, &health) < 0) {
             sw_log(recovery->xlator, ERROR, MSG_BAD_LABEL,
                    "a brick's label is damaged, or of a newer Spillway");
@@ -53,6 +57,7 @@ health_refresh(struct task *task, uint64_t since_ns)
         }
         if (health.down == 0 && brick_events != recovery->health_events)
             refresh_layouts(&task->volume);
+        sw_sync_fail_fast(task->fails_fast);
         if (health.labelled == 0)
             health.label = known;
         pthread_mutex_lock(&recovery->lock);
@@ -63,6 +68,23 @@ health_refresh(struct task *task, uint64_t since_ns)
     }
     pthread_mutex_unlock(&recovery->refresh_lock);
     return health;
+}
+
+struct sw_health
+health_refresh(struct task *task, uint64_t since_ns)
+{
+    struct recovery *recovery = task->recovery;
+
+    for (;;) {
+        uint64_t failures = recovery->fast_failures;
+        bool was_silent = recovery->silent_bricks > 0;
+        struct sw_health health = read_if_outdated(task, since_ns);
+
+        if (task->fails_fast || recovery->stopping ||
+            (!was_silent && failures == recovery->fast_failures))
+            return health;
+        (void)nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
+    }
 }
 
 struct sw_health

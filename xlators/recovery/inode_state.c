@@ -9,6 +9,7 @@
 struct context {
     struct inode_state state;
     struct patched_range range;
+    bool has_partial_layout;
 };
 
 /* Takes the inode's lock. If memory runs out it returns `spare`, and changes are lost. */
@@ -48,6 +49,15 @@ inode_state_get_by_gfid(inode_table_t *table, struct sw_gfid file)
     SW_AUTO_INODE *inode = inode_find(table, file.bytes);
 
     return inode ? inode_state_get(inode) : (struct inode_state){file};
+}
+
+bool
+inode_state_belongs_to_input(inode_t *inode)
+{
+    struct inode_state state = inode_state_get(inode);
+
+    return IA_ISREG(inode->ia_type) &&
+           (state.stripe > 0 ? inode_state_get_by_gfid(inode->table, state.file) : state).input;
 }
 
 bool
@@ -127,6 +137,25 @@ inode_state_set_lost(inode_t *inode, bool lost, bool is_hole)
 
     state->lost = lost;
     state->is_hole = is_hole;
+    UNLOCK(&inode->lock);
+}
+
+bool
+inode_state_has_partial_layout(inode_t *inode)
+{
+    struct context spare;
+    bool is_partial = lock_context(inode, &spare)->has_partial_layout;
+
+    UNLOCK(&inode->lock);
+    return is_partial;
+}
+
+void
+inode_state_set_partial_layout(inode_t *inode, bool is_partial)
+{
+    struct context spare;
+
+    lock_context(inode, &spare)->has_partial_layout = is_partial;
     UNLOCK(&inode->lock);
 }
 

@@ -27,6 +27,7 @@ struct inode_state {
 /* Returns a copy. An inode that has not been seen is taken for a base file. */
 struct inode_state inode_state_get(inode_t *inode);
 struct inode_state inode_state_get_by_gfid(inode_table_t *table, struct sw_gfid file);
+bool inode_state_belongs_to_input(inode_t *inode);
 bool inode_state_is_fresh(const struct inode_state *state);
 
 /* Whether the name is /.shard/GFID.N, and if so that gfid and N. */
@@ -41,6 +42,10 @@ void inode_state_update(const loc_t *loc, inode_t *inode, const struct iatt *sta
 void inode_state_update_from(const struct sw_lookup_result *found);
 void inode_state_set_input(inode_t *inode, bool input, uint64_t checked_ns);
 void inode_state_set_lost(inode_t *inode, bool lost, bool is_hole);
+
+/* Whether a lookup has given up on a silent brick, so that distribute may lack its hash range. */
+bool inode_state_has_partial_layout(inode_t *inode);
+void inode_state_set_partial_layout(inode_t *inode, bool is_partial);
 
 /* The caller of either has its own reference to the substitute, if there is one. */
 struct patched_range inode_state_get_range(inode_t *inode);

@@ -77,9 +77,10 @@ void
 lost_files_lookup(struct task *task)
 {
     loc_t *loc = &task->stub->args.loc;
-    json_t *request = request_for_name(task, loc);
     SW_AUTO_JSON *stripe = NULL;
 
+    task_fail_fast(task);
+    json_t *request = request_for_name(task, loc);
     if (task->stub->frame->root->op == GF_FOP_READ)
         add_reader(task, request);
     int rc = request ? coordinator_call(task, request, WAIT_IF_DOWN, &stripe) : -ENOENT;
@@ -174,6 +175,8 @@ lost_files_inspect(struct task *task)
     inode_t *inode = task_inode(task);
     struct inode_state state = inode_state_get(inode);
     SW_AUTO_JSON *stripe = NULL;
+
+    task_fail_fast(task);
     int rc = inode_state_is_on_brick(task, inode) || !is_worth_asking(task, &state)
                  ? -ENOENT
                  : coordinator_call(task, request_for("find", &state), WAIT_IF_DOWN, &stripe);
@@ -322,6 +325,7 @@ read_from_substitute(struct task *task, const struct inode_state *state,
                      struct patched_range *range)
 {
     inode_t *inode = task_inode(task);
+    uint64_t failures = task->recovery->fast_failures;
     uint64_t deadline_ns = 0;
     struct sw_gfid failed = {0};
 
@@ -343,7 +347,9 @@ read_from_substitute(struct task *task, const struct inode_state *state,
             (void)nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
         }
         rc = is_worth_asking(task, state) ? ask_for_range(task, state, range, &failed) : -ENOENT;
-        if (rc == -ENOENT && inode_state_is_on_brick(task, inode))
+        /* A file that is no longer an input waits for a silent brick, as any other does. */
+        if (rc == -ENOENT && (inode_state_is_on_brick(task, inode) ||
+                              (!state->lost && failures != task->recovery->fast_failures)))
             return 1;
         if (rc < 0)
             return rc == -ENOENT ? -EIO : rc;
@@ -360,6 +366,7 @@ lost_files_read(struct task *task)
         return;
     }
 
+    task_fail_fast(task);
     struct patched_range range = inode_state_get_range(task_inode(task));
     int rc = read_from_substitute(task, &state, &range);
     sw_inode_put(&range.substitute);

@@ -9,6 +9,8 @@ notify_event(xlator_t *this, int event, void *data, ...)
 {
     struct recovery *recovery = this->private;
 
+    if (event > GF_EVENT_MAXVAL && (!recovery || silence_handle_event(recovery, event, data)))
+        return 0;
     if (recovery && event == GF_EVENT_PARENT_DOWN)
         recovery->stopping = true;
     else if (recovery && event != GF_EVENT_UPCALL && event != GF_EVENT_CHILD_PING &&
@@ -32,7 +34,8 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
     pthread_mutex_init(&recovery->refresh_lock, NULL);
     pthread_mutex_init(&recovery->lock, NULL);
     recovery->pool = sw_pool_create_growing(this, "swrecover", MAX_TASKS);
-    return recovery->pool ? 0 : -ENOMEM;
+    recovery->timer = sw_timer_create(this, "swwatchdog", silence_tick, recovery);
+    return recovery->pool && recovery->timer ? 0 : -ENOMEM;
 }
 
 static void
@@ -42,6 +45,7 @@ stop(xlator_t *this)
 
     recovery->stopping = true;
     sw_pool_destroy(recovery->pool);
+    sw_timer_destroy(recovery->timer);
     while (recovery->idle_count > 0)
         sw_close(&recovery->idle[--recovery->idle_count].channel.fd);
 }
@@ -53,6 +57,8 @@ dump(xlator_t *this)
 
     SW_LOCK_SCOPE(&recovery->lock);
     gf_proc_dump_write("brick_events", "%" PRIu64, recovery->brick_events - 1);
+    gf_proc_dump_write("silent_bricks", "%u", recovery->silent_bricks);
+    gf_proc_dump_write("fast_failures", "%" PRIu64, recovery->fast_failures);
     gf_proc_dump_write("idle_channels", "%u", recovery->idle_count);
     gf_proc_dump_write("coordinator_silent_ns", "%" PRIu64,
                        sw_sub_sat(recovery->silent_until_ns, recovery->silent_since_ns));

@@ -9,6 +9,7 @@
  *   listing.c     adds lost inputs to their directory
  *   hole_check.c  keeps shard from taking a lost stripe file for a hole
  *   changes.c     tells the coordinator when an input changes
+ *   silence.c     lets reads of inputs give up on a silent brick, while other calls wait for it
  *   queries.c     passes the `spillway` command's queries to the coordinator
  *
  * It has no options. The bricks' labels say where the coordinator is.
@@ -19,6 +20,7 @@
 #include "lib/recovery/gluster/labels.h"
 #include "lib/recovery/protocol.h"
 #include "xlators/common/thread_pool.h"
+#include "xlators/common/timer.h"
 
 #define RECOVERY_IDLE_CHANNELS 16
 #define WAITS_FOR_BRICKS "a reply from the bricks"
@@ -37,6 +39,12 @@ struct recovery {
     struct sw_pool *pool;
     _Atomic bool stopping;
     _Atomic uint64_t brick_events; /* how often a brick came or went, plus one */
+
+    struct sw_timer *timer; /* of the watchdogs */
+    _Atomic bool is_ticking;
+    bool should_probe_all;
+    _Atomic unsigned silent_bricks;
+    _Atomic uint64_t fast_failures; /* calls that the watchdogs have failed */
 
     pthread_mutex_t refresh_lock; /* held while the labels are read */
     pthread_mutex_t lock;         /* guards the rest */
@@ -60,6 +68,7 @@ struct task {
     struct sw_volume volume;
     call_stub_t *stub; /* resuming it sends the call down, and its reply starts no second task */
     void (*run)(struct task *task);
+    bool fails_fast;
 
     struct list_head link; /* the rest is for statedumps, since `run` frees the stub */
     glusterfs_fop_t fop;
@@ -70,6 +79,9 @@ struct task {
 
 /* `run` must dispose of the stub, and the task is then freed. */
 int task_start(call_stub_t *stub, inode_t *inode, void (*run)(struct task *task));
+
+/* From now on, the task takes a silent brick for one that is down. Otherwise it waits for it. */
+void task_fail_fast(struct task *task);
 
 /* Adds a section for each task to a statedump. The caller has the translator's lock. */
 void task_dump_all(struct recovery *recovery);

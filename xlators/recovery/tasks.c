@@ -1,4 +1,5 @@
 /* The calls that the translator holds. Each gets a thread of its own, on which it may block. */
+#include "lib/recovery/gluster/fail_fast.h"
 #include "xlators/recovery/recovery.h"
 
 static void
@@ -10,6 +11,7 @@ run_task(struct sw_work *work)
     /* Tasks run as root, as shard does: the caller's rights were checked on the base file. */
     (void)syncopctx_setfsuid(&root);
     (void)syncopctx_setfsgid(&root);
+    sw_sync_fail_fast(false);
     task->waits_for = WAITS_FOR_BRICKS;
     task->run(task);
 
@@ -44,6 +46,13 @@ task_start(call_stub_t *stub, inode_t *inode, void (*run)(struct task *task))
     pthread_mutex_unlock(&recovery->lock);
     sw_pool_submit(recovery->pool, &task->work, run_task);
     return 0;
+}
+
+void
+task_fail_fast(struct task *task)
+{
+    task->fails_fast = true;
+    sw_sync_fail_fast(true);
 }
 
 void

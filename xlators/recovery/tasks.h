@@ -29,6 +29,31 @@ int lost_files_read_cached(call_stub_t *stub);
 /* stat, open, getxattr and the other calls that read only a stripe file's attributes. */
 void lost_files_inspect(struct task *task);
 
+void silence_tick(void *context);
+
+/* Returns whether the event was one of the watchdogs'. */
+bool silence_handle_event(struct recovery *recovery, int event, void *data);
+
+/* The frame on which to send a call down for the first time. Its callback must take the attempt. */
+call_frame_t *silence_begin_attempt(call_frame_t *frame, bool fails_fast);
+
+struct attempt {
+    call_frame_t *caller;
+    call_frame_t *copy;
+    bool may_have_failed_fast;
+};
+
+#define AUTO_ATTEMPT __attribute__((cleanup(silence_end_attempt))) struct attempt
+struct attempt silence_take_attempt(call_frame_t *frame);
+void silence_end_attempt(struct attempt *attempt);
+
+/*
+ * After a lookup that gave up on a brick, distribute cannot place the names that hash to it. So a
+ * change to such a directory is a task, which first looks it up again and waits for the brick.
+ */
+bool silence_has_partial_layout(const struct recovery *recovery, inode_t *directory);
+void silence_complete_layouts(struct task *task);
+
 /* Answers a getxattr of SW_RECOVERY_ASK_PREFIX. */
 void queries_answer(struct task *task);
 

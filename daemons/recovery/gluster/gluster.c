@@ -1,6 +1,7 @@
 #include "daemons/recovery/gluster/gluster.h"
 
 #include "daemons/recovery/requests.h"
+#include "lib/recovery/gluster/fail_fast.h"
 
 #include <glusterfs/api/glfs.h>
 
@@ -18,6 +19,7 @@ struct graph_ref
 gluster_enter(void)
 {
     THIS = api_xlator;
+    sw_sync_fail_fast(true);
     xlator_t *graph = glfs_active_subvol(client);
     xlator_t *dht = graph;
 

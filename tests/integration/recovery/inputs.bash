@@ -26,7 +26,7 @@ teardown() {
         lab kill recoverd
     fi
     for brick in 0 1 2 3; do
-        is_up $brick || lab start brick $brick
+        kill -CONT "$(brick_pid $brick)" 2>/dev/null || lab start brick $brick
     done
     lab start recoverd
     rm -rf "$M"

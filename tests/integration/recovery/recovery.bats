@@ -468,19 +468,37 @@ piece_count() {
     [[ $(ls -A "$SPILLWAY_MOUNT") != *spillway* ]]
 }
 
-@test "a brick that falls silent is given up, and the read goes on" {
-    local pid
-    volume_set network.ping-timeout 2
-    lab remount # a timer that is running keeps the old time
-    lab kill recoverd
-    lab start recoverd
+@test "input is read around a silent brick, while other files wait for it and lose nothing" {
+    local brick pid others=() other
+    mkdir "$M"/{other,out} # the kernel looks up one name of a directory at a time
     stage f 16M
-    pid=$(brick_pid "$(brick_of f)")
+    put plain 16M
+    mv "$M/plain" "$M/other"
+    brick=$(brick_of f)
+    pid=$(brick_pid "$brick")
+    lab remount # so that the directories' layouts are first read without that brick
+    { eventually test -e "$REF/go" && cat "$REF/plain"; } 3>&- |
+        dd of="$M/written" bs=1M conv=fsync status=none 3>&- &
+    others+=($!)
+    eventually test -e "$M/written"
+    exec 5<"$M/f"
     kill -STOP "$pid"
-    run intact f
+    touch "$REF/go"
+    cmp "$REF/plain" "$M2/other/plain" 3>&- &
+    others+=($!)
+    intact f
+    cmp - "$S/f" <&5
+    exec 5<&-
+    logged 'recovering f'
+
+    (cd "$M2/out" && mkdir d{1..8} && touch f{1..8}) 3>&- &
+    others+=($!)
+    run -1 grep 'has not responded' /run/lab/log/mount*.log
     kill -CONT "$pid"
-    ((status == 0))
-    lab start brick 0
+    for other in "${others[@]}"; do wait "$other"; done
+    cmp "$REF/plain" "$M2/written"
+    eventually no_substitutes
+    holds .healthy
 }
 
 @test "writes that queue up across the ends of shards keep their bytes" {
