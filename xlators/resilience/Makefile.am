@@ -13,6 +13,7 @@ libxlator_resilience_la_SOURCES = \
 	%D%/map_store.c %D%/map_store.h \
 	%D%/messages.c %D%/messages.h \
 	%D%/migration.c %D%/migration.h \
+	%D%/read_ahead.c %D%/read_ahead.h \
 	%D%/request.c %D%/request.h \
 	%D%/resilience.c %D%/resilience.h \
 	%D%/shard_store.c %D%/shard_store.h

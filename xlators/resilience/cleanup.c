@@ -3,6 +3,7 @@
 #include "xlators/common/queries.h"
 #include "xlators/common/timer.h"
 #include "xlators/resilience/map_store.h"
+#include "xlators/resilience/read_ahead.h"
 
 #define QUIET_NS (3 * SW_SECOND_NS) /* replication itself syncs a second after the last write */
 #define MANY_CHUNKS 64 /* a long rewrite keeps its old groups until their slots are saved */
@@ -156,6 +157,7 @@ tick(void *context)
     res->requests_per_second = (res->requests_per_second + rate) / 2;
     res->cleanup->ticked_ns = now_ns;
     sw_queries_expire(res->queries, sw_sub_sat(now_ns, QUERY_TIMEOUT_NS));
+    res_read_ahead_expire(res->read_ahead);
     save_maps(res->cleanup, false);
     sw_timer_arm(res->cleanup->timer, now_ns + SW_SECOND_NS);
 }

@@ -1,6 +1,7 @@
 #include "xlators/resilience/io.h"
 
 #include "xlators/resilience/chunk_state.h"
+#include "xlators/resilience/read_ahead.h"
 
 static xlator_t *
 below(const struct res_file *file)
@@ -37,13 +38,12 @@ look_up(struct res_file *file, uint64_t chunk, struct sw_shard_io *io)
     return res_map_slot(file, chunk, &io->slot);
 }
 
-/* Reads coded pages from the shards. -ESTALE if a write has had the group dropped meanwhile. */
+/* Takes a shard read's result. -ESTALE if a write has had the group dropped meanwhile. */
 static int
-fetch(struct res_file *file, struct sw_shard_io *io, void *buffer, unsigned first, unsigned end)
+report_read(struct res_file *file, const struct sw_shard_io *io, int rc)
 {
     const struct sw_parity_group *group = &io->slot.group;
     struct sw_slot now;
-    int rc = sw_shard_io_read(io, buffer, first, end);
 
     if (io->degraded && res_map_slot(file, io->chunk, &now) == 0 && now.group.id != group->id)
         return rc < 0 ? -ESTALE : 0;
@@ -52,6 +52,31 @@ fetch(struct res_file *file, struct sw_shard_io *io, void *buffer, unsigned firs
     if (io->degraded || !sw_peers_are_up(io->peers, group->holders, group->code.n))
         res_file_event(file, SW_EVENT_DEGRADED, io->chunk);
     return rc;
+}
+
+static int
+fetch(struct res_file *file, struct sw_shard_io *io, void *buffer, unsigned first, unsigned end)
+{
+    return report_read(file, io, sw_shard_io_read(io, buffer, first, end));
+}
+
+char *
+res_io_fetch_chunk(struct res_file *file, uint64_t chunk, uint64_t *group_id)
+{
+    struct sw_shard_io io;
+
+    if (look_up(file, chunk, &io) < 0 || io.slot.group.id == 0 ||
+        !sw_slot_is_fully_coded(&io.slot, io.slot.group.length))
+        return NULL;
+
+    char *bytes = malloc(sw_parity_group_buffer_bytes(io.slot.group.code));
+    if (!bytes || sw_shard_io_read_all(&io, bytes) < 0) { /* a client's own read reports that */
+        free(bytes);
+        return NULL;
+    }
+    (void)report_read(file, &io, 0);
+    *group_id = io.slot.group.id;
+    return bytes;
 }
 
 static int
@@ -87,7 +112,9 @@ read_pages(struct res_file *file, fd_t *fd, uint64_t chunk, unsigned first, unsi
         if (rc == 0 && !(sw_slot_next_run(&io.slot, &from, &to, end) && from == first && to == end))
             rc = read_local(file, fd, buffer, sw_chunk_start(chunk) + first * SW_PAGE_BYTES,
                             (end - first) * SW_PAGE_BYTES);
-        rc = rc < 0 ? rc : fetch(file, &io, buffer, first, end);
+        if (rc == 0 && io.slot.group.id != 0 &&
+            !res_read_ahead_serve(file, &io, buffer, first, end))
+            rc = fetch(file, &io, buffer, first, end);
         if (rc == -ESTALE && !io.degraded)
             return -EIO;
     } while (rc == -ESTALE);

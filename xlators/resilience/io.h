@@ -28,4 +28,7 @@ int res_io_write(struct res_file *file, fd_t *fd, struct res_buffer buffer, uint
 
 int res_io_stat(struct res_file *file, fd_t *fd, struct iatt *status);
 
+/* The bytes of a chunk that is wholly coded, which the caller frees, and its group; or NULL. */
+char *res_io_fetch_chunk(struct res_file *file, uint64_t chunk, uint64_t *group_id);
+
 #endif

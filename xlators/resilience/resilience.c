@@ -7,6 +7,7 @@
 #include "xlators/resilience/fops.h"
 #include "xlators/resilience/messages.h"
 #include "xlators/resilience/migration.h"
+#include "xlators/resilience/read_ahead.h"
 #include "xlators/resilience/request.h"
 
 #define COMMAND_THREADS 16
@@ -89,10 +90,12 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
     res->store_pool = sw_pool_create_growing(this, "swstore", STORE_THREADS);
     res->save_pool = sw_pool_create_growing(this, "swsave", SAVE_THREADS);
     res->migration_pool = sw_pool_create_growing(this, "swmigrate", MIGRATION_THREADS);
+    res->read_ahead = res_read_ahead_create(this);
     res->peers = sw_peers_start(
         &(struct sw_peers_setup){this, res->volume, res->id, res_messages_handle, res});
     if (!res->files || !res->queries || !res->command_pool || !res->request_pool ||
-        !res->store_pool || !res->save_pool || !res->migration_pool || !res->peers)
+        !res->store_pool || !res->save_pool || !res->migration_pool || !res->read_ahead ||
+        !res->peers)
         return -ENOMEM;
     int rc = res_cleanup_start(res);
     return rc < 0 ? rc : sw_endpoint_start(this, res->brick, &res_protocol, &res->endpoint);
@@ -111,6 +114,7 @@ stop(xlator_t *this)
     while (sw_pool_wait_idle(res->request_pool) || sw_pool_wait_idle(res->save_pool))
         continue;
     res_cleanup_stop(res);
+    res_read_ahead_destroy(res->read_ahead);
     sw_pool_destroy(res->request_pool);
     sw_pool_destroy(res->save_pool);
     sw_pool_destroy(res->store_pool);

@@ -5,6 +5,7 @@
  *
  *   fops.c, request.c    the fops, beside those in xlators/offload
  *   io.c                 a file's bytes, put together from the replica and the shards
+ *   read_ahead.c         whole coded chunks, fetched ahead of sequential readers
  *   chunk_state.c        a chunk's states, and the table of legal transitions
  *   map.c, map_store.c   a file's chunk map: in memory, and on disk
  *   messages.c           requests from encoders and other bricks
@@ -78,6 +79,7 @@ struct resilience {
     struct sw_queries *queries;
     struct sw_endpoint endpoint;
     struct res_cleanup *cleanup;
+    struct res_read_ahead *read_ahead;
     struct res_leases leases;
     struct res_events events;
 };

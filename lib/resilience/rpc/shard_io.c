@@ -1,6 +1,7 @@
 #include "lib/resilience/rpc/shard_io.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct sw_call
 sw_shard_io_call(const struct sw_shard_io *io, enum sw_message_op op, unsigned index)
@@ -33,37 +34,73 @@ get(const struct sw_shard_io *io, const struct range *range, unsigned index, voi
     return call;
 }
 
-/* Decodes the range from other shards. Asks for k of them, and for one more after each failure. */
+/* The same range of k different shards. */
+struct sources {
+    unsigned count;
+    uint8_t indexes[SW_MAX_SHARDS];
+    uint8_t *bytes[SW_MAX_SHARDS];
+};
+
+/*
+ * Asks for k shards other than `skipped`, and for one more after each failure. The range's buffer
+ * has room for that range of all n.
+ */
+static int
+gather(const struct sw_shard_io *io, const struct range *range, unsigned skipped,
+       struct sources *found)
+{
+    struct sw_code code = io->slot.group.code;
+
+    found->count = 0;
+    for (unsigned next = 0; found->count < code.k && next < code.n;) {
+        struct sw_call calls[SW_MAX_SHARDS];
+        unsigned count = 0;
+
+        for (; found->count + count < code.k && next < code.n; next++) {
+            if (next != skipped)
+                calls[count++] =
+                    get(io, range, next, (char *)range->buffer + (size_t)next * range->length);
+        }
+        sw_peers_call(io->peers, calls, count);
+        for (unsigned i = 0; i < count; i++) {
+            found->indexes[found->count] = calls[i].message.index;
+            found->bytes[found->count] = calls[i].payload;
+            found->count += calls[i].message.error == 0;
+        }
+    }
+    return found->count < code.k ? -ENODATA : 0;
+}
+
 static int
 decode_range(const struct sw_shard_io *io, const struct range *range)
 {
     struct sw_code code = io->slot.group.code;
-    uint8_t *space = malloc((size_t)code.n * range->length);
-    uint8_t *sources[SW_MAX_SHARDS];
-    uint8_t indexes[SW_MAX_SHARDS];
-    unsigned found = 0;
-    if (!space)
-        return -ENOMEM;
+    struct range all = {0, range->offset, range->length, malloc((size_t)code.n * range->length)};
+    struct sources found;
+    int rc = all.buffer ? gather(io, &all, range->index, &found) : -ENOMEM;
 
-    for (unsigned next = 0; found < code.k && next < code.n;) {
-        struct sw_call calls[SW_MAX_SHARDS];
-        unsigned count = 0;
+    rc = rc < 0 ? rc
+                : sw_decode(code, found.indexes, found.bytes, range->index, range->buffer,
+                            range->length);
+    free(all.buffer);
+    return rc;
+}
 
-        for (; found + count < code.k && next < code.n; next++) {
-            if (next != range->index)
-                calls[count++] = get(io, range, next, space + (size_t)next * range->length);
-        }
-        sw_peers_call(io->peers, calls, count);
-        for (unsigned i = 0; i < count; i++) {
-            indexes[found] = calls[i].message.index;
-            sources[found] = calls[i].payload;
-            found += calls[i].message.error == 0;
+int
+sw_shard_io_read_all(struct sw_shard_io *io, void *buffer)
+{
+    struct sw_code code = io->slot.group.code;
+    struct range all = {0, 0, sw_shard_bytes(code, io->slot.group.length), buffer};
+    struct sources found;
+    int rc = gather(io, &all, code.n, &found);
+
+    for (unsigned index = 0; rc == 0 && index < code.k; index++) {
+        if (!memchr(found.indexes, (int)index, code.k)) {
+            io->degraded = true;
+            rc = sw_decode(code, found.indexes, found.bytes, index,
+                           (char *)buffer + (size_t)index * all.length, all.length);
         }
     }
-    int rc = found < code.k
-                 ? -ENODATA
-                 : sw_decode(code, indexes, sources, range->index, range->buffer, range->length);
-    free(space);
     return rc;
 }
 

@@ -24,6 +24,9 @@ struct sw_call sw_shard_io_call(const struct sw_shard_io *io, enum sw_message_op
  */
 int sw_shard_io_read(struct sw_shard_io *io, void *buffer, unsigned first, unsigned end);
 
+/* Reads the whole group's data, into sw_parity_group_buffer_bytes. Makes only one attempt. */
+int sw_shard_io_read_all(struct sw_shard_io *io, void *buffer);
+
 /* Returns the shards that are missing or, if `deep`, damaged: a bit for each. */
 uint32_t sw_shard_io_verify(const struct sw_shard_io *io, bool deep);
 

@@ -30,6 +30,17 @@ load coded
     eventually nothing_is_coded
 }
 
+@test "a chunk that was read ahead shows what was written to it since" {
+    put f 12M
+    encode "$M/f"
+    dd if="$M2/f" of=/dev/null bs=128k count=24 iflag=direct
+    overwrite f 4300000 10000
+    dd if="$M2/f" bs=128k skip=32 count=4 iflag=direct | cmp -i 0:4M -n 512K - "$REF/f"
+    overwrite f 4M 4M
+    encode "$M/f"
+    dd if="$M2/f" bs=128k skip=32 iflag=direct | cmp -i 0:4M - "$REF/f"
+}
+
 @test "operations on coded files" { python3 "$BATS_TEST_DIRNAME/../operations.py" coded; }
 @test "operations on partly rewritten files" {
     is_slow
