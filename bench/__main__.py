@@ -136,6 +136,7 @@ LABS = (
     ("layout-reads", "150 IOPS and 150 MiB/s", 2, DISKS),
     ("layout-tuned", "150 IOPS and 150 MiB/s, with 2 MiB of read-ahead", 3, DISKS),
     ("layout-reads", "bricks in memory", 3, ARRANGING),
+    ("layout-preloaded", "bricks in memory", 7, ARRANGING),
     ("layout-tracing", "bricks in memory", 41, ARRANGING),
     ("layout-lookup", "the index alone", 5, ""),
     ("placement", "the index alone", 5, ""),

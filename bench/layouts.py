@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import shutil
 import statistics
+import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,7 +16,18 @@ from pathlib import Path
 import numpy as np
 
 from .figure import Figure, interleave, paired
-from .lab import BUILD, MIB, backing_directories, drop_caches, fio, fio_jobs, place, run, status
+from .lab import (
+    BUILD,
+    MIB,
+    backing_directories,
+    drop_caches,
+    fio,
+    fio_jobs,
+    place,
+    preloading,
+    run,
+    status,
+)
 
 SHAPE = (16, 32, 256, 256)  # time, x, y and z, of 32-byte elements
 STRIDES = tuple(32 * math.prod(SHAPE[d + 1 :]) for d in range(4))
@@ -29,6 +41,12 @@ CASES: dict[str, list[Box]] = {
     "column": [((0, 0, 64 * i, 0), (4, 32, 4, 256)) for i in READERS],
     "cube": [((4, 0, 64 * i, 64 * i), (1, 32, 32, 32)) for i in READERS],
     "time": [((0, 8 * i, 64 * i, 0), (16, 4, 4, 256)) for i in READERS],
+}
+# 16 MiB for each reader, so that opening the files is a small part of the time.
+LARGE_CASES: dict[str, list[Box]] = {
+    "column": [((0, 0, 64 * i, 0), (16, 32, 4, 256)) for i in READERS],
+    "cube": [((4 * i, 0, 0, 0), (1, 32, 256, 64)) for i in READERS],
+    "time": [((0, 8 * i, 64 * i, 0), (16, 8, 16, 256)) for i in READERS],
 }
 
 
@@ -70,11 +88,12 @@ def strided_job(origin: int, box: Box) -> list[str]:
     ]
 
 
-def with_fio(path: Path, origin: int, boxes: list[Box]) -> Outcome:
+def with_fio(path: Path, origin: int, boxes: list[Box], preload: bool = False) -> Outcome:
     jobs = fio_jobs(
         f"--filename={path}",
         "--readonly",
         *(word for box in boxes for word in strided_job(origin, box)),
+        preload=preload,
     )
     seconds = max(job["read"]["lat_ns"]["mean"] * job["read"]["total_ios"] for job in jobs) / 1e9
     return seconds, [str(job["read"]["io_bytes"]) for job in jobs]
@@ -204,6 +223,44 @@ def reads(rounds: int) -> Iterator[Figure]:
             )
 
 
+def with_preloaded_h5py(path: Path, origin: int, boxes: list[Box]) -> Outcome:
+    program = (
+        "import json, pathlib, sys; from bench.layouts import with_h5py; "
+        "print(json.dumps(with_h5py(pathlib.Path(sys.argv[1]), 0, json.loads(sys.argv[2]))))"
+    )
+    line = (*preloading(True), sys.executable, "-B", "-c", program, path, json.dumps(boxes))
+    seconds, sums = json.loads(run(*line))
+    return seconds, sums
+
+
+def preloaded(rounds: int) -> Iterator[Figure]:
+    """Each box against as many consecutive bytes, which the same program reads from the mount."""
+    ours, stock, origin = prepare()
+    for case, boxes in LARGE_CASES.items():
+        planes = math.prod(boxes[0][1]) // math.prod(SHAPE[2:])
+        rows: list[Box] = [((i, 0, 0, 0), (1, planes, *SHAPE[2:])) for i in READERS]
+        for interface, plain, fast in (
+            ("fio", with_fio, partial(with_fio, preload=True)),
+            ("h5py", with_h5py, with_preloaded_h5py),
+        ):
+            strided = partial(cold, partial(fast, origin=origin, boxes=boxes), ours)
+            run("spillway", "layout", "drop", ours)
+            strided()
+            run("spillway", "layout", "build", ours)
+            note = f"{status()['layout']['replica_bytes'] / MIB:.0f} MiB of replicas"
+            contenders = {
+                "spillway": strided,
+                "stock": partial(cold, partial(plain, origin=origin, boxes=boxes), stock),
+                "sequential": partial(cold, partial(plain, origin=origin, boxes=rows), stock),
+            }
+            outcomes = interleave(rounds, contenders, False)
+            if any(sums != outcomes["stock"][0][1] for _, sums in outcomes["spillway"]):
+                raise OSError(f"{case}: the volumes gave different bytes")
+            samples = {name: [seconds for seconds, _ in runs] for name, runs in outcomes.items()}
+            rates = paired(samples["sequential"], samples["spillway"])
+            yield Figure(f"{case}, {interface}", rates, 0.7, unit="s", samples=samples, note=note)
+
+
 def tuned(rounds: int) -> Iterator[Figure]:
     """With the read-ahead that an admin would give a disk. It outlasts a lab, so it is undone."""
     devices = [brick.stat().st_dev for brick in place("MOUNT").parent.glob("*brick*/data")]
@@ -252,4 +309,4 @@ def lookup(rounds: int) -> Iterator[Figure]:
         yield Figure(name, ratios, high=1.5, unit="ns", samples=samples)
 
 
-BENCHMARKS = (reads, tuned, tracing, lookup)
+BENCHMARKS = (reads, preloaded, tuned, tracing, lookup)

@@ -225,7 +225,7 @@ static int
 read_view(const struct call *call)
 {
     struct file *file = find_file(call->handle, false);
-    struct sw_mpiio_hint hint = {SW_HINT_BEGIN, file && call->is_collective ? ++file->group : 0};
+    struct sw_hint hint = {SW_HINT_BEGIN, file && call->is_collective ? ++file->group : 0};
     char answer[SW_HINT_ANSWER_BYTES];
 
     if (!file || !find_pattern(file, call, &hint.pattern))

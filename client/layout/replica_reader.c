@@ -1,16 +1,15 @@
 #include "client/layout/replica_reader.h"
 
 #include "lib/common/io.h"
+#include "lib/layout/parts_directory.h"
 #include "lib/layout/replica.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/vfs.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 struct part {
@@ -22,26 +21,6 @@ struct part {
     int error;
     bool has_thread;
 };
-
-static char *
-find_parts_directory(const char *path, dev_t device)
-{
-    char *root = realpath(path, NULL);
-    char *directory = NULL;
-    struct stat status;
-
-    for (char *slash; root && (slash = strrchr(root, '/'));) {
-        *slash = '\0';
-        if (stat(*root ? root : "/", &status) < 0 || status.st_dev != device) {
-            *slash = '/';
-            break;
-        }
-    }
-    if (root && asprintf(&directory, "%s/" SW_PARTS_DIRECTORY, root) < 0)
-        directory = NULL;
-    free(root);
-    return directory;
-}
 
 /* A prefix such as ufs: only names the library's driver. */
 static const char *
@@ -62,7 +41,7 @@ replica_reader_open(struct replica_reader *reader, const char *path)
         !S_ISREG(status.st_mode))
         return false;
     *reader = (struct replica_reader){open(path, O_RDONLY | O_CLOEXEC),
-                                      find_parts_directory(path, status.st_dev)};
+                                      sw_parts_directory_find(path, status.st_dev)};
     return reader->fd >= 0 && reader->parts_directory;
 }
 
@@ -84,19 +63,16 @@ replica_reader_close(struct replica_reader *reader)
 }
 
 bool
-replica_reader_send_hint(const struct replica_reader *reader, const struct sw_mpiio_hint *hint,
+replica_reader_send_hint(const struct replica_reader *reader, const struct sw_hint *hint,
                          char answer[SW_HINT_ANSWER_BYTES])
 {
-    char name[XATTR_NAME_MAX + 1];
     struct statx status;
 
-    memset(answer, 0, SW_HINT_ANSWER_BYTES);
     /* A stat flushes the writes that this client holds back, and a getxattr does not. */
     if (hint->kind == SW_HINT_BEGIN &&
         statx(reader->fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &status) < 0)
         return false;
-    return sw_mpiio_hint_format(hint, name) == 0 &&
-           fgetxattr(reader->fd, name, answer, SW_HINT_ANSWER_BYTES - 1) > 0;
+    return sw_hint_send(reader->fd, hint, answer) == 0;
 }
 
 static void *
@@ -121,15 +97,13 @@ int
 replica_reader_read_parts(const struct replica_reader *reader, char *answer, void *buffer,
                           uint64_t bytes)
 {
-    SW_AUTO_FD directory_fd =
-        open(reader->parts_directory, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    SW_AUTO_FD directory_fd = sw_parts_directory_open(reader->parts_directory);
     struct part parts[SW_MAX_PARTS];
-    struct stat status;
     unsigned count = 0;
     int rc = 0;
 
-    if (directory_fd < 0 || fstat(directory_fd, &status) < 0 || status.st_uid != 0)
-        return -EXDEV;
+    if (directory_fd < 0)
+        return directory_fd;
     for (char *rest, *name = strtok_r(answer + 1, " ", &rest); name && count < SW_MAX_PARTS;
          name = strtok_r(NULL, " ", &rest))
         parts[count++] = (struct part){name, .directory_fd = directory_fd};

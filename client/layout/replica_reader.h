@@ -2,7 +2,7 @@
 #ifndef SW_CLIENT_LAYOUT_REPLICA_READER_H
 #define SW_CLIENT_LAYOUT_REPLICA_READER_H
 
-#include "lib/layout/mpiio_hint.h"
+#include "lib/layout/hint.h"
 
 struct replica_reader {
     int fd;
@@ -17,7 +17,7 @@ void replica_reader_close(struct replica_reader *reader);
 bool replica_reader_has_name(const struct replica_reader *reader, const char *path);
 
 /* Only SW_HINT_BEGIN has an answer of use. False if the volume does not take hints. */
-bool replica_reader_send_hint(const struct replica_reader *reader, const struct sw_mpiio_hint *hint,
+bool replica_reader_send_hint(const struct replica_reader *reader, const struct sw_hint *hint,
                               char answer[SW_HINT_ANSWER_BYTES]);
 
 /* Reads the parts that the answer names, in parallel. -EXDEV if this mount cannot reach them. */

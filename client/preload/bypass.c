@@ -7,6 +7,7 @@
 #include "client/preload/position.h"
 #include "client/preload/rangelock.h"
 #include "client/preload/small_writes.h"
+#include "client/preload/strided.h"
 #include "client/preload/stripes.h"
 #include "client/preload/vector.h"
 #include "lib/common/units.h"
@@ -235,6 +236,30 @@ bypass(struct transfer transfer, ssize_t *result)
     }
     leave(caller);
     return made;
+}
+
+bool
+bypass_small_read(struct transfer transfer, ssize_t *result)
+{
+    if (strided_is_ignored(transfer.fd) || in_bypass || min_bytes == UINT64_MAX ||
+        transfer.length == 0 || bypass_is_large(transfer.length))
+        return false;
+    pthread_testcancel();
+    struct caller caller = enter();
+    bool made = strided_read(transfer, result);
+    caller.error = made && *result < 0 ? errno : caller.error;
+    leave(caller);
+    return made;
+}
+
+void
+bypass_end_reads(int fd)
+{
+    if (in_bypass)
+        return;
+    struct caller caller = enter();
+    strided_end(fd);
+    leave(caller);
 }
 
 void

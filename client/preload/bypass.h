@@ -25,8 +25,14 @@ bool bypass_is_possible(const struct transfer *transfer);
  */
 bool bypass(struct transfer transfer, ssize_t *result);
 
+/* Likewise for a read that is too small for that: see strided.h. */
+bool bypass_small_read(struct transfer transfer, ssize_t *result);
+
 /* Before a write that is left to the kernel, which may append. Keeps errno, as do the rest. */
 void bypass_before_write(int fd);
+
+/* Ends the descriptor's run of small reads, or with ALL_FILES every run. */
+void bypass_end_reads(int fd);
 
 /* Before an fsync. */
 void bypass_settle(int fd);

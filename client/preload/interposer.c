@@ -26,8 +26,9 @@ _Static_assert(sizeof(off_t) == sizeof(off64_t),
                "the calls that end in 64 are the same as those that do not");
 
 __attribute__((destructor)) static void
-end_leases(void)
+finish(void)
 {
+    bypass_end_reads(ALL_FILES);
     bypass_end_leases(ALL_FILES);
 }
 
@@ -35,7 +36,7 @@ static void
 before_fork(void)
 {
     position_mark_all(NULL);
-    end_leases();
+    bypass_end_leases(ALL_FILES);
 }
 
 __attribute__((constructor)) static void
@@ -55,7 +56,7 @@ try(struct transfer transfer, ssize_t *count)
         return true;
     if (transfer.writes)
         bypass_before_write(transfer.fd);
-    return false;
+    return !transfer.writes && !transfer.parts && bypass_small_read(transfer, count);
 }
 
 /* As for preadv2, the offset -1 is the position. */
@@ -83,6 +84,7 @@ static bool
 before_close(int fd)
 {
     bypass_end_leases(fd);
+    bypass_end_reads(fd);
     small_writes_disable(fd);
     aio_note_closed(fd);
     return bypass_take_loss(fd);

@@ -17,7 +17,7 @@
 
 struct analysis {
     const struct analysis_input *input;
-    GHashTable *claimed; /* hashes of the blocks and MPI-IO patterns in a proposed replica */
+    GHashTable *claimed; /* hashes of the blocks and hinted patterns in a proposed replica */
     uint64_t blocks_left;
 };
 
@@ -96,7 +96,7 @@ propose(struct reader *reader, GArray *patterns, uint64_t missed_bytes, uint64_t
 }
 
 static void
-analyse_mpi_call(struct analysis *analysis, struct reader *reader, const struct sw_access *call)
+analyse_hint(struct analysis *analysis, struct reader *reader, const struct sw_access *call)
 {
     g_array_append_val(reader->patterns, call->pattern);
     if (sw_replica_index_find_parts(analysis->input->existing, &call->pattern) ||
@@ -186,7 +186,7 @@ form_sets(GPtrArray *readers)
     return sets;
 }
 
-/* The coarse model says over how many servers each MPI-IO reader's bytes should lie. */
+/* The coarse model says over how many servers each hinting reader's bytes should lie. */
 static void
 choose_parts(const GPtrArray *set, const struct analysis_input *input, unsigned *next_server)
 {
@@ -195,7 +195,7 @@ choose_parts(const GPtrArray *set, const struct analysis_input *input, unsigned 
                                     .buffer_bytes = SW_REPLICA_WINDOW_BYTES};
 
     SW_FOREACH_POINTER (struct reader, reader, set) {
-        if (reader->origin.is_mpi) {
+        if (reader->origin.is_hinted) {
             group.bytes += sw_replica_data_bytes(&reader->replica);
             group.readers++;
             group.nodes += (unsigned)g_hash_table_add(nodes, &reader->origin.node);
@@ -203,7 +203,7 @@ choose_parts(const GPtrArray *set, const struct analysis_input *input, unsigned 
     }
     unsigned best = group.readers ? sw_cost_best_spread(&input->costs, &group) : 0;
     SW_FOREACH_POINTER (struct reader, reader, set) {
-        if (reader->origin.is_mpi) {
+        if (reader->origin.is_hinted) {
             reader->replica.header.parts = (unsigned)sw_min(
                 sw_cost_reader_spread(&group, best, sw_replica_data_bytes(&reader->replica)),
                 SW_MAX_PARTS);
@@ -224,7 +224,7 @@ load_without_replica(const struct reader *reader)
     return load;
 }
 
-/* A POSIX reader goes on making the same requests, of the same server. */
+/* A reader that gives no hints goes on making the same requests, of the same server. */
 static void
 add_loads_with_replica(GArray *loads, const struct reader *reader, struct sw_reader_load before,
                        unsigned servers)
@@ -237,7 +237,7 @@ add_loads_with_replica(GArray *loads, const struct reader *reader, struct sw_rea
         sw_cost_add_pattern(
             &load,
             &(struct sw_pattern){0, sw_max(sw_replica_data_bytes(&reader->replica) / parts, 1)}, 0);
-        load.requests = reader->origin.is_mpi ? load.requests : before.requests;
+        load.requests = reader->origin.is_hinted ? load.requests : before.requests;
         g_array_append_val(loads, load);
     }
 }
@@ -347,7 +347,7 @@ by_saving_per_byte(gconstpointer a, gconstpointer b)
 static bool
 is_same_reader(const struct sw_access *a, const struct sw_access *b)
 {
-    return !a->is_mpi && !b->is_mpi && a->node == b->node && a->pid == b->pid;
+    return !a->is_hinted && !b->is_hinted && a->node == b->node && a->pid == b->pid;
 }
 
 GPtrArray *
@@ -365,8 +365,8 @@ analysis_run(const struct sw_access *accesses, size_t count, const struct analys
         for (end = first + 1; end < count && is_same_reader(&accesses[first], &accesses[end]);
              end++)
             reader->origin.ended_ns = sw_max(reader->origin.ended_ns, accesses[end].ended_ns);
-        if (reader->origin.is_mpi)
-            analyse_mpi_call(&analysis, reader, &accesses[first]);
+        if (reader->origin.is_hinted)
+            analyse_hint(&analysis, reader, &accesses[first]);
         else
             analyse_process(&analysis, reader, &accesses[first], end - first);
         g_ptr_array_add(readers, reader);

@@ -17,7 +17,7 @@ enum verdict {
     VERDICT_TOO_LARGE,
 };
 
-/* What one process read, or one MPI-IO call. */
+/* What one process read, or one pattern that it told in a hint. */
 struct reader {
     struct sw_access origin; /* who read, and when; its pattern is not used */
     GArray *patterns;        /* all that it read, of struct sw_pattern */

@@ -1,7 +1,7 @@
 /*
- * A replica for MPI-IO is read as whole files, so that Gluster spreads it over the bricks and a
- * pattern takes one request. Parts never change. Anyone may read them who knows their random names,
- * and the file's brick tells those only to its readers, and only while the replica is valid.
+ * A replica for a hinted access is read as whole files, so that Gluster spreads it over the bricks
+ * and a pattern takes one request. Parts never change. Anyone may read them who knows their random
+ * names, and the file's brick tells those only to its readers, and only while the replica is valid.
  */
 #include "daemons/layout/builder.h"
 #include "lib/program/gluster_client.h"

@@ -97,6 +97,21 @@ sw_pattern_end(const struct sw_pattern *pattern)
 }
 
 bool
+sw_pattern_begins_with(const struct sw_pattern *pattern, const struct sw_pattern *beginning)
+{
+    bool matches = pattern->offset == beginning->offset && pattern->length == beginning->length;
+
+    for (size_t d = 0, rank = rank_of(beginning); matches && d < rank; d++) {
+        struct sw_dimension own = pattern->dimensions[d];
+        struct sw_dimension given = beginning->dimensions[d];
+
+        matches = own.stride == given.stride &&
+                  (d + 1 == rank ? own.count >= given.count : own.count == given.count);
+    }
+    return matches;
+}
+
+bool
 sw_pattern_extend(struct sw_pattern *run, const struct sw_pattern *block)
 {
     struct sw_dimension *steps = run->dimensions;

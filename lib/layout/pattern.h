@@ -30,6 +30,9 @@ uint64_t sw_pattern_block(const struct sw_pattern *pattern, uint64_t number); /*
 uint64_t sw_pattern_start(const struct sw_pattern *pattern);
 uint64_t sw_pattern_end(const struct sw_pattern *pattern);
 
+/* Whether the pattern has all the dimensions of the beginning, of which the last may go on. */
+bool sw_pattern_begins_with(const struct sw_pattern *pattern, const struct sw_pattern *beginning);
+
 /* Adds a block to a run of one dimension, or to a single block, if it is the next in step. */
 bool sw_pattern_extend(struct sw_pattern *run, const struct sw_pattern *block);
 

@@ -9,7 +9,7 @@
 #include "lib/common/query.h"
 #include "lib/layout/replica.h"
 
-#define SW_LAYOUT_VERSION 1
+#define SW_LAYOUT_VERSION 2
 #define SW_LAYOUT_POLL_FILES 128
 #define SW_LAYOUT_SOCKET "layout"
 #define SW_LAYOUT_BUILDER_SOCKET "arranger"
@@ -48,6 +48,7 @@ struct sw_access {
     uint64_t node;  /* a hash of the client's id */
     uint64_t group; /* as in a hint */
     uint32_t pid;
+    bool is_hinted; /* the client has told its pattern, and can read a replica in parts */
     bool is_mpi;
     bool served; /* by a replica */
 };

@@ -6,12 +6,14 @@
 #include "lib/layout/pattern.h"
 
 #define SW_BRICK_LAYOUTS SW_BRICK_STATE "/layouts"
+#define SW_MIN_TRACED_BYTES (UINT64_C(1) << 20) /* of a file */
 #define SW_REPLICA_UNFINISHED_SUFFIX ".new"
 #define SW_REPLICA_MAX_PATTERNS 65536
 #define SW_REPLICA_MAX_BYTES (UINT64_C(1) << 36)
 #define SW_REPLICA_WINDOW_BYTES (UINT64_C(2) << 20) /* read from the device at a time */
 
-/* A replica for MPI-IO has one pattern. Its bytes are in parts: files in the volume, under: */
+/* A replica for a hinted access has one pattern. Its bytes are in parts: files in the volume,
+ * under: */
 #define SW_PARTS_DIRECTORY ".spillway-layout"
 #define SW_MAX_PARTS 16
 

@@ -17,7 +17,7 @@
 #include "lib/buffer/record.h"
 #include "lib/buffer/stripe/protocol.h"
 #include "lib/common/units.h"
-#include "lib/layout/mpiio_hint.h"
+#include "lib/layout/hint.h"
 #include "lib/layout/replica.h"
 #include "lib/program/config.h"
 #include "lib/program/signature.h"
@@ -27,6 +27,7 @@
 #include "lib/recovery/source/rules.h"
 #include "lib/recovery/source/uri.h"
 #include "lib/resilience/failure_domains.h"
+#include "lib/resilience/manifest.h"
 #include "lib/resilience/shard.h"
 #include "lib/staging/npy.h"
 
@@ -294,18 +295,17 @@ static void
 fuzz_layouts(const char *text)
 {
     char name[XATTR_NAME_MAX + 1];
-    struct sw_mpiio_hint notes[2];
+    struct sw_hint notes[2];
     struct sw_gfid gfid;
     uint64_t ids[2];
 
-    if (sw_mpiio_hint_parse(text, &notes[0]) == 0) {
+    if (sw_hint_parse(text, &notes[0]) == 0) {
         const struct sw_pattern *pattern = &notes[0].pattern;
         uint64_t last = sw_pattern_block(pattern, sw_pattern_blocks(pattern) - 1);
 
         g_assert(last >= sw_pattern_start(pattern) &&
                  last + pattern->length <= sw_pattern_end(pattern));
-        g_assert(sw_mpiio_hint_format(&notes[0], name) == 0 &&
-                 sw_mpiio_hint_parse(name, &notes[1]) == 0 &&
+        g_assert(sw_hint_format(&notes[0], name) == 0 && sw_hint_parse(name, &notes[1]) == 0 &&
                  memcmp(&notes[0], &notes[1], sizeof(*notes)) == 0);
     }
     (void)sw_replica_name_parse(text, &gfid, &ids[0]);
@@ -347,6 +347,8 @@ fuzz_files(const uint8_t *data, size_t size)
 
     g_assert(sw_write_all(fd, data, size, 0) == 0);
     (void)sw_slot_read(fd, sw_root_gfid, 0, &slot);
+    g_autofree void *copy = g_memdup2(data, size);
+    (void)sw_manifest_validate(&(struct sw_manifest){copy, size}, sw_root_gfid);
     if (sw_replica_read(fd, &replica) == 0)
         free(replica.patterns);
     (void)sw_copy_verify(&(struct sw_copy){fd, fd, .size = size, .checked = true}, 0, size);

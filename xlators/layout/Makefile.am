@@ -6,6 +6,7 @@ libxlator_layout_la_SOURCES = \
 	%D%/commands.c \
 	%D%/invalidation.c \
 	%D%/layout.c %D%/layout.h \
+	%D%/read_leases.c %D%/read_leases.h \
 	%D%/reads.c \
 	%D%/replica.c %D%/replica.h \
 	%D%/space.c \

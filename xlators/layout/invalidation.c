@@ -8,8 +8,36 @@ static int
 begin_change(xlator_t *this, const inode_t *inode, struct store_bucket **change)
 {
     const struct layout *layout = this->private;
+    int rc = store_begin_change(layout->store, sw_gfid_from(inode->gfid), change);
 
-    return store_begin_change(layout->store, sw_gfid_from(inode->gfid), change);
+    read_leases_await_end(layout->leases, sw_gfid_from(inode->gfid));
+    return rc;
+}
+
+/* Until the descriptor is released, which also happens if it could not be opened. */
+static bool
+count_writer(xlator_t *this, fd_t *fd, int flags, const unsigned char *gfid)
+{
+    const struct layout *layout = this->private;
+
+    if ((flags & O_ACCMODE) == O_RDONLY)
+        return true;
+    uint64_t token = read_leases_add_writer(layout->leases, sw_gfid_from(gfid));
+    if (fd_ctx_set(fd, this, token) == 0)
+        return true;
+    read_leases_remove_writer(layout->leases, token);
+    return false;
+}
+
+int
+layout_release(xlator_t *this, fd_t *fd)
+{
+    const struct layout *layout = this->private;
+    uint64_t token = SW_FD_CONTEXT(fd_ctx_del, fd, this);
+
+    if (layout && token != 0)
+        read_leases_remove_writer(layout->leases, token);
+    return 0;
 }
 
 /* The callbacks of all these fops have the same arguments as that of writev. */
@@ -86,17 +114,30 @@ layout_zerofill(call_frame_t *frame, xlator_t *this, fd_t *fd, off_t offset, off
 int
 layout_open(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, fd_t *fd, dict_t *xdata)
 {
+    if (!count_writer(this, fd, flags, loc->inode->gfid))
+        return default_open_failure_cbk(frame, ENOMEM);
     if (!(flags & O_TRUNC))
         return default_open(frame, this, loc, flags, fd, xdata);
     return WIND_CHANGE(open, on_opened, loc->inode, loc, flags, fd, xdata);
+}
+
+static int
+on_created(call_frame_t *frame, void *flags, xlator_t *this, int result, int error, fd_t *fd,
+           inode_t *inode, struct iatt *status, struct iatt *parent_before,
+           struct iatt *parent_after, dict_t *xdata)
+{
+    if (result >= 0 && !count_writer(this, fd, (int)(intptr_t)flags, status->ia_gfid))
+        return default_create_failure_cbk(frame, ENOMEM);
+    return sw_truncate_created(frame, flags, this, result, error, fd, inode, status, parent_before,
+                               parent_after, xdata);
 }
 
 int
 layout_create(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, mode_t mode, mode_t umask,
               fd_t *fd, dict_t *xdata)
 {
-    SW_WIND(create, sw_truncate_created, (void *)(intptr_t)flags, loc, sw_create_flags(flags), mode,
-            umask, fd, xdata);
+    SW_WIND(create, on_created, (void *)(intptr_t)flags, loc, sw_create_flags(flags), mode, umask,
+            fd, xdata);
     return 0;
 }
 

@@ -31,11 +31,12 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
     layout->brick = brick;
     if (layout->activation == 0)
         layout->activation = (uint32_t)sw_random_id();
+    layout->leases = read_leases_create();
     layout->trace = trace_create();
     layout->queries = sw_queries_create(SW_LAYOUT_PREFIX);
     int rc = layout->directory_fd = sw_brick_open_directory(brick->path, SW_BRICK_LAYOUTS);
     rc = rc < 0 ? rc : store_open(layout->directory_fd, layout->activation, &layout->store);
-    if (rc == 0 && (!layout->trace || !layout->queries))
+    if (rc == 0 && (!layout->leases || !layout->trace || !layout->queries))
         rc = -ENOMEM;
     return rc < 0 ? rc
                   : sw_endpoint_start(this, brick->path, &commands_protocol, &layout->endpoint);
@@ -51,6 +52,7 @@ stop(xlator_t *this)
     store_close(layout->store);
     trace_destroy(layout->trace);
     sw_close(&layout->directory_fd);
+    free(layout->leases);
     free(layout->queries);
 }
 
@@ -72,7 +74,7 @@ dump(xlator_t *this)
 
 static struct xlator_fops fops = {
     .put = sw_fop_put, .copy_file_range = sw_fop_copy_file_range, LAYOUT_EACH_FOP(FOP_ENTRY)};
-static struct xlator_cbks cbks;
+static struct xlator_cbks cbks = {.release = layout_release};
 
 const struct sw_translator sw_translator = {
     .name = "layout",

@@ -4,8 +4,9 @@
  * a copy: it is durably removed before any change to its file is passed down. The design and the
  * lock order are in docs/design/layout.md.
  *
- *   reads.c          reads, MPI-IO hints and users' queries
+ *   reads.c          reads, clients' hints and users' queries
  *   invalidation.c   the fops that change a file
+ *   read_leases.c    the clients that read parts without asking each time
  *   trace.c          who read what, in bounded memory
  *   store.c          the table of replicas; replica.c reads one
  *   space.c          the budget, and eviction for writes
@@ -18,6 +19,7 @@
 #include "xlators/common/calls.h"
 #include "xlators/common/endpoint.h"
 #include "xlators/common/translator.h"
+#include "xlators/layout/read_leases.h"
 #include "xlators/layout/store.h"
 
 struct layout {
@@ -27,6 +29,7 @@ struct layout {
     inode_table_t *_Atomic inodes; /* the server's table, known from the first read or hint */
 
     struct store *store;
+    struct read_leases *leases;
     struct trace *trace;
     struct sw_queries *queries;
     struct sw_endpoint endpoint;
@@ -51,6 +54,7 @@ struct layout {
 
 #define LAYOUT_DECLARE_FOP(fop) SW_FOP(fop) layout_##fop;
 LAYOUT_EACH_FOP(LAYOUT_DECLARE_FOP)
+int layout_release(xlator_t *this, fd_t *fd);
 
 extern const struct sw_protocol commands_protocol;
 

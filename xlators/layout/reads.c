@@ -1,9 +1,7 @@
-/* Reads, and the virtual attributes that carry MPI-IO hints and users' queries. */
-#include "lib/layout/mpiio_hint.h"
+/* Reads, and the virtual attributes that carry clients' hints and users' queries. */
+#include "lib/layout/hint.h"
 #include "xlators/common/queries.h"
 #include "xlators/layout/trace.h"
-
-#define MIN_FILE_BYTES SW_MIB
 
 struct read_call {
     struct sw_access access;
@@ -28,7 +26,7 @@ finish(struct layout *layout, struct read_call *call, int result, const struct i
 
     access->ended_ns = sw_now_ns();
     access->took_ns = access->ended_ns - access->began_ns;
-    if (result > 0 && status && status->ia_size >= MIN_FILE_BYTES &&
+    if (result > 0 && status && status->ia_size >= SW_MIN_TRACED_BYTES &&
         sw_pattern_is_valid(&access->pattern))
         trace_add(layout->trace, sw_gfid_from(call->fd->inode->gfid), access);
     if (access->served)
@@ -115,20 +113,48 @@ layout_readv(call_frame_t *frame, xlator_t *this, fd_t *fd, size_t size, off_t o
 }
 
 static void
+add_part_names(const struct layout *layout, const struct replica *replica,
+               char answer[SW_HINT_ANSWER_BYTES])
+{
+    for (size_t i = 0, used = strlen(answer); i < replica->stored.header.parts;
+         i++, used = strlen(answer))
+        (void)sw_format(
+            answer + used, SW_HINT_ANSWER_BYTES - used, " %s",
+            sw_part_name(layout->brick->id, replica->id, replica->stored.header.salts[i]).text);
+}
+
+/* The first search keeps a file without such a replica from getting a lease. */
+static void
+lease_parts(struct layout *layout, struct sw_gfid gfid, const struct sw_pattern *beginning,
+            char answer[SW_HINT_ANSWER_BYTES])
+{
+    struct replica *replica = store_find_parts_beginning(layout->store, gfid, beginning);
+    bool is_granted = replica && read_leases_grant(layout->leases, gfid);
+
+    replica_unref(replica);
+    replica = is_granted ? store_find_parts_beginning(layout->store, gfid, beginning) : NULL;
+    if (replica) {
+        (void)sw_format(answer, SW_HINT_ANSWER_BYTES, "-%s;",
+                        sw_pattern_text(replica->stored.patterns).text);
+        add_part_names(layout, replica, answer);
+        record_use(layout, replica, 0, 0);
+    }
+    replica_unref(replica);
+}
+
+static void
 handle_hint(struct layout *layout, const call_frame_t *frame, struct sw_gfid gfid,
-            const struct sw_mpiio_hint *hint, char answer[SW_HINT_ANSWER_BYTES])
+            const struct sw_hint *hint, char answer[SW_HINT_ANSWER_BYTES])
 {
     struct replica *replica = store_find_parts(layout->store, gfid, &hint->pattern);
     struct sw_access access = trace_access(frame);
 
     if (hint->kind == SW_HINT_BEGIN) {
         trace_ignore_reads(layout->trace, gfid, &access);
-        for (size_t i = 0, used = 1;
-             replica && !replica->failed && i < replica->stored.header.parts;
-             i++, used = strlen(answer))
-            (void)sw_format(
-                answer + used, SW_HINT_ANSWER_BYTES - used, " %s",
-                sw_part_name(layout->brick->id, replica->id, replica->stored.header.salts[i]).text);
+        if (replica && !replica->failed)
+            add_part_names(layout, replica, answer);
+    } else if (hint->kind == SW_HINT_LEASE) {
+        lease_parts(layout, gfid, &hint->pattern, answer);
     } else if (hint->kind == SW_HINT_PARTS_FAILED) {
         if (replica)
             replica->failed = true;
@@ -137,8 +163,9 @@ handle_hint(struct layout *layout, const call_frame_t *frame, struct sw_gfid gfi
         access.began_ns = sw_sub_sat(access.ended_ns, hint->took_ns);
         access.took_ns = hint->took_ns;
         access.group = hint->group;
-        access.is_mpi = true;
-        access.served = hint->kind == SW_HINT_READ_PARTS;
+        access.is_hinted = true;
+        access.is_mpi = hint->kind == SW_HINT_READ_FILE || hint->kind == SW_HINT_READ_PARTS;
+        access.served = hint->kind == SW_HINT_READ_PARTS || hint->kind == SW_HINT_RUN_READ_PARTS;
         trace_add(layout->trace, gfid, &access);
         if (replica && access.served)
             record_use(layout, replica, sw_pattern_bytes(&hint->pattern), hint->took_ns);
@@ -152,11 +179,11 @@ answer_virtual_xattr(call_frame_t *frame, struct layout *layout, const inode_t *
                      const char *name)
 {
     char answer[SW_HINT_ANSWER_BYTES] = "-";
-    struct sw_mpiio_hint hint;
+    struct sw_hint hint;
 
     if (!name || !inode || !IA_ISREG(inode->ia_type))
         return false;
-    if (sw_mpiio_hint_parse(name, &hint) < 0)
+    if (sw_hint_parse(name, &hint) < 0)
         return sw_query_ask(layout->queries, frame, inode, name);
     layout->inodes = inode->table;
     handle_hint(layout, frame, sw_gfid_from(inode->gfid), &hint, answer);

@@ -304,6 +304,29 @@ store_find_parts(struct store *store, struct sw_gfid gfid, const struct sw_patte
     return replica;
 }
 
+struct replica *
+store_find_parts_beginning(struct store *store, struct sw_gfid gfid,
+                           const struct sw_pattern *beginning)
+{
+    struct replica *longest = NULL;
+    struct replica *replica;
+
+    pthread_rwlock_rdlock(&store->lists);
+    struct file_entry *file = __find_file(store, gfid);
+    if (file) {
+        list_for_each_entry (replica, &file->replicas, link) {
+            if (replica->stored.header.parts > 0 && !replica->failed &&
+                sw_pattern_begins_with(replica->stored.patterns, beginning) &&
+                (!longest || replica->footprint_bytes > longest->footprint_bytes))
+                longest = replica;
+        }
+    }
+    if (longest)
+        longest->references++;
+    pthread_rwlock_unlock(&store->lists);
+    return longest;
+}
+
 int
 store_begin_build(struct store *store, struct replica *replica, struct store_limits limits)
 {

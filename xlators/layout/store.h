@@ -28,6 +28,8 @@ struct replica *store_find(struct store *store, struct sw_gfid gfid, uint64_t of
                            uint64_t length, uint64_t *position);
 struct replica *store_find_parts(struct store *store, struct sw_gfid gfid,
                                  const struct sw_pattern *pattern);
+struct replica *store_find_parts_beginning(struct store *store, struct sw_gfid gfid,
+                                           const struct sw_pattern *beginning);
 
 /*
  * These bracket any change to a file's bytes. The first drops the file's replicas and cancels its

@@ -136,7 +136,7 @@ __append(struct trace *trace, struct reader *reader, const struct sw_access *acc
     if (access->pattern.length == 0)
         return;
     reader->unreported_blocks += access->served ? 0 : sw_pattern_blocks(&access->pattern);
-    if (last && !last->is_mpi && !access->is_mpi && last->served == access->served &&
+    if (last && !last->is_hinted && !access->is_hinted && last->served == access->served &&
         sw_pattern_extend(&last->pattern, &access->pattern)) {
         last->ended_ns = access->ended_ns;
         last->took_ns += access->took_ns;
@@ -163,12 +163,31 @@ extend(struct sw_access *last_read, const struct sw_access *read)
     return true;
 }
 
+static bool
+is_part_of(const struct sw_access *read, const struct sw_access *run)
+{
+    return !read->is_hinted && sw_pattern_start(&read->pattern) < sw_pattern_end(&run->pattern) &&
+           sw_pattern_start(&run->pattern) < sw_pattern_end(&read->pattern);
+}
+
+/* A run is told only once it has ended, and its reads must not get a second replica. */
+static void
+__remove_reads_of(struct reader *reader, const struct sw_access *run)
+{
+    if (is_part_of(&reader->last_read, run))
+        reader->last_read.pattern.length = 0;
+    while (reader->count > 0 && is_part_of(&reader->accesses[reader->count - 1], run))
+        reader->count--;
+}
+
 void
 trace_add(struct trace *trace, struct sw_gfid gfid, const struct sw_access *access)
 {
     SW_LOCK_SCOPE(&trace->lock);
     struct reader *reader = __reader_of(trace, gfid, access);
-    if (reader && access->is_mpi) {
+    if (reader && access->is_hinted) {
+        if (!access->is_mpi)
+            __remove_reads_of(reader, access);
         __append(trace, reader, access);
         reader->last_read.ended_ns = access->ended_ns;
         reader->ignores_reads = false;

@@ -219,6 +219,26 @@ read_parts_until_some_are_lost() {
     eventually nothing_is_stored
 }
 
+strided() {
+    local preload=$SPILLWAY_PRELOAD
+    [[ $LAB_VARIANT != sanitize ]] || preload="$(gcc -print-file-name=libasan.so) $preload"
+    timeout 120 env LD_PRELOAD="$preload" ASAN_OPTIONS="${ASAN_OPTIONS-}:detect_leaks=0" \
+        python3 "$BATS_TEST_DIRNAME/strided.py" "$@"
+}
+
+replay_until_parts_are_lost() {
+    is_served strided read 1 replay && rm "$SPILLWAY_MOUNT2"/.spillway-layout/* && strided read 1 learn
+}
+
+@test "a preloaded program's small reads are served from parts, and are never stale" {
+    put f 8M
+    strided read 1 learn
+    build "$M/f"
+    shows f '.replica_count == 6 and all(.replicas[]; .parts > 0) and all(.readings[]; .mpi | not)'
+    without_expiry replay_until_parts_are_lost
+    strided change
+}
+
 @test "what cannot be done is refused with the reason" {
     with_replica f
     run -1 as_user spillway layout drop "$M/f"

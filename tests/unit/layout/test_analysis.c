@@ -35,7 +35,7 @@ columns_are_advised_by_their_saving_and_rows_are_not(void **state)
     };
 
     for (size_t i = 5; i < SW_COUNT(accesses); i++) {
-        accesses[i].is_mpi = true;
+        accesses[i].is_hinted = accesses[i].is_mpi = true;
         accesses[i].group = 7;
     }
     g_autoptr(GPtrArray) readers = analysis_run(accesses, SW_COUNT(accesses), &input);
@@ -81,7 +81,7 @@ mpi_call(const char *pattern)
 {
     struct sw_access access = access_of(1, pattern, 1);
 
-    access.is_mpi = true;
+    access.is_hinted = access.is_mpi = true;
     return access;
 }
 

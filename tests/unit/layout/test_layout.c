@@ -1,5 +1,6 @@
 /* Access patterns, the replica index, a replica's header and the cost models. */
 #include "lib/layout/replica_index.h"
+#include "lib/layout/run.h"
 #include "tests/unit/layout/patterns.h"
 
 #include <stdlib.h>
@@ -49,6 +50,45 @@ the_blocks_of_a_pattern_fold_back_into_it(void **state)
         assert_int_equal(sw_pattern_fold(FIRST(blocks), blocks->len, 0), 1);
         assert_string_equal(sw_pattern_text(FIRST(blocks)).text, sw_pattern_text(&pattern).text);
     }
+}
+
+static void
+a_run_finds_its_pattern_as_it_goes(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+
+    for (size_t round = 0; round < 300; round++) {
+        struct sw_pattern pattern = random_pattern(random, round % (SW_PATTERN_DIMENSIONS + 1));
+        struct sw_run run = {0};
+
+        for (uint64_t block = 0; block < sw_pattern_blocks(&pattern); block++) {
+            assert_true(sw_run_extend(&run, sw_pattern_block(&pattern, block), pattern.length));
+            struct sw_pattern so_far = sw_run_pattern(&run);
+            assert_true(sw_pattern_is_valid(&so_far) && sw_pattern_begins_with(&pattern, &so_far));
+            assert_int_equal(sw_run_has_gaps(&run), block > 0);
+        }
+        assert_false(sw_run_extend(&run, pattern.offset, pattern.length + 1));
+        struct sw_pattern found = sw_run_pattern(&run);
+        assert_memory_equal(&found, &pattern, sizeof(pattern));
+    }
+}
+
+static void
+a_run_ends_at_a_block_that_is_out_of_step(void **state)
+{
+    static const uint64_t offsets[] = {0, 10, 20, 100, 110, 120, 200, 210};
+    struct sw_run run = {0};
+
+    for (size_t i = 0; i < SW_COUNT(offsets); i++) {
+        assert_true(sw_run_extend(&run, offsets[i], 10));
+        assert_int_equal(sw_run_has_gaps(&run), i >= 5);
+    }
+    assert_false(sw_run_extend(&run, 300, 10));
+
+    struct sw_pattern found = sw_run_pattern(&run);
+    struct sw_pattern wider = parsed("0+10 4x10 2x100");
+    assert_string_equal(sw_pattern_text(&found).text, "0+10 3x10 2x100");
+    assert_false(sw_pattern_begins_with(&wider, &found));
 }
 
 static void
@@ -214,6 +254,8 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_blocks_of_a_pattern_fold_back_into_it),
+        cmocka_unit_test(a_run_finds_its_pattern_as_it_goes),
+        cmocka_unit_test(a_run_ends_at_a_block_that_is_out_of_step),
         cmocka_unit_test(folding_keeps_any_reads_and_their_order),
         cmocka_unit_test(a_stride_is_found_behind_the_rounding_of_a_page_cache),
         cmocka_unit_test(patterns_past_the_limits_are_refused),

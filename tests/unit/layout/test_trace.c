@@ -117,7 +117,9 @@ the_reads_that_carry_out_an_mpi_io_call_are_ignored(void **state)
     trace_ignore_reads(*state, file, &PID(1));
     read_blocks(*state, file, PID(1), "0+4000");
     read_blocks(*state, file, PID(2), "0+10");
-    trace_add(*state, file, &(struct sw_access){parsed("0+10 40x100"), .pid = 1, .is_mpi = true});
+    trace_add(
+        *state, file,
+        &(struct sw_access){parsed("0+10 40x100"), .pid = 1, .is_hinted = true, .is_mpi = true});
     read_blocks(*state, file, PID(1), "9000+10");
     assert_trace(*state, file, "1:0+10 40x100;1:9000+10;2:0+10;");
 }
@@ -141,7 +143,7 @@ static void
 add_calls(struct trace *trace, struct sw_gfid gfid, uint32_t pid, uint64_t count)
 {
     for (uint64_t i = 0; i < count; i++)
-        trace_add(trace, gfid, &(struct sw_access){{i, 1}, .pid = pid, .is_mpi = true});
+        trace_add(trace, gfid, &(struct sw_access){{i, 1}, .pid = pid, .is_hinted = true});
 }
 
 static void
