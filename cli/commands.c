@@ -154,6 +154,9 @@ const struct command commands[] = {
      "Verify erasure-coded data, and repair it",
      "Fails if anything could not be repaired. Without a path it covers the volume, and needs "
      "root\non a server."},
+    {"salvage", "", 0, 0, 0, command_salvage,
+     "Restore coded files that have lost all their replicas",
+     "Needs root on a server, and every brick up. It replaces no file.", salvage_options},
     {"layout show", "PATH...", 1, UINT_MAX, FOR_USERS | NO_VOLUME, command_layout_show,
      "Draw how files are read, and list their replicas",
      "Gives each replica's predicted and measured gain. " ANY_USER},

@@ -79,6 +79,7 @@ fi
 %files server
 %{_sbindir}/spillwayd
 %{_libexecdir}/spillway/spillway-encoder
+%{_libexecdir}/spillway/spillway-salvage
 %{_libexecdir}/spillway/spillway-layout
 %{_libexecdir}/spillway/spillway-importer
 %{_libexecdir}/spillway/spillway-mover

@@ -3,4 +3,5 @@ libcli_la_SOURCES += \
 	%D%/feature.c \
 	%D%/protect.c \
 	%D%/queries.c %D%/queries.h \
+	%D%/salvage.c \
 	%D%/scrub.c

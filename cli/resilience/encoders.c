@@ -6,7 +6,30 @@
 
 #define START_TIMEOUT_NS (30 * SW_SECOND_NS)
 #define STALL_NS (60 * SW_SECOND_NS)
+#define SALVAGE_TEXT "some files have lost all their replicas: run `spillway salvage`"
 #define PAUSE_US (G_USEC_PER_SEC / 10)
+
+struct volume *
+resilience_load_volume(struct invocation *call, GError **error)
+{
+    g_autoptr(volume_t) volume =
+        require_admin(call, error) ? volume_load_in_use(call->volume, error) : NULL;
+
+    if (!volume || volume_is_resilient(volume))
+        return g_steal_pointer(&volume);
+    sw_fail(error, "volume %s has no resilience: see `spillway enable --help`", volume->name);
+    return NULL;
+}
+
+static bool
+needs_salvage(const json_t *bricks)
+{
+    SW_FOREACH_JSON (brick, bricks) {
+        if (json_is_true(json_object_get(brick, "needs_salvage")))
+            return true;
+    }
+    return false;
+}
 
 json_t *
 encoders_report(const struct invocation *call, const struct volume *volume, bool begin_scrub,
@@ -51,6 +74,8 @@ add_problems(const json_t *resilience, json_t *problems)
         "lack shards: they will be repaired within %s, or now by `spillway scrub`",
         sw_duration_text((double)sw_json_count(resilience, "repair_within_seconds")).text);
 
+    if (json_is_true(json_object_get(resilience, "needs_salvage")))
+        json_array_append_new(problems, json_string(SALVAGE_TEXT));
     report_chunks(resilience, "lost_chunks",
                   "cannot be read: start the bricks that are down, and see `spillway scrub`",
                   problems);
@@ -107,6 +132,8 @@ summarize(const struct volume *volume, json_t *bricks)
         sw_json_set_count(result, own[i], cluster_sum(bricks, own[i]));
     sw_json_set_count(result, "repair_within_seconds",
                       cluster_max(bricks, "repair_within_seconds"));
+
+    json_object_set_new(result, "needs_salvage", json_boolean(needs_salvage(bricks)));
 
     double stored = (double)sw_json_count(result, "stored_bytes");
     json_object_set_new(result, "efficiency_percent",
@@ -212,6 +239,8 @@ await_decoding(const struct invocation *call, const struct volume *volume, GErro
             return sw_fail(error, "%s",
                            unreachable ? unreachable->message
                                        : "some chunks cannot be read: see `spillway status`");
+        if (needs_salvage(bricks))
+            return sw_fail(error, SALVAGE_TEXT);
         if (cluster_all_true(bricks, "decoded"))
             return true;
         if (cluster_sum(bricks, "coded_chunks") < least)

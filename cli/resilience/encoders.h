@@ -4,6 +4,9 @@
 
 #include "cli/cluster.h"
 
+/* For an admin's command. Fails unless the volume has resilience. */
+struct volume *resilience_load_volume(struct invocation *call, GError **error);
+
 /* One object for each brick that answers. The error is about the first that does not. */
 json_t *encoders_report(const struct invocation *call, const struct volume *volume,
                         bool begin_scrub, GError **error);

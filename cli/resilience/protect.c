@@ -107,8 +107,7 @@ describe(const json_t *answer)
     else
         g_string_append_printf(text, "\n  survives %s", survives);
     if (!json_equal(json_object_get(answer, "survives"), json_object_get(answer, "stays_online")))
-        g_string_append_printf(text, ", but Gluster's quorum keeps it online through only %s",
-                               online);
+        g_string_append_printf(text, ", but stays online through only %s", online);
     if (json_is_true(json_object_get(answer, "on_pfs")))
         g_string_append(text, "\n  it is on the PFS too");
     return g_string_free(text, FALSE);

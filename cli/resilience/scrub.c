@@ -39,15 +39,11 @@ scrub_files(const struct invocation *call, json_t *total, GError **error)
 static bool
 scrub_volume(struct invocation *call, json_t *total, GError **error)
 {
-    g_autoptr(volume_t) volume =
-        require_admin(call, error) ? volume_load_in_use(call->volume, error) : NULL;
+    g_autoptr(volume_t) volume = resilience_load_volume(call, error);
     g_autoptr(GError) unreachable = NULL;
 
     if (!volume)
         return false;
-    if (!volume_is_resilient(volume))
-        return sw_fail(error, "volume %s has no resilience: see `spillway enable --help`",
-                       volume->name);
 
     g_autoptr(json_t) bricks = encoders_scrub(call, volume, &unreachable);
     SW_FOREACH_JSON (brick, bricks) {

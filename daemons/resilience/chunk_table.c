@@ -124,6 +124,8 @@ chunk_table_note(struct chunk_table *table, const struct timed_event *timed)
 {
     const struct sw_event *event = &timed->event;
 
+    if (event->kind == SW_EVENT_METADATA)
+        return;
     if (event->kind == SW_EVENT_CLASSES) {
         chunk_table_invalidate(table);
         return;

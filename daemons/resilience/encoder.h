@@ -10,7 +10,9 @@
  *   plan.c          which chunks to change next
  *   lease_batch.c   the replica set's lease
  *   recode.c        encoding, decoding or repairing one chunk
- *   scrub.c         scrubbing, and removing unused shards
+ *   manifests.c     the thread that stores and withdraws manifests; manifest_body.c makes one
+ *   scrub.c         scrubbing
+ *   sweep.c         removing what nothing uses
  *   queries.c       `spillway protect` and `spillway scrub` on one file
  */
 #ifndef SW_DAEMONS_RESILIENCE_ENCODER_H
@@ -29,6 +31,7 @@ struct timed_event {
 struct encoder {
     const char *brick; /* these do not change */
     uint32_t id;
+    int manifests_fd;
     struct sw_peers *peers;
 
     GMutex batch_lock; /* held during a lease batch; taken before `lock` */

@@ -1,8 +1,11 @@
+#include "daemons/resilience/manifests.h"
 #include "daemons/resilience/queries.h"
 #include "daemons/resilience/scrub.h"
+#include "daemons/resilience/sweep.h"
 #include "lib/common/brick_socket.h"
 #include "lib/program/gluster_client.h"
 #include "lib/program/helper.h"
+#include "lib/resilience/manifest.h"
 
 #include <sys/resource.h>
 #include <sys/statvfs.h>
@@ -56,6 +59,7 @@ describe(bool begin_scrub)
 {
     g_autofree struct topology *topology = topology_now();
     struct statvfs fs = {0};
+    bool has_lost_files = sweep_has_found_lost_files();
 
     (void)statvfs(encoder.brick, &fs);
     LOCK_SCOPE(&encoder.lock);
@@ -66,6 +70,7 @@ describe(bool begin_scrub)
                   is_empty(HEAL_INDEX), "scrub", json_deep_copy(encoder.scrub));
     json_object_update_new(result, json_deep_copy(encoder.stats));
     json_object_set_new(result, "least_loaded", json_boolean(topology_is_least_loaded(topology)));
+    json_object_set_new(result, "needs_salvage", json_boolean(has_lost_files));
     sw_json_set_count(result, "run", (uint64_t)getpid());
     sw_json_set_count(result, "capacity_bytes", fs.f_blocks * fs.f_frsize);
     sw_json_set_count(result, "used_bytes", (fs.f_blocks - fs.f_bfree) * fs.f_frsize);
@@ -97,6 +102,11 @@ poll_translator(int fd, struct sw_encoder_poll *polled)
     if (rc < 0)
         return rc;
 
+    for (uint32_t i = 0; i < polled->count; i++)
+        manifests_note_change(polled->events[i].gfid);
+    if (polled->overflowed)
+        manifests_note_lost_events();
+
     LOCK_SCOPE(&encoder.lock);
     encoder.settings = polled->settings;
     encoder.degraded_reads = polled->degraded_reads;
@@ -116,12 +126,14 @@ start(const struct sw_encoder_poll *polled)
 
     volume = g_strdup(polled->volume);
     encoder.id = polled->id;
+    encoder.manifests_fd = sw_brick_open_directory(encoder.brick, SW_BRICK_MANIFESTS);
     encoder.peers = context ? sw_peers_start(&(struct sw_peers_setup){context, volume}) : NULL;
     if (!encoder.peers) {
         g_warning("%s: its encoder cannot start Gluster's client library", encoder.brick);
         return false;
     }
     g_thread_unref(g_thread_new("encode", encode_loop_main, NULL));
+    g_thread_unref(g_thread_new("manifests", manifests_main, NULL));
     g_thread_unref(g_thread_new("scrub", scrub_main, NULL));
     sw_helper_serve(encoder.brick, SW_ENCODER_SOCKET, answer_daemon);
     return true;

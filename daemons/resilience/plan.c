@@ -91,10 +91,10 @@ consider_chunk(struct planner *planner, struct file_entry *file, const struct ch
     uint64_t stored =
         (uint64_t)replicas * chunk->local_bytes +
         (chunk->coded_bytes ? sw_parity_group_cost(chunk->code, chunk->coded_bytes) : 0);
-    bool saves_space =
-        sw_code_saves_space(file->code, replicas, length, user) &&
+    bool is_suited =
+        sw_code_suits_chunk(file->code, replicas, chunk->number, length, user) &&
         (chunk->coded_bytes > 0 || sw_slot_is_worthwhile(chunk->number, planner->file_data_bytes));
-    uint64_t floor = saves_space ? sw_parity_group_cost(file->code, length) : replicas * user;
+    uint64_t floor = is_suited ? sw_parity_group_cost(file->code, length) : replicas * user;
 
     planner->user_bytes += user;
     planner->stored_bytes += stored;
@@ -103,13 +103,13 @@ consider_chunk(struct planner *planner, struct file_entry *file, const struct ch
     planner->coded_chunks += chunk->coded_bytes > 0;
     if (consider_damage(planner, file, chunk))
         return;
-    if (!saves_space && chunk->coded_bytes > 0) {
+    if (!is_suited && chunk->coded_bytes > 0) {
         add_task(planner, planner->tasks, TASK_DECODE, file, chunk, 0);
-    } else if (saves_space && chunk->local_bytes > 0) {
-        struct sw_heat_candidate candidate = {wait, (uint32_t)(replicas * user - floor), file,
-                                              chunk->number};
+    } else if (is_suited && chunk->local_bytes > 0) {
+        struct sw_heat_candidate candidate = {wait, (uint32_t)sw_sub_sat(replicas * user, floor),
+                                              file, chunk->number};
         g_array_append_val(planner->candidates, candidate);
-    } else if (saves_space && !sw_code_equal(chunk->code, file->code) &&
+    } else if (is_suited && !sw_code_equal(chunk->code, file->code) &&
                fits_domains(planner, file->code)) {
         add_task(planner, planner->tasks, TASK_ENCODE, file, chunk, 0);
     }

@@ -1,6 +1,7 @@
 #include "daemons/resilience/queries.h"
 
 #include "daemons/resilience/classes.h"
+#include "daemons/resilience/manifests.h"
 #include "daemons/resilience/recode.h"
 #include "daemons/resilience/scrub.h"
 #include "lib/buffer/record.h"
@@ -81,7 +82,7 @@ assess_chunk(const struct chunk_walk *walk, struct protection *protection)
     protection->lost_chunks += margin < 0 || copies == 0;
 }
 
-/* A file's name and map are on its replicas alone, so parity beyond their number adds nothing. */
+/* A file outlasts its replicas only by its manifest, and is not online without them. */
 static bool
 show(struct chunk_walk *walk, GError **error)
 {
@@ -93,10 +94,12 @@ show(struct chunk_walk *walk, GError **error)
         walk->chunk++;
     } while (has_more(walk));
 
-    int survives = MAX(MIN(protection.copies - 1, protection.margin), -1);
+    int manifests = protection.copies > 0 ? manifests_margin(walk->topology, walk->gfid) : -1;
+    int readable = MAX(MIN(protection.copies - 1, protection.margin), -1);
+    int survives = MAX(MIN(manifests, protection.margin), readable);
     int quorum_margin =
         sw_membership_quorum_margin(&walk->topology->membership, walk->topology->set);
-    int serves = MIN(survives, quorum_margin);
+    int serves = MIN(readable, quorum_margin);
     (void)sw_record_read(sw_brick_handle(encoder.brick, walk->gfid).path, &record);
     json_object_update_new(walk->answer, json_pack("{si si si sb}", "copies", protection.copies,
                                                    "survives", survives, "stays_online", serves,
@@ -146,6 +149,8 @@ encode(struct chunk_walk *walk, GError **error)
         if (failures > 0)
             sw_peers_await_bricks(encoder.peers);
     }
+    if (walk->chunk >= walk->end)
+        (void)manifests_update(walk->topology, walk->gfid);
     return true;
 }
 

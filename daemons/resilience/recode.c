@@ -227,8 +227,8 @@ make_group(struct recode *recode)
 
     uint64_t data = sw_max(chunk_table_data_bytes(fd, start, start + group->length),
                            sw_min(recode->replicas[0].message.slot.group.length, group->length));
-    if (!sw_code_saves_space(group->code, recode->topology->membership.replicas, group->length,
-                             data) ||
+    if (!sw_code_suits_chunk(group->code, recode->topology->membership.replicas,
+                             recode->target.chunk, group->length, data) ||
         !slot_is_worthwhile(recode, fd))
         return RECODE_NOT_WORTH_IT;
     if (sw_domains_capacity(recode->topology->sites, recode->topology->membership.count,

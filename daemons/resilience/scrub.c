@@ -2,6 +2,7 @@
 
 #include "daemons/resilience/classes.h"
 #include "daemons/resilience/recode.h"
+#include "daemons/resilience/sweep.h"
 
 #define SWEEP_NS (3600 * SW_SECOND_NS)
 #define LEAVING_SWEEP_NS (10 * SW_SECOND_NS) /* remove-brick waits for unused shards too */
@@ -111,72 +112,6 @@ scrub_file(int directory_fd, const char *name, void *counts)
     for (uint32_t chunk = 0; chunk < header.slots;)
         scrub_batch(gfid, &chunk, (uint32_t)header.slots, counts);
     return 0;
-}
-
-static int
-clean_map(int directory_fd, const char *name, void *unused)
-{
-    struct sw_message message = {.op = SW_MSG_CLEAN_MAP};
-
-    if (sw_gfid_parse(name, &message.gfid))
-        (void)sw_peers_ask(encoder.peers, encoder.id, &message);
-    return 0;
-}
-
-struct sweep {
-    struct sw_membership membership;
-    GHashTable *gone; /* ids of owners that have been wiped or removed */
-    uint64_t removed;
-};
-
-/*
- * Whether the owner has been wiped or removed. The membership is refreshed before saying so, since
- * the owner could be a brick that has only just been added.
- */
-static bool
-is_gone(struct sweep *sweep, uint32_t owner)
-{
-    if (sw_membership_find(&sweep->membership, owner) ||
-        !sw_membership_is_complete(&sweep->membership))
-        return false;
-    if (g_hash_table_contains(sweep->gone, GUINT_TO_POINTER(owner)))
-        return true;
-    (void)sw_peers_refresh(encoder.peers);
-    sw_peers_membership(encoder.peers, &sweep->membership);
-    return !sw_membership_find(&sweep->membership, owner) &&
-           sw_membership_is_complete(&sweep->membership) &&
-           g_hash_table_add(sweep->gone, GUINT_TO_POINTER(owner));
-}
-
-static int
-sweep_shard(int directory_fd, const char *text, void *context)
-{
-    struct sweep *sweep = context;
-    struct sw_shard_name name;
-
-    if (sw_shard_name_parse(text, &name) < 0)
-        return 0;
-    struct sw_message message = {.op = SW_MSG_IS_USED,
-                                 .gfid = name.gfid,
-                                 .chunk = name.chunk,
-                                 .slot.group.id = name.group_id};
-    if (is_gone(sweep, name.owner) ||
-        (sw_peers_ask(encoder.peers, name.owner, &message) == 0 && !message.flag))
-        sweep->removed += sw_shard_remove(directory_fd, name) == 0;
-    return 0;
-}
-
-static uint64_t
-sweep_brick(void)
-{
-    g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
-    g_autofree struct sweep *sweep = g_new0(struct sweep, 1);
-
-    sweep->gone = gone;
-    sw_peers_membership(encoder.peers, &sweep->membership);
-    (void)encoder_each_name(SW_BRICK_MAPS, clean_map, NULL);
-    (void)encoder_each_name(SW_BRICK_SHARDS, sweep_shard, sweep);
-    return sweep->removed;
 }
 
 /* Damage to shards that nobody reads would otherwise add up until the parity group is lost. */

@@ -1,4 +1,4 @@
-/* Scrubbing parity groups, and the sweep that removes unused shards and maps. */
+/* Scrubbing parity groups, and the thread that runs scrubs and sweeps. */
 #ifndef SW_DAEMONS_RESILIENCE_SCRUB_H
 #define SW_DAEMONS_RESILIENCE_SCRUB_H
 

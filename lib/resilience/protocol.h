@@ -23,6 +23,7 @@
 #define SW_MAX_DOMAINS_TEXT 4000
 #define SW_SOCKET_PAYLOAD_BYTES (128 * SW_KIB)
 #define SW_POLL_EVENTS 2048
+#define SW_LISTED_PER_PAGE 512
 
 enum sw_message_op {
     SW_MSG_HEARTBEAT, /* -> status */
@@ -52,6 +53,21 @@ enum sw_message_op {
     /* New requests go last, since the numbers are sent between hosts: */
     SW_MSG_REPAIR_SLOT, /* to a replica: replaces a damaged slot's chunk from another */
     SW_MSG_EVACUATED,   /* -> flag: the brick is leaving, and holds no shards any more */
+
+    /* To any brick, about the manifest of a file: */
+    SW_MSG_MANIFEST_PUT,      /* payload */
+    SW_MSG_MANIFEST_DESCRIBE, /* -> size, check */
+    SW_MSG_MANIFEST_GET,      /* length: its size -> payload */
+    SW_MSG_MANIFEST_DROP,     /* if it has the first of `owners`; or with flag, if it has `check` */
+
+    /*
+     * What has the first of `owners`, where 0 stands for any owner of a manifest. offset: 0, or as
+     * in the last reply -> a page of sw_listed; size: how many; flag: more may follow.
+     */
+    SW_MSG_LIST_MANIFESTS,
+    SW_MSG_LIST_SHARDS,
+
+    SW_MSG_DENTRY, /* the gfid of a directory -> its sw_dentry as payload */
     SW_MSG_COUNT
 };
 
@@ -93,6 +109,12 @@ struct sw_message {
     struct sw_brick_status status;
 };
 
+struct sw_listed {
+    struct sw_shard_name name; /* of a manifest, only the gfid */
+    struct sw_shard_description shard;
+    uint32_t owners[SW_MAX_REPLICAS]; /* of a manifest */
+};
+
 enum sw_event_kind {
     SW_EVENT_WRITE,    /* a client has written to the chunk */
     SW_EVENT_COPY,     /* self-heal or rebalance has written to it */
@@ -100,6 +122,7 @@ enum sw_event_kind {
     SW_EVENT_DEGRADED, /* a read of it found a shard missing or damaged */
     SW_EVENT_FILE,     /* anything about the file may have changed */
     SW_EVENT_CLASSES,  /* the class of any file may have changed */
+    SW_EVENT_METADATA, /* its names, owner, mode, times or attributes have changed */
 };
 
 struct sw_event {
@@ -137,10 +160,23 @@ _Static_assert(sizeof(struct sw_encoder_poll) <= SW_SOCKET_PAYLOAD_BYTES,
                "a poll must fit a reply");
 
 static inline bool
+sw_op_sends_payload(enum sw_message_op op)
+{
+    return op == SW_MSG_PUT || op == SW_MSG_MANIFEST_PUT;
+}
+
+static inline bool
+sw_op_fetches_payload(enum sw_message_op op)
+{
+    return op == SW_MSG_GET || op == SW_MSG_READ || op == SW_MSG_POLL ||
+           op == SW_MSG_MANIFEST_GET || op == SW_MSG_LIST_MANIFESTS || op == SW_MSG_LIST_SHARDS ||
+           op == SW_MSG_DENTRY;
+}
+
+static inline bool
 sw_reply_has_payload(const struct sw_message *reply)
 {
-    return reply->error == 0 &&
-           (reply->op == SW_MSG_GET || reply->op == SW_MSG_READ || reply->op == SW_MSG_POLL);
+    return reply->error == 0 && sw_op_fetches_payload(reply->op);
 }
 
 /*

@@ -68,6 +68,23 @@ sw_code_saves_space(struct sw_code code, unsigned replicas, uint32_t chunk_bytes
                              replicas * data_bytes;
 }
 
+/* Whether a parity group survives the loss of a whole replica set. */
+static inline bool
+sw_code_outlasts_replicas(struct sw_code code, unsigned replicas)
+{
+    return sw_parity(code) >= replicas;
+}
+
+/* With such a code, a few bytes in a file's last chunk must not leave all of it less protected. */
+static inline bool
+sw_code_suits_chunk(struct sw_code code, unsigned replicas, uint32_t chunk, uint32_t chunk_bytes,
+                    uint64_t data_bytes)
+{
+    return sw_code_saves_space(code, replicas, chunk_bytes, data_bytes) ||
+           (sw_code_outlasts_replicas(code, replicas) && chunk > 0 && chunk_bytes <= SW_MIB &&
+            data_bytes > 0);
+}
+
 /* Enough for all the shards of any chunk. */
 static inline size_t
 sw_parity_group_buffer_bytes(struct sw_code code)

@@ -124,6 +124,25 @@ read_pages(const struct sw_shard *shard, char *buffer, uint32_t length, uint32_t
 }
 
 int
+sw_shard_describe(int directory_fd, struct sw_shard_name name,
+                  struct sw_shard_description *description)
+{
+    SW_AUTO_FD fd =
+        sw_check(openat(directory_fd, text_of(name).text, O_RDONLY | O_NOATIME | O_CLOEXEC));
+    struct header header = {0};
+    int rc = fd < 0 ? fd : sw_read_padded(fd, &header, sizeof(header), 0);
+    if (rc < 0)
+        return rc;
+
+    *description =
+        (struct sw_shard_description){header.hash, header.length, header.code, header.index};
+    return header.version == SHARD_VERSION && sw_code_is_valid(header.code) &&
+                   header.index < header.code.n
+               ? 0
+               : -EBADMSG;
+}
+
+int
 sw_shard_read(const struct sw_shard *shard, void *buffer, uint32_t length, uint32_t offset)
 {
     if ((offset | length) % SW_PAGE_BYTES != 0 || (uint64_t)offset + length > length_of(shard))

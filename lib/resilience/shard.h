@@ -27,6 +27,17 @@ struct sw_shard {
     unsigned index;
 };
 
+/* What a shard's header says. */
+struct sw_shard_description {
+    uint64_t hash;
+    uint32_t length; /* of the chunk */
+    struct sw_code code;
+    uint8_t index;
+};
+
+int sw_shard_describe(int directory_fd, struct sw_shard_name name,
+                      struct sw_shard_description *description);
+
 /* Durable once the directory has been synced. */
 int sw_shard_write(const struct sw_shard *shard, const void *bytes);
 int sw_shard_link(const struct sw_shard *shard, struct sw_shard_name new_name);

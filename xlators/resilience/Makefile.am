@@ -8,6 +8,7 @@ libxlator_resilience_la_SOURCES = \
 	%D%/fops.c %D%/fops.h \
 	%D%/io.c %D%/io.h \
 	%D%/leases.c %D%/leases.h \
+	%D%/manifest_store.c %D%/manifest_store.h \
 	%D%/map.c %D%/map.h \
 	%D%/map_repair.c \
 	%D%/map_store.c %D%/map_store.h \

@@ -56,10 +56,27 @@ res_mknod(call_frame_t *frame, xlator_t *this, loc_t *loc, mode_t mode, dev_t de
     return 0;
 }
 
+static void
+note_metadata(struct resilience *res, ia_type_t type, const unsigned char *gfid)
+{
+    if (IA_ISREG(type))
+        res_events_add(&res->events, SW_EVENT_METADATA, sw_gfid_from(gfid), 0);
+}
+
+static int
+on_link(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, inode_t *inode,
+        struct iatt *status, struct iatt *parent_before, struct iatt *parent_after, dict_t *xdata)
+{
+    if (result == 0)
+        note_metadata(this->private, status->ia_type, status->ia_gfid);
+    return sw_entry_cbk(frame, cookie, this, result, error, inode, status, parent_before,
+                        parent_after, xdata);
+}
+
 int
 res_link(call_frame_t *frame, xlator_t *this, loc_t *from, loc_t *to, dict_t *xdata)
 {
-    SW_WIND(link, sw_entry_cbk, NULL, from, to, xdata);
+    SW_WIND(link, on_link, NULL, from, to, xdata);
     return 0;
 }
 
@@ -124,6 +141,8 @@ on_rename(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
         note_removal(this->private, cookie);
         if (gf_uuid_compare(old_after->ia_gfid, new_after->ia_gfid) != 0)
             note_change(this->private, status->ia_type, status->ia_gfid);
+        else
+            note_metadata(this->private, status->ia_type, status->ia_gfid);
     }
     return sw_rename_cbk(frame, cookie, this, result, error, status, old_before, old_after,
                          new_before, new_after, xdata);
@@ -145,6 +164,8 @@ on_setattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int er
 {
     if (result == 0 && before->ia_prot.sticky != after->ia_prot.sticky)
         note_change(this->private, IA_IFREG, after->ia_gfid);
+    else if (result == 0)
+        note_metadata(this->private, after->ia_type, after->ia_gfid);
     return sw_setattr_cbk(frame, cookie, this, result, error, before, after, xdata);
 }
 
@@ -170,18 +191,28 @@ on_xattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
     const inode_t *changed = cookie;
 
     if (result == 0 && changed)
+        note_metadata(this->private, changed->ia_type, changed->gfid);
+    return sw_xattr_cbk(frame, cookie, this, result, error, xdata);
+}
+
+static int
+on_class(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error, dict_t *xdata)
+{
+    const inode_t *changed = cookie;
+
+    if (result == 0 && changed)
         note_change(this->private, changed->ia_type, changed->gfid);
     return sw_xattr_cbk(frame, cookie, this, result, error, xdata);
 }
 
-/* The inode if the fop changes its class, by `name` or else in the dictionary; otherwise NULL. */
-static inode_t *
-if_class_changes(inode_t *inode, const char *name, dict_t *dict)
+/* For a fop that changes the attribute `name`, or else those in the dictionary. */
+static fop_setxattr_cbk_t
+callback_for(const char *name, dict_t *dict)
 {
-    bool changed = name && *name ? strcmp(name, SW_CLASS_XATTR) == 0
-                                 : dict && dict_get_sizen(dict, SW_CLASS_XATTR);
+    bool is_class = name && *name ? strcmp(name, SW_CLASS_XATTR) == 0
+                                  : dict && dict_get_sizen(dict, SW_CLASS_XATTR);
 
-    return changed ? inode : NULL;
+    return is_class ? on_class : on_xattr;
 }
 
 int
@@ -190,7 +221,7 @@ res_setxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *dict, int 
 {
     if (sw_touches_record(NULL, dict))
         return default_setxattr_failure_cbk(frame, EPERM);
-    SW_WIND(setxattr, on_xattr, if_class_changes(loc->inode, NULL, dict), loc, dict, flags, xdata);
+    SW_WIND(setxattr, callback_for(NULL, dict), loc->inode, loc, dict, flags, xdata);
     return 0;
 }
 
@@ -199,7 +230,7 @@ res_fsetxattr(call_frame_t *frame, xlator_t *this, fd_t *fd, dict_t *dict, int f
 {
     if (sw_touches_record(NULL, dict))
         return default_fsetxattr_failure_cbk(frame, EPERM);
-    SW_WIND(fsetxattr, on_xattr, if_class_changes(fd->inode, NULL, dict), fd, dict, flags, xdata);
+    SW_WIND(fsetxattr, callback_for(NULL, dict), fd->inode, fd, dict, flags, xdata);
     return 0;
 }
 
@@ -208,7 +239,7 @@ res_removexattr(call_frame_t *frame, xlator_t *this, loc_t *loc, const char *nam
 {
     if (sw_touches_record(name, xdata))
         return default_removexattr_failure_cbk(frame, EPERM);
-    SW_WIND(removexattr, on_xattr, if_class_changes(loc->inode, name, xdata), loc, name, xdata);
+    SW_WIND(removexattr, callback_for(name, xdata), loc->inode, loc, name, xdata);
     return 0;
 }
 
@@ -217,6 +248,6 @@ res_fremovexattr(call_frame_t *frame, xlator_t *this, fd_t *fd, const char *name
 {
     if (sw_touches_record(name, xdata))
         return default_fremovexattr_failure_cbk(frame, EPERM);
-    SW_WIND(fremovexattr, on_xattr, if_class_changes(fd->inode, name, xdata), fd, name, xdata);
+    SW_WIND(fremovexattr, callback_for(name, xdata), fd->inode, fd, name, xdata);
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "xlators/resilience/chunk_ops.h"
 #include "xlators/resilience/fops.h"
 #include "xlators/resilience/io.h"
+#include "xlators/resilience/manifest_store.h"
 #include "xlators/resilience/migration.h"
 #include "xlators/resilience/shard_store.h"
 
@@ -122,6 +123,8 @@ carry_out(struct resilience *res, struct sw_message *message, void *payload)
         sw_query_answer(res->queries, message->offset, payload, message->length);
         return 0;
     default:
+        if (message->op >= SW_MSG_MANIFEST_PUT)
+            return res_manifest_store_handle(res, message, payload);
         return message->op <= SW_MSG_DROP ? res_shard_store_handle(res, message, payload)
                                           : work_on_file(res, message, payload);
     }
@@ -185,7 +188,7 @@ answer_ipc(struct sw_work *work)
 {
     struct ipc_call *ipc_call = caa_container_of(work, struct ipc_call, work);
     struct sw_message *message = &ipc_call->message;
-    bool fetches = message->op == SW_MSG_GET || message->op == SW_MSG_READ;
+    bool fetches = sw_op_fetches_payload(message->op);
     void *fetched = GF_MALLOC((fetches ? message->length : 0) + 1, sw_mt_buffer);
     dict_t *xdata = NULL;
 
@@ -210,7 +213,7 @@ unpack(dict_t *xdata, struct ipc_call *ipc_call)
 
     if (!sw_ipc_codec_unpack(xdata, &ipc_call->message, &payload))
         return false;
-    if (ipc_call->message.op != SW_MSG_PUT)
+    if (!sw_op_sends_payload(ipc_call->message.op))
         return ipc_call->message.op != SW_MSG_POLL && ipc_call->message.op != SW_MSG_ANSWER &&
                ipc_call->message.length <= SW_CODING_CHUNK_BYTES;
     ipc_call->payload = payload ? data_ref(payload) : NULL;

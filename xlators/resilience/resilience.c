@@ -1,6 +1,7 @@
 /* The translator's options, start and end. resilience.h explains the rest. */
 #include "lib/common/units.h"
 #include "lib/resilience/failure_domains.h"
+#include "lib/resilience/manifest.h"
 #include "xlators/common/queries.h"
 #include "xlators/common/translator.h"
 #include "xlators/resilience/cleanup.h"
@@ -75,13 +76,17 @@ start(xlator_t *this, const struct sw_brick_identity *brick)
     res->volume = brick->volume;
     res->id = (uint32_t)brick->id;
     pthread_mutex_init(&res->domains_lock, NULL);
+    pthread_mutex_init(&res->manifests_lock, NULL);
     pthread_mutex_init(&res->leases.lock, NULL);
     pthread_mutex_init(&res->events.lock, NULL);
     store_domains(this, this->options);
     res->maps_fd = sw_brick_open_directory(res->brick, SW_BRICK_MAPS);
     res->shards_fd = sw_brick_open_directory(res->brick, SW_BRICK_SHARDS);
-    if (res->maps_fd < 0 || res->shards_fd < 0)
-        return res->maps_fd < 0 ? res->maps_fd : res->shards_fd;
+    res->manifests_fd = sw_brick_open_directory(res->brick, SW_BRICK_MANIFESTS);
+    if (res->maps_fd < 0 || res->shards_fd < 0 || res->manifests_fd < 0)
+        return res->maps_fd < 0     ? res->maps_fd
+               : res->shards_fd < 0 ? res->shards_fd
+                                    : res->manifests_fd;
 
     res->files = sw_files_create(this);
     res->queries = sw_queries_create(SW_PROTECT_PREFIX);
@@ -122,6 +127,7 @@ stop(xlator_t *this)
     sw_files_destroy(res->files);
     sw_close(&res->maps_fd);
     sw_close(&res->shards_fd);
+    sw_close(&res->manifests_fd);
     free(res->peers);
     free(res->queries);
 }

@@ -11,6 +11,7 @@
  *   messages.c           requests from encoders and other bricks
  *   chunk_ops.c          those about a chunk of this replica
  *   shard_store.c        those about a shard that this brick holds
+ *   manifest_store.c     those about a manifest, and those of a salvage
  *   map_repair.c         repairing a damaged map from another replica
  *   migration.c          holding up remove-brick until the shards have moved
  *   leases.c, events.c   the encoders' lease and claims, and the changes that they poll for
@@ -49,6 +50,8 @@ struct resilience {
     uint32_t id; /* slots, shard names and messages have the low half of a brick's id */
     int maps_fd;
     int shards_fd;
+    int manifests_fd;
+    pthread_mutex_t manifests_lock; /* for changing one. Nothing is taken under it */
 
     _Atomic uint64_t code; /* n << 8 | k */
     _Atomic uint64_t bound_percent;

@@ -15,7 +15,7 @@ struct _xlator;
 struct sw_call {
     uint32_t to;
     struct sw_message message; /* becomes the reply. Its error is -ENOTCONN if there was none */
-    void *payload;             /* sent with a PUT, and filled by a GET or a READ */
+    void *payload;             /* of message.length bytes, if the op sends or fetches one */
 };
 
 /* Lets a brick answer its own calls without the network. */

@@ -57,8 +57,8 @@ on_reply(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
 struct sw_pending_call *
 sw_pending_call_start(xlator_t *this, xlator_t *client, struct sw_call *call)
 {
-    dict_t *xdata =
-        sw_ipc_codec_pack(&call->message, call->message.op == SW_MSG_PUT ? call->payload : NULL);
+    dict_t *xdata = sw_ipc_codec_pack(&call->message,
+                                      sw_op_sends_payload(call->message.op) ? call->payload : NULL);
     if (!xdata)
         return NULL;
 

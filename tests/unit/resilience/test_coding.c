@@ -1,5 +1,5 @@
 #include "lib/resilience/failure_domains.h"
-#include "lib/resilience/membership.h"
+#include "lib/resilience/manifest.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>
@@ -258,6 +258,27 @@ the_margin_follows_glusters_quorum(void **state)
     }
 }
 
+static void
+any_damage_to_a_manifest_is_detected(void **state)
+{
+    static const uint32_t owners[SW_MAX_REPLICAS] = {7, 3};
+    SW_AUTO_MANIFEST manifest = {0};
+
+    assert_int_equal(sw_manifest_make(&manifest, sw_root_gfid, owners, "body", 4), 0);
+    assert_memory_equal(manifest.header, "\1\0\0\0", 4);
+    assert_int_equal(sw_manifest_validate(&manifest, sw_root_gfid), 0);
+    assert_int_equal(sw_manifest_validate(&manifest, (struct sw_gfid){{1}}), -EBADMSG);
+    for (size_t i = 0; i < manifest.bytes; i++) {
+        ((uint8_t *)manifest.header)[i] ^= 4;
+        assert_int_equal(sw_manifest_validate(&manifest, sw_root_gfid),
+                         i < 4 ? -EPROTONOSUPPORT : -EBADMSG);
+        ((uint8_t *)manifest.header)[i] ^= 4;
+        assert_int_equal(
+            sw_manifest_validate(&(struct sw_manifest){manifest.header, i}, sw_root_gfid),
+            -EBADMSG);
+    }
+}
+
 int
 main(void)
 {
@@ -269,6 +290,7 @@ main(void)
         cmocka_unit_test(a_slot_is_plain_once_all_its_pages_are_local),
         cmocka_unit_test(any_damage_to_a_slot_is_detected),
         cmocka_unit_test(any_damage_to_a_shard_is_detected),
+        cmocka_unit_test(any_damage_to_a_manifest_is_detected),
         cmocka_unit_test(domains_follow_the_most_exact_name),
         cmocka_unit_test(no_domain_gets_more_shards_than_the_code_can_lose),
         cmocka_unit_test(the_margin_follows_glusters_quorum),
