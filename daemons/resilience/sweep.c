@@ -10,9 +10,9 @@ static GArray *lost;     /* of struct sw_gfid */
 
 struct sweep {
     struct sw_membership membership;
-    GHashTable *gone;   /* ids of owners that have been wiped or removed */
-    GHashTable *listed; /* those of them whose manifests have been listed -> whether that worked */
-    GHashTable *lost_files; /* of those manifests, the gfids that have no other owner left */
+    GHashTable *gone;       /* ids of owners that have been wiped or removed */
+    GHashTable *lost_files; /* such an id -> the gfids of its lost files, or NULL if unknown */
+    GHashTable *listing;    /* the set that is being filled */
     GArray *lost_here;
     uint64_t removed;
 };
@@ -86,8 +86,7 @@ note_if_lost(uint32_t holder, const struct sw_listed *manifest, void *context)
     struct sweep *sweep = context;
 
     if (sw_owners_are_gone(manifest->owners, &sweep->membership))
-        g_hash_table_add(sweep->lost_files,
-                         g_memdup2(&manifest->name.gfid, sizeof(struct sw_gfid)));
+        g_hash_table_add(sweep->listing, g_memdup2(&manifest->name.gfid, sizeof(struct sw_gfid)));
 }
 
 /* For a shard whose owner is gone. The file's manifest may be on other bricks only. */
@@ -96,12 +95,16 @@ may_be_salvaged(struct sweep *sweep, struct sw_shard_name name)
 {
     gpointer owner = GUINT_TO_POINTER(name.owner);
 
-    if (!g_hash_table_contains(sweep->listed, owner))
-        g_hash_table_insert(sweep->listed, owner,
-                            GINT_TO_POINTER(sw_listing_each(encoder.peers, SW_MSG_LIST_MANIFESTS,
-                                                            name.owner, note_if_lost, sweep) == 0));
-    return !g_hash_table_lookup(sweep->listed, owner) ||
-           g_hash_table_contains(sweep->lost_files, &name.gfid);
+    if (!g_hash_table_contains(sweep->lost_files, owner)) {
+        sweep->listing = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
+        if (sw_listing_each(encoder.peers, SW_MSG_LIST_MANIFESTS, name.owner, note_if_lost, sweep) <
+            0)
+            g_clear_pointer(&sweep->listing, g_hash_table_unref);
+        g_hash_table_insert(sweep->lost_files, owner, sweep->listing);
+    }
+
+    GHashTable *files = g_hash_table_lookup(sweep->lost_files, owner);
+    return !files || g_hash_table_contains(files, &name.gfid);
 }
 
 static int
@@ -123,17 +126,22 @@ sweep_shard(int directory_fd, const char *text, void *context)
     return 0;
 }
 
+static void
+free_set(gpointer set)
+{
+    if (set)
+        g_hash_table_unref(set);
+}
+
 uint64_t
 sweep_brick(void)
 {
     g_autoptr(GHashTable) gone = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) lost_files =
-        g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
+    g_autoptr(GHashTable) lost_files = g_hash_table_new_full(NULL, NULL, NULL, free_set);
     g_autofree struct sweep *sweep = g_new(struct sweep, 1);
 
     *sweep = (struct sweep){
-        .gone = gone, listed, lost_files, g_array_new(FALSE, FALSE, sizeof(struct sw_gfid))};
+        .gone = gone, lost_files, NULL, g_array_new(FALSE, FALSE, sizeof(struct sw_gfid))};
     sw_peers_membership(encoder.peers, &sweep->membership);
     (void)encoder_each_name(SW_BRICK_MANIFESTS, sweep_manifest, sweep);
     g_mutex_lock(&lost_lock);

@@ -3,6 +3,11 @@
 # A burst buffer whose files are erasure-coded until they leave for the PFS.
 load coded
 
+# The error is for the brick that is down. Decoding the rewritten chunks can make the file dirty again.
+is_drained_in_spite_of_error() {
+    ! spillway drain 2>/dev/null && is clean "$1"
+}
+
 @test "a coded checkpoint reaches the PFS whole with a brick down, and eviction frees its shards" {
     local other
     put f 13000001
@@ -11,8 +16,7 @@ load coded
     is dirty "$M/f"
     other=$(((($(replicas_of "$M/f" | head -n 1)) + 2) % 4))
     lab kill brick $other
-    run -1 spillway drain # for the brick that is down
-    eventually is clean "$M/f"
+    eventually is_drained_in_spite_of_error "$M/f"
     lab start brick $other
     spillway evict "$M/f"
     cmp "$P/f" "$REF/f"

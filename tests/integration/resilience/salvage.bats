@@ -62,7 +62,8 @@ attributes() {
     for name in old/$'odd\nname' sparse taken gone/f removed broken; do
         on_first_set "$name" $((4 * 1024 * 1024 + 100))
     done
-    overwrite sparse 12M 1M
+    truncate -s 4M "$M/sparse" "$REF/sparse"
+    overwrite sparse 12M 4M
     truncate -s 18M "$M/sparse" "$REF/sparse"
     encode "$M"
     broken=$(gfid_of "$M/broken")
