@@ -117,10 +117,16 @@ def with_mpi(path: Path, origin: int, boxes: list[Box]) -> Outcome:
     return max(float(row[0]) for row in rows), sorted(row[1] for row in rows)
 
 
-def read_hyperslab(path: Path, together: Callable[[], object], box: Box) -> tuple[float, str]:
+def read_hyperslab(
+    path: Path, together: Callable[[], object], box: Box, sieves: bool
+) -> tuple[float, str]:
     import h5py
 
-    with h5py.File(path, "r", locking=False) as file:
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_file_locking(False, False)
+    if not sieves:
+        access.set_sieve_buf_size(0)
+    with h5py.File(h5py.h5f.open(bytes(path), h5py.h5f.ACC_RDONLY, access)) as file:
         array = file["field"]
         together()
         start = time.perf_counter()
@@ -130,12 +136,12 @@ def read_hyperslab(path: Path, together: Callable[[], object], box: Box) -> tupl
     return seconds, str(zlib.crc32(values.tobytes()))
 
 
-def with_h5py(path: Path, origin: int, boxes: list[Box]) -> Outcome:
+def with_h5py(path: Path, origin: int, boxes: list[Box], sieves: bool = True) -> Outcome:
     barrier = multiprocessing.Barrier(len(boxes))
     results: multiprocessing.SimpleQueue[tuple[float, str]] = multiprocessing.SimpleQueue()
 
     def read(box: Box) -> None:
-        results.put(read_hyperslab(path, partial(barrier.wait, 300), box))
+        results.put(read_hyperslab(path, partial(barrier.wait, 300), box, sieves))
 
     readers = [multiprocessing.Process(target=read, args=(box,)) for box in boxes]
     for reader in readers:
@@ -223,12 +229,20 @@ def reads(rounds: int) -> Iterator[Figure]:
             )
 
 
-def with_preloaded_h5py(path: Path, origin: int, boxes: list[Box]) -> Outcome:
+def with_preloaded_h5py(path: Path, origin: int, boxes: list[Box], sieves: bool = True) -> Outcome:
     program = (
         "import json, pathlib, sys; from bench.layouts import with_h5py; "
-        "print(json.dumps(with_h5py(pathlib.Path(sys.argv[1]), 0, json.loads(sys.argv[2]))))"
+        "print(json.dumps(with_h5py(pathlib.Path(sys.argv[1]), 0, *json.loads(sys.argv[2]))))"
     )
-    line = (*preloading(True), sys.executable, "-B", "-c", program, path, json.dumps(boxes))
+    line = (
+        *preloading(True),
+        sys.executable,
+        "-B",
+        "-c",
+        program,
+        path,
+        json.dumps([boxes, sieves]),
+    )
     seconds, sums = json.loads(run(*line))
     return seconds, sums
 
@@ -242,6 +256,7 @@ def preloaded(rounds: int) -> Iterator[Figure]:
         for interface, plain, fast in (
             ("fio", with_fio, partial(with_fio, preload=True)),
             ("h5py", with_h5py, with_preloaded_h5py),
+            ("h5py with no sieve", with_h5py, partial(with_preloaded_h5py, sieves=False)),
         ):
             strided = partial(cold, partial(fast, origin=origin, boxes=boxes), ours)
             run("spillway", "layout", "drop", ours)

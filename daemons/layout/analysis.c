@@ -213,6 +213,18 @@ choose_parts(const GPtrArray *set, const struct analysis_input *input, unsigned 
     }
 }
 
+/*
+ * How much is fetched for a block. A hint has what the program asked for, to which the kernel adds
+ * its read-ahead once a block fills a request. A trace includes that already.
+ */
+static uint64_t
+window_for(const struct reader *reader, uint64_t length)
+{
+    if (reader->origin.is_mpi)
+        return SIEVE_BYTES;
+    return reader->origin.is_hinted && length >= SW_REQUEST_BYTES ? length + SW_REQUEST_BYTES : 0;
+}
+
 static struct sw_reader_load
 load_without_replica(const struct reader *reader)
 {
@@ -220,7 +232,7 @@ load_without_replica(const struct reader *reader)
 
     for (size_t i = 0; i < reader->replica.header.patterns; i++)
         sw_cost_add_pattern(&load, &reader->replica.patterns[i],
-                            reader->origin.is_mpi ? SIEVE_BYTES : 0);
+                            window_for(reader, reader->replica.patterns[i].length));
     return load;
 }
 
