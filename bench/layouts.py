@@ -35,6 +35,7 @@ READERS = range(4)
 
 Box = tuple[tuple[int, ...], tuple[int, ...]]  # its corner and its extent
 Outcome = tuple[float, list[str]]  # the slowest reader's seconds, and checksums
+Reader = Callable[..., Outcome]
 
 CASES: dict[str, list[Box]] = {
     "row": [((i, 0, 0, 0), (1, 4, 256, 256)) for i in READERS],
@@ -154,7 +155,7 @@ def with_h5py(path: Path, origin: int, boxes: list[Box], sieves: bool = True) ->
     return max(row[0] for row in rows), sorted(row[1] for row in rows)
 
 
-INTERFACES = {"fio": with_fio, "MPI-IO": with_mpi, "h5py": with_h5py}
+INTERFACES: dict[str, Reader] = {"fio": with_fio, "MPI-IO": with_mpi, "h5py": with_h5py}
 
 
 def on_disks() -> bool:
@@ -234,16 +235,8 @@ def with_preloaded_h5py(path: Path, origin: int, boxes: list[Box], sieves: bool 
         "import json, pathlib, sys; from bench.layouts import with_h5py; "
         "print(json.dumps(with_h5py(pathlib.Path(sys.argv[1]), 0, *json.loads(sys.argv[2]))))"
     )
-    line = (
-        *preloading(True),
-        sys.executable,
-        "-B",
-        "-c",
-        program,
-        path,
-        json.dumps([boxes, sieves]),
-    )
-    seconds, sums = json.loads(run(*line))
+    line = (*preloading(True), sys.executable, "-B", "-c", program)
+    seconds, sums = json.loads(run(*line, path, json.dumps([boxes, sieves])))
     return seconds, sums
 
 

@@ -128,10 +128,9 @@ lease_table_acquire(const struct transfer *transfer, const struct statx *status,
                     uint64_t stripe)
 {
     bool is_new;
-    struct entry *entry =
-        status->stx_dev_minor != table.unsuitable_device && table.owner == getpid()
-            ? take_entry(transfer, status, stripe, &is_new)
-            : NULL;
+    struct entry *entry = status->stx_dev_minor != table.unsuitable_device && lease_table_is_own()
+                              ? take_entry(transfer, status, stripe, &is_new)
+                              : NULL;
     if (!entry)
         return NULL;
 
@@ -165,7 +164,13 @@ lease_table_release(struct lease *lease)
 bool
 lease_table_is_empty(void)
 {
-    return table.open_count == 0 || table.owner != getpid();
+    return table.open_count == 0 || !lease_table_is_own();
+}
+
+bool
+lease_table_is_own(void)
+{
+    return table.owner == getpid();
 }
 
 bool

@@ -15,6 +15,7 @@ void lease_table_release(struct lease *lease);
 
 /* The first takes no lock. */
 bool lease_table_is_empty(void);
+bool lease_table_is_own(void); /* false in a child of vfork, which shares the memory */
 bool lease_table_has_writer(const struct statx *status);
 
 /* Whether a writer has had, or been refused, a lease on that stripe last. */

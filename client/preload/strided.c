@@ -1,6 +1,7 @@
 #include "client/preload/strided.h"
 
 #include "client/preload/bypass.h"
+#include "client/preload/lease_table.h"
 #include "client/preload/parts.h"
 #include "client/preload/position.h"
 #include "lib/layout/run.h"
@@ -180,7 +181,7 @@ end_reader(struct reader *reader, int fd)
 {
     if (atomic_flag_test_and_set(&reader->is_busy))
         return;
-    if (reader->is_used && (fd < 0 || reader->fd == fd))
+    if (reader->is_used && (fd < 0 || reader->fd == fd) && lease_table_is_own())
         release(reader);
     atomic_flag_clear(&reader->is_busy);
 }
