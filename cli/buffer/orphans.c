@@ -8,6 +8,7 @@
 #include "lib/buffer/pfs/shared_copy.h"
 #include "lib/common/hex.h"
 #include "lib/common/io.h"
+#include "lib/program/gfid_set.h"
 #include "lib/program/redis.h"
 
 #include <fcntl.h>
@@ -42,7 +43,7 @@ is_live(const json_t *status, uint64_t id)
 static int
 note_saved(struct sw_gfid gfid, uint64_t copy_id, void *context)
 {
-    g_hash_table_add(((struct sweep *)context)->saved, g_memdup2(&gfid, sizeof(gfid)));
+    gfid_set_add(((struct sweep *)context)->saved, gfid);
     return 0;
 }
 
@@ -108,8 +109,7 @@ bool
 orphans_find(const struct invocation *call, const struct volume *volume, bool remove,
              struct orphans *found, GError **error)
 {
-    g_autoptr(GHashTable) saved =
-        g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
+    g_autoptr(GHashTable) saved = gfid_set_new();
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     SW_AUTO_FD hidden_fd = pfs_open_hidden(volume, error);
     struct sweep sweep = {pfs_of_volume(volume), hidden_fd, saved};

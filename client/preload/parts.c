@@ -15,7 +15,7 @@ parts_lease(struct parts *parts, int fd, struct sw_pattern beginning)
 
     parts->count = 0;
     if (rc < 0 || !names)
-        return rc < 0 && rc != -ENOENT ? rc : -ENOENT;
+        return rc < 0 ? rc : -ENOENT;
     *names++ = '\0';
     rc = sw_pattern_parse(answer + 1, &parts->pattern);
     for (char *rest, *name = strtok_r(names, " ", &rest);

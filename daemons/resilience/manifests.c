@@ -2,6 +2,7 @@
 
 #include "daemons/resilience/manifest_body.h"
 #include "lib/program/foreach.h"
+#include "lib/program/gfid_set.h"
 #include "lib/resilience/manifest.h"
 
 #include <stdatomic.h>
@@ -173,25 +174,13 @@ manifests_margin(const struct topology *topology, struct sw_gfid gfid)
     return copies - first.code.k;
 }
 
-static GHashTable *
-new_set(void)
-{
-    return g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
-}
-
-static void
-add(GHashTable *set, struct sw_gfid gfid)
-{
-    g_hash_table_add(set, g_memdup2(&gfid, sizeof(gfid)));
-}
-
 void
 manifests_note_change(struct sw_gfid gfid)
 {
     LOCK_SCOPE(&changed_lock);
-    changed = changed ? changed : new_set();
+    changed = changed ? changed : gfid_set_new();
     if (g_hash_table_size(changed) < MAX_CHANGED)
-        add(changed, gfid);
+        gfid_set_add(changed, gfid);
     else
         manifests_note_lost_events();
 }
@@ -208,7 +197,7 @@ add_named(int directory_fd, const char *name, void *set)
     struct sw_gfid gfid;
 
     if (sw_gfid_parse(name, &gfid))
-        add(set, gfid);
+        gfid_set_add(set, gfid);
     return 0;
 }
 
@@ -221,7 +210,7 @@ update_each(const struct topology *topology, GHashTable *set, GHashTable *failed
         if (sw_now_ns() > deadline_ns)
             break;
         if (!manifests_update(topology, *gfid))
-            add(failed, *gfid);
+            gfid_set_add(failed, *gfid);
         SW_FOREACH_REMOVE(gfid);
     }
 }
@@ -231,8 +220,8 @@ update_each(const struct topology *topology, GHashTable *set, GHashTable *failed
 gpointer
 manifests_main(gpointer unused)
 {
-    GHashTable *backlog = new_set();
-    GHashTable *failed = new_set();
+    GHashTable *backlog = gfid_set_new();
+    GHashTable *failed = gfid_set_new();
     uint64_t reviewed_digest = 0;
     uint64_t review_ns = 0;
     uint64_t retry_ns = 0;
@@ -252,7 +241,7 @@ manifests_main(gpointer unused)
         if (g_hash_table_size(backlog) == 0 && sw_now_ns() > retry_ns) {
             g_hash_table_unref(backlog);
             backlog = failed;
-            failed = new_set();
+            failed = gfid_set_new();
             retry_ns = sw_now_ns() + RETRY_NS;
         }
 

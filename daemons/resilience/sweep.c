@@ -1,5 +1,6 @@
 #include "daemons/resilience/sweep.h"
 
+#include "lib/program/gfid_set.h"
 #include "lib/resilience/manifest.h"
 #include "lib/resilience/rpc/listing.h"
 
@@ -86,7 +87,7 @@ note_if_lost(uint32_t holder, const struct sw_listed *manifest, void *context)
     struct sweep *sweep = context;
 
     if (sw_owners_are_gone(manifest->owners, &sweep->membership))
-        g_hash_table_add(sweep->listing, g_memdup2(&manifest->name.gfid, sizeof(struct sw_gfid)));
+        gfid_set_add(sweep->listing, manifest->name.gfid);
 }
 
 /* For a shard whose owner is gone. The file's manifest may be on other bricks only. */
@@ -96,7 +97,7 @@ may_be_salvaged(struct sweep *sweep, struct sw_shard_name name)
     gpointer owner = GUINT_TO_POINTER(name.owner);
 
     if (!g_hash_table_contains(sweep->lost_files, owner)) {
-        sweep->listing = g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
+        sweep->listing = gfid_set_new();
         if (sw_listing_each(encoder.peers, SW_MSG_LIST_MANIFESTS, name.owner, note_if_lost, sweep) <
             0)
             g_clear_pointer(&sweep->listing, g_hash_table_unref);

@@ -5,6 +5,7 @@ libprogram_la_SOURCES = \
 	%D%/config.c %D%/config.h \
 	%D%/error.c %D%/error.h \
 	%D%/foreach.h \
+	%D%/gfid_set.h \
 	%D%/helper.c %D%/helper.h \
 	%D%/key_file.c %D%/key_file.h \
 	%D%/mount_table.c %D%/mount_table.h \

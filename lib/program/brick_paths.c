@@ -4,6 +4,7 @@
 #include "lib/common/brick.h"
 #include "lib/common/io.h"
 #include "lib/program/error.h"
+#include "lib/program/gfid_set.h"
 
 #include <fcntl.h>
 #include <sys/xattr.h>
@@ -70,7 +71,7 @@ sw_brick_list_ancestors(const char *brick, const char *path, GHashTable *directo
 
         fd = openat(parent_fd, *name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (fgetxattr(fd, "trusted.gfid", gfid.bytes, sizeof(gfid.bytes)) == sizeof(gfid.bytes))
-            g_hash_table_add(directories, g_memdup2(&gfid, sizeof(gfid)));
+            gfid_set_add(directories, gfid);
     }
 }
 

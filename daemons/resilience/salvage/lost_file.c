@@ -196,14 +196,17 @@ lost_file_read(const struct lost_file *file, uint32_t chunk, uint32_t length, ui
     const struct holding *shards = (const struct holding *)(void *)file->shards->data;
 
     for (guint i = first_shard_of(file, chunk);
-         i < file->shards->len && shards[i].item.name.chunk == chunk; i++) {
-        struct sw_shard_io io = group_of(file, &shards[i].item);
+         i < file->shards->len && shards[i].item.name.chunk == chunk;) {
+        const struct holding *first = &shards[i];
+        struct sw_shard_io io = group_of(file, &first->item);
         struct sw_parity_group *group = &io.slot.group;
 
-        if (group->hash != hash || group->length != length)
+        if (group->hash != hash || group->length != length) {
+            i++;
             continue;
-        for (guint j = i; j < file->shards->len && by_group(&shards[i], &shards[j]) == 0; j++)
-            group->holders[shards[j].item.shard.index] = shards[j].holder;
+        }
+        for (; i < file->shards->len && by_group(first, &shards[i]) == 0; i++)
+            group->holders[shards[i].item.shard.index] = shards[i].holder;
 
         g_autofree void *bytes = g_malloc(sw_parity_group_buffer_bytes(group->code));
         if (sw_shard_io_read_all(&io, bytes) == 0 && sw_content_hash(0, bytes, length) == hash)

@@ -2,19 +2,6 @@
 
 #include "lib/common/io.h"
 
-/* Also serves for entries, which begin with their gfid. */
-GHashTable *
-gfid_set_new(void)
-{
-    return g_hash_table_new_full(sw_gfid_key_hash, sw_gfid_key_equal, g_free, NULL);
-}
-
-void
-gfid_set_add(GHashTable *set, struct sw_gfid gfid)
-{
-    g_hash_table_add(set, g_memdup2(&gfid, sizeof(gfid)));
-}
-
 void
 index_init(struct index *index)
 {

@@ -4,6 +4,7 @@
 
 #include "lib/buffer/policy/placement.h"
 #include "lib/buffer/tier_protocol.h"
+#include "lib/program/gfid_set.h"
 
 #include <glib.h>
 
@@ -113,9 +114,6 @@ struct index {
 
 void index_init(struct index *index);
 void index_clear(struct index *index);
-
-GHashTable *gfid_set_new(void);
-void gfid_set_add(GHashTable *set, struct sw_gfid gfid);
 
 struct entry *index_find(const struct index *index, struct sw_gfid gfid);
 struct entry *index_first(const struct index *index, enum queue queue);
