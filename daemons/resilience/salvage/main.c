@@ -44,11 +44,11 @@ salvage(struct glfs *volume, const struct lost_file *file, bool discards)
     struct description description = {0};
     struct restoration result = {0};
     int rc = lost_file_describe(file, &description) ? restore(volume, file, &description, &result)
-                                                    : -ENODATA;
+                                                    : -ENOTRECOVERABLE;
     if (rc < 0 && !all_bricks_are_up(file->peers))
         fail("a brick went down: start it, and run this again");
 
-    bool is_given_up = rc == -ENODATA && discards;
+    bool is_given_up = rc == -ENOTRECOVERABLE && discards;
     if ((rc == 0 || is_given_up) && !lost_file_discard(file))
         fail("a brick could not remove a manifest: see its log, and run this again");
     json_t *line =
@@ -58,9 +58,9 @@ salvage(struct glfs *volume, const struct lost_file *file, bool discards)
                                 : "failed",
                   "former_path", result.former_path ? sw_json_printable(result.former_path) : NULL,
                   "path", rc == 0 ? sw_json_printable(result.path) : NULL, "cause",
-                  rc == 0          ? NULL
-                  : rc == -ENODATA ? "too many of its shards are lost"
-                                   : g_strerror(-rc));
+                  rc == 0                  ? NULL
+                  : rc == -ENOTRECOVERABLE ? "too many of its shards are lost"
+                                           : g_strerror(-rc));
     sw_json_set_count(line, "size_bytes", description.size);
     print_line(line);
     description_clear(&description);

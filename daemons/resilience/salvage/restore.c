@@ -182,7 +182,7 @@ write_bytes(const struct job *job, glfs_fd_t *fd)
         g_autofree char *bytes = hash ? lost_file_read(job->file, chunk, length, hash) : NULL;
 
         if (hash && !bytes)
-            return -ENODATA;
+            return -ENOTRECOVERABLE;
         for (uint64_t done = 0; bytes && done < length;) {
             ssize_t count = glfs_pwrite(fd, bytes + done, sw_min(length - done, SW_MIB),
                                         (off_t)(sw_chunk_start(chunk) + done), 0, NULL, NULL);

@@ -18,7 +18,8 @@ struct restoration {
     char *path;
 };
 
-/* -ENODATA if too few of its shards can be read. */
+/* -ENOTRECOVERABLE if too few of its shards can be read: Gluster has uses of its own for ENODATA.
+ */
 int restore(struct glfs *volume, const struct lost_file *file,
             const struct description *description, struct restoration *result);
 
