@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import statistics
 import threading
 import time
@@ -190,6 +191,24 @@ def read_through_failures(domain: Domain, victims: list[str], samples: Samples) 
     recode(domain)
 
 
+def loopback_seconds(count: int) -> float:
+    """The processor time of sending so many bytes by TCP, with nothing else done to them."""
+    block, received = bytes(MIB // 2), bytearray(MIB // 2)
+    blocks = count // len(block)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as sender,
+        server.accept()[0] as receiver,
+    ):
+        sending = threading.Thread(target=lambda: [sender.sendall(block) for _ in range(blocks)])
+        start = time.process_time()
+        sending.start()
+        for _ in range(blocks):
+            receiver.recv_into(received, 0, socket.MSG_WAITALL)
+        sending.join()
+        return time.process_time() - start
+
+
 def reads(rounds: int) -> Iterator[Figure]:
     domains = {volume: Domain(volume) for volume in VOLUMES}
     ours = domains["spillway"]
@@ -208,6 +227,12 @@ def reads(rounds: int) -> Iterator[Figure]:
             unit="s",
             samples=seconds,
         )
+    remote_bytes = FILES * FILE_BYTES * (len(bricks()) - 1) // len(bricks())
+    cores = len(os.sched_getaffinity(0))
+    yield Figure(
+        "the same with only a bare pipe's work added, over replicated",
+        [1 + loopback_seconds(remote_bytes) / cores / each for each in seconds["replicated"]],
+    )
 
     paper = {"degraded": (1.079, 1.217), "recovering": (1.027, 1.139)}
     for failures in range(1, status()["resilience"]["replicas"]):

@@ -31,8 +31,8 @@ res_io_stat(struct res_file *file, fd_t *fd, struct iatt *status)
     return syncop_fstat(below(file), fd, status, NULL, NULL);
 }
 
-static int
-look_up(struct res_file *file, uint64_t chunk, struct sw_shard_io *io)
+int
+res_io_look_up(struct res_file *file, uint64_t chunk, struct sw_shard_io *io)
 {
     *io = (struct sw_shard_io){file->res->peers, file->res->id, file->base.gfid, (uint32_t)chunk};
     return res_map_slot(file, chunk, &io->slot);
@@ -60,23 +60,27 @@ fetch(struct res_file *file, struct sw_shard_io *io, void *buffer, unsigned firs
     return report_read(file, io, sw_shard_io_read(io, buffer, first, end));
 }
 
-char *
-res_io_fetch_chunk(struct res_file *file, uint64_t chunk, uint64_t *group_id)
+int
+res_io_fetch_group(struct res_file *file, struct sw_shard_io *io, void *buffer)
 {
-    struct sw_shard_io io;
+    int rc = sw_shard_io_read_all(io, buffer);
 
-    if (look_up(file, chunk, &io) < 0 || io.slot.group.id == 0 ||
-        !sw_slot_is_fully_coded(&io.slot, io.slot.group.length))
-        return NULL;
+    return rc < 0 ? rc : report_read(file, io, 0);
+}
 
-    char *bytes = malloc(sw_parity_group_buffer_bytes(io.slot.group.code));
-    if (!bytes || sw_shard_io_read_all(&io, bytes) < 0) { /* a client's own read reports that */
-        free(bytes);
-        return NULL;
-    }
-    (void)report_read(file, &io, 0);
-    *group_id = io.slot.group.id;
-    return bytes;
+static int
+read_coded(struct res_file *file, struct sw_shard_io *io, char *buffer, unsigned first,
+           unsigned end)
+{
+    RES_AUTO_BUFFER held = {.iobref = iobref_new()};
+    const char *chunk = res_read_ahead_get(file, io, end - first, true, held.iobref);
+    if (!chunk)
+        return fetch(file, io, buffer, first, end);
+
+    for (unsigned from = first, to; sw_slot_next_run(&io->slot, &from, &to, end); from = to)
+        memcpy(buffer + (from - first) * SW_PAGE_BYTES, chunk + from * SW_PAGE_BYTES,
+               (to - from) * SW_PAGE_BYTES);
+    return 0;
 }
 
 static int
@@ -108,13 +112,12 @@ read_pages(struct res_file *file, fd_t *fd, uint64_t chunk, unsigned first, unsi
         unsigned from = first;
         unsigned to;
 
-        rc = look_up(file, chunk, &io);
+        rc = res_io_look_up(file, chunk, &io);
         if (rc == 0 && !(sw_slot_next_run(&io.slot, &from, &to, end) && from == first && to == end))
             rc = read_local(file, fd, buffer, sw_chunk_start(chunk) + first * SW_PAGE_BYTES,
                             (end - first) * SW_PAGE_BYTES);
-        if (rc == 0 && io.slot.group.id != 0 &&
-            !res_read_ahead_serve(file, &io, buffer, first, end))
-            rc = fetch(file, &io, buffer, first, end);
+        if (rc == 0 && io.slot.group.id != 0)
+            rc = read_coded(file, &io, buffer, first, end);
         if (rc == -ESTALE && !io.degraded)
             return -EIO;
     } while (rc == -ESTALE);
@@ -145,6 +148,28 @@ res_io_read(struct res_file *file, fd_t *fd, uint64_t offset, uint64_t length,
         at = sw_chunk_start(chunk + 1);
     }
     return rc;
+}
+
+bool
+res_io_read_cached(struct res_file *file, fd_t *fd, uint64_t offset, uint64_t length,
+                   struct res_buffer *buffer, struct iatt *status)
+{
+    uint64_t chunk = offset / SW_CODING_CHUNK_BYTES;
+    uint64_t start = offset - sw_chunk_start(chunk);
+    struct sw_shard_io io;
+
+    if (res_io_look_up(file, chunk, &io) < 0 || start + length > io.slot.group.length ||
+        !sw_slot_is_fully_coded(&io.slot, io.slot.group.length))
+        return false;
+
+    uint64_t pages = sw_round_up(start % SW_PAGE_BYTES + length, SW_PAGE_BYTES) / SW_PAGE_BYTES;
+    buffer->iobref = iobref_new();
+    char *bytes = res_read_ahead_get(file, &io, (unsigned)pages, false, buffer->iobref);
+    if (!bytes)
+        return false;
+
+    buffer->bytes = (struct iovec){bytes + start, length};
+    return res_io_stat(file, fd, status) == 0 && offset + length <= status->ia_size;
 }
 
 static int64_t
@@ -228,7 +253,7 @@ res_io_fill(struct res_file *file, fd_t *fd, uint64_t offset, uint64_t end, uint
     uint64_t chunk = offset / SW_CODING_CHUNK_BYTES;
     unsigned limit = sw_chunk_page(sw_round_up(end, SW_PAGE_BYTES), chunk);
     struct sw_shard_io io;
-    int rc = look_up(file, chunk, &io);
+    int rc = res_io_look_up(file, chunk, &io);
 
     for (unsigned from = sw_chunk_page(offset, chunk), to;
          rc == 0 && sw_slot_next_run(&io.slot, &from, &to, limit); from = to)

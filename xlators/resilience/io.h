@@ -17,6 +17,10 @@ void res_io_release(struct res_buffer *buffer);
 int res_io_read(struct res_file *file, fd_t *fd, uint64_t offset, uint64_t length,
                 struct res_buffer *buffer, struct iatt *status);
 
+/* The same with no copy and no wait for other bricks, if the range has been read ahead. */
+bool res_io_read_cached(struct res_file *file, fd_t *fd, uint64_t offset, uint64_t length,
+                        struct res_buffer *buffer, struct iatt *status);
+
 /* The start of the next data or hole; the file's size if there is none. */
 int64_t res_io_seek(struct res_file *file, fd_t *fd, uint64_t offset, bool for_data, uint64_t size);
 
@@ -28,7 +32,10 @@ int res_io_write(struct res_file *file, fd_t *fd, struct res_buffer buffer, uint
 
 int res_io_stat(struct res_file *file, fd_t *fd, struct iatt *status);
 
-/* The bytes of a chunk that is wholly coded, which the caller frees, and its group; or NULL. */
-char *res_io_fetch_chunk(struct res_file *file, uint64_t chunk, uint64_t *group_id);
+/* Reads the chunk's slot, and says how to reach its group. */
+int res_io_look_up(struct res_file *file, uint64_t chunk, struct sw_shard_io *io);
+
+/* As sw_shard_io_read_all. It has a group repaired that could be read only by decoding. */
+int res_io_fetch_group(struct res_file *file, struct sw_shard_io *io, void *buffer);
 
 #endif

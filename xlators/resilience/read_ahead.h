@@ -12,9 +12,12 @@ struct res_read_ahead *res_read_ahead_create(xlator_t *this);
 /* Accepts NULL. */
 void res_read_ahead_destroy(struct res_read_ahead *read_ahead);
 
-/* Counts a read. If its group has been read ahead, does as sw_shard_io_read and returns true. */
-bool res_read_ahead_serve(struct res_file *file, const struct sw_shard_io *io, char *buffer,
-                          unsigned first, unsigned end);
+/*
+ * Counts a read of so many pages. If the group was read ahead, returns its bytes, which last as
+ * long as `holder`. Unless it `waits` for a fetch that is under way, a miss does not count.
+ */
+char *res_read_ahead_get(struct res_file *file, const struct sw_shard_io *io, unsigned pages,
+                         bool waits, struct iobref *holder);
 
 /* Frees the chunks that nobody has read lately. */
 void res_read_ahead_expire(struct res_read_ahead *read_ahead);

@@ -253,6 +253,21 @@ serve_read(struct request *request)
     return rc;
 }
 
+/* Most reads of a sequential reader end here, on the thread that they came on. */
+static bool
+serve_cached_read(struct request *request)
+{
+    const call_stub_t *stub = request->held.stub;
+    RES_AUTO_BUFFER buffer = {0};
+
+    if (stub->fop != GF_FOP_READ ||
+        !res_io_read_cached(request->file, stub->args.fd, request->offset, stub->args.size, &buffer,
+                            &request->held.stub->args_cbk.stat))
+        return false;
+    sw_held_call_serve(&request->held, buffer.bytes, buffer.iobref);
+    return true;
+}
+
 static int
 serve_seek(struct request *request)
 {
@@ -383,11 +398,11 @@ res_request_submit(inode_t *inode, call_stub_t *stub)
         return 0;
     }
     res->requests++;
-    if (sw_file_lock_enter(&file->base, &request->waiter)) {
-        if (request->blocks)
-            dispatch(&request->waiter);
-        else
-            run(&request->waiter.work);
-    }
+    if (!sw_file_lock_enter(&file->base, &request->waiter))
+        return 0;
+    if (!request->blocks)
+        run(&request->waiter.work);
+    else if (!serve_cached_read(request))
+        dispatch(&request->waiter);
     return 0;
 }

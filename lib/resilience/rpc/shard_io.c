@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Gluster copies each reply several times, and takes fresh memory for much larger ones. */
+#define PIECE_BYTES (500 * SW_KIB)
+
 struct sw_call
 sw_shard_io_call(const struct sw_shard_io *io, enum sw_message_op op, unsigned index)
 {
@@ -43,10 +46,10 @@ struct sources {
 
 /*
  * Asks for k shards other than `skipped`, and for one more after each failure. The range's buffer
- * has room for that range of all n.
+ * has room for that range of all n, `stride` apart.
  */
 static int
-gather(const struct sw_shard_io *io, const struct range *range, unsigned skipped,
+gather(const struct sw_shard_io *io, const struct range *range, size_t stride, unsigned skipped,
        struct sources *found)
 {
     struct sw_code code = io->slot.group.code;
@@ -58,8 +61,7 @@ gather(const struct sw_shard_io *io, const struct range *range, unsigned skipped
 
         for (; found->count + count < code.k && next < code.n; next++) {
             if (next != skipped)
-                calls[count++] =
-                    get(io, range, next, (char *)range->buffer + (size_t)next * range->length);
+                calls[count++] = get(io, range, next, (char *)range->buffer + next * stride);
         }
         sw_peers_call(io->peers, calls, count);
         for (unsigned i = 0; i < count; i++) {
@@ -77,7 +79,7 @@ decode_range(const struct sw_shard_io *io, const struct range *range)
     struct sw_code code = io->slot.group.code;
     struct range all = {0, range->offset, range->length, malloc((size_t)code.n * range->length)};
     struct sources found;
-    int rc = all.buffer ? gather(io, &all, range->index, &found) : -ENOMEM;
+    int rc = all.buffer ? gather(io, &all, all.length, range->index, &found) : -ENOMEM;
 
     rc = rc < 0 ? rc
                 : sw_decode(code, found.indexes, found.bytes, range->index, range->buffer,
@@ -86,20 +88,34 @@ decode_range(const struct sw_shard_io *io, const struct range *range)
     return rc;
 }
 
-int
-sw_shard_io_read_all(struct sw_shard_io *io, void *buffer)
+static int
+read_all_of_range(struct sw_shard_io *io, const struct range *range, size_t stride)
 {
     struct sw_code code = io->slot.group.code;
-    struct range all = {0, 0, sw_shard_bytes(code, io->slot.group.length), buffer};
     struct sources found;
-    int rc = gather(io, &all, code.n, &found);
+    int rc = gather(io, range, stride, code.n, &found);
 
     for (unsigned index = 0; rc == 0 && index < code.k; index++) {
         if (!memchr(found.indexes, (int)index, code.k)) {
             io->degraded = true;
             rc = sw_decode(code, found.indexes, found.bytes, index,
-                           (char *)buffer + (size_t)index * all.length, all.length);
+                           (char *)range->buffer + index * stride, range->length);
         }
+    }
+    return rc;
+}
+
+int
+sw_shard_io_read_all(struct sw_shard_io *io, void *buffer)
+{
+    uint32_t shard_bytes = sw_shard_bytes(io->slot.group.code, io->slot.group.length);
+    int rc = 0;
+
+    for (uint32_t at = 0; rc == 0 && at < shard_bytes; at += PIECE_BYTES) {
+        struct range piece = {0, at, (uint32_t)sw_min(PIECE_BYTES, shard_bytes - at),
+                              (char *)buffer + at};
+
+        rc = read_all_of_range(io, &piece, shard_bytes);
     }
     return rc;
 }

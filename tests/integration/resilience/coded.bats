@@ -41,6 +41,20 @@ load coded
     dd if="$M2/f" bs=128k skip=32 iflag=direct | cmp -i 0:4M - "$REF/f"
 }
 
+@test "chunks that are read ahead give each reader its own bytes, up to the end of the file" {
+    local name readers=()
+    for name in f g h; do put $name 21000001; done
+    encode "$M"
+    for name in f g h; do
+        dd if="$M2/$name" bs=100003 iflag=direct | cmp - "$REF/$name" &
+        readers+=($!)
+    done
+    for name in "${readers[@]}"; do wait "$name"; done
+    dd if="$M2/f" of=/dev/null bs=128k count=24 iflag=direct
+    truncate -s 5000000 "$M/f" "$REF/f"
+    dd if="$M2/f" bs=128k skip=32 iflag=direct | cmp -i 0:4M - "$REF/f"
+}
+
 @test "operations on coded files" { python3 "$BATS_TEST_DIRNAME/../operations.py" coded; }
 @test "operations on partly rewritten files" {
     is_slow
