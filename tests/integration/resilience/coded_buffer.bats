@@ -33,6 +33,23 @@ is_drained_in_spite_of_error() {
     reads_right f
 }
 
+@test "replicas agree on a fallocate, wherever each has its holes" {
+    local state
+    head -c 9M /dev/zero | tee "$REF/f" >"$M/f"
+    overwrite f 9M 1000
+    fallocate --punch-hole -l 9M "$(on_brick "$M/f" | head -n 1)"
+    for state in plain coded evicted; do
+        [[ $state != coded ]] || encode "$M/f"
+        [[ $state != evicted ]] || { spillway drain && spillway evict "$M/f"; }
+        fallocate --zero-range -o 4097 -l 8M "$M/f"
+        run -1 fallocate --zero-range -o 4097 -l 9M "$M/f"
+        [[ $output == *'not supported'* ]]
+        reads_right f
+        eventually holds '[.resilience.bricks[].healed] | all'
+    done
+    [[ $(on_brick "$M/f" | xargs getfattr -d -m 'afr.*client' -e hex) != *=0x*[1-9]* ]]
+}
+
 @test "files that are coded while they are demoted reach the PFS whole" {
     local i encoder
     for i in {1..12}; do put "f$i" $((2500000 + i)); done
