@@ -6,6 +6,9 @@
 
 #include <inttypes.h>
 
+#define RECONNECT_NS (5 * SW_SECOND_NS) /* Gluster's clients try every three seconds */
+#define RETRY_US 200000
+
 const struct option_row fsck_options[] = {
     {"", "Mend what can be mended", {"repair"}},
     {"", "Read every PFS copy, and not only those that look changed", {"deep"}},
@@ -73,12 +76,19 @@ check_buffer(const struct invocation *call, const struct volume *volume, struct 
     return true;
 }
 
+/* The shards of a brick that has just restarted count as absent until each encoder reaches it. */
 static uint64_t
 count_damaged_chunks(const struct invocation *call, const struct volume *volume, GError **error)
 {
-    g_autoptr(json_t) bricks = encoders_report(call, volume, false, error);
+    for (uint64_t start_ns = sw_now_ns(); encoders_await(call, volume, error); g_usleep(RETRY_US)) {
+        g_autoptr(json_t) bricks = encoders_report(call, volume, false, error);
+        uint64_t count =
+            cluster_sum(bricks, "lost_chunks") + cluster_sum(bricks, "degraded_chunks");
 
-    return cluster_sum(bricks, "lost_chunks") + cluster_sum(bricks, "degraded_chunks");
+        if (count == 0 || *error || sw_now_ns() - start_ns > RECONNECT_NS)
+            return count;
+    }
+    return 0;
 }
 
 static bool
@@ -86,8 +96,7 @@ check_shards(const struct invocation *call, const struct volume *volume, struct 
              GError **error)
 {
     bool repair = option_flag(call, "repair");
-    uint64_t before =
-        encoders_await(call, volume, error) ? count_damaged_chunks(call, volume, error) : 0;
+    uint64_t before = count_damaged_chunks(call, volume, error);
     g_autoptr(json_t) bricks = !*error && repair ? encoders_scrub(call, volume, error) : NULL;
     uint64_t after = repair ? 0 : before;
 

@@ -50,6 +50,15 @@ is_drained_in_spite_of_error() {
     [[ $(on_brick "$M/f" | xargs getfattr -d -m 'afr.*client' -e hex) != *=0x*[1-9]* ]]
 }
 
+@test "fsck finds no fault in a brick that the encoders have yet to reach again" {
+    put f 5M
+    encode "$M/f"
+    lab kill brick 0
+    eventually holds '.resilience.degraded_chunks > 0'
+    lab start brick 0
+    spillway fsck
+}
+
 @test "files that are coded while they are demoted reach the PFS whole" {
     local i encoder
     for i in {1..12}; do put "f$i" $((2500000 + i)); done
