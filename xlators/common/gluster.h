@@ -70,7 +70,8 @@ enum {
 /* In a reply's xdata: the write went straight to the PFS, so there is no need to queue more. */
 #define SW_BYPASSED_SSD_KEY "spillway.elsewhere"
 
-/* In a discard's xdata: a layer above keeps those bytes now, so the file has not changed. */
+/* In a discard or write: a layer above takes those bytes, or gives them back. The file is the same.
+ */
 #define SW_CONTENT_KEPT_KEY "spillway.vacate"
 
 #endif

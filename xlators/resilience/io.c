@@ -1,5 +1,6 @@
 #include "xlators/resilience/io.h"
 
+#include "lib/common/gluster_objects.h"
 #include "xlators/resilience/chunk_state.h"
 #include "xlators/resilience/read_ahead.h"
 
@@ -220,12 +221,13 @@ res_io_seek(struct res_file *file, fd_t *fd, uint64_t offset, bool for_data, uin
 }
 
 int
-res_io_write(struct res_file *file, fd_t *fd, struct res_buffer buffer, uint64_t offset)
+res_io_write(struct res_file *file, fd_t *fd, struct res_buffer buffer, uint64_t offset,
+             dict_t *xdata)
 {
     int written = buffer.bytes.iov_len == 0
                       ? 0
                       : syncop_writev(below(file), fd, &buffer.bytes, 1, (off_t)offset,
-                                      buffer.iobref, 0, NULL, NULL, NULL, NULL);
+                                      buffer.iobref, 0, NULL, NULL, xdata, NULL);
 
     if (written < 0)
         return written;
@@ -239,11 +241,15 @@ fill(struct res_file *file, fd_t *fd, struct sw_shard_io *io, unsigned first, un
     uint64_t start = sw_chunk_start(io->chunk) + first * SW_PAGE_BYTES;
     uint64_t length = (end - first) * SW_PAGE_BYTES;
     RES_AUTO_BUFFER buffer = {0};
-    int rc = res_io_allocate(&buffer, length) ? fetch(file, io, buffer.bytes.iov_base, first, end)
-                                              : -ENOMEM;
+    SW_AUTO_DICT *xdata = dict_new();
+
+    if (!xdata || dict_set_int8(xdata, SW_CONTENT_KEPT_KEY, 1) != 0 ||
+        !res_io_allocate(&buffer, length))
+        return -ENOMEM;
+    int rc = fetch(file, io, buffer.bytes.iov_base, first, end);
 
     buffer.bytes.iov_len = sw_min(length, sw_sub_sat(size, start));
-    rc = rc < 0 ? rc : res_io_write(file, fd, buffer, start);
+    rc = rc < 0 ? rc : res_io_write(file, fd, buffer, start, xdata);
     return rc < 0 ? rc : res_chunk_note_write(file, start, start + length);
 }
 

@@ -28,7 +28,8 @@ int64_t res_io_seek(struct res_file *file, fd_t *fd, uint64_t offset, bool for_d
 int res_io_fill(struct res_file *file, fd_t *fd, uint64_t offset, uint64_t end, uint64_t size);
 
 /* Writes to the replica, with no change to the map. */
-int res_io_write(struct res_file *file, fd_t *fd, struct res_buffer buffer, uint64_t offset);
+int res_io_write(struct res_file *file, fd_t *fd, struct res_buffer buffer, uint64_t offset,
+                 dict_t *xdata);
 
 int res_io_stat(struct res_file *file, fd_t *fd, struct iatt *status);
 

@@ -76,7 +76,7 @@ install(struct res_file *file, fd_t *fd, uint64_t chunk, uint64_t size, void *co
         !is_damaged(file, chunk))
         return -ECANCELED;
     if (mem_0filled(bytes.iov_base, bytes.iov_len) != 0)
-        rc = res_io_write(file, fd, copy->buffer, start);
+        rc = res_io_write(file, fd, copy->buffer, start, NULL);
     else if (bytes.iov_len > 0)
         rc = syncop_discard(FIRST_CHILD(file->res->xlator), fd, (off_t)start, bytes.iov_len, NULL,
                             NULL);

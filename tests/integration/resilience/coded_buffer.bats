@@ -3,11 +3,6 @@
 # A burst buffer whose files are erasure-coded until they leave for the PFS.
 load coded
 
-# The error is for the brick that is down. Decoding the rewritten chunks can make the file dirty again.
-is_drained_in_spite_of_error() {
-    ! spillway drain 2>/dev/null && is clean "$1"
-}
-
 @test "a coded checkpoint reaches the PFS whole with a brick down, and eviction frees its shards" {
     local other
     put f 13000001
@@ -16,7 +11,8 @@ is_drained_in_spite_of_error() {
     is dirty "$M/f"
     other=$(((($(replicas_of "$M/f" | head -n 1)) + 2) % 4))
     lab kill brick $other
-    eventually is_drained_in_spite_of_error "$M/f"
+    run ! spillway drain # for the brick that is down
+    is clean "$M/f"
     lab start brick $other
     spillway evict "$M/f"
     cmp "$P/f" "$REF/f"
@@ -30,6 +26,22 @@ is_drained_in_spite_of_error() {
     encode "$M/f"
     protection "$M/f" '.coded_chunks == 4'
     is clean "$M/f"
+    reads_right f
+}
+
+@test "a drained file stays clean while it is decoded, and then follows an edit on the PFS" {
+    local before
+    put f 9M
+    encode "$M/f"
+    spillway drain
+    before=$(stat -c '%i %y' "$P/f")
+    spillway protect --class never "$M/f"
+    eventually nothing_is_coded
+    is clean "$M/f"
+    reads_right f
+    spillway drain
+    [[ $(stat -c '%i %y' "$P/f") == "$before" ]]
+    echo edited | tee "$REF/f" >"$P/f"
     reads_right f
 }
 

@@ -227,6 +227,9 @@ choose_route(struct sw_lock_waiter *waiter)
     struct tier_request *request = request_of(&waiter->work);
     enum sw_state state = request->file->record.state;
 
+    /* A mover may be reading any other file, and has to notice that its holes are being filled. */
+    if (request->restores)
+        request->changes = state != SW_CLEAN || request->spill;
     if (request->is_holders_append && request->file->written_since_barrier) {
         request->route = ROUTE_REFUSED;
         request->refusal = ECANCELED;
@@ -439,6 +442,7 @@ classify(struct tier_request *request)
     case GF_FOP_WRITE:
         request->length = iov_length(a->vector, a->count);
         request->first_byte = a->fd->flags & O_APPEND ? TIER_APPENDS : request->offset;
+        request->restores = a->xdata && dict_get_sizen(a->xdata, SW_CONTENT_KEPT_KEY);
         break;
     case GF_FOP_FALLOCATE:
         request->length = a->size;

@@ -44,6 +44,7 @@ struct tier_request {
     struct tier_lease *lease; /* whose grant it stands for, or NULL: see lease/grant.h */
 
     bool changes;    /* may change the bytes or the size */
+    bool restores;   /* writes bytes that the file had all along, in coded form */
     bool empties;    /* truncates to nothing */
     uint64_t offset; /* with `length`, the range that may need new blocks */
     uint64_t length;
