@@ -16,7 +16,7 @@
 /* The search for a byte in the range that is not zero. */
 struct search {
     call_stub_t *stub;
-    fd_t *fd; /* the client's may not allow reading */
+    fd_t *read_fd;
     uint64_t offset;
     uint64_t end;
     bool is_at_data;
@@ -53,7 +53,10 @@ on_read(call_frame_t *frame, void *cookie, xlator_t *this, int result, int error
     struct search *search = cookie;
     bool is_zero = result <= 0 || iov_0filled(vector, count) == 0;
 
-    search->error = result < 0 ? error : is_zero ? 0 : EOPNOTSUPP;
+    if (result < 0)
+        search->error = error == ENOENT || error == ESTALE ? EOPNOTSUPP : error;
+    else
+        search->error = is_zero ? 0 : EOPNOTSUPP;
     search->offset = result > 0 ? search->offset + (uint64_t)result : search->end;
     search->is_at_data = false;
     return end_step(frame, search);
@@ -76,18 +79,18 @@ proceed(struct search *search)
             break;
         }
         if (search->is_at_data)
-            STACK_WIND_COOKIE(frame, on_read, search, this, this->fops->readv, search->fd,
+            STACK_WIND_COOKIE(frame, on_read, search, this, this->fops->readv, search->read_fd,
                               sw_min(READ_BYTES, search->end - search->offset),
                               (off_t)search->offset, 0, NULL);
         else
-            STACK_WIND_COOKIE(frame, on_seek, search, this, this->fops->seek, search->fd,
+            STACK_WIND_COOKIE(frame, on_seek, search, this, this->fops->seek, stub->args.fd,
                               (off_t)search->offset, GF_SEEK_DATA, NULL);
         if (--search->steps_due == 0)
             return;
     }
 
     int error = search->error;
-    fd_unref(search->fd);
+    fd_unref(search->read_fd);
     GF_FREE(search);
     if (error)
         call_unwind_error(stub, -1, error);
@@ -95,12 +98,21 @@ proceed(struct search *search)
         (void)sw_offload_ops.submit(stub->args.fd->inode, stub);
 }
 
+/* An anonymous one cannot reach a file that a rename has replaced. */
+static fd_t *
+descriptor_for_reading(fd_t *given)
+{
+    return (given->flags & O_ACCMODE) == O_RDWR && !(given->flags & O_DIRECT)
+               ? fd_ref(given)
+               : fd_anonymous(given->inode);
+}
+
 static void
 submit_if_zeros(call_stub_t *stub, uint64_t size)
 {
     const default_args_t *a = &stub->args;
     struct search *search = sw_allocate(stub->frame->this, sw_mt_call, sizeof(*search));
-    fd_t *fd = search ? fd_anonymous(a->fd->inode) : NULL;
+    fd_t *fd = search ? descriptor_for_reading(a->fd) : NULL;
 
     if (!fd) {
         GF_FREE(search);

@@ -62,6 +62,20 @@ load coded
     [[ $(on_brick "$M/f" | xargs getfattr -d -m 'afr.*client' -e hex) != *=0x*[1-9]* ]]
 }
 
+@test "posix_fallocate works on an open file that a rename has replaced" {
+    python3 - "$M" <<-'EOF'
+		import os, sys
+		os.chdir(sys.argv[1])
+		descriptor = os.open("old", os.O_RDWR | os.O_CREAT)
+		os.write(descriptor, bytes(8192) + b"x")
+		open("new", "w").close()
+		os.rename("new", "old")
+		os.posix_fallocate(descriptor, 100, 4096)
+		os.posix_fallocate(descriptor, 100, 20000)
+		assert os.pread(descriptor, 30000, 0) == bytes(8192) + b"x" + bytes(11907)
+	EOF
+}
+
 @test "fsck finds no fault in a brick that the encoders have yet to reach again" {
     put f 5M
     encode "$M/f"
