@@ -22,6 +22,10 @@ leave_inodes() {
     done
 }
 
+has_mode() {
+    [[ $(stat -c %a "$2") == "$1" ]]
+}
+
 has_no_subdirectories() {
     [[ -z $(find /run/lab/brick0/data/"${M##*/}" -mindepth 2 -type d) ]]
 }
@@ -326,6 +330,21 @@ melt() {
 
 @test "random operations in turn on the volume and on the PFS match a plain directory" {
     "$SOURCE_ROOT/scripts/trial" model --shared --seed 7 --operations 2000
+}
+
+@test "a lookup that meets a half imported change of a directory does not undo it on the PFS" {
+    local brick name
+    spillway drain
+    for brick in $SPILLWAY_BRICKS; do
+        name=$(basename "$(mktemp -u)")
+        install -d -m 755 "$P/$name"
+        stat "$M/$name"
+        chmod 700 "$P/$name" "$brick/${M##*/}/$name"
+        stat "$M2/$name"
+        spillway drain
+        [ "$(stat -c %a "$P/$name")" = 700 ]
+        eventually has_mode 700 "$M2/$name"
+    done
 }
 
 @test "a directory that its own brick has lost in a power failure is shown again" {

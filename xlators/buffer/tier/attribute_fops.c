@@ -3,6 +3,7 @@
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/fops.h"
 #include "xlators/buffer/tier/import/caller.h"
+#include "xlators/buffer/tier/import/inode.h"
 #include "xlators/buffer/tier/journal.h"
 #include "xlators/buffer/tier/pending.h"
 #include "xlators/buffer/tier/self_heal.h"
@@ -10,9 +11,18 @@
 
 #define OWNERSHIP (GF_SET_ATTR_MODE | GF_SET_ATTR_UID | GF_SET_ATTR_GID)
 
+/*
+ * When a lookup finds that a directory differs between bricks, DHT makes it alike. What it saw may
+ * be outdated, or half of what the importer is copying from the PFS. So the PFS does not follow,
+ * and the directory is compared with it again. These two mark such calls.
+ */
+#define DHT_HEALS_ATTRIBUTES (-1)
+#define DHT_HEALS_XATTRS_KEY "sync_backend_xattrs"
+
 /* One fop. It can be on the stack, since storage/posix answers on the calling thread. */
 struct change {
-    const inode_t *inode;
+    inode_t *inode;
+    bool is_dht_heal;
     bool mirrored;        /* it is of a kind that the PFS tree shows */
     bool sets_job_or_pin; /* spillwayd must be told of those */
     bool sets_layout;
@@ -34,6 +44,10 @@ struct change {
 static void
 end(struct tier *tier, const struct change *change)
 {
+    struct tier_inode *healed = change->is_dht_heal ? tier_inode_of(tier, change->inode) : NULL;
+
+    if (healed)
+        healed->healed_ns = sw_now_ns();
     tier_journal_unlock(tier);
     if (change->file)
         pthread_mutex_unlock(&change->file->attributes_lock);
@@ -65,7 +79,7 @@ begin(const call_frame_t *frame, struct change *change)
     /* The importer copies from the PFS, which must not undo a change that is on its way there. */
     if (frame->root->pid == SW_IMPORTER_PID)
         rc = tier_pending_has(tier->pending, entry.gfid) ? -EBUSY : 0;
-    else if (change->mirrored && shown && !tier_is_importer(frame))
+    else if (change->mirrored && shown && !change->is_dht_heal && !tier_is_importer(frame))
         rc = tier_journal_append(tier, &entry);
     if (rc < 0)
         end(tier, change);
@@ -95,7 +109,9 @@ begin_setattr(const call_frame_t *frame, struct change *change, int valid)
 {
     bool is_directory = IA_ISDIR(change->inode->ia_type);
 
-    change->chooses_time = is_directory && (valid & GF_SET_ATTR_MTIME) && tier_is_user(frame);
+    change->is_dht_heal = is_directory && valid == DHT_HEALS_ATTRIBUTES;
+    change->chooses_time =
+        is_directory && !change->is_dht_heal && (valid & GF_SET_ATTR_MTIME) && tier_is_user(frame);
     change->mirrored = !is_directory || (valid & OWNERSHIP) || change->chooses_time;
     return begin(frame, change);
 }
@@ -129,7 +145,7 @@ on_xattr(call_frame_t *frame, void *cookie, xlator_t *this, int result, int erro
     if (change->sets_job_or_pin && result == 0)
         tier_changes_announce_gfid(this->private, sw_gfid_from(change->inode->gfid));
     if (change->sets_layout)
-        return tier_stripe_on_layout_set(frame, (void *)change->inode, this, result, error, xdata);
+        return tier_stripe_on_layout_set(frame, change->inode, this, result, error, xdata);
     return sw_xattr_cbk(frame, cookie, this, result, error, xdata);
 }
 
@@ -178,7 +194,8 @@ int
 tier_setxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *dict, int flags,
               dict_t *xdata)
 {
-    struct change change = {.inode = loc->inode};
+    struct change change = {loc->inode, IA_ISDIR(loc->inode->ia_type) && xdata &&
+                                            dict_get_sizen(xdata, DHT_HEALS_XATTRS_KEY)};
 
     return WIND_CHANGE(begin_xattr(frame, &change, NULL, dict), setxattr, on_xattr, loc, dict,
                        flags, xdata);

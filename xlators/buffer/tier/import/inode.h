@@ -10,6 +10,7 @@ struct tier_inode {
 
     /* The rest is for a directory. */
     _Atomic unsigned opens;
+    _Atomic uint64_t healed_ns;    /* by DHT, which outdates any earlier check */
     _Atomic uint64_t listed_ns;    /* when the volume last had all its names */
     _Atomic uint64_t listed_stamp; /* sw_directory_stamp, then */
     _Atomic bool has_imports;

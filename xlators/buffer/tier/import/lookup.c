@@ -89,9 +89,11 @@ static bool
 is_due(struct tier *tier, inode_t *inode, const struct iatt *status)
 {
     uint64_t value = 0;
+    const struct tier_inode *state = inode_ctx_get1(inode, tier->xlator, &value) == 0
+                                         ? (struct tier_inode *)(uintptr_t)value
+                                         : NULL;
 
-    if (inode_ctx_get1(inode, tier->xlator, &value) == 0 &&
-        tier_is_fresh(tier, ((struct tier_inode *)(uintptr_t)value)->checked_ns))
+    if (state && state->checked_ns > state->healed_ns && tier_is_fresh(tier, state->checked_ns))
         return false;
     return tier_is_settled(tier, sw_gfid_from(status->ia_gfid), status->ia_type);
 }
