@@ -13,6 +13,8 @@
 #define REPORT_NS (200 * SW_MILLISECOND_NS)
 #define MAX_STEPS 8 /* a file that changes under that many steps is being written */
 #define FINISHED 1
+#define FOLLOW_PATIENCE_NS (5 * SW_SECOND_NS)
+#define FOLLOW_RETRY_US 50000
 
 int
 mover_call(const struct mover *mover, struct sw_request request)
@@ -115,14 +117,24 @@ finish(int rc)
     return rc < 0 ? rc : FINISHED;
 }
 
-/* Others may have changed the file itself, which the volume then follows. Returns whether it has.
+/*
+ * Others may have changed the file itself, which the volume then follows. Returns whether it has.
+ * That must wait for a journal entry or a close that is under way, on any replica. To demote the
+ * file again instead would make a conflict of a change that only one side has made.
  */
 static bool
 was_dropped(const struct mover *mover)
 {
+    const struct sw_request request = {.op = SW_OP_REVALIDATE, .gfid = mover->file.gfid};
+    uint64_t deadline_ns = sw_now_ns() + FOLLOW_PATIENCE_NS;
     struct stat status;
 
-    (void)mover_call(mover, (struct sw_request){.op = SW_OP_REVALIDATE, .gfid = mover->file.gfid});
+    if (mover_call(mover, request) == -EBUSY && !mover->file.is_stripe) {
+        g_message("%s was changed on the PFS: waiting until the volume can follow",
+                  sw_gfid_text(request.gfid).text);
+        while (mover_call(mover, request) == -EBUSY && sw_now_ns() < deadline_ns)
+            g_usleep(FOLLOW_RETRY_US);
+    }
     return sw_brick_kind(mover->self.brick, mover->file.gfid, &status) == SW_KIND_GONE;
 }
 

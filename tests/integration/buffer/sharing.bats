@@ -51,6 +51,21 @@ conflict_file() {
     assert_mirrored
 }
 
+@test "eviction makes no conflict of an edit that the volume cannot follow at once" {
+    local evictor
+    put f 100K
+    spillway drain
+    exec 5<>"$M/f"
+    echo theirs >"$P/f"
+    spillway evict "$M/f" 5>&- 3>&- &
+    evictor=$!
+    eventually grep -q 'until the volume can follow' /run/lab/log/spillwayd.log 5>&-
+    exec 5>&-
+    wait $evictor
+    spillway drain
+    [[ $(ls "$P") == f && $(<"$M2/f") == theirs ]]
+}
+
 @test "a drained file that is edited on the PFS takes the new bytes" {
     local name
     for name in longer shorter emptied cached; do put $name 9M; done

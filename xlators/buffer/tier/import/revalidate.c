@@ -226,6 +226,17 @@ tier_revalidate(struct tier_check *check, int hidden_fd, struct sw_gfid gfid,
     return revalidation.has_changed || rc == -ENOENT ? TIER_CHECK_CHANGED : rc;
 }
 
+static int
+differs(const struct sw_dentry *dentry, void *context)
+{
+    const struct revalidation *revalidation = context;
+
+    return tier_compare_file(revalidation->check->tier, revalidation->hidden_fd, dentry,
+                             &revalidation->object) == SW_OTHER_OBJECT
+               ? -EBUSY
+               : 0;
+}
+
 int
 tier_revalidate_now(struct tier *tier, struct sw_gfid gfid)
 {
@@ -236,6 +247,11 @@ tier_revalidate_now(struct tier *tier, struct sw_gfid gfid)
                                .may_ask = true};
     SW_AUTO_FD hidden_fd = sw_pfs_open(&tier->pfs);
     int rc = tier_revalidate(&check, hidden_fd, gfid, NULL, SW_OTHER_DETAILS);
+    struct revalidation after = {&check, hidden_fd};
 
-    return rc < 0 ? rc : 0;
+    if (rc != 0 || tier_describe_object(tier, gfid, &after.object) < 0 ||
+        !S_ISREG(after.object.status.st_mode))
+        return rc < 0 ? rc : 0;
+    return after.object.is_settled ? sw_brick_each_dentry(tier->self.brick, gfid, differs, &after)
+                                   : -EBUSY;
 }

@@ -33,7 +33,7 @@ int tier_compare_file(struct tier *tier, int hidden_fd, const struct sw_dentry *
 int tier_revalidate(struct tier_check *check, int hidden_fd, struct sw_gfid gfid,
                     const struct sw_dentry *dentry, enum sw_difference least);
 
-/* The same for any difference, on a thread that may block. */
+/* The same for any difference, on a thread that may block. -EBUSY if a file cannot follow yet. */
 int tier_revalidate_now(struct tier *tier, struct sw_gfid gfid);
 
 #endif
