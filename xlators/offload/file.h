@@ -20,7 +20,8 @@ struct sw_file {
     struct list_head queue;
     unsigned shared;
     bool exclusive;
-    const char *_Atomic locked_for; /* for statedump: a holder of sw_file_lock may name its work */
+    const char
+        *_Atomic locked_for; /* a holder of sw_file_lock that keeps the bytes may name its work */
 };
 
 struct sw_files *sw_files_create(xlator_t *this);

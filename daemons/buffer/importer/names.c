@@ -71,7 +71,7 @@ follow_file_entry(const struct place *place, struct entry *entry)
 
     if (rc == SW_OTHER_OBJECT) {
         rc = volume_drop(session->volume, entry, SW_DROP_CHANGED);
-        return rc == -EBUSY ? false : rc < 0 ? rc : true;
+        return rc < 0 ? rc : true;
     }
     if (rc <= SW_NO_DIFFERENCE)
         return rc;
@@ -98,12 +98,12 @@ follow_name(const struct place *place, const char *name)
             rc = follow_file_entry(place, &entry);
 
         has_changed = has_changed || rc > 0;
-        if (rc == -EEXIST || rc == -EAGAIN)
+        if (rc == -EEXIST || rc == -EAGAIN || rc == -EBUSY)
             (void)usleep(1000U << round);
         else if (rc <= 0 || found < 0) /* what was dropped may have a successor */
             break;
     }
-    return has_changed ? true : rc == -EEXIST ? -EAGAIN : rc;
+    return has_changed || rc == -EBUSY ? has_changed : rc == -EEXIST ? -EAGAIN : rc;
 }
 
 int

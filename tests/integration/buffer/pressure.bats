@@ -215,3 +215,18 @@ holds_no_call() {
     spillway drain
     cmp "$REF/f" "$P/f"
 }
+
+@test "a file that is replaced on the PFS during its recall opens as the new one" {
+    local recaller stub
+    put f 60M
+    spillway evict "$M/f"
+    stub=$(on_brick "$M/f")
+    echo new >"$P/new"
+    spillway recall "$M/f" 3>&- &
+    recaller=$!
+    while (($(stat -c %b "$stub") < 2048)) && kill -0 $recaller; do :; done
+    mv "$P/new" "$P/f"
+    cmp "$M2/f" <(echo new)
+    wait $recaller || true
+    spillway fsck
+}

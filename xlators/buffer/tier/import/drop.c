@@ -181,15 +181,20 @@ tier_drop_file(call_frame_t *frame, xlator_t *this, loc_t *loc, int flags, dict_
     return TIER_HOLD(check, unlink, unlink_checked, loc, flags, xdata);
 }
 
+/*
+ * A call that holds the file lock may be about to change the file. A mover never does, and one that
+ * recalls it must not keep an outdated version in the volume for that long.
+ */
 static int
-stop_changes(struct tier *tier, inode_t *inode)
+stop_changes(struct tier *tier, inode_t *inode, enum sw_drop_reason reason)
 {
     struct tier_file *file = sw_file_of(tier->table, inode, inode->gfid);
     if (!file)
         return -ENOMEM;
 
     SW_LOCK_SCOPE(&file->base.lock);
-    if (file->unlinked || !sw_is_drained(file->record.state) || file->base.exclusive ||
+    bool is_locked = file->base.exclusive && !(file->base.locked_for && reason == SW_DROP_CHANGED);
+    if (file->unlinked || !sw_is_drained(file->record.state) || is_locked ||
         (file->writers > 0 && !sw_is_imported(&file->record)))
         return -EBUSY;
     file->is_dropped = true;
@@ -215,7 +220,7 @@ tier_drop_begin(struct tier *tier, const loc_t *loc, dict_t *xdata)
         is_in_use(tier, loc->inode, loc->parent, reason))
         return -EBUSY;
 
-    int rc = IA_ISREG(loc->inode->ia_type) ? stop_changes(tier, loc->inode) : 0;
+    int rc = IA_ISREG(loc->inode->ia_type) ? stop_changes(tier, loc->inode, reason) : 0;
     if (rc == 0 && (reason != SW_DROP_CHANGED || IA_ISDIR(loc->inode->ia_type)))
         tier_directory_set_listed(tier, loc->parent, 0);
     return rc;

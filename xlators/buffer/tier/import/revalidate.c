@@ -248,10 +248,13 @@ tier_revalidate_now(struct tier *tier, struct sw_gfid gfid)
     SW_AUTO_FD hidden_fd = sw_pfs_open(&tier->pfs);
     int rc = tier_revalidate(&check, hidden_fd, gfid, NULL, SW_OTHER_DETAILS);
     struct revalidation after = {&check, hidden_fd};
+    struct sw_record record;
 
     if (rc != 0 || tier_describe_object(tier, gfid, &after.object) < 0 ||
         !S_ISREG(after.object.status.st_mode))
         return rc < 0 ? rc : 0;
-    return after.object.is_settled ? sw_brick_each_dentry(tier->self.brick, gfid, differs, &after)
-                                   : -EBUSY;
+    if (after.object.is_settled)
+        return sw_brick_each_dentry(tier->self.brick, gfid, differs, &after);
+    return tier_file_record_of(tier, gfid, &record) == 0 && sw_is_drained(record.state) ? -EBUSY
+                                                                                        : 0;
 }
