@@ -200,7 +200,12 @@ def loopback_seconds(count: int) -> float:
         socket.create_connection(server.getsockname()) as sender,
         server.accept()[0] as receiver,
     ):
-        sending = threading.Thread(target=lambda: [sender.sendall(block) for _ in range(blocks)])
+
+        def send() -> None:
+            for _ in range(blocks):
+                sender.sendall(block)
+
+        sending = threading.Thread(target=send)
         start = time.process_time()
         sending.start()
         for _ in range(blocks):
