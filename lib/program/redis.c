@@ -228,7 +228,7 @@ sw_redis_link_get(struct sw_redis_link *link, const struct sw_config *config, bo
         link->config = *config;
         link->redis = sw_redis_connect(config, &error);
         link->retry_ns = link->redis ? 0 : sw_now_ns() + SW_REDIS_RETRY_NS;
-        if (!atomic_exchange(&has_warned, !link->redis) && !link->redis)
+        if (!atomic_exchange(&has_warned, !link->redis) && error)
             g_warning("%s; I/O goes on without it", error->message);
     }
     if (is_new)
