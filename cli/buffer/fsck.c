@@ -3,10 +3,10 @@
 #include "cli/resilience/encoders.h"
 #include "cli/task.h"
 #include "lib/program/foreach.h"
+#include "lib/resilience/membership.h"
 
 #include <inttypes.h>
 
-#define RECONNECT_NS (5 * SW_SECOND_NS) /* Gluster's clients try every three seconds */
 #define RETRY_US 200000
 
 const struct option_row fsck_options[] = {
@@ -85,7 +85,7 @@ count_damaged_chunks(const struct invocation *call, const struct volume *volume,
         uint64_t count =
             cluster_sum(bricks, "lost_chunks") + cluster_sum(bricks, "degraded_chunks");
 
-        if (count == 0 || *error || sw_now_ns() - start_ns > RECONNECT_NS)
+        if (count == 0 || *error || sw_now_ns() - start_ns > SW_RECONNECT_NS)
             return count;
     }
     return 0;

@@ -5,6 +5,7 @@
 #include "lib/resilience/protocol.h"
 
 #define SW_MAX_BRICKS 256
+#define SW_RECONNECT_NS (5 * SW_SECOND_NS) /* Gluster's clients try every three seconds */
 
 struct sw_member {
     const char *host;

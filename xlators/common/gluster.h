@@ -70,8 +70,7 @@ enum {
 /* In a reply's xdata: the write went straight to the PFS, so there is no need to queue more. */
 #define SW_BYPASSED_SSD_KEY "spillway.elsewhere"
 
-/* In a discard or write: a layer above takes those bytes, or gives them back. The file is the same.
- */
+/* In a discard's or write's xdata: a layer above moves those bytes, and the file is unchanged. */
 #define SW_CONTENT_KEPT_KEY "spillway.vacate"
 
 #endif

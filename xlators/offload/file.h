@@ -20,8 +20,8 @@ struct sw_file {
     struct list_head queue;
     unsigned shared;
     bool exclusive;
-    const char
-        *_Atomic locked_for; /* a holder of sw_file_lock that keeps the bytes may name its work */
+    /* A holder of sw_file_lock that leaves the file's bytes as they are may name its work. */
+    const char *_Atomic locked_for;
 };
 
 struct sw_files *sw_files_create(xlator_t *this);

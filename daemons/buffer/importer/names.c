@@ -103,7 +103,9 @@ follow_name(const struct place *place, const char *name)
         else if (rc <= 0 || found < 0) /* what was dropped may have a successor */
             break;
     }
-    return has_changed || rc == -EBUSY ? has_changed : rc == -EEXIST ? -EAGAIN : rc;
+    if (has_changed || rc == -EBUSY)
+        return has_changed;
+    return rc == -EEXIST ? -EAGAIN : rc;
 }
 
 int

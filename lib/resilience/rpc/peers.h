@@ -7,8 +7,6 @@
 
 #include "lib/resilience/membership.h"
 
-#define SW_RECONNECT_NS (5 * SW_SECOND_NS) /* Gluster's clients try every three seconds */
-
 struct sw_peers;
 struct _xlator;
 
