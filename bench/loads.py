@@ -160,12 +160,14 @@ def measure(cell: Cell, policy: str) -> Latency:
     return latency
 
 
-def against_best_baseline(
-    name: str, seconds: dict[str, float], high: float | None, plot: str
-) -> Figure:
-    ratio = seconds["adaptive"] / min(seconds[policy] for policy in BASELINES)
+def against_best_baseline(name: str, seconds: dict[str, float], high: float) -> Figure:
     return Figure(
-        name, [ratio], high=high, unit="s", samples={p: [s] for p, s in seconds.items()}, plot=plot
+        name,
+        [seconds["adaptive"] / min(seconds[policy] for policy in BASELINES)],
+        high=high,
+        unit="s",
+        samples={policy: [each] for policy, each in seconds.items()},
+        plot="Mean checkpoint latency",
     )
 
 
@@ -180,12 +182,12 @@ def loads(periods: int) -> Iterator[Figure]:
             latencies = {policy: measure(cell, policy) for policy in POLICIES}
             results.append(latencies)
             totals = {policy: latency.total for policy, latency in latencies.items()}
-            figure = against_best_baseline(cell.name, totals, None, "Mean checkpoint latency")
+            figure = against_best_baseline(cell.name, totals, 1.05)
             figure.note = "\n".join(f"{policy}: {latency}" for policy, latency in latencies.items())
             yield figure
 
     means = {policy: statistics.mean(cell[policy].total for cell in results) for policy in POLICIES}
-    yield against_best_baseline("all nine", means, 1.0, "Mean checkpoint latency")
+    yield against_best_baseline("all nine", means, 0.85)
     for policy in POLICIES:
         pairs = {
             "simulated": [cell[policy].simulated for cell in results],

@@ -229,6 +229,7 @@ def reads(rounds: int) -> Iterator[Figure]:
         yield Figure(
             f"read-all, all coded, over {other}",
             paired(seconds["spillway"], seconds[other]),
+            high=1.1 if other == "replicated" else None,
             unit="s",
             samples=seconds,
         )
@@ -239,7 +240,7 @@ def reads(rounds: int) -> Iterator[Figure]:
         [1 + loopback_seconds(remote_bytes) / cores / each for each in seconds["replicated"]],
     )
 
-    paper = {"degraded": (1.079, 1.217), "recovering": (1.027, 1.139)}
+    paper = {"degraded": (1.08, 1.22), "recovering": (1.03, 1.14)}
     for failures in range(1, status()["resilience"]["replicas"]):
         samples: Samples = {name: [] for name in ("whole", *paper, "first step of recovery")}
         for _ in range(rounds):
@@ -248,9 +249,9 @@ def reads(rounds: int) -> Iterator[Figure]:
             yield Figure(
                 f"{failures} lost, {name}",
                 paired(samples[name], samples["whole"]),
+                high=paper[name][failures - 1] if name in paper else None,
                 unit="s",
                 samples={key: samples[key] for key in (name, "whole")},
-                note=f"the paper has {paper[name][failures - 1]}x" if name in paper else "",
             )
 
 

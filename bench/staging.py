@@ -6,6 +6,7 @@ import random
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -27,38 +28,48 @@ def steps_for(mebibytes: int, rounds: int) -> int:
     return rounds * max(1, 64 // mebibytes)
 
 
+def time_puts(size: int, steps: int) -> dict[str, list[list[float]]]:
+    """The columns of seconds, for each kind of line that the program prints."""
+    rows = defaultdict(list)
+    for line in run(BUILD / "exchange", str(size * MIB), str(steps)).splitlines():
+        kind, *seconds = line.split()
+        rows[kind].append([float(field) for field in seconds])
+    return {kind: [list(c) for c in zip(*each, strict=True)] for kind, each in rows.items()}
+
+
+def rates(size: int, **seconds: list[float]) -> Samples:
+    return {name: [size / each for each in values] for name, values in seconds.items()}
+
+
 def memory(rounds: int) -> Iterator[Figure]:
     for size in SIZES:
-        rows = [
-            line.split()
-            for line in run(
-                BUILD / "exchange", str(size * MIB), str(4 * steps_for(size, rounds))
-            ).splitlines()
-        ]
-        warm = [[float(field) for field in row[1:]] for row in rows if row[0] == "warm"]
-        rates = {
-            name: [size / row[i] for row in warm]
-            for i, name in ((1, "put"), (0, "memcpy"), (3, "get"))
-        }
-        new = {
-            name: [size / float(row[i]) for row in rows if row[0] == "new"]
-            for i, name in ((2, "put"), (1, "memcpy"))
-        }
-        views = [row[2] * 1000 for row in warm]
+        columns = time_puts(size, 4 * steps_for(size, rounds))
+        copies, puts, views, gets = columns["warm"]
         yield Figure(
             f"put of {size} MiB, over memcpy",
-            paired(rates["put"], rates["memcpy"]),
+            paired(copies, puts),
             0.85,
-            samples=rates,
+            samples=rates(size, put=puts, memcpy=copies, get=gets),
             plot="A put beside memcpy",
         )
         yield Figure(
-            f"put of {size} MiB with no retention, over memcpy",
-            paired(new["put"], new["memcpy"]),
-            0.85,
-            samples=new,
-            note=f"{sum(1 / r for r in new['memcpy']) / sum(1 / r for r in new['put']):.2f} in all",
+            "memcpy and a bare round trip, over memcpy",
+            [copy / (copy + trip) for copy, trip in zip(*columns["echo"], strict=True)],
         )
+        copies, puts = columns["new"]
+        yield Figure(
+            f"put of {size} MiB with no retention, over memcpy",
+            paired(copies, puts),
+            0.85,
+            samples=rates(size, put=puts, memcpy=copies),
+            note=f"{sum(copies) / sum(puts):.2f} in all",
+        )
+        (pages,) = columns["pages"]
+        yield Figure(
+            "the kernel's supply of new pages, over memcpy",
+            [statistics.mean(copies) / statistics.mean(pages)],
+        )
+        views = [seconds * 1000 for seconds in views]
         yield Figure(
             f"view of {size} MiB, over 1 ms", views, high=1, unit="ms", samples={"view": views}
         )

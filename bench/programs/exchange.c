@@ -5,14 +5,20 @@
  * view and its release, and a get. The memcpy goes to three buffers in turn, as the puts do with
  * two versions kept. Then "new" for puts with no retention, with the seconds of a memcpy and of the
  * put. Since all versions are kept, each memcpy has a target of its own, whose pages exist already.
+ *
+ * Two more kinds of line show what a put cannot avoid. "echo" has the seconds of a memcpy, and of a
+ * bare round trip to another thread after it. "pages" has those of getting as many new pages.
  */
 #include "lib/common/io.h"
 #include "lib/staging/spillway-staging.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #define KEPT 2
 #define WARM_UP (KEPT + 2)
@@ -33,16 +39,82 @@ lap(int result)
     return sw_seconds(clock_ns - start_ns);
 }
 
-static char *
-map_used_pages(uint64_t bytes)
+static void
+require(bool has_worked)
 {
-    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-    if (memory == MAP_FAILED || madvise(memory, bytes, MADV_HUGEPAGE) < 0) {
+    if (!has_worked) {
         perror("exchange");
         exit(1);
     }
-    return memset(memory, 1, bytes);
+}
+
+static char *
+map_new_pages(uint64_t bytes)
+{
+    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    require(memory != MAP_FAILED && madvise(memory, bytes, MADV_HUGEPAGE) == 0);
+    return memory;
+}
+
+static char *
+map_used_pages(uint64_t bytes)
+{
+    return memset(map_new_pages(bytes), 1, bytes);
+}
+
+/* A virtual machine's host takes idle memory away, and is slow to give it back. */
+static void
+warm_free_memory(uint64_t bytes)
+{
+    (void)munmap(map_used_pages(bytes), bytes);
+}
+
+static void *
+echo(void *argument)
+{
+    const int *fd = argument;
+    char byte;
+
+    while (read(*fd, &byte, 1) == 1)
+        require(write(*fd, &byte, 1) == 1);
+    return NULL;
+}
+
+static void
+time_round_trips(char *buffers, uint64_t bytes, uint64_t steps)
+{
+    int fds[2];
+    pthread_t thread;
+    char byte = 0;
+
+    require(socketpair(AF_UNIX, SOCK_STREAM, 0, fds) == 0);
+    require(pthread_create(&thread, NULL, echo, &fds[1]) == 0);
+    for (uint64_t step = 0; step < steps; step++) {
+        lap(0);
+        memcpy(buffers + (1 + step % (KEPT + 1)) * bytes, buffers, bytes);
+        double copy_seconds = lap(0);
+
+        require(write(fds[0], &byte, 1) == 1 && read(fds[0], &byte, 1) == 1);
+        printf("echo %.9f %.9f\n", copy_seconds, lap(0));
+    }
+    close(fds[0]);
+    pthread_join(thread, NULL);
+    close(fds[1]);
+}
+
+static void
+time_new_pages(uint64_t bytes, uint64_t steps)
+{
+    warm_free_memory(steps * bytes);
+    char *memory = map_new_pages(steps * bytes);
+
+    for (uint64_t step = 0; step < steps; step++) {
+        lap(0);
+        require(madvise(memory + step * bytes, bytes, MADV_POPULATE_WRITE) == 0);
+        printf("pages %.9f\n", lap(0));
+    }
+    (void)munmap(memory, steps * bytes);
 }
 
 static void
@@ -51,8 +123,7 @@ put_without_retention(spillway_staging *staging, const char *data, uint64_t byte
     struct spillway_box box = {1, {0}, {bytes}};
     char *targets = map_used_pages(steps * bytes);
 
-    /* A virtual machine's host takes idle memory away, and is slow to give it back. */
-    (void)munmap(map_used_pages((steps + 2) * bytes), (steps + 2) * bytes);
+    warm_free_memory((steps + 2) * bytes);
     for (uint64_t step = 0; step < steps; step++) {
         lap(0);
         memcpy(targets + step * bytes, data, bytes);
@@ -100,7 +171,10 @@ main(int argc, char **argv)
         if (step >= WARM_UP)
             printf("warm %.9f %.9f %.9f %.9f\n", seconds[0], seconds[1], seconds[2], seconds[3]);
     }
-    put_without_retention(staging, buffers, bytes, sw_min(WARM_UP + steps, MAX_NEW_BYTES / bytes));
+    time_round_trips(buffers, bytes, steps);
+    uint64_t new_steps = sw_min(WARM_UP + steps, MAX_NEW_BYTES / bytes);
+    time_new_pages(bytes, new_steps);
+    put_without_retention(staging, buffers, bytes, new_steps);
     lap(spillway_staging_delete(staging, "warm", SPILLWAY_ALL_VERSIONS));
     lap(spillway_staging_delete(staging, "new", SPILLWAY_ALL_VERSIONS));
     spillway_staging_detach(staging);
