@@ -56,6 +56,9 @@ enum sw_import_op {
     SW_IMPORT_CONFIRM_NAME,       /* gfid, dentry: the volume has it there */
     SW_IMPORT_CONFIRM_ATTRIBUTES, /* gfid: no other replica has a change of them that this one lacks
                                    */
+
+    /* Like SW_IMPORT_NAME, but any file other than `gfid` will do that is imported meanwhile. */
+    SW_IMPORT_NAME_ONCE,
 };
 
 struct sw_import_request {

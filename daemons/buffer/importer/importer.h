@@ -28,8 +28,10 @@ struct place {
 
 /* names.c */
 
-int follow_name(const struct place *place, const char *name);
-int follow_dentry(const struct session *session, const struct sw_dentry *dentry, unsigned depth);
+/* With `outdated`, they keep any other imported file that they find under the name. */
+int follow_name(const struct place *place, const char *name, const struct sw_gfid *outdated);
+int follow_dentry(const struct session *session, const struct sw_dentry *dentry,
+                  const struct sw_gfid *outdated, unsigned depth);
 int follow_directory(const struct session *session, struct sw_gfid gfid, unsigned depth);
 
 /* For a name that the volume is known to lack. -EEXIST if it has it after all. */

@@ -63,7 +63,7 @@ follow(gpointer name, gpointer context)
     int rc =
         g_hash_table_contains(listing->names, name) ? -EEXIST : import_name(listing->place, name);
     if (rc == -EEXIST || rc == -EAGAIN)
-        rc = follow_name(listing->place, name);
+        rc = follow_name(listing->place, name, NULL);
 
     if (rc > 0)
         listing->has_changed = true;

@@ -73,7 +73,9 @@ perform(const struct sw_import_request *request)
 
     switch (request->op) {
     case SW_IMPORT_NAME:
-        return follow_dentry(&session, &request->dentry, 0);
+        return follow_dentry(&session, &request->dentry, NULL, 0);
+    case SW_IMPORT_NAME_ONCE:
+        return follow_dentry(&session, &request->dentry, &request->gfid, 0);
     case SW_IMPORT_DIRECTORY:
         return follow_directory(&session, request->gfid, 0);
     case SW_IMPORT_LIST:

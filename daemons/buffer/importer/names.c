@@ -81,7 +81,7 @@ follow_file_entry(const struct place *place, struct entry *entry)
 }
 
 int
-follow_name(const struct place *place, const char *name)
+follow_name(const struct place *place, const char *name, const struct sw_gfid *outdated)
 {
     bool has_changed = false;
     int rc = 0;
@@ -94,6 +94,9 @@ follow_name(const struct place *place, const char *name)
             rc = found == -ENOENT ? import_name(place, name) : found;
         else if (S_ISDIR(entry.object.status.st_mode))
             rc = follow_directory_entry(place->session, place, &entry);
+        else if (outdated && entry.object.is_imported &&
+                 !sw_gfid_equal(entry.object.gfid, *outdated))
+            return true;
         else
             rc = follow_file_entry(place, &entry);
 
@@ -136,7 +139,8 @@ is_anonymous(const struct session *session, struct sw_gfid directory)
 }
 
 int
-follow_dentry(const struct session *session, const struct sw_dentry *dentry, unsigned depth)
+follow_dentry(const struct session *session, const struct sw_dentry *dentry,
+              const struct sw_gfid *outdated, unsigned depth)
 {
     if (is_anonymous(session, dentry->parent))
         return false;
@@ -147,7 +151,8 @@ follow_dentry(const struct session *session, const struct sw_dentry *dentry, uns
                  ? -ELOOP
                  : open_place(session, dentry->parent, depth, &directory, &fd);
 
-    return rc < 0 ? rc : follow_name(&(struct place){session, &directory, fd}, dentry->name);
+    return rc < 0 ? rc
+                  : follow_name(&(struct place){session, &directory, fd}, dentry->name, outdated);
 }
 
 int
@@ -167,5 +172,5 @@ follow_directory(const struct session *session, struct sw_gfid gfid, unsigned de
         if (fd < 0)
             return fd;
     }
-    return follow_dentry(session, &dentry, depth);
+    return follow_dentry(session, &dentry, NULL, depth);
 }

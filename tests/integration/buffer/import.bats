@@ -347,6 +347,31 @@ melt() {
     done
 }
 
+@test "a directory shows its new owner and mode after a refresh, while another client keeps looking it up" {
+    mkdir "$M/d"
+    spillway drain
+    lab uncache
+    python3 - "$M/d" "$M2/d" "$P/d" <<-'EOF'
+		import os, random, sys, threading
+		watched, shown, changed = sys.argv[1:]
+		chance = random.Random(1)
+		def watch():
+		    while True:
+		        os.stat(watched)
+		def rights(path):
+		    status = os.stat(path)
+		    return status.st_mode, status.st_uid, status.st_gid
+		threading.Thread(target=watch, daemon=True).start()
+		for number in range(400):
+		    if number % 2:
+		        os.chmod(changed, chance.choice((0o700, 0o750, 0o755)))
+		    else:
+		        os.chown(changed, number, number + 1)
+		    os.getxattr(os.environ["SPILLWAY_MOUNT"], "glusterfs.spillway.refresh")
+		    assert rights(shown) == rights(changed), number
+	EOF
+}
+
 @test "a directory that its own brick has lost in a power failure is shown again" {
     local name gfid
     for name in {1..12}; do put_on_pfs "$name/f" 1; done

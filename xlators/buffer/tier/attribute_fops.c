@@ -116,12 +116,33 @@ begin_setattr(const call_frame_t *frame, struct change *change, int valid)
     return begin(frame, change);
 }
 
+/*
+ * Returns the attributes that a setattr may change. An importer changes all bricks, so a heal just
+ * after that could only put back what it has replaced.
+ */
+static int
+drop_outdated_heal(const call_frame_t *frame, inode_t *inode, int valid)
+{
+    bool is_heal = valid == DHT_HEALS_ATTRIBUTES;
+    bool is_import = !is_heal && (valid & OWNERSHIP) && frame->root->pid == SW_IMPORTER_PID;
+    struct tier_inode *directory = IA_ISDIR(inode->ia_type) && (is_heal || is_import)
+                                       ? tier_inode_of(frame->this->private, inode)
+                                       : NULL;
+
+    if (directory && is_import)
+        directory->followed_ns = sw_now_ns();
+    return directory && is_heal && sw_sub_sat(sw_now_ns(), directory->followed_ns) < TIER_IMPORT_NS
+               ? 0
+               : valid;
+}
+
 int
 tier_setattr(call_frame_t *frame, xlator_t *this, loc_t *loc, struct iatt *status, int valid,
              dict_t *xdata)
 {
     struct change change = {.inode = loc->inode};
 
+    valid = drop_outdated_heal(frame, loc->inode, valid);
     return WIND_CHANGE(begin_setattr(frame, &change, valid), setattr, on_setattr, loc, status,
                        valid, xdata);
 }

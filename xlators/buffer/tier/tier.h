@@ -63,6 +63,7 @@ struct tier {
     _Atomic uint64_t refreshed_ns;
     _Atomic bool is_mirrored; /* the PFS tree has all that is older than this activation */
     _Atomic uint64_t remembered_names;
+    _Atomic uint64_t import_began_ns[1024]; /* by a hash of the name: see tier_import_begin */
 
     _Atomic bool frozen;         /* for `spillway disable`: no file may stop being resident */
     _Atomic unsigned offloading; /* transitions that passed that check and have not ended */

@@ -270,6 +270,10 @@ tier_check_ask(struct tier_check *check, struct sw_import_request request)
         tier->refreshed_ns = sw_now_ns();
     if (membership < 0)
         return membership == SW_PFS_MIXED_BRICKS ? 0 : membership;
+    if (request.op == SW_IMPORT_NAME && check->takes_any_import) {
+        request.op = SW_IMPORT_NAME_ONCE;
+        request.gfid = check->inode ? check->gfid : (struct sw_gfid){0};
+    }
     while (check->may_ask) {
         int rc = sw_import_call(tier->self.brick, request, check->deadline_ns);
         bool may_be_starting = rc == -ESRCH || rc == -ENOTCONN || rc == -EIO;

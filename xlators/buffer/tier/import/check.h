@@ -31,6 +31,7 @@ struct tier_check {
     struct sw_gfid gfid;
     struct sw_dentry dentry;
     int flags;
+    bool takes_any_import; /* of its name, even if the PFS has changed again since */
 
     /* The rest is set by tier_check_hold. */
     struct tier *tier;

@@ -191,6 +191,7 @@ import_file(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *xdata)
     rc = rc < 0 ? rc : build(tier, &import);
     if (rc < 0)
         return default_mknod_failure_cbk(frame, -rc);
+    tier_import_end(tier, loc);
     SW_WIND(mknod, on_linked, &import, loc, S_IFREG, 0, 0, request);
     return 0;
 }

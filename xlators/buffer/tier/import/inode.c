@@ -5,6 +5,7 @@
 #include "lib/common/hash.h"
 #include "xlators/offload/file.h"
 
+#include <stdatomic.h>
 #include <sys/xattr.h>
 
 #define MAX_NAMES 65536             /* of one directory */
@@ -56,6 +57,36 @@ bool
 tier_is_fresh(const struct tier *tier, uint64_t seen_ns)
 {
     return seen_ns > tier->refreshed_ns && sw_sub_sat(sw_now_ns(), seen_ns) < tier->revalidate_ns;
+}
+
+static _Atomic uint64_t *
+import_slot(struct tier *tier, const loc_t *loc)
+{
+    uint64_t hash =
+        sw_hash(sw_gfid_hash(sw_gfid_from(loc->parent->gfid)), loc->name, strlen(loc->name));
+
+    return &tier->import_began_ns[hash % SW_COUNT(tier->import_began_ns)];
+}
+
+/* The earliest time stays, since it is not known which importer will create the file. */
+void
+tier_import_begin(struct tier *tier, const loc_t *loc)
+{
+    _Atomic uint64_t *slot = import_slot(tier, loc);
+    uint64_t began_ns = *slot;
+    uint64_t now_ns = sw_now_ns();
+
+    if (now_ns - began_ns > TIER_IMPORT_NS)
+        (void)atomic_compare_exchange_strong(slot, &began_ns, now_ns);
+}
+
+void
+tier_import_end(struct tier *tier, const loc_t *loc)
+{
+    struct tier_inode *state = tier_inode_of(tier, loc->inode);
+
+    if (state)
+        state->checked_ns = atomic_exchange(import_slot(tier, loc), 0);
 }
 
 bool

@@ -4,12 +4,16 @@
 
 #include "xlators/buffer/tier/tier.h"
 
+/* An import, and a lookup beside it, are taken to last no longer. */
+#define TIER_IMPORT_NS (5 * SW_SECOND_NS)
+
 /* Times are those of sw_now_ns, and 0 is never. */
 struct tier_inode {
     _Atomic uint64_t checked_ns;
 
     /* The rest is for a directory. */
     _Atomic unsigned opens;
+    _Atomic uint64_t followed_ns;  /* when an importer last gave it the PFS's owner or mode */
     _Atomic uint64_t healed_ns;    /* by DHT, which outdates any earlier check */
     _Atomic uint64_t listed_ns;    /* when the volume last had all its names */
     _Atomic uint64_t listed_stamp; /* sw_directory_stamp, then */
@@ -25,6 +29,13 @@ int tier_inode_forget(xlator_t *this, inode_t *inode);
 
 /* Whether what was seen at that time still counts. */
 bool tier_is_fresh(const struct tier *tier, uint64_t seen_ns);
+
+/*
+ * An importer looks for a name in the volume before it reads it on the PFS. So the file that it
+ * then creates counts as checked at the time of that lookup.
+ */
+void tier_import_begin(struct tier *tier, const loc_t *loc);
+void tier_import_end(struct tier *tier, const loc_t *loc);
 
 /* Whether others' files are known to be in the directory, so that the bricks may lack some. */
 bool tier_directory_is_shared(struct tier *tier, inode_t *directory);

@@ -2,6 +2,7 @@
  */
 #include "lib/buffer/pfs/directory_map.h"
 #include "lib/buffer/pfs/foreign_file.h"
+#include "lib/common/gluster_objects.h"
 #include "xlators/buffer/tier/import/caller.h"
 #include "xlators/buffer/tier/import/fops.h"
 #include "xlators/buffer/tier/import/inode.h"
@@ -14,6 +15,33 @@ struct lookup {
     void *cookie;
 };
 
+static bool
+predates_refresh(struct tier_check *check)
+{
+    SW_AUTO_INODE *inode = inode_grep(check->other->table, check->other, check->dentry.name);
+    const struct tier_inode *state =
+        inode && !IA_ISDIR(inode->ia_type) ? tier_inode_of(check->tier, inode) : NULL;
+
+    return state && state->checked_ns <= check->tier->refreshed_ns;
+}
+
+/*
+ * Each replica holds the lookup and asks its own importer. If each replaced a file that keeps
+ * changing on the PFS, they would answer with different gfids, and the client would give EIO. So a
+ * lookup takes what another importer has just brought, unless a refresh has come in between.
+ */
+static int
+honour_refresh(struct tier_check *check, int result)
+{
+    if (result == TIER_CHECK_CHANGED && check->may_ask && check->takes_any_import &&
+        predates_refresh(check)) {
+        check->takes_any_import = false;
+        (void)tier_check_ask(
+            check, (struct sw_import_request){.op = SW_IMPORT_NAME, .dentry = check->dentry});
+    }
+    return result;
+}
+
 static int
 import_name(struct tier_check *check)
 {
@@ -23,7 +51,7 @@ import_name(struct tier_check *check)
         parent->has_imports = true;
     int rc = tier_check_ask(
         check, (struct sw_import_request){.op = SW_IMPORT_NAME, .dentry = check->dentry});
-    return rc < 0 ? rc : TIER_CHECK_CHANGED;
+    return rc < 0 ? rc : honour_refresh(check, TIER_CHECK_CHANGED);
 }
 
 static int
@@ -82,7 +110,7 @@ check_object(struct tier_check *check)
 
     if (rc == 0 && state)
         state->checked_ns = check->since_ns;
-    return rc >= 0 || rc == -EINPROGRESS ? rc : 0;
+    return rc >= 0 || rc == -EINPROGRESS ? honour_refresh(check, rc) : 0;
 }
 
 static bool
@@ -136,6 +164,8 @@ choose_check(call_frame_t *frame, const loc_t *loc, int error, const struct iatt
     /* The server also looks names up for other calls, whose client may hold locks on them. */
     bool is_asked = frame->root->op == GF_FOP_LOOKUP;
 
+    check.other = is_named ? loc->parent : NULL;
+    check.takes_any_import = is_named;
     if (!error && is_asked && (is_named || IA_ISDIR(status->ia_type)) &&
         is_due(tier, loc->inode, status)) {
         check.run = check_object;
@@ -143,7 +173,6 @@ choose_check(call_frame_t *frame, const loc_t *loc, int error, const struct iatt
     } else if (error == ENOENT && is_asked && is_named &&
                !sw_foreign_name_is_reserved(&check.dentry)) {
         check.run = check_missing_name;
-        check.other = loc->parent;
         check.fallback = tier_names_may_have(tier, loc->parent, loc->name) ? -EIO : -ENOENT;
     } else if ((error == ENOENT || error == ESTALE) && !is_named &&
                sw_is_imported_gfid(check.gfid)) {
@@ -171,6 +200,9 @@ on_lookup(call_frame_t *frame, void *cookie, xlator_t *this, int result, int err
     }
     if (result == 0 && frame->root->pid == SW_IMPORTER_PID)
         tier_describe_to_importer(this->private, status, xdata);
+    else if (result < 0 && frame->root->pid == SW_IMPORTER_PID && lookup->loc->parent &&
+             lookup->loc->name)
+        tier_import_begin(this->private, lookup->loc);
     return sw_lookup_cbk(frame, lookup->cookie, this, result, error, inode, status, xdata, parent);
 }
 
