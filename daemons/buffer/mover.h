@@ -85,6 +85,14 @@ int mover_replace_copy(struct mover *mover);
  */
 int mover_fill_overlay(struct mover *mover);
 
+/* Whether some of the claimed file may be erasure-coded; or an error. */
+int mover_has_chunk_map(const struct mover *mover);
+
+/* Reads any part of such a file as this replica has it, over such a connection. */
+int mover_connect_to_resilience(const struct mover *mover);
+int mover_read_coded(const struct mover *mover, int fd, char *bytes, size_t length,
+                     uint64_t offset);
+
 /* Adds the claimed file's erasure-coded chunks, from an offset on, to a copy that has the rest. */
 int mover_copy_coded_chunks(struct mover *mover, struct sw_copy *copy, uint64_t from);
 

@@ -13,12 +13,20 @@ source_open(struct source *source, struct mover *mover)
 {
     const struct sw_file_info *file = &mover->file;
 
-    *source = (struct source){mover, {.data_fd = -1, .sums_fd = -1, .size = file->size}};
+    *source = (struct source){mover, {.data_fd = -1, .sums_fd = -1, .size = file->size}, NULL, -1};
     if (file->record.state == SW_STUB)
         return sw_stub_open(&source->copy, &mover->pfs, mover->self.brick, file->gfid,
                             &file->record, false);
-    if (file->record.state == SW_DIRECT || file->coded_bytes > 0)
+    if (file->record.state == SW_DIRECT)
         return volume_find(mover, file->gfid, &source->object);
+
+    int is_coded = mover_has_chunk_map(mover);
+    if (is_coded < 0)
+        return is_coded;
+    if (is_coded) {
+        source->resilience_fd = mover_connect_to_resilience(mover);
+        return MIN(source->resilience_fd, 0);
+    }
     source->copy.data_fd = mover_open_source(mover);
     if (file->size > SW_TRANSFER_BYTES)
         sw_set_direct(source->copy.data_fd, true);
@@ -30,19 +38,32 @@ source_close(struct source *source)
 {
     sw_copy_close(&source->copy);
     g_clear_pointer(&source->object, glfs_h_close);
+    sw_close(&source->resilience_fd);
+}
+
+static int
+read_from_volume(const struct source *source, char *buffer, size_t length, uint64_t offset)
+{
+    int rc = sw_check((int)glfs_h_anonymous_read(source->mover->volume, source->object, buffer,
+                                                 length, (off_t)offset));
+
+    return rc >= 0 && (size_t)rc != length ? -ECANCELED : rc;
 }
 
 static int
 read_source(const struct source *source, char *buffer, size_t length, uint64_t offset)
 {
     size_t wanted = sw_min(length, sw_sub_sat(source->mover->file.size, offset));
-    int rc = source->object
-                 ? sw_check((int)glfs_h_anonymous_read(source->mover->volume, source->object,
-                                                       buffer, wanted, (off_t)offset))
-                 : sw_copy_read(&source->copy, buffer, length, offset);
+    int rc;
 
+    if (source->object)
+        rc = read_from_volume(source, buffer, wanted, offset);
+    else if (source->resilience_fd >= 0)
+        rc = mover_read_coded(source->mover, source->resilience_fd, buffer, wanted, offset);
+    else
+        rc = sw_copy_read(&source->copy, buffer, length, offset);
     memset(buffer + wanted, 0, length - wanted);
-    return rc >= 0 && source->object && (size_t)rc != wanted ? -ECANCELED : MIN(rc, 0);
+    return MIN(rc, 0);
 }
 
 /* Skips what is a hole in the source, and in `other` if there is one. */
@@ -55,8 +76,8 @@ walk(const struct source *source, const struct sw_copy *other, struct sw_span sp
     int rc = 0;
 
     for (uint64_t offset = sw_round_down(span.from, SW_BLOCK_BYTES); rc == 0 && offset < end;) {
-        int64_t data =
-            source->object ? (int64_t)offset : sw_copy_next_block(&source->copy, offset, end);
+        int64_t data = source->copy.data_fd < 0 ? (int64_t)offset
+                                                : sw_copy_next_block(&source->copy, offset, end);
         if (data > (int64_t)offset && other)
             data = sw_copy_next_block(other, offset, (uint64_t)data);
         if (data < 0 || (uint64_t)data >= end)
@@ -107,6 +128,10 @@ source_equals(const struct source *source, const struct sw_copy *copy, uint64_t 
     int rc =
         walk(source, copy, (struct sw_span){from, to}, differs, &(struct comparison){copy, to});
 
+    /* Coding may have begun meanwhile, and its holes would pass for zeros. */
+    if (rc == 0 && source->copy.data_fd >= 0 && source->mover->file.record.state != SW_STUB &&
+        mover_has_chunk_map(source->mover) > 0)
+        return -EINPROGRESS;
     return rc < 0 ? rc : !rc;
 }
 

@@ -7,7 +7,8 @@
 struct source {
     struct mover *mover;
     struct sw_copy copy;   /* the brick's file, without checksums; or a stub's copy */
-    glfs_object_t *object; /* in place of that, if the bytes are partly elsewhere */
+    glfs_object_t *object; /* in place of that, if the file has spilled */
+    int resilience_fd;     /* or this, if it is coded: the volume might read another replica */
 };
 
 #define AUTO_SOURCE __attribute__((cleanup(source_close))) struct source

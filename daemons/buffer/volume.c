@@ -68,7 +68,8 @@ try_dentry(const struct sw_dentry *dentry, void *context)
 
 /*
  * A stale replica does not know it: the others blame it. Two that are up to date may both blame a
- * third, so it takes more blame there than here. Twice, since a rename can be under way.
+ * third, so it takes more blame there than here. A client that dies before it has blamed a replica
+ * leaves only the mark of its change, on the others. Twice, since a rename can be under way.
  */
 enum replica_state
 volume_replica_state(struct mover *mover)
@@ -93,7 +94,9 @@ volume_replica_state(struct mover *mover)
         (void)sw_parse_field(sw_parse_field(text + 1, UINT_MAX, &blamed), 1, &is_changing);
 
     struct sw_heal_state own = sw_brick_heal_state(brick, mover->file.gfid);
-    return blamed > own.blamed              ? REPLICA_IS_STALE
-           : is_changing || own.is_changing ? REPLICA_MAY_DIFFER
-                                            : REPLICA_AGREES;
+    bool lacks_mark = is_changing && !own.is_changing && !mover->file.has_writers;
+
+    if (blamed > own.blamed || (blamed == own.blamed && lacks_mark))
+        return REPLICA_IS_STALE;
+    return is_changing || own.is_changing ? REPLICA_MAY_DIFFER : REPLICA_AGREES;
 }

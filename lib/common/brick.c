@@ -340,6 +340,13 @@ is_pending(const char *path, const char *name, bool counts_metadata)
            (pending[0] != 0 || (counts_metadata && pending[1] != 0));
 }
 
+bool
+sw_is_blame_xattr(const char *name)
+{
+    return strncmp(name, BLAME_XATTR_PREFIX, strlen(BLAME_XATTR_PREFIX)) == 0 &&
+           strstr(name, "-client-");
+}
+
 static unsigned
 count_blamed(const char *path, bool counts_metadata)
 {
@@ -348,8 +355,7 @@ count_blamed(const char *path, bool counts_metadata)
     unsigned count = 0;
 
     for (ssize_t at = 0; at < length; at += (ssize_t)strlen(names + at) + 1)
-        count += strncmp(names + at, BLAME_XATTR_PREFIX, strlen(BLAME_XATTR_PREFIX)) == 0 &&
-                 strstr(names + at, "-client-") && is_pending(path, names + at, counts_metadata);
+        count += sw_is_blame_xattr(names + at) && is_pending(path, names + at, counts_metadata);
     free(names);
     return count;
 }

@@ -128,6 +128,9 @@ struct sw_heal_state {
 
 struct sw_heal_state sw_brick_heal_state(const char *brick, struct sw_gfid gfid);
 
+/* Whether replication counts in it the changes that another replica lacks. */
+bool sw_is_blame_xattr(const char *name);
+
 /* The access and modification times that clients see, in the order that futimens takes. */
 void sw_brick_times(const char *path, const struct stat *status, struct timespec times[2]);
 void sw_brick_times_fd(int fd, const struct stat *status, struct timespec times[2]);

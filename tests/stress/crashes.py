@@ -11,9 +11,10 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from bench.lab import bricks, is_healed, place, run, wait_until
+from bench.lab import bricks, place, run, wait_until
 
 from .changes import BY_FEATURES, Action, Fixture, spillway
 from .fault_injector import Fault, FaultInjector
@@ -87,8 +88,8 @@ def has_nothing_to_heal() -> bool:
 def check_after_crash(fixture: Fixture) -> None:
     for brick in bricks():
         (brick.parent / "ballast").unlink(missing_ok=True)
-    if "resilience" in FEATURES:
-        wait_until(is_healed)
+    if int(os.environ["LAB_REPLICAS"]) > 1:  # until then, Gluster may not know the stale replica
+        wait_until(has_nothing_to_heal)
     names = check_promises(fixture, place("MOUNT2") / fixture.name)
     if "burst" in FEATURES:
         wait_until(drains_all)
@@ -165,15 +166,12 @@ def main(
     seed: int, sample: int, names: list[str], fault_names: list[str], site: str, stride: int
 ) -> bool:
     """Every step with every fault, or a sample of the early steps."""
+    set_options = partial(run, "gluster", "volume", "set", os.environ["SPILLWAY_VOLUME"])
     if "burst" in FEATURES:
-        run(
-            "gluster",
-            "volume",
-            "set",
-            os.environ["SPILLWAY_VOLUME"],
-            "user.xlator.tier.hold-time",
-            "100ms",
-        )
+        set_options("user.xlator.tier.hold-time", "100ms")
+    # Without a quorum, Gluster calls an fsync done that only one replica finished before both died.
+    if os.environ["LAB_REPLICAS"] == "2":
+        set_options("cluster.quorum-type", "fixed", "cluster.quorum-count", "1")
     crashes, chance = Crashes(seed, site), random.Random(seed)
     changes = [CHANGES[name] for name in names or CHANGES]
     faults = [Fault[name.upper()] for name in fault_names] or FAULTS

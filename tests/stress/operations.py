@@ -109,9 +109,14 @@ class Tree:
         self.roots.reverse()
 
     def open(self, handle: int, name: str, flags: int) -> None:
+        """Stock Gluster's write-behind learns the size only from the second lookup of a name.
+
+        With an outdated one, a read of a new hole can overtake the write behind it, and be short.
+        """
         if handle in self.handles:
             self.close(handle)
         self.handles[handle] = os.open(self.at(name), os.O_RDWR | os.O_NOFOLLOW | flags, 0o644)
+        self.at(name).lstat()
 
     def close(self, handle: int) -> None:
         os.close(self.handles.pop(handle))

@@ -7,6 +7,7 @@ libxlator_offload_la_SOURCES = \
 	%D%/file.c %D%/file.h \
 	%D%/file_lock.c %D%/file_lock.h \
 	%D%/held_call.c %D%/held_call.h \
-	%D%/offload_ops.h
+	%D%/offload_ops.h \
+	%D%/xattrop.c
 
 dist_filter_SCRIPTS += %D%/spillway-guard

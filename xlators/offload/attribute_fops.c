@@ -1,8 +1,6 @@
 /* The fops that report attributes. They must not reveal the record, the holes or their zeros. */
 #include "xlators/offload/offload_ops.h"
 
-#include "lib/common/shard.h"
-
 static _Atomic uintptr_t residency_count; /* how often any file has become resident again */
 
 void
@@ -159,31 +157,6 @@ sw_fop_fgetxattr(call_frame_t *frame, xlator_t *this, fd_t *fd, const char *name
     if (!answer_getxattr(frame, fd->inode, name))
         SW_WIND(fgetxattr, on_getxattr, NULL, fd, name, xdata);
     return 0;
-}
-
-/* A client that has kept Gluster's sharding would change a file's size unnoticed. */
-static bool
-is_from_shard(dict_t *dict)
-{
-    return dict && dict_get_sizen(dict, SW_SHARD_SIZE_XATTR);
-}
-
-int
-sw_fop_xattrop(call_frame_t *frame, xlator_t *this, loc_t *loc, gf_xattrop_flags_t operation,
-               dict_t *dict, dict_t *xdata)
-{
-    if (is_from_shard(dict))
-        return default_xattrop_failure_cbk(frame, EPERM);
-    return default_xattrop(frame, this, loc, operation, sw_hide_record(dict), xdata);
-}
-
-int
-sw_fop_fxattrop(call_frame_t *frame, xlator_t *this, fd_t *fd, gf_xattrop_flags_t operation,
-                dict_t *dict, dict_t *xdata)
-{
-    if (is_from_shard(dict))
-        return default_fxattrop_failure_cbk(frame, EPERM);
-    return default_fxattrop(frame, this, fd, operation, sw_hide_record(dict), xdata);
 }
 
 int

@@ -5,6 +5,7 @@
  *   data_fops.c, held_call.c   fops on a file's bytes, held in call stubs
  *   fallocate.c                refuses a fallocate that may have been meant to zero its range
  *   attribute_fops.c           fops that could reveal the holes, or return their zeros as data
+ *   xattrop.c                  the counters of replication and sharding
  *   file.c, file_lock.c        each file's state in memory, and its reader-writer lock
  */
 #ifndef SW_XLATORS_OFFLOAD_OFFLOAD_OPS_H
@@ -15,6 +16,7 @@
 
 struct sw_offload_ops {
     const char *xattr; /* the translator's record, which clients can neither see nor touch */
+    const char *(*brick)(const xlator_t *this);
 
     size_t file_size; /* of its per-file structure, which starts with an sw_file */
     void (*load)(xlator_t *this, struct sw_file *file); /* zeroed, and with its mutex */
@@ -55,7 +57,7 @@ extern const struct sw_offload_ops sw_offload_ops;
     /* data_fops.c, fallocate.c */ \
     X(readv) X(writev) X(fsync) X(ftruncate) X(fallocate) X(discard) X(zerofill) \
     X(seek) X(rchecksum) \
-    /* attribute_fops.c */ \
+    /* attribute_fops.c, xattrop.c */ \
     X(stat) X(getxattr) X(fgetxattr) X(xattrop) X(fxattrop)
 /* clang-format on */
 

@@ -152,8 +152,15 @@ answer(call_frame_t *frame, const inode_t *inode, const char *name)
            sw_query_ask(((struct resilience *)frame->this->private)->queries, frame, inode, name);
 }
 
+static const char *
+brick_of(const xlator_t *this)
+{
+    return ((const struct resilience *)this->private)->brick;
+}
+
 const struct sw_offload_ops sw_offload_ops = {
     .xattr = SW_MAP_HEADER_XATTR,
+    .brick = brick_of,
     .file_size = sizeof(struct res_file),
     .load = res_file_load,
     .unload = res_file_unload,

@@ -177,6 +177,40 @@ load ../helpers
     assert_mirrored
 }
 
+@test "a file that keeps growing on the PFS can be looked up, also just after a refresh" {
+    spillway drain
+    python3 - "$M" "$M2" "$P" <<-'EOF'
+		import os, sys, threading
+		*mounts, pfs = sys.argv[1:]
+		for number in range(30):
+		    log = open(f"{pfs}/{number}", "ab", buffering=0)
+		    done = threading.Event()
+		    def append():
+		        while not done.wait(0.001):
+		            log.write(b"x")
+		    appender = threading.Thread(target=append, daemon=True)
+		    appender.start()
+		    for mount in mounts:
+		        size = log.tell()
+		        os.getxattr(os.environ["SPILLWAY_MOUNT"], "glusterfs.spillway.refresh")
+		        assert os.stat(f"{mount}/{number}").st_size >= size
+		    done.set()
+		    appender.join()
+	EOF
+}
+
+@test "a replica still knows after a power failure that the other has missed a synced write" {
+    put f 1M
+    sync --file-system /run/lab/brick[01]
+    lab kill brick 1
+    overwrite f 0 4096
+    lab cut power
+    getfattr -n "trusted.afr.$SPILLWAY_VOLUME-client-1" -e hex "/run/lab/brick0/data/${M##*/}/f" | grep '=0x0000000[1-9]'
+    lab restart
+    eventually healed
+    assert_mirrored
+}
+
 @test "jobs, pins and retention hold on every replica" {
     local step
     job run --nodes 8 --keep 1 --pattern 'step{version}'

@@ -11,8 +11,8 @@ load coded
     is dirty "$M/f"
     other=$(((($(replicas_of "$M/f" | head -n 1)) + 2) % 4))
     lab kill brick $other
-    run ! spillway drain # for the brick that is down
-    is clean "$M/f"
+    run ! spillway drain # for the brick that is down, while the others go on
+    eventually is clean "$M/f"
     lab start brick $other
     spillway evict "$M/f"
     cmp "$P/f" "$REF/f"
@@ -43,6 +43,32 @@ load coded
     [[ $(stat -c '%i %y' "$P/f") == "$before" ]]
     echo edited | tee "$REF/f" >"$P/f"
     reads_right f
+}
+
+@test "drain takes a synced write from the replica that has it, though its client died before it blamed the other" {
+    local position stale good blame
+    for position in 1 2; do
+        put f 1M
+        encode "$M/f"
+        stale=$(replicas_of "$M/f" | sed -n "${position}p")
+        good=$(on_brick "$M/f" | sed "${position}d")
+        blame=trusted.afr.$SPILLWAY_VOLUME-client-$stale
+        volume_set cluster.self-heal-daemon off
+        lab kill brick "$stale"
+        overwrite f 8192 8192
+        setfattr -x "$blame" "$good"
+        setfattr -n trusted.afr.dirty -v 0x000000010000000000000000 "$good"
+        lab restart
+        spillway drain
+        run cmp "$REF/f" "$P/f"
+        setfattr -n "$blame" -v 0x000000010000000000000000 "$good"
+        volume_set cluster.self-heal-daemon on
+        ((status == 0))
+        eventually healed
+        spillway evict "$M/f"
+        reads_right f
+        rm "$M/f"
+    done
 }
 
 @test "replicas agree on a fallocate, wherever each has its holes" {

@@ -175,8 +175,15 @@ dump(xlator_t *this)
     sw_queries_dump(tier->queries);
 }
 
+static const char *
+brick_of(const xlator_t *this)
+{
+    return ((const struct tier *)this->private)->self.brick;
+}
+
 const struct sw_offload_ops sw_offload_ops = {
     .xattr = SW_RECORD_XATTR,
+    .brick = brick_of,
     .file_size = sizeof(struct tier_file),
     .load = tier_file_load,
     .unload = tier_file_unload,
