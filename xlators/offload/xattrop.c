@@ -1,5 +1,6 @@
 /* The counters that Gluster's clients keep in a file's attributes. */
 #include "lib/common/brick.h"
+#include "lib/common/gluster_objects.h"
 #include "lib/common/shard.h"
 #include "xlators/offload/offload_ops.h"
 
@@ -9,7 +10,7 @@
 static bool
 is_from_shard(dict_t *dict)
 {
-    return dict && dict_get_sizen(dict, SW_SHARD_SIZE_XATTR);
+    return sw_dict_has(dict, SW_SHARD_SIZE_XATTR);
 }
 
 int

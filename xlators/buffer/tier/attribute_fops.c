@@ -1,5 +1,6 @@
 /* The fops that set attributes. The PFS tree follows them, and none may touch the record. */
 #include "lib/buffer/job.h"
+#include "lib/common/gluster_objects.h"
 #include "xlators/buffer/tier/changes.h"
 #include "xlators/buffer/tier/fops.h"
 #include "xlators/buffer/tier/import/caller.h"
@@ -215,8 +216,8 @@ int
 tier_setxattr(call_frame_t *frame, xlator_t *this, loc_t *loc, dict_t *dict, int flags,
               dict_t *xdata)
 {
-    struct change change = {loc->inode, IA_ISDIR(loc->inode->ia_type) && xdata &&
-                                            dict_get_sizen(xdata, DHT_HEALS_XATTRS_KEY)};
+    struct change change = {loc->inode, IA_ISDIR(loc->inode->ia_type) &&
+                                            sw_dict_has(xdata, DHT_HEALS_XATTRS_KEY)};
 
     return WIND_CHANGE(begin_xattr(frame, &change, NULL, dict), setxattr, on_xattr, loc, dict,
                        flags, xdata);

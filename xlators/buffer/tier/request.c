@@ -442,7 +442,7 @@ classify(struct tier_request *request)
     case GF_FOP_WRITE:
         request->length = iov_length(a->vector, a->count);
         request->first_byte = a->fd->flags & O_APPEND ? TIER_APPENDS : request->offset;
-        request->restores = a->xdata && dict_get_sizen(a->xdata, SW_CONTENT_KEPT_KEY);
+        request->restores = sw_dict_has(a->xdata, SW_CONTENT_KEPT_KEY);
         break;
     case GF_FOP_FALLOCATE:
         request->length = a->size;
@@ -457,7 +457,7 @@ classify(struct tier_request *request)
         request->empties = a->offset == 0;
         break;
     case GF_FOP_DISCARD:
-        request->changes = !(a->xdata && dict_get_sizen(a->xdata, SW_CONTENT_KEPT_KEY));
+        request->changes = !sw_dict_has(a->xdata, SW_CONTENT_KEPT_KEY);
         if (!request->changes)
             request->file->had_coded_chunks = true;
         break;
